@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := $(CURDIR)/.tools
+
+.PHONY: demo test test-real tools lint
+
+demo: .venv/.runtime
+	$(BIN)/ralph demo
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto --dist worksteal --ignore tests/real
+
+# The tests that need third-party programs. They fail, rather than skip, if one is missing.
+test-real: tools
+	$(BIN)/pytest -n 2 tests/real
+
+# Each script installs its programs under .tools/, and does nothing if they are there.
+tools: .venv/.dev
+	for script in .ci/tools/*.sh; do bash "$$script" "$(TOOLS)" || exit 1; done
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.runtime

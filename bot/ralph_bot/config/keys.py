@@ -1,0 +1,117 @@
+"""Every configuration key, with its default. Durations are in seconds."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from ralph_bot.model import Model
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+StepName = Literal["plan", "story", "split", "repair", "feedback", "merge", "review"]
+
+# Ralph's own settings and the workflows that run it: no agent may change them.
+ALWAYS_PROTECTED = ("/.github/workflows/", "/.ralph/config.toml", "/.ralph/prompts/", "/ralph.json")
+
+DEPENDENCY_FILES = (
+    *("package.json", "package-lock.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", "bun.lock*"),
+    *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements/", "uv.lock", "poetry.lock"),
+    *("Pipfile*", "go.mod", "go.sum", "Cargo.toml", "Cargo.lock", "pom.xml", "*.gradle", "*.gradle.kts"),
+    *("Gemfile*", "composer.json", "composer.lock", "*.csproj", "mix.exs", "mix.lock"),
+)
+
+
+class Gate(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    cmd: str = Field(min_length=1)
+    blocking: bool = True
+    timeout: Timeout = 600
+    working_dir: str = "."
+    env: dict[str, str] = Field(default_factory=dict)
+    paths: list[str] = Field(default_factory=list)
+    keep: list[str] = Field(default_factory=list)
+
+
+class Config(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    # The agent
+    agent: str = "auto"
+    agent_command: str | None = None
+    agent_version: str | None = None
+    agent_args: list[str] = Field(default_factory=list)
+    agent_timeout: Timeout = 1800
+    base_url: str | None = None
+    max_turns: Count | None = None
+    model: str | None = None
+    models: dict[StepName, str] = Field(default_factory=dict)
+    escalation: list[str] = Field(default_factory=list)
+    allowed_agents: list[str] = Field(default_factory=list)
+    allowed_models: list[str] = Field(default_factory=list)
+
+    # Verification
+    setup: str | None = None
+    setup_timeout: Timeout = 900
+    dependency_files: list[str] = Field(default_factory=lambda: list(DEPENDENCY_FILES))
+    fix: str | None = None
+    quality_gates: dict[str, Gate] = Field(default_factory=dict)
+    gate_secrets: list[str] = Field(default_factory=list)
+    protected_paths: list[str] = Field(default_factory=list)
+    max_changed_files: Count = 500
+    max_changed_lines: Count = 20_000
+    proof: Literal["report", "require", "off"] = "report"
+    review: bool = True
+
+    # Limits
+    max_iterations: Count | None = None
+    max_cost_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 25
+    max_tokens: Count = 100_000_000
+    max_calls_per_hour: Count = 100
+    max_parallel: Count = 3
+    max_repairs: Annotated[int, Field(ge=0)] = 3
+
+    # People
+    approve_plan: bool = False
+    questions: Literal["ask", "assume"] = "ask"
+    progress_comments: Literal["status", "each"] = "status"
+    trusted_bots: list[str] = Field(default_factory=list)
+    keep_transcripts: bool | None = None
+
+    # Checks
+    ignore_checks: list[str] = Field(default_factory=list)
+    checks_grace: Seconds = 90
+    checks_poll: Seconds = 180
+    checks_timeout: Timeout = 7200
+
+    # The branch and the pull request
+    base_branch: str | None = None
+    open_pr: Literal["first_commit", "at_end"] = "first_commit"
+    commit_message: str | None = None
+    commit_prefix: str = ""
+    pr_title: str | None = None
+    sign_off: bool = False
+
+    # Memory
+    token_budget: Count = 8000
+    max_progress_lines: Annotated[int, Field(ge=0)] = 100
+    include_full_agents_md: bool = True
+    warning_after_iterations: Annotated[int, Field(ge=0)] = 3
+
+    @field_validator("quality_gates", mode="before")
+    @classmethod
+    def _a_bare_command_is_a_gate(cls, gates: object) -> object:
+        if not isinstance(gates, dict):
+            return gates
+        return {name: {"cmd": gate} if isinstance(gate, str) else gate for name, gate in gates.items()}
+
+    @field_validator("agent_command")
+    @classmethod
+    def _auto_means_detection(cls, command: str | None) -> str | None:
+        return None if command in ("", "auto") else command
+
+    @property
+    def protected(self) -> list[str]:
+        # Last, so that no negated pattern of the user's can lift them.
+        return [*self.protected_paths, *ALWAYS_PROTECTED]

@@ -1,0 +1,92 @@
+"""A loop's statuses, and the reasons for which it halts."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from ralph_bot.model import Model
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    PLANNING = "planning"
+    AWAITING_APPROVAL = "awaiting_approval"
+    WORKING = "working"
+    AWAITING_CHECKS = "awaiting_checks"
+    PAUSED = "paused"
+    NEEDS_HELP = "needs_help"
+    READY = "ready"
+    STOPPED = "stopped"
+    MERGED = "merged"
+
+    @property
+    def holds_a_slot(self) -> bool:
+        """Whether it counts against `max_parallel`."""
+        return self in (Status.PLANNING, Status.WORKING, Status.AWAITING_CHECKS)
+
+
+class Reason(StrEnum):
+    PAUSED = "paused"
+    RATE_LIMIT = "rate_limit"
+    OUTAGE = "outage"
+    CALLS_PER_HOUR = "calls_per_hour"
+
+    STOPPED = "stopped"
+    UNLABELLED = "unlabelled"
+    ISSUE_CLOSED = "issue_closed"
+    PULL_CLOSED = "pull_closed"
+    BRANCH_DELETED = "branch_deleted"
+    NOTHING_TO_DO = "nothing_to_do"
+
+    QUESTION = "question"
+    BAD_CONFIG = "bad_config"
+    BAD_PLAN = "bad_plan"
+    NO_BASE = "no_base"
+    FOREIGN_BRANCH = "foreign_branch"
+    AGENT_UNUSABLE = "agent_unusable"
+    PROVIDER_DOWN = "provider_down"
+    SETUP_FAILED = "setup_failed"
+    GATE_BROKEN = "gate_broken"
+    STEP_FAILED = "step_failed"
+    BLOCKED = "blocked"
+    UNCONFIRMED = "unconfirmed"
+    NO_PROGRESS = "no_progress"
+    SAME_ERROR = "same_error"
+    MAX_ITERATIONS = "max_iterations"
+    MAX_COST = "max_cost"
+    MAX_TOKENS = "max_tokens"
+    RUNS_LOST = "runs_lost"
+    NOT_PERMITTED = "not_permitted"
+    PUSH_REFUSED = "push_refused"
+    UPDATE_BRANCH = "update_branch"
+    CHECKS_TIMEOUT = "checks_timeout"
+    CHECKS_NEED_PERSON = "checks_need_person"
+    RED_ON_BASE = "red_on_base"
+    MAX_REPAIRS = "max_repairs"
+
+    @property
+    def status(self) -> Status:
+        return Status.PAUSED if self in _PAUSES else Status.STOPPED if self in _STOPS else Status.NEEDS_HELP
+
+
+_PAUSES = {Reason.PAUSED, Reason.RATE_LIMIT, Reason.OUTAGE, Reason.CALLS_PER_HOUR}
+_STOPS = {
+    Reason.STOPPED,
+    Reason.UNLABELLED,
+    Reason.ISSUE_CLOSED,
+    Reason.PULL_CLOSED,
+    Reason.BRANCH_DELETED,
+    Reason.NOTHING_TO_DO,
+}
+# These end by themselves when the checks or the head commit change.
+ABOUT_CHECKS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
+
+
+class Halt(Model):
+    reason: Reason
+    # What it is about (names, a question, a figure), and the output that shows it.
+    subject: str = ""
+    detail: str = ""
+    url: str = ""
+    until: datetime | None = None
+    # A digest of the facts that caused it, for halts that end when those change.
+    cause: str = ""

@@ -1,0 +1,67 @@
+"""What a loop may spend, and the circuit breaker."""
+
+from datetime import datetime, timedelta
+
+from ralph_bot.config import Config
+from ralph_bot.loop.facts import Neighbours
+from ralph_bot.loop.halt import Halt, Reason
+from ralph_bot.loop.state import State
+
+DEFAULT_ITERATIONS = 20
+MAX_ATTEMPTS = 3
+MAX_NO_CHANGE = 3
+MAX_SAME_ERROR = 5
+HOUR = timedelta(hours=1)
+
+
+def configured_iterations(config: Config, open_stories: int) -> int:
+    return config.max_iterations or max(DEFAULT_ITERATIONS, 2 * open_stories)
+
+
+def iteration_cap(state: State, config: Config) -> int:
+    return configured_iterations(config, state.planned_stories) + state.grants.iterations
+
+
+def cost_cap(state: State, config: Config) -> float:
+    return config.max_cost_usd + state.grants.cost_usd
+
+
+def token_cap(state: State, config: Config) -> int:
+    return config.max_tokens + state.grants.tokens
+
+
+def out_of_money(state: State, config: Config) -> Halt | None:
+    if state.cost_usd >= cost_cap(state, config):
+        return Halt(reason=Reason.MAX_COST, subject=f"${cost_cap(state, config):.2f}")
+    if state.tokens >= token_cap(state, config):
+        return Halt(reason=Reason.MAX_TOKENS, subject=f"{token_cap(state, config):,}")
+    return None
+
+
+def out_of_iterations(state: State, config: Config) -> Halt | None:
+    cap = iteration_cap(state, config)
+    return Halt(reason=Reason.MAX_ITERATIONS, subject=str(cap)) if state.iterations >= cap else None
+
+
+def open_breaker(state: State) -> Halt | None:
+    streaks = state.streaks
+    failure = next((iteration.failure for iteration in reversed(state.ledger[-5:]) if iteration.failure), None)
+    detail = f"{failure.message}\n{failure.detail}".strip() if failure else ""
+    if streaks.same_error >= MAX_SAME_ERROR:
+        return Halt(reason=Reason.SAME_ERROR, subject=str(streaks.same_error), detail=detail)
+    if streaks.no_change >= MAX_NO_CHANGE:
+        return Halt(reason=Reason.NO_PROGRESS, subject=str(streaks.no_change), detail=detail)
+    return None
+
+
+def recent_calls(state: State, now: datetime) -> list[datetime]:
+    calls = [iteration.at for iteration in state.ledger if iteration.agent_ran and iteration.at > now - HOUR]
+    return [*calls, now] if state.ticket and state.ticket.may_use_agent else calls
+
+
+def hourly_pause(state: State, neighbours: Neighbours, config: Config, now: datetime) -> Halt | None:
+    calls = sorted(call for call in (*recent_calls(state, now), *neighbours.calls) if call > now - HOUR)
+    if len(calls) < config.max_calls_per_hour:
+        return None
+    until = calls[-config.max_calls_per_hour] + HOUR
+    return Halt(reason=Reason.CALLS_PER_HOUR, subject=str(config.max_calls_per_hour), until=until)

@@ -1,0 +1,59 @@
+"""Rules that get from an issue to an agreed plan."""
+
+from ralph_bot.loop.facts import Sight
+from ralph_bot.loop.halt import Reason, Status
+from ralph_bot.loop.issuing import start
+from ralph_bot.loop.replanning import adopt
+from ralph_bot.loop.state import Notice, Topic
+from ralph_bot.loop.ticket import Step
+from ralph_bot.loop.turn import Look, Move, Turn
+from ralph_bot.model import digest
+
+
+def read_the_issue(turn: Turn) -> Move | None:
+    """Stories that the issue already lists cost no model call, at first or after an edit."""
+    state, reading = turn.state, turn.facts.reading
+    text = digest(state.brief.body)
+    if state.plan_read_from == text:
+        return None
+    if reading is None:
+        return Look(Sight.READING)
+    if reading.error:
+        return turn.halt(Reason.BAD_PLAN, detail=reading.error, cause=state.brief.source)
+    state.plan_read_from = text
+    state.plan_is_authored = reading.plan is not None
+    if reading.plan:
+        adopt(state, reading.plan.model_copy(deep=True))
+        # Stories with a title and nothing else get their criteria from the planner.
+        stories = state.stories_that_are("open")
+        state.plan_needs_criteria = any(not (story.acceptance_criteria or story.description) for story in stories)
+    elif state.status is Status.AWAITING_APPROVAL:
+        state.wants_plan = True
+    return turn.change("read the issue")
+
+
+def plan(turn: Turn) -> Move | None:
+    state = turn.state
+    if not state.plan_approved and any(note.revises_plan and note.is_news for note in state.notes):
+        state.wants_plan = True
+    if state.plan_needs_criteria and state.streaks.failures.pop(Step.PLAN, 0):
+        state.plan_needs_criteria = False
+        return turn.change("go on without criteria")
+    wanted = state.plan is None or state.wants_plan or state.plan_needs_criteria
+    return start(turn, Step.PLAN) if wanted else None
+
+
+def await_approval(turn: Turn) -> Move | None:
+    state = turn.state
+    if state.plan is None or state.plan_approved:
+        return None
+    if not turn.needs_approval:
+        state.plan_approved = True
+        return turn.change("accept the plan")
+    if not state.plan_notice:
+        state.plan_notice = state.next_key(Topic.PLAN)
+        state.say(Notice(key=state.plan_notice, topic=Topic.PLAN))
+    if state.status is not Status.AWAITING_APPROVAL:
+        state.status = Status.AWAITING_APPROVAL
+        return turn.change("post the plan")
+    return turn.rest("wait for approval")

@@ -1,0 +1,174 @@
+"""What `work` hands back. To `steer` all of it is untrusted input."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, AwareDatetime, Field
+
+from ralph_bot.model import Model
+from ralph_bot.plan.story import Plan
+
+RESULT_FILE = "result.json"
+BUNDLE_FILE = "change.bundle"
+BUNDLE_REF = "refs/ralph-result/change"
+MAX_RESULT_BYTES = 4_000_000
+MAX_BUNDLE_BYTES = 100_000_000
+
+Line = Annotated[str, AfterValidator(lambda text: text[:500])]
+Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Tally = Annotated[int, Field(ge=0)]
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    MORE = "more"
+    FAILED = "failed"
+    QUESTION = "question"
+
+
+class Fault(StrEnum):
+    # The provider or the machine: no attempt is spent.
+    RATE_LIMIT = "rate_limit"
+    OUTAGE = "outage"
+    CREDENTIALS = "credentials"
+    NO_CREDIT = "no_credit"
+    AGENT_MISSING = "agent_missing"
+    SETUP = "setup"
+    # The loop moved on while the work was under way.
+    WITHDRAWN = "withdrawn"
+    SUPERSEDED = "superseded"
+    # The attempt.
+    TIMEOUT = "timeout"
+    TURN_LIMIT = "turn_limit"
+    OVERFLOW = "overflow"
+    AGENT = "agent"
+    NO_CHANGE = "no_change"
+    GATE = "gate"
+    PROTECTED = "protected"
+    SECRET = "secret"
+    UNSUPPORTED = "unsupported"
+    TOO_LARGE = "too_large"
+    CONFLICT = "conflict"
+    WEAKENED = "weakened"
+    UNPROVEN = "unproven"
+    INVALID = "invalid"
+    LOST = "lost"
+
+
+class Failure(Model):
+    fault: Fault
+    # One line for people; `detail` is the output that shows it.
+    message: Line
+    detail: Prose = ""
+    retry_at: AwareDatetime | None = None
+
+
+class Usage(Model):
+    agent: Line = ""
+    model: Line = ""
+    # Input includes cached input. None: the agent did not say.
+    input_tokens: Tally | None = None
+    output_tokens: Tally | None = None
+    peak_context_tokens: Tally | None = None
+    cost_usd: Amount | None = None
+    cost_is_estimate: bool = False
+    seconds: Amount = 0
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+class GateResult(Model):
+    name: Line
+    verdict: Literal["passed", "failed", "timed_out", "skipped"]
+    blocking: bool = True
+    seconds: Amount = 0
+    output: Prose = ""
+    already_broken: bool = False
+    ran_no_tests: bool = False
+    kept_files: list[Line] = Field(default_factory=list)
+
+    @property
+    def is_red(self) -> bool:
+        return self.verdict in ("failed", "timed_out")
+
+
+class Proof(Model):
+    verdict: Literal["proven", "passes_either_way", "unproven"]
+    command: Prose | None = None
+    detail: Line = ""
+
+
+class Weakening(Model):
+    path: Line
+    what: Line
+    reason: Line = ""
+
+
+class ThreadReply(Model):
+    id: Line
+    addressed: bool
+    message: Prose
+
+
+class Report(Model):
+    """The agent's own word."""
+
+    outcome: Outcome = Outcome.DONE
+    summary: Prose = ""
+    notes: Prose = ""
+    question: Prose = ""
+    decisions: list[Line] = Field(default_factory=list)
+    learnings: list[Line] = Field(default_factory=list)
+    assumptions: list[Line] = Field(default_factory=list)
+    verify: Prose | None = None
+    weakening_reason: Line = ""
+    replies: list[ThreadReply] = Field(default_factory=list)
+
+
+class Finding(Model):
+    """Something that the issue asks for and the diff does not do."""
+
+    story: Line | None = None
+    title: Line
+    criteria: list[Line] = Field(default_factory=list)
+    detail: Prose = ""
+
+
+class Verdict(Model):
+    summary: Prose = ""
+    # Ids of claimed stories that the code really satisfies.
+    confirmed: list[Line] = Field(default_factory=list)
+    unmet: list[Finding] = Field(max_length=50)
+
+
+class Result(Model):
+    ticket: Line
+    agent_ran: bool = False
+    report: Report = Field(default_factory=Report)
+    failure: Failure | None = None
+    usage: Usage = Field(default_factory=Usage)
+    gates: list[GateResult] = Field(default_factory=list)
+    proof: Proof | None = None
+    weakenings: list[Weakening] = Field(default_factory=list)
+    plan: Plan | None = None
+    verdict: Verdict | None = None
+    # Earlier stories whose `verify` command now fails, with its output.
+    regressions: dict[Line, Prose] = Field(default_factory=dict)
+    # The tree that the gates saw, if it differs from the start.
+    tree: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")] | None = None
+
+
+class Received(Model):
+    """A result, with what its receiver saw and did for itself."""
+
+    result: Result
+    at: datetime
+    run_url: str = ""
+    files: list[str] = Field(default_factory=list)
+    # The commit made from the result's tree; otherwise whether its patch was kept.
+    commit: str | None = None
+    has_patch: bool = False

@@ -1,0 +1,60 @@
+"""A plan and its stories, in the shape of prd.json."""
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from ralph_bot.model import Model, digest
+
+
+class _Camel(Model):
+    # Keys of the author's own are kept.
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow")
+
+
+class Story(_Camel):
+    id: str
+    title: str
+    description: str = ""
+    acceptance_criteria: list[str] = Field(default_factory=list)
+    priority: int = 1
+    passes: bool = False
+    notes: str = ""
+    # None means that nobody said; an empty list means that the story is known to stand alone.
+    depends_on: list[str] | None = None
+    verify: str | None = None
+
+
+class ProposedGates(_Camel):
+    """What the planner offers a repository that has no gates of its own."""
+
+    setup: str | None = None
+    gates: dict[str, str] = Field(default_factory=dict)
+    # The story that creates the project. None: the project exists, and the gates bind at once.
+    from_story: str | None = None
+
+
+class Plan(_Camel):
+    project: str = ""
+    branch_name: str | None = None
+    description: str = ""
+    # Text around the stories: goals, non-goals, success criteria.
+    context: str = ""
+    user_stories: list[Story]
+    verify_command: str | None = None
+    assumptions: list[str] = Field(default_factory=list)
+    specs: list[str] = Field(default_factory=list)
+    proposed: ProposedGates | None = None
+    # The file in the repository that holds this plan, and whose boxes the commits tick.
+    source_file: str | None = None
+    # A bare PROMPT.md: its one story repeats until the agent promises that it is complete.
+    open_ended: bool = False
+
+    def story(self, story_id: str | None) -> Story | None:
+        return next((story for story in self.user_stories if story.id == story_id), None)
+
+    def in_order(self) -> list[Story]:
+        """Lowest priority number first; ties keep the author's order."""
+        return sorted(self.user_stories, key=lambda story: story.priority)
+
+    def fingerprint(self) -> str:
+        return digest(self.model_dump_json())
