@@ -1,0 +1,1 @@
+"""Coding agents: one adapter a file, behind one Protocol."""

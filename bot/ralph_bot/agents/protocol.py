@@ -1,0 +1,59 @@
+"""What an adapter gives, and what it is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ralph_bot.loop.result import Failure, Usage
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    cwd: Path
+    # An empty folder outside the work tree, removed afterwards.
+    scratch: Path
+    env: Mapping[str, str]
+    read_only: bool = False
+    model: str | None = None
+    extra_args: tuple[str, ...] = ()
+    base_url: str | None = None
+    budget_usd: float | None = None
+    max_turns: int | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    stdin: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    usage: Usage
+    failure: Failure | None = None
+
+
+class Reader(Protocol):
+    """Follows one run's standard output, in bounded memory."""
+
+    def feed(self, line: str) -> str | None:
+        """What to show in the log for this line, if anything."""
+
+    def finish(self, exit_code: int, errors: str) -> Answer:
+        """`errors` is the telling part of standard error."""
+
+
+class Agent(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def loads_agents_md(self, cwd: Path) -> bool:
+        """Whether it reads AGENTS.md by itself there, so that the prompt need not repeat it."""
+
+    def launch(self, request: Request) -> Launch: ...
+
+    def reader(self, request: Request) -> Reader: ...

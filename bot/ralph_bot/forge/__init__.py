@@ -1,0 +1,1 @@
+"""GitHub's API: the only place that imports PyGithub."""

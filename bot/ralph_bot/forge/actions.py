@@ -1,0 +1,102 @@
+"""Workflow runs: starting them, finding them, and what they leave."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from ralph_bot.forge.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.forge.place import SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.ticket import Ticket
+
+_READ, _WRITE = "actions: read", "actions: write"
+
+
+@dataclass(frozen=True)
+class TicketRun:
+    id: int
+    url: str
+    status: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Artifact:
+    id: int
+    size: int
+
+
+def result_artifact_prefix(ticket_id: str) -> str:
+    return f"ralph-result-{ticket_id}-"
+
+
+class Actions:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def runs_of(self, ticket: Ticket) -> list[TicketRun]:
+        """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
+        since = f">={ticket.issued_at - timedelta(minutes=1):%Y-%m-%dT%H:%M:%SZ}"
+        path = f"actions/workflows/{WORKFLOW}/runs"
+        try:
+            runs = list(
+                self._client.pages(path, "workflow_runs", needs=_READ, event="workflow_dispatch", created=since)
+            )
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+            return []
+        return [
+            TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
+            for run in sorted(runs, key=lambda run: run["id"])
+            if ticket.id in run["display_title"].split()
+            and run["head_branch"] == ticket.default_branch
+            and run["head_repository"]["id"] == run["repository"]["id"]
+        ]
+
+    def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
+        artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)
+        prefix = result_artifact_prefix(ticket.id)
+        found = [
+            Artifact(a["id"], a["size_in_bytes"])
+            for a in artifacts
+            if a["name"].startswith(prefix) and not a["expired"]
+        ]
+        return min(found, key=lambda artifact: artifact.id, default=None)
+
+    def earlier_result_exists(self, ticket: Ticket, own_run: int | None) -> bool:
+        earlier = [run for run in self.runs_of(ticket) if run.id != own_run or run.attempt > 1]
+        return any(self.result_of(run, ticket) for run in earlier)
+
+    def download(self, artifact: Artifact, target: Path) -> None:
+        with (
+            self._client.download(f"actions/artifacts/{artifact.id}/zip", _READ) as response,
+            target.open("wb") as file,
+        ):
+            file.writelines(response.iter_content(1 << 16))
+
+    def dispatch(self, issue: int, ticket: Ticket) -> None:
+        body = {"ref": ticket.default_branch, "inputs": {"issue": str(issue), "ticket": ticket.id}}
+        try:
+            self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
+        except (Uncertain, RateLimited, NotPermitted):
+            raise
+        except ForgeError as error:
+            fix = f"Make sure that .github/workflows/{WORKFLOW} is on the default branch, and enabled."
+            raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
+
+    def rerun_failed_jobs(self, run: int) -> None:
+        """Refusal is no error: someone else was first, or the run is too old, and the checks will show which."""
+        try:
+            self._client.call("POST", f"actions/runs/{run}/rerun-failed-jobs", {}, needs=_WRITE)
+        except NotPermitted:
+            return
+
+    def set_sweep(self, enabled: bool) -> None:
+        try:
+            self._client.call(
+                "PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{'enable' if enabled else 'disable'}", needs=_WRITE
+            )
+        except ForgeError as error:
+            # With the App server there is no sweep workflow; and disabling a disabled one is refused.
+            if error.status != 404 and "not active" not in str(error):
+                raise

@@ -1,0 +1,85 @@
+"""The GraphQL documents with which Ralph reads an issue."""
+
+import re
+
+_FRAGMENTS = {
+    "Who": "on Actor { __typename login }",
+    "More": "on PageInfo { hasNextPage endCursor }",
+    "Said": "on Comment { id body createdAt lastEditedAt author { ...Who } }",
+    "Reacted": "on Reactable { reactionGroups { content viewerHasReacted } }",
+    "File": "on Blob { oid text isTruncated }",
+    "Comments": "on IssueCommentConnection { pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url } }",
+    "Reviews": """on PullRequestReviewConnection {
+        pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url state submittedAt } }""",
+    "Replies": """on PullRequestReviewCommentConnection {
+        pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url state diffHunk } }""",
+    "Threads": """on PullRequestReviewThreadConnection {
+        pageInfo { ...More } nodes { id isResolved path line originalLine comments(first: 20) { ...Replies } } }""",
+    "Pulls": """on PullRequestConnection { pageInfo { ...More } nodes {
+        id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus body author { ...Who }
+        comments(first: 100) { ...Comments }
+        reviews(first: 100) { ...Reviews }
+        reviewThreads(first: 50) { ...Threads } } }""",
+    "Events": """on IssueTimelineItemsConnection { pageInfo { hasPreviousPage startCursor } nodes { __typename
+        ... on LabeledEvent { id createdAt actor { ...Who } label { name } }
+        ... on RenamedTitleEvent { createdAt actor { ...Who } previousTitle currentTitle } } }""",
+}
+_PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
+_EVENTS = "timelineItems(last: 100, before: $before, itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT])"
+# Enterprise Server may not have these.
+NEWER_FIELDS = "subIssuesSummary { total } blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } }"
+
+
+def _document(operation: str) -> str:
+    """With exactly the fragments that it uses: GitHub refuses an unused one."""
+    used: set[str] = set()
+    while new := set(re.findall(r"\.\.\.(\w+)", operation)) - used:
+        used |= new
+        operation += "".join(f" fragment {name} {_FRAGMENTS[name]}" for name in sorted(new))
+    return " ".join(operation.split())
+
+
+LOOK = _document(f"""
+query Look($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
+  viewer {{ login }}
+  repository(owner: $owner, name: $name) {{
+    defaultBranchRef {{
+      name target {{ oid ... on Commit {{ history(first: 20) {{ nodes {{ messageHeadline }} }} }} }} }}
+    pullRequestTemplates {{ body }}
+    toml: object(expression: "HEAD:.ralph/config.toml") {{ ...File }}
+    json: object(expression: "HEAD:ralph.json") {{ ...File }}
+    {_PULLS} {{ ...Pulls }}
+    issueOrPullRequest(number: $number) {{
+      __typename
+      ... on PullRequest {{ headRefName isCrossRepository }}
+      ... on Issue {{
+        ...Said ...Reacted title closed {NEWER_FIELDS}
+        labels(first: 100) {{ nodes {{ name }} }}
+        {_EVENTS} {{ ...Events }}
+        comments(first: 100) {{ ...Comments }}
+      }}
+    }}
+  }}
+}}""")
+
+MORE_PULLS = _document(f"""
+query MorePulls($owner: String!, $name: String!, $branch: String!, $after: String) {{
+  repository(owner: $owner, name: $name) {{ {_PULLS} {{ ...Pulls }} }}
+}}""")
+
+EARLIER_EVENTS = _document(f"""
+query EarlierEvents($id: ID!, $before: String) {{
+  node(id: $id) {{ ... on Issue {{ {_EVENTS} {{ ...Events }} }} }}
+}}""")
+
+EDITS = _document("""
+query Edits($id: ID!, $after: String) { node(id: $id) { ... on Issue {
+  page: userContentEdits(first: 100, after: $after) {
+    pageInfo { ...More } nodes { editedAt deletedAt diff editor { ...Who } } } } } }""")
+
+
+def more(owner_type: str, connection: str, fragment: str) -> str:
+    return _document(f"""
+    query More($id: ID!, $after: String) {{
+      node(id: $id) {{ ... on {owner_type} {{ page: {connection}(first: 100, after: $after) {{ ...{fragment} }} }} }}
+    }}""")

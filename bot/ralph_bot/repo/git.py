@@ -1,0 +1,113 @@
+"""Runs git in one directory, with no hooks and no prompts."""
+
+import base64
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import git
+
+from ralph_bot.errors import RalphError
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LANGUAGE": "C",
+}
+
+
+class GitError(RalphError):
+    pass
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    email: str
+
+    def __str__(self) -> str:
+        return f"{self.name} <{self.email}>"
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            f"GIT_{role}_{part}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", self.name), ("EMAIL", self.email))
+        }
+
+
+ACTIONS_BOT = Identity("github-actions[bot]", "41898282+github-actions[bot]@users.noreply.github.com")
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    token: str = field(default="", repr=False)
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The token lives in one command's environment: not on disk, not in a process list."""
+        basic = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
+        # The empty value first drops any header that a checkout left behind.
+        headers = ("", f"Authorization: Basic {basic}") if self.token else ()
+        settings = [(f"http.{self.url}.extraHeader", header) for header in headers]
+        settings += [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
+        env = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return env
+
+
+@dataclass(frozen=True)
+class Output:
+    code: int
+    data: bytes
+    errors: str
+
+
+class Git:
+    def __init__(self, path: Path, *settings: str) -> None:
+        self.path = path
+        self._git = git.Git(path)
+        self._prefix = ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
+
+    def attempt(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> Output:
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin or b"")
+            source.seek(0)
+            code, data, errors = self._git.execute(
+                [*self._prefix, *arguments],
+                istream=source,
+                env={**_ENVIRONMENT, **(env or {})},
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        return Output(code, data, errors)
+
+    def raw(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
+        output = self.attempt(*arguments, stdin=stdin, env=env)
+        if output.code:
+            raise GitError(f"git {arguments[0]} failed: {output.errors.strip()}")
+        return output.data
+
+    def __call__(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).strip()
+
+    def paths(self, command: str, *arguments: str) -> list[str]:
+        """The output of a command that lists paths."""
+        return [os.fsdecode(path) for path in self.raw(command, "-z", *arguments).split(b"\0") if path]

@@ -1,0 +1,1 @@
+"""Facts, then a decision, then the record, then its effects."""

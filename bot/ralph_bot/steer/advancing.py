@@ -1,0 +1,182 @@
+"""From the present to the next recorded state: absorb a result, decide, and swap the refs."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from ralph_bot.forge.client import NotPermitted
+from ralph_bot.forge.repository import Repository
+from ralph_bot.loop.absorb import absorb
+from ralph_bot.loop.decide import settle
+from ralph_bot.loop.facts import Facts, Run
+from ralph_bot.loop.halt import Halt, Reason, Status
+from ralph_bot.loop.result import Result
+from ralph_bot.loop.state import State
+from ralph_bot.loop.ticket import Step, Ticket
+from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.repo.mirror import PushDenied, PushRefused
+from ralph_bot.repo.store import Stored, state_ref, write_state
+from ralph_bot.repo.vetting import parents_of
+from ralph_bot.steer.collecting import Collected, collect
+from ralph_bot.steer.observing import Present
+from ralph_bot.steer.receiving import receive
+from ralph_bot.steer.session import Session
+from ralph_bot.steer.sights import Sights
+from ralph_bot.text.commits import commit_message, uses_conventional_commits
+
+
+@dataclass
+class _Draft:
+    state: State
+    facts: Facts
+    patch: bytes
+    moves: list[str] = field(default_factory=list)
+    # For the work branch.
+    commit: str | None = None
+
+
+class Advance:
+    def __init__(self, session: Session, present: Present, state: State, dispatching: set[str]) -> None:
+        """A state commit that calls for a dispatch joins `dispatching` before the swap, whose answer can be lost."""
+        self._session, self._present, self._state, self._dispatching = session, present, state, dispatching
+        self._collected = Collected(())
+        self._must_sign = False
+
+    def run(self) -> tuple[Stored, Facts]:
+        """Raises PushUncertain if someone else has moved a ref, or may have."""
+        state, stored = self._state, self._present.stored
+        try:
+            if state.ticket and not self._present.facts.config_error:
+                self._collected = collect(self._session, state.ticket)
+            return self._deliver()
+        except NotPermitted as refusal:
+            draft = _Draft(state.model_copy(deep=True), self._present.facts, stored.patch if stored else b"")
+            if not draft.state.halt or draft.state.halt.subject != str(refusal):
+                draft.state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+            return self._record(draft), draft.facts
+
+    def _deliver(self) -> tuple[Stored, Facts]:
+        draft = None
+        try:
+            draft = self._draft()
+            return self._record(draft), draft.facts
+        except (PushRefused, PushDenied) as refusal:
+            if draft and not draft.commit:
+                raise
+            if re.search(r"(?i)verified signatures?|must be signed", str(refusal)) and not self._must_sign:
+                self._must_sign = True
+                return self._deliver()
+            draft = self._draft(self._halt_for(str(refusal)))
+            return self._record(draft), draft.facts
+
+    def _halt_for(self, refusal: str) -> Halt:
+        ticket = self._state.ticket
+        if ticket and ticket.step is Step.MERGE and "workflow" in refusal:
+            return Halt(reason=Reason.UPDATE_BRANCH, detail=refusal)
+        return Halt(reason=Reason.PUSH_REFUSED, detail=refusal, url=self._collected.run_url)
+
+    def _draft(self, refused: Halt | None = None) -> _Draft:
+        present, collected = self._present, self._collected
+        # What people did during the run is heard first: it decides whether the result may be published.
+        runs = (Run(collected.run_url, started=True, ended=False),) if collected.result else collected.runs
+        draft = _Draft(self._state, replace(present.facts, runs=runs), present.stored.patch if present.stored else b"")
+        self._settle(draft, Sights(self._session, present))
+        ticket = draft.state.ticket
+        if collected.result and ticket and ticket.id == collected.result.ticket:
+            self._absorb(draft, ticket, collected.result, refused)
+            unpushed = (draft.commit, parents_of(ticket)) if draft.commit else None
+            self._settle(draft, Sights(self._session, present, unpushed))
+        return draft
+
+    def _settle(self, draft: _Draft, sights: Sights) -> None:
+        draft.state, draft.facts, moves = settle(
+            draft.state, draft.facts, self._present.config, self._present.now, sights
+        )
+        draft.moves += moves
+        if draft.state.ticket and self._state.ticket and draft.state.ticket.id != self._state.ticket.id:
+            draft.facts = replace(draft.facts, runs=())
+
+    def _absorb(self, draft: _Draft, ticket: Ticket, result: Result, refused: Halt | None) -> None:
+        present, state = self._present, draft.state
+        obstacle = "GitHub refused the push." if refused else _why_not_publish(state, draft.facts, ticket)
+        received, patch = receive(
+            self._session.mirror.objects,
+            ticket,
+            result,
+            present.config,
+            present.now,
+            obstacle or (lambda tree: self._commit(state, ticket, tree, result.report.summary)),
+            self._collected.run_url,
+        )
+        draft.state, draft.commit, draft.patch = absorb(state, received), received.commit, patch or draft.patch
+        draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()
+        draft.facts = replace(present.facts, branch_head=received.commit or present.facts.branch_head)
+        if refused:
+            draft.state.stop(refused)
+
+    def _commit(self, state: State, ticket: Ticket, tree: str, summary: str) -> str:
+        session, parents = self._session, parents_of(ticket)
+        conventional = uses_conventional_commits(self._present.view.recent_subjects)
+        message = commit_message(state, ticket, summary, self._present.config, conventional, str(ACTIONS_BOT))
+        commit = session.mirror.objects.commit(tree, parents, message, ACTIONS_BOT)
+        if not self._must_sign:
+            return commit
+        # The API makes a commit only from objects that GitHub has, so the unsigned one visits a ref of its own first.
+        staging = f"refs/ralph-staging/{commit}"
+        session.mirror.swap({staging: (None, commit)})
+        try:
+            signed = Repository(session.push_client).signed_commit(tree, parents, message)
+        finally:
+            session.mirror.swap({staging: (commit, None)})
+        session.mirror.objects.fetch(session.mirror.remote, signed, options=["--depth=2"])
+        return signed
+
+    def _record(self, draft: _Draft) -> Stored:
+        stored = self._present.stored
+        if stored and draft.state == stored.state:
+            return stored
+        summary = self._present.survey.loops.get(draft.state.issue)
+        if self._session.in_actions and not (summary and summary.live):
+            enable_sweep(self._session)
+        try:
+            return self._swap(draft)
+        except PushRefused:
+            attempt = draft.state.last_attempt
+            if draft.commit or not (attempt and attempt.has_patch):
+                raise
+            # Push protection reads the kept patch too. The work then lives on in the run's artifact alone.
+            attempt.has_patch, attempt.finished = False, None
+            return self._swap(draft)
+
+    def _swap(self, draft: _Draft) -> Stored:
+        session, present, state = self._session, self._present, draft.state
+        parent = present.stored.commit if present.stored else None
+        subject = "; ".join(draft.moves) or state.status
+        commit = write_state(session.mirror.objects, state, draft.patch, parent, subject, present.now)
+        old, new = self._state.ticket, state.ticket
+        if new and (old is None or (old.id, old.dispatches) != (new.id, new.dispatches)):
+            self._dispatching.add(commit)
+        moves: dict[str, tuple[str | None, str | None]] = {state_ref(state.issue): (parent, commit)}
+        if draft.commit:
+            moves[f"refs/heads/{state.branch}"] = (present.facts.branch_head, draft.commit)
+        session.mirror.swap(moves, session.push_remote if draft.commit else None)
+        session.log(f"#{state.issue}: {subject}")
+        return Stored(commit, state, draft.patch)
+
+
+def enable_sweep(session: Session) -> None:
+    try:
+        session.actions.set_sweep(True)
+    except NotPermitted as refusal:
+        # The dispatch needs the same permission, and its refusal is the one that gets a comment.
+        session.log(f"The sweep could not be enabled. {refusal}")
+
+
+def _why_not_publish(state: State, facts: Facts, ticket: Ticket) -> str:
+    story = state.plan.story(ticket.story) if state.plan else None
+    if state.status is Status.STOPPED:
+        return "The loop was stopped before this work arrived. It is kept."
+    if facts.branch_head != state.head or state.head not in (None, ticket.start):
+        return "Someone pushed to the branch meanwhile. The work is kept, and goes on top."
+    if ticket.step is Step.STORY and (story is None or state.standing(story) != "open"):
+        return "The story was skipped or replaced meanwhile."
+    return ""

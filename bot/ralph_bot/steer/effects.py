@@ -1,0 +1,167 @@
+"""Makes GitHub show what the state says. Each effect compares first, so all are safe to repeat."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ralph_bot.forge.client import ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.loop.facts import Facts
+from ralph_bot.loop.halt import Reason, Status
+from ralph_bot.loop.state import Notice, State, Topic
+from ralph_bot.steer.observing import Present
+from ralph_bot.steer.session import Session
+from ralph_bot.text import markers
+from ralph_bot.text.comments import notice_comment, status_comment
+from ralph_bot.text.commits import pull_title, uses_conventional_commits
+from ralph_bot.text.page import Page
+from ralph_bot.text.pull import first_body, pull_body
+
+STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
+
+
+@dataclass
+class Effects:
+    session: Session
+    present: Present
+    state: State
+    facts: Facts
+    # Whether something was created, which the next look must find: to use it, or to remove a racer's twin.
+    created: bool = False
+
+    @property
+    def page(self) -> Page:
+        pull = self.facts.pull
+        number = pull.number if pull and pull.number > self.state.pull_floor else None
+        return Page(self.state, self.present.config, self.session.place.url, number, self.facts.starts_ci)
+
+    def open_pull(self) -> None:
+        state, pull, config = self.state, self.facts.pull, self.present.config
+        exists = pull is not None and (pull.state == "open" or pull.number > state.pull_floor)
+        wanted = state.head and (config.open_pr == "first_commit" or state.watch)
+        refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
+        if exists or not wanted or refused or state.status in (Status.STOPPED, Status.MERGED):
+            return
+        view = self.present.view
+        title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
+        try:
+            self.session.pulls.open(state.branch, state.base_branch, title, first_body(self.page, view.pull_template))
+        except ForgeError as error:
+            if error.status not in (404, 422):
+                raise
+            raise NotPermitted(f"Ralph cannot open the pull request. {error}. Put that right.") from error
+        self.created = True
+
+    def show(self) -> list[ForgeError]:
+        """Everything but the pull request's creation and the dispatch. One failure does not hold up the rest."""
+        failures: list[ForgeError] = []
+        steps: Iterable[Callable[[], None]] = (
+            self._react,
+            self._rerun_failed_jobs,
+            self._update_pull,
+            self._update_status_comment,
+            self._post_notices,
+            self._set_label,
+            lambda: remove_twins(self.session, self.present),
+        )
+        for step in steps:
+            try:
+                step()
+            except RateLimited:
+                raise
+            except ForgeError as error:
+                failures.append(error)
+        return failures
+
+    def _react(self) -> None:
+        view, state = self.present.view, self.state
+        changes = [] if "EYES" in view.reactions else [(view.node, "EYES", True)]
+        read = {note.key: note.read for note in state.notes}
+        for post in view.posts:
+            if (post.key in read or post.key in state.obeyed) and "EYES" not in post.reactions:
+                changes.append((post.node, "EYES", True))
+            # An edited note is unread again, and loses its rocket.
+            if post.key in read and read[post.key] != ("ROCKET" in post.reactions):
+                changes.append((post.node, "ROCKET", read[post.key]))
+        try:
+            self.session.comments.react(changes)
+        except NotPermitted as refusal:
+            # A locked conversation takes no reactions, and that is no reason to halt.
+            self.session.log(f"No reactions. {refusal}")
+
+    def _rerun_failed_jobs(self) -> None:
+        watch, checks = self.state.watch, self.facts.checks
+        if watch and checks and self.state.status is Status.AWAITING_CHECKS:
+            due = {check.run for check in checks.reported if check.verdict == "failed" and not check.was_rerun}
+            for run in watch.reruns.keys() & due:
+                self.session.actions.rerun_failed_jobs(run)
+
+    def _update_pull(self) -> None:
+        pull, state = self.present.view.pull, self.state
+        if pull is None or pull.facts.state != "open" or state.head is None:
+            return
+        body = pull_body(self.page, pull.body)
+        if _differs(body, pull.body):
+            self.session.pulls.set_body(pull.facts.number, body)
+        if pull.facts.draft and state.status is Status.AWAITING_CHECKS and state.watch and state.watch.undraft:
+            self.session.pulls.mark_ready(pull.node)
+
+    def _update_status_comment(self) -> None:
+        body = status_comment(self.page)
+        existing = self.present.own.get(markers.STATUS)
+        if not existing:
+            self.created = True
+            self.session.comments.create(self.state.issue, body)
+        elif _differs(body, existing[0].body):
+            self.session.comments.edit(existing[0], body)
+
+    def _post_notices(self) -> None:
+        """A notice is the last of its effects: while it is missing, the others are done again."""
+        for notice in self.state.notices:
+            if notice.key in self.present.own or (
+                notice.topic is Topic.READY and self.state.status is not Status.READY
+            ):
+                continue
+            if notice.topic is Topic.READY:
+                self._hand_over()
+            self._post(notice)
+
+    def _hand_over(self) -> None:
+        if pull := self.present.view.pull:
+            if pull.facts.draft:
+                self.session.pulls.mark_ready(pull.node)
+            if self.state.labeller != pull.author:
+                self.session.pulls.request_review(pull.facts.number, self.state.labeller)
+
+    def _post(self, notice: Notice) -> None:
+        comments, page = self.session.comments, self.page
+        body = notice_comment(page, notice)
+        has_thread = any(post.spot and post.spot.thread == notice.thread for post in self.present.view.posts)
+        self.created = True
+        if notice.thread and has_thread:
+            if notice.resolve:
+                comments.resolve(notice.thread)
+            comments.reply(notice.thread, body)
+        else:
+            comments.create(page.pull if page.pull and (notice.on_pull or notice.thread) else self.state.issue, body)
+
+    def _set_label(self) -> None:
+        wanted, labels = STATUS_LABELS[self.state.status], self.facts.labels
+        if wanted not in labels:
+            self.session.comments.add_label(self.state.issue, wanted)
+        for label in labels.intersection(STATUS_LABELS.values()) - {wanted}:
+            self.session.comments.remove_label(self.state.issue, label)
+
+
+def remove_twins(session: Session, present: Present) -> None:
+    """When two processes create the same comment, the older stays."""
+    for _, *twins in present.own.values():
+        for twin in twins:
+            session.comments.delete(twin)
+
+
+def worst(failures: list[ForgeError]) -> ForgeError:
+    """A passing fault first: only when there is none are the others certain."""
+    return next((failure for failure in failures if isinstance(failure, Uncertain)), failures[0])
+
+
+def _differs(ours: str, theirs: str) -> bool:
+    return ours.strip() != theirs.replace("\r\n", "\n").strip()

@@ -1,0 +1,54 @@
+"""What one `steer` process holds for one repository."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ralph_bot.forge.actions import Actions
+from ralph_bot.forge.client import Client
+from ralph_bot.forge.place import Place
+from ralph_bot.forge.repository import Repository
+from ralph_bot.forge.writing import Comments, Pulls
+from ralph_bot.repo.git import Remote
+from ralph_bot.repo.mirror import Mirror
+
+
+@dataclass
+class Session:
+    place: Place
+    token: str
+    # An empty folder that outlasts the session by no more than a moment.
+    folder: Path
+    log: Callable[[str], None]
+    # Gives an App's or a person's token, whose pushes and pull requests start CI. Called only when one is needed.
+    push_token: Callable[[], str] | None = None
+    # In a job, `steer` may wait for checks, and it needs the sweep workflow. The server has a timer for both.
+    in_actions: bool = True
+    sleep: Callable[[float], None] = time.sleep
+
+    def __post_init__(self) -> None:
+        self.client = Client(self.place, self.token, self.sleep)
+        self.actions = Actions(self.client)
+        self.comments = Comments(self.client)
+        self.repository = Repository(self.client)
+        self.mirror = Mirror(self.folder, Remote(self.place.git_url, self.token))
+        # Who can write, for as long as this process lives.
+        self.writers: dict[str, bool] = {}
+
+    @cached_property
+    def _pusher(self) -> str:
+        return self.push_token() if self.push_token else self.token
+
+    @property
+    def push_remote(self) -> Remote:
+        return Remote(self.place.git_url, self._pusher)
+
+    @cached_property
+    def push_client(self) -> Client:
+        return Client(self.place, self._pusher, self.sleep) if self.push_token else self.client
+
+    @property
+    def pulls(self) -> Pulls:
+        return Pulls(self.push_client)

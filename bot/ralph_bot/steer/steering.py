@@ -1,0 +1,164 @@
+"""`steer` for one issue: look, decide, record, act; and again, until a look finds nothing to do."""
+
+import random
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ralph_bot.errors import RalphError
+from ralph_bot.forge.client import NotPermitted, Uncertain
+from ralph_bot.loop.begin import begin, refusals
+from ralph_bot.loop.halt import Halt, Reason, Status
+from ralph_bot.loop.state import Notice, State, Topic
+from ralph_bot.repo.mirror import PushDenied, PushRefused, PushUncertain, Survey
+from ralph_bot.repo.store import Stored, state_ref, write_state
+from ralph_bot.steer.advancing import Advance, enable_sweep
+from ralph_bot.steer.effects import Effects, remove_twins, worst
+from ralph_bot.steer.observing import Present, observe
+from ralph_bot.steer.session import Session
+from ralph_bot.text.comments import notice_comment
+from ralph_bot.text.page import Page
+
+MAX_SETBACKS = 12
+MAX_ROUNDS = 60
+_POLL_PAUSES = (1, 2, 4, 8, 15, 30)
+
+
+@dataclass
+class Steering:
+    session: Session
+    number: int
+    # Where the loop stood when this ended; None if the issue has none.
+    page: Page | None = None
+    survey: Survey | None = None
+    may_poll: bool = True
+    # The state commits, tried by this process, that call for a dispatch. Whoever records one makes the dispatch;
+    # others leave it alone until it is overdue.
+    _owed: set[str] = field(default_factory=set)
+    _owed_ticket: str | None = None
+    _polls: int = 0
+    _first_look: datetime | None = None
+
+    def run(self) -> "Steering":
+        setbacks = 0
+        for _ in range(MAX_ROUNDS):
+            try:
+                if not self._round():
+                    return self
+            except (PushUncertain, Uncertain) as error:
+                setbacks += 1 if isinstance(error, PushUncertain) else MAX_SETBACKS // 3
+                if setbacks >= MAX_SETBACKS:
+                    raise
+                self.session.log(f"#{self.number}: looking again after: {error}")
+                self.survey = None
+                self.session.sleep(random.uniform(0.1, 0.2) * setbacks)
+        raise RalphError(f"#{self.number} did not come to rest. The next wake-up or sweep goes on with it.")
+
+    def _round(self) -> bool:
+        """Whether another is needed."""
+        session = self.session
+        survey = self.survey = self.survey or session.mirror.survey()
+        present = observe(session, self.number, survey)
+        if not isinstance(present, Present):
+            self.number = present or self.number
+            if present is None:
+                self._retire(session.mirror.stored(survey, self.number))
+            return present is not None
+        self._first_look = self._first_look or present.now
+        state = present.stored.state if present.stored else begin(present.facts, present.now)
+        if state is None:
+            return self._say_without_state(present, refusals(present.facts))
+
+        if present.stored:
+            self._claim(present.stored)
+        try:
+            stored, facts = Advance(session, present, state, self._owed).run()
+        except (PushDenied, PushRefused) as refusal:
+            # No state can be written, so this one comment is all that there can be.
+            notice = Notice(
+                key=f"cannot-push-{state.label_event}", topic=Topic.CANNOT_PUSH, values={"why": str(refusal)}
+            )
+            self._say_without_state(present, [notice])
+            raise
+        self._claim(stored)
+        if stored is not present.stored and session.in_actions:
+            enable_sweep(session)
+
+        effects = Effects(session, present, stored.state, facts)
+        self.page = effects.page
+        try:
+            effects.open_pull()
+            self._dispatch(stored.state, has_runs=bool(facts.runs))
+            if failures := effects.show():
+                raise worst(failures)
+        except NotPermitted as refusal:
+            return self._halt(effects, stored, refusal)
+
+        # Another process may have recorded a newer state, and this one may have written over its comment.
+        self.survey = session.mirror.survey()
+        if effects.created or self.survey.state_commit(self.number) != stored.commit:
+            return True
+        self._mark_acted(stored)
+        return self._wait_for_checks(present, stored.state)
+
+    def _claim(self, stored: Stored) -> None:
+        if stored.commit in self._owed and stored.state.ticket:
+            self._owed.discard(stored.commit)
+            self._owed_ticket = stored.state.ticket.id
+
+    def _dispatch(self, state: State, has_runs: bool) -> None:
+        if state.ticket and state.ticket.id == self._owed_ticket and not has_runs:
+            self.session.actions.dispatch(state.issue, state.ticket)
+        self._owed_ticket = None
+
+    def _halt(self, effects: Effects, stored: Stored, refusal: NotPermitted) -> bool:
+        state = stored.state.model_copy(deep=True)
+        if state.status is Status.MERGED or (state.halt and state.halt.reason is Reason.NOT_PERMITTED):
+            # Even the halt cannot be shown. The failed job is what is left to say so.
+            self._mark_acted(stored, force=True)
+            raise refusal
+        if self._owed_ticket:
+            state.ticket = self._owed_ticket = None
+        state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+        self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
+        return True
+
+    def _mark_acted(self, stored: Stored, force: bool = False) -> None:
+        summary = self.survey.loops.get(self.number) if self.survey else None
+        halt = stored.state.halt
+        sleeps = bool(halt and halt.until and not stored.state.ticket)
+        if force or (summary and ((summary.live and not stored.state.is_live) or (sleeps and not summary.wakes_at))):
+            self._write(stored, "shown", acted=True)
+
+    def _retire(self, stored: Stored | None) -> None:
+        """The issue was deleted or transferred. Its loop must not keep the sweep going."""
+        if stored and self.survey and self.survey.loops[self.number].live:
+            stored.state.ticket = None
+            stored.state.stop(Halt(reason=Reason.ISSUE_CLOSED))
+            self._write(stored, "the issue is gone", acted=True)
+
+    def _write(self, stored: Stored, subject: str, acted: bool) -> None:
+        mirror, now = self.session.mirror, self.session.client.now
+        commit = write_state(mirror.objects, stored.state, stored.patch, stored.commit, subject, now, acted)
+        self.survey = None
+        mirror.swap({state_ref(self.number): (stored.commit, commit)})
+
+    def _say_without_state(self, present: Present, notices: list[Notice]) -> bool:
+        remove_twins(self.session, present)
+        unsaid = [notice for notice in notices if notice.key not in present.own]
+        for notice in unsaid:
+            self.session.comments.create(self.number, notice_comment(None, notice))
+        return bool(unsaid)
+
+    def _wait_for_checks(self, present: Present, state: State) -> bool:
+        """Schedules can be hours late, so checks that have only just begun are waited for here."""
+        watch, limit = state.watch, present.config.checks_poll
+        may_poll = self.may_poll and self.session.in_actions
+        if not (may_poll and state.status is Status.AWAITING_CHECKS and watch and self._first_look):
+            return False
+        began = max([watch.since, *watch.reruns.values()])
+        left = limit - (present.now - min(began, self._first_look)).total_seconds()
+        if watch.held_url or left <= 0:
+            return False
+        self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
+        self._polls, self.survey = self._polls + 1, None
+        return True

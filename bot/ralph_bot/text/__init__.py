@@ -1,0 +1,1 @@
+"""Every prompt and every word posted, and the cleaning of untrusted text."""

@@ -1,0 +1,52 @@
+"""Makes other people's text harmless wherever Ralph writes it."""
+
+import re
+
+_BREAK = "\u200b"
+_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CLOSING = re.compile(
+    r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)([\s:*_]*)(?=\[?(?:[\w.-]+/[\w.-]+)?#\d|GH-\d|<?https?://\S+/(?:issues|pull)/\d)"
+)
+_SKIP_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
+_TRAILER = re.compile(r"(?im)^(\s*(?:skip-checks|co-authored-by|signed-off-by|request-checks))(?=\s*:)")
+# A mention, an entity that could spell one, a tag or marker, an image, a command.
+_LIVE = re.compile(
+    r"(?i)(?<![a-z0-9])@(?=[\w&\\])|&(?=#|commat;|num;|lt;|excl;)|<(?=[a-z!/?])|!(?=\[)|/(?=ralph\b(?![/-]))"
+)
+
+
+def plain(text: str) -> str:
+    """Without colour codes and control characters."""
+    return _CONTROL.sub("", _ANSI.sub("", text))
+
+
+def inert(text: str) -> str:
+    """For comments, pull requests and commit messages: it reads the same, and triggers nothing."""
+    text = _CLOSING.sub(lambda match: f"{match[1]}{match[2] or ' '}issue ", plain(text))
+    text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", text))
+    return _LIVE.sub(rf"\g<0>{_BREAK}", text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    return shortened(" ".join(text.split()), limit)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: max(limit - 1, 0)].rstrip() + "…"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that its content cannot close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
+    return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
+
+
+def log_line(line: str) -> str:
+    """The runner obeys `::` at the start of a line and `##[` anywhere in one."""
+    return "  | " + plain(line).replace("##[", "## [").replace("\n", "\n  | ")
+
+
+def own_log_line(text: str) -> str:
+    """A line of Ralph's, which may name a story or quote an error."""
+    return "ralph: " + one_line(plain(text), 1000).replace("##[", "## [")

@@ -1,0 +1,66 @@
+"""The two template engines: one for what is posted, one for prompts."""
+
+import re
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ralph_bot.text.inert import fenced, inert, one_line, shortened
+
+# GitHub refuses 65,536 characters. The rest is room for markers and for what people add.
+MAX_BODY = 60_000
+
+
+class Trusted(str):
+    """Text that is already safe to post."""
+
+
+def _finalize(value: object) -> str:
+    return value if isinstance(value, Trusted) else inert(str(value))
+
+
+def _code(text: object) -> str:
+    return f"`{one_line(str(text)).replace('`', chr(39))}`"
+
+
+def _mention(login: str) -> str:
+    return Trusted(f"@{login}" if re.fullmatch(r"[\w-]+", login) else inert(login))
+
+
+def _quoted(text: str, limit: int = 4000) -> str:
+    """A block quote, which also ends any code fence left open inside it."""
+    return "\n".join(f"> {line}".rstrip() for line in shortened(text.strip(), limit).splitlines())
+
+
+def _environment(folder: str) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("ralph_bot.text", folder),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(fenced=fenced, line=one_line, quoted=_quoted, code=_code, shortened=shortened)
+    return environment
+
+
+@cache
+def _posts() -> Environment:
+    """Every value is made inert unless it is marked as trusted, so that no template can forget to."""
+    environment = _environment("posts")
+    environment.finalize = _finalize
+    environment.filters.update(mention=_mention, cell=lambda text: one_line(str(text)).replace("|", "\\|"))
+    return environment
+
+
+@cache
+def _prompts() -> Environment:
+    return _environment("prompts")
+
+
+def post(template: str, **values: object) -> Trusted:
+    return Trusted(_posts().get_template(f"{template}.md.j2").render(values).strip())
+
+
+def prompt(template: str, **values: object) -> str:
+    return _prompts().get_template(f"{template}.md.j2").render(values).strip()

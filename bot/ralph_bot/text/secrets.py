@@ -1,0 +1,51 @@
+"""Finds and hides secret values."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+# Shorter values are ordinary words, and would refuse honest changes.
+MIN_LENGTH = 8
+_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:key|token|secret|password|credentials?)$")
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._names = {form: name for name, value in values.items() for form in _forms(value.strip())}
+        forms = sorted(self._names, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, forms))) if forms else None
+
+    @classmethod
+    def of(cls, environment: Mapping[str, str], named: Iterable[str] = ()) -> "Secrets":
+        """The named variables, and any long value whose variable is called like a secret."""
+        names = set(named)
+        return cls(
+            {
+                name: value
+                for name, value in environment.items()
+                if name in names or (_SECRET_NAME.search(name) and len(value) >= 16 and not value.startswith("/"))
+            }
+        )
+
+    def redact(self, text: str) -> str:
+        return self._pattern.sub("***", text) if self._pattern else text
+
+    def found_in(self, data: bytes) -> set[str]:
+        """The names of the secrets that the data holds."""
+        return {name for form, name in self._names.items() if form.encode(errors="replace") in data}
+
+    def __bool__(self) -> bool:
+        return self._pattern is not None
+
+
+def _forms(value: str) -> set[str]:
+    if len(value) < MIN_LENGTH:
+        return set()
+    raw = value.encode(errors="replace")
+    # Base64 spells a value in three ways, by its offset in the encoded text; the edges depend on its neighbours.
+    encoded = {base64.b64encode(b"\0" * shift + raw).decode()[4 if shift else 0 : -4] for shift in range(3)}
+    lines = {line for line in value.splitlines() if len(line) >= 32 and not line.startswith("-----")}
+    forms = {value, quote(raw, safe=""), json.dumps(value)[1:-1], raw.hex(), *encoded, *lines}
+    return {form for form in forms if len(form) >= MIN_LENGTH}

@@ -1,0 +1,1 @@
+"""One ticket: prompt, agent, gates, result."""

@@ -1,0 +1,64 @@
+"""Builds the prompt and puts it to the agent."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from ralph_bot.agents.protocol import Agent, Answer, Request
+from ralph_bot.agents.running import run_agent
+from ralph_bot.decoding import decode
+from ralph_bot.errors import BadInput
+from ralph_bot.text.prompt import Material, build_prompt
+from ralph_bot.work.job import Job
+from ralph_bot.work.report import own_words
+
+PROMPTS_FOLDER = ".ralph/prompts"
+MAX_SPECS_NAMED = 30
+
+
+def prompt_for(job: Job, agent: Agent, material: Material) -> str:
+    objects, start, plan = job.workspace.objects, job.ticket.start, job.state.plan
+    agents_md = None if agent.loads_agents_md(job.workspace.path) else objects.file(start, "AGENTS.md")
+    in_folder = objects.files_under(start, "specs")
+    specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_SPECS_NAMED else ["specs/"])]
+    material = replace(
+        material,
+        agents_md=_text(agents_md or b""),
+        guidance=job.guidance,
+        overrides={Path(path).name.removesuffix(".md").lower(): _text(data) for path, data in job.overrides.items()},
+        specs=list(dict.fromkeys(specs)),
+    )
+    return job.environment.secrets.redact(build_prompt(job.state, job.ticket, job.config, material))
+
+
+def _text(data: bytes) -> str:
+    try:
+        return decode(data, "the file")
+    except BadInput:
+        return data.decode(errors="replace")
+
+
+def ask(job: Job, agent: Agent, material: Material) -> Answer:
+    """Afterwards the files are as the agent left them, and git is as it was before."""
+    ticket, config = job.ticket, job.config
+    job.prompt = prompt_for(job, agent, material)
+    job.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
+    job.workspace.hand_over()
+    try:
+        with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
+            request = Request(
+                prompt=job.prompt,
+                cwd=job.workspace.path,
+                scratch=Path(scratch),
+                env={**job.environment.for_agent, "RALPH_STEP": ticket.step, "RALPH_STORY_ID": ticket.story or ""},
+                read_only=ticket.step.is_read_only,
+                model=ticket.model,
+                extra_args=tuple(config.agent_args),
+                base_url=config.base_url,
+                budget_usd=ticket.budget_usd,
+                max_turns=config.max_turns,
+            )
+            answer = run_agent(agent, request, config.agent_timeout, lambda line: job.transcript.append(job.show(line)))
+    finally:
+        job.workspace.take_back()
+    return replace(answer, text=own_words(job.environment.secrets.redact(answer.text), job.prompt))

@@ -1,0 +1,34 @@
+"""What the agent and the gates may see of the job's environment."""
+
+from collections.abc import Mapping
+
+from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.config import Config
+from ralph_bot.text.secrets import Secrets
+
+_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "RALPH_PUSH_TOKEN")
+# Writing to one of these files sets variables, paths or outputs for the job's later steps.
+_COMMAND_FILES = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+_PREFIXES = ("ACTIONS_", "INPUT_", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "RALPH_PRIVATE_KEY", "RALPH_WEBHOOK_")
+_GIT = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_ASKPASS", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class Environment:
+    def __init__(self, environ: Mapping[str, str], config: Config) -> None:
+        self.secrets = Secrets.of(environ, (*KEY_NAMES, *_TOKENS, *config.gate_secrets))
+        common = without_github(environ)
+        self.for_agent = {name: value for name, value in common.items() if name not in config.gate_secrets}
+        model_keys = set(KEY_NAMES) - set(config.gate_secrets)
+        self.for_gates = {name: value for name, value in common.items() if name not in model_keys}
+
+
+def without_github(environ: Mapping[str, str]) -> dict[str, str]:
+    """No GitHub token under any name, no runner token, no runner command file."""
+    tokens = [value for name in (*_TOKENS, "ACTIONS_RUNTIME_TOKEN") if len(value := environ.get(name, "")) >= 8]
+    return {
+        name: value
+        for name, value in environ.items()
+        if name not in (*_TOKENS, *_COMMAND_FILES, *_GIT)
+        and not name.startswith(_PREFIXES)
+        and (name in KEY_NAMES or not any(token in value for token in tokens))
+    }

@@ -1,0 +1,52 @@
+"""The `setup` and `fix` commands."""
+
+from pathspec import GitIgnoreSpec
+
+from ralph_bot.config import Config, Gate
+from ralph_bot.loop.result import Failure, Fault
+from ralph_bot.loop.state import State
+from ralph_bot.loop.ticket import Ticket
+from ralph_bot.work.job import Job
+
+
+def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
+    """Where the repository has no gates, the planner's bind from the story that creates the project."""
+    proposed = state.plan.proposed if state.plan else None
+    if config.quality_gates or not proposed or not (project_exists(state) or ticket.story == proposed.from_story):
+        return config
+    gates = {name: Gate(cmd=command) for name, command in proposed.gates.items() if command}
+    return config.model_copy(update={"quality_gates": gates, "setup": config.setup or proposed.setup})
+
+
+def project_exists(state: State) -> bool:
+    plan = state.plan
+    scaffold = plan.story(plan.proposed.from_story) if plan and plan.proposed else None
+    return scaffold is None or state.standing(scaffold) not in ("open", "blocked")
+
+
+def run_setup(job: Job, fault: Fault) -> Failure | None:
+    """New files that it makes stay out of the change, except lock files after a change of dependencies."""
+    config, workspace = job.config, job.workspace
+    failure = None
+    if config.setup:
+        job.display.phase("Setup")
+        ran = job.run(config.setup, config.setup_timeout)
+        if not ran.passed:
+            how = (
+                f"timed out after {config.setup_timeout:g} seconds"
+                if ran.timed_out
+                else f"failed with status {ran.code}"
+            )
+            when = "" if fault is Fault.SETUP else " after the change to the dependencies"
+            failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
+    lock_files = GitIgnoreSpec.from_lines(config.dependency_files).match_files
+    workspace.leave_out_untracked(but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked())))
+    return failure
+
+
+def run_fix(job: Job) -> None:
+    """Formatters often exit non-zero after doing their work, so only the gates judge."""
+    if job.config.fix:
+        job.display.phase("Fix")
+        job.run(job.config.fix, job.config.setup_timeout)
+        job.workspace.leave_out_untracked()

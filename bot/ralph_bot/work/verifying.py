@@ -1,0 +1,79 @@
+"""From the files that an agent left to a verdict on them."""
+
+import re
+
+from ralph_bot.loop.result import Failure, Fault, Result
+from ralph_bot.loop.ticket import Step
+from ralph_bot.repo.objects import ABSENT, SUBMODULE, Changed
+from ralph_bot.repo.vetting import matching, vet
+from ralph_bot.work.gates import run_gates
+from ralph_bot.work.job import Job
+from ralph_bot.work.setup import project_exists, run_fix, run_setup
+
+_CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
+
+
+def take_change(job: Job, result: Result) -> list[Changed]:
+    """Put the work tree's change into the result, or the reason why it is refused."""
+    workspace, start = job.workspace, job.ticket.start
+    objects = workspace.objects
+    tree = workspace.snapshot()
+    if job.bookkeeping and (own := [c for c in objects.changes(start, tree) if c.path in job.bookkeeping]):
+        tree = objects.without(tree, own)
+        workspace.restore(tree)
+    vetted = vet(objects, job.ticket, tree, job.config)
+    failure, forbidden = vetted.failure, list(vetted.forbidden)
+    written = [change for change in vetted.changes if change.new_mode not in (ABSENT, SUBMODULE)]
+    if written and not failure and (large := workspace.under_lfs([change.path for change in written])):
+        forbidden = [change for change in written if change.path in large]
+        names = ", ".join(change.name for change in forbidden[:8])
+        failure = Failure(fault=Fault.UNSUPPORTED, message=f"Ralph cannot commit files stored in Git LFS: {names}.")
+    if leak := _leaked_secret(job, written):
+        result.tree, result.failure = None, leak
+        return []
+    if forbidden:
+        tree = objects.without(tree, forbidden)
+    result.tree = tree if vetted.changes or job.ticket.step is Step.MERGE else None
+    result.failure = result.failure or failure
+    return vetted.changes
+
+
+def _leaked_secret(job: Job, written: list[Changed]) -> Failure | None:
+    secrets = job.environment.secrets
+    if not secrets:
+        return None
+    contents = job.workspace.objects.read(name for change in written for name in (change.new_blob, change.old_blob))
+    for change, new, old in zip(written, contents[::2], contents[1::2], strict=True):
+        # A value that the file already held is not this change's leak.
+        if names := secrets.found_in(change.name.encode() + b"\0" + (new or b"")) - secrets.found_in(old or b""):
+            message = f"{secrets.redact(change.name)} holds the value of {min(names)}, so the change was thrown away."
+            return Failure(fault=Fault.SECRET, message=message)
+    return None
+
+
+def verify(job: Job, result: Result, conflicts: list[str]) -> None:
+    """Set the result's tree and gates, and its failure if it has one."""
+    changes = take_change(job, result)
+    is_merge = job.ticket.step is Step.MERGE
+    open_ended = job.state.plan is not None and job.state.plan.open_ended
+    if result.failure or not (result.tree or open_ended):
+        return
+    if unresolved := _unresolved(job, result, conflicts):
+        result.failure = Failure(fault=Fault.CONFLICT, message=f"Conflict markers remain in {', '.join(unresolved)}.")
+        return
+    needs_setup = is_merge or not project_exists(job.state) or matching(job.config.dependency_files, changes)
+    if job.config.setup and needs_setup:
+        result.failure = run_setup(job, Fault.GATE)
+    if not result.failure and not is_merge:
+        run_fix(job)
+    if (job.config.setup and needs_setup) or job.config.fix:
+        changes = take_change(job, result)
+    if result.failure or not (result.tree or open_ended):
+        return
+    everything = is_merge or not changes
+    result.gates, result.failure = run_gates(job, result.tree or job.ticket.start, None if everything else changes)
+
+
+def _unresolved(job: Job, result: Result, conflicts: list[str]) -> list[str]:
+    contents = job.workspace.objects.read(f"{result.tree}:{path}" for path in conflicts) if conflicts else []
+    return [path for path, content in zip(conflicts, contents, strict=True) if _CONFLICT_MARKER.search(content or b"")]
