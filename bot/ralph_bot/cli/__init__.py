@@ -1,0 +1,48 @@
+"""The `ralph` command. Each module here is one subcommand: it parses, wires and prints, and imports on use."""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ralph_bot.errors import RalphError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app = typer.Typer(
+        help="Ralph turns a labelled GitHub issue into a pull request whose checks pass.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    for name in (module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")):
+        command = importlib.import_module(f"{__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    try:
+        app(arguments, prog_name="ralph")
+    except RalphError as error:
+        # A message can quote a file or GitHub, and a runner would obey a line of it that starts with `::`.
+        lines = str(error).replace("##[", "## [").splitlines()
+        print("\n".join(f"ralph: {line}" for line in lines), file=sys.stderr)
+        raise SystemExit(error.exit_code) from None
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from ralph_bot import __version__
+
+        print(__version__)
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", help="Print the version.", callback=_show_version, is_eager=True),
+) -> None:
+    pass

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import typer
+
+
+def command(
+    repo: Path | None = typer.Option(None, metavar="DIR", help="A git repository to clone. It is never changed."),
+    issue: Path | None = typer.Option(None, metavar="FILE", help="The issue: its first line is the title."),
+    agent: str | None = typer.Option(None, metavar="NAME", help="A real agent, such as claude. It costs money."),
+    agent_command: str | None = typer.Option(None, metavar="CMD", help="Any shell command as the agent."),
+    ci: str | None = typer.Option(None, metavar="CMD", help="Run on each push to the pull request, as a check."),
+    keep: Path | None = typer.Option(None, metavar="DIR", help="Keep the sandbox's repository and logs here."),
+    as_json: bool = typer.Option(False, "--json", help="Print only the outcome, as JSON."),
+    serve: bool = typer.Option(False, "--serve", help="Keep the sandbox up, and print its URL and tokens."),
+) -> None:
+    """Run the whole loop against a local stand-in for GitHub. Exits 0 only if it ends ready."""
+    from ralph_bot.sandbox.demo import run_demo
+    from ralph_bot.sandbox.stage import Options
+
+    ready = run_demo(Options(repo, issue, agent, agent_command, ci, keep, as_json, serve))
+    raise typer.Exit(0 if ready else 1)

@@ -1,0 +1,37 @@
+import os
+import tempfile
+from pathlib import Path
+
+import typer
+
+from ralph_bot.cli._job import job_token
+from ralph_bot.errors import BadInput
+
+
+def command(
+    issue: int | None = typer.Option(None, min=1, help="The issue, or Ralph's pull request for it."),
+    sweep: bool = typer.Option(False, "--sweep", help="Look at every loop that is under way."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
+) -> None:
+    """Read the present, decide, record and act. Runs in Actions."""
+    from ralph_bot.forge.place import Place
+    from ralph_bot.steer import waking
+    from ralph_bot.steer.identity import push_token_source
+    from ralph_bot.steer.session import Session
+    from ralph_bot.text.comments import status_text
+    from ralph_bot.text.inert import own_log_line
+
+    if (issue is None) != sweep:
+        raise BadInput("Pass either --issue NUMBER or --sweep.")
+    place = Place.from_environment(os.environ, repo)
+    with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
+        pusher = push_token_source(os.environ, place)
+        session = Session(place, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher)
+        if issue is None:
+            waking.sweep(session)
+            return
+        page = waking.wake(session, issue)
+    session.log(f"#{page.state.issue} is {page.state.status}." if page else f"#{issue} has no loop.")
+    if page and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        with open(summary, "a", encoding="utf-8") as file:
+            file.write(status_text(page) + "\n")

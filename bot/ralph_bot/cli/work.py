@@ -1,0 +1,24 @@
+import os
+import signal
+import sys
+from pathlib import Path
+
+import typer
+
+from ralph_bot.cli._job import job_token
+
+
+def command(
+    issue: int = typer.Option(..., min=1, help="The issue."),
+    ticket: str = typer.Option(..., help="The id of its open ticket."),
+    out: Path = typer.Option(..., help="Gets result/ for `steer`, and files/ for people. Outside the work tree."),
+    folder: Path = typer.Option(Path(), "--dir", help="The work tree. Its uncommitted changes are overwritten."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
+) -> None:
+    """Run one agent and the gates for one ticket. Runs in Actions."""
+    from ralph_bot.forge.place import Place
+    from ralph_bot.work.hosted import work
+
+    # As an exception, so that the agent's processes are ended too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    work(Place.from_environment(os.environ, repo), job_token(), issue, ticket, folder.resolve(), out.resolve())

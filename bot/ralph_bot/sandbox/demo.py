@@ -1,0 +1,85 @@
+"""`ralph demo`: the real `steer` and `work`, as processes, against the sandbox."""
+
+import json
+import signal
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.loop.halt import Status
+from ralph_bot.loop.state import LABEL
+from ralph_bot.sandbox import issues
+from ralph_bot.sandbox.outcome import Outcome
+from ralph_bot.sandbox.runner import Runner
+from ralph_bot.sandbox.stage import MAINTAINER, OUTSIDER, Options, set_stage
+from ralph_bot.sandbox.things import Refusal
+from ralph_bot.sandbox.timeline import Timeline
+from ralph_bot.sandbox.web import serving
+
+# Timers run on the sandbox's clock, which each tick of the sweep moves forward.
+MAX_TICKS = 12
+
+
+def run_demo(options: Options) -> bool:
+    """Whether the loop ended ready."""
+    options.check()
+    text = options.read_issue()
+    with ExitStack() as stack:
+        folder = options.keep or Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True))
+        )
+        site = stack.enter_context(serving(folder.resolve()))
+        runner = set_stage(site, options)
+        timeline = Timeline(runner, quiet=options.as_json)
+        timeline.introduce(options)
+        if options.serve:
+            timeline.invite({who.login: site.issue_token(who) for who in (MAINTAINER, OUTSIDER)})
+        if text:
+            try:
+                with site.lock:
+                    issues.open_issue(runner.repo, MAINTAINER, *text, [LABEL])
+            except Refusal as refusal:
+                raise BadInput(
+                    f"GitHub would refuse this issue: {refusal.detail}. Shorten it, or name a plan file in it."
+                ) from None
+        _play(runner, timeline, options.serve)
+        outcome = Outcome(runner, kept=options.keep is not None)
+        if options.as_json:
+            print(json.dumps(outcome.as_json(), indent=2))
+        else:
+            timeline.conclude(outcome)
+        return outcome.status is Status.READY
+
+
+def _play(runner: Runner, timeline: Timeline, for_ever: bool) -> None:
+    """CI has a thread of its own, because `steer` waits for it."""
+    over = threading.Event()
+
+    def run_ci() -> None:
+        while not over.wait(0.05):
+            if run := runner.queued(ci=True):
+                timeline.execute(run)
+
+    thread = threading.Thread(target=run_ci, daemon=True)
+    thread.start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ticks = 0
+    try:
+        with suppress(*([KeyboardInterrupt] if for_ever else [])):
+            while True:
+                with runner.site.lock:
+                    run = runner.queued(ci=False)
+                    busy = any(other.status != "completed" for other in runner.repo.runs)
+                if run:
+                    ticks = ticks if run.event == "schedule" else 0
+                    timeline.execute(run)
+                elif not busy and ticks < MAX_TICKS and Outcome(runner).is_live and runner.tick():
+                    ticks += 1
+                elif busy or for_ever:
+                    over.wait(0.05)
+                else:
+                    return
+    finally:
+        over.set()

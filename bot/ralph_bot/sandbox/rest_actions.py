@@ -1,0 +1,109 @@
+"""REST: workflow runs, artifacts, check runs and commit statuses."""
+
+from datetime import datetime
+from typing import Any
+
+from flask import redirect, request
+
+from ralph_bot.sandbox import runs
+from ralph_bot.sandbox.routing import Call, Routes
+from ralph_bot.sandbox.things import CheckRun, Refusal
+
+route = Routes("actions")
+
+
+@route("GET /actions/runs", reads="actions")
+@route("GET /actions/workflows/<workflow>/runs", reads="actions")
+def list_runs(call: Call, workflow: str | None = None) -> Any:
+    if workflow and workflow not in call.repo.workflows:
+        raise Refusal(404, "Not Found")
+    wanted = request.args.get
+    since = datetime.fromisoformat(request.args["created"].removeprefix(">=")) if wanted("created") else None
+    found = [
+        run
+        for run in reversed(call.repo.runs)
+        if workflow in (None, run.workflow)
+        and wanted("event") in (None, run.event)
+        and wanted("head_sha") in (None, run.commit)
+        and (since is None or run.created_at >= since)
+    ]
+    return call.page(found, call.json.run, "workflow_runs")
+
+
+@route("POST /actions/workflows/<workflow>/dispatches")
+def dispatch(call: Call, workflow: str) -> None:
+    runs.dispatch(call.repo, call.by, workflow, call.body["ref"], call.body.get("inputs", {}))
+
+
+@route("PUT /actions/workflows/<workflow>/<any(enable, disable):switch>")
+def switch_workflow(call: Call, workflow: str, switch: str) -> None:
+    call.repo.require(call.by, "actions", "write")
+    if workflow not in call.repo.workflows:
+        raise Refusal(404, "Not Found")
+    if switch == "disable" and not call.repo.workflows[workflow]:
+        raise Refusal(403, "Unable to disable a workflow that is not active.")
+    call.repo.workflows[workflow] = switch == "enable"
+
+
+@route("POST /actions/runs/<int:run_id>/rerun-failed-jobs")
+def rerun(call: Call, run_id: int) -> Any:
+    runs.rerun(call.repo, call.by, call.repo.run(run_id))
+    return {}, 201
+
+
+@route("POST /actions/runs/<int:run_id>/approve")
+def approve(call: Call, run_id: int) -> Any:
+    runs.approve(call.repo, call.by, call.repo.run(run_id))
+    return {}, 201
+
+
+@route("GET /actions/runs/<int:run_id>/artifacts", reads="actions")
+def list_artifacts(call: Call, run_id: int) -> Any:
+    return call.page(
+        [artifact for artifact in call.repo.artifacts if artifact.run == run_id], call.json.artifact, "artifacts"
+    )
+
+
+@route("GET /actions/artifacts/<int:item>/zip", reads="actions")
+@route("GET /actions/jobs/<int:item>/logs", reads="actions")
+def download(call: Call, item: int) -> Any:
+    return redirect(f"{call.site.url}/storage/{call.repo.name}/{item}")
+
+
+@route("GET /commits/<commit>/check-runs", reads="checks")
+def list_check_runs(call: Call, commit: str) -> Any:
+    latest: dict[tuple[int, str], CheckRun] = {}
+    for check in call.repo.check_runs:
+        if check.commit == commit and request.args.get("check_name") in (None, check.name):
+            latest[check.suite, check.name] = check
+    return call.page(list(latest.values())[::-1], call.json.check_run, "check_runs")
+
+
+@route("GET /check-runs/<int:check_id>/annotations", reads="checks")
+def list_annotations(call: Call, check_id: int) -> Any:
+    found = [note for check in call.repo.check_runs if check.id == check_id for note in check.annotations]
+    return call.page(found, lambda note: call.json.annotation(*note))
+
+
+@route("GET /commits/<commit>/status", reads="statuses")
+def combined_status(call: Call, commit: str) -> Any:
+    latest = list({status.context: status for status in call.repo.statuses if status.commit == commit}.values())
+    states = {status.state for status in latest}
+    # With no statuses at all, the combined state is "pending".
+    state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
+    return call.page(latest, call.json.status, "statuses", state=state, sha=commit)
+
+
+@route("POST /statuses/<commit>")
+def create_status(call: Call, commit: str) -> Any:
+    get = call.body.get
+    status = runs.set_status(
+        call.repo,
+        call.by,
+        commit,
+        get("context", "default"),
+        call.body["state"],
+        get("description", ""),
+        get("target_url"),
+    )
+    return call.json.status(status), 201

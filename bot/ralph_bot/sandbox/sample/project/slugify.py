@@ -1,0 +1,5 @@
+"""Turns a title into a URL slug."""
+
+
+def slugify(title: str) -> str:
+    return title.lower().replace(" ", "-")

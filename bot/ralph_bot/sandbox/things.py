@@ -1,0 +1,207 @@
+"""What the sandbox's GitHub stores."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+ACTIONS_LOGIN = "github-actions[bot]"
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, detail: str = "") -> None:
+        super().__init__(message)
+        self.status, self.message, self.detail = status, message, detail
+
+
+@dataclass(frozen=True)
+class Token:
+    login: str
+    # For GITHUB_TOKEN and installation tokens. A person's token has whatever their role allows.
+    permissions: dict[str, str] | None = None
+    repos: tuple[str, ...] | None = None
+    # The workflow run that it was made for.
+    run: int | None = None
+
+    @property
+    def is_actions(self) -> bool:
+        return self.login == ACTIONS_LOGIN
+
+
+@dataclass
+class Text:
+    id: int
+    author: str
+    body: str
+    created_at: datetime
+    edited_at: datetime | None = None
+    # As (content in REST's spelling, login).
+    reactions: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Review(Text):
+    state: str = "COMMENTED"
+    commit: str = ""
+
+
+@dataclass
+class Thread:
+    id: int
+    path: str
+    line: int
+    hunk: str
+    commit: str
+    review: int
+    comments: list[Text] = field(default_factory=list)
+    resolved: bool = False
+
+
+@dataclass
+class Happening:
+    """An entry in an issue's timeline."""
+
+    id: int
+    kind: Literal["labeled", "unlabeled", "renamed"]
+    actor: str
+    at: datetime
+    value: str
+    previous: str = ""
+
+
+@dataclass
+class Pull:
+    branch: str
+    base: str
+    head: str
+    draft: bool
+    fork: str | None = None
+    merged: bool = False
+    reviewers: list[str] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    threads: list[Thread] = field(default_factory=list)
+
+
+@dataclass
+class Issue(Text):
+    number: int = 0
+    title: str = ""
+    is_open: bool = True
+    labels: list[str] = field(default_factory=list)
+    comments: list[Text] = field(default_factory=list)
+    timeline: list[Happening] = field(default_factory=list)
+    # As (text, editor, time), oldest first. Empty until the first edit.
+    edits: list[tuple[str, str, datetime]] = field(default_factory=list)
+    blocked_by: list[int] = field(default_factory=list)
+    sub_issues: list[int] = field(default_factory=list)
+    pull: Pull | None = None
+
+
+@dataclass
+class Run:
+    id: int
+    suite: int
+    # The workflow's file name.
+    workflow: str
+    name: str
+    title: str
+    event: str
+    branch: str
+    commit: str
+    actor: str
+    created_at: datetime
+    inputs: dict[str, str] = field(default_factory=dict)
+    status: str = "queued"
+    conclusion: str | None = None
+    attempt: int = 1
+    # What the runner saw.
+    step: str | None = None
+    jobs: int = 0
+    seconds: float = 0
+    log: str = ""
+    summary: str = ""
+
+
+@dataclass
+class CheckRun:
+    id: int
+    name: str
+    commit: str
+    suite: int
+    app: int
+    created_at: datetime
+    status: str = "queued"
+    conclusion: str | None = None
+    summary: str = ""
+    log: bytes = b""
+    # As (path, line, message).
+    annotations: list[tuple[str, int, str]] = field(default_factory=list)
+
+
+@dataclass
+class CommitStatus:
+    id: int
+    context: str
+    commit: str
+    state: str
+    created_at: datetime
+    description: str = ""
+    url: str | None = None
+
+
+@dataclass
+class Artifact:
+    id: int
+    run: int
+    name: str
+    zipped: bytes
+    created_at: datetime
+
+
+@dataclass
+class Settings:
+    private: bool = True
+    actions_may_open_pulls: bool = True
+    has_rulesets: bool = True
+    has_drafts: bool = True
+    required_checks: list[str] = field(default_factory=list)
+    classic_required_checks: list[str] = field(default_factory=list)
+    must_be_current: bool = False
+    requires_signatures: bool = False
+    # A message with which every push to a branch of Ralph's is refused, and text that push protection blocks.
+    refuses_pushes: str = ""
+    blocked_secret: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    action: str
+    sender: Token
+    issue: Issue | None = None
+    comment: Text | None = None
+    label: str = ""
+    run: Run | None = None
+    check: CheckRun | CommitStatus | None = None
+
+
+@dataclass
+class Exchange:
+    """One HTTP request, and once it is answered, its response."""
+
+    method: str
+    path: str
+    query: dict[str, str]
+    body: Any
+    token: Token | None
+    status: int = 0
+    answer: Any = None
+
+    @property
+    def is_api(self) -> bool:
+        return self.path.startswith("/api/")
+
+    @property
+    def is_write(self) -> bool:
+        if self.path == "/api/graphql":
+            return bool(self.body["query"].lstrip().startswith("mutation"))
+        return self.method != "GET" if self.is_api else self.path.endswith("/git-receive-pack")

@@ -1,0 +1,73 @@
+"""From a label to a ready pull request."""
+
+from tests.rig.agent import plans, says
+from tests.rig.github import ONE_STORY, stories
+
+
+def test_a_labelled_issue_becomes_a_ready_pull_request(github, agent):
+    github.add_ci()
+    issue = github.open_issue()
+
+    github.run_until(iterations=1)
+    assert issue.commits == ["US-001: Story 1"]
+    assert not issue.pull_request.is_ready
+    assert "Closes #1" in issue.pull_request.body
+    assert "- [x] **US-001**" in issue.status_comment
+    assert "**Iteration** 1 of 20" in issue.status_comment
+
+    github.run_until_idle()
+    assert agent.calls == ["story US-001", "story US-002", "review"]
+    assert issue.status == "ready"
+    assert issue.changed_files == ["US-001.txt", "US-002.txt"]
+    assert issue.pull_request.is_ready
+    assert issue.pull_request.reviewers == ["alice"]
+    assert issue.raw.reactions == [("eyes", "github-actions[bot]")]
+    assert issue.raw.labels == ["ralph", "ralph:ready"]
+    (ready,) = issue.notices
+    assert ready.startswith("@alice #2 is ready for review: 2 of 2 stories pass.")
+    assert github.repo.workflows["ralph-sweep.yml"] is False
+
+
+def test_prose_goes_to_the_planner_and_an_invalid_plan_is_retried_with_its_errors(github, agent):
+    agent.once("plan", says(userStories=[{"id": "A", "title": "No criteria"}]))
+    agent.once("plan", "echo scribble > README.md", plans("Only"))
+    issue = github.open_issue("Please add the thing.")
+
+    github.run_until(iterations=3)
+
+    assert agent.calls == ["plan", "plan", "story P-1"]
+    assert "A needs a title and at least one acceptance criterion" in agent.prompts[1]
+    assert issue.changed_files == ["P-1.txt"]
+
+
+def test_a_red_gate_keeps_the_change_off_the_branch_and_informs_the_next_attempt(github, agent):
+    agent.once(
+        "story",
+        "echo half > feature.txt",
+        "echo the widget is upside down > broken",
+        says(outcome="done", notes="Try turning it"),
+    )
+    agent.once("story", "rm broken")
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until(iterations=1)
+    assert issue.head is None
+    assert "❌ test" in issue.status_comment
+
+    github.run_until(iterations=1)
+    assert "error: the widget is upside down" in agent.prompts[1]
+    assert "Try turning it" in agent.prompts[1]
+    assert "+half" in agent.prompts[1]
+    assert issue.changed_files == ["feature.txt"]
+
+
+def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not(github, agent):
+    github.configure("max_iterations = 2")
+    fits, too_long = github.open_issue(stories(2)), github.open_issue(stories(3))
+
+    github.run_until_idle(sweeps=1)
+
+    assert fits.status == "ready"
+    assert too_long.status == "needs_help: max_iterations"
+    assert "limit of 2 iterations" in too_long.notices[0]
+    assert "`/ralph resume`" in too_long.notices[0]

@@ -1,0 +1,164 @@
+"""One repository in the sandbox, with Ralph installed and a runner that the test turns by hand."""
+
+import os
+import sys
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from flask import jsonify
+from ralph_bot.repo.git import Identity
+from ralph_bot.repo.objects import ABSENT
+from ralph_bot.sandbox import issues, runs
+from ralph_bot.sandbox.ci import Ci
+from ralph_bot.sandbox.runner import Runner
+from ralph_bot.sandbox.stage import APP
+from ralph_bot.sandbox.things import Token
+from ralph_bot.sandbox.triggers import start_workflows
+
+from tests.rig.people import ROLES, Issue
+
+ALICE = Identity("Alice", "alice@example.com")
+GATE = '[quality_gates.test]\ncmd = "if [ -e broken ]; then echo error: $(cat broken); exit 1; fi"\n'
+
+
+def stories(count):
+    """An issue body that lists US-001, US-002 and so on."""
+    return "\n".join(
+        f"### US-{n:03}: Story {n}\n\nAcceptance criteria:\n\n- File {n} exists\n" for n in range(1, count + 1)
+    )
+
+
+ONE_STORY, TWO_STORIES = stories(1), stories(2)
+
+
+class GitHub:
+    """The gate `test` fails while a file named `broken` exists. Ralph pushes as an App, and never polls."""
+
+    def __init__(self, site, agent, zygote, name="acme/app", default_branch="main"):
+        self.site, self.zygote = site, zygote
+        self.repo = site.create_repo(name, default_branch)
+        self.repo.roles.update(ROLES)
+        self.settings = self.repo.settings
+        # Set to False to lose events.
+        self.delivers_events = True
+        self.repo.listeners.append(lambda event: self.delivers_events and start_workflows(self.repo, event))
+        home = site.folder / "home"
+        home.mkdir(exist_ok=True)
+        self.plain_env = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+        }
+        env = {
+            **self.plain_env,
+            "RALPH_AGENT_COMMAND": agent.command,
+            "RALPH_CHECKS_POLL": "0",
+            "RALPH_CHECKS_GRACE": "0",
+        }
+        self.runner = Runner(site, self.repo, env, {"RALPH_PUSH_TOKEN": site.issue_token(APP)}, launch=zygote.launch)
+        files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
+        self.repo.set_branch(
+            Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)
+        )
+
+    @contextmanager
+    def acting(self):
+        """People act in a second of their own, as GitHub's times have no finer grain."""
+        with self.site.lock:
+            self.site.advance(1)
+            yield
+            self.site.advance(1)
+
+    def configure(self, toml="", gates=GATE):
+        self.push({".ralph/config.toml": f"{toml}\n{gates}"})
+
+    def push(self, files, branch=None, message="Change by hand", by="alice"):
+        """A person's commit; a content of None deletes the file. A new branch starts from the default one."""
+        objects, branch = self.repo.storage.objects, branch or self.repo.default_branch
+        with self.repo.push_lock, self.acting():
+            parent = self.repo.head(branch) or self.repo.head()
+            written = {
+                path: data.encode() if isinstance(data, str) else data
+                for path, data in files.items()
+                if data is not None
+            }
+            tree = objects.with_files(parent, written)
+            if removed := [(path, ABSENT, "0" * 40) for path, data in files.items() if data is None]:
+                tree = objects.edited_tree(tree, removed)
+            commit = objects.commit(tree, [parent], message, ALICE)
+            self.repo.set_branch(Token(by), branch, commit)
+        return commit
+
+    def set_branch(self, branch, commit, by="alice"):
+        """Rewind a branch, or with None delete it."""
+        with self.acting():
+            self.repo.set_branch(Token(by), branch, commit)
+
+    def add_ci(self, command="true", **options):
+        self.runner.ci.append(ci := Ci(self.site, self.repo, command, self.plain_env, **options))
+        return ci
+
+    def open_issue(self, body=TWO_STORIES, labels=("ralph",), title="Add the feature", by="alice", **options):
+        with self.acting():
+            return Issue(self, issues.open_issue(self.repo, Token(by), title, body, list(labels), **options))
+
+    def wake(self, issue):
+        """Queue a wake-up, as any event would."""
+        with self.site.lock:
+            return runs.ralph_run(self.repo, "ralph.yml", "issue_comment", Token("alice"), {"issue": str(issue.number)})
+
+    def run_next(self, may_fail=False):
+        """The oldest queued run, or None. One of Ralph's that fails also fails the test, unless it may."""
+        if run := self.runner.queued():
+            self.runner.execute(run)
+            assert "Traceback (most recent call last)" not in "".join(
+                line for line in run.log.splitlines() if line[:3] != "  |"
+            ), run.log
+            assert may_fail or run.conclusion != "failure" or not run.workflow.startswith("ralph"), run.log
+        return run
+
+    def run_until(self, condition=None, *, iterations=None, sweeps=0, may_fail=False):
+        """Until the condition holds, or so many more runs with a ticket have ended."""
+        goal = None if iterations is None else self.iterations + iterations
+        for _ in range(1000):
+            if (condition and condition()) or (goal is not None and self.iterations >= goal):
+                return
+            if not self.run_next(may_fail):
+                if sweeps <= 0 or not self.runner.tick():
+                    assert condition is None and goal is None, "Ralph came to rest first."
+                    return
+                sweeps -= 1
+        raise AssertionError("Ralph never came to rest.")
+
+    def run_until_idle(self, sweeps=3, may_fail=False):
+        """Until no run is queued and the sweep is off, or has fired so many times (each about 40 minutes later)."""
+        self.run_until(sweeps=sweeps, may_fail=may_fail)
+
+    def during_next_iteration(self, action):
+        """After its agent has finished and before its `steer` starts."""
+
+        def once(run):
+            self.runner.after_work = lambda run: None
+            action()
+
+        self.runner.after_work = once
+
+    @property
+    def iterations(self):
+        return sum("ticket" in run.inputs and run.status == "completed" for run in self.repo.runs)
+
+    def fail(self, method, path_part, status=502, *, times=1, after=False, message="Server Error", headers=None):
+        """Answer matching requests with an error: instead of carrying them out, or `after` doing so."""
+        left = [times]
+
+        def intercept(left, exchange):
+            if left[0] and exchange.method == method and path_part in f"{exchange.path} {exchange.body}":
+                left[0] -= 1
+                response = jsonify({"message": message})
+                response.status_code = status
+                response.headers.update(headers or {})
+                return response
+            return None
+
+        (self.site.after if after else self.site.before).append(partial(intercept, left))

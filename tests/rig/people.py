@@ -1,0 +1,161 @@
+"""Issues, pull requests and comments in the sandbox, as people see and change them."""
+
+from dataclasses import dataclass
+
+from ralph_bot.loop.state import branch_of
+from ralph_bot.repo.store import read_state, state_ref
+from ralph_bot.sandbox import issues, pulls
+from ralph_bot.sandbox.things import Token
+from ralph_bot.text.markers import key_of
+
+# alice is an admin, bob can write, tina can triage, and mallory is an outsider.
+ROLES = {"alice": "admin", "bob": "write", "tina": "triage"}
+
+
+@dataclass
+class Comment:
+    place: "Conversation"
+    text: object
+
+    @property
+    def reactions(self):
+        return [content for content, _ in self.text.reactions]
+
+    @property
+    def url(self):
+        place = self.place
+        return f"{place.github.site.url}/{place.repo.name}/issues/{place.number}#issuecomment-{self.text.id}"
+
+    def edit(self, body, by=None):
+        with self.place.github.acting():
+            issues.change_comment(self.place.repo, Token(by or self.text.author), self.text.id, body)
+
+    def delete(self):
+        self.edit(None)
+
+
+class Conversation:
+    def __init__(self, github, raw):
+        self.github, self.repo, self.raw, self.number = github, github.repo, raw, raw.number
+
+    def comment(self, body, by="alice"):
+        with self.github.acting():
+            return Comment(self, issues.comment(self.repo, Token(by), self.raw, body))
+
+    def edit(self, *, title=None, body=None, state=None, by="alice"):
+        with self.github.acting():
+            issues.edit_issue(self.repo, Token(by), self.raw, title, body, state)
+
+    def close(self):
+        self.edit(state="closed")
+
+    def reopen(self):
+        self.edit(state="open")
+
+    @property
+    def body(self):
+        return self.raw.body
+
+    def _own(self):
+        return [
+            (key_of(text.body), text.body.partition("\n")[2])
+            for text in self.raw.comments
+            if text.author.endswith("[bot]")
+        ]
+
+    @property
+    def notices(self):
+        """Ralph's comments here other than the status comment, without their markers."""
+        return [body for key, body in self._own() if key != "status"]
+
+
+class Issue(Conversation):
+    def label(self, name="ralph", by="alice", present=True):
+        with self.github.acting():
+            issues.set_label(self.repo, Token(by), self.raw, name, present)
+
+    def unlabel(self, name="ralph", by="alice"):
+        self.label(name, by, present=False)
+
+    @property
+    def state(self):
+        commit = self.repo.refs.get(state_ref(self.number))
+        return read_state(self.repo.storage.objects, commit).state if commit else None
+
+    @property
+    def status(self):
+        """Such as "ready", or "needs_help: max_iterations"; None with no loop."""
+        state = self.state
+        return state and (f"{state.status}: {state.halt.reason}" if state.halt else str(state.status))
+
+    @property
+    def status_comment(self):
+        (only,) = [body for key, body in self._own() if key == "status"]
+        return only
+
+    @property
+    def branch(self):
+        return branch_of(self.number)
+
+    @property
+    def head(self):
+        return self.repo.head(self.branch)
+
+    @property
+    def commits(self):
+        """Subjects of the branch's own commits, oldest first."""
+        span = f"{self.repo.head(self.state.base_branch)}..{self.head}"
+        return (
+            self.repo.storage.git("log", "--reverse", "--first-parent", "--format=%s", span).splitlines()
+            if self.head
+            else []
+        )
+
+    @property
+    def changed_files(self):
+        return self.repo.storage.git.paths(
+            "diff", "--name-only", f"{self.repo.head(self.state.base_branch)}...{self.head}"
+        )
+
+    def file(self, path):
+        data = self.repo.storage.objects.file(self.head, path)
+        return data if data is None else data.decode()
+
+    @property
+    def pull_requests(self):
+        return [
+            PullRequest(self.github, raw)
+            for raw, pull in self.repo.pulls()
+            if pull.branch == self.branch and not pull.fork
+        ]
+
+    @property
+    def pull_request(self):
+        return self.pull_requests[-1] if self.pull_requests else None
+
+
+class PullRequest(Conversation):
+    @property
+    def is_ready(self):
+        return self.raw.is_open and not self.raw.pull.draft
+
+    @property
+    def reviewers(self):
+        return self.raw.pull.reviewers
+
+    @property
+    def threads(self):
+        return self.raw.pull.threads
+
+    def review(self, verdict="COMMENT", body="", comments=(), by="alice"):
+        """`comments` are (path, line, text)."""
+        with self.github.acting():
+            return Comment(self, pulls.review(self.repo, Token(by), self.number, verdict, body, list(comments)))
+
+    def reply(self, thread, body, by="alice"):
+        with self.github.acting():
+            return Comment(self, pulls.reply(self.repo, Token(by), self.raw, thread, body))
+
+    def merge(self, by="alice"):
+        with self.github.acting():
+            pulls.merge(self.repo, Token(by), self.number)

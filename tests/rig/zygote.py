@@ -1,0 +1,105 @@
+"""Starts `ralph` as a real process without paying for its imports each time: a warm parent forks for each job."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+
+class Zygote:
+    def __init__(self, folder):
+        self._address = str(folder / "zygote")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(self._address)
+            listener.listen(32)
+            command = [sys.executable, "-P", __file__, str(listener.fileno())]
+            self._parent = subprocess.Popen(command, pass_fds=[listener.fileno()], stdin=subprocess.DEVNULL)
+        # Process ids of the jobs under way, by their GITHUB_TOKEN.
+        self.running = {}
+
+    def launch(self, arguments, env, cwd, log):
+        """The sandbox runner's Launcher."""
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
+            connection.connect(self._address)
+            print(json.dumps([list(arguments), dict(env), str(cwd), str(log)]), file=stream, flush=True)
+            key = env.get("GITHUB_TOKEN")
+            self.running[key] = int(stream.readline())
+            code = stream.readline()
+            self.running.pop(key, None)
+        return int(code or -signal.SIGKILL)
+
+    def kill_jobs(self):
+        for pid in list(self.running.values()):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+
+    def close(self):
+        self.kill_jobs()
+        self._parent.kill()
+        self._parent.wait()
+
+
+def _warm_up():
+    import gc
+
+    import ralph_bot.cli.steer
+    import ralph_bot.steer.waking
+    import ralph_bot.work.hosted  # noqa: F401
+    from ralph_bot.model import Model
+    from ralph_bot.text import render
+
+    models = [Model]
+    for model in models:
+        model.model_rebuild(force=True)
+        models += model.__subclasses__()
+    for templates in (render._posts(), render._prompts()):
+        for name in templates.list_templates():
+            templates.get_template(name)
+    gc.freeze()
+
+
+def _job(connection):
+    from ralph_bot.cli import main
+
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.setsid()
+    stream = connection.makefile("rw")
+    arguments, env, cwd, log = json.loads(stream.readline())
+    print(os.getpid(), file=stream, flush=True)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    with Path(log).open("ab") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    code = 0
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        code = stop.code or 0
+    except BaseException:
+        traceback.print_exc()
+        code = 70
+    sys.stdout.flush()
+    sys.stderr.flush()
+    print(code, file=stream, flush=True)
+
+
+if __name__ == "__main__":
+    _warm_up()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    server = socket.socket(fileno=int(sys.argv[1]))
+    os.set_inheritable(server.fileno(), False)
+    while True:
+        accepted, _ = server.accept()
+        if os.fork() == 0:
+            try:
+                _job(accepted)
+            finally:
+                os._exit(0)
+        accepted.close()
