@@ -1,0 +1,1 @@
+"""Setting a repository up for Ralph, and checking that it is."""

@@ -1,0 +1,84 @@
+"""Which repository on which GitHub a checkout belongs to, and the person's own token for it."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ralph_bot.errors import BadInput
+from ralph_bot.forge.place import DEFAULT_API_URL, Place
+from ralph_bot.repo.git import Git
+
+_SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?!//)(?P<path>.+)")
+_REPO = re.compile(r"[\w.-]+/[\w.-]+")
+
+
+def place_of_url(url: str) -> Place | None:
+    """The repository that a git URL names, or None if it is not of the form HOST/OWNER/NAME."""
+    if scp := _SCP_STYLE.fullmatch(url):
+        url = f"ssh://{scp['host']}/{scp['path'].lstrip('/')}"
+    try:
+        parts = urlsplit(url.removeprefix("git+"))
+    except ValueError:
+        return None
+    repo, host = parts.path.strip("/").removesuffix(".git"), parts.hostname
+    if not host or not _REPO.fullmatch(repo):
+        return None
+    # An alias in ~/.ssh/config, such as github.com-work or work, is not a host that has an API.
+    is_alias = parts.scheme == "ssh" and (host.startswith("github.com-") or "." not in host)
+    if is_alias or host in ("github.com", "www.github.com", "ssh.github.com"):
+        return Place.at(repo, DEFAULT_API_URL)
+    if host.endswith(".ghe.com"):
+        return Place.at(repo, f"https://api.{host}")
+    origin = f"http://{parts.netloc.rpartition('@')[2]}" if parts.scheme == "http" else f"https://{host}"
+    return Place.at(repo, f"{origin}{f':{parts.port}' if parts.scheme == 'https' and parts.port else ''}/api/v3")
+
+
+def find_place(folder: Path, repo_option: str | None = None) -> Place:
+    """From --repo, else the checkout's remote, else GITHUB_REPOSITORY. Raises BadInput if none says."""
+    remote = _remote_place(folder)
+    if not (repo := repo_option or (remote.repo if remote else os.environ.get("GITHUB_REPOSITORY"))):
+        raise BadInput(f"{folder} has no remote on GitHub. Add one with `git remote add`, or pass --repo OWNER/NAME.")
+    defaults = {}
+    if not (os.environ.get("RALPH_GITHUB_API_URL") or os.environ.get("GITHUB_API_URL")):
+        host = os.environ.get("GH_HOST")
+        if known := (place_of_url(f"https://{host}/{repo}") if host and repo_option else None) or remote:
+            defaults["GITHUB_API_URL"] = known.api_url
+    return Place.from_environment({**os.environ, **defaults}, repo)
+
+
+def _remote_place(folder: Path) -> Place | None:
+    if not folder.is_dir():
+        return None
+    git = Git(folder)
+    names = git.attempt("remote").data.decode(errors="replace").split()
+    for name in sorted(names, key=lambda name: name != "origin"):
+        if place := place_of_url(git.attempt("remote", "get-url", name).data.decode(errors="replace").strip()):
+            return place
+    return None
+
+
+def find_token(place: Place) -> str | None:
+    """None if there is none. As in gh, GH_TOKEN goes to no host that only a remote names, which may be anyone's."""
+    host = urlsplit(place.server_url).netloc
+    is_cloud = host == "github.com" or host.endswith(".ghe.com")
+    chosen = {os.environ.get(name, "").rstrip("/") for name in ("RALPH_GITHUB_API_URL", "GITHUB_API_URL")}
+    names = [] if is_cloud else ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
+    if is_cloud or place.api_url in chosen or host == os.environ.get("GH_HOST"):
+        names += ["GH_TOKEN", "GITHUB_TOKEN"]
+    return next((token for name in names if (token := os.environ.get(name, "").strip())), None) or _ask_gh(host)
+
+
+def _ask_gh(host: str) -> str | None:
+    try:
+        answer = subprocess.run(
+            ["gh", "auth", "token", "--hostname", host],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=30,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return (answer.stdout.strip() or None) if answer.returncode == 0 else None
