@@ -1,0 +1,110 @@
+"""What a finished branch waits for, and what it does about each state of its checks."""
+
+from dataclasses import replace
+
+import pytest
+
+from ralph_bot.loop.facts import Check, Checks
+from ralph_bot.loop.result import Fault
+from tests.rig.engine import GREEN, Loop
+
+PASSED, SKIPPED, PENDING = Check("lint", "passed"), Check("e2e", "skipped"), Check("ci", "pending")
+RED_ONCE = Check("ci", "failed", run=7)
+RED = Check("ci", "failed", id=2, run=7, was_rerun=True)
+
+
+def finished(*reported, missing=(), facts=None, **config):
+    loop = Loop(facts=facts, review=False, **config)
+    loop.sights["checks"] = Checks(reported, missing)
+    return loop.finish()
+
+
+@pytest.mark.parametrize(
+    ("reported", "missing", "status", "step"),
+    [
+        ([PASSED], (), "ready", None),
+        ([PASSED, PENDING], (), "awaiting_checks", None),
+        ([PASSED], ("build",), "awaiting_checks", None),
+        ([Check("ci", "held")], (), "awaiting_checks", None),
+        ([PASSED, RED_ONCE], (), "awaiting_checks", None),
+        ([RED, Check("slow", "pending")], (), "awaiting_checks", None),
+        ([PASSED, RED], (), "working", "repair"),
+        ([Check("outside", "failed")], (), "working", "repair"),
+        ([PASSED, Check("cla", "needs_person")], (), "needs_help: checks_need_person", None),
+    ],
+)
+def test_the_next_move(reported, missing, status, step):
+    loop = finished(*reported, missing=missing)
+    assert (loop.status, loop.step) == (status, step)
+
+
+def test_one_fast_check_is_not_green_before_the_others_can_exist():
+    loop = finished(PASSED, checks_grace=90).wait(60)
+    assert loop.status == "awaiting_checks"
+    assert loop.see(checks=Checks((PASSED, PENDING))).wait(60).status == "awaiting_checks"
+    assert loop.see(checks=GREEN).status == "ready"
+
+
+def test_with_no_checks_on_a_draft_ralph_marks_it_ready_and_waits_once_more():
+    loop = finished(SKIPPED, checks_grace=90).wait(90)
+    assert loop.state.watch.undraft
+    loop.see(pull=replace(loop.facts.pull, draft=False))
+    assert loop.wait(89).status == "awaiting_checks"
+    assert loop.wait(1).status == "ready"
+    assert (loop.state.watch.passed, loop.state.watch.skipped) == ([], ["e2e"])
+
+
+def test_a_check_that_never_reports_ends_in_a_call_for_help_and_its_report_ends_that():
+    loop = finished(PASSED, missing=("build",), checks_timeout=3600).wait(3600)
+    assert (loop.status, loop.state.halt.subject) == ("needs_help: checks_timeout", "build")
+    assert not loop.state.is_live
+    assert loop.see(checks=Checks((PASSED, Check("build", "passed")))).status == "ready"
+
+
+def test_a_rerun_that_never_begins_does_not_hold_up_the_repair():
+    loop = finished(RED_ONCE)
+    assert list(loop.state.watch.reruns) == [7]
+    assert loop.wait(600).step == "repair"
+
+
+def test_a_check_that_is_red_on_the_base_is_reported_and_not_repaired():
+    loop = Loop(review=False)
+    loop.sights |= {"checks": Checks((RED,)), "red_on_base": frozenset({"ci"})}
+    assert (loop.finish().status, loop.state.iterations) == ("needs_help: red_on_base", 1)
+
+
+def test_repairs_stop_after_three_in_a_row_whether_or_not_they_commit():
+    loop = finished(RED).finish().fail(Fault.GATE)
+    assert loop.step == "repair"
+    assert loop.finish().status == "needs_help: max_repairs"
+    loop.say("/ralph resume")
+    assert loop.step == "repair"
+
+
+def test_ready_does_not_outlast_its_head_or_its_checks_and_is_announced_once():
+    loop = finished(PASSED)
+    loop.move_branch("by-hand")
+    assert loop.see(checks=Checks((PENDING,))).status == "awaiting_checks"
+    assert loop.see(checks=GREEN).status == "ready"
+    assert [notice.topic for notice in loop.notices] == ["ready"]
+    assert loop.see(checks=Checks((RED,))).step == "repair"
+
+
+def test_a_ready_loop_spends_nothing_on_the_base_moving():
+    loop = finished(PASSED)
+    loop.see(base_head="moved", pull=replace(loop.facts.pull, conflicts=True, behind=True))
+    assert (loop.status, loop.step) == ("ready", None)
+
+
+def test_a_base_that_keeps_moving_is_not_chased_for_ever():
+    loop = Loop(review=False)
+    loop.sights |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
+    loop.finish().run_out()
+    assert [(run.step, run.agent_ran) for run in loop.state.ledger[1:]] == [("merge", False)] * 3
+    assert loop.status == "ready"
+
+
+def test_ready_waits_for_githubs_test_merge():
+    loop = finished(PENDING)
+    loop.see(checks=GREEN, pull=replace(loop.facts.pull, conflicts=None))
+    assert loop.status == "awaiting_checks"

@@ -1,0 +1,187 @@
+"""Whatever happens in whatever order, the loop keeps its promises.
+
+Events only wake Ralph, so a dropped event is a change with no wake-up after it, a doubled one is two wake-ups,
+and reordering is any wake-up coming later. Results are data, so old ones are also delivered again.
+"""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from ralph_bot.loop import limits
+from ralph_bot.loop.absorb import absorb
+from ralph_bot.loop.facts import Check, Checks, Labelling, Run
+from ralph_bot.loop.result import Fault, Finding, Received, Result, Usage, Verdict
+from ralph_bot.loop.ticket import Step
+from tests.rig.engine import GREEN, Loop
+
+RUNNING = (Run("run", started=True, ended=False),)
+PENDING = Checks((Check("ci", "pending"),))
+COMMANDS = ["pause", "stop", "resume", "resume 2", "approve", "replan", "retry", "skip US-002", "split US-001", "do it"]
+
+
+class Watched(Loop):
+    """Checks each decision as it is made."""
+
+    def __init__(self, *arguments, **config):
+        self.tickets, self.delivered, self.checks_by_head = {}, [], {}
+        super().__init__(*arguments, **config)
+
+    def decide(self):
+        before = self.state
+        self.sights["checks"] = self.checks_by_head.get(self.facts.branch_head, PENDING)
+        super().decide()
+        state, ticket = self.state, self.state.ticket
+        if ticket and ticket.id not in self.tickets:
+            self._check_new_ticket(before, ticket)
+        if state.status == "ready":
+            assert state.head == self.facts.branch_head == self.facts.pull.head
+            assert self.checks_by_head.get(state.head) == GREEN
+            assert not any(note.is_news or note.needs_answer for note in state.notes)
+            assert not state.stories_that_are("open", "claimed", "blocked")
+
+    def _check_new_ticket(self, before, ticket):
+        state, config = self.state, self.config
+        assert before.ticket is None or self.sights["runs"] != RUNNING, "two tickets are open"
+        self.tickets[ticket.id] = ticket
+        self.sights["runs"] = RUNNING
+        assert state.halt is None
+        if ticket.may_use_agent:
+            assert state.cost_usd < limits.cost_cap(state, config)
+            assert ticket.step is Step.REVIEW or state.iterations < limits.iteration_cap(state, config)
+
+
+class Machine(RuleBasedStateMachine):
+    @initialize(stories=st.sampled_from([None, 1, 2]), cap=st.sampled_from([2, 5, 20]), approve=st.booleans())
+    def label(self, stories, cap, approve):
+        self.loop = Watched(stories, max_iterations=cap, max_cost_usd=10, approve_plan=approve)
+        self.notes = {}
+
+    def is_running(self):
+        return self.loop.state.ticket is not None and self.loop.sights["runs"] == RUNNING
+
+    def deliver(self, finish):
+        """As `steer` does: hear what has happened, then absorb."""
+        loop = self.loop
+        ticket = loop.state.ticket
+        loop.decide()
+        if loop.state.ticket != ticket:
+            return
+        loop.delivered.append(ticket)
+        if loop.state.status == "stopped" or loop.state.head not in (None, ticket.start):
+            loop.fail(Fault.SUPERSEDED, has_patch=not ticket.step.is_read_only)
+        else:
+            finish()
+
+    @rule()
+    def wake(self):
+        self.loop.settle()
+
+    @rule()
+    def wake_and_die_before_acting(self):
+        self.loop.decide()
+
+    @rule(seconds=st.sampled_from([30, 700, 8000]))
+    def time_passes(self, seconds):
+        self.loop.now += timedelta(seconds=seconds)
+
+    @precondition(is_running)
+    @rule(cost=st.sampled_from([0.1, 4]))
+    def the_step_goes_well(self, cost):
+        self.deliver(lambda: self.loop.finish(usage=Usage(cost_usd=cost)))
+
+    @precondition(is_running)
+    @rule(checks=st.sampled_from([GREEN, GREEN, PENDING]))
+    def every_step_goes_well(self, checks):
+        while self.is_running():
+            self.deliver(self.loop.finish)
+        self.loop.checks_by_head[self.loop.facts.branch_head] = checks
+
+    @precondition(is_running)
+    @rule(outcome=st.sampled_from(["done", "more", "failed", "question"]), unmet=st.booleans())
+    def the_agent_changes_nothing(self, outcome, unmet):
+        verdict = Verdict(unmet=[Finding(title="Missing")] if unmet else [])
+        self.deliver(lambda: self.loop.finish(commit=False, report={"outcome": outcome}, verdict=verdict))
+
+    @precondition(is_running)
+    @rule(fault=st.sampled_from(list(Fault)))
+    def the_step_fails(self, fault):
+        self.deliver(lambda: self.loop.fail(fault))
+
+    @precondition(is_running)
+    @rule(runs=st.sampled_from([(), (Run("run", started=True, ended=True),)]))
+    def the_run_is_lost(self, runs):
+        self.loop.sights["runs"] = runs
+
+    @precondition(lambda self: self.loop.delivered)
+    @rule(data=st.data())
+    def an_old_result_arrives_again(self, data):
+        old = data.draw(st.sampled_from(self.loop.delivered))
+        received = Received(result=Result(ticket=old.id, agent_ran=True), at=self.loop.now, commit="again")
+        assert absorb(self.loop.state, received) == self.loop.state
+
+    @rule(requests_changes=st.booleans(), edit=st.booleans())
+    def a_note_is_written(self, requests_changes, edit):
+        text = f"Note of {self.loop.now}"
+        key = max(self.notes) if edit and self.notes else None
+        self.notes[self.loop.write(text, key, requests_changes=requests_changes)] = text
+
+    @rule(command=st.sampled_from(COMMANDS), by_writer=st.booleans())
+    def a_command_is_written(self, command, by_writer):
+        self.loop.write(f"/ralph {command}", by_writer=by_writer)
+
+    @precondition(lambda self: self.loop.facts.branch_head)
+    @rule(rewrites=st.booleans())
+    def a_person_pushes(self, rewrites):
+        self.loop.sights["history_kept"] = not rewrites
+        self.loop.move_branch(f"by-hand-{self.loop._next_id()}")
+
+    @rule(verdict=st.sampled_from(["passed", "failed", "pending", "held"]), was_rerun=st.booleans())
+    def a_check_reports(self, verdict, was_rerun):
+        checks = GREEN if verdict == "passed" else Checks((Check("ci", verdict, run=1, was_rerun=was_rerun),))
+        self.loop.checks_by_head[self.loop.facts.branch_head] = checks
+
+    @rule()
+    def the_label_is_toggled(self):
+        loop = self.loop
+        labelling = None if loop.facts.labelling else Labelling(f"label-{loop._next_id()}", "alice", loop.now, True)
+        loop.facts = replace(loop.facts, labelling=labelling)
+
+    @invariant()
+    def no_note_is_delivered_as_new_twice(self):
+        state = self.loop.state
+        reading = (Step.PLAN, Step.STORY, Step.REPAIR, Step.FEEDBACK)
+        real = {run.ticket for run in state.ledger if run.agent_ran and run.step in reading and not run.failure}
+        new = [(note.key, note.text) for name in real for note in self.loop.tickets[name].notes if not note.read]
+        assert len(new) == len(set(new))
+
+    def teardown(self):
+        """Left alone, with every run ending one way or another, it comes to rest and has said why."""
+        if not hasattr(self, "loop"):
+            return
+        loop = self.loop.settle()
+        for _ in range(60):
+            if not loop.state.is_live:
+                break
+            if self.is_running():
+                self.deliver(loop.finish)
+            else:
+                loop.wait(8000)
+        state = loop.state
+        assert not state.is_live
+        assert state.halt or state.status in ("ready", "awaiting_approval")
+        if state.status == "needs_help":
+            assert any(notice.halt == state.halt for notice in loop.notices)
+
+        kept = {note.key: note for note in state.notes}
+        for key, text in self.notes.items():
+            assert kept[key].text == text
+            shown = any((key, text) == (note.key, note.text) for ticket in loop.delivered for note in ticket.notes)
+            assert shown or not kept[key].read
+
+
+TestMachine = Machine.TestCase
+TestMachine.settings = settings(max_examples=60, stateful_step_count=40)

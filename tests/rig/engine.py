@@ -1,0 +1,167 @@
+"""`decide` and `absorb` with no GitHub and no git: valid defaults, of which each test changes a fact or two.
+
+loop = Loop(stories=2, max_iterations=5)    # has settled: a ticket for US-001 is open
+loop.finish()                               # the step went well
+loop.fail(Fault.GATE, "error: boom")
+loop.say("/ralph resume")
+loop.see(issue_open=False)
+assert (loop.status, loop.step) == ("stopped: issue_closed", "story US-002")
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from ralph_bot.config import Config
+from ralph_bot.loop.absorb import absorb
+from ralph_bot.loop.begin import begin
+from ralph_bot.loop.decide import settle
+from ralph_bot.loop.facts import Check, Checks, Facts, Labelling, Neighbours, Pull, Reading, Remark, Run
+from ralph_bot.loop.result import Failure, Fault, Received, Report, Result, Verdict
+from ralph_bot.loop.ticket import Brief, FailedCheck, Step
+from ralph_bot.model import digest
+from ralph_bot.plan.story import Plan, Story
+from ralph_bot.text.slash import split_commands
+
+START = datetime(2026, 1, 5, 9, tzinfo=UTC)
+GREEN = Checks((Check("ci", "passed"),))
+
+
+def story(number, **changes):
+    fields = {"id": f"US-{number:03}", "title": f"Story {number}", "acceptance_criteria": ["It is there"]}
+    return Story(**{**fields, "priority": number, **changes})
+
+
+def plan(*stories, **changes):
+    return Plan(user_stories=list(stories), **changes)
+
+
+class Loop:
+    """`stories` is a count, a Plan, or None for prose. Other keywords are configuration."""
+
+    def __init__(self, stories=1, facts=None, **config):
+        self.config = Config(**{"checks_grace": 0, **config})
+        self.now = START
+        authored = plan(*map(story, range(1, stories + 1))) if isinstance(stories, int) else stories
+        self.facts = Facts(
+            **{
+                "issue": 1,
+                "brief": Brief(title="Add the feature", body="Please."),
+                "base_branch": "main",
+                "base_head": "base",
+                "config_commit": "base",
+                "labelling": Labelling("label-1", "alice", START, True),
+                "starts_ci": True,
+                **(facts or {}),
+            }
+        )
+        # The answers to what `decide` asks to see, by their field in Facts.
+        self.sights = {
+            "reading": Reading(authored),
+            "runs": (Run("run", started=True, ended=False),),
+            "neighbours": Neighbours(),
+            "history_kept": True,
+            "merge_base": "base",
+            "checks": GREEN,
+            "red_on_base": frozenset(),
+            "failure_logs": (FailedCheck(name="ci", excerpt="error: boom"),),
+        }
+        self.state = begin(self.facts, self.now)
+        # Every notice that was posted, in order.
+        self.notices = []
+        self._ids = 0
+        self.settle()
+
+    @property
+    def status(self):
+        return f"{self.state.status}: {self.state.halt.reason}" if self.state.halt else str(self.state.status)
+
+    @property
+    def step(self):
+        ticket = self.state.ticket
+        return ticket and f"{ticket.step} {ticket.story or ''}".strip()
+
+    def decide(self):
+        """Only decide, as a `steer` does that dies before its effects."""
+
+        def look(sight, state, facts):
+            return replace(facts, **{sight.name.lower(): self.sights[sight.name.lower()]})
+
+        self.state, _, self.moves = settle(self.state, self.facts, self.config, self.now, look)
+
+    def settle(self):
+        """Decide, and do what `steer` would: open the pull request and post the notices."""
+        for _ in range(2):
+            self.decide()
+            pull = self.facts.pull
+            if self.state.head and self.facts.branch_head and (pull is None or pull.number <= self.state.pull_floor):
+                self.facts = replace(self.facts, pull=Pull(self.state.pull_floor + 2, "open", self.state.head))
+            fresh = [notice for notice in self.state.notices if notice.key not in self.facts.posted]
+            self.notices += fresh
+            posted = {notice.key: (self.now, self._next_id()) for notice in fresh}
+            self.facts = replace(self.facts, posted=self.facts.posted | posted)
+        return self
+
+    def see(self, **changes):
+        """Change some facts or sights, and settle."""
+        self.sights |= {name: value for name, value in changes.items() if name in self.sights}
+        self.facts = replace(self.facts, **{name: value for name, value in changes.items() if name not in self.sights})
+        return self.settle()
+
+    def wait(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        return self.settle()
+
+    def write(self, text, key=None, author="alice", by_writer=True, **changes):
+        """A comment, or with its key an edit, that Ralph has not yet looked at."""
+        self.now += timedelta(seconds=1)
+        commands, rest = split_commands(text)
+        number = self._next_id()
+        key = key or f"comment-{number}"
+        remark = Remark(key, author, by_writer, (self.now, number), digest(text), rest, commands=commands, **changes)
+        others = [other for other in self.facts.remarks if other.key != key]
+        self.facts = replace(self.facts, remarks=(*others, remark), present=self.facts.present | {key})
+        return key
+
+    def say(self, text, **changes):
+        key = self.write(text, **changes)
+        self.settle()
+        return key
+
+    def move_branch(self, commit):
+        pull = self.facts.pull
+        moved = replace(pull, head=commit, conflicts=False) if pull and pull.state == "open" else pull
+        self.facts = replace(self.facts, branch_head=commit, pull=moved)
+
+    def finish(self, commit=True, files=("file",), report=None, has_patch=False, **fields):
+        """The open ticket's result. `report` is a dict; other keywords are fields of Result."""
+        ticket = self.state.ticket
+        self.now += timedelta(minutes=1)
+        made = f"commit-{self._next_id()}" if commit and not ticket.step.is_read_only else None
+        defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}
+        if ticket.step is Step.REVIEW:
+            defaults["verdict"] = Verdict(unmet=[])
+        elif ticket.step.is_read_only:
+            defaults["plan"] = plan(story(101), story(102))
+        result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
+        files = list(files) if made or has_patch else []
+        self.state = absorb(
+            self.state, Received(result=result, at=self.now, commit=made, files=files, has_patch=has_patch)
+        )
+        if made:
+            self.move_branch(made)
+        return self.settle()
+
+    def fail(self, fault=Fault.GATE, detail="", retry_at=None, has_patch=True, **fields):
+        """With `has_patch` False, the attempt also changed nothing."""
+        failure = Failure(fault=fault, message=f"It failed: {fault}.", detail=detail, retry_at=retry_at)
+        return self.finish(commit=False, has_patch=has_patch, failure=failure, **fields)
+
+    def run_out(self):
+        """Let every step go well until no ticket is open."""
+        while self.state.ticket:
+            self.finish()
+        return self
+
+    def _next_id(self):
+        self._ids += 1
+        return self._ids
