@@ -1,0 +1,34 @@
+# Written by `ralph init`. Picks up after lost events and ends timed pauses. Ralph enables this workflow while a
+# loop is under way and disables it afterwards, so an idle repository uses no minutes.
+name: Ralph sweep
+
+on:
+  schedule:
+    # Not on the hour, when GitHub drops the most.
+    - cron: "7-59/10 * * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: ralph-sweep
+
+jobs:
+  steer:
+    runs-on: ubuntu-slim
+    timeout-minutes: 15
+    permissions:
+      contents: write
+      issues: write
+      pull-requests: write
+      actions: write
+      checks: read
+      statuses: read
+    cache-mode: none
+    steps:
+      - uses: << source.repo >>/actions/steer@<< source.ref >>
+        with:
+          sweep: true
+          app-id: ${{ secrets.RALPH_APP_ID }}
+          private-key: ${{ secrets.RALPH_PRIVATE_KEY }}
+          push-token: ${{ secrets.RALPH_PUSH_TOKEN }}
