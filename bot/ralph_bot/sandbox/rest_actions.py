@@ -91,7 +91,9 @@ def combined_status(call: Call, commit: str) -> Any:
     states = {status.state for status in latest}
     # With no statuses at all, the combined state is "pending".
     state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
-    return call.page(latest, call.json.status, "statuses", state=state, sha=commit)
+    url = f"{call.json.api}/commits/{commit}"
+    about = {"sha": commit, "repository": call.json.repository(), "commit_url": url, "url": f"{url}/status"}
+    return call.page(latest, call.json.status, "statuses", state=state, **about)
 
 
 @route("POST /statuses/<commit>")

@@ -1,10 +1,13 @@
 """REST: the repository, its people, rules and git data."""
 
 import base64
+from fnmatch import fnmatchcase
 from typing import Any
 
 from flask import request
 
+from ralph_bot.sandbox.payloads import stamp
+from ralph_bot.sandbox.rest_settings import policy_of
 from ralph_bot.sandbox.routing import Call, Routes
 from ralph_bot.sandbox.things import Refusal
 
@@ -15,7 +18,9 @@ _MAX_CONTENT = 1 << 20
 
 @route("GET ")
 def get_repository(call: Call) -> Any:
-    return call.json.repository()
+    role = call.repo.roles.get(call.by.login)
+    rights = {"admin": role == "admin", "push": call.repo.allows(call.by, "contents", "write"), "pull": True}
+    return {**call.json.repository(), "permissions": rights}
 
 
 @route("GET /collaborators/<login>/permission", reads="metadata")
@@ -34,7 +39,8 @@ def _head(call: Call, branch: str) -> str:
 
 @route("GET /git/ref/heads/<path:branch>", reads="contents")
 def get_ref(call: Call, branch: str) -> Any:
-    return {"ref": f"refs/heads/{branch}", "object": {"type": "commit", "sha": _head(call, branch)}}
+    ref, target = f"refs/heads/{branch}", {"type": "commit", **call.json.git_object("commits", _head(call, branch))}
+    return {"ref": ref, "node_id": f"REF_{branch}", "url": f"{call.json.api}/git/{ref}", "object": target}
 
 
 @route("GET /branches/<path:branch>", reads="contents")
@@ -47,6 +53,8 @@ def get_branch(call: Call, branch: str) -> Any:
         "commit": call.json.commit(_head(call, branch)),
         "protected": bool(contexts),
         "protection": protection,
+        "protection_url": f"{call.json.api}/branches/{branch}/protection",
+        "_links": {"self": f"{call.json.api}/branches/{branch}", "html": f"{call.json.html}/tree/{branch}"},
     }
 
 
@@ -60,38 +68,60 @@ def list_rules(call: Call, branch: str) -> Any:
         checks = [{"context": name} for name in settings.required_checks]
         terms = {"required_status_checks": checks, "strict_required_status_checks_policy": settings.must_be_current}
         rules.append({"type": "required_status_checks", "parameters": terms})
-    return call.page(rules, lambda rule: rule)
+    rules += [rule for pattern, rule in policy_of(call.repo).rules if fnmatchcase(branch, pattern)]
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name, "ruleset_id": call.repo.id}
+    return call.page(rules, lambda rule: {**rule, **source})
 
 
 @route("GET /compare/<one>...<other>", reads="contents")
 def compare(call: Call, one: str, other: str) -> Any:
     if (common := call.repo.storage.merge_base(one, other)) is None:
         raise Refusal(404, "Not Found")
-    return {"merge_base_commit": call.json.commit(common)}
+    behind, ahead = map(int, call.repo.storage.git("rev-list", "--count", "--left-right", f"{one}...{other}").split())
+    page = f"{call.json.html}/compare/{one}...{other}"
+    return {
+        "url": request.base_url,
+        "html_url": page,
+        "permalink_url": page,
+        "diff_url": f"{page}.diff",
+        "patch_url": f"{page}.patch",
+        "base_commit": call.json.commit(one),
+        "merge_base_commit": call.json.commit(common),
+        "status": ("identical", "ahead", "behind", "diverged")[bool(ahead) + 2 * bool(behind)],
+        "ahead_by": ahead,
+        "behind_by": behind,
+        "total_commits": ahead,
+        "commits": [],
+    }
 
 
 @route("GET /contents/<path:path>", reads="contents")
 def get_contents(call: Call, path: str) -> Any:
     ref = request.args.get("ref", call.repo.default_branch)
-    if (blob := call.repo.storage.blob(call.repo.head(ref) or ref, path)) is None:
-        raise Refusal(404, "Not Found")
+    commit = call.repo.head(ref) or ref
+    if (blob := call.repo.storage.blob(commit, path)) is None:
+        return _folder(call, commit, path)
     sha, data = blob
     content = base64.encodebytes(data).decode() if len(data) <= _MAX_CONTENT else ""
-    return {
-        "type": "file",
-        "path": path,
-        "sha": sha,
-        "size": len(data),
-        "encoding": "base64" if content else "none",
-        "content": content,
-    }
+    return {**call.json.entry(path, sha, len(data)), "encoding": "base64" if content else "none", "content": content}
+
+
+def _folder(call: Call, commit: str, path: str) -> Any:
+    listing = call.repo.storage.git.attempt("ls-tree", "--long", "-z", commit, f"{path}/").data.decode()
+    if not listing:
+        raise Refusal(404, "Not Found")
+    return [
+        call.json.entry(name, sha, int(size) if kind == "blob" else 0, "file" if kind == "blob" else "dir")
+        for _, kind, sha, size, name in (line.split(maxsplit=4) for line in listing.split("\0") if line)
+    ]
 
 
 @route("GET /git/blobs/<sha>", reads="contents")
 def get_blob(call: Call, sha: str) -> Any:
     if (data := call.repo.storage.objects.read([sha])[0]) is None:
         raise Refusal(404, "Not Found")
-    return {"sha": sha, "size": len(data), "encoding": "base64", "content": base64.encodebytes(data).decode()}
+    content = base64.encodebytes(data).decode()
+    return {**call.json.git_object("blobs", sha), "size": len(data), "encoding": "base64", "content": content}
 
 
 @route("POST /git/commits")
@@ -103,4 +133,13 @@ def create_commit(call: Call) -> Any:
     sha = storage.signed_commit(
         body["tree"], body["parents"], body["message"], call.by.login, int(call.repo.now().timestamp())
     )
-    return {"sha": sha}, 201
+    now = stamp(call.repo.now())
+    return {
+        **call.json.git_object("commits", sha),
+        "author": {"name": call.by.login, "email": "bot@users.noreply.github.com", "date": now},
+        "committer": {"name": "GitHub", "email": "noreply@github.com", "date": now},
+        "message": body["message"],
+        "tree": call.json.git_object("trees", body["tree"]),
+        "parents": [call.json.git_object("commits", parent) for parent in body["parents"]],
+        "verification": {"verified": True, "reason": "valid", "signature": None, "payload": None, "verified_at": now},
+    }, 201
