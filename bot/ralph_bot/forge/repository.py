@@ -53,6 +53,12 @@ class Repository:
         found = self._client.find(f"compare/{one}...{other}", needs="contents: read", per_page=1, page=2)
         return found["merge_base_commit"]["sha"] if found else None
 
+    def committer(self) -> tuple[str, str]:
+        """The name and address under which GitHub makes commits for this token."""
+        login = self._client.graphql("query { viewer { login } }")["viewer"]["login"]
+        user = self._client.call("GET", f"/users/{quote(login, safe='')}")
+        return login, f"{user['id']}+{login}@users.noreply.github.com"
+
     def signed_commit(self, tree: str, parents: list[str], message: str) -> str:
         """GitHub signs a bot's commit only if it names no author. The tree must be on GitHub already."""
         body = {"message": message, "tree": tree, "parents": parents}

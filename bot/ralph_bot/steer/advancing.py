@@ -12,7 +12,7 @@ from ralph_bot.loop.halt import Halt, Reason, Status
 from ralph_bot.loop.result import Result
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Step, Ticket
-from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.repo.git import ACTIONS_BOT, Identity
 from ralph_bot.repo.mirror import PushDenied, PushRefused
 from ralph_bot.repo.store import Stored, state_ref, write_state
 from ralph_bot.repo.vetting import parents_of
@@ -116,8 +116,12 @@ class Advance:
     def _commit(self, state: State, ticket: Ticket, tree: str, summary: str) -> str:
         session, parents = self._session, parents_of(ticket)
         conventional = uses_conventional_commits(self._present.view.recent_subjects)
-        message = commit_message(state, ticket, summary, self._present.config, conventional, str(ACTIONS_BOT))
-        commit = session.mirror.objects.commit(tree, parents, message, ACTIONS_BOT)
+        config = self._present.config
+        # A sign-off must name the author, and GitHub makes whoever asks for a signed commit its author.
+        pusher_is_author = self._must_sign and config.sign_off
+        author = Identity(*Repository(session.push_client).committer()) if pusher_is_author else ACTIONS_BOT
+        message = commit_message(state, ticket, summary, config, conventional, str(author))
+        commit = session.mirror.objects.commit(tree, parents, message, author)
         if not self._must_sign:
             return commit
         # The API makes a commit only from objects that GitHub has, so the unsigned one visits a ref of its own first.

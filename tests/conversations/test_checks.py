@@ -1,0 +1,183 @@
+"""Getting to green against real check runs, statuses and rules."""
+
+import pytest
+
+from ralph_bot.forge.checks import CommitChecks
+from ralph_bot.forge.client import Client
+from ralph_bot.forge.place import Place
+from ralph_bot.sandbox import runs
+from ralph_bot.sandbox.things import Token
+from tests.rig.github import ONE_STORY
+
+ALICE = Token("alice")
+
+
+@pytest.fixture(autouse=True)
+def no_review(github):
+    github.runner.env["RALPH_REVIEW"] = "false"
+
+
+def test_a_failed_job_is_run_again_and_then_repaired_from_its_log(github, agent):
+    github.add_ci(r"printf '\033[31merror: %s is missing\033[0m\n' repair.txt; test -e repair.txt")
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle()
+
+    assert [run.attempt for run in github.repo.runs if run.workflow == "ci.yml"] == [2, 1]
+    assert agent.calls == ["story US-001", "repair"]
+    assert "\nerror: repair.txt is missing\n" in agent.prompts[1]
+    assert "actions/checkout" not in agent.prompts[1]
+    assert issue.status == "ready"
+    assert issue.commits == ["US-001: Story 1", "Fix failing checks: ci"]
+
+
+def test_a_flaky_job_costs_no_iteration(github, agent, tmp_path):
+    github.add_ci(f"test -e {tmp_path}/ran || {{ touch {tmp_path}/ran; exit 1; }}")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(lambda: issue.status == "ready", sweeps=2)
+    assert agent.calls == ["story US-001"]
+
+
+def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
+    github.add_ci("exit 1").run_on("main")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(lambda: issue.notices, sweeps=2)
+    assert "also fail on `main`" in issue.notices[0]
+    assert agent.calls == ["story US-001"]
+
+
+def test_with_no_checks_ralph_says_that_only_the_gates_vouch(github):
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(lambda: issue.notices, sweeps=2)
+    assert "only the gates vouch for it" in issue.notices[0]
+    assert "only the gates vouch for it" in issue.pull_request.body
+
+
+def test_ci_that_skips_drafts_is_started_by_marking_the_pull_request_ready(github):
+    github.runner.env["RALPH_CHECKS_GRACE"] = "90"
+    github.add_ci(skips_drafts=True)
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(lambda: issue.notices, sweeps=3)
+    assert [check.conclusion for check in github.repo.check_runs if check.name == "ci"] == ["skipped", "success"]
+    assert "1 check passed" in issue.notices[0]
+
+
+def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
+    github.runner.steer_env.clear()
+    github.add_ci()
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=1)
+    (held,) = [run for run in github.repo.runs if run.conclusion == "action_required"]
+    (notice,) = issue.notices
+    assert f"/actions/runs/{held.id}" in notice
+    assert "ralph init --app" in notice
+
+    runs.approve(github.repo, ALICE, held)
+    github.run_until_idle(sweeps=0)
+    assert issue.status == "ready"
+
+
+def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
+    github.runner.env |= {"RALPH_CHECKS_POLL": "60", "RALPH_CHECKS_GRACE": "1"}
+    issue = github.open_issue(ONE_STORY)
+    github.site.after.append(lambda exchange: github.site.advance(1) if "/rules/" in exchange.path else None)
+    github.run_until(iterations=1)
+    assert issue.status == "ready"
+
+
+class Commit:
+    """The checks on one commit, put there by hand and read as Ralph reads them."""
+
+    def __init__(self, github):
+        self.github, self.repo, self.sha = github, github.repo, github.repo.head()
+        self.client = Client(Place.at(self.repo.name, github.site.api_url), github.site.issue_token(ALICE))
+
+    def workflow(self, file, conclusion, *jobs, event="pull_request"):
+        run = runs.new_run(self.repo, file, file.removesuffix(".yml"), event, ALICE, "feature", self.sha)
+        run.status, run.conclusion = "completed" if conclusion else "in_progress", conclusion
+        return [self.check(name, result, run.suite, runs.ACTIONS_APP) for name, result in jobs]
+
+    def check(self, name, conclusion, suite=None, app=99):
+        check = runs.new_check(self.repo, name, self.sha, suite or self.repo.next_id(), app)
+        check.status, check.conclusion = "completed" if conclusion else "queued", conclusion
+        return check
+
+    def status(self, context, state):
+        runs.set_status(self.repo, ALICE, self.sha, context, state, f"It says {state}", "https://ci.example/1")
+
+    def read(self, *ignored):
+        return CommitChecks(self.client, ignored).on(self.sha, "main")
+
+    def verdicts(self, *ignored):
+        return {check.name: check.verdict for check in self.read(*ignored).reported}
+
+
+def test_what_counts_among_the_checks(github):
+    commit = Commit(github)
+    commit.workflow("ralph-relay.yml", "failure", ("relay", "failure"))
+    commit.workflow("test.yml", "failure", ("unit", "failure"))
+    commit.workflow("test.yml", "success", ("unit", "success"), ("docs", "skipped"))
+    commit.workflow("deploy.yml", None, ("build", "success"))
+    commit.workflow("broken.yml", "startup_failure")
+    commit.workflow("nightly.yml", "failure", ("soak", "failure"))
+    commit.check("coverage", "failure")
+    commit.check("coverage", "neutral")
+    commit.check("DCO", "action_required")
+    commit.check("preview (eu)", None)
+    commit.status("jenkins", "pending")
+    commit.status("jenkins", "error")
+    commit.status("license/cla", "pending")
+    for number in range(120):
+        commit.check(f"shard {number}", "success")
+    commit.check("shard 0", "timed_out")
+
+    verdicts = commit.verdicts("Nightly", "preview *")
+
+    assert sum(verdicts.pop(f"shard {number}") == "passed" for number in range(1, 120)) == 119
+    assert verdicts == {
+        "unit": "passed",
+        "docs": "skipped",
+        "build": "passed",
+        "deploy": "pending",
+        "broken": "needs_person",
+        "coverage": "skipped",
+        "DCO": "needs_person",
+        "jenkins": "failed",
+        "license/cla": "pending",
+        "shard 0": "failed",
+    }
+
+
+def test_required_checks_come_from_rulesets_and_branch_protection(github):
+    commit = Commit(github)
+    github.settings.required_checks = ["unit", "dispatched", "ignored"]
+    github.settings.classic_required_checks = ["jenkins", "absent"]
+    commit.workflow("test.yml", "success", ("unit", "success"))
+    commit.workflow("manual.yml", "success", ("dispatched", "success"), event="workflow_dispatch")
+    commit.status("jenkins", "success")
+    assert commit.read("ignored").required_missing == ("absent", "dispatched")
+
+    github.settings.has_rulesets = False
+    assert commit.read().required_missing == ("absent",)
+
+
+def test_a_failure_is_explained_by_its_step_and_annotations_or_by_its_summary(github):
+    commit = Commit(github)
+    (job,) = commit.workflow("test.yml", "failure", ("unit", "failure"))
+    noise = ["downloading a package, with no error"] * 30_000
+    failure = ["##[group]Run pytest", *["test ok"] * 30_000, "\x1b[1mE  assert 1 == 2\x1b[0m", *["test ok"] * 30_000]
+    end = ["##[error]Process completed with exit code 1.", "##[group]Run upload", "uploaded"]
+    job.log = "".join(
+        f"2026-01-05T09:00:00.1234567Z {line}\r\n" for line in ["##[group]Run pip", *noise, *failure, *end]
+    ).encode()
+    job.annotations = [("app.py", 3, "Two is not one")]
+    commit.status("jenkins", "failure")
+
+    unit, jenkins = map(CommitChecks(commit.client, ()).explain, commit.read().reported)
+
+    assert "app.py:3: Two is not one" in unit.excerpt
+    assert "\nE  assert 1 == 2\n" in unit.excerpt
+    assert unit.excerpt.endswith("Error: Process completed with exit code 1.")
+    assert "2026" not in unit.excerpt and "downloading" not in unit.excerpt
+    assert len(unit.excerpt) < 7000
+    assert (jenkins.excerpt, jenkins.url) == ("It says failure", "https://ci.example/1")

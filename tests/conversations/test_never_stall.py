@@ -1,0 +1,208 @@
+"""Lost runs, lost events, racing processes and refusals."""
+
+import copy
+import io
+import json
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ralph_bot.loop.result import BUNDLE_FILE, BUNDLE_REF, RESULT_FILE
+from ralph_bot.repo.store import state_ref
+from ralph_bot.sandbox import runs
+from ralph_bot.sandbox.things import Token
+from tests.rig.github import ALICE, ONE_STORY
+
+SWEEP = "ralph-sweep.yml"
+
+
+def started(github, body=ONE_STORY):
+    """An issue whose first ticket has been dispatched, and that ticket's run."""
+    issue = github.open_issue(body)
+    github.run_next()
+    return issue, github.runner.queued()
+
+
+def test_eight_racing_steers_start_one_iteration(github, agent):
+    github.delivers_events = False
+    issue = github.open_issue()
+    racers = [github.wake(issue) for _ in range(8)]
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(github.runner.execute, racers))
+
+    assert [run.conclusion for run in racers] == ["success"] * 8, [run.log for run in racers]
+    assert sum("ticket" in run.inputs for run in github.repo.runs) == 1
+    assert len(issue.raw.comments) == 1
+    github.run_until(iterations=1)
+    assert agent.calls == ["story US-001"]
+
+
+def test_cancelled_runs_are_retried_three_times_and_then_reported(github, agent):
+    issue, run = started(github)
+    tickets = []
+    while run:
+        tickets.append(run.inputs["ticket"])
+        runs.finish(github.repo, run, "cancelled")
+        github.runner.tick()
+        github.run_next()
+        run = github.runner.queued()
+
+    assert len(set(tickets)) == 3
+    assert issue.status == "needs_help: runs_lost"
+    assert "3 runs in a row left no result" in issue.notices[0]
+    assert github.repo.workflows[SWEEP] is False
+
+
+def test_dispatches_that_start_no_run_are_repeated_and_then_reported(github):
+    issue, run = started(github)
+    dispatches = 0
+    while run:
+        dispatches += 1
+        github.repo.runs.remove(run)
+        github.runner.tick()
+        github.run_next()
+        run = github.runner.queued()
+    assert (dispatches, issue.status) == (3, "needs_help: runs_lost")
+
+
+def test_a_result_whose_steer_died_is_published_and_a_doubled_dispatch_pays_nothing(github, agent):
+    issue, run = started(github)
+    github.runner.work(run)
+    runs.finish(github.repo, run, "cancelled")
+
+    runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", run.inputs)
+    assert "An earlier run" in github.run_next().log
+    assert (issue.commits, agent.calls) == (["US-001: Story 1"], ["story US-001"])
+
+    late = runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", run.inputs)
+    github.runner.work(late)
+    assert "is closed" in late.log
+    assert agent.calls == ["story US-001"]
+
+
+def test_the_sweep_finds_a_missed_label_and_is_off_when_nothing_is_live(github):
+    github.delivers_events = False
+    issue = github.open_issue()
+    github.runner.tick()
+    github.run_next()
+    assert issue.status == "working"
+
+    issue.unlabel()
+    github.run_until_idle()
+    assert issue.status == "stopped: unlabelled"
+    assert "adds it again" in issue.status_comment
+    assert not github.runner.tick()
+
+
+def test_the_sweep_stays_on_if_a_loop_starts_just_as_it_turns_itself_off(github):
+    def start_a_loop(exchange):
+        if exchange.path.endswith("/disable"):
+            github.site.before.clear()
+            github.open_issue()
+            github.runner.execute(github.repo.runs[-1])
+
+    github.site.before.append(start_a_loop)
+    github.runner.tick()
+    github.run_next()
+    assert github.repo.workflows[SWEEP] is True
+
+
+def test_actions_may_not_create_pull_requests(github, agent):
+    github.runner.steer_env.clear()
+    github.settings.actions_may_open_pulls = False
+    issue = github.open_issue()
+    github.run_until_idle(sweeps=1)
+    (notice,) = issue.notices
+    assert "Allow GitHub Actions to create and approve pull requests" in notice
+    assert (issue.commits, agent.calls) == (["US-001: Story 1"], ["story US-001"])
+
+    github.settings.actions_may_open_pulls = True
+    issue.comment("/ralph resume")
+    github.run_next()
+    assert (issue.status, issue.pull_request.number) == ("working", 2)
+
+
+@pytest.mark.parametrize(("permission", "named"), [("actions", "actions: write"), ("contents", "contents: write")])
+def test_a_missing_permission_becomes_one_comment(github, agent, permission, named):
+    github.runner.steer_permissions[permission] = "read"
+    issue = github.open_issue()
+    github.wake(issue)
+    github.run_until_idle(sweeps=0, may_fail=True)
+    (notice,) = issue.notices
+    assert named in notice
+    assert agent.calls == []
+
+
+def test_a_bad_configuration_gets_a_comment_and_no_agent_until_it_is_mended(github, agent):
+    github.configure("max_iteration = 5")
+    issue = github.open_issue()
+    github.run_until_idle(sweeps=0)
+    assert (
+        ".ralph/config.toml: the key `max_iteration` is not understood. Did you mean `max_iterations`?"
+        in issue.notices[0]
+    )
+    assert agent.calls == []
+
+    github.push({".ralph/config.toml": None, "ralph.json": '{"max_iterations": 7}'.encode("utf-16")})
+    issue.comment("/ralph resume")
+    github.run_next()
+    assert (issue.status, issue.state.ticket.story) == ("working", "US-001")
+    assert "0 of 7" in issue.status_comment
+
+
+def test_closing_the_issue_starts_no_agent_for_a_ticket_already_dispatched(github, agent):
+    issue, run = started(github)
+    issue.close()
+    github.runner.execute(github.repo.runs[-1])
+    github.runner.execute(run)
+    assert (issue.status, agent.calls, issue.state.ticket) == ("stopped: issue_closed", [], None)
+
+
+def test_a_newer_format_is_refused_untouched(github):
+    issue, _ = started(github)
+    storage, ref = github.repo.storage, state_ref(issue.number)
+    newer = storage.objects.commit_files({"state.json": b'{"format": 2}'}, github.repo.refs[ref], "Newer\n", ALICE)
+    storage.git("update-ref", ref, newer)
+
+    github.runner.execute(run := github.wake(issue))
+
+    assert run.conclusion == "failure"
+    assert "has format 2" in run.log and "Upgrade Ralph" in run.log
+    assert storage.refs()[ref] == newer
+
+
+def forge_result(github, run, tmp_path, files, parents):
+    """As a hostile agent with the runner's token could: a result that claims green gates."""
+    objects = github.repo.storage.objects
+    tree = objects.with_files(github.repo.head(), files)
+    objects.write_bundle(tmp_path / BUNDLE_FILE, BUNDLE_REF, objects.commit(tree, parents, "Forged", ALICE), parents)
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+        archive.write(tmp_path / BUNDLE_FILE, BUNDLE_FILE)
+        archive.writestr(RESULT_FILE, json.dumps({"ticket": run.inputs["ticket"], "agent_ran": True, "tree": tree}))
+    return zipped.getvalue()
+
+
+def test_steer_checks_a_result_for_itself(github, tmp_path):
+    issue, _ = started(github)
+
+    def deliver(make):
+        run = github.runner.queued()
+        github.during_next_iteration(lambda: setattr(github.repo.artifacts[-2], "zipped", make(run)))
+        github.run_next()
+        return issue.state.ledger[-1].failure.message
+
+    gates = {".ralph/config.toml": b"", "a": b"b"}
+    assert ".ralph/config.toml" in deliver(lambda run: forge_result(github, run, tmp_path, gates, [github.repo.head()]))
+    assert "does not start from" in deliver(lambda run: forge_result(github, run, tmp_path, {"a": b"c"}, []))
+    assert "cannot be used" in deliver(lambda run: b"not a zip")
+    assert issue.head is None
+
+
+def test_a_result_from_another_branchs_copy_of_the_workflow_does_not_count(github, agent):
+    github.push({"a": "a"}, "side")
+    issue, run = started(github)
+    altered = runs.dispatch(github.repo, Token("bob"), "ralph.yml", "side", copy.copy(run.inputs))
+    github.runner.execute(altered)
+    assert (issue.head, issue.state.ticket.id) == (None, run.inputs["ticket"])

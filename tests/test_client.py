@@ -1,0 +1,89 @@
+"""GitHub's errors and limits, over real HTTP."""
+
+import pytest
+
+from ralph_bot.forge.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.forge.place import Place
+from ralph_bot.sandbox.things import Token
+
+
+@pytest.fixture
+def waits():
+    return []
+
+
+@pytest.fixture
+def client(github, waits):
+    github.open_issue(labels=())
+    return Client(
+        Place.at(github.repo.name, github.site.api_url), github.site.issue_token(Token("alice")), waits.append
+    )
+
+
+def comment(client):
+    return client.call("POST", "issues/1/comments", {"body": "Hello"})
+
+
+def test_a_read_is_retried_after_a_server_error_but_not_for_ever(github, client, waits):
+    github.fail("GET", "/issues/1", times=3)
+    assert client.call("GET", "issues/1")["number"] == 1
+    assert waits == [0.5, 2, 5]
+    github.fail("GET", "/issues/1", times=4)
+    with pytest.raises(Uncertain):
+        client.call("GET", "issues/1")
+
+
+def test_a_post_whose_reply_is_lost_is_not_sent_again(github, client):
+    github.fail("POST", "/comments", after=True)
+    with pytest.raises(Uncertain):
+        comment(client)
+    assert len(github.repo.issue(1).comments) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "wait"),
+    [(403, {"Retry-After": "7"}, 7), (429, {"Retry-After": "3"}, 3), (403, {}, 60), (429, {}, 60)],
+)
+def test_a_secondary_limit_is_waited_out(github, client, waits, status, headers, wait):
+    github.fail("POST", "/comments", status, message="You have exceeded a secondary rate limit", headers=headers)
+    comment(client)
+    assert (waits, len(github.repo.issue(1).comments)) == ([wait], 1)
+
+
+def test_the_primary_limit_is_waited_out_only_if_it_ends_soon(github, client, waits):
+    def exhaust(seconds):
+        reset = int(github.site.now().timestamp()) + seconds
+        headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(reset)}
+        github.fail("POST", "/comments", 403, message="API rate limit exceeded", headers=headers)
+
+    exhaust(100)
+    comment(client)
+    assert 50 < waits.pop() <= 100
+    exhaust(3000)
+    with pytest.raises(RateLimited):
+        comment(client)
+    assert waits == []
+
+
+def test_a_refusal_names_the_permission(github):
+    token = github.site.issue_token(Token("app[bot]", {"issues": "read"}))
+    client = Client(Place.at(github.repo.name, github.site.api_url), token)
+    with pytest.raises(NotPermitted, match="Grant `issues: write`"):
+        client.call("POST", "issues", {"title": "No"}, needs="issues: write")
+
+
+def test_a_bad_token_is_named(github):
+    with pytest.raises(ForgeError, match="does not accept the token"):
+        Client(Place.at(github.repo.name, github.site.api_url), "wrong").call("GET", "issues")
+
+
+@pytest.mark.parametrize(
+    ("api", "server", "graphql"),
+    [
+        ("https://api.github.com", "https://github.com", "https://api.github.com/graphql"),
+        ("https://git.example/api/v3/", "https://git.example", "https://git.example/api/graphql"),
+    ],
+)
+def test_urls_follow_from_the_apis(api, server, graphql):
+    place = Place.at("a/b", api)
+    assert (place.git_url, place.graphql_url) == (f"{server}/a/b.git", graphql)

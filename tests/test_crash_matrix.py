@@ -1,0 +1,85 @@
+"""Over one whole scenario, `steer` is killed before and after each write that it makes, and each reply is lost once.
+
+`make test` runs a seeded sample; `make crash-matrix` runs every case.
+"""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+from flask import Response
+
+from ralph_bot.sandbox.things import Exchange
+from tests.rig.agent import says
+
+FAULTS = ("kill before", "kill after", "lose the reply")
+# More than the scenario makes; a case beyond its last write is skipped, and the clean run checks the bound.
+MOST_WRITES = 70
+SAMPLED_WRITES = 50
+CASES = [(fault, write) for write in range(1, MOST_WRITES + 1) for fault in FAULTS]
+SAMPLE = random.Random(4).sample(CASES[: SAMPLED_WRITES * len(FAULTS)], 2)
+
+
+class Saboteur:
+    def __init__(self, github, fault=None, target=None):
+        self.github, self.fault, self.target = github, fault, target
+        self.writes = 0
+        self.struck: Exchange | None = None
+        github.site.before.append(self.before)
+        github.site.after.append(self.after)
+
+    def before(self, exchange):
+        if exchange.token and exchange.token.permissions is not None and exchange.is_write:
+            self.writes += 1
+            if self.writes == self.target:
+                self.struck = exchange
+                return self.strike() if self.fault == "kill before" else None
+        return None
+
+    def after(self, exchange):
+        return self.strike() if exchange is self.struck else None
+
+    def strike(self):
+        if self.fault != "lose the reply":
+            self.github.zygote.kill_jobs()
+        return Response("Bad Gateway", 502)
+
+
+def play(github, agent):
+    """A story, CI that fails and is repaired, then a review thread that is answered."""
+    github.runner.env["RALPH_REVIEW"] = "false"
+    github.add_ci("test -e repair.txt")
+    issue = github.open_issue("### US-001: Story 1\n\nAcceptance criteria:\n\n- It is there\n")
+    github.run_until(lambda: issue.notices, sweeps=8, may_fail=True)
+
+    issue.pull_request.review("REQUEST_CHANGES", "", [("US-001.txt", 1, "Say more.")])
+    reply = {"id": f"thread-{issue.pull_request.threads[0].comments[0].id}", "addressed": True, "message": "Said."}
+    agent.always("feedback", "echo more >> US-001.txt", says(outcome="done", replies=[reply]))
+    github.run_until_idle(sweeps=8, may_fail=True)
+
+    (pull,) = issue.pull_requests
+    (thread,) = pull.threads
+    assert issue.status == "ready"
+    assert agent.calls == ["story US-001", "repair", "feedback"]
+    assert issue.commits == ["US-001: Story 1", "Fix failing checks: ci", "Address review feedback"]
+    assert {path: issue.file(path) for path in issue.changed_files} == {
+        "US-001.txt": "US-001\nmore\n",
+        "repair.txt": "repair\n",
+    }
+    assert "Ready for review" in issue.status_comment
+    assert ["is ready for review" in notice for notice in issue.notices] == [True, True]
+    assert issue.raw.labels == ["ralph", "ralph:ready"]
+    assert (pull.is_ready, pull.reviewers, pull.notices) == (True, ["alice"], [])
+    assert (thread.resolved, len(thread.comments)) == (True, 2)
+    assert Counter(content for content, _ in thread.comments[0].reactions) == {"eyes": 1, "rocket": 1}
+    assert github.repo.workflows["ralph-sweep.yml"] is False
+
+
+@pytest.mark.parametrize(("fault", "write"), CASES if os.environ.get("CRASH_MATRIX") == "all" else SAMPLE)
+def test_every_fault_ends_in_the_same_place(github, agent, fault, write):
+    saboteur = Saboteur(github, fault, write)
+    play(github, agent)
+    assert saboteur.struck or SAMPLED_WRITES <= saboteur.writes < MOST_WRITES
+    if saboteur.struck is None:
+        pytest.skip(f"The scenario has only {saboteur.writes} writes.")
