@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections import Counter
 
 from ralph_bot.errors import BadInput
 
@@ -37,17 +38,50 @@ def decode(data: bytes, name: str) -> str:
     return unix_lines(text)
 
 
+def exact_encoding_of(data: bytes) -> str:
+    """The codec that gives the same bytes back: it keeps the byte order, and the mark as a character."""
+    encoding = encoding_of(data)
+    if encoding in ("utf-16", "utf-32"):
+        return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
+    return encoding.removesuffix("-sig")
+
+
 def unix_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, name: str) -> object:
+    def without_twins(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(members := dict(pairs)) < len(pairs):
+            twin = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise BadInput(f"{name} has the key {json.dumps(twin)} twice in one object. Remove or merge one.")
+        return members
+
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=without_twins, parse_float=_as_written, parse_constant=str)
     except json.JSONDecodeError as error:
-        raise BadInput(
-            f"{name} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. "
-            "Look there for a trailing comma or a missing quote or bracket."
-        ) from error
+        raise BadInput(_json_fault(error, name)) from error
     except RecursionError as error:
-        raise BadInput(f"{name} is nested too deeply. Flatten it.") from error
+        raise BadInput(f"{name} is nested more than 50 levels deep. Flatten it.") from error
+    except ValueError as error:
+        raise BadInput(f"{name} holds a number with thousands of digits. Put quotes round it.") from error
+
+
+def _as_written(number: str) -> float | str:
+    """The id 2.10 is not 2.1."""
+    return float(number) if repr(float(number)) == number else number
+
+
+def _json_fault(error: json.JSONDecodeError, name: str) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    advice = "Look there for a missing comma, quote or bracket."
+    # Python 3.13 points at a trailing comma, and earlier versions at the bracket after it.
+    if before.endswith(",") and after.startswith(("]", "}")):
+        error = json.JSONDecodeError("trailing comma", error.doc, len(before) - 1)
+    if "trailing comma" in error.msg:
+        error.msg, advice = "a trailing comma", "Remove it."
+    elif after.startswith(("//", "/*", "#")):
+        advice = "JSON has no comments or titles: remove that line."
+    elif after.startswith(("“", "”", "„", "'", "‘")):
+        advice = 'Use straight double quotes (").'
+    return f"{name} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. {advice}"

@@ -1,10 +1,148 @@
 """The one door through which text becomes a plan."""
 
-from ralph_bot.decoding import unix_lines
-from ralph_bot.plan.markdown import read_markdown
+import json
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ralph_bot.decoding import parse_json, unix_lines
+from ralph_bot.errors import BadInput
+from ralph_bot.plan.limits import check_size
+from ralph_bot.plan.markdown import entries_in, plan_of
+from ralph_bot.plan.outline import Fence, Outline, outline_of
 from ralph_bot.plan.story import Plan
+from ralph_bot.plan.structured import plan_from
+from ralph_bot.plan.yaml_data import parse_yaml
+
+
+class Syntax(Enum):
+    JSON = auto()
+    YAML = auto()
+    MARKDOWN = auto()
+
+
+@dataclass(frozen=True)
+class Found:
+    """A plan, and the lines of the text that hold its stories."""
+
+    plan: Plan
+    syntax: Syntax
+    lines: range
+
+
+_SUFFIXES = {"json": Syntax.JSON, "yaml": Syntax.YAML, "yml": Syntax.YAML}
+_LIST = r"(?:user[_ -]?stories|stories|features|tasks|acceptance[_-]?criteria)"
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:["“\'}/]|\w+:)|\[\s*[{\]"])')
+_JSON_PLAN = re.compile(rf'\A\s*\[|{_LIST}["”\']?\s*:\s*\[', re.IGNORECASE)
+_YAML_PLAN = re.compile(
+    rf"^{_LIST}: *(?:\[ *[{{\]]|\n(?: *(?:#.*)?\n){{0,20}} *- +(?:\{{|[a-z_]+:\s))|\A\s*- (?:id|title|name|story|category):\s",
+    re.IGNORECASE | re.MULTILINE,
+)
+# Keys that an API's answer or a playbook quoted in a bug report would not have.
+_PLAN_KEYS = re.compile(
+    r"""\b(?:user_?stories|acceptance(?:_?criteria)?|passes|tested|backpressure|verifycommand)["”']? ?:""",
+    re.IGNORECASE,
+)
+_INTRODUCTION = re.compile(r"\b(?:plan|prd|stories|fix_plan)\b", re.IGNORECASE)
 
 
 def read_plan(text: str, name: str) -> Plan | None:
     """The plan that the text lists, or None for prose that needs the planner. Raises BadInput."""
-    return read_markdown(unix_lines(text))
+    found = find_plan(text, name)
+    return found.plan if found else None
+
+
+def find_plan(text: str, name: str) -> Found | None:
+    data = text.encode(errors="replace")
+    check_size(len(data), name)
+    text = unix_lines(data.decode())
+    lines = text.split("\n")
+    if not text.strip():
+        raise BadInput(f"{name} is empty. Describe the work in it, or list its stories.")
+    everything = range(len(lines))
+    if syntax := _SUFFIXES.get(name.rpartition(".")[2].lower()):
+        return _structured(lines, everything, syntax, name)
+    if _JSON_START.match(text) and text.rstrip().endswith(("]", "}")) and _JSON_PLAN.search(text):
+        return _structured(lines, everything, Syntax.JSON, name)
+    outline = outline_of(text, name)
+    entries = entries_in(outline, name)
+    if not any(entry.heading_line is not None for entry in entries):
+        found = _fenced(outline, lines, name) or (None if entries else _unfenced(outline, lines, name))
+        if found:
+            return found
+    return Found(plan_of(outline, entries), Syntax.MARKDOWN, everything) if entries else None
+
+
+def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Found:
+    # Blank lines stand for the text above, so that an error names the line that the author sees.
+    text = "\n" * part.start + "\n".join(lines[part.start : part.stop])
+    return Found(
+        plan_from(parse_json(text, name) if syntax is Syntax.JSON else parse_yaml(text, name), name), syntax, part
+    )
+
+
+def _with_surroundings(found: Found, outline: Outline, margin: int) -> Found:
+    above, below = range(found.lines.start - margin), range(found.lines.stop + margin, len(outline.lines))
+    parts = (outline.text(above), found.plan.context, outline.text(below))
+    found.plan.context = "\n\n".join(part.strip() for part in parts if part.strip())
+    return found
+
+
+def _fenced(outline: Outline, lines: list[str], name: str) -> Found | None:
+    plans: list[Found] = []
+    for fence in outline.fences:
+        if found := _in_fence(fence, outline, lines, name):
+            plans.append(found)
+        if len(plans) > 1:
+            first, second = (each.lines.start for each in plans)
+            raise BadInput(f"{name} holds two plans, in the code blocks at lines {first} and {second}. Keep one.")
+    return _with_surroundings(plans[0], outline, 1) if plans else None
+
+
+def _in_fence(fence: Fence, outline: Outline, lines: list[str], name: str) -> Found | None:
+    part = range(fence.first, fence.end)
+    content = "\n".join(lines[fence.first : fence.end])
+    lead = " ".join(lines[max(0, fence.first - 3) : fence.first - 1])
+    is_meant = bool(_INTRODUCTION.search(lead)) or (len(outline.fences) == 1 and _stands_alone(outline, part, 1))
+    if fence.language in ("md", "markdown"):
+        inner = outline_of(content, name)
+        entries = entries_in(inner, name) if is_meant else []
+        return Found(plan_of(inner, entries), Syntax.MARKDOWN, part) if entries else None
+    if fence.language not in ("", "text", "json", "jsonc", "json5", "yaml", "yml"):
+        return None
+    if not (is_meant or _PLAN_KEYS.search(content)):
+        return None
+    if _JSON_START.match(content):
+        return _structured(lines, part, Syntax.JSON, name) if _JSON_PLAN.search(content) else None
+    is_yaml = _YAML_PLAN.search(content) or (is_meant and re.search(rf"(?im)^{_LIST}: *\n *- [^\[]", content))
+    return _structured(lines, part, Syntax.YAML, name) if is_yaml else None
+
+
+def _stands_alone(outline: Outline, part: range, margin: int) -> bool:
+    around = (*range(part.start - margin), *range(part.stop + margin, len(outline.lines)))
+    return all(not outline.lines[line] or line in outline.headings for line in around)
+
+
+def _unfenced(outline: Outline, lines: list[str], name: str) -> Found | None:
+    """JSON or YAML pasted as it is, perhaps under a title."""
+    for first, line in enumerate(lines):
+        is_json = line.startswith("{") or bool(re.match(r"\[\s*(?:\{|$)", line))
+        if first in outline.literal or not (is_json or re.match(r"(?:- )?[a-z]\w*:(?: |$)", line)):
+            continue
+        rest = "\n".join(lines[first:])
+        part = range(first, first + _json_lines(rest) if is_json else len(lines))
+        content = "\n".join(lines[part.start : part.stop])
+        is_meant = _PLAN_KEYS.search(content) or _stands_alone(outline, part, 0)
+        has_fence = any(fence.first in part for fence in outline.fences)
+        if not is_meant or has_fence or not (_JSON_PLAN if is_json else _YAML_PLAN).search(content):
+            return None
+        return _with_surroundings(_structured(lines, part, Syntax.JSON if is_json else Syntax.YAML, name), outline, 0)
+    return None
+
+
+def _json_lines(text: str) -> int:
+    try:
+        end = json.JSONDecoder().raw_decode(text)[1]
+    except (ValueError, RecursionError):
+        end = len(text)
+    return text.count("\n", 0, end) + 1

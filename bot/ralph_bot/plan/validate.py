@@ -1,22 +1,92 @@
 """What makes a plan unusable, and what only makes it weak."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
-from ralph_bot.plan.story import Plan
+from ralph_bot.errors import BadInput
+from ralph_bot.plan.checklist import outer_boxes
+from ralph_bot.plan.labels import Label
+from ralph_bot.plan.outline import outline_of
+from ralph_bot.plan.story import Plan, Story
+
+MAX_CRITERIA = 12
+MAX_STORY_CHARS = 6000
+_VAGUE = re.compile(
+    r"\b(?:works?|working|functions?|behaves?) (?:correctly|properly|well|fine|as (?:expected|intended))\b"
+    r"|\b(?:good|great|nice|better) (?:ux|user experience|performance)\b|\blooks? (?:good|nice|right)\b"
+    r"|\bhandles? (?:all )?edge cases\W*$|\b(?:user.friendly|intuitive|easily|easy to use|fast enough)\b"
+    r"|^(?:it|everything) works\W*$",
+    re.IGNORECASE,
+)
 
 
 def plan_errors(plan: Plan) -> list[str]:
     if not plan.user_stories:
         return ["The plan has no stories. Add at least one."]
     counts = Counter(story.id for story in plan.user_stories)
-    return [
+    twins = [
         f"The id {name} is used {count} times. Give each story its own." for name, count in counts.items() if count > 1
     ]
+    return twins or list(_dependency_errors(plan))
+
+
+def _dependency_errors(plan: Plan) -> Iterator[str]:
+    needs = {story.id: story.depends_on or [] for story in plan.in_order()}
+    for story_id, names in needs.items():
+        for name in names:
+            if name not in needs:
+                yield f"{story_id} depends on {name}, which is not in the plan. Correct the id or remove it."
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        circle = " → ".join(reversed(error.args[1]))
+        yield f"These stories depend on each other in a circle: {circle}. Remove one of the dependencies."
+        return
+    later = {story.id for story in plan.user_stories if not story.passes}
+    for story_id, names in needs.items():
+        is_open = story_id in later
+        later.discard(story_id)
+        for name in names:
+            if is_open and name in later:
+                yield f"{story_id} depends on {name}, which comes after it. Move {name} up, or lower its priority number."
 
 
 def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
     stories = [story for story in plan.user_stories if not story.passes]
-    warnings = [f"{story.id} has no acceptance criteria." for story in stories if not story.acceptance_criteria]
+    warnings = []
     if len(stories) > iteration_cap:
-        warnings.append(f"{len(stories)} stories are open, but the cap is {iteration_cap} iterations.")
-    return warnings
+        warnings.append(
+            f"{len(stories)} stories are open, but the cap is {iteration_cap} iterations. Raise `max_iterations`."
+        )
+    if bare := [story.id for story in stories if not story.acceptance_criteria]:
+        named = ", ".join(bare[:10]) + (f" and {len(bare) - 10} more" if len(bare) > 10 else "")
+        warnings.append(
+            f"{named} {'has' if len(bare) == 1 else 'have'} no acceptance criteria. Say how to check the work."
+        )
+    if strays := _stray_boxes(plan.context):
+        warnings.append(
+            f'Open boxes outside every story ({len(strays)}, the first "{strays[0][:80]}") are kept as background '
+            "for the whole plan. Move them into a story if they are tasks."
+        )
+    return warnings + [warning for story in stories for warning in _weaknesses(story)]
+
+
+def _weaknesses(story: Story) -> Iterator[str]:
+    criteria = story.acceptance_criteria
+    if vague := next((criterion for criterion in criteria if _VAGUE.search(criterion)), None):
+        yield f'{story.id} has a vague criterion: "{vague[:80]}". Say what can be observed.'
+    size = len(story.description) + sum(map(len, criteria))
+    if len(criteria) > MAX_CRITERIA or size > MAX_STORY_CHARS:
+        yield f"{story.id} looks too large for one iteration ({len(criteria)} criteria, {size:,} characters). Split it."
+
+
+def _stray_boxes(context: str) -> list[str]:
+    if "[ ]" not in context:
+        return []
+    try:
+        boxes = outer_boxes(outline_of(context, "The text around the stories"), set())
+    except BadInput:
+        return []
+    return [box.item.text for box in boxes if box.under is not Label.BACKGROUND and not box.item.ticked]

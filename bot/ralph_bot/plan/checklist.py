@@ -1,0 +1,75 @@
+"""Which boxes outside a story's heading are tasks."""
+
+import re
+from dataclasses import dataclass
+
+from ralph_bot.plan import spelling
+from ralph_bot.plan.labels import Label, label_of, labelled
+from ralph_bot.plan.outline import Item, Outline
+
+_PLEDGE = re.compile(
+    r"I(?:['’](?:ve|m|d)| have| am| agree| searched| checked| confirm| understand| read| would| will| accept)\b"
+    r"|j['’]ai |ich habe |he (?:buscado|leído) |我已",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Box:
+    item: Item
+    # What the headings and the label above it say that it is.
+    under: Label
+    urgency: int | None
+
+
+def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
+    """The boxes that lie under no other box and on no taken line."""
+    boxes = []
+    section = under = Label.OTHER
+    urgency, skip_to = None, 0
+    for line, text in enumerate(outline.lines):
+        if line < skip_to or line in taken or line in outline.literal:
+            continue
+        if heading := outline.headings.get(line):
+            # A document's title, such as "Plan", says nothing of the sections under it.
+            titles = [heading.text, *(each.text for each in heading.ancestors() if each.level > 1)]
+            section = under = next(filter(None, (_meaning(label_of(title)) for title in titles)), Label.OTHER)
+            urgency = next((rank for title in titles if (rank := _urgency(title)) is not None), None)
+        elif (item := outline.items.get(line)) and item.ticked is not None:
+            boxes.append(Box(item, under, urgency))
+            skip_to = item.end
+        elif (found := labelled(text)) and not found[1]:
+            under = _meaning(found[0]) or section
+    return boxes
+
+
+def tasks_among(boxes: list[Box], outline: Outline) -> list[Box]:
+    """For a text with no story headings. An issue form's boxes and a request's criteria are not tasks."""
+    tasks = [box for box in boxes if box.under is not Label.BACKGROUND]
+    if "_No response_" in outline.lines or any(_PLEDGE.match(box.item.text) for box in tasks):
+        return []
+    if any(box.under is Label.WORK for box in tasks):
+        return tasks
+    headings = list(outline.headings.values())
+    is_form = len(headings) > 1 and all(heading.level == 3 for heading in headings)
+    if is_form and any(not outline.boxes(heading.body, heading.end) for heading in headings):
+        return []
+    listed = {line for box in tasks for line in range(box.item.line, box.item.end)} | outline.comments
+    has_prose = any(
+        text and line not in listed and line not in outline.headings for line, text in enumerate(outline.lines)
+    )
+    # Ticked boxes beside a request are what its author has tried, and must not make it "complete".
+    return [] if has_prose and all(box.item.ticked for box in tasks) else tasks
+
+
+def _meaning(label: Label) -> Label | None:
+    if label in (Label.CRITERIA, Label.BACKGROUND):
+        return Label.BACKGROUND
+    return Label.WORK if label in (Label.WORK, Label.PRIORITY) else None
+
+
+def _urgency(title: str) -> int | None:
+    if label_of(title) is not Label.WORK:
+        return None
+    words = (word for word in re.findall(r"\w+", title[:100]) if not word.isdigit())
+    return next((rank for word in words if (rank := spelling.urgency(word)) is not None), None)

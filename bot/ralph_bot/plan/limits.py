@@ -1,0 +1,24 @@
+"""How large a plan may be."""
+
+from ralph_bot.errors import BadInput
+
+MAX_BYTES = 2 * 1024 * 1024
+MAX_STORIES = 2000
+MAX_NESTING = 50
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES:
+        raise BadInput(f"{name} is larger than 2 MB, the limit for a plan. Split it into several plans.")
+
+
+def check_count(stories: int, name: str) -> None:
+    if stories > MAX_STORIES:
+        raise BadInput(
+            f"{name} has {stories:,} stories, and the limit is {MAX_STORIES:,}. Split it into several plans."
+        )
+
+
+def check_nesting(depth: int, name: str) -> None:
+    if depth > MAX_NESTING:
+        raise BadInput(f"{name} is nested more than {MAX_NESTING} levels deep. Flatten it.")

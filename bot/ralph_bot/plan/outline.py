@@ -1,0 +1,126 @@
+"""The structure of a Markdown text, by line: headings, list items, boxes and code."""
+
+import re
+from dataclasses import dataclass, field
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from ralph_bot.plan.limits import MAX_NESTING, check_nesting
+
+# Past `maxNesting` the parser drops text without a word, so it lies beyond Ralph's own limit.
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable(["inline", "reference"])
+_TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–][ \t]*|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
+_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xX✓✔~/-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
+_LABEL_LIKE = re.compile(r"\*\*|__|[^\s:][^:]{0,30}:(?:\s|$)")
+_BOLD_ID = re.compile(r"\*\*(\[?[A-Za-z]{1,12}-\d+\b[^*]*)\*\*([^*]*)")
+BOLD_LEVEL = 7
+
+
+@dataclass(eq=False)
+class Heading:
+    line: int
+    # The line after the heading itself, and the line after its section.
+    body: int
+    end: int
+    level: int
+    text: str
+    parent: "Heading | None" = None
+
+    def ancestors(self) -> list["Heading"]:
+        return [self.parent, *self.parent.ancestors()] if self.parent else []
+
+
+@dataclass(eq=False)
+class Item:
+    line: int
+    end: int
+    # Its first paragraph, on one line and without the box, and the line after that paragraph.
+    text: str = ""
+    body: int = 0
+    # None: it has no box.
+    ticked: bool | None = None
+
+
+@dataclass(frozen=True)
+class Fence:
+    language: str
+    # The lines between the fences.
+    first: int
+    end: int
+
+
+@dataclass
+class Outline:
+    lines: list[str]
+    headings: dict[int, Heading] = field(default_factory=dict)
+    items: dict[int, Item] = field(default_factory=dict)
+    fences: list[Fence] = field(default_factory=list)
+    # Lines of code, quotes and HTML, in which nothing is a task or a label.
+    literal: set[int] = field(default_factory=set)
+    comments: set[int] = field(default_factory=set)
+
+    def boxes(self, first: int, end: int) -> list[Item]:
+        return [item for line in range(first, end) if (item := self.items.get(line)) and item.ticked is not None]
+
+    def text(self, lines: list[int] | range) -> str:
+        text = "\n".join(self.lines[line] for line in lines if line not in self.comments)
+        return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
+
+
+def outline_of(text: str, name: str) -> Outline:
+    written = text.split("\n")
+    tidy = [_TYPED_BULLET.sub(r"\1- ", line.replace("\xa0", " ")).rstrip() for line in written]
+    outline = Outline(tidy)
+    tokens = _PARSER.parse("\n".join(tidy))
+    depth = quotes = 0
+    for index, token in enumerate(tokens):
+        if token.tag in ("ul", "ol", "blockquote"):
+            depth += token.nesting
+            quotes += token.nesting if token.tag == "blockquote" else 0
+            check_nesting(depth, name)
+        if not token.map or (quotes and not (quotes == 1 and token.type == "blockquote_open")):
+            continue
+        first, end = token.map
+        if token.type in ("fence", "code_block", "html_block", "blockquote_open"):
+            outline.literal.update(range(first, end))
+            outline.lines[first:end] = [line.rstrip() for line in written[first:end]]
+            if token.type == "fence" and not depth:
+                language = token.info.strip().lower().partition(" ")[0]
+                outline.fences.append(Fence(language, first + 1, first + 1 + len(token.content.split("\n")) - 1))
+            elif token.content.lstrip().startswith("<!--") and token.content.rstrip().endswith("-->"):
+                outline.comments.update(range(first, end) if token.type == "html_block" else ())
+        elif token.type == "heading_open" and not depth:
+            outline.headings[first] = Heading(first, end, len(tidy), int(token.tag[1]), tokens[index + 1].content)
+        elif token.type == "inline" and not depth and (bold := _BOLD_ID.fullmatch(tidy[first])):
+            outline.headings.setdefault(first, Heading(first, first + 1, len(tidy), BOLD_LEVEL, bold[1] + bold[2]))
+        elif token.type == "list_item_open":
+            _add_item(outline, token, tokens[index + 1 : index + 3])
+    _nest(outline)
+    return outline
+
+
+def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
+    assert token.map
+    first, end = token.map
+    item = outline.items[first] = Item(first, end, body=first + 1)
+    outline.lines[first] = re.sub(r"^(\s*)[*+](?=\s)", r"\1-", outline.lines[first])
+    # A label typed straight under a list continues its last item for the parser, but not for its author.
+    item.end = next((line for line in range(first + 1, end) if _LABEL_LIKE.match(outline.lines[line])), end)
+    if following[0].type not in ("paragraph_open", "heading_open") or not following[1].map:
+        return
+    item.body = min(following[1].map[1], item.end)
+    item.text = " ".join(line.strip() for line in following[1].content.split("\n")[: item.body - following[1].map[0]])
+    if box := _BOX.match(item.text):
+        item.ticked = (box["sign"] or box["mark"]).strip() in ("x", "X", "✓", "✔", "☑", "☒")
+        item.text = item.text[box.end() :]
+        outline.lines[first] = outline.lines[first].replace("[X]", "[x]", 1)
+
+
+def _nest(outline: Outline) -> None:
+    above: list[Heading] = []
+    for heading in outline.headings.values():
+        while above and above[-1].level >= heading.level:
+            above.pop().end = heading.line
+        heading.parent = above[-1] if above else None
+        above.append(heading)

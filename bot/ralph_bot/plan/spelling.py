@@ -1,0 +1,57 @@
+"""The names that people give to the parts of a plan. Keys are compared folded; the first that is present counts."""
+
+import re
+from collections.abc import Iterable
+
+STORY_LIST = ("userstories", "stories", "features", "tasks", "acceptancecriteria")
+TITLE = ("title", "name", "story")
+CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
+DONE = ("passes", "complete", "completed", "tested", "done", "status")
+DEPENDENCIES = ("dependson", "dependencies")
+VERIFY = ("verify", "validate", "backpressure")
+
+_YES = "true yes y x 1 done complete completed passed passes passing finished closed"
+_NO = "false no n 0 todo doing open pending inprogress notstarted failed failing blocked"
+_FLAGS = {"": False, **dict.fromkeys(_NO.split(), False), **dict.fromkeys(_YES.split(), True)}
+_URGENCY = (
+    "critical urgent highest blocker critique kritisch crítica",
+    "high must musthave haute élevée hoch hohe alta высокий 高",
+    "medium med normal should shouldhave moyenne mittel mittlere media média средний 中",
+    "low could couldhave basse faible niedrig niedrige baja baixa bassa низкий 低",
+    "lowest optional",
+)
+_RANKS = {word: rank for rank, words in enumerate(_URGENCY) for word in words.split()}
+
+
+def fold(key: str) -> str:
+    """`userStories`, `user_stories` and `User Stories` are one key."""
+    return re.sub(r"[\s_-]+", "", key).casefold()
+
+
+def key_for(keys: Iterable[str], spellings: Iterable[str]) -> str | None:
+    folded = {fold(key): key for key in reversed(list(keys))}
+    return next((folded[spelling] for spelling in spellings if spelling in folded), None)
+
+
+def flag(word: str) -> bool | None:
+    """Whether the word says done, or None if it says neither."""
+    return _FLAGS.get(fold(word))
+
+
+def urgency(text: str) -> int | None:
+    """The priority that `high`, `P1` or `2` stands for. Lowest goes first."""
+    if number := re.fullmatch(r"[pP]?(-?\d{1,9})(?:\.0+)?", text.strip()):
+        return int(number[1])
+    return _RANKS.get(fold(text))
+
+
+def numbered(wanted: list[str | None]) -> list[str]:
+    """The ids, with one made from its position for each story that has none."""
+    taken = set(wanted)
+    ids = []
+    for position, story_id in enumerate(wanted, 1):
+        made = f"US-{position:03}"
+        while not story_id and made in taken:
+            made += "b"
+        ids.append(story_id or made)
+    return ids

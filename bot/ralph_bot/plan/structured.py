@@ -1,0 +1,167 @@
+"""A plan from the data of a JSON or YAML document, in any of its dialects."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from ralph_bot.errors import BadInput
+from ralph_bot.model import complaints
+from ralph_bot.plan import spelling
+from ralph_bot.plan.limits import check_count, check_nesting
+from ralph_bot.plan.story import Plan, Story
+
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def story_list_key(document: dict[str, Any], name: str) -> str:
+    named = [key for wanted in spelling.STORY_LIST for key in document if spelling.fold(key) == wanted]
+    if not named:
+        keys = ", ".join(f"`{key}`" for key in list(document)[:8]) or "none"
+        raise BadInput(
+            f"{name} has no stories. Put them in a list named `userStories`, `stories`, `features` or `tasks`. "
+            f"The keys that it has: {keys}."
+        )
+    filled = [key for key in named if document[key]]
+    # Beside another list, `acceptance_criteria` binds the whole plan.
+    filled = [key for key in filled if spelling.fold(key) != "acceptancecriteria"] or filled
+    rich = [key for key in filled if isinstance(document[key], list) and isinstance(document[key][0], dict)]
+    if len(rivals := rich or filled) > 1:
+        raise BadInput(f"{name} has stories under both `{rivals[0]}` and `{rivals[1]}`. Put them in one list.")
+    return (rivals or named)[0]
+
+
+def plan_from(data: object, name: str) -> Plan:
+    data = _storable(data, name, 1)
+    document = data if isinstance(data, dict) else {"userStories": data}
+    key = story_list_key(document, name)
+    entries = document.pop(key)
+    if not entries:
+        raise BadInput(f'{name} has no stories. Add at least one, such as {{"title": "Add a login page"}}.')
+    if not isinstance(entries, list):
+        raise BadInput(f"{name} must hold its stories as a list. Write `{key}` as [{{...}}, {{...}}].")
+    check_count(len(entries), name)
+    fields = _Fields(document, name)
+    # Ralph decides these for itself, whatever a document says.
+    for ignored in ("sourcefile", "openended"):
+        fields.take(ignored)
+    values = {
+        "project": fields.text("project", "name", "title"),
+        "branchName": fields.text("branchname") or None,
+        "description": fields.text("description"),
+        "context": fields.text("context"),
+        "verifyCommand": fields.command("verifycommand", *spelling.VERIFY),
+        "assumptions": _texts(fields.take("assumptions")),
+        "specs": _texts(fields.take("specs")),
+        "proposed": fields.take("proposed"),
+        "userStories": _stories(entries, name),
+    }
+    try:
+        return Plan.model_validate(fields.rest(Plan) | values)
+    except ValidationError as error:
+        raise BadInput(f"{name}: {'; '.join(complaints(error))}. Correct or remove that key.") from error
+
+
+def _stories(entries: list[Any], name: str) -> list[Story]:
+    read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(entries, 1)]
+    ids = spelling.numbered([values["id"] for values in read])
+    last = max((values["priority"] for values in read if values["priority"] is not None), default=0)
+    for values, story_id in zip(read, ids, strict=True):
+        values["id"] = story_id
+        if values["priority"] is None:
+            values["priority"] = last = last + 1
+    return [Story.model_validate(values) for values in read]
+
+
+def _story(entry: object, where: str) -> dict[str, Any]:
+    if not isinstance(entry, dict | str):
+        raise BadInput(f'{where} is {json.dumps(entry)[:40]}. Write it as {{"title": "..."}}.')
+    fields = _Fields(entry if isinstance(entry, dict) else {"title": entry}, where)
+    description = fields.text("description")
+    title = fields.text(*spelling.TITLE) or description.partition("\n")[0]
+    if not title:
+        raise BadInput(f"{where} has no title. Give it a `title` or a `description`.")
+    dependencies = fields.take(*spelling.DEPENDENCIES)
+    if isinstance(dependencies, str):
+        dependencies = dependencies.split(",")
+    values = {
+        "id": fields.text("id"),
+        "title": " ".join(title.split()),
+        "description": description,
+        "acceptanceCriteria": _texts(fields.take(*spelling.CRITERIA)) or _texts(fields.take("steps")),
+        "priority": fields.priority(),
+        "passes": fields.done(),
+        "notes": fields.text("notes"),
+        "dependsOn": None if dependencies is None else _texts(dependencies),
+        "verify": fields.command(*spelling.VERIFY),
+    }
+    return fields.rest(Story) | values
+
+
+class _Fields:
+    """An object's keys, taken one by one. What is left is the author's own."""
+
+    def __init__(self, values: dict[str, Any], where: str) -> None:
+        self.values, self.where = values, where
+        self.keys = {spelling.fold(key): key for key in reversed(values)}
+
+    def take(self, *spellings: str) -> Any:
+        key = next((self.keys.pop(wanted) for wanted in spellings if wanted in self.keys), None)
+        return None if key is None else self.values.pop(key)
+
+    def text(self, *spellings: str) -> str:
+        return _text(self.take(*spellings))
+
+    def command(self, *spellings: str) -> str | None:
+        value = self.take(*spellings)
+        commands = [] if isinstance(value, bool) else _texts(value)
+        if len(commands) > 1:
+            # Or `a; b` would hide that a failed, and `cd` would reach the next command.
+            commands = [f"({each})" if re.search(r"[;|&]|^cd ", each) else each for each in commands]
+        return " && ".join(commands) or None
+
+    def priority(self) -> int | None:
+        if not (text := self.text("priority")):
+            return None
+        if (rank := spelling.urgency(text)) is None:
+            raise BadInput(f"{self.where} has the priority `{text[:40]}`. Use a whole number, high, medium or low.")
+        return rank
+
+    def done(self) -> bool:
+        key = next((wanted for wanted in spelling.DONE if wanted in self.keys), "")
+        text = self.text(key) if key else ""
+        if (done := spelling.flag(text)) is None and key != "status":
+            raise BadInput(f"{self.where} has `{key}` set to `{text[:40]}`. Use true or false.")
+        return bool(done)
+
+    def rest(self, model: type[Plan] | type[Story]) -> dict[str, Any]:
+        reserved = {spelling.fold(field) for field in model.model_fields}
+        return {key: value for key, value in self.values.items() if spelling.fold(key) not in reserved}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(_texts(value))
+    if isinstance(value, dict):
+        key = spelling.key_for(value, ("description", "text", "criterion", "title", "cmd", "command", "id"))
+        # In YAML, `- Status: 200` is an object that its author took for a sentence.
+        return _text(value[key]) if key else "; ".join(f"{label}: {_text(item)}" for label, item in value.items())
+    return "" if value is None else str(value).strip()
+
+
+def _texts(value: object) -> list[str]:
+    return [text for item in (value if isinstance(value, list) else [value]) if (text := _text(item))]
+
+
+def _storable(value: Any, name: str, depth: int) -> Any:
+    """A copy that shares nothing, within the nesting limit, and without the half characters that JSON can escape."""
+    if isinstance(value, str):
+        return _HALF_CHARACTER.sub("\ufffd", value)
+    if isinstance(value, list | dict):
+        check_nesting(depth, name)
+    if isinstance(value, list):
+        return [_storable(item, name, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {_storable(key, name, depth): _storable(item, name, depth + 1) for key, item in value.items()}
+    return value
