@@ -6,6 +6,7 @@ import secrets
 import selectors
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,10 +16,11 @@ from pathlib import Path
 import psutil
 
 MAX_LINE_BYTES = 4_000_000
+_MOST_SWEEPS = 20
 # Children inherit it, so it finds those that left the process group.
 _TAG = "RALPH_PROCESS_TREE"
-# Its input closes when Ralph dies, even by SIGKILL.
-_WATCHDOG = 'read _; kill -s KILL -- "-$0"'
+# Its input closes when Ralph dies, even by SIGKILL. Only then does it pay for starting Python, on this file.
+_WATCHDOG = 'read pid; read _; kill -s STOP -- "-${pid:-none}"; "$@" "$pid"; kill -s KILL -- "-${pid:-none}"'
 
 OnLine = Callable[[str], None]
 
@@ -28,6 +30,10 @@ class Exit:
     code: int
     timed_out: bool
     seconds: float
+
+
+class CannotStart(OSError):
+    """The program or its folder is missing, or may not be used."""
 
 
 def shell(command: str) -> list[str]:
@@ -43,38 +49,60 @@ def run(
     on_line: OnLine,
     on_error_line: OnLine | None = None,
     stdin: str = "",
+    until: Callable[[], bool] = lambda: False,
+    grace: float = 0,
 ) -> Exit:
-    """Standard error joins standard output unless it has a reader of its own. Raises OSError if it cannot start."""
-    started, tag = time.monotonic(), secrets.token_hex(8)
-    with tempfile.TemporaryFile() as source:
+    """Ends it at the time-out, or as soon as `until` holds: with SIGTERM first, if it has `grace` seconds to use.
+
+    Standard error joins standard output unless it has a reader of its own. Raises CannotStart.
+    """
+    started, tag = time.monotonic(), f"{_TAG}_{secrets.token_hex(8)}"
+    with _watchdog(tag) as watch, tempfile.TemporaryFile() as source, selectors.DefaultSelector() as selector:
         source.write(stdin.encode(errors="replace"))
         source.seek(0)
-        child = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env={**env, f"{_TAG}_{tag}": "1"},
-            stdin=source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if on_error_line else subprocess.STDOUT,
-            start_new_session=True,
-        )
-    with child, selectors.DefaultSelector() as selector:
-        for stream, reader in ((child.stdout, on_line), (child.stderr, on_error_line)):
-            if stream and reader:
-                selector.register(stream, selectors.EVENT_READ, _Lines(reader))
-        with _ended_afterwards(child, f"{_TAG}_{tag}"):
-            while child.poll() is None and (left := started + timeout - time.monotonic()) > 0:
-                if selector.get_map():
-                    _pump(selector, min(left, 0.1))
-                else:
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        child.wait(left)
-            timed_out = child.poll() is None
-        # Bounded, in case a writer escaped.
-        drained_by = time.monotonic() + 2
-        while selector.get_map() and time.monotonic() < drained_by:
-            _pump(selector, 0.1)
+        try:
+            child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**env, tag: "1"},
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if on_error_line else subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotStart(error.errno, error.strerror, error.filename) from error
+        with child:
+            descendants: list[psutil.Process] = []
+            try:
+                watch(child.pid)
+                for stream, reader in ((child.stdout, on_line), (child.stderr, on_error_line)):
+                    if stream and reader:
+                        selector.register(stream, selectors.EVENT_READ, _Lines(reader))
+                _follow(child, selector, started + timeout, until)
+                timed_out = child.poll() is None and not until()
+                if grace and child.poll() is None:
+                    descendants = _family(child.pid)
+                    _signal_group(child.pid, signal.SIGTERM)
+                    _follow(child, selector, time.monotonic() + grace, lambda: False)
+            finally:
+                _end_tree(tag, child.pid, descendants + (_family(child.pid) if child.poll() is None else []))
+            # Bounded, in case a writer escaped.
+            drained_by = time.monotonic() + 2
+            while selector.get_map() and time.monotonic() < drained_by:
+                _pump(selector, 0.1)
     return Exit(child.returncode, timed_out, time.monotonic() - started)
+
+
+def _follow(
+    child: subprocess.Popen[bytes], selector: selectors.BaseSelector, deadline: float, until: Callable[[], bool]
+) -> None:
+    while child.poll() is None and not until() and (left := deadline - time.monotonic()) > 0:
+        if selector.get_map():
+            _pump(selector, min(left, 0.1))
+        else:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(left)
 
 
 class _Lines:
@@ -106,35 +134,68 @@ def _pump(selector: selectors.BaseSelector, wait: float) -> None:
 
 
 @contextlib.contextmanager
-def _ended_afterwards(child: subprocess.Popen[bytes], tag: str) -> Iterator[None]:
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, str(child.pid)],
+def _watchdog(tag: str) -> Iterator[Callable[[int], object]]:
+    """Starts before the command, so that there is no moment without it. Gives the way to tell it the command's id."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, "ralph-watchdog", sys.executable, "-P", __file__, tag],
+        bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env={},
+        env={name: os.environ[name] for name in ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ},
         start_new_session=True,
-    )
-    try:
-        yield
-    finally:
-        doomed = _tagged(tag)
-        if child.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                doomed += psutil.Process(child.pid).children(recursive=True)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
+    ) as watchdog:
+        assert watchdog.stdin
+        pipe = watchdog.stdin
+        try:
+            yield lambda pid: pipe.write(b"%d\n" % pid)
+        finally:
+            watchdog.kill()
+
+
+def _end_tree(tag: str, group: int | None, known: list[psutil.Process]) -> None:
+    doomed = known + _tagged(tag)
+    if group:
+        _signal_group(group, signal.SIGKILL)
+    # One of them may start another before it is ended.
+    for _ in range(_MOST_SWEEPS):
+        if not doomed:
+            return
         for process in doomed:
             with contextlib.suppress(psutil.Error):
                 process.kill()
-        watchdog.kill()
-        watchdog.communicate()
+        doomed = _tagged(tag)
+
+
+def _signal_group(group: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
 
 
 def _tagged(tag: str) -> list[psutil.Process]:
     found = []
-    for process in psutil.process_iter():
+    for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            if tag in process.environ():
-                found.append(process)
+            if _has_tag(pid, tag):
+                found.append(psutil.Process(pid))
     return found
+
+
+def _has_tag(pid: int, tag: str) -> bool:
+    if psutil.LINUX:
+        # Several times faster than having psutil parse every process's environment.
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as environ:
+            return f"{tag}=".encode() in environ.readall()
+    return tag in psutil.Process(pid).environ()
+
+
+if __name__ == "__main__":
+    _leader = int(sys.argv[2]) if sys.argv[2] else None
+    _end_tree(sys.argv[1], _leader, _family(_leader) if _leader else [])

@@ -1,49 +1,136 @@
 """Claude Code."""
 
-import json
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from ralph_bot.agents.protocol import Answer, Launch, Request
-from ralph_bot.loop.result import Failure, Fault, Usage
+from ralph_bot.agents.adapter import Adapter, mentions, settings_folder
+from ralph_bot.agents.events import Event, EventReader, brief, tool_call
+from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.meter import Tokens
+from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.loop.result import Fault
+
+_FAULTS = {
+    "rate_limit": Fault.RATE_LIMIT,
+    "authentication_failed": Fault.CREDENTIALS,
+    "billing_error": Fault.NO_CREDIT,
+    "server_error": Fault.OUTAGE,
+}
+_LATEST_TIME = 1e11
 
 
-class Claude:
-    name = "claude"
+class Claude(Adapter):
+    name, title, program = "claude", "Claude Code", "claude"
+    key_names = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+    provider_switches = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+    login_command = "claude auth login"
+    package, version = "@anthropic-ai/claude-code", "2.1.358"
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return not (cwd / "CLAUDE.md").exists()
 
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        # On macOS the login is in the keychain, and only the account's name is in a file.
+        account = settings_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        login = settings_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
+        return login.is_file() or mentions(account, '"oauthAccount"')
+
     def launch(self, request: Request) -> Launch:
-        argv = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+        argv = [self.program, "-p", "--output-format", "stream-json", "--verbose"]
         if request.read_only:
-            argv += ["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"]
+            argv += ["--tools", "Read,Grep,Glob", "--strict-mcp-config", "--permission-mode", "dontAsk"]
         else:
-            argv += ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+            # It refuses --dangerously-skip-permissions as root.
+            argv += ["--allowedTools", "Bash", "--permission-mode", "acceptEdits"]
         if request.model:
             argv += ["--model", request.model]
-        env = {"ANTHROPIC_BASE_URL": request.base_url} if request.base_url else {}
+        if request.max_turns:
+            argv += ["--max-turns", str(request.max_turns)]
+        if request.budget_usd:
+            argv += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
+        env = {"DISABLE_AUTOUPDATER": "1"}
+        if request.base_url:
+            env["ANTHROPIC_BASE_URL"] = request.base_url
         return Launch([*argv, *request.extra_args], env, request.prompt)
 
-    def reader(self, request: Request) -> "_Reader":
-        return _Reader()
+    def reader(self, request: Request) -> "ClaudeEvents":
+        return ClaudeEvents(self, request)
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self._result: dict[str, Any] = {}
+class ClaudeEvents(EventReader):
+    _message_id = ""
+    _error = ""
+    _resets_at: datetime | None = None
+    _refusals = 0
 
-    def feed(self, line: str) -> str | None:
-        try:
-            event = json.loads(line)
-        except ValueError:
-            return line
-        if isinstance(event, dict) and event.get("type") == "result":
-            self._result = event
+    def take(self, kind: str, event: Event) -> str | None:
+        match kind, event["subtype"].text:
+            case "system", "init":
+                self.meter.model = event["model"].text or self.meter.model
+            case "system", "api_retry":
+                return self._retry(event)
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                resets_at = limit["resetsAt"].amount if limit["status"].text == "rejected" else 0
+                self._resets_at = datetime.fromtimestamp(resets_at, UTC) if 0 < resets_at < _LATEST_TIME else None
+            case "assistant", _:
+                return self._message(event)
+            case "user", _:
+                failed = [block["content"].text for block in event["message"]["content"] if block["is_error"]]
+                return "\n".join(f"  failed: {brief(text)}" for text in failed)
+            case "result", subtype:
+                self._result(subtype, event)
         return None
 
-    def finish(self, exit_code: int, errors: str) -> Answer:
-        text = self._result.get("result") or ""
-        failed = exit_code or self._result.get("is_error", True)
-        failure = Failure(fault=Fault.AGENT, message="Claude Code failed.", detail=text or errors) if failed else None
-        return Answer(text, Usage(agent="claude", cost_usd=self._result.get("total_cost_usd")), failure)
+    def _retry(self, event: Event) -> str:
+        status, error = event["error_status"].count, event["error"].text
+        self.trouble = api_trouble(status, error) if status else Trouble(Fault.OUTAGE, error)
+        # It would retry a refused key for three minutes. One retry is enough to refresh a login.
+        self._refusals = self._refusals + 1 if status == 401 else 0
+        if self._refusals > 1:
+            self.end_run(self.trouble)
+        return f"The request failed ({status or 'no answer'}: {error}); retrying."
+
+    def _message(self, event: Event) -> str:
+        message = event["message"]
+        self._error = event["error"].text
+        if not self._error:
+            self.trouble, self._refusals = None, 0
+        # Each block of a message arrives as an event of its own, with the whole message's usage.
+        if message["usage"] and not self._error and (message["id"].text or None) != self._message_id:
+            self._message_id, usage = message["id"].text, message["usage"]
+            read, written = usage["cache_read_input_tokens"].count, usage["cache_creation_input_tokens"].count
+            tokens = Tokens(usage["input_tokens"].count + read + written, usage["output_tokens"].count, read, written)
+            self.meter.add_request(tokens, message["model"].text)
+        shown = []
+        for block in message["content"]:
+            if block["type"].text == "tool_use":
+                shown.append(tool_call(block["name"].text, block["input"]))
+            elif text := block["text"].text:
+                shown.append(text)
+                self.text = self.text if self._error else text
+        return "\n".join(shown)
+
+    def _result(self, subtype: str, event: Event) -> None:
+        self.meter.reported_cost = event["total_cost_usd"].amount
+        if event["modelUsage"]:
+            self.meter.forget_requests()
+        for model, usage in event["modelUsage"].items():
+            read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
+            tokens = Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
+            self.meter.set_total(tokens, model)
+        said = event["result"].text or event["error"].text or "\n".join(error.text for error in event["errors"])
+        if subtype == "error_max_turns":
+            self.trouble = Trouble.out_of_turns(self.request.max_turns)
+        elif subtype == "error_max_budget_usd":
+            self.trouble = Trouble.out_of_budget(self.request.budget_usd)
+        elif event["terminal_reason"].text == "prompt_too_long":
+            self.trouble = Trouble(Fault.OVERFLOW, said)
+        elif event["is_error"]:
+            # An API failure has the subtype "success" too.
+            trouble = api_trouble(event["api_error_status"].count, said, self._resets_at)
+            self.trouble = replace(trouble, fault=_FAULTS.get(self._error, trouble.fault))
+        else:
+            self.text, self.trouble, self.completed = said, None, True

@@ -1,16 +1,23 @@
 """Any shell command as the agent."""
 
+import re
 import shlex
+import shutil
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.agents.protocol import Answer, Launch, Request
+from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Failure, Fault, Usage
 from ralph_bot.process import shell
 
 MAX_FINAL_TEXT = 2_000_000
-_NOT_FOUND = 127
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+# A program's name and plain arguments. Anything else only the shell can judge.
+_SIMPLE = re.compile(r"([\w.+-]+)(?: [^;&|()\n]*)?")
+_BUILT_IN = ("echo", "printf", "exec", "exit", "eval", "source", ".", "command", "builtin", "time", "true", "false")
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,11 @@ class CommandAgent:
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return False
+
+    def check_present(self, env: Mapping[str, str]) -> None:
+        simple = _SIMPLE.fullmatch(self.command.strip())
+        if simple and simple[1] not in _BUILT_IN and not shutil.which(simple[1], path=env.get("PATH")):
+            raise BadInput(f"`{simple[1]}` was not found on PATH. Install it, or correct `agent_command`.")
 
     def launch(self, request: Request) -> Launch:
         env = {"RALPH_STEP_MODEL": request.model} if request.model else {}
@@ -46,11 +58,17 @@ class _Reader:
             self._size -= len(self._tail.popleft()) + 50
         return line
 
+    def has_seen_enough(self) -> bool:
+        return False
+
     def finish(self, exit_code: int, errors: str) -> Answer:
         text = "\n".join(self._tail)
         failure = None
         if exit_code == _NOT_FOUND and not text:
             message = "`agent_command` was not found. Install it, or correct the command."
+            failure = Failure(fault=Fault.AGENT_MISSING, message=message, detail=errors)
+        elif exit_code == _NOT_EXECUTABLE and not text:
+            message = "`agent_command` could not be run. Make it executable (chmod +x), or correct the command."
             failure = Failure(fault=Fault.AGENT_MISSING, message=message, detail=errors)
         elif exit_code:
             message = f"The agent exited with status {exit_code}."

@@ -28,6 +28,10 @@ class Launch:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
     stdin: str = ""
+    # Variables of the request that the agent is not given.
+    withheld: frozenset[str] = frozenset()
+    # A line for the log, before the agent starts.
+    preface: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class Reader(Protocol):
 
     def feed(self, line: str) -> str | None:
         """What to show in the log for this line, if anything."""
+
+    def has_seen_enough(self) -> bool:
+        """Whether Ralph should end the run now: a limit is reached, or the CLI retries in vain."""
 
     def finish(self, exit_code: int, errors: str) -> Answer:
         """`errors` is the telling part of standard error."""

@@ -1,0 +1,55 @@
+"""Amp. Written from its documentation: its model API cannot be replaced, so no test runs it."""
+
+import json
+from collections.abc import Mapping
+
+from ralph_bot.agents.adapter import Adapter, settings_folder
+from ralph_bot.agents.claude import ClaudeEvents
+from ralph_bot.agents.events import Event
+from ralph_bot.agents.faults import worded_trouble
+from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.loop.result import Fault
+
+_WRITING_TOOLS = ["Bash", "create_file", "edit_file", "apply_patch", "undo_edit", "format_file", "Task"]
+
+
+class Amp(Adapter):
+    name, title, program = "amp", "Amp", "amp"
+    key_names = ("AMP_API_KEY",)
+    login_command = "amp login"
+    package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
+
+    def launch(self, request: Request) -> Launch:
+        argv = [self.program, "--stream-json"]
+        if request.read_only:
+            file = request.scratch / "amp-settings.json"
+            file.write_text(json.dumps({"amp.tools.disable": _WRITING_TOOLS}))
+            argv += ["--settings-file", str(file)]
+        else:
+            argv += ["--dangerously-allow-all"]
+        # Its modes choose the model.
+        if request.model:
+            argv += ["--mode", request.model]
+        env = {"AMP_SKIP_UPDATE_CHECK": "1"} | ({"AMP_URL": request.base_url} if request.base_url else {})
+        return Launch([*argv, *request.extra_args, "--execute"], env, request.prompt)
+
+    def reader(self, request: Request) -> "_Events":
+        return _Events(self, request)
+
+
+class _Events(ClaudeEvents):
+    """Its events imitate Claude Code's, but its errors have no status."""
+
+    def take(self, kind: str, event: Event) -> str | None:
+        if kind == "user" and any(block["type"].text == "tool_result" for block in event["message"]["content"]):
+            self.end_turn()
+        return super().take(kind, event)
+
+    def close(self, exit_code: int, errors: str) -> None:
+        if self.trouble and self.trouble.fault is Fault.AGENT:
+            self.trouble = worded_trouble(self.trouble.said)
+        elif exit_code > 0 and errors and not self.trouble:
+            self.trouble = worded_trouble(errors)

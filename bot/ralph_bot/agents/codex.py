@@ -1,0 +1,105 @@
+"""OpenAI's Codex CLI."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralph_bot.agents.adapter import Adapter, settings_folder
+from ralph_bot.agents.events import Event, EventReader, brief, events_in
+from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.meter import Tokens
+from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.loop.result import Fault
+
+_STATUS = re.compile(r"\bstatus:? (\d{3})\b")
+# Its errors are a sentence and nothing else. These carry no status.
+_SENTENCES = {"hit your usage limit": 429, "rate limit": 429, "quota exceeded": 402, "high demand": 500}
+
+
+class Codex(Adapter):
+    name, title, program = "codex", "Codex", "codex"
+    key_names = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    login_command = "codex login"
+    package, version = "@openai/codex", "0.177.3"
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return (_home(env) / "auth.json").is_file()
+
+    def launch(self, request: Request) -> Launch:
+        argv = [self.program, "exec", "--json", "--disable", "plugins", "-c", "check_for_update_on_startup=false"]
+        # Its workspace-write sandbox has no network and a read-only .git, which most projects' tools need.
+        argv += ["--sandbox", "read-only"] if request.read_only else ["--dangerously-bypass-approvals-and-sandbox"]
+        if request.model:
+            argv += ["--model", request.model]
+        # `codex exec` ignores OPENAI_API_KEY.
+        key = request.env.get("CODEX_API_KEY", "").strip() or self.key_in(request.env)
+        if request.base_url:
+            provider = {"name": "ralph", "base_url": request.base_url, "wire_api": "responses"}
+            for setting, value in (provider | ({"env_key": "CODEX_API_KEY"} if key else {})).items():
+                argv += ["-c", f"model_providers.ralph.{setting}={json.dumps(value)}"]
+            argv += ["-c", 'model_provider="ralph"']
+        return Launch([*argv, *request.extra_args, "-"], {"CODEX_API_KEY": key} if key else {}, request.prompt)
+
+    def reader(self, request: Request) -> "_Events":
+        return _Events(self, request)
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return settings_folder(env, "CODEX_HOME", ".codex")
+
+
+class _Events(EventReader):
+    _thread = ""
+    _total: Tokens | None = None
+
+    def take(self, kind: str, event: Event) -> str | None:
+        item = event["item"]
+        match kind, item["type"].text:
+            case "thread.started", _:
+                self._thread = event["thread_id"].text
+            case "item.completed", "agent_message":
+                self.text, self.trouble = item["text"].text, None
+                return self.text
+            case "item.started", "command_execution":
+                self.trouble = None
+                return f"> shell {brief(item['command'].text)}"
+            case "item.completed", "command_execution":
+                # It reports no model requests, so each command counts as a turn.
+                self.end_turn()
+                return f"  failed: {brief(item['aggregated_output'].text)}" if item["exit_code"] else None
+            case "item.completed", "file_change":
+                return f"> edit {brief(' '.join(change['path'].text for change in item['changes']))}"
+            case "turn.completed", _:
+                self._total, self.trouble, self.completed = _tokens(event["usage"]), None, True
+            case (("error" | "turn.failed"), _):
+                said = event["message"].text or event["error"]["message"].text
+                self.trouble = _trouble(said)
+                return brief(said) if kind == "error" else None
+        return None
+
+    def close(self, exit_code: int, errors: str) -> None:
+        """Only its session file names the model, and has the usage of a run that was cut short."""
+        sessions = _home(self.request.env) / "sessions"
+        known = re.fullmatch(r"[\w-]+", self._thread)
+        counted = None
+        for line in events_in(next(sessions.glob(f"*/*/*/*{self._thread}.jsonl"), None) if known else None):
+            payload = line["payload"]
+            if line["type"].text == "turn_context":
+                self.meter.model = payload["model"].text or self.meter.model
+            elif payload["type"].text == "token_count" and payload["info"]["total_token_usage"].value != counted:
+                counted = payload["info"]["total_token_usage"].value
+                self.meter.add_request(_tokens(payload["info"]["last_token_usage"]))
+        if self._total:
+            self.meter.set_total(self._total)
+
+
+def _tokens(usage: Event) -> Tokens:
+    return Tokens(usage["input_tokens"].count, usage["output_tokens"].count, usage["cached_input_tokens"].count)
+
+
+def _trouble(said: str) -> Trouble:
+    if "ran out of room" in said:
+        return Trouble(Fault.OVERFLOW, said)
+    implied = next((status for words, status in _SENTENCES.items() if words in said.lower()), 0)
+    return api_trouble(int(stated[1]) if (stated := _STATUS.search(said)) else implied, said)

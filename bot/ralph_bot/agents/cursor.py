@@ -1,0 +1,64 @@
+"""Cursor's CLI. Written from its documentation: its model API cannot be replaced, so no test runs it."""
+
+import re
+from collections.abc import Mapping
+
+from ralph_bot.agents.adapter import Adapter, mentions, settings_folder
+from ralph_bot.agents.events import Event, EventReader, tool_call
+from ralph_bot.agents.faults import worded_trouble
+from ralph_bot.agents.protocol import Launch, Request
+
+# Linux refuses a single argument of 128 KiB.
+_LONGEST_ARGUMENT = 100_000
+
+
+class Cursor(Adapter):
+    name, title, program = "cursor", "Cursor", "cursor-agent"
+    key_names = ("CURSOR_API_KEY",)
+    login_command = "cursor-agent login"
+    takes_base_url = False
+
+    @property
+    def how_to_install(self) -> str:
+        return "curl -fsS https://cursor.com/install | bash"
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return mentions(settings_folder(env, "CURSOR_CONFIG_DIR", ".cursor") / "cli-config.json", '"authInfo"')
+
+    def launch(self, request: Request) -> Launch:
+        argv = [self.program, "-p", "--trust", "--output-format", "stream-json"]
+        argv += ["--mode", "ask"] if request.read_only else ["--force"]
+        if request.model:
+            argv += ["--model", request.model]
+        prompt = request.prompt.encode(errors="replace")
+        if len(prompt) > _LONGEST_ARGUMENT or re.search(rb"\A-|\0", prompt):
+            file = request.scratch / "prompt.md"
+            file.write_bytes(prompt)
+            prompt = f"Your instructions are in {file}. Read the whole file, and follow it.".encode()
+        return Launch([*argv, *request.extra_args, prompt.decode()])
+
+    def reader(self, request: Request) -> "_Events":
+        return _Events(self, request)
+
+
+class _Events(EventReader):
+    def take(self, kind: str, event: Event) -> str | None:
+        match kind, event["subtype"].text:
+            case "system", "init":
+                self.meter.model = self.meter.model or event["model"].text
+            case "assistant", _:
+                self.text = "".join(block["text"].text for block in event["message"]["content"])
+                return self.text
+            case "tool_call", "started":
+                calls = event["tool_call"].items()
+                return "\n".join(tool_call(name.removesuffix("ToolCall"), call["args"]) for name, call in calls)
+            case "tool_call", "completed":
+                self.end_turn()
+            case "result", _:
+                self.text, self.completed = event["result"].text or self.text, not event["is_error"]
+        return None
+
+    def close(self, exit_code: int, errors: str) -> None:
+        # A failure has no event. What its tools print is inside events, so standard error is its own.
+        if exit_code > 0 and errors:
+            self.trouble = worded_trouble(errors)

@@ -1,0 +1,116 @@
+"""Sorts a provider's errors into faults, and says what to do about each."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ralph_bot.agents.adapter import Adapter
+from ralph_bot.loop.result import Failure, Fault
+
+# Providers give these under several statuses, so their words come first.
+_BY_WORDS = (
+    (Fault.NO_CREDIT, r"credit balance|insufficient[_ ](quota|credits?|balance|funds)|out of credits"),
+    (Fault.OVERFLOW, r"prompt is too long|context[_ ](length|window)|input token count.*exceeds"),
+    (Fault.CREDENTIALS, r"API key (not valid|expired)|(invalid|incorrect) (x-)?api[-_ ]key"),
+)
+_IMPLIED = (
+    (429, r"(rate|usage) limit|too many requests"),
+    (401, r"unauthori[sz]ed|(not |un)authenticated|authentication (required|failed)|API key is (invalid|required)"),
+)
+_UNREACHABLE = re.compile(
+    r"(?i)ECONN|ENOTFOUND|ETIMEDOUT|EAI_AGAIN|fetch failed|error sending request|stream disconnected|overloaded"
+    r"|(unable to|cannot|could not) connect|connection (error|refused|reset|failed)|timed out"
+)
+_WAIT = re.compile(r"(?i)(?:try again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)")
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST_WAIT = 366 * 86400
+
+
+@dataclass(frozen=True)
+class Trouble:
+    fault: Fault
+    # The CLI's or the provider's own words.
+    said: str = ""
+    retry_at: datetime | None = None
+    # In place of the fault's usual message.
+    message: str = ""
+
+    @classmethod
+    def out_of_turns(cls, turns: int | None) -> "Trouble":
+        return cls(Fault.TURN_LIMIT, message=f"The agent was stopped after {turns or 'too many'} turns (max_turns).")
+
+    @classmethod
+    def out_of_budget(cls, usd: float | None) -> "Trouble":
+        left = f"the ${usd:.2f} that was" if usd else "what was"
+        return cls(Fault.TURN_LIMIT, message=f"The agent was stopped when it had spent {left} left of max_cost_usd.")
+
+
+def api_trouble(status: int, said: str, retry_at: datetime | None = None) -> Trouble:
+    """For the error event of a CLI, never for a tool's output. A status of 0 is unknown."""
+    said = said[:4000]
+    fault = next((fault for fault, words in _BY_WORDS if re.search(words, said, re.IGNORECASE)), None)
+    return Trouble(fault or _by_status(status, said), said, retry_at or stated_wait(said))
+
+
+def worded_trouble(said: str) -> Trouble:
+    """For a CLI that gives its own errors in words alone."""
+    return api_trouble(next((status for status, words in _IMPLIED if re.search(words, said, re.IGNORECASE)), 0), said)
+
+
+def _by_status(status: int, said: str) -> Fault:
+    if status >= 500 or status == 408 or (not status and _UNREACHABLE.search(said)):
+        return Fault.OUTAGE
+    return {
+        401: Fault.CREDENTIALS,
+        402: Fault.NO_CREDIT,
+        403: Fault.CREDENTIALS,
+        # No such model, or no such base URL: another attempt would meet the same.
+        404: Fault.AGENT_MISSING,
+        413: Fault.OVERFLOW,
+        429: Fault.RATE_LIMIT,
+    }.get(status, Fault.AGENT)
+
+
+def after(seconds: float) -> datetime | None:
+    return datetime.now(UTC) + timedelta(seconds=min(seconds, _LONGEST_WAIT)) if seconds > 0 else None
+
+
+def stated_wait(said: str) -> datetime | None:
+    """The end of a wait such as "try again in 1m30s"."""
+    amounts = _AMOUNT.findall(wait[1].lower()) if (wait := _WAIT.search(said)) else []
+    return after(sum(float(amount) * _SECONDS[unit] for amount, unit in amounts))
+
+
+def explain(trouble: Trouble, adapter: Adapter, env: Mapping[str, str], exit_code: int) -> Failure:
+    title, keys = adapter.title, " or ".join(adapter.keys_in(env))
+    hosted = env.get("GITHUB_ACTIONS") == "true"
+    match trouble.fault:
+        case Fault.CREDENTIALS if keys:
+            fix = "Put a valid key in that repository secret" if hosted else "Set that variable to a valid key"
+            message = f"{title}'s provider refused {keys}. {fix}."
+        case Fault.CREDENTIALS:
+            message = f"{title} has no valid credentials. {how_to_sign_in(adapter, env)}"
+        case Fault.NO_CREDIT:
+            account = f"behind {keys}" if keys else f"that {title} is logged in to"
+            message = f"The account {account} has no credit left. Add credit, or use another key."
+        case Fault.AGENT_MISSING:
+            message = f"{title} could not find its model. Check `model`, `models`, `escalation` and `base_url`."
+        case Fault.RATE_LIMIT:
+            message = f"{title} reached a rate or usage limit."
+        case Fault.OUTAGE:
+            message = f"{title} got no usable answer from its provider."
+        case Fault.OVERFLOW:
+            message = "The work did not fit in the model's context."
+        case _:
+            message = f"{title} exited with status {exit_code}." if exit_code else f"{title} ended without finishing."
+    retry_at = trouble.retry_at if trouble.fault in (Fault.RATE_LIMIT, Fault.OUTAGE) else None
+    return Failure(fault=trouble.fault, message=trouble.message or message, detail=trouble.said, retry_at=retry_at)
+
+
+def how_to_sign_in(adapter: Adapter, env: Mapping[str, str]) -> str:
+    names = " or ".join(adapter.key_names[:3])
+    if env.get("GITHUB_ACTIONS") == "true":
+        return f"Add the repository secret {names}, and pass it to the `work` job."
+    return f"Set {names}, or log in with `{adapter.login_command}`."

@@ -1,0 +1,134 @@
+"""Google's Gemini CLI."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ralph_bot.agents.adapter import Adapter, mentions, merged, settings_folder
+from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
+from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.meter import Tokens
+from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.loop.result import Fault
+
+MAX_FINAL_TEXT = 2_000_000
+_NO_CREDENTIALS, _TURN_LIMIT = 41, 53
+# After an API error it exits with the HTTP status, modulo 256.
+_STATUSES = {status % 256: status for status in (400, 401, 403, 404, 429, 500, 502, 503, 504, 529)}
+# Leaving plan mode unattended would approve every tool.
+_WRITING_TOOLS = ["run_shell_command", "write_file", "replace", "enter_plan_mode", "exit_plan_mode"]
+# It would retry for four minutes, where Ralph can wait with no job running.
+_DEFAULTS = {"general": {"maxAttempts": 4}}
+_PER_RUN = ("settings.json", "tmp", "history", "projects.json")
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+class Gemini(Adapter):
+    name, title, program = "gemini", "Gemini CLI", "gemini"
+    key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    provider_switches = ("GOOGLE_GENAI_USE_VERTEXAI",)
+    login_command = "gemini"
+    package, version = "@google/gemini-cli", "0.72.0"
+
+    def loads_agents_md(self, cwd: Path) -> bool:
+        return False
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return (_home(env) / "oauth_creds.json").is_file() or mentions(_home(env) / "settings.json", '"selectedType"')
+
+    def launch(self, request: Request) -> Launch:
+        mode = "default" if request.read_only else "yolo"
+        argv = [self.program, "--output-format", "stream-json", "--approval-mode", mode, "--skip-trust"]
+        if request.model:
+            argv += ["--model", request.model]
+        settings: dict[str, Any] = {"general": {"enableAutoUpdate": False}}
+        env = {"GEMINI_CLI_HOME": str(request.scratch), "NO_BROWSER": "true"}
+        if (key := self.key_in(request.env)) and not request.env.get("GOOGLE_GENAI_USE_VERTEXAI"):
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+            env["GEMINI_API_KEY"] = key
+        if request.read_only:
+            settings["tools"] = {"exclude": _WRITING_TOOLS}
+        if request.max_turns:
+            settings["model"] = {"maxSessionTurns": request.max_turns}
+        if request.base_url:
+            env["GOOGLE_GEMINI_BASE_URL"] = request.base_url
+        _lay_out_home(_home(request.env), request.scratch / ".gemini", settings)
+        return Launch([*argv, *request.extra_args], env, request.prompt)
+
+    def reader(self, request: Request) -> "_Events":
+        return _Events(self, request)
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return settings_folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
+    """These settings have no flag or variable, so the run gets a copy of the user's, beside links to the rest."""
+    home.mkdir()
+    for entry in own.glob("*"):
+        if entry.name not in _PER_RUN:
+            (home / entry.name).symlink_to(entry.absolute())
+    text = (own / "settings.json").read_text(errors="replace") if (own / "settings.json").is_file() else ""
+    theirs = Event.parse(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)).value or {}
+    (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
+
+
+class _Events(EventReader):
+    _session = ""
+    _error = ""
+    _totals = Event()
+    # The part of the message that the log has not shown, as it arrives in pieces.
+    _unshown = ""
+
+    def take(self, kind: str, event: Event) -> str | None:
+        if kind == "message":
+            return self._piece(event["content"].text) if event["role"].text == "assistant" else None
+        shown, self._unshown = [self._unshown], ""
+        match kind:
+            case "init":
+                self._session = event["session_id"].text
+            case "tool_use":
+                self.text = ""
+                shown.append(tool_call(event["tool_name"].text, event["parameters"]))
+            case "tool_result" if event["error"]:
+                shown.append(f"  failed: {brief(event['error']['message'].text)}")
+            case "error":
+                self._error = event["message"].text
+                shown.append(brief(self._error))
+            case "result":
+                self.completed = event["status"].text == "success"
+                self._error, self._totals = event["error"]["message"].text or self._error, event["stats"]["models"]
+        return "\n".join(filter(None, shown))
+
+    def _piece(self, piece: str) -> str:
+        self.text = (self.text + piece)[-MAX_FINAL_TEXT:]
+        lines, _, self._unshown = (self._unshown[-2000:] + piece).rpartition("\n")
+        return lines
+
+    def close(self, exit_code: int, errors: str) -> None:
+        self._read_session()
+        for model, stats in self._totals.items():
+            # The total includes thoughts, which are billed as output.
+            output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
+            self.meter.set_total(Tokens(stats["input_tokens"].count, output, stats["cached"].count), model)
+        if exit_code == _NO_CREDENTIALS:
+            self.trouble = Trouble(Fault.CREDENTIALS, self._error or errors)
+        elif exit_code == _TURN_LIMIT:
+            self.trouble = Trouble.out_of_turns(self.request.max_turns)
+        elif exit_code in _STATUSES or (self._error and not self.completed):
+            self.trouble = api_trouble(_STATUSES.get(exit_code, 0), self._error or errors)
+
+    def _read_session(self) -> None:
+        """Only its session file has each request's size, and the usage of a run that was cut short."""
+        if not re.fullmatch(r"[\w-]+", self._session):
+            return
+        counted = ""
+        for line in events_in(next(self.request.scratch.glob(f".gemini/tmp/*/chats/*{self._session[:8]}.jsonl"), None)):
+            if (tokens := line["tokens"]) and line["id"].text != counted:
+                counted, output = line["id"].text, tokens["output"].count + tokens["thoughts"].count
+                self.meter.add_request(
+                    Tokens(tokens["input"].count, output, tokens["cached"].count), line["model"].text
+                )

@@ -1,0 +1,103 @@
+"""OpenCode, which also reaches local models."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ralph_bot.agents.adapter import Adapter, mentions, merged, settings_folder
+from ralph_bot.agents.events import Event, EventReader, brief, tool_call
+from ralph_bot.agents.faults import Trouble, after, api_trouble
+from ralph_bot.agents.meter import Tokens
+from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.errors import BadInput
+from ralph_bot.loop.result import Fault
+
+_OWN_PROTOCOL = ("anthropic", "openai", "google", "openrouter", "opencode")
+_FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CREDENTIALS}
+
+
+class OpenCode(Adapter):
+    name, title, program = "opencode", "OpenCode", "opencode"
+    key_names = (
+        *("OPENCODE_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
+        "GOOGLE_GENERATIVE_AI_API_KEY",
+    )
+    provider_switches = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_CONTENT")
+    login_command = "opencode auth login"
+    package, version = "opencode-ai", "1.19.5"
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return mentions(settings_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json", '"type"')
+
+    def launch(self, request: Request) -> Launch:
+        # Without a title it asks the model for one.
+        argv = [self.program, "run", "--format", "json", "--auto", "--title", "Ralph"]
+        if request.model:
+            argv += ["--model", request.model]
+        settings = Event.parse(request.env.get("OPENCODE_CONFIG_CONTENT") or "{}").value
+        if not isinstance(settings, dict):
+            raise BadInput("OPENCODE_CONFIG_CONTENT is not a JSON object. Correct it, or unset it.")
+        if request.read_only:
+            # Its `plan` agent can still write through the shell.
+            settings = merged(settings, {"permission": {"edit": "deny", "bash": "deny"}})
+        if request.base_url:
+            settings = merged(settings, {"provider": _provider(request.model or "", request.base_url)})
+        # It takes the project's folder from PWD.
+        env = {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        return Launch([*argv, *request.extra_args], env | {"PWD": str(request.cwd)}, request.prompt)
+
+    def reader(self, request: Request) -> "_Events":
+        return _Events(self, request)
+
+
+def _provider(model: str, base_url: str) -> dict[str, Any]:
+    provider, _, name = model.partition("/")
+    if not name:
+        raise BadInput('With `base_url`, OpenCode needs a `model` that names its provider, such as "ollama/qwen3".')
+    settings: dict[str, Any] = {"options": {"baseURL": base_url}, "models": {name: {}}}
+    if provider not in _OWN_PROTOCOL:
+        settings["npm"] = "@ai-sdk/openai-compatible"
+    return {provider: settings}
+
+
+class _Events(EventReader):
+    def take(self, kind: str, event: Event) -> str | None:
+        part = event["part"]
+        match kind:
+            case "step_start":
+                self.completed, self.trouble = False, None
+            case "text":
+                self.text = part["text"].text
+                return self.text
+            case "tool_use":
+                call, error = tool_call(part["tool"].text, part["state"]["input"]), part["state"]["error"].text
+                return f"{call}\n  failed: {brief(error)}" if error else call
+            case "step_finish":
+                self._step(part)
+            case "error":
+                self.trouble = _trouble(event["error"])
+                return brief(self.trouble.said)
+        return None
+
+    def _step(self, part: Event) -> None:
+        tokens = part["tokens"]
+        read, written = tokens["cache"]["read"].count, tokens["cache"]["write"].count
+        output = tokens["output"].count + tokens["reasoning"].count
+        self.meter.add_request(Tokens(tokens["input"].count + read + written, output, read, written))
+        self.meter.reported_cost += part["cost"].amount
+        # There is no closing event: the run is over when a step calls no tool.
+        self.completed = part["reason"].text != "tool-calls"
+        if not self.completed:
+            self.end_turn()
+
+
+def _trouble(error: Event) -> Trouble:
+    name, data = error["name"].text, error["data"]
+    said = data["message"].text or name
+    if name in _FAULTS:
+        return Trouble(_FAULTS[name], said)
+    if "ModelNotFound" in name or said.startswith("Model not found"):
+        return Trouble(Fault.AGENT_MISSING, said)
+    wait = Event.parse(data["responseHeaders"]["retry-after"].text).amount
+    code = Event.parse(data["responseBody"].text)["error"]["code"].text
+    return api_trouble(data["statusCode"].count, f"{said} ({code})" if code else said, after(wait))
