@@ -10,7 +10,13 @@ from ralph_bot.sandbox.things import Event
 from ralph_bot.text.commits import MORE_TO_COME
 from ralph_bot.text.markers import BODY_START
 
-_BRANCH = re.compile(r"ralph/issue-(\d+)")
+_BRANCH = re.compile(r"ralph/issue-([1-9]\d*)")
+RELAYED = {
+    "pull_request": ("closed", "reopened", "synchronize"),
+    "pull_request_review": ("submitted", "edited", "dismissed"),
+    "pull_request_review_comment": ("edited", "deleted"),
+    "workflow_run": ("completed",),
+}
 
 
 def start_workflows(repo: Repo, event: Event) -> None:
@@ -26,30 +32,29 @@ def start_workflows(repo: Repo, event: Event) -> None:
 
 
 def _wakes(repo: Repo, event: Event) -> bool:
+    """Actions compares text without regard to case."""
     assert event.issue
     issue = event.issue
+    labelled = LABEL in map(str.lower, issue.labels)
     if event.name == "issues":
         if event.action in ("labeled", "unlabeled"):
-            return event.label == LABEL
+            return event.label.lower() == LABEL
         unblocks = event.action == "closed" and any(issue.number in other.blocked_by for other in repo.issues.values())
-        return unblocks or (event.action != "opened" and LABEL in issue.labels)
-    if event.name != "issue_comment" or event.comment is None or event.comment.body.startswith("<!-- ralph:"):
+        return unblocks or (labelled and event.action in ("edited", "closed", "reopened"))
+    if event.name != "issue_comment" or event.comment is None:
         return False
-    return LABEL in issue.labels or BODY_START in issue.body or "/ralph" in event.comment.body.lower()
+    words = event.comment.body.lower()
+    return not words.startswith("<!-- ralph:") and (labelled or BODY_START in issue.body.lower() or "/ralph" in words)
 
 
 def _relayed_branch(repo: Repo, event: Event) -> str:
+    if event.action not in RELAYED.get(event.name, ()):
+        return ""
     if run := event.run:
         if run.workflow in (WORKFLOW, RELAY_WORKFLOW) or not _BRANCH.fullmatch(run.branch):
             return ""
         return "" if MORE_TO_COME in repo.storage.git("log", "-1", "--format=%B", run.commit) else run.branch
     pull = event.issue.pull if event.issue else None
-    if pull is None or pull.fork or event.name == "issue_comment":
+    if pull is None or pull.fork or (event.action == "synchronize" and event.sender.login.endswith("[bot]")):
         return ""
-    by_person = not event.sender.login.endswith("[bot]")
-    wanted = (
-        event.name != "pull_request"
-        or event.action in ("closed", "reopened")
-        or (event.action == "synchronize" and by_person)
-    )
-    return pull.branch if wanted else ""
+    return pull.branch

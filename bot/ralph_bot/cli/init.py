@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import typer
+
+
+def command(
+    folder: Path = typer.Option(Path(), "--dir", help="The checkout."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: the checkout's remote."),
+    source: str | None = typer.Option(
+        None, metavar="OWNER/REPO@REF", help="Where Ralph's actions are. Default: where this copy was installed from."
+    ),
+    agent: str | None = typer.Option(None, metavar="NAME", help="Default: the one whose key is in the environment."),
+    agent_command: str | None = typer.Option(None, metavar="CMD", help="Any other agent, as a shell command."),
+    key: list[str] | None = typer.Option(None, metavar="NAME", help="The secret that holds a model key. Repeatable."),
+    app: bool = typer.Option(False, "--app", help="Create a GitHub App, so that CI runs on Ralph's pull requests."),
+    server: str | None = typer.Option(None, metavar="URL", help="A Ralph server does the waking and gives tokens."),
+    no_server: bool = typer.Option(False, "--no-server", help="Go back from a server to Actions alone."),
+    yes: bool = typer.Option(False, "--yes", "-y", help="Accept the proposal and ask nothing."),
+    dry_run: bool = typer.Option(False, "--dry-run", help="Show every change, and make none."),
+) -> None:
+    """Set a repository up for Ralph, or upgrade it."""
+    from ralph_bot.onboarding.init import init
+    from ralph_bot.onboarding.options import Options
+
+    keys = tuple(key or ())
+    init(Options(folder.resolve(), repo, source, agent, agent_command, keys, app, server, no_server, yes, dry_run))

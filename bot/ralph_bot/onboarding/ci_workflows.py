@@ -1,0 +1,66 @@
+"""The repository's own workflows that run on Ralph's branches."""
+
+import fnmatch
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.state import branch_of
+
+FOLDER = ".github/workflows"
+
+
+def ci_names(root: Path) -> tuple[list[str], list[str]]:
+    """Their names, and the files that could not be read."""
+    names, unreadable = set(), []
+    for path in sorted((root / FOLDER).glob("*")):
+        if path.suffix not in (".yml", ".yaml") or path.name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+            continue
+        file = f"{FOLDER}/{path.name}"
+        try:
+            # BaseLoader leaves `on` a string.
+            document = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        except (OSError, yaml.YAMLError):
+            unreadable.append(file)
+            continue
+        if isinstance(document, dict) and _runs_on_work_branches(document.get("on")):
+            names.add(str(document.get("name") or file))
+    return sorted(names), unreadable
+
+
+def as_pattern(name: str) -> str:
+    """`on.workflow_run.workflows` holds globs."""
+    return re.sub(r"[][*+?\\]|^!", r"\\\g<0>", name)
+
+
+def _runs_on_work_branches(on: Any) -> bool:
+    events = on if isinstance(on, dict) else dict.fromkeys(map(str, _listed(on)))
+    for name in {"pull_request", "pull_request_target"} & events.keys():
+        types = events[name].get("types") if isinstance(events[name], dict) else None
+        if not types or {"opened", "synchronize", "ready_for_review"} & set(map(str, _listed(types))):
+            return True
+    if "push" not in events:
+        return False
+    filters = events["push"] if isinstance(events["push"], dict) else {}
+    if "branches" in filters:
+        return _matches(filters["branches"])
+    if "branches-ignore" in filters:
+        return not _matches(filters["branches-ignore"])
+    return not {"tags", "tags-ignore"} & filters.keys()
+
+
+def _matches(patterns: Any) -> bool:
+    """The last pattern that fits decides. A lone `*` does not cross a slash."""
+    branch, matched = branch_of(1), False
+    for written in map(str, _listed(patterns)):
+        pattern = written.removeprefix("!")
+        if fnmatch.fnmatchcase(branch, pattern) and ("**" in pattern or "/" in pattern):
+            matched = pattern == written
+    return matched
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

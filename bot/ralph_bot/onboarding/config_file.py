@@ -1,0 +1,50 @@
+"""The commented .ralph/config.toml."""
+
+from collections.abc import Mapping
+
+import tomlkit
+
+from ralph_bot.config import Config
+from ralph_bot.onboarding.detection.proposal import Proposal
+
+_OFTEN_CHANGED = {
+    "max_cost_usd": "The most that one issue may cost, in dollars.",
+    "agent_timeout": "Seconds for one run of the agent.",
+    "approve_plan": "Wait for `/ralph approve` before any code is written.",
+    "protected_paths": "What the agent may not change, as in .gitignore. Workflows and this file are always protected.",
+    "gate_secrets": "Secrets for the gates. Run `ralph init` after a change: it names them in the workflow.",
+}
+
+
+def new_config(proposal: Proposal, agent: Mapping[str, str]) -> str:
+    defaults = Config()
+    parts = [
+        "# Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
+        "# The coding agent. `agent_command` is any command that takes the prompt on standard input.\n"
+        + tomlkit.dumps(agent),
+        "# Installs dependencies: before the agent, and again if it changes a dependency file.\n"
+        + _setting("setup", " && ".join(proposal.setup), "make deps"),
+        "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
+        + _setting("fix", " && ".join(proposal.fix), "make format"),
+        *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in _OFTEN_CHANGED.items()),
+        "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
+        "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
+        *(f"[quality_gates.{name}]\n{tomlkit.dumps({'cmd': command})}" for name, command in proposal.gates.items()),
+        *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
+    ]
+    return "\n".join(parts)
+
+
+def with_agent(text: str, agent: Mapping[str, str]) -> str:
+    """An existing file with another agent, and otherwise as it is."""
+    document = tomlkit.parse(text)
+    if "agent_command" not in agent:
+        document.pop("agent_command", None)
+    # The other Ralph tools' name for the key.
+    document.pop("adapter", None)
+    document.update(agent)
+    return tomlkit.dumps(document)
+
+
+def _setting(key: str, value: str, example: str) -> str:
+    return ("" if value else "# ") + tomlkit.dumps({key: value or example})

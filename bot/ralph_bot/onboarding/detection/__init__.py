@@ -1,0 +1,20 @@
+"""Recognises a project by the files at its root, and proposes how to set it up and check it."""
+
+from pathlib import Path
+
+from ralph_bot.onboarding.detection import go, java, make, node, python, rust
+from ralph_bot.onboarding.detection.proposal import Project, Proposal
+
+_LANGUAGES = {"python": python, "node": node, "go": go, "rust": rust, "java": java}
+
+
+def detect(root: Path) -> Proposal:
+    project = Project(root)
+    found: dict[str, Proposal] = {name: one for name, module in _LANGUAGES.items() if (one := module.propose(project))}
+    whole = Proposal()
+    for language, part in found.items():
+        whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
+    # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
+    if not any(name.endswith("test") for name in whole.gates) and (targets := make.propose(project)):
+        whole.add(targets, prefix="make-" if whole.gates else "")
+    return whole

@@ -1,0 +1,31 @@
+import re
+
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+
+_SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
+_GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
+_VERSION = re.compile(
+    r"(?:<(?:java\.version|maven\.compiler\.(?:release|source))>|JavaLanguageVersion\.of\(|JavaVersion\.VERSION_)"
+    r"(?:1[._])?(\d+)"
+)
+
+
+def propose(project: Project) -> Proposal | None:
+    if not project.first("pom.xml", *_GRADLE):
+        return None
+    build = project.text("pom.xml", *_GRADLE)
+    if project.first("pom.xml"):
+        kind, run = "Maven", f"{'./mvnw' if project.first('mvnw') else 'mvn'} --batch-mode"
+        test, fix = f"{run} verify", f"{run} spotless:apply"
+    else:
+        kind, run = "Gradle", f"{'./gradlew' if project.first('gradlew') else 'gradle'} --no-daemon"
+        test, fix = f"{run} check", f"{run} spotlessApply"
+    stated = _VERSION.search(build)
+    # A JDK compiles for older releases, and the build tools themselves need 17.
+    version = max(int(stated[1]), 17) if stated else 21
+    return Proposal(
+        [f"Java ({kind})"],
+        fix=[fix] if "spotless" in build else [],
+        gates={"test": test},
+        toolchain=[step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})],
+    )

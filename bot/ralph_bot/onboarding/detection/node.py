@@ -1,0 +1,58 @@
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+
+_SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
+_SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
+_SETUP_BUN = "oven-sh/setup-bun@735343b667d3e6f658f44d0eca948eb6282f2b76 # v2.0.2"
+_PACKAGE = "package.json"
+_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+}
+# For each gate, the scripts that can be it.
+_GATES = {
+    "lint": ("lint",),
+    "types": ("typecheck", "type-check", "check-types"),
+    "build": ("build",),
+    "test": ("test:ci", "test"),
+}
+
+
+def propose(project: Project) -> Proposal | None:
+    if not project.first(_PACKAGE):
+        return None
+    pinned = str(project.table(_PACKAGE).get("packageManager", "")).partition("@")[0]
+    lock = project.first(*_LOCKS)
+    tool = pinned if pinned in _LOCKS.values() else _LOCKS.get(lock or "", "npm")
+    # `npm init` writes a test script that always fails.
+    listed = project.table(_PACKAGE, "scripts")
+    scripts = {name: str(script) for name, script in listed.items() if "no test specified" not in str(script)}
+    proposal = Proposal([f"Node ({tool})"], [_install(project, tool, lock is not None)])
+    for gate, names in _GATES.items():
+        if name := next((name for name in names if name in scripts), None):
+            proposal.gates[gate] = f"{tool} run {name}"
+    formatters = (name for name in ("format", "fmt", "lint:fix") if "check" not in scripts.get(name, "check"))
+    if name := next(formatters, None):
+        proposal.fix.append(f"{tool} run {name}")
+
+    file = project.first(".nvmrc", ".node-version")
+    version = {"node-version-file": file} if file else {"node-version": "lts/*"}
+    proposal.toolchain.append(step(_SETUP_NODE, {**version, "package-manager-cache": False}))
+    if tool == "pnpm":
+        proposal.toolchain.append(step(_SETUP_PNPM, {} if pinned else {"version": "10"}))
+    elif tool == "bun":
+        proposal.toolchain.append(step(_SETUP_BUN, {"no-cache": True}))
+    elif tool == "yarn" and pinned:
+        proposal.toolchain.append("run: corepack enable")
+    return proposal
+
+
+def _install(project: Project, tool: str, is_locked: bool) -> str:
+    if not is_locked:
+        return f"{tool} install"
+    if tool == "npm":
+        return "npm ci"
+    is_modern_yarn = tool == "yarn" and "__metadata:" in project.text("yarn.lock")
+    return f"{tool} install {'--immutable' if is_modern_yarn else '--frozen-lockfile'}"

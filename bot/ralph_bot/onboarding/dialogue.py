@@ -1,0 +1,39 @@
+"""What set-up says and asks."""
+
+import getpass
+import sys
+import textwrap
+from dataclasses import dataclass
+
+from ralph_bot.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    may_ask: bool
+
+    def say(self, text: str = "") -> None:
+        print(text, flush=True)
+
+    def item(self, mark: str, text: str) -> None:
+        margins = {"initial_indent": f"  {mark} ", "subsequent_indent": " " * (len(mark) + 3)}
+        self.say(textwrap.TextWrapper(100, break_long_words=False, break_on_hyphens=False, **margins).fill(text))
+
+    def ask(self, question: str) -> str:
+        """Empty if it may not ask."""
+        try:
+            return input(f"{question} ").strip() if self.may_ask else ""
+        except EOFError:
+            self.say()
+            raise BadInput(
+                "Nobody is there to answer. Pass --yes to accept the proposal. Nothing was changed."
+            ) from None
+
+    def ask_secretly(self, question: str) -> str:
+        try:
+            return getpass.getpass(f"{question} ").strip() if self.may_ask and sys.stdin.isatty() else ""
+        except EOFError:
+            return ""
+
+    def confirm(self, question: str) -> bool:
+        return self.ask(f"{question} [Y/n]").lower() in ("", "y", "yes")

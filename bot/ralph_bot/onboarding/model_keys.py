@@ -1,0 +1,37 @@
+"""Which agent a repository is set up for, and which model keys its work job gets."""
+
+from collections.abc import Mapping, Sequence
+
+from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.config import Config
+from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.options import Options
+
+
+def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str]:
+    """Unless told, the first agent for which a key is at hand."""
+    if options.agent_command:
+        return {"agent_command": options.agent_command}
+    return {"agent": options.agent or _agent_with(options.keys or [name for name in env if env[name]])}
+
+
+def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """`wired` is what the workflow has now. One key an agent is enough, and the agent can read every one it gets."""
+    present = [name for name in wired if name in KEY_NAMES]
+    if options.keys:
+        return list(dict.fromkeys(options.keys))
+    if config.agent_command:
+        return [] if options.agent_command else present
+    main = config.agent if config.agent != "auto" else _agent_with(present or [name for name in env if env[name]])
+    keys = [] if options.agent else present
+    for agent in (main, *config.allowed_agents):
+        if agent not in AGENTS:
+            raise BadInput(f"The configuration names the agent {agent!r}. Use one of: {', '.join(AGENTS)}.")
+        known = AGENTS[agent].key_names
+        at_hand = [name for name in known if name in present] or [name for name in known if env.get(name)]
+        keys = [*keys, *(at_hand or known)[:1]]
+    return list(dict.fromkeys(keys))
+
+
+def _agent_with(variables: Sequence[str]) -> str:
+    return next((name for name, agent in AGENTS.items() if set(agent.key_names) & set(variables)), next(iter(AGENTS)))

@@ -1,0 +1,43 @@
+"""Ralph's workflows as a new repository gets them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.onboarding.ci_workflows import as_pattern
+from ralph_bot.onboarding.source import Source
+
+_PACKAGE = Path(__file__).parents[1]
+# Inside the package in a wheel, and at the root of a checkout.
+_FOLDERS = (_PACKAGE / "workflows", _PACKAGE.parents[1] / "workflows")
+
+
+@dataclass(frozen=True)
+class Wiring:
+    source: Source
+    # What the work job gets.
+    secrets: Sequence[str] = ()
+    toolchain: Sequence[str] = ()
+    ci: Sequence[str] = ()
+    # With a server, which does the waking.
+    token_url: str | None = None
+
+
+def render_workflows(wiring: Wiring) -> dict[str, str]:
+    """By file name."""
+    # Actions has the usual delimiters for itself.
+    templates = Environment(
+        loader=FileSystemLoader(_FOLDERS),
+        variable_start_string="<<",
+        variable_end_string=">>",
+        line_statement_prefix="#%",
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    values = {**vars(wiring), "ci": [as_pattern(name) for name in wiring.ci]}
+    names = (WORKFLOW,) if wiring.token_url else (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
+    return {name: templates.get_template(name).render(values) for name in names}
