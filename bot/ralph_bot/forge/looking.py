@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
 from ralph_bot.forge import queries
 from ralph_bot.forge.client import Client, ForgeError, Json
-from ralph_bot.forge.view import Blob, Event, IssueView, Post, PullView, Revision
+from ralph_bot.forge.view import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.facts import Pull
 from ralph_bot.loop.state import LABEL, branch_of
 from ralph_bot.loop.ticket import Spot
@@ -77,6 +78,11 @@ def look(client: Client, number: int) -> IssueView | int | None:
         has_sub_issues=bool(issue.get("subIssuesSummary", {}).get("total")),
         pull=pull and _pull_view(pull),
         posts=[*(_post("comment", node, False) for node in comments), *(_pull_posts(client, pull) if pull else ())],
+        label_changes=[
+            LabelChange(event["label"]["name"].lower(), event["__typename"] == "LabeledEvent", _login(event["actor"]))
+            for event in (events[events.index(labelled) + 1 :] if labelled else ())
+            if "label" in event
+        ],
     )
 
 
@@ -85,9 +91,12 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
     edits = list(_following(client, first, queries.EDITS, issue.node))
     return [
-        Revision(edit["diff"] or "", _login(edit["editor"]), datetime.fromisoformat(edit["editedAt"]))
+        Revision(
+            "" if edit["deletedAt"] else edit["diff"] or "",
+            _login(edit["editor"]),
+            datetime.fromisoformat(edit["editedAt"]),
+        )
         for edit in reversed(edits)
-        if not edit["deletedAt"]
     ]
 
 
@@ -158,17 +167,14 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
         for node in _all(client, thread, "PullRequestReviewThread", "comments", "Replies"):
             if node["state"] != "PENDING":
                 line = thread["line"] or thread["originalLine"]
+                first_line = thread["startLine" if thread["line"] else "originalStartLine"]
                 spot = Spot(thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:])
-                yield _post("thread", node, True, spot, thread["isResolved"])
+                yield replace(
+                    _post("thread", node, True), spot=spot, resolved=thread["isResolved"], first_line=first_line
+                )
 
 
-def _post(
-    kind: Literal["comment", "review", "thread"],
-    node: Json,
-    on_pull: bool,
-    spot: Spot | None = None,
-    resolved: bool = False,
-) -> Post:
+def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: bool) -> Post:
     return Post(
         kind=kind,
         id=int(node["fullDatabaseId"]),
@@ -181,8 +187,7 @@ def _post(
         reactions=_reactions(node),
         on_pull=on_pull,
         requests_changes=node.get("state") == "CHANGES_REQUESTED",
-        spot=spot,
-        resolved=resolved,
+        editor=_login(node["editor"]),
     )
 
 

@@ -5,7 +5,7 @@ import re
 _FRAGMENTS = {
     "Who": "on Actor { __typename login }",
     "More": "on PageInfo { hasNextPage endCursor }",
-    "Said": "on Comment { id body createdAt lastEditedAt author { ...Who } }",
+    "Said": "on Comment { id body createdAt lastEditedAt author { ...Who } editor { ...Who } }",
     "Reacted": "on Reactable { reactionGroups { content viewerHasReacted } }",
     "File": "on Blob { oid text isTruncated }",
     "Comments": "on IssueCommentConnection { pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url } }",
@@ -14,7 +14,8 @@ _FRAGMENTS = {
     "Replies": """on PullRequestReviewCommentConnection {
         pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url state diffHunk } }""",
     "Threads": """on PullRequestReviewThreadConnection {
-        pageInfo { ...More } nodes { id isResolved path line originalLine comments(first: 20) { ...Replies } } }""",
+        pageInfo { ...More } nodes {
+        id isResolved path line originalLine startLine originalStartLine comments(first: 20) { ...Replies } } }""",
     "Pulls": """on PullRequestConnection { pageInfo { ...More } nodes {
         id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus body author { ...Who }
         comments(first: 100) { ...Comments }
@@ -22,10 +23,11 @@ _FRAGMENTS = {
         reviewThreads(first: 50) { ...Threads } } }""",
     "Events": """on IssueTimelineItemsConnection { pageInfo { hasPreviousPage startCursor } nodes { __typename
         ... on LabeledEvent { id createdAt actor { ...Who } label { name } }
+        ... on UnlabeledEvent { id createdAt actor { ...Who } label { name } }
         ... on RenamedTitleEvent { createdAt actor { ...Who } previousTitle currentTitle } } }""",
 }
 _PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
-_EVENTS = "timelineItems(last: 100, before: $before, itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT])"
+_EVENTS = "timelineItems(last: 100, before: $before, itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT])"
 # Enterprise Server may not have these.
 NEWER_FIELDS = "subIssuesSummary { total } blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } }"
 

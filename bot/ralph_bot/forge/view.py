@@ -26,6 +26,10 @@ class Post:
     requests_changes: bool = False
     spot: Spot | None = None
     resolved: bool = False
+    # Where a thread on several lines begins; its spot is the last of them.
+    first_line: int | None = None
+    # Who changed it last, if anyone did. Writers and bots can edit other people's comments.
+    editor: str = ""
 
     @property
     def key(self) -> str:
@@ -44,8 +48,15 @@ class Event:
 
 
 @dataclass(frozen=True)
+class LabelChange:
+    label: str
+    added: bool
+    actor: str
+
+
+@dataclass(frozen=True)
 class Revision:
-    """The title or the body from some time on."""
+    """The title or the body from some time on. One that was deleted from the history has no text."""
 
     text: str
     editor: str
@@ -92,3 +103,5 @@ class IssueView:
     has_sub_issues: bool
     pull: PullView | None
     posts: list[Post] = field(default_factory=list)
+    # Since `labelled`, oldest first, in lower case.
+    label_changes: list[LabelChange] = field(default_factory=list)

@@ -1,12 +1,12 @@
 """What each `/ralph` command does to the state."""
 
-import re
 from collections.abc import Callable
 
 from ralph_bot.loop import limits
-from ralph_bot.loop.facts import Remark
+from ralph_bot.loop.facts import Command, Remark
 from ralph_bot.loop.halt import Halt, Reason, Status
 from ralph_bot.loop.state import Notice, Review, StoryRecord, Streaks, Topic
+from ralph_bot.loop.talk import is_pleasantry, note_text
 from ralph_bot.loop.ticket import Note
 from ralph_bot.loop.turn import Turn
 from ralph_bot.model import digest
@@ -14,18 +14,40 @@ from ralph_bot.plan.story import Story
 
 # The name of a reply in the answers template, and its values. None: the status comment says enough.
 Answer = dict[str, str] | None
+# In one comment. Each can cause a reply, and GitHub limits how fast those may be posted.
+MAX_COMMANDS = 50
 
 
 def obey(turn: Turn, remark: Remark) -> None:
     state = turn.state
-    for command in remark.commands:
+    verbs = {command.verb for command in remark.commands}
+    if not verbs or "ignore" in verbs:
+        return
+    halt, said = state.halt, len(state.said)
+    for command in list(dict.fromkeys(remark.commands))[:MAX_COMMANDS]:
         if answer := _COMMANDS[command.verb](turn, remark, command.argument):
-            values = {"verb": command.verb, "argument": command.argument, **answer}
-            state.say(
-                Notice(key=state.next_key(Topic.ANSWER), topic=Topic.ANSWER, values=values, on_pull=remark.on_pull)
-            )
-    if any(command.verb not in ("say", "ignore") for command in remark.commands) and remark.key not in state.obeyed:
+            _answer(turn, remark, {"verb": command.verb, "argument": command.argument, **answer})
+    waits_for_a_person = halt is not None and state.halt is halt and halt.until is None
+    if waits_for_a_person and len(state.said) == said and any(map(_asks_for_work, remark.commands)):
+        _answer(turn, remark, {"answer": "still_halted"}, halt)
+    if verbs != {"say"} and remark.key not in state.obeyed:
         state.obeyed.append(remark.key)
+
+
+def is_about_the_plan(turn: Turn) -> bool:
+    """Whether what is written now revises a plan that awaits approval, or is being written for it."""
+    return turn.needs_approval and bool(turn.state.plan_notice or turn.state.ticket)
+
+
+def _answer(turn: Turn, remark: Remark, values: dict[str, str], while_in: Halt | None = None) -> None:
+    key = turn.state.next_key(Topic.ANSWER)
+    turn.state.say(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=remark.on_pull, halt=while_in))
+
+
+def _asks_for_work(command: Command) -> bool:
+    return command.verb in ("replan", "retry", "split") or (
+        command.verb == "say" and not is_pleasantry(command.argument)
+    )
 
 
 def resume(turn: Turn, more_iterations: int | None = None) -> dict[str, str]:
@@ -85,11 +107,11 @@ def _wake(turn: Turn) -> None:
 
 
 def _resume(turn: Turn, remark: Remark, argument: str) -> Answer:
-    if not turn.facts.issue_open or turn.facts.labelling is None:
+    labelling = turn.facts.labelling
+    if not turn.facts.issue_open or labelling is None or labelling.event != turn.state.label_event:
         return {"answer": "cannot_resume"}
     was_halted = turn.state.halt is not None
-    number = re.search(r"\d+", argument)
-    granted = resume(turn, int(number[0]) if number else None)
+    granted = resume(turn, int(argument) if argument else None)
     if any(granted.values()):
         return {"answer": "granted", **granted}
     return None if was_halted else {"answer": "not_halted"}
@@ -97,7 +119,9 @@ def _resume(turn: Turn, remark: Remark, argument: str) -> Answer:
 
 def _halt_for(reason: Reason) -> Callable[[Turn, Remark, str], Answer]:
     def halt(turn: Turn, remark: Remark, argument: str) -> Answer:
-        turn.state.stop(Halt(reason=reason, subject=remark.author))
+        # A pause lets the run under way publish, which an earlier stop has forbidden.
+        if not turn.halted_for(Reason.STOPPED):
+            turn.state.stop(Halt(reason=reason, subject=remark.author))
         return None
 
     return halt
@@ -105,7 +129,7 @@ def _halt_for(reason: Reason) -> Callable[[Turn, Remark, str], Answer]:
 
 def _approve(turn: Turn, remark: Remark, argument: str) -> Answer:
     state = turn.state
-    if state.plan_approved:
+    if not turn.needs_approval:
         return {"answer": "nothing_to_approve"}
     shown = turn.facts.posted.get(state.plan_notice)
     revised = state.wants_plan or any(note.revises_plan and note.is_news for note in state.notes)
@@ -159,16 +183,21 @@ def _include(turn: Turn, remark: Remark, argument: str) -> Answer:
     target = remark.includes.get(argument)
     if target is None:
         return {"answer": "unknown_comment"}
-    if target.at > remark.at:
+    # Times are whole seconds, so an edit in the command's own second may be the later one.
+    if target.at[0] >= remark.at[0]:
         return {"answer": "edited_since"}
     state = turn.state
     state.notes = [note for note in state.notes if note.key != target.key]
-    state.notes.append(Note(key=target.key, author=target.author, text=target.text, url=target.url, quoted=True))
+    note = Note(key=target.key, author=target.author, text=note_text(target.text), url=target.url, quoted=True)
+    note.revises_plan = is_about_the_plan(turn)
+    state.notes.append(note)
+    _wake(turn)
     return None
 
 
 def _say(turn: Turn, remark: Remark, argument: str) -> Answer:
-    _wake(turn)
+    if not is_pleasantry(argument):
+        _wake(turn)
     return None
 
 
@@ -176,7 +205,6 @@ _COMMANDS: dict[str, Callable[[Turn, Remark, str], Answer]] = {
     "status": lambda *_: {"answer": "status"},
     "help": lambda *_: {"answer": "help"},
     "suggest": lambda *_: {"answer": "suggest"},
-    "ignore": lambda *_: None,
     "pause": _halt_for(Reason.PAUSED),
     "stop": _halt_for(Reason.STOPPED),
     "resume": _resume,

@@ -27,7 +27,7 @@ def read_the_issue(turn: Turn) -> Move | None:
         # Stories with a title and nothing else get their criteria from the planner.
         stories = state.stories_that_are("open")
         state.plan_needs_criteria = any(not (story.acceptance_criteria or story.description) for story in stories)
-    elif state.status is Status.AWAITING_APPROVAL:
+    elif state.plan and turn.needs_approval:
         state.wants_plan = True
     return turn.change("read the issue")
 
@@ -50,7 +50,9 @@ def await_approval(turn: Turn) -> Move | None:
     if not turn.needs_approval:
         state.plan_approved = True
         return turn.change("accept the plan")
-    if not state.plan_notice:
+    # An approval is held against the comment that shows the plan, so a deleted one is posted again.
+    shown = state.plan_notice in turn.facts.posted or any(notice.key == state.plan_notice for notice in state.notices)
+    if not state.plan_notice or (not shown and turn.facts.delivery == "pull_request"):
         state.plan_notice = state.next_key(Topic.PLAN)
         state.say(Notice(key=state.plan_notice, topic=Topic.PLAN))
     if state.status is not Status.AWAITING_APPROVAL:

@@ -10,6 +10,7 @@ from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.things import Happening, Issue, Pull, Refusal, Text, Thread, Token
 
 T = TypeVar("T")
+_EVENTS = {"labeled": "LabeledEvent", "unlabeled": "UnlabeledEvent", "renamed": "RenamedTitleEvent"}
 _TEMPLATES = (".github/pull_request_template.md", ".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md")
 
 
@@ -111,7 +112,7 @@ class Nodes:
             "subIssuesSummary": {"total": len(issue.sub_issues)},
             "blockedBy": connection(issue.blocked_by, lambda number: self.issue(self.repo.issue(number))),
             "labels": connection(issue.labels, lambda name: {"name": name}),
-            "timelineItems": connection([entry for entry in issue.timeline if entry.kind != "unlabeled"], _happening),
+            "timelineItems": connection(issue.timeline, _happening),
             "userContentEdits": connection(edits, lambda edit: edit),
         }
 
@@ -166,7 +167,7 @@ class Nodes:
 
 def _happening(entry: Happening) -> Json:
     return {
-        "__typename": "LabeledEvent" if entry.kind == "labeled" else "RenamedTitleEvent",
+        "__typename": _EVENTS[entry.kind],
         "id": f"N_{entry.id}",
         "actor": actor(entry.actor),
         "createdAt": stamp(entry.at),

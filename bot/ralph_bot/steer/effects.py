@@ -128,8 +128,17 @@ class Effects:
         if pull := self.present.view.pull:
             if pull.facts.draft:
                 self.session.pulls.mark_ready(pull.node)
-            if self.state.labeller != pull.author:
-                self.session.pulls.request_review(pull.facts.number, self.state.labeller)
+            for login in dict.fromkeys([self.state.labeller, *self._reviewers()]):
+                if login != pull.author and not login.endswith("[bot]"):
+                    self.session.pulls.request_review(pull.facts.number, login)
+
+    def _reviewers(self) -> list[str]:
+        """The writers who have asked for changes since the work was last handed over."""
+        handed = [posts[0].created_at for key, posts in self.present.own.items() if key.startswith(f"{Topic.READY}-")]
+        since = max(handed, default=self.state.started_at)
+        notes = {note.key for note in self.state.notes if not note.quoted}
+        asked = [post for post in self.present.view.posts if post.requests_changes or post.spot]
+        return [post.author for post in asked if post.key in notes and post.moment[0] >= since]
 
     def _post(self, notice: Notice) -> None:
         comments, page = self.session.comments, self.page

@@ -1,5 +1,6 @@
 """Reads the present: the state first, then GitHub, so that the facts are never older than the state."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.forge.looking import look
 from ralph_bot.forge.view import IssueView, Post
 from ralph_bot.loop.facts import Facts
+from ralph_bot.loop.state import State
 from ralph_bot.repo.mirror import Survey
 from ralph_bot.repo.store import Stored
 from ralph_bot.steer.session import Session
@@ -55,7 +57,7 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         default_branch=view.default_branch,
         identity=view.viewer,
         issue_open=view.is_open,
-        labels=frozenset(label.lower() for label in view.labels),
+        labels=trust.labels(),
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,
@@ -63,7 +65,7 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         pull=view.pull.facts if view.pull else None,
         starts_ci=session.push_token is not None or not session.in_actions,
         remarks=trust.remarks(),
-        present=frozenset(post.key for post in view.posts),
+        present=_present(view, state),
         resolved=_resolved(view, own),
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
@@ -76,6 +78,14 @@ def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
         return load_config(lambda path: session.repository.blob(files[path]) if path in files else None).config, ""
     except BadInput as error:
         return Config(), str(error)
+
+
+def _present(view: IssueView, state: State | None) -> frozenset[str]:
+    """Only one pull request is read, and notes on one that it replaced still hold."""
+    pull = view.pull.facts.number if view.pull else 0
+    notes = state.notes if state else []
+    earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) != pull]
+    return frozenset([*earlier, *(post.key for post in view.posts)])
 
 
 def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:

@@ -6,7 +6,8 @@ from ralph_bot.config import Config
 from ralph_bot.forge.looking import body_revisions
 from ralph_bot.forge.view import IssueView, Post, Revision
 from ralph_bot.loop.facts import Labelling, Remark
-from ralph_bot.loop.state import State
+from ralph_bot.loop.listening import UNVETTED
+from ralph_bot.loop.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.ticket import Brief
 from ralph_bot.model import digest
 from ralph_bot.repo.git import ACTIONS_BOT
@@ -47,6 +48,16 @@ class Trust:
         accepted = self._state is not None and self._state.label_event == event.id
         return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
 
+    def labels(self) -> frozenset[str]:
+        """In lower case. A triage user can neither lift the need for approval nor choose what a run costs."""
+        labels = {label.lower() for label in self._view.labels}
+        for change in {change.label: change for change in self._view.label_changes}.values():
+            chooses = change.added and change.label.startswith(("ralph:agent:", "ralph:model:"))
+            lifts = not change.added and change.label == PLAN_FIRST_LABEL
+            if (chooses or lifts) and not self.is_writer(change.actor):
+                (labels.discard if chooses else labels.add)(change.label)
+        return frozenset(labels)
+
     def brief(self, labelling: Labelling | None) -> tuple[Brief, bool]:
         """The issue as a writer last vouched for it, and whether a later edit is being ignored."""
         view, state = self._view, self._state
@@ -67,24 +78,25 @@ class Trust:
 
         body = view.body
         if view.edited_at and view.edited_at >= labelling.at:
-            # The oldest revision is the text as first written, unless its author has deleted it from the history.
             revisions = body_revisions(self._session.client, view)
-            first = [revision.text for revision in revisions[:1] if revision.at <= view.created_at]
-            body = vouched(revisions, first[0] if first else "")
-            if state and not any(revision.at >= labelling.at and revision.text == body for revision in revisions):
-                body = state.brief.body if state.label_event == labelling.event else body
+            # The oldest revision is the text as first written.
+            body = vouched(revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else "")
+            # An author can delete revisions, so what was vetted before is kept unless a writer has edited since.
+            by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
+            if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
+                body = state.brief.body
         title = vouched([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
         answers.append(by_writer := self.is_writer(view.author))
         brief = Brief(
             title=without_invisibles(title),
             body=visible(body),
-            by_writer=bool(by_writer),
+            by_writer=bool(state and state.brief.by_writer) if by_writer is None else by_writer,
             source=_UNSURE if None in answers else source,
         )
         return brief, None not in answers and (title != view.title or brief.body != visible(view.body))
 
     def remarks(self) -> tuple[Remark, ...]:
-        """Those not yet heard. One whose author could not be looked up is left for the next wake-up."""
+        """Those not yet heard. Only a writer's has any text."""
         heard = self._state.heard if self._state else {}
         remarks = []
         for post in self._view.posts:
@@ -92,15 +104,17 @@ class Trust:
                 continue
             if self._state is None and self._view.labelled is None and "/ralph" not in post.body.lower():
                 continue
-            if (by_writer := self.is_writer(post.author)) is not None:
-                remarks.append(self._remark(post, by_writer))
+            by_writer = self.is_writer(post.author) and self.is_writer(post.editor or post.author)
+            if by_writer is None:
+                remarks.append(replace(_bare(post, False), fingerprint=UNVETTED))
+            else:
+                remarks.append(self._remark(post) if by_writer else _bare(post, False))
         return tuple(remarks)
 
-    def _remark(self, post: Post, by_writer: bool) -> Remark:
-        remark = _bare(post, by_writer)
-        if not by_writer:
-            return remark
+    def _remark(self, post: Post) -> Remark:
         commands, text = split_commands(visible(post.body))
+        if post.spot and post.first_line and "```suggestion" in text:
+            text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.spot.line}."
         includes = {
             command.argument: replace(_bare(other, False), text=visible(other.body))
             for command in commands
@@ -108,7 +122,7 @@ class Trust:
             if command.verb == "include"
             and command.argument.endswith((f"#{_ANCHORS[other.kind]}{other.id}", f"#r{other.id}"))
         }
-        return replace(remark, text=text, commands=commands, includes=includes)
+        return replace(_bare(post, True), text=text, commands=commands, includes=includes)
 
 
 def _bare(post: Post, by_writer: bool) -> Remark:

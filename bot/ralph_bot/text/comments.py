@@ -28,10 +28,10 @@ def notice_comment(page: Page | None, notice: Notice) -> str:
     """`page` is None on an issue that has no loop."""
     if page is None:
         return markers.marked(notice.key, post("no_loop", topic=notice.topic, values=notice.values))
-    if notice.halt:
-        body = page.render("notice", topic=notice.topic, values=notice.values, text=halt_text(page, notice.halt))
-    elif notice.topic is Topic.ANSWER:
+    if notice.topic is Topic.ANSWER:
         body = page.render("answer", values=notice.values, next=next_text(page))
+    elif notice.halt:
+        body = page.render("notice", topic=notice.topic, values=notice.values, text=halt_text(page, notice.halt))
     elif notice.topic is Topic.PLAN:
         body = page.render("plan")
     else:

@@ -5,14 +5,14 @@ import re
 _BREAK = "\u200b"
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_CLOSING = re.compile(
-    r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)([\s:*_]*)(?=\[?(?:[\w.-]+/[\w.-]+)?#\d|GH-\d|<?https?://\S+/(?:issues|pull)/\d)"
-)
+# The bounds are above GitHub's own for names, and keep the search linear.
+_REFERENCE = r"(?:[\w.-]{1,100}+/[\w.-]{1,100}+)?\\?#\d|GH-\d|<?https?://\S{1,300}/(?:issues|pull)/\d"
+_CLOSING = re.compile(rf"(?i)(?<![a-z0-9])(close[sd]?|fix(?:e[sd])?|resolve[sd]?)([\s:*_~]*+)(?=\[?(?:{_REFERENCE}))")
 _SKIP_CI = re.compile(r"(?i)\[((?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]")
-_TRAILER = re.compile(r"(?im)^(\s*(?:skip-checks|co-authored-by|signed-off-by|request-checks))(?=\s*:)")
+_TRAILER = re.compile(r"(?im)^([ \t]*+(?:skip-checks|co-authored-by|signed-off-by|request-checks))(?=\s*:)")
 # A mention, an entity that could spell one, a tag or marker, an image, a command.
 _LIVE = re.compile(
-    r"(?i)(?<![a-z0-9])@(?=[\w&\\])|&(?=#|commat;|num;|lt;|excl;)|<(?=[a-z!/?])|!(?=\[)|/(?=ralph\b(?![/-]))"
+    r"(?ai)(?<![a-z0-9])@(?=[\w&\\])|&(?=#|commat;|num;|lt;|excl;)|<(?=[a-z!/?])|!(?=\[)|(?<![\w/])/(?=ralph\b)"
 )
 
 
@@ -23,9 +23,13 @@ def plain(text: str) -> str:
 
 def inert(text: str) -> str:
     """For comments, pull requests and commit messages: it reads the same, and triggers nothing."""
-    text = _CLOSING.sub(lambda match: f"{match[1]}{match[2] or ' '}issue ", plain(text))
-    text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", text))
+    text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", closing_nothing(plain(text))))
     return _LIVE.sub(rf"\g<0>{_BREAK}", text)
+
+
+def closing_nothing(text: str) -> str:
+    """Also for text made of inert parts: one can end in a keyword where the next begins with an issue's number."""
+    return _CLOSING.sub(lambda match: f"{match[1]}{match[2] or ' '}issue ", text)
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -6,6 +6,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop import limits
 from ralph_bot.loop.result import Usage
 from ralph_bot.loop.state import Iteration, State, StoryRecord
+from ralph_bot.loop.ticket import Step
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.text import figures
@@ -32,13 +33,13 @@ class Page:
     pull: int | None = None
     starts_ci: bool = True
 
-    def render(self, template: str, **values: object) -> Trusted:
+    def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """In as much detail as fits GitHub's limit: `width` bounds each title, and `most` the number of rows."""
         for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
             text = post(template, page=self, state=self.state, figures=figures, width=width, most=most, **values)
-            if len(text) <= MAX_BODY:
+            if len(text) <= room:
                 return text
-        return Trusted(text[:MAX_BODY])
+        return Trusted(text[:room])
 
     @property
     def rows(self) -> list[Row]:
@@ -79,6 +80,13 @@ class Page:
     @property
     def last_gated(self) -> Iteration | None:
         return next((iteration for iteration in reversed(self.state.ledger) if iteration.gates), None)
+
+    @property
+    def feedback(self) -> Iteration | None:
+        """The last work on people's comments, unless a story has come since."""
+        steps = (Step.FEEDBACK, Step.STORY)
+        run = next((run for run in reversed(self.state.ledger) if run.step in steps and not run.failure), None)
+        return run if run and run.step is Step.FEEDBACK else None
 
     @property
     def has_gates(self) -> bool:

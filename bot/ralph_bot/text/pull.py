@@ -5,27 +5,35 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from ralph_bot.text.inert import inert, shortened
+from ralph_bot.text.inert import closing_nothing, inert, shortened
 from ralph_bot.text.markers import BODY_END, BODY_START
 from ralph_bot.text.page import Page
+from ralph_bot.text.render import MAX_BODY
 
 _DESCRIPTION = re.compile(r"(?i)descri|summary|what|change|overview|why|motivation")
 _TESTING = re.compile(r"(?i)test|verif")
 _ISSUE = re.compile(r"(?i)issue|ticket|related")
-_TOO_LONG = 65_000
+_TOO_LONG = 64_000
+_LEAST_ROOM = 1000
 
 
 def pull_body(page: Page, current: str) -> str:
     """Ralph's section, with whatever people wrote around it left alone."""
-    section = f"{BODY_START}\n{page.render('pull', vouching=page.render('vouching'))}\n{BODY_END}"
-    before, started, rest = current.partition(BODY_START)
-    _, ended, after = rest.partition(BODY_END)
-    body = f"{before}{section}{after}" if started and ended else f"{current}\n\n{section}".lstrip()
-    return body if len(body) <= _TOO_LONG or not current else current
+    # The last pair of markers: a stray one, left by an edit, must not make people's words part of the section.
+    rest, _, after = current.rpartition(BODY_END)
+    before, started, _ = rest.rpartition(BODY_START)
+    if not started:
+        before, after = f"{current}\n\n".lstrip(), ""
+    room = min(MAX_BODY, _TOO_LONG - len(before) - len(after))
+    if room < _LEAST_ROOM:
+        return current
+    section = page.render("pull", room, vouching=page.render("vouching"))
+    opening, own_keyword, others = section.partition(f"Closes #{page.state.issue}")
+    return f"{before}{BODY_START}\n{closing_nothing(opening)}{own_keyword}{closing_nothing(others)}\n{BODY_END}{after}"
 
 
 def first_body(page: Page, template: str) -> str:
-    return f"{pull_body(page, '')}\n\n{_filled(page, template)}".strip()[:_TOO_LONG]
+    return pull_body(page, f"{BODY_START}{BODY_END}\n\n{_filled(page, template)[: _TOO_LONG // 2]}".strip())
 
 
 def _filled(page: Page, template: str) -> str:
@@ -33,7 +41,7 @@ def _filled(page: Page, template: str) -> str:
     lines = template.replace("\r\n", "\n").split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     answers = {
-        _TESTING: "Ralph ran the quality gates on each commit. The table above has the results.",
+        _TESTING: "The table above shows what Ralph ran, and the results.",
         _ISSUE: f"#{page.state.issue}",
         _DESCRIPTION: f"{inert(shortened(page.state.brief.title, 200))} (#{page.state.issue}). Details are above.",
     }

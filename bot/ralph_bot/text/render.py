@@ -19,8 +19,11 @@ def _finalize(value: object) -> str:
     return value if isinstance(value, Trusted) else inert(str(value))
 
 
-def _code(text: object) -> str:
-    return f"`{one_line(str(text)).replace('`', chr(39))}`"
+def _code(text: object, limit: int = 200) -> str:
+    """A code span that its content cannot close."""
+    line = one_line(str(text), limit)
+    ticks = "`" * (1 + max(map(len, re.findall(r"`+", line)), default=0))
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def _mention(login: str) -> str:

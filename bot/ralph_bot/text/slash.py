@@ -2,62 +2,102 @@
 
 import difflib
 import re
+from collections.abc import Iterable, Iterator
 
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.facts import Command
+from ralph_bot.text.spans import spans
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
-_LINE = re.compile(r"(?i)\s*/ralph(?:[\s:,]+(?P<rest>.*?))?\s*")
-_STORY = r"`?(?P<argument>[^\s`]+?)`?"
+_LINE = re.compile(r"(?i)(?P<name>[/@][a-z]{4,6})(?:[\s:,]++(?P<rest>.*))?")
+_HTML_QUOTE = re.compile(r"(?i)<(/?)(?:blockquote|pre|code)\b")
+_POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|now|thanks)){1,3}$")
+_STORY = r"(?:story )?`?(?P<argument>[^\s`]+)`?"
+_THE_WORK = r"(?:it|this|work(?:ing)?|the loop)?"
 # What may follow each verb. Anything longer is a request in words, such as "stop using tabs".
 _GRAMMAR = {
     "status": "",
     "help": "",
-    "pause": "",
-    "stop": "",
-    "approve": "",
-    "replan": r"(?:(?P<argument>.+))?",
+    "pause": _THE_WORK,
+    "stop": _THE_WORK,
+    "approve": r"(?:it|this|(?:the |this )?plan)?",
+    "replan": r"(?P<argument>.+)?",
     "ignore": r".*",
-    "resume": r"(?:(?:with |for )?\+?(?P<argument>[1-9]\d{0,3})(?: more)?(?: iterations?)?)?",
+    "resume": rf"{_THE_WORK}|(?:with |for )?\+?(?P<argument>[1-9][0-9]{{0,3}})(?: more)?(?: iterations?)?",
     "retry": rf"(?:{_STORY})?",
     "skip": _STORY,
     "split": _STORY,
-    "include": r"<?(?P<argument>\S+#\S+?)>?",
+    "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
 }
-_SYNONYMS = {"continue": "resume", "start": "resume", "go": "resume", "cancel": "stop", "abort": "stop"}
+_SYNONYMS = {
+    **dict.fromkeys(("continue", "start", "go", "restart", "unpause"), "resume"),
+    **dict.fromkeys(("cancel", "abort", "halt", "kill"), "stop"),
+    **dict.fromkeys(("accept", "lgtm"), "approve"),
+}
 
 
 def split_commands(text: str) -> tuple[tuple[Command, ...], str]:
     """The commands in visible text, and the text without them. Quotes, lists and code hold none."""
-    if "/ralph" not in text.lower():
+    if "/" not in text and "@" not in text:
         return (), text
     lines = text.split("\n")
-    commands, taken = [], set()
+    found = {number: commands for number in _own_lines(text, lines) if (commands := _on_line(lines[number]))}
+    if not found:
+        return (), text
+    rest = "\n".join(line for number, line in enumerate(lines) if number not in found).strip()
+    return tuple(command for commands in found.values() for command in commands), rest
+
+
+def _own_lines(text: str, lines: list[str]) -> Iterator[int]:
+    """The lines that begin in the writer's own prose."""
+    depth = 0
     for token in _BLOCKS.parse(text):
-        if token.type != "inline" or token.level != 1 or not token.map:
+        if token.type == "html_block":
+            depth = max(0, depth + sum(-1 if closes else 1 for closes in _HTML_QUOTE.findall(token.content)))
+        if token.type != "inline" or token.level != 1 or not token.map or depth:
             continue
-        open_span = False
+        code = [span for span in spans("\n".join(lines[slice(*token.map)])) if span.kind == "code"][::-1]
+        offset = 0
         for number in range(*token.map):
-            if not open_span and (match := _LINE.fullmatch(lines[number])):
-                commands += _parse(match["rest"] or "help")
-                taken.add(number)
-            open_span ^= len(re.findall(r"`+", lines[number])) % 2 == 1
-    return tuple(commands), "\n".join(line for number, line in enumerate(lines) if number not in taken).strip()
+            while code and code[-1].end <= offset:
+                code.pop()
+            if not code or code[-1].start >= offset:
+                yield number
+            offset += len(lines[number]) + 1
+
+
+def _on_line(line: str) -> list[Command]:
+    match = _LINE.fullmatch(line.strip())
+    if match is None:
+        return []
+    name, words = match["name"].lower(), match["rest"] or ""
+    if name == "/ralph":
+        return _parse(words or "help")
+    if name == "@ralph" or (name[0] == "/" and _nearest(name, ["/ralph"])):
+        meant = _parse(words)[0]
+        if meant.verb != "say":
+            return [meant if meant.verb == "suggest" else Command("suggest", meant.verb)]
+    return []
 
 
 def _parse(words: str) -> list[Command]:
-    first, _, rest = " ".join(words.split()).partition(" ")
-    verb = first.lower().rstrip(".!,:")
-    polite = re.sub(r"(?i),? ?\b(?:please|now|thanks)$", "", rest.rstrip(".!"))
-    if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], polite, re.IGNORECASE)):
+    first, _, rest = " ".join(words.split()).removeprefix("please ").partition(" ")
+    verb = first.lower().rstrip(".!?,:")
+    bare = _POLITE.sub("", rest.rstrip(".!? "))
+    if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], bare, re.IGNORECASE)):
         argument = match.groupdict().get("argument") or ""
         if verb == "replan" and argument:
             return [Command("replan"), Command("say", rest)]
         return [Command(verb, argument)]
-    near = _SYNONYMS.get(verb) or next(iter(difflib.get_close_matches(verb, _GRAMMAR, n=1, cutoff=0.75)), None)
-    if near and (not polite or (near != "ignore" and re.fullmatch(_GRAMMAR[near], polite, re.IGNORECASE))):
+    near = _SYNONYMS.get(verb) or _nearest(verb, _GRAMMAR)
+    takes_words = near in ("ignore", "replan")
+    if near and (not bare or (not takes_words and re.fullmatch(_GRAMMAR[near], bare, re.IGNORECASE))):
         return [Command("suggest", near)]
-    if verb in ("resume", "approve", "pause", "include") and len(polite.split()) < 3:
+    if verb in ("resume", "approve", "pause", "status", "include") and len(bare.split()) < 3:
         return [Command("suggest", verb)]
     return [Command("say", words)]
+
+
+def _nearest(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:40], known, n=1, cutoff=0.72)), None)

@@ -1,0 +1,26 @@
+"""What of a comment is worth a note."""
+
+import re
+
+MAX_NOTE_LENGTH = 20_000
+_LONGEST_PLEASANTRY = 200
+_ORNAMENT = re.compile(r":[\w+-]+:|\+1|<3|@[\w-]+")
+_CODE_OR_QUESTION = re.compile(r"[?`=<>{}\[\]|&]")
+_PLEASANTRY = re.compile(
+    r"(?:(?:many thanks|thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|cheers|lgtm|sgtm|ok(?:ay)?|cool|"
+    r"(?:looks|sounds) (?:good|great|fine)(?: to me)?|(?:nice|great|good)(?: work| job| one)?|well done|"
+    r"awesome|excellent|perfect|ralph) )*+"
+)
+
+
+def is_pleasantry(text: str) -> bool:
+    if len(text) > _LONGEST_PLEASANTRY:
+        return False
+    bare = _ORNAMENT.sub(" ", text).lower()
+    words = "".join(f"{word} " for word in re.findall(r"[^\W_]+", bare))
+    return not _CODE_OR_QUESTION.search(bare) and _PLEASANTRY.fullmatch(words) is not None
+
+
+def note_text(text: str) -> str:
+    text = text.strip()
+    return text if len(text) <= MAX_NOTE_LENGTH else f"{text[:MAX_NOTE_LENGTH]}\n[The rest is left out for length.]"
