@@ -205,3 +205,11 @@ def test_issues_queue_in_order_and_wait_for_those_that_block_them(github, agent)
     assert github.repo.runs[-1].actor == Token("alice").login
     github.runner.execute(github.repo.runs[-1])
     assert [issue.status for issue in (blocked, third)] == ["working", "working"]
+
+
+def test_a_branch_named_ralph_is_reported_as_being_in_the_way(github):
+    github.push({"a": "a"}, "ralph")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(iterations=1)
+    assert issue.status == "needs_help: push_refused"
+    assert "'refs/heads/ralph' exists" in issue.notices[0]

@@ -1,10 +1,10 @@
 """Workflow runs: starting them, finding them, and what they leave."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
-from ralph_bot.forge.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.forge.client import Client, ForgeError, Json, NotPermitted, RateLimited, Uncertain
 from ralph_bot.forge.place import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.ticket import Ticket
 
@@ -35,23 +35,29 @@ class Actions:
 
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
         """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
-        since = f">={ticket.issued_at - timedelta(minutes=1):%Y-%m-%dT%H:%M:%SZ}"
-        path = f"actions/workflows/{WORKFLOW}/runs"
+        return [
+            TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
+            for run in sorted(self._dispatched_since(ticket.issued_at), key=lambda run: run["id"])
+            if ticket.id in run["display_title"].split()
+            and run["head_branch"] == ticket.default_branch
+            and run["head_repository"]["id"] == run["repository"]["id"]
+        ]
+
+    def unfinished(self, since: datetime) -> dict[str, str]:
+        """The status of each run that has not ended, by every word of its name, of which one is its ticket."""
+        runs = [run for run in self._dispatched_since(since) if run["status"] != "completed"]
+        return {word: run["status"] for run in runs for word in run["display_title"].split()}
+
+    def _dispatched_since(self, moment: datetime) -> list[Json]:
+        path, since = f"actions/workflows/{WORKFLOW}/runs", f">={moment - timedelta(minutes=1):%Y-%m-%dT%H:%M:%SZ}"
         try:
-            runs = list(
+            return list(
                 self._client.pages(path, "workflow_runs", needs=_READ, event="workflow_dispatch", created=since)
             )
         except ForgeError as error:
             if error.status != 404:
                 raise
             return []
-        return [
-            TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
-            for run in sorted(runs, key=lambda run: run["id"])
-            if ticket.id in run["display_title"].split()
-            and run["head_branch"] == ticket.default_branch
-            and run["head_repository"]["id"] == run["repository"]["id"]
-        ]
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
         artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)

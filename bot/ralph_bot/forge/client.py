@@ -56,11 +56,13 @@ class Client:
             seconds_between_writes=None,
             user_agent="ralph-bot",
         ).requester
+        self.writes = 0
         # GitHub's clock at its last answer. Everything that Ralph compares with the time is stamped by that clock.
         self.now = datetime.now(UTC).replace(microsecond=0)
 
     def call(self, verb: str, path: str, body: Json = None, *, needs: str = "", **query: object) -> Json:
         """A path with no leading slash is under the repository. `needs` is the permission to name if refused."""
+        self.writes += verb != "GET"
         return self._exchange(verb, path, body, needs, query, repeatable=verb != "POST")[1]
 
     def find(self, path: str, *, needs: str = "", **query: object) -> Json:
@@ -82,6 +84,7 @@ class Client:
             path, query = following[1], {}
 
     def graphql(self, document: str, *, needs: str = "", repeatable: bool = True, **variables: object) -> Json:
+        self.writes += document.startswith("mutation")
         body = {"query": document, "variables": variables}
         answer = self._exchange("POST", self.place.graphql_url, body, needs, {}, repeatable)[1]
         for error in answer.get("errors") or ():

@@ -43,7 +43,6 @@ def absorb(state: State, received: Received) -> State:
         _failed(state, ticket, received, failure)
     elif result.report.outcome is Outcome.QUESTION:
         _leave(state, ticket, received).notes = f"You asked: {result.report.question}\n{result.report.notes}".strip()
-        state.streaks.no_change += 1
         _halt(state, Halt(reason=Reason.QUESTION, subject=result.report.question))
     else:
         _succeeded(state, ticket, received)

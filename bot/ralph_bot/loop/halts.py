@@ -63,6 +63,8 @@ def lift_when_over(turn: Turn) -> Move | None:
             return turn.go_on("the question has a reply")
         if turn.config.questions == "assume":
             state.assumptions.append(f"Nobody was asked, so the agent decided: {halt.subject}")
+            # An agent that only ever asks is stuck.
+            state.streaks.no_change += 1
             return turn.go_on("assume an answer")
     if halt.reason in ABOUT_CHECKS:
         if turn.facts.checks is None:

@@ -34,7 +34,9 @@ def adopt(state: State, plan: Plan) -> None:
     skipped = {story.title for story in state.stories_that_are("skipped")}
     records |= {title: StoryRecord(standing="skipped") for title in skipped}
     state.stories = {story.id: records[story.title] for story in plan.user_stories if story.title in records}
-    state.plan, state.plan_approved, state.plan_notice = plan, False, ""
+    state.plan, state.plan_notice = plan, ""
+    # A plan that leaves nothing to build has nothing to approve.
+    state.plan_approved = not state.stories_that_are("open")
     state.notices = [notice for notice in state.notices if notice.topic is not Topic.PLAN]
     state.planned_stories = max(state.planned_stories, len(state.stories_that_are("open")))
     state.review.due = True

@@ -11,8 +11,9 @@ from ralph_bot.repo.git import GitError, Remote
 from ralph_bot.repo.objects import NO_SUCH_REF, Objects
 from ralph_bot.repo.store import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref
 
-_RACE = re.compile(r"stale info|cannot lock ref|failed to update ref|incorrect old value|fetch first|reference already")
-_PASSING = re.compile(r"due to timeout|[Ii]nternal [Ss]erver [Ee]rror|fatal error in commit_refs")
+_PASSING = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
+# A branch named `ralph` leaves no room for `ralph/issue-N`.
+_NAME_TAKEN = re.compile(r"exists; cannot create|directory file conflict")
 _DENIED = re.compile(r"error: 403|Permission to .* denied|Write access to repository not granted")
 
 
@@ -101,6 +102,11 @@ class Mirror:
         if not verdicts and _DENIED.search(output.errors):
             raise PushDenied(f"GitHub does not let Ralph push. Give the steer job `contents: write`. {message}")
         refused = any("remote rejected" in verdict for verdict in verdicts)
-        if refused and not _RACE.search(message) and not _PASSING.search(message):
+        if refused and (_NAME_TAKEN.search(message) or not _PASSING.search(message)) and self._unmoved(moves):
             raise PushRefused(message)
         raise PushUncertain(message)
+
+    def _unmoved(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
+        """However GitHub words a lost race, the refs show it."""
+        refs = self.survey().refs
+        return all(refs.get(ref) == expected for ref, (expected, _) in moves.items())

@@ -35,9 +35,13 @@ class Summary(Model):
 
     status: Status
     live: bool
+    # Whether GitHub is known to show this state. Until then the sweep finishes what a dead `steer` left undone.
+    acted: bool
     since: datetime
-    blocked: bool = False
-    wakes_at: datetime | None = None
+    blocked: bool
+    wakes_at: datetime | None
+    ticket: str | None
+    ticket_since: datetime | None
     calls: list[datetime]
     # Two racers must never build the same commit, or both would win the swap.
     nonce: str
@@ -69,7 +73,6 @@ def read_state(objects: Objects, commit: str) -> Stored:
 def write_state(
     objects: Objects, state: State, patch: bytes, parent: str | None, subject: str, now: datetime, acted: bool = False
 ) -> str:
-    """Until it has been `acted` on, any state is live: the sweep then finishes what a dead `steer` left undone."""
     contents = (
         state.model_dump_json(indent=1, exclude={"plan", "progress"}).encode(),
         state.plan.model_dump_json(indent=2, by_alias=True).encode() if state.plan else b"",
@@ -81,7 +84,10 @@ def write_state(
         live=state.is_live or not acted,
         since=state.started_at,
         blocked=bool(state.blocked_by),
-        wakes_at=state.halt.until if state.halt and acted and not state.ticket else None,
+        acted=acted,
+        wakes_at=state.halt.until if state.halt and not state.ticket else None,
+        ticket=state.ticket.id if state.ticket else None,
+        ticket_since=state.ticket.issued_at if state.ticket else None,
         calls=recent_calls(state, now),
         nonce=secrets.token_hex(8),
     )

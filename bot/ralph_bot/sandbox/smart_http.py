@@ -9,6 +9,7 @@ from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.routing import caller, current_site, find_repo
 
 blueprint = Blueprint("git", __name__)
+_greeting: list[bytes] = []
 
 
 @blueprint.route("/<owner>/<name>.git/<path:rest>", methods=["GET", "POST"])
@@ -17,6 +18,11 @@ def serve(owner: str, name: str, rest: str) -> Response:
     is_push = "git-receive-pack" in (rest, request.args.get("service"))
     if not repo.allows(token, "contents", "write" if is_push else "read"):
         return Response(f"Permission to {repo.name}.git denied to {token.login}.\n", 403, mimetype="text/plain")
+    if rest == "info/refs" and not is_push and request.headers.get("Git-Protocol") == "version=2":
+        # In this version the answer names no refs, so it is the same every time.
+        if not _greeting:
+            _greeting.append(_backend(repo, rest, {}).get_data())
+        return Response(_greeting[0], mimetype="application/x-git-upload-pack-advertisement")
     if rest != "git-receive-pack":
         return _backend(repo, rest, {})
     settings = repo.settings

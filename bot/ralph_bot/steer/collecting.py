@@ -20,7 +20,7 @@ from ralph_bot.loop.result import (
     Fault,
     Result,
 )
-from ralph_bot.loop.ticket import Ticket
+from ralph_bot.loop.ticket import Step, Ticket
 from ralph_bot.model import complaints
 from ralph_bot.repo.git import GitError
 from ralph_bot.repo.vetting import parents_of
@@ -74,6 +74,11 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
     result = Result.model_validate_json(_extract(archive, RESULT_FILE, MAX_RESULT_BYTES, folder).read_bytes())
     if result.ticket != ticket.id:
         raise _Unusable("it is for another ticket")
+    if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST):
+        raise _Unusable("it claims what only `steer` can know")
+    # No result may escape `max_iterations` by saying that its change needed no agent.
+    is_replay = ticket.last_attempt is not None and ticket.last_attempt.finished is not None
+    result.agent_ran |= bool(result.tree) and ticket.step is not Step.MERGE and not is_replay
     if result.tree is None or ticket.step.is_read_only:
         return result.model_copy(update={"tree": None})
     parents = parents_of(ticket)

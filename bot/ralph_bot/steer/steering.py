@@ -31,6 +31,7 @@ class Steering:
     page: Page | None = None
     survey: Survey | None = None
     may_poll: bool = True
+    is_closed: bool = False
     # The state commits, tried by this process, that call for a dispatch. Whoever records one makes the dispatch;
     # others leave it alone until it is overdue.
     _owed: set[str] = field(default_factory=set)
@@ -64,6 +65,7 @@ class Steering:
                 self._retire(session.mirror.stored(survey, self.number))
             return present is not None
         self._first_look = self._first_look or present.now
+        self.is_closed, writes_before = not present.facts.issue_open, session.client.writes
         state = present.stored.state if present.stored else begin(present.facts, present.now)
         if state is None:
             return self._say_without_state(present, refusals(present.facts))
@@ -94,9 +96,10 @@ class Steering:
             return self._halt(effects, stored, refusal)
 
         # Another process may have recorded a newer state, and this one may have written over its comment.
-        self.survey = session.mirror.survey()
-        if effects.created or self.survey.state_commit(self.number) != stored.commit:
-            return True
+        if stored is not present.stored or session.client.writes > writes_before or effects.created:
+            self.survey = session.mirror.survey()
+            if effects.created or self.survey.state_commit(self.number) != stored.commit:
+                return True
         self._mark_acted(stored)
         return self._wait_for_checks(present, stored.state)
 
@@ -114,7 +117,7 @@ class Steering:
         state = stored.state.model_copy(deep=True)
         if state.status is Status.MERGED or (state.halt and state.halt.reason is Reason.NOT_PERMITTED):
             # Even the halt cannot be shown. The failed job is what is left to say so.
-            self._mark_acted(stored, force=True)
+            self._mark_acted(stored)
             raise refusal
         if self._owed_ticket:
             state.ticket = self._owed_ticket = None
@@ -122,11 +125,12 @@ class Steering:
         self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
         return True
 
-    def _mark_acted(self, stored: Stored, force: bool = False) -> None:
-        summary = self.survey.loops.get(self.number) if self.survey else None
-        halt = stored.state.halt
-        sleeps = bool(halt and halt.until and not stored.state.ticket)
-        if force or (summary and ((summary.live and not stored.state.is_live) or (sleeps and not summary.wakes_at))):
+    def _mark_acted(self, stored: Stored) -> None:
+        """A loop that is under way is looked at again anyway, and needs no such mark."""
+        survey = self.survey or Survey()
+        summary = survey.loops.get(self.number) if survey.state_commit(self.number) == stored.commit else None
+        under_way = stored.state.is_live and (stored.state.ticket or stored.state.status.holds_a_slot)
+        if not under_way and not (summary and summary.acted):
             self._write(stored, "shown", acted=True)
 
     def _retire(self, stored: Stored | None) -> None:

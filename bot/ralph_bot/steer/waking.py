@@ -1,10 +1,11 @@
 """Which issues a wake-up or a sweep looks at."""
 
-from collections.abc import Iterable
-
 from ralph_bot.errors import RalphError
+from ralph_bot.forge.client import RateLimited
 from ralph_bot.loop.halt import Status
+from ralph_bot.loop.runs import SLOW_START
 from ralph_bot.repo.mirror import Survey
+from ralph_bot.repo.store import Summary
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.steering import Steering
 from ralph_bot.text.page import Page
@@ -13,50 +14,95 @@ from ralph_bot.text.page import Page
 def wake(session: Session, number: int) -> Page | None:
     """Steer one issue or pull request; then the queue, if this has freed a place or closed a blocker."""
     steering = Steering(session, number).run()
-    if steering.page is None or not steering.page.state.status.holds_a_slot:
-        survey = steering.survey or session.mirror.survey()
-        _steer_each(session, [issue for issue in _queue(survey) if issue != steering.number], survey)
+    status = steering.page.state.status if steering.page else None
+    if steering.is_closed or (status and not status.holds_a_slot and status is not Status.QUEUED):
+        rounds = _Rounds(session, steering.survey)
+        if steering.is_closed:
+            rounds.steer_blocked()
+        rounds.steer_queue()
+        rounds.report()
     return steering.page
 
 
 def sweep(session: Session) -> None:
     """The backstop for lost events and dead processes, and the alarm clock for timed pauses."""
     labelled = session.repository.labelled_issues()
-    survey, now = session.mirror.survey(), session.client.now
-    queue = _queue(survey)
-    live = [
-        issue
-        for issue, loop in survey.loops.items()
-        if loop.live and issue not in queue and not (loop.wakes_at and loop.wakes_at > now and issue in labelled)
-    ]
+    rounds = _Rounds(session, None)
+    survey = rounds.survey
     unstarted = [issue for issue in labelled if survey.state_commit(issue) is None]
-    try:
-        _steer_each(session, [*live, *queue, *unstarted], survey)
-    finally:
-        if session.in_actions and not _any_live(session):
-            session.actions.set_sweep(False)
-            # A `steer` may have recorded a live state, and enabled the sweep, just before that.
-            if _any_live(session):
-                session.actions.set_sweep(True)
+    for issue in (*_due(session, survey, set(labelled)), *unstarted):
+        rounds.steer(issue)
+    rounds.steer_blocked()
+    rounds.steer_queue()
+    if session.in_actions and not _any_live(rounds.survey):
+        session.actions.set_sweep(False)
+        # A `steer` may have recorded a live state, and enabled the sweep, just before that.
+        if _any_live(session.mirror.survey()):
+            session.actions.set_sweep(True)
+    rounds.report()
 
 
-def _queue(survey: Survey) -> list[int]:
-    queued = [(loop.since, issue) for issue, loop in survey.loops.items() if loop.status is Status.QUEUED]
-    return [issue for _, issue in sorted(queued)]
+def _due(session: Session, survey: Survey, labelled: set[int]) -> list[int]:
+    """The live loops that nothing else will look at. Finding them costs a request for every 100, not for each."""
+    live = {issue: loop for issue, loop in survey.loops.items() if loop.live}
+    issued = [loop.ticket_since for loop in live.values() if loop.ticket_since]
+    unfinished = session.actions.unfinished(min(issued)) if issued else {}
+    now = session.client.now
+
+    def can_wait(loop: Summary) -> bool:
+        if loop.ticket and loop.ticket_since:
+            # The run's own `steer` will read everything.
+            is_recent = (now - loop.ticket_since).total_seconds() <= SLOW_START
+            return unfinished.get(loop.ticket) == "in_progress" or (loop.ticket in unfinished and is_recent)
+        return loop.acted and (loop.status is Status.QUEUED or bool(loop.wakes_at and loop.wakes_at > now))
+
+    return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(loop))
 
 
-def _any_live(session: Session) -> bool:
-    return any(loop.live for loop in session.mirror.survey().loops.values())
+def _any_live(survey: Survey) -> bool:
+    return any(loop.live for loop in survey.loops.values())
 
 
-def _steer_each(session: Session, issues: Iterable[int], survey: Survey | None) -> None:
-    """One issue's failure holds up no other."""
-    failures = []
-    for issue in issues:
+class _Rounds:
+    """Steers issues one after another. One issue's failure holds up no other."""
+
+    def __init__(self, session: Session, survey: Survey | None) -> None:
+        self._session, self._survey = session, survey
+        self._failures: list[str] = []
+
+    @property
+    def survey(self) -> Survey:
+        self._survey = self._survey or self._session.mirror.survey()
+        return self._survey
+
+    def steer(self, issue: int) -> Status | None:
+        steering = Steering(self._session, issue, survey=self.survey, may_poll=False)
+        self._survey = None
         try:
-            survey = Steering(session, issue, survey=survey, may_poll=False).run().survey
+            self._survey = steering.run().survey
+        except RateLimited:
+            raise
         except RalphError as error:
-            failures.append(f"#{issue}: {error}")
-            survey = None
-    if failures:
-        raise RalphError("\n".join(failures))
+            self._failures.append(f"#{issue}: {error}")
+        return steering.page.state.status if steering.page else None
+
+    def steer_blocked(self) -> None:
+        for issue in self._queued(blocked=True):
+            self.steer(issue)
+
+    def steer_queue(self) -> None:
+        """In order, until one still finds no room."""
+        for issue in self._queued(blocked=False):
+            if self.steer(issue) is Status.QUEUED and issue in self._queued(blocked=False):
+                return
+
+    def _queued(self, blocked: bool) -> list[int]:
+        loops = self.survey.loops.items()
+        queued = [
+            (loop.since, issue) for issue, loop in loops if loop.status is Status.QUEUED and loop.blocked == blocked
+        ]
+        return [issue for _, issue in sorted(queued)]
+
+    def report(self) -> None:
+        if self._failures:
+            raise RalphError("\n".join(self._failures))
