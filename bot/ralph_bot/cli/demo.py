@@ -12,10 +12,11 @@ def command(
     keep: Path | None = typer.Option(None, metavar="DIR", help="Keep the sandbox's repository and logs here."),
     as_json: bool = typer.Option(False, "--json", help="Print only the outcome, as JSON."),
     serve: bool = typer.Option(False, "--serve", help="Keep the sandbox up, and print its URL and tokens."),
+    app: bool = typer.Option(False, "--app", help="Steer by signed webhooks, through the real `ralph serve`."),
 ) -> None:
     """Run the whole loop against a local stand-in for GitHub. Exits 0 only if it ends ready."""
     from ralph_bot.sandbox.demo import run_demo
     from ralph_bot.sandbox.stage import Options
 
-    ready = run_demo(Options(repo, issue, agent, agent_command, ci, keep, as_json, serve))
+    ready = run_demo(Options(repo, issue, agent, agent_command, ci, keep, as_json, serve, app))
     raise typer.Exit(0 if ready else 1)

@@ -11,6 +11,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.loop.halt import Status
 from ralph_bot.loop.state import LABEL
 from ralph_bot.sandbox import issues
+from ralph_bot.sandbox.deployment import Deployment, deployed
 from ralph_bot.sandbox.outcome import Outcome
 from ralph_bot.sandbox.runner import Runner
 from ralph_bot.sandbox.stage import MAINTAINER, OUTSIDER, Options, set_stage
@@ -20,19 +21,22 @@ from ralph_bot.sandbox.web import serving
 
 # Timers run on the sandbox's clock, which each tick of the sweep moves forward.
 MAX_TICKS = 12
+_SERVER_PACE = {"RALPH_SWEEP_INTERVAL": "15"}
 
 
 def run_demo(options: Options) -> bool:
     """Whether the loop ended ready."""
     options.check()
     text = options.read_issue()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         folder = options.keep or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True))
         )
         site = stack.enter_context(serving(folder.resolve()))
         runner = set_stage(site, options)
-        timeline = Timeline(runner, quiet=options.as_json)
+        deployment = stack.enter_context(deployed(runner, _SERVER_PACE)) if options.app else None
+        timeline = Timeline(runner, options.as_json, deployment.server if deployment else None)
         timeline.introduce(options)
         if options.serve:
             timeline.invite({who.login: site.issue_token(who) for who in (MAINTAINER, OUTSIDER)})
@@ -44,7 +48,7 @@ def run_demo(options: Options) -> bool:
                 raise BadInput(
                     f"GitHub would refuse this issue: {refusal.detail}. Shorten it, or name a plan file in it."
                 ) from None
-        _play(runner, timeline, options.serve)
+        _play(runner, timeline, deployment, options.serve)
         outcome = Outcome(runner, kept=options.keep is not None)
         if options.as_json:
             print(json.dumps(outcome.as_json(), indent=2))
@@ -53,7 +57,7 @@ def run_demo(options: Options) -> bool:
         return outcome.status is Status.READY
 
 
-def _play(runner: Runner, timeline: Timeline, for_ever: bool) -> None:
+def _play(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
     """CI has a thread of its own, because `steer` waits for it."""
     over = threading.Event()
 
@@ -64,18 +68,20 @@ def _play(runner: Runner, timeline: Timeline, for_ever: bool) -> None:
 
     thread = threading.Thread(target=run_ci, daemon=True)
     thread.start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    ticks = 0
+    ticks, tick = 0, deployment.tick if deployment else runner.tick
     try:
         with suppress(*([KeyboardInterrupt] if for_ever else [])):
             while True:
+                busy = deployment is not None and not deployment.is_idle
+                timeline.follow_server()
                 with runner.site.lock:
                     run = runner.queued(ci=False)
-                    busy = any(other.status != "completed" for other in runner.repo.runs)
+                    busy = busy or any(other.status != "completed" for other in runner.repo.runs)
+                    busy = busy or (deployment is not None and not deployment.webhook.is_idle)
                 if run:
                     ticks = ticks if run.event == "schedule" else 0
                     timeline.execute(run)
-                elif not busy and ticks < MAX_TICKS and Outcome(runner).is_live and runner.tick():
+                elif not busy and ticks < MAX_TICKS and Outcome(runner).is_live and tick():
                     ticks += 1
                 elif busy or for_ever:
                     over.wait(0.05)

@@ -27,6 +27,11 @@ _SAMPLE_CONFIG = b'[quality_gates.test]\ncmd = "python3 -m unittest"\n'
 _SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
 # The sandbox's CI starts at once, so the demo need not wait as long as GitHub needs.
 _PACE = {"RALPH_CHECKS_GRACE": "1"}
+# The user's own settings for these would point the demo away from the sandbox.
+_OF_A_REAL_SETUP = (
+    "GITHUB_",
+    *(f"RALPH_{name}_" for name in ("GITHUB", "APP", "TOKEN", "PRIVATE", "WEBHOOK", "OIDC", "PUBLIC", "ALLOWED")),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Options:
     keep: Path | None = None
     as_json: bool = False
     serve: bool = False
+    app: bool = False
 
     @property
     def is_scripted(self) -> bool:
@@ -57,6 +63,11 @@ class Options:
             raise BadInput(
                 f"{self.keep} is a file, or holds an earlier demo. Remove it, or give --keep another folder."
             )
+        if self.keep:
+            try:
+                self.keep.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise BadInput(f"{self.keep} cannot be made: {error.strerror}. Give --keep another folder.") from error
 
     def read_issue(self) -> tuple[str, str] | None:
         """Its title and body."""
@@ -76,13 +87,10 @@ def set_stage(site: Site, options: Options) -> Runner:
     repo = _clone(site, options.repo) if options.repo else _sample(site)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"
-    repo.listeners.append(partial(start_workflows, repo))
+    if not options.app:
+        repo.listeners.append(partial(start_workflows, repo))
 
-    own = {
-        name: value
-        for name, value in without_github(os.environ).items()
-        if not name.startswith(("GITHUB_", "RALPH_GITHUB_", "RALPH_APP_", "RALPH_TOKEN_"))
-    }
+    own = {name: value for name, value in without_github(os.environ).items() if not name.startswith(_OF_A_REAL_SETUP)}
     direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
     env = {**_PACE, **own, "no_proxy": direct, "NO_PROXY": direct}
     if options.agent:
@@ -92,7 +100,7 @@ def set_stage(site: Site, options: Options) -> Runner:
     elif options.is_scripted:
         env["RALPH_AGENT_COMMAND"] = shlex.join([sys.executable, str(SAMPLE / "scripted_agent.py")])
 
-    runner = Runner(site, repo, env, {"RALPH_PUSH_TOKEN": site.issue_token(APP)})
+    runner = Runner(site, repo, env, {} if options.app else {"RALPH_PUSH_TOKEN": site.issue_token(APP)})
     if command := options.ci or (None if options.repo else _SAMPLE_CI):
         runner.ci.append(Ci(site, repo, command, {name: value for name, value in own.items() if name not in KEY_NAMES}))
     return runner

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from ralph_bot.forge.place import RELAY_WORKFLOW
 from ralph_bot.loop.state import Iteration
+from ralph_bot.sandbox.app_server import AppServer
 from ralph_bot.sandbox.outcome import Outcome
 from ralph_bot.sandbox.runner import Runner
 from ralph_bot.sandbox.stage import Options
@@ -21,17 +22,20 @@ from ralph_bot.text.inert import plain
 
 
 class Timeline:
-    def __init__(self, runner: Runner, quiet: bool) -> None:
-        self._runner, self._quiet = runner, quiet
+    def __init__(self, runner: Runner, quiet: bool, server: AppServer | None = None) -> None:
+        self._runner, self._quiet, self._server = runner, quiet, server
+        self._entries_seen = 0
         self._console = Console(quiet=quiet, highlight=False, markup=False)
         self._started = time.monotonic()
 
     def introduce(self, options: Options) -> None:
         self._console.print("Ralph, against a local stand-in for GitHub", style="bold")
         if options.is_scripted:
-            self._console.print("The agent is scripted, not a model. It breaks a gate once and CI once, on purpose.")
+            self._console.print("The agent is scripted, not a model. It breaks a gate and CI once, on purpose.")
         if options.repo:
             self._console.print(f"Working on a clone of what is committed in {options.repo}.")
+        if self._server:
+            self._console.print(f"Signed webhooks go to `ralph serve`, under gunicorn at {self._server.url}.")
         self._console.print()
 
     def invite(self, tokens: dict[str, str]) -> None:
@@ -41,6 +45,7 @@ class Timeline:
         lines = [
             f"API URL: {site.api_url}",
             f"Repository: {repo.name}",
+            *([f"App server: {self._server.url}"] if self._server else []),
             *(f"{login.capitalize()} token: {token}" for login, token in tokens.items()),
             f"Try: {example} {site.api_url}/repos/{repo.name}/issues/1/comments",
             "Ctrl+C stops the sandbox.\n",
@@ -61,6 +66,17 @@ class Timeline:
         if run.workflow != RELAY_WORKFLOW:
             self._report(run, what)
 
+    def follow_server(self) -> None:
+        """Shows the looks in which the server changed something, and its failures."""
+        entries = self._server.entries()[self._entries_seen :] if self._server else []
+        self._entries_seen += len(entries)
+        for entry in entries:
+            what = f"server ({entry.get('cause', 'sweep')})"
+            if entry["level"] == "error":
+                self._line(what, entry.get("error", entry["message"]), good=False)
+            elif entry["message"].startswith("#"):
+                self._line(what, entry["message"], good=None)
+
     def _report(self, run: Run, what: str) -> None:
         outcome = Outcome(self._runner, number=int(run.inputs.get("issue", 1)))
         ledger = outcome.state.ledger if outcome.state else []
@@ -74,7 +90,10 @@ class Timeline:
     def _line(self, what: str, result: str, good: bool | None) -> None:
         style = {True: "green", False: "red", None: "cyan"}[good]
         clock = (f"{time.monotonic() - self._started:5.1f}s  ", "dim")
-        self._console.print(Text.assemble(clock, (f"{what:<28}", "bold"), " ", (plain(result), style)), soft_wrap=True)
+        self._console.print(
+            Text.assemble(clock, (f"{what:<{34 if self._server else 28}}", "bold"), " ", (plain(result), style)),
+            soft_wrap=True,
+        )
 
     def conclude(self, outcome: Outcome) -> None:
         console = self._console

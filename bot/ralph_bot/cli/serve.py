@@ -1,0 +1,16 @@
+import typer
+
+
+def command(
+    host: str = typer.Option("127.0.0.1", envvar="RALPH_HOST", metavar="H", help="The address to listen on."),
+    port: int = typer.Option(8080, envvar="RALPH_PORT", metavar="P", min=0, max=65535, help="0 takes a free one."),
+) -> None:
+    """Run the GitHub App's server.
+
+    It needs RALPH_APP_ID, RALPH_PRIVATE_KEY (or RALPH_PRIVATE_KEY_FILE), RALPH_WEBHOOK_SECRET and
+    RALPH_GITHUB_API_URL.
+    """
+    from ralph_bot.server.hosting import serve
+    from ralph_bot.server.settings import load_settings
+
+    serve(load_settings(), host, port)

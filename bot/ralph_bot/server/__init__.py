@@ -1,0 +1,1 @@
+"""The GitHub App: `steer` behind a webhook and a timer."""

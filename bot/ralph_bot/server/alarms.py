@@ -1,0 +1,31 @@
+"""Tasks for later. They live in memory alone: after a restart the sweep sets them again."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from ralph_bot.server.task import Task
+
+
+class Alarms:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._lock = clock, threading.Lock()
+        self._set: dict[Task, tuple[float, Task]] = {}
+
+    def __len__(self) -> int:
+        return len(self._set)
+
+    def set(self, task: Task, seconds: float) -> None:
+        """Of two alarms for one task the earlier stays, since each look sets the next."""
+        due = self._clock() + seconds
+        with self._lock:
+            if task not in self._set or due < self._set[task][0]:
+                self._set[task] = (due, task)
+
+    def take_due(self) -> list[Task]:
+        now = self._clock()
+        with self._lock:
+            due = [task for moment, task in self._set.values() if moment <= now]
+            for task in due:
+                del self._set[task]
+        return due

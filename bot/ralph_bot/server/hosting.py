@@ -1,0 +1,81 @@
+"""Runs the routes and the service under gunicorn."""
+
+import os
+import socket
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
+from gunicorn.glogging import Logger  # type: ignore[import-untyped]
+
+from ralph_bot import __version__
+from ralph_bot.errors import RalphError
+from ralph_bot.server import logs
+from ralph_bot.server.exchange import Exchange
+from ralph_bot.server.routes import THREADS, create_app
+from ralph_bot.server.service import Service
+from ralph_bot.server.settings import Settings
+
+# Container engines kill ten seconds after SIGTERM.
+_PATIENCE, _GRACE = 6, 9
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    server = _Server(settings, host, port)
+    logs.write_json_lines()
+    logs.info("listening", url=server.url, version=__version__, github=settings.github_api_url)
+    server.run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Here, because gunicorn would try a taken port for seconds, and not name the fix."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        why = (error.strerror or str(error)).partition(" (while")[0]
+        raise RalphError(f"Cannot listen on {host} port {port}: {why}. Pass another --host or --port.") from error
+
+
+class _Log(Logger):  # type: ignore[misc]
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    """One process, so that there is one pool and one set of metrics. For more, run replicas."""
+
+    def __init__(self, settings: Settings, host: str, port: int) -> None:
+        self._settings, self._app = settings, settings.app()
+        self._service: Service | None = None
+        listener = _listen(host, port)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        self._descriptor = listener.detach()
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{self._descriptor}",
+            "workers": 1,
+            "worker_class": "gthread",
+            "threads": THREADS,
+            "graceful_timeout": _GRACE,
+            "logger_class": _Log,
+            "loglevel": "warning",
+            "worker_exit": self._stop,
+            "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
+            "control_socket_disable": True,
+        }
+        for name in options.keys() & self.cfg.settings.keys():
+            self.cfg.set(name, options[name])
+
+    def load(self) -> Flask:
+        """Called in the worker: threads do not survive the fork."""
+        self._service = Service(self._settings, self._app)
+        self._service.start()
+        return create_app(self._settings, self._service, Exchange(self._settings, self._app))
+
+    def _stop(self, arbiter: object, worker: object) -> None:
+        if self._service:
+            self._service.stop(_PATIENCE)

@@ -1,0 +1,124 @@
+"""The HTTP routes."""
+
+import hmac
+import json
+import threading
+from dataclasses import dataclass, field
+
+from flask import Flask, Response, request
+from flask.typing import ResponseReturnValue
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from ralph_bot import __version__
+from ralph_bot.forge.client import ForgeError, NotPermitted
+from ralph_bot.server import logs
+from ralph_bot.server.events import EVENTS, tasks_for
+from ralph_bot.server.exchange import Exchange
+from ralph_bot.server.issuer import Unproven
+from ralph_bot.server.service import Service
+from ralph_bot.server.settings import Settings
+
+MAX_BODY = 25 * 1024 * 1024
+THREADS = 16
+
+
+def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flask:
+    app, routes = Flask("ralph_bot.server", static_folder=None), _Routes(settings, service, exchange)
+    # One more, because a chunked body is cut off at this limit without a word.
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY + 1
+    app.add_url_rule("/webhook", view_func=routes.webhook, methods=["POST"])
+    app.add_url_rule("/token", view_func=routes.token, methods=["POST"])
+    app.add_url_rule("/healthz", view_func=routes.healthz)
+    app.add_url_rule("/metrics", view_func=routes.metrics)
+    app.register_error_handler(HTTPException, _as_json)
+    return app
+
+
+def _as_json(error: HTTPException) -> ResponseReturnValue:
+    headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
+    return {"error": error.description}, error.code or 500, headers
+
+
+@dataclass
+class _Routes:
+    settings: Settings
+    service: Service
+    exchange: Exchange
+    # A swap waits for GitHub. When that hangs, webhooks must still find a thread.
+    swaps: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(THREADS * 3 // 4))
+
+    def webhook(self) -> ResponseReturnValue:
+        event, delivery = (request.headers.get(f"X-GitHub-{name}", "")[:64] for name in ("Event", "Delivery"))
+
+        def reject(status: int, outcome: str, why: str) -> ResponseReturnValue:
+            self.service.metrics.deliveries.labels("other", outcome).inc()
+            logs.warning("delivery rejected", delivery=delivery, event=event, outcome=outcome)
+            return {"error": why}, status
+
+        try:
+            if len(body := request.get_data(cache=False)) > MAX_BODY:
+                raise RequestEntityTooLarge
+        except RequestEntityTooLarge:
+            return reject(413, "too_large", "The body is larger than 25 MB, which GitHub's never are.")
+        if not self._is_signed(body):
+            why = "X-Hub-Signature-256 does not fit the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
+            return reject(401, "bad_signature", why)
+        try:
+            payload = json.loads(body)
+        except (ValueError, RecursionError):
+            payload = None
+        if not isinstance(payload, dict):
+            return reject(400, "bad_body", "The body is not a JSON object. Set the content type to application/json.")
+
+        tasks = tasks_for(event, payload, delivery)
+        admissions = {self.service.submit(task) for task in tasks if self.settings.allows(task.repo)}
+        if not admissions:
+            outcome = "owner_not_allowed" if tasks else "ignored"
+        else:
+            outcome = "deferred" if "refused" in admissions else "queued" if "queued" in admissions else "coalesced"
+        self.service.metrics.deliveries.labels(event if event in EVENTS else "other", outcome).inc()
+        about = {"repo": tasks[0].repo, "issue": tasks[0].number} if len(tasks) == 1 else {}
+        logs.info("delivery", delivery=delivery, event=event, outcome=outcome, **about)
+        return {"outcome": outcome}, 202 if admissions else 200
+
+    def _is_signed(self, body: bytes) -> bool:
+        digest = hmac.new(self.settings.webhook_secret.get_secret_value().encode(), body, "sha256").hexdigest()
+        given = request.headers.get("X-Hub-Signature-256", "")
+        return hmac.compare_digest(given.encode(errors="replace"), f"sha256={digest}".encode())
+
+    def token(self) -> ResponseReturnValue:
+        about: dict[str, object] = {}
+
+        def refuse(status: int, outcome: str, why: object) -> ResponseReturnValue:
+            self.service.metrics.swaps.labels(outcome).inc()
+            logs.warning("token refused", outcome=outcome, error=str(why), **about)
+            return {"error": str(why)}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+
+        scheme, _, proof = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not proof:
+            return refuse(401, "unproven", "Send the job's OIDC token as `Authorization: Bearer TOKEN`.")
+        if not self.swaps.acquire(blocking=False):
+            return refuse(503, "unavailable", "Too many swaps are waiting for GitHub. Try again.")
+        try:
+            claims = self.exchange.identify(proof)
+            about = {"repo": claims.repository, "run": claims.run_id}
+            grant = self.exchange.grant(claims)
+        except Unproven as error:
+            return refuse(401, "unproven", error)
+        except NotPermitted as error:
+            return refuse(403, "forbidden", error)
+        except ForgeError as error:
+            return refuse(503, "unavailable", error)
+        finally:
+            self.swaps.release()
+        self.service.metrics.swaps.labels("granted").inc()
+        logs.info("token granted", **about)
+        return {"token": grant.token, "expires_at": grant.expires_at.isoformat()}, 200, {"Cache-Control": "no-store"}
+
+    def healthz(self) -> ResponseReturnValue:
+        """Asks nothing of GitHub: a restart would not mend that."""
+        return {"status": "ok", "version": __version__}
+
+    def metrics(self) -> ResponseReturnValue:
+        return Response(generate_latest(self.service.metrics.registry), content_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,119 @@
+"""The work behind the routes: the pool, the timer and the sweep of the installations."""
+
+import shutil
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from ralph_bot.errors import RalphError
+from ralph_bot.forge.app import App
+from ralph_bot.server import logs
+from ralph_bot.server.alarms import Alarms
+from ralph_bot.server.metrics import Metrics
+from ralph_bot.server.pool import Admission, Pool
+from ralph_bot.server.settings import Settings
+from ralph_bot.server.task import Task
+from ralph_bot.server.tokens import Tokens
+from ralph_bot.server.visit import visit
+from ralph_bot.steer.session import Session
+
+THOROUGH_EVERY = 6
+RETRY_PAUSES = (5, 30, 120, 600)
+_TICK = 0.25
+
+
+class Service:
+    def __init__(self, settings: Settings, app: App) -> None:
+        self._settings, self._app, self._tokens = settings, app, Tokens(app)
+        self._pool, self._alarms = Pool(self._perform, settings.workers), Alarms()
+        self._stopping = threading.Event()
+        self._folder = Path(tempfile.mkdtemp(prefix="ralph-server-"))
+        self.metrics = Metrics(lambda: self._pool.unfinished, lambda: len(self._alarms))
+
+    def start(self) -> None:
+        self._pool.start()
+        for job in (self._ring, self._sweep_for_ever):
+            threading.Thread(target=job, daemon=True).start()
+
+    def stop(self, patience: float) -> None:
+        """What is cut short is no worse off than after a kill."""
+        self._stopping.set()
+        left = self._pool.close(patience)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        logs.info("stopped", unfinished=left)
+
+    def submit(self, task: Task) -> Admission:
+        admission = self._pool.submit(task)
+        self.metrics.submitted.labels(admission).inc()
+        if admission == "refused":
+            self._alarms.set(Task(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
+        return admission
+
+    def _later(self, task: Task, seconds: float) -> None:
+        if seconds <= 0:
+            self.submit(task)
+        else:
+            self._alarms.set(task, seconds)
+
+    def _ring(self) -> None:
+        while not self._stopping.wait(_TICK):
+            for task in self._alarms.take_due():
+                self.submit(task)
+
+    def _perform(self, task: Task) -> None:
+        about = {"repo": task.repo, "issue": task.number, "cause": task.cause, "delivery": task.delivery}
+        started, outcome = time.monotonic(), "done"
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
+                place, token = self._settings.place(task.repo), self._tokens.get(task.repo)
+                session = Session(place, token, Path(folder), partial(logs.info, **about), in_actions=False)
+                state = visit(session, task, self._later)
+            seconds = round(time.monotonic() - started, 3)
+            logs.info(f"{task.kind} done", **about, status=state and state.status, seconds=seconds)
+        except Exception as error:
+            outcome = "failed"
+            self._tokens.forget(task.repo)
+            pause = RETRY_PAUSES[task.failures] if task.failures < len(RETRY_PAUSES) else None
+            if pause:
+                self._alarms.set(replace(task, failures=task.failures + 1), pause)
+            logs.failure(f"{task.kind} failed", error, **about, retry_in=pause)
+        self.metrics.tasks.labels(task.kind, outcome).inc()
+        self.metrics.task_seconds.labels(task.kind).observe(time.monotonic() - started)
+
+    def _sweep_for_ever(self) -> None:
+        """The first sweep is thorough, because webhooks were lost while the server was down."""
+        interval, pause, failures = self._settings.sweep_interval, 0.0, 0
+        # Sweeps made, by installation: one that cannot be listed does not make the others' sweeps thorough.
+        counts: dict[int, int] = {}
+        while not self._stopping.wait(pause):
+            try:
+                complete = self._sweep_installations(counts)
+            except Exception as error:
+                complete = False
+                logs.failure("the installations could not be listed", error)
+            self.metrics.sweeps.labels("done" if complete else "failed").inc()
+            if complete:
+                self.metrics.last_sweep.set_to_current_time()
+            failures = 0 if complete else failures + 1
+            pause = min(interval, RETRY_PAUSES[failures - 1]) if 0 < failures <= len(RETRY_PAUSES) else interval
+
+    def _sweep_installations(self, counts: dict[int, int]) -> bool:
+        complete = True
+        for installation in self._app.installations():
+            if not self._settings.allows(installation.owner):
+                continue
+            count = counts.get(installation.id, 0)
+            thorough = count % THOROUGH_EVERY == 0
+            try:
+                for repo in self._app.repositories(installation):
+                    if thorough or repo.has_open_issues:
+                        self.submit(Task(repo.name, thorough=thorough, cause="sweep"))
+                counts[installation.id] = count + 1
+            except RalphError as error:
+                complete = False
+                logs.failure("an installation's repositories could not be listed", error, owner=installation.owner)
+        return complete

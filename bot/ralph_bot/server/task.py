@@ -1,0 +1,21 @@
+"""What the server can be asked to do."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Task:
+    """Look at one issue or pull request, or with no number sweep the repository. Equal tasks are done once."""
+
+    repo: str
+    number: int | None = None
+    # A thorough sweep also looks at loops that wait for a person, whose word may have been missed.
+    thorough: bool = False
+    # For the log: why, and the id of the delivery that asked.
+    cause: str = field(default="", compare=False)
+    delivery: str = field(default="", compare=False)
+    failures: int = field(default=0, compare=False)
+
+    @property
+    def kind(self) -> str:
+        return "sweep" if self.number is None else "wake"
