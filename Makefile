@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
 
-.PHONY: demo test test-real tools lint
+.PHONY: demo test test-real tools crash-matrix bench lint
 
 demo: .venv/.runtime
 	$(BIN)/ralph demo
@@ -17,6 +17,13 @@ test-real: tools
 # Each script installs its programs under .tools/, and does nothing if they are there.
 tools: .venv/.dev
 	for script in .ci/tools/*.sh; do bash "$$script" "$(TOOLS)" || exit 1; done
+
+# Every case of tests/test_crash_matrix.py, of which `make test` runs a sample.
+crash-matrix: .venv/.dev
+	CRASH_MATRIX=all $(BIN)/pytest -n auto tests/test_crash_matrix.py
+
+bench: .venv/.dev
+	$(BIN)/python -m bench
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from ralph_bot.sandbox.web import serving
 
+from ralph_bot.sandbox.web import serving
 from tests.rig.agent import Agent
 from tests.rig.github import GitHub
 from tests.rig.zygote import Zygote

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from flask import jsonify
+
 from ralph_bot.repo.git import Identity
 from ralph_bot.repo.objects import ABSENT
 from ralph_bot.sandbox import issues, runs
@@ -15,7 +16,6 @@ from ralph_bot.sandbox.runner import Runner
 from ralph_bot.sandbox.stage import APP
 from ralph_bot.sandbox.things import Token
 from ralph_bot.sandbox.triggers import start_workflows
-
 from tests.rig.people import ROLES, Issue
 
 ALICE = Identity("Alice", "alice@example.com")

@@ -29,9 +29,9 @@ def command(
         session = Session(place, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher)
         if issue is None:
             waking.sweep(session)
-            return
-        page = waking.wake(session, issue)
-    session.log(f"#{page.state.issue} is {page.state.status}." if page else f"#{issue} has no loop.")
-    if page and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        page = None if issue is None else waking.wake(session, issue)
+    line = f"#{page.state.issue} is {page.state.status}." if page else f"#{issue} has no loop." if issue else "Swept."
+    session.log(line)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
-            file.write(status_text(page) + "\n")
+            print(status_text(page) if page else line, file=file)

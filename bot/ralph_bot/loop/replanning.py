@@ -31,8 +31,12 @@ def adopt(state: State, plan: Plan) -> None:
         plan.proposed = old.proposed
     if old and old.fingerprint() == plan.fingerprint() and state.plan_approved:
         return
-    skipped = {story.title for story in state.stories_that_are("skipped")}
-    records |= {title: StoryRecord(standing="skipped") for title in skipped}
+    # A story that is skipped, or that the new plan leaves as it was, keeps its history.
+    same = {(story.title, story.description, *story.acceptance_criteria) for story in plan.user_stories}
+    for story in state.stories_that_are("open", "claimed", "blocked", "skipped"):
+        unchanged = (story.title, story.description, *story.acceptance_criteria) in same
+        if story.id in state.stories and (unchanged or state.standing(story) == "skipped"):
+            records[story.title] = state.stories[story.id]
     state.stories = {story.id: records[story.title] for story in plan.user_stories if story.title in records}
     state.plan, state.plan_notice = plan, ""
     # A plan that leaves nothing to build has nothing to approve.

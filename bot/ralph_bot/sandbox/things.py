@@ -36,6 +36,7 @@ class Text:
     edited_at: datetime | None = None
     # As (content in REST's spelling, login).
     reactions: list[tuple[str, str]] = field(default_factory=list)
+    editor: str = ""
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Thread:
     review: int
     comments: list[Text] = field(default_factory=list)
     resolved: bool = False
+    start_line: int | None = None
 
 
 @dataclass
