@@ -38,6 +38,9 @@ class CommitChecks:
 
     def on(self, commit: str, base_branch: str) -> Checks:
         runs = list(self._client.pages("actions/runs", "workflow_runs", needs=_ACTIONS, head_sha=commit))
+        for run in runs:
+            run["path"] = run["path"].partition("@")[0]
+            run["name"] = run.get("name") or run["path"]
         by_suite = {run["check_suite_id"]: run for run in runs}
         newest = {(run["path"], run["event"]): run for run in sorted(runs, key=lambda run: run["id"])}
         current = {
@@ -85,7 +88,7 @@ class CommitChecks:
         parts = [check.summary]
         if check.has_annotations:
             notes = self._client.call("GET", f"check-runs/{check.id}/annotations", needs=_CHECKS, per_page=20)
-            parts += [f"{note['path']}:{note['start_line']}: {note['message']}" for note in notes]
+            parts += [f"{note['path']}:{note['start_line']}: {note['message']}" for note in notes if note["message"]]
         text = shortened(plain("\n".join(part for part in parts if part)), 3000)
         log = self._log(check.id) if check.run else ""
         return FailedCheck(name=check.name, url=check.url, excerpt=f"{text}\n\n{log}".strip())
@@ -123,7 +126,7 @@ class CommitChecks:
             if not isinstance(error, NotPermitted) and error.status != 404:
                 raise
             rules = []
-        terms = [rule["parameters"] for rule in rules if rule["type"] == "required_status_checks"]
+        terms = [rule["parameters"] for rule in rules if "required_status_checks" in rule.get("parameters", ())]
         required = {(c["context"], c.get("integration_id")) for term in terms for c in term["required_status_checks"]}
         protection = self._client.call("GET", f"branches/{quote(branch)}", needs="contents: read").get("protection", {})
         classic = protection.get("required_status_checks", {})

@@ -70,7 +70,8 @@ class Client:
         try:
             return self.call("GET", path, needs=needs, **query)
         except ForgeError as error:
-            if error.status in (404, 410):
+            # 409 is what a repository with no commits answers.
+            if error.status in (404, 409, 410):
                 return None
             raise
 
@@ -88,6 +89,9 @@ class Client:
         body = {"query": document, "variables": variables}
         answer = self._exchange("POST", self.place.graphql_url, body, needs, {}, repeatable)[1]
         for error in answer.get("errors") or ():
+            # A blocker in a repository that the token cannot see comes back as null, with an error beside the data.
+            if "blockedBy" in error.get("path", ()) and answer.get("data"):
+                continue
             if error.get("type") == "FORBIDDEN":
                 raise _not_permitted(error["message"], needs)
             if error.get("type") == "NOT_FOUND":
@@ -131,6 +135,8 @@ class Client:
                 raise _not_permitted(message, needs)
             elif status == 401:
                 raise ForgeError(f"GitHub does not accept the token ({message}). Give Ralph a valid one.", status)
+            elif status in (301, 307):
+                raise ForgeError(f"{self.place.repo} has moved. Update the git remote, or pass its new name.", status)
             elif status >= 400:
                 raise ForgeError(f"GitHub answered {status} to {verb} {path}: {message}", status)
             else:

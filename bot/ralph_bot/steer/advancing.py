@@ -106,6 +106,7 @@ class Advance:
             present.now,
             obstacle or (lambda tree: self._commit(state, ticket, tree, result.report.summary)),
             self._collected.run_url,
+            plan=state.plan,
         )
         draft.state, draft.commit, draft.patch = absorb(state, received), received.commit, patch or draft.patch
         draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from ralph_bot.config import Config
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Step, Ticket
-from ralph_bot.text.inert import inert, one_line, shortened
+from ralph_bot.text.inert import closing_nothing, inert, one_line, shortened
 
 # The relay workflow looks for this, so that CI finishing between two stories costs no wake-up.
 MORE_TO_COME = "Ralph-More-Stories: yes"
 _CONVENTIONAL = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.+?\))?!?: ")
+_FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
 _TYPES = (
     ("fix", r"fix|repair|correct|bug"),
     ("docs", r"document|docs?\b|readme"),
@@ -35,7 +36,7 @@ def commit_message(state: State, ticket: Ticket, summary: str, config: Config, c
     default = "{type}: {subject}" if conventional else "{id}: {title}" if story else "{title}"
     subject = _fill(config.commit_message or default, title, kind, story.id if story else ticket.step, state.issue)
     trailers = [f"Ralph-Story: {inert(one_line(story.id))}"] if story else []
-    trailers += [MORE_TO_COME] if story and len(state.stories_that_are("open")) > 1 else []
+    trailers += [MORE_TO_COME] if state.issue and story and len(state.stories_that_are("open")) > 1 else []
     trailers += [f"Refs: #{state.issue}"] if state.issue else []
     trailers += [f"Signed-off-by: {author}"] if config.sign_off else []
     parts = (f"{config.commit_prefix} {subject}".strip(), inert(shortened(summary.strip(), 2000)), "\n".join(trailers))
@@ -60,4 +61,6 @@ def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int
         "type": kind or next((name for name, words in _TYPES if re.match(words, bare, re.IGNORECASE)), "feat"),
         "issue": str(issue),
     }
-    return re.sub(r"\{\{? ?(\w+) ?\}?\}", lambda match: values.get(match[1], match[0]), template)
+    # The template's own `Fixes #{issue}` is meant. A keyword that its values complete is not.
+    pieces = re.split(r"(#\{\{? ?issue ?\}?\})", template)
+    return "".join(closing_nothing(_FIELD.sub(lambda match: values.get(match[1], match[0]), piece)) for piece in pieces)
