@@ -1,8 +1,13 @@
-"""The configuration files of other Ralph tools, in this one's keys."""
+"""Keys as other Ralph tools name them and as people type them, in this one's spelling."""
 
+from collections.abc import Iterable
 from typing import Any
 
-# Ralph Zero's ralph.json and the camelCase config.toml. None: the key does nothing here.
+from ralph_bot.config.keys import Config, Gate
+from ralph_bot.errors import BadInput
+from ralph_bot.plan.spelling import flag, fold
+
+# Ralph Zero's ralph.json and the camelCase config.toml. None: the key has no counterpart in Config.
 _FOREIGN_KEYS: dict[str, str | None] = {
     "context_window_strategy": None,
     "context_config.max_progress_lines": "max_progress_lines",
@@ -18,19 +23,61 @@ _FOREIGN_KEYS: dict[str, str | None] = {
     "librarian.check_enabled": None,
     "librarian.warning_after_iterations": "warning_after_iterations",
     "adapter": "agent",
-    "maxIterations": "max_iterations",
     "plansDir": None,
+    "verbose": None,
+    "tui": None,
+    "$schema": None,
 }
-_SECTIONS = {key.partition(".")[0] for key in _FOREIGN_KEYS if "." in key}
+_SECTIONS = {fold(key.partition(".")[0]) for key in _FOREIGN_KEYS if "." in key}
+_SWITCHES = ("git.auto_create_branch", "git.require_clean_tree", "librarian.check_enabled")
+_PATHS = ("files.prd", "files.progress", "files.patterns", "files.orchestrator_log", "plansDir")
 
 
-def translate(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def translate(document: dict[str, Any], name: str) -> tuple[dict[str, Any], dict[str, Any]]:
     """The document in Ralph's keys, and the keys that have no counterpart."""
-    flat: dict[str, Any] = {}
+    pairs: list[tuple[str, Any]] = []
     for key, value in document.items():
-        if key in _SECTIONS and isinstance(value, dict):
-            flat.update({f"{key}.{inner}": item for inner, item in value.items()})
+        if fold(key) in _SECTIONS and isinstance(value, dict):
+            pairs += [(f"{key}.{inner}", item) for inner, item in value.items()]
         else:
-            flat[key] = value
-    values = {name: value for key, value in flat.items() if (name := _FOREIGN_KEYS.get(key, key))}
-    return values, {key: value for key, value in flat.items() if _FOREIGN_KEYS.get(key, key) is None}
+            pairs.append((key, value))
+    spellings = _spellings(Config.model_fields) | {fold(key): ours or key for key, ours in _FOREIGN_KEYS.items()}
+    values = _respelt(pairs, spellings, name)
+    foreign = {key: _checked(key, values.pop(key), name) for key in _FOREIGN_KEYS if key in values}
+    foreign = {key: value for key, value in foreign.items() if value is not None}
+    if foreign.pop("librarian.check_enabled", True) is False:
+        values["warning_after_iterations"] = 0
+    if isinstance(gates := values.get("quality_gates"), dict):
+        spellings = _spellings(Gate.model_fields) | {"command": "cmd"}
+        values["quality_gates"] = {
+            label: _respelt(gate.items(), spellings, name) if isinstance(gate, dict) else gate
+            for label, gate in gates.items()
+        }
+    return values, foreign
+
+
+def _spellings(keys: Iterable[str]) -> dict[str, str]:
+    return {fold(key): key for key in keys}
+
+
+def _respelt(pairs: Iterable[tuple[str, Any]], spellings: dict[str, str], name: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    written: dict[str, str] = {}
+    for key, value in pairs:
+        ours = spellings.get(fold(key), key)
+        if ours in values and values[ours] != value:
+            raise BadInput(f"{name}: `{written[ours]}` and `{key}` are one setting, with two values. Remove one.")
+        values[ours], written[ours] = value, key
+    return values
+
+
+def _checked(key: str, value: object, name: str) -> object:
+    if value is None:
+        return None
+    if key in _PATHS and not isinstance(value, str):
+        raise BadInput(f"{name}: `{key}` is {value!r}. Give a path, in quotes.")
+    if key not in _SWITCHES:
+        return value
+    if (switch := flag(str(value))) is None:
+        raise BadInput(f"{name}: `{key}` is {value!r}. Use true or false.")
+    return switch

@@ -1,15 +1,30 @@
 """Every configuration key, with its default. Durations are in seconds."""
 
+import posixpath
+import re
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
 from ralph_bot.model import Model
 
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0)]
-StepName = Literal["plan", "story", "split", "repair", "feedback", "merge", "review"]
+
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("It should be a number")
+    return value
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+_NUMBER, _ANY_CASE = BeforeValidator(_number), BeforeValidator(_word)
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
+Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Count = Annotated[int, Field(gt=0), _NUMBER]
+CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
+StepName = Annotated[Literal["plan", "story", "split", "repair", "feedback", "merge", "review"], _ANY_CASE]
 
 # Ralph's own settings and the workflows that run it: no agent may change them.
 ALWAYS_PROTECTED = ("/.github/workflows/", "/.ralph/config.toml", "/.ralph/prompts/", "/ralph.json")
@@ -33,12 +48,35 @@ class Gate(Model):
     paths: list[str] = Field(default_factory=list)
     keep: list[str] = Field(default_factory=list)
 
+    @field_validator("cmd")
+    @classmethod
+    def _is_a_command(cls, command: str) -> str:
+        if not command.strip():
+            raise ValueError("A blank command always passes. Give the command, or remove the gate")
+        return command
+
+    @field_validator("working_dir")
+    @classmethod
+    def _stays_in_the_tree(cls, folder: str) -> str:
+        folder = posixpath.normpath(folder.strip().replace("\\", "/"))
+        if re.match(r"/|~|[A-Za-z]:|\.\.(?:/|$)", folder):
+            raise ValueError("It lies outside the repository. Give a folder from its root, such as `packages/web`")
+        return folder
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _values_are_text(cls, env: object) -> object:
+        """`CI = true` and `PORT = 8080` mean what they say."""
+        if not isinstance(env, dict):
+            return env
+        return {name: str(value).lower() if isinstance(value, int | float) else value for name, value in env.items()}
+
 
 class Config(Model):
     model_config = ConfigDict(extra="forbid")
 
     # The agent
-    agent: str = "auto"
+    agent: Annotated[str, _ANY_CASE] = "auto"
     agent_command: str | None = None
     agent_version: str | None = None
     agent_args: list[str] = Field(default_factory=list)
@@ -61,21 +99,21 @@ class Config(Model):
     protected_paths: list[str] = Field(default_factory=list)
     max_changed_files: Count = 500
     max_changed_lines: Count = 20_000
-    proof: Literal["report", "require", "off"] = "report"
+    proof: Annotated[Literal["report", "require", "off"], _ANY_CASE] = "report"
     review: bool = True
 
     # Limits
     max_iterations: Count | None = None
-    max_cost_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 25
+    max_cost_usd: Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER] = 25
     max_tokens: Count = 100_000_000
     max_calls_per_hour: Count = 100
     max_parallel: Count = 3
-    max_repairs: Annotated[int, Field(ge=0)] = 3
+    max_repairs: CountOrZero = 3
 
     # People
     approve_plan: bool = False
-    questions: Literal["ask", "assume"] = "ask"
-    progress_comments: Literal["status", "each"] = "status"
+    questions: Annotated[Literal["ask", "assume"], _ANY_CASE] = "ask"
+    progress_comments: Annotated[Literal["status", "each"], _ANY_CASE] = "status"
     trusted_bots: list[str] = Field(default_factory=list)
     keep_transcripts: bool | None = None
 
@@ -87,7 +125,7 @@ class Config(Model):
 
     # The branch and the pull request
     base_branch: str | None = None
-    open_pr: Literal["first_commit", "at_end"] = "first_commit"
+    open_pr: Annotated[Literal["first_commit", "at_end"], _ANY_CASE] = "first_commit"
     commit_message: str | None = None
     commit_prefix: str = ""
     pr_title: str | None = None
@@ -95,9 +133,9 @@ class Config(Model):
 
     # Memory
     token_budget: Count = 8000
-    max_progress_lines: Annotated[int, Field(ge=0)] = 100
+    max_progress_lines: CountOrZero = 100
     include_full_agents_md: bool = True
-    warning_after_iterations: Annotated[int, Field(ge=0)] = 3
+    warning_after_iterations: CountOrZero = 3
 
     @field_validator("quality_gates", mode="before")
     @classmethod
@@ -109,7 +147,7 @@ class Config(Model):
     @field_validator("agent_command")
     @classmethod
     def _auto_means_detection(cls, command: str | None) -> str | None:
-        return None if command in ("", "auto") else command
+        return None if _word(command) in ("", "auto") else command
 
     @property
     def protected(self) -> list[str]:

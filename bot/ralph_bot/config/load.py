@@ -14,8 +14,16 @@ from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import Config, Gate
 from ralph_bot.decoding import decode, parse_json
 from ralph_bot.errors import BadInput
+from ralph_bot.plan.spelling import fold
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
+_AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'
+# Keys of other tools that Ralph cannot honour, and what does their job here.
+_INSTEAD = {
+    "validate": "Put each command under `quality_gates`.",
+    "task": "Put the task in an issue or a plan file.",
+    "agentoptions": "Use `agent_args` and `max_turns`.",
+}
 
 
 class _Overrides(BaseSettings, Config):
@@ -40,21 +48,29 @@ def load_config(read: Callable[[str], bytes | None]) -> Loaded:
 
 def parse_config(data: bytes, name: str) -> Loaded:
     text = decode(data, name)
-    try:
-        document = parse_json(text, name) if name.endswith(".json") else tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{name} is not valid TOML: {error}. Correct that line.") from error
+    document = parse_json(text, name) if name.lower().endswith(".json") else _parse_toml(text, name)
     if not isinstance(document, dict):
         raise BadInput(f'{name} must hold an object of keys and values, such as {{"max_iterations": 20}}.')
-    values, foreign = translate(document)
+    values, foreign = translate(document, name)
     return Loaded(_validate(values, name), name, foreign)
+
+
+def _parse_toml(text: str, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        advice = "Text goes in straight quotes, and true and false in lower case."
+        raise BadInput(f"{name} is not valid TOML: {error}. Correct that line. {advice}") from error
+    except RecursionError as error:
+        raise BadInput(f"{name} is nested too deeply. Flatten it.") from error
 
 
 def _validate(values: dict[str, Any], name: str) -> Config:
     try:
         overrides = EnvSettingsSource(_Overrides)()
     except SettingsError as error:
-        raise BadInput(f"A RALPH_* variable is not valid: {error}. Lists and tables are written as JSON.") from error
+        key = next((key for key in Config.model_fields if f'"{key}"' in str(error)), "*")
+        raise BadInput(f"RALPH_{key.upper()} is not valid. {_AS_JSON}") from error
     try:
         return Config.model_validate(_merged(values, overrides))
     except ValidationError as error:
@@ -69,17 +85,27 @@ def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def _sets(overrides: Any, path: list[str]) -> bool:
+    if not path or not isinstance(overrides, Mapping):
+        return True
+    return path[0] in overrides and _sets(overrides[path[0]], path[1:])
+
+
 def _explain(fault: ErrorDetails, name: str, overrides: Mapping[str, Any]) -> str:
     path = [str(part) for part in fault["loc"]]
-    source = f"RALPH_{path[0].upper()}" if path[0] in overrides else name
+    source = f"RALPH_{path[0].upper()}" if _sets(overrides, path) else name
     key = ".".join(path)
     if fault["type"] == "missing":
         return f"{source}: `{key}` is missing. Add it."
     if fault["type"] != "extra_forbidden":
-        return f"{source}: `{key}` is {fault['input']!r}. {fault['msg'].removeprefix('Value error, ')}."
+        advice = f" {_AS_JSON}" if source != name and fault["type"] in ("list_type", "dict_type") else ""
+        return f"{source}: `{key}` is {fault['input']!r:.200}. {fault['msg'].removeprefix('Value error, ')}.{advice}"
+    if instead := _INSTEAD.get(fold(key)):
+        return f"{source}: the key `{key}` is not understood. {instead}"
     known = Config.model_fields if len(path) == 1 else Gate.model_fields
-    if close := difflib.get_close_matches(path[-1], known, n=1):
+    last = key.rpartition(".")[2]
+    if last in Config.model_fields:
+        return f"{source}: the key `{key}` is not understood. Move `{last}` to the top, above the first [table]."
+    if close := difflib.get_close_matches(last.lower(), known, n=1, cutoff=0.75):
         return f"{source}: the key `{key}` is not understood. Did you mean `{close[0]}`?"
-    if path[-1] in Config.model_fields:
-        return f"{source}: the key `{key}` is not understood. Move `{path[-1]}` above the first [table]."
     return f"{source}: the key `{key}` is not understood. Remove it."

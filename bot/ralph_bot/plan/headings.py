@@ -13,7 +13,8 @@ _MARK = re.compile(rf"{DONE_MARK.pattern}|\[ \]", re.IGNORECASE)
 _NUMBER = r"\d{1,6}(?:\.\d{1,6}){0,5}[a-z]?"
 _THEN = r"(?:(?P<mark> ?[:：]|[.)](?!\d)| [—–-])\s*|\s+|$)(?P<title>.*)"
 KEYED = re.compile(
-    rf"(?:(?:user )?story:? |task:? )?[\[*]{{0,2}}(?P<id>(?P<family>[a-z][a-z0-9]{{0,11}}(?:-[a-z]{{1,12}})?-|us){_NUMBER})"
+    r"(?:(?:user )?story:? |task:? )?[\[*]{0,2}"
+    rf"(?P<id>(?P<family>[a-z][a-z0-9]{{0,11}}(?:-[a-z]{{1,12}})?-|us){_NUMBER})"
     rf"[\]*]{{0,2}}{_THEN}",
     re.IGNORECASE,
 )

@@ -59,6 +59,13 @@ def plan_of(outline: Outline, entries: list[Entry]) -> Plan:
     )
 
 
+def story_of(story_id: str, title: str, outline: Outline) -> Story:
+    """A whole text, such as a sub-issue's, as one story."""
+    entry = Entry(Story(id=story_id, title=title), range(len(outline.lines)), [])
+    _fill(entry, outline, 0)
+    return entry.story
+
+
 def _rank(entries: list[Entry]) -> None:
     """File order, but for what the author ranked. A story with no rank stays behind the one above it."""
     ranks: list[int] = []

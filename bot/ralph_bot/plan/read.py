@@ -35,7 +35,8 @@ _LIST = r"(?:user[_ -]?stories|stories|features|tasks|acceptance[_-]?criteria)"
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["“\'}/]|\w+:)|\[\s*[{\]"])')
 _JSON_PLAN = re.compile(rf'\A\s*\[|{_LIST}["”\']?\s*:\s*\[', re.IGNORECASE)
 _YAML_PLAN = re.compile(
-    rf"^{_LIST}: *(?:\[ *[{{\]]|\n(?: *(?:#.*)?\n){{0,20}} *- +(?:\{{|[a-z_]+:\s))|\A\s*- (?:id|title|name|story|category):\s",
+    rf"^{_LIST}: *(?:\[ *[{{\]]|\n(?: *(?:#.*)?\n){{0,20}} *- +(?:\{{|[a-z_]+:\s))"
+    r"|\A\s*- (?:id|title|name|story|category):\s",
     re.IGNORECASE | re.MULTILINE,
 )
 # Keys that an API's answer or a playbook quoted in a bug report would not have.

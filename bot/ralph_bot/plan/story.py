@@ -56,5 +56,10 @@ class Plan(_Camel):
         """Lowest priority number first; ties keep the author's order."""
         return sorted(self.user_stories, key=lambda story: story.priority)
 
+    def as_json(self) -> str:
+        """prd.json, without the keys that say nothing."""
+        unsaid = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=unsaid, indent=2) + "\n"
+
     def fingerprint(self) -> str:
         return digest(self.model_dump_json())

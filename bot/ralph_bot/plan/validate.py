@@ -50,7 +50,7 @@ def _dependency_errors(plan: Plan) -> Iterator[str]:
         later.discard(story_id)
         for name in names:
             if is_open and name in later:
-                yield f"{story_id} depends on {name}, which comes after it. Move {name} up, or lower its priority number."
+                yield f"{story_id} depends on {name}, which comes after it. Give {name} the earlier place."
 
 
 def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:

@@ -24,7 +24,7 @@ def parse_yaml(text: str, name: str) -> object:
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise BadInput(
-            f"{name} is not valid YAML{where}: {error.problem}. Check the indentation, and quote text that holds a colon."
+            f"{name} is not valid YAML{where}: {error.problem}. Check the indentation, and quote text with colons."
         ) from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{name} is not valid YAML: it holds a character that YAML forbids. Remove it.") from error

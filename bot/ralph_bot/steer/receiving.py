@@ -4,8 +4,11 @@ from collections.abc import Callable
 from datetime import datetime
 
 from ralph_bot.config import Config
+from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Failure, Fault, Outcome, Received, Result
 from ralph_bot.loop.ticket import Step, Ticket
+from ralph_bot.plan.story import Plan
+from ralph_bot.plan.writing import write_back
 from ralph_bot.repo.objects import Objects
 from ralph_bot.repo.vetting import vet
 
@@ -20,14 +23,21 @@ def receive(
     now: datetime,
     commit: Callable[[str], str] | str,
     run_url: str = "",
+    plan: Plan | None = None,
 ) -> tuple[Received, bytes]:
-    """`commit` makes the commit from a tree, or says why none can be made just now."""
+    """`commit` makes the commit from a tree, or says why none can be made just now.
+
+    A story's commit ticks off the file that holds `plan`, if the repository has one.
+    """
     received = Received(result=result.model_copy(deep=True), at=now, run_url=run_url)
     result = received.result
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
         result.failure = Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed.")
     if result.tree is None:
         return received, b""
+    plan_file = plan.source_file if plan and ticket.step is Step.STORY else None
+    if own_ticks := plan_file and [c for c in objects.changes(ticket.start, result.tree) if c.path == plan_file]:
+        result.tree = objects.without(result.tree, own_ticks)
     vetted = vet(objects, ticket, result.tree, config)
     if not vetted.changes and ticket.step is not Step.MERGE:
         return received, b""
@@ -35,6 +45,9 @@ def receive(
     received.files = [change.name for change in vetted.changes]
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         if callable(commit):
+            if plan and plan_file:
+                finished = ticket.story if result.report.outcome is Outcome.DONE else None
+                result.tree = _ticked_off(objects, result.tree, plan_file, plan, finished)
             received.commit = commit(result.tree)
             return received, b""
         result.failure = Failure(fault=Fault.SUPERSEDED, message=commit)
@@ -45,3 +58,20 @@ def receive(
     )
     received.has_patch = 0 < len(patch) <= MAX_PATCH_BYTES
     return received, patch if received.has_patch else b""
+
+
+def _ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str | None) -> str:
+    # Notes stay in the state: they would be bookkeeping in the pull request's diff.
+    stories = [
+        story.model_copy(update={"passes": story.passes or story.id == finished, "notes": ""})
+        for story in plan.user_stories
+    ]
+    if (data := objects.file(tree, path)) is None:
+        return tree
+    try:
+        ticked = write_back(data, path, plan.model_copy(update={"user_stories": stories}))
+    except BadInput:
+        # Someone has broken the file on the branch. The state holds the plan, and the story's work must not be lost.
+        return tree
+    changes = objects.changes(tree, objects.with_files(tree, {path: ticked})) if ticked != data else []
+    return objects.edited_tree(tree, ((c.path, c.old_mode, c.new_blob) for c in changes)) if changes else tree

@@ -1,0 +1,33 @@
+"""What the commands that read a plan or a configuration from disk have in common."""
+
+import sys
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+
+
+def read_file(path: Path) -> bytes:
+    """`-` is standard input. Nothing is read beyond the size that a plan may have."""
+    from ralph_bot.plan.limits import MAX_BYTES, check_size
+
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from error
+    check_size(len(data), str(path))
+    return data
+
+
+def project_root(start: Path) -> Path:
+    start = start.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+
+
+def file_in(root: Path, name: str) -> bytes | None:
+    return read_file(root / name) if (root / name).is_file() else None
+
+
+def printable(text: str) -> str:
+    """A plan's words, on one line and without the characters that would steer a terminal."""
+    return "".join(char for char in " ".join(text.split()) if char.isprintable())
