@@ -1,0 +1,20 @@
+"""`python -m bench [iteration] [commands] [scale]`; all three by default."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import commands, iteration, scale
+
+PARTS = {"iteration": iteration.measure, "commands": commands.measure, "scale": scale.measure}
+
+if __name__ == "__main__":
+    # Installed packages have their bytecode, so the first, unmeasured, run of each command writes Ralph's.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}")
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory(prefix="ralph-bench-") as folder:
+            for figure, measured, floor in PARTS[name](Path(folder)):
+                print(f"| {figure} | {measured} | {floor} |", flush=True)

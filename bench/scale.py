@@ -1,0 +1,90 @@
+"""One steady run, or one sweep, at the usual size and at ten times that."""
+
+from bench.meter import metered
+from ralph_bot.repo.store import read_state, state_ref, write_state
+from ralph_bot.sandbox import runs
+from ralph_bot.sandbox.things import Token
+from tests.rig.github import ALICE, stories
+
+
+def measure(folder):
+    for name, usual, scene in (
+        ("stories", 20, _stories),
+        ("comments", 100, _comments),
+        ("iterations of history", 10, _history),
+        ("files", 5000, _files),
+        ("live loops under one sweep", 20, _loops),
+    ):
+        small, large = (_play(folder, scene, size) for size in (usual, 10 * usual))
+        yield f"{10 * usual:,} {name}", large, f"{usual:,}: {small}"
+
+
+def _play(folder, scene, size):
+    with metered(folder) as (github, _, meter):
+        scene(github, size)
+        for readings in meter.readings.values():
+            readings.clear()
+        github.run_next()
+        jobs = [*meter.readings["work"], *meter.readings["steer"]]
+        seconds, requests = sum(job.seconds for job in jobs), sum(job.requests for job in jobs)
+        return f"{seconds:.1f} s, {jobs[-1].megabytes:.0f} MB, {requests} requests"
+
+
+def _stories(github, size):
+    issue = github.open_issue(stories(size))
+    github.run_until(iterations=1)
+    return issue
+
+
+def _comments(github, size):
+    github.delivers_events = False
+    issue = github.open_issue(stories(5))
+    for number in range(size):
+        issue.comment(f"Comment number {number}, with a few words in it.", by="mallory" if number % 10 else "alice")
+    github.wake(issue)
+    github.run_until(iterations=1)
+
+
+def _history(github, size):
+    """The state as that many iterations would have left it, and as many commits behind it."""
+    github.configure("max_iterations = 1000\nmax_calls_per_hour = 1000")
+    issue = _stories(github, 5)
+    state, commit = issue.state, github.repo.refs[state_ref(issue.number)]
+    entry = state.progress
+    for _ in range(size):
+        state.ledger.append(state.ledger[0])
+        state.progress += entry
+        commit = write_state(github.repo.storage.objects, state, b"", commit, "Earlier", github.site.now())
+    _set_refs(github, {state_ref(issue.number): commit})
+
+
+def _files(github, size):
+    objects = github.repo.storage.objects
+    files = {f"src/{number // 100}/{number}.py": b"VALUE = %d\n" % number for number in range(size)}
+    files[".ralph/config.toml"] = objects.file(github.repo.head(), ".ralph/config.toml")
+    github.set_branch("main", objects.commit_files(files, github.repo.head(), "Many files\n", ALICE))
+    _stories(github, 5)
+
+
+def _loops(github, size):
+    """Copies of one loop whose run is under way."""
+    github.delivers_events = False
+    first = github.open_issue(stories(5))
+    github.runner.execute(github.wake(first))
+    github.repo.runs[-1].status = "in_progress"
+    objects, refs = github.repo.storage.objects, {}
+    state = read_state(objects, github.repo.refs[state_ref(first.number)]).state
+    for _ in range(size - 1):
+        state.issue = github.open_issue(stories(5)).number
+        state.ticket.id = f"{state.issue}-1-copy"
+        refs[state_ref(state.issue)] = write_state(objects, state, b"", None, "Copy", github.site.now())
+        inputs = {"issue": str(state.issue), "ticket": state.ticket.id}
+        runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", inputs).status = "in_progress"
+    _set_refs(github, refs)
+    github.runner.tick()
+
+
+def _set_refs(github, refs):
+    commands = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+    github.repo.storage.git("update-ref", "--stdin", stdin=commands.encode())
+    github.repo.notice_pushes(Token("alice"))

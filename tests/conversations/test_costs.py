@@ -1,0 +1,51 @@
+"""The counts that users pay for. Times are in bench/."""
+
+from collections import Counter
+
+from ralph_bot.repo.git import Remote
+from ralph_bot.repo.mirror import Mirror
+from ralph_bot.sandbox.things import Token
+from tests.rig.github import stories
+
+
+def requests_by_run(github):
+    """The push token belongs to no run, so its requests go to the run before them."""
+    counts, run = Counter(), None
+    for exchange in github.site.traffic:
+        run = (exchange.token and exchange.token.run) or run
+        counts[run] += exchange.is_api
+    return counts
+
+
+def test_calls_jobs_and_requests(github, agent, tmp_path):
+    github.add_ci()
+    issue = github.open_issue(stories(3))
+    github.run_until_idle()
+
+    assert issue.status == "ready"
+    assert agent.calls == ["story US-001", "story US-002", "story US-003", "review"]
+    own = [run for run in github.repo.runs if run.workflow.startswith("ralph")]
+    assert [(run.step, run.jobs) for run in own[:4]] == [(None, 1), ("story", 2), ("story", 2), ("story", 2)]
+    assert requests_by_run(github)[own[2].id] <= 12
+    assert not github.runner.tick()
+
+    remote = Remote(f"{github.site.url}/{github.repo.name}.git", github.site.issue_token(Token("alice")))
+    mirror = Mirror(tmp_path / "mirror", remote)
+    stored = mirror.stored(mirror.survey(), issue.number)
+    mirror.fetch(issue.head)
+    assert mirror.objects.git("rev-list", "--count", stored.commit, issue.head) == "2"
+
+
+def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_queue(github):
+    github.configure("max_parallel = 2")
+    for _ in range(5):
+        github.open_issue()
+        github.runner.execute(github.repo.runs[-1])
+    for run in github.repo.runs:
+        run.status = "in_progress" if run.status == "queued" else run.status
+
+    github.runner.tick()
+    sweep = github.run_next()
+
+    # The labelled issues, the unfinished runs, and the first in the queue.
+    assert requests_by_run(github)[sweep.id] == 3
