@@ -1,15 +1,39 @@
 """Issues, pull requests and comments in the sandbox, as people see and change them."""
 
+import re
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from ralph_bot.loop.state import branch_of
 from ralph_bot.repo.store import read_state, state_ref
 from ralph_bot.sandbox import issues, pulls
-from ralph_bot.sandbox.things import Token
+from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
 from ralph_bot.text.markers import key_of
 
 # alice is an admin, bob can write, tina can triage, and mallory is an outsider.
 ROLES = {"alice": "admin", "bob": "write", "tina": "triage"}
+# For each GitHub, the ids of Ralph's comments that a test has read.
+_READ = WeakKeyDictionary()
+
+
+def _read(github, texts):
+    """Ralph's comments among these that are new to the test, without markers, hosts or commit ids."""
+    seen = _READ.setdefault(github, set())
+    new = [t for t in texts if t.author == ACTIONS_LOGIN and key_of(t.body) != "status" and t.id not in seen]
+    seen.update(text.id for text in new)
+    return [steady(github, text.body.partition("\n")[2]) for text in new]
+
+
+def steady(github, text):
+    """What differs from run to run is taken out: a link keeps its words, and a commit becomes COMMIT."""
+    text = re.sub(rf"\]\({re.escape(github.site.url)}[^)]*\)", "]", text)
+    return re.sub(r"\[`[0-9a-f]{7}`\]", "COMMIT", text)
+
+
+def unread_comments(github):
+    raws = github.repo.issues.values()
+    threads = [thread for raw in raws if raw.pull for thread in raw.pull.threads]
+    return _read(github, [text for place in (*raws, *threads) for text in place.comments])
 
 
 @dataclass
@@ -68,6 +92,10 @@ class Conversation:
         """Ralph's comments here other than the status comment, without their markers."""
         return [body for key, body in self._own() if key != "status"]
 
+    def hear(self):
+        """What Ralph has said here since the test last listened, as one text."""
+        return "\n---\n".join(_read(self.github, self.raw.comments))
+
 
 class Issue(Conversation):
     def label(self, name="ralph", by="alice", present=True):
@@ -76,6 +104,10 @@ class Issue(Conversation):
 
     def unlabel(self, name="ralph", by="alice"):
         self.label(name, by, present=False)
+
+    def delete_revision(self, index):
+        with self.github.acting():
+            issues.delete_revision(self.repo, Token(self.raw.author), self.raw, index)
 
     @property
     def state(self):
@@ -151,6 +183,9 @@ class PullRequest(Conversation):
         """`comments` are (path, line, text)."""
         with self.github.acting():
             return Comment(self, pulls.review(self.repo, Token(by), self.number, verdict, body, list(comments)))
+
+    def hear_in(self, thread):
+        return "\n---\n".join(_read(self.github, thread.comments))
 
     def reply(self, thread, body, by="alice"):
         with self.github.acting():

@@ -73,7 +73,8 @@ def resume(turn: Turn, more_iterations: int | None = None) -> dict[str, str]:
     if state.head and facts.branch_head is None:
         _start_over(turn)
     if facts.pull and facts.pull.state == "closed":
-        state.pull_floor = facts.pull.number
+        # The new pull request is handed over afresh.
+        state.pull_floor, state.ready_after = facts.pull.number, None
     retried = ("blocked", "claimed") if turn.halted_for(Reason.UNCONFIRMED) else ("blocked",)
     for story in state.stories_that_are(*retried):
         _try_again(turn, story)

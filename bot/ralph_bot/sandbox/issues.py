@@ -4,6 +4,8 @@ from ralph_bot.sandbox.repository import WRITERS, Repo
 from ralph_bot.sandbox.things import Event, Happening, Issue, Refusal, Text, Token
 
 MAX_BODY = 65_536
+# In place of the text of a revision that was deleted from the history.
+DELETED = "\0deleted"
 
 
 def checked(body: str) -> str:
@@ -78,6 +80,12 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
         repo.emit(Event(_family(issue), "reopened" if issue.is_open else "closed", by, issue))
 
 
+def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
+    """The history still shows who edited and when."""
+    _may_change(repo, by, issue, issue.author)
+    issue.edits[index] = (DELETED, *issue.edits[index][1:])
+
+
 def comment(repo: Repo, by: Token, issue: Issue, body: str) -> Text:
     may_converse(repo, by, issue)
     issue.comments.append(text := Text(repo.next_id(), by.login, checked(body), repo.now()))
@@ -101,7 +109,7 @@ def change_comment(repo: Repo, by: Token, comment_id: int, body: str | None) -> 
     if body is None:
         comments.remove(text)
     else:
-        text.body, text.edited_at = checked(body), repo.now()
+        text.body, text.edited_at, text.editor = checked(body), repo.now(), by.login
     name = "issue_comment" if comments is issue.comments else "pull_request_review_comment"
     repo.emit(Event(name, "deleted" if body is None else "edited", by, issue, text))
     return issue, text

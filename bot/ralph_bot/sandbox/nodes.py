@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ralph_bot.sandbox import pulls
+from ralph_bot.sandbox import issues, pulls
 from ralph_bot.sandbox.payloads import Json, Payloads, stamp
 from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.things import Happening, Issue, Pull, Refusal, Text, Thread, Token
@@ -82,6 +82,7 @@ class Nodes:
             "body": text.body,
             "url": url,
             "author": actor(text.author),
+            "editor": actor(text.editor) if text.editor else None,
             "createdAt": stamp(text.created_at),
             "lastEditedAt": stamp(text.edited_at),
             "reactionGroups": [
@@ -103,7 +104,9 @@ class Nodes:
         if issue.pull:
             return common | self._pull(issue, issue.pull, url)
         edits = [
-            {"diff": text, "editor": actor(login), "editedAt": stamp(at)} for text, login, at in reversed(issue.edits)
+            {"editor": actor(login), "editedAt": stamp(at)}
+            | ({"deletedAt": stamp(self.repo.now())} if text == issues.DELETED else {"diff": text})
+            for text, login, at in reversed(issue.edits)
         ]
         return common | {
             "title": issue.title,
@@ -150,14 +153,17 @@ class Nodes:
 
     def thread(self, issue: Issue, thread: Thread) -> Json:
         url = Payloads(self.site_url, self.repo).page_of(issue)
+        is_current = issue.pull is not None and issue.pull.head == thread.commit
         shared = {"state": "SUBMITTED", "diffHunk": thread.hunk}
         return {
             "__typename": "PullRequestReviewThread",
             "id": f"N_{thread.id}",
             "isResolved": thread.resolved,
             "path": thread.path,
-            "line": thread.line if issue.pull and issue.pull.head == thread.commit else None,
+            "line": thread.line if is_current else None,
             "originalLine": thread.line,
+            "startLine": thread.start_line if is_current else None,
+            "originalStartLine": thread.start_line,
             "comments": connection(
                 thread.comments,
                 lambda text: self._text("PullRequestReviewComment", text, f"{url}#discussion_r{text.id}") | shared,

@@ -10,7 +10,7 @@ from ralph_bot.loop.facts import Command
 from ralph_bot.text.spans import spans
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
-_LINE = re.compile(r"(?i)(?P<name>[/@][a-z]{4,6})(?:[\s:,]++(?P<rest>.*))?")
+_LINE = re.compile(r"(?i)(?P<name>[/@][a-z]{4,7})(?:[\s:,]++(?P<rest>.*))?")
 _HTML_QUOTE = re.compile(r"(?i)<(/?)(?:blockquote|pre|code)\b")
 _POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|now|thanks)){1,3}$")
 _STORY = r"(?:story )?`?(?P<argument>[^\s`]+)`?"
@@ -82,7 +82,7 @@ def _on_line(line: str) -> list[Command]:
 
 
 def _parse(words: str) -> list[Command]:
-    first, _, rest = " ".join(words.split()).removeprefix("please ").partition(" ")
+    first, _, rest = re.sub(r"(?i)^please,? ", "", " ".join(words.split())).partition(" ")
     verb = first.lower().rstrip(".!?,:")
     bare = _POLITE.sub("", rest.rstrip(".!? "))
     if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], bare, re.IGNORECASE)):
