@@ -10,7 +10,7 @@ folder="$PWD"
 # What the job has set for its own project must not apply here. A mirror may: every download is checked by hash.
 for name in "${!PYTHON@}" "${!PIP_@}" "${!UV_@}" VIRTUAL_ENV CONDA_PREFIX; do
   case "$name" in
-    *INDEX* | *CERT* | *TLS* | *PROXY* | *MIRROR* | *TIMEOUT* | PIP_CONFIG_FILE | PIP_TRUSTED_HOST) ;;
+    *INDEX* | *FIND_LINKS | *OFFLINE | *MIRROR | *CERT* | *TLS | *PROXY | *TIMEOUT | *_HOST | PIP_CONFIG_FILE) ;;
     *) unset "$name" ;;
   esac
 done

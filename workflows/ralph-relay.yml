@@ -10,13 +10,13 @@ on:
   # A new comment arrives as a review.
   pull_request_review_comment:
     types: [edited, deleted]
-#% if ci
+#% if ci %#
   workflow_run: # zizmor: ignore[dangerous-triggers] It checks out nothing, and passes on only a number.
     # Your CI workflows, by name. `ralph init` adds new ones.
     workflows: << ci | tojson >>
     types: [completed]
     branches: ["ralph/issue-*"]
-#% endif
+#% endif %#
 
 permissions: {}
 

@@ -5,12 +5,12 @@ name: Ralph
 run-name: "Ralph #${{ inputs.issue || github.event.issue.number }} ${{ inputs.ticket }}"
 
 on:
-#% if not token_url
+#% if not token_url %#
   issues:
     types: [labeled, unlabeled, edited, closed, reopened]
-  issue_comment:
+  issue_comment: # zizmor: ignore[dangerous-triggers] It only wakes `steer`, which checks who wrote what.
     types: [created, edited, deleted]
-#% endif
+#% endif %#
   workflow_dispatch:
     inputs:
       issue:
@@ -44,26 +44,26 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-#% for step in toolchain
+#% for step in toolchain %#
       - << step | indent(8) >>
-#% endfor
+#% endfor %#
       - uses: << source.repo >>/actions/work@<< source.ref >>
         with:
           issue: ${{ inputs.issue }}
           ticket: ${{ inputs.ticket }}
-#% if secrets
+#% if secrets %#
         env:
-#% for name in secrets
+#% for name in secrets %#
           << name >>: ${{ secrets.<< name >> }}
-#% endfor
-#% endif
+#% endfor %#
+#% endif %#
 
   # Decides, pushes and comments. It holds no model key and runs none of the repository's code.
   steer:
     needs: work
-#% if token_url
+#% if token_url %#
     if: always()
-#% else
+#% else %#
     if: >-
       always() && (
       github.event_name == 'workflow_dispatch' ||
@@ -75,7 +75,7 @@ jobs:
       contains(github.event.issue.labels.*.name, 'ralph') ||
       contains(github.event.issue.body, '<!-- ralph:begin -->') ||
       contains(github.event.comment.body, '/ralph'))))
-#% endif
+#% endif %#
     runs-on: ubuntu-slim
     timeout-minutes: 15
     permissions:
@@ -85,18 +85,18 @@ jobs:
       actions: write
       checks: read
       statuses: read
-#% if token_url
+#% if token_url %#
       id-token: write
-#% endif
+#% endif %#
     cache-mode: none
     steps:
       - uses: << source.repo >>/actions/steer@<< source.ref >>
         with:
           issue: ${{ inputs.issue || github.event.issue.number }}
-#% if token_url
+#% if token_url %#
           token-url: << token_url >>
-#% else
+#% else %#
           app-id: ${{ secrets.RALPH_APP_ID }}
           private-key: ${{ secrets.RALPH_PRIVATE_KEY }}
           push-token: ${{ secrets.RALPH_PUSH_TOKEN }}
-#% endif
+#% endif %#

@@ -2,10 +2,15 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedBase, CommentedMap
+from ruamel.yaml.error import CommentMark
+from ruamel.yaml.scalarstring import FoldedScalarString, LiteralScalarString
+from ruamel.yaml.tokens import CommentToken
 
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.source import Source
@@ -45,7 +50,8 @@ class Workflow:
             _take(mine, fresh, _OWNED)
             self._upgrade_triggers(fresh["on"])
             for name, job in fresh["jobs"].items():
-                self._upgrade_job(name, job, without_secrets)
+                with _keeping_what_follows(self._job(name)):
+                    self._upgrade_job(name, job, without_secrets)
         except (AttributeError, TypeError) as error:
             raise self._unusable("has a key of an unexpected kind") from error
         if mine == self._load(self._text):
@@ -113,6 +119,26 @@ def _yaml() -> YAML:
     return yaml
 
 
+@contextmanager
+def _keeping_what_follows(job: Any) -> Iterator[None]:
+    """ruamel ties the blank lines and comments after a job to its last value, which may move up or go."""
+    own, _, following = _last_comment(job).value.partition("\n")
+    _last_comment(job).value = f"{own}\n"
+    yield
+    _last_comment(job).value += following
+
+
+def _last_comment(node: Any) -> Any:
+    key = list(node)[-1] if isinstance(node, dict) else len(node) - 1
+    if isinstance(node[key], CommentedBase) and node[key] and not node[key].fa.flow_style():
+        return _last_comment(node[key])
+    if not isinstance(node, CommentedMap) or isinstance(node[key], LiteralScalarString | FoldedScalarString):
+        return CommentToken("\n", CommentMark(0))
+    comments = node.ca.items.setdefault(key, [None] * 4)
+    comments[2] = comments[2] or CommentToken("\n", CommentMark(0))
+    return comments[2]
+
+
 def _role(step: Any) -> str | None:
     uses = str(step.get("uses", "")) if isinstance(step, dict) else ""
     if own := _OWN_ACTION.fullmatch(uses):
@@ -133,7 +159,7 @@ def _upgrade_step(mine: Any, fresh: Any, without_secrets: Collection[str]) -> No
         inputs.pop(name, None)
     for name, value in fresh.get("env", {}).items():
         if not (_SECRET.search(value) and name in mine.get("env", {})):
-            mine.setdefault("env", {})[name] = value
+            mine.setdefault("env", CommentedMap())[name] = value
     for name in without_secrets:
         mine.get("env", {}).pop(name, None)
     if mine.get("env") == {}:

@@ -33,7 +33,9 @@ def render_workflows(wiring: Wiring) -> dict[str, str]:
         loader=FileSystemLoader(_FOLDERS),
         variable_start_string="<<",
         variable_end_string=">>",
-        line_statement_prefix="#%",
+        block_start_string="#%",
+        block_end_string="%#",
+        trim_blocks=True,
         undefined=StrictUndefined,
         keep_trailing_newline=True,
     )
