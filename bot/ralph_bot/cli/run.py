@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import typer
+
+from ralph_bot.errors import BadInput
+
+
+def command(
+    plan: Path | None = typer.Argument(None, help="Default: prd.json, IMPLEMENTATION_PLAN.md, PROMPT.md or the like."),
+    max_iterations: int | None = typer.Option(None, min=1, metavar="N", help="At most N iterations in this run."),
+    once: bool = typer.Option(False, "--once", help="One iteration."),
+    config: Path | None = typer.Option(None, metavar="PATH", help="Default: .ralph/config.toml or ralph.json."),
+    agent: str | None = typer.Option(None, metavar="NAME", help="An agent that Ralph knows, such as claude."),
+    agent_command: str | None = typer.Option(None, metavar="CMD", help="Any shell command as the agent."),
+    dry_run: bool = typer.Option(False, "--dry-run", help="Print the next prompt, and start no agent."),
+) -> None:
+    """Work through a plan in this checkout. Exits 0 when it is complete, and 1 when the loop has stopped short."""
+    if agent and agent_command:
+        raise BadInput("Give either --agent or --agent-command, not both.")
+    if once and max_iterations not in (None, 1):
+        raise BadInput("Give either --once or --max-iterations, not both.")
+    from ralph_bot.local import running
+    from ralph_bot.local.settings import Flags
+
+    flags = Flags(plan, config, 1 if once else max_iterations, agent, agent_command)
+    raise typer.Exit((running.dry_run if dry_run else running.run)(Path.cwd(), flags))

@@ -1,0 +1,35 @@
+import json
+from pathlib import Path
+
+import typer
+
+from ralph_bot.errors import BadInput
+
+
+def command(
+    plan: Path | None = typer.Argument(None, help="Default: the plan that was last run here, or that `run` finds."),
+    verbose: bool = typer.Option(False, "--verbose", "-v", help="Also criteria, notes and every iteration."),
+    as_json: bool = typer.Option(False, "--json", help="Print JSON."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Show the loops of this repository on GitHub."),
+    issue: int | None = typer.Option(None, min=1, metavar="N", help="Only this issue's loop on GitHub."),
+) -> None:
+    """Show how far a loop has come: the one in this work tree, or those on GitHub."""
+    from ralph_bot.local.status import local_report, remote_reports
+
+    if repo is None and issue is None:
+        reports = [local_report(Path.cwd(), plan)]
+    elif plan:
+        raise BadInput("Give either a plan file or --repo and --issue, not both.")
+    else:
+        from ralph_bot.onboarding.connection import find_place, find_token
+        from ralph_bot.repo.git import Remote
+
+        place = find_place(Path.cwd(), repo)
+        reports = remote_reports(place.repo, place.url, Remote(place.git_url, find_token(place) or ""), issue)
+    is_list = repo is not None and issue is None
+    if as_json:
+        documents = [report.document(verbose) for report in reports]
+        print(json.dumps(documents if is_list else documents[0], indent=2))
+    else:
+        texts = [report.text(verbose, with_stories=verbose or not is_list) for report in reports]
+        print("\n\n".join(texts) or f"Ralph has no loop in {repo}. Label an issue `ralph` to start one.")

@@ -1,0 +1,70 @@
+"""Files a plan and its progress under a dated folder."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from itertools import count
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.local.layout import Layout, find_layout
+from ralph_bot.local.locks import work_tree_lock
+from ralph_bot.local.records import Records, write_atomically
+from ralph_bot.local.recovery import recover
+from ralph_bot.local.settings import Flags, read_settings
+from ralph_bot.repo.checkout import Checkout
+
+
+def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
+    """The plan of the last run on this branch, or else the one that `ralph run` would find."""
+    root, branch = checkout.root, checkout.branch()
+    last = (root / record.plan_file for record in Records(checkout.folder).newest_first() if record.branch == branch)
+    return find_layout(root, read_settings(root, Flags()), named or next(filter(Path.is_file, last), None))
+
+
+def archive(checkout: Checkout, name: str) -> str:
+    """Move the plan and its progress away. A PROMPT.md is copied, since it serves the next loop too."""
+    if not _slug(name):
+        raise BadInput(f"{name!r} cannot name a folder. Use letters or digits, as in `ralph archive login-page`.")
+    with work_tree_lock(checkout):
+        recover(checkout, crashed=True)
+        root, layout, records = checkout.root, layout_in_use(checkout), Records(checkout.folder)
+        files = {path: (root / path).read_bytes() for path in (layout.plan, layout.progress) if (root / path).is_file()}
+        folder = _file_away(root, layout, name, files)
+        for path in files.keys() - ({layout.plan} if layout.is_bare_prompt else set()):
+            (root / path).unlink()
+        if record := records.load(checkout.branch() or "", layout.plan):
+            records.forget(record)
+    return folder
+
+
+def archive_previous(checkout: Checkout, layout: Layout, left: str | None) -> str | None:
+    """For a plan that names a new branch: file what it replaces, if Ralph was working on that in the branch `left`."""
+    root, records = checkout.root, Records(checkout.folder)
+    previous = next((record for record in records.newest_first() if record.plan_file == layout.plan), None)
+    plan = previous.state.plan if previous else None
+    if not (previous and plan and plan.branch_name) or previous.branch == checkout.branch():
+        return None
+    progress = root / layout.progress
+    # Elsewhere the old loop's files are still on its own branch, unless they were merged or git ignores them.
+    if previous.branch != left and not progress.is_file():
+        return None
+    files = {layout.plan: previous.plan_text.encode()}
+    if progress.is_file():
+        files[layout.progress] = progress.read_bytes()
+    folder = _file_away(root, layout, plan.branch_name.removeprefix("ralph/"), files)
+    progress.unlink(missing_ok=True)
+    return folder
+
+
+def _file_away(root: Path, layout: Layout, name: str, files: Mapping[str, bytes]) -> str:
+    first = f"{layout.archive}/{date.today().isoformat()}-{_slug(name) or 'plan'}"
+    names = (first if number == 1 else f"{first}-{number}" for number in count(1))
+    folder = next(name for name in names if not (root / name).exists())
+    for path, data in files.items():
+        write_atomically(root / folder / Path(path).name, data)
+    return folder
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:80]

@@ -1,0 +1,37 @@
+"""Keeps the branches as Ralph left them: only what passed the gates may reach one."""
+
+from ralph_bot.local.records import Record
+from ralph_bot.repo.checkout import Checkout
+
+
+def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list[str]:
+    """Put back each branch that the agent moved, made or deleted, and say so. People's and other runs' moves stay.
+
+    `watched` is false after a crash, when anybody may have been at work since.
+    """
+    before, now, undone = record.tips, checkout.tips(), []
+    for branch in sorted(before.keys() | now.keys()):
+        old, new, is_own = before.get(branch), now.get(branch), branch == record.branch
+        if old == new or (is_own and new == record.head):
+            continue
+        # With a single work tree, and the agent in it, nobody else can be committing.
+        alone = watched and not checkout.has_other_work_trees()
+        if new is None:
+            by_agent = alone or is_own
+        else:
+            by_agent = checkout.moved_by_agent(branch, new) or (
+                alone and (is_own or checkout.holds_new_commits(new, set(before.values())))
+            )
+        if by_agent:
+            checkout.move(branch, new, old, "undo the agent's move")
+            now = {name: tip for name, tip in now.items() if name != branch} | ({branch: old} if old else {})
+            did = "deleted" if new is None else f"moved (to {new[:12]})" if old else f"made (at {new[:12]})"
+            undone.append(f"The branch {branch} was {did} during the attempt. Ralph has undone that.")
+    record.tips = now
+    return undone
+
+
+def land(checkout: Checkout, record: Record) -> None:
+    """Move the branch to the commit that has been recorded for it."""
+    checkout.move(record.branch, record.tips[record.branch], record.head, "commit")
+    record.tips[record.branch] = record.head

@@ -1,0 +1,105 @@
+"""Where a project keeps its plan, its progress and its standing prompt."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ralph_bot.config.load import CONFIG_FILES
+from ralph_bot.errors import BadInput
+from ralph_bot.local.settings import Settings, inside
+
+PROMPT = "PROMPT.md"
+_PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md", "@fix_plan.md")
+_FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
+_PROGRESS = ("progress.txt", "PROGRESS.md")
+_PRDS = "tasks/prd-*.md"
+_COMPANION = re.compile(r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Paths relative to the work tree."""
+
+    plan: str
+    progress: str
+    guidance: str | None
+    config: str | None
+
+    @property
+    def is_bare_prompt(self) -> bool:
+        return PurePosixPath(self.plan).name.lower() == PROMPT.lower()
+
+    @property
+    def archive(self) -> str:
+        return (_home(self.plan) / "archive").as_posix()
+
+    @property
+    def bookkeeping(self) -> tuple[str, ...]:
+        """What the agent does to these is undone."""
+        return tuple(path for path in (self.plan, self.progress, self.guidance) if path)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (*self.bookkeeping, self.config) if self.config else self.bookkeeping
+
+    def is_committed_by_ralph(self, path: str) -> bool:
+        archived = re.fullmatch(rf"{re.escape(self.archive)}/\d{{4}}-\d\d-\d\d-[^/]+/([^/]+)", path)
+        if archived:
+            names = (*_PLANS, *_PROGRESS, PROMPT, *(PurePosixPath(file).name for file in self.bookkeeping))
+            return archived[1] in names or archived[1].startswith("prd-")
+        return path == self.progress or (path == self.plan and not self.is_bare_prompt)
+
+    def may_be_uncommitted(self, path: str) -> bool:
+        """A plan or a setting, as opposed to somebody's work."""
+        usual = (*_under(_FOLDERS, (*_PLANS, PROMPT, *_PROGRESS)), *CONFIG_FILES)
+        return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
+
+
+def find_layout(root: Path, settings: Settings, named: Path | None) -> Layout:
+    plan = _named(root, named) if named else _search(root, settings)
+    near = (_home(plan).as_posix(), ".")
+    progress = settings.progress_file or _first(root, _under(near, _PROGRESS)) or _under(near, _PROGRESS)[0]
+    guidance = _first(root, _under((*near, *_FOLDERS), (PROMPT,)))
+    is_prompt = PurePosixPath(plan).name.lower() == PROMPT.lower()
+    return Layout(plan, progress, None if is_prompt else guidance, settings.file)
+
+
+def _named(root: Path, path: Path) -> str:
+    if not path.is_file():
+        raise BadInput(f"There is no plan file at {path}. Check the path, or leave it out to have Ralph look.")
+    if (found := inside(root, path)) is None:
+        raise BadInput(f"{path} lies outside the repository, and progress is committed with it. Copy it into {root}.")
+    return found
+
+
+def _search(root: Path, settings: Settings) -> str:
+    folders = (settings.plans_folder, *_FOLDERS) if settings.plans_folder else _FOLDERS
+    if found := _first(root, [*filter(None, [settings.plan_file]), *_under(folders, _PLANS)]):
+        return found
+    prds = sorted(path.relative_to(root).as_posix() for path in root.glob(_PRDS) if path.is_file())
+    if len(prds) == 1:
+        return _named(root, root / prds[0])
+    if prds:
+        raise BadInput(f"There are several plans: {', '.join(prds)}. Name one, as in `ralph run {prds[0]}`.")
+    if found := _first(root, _under(folders, (PROMPT,))):
+        return found
+    raise BadInput(
+        f"There is no plan in {root}. Ralph looks for prd.json, .plans/prd.json, IMPLEMENTATION_PLAN.md, fix_plan.md "
+        f"and {PROMPT} (also under ralph/ and .ralph/), and {_PRDS}. "
+        'Name a file, as in `ralph run PLAN`, or write one with `ralph prd "your idea"`.'
+    )
+
+
+def _home(plan: str) -> PurePosixPath:
+    """The folder for a plan's progress and archive. tasks/ holds only PRDs."""
+    folder = PurePosixPath(plan).parent
+    return folder.parent if folder.name == "tasks" else folder
+
+
+def _under(folders: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    return [PurePosixPath(folder, name).as_posix() for folder in folders for name in names]
+
+
+def _first(root: Path, paths: list[str]) -> str | None:
+    """A link counts as the file that it points at."""
+    return next((found for path in paths if (root / path).is_file() and (found := inside(root, root / path))), None)

@@ -1,0 +1,55 @@
+"""When a run ended, even by SIGKILL or a power cut. Files changed after that are a person's, not the agent's."""
+
+import contextlib
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+_RENEW_EVERY = 2
+_LEASE = 5
+# The agent is killed a moment after the run.
+_GRACE = 0.05
+# Its input closes when Ralph dies.
+_WITNESS = 'read _; [ -f "$0" ] && echo ended > "$0"'
+
+
+def ended_at(folder: Path) -> float:
+    try:
+        return (folder / "alive").stat().st_mtime + _GRACE
+    except FileNotFoundError:
+        return 0
+
+
+@contextlib.contextmanager
+def witnessed(folder: Path) -> Iterator[None]:
+    """A file's time is kept just ahead of the clock, and a witness sets it to the moment of death."""
+    path, over = folder / "alive", threading.Event()
+
+    def renew() -> None:
+        with contextlib.suppress(OSError):
+            os.utime(path, (time.time() + _LEASE,) * 2)
+
+    def keep_renewing() -> None:
+        while not over.wait(_RENEW_EVERY):
+            renew()
+
+    path.write_text("")
+    renew()
+    renewer = threading.Thread(target=keep_renewing, daemon=True)
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WITNESS, path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={},
+        start_new_session=True,
+    ):
+        renewer.start()
+        try:
+            yield
+        finally:
+            over.set()
+            renewer.join()

@@ -1,0 +1,41 @@
+"""Notes left from another terminal: one file each, until a loop has taken them in."""
+
+import os
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.local.records import write_atomically
+from ralph_bot.loop.facts import Command, Remark
+from ralph_bot.loop.talk import MAX_NOTE_LENGTH
+from ralph_bot.model import digest
+
+AUTHOR = "the person running this loop"
+
+
+class Inbox:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / "notes"
+
+    def leave(self, text: str) -> None:
+        if not text.strip():
+            raise BadInput('The note is empty. Write it as in `ralph note "Keep the old flag working."`.')
+        if len(text) > MAX_NOTE_LENGTH:
+            raise BadInput(
+                f"A note holds at most {MAX_NOTE_LENGTH:,} characters. Put the rest in a file and name that."
+            )
+        write_atomically(self._folder / f"note-{time.time_ns()}-{os.getpid()}", text.strip().encode(errors="replace"))
+
+    def remarks(self, as_requests: bool = False) -> tuple[Remark, ...]:
+        """A finished loop wakes only for a request."""
+        now, remarks = datetime.now(UTC), []
+        for order, path in enumerate(sorted(self._folder.glob("note-*"))):
+            text = path.read_text(encoding="utf-8", errors="replace")
+            said, commands = ("", (Command("say", text),)) if as_requests else (text, ())
+            remarks.append(Remark(path.name, AUTHOR, True, (now, order), digest(text), said, commands=commands))
+        return tuple(remarks)
+
+    def remove(self, remarks: tuple[Remark, ...]) -> None:
+        for remark in remarks:
+            (self._folder / remark.key).unlink(missing_ok=True)

@@ -1,0 +1,126 @@
+"""The way back to the branch: after a run, after Ctrl+C, or at the next start after a crash."""
+
+import contextlib
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+
+from ralph_bot.config import Config
+from ralph_bot.local.branches import land, undo_agents_moves
+from ralph_bot.local.lifetime import ended_at
+from ralph_bot.local.records import Record, Records, write_atomically
+from ralph_bot.loop.absorb import absorb
+from ralph_bot.loop.halt import Halt, Reason
+from ralph_bot.loop.result import Failure, Fault, Result
+from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.objects import ABSENT, Changed
+from ralph_bot.steer.receiving import receive
+
+# Set for the agent and the gates, to the work tree's git folder.
+RUN_TAG = "RALPH_LOCAL_RUN"
+
+
+def come_back(checkout: Checkout, record: Record, files: str | None = None) -> None:
+    checkout.come_back(record.branch, record.head, files or record.start)
+    checkout.workspace.leave_out_nothing()
+    theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
+    record.products = [path for path in checkout.workspace.untracked() if path not in theirs]
+    Records(checkout.folder).arrive(record)
+
+
+def recover(checkout: Checkout, crashed: bool) -> list[str]:
+    """Close what a run left open, going only by what it had put on disk. Gives what there is to tell."""
+    records = Records(checkout.folder)
+    if (record := records.away()) is None:
+        return []
+    _end_strays(checkout, crashed)
+    if crashed:
+        checkout.workspace.leave_out_as_before()
+    ended = ended_at(checkout.folder) if crashed else float("inf")
+    tip_before = record.tips.get(record.branch)
+    told = undo_agents_moves(checkout, record, watched=not crashed)
+    tip = record.tips.get(record.branch)
+    if tip and tip == tip_before != record.head and checkout.merge_base(f"{record.head}^", record.head) == tip:
+        land(checkout, record)
+
+    left, files = checkout.workspace.agent_tree, None
+    stayed = checkout.branch() in (None, record.branch) and checkout.head() in (record.head, record.start)
+    if checkout.head_changed_at() > ended and not stayed:
+        _bring_back_settings(checkout, record, ended)
+        checkout.workspace.leave_out_nothing()
+    else:
+        tree = checkout.clear_up(record.start)
+        theirs = _changed_since(checkout, record, tree, ended)
+        files = checkout.objects.edited_tree(record.start, ((c.path, c.new_mode, c.new_blob) for c in theirs))
+        left = checkout.objects.without(tree, theirs) if left == "" else left
+    if _close_ticket(checkout, record, left):
+        told.append("The unfinished work is kept, and the next iteration starts from it.")
+    records.save(record)
+    if files:
+        come_back(checkout, record, files)
+    else:
+        records.arrive(record)
+    return told
+
+
+def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
+    """True if there was work to keep."""
+    state, objects = record.state, checkout.objects
+    if state.ticket is None:
+        return False
+    state.stop(Halt(reason=Reason.PAUSED))
+    ticket = state.ticket.model_copy(update={"start": record.start})
+    failure = Failure(fault=Fault.WITHDRAWN, message="The run was interrupted.")
+    result = Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
+    if tree and not ticket.step.is_read_only:
+        guarded = [change for change in objects.changes(record.start, tree) if change.path in record.guarded]
+        result.tree = objects.without(tree, guarded)
+    # The configuration on disk may be the agent's. The next attempt vets the patch under the real one.
+    received, patch = receive(objects, ticket, result, Config(), datetime.now(UTC), failure.message)
+    record.state, record.patch = absorb(state, received), patch or record.patch
+    return received.has_patch
+
+
+def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) -> list[Changed]:
+    """A person's changes after the crash. Checking out the branch, which drops the carried files, is none."""
+    committed = {change.path: change.old_blob for change in checkout.objects.changes(record.head, record.start)}
+    return [
+        change
+        for change in checkout.objects.changes(record.start, tree)
+        if _changed_at(checkout.root / change.path) > ended and committed.get(change.path) != change.new_blob
+    ]
+
+
+def _bring_back_settings(checkout: Checkout, record: Record, ended: float) -> None:
+    """A person has moved on to other commits, so the files are theirs, except a plan or setting that this cost them."""
+    carried = [c.path for c in checkout.objects.changes(record.head, record.start) if c.new_mode != ABSENT]
+    for path in dict.fromkeys([*carried, *record.guarded]):
+        file = checkout.root / path
+        wanted, committed = checkout.objects.read([f"{record.start}:{path}", f"{record.head}:{path}"])
+        found = file.read_bytes() if file.is_file() else None
+        dropped = path in carried and found in (None, committed)
+        if wanted is not None and found != wanted and (dropped or 0 < _changed_at(file) <= ended):
+            write_atomically(file, wanted)
+
+
+def _changed_at(path: Path) -> float:
+    try:
+        return path.lstat().st_ctime
+    except OSError:
+        return 0
+
+
+def _end_strays(checkout: Checkout, crashed: bool) -> None:
+    """What a killed run's agent started outside its process group, or a git command that Ctrl+C left running."""
+    if not crashed:
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error):
+                if child.name() == "git":
+                    child.wait(30)
+        return
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and process.environ().get(RUN_TAG) == str(checkout.git_dir):
+                process.kill()

@@ -1,0 +1,159 @@
+"""`ralph run`: from the checks to an exit status."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from types import FrameType
+
+from ralph_bot.agents.command import CommandAgent
+from ralph_bot.agents.registry import check_present, choose_agent
+from ralph_bot.errors import BadInput
+from ralph_bot.local import wording
+from ralph_bot.local.display import PlainScreen, Screen, screen_for_terminal
+from ralph_bot.local.lifetime import witnessed
+from ralph_bot.local.locks import work_tree_lock
+from ralph_bot.local.looping import Loop
+from ralph_bot.local.opening import Opened, open_loop, peek_at_loop
+from ralph_bot.local.records import Records
+from ralph_bot.local.recovery import come_back, recover
+from ralph_bot.local.settings import Flags, Settings
+from ralph_bot.loop.halt import Status
+from ralph_bot.repo.checkout import Checkout
+from ralph_bot.text.prompt import Material
+from ralph_bot.work.asking import prompt_for
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number
+
+
+def run(folder: Path, flags: Flags) -> int:
+    checkout = Checkout(folder)
+    with work_tree_lock(checkout), screen_for_terminal() as screen:
+        _clear_up_after_crash(checkout, screen)
+        try:
+            with _interruptible():
+                return _run_through_pauses(checkout, flags, screen)
+        except Interrupted as interruption:
+            screen.say("Interrupted. `ralph run` goes on from here.")
+            return interruption.exit_code
+
+
+def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int:
+    """During a pause the work tree is the person's again, so everything is checked afresh after it."""
+    is_first = True
+    while True:
+        with open_loop(checkout, flags, _check_agent, screen.say) as opened:
+            loop = Loop(opened, screen)
+            if is_first:
+                _introduce(opened, screen)
+                loop.go_on()
+            _sit(checkout, loop, screen)
+        is_first, state = False, loop.record.state
+        if loop.was_overtaken:
+            continue
+        if not (state.halt and state.halt.until):
+            screen.finish(wording.ending(state, loop.record.branch))
+            return 0 if state.status is Status.READY else 1
+        screen.pause(wording.cause(state.halt), state.halt.until)
+        while (left := (state.halt.until - datetime.now(UTC)).total_seconds()) > 0:
+            # In short naps: a laptop's sleep stops the clock that one long nap would go by.
+            time.sleep(min(left, 1))
+
+
+def _sit(checkout: Checkout, loop: Loop, screen: Screen) -> None:
+    """However it ends, the person is back on the branch."""
+    with witnessed(checkout.folder):
+        try:
+            checkout.workspace.forget_agent()
+            Records(checkout.folder).leave(loop.record)
+            checkout.detach(loop.record.start)
+            loop.run()
+            come_back(checkout, loop.record)
+        except BaseException:
+            _ignore_signals()
+            for line in recover(checkout, crashed=False):
+                screen.say(line)
+            raise
+
+
+def dry_run(folder: Path, flags: Flags) -> int:
+    """Print the next prompt, and nothing else on standard output."""
+    checkout, screen = Checkout(folder), PlainScreen(to_errors=True)
+    with work_tree_lock(checkout):
+        _clear_up_after_crash(checkout, screen)
+        opened = peek_at_loop(checkout, flags)
+        for line in opened.settings.no_effect:
+            screen.say(line)
+        loop = Loop(opened, screen)
+        loop.go_on()
+        loop.decide()
+        state = loop.record.state
+        if state.ticket is None:
+            screen.finish(["There is no next prompt.", *wording.ending(state, loop.record.branch)])
+            return 0 if state.status is Status.READY else 1
+        job, last = loop.job(state.ticket), state.ticket.last_attempt
+        patch = job.patch.decode(errors="replace") if last and last.has_patch else ""
+        material = Material(patch=patch, patch_applied=bool(patch))
+        try:
+            prompt = prompt_for(job, choose_agent(job.config, job.environment.for_agent), material)
+        except BadInput as error:
+            screen.say(str(error))
+            prompt = prompt_for(job, CommandAgent(""), material)
+    print(prompt, end="")
+    return 0
+
+
+def _check_agent(settings: Settings) -> None:
+    check_present(settings.config, os.environ)
+
+
+def _clear_up_after_crash(checkout: Checkout, screen: Screen) -> None:
+    if Records(checkout.folder).away():
+        screen.say("The last run was cut off. Clearing up after it.")
+        for line in recover(checkout, crashed=True):
+            screen.say(line)
+
+
+def _introduce(opened: Opened, screen: Screen) -> None:
+    screen.say(f"Plan {opened.layout.plan}, branch {opened.record.branch}.")
+    for line in opened.settings.no_effect:
+        screen.say(line)
+    if not any(gate.blocking for gate in opened.settings.config.quality_gates.values()):
+        screen.say("No blocking gate is configured. Add `quality_gates` to .ralph/config.toml to have changes checked.")
+    warned = opened.checkout.common_dir / "ralph" / "warned"
+    if not warned.exists():
+        screen.say(wording.RIGHTS)
+        warned.touch()
+
+
+def _ignore_signals() -> None:
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """The first signal ends the run. Later ones cannot cut the clearing up short."""
+
+    def interrupt(number: int, _: FrameType | None) -> None:
+        _ignore_signals()
+        raise Interrupted(number)
+
+    before = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number in _SIGNALS:
+        # `nohup` asks that a closed terminal should not end the run.
+        if not (number == signal.SIGHUP and before[number] == signal.SIG_IGN):
+            signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

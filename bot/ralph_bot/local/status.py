@@ -1,0 +1,166 @@
+"""`ralph status`: a loop in this work tree, or those of a repository on GitHub."""
+
+import tempfile
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.local import wording
+from ralph_bot.local.archive import layout_in_use
+from ralph_bot.local.layout import Layout
+from ralph_bot.local.locks import is_running
+from ralph_bot.local.notes import Inbox
+from ralph_bot.local.reading import read_plan_file, take_edit
+from ralph_bot.local.records import Records
+from ralph_bot.loop.halt import Status
+from ralph_bot.loop.replanning import adopt
+from ralph_bot.loop.state import State, StoryRecord
+from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.git import GitError, Remote
+from ralph_bot.repo.mirror import Mirror
+from ralph_bot.text.inert import one_line, plain
+
+_MARKS = {"passed": "x", "claimed": "?", "blocked": "!", "skipped": "-"}
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    status: str
+    state: State
+    # What the reader can do next.
+    advice: str
+    # What only a local loop, or only one on GitHub, has.
+    place: dict[str, Any] = field(default_factory=dict)
+    waiting_notes: int = 0
+
+    @property
+    def unread_notes(self) -> int:
+        return self.waiting_notes + sum(note.is_news for note in self.state.notes)
+
+    def document(self, verbose: bool) -> dict[str, Any]:
+        state, stories = self.state, []
+        for story in state.plan.in_order() if state.plan else []:
+            seen = state.stories.get(story.id) or StoryRecord()
+            entry = {"id": story.id, "title": story.title, "passes": story.passes, "standing": state.standing(story)}
+            stories.append(entry | {"attempts": seen.attempts, "commit": seen.commit, "notes": story.notes})
+        is_priced = any(run.usage.cost_usd is not None for run in state.ledger)
+        return {
+            **self.place,
+            "status": self.status,
+            "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause"}),
+            "current": state.ticket and {"step": state.ticket.step, "story": state.ticket.story},
+            "passed": len(state.stories_that_are("passed")),
+            "total": len(stories),
+            "iterations": state.iterations,
+            "cost_usd": state.cost_usd if is_priced else None,
+            "tokens": state.tokens or None,
+            "unread_notes": self.unread_notes,
+            "stories": stories,
+        } | ({"ledger": [run.model_dump(mode="json") for run in state.ledger]} if verbose else {})
+
+    def text(self, verbose: bool, with_stories: bool = True) -> str:
+        state = self.state
+        lines = [f"{self.title}: {self.status.replace('_', ' ')}", wording.totals(state)]
+        if state.ticket:
+            lines.append(f"Step: {wording.step(state, state.ticket)}")
+        if state.blocked_by:
+            lines.append(f"Waiting for {', '.join(state.blocked_by)}")
+        if self.unread_notes:
+            lines.append(f"Unread notes: {self.unread_notes}")
+        if state.plan and with_stories:
+            lines.append("")
+            for story in state.plan.in_order():
+                seen, standing = state.stories.get(story.id) or StoryRecord(), state.standing(story)
+                remark = (seen.commit or "")[:7] if standing in ("passed", "open") else standing
+                title = one_line(story.title, 100) + (f" ({remark})" if remark else "")
+                lines.append(f"[{_MARKS.get(standing, ' ')}] {story.id} {title}")
+                if verbose:
+                    lines += [f"      - {one_line(criterion)}" for criterion in story.acceptance_criteria]
+                    lines += [f"      Notes: {one_line(story.notes, 500)}"] if story.notes else []
+            lines.append("")
+        if verbose and state.ledger:
+            for run in state.ledger:
+                gates = f" Gates: {wording.gates(run.gates)}." if run.gates else ""
+                lines.append(f"{run.at.astimezone():%Y-%m-%d %H:%M} {wording.outcome(run)}{gates}")
+            lines.append("")
+        if state.halt:
+            lines += [wording.cause(state.halt), *(wording.detail(state.halt.detail) if verbose else ())]
+        return plain("\n".join([*lines, self.advice]).strip())
+
+
+def local_report(folder: Path, named: Path | None = None) -> Report:
+    checkout = Checkout(folder)
+    running = is_running(checkout)
+    # While a run is away from its branch, the plan on disk may be the agent's.
+    if record := Records(checkout.folder).away():
+        state, plan = record.state, record.plan_file
+        status = "running" if running else "interrupted"
+    else:
+        layout = layout_in_use(checkout, named)
+        state, plan = _state_at_rest(checkout, layout), layout.plan
+        status = _status_at_rest(state)
+    if running:
+        advice = "The run goes on by itself." if state.halt else ""
+    elif state.halt:
+        advice = wording.remedy(state.halt)
+    else:
+        advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` goes on.")
+    place = {"plan": plan, "branch": state.base_branch, "running": running}
+    waiting = len(Inbox(checkout.folder).remarks())
+    return Report(f"{plan} on {state.base_branch}", status, state, advice, place, waiting)
+
+
+def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
+    """As the next run would find it, with a person's edits to the plan."""
+    records, current = Records(checkout.folder), checkout.branch() or "HEAD"
+    file = read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
+    record = records.load(current, layout.plan)
+    if record and record.state.plan and file.branch not in (None, current, record.state.plan.branch_name):
+        record = None
+    if record is None and file.branch in checkout.tips() and (elsewhere := records.load(file.branch, layout.plan)):
+        return elsewhere.state
+    branch = file.branch or current
+    state = (
+        record.state if record else State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
+    )
+    if (record is None or take_edit(record, file, layout)) and file.plan:
+        adopt(state, file.plan)
+    return state
+
+
+def _status_at_rest(state: State) -> str:
+    if state.halt:
+        return state.status.value
+    if state.plan and not state.stories_that_are("open", "claimed", "blocked"):
+        return "complete"
+    return "open" if state.ledger else "not_started"
+
+
+def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> list[Report]:
+    """Read from the state refs, so it costs no API quota."""
+    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
+        mirror = Mirror(Path(scratch), remote)
+        try:
+            survey = mirror.survey()
+        except GitError as error:
+            raise RalphError(
+                f"{repo} cannot be read. Check its name, and that your token may read it.\n{error}"
+            ) from error
+        if issue is not None and survey.state_commit(issue) is None:
+            raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
+        issues = [issue] if issue is not None else sorted(survey.loops)
+        mirror.fetch(*filter(None, map(survey.state_commit, issues)))
+        states = [stored.state for number in issues if (stored := mirror.stored(survey, number))]
+    reports = []
+    for state in states:
+        link = f"{url}/issues/{state.issue}"
+        place = {"repo": repo, "issue": state.issue, "title": state.brief.title, "branch": state.branch, "url": link}
+        needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
+        advice = f"The status comment says what to do: {link}" if needs_person else link
+        reports.append(
+            Report(f"#{state.issue} {one_line(state.brief.title)}", state.status.value, state, advice, place)
+        )
+    return reports

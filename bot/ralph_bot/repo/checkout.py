@@ -1,0 +1,257 @@
+"""A person's own checkout: its branches, its uncommitted files, and the way out of it and back."""
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.model import digest
+from ralph_bot.repo.git import Git, Identity
+from ralph_bot.repo.objects import ABSENT, Changed, Objects
+from ralph_bot.repo.workspace import Workspace
+
+HEADS = "refs/heads/"
+# Git keeps refs under refs/worktree/ apart for each work tree.
+_OWN_REFS = "refs/worktree/ralph/"
+INTERRUPTED_REF = f"{_OWN_REFS}interrupted"
+_CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+class WatchedWorkspace(Workspace):
+    """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
+
+    def __init__(self, path: Path, folder: Path) -> None:
+        # What a killed run had left out of the change must stay out until that run is cleared up.
+        excludes = folder / "excludes"
+        self._left_out = excludes.read_bytes() if excludes.exists() else b""
+        super().__init__(path)
+        self._excludes_file, self._at_first = excludes, excludes.read_bytes()
+        self._stage = folder / "agent-tree"
+
+    def leave_out_as_before(self) -> None:
+        self._excludes_file.write_bytes(self._at_first + b"\n" + self._left_out)
+
+    def leave_out_nothing(self) -> None:
+        self._excludes_file.write_bytes(self._at_first)
+
+    def forget_agent(self) -> None:
+        self._stage.unlink(missing_ok=True)
+
+    def hand_over(self) -> None:
+        super().hand_over()
+        self._stage.write_text("")
+
+    def snapshot(self) -> str:
+        tree = super().snapshot()
+        if self.agent_tree == "":
+            self._stage.write_text(tree)
+        return tree
+
+    @property
+    def agent_tree(self) -> str | None:
+        """None before the agent starts, and empty until its files have been taken."""
+        return self._stage.read_text() if self._stage.exists() else None
+
+
+@dataclass(frozen=True)
+class Landing:
+    """A commit for the branch, and the one from which the next attempt starts."""
+
+    commit: str
+    start: str
+
+
+class Checkout:
+    def __init__(self, folder: Path) -> None:
+        found = Git(folder).attempt("rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir")
+        if found.code:
+            cause = found.errors.strip().removeprefix("fatal: ")
+            raise BadInput(f"{folder} is not in a git work tree ({cause}). Go to your project, or run `git init`.")
+        self.root, self.git_dir, self.common_dir = (
+            (folder / line).resolve() for line in os.fsdecode(found.data).splitlines()
+        )
+        # Private to this work tree.
+        self.folder = self.git_dir / "ralph"
+        self.git = Git(self.root)
+        self.objects = Objects(self.git)
+        # The agent commits under this name, so the reflog tells its moves from those of people and other runs.
+        self.agent_name = f"Ralph agent {digest(self.git_dir)[:8]}"
+
+    @cached_property
+    def workspace(self) -> WatchedWorkspace:
+        """Only for the process that holds this work tree's lock."""
+        return WatchedWorkspace(self.root, self.folder)
+
+    @cached_property
+    def identity(self) -> Identity:
+        said = Git(self.root, "user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
+        if not (found := re.match(r"(.+) <(.*)> ", said.data.decode(errors="replace"))):
+            raise BadInput(
+                "Git does not know who you are, so Ralph cannot commit. "
+                'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
+            )
+        return Identity(found[1], found[2])
+
+    def branch(self) -> str | None:
+        """None on a detached HEAD."""
+        return os.fsdecode(self.git.attempt("symbolic-ref", "--quiet", "HEAD").data).strip().removeprefix(HEADS) or None
+
+    def head(self) -> str | None:
+        return self.git.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}").data.decode().strip() or None
+
+    def tips(self) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", HEADS).splitlines()
+        return {ref.removeprefix(HEADS): commit for ref, commit in (line.rsplit(" ", 1) for line in lines)}
+
+    def unfinished_operation(self) -> str | None:
+        return next((name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists()), None)
+
+    def is_on_a_branch(self, commit: str) -> bool:
+        return not self.git("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags")
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.attempt("merge-base", one, other).data.decode().strip() or None
+
+    def recent_subjects(self, commit: str) -> list[str]:
+        return self.git("log", "-20", "--no-show-signature", "--format=%s", commit, "--").splitlines()
+
+    def uncommitted(self) -> dict[str, bool]:
+        """Each path that differs from HEAD, and whether it is untracked."""
+        entries = self.workspace.git.paths("status", "--porcelain", "--untracked-files=all", "--no-renames")
+        return {entry[3:]: entry.startswith("??") for entry in entries}
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Whether they exist or not. A tracked file is never ignored."""
+        listing = os.fsencode("\0".join(paths))
+        said = self.git.attempt("check-ignore", "-z", "--stdin", stdin=listing, env={"GIT_LITERAL_PATHSPECS": "0"})
+        return {os.fsdecode(path) for path in said.data.split(b"\0") if path}
+
+    def modes(self, commit: str, paths: Collection[str]) -> dict[str, str]:
+        entries = self.git.paths("ls-tree", commit, "--", *paths)
+        return {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
+
+    def switch(self, branch: str, create: bool) -> None:
+        """Git itself refuses if an uncommitted file would be overwritten."""
+        how = ("--create", branch) if create else ("--no-guess", "--", branch)
+        said = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
+        if said.code:
+            raise BadInput(
+                f"Ralph cannot check out the plan's branch {branch}. Nothing was changed. Git says:\n"
+                f"{said.errors.strip()}\nDeal with that, or give the plan another `branchName`."
+            )
+
+    def carrying(self, head: str, paths: Collection[str]) -> str:
+        """A commit on no branch: `head`, with these files as they are on disk. No reset to it can lose them."""
+        if not paths:
+            return head
+        index = self.folder / "carried-index"
+        env = {"GIT_INDEX_FILE": str(index)}
+        index.with_suffix(".lock").unlink(missing_ok=True)
+        self.git("read-tree", head, env=env)
+        self.git(
+            "update-index", "--add", "--remove", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=env
+        )
+        start = self.objects.commit(self.git("write-tree", env=env), [head], _CARRIED.decode(), self.identity)
+        self.git("update-ref", f"{_OWN_REFS}start", start)
+        return start
+
+    def commit(
+        self,
+        parent: str,
+        tree: str,
+        message: str,
+        files: Mapping[str, tuple[str, bytes]],
+        held_back: Sequence[Changed],
+        private: Collection[str],
+    ) -> Landing:
+        """Commit the tree with `files` (mode, content) added, in one process, and move no branch.
+
+        The changes `held_back` and the files in `private` go only into the next starting point.
+        """
+
+        def data(content: bytes) -> bytes:
+            return b"data %d\n%b\n" % (len(content), content)
+
+        def header(ref: str, mark: int, text: bytes, after: str) -> bytes:
+            lines = f"commit {_OWN_REFS}{ref}\nmark :{mark}\ncommitter {self.identity} now\n"
+            return lines.encode() + data(text) + f'from {after}\nM 040000 {tree} ""\n'.encode()
+
+        def written(paths: Collection[str]) -> bytes:
+            return b"".join(
+                b"M %b inline %b\n%b" % (files[p][0].encode(), _quoted(p), data(files[p][1])) for p in paths
+            )
+
+        stream = header("commit", 1, message.encode(errors="replace"), parent)
+        for change in held_back:
+            action = "D" if change.old_mode == ABSENT else f"M {change.old_mode} {change.old_blob}"
+            stream += b"%b %b\n" % (action.encode(), _quoted(change.path))
+        stream += written([path for path in files if path not in private]) + b"\nget-mark :1\n"
+        if held_back or private:
+            stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
+        commits = self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream).split()
+        return Landing(commits[0], commits[-1])
+
+    def move(self, branch: str, old: str | None, new: str | None, why: str) -> None:
+        """Only if it is still at `old`. None: the branch does not exist."""
+        change = (HEADS + branch, new, old or "") if new else ("-d", HEADS + branch, old or "")
+        self.git("update-ref", "--no-deref", "-m", f"ralph: {why}", *change)
+
+    def moved_by_agent(self, branch: str, tip: str) -> bool:
+        mover = self.git.attempt("log", "--walk-reflogs", "-1", "--format=%gn", HEADS + branch, "--").data
+        committer = b"" if mover.strip() else self.git.attempt("log", "-1", "--format=%cn", tip, "--").data
+        return self.agent_name.encode() in mover + committer
+
+    def holds_new_commits(self, tip: str, known: Collection[str]) -> bool:
+        listing = "".join(f"^{commit}\n" for commit in known).encode()
+        return bool(self.git("rev-list", "-1", tip, "--stdin", "--not", "--remotes", stdin=listing))
+
+    def has_other_work_trees(self) -> bool:
+        return any((self.common_dir / "worktrees").glob("*"))
+
+    def head_changed_at(self) -> float:
+        return (self.git_dir / "HEAD").stat().st_ctime
+
+    def detach(self, start: str) -> None:
+        """The files are `start` already, so only HEAD and the index change."""
+        self.git("update-ref", "--no-deref", "HEAD", start)
+        self.git("read-tree", "--reset", start)
+        self.workspace.leave_out_untracked()
+
+    def clear_up(self, start: str) -> str:
+        """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.
+
+        That tree is also kept under INTERRUPTED_REF, whatever becomes of the files.
+        """
+        for name in ("index.lock", "HEAD.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
+        if (operation := self.unfinished_operation()) and operation != "bisect":
+            self.git.attempt(operation, "--quit")
+        self.git("update-ref", "--no-deref", "HEAD", start)
+        self.git("read-tree", start)
+        tree = Workspace.snapshot(self.workspace)
+        kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
+        self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)
+        return tree
+
+    def come_back(self, branch: str, head: str, files: str) -> None:
+        """From a detached HEAD to the branch. Where the tree `files` differs from `head`, that is left uncommitted."""
+        self.workspace.restore(files)
+        self.git("update-ref", "--no-deref", "HEAD", head)
+        if files != head:
+            self.git("reset", "--quiet")
+        self.git("switch", "--quiet", "--no-guess", "--ignore-other-worktrees", "--", branch)
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%b"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
