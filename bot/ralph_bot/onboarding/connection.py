@@ -20,6 +20,7 @@ def place_of_url(url: str) -> Place | None:
         url = f"ssh://{scp['host']}/{scp['path'].lstrip('/')}"
     try:
         parts = urlsplit(url.removeprefix("git+"))
+        port = f":{parts.port}" if parts.port and parts.scheme != "ssh" else ""
     except ValueError:
         return None
     repo, host = parts.path.strip("/").removesuffix(".git"), parts.hostname
@@ -31,8 +32,7 @@ def place_of_url(url: str) -> Place | None:
         return Place.at(repo, DEFAULT_API_URL)
     if host.endswith(".ghe.com"):
         return Place.at(repo, f"https://api.{host}")
-    origin = f"http://{parts.netloc.rpartition('@')[2]}" if parts.scheme == "http" else f"https://{host}"
-    return Place.at(repo, f"{origin}{f':{parts.port}' if parts.scheme == 'https' and parts.port else ''}/api/v3")
+    return Place.at(repo, f"{'http' if parts.scheme == 'http' else 'https'}://{host}{port}/api/v3")
 
 
 def find_place(folder: Path, repo_option: str | None = None) -> Place:

@@ -1,0 +1,150 @@
+import json
+
+import pytest
+import yaml
+
+from ralph_bot.config.load import parse_config
+from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.ci_workflows import as_pattern, ci_names
+from ralph_bot.onboarding.config_file import new_config
+from ralph_bot.onboarding.detection import detect
+
+
+def package(**fields):
+    return {"package.json": json.dumps(fields)}
+
+
+def lay_out(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+VENV = "python3 -m venv .venv && .venv/bin/pip install"
+PYTEST = {"test": ".venv/bin/python -m pytest"}
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "fix", "gates", "toolchain"),
+    [
+        ({}, None, None, {}, []),
+        (
+            {"requirements.txt": "flask", "tests/test_a.py": ""},
+            f"{VENV} -r requirements.txt pytest",
+            None,
+            PYTEST,
+            ["actions/setup-python"],
+        ),
+        (
+            {"pyproject.toml": '[project.optional-dependencies]\ntest = ["pytest", "black"]\ngpu = ["torch"]'},
+            f"{VENV} -e '.[test]'",
+            ".venv/bin/black .",
+            PYTEST,
+            ["actions/setup-python"],
+        ),
+        (
+            {"uv.lock": "", "pyproject.toml": '[dependency-groups]\ndev = ["pytest"]\n[tool.ruff.format]'},
+            "uv sync --locked --group=dev && uv pip install ruff",
+            ".venv/bin/ruff format .",
+            {"lint": ".venv/bin/ruff check .", **PYTEST},
+            ["astral-sh/setup-uv"],
+        ),
+        (
+            {"pyproject.toml": '[tool.poetry.group.dev.dependencies]\nmypy = "*"\nruff = "*"'},
+            "poetry install",
+            None,
+            {"lint": "poetry run ruff check .", "types": "poetry run mypy ."},
+            ["actions/setup-python", "pipx install poetry"],
+        ),
+        (
+            package(scripts={"test": 'echo "Error: no test specified" && exit 1', "format": "prettier --check ."}),
+            "npm install",
+            None,
+            {},
+            ["actions/setup-node"],
+        ),
+        (
+            package(scripts={"test": "vitest", "typecheck": "tsc", "fmt": "biome format"}) | {"pnpm-lock.yaml": ""},
+            "pnpm install --frozen-lockfile",
+            "pnpm run fmt",
+            {"types": "pnpm run typecheck", "test": "pnpm run test"},
+            ["actions/setup-node", "pnpm/action-setup"],
+        ),
+        (
+            package(packageManager="yarn@4.1.0") | {"yarn.lock": "__metadata:\n"},
+            "yarn install --immutable",
+            None,
+            {},
+            ["actions/setup-node", "corepack enable"],
+        ),
+        (
+            package(scripts={"test": "jest"}) | {"package-lock.json": "", "go.mod": "", "Makefile": "test:"},
+            "npm ci && go mod download",
+            "go fmt ./...",
+            {"node-test": "npm run test", "go-lint": "go vet ./...", "go-test": "go test ./..."},
+            ["actions/setup-node", "actions/setup-go"],
+        ),
+        (
+            {"Cargo.toml": "[workspace]"},
+            "cargo fetch",
+            "cargo fmt --all",
+            {"lint": "cargo clippy --workspace --all-targets", "test": "cargo test --workspace"},
+            ["rustup component add clippy rustfmt"],
+        ),
+        ({"pom.xml": "", "mvnw": ""}, None, None, {"test": "./mvnw --batch-mode verify"}, ["actions/setup-java"]),
+        (
+            {"build.gradle": "id 'com.diffplug.spotless'"},
+            None,
+            "gradle --no-daemon spotlessApply",
+            {"test": "gradle --no-daemon check"},
+            ["actions/setup-java"],
+        ),
+        (
+            {"Makefile": "lint := no\nall install:\ncheck: all\nfmt:\n"},
+            None,
+            "make fmt",
+            {"test": "make check"},
+            [],
+        ),
+    ],
+)
+def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, gates, toolchain):
+    proposal = detect(lay_out(tmp_path, files))
+    config = parse_config(new_config(proposal, {"agent": "claude"}).encode(), "config.toml").config
+    assert (config.setup, config.fix) == (setup, fix)
+    assert {name: gate.cmd for name, gate in config.quality_gates.items()} == gates
+    steps = map(yaml.safe_load, proposal.toolchain)
+    assert [step.get("run") or step["uses"].partition("@")[0] for step in steps] == toolchain
+
+
+def test_a_broken_project_file_is_named(tmp_path):
+    with pytest.raises(BadInput, match=r"package\.json cannot be read: .*line 1"):
+        detect(lay_out(tmp_path, {"package.json": "{,}"}))
+
+
+@pytest.mark.parametrize(
+    ("on", "is_ci"),
+    [
+        ("pull_request", True),
+        ("[push, release]", True),
+        ("{pull_request: {branches: [main]}}", True),
+        ("{pull_request: {types: [closed]}}", False),
+        ("{push: {branches: [main]}}", False),
+        ("{push: {branches: ['*']}}", False),
+        ("{push: {branches: ['**']}}", True),
+        ("{push: {branches: ['**', '!ralph/*']}}", False),
+        ("{push: {branches-ignore: [main]}}", True),
+        ("{push: {tags: ['v*']}}", False),
+        ("{schedule: [{cron: '0 0 * * *'}]}", False),
+    ],
+)
+def test_ci_is_what_runs_on_a_work_branch(tmp_path, on, is_ci):
+    lay_out(tmp_path / ".github/workflows", {"a.yaml": f"name: A\non: {on}", "ralph-relay.yml": "on: pull_request"})
+    assert ci_names(tmp_path) == (["A"] * is_ci, [])
+
+
+def test_a_workflow_with_no_name_goes_by_its_path(tmp_path):
+    lay_out(tmp_path / ".github/workflows", {"a.yml": "on: push", "b.yml": "on: [push"})
+    assert ci_names(tmp_path) == ([".github/workflows/a.yml"], [".github/workflows/b.yml"])
+    assert as_pattern("C++ [gcc]") == r"C\+\+ \[gcc\]"
