@@ -164,6 +164,9 @@ def _description():
             node["enum"].append(None)
         if isinstance(node.get("$ref"), str):
             node["$ref"] = f"urn:github{node['$ref']}"
+        # It says that an installation's account is a user and an enterprise at once.
+        if [part.get("$ref", "").rpartition("/")[2] for part in node.get("allOf", ())] == ["simple-user", "enterprise"]:
+            node["anyOf"] = node.pop("allOf")
         # GitHub means by this that null is one more choice, which OpenAPI 3.0 does not say.
         if node.get("nullable") is True and node.keys() & {"allOf", "oneOf", "anyOf"}:
             return {"anyOf": [node, {"enum": [None]}]}

@@ -39,6 +39,8 @@ def _head(call: Call, branch: str) -> str:
 
 @route("GET /git/ref/heads/<path:branch>", reads="contents")
 def get_ref(call: Call, branch: str) -> Any:
+    if not call.repo.refs:
+        raise Refusal(409, "Git Repository is empty.")
     ref, target = f"refs/heads/{branch}", {"type": "commit", **call.json.git_object("commits", _head(call, branch))}
     return {"ref": ref, "node_id": f"REF_{branch}", "url": f"{call.json.api}/git/{ref}", "object": target}
 

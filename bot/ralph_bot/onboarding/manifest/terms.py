@@ -9,7 +9,7 @@ from ralph_bot.forge.place import Place
 
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("workflow_run", "check_run", "check_suite", "status"),
+    *("pull_request_review_thread", "workflow_run", "check_suite", "status"),
 )
 # As GitHub's own pages name them.
 PURPOSES = {

@@ -1,0 +1,127 @@
+"""Runs `setup` and the gates in a throw-away clone, to find those that fail before any agent has touched them."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph_bot import process
+from ralph_bot.config import Config, Gate
+from ralph_bot.config.load import load_config
+from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
+from ralph_bot.onboarding.doctor.subject import Blocked, Subject
+from ralph_bot.repo.git import Git
+from ralph_bot.repo.workspace import Workspace
+from ralph_bot.text.excerpt import Excerpt
+from ralph_bot.work.environment import Environment
+
+_NOT_FOUND = 127
+
+
+def gates(folder: Path, subject: Subject | None, progress: Callable[[str], None]) -> Iterator[Finding]:
+    """On the commit that Ralph would start from, if the checkout has it; else on HEAD, with the checkout's settings."""
+    git = Git(folder)
+    if git.attempt("rev-parse", "--verify", "HEAD").code:
+        yield unknown(f"{folder} is not a checkout with a commit.", "Run this in a clone of the repository.")
+        return
+    top = Path(git("rev-parse", "--show-toplevel"))
+    if subject and subject.has_config:
+        config, base = subject.config, subject.config.base_branch or subject.branch
+        commit = subject.repository.branch_head(base) or ""
+        if git.attempt("cat-file", "-e", f"{commit}^{{commit}}").code:
+            yield unknown(f"This checkout lacks the newest commit of {base}.", "Run `git fetch`, then this again.")
+            return
+    else:
+        try:
+            config = load_config(lambda path: (top / path).read_bytes() if (top / path).is_file() else None).config
+        except BadInput as error:
+            yield failed("Ralph cannot use this checkout's configuration.", "Correct this.", str(error))
+            return
+        base, commit = "this checkout's HEAD", git("rev-parse", "HEAD")
+    if not config.quality_gates:
+        fix = "Add `quality_gates` to .ralph/config.toml; `ralph init` proposes some."
+        yield warning("There are none, so only CI would judge the agent's changes.", fix)
+    if config.quality_gates or config.setup:
+        absent = [name for name in config.gate_secrets if name not in os.environ] + _services(subject)
+        with tempfile.TemporaryDirectory(prefix="ralph-doctor-", ignore_cleanup_errors=True) as scratch:
+            yield from _Trial(Path(scratch), config, base, absent, progress).run(top, commit)
+
+
+def _services(subject: Subject | None) -> list[str]:
+    try:
+        return [f"the service {name}" for name in subject.main.services("work")] if subject else []
+    except Blocked:
+        return []
+
+
+@dataclass
+class _Trial:
+    scratch: Path
+    config: Config
+    base: str
+    # What the runner has and this machine may not.
+    absent: list[str]
+    progress: Callable[[str], None]
+
+    def run(self, checkout: Path, commit: str) -> Iterator[Finding]:
+        workspace = Workspace.create(self.scratch / "work")
+        # Not a work tree of the checkout, and with no remote: no git command of a gate's can reach back to it.
+        workspace.git("fetch", "--quiet", "--depth=1", "--no-tags", str(checkout), commit)
+        workspace.begin(commit)
+        if setup := self.config.setup:
+            gate = Gate(cmd=self._with_own_python(setup), timeout=self.config.setup_timeout)
+            if fault := self._try("`setup`", gate, "Correct `setup` in the configuration.", setup):
+                yield fault
+                if self.config.quality_gates:
+                    yield unknown("They were not run.", "They can be once `setup` passes.")
+                return
+            workspace.leave_out_untracked()
+        for name, gate in self.config.quality_gates.items():
+            fix = "Repair it, or set `blocking = false` for it." if gate.blocking else "Repair it, or remove it."
+            if fault := self._try(f"The gate {name}", gate, fix, gate.cmd):
+                yield fault
+            workspace.restore(commit)
+        names = [*(["setup"] if setup else []), *self.config.quality_gates]
+        yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
+
+    def _with_own_python(self, setup: str) -> str:
+        """`pip install -e .` must not point the person's own environment at a folder that is about to go."""
+        needs = re.search(r"\bpip3?\b", setup)
+        return (
+            f"python3 -m venv {shlex.quote(str(self.scratch / 'venv'))} || exit {_NOT_FOUND}\n{setup}"
+            if needs
+            else setup
+        )
+
+    def _env(self, environment: Environment) -> Mapping[str, str]:
+        env = {name: value for name, value in environment.for_gates.items() if name != "VIRTUAL_ENV"}
+        return {**env, "CI": "true", "PATH": f"{self.scratch / 'venv' / 'bin'}{os.pathsep}{env.get('PATH', '')}"}
+
+    def _try(self, what: str, gate: Gate, fix: str, shown: str) -> Finding | None:
+        self.progress(f"Running `{shown}` in a throw-away copy")
+        environment, excerpt = Environment(os.environ, self.config), Excerpt(1200)
+        try:
+            ended = process.run(
+                process.shell(gate.cmd),
+                cwd=self.scratch / "work" / gate.working_dir,
+                env={**self._env(environment), **gate.env},
+                timeout=gate.timeout,
+                on_line=lambda line: excerpt.add(environment.secrets.redact(line)),
+            )
+        except OSError as error:
+            return failed(f"{what} cannot start in {gate.working_dir}: {error.strerror}.", "Correct its `working_dir`.")
+        if ended.code == 0 and not ended.timed_out:
+            return None
+        if ended.code == _NOT_FOUND:
+            fix = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
+            return unknown(f"{what} needs a program that is not on this machine.", fix, excerpt.text())
+        how = f"timed out after {gate.timeout:g} seconds" if ended.timed_out else f"exited with {ended.code}"
+        if self.absent:
+            text = f"{what} {how}, perhaps for want of {', '.join(self.absent)}."
+            return unknown(text, "The runner has that. Read the output, and judge.", excerpt.text())
+        verdict = Verdict.FAILED if gate.blocking else Verdict.WARNING
+        return Finding(verdict, f"{what} already fails on {self.base}: `{shown}` {how}.", fix, excerpt.text())

@@ -1,0 +1,42 @@
+"""Checks the repository itself, its configuration and its label."""
+
+from collections.abc import Iterator
+
+from ralph_bot.errors import BadInput
+from ralph_bot.loop.state import LABEL
+from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, warning
+from ralph_bot.onboarding.doctor.subject import Subject
+
+
+def repository(subject: Subject) -> Iterator[Finding]:
+    if subject.summary.archived:
+        yield failed("It is archived.", f"Unarchive it at {subject.page('settings')}")
+    if not subject.summary.has_issues:
+        yield failed("Issues are turned off.", f"Turn on Issues, under Features, at {subject.page('settings')}")
+    if subject.head is None:
+        yield failed(f"There is no commit on {subject.branch}.", "Commit what `ralph init` writes, and push it.")
+    else:
+        yield ok(f"{subject.place.repo}, with {subject.branch} at {subject.head[:7]}.")
+
+
+def configuration(subject: Subject) -> Iterator[Finding]:
+    try:
+        loaded = subject.loaded
+    except BadInput as error:
+        yield failed(f"Ralph cannot use the one on {subject.branch}.", "Correct this, and push it.", str(error))
+        return
+    base = loaded.config.base_branch
+    if base and not subject.repository.branch_head(base):
+        yield failed(f"`base_branch` is {base}, which does not exist.", "Push that branch, or correct the key.")
+    if loaded.file is None:
+        yield warning(f"There is none on {subject.branch}.", "Run `ralph init`, and push .ralph/config.toml.")
+    else:
+        yield ok(f"{loaded.file} is valid.")
+
+
+def label(subject: Subject) -> Iterator[Finding]:
+    if subject.settings.has_label(LABEL):
+        yield ok(f"`{LABEL}` exists.")
+    else:
+        fix = f"Run `ralph init` with a token, or `gh label create {LABEL} --repo {subject.place.repo}`."
+        yield failed(f"There is no label `{LABEL}`, which starts a loop.", fix)

@@ -1,0 +1,99 @@
+"""A workflow file, read for what it needs and what it listens to."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.ci_workflows import FOLDER, _runs_on_work_branches
+
+
+@dataclass(frozen=True)
+class WorkflowFile:
+    file: str
+    document: dict[str, Any]
+
+    @classmethod
+    def parse(cls, file: str, data: bytes) -> "WorkflowFile":
+        try:
+            # Every scalar stays text: YAML 1.1 would read the key `on` as true.
+            document = yaml.load(data, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+            raise BadInput(f"{FOLDER}/{file} is not valid YAML{line}.") from error
+        return cls(file, _table(document))
+
+    @property
+    def name(self) -> str:
+        return str(self.document.get("name") or f"{FOLDER}/{self.file}")
+
+    @property
+    def triggers(self) -> dict[str, dict[str, Any]]:
+        on = self.document.get("on")
+        if isinstance(on, dict):
+            return {event: _table(terms) for event, terms in on.items()}
+        return {event: {} for event in _words(on)}
+
+    def filter(self, event: str, key: str) -> list[str]:
+        return _words(self.triggers.get(event, {}).get(key))
+
+    @property
+    def is_ci(self) -> bool:
+        """Whether a push to a pull request of Ralph's starts it."""
+        return _runs_on_work_branches(self.document.get("on"))
+
+    def job(self, name: str) -> dict[str, Any]:
+        return _table(_table(self.document.get("jobs")).get(name))
+
+    def steps(self, job: str) -> list[dict[str, Any]]:
+        steps = self.job(job).get("steps")
+        return [_table(step) for step in steps] if isinstance(steps, list) else []
+
+    def services(self, job: str) -> list[str]:
+        return list(_table(self.job(job).get("services")))
+
+    def lacks(self, job: str, wanted: dict[str, str]) -> list[str]:
+        granted = self.job(job).get("permissions", self.document.get("permissions"))
+        if granted == "write-all":
+            return []
+        return [
+            f"{name}: {level}" for name, level in wanted.items() if _table(granted).get(name) not in (level, "write")
+        ]
+
+    def given(self, job: str, section: str) -> dict[str, str]:
+        """A job's `env` or `with`, from every level."""
+        holders = (self.document, self.job(job), *self.steps(job))
+        return {name: str(value) for holder in holders for name, value in _table(holder.get(section)).items()}
+
+
+def secrets_in(value: str) -> set[str]:
+    return {name.upper() for name in re.findall(r"\bsecrets\.(\w+)", value)}
+
+
+def selects(patterns: list[str], name: str) -> bool:
+    """GitHub's filter patterns: the last that matches decides."""
+    matching = [pattern for pattern in patterns if _matches(pattern.removeprefix("!"), name)]
+    return bool(matching) and not matching[-1].startswith("!")
+
+
+def _matches(pattern: str, name: str) -> bool:
+    def translate(token: re.Match[str]) -> str:
+        text = token[0]
+        if text in ("+", "?") or (text[0] == "[" and len(text) > 1):
+            return text
+        return {"**": ".*", "*": "[^/]*"}.get(text) or re.escape(text[-1])
+
+    try:
+        return bool(re.fullmatch(re.sub(r"\\.|\*\*|\[[\w-]+\]|.", translate, pattern), name))
+    except re.error:
+        return False
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _words(value: object) -> list[str]:
+    return [str(word) for word in value] if isinstance(value, list) else [str(value)] if value else []

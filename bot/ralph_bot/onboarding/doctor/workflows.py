@@ -1,0 +1,110 @@
+"""Checks Ralph's workflows, and that Actions will run them."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from ralph_bot.errors import BadInput
+from ralph_bot.forge.app import SERVER_PERMISSIONS
+from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.onboarding.ci_workflows import FOLDER
+from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
+from ralph_bot.onboarding.doctor.subject import Blocked, Subject
+from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, selects
+
+_NEEDS = {
+    "work": {"contents": "read", "actions": "read"},
+    "steer": {name.replace("_", "-"): level for name, level in SERVER_PERMISSIONS.items()},
+}
+
+
+def workflows(subject: Subject) -> Iterator[Finding]:
+    faults = list(_faults_of(subject, WORKFLOW))
+    yield from faults
+    try:
+        files = [WORKFLOW] if subject.has_server else [WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW]
+    except Blocked:
+        return
+    yield from _gaps(subject)
+    for file in files[1:]:
+        yield from _faults_of(subject, file)
+    yield ok(f"On {subject.branch}: {', '.join(files)}.")
+
+
+def _renew(subject: Subject) -> str:
+    return f"Run `ralph init`, commit what it writes, and push it to {subject.branch}."
+
+
+def _faults_of(subject: Subject, file: str) -> Iterator[Finding]:
+    try:
+        found = subject.workflow(file)
+    except BadInput as error:
+        yield failed(str(error), f"Correct that, or delete the file and start again. {_renew(subject)}")
+        return
+    if found is None:
+        yield failed(f"{FOLDER}/{file} is not on {subject.branch}.", _renew(subject))
+    # Ralph itself turns the sweep on and off.
+    elif file != SWEEP_WORKFLOW and (state := subject.settings.workflow_state(file)) != "active":
+        how = state.replace("_", " ") if state else "unknown to Actions"
+        yield failed(f"{file} is {how}.", f"Enable it at {subject.page(f'actions/workflows/{file}')}")
+
+
+def _gaps(subject: Subject) -> Iterator[Finding]:
+    main = subject.main
+    events = ["workflow_dispatch"] if subject.has_server else ["workflow_dispatch", "issues", "issue_comment"]
+    if deaf := [event for event in events if event not in main.triggers]:
+        yield failed(f"{WORKFLOW} does not start on {', '.join(deaf)}.", _renew(subject))
+    for job, needs in _NEEDS.items():
+        oidc = {"id-token": "write"} if job == "steer" and subject.has_server else {}
+        if lacking := main.lacks(job, needs | oidc):
+            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _renew(subject))
+
+
+def actions(subject: Subject) -> Iterator[Finding]:
+    policy, page = subject.settings.actions_policy(), subject.page("settings/actions")
+    if not policy.enabled:
+        yield failed("GitHub Actions is turned off.", f"Turn it on at {page}")
+        return
+    if policy.allowed is None and not policy.only_local:
+        yield ok("It is on, and allows any action.")
+        return
+    own = ("./", "$/", "docker://", f"{subject.place.repo.partition('/')[0].lower()}/")
+    used = {str(step["uses"]) for job in _NEEDS for step in subject.main.steps(job) if "uses" in step}
+    # Ralph's actions use these in turn.
+    used |= {"actions/upload-artifact@*"}
+    refused = sorted(uses for uses in used if not uses.lower().startswith(own) and not _allows(policy.allowed, uses))
+    if refused:
+        verdict = unknown if policy.allows_verified else failed
+        unless = ", unless their creators are verified" if policy.allows_verified else ""
+        yield verdict(f"Its policy does not allow {', '.join(refused)}{unless}.", f"Allow them at {page}")
+    yield ok(f"It is on, and allows the actions that {WORKFLOW} names.")
+
+
+def _allows(patterns: list[str] | None, uses: str) -> bool:
+    """A pattern that names a repository covers the actions in its folders."""
+    path, _, ref = uses.lower().partition("@")
+    names = (uses.lower(), f"{'/'.join(path.split('/')[:2])}@{ref}")
+    hits = [p for p in patterns or () if any(fnmatchcase(name, p.lower().removeprefix("!")) for name in names)]
+    return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
+
+
+def relay(subject: Subject) -> Iterator[Finding]:
+    if subject.has_server:
+        yield ok("Not needed: the server hears when CI ends.")
+        return
+    heard = _relay(subject).filter("workflow_run", "workflows")
+    if missing := [ci.name for ci in subject.ci if not selects(heard, ci.name)]:
+        yield warning(
+            f"It does not list {', '.join(missing)}: Ralph would learn of a result only at a sweep, maybe hours later.",
+            f"Run `ralph init`, or add to `workflows:` in {RELAY_WORKFLOW}; then push.",
+        )
+    names = ", ".join(ci.name for ci in subject.ci)
+    yield ok(f"It lists every CI workflow: {names}." if names else "No workflow runs on pull requests.")
+
+
+def _relay(subject: Subject) -> WorkflowFile:
+    try:
+        if found := subject.workflow(RELAY_WORKFLOW):
+            return found
+    except BadInput:
+        pass
+    raise Blocked(f"a valid {RELAY_WORKFLOW} is on {subject.branch}")

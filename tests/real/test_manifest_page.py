@@ -1,0 +1,37 @@
+"""The page that creates the App, in headless Chromium. Its screenshots are left in pytest's tmp_path."""
+
+import json
+import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from ralph_bot.forge.place import Place
+from ralph_bot.onboarding.manifest import create_app
+from ralph_bot.sandbox.apps import apps_of
+from ralph_bot.sandbox.things import Token
+from tests.rig.conformance import faults
+
+HERE = Path(__file__).parent
+
+
+def test_a_person_creates_and_installs_the_app_and_a_wrong_state_is_refused(site, tmp_path):
+    site.create_repo("acme/app")
+    place, token, opened = Place.at("acme/app", site.api_url), site.issue_token(Token("alice")), Future()
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(create_app, place, print, token=token, open_browser=opened.set_result, patience=200)
+        script = ["node", HERE / "manifest_page.cjs", HERE.parents[1] / ".tools", opened.result(60), tmp_path]
+        seen = json.loads(subprocess.run(script, check=True, stdout=subprocess.PIPE, timeout=300).stdout)
+
+    assert "Contents\tWrite" in seen["create"]
+    assert "It has no webhook" in seen["create"]
+    assert "This link is not from this set-up" in seen["refused"]
+    assert "Only select repositories" in seen["install"]
+    assert "ralph-for-acme is installed" in seen["done"]
+    assert seen["errors"] == []
+
+    (_, app), credentials = apps_of(site), result.result()
+    assert (credentials.app_id, credentials.private_key, credentials.webhook_secret) == (str(app.id), app.pem, None)
+    assert app.permissions == {"contents": "write", "pull_requests": "write", "metadata": "read"}
+    assert app.installation_on("acme/app")
+    assert sum("conversions" in exchange.path for exchange in site.traffic) == 1
+    assert faults(site.traffic) == []
