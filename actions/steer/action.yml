@@ -39,4 +39,6 @@ runs:
         RALPH_APP_ID: ${{ inputs.app-id }}
         RALPH_PRIVATE_KEY: ${{ inputs.private-key }}
         RALPH_TOKEN_URL: ${{ inputs.token-url }}
+        # A server hears when checks end, so no job need wait for them.
+        RALPH_CHECKS_POLL: ${{ env.RALPH_CHECKS_POLL || (inputs.token-url && '0') }}
       run: exec "$RUNNER_TEMP/ralph/venv/bin/python" -I -m ralph_bot steer "$INPUT_TARGET"

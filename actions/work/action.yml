@@ -27,7 +27,7 @@ runs:
         INPUT_ISSUE: ${{ inputs.issue }}
         INPUT_TICKET: ${{ inputs.ticket }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
-        RALPH_AGENT_VERSION: ${{ inputs.agent-version }}
+        RALPH_AGENT_VERSION: ${{ inputs.agent-version || env.RALPH_AGENT_VERSION }}
         RALPH_INSTALL_AGENTS_IN: ${{ runner.temp }}/ralph/agents
       # -I keeps the work tree and the project's PYTHON* variables away from Ralph's own imports.
       run: >-

@@ -26,7 +26,7 @@ def ci_names(root: Path) -> tuple[list[str], list[str]]:
         except (OSError, yaml.YAMLError):
             unreadable.append(file)
             continue
-        if isinstance(document, dict) and _runs_on_work_branches(document.get("on")):
+        if isinstance(document, dict) and runs_on_work_branches(document.get("on")):
             names.add(str(document.get("name") or file))
     return sorted(names), unreadable
 
@@ -36,7 +36,7 @@ def as_pattern(name: str) -> str:
     return re.sub(r"[][*+?\\]|^!", r"\\\g<0>", name)
 
 
-def _runs_on_work_branches(on: Any) -> bool:
+def runs_on_work_branches(on: Any) -> bool:
     events = on if isinstance(on, dict) else dict.fromkeys(map(str, _listed(on)))
     for name in {"pull_request", "pull_request_target"} & events.keys():
         types = events[name].get("types") if isinstance(events[name], dict) else None

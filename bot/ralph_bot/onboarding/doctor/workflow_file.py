@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.ci_workflows import FOLDER, _runs_on_work_branches
+from ralph_bot.onboarding.ci_workflows import FOLDER, runs_on_work_branches
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class WorkflowFile:
     @property
     def is_ci(self) -> bool:
         """Whether a push to a pull request of Ralph's starts it."""
-        return _runs_on_work_branches(self.document.get("on"))
+        return runs_on_work_branches(self.document.get("on"))
 
     def job(self, name: str) -> dict[str, Any]:
         return _table(_table(self.document.get("jobs")).get(name))
