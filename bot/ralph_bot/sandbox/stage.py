@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.repo.git import Git, Identity
@@ -53,6 +53,10 @@ class Options:
     def check(self) -> None:
         if self.agent and self.agent_command:
             raise BadInput("Pass either --agent or --agent-command, not both.")
+        if self.agent not in (None, "auto", *AGENTS):
+            raise BadInput(f"Ralph knows no agent {self.agent!r}. Name one of {', '.join(AGENTS)}.")
+        if self.agent_command is not None and not self.agent_command.strip():
+            raise BadInput("--agent-command is empty. Give the shell command that starts the agent.")
         if self.repo and not (self.issue or self.serve):
             raise BadInput("--repo needs --issue FILE: a text file whose first line is the issue's title.")
         if self.issue and self.is_scripted:
