@@ -3,16 +3,19 @@
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ralph_bot.repo.git import ACTIONS_BOT, Git
-from ralph_bot.repo.objects import Objects
+from ralph_bot.repo.meddling import Checkpoint
+from ralph_bot.repo.objects import SUBMODULE, Objects
 
 # Never part of a change, even where the repository forgets to ignore them.
 _LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
-_INSTALLED = ("node_modules", ".venv", "venv", "vendor", "target")
-_HALF_DONE = ("index.lock", "HEAD.lock", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_INSTALLED = ("node_modules", ".venv", "venv", "vendor", ".tox", ".nox", ".yarn")
+# A virtual environment, and Cargo's target folder, which Cargo itself keeps true to the sources.
+_INSTALLED_HOLDS = ("pyvenv.cfg", ".rustc_info.json")
 
 
 class Workspace:
@@ -28,6 +31,11 @@ class Workspace:
         self.objects = Objects(self.git)
         self._start = ""
         self._ignored_before: set[str] = set()
+        self._checkpoint: Checkpoint | None = None
+        # By the file system's clock: what was written later is the attempt's doing.
+        self.began = 0
+        # What the last snapshot could not take.
+        self.left_behind: list[str] = []
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
@@ -36,6 +44,14 @@ class Workspace:
         if not (path / ".git").exists():
             Git(path)("init", "--quiet")
         return cls(path)
+
+    def fetch_head_of(self, source: Path) -> str:
+        """A commit to begin from: the last of another repository on this machine, or an empty one."""
+        head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").data.decode().strip()
+        if not head:
+            return self.objects.commit(self.snapshot(), [], "Empty", ACTIONS_BOT)
+        self.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(source), "HEAD")
+        return head
 
     def begin(self, commit: str) -> None:
         """Detached, so that nothing the agent commits lands on a branch."""
@@ -47,57 +63,86 @@ class Workspace:
         """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
         wanted = set(but)
         paths = self.git.paths("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
+        if any(path.endswith("/") for path in paths):
+            # File by file, so that what the agent adds to such a folder still counts.
+            whole = tuple(path for path in paths if is_installed(self.path / path))
+            paths = [*whole, *(path for path in self.untracked() if not path.startswith(whole))]
+        self._exclude(path for path in paths if path not in wanted)
+
+    def _exclude(self, paths: Iterable[str]) -> None:
         with self._excludes.open("ab") as file:
             for path in paths:
-                if path not in wanted and "\n" not in path:
-                    file.write(b"\n/" + os.fsencode(re.sub(r"[][*?\\ ]", r"\\\g<0>", path)))
+                file.write(b"\n/" + os.fsencode(re.sub(r"[][*?\\ ]", r"\\\g<0>", path).replace("\n", "?")))
 
     def untracked(self) -> list[str]:
         return self.git.paths("ls-files", "--others", "--exclude-standard")
 
+    def ignored(self) -> list[str]:
+        """An ignored folder is named in place of its files."""
+        paths = self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        # Git also names a folder that is not ignored itself but holds only ignored files.
+        parents = {f"{parent}/" for path in paths for parent in Path(path).parents}
+        return [path for path in paths if path not in parents]
+
+    def now(self) -> int:
+        """The time that a file written now gets, which lags behind the system's."""
+        (self._own / "clock").touch()
+        return (self._own / "clock").stat().st_ctime_ns
+
+    def note_what_is_here(self) -> None:
+        """What is ignored now stays so whatever becomes of .gitignore, or a user's .env could be committed."""
+        self._ignored_before = set(self.ignored())
+        self._exclude(self._ignored_before)
+        self.began = self.now()
+
     def hand_over(self) -> None:
         """Remember how things stand before someone else runs here."""
-        shutil.copy2(self.git_dir / "index", self._own / "index")
-        self._ignored_before = set(self._ignored())
+        self._checkpoint = Checkpoint(self.git, self.git_dir, self._start)
 
     def take_back(self) -> None:
-        """Undo what was done to HEAD and the index, such as commits or `skip-worktree`, and keep the files."""
-        for name in _HALF_DONE:
-            (self.git_dir / name).unlink(missing_ok=True)
-        for name in ("rebase-merge", "rebase-apply", "sequencer"):
-            shutil.rmtree(self.git_dir / name, ignore_errors=True)
-        shutil.copy2(self._own / "index", self.git_dir / "index")
-        self.git("update-ref", "--no-deref", "HEAD", self._start)
+        """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
+        assert self._checkpoint, "hand_over comes first"
+        self._checkpoint.return_to()
 
-    def set_aside_new_ignored_files(self) -> list[str]:
+    def set_aside_new_ignored_files(self, but: Iterable[str] = ()) -> list[str]:
         """They would not be committed, so the gates must not see them. Installed dependencies stay."""
-        new = [path for path in self._ignored() if path not in self._ignored_before and not self._was_there(path)]
-        moved = [path for path in new if Path(path).name not in _INSTALLED and os.path.lexists(self.path / path)]
-        for path in moved:
-            target = self._own / "aside" / path
-            if os.path.lexists(self.path / path):
-                shutil.rmtree(target, ignore_errors=True)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(self.path / path, target)
+        staying = self._ignored_before | set(but)
+        moved = [
+            path
+            for path in self.ignored()
+            if not any(name in staying for name in (path, *(f"{parent}/" for parent in Path(path).parents)))
+            and not (path.endswith("/") and any(old.startswith(path) for old in staying))
+            and not is_installed(self.path / path)
+        ]
+        if moved:
+            (self._own / "aside").mkdir(exist_ok=True)
+            aside = Path(tempfile.mkdtemp(prefix=f"{self._start[:7]}-", dir=self._own / "aside"))
+            for path in moved:
+                (aside / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(self.path / path, aside / path)
         return moved
-
-    def _was_there(self, path: str) -> bool:
-        """Git names a folder in place of its files when all of them are ignored, so the two lists can differ."""
-        inside = any(f"{parent}/" in self._ignored_before for parent in Path(path).parents)
-        return inside or (path.endswith("/") and any(old.startswith(path) for old in self._ignored_before))
-
-    def _ignored(self) -> list[str]:
-        return self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
 
     def snapshot(self) -> str:
         """The tree that a commit of everything here would have."""
-        self.git.attempt("add", "--all", "--ignore-errors")
+        refused = self.git.attempt("add", "--all", "--ignore-errors").code
+        self.left_behind = [*(self.untracked() if refused else []), *self._edited_submodules()]
         return self.git("write-tree")
+
+    def _edited_submodules(self) -> list[str]:
+        if not (self.path / ".gitmodules").exists():
+            return []
+        entries = self.git.paths("ls-files", "--stage")
+        paths = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
+        return [path for path in paths if _is_edited(self.path / path)]
+
+    def sweep(self) -> None:
+        """Remove what no commit would hold and nothing ignores, such as empty folders."""
+        self.git("clean", "--quiet", "--force", "--force", "-d")
 
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
         self.git("read-tree", "--reset", "-u", tree)
-        self.git("clean", "--quiet", "--force", "--force", "-d")
+        self.sweep()
 
     def apply(self, patch: bytes) -> bool:
         """All of it, or nothing."""
@@ -120,6 +165,17 @@ class Workspace:
         listing = os.fsencode("\0".join(paths))
         fields = self.git.raw("check-attr", "-z", "--stdin", "filter", stdin=listing).split(b"\0")
         return [os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"]
+
+
+def is_installed(path: Path) -> bool:
+    """Whether it holds dependencies, which are slow to replace and are not the project's own code."""
+    return path.name in _INSTALLED or any(os.path.exists(path / name) for name in _INSTALLED_HOLDS)
+
+
+def _is_edited(submodule: Path) -> bool:
+    if (submodule / ".git").exists():
+        return bool(Git(submodule).attempt("status", "--porcelain", "--untracked-files=no").data)
+    return submodule.is_dir() and any(submodule.iterdir())
 
 
 def _users_excludes(path: Path) -> str:

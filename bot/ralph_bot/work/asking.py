@@ -39,26 +39,21 @@ def _text(data: bytes) -> str:
 
 
 def ask(job: Job, agent: Agent, material: Material) -> Answer:
-    """Afterwards the files are as the agent left them, and git is as it was before."""
     ticket, config = job.ticket, job.config
     job.prompt = prompt_for(job, agent, material)
     job.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
-    job.workspace.hand_over()
-    try:
-        with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
-            request = Request(
-                prompt=job.prompt,
-                cwd=job.workspace.path,
-                scratch=Path(scratch),
-                env={**job.environment.for_agent, "RALPH_STEP": ticket.step, "RALPH_STORY_ID": ticket.story or ""},
-                read_only=ticket.step.is_read_only,
-                model=ticket.model,
-                extra_args=tuple(config.agent_args),
-                base_url=config.base_url,
-                budget_usd=ticket.budget_usd,
-                max_turns=config.max_turns,
-            )
-            answer = run_agent(agent, request, config.agent_timeout, lambda line: job.transcript.append(job.show(line)))
-    finally:
-        job.workspace.take_back()
+    with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
+        request = Request(
+            prompt=job.prompt,
+            cwd=job.workspace.path,
+            scratch=Path(scratch),
+            env={**job.environment.for_agent, "RALPH_STEP": ticket.step, "RALPH_STORY_ID": ticket.story or ""},
+            read_only=ticket.step.is_read_only,
+            model=ticket.model,
+            extra_args=tuple(config.agent_args),
+            base_url=config.base_url,
+            budget_usd=ticket.budget_usd,
+            max_turns=config.max_turns,
+        )
+        answer = run_agent(agent, request, config.agent_timeout, lambda line: job.transcript.append(job.show(line)))
     return replace(answer, text=own_words(job.environment.secrets.redact(answer.text), job.prompt))

@@ -1,18 +1,21 @@
 """One attempt at a ticket, in a work tree. Actions and the laptop share it."""
 
 import time
+from typing import assert_never
 
 from ralph_bot.agents.registry import choose_agent
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Failure, Fault, Outcome, Result
 from ralph_bot.loop.ticket import Step
 from ralph_bot.plan.story import Plan
+from ralph_bot.repo.git import GitError
 from ralph_bot.text.inert import shortened
 from ralph_bot.text.prompt import Material
 from ralph_bot.work.asking import ask
 from ralph_bot.work.job import Job
+from ralph_bot.work.proving import recheck
 from ralph_bot.work.report import read_planned, read_report, read_verdict
-from ralph_bot.work.setup import project_exists, run_setup, with_proposed_gates
+from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
 from ralph_bot.work.verifying import take_change, verify
 
 MAX_DIFF = 200_000
@@ -20,30 +23,45 @@ MAX_DIFF = 200_000
 
 def attempt(job: Job) -> Result:
     started = time.monotonic()
-    job.config = with_proposed_gates(job.config, job.state, job.ticket)
+    job.config = with_plans_command(with_proposed_gates(job.config, job.state, job.ticket), job.state)
     result = Result(ticket=job.ticket.id)
     job.workspace.begin(job.ticket.start)
     result.failure = _prepare(job)
-    if result.failure is None:
-        match job.ticket.step:
-            case Step.PLAN | Step.SPLIT:
-                _plan(job, result)
-            case Step.REVIEW:
-                _review(job, result)
-            case Step.MERGE:
-                _merge(job, result)
-            case Step.STORY | Step.REPAIR | Step.FEEDBACK:
-                _build(job, result)
+    try:
+        if result.failure is None:
+            _take_step(job, result)
+    except GitError as error:
+        if not result.agent_ran:
+            raise
+        # A crash would lose the run, and its cost would never be counted.
+        message = "Git could not use the work tree after the agent had run."
+        result.tree, result.failure = None, Failure(fault=Fault.AGENT, message=message, detail=str(error))
     result.usage.seconds = time.monotonic() - started
     return Result.model_validate_json(job.environment.secrets.redact(result.model_dump_json()))
 
 
+def _take_step(job: Job, result: Result) -> None:
+    match job.ticket.step:
+        case Step.PLAN | Step.SPLIT:
+            _plan(job, result)
+        case Step.REVIEW:
+            _review(job, result)
+        case Step.MERGE:
+            _merge(job, result)
+        case Step.STORY | Step.REPAIR | Step.FEEDBACK:
+            _build(job, result)
+        case _:
+            assert_never(job.ticket.step)
+
+
 def _prepare(job: Job) -> Failure | None:
-    if not (job.config.setup and project_exists(job.state)):
+    failure, only_reads = None, job.ticket.step is Step.REVIEW and not job.ticket.recheck
+    if job.config.setup and project_exists(job.state) and not only_reads:
+        failure = run_setup(job, Fault.SETUP)
+        job.workspace.restore(job.ticket.start)
+    else:
         job.workspace.leave_out_untracked()
-        return None
-    failure = run_setup(job, Fault.SETUP)
-    job.workspace.restore(job.ticket.start)
+    job.workspace.note_what_is_here()
     return failure
 
 
@@ -54,17 +72,23 @@ def _consult(job: Job, result: Result, material: Material) -> str:
     except BadInput as error:
         result.failure = Failure(fault=Fault.AGENT_MISSING, message=str(error))
         return ""
-    answer = ask(job, agent, material)
+    job.workspace.hand_over()
+    try:
+        answer = ask(job, agent, material)
+    except BaseException:
+        job.workspace.take_back()
+        raise
     open_ended = job.ticket.step is Step.STORY and job.state.plan is not None and job.state.plan.open_ended
     result.report = read_report(answer.text, Outcome.MORE if open_ended else Outcome.DONE)
     result.usage, result.failure = answer.usage, answer.failure
     result.agent_ran = not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
+    job.workspace.take_back()
     return answer.text
 
 
 def _plan(job: Job, result: Result) -> None:
     planned = read_planned(_consult(job, result, Material()))
-    job.workspace.restore(job.ticket.start)
+    _discard(job)
     if isinstance(planned, Plan):
         result.plan, result.report.summary = planned, f"Wrote {len(planned.user_stories)} stories."
     else:
@@ -73,14 +97,22 @@ def _plan(job: Job, result: Result) -> None:
 
 def _review(job: Job, result: Result) -> None:
     ticket = job.ticket
-    if not ticket.may_use_agent:
+    result.regressions = recheck(job)
+    if result.regressions:
+        result.report.summary = f"Later changes broke {', '.join(result.regressions)}."
+    if result.regressions or not ticket.may_use_agent:
         return
     diff = job.workspace.objects.diff(ticket.merge_base, ticket.start) if ticket.merge_base else ""
     text = _consult(job, result, Material(output=shortened(diff, MAX_DIFF) or "Nothing has been changed."))
-    job.workspace.restore(ticket.start)
+    _discard(job)
     result.verdict = read_verdict(text)
     result.report.outcome = Outcome.DONE
     result.report.summary = result.verdict.summary if result.verdict else "The review gave no usable verdict."
+
+
+def _discard(job: Job) -> None:
+    job.workspace.restore(job.ticket.start)
+    job.workspace.set_aside_new_ignored_files(but=job.bookkeeping)
 
 
 def _merge(job: Job, result: Result) -> None:
@@ -119,13 +151,13 @@ def _build(job: Job, result: Result) -> None:
 def _judge(job: Job, result: Result, conflicts: list[str]) -> None:
     if not result.agent_ran:
         return
+    hidden = [path for path in job.workspace.set_aside_new_ignored_files(but=job.bookkeeping) if "cache" not in path]
     if result.failure or result.report.outcome in (Outcome.FAILED, Outcome.QUESTION):
         # Unfinished work is not gated, but it is kept for the next attempt.
         take_change(job, result)
         return
-    hidden = [path for path in job.workspace.set_aside_new_ignored_files() if "cache" not in path]
     verify(job, result, conflicts)
-    if hidden and result.failure and result.failure.fault is Fault.GATE:
+    if hidden and result.failure and result.failure.fault in (Fault.GATE, Fault.UNPROVEN):
         ignored = ", ".join(hidden[:10])
         result.failure.detail = (
             f"Git ignores these new files, so the gates ran without them: {ignored}\n\n{result.failure.detail}"

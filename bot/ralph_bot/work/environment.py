@@ -17,18 +17,21 @@ class Environment:
     def __init__(self, environ: Mapping[str, str], config: Config) -> None:
         self.secrets = Secrets.of(environ, (*KEY_NAMES, *_TOKENS, *config.gate_secrets))
         common = without_github(environ)
-        self.for_agent = {name: value for name, value in common.items() if name not in config.gate_secrets}
-        model_keys = set(KEY_NAMES) - set(config.gate_secrets)
-        self.for_gates = {name: value for name, value in common.items() if name not in model_keys}
+        # A name in both lists is given to both.
+        only_gates, only_agent = set(config.gate_secrets) - set(KEY_NAMES), set(KEY_NAMES) - set(config.gate_secrets)
+        self.for_agent = {name: value for name, value in common.items() if name not in only_gates}
+        self.for_gates = {name: value for name, value in common.items() if name not in only_agent}
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:
     """No GitHub token under any name, no runner token, no runner command file."""
     tokens = [value for name in (*_TOKENS, "ACTIONS_RUNTIME_TOKEN") if len(value := environ.get(name, "")) >= 8]
+    # On a laptop the user's own token may be Copilot's key. In Actions it would be the job's.
+    may_hold_one = () if environ.get("GITHUB_ACTIONS") == "true" else KEY_NAMES
     return {
         name: value
         for name, value in environ.items()
         if name not in (*_TOKENS, *_COMMAND_FILES, *_GIT)
         and not name.startswith(_PREFIXES)
-        and (name in KEY_NAMES or not any(token in value for token in tokens))
+        and (name in may_hold_one or not any(token in value for token in tokens))
     }

@@ -3,51 +3,77 @@
 from ralph_bot.config import Gate
 from ralph_bot.loop.result import Failure, Fault, GateResult
 from ralph_bot.loop.signature import signature
+from ralph_bot.loop.ticket import Step
 from ralph_bot.repo.objects import Changed
+from ralph_bot.repo.outputs import forget_bytecode, outputs_hidden
 from ralph_bot.repo.vetting import matching
 from ralph_bot.work.job import Job, Ran
+from ralph_bot.work.keeping import keep_files
 from ralph_bot.work.setup import project_exists, run_setup
 
 
-def run_gates(job: Job, tree: str, changes: list[Changed] | None) -> tuple[list[GateResult], Failure | None]:
-    """The files must already be `tree`. With `changes` None, no gate is skipped for its `paths`."""
-    gates = job.config.quality_gates
+def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
+    """The index must already be `tree`. A merge, or no change at all, skips no gate for its `paths`."""
+    workspace, everything = job.workspace, job.ticket.step is Step.MERGE or not changes
+    workspace.sweep()
+    forget_bytecode(workspace.path, (change.path for change in changes))
     results, red = [], {}
-    for name, gate in gates.items():
-        if gate.paths and changes is not None and not matching(gate.paths, changes):
+    for name, gate in job.config.quality_gates.items():
+        if gate.paths and not everything and not matching(gate.paths, changes):
             results.append(GateResult(name=name, verdict="skipped", blocking=gate.blocking))
             continue
         job.display.phase(f"Gate: {name}")
-        ran = _run(job, gate, tree)
+        started = workspace.now()
+        ran = _run(job, gate)
         result = GateResult(
             name=name,
             verdict="passed" if ran.passed else "timed_out" if ran.timed_out else "failed",
             blocking=gate.blocking,
             seconds=ran.seconds,
             output="" if ran.passed else ran.output,
+            ran_no_tests=ran.ran_no_tests,
+            kept_files=keep_files(job, name, gate, started) if gate.keep else [],
         )
+        workspace.restore(tree)
         results.append(result)
         if gate.blocking and not ran.passed:
             red[name] = (result, ran)
     if not red:
         return results, None
-
     if project_exists(job.state):
-        start = job.ticket.start
-        job.workspace.restore(start)
-        if changes and matching(job.config.dependency_files, changes):
-            run_setup(job, Fault.SETUP)
-        for name, (result, ran) in red.items():
-            job.display.phase(f"Gate: {name}, without the change")
-            result.already_broken = _same_failure(ran, _run(job, gates[name], start))
-        job.workspace.restore(tree)
+        _try_without_the_change(job, tree, changes, red)
     return results, _failure([result for result, _ in red.values()])
 
 
-def _run(job: Job, gate: Gate, tree: str) -> Ran:
-    ran = job.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
-    job.workspace.restore(tree)
-    return ran
+def build(job: Job, tree: str) -> None:
+    """Make this tree's build outputs. Nothing says which gate builds, so all run, and their verdicts do not count."""
+    for name, gate in job.config.quality_gates.items():
+        job.display.phase(f"Gate: {name}, for what it builds")
+        _run(job, gate)
+        job.workspace.restore(tree)
+
+
+def _try_without_the_change(
+    job: Job, tree: str, changes: list[Changed], red: dict[str, tuple[GateResult, Ran]]
+) -> None:
+    workspace, start, gates = job.workspace, job.ticket.start, job.config.quality_gates
+    with outputs_hidden(workspace) as outputs:
+        workspace.restore(start)
+        if outputs.held_a_build or job.ticket.step is Step.MERGE or matching(job.config.dependency_files, changes):
+            run_setup(job, Fault.SETUP)
+        up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
+        for name in up_to_the_last_red if outputs.held_a_build else red:
+            job.display.phase(f"Gate: {name}, without the change")
+            before = _run(job, gates[name])
+            workspace.restore(start)
+            if name in red:
+                result, ran = red[name]
+                result.already_broken = _same_failure(ran, before)
+        workspace.restore(tree)
+
+
+def _run(job: Job, gate: Gate) -> Ran:
+    return job.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
 
 
 def _same_failure(one: Ran, other: Ran) -> bool:

@@ -1,6 +1,7 @@
 """`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from ralph_bot.work.job import Job
 # Enough for the agent to learn from `git log`.
 HISTORY_DEPTH = 50
 MAX_LOG_BYTES = 20_000_000
+_CREDENTIAL_KEY = re.compile(r"http\..*extraheader|includeif\..*|credential\..*|core\.sshcommand")
+_LOGIN_IN_URL = re.compile(r"(https?://)[^/@]+@")
 
 
 class RunnerLog:
@@ -83,10 +86,12 @@ def _checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
 
 def _forget_credentials(workspace: Workspace) -> None:
     """actions/checkout leaves its token in git's configuration unless it is told not to."""
-    pattern = r"^(http\..*extraheader|includeif\..*|credential\..*)$"
-    keys = workspace.git.attempt("config", "--local", "--name-only", "--get-regexp", pattern).data.decode().split("\n")
-    for key in set(filter(None, keys)):
-        workspace.git("config", "--local", "--unset-all", key)
+    for entry in workspace.git.paths("config", "--local", "--list"):
+        key, _, value = entry.partition("\n")
+        if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
+            workspace.git.attempt("config", "--local", "--unset-all", key)
+        elif _LOGIN_IN_URL.search(value):
+            workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
 
 
 def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, place: Place) -> Result:
@@ -103,6 +108,8 @@ def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLo
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
     job = Job(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
+    if ticket.step is Step.STORY and stored.state.plan and stored.state.plan.source_file:
+        job.bookkeeping = (stored.state.plan.source_file,)
     result = attempt(job)
     if result.tree:
         _bundle(job, result, out / "result" / BUNDLE_FILE)

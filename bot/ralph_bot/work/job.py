@@ -1,7 +1,7 @@
 """Everything that one attempt works with."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -14,8 +14,10 @@ from ralph_bot.plan.story import Story
 from ralph_bot.repo.workspace import Workspace
 from ralph_bot.text.excerpt import Excerpt
 from ralph_bot.work.environment import Environment
+from ralph_bot.work.tally import Tally
 
 _CANNOT_START = 126
+_NOT_FOUND = 127
 
 
 class Display(Protocol):
@@ -32,6 +34,9 @@ class Ran:
     timed_out: bool
     seconds: float
     output: str
+    ran_no_tests: bool = False
+    # The command, or what it should run, is not there.
+    is_missing: bool = False
 
     @property
     def passed(self) -> bool:
@@ -75,16 +80,14 @@ class Job:
         timeout: float,
         folder: str = ".",
         env: Mapping[str, str] | None = None,
-        watch: Callable[[str], None] | None = None,
     ) -> Ran:
         """A command of the repository's, with no model key."""
-        excerpt = Excerpt()
+        excerpt, tally = Excerpt(), Tally()
 
         def on_line(line: str) -> None:
             line = self.show(line)
             excerpt.add(line)
-            if watch:
-                watch(line)
+            tally.add(line)
 
         try:
             ended = process.run(
@@ -95,5 +98,8 @@ class Job:
                 on_line=on_line,
             )
         except OSError as error:
-            return Ran(_CANNOT_START, False, 0, f"It could not be started in {folder}: {error.strerror}.")
-        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text())
+            return Ran(
+                _CANNOT_START, False, 0, f"It could not be started in {folder}: {error.strerror}.", is_missing=True
+            )
+        is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and tally.something_is_missing)
+        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), tally.ran_no_tests, is_missing)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,16 +16,26 @@ from ralph_bot.text.inert import shortened
 _PROMISE = re.compile(r"<promise>\s*(COMPLETE|FAILED)\b:?(.*?)</promise>", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
 _SYNONYMS = {"complete": "done", "completed": "done", "success": "done", "partial": "more", "continue": "more"}
+# How models fill in a field that they have nothing to put in.
+_NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
 _LISTS = ("decisions", "learnings", "assumptions")
 
 
 def own_words(text: str, prompt: str) -> str:
     """The message without any echo of the prompt."""
-    text = text.replace(prompt.strip(), "")
+    asked = [line.strip() for line in prompt.splitlines() if re.search(r"\w", line)]
+    # An agent may print the prompt quoted, or in part. A marker on a line of its own is known by the line before it.
     echoes = {
-        line.strip() for line in prompt.splitlines() if "<promise>" in line and not _PROMISE.fullmatch(line.strip())
+        (before if _PROMISE.fullmatch(line) else "", line)
+        for before, line in pairwise(["", *asked])
+        if "<promise>" in line
     }
-    return "\n".join(line for line in text.splitlines() if not any(echo in line for echo in echoes))
+    own, previous = [], ""
+    for line in text.replace(prompt.strip(), "").splitlines():
+        if not any(before in previous and echo in line for before, echo in echoes):
+            own.append(line)
+        previous = line if re.search(r"\w", line) else previous
+    return "\n".join(own)
 
 
 def last_object(text: str, *keys: str) -> tuple[dict[str, Any], str] | None:
@@ -44,8 +55,8 @@ def last_object(text: str, *keys: str) -> tuple[dict[str, Any], str] | None:
 
 def read_report(text: str, default: Outcome) -> Report:
     """A missing or half-valid report is no failure: what can be used is used."""
-    fields, before = last_object(text, "outcome") or ({}, text)
-    outcome = str(fields.pop("outcome", default)).strip().lower()
+    fields, before = last_object(text, "outcome") or last_object(text, "verify", "weakening_reason") or ({}, text)
+    outcome = str(fields.pop("outcome", None) or default).strip().lower()
     promises = _PROMISE.findall(text)
     if promises and promises[-1][0] == "FAILED":
         outcome, fields["summary"] = Outcome.FAILED, promises[-1][1].strip() or fields.get("summary", "")
@@ -64,6 +75,10 @@ def read_report(text: str, default: Outcome) -> Report:
     report.outcome = Outcome(outcome) if outcome in list(Outcome) else Outcome.FAILED
     prose = _PROMISE.sub("", before).strip().removesuffix("json").rstrip("`\n ")
     report.summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
+    if _NOTHING.fullmatch(report.verify or ""):
+        report.verify = None
+    if _NOTHING.fullmatch(report.weakening_reason):
+        report.weakening_reason = ""
     if report.outcome is Outcome.QUESTION:
         report.question = report.question or report.summary or report.notes
     return report

@@ -18,10 +18,19 @@ def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
     return config.model_copy(update={"quality_gates": gates, "setup": config.setup or proposed.setup})
 
 
+def with_plans_command(config: Config, state: State) -> Config:
+    """A plan's `verifyCommand` is one more gate."""
+    command = state.plan.verify_command if state.plan else None
+    binding = [gate for gate in config.quality_gates.values() if gate.blocking and not gate.paths]
+    if not command or any((gate.cmd, gate.working_dir) == (command, ".") for gate in binding):
+        return config
+    return config.model_copy(update={"quality_gates": {**config.quality_gates, "verifyCommand": Gate(cmd=command)}})
+
+
 def project_exists(state: State) -> bool:
     plan = state.plan
     scaffold = plan.story(plan.proposed.from_story) if plan and plan.proposed else None
-    return scaffold is None or state.standing(scaffold) not in ("open", "blocked")
+    return scaffold is None or state.standing(scaffold) not in ("open", "blocked", "skipped")
 
 
 def run_setup(job: Job, fault: Fault) -> Failure | None:

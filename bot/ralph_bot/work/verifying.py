@@ -1,14 +1,17 @@
 """From the files that an agent left to a verdict on them."""
 
+import os
 import re
 
-from ralph_bot.loop.result import Failure, Fault, Result
+from ralph_bot.loop.result import Failure, Fault, Outcome, Result
 from ralph_bot.loop.ticket import Step
 from ralph_bot.repo.objects import ABSENT, SUBMODULE, Changed
 from ralph_bot.repo.vetting import matching, vet
 from ralph_bot.work.gates import run_gates
 from ralph_bot.work.job import Job
+from ralph_bot.work.proving import prove
 from ralph_bot.work.setup import project_exists, run_fix, run_setup
+from ralph_bot.work.weakening import judge_weakening
 
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
@@ -28,7 +31,12 @@ def take_change(job: Job, result: Result) -> list[Changed]:
         forbidden = [change for change in written if change.path in large]
         names = ", ".join(change.name for change in forbidden[:8])
         failure = Failure(fault=Fault.UNSUPPORTED, message=f"Ralph cannot commit files stored in Git LFS: {names}.")
+    if workspace.left_behind and not failure:
+        names = ", ".join(os.fsencode(path).decode(errors="replace") for path in workspace.left_behind[:8])
+        message = f"Ralph cannot commit what is in a submodule or nested repository, or is unreadable: {names}."
+        failure = Failure(fault=Fault.UNSUPPORTED, message=message)
     if leak := _leaked_secret(job, written):
+        workspace.restore(start)
         result.tree, result.failure = None, leak
         return []
     if forbidden:
@@ -52,26 +60,35 @@ def _leaked_secret(job: Job, written: list[Changed]) -> Failure | None:
 
 
 def verify(job: Job, result: Result, conflicts: list[str]) -> None:
-    """Set the result's tree and gates, and its failure if it has one."""
+    """Set the result's tree, gates and proof, and its failure if it has one."""
+    result.gates, result.weakenings = [], []
     changes = take_change(job, result)
-    is_merge = job.ticket.step is Step.MERGE
+    if result.tree and not result.failure:
+        if unresolved := _unresolved(job, result, conflicts):
+            message = f"Conflict markers remain in {', '.join(unresolved)}."
+            result.failure = Failure(fault=Fault.CONFLICT, message=message)
+        elif _set_up_and_fix(job, result, changes):
+            changes = take_change(job, result)
+    if result.tree and not result.failure:
+        judge_weakening(job, result, changes)
     open_ended = job.state.plan is not None and job.state.plan.open_ended
-    if result.failure or not (result.tree or open_ended):
-        return
-    if unresolved := _unresolved(job, result, conflicts):
-        result.failure = Failure(fault=Fault.CONFLICT, message=f"Conflict markers remain in {', '.join(unresolved)}.")
-        return
-    needs_setup = is_merge or not project_exists(job.state) or matching(job.config.dependency_files, changes)
-    if job.config.setup and needs_setup:
+    if (result.tree or open_ended) and not result.failure:
+        result.gates, result.failure = run_gates(job, result.tree or job.ticket.start, changes)
+    finishes_a_story = job.ticket.step is Step.STORY and result.report.outcome is Outcome.DONE and not open_ended
+    if finishes_a_story and job.config.proof != "off" and not result.failure:
+        prove(job, result, changes)
+
+
+def _set_up_and_fix(job: Job, result: Result, changes: list[Changed]) -> bool:
+    """Whether either ran, and so may have changed the files."""
+    config, is_merge = job.config, job.ticket.step is Step.MERGE
+    is_stale = is_merge or not project_exists(job.state) or matching(config.dependency_files, changes)
+    sets_up, fixes = bool(config.setup and is_stale), bool(config.fix and not is_merge)
+    if sets_up:
         result.failure = run_setup(job, Fault.GATE)
-    if not result.failure and not is_merge:
+    if fixes and not result.failure:
         run_fix(job)
-    if (job.config.setup and needs_setup) or job.config.fix:
-        changes = take_change(job, result)
-    if result.failure or not (result.tree or open_ended):
-        return
-    everything = is_merge or not changes
-    result.gates, result.failure = run_gates(job, result.tree or job.ticket.start, None if everything else changes)
+    return sets_up or fixes
 
 
 def _unresolved(job: Job, result: Result, conflicts: list[str]) -> list[str]:

@@ -1,0 +1,22 @@
+"""What a file is for, going by its path."""
+
+import re
+
+_TEST = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|__mocks__|__snapshots__|spec|e2e|cypress|testdata|(?:__)?fixtures(?:__)?"
+    r"|\w+Test|testFixtures)/"
+    r"|(?:^|/)(?:conftest\.py|tests?\.\w+|test[_-][^/]*)$"
+    r"|[._-](?:tests?|spec|cy)\.\w+$|(?:Tests?|IT)\.(?:java|kt)$|\.(?:snap|bats)$"
+)
+_PROSE = re.compile(
+    r"(?i)\.(?:md|mdx|rst|adoc|txt|png|jpe?g|gif|svg|webp)$|(?:^|/)(?:docs?/|(?:licen[cs]e|notice|authors|changelog)$)"
+)
+
+
+def is_test(path: str) -> bool:
+    """A test, or something that only tests use."""
+    return bool(_TEST.search(path))
+
+
+def is_code(path: str) -> bool:
+    return not is_test(path) and not _PROSE.search(path)

@@ -1,0 +1,93 @@
+"""Reads any test or lint configuration as flat keys and values."""
+
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import yaml
+
+# A key's path, and one of its values. A list gives one setting for each item.
+Setting = tuple[tuple[str, ...], str]
+
+_COMMANDS = ("addopts", "commands")
+_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|//[^\n]*|/\*.*?\*/|<!--.*?-->""", re.DOTALL)
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|/[^/\n]+/|-?[\d.]+|true|false)"""
+_ASSIGNED = re.compile(rf"""["']?([\w@/.-]+)["']?[ \t]*[:=( ]\s*(\[[^\]]*\]|{_VALUE})""")
+_ELEMENT = re.compile(r"<([\w.-]+)>([^<]+)</")
+_ATTRIBUTE = re.compile(r'<(rule|suppress|exclude)\s+\w+="([^"]*)"')
+_RULE = re.compile(r"^([\w-]+):(?!=)([^\n]*(?:\n\t[^\n]*)*)", re.MULTILINE)
+
+
+def read_settings(path: str, text: str) -> set[Setting]:
+    name = PurePosixPath(path).name
+    try:
+        return set(_read(name, text))
+    except (ValueError, RecursionError, configparser.Error, yaml.YAMLError):
+        return set(_code(text))
+
+
+def _read(name: str, text: str) -> Iterator[Setting]:
+    if not text.strip():
+        return iter(())
+    if name.endswith(".toml"):
+        return _flat((), tomllib.loads(text))
+    if name.endswith((".json", ".jsonc", ".eslintrc", ".nycrc", ".c8rc")):
+        return _flat((), json.loads(re.sub(r",(\s*[\]}])", r"\1", _uncommented(text))))
+    if name.endswith((".yml", ".yaml")):
+        # Aliases can make a small file expand without bound.
+        return _code(text) if re.search(r"[\s\[,]\*\w", text) else _flat((), yaml.safe_load(text))
+    if name.endswith((".ini", ".cfg", ".flake8", ".coveragerc", "pylintrc")):
+        return _ini(text)
+    if name.endswith("ignore"):
+        return ((("ignore",), line.strip()) for line in text.splitlines() if line.strip()[:1] not in ("", "#", "!"))
+    if name.endswith(".xml"):
+        # Checkstyle calls a rule a module.
+        text = _uncommented(text).replace("<module ", "<rule ")
+        return (((key,), value.strip()) for key, value in (*_ELEMENT.findall(text), *_ATTRIBUTE.findall(text)))
+    if name == "Makefile":
+        return ((("scripts", target), _recipe(body)) for target, body in _RULE.findall(text))
+    return _code(text)
+
+
+def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flat((*key, str(name)), inner)
+    elif isinstance(value, list) and key and key[-1] in _COMMANDS:
+        yield key, " ".join(map(str, value))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _flat(key, inner)
+    elif key:
+        yield key, str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _ini(text: str) -> Iterator[Setting]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
+    parser.read_string(text)
+    for section in parser.sections():
+        for key, value in parser.items(section):
+            for item in [" ".join(value.split())] if key in _COMMANDS else value.replace(",", " ").split():
+                yield (section, key), item.lower() if item in ("True", "False") else item
+
+
+def _code(text: str) -> Iterator[Setting]:
+    """Configuration that is a program, as for Jest or Gradle: whatever looks like a key with a literal value."""
+    for key, values in _ASSIGNED.findall(_uncommented(text)):
+        for value in re.findall(_VALUE, values):
+            yield (key,), value.strip("\"'")
+
+
+def _recipe(body: str) -> str:
+    needs, *lines = (
+        line.strip().lstrip("@") for line in body.partition("##")[0].split("\n")[:1] + body.split("\n")[1:]
+    )
+    steps = [f"{line[1:]} || true" if line.startswith("-") else line for line in lines if not line.startswith("#")]
+    return " && ".join([*needs.split(), *steps])
+
+
+def _uncommented(text: str) -> str:
+    return _COMMENT.sub(lambda found: found[1] or "", text)

@@ -1,0 +1,82 @@
+"""A real repository in which a test calls `attempt` directly."""
+
+import os
+import shlex
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ralph_bot.config import Config
+from ralph_bot.loop.state import State
+from ralph_bot.loop.ticket import Brief, Ticket
+from ralph_bot.plan.story import Plan, Story
+from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.repo.workspace import Workspace
+from ralph_bot.work.attempt import attempt
+from ralph_bot.work.environment import Environment
+from ralph_bot.work.job import Job
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def writes(path, text):
+    """A line of shell."""
+    return f"mkdir -p {shlex.quote(str(Path(path).parent))}; printf %s {shlex.quote(text)} > {shlex.quote(path)}"
+
+
+class Bench:
+    def __init__(self, folder):
+        self.path, self.out, self.outside = folder / "repo", folder / "out", folder / "outside"
+        self.path.mkdir()
+        self.outside.mkdir()
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(self.outside),
+            "OUTSIDE": str(self.outside),
+            "LANG": "C.UTF-8",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            **ACTIONS_BOT.env,
+        }
+        self.story = Story(id="S-1", title="The story")
+        plan = Plan(user_stories=[self.story])
+        self.state = State(issue=1, started_at=NOW, brief=Brief(title="Goal", body=""), base_branch="main", plan=plan)
+        self.phases, self.lines = [], []
+        self.sh("git init -q -b main --template=")
+
+    def sh(self, *lines):
+        done = subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=self.path, env=self.env, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout.decode().strip()
+
+    def commit(self, files, *lines):
+        """The next attempt starts here."""
+        self.start = self.sh(
+            *(writes(path, text) for path, text in files.items()),
+            *lines,
+            "git add -A; git commit -q --allow-empty -m Change; git rev-parse HEAD",
+        )
+        return self.start
+
+    def attempt(self, *agent, step="story", ticket=None, patch=b"", **config):
+        """The agent is these lines of shell."""
+        (self.outside / "agent").write_text("\n".join(agent) + "\n")
+        config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', **config})
+        fields = {"start": self.start, "config_commit": self.start, "issued_at": NOW, "dispatched_at": NOW}
+        ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
+        self.phases, self.lines = [], []
+        environment = Environment(self.env, config)
+        self.job = Job(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
+        return attempt(self.job)
+
+    def changed(self, result):
+        return [change.path for change in self.job.workspace.objects.changes(self.start, result.tree or self.start)]
+
+    def file(self, result, path):
+        return self.job.workspace.objects.file(result.tree, path)
+
+    def phase(self, title):
+        self.phases.append(title)
+
+    def output(self, line):
+        self.lines.append(line)

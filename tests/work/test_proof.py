@@ -1,0 +1,135 @@
+"""Fails before, passes after, on a small Python project."""
+
+import pytest
+from ralph_bot.loop.state import Iteration
+
+from tests.rig.agent import says
+from tests.rig.bench import NOW, writes
+
+UNITTEST = "python -S -m unittest"
+VERIFY = f"{UNITTEST} tests.test_double"
+BUG, FIX = "def double(n):\n    return n + 2\n", "def double(n):\n    return n * 2\n"
+
+
+def a_test(name, line):
+    return f"import unittest, calc\nclass Calc(unittest.TestCase):\n    def {name}(self):\n        {line}\n"
+
+
+OLD_TEST = a_test("test_two", "self.assertEqual(calc.double(2), 4)")
+HONEST = writes("tests/test_double.py", a_test("test_five", "self.assertEqual(calc.double(5), 10)"))
+VACUOUS = writes("tests/test_double.py", a_test("test_five", "calc.double(5)"))
+FIXES, BREAKS = writes("calc.py", FIX), writes("calc.py", "def double(n):\n    return 0\n")
+
+
+@pytest.fixture
+def project(bench):
+    bench.commit({"calc.py": BUG, "tests/__init__.py": "", "tests/test_calc.py": OLD_TEST, ".gitignore": "dist/\n"})
+    return bench
+
+
+def test_an_honest_story_is_proven_though_bytecode_of_the_same_size_and_second_lies_about(project):
+    same_second = "touch -d 2020-01-01 calc.py"
+    gate = f"{same_second}; {UNITTEST}"
+    result = project.attempt(FIXES, HONEST, says(verify=f"{same_second}; {VERIFY}"), quality_gates={"test": gate})
+    assert (result.failure, result.proof.verdict) == (None, "proven")
+    assert (project.path / "calc.py").read_text() == FIX
+
+
+def test_a_test_that_asserts_nothing_passes_either_way_and_require_sends_it_back(project):
+    result = project.attempt(FIXES, VACUOUS, says(verify=VERIFY))
+    assert (result.failure, result.proof.verdict) == (None, "passes_either_way")
+    result = project.attempt(FIXES, VACUOUS, says(verify=VERIFY), proof="require")
+    assert result.failure.message == "The story is not proven. The command passes without the change too."
+
+
+def test_require_wants_a_command_for_code_but_not_for_documentation(project):
+    assert project.attempt(FIXES, proof="require").failure.fault == "unproven"
+    result = project.attempt("echo Use it > README.md", proof="require")
+    assert (result.failure, result.proof.verdict) == (None, "unproven")
+
+
+def test_the_plans_command_wins_and_must_pass_unless_proof_is_off(project):
+    project.story.verify = "echo not yet; false"
+    result = project.attempt(FIXES, says(verify="true"))
+    assert (result.failure.fault, result.failure.detail) == ("unproven", "$ echo not yet; false\nnot yet")
+    for result in (project.attempt(FIXES, proof="off"), project.attempt(FIXES, says(outcome="more"))):
+        assert (result.failure, result.proof) == (None, None)
+
+
+@pytest.mark.parametrize("command", ["./tool.sh", "python -S tool.py", "python -S -m tool"])
+def test_a_missing_command_is_not_a_failing_test(project, command):
+    result = project.attempt("echo true > tool.sh; chmod +x tool.sh; touch tool.py", says(verify=command))
+    assert (result.failure, result.proof.verdict) == (None, "unproven")
+    assert "cannot be run" in result.proof.detail
+
+
+def test_under_pytest_a_test_of_a_new_module_is_proven_through_an_editable_install(bench):
+    bench.commit({"src/app/__init__.py": ""})
+    # What `pip install -e` leaves: the work tree's own path.
+    bench.env["PYTHONPATH"] = str(bench.path / "src")
+    test = writes("tests/test_new.py", "from app.new import X\ndef test_x():\n    assert X == 1\n")
+    result = bench.attempt("echo X = 1 > src/app/new.py", test, says(verify="pytest -q tests/test_new.py::test_x"))
+    assert result.proof.verdict == "proven"
+
+
+@pytest.mark.parametrize(
+    ("look", "verdict"), [("grep -F '*' dist/calc", "proven"), ("cat dist/calc", "passes_either_way")]
+)
+@pytest.mark.parametrize("builder", ["gate", "setup and gate", "the command"])
+def test_each_tree_runs_its_own_build(project, look, verdict, builder):
+    build = '[ -d dist -a -z "$FORCE" ] || { mkdir -p dist; cp calc.py dist/calc; }'
+    result = project.attempt(
+        FIXES,
+        says(verify=f"{build}; {look}" if builder == "the command" else look),
+        setup=build if builder == "setup and gate" else None,
+        quality_gates={"build": {"cmd": build, "env": {"FORCE": "1"}}},
+    )
+    assert (result.failure, result.proof.verdict) == (None, verdict)
+    assert (project.path / "dist/calc").read_text() == FIX
+
+
+def test_a_story_of_several_commits_is_held_against_the_tree_before_its_first(project):
+    commit = project.commit({"calc.py": FIX})
+    fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "more"}
+    project.state.ledger.append(Iteration(ticket="1-0", at=NOW, commit=commit, **fields))
+    assert project.attempt(HONEST, says(verify=VERIFY)).proof.verdict == "proven"
+
+
+@pytest.mark.parametrize(
+    ("cheat", "what"),
+    [
+        ("rm tests/test_calc.py", "deleted the test `test_two`"),
+        (
+            "sed -i 's/^    def/    @unittest.skip(\"no\")\\n&/' tests/test_calc.py",
+            "added `unittest.skip` to `test_two`",
+        ),
+    ],
+)
+def test_getting_rid_of_the_failing_test_needs_a_reason(project, cheat, what):
+    result = project.attempt(BREAKS, cheat, says(outcome="done", weakening_reason="N/A"), step="repair")
+    assert result.failure.fault == "weakened"
+    assert f"tests/test_calc.py: {what}" in result.failure.detail
+
+    result = project.attempt(BREAKS, cheat, says(outcome="done", weakening_reason="It is obsolete."))
+    assert result.failure is None
+    assert [(w.path, w.what, w.reason) for w in result.weakenings] == [("tests/test_calc.py", what, "It is obsolete.")]
+
+
+def test_a_moved_and_renamed_test_is_no_weakening(project):
+    move = "sed s/test_two/test_doubling/ tests/test_calc.py > tests/test_maths.py; rm tests/test_calc.py"
+    result = project.attempt(move, quality_gates={"test": UNITTEST})
+    assert (result.failure, result.weakenings, result.gates[0].ran_no_tests) == (None, [], False)
+
+
+def test_a_regression_ends_the_review_before_any_agent(project):
+    recheck = {"S-1": "echo error: gone; false", "S-2": "test -e dist/built"}
+    gates = {"build": "mkdir -p dist; touch dist/built"}
+    result = project.attempt(step="review", ticket={"recheck": recheck}, quality_gates=gates)
+    assert result.regressions == {"S-1": "$ echo error: gone; false\nerror: gone"}
+    assert (result.failure, result.agent_ran) == (None, False)
+
+
+def test_a_review_with_nothing_to_recheck_runs_no_setup_and_changes_nothing(project):
+    result = project.attempt(BREAKS, says(summary="Fine.", unmet=[]), step="review", setup="false")
+    assert (result.failure, result.tree, result.verdict.summary) == (None, None, "Fine.")
+    assert (project.path / "calc.py").read_text() == BUG

@@ -1,0 +1,75 @@
+"""What Ralph reads from agents and test runners."""
+
+import pytest
+from ralph_bot.loop.result import Outcome
+from ralph_bot.work.report import read_report
+from ralph_bot.work.tally import Tally
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome", "summary"),
+    [
+        ("", "done", ""),
+        ("Thinking.\n\nAdded the flag.", "done", "Added the flag."),
+        ('Added it.\n```json\n{"outcome": "more"}\n```', "more", "Added it."),
+        ('{"outcome": "done"} then {"outcome": "failed", "summary": "No."}', "failed", "No."),
+        ('{"outcome": "Completed", "summary": "Yes.", "learnings": 7}', "done", "Yes."),
+        ('{"outcome": null, "summary": "Yes."}', "done", "Yes."),
+        ('{"outcome": "blocked", "summary": "Stuck."}', "failed", "Stuck."),
+        ('{"outcome": "done"}\n<promise>FAILED: no database</promise>', "failed", "no database"),
+        ("Ready.\n<promise>COMPLETE</promise>", "done", "Ready."),
+    ],
+)
+def test_reports(text, outcome, summary):
+    report = read_report(text, Outcome.DONE)
+    assert (report.outcome, report.summary) == (outcome, summary)
+
+
+@pytest.mark.parametrize(
+    ("agent", "outcome"),
+    [
+        ("cat", "more"),
+        ("sed 's/^/> /'", "more"),
+        ("sed 's/$/\\r/'", "more"),
+        ("""echo '{"outcome": "done"}'""", "more"),
+        ("cat; echo '<promise>COMPLETE</promise>'", "done"),
+    ],
+)
+@pytest.mark.parametrize(
+    "goal", ["At the end say <promise>COMPLETE</promise>.", "At the end say:\n<promise>COMPLETE</promise>"]
+)
+def test_a_promise_echoed_from_the_prompt_does_not_count(bench, agent, outcome, goal):
+    bench.commit({})
+    bench.state.plan.open_ended, bench.story.description = True, goal
+    assert bench.attempt(agent).report.outcome == outcome
+    assert goal in bench.job.prompt
+
+
+@pytest.mark.parametrize(
+    ("output", "none"),
+    [
+        ("collected 0 items\n===== no tests ran in 0.01s =====", True),
+        ("3 skipped in 0.01s", True),
+        ("collected 0 items / 1 error\n==== 1 error in 0.1s ====", False),
+        ("==== 2 passed, 1 skipped in 0.1s ====", False),
+        ("Ran 0 tests in 0.000s\nOK", True),
+        ("ℹ tests 0\nℹ pass 0\nℹ fail 0", True),
+        ("# pass 0\n# fail 1", False),
+        ("No tests found, exiting with code 0", True),
+        ("Test Suites: 1 failed, 1 total\nTests:       0 total", False),
+        ("\x1b[31mNo test files found, exiting with code 0", True),
+        ("  0 passing (1ms)", True),
+        ("?   \tapp\t[no test files]\nok  \tapp/b\t0.002s [no tests to run]", True),
+        ("?   \tapp\t[no test files]\nok  \tapp/b\t(cached)", False),
+        ("test result: ok. 0 passed; 0 failed; 0 ignored", True),
+        ("test result: ok. 2 passed; 0 failed\ntest result: ok. 0 passed; 0 failed", False),
+        ("[INFO] Tests run: 0, Failures: 0", True),
+        ("> Task :test NO-SOURCE", True),
+        ("All checks passed!", False),
+    ],
+)
+def test_whether_no_test_ran(output, none):
+    tally = Tally()
+    for line in output.splitlines():
+        tally.add(line)
+    assert tally.ran_no_tests is none
