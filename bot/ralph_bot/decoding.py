@@ -50,6 +50,15 @@ def unix_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def typing_slip(line: str) -> str:
+    """Advice on what an editor or a chat window may have put in a line that does not parse."""
+    if line.startswith("``"):
+        return "Remove the ``` lines round the text."
+    if "\xa0" in line:
+        return "It holds a no-break space: type an ordinary one."
+    return 'Use straight quotes (").' if any(quote in line for quote in "“”„‘’") else ""
+
+
 def parse_json(text: str, name: str) -> object:
     def without_twins(pairs: list[tuple[str, object]]) -> dict[str, object]:
         if len(members := dict(pairs)) < len(pairs):
@@ -74,7 +83,7 @@ def _as_written(number: str) -> float | str:
 
 def _json_fault(error: json.JSONDecodeError, name: str) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    advice = "Look there for a missing comma, quote or bracket."
+    advice = typing_slip(after.partition("\n")[0][:2]) or "Look there for a missing comma, quote or bracket."
     # Python 3.13 points at a trailing comma, and earlier versions at the bracket after it.
     if before.endswith(",") and after.startswith(("]", "}")):
         error = json.JSONDecodeError("trailing comma", error.doc, len(before) - 1)
@@ -82,6 +91,8 @@ def _json_fault(error: json.JSONDecodeError, name: str) -> str:
         error.msg, advice = "a trailing comma", "Remove it."
     elif after.startswith(("//", "/*", "#")):
         advice = "JSON has no comments or titles: remove that line."
-    elif after.startswith(("“", "”", "„", "'", "‘")):
-        advice = 'Use straight double quotes (").'
+    elif after.startswith("'"):
+        advice = 'Use double quotes (").'
+    elif not error.doc.strip():
+        advice = "The file is empty: fill it or delete it."
     return f"{name} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}. {advice}"

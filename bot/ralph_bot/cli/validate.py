@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ralph_bot.cli._files import file_in, printable, project_root, read_file
+from ralph_bot.cli._files import printable, project_root, read_file
 from ralph_bot.errors import BadInput
 
 if TYPE_CHECKING:
     from ralph_bot.config import Config
-    from ralph_bot.config.load import Loaded
+    from ralph_bot.local.settings import Settings
 
 
 def command(
@@ -20,24 +20,22 @@ def command(
 ) -> None:
     """Check the configuration and the plan. Exits 2 on an error; warnings leave the status at 0."""
     from ralph_bot.config import Config
-    from ralph_bot.config.load import Loaded
 
     root = project_root(Path.cwd())
     config = config or next(filter(_is_configuration, files or []), None)
+    plans = [file for file in files or [] if file != config]
     errors: list[str] = []
-    loaded = Loaded(Config(), None)
+    limits = Config()
     try:
-        loaded = _check_configuration(root, config)
+        settings = _check_configuration(root, config)
+        limits, plans = settings.config, plans if files else _usual_plan(root, settings)
     except BadInput as error:
         errors.append(str(error))
-    plans = [file for file in files if file != config] if files else _usual_plan(root, loaded)
     for file in plans:
         try:
-            _check_plan(file, loaded.config)
+            _check_plan(file, limits)
         except BadInput as error:
             errors.append(str(error))
-    if not plans and not files:
-        typer.echo("No plan file was found. To check one: ralph validate FILE")
     if errors:
         raise BadInput("\n".join(printable(line) for error in errors for line in error.splitlines()))
 
@@ -46,29 +44,31 @@ def _is_configuration(file: Path) -> bool:
     return file.name.lower().endswith((".toml", ".ralph.json")) or file.name.lower() == "ralph.json"
 
 
-def _check_configuration(root: Path, file: Path | None) -> "Loaded":
+def _check_configuration(root: Path, file: Path | None) -> "Settings":
     from ralph_bot.agents.registry import AGENTS
-    from ralph_bot.config.load import load_config, parse_config
+    from ralph_bot.local.settings import Flags, read_settings
 
-    loaded = parse_config(read_file(file), str(file)) if file else load_config(lambda name: file_in(root, name))
-    config, known = loaded.config, ["auto", *AGENTS]
-    if unknown := [name for name in (config.agent, *config.allowed_agents) if name.lower() not in known]:
+    settings = read_settings(root, Flags(config=file))
+    config, known, name = settings.config, ["auto", *AGENTS], file or settings.file
+    if unknown := [agent for agent in (config.agent, *config.allowed_agents) if agent.lower() not in known]:
         raise BadInput(
             f"There is no agent called `{unknown[0]}`. In `agent`, RALPH_AGENT and `allowed_agents` use one of "
             f"{', '.join(known)}. For any other program, set `agent_command`."
         )
-    typer.echo(f"{loaded.file}: valid." if loaded.file else "No configuration file: the defaults apply.")
-    for warning in _configuration_warnings(root, loaded):
+    typer.echo(f"{name}: valid." if name else "No configuration file: the defaults apply.")
+    for warning in _configuration_warnings(root, settings):
         typer.echo(f"warning: {printable(warning)}")
-    return loaded
+    return settings
 
 
-def _configuration_warnings(root: Path, loaded: "Loaded") -> Iterator[str]:
+def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
     from ralph_bot.config.load import CONFIG_FILES
 
-    gates = loaded.config.quality_gates
-    if loaded.file == CONFIG_FILES[0] and (root / CONFIG_FILES[1]).is_file():
+    # Approval does nothing in a checkout, but it does on an issue.
+    yield from (sentence for sentence in settings.no_effect if "`approve_plan`" not in sentence)
+    if settings.file == CONFIG_FILES[0] and (root / CONFIG_FILES[1]).is_file():
         yield f"{CONFIG_FILES[1]} is not read, because {CONFIG_FILES[0]} exists. Keep one."
+    gates = settings.config.quality_gates
     if not any(gate.blocking for gate in gates.values()):
         yield "No blocking gate is set, so no test holds a change back. Add one under `quality_gates`."
     for name, gate in gates.items():
@@ -76,12 +76,16 @@ def _configuration_warnings(root: Path, loaded: "Loaded") -> Iterator[str]:
             yield f"The gate {name} runs in {gate.working_dir}, which does not exist yet."
 
 
-def _usual_plan(root: Path, loaded: "Loaded") -> list[Path]:
-    if named := loaded.foreign.get("files.prd"):
-        return [root / named] if (root / named).is_file() else []
-    usual = ("prd.json", "prd.yaml", "prd.yml", "prd.md", "PRD.md", "fix_plan.md", "@fix_plan.md", "plan.md")
-    folders = (Path.cwd(), root, root / ".ralph", root / loaded.foreign.get("plansDir", ".plans"))
-    return [folder / name for folder in folders for name in usual if (folder / name).is_file()][:1]
+def _usual_plan(root: Path, settings: "Settings") -> list[Path]:
+    """The one that `ralph run` would take. A repository whose plans are all in issues has none."""
+    from ralph_bot.local.layout import find_layout
+
+    try:
+        layout = find_layout(root, settings, None)
+    except BadInput:
+        typer.echo("No plan was checked, as there is not exactly one in the usual places. Use: ralph validate FILE")
+        return []
+    return [] if layout.is_bare_prompt else [root / layout.plan]
 
 
 def _check_plan(file: Path, config: "Config") -> None:

@@ -53,7 +53,10 @@ class Gate(Model):
     def _is_a_command(cls, command: str) -> str:
         if not command.strip():
             raise ValueError("A blank command always passes. Give the command, or remove the gate")
-        return command
+        if "\0" in command:
+            raise ValueError("A command cannot hold a NUL character. Remove it")
+        # Pasted from a web page. The shell would take it for part of a word.
+        return command.replace("\xa0", " ")
 
     @field_validator("working_dir")
     @classmethod

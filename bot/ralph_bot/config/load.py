@@ -1,6 +1,7 @@
 """Configuration from a repository's files and from `RALPH_*` variables."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import Config, Gate
-from ralph_bot.decoding import decode, parse_json
+from ralph_bot.decoding import decode, parse_json, typing_slip
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.spelling import fold
 
@@ -59,7 +60,9 @@ def _parse_toml(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        advice = "Text goes in straight quotes, and true and false in lower case."
+        where = re.search(r"at line (\d+)", str(error))
+        slip = typing_slip(text.split("\n")[int(where[1]) - 1]) if where else ""
+        advice = slip or "Text goes in quotes, and true and false in lower case."
         raise BadInput(f"{name} is not valid TOML: {error}. Correct that line. {advice}") from error
     except RecursionError as error:
         raise BadInput(f"{name} is nested too deeply. Flatten it.") from error

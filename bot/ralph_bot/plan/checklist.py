@@ -43,7 +43,7 @@ def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
     return boxes
 
 
-def tasks_among(boxes: list[Box], outline: Outline) -> list[Box]:
+def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
     """For a text with no story headings. An issue form's boxes and a request's criteria are not tasks."""
     tasks = [box for box in boxes if box.under is not Label.BACKGROUND]
     if "_No response_" in outline.lines or any(_PLEDGE.match(box.item.text) for box in tasks):
@@ -54,11 +54,13 @@ def tasks_among(boxes: list[Box], outline: Outline) -> list[Box]:
     is_form = len(headings) > 1 and all(heading.level == 3 for heading in headings)
     if is_form and any(not outline.boxes(heading.body, heading.end) for heading in headings):
         return []
+    if is_file:
+        return tasks
     listed = {line for box in tasks for line in range(box.item.line, box.item.end)} | outline.comments
     has_prose = any(
         text and line not in listed and line not in outline.headings for line, text in enumerate(outline.lines)
     )
-    # Ticked boxes beside a request are what its author has tried, and must not make it "complete".
+    # Ticked boxes beside an issue's prose are what its author has tried, and must not make it "complete".
     return [] if has_prose and all(box.item.ticked for box in tasks) else tasks
 
 

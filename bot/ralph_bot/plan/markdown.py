@@ -31,7 +31,8 @@ class Entry:
 def entries_in(outline: Outline, name: str) -> list[Entry]:
     headed = story_headings(outline)
     boxes = outer_boxes(outline, {line for each in headed for line in range(each.heading.line, each.heading.end)})
-    tasks = [box for box in boxes if box.under is Label.WORK] if headed else tasks_among(boxes, outline)
+    is_file = bool(re.search(r"\.\w+$", name))
+    tasks = [box for box in boxes if box.under is Label.WORK] if headed else tasks_among(boxes, outline, is_file)
     check_count(len(headed) + len(tasks), name)
     entries = [*(_from_heading(outline, each) for each in headed), *(_from_box(outline, box) for box in tasks)]
     entries.sort(key=lambda entry: entry.lines.start)

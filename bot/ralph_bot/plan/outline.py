@@ -10,6 +10,8 @@ from ralph_bot.plan.limits import MAX_NESTING, check_nesting
 
 # Past `maxNesting` the parser drops text without a word, so it lies beyond Ralph's own limit.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable(["inline", "reference"])
+# A terminal's colours, or a zero-width space, before a heading or a box would hide it.
+_PASTED = re.compile(r"\x1b\[[0-9;]{0,20}m|[\u200b\ufeff]")
 _TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–][ \t]*|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
 _BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xX✓✔~/-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
 _LABEL_LIKE = re.compile(r"\*\*|__|[^\s:][^:]{0,30}:(?:\s|$)")
@@ -69,7 +71,7 @@ class Outline:
 
 
 def outline_of(text: str, name: str) -> Outline:
-    written = text.split("\n")
+    written = _PASTED.sub("", text).split("\n")
     tidy = [_TYPED_BULLET.sub(r"\1- ", line.replace("\xa0", " ")).rstrip() for line in written]
     outline = Outline(tidy)
     tokens = _PARSER.parse("\n".join(tidy))

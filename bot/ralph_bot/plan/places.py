@@ -9,7 +9,7 @@ import yaml
 
 from ralph_bot.decoding import parse_json
 from ralph_bot.plan.structured import story_list_key
-from ralph_bot.plan.yaml_data import parse_yaml
+from ralph_bot.plan.yaml_data import PARSER, parse_yaml
 
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -65,8 +65,8 @@ def _members(text: str, brace: int) -> Iterator[Member]:
 
 
 def yaml_places(text: str, name: str) -> list[Place]:
-    # The parser written in Python: its marks count characters. An alias stays where it is written.
-    events = iter(yaml.parse(text, yaml.SafeLoader))
+    # From events, so that an alias stays where it is written.
+    events = iter(yaml.parse(text, PARSER))
     root = _node(text, next(event for event in events if isinstance(event, yaml.CollectionStartEvent)), events)
     if isinstance(document := parse_yaml(text, name), dict):
         key = story_list_key(document, name)

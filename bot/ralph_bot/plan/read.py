@@ -2,12 +2,13 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from ralph_bot.decoding import parse_json, unix_lines
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.limits import check_size
+from ralph_bot.plan.limits import MAX_STORIES, check_size
 from ralph_bot.plan.markdown import entries_in, plan_of
 from ralph_bot.plan.outline import Fence, Outline, outline_of
 from ralph_bot.plan.story import Plan
@@ -56,15 +57,19 @@ def read_plan(text: str, name: str) -> Plan | None:
 def find_plan(text: str, name: str) -> Found | None:
     data = text.encode(errors="replace")
     check_size(len(data), name)
-    text = unix_lines(data.decode())
+    text = unicodedata.normalize("NFC", unix_lines(data.decode()))
     lines = text.split("\n")
     if not text.strip():
         raise BadInput(f"{name} is empty. Describe the work in it, or list its stories.")
     everything = range(len(lines))
     if syntax := _SUFFIXES.get(name.rpartition(".")[2].lower()):
-        return _structured(lines, everything, syntax, name)
+        written = [number for number, line in enumerate(lines) if line.strip()]
+        # Saved from a chat, fence and all.
+        is_fenced = len(written) > 2 and all(lines[written[end]].startswith("```") for end in (0, -1))
+        return _structured(lines, range(written[0] + 1, written[-1]) if is_fenced else everything, syntax, name)
     if _JSON_START.match(text) and text.rstrip().endswith(("]", "}")) and _JSON_PLAN.search(text):
         return _structured(lines, everything, Syntax.JSON, name)
+    _refuse_early(lines, name)
     outline = outline_of(text, name)
     entries = entries_in(outline, name)
     if not any(entry.heading_line is not None for entry in entries):
@@ -72,6 +77,14 @@ def find_plan(text: str, name: str) -> Found | None:
         if found:
             return found
     return Found(plan_of(outline, entries), Syntax.MARKDOWN, everything) if entries else None
+
+
+def _refuse_early(lines: list[str], name: str) -> None:
+    """Far too many stories show in the first part of a text, without the cost of parsing all of it."""
+    for openers in (("#",), ("- [", "* [", "+ [")):
+        starts = [number for number, line in enumerate(lines) if line.startswith(openers)]
+        if len(starts) > 4 * MAX_STORIES:
+            entries_in(outline_of("\n".join(lines[: starts[2 * MAX_STORIES]]), name), name)
 
 
 def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Found:

@@ -1,6 +1,7 @@
 """The names that people give to the parts of a plan. Keys are compared folded; the first that is present counts."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 STORY_LIST = ("userstories", "stories", "features", "tasks", "acceptancecriteria")
@@ -11,6 +12,7 @@ DEPENDENCIES = ("dependson", "dependencies")
 VERIFY = ("verify", "validate", "backpressure")
 
 _YES = "true yes y x 1 done complete completed passed passes passing finished closed"
+_YES += " ✅ terminé fait erledigt fertig hecho 完成"
 _NO = "false no n 0 todo doing open pending inprogress notstarted failed failing blocked"
 _FLAGS = {"": False, **dict.fromkeys(_NO.split(), False), **dict.fromkeys(_YES.split(), True)}
 _URGENCY = (
@@ -35,7 +37,9 @@ def key_for(keys: Iterable[str], spellings: Iterable[str]) -> str | None:
 
 def flag(word: str) -> bool | None:
     """Whether the word says done, or None if it says neither."""
-    return _FLAGS.get(fold(word))
+    # Without its decoration, as in "✅ Done." A sign alone says nothing that Ralph knows.
+    plain = unicodedata.normalize("NFKC", word)
+    return _FLAGS.get(fold(re.sub(r"[^\w\s-]", "", plain).strip() or plain))
 
 
 def urgency(text: str) -> int | None:

@@ -12,7 +12,7 @@ from ralph_bot.plan import spelling
 from ralph_bot.plan.limits import check_count, check_nesting
 from ralph_bot.plan.story import Plan, Story
 
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def story_list_key(document: dict[str, Any], name: str) -> str:
@@ -115,7 +115,7 @@ class _Fields:
 
     def command(self, *spellings: str) -> str | None:
         value = self.take(*spellings)
-        commands = [] if isinstance(value, bool) else _texts(value)
+        commands = [] if isinstance(value, bool) else [each.replace("\xa0", " ") for each in _texts(value)]
         if len(commands) > 1:
             # Or `a; b` would hide that a failed, and `cd` would reach the next command.
             commands = [f"({each})" if re.search(r"[;|&]|^cd ", each) else each for each in commands]
@@ -155,9 +155,9 @@ def _texts(value: object) -> list[str]:
 
 
 def _storable(value: Any, name: str, depth: int) -> Any:
-    """A copy that shares nothing, within the nesting limit, and without the half characters that JSON can escape."""
+    """A copy that shares nothing, within the nesting limit, and without NUL or half a surrogate pair."""
     if isinstance(value, str):
-        return _HALF_CHARACTER.sub("\ufffd", value)
+        return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, list | dict):
         check_nesting(depth, name)
     if isinstance(value, list):

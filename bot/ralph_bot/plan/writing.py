@@ -88,8 +88,7 @@ def _check(written: bytes, name: str, before: Plan, changes: list[_Change]) -> N
         after = find_plan(decode(written, name), name)
     except BadInput as error:
         raise BadInput(advice) from error
-    # A checklist beside prose is no longer a plan once all of it is ticked.
-    if after and [(story.title, story.passes) for story in after.plan.user_stories] != wanted:
+    if not after or [(story.title, story.passes) for story in after.plan.user_stories] != wanted:
         raise BadInput(advice)
 
 

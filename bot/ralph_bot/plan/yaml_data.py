@@ -6,10 +6,11 @@ from typing import Any
 
 import yaml
 
+from ralph_bot.decoding import typing_slip
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.limits import MAX_BYTES, check_nesting
+from ralph_bot.plan.limits import MAX_BYTES, MAX_NESTING, check_nesting
 
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Fewer than YAML 1.1 has: the id `2.10` is not a number, and the title `No` is not a boolean.
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -17,15 +18,18 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def parse_yaml(text: str, name: str) -> object:
     try:
-        events = yaml.parse(text, _PARSER)
+        events = yaml.parse(text, PARSER)
         builder = _Builder(events, name)
         documents = [builder.value(next(events), 1) for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
+        # The parser reads ahead, and can meet a limit of its own first.
+        if "nesting depth" in str(error.problem):
+            check_nesting(MAX_NESTING + 1, name)
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise BadInput(
-            f"{name} is not valid YAML{where}: {error.problem}. Check the indentation, and quote text with colons."
-        ) from error
+        line = "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
+        advice = typing_slip(line) or "Indent with spaces, not tabs, and put quotes round text that holds a colon."
+        raise BadInput(f"{name} is not valid YAML{where}: {error.problem}. {advice}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{name} is not valid YAML: it holds a character that YAML forbids. Remove it.") from error
     documents = [document for document in documents if document is not None]

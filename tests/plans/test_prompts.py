@@ -1,0 +1,158 @@
+"""What a fresh context is handed."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from ralph_bot.config import Config
+from ralph_bot.loop.memory import remember
+from ralph_bot.loop.result import Failure, Fault, Received, Report, Result
+from ralph_bot.loop.state import State
+from ralph_bot.loop.ticket import Brief, Note, Step, Ticket
+from ralph_bot.plan.read import read_plan
+from ralph_bot.text.context import CHARS_PER_TOKEN, synthesise
+from ralph_bot.text.prompt import Material, build_prompt
+
+NOW = datetime(2026, 3, 1, tzinfo=UTC)
+GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}
+
+
+def state_of(count=2, title="Story", **keys):
+    text = json.dumps({"stories": [{"title": f"{title} {n}", "steps": [f"Step {n}"]} for n in range(count)], **keys})
+    brief, plan = Brief(title="Goal", body=text), read_plan(text, "The issue")
+    return State(issue=1, started_at=NOW, brief=brief, base_branch="main", plan=plan, plan_is_authored=True)
+
+
+def ticket(story="US-001", step=Step.STORY, **fields):
+    return Ticket(
+        id="t", step=step, story=story, start="", config_commit="", issued_at=NOW, dispatched_at=NOW, **fields
+    )
+
+
+def prompt(state, story="US-001", step=Step.STORY, material=None, **config):
+    return build_prompt(state, ticket(story, step), Config(**config), material or Material())
+
+
+def finish(state, story, files=("a.py",), failure=None, **report):
+    result = Result(ticket="t", report=Report(**report), failure=failure)
+    remember(state, ticket(story), Received(result=result, at=NOW, commit=None if failure else "c", files=list(files)))
+
+
+@pytest.mark.parametrize("title", ["Story", "The matrix class composes affine transformations"])
+@pytest.mark.parametrize("words", [0, 25])
+def test_story_150_of_173_gets_a_prompt_at_most_half_as_long_again_as_story_2(title, words):
+    state, prompts = state_of(173, title), {}
+    for number, story in enumerate(state.plan.user_stories[:150], 1):
+        if number in (2, 150):
+            prompts[number] = prompt(state, story.id, quality_gates=GATES)
+        said = "word " * words
+        finish(state, story.id, summary=said, notes=f"Note {number}. {said}", learnings=[f"Fact {number}. {said}"])
+        story.passes = True
+    assert len(prompts[150]) <= 1.5 * len(prompts[2])
+    assert all(kept in prompts[150] for kept in ("Note 149.", "Fact 149.", "Step 149", "older lines of progress"))
+
+
+def test_ralphs_own_words_in_a_story_prompt_are_at_most_700_tokens():
+    state = state_of(1)
+    state.plan.source_file = "prd.json"
+    text = build_prompt(state, ticket(ask_for_learnings=True), Config(quality_gates=GATES), Material())
+    assert "AGENTS.md is falling behind" in text
+    assert len(text) <= 700 * CHARS_PER_TOKEN
+
+
+def test_what_never_changes_comes_first():
+    state, material = state_of(context="No fines."), Material(agents_md="Use tabs.")
+    first = prompt(state, material=material)
+    finish(state, "US-001", summary="Did it", learnings=["A fact"])
+    unchanging = first[: first.index("## The stories")]
+    assert prompt(state, "US-002", material=material).startswith(unchanging)
+    assert all(part in unchanging for part in ("## Your answer", "No fines.", "Use tabs."))
+
+
+def test_the_goal_keeps_to_the_budget_and_says_where_the_rest_is():
+    state = state_of(context="Aim high. " * 100_000)
+    state.plan.source_file = "docs/prd.md"
+    text = prompt(state, token_budget=1000)
+    assert len(text) < 1700 * CHARS_PER_TOKEN
+    assert "more characters are left out for length: read docs/prd.md" in text
+
+
+def test_the_authors_own_keys_reach_the_agent_and_other_stories_criteria_do_not():
+    state = state_of(nonGoals=["No fines"])
+    state.plan.user_stories[0].category = "billing"
+    text = prompt(state)
+    assert 'nonGoals: ["No fines"]' in text and "category: billing" in text
+    assert "Story 1" in text and "Step 1" not in text
+
+
+@pytest.mark.parametrize(
+    ("gates", "count"),
+    [({"typecheck": "make"}, 1), ({"check": "npx tsc"}, 1), ({"types": "make"}, 1), ({"prototype": "make"}, 0)],
+)
+def test_a_typecheck_gate_adds_a_criterion(gates, count):
+    assert prompt(state_of(), quality_gates=gates).count("- Typecheck passes") == count
+
+
+def test_an_open_ended_prompt_says_how_to_finish():
+    state = state_of(1)
+    assert "<promise>" not in prompt(state)
+    state.plan.open_ended = True
+    assert "<promise>COMPLETE</promise>" in prompt(state)
+
+
+def test_the_planner_proposes_gates_only_where_there_are_none():
+    state = state_of()
+    assert '"proposed"' in prompt(state, None, Step.PLAN)
+    text = prompt(state, None, Step.PLAN, quality_gates=GATES)
+    assert '"proposed"' not in text and "`make lint`." in text
+
+
+@pytest.mark.parametrize("step", Step)
+def test_a_repository_can_replace_or_extend_each_steps_prompt(step):
+    usual = prompt(state_of(), step=step)
+    overrides = {step: "Ours.", "all.extra": "Always.", f"{step}.extra": "Here."}
+    text = prompt(state_of(), step=step, material=Material(overrides=overrides))
+    assert text == "Ours.\n\nAlways.\n\nHere.\n\n" + usual[usual.index("## Your answer") :]
+
+
+def test_progress_records_what_was_done_decided_blocked_and_changed():
+    state = state_of()
+    finish(state, "US-001", summary="Added\nloans", decisions=["SQLite, as it is there"], notes="Mind dates")
+    finish(state, "US-002", ["b.py"], Failure(fault=Fault.GATE, message="The gate test failed."))
+    assert state.progress == (
+        "## 2026-03-01 00:00 story US-001: done\n- Done: Added loans\n- Decided: SQLite, as it is there\n"
+        "- Files: a.py\n- Next: Mind dates\n\n"
+        "## 2026-03-01 00:00 story US-002: failed\n- Blocked by: The gate test failed.\n"
+        "- Files, not committed: b.py\n\n"
+    )
+
+
+def test_an_update_to_agents_md_satisfies_the_librarian():
+    state = state_of()
+    finish(state, "US-001")
+    finish(state, "US-001")
+    assert state.changes_since_agents_md == 2
+    finish(state, "US-002", ["web/AGENTS.md"])
+    assert state.changes_since_agents_md == 0
+
+
+PROGRESS = "".join(f"## Entry {n}\n- Done: {'x' * 60}\n\n" for n in range(100))
+
+
+@pytest.mark.parametrize("budget", [100, 400, 1000])
+def test_the_context_keeps_to_its_budget_and_loses_the_oldest_progress_first(budget):
+    note = Note(key="1", author="alice", text="Keep the flag.")
+    context = synthesise("Use tabs.", ["A fact"], PROGRESS, [note], Config(token_budget=budget, max_progress_lines=999))
+    assert (context.agents_md, context.learnings, context.new_notes) == ("Use tabs.", ["A fact"], [note])
+    assert context.progress.startswith("## Entry") and "Entry 99" in context.progress
+    assert budget / 2 < len(context.progress) / CHARS_PER_TOKEN < budget
+    assert context.cut == [f"{299 - len(context.progress.splitlines())} older lines of progress"]
+
+
+def test_the_other_two_limits():
+    agents_md = "A rule to follow.\n" * 100
+    whole = synthesise(agents_md, [], PROGRESS, [], Config(token_budget=1000, max_progress_lines=5))
+    assert whole.agents_md == agents_md.strip() and whole.progress.startswith("## Entry 98")
+    part = synthesise(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
+    assert part.cut == ["45 lines at the end of AGENTS.md (read the file)"]
