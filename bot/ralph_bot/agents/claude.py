@@ -59,6 +59,11 @@ class Claude(Adapter):
         return ClaudeEvents(self, request)
 
 
+def _total(usage: Event) -> Tokens:
+    read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
+    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
+
+
 class ClaudeEvents(EventReader):
     _message_id = ""
     _error = ""
@@ -115,12 +120,7 @@ class ClaudeEvents(EventReader):
 
     def _result(self, subtype: str, event: Event) -> None:
         self.meter.reported_cost = event["total_cost_usd"].amount
-        if event["modelUsage"]:
-            self.meter.forget_requests()
-        for model, usage in event["modelUsage"].items():
-            read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
-            tokens = Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
-            self.meter.set_total(tokens, model)
+        self.meter.set_totals({model: _total(usage) for model, usage in event["modelUsage"].items()})
         said = event["result"].text or event["error"].text or "\n".join(error.text for error in event["errors"])
         if subtype == "error_max_turns":
             self.trouble = Trouble.out_of_turns(self.request.max_turns)

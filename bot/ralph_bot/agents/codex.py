@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter, settings_folder
@@ -12,6 +13,7 @@ from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.loop.result import Fault
 
+_RESET = re.compile(r"try again at (?:([A-Z][a-z]{2} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 _STATUS = re.compile(r"\bstatus:? (\d{3})\b")
 # Its errors are a sentence and nothing else. These carry no status.
 _SENTENCES = {"hit your usage limit": 429, "rate limit": 429, "quota exceeded": 402, "high demand": 500}
@@ -91,7 +93,7 @@ class _Events(EventReader):
                 counted = payload["info"]["total_token_usage"].value
                 self.meter.add_request(_tokens(payload["info"]["last_token_usage"]))
         if self._total:
-            self.meter.set_total(self._total)
+            self.meter.set_totals({self.meter.model: self._total})
 
 
 def _tokens(usage: Event) -> Tokens:
@@ -102,4 +104,15 @@ def _trouble(said: str) -> Trouble:
     if "ran out of room" in said:
         return Trouble(Fault.OVERFLOW, said)
     implied = next((status for words, status in _SENTENCES.items() if words in said.lower()), 0)
-    return api_trouble(int(stated[1]) if (stated := _STATUS.search(said)) else implied, said)
+    return api_trouble(int(stated[1]) if (stated := _STATUS.search(said)) else implied, said, _reset(said))
+
+
+def _reset(said: str) -> datetime | None:
+    """It gives the minute, in this machine's zone, and leaves out today's date."""
+    if not (stated := _RESET.search(said)):
+        return None
+    day = f"{stated[1]} {stated[2]}" if stated[1] else f"{datetime.now():%b %d %Y}"
+    try:
+        return datetime.strptime(f"{day} {stated[3]}", "%b %d %Y %I:%M %p").replace(second=59).astimezone()
+    except ValueError:
+        return None

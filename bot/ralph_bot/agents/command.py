@@ -58,6 +58,9 @@ class _Reader:
             self._size -= len(self._tail.popleft()) + 50
         return line
 
+    def feed_error(self, line: str) -> None:
+        pass
+
     def has_seen_enough(self) -> bool:
         return False
 

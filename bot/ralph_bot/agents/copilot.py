@@ -1,15 +1,19 @@
 """GitHub's Copilot CLI."""
 
+import re
+import uuid
 from collections.abc import Mapping
+from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter, mentions, settings_folder
-from ralph_bot.agents.events import Event, EventReader, brief, tool_call
+from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import Trouble, api_trouble
 from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.loop.result import Fault
 
 USAGE_FILE = "copilot-usage.json"
+_NO_LOGIN = re.compile(r"^Error: (No authentication information|Authentication)", re.MULTILINE)
 _IMPLIED_STATUS = {"authentication": 401, "authorization": 403, "quota": 402, "rate_limit": 429, "context_limit": 413}
 
 
@@ -21,14 +25,14 @@ class Copilot(Adapter):
     package, version = "@github/copilot", "1.0.102"
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return mentions(settings_folder(env, "COPILOT_HOME", ".copilot") / "config.json", '"login"')
+        return mentions(_home(env) / "config.json", '"login"')
 
     def launch(self, request: Request) -> Launch:
         argv = [self.program, "--output-format", "json", "--allow-all-tools", "--no-ask-user"]
         # Its built-in MCP server would act on GitHub with the token.
         argv += ["--disable-builtin-mcps", "--usage-output-file", str(request.scratch / USAGE_FILE)]
-        if request.read_only:
-            argv += ["--deny-tool=shell", "--deny-tool=write"]
+        argv += ["--session-id", session_id(request)]
+        argv += ["--deny-tool=shell", "--deny-tool=write"] if request.read_only else ["--allow-all"]
         env = {"COPILOT_AUTO_UPDATE": "false"}
         if request.model:
             env["COPILOT_MODEL"] = request.model
@@ -38,6 +42,19 @@ class Copilot(Adapter):
 
     def reader(self, request: Request) -> "_Events":
         return _Events(self, request)
+
+
+def session_id(request: Request) -> str:
+    """Its events give the id only at the end, so Ralph chooses it. No two runs share a scratch folder."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, str(request.scratch)))
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return settings_folder(env, "COPILOT_HOME", ".copilot")
+
+
+def _tokens(usage: Event) -> Tokens:
+    return Tokens(*(usage[f"{name}Tokens"].count for name in ("input", "output", "cacheRead", "cacheWrite")))
 
 
 class _Events(EventReader):
@@ -59,6 +76,8 @@ class _Events(EventReader):
                 return f"  failed: {brief(data['error']['message'].text)}"
             case "session.error":
                 status = data["statusCode"].count or _IMPLIED_STATUS.get(data["errorType"].text, 0)
+                # It takes OpenAI's answer to an empty account for a rate limit.
+                status = 402 if "exceeded your current quota" in data["message"].text else status
                 self.trouble = api_trouble(status, data["message"].text)
                 return brief(data["message"].text)
             case "result":
@@ -66,12 +85,13 @@ class _Events(EventReader):
         return None
 
     def close(self, exit_code: int, errors: str) -> None:
+        # Only its session file has each request's size, and a run that is cut short may leave no usage file.
+        for line in events_in(_home(self.request.env) / "session-state" / session_id(self.request) / "events.jsonl"):
+            if line["type"].text == "session.usage_record":
+                self.meter.add_request(_tokens(line["data"]["usage"]), line["data"]["usage"]["model"].text)
         file = self.request.scratch / USAGE_FILE
         report = Event.parse(file.read_text(errors="replace")) if file.is_file() else Event()
-        for model, metrics in report["modelMetrics"].items():
-            usage = metrics["usage"]
-            counts = (usage[f"{name}Tokens"].count for name in ("input", "output", "cacheRead", "cacheWrite"))
-            self.meter.set_total(Tokens(*counts), model, metrics["requests"]["count"].count)
+        self.meter.set_totals({model: _tokens(metrics["usage"]) for model, metrics in report["modelMetrics"].items()})
         # Without a login it ends before its first event.
-        if errors.startswith(("Error: No authentication information", "Error: Authentication")):
+        if not self.text and _NO_LOGIN.search(errors):
             self.trouble = self.trouble or Trouble(Fault.CREDENTIALS, errors)

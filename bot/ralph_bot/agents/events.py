@@ -14,6 +14,7 @@ from ralph_bot.loop.result import Fault
 
 _TELLING_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15
+_NOT_FOUND = 127
 
 
 class Event:
@@ -93,6 +94,9 @@ class EventReader(ABC):
     def take(self, kind: str, event: Event) -> str | None:
         """Note one event, and give what the log should show for it."""
 
+    def feed_error(self, line: str) -> None:  # noqa: B027
+        """Most CLIs say nothing on standard error that their events do not."""
+
     def close(self, exit_code: int, errors: str) -> None:  # noqa: B027
         """Note what only the exit status, standard error or the CLI's files tell."""
 
@@ -120,7 +124,12 @@ class EventReader(ABC):
     def finish(self, exit_code: int, errors: str) -> Answer:
         self.close(exit_code, errors)
         usage = self.meter.usage(self.adapter.name)
-        if self.completed and not exit_code and not self.trouble:
+        trouble = self._ended or self.trouble
+        if self.completed and not exit_code and not trouble:
             return Answer(self.text, usage)
-        trouble = self._ended or self.trouble or Trouble(Fault.AGENT, errors or self.text[-2000:])
+        if exit_code == _NOT_FOUND and not trouble:
+            # Its launcher is there, but what that starts, such as Node.js, is not.
+            message = f"{self.adapter.title} could not start. Reinstall it with `{self.adapter.how_to_install}`."
+            trouble = Trouble(Fault.AGENT_MISSING, errors, message=message)
+        trouble = trouble or Trouble(Fault.AGENT, errors or self.text[-2000:])
         return Answer(self.text, usage, explain(trouble, self.adapter, self.request.env, exit_code))

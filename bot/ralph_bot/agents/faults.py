@@ -110,7 +110,7 @@ def explain(trouble: Trouble, adapter: Adapter, env: Mapping[str, str], exit_cod
 
 
 def how_to_sign_in(adapter: Adapter, env: Mapping[str, str]) -> str:
-    names = " or ".join(adapter.key_names[:3])
+    names = ", ".join(adapter.key_names[:-1]) + " or " * (len(adapter.key_names) > 1) + adapter.key_names[-1]
     if env.get("GITHUB_ACTIONS") == "true":
         return f"Add the repository secret {names}, and pass it to the `work` job."
     return f"Set {names}, or log in with `{adapter.login_command}`."

@@ -76,6 +76,12 @@ def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
     (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
 
 
+def _total(stats: Event) -> Tokens:
+    # `total_tokens` includes thoughts, which are billed as output.
+    output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
+    return Tokens(stats["input_tokens"].count, output, stats["cached"].count)
+
+
 class _Events(EventReader):
     _session = ""
     _error = ""
@@ -110,10 +116,7 @@ class _Events(EventReader):
 
     def close(self, exit_code: int, errors: str) -> None:
         self._read_session()
-        for model, stats in self._totals.items():
-            # The total includes thoughts, which are billed as output.
-            output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
-            self.meter.set_total(Tokens(stats["input_tokens"].count, output, stats["cached"].count), model)
+        self.meter.set_totals({model: _total(stats) for model, stats in self._totals.items()})
         if exit_code == _NO_CREDENTIALS:
             self.trouble = Trouble(Fault.CREDENTIALS, self._error or errors)
         elif exit_code == _TURN_LIMIT:

@@ -1,5 +1,6 @@
 """Adds up what a run used, and prices it where the CLI does not."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ralph_bot.loop.result import Usage
@@ -35,13 +36,10 @@ class Meter:
         self._used[model or self.model] = before + tokens, requests + 1
         self.peak_context = max(self.peak_context, tokens.input)
 
-    def set_total(self, tokens: Tokens, model: str = "", requests: int = 0) -> None:
-        """The CLI's own closing figure, which replaces what was counted on the way."""
-        _, counted = self._used.get(model or self.model, (Tokens(), 0))
-        self._used[model or self.model] = tokens, requests or counted
-
-    def forget_requests(self) -> None:
-        self._used.clear()
+    def set_totals(self, totals: Mapping[str, Tokens]) -> None:
+        """The CLI's own closing figures by model. If there are any, they replace what was counted on the way."""
+        requests = {model: count for model, (_, count) in self._used.items()}
+        self._used = {model: (tokens, requests.get(model, 1)) for model, tokens in totals.items()} or self._used
 
     def usage(self, agent: str) -> Usage:
         used = {model: use for model, use in self._used.items() if use[0].input or use[0].output}
@@ -66,17 +64,16 @@ def _price(model: str, tokens: Tokens, requests: int) -> float:
     import genai_prices
 
     # Some prices rise with the size of one request, so the average request is priced, not the sum.
-    share = max(requests, 1)
     cache_read = min(tokens.cache_read, tokens.input)
     usage = genai_prices.Usage(
-        input_tokens=tokens.input // share,
-        output_tokens=tokens.output // share,
-        cache_read_tokens=cache_read // share,
-        cache_write_tokens=min(tokens.cache_write, tokens.input - cache_read) // share,
+        input_tokens=tokens.input // requests,
+        output_tokens=tokens.output // requests,
+        cache_read_tokens=cache_read // requests,
+        cache_write_tokens=min(tokens.cache_write, tokens.input - cache_read) // requests,
     )
     provider, _, name = model.rpartition("/")
     try:
         price = genai_prices.calc_price(usage, name, provider_id=provider.partition("/")[0] or None)
     except (LookupError, ValueError):
         return 0
-    return float(price.total_price) * share
+    return float(price.total_price) * requests

@@ -1,18 +1,20 @@
 """OpenCode, which also reaches local models."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ralph_bot.agents.adapter import Adapter, mentions, merged, settings_folder
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
-from ralph_bot.agents.faults import Trouble, after, api_trouble
+from ralph_bot.agents.faults import Trouble, after, api_trouble, worded_trouble
 from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Fault
 
 _OWN_PROTOCOL = ("anthropic", "openai", "google", "openrouter", "opencode")
+_FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*error="(.*)"')
 _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CREDENTIALS}
 
 
@@ -32,6 +34,8 @@ class OpenCode(Adapter):
     def launch(self, request: Request) -> Launch:
         # Without a title it asks the model for one.
         argv = [self.program, "run", "--format", "json", "--auto", "--title", "Ralph"]
+        # While it waits to retry a request, only its log says so.
+        argv += ["--print-logs", "--log-level", "ERROR"]
         if request.model:
             argv += ["--model", request.model]
         settings = Event.parse(request.env.get("OPENCODE_CONFIG_CONTENT") or "{}").value
@@ -61,8 +65,19 @@ def _provider(model: str, base_url: str) -> dict[str, Any]:
 
 
 class _Events(EventReader):
+    _retrying = ""
+
+    def feed_error(self, line: str) -> None:
+        if failed := _FAILED_REQUEST.match(line[:2000]):
+            self._retrying = failed[1]
+
+    def close(self, exit_code: int, errors: str) -> None:
+        if self._retrying and not (self.completed or self.trouble):
+            trouble = worded_trouble(self._retrying)
+            self.trouble = Trouble(Fault.OUTAGE, self._retrying) if trouble.fault is Fault.AGENT else trouble
+
     def take(self, kind: str, event: Event) -> str | None:
-        part = event["part"]
+        part, self._retrying = event["part"], ""
         match kind:
             case "step_start":
                 self.completed, self.trouble = False, None

@@ -42,10 +42,13 @@ class Answer:
 
 
 class Reader(Protocol):
-    """Follows one run's standard output, in bounded memory."""
+    """Follows one run's output, in bounded memory."""
 
     def feed(self, line: str) -> str | None:
         """What to show in the log for this line, if anything."""
+
+    def feed_error(self, line: str) -> None:
+        """A line of standard error."""
 
     def has_seen_enough(self) -> bool:
         """Whether Ralph should end the run now: a limit is reached, or the CLI retries in vain."""

@@ -28,6 +28,7 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLi
 
     def on_error_line(line: str) -> None:
         errors.add(line)
+        reader.feed_error(line)
         show(line)
 
     if launch.preface:

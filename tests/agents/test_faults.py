@@ -1,0 +1,65 @@
+"""Providers' errors, and prices."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ralph_bot.agents.faults import api_trouble
+from ralph_bot.agents.meter import Meter, Tokens
+from ralph_bot.loop.result import Fault
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "fault"),
+    [
+        (400, "API key not valid. Please pass a valid API key.", Fault.CREDENTIALS),
+        (403, "Forbidden", Fault.CREDENTIALS),
+        (429, "You exceeded your current quota (insufficient_quota)", Fault.NO_CREDIT),
+        (429, "You exceeded your current quota. Please retry in 20s.", Fault.RATE_LIMIT),
+        (529, "Overloaded", Fault.OUTAGE),
+        (0, "TypeError: fetch failed", Fault.OUTAGE),
+        (404, "model: sonet", Fault.AGENT_MISSING),
+        (400, "messages.1: unexpected role", Fault.AGENT),
+    ],
+)
+def test_an_error_is_sorted_by_its_words_then_its_status(status, said, fault):
+    assert api_trouble(status, said).fault is fault
+
+
+@pytest.mark.parametrize(
+    ("said", "seconds"),
+    [("Please retry in 34.5s.", 34.5), ("try again in 1m30s", 90), ("quota will reset after 2 hours 5 minutes", 7500)],
+)
+def test_a_stated_wait_becomes_a_time(said, seconds):
+    before = datetime.now(UTC)
+
+    assert before <= api_trouble(429, said).retry_at - timedelta(seconds=seconds) <= datetime.now(UTC)
+
+
+def cost(model, *requests):
+    meter = Meter(model)
+    for tokens in requests:
+        meter.add_request(tokens)
+    return meter.usage("agent").cost_usd
+
+
+@pytest.mark.parametrize("model", ["homegrown-7b", "ollama/gpt-4.1", ""])
+def test_a_model_with_no_price_costs_an_unknown_amount(model):
+    assert cost(model, Tokens(5000, 100)) is None
+
+
+def test_many_small_requests_are_not_priced_as_one_long_one():
+    small = Tokens(100_000, 100)
+
+    assert cost("gemini-2.5-pro", *[small] * 5) == pytest.approx(5 * cost("gemini-2.5-pro", small))
+    assert cost("gemini-2.5-pro", Tokens(500_000, 500)) > 5 * cost("gemini-2.5-pro", small)
+
+
+def test_closing_totals_replace_what_was_counted_even_under_another_name():
+    meter = Meter("flash")
+    meter.add_request(Tokens(1000, 10))
+    meter.set_totals({})
+    assert meter.usage("agent").tokens == 1010
+
+    meter.set_totals({"gemini-2.5-flash": Tokens(1000, 50)})
+    assert meter.usage("agent").tokens == 1050
