@@ -48,6 +48,8 @@ def _warm_up():
     import gc
 
     import ralph_bot.cli.steer
+    import ralph_bot.local.running
+    import ralph_bot.local.status
     import ralph_bot.steer.waking
     import ralph_bot.work.hosted  # noqa: F401
     from ralph_bot.model import Model

@@ -212,7 +212,9 @@ def _advance_story(state: State, ticket: Ticket, received: Received) -> None:
     if state.plan is None or story is None:
         return
     record = state.record(story.id)
-    story.notes = result.report.notes
+    # The author's notes stay. Those from a reopening are over once the story is done again.
+    was_reopened = story.notes.partition("\n")[0] in record.tried and result.report.outcome is Outcome.DONE
+    story.notes = result.report.notes or ("" if was_reopened else story.notes)
     record.summary = result.report.summary
     if received.commit:
         record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
@@ -222,6 +224,8 @@ def _advance_story(state: State, ticket: Ticket, received: Received) -> None:
         story.passes, record.standing, record.proof = True, "open", result.proof
     elif record.standing == "open":
         record.standing = "claimed"
+        # A later story may have moved its test, and the claim names where that is now.
+        record.proof = result.proof if result.proof and result.proof.command else record.proof
         state.streaks.claims += 1
         state.streaks.no_change += 1
         state.review.due = True
