@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools
+# The tests start thousands of short processes, which would otherwise each compile the same modules.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-real tools crash-matrix bench lint
 

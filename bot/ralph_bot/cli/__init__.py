@@ -10,7 +10,7 @@ import typer
 from ralph_bot.errors import RalphError
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def application() -> typer.Typer:
     app = typer.Typer(
         help="Ralph turns a labelled GitHub issue into a pull request whose checks pass.",
         no_args_is_help=True,
@@ -25,8 +25,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="ralph")
+        application()(arguments, prog_name="ralph")
     except RalphError as error:
         # A message can quote a file or GitHub, and a runner would obey a line of it that starts with `::`.
         lines = str(error).replace("##[", "## [").splitlines()
