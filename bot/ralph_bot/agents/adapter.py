@@ -1,10 +1,9 @@
 """What Ralph knows of one vendor's CLI, beyond how to run it."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ralph_bot.agents.protocol import Launch, Reader, Request
 
@@ -55,22 +54,3 @@ class Adapter(ABC):
     @property
     def how_to_install(self) -> str:
         return f"npm install --global {self.package}"
-
-
-def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that the variable names, or else `default` under the home folder."""
-    return Path(env.get(variable) or Path(env.get("HOME") or os.devnull, default))
-
-
-def mentions(file: Path, text: str) -> bool:
-    try:
-        return text.encode() in file.read_bytes()
-    except OSError:
-        return False
-
-
-def merged(base: Any, over: Any) -> Any:
-    """A CLI's JSON settings, with others laid over them."""
-    if not (isinstance(base, dict) and isinstance(over, dict)):
-        return over
-    return base | {key: merged(base.get(key), value) for key, value in over.items()}

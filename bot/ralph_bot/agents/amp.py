@@ -3,14 +3,24 @@
 import json
 from collections.abc import Mapping
 
-from ralph_bot.agents.adapter import Adapter, settings_folder
+from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.claude import ClaudeEvents
 from ralph_bot.agents.events import Event
 from ralph_bot.agents.faults import worded_trouble
 from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.agents.settings import merged, settings_folder, settings_in
 from ralph_bot.loop.result import Fault
 
-_WRITING_TOOLS = ["Bash", "create_file", "edit_file", "apply_patch", "undo_edit", "format_file", "Task"]
+_WRITING_TOOLS = [
+    "Bash",
+    "shell_command",
+    "create_file",
+    "edit_file",
+    "apply_patch",
+    "undo_edit",
+    "format_file",
+    "Task",
+]
 
 
 class Amp(Adapter):
@@ -23,13 +33,11 @@ class Amp(Adapter):
         return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
 
     def launch(self, request: Request) -> Launch:
-        argv = [self.program, "--stream-json"]
-        if request.read_only:
-            file = request.scratch / "amp-settings.json"
-            file.write_text(json.dumps({"amp.tools.disable": _WRITING_TOOLS}))
-            argv += ["--settings-file", str(file)]
-        else:
-            argv += ["--dangerously-allow-all"]
+        own = settings_folder(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
+        settings = {"amp.tools.disable": _WRITING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
+        file = request.scratch / "amp-settings.json"
+        file.write_text(json.dumps(merged(settings_in(own), settings)))
+        argv = [self.program, "--stream-json", "--settings-file", str(file)]
         # Its modes choose the model.
         if request.model:
             argv += ["--mode", request.model]

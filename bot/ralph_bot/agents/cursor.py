@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 
-from ralph_bot.agents.adapter import Adapter, mentions, settings_folder
+from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, tool_call
 from ralph_bot.agents.faults import worded_trouble
 from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.agents.settings import mentions, settings_folder
 
 # Linux refuses a single argument of 128 KiB.
 _LONGEST_ARGUMENT = 100_000

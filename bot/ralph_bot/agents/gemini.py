@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ralph_bot.agents.adapter import Adapter, mentions, merged, settings_folder
+from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import Trouble, api_trouble
 from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.agents.settings import mentions, merged, settings_folder, settings_in
 from ralph_bot.loop.result import Fault
 
 MAX_FINAL_TEXT = 2_000_000
@@ -22,7 +23,6 @@ _WRITING_TOOLS = ["run_shell_command", "write_file", "replace", "enter_plan_mode
 # It would retry for four minutes, where Ralph can wait with no job running.
 _DEFAULTS = {"general": {"maxAttempts": 4}}
 _PER_RUN = ("settings.json", "tmp", "history", "projects.json")
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class Gemini(Adapter):
@@ -71,8 +71,7 @@ def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
     for entry in own.glob("*"):
         if entry.name not in _PER_RUN:
             (home / entry.name).symlink_to(entry.absolute())
-    text = (own / "settings.json").read_text(errors="replace") if (own / "settings.json").is_file() else ""
-    theirs = Event.parse(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)).value or {}
+    theirs = settings_in(own / "settings.json")
     (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
 
 

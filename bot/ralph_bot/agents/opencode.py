@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ralph_bot.agents.adapter import Adapter, mentions, merged, settings_folder
+from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import Trouble, after, api_trouble, worded_trouble
 from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
+from ralph_bot.agents.settings import mentions, merged, settings_folder
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Fault
 

@@ -1,0 +1,37 @@
+"""A CLI's own files of settings and logins."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """The folder that the variable names, or else `default` under the home folder."""
+    return Path(env.get(variable) or Path(env.get("HOME") or os.devnull, default))
+
+
+def mentions(file: Path, text: str) -> bool:
+    try:
+        return text.encode() in file.read_bytes()
+    except OSError:
+        return False
+
+
+def merged(base: Any, over: Any) -> Any:
+    """A CLI's JSON settings, with others laid over them."""
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: merged(base.get(key), value) for key, value in over.items()}
+
+
+def settings_in(file: Path) -> Any:
+    """JSON with comments. A file that is missing or cannot be read holds no settings."""
+    try:
+        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", file.read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        return {}
