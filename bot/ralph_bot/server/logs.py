@@ -31,15 +31,15 @@ def write_json_lines() -> None:
     logging.getLogger("github").handlers.clear()
 
 
-def info(message: str, **fields: object) -> None:
+def info(message: str, /, **fields: object) -> None:
     _log.info("%s", message, extra={"fields": fields})
 
 
-def warning(message: str, **fields: object) -> None:
+def warning(message: str, /, **fields: object) -> None:
     _log.warning("%s", message, extra={"fields": fields})
 
 
-def failure(message: str, error: Exception, **fields: object) -> None:
+def failure(message: str, error: Exception, /, **fields: object) -> None:
     """With a traceback only if the error is a fault of Ralph's own."""
     unforeseen = None if isinstance(error, RalphError) else error
     _log.error("%s", message, exc_info=unforeseen, extra={"fields": {**fields, "error": str(error)}})
