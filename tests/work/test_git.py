@@ -1,8 +1,8 @@
 """Whatever an agent does to git, only the files that it leaves count."""
 
 import pytest
-from ralph_bot.loop.ticket import LastAttempt
 
+from ralph_bot.loop.ticket import LastAttempt
 from tests.rig.agent import says
 
 
@@ -12,6 +12,7 @@ from tests.rig.agent import says
         "echo new > a; git commit -qam Mine",
         "git checkout -q main; echo new > a; git commit -qam Mine",
         "git checkout -q main; echo new > a; git commit -qam Mine; git checkout -q --detach",
+        "echo new > a; git commit -qam Mine; git branch -f main",
         "git checkout -qb mine; echo new > a; git commit -qam Mine",
         "git update-index --skip-worktree a; echo new > a",
         "git update-index --assume-unchanged a; echo new > a",
@@ -29,6 +30,21 @@ def test_the_agents_use_of_git_is_undone(bench, trick):
     assert result.failure is None
     assert (bench.changed(result), bench.file(result, "a")) == (["a"], b"new\n")
     assert bench.sh("git rev-parse HEAD --branches").split() == [start, start]
+
+
+def test_a_branch_that_moves_in_another_work_tree_is_left_alone(bench):
+    start = bench.commit({})
+    bench.sh("git worktree add -q -b theirs $OUTSIDE/theirs")
+    meanwhile = "git -C $OUTSIDE/theirs commit -q --allow-empty -m Theirs"
+    assert bench.attempt(meanwhile, "git checkout -q --detach theirs; touch a").failure is None
+    assert bench.sh("git rev-parse HEAD theirs^").split() == [start, start]
+
+
+def test_files_hidden_by_a_run_that_was_killed_come_back(bench):
+    bench.commit({".gitignore": "*.db\n"})
+    bench.sh("mkdir -p .git/ralph/outputs-x/data; echo rows > .git/ralph/outputs-x/data/dev.db")
+    assert bench.changed(bench.attempt("touch a")) == ["a"]
+    assert (bench.path / "data/dev.db").read_text() == "rows\n"
 
 
 def test_hooks_do_not_run(bench):

@@ -1,8 +1,8 @@
 """Fails before, passes after, on a small Python project."""
 
 import pytest
-from ralph_bot.loop.state import Iteration
 
+from ralph_bot.loop.state import Iteration
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 

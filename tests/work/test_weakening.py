@@ -3,16 +3,17 @@
 import json
 
 import pytest
+
 from ralph_bot.config import Gate
 from ralph_bot.work.weakening import scripts, settings, suites
 from ralph_bot.work.weakening.edit import Edit
 
 SOURCES = {
     "tests/test_a.py": "def test_adds():\n    assert add(1, 2) == 3\n",
-    "src/a.test.ts": "describe('sums', () => {\n  it('test_adds', () => {\n    expect(add(1, 2)).toBe(3);\n  });\n});\n",
+    "src/a.test.ts": "describe('a', () => {\n  it('test_adds', () => {\n    expect(add(1, 2)).toBe(3);\n  });\n});\n",
     "a_test.go": 'func Test_adds(t *testing.T) {\n\tif add(1, 2) != 3 {\n\t\tt.Fatal("}")\n\t}\n}\n',
     "src/lib.rs": "fn id<'a>(s: &'a str) {}\n#[test]\nfn test_adds() {\n    assert_eq!(add(1, 2), 3);\n}\n",
-    "src/test/java/ATest.java": "class ATest {\n  @Test\n  void test_adds() {\n    assertEquals(3, add(1, 2));\n  }\n}\n",
+    "src/test/java/ATest.java": "class ATest {\n@Test\nvoid test_adds() {\n  assertEquals(3, add(1, 2));\n}\n}\n",
 }
 PY, TS, GO, RS, JAVA = SOURCES
 

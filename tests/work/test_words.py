@@ -1,6 +1,7 @@
 """What Ralph reads from agents and test runners."""
 
 import pytest
+
 from ralph_bot.loop.result import Outcome
 from ralph_bot.work.report import read_report
 from ralph_bot.work.tally import Tally

@@ -13,6 +13,9 @@ _SHAPES_A_COMMIT = re.compile(
     r"filter\.|include|extensions\.worktreeconfig"
     r"|core\.(?:worktree|bare|sparse|filemode|symlinks|autocrlf|eol|ignore|trustctime|checkstat|attributesfile)"
 )
+# Lines of HEAD's reflog.
+_MADE_A_COMMIT = re.compile(r"^\w+ (\w+) [^\t]*\t(?:commit|cherry-pick|revert|am\b|.*: Merge made)", re.MULTILINE)
+_CHECKED_OUT = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
 
 
 class Checkpoint:
@@ -28,8 +31,7 @@ class Checkpoint:
         self._files = {path: _read(path) for path in (*files, git_dir / "index")}
         self._index_time = (git_dir / "index").stat().st_mtime_ns
         self._log_length = len(_read(git_dir / "logs/HEAD") or b"")
-        listing = git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads")
-        self._branches = dict(line.split(" ") for line in listing.split("\n") if line)
+        self._branches = _branches(git)
 
     def return_to(self) -> None:
         """The work tree's files are not touched."""
@@ -48,18 +50,25 @@ class Checkpoint:
         os.utime(self._git_dir / "index", ns=(self._index_time, self._index_time))
         if self._config.read_bytes() != self._config_before:
             self._reset_settings()
-        visited = self._visited_branches()
+        moved = self._moved_branches()
         if (self._git_dir / "HEAD").read_bytes().strip() != self._head.encode():
             self._git("update-ref", "--no-deref", "HEAD", self._head)
-        for ref in visited:
+        for ref in moved:
             self._git.attempt("update-ref", *((ref, self._branches[ref]) if ref in self._branches else ("-d", ref)))
 
-    def _visited_branches(self) -> set[str]:
-        """Only those checked out here: other work trees share the branches, and may have moved theirs."""
+    def _moved_branches(self) -> list[str]:
+        """Only those moved from here: other work trees share the branches, and may have moved theirs."""
         log = os.fsdecode((_read(self._git_dir / "logs/HEAD") or b"")[self._log_length :])
-        names = re.findall(r"\tcheckout: moving from \S+ to (\S+)", log)
-        current = re.findall(r"^ref: refs/heads/([^.\s]\S*)", os.fsdecode((self._git_dir / "HEAD").read_bytes()))
-        return {f"refs/heads/{name}" for name in (*names, *current)}
+        current = os.fsdecode((self._git_dir / "HEAD").read_bytes()).strip().removeprefix("ref: ")
+        if not log and current == self._head:
+            return []
+        made = set(_MADE_A_COMMIT.findall(log))
+        created = {f"refs/heads/{name}" for name in _CHECKED_OUT.findall(log)} - self._branches.keys()
+        return [
+            ref
+            for ref, tip in _branches(self._git).items()
+            if tip != self._branches.get(ref) and (ref == current or ref in created or tip in made)
+        ]
 
     def _reset_settings(self) -> None:
         git = Git(self._git_dir / "ralph", "safe.bareRepository=all")
@@ -69,6 +78,11 @@ class Checkpoint:
                 git.attempt("config", "--file", str(self._config), "--unset-all", key)
                 for value in before.get(key, []):
                     git("config", "--file", str(self._config), "--add", key, value)
+
+
+def _branches(git: Git) -> dict[str, str]:
+    listing = git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads")
+    return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
 def _settings(git: Git, content: bytes) -> dict[str, list[str]]:

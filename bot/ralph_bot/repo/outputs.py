@@ -60,6 +60,16 @@ def outputs_hidden(workspace: Workspace) -> Iterator[Outputs]:
         shutil.rmtree(attic)
 
 
+def bring_back_after_a_crash(workspace: Workspace) -> None:
+    """What a killed run had hidden. A file that has been made anew meanwhile is not replaced."""
+    for attic in (workspace.git_dir / "ralph").glob("outputs-*"):
+        for path in list(_files(attic)):
+            if not os.path.lexists(home := workspace.path / path.relative_to(attic)):
+                _move(path, home)
+        # Kept, but not brought back a second time.
+        attic.rename(attic.with_name(f"left-{attic.name}"))
+
+
 def forget_bytecode(root: Path, paths: Iterable[str]) -> None:
     """Python trusts bytecode whose source has the same size and was written in the same second."""
     for source in (root / path for path in paths if path.endswith(".py")):

@@ -9,6 +9,7 @@ from ralph_bot.loop.result import Failure, Fault, Outcome, Result
 from ralph_bot.loop.ticket import Step
 from ralph_bot.plan.story import Plan
 from ralph_bot.repo.git import GitError
+from ralph_bot.repo.outputs import bring_back_after_a_crash
 from ralph_bot.text.inert import shortened
 from ralph_bot.text.prompt import Material
 from ralph_bot.work.asking import ask
@@ -26,6 +27,7 @@ def attempt(job: Job) -> Result:
     job.config = with_plans_command(with_proposed_gates(job.config, job.state, job.ticket), job.state)
     result = Result(ticket=job.ticket.id)
     job.workspace.begin(job.ticket.start)
+    bring_back_after_a_crash(job.workspace)
     result.failure = _prepare(job)
     try:
         if result.failure is None:

@@ -80,11 +80,11 @@ def _checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
     else:
         options = ["--unshallow"] if (workspace.git_dir / "shallow").exists() else []
     workspace.objects.fetch(remote, *sorted(wanted), options=options)
-    _forget_credentials(workspace)
+    forget_credentials(workspace)
     return workspace
 
 
-def _forget_credentials(workspace: Workspace) -> None:
+def forget_credentials(workspace: Workspace) -> None:
     """actions/checkout leaves its token in git's configuration unless it is told not to."""
     for entry in workspace.git.paths("config", "--local", "--list"):
         key, _, value = entry.partition("\n")

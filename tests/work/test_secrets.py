@@ -1,0 +1,57 @@
+"""What an attempt lets the agent see, and what it lets out."""
+
+import pytest
+
+from ralph_bot.config import Config
+from ralph_bot.repo.workspace import Workspace
+from ralph_bot.work.environment import Environment
+from ralph_bot.work.hosted import forget_credentials
+
+KEY, TOKEN = "sk-ant-0123456789abcdef", "ghs_0123456789abcdef"
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "echo $ANTHROPIC_API_KEY > a",
+        "touch $ANTHROPIC_API_KEY",
+        "ln -s $ANTHROPIC_API_KEY link",
+        "printf '\\0%s' $ANTHROPIC_API_KEY > a; exit 1",
+        "echo $ANTHROPIC_API_KEY > ralph.json",
+    ],
+)
+def test_a_change_that_holds_a_secret_leaves_no_tree_to_bundle(bench, leak):
+    bench.commit({})
+    bench.env["ANTHROPIC_API_KEY"] = KEY
+    result = bench.attempt("echo I used $ANTHROPIC_API_KEY", leak)
+    assert (result.failure.fault, result.tree) == ("secret", None)
+    assert KEY not in result.model_dump_json() + "".join(bench.lines)
+    assert bench.sh("git status --short") == ""
+
+
+def test_the_jobs_token_passes_under_no_name_and_a_key_named_for_gates_stays_with_the_agent():
+    environ = {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_TOKEN": TOKEN,
+        "COPILOT_GITHUB_TOKEN": TOKEN,
+        "MIRROR": f"https://x:{TOKEN}@example.com",
+        "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "other",
+        "GITHUB_PATH": "/file",
+        "ANTHROPIC_API_KEY": KEY,
+    }
+    environment = Environment(environ, Config(gate_secrets=["ANTHROPIC_API_KEY", "GITHUB_TOKEN"]))
+    assert environment.for_agent == environment.for_gates == {"GITHUB_ACTIONS": "true", "ANTHROPIC_API_KEY": KEY}
+
+
+def test_a_checkouts_credentials_are_taken_out_of_gits_configuration(bench):
+    bench.sh(
+        f"git remote add origin https://x:{TOKEN}@example.com/a.git",
+        f"git config url.https://{TOKEN}@example.com/.insteadOf git@example.com:",
+        f"git config http.https://example.com/.extraheader 'Authorization: {TOKEN}'",
+        f"git config --file $OUTSIDE/login http.extraheader {TOKEN}",
+        "git config includeIf.gitdir:/.path $OUTSIDE/login",
+    )
+    assert bench.sh("git config --list").count(TOKEN) == 4
+    forget_credentials(Workspace(bench.path))
+    assert TOKEN not in bench.sh("git config --list")
+    assert bench.sh("git remote get-url origin") == "https://example.com/a.git"
