@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.dialogue import Dialogue
 from ralph_bot.onboarding.drafting import draft
+from ralph_bot.onboarding.model_keys import model_keys
 from ralph_bot.onboarding.options import Options
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout
@@ -98,6 +100,28 @@ def test_nothing_is_written_without_a_yes_or_with_a_token_that_cannot_finish(che
     refused = checkout.connect(github, "tina").run("--yes", "--source", SOURCE)
     assert refused.code == 1 and "set GH_TOKEN to a token that may write its issues and secrets" in refused.output
     assert checkout.files == PROJECT
+
+
+@pytest.mark.parametrize(
+    ("config", "wired", "expected"),
+    [
+        ({"agent": "codex"}, ["ANTHROPIC_API_KEY"], ["OPENAI_API_KEY"]),
+        ({"agent": "claude"}, ["CLAUDE_CODE_OAUTH_TOKEN"], ["CLAUDE_CODE_OAUTH_TOKEN"]),
+        ({"agent": "claude", "allowed_agents": ["gemini"]}, [], ["ANTHROPIC_API_KEY", "GOOGLE_API_KEY"]),
+        ({}, ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]),
+        ({}, [], ["GOOGLE_API_KEY"]),
+        ({"agent_command": "aider"}, ["OPENAI_API_KEY"], ["OPENAI_API_KEY"]),
+        ({"agent_command": "aider"}, [], []),
+    ],
+)
+def test_the_work_job_gets_only_the_keys_of_its_agents(config, wired, expected):
+    assert model_keys(Options(Path()), Config(**config), wired, {"GOOGLE_API_KEY": "made-up"}) == expected
+
+
+def test_an_ignored_configuration_is_pointed_out(checkout):
+    checkout.write({".gitignore": ".ralph/\n"})
+    (warning,) = draft(checkout.path, Options(checkout.path, source=SOURCE), Dialogue(may_ask=False)).warnings
+    assert warning.startswith("git ignores .ralph/config.toml")
 
 
 def test_ralph_zeros_configuration_is_not_shadowed(checkout):

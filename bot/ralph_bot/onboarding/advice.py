@@ -1,14 +1,11 @@
 """What is left for the person to do after `ralph init`."""
 
 import shlex
-from collections.abc import Collection
 
 from ralph_bot.forge.place import Place
 from ralph_bot.onboarding.drafting import Draft
 
-
-def has_identity(draft: Draft, stored: Collection[str]) -> bool:
-    return bool(draft.wiring.token_url) or "RALPH_PUSH_TOKEN" in stored or "RALPH_PRIVATE_KEY" in stored
+_IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 
 
 def next_steps(draft: Draft, place: Place | None, stored: set[str] | None, has_commits: bool) -> list[str]:
@@ -31,8 +28,12 @@ def next_steps(draft: Draft, place: Place | None, stored: set[str] | None, has_c
     if draft.wiring.token_url:
         server = draft.wiring.token_url.removesuffix("/token")
         steps.append(f"See that `ralph serve` runs at {server}, and that its App is installed on this repository.")
-    elif not has_identity(draft, stored or ()):
+        if stored and "RALPH_PRIVATE_KEY" in stored:
+            steps.append("The App's key need no longer be here: `gh secret delete RALPH_PRIVATE_KEY`.")
+    elif not (identities := _IDENTITIES & (stored or set())):
         steps.append(_without_identity(draft, place))
+    elif identities == _IDENTITIES:
+        steps.append("A personal token wins over the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`.")
     steps.append("Run `ralph doctor`, and then label an issue `ralph`.")
     return steps
 

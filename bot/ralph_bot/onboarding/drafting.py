@@ -20,6 +20,7 @@ from ralph_bot.onboarding.options import Options, check_secret_name
 from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.upgrading import Workflow
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.repo.git import Git
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,13 @@ def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
     if not config.quality_gates:
         warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
     changes = [*_workflows(root, wiring), config_change]
+    paths = "\0".join(change.path for change in changes if change.after is not None).encode()
+    # check-ignore refuses literal pathspecs.
+    ignored = Git(root).attempt("check-ignore", "-z", "--stdin", stdin=paths, env={"GIT_LITERAL_PATHSPECS": "0"}).data
+    warnings += [
+        f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
+        for path in filter(None, ignored.decode().split("\0"))
+    ]
     return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings)
 
 

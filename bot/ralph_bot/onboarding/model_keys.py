@@ -20,16 +20,18 @@ def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapp
     present = [name for name in wired if name in KEY_NAMES]
     if options.keys:
         return list(dict.fromkeys(options.keys))
-    if config.agent_command:
-        return [] if options.agent_command else present
-    main = config.agent if config.agent != "auto" else _agent_with(present or [name for name in env if env[name]])
-    keys = [] if options.agent else present
-    for agent in (main, *config.allowed_agents):
+    agents = list(config.allowed_agents)
+    # Nothing says which keys a command reads, or which agent `auto` is meant to find.
+    keys = present if (config.agent_command or config.agent == "auto") and not options.agent_command else []
+    if not config.agent_command:
+        candidates = present or [name for name in env if env[name]]
+        agents.insert(0, _agent_with(candidates) if config.agent == "auto" else config.agent)
+    for agent in agents:
         if agent not in AGENTS:
             raise BadInput(f"The configuration names the agent {agent!r}. Use one of: {', '.join(AGENTS)}.")
         known = AGENTS[agent].key_names
-        at_hand = [name for name in known if name in present] or [name for name in known if env.get(name)]
-        keys = [*keys, *(at_hand or known)[:1]]
+        usual = next((name for name in known if env.get(name)), known[0])
+        keys = [*keys, *([name for name in present if name in known] or [usual])]
     return list(dict.fromkeys(keys))
 
 
