@@ -89,6 +89,13 @@ def test_peoples_words_in_the_pull_request_survive_whatever_they_did_to_the_mark
     assert pull_body(page, once) == once
 
 
+def test_the_status_comment_renders_as_it_reads():
+    loop = Loop(plan(story(1, title="Fix __init__.py, `__all__` and a stray `"))).run_out()
+    html = MarkdownIt().enable("table").render(status_comment(page_of(loop)))
+    assert "Fix __init__.py, <code>__all__</code> and a stray ` · <a href=" in html
+    assert "<table>" in html and "<sub><code>/ralph help</code>" in html
+
+
 def test_two_harmless_values_do_not_join_into_a_closing_keyword():
     page = page_of(Loop(plan(story(1, id="fixes", title="#7"))).run_out())
     assert re.findall(r"(?i)(?:fixes|closes)\W+#\d", pull_body(page, "")) == ["Closes #1"]

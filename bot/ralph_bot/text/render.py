@@ -6,6 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ralph_bot.text.inert import fenced, inert, one_line, shortened
+from ralph_bot.text.spans import spans
 
 # GitHub refuses 65,536 characters. The rest is room for markers and for what people add.
 MAX_BODY = 60_000
@@ -24,6 +25,18 @@ def _code(text: object, limit: int = 200) -> str:
     line = one_line(str(text), limit)
     ticks = "`" * (1 + max(map(len, re.findall(r"`+", line)), default=0))
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _title_line(text: str, limit: int) -> str:
+    """Code spans stay. `__init__` does not turn bold, and no stray backtick pairs with one later in the line."""
+    line = one_line(text, limit)
+    code = [span for span in spans(line) if span.kind == "code"]
+
+    def escaped(mark: re.Match[str]) -> str:
+        in_code = any(span.start <= mark.start() < span.end for span in code)
+        return mark[0] if in_code else "".join(f"\\{char}" for char in mark[0])
+
+    return re.sub(r"(?<!\\)(?:`|__+)", escaped, line)
 
 
 def _mention(login: str) -> str:
@@ -52,7 +65,11 @@ def _posts() -> Environment:
     """Every value is made inert unless it is marked as trusted, so that no template can forget to."""
     environment = _environment("posts")
     environment.finalize = _finalize
-    environment.filters.update(mention=_mention, cell=lambda text: one_line(str(text)).replace("|", "\\|"))
+    # An included part must end its line, or what follows joins its block of HTML.
+    environment.keep_trailing_newline = True
+    environment.filters.update(
+        mention=_mention, title_line=_title_line, cell=lambda text: one_line(str(text)).replace("|", "\\|")
+    )
     return environment
 
 
