@@ -219,3 +219,9 @@ def test_resume_does_not_make_a_triage_users_label_count():
     loop.say("/ralph resume")
     assert loop.status == "stopped: unlabelled"
     assert "someone with write access has added" in answers(loop)
+
+
+@pytest.mark.parametrize(("delivery", "first"), [("pull_request", "plan"), ("branch", "story US-001")])
+def test_stories_without_criteria_get_them_from_the_planner_except_on_a_laptop(delivery, first):
+    bare = plan(story(1, description="Some words", acceptance_criteria=[]))
+    assert Loop(bare, facts={"delivery": delivery}).step == first

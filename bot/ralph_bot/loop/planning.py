@@ -24,10 +24,10 @@ def read_the_issue(turn: Turn) -> Move | None:
     state.plan_is_authored = reading.plan is not None
     if reading.plan:
         adopt(state, reading.plan.model_copy(deep=True))
-        # Stories with a title and nothing else get their criteria from the planner.
+        # Stories without criteria get them from the planner.
         # On a laptop a checklist runs as it is, one iteration for each box.
         stories = state.stories_that_are("open") if turn.facts.delivery == "pull_request" else []
-        state.plan_needs_criteria = any(not (story.acceptance_criteria or story.description) for story in stories)
+        state.plan_needs_criteria = any(not story.acceptance_criteria for story in stories)
     elif state.plan and turn.needs_approval:
         state.wants_plan = True
     return turn.change("read the issue")
