@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import time
 
@@ -111,3 +112,25 @@ def test_a_persons_commit_after_a_crash_stays(laptop, agent):
 
     assert laptop.subjects == ["By hand", "US-1: Add"]
     assert "review = false" in laptop.read(".ralph/config.toml")
+
+
+def test_a_commit_that_the_agent_makes_just_after_the_crash_is_still_the_agents(laptop, agent):
+    kill_mid_attempt(laptop, agent, "echo half > half.txt")
+    name = re.search(r"^GIT_COMMITTER_NAME=(.*)", agent.environments[0], re.MULTILINE)[1]
+    laptop.git("add", "half.txt")
+    laptop.git("-c", f"committer.name={name}", "commit", "-m", "Late")
+
+    laptop.expect(0, "run")
+
+    assert (laptop.subjects, laptop.read("half.txt")) == (["US-1: Add"], "half\n")
+
+
+def test_a_person_who_moved_on_after_a_crash_is_left_where_they_are(laptop, agent):
+    kill_mid_attempt(laptop, agent, "true")
+    laptop.git("switch", "--create", "mine", "main")
+    laptop.commit({"mine.txt": "mine\n"})
+    laptop.write({"mine.txt": "edited\n"})
+
+    assert "mine.txt" in laptop.expect(2, "run")
+
+    assert (laptop.branch, laptop.read("mine.txt"), laptop.read("prd.json")) == ("mine", "edited\n", prd("Add"))

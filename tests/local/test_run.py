@@ -265,3 +265,33 @@ def test_it_needs_a_repository_with_a_commit(laptop):
     assert "git init" in laptop.expect(2, "run", GIT_CEILING_DIRECTORIES=str(laptop.home))
     laptop.git("init")
     assert "no commit yet" in laptop.expect(2, "run")
+
+
+def test_a_branch_that_lacks_the_plan_is_not_checked_out(laptop):
+    laptop.git("branch", BRANCH)
+    laptop.commit({"prd.json": prd("Add")})
+
+    assert f"{BRANCH} exists and has no prd.json" in laptop.expect(2, "run")
+    assert laptop.branch == "main"
+
+
+def test_a_plan_that_git_converts_to_crlf_is_committed_with_only_its_flag_changed(laptop):
+    laptop.commit({".gitattributes": "* text eol=crlf\n", "prd.json": prd("Add").replace("\n", "\r\n")})
+
+    laptop.expect(0, "run")
+
+    assert laptop.git("diff", "--numstat", "main", "--", "prd.json").split() == ["1", "1", "prd.json"]
+    assert laptop.read("prd.json") == prd("Add").replace("false", "true").replace("\n", "\r\n")
+    assert not laptop.uncommitted
+
+
+def test_a_split_story_is_ticked_when_all_its_parts_pass(laptop, agent):
+    laptop.commit({"prd.json": prd("Add")})
+    for number in range(3):
+        agent.once("story", f"echo BROKEN {'x' * number} > widget.txt", story="US-1")
+    agent.once("story", "echo mended > widget.txt", story="US-1.1")
+
+    laptop.expect(1, "run", "--max-iterations", "5")
+    assert (agent.calls[3:], laptop.ticks) == (["split US-1", "story US-1.1"], [False])
+    laptop.expect(0, "run")
+    assert (agent.calls[5:], laptop.ticks) == (["story US-1.2", "review"], [True])

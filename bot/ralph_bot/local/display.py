@@ -85,7 +85,7 @@ def screen_for_terminal() -> Iterator[Screen]:
         yield PlainScreen()
         return
     # Rich is slow to import, and only a terminal needs it.
-    from ralph_bot.local.live import LiveScreen
+    from ralph_bot.local.live import LiveScreen, without_echo
 
-    with contextlib.closing(LiveScreen()) as screen:
+    with without_echo(), contextlib.closing(LiveScreen()) as screen:
         yield screen

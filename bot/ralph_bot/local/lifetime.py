@@ -11,7 +11,7 @@ from pathlib import Path
 _RENEW_EVERY = 2
 _LEASE = 5
 # The agent is killed a moment after the run.
-_GRACE = 0.05
+_GRACE = 0.2
 # Its input closes when Ralph dies.
 _WITNESS = 'read _; [ -f "$0" ] && echo ended > "$0"'
 

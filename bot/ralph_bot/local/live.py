@@ -1,9 +1,12 @@
 """The live display: results scroll by above a panel of stories, activity, gates, cost and time."""
 
 import contextlib
+import os
+import sys
+import termios
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from rich.console import Console, Group, RenderableType
@@ -23,7 +26,31 @@ from ralph_bot.text.page import Page, Row
 
 OUTPUT_LINES = 6
 STORY_LINES = 10
+_LOCAL_MODES = 3
 _MARKS = {"passed": ("✓", "green"), "claimed": ("?", "yellow"), "blocked": ("✗", "red"), "skipped": ("-", "dim")}
+
+
+@contextlib.contextmanager
+def without_echo() -> Iterator[None]:
+    """An echoed key, even ^C, moves the cursor and leaves part of the panel behind."""
+    terminal = sys.stdout.fileno()
+
+    def set_echo(on: int) -> int:
+        # A job in the background would be stopped for touching the terminal, and a closed terminal has no settings.
+        with contextlib.suppress(OSError, termios.error):
+            if os.tcgetpgrp(terminal) == os.getpgrp():
+                modes = termios.tcgetattr(terminal)
+                was: int = modes[_LOCAL_MODES] & termios.ECHO
+                modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | on
+                termios.tcsetattr(terminal, termios.TCSANOW, modes)
+                return was
+        return termios.ECHO
+
+    before = set_echo(0)
+    try:
+        yield
+    finally:
+        set_echo(before)
 
 
 class LiveScreen:

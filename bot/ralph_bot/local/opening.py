@@ -45,6 +45,7 @@ def open_loop(
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
     uncommitted = _uncommitted_settings(checkout, layout)
+    _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)
     check_agent(settings)
     with branch_lock(checkout, branch):
         records, is_new = Records(checkout.folder), branch not in tips
@@ -52,8 +53,11 @@ def open_loop(
             checkout.switch(branch, create=is_new)
             say(f"{'Created' if is_new else 'Checked out'} the branch {branch}.")
             if not is_new:
+                titles = file.titles
                 settings, layout, file = _read(checkout, flags)
                 check_agent(settings)
+                if file.titles != titles:
+                    say(f"The branch's own {layout.plan} counts, and it lists other stories than that on {current}.")
         record = None if is_new else records.load(branch, layout.plan)
         if is_new and (folder := archive_previous(checkout, layout, current)):
             say(f"The plan names a new branch, so the last plan and its progress are filed under {folder}.")
@@ -71,6 +75,7 @@ def peek_at_loop(checkout: Checkout, flags: Flags) -> Opened:
     branch, head = _choose_branch(checkout, settings, file, current, tips)
     record = Records(checkout.folder).load(branch, layout.plan) if branch in tips else None
     uncommitted = [path for path in checkout.uncommitted() if layout.may_be_uncommitted(path)]
+    _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)
     return _load(checkout, settings, layout, record, branch, head, uncommitted)
 
 
@@ -96,6 +101,18 @@ def _choose_branch(
     if branch is None or (current is None and branch in tips and not checkout.is_on_a_branch(here)):
         raise BadInput("HEAD is on no branch, so work here could be lost. Run `git switch -c NAME` first.")
     return branch, tips.get(branch, here)
+
+
+def _check_plan_is_there(
+    checkout: Checkout, layout: Layout, branch: str, head: str, uncommitted: list[str], current: str | None
+) -> None:
+    if branch == current or layout.plan in uncommitted or checkout.modes(head, [layout.plan]):
+        return
+    if not checkout.ignored([layout.plan]):
+        raise BadInput(
+            f"The branch {branch} exists and has no {layout.plan}. "
+            "Merge the plan into it, or give the plan another `branchName`."
+        )
 
 
 def _uncommitted_settings(checkout: Checkout, layout: Layout) -> list[str]:

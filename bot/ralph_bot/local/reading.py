@@ -26,6 +26,10 @@ class PlanFile:
         return self.plan.branch_name if self.plan else None
 
     @property
+    def titles(self) -> set[str]:
+        return {story.title for story in self.plan.user_stories} if self.plan else set()
+
+    @property
     def brief(self) -> Brief:
         title = (self.plan and self.plan.project) or self.name
         return Brief(title=one_line(title), body=self.text, source=digest(self.text))
@@ -59,8 +63,7 @@ def take_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
     if file.text == record.plan_text:
         return False
     state = record.state
-    before = read_plan_file(record.plan_text.encode(), layout).plan if record.plan_text else None
-    was_listed = {story.title for story in before.user_stories} if before else set()
+    was_listed = read_plan_file(record.plan_text.encode(), layout).titles
     ticked = {story.title for story in file.plan.user_stories if story.passes} if file.plan else set()
     for story in state.stories_that_are("passed"):
         if story.title in was_listed - ticked:

@@ -22,7 +22,7 @@ class Record(Model):
     # The last attempt's patch.
     patch: bytes = b""
     # The plan file as Ralph last read or wrote it. Any difference is a person's edit.
-    plan_text: str = ""
+    plan_text: str
     # Entries of progress that wait for the next commit.
     unwritten: str = ""
     # Where the loop began, where its branch belongs, and that commit with the uncommitted plan and settings.

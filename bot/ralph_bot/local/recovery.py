@@ -39,6 +39,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     if crashed:
         checkout.workspace.leave_out_as_before()
     ended = ended_at(checkout.folder) if crashed else float("inf")
+    person_moved_head = checkout.person_moved_head_after(ended)
     tip_before = record.tips.get(record.branch)
     told = undo_agents_moves(checkout, record, watched=not crashed)
     tip = record.tips.get(record.branch)
@@ -47,7 +48,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
 
     left, files = checkout.workspace.agent_tree, None
     stayed = checkout.branch() in (None, record.branch) and checkout.head() in (record.head, record.start)
-    if checkout.head_changed_at() > ended and not stayed:
+    if person_moved_head and not stayed:
         _bring_back_settings(checkout, record, ended)
         checkout.workspace.leave_out_nothing()
     else:

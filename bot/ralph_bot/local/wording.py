@@ -11,7 +11,7 @@ from ralph_bot.text.inert import one_line
 
 RIGHTS = (
     "The agent runs with your own rights and asks no permission: it can read, change and send whatever you can. "
-    "To confine it, run Ralph in a container (docs/local.md). This is said once."
+    "To confine it, run Ralph in a container. This is said once."
 )
 MAX_DETAIL_LINES = 30
 _GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` goes on.'

@@ -219,8 +219,12 @@ class Checkout:
     def has_other_work_trees(self) -> bool:
         return any((self.common_dir / "worktrees").glob("*"))
 
-    def head_changed_at(self) -> float:
-        return (self.git_dir / "HEAD").stat().st_ctime
+    def person_moved_head_after(self, moment: float) -> bool:
+        """An agent can outlive its run by an instant, so the time alone does not tell."""
+        log = self.git_dir / "logs" / "HEAD"
+        files = [path for path in (self.git_dir / "HEAD", log) if path.exists()]
+        last_entry = log.read_bytes().rstrip().rpartition(b"\n")[2] if log in files else b""
+        return any(path.stat().st_ctime > moment for path in files) and self.agent_name.encode() not in last_entry
 
     def detach(self, start: str) -> None:
         """The files are `start` already, so only HEAD and the index change."""
