@@ -5,14 +5,24 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ralph_bot.agents.command import CommandAgent
+from ralph_bot.agents.registry import AGENTS
 from ralph_bot.config import Config
+from ralph_bot.loop.absorb import absorb
 from ralph_bot.loop.memory import remember
-from ralph_bot.loop.result import Failure, Fault, Received, Report, Result
+from ralph_bot.loop.result import Failure, Fault, Received, Report, Result, Usage
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Brief, Note, Step, Ticket
 from ralph_bot.plan.read import read_plan
+from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.repo.workspace import Workspace
 from ralph_bot.text.context import CHARS_PER_TOKEN, synthesise
+from ralph_bot.text.page import Page
 from ralph_bot.text.prompt import Material, build_prompt
+from ralph_bot.work.asking import prompt_for
+from ralph_bot.work.environment import Environment
+from ralph_bot.work.hosted import RunnerLog
+from ralph_bot.work.job import Job
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}
@@ -156,3 +166,29 @@ def test_the_other_two_limits():
     assert whole.agents_md == agents_md.strip() and whole.progress.startswith("## Entry 98")
     part = synthesise(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
     assert part.cut == ["45 lines at the end of AGENTS.md (read the file)"]
+
+
+@pytest.mark.parametrize(("agent", "count"), [(AGENTS["claude"], 0), (CommandAgent("true"), 1)])
+def test_agents_md_is_not_sent_to_an_agent_that_loads_it(tmp_path, agent, count):
+    workspace, config = Workspace.create(tmp_path), Config()
+    start = workspace.objects.commit_files({"AGENTS.md": b"Use tabs."}, None, "Start", ACTIONS_BOT)
+    workspace.begin(start)
+    its_ticket = ticket().model_copy(update={"start": start})
+    job = Job(state_of(), its_ticket, config, workspace, Environment({}, config), RunnerLog(), tmp_path)
+    assert prompt_for(job, agent, Material()).count("Use tabs.") == count
+
+
+@pytest.mark.parametrize(("peak", "is_flagged"), [(90_000, False), (120_000, True)])
+def test_an_iteration_with_a_large_context_is_flagged(peak, is_flagged):
+    state = state_of()
+    state.ticket = ticket()
+    result = Result(ticket="t", agent_ran=True, usage=Usage(peak_context_tokens=peak))
+    status = Page(absorb(state, Received(result=result, at=NOW, commit="c")), Config()).render("status", next="")
+    assert ("**Too large** US-001" in status) == is_flagged
+
+
+def test_an_overflow_asks_for_a_split_at_once():
+    state = state_of()
+    state.ticket = ticket()
+    result = Result(ticket="t", agent_ran=True, failure=Failure(fault=Fault.OVERFLOW, message="Too long."))
+    assert absorb(state, Received(result=result, at=NOW)).record("US-001").wants_split

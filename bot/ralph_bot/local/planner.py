@@ -15,7 +15,6 @@ from ralph_bot.loop.result import Fault, Outcome, Received
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Brief, Step, Ticket
 from ralph_bot.plan.story import Plan
-from ralph_bot.repo.git import ACTIONS_BOT, Git
 from ralph_bot.repo.workspace import Workspace
 from ralph_bot.text.inert import log_line
 from ralph_bot.work.asking import PROMPTS_FOLDER
@@ -46,7 +45,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}
     with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
         workspace = Workspace.create(Path(folder, "repository"))
-        start = _copy_head(root, workspace)
+        start = workspace.fetch_head_of(root)
         while True:
             state.ticket = ticket = _ticket(state, config, start, label)
             job = Job(state, ticket, config, workspace, environment, _Progress(), Path(folder), overrides=overrides)
@@ -60,14 +59,6 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
             else:
                 assert state.plan
                 return state.plan
-
-
-def _copy_head(root: Path, workspace: Workspace) -> str:
-    head = Git(root).attempt("rev-parse", "--verify", "--quiet", "HEAD").data.decode().strip()
-    if not head:
-        return workspace.objects.commit(workspace.snapshot(), [], "Empty", ACTIONS_BOT)
-    workspace.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(root), "HEAD")
-    return head
 
 
 def _ticket(state: State, config: Config, start: str, agent: str | None) -> Ticket:

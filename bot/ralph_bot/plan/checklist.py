@@ -50,7 +50,7 @@ def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
         return []
     if any(box.under is Label.WORK for box in tasks):
         return tasks
-    headings = list(outline.headings.values())
+    headings = [each for each in outline.headings.values() if label_of(each.text) is not Label.NOTES]
     is_form = len(headings) > 1 and all(heading.level == 3 for heading in headings)
     if is_form and any(not outline.boxes(heading.body, heading.end) for heading in headings):
         return []

@@ -4,6 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from ralph_bot.errors import BadInput
 from ralph_bot.plan import spelling
 from ralph_bot.plan.checklist import Box, outer_boxes, tasks_among
 from ralph_bot.plan.headings import DONE_MARK, KEYED, StoryHeading, story_headings
@@ -13,6 +14,7 @@ from ralph_bot.plan.outline import Item, Outline
 from ralph_bot.plan.story import Plan, Story
 
 _RULE = re.compile(r"\s*([-*_])\1{2,}")
+_WORK = re.compile(r"##+ |[-*+•] \[[ xX]\] ")
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,24}-\d+(?:\.\d+)*[a-z]?|\d+(?:\.\d+)*")
 
 
@@ -34,6 +36,8 @@ def entries_in(outline: Outline, name: str) -> list[Entry]:
     is_file = bool(re.search(r"\.\w+$", name))
     tasks = [box for box in boxes if box.under is Label.WORK] if headed else tasks_among(boxes, outline, is_file)
     check_count(len(headed) + len(tasks), name)
+    if (headed or tasks) and (line := outline.unclosed) is not None and any(map(_WORK.match, outline.lines[line:])):
+        raise BadInput(f"{name}, line {line + 1}: a code block or comment is never closed, and hides tasks. Close it.")
     entries = [*(_from_heading(outline, each) for each in headed), *(_from_box(outline, box) for box in tasks)]
     entries.sort(key=lambda entry: entry.lines.start)
     # Numbers that start again in each section are not ids.

@@ -16,6 +16,10 @@ _TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–][ \t]*|[-*+](?=\[
 _BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xX✓✔~/-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
 _LABEL_LIKE = re.compile(r"\*\*|__|[^\s:][^:]{0,30}:(?:\s|$)")
 _BOLD_ID = re.compile(r"\*\*(\[?[A-Za-z]{1,12}-\d+\b[^*]*)\*\*([^*]*)")
+# `###US-001`, and the `US-001: …` that is left of a heading copied from a rendered page.
+_TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Za-z]{1,12}-\d)")
+_ID_HEADING = re.compile(r"(?:#{1,6} |\*\*).{0,12}[A-Za-z]-\d")
+_BARE_HEADING = re.compile(r"^(?=[A-Z]{2,12}-\d{1,6}: \S)")
 BOLD_LEVEL = 7
 
 
@@ -61,6 +65,8 @@ class Outline:
     # Lines of code, quotes and HTML, in which nothing is a task or a label.
     literal: set[int] = field(default_factory=set)
     comments: set[int] = field(default_factory=set)
+    # The line of a code fence or comment that is never closed, and so swallows the rest.
+    unclosed: int | None = None
 
     def boxes(self, first: int, end: int) -> list[Item]:
         return [item for line in range(first, end) if (item := self.items.get(line)) and item.ticked is not None]
@@ -74,7 +80,10 @@ def outline_of(text: str, name: str) -> Outline:
     written = _PASTED.sub("", text).split("\n")
     tidy = [_TYPED_BULLET.sub(r"\1- ", line.replace("\xa0", " ")).rstrip() for line in written]
     outline = Outline(tidy)
-    tokens = _PARSER.parse("\n".join(tidy))
+    meant = [_TIGHT_HEADING.sub(r"\1 ", line) for line in tidy]
+    if not any(map(_ID_HEADING.match, meant)):
+        meant = [_BARE_HEADING.sub("###### ", line) for line in meant]
+    tokens = _PARSER.parse("\n".join(meant))
     depth = quotes = 0
     for index, token in enumerate(tokens):
         if token.tag in ("ul", "ol", "blockquote"):
@@ -86,6 +95,8 @@ def outline_of(text: str, name: str) -> Outline:
         first, end = token.map
         if token.type in ("fence", "code_block", "html_block", "blockquote_open"):
             outline.literal.update(range(first, end))
+            if not depth and _is_unclosed(token, tidy[end - 1]):
+                outline.unclosed = first
             outline.lines[first:end] = [line.rstrip() for line in written[first:end]]
             if token.type == "fence" and not depth:
                 language = token.info.strip().lower().partition(" ")[0]
@@ -100,6 +111,12 @@ def outline_of(text: str, name: str) -> Outline:
             _add_item(outline, token, tokens[index + 1 : index + 3])
     _nest(outline)
     return outline
+
+
+def _is_unclosed(token: Token, last_line: str) -> bool:
+    if token.type == "fence":
+        return not last_line.lstrip().startswith(token.markup)
+    return token.type == "html_block" and token.content.lstrip().startswith("<!--") and "-->" not in token.content
 
 
 def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
