@@ -26,7 +26,8 @@ def test_a_rehearsal_on_ones_own_repository_ends_ready_and_leaves_it_untouched(t
     assert {tuple(run) for run in outcome["runs"]} == {("event", "step", "api_requests", "seconds")}
     assert [run["step"] for run in outcome["runs"]][:3] == [None, "story", "review"]
     assert "1 check passed" in outcome["comments"][-1]
-    assert git(outcome["remote"], "ls-tree", "--name-only", outcome["branch"]).split() == ["README.md", "hello.txt"]
+    delivered = git(outcome["remote"], "ls-tree", "--name-only", f"refs/heads/{outcome['branch']}")
+    assert delivered.split() == ["README.md", "hello.txt"]
     assert files() == before
 
 
