@@ -1,5 +1,6 @@
 """Plays a person at the page that creates the App, with no browser: it reads forms and links, and follows them."""
 
+import re
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
@@ -33,6 +34,8 @@ def visit(url):
 
 
 def click_through(url):
-    """Creates the App and installs it, accepting every default."""
+    """Creates the App and installs it on the repository that the page names."""
     created = visit(url).submit().submit()
-    visit(created.links[0]).submit()
+    installing = visit(created.links[0])
+    installing.forms[0][1]["repository"] = re.search(r"pick\s+<strong>(.+?)<", created.text)[1]
+    installing.submit()

@@ -37,7 +37,7 @@ def query_faults(text, variables=None):
     document, errors = _validated(text)
     if not errors and variables is not None:
         operation = graphql.get_operation_ast(document)
-        coerced = get_variable_values(github_schema(), operation.variable_definitions, variables)
+        coerced = get_variable_values(github_schema(), operation.variable_definitions or (), variables)
         errors = coerced if isinstance(coerced, list) else []
     return [f"GraphQL {text[:30]}: {error.message}" for error in errors]
 
@@ -159,6 +159,9 @@ def _routes():
 @cache
 def _description():
     def mend(node):
+        # A discriminator cannot choose the array that a folder's contents are; the plain `oneOf` can.
+        if "oneOf" in node:
+            node.pop("discriminator", None)
         # Its nullable enums leave out null.
         if node.get("nullable") is True and "enum" in node:
             node["enum"].append(None)

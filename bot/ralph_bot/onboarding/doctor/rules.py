@@ -44,7 +44,7 @@ def branch_rules(subject: Subject) -> Iterator[Finding]:
                 yield unknown(f"{ruleset} {what}. Only a push can show whether Ralph may bypass it.", fix)
             else:
                 yield failed(f"{ruleset} {what}.", fix)
-        elif what := _HINDERING.get(rule.kind):
+        elif what := _HINDERING.get(rule.kind, ""):
             yield warning(f"{ruleset} {what}.", fix)
     yield ok(f"No ruleset stops a push to {_BRANCH}. Classic protection patterns were not read.")
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.client import Client, ForgeError
+from ralph_bot.forge.client import Client
 from ralph_bot.forge.inspecting import Inspection, Summary
 from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.forge.repository import Repository
@@ -27,13 +27,7 @@ class Subject:
 
     @cached_property
     def head(self) -> str | None:
-        try:
-            return self.repository.branch_head(self.branch)
-        except ForgeError as error:
-            # "Git Repository is empty."
-            if error.status == 409:
-                return None
-            raise
+        return self.repository.branch_head(self.branch)
 
     def file(self, path: str) -> bytes | None:
         if path not in self._files:

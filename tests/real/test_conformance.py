@@ -1,0 +1,186 @@
+"""Ralph's requests and the sandbox's answers fit what GitHub publishes, for every call in forge/."""
+
+from dataclasses import replace
+from importlib.resources import files
+
+import pytest
+import requests
+
+from ralph_bot.cli import main
+from ralph_bot.forge.app import App, read_private_key
+from ralph_bot.forge.client import Client
+from ralph_bot.forge.place import Place
+from ralph_bot.sandbox import issues, pulls, runs
+from ralph_bot.sandbox.apps import apps_of
+from ralph_bot.sandbox.rest_settings import policy_of
+from ralph_bot.sandbox.things import Token
+from tests.rig.agent import says
+from tests.rig.browser import click_through
+from tests.rig.call_sites import unreached
+from tests.rig.conformance import faults, query_faults, subset_faults
+from tests.rig.github import ONE_STORY, GitHub
+
+ALICE, OUTSIDER = Token("alice"), Token("mallory")
+SCHEMA = files("ralph_bot.sandbox").joinpath("schema.graphql").read_text()
+
+
+def failing_ci_and_a_review(github, agent):
+    def annotate(event):
+        for check in github.repo.check_runs:
+            check.annotations = [("US-001.txt", 1, "Wrong")]
+
+    github.add_ci("test -e repair.txt")
+    github.settings.required_checks = ["ci"]
+    issue = github.open_issue(ONE_STORY)
+    github.repo.listeners.append(annotate)
+    github.run_until(iterations=1)
+    runs.set_status(github.repo, ALICE, issue.head, "coverage", "success", "Fine", None)
+    github.run_until_idle()
+    assert issue.status == "ready"
+
+    issue.pull_request.review("REQUEST_CHANGES", "Nearly.", [("US-001.txt", 1, "Rename this.")])
+    github.run_until(lambda: issue.state.ticket)
+    replies = [{"id": note.key, "addressed": True, "message": "Done."} for note in issue.state.ticket.notes]
+    agent.once("feedback", "echo renamed > US-001.txt", says(outcome="done", replies=replies))
+    github.runner.tick()
+    github.run_until_idle()
+    assert issue.pull_request.threads[0].resolved
+
+
+def long_conversations(github, agent):
+    """More than a page of everything, forks that use the branch's name, and a comment that was posted twice."""
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(iterations=1)
+    repo, pull, github.delivers_events = github.repo, issue.pull_request, False
+    (status,) = [text for text in issue.raw.comments if text.author.endswith("[bot]")]
+    issue.raw.comments.append(twin := replace(status, id=repo.next_id()))
+    for n in range(101):
+        issues.comment(repo, OUTSIDER, issue.raw, f"Comment {n}")
+        issues.comment(repo, OUTSIDER, pull.raw, f"Comment {n}")
+        issues.set_label(repo, ALICE, issue.raw, f"label-{n}", True)
+        issues.set_label(repo, ALICE, issue.raw, f"label-{n}", False)
+        pulls.review(repo, OUTSIDER, pull.number, "COMMENT", "Hm.", [("US-001.txt", 1, "Hm.")])
+        pulls.reply(repo, OUTSIDER, pull.raw, pull.threads[0], "Hm.")
+    for _ in range(2):
+        issues.new_issue(repo, OUTSIDER, "From a fork", "").pull = replace(pull.raw.pull, fork="mallory/app")
+    issue.edit(body=f"{ONE_STORY}\nAnd quickly.\n")
+    github.wake(issue)
+    github.run_until(iterations=1)
+    assert twin not in issue.raw.comments
+
+
+def signing_on_another_base_with_sub_issues(github, agent):
+    github.settings.requires_signatures = True
+    # GraphQL cannot be trusted with this character, so the file is fetched again as a blob.
+    github.configure('base_branch = "dev"\nsign_off = true\n# \ufffd')
+    github.push({"tasks/plan.md": ONE_STORY}, "dev")
+    child = github.open_issue("It works.", labels=(), title="A part")
+    parent = github.open_issue("Do the parts.", labels=())
+    parent.raw.sub_issues.append(child.number)
+    parent.label()
+    from_file = github.open_issue("prd: tasks/plan.md")
+    github.run_until(lambda: parent.head and from_file.head)
+
+
+def set_up_and_examined(github, agent, monkeypatch, folder):
+    site, place = github.site, Place.at(github.repo.name, github.site.api_url)
+    github.repo.storage.git("clone", "--quiet", ".", str(folder))
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr("webbrowser._tryorder", ["person"])
+    monkeypatch.setattr("webbrowser._browsers", {"person": [None, type("Person", (), {"open": _open})()]})
+    for name, value in {
+        "RALPH_GITHUB_API_URL": site.api_url,
+        "GH_TOKEN": site.issue_token(ALICE),
+        "XDG_CONFIG_HOME": str(site.folder / "config"),
+        "ANTHROPIC_API_KEY": "not-a-real-key",
+    }.items():
+        monkeypatch.setenv(name, value)
+    source = ("--source", f"acme/ralph@{'a' * 40}", "--agent", "claude")
+    with pytest.raises(SystemExit, match="0"):
+        main(["init", "--yes", "--repo", place.repo, *source])
+    github.push({str(path.relative_to(folder)): path.read_text() for path in folder.glob(".github/workflows/*")})
+    policy_of(github.repo).allowed_actions = "selected"
+    with pytest.raises(SystemExit, match="0"):
+        main(["doctor", "--no-gates", "--repo", place.repo])
+    with pytest.raises(SystemExit, match="0"):
+        main(["init", "--yes", "--repo", place.repo, *source, "--app", "--server", "https://ralph.example.com"])
+
+    # What the server asks as it starts and sweeps.
+    (created,) = apps_of(site)
+    app = App(str(created.id), read_private_key(created.pem, "The key"), site.api_url)
+    (installation,) = app.installations()
+    assert list(app.repositories(installation)) == [app.repository(place.repo)]
+    assert app.webhook_url() == "https://ralph.example.com/webhook"
+
+
+def _open(self, url, *options):
+    click_through(url)
+    return True
+
+
+def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, tmp_path):
+    for scenario in (failing_ci_and_a_review, long_conversations, signing_on_another_base_with_sub_issues):
+        scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
+    set_up_and_examined(GitHub(site, agent, zygote), agent, monkeypatch, tmp_path / "checkout")
+
+    assert faults(site.traffic) == []
+    assert unreached(site.traffic) == [], "Add to a scenario above, so that it makes these calls."
+
+
+def test_what_people_can_ask_of_the_sandbox_fits(github, site):
+    head = github.push({"a.txt": "a\n"}, "topic")
+    session, url = requests.Session(), f"{site.api_url}/repos/acme/app"
+    session.headers["Authorization"] = f"Bearer {site.issue_token(Token('bob'))}"
+
+    def send(verb, path, /, **body):
+        response = session.request(verb, f"{url}/{path}", json=body or None)
+        assert response.ok, response.text
+        return response.json()
+
+    send("POST", "issues", title="One", labels=["bug"])
+    comment = send("POST", "issues/1/comments", body="Hello")["id"]
+    github.repo.issue(1).reactions.append(("eyes", "bob"))
+    send("POST", "pulls", title="Two", head="topic", base="main")
+    send("POST", "pulls/2/reviews", event="COMMENT", body="Hm", comments=[{"path": "a.txt", "line": 1, "body": "Hm"}])
+    remark = send("POST", "pulls/2/comments", body="Why?", commit_id=head, path="a.txt", line=1)["id"]
+    send("POST", f"pulls/2/comments/{remark}/replies", body="Because.")
+    send("POST", f"statuses/{head}", state="success")
+    send("PUT", "pulls/2/merge")
+    send("PATCH", "issues/1", state="closed")
+    for path in ("issues?state=all", "issues/1", f"issues/comments/{comment}", "pulls?state=all", "pulls/2"):
+        assert send("GET", path)
+    for path in ("issues/1/comments", "issues/1/labels", "issues/1/reactions", "pulls/2/reviews", "pulls/2/comments"):
+        assert send("GET", path)
+
+    assert faults(site.traffic) == []
+
+
+def test_the_sandboxs_graphql_schema_is_a_subset_of_githubs():
+    assert subset_faults(SCHEMA) == []
+
+
+def test_the_checks_can_fail(github, site):
+    client = Client(Place.at("acme/app", site.api_url), site.issue_token(ALICE))
+    client.call("POST", "issues", {"title": "One"})
+    (good,) = site.traffic
+    nameless = {key: value for key, value in good.answer.items() if key != "title"}
+
+    assert faults([good]) == []
+    for change, fault in [
+        ({"path": f"{good.path}s"}, "no such operation"),
+        ({"status": 200}, "does not answer 200"),
+        ({"query": {"draft": "true"}}, "no parameter draft"),
+        ({"body": {"body": "No title"}}, "request: 'title' is a required property"),
+        ({"body": {"title": "One", "lables": []}}, "no key lables"),
+        ({"answer": nameless}, "answer 201: 'title' is a required property"),
+        ({"answer": {**good.answer, "user": {**good.answer["user"], "id": "7"}}}, "answer 201.user.id"),
+    ]:
+        (found,) = faults([replace(good, **change)])
+        assert fault in found
+    assert "Cannot query field 'logon'" in query_faults("{ viewer { logon } }")[0]
+    assert "$id" in query_faults("query($id: ID!) { node(id: $id) { id } }", {})[0]
+    assert subset_faults(f"{SCHEMA}\nextend type Issue {{ databaseId: String, mood: Int }}") == [
+        "Issue.databaseId is String; on GitHub it is Int",
+        "Issue.mood is Int; on GitHub it is absent",
+    ]
+    assert {"writing.py: PATCH pulls/{}", "queries.py: LOOK"} <= set(unreached([good]))
