@@ -107,6 +107,7 @@ PYTEST = "[tool.pytest.ini_options]\n"
         ("Makefile", "test:\n\tgo test ./...", "test:\n\t-go test ./...", "added `|| true` to `test`"),
         ("Cargo.toml", "[lints.rust]\nunused='deny'", "[lints.rust]\nunused='allow'", "turned `unused` off"),
         ("pom.xml", "<a></a>", "<a><skipTests>true</skipTests></a>", "turned `skipTests` on"),
+        ("pom.xml", "<!-- a -->", "<exclude>**/*Test.java</exclude>", "added `**/*Test.java` to `exclude`"),
         ("build.gradle", "test {}", "test { exclude '**/ATest*' }", "added `**/ATest*` to `exclude`"),
         ("build.gradle", "test {}", "test { ignoreFailures = true }", "turned `ignoreFailures` on"),
     ],

@@ -13,7 +13,7 @@ import yaml
 Setting = tuple[tuple[str, ...], str]
 
 _COMMANDS = ("addopts", "commands")
-_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|//[^\n]*|/\*.*?\*/|<!--.*?-->""", re.DOTALL)
+_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|/[^/\n]+/|-?[\d.]+|true|false)"""
 _ASSIGNED = re.compile(rf"""["']?([\w@/.-]+)["']?[ \t]*[:=( ]\s*(\[[^\]]*\]|{_VALUE})""")
 _ELEMENT = re.compile(r"<([\w.-]+)>([^<]+)</")
@@ -45,7 +45,7 @@ def _read(name: str, text: str) -> Iterator[Setting]:
         return ((("ignore",), line.strip()) for line in text.splitlines() if line.strip()[:1] not in ("", "#", "!"))
     if name.endswith(".xml"):
         # Checkstyle calls a rule a module.
-        text = _uncommented(text).replace("<module ", "<rule ")
+        text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("<module ", "<rule ")
         return (((key,), value.strip()) for key, value in (*_ELEMENT.findall(text), *_ATTRIBUTE.findall(text)))
     if name == "Makefile":
         return ((("scripts", target), _recipe(body)) for target, body in _RULE.findall(text))

@@ -58,13 +58,13 @@ _LANGUAGES = (
     _Braces(
         r"\.rs$",
         rf'r(#+)".*?"\1|"(?:\\.|[^"\\])*"|{_CHARACTER}',
-        r"#\[(?:\w+::)*(?:test|rstest|test_case)\b[^{};]*?\bfn\s+(?P<name>\w+)[^{;]*\{",
+        r"#\[(?:\w+::)*(?:test|rstest|test_case)\b[^{};]{0,2000}?\bfn\s+(?P<name>\w+)[^{;]*\{",
         r"#\[(?:ignore|cfg_attr\([^]]*\bignore|cfg\(any\(\)\))",
     ),
     _Braces(
         r"(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.(?:java|kt)$",
         rf'""".*?"""|{_QUOTED}|{_CHARACTER}',
-        rf"(?:@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b(?:{_NESTED}|[^{{}};()])*?\b(?:void|fun|\w+>)"
+        rf"(?:@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b(?:{_NESTED}|[^{{}};()]){{0,300}}?\b(?:void|fun|\w+>)"
         r"|\bpublic\s+void(?=\s+test))\s+(?P<name>\w+|`[^`]*`)\s*\([^{;]*\{",
         r"@(?:\w+\.)*(?:Disabled\w*|Enabled\w+|Ignore)\b|\benabled\s*=\s*false|\bassume(?:True|False|That)\b",
     ),
@@ -95,7 +95,8 @@ def _python(text: str) -> Suite | None:
             module = ast.parse(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
-    suite, owners = Suite(), {}
+    suite = Suite()
+    owners: dict[ast.AST, str] = {}
     for function in _python_tests(module):
         body = function.body[1:] if ast.get_docstring(function) else function.body
         suite.tests.append(_case(function.name, "\n".join(map(ast.unparse, body))))
@@ -129,12 +130,12 @@ def _python_tests(scope: ast.AST) -> Iterator[ast.FunctionDef | ast.AsyncFunctio
 
 def _braces(language: _Braces, text: str) -> Suite:
     """Searched with comments and the insides of strings blanked, at the same offsets."""
-    pattern = re.compile(rf"{language.strings}|(?P<comment>//[^\n]*|/\*.*?\*/)", re.DOTALL)
+    pattern = re.compile(rf"{language.strings}|(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
     text = pattern.sub(lambda found: " " * len(found[0]) if found["comment"] else found[0], text)
     bare = pattern.sub(lambda found: found[0][0] + " " * (len(found[0]) - 2) + found[0][-1], text)
-    suite, spans = Suite(), []
+    suite, spans, closing = Suite(), [], _closing(bare)
     for head in re.finditer(language.test, bare):
-        end, name = _closing(bare, head.end()), text[head.start("name") : head.end("name")]
+        end, name = closing.get(head.end() - 1, head.end()), text[head.start("name") : head.end("name")]
         suite.tests.append(_case(name, text[max(head.end(), head.end("name") + 1) : end]))
         spans.append((head.start(), end, name))
     for marker in re.finditer(language.marker, bare):
@@ -147,10 +148,12 @@ def _braces(language: _Braces, text: str) -> Suite:
     return suite
 
 
-def _closing(bare: str, start: int) -> int:
-    depth = 1
-    for bracket in re.compile(r"[({\[\]})]").finditer(bare, start):
-        depth += 1 if bracket[0] in "({[" else -1
-        if depth == 0:
-            return bracket.start()
-    return len(bare)
+def _closing(bare: str) -> dict[int, int]:
+    """Where each bracket closes, by where it opens."""
+    closing, opened = {}, []
+    for bracket in re.finditer(r"[({\[\]})]", bare):
+        if bracket[0] in "({[":
+            opened.append(bracket.start())
+        elif opened:
+            closing[opened.pop()] = bracket.start()
+    return closing
