@@ -52,14 +52,15 @@ def examine(
 
 
 def _connect(place: Place) -> Subject | Finding:
+    sign_in = "Run `gh auth login`, or set GH_TOKEN (for Enterprise Server, GH_ENTERPRISE_TOKEN) to a valid one."
     if not (token := find_token(place)):
-        return failed(f"There is no token for {place.server_url}.", "Run `gh auth login`, or set GH_TOKEN.")
+        return failed(f"There is no token for {place.server_url}.", sign_in)
     client = Client(place, token)
     try:
         summary = Inspection(client).summary()
     except ForgeError as error:
         if error.status == 401:
-            return failed("GitHub does not accept your token.", "Run `gh auth login`, or set GH_TOKEN to a valid one.")
+            return failed("GitHub does not accept your token.", sign_in)
         fix = f"Check your token's access, and that {place.api_url} is the API (RALPH_GITHUB_API_URL)."
         return failed(f"{place.repo} cannot be read.", fix, str(error))
     if summary is None:

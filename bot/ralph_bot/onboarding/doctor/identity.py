@@ -54,7 +54,7 @@ def _app(subject: Subject, permissions: dict[str, str]) -> Finding:
     if not (app_id and (pem or file)):
         return unknown(
             "Ralph has an App. Only its key can show its installation and permissions, and secrets cannot be read.",
-            "Set RALPH_APP_ID and RALPH_PRIVATE_KEY_FILE here, and run this again.",
+            f"Look at {subject.page('settings/installations')}, or set RALPH_APP_ID and RALPH_PRIVATE_KEY_FILE here.",
         )
     try:
         key = read_private_key(pem or Path(file).read_text(errors="replace"), "RALPH_PRIVATE_KEY" if pem else file)

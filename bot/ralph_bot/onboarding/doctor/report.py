@@ -33,7 +33,7 @@ def report(findings: Iterable[tuple[str, Finding]]) -> bool:
 
 
 def progress(text: str) -> None:
-    typer.secho(_wrapped(text), dim=True, err=True)
+    typer.secho(f"{'...':<{len(_MARGIN)}}{_wrapped(text).lstrip()}", dim=True, err=True)
 
 
 def _wrapped(text: str) -> str:
