@@ -50,6 +50,7 @@ def _warm_up():
     import ralph_bot.cli.steer
     import ralph_bot.local.running
     import ralph_bot.local.status
+    import ralph_bot.onboarding.init
     import ralph_bot.steer.waking
     import ralph_bot.work.hosted  # noqa: F401
     from ralph_bot.model import Model
