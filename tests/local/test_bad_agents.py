@@ -45,7 +45,9 @@ def test_cheating_never_exits_0(laptop, agent, script):
 def test_beside_other_work_trees_only_the_agents_moves_are_undone(laptop, agent):
     laptop.commit({"prd.json": prd("Add")})
     other = laptop.work_tree("other")
-    agent.once("story", BREAK, COMMIT, "git branch -f main", laptop.hang())
+    # With plumbing, which leaves no trace in this work tree's HEAD.
+    move = "git add -A && git update-ref refs/heads/main $(git commit-tree -p HEAD -m mine $(git write-tree))"
+    agent.once("story", BREAK, move, laptop.hang())
     running = laptop.start("run", "--once")
     laptop.hung()
     other.commit({"theirs.txt": "fine\n"}, "Theirs")

@@ -11,7 +11,7 @@ from types import FrameType
 
 from ralph_bot.agents.command import CommandAgent
 from ralph_bot.agents.registry import check_present, choose_agent
-from ralph_bot.errors import BadInput
+from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.local import wording
 from ralph_bot.local.display import PlainScreen, Screen, screen_for_terminal
 from ralph_bot.local.lifetime import witnessed
@@ -27,6 +27,7 @@ from ralph_bot.text.prompt import Material
 from ralph_bot.work.asking import prompt_for
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_TIME_TO_UNWIND = 3
 
 
 class Interrupted(BaseException):
@@ -141,11 +142,14 @@ def _ignore_signals() -> None:
 
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
-    """The first signal ends the run. Later ones cannot cut the clearing up short."""
+    """A signal becomes an exception. An impatient second one does not cut short the ending of the agent."""
+    caught, caught_at = 0, 0.0
 
     def interrupt(number: int, _: FrameType | None) -> None:
-        _ignore_signals()
-        raise Interrupted(number)
+        nonlocal caught, caught_at
+        if not caught or time.monotonic() > caught_at + _TIME_TO_UNWIND:
+            caught, caught_at = number, time.monotonic()
+            raise Interrupted(number)
 
     before = {number: signal.getsignal(number) for number in _SIGNALS}
     for number in _SIGNALS:
@@ -154,6 +158,11 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, interrupt)
     try:
         yield
+    except Exception as error:
+        # A library can wrap the interruption in an error of its own.
+        if caught and not isinstance(error, RalphError):
+            raise Interrupted(caught) from error
+        raise
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
