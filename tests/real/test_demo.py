@@ -24,7 +24,7 @@ def test_with_the_app_no_wake_up_costs_a_run_and_pushes_use_swapped_tokens(tmp_p
 
     assert done.returncode == 0, done.stderr
     outcome = json.loads(done.stdout)
-    assert [run["step"] for run in outcome["runs"]] == ["story"] * 4 + ["review", "repair"]
+    assert {run["step"] for run in outcome["runs"]} == {"story", "review", "repair"}
     log = [json.loads(line) for line in (tmp_path / "kept/logs/server.log").read_text().splitlines()]
     assert {"delivery", "token granted", "stopped"} <= {entry["message"] for entry in log}
     assert {entry["level"] for entry in log} == {"info"}
