@@ -78,10 +78,22 @@ def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
 
 
 def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
-    github.runner.env |= {"RALPH_CHECKS_POLL": "60", "RALPH_CHECKS_GRACE": "1"}
+    """With no CI there are two graces, one on each side of marking the draft ready: longer than one poll."""
+    github.runner.env |= {"RALPH_CHECKS_POLL": "1000", "RALPH_CHECKS_GRACE": "500"}
     issue = github.open_issue(ONE_STORY)
-    github.site.after.append(lambda exchange: github.site.advance(1) if "/rules/" in exchange.path else None)
+    github.site.after.append(lambda exchange: github.site.advance(600) if "/rules/" in exchange.path else None)
     github.run_until(iterations=1)
+    assert issue.status == "ready"
+
+
+def test_a_sweep_that_finds_the_checks_green_waits_for_githubs_test_merge(github):
+    github.runner.env["RALPH_CHECKS_GRACE"] = "90"
+    github.add_ci()
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=0)
+    github.runner.env["RALPH_CHECKS_POLL"] = "180"
+    github.push({"other": "The base moves"})
+    github.run_until_idle(sweeps=1)
     assert issue.status == "ready"
 
 
@@ -117,6 +129,9 @@ def test_what_counts_among_the_checks(github):
     commit.workflow("ralph-relay.yml", "failure", ("relay", "failure"))
     commit.workflow("test.yml", "failure", ("unit", "failure"))
     commit.workflow("test.yml", "success", ("unit", "success"), ("docs", "skipped"))
+    commit.workflow("lint.yml", "failure", ("style", "failure"))
+    commit.workflow("lint.yml", "skipped", ("style", "skipped"))
+    commit.workflow("cut-short.yml", "cancelled", ("first", "success"))
     commit.workflow("deploy.yml", None, ("build", "success"))
     commit.workflow("broken.yml", "startup_failure")
     commit.workflow("nightly.yml", "failure", ("soak", "failure"))
@@ -137,6 +152,9 @@ def test_what_counts_among_the_checks(github):
     assert verdicts == {
         "unit": "passed",
         "docs": "skipped",
+        "style": "failed",
+        "first": "passed",
+        "cut-short": "needs_person",
         "build": "passed",
         "deploy": "pending",
         "broken": "needs_person",

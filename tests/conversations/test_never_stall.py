@@ -135,6 +135,30 @@ def test_a_missing_permission_becomes_one_comment(github, agent, permission, nam
     assert agent.calls == []
 
 
+def test_an_expired_push_token_keeps_the_work_and_lets_the_sweep_rest(github, agent):
+    valid, github.runner.steer_env["RALPH_PUSH_TOKEN"] = github.runner.steer_env["RALPH_PUSH_TOKEN"], "expired"
+    issue = github.open_issue()
+    github.run_until(iterations=1)
+    (notice,) = issue.notices
+    assert "it may have expired" in notice
+    assert issue.state.last_attempt.finished and not issue.state.is_live
+
+    github.runner.steer_env["RALPH_PUSH_TOKEN"] = valid
+    issue.comment("/ralph resume")
+    github.run_until(iterations=1)
+    assert (issue.commits, agent.calls) == (["US-001: Story 1"], ["story US-001"])
+
+
+@pytest.mark.parametrize("status", [403, 422])
+def test_a_halt_that_github_will_not_show_in_full_does_not_keep_the_sweep_failing(github, status):
+    github.configure("max_iteration = 5")
+    github.fail("POST", "/labels", status, times=1000, message="No")
+    issue = github.open_issue()
+    github.run_until_idle(sweeps=2, may_fail=True)
+    assert (issue.status, len(issue.notices)) == ("needs_help: bad_config", 1)
+    assert github.repo.workflows[SWEEP] is False
+
+
 def test_a_bad_configuration_gets_a_comment_and_no_agent_until_it_is_mended(github, agent):
     github.configure("max_iteration = 5")
     issue = github.open_issue()
@@ -161,14 +185,17 @@ def test_closing_the_issue_starts_no_agent_for_a_ticket_already_dispatched(githu
 
 
 def test_a_newer_format_is_refused_untouched(github):
-    issue, _ = started(github)
+    issue, run = started(github)
+    runs.finish(github.repo, run, "cancelled")
     storage, ref = github.repo.storage, state_ref(issue.number)
-    newer = storage.objects.commit_files({"state.json": b'{"format": 2}'}, github.repo.refs[ref], "Newer\n", ALICE)
+    message = storage.git("log", "-1", "--format=%B", ref)
+    newer = storage.objects.commit_files({"state.json": b'{"format": 2}'}, github.repo.refs[ref], message, ALICE)
     storage.git("update-ref", ref, newer)
 
-    github.runner.execute(run := github.wake(issue))
+    github.runner.tick()
+    run = github.run_next(may_fail=True)
 
-    assert run.conclusion == "failure"
+    assert (run.conclusion, github.repo.workflows[SWEEP]) == ("failure", False)
     assert "has format 2" in run.log and "Upgrade Ralph" in run.log
     assert storage.refs()[ref] == newer
 

@@ -1,11 +1,12 @@
 """What a finished branch waits for, and what it does about each state of its checks."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from ralph_bot.loop.facts import Check, Checks
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.result import Failure, Fault
 from tests.rig.engine import GREEN, Loop
 
 PASSED, SKIPPED, PENDING = Check("lint", "passed"), Check("e2e", "skipped"), Check("ci", "pending")
@@ -108,3 +109,59 @@ def test_ready_waits_for_githubs_test_merge():
     loop = finished(PENDING)
     loop.see(checks=GREEN, pull=replace(loop.facts.pull, conflicts=None))
     assert loop.status == "awaiting_checks"
+
+
+def test_a_late_look_gives_githubs_test_merge_time_of_its_own():
+    loop = finished(PENDING, checks_timeout=3600)
+    loop.now += timedelta(hours=3)
+    loop.see(checks=GREEN, pull=replace(loop.facts.pull, conflicts=None))
+    assert loop.wait(3599).status == "awaiting_checks"
+    assert loop.wait(1).status == "needs_help: checks_timeout"
+
+
+def test_a_job_that_runs_again_gets_the_whole_time_out():
+    loop = finished(PENDING, checks_timeout=3600).wait(3000).see(checks=Checks((RED_ONCE,)))
+    assert loop.see(checks=Checks((PENDING,))).wait(3000).status == "awaiting_checks"
+    assert loop.wait(600).status == "needs_help: checks_timeout"
+
+
+def test_the_time_that_a_pull_request_was_closed_is_no_wait_for_checks():
+    loop = finished(PASSED)
+    pull = loop.facts.pull
+    loop.see(pull=replace(pull, state="closed")).wait(86400)
+    assert loop.see(pull=pull, checks=Checks((PENDING,))).status == "awaiting_checks"
+
+
+def test_a_pull_request_that_never_shows_the_head_ends_in_a_call_for_help():
+    loop = finished(PENDING, checks_timeout=3600)
+    loop.see(pull=replace(loop.facts.pull, head="older")).wait(3600)
+    assert (loop.status, loop.state.halt.subject) == ("needs_help: checks_timeout", "the pull request")
+
+
+def behind(stories=1):
+    loop = Loop(stories, review=False)
+    loop.sights |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
+    return loop
+
+
+def test_a_branch_that_cannot_be_brought_up_to_date_is_not_ready():
+    loop = behind().finish()
+    while loop.step == "merge":
+        loop.finish(commit=False, has_patch=True, failure=Failure(fault=Fault.GATE, message="Red."))
+    assert loop.state.status == "needs_help"
+
+
+def test_merges_between_stories_do_not_use_up_the_last_catching_up():
+    loop = behind(stories=4)
+    for _ in range(3):
+        loop.finish()
+        loop.facts = replace(loop.facts, pull=replace(loop.facts.pull, conflicts=True))
+        loop.fail(Fault.WITHDRAWN, has_patch=False)
+        assert loop.step == "merge"
+        loop.finish()
+    assert loop.finish().step == "merge"
+
+
+def test_a_base_that_was_renamed_is_followed():
+    loop = finished(PENDING).see(base_branch="trunk")
+    assert (loop.status, loop.state.base_branch) == ("awaiting_checks", "trunk")

@@ -42,28 +42,27 @@ class CommitChecks:
             run["path"] = run["path"].partition("@")[0]
             run["name"] = run.get("name") or run["path"]
         by_suite = {run["check_suite_id"]: run for run in runs}
-        newest = {(run["path"], run["event"]): run for run in sorted(runs, key=lambda run: run["id"])}
+        # A run that skipped every job, as one for a label or an edit may, supersedes no run that did something.
+        runs.sort(key=lambda run: (run["conclusion"] != "skipped", run["id"]))
+        newest = {(run["path"], run["event"]): run for run in runs}
         current = {
             run["id"]: run for run in newest.values() if run["path"] not in _OWN and not self._ignores(run["name"])
         }
 
-        checks, satisfied, explained, seen = [], set(), set(), set()
+        checks, satisfied, explained = [], set(), set()
         for job in self._latest_jobs(commit, by_suite):
             run = by_suite.get((job["check_suite"] or {}).get("id"))
             if run and run["id"] not in current:
                 satisfied |= {(job["name"], None)} if self._ignores(run["name"]) else set()
                 continue
             check = _job_check(job, run)
-            if run:
-                seen.add(run["id"])
-                explained |= {run["id"]} if check.verdict not in ("passed", "skipped") else set()
+            if run and check.verdict not in ("passed", "skipped"):
+                explained.add(run["id"])
             # A dispatched run's jobs attach to the commit, but GitHub does not let them satisfy a requirement.
             if not run or run["event"] != "workflow_dispatch":
                 satisfied |= {(check.name, None), (check.name, (job["app"] or {}).get("id"))}
             checks.append(check)
-        checks += [
-            extra for run in current.values() if (extra := _run_check(run, run["id"] in seen, run["id"] in explained))
-        ]
+        checks += [extra for run in current.values() if (extra := _run_check(run, run["id"] in explained))]
         statuses = [_status_check(status) for status in self._statuses(commit)]
 
         required, must_be_current = self._required(base_branch)
@@ -160,7 +159,7 @@ def _job_check(job: Json, run: Json) -> Check:
     )
 
 
-def _run_check(run: Json, has_jobs: bool, explained: bool) -> Check | None:
+def _run_check(run: Json, explained: bool) -> Check | None:
     """What a workflow run says beyond its jobs: those that wait for others do not exist yet."""
     verdict: Verdict
     if "action_required" in (run["status"], run["conclusion"]):
@@ -169,7 +168,7 @@ def _run_check(run: Json, has_jobs: bool, explained: bool) -> Check | None:
         return None
     elif run["status"] != "completed":
         verdict = "pending"
-    elif run["conclusion"] in ("success", "skipped", "neutral") or (has_jobs and run["conclusion"] == "cancelled"):
+    elif run["conclusion"] in ("success", "skipped", "neutral"):
         return None
     else:
         verdict = "needs_person"

@@ -122,13 +122,16 @@ def _mark_notes_read(state: State, ticket: Ticket) -> None:
 
 
 def _leave(state: State, ticket: Ticket, received: Received) -> LastAttempt:
-    result = received.result
+    result, given = received.result, ticket.last_attempt
+    # Only an agent's attempt that was seen takes the place of the patch that it was given.
+    unseen = not result.agent_ran or (result.failure is not None and result.failure.fault is Fault.INVALID)
+    keeps_patch = unseen and given is not None and given.has_patch and given.step is ticket.step
     attempt = LastAttempt(
         step=ticket.step,
         story=ticket.story,
         failure=result.failure,
         notes=result.report.notes,
-        has_patch=received.has_patch,
+        has_patch=received.has_patch or keeps_patch,
     )
     # Another step's patch is worth more than the bare fact of this failure.
     if received.has_patch or not _holds_other_patch(state, ticket):
@@ -138,7 +141,10 @@ def _leave(state: State, ticket: Ticket, received: Received) -> LastAttempt:
 
 def _holds_other_patch(state: State, ticket: Ticket) -> bool:
     held = state.last_attempt
-    return held is not None and held.has_patch and held.step != ticket.step and ticket.step is not Step.SPLIT
+    if held is None or not held.has_patch or ticket.step is Step.SPLIT:
+        return False
+    is_wanted = held.story is None or any(story.id == held.story for story in state.stories_that_are("open"))
+    return is_wanted and (held.step, held.story) != (ticket.step, ticket.story)
 
 
 def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
@@ -150,7 +156,7 @@ def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) 
     if not ticket.step.is_read_only:
         streaks.no_change = 0 if received.files else streaks.no_change + 1
     # The same failure twice: the patch leads nowhere. Work that was only cut short is kept.
-    if streaks.same_error > 1 and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT):
+    if streaks.same_error > 1 and received.has_patch and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT):
         attempt.has_patch = False
 
     if ticket.step is Step.STORY and ticket.story:
@@ -164,7 +170,6 @@ def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) 
         streaks.repairs += 1
     else:
         streaks.failures[ticket.step] = streaks.failures.get(ticket.step, 0) + 1
-        streaks.merges += ticket.step is Step.MERGE
 
     broken = [gate for gate in result.gates if gate.blocking and gate.already_broken]
     streaks.broken_gate = streaks.broken_gate + 1 if broken else 0
@@ -187,6 +192,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         streaks.no_change = streaks.no_change + 1 if flipped else 0
         streaks.same_error = streaks.claims = streaks.broken_gate = 0
         streaks.error = ""
+        streaks.merges = streaks.merges + 1 if ticket.step is Step.MERGE else 0
     match ticket.step:
         case Step.PLAN:
             answers.take_plan(state, result)
@@ -201,7 +207,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         case Step.REPAIR:
             streaks.repairs += 1
         case Step.MERGE:
-            streaks.merges += 1
+            pass
         case _:
             assert_never(ticket.step)
 

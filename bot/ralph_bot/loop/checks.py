@@ -12,6 +12,7 @@ from ralph_bot.model import digest
 RERUN_GRACE = 600
 # A base that moves faster than the checks run would be chased for ever.
 MAX_CATCH_UPS = 3
+TEST_MERGE = "GitHub's test merge"
 
 
 def fingerprint(state: State, checks: Checks) -> str:
@@ -28,7 +29,7 @@ def get_to_green(turn: Turn) -> Move:
         # No check can start before the pull request exists, so neither does the grace period.
         if pull is None or pull.state != "open":
             state.watch.since = turn.now
-        return _wait(turn, state.watch, Checks(), ["the pull request"])
+        return _wait(turn, state.watch, ["the pull request"])
     if checks is None:
         return Look(Sight.CHECKS)
     watch = state.watch
@@ -55,20 +56,23 @@ def _halt(turn: Turn, reason: Reason, checks: Checks, about: list[Check]) -> Mov
 def _catch_up(turn: Turn, pull: Pull, checks: Checks) -> Move | None:
     state, facts = turn.state, turn.facts
     announced = state.ready_after == len(state.ledger)
-    if not (checks.must_be_current or pull.behind) or announced or state.streaks.merges >= MAX_CATCH_UPS:
+    # A merge that fails is not given up in silence: its own limit ends in a call for help.
+    has_failed = Step.MERGE in state.streaks.failures
+    has_chased_enough = state.streaks.merges >= MAX_CATCH_UPS and not has_failed
+    if not (checks.must_be_current or pull.behind) or announced or has_chased_enough:
         return None
     if facts.merge_base is None:
         return Look(Sight.MERGE_BASE)
     if facts.merge_base == facts.base_head or pull.conflicts is None:
         return None
-    return start(turn, Step.MERGE, needs_agent=Step.MERGE in state.streaks.failures)
+    return start(turn, Step.MERGE, needs_agent=has_failed)
 
 
 def _deal_with_failures(turn: Turn, watch: Watch, checks: Checks) -> Move | None:
     facts = turn.facts
     failed = _having(checks, "failed")
     # GitHub re-runs only a finished run, and one repair should see every failure.
-    patient = turn.seconds_since(watch.since) < turn.config.checks_timeout
+    patient = turn.seconds_since(watch.began) < turn.config.checks_timeout
     if not failed or (_having(checks, "pending") and patient):
         return None
     if facts.red_on_base is None:
@@ -94,29 +98,33 @@ def _wait_for_reports(turn: Turn, watch: Watch, pull: Pull, checks: Checks) -> M
     if held:
         turn.state.say(Notice(key=f"held-{pull.number}", topic=Topic.HELD, values={"url": held[0].url}))
     if pending := _names(_having(checks, "pending", "held")):
-        return _wait(turn, watch, checks, pending)
+        return _wait(turn, watch, pending)
     if for_people := _having(checks, "needs_person"):
         return _halt(turn, Reason.CHECKS_NEED_PERSON, checks, for_people)
     # One fast check can pass before the others exist.
     if turn.seconds_since(watch.since) < turn.config.checks_grace:
-        return _wait(turn, watch, checks, list(checks.required_missing))
+        return _wait(turn, watch, list(checks.required_missing))
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
     if pull.draft and may_skip_drafts and turn.facts.starts_ci:
         if not watch.undraft:
             watch.undraft, watch.since = True, turn.now
-        return _wait(turn, watch, checks, list(checks.required_missing))
+        return _wait(turn, watch, list(checks.required_missing))
     if checks.required_missing:
-        return _wait(turn, watch, checks, list(checks.required_missing))
+        return _wait(turn, watch, list(checks.required_missing))
     if pull.conflicts is not False:
-        return _wait(turn, watch, checks, ["GitHub's test merge"])
+        # GitHub forgets the answer whenever the base moves, and works it out again only when asked.
+        watch.green_since = watch.green_since or turn.now
+        return _wait(turn, watch, [TEST_MERGE])
     return None
 
 
-def _wait(turn: Turn, watch: Watch, checks: Checks, names: list[str]) -> Move:
+def _wait(turn: Turn, watch: Watch, names: list[str]) -> Move:
     watch.pending = names
-    if turn.seconds_since(watch.since) < max(turn.config.checks_timeout, turn.config.checks_grace):
+    if turn.seconds_since(watch.began) < max(turn.config.checks_timeout, turn.config.checks_grace):
         return turn.rest("wait for checks", Status.AWAITING_CHECKS)
-    cause = fingerprint(turn.state, turn.facts.checks or checks)
+    if turn.facts.checks is None:
+        return Look(Sight.CHECKS)
+    cause = fingerprint(turn.state, turn.facts.checks)
     return turn.halt(Reason.CHECKS_TIMEOUT, ", ".join(names), url=watch.held_url, cause=cause)
 
 

@@ -77,6 +77,16 @@ _STOPS = {
     Reason.BRANCH_DELETED,
     Reason.NOTHING_TO_DO,
 }
+# Each lasts exactly as long as its cause, and takes the place of any other halt.
+STANDING = {
+    Reason.ISSUE_CLOSED,
+    Reason.UNLABELLED,
+    Reason.BRANCH_DELETED,
+    Reason.PULL_CLOSED,
+    Reason.BAD_CONFIG,
+    Reason.NO_BASE,
+    Reason.FOREIGN_BRANCH,
+}
 # These end by themselves when the checks or the head commit change.
 ABOUT_CHECKS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
 

@@ -2,19 +2,8 @@
 
 from ralph_bot.loop.checks import fingerprint
 from ralph_bot.loop.facts import Sight
-from ralph_bot.loop.halt import ABOUT_CHECKS, Halt, Reason, Status
+from ralph_bot.loop.halt import ABOUT_CHECKS, STANDING, Halt, Reason, Status
 from ralph_bot.loop.turn import Look, Move, Turn
-
-# Each lasts exactly as long as its cause.
-_STANDING = (
-    Reason.ISSUE_CLOSED,
-    Reason.UNLABELLED,
-    Reason.BRANCH_DELETED,
-    Reason.PULL_CLOSED,
-    Reason.BAD_CONFIG,
-    Reason.NO_BASE,
-    Reason.FOREIGN_BRANCH,
-)
 
 
 def _obstacle(turn: Turn) -> Halt | None:
@@ -40,7 +29,7 @@ def _obstacle(turn: Turn) -> Halt | None:
 def stop_when_told(turn: Turn) -> Move | None:
     obstacle = _obstacle(turn)
     if obstacle is None:
-        return turn.go_on("the obstacle is gone") if turn.halted_for(*_STANDING) else None
+        return turn.go_on("the obstacle is gone") if turn.halted_for(*STANDING) else None
     # A person's own pause or stop outlasts an obstacle that comes and goes.
     if obstacle == turn.state.halt or turn.halted_for(Reason.STOPPED):
         return None
@@ -70,7 +59,6 @@ def lift_when_over(turn: Turn) -> Move | None:
         if turn.facts.checks is None:
             return Look(Sight.CHECKS)
         if fingerprint(state, turn.facts.checks) != halt.cause:
-            state.watch = None
             return turn.go_on("the checks have changed")
     return None
 

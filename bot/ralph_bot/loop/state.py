@@ -100,10 +100,17 @@ class Watch(Model):
     undraft: bool = False
     # Workflow runs whose failed jobs Ralph asked to have run again, and when.
     reruns: dict[int, datetime] = Field(default_factory=dict)
+    # When nothing was left to wait for but GitHub's test merge.
+    green_since: datetime | None = None
     pending: list[str] = Field(default_factory=list)
     held_url: str = ""
     passed: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
+
+    @property
+    def began(self) -> datetime:
+        """The start of the latest wait. Each has its own time-out."""
+        return max([self.since, self.green_since or self.since, *self.reruns.values()])
 
 
 class Topic(StrEnum):
@@ -214,7 +221,7 @@ class State(Model):
     def is_live(self) -> bool:
         """Whether the loop can move with no person's help, and so needs the sweep."""
         if self.halt:
-            can_absorb = self.ticket is not None and self.halt.reason is not Reason.BAD_CONFIG
+            can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
             return self.halt.until is not None or can_absorb
         return self.status.holds_a_slot or (self.status is Status.QUEUED and not self.blocked_by)
 
@@ -249,7 +256,8 @@ class State(Model):
 
     def go_on(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
-        self.halt = None
+        # Time spent halted was no wait for checks.
+        self.halt = self.watch = None
         if self.ticket is None:
             self.status = Status.QUEUED
         else:

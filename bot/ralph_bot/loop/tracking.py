@@ -64,7 +64,7 @@ def follow_the_issue(turn: Turn) -> Move | None:
 def follow_the_branch(turn: Turn) -> Move | None:
     """People's pushes become the new starting point."""
     state, facts = turn.state, turn.facts
-    if state.head is None and state.base_branch != facts.base_branch and not facts.config_error:
+    if state.base_branch != facts.base_branch and not facts.config_error:
         state.base_branch = facts.base_branch
         return turn.change("change the base branch")
     if state.head is None or facts.branch_head in (None, state.head):

@@ -100,7 +100,8 @@ class Mirror:
         ]
         message = "\n".join(dict.fromkeys(line for line in (*said, *verdicts) if line)) or output.errors
         if not verdicts and _DENIED.search(output.errors):
-            raise PushDenied(f"GitHub does not let Ralph push. Give the steer job `contents: write`. {message}")
+            fix = "Grant `contents: write` to the steer job, or to the App or token."
+            raise PushDenied(f"GitHub does not let Ralph push. {fix} {message}")
         refused = any("remote rejected" in verdict for verdict in verdicts)
         if refused and (_NAME_TAKEN.search(message) or not _PASSING.search(message)) and self._unmoved(moves):
             raise PushRefused(message)

@@ -59,20 +59,28 @@ class Advance:
         try:
             draft = self._draft()
             return self._record(draft), draft.facts
+        except NotPermitted as refusal:
+            # An artifact expires, so the work goes into the state. A merge leaves no patch: its ticket stays open.
+            if not (draft and draft.commit) or (self._state.ticket and self._state.ticket.step is Step.MERGE):
+                raise
+            draft = self._draft(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+            return self._record(draft), draft.facts
         except (PushRefused, PushDenied) as refusal:
             if draft and not draft.commit:
                 raise
             if re.search(r"(?i)verified signatures?|must be signed", str(refusal)) and not self._must_sign:
                 self._must_sign = True
                 return self._deliver()
-            draft = self._draft(self._halt_for(str(refusal)))
+            draft = self._draft(self._halt_for(refusal))
             return self._record(draft), draft.facts
 
-    def _halt_for(self, refusal: str) -> Halt:
-        ticket = self._state.ticket
-        if ticket and ticket.step is Step.MERGE and "workflow" in refusal:
-            return Halt(reason=Reason.UPDATE_BRANCH, detail=refusal)
-        return Halt(reason=Reason.PUSH_REFUSED, detail=refusal, url=self._collected.run_url)
+    def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
+        if isinstance(refusal, PushDenied):
+            return Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal))
+        # Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
+        if self._state.head and "to create or update workflow" in str(refusal):
+            return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
+        return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=self._collected.run_url)
 
     def _draft(self, refused: Halt | None = None) -> _Draft:
         present, collected = self._present, self._collected

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.client import NotPermitted, Uncertain
+from ralph_bot.forge.client import ForgeError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.loop.begin import begin, refusals
-from ralph_bot.loop.halt import Halt, Reason, Status
+from ralph_bot.loop.checks import TEST_MERGE
+from ralph_bot.loop.halt import STANDING, Halt, Reason, Status
 from ralph_bot.loop.state import Notice, State, Topic
 from ralph_bot.repo.mirror import PushDenied, PushRefused, PushUncertain, Survey
 from ralph_bot.repo.store import Stored, state_ref, write_state
@@ -21,6 +22,7 @@ from ralph_bot.text.page import Page
 MAX_SETBACKS = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
+_TEST_MERGE_POLL = 15
 
 
 @dataclass
@@ -40,8 +42,8 @@ class Steering:
     _first_look: datetime | None = None
 
     def run(self) -> "Steering":
-        setbacks = 0
-        for _ in range(MAX_ROUNDS):
+        setbacks = rounds = 0
+        while (rounds := rounds + 1) <= MAX_ROUNDS + self._polls:
             try:
                 if not self._round():
                     return self
@@ -88,12 +90,16 @@ class Steering:
         effects = Effects(session, present, stored.state, facts)
         self.page = effects.page
         try:
-            effects.open_pull()
+            # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
+            if not (stored.state.halt and stored.state.halt.reason in STANDING):
+                effects.open_pull()
             self._dispatch(stored.state, has_runs=bool(facts.runs))
             if failures := effects.show():
                 raise worst(failures)
-        except NotPermitted as refusal:
-            return self._halt(effects, stored, refusal)
+        except ForgeError as error:
+            if not _will_last(error, present, stored):
+                raise
+            return self._halt(effects, stored, error)
 
         # Another process may have recorded a newer state, and this one may have written over its comment.
         if stored is not present.stored or session.client.writes > writes_before or effects.created:
@@ -113,15 +119,16 @@ class Steering:
             self.session.actions.dispatch(state.issue, state.ticket)
         self._owed_ticket = None
 
-    def _halt(self, effects: Effects, stored: Stored, refusal: NotPermitted) -> bool:
+    def _halt(self, effects: Effects, stored: Stored, refusal: ForgeError) -> bool:
         state = stored.state.model_copy(deep=True)
-        if state.status is Status.MERGED or (state.halt and state.halt.reason is Reason.NOT_PERMITTED):
-            # Even the halt cannot be shown. The failed job is what is left to say so.
+        outranked = state.halt and state.halt.reason in (*STANDING, Reason.STOPPED, Reason.NOT_PERMITTED)
+        if outranked or state.status is Status.MERGED:
+            # No other halt can be recorded. The failed job is what is left to say so.
             self._mark_acted(stored)
             raise refusal
         if self._owed_ticket:
             state.ticket = self._owed_ticket = None
-        state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+        state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=f"{str(refusal).rstrip('.')}."))
         self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
         return True
 
@@ -156,13 +163,29 @@ class Steering:
     def _wait_for_checks(self, present: Present, state: State) -> bool:
         """Schedules can be hours late, so checks that have only just begun are waited for here."""
         watch, limit = state.watch, present.config.checks_poll
-        may_poll = self.may_poll and self.session.in_actions
-        if not (may_poll and state.status is Status.AWAITING_CHECKS and watch and self._first_look):
+        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and watch and self._first_look):
             return False
-        began = max([watch.since, *watch.reruns.values()])
-        left = limit - (present.now - min(began, self._first_look)).total_seconds()
-        if watch.held_url or left <= 0:
+        here = (present.now - self._first_look).total_seconds()
+        if watch.pending == [TEST_MERGE]:
+            # It takes seconds and sends no event, and by the next sweep the base may have moved again.
+            asked = (present.now - max(watch.began, self._first_look)).total_seconds()
+            left = min(limit, _TEST_MERGE_POLL) - asked
+        elif self.may_poll and not watch.held_url:
+            left = limit - (present.now - watch.began).total_seconds()
+        else:
+            return False
+        # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
+        if (left := min(left, 2 * limit - here)) <= 0:
             return False
         self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
         self._polls, self.survey = self._polls + 1, None
         return True
+
+
+def _will_last(error: ForgeError, present: Present, stored: Stored) -> bool:
+    """Whether only a person can help. Otherwise the sweep would fail on it at every tick."""
+    if isinstance(error, (Uncertain, RateLimited)):
+        return False
+    summary = present.survey.loops.get(stored.state.issue)
+    has_failed_before = stored is present.stored and summary is not None and not summary.acted
+    return isinstance(error, NotPermitted) or (has_failed_before and not stored.state.is_live)

@@ -4,8 +4,8 @@ from ralph_bot.errors import RalphError
 from ralph_bot.forge.client import RateLimited
 from ralph_bot.loop.halt import Status
 from ralph_bot.loop.runs import SLOW_START
-from ralph_bot.repo.mirror import Survey
-from ralph_bot.repo.store import Summary
+from ralph_bot.repo.mirror import PushDenied, PushRefused, Survey
+from ralph_bot.repo.store import Summary, UnreadableState
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.steering import Steering
 from ralph_bot.text.page import Page
@@ -34,10 +34,10 @@ def sweep(session: Session) -> None:
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()
-    if session.in_actions and not _any_live(rounds.survey):
+    if session.in_actions and not rounds.any_live(rounds.survey):
         session.actions.set_sweep(False)
         # A `steer` may have recorded a live state, and enabled the sweep, just before that.
-        if _any_live(session.mirror.survey()):
+        if rounds.any_live(session.mirror.survey()):
             session.actions.set_sweep(True)
     rounds.report()
 
@@ -59,23 +59,25 @@ def _due(session: Session, survey: Survey, labelled: set[int]) -> list[int]:
     return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(loop))
 
 
-def _any_live(survey: Survey) -> bool:
-    return any(loop.live for loop in survey.loops.values())
-
-
 class _Rounds:
     """Steers issues one after another. One issue's failure holds up no other."""
 
     def __init__(self, session: Session, survey: Survey | None) -> None:
         self._session, self._survey = session, survey
         self._failures: list[str] = []
+        # State commits that can be neither read nor replaced. No sweep can help those, nor mark them as at rest.
+        self._stuck: set[str | None] = set()
 
     @property
     def survey(self) -> Survey:
         self._survey = self._survey or self._session.mirror.survey()
         return self._survey
 
+    def any_live(self, survey: Survey) -> bool:
+        return any(loop.live and survey.state_commit(issue) not in self._stuck for issue, loop in survey.loops.items())
+
     def steer(self, issue: int) -> Status | None:
+        commit = self.survey.state_commit(issue)
         steering = Steering(self._session, issue, survey=self.survey, may_poll=False)
         self._survey = None
         try:
@@ -84,6 +86,8 @@ class _Rounds:
             raise
         except RalphError as error:
             self._failures.append(f"#{issue}: {error}")
+            if isinstance(error, (UnreadableState, PushDenied, PushRefused)):
+                self._stuck.add(commit)
         return steering.page.state.status if steering.page else None
 
     def steer_blocked(self) -> None:
