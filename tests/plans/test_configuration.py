@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from ralph_bot.agents.registry import AGENTS
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
 
@@ -117,3 +118,9 @@ def test_a_variable_overrides_the_file_and_is_not_blamed_for_it(monkeypatch):
     assert (config.max_iterations, list(config.quality_gates)) == (9, ["Test", "lint"])
     with pytest.raises(BadInput, match=r"^config\.toml"):
         load(TOML + "timeout = -1")
+
+
+@pytest.mark.parametrize("line", ['agent = "clod"', 'allowed_agents = ["Codex", "clod"]'])
+def test_an_unknown_agent_is_refused_with_the_names_of_all_that_exist(line):
+    with pytest.raises(BadInput, match=f"config.toml: there is no agent called `clod`.* auto, {', '.join(AGENTS)}\\."):
+        load(line)

@@ -11,6 +11,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.plan.naming import named_plans, named_specs
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.validate import plan_errors, plan_warnings
+from ralph_bot.plan.writing import write_back
 from tests.plans import samples
 from tests.plans.samples import SHAPES
 
@@ -77,6 +78,26 @@ def test_a_checklist_goes_by_its_priority_headings_and_a_box_owns_what_is_under_
     assert (crash.acceptance_criteria, crash.description) == (["Add a test"], "- it began in March")
 
 
+def test_a_box_keeps_the_heading_and_the_bullet_that_it_stands_under():
+    plan = read_plan("## Tasks\n- API\n  - [ ] Test\n- [ ] Ship\n## Web\n- Forms\n  - [ ] Test\n", "a.md")
+    assert [s.model_extra for s in plan.user_stories] == [{"category": "API"}, {}, {"category": "Web / Forms"}]
+    assert len(plan_warnings(plan, 9)) == 1
+
+
+def test_a_mark_within_a_title_does_not_make_its_story_done():
+    text = "## US-1: Show ✅ beside it\n## US-2: Draw [ ] and [x] boxes\n## US-3: ✅ Sell\n## US-4: Buy ✅ Done\n"
+    plan = read_plan(text, "a.md")
+    assert [story.passes for story in plan.user_stories] == [False, False, True, True]
+    plan.user_stories[1].passes = True
+    assert write_back(text.encode(), "a.md", plan).decode() == text.replace("boxes", "boxes (done)")
+
+
+def test_a_criterion_is_more_than_its_id():
+    plan = plan_of({"id": "A", "acceptance": [{"id": "AC1", "then": "it rings"}]}, {"dependsOn": [{"id": "A"}]})
+    first, second = plan.user_stories
+    assert (first.acceptance_criteria, second.depends_on) == (["id: AC1; then: it rings"], ["A"])
+
+
 def test_success_criteria_bind_the_whole_plan():
     plan = read_plan(samples.FEATURES, "plan.md")
     assert [story.title for story in plan.user_stories] == ["Basket", "Checkout"]
@@ -124,6 +145,12 @@ def test_a_markdown_story_has_fields():
         ("US-1: A\nAcceptance criteria\n• x\nUS-2: B\nAcceptance criteria\n• y\n", ["A", "B"]),
         ("###US-1: A\nFR-1: said here\n- [ ] x\n###US-2: B\n- [ ] y\n", ["A", "B"]),
         ("### Back end\n- [ ] A\n### Front end\n- [ ] B\n### Notes\nBe brief.\n", ["A", "B"]),
+        ("## US-1: A\n- [ ] x\n## Feature: B\n- [ ] y\n## Feature: C\n- [ ] z\n", list("ABC")),
+        ("## Back end\n- [ ] A\n## UTF-8 support\n- [ ] B\n- [ ] C\n", list("ABC")),
+        ("## Step 1: A\n- [ ] x\n## Step 2: B\nDo it.\n## Later\n- [ ] y\n", list("AB")),
+        ("- [ ] A\n<details>\n<summary>More</summary>\n- [ ] B\n</details>\n\n<br>\n- [ ] C\n", list("ABC")),
+        ("- [ ] A\n\n<pre>\n<br>\n- [ ] x\n</pre>\n<!--\n<p>\n- [ ] y\n<br> -->\n- [ ] B\n", list("AB")),
+        ("- [х] A\n- [?] B\n- [!] C\n- ［ ］ D\n- [1] A source\n", list("ABCD")),
         ("tasks:\n- [ ] A\n- [ ] B\n", ["A", "B"]),
         ("- [ ] Fix: the thing\n- [ ] US-7: B\n", ["Fix: the thing", "B"]),
         ("Please:\n- [ ] A\n\nAcceptance criteria:\n- [ ] It is fast\n", ["A"]),
@@ -264,6 +291,11 @@ def test_a_later_story_that_has_passed_may_be_depended_on():
         (plan_of({"acceptance": list("abcdefghijklm")}), "too large for one iteration (13 criteria"),
         (plan_of({}, {}, {}), "3 stories are open, but the cap is 2"),
         (read_plan("## US-1: A\n- [ ] x\n## Later\n- [ ] Stray\n", "a.md"), 'the first "Stray"'),
+        (read_plan("## Tasks\n- [x] A\n- No box\n## Done\n- Old\n", "a.md"), '(1, the first "No box"'),
+        (read_plan("- [x] A\n\nAlso:\n\n    - [ ] Deep\n```\n- [ ] x\n```\n", "a.md"), '(1, the first "- [ ] Deep"'),
+        (read_plan("- [x] A\n- **[ ] Bold**\n- ⬜ Sign\n\n| [ ] | Cell |\n### [ ] Head\n", "a.md"), "(4, the first"),
+        (plan_of({"passes": True, "subtasks": [{"title": "S", "status": "pending"}]}), '"subtasks: S"'),
+        (read_plan('{"stories": [{"title": "A", "passes": true}], "tasks": ["B"]}', "a.json"), '"tasks: B"'),
     ],
 )
 def test_warnings(plan, warning):

@@ -45,16 +45,10 @@ def _is_configuration(file: Path) -> bool:
 
 
 def _check_configuration(root: Path, file: Path | None) -> "Settings":
-    from ralph_bot.agents.registry import AGENTS
     from ralph_bot.local.settings import Flags, read_settings
 
     settings = read_settings(root, Flags(config=file))
-    config, known, name = settings.config, ["auto", *AGENTS], file or settings.file
-    if unknown := [agent for agent in (config.agent, *config.allowed_agents) if agent.lower() not in known]:
-        raise BadInput(
-            f"There is no agent called `{unknown[0]}`. In `agent`, RALPH_AGENT and `allowed_agents` use one of "
-            f"{', '.join(known)}. For any other program, set `agent_command`."
-        )
+    name = file or settings.file
     typer.echo(f"{name}: valid." if name else "No configuration file: the defaults apply.")
     for warning in _configuration_warnings(root, settings):
         typer.echo(f"warning: {printable(warning)}")

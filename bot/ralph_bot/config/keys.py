@@ -26,6 +26,8 @@ Count = Annotated[int, Field(gt=0), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
 StepName = Annotated[Literal["plan", "story", "split", "repair", "feedback", "merge", "review"], _ANY_CASE]
 
+AGENT_NAMES = ("auto", "claude", "codex", "gemini", "copilot", "opencode", "cursor", "amp")
+
 # Ralph's own settings and the workflows that run it: no agent may change them.
 ALWAYS_PROTECTED = ("/.github/workflows/", "/.ralph/config.toml", "/.ralph/prompts/", "/ralph.json")
 

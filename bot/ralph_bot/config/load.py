@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from ralph_bot.config.dialects import translate
-from ralph_bot.config.keys import Config, Gate
+from ralph_bot.config.keys import AGENT_NAMES, Config, Gate
 from ralph_bot.decoding import decode, parse_json, typing_slip
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.spelling import fold
@@ -75,9 +75,17 @@ def _validate(values: dict[str, Any], name: str) -> Config:
         key = next((key for key in Config.model_fields if f'"{key}"' in str(error)), "*")
         raise BadInput(f"RALPH_{key.upper()} is not valid. {_AS_JSON}") from error
     try:
-        return Config.model_validate(_merged(values, overrides))
+        config = Config.model_validate(_merged(values, overrides))
     except ValidationError as error:
         raise BadInput("\n".join(_explain(fault, name, overrides) for fault in error.errors())) from error
+    for key, agents in (("agent", [config.agent]), ("allowed_agents", config.allowed_agents)):
+        if unknown := [agent for agent in agents if agent.lower() not in AGENT_NAMES]:
+            raise BadInput(
+                f"{f'RALPH_{key.upper()}' if key in overrides else name}: there is no agent called "
+                f"`{unknown[0][:40]}`. In `{key}` use one of {', '.join(AGENT_NAMES)}. "
+                "For any other program, set `agent_command`."
+            )
+    return config
 
 
 def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

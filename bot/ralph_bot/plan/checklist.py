@@ -20,13 +20,16 @@ class Box:
     # What the headings and the label above it say that it is.
     under: Label
     urgency: int | None
+    # The heading and the bullets above it, such as "Back end", without which "Add tests" says too little.
+    category: str
 
 
 def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
     """The boxes that lie under no other box and on no taken line."""
     boxes = []
     section = under = Label.OTHER
-    urgency, skip_to = None, 0
+    urgency, skip_to, topic = None, 0, ""
+    groups: list[Item] = []
     for line, text in enumerate(outline.lines):
         if line < skip_to or line in taken or line in outline.literal:
             continue
@@ -35,10 +38,17 @@ def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
             titles = [heading.text, *(each.text for each in heading.ancestors() if each.level > 1)]
             section = under = next(filter(None, (_meaning(label_of(title)) for title in titles)), Label.OTHER)
             urgency = next((rank for title in titles if (rank := _urgency(title)) is not None), None)
-        elif (item := outline.items.get(line)) and item.ticked is not None:
-            boxes.append(Box(item, under, urgency))
-            skip_to = item.end
-        elif (found := labelled(text)) and not found[1]:
+            topic = heading.text if heading.level > 1 and label_of(heading.text) is Label.OTHER else ""
+            continue
+        if item := outline.items.get(line):
+            groups = [group for group in groups if group.end > line]
+            if item.ticked is not None:
+                names = (topic, *(group.text for group in groups))
+                boxes.append(Box(item, under, urgency, " / ".join(name[:100] for name in names if name)))
+                skip_to = item.end
+                continue
+            groups.append(item)
+        if (found := labelled(text)) and not found[1]:
             under = _meaning(found[0]) or section
     return boxes
 

@@ -5,11 +5,16 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 
+from ralph_bot.plan.checklist import outer_boxes
 from ralph_bot.plan.labels import Label, label_of, labelled
 from ralph_bot.plan.outline import Heading, Outline
 
-DONE_MARK = re.compile(r"\[[xX]\]|✅|[(\[](?:done|completed?)[)\]]", re.IGNORECASE)
-_MARK = re.compile(rf"{DONE_MARK.pattern}|\[ \]", re.IGNORECASE)
+_DONE = r"(?:\[[xX]\]|✅|[(\[](?:done|completed?)[)\]])"
+# Between two words, as in "Show ✅ beside paid orders", it is a part of the title.
+_NOT_A_WORD = rf"(?!(?<=[^\W\d] )(?:{_DONE}|\[ \]) (?!done\b|completed?\b)[^\W\d])"
+DONE_MARK = re.compile(_NOT_A_WORD + _DONE, re.IGNORECASE)
+OPEN_MARK = re.compile(rf"{_NOT_A_WORD}\[ \]", re.IGNORECASE)
+_MARK = re.compile(rf"{DONE_MARK.pattern}|{OPEN_MARK.pattern}", re.IGNORECASE)
 _NUMBER = r"\d{1,6}(?:\.\d{1,6}){0,5}[a-z]?"
 _THEN = r"(?:(?P<mark> ?[:：]|[.)](?!\d)| [—–-])\s*|\s+|$)(?P<title>.*)"
 KEYED = re.compile(
@@ -46,13 +51,16 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
     family_size = Counter((each.form, each.family) for each in candidates)
     proven = [each for each in candidates if _is_story(outline, each, family_size[each.form, each.family])]
     strongest = max((each.form for each in proven), default=_Form.PLAIN)
+    weaker = [each for each in proven if each.form is not strongest and each.family in _STORY_WORDS]
     proven = _innermost([each for each in proven if each.form is strongest])
     if strongest is _Form.PLAIN and len(proven) < 2:
         return []
+    if len(proven) == 1 and family_size[strongest, proven[0].family] == 1 and _is_a_section(outline, proven[0]):
+        return _innermost(weaker)
     # A story that lacks criteria is still one if it is written like those that have them.
     families = {(each.form, each.family) for each in proven if each.family}
     places = {(each.heading.parent, each.heading.level) for each in proven}
-    chosen = {each.heading for each in proven}
+    chosen = {each.heading for each in (*proven, *weaker)}
     for each in candidates:
         is_sibling = (each.heading.parent, each.heading.level) in places
         if (each.form, each.family) in families or (is_sibling and (each.id or _has_criteria(outline, each.heading))):
@@ -61,6 +69,15 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
     return _innermost(
         [each for each in candidates if each.heading in chosen and inner.isdisjoint(each.heading.ancestors())]
     )
+
+
+def _is_a_section(outline: Outline, only: StoryHeading) -> bool:
+    """In a checklist, one heading such as "UTF-8 support" or "1.0 release" merely looks as if it had an id."""
+    heading = only.heading
+    if only.family in _STORY_WORDS or _has_criteria(outline, heading):
+        return False
+    boxes = outer_boxes(outline, set(range(heading.line, heading.end)))
+    return any(box.under is not Label.BACKGROUND for box in boxes)
 
 
 def _candidate(heading: Heading) -> StoryHeading | None:

@@ -55,7 +55,9 @@ def plan_of(outline: Outline, entries: list[Entry]) -> Plan:
     title = next((each for each in outline.headings.values() if each.level == 1 and each.line not in taken), None)
     taken.update(range(title.line, title.body) if title else ())
     for heading in outline.headings.values():
-        if all(line in taken or not outline.lines[line] for line in range(heading.body, heading.end)):
+        written = [line for line in range(heading.body, heading.end) if outline.lines[line]]
+        # One with nothing under it may itself be a request.
+        if taken.issuperset(written) and (written or label_of(heading.text) is not Label.OTHER):
             taken.update(range(heading.line, heading.body))
     return Plan(
         project=re.sub(r"(?i)^PRD\s*[:—–-]\s*", "", title.text) if title else "",
@@ -84,7 +86,10 @@ def _from_box(outline: Outline, box: Box) -> Entry:
     item = box.item
     keyed = KEYED.fullmatch(item.text.replace("**", ""))
     story_id, title = (keyed["id"], keyed["title"]) if keyed and keyed["mark"] and keyed["title"] else ("", item.text)
-    entry = Entry(Story(id=story_id, title=title), range(item.line, item.end), outline.boxes(item.line, item.end))
+    story = Story.model_validate(
+        {"id": story_id, "title": title} | ({"category": box.category} if box.category else {})
+    )
+    entry = Entry(story, range(item.line, item.end), outline.boxes(item.line, item.end))
     entry.urgency = box.urgency
     _fill(entry, outline, item.body)
     entry.story.passes = all(each.ticked for each in entry.boxes)

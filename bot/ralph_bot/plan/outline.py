@@ -13,7 +13,12 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable
 # A terminal's colours, or a zero-width space, before a heading or a box would hide it.
 _PASTED = re.compile(r"\x1b\[[0-9;]{0,20}m|[\u200b\ufeff]")
 _TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–][ \t]*|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
-_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xX✓✔~/-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
+_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xXхХ×✓✔✅~/?!>*_o-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
+# With the Cyrillic letters that look like an x.
+_TICKS = frozenset("xXхХ×✓✔✅☑☒")
+_WIDE_BOX = re.compile(r"^([ \t]*[-*+] )［[ \u3000]?([xX]?)］ ?")
+# For the parser, `<details>` or `<br>` opens a block of HTML, which swallows the list under it.
+_LAYOUT = re.compile(r"(?i) ?</?(?:details|summary|div|p|br|hr|img|a|center)\b(?:(?!-->|</?pre\b).)*>")
 _LABEL_LIKE = re.compile(r"\*\*|__|[^\s:][^:]{0,30}:(?:\s|$)")
 _BOLD_ID = re.compile(r"\*\*(\[?[A-Za-z]{1,12}-\d+\b[^*]*)\*\*([^*]*)")
 # `###US-001`, and the `US-001: …` that is left of a heading copied from a rendered page.
@@ -79,8 +84,9 @@ class Outline:
 def outline_of(text: str, name: str) -> Outline:
     written = _PASTED.sub("", text).split("\n")
     tidy = [_TYPED_BULLET.sub(r"\1- ", line.replace("\xa0", " ")).rstrip() for line in written]
-    outline = Outline(tidy)
-    meant = [_TIGHT_HEADING.sub(r"\1 ", line) for line in tidy]
+    tidy = [_WIDE_BOX.sub(lambda box: f"{box[1]}[{box[2] or ' '}] ", line) for line in tidy]
+    outline = Outline(tidy, literal={number for number, line in enumerate(tidy) if _LAYOUT.fullmatch(line)})
+    meant = ["" if number in outline.literal else _TIGHT_HEADING.sub(r"\1 ", line) for number, line in enumerate(tidy)]
     if not any(map(_ID_HEADING.match, meant)):
         meant = [_BARE_HEADING.sub("###### ", line) for line in meant]
     tokens = _PARSER.parse("\n".join(meant))
@@ -131,7 +137,7 @@ def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
     item.body = min(following[1].map[1], item.end)
     item.text = " ".join(line.strip() for line in following[1].content.split("\n")[: item.body - following[1].map[0]])
     if box := _BOX.match(item.text):
-        item.ticked = (box["sign"] or box["mark"]).strip() in ("x", "X", "✓", "✔", "☑", "☒")
+        item.ticked = (box["sign"] or box["mark"]).strip() in _TICKS
         item.text = item.text[box.end() :]
         outline.lines[first] = outline.lines[first].replace("[X]", "[x]", 1)
 

@@ -85,6 +85,8 @@ def _story(entry: object, where: str) -> dict[str, Any]:
     dependencies = fields.take(*spelling.DEPENDENCIES)
     if isinstance(dependencies, str):
         dependencies = dependencies.split(",")
+    elif isinstance(dependencies, list):
+        dependencies = [each.get("id", each) if isinstance(each, dict) else each for each in dependencies]
     values = {
         "id": fields.text("id"),
         "title": " ".join(title.split()),
@@ -144,9 +146,13 @@ def _text(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(_texts(value))
     if isinstance(value, dict):
-        key = spelling.key_for(value, ("description", "text", "criterion", "title", "cmd", "command", "id"))
+        key = spelling.key_for(value, ("description", "text", "criterion", "title", "cmd", "command"))
         # In YAML, `- Status: 200` is an object that its author took for a sentence.
-        return _text(value[key]) if key else "; ".join(f"{label}: {_text(item)}" for label, item in value.items())
+        return (
+            _text(value[key])
+            if key and value[key]
+            else "; ".join(f"{label}: {_text(item)}" for label, item in value.items())
+        )
     return "" if value is None else str(value).strip()
 
 

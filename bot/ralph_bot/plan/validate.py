@@ -5,11 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ralph_bot.errors import BadInput
-from ralph_bot.plan.checklist import outer_boxes
-from ralph_bot.plan.labels import Label
-from ralph_bot.plan.outline import outline_of
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.strays import stray_tasks
 
 MAX_CRITERIA = 12
 MAX_STORY_CHARS = 6000
@@ -65,10 +62,10 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
         warnings.append(
             f"{named} {'has' if len(bare) == 1 else 'have'} no acceptance criteria. Say how to check the work."
         )
-    if strays := _stray_boxes(plan.context):
+    if strays := stray_tasks(plan):
         warnings.append(
-            f'Open boxes outside every story ({len(strays)}, the first "{strays[0][:80]}") are kept as background '
-            "for the whole plan. Move them into a story if they are tasks."
+            f'Open items outside every open story ({len(strays)}, the first "{strays[0][:80]}") will not be built. '
+            "If they are tasks, write them like the other stories."
         )
     return warnings + [warning for story in stories for warning in _weaknesses(story)]
 
@@ -80,13 +77,3 @@ def _weaknesses(story: Story) -> Iterator[str]:
     size = len(story.description) + sum(map(len, criteria))
     if len(criteria) > MAX_CRITERIA or size > MAX_STORY_CHARS:
         yield f"{story.id} looks too large for one iteration ({len(criteria)} criteria, {size:,} characters). Split it."
-
-
-def _stray_boxes(context: str) -> list[str]:
-    if "[ ]" not in context:
-        return []
-    try:
-        boxes = outer_boxes(outline_of(context, "The text around the stories"), set())
-    except BadInput:
-        return []
-    return [box.item.text for box in boxes if box.under is not Label.BACKGROUND and not box.item.ticked]

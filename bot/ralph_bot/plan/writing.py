@@ -11,7 +11,7 @@ import yaml
 from ralph_bot.decoding import decode, exact_encoding_of, unix_lines
 from ralph_bot.errors import BadInput
 from ralph_bot.plan import spelling
-from ralph_bot.plan.headings import DONE_MARK
+from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
 from ralph_bot.plan.markdown import Entry, entries_in
 from ralph_bot.plan.outline import outline_of
 from ralph_bot.plan.places import Member, Place, json_places, yaml_places
@@ -19,7 +19,8 @@ from ralph_bot.plan.read import Syntax, find_plan
 from ralph_bot.plan.story import Plan, Story
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
-_BOX = re.compile(r"\[[^\]]{0,3}\]|[☐☑☒]")
+_BOX = re.compile(r"\[[^\]]{0,3}\]|［.{0,2}］|[☐☑☒]")
+_BOXES = {"[": ("[ ]", "[x]"), "［": ("［ ］", "［x］")}
 _PART = re.compile(r"(.+)\.\d+b*")
 # A flag keeps its author's vocabulary: not done, done.
 _PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("failing", "passing"), ("open", "closed"))
@@ -103,18 +104,18 @@ def _ticked(lines: list[str], name: str, changes: list[_Change]) -> list[str]:
 def _tick(lines: list[str], entry: Entry, done: bool) -> None:
     for box in entry.boxes:
         if box.ticked != done:
-            lines[box.line] = _BOX.sub(
-                lambda old: ("☐☑" if len(old[0]) == 1 else ("[ ]", "[x]"))[done], lines[box.line], count=1
-            )
+            lines[box.line] = _BOX.sub(lambda old: _BOXES.get(old[0][0], "☐☑")[done], lines[box.line], count=1)
     if (line := entry.status_line) is not None:
         head, colon, value = lines[line].rpartition(":")
         lines[line] = head + colon + re.sub(r"\w(?:[\w -]*\w)?", lambda old: _word(old[0], done), value, count=1)
     if (line := entry.heading_line) is None:
         return
     if not done:
-        lines[line] = re.sub(rf"(?i) ?(?:{DONE_MARK.pattern})", "", lines[line].replace("[x]", "[ ]"))
-    elif "[ ]" in lines[line]:
-        lines[line] = lines[line].replace("[ ]", "[x]", 1)
+        lines[line] = re.sub(
+            rf"(?i) ?(?:{DONE_MARK.pattern})", lambda old: old[0].replace("x", " ") * ("[x]" in old[0]), lines[line]
+        )
+    elif OPEN_MARK.search(lines[line]):
+        lines[line] = OPEN_MARK.sub("[x]", lines[line], count=1)
     elif not entry.boxes and entry.status_line is None:
         title = lines[line].rstrip().rstrip("#").rstrip()
         lines[line] = f"{title} (done){lines[line][len(title) :]}"
