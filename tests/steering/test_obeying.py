@@ -68,6 +68,8 @@ def answers(loop):
         (ready, "/ralph approve", "ready", "No plan is waiting"),
         (ready, "/ralph pause", "paused: paused", ""),
         (ready, "/ralph ignore\n/ralph stop", "ready", ""),
+        (ready, "/ralph ignore the lint errors", "ready", "If you meant it as a request"),
+        (ready, "/ralph stop, this is wrong", "stopped: stopped", ""),
         (awaiting, "LGTM", "awaiting_approval", ""),
         (awaiting, "Drop the second", "plan", ""),
         (awaiting, "/ralph approve\nKeep it small", "story US-001", ""),

@@ -158,3 +158,20 @@ def test_copied_markers_and_a_forks_branch_fool_nothing(github):
 
     assert issue.hear().startswith("@alice #4 is ready for review")
     assert [(fork.body, fork.pull.reviewers) for fork in forks] == [(body, [])] * 4
+
+
+def test_an_outsider_who_reopens_the_issue_does_not_wake_its_loop(github):
+    github.configure("approve_plan = true")
+    issue = github.open_issue(ONE_STORY, labels=(), by="mallory")
+    issue.label()
+    github.run_until_idle()
+    issue.hear()
+    for state in ("closed", "open"):
+        issue.edit(state=state, by="mallory")
+        github.run_until_idle()
+        assert issue.status == "stopped: issue_closed"
+
+    issue.unlabel()
+    issue.label()
+    github.run_until_idle()
+    assert issue.status == "awaiting_approval"

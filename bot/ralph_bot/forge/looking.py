@@ -38,6 +38,7 @@ def look(client: Client, number: int) -> IssueView | int | None:
     labels = [label["name"] for label in issue["labels"]["nodes"]]
     events = _events(client, issue) if LABEL in map(str.lower, labels) else []
     labelled = next(filter(_adds_the_label, reversed(events)), None)
+    later = events[events.index(labelled) + 1 :] if labelled else []
     comments = _all(client, issue, "Issue", "comments", "Comments")
     return IssueView(
         number=number,
@@ -80,9 +81,10 @@ def look(client: Client, number: int) -> IssueView | int | None:
         posts=[*(_post("comment", node, False) for node in comments), *(_pull_posts(client, pull) if pull else ())],
         label_changes=[
             LabelChange(event["label"]["name"].lower(), event["__typename"] == "LabeledEvent", _login(event["actor"]))
-            for event in (events[events.index(labelled) + 1 :] if labelled else ())
+            for event in later
             if "label" in event
         ],
+        reopened_by=next((_login(e["actor"]) for e in reversed(later) if e["__typename"] == "ReopenedEvent"), None),
     )
 
 

@@ -24,10 +24,12 @@ _FRAGMENTS = {
     "Events": """on IssueTimelineItemsConnection { pageInfo { hasPreviousPage startCursor } nodes { __typename
         ... on LabeledEvent { id createdAt actor { ...Who } label { name } }
         ... on UnlabeledEvent { id createdAt actor { ...Who } label { name } }
+        ... on ReopenedEvent { createdAt actor { ...Who } }
         ... on RenamedTitleEvent { createdAt actor { ...Who } previousTitle currentTitle } } }""",
 }
 _PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
-_EVENTS = "timelineItems(last: 100, before: $before, itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT])"
+_EVENTS = """timelineItems(last: 100, before: $before,
+    itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT, REOPENED_EVENT])"""
 # Enterprise Server may not have these.
 NEWER_FIELDS = "subIssuesSummary { total } blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } }"
 

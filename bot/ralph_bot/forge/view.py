@@ -105,3 +105,5 @@ class IssueView:
     posts: list[Post] = field(default_factory=list)
     # Since `labelled`, oldest first, in lower case.
     label_changes: list[LabelChange] = field(default_factory=list)
+    # Who last reopened it since `labelled`, if anyone did.
+    reopened_by: str | None = None

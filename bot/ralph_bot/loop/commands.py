@@ -21,6 +21,8 @@ MAX_COMMANDS = 50
 def obey(turn: Turn, remark: Remark) -> None:
     state = turn.state
     verbs = {command.verb for command in remark.commands}
+    if any(command.verb == "ignore" and command.argument for command in remark.commands):
+        _answer(turn, remark, {"answer": "ignored"})
     if not verbs or "ignore" in verbs:
         return
     halt, said = state.halt, len(state.said)

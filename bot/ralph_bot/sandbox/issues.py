@@ -77,6 +77,8 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
                 raise Refusal(422, "Validation Failed", "state cannot be changed. The branch has been deleted.")
             issue.pull.head = head
         issue.is_open = state == "open"
+        if issue.is_open:
+            issue.timeline.append(Happening(repo.next_id(), "reopened", by.login, repo.now(), ""))
         repo.emit(Event(_family(issue), "reopened" if issue.is_open else "closed", by, issue))
 
 

@@ -10,7 +10,12 @@ from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.things import Happening, Issue, Pull, Refusal, Text, Thread, Token
 
 T = TypeVar("T")
-_EVENTS = {"labeled": "LabeledEvent", "unlabeled": "UnlabeledEvent", "renamed": "RenamedTitleEvent"}
+_EVENTS = {
+    "labeled": "LabeledEvent",
+    "unlabeled": "UnlabeledEvent",
+    "renamed": "RenamedTitleEvent",
+    "reopened": "ReopenedEvent",
+}
 _TEMPLATES = (".github/pull_request_template.md", ".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md")
 
 

@@ -63,7 +63,7 @@ class Happening:
     """An entry in an issue's timeline."""
 
     id: int
-    kind: Literal["labeled", "unlabeled", "renamed"]
+    kind: Literal["labeled", "unlabeled", "renamed", "reopened"]
     actor: str
     at: datetime
     value: str

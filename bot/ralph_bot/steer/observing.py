@@ -56,7 +56,7 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         labelling=labelling,
         default_branch=view.default_branch,
         identity=view.viewer,
-        issue_open=view.is_open,
+        issue_open=trust.is_open(),
         labels=trust.labels(),
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,

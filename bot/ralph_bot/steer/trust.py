@@ -6,6 +6,7 @@ from ralph_bot.config import Config
 from ralph_bot.forge.looking import body_revisions
 from ralph_bot.forge.view import IssueView, Post, Revision
 from ralph_bot.loop.facts import Labelling, Remark
+from ralph_bot.loop.halt import Reason
 from ralph_bot.loop.listening import UNVETTED
 from ralph_bot.loop.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.ticket import Brief
@@ -47,6 +48,12 @@ class Trust:
             return None
         accepted = self._state is not None and self._state.label_event == event.id
         return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
+
+    def is_open(self) -> bool:
+        """Only a writer's reopening wakes a loop that closing stopped, or that has not begun."""
+        view, state = self._view, self._state
+        is_asleep = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
+        return view.is_open and (view.reopened_by is None or not is_asleep or bool(self.is_writer(view.reopened_by)))
 
     def labels(self) -> frozenset[str]:
         """In lower case. A triage user can neither lift the need for approval nor choose what a run costs."""

@@ -3,16 +3,18 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.facts import Command
+from ralph_bot.loop.talk import is_pleasantry
 from ralph_bot.text.spans import spans
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _LINE = re.compile(r"(?i)(?P<name>[/@][a-z]{4,7})(?:[\s:,]++(?P<rest>.*))?")
 _HTML_QUOTE = re.compile(r"(?i)<(/?)(?:blockquote|pre|code)\b")
-_POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|now|thanks)){1,3}$")
+_POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|(?:right |for )?now|immediately|thanks)){1,3}$")
 _STORY = r"(?:story )?`?(?P<argument>[^\s`]+)`?"
 _THE_WORK = r"(?:it|this|work(?:ing)?|the loop)?"
 # What may follow each verb. Anything longer is a request in words, such as "stop using tabs".
@@ -23,13 +25,17 @@ _GRAMMAR = {
     "stop": _THE_WORK,
     "approve": r"(?:it|this|(?:the |this )?plan)?",
     "replan": r"(?P<argument>.+)?",
-    "ignore": r".*",
+    # Words that could be a request, as in "ignore the lint errors", are its argument.
+    "ignore": r"(?:(?:this|that|it|me)(?: comment| one)?)?(?: ?[,;:.(@—–-].*)?|(?P<argument>.+)",
     "resume": rf"{_THE_WORK}|(?:with |for )?\+?(?P<argument>[1-9][0-9]{{0,3}})(?: more)?(?: iterations?)?",
     "retry": rf"(?:{_STORY})?",
     "skip": _STORY,
     "split": _STORY,
     "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
 }
+_BEFORE_A_REMARK = re.compile(r"(?i)[,;:.!] | [—–-]+ | (?=because )")
+_ID = r"(?>`?(?:[a-z][a-z0-9-]{0,24})?\d[\d.]{0,12}[a-z]?`?)"
+_STORIES = re.compile(rf"(?i)(retry|skip|split) (?:story |stories )?({_ID}(?:(?:,? and |, ?| ){_ID}){{0,49}})\.?")
 _SYNONYMS = {
     **dict.fromkeys(("continue", "start", "go", "restart", "unpause"), "resume"),
     **dict.fromkeys(("cancel", "abort", "halt", "kill"), "stop"),
@@ -73,11 +79,27 @@ def _on_line(line: str) -> list[Command]:
         return []
     name, words = match["name"].lower(), match["rest"] or ""
     if name == "/ralph":
-        return _parse(words or "help")
+        return _with_a_remark(" ".join(words.split())) or _parse(words or "help")
     if name == "@ralph" or (name[0] == "/" and _nearest(name, ["/ralph"])):
         meant = _parse(words)[0]
         if meant.verb != "say":
             return [meant if meant.verb == "suggest" else Command("suggest", meant.verb)]
+    return []
+
+
+def _with_a_remark(words: str) -> list[Command]:
+    """As in "stop, this is wrong", "skip 2 and 3" or "retry US-002: use SQLite"."""
+    cuts = [(cut.start(), cut.end()) for cut in islice(_BEFORE_A_REMARK.finditer(words), 50)]
+    for end, start in [(len(words), len(words)), *reversed(cuts)]:
+        remark = [] if is_pleasantry(words[start:]) else [Command("say", words[start:])]
+        if listed := _STORIES.fullmatch(words[:end]):
+            names = [name.strip("`.") for name in re.findall(_ID, listed[2], re.IGNORECASE)]
+            return [*(Command(listed[1].lower(), name) for name in names), *remark]
+        if cuts and end == cuts[0][0] and _parse(words)[0].verb == "say":
+            meant = _parse(words[:end])[0]
+            # "approve, but drop the cache" asks for another plan.
+            if meant.verb in ("stop", "pause", "resume") or (meant.verb == "approve" and not remark):
+                return [meant, *remark]
     return []
 
 
@@ -87,6 +109,8 @@ def _parse(words: str) -> list[Command]:
     bare = _POLITE.sub("", rest.rstrip(".!? "))
     if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], bare, re.IGNORECASE)):
         argument = match.groupdict().get("argument") or ""
+        if verb == "ignore" and verb != first.lower():
+            return [Command("ignore")]
         if verb == "replan" and argument:
             return [Command("replan"), Command("say", rest)]
         return [Command(verb, argument)]
