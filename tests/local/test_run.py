@@ -244,6 +244,8 @@ def test_the_keys_of_ralph_zero_are_honoured_or_reported(laptop, agent):
         ({"prd.json": prd("Add", branch="no good")}, [], "another `branchName`"),
         ({".ralph/config.toml": "max_iteration = 3"}, [], "max_iterations"),
         ({}, ["--agent-command", "no-such-agent --go"], "no-such-agent"),
+        ({}, ["--agent-command", "./agent.sh --go"], "`./agent.sh` is not an executable file"),
+        ({}, ["--agent-command", ""], "is empty"),
         ({}, ["--config", "missing.toml"], "missing.toml cannot be read"),
         ({}, ["missing.json"], "no plan file at missing.json"),
         ({"../.gitconfig": ""}, [], "git config user.name"),

@@ -15,6 +15,8 @@ def command(
     dry_run: bool = typer.Option(False, "--dry-run", help="Print the next prompt, and start no agent."),
 ) -> None:
     """Work through a plan in this checkout. Exits 0 when it is complete, and 1 when the loop has stopped short."""
+    if any(value is not None and not value.strip() for value in (agent, agent_command)):
+        raise BadInput("--agent or --agent-command is empty. Give it a value, or leave it out.")
     if agent and agent_command:
         raise BadInput("Give either --agent or --agent-command, not both.")
     if once and max_iterations not in (None, 1):

@@ -7,19 +7,12 @@ from itertools import count
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
-from ralph_bot.local.layout import Layout, find_layout
+from ralph_bot.local.choosing import layout_in_use
+from ralph_bot.local.layout import Layout
 from ralph_bot.local.locks import work_tree_lock
 from ralph_bot.local.records import Records, write_atomically
 from ralph_bot.local.recovery import recover
-from ralph_bot.local.settings import Flags, read_settings
 from ralph_bot.repo.checkout import Checkout
-
-
-def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
-    """The plan of the last run on this branch, or else the one that `ralph run` would find."""
-    root, branch = checkout.root, checkout.branch()
-    last = (root / record.plan_file for record in Records(checkout.folder).newest_first() if record.branch == branch)
-    return find_layout(root, read_settings(root, Flags()), named or next(filter(Path.is_file, last), None))
 
 
 def archive(checkout: Checkout, name: str) -> str:

@@ -20,6 +20,8 @@ class Books:
         self._modes = checkout.modes(start, layout.bookkeeping)
         self._private = ignored & {layout.plan, layout.progress}
         carried = checkout.objects.changes(head, start) if start != head else []
+        # The person's uncommitted files.
+        self.carried = [change.path for change in carried]
         self._held_back = [c for c in carried if c.path in ignored or not layout.is_committed_by_ralph(c.path)]
         self._lists_stories = False
 

@@ -13,7 +13,11 @@ _PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md"
 _FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
 _PROGRESS = ("progress.txt", "PROGRESS.md")
 _PRDS = "tasks/prd-*.md"
-_COMPANION = re.compile(r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*")
+# With what `ralph prd`, `ralph skills install` and `ralph init` write.
+_COMPANION = re.compile(
+    r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*"
+    r"|\.(claude|agents)/skills/ralph-[^/]+/SKILL\.md|\.github/workflows/ralph(-relay|-sweep)?\.yml"
+)
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from ralph_bot.local.notes import Inbox
 from ralph_bot.local.opening import Opened
 from ralph_bot.local.records import Records
 from ralph_bot.local.recovery import RUN_TAG
+from ralph_bot.local.stashes import RESTORED, TAKEN, restore_stashes
 from ralph_bot.loop.absorb import absorb
 from ralph_bot.loop.commands import resume
 from ralph_bot.loop.decide import settle
 from ralph_bot.loop.facts import Facts, Labelling, Neighbours, Reading, Sight
 from ralph_bot.loop.halt import Reason, Status
-from ralph_bot.loop.result import Received
+from ralph_bot.loop.result import Failure, Fault, Received
 from ralph_bot.loop.state import Iteration, State
 from ralph_bot.loop.ticket import Step, Ticket
 from ralph_bot.loop.turn import Turn
@@ -83,7 +84,8 @@ class Loop:
             patch=record.patch,
             overrides=opened.overrides,
             guidance=opened.guidance,
-            bookkeeping=opened.layout.bookkeeping,
+            # A change to the configuration is not quietly undone: it fails the attempt.
+            bookkeeping=tuple(path for path in record.guarded if path != opened.layout.config),
         )
 
     def _next_ticket(self) -> Ticket | None:
@@ -98,6 +100,11 @@ class Loop:
         result = attempt(job)
         for line in undo_agents_moves(self._checkout, record, watched=True):
             self._screen.say(line)
+        restored, taken = restore_stashes(self._checkout, record, result.tree, watched=True)
+        if restored:
+            self._screen.say(RESTORED)
+        if taken:
+            result.tree, result.failure = None, Failure(fault=Fault.PROTECTED, message=TAKEN)
         moved = "Someone moved the branch meanwhile. The work is kept, and goes on top."
         # The commit holds the plan and the progress as they are after this result, so its tree stands in for it.
         received, patch = receive(

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from ralph_bot.errors import BadInput
 from ralph_bot.local.archive import archive_previous
 from ralph_bot.local.books import Books
-from ralph_bot.local.layout import Layout, find_layout
+from ralph_bot.local.choosing import layout_to_run
+from ralph_bot.local.layout import Layout
 from ralph_bot.local.locks import branch_lock
 from ralph_bot.local.reading import PlanFile, read_plan_file, take_edit
 from ralph_bot.local.records import Record, Records
@@ -18,6 +19,7 @@ from ralph_bot.repo.checkout import Checkout
 from ralph_bot.work.asking import PROMPTS_FOLDER
 
 MAX_FILES_NAMED = 20
+_HIDDEN = " (git hides its edit: see `git update-index --no-assume-unchanged` and `--no-skip-worktree`)"
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def open_loop(
         if branch != current:
             uncommitted = _uncommitted_settings(checkout, layout)
         opened = _load(checkout, settings, layout, record, branch, head, uncommitted)
-        opened.record.tips = tips | {branch: head}
+        opened.record.tips, opened.record.stashes = tips | {branch: head}, checkout.stashes()
         yield opened
 
 
@@ -81,7 +83,7 @@ def peek_at_loop(checkout: Checkout, flags: Flags) -> Opened:
 
 def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, Layout, PlanFile]:
     settings = read_settings(checkout.root, flags)
-    layout = find_layout(checkout.root, settings, flags.plan)
+    layout = layout_to_run(checkout, settings, flags.plan)
     try:
         return settings, layout, read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
     except OSError as error:
@@ -123,7 +125,8 @@ def _uncommitted_settings(checkout: Checkout, layout: Layout) -> list[str]:
         products = {path for record in Records(checkout.folder).newest_first() for path in record.products}
         work = [path for path in work if not (uncommitted[path] and path in products)]
     if work:
-        lines = [f"  {path}" for path in work[:MAX_FILES_NAMED]]
+        hidden = checkout.hidden_edits()
+        lines = [f"  {path}{_HIDDEN if path in hidden else ''}" for path in work[:MAX_FILES_NAMED]]
         lines += [f"  and {len(work) - MAX_FILES_NAMED} more"] if len(work) > MAX_FILES_NAMED else []
         raise BadInput(
             "\n".join(["These files hold uncommitted work, which an agent could overwrite:", *lines])
@@ -155,7 +158,8 @@ def _load(
             branch=branch, plan_file=layout.plan, state=state, plan_text=file.text, base=head, head=head, start=start
         )
     edited = take_edit(record, file, layout)
-    record.head, record.start, record.guarded = head, start, list(layout.files)
+    record.head, record.start = head, start
+    record.guarded = list(dict.fromkeys([*layout.files, *books.carried]))
     record.base = record.base if record.state.head else head
     log = books.progress.decode(errors="replace").strip()
     record.state.progress = (f"{log}\n\n" if log else "") + record.unwritten

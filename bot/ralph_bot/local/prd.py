@@ -96,6 +96,7 @@ class _Writer:
                 base_url=config.base_url,
                 budget_usd=budget,
                 max_turns=config.max_turns,
+                redact=redact,
             )
             answer = run_agent(self.agent, request, config.agent_timeout, show)
         interview.usages.append(answer.usage)

@@ -31,6 +31,8 @@ class Record(Model):
     start: str
     # Every branch before the attempt.
     tips: dict[str, str] = Field(default_factory=dict)
+    # People's stash entries before the attempt: each commit with its description.
+    stashes: dict[str, str] = Field(default_factory=dict)
     # The paths that no agent may change.
     guarded: list[str] = Field(default_factory=list)
     # Untracked files that `setup` made, which are nobody's work.

@@ -11,6 +11,7 @@ from ralph_bot.config import Config
 from ralph_bot.local.branches import land, undo_agents_moves
 from ralph_bot.local.lifetime import ended_at
 from ralph_bot.local.records import Record, Records, write_atomically
+from ralph_bot.local.stashes import RESTORED, restore_stashes
 from ralph_bot.loop.absorb import absorb
 from ralph_bot.loop.halt import Halt, Reason
 from ralph_bot.loop.result import Failure, Fault, Result
@@ -56,7 +57,9 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         theirs = _changed_since(checkout, record, tree, ended)
         files = checkout.objects.edited_tree(record.start, ((c.path, c.new_mode, c.new_blob) for c in theirs))
         left = checkout.objects.without(tree, theirs) if left == "" else left
-    if _close_ticket(checkout, record, left):
+    restored, taken = restore_stashes(checkout, record, left, watched=not crashed)
+    told += [RESTORED] if restored else []
+    if _close_ticket(checkout, record, "" if taken else left):
         told.append("The unfinished work is kept, and the next iteration starts from it.")
     records.save(record)
     if files:

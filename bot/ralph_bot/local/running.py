@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import re
 import signal
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from types import FrameType
 
 from ralph_bot.agents.command import CommandAgent
 from ralph_bot.agents.registry import check_present, choose_agent
+from ralph_bot.config.load import CONFIG_FILES
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.local import wording
 from ralph_bot.local.display import PlainScreen, Screen, screen_for_terminal
@@ -28,6 +32,7 @@ from ralph_bot.work.asking import prompt_for
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TIME_TO_UNWIND = 3
+_PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
 
 
 class Interrupted(BaseException):
@@ -51,13 +56,14 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
     """During a pause the work tree is the person's again, so everything is checked afresh after it."""
     is_first = True
     while True:
-        with open_loop(checkout, flags, _check_agent, screen.say) as opened:
+        with open_loop(checkout, flags, partial(_check_agent, checkout.root), screen.say) as opened:
             loop = Loop(opened, screen)
             if is_first:
                 _introduce(opened, screen)
                 loop.go_on()
             _sit(checkout, loop, screen)
         is_first, state = False, loop.record.state
+        flags = replace(flags, plan=checkout.root / loop.record.plan_file)
         if loop.was_overtaken:
             continue
         if not (state.halt and state.halt.until):
@@ -112,8 +118,13 @@ def dry_run(folder: Path, flags: Flags) -> int:
     return 0
 
 
-def _check_agent(settings: Settings) -> None:
-    check_present(settings.config, os.environ)
+def _check_agent(root: Path, settings: Settings) -> None:
+    config = settings.config
+    check_present(config, os.environ)
+    program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
+    # `setup` may be what installs it.
+    if program and not config.setup and not os.access(root / program[1], os.X_OK):
+        raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
 
 
 def _clear_up_after_crash(checkout: Checkout, screen: Screen) -> None:
@@ -127,8 +138,10 @@ def _introduce(opened: Opened, screen: Screen) -> None:
     screen.say(f"Plan {opened.layout.plan}, branch {opened.record.branch}.")
     for line in opened.settings.no_effect:
         screen.say(line)
-    if not any(gate.blocking for gate in opened.settings.config.quality_gates.values()):
-        screen.say("No blocking gate is configured. Add `quality_gates` to .ralph/config.toml to have changes checked.")
+    plan, gates = opened.file.plan, opened.settings.config.quality_gates
+    if not (any(gate.blocking for gate in gates.values()) or (plan and plan.verify_command)):
+        file = opened.settings.file or CONFIG_FILES[0]
+        screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
     warned = opened.checkout.common_dir / "ralph" / "warned"
     if not warned.exists():
         screen.say(wording.RIGHTS)

@@ -79,7 +79,7 @@ _ALWAYS = {"context_window_strategy": "synthesized", "files.patterns": "AGENTS.m
 _INSTEAD = {
     "context_window_strategy": "each prompt is synthesized within `token_budget`",
     "files.patterns": "patterns are read from AGENTS.md",
-    "files.orchestrator_log": "for a log, pipe `ralph run` through `tee`",
+    "files.orchestrator_log": "for a log, use `ralph run | tee ../ralph.log`",
     "git.require_clean_tree": "Ralph never starts over uncommitted work",
     "approve_plan": "starting `ralph run` approves the plan",
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.local import wording
-from ralph_bot.local.archive import layout_in_use
+from ralph_bot.local.choosing import layout_in_use
 from ralph_bot.local.layout import Layout
 from ralph_bot.local.locks import is_running
 from ralph_bot.local.notes import Inbox

@@ -17,6 +17,7 @@ HEADS = "refs/heads/"
 # Git keeps refs under refs/worktree/ apart for each work tree.
 _OWN_REFS = "refs/worktree/ralph/"
 INTERRUPTED_REF = f"{_OWN_REFS}interrupted"
+_AGENT = "Ralph agent "
 _CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
@@ -86,7 +87,7 @@ class Checkout:
         self.git = Git(self.root)
         self.objects = Objects(self.git)
         # The agent commits under this name, so the reflog tells its moves from those of people and other runs.
-        self.agent_name = f"Ralph agent {digest(self.git_dir)[:8]}"
+        self.agent_name = f"{_AGENT}{digest(self.git_dir)[:8]}"
 
     @cached_property
     def workspace(self) -> WatchedWorkspace:
@@ -129,7 +130,36 @@ class Checkout:
     def uncommitted(self) -> dict[str, bool]:
         """Each path that differs from HEAD, and whether it is untracked."""
         entries = self.workspace.git.paths("status", "--porcelain", "--untracked-files=all", "--no-renames")
-        return {entry[3:]: entry.startswith("??") for entry in entries}
+        return dict.fromkeys(self.hidden_edits(), False) | {entry[3:]: entry.startswith("??") for entry in entries}
+
+    def hidden_edits(self) -> list[str]:
+        """Edited files that `git status` omits, because they are marked assume-unchanged or skip-worktree."""
+        entries = (entry.partition("\t") for entry in self.git.paths("ls-files", "-v", "--stage"))
+        blobs = {
+            path: about.split()[2]
+            for about, _, path in entries
+            if about[0] in "hsS" and about[2:].startswith("100") and (self.root / path).is_file()
+        }
+        if not blobs:
+            return []
+        on_disk = self.git("hash-object", "--stdin-paths", stdin=b"\n".join(map(_quoted, blobs)) + b"\n").split()
+        return [path for path, blob in zip(blobs, on_disk, strict=True) if blob != blobs[path]]
+
+    def stashes(self) -> dict[str, str]:
+        """People's entries, newest first: each commit with its description."""
+        log = self.git.attempt(
+            "log", "--walk-reflogs", "--no-show-signature", "--format=%H%x00%cn%x00%gs", "refs/stash", "--"
+        )
+        entries = (line.decode(errors="replace").split("\0", 2) for line in log.data.splitlines())
+        return {commit: description for commit, maker, description in entries if not maker.startswith(_AGENT)}
+
+    def stashed_paths(self, stash: str) -> set[str]:
+        tracked = self.git.attempt("diff-tree", "-r", "-z", "--name-only", f"{stash}^", stash).data
+        untracked = self.git.attempt("ls-tree", "-r", "-z", "--name-only", f"{stash}^3").data
+        return {os.fsdecode(path) for path in (tracked + untracked).split(b"\0") if path}
+
+    def store_stash(self, stash: str, description: str) -> None:
+        self.git.attempt("stash", "store", f"--message={description}", stash)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Whether they exist or not. A tracked file is never ignored."""
@@ -140,6 +170,10 @@ class Checkout:
     def modes(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         entries = self.git.paths("ls-tree", commit, "--", *paths)
         return {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
+
+    def is_as_in(self, commit: str, path: str) -> bool:
+        then = self.git.attempt("rev-parse", "--quiet", "--verify", f"{commit}:{path}")
+        return not then.code and then.data == self.git.attempt("hash-object", "--", path).data
 
     def switch(self, branch: str, create: bool) -> None:
         """Git itself refuses if an uncommitted file would be overwritten."""
