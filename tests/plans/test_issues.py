@@ -49,6 +49,12 @@ def test_sub_issues_become_stories_and_an_outsiders_gives_no_command(github):
     assert "not a maintainer" in plan.user_stories[1].description
     assert plan.context == "The whole." and "hidden" not in plan.as_json()
 
+    for child, author in zip(children, ("alice", "mallory"), strict=True):
+        child.edit(title="Changed", by=author)
+    parent.edit(body="The whole, reworded.")
+    github.run_until()
+    assert [story.title for story in parent.state.plan.user_stories] == ["Changed", "By mallory"]
+
 
 def test_an_outsiders_plan_gives_no_command_and_hides_nothing_behind_escapes(github):
     document = {

@@ -110,6 +110,9 @@ class _Reader:
         story = story_of(story_id, child.title, outline_of(visible(child.body), f"Sub-issue #{child.number}"))
         story.passes, story.depends_on = child.completed and not child.is_open, None
         if not self.present.trust.is_writer(child.author):
+            # Its author may have edited it since a writer labelled the parent.
+            if self.state.plan and (vouched := self.state.plan.story(story_id)):
+                return vouched.model_copy(deep=True, update={"passes": story.passes})
             story.verify = None
             if story.description or story.acceptance_criteria:
                 story.description = f"{_OUTSIDER}\n\n{story.description}".strip()
