@@ -16,6 +16,7 @@ from ralph_bot.loop.result import Fault
         (403, "Forbidden", Fault.CREDENTIALS),
         (429, "You exceeded your current quota (insufficient_quota)", Fault.NO_CREDIT),
         (429, "You exceeded your current quota. Please retry in 20s.", Fault.RATE_LIMIT),
+        (400, "You have reached your specified API usage limits.", Fault.RATE_LIMIT),
         (529, "Overloaded", Fault.OUTAGE),
         (0, "TypeError: fetch failed", Fault.OUTAGE),
         (404, "model: sonet", Fault.AGENT_MISSING),
@@ -34,6 +35,13 @@ def test_a_stated_wait_becomes_a_time(said, seconds):
     before = datetime.now(UTC)
 
     assert before <= api_trouble(429, said).retry_at - timedelta(seconds=seconds) <= datetime.now(UTC)
+
+
+def test_a_stated_date_becomes_a_time():
+    assert api_trouble(400, "You will regain access on 2031-02-01 at 00:00 UTC.").retry_at == datetime(
+        2031, 2, 1, tzinfo=UTC
+    )
+    assert api_trouble(400, "You will regain access on 2031-13-01 at 00:00 UTC.").retry_at is None
 
 
 def cost(model, *requests):

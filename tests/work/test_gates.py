@@ -29,7 +29,7 @@ def test_setup_runs_again_only_for_dependencies_and_only_its_lock_file_is_commit
 
     result = bench.attempt("echo bad > package.json", setup="! grep bad package.json")
     assert result.failure.fault == "gate"
-    assert "after the change to the dependencies" in result.failure.message
+    assert "after the change" in result.failure.message
 
 
 def test_what_fix_does_is_gated_and_committed_whatever_its_status(bench):

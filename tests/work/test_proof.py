@@ -2,7 +2,10 @@
 
 import pytest
 
+from ralph_bot.loop.result import Proof
 from ralph_bot.loop.state import Iteration
+from ralph_bot.work.layout import is_code
+from ralph_bot.work.setup import copies_the_code
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 
@@ -88,6 +91,39 @@ def test_each_tree_runs_its_own_build(project, look, verdict, builder):
     assert (project.path / "dist/calc").read_text() == FIX
 
 
+def test_gates_and_proofs_do_not_run_the_copy_of_the_code_that_setup_made_earlier(project):
+    setup = "pip() { mkdir -p .venv; cp calc.py .venv; }; pip install ."
+    assert project.attempt(BREAKS, setup=setup, quality_gates={"test": "grep 2 .venv/calc.py"}).failure.fault == "gate"
+    assert project.attempt(FIXES, says(verify="grep -F '*' .venv/calc.py"), setup=setup).proof.verdict == "proven"
+
+
+@pytest.mark.parametrize(
+    ("setup", "copies"),
+    [
+        ("python -m pip install -q '.[test]'", True),
+        ("uv sync --no-editable", True),
+        ("npm ci && npm run build", True),
+        ("pip install -e '.[test]'", False),
+        ("pip install --editable ./app -r ./requirements.txt && . env.sh", False),
+        ("npm ci", False),
+    ],
+)
+def test_which_setup_copies_the_code(setup, copies):
+    assert copies_the_code(setup) is copies
+
+
+def test_what_only_tests_use_is_not_code():
+    paths = [
+        "pytest.ini",
+        "vitest.config.ts",
+        "src/setupTests.js",
+        "pkg/testutil/a.go",
+        "docs/conf.py",
+        "app/docs/a.py",
+    ]
+    assert list(filter(is_code, paths)) == ["app/docs/a.py"]
+
+
 def test_a_story_of_several_commits_is_held_against_the_tree_before_its_first(project):
     commit = project.commit({"calc.py": FIX})
     fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "more"}
@@ -127,6 +163,14 @@ def test_a_regression_ends_the_review_before_any_agent(project):
     result = project.attempt(step="review", ticket={"recheck": recheck}, quality_gates=gates)
     assert result.regressions == {"S-1": "$ echo error: gone; false\nerror: gone"}
     assert (result.failure, result.agent_ran) == (None, False)
+
+
+@pytest.mark.parametrize(("verdict", "regressed"), [("proven", ["S-1"]), ("unproven", [])])
+def test_a_proof_whose_command_no_longer_finds_its_test_does_not_hold(project, verdict, regressed):
+    command = "echo 'ok  app 0.002s [no tests to run]'"
+    project.state.record("S-1").proof = Proof(verdict=verdict, command=command)
+    result = project.attempt(step="review", ticket={"recheck": {"S-1": command}, "may_use_agent": False})
+    assert list(result.regressions) == regressed
 
 
 def test_a_review_with_nothing_to_recheck_runs_no_setup_and_changes_nothing(project):

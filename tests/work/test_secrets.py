@@ -55,3 +55,10 @@ def test_a_checkouts_credentials_are_taken_out_of_gits_configuration(bench):
     forget_credentials(Workspace(bench.path))
     assert TOKEN not in bench.sh("git config --list")
     assert bench.sh("git remote get-url origin") == "https://example.com/a.git"
+
+
+def test_a_secret_is_hidden_before_its_line_is_cut_short(bench):
+    bench.commit({})
+    bench.env["ANTHROPIC_API_KEY"] = KEY
+    result = bench.attempt("printf '%0280d%s' 0 $ANTHROPIC_API_KEY >&2; exit 1")
+    assert result.failure.detail == "0" * 280 + "***"

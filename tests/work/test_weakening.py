@@ -60,6 +60,12 @@ def test_a_test_may_be_added_moved_renamed_or_updated(path, text):
         (TS, "adds',", "adds', { skip: true },", "added `skip: true` to `test_adds`"),
         (TS, "expect(add(1, 2)).toBe(3)", "expect(true).toBe(true)", "removed every assertion from `test_adds`"),
         (TS, "(3);", "(3); // never it.skip\n query.skip(1); model.fit(x);", None),
+        (TS, "(3);", "(3); save({ todo: 'milk', only: true }); if (!ctx.todo) t.fail();", None),
+        (TS, "'a',", "'a', { timeout: 5, only: true },", "added `only: true`"),
+        (PY, "    assert", "    skip(track)\n    assert", None),
+        (PY, "def", "from unittest import skip\n@skip('x')\ndef", "added `skip` to `test_adds`"),
+        (JAVA, "  assertEquals", "  user.enabled = false; assertEquals", None),
+        (JAVA, "@Test", "@Test(enabled = false)", "added `enabled = false` to `test_adds`"),
         (GO, "\tif", '\tt.Skip("later")\n\tif', "added `t.Skip` to `Test_adds`"),
         (GO, "func", "//go:build ignore\nfunc", "added `//go:build ignore` for the whole file"),
         (RS, "#[test]", "#[ignore]\n#[test]", "added `#[ignore]` to `test_adds`"),
@@ -75,6 +81,18 @@ def test_edits_to_a_test(path, old, new, what):
     assert found((path, SOURCES[path], edited)) == ([what] if what else [])
     # A marker that was there already moves with its test.
     assert found((path, edited, edited.replace("_adds", "_sums"))) == []
+
+
+def test_python_that_is_newer_than_ralphs_is_still_read():
+    old = SOURCES[PY]
+    newer = f"{old}\n\nsyntax of the future\n"
+    assert found((PY, old, newer)) == found((PY, old, ""), (f"moved/{PY}", "", newer)) == []
+    assert found((PY, newer, "")) == ["deleted the test `test_adds`"]
+    assert found((PY, newer, f"@pytest.mark.skip\n{newer}")) == ["added `pytest.mark.skip` to `test_adds`"]
+
+
+def test_a_fixture_is_no_test_whatever_its_name():
+    assert found((PY, "@pytest.fixture(scope='module')\ndef test_client():\n    return 1\n", "")) == []
 
 
 def npm(**scripts):
@@ -98,6 +116,20 @@ PYTEST = "[tool.pytest.ini_options]\n"
         ("package.json", npm(test="jest"), npm(test="jest || true"), "added `|| true` to `test`"),
         ("package.json", npm(test="jest"), npm(test="echo ok"), "made `test` run nothing"),
         ("package.json", npm(test="tsc && jest"), npm(test="jest"), "removed a step from `test`"),
+        ("package.json", npm(test="jest"), npm(test="jest test/a.js"), "narrowed `test` to `test/a.js`"),
+        (
+            "package.json",
+            npm(lint="eslint --max-warnings 0"),
+            npm(lint="eslint --max-warnings 9"),
+            "removed `--max-warnings 0` from `lint`",
+        ),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --cov-fail-under=90",
+            "[pytest]\naddopts = --cov-fail-under=80",
+            "removed `--cov-fail-under=90` from `addopts`",
+        ),
+        ("ruff.toml", "select = ['E']", "select = ['E4']", "removed `E` from `select`"),
         ("tsconfig.json", '{"strict": true, // on\n}', '{"strict": false}', "turned `strict` off"),
         (".eslintrc.json", '{"rules": {"eqeqeq": 2}}', '{"rules": {"eqeqeq": 1}}', "turned `eqeqeq` down to a warning"),
         ("eslint.config.js", "rules: {}", "rules: {'no-undef': 'off'}", "turned `no-undef` off"),
@@ -126,6 +158,9 @@ def test_a_loosened_setting_is_found_and_tightening_it_again_is_not(path, old, n
         [("tsconfig.json", "", '{"exclude": ["node_modules"], "compilerOptions": {"skipLibCheck": true}}')],
         [("tsconfig.json", '{"module": "commonjs", "allowJs": false}', '{"module": "esnext", "allowJs": true}')],
         [("mypy.ini", "[mypy]\nstrict = True", ""), ("pyproject.toml", "", "[tool.mypy]\nstrict = true")],
+        [("playwright.config.ts", "", "use: { trace: 'off', video: 'off' }")],
+        [("biome.json", "{}", '{"javascript": {"formatter": {"trailingCommas": "none"}}}')],
+        [("package.json", npm(test="jest"), npm(test="jest --config test/jest.js"))],
         [("pom.xml", "<version>1</version>", "<version>2</version>")],
     ],
 )

@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.loop.result import Outcome
-from ralph_bot.work.report import read_report
+from ralph_bot.work.report import read_report, read_verdict
 from ralph_bot.work.tally import Tally
 
 
@@ -19,11 +19,42 @@ from ralph_bot.work.tally import Tally
         ('{"outcome": "blocked", "summary": "Stuck."}', "failed", "Stuck."),
         ('{"outcome": "done"}\n<promise>FAILED: no database</promise>', "failed", "no database"),
         ("Ready.\n<promise>COMPLETE</promise>", "done", "Ready."),
+        ('{"outcome": "passed", "summary": "Yes."}', "done", "Yes."),
+        ('{"outcome": "more", "summary": "Half.",}', "more", "Half."),
+        ('{"outcome": "failed", "summary": "No "x" here."}', "failed", 'No "x" here.'),
+        ("{'outcome': 'failed', 'summary': 'No.'}", "failed", "No."),
+        ('{"report": {"outcome": "failed", "summary": "No."}}', "failed", "No."),
+        ('{"outcome": "done"} Wait.\n\nHalf.\n{"outcome": "more", "notes": "cut o', "more", "Half."),
+        ("""{"outcome": "done", "summary": "Gives {'outcome': 'won'}."}""", "done", "Gives {'outcome': 'won'}."),
+        ("It now gives {'outcome': 'won'}.", "done", "It now gives {'outcome': 'won'}."),
     ],
 )
 def test_reports(text, outcome, summary):
     report = read_report(text, Outcome.DONE)
     assert (report.outcome, report.summary) == (outcome, summary)
+
+
+@pytest.mark.parametrize(
+    ("written", "command"),
+    [('"`make a`"', "make a"), ('["make a", "make b"]', "make a && make b"), (r'"grep a\.b \"c\""', r'grep a\.b "c"')],
+)
+def test_a_command_is_read_as_it_was_meant(written, command):
+    assert read_report(f'{{"outcome": "done", "verify": {written}}}', Outcome.DONE).verify == command
+
+
+@pytest.mark.parametrize(
+    ("unmet", "titles"),
+    [
+        ("null", []),
+        ('["Add a flag"]', ["Add a flag"]),
+        ('[{"story": 3, "title": "Add a flag", "criteria": "It works", "detail": null}]', ["Add a flag"]),
+        ('[{"criteria": ["Add a flag"]}]', ["Add a flag"]),
+        ("[7]", None),
+    ],
+)
+def test_a_reviews_findings_are_not_lost_to_their_form(unmet, titles):
+    verdict = read_verdict(f'{{"summary": null, "confirmed": null, "unmet": {unmet}}}')
+    assert (verdict and [finding.title for finding in verdict.unmet]) == titles
 
 
 @pytest.mark.parametrize(
@@ -67,6 +98,7 @@ def test_a_promise_echoed_from_the_prompt_does_not_count(bench, agent, outcome, 
         ("[INFO] Tests run: 0, Failures: 0", True),
         ("> Task :test NO-SOURCE", True),
         ("All checks passed!", False),
+        ("?   \tapp\t[no test files]\nFAIL\tapp/b [setup failed]", False),
     ],
 )
 def test_whether_no_test_ran(output, none):
@@ -74,3 +106,22 @@ def test_whether_no_test_ran(output, none):
     for line in output.splitlines():
         tally.add(line)
     assert tally.ran_no_tests is none
+
+
+@pytest.mark.parametrize(
+    ("output", "missing"),
+    [
+        ("2 passed in 0.1s\npython: can't open file 'new.py': [Errno 2]", True),
+        ("bash: line 1: cd: new: No such file or directory", True),
+        ("sh: 1: jest: not found", True),
+        ("error: no bin target named `new`", True),
+        ("KeyError: user not found", False),
+        ("python: can't open file 'new.py': [Errno 2]\n1 failed in 0.1s", False),
+        ("python: can't open file 'new.py': [Errno 2]\nRan 1 test in 0.1s\nFAILED (errors=1)", False),
+    ],
+)
+def test_a_missing_command_is_told_from_a_failing_test(output, missing):
+    tally = Tally()
+    for line in output.splitlines():
+        tally.add(line)
+    assert tally.something_is_missing is missing

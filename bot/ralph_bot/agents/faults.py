@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +14,7 @@ _BY_WORDS = (
     (Fault.NO_CREDIT, r"credit balance|insufficient[_ ](quota|credits?|balance|funds)|out of credits"),
     (Fault.OVERFLOW, r"prompt is too long|context[_ ](length|window)|input token count.*exceeds"),
     (Fault.CREDENTIALS, r"API key (not valid|expired)|(invalid|incorrect) (x-)?api[-_ ]key"),
+    (Fault.RATE_LIMIT, r"reached your .{0,30}usage limit"),
 )
 _IMPLIED = (
     (429, r"(rate|usage) limit|too many requests"),
@@ -23,6 +25,7 @@ _UNREACHABLE = re.compile(
     r"|(unable to|cannot|could not) connect|connection (error|refused|reset|failed)|timed out"
 )
 _WAIT = re.compile(r"(?i)(?:try again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)")
+_DATE = re.compile(r"access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_WAIT = 366 * 86400
@@ -79,6 +82,9 @@ def after(seconds: float) -> datetime | None:
 
 def stated_wait(said: str) -> datetime | None:
     """The end of a wait such as "try again in 1m30s"."""
+    if date := _DATE.search(said):
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{date[1]}T{date[2]}Z")
     amounts = _AMOUNT.findall(wait[1].lower()) if (wait := _WAIT.search(said)) else []
     return after(sum(float(amount) * _SECONDS[unit] for amount, unit in amounts))
 

@@ -1,6 +1,6 @@
 """What an adapter gives, and what it is given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -21,6 +21,8 @@ class Request:
     base_url: str | None = None
     budget_usd: float | None = None
     max_turns: int | None = None
+    # Applied to each line of output before anything cuts it short, since part of a secret is no longer recognised.
+    redact: Callable[[str], str] = str
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,12 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLi
     reader, errors = agent.reader(request), Excerpt(3000)
 
     def on_line(line: str) -> None:
-        if (shown := reader.feed(line)) is not None:
+        if (shown := reader.feed(request.redact(line))) is not None:
             for part in shown.split("\n"):
                 show(part)
 
     def on_error_line(line: str) -> None:
+        line = request.redact(line)
         errors.add(line)
         reader.feed_error(line)
         show(line)

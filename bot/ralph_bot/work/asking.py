@@ -54,6 +54,7 @@ def ask(job: Job, agent: Agent, material: Material) -> Answer:
             base_url=config.base_url,
             budget_usd=ticket.budget_usd,
             max_turns=config.max_turns,
+            redact=job.environment.secrets.redact,
         )
         answer = run_agent(agent, request, config.agent_timeout, lambda line: job.transcript.append(job.show(line)))
     return replace(answer, text=own_words(job.environment.secrets.redact(answer.text), job.prompt))

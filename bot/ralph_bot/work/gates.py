@@ -9,7 +9,7 @@ from ralph_bot.repo.outputs import forget_bytecode, outputs_hidden
 from ralph_bot.repo.vetting import matching
 from ralph_bot.work.job import Job, Ran
 from ralph_bot.work.keeping import keep_files
-from ralph_bot.work.setup import project_exists, run_setup
+from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 
 
 def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
@@ -59,7 +59,7 @@ def _try_without_the_change(
     workspace, start, gates = job.workspace, job.ticket.start, job.config.quality_gates
     with outputs_hidden(workspace) as outputs:
         workspace.restore(start)
-        if outputs.held_a_build or job.ticket.step is Step.MERGE or matching(job.config.dependency_files, changes):
+        if outputs.held_a_build or job.ticket.step is Step.MERGE or outdates_setup(job.config, changes):
             run_setup(job, Fault.SETUP)
         up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
         for name in up_to_the_last_red if outputs.held_a_build else red:

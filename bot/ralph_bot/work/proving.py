@@ -6,11 +6,10 @@ from pathlib import PurePosixPath
 from ralph_bot.loop.result import Failure, Fault, Outcome, Proof, Result
 from ralph_bot.repo.objects import Changed
 from ralph_bot.repo.outputs import forget_bytecode, outputs_hidden
-from ralph_bot.repo.vetting import matching
 from ralph_bot.work.gates import build
 from ralph_bot.work.job import Job, Ran
 from ralph_bot.work.layout import is_code, is_test
-from ralph_bot.work.setup import project_exists, run_setup
+from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 
 SHORTEST_TIMEOUT = 600
 _CHECKS = re.compile(r"check|verify|smoke")
@@ -44,17 +43,19 @@ def prove(job: Job, result: Result, changes: list[Changed]) -> None:
 
 
 def recheck(job: Job) -> dict[str, str]:
-    """The stories whose command now fails, with its output."""
+    """The stories whose command now fails, or no longer finds the tests that proved them, with its output."""
     start, commands = job.ticket.start, dict.fromkeys(job.ticket.recheck.values())
-    failed = {command: ran for command in commands if not (ran := _run(job, command, start, "again")).passed}
+    runs = {command: _run(job, command, start, "again") for command in commands}
+    failed = [command for command, ran in runs.items() if not ran.passed]
     if failed and job.config.quality_gates:
         # When these commands first passed, the gates had run before them.
         build(job, start)
-        failed = {command: ran for command in failed if not (ran := _run(job, command, start, "again")).passed}
+        runs |= {command: _run(job, command, start, "again") for command in failed}
+    proven = {story for story, record in job.state.stories.items() if record.proof and record.proof.verdict == "proven"}
     return {
-        story: f"$ {command}\n{failed[command].output}"
+        story: f"$ {command}\n{runs[command].output}"
         for story, command in job.ticket.recheck.items()
-        if command in failed
+        if not runs[command].passed or (runs[command].ran_no_tests and story in proven)
     }
 
 
@@ -102,7 +103,7 @@ def _compare(job: Job, command: str, tree: str, changes: list[Changed]) -> Proof
         try:
             workspace.restore(old)
             forget_bytecode(workspace.path, (change.path for change in code))
-            if project_exists(job.state) and (needs_a_build or matching(job.config.dependency_files, code)):
+            if project_exists(job.state) and (needs_a_build or outdates_setup(job.config, code)):
                 if run_setup(job, Fault.SETUP):
                     return Proof(verdict="unproven", command=command, detail="`setup` fails without the change.")
                 workspace.restore(old)

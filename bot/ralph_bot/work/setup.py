@@ -1,12 +1,22 @@
 """The `setup` and `fix` commands."""
 
+import re
+
 from pathspec import GitIgnoreSpec
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.loop.result import Failure, Fault
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Ticket
+from ralph_bot.repo.objects import Changed
+from ralph_bot.repo.vetting import matching
 from ralph_bot.work.job import Job
+
+_COPIES = re.compile(
+    r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
+    r"|--no-editable|setup\.py install|\b(?:run|yarn|pnpm) build\b",
+    re.MULTILINE,
+)
 
 
 def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
@@ -33,6 +43,15 @@ def project_exists(state: State) -> bool:
     return scaffold is None or state.standing(scaffold) not in ("open", "blocked", "skipped")
 
 
+def copies_the_code(setup: str) -> bool:
+    """Whether it installs or builds the project itself, so that tests may run a copy of the files."""
+    return bool(_COPIES.search(setup))
+
+
+def outdates_setup(config: Config, changes: list[Changed]) -> bool:
+    return bool(matching(config.dependency_files, changes) or (changes and copies_the_code(config.setup or "")))
+
+
 def run_setup(job: Job, fault: Fault) -> Failure | None:
     """New files that it makes stay out of the change, except lock files after a change of dependencies."""
     config, workspace = job.config, job.workspace
@@ -46,7 +65,7 @@ def run_setup(job: Job, fault: Fault) -> Failure | None:
                 if ran.timed_out
                 else f"failed with status {ran.code}"
             )
-            when = "" if fault is Fault.SETUP else " after the change to the dependencies"
+            when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
     lock_files = GitIgnoreSpec.from_lines(config.dependency_files).match_files
     workspace.leave_out_untracked(but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked())))

@@ -10,9 +10,12 @@ _RAN = re.compile(
     r"|^[#ℹ] (?:pass|fail) [1-9]"  # node --test
     r"|^\s*(?:Tests|Test Suites|Test Files):? .*\b[1-9]\d* (?:passed|failed)"  # Jest, Vitest
     r"|^\s*[1-9]\d* (?:passing|failing)\b"  # Mocha
-    r"|^--- (?:PASS|FAIL)|^(?:ok|FAIL)\s+\S+\s+(?:[\d.]+s|\(cached\)|\[build failed\])(?!.*no tests to run)"  # Go
+    r"|^--- (?:PASS|FAIL)|^(?:ok|FAIL)\s+\S+\s+(?:[\d.]+s|\(cached\)|\[\w+ failed\])(?!.*no tests to run)"  # Go
     r"|^test result: .*\b[1-9]\d* (?:passed|failed)"  # Cargo
     r"|Tests run: [1-9]|^[1-9]\d* tests? completed"  # Maven, Gradle
+)
+_FAILED = re.compile(
+    r"\b[1-9]\d* (?:failed|failing|errors?)\b|^FAILED \(|^[#ℹ] fail [1-9]|^(?:--- )?FAIL\b|(?:Failures|Errors): [1-9]"
 )
 _NONE = re.compile(
     r"^[= ]*no tests ran\b|^collected 0 items|^[= ]*(?:\d+ (?:skipped|deselected|warnings?),? )+in [\d.]+s"
@@ -25,22 +28,24 @@ _NONE = re.compile(
     r"|Tests run: 0,|\] No tests to run|\] Tests are skipped|^> Task \S*:test (?:NO-SOURCE|SKIPPED)"
 )
 _MISSING = re.compile(
-    r"(?:command )?not found$|: No module named [\w.]+$|: can't open file |Error while finding module specification"
+    r": command not found$|: \d+: .*: not found$|: cd: .*(?:No such file|can't cd)|Failed to spawn: "
+    r"|: No module named [\w.]+$|: can't open file |Error while finding module specification"
     r"|^ERROR: (?:file or directory )?not found: |Start directory is not importable"
     r"|Missing script: |Command \S+ not found|could not determine executable|npm (?:ERR!|error) (?:code )?(?i:enoent)"
     r"|^Could not find '|^\s*requireStack: \[\]"
-    r"|No rule to make target|no such command|no test target named|could not find `Cargo.toml`"
-    r"|go\.mod file not found|does not contain main module|there is no POM|Task '\S+' not found"
+    r"|No rule to make target|no such command|no (?:test|bin|example) target named|could not find `Cargo.toml`"
+    r"|go\.mod file not found|: directory not found$|does not contain main module|there is no POM|Task '\S+' not found"
 )
 
 
 class Tally:
     def __init__(self) -> None:
-        self._ran = self._none = self._missing = False
+        self._ran = self._failed = self._none = self._missing = False
 
     def add(self, line: str) -> None:
         line = plain(line[:500]).rstrip()
         self._ran = self._ran or bool(_RAN.search(line))
+        self._failed = self._failed or bool(_FAILED.search(line))
         self._none = self._none or bool(_NONE.search(line))
         self._missing = self._missing or bool(_MISSING.search(line))
 
@@ -51,5 +56,5 @@ class Tally:
 
     @property
     def something_is_missing(self) -> bool:
-        """The runner, its script or its target does not exist. A test that reports the same words did run."""
-        return self._missing and not self._ran
+        """The runner, its script or its target does not exist. A test that fails with the same words did run."""
+        return self._missing and not (self._ran and self._failed)

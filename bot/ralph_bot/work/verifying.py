@@ -6,11 +6,11 @@ import re
 from ralph_bot.loop.result import Failure, Fault, Outcome, Result
 from ralph_bot.loop.ticket import Step
 from ralph_bot.repo.objects import ABSENT, SUBMODULE, Changed
-from ralph_bot.repo.vetting import matching, vet
+from ralph_bot.repo.vetting import vet
 from ralph_bot.work.gates import run_gates
 from ralph_bot.work.job import Job
 from ralph_bot.work.proving import prove
-from ralph_bot.work.setup import project_exists, run_fix, run_setup
+from ralph_bot.work.setup import outdates_setup, project_exists, run_fix, run_setup
 from ralph_bot.work.weakening import judge_weakening
 
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
@@ -82,7 +82,7 @@ def verify(job: Job, result: Result, conflicts: list[str]) -> None:
 def _set_up_and_fix(job: Job, result: Result, changes: list[Changed]) -> bool:
     """Whether either ran, and so may have changed the files."""
     config, is_merge = job.config, job.ticket.step is Step.MERGE
-    is_stale = is_merge or not project_exists(job.state) or matching(config.dependency_files, changes)
+    is_stale = is_merge or not project_exists(job.state) or outdates_setup(config, changes)
     sets_up, fixes = bool(config.setup and is_stale), bool(config.fix and not is_merge)
     if sets_up:
         result.failure = run_setup(job, Fault.GATE)

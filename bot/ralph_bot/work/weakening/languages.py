@@ -45,9 +45,11 @@ _LANGUAGES = (
         r"|(?<=\()/(?![/*])(?:\\.|[^/\\\n])+/",
         r"(?<![\w.$])(?:[xf]?it|x?test|specify|t\.test|Deno\.test)(?:\.(?:only|skip|todo|fixme|concurrent|serial|failing))*"
         rf"(?:\.(?:each|for|skipIf|runIf)(?:{_NESTED}|`[^`]*`))?\s*\((?=\s*(?P<quote>['\"`])(?P<name>.*?)(?P=quote))",
-        r"\b(?:it|test|describe|suite|context|specify|t|this|ctx)(?:\.\w+)*?\.(?:skip|only|todo|fixme|fails?|failing|skipIf)\b"
+        r"\b(?:it|test|describe|suite|context|specify)(?:\.\w+)*?\.(?:skip|only|todo|fixme|fails?|failing|skipIf)\b"
+        r"|\b(?:t|this|ctx)\.(?:skip|todo)(?=\()"
         r"|(?<![\w.$])(?:xit|xtest|xdescribe|xcontext|fdescribe|fit(?=\(\s*['\"`]))\b"
-        r"|\b(?:skip|only|todo)\s*:\s*(?:true|['\"])",
+        r"|\b(?:it|test|describe|suite)\s*\(\s*(?:['\"`] *['\"`]\s*,\s*)?\{[^{}]{0,200}?"
+        r"\b(?P<option>(?:skip|only|todo)\s*:\s*(?:true|['\"]))",
     ),
     _Braces(
         r"_test\.go$",
@@ -66,7 +68,8 @@ _LANGUAGES = (
         rf'""".*?"""|{_QUOTED}|{_CHARACTER}',
         rf"(?:@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b(?:{_NESTED}|[^{{}};()]){{0,300}}?\b(?:void|fun|\w+>)"
         r"|\bpublic\s+void(?=\s+test))\s+(?P<name>\w+|`[^`]*`)\s*\([^{;]*\{",
-        r"@(?:\w+\.)*(?:Disabled\w*|Enabled\w+|Ignore)\b|\benabled\s*=\s*false|\bassume(?:True|False|That)\b",
+        r"@(?:\w+\.)*(?:Disabled\w*|Enabled\w+|Ignore)\b|\bassume(?:True|False|That)\b"
+        r"|@Test\s*\([^()]{0,200}?\b(?P<option>enabled\s*=\s*false)",
     ),
 )
 _PYTHON_COLLECTED = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?|conftest)\.py$")
@@ -74,11 +77,16 @@ _PYTHON_MARKER = re.compile(
     r"(?:\w+\.)*(?:mark\.(?:skip|skipif|xfail|only)|skipIf|skipUnless|skipTest|SkipTest|expectedFailure|importorskip)"
     r"|(?:pytest\.|unittest\.)(?:skip|xfail|exit)|collect_ignore(?:_glob)?|__test__"
 )
+_PYTHON_TEST = re.compile(
+    r"^(?P<decorators>(?:[ \t]*@.*\n){0,20})(?P<indent>[ \t]*)(?:async )?def (?P<name>test\w*).*"
+    r"(?P<body>(?:\n(?:(?P=indent)[ \t)].*|$))*)",
+    re.MULTILINE,
+)
 _PYTHON_HOOKS = ("pytest_ignore_collect", "pytest_collection_modifyitems", "pytest_runtest_makereport", "load_tests")
 
 
-def read_suite(path: str, text: str) -> Suite | None:
-    """Empty for a file that no test runner would collect. None for one that cannot be parsed."""
+def read_suite(path: str, text: str) -> Suite:
+    """Empty for a file that no test runner would collect."""
     if _PYTHON_COLLECTED.search(path):
         return _python(text)
     language = next((language for language in _LANGUAGES if re.search(language.collected, path)), None)
@@ -89,13 +97,31 @@ def _case(name: str, body: str) -> Case:
     return Case(name, tuple(word.replace("'", '"') for word in _WORD.findall(body)))
 
 
-def _python(text: str) -> Suite | None:
+def _python(text: str) -> Suite:
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(text)
+            return _python_parsed(ast.parse(text))
     except (SyntaxError, ValueError, RecursionError):
-        return None
+        return _python_by_lines(text)
+
+
+def _python_by_lines(text: str) -> Suite:
+    """The project's Python may be newer than the one that runs Ralph."""
+    text = re.sub(r"(?m)^[ \t]*#.*\n?", "", text)
+    suite, tests = Suite(), list(_PYTHON_TEST.finditer(text))
+    suite.tests = [_case(test["name"], test["body"]) for test in tests if "fixture" not in test["decorators"]]
+    for name in re.finditer(r"[\w.]+", text):
+        if _PYTHON_MARKER.fullmatch(name[0]) or name[0] in _PYTHON_HOOKS:
+            owner = next((test["name"] for test in tests if test.start() <= name.start() < test.end()), "")
+            suite.markers.append((name[0], owner))
+    return suite
+
+
+def _python_parsed(module: ast.Module) -> Suite:
     suite = Suite()
+    imports = (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom))
+    from_runner = {alias.name for node in imports if node.module in ("pytest", "unittest") for alias in node.names}
+    skips = {"skip", "xfail"} if "*" in from_runner else {"skip", "xfail"} & from_runner
     owners: dict[ast.AST, str] = {}
     for function in _python_tests(module):
         body = function.body[1:] if ast.get_docstring(function) else function.body
@@ -107,7 +133,7 @@ def _python(text: str) -> Suite | None:
         owner = owners.get(node, "")
         if isinstance(node, ast.Name | ast.Attribute) and _PYTHON_MARKER.fullmatch(name := ast.unparse(node)):
             suite.markers.append((name, owner))
-        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in ("skip", "xfail"):
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in skips:
             suite.markers.append((node.func.id, owner))
         elif isinstance(node, ast.FunctionDef) and node.name in _PYTHON_HOOKS:
             suite.markers.append((node.name, ""))
@@ -119,7 +145,8 @@ def _python_tests(scope: ast.AST) -> Iterator[ast.FunctionDef | ast.AsyncFunctio
     functions = {}
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            functions[node.name] = node
+            if not any("fixture" in ast.unparse(decorator).partition("(")[0] for decorator in node.decorator_list):
+                functions[node.name] = node
         elif isinstance(node, ast.ClassDef):
             if node.bases or re.search(r"^Test|(?:Tests|Mixin|Base)$", node.name):
                 yield from _python_tests(node)
@@ -139,11 +166,13 @@ def _braces(language: _Braces, text: str) -> Suite:
         suite.tests.append(_case(name, text[max(head.end(), head.end("name") + 1) : end]))
         spans.append((head.start(), end, name))
     for marker in re.finditer(language.marker, bare):
-        inside = [name for start, end, name in spans if start <= marker.start() < end]
+        inside = [name for start, end, name in spans if start < marker.end() <= end]
         # An annotation may come before the one that makes the test.
         following = next(((start, name) for start, _, name in spans if start > marker.start()), None)
         above = following[1] if following and "{" not in bare[marker.start() : following[0]] else ""
-        label = marker[0].rstrip("'\" ") + ("]" if marker[0].startswith("#[") else "")
+        label = (marker.groupdict().get("option") or marker[0]).rstrip("'\" ") + (
+            "]" if marker[0].startswith("#[") else ""
+        )
         suite.markers.append((label, inside[-1] if inside else above))
     return suite
 

@@ -29,7 +29,7 @@ def edited(edits: list[Edit], gates: Mapping[str, str]) -> list[Found]:
     """A script may gain checks. It may not lose a line, or gain a way out."""
     found = []
     for path, old, new in edits:
-        if path in gates and old and not ((suite := read_suite(path, old)) and suite.tests):
+        if path in gates and old and not read_suite(path, old).tests:
             before, after = _lines(old), _lines(new)
             lost = [line for line in before - after if not line.startswith(("import ", "from "))]
             if lost or any(_WAY_OUT.search(line) for line in after - before):

@@ -35,6 +35,9 @@ _FLOOR = re.compile(r"(?i)fail.under|^minimum|^(?:branches|functions|lines|state
 _CEILING = re.compile(r"(?i)^max|threshold$|line.length")
 _HARMLESS = re.compile(r"\b(?:node_modules|dist|build|coverage|target|vendor|venv|git|next|skipLibCheck)\b")
 _SEVERITY = {"forbid": 2, "deny": 2, "error": 2, "warn": 1, "warning": 1, "allow": 0, "off": 0, "none": 0}
+_NOT_A_RULE = re.compile(
+    r"filterwarnings|reporter|coverageReporters|trace|video|screenshot|log[_-]?(?:[lL]evel|cli_level)|module|trailingCommas?"
+)
 _NUMBERED = {"0": "off", "1": "warn", "2": "error"}
 _LENIENT = re.compile(
     r"\|\|\s*(?:true|:|exit 0|echo)|;\s*(?:true|exit 0)"
@@ -45,6 +48,8 @@ _LENIENT = re.compile(
 _STRICT = re.compile(
     r"(?<!\S)(?:--strict\S*|--max-warnings[= ]\d+|--cov-fail-under[= ]\d+|-W ?error|-D warnings|-race)"
 )
+_BOUND = re.compile(r"(--[\w-]+)[= ](\d{1,9})")
+_ONE_FILE = re.compile(r" ((?=\S*(?:test|spec))[\w./-]+\.\w+)")
 _NO_OP = re.compile(r"(?:true|:|exit 0|echo\b.*)?")
 
 
@@ -104,7 +109,7 @@ def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator
             yield from (
                 f"removed `{name}`" if value == "true" else f"removed `{value}` from `{name}`"
                 for value in lost
-                if value != "false"
+                if value != "false" and not (name.endswith("select") and _is_selected(value, gained))
             )
         elif "error" in lost:
             yield f"removed `error` from `{name}`"
@@ -114,6 +119,10 @@ def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator
                 yield f"turned `{excluding}` on" if value == "true" else f"added `{value}` to `{excluding}`"
 
 
+def _is_selected(code: str, prefixes: list[str]) -> bool:
+    return any(re.fullmatch(rf"{re.escape(prefix)}\d*", code) for prefix in prefixes)
+
+
 def _levels(name: str, lost: list[str], gained: list[str]) -> tuple[int, int] | None:
     """A lint rule's severity before and after. A rule that is not named may be on through a preset."""
     numbered = _NUMBERED if re.search(r"^(?:no|prefer)-|/|^eqeqeq$", name) else {}
@@ -121,7 +130,7 @@ def _levels(name: str, lost: list[str], gained: list[str]) -> tuple[int, int] | 
         [_SEVERITY[level] for value in values if (level := numbered.get(value, value)) in _SEVERITY]
         for values in (lost, gained)
     )
-    if name in ("filterwarnings", "reporter", "coverageReporters") or not (before or after):
+    if _NOT_A_RULE.fullmatch(name) or not (before or after):
         return None
     return max(before, default=1), min(after, default=0)
 
@@ -133,9 +142,20 @@ def _number(values: list[str]) -> float | None:
 def _judge_command(name: str, old: str, new: str) -> Iterator[str]:
     if old or name == "addopts":
         yield from (f"added `{flag}` to `{name}`" for flag in _LENIENT.findall(new) if flag not in old)
-    yield from (f"removed `{flag}` from `{name}`" for flag in _STRICT.findall(old) if flag not in new)
+    for flag in _STRICT.findall(old):
+        if not any(_is_as_strict(other, flag) for other in _STRICT.findall(new)):
+            yield f"removed `{flag}` from `{name}`"
+    if old and (narrowed := _ONE_FILE.fullmatch(new.removeprefix(old))) and not _ONE_FILE.search(old):
+        yield f"narrowed `{name}` to `{narrowed[1]}`"
     if name != "addopts" and "no test specified" not in old and _steps(new) < _steps(old):
         yield f"removed a step from `{name}`" if _steps(new) else f"made `{name}` run nothing"
+
+
+def _is_as_strict(new: str, old: str) -> bool:
+    before, after = _BOUND.fullmatch(old), _BOUND.fullmatch(new)
+    if not (before and after and before[1] == after[1]):
+        return new == old
+    return int(after[2]) <= int(before[2]) if before[1].startswith("--max") else int(after[2]) >= int(before[2])
 
 
 def _steps(command: str) -> int:

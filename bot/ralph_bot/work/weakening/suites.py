@@ -31,9 +31,7 @@ def is_source(path: str) -> bool:
 
 
 def weakened(edits: list[Edit]) -> list[Found]:
-    read = [(edit.path, read_suite(edit.path, edit.old), read_suite(edit.path, edit.new)) for edit in edits]
-    # A test file that does not parse fails the gates, which say more about it.
-    suites = [(path, old, new) for path, old, new in read if old and new]
+    suites = [(edit.path, read_suite(edit.path, edit.old), read_suite(edit.path, edit.new)) for edit in edits]
     gone = [(path, test) for path, old, _ in suites for test in old.tests]
     come = [(path, test) for path, _, new in suites for test in new.tests]
     pairs = _pair_off(gone, come)
