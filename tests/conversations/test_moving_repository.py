@@ -136,6 +136,11 @@ def test_another_default_branch_and_a_configured_base(site, agent, zygote):
     assert issue.pull_request.raw.pull.base == "release/2"
     assert issue.file("only-on-release.txt") == "2\n"
 
+    github.configure()
+    github.set_branch("release/2", None)
+    github.run_until(lambda: issue.state.base_branch == "trunk", sweeps=1)
+    assert issue.state.base_branch == "trunk"
+
 
 def test_the_repositorys_conventions_are_followed(github):
     template = "## Description\n\n<!-- What and why? -->\n\n## Checklist\n\n- [ ] I have read the code of conduct\n"

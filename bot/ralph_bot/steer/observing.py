@@ -46,12 +46,12 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         if key := trust.own_key(post):
             own.setdefault(key, []).append(post)
 
-    base = state.base_branch if state and state.head else config.base_branch or view.default_branch
+    base, base_head = _base(session, view, state, config)
     facts = Facts(
         issue=number,
         brief=brief,
         base_branch=base,
-        base_head=view.default_head if base == view.default_branch else session.repository.branch_head(base),
+        base_head=base_head,
         config_commit=view.default_head or "",
         labelling=labelling,
         default_branch=view.default_branch,
@@ -70,6 +70,16 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
     return Present(survey, stored, view, config, facts, trust, own, now)
+
+
+def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
+    """A loop with a commit keeps its base branch, until that is renamed or deleted."""
+    kept = [state.base_branch] if state and state.head else []
+    for name in dict.fromkeys([*kept, config.base_branch or view.default_branch]):
+        head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
+        if head:
+            break
+    return name, head
 
 
 def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
