@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import traceback
 from datetime import UTC, datetime
 
 from ralph_bot.errors import RalphError
@@ -16,8 +17,8 @@ class _JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
-            **getattr(record, "fields", {}),
             "traceback": self.formatException(record.exc_info) if record.exc_info else None,
+            **getattr(record, "fields", {}),
         }
         return json.dumps({key: value for key, value in entry.items() if value not in (None, "")})
 
@@ -39,7 +40,11 @@ def warning(message: str, /, **fields: object) -> None:
     _log.warning("%s", message, extra={"fields": fields})
 
 
-def failure(message: str, error: Exception, /, **fields: object) -> None:
-    """With a traceback only if the error is a fault of Ralph's own."""
-    unforeseen = None if isinstance(error, RalphError) else error
-    _log.error("%s", message, exc_info=unforeseen, extra={"fields": {**fields, "error": str(error)}})
+def error(message: str, /, **fields: object) -> None:
+    _log.error("%s", message, extra={"fields": fields})
+
+
+def described(failure: Exception) -> dict[str, str]:
+    """Its fields in the log: with a traceback only if it is a fault of Ralph's own."""
+    trace = "" if isinstance(failure, RalphError) else "".join(traceback.format_exception(failure))
+    return {"error": str(failure), "traceback": trace}

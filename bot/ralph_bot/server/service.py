@@ -5,20 +5,18 @@ import tempfile
 import threading
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
 from ralph_bot.forge.app import App
 from ralph_bot.server import logs
 from ralph_bot.server.alarms import Alarms
+from ralph_bot.server.errand import Errand, run_errand
 from ralph_bot.server.metrics import Metrics
 from ralph_bot.server.pool import Admission, Pool
 from ralph_bot.server.settings import Settings
 from ralph_bot.server.task import Task
 from ralph_bot.server.tokens import Tokens
-from ralph_bot.server.visit import visit
-from ralph_bot.steer.session import Session
 
 THOROUGH_EVERY = 6
 RETRY_PAUSES = (5, 30, 120, 600)
@@ -64,25 +62,25 @@ class Service:
                 self.submit(task)
 
     def _perform(self, task: Task) -> None:
-        about = {"repo": task.repo, "issue": task.number, "cause": task.cause, "delivery": task.delivery}
-        started, outcome = time.monotonic(), "done"
+        started = time.monotonic()
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
-                place, token = self._settings.place(task.repo), self._tokens.get(task.repo)
-                session = Session(place, token, Path(folder), partial(logs.info, **about), in_actions=False)
-                state = visit(session, task, self._later)
-            seconds = round(time.monotonic() - started, 3)
-            logs.info(f"{task.kind} done", **about, status=state and state.status, seconds=seconds)
+            errand = run_errand(task, self._settings.place(task.repo), self._tokens.get(task.repo), self._folder)
         except Exception as error:
-            outcome = "failed"
+            errand = Errand(fault=logs.described(error))
+        for follow_up, pause in errand.later:
+            self._later(follow_up, pause)
+        seconds = time.monotonic() - started
+        if errand.fault:
             self._tokens.forget(task.repo)
-            pause = RETRY_PAUSES[task.failures] if task.failures < len(RETRY_PAUSES) else None
-            if pause:
-                self._alarms.set(replace(task, failures=task.failures + 1), pause)
-            logs.failure(f"{task.kind} failed", error, **about, retry_in=pause)
-        self.metrics.tasks.labels(task.kind, outcome).inc()
-        self.metrics.task_seconds.labels(task.kind).observe(time.monotonic() - started)
+            retry_in = RETRY_PAUSES[task.failures] if task.failures < len(RETRY_PAUSES) else None
+            if retry_in:
+                self._alarms.set(replace(task, failures=task.failures + 1), retry_in)
+            logs.error(f"{task.kind} failed", **task.about, **errand.fault, retry_in=retry_in)
+        else:
+            logs.info(f"{task.kind} done", **task.about, status=errand.status, seconds=round(seconds, 3))
+        self.metrics.tasks.labels(task.kind, "failed" if errand.fault else "done").inc()
+        self.metrics.task_seconds.labels(task.kind).observe(seconds)
 
     def _sweep_for_ever(self) -> None:
         """The first sweep is thorough, because webhooks were lost while the server was down."""
@@ -94,7 +92,7 @@ class Service:
                 complete = self._sweep_installations(counts)
             except Exception as error:
                 complete = False
-                logs.failure("the installations could not be listed", error)
+                logs.error("the installations could not be listed", **logs.described(error))
             self.metrics.sweeps.labels("done" if complete else "failed").inc()
             if complete:
                 self.metrics.last_sweep.set_to_current_time()
@@ -115,5 +113,5 @@ class Service:
                 counts[installation.id] = count + 1
             except RalphError as error:
                 complete = False
-                logs.failure("an installation's repositories could not be listed", error, owner=installation.owner)
+                logs.error("repositories could not be listed", **logs.described(error), owner=installation.owner)
         return complete

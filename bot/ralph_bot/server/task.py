@@ -17,5 +17,9 @@ class Task:
     failures: int = field(default=0, compare=False)
 
     @property
+    def about(self) -> dict[str, object]:
+        return {"repo": self.repo, "issue": self.number, "cause": self.cause, "delivery": self.delivery}
+
+    @property
     def kind(self) -> str:
         return "sweep" if self.number is None else "wake"
