@@ -79,7 +79,7 @@ def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
 
 def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
     """With no CI there are two graces, one on each side of marking the draft ready: longer than one poll."""
-    github.runner.env |= {"RALPH_CHECKS_POLL": "1000", "RALPH_CHECKS_GRACE": "500"}
+    github.runner.env |= {"RALPH_CHECKS_POLL": "550", "RALPH_CHECKS_GRACE": "500"}
     issue = github.open_issue(ONE_STORY)
     github.site.after.append(lambda exchange: github.site.advance(600) if "/rules/" in exchange.path else None)
     github.run_until(iterations=1)
@@ -95,6 +95,15 @@ def test_a_sweep_that_finds_the_checks_green_waits_for_githubs_test_merge(github
     github.push({"other": "The base moves"})
     github.run_until_idle(sweeps=1)
     assert issue.status == "ready"
+
+
+def test_a_read_that_github_refuses_the_sweep_too_becomes_a_comment(github):
+    github.fail("GET", "/check-runs", 422, times=1000, message="Too many")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=1, may_fail=True)
+    (notice,) = issue.notices
+    assert "GitHub answered 422" in notice
+    assert github.repo.workflows["ralph-sweep.yml"] is False
 
 
 class Commit:

@@ -27,6 +27,11 @@ class ForgeError(RalphError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether GitHub said no, rather than "later" or nothing."""
+        return not isinstance(self, (Uncertain, RateLimited))
+
 
 class Uncertain(ForgeError):
     """The request may or may not have taken effect. Look before trying again."""

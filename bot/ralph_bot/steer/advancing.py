@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from ralph_bot.forge.client import NotPermitted
+from ralph_bot.forge.client import ForgeError, NotPermitted
 from ralph_bot.forge.repository import Repository
 from ralph_bot.loop.absorb import absorb
 from ralph_bot.loop.decide import settle
@@ -41,17 +41,23 @@ class Advance:
         self._collected = Collected(())
         self._must_sign = False
 
-    def run(self) -> tuple[Stored, Facts]:
-        """Raises PushUncertain if someone else has moved a ref, or may have."""
+    def run(self, is_backstop: bool) -> tuple[Stored, Facts]:
+        """Raises PushUncertain if someone else has moved a ref, or may have.
+
+        A wake-up leaves a refusal that may be passing to the sweep. The sweep has nobody to leave it to.
+        """
         state, stored = self._state, self._present.stored
         try:
             if state.ticket and not self._present.facts.config_error:
                 self._collected = collect(self._session, state.ticket)
             return self._deliver()
-        except NotPermitted as refusal:
+        except ForgeError as refusal:
+            if not (isinstance(refusal, NotPermitted) or (is_backstop and refusal.is_refusal)):
+                raise
+            halt = halt_on(refusal)
             draft = _Draft(state.model_copy(deep=True), self._present.facts, stored.patch if stored else b"")
-            if not draft.state.halt or draft.state.halt.subject != str(refusal):
-                draft.state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+            if draft.state.halt != halt:
+                draft.state.stop(halt)
             return self._record(draft), draft.facts
 
     def _deliver(self) -> tuple[Stored, Facts]:
@@ -63,7 +69,7 @@ class Advance:
             # An artifact expires, so the work goes into the state. A merge leaves no patch: its ticket stays open.
             if not (draft and draft.commit) or (self._state.ticket and self._state.ticket.step is Step.MERGE):
                 raise
-            draft = self._draft(Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal)))
+            draft = self._draft(halt_on(refusal))
             return self._record(draft), draft.facts
         except (PushRefused, PushDenied) as refusal:
             if draft and not draft.commit:
@@ -76,7 +82,7 @@ class Advance:
 
     def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
         if isinstance(refusal, PushDenied):
-            return Halt(reason=Reason.NOT_PERMITTED, subject=str(refusal))
+            return halt_on(refusal)
         # Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
         if self._state.head and "to create or update workflow" in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
@@ -174,6 +180,10 @@ class Advance:
         session.mirror.swap(moves, session.push_remote if draft.commit else None)
         session.log(f"#{state.issue}: {subject}")
         return Stored(commit, state, draft.patch)
+
+
+def halt_on(refusal: ForgeError | PushDenied) -> Halt:
+    return Halt(reason=Reason.NOT_PERMITTED, subject=f"{str(refusal).rstrip('.')}.")
 
 
 def enable_sweep(session: Session) -> None:

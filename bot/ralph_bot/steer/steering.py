@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.client import ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.forge.client import ForgeError, NotPermitted, Uncertain
 from ralph_bot.loop.begin import begin, refusals
 from ralph_bot.loop.checks import TEST_MERGE
 from ralph_bot.loop.halt import STANDING, Halt, Reason, Status
 from ralph_bot.loop.state import Notice, State, Topic
 from ralph_bot.repo.mirror import PushDenied, PushRefused, PushUncertain, Survey
 from ralph_bot.repo.store import Stored, state_ref, write_state
-from ralph_bot.steer.advancing import Advance, enable_sweep
+from ralph_bot.steer.advancing import Advance, enable_sweep, halt_on
 from ralph_bot.steer.effects import Effects, remove_twins, worst
 from ralph_bot.steer.observing import Present, observe
 from ralph_bot.steer.session import Session
@@ -32,7 +32,8 @@ class Steering:
     # Where the loop stood when this ended; None if the issue has none.
     page: Page | None = None
     survey: Survey | None = None
-    may_poll: bool = True
+    # For a sweep, or a wake-up's round of the queue: it has other issues to get to.
+    is_backstop: bool = False
     is_closed: bool = False
     # The state commits, tried by this process, that call for a dispatch. Whoever records one makes the dispatch;
     # others leave it alone until it is overdue.
@@ -75,7 +76,7 @@ class Steering:
         if present.stored:
             self._claim(present.stored)
         try:
-            stored, facts = Advance(session, present, state, self._owed).run()
+            stored, facts = Advance(session, present, state, self._owed).run(self.is_backstop)
         except (PushDenied, PushRefused) as refusal:
             # No state can be written, so this one comment is all that there can be.
             notice = Notice(
@@ -128,7 +129,7 @@ class Steering:
             raise refusal
         if self._owed_ticket:
             state.ticket = self._owed_ticket = None
-        state.stop(Halt(reason=Reason.NOT_PERMITTED, subject=f"{str(refusal).rstrip('.')}."))
+        state.stop(halt_on(refusal))
         self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
         return True
 
@@ -170,7 +171,7 @@ class Steering:
             # It takes seconds and sends no event, and by the next sweep the base may have moved again.
             asked = (present.now - max(watch.began, self._first_look)).total_seconds()
             left = min(limit, _TEST_MERGE_POLL) - asked
-        elif self.may_poll and not watch.held_url:
+        elif not (self.is_backstop or watch.held_url):
             left = limit - (present.now - watch.began).total_seconds()
         else:
             return False
@@ -184,7 +185,7 @@ class Steering:
 
 def _will_last(error: ForgeError, present: Present, stored: Stored) -> bool:
     """Whether only a person can help. Otherwise the sweep would fail on it at every tick."""
-    if isinstance(error, (Uncertain, RateLimited)):
+    if not error.is_refusal:
         return False
     summary = present.survey.loops.get(stored.state.issue)
     has_failed_before = stored is present.stored and summary is not None and not summary.acted

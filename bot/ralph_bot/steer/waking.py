@@ -78,7 +78,7 @@ class _Rounds:
 
     def steer(self, issue: int) -> Status | None:
         commit = self.survey.state_commit(issue)
-        steering = Steering(self._session, issue, survey=self.survey, may_poll=False)
+        steering = Steering(self._session, issue, survey=self.survey, is_backstop=True)
         self._survey = None
         try:
             self._survey = steering.run().survey
