@@ -1,7 +1,9 @@
 """A patch that was paid for stays until an agent has had it, or it is committed."""
 
+from ralph_bot.loop.facts import Reading
 from ralph_bot.loop.result import Fault
-from tests.rig.engine import Loop
+from ralph_bot.loop.ticket import Brief
+from tests.rig.engine import Loop, plan, story
 
 
 def test_a_patch_that_no_longer_applies_waits_for_an_agent_beyond_the_limit():
@@ -35,3 +37,10 @@ def test_a_finished_story_outlasts_another_that_goes_first():
     assert loop.fail(Fault.SUPERSEDED).step == "story US-001"
     assert loop.finish().step == "story US-002"
     assert loop.state.ticket.last_attempt.finished
+
+
+def test_an_edit_to_a_checklist_does_not_pass_an_unbuilt_story_of_the_same_title():
+    loop = Loop(plan(story(1, title="Test"), story(2, title="Test"))).finish()
+    edited = plan(story(1, title="New"), story(2, title="Test", passes=True), story(3, title="Test"))
+    loop.see(reading=Reading(edited), brief=Brief(title="Add the feature", body="Edited.")).fail()
+    assert [each.passes for each in loop.state.plan.user_stories] == [False, True, False]

@@ -12,15 +12,10 @@ def adopt(state: State, plan: Plan) -> None:
     taken = {story.id for story in (*passed, *plan.user_stories)}
     kept = []
     for story in passed:
-        twin = plan.story(story.id)
-        if twin and twin.title == story.title:
+        if old and (twin := _twin(story, old, plan)):
             twin.passes, twin.verify = True, twin.verify or story.verify
-            continue
-        if twin := next((new for new in plan.user_stories if new.title == story.title and not new.passes), None):
-            # The same story under another id, as when a line is added above it in a checklist.
-            twin.passes = True
-            continue
-        kept.append(story)
+        else:
+            kept.append(story)
     records = {story.title: state.stories[story.id] for story in passed if story.id in state.stories}
     for story in kept:
         if plan.story(story.id):
@@ -44,6 +39,15 @@ def adopt(state: State, plan: Plan) -> None:
     state.notices = [notice for notice in state.notices if notice.topic is not Topic.PLAN]
     state.planned_stories = max(state.planned_stories, len(state.stories_that_are("open")))
     state.review.due = True
+
+
+def _twin(story: Story, old: Plan, new: Plan) -> Story | None:
+    """A line added to a checklist changes the ids below it, so stories of one title are paired in order."""
+    before = [each.id for each in old.user_stories if each.title == story.title]
+    after = [each for each in new.user_stories if each.title == story.title]
+    if len(before) == len(after):
+        return after[before.index(story.id)]
+    return next((each for each in after if each.id == story.id), None)
 
 
 def split(state: State, parent: Story, parts: list[Story]) -> None:
