@@ -18,6 +18,15 @@ def test_an_edit_that_git_status_hides_is_refused(laptop, mark):
     assert laptop.read("local.cfg") == "mine\n"
 
 
+def test_a_moved_submodule_that_git_is_told_to_ignore_is_refused(laptop):
+    laptop.git("clone", "--quiet", ".", "lib")
+    modules = '[submodule "lib"]\npath = lib\nurl = ./lib\nignore = all\n'
+    laptop.commit({"prd.json": prd("Add"), ".gitmodules": modules})
+    laptop.git("-C", "lib", "commit", "--quiet", "--allow-empty", "-m", "Mine")
+
+    assert "  lib\n" in laptop.expect(2, "run")
+
+
 def test_a_stash_that_the_agent_pops_is_put_back_and_not_committed(laptop, agent):
     laptop.commit({"prd.json": prd("Add")})
     laptop.write({"README.md": "Mine\n", "idea.txt": "Mine\n"})

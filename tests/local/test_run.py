@@ -245,6 +245,7 @@ def test_the_keys_of_ralph_zero_are_honoured_or_reported(laptop, agent):
         ({".ralph/config.toml": "max_iteration = 3"}, [], "max_iterations"),
         ({}, ["--agent-command", "no-such-agent --go"], "no-such-agent"),
         ({}, ["--agent-command", "./agent.sh --go"], "`./agent.sh` is not an executable file"),
+        ({"progress.txt/old": ""}, [], "keeps its progress in progress.txt"),
         ({}, ["--agent-command", ""], "is empty"),
         ({}, ["--config", "missing.toml"], "missing.toml cannot be read"),
         ({}, ["missing.json"], "no plan file at missing.json"),

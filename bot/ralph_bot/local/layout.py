@@ -63,6 +63,8 @@ def find_layout(root: Path, settings: Settings, named: Path | None) -> Layout:
     plan = _named(root, named) if named else _search(root, settings)
     near = (_home(plan).as_posix(), ".")
     progress = settings.progress_file or _first(root, _under(near, _PROGRESS)) or _under(near, _PROGRESS)[0]
+    if (root / progress).is_dir() or (root / progress).is_symlink():
+        raise BadInput(f"Ralph keeps its progress in {progress}, which is not a file in the repository. Move it away.")
     guidance = _first(root, _under((*near, *_FOLDERS), (PROMPT,)))
     is_prompt = PurePosixPath(plan).name.lower() == PROMPT.lower()
     return Layout(plan, progress, None if is_prompt else guidance, settings.file)

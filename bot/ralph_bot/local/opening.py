@@ -124,9 +124,9 @@ def _uncommitted_settings(checkout: Checkout, layout: Layout) -> list[str]:
     if work:
         products = {path for record in Records(checkout.folder).newest_first() for path in record.products}
         work = [path for path in work if not (uncommitted[path] and path in products)]
+    work += [f"{path}{_HIDDEN}" for path in checkout.hidden_edits()]
     if work:
-        hidden = checkout.hidden_edits()
-        lines = [f"  {path}{_HIDDEN if path in hidden else ''}" for path in work[:MAX_FILES_NAMED]]
+        lines = [f"  {path}" for path in work[:MAX_FILES_NAMED]]
         lines += [f"  and {len(work) - MAX_FILES_NAMED} more"] if len(work) > MAX_FILES_NAMED else []
         raise BadInput(
             "\n".join(["These files hold uncommitted work, which an agent could overwrite:", *lines])

@@ -129,8 +129,10 @@ class Checkout:
 
     def uncommitted(self) -> dict[str, bool]:
         """Each path that differs from HEAD, and whether it is untracked."""
-        entries = self.workspace.git.paths("status", "--porcelain", "--untracked-files=all", "--no-renames")
-        return dict.fromkeys(self.hidden_edits(), False) | {entry[3:]: entry.startswith("??") for entry in entries}
+        entries = self.workspace.git.paths(
+            "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"
+        )
+        return {entry[3:]: entry.startswith("??") for entry in entries}
 
     def hidden_edits(self) -> list[str]:
         """Edited files that `git status` omits, because they are marked assume-unchanged or skip-worktree."""
