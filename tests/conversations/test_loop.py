@@ -19,6 +19,7 @@ def test_a_labelled_issue_becomes_a_ready_pull_request(github, agent):
     assert agent.calls == ["story US-001", "story US-002", "review"]
     assert issue.status == "ready"
     assert issue.changed_files == ["US-001.txt", "US-002.txt"]
+    assert github.repo.storage.git("rev-parse", "ralph/issue-1") == issue.head
     assert issue.pull_request.is_ready
     assert issue.pull_request.reviewers == ["alice"]
     assert issue.raw.reactions == [("eyes", "github-actions[bot]")]

@@ -15,7 +15,8 @@ from ralph_bot.model import Model, complaints
 from ralph_bot.repo.git import ACTIONS_BOT
 from ralph_bot.repo.objects import Objects
 
-STATE_REFS = "refs/ralph/issue-"
+# Not refs/ralph/issue-N: git would take the branch's short name, ralph/issue-N, to mean that.
+STATE_REFS = "refs/ralph/state/issue-"
 _FILES = ("state.json", "prd.json", "progress.txt", "attempt.patch")
 
 
