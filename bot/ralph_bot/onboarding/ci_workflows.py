@@ -39,7 +39,7 @@ def as_pattern(name: str) -> str:
 def runs_on_work_branches(on: Any) -> bool:
     events = on if isinstance(on, dict) else dict.fromkeys(map(str, _listed(on)))
     for name in {"pull_request", "pull_request_target"} & events.keys():
-        types = events[name].get("types") if isinstance(events[name], dict) else None
+        types = filters.get("types") if isinstance(filters := events[name], dict) else None
         if not types or {"opened", "synchronize", "ready_for_review"} & set(map(str, _listed(types))):
             return True
     if "push" not in events:

@@ -16,8 +16,8 @@ class Dialogue:
         print(text, flush=True)
 
     def item(self, mark: str, text: str) -> None:
-        margins = {"initial_indent": f"  {mark} ", "subsequent_indent": " " * (len(mark) + 3)}
-        self.say(textwrap.TextWrapper(100, break_long_words=False, break_on_hyphens=False, **margins).fill(text))
+        margins = f"  {mark} ", " " * (len(mark) + 3)
+        self.say(textwrap.TextWrapper(100, *margins, break_long_words=False, break_on_hyphens=False).fill(text))
 
     def ask(self, question: str) -> str:
         """Empty if it may not ask."""
