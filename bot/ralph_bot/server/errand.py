@@ -17,8 +17,13 @@ from ralph_bot.server.task import Task
 from ralph_bot.server.visit import visit
 from ralph_bot.steer.session import Session
 
-# Forked from a process that has done the imports, and that has no threads.
-_PROCESSES = multiprocessing.get_context("forkserver")
+# Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
+# and a socket's path is short; where it does not fit, each task starts a new interpreter.
+_PROCESSES = (
+    multiprocessing.get_context("forkserver")
+    if len(tempfile.gettempdir()) < 64
+    else multiprocessing.get_context("spawn")
+)
 _PROCESSES.set_forkserver_preload([__name__])
 _NICENESS = 15
 
