@@ -26,6 +26,7 @@ crash-matrix: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m bench
+	$(BIN)/python bench/webhooks.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

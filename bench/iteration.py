@@ -7,7 +7,7 @@ from bench.meter import median_seconds, metered
 from tests.rig.github import stories
 
 STORIES = 9
-_LIBRARIES = "import typer, pydantic_settings, github, git, jinja2, markdown_it, pathspec, psutil, yaml"
+_LIBRARIES = "import typer, pydantic_settings, github, git, jinja2, markdown_it, pathspec"
 
 
 def measure(folder):

@@ -1,5 +1,6 @@
 """The `ralph` command. Each module here is one subcommand: it parses, wires and prints, and imports on use."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -29,6 +30,8 @@ def application() -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Imports make hundreds of thousands of objects and no garbage; collecting every 700 costs a tenth of a short run.
+    gc.set_threshold(50_000)
     try:
         application()(arguments, prog_name="ralph")
     except RalphError as error:
