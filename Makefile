@@ -34,13 +34,17 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# uv takes seconds where pip takes half a minute, but only pip knows of a mirror that is set in pip.conf.
+install = $(BIN)/uv pip install --quiet --python .venv --editable $(1) || $(BIN)/pip install --quiet --editable $(1)
 
-.venv/.runtime: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/.runtime: pyproject.toml | $(BIN)/uv
+	$(call install,.)
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+.venv/.dev: pyproject.toml | $(BIN)/uv
+	$(call install,'.[dev]')
 	touch $@ .venv/.runtime
