@@ -102,6 +102,8 @@ def _review(job: Job, result: Result) -> None:
     result.regressions = recheck(job)
     if result.regressions:
         result.report.summary = f"Later changes broke {', '.join(result.regressions)}."
+    elif not ticket.may_use_agent:
+        result.report.summary = "No agent: the stories' `verify` commands ran again, and still pass."
     if result.regressions or not ticket.may_use_agent:
         return
     diff = job.workspace.objects.diff(ticket.merge_base, ticket.start) if ticket.merge_base else ""
