@@ -98,7 +98,7 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
             _login(edit["editor"]),
             datetime.fromisoformat(edit["editedAt"]),
         )
-        for edit in reversed(edits)
+        for edit in sorted(reversed(edits), key=lambda edit: edit["editedAt"])
     ]
 
 

@@ -49,8 +49,7 @@ class Repository:
         return found["object"]["sha"] if found else None
 
     def merge_base(self, one: str, other: str) -> str | None:
-        # The second page has no list of files.
-        found = self._client.find(f"compare/{one}...{other}", needs="contents: read", per_page=1, page=2)
+        found = self._client.find(f"compare/{one}...{other}", needs="contents: read", per_page=1)
         return found["merge_base_commit"]["sha"] if found else None
 
     def committer(self) -> tuple[str, str]:
