@@ -117,6 +117,10 @@ def test_an_app_is_checked_as_far_as_its_key_allows(patient, site, tmp_path):
     assert re.match(r"FAIL .* lacks `issues: write`, `actions: write`", found["Identity"])
     assert (found["Workflows"], found["Relay"][:14]) == ("ok On main: ralph.yml.", "ok Not needed:")
 
+    main = workflows(token_url="https://ralph.example.com/token")[MAIN]
+    patient.push({MAIN: main.replace("      actions: read\n", "      actions: read\n      id-token: write\n")})
+    assert patient.examine("--no-gates")["Workflows"].startswith("warn The job work in ralph.yml has `id-token: write`")
+
 
 def test_what_cannot_be_checked_is_never_called_ok(patient):
     found = patient.examine()

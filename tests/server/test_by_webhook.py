@@ -2,6 +2,7 @@
 
 import threading
 
+import psutil
 from flask import Response
 
 from ralph_bot.sandbox import apps
@@ -43,7 +44,7 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
     reached, release = threading.Event(), threading.Event()
 
     def hang(exchange):
-        if exchange.path == "/api/v3/repos/acme/hanging/installation":
+        if exchange.path.startswith("/acme/hanging"):
             reached.set()
             release.wait(240)
 
@@ -57,9 +58,12 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
         wait_for(lambda: server.metric("ralph_tasks_total", outcome="done"))
         assert (issue.status, stuck.status) == ("working", None)
 
+        started = psutil.Process(server._process.pid).children(recursive=True)
+        assert "git" in [process.name() for process in started]
         code = server.stop()
+        left = [process.name() for process in psutil.wait_procs(started, 5)[1] if process.status() != "zombie"]
         release.set()
 
-    assert code == 0
+    assert (code, left) == (0, [])
     assert [entry["unfinished"] for entry in server.entries() if entry["message"] == "stopped"] == [1]
     assert list(scratch.iterdir()) == []

@@ -76,7 +76,7 @@ class AppServer:
         return self._process.returncode
 
     def kill(self) -> None:
-        """With gunicorn's worker, and any git that it runs."""
+        """With gunicorn's worker. Its tasks then end by themselves."""
         if self._process and self.is_running:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()

@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from multiprocessing.connection import Connection
@@ -47,6 +48,7 @@ def run_errand(task: Task, place: Place, token: str, parent: Path) -> Errand:
         try:
             errand: Errand = ours.recv()
         except EOFError:
+            _end_group(process.pid)
             errand = Errand(fault={"error": "The task's process died, perhaps for want of memory."})
         process.join()
     return errand
@@ -54,8 +56,9 @@ def run_errand(task: Task, place: Place, token: str, parent: Path) -> Errand:
 
 def _main(task: Task, place: Place, token: str, folder: Path, server: Connection) -> None:
     os.nice(_NICENESS)
-    # Ctrl+C reaches the whole group, and it is for the server to say how long a task may go on.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A group of its own: the git that it runs ends with it, and Ctrl+C reaches only the server.
+    os.setsid()
+    signal.signal(signal.SIGTERM, lambda *_: _end_group(os.getpid()))
     threading.Thread(target=_die_with, args=(server,), daemon=True).start()
     logs.write_json_lines()
     errand = Errand()
@@ -71,4 +74,10 @@ def _main(task: Task, place: Place, token: str, folder: Path, server: Connection
 def _die_with(server: Connection) -> None:
     """The server never sends anything, so the pipe wakes only when it closes."""
     server.poll(None)
-    os._exit(1)
+    _end_group(os.getpid())
+
+
+def _end_group(leader: int | None) -> None:
+    if leader:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)

@@ -100,5 +100,5 @@ def load_settings() -> Settings:
         if not value
     ]
     if missing:
-        raise BadInput("\n".join([*missing, "`ralph init --app` creates an App and these values."]))
+        raise BadInput("\n".join([*missing, "`ralph init --app --server URL` creates an App and these values."]))
     return settings

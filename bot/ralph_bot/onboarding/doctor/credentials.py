@@ -29,11 +29,7 @@ def _model_key(subject: Subject, given: dict[str, str], reaching: dict[str, str]
         yield unknown("Ralph cannot know which key `agent_command` needs.", f"See that {WORKFLOW} passes it in `env`.")
         return
     agents = [agent for name, agent in AGENTS.items() if config.agent in (name, "auto")]
-    if not agents:
-        yield failed(
-            f"There is no agent called {config.agent!r}.", f"Set `agent` to one of: auto, {', '.join(AGENTS)}."
-        )
-    elif agent := next((agent for agent in agents if agent.credentials_in(reaching)), None):
+    if agent := next((agent for agent in agents if agent.credentials_in(reaching)), None):
         yield ok(f"{agent.credentials_in(reaching)}, for {agent.title}. Only a run can show that its value is right.")
     elif config.base_url and config.agent != "auto":
         yield unknown("The work job gets no model key.", f"That is right only if {config.base_url} needs none.")

@@ -44,8 +44,12 @@ class WorkflowFile:
         """Whether a push to a pull request of Ralph's starts it."""
         return runs_on_work_branches(self.document.get("on"))
 
+    @property
+    def jobs(self) -> dict[str, Any]:
+        return _table(self.document.get("jobs"))
+
     def job(self, name: str) -> dict[str, Any]:
-        return _table(_table(self.document.get("jobs")).get(name))
+        return _table(self.jobs.get(name))
 
     def steps(self, job: str) -> list[dict[str, Any]]:
         steps = self.job(job).get("steps")

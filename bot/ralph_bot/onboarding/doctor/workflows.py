@@ -11,6 +11,7 @@ from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, wa
 from ralph_bot.onboarding.doctor.subject import Blocked, Subject
 from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, selects
 
+_OIDC = {"id-token": "write"}
 _NEEDS = {
     "work": {"contents": "read", "actions": "read"},
     "steer": {name.replace("_", "-"): level for name, level in SERVER_PERMISSIONS.items()},
@@ -54,9 +55,16 @@ def _gaps(subject: Subject) -> Iterator[Finding]:
     if deaf := [event for event in events if event not in main.triggers]:
         yield failed(f"{WORKFLOW} does not start on {', '.join(deaf)}.", _renew(subject))
     for job, needs in _NEEDS.items():
-        oidc = {"id-token": "write"} if job == "steer" and subject.has_server else {}
+        oidc = _OIDC if job == "steer" and subject.has_server else {}
         if lacking := main.lacks(job, needs | oidc):
             yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _renew(subject))
+    # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
+    for job in main.jobs:
+        if subject.has_server and job != "steer" and not main.lacks(job, _OIDC):
+            yield warning(
+                f"The job {job} in {WORKFLOW} has `id-token: write`, so it can get the App's token and push.",
+                "Leave that permission to the job steer alone.",
+            )
 
 
 def actions(subject: Subject) -> Iterator[Finding]:
