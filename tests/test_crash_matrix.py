@@ -14,11 +14,10 @@ from ralph_bot.sandbox.things import Exchange
 from tests.rig.agent import says
 
 FAULTS = ("kill before", "kill after", "lose the reply")
-# More than the scenario makes; a case beyond its last write is skipped, and the clean run checks the bound.
-MOST_WRITES = 70
-SAMPLED_WRITES = 50
-CASES = [(fault, write) for write in range(1, MOST_WRITES + 1) for fault in FAULTS]
-SAMPLE = random.Random(4).sample(CASES[: SAMPLED_WRITES * len(FAULTS)], 2)
+WRITES = 81
+CASES = [(fault, write) for write in range(1, WRITES + 1) for fault in FAULTS]
+IS_WHOLE = os.environ.get("CRASH_MATRIX") == "all"
+SAMPLE = random.Random(4).sample(CASES[:-30], 2)
 
 
 class Saboteur:
@@ -76,10 +75,15 @@ def play(github, agent):
     assert github.repo.workflows["ralph-sweep.yml"] is False
 
 
-@pytest.mark.parametrize(("fault", "write"), CASES if os.environ.get("CRASH_MATRIX") == "all" else SAMPLE)
+@pytest.mark.parametrize(("fault", "write"), CASES if IS_WHOLE else SAMPLE)
 def test_every_fault_ends_in_the_same_place(github, agent, fault, write):
     saboteur = Saboteur(github, fault, write)
     play(github, agent)
-    assert saboteur.struck or SAMPLED_WRITES <= saboteur.writes < MOST_WRITES
-    if saboteur.struck is None:
-        pytest.skip(f"The scenario has only {saboteur.writes} writes.")
+    assert saboteur.struck
+
+
+@pytest.mark.skipif(not IS_WHOLE, reason="Part of make crash-matrix.")
+def test_the_matrix_covers_every_write(github, agent):
+    saboteur = Saboteur(github)
+    play(github, agent)
+    assert saboteur.writes == WRITES, "Update WRITES, and the count in docs/architecture.md."

@@ -42,3 +42,12 @@ runs:
         # A server hears when checks end, so no job need wait for them.
         RALPH_CHECKS_POLL: ${{ env.RALPH_CHECKS_POLL || (inputs.token-url && '0') }}
       run: exec "$RUNNER_TEMP/ralph/venv/bin/python" -I -m ralph_bot steer "$INPUT_TARGET"
+    # A steer that dies before it records anything leaves no trace but its failed run, which the sweep looks for.
+    - name: Call the sweep
+      if: failure() && inputs.sweep != 'true' && !inputs.token-url
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: >-
+        curl --silent --show-error --retry 5 --request PUT --header @- <<< "Authorization: Bearer $GITHUB_TOKEN"
+        "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/ralph-sweep.yml/enable"

@@ -47,5 +47,5 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_qu
     github.runner.tick()
     sweep = github.run_next()
 
-    # The labelled issues, the unfinished runs, and the first in the queue.
-    assert requests_by_run(github)[sweep.id] == 3
+    # The labelled issues, the failed runs, the unfinished runs, and the first in the queue.
+    assert requests_by_run(github)[sweep.id] == 4

@@ -233,3 +233,17 @@ def test_a_result_from_another_branchs_copy_of_the_workflow_does_not_count(githu
     altered = runs.dispatch(github.repo, Token("bob"), "ralph.yml", "side", copy.copy(run.inputs))
     github.runner.execute(altered)
     assert (issue.head, issue.state.ticket.id) == (None, run.inputs["ticket"])
+
+
+def test_a_wake_up_that_dies_before_recording_anything_is_made_good_by_the_sweep(github):
+    issue, _ = started(github)
+    issue.comment("/ralph pause")
+    github.runner.execute(github.repo.runs[-1])
+    github.run_until_idle()
+    assert github.repo.workflows[SWEEP] is False
+
+    github.fail("POST", "/graphql", 401)
+    issue.comment("/ralph resume")
+    assert github.run_next(may_fail=True).conclusion == "failure"
+
+    github.run_until(lambda: issue.status == "working", sweeps=1)

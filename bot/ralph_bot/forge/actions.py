@@ -1,5 +1,6 @@
 """Workflow runs: starting them, finding them, and what they leave."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -48,12 +49,18 @@ class Actions:
         runs = [run for run in self._dispatched_since(since) if run["status"] != "completed"]
         return {word: run["status"] for run in runs for word in run["display_title"].split()}
 
+    def failed_wake_ups(self, since: datetime) -> set[int]:
+        """The numbers of the issues and pull requests whose runs failed."""
+        runs = self._runs_since(since, status="failure")
+        return {int(found[1]) for run in runs if (found := re.search(r"#(\d+)", run["display_title"]))}
+
     def _dispatched_since(self, moment: datetime) -> list[Json]:
+        return self._runs_since(moment, event="workflow_dispatch")
+
+    def _runs_since(self, moment: datetime, **filters: Json) -> list[Json]:
         path, since = f"actions/workflows/{WORKFLOW}/runs", f">={moment - timedelta(minutes=1):%Y-%m-%dT%H:%M:%SZ}"
         try:
-            return list(
-                self._client.pages(path, "workflow_runs", needs=_READ, event="workflow_dispatch", created=since)
-            )
+            return list(self._client.pages(path, "workflow_runs", needs=_READ, created=since, **filters))
         except ForgeError as error:
             if error.status != 404:
                 raise

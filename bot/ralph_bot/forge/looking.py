@@ -91,14 +91,15 @@ def look(client: Client, number: int) -> IssueView | int | None:
 def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     """Oldest first. Despite its name, `diff` holds the whole text after an edit."""
     first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
-    edits = list(_following(client, first, queries.EDITS, issue.node))
+    # Newest first in practice, which is all that orders two edits within one second.
+    edits = list(_following(client, first, queries.EDITS, issue.node))[::-1]
     return [
         Revision(
             "" if edit["deletedAt"] else edit["diff"] or "",
             _login(edit["editor"]),
             datetime.fromisoformat(edit["editedAt"]),
         )
-        for edit in sorted(reversed(edits), key=lambda edit: edit["editedAt"])
+        for edit in sorted(edits, key=lambda edit: edit["editedAt"])
     ]
 
 

@@ -24,6 +24,7 @@ def list_runs(call: Call, workflow: str | None = None) -> Any:
         for run in reversed(call.repo.runs)
         if workflow in (None, run.workflow)
         and wanted("event") in (None, run.event)
+        and wanted("status") in (None, run.status, run.conclusion)
         and wanted("head_sha") in (None, run.commit)
         and (since is None or run.created_at >= since)
     ]

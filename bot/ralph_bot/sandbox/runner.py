@@ -118,7 +118,12 @@ class Runner:
     def steer(self, run: Run) -> int:
         arguments = ["steer", "--issue", run.inputs["issue"]] if "issue" in run.inputs else ["steer", "--sweep"]
         env = {name: value for name, value in self.env.items() if name not in KEY_NAMES} | self.steer_env
-        return self._job(run, "steer", arguments, self.steer_permissions, env)
+        code = self._job(run, "steer", arguments, self.steer_permissions, env)
+        # The last step of actions/steer.
+        may_enable = self.steer_permissions.get("actions") == "write" and SWEEP_WORKFLOW in self.repo.workflows
+        if code and "issue" in run.inputs and may_enable:
+            self.repo.workflows[SWEEP_WORKFLOW] = True
+        return code
 
     def log_of(self, run: Run) -> Path:
         return self.site.folder / "logs" / f"{run.id}.log"

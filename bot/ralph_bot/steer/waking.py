@@ -1,5 +1,7 @@
 """Which issues a wake-up or a sweep looks at."""
 
+from datetime import timedelta
+
 from ralph_bot.errors import RalphError
 from ralph_bot.forge.client import RateLimited
 from ralph_bot.loop.halt import Status
@@ -9,6 +11,8 @@ from ralph_bot.repo.store import Summary, UnreadableState
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.steering import Steering
 from ralph_bot.text.page import Page
+
+FAILURES_RETRIED_FOR = timedelta(hours=24)
 
 
 def wake(session: Session, number: int) -> Page | None:
@@ -30,7 +34,10 @@ def sweep(session: Session) -> None:
     rounds = _Rounds(session, None)
     survey = rounds.survey
     unstarted = [issue for issue in labelled if survey.state_commit(issue) is None]
-    for issue in (*_due(session, survey, set(labelled)), *unstarted):
+    # A loop at rest has nothing in its state to show that a wake-up died before recording what it heard.
+    failed = session.actions.failed_wake_ups(session.client.now - FAILURES_RETRIED_FOR) if session.in_actions else set()
+    unheard = sorted(number for number in failed if not (number in survey.loops and survey.loops[number].live))
+    for issue in dict.fromkeys((*_due(session, survey, set(labelled)), *unstarted, *unheard)):
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()
