@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 
 from ralph_bot.forge.client import Client, ForgeError, Json, NotPermitted, RateLimited, Uncertain
@@ -10,6 +11,10 @@ from ralph_bot.forge.place import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.ticket import Ticket
 
 _READ, _WRITE = "actions: read", "actions: write"
+# A job that runs out of time counts as cancelled.
+_CUT_SHORT = ("failure", "cancelled", "timed_out", "startup_failure")
+# A ticket's runs are among the newest, and each entry carries two whole repositories.
+_SHORT_PAGE = 30
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Actions:
         """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
         return [
             TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
-            for run in sorted(self._dispatched_since(ticket.issued_at), key=lambda run: run["id"])
+            for run in sorted(self._dispatched_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
             if ticket.id in run["display_title"].split()
             and run["head_branch"] == ticket.default_branch
             and run["head_repository"]["id"] == run["repository"]["id"]
@@ -50,17 +55,19 @@ class Actions:
         return {word: run["status"] for run in runs for word in run["display_title"].split()}
 
     def failed_wake_ups(self, since: datetime) -> set[int]:
-        """The numbers of the issues and pull requests whose runs failed."""
-        runs = self._runs_since(since, status="failure")
+        """The numbers of the issues and pull requests whose runs failed or were cut short."""
+        runs = [run for run in self._runs_since(since) if run["conclusion"] in _CUT_SHORT]
         return {int(found[1]) for run in runs if (found := re.search(r"#(\d+)", run["display_title"]))}
 
-    def _dispatched_since(self, moment: datetime) -> list[Json]:
-        return self._runs_since(moment, event="workflow_dispatch")
+    def _dispatched_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
+        return [run for run in self._runs_since(moment, per_page) if run["event"] == "workflow_dispatch"]
 
-    def _runs_since(self, moment: datetime, **filters: Json) -> list[Json]:
-        path, since = f"actions/workflows/{WORKFLOW}/runs", f">={moment - timedelta(minutes=1):%Y-%m-%dT%H:%M:%SZ}"
+    def _runs_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
+        """With no filter: any filter makes it a search, which ends at 1,000 runs and can be days out of date."""
+        path, since = f"actions/workflows/{WORKFLOW}/runs", moment - timedelta(minutes=1)
+        newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
         try:
-            return list(self._client.pages(path, "workflow_runs", needs=_READ, created=since, **filters))
+            return list(takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first))
         except ForgeError as error:
             if error.status != 404:
                 raise

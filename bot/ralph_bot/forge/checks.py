@@ -37,7 +37,7 @@ class CommitChecks:
         self._ignored = [pattern.lower() for pattern in ignored]
 
     def on(self, commit: str, base_branch: str) -> Checks:
-        runs = list(self._client.pages("actions/runs", "workflow_runs", needs=_ACTIONS, head_sha=commit))
+        runs, jobs = self._runs_and_jobs(commit)
         for run in runs:
             run["path"] = run["path"].partition("@")[0]
             run["name"] = run.get("name") or run["path"]
@@ -50,8 +50,8 @@ class CommitChecks:
         }
 
         checks, satisfied, explained = [], set(), set()
-        for job in self._latest_jobs(commit, by_suite):
-            run = by_suite.get((job["check_suite"] or {}).get("id"))
+        for job in _latest(jobs, by_suite):
+            run = by_suite.get(_suite_of(job))
             if run and run["id"] not in current:
                 satisfied |= {(job["name"], None)} if self._ignores(run["name"]) else set()
                 continue
@@ -104,15 +104,16 @@ class CommitChecks:
     def _ignores(self, name: str) -> bool:
         return any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in self._ignored)
 
-    def _latest_jobs(self, commit: str, by_suite: dict[int, Json]) -> Iterable[Json]:
-        """GitHub drops a superseded check run only within one suite."""
-        jobs = self._client.pages(f"commits/{commit}/check-runs", "check_runs", needs=_CHECKS)
-        latest = {}
-        for job in sorted(jobs, key=lambda job: job["id"]):
-            suite = (job["check_suite"] or {}).get("id")
-            # Two jobs of one workflow may share a name, and neither replaces the other.
-            latest[job["id"] if suite in by_suite else ((job["app"] or {}).get("id"), job["name"])] = job
-        return latest.values()
+    def _runs_and_jobs(self, commit: str) -> tuple[list[Json], list[Json]]:
+        """Runs are found by a search, whose index can lag. Where it seems to, the newest runs are read as well."""
+        found = self._client.pages("actions/runs", "workflow_runs", needs=_ACTIONS, head_sha=commit)
+        runs = {run["check_suite_id"]: run for run in found}
+        jobs = list(self._client.pages(f"commits/{commit}/check-runs", "check_runs", needs=_CHECKS))
+        suites = {_suite_of(job) for job in jobs if (job["app"] or {}).get("slug") == "github-actions"}
+        if not runs or suites - runs.keys():
+            newest = self._client.call("GET", "actions/runs", needs=_ACTIONS, per_page=100)["workflow_runs"]
+            runs = {run["check_suite_id"]: run for run in newest if run["head_sha"] == commit} | runs
+        return list(runs.values()), jobs
 
     def _statuses(self, commit: str) -> Iterator[Json]:
         return self._client.pages(f"commits/{commit}/status", "statuses", needs=_STATUSES)
@@ -132,6 +133,19 @@ class CommitChecks:
         if classic.get("enforcement_level") != "off":
             required |= {(context, None) for context in classic.get("contexts", ())}
         return required, any(term["strict_required_status_checks_policy"] for term in terms)
+
+
+def _suite_of(job: Json) -> Json:
+    return (job["check_suite"] or {}).get("id")
+
+
+def _latest(jobs: Iterable[Json], by_suite: dict[int, Json]) -> Iterable[Json]:
+    """GitHub drops a superseded check run only within one suite."""
+    latest = {}
+    for job in sorted(jobs, key=lambda job: job["id"]):
+        # Two jobs of one workflow may share a name, and neither replaces the other.
+        latest[job["id"] if _suite_of(job) in by_suite else ((job["app"] or {}).get("id"), job["name"])] = job
+    return latest.values()
 
 
 def _job_check(job: Json, run: Json) -> Check:

@@ -81,7 +81,7 @@ class Client:
             raise
 
     def pages(self, path: str, key: str | None = None, *, needs: str = "", **query: object) -> Iterator[Json]:
-        query["per_page"] = 100
+        query.setdefault("per_page", 100)
         while True:
             headers, page = self._exchange("GET", path, None, needs, query, repeatable=True)
             yield from page[key] if key else page

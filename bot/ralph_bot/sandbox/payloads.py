@@ -8,7 +8,18 @@ from urllib.parse import quote
 
 from ralph_bot.sandbox.payloads_urls import links, repository_links, user_links
 from ralph_bot.sandbox.repository import Repo
-from ralph_bot.sandbox.things import Artifact, CheckRun, CommitStatus, Issue, Pull, Review, Run, Text, Thread
+from ralph_bot.sandbox.things import (
+    ACTIONS_APP,
+    Artifact,
+    CheckRun,
+    CommitStatus,
+    Issue,
+    Pull,
+    Review,
+    Run,
+    Text,
+    Thread,
+)
 
 Json = dict[str, Any]
 # What GitHub always sends and the sandbox does not keep.
@@ -252,6 +263,7 @@ class Payloads:
     def check_run(self, check: CheckRun) -> Json:
         url = f"{self.api}/check-runs/{check.id}"
         output = {"title": None, "summary": check.summary or None, "text": None, **links(url, "annotations")}
+        slug = "github-actions" if check.app == ACTIONS_APP else f"app-{check.app}"
         return {
             **ids(check.id),
             **dict.fromkeys(("html_url", "details_url"), f"{self.html}/runs/{check.id}"),
@@ -265,7 +277,7 @@ class Payloads:
             "external_id": None,
             "pull_requests": [],
             "check_suite": {"id": check.suite},
-            "app": integration(self.site_url, check.app, f"app-{check.app}", "github", self.repo.created_at),
+            "app": integration(self.site_url, check.app, slug, "github", self.repo.created_at),
             "output": {**output, "annotations_count": len(check.annotations)},
         }
 

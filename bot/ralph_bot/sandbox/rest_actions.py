@@ -1,6 +1,6 @@
 """REST: workflow runs, artifacts, check runs and commit statuses."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from flask import redirect, request
@@ -10,6 +10,8 @@ from ralph_bot.sandbox.routing import Call, Routes
 from ralph_bot.sandbox.things import CheckRun, Refusal
 
 route = Routes("actions")
+_SEARCH_TERMS = {"actor", "branch", "check_suite_id", "created", "event", "head_sha", "status"}
+_MAX_FOUND = 1000
 
 
 @route("GET /actions/runs", reads="actions")
@@ -28,6 +30,9 @@ def list_runs(call: Call, workflow: str | None = None) -> Any:
         and wanted("head_sha") in (None, run.commit)
         and (since is None or run.created_at >= since)
     ]
+    if _SEARCH_TERMS & request.args.keys():
+        indexed = call.repo.now() - timedelta(seconds=call.repo.settings.search_lag)
+        found = [run for run in found if run.created_at <= indexed][:_MAX_FOUND]
     return call.page(found, call.json.run, "workflow_runs")
 
 

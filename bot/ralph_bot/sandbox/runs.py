@@ -6,9 +6,18 @@ from pathlib import Path
 
 from ralph_bot.forge.place import WORKFLOW
 from ralph_bot.sandbox.repository import Repo
-from ralph_bot.sandbox.things import ACTIONS_LOGIN, Artifact, CheckRun, CommitStatus, Event, Refusal, Run, Token
+from ralph_bot.sandbox.things import (
+    ACTIONS_APP,
+    ACTIONS_LOGIN,
+    Artifact,
+    CheckRun,
+    CommitStatus,
+    Event,
+    Refusal,
+    Run,
+    Token,
+)
 
-ACTIONS_APP = 15368
 _INPUTS = {"issue", "ticket"}
 
 

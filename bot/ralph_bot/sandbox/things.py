@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 ACTIONS_LOGIN = "github-actions[bot]"
+ACTIONS_APP = 15368
 
 
 class Refusal(Exception):
@@ -172,6 +173,8 @@ class Settings:
     # A message with which every push to a branch of Ralph's is refused, and text that push protection blocks.
     refuses_pushes: str = ""
     blocked_secret: str = ""
+    # Seconds until a run shows in a filtered list, which GitHub serves from a search index.
+    search_lag: float = 0
 
 
 @dataclass(frozen=True)
