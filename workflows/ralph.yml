@@ -77,7 +77,8 @@ jobs:
       contains(github.event.comment.body, '/ralph'))))
 #% endif %#
     runs-on: ubuntu-slim
-    timeout-minutes: 15
+    # This runner ends at 15, and a `steer` that is cut short still has to call the sweep.
+    timeout-minutes: 14
     permissions:
       contents: write
       issues: write

@@ -43,11 +43,13 @@ runs:
         RALPH_CHECKS_POLL: ${{ env.RALPH_CHECKS_POLL || (inputs.token-url && '0') }}
       run: exec "$RUNNER_TEMP/ralph/venv/bin/python" -I -m ralph_bot steer "$INPUT_TARGET"
     # A steer that dies before it records anything leaves no trace but its failed run, which the sweep looks for.
+    # A job that runs out of time is cancelled, not failed.
     - name: Call the sweep
-      if: failure() && inputs.sweep != 'true' && !inputs.token-url
+      if: (failure() || cancelled()) && inputs.sweep != 'true' && !inputs.token-url
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.github-token }}
       run: >-
-        curl --silent --show-error --retry 5 --request PUT --header @- <<< "Authorization: Bearer $GITHUB_TOKEN"
+        curl --silent --show-error --fail --retry 3 --max-time 10 --request PUT
+        --header @- <<< "Authorization: Bearer $GITHUB_TOKEN"
         "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/ralph-sweep.yml/enable"
