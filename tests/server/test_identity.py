@@ -90,3 +90,15 @@ def test_an_outage_is_uncertain_and_empty_secrets_are_no_identity(github, site):
 
     assert source() in site.tokens
     assert push_token_source({"RALPH_PUSH_TOKEN": "", "RALPH_APP_ID": "", "RALPH_TOKEN_URL": " "}, place) is None
+
+
+def test_a_new_token_that_github_does_not_know_yet_halts_nothing(github, site):
+    apps.install(site, app := apps.register(site), "acme/app")
+    site.token_lag = 2
+    github.runner.steer_env = credentials(app)
+    github.add_ci()
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle()
+
+    assert (issue.status, issue.pull_request.is_ready, len(issue.notices)) == ("ready", True, 1)

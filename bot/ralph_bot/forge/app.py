@@ -21,6 +21,7 @@ PUSH_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
 SERVER_PERMISSIONS = {**PUSH_PERMISSIONS, "issues": "write", "actions": "write", "checks": "read", "statuses": "read"}
 _METADATA = {"metadata": "read"}
 _CLOCK_SLACK = 60
+_REPLICATION_PAUSES = (0.5, 1, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class App:
                 403,
             )
         narrowed = {"repository_ids": [repo_id]} if repo_id else {"repositories": [repo.partition("/")[2]]}
-        return self._mint(installation["id"], {**narrowed, "permissions": dict(permissions)})
+        terms = {**narrowed, "permissions": dict(permissions)}
+        return self._mint(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
     def repository(self, repo: str) -> InstalledRepo:
         return _installed(Client(Place.at(repo, self._api_url), self.grant(repo, _METADATA).token).call("GET", ""))
@@ -111,27 +113,43 @@ class App:
 
     def repositories(self, installation: Installation) -> Iterator[InstalledRepo]:
         """Those in which a loop can run."""
-        client = Client(Place.at("", self._api_url), self._mint(installation.id, {"permissions": _METADATA}).token)
-        for found in client.pages("/installation/repositories", "repositories"):
+        path, terms = "/installation/repositories", {"permissions": _METADATA}
+        grant = self._mint(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
+        client = Client(Place.at("", self._api_url), grant.token)
+        for found in client.pages(path, "repositories"):
             if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
                 yield _installed(found)
 
     def webhook_url(self) -> str:
         return str((self._as_app(lambda client: client.find("/app/hook/config")) or {}).get("url", ""))
 
-    def _mint(self, installation: int, terms: Json) -> Grant:
+    def _mint(self, installation: int, terms: Json, trial: Callable[[Client], object]) -> Grant:
         def request(client: Client) -> Grant:
             answer = client.call("POST", f"/app/installations/{installation}/access_tokens", terms)
             expires_at = datetime.fromisoformat(answer["expires_at"])
             return Grant(answer["token"], expires_at, (expires_at - client.now).total_seconds())
 
         try:
-            return self._as_app(request)
+            grant = self._as_app(request)
         except ForgeError as error:
             if error.status not in (404, 422):
                 raise
             fix = "Check the repositories and permissions of the App's installation."
             raise NotPermitted(f"The App gets no token. {str(error).rstrip('.')}. {fix}", error.status) from error
+        self._wait_until_known(grant.token, trial)
+        return grant
+
+    def _wait_until_known(self, token: str, trial: Callable[[Client], object]) -> None:
+        """GitHub can refuse a new token for some seconds. A refusal that lasts is left for its first use to report."""
+        client = Client(Place.at("", self._api_url), token)
+        for pause in _REPLICATION_PAUSES:
+            try:
+                trial(client)
+                return
+            except ForgeError as error:
+                if not error.is_refusal:
+                    return
+            time.sleep(pause)
 
     def _as_app(self, request: Callable[[Client], T], may_set_clock: bool = True) -> T:
         used = self._skew

@@ -132,8 +132,10 @@ def create_token(number: int) -> Any:
     permissions = terms.get("permissions", installation.permissions)
     if any(installation.permissions.get(name) not in (level, "write") for name, level in permissions.items()):
         raise Refusal(422, "The permissions requested are not granted to this installation.")
+    secret = site.issue_token(Token(app.login, dict(permissions), tuple(repos or installation.repos)))
+    site.lagging[secret] = site.token_lag
     return {
-        "token": site.issue_token(Token(app.login, dict(permissions), tuple(repos or installation.repos))),
+        "token": secret,
         "expires_at": stamp(site.now() + timedelta(hours=1)),
         "permissions": {"metadata": "read", **permissions},
         "repository_selection": "selected",

@@ -3,7 +3,9 @@
 import itertools
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -23,6 +25,9 @@ class Site:
         self.lock = threading.RLock()
         self.repos: dict[str, Repo] = {}
         self.tokens: dict[str, Token] = {}
+        # How many of its first requests a new installation token is refused for, as on a replica that lags.
+        self.token_lag = 0
+        self.lagging: Counter[str] = Counter()
         self.traffic: list[Exchange] = []
         # Faults on demand: before a request is carried out, and after.
         self.before: list[Interceptor] = []
@@ -45,9 +50,18 @@ class Site:
         return next(self._ids)
 
     def issue_token(self, token: Token) -> str:
-        secret = ("ghp_" if token.permissions is None else "ghs_") + secrets.token_hex(18)
+        # An installation's token holds a JWT, so it is long and has dots and dashes.
+        signed = ".".join(secrets.token_urlsafe(size) for size in (27, 180, 64))
+        secret = f"ghp_{secrets.token_hex(18)}" if token.permissions is None else f"ghs_1_{signed}"
         self.tokens[secret] = token
         return secret
+
+    def identify(self, secret: str) -> Token | None:
+        token = self.tokens.get(secret)
+        if token and self.lagging[secret]:
+            self.lagging[secret] -= 1
+            return replace(token, repos=())
+        return token
 
     def create_repo(self, name: str, default_branch: str = "main") -> Repo:
         repo = self.repos[name] = Repo(name, self.folder / f"{name}.git", default_branch, self.now, self.next_id)

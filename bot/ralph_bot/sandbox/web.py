@@ -68,7 +68,7 @@ def _receive() -> Response | None:
     site, given = current_site(), request.authorization
     secret = (given.password if given.type == "basic" else given.token) if given else None
     body = request.get_json(force=True, silent=True) if request.path.startswith("/api/") else None
-    g.exchange = Exchange(request.method, request.path, request.args.to_dict(), body, site.tokens.get(secret or ""))
+    g.exchange = Exchange(request.method, request.path, request.args.to_dict(), body, site.identify(secret or ""))
     g.intercepted = _intercept(site.before)
     if request.path.startswith("/api/") and request.method in ("POST", "PATCH") and body is None:
         g.exchange.body = {}
