@@ -1,9 +1,13 @@
 """GitHub's errors and limits, over real HTTP."""
 
 import pytest
+from flask import jsonify
 
+from ralph_bot.forge.actions import Actions
 from ralph_bot.forge.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.forge.place import Place
+from ralph_bot.forge.repository import Repository
+from ralph_bot.forge.writing import Comments, Pulls
 from ralph_bot.sandbox.things import Token
 
 
@@ -87,3 +91,63 @@ def test_a_bad_token_is_named(github):
 def test_urls_follow_from_the_apis(api, server, graphql):
     place = Place.at("a/b", api)
     assert (place.git_url, place.graphql_url) == (f"{server}/a/b.git", graphql)
+
+
+def answer_graphql_once(github, error):
+    def intercept(exchange):
+        github.site.before.clear()
+        return jsonify({"data": None, "errors": [error]})
+
+    github.site.before.append(intercept)
+
+
+def test_creating_too_quickly_is_a_limit_and_no_refusal(github, client, waits):
+    github.fail("POST", "/comments", 422, message="Validation Failed: was submitted too quickly")
+    comment(client)
+    answer_graphql_once(github, {"type": "UNPROCESSABLE", "message": "was submitted too quickly"})
+    assert client.graphql("query { viewer { login } }") == {"viewer": {"login": "alice"}}
+    assert (waits, len(github.repo.issue(1).comments)) == ([60, 60], 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "is_refusal"),
+    [
+        ({"message": "Something went wrong while executing your query."}, False),
+        ({"message": "We couldn't respond to your request in time."}, False),
+        ({"message": "Timeout on validation of query"}, False),
+        ({"type": "RESOURCE_LIMITS_EXCEEDED", "message": "Resource limits for this query exceeded."}, False),
+        ({"type": "SERVICE_UNAVAILABLE", "message": "Try again."}, False),
+        ({"type": "UNPROCESSABLE", "message": "Body is too long"}, True),
+    ],
+)
+def test_graphqls_own_faults_are_no_refusals(github, client, error, is_refusal):
+    answer_graphql_once(github, error)
+    with pytest.raises(ForgeError) as raised:
+        client.graphql("query { viewer { login } }")
+    assert raised.value.is_refusal == is_refusal
+
+
+def test_a_failed_validation_with_no_message_names_its_field(client):
+    with pytest.raises(ForgeError, match="Validation Failed base: invalid"):
+        Pulls(client).open("main", "gone", "Title", "")
+
+
+def test_a_refused_comment_on_a_pull_request_names_the_permission_that_it_lacks(github, client):
+    github.push({"a": "a"}, "side")
+    Pulls(client).open("side", "main", "Title", "")
+    bot = Client(client.place, github.site.issue_token(Token("app[bot]", {"issues": "write"})))
+    with pytest.raises(NotPermitted, match="`pull-requests: write`"):
+        Comments(bot).create(2, "Hello")
+
+
+def test_a_file_above_one_megabyte_is_read_whole(github, client):
+    commit = github.push({"prd.json": (content := b"x" * (2**20 + 1))})
+    assert Repository(client).file("prd.json", commit) == content
+
+
+def test_a_run_that_is_gone_is_not_run_again_but_an_outage_is_no_answer(github, client):
+    Actions(client).rerun_failed_jobs(1)
+    assert github.site.traffic[-1].status == 404
+    github.fail("POST", "/rerun-failed-jobs")
+    with pytest.raises(Uncertain):
+        Actions(client).rerun_failed_jobs(1)

@@ -188,6 +188,13 @@ def test_required_checks_come_from_rulesets_and_branch_protection(github):
     assert commit.read().required_missing == ("absent",)
 
 
+def test_required_checks_are_found_on_a_base_with_a_slash_in_its_name(github):
+    commit = Commit(github)
+    github.set_branch("release/2", commit.sha)
+    github.settings.required_checks, github.settings.classic_required_checks = ["unit"], ["jenkins"]
+    assert CommitChecks(commit.client, ()).on(commit.sha, "release/2").required_missing == ("jenkins", "unit")
+
+
 def test_a_failure_is_explained_by_its_step_and_annotations_or_by_its_summary(github):
     commit = Commit(github)
     (job,) = commit.workflow("test.yml", "failure", ("unit", "failure"))

@@ -108,8 +108,9 @@ class Actions:
         """Refusal is no error: someone else was first, or the run is too old, and the checks will show which."""
         try:
             self._client.call("POST", f"actions/runs/{run}/rerun-failed-jobs", {}, needs=_WRITE)
-        except NotPermitted:
-            return
+        except ForgeError as error:
+            if not error.is_refusal:
+                raise
 
     def set_sweep(self, enabled: bool) -> None:
         try:

@@ -120,7 +120,7 @@ class CommitChecks:
 
     def _required(self, branch: str) -> tuple[set[tuple[str, int | None]], bool]:
         try:
-            rules = list(self._client.pages(f"rules/branches/{quote(branch)}"))
+            rules = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
         except ForgeError as error:
             # A private repository on the free plan has no rulesets, and says so with a 403.
             if not isinstance(error, NotPermitted) and error.status != 404:
@@ -128,7 +128,9 @@ class CommitChecks:
             rules = []
         terms = [rule["parameters"] for rule in rules if "required_status_checks" in rule.get("parameters", ())]
         required = {(c["context"], c.get("integration_id")) for term in terms for c in term["required_status_checks"]}
-        protection = self._client.call("GET", f"branches/{quote(branch)}", needs="contents: read").get("protection", {})
+        protection = self._client.call("GET", f"branches/{quote(branch, safe='')}", needs="contents: read").get(
+            "protection", {}
+        )
         classic = protection.get("required_status_checks", {})
         if classic.get("enforcement_level") != "off":
             required |= {(context, None) for context in classic.get("contexts", ())}

@@ -18,7 +18,12 @@ from ralph_bot.forge.place import Place
 Json = Any
 # Long waits hold no job: the next wake-up or sweep tries again.
 MAX_WAIT = 120
+_JSON = "application/vnd.github+json"
 _BACK_OFF = (0.5, 2, 5)
+# The limit on creating things answers 422, or 200 in GraphQL, and does not call itself a rate limit.
+_LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
+# GraphQL's own faults come with status 200.
+_PASSING = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 
 
@@ -70,10 +75,10 @@ class Client:
         self.writes += verb != "GET"
         return self._exchange(verb, path, body, needs, query, repeatable=verb != "POST")[1]
 
-    def find(self, path: str, *, needs: str = "", **query: object) -> Json:
+    def find(self, path: str, *, needs: str = "", accept: str = _JSON, **query: object) -> Json:
         """GET, or None if there is no such thing."""
         try:
-            return self.call("GET", path, needs=needs, **query)
+            return self._exchange("GET", path, None, needs, query, repeatable=True, accept=accept)[1]
         except ForgeError as error:
             # 409 is what a repository with no commits answers.
             if error.status in (404, 409, 410):
@@ -101,7 +106,8 @@ class Client:
                 raise _not_permitted(error["message"], needs)
             if error.get("type") == "NOT_FOUND":
                 raise ForgeError(error["message"], 404)
-            kind = Uncertain if "Something went wrong" in error["message"] else ForgeError
+            is_passing = error.get("type") == "SERVICE_UNAVAILABLE" or _PASSING.search(error["message"])
+            kind = Uncertain if is_passing else ForgeError
             raise kind(f"GitHub refused a query: {error['message']}", 422)
         return answer["data"]
 
@@ -119,12 +125,19 @@ class Client:
             raise Uncertain(f"The download of {path} failed: {type(error).__name__}.") from error
 
     def _exchange(
-        self, verb: str, path: str, body: Json, needs: str, query: Mapping[str, object], repeatable: bool
+        self,
+        verb: str,
+        path: str,
+        body: Json,
+        needs: str,
+        query: Mapping[str, object],
+        repeatable: bool,
+        accept: str = _JSON,
     ) -> tuple[dict[str, str], Json]:
         url = path if path.startswith(("/", "http")) else f"/repos/{self.place.repo}/{path}".rstrip("/")
         back_off, waited, limited = iter(_BACK_OFF if repeatable else ()), 0.0, 0
         while True:
-            status, headers, answer = self._send(verb, url, body, query)
+            status, headers, answer = self._send(verb, url, body, query, accept)
             message = _message(answer)
             if (wait := self._rate_limit_wait(status, headers, message, limited)) is not None:
                 # A request that was limited was not carried out, so even a POST may be sent again.
@@ -147,8 +160,10 @@ class Client:
             else:
                 return headers, answer
 
-    def _send(self, verb: str, url: str, body: Json, query: Mapping[str, object]) -> tuple[int, dict[str, str], Json]:
-        sent = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+    def _send(
+        self, verb: str, url: str, body: Json, query: Mapping[str, object], accept: str
+    ) -> tuple[int, dict[str, str], Json]:
+        sent = {"Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
         try:
             status, headers, text = self._requester.requestJson(verb, url, dict(query), sent, body)
         except requests.RequestException as error:
@@ -162,9 +177,9 @@ class Client:
             return status if status >= 300 else 0, headers, None
 
     def _rate_limit_wait(self, status: int, headers: Mapping[str, str], message: str, before: int) -> float | None:
-        says_so = "rate limit" in message.lower()
-        # GraphQL reports its primary limit with status 200.
-        if not (status == 429 or (status in (200, 403) and says_so) or (status == 403 and "retry-after" in headers)):
+        # GraphQL reports its limits with status 200.
+        says_so = status in (200, 403, 422) and _LIMITED.search(message)
+        if not (status == 429 or says_so or (status == 403 and "retry-after" in headers)):
             return None
         if headers.get("retry-after", "").isdigit():
             return int(headers["retry-after"])
@@ -178,8 +193,13 @@ def _message(answer: Json) -> str:
         "errors" in answer or answer.keys() <= {"message", "documentation_url", "status"}
     ):
         return ""
-    errors = [error.get("message", "") if isinstance(error, dict) else error for error in answer.get("errors") or ()]
+    errors = [_detail(error) if isinstance(error, dict) else error for error in answer.get("errors") or ()]
     return " ".join(str(part) for part in (answer.get("message"), *errors) if part)
+
+
+def _detail(error: Json) -> str:
+    """Of the ways in which validation fails, only `custom` has a message."""
+    return str(error.get("message") or ": ".join(filter(None, (error.get("field"), error.get("code")))))
 
 
 def _not_permitted(message: str, needs: str) -> NotPermitted:

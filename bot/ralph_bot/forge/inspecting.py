@@ -74,7 +74,7 @@ class Inspection:
     def rules(self, branch: str) -> list[Rule]:
         """Those that would apply: the branch need not exist."""
         try:
-            found = list(self._client.pages(f"rules/branches/{quote(branch)}"))
+            found = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
         except ForgeError as error:
             # A private repository on the free plan has no rulesets, and says so with a 403.
             if not (isinstance(error, NotPermitted) and "Upgrade to" in str(error)):

@@ -8,6 +8,9 @@ from ralph_bot.forge.client import Client, ForgeError
 from ralph_bot.forge.view import Blob
 from ralph_bot.loop.state import LABEL
 
+# The default media type is documented only for files up to 1 MB.
+_ANY_SIZE = "application/vnd.github.object+json"
+
 
 @dataclass(frozen=True)
 class SubIssue:
@@ -38,7 +41,7 @@ class Repository:
         return base64.b64decode(self._client.call("GET", f"git/blobs/{blob.id}", needs="contents: read")["content"])
 
     def file(self, path: str, commit: str) -> bytes | None:
-        found = self._client.find(f"contents/{quote(path)}", ref=commit, needs="contents: read")
+        found = self._client.find(f"contents/{quote(path)}", ref=commit, needs="contents: read", accept=_ANY_SIZE)
         if not isinstance(found, dict) or found["type"] != "file":
             return None
         # Above 1 MB the content is left out.

@@ -16,8 +16,8 @@ def checked(body: str) -> str:
 
 def may_converse(repo: Repo, by: Token, issue: Issue | None = None) -> None:
     """Any person may comment and react. A bot needs the permission."""
-    if by.permissions is not None and not (issue and issue.pull and repo.allows(by, "pull_requests", "write")):
-        repo.require(by, "issues", "write")
+    if by.permissions is not None:
+        repo.require(by, "pull_requests" if issue and issue.pull else "issues", "write")
 
 
 def _may_change(repo: Repo, by: Token, issue: Issue, author: str, roles: tuple[str, ...] = WRITERS) -> None:

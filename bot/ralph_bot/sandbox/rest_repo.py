@@ -37,6 +37,12 @@ def _head(call: Call, branch: str) -> str:
     raise Refusal(404, "Not Found")
 
 
+def _require_encoded(branch: str) -> None:
+    """A slash in a path parameter must be sent as %2F."""
+    if "/" in branch and request.environ["RAW_URI"].partition("?")[0].count("/") == request.path.count("/"):
+        raise Refusal(404, "Not Found")
+
+
 @route("GET /git/ref/heads/<path:branch>", reads="contents")
 def get_ref(call: Call, branch: str) -> Any:
     if not call.repo.refs:
@@ -47,6 +53,7 @@ def get_ref(call: Call, branch: str) -> Any:
 
 @route("GET /branches/<path:branch>", reads="contents")
 def get_branch(call: Call, branch: str) -> Any:
+    _require_encoded(branch)
     contexts = call.repo.settings.classic_required_checks
     required = {"enforcement_level": "everyone" if contexts else "off", "contexts": contexts, "checks": []}
     protection = {"enabled": bool(contexts), "required_status_checks": required}
@@ -62,6 +69,7 @@ def get_branch(call: Call, branch: str) -> Any:
 
 @route("GET /rules/branches/<path:branch>", reads="metadata")
 def list_rules(call: Call, branch: str) -> Any:
+    _require_encoded(branch)
     settings = call.repo.settings
     if not settings.has_rulesets:
         raise Refusal(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
@@ -104,6 +112,8 @@ def get_contents(call: Call, path: str) -> Any:
     if (blob := call.repo.storage.blob(commit, path)) is None:
         return _folder(call, commit, path)
     sha, data = blob
+    if len(data) > _MAX_CONTENT and ".object" not in request.headers.get("Accept", ""):
+        raise Refusal(403, "This API returns blobs up to 1 MB in size.")
     content = base64.encodebytes(data).decode() if len(data) <= _MAX_CONTENT else ""
     return {**call.json.entry(path, sha, len(data)), "encoding": "base64" if content else "none", "content": content}
 

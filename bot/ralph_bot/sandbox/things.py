@@ -9,9 +9,10 @@ ACTIONS_APP = 15368
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str, detail: str = "") -> None:
+    def __init__(self, status: int, message: str, detail: str = "", field: str = "") -> None:
+        """An invalid `field` is only named; any other failed validation has a `detail`."""
         super().__init__(message)
-        self.status, self.message, self.detail = status, message, detail
+        self.status, self.message, self.detail, self.field = status, message, detail, field
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,10 @@ def _intercept(interceptors: list[Interceptor]) -> Response | None:
 
 
 def _refuse(refusal: Refusal) -> Response:
-    errors = {"errors": [{"code": "custom", "message": refusal.detail}]} if refusal.detail else {}
+    error = (
+        {"code": "invalid", "field": refusal.field} if refusal.field else {"code": "custom", "message": refusal.detail}
+    )
+    errors = {"errors": [error]} if refusal.detail or refusal.field else {}
     response = jsonify({"message": refusal.message, "documentation_url": "https://docs.github.com/rest", **errors})
     response.status_code = refusal.status
     if refusal.status == 401:
