@@ -77,6 +77,28 @@ def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
     assert issue.status == "ready"
 
 
+def test_the_relays_own_held_run_holds_nothing_up(github):
+    github.runner.steer_env.clear()
+    issue = github.open_issue()
+    github.run_until_idle()
+    held = [(run.workflow, run.commit) for run in github.repo.runs if run.conclusion == "action_required"]
+    assert (held, issue.status) == ([("ralph-relay.yml", issue.head)], "ready")
+
+
+def test_a_review_under_conflicts_starts_no_run_and_is_heard_with_the_next_comment(github, agent):
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    github.push({"US-001.txt": "theirs\n"})
+
+    issue.pull_request.review("REQUEST_CHANGES", "Use a shorter name.")
+    assert github.runner.queued() is None
+
+    issue.pull_request.comment("/ralph status")
+    github.run_next()
+    assert [note.text for note in issue.state.notes] == ["Use a shorter name."]
+    assert issue.state.ticket
+
+
 def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
     """With no CI there are two graces, one on each side of marking the draft ready: longer than one poll."""
     github.runner.env |= {"RALPH_CHECKS_POLL": "550", "RALPH_CHECKS_GRACE": "500"}

@@ -93,8 +93,10 @@ class Runner:
     def _relay(self, run: Run) -> None:
         with self.site.lock:
             job = runs.new_check(self.repo, "relay", run.commit, run.suite)
-            job.status, job.conclusion, run.jobs = "completed", "success", 1
-            if self.repo.workflows.get(WORKFLOW):
+            # A held run that someone approved has no issue: the job's `if:` drops a bot's push.
+            job.status, job.conclusion = "completed", "success" if run.inputs else "skipped"
+            run.jobs = int(bool(run.inputs))
+            if run.inputs and self.repo.workflows.get(WORKFLOW):
                 by = Token(ACTIONS_LOGIN, {"actions": "write"})
                 runs.dispatch(self.repo, by, WORKFLOW, self.repo.default_branch, run.inputs)
 

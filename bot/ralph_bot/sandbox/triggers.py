@@ -4,7 +4,7 @@ import re
 
 from ralph_bot.forge.place import RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.loop.state import LABEL
-from ralph_bot.sandbox import runs
+from ralph_bot.sandbox import pulls, runs
 from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.things import Event
 from ralph_bot.text.commits import MORE_TO_COME
@@ -20,10 +20,17 @@ RELAYED = {
 
 
 def start_workflows(repo: Repo, event: Event) -> None:
-    """Nothing that GITHUB_TOKEN causes starts a run, and that includes the end of a run that it started."""
-    if event.sender.is_actions:
+    """What GITHUB_TOKEN causes starts no run, even the end of a run that it started. Its pushes leave held runs."""
+    pull = event.issue.pull if event.issue and event.name.startswith("pull_request") else None
+    # A pull request's own events run on its merge commit, and one with conflicts has none.
+    if pull and event.name in RELAYED and pulls.conflicts(repo, pull):
         return
-    if event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
+    if event.sender.is_actions:
+        if pull and event.action in ("synchronize", "reopened") and repo.workflows.get(RELAY_WORKFLOW):
+            # Approval comes before any job's `if:`.
+            held = runs.new_run(repo, RELAY_WORKFLOW, "Ralph relay", event.name, event.sender, pull.branch, pull.head)
+            held.status, held.conclusion = "completed", "action_required"
+    elif event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
         runs.ralph_run(repo, WORKFLOW, event.name, event.sender, {"issue": str(event.issue.number)})
     elif repo.workflows.get(RELAY_WORKFLOW) and (found := _BRANCH.fullmatch(_relayed_branch(repo, event))):
         # A pull request's own events run on its branch, and so show among its checks.
