@@ -78,6 +78,20 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
     assert github.repo.workflows["ralph-sweep.yml"] is False
 
 
+@pytest.mark.timeout(600)
+def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
+    files = render_workflows(Wiring(Source.parse(SOURCE)))
+    github.push({f".github/workflows/{name}": text for name, text in files.items()})
+    github.repo.workflows["ralph-sweep.yml"] = False
+    runner, issue = ActRunner(github, tmp_path / "act"), github.open_issue(ONE_STORY)
+    github.fail("POST", "/graphql", 401)
+
+    runner.execute(run := github.runner.queued())
+
+    assert "does not accept the token" in run.log, run.log
+    assert (run.conclusion, issue.status, github.repo.workflows["ralph-sweep.yml"]) == ("failure", None, True)
+
+
 def test_the_sandbox_starts_the_runs_that_the_workflows_would(github, tmp_path):
     repo, heard, known = github.repo, [], set()
 
