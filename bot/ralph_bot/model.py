@@ -1,6 +1,9 @@
 """The base of every stored or exchanged document."""
 
 import hashlib
+from copy import deepcopy
+from datetime import datetime
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -8,6 +11,25 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 class Model(BaseModel):
     # Each process uses only some of the models, so their validators are built on first use.
     model_config = ConfigDict(defer_build=True, populate_by_name=True)
+
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        """Every move copies the state. A document is a tree, so the general algorithm's bookkeeping is not needed."""
+        twin = self.__copy__()
+        for values in (twin.__dict__, twin.__pydantic_extra__ or {}):
+            values.update({name: _copied(value) for name, value in values.items() if type(value) not in _ATOMS})
+        return twin
+
+
+_ATOMS = {str, int, float, bool, type(None), datetime}
+
+
+def _copied(value: Any) -> Any:
+    kind = type(value)
+    if kind is list:
+        return [_copied(item) for item in value]
+    if kind is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return value if kind in _ATOMS else value.__deepcopy__() if isinstance(value, Model) else deepcopy(value)
 
 
 def digest(*parts: object) -> str:

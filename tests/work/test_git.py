@@ -120,4 +120,4 @@ def test_a_story_with_a_gate_and_no_proof_costs_few_git_calls(bench, monkeypatch
     bench.commit({})
     monkeypatch.setenv("GIT_TRACE", str(trace := bench.outside / "trace"))
     assert bench.attempt("touch a", quality_gates={"test": "true"}).failure is None
-    assert 5 < trace.read_text().count("built-in: git") <= 18
+    assert 5 < trace.read_text().count("built-in: git") <= 15

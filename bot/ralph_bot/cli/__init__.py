@@ -39,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         lines = str(error).replace("##[", "## [").splitlines()
         print("\n".join(f"ralph: {line}" for line in lines), file=sys.stderr)
         raise SystemExit(error.exit_code) from None
+    finally:
+        # Nor is there anything to collect on the way out.
+        gc.freeze()
 
 
 def _show_version(wanted: bool) -> None:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 STORY_LIST = ("userstories", "stories", "features", "tasks", "acceptancecriteria")
 TITLE = ("title", "name", "story")
@@ -25,6 +26,7 @@ _URGENCY = (
 _RANKS = {word: rank for rank, words in enumerate(_URGENCY) for word in words.split()}
 
 
+@lru_cache(maxsize=1024)
 def fold(key: str) -> str:
     """`userStories`, `user_stories` and `User Stories` are one key."""
     return re.sub(r"[\s_-]+", "", key).casefold()

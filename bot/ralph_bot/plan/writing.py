@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import yaml
 
@@ -15,7 +16,7 @@ from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
 from ralph_bot.plan.markdown import Entry, entries_in
 from ralph_bot.plan.outline import outline_of
 from ralph_bot.plan.places import Member, Place, json_places, yaml_places
-from ralph_bot.plan.read import Syntax, find_plan
+from ralph_bot.plan.read import Found, Syntax, find_plan
 from ralph_bot.plan.story import Plan, Story
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
@@ -38,7 +39,7 @@ class _Change:
 
 def write_back(data: bytes, name: str, plan: Plan) -> bytes:
     """The file with the plan's progress in it. Prose comes back as it is. Raises BadInput for a broken file."""
-    found = find_plan(decode(data, name), name)
+    found = _plan_in(data, name)
     if found is None:
         return data
     changes = list(_changes(found.plan.user_stories, plan))
@@ -56,6 +57,12 @@ def write_back(data: bytes, name: str, plan: Plan) -> bytes:
     written = (mark + "".join(lines)).encode(encoding)
     _check(written, name, found.plan, changes)
     return written
+
+
+@lru_cache(maxsize=1)
+def _plan_in(data: bytes, name: str) -> Found | None:
+    """What one iteration writes and checks, the next reads."""
+    return find_plan(decode(data, name), name)
 
 
 def _changes(in_file: list[Story], plan: Plan) -> Iterator[_Change]:
@@ -86,7 +93,7 @@ def _check(written: bytes, name: str, before: Plan, changes: list[_Change]) -> N
     ]
     advice = f"Ralph cannot record progress in {name} without changing its meaning. Convert it with `ralph plan -o`."
     try:
-        after = find_plan(decode(written, name), name)
+        after = _plan_in(written, name)
     except BadInput as error:
         raise BadInput(advice) from error
     if not after or [(story.title, story.passes) for story in after.plan.user_stories] != wanted:

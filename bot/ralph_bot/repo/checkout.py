@@ -149,6 +149,8 @@ class Checkout:
 
     def stashes(self) -> dict[str, str]:
         """People's entries, newest first: each commit with its description."""
+        if not any((self.common_dir / name).exists() for name in ("logs/refs/stash", "reftable")):
+            return {}
         log = self.git.attempt(
             "log", "--walk-reflogs", "--no-show-signature", "--format=%H%x00%cn%x00%gs", "refs/stash", "--"
         )

@@ -85,9 +85,10 @@ class Git:
         self._prefix = ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
 
     def attempt(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> Output:
-        with tempfile.TemporaryFile() as source:
-            source.write(stdin or b"")
-            source.seek(0)
+        with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
+            if stdin:
+                source.write(stdin)
+                source.seek(0)
             code, data, errors = self._git.execute(
                 [*self._prefix, *arguments],
                 istream=source,
@@ -108,6 +109,6 @@ class Git:
     def __call__(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).strip()
 
-    def paths(self, command: str, *arguments: str) -> list[str]:
+    def paths(self, command: str, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
         """The output of a command that lists paths."""
-        return [os.fsdecode(path) for path in self.raw(command, "-z", *arguments).split(b"\0") if path]
+        return [os.fsdecode(path) for path in self.raw(command, "-z", *arguments, env=env).split(b"\0") if path]

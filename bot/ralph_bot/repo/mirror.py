@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
@@ -47,9 +48,13 @@ class Mirror:
     def __init__(self, folder: Path, remote: Remote) -> None:
         self.remote = remote
         self.objects = Objects.bare(folder / "objects.git")
-        # Apart, because a filtered fetch would make every later command there fetch on demand.
-        self._tips = Objects.bare(folder / "tips.git")
+        self._folder = folder
         self._fetched: set[str] = set()
+
+    @cached_property
+    def _tips(self) -> Objects:
+        """Apart, because a filtered fetch would make every later command there fetch on demand."""
+        return Objects.bare(self._folder / "tips.git")
 
     def survey(self) -> Survey:
         wanted = (f"+{STATE_REFS}*:{STATE_REFS}*", "+refs/heads/ralph/issue-*:refs/heads/ralph/issue-*")
@@ -80,6 +85,17 @@ class Mirror:
             return None
         self.fetch(commit)
         return read_state(self.objects, commit)
+
+    def latest(self, issue: int) -> Stored | None:
+        """One loop's state, with no survey of the others."""
+        ref = state_ref(issue)
+        try:
+            self.objects.fetch(self.remote, f"+{ref}:{ref}")
+        except GitError as error:
+            if NO_SUCH_REF not in str(error):
+                raise
+            return None
+        return read_state(self.objects, self.objects.git("rev-parse", ref))
 
     def swap(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None = None) -> None:
         """Move each ref from its expected commit to its new one (None: absent), all or nothing."""

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from ralph_bot.repo.git import Git, GitError, Identity, Remote
@@ -33,6 +34,8 @@ class Changed:
 class Objects:
     def __init__(self, git: Git) -> None:
         self.git = git
+        # One change is asked for by each step that judges it.
+        self._changes = lru_cache(maxsize=4)(self._compare)
 
     @classmethod
     def bare(cls, path: Path) -> "Objects":
@@ -79,7 +82,10 @@ class Objects:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     def changes(self, old: str, new: str) -> list[Changed]:
-        """A rename is a deletion and an addition, so that both its paths are seen."""
+        """Between two ids, never names. A rename is a deletion and an addition, so that both its paths are seen."""
+        return list(self._changes(old, new)) if old != new else []
+
+    def _compare(self, old: str, new: str) -> list[Changed]:
         fields = self.git.paths("diff-tree", "-r", "--no-renames", "--raw", "--numstat", "--no-abbrev", old, new)
         total = len(fields) // 3
         changes = []

@@ -1,6 +1,7 @@
 """Rules about what a change may touch. `work` applies them for the agent's sake, and `steer` again for its own."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
@@ -23,8 +24,13 @@ def parents_of(ticket: Ticket) -> list[str]:
     return [ticket.start, ticket.base] if ticket.step is Step.MERGE and ticket.base else [ticket.start]
 
 
+@lru_cache(maxsize=64)
+def compiled(*patterns: str) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
+
+
 def matching(patterns: list[str], changes: list[Changed]) -> list[Changed]:
-    spec = GitIgnoreSpec.from_lines(patterns)
+    spec = compiled(*patterns)
     return [change for change in changes if spec.match_file(change.path)]
 
 

@@ -63,11 +63,14 @@ class Workspace:
         """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
         wanted = set(but)
         paths = self.git.paths("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
-        if any(path.endswith("/") for path in paths):
-            # File by file, so that what the agent adds to such a folder still counts.
-            whole = tuple(path for path in paths if is_installed(self.path / path))
-            paths = [*whole, *(path for path in self.untracked() if not path.startswith(whole))]
-        self._exclude(path for path in paths if path not in wanted)
+        self._exclude(path for path in self._opened(paths) if path not in wanted)
+
+    def _opened(self, untracked: list[str]) -> list[str]:
+        """Folders file by file, so that what the agent adds to one still counts. Installed dependencies stay whole."""
+        if not any(path.endswith("/") for path in untracked):
+            return untracked
+        whole = tuple(path for path in untracked if is_installed(self.path / path))
+        return [*whole, *(path for path in self.untracked() if not path.startswith(whole))]
 
     def _exclude(self, paths: Iterable[str]) -> None:
         with self._excludes.open("ab") as file:
@@ -90,8 +93,11 @@ class Workspace:
         return (self._own / "clock").stat().st_ctime_ns
 
     def note_what_is_here(self) -> None:
-        """What is ignored now stays so whatever becomes of .gitignore, or a user's .env could be committed."""
-        self._ignored_before = set(self.ignored())
+        """What lies here now stays out of the change whatever becomes of .gitignore, or a .env could be committed."""
+        options = ("--ignored=matching", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
+        entries = self.git.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
+        ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
+        self._ignored_before = {*ignored, *self._opened(untracked)}
         self._exclude(self._ignored_before)
         self.began = self.now()
 

@@ -8,7 +8,6 @@ from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Failure, Fault, Outcome, Received, Result
 from ralph_bot.loop.ticket import Step, Ticket
 from ralph_bot.plan.story import Plan
-from ralph_bot.plan.writing import write_back
 from ralph_bot.repo.objects import Objects
 from ralph_bot.repo.vetting import vet
 
@@ -61,6 +60,9 @@ def receive(
 
 
 def _ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str | None) -> str:
+    # Slow to import, and most plans are in no file.
+    from ralph_bot.plan.writing import write_back
+
     # Notes stay in the state: they would be bookkeeping in the pull request's diff.
     stories = [
         story.model_copy(update={"passes": story.passes or story.id == finished, "notes": ""})

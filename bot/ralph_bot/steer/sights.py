@@ -9,7 +9,6 @@ from ralph_bot.loop.halt import Status
 from ralph_bot.loop.state import State
 from ralph_bot.repo.mirror import Survey
 from ralph_bot.steer.observing import Present
-from ralph_bot.steer.reading import read_issue
 from ralph_bot.steer.session import Session
 
 MAX_LOGS = 5
@@ -27,6 +26,9 @@ class Sights:
         checks = CommitChecks(session.client, self.present.config.ignore_checks)
         match sight:
             case Sight.READING:
+                # The readers of plans are slow to import, and a steady run reads none.
+                from ralph_bot.steer.reading import read_issue
+
                 return replace(facts, reading=read_issue(session, self.present, state))
             case Sight.RUNS:
                 # Runs are read before deciding, with their results. A ticket that is newer than that has none.

@@ -18,8 +18,10 @@ MAX_SPECS_NAMED = 30
 
 def prompt_for(job: Job, agent: Agent, material: Material) -> str:
     objects, start, plan = job.workspace.objects, job.ticket.start, job.state.plan
-    agents_md = None if agent.loads_agents_md(job.workspace.path) else objects.file(start, "AGENTS.md")
-    in_folder = objects.files_under(start, "specs")
+    found = objects.files_under(start, "AGENTS.md", "specs")
+    is_wanted = "AGENTS.md" in found and not agent.loads_agents_md(job.workspace.path)
+    agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
+    in_folder = [path for path in found if path.startswith("specs/")]
     specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_SPECS_NAMED else ["specs/"])]
     material = replace(
         material,

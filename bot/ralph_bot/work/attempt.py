@@ -61,8 +61,6 @@ def _prepare(job: Job) -> Failure | None:
     if job.config.setup and project_exists(job.state) and not only_reads:
         failure = run_setup(job, Fault.SETUP)
         job.workspace.restore(job.ticket.start)
-    else:
-        job.workspace.leave_out_untracked()
     job.workspace.note_what_is_here()
     return failure
 

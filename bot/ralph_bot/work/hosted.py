@@ -51,8 +51,7 @@ def work(place: Place, token: str, issue: int, ticket_id: str, folder: Path, out
     """None if the ticket needs no result from this run. `out` gets result/, and perhaps files/."""
     log, remote = RunnerLog(), Remote(place.git_url, token)
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        mirror = Mirror(Path(scratch), remote)
-        stored = mirror.stored(mirror.survey(), issue)
+        stored = Mirror(Path(scratch), remote).latest(issue)
     ticket = stored.state.ticket if stored else None
     if stored is None or ticket is None or ticket.id != ticket_id:
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")

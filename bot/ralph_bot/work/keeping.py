@@ -7,9 +7,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from ralph_bot.config import Gate
+from ralph_bot.repo.vetting import compiled
 from ralph_bot.text.secrets import Secrets
 from ralph_bot.work.job import Job
 
@@ -43,7 +42,7 @@ def keep_files(job: Job, name: str, gate: Gate, since: int) -> list[str]:
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:
     """Regular files, reached through no link."""
-    spec, found = GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in patterns), []
+    spec, found = compiled(*(pattern.removeprefix("./") for pattern in patterns)), []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in (".git", "node_modules", ".venv")]
         paths = (Path(parent, name) for name in files)

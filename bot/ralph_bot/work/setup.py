@@ -2,14 +2,12 @@
 
 import re
 
-from pathspec import GitIgnoreSpec
-
 from ralph_bot.config import Config, Gate
 from ralph_bot.loop.result import Failure, Fault
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Ticket
 from ralph_bot.repo.objects import Changed
-from ralph_bot.repo.vetting import matching
+from ralph_bot.repo.vetting import compiled, matching
 from ralph_bot.work.job import Job
 
 _COPIES = re.compile(
@@ -67,7 +65,7 @@ def run_setup(job: Job, fault: Fault) -> Failure | None:
             )
             when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
-    lock_files = GitIgnoreSpec.from_lines(config.dependency_files).match_files
+    lock_files = compiled(*config.dependency_files).match_files
     workspace.leave_out_untracked(but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked())))
     return failure
 
