@@ -5,9 +5,11 @@ import io
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
+from ralph_bot.loop.halt import Halt, Reason
 from ralph_bot.loop.result import BUNDLE_FILE, BUNDLE_REF, RESULT_FILE
 from ralph_bot.repo.store import state_ref
 from ralph_bot.sandbox import runs
@@ -198,6 +200,30 @@ def test_a_newer_format_is_refused_untouched(github):
     assert (run.conclusion, github.repo.workflows[SWEEP]) == ("failure", False)
     assert "has format 2" in run.log and "Upgrade Ralph" in run.log
     assert storage.refs()[ref] == newer
+    (notice,) = issue.notices
+    assert "Upgrade Ralph" in notice
+
+
+def test_a_fault_in_ralph_is_said_once_and_holds_up_no_other_loop(github):
+    broken, run = started(github)
+    runs.finish(github.repo, run, "cancelled")
+    state, ref = broken.state, state_ref(broken.number)
+    # A time with no zone cannot be compared with GitHub's.
+    state.ticket, state.halt = None, Halt(reason=Reason.OUTAGE, until=datetime(2030, 1, 1))
+    message = github.repo.storage.git("log", "-1", "--format=%B", ref)
+    files = {"state.json": state.model_dump_json().encode()}
+    commit = github.repo.storage.objects.commit_files(files, github.repo.refs[ref], message, ALICE)
+    github.repo.storage.git("update-ref", ref, commit)
+    github.delivers_events = False
+    other = github.open_issue()
+
+    for _ in range(2):
+        github.runner.tick()
+        github.runner.execute(sweep := github.repo.runs[-1])
+
+    assert (sweep.conclusion, other.status) == ("failure", "working")
+    (notice,) = broken.notices
+    assert "Ralph has failed on this issue" in notice and "TypeError" in notice
 
 
 def forge_result(github, run, tmp_path, files, parents):

@@ -124,6 +124,7 @@ class Topic(StrEnum):
     LABEL_REFUSED = "label_refused"
     NO_LOOP = "no_loop"
     CANNOT_PUSH = "cannot_push"
+    FAILING = "failing"
     ANSWER = "answer"
     THREAD = "thread"
 
@@ -236,6 +237,12 @@ class State(Model):
 
     def stories_that_are(self, *standings: str) -> list[Story]:
         return [story for story in self.plan.in_order() if self.standing(story) in standings] if self.plan else []
+
+    def take_ticks(self, commit: str) -> None:
+        """The new head changes only the plan's file, so what was verified on the old one holds."""
+        if self.review.rechecked == self.head:
+            self.review.rechecked = commit
+        self.head = commit
 
     def say(self, notice: Notice) -> bool:
         """Queue a notice unless its key has been used. True if it was new."""

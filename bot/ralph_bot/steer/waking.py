@@ -1,18 +1,22 @@
 """Which issues a wake-up or a sweep looks at."""
 
+import traceback
 from datetime import timedelta
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.client import RateLimited
+from ralph_bot.forge.client import ForgeError, RateLimited
 from ralph_bot.loop.halt import Status
 from ralph_bot.loop.runs import SLOW_START
-from ralph_bot.repo.mirror import PushDenied, PushRefused, Survey
+from ralph_bot.repo.mirror import PushDenied, PushRefused, PushUncertain, Survey
 from ralph_bot.repo.store import Summary, UnreadableState
+from ralph_bot.steer.alarm import described, raise_alarm
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.steering import Steering
 from ralph_bot.text.page import Page
 
 FAILURES_RETRIED_FOR = timedelta(hours=24)
+# GitHub's own failures end by themselves, and its refusals have their own comments.
+_PASSING_OR_SAID = (ForgeError, PushUncertain, PushDenied, PushRefused)
 
 
 def wake(session: Session, number: int) -> Page | None:
@@ -91,8 +95,13 @@ class _Rounds:
             self._survey = steering.run().survey
         except RateLimited:
             raise
-        except RalphError as error:
-            self._failures.append(f"#{issue}: {error}")
+        except Exception as error:
+            if not isinstance(error, RalphError):
+                for line in traceback.format_exc().splitlines():
+                    self._session.log(line)
+            self._failures.append(f"#{issue}: {described(error)}")
+            if not isinstance(error, _PASSING_OR_SAID):
+                raise_alarm(self._session, steering.number, commit, error)
             if isinstance(error, (UnreadableState, PushDenied, PushRefused)):
                 self._stuck.add(commit)
         return steering.page.state.status if steering.page else None
