@@ -79,6 +79,12 @@ def test_a_failed_patch_comes_back_whole(bench):
     assert (second.failure, second.tree) == (None, first.tree)
 
 
+def test_edits_are_kept_when_the_agents_command_ends_on_a_missing_program(bench):
+    bench.commit({})
+    result = bench.attempt("touch a", "no-such-program")
+    assert (result.failure.fault, bench.changed(result)) == ("agent_missing", ["a"])
+
+
 @pytest.mark.parametrize(
     ("agent", "named"),
     [

@@ -151,8 +151,6 @@ def _build(job: Job, result: Result) -> None:
 
 
 def _judge(job: Job, result: Result, conflicts: list[str]) -> None:
-    if not result.agent_ran:
-        return
     hidden = [path for path in job.workspace.set_aside_new_ignored_files(but=job.bookkeeping) if "cache" not in path]
     if result.failure or result.report.outcome in (Outcome.FAILED, Outcome.QUESTION):
         # Unfinished work is not gated, but it is kept for the next attempt.
