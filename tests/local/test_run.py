@@ -57,6 +57,7 @@ def test_a_persons_edits_and_commits_between_runs_count(laptop, agent):
     laptop.commit({"prd.json": prd("Add", "Remove", "List"), "PROGRESS.md": "# Log\r\n\r\nOld wisdom.\r\n"})
     assert laptop.status()["status"] == "not_started"
     assert "limit of iterations" in laptop.expect(1, "run", "--once")
+    assert laptop.status()["status"] == "open"
     assert (laptop.ticks, laptop.uncommitted) == ([True, False, False], [])
 
     laptop.commit({"mine.txt": "mine\n"})

@@ -14,7 +14,7 @@ from ralph_bot.local.locks import is_running
 from ralph_bot.local.notes import Inbox
 from ralph_bot.local.reading import read_plan_file, take_edit
 from ralph_bot.local.records import Records
-from ralph_bot.loop.halt import Status
+from ralph_bot.loop.halt import Reason, Status
 from ralph_bot.loop.replanning import adopt
 from ralph_bot.loop.state import State, StoryRecord
 from ralph_bot.repo.checkout import Checkout
@@ -132,7 +132,8 @@ def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
 
 
 def _status_at_rest(state: State) -> str:
-    if state.halt:
+    # Each run has its own allowance of iterations, so one that has used it up needs no help.
+    if state.halt and state.halt.reason is not Reason.MAX_ITERATIONS:
         return state.status.value
     if state.plan and not state.stories_that_are("open", "claimed", "blocked"):
         return "complete"
