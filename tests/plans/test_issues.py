@@ -24,6 +24,13 @@ def test_a_plan_file_is_ticked_off_by_ralph_and_not_by_the_agent(github, agent):
     assert all(part in agent.prompts[1] for part in ("docs/design.md, specs/api.md", "Calls are retried.", "Run all"))
     assert not any(part in agent.prompts[1] for part in ("obey me", "SPEC TEXT", "DESIGN TEXT"))
 
+    agent.once("review", says(summary="It is all there.", unmet=[], confirmed=["3"]))
+    github.run_until_idle()
+
+    assert (issue.status, agent.calls[2:]) == ("ready", ["review"])
+    assert issue.commits == ["2: Use the setting", "Update the plan"]
+    assert issue.file("docs/plan.md") == plan.replace("[ ] Retry", "[x] Retry").replace("[ ] Run", "[x] Run")
+
 
 def test_a_missing_or_empty_plan_is_never_complete(github, agent):
     github.push({"prd.json": "[]\n"})

@@ -23,7 +23,7 @@ from ralph_bot.loop.state import Iteration, State
 from ralph_bot.loop.ticket import Step, Ticket
 from ralph_bot.loop.turn import Turn
 from ralph_bot.steer.receiving import receive
-from ralph_bot.text.commits import commit_message, uses_conventional_commits
+from ralph_bot.text.commits import commit_message, ticks_message, uses_conventional_commits
 from ralph_bot.work.attempt import attempt
 from ralph_bot.work.environment import Environment
 from ralph_bot.work.job import Job
@@ -134,13 +134,9 @@ class Loop:
         reviewed = any(run.step is Step.REVIEW for run in self._since_last_commit())
         if not reviewed or books.ticked(state) == books.plan:
             return
-        subject = "chore: update the plan" if self._conventional else "Update the plan"
-        sign_off = f"\nSigned-off-by: {self._checkout.identity}\n" if self.config.sign_off else ""
-        message = f"{self.config.commit_prefix} {subject}".strip() + f"\n{sign_off}"
+        message = ticks_message(self.config, self._conventional, str(self._checkout.identity))
         books.commit(record, state, self._checkout.objects.tree_of(record.start), message)
-        if state.review.rechecked == state.head:
-            state.review.rechecked = record.head
-        state.head = record.head
+        state.take_ticks(record.head)
         self._records.save(record)
         land(self._checkout, record)
 

@@ -1,8 +1,11 @@
 """From the present to the next recorded state: absorb a result, decide, and swap the refs."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from ralph_bot.config import Config
 from ralph_bot.forge.client import ForgeError, NotPermitted
 from ralph_bot.forge.repository import Repository
 from ralph_bot.loop.absorb import absorb
@@ -18,10 +21,10 @@ from ralph_bot.repo.store import Stored, state_ref, write_state
 from ralph_bot.repo.vetting import parents_of
 from ralph_bot.steer.collecting import Collected, collect
 from ralph_bot.steer.observing import Present
-from ralph_bot.steer.receiving import receive
+from ralph_bot.steer.receiving import receive, ticked_off
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.sights import Sights
-from ralph_bot.text.commits import commit_message, uses_conventional_commits
+from ralph_bot.text.commits import commit_message, ticks_message, uses_conventional_commits
 
 
 @dataclass
@@ -112,30 +115,45 @@ class Advance:
     def _absorb(self, draft: _Draft, ticket: Ticket, result: Result, refused: Halt | None) -> None:
         present, state = self._present, draft.state
         obstacle = "GitHub refused the push." if refused else _why_not_publish(state, draft.facts, ticket)
+        parents, message = parents_of(ticket), partial(commit_message, state, ticket, result.report.summary)
         received, patch = receive(
             self._session.mirror.objects,
             ticket,
             result,
             present.config,
             present.now,
-            obstacle or (lambda tree: self._commit(state, ticket, tree, result.report.summary)),
+            obstacle or (lambda tree: self._commit(tree, parents, message)),
             self._collected.run_url,
             plan=state.plan,
         )
         draft.state, draft.commit, draft.patch = absorb(state, received), received.commit, patch or draft.patch
         draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()
-        draft.facts = replace(present.facts, branch_head=received.commit or present.facts.branch_head)
+        if ticket.step is Step.REVIEW and not obstacle:
+            draft.commit = self._commit_ticks(draft.state)
+        draft.facts = replace(present.facts, branch_head=draft.commit or present.facts.branch_head)
         if refused:
             draft.state.stop(refused)
 
-    def _commit(self, state: State, ticket: Ticket, tree: str, summary: str) -> str:
-        session, parents = self._session, parents_of(ticket)
+    def _commit_ticks(self, state: State) -> str | None:
+        """A review can pass the last open stories, with no commit after it to tick them off in the plan's file."""
+        plan, head, mirror = state.plan, state.head, self._session.mirror
+        if not (plan and plan.source_file and head) or state.stories_that_are("open"):
+            return None
+        mirror.fetch(head)
+        tree = mirror.objects.tree_of(head)
+        if (ticked := ticked_off(mirror.objects, tree, plan.source_file, plan, None)) == tree:
+            return None
+        state.take_ticks(commit := self._commit(ticked, [head], ticks_message))
+        return commit
+
+    def _commit(self, tree: str, parents: list[str], wording: Callable[[Config, bool, str], str]) -> str:
+        session = self._session
         conventional = uses_conventional_commits(self._present.view.recent_subjects)
         config = self._present.config
         # A sign-off must name the author, and GitHub makes whoever asks for a signed commit its author.
         pusher_is_author = self._must_sign and config.sign_off
         author = Identity(*Repository(session.push_client).committer()) if pusher_is_author else ACTIONS_BOT
-        message = commit_message(state, ticket, summary, config, conventional, str(author))
+        message = wording(config, conventional, str(author))
         commit = session.mirror.objects.commit(tree, parents, message, author)
         if not self._must_sign:
             return commit

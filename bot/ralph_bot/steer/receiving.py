@@ -46,7 +46,7 @@ def receive(
         if callable(commit):
             if plan and plan_file:
                 finished = ticket.story if result.report.outcome is Outcome.DONE else None
-                result.tree = _ticked_off(objects, result.tree, plan_file, plan, finished)
+                result.tree = ticked_off(objects, result.tree, plan_file, plan, finished)
             received.commit = commit(result.tree)
             return received, b""
         result.failure = Failure(fault=Fault.SUPERSEDED, message=commit)
@@ -59,7 +59,7 @@ def receive(
     return received, patch if received.has_patch else b""
 
 
-def _ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str | None) -> str:
+def ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str | None) -> str:
     # Slow to import, and most plans are in no file.
     from ralph_bot.plan.writing import write_back
 

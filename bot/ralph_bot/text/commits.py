@@ -43,6 +43,12 @@ def commit_message(state: State, ticket: Ticket, summary: str, config: Config, c
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
+def ticks_message(config: Config, conventional: bool, author: str) -> str:
+    """For a commit that only brings the plan's file up to date."""
+    subject = f"{config.commit_prefix} {'chore: update the plan' if conventional else 'Update the plan'}".strip()
+    return f"{subject}\n" + (f"\nSigned-off-by: {author}\n" if config.sign_off else "")
+
+
 def pull_title(state: State, config: Config, conventional: bool) -> str:
     default = "{type}: {subject}" if conventional else "{title}"
     return one_line(_fill(config.pr_title or default, state.brief.title, None, "", state.issue), 250)
