@@ -4,6 +4,7 @@ from collections import Counter
 
 from ralph_bot.repo.git import Remote
 from ralph_bot.repo.mirror import Mirror
+from ralph_bot.sandbox import runs
 from ralph_bot.sandbox.things import Token
 from tests.rig.github import stories
 
@@ -49,3 +50,41 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_qu
 
     # The labelled issues, the failed runs, the unfinished runs, and the first in the queue.
     assert requests_by_run(github)[sweep.id] == 4
+
+
+def test_a_sweep_glances_at_waiting_loops_together_and_looks_at_those_that_can_move(github):
+    github.configure("review = false\nchecks_timeout = 100000")
+    github.add_ci()
+    blocker = github.open_issue(labels=())
+    issues = [github.open_issue(stories(1)) for _ in range(5)]
+    waiting, blocked = issues[:3], issues[3:]
+    for issue in blocked:
+        issue.raw.blocked_by = [blocker.number]
+    while run := github.runner.queued(ci=False):
+        github.runner.execute(run)
+    github.delivers_events = False
+    running, held, outside = (run for run in github.repo.runs if run.workflow == "ci.yml")
+    runs.new_check(github.repo, "test", running.commit, running.suite).status = running.status = "in_progress"
+    held.status, held.conclusion = "completed", "action_required"
+    runs.finish(github.repo, outside, "success")
+    runs.set_status(github.repo, Token("alice"), outside.commit, "build", "pending", "", None)
+
+    def sweep():
+        github.runner.tick()
+        github.runner.execute(run := github.repo.runs[-1])
+        assert run.conclusion == "success", run.log
+        return requests_by_run(github)[run.id]
+
+    sweep()
+    # The labelled issues, the runs, the heads' checks and the blockers.
+    assert sweep() == 4
+
+    runs.set_status(github.repo, Token("alice"), outside.commit, "build", "success", "", None)
+    sweep()
+    assert [issue.status for issue in waiting] == ["awaiting_checks", "awaiting_checks", "ready"]
+
+    github.site.advance(100000)
+    blocker.close()
+    sweep()
+    assert [issue.status for issue in waiting[:2]] == ["needs_help: checks_timeout"] * 2
+    assert [issue.status for issue in blocked] == ["working"] * 2

@@ -175,3 +175,19 @@ def test_an_outsider_who_reopens_the_issue_does_not_wake_its_loop(github):
     issue.label()
     github.run_until_idle()
     assert issue.status == "awaiting_approval"
+
+
+def test_a_triage_user_who_reopens_the_pull_request_does_not_wake_its_loop(github, agent):
+    issue = github.open_issue()
+    github.run_until(iterations=1)
+    issue.pull_request.close()
+    github.runner.execute(github.wake(issue))
+
+    issue.pull_request.edit(state="open", by="bob")
+    github.repo.roles["bob"] = "triage"
+    github.runner.execute(github.wake(issue))
+    assert issue.status == "stopped: pull_closed"
+
+    issue.comment("/ralph resume")
+    github.runner.execute(github.repo.runs[-1])
+    assert (issue.status, issue.pull_request.number) == ("working", 2)

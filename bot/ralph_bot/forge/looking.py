@@ -157,7 +157,8 @@ def _pull_view(pull: Json) -> PullView:
         conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
         behind=pull["mergeStateStatus"] == "BEHIND",
     )
-    return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]))
+    reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
+    return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)
 
 
 def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:

@@ -1,6 +1,8 @@
-"""The GraphQL documents with which Ralph reads an issue."""
+"""The GraphQL documents with which Ralph reads issues."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 
 _FRAGMENTS = {
     "Who": "on Actor { __typename login }",
@@ -20,12 +22,18 @@ _FRAGMENTS = {
         id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus body author { ...Who }
         comments(first: 100) { ...Comments }
         reviews(first: 100) { ...Reviews }
+        timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { actor { ...Who } } } }
         reviewThreads(first: 50) { ...Threads } } }""",
     "Events": """on IssueTimelineItemsConnection { pageInfo { hasPreviousPage startCursor } nodes { __typename
         ... on LabeledEvent { id createdAt actor { ...Who } label { name } }
         ... on UnlabeledEvent { id createdAt actor { ...Who } label { name } }
         ... on ReopenedEvent { createdAt actor { ...Who } }
         ... on RenamedTitleEvent { createdAt actor { ...Who } previousTitle currentTitle } } }""",
+    "Unfinished": """on Commit {
+        statusCheckRollup { contexts(first: 100) { nodes {
+          __typename ... on CheckRun { name status } ... on StatusContext { context state } } } }
+        checkSuites(first: 100) { nodes { status conclusion workflowRun { workflow { name } } } } }""",
+    "Blockers": "on Issue { blockedBy(first: 50) { nodes { state } } }",
 }
 _PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
 _EVENTS = """timelineItems(last: 100, before: $before,
@@ -87,3 +95,27 @@ def more(owner_type: str, connection: str, fragment: str) -> str:
     query More($id: ID!, $after: String) {{
       node(id: $id) {{ ... on {owner_type} {{ page: {connection}(first: 100, after: $after) {{ ...{fragment} }} }} }}
     }}""")
+
+
+@dataclass(frozen=True)
+class Glance:
+    """One field of the repository, asked for under many aliases."""
+
+    field: str
+    argument: str
+    kind: str
+    fragment: str
+
+    def document(self, aliases: Collection[str]) -> str:
+        variables = " ".join(f"${alias}: {self.kind}" for alias in aliases)
+        fields = " ".join(
+            f"{alias}: {self.field}({self.argument}: ${alias}) {{ ...{self.fragment} }}" for alias in aliases
+        )
+        return _document(f"""
+        query Glance($owner: String!, $name: String!, {variables}) {{
+          repository(owner: $owner, name: $name) {{ {fields} }}
+        }}""")
+
+
+COMMIT_GLANCE = Glance("object", "oid", "GitObjectID!", "Unfinished")
+ISSUE_GLANCE = Glance("issueOrPullRequest", "number", "Int!", "Blockers")

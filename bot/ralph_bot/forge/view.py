@@ -69,6 +69,7 @@ class PullView:
     node: str
     body: str
     author: str
+    reopened_by: str | None = None
 
 
 @dataclass(frozen=True)

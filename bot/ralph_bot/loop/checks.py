@@ -1,5 +1,7 @@
 """The last rule: from a finished branch to a green pull request."""
 
+from datetime import timedelta
+
 from ralph_bot.loop.facts import Check, Checks, Pull, Sight
 from ralph_bot.loop.halt import Reason, Status
 from ralph_bot.loop.issuing import start
@@ -120,7 +122,8 @@ def _wait_for_reports(turn: Turn, watch: Watch, pull: Pull, checks: Checks) -> M
 
 def _wait(turn: Turn, watch: Watch, names: list[str]) -> Move:
     watch.pending = names
-    if turn.seconds_since(watch.began) < max(turn.config.checks_timeout, turn.config.checks_grace):
+    watch.until = watch.began + timedelta(seconds=max(turn.config.checks_timeout, turn.config.checks_grace))
+    if turn.now < watch.until:
         return turn.rest("wait for checks", Status.AWAITING_CHECKS)
     if turn.facts.checks is None:
         return Look(Sight.CHECKS)

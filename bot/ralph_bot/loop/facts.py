@@ -137,6 +137,7 @@ class Facts:
     config_error: str = ""
     branch_head: str | None = None
     pull: Pull | None = None
+    pull_reopened_by_outsider: bool = False
     # Whether Ralph's pushes and pull requests start workflows, as GITHUB_TOKEN's do not.
     starts_ci: bool = False
     remarks: tuple[Remark, ...] = ()

@@ -15,7 +15,8 @@ def _obstacle(turn: Turn) -> Halt | None:
         return Halt(reason=Reason.UNLABELLED)
     if state.head and facts.branch_head is None:
         return Halt(reason=Reason.BRANCH_DELETED, subject=state.head)
-    if facts.pull and facts.pull.state == "closed" and facts.pull.number > state.pull_floor:
+    is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.pull_floor
+    if is_closed or (facts.pull_reopened_by_outsider and turn.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
     if facts.config_error:
         return Halt(reason=Reason.BAD_CONFIG, detail=facts.config_error)

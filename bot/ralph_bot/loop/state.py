@@ -103,6 +103,8 @@ class Watch(Model):
     # When nothing was left to wait for but GitHub's test merge.
     green_since: datetime | None = None
     pending: list[str] = Field(default_factory=list)
+    # When the wait for them times out.
+    until: datetime | None = None
     held_url: str = ""
     passed: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)

@@ -31,6 +31,14 @@ class Stored:
     patch: bytes = b""
 
 
+class Wait(Model):
+    """Nothing is to be done before `until` while all these checks on the head are unfinished."""
+
+    head: str
+    checks: list[str]
+    until: datetime
+
+
 class Summary(Model):
     """The last line of a state commit's message, so that all loops can be surveyed without fetching any files."""
 
@@ -44,6 +52,7 @@ class Summary(Model):
     ticket: str | None
     ticket_since: datetime | None
     calls: list[datetime]
+    wait: Wait | None = None
     # Two racers must never build the same commit, or both would win the swap.
     nonce: str
 
@@ -90,10 +99,18 @@ def write_state(
         ticket=state.ticket.id if state.ticket else None,
         ticket_since=state.ticket.issued_at if state.ticket else None,
         calls=recent_calls(state, now),
+        wait=_wait(state),
         nonce=secrets.token_hex(8),
     )
     files = {name: content for name, content in zip(_FILES, contents, strict=True) if content}
     return objects.commit_files(files, parent, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
+
+
+def _wait(state: State) -> Wait | None:
+    watch = state.watch if state.status is Status.AWAITING_CHECKS and not state.notices else None
+    if watch and watch.pending and watch.until:
+        return Wait(head=watch.head, checks=watch.pending, until=watch.until)
+    return None
 
 
 def read_summary(message: str) -> Summary | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ralph_bot.sandbox import issues, pulls
+from ralph_bot.sandbox import check_nodes, issues, pulls
 from ralph_bot.sandbox.payloads import Json, Payloads, stamp
 from ralph_bot.sandbox.repository import Repo
 from ralph_bot.sandbox.things import Happening, Issue, Pull, Refusal, Text, Thread, Token
@@ -54,7 +54,9 @@ class Nodes:
             "pullRequestTemplates": lambda _: [
                 {"body": blob["text"]} for path in _TEMPLATES if (blob := self._blob(path))
             ],
-            "object": lambda _, expression: self._blob(expression.removeprefix("HEAD:")),
+            "object": lambda _, expression="", oid="": (
+                self._commit(oid) if oid else self._blob(expression.removeprefix("HEAD:"))
+            ),
             "issueOrPullRequest": lambda _, number: self.issue(repo.issue(number)),
             "pullRequests": self._pulls,
         }
@@ -63,7 +65,15 @@ class Nodes:
         def history(_: object, first: int) -> Json:
             return {"nodes": [{"messageHeadline": line} for line in self.repo.storage.subjects(commit, first)]}
 
-        return {"__typename": "Commit", "oid": commit, "history": history}
+        def rollup(_: object) -> Json | None:
+            found = check_nodes.contexts(self.repo, self.viewer, commit)
+            return {"contexts": connection(found, dict)} if found else None
+
+        def suites(info: object, first: int) -> Json:
+            return connection(check_nodes.suites(self.repo, self.viewer, commit), dict)(info, first)
+
+        fields = {"history": history, "statusCheckRollup": rollup, "checkSuites": suites}
+        return {"__typename": "Commit", "oid": commit, **fields}
 
     def _blob(self, path: str) -> Json | None:
         self.repo.require(self.viewer, "contents", "read")
@@ -132,6 +142,7 @@ class Nodes:
             "headRefOid": pull.head,
             "mergeable": lambda _: self._mergeable(issue, pull),
             "mergeStateStatus": lambda _: self._merge_state(pull),
+            "timelineItems": connection([entry for entry in issue.timeline if entry.kind == "reopened"], _happening),
             "reviews": connection(
                 pull.reviews,
                 lambda review: (

@@ -63,6 +63,7 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         config_error=config_error,
         branch_head=survey.branch_head(number),
         pull=view.pull.facts if view.pull else None,
+        pull_reopened_by_outsider=trust.doubts_reopened_pull(),
         starts_ci=session.push_token is not None or not session.in_actions,
         remarks=trust.remarks(),
         present=_present(view, state),

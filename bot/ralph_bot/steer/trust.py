@@ -55,6 +55,13 @@ class Trust:
         is_asleep = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
         return view.is_open and (view.reopened_by is None or not is_asleep or bool(self.is_writer(view.reopened_by)))
 
+    def doubts_reopened_pull(self) -> bool:
+        """Likewise for a loop that the closing of its pull request stopped."""
+        pull, halt = self._view.pull, self._state.halt if self._state else None
+        if not (pull and pull.reopened_by is not None and halt and halt.reason is Reason.PULL_CLOSED):
+            return False
+        return not self.is_writer(pull.reopened_by)
+
     def labels(self) -> frozenset[str]:
         """In lower case. A triage user can neither lift the need for approval nor choose what a run costs."""
         labels = {label.lower() for label in self._view.labels}

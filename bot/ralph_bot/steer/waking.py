@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from ralph_bot.errors import RalphError
 from ralph_bot.forge.client import ForgeError, RateLimited
+from ralph_bot.forge.glancing import still_blocked, unfinished_checks
 from ralph_bot.loop.halt import Status
 from ralph_bot.loop.runs import SLOW_START
 from ralph_bot.repo.mirror import PushDenied, PushRefused, PushUncertain, Survey
@@ -40,7 +41,7 @@ def sweep(session: Session) -> None:
     unstarted = [issue for issue in labelled if survey.state_commit(issue) is None]
     # A loop at rest has nothing in its state to show that a wake-up died before recording what it heard.
     failed = session.actions.failed_wake_ups(session.client.now - FAILURES_RETRIED_FOR) if session.in_actions else set()
-    unheard = sorted(number for number in failed if not (number in survey.loops and survey.loops[number].live))
+    unheard = sorted(number for number in failed if not (number in survey.loops and survey.loops[number].ticket))
     for issue in dict.fromkeys((*_due(session, survey, set(labelled)), *unstarted, *unheard)):
         rounds.steer(issue)
     rounds.steer_blocked()
@@ -54,20 +55,24 @@ def sweep(session: Session) -> None:
 
 
 def _due(session: Session, survey: Survey, labelled: set[int]) -> list[int]:
-    """The live loops that nothing else will look at. Finding them costs a request for every 100, not for each."""
+    """The live loops that nothing else will look at. Finding them costs a few requests, not one for each."""
     live = {issue: loop for issue, loop in survey.loops.items() if loop.live}
     issued = [loop.ticket_since for loop in live.values() if loop.ticket_since]
     unfinished = session.actions.unfinished(min(issued)) if issued else {}
+    heads = [loop.wait.head for loop in live.values() if loop.wait]
+    running = unfinished_checks(session.client, heads)
     now = session.client.now
 
-    def can_wait(loop: Summary) -> bool:
+    def can_wait(issue: int, loop: Summary) -> bool:
+        if (wait := loop.wait) and wait.head in running and wait.head == survey.branch_head(issue):
+            return now < wait.until and running[wait.head].issuperset(wait.checks)
         if loop.ticket and loop.ticket_since:
             # The run's own `steer` will read everything.
             is_recent = (now - loop.ticket_since).total_seconds() <= SLOW_START
             return unfinished.get(loop.ticket) == "in_progress" or (loop.ticket in unfinished and is_recent)
         return loop.acted and (loop.status is Status.QUEUED or bool(loop.wakes_at and loop.wakes_at > now))
 
-    return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(loop))
+    return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(issue, loop))
 
 
 class _Rounds:
@@ -107,8 +112,11 @@ class _Rounds:
         return steering.page.state.status if steering.page else None
 
     def steer_blocked(self) -> None:
-        for issue in self._queued(blocked=True):
-            self.steer(issue)
+        queued = self._queued(blocked=True)
+        blocked = still_blocked(self._session.client, queued)
+        for issue in queued:
+            if issue not in blocked:
+                self.steer(issue)
 
     def steer_queue(self) -> None:
         """In order, until one still finds no room."""
