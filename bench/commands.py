@@ -5,12 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from functools import partial
 from statistics import median
 
-from bench.meter import RALPH, median_seconds, timed
+from bench.meter import INSTALL, RALPH, median_seconds, timed
 
-INSTALL = Path(__file__).parent.parent / "actions" / "install.sh"
 FEW, MANY = 2, 32
 
 
@@ -18,19 +17,29 @@ def measure(folder):
     floor = median_seconds([sys.executable, "-c", "import typer"])
     yield "`ralph --help`", f"{median_seconds([*RALPH, '--help']):.2f} s", f"{floor:.2f} s, importing Typer"
 
-    installs = [timed(["bash", str(INSTALL), str(folder / f"install-{n}")]).seconds for n in range(3)]
+    installs = [timed([*INSTALL, str(folder / f"install-{n}")]).seconds for n in range(3)]
     fetch = [sys.executable, "-m", "pip", "download", "--no-cache-dir", "--no-deps", "--dest", str(folder / "uv"), "uv"]
     yield "The action's install, empty cache", f"{median(installs):.1f} s", f"{timed(fetch).seconds:.1f} s, fetching uv"
 
-    for label, pause in (("instant agent", ""), ("agent of 1 s", "sleep 1; ")):
+    for label, pause, many in (("instant agent", "", MANY), ("agent of 0.1 s", "sleep 0.1; ", MANY // 2)):
         agent = f'{pause}echo done > "$RALPH_STORY_ID.txt"'
-        many = MANY if not pause else FEW + 5
-        ours, bare = (
-            (loop(_repository(folder, many), many, agent) - loop(_repository(folder, FEW), FEW, agent)) / (many - FEW)
-            for loop in (_ralph_loop, _shell_loop)
-        )
+        rounds = [[_per_iteration(loop, folder, many, agent) for loop in (_ralph_loop, _shell_loop)] for _ in range(3)]
+        ours, bare = map(median, zip(*rounds, strict=True))
         figure = f"`ralph run`, an iteration, {label}"
         yield figure, f"{ours * 1000:.0f} ms ({ours / bare:.1f} times)", f"{bare * 1000:.0f} ms, a shell loop"
+    ours, bare = (_per_iteration(partial(_git_use, loop), folder, MANY, agent) for loop in (_ralph_loop, _shell_loop))
+    yield "Git processes in such an iteration", f"{ours:.0f}", f"{bare:.0f}, the shell loop"
+
+
+def _per_iteration(loop, folder, many, agent):
+    """The difference between a long run and a short one leaves out the start-up."""
+    return (loop(_repository(folder, many), many, agent) - loop(_repository(folder, FEW), FEW, agent)) / (many - FEW)
+
+
+def _git_use(loop, path, count, agent):
+    trace = path / ".git" / "trace"
+    loop(path, count, agent, GIT_TRACE=str(trace))
+    return trace.read_text().count("built-in: git")
 
 
 def _repository(folder, count):
@@ -47,11 +56,12 @@ def _repository(folder, count):
     return path
 
 
-def _ralph_loop(path, count, agent):
-    return timed([*RALPH, "run", "--max-iterations", str(count), "--agent-command", agent], cwd=path).seconds
+def _ralph_loop(path, count, agent, **env):
+    command = [*RALPH, "run", "--max-iterations", str(count), "--agent-command", agent]
+    return timed(command, cwd=path, env={**os.environ, **env}).seconds
 
 
-def _shell_loop(path, count, agent):
+def _shell_loop(path, count, agent, **env):
     step = 'RALPH_STORY_ID=S$n bash -c "$AGENT" < prd.json && bash -c true && git add -A && git commit -m "S$n"'
     script = f"for n in $(seq {count}); do {step}; done"
-    return timed(["bash", "-ec", script], cwd=path, env={**os.environ, "AGENT": agent}).seconds
+    return timed(["bash", "-ec", script], cwd=path, env={**os.environ, **env, "AGENT": agent}).seconds

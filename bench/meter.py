@@ -7,12 +7,14 @@ import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from ralph_bot.sandbox.web import serving
 from tests.rig.agent import Agent
 from tests.rig.github import GitHub
 
 RALPH = [sys.executable, "-P", "-m", "ralph_bot"]
+INSTALL = ["bash", str(Path(__file__).parent.parent / "actions" / "install.sh")]
 # A process's peak starts from its parent's size, so a small process in between does the measuring.
 _MEASURE = """
 import os, sys, time
@@ -46,23 +48,23 @@ def median_seconds(command, times=5, **options):
 class Meter:
     """The sandbox runner's launcher. It keeps a reading for each job."""
 
-    def __init__(self, site):
-        self._site = site
+    def __init__(self, site, ralph):
+        self._site, self._ralph = site, ralph
         self.readings = {"work": [], "steer": []}
 
     def launch(self, arguments, env, cwd, log):
         before = len(self._site.traffic)
         with log.open("ab") as output:
-            reading = timed([*RALPH, *arguments], cwd=cwd, env=env, output=output)
+            reading = timed([*self._ralph, *arguments], cwd=cwd, env=env, output=output)
         reading.requests = sum(exchange.is_api for exchange in self._site.traffic[before:])
         self.readings[arguments[0]].append(reading)
         return 0
 
 
 @contextmanager
-def metered(folder):
+def metered(folder, ralph=RALPH):
     """A sandbox repository, its agent, and the meter that runs its jobs."""
     folder = folder / str(time.monotonic_ns())
     with serving(folder / "sandbox") as site:
-        agent, meter = Agent(folder / "agent"), Meter(site)
+        agent, meter = Agent(folder / "agent"), Meter(site, ralph)
         yield GitHub(site, agent, meter), agent, meter

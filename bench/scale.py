@@ -1,5 +1,7 @@
 """One steady run, or one sweep, at the usual size and at ten times that."""
 
+from dataclasses import replace
+
 from bench.meter import metered
 from ralph_bot.repo.store import read_state, state_ref, write_state
 from ralph_bot.sandbox import runs
@@ -13,7 +15,8 @@ def measure(folder):
         ("comments", 100, _comments),
         ("iterations of history", 10, _history),
         ("files", 5000, _files),
-        ("live loops under one sweep", 20, _loops),
+        ("running loops under one sweep", 20, _running_loops),
+        ("loops that await checks under one sweep", 20, _waiting_loops),
     ):
         small, large = (_play(folder, scene, size) for size in (usual, 10 * usual))
         yield f"{10 * usual:,} {name}", large, f"{usual:,}: {small}"
@@ -66,7 +69,7 @@ def _files(github, size):
     _stories(github, 5)
 
 
-def _loops(github, size):
+def _running_loops(github, size):
     """Copies of one loop whose run is under way."""
     github.delivers_events = False
     first = github.open_issue(stories(5))
@@ -80,6 +83,27 @@ def _loops(github, size):
         refs[state_ref(state.issue)] = write_state(objects, state, b"", None, "Copy", github.site.now())
         inputs = {"issue": str(state.issue), "ticket": state.ticket.id}
         runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", inputs).status = "in_progress"
+    _set_refs(github, refs)
+    github.runner.tick()
+
+
+def _waiting_loops(github, size):
+    """Copies of one loop, each with a head of its own on which CI has not finished."""
+    github.configure("review = false\nchecks_timeout = 100000")
+    github.add_ci()
+    first = github.open_issue(stories(1))
+    while run := github.runner.queued(ci=False):
+        github.runner.execute(run)
+    github.delivers_events = False
+    objects, refs, state = github.repo.storage.objects, {}, first.state
+    ci = next(run for run in github.repo.runs if run.workflow == "ci.yml")
+    ci.status = "in_progress"
+    for number in range(size - 1):
+        state.issue = github.open_issue(stories(1)).number
+        state.head = state.watch.head = objects.commit_files({"a": b"%d" % number}, first.head, "Copy\n", ALICE)
+        refs[f"refs/heads/{state.branch}"] = state.head
+        refs[state_ref(state.issue)] = write_state(objects, state, b"", None, "Copy", github.site.now())
+        github.repo.runs.append(replace(ci, id=github.repo.next_id(), commit=state.head))
     _set_refs(github, refs)
     github.runner.tick()
 
