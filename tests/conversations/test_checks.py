@@ -101,11 +101,22 @@ def test_a_review_under_conflicts_starts_no_run_and_is_heard_with_the_next_comme
 
 def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
     """With no CI there are two graces, one on each side of marking the draft ready: longer than one poll."""
-    github.runner.env |= {"RALPH_CHECKS_POLL": "550", "RALPH_CHECKS_GRACE": "500"}
+    github.runner.env |= {"RALPH_CHECKS_POLL": "250", "RALPH_CHECKS_GRACE": "230"}
     issue = github.open_issue(ONE_STORY)
-    github.site.after.append(lambda exchange: github.site.advance(600) if "/rules/" in exchange.path else None)
+    github.site.after.append(lambda exchange: github.site.advance(270) if "/rules/" in exchange.path else None)
     github.run_until(iterations=1)
     assert issue.status == "ready"
+
+
+def test_steer_stops_polling_before_its_job_runs_out_of_time(github):
+    github.runner.env["RALPH_CHECKS_POLL"] = "3000"
+    github.add_ci()
+    issue = github.open_issue(ONE_STORY)
+    github.site.after.append(lambda exchange: github.site.advance(350) if "/rules/" in exchange.path else None)
+    began = github.site.now()
+    github.run_until(iterations=1)
+    assert issue.status == "awaiting_checks"
+    assert (github.site.now() - began).total_seconds() < 4 * 350
 
 
 def test_a_sweep_that_finds_the_checks_green_waits_for_githubs_test_merge(github):

@@ -23,6 +23,7 @@ MAX_SETBACKS = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
 _TEST_MERGE_POLL = 15
+_LONGEST_STAY = 600
 
 
 @dataclass
@@ -176,7 +177,7 @@ class Steering:
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
-        if (left := min(left, 2 * limit - here)) <= 0:
+        if (left := min(left, min(2 * limit, _LONGEST_STAY) - here)) <= 0:
             return False
         self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
         self._polls, self.survey = self._polls + 1, None
