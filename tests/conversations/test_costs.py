@@ -48,8 +48,8 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_qu
     github.runner.tick()
     sweep = github.run_next()
 
-    # The labelled issues, the failed runs, the unfinished runs, and the first in the queue.
-    assert requests_by_run(github)[sweep.id] == 4
+    # The labelled issues, the runs, and the first in the queue.
+    assert requests_by_run(github)[sweep.id] == 3
 
 
 def test_a_sweep_glances_at_waiting_loops_together_and_looks_at_those_that_can_move(github):

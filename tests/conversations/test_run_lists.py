@@ -2,6 +2,9 @@
 
 import pytest
 
+from ralph_bot.forge.actions import Actions
+from ralph_bot.forge.client import Client
+from ralph_bot.forge.place import Place
 from ralph_bot.sandbox import runs
 from ralph_bot.sandbox.things import Token
 from tests.rig.github import ONE_STORY
@@ -73,3 +76,13 @@ def test_the_sweep_makes_good_a_wake_up_that_was_cut_short(github, conclusion):
     github.run_next()
 
     assert issue.status == "working"
+
+
+def test_a_failed_run_is_forgotten_once_a_later_one_for_its_issue_succeeds(github):
+    ends = [(1, "failure"), (2, "success"), (1, "success"), (2, "failure"), (3, "failure"), (3, "skipped")]
+    for issue, conclusion in ends:
+        run = runs.dispatch(github.repo, ALICE, "ralph.yml", "main", {"issue": str(issue)})
+        runs.finish(github.repo, run, conclusion)
+    client = Client(Place.at(github.repo.name, github.site.api_url), github.site.issue_token(ALICE))
+
+    assert Actions(client).recent(github.site.now()).failed == {2, 3}

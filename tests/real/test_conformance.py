@@ -47,6 +47,17 @@ def failing_ci_and_a_review(github, agent):
     assert issue.pull_request.threads[0].resolved
 
 
+def waiting_loops(github, agent):
+    github.configure("review = false\nchecks_timeout = 100000")
+    blocker, blocked, waiting = github.open_issue(labels=()), github.open_issue(), github.open_issue(ONE_STORY)
+    blocked.raw.blocked_by = [blocker.number]
+    github.settings.required_checks = ["build"]
+    github.run_until(iterations=1)
+    runs.set_status(github.repo, ALICE, waiting.head, "build", "pending", "", None)
+    github.run_until_idle(sweeps=1)
+    assert sum("query Glance" in str(exchange.body) for exchange in github.site.traffic) == 2
+
+
 def long_conversations(github, agent):
     """More than a page of everything, forks that use the branch's name, and a comment that was posted twice."""
     issue = github.open_issue(ONE_STORY)
@@ -119,7 +130,12 @@ def _open(self, url, *options):
 
 
 def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, tmp_path):
-    for scenario in (failing_ci_and_a_review, long_conversations, signing_on_another_base_with_sub_issues):
+    for scenario in (
+        waiting_loops,
+        failing_ci_and_a_review,
+        long_conversations,
+        signing_on_another_base_with_sub_issues,
+    ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
     set_up_and_examined(GitHub(site, agent, zygote), agent, monkeypatch, tmp_path / "checkout")
 

@@ -1,7 +1,7 @@
 """Workflow runs: starting them, finding them, and what they leave."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
@@ -31,6 +31,14 @@ class Artifact:
     size: int
 
 
+@dataclass(frozen=True)
+class Recent:
+    # The status of each dispatched run that has not ended, by every word of its name, of which one is its ticket.
+    unfinished: dict[str, str] = field(default_factory=dict)
+    # The issues and pull requests with a run that failed or was cut short, and no later one that succeeded.
+    failed: set[int] = field(default_factory=set)
+
+
 def result_artifact_prefix(ticket_id: str) -> str:
     return f"ralph-result-{ticket_id}-"
 
@@ -43,24 +51,24 @@ class Actions:
         """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
         return [
             TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
-            for run in sorted(self._dispatched_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
-            if ticket.id in run["display_title"].split()
+            for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
+            if run["event"] == "workflow_dispatch"
+            and ticket.id in run["display_title"].split()
             and run["head_branch"] == ticket.default_branch
             and run["head_repository"]["id"] == run["repository"]["id"]
         ]
 
-    def unfinished(self, since: datetime) -> dict[str, str]:
-        """The status of each run that has not ended, by every word of its name, of which one is its ticket."""
-        runs = [run for run in self._dispatched_since(since) if run["status"] != "completed"]
-        return {word: run["status"] for run in runs for word in run["display_title"].split()}
-
-    def failed_wake_ups(self, since: datetime) -> set[int]:
-        """The numbers of the issues and pull requests whose runs failed or were cut short."""
-        runs = [run for run in self._runs_since(since) if run["conclusion"] in _CUT_SHORT]
-        return {int(found[1]) for run in runs if (found := re.search(r"#(\d+)", run["display_title"]))}
-
-    def _dispatched_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
-        return [run for run in self._runs_since(moment, per_page) if run["event"] == "workflow_dispatch"]
+    def recent(self, since: datetime) -> Recent:
+        recent = Recent()
+        for run in reversed(self._runs_since(since)):
+            if run["event"] == "workflow_dispatch" and run["status"] != "completed":
+                recent.unfinished.update(dict.fromkeys(run["display_title"].split(), run["status"]))
+            for number in map(int, re.findall(r"#(\d+)", run["display_title"])):
+                if run["conclusion"] in _CUT_SHORT:
+                    recent.failed.add(number)
+                elif run["conclusion"] == "success":
+                    recent.failed.discard(number)
+        return recent
 
     def _runs_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
         """With no filter: any filter makes it a search, which ends at 1,000 runs and can be days out of date."""

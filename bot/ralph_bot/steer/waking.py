@@ -4,6 +4,7 @@ import traceback
 from datetime import timedelta
 
 from ralph_bot.errors import RalphError
+from ralph_bot.forge.actions import Recent
 from ralph_bot.forge.client import ForgeError, RateLimited
 from ralph_bot.forge.glancing import still_blocked, unfinished_checks
 from ralph_bot.loop.halt import Status
@@ -39,10 +40,11 @@ def sweep(session: Session) -> None:
     rounds = _Rounds(session, None)
     survey = rounds.survey
     unstarted = [issue for issue in labelled if survey.state_commit(issue) is None]
-    # A loop at rest has nothing in its state to show that a wake-up died before recording what it heard.
-    failed = session.actions.failed_wake_ups(session.client.now - FAILURES_RETRIED_FOR) if session.in_actions else set()
-    unheard = sorted(number for number in failed if not (number in survey.loops and survey.loops[number].ticket))
-    for issue in dict.fromkeys((*_due(session, survey, set(labelled)), *unstarted, *unheard)):
+    recent = _recent_runs(session, survey)
+    # A loop has nothing in its state to show that a wake-up died before recording what it heard.
+    failed = sorted(recent.failed) if session.in_actions else []
+    unheard = [number for number in failed if not (number in survey.loops and survey.loops[number].ticket)]
+    for issue in dict.fromkeys((*_due(session, survey, set(labelled), recent.unfinished), *unstarted, *unheard)):
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()
@@ -54,11 +56,15 @@ def sweep(session: Session) -> None:
     rounds.report()
 
 
-def _due(session: Session, survey: Survey, labelled: set[int]) -> list[int]:
+def _recent_runs(session: Session, survey: Survey) -> Recent:
+    moments = [loop.ticket_since for loop in survey.loops.values() if loop.live and loop.ticket_since]
+    moments += [session.client.now - FAILURES_RETRIED_FOR] if session.in_actions else []
+    return session.actions.recent(min(moments)) if moments else Recent()
+
+
+def _due(session: Session, survey: Survey, labelled: set[int], unfinished: dict[str, str]) -> list[int]:
     """The live loops that nothing else will look at. Finding them costs a few requests, not one for each."""
     live = {issue: loop for issue, loop in survey.loops.items() if loop.live}
-    issued = [loop.ticket_since for loop in live.values() if loop.ticket_since]
-    unfinished = session.actions.unfinished(min(issued)) if issued else {}
     heads = [loop.wait.head for loop in live.values() if loop.wait]
     running = unfinished_checks(session.client, heads)
     now = session.client.now
