@@ -31,7 +31,7 @@ def measure(folder):
 
         # The first prompt has next to nothing but Ralph's words: a three-word issue and one-line stories.
         characters = len(agent.prompts[0])
-        yield "A first story's whole prompt", f"{characters} characters, about {characters // 4} tokens", ""
+        yield "A first story's whole prompt", f"{characters} characters, about {characters / 3.5:.0f} tokens", ""
 
     # A job starts from the action's install, which has no bytecode. -B keeps it that way.
     timed([*INSTALL, str(folder / "install")])

@@ -68,7 +68,8 @@ def test_ralphs_own_words_in_a_story_prompt_are_at_most_700_tokens():
     state.plan.source_file = "prd.json"
     text = build_prompt(state, ticket(ask_for_learnings=True), Config(quality_gates=GATES), Material())
     assert "AGENTS.md is falling behind" in text
-    assert len(text) <= 700 * CHARS_PER_TOKEN
+    # GPT-2's tokenizer needs a token for every 3.6 characters of this text.
+    assert len(text) <= 700 * 3.5
 
 
 def test_what_never_changes_comes_first():
