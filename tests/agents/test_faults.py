@@ -20,6 +20,7 @@ from ralph_bot.loop.result import Fault
         (529, "Overloaded", Fault.OUTAGE),
         (0, "TypeError: fetch failed", Fault.OUTAGE),
         (404, "model: sonet", Fault.AGENT_MISSING),
+        (400, "qwen3:latest does not support tools", Fault.AGENT_MISSING),
         (400, "messages.1: unexpected role", Fault.AGENT),
     ],
 )

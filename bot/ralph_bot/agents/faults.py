@@ -24,6 +24,7 @@ _UNREACHABLE = re.compile(
     r"(?i)ECONN|ENOTFOUND|ETIMEDOUT|EAI_AGAIN|fetch failed|error sending request|stream disconnected|overloaded"
     r"|(unable to|cannot|could not) connect|connection (error|refused|reset|failed)|timed out"
 )
+_NO_TOOLS = re.compile(r"(?i)does not support tools")
 _WAIT = re.compile(r"(?i)(?:try again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)")
 _DATE = re.compile(r"access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
@@ -53,6 +54,9 @@ class Trouble:
 def api_trouble(status: int, said: str, retry_at: datetime | None = None) -> Trouble:
     """For the error event of a CLI, never for a tool's output. A status of 0 is unknown."""
     said = said[:4000]
+    if _NO_TOOLS.search(said):
+        message = "The model cannot call tools, so it cannot edit files. Set `model` to one that can."
+        return Trouble(Fault.AGENT_MISSING, said, message=message)
     fault = next((fault for fault, words in _BY_WORDS if re.search(words, said, re.IGNORECASE)), None)
     return Trouble(fault or _by_status(status, said), said, retry_at or stated_wait(said))
 
