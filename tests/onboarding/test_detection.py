@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 import yaml
@@ -58,6 +59,22 @@ PYTEST = {"test": ".venv/bin/python -m pytest"}
             ["actions/setup-python", "pipx install poetry"],
         ),
         (
+            {
+                "pyproject.toml": """
+                    [tool.poetry]
+                    extras = {checks = ["ruff"], gpu = ["torch"]}
+                    [tool.poetry.group]
+                    test = {optional = true, dependencies = {pytest = "*"}}
+                    typing = {optional = true, dependencies = {mypy = "*"}}
+                    docs = {optional = true, dependencies = {sphinx = "*"}}
+                """
+            },
+            "poetry install --extras=checks --with=test --with=typing",
+            None,
+            {"lint": "poetry run ruff check .", "types": "poetry run mypy .", "test": "poetry run python -m pytest"},
+            ["actions/setup-python", "pipx install poetry"],
+        ),
+        (
             package(scripts={"test": 'echo "Error: no test specified" && exit 1', "format": "prettier --check ."}),
             "npm install",
             None,
@@ -76,7 +93,7 @@ PYTEST = {"test": ".venv/bin/python -m pytest"}
             "yarn install --immutable",
             None,
             {},
-            ["actions/setup-node", "corepack enable"],
+            ["actions/setup-node", "corepack enable || npm install --global corepack"],
         ),
         (
             package(scripts={"test": "jest"}) | {"package-lock.json": "", "go.mod": "", "Makefile": "test:"},
@@ -92,7 +109,7 @@ PYTEST = {"test": ".venv/bin/python -m pytest"}
             {"lint": "cargo clippy --workspace --all-targets", "test": "cargo test --workspace"},
             ["rustup component add clippy rustfmt"],
         ),
-        ({"pom.xml": "", "mvnw": ""}, None, None, {"test": "./mvnw --batch-mode verify"}, ["actions/setup-java"]),
+        ({"pom.xml": "", "mvnw": ""}, None, None, {"test": "sh mvnw --batch-mode verify"}, ["actions/setup-java"]),
         (
             {"build.gradle": "id 'com.diffplug.spotless'"},
             None,
@@ -116,6 +133,24 @@ def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, 
     assert {name: gate.cmd for name, gate in config.quality_gates.items()} == gates
     steps = map(yaml.safe_load, proposal.toolchain)
     assert [step.get("run") or step["uses"].partition("@")[0] for step in steps] == toolchain
+
+
+@pytest.mark.parametrize(("lock", "pnpm"), [("5.4", "7"), ("'6.0'", "8"), ("'9.0'", "10")])
+def test_pnpm_is_of_a_version_that_reads_the_lock_file(tmp_path, lock, pnpm):
+    proposal = detect(lay_out(tmp_path, package() | {"pnpm-lock.yaml": f"lockfileVersion: {lock}\n"}))
+    assert yaml.safe_load(proposal.toolchain[-1])["with"] == {"version": pnpm}
+
+
+@pytest.mark.parametrize(("file", "gates"), [("src/a.test.ts", {"test": "bun test"}), ("src/latest.ts", {})])
+def test_buns_own_runner_is_a_gate_if_the_project_has_tests(tmp_path, file, gates):
+    lay_out(tmp_path, package() | {"bun.lock": "", file: "", "node_modules/b/b.test.js": ""})
+    subprocess.run(f"git init --quiet && git add {file}", shell=True, cwd=tmp_path, check=True)
+    assert detect(tmp_path).gates == gates
+
+
+def test_an_executable_wrapper_is_run_as_it_is(tmp_path):
+    (lay_out(tmp_path, {"build.gradle": "", "gradlew": ""}) / "gradlew").chmod(0o755)
+    assert detect(tmp_path).gates == {"test": "./gradlew --no-daemon check"}
 
 
 def test_a_broken_project_file_is_named(tmp_path):

@@ -15,10 +15,10 @@ def propose(project: Project) -> Proposal | None:
         return None
     build = project.text("pom.xml", *_GRADLE)
     if project.first("pom.xml"):
-        kind, run = "Maven", f"{'./mvnw' if project.first('mvnw') else 'mvn'} --batch-mode"
+        kind, run = "Maven", f"{_launcher(project, 'mvnw', 'mvn')} --batch-mode"
         test, fix = f"{run} verify", f"{run} spotless:apply"
     else:
-        kind, run = "Gradle", f"{'./gradlew' if project.first('gradlew') else 'gradle'} --no-daemon"
+        kind, run = "Gradle", f"{_launcher(project, 'gradlew', 'gradle')} --no-daemon"
         test, fix = f"{run} check", f"{run} spotlessApply"
     stated = _VERSION.search(build)
     # A JDK compiles for older releases, and the build tools themselves need 17.
@@ -29,3 +29,10 @@ def propose(project: Project) -> Proposal | None:
         gates={"test": test},
         toolchain=[step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})],
     )
+
+
+def _launcher(project: Project, wrapper: str, program: str) -> str:
+    if not project.first(wrapper):
+        return program
+    # A wrapper that was committed on Windows is not executable.
+    return f"./{wrapper}" if (project.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"

@@ -1,3 +1,5 @@
+import re
+
 from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
 
 _SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
@@ -11,6 +13,9 @@ _LOCKS = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
+# From version 9 on, pnpm refuses a lock file in an older format.
+_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+_BUN_TEST = re.compile(r"[._](?:test|spec)\.[cm]?[jt]sx?$")
 # For each gate, the scripts that can be it.
 _GATES = {
     "lint": ("lint",),
@@ -33,6 +38,9 @@ def propose(project: Project) -> Proposal | None:
     for gate, names in _GATES.items():
         if name := next((name for name in names if name in scripts), None):
             proposal.gates[gate] = f"{tool} run {name}"
+    # Bun has a test runner of its own, and `bun init` writes no script for it.
+    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.tracked())):
+        proposal.gates["test"] = "bun test"
     formatters = (name for name in ("format", "fmt", "lint:fix") if "check" not in scripts.get(name, "check"))
     if name := next(formatters, None):
         proposal.fix.append(f"{tool} run {name}")
@@ -41,12 +49,18 @@ def propose(project: Project) -> Proposal | None:
     version = {"node-version-file": file} if file else {"node-version": "lts/*"}
     proposal.toolchain.append(step(_SETUP_NODE, {**version, "package-manager-cache": False}))
     if tool == "pnpm":
-        proposal.toolchain.append(step(_SETUP_PNPM, {} if pinned else {"version": "10"}))
+        proposal.toolchain.append(step(_SETUP_PNPM, {} if pinned else {"version": _pnpm_version(project)}))
     elif tool == "bun":
         proposal.toolchain.append(step(_SETUP_BUN, {"no-cache": True}))
     elif tool == "yarn" and pinned:
-        proposal.toolchain.append("run: corepack enable")
+        # Node.js comes without Corepack from version 25 on.
+        proposal.toolchain.append("run: corepack enable || npm install --global corepack")
     return proposal
+
+
+def _pnpm_version(project: Project) -> str:
+    stated = re.match(r"lockfileVersion: \W?(\d+)", project.text("pnpm-lock.yaml"))
+    return _PNPM_FOR_LOCK.get(stated[1] if stated else "", "10")
 
 
 def _install(project: Project, tool: str, is_locked: bool) -> str:

@@ -1,12 +1,14 @@
 """What a detector reads, and what it gives."""
 
 import json
+import os
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ralph_bot.errors import BadInput
+from ralph_bot.repo.git import Git
 
 
 @dataclass
@@ -38,6 +40,9 @@ class Project:
     def first(self, *names: str) -> str | None:
         """The first of these files that exists."""
         return next((name for name in names if (self.root / name).is_file()), None)
+
+    def tracked(self) -> list[str]:
+        return os.fsdecode(Git(self.root).attempt("ls-files", "-z").data).split("\0")[:-1]
 
     def text(self, *names: str) -> str:
         """All of these files that exist, joined."""

@@ -11,6 +11,7 @@ _REQUIREMENTS = (
     *("dev-requirements.txt", "test-requirements.txt", "requirements/dev.txt", "requirements/test.txt"),
 )
 _FOR_DEVELOPERS = ("dev", "test", "tests", "testing", "lint")
+_TOOLS = ("pytest", "ruff", "black", "mypy")
 
 
 def propose(project: Project) -> Proposal | None:
@@ -19,7 +20,7 @@ def propose(project: Project) -> Proposal | None:
     tools = project.table(_PYPROJECT, "tool")
     # A tool's own settings do not show that it gets installed.
     declared = f"{_declared(project)} {project.text('setup.py', *_REQUIREMENTS)}"
-    installs = {tool for tool in ("pytest", "ruff", "black", "mypy") if re.search(rf"(?i)\b{tool}\b", declared)}
+    installs = {tool for tool in _TOOLS if re.search(rf"(?i)\b{tool}\b", declared)}
     wanted = installs | ({"ruff", "black", "mypy"} & tools.keys()) | ({"ruff"} if project.first("ruff.toml") else set())
     has_tests = any((project.root / name).is_dir() for name in ("tests", "test")) or any(project.root.glob("test_*.py"))
     # pytest runs unittest's tests too, and finds them where unittest's discovery would not.
@@ -52,6 +53,20 @@ def _declared(project: Project) -> list[object]:
     ]
 
 
+def _poetry_options(project: Project, extras: list[str]) -> list[str]:
+    """Poetry installs no extra, and no optional group, unless it is named."""
+
+    def is_needed(name: str, dependencies: object) -> bool:
+        return name in _FOR_DEVELOPERS or any(f"'{tool}'" in str(dependencies) for tool in _TOOLS)
+
+    own_extras, groups = (project.table(_PYPROJECT, "tool", "poetry", key) for key in ("extras", "group"))
+    optional = [name for name in groups if project.table(_PYPROJECT, "tool", "poetry", "group", name).get("optional")]
+    return [
+        *(f"--extras={name}" for name in extras or own_extras if is_needed(name, own_extras.get(name))),
+        *(f"--with={name}" for name in optional if is_needed(name, groups[name])),
+    ]
+
+
 def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
     """How to install the project and the `missing` tools, and what to put before a command to run it there."""
     extras = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "project", "optional-dependencies")]
@@ -67,7 +82,7 @@ def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
         version = {"python-version-file": project.first(".python-version") or _PYPROJECT}
     toolchain = [step(_SETUP_PYTHON, version)]
     if project.first("poetry.lock") or project.table(_PYPROJECT, "tool", "poetry"):
-        setup = [shlex.join(["poetry", "install", *(f"--extras={name}" for name in extras)])]
+        setup = [shlex.join(["poetry", "install", *_poetry_options(project, extras)])]
         setup += [shlex.join(["poetry", "run", "pip", "install", *missing])] if missing else []
         return Proposal(["Python (Poetry)"], setup, toolchain=[*toolchain, "run: pipx install poetry"]), "poetry run "
 
