@@ -49,6 +49,25 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     assert patient.git("status", "--porcelain", "--ignored") == " M README.md\n"
 
 
+@pytest.mark.parametrize(
+    ("fix", "finding"),
+    [
+        ("touch a.cache; exit 1", "ok Passed on main"),
+        ("echo >> README.md", "warn `fix` rewrites files on main, which would join the first commit: README.md."),
+        (f"echo | tee -a README.md {MAIN}", "FAIL `fix` rewrites protected paths, so every change would be refused"),
+        ("no-such-formatter", "? `fix` needs a program that is not on this machine."),
+    ],
+)
+def test_a_formatter_that_would_rewrite_the_base_is_found(patient, fix, finding):
+    config = f'fix = "{fix}"\n[quality_gates]\nuntouched = "git diff --exit-code HEAD"\n'
+    patient.push({**workflows(), CONFIG: config, "README.md": "# App\n"})
+    patient.git("clone", "--quiet", str(patient.repo.storage.path), ".")
+
+    (found,) = patient.examine()["Gates"].splitlines()
+
+    assert found.startswith(finding)
+
+
 def test_each_missing_piece_is_named_with_its_fix(patient, site):
     files = workflows(secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["Old name"])
     files[MAIN] = files[MAIN].replace("      issues: write\n", "")

@@ -52,6 +52,12 @@ def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, g
     assert "up to date" in second.output and "--app" not in second.output
 
 
+@pytest.mark.parametrize(("formatter", "is_advised"), [("prettier --write .", True), ("eslint --fix", False)])
+def test_a_formatter_that_reads_workflows_is_to_run_before_the_commit(checkout, formatter, is_advised):
+    checkout.write({"package.json": f'{{"scripts": {{"format": "{formatter}"}}}}'})
+    assert ("format them (`npm run format`), commit them" in checkout.init().words) is is_advised
+
+
 def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     assert "`ralph init` again, to create the labels and store ANTHROPIC_API_KEY" in checkout.init().words
     own = "    runs-on: [self-hosted, big] # ours\n    services:\n      postgres:\n        image: postgres:17\n"

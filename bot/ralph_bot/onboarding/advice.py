@@ -14,7 +14,11 @@ def next_steps(draft: Draft, place: Place | None, stored: set[str] | None, has_c
     if paths := [change.path for change in draft.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
         first = "" if has_commits else " Ralph needs this first commit to branch from."
-        steps.append(f"Read the files, commit them (`git add {folders}`) and push to the default branch.{first}")
+        # No agent may change a workflow, so one that the formatter wants otherwise would fail every attempt.
+        formats = f"format them (`{draft.config.fix}`), " if draft.formats_yaml and draft.config.fix else ""
+        steps.append(
+            f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{first}"
+        )
     if stored is None:
         connect = "" if place else "Add the GitHub repository as a remote. "
         what = f" and store {', '.join(draft.model_keys)}" if draft.model_keys else ""

@@ -1,6 +1,7 @@
 """Works out every file that `ralph init` would write, before any is."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci_workflows import FOLDER, ci_names
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.detection import detect
-from ralph_bot.onboarding.detection.proposal import Proposal
+from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.dialogue import Dialogue
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
@@ -21,6 +22,8 @@ from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.upgrading import Workflow
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
 from ralph_bot.repo.git import Git
+
+_YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Draft:
     model_keys: list[str]
     changes: list[Change]
     warnings: list[str] = field(default_factory=list)
+    # Whether the project has a formatter that also rewrites workflows.
+    formats_yaml: bool = False
 
 
 def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
@@ -88,7 +93,8 @@ def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
         for path in filter(None, ignored.decode().split("\0"))
     ]
-    return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings)
+    formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
+    return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)
 
 
 def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> Change:

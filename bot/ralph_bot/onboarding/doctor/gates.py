@@ -1,4 +1,4 @@
-"""Runs `setup` and the gates in a throw-away clone, to find those that fail before any agent has touched them."""
+"""Runs `setup`, `fix` and the gates in a throw-away clone, to find what goes wrong before any agent has run."""
 
 import os
 import re
@@ -15,11 +15,13 @@ from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.onboarding.doctor.subject import Blocked, Subject
 from ralph_bot.repo.git import Git
+from ralph_bot.repo.vetting import matching
 from ralph_bot.repo.workspace import Workspace
 from ralph_bot.text.excerpt import Excerpt
 from ralph_bot.work.environment import Environment
 
 _NOT_FOUND = 127
+_INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 
 
 def gates(folder: Path, subject: Subject | None, progress: Callable[[str], None]) -> Iterator[Finding]:
@@ -45,7 +47,7 @@ def gates(folder: Path, subject: Subject | None, progress: Callable[[str], None]
     if not config.quality_gates:
         fix = "Add `quality_gates` to .ralph/config.toml; `ralph init` proposes some."
         yield warning("There are none, so only CI would judge the agent's changes.", fix)
-    if config.quality_gates or config.setup:
+    if config.quality_gates or config.setup or config.fix:
         absent = [name for name in config.gate_secrets if name not in os.environ] + _services(subject)
         with tempfile.TemporaryDirectory(prefix="ralph-doctor-", ignore_cleanup_errors=True) as scratch:
             yield from _Trial(Path(scratch), config, base, absent, progress).run(top, commit)
@@ -80,13 +82,33 @@ class _Trial:
                     yield unknown("They were not run.", "They can be once `setup` passes.")
                 return
             workspace.leave_out_untracked()
+        if self.config.fix:
+            yield from self._formatters(self.config.fix, workspace, commit)
         for name, gate in self.config.quality_gates.items():
             fix = "Repair it, or set `blocking = false` for it." if gate.blocking else "Repair it, or remove it."
             if fault := self._try(f"The gate {name}", gate, fix, gate.cmd):
                 yield fault
             workspace.restore(commit)
-        names = [*(["setup"] if setup else []), *self.config.quality_gates]
+        names = [*(["setup"] if setup else []), *(["fix"] if self.config.fix else []), *self.config.quality_gates]
         yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
+
+    def _formatters(self, command: str, workspace: Workspace, commit: str) -> Iterator[Finding]:
+        """What `fix` rewrites here, it rewrites in every attempt. As in a run, its exit status decides nothing."""
+        before = workspace.snapshot()
+        fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "", command)
+        if fault and fault.fix == _INSTALL_IT:
+            yield fault
+        workspace.leave_out_untracked()
+        changes = workspace.objects.changes(before, workspace.snapshot())
+        workspace.restore(commit)
+        protected = matching(self.config.protected, changes)
+        names = [change.name for change in protected or changes]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+        fix = f"Run `{command}` and commit the result, or have the formatter leave such files alone."
+        if protected:
+            yield failed(f"`fix` rewrites protected paths, so every change would be refused: {listed}.", fix)
+        elif changes:
+            yield warning(f"`fix` rewrites files on {self.base}, which would join the first commit: {listed}.", fix)
 
     def _with_own_python(self, setup: str) -> str:
         """`pip install -e .` must not point the person's own environment at a folder that is about to go."""
@@ -117,8 +139,7 @@ class _Trial:
         if ended.code == 0 and not ended.timed_out:
             return None
         if ended.code == _NOT_FOUND:
-            fix = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
-            return unknown(f"{what} needs a program that is not on this machine.", fix, excerpt.text())
+            return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, excerpt.text())
         how = f"timed out after {gate.timeout:g} seconds" if ended.timed_out else f"exited with {ended.code}"
         if self.absent:
             text = f"{what} {how}, perhaps for want of {', '.join(self.absent)}."
