@@ -93,7 +93,7 @@ PYTEST = {"test": ".venv/bin/python -m pytest"}
             "yarn install --immutable",
             None,
             {},
-            ["actions/setup-node", "corepack enable || npm install --global corepack"],
+            ["actions/setup-node", "corepack enable || npm install --global corepack@0.36.0"],
         ),
         (
             package(scripts={"test": "jest"}) | {"package-lock.json": "", "go.mod": "", "Makefile": "test:"},

@@ -5,6 +5,8 @@ from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
 _SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
 _SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
 _SETUP_BUN = "oven-sh/setup-bun@735343b667d3e6f658f44d0eca948eb6282f2b76 # v2.0.2"
+# Node.js comes without Corepack from version 25 on.
+_COREPACK = "run: corepack enable || npm install --global corepack@0.36.0 # zizmor: ignore[adhoc-packages]"
 _PACKAGE = "package.json"
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -53,8 +55,7 @@ def propose(project: Project) -> Proposal | None:
     elif tool == "bun":
         proposal.toolchain.append(step(_SETUP_BUN, {"no-cache": True}))
     elif tool == "yarn" and pinned:
-        # Node.js comes without Corepack from version 25 on.
-        proposal.toolchain.append("run: corepack enable || npm install --global corepack")
+        proposal.toolchain.append(_COREPACK)
     return proposal
 
 
