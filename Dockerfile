@@ -1,4 +1,4 @@
-# The default target is the App server. `--target run` is `ralph run` with an agent CLI. See docs/server.md.
+# The default target is the App server (docs/server.md). `--target run` is `ralph run` with an agent (docs/local.md).
 
 FROM node:22-bookworm-slim AS agent-cli
 ARG AGENT_PACKAGE=@anthropic-ai/claude-code@2.1.358
