@@ -111,6 +111,12 @@ def test_a_bad_variable_is_named(monkeypatch, name, value, message):
         load(TOML)
 
 
+@pytest.mark.parametrize("text", [TOML, '[quality_gates]\ntest = "make test"'])
+def test_a_variable_sets_one_key_of_a_gate_however_that_is_written(monkeypatch, text):
+    monkeypatch.setenv("RALPH_QUALITY_GATES__TEST__TIMEOUT", "60")
+    assert [(gate.cmd, gate.timeout) for gate in load(text).config.quality_gates.values()] == [("make test", 60)]
+
+
 def test_a_variable_overrides_the_file_and_is_not_blamed_for_it(monkeypatch):
     monkeypatch.setenv("RALPH_QUALITY_GATES", '{"lint": "make lint"}')
     monkeypatch.setenv("RALPH_MAX_ITERATIONS", "9")

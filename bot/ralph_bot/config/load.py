@@ -75,7 +75,7 @@ def _validate(values: dict[str, Any], name: str) -> Config:
         key = next((key for key in Config.model_fields if f'"{key}"' in str(error)), "*")
         raise BadInput(f"RALPH_{key.upper()} is not valid. {_AS_JSON}") from error
     try:
-        config = Config.model_validate(_merged(values, overrides))
+        config = Config.model_validate(_merged(*_with_gates_alike(values, overrides)))
     except ValidationError as error:
         raise BadInput("\n".join(_explain(fault, name, overrides) for fault in error.errors())) from error
     for key, agents in (("agent", [config.agent]), ("allowed_agents", config.allowed_agents)):
@@ -86,6 +86,18 @@ def _validate(values: dict[str, Any], name: str) -> Config:
                 "For any other program, set `agent_command`."
             )
     return config
+
+
+def _with_gates_alike(values: dict[str, Any], overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A variable's name has no letter case, and it may set one key of a gate that is written as a bare command."""
+    written, changed = values.get("quality_gates"), overrides.get("quality_gates")
+    if not (isinstance(written, dict) and isinstance(changed, dict)):
+        return values, overrides
+    names = {name.lower(): name for name in written} | {name: name for name in written}
+    return (
+        values | {"quality_gates": {name: {"cmd": g} if isinstance(g, str) else g for name, g in written.items()}},
+        overrides | {"quality_gates": {names.get(name, name): gate for name, gate in changed.items()}},
+    )
 
 
 def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
