@@ -98,6 +98,9 @@ def test_a_promise_echoed_from_the_prompt_does_not_count(bench, agent, outcome, 
         ("[INFO] Tests run: 0, Failures: 0", True),
         ("> Task :test NO-SOURCE", True),
         ("All checks passed!", False),
+        ("The following filters did not match any test files:\n triple", True),
+        ('error: regex "triple" matched 0 tests. Searched 1 file (skipping 1 test)', True),
+        ("?   \tapp\t[no test files]\n 1 pass\n 0 fail", False),
         ("?   \tapp\t[no test files]\nFAIL\tapp/b [setup failed]", False),
     ],
 )
@@ -113,6 +116,8 @@ def test_whether_no_test_ran(output, none):
     [
         ("2 passed in 0.1s\npython: can't open file 'new.py': [Errno 2]", True),
         ("bash: line 1: cd: new: No such file or directory", True),
+        ('error: Script not found "new"', True),
+        ('Usage Error: Couldn\'t find a script named "new".', True),
         ("sh: 1: jest: not found", True),
         ("error: no bin target named `new`", True),
         ("KeyError: user not found", False),

@@ -10,6 +10,7 @@ _RAN = re.compile(
     r"|^[#ℹ] (?:pass|fail) [1-9]"  # node --test
     r"|^\s*(?:Tests|Test Suites|Test Files):? .*\b[1-9]\d* (?:passed|failed)"  # Jest, Vitest
     r"|^\s*[1-9]\d* (?:passing|failing)\b"  # Mocha
+    r"|^ *[1-9]\d* (?:pass|fail)$"  # Bun
     r"|^--- (?:PASS|FAIL)|^(?:ok|FAIL)\s+\S+\s+(?:[\d.]+s|\(cached\)|\[\w+ failed\])(?!.*no tests to run)"  # Go
     r"|^test result: .*\b[1-9]\d* (?:passed|failed)"  # Cargo
     r"|Tests run: [1-9]|^[1-9]\d* tests? completed"  # Maven, Gradle
@@ -23,6 +24,7 @@ _NONE = re.compile(
     r"|^[#ℹ] pass 0$"
     r"|^(?:Error: )?No test(?:s| files) found|^\s*Tests:?\s+(?:\d+ skipped,? )?\(?\d+(?: total|\))$"
     r"|^\s*0 passing\b"
+    r"|^The following filters did not match any test files|^error: regex .* matched 0 tests"
     r"|\[no test files\]|no tests to run"
     r"|^test result: ok\. 0 passed"
     r"|Tests run: 0,|\] No tests to run|\] Tests are skipped|^> Task \S*:test (?:NO-SOURCE|SKIPPED)"
@@ -32,6 +34,7 @@ _MISSING = re.compile(
     r"|: No module named [\w.]+$|: can't open file |Error while finding module specification"
     r"|^ERROR: (?:file or directory )?not found: |Start directory is not importable"
     r"|Missing script: |Command \S+ not found|could not determine executable|npm (?:ERR!|error) (?:code )?(?i:enoent)"
+    r"|^error: Script not found |Couldn't find a script named "
     r"|^Could not find '|^\s*requireStack: \[\]"
     r"|No rule to make target|no such command|no (?:test|bin|example) target named|could not find `Cargo.toml`"
     r"|go\.mod file not found|: directory not found$|does not contain main module|there is no POM|Task '\S+' not found"
