@@ -39,6 +39,17 @@ def test_what_fix_does_is_gated_and_committed_whatever_its_status(bench):
     assert (bench.changed(result), bench.file(result, "a.txt")) == (["a.txt"], b"tidy\n")
 
 
+def test_what_fix_does_to_protected_paths_is_undone_and_what_the_agent_does_to_them_is_refused(bench):
+    workflow = ".github/workflows/ci.yml"
+    bench.commit({workflow: "on: push\n"})
+    settings = {"fix": f"echo tidy | tee -a a.txt {workflow}", "quality_gates": {"same": f"! grep tidy {workflow}"}}
+
+    result = bench.attempt("touch a.txt", **settings)
+
+    assert (result.failure, bench.changed(result), bench.file(result, "a.txt")) == (None, ["a.txt"], b"tidy\n")
+    assert bench.attempt(f"echo mine >> {workflow}", **settings).failure.fault == "protected"
+
+
 def test_each_key_of_a_gate(bench):
     bench.commit({"web/here": ""})
     gates = {

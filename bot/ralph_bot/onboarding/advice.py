@@ -14,7 +14,7 @@ def next_steps(draft: Draft, place: Place | None, stored: set[str] | None, has_c
     if paths := [change.path for change in draft.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
         first = "" if has_commits else " Ralph needs this first commit to branch from."
-        # No agent may change a workflow, so one that the formatter wants otherwise would fail every attempt.
+        # No agent may change a workflow, so none could mend a format check that fails on one.
         formats = f"format them (`{draft.config.fix}`), " if draft.formats_yaml and draft.config.fix else ""
         steps.append(
             f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{first}"

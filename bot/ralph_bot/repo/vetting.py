@@ -36,7 +36,7 @@ def matching(patterns: list[str], changes: list[Changed]) -> list[Changed]:
 
 def vet(objects: Objects, ticket: Ticket, tree: str, config: Config) -> Vetted:
     changes = _own_changes(objects, ticket, tree)
-    if protected := _protected(changes, config):
+    if protected := protected_among(changes, config):
         message = f"The change touches protected paths: {_names(protected)}."
         return Vetted(changes, Failure(fault=Fault.PROTECTED, message=message), tuple(protected))
     if links := [change for change in changes if change.new_mode == SUBMODULE]:
@@ -71,7 +71,7 @@ def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
     return own + [change for change in on_base if change.path in against_base and change.path not in kept]
 
 
-def _protected(changes: list[Changed], config: Config) -> list[Changed]:
+def protected_among(changes: list[Changed], config: Config) -> list[Changed]:
     """Also a file or link put where a protected path's folder belongs."""
     folders = {pattern.strip("/").split("/")[0] for pattern in config.protected if "/" in pattern.strip("/")}
     matched = {change.path for change in matching(config.protected, changes)}

@@ -7,7 +7,7 @@ from ralph_bot.loop.result import Failure, Fault
 from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Ticket
 from ralph_bot.repo.objects import Changed
-from ralph_bot.repo.vetting import compiled, matching
+from ralph_bot.repo.vetting import compiled, matching, protected_among
 from ralph_bot.work.job import Job
 
 _COPIES = re.compile(
@@ -70,9 +70,13 @@ def run_setup(job: Job, fault: Fault) -> Failure | None:
     return failure
 
 
-def run_fix(job: Job) -> None:
+def run_fix(job: Job, command: str, before: str) -> None:
     """Formatters often exit non-zero after doing their work, so only the gates judge."""
-    if job.config.fix:
-        job.display.phase("Fix")
-        job.run(job.config.fix, job.config.setup_timeout)
-        job.workspace.leave_out_untracked()
+    workspace = job.workspace
+    job.display.phase("Fix")
+    job.run(command, job.config.setup_timeout)
+    workspace.leave_out_untracked()
+    # One that formats the whole repository also rewrites workflows, and that is no fault of the agent's.
+    after = workspace.snapshot()
+    if protected := protected_among(workspace.objects.changes(before, after), job.config):
+        workspace.restore(workspace.objects.without(after, protected))

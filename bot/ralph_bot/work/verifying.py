@@ -83,12 +83,12 @@ def _set_up_and_fix(job: Job, result: Result, changes: list[Changed]) -> bool:
     """Whether either ran, and so may have changed the files."""
     config, is_merge = job.config, job.ticket.step is Step.MERGE
     is_stale = is_merge or not project_exists(job.state) or outdates_setup(config, changes)
-    sets_up, fixes = bool(config.setup and is_stale), bool(config.fix and not is_merge)
+    sets_up, fix = bool(config.setup and is_stale), None if is_merge else config.fix
     if sets_up:
         result.failure = run_setup(job, Fault.GATE)
-    if fixes and not result.failure:
-        run_fix(job)
-    return sets_up or fixes
+    if fix and result.tree and not result.failure:
+        run_fix(job, fix, result.tree)
+    return sets_up or bool(fix)
 
 
 def _unresolved(job: Job, result: Result, conflicts: list[str]) -> list[str]:

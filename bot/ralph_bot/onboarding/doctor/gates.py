@@ -15,7 +15,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.onboarding.doctor.subject import Blocked, Subject
 from ralph_bot.repo.git import Git
-from ralph_bot.repo.vetting import matching
+from ralph_bot.repo.vetting import protected_among
 from ralph_bot.repo.workspace import Workspace
 from ralph_bot.text.excerpt import Excerpt
 from ralph_bot.work.environment import Environment
@@ -101,13 +101,12 @@ class _Trial:
         workspace.leave_out_untracked()
         changes = workspace.objects.changes(before, workspace.snapshot())
         workspace.restore(commit)
-        protected = matching(self.config.protected, changes)
-        names = [change.name for change in protected or changes]
+        # A run undoes those.
+        protected = protected_among(changes, self.config)
+        names = [change.name for change in changes if change not in protected]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
         fix = f"Run `{command}` and commit the result, or have the formatter leave such files alone."
-        if protected:
-            yield failed(f"`fix` rewrites protected paths, so every change would be refused: {listed}.", fix)
-        elif changes:
+        if names:
             yield warning(f"`fix` rewrites files on {self.base}, which would join the first commit: {listed}.", fix)
 
     def _with_own_python(self, setup: str) -> str:
