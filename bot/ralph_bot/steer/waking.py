@@ -43,12 +43,13 @@ def sweep(session: Session) -> None:
     recent = _recent_runs(session, survey)
     # A loop has nothing in its state to show that a wake-up died before recording what it heard.
     failed = sorted(recent.failed) if session.in_actions else []
-    unheard = [number for number in failed if not (number in survey.loops and survey.loops[number].ticket)]
+    in_a_run = {issue for issue, loop in survey.loops.items() if loop.live and loop.ticket}
+    unheard = [number for number in failed if number not in in_a_run]
     for issue in dict.fromkeys((*_due(session, survey, set(labelled), recent.unfinished), *unstarted, *unheard)):
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()
-    if session.in_actions and not rounds.any_live(rounds.survey):
+    if session.in_actions and not (rounds.must_try_again or rounds.any_live(rounds.survey)):
         session.actions.set_sweep(False)
         # A `steer` may have recorded a live state, and enabled the sweep, just before that.
         if rounds.any_live(session.mirror.survey()):
@@ -89,6 +90,8 @@ class _Rounds:
         self._failures: list[str] = []
         # State commits that can be neither read nor replaced. No sweep can help those, nor mark them as at rest.
         self._stuck: set[str | None] = set()
+        # An issue that failed need not have a live state to keep the sweep on for it.
+        self.must_try_again = False
 
     @property
     def survey(self) -> Survey:
@@ -112,9 +115,11 @@ class _Rounds:
                     self._session.log(line)
             self._failures.append(f"#{issue}: {described(error)}")
             if not isinstance(error, _PASSING_OR_SAID):
-                raise_alarm(self._session, steering.number, commit, error)
+                raise_alarm(self._session, steering.number, error)
             if isinstance(error, (UnreadableState, PushDenied, PushRefused)):
                 self._stuck.add(commit)
+            elif not (isinstance(error, ForgeError) and error.is_refusal):
+                self.must_try_again = True
         return steering.page.state.status if steering.page else None
 
     def steer_blocked(self) -> None:
