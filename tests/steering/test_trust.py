@@ -3,6 +3,7 @@
 
 import json
 
+import pytest
 from inline_snapshot import snapshot
 
 from ralph_bot.sandbox import issues, pulls
@@ -177,17 +178,21 @@ def test_an_outsider_who_reopens_the_issue_does_not_wake_its_loop(github):
     assert issue.status == "awaiting_approval"
 
 
-def test_a_triage_user_who_reopens_the_pull_request_does_not_wake_its_loop(github, agent):
+@pytest.mark.parametrize("anew", [False, True])
+def test_a_pull_request_that_no_writer_has_opened_again_does_not_wake_its_loop(github, anew):
     issue = github.open_issue()
     github.run_until(iterations=1)
     issue.pull_request.close()
     github.runner.execute(github.wake(issue))
 
-    issue.pull_request.edit(state="open", by="bob")
-    github.repo.roles["bob"] = "triage"
+    if anew:
+        pulls.open_pull(github.repo, Token("mallory"), issue.branch, "main", "Mine", "", draft=False)
+    else:
+        issue.pull_request.edit(state="open", by="bob")
+        github.repo.roles["bob"] = "triage"
     github.runner.execute(github.wake(issue))
     assert issue.status == "stopped: pull_closed"
 
     issue.comment("/ralph resume")
     github.runner.execute(github.repo.runs[-1])
-    assert (issue.status, issue.pull_request.number) == ("working", 2)
+    assert (issue.status, issue.pull_request.number) == ("working", 3 if anew else 2)

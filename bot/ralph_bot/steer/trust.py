@@ -56,11 +56,11 @@ class Trust:
         return view.is_open and (view.reopened_by is None or not is_asleep or bool(self.is_writer(view.reopened_by)))
 
     def doubts_reopened_pull(self) -> bool:
-        """Likewise for a loop that the closing of its pull request stopped."""
+        """Likewise for a loop that the closing of its pull request stopped. Any reader can open a new one."""
         pull, halt = self._view.pull, self._state.halt if self._state else None
-        if not (pull and pull.reopened_by is not None and halt and halt.reason is Reason.PULL_CLOSED):
+        if not (pull and pull.facts.state == "open" and halt and halt.reason is Reason.PULL_CLOSED):
             return False
-        return not self.is_writer(pull.reopened_by)
+        return not self.is_writer(pull.author if pull.reopened_by is None else pull.reopened_by)
 
     def labels(self) -> frozenset[str]:
         """In lower case. A triage user can neither lift the need for approval nor choose what a run costs."""
