@@ -70,8 +70,8 @@ def test_the_earlier_alarm_rings_and_only_once():
     assert rung == [[], [task], []]
 
 
-def watching(seconds):
-    return {"status": Status.AWAITING_CHECKS, "watch": Watch(head="a", since=NOW - timedelta(seconds=seconds))}
+def watching(seconds, **more):
+    return {"status": Status.AWAITING_CHECKS, "watch": Watch(head="a", since=NOW - timedelta(seconds=seconds), **more)}
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,7 @@ def watching(seconds):
         (watching(0), 2),
         (watching(60), 30),
         (watching(3000), 120),
+        (watching(3000, green_since=NOW), 2),
         ({"halt": Halt(reason=Reason.RATE_LIMIT, until=NOW + timedelta(hours=1))}, 3601),
         ({"halt": Halt(reason=Reason.PAUSED)}, None),
         ({"ticket": Ticket.model_construct(dispatched_at=NOW)}, 121),

@@ -43,7 +43,7 @@ def next_look(state: State, now: datetime) -> float | None:
         return max(_SOONEST, (state.halt.until - now).total_seconds() + 1) if state.halt.until else None
     if state.status is Status.AWAITING_CHECKS and state.watch:
         # Neither the end of the grace period nor GitHub's test merge sends an event.
-        waited = (now - max([state.watch.since, *state.watch.reruns.values()])).total_seconds()
+        waited = (now - state.watch.began).total_seconds()
         return min(_LATEST, max(_SOONEST, waited / 2))
     return None
 
