@@ -32,6 +32,23 @@ def test_a_plan_file_is_ticked_off_by_ralph_and_not_by_the_agent(github, agent):
     assert issue.file("docs/plan.md") == plan.replace("[ ] Retry", "[x] Retry").replace("[ ] Run", "[x] Run")
 
 
+def test_a_skipped_story_keeps_the_tick_that_a_person_gave_it(github, agent):
+    plan = stories(2).replace("- File", "- [ ] File")
+    github.push({"plan.md": plan})
+    agent.once("story", "echo half > half.txt", says(outcome="more"))
+    agent.once("story", "true")
+    agent.once("review", says(summary="It is all there.", unmet=[], confirmed=["US-001"]))
+    issue = github.open_issue("Plan: plan.md")
+    github.run_until(iterations=1)
+
+    issue.comment("/ralph skip US-002")
+    github.push({"plan.md": plan.replace("[ ] File 2", "[x] File 2")}, issue.branch)
+    github.run_until(iterations=2)
+
+    assert (agent.calls[2:], issue.commits[-1]) == (["review"], "Update the plan")
+    assert issue.file("plan.md") == plan.replace("[ ]", "[x]")
+
+
 def test_a_missing_or_empty_plan_is_never_complete(github, agent):
     github.push({"prd.json": "[]\n"})
     missing, empty = github.open_issue("Plan: docs/nowhere.md"), github.open_issue("Plan: prd.json")

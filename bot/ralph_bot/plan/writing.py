@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -37,12 +37,15 @@ class _Change:
     notes: str | None = None
 
 
-def write_back(data: bytes, name: str, plan: Plan) -> bytes:
-    """The file with the plan's progress in it. Prose comes back as it is. Raises BadInput for a broken file."""
+def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()) -> bytes:
+    """The file with the plan's progress in it. Raises BadInput for a broken file.
+
+    Prose comes back as it is, and so do the stories with the ids `skipped`: a person may have done those.
+    """
     found = _plan_in(data, name)
     if found is None:
         return data
-    changes = list(_changes(found.plan.user_stories, plan))
+    changes = list(_changes(found.plan.user_stories, plan, skipped))
     if all(change == _Change() for change in changes):
         return data
     encoding = exact_encoding_of(data)
@@ -65,7 +68,7 @@ def _plan_in(data: bytes, name: str) -> Found | None:
     return find_plan(decode(data, name), name)
 
 
-def _changes(in_file: list[Story], plan: Plan) -> Iterator[_Change]:
+def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iterator[_Change]:
     """Titles count before ids, since a line added to a checklist renumbers those below it."""
     exact = {(story.id, story.title): story for story in plan.user_stories}
     listed = {(story.id, story.title) for story in in_file}
@@ -78,7 +81,8 @@ def _changes(in_file: list[Story], plan: Plan) -> Iterator[_Change]:
             parts[part[1]].append(story)
     for old in in_file:
         twin = exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
-        if not (now := [twin] if twin else parts[old.id]):
+        now = [twin] if twin else parts[old.id]
+        if not now or any(story.id in skipped for story in now):
             yield _Change()
             continue
         passes = all(story.passes for story in now)

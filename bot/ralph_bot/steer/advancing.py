@@ -124,7 +124,7 @@ class Advance:
             present.now,
             obstacle or (lambda tree: self._commit(tree, parents, message)),
             self._collected.run_url,
-            plan=state.plan,
+            state,
         )
         draft.state, draft.commit, draft.patch = absorb(state, received), received.commit, patch or draft.patch
         draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()
@@ -141,7 +141,7 @@ class Advance:
             return None
         mirror.fetch(head)
         tree = mirror.objects.tree_of(head)
-        if (ticked := ticked_off(mirror.objects, tree, plan.source_file, plan, None)) == tree:
+        if (ticked := ticked_off(mirror.objects, tree, state)) == tree:
             return None
         state.take_ticks(commit := self._commit(ticked, [head], ticks_message))
         return commit

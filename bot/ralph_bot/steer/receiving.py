@@ -6,8 +6,8 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.result import Failure, Fault, Outcome, Received, Result
+from ralph_bot.loop.state import State
 from ralph_bot.loop.ticket import Step, Ticket
-from ralph_bot.plan.story import Plan
 from ralph_bot.repo.objects import Objects
 from ralph_bot.repo.vetting import vet
 
@@ -22,11 +22,11 @@ def receive(
     now: datetime,
     commit: Callable[[str], str] | str,
     run_url: str = "",
-    plan: Plan | None = None,
+    state: State | None = None,
 ) -> tuple[Received, bytes]:
     """`commit` makes the commit from a tree, or says why none can be made just now.
 
-    A story's commit ticks off the file that holds `plan`, if the repository has one.
+    A story's commit ticks off the file that holds the plan of `state`, if the repository has one.
     """
     received = Received(result=result.model_copy(deep=True), at=now, run_url=run_url)
     result = received.result
@@ -34,7 +34,7 @@ def receive(
         result.failure = Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed.")
     if result.tree is None:
         return received, b""
-    plan_file = plan.source_file if plan and ticket.step is Step.STORY else None
+    plan_file = state.plan.source_file if state and state.plan and ticket.step is Step.STORY else None
     if own_ticks := plan_file and [c for c in objects.changes(ticket.start, result.tree) if c.path == plan_file]:
         result.tree = objects.without(result.tree, own_ticks)
     vetted = vet(objects, ticket, result.tree, config)
@@ -44,9 +44,9 @@ def receive(
     received.files = [change.name for change in vetted.changes]
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         if callable(commit):
-            if plan and plan_file:
+            if state and plan_file:
                 finished = ticket.story if result.report.outcome is Outcome.DONE else None
-                result.tree = ticked_off(objects, result.tree, plan_file, plan, finished)
+                result.tree = ticked_off(objects, result.tree, state, finished)
             received.commit = commit(result.tree)
             return received, b""
         result.failure = Failure(fault=Fault.SUPERSEDED, message=commit)
@@ -59,10 +59,13 @@ def receive(
     return received, patch if received.has_patch else b""
 
 
-def ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str | None) -> str:
+def ticked_off(objects: Objects, tree: str, state: State, finished: str | None = None) -> str:
     # Slow to import, and most plans are in no file.
     from ralph_bot.plan.writing import write_back
 
+    assert state.plan and state.plan.source_file
+    plan, path = state.plan, state.plan.source_file
+    skipped = {story.id for story in state.stories_that_are("skipped")}
     # Notes stay in the state: they would be bookkeeping in the pull request's diff.
     stories = [
         story.model_copy(update={"passes": story.passes or story.id == finished, "notes": ""})
@@ -71,7 +74,7 @@ def ticked_off(objects: Objects, tree: str, path: str, plan: Plan, finished: str
     if (data := objects.file(tree, path)) is None:
         return tree
     try:
-        ticked = write_back(data, path, plan.model_copy(update={"user_stories": stories}))
+        ticked = write_back(data, path, plan.model_copy(update={"user_stories": stories}), skipped)
     except BadInput:
         # Someone has broken the file on the branch. The state holds the plan, and the story's work must not be lost.
         return tree
