@@ -6,6 +6,7 @@ from ralph_bot.local.records import Record
 from ralph_bot.loop.state import State
 from ralph_bot.plan.writing import write_back
 from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.landing import commit_landing
 
 _FILE = "100644"
 
@@ -40,7 +41,7 @@ class Books:
         layout, plan, progress = self._layout, self.ticked(state), _appended(self.progress, record.unwritten)
         contents = {layout.progress: progress} | ({layout.plan: plan} if self._lists_stories else {})
         files = {path: (self._modes.get(path, _FILE), content) for path, content in contents.items()}
-        landing = self._checkout.commit(record.head, tree, message, files, self._held_back, self._private)
+        landing = commit_landing(self._checkout, record.head, tree, message, files, self._held_back, self._private)
         self.plan, self.progress = plan, progress
         record.head, record.start = landing.commit, landing.start
         record.plan_text, record.unwritten = text_of(plan, layout.plan), ""

@@ -16,6 +16,8 @@ from ralph_bot.local.records import Record, Records
 from ralph_bot.local.settings import Flags, Settings, read_settings
 from ralph_bot.loop.state import State
 from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.landing import carrying
+from ralph_bot.repo.stash import Stash
 from ralph_bot.work.asking import PROMPTS_FOLDER
 
 MAX_FILES_NAMED = 20
@@ -66,7 +68,7 @@ def open_loop(
         if branch != current:
             uncommitted = _uncommitted_settings(checkout, layout)
         opened = _load(checkout, settings, layout, record, branch, head, uncommitted)
-        opened.record.tips, opened.record.stashes = tips | {branch: head}, checkout.stashes()
+        opened.record.tips, opened.record.stashes = tips | {branch: head}, Stash(checkout).entries()
         yield opened
 
 
@@ -148,7 +150,7 @@ def _load(
     prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
     overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
     ignored = checkout.ignored({*layout.files, *overrides, *uncommitted})
-    start = checkout.carrying(head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
+    start = carrying(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
     books = Books(checkout, layout, head, start, ignored)
     file = read_plan_file(books.plan, layout)
     books.follow(file)

@@ -2,6 +2,7 @@
 
 from ralph_bot.local.records import Record
 from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.stash import Stash
 
 TAKEN = "The attempt took a person's entry from `git stash`, so its files were discarded. Do not use `git stash`."
 RESTORED = "An entry of yours left `git stash` during the attempt. Ralph has put it back."
@@ -9,13 +10,14 @@ RESTORED = "An entry of yours left `git stash` during the attempt. Ralph has put
 
 def restore_stashes(checkout: Checkout, record: Record, tree: str | None, watched: bool) -> tuple[bool, bool]:
     """Whether an entry was put back, and whether the attempt's `tree` may hold its changes."""
-    now = checkout.stashes()
+    stash = Stash(checkout)
+    now = stash.entries()
     gone = [commit for commit in record.stashes if commit not in now]
     changed = {change.path for change in checkout.objects.changes(record.start, tree)} if gone and tree else set()
-    taken = [commit for commit in gone if changed & checkout.stashed_paths(commit)]
+    taken = [commit for commit in gone if changed & stash.paths_in(commit)]
     # Work trees share the stash, so an entry may have been popped in another.
     restored = gone if gone and watched and not checkout.has_other_work_trees() else taken
     for commit in reversed(restored):
-        checkout.store_stash(commit, record.stashes[commit])
-    record.stashes = checkout.stashes() if restored else now
+        stash.store(commit, record.stashes[commit])
+    record.stashes = stash.entries() if restored else now
     return bool(restored), bool(taken)

@@ -2,23 +2,22 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.model import digest
 from ralph_bot.repo.git import Git, Identity
-from ralph_bot.repo.objects import ABSENT, Changed, Objects
+from ralph_bot.repo.objects import Objects
+from ralph_bot.repo.watched import WatchedWorkspace
 from ralph_bot.repo.workspace import Workspace
 
 HEADS = "refs/heads/"
 # Git keeps refs under refs/worktree/ apart for each work tree.
-_OWN_REFS = "refs/worktree/ralph/"
-INTERRUPTED_REF = f"{_OWN_REFS}interrupted"
-_AGENT = "Ralph agent "
-_CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
+OWN_REFS = "refs/worktree/ralph/"
+INTERRUPTED_REF = f"{OWN_REFS}interrupted"
+AGENT = "Ralph agent "
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -27,50 +26,6 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
-
-
-class WatchedWorkspace(Workspace):
-    """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
-
-    def __init__(self, path: Path, folder: Path) -> None:
-        # What a killed run had left out of the change must stay out until that run is cleared up.
-        excludes = folder / "excludes"
-        self._left_out = excludes.read_bytes() if excludes.exists() else b""
-        super().__init__(path)
-        self._excludes_file, self._at_first = excludes, excludes.read_bytes()
-        self._stage = folder / "agent-tree"
-
-    def leave_out_as_before(self) -> None:
-        self._excludes_file.write_bytes(self._at_first + b"\n" + self._left_out)
-
-    def leave_out_nothing(self) -> None:
-        self._excludes_file.write_bytes(self._at_first)
-
-    def forget_agent(self) -> None:
-        self._stage.unlink(missing_ok=True)
-
-    def hand_over(self) -> None:
-        super().hand_over()
-        self._stage.write_text("")
-
-    def snapshot(self) -> str:
-        tree = super().snapshot()
-        if self.agent_tree == "":
-            self._stage.write_text(tree)
-        return tree
-
-    @property
-    def agent_tree(self) -> str | None:
-        """None before the agent starts, and empty until its files have been taken."""
-        return self._stage.read_text() if self._stage.exists() else None
-
-
-@dataclass(frozen=True)
-class Landing:
-    """A commit for the branch, and the one from which the next attempt starts."""
-
-    commit: str
-    start: str
 
 
 class Checkout:
@@ -87,7 +42,7 @@ class Checkout:
         self.git = Git(self.root)
         self.objects = Objects(self.git)
         # The agent commits under this name, so the reflog tells its moves from those of people and other runs.
-        self.agent_name = f"{_AGENT}{digest(self.git_dir)[:8]}"
+        self.agent_name = f"{AGENT}{digest(self.git_dir)[:8]}"
 
     @cached_property
     def workspace(self) -> WatchedWorkspace:
@@ -144,26 +99,8 @@ class Checkout:
         }
         if not blobs:
             return []
-        on_disk = self.git("hash-object", "--stdin-paths", stdin=b"\n".join(map(_quoted, blobs)) + b"\n").split()
+        on_disk = self.git("hash-object", "--stdin-paths", stdin=b"\n".join(map(quoted, blobs)) + b"\n").split()
         return [path for path, blob in zip(blobs, on_disk, strict=True) if blob != blobs[path]]
-
-    def stashes(self) -> dict[str, str]:
-        """People's entries, newest first: each commit with its description."""
-        if not any((self.common_dir / name).exists() for name in ("logs/refs/stash", "reftable")):
-            return {}
-        log = self.git.attempt(
-            "log", "--walk-reflogs", "--no-show-signature", "--format=%H%x00%cn%x00%gs", "refs/stash", "--"
-        )
-        entries = (line.decode(errors="replace").split("\0", 2) for line in log.data.splitlines())
-        return {commit: description for commit, maker, description in entries if not maker.startswith(_AGENT)}
-
-    def stashed_paths(self, stash: str) -> set[str]:
-        tracked = self.git.attempt("diff-tree", "-r", "-z", "--name-only", f"{stash}^", stash).data
-        untracked = self.git.attempt("ls-tree", "-r", "-z", "--name-only", f"{stash}^3").data
-        return {os.fsdecode(path) for path in (tracked + untracked).split(b"\0") if path}
-
-    def store_stash(self, stash: str, description: str) -> None:
-        self.git.attempt("stash", "store", f"--message={description}", stash)
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Whether they exist or not. A tracked file is never ignored."""
@@ -188,57 +125,6 @@ class Checkout:
                 f"Ralph cannot check out the plan's branch {branch}. Nothing was changed. Git says:\n"
                 f"{said.errors.strip()}\nDeal with that, or give the plan another `branchName`."
             )
-
-    def carrying(self, head: str, paths: Collection[str]) -> str:
-        """A commit on no branch: `head`, with these files as they are on disk. No reset to it can lose them."""
-        if not paths:
-            return head
-        index = self.folder / "carried-index"
-        env = {"GIT_INDEX_FILE": str(index)}
-        index.with_suffix(".lock").unlink(missing_ok=True)
-        self.git("read-tree", head, env=env)
-        self.git(
-            "update-index", "--add", "--remove", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=env
-        )
-        start = self.objects.commit(self.git("write-tree", env=env), [head], _CARRIED.decode(), self.identity)
-        self.git("update-ref", f"{_OWN_REFS}start", start)
-        return start
-
-    def commit(
-        self,
-        parent: str,
-        tree: str,
-        message: str,
-        files: Mapping[str, tuple[str, bytes]],
-        held_back: Sequence[Changed],
-        private: Collection[str],
-    ) -> Landing:
-        """Commit the tree with `files` (mode, content) added, in one process, and move no branch.
-
-        The changes `held_back` and the files in `private` go only into the next starting point.
-        """
-
-        def data(content: bytes) -> bytes:
-            return b"data %d\n%b\n" % (len(content), content)
-
-        def header(ref: str, mark: int, text: bytes, after: str) -> bytes:
-            lines = f"commit {_OWN_REFS}{ref}\nmark :{mark}\ncommitter {self.identity} now\n"
-            return lines.encode() + data(text) + f'from {after}\nM 040000 {tree} ""\n'.encode()
-
-        def written(paths: Collection[str]) -> bytes:
-            return b"".join(
-                b"M %b inline %b\n%b" % (files[p][0].encode(), _quoted(p), data(files[p][1])) for p in paths
-            )
-
-        stream = header("commit", 1, message.encode(errors="replace"), parent)
-        for change in held_back:
-            action = "D" if change.old_mode == ABSENT else f"M {change.old_mode} {change.old_blob}"
-            stream += b"%b %b\n" % (action.encode(), _quoted(change.path))
-        stream += written([path for path in files if path not in private]) + b"\nget-mark :1\n"
-        if held_back or private:
-            stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
-        commits = self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream).split()
-        return Landing(commits[0], commits[-1])
 
     def move(self, branch: str, old: str | None, new: str | None, why: str) -> None:
         """Only if it is still at `old`. None: the branch does not exist."""
@@ -295,5 +181,6 @@ class Checkout:
         self.git("switch", "--quiet", "--no-guess", "--ignore-other-worktrees", "--", branch)
 
 
-def _quoted(path: str) -> bytes:
+def quoted(path: str) -> bytes:
+    """As git reads a path from a line of input."""
     return b'"%b"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
