@@ -7,6 +7,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from ralph_bot.forge.client import Client, ForgeError, Json, NotPermitted
+from ralph_bot.forge.inspecting import Inspection
 from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.facts import Check, Checks
 from ralph_bot.loop.ticket import FailedCheck
@@ -120,18 +121,15 @@ class CommitChecks:
 
     def _required(self, branch: str) -> tuple[set[tuple[str, int | None]], bool]:
         try:
-            rules = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
+            rules = Inspection(self._client).rules(branch)
         except ForgeError as error:
-            # A private repository on the free plan has no rulesets, and says so with a 403.
             if not isinstance(error, NotPermitted) and error.status != 404:
                 raise
             rules = []
-        terms = [rule["parameters"] for rule in rules if "required_status_checks" in rule.get("parameters", ())]
+        terms = [rule.terms for rule in rules if "required_status_checks" in rule.terms]
         required = {(c["context"], c.get("integration_id")) for term in terms for c in term["required_status_checks"]}
-        protection = self._client.call("GET", f"branches/{quote(branch, safe='')}", needs="contents: read").get(
-            "protection", {}
-        )
-        classic = protection.get("required_status_checks", {})
+        about = self._client.call("GET", f"branches/{quote(branch, safe='')}", needs="contents: read")
+        classic = about.get("protection", {}).get("required_status_checks", {})
         if classic.get("enforcement_level") != "off":
             required |= {(context, None) for context in classic.get("contexts", ())}
         return required, any(term["strict_required_status_checks_policy"] for term in terms)
@@ -195,7 +193,7 @@ def _status_check(status: Json) -> Check:
     verdict: Verdict = (
         "passed" if status["state"] == "success" else "pending" if status["state"] == "pending" else "failed"
     )
-    if verdict != "passed" and _PAPERWORK.search(status["context"].replace("/", " ")) and verdict != "pending":
+    if verdict == "failed" and _PAPERWORK.search(status["context"].replace("/", " ")):
         verdict = "needs_person"
     return Check(status["context"], verdict, status["target_url"] or "", status["id"], status["description"] or "")
 

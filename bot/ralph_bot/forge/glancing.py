@@ -26,13 +26,11 @@ def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
 
 def _batched(client: Client, glance: queries.Glance, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
     """A batch that GitHub will not answer is left out, so each of its loops gets a look of its own."""
-    where = dict(zip(("owner", "name"), client.place.repo.split("/"), strict=True))
     for start in range(0, len(keys), BATCH):
         batch = {f"k{index}": key for index, key in enumerate(keys[start : start + BATCH])}
+        variables: dict[str, Json] = {**client.place.owner_and_name, **batch}
         try:
-            found = client.graphql(glance.document(batch), needs="", repeatable=True, **{**where, **batch})[
-                "repository"
-            ]
+            found = client.graphql(glance.document(batch), **variables)["repository"]
         except RateLimited:
             raise
         except ForgeError:

@@ -19,8 +19,7 @@ _NEEDS = "issues: write` and `pull-requests: write"
 
 def look(client: Client, number: int) -> IssueView | int | None:
     """The issue; for a pull request of Ralph's, its issue's number; otherwise None."""
-    owner, name = client.place.repo.split("/")
-    where = {"owner": owner, "name": name, "branch": branch_of(number)}
+    where = {**client.place.owner_and_name, "branch": branch_of(number)}
     try:
         data = _first_page(client, {**where, "number": number})
     except ForgeError as error:

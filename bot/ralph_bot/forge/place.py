@@ -45,6 +45,12 @@ class Place:
         return cls(repo, place.api_url, server_url.rstrip("/"), int(run_id) if run_id.isdigit() else None, is_private)
 
     @property
+    def owner_and_name(self) -> dict[str, str]:
+        """As the variables of a GraphQL query."""
+        owner, name = self.repo.split("/")
+        return {"owner": owner, "name": name}
+
+    @property
     def url(self) -> str:
         return f"{self.server_url}/{self.repo}"
 

@@ -53,7 +53,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
             if failure := state.ledger[-1].failure:
                 spent = len(state.ledger) >= limits.MAX_ATTEMPTS or limits.out_of_money(state, config)
                 if failure.fault is not Fault.INVALID or spent:
-                    raise RalphError(f"The planner gave no plan. {failure.message}\n{failure.detail}".strip())
+                    raise RalphError(f"The planner gave no plan. {failure.in_full}")
             elif result.report.outcome is Outcome.QUESTION:
                 raise RalphError(f"The planner asks: {result.report.question}\nAnswer in the file, and run this again.")
             else:

@@ -101,7 +101,7 @@ class _Writer:
             answer = run_agent(self.agent, request, config.agent_timeout, show)
         interview.usages.append(answer.usage)
         if failure := answer.failure:
-            raise RalphError(plain(redact(f"The agent wrote no PRD. {failure.message}\n{failure.detail}".strip())))
+            raise RalphError(plain(redact(f"The agent wrote no PRD. {failure.in_full}")))
         return own_words(redact(answer.text), prompt)
 
 

@@ -73,7 +73,7 @@ def _forbidden(turn: Turn, step: Step, story: str | None) -> Halt | None:
     state, config = turn.state, turn.config
     if story is None and state.streaks.failures.get(step, 0) >= limits.MAX_ATTEMPTS:
         failure = state.ledger[-1].failure
-        detail = f"{failure.message}\n{failure.detail}".strip() if failure else ""
+        detail = failure.in_full if failure else ""
         return Halt(reason=Reason.STEP_FAILED, subject=step, detail=detail, url=state.ledger[-1].run_url)
     # A split or a review is how a stuck loop gets free, so both come before the breaker.
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)

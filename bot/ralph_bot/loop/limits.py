@@ -46,7 +46,7 @@ def out_of_iterations(state: State, config: Config) -> Halt | None:
 def open_breaker(state: State) -> Halt | None:
     streaks = state.streaks
     failure = next((iteration.failure for iteration in reversed(state.ledger[-5:]) if iteration.failure), None)
-    detail = f"{failure.message}\n{failure.detail}".strip() if failure else ""
+    detail = failure.in_full if failure else ""
     if streaks.same_error >= MAX_SAME_ERROR:
         return Halt(reason=Reason.SAME_ERROR, subject=str(streaks.same_error), detail=detail)
     if streaks.no_change >= MAX_NO_CHANGE:

@@ -64,6 +64,10 @@ class Failure(Model):
     detail: Prose = ""
     retry_at: AwareDatetime | None = None
 
+    @property
+    def in_full(self) -> str:
+        return f"{self.message}\n{self.detail}".strip()
+
 
 class Usage(Model):
     agent: Line = ""

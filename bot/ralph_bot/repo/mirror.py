@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
+from ralph_bot.loop.halt import Status
 from ralph_bot.loop.state import branch_of
 from ralph_bot.repo.git import GitError, Remote
 from ralph_bot.repo.objects import NO_SUCH_REF, Objects
@@ -43,6 +45,11 @@ class Survey:
     def branch_head(self, issue: int) -> str | None:
         return self.refs.get(f"refs/heads/{branch_of(issue)}")
 
+    def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
+        """When each waiting loop began, and its issue, in order. Those that an issue blocks queue apart."""
+        queued = {issue: loop for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
+        return sorted((loop.since, issue) for issue, loop in queued.items() if loop.blocked == blocked)
+
 
 class Mirror:
     def __init__(self, folder: Path, remote: Remote) -> None:
@@ -65,9 +72,8 @@ class Mirror:
             if NO_SUCH_REF not in str(error):
                 raise
         survey = Survey()
-        for entry in self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00").split("\0")[
-            :-1
-        ]:
+        listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
+        for entry in listing.split("\0")[:-1]:
             ref, commit, message = entry.lstrip().split(" ", 2)
             survey.refs[ref] = commit
             number = ref.removeprefix(STATE_REFS)

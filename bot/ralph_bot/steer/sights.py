@@ -5,7 +5,6 @@ from typing import assert_never
 
 from ralph_bot.forge.checks import CommitChecks
 from ralph_bot.loop.facts import Check, Facts, Neighbours, Sight
-from ralph_bot.loop.halt import Status
 from ralph_bot.loop.state import State
 from ralph_bot.repo.mirror import Survey
 from ralph_bot.steer.observing import Present
@@ -59,9 +58,7 @@ def _failed(facts: Facts) -> list[Check]:
 
 def neighbours(survey: Survey, state: State) -> Neighbours:
     others = {issue: loop for issue, loop in survey.loops.items() if issue != state.issue}
-    queued = [
-        (loop.since, issue) for issue, loop in others.items() if loop.status is Status.QUEUED and not loop.blocked
-    ]
+    queued = [(since, issue) for since, issue in survey.queue(blocked=False) if issue in others]
     return Neighbours(
         running=sum(loop.status.holds_a_slot for loop in others.values()),
         queued_ahead=sum(place < (state.started_at, state.issue) for place in queued),

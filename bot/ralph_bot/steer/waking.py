@@ -136,11 +136,7 @@ class _Rounds:
                 return
 
     def _queued(self, blocked: bool) -> list[int]:
-        loops = self.survey.loops.items()
-        queued = [
-            (loop.since, issue) for issue, loop in loops if loop.status is Status.QUEUED and loop.blocked == blocked
-        ]
-        return [issue for _, issue in sorted(queued)]
+        return [issue for _, issue in self.survey.queue(blocked)]
 
     def report(self) -> None:
         if self._failures:
