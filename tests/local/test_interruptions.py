@@ -8,6 +8,7 @@ import signal
 import time
 
 import psutil
+import pytest
 
 from ralph_bot.local.lifetime import ended_at
 from tests.rig.laptop import BRANCH, prd, wait_until
@@ -134,3 +135,30 @@ def test_a_person_who_moved_on_after_a_crash_is_left_where_they_are(laptop, agen
     assert "mine.txt" in laptop.expect(2, "run")
 
     assert (laptop.branch, laptop.read("mine.txt"), laptop.read("prd.json")) == ("mine", "edited\n", prd("Add"))
+
+
+def test_an_ignored_file_that_a_killed_agent_let_in_is_neither_committed_nor_removed(laptop, agent):
+    laptop.commit({".gitignore": ".env*\n"})
+    laptop.write({".env": "KEY=mine\n"})
+    kill_mid_attempt(laptop, agent, "echo '!.env' >> .gitignore")
+
+    laptop.expect(0, "run")
+
+    assert "KEY=mine" not in laptop.git("log", "--patch", "--all", "refs/worktree/ralph/interrupted")
+    assert laptop.read(".env") == "KEY=mine\n"
+
+
+@pytest.mark.parametrize("edit", ["rm .gitignore", "echo '!.env' >> .gitignore"])
+def test_ctrl_c_in_setup_spares_a_file_that_an_earlier_story_stopped_ignoring(laptop, agent, edit):
+    setup = f"[ ! -e first.txt ] || {{ {laptop.hang()}; }}"
+    laptop.configure(f"setup = {json.dumps(setup)}")
+    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env*\n"})
+    laptop.write({".env": "KEY=mine\n"})
+    agent.once("story", edit, "touch first.txt")
+    running = laptop.start("run")
+    laptop.hung()
+
+    os.killpg(running.pid, signal.SIGINT)
+
+    assert (running.result().code, laptop.ticks) == (130, [True, False])
+    assert laptop.read(".env") == "KEY=mine\n"

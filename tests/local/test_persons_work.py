@@ -60,3 +60,14 @@ def test_a_plan_that_the_agent_writes_does_not_end_a_prompts_loop_and_a_persons_
 
     laptop.write({"prd.json": prd("Add")})
     assert "Add works" in laptop.expect(0, "run", "--dry-run")
+
+
+def test_an_ignored_file_that_the_agent_lets_in_is_neither_committed_nor_removed(laptop, agent):
+    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env*\n"})
+    laptop.write({".env": "KEY=mine\n"})
+    agent.once("story", "echo '!.env' >> .gitignore")
+
+    laptop.expect(0, "run")
+
+    assert ".env" not in laptop.git("log", "--name-only", "--format=").split()
+    assert laptop.read(".env") == "KEY=mine\n"

@@ -9,18 +9,8 @@ class WatchedWorkspace(Workspace):
     """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
 
     def __init__(self, path: Path, folder: Path) -> None:
-        # What a killed run had left out of the change must stay out until that run is cleared up.
-        excludes = folder / "excludes"
-        self._left_out = excludes.read_bytes() if excludes.exists() else b""
         super().__init__(path)
-        self._excludes_file, self._at_first = excludes, excludes.read_bytes()
         self._stage = folder / "agent-tree"
-
-    def leave_out_as_before(self) -> None:
-        self._excludes_file.write_bytes(self._at_first + b"\n" + self._left_out)
-
-    def leave_out_nothing(self) -> None:
-        self._excludes_file.write_bytes(self._at_first)
 
     def forget_agent(self) -> None:
         self._stage.unlink(missing_ok=True)

@@ -1,18 +1,17 @@
 """The work tree in which an agent runs. Whatever the agent does to git, only the files that it leaves count."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ralph_bot.repo.git import ACTIONS_BOT, Git
+from ralph_bot.repo.left_out import LeftOut, pattern_for, with_folders
 from ralph_bot.repo.meddling import Checkpoint
 from ralph_bot.repo.objects import SUBMODULE, Objects
 
-# Never part of a change, even where the repository forgets to ignore them.
-_LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
+_UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _INSTALLED = ("node_modules", ".venv", "venv", "vendor", ".tox", ".nox", ".yarn")
 # A virtual environment, and Cargo's target folder, which Cargo itself keeps true to the sources.
 _INSTALLED_HOLDS = ("pyvenv.cfg", ".rustc_info.json")
@@ -24,10 +23,8 @@ class Workspace:
         self.git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))
         self._own = self.git_dir / "ralph"
         self._own.mkdir(exist_ok=True)
-        self._excludes = self._own / "excludes"
-        self._usual_excludes = "\n".join((*_LITTER, _users_excludes(path)))
-        self._excludes.write_text(self._usual_excludes)
-        self.git = Git(path, f"core.excludesFile={self._excludes}")
+        self.left_out = LeftOut(path, self._own)
+        self.git = Git(path, f"core.excludesFile={self.left_out.excludes}")
         self.objects = Objects(self.git)
         self._start = ""
         self._ignored_before: set[str] = set()
@@ -56,33 +53,31 @@ class Workspace:
     def begin(self, commit: str) -> None:
         """Detached, so that nothing the agent commits lands on a branch."""
         self._start = commit
-        self._excludes.write_text(self._usual_excludes)
         self.git("checkout", "--quiet", "--force", "--detach", commit)
 
     def leave_out_untracked(self, but: Iterable[str] = ()) -> None:
         """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
         wanted = set(but)
-        paths = self.git.paths("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
-        self._exclude(path for path in self._opened(paths) if path not in wanted)
+        paths = self.git.paths(*_UNTRACKED, "--directory", "--no-empty-directory")
+        self.left_out.add(path for path in self._opened(paths, self.git) if path not in wanted)
 
-    def _opened(self, untracked: list[str]) -> list[str]:
+    def _opened(self, untracked: list[str], git: Git) -> list[str]:
         """Folders file by file, so that what the agent adds to one still counts. Installed dependencies stay whole."""
         if not any(path.endswith("/") for path in untracked):
             return untracked
         whole = tuple(path for path in untracked if is_installed(self.path / path))
-        return [*whole, *(path for path in self.untracked() if not path.startswith(whole))]
+        return [*whole, *(path for path in git.paths(*_UNTRACKED) if not path.startswith(whole))]
 
-    def _exclude(self, paths: Iterable[str]) -> None:
-        with self._excludes.open("ab") as file:
-            for path in paths:
-                file.write(b"\n/" + os.fsencode(re.sub(r"[][*?\\ ]", r"\\\g<0>", path).replace("\n", "?")))
+    def _exposed(self) -> list[str]:
+        """What is left out, but a `!` in some .gitignore lets in again: that outranks every file of excludes."""
+        return list(filter(self.left_out.covers, self.untracked())) if self.left_out.paths else []
 
     def untracked(self) -> list[str]:
-        return self.git.paths("ls-files", "--others", "--exclude-standard")
+        return self.git.paths(*_UNTRACKED)
 
     def ignored(self) -> list[str]:
         """An ignored folder is named in place of its files."""
-        paths = self.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        paths = self.git.paths(*_UNTRACKED, "--ignored", "--directory")
         # Git also names a folder that is not ignored itself but holds only ignored files.
         parents = {f"{parent}/" for path in paths for parent in Path(path).parents}
         return [path for path in paths if path not in parents]
@@ -95,10 +90,12 @@ class Workspace:
     def note_what_is_here(self) -> None:
         """What lies here now stays out of the change whatever becomes of .gitignore, or a .env could be committed."""
         options = ("--ignored=matching", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
-        entries = self.git.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
+        # What the last attempt left out stays so until this has its answer, for the run may be ended meanwhile.
+        afresh = Git(self.path, f"core.excludesFile={self.left_out.usual}")
+        entries = afresh.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
-        self._ignored_before = {*ignored, *self._opened(untracked)}
-        self._exclude(self._ignored_before)
+        self._ignored_before = {*ignored, *self._opened(untracked, afresh)}
+        self.left_out.become(self._ignored_before)
         self.began = self.now()
 
     def hand_over(self) -> None:
@@ -116,7 +113,7 @@ class Workspace:
         moved = [
             path
             for path in self.ignored()
-            if not any(name in staying for name in (path, *(f"{parent}/" for parent in Path(path).parents)))
+            if staying.isdisjoint(with_folders(path))
             and not (path.endswith("/") and any(old.startswith(path) for old in staying))
             and not is_installed(self.path / path)
         ]
@@ -130,8 +127,11 @@ class Workspace:
 
     def snapshot(self) -> str:
         """The tree that a commit of everything here would have."""
+        exposed = self._exposed()
         refused = self.git.attempt("add", "--all", "--ignore-errors").code
         self.left_behind = [*(self.untracked() if refused else []), *self._edited_submodules()]
+        if exposed:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(exposed) + "\0"))
         return self.git("write-tree")
 
     def _edited_submodules(self) -> list[str]:
@@ -143,7 +143,9 @@ class Workspace:
 
     def sweep(self) -> None:
         """Remove what no commit would hold and nothing ignores, such as empty folders."""
-        self.git("clean", "--quiet", "--force", "--force", "-d")
+        if self.git.paths(*_UNTRACKED, "--directory"):
+            spared = (f"--exclude={pattern_for(path)}" for path in self._exposed())
+            self.git("clean", "--quiet", "--force", "--force", "-d", *spared)
 
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
@@ -182,10 +184,3 @@ def _is_edited(submodule: Path) -> bool:
     if (submodule / ".git").exists():
         return bool(Git(submodule).attempt("status", "--porcelain", "--untracked-files=no").data)
     return submodule.is_dir() and any(submodule.iterdir())
-
-
-def _users_excludes(path: Path) -> str:
-    configured = os.fsdecode(Git(path).attempt("config", "--path", "core.excludesFile").data).strip()
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
-    file = Path(configured) if configured else default
-    return file.read_text(errors="replace") if file.is_file() else ""
