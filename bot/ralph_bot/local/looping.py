@@ -108,7 +108,7 @@ class Loop:
         moved = "Someone moved the branch meanwhile. The work is kept, and goes on top."
         # The commit holds the plan and the progress as they are after this result, so its tree stands in for it.
         received, patch = receive(
-            self._checkout.objects,
+            job.workspace.objects,
             job.ticket,
             result,
             job.config,

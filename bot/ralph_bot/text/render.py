@@ -55,6 +55,8 @@ def _environment(folder: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        # A process renders each template about once, so optimising costs more than it saves.
+        optimized=False,
     )
     environment.filters.update(fenced=fenced, line=one_line, quoted=_quoted, code=_code, shortened=shortened)
     return environment
