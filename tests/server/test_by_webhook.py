@@ -1,5 +1,6 @@
 """The loop, driven by signed webhooks through real gunicorn."""
 
+import os
 import threading
 
 import psutil
@@ -59,7 +60,9 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
         assert (issue.status, stuck.status) == ("working", None)
 
         started = psutil.Process(server._process.pid).children(recursive=True)
-        assert "git" in [process.name() for process in started]
+        git = next(process for process in started if process.name() == "git")
+        # It gives way to webhooks only if it is nicer than the server and in the same session.
+        assert (git.nice() > psutil.Process().nice(), os.getsid(git.pid)) == (True, os.getsid(server._process.pid))
         code = server.stop()
         left = [process.name() for process in psutil.wait_procs(started, 5)[1] if process.status() != "zombie"]
         release.set()

@@ -57,7 +57,8 @@ def run_errand(task: Task, place: Place, token: str, parent: Path) -> Errand:
 def _main(task: Task, place: Place, token: str, folder: Path, server: Connection) -> None:
     os.nice(_NICENESS)
     # A group of its own: the git that it runs ends with it, and Ctrl+C reaches only the server.
-    os.setsid()
+    # Not a session: Linux shares the cores equally between sessions, whatever their niceness.
+    os.setpgid(0, 0)
     signal.signal(signal.SIGTERM, lambda *_: _end_group(os.getpid()))
     threading.Thread(target=_die_with, args=(server,), daemon=True).start()
     logs.write_json_lines()
