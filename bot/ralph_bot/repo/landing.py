@@ -62,6 +62,7 @@ def commit_landing(
     for change in held_back:
         action = "D" if change.old_mode == ABSENT else f"M {change.old_mode} {change.old_blob}"
         stream += b"%b %b\n" % (action.encode(), quoted(change.path))
+    stream += b"".join(b"D %b\n" % quoted(path) for path in private)
     stream += written([path for path in files if path not in private]) + b"\nget-mark :1\n"
     if held_back or private:
         stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
