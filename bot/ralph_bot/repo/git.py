@@ -15,6 +15,7 @@ _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "core.safecrlf=false",
     "commit.gpgSign=false",
     "gc.auto=0",
     "maintenance.auto=false",

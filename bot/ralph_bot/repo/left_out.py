@@ -1,5 +1,6 @@
 """The files that lie in a work tree and must stay out of every change, such as a .env or the products of `setup`."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterable
@@ -52,5 +53,5 @@ def pattern_for(path: str) -> str:
 def _users_excludes(path: Path) -> str:
     configured = os.fsdecode(Git(path).attempt("config", "--path", "core.excludesFile").data).strip()
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
-    file = Path(configured) if configured else default
-    return os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    file = path / configured if configured else default
+    return os.fsdecode(file.read_bytes().removeprefix(codecs.BOM_UTF8)) if file.is_file() else ""
