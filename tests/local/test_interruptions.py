@@ -66,6 +66,18 @@ def test_work_is_kept_when_a_gate_is_interrupted_while_the_change_is_set_aside(l
     assert laptop.git("show", "HEAD:half.txt") == "half"
 
 
+def test_after_kill_9_a_moved_ignored_file_and_an_empty_folder_are_still_the_persons(laptop, agent):
+    laptop.commit({".gitignore": "/app/.env\n", "app/main.txt": "main\n"})
+    laptop.write({"app/.env": "KEY=mine\n"})
+    (laptop.path / "uploads").mkdir()
+    kill_mid_attempt(laptop, agent, "git mv app web")
+
+    laptop.expect(0, "run")
+
+    assert laptop.git("log", "--all", "--format=%h", "-GKEY=mine") == ""
+    assert (laptop.read("web/.env"), (laptop.path / "uploads").is_dir()) == ("KEY=mine\n", True)
+
+
 def test_after_kill_9_running_again_resumes(laptop, agent):
     stray = "setsid sleep 300 >/dev/null 2>&1 & echo $! > ../stray"
     commit = "git commit -qam mine && git branch -f main"

@@ -71,3 +71,52 @@ def test_an_ignored_file_that_the_agent_lets_in_is_neither_committed_nor_removed
 
     assert ".env" not in laptop.git("log", "--name-only", "--format=").split()
     assert laptop.read(".env") == "KEY=mine\n"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "iterations", "code", "folder"),
+    [(".env", 2, 0, "web"), ("/app/.env", 2, 0, "web"), ("/app/.env", 1, 1, "app")],
+)
+def test_an_ignored_file_goes_along_when_its_folder_is_renamed(laptop, agent, pattern, iterations, code, folder):
+    laptop.commit({"prd.json": prd("Rename"), ".gitignore": f"{pattern}\n", "app/main.txt": "main\n"})
+    laptop.write({"app/.env": "KEY=mine\n"})
+    agent.once("story", "git mv app web", "echo BROKEN > web/new.txt")
+    agent.once("story", "rm web/new.txt")
+
+    laptop.expect(code, "run", "--max-iterations", str(iterations))
+
+    assert [name for name in ("app", "web") if (laptop.path / name).exists()] == [folder]
+    assert laptop.read(f"{folder}/.env") == "KEY=mine\n"
+    assert laptop.git("log", "--branches", "--format=%h", "-GKEY=mine") == ""
+
+
+def test_empty_folders_stay_and_what_the_agent_puts_in_one_is_committed(laptop, agent):
+    laptop.commit({"prd.json": prd("Add")})
+    for name in ("uploads/tmp", "src"):
+        (laptop.path / name).mkdir(parents=True, mode=0o700)
+    agent.once("story", "echo one > src/one.txt", "mkdir scratch")
+
+    laptop.expect(0, "run")
+
+    assert (laptop.path / "uploads/tmp").stat().st_mode & 0o777 == 0o700
+    assert (laptop.git("show", "HEAD:src/one.txt"), (laptop.path / "scratch").exists()) == ("one", False)
+
+
+def test_an_ignored_progress_file_that_the_run_makes_is_not_committed(laptop):
+    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": "progress.txt\n"})
+
+    laptop.expect(0, "run")
+
+    assert laptop.git("log", "--format=%h", "--", "progress.txt") == ""
+    assert "US-2" in laptop.read("progress.txt")
+
+
+def test_a_refused_nested_repository_is_not_taken_for_the_persons_in_the_retry(laptop, agent):
+    laptop.commit({"prd.json": prd("Add")})
+    site = ("mkdir -p site", "echo page > site/index.txt", "echo one > one.txt")
+    agent.once("story", *site, "cd site", "git init -q && git add . && git commit -qm Scaffold")
+    agent.once("story", *site, "rm -rf site/.git")
+
+    laptop.expect(0, "run")
+
+    assert laptop.git("show", "HEAD:site/index.txt") == "page"

@@ -154,7 +154,7 @@ class Checkout:
         """The files are `start` already, so only HEAD and the index change."""
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", "--reset", start)
-        self.workspace.leave_out_untracked()
+        self.workspace.borrow()
 
     def clear_up(self, start: str) -> str:
         """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.
@@ -167,6 +167,7 @@ class Checkout:
             self.git.attempt(operation, "--quit")
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", start)
+        self.workspace.follow_moves()
         tree = Workspace.snapshot(self.workspace)
         kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
         self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)

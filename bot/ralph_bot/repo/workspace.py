@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ralph_bot.repo.empty_folders import EmptyFolders
 from ralph_bot.repo.git import ACTIONS_BOT, Git
 from ralph_bot.repo.left_out import LeftOut, pattern_for, with_folders
 from ralph_bot.repo.meddling import Checkpoint
+from ralph_bot.repo.moves import Moves
 from ralph_bot.repo.objects import SUBMODULE, Objects
 
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
@@ -24,6 +26,7 @@ class Workspace:
         self._own = self.git_dir / "ralph"
         self._own.mkdir(exist_ok=True)
         self.left_out = LeftOut(path, self._own)
+        self._moves, self._empty_folders = Moves(path, self._own), EmptyFolders(path, self._own)
         self.git = Git(path, f"core.excludesFile={self.left_out.excludes}")
         self.objects = Objects(self.git)
         self._start = ""
@@ -33,6 +36,8 @@ class Workspace:
         self.began = 0
         # What the last snapshot could not take.
         self.left_behind: list[str] = []
+        # Whether a checkout may leave some of the last attempt here, such as a nested repository.
+        self._has_leftovers = False
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
@@ -54,6 +59,38 @@ class Workspace:
         """Detached, so that nothing the agent commits lands on a branch."""
         self._start = commit
         self.git("checkout", "--quiet", "--force", "--detach", commit)
+        self._keep_out(self._moves.keep_up(self._tracked))
+        if self._has_leftovers:
+            # Or they would be taken for a person's files: seen by the gates, and never committed.
+            self.sweep()
+            self._has_leftovers = False
+
+    def borrow(self) -> None:
+        """From a person. Their untracked files and empty folders stay until it is given back."""
+        self.leave_out_untracked()
+        folders = self.git.paths(*_UNTRACKED, "--directory")
+        self._empty_folders.note(folders, self.ignored() if folders else ())
+
+    def recall(self) -> None:
+        """What a killed run knew of the person's files."""
+        self.left_out.recall()
+        self._empty_folders.recall()
+
+    def give_back(self) -> None:
+        self.left_out.become(())
+        self._moves.watch(())
+        self._empty_folders.note(())
+
+    def follow_moves(self) -> None:
+        """What is left out stays so where someone has moved it."""
+        self._keep_out(self._moves.find(is_installed))
+
+    def _keep_out(self, paths: list[str]) -> None:
+        self._ignored_before.update(paths)
+        self.left_out.add(paths)
+
+    def _tracked(self) -> list[str]:
+        return self.git.paths("ls-files")
 
     def leave_out_untracked(self, but: Iterable[str] = ()) -> None:
         """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
@@ -96,6 +133,7 @@ class Workspace:
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
         self._ignored_before = {*ignored, *self._opened(untracked, afresh)}
         self.left_out.become(self._ignored_before)
+        self._moves.watch(self._ignored_before)
         self.began = self.now()
 
     def hand_over(self) -> None:
@@ -105,6 +143,7 @@ class Workspace:
     def take_back(self) -> None:
         """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
         assert self._checkpoint, "hand_over comes first"
+        self.follow_moves()
         self._checkpoint.return_to()
 
     def set_aside_new_ignored_files(self, but: Iterable[str] = ()) -> list[str]:
@@ -128,8 +167,12 @@ class Workspace:
     def snapshot(self) -> str:
         """The tree that a commit of everything here would have."""
         exposed = self._exposed()
-        refused = self.git.attempt("add", "--all", "--ignore-errors").code
-        self.left_behind = [*(self.untracked() if refused else []), *self._edited_submodules()]
+        added = self.git.attempt("add", "--all", "--ignore-errors")
+        if (self.git_dir / "info/sparse-checkout").exists():
+            # Git passes over what lies outside the checked-out folders. A file that is absent there is not deleted.
+            self.git.attempt("add", "--sparse", "--ignore-removal", "--ignore-errors", ".")
+        self.left_behind = [*(self.untracked() if added.code else []), *self._edited_submodules()]
+        self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
         if exposed:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(exposed) + "\0"))
         return self.git("write-tree")
@@ -143,18 +186,22 @@ class Workspace:
 
     def sweep(self) -> None:
         """Remove what no commit would hold and nothing ignores, such as empty folders."""
-        if self.git.paths(*_UNTRACKED, "--directory"):
-            spared = (f"--exclude={pattern_for(path)}" for path in self._exposed())
+        empty = self._empty_folders.untouched()
+        if not empty.issuperset(self.git.paths(*_UNTRACKED, "--directory")):
+            spared = (f"--exclude={pattern_for(path)}" for path in (*self._exposed(), *empty))
             self.git("clean", "--quiet", "--force", "--force", "-d", *spared)
+        self._empty_folders.make_again()
 
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
         self.git("read-tree", "--reset", "-u", tree)
+        self._keep_out(self._moves.keep_up(self._tracked))
         self.sweep()
 
     def apply(self, patch: bytes) -> bool:
         """All of it, or nothing."""
         if self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code == 0:
+            self._keep_out(self._moves.keep_up(self._tracked))
             return True
         self.restore(self._start)
         return False
