@@ -150,6 +150,7 @@ def test_a_markdown_story_has_fields():
         ("## Step 1: A\n- [ ] x\n## Step 2: B\nDo it.\n## Later\n- [ ] y\n", list("AB")),
         ("- [ ] A\n<details>\n<summary>More</summary>\n- [ ] B\n</details>\n\n<br>\n- [ ] C\n", list("ABC")),
         ("- [ ] A\n\n<pre>\n<br>\n- [ ] x\n</pre>\n<!--\n<p>\n- [ ] y\n<br> -->\n- [ ] B\n", list("AB")),
+        ("- [ ] A\n-\u3000[ ] B\n・[ ] C\n- [ｘ] D\n- ［Ｘ］ E\n", list("ABCDE")),
         ("- [х] A\n- [?] B\n- [!] C\n- ［ ］ D\n- [1] A source\n", list("ABCD")),
         ("tasks:\n- [ ] A\n- [ ] B\n", ["A", "B"]),
         ("- [ ] Fix: the thing\n- [ ] US-7: B\n", ["Fix: the thing", "B"]),

@@ -12,11 +12,11 @@ from ralph_bot.plan.limits import MAX_NESTING, check_nesting
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable(["inline", "reference"])
 # A terminal's colours, or a zero-width space, before a heading or a box would hide it.
 _PASTED = re.compile(r"\x1b\[[0-9;]{0,20}m|[\u200b\ufeff]")
-_TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–][ \t]*|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
-_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xXхХ×✓✔✅~/?!>*_o-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
-# With the Cyrillic letters that look like an x.
-_TICKS = frozenset("xXхХ×✓✔✅☑☒")
-_WIDE_BOX = re.compile(r"^([ \t]*[-*+] )［[ \u3000]?([xX]?)］ ?")
+_TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–・][ \t\u3000]*|[-*+]\u3000|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
+_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xXхХｘＸ×✓✔✅~/?!>*_o-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
+# With the Cyrillic and full-width letters that look like an x.
+_TICKS = frozenset("xXхХｘＸ×✓✔✅☑☒")
+_WIDE_BOX = re.compile(r"^([ \t]*[-*+] )［[ \u3000]?([xXｘＸ]?)］ ?")
 # For the parser, `<details>` or `<br>` opens a block of HTML, which swallows the list under it.
 _LAYOUT = re.compile(r"(?i) ?</?(?:details|summary|div|p|br|hr|img|a|center)\b(?:(?!-->|</?pre\b).)*>")
 _LABEL_LIKE = re.compile(r"\*\*|__|[^\s:][^:]{0,30}:(?:\s|$)")
