@@ -38,6 +38,11 @@ def decode(data: bytes, name: str) -> str:
     return unix_lines(text)
 
 
+def decode_leniently(data: bytes) -> str:
+    """For text that is only shown to an agent, where a spoilt character is no reason to stop."""
+    return unix_lines(data.decode(encoding_of(data), "replace"))
+
+
 def exact_encoding_of(data: bytes) -> str:
     """The codec that gives the same bytes back: it keeps the byte order, and the mark as a character."""
     encoding = encoding_of(data)
@@ -63,7 +68,9 @@ def parse_json(text: str, name: str) -> object:
     def without_twins(pairs: list[tuple[str, object]]) -> dict[str, object]:
         if len(members := dict(pairs)) < len(pairs):
             twin = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise BadInput(f"{name} has the key {json.dumps(twin)} twice in one object. Remove or merge one.")
+            raise BadInput(
+                f"{name} has the key {json.dumps(twin, ensure_ascii=False)} twice in one object. Remove or merge one."
+            )
         return members
 
     try:

@@ -1,5 +1,6 @@
 """The plan file and the progress file, written with each commit."""
 
+from ralph_bot.decoding import exact_encoding_of
 from ralph_bot.local.layout import Layout
 from ralph_bot.local.reading import PlanFile, text_of
 from ralph_bot.local.records import Record
@@ -48,8 +49,11 @@ class Books:
 
 
 def _appended(log: bytes, entries: str) -> bytes:
-    newline = b"\r\n" if b"\r\n" in log else b"\n"
+    """In the log's own encoding and line ends."""
     if not entries.strip():
         return log
-    gap = b"" if not log or log.endswith(2 * newline) else newline if log.endswith(b"\n") else 2 * newline
-    return log + gap + f"{entries.strip()}\n".encode(errors="replace").replace(b"\n", newline)
+    encoding = exact_encoding_of(log)
+    text = log.decode(encoding, "replace").removeprefix("\ufeff")
+    newline = "\r\n" if "\r\n" in text else "\n"
+    gap = "" if not text or text.endswith(2 * newline) else newline if text.endswith("\n") else 2 * newline
+    return log + (gap + f"{entries.strip()}\n".replace("\n", newline)).encode(encoding, "backslashreplace")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from ralph_bot.decoding import decode_leniently
 from ralph_bot.errors import BadInput
 from ralph_bot.local.archive import archive_previous
 from ralph_bot.local.books import Books
@@ -163,7 +164,7 @@ def _load(
     record.head, record.start = head, start
     record.guarded = list(dict.fromkeys([*layout.files, *books.carried]))
     record.base = record.base if record.state.head else head
-    log = books.progress.decode(errors="replace").strip()
+    log = decode_leniently(books.progress).strip()
     record.state.progress = (f"{log}\n\n" if log else "") + record.unwritten
-    guidance = (root / layout.guidance).read_text("utf-8-sig", "replace").strip() if layout.guidance else ""
+    guidance = decode_leniently((root / layout.guidance).read_bytes()).strip() if layout.guidance else ""
     return Opened(checkout, settings, layout, file, books, record, edited, guidance, overrides)

@@ -66,8 +66,8 @@ def read_settings(root: Path, flags: Flags) -> Settings:
     if loaded.config.approve_plan:
         foreign["approve_plan"] = True
     no_effect = tuple(
-        f"{loaded.file or 'The environment'}: `{key}` = {json.dumps(value, default=str)} has no effect"
-        + (f": {_INSTEAD[key]}." if key in _INSTEAD else ".")
+        f"{loaded.file or 'The environment'}: `{key}` = {json.dumps(value, default=str, ensure_ascii=False)} "
+        "has no effect" + (f": {_INSTEAD[key]}." if key in _INSTEAD else ".")
         for key, value in foreign.items()
         if _ALWAYS.get(key, object()) != value
     )
