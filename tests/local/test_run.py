@@ -299,3 +299,29 @@ def test_a_split_story_is_ticked_when_all_its_parts_pass(laptop, agent):
     assert (agent.calls[3:], laptop.ticks) == (["split US-1", "story US-1.1"], [False])
     laptop.expect(0, "run")
     assert (agent.calls[5:], laptop.ticks) == (["story US-1.2", "review"], [True])
+
+
+def test_an_open_item_that_no_story_holds_is_named_before_the_run_and_with_its_ending(laptop):
+    laptop.commit({"fix_plan.md": "# Plan\n\n| Done | Task |\n|---|---|\n| [ ] | Export |\n\n- [ ] Import\n"})
+
+    before, _, after = laptop.expect(0, "run").partition("Iteration 1")
+
+    assert 'the first "| [ ] | Export |") will not be built' in before
+    assert 'the first "| [ ] | Export |") will not be built' in after
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_progress_and_guidance_saved_on_windows_are_read_and_continued(laptop, agent, encoding):
+    (laptop.path / "progress.txt").write_bytes("Café opened\r\n".encode(encoding))
+    (laptop.path / "PROMPT.md").write_bytes("Mind the señor\r\n".encode(encoding))
+    laptop.commit({"prd.json": prd("Add")})
+    agent.once("story", "echo one > one.txt", """echo '{"outcome": "done", "summary": "Crème added"}'""")
+
+    prompt = laptop.expect(0, "run", "--dry-run")
+    laptop.expect(0, "run")
+
+    assert "Café opened" in prompt
+    assert "Mind the señor" in prompt
+    progress = (laptop.path / "progress.txt").read_bytes().decode(encoding)
+    assert progress.startswith("Café opened\r\n\r\n## ")
+    assert "Crème added" in progress

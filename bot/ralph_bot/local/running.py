@@ -26,6 +26,7 @@ from ralph_bot.local.records import Records
 from ralph_bot.local.recovery import come_back, recover
 from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.halt import Status
+from ralph_bot.plan.validate import unbuilt_warnings
 from ralph_bot.repo.checkout import Checkout
 from ralph_bot.text.prompt import Material
 from ralph_bot.work.asking import prompt_for
@@ -67,7 +68,9 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
         if loop.was_overtaken:
             continue
         if not (state.halt and state.halt.until):
-            screen.finish(wording.ending(state, loop.record.branch))
+            # Said again, for "Complete" alone would claim them too.
+            unbuilt = _unbuilt(opened) if state.status is Status.READY and state.iterations else []
+            screen.finish([*unbuilt, *wording.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
         screen.pause(wording.cause(state.halt), state.halt.until)
         while (left := (state.halt.until - datetime.now(UTC)).total_seconds()) > 0:
@@ -97,7 +100,7 @@ def dry_run(folder: Path, flags: Flags) -> int:
     with work_tree_lock(checkout):
         _clear_up_after_crash(checkout, screen)
         opened = peek_at_loop(checkout, flags)
-        for line in opened.settings.no_effect:
+        for line in (*opened.settings.no_effect, *_unbuilt(opened)):
             screen.say(line)
         loop = Loop(opened, screen)
         loop.go_on()
@@ -136,7 +139,7 @@ def _clear_up_after_crash(checkout: Checkout, screen: Screen) -> None:
 
 def _introduce(opened: Opened, screen: Screen) -> None:
     screen.say(f"Plan {opened.layout.plan}, branch {opened.record.branch}.")
-    for line in opened.settings.no_effect:
+    for line in (*opened.settings.no_effect, *_unbuilt(opened)):
         screen.say(line)
     plan, gates = opened.file.plan, opened.settings.config.quality_gates
     if not (any(gate.blocking for gate in gates.values()) or (plan and plan.verify_command)):
@@ -146,6 +149,10 @@ def _introduce(opened: Opened, screen: Screen) -> None:
     if not warned.exists():
         screen.say(wording.RIGHTS)
         warned.touch()
+
+
+def _unbuilt(opened: Opened) -> list[str]:
+    return unbuilt_warnings(opened.file.plan) if opened.file.plan else []
 
 
 def _ignore_signals() -> None:

@@ -62,12 +62,16 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
         warnings.append(
             f"{named} {'has' if len(bare) == 1 else 'have'} no acceptance criteria. Say how to check the work."
         )
-    if strays := stray_tasks(plan):
-        warnings.append(
-            f'Open items outside every open story ({len(strays)}, the first "{strays[0][:80]}") will not be built. '
-            "If they are tasks, write them like the other stories."
-        )
-    return warnings + [warning for story in stories for warning in _weaknesses(story)]
+    return warnings + unbuilt_warnings(plan) + [warning for story in stories for warning in _weaknesses(story)]
+
+
+def unbuilt_warnings(plan: Plan) -> list[str]:
+    if not (strays := stray_tasks(plan)):
+        return []
+    return [
+        f'Open items outside every open story ({len(strays)}, the first "{strays[0][:80]}") will not be built. '
+        "If they are tasks, write them like the other stories."
+    ]
 
 
 def _weaknesses(story: Story) -> Iterator[str]:
