@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import time
 
@@ -174,3 +175,21 @@ def test_ctrl_c_in_setup_spares_a_file_that_an_earlier_story_stopped_ignoring(la
 
     assert (running.result().code, laptop.ticks) == (130, [True, False])
     assert laptop.read(".env") == "KEY=mine\n"
+
+
+@pytest.mark.parametrize("after", ["update-ref --no-deref HEAD", "--ignore-other-worktrees"])
+def test_a_kill_while_leaving_or_rejoining_the_branch_costs_the_person_no_file(laptop, agent, after):
+    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env\n"})
+    laptop.write({".env": "KEY=mine\n"})
+    (laptop.path / "uploads").mkdir()
+    agent.once("story", "rm .gitignore")
+    laptop.expect(1, "run", "--once")
+    armed = laptop.home / "armed"
+    kill = f'[ -e {armed} ] && kill -9 $PPID && exit\ncase "$*" in *"{after}"*) touch {armed};; esac'
+    laptop.write({"../bin/git": f'#!/bin/sh\n{kill}\nexec {shutil.which("git")} "$@"\n'})
+    (laptop.home / "bin/git").chmod(0o755)
+    assert laptop.ralph("run", PATH=f"{laptop.home}/bin:/usr/bin:/bin").code not in (0, 1, 2)
+
+    laptop.expect(0, "run")
+
+    assert (laptop.read(".env"), (laptop.path / "uploads").is_dir()) == ("KEY=mine\n", True)

@@ -25,10 +25,10 @@ RUN_TAG = "RALPH_LOCAL_RUN"
 
 def come_back(checkout: Checkout, record: Record, files: str | None = None) -> None:
     checkout.come_back(record.branch, record.head, files or record.start)
-    checkout.workspace.give_back()
     theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
-    record.products = [path for path in checkout.workspace.untracked() if path not in theirs]
+    record.products = [path for path in checkout.workspace.untracked_or_left_out() if path not in theirs]
     Records(checkout.folder).arrive(record)
+    checkout.workspace.give_back()
 
 
 def recover(checkout: Checkout, crashed: bool) -> list[str]:

@@ -154,7 +154,6 @@ class Checkout:
         """The files are `start` already, so only HEAD and the index change."""
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", "--reset", start)
-        self.workspace.borrow()
 
     def clear_up(self, start: str) -> str:
         """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.

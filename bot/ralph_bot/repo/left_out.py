@@ -26,7 +26,10 @@ class LeftOut:
 
     def become(self, paths: Iterable[str]) -> None:
         self.paths = frozenset(paths)
-        self._list.write_bytes(os.fsencode("\0".join(self.paths)))
+        # In one step: a list that a kill cut short would give the files up.
+        draft = self._list.with_suffix(".new")
+        draft.write_bytes(os.fsencode("\0".join(self.paths)))
+        draft.replace(self._list)
         self.excludes.write_bytes(b"\n".join([self._usual, *(os.fsencode(pattern_for(path)) for path in self.paths)]))
 
     def add(self, paths: Iterable[str]) -> None:

@@ -28,6 +28,7 @@ class Workspace:
         self.left_out = LeftOut(path, self._own)
         self._moves, self._empty_folders = Moves(path, self._own), EmptyFolders(path, self._own)
         self.git = Git(path, f"core.excludesFile={self.left_out.excludes}")
+        self._afresh = Git(path, f"core.excludesFile={self.left_out.usual}")
         self.objects = Objects(self.git)
         self._start = ""
         self._ignored_before: set[str] = set()
@@ -67,6 +68,7 @@ class Workspace:
 
     def borrow(self) -> None:
         """From a person. Their untracked files and empty folders stay until it is given back."""
+        self.give_back()
         self.leave_out_untracked()
         folders = self.git.paths(*_UNTRACKED, "--directory")
         self._empty_folders.note(folders, self.ignored() if folders else ())
@@ -112,6 +114,9 @@ class Workspace:
     def untracked(self) -> list[str]:
         return self.git.paths(*_UNTRACKED)
 
+    def untracked_or_left_out(self) -> list[str]:
+        return self._afresh.paths(*_UNTRACKED)
+
     def ignored(self) -> list[str]:
         """An ignored folder is named in place of its files."""
         paths = self.git.paths(*_UNTRACKED, "--ignored", "--directory")
@@ -128,10 +133,9 @@ class Workspace:
         """What lies here now stays out of the change whatever becomes of .gitignore, or a .env could be committed."""
         options = ("--ignored=matching", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
         # What the last attempt left out stays so until this has its answer, for the run may be ended meanwhile.
-        afresh = Git(self.path, f"core.excludesFile={self.left_out.usual}")
-        entries = afresh.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
+        entries = self._afresh.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
-        self._ignored_before = {*ignored, *self._opened(untracked, afresh)}
+        self._ignored_before = {*ignored, *self._opened(untracked, self._afresh)}
         self.left_out.become(self._ignored_before)
         self._moves.watch(self._ignored_before)
         self.began = self.now()
