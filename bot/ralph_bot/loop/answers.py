@@ -90,13 +90,13 @@ def take_review(state: State, ticket: Ticket, result: Result) -> None:
     assert state.plan
     review, verdict = state.review, result.verdict
     is_final = not state.stories_that_are("open")
-    regressed = [story for story in state.stories_that_are("passed") if story.id in result.regressions]
+    regressed = [story for story in state.stories_that_are("passed", "claimed") if story.id in result.regressions]
     for story in regressed:
         output = result.regressions[story.id]
         replanning.reopen(state, story, f"A later change broke this story: its `verify` command fails.\n{output}")
     if regressed:
         return
-    if is_final:
+    if is_final and ticket.recheck:
         review.rechecked = ticket.start
     if not ticket.may_use_agent:
         return

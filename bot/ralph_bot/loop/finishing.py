@@ -55,8 +55,8 @@ def review(turn: Turn) -> Move | None:
 
 
 def _verify_commands(state: State) -> dict[str, str]:
-    """Of the stories that Ralph itself saw pass."""
-    proofs = {story.id: state.stories.get(story.id) for story in state.stories_that_are("passed")}
+    """Those that Ralph itself saw pass. Claims count, since this review may be the one that passes them."""
+    proofs = {story.id: state.stories.get(story.id) for story in state.stories_that_are("passed", "claimed")}
     return {name: seen.proof.command for name, seen in proofs.items() if seen and seen.proof and seen.proof.command}
 
 

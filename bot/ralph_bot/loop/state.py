@@ -240,6 +240,14 @@ class State(Model):
     def stories_that_are(self, *standings: str) -> list[Story]:
         return [story for story in self.plan.in_order() if self.standing(story) in standings] if self.plan else []
 
+    def was_rewritten(self, story_id: str) -> bool:
+        """Whether the story rests on a review only because a person rewrote the branch after its commit."""
+        record = self.stories.get(story_id)
+        if record is None or record.commit or not (record.standing == "claimed" or record.confirmed_by_review):
+            return False
+        runs = [run for run in self.ledger if run.story == story_id and not run.failure]
+        return bool(runs and runs[-1].commit)
+
     def take_ticks(self, commit: str) -> None:
         """The new head changes only the plan's file, so what was verified on the old one holds."""
         if self.review.rechecked == self.head:

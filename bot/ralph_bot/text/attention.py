@@ -16,10 +16,12 @@ def attention(state: State, config: Config, has_gates: bool) -> list[str]:
         if proof.verdict != "proven":
             label = "passes either way" if proof.verdict == "passes_either_way" else "unproven"
             doubted.setdefault(f"{label}. {proof.detail}".strip(), []).append(name)
+    found = [name for name, record in records.items() if record.confirmed_by_review and not record.commit]
     lists = {
         "Skipped on request, so not built": [story.id for story in state.stories_that_are("skipped")],
-        "No change was needed, in two agents' word": [
-            name for name, record in records.items() if record.confirmed_by_review and not record.commit
+        "No change was needed, in two agents' word": [name for name in found if not state.was_rewritten(name)],
+        "Gated before the branch was rewritten, and still there in the reviewing agent's word": [
+            name for name in found if state.was_rewritten(name)
         ],
         "Gates that ran no tests": [gate.name for gate in gates if gate.ran_no_tests],
         "Gates that failed but do not block": [gate.name for gate in gates if gate.is_red],

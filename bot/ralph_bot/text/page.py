@@ -62,6 +62,10 @@ class Page:
         return len(self.state.stories_that_are("passed"))
 
     @property
+    def rewritten_claims(self) -> list[str]:
+        return [story.id for story in self.state.stories_that_are("claimed") if self.state.was_rewritten(story.id)]
+
+    @property
     def cap(self) -> int:
         return limits.iteration_cap(self.state, self.config)
 
