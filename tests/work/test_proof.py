@@ -1,9 +1,13 @@
 """Fails before, passes after, on a small Python project."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from ralph_bot.loop.result import Proof
 from ralph_bot.loop.state import Iteration
+from ralph_bot.work.commands import repeatable
 from ralph_bot.work.layout import is_code
 from ralph_bot.work.setup import copies_the_code
 from tests.rig.agent import says
@@ -43,6 +47,35 @@ def test_a_test_that_asserts_nothing_passes_either_way_and_require_sends_it_back
     assert (result.failure, result.proof.verdict) == (None, "passes_either_way")
     result = project.attempt(FIXES, VACUOUS, says(verify=VERIFY), proof="require")
     assert result.failure.message == "The story is not proven. The command passes without the change too."
+
+
+def test_a_failing_test_is_not_hidden_by_the_filter_that_the_agent_read_it_through(project):
+    result = project.attempt(BREAKS, HONEST, says(verify=f"{VERIFY} 2>&1 | tail -3"))
+    assert result.failure.message == "The story's `verify` command fails."
+
+
+def test_an_agents_commands_do_not_name_the_folder_of_its_own_run(project):
+    typed = f"cd {project.path} && {VERIFY}"
+    assert project.attempt(FIXES, HONEST, says(verify=typed)).proof == Proof(verdict="proven", command=VERIFY)
+    answer = {"userStories": [{"id": "A", "title": "A", "verify": typed}], "proposed": {"gates": {"test": typed}}}
+    plan = project.attempt(f"echo '{json.dumps(answer)}'", step="plan").plan
+    assert (plan.user_stories[0].verify, plan.proposed.gates) == (VERIFY, {"test": VERIFY})
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("cd '/job/app/'; pytest /job/app/tests |& tee out.log | head -n 5", "pytest ./tests"),
+        ("PYTHONPATH=/job/app:/job/app/src pytest", "PYTHONPATH=.:./src pytest"),
+        ('cd "/job/app/web" && /job/app/bin/t', 'cd "./web" && $(git rev-parse --show-toplevel)/bin/t'),
+        ("cmp /job/app2/a /other/job/app/b", None),
+        ("tool --bad 2>&1 | head -1 | grep -q usage", None),
+        ("sh -c 'tool | tail -1'", None),
+        ("tool || cat log", None),
+    ],
+)
+def test_only_the_folder_and_a_last_filter_are_taken_from_a_command(typed, kept):
+    assert repeatable(typed, Path("/job/app")) == (kept or typed)
 
 
 def test_require_wants_a_command_for_code_but_not_for_documentation(project):

@@ -13,6 +13,7 @@ from ralph_bot.repo.outputs import bring_back_after_a_crash
 from ralph_bot.text.inert import shortened
 from ralph_bot.text.prompt import Material
 from ralph_bot.work.asking import ask
+from ralph_bot.work.commands import make_repeatable, repeatable
 from ralph_bot.work.job import Job
 from ralph_bot.work.proving import recheck
 from ralph_bot.work.report import read_planned, read_report, read_verdict
@@ -80,6 +81,7 @@ def _consult(job: Job, result: Result, material: Material) -> str:
         raise
     open_ended = job.ticket.step is Step.STORY and job.state.plan is not None and job.state.plan.open_ended
     result.report = read_report(answer.text, Outcome.MORE if open_ended else Outcome.DONE)
+    result.report.verify = result.report.verify and repeatable(result.report.verify, job.workspace.path)
     result.usage, result.failure = answer.usage, answer.failure
     result.agent_ran = not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
     job.workspace.take_back()
@@ -90,6 +92,7 @@ def _plan(job: Job, result: Result) -> None:
     planned = read_planned(_consult(job, result, Material()))
     _discard(job)
     if isinstance(planned, Plan):
+        make_repeatable(planned, job.workspace.path)
         result.plan, result.report.summary = planned, f"Wrote {len(planned.user_stories)} stories."
     else:
         result.failure = result.failure or planned

@@ -1,0 +1,38 @@
+"""Makes a command that an agent typed in its own session fit to be run again, and judged by its exit status."""
+
+import os
+import re
+from pathlib import Path
+
+from ralph_bot.plan.story import Plan
+
+# These only shorten the output, and their exit status hides that of the tests.
+_LAST_FILTER = re.compile(r"(?<![|\\])\|&? *(?:tail|head|cat|tee)(?: [-+\w=./ ]*)?$")
+_CHANGES_FOLDER = re.compile(r"(?<![\w./-])(?:cd|pushd) ")
+
+
+def repeatable(command: str, folder: Path) -> str:
+    """`folder` is the work tree, which the next run may have somewhere else."""
+    command = command.strip()
+    while (found := _LAST_FILTER.search(command)) and found.start():
+        command = command[: found.start()].rstrip()
+    return _relative(command, folder)
+
+
+def make_repeatable(plan: Plan, folder: Path) -> None:
+    for story in plan.user_stories:
+        story.verify = story.verify and repeatable(story.verify, folder)
+    plan.verify_command = plan.verify_command and repeatable(plan.verify_command, folder)
+    if proposed := plan.proposed:
+        proposed.setup = proposed.setup and repeatable(proposed.setup, folder)
+        proposed.gates = {name: repeatable(command, folder) for name, command in proposed.gates.items()}
+
+
+def _relative(command: str, folder: Path) -> str:
+    names = "|".join(map(re.escape, {os.path.abspath(folder), os.path.realpath(folder)}))
+    root = re.compile(rf"""(?:^|(?<=[\s"'=:]))(?:{names})(?![^\s/"';&|:)])""")
+    command = re.sub(rf"""^cd (["']?)(?:{names})/?\1 *(?:&&|;) *(?=\S)""", "", command)
+    moved = _CHANGES_FOLDER.search(command)
+    # After a `cd`, only git knows the way back.
+    last = moved.end() + 1 if moved else len(command)
+    return root.sub(lambda match: "." if match.start() <= last else "$(git rev-parse --show-toplevel)", command)
