@@ -16,6 +16,12 @@ PLEASANTRIES = [
     "Looks good to me.",
     "Thanks @bob <3",
     "okay",
+    "Vielen Dank!",
+    "Merci beaucoup",
+    "¡Gracias!",
+    "Спасибо",
+    "ありがとうございます。",
+    "谢谢！",
 ]
 
 
@@ -26,7 +32,7 @@ def test_pleasantries_stay_so_in_any_number_until_a_request_joins_them(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["LGTM but rename it", "no", "not good", "?", "ok?", "`!=`", "-1", "42", "改名", "okok"]
+    "text", ["LGTM but rename it", "no", "not good", "?", "ok?", "`!=`", "-1", "42", "改名", "谢谢请改名", "okok"]
 )
 def test_anything_that_could_mean_something_is_a_note(text):
     assert not is_pleasantry(text)

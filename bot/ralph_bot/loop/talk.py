@@ -9,7 +9,11 @@ _CODE_OR_QUESTION = re.compile(r"[?`=<>{}\[\]|&]")
 _PLEASANTRY = re.compile(
     r"(?:(?:many thanks|thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|cheers|lgtm|sgtm|ok(?:ay)?|cool|"
     r"(?:looks|sounds) (?:good|great|fine)(?: to me)?|(?:nice|great|good)(?: work| job| one)?|well done|"
-    r"awesome|excellent|perfect|ralph) )*+"
+    r"awesome|excellent|perfect|ralph|"
+    r"danke(?: schön| sehr)?|dankeschön|vielen dank|merci(?: beaucoup| bien)?|(?:muchas )?gracias|"
+    r"grazie(?: mille)?|bedankt|dank je(?: wel)?|tack|takk|kiitos|dzięki|dziękuję|děkuji|díky|teşekkürler|"
+    r"(?:большое )?спасибо|дякую|terima kasih|cảm ơn|(?:どうも)?ありがとう(?:ございます|ございました)?|"
+    r"(?:muito )?obrigad[oa]|谢谢你?|謝謝你?|多谢|感谢|감사합니다|고맙습니다) )*+"
 )
 
 

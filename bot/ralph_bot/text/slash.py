@@ -33,6 +33,9 @@ _GRAMMAR = {
     "split": _STORY,
     "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
 }
+_COMMENT_LINK = re.compile(r"(?i)https?://[^\s#<>()]{1,300}#(?:issuecomment-|discussion_r|pullrequestreview-|r)\d+")
+_AROUND_A_LINK = re.compile(r"(?i)\[[^\[\]]{0,200}\]\(\0\)|<?\0>?")
+_LEAD_IN = re.compile(r"(?i)(?:[\s,;:.!—–-]|and\b)*+")
 _BEFORE_A_REMARK = re.compile(r"(?i)[,;:.!] | [—–-]+ | (?=because )")
 _ID = r"(?>`?(?:[a-z][a-z0-9-]{0,24})?\d[\d.]{0,12}[a-z]?`?)"
 _STORIES = re.compile(rf"(?i)(retry|skip|split) (?:story |stories )?({_ID}(?:(?:,? and |, ?| ){_ID}){{0,49}})\.?")
@@ -79,12 +82,24 @@ def _on_line(line: str) -> list[Command]:
         return []
     name, words = match["name"].lower(), match["rest"] or ""
     if name == "/ralph":
-        return _with_a_remark(" ".join(words.split())) or _parse(words or "help")
+        spaced = " ".join(words.split())
+        return _included(spaced) or _with_a_remark(spaced) or _parse(words or "help")
     if name == "@ralph" or (name[0] == "/" and _nearest(name, ["/ralph"])):
         meant = _parse(words)[0]
         if meant.verb != "say":
             return [meant if meant.verb == "suggest" else Command("suggest", meant.verb)]
     return []
+
+
+def _included(words: str) -> list[Command]:
+    """A link to a comment is never a request in words, whatever stands around it: no agent could follow it."""
+    verb, _, rest = re.sub(r"(?i)^please,? ", "", words).partition(" ")
+    links = _COMMENT_LINK.findall(rest) if verb.lower().rstrip(":") == "include" else []
+    if not links:
+        return []
+    remark = " ".join(_AROUND_A_LINK.sub("", _COMMENT_LINK.sub("\0", rest)).split())
+    remark = _POLITE.sub("", _LEAD_IN.sub("", remark, count=1))
+    return [*(Command("include", link) for link in links), *([] if is_pleasantry(remark) else [Command("say", remark)])]
 
 
 def _with_a_remark(words: str) -> list[Command]:
