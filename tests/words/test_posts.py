@@ -104,3 +104,16 @@ def test_two_harmless_values_do_not_join_into_a_closing_keyword():
 def test_a_pull_request_template_gets_answers_but_no_ticks():
     body = first_body(page_of(Loop().run_out()), "## Related issue\r\n## Checklist\r\n- [ ] I signed the agreement")
     assert body.endswith("## Related issue\n\n#1\n\n## Checklist\n- [ ] I signed the agreement")
+
+
+def test_a_templates_own_ticks_and_examples_do_not_become_ralphs():
+    body = first_body(page_of(Loop().run_out()), "Fixes #123\n\n- [x] I signed the agreement")
+    assert body.endswith("Fixes issue #123\n\n- [ ] I signed the agreement")
+
+
+def test_the_pull_request_renders_names_as_they_read():
+    words = "Fix __init__ | `__all__`"
+    loop = Loop(plan(story(1, title=words, acceptance_criteria=[words])))
+    loop.finish(report={"summary": words, "assumptions": [words]}).run_out()
+    html = MarkdownIt().enable("table").render(pull_body(page_of(loop), ""))
+    assert html.count("Fix __init__ | <code>__all__</code>") == 5

@@ -13,6 +13,7 @@ from ralph_bot.text.render import MAX_BODY
 _DESCRIPTION = re.compile(r"(?i)descri|summary|what|change|overview|why|motivation")
 _TESTING = re.compile(r"(?i)test|verif")
 _ISSUE = re.compile(r"(?i)issue|ticket|related")
+_TICKED = re.compile(r"(?m)^([ \t]*+(?:[-*+]|\d+[.)])[ \t]++)\[[xX]\]")
 _TOO_LONG = 64_000
 _LEAST_ROOM = 1000
 
@@ -37,8 +38,8 @@ def first_body(page: Page, template: str) -> str:
 
 
 def _filled(page: Page, template: str) -> str:
-    """Answers go under the headings that ask for them. Boxes are attestations, and stay as they are."""
-    lines = template.replace("\r\n", "\n").split("\n")
+    """Answers go under the headings that ask for them. Ralph attests nothing, and an example closes no issue."""
+    lines = closing_nothing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     answers = {
         _TESTING: "The table above shows what Ralph ran, and the results.",
