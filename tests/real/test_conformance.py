@@ -70,7 +70,7 @@ def long_conversations(github, agent):
         issues.comment(repo, OUTSIDER, pull.raw, f"Comment {n}")
         issues.set_label(repo, ALICE, issue.raw, f"label-{n}", True)
         issues.set_label(repo, ALICE, issue.raw, f"label-{n}", False)
-        pulls.review(repo, OUTSIDER, pull.number, "COMMENT", "Hm.", [("US-001.txt", 1, "Hm.")])
+        pulls.review(repo, OUTSIDER, pull.number, "COMMENT", "Hm.", [pulls.Inline("US-001.txt", 1, "Hm.")])
         pulls.reply(repo, OUTSIDER, pull.raw, pull.threads[0], "Hm.")
     for _ in range(2):
         issues.new_issue(repo, OUTSIDER, "From a fork", "").pull = replace(pull.raw.pull, fork="mallory/app")

@@ -180,9 +180,10 @@ class PullRequest(Conversation):
         return self.raw.pull.threads
 
     def review(self, verdict="COMMENT", body="", comments=(), by="alice"):
-        """`comments` are (path, line, text)."""
+        """`comments` are (path, line, text), and for a range its first line."""
+        inline = [pulls.Inline(*comment) for comment in comments]
         with self.github.acting():
-            return Comment(self, pulls.review(self.repo, Token(by), self.number, verdict, body, list(comments)))
+            return Comment(self, pulls.review(self.repo, Token(by), self.number, verdict, body, inline))
 
     def hear_in(self, thread):
         return "\n---\n".join(_read(self.github, thread.comments))

@@ -40,10 +40,9 @@ def test_a_review_is_answered_thread_by_thread_and_handed_back(github, agent):
         "sed -i s/two/zwei/ list.txt",
         replies(("true", "Took the suggestion."), ("false", "The order matters to callers.")),
     )
-    comments = [("list.txt", 2, "```suggestion\nzwei\n```"), ("list.txt", 3, "Sort these."), ("list.txt", 1, "Why?")]
+    comments = [("list.txt", 2, "```suggestion\nzwei\n```", 1), ("list.txt", 3, "Sort these."), ("list.txt", 1, "Why?")]
     pull.review("REQUEST_CHANGES", "Nearly.", comments, by="bob")
     outsiders, suggestion, declined, unanswered = pull.threads
-    suggestion.start_line = 1
     github.run_until_idle()
 
     assert agent.calls == ["story US-001", "feedback"]

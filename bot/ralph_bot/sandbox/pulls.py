@@ -1,6 +1,7 @@
 """What can be done to pull requests."""
 
 import re
+from typing import NamedTuple
 
 from ralph_bot.sandbox import issues
 from ralph_bot.sandbox.repository import Repo
@@ -50,19 +51,28 @@ def request_review(repo: Repo, by: Token, issue: Issue, pull: Pull, logins: list
     pull.reviewers = list(dict.fromkeys([*pull.reviewers, *logins]))
 
 
-def review(repo: Repo, by: Token, number: int, verdict: str, body: str, comments: list[tuple[str, int, str]]) -> Review:
+class Inline(NamedTuple):
+    path: str
+    line: int
+    body: str
+    start_line: int | None = None
+
+
+def review(repo: Repo, by: Token, number: int, verdict: str, body: str, comments: list[Inline]) -> Review:
     issue, pull = repo.pull(number)
     issues.may_converse(repo, by, issue)
     if verdict not in _STATES:
         raise Refusal(422, "Validation Failed", f"event must be one of {', '.join(_STATES)}")
     made = Review(repo.next_id(), by.login, issues.checked(body), repo.now(), state=_STATES[verdict], commit=pull.head)
-    for path, line, text in comments:
+    for path, line, text, start_line in comments:
         if (blob := repo.storage.blob(pull.head, path)) is None:
             raise Refusal(422, "Validation Failed", "Path could not be resolved")
         shown = blob[1].decode(errors="replace").splitlines()[:line]
         hunk = "\n".join([f"@@ -0,0 +1,{len(shown)} @@", *(f"+{row}" for row in shown)])
         first = Text(repo.next_id(), by.login, text, repo.now())
-        pull.threads.append(Thread(repo.next_id(), path, line, hunk, pull.head, made.id, [first]))
+        pull.threads.append(
+            Thread(repo.next_id(), path, line, hunk, pull.head, made.id, [first], start_line=start_line)
+        )
     pull.reviews.append(made)
     pull.reviewers = [login for login in pull.reviewers if login != by.login]
     repo.emit(Event("pull_request_review", "submitted", by, issue, made))

@@ -58,7 +58,7 @@ def request_review(call: Call, number: int) -> Any:
 
 @route("POST /pulls/<int:number>/reviews")
 def create_review(call: Call, number: int) -> Any:
-    comments = [(c["path"], c.get("line") or c.get("position", 1), c["body"]) for c in call.body.get("comments", ())]
+    comments = [_inline(comment) for comment in call.body.get("comments", ())]
     review = pulls.review(call.repo, call.by, number, call.body.get("event", ""), call.body.get("body", ""), comments)
     return call.json.review(call.repo.issue(number), review)
 
@@ -81,9 +81,7 @@ def create_review_comment(call: Call, number: int) -> Any:
     if "in_reply_to" in call.body:
         return reply(call, number, call.body["in_reply_to"])
     issue, pull = call.repo.pull(number)
-    pulls.review(
-        call.repo, call.by, number, "COMMENT", "", [(call.body["path"], call.body.get("line", 1), call.body["body"])]
-    )
+    pulls.review(call.repo, call.by, number, "COMMENT", "", [_inline(call.body)])
     return call.json.review_comment(issue, pull.threads[-1], pull.threads[-1].comments[0]), 201
 
 
@@ -96,3 +94,8 @@ def reply(call: Call, number: int, comment_id: int) -> Any:
     return call.json.review_comment(
         issue, thread, pulls.reply(call.repo, call.by, issue, thread, call.body["body"])
     ), 201
+
+
+def _inline(comment: dict[str, Any]) -> pulls.Inline:
+    line = comment.get("line") or comment.get("position", 1)
+    return pulls.Inline(comment["path"], line, comment["body"], comment.get("start_line"))
