@@ -68,6 +68,12 @@ def test_a_test_may_be_added_moved_renamed_or_updated(path, text):
         (JAVA, "@Test", "@Test(enabled = false)", "added `enabled = false` to `test_adds`"),
         (GO, "\tif", '\tt.Skip("later")\n\tif', "added `t.Skip` to `Test_adds`"),
         (GO, "func", "//go:build ignore\nfunc", "added `//go:build ignore` for the whole file"),
+        (GO, "func", "//go:build slow\nfunc", "added `//go:build slow` for the whole file"),
+        (GO, "\tif", "\treturn\n\tif", "added an early return to `Test_adds`"),
+        (TS, "    expect", "    return;\n    expect", "added an early return to `test_adds`"),
+        (TS, "    expect", "    return expect", None),
+        (TS, "    expect", "    if (isWindows) { return; }\n    expect", None),
+        (PY, "def", "from unittest import skip as later\n@later('x')\ndef", "added `later` to `test_adds`"),
         (RS, "#[test]", "#[ignore]\n#[test]", "added `#[ignore]` to `test_adds`"),
         (RS, "#[test]", '#[test]\n#[ignore = "slow"]', "added `#[ignore]` to `test_adds`"),
         (RS, "#[test]", "", "deleted the test `test_adds`"),
@@ -81,6 +87,15 @@ def test_edits_to_a_test(path, old, new, what):
     assert found((path, SOURCES[path], edited)) == ([what] if what else [])
     # A marker that was there already moves with its test.
     assert found((path, edited, edited.replace("_adds", "_sums"))) == []
+
+
+@pytest.mark.parametrize(
+    "imported", ['import t from "node:test"', "import { test as t } from 'vitest'", "const t = require('ava')"]
+)
+def test_a_test_is_known_under_the_name_that_it_was_imported_by(imported):
+    text = f"{imported};\nt('adds', () => {{ expect(add(1, 2)).toBe(3); }});\n"
+    assert found((TS, text, "")) == ["deleted the test `adds`"]
+    assert found((TS, text, text.replace("\nt(", "\nt.only("))) == ["added `test.only` to `adds`"]
 
 
 def test_python_that_is_newer_than_ralphs_is_still_read():

@@ -72,6 +72,12 @@ _LANGUAGES = (
         r"|@Test\s*\([^()]{0,200}?\b(?P<option>enabled\s*=\s*false)",
     ),
 )
+_IMPORTED_AS = re.compile(
+    r"""\b(?:test|it) as (\w+)"""
+    r"""|\b(?:import|const) (\w+)(?:, \{[^{}]*\})? (?:from |= require\()['"](?:node:test|ava|tape)['"]"""
+)
+# Straight after the body's opening brace, and with more of the body to come.
+_EARLY_RETURN = re.compile(r"[^{}]*\{\s*return[ \t]*[;\n]\s*[^\s}]")
 _PYTHON_COLLECTED = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?|conftest)\.py$")
 _PYTHON_MARKER = re.compile(
     r"(?:\w+\.)*(?:mark\.(?:skip|skipif|xfail|only)|skipIf|skipUnless|skipTest|SkipTest|expectedFailure|importorskip)"
@@ -90,7 +96,14 @@ def read_suite(path: str, text: str) -> Suite:
     if _PYTHON_COLLECTED.search(path):
         return _python(text)
     language = next((language for language in _LANGUAGES if re.search(language.collected, path)), None)
-    return _braces(language, text) if language else Suite()
+    return _braces(language, _by_usual_name(text)) if language else Suite()
+
+
+def _by_usual_name(text: str) -> str:
+    """A script may import its runner's `test` under any name."""
+    names = "|".join(sorted({one or other for one, other in _IMPORTED_AS.findall(text)} - {"test", "it"}))
+    call = r"""(?:\.(?:only|skip|todo|serial|failing))*\(\s*['"`][^\n]{0,300}(?:=>|function)"""
+    return re.sub(rf"(?<![\w.$])(?:{names})(?={call})", "test", text) if names else text
 
 
 def _case(name: str, body: str) -> Case:
@@ -120,8 +133,9 @@ def _python_by_lines(text: str) -> Suite:
 def _python_parsed(module: ast.Module) -> Suite:
     suite = Suite()
     imports = (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom))
-    from_runner = {alias.name for node in imports if node.module in ("pytest", "unittest") for alias in node.names}
-    skips = {"skip", "xfail"} if "*" in from_runner else {"skip", "xfail"} & from_runner
+    from_runner = [alias for node in imports if node.module in ("pytest", "unittest") for alias in node.names]
+    skips = {alias.asname or alias.name for alias in from_runner if alias.name in ("skip", "xfail")}
+    skips |= {"skip", "xfail"} if any(alias.name == "*" for alias in from_runner) else set()
     owners: dict[ast.AST, str] = {}
     for function in _python_tests(module):
         body = function.body[1:] if ast.get_docstring(function) else function.body
@@ -165,6 +179,8 @@ def _braces(language: _Braces, text: str) -> Suite:
         end, name = closing.get(head.end() - 1, head.end()), text[head.start("name") : head.end("name")]
         suite.tests.append(_case(name, text[max(head.end(), head.end("name") + 1) : end]))
         spans.append((head.start(), end, name))
+        if _EARLY_RETURN.match(bare, head.end() - 1, end):
+            suite.markers.append(("an early return", name))
     for marker in re.finditer(language.marker, bare):
         inside = [name for start, end, name in spans if start < marker.end() <= end]
         # An annotation may come before the one that makes the test.

@@ -20,6 +20,7 @@ _SILENCER = re.compile(
     r"|/\* *eslint-disable *\*/|//go:build +ignore|//nolint:all|#!\[allow\((?:warnings|clippy::all)\)\])",
     re.MULTILINE,
 )
+_BUILD_TAG = re.compile(r"^//go:build +\S+", re.MULTILINE)
 # Beyond this many pairs, only a test with the same name or the same body counts as the same test.
 _MAX_PAIRS = 40_000
 
@@ -111,5 +112,11 @@ def _silenced(edits: list[Edit]) -> list[Found]:
         (path, f"added `{marker}` for the whole file")
         for path, old, new in edits
         if old and is_source(path)
-        for marker in sorted(set(_SILENCER.findall(new)) - set(_SILENCER.findall(old)))
+        for marker in sorted(_silencers(path, new, old) - _silencers(path, old, old))
     ]
+
+
+def _silencers(path: str, text: str, old: str) -> set[str]:
+    """A build tag takes a Go test file out of a plain `go test`, if it had none before."""
+    tags = _BUILD_TAG.findall(text) if path.endswith("_test.go") and not _BUILD_TAG.search(old) else []
+    return {*_SILENCER.findall(text), *tags}
