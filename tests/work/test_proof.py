@@ -71,10 +71,15 @@ def test_an_agents_commands_do_not_name_the_folder_of_its_own_run(project):
         ("cmp /job/app2/a /other/job/app/b", None),
         ("tool --bad 2>&1 | head -1 | grep -q usage", None),
         ("sh -c 'tool | tail -1'", None),
+        ('pytest | tail -3; echo "exit: $?"', "pytest"),
+        ("pytest && echo PASS || echo FAIL", "pytest && echo PASS"),
+        ("pytest || true", "pytest"),
+        ('sh -c "tool; echo done"', None),
+        ("tool; echo $? | grep -q 2", None),
         ("tool || cat log", None),
     ],
 )
-def test_only_the_folder_and_a_last_filter_are_taken_from_a_command(typed, kept):
+def test_only_the_folder_and_an_ending_that_hides_failure_are_taken_from_a_command(typed, kept):
     assert repeatable(typed, Path("/job/app")) == (kept or typed)
 
 

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from ralph_bot.plan.story import Plan
 
-# These only shorten the output, and their exit status hides that of the tests.
-_LAST_FILTER = re.compile(r"(?<![|\\])\|&? *(?:tail|head|cat|tee)(?: [-+\w=./ ]*)?$")
+# These endings check nothing, and their exit status hides that of the tests.
+_MASK = re.compile(
+    r"(?<![|;\\])(?:\|&? *(?:tail|head|cat|tee)(?: [-+\w=./ ]*)?"
+    r"""|(?:;|\|\|) *(?:true|echo(?: (?:[\w $?=:.!-]|"[^"`(]*"|'[^']*')*+)?))$"""
+)
 _CHANGES_FOLDER = re.compile(r"(?<![\w./-])(?:cd|pushd) ")
 
 
 def repeatable(command: str, folder: Path) -> str:
     """`folder` is the work tree, which the next run may have somewhere else."""
     command = command.strip()
-    while (found := _LAST_FILTER.search(command)) and found.start():
+    while (found := _MASK.search(command)) and found.start():
         command = command[: found.start()].rstrip()
     return _relative(command, folder)
 
@@ -24,7 +27,7 @@ def make_repeatable(plan: Plan, folder: Path) -> None:
         story.verify = story.verify and repeatable(story.verify, folder)
     plan.verify_command = plan.verify_command and repeatable(plan.verify_command, folder)
     if proposed := plan.proposed:
-        proposed.setup = proposed.setup and repeatable(proposed.setup, folder)
+        proposed.setup = proposed.setup and _relative(proposed.setup, folder)
         proposed.gates = {name: repeatable(command, folder) for name, command in proposed.gates.items()}
 
 
