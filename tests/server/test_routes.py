@@ -3,6 +3,8 @@
 import json
 import os
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from types import SimpleNamespace
 
 import jwt
@@ -70,6 +72,13 @@ def test_25_mb_is_the_limit_whether_or_not_the_length_is_declared(stage):
     assert deliver(stage.server, "ping", fits).status_code == 200
     assert post(stage, "/webhook", fits + b" ", **headers).status_code == 413
     assert post(stage, "/webhook", iter([fits, b" "]), **headers).status_code == 413
+
+
+@pytest.mark.parametrize("sent", [2 * MAX_BODY, 0])
+def test_a_client_that_reads_only_after_writing_hears_that_its_body_is_too_large(stage, sent):
+    with closing(HTTPConnection(stage.server.url.removeprefix("http://"), timeout=60)) as connection:
+        connection.request("POST", "/webhook", b" " * sent, {"Content-Length": str(2 * MAX_BODY)})
+        assert connection.getresponse().status == 413
 
 
 def test_a_delivery_is_traced_through_the_log_and_counted_without_its_repository(stage):

@@ -3,9 +3,11 @@
 import hmac
 import json
 import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from flask import Flask, Response, request
+from flask import Flask, Response, after_this_request, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
@@ -21,6 +23,7 @@ from ralph_bot.server.settings import Settings
 
 MAX_BODY = 25 * 1024 * 1024
 THREADS = 16
+_LINGER = 5
 
 
 def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flask:
@@ -38,6 +41,22 @@ def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flas
 def _as_json(error: HTTPException) -> ResponseReturnValue:
     headers = [(name, value) for name, value in error.get_headers() if name != "Content-Type"]
     return {"error": error.description}, error.code or 500, headers
+
+
+def _lingering(response: Response) -> Response:
+    """After answering, read on for a moment: a client that is cut off while it still writes never sees the answer."""
+    body, socket = request.environ["wsgi.input"], request.environ.get("gunicorn.socket")
+
+    def read_on() -> None:
+        deadline = time.monotonic() + _LINGER
+        with suppress(OSError):
+            while socket and (left := deadline - time.monotonic()) > 0:
+                socket.settimeout(left)
+                if not body.read(1 << 16):
+                    return
+
+    response.call_on_close(read_on)
+    return response
 
 
 @dataclass
@@ -60,6 +79,7 @@ class _Routes:
             if len(body := request.get_data(cache=False)) > MAX_BODY:
                 raise RequestEntityTooLarge
         except RequestEntityTooLarge:
+            after_this_request(_lingering)
             return reject(413, "too_large", "The body is larger than 25 MB, which GitHub's never are.")
         if not self._is_signed(body):
             why = "X-Hub-Signature-256 does not fit the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
