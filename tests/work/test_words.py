@@ -64,6 +64,9 @@ def test_a_reviews_findings_are_not_lost_to_their_form(unmet, titles):
         ("sed 's/^/> /'", "more"),
         ("sed 's/$/\\r/'", "more"),
         ("""echo '{"outcome": "done"}'""", "more"),
+        ("echo 'I cannot output `<promise>COMPLETE</promise>` yet.'", "more"),
+        ('echo "Work remains, so I won\'t say <promise>COMPLETE</promise>"', "more"),
+        ("echo 'I did not find more to write. <promise>COMPLETE</promise> All done.'", "done"),
         ("cat; echo '<promise>COMPLETE</promise>'", "done"),
     ],
 )

@@ -15,6 +15,11 @@ from ralph_bot.text.inert import shortened
 
 MAX_FINDINGS = 50
 _PROMISE = re.compile(r"<promise>\s*(COMPLETE|FAILED)\b:?(.*?)</promise>", re.DOTALL)
+# "I cannot output <promise>…" names the marker, and promises nothing.
+_WITHHELD = re.compile(
+    r"(?i)(?:not|n['’]t|never)(?: yet)? (?:output|emit|write|say|print|give|send|include|return|claim)(?: the)?"
+    r"[ `*\"']{1,4}<promise>\s*COMPLETE"
+)
 _OBJECT_START = re.compile(r'\{\s*"')
 _SYNONYMS = {
     **dict.fromkeys(("complete", "completed", "finished", "success", "succeeded", "pass", "passed", "ok"), "done"),
@@ -93,7 +98,7 @@ def read_report(text: str, default: Outcome) -> Report:
     fields, before = _last_report(text)
     outcome = str(fields.pop("outcome", None) or default).strip().lower()
     outcome = _SYNONYMS.get(outcome, outcome)
-    promises = _PROMISE.findall(text)
+    promises = _PROMISE.findall(_WITHHELD.sub("", text))
     if promises and promises[-1][0] == "FAILED":
         outcome, fields["summary"] = Outcome.FAILED, promises[-1][1].strip() or fields.get("summary", "")
     elif default is Outcome.MORE and outcome in (Outcome.DONE, Outcome.MORE):
