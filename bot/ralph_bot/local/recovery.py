@@ -26,9 +26,9 @@ RUN_TAG = "RALPH_LOCAL_RUN"
 def come_back(checkout: Checkout, record: Record, files: str | None = None) -> None:
     checkout.come_back(record.branch, record.head, files or record.start)
     theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
-    record.products = [path for path in checkout.workspace.untracked_or_left_out() if path not in theirs]
+    record.products = [path for path in checkout.workspace.loose.untracked_or_left_out() if path not in theirs]
     Records(checkout.folder).arrive(record)
-    checkout.workspace.give_back()
+    checkout.workspace.loose.give_back()
 
 
 def recover(checkout: Checkout, crashed: bool) -> list[str]:
@@ -38,7 +38,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         return []
     _end_strays(checkout, crashed)
     if crashed:
-        checkout.workspace.recall()
+        checkout.workspace.loose.recall()
     ended = ended_at(checkout.folder) if crashed else float("inf")
     person_moved_head = checkout.person_moved_head_after(ended)
     tip_before = record.tips.get(record.branch)
@@ -51,7 +51,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     stayed = checkout.branch() in (None, record.branch) and checkout.head() in (record.head, record.start)
     if person_moved_head and not stayed:
         _bring_back_settings(checkout, record, ended)
-        checkout.workspace.give_back()
+        checkout.workspace.loose.give_back()
     else:
         tree = checkout.clear_up(record.start)
         theirs = _changed_since(checkout, record, tree, ended)

@@ -84,7 +84,7 @@ def _sit(checkout: Checkout, loop: Loop, screen: Screen) -> None:
         try:
             checkout.workspace.forget_agent()
             # From here on a run that clears up must know which files are the person's.
-            checkout.workspace.borrow()
+            checkout.workspace.loose.borrow()
             Records(checkout.folder).leave(loop.record)
             checkout.detach(loop.record.start)
             loop.run()

@@ -166,7 +166,7 @@ class Checkout:
             self.git.attempt(operation, "--quit")
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", start)
-        self.workspace.follow_moves()
+        self.workspace.loose.follow_moves()
         tree = Workspace.snapshot(self.workspace)
         kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
         self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ralph_bot.repo.workspace import Workspace, is_installed
+from ralph_bot.repo.loose import is_installed
+from ralph_bot.repo.workspace import Workspace
 
 # Written at any time by a program of the user's.
 _EDITORS = (".idea", ".vscode", ".DS_Store")
@@ -41,7 +42,7 @@ class Outputs:
 
     def _written(self) -> Iterator[Path]:
         root = self._workspace.path
-        for name in self._workspace.ignored():
+        for name in self._workspace.loose.ignored():
             for path in _files(root / name):
                 if path.lstat().st_ctime_ns > self._workspace.began:
                     yield path.relative_to(root)

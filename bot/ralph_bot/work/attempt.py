@@ -117,7 +117,7 @@ def _review(job: Job, result: Result) -> None:
 
 def _discard(job: Job) -> None:
     job.workspace.restore(job.ticket.start)
-    job.workspace.set_aside_new_ignored_files(but=job.bookkeeping)
+    job.workspace.loose.set_aside_newly_ignored(but=job.bookkeeping)
 
 
 def _merge(job: Job, result: Result) -> None:
@@ -154,7 +154,7 @@ def _build(job: Job, result: Result) -> None:
 
 
 def _judge(job: Job, result: Result, conflicts: list[str]) -> None:
-    hidden = [path for path in job.workspace.set_aside_new_ignored_files(but=job.bookkeeping) if "cache" not in path]
+    hidden = [path for path in job.workspace.loose.set_aside_newly_ignored(but=job.bookkeeping) if "cache" not in path]
     if result.failure or result.report.outcome in (Outcome.FAILED, Outcome.QUESTION):
         # Unfinished work is not gated, but it is kept for the next attempt.
         take_change(job, result)

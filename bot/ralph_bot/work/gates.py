@@ -15,7 +15,7 @@ from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
     """The index must already be `tree`. A merge, or no change at all, skips no gate for its `paths`."""
     workspace, everything = job.workspace, job.ticket.step is Step.MERGE or not changes
-    workspace.sweep()
+    workspace.loose.sweep()
     forget_bytecode(workspace.path, (change.path for change in changes))
     results, red = [], {}
     for name, gate in job.config.quality_gates.items():

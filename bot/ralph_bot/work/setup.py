@@ -66,7 +66,9 @@ def run_setup(job: Job, fault: Fault) -> Failure | None:
             when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
     lock_files = compiled(*config.dependency_files).match_files
-    workspace.leave_out_untracked(but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked())))
+    workspace.loose.leave_out_untracked(
+        but=() if fault is Fault.SETUP else map(str, lock_files(workspace.loose.untracked()))
+    )
     return failure
 
 
@@ -75,7 +77,7 @@ def run_fix(job: Job, command: str, before: str) -> None:
     workspace = job.workspace
     job.display.phase("Fix")
     job.run(command, job.config.setup_timeout)
-    workspace.leave_out_untracked()
+    workspace.loose.leave_out_untracked()
     # One that formats the whole repository also rewrites workflows, and that is no fault of the agent's.
     after = workspace.snapshot()
     if protected := protected_among(workspace.objects.changes(before, after), job.config):

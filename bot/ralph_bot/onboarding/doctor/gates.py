@@ -81,7 +81,7 @@ class _Trial:
                 if self.config.quality_gates:
                     yield unknown("They were not run.", "They can be once `setup` passes.")
                 return
-            workspace.leave_out_untracked()
+            workspace.loose.leave_out_untracked()
         if self.config.fix:
             yield from self._formatters(self.config.fix, workspace, commit)
         for name, gate in self.config.quality_gates.items():
@@ -98,7 +98,7 @@ class _Trial:
         fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "", command)
         if fault and fault.fix == _INSTALL_IT:
             yield fault
-        workspace.leave_out_untracked()
+        workspace.loose.leave_out_untracked()
         changes = workspace.objects.changes(before, workspace.snapshot())
         workspace.restore(commit)
         # A run undoes those.
