@@ -10,9 +10,10 @@ from ralph_bot.errors import BadInput
 from ralph_bot.local.choosing import layout_in_use
 from ralph_bot.local.layout import Layout
 from ralph_bot.local.locks import work_tree_lock
-from ralph_bot.local.records import Records, write_atomically
+from ralph_bot.local.records import Records
 from ralph_bot.local.recovery import recover
 from ralph_bot.repo.checkout import Checkout
+from ralph_bot.repo.files import write_atomically
 
 
 def archive(checkout: Checkout, name: str) -> str:

@@ -1,13 +1,13 @@
 """What a work tree remembers of its loops, in its own git folder: never in a commit, and at the cost of no process."""
 
 import json
-import os
 from pathlib import Path
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from ralph_bot.loop.state import FORMAT, State
 from ralph_bot.model import Model, complaints, digest
+from ralph_bot.repo.files import write_atomically
 from ralph_bot.repo.store import UnreadableState
 
 
@@ -74,13 +74,6 @@ class Records:
 
     def _path(self, branch: str, plan_file: str) -> Path:
         return self._loops / f"{digest(branch, plan_file)}.json"
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    draft.write_bytes(data)
-    draft.replace(path)
 
 
 def _read(path: Path) -> Record | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.model import digest
-from ralph_bot.repo.git import Git, Identity
+from ralph_bot.repo.git import Git, Identity, listing_of, paths_in
 from ralph_bot.repo.objects import Objects
 from ralph_bot.repo.watched import WatchedWorkspace
 from ralph_bot.repo.workspace import Workspace
@@ -104,9 +104,9 @@ class Checkout:
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Whether they exist or not. A tracked file is never ignored."""
-        listing = os.fsencode("\0".join(paths))
+        listing = listing_of(paths)
         said = self.git.attempt("check-ignore", "-z", "--stdin", stdin=listing, env={"GIT_LITERAL_PATHSPECS": "0"})
-        return {os.fsdecode(path) for path in said.data.split(b"\0") if path}
+        return set(paths_in(said.data))
 
     def modes(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         entries = self.git.paths("ls-tree", commit, "--", *paths)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_bot.repo.git import listing_of, paths_in
+
 
 class EmptyFolders:
     """Excluding them would hide what an agent puts there. A folder's path ends in a slash."""
@@ -23,12 +25,12 @@ class EmptyFolders:
                 self._paths.append(path)
                 with suppress(OSError), os.scandir(self._root / path) as entries:
                     waiting += [f"{path}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)]
-        self._list.write_bytes(os.fsencode("\0".join(self._paths)))
+        self._list.write_bytes(listing_of(self._paths))
 
     def recall(self) -> None:
         """Those of a killed run."""
         if self._list.exists():
-            self._paths = list(filter(None, os.fsdecode(self._list.read_bytes()).split("\0")))
+            self._paths = paths_in(self._list.read_bytes())
 
     def untouched(self) -> set[str]:
         """Those in which there is still no file, and no new folder."""

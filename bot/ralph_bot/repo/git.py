@@ -3,7 +3,7 @@
 import base64
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -112,4 +112,13 @@ class Git:
 
     def paths(self, command: str, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
         """The output of a command that lists paths."""
-        return [os.fsdecode(path) for path in self.raw(command, "-z", *arguments, env=env).split(b"\0") if path]
+        return paths_in(self.raw(command, "-z", *arguments, env=env))
+
+
+def listing_of(paths: Iterable[str]) -> bytes:
+    """As git reads and writes paths with `-z`."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def paths_in(listing: bytes) -> list[str]:
+    return [os.fsdecode(path) for path in listing.split(b"\0") if path]

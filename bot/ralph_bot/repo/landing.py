@@ -1,11 +1,11 @@
 """A local loop's commits: those for its branch, and those on no branch that carry a person's uncommitted files."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ralph_bot.repo.checkout import OWN_REFS, Checkout, quoted
-from ralph_bot.repo.objects import ABSENT, Changed
+from ralph_bot.repo.git import listing_of
+from ralph_bot.repo.objects import ABSENT, Changed, inline
 
 _CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
 
@@ -26,9 +26,7 @@ def carrying(checkout: Checkout, head: str, paths: Collection[str]) -> str:
     env = {"GIT_INDEX_FILE": str(index)}
     index.with_suffix(".lock").unlink(missing_ok=True)
     checkout.git("read-tree", head, env=env)
-    checkout.git(
-        "update-index", "--add", "--remove", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=env
-    )
+    checkout.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=listing_of(paths), env=env)
     start = checkout.objects.commit(checkout.git("write-tree", env=env), [head], _CARRIED.decode(), checkout.identity)
     checkout.git("update-ref", f"{OWN_REFS}start", start)
     return start
@@ -48,15 +46,12 @@ def commit_landing(
     The changes `held_back` and the files in `private` go only into the next starting point.
     """
 
-    def data(content: bytes) -> bytes:
-        return b"data %d\n%b\n" % (len(content), content)
-
     def header(ref: str, mark: int, text: bytes, after: str) -> bytes:
         lines = f"commit {OWN_REFS}{ref}\nmark :{mark}\ncommitter {checkout.identity} now\n"
-        return lines.encode() + data(text) + f'from {after}\nM 040000 {tree} ""\n'.encode()
+        return lines.encode() + inline(text) + f'from {after}\nM 040000 {tree} ""\n'.encode()
 
     def written(paths: Collection[str]) -> bytes:
-        return b"".join(b"M %b inline %b\n%b" % (files[p][0].encode(), quoted(p), data(files[p][1])) for p in paths)
+        return b"".join(b"M %b inline %b\n%b" % (files[p][0].encode(), quoted(p), inline(files[p][1])) for p in paths)
 
     stream = header("commit", 1, message.encode(errors="replace"), parent)
     for change in held_back:

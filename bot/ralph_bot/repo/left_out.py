@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ralph_bot.repo.git import Git
+from ralph_bot.repo.files import write_atomically
+from ralph_bot.repo.git import Git, listing_of, paths_in
 
 # Never part of a change, even where the repository forgets to ignore them.
 _LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
@@ -27,9 +28,7 @@ class LeftOut:
     def become(self, paths: Iterable[str]) -> None:
         self.paths = frozenset(paths)
         # In one step: a list that a kill cut short would give the files up.
-        draft = self._list.with_suffix(".new")
-        draft.write_bytes(os.fsencode("\0".join(self.paths)))
-        draft.replace(self._list)
+        write_atomically(self._list, listing_of(self.paths))
         self.excludes.write_bytes(b"\n".join([self._usual, *(os.fsencode(pattern_for(path)) for path in self.paths)]))
 
     def add(self, paths: Iterable[str]) -> None:
@@ -39,7 +38,7 @@ class LeftOut:
     def recall(self) -> None:
         """What a killed run had left out must stay out until that run is cleared up."""
         if self._list.exists():
-            self.become(filter(None, os.fsdecode(self._list.read_bytes()).split("\0")))
+            self.become(paths_in(self._list.read_bytes()))
 
     def covers(self, path: str) -> bool:
         return not self.paths.isdisjoint(with_folders(path))

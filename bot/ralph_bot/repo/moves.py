@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ralph_bot.repo.files import write_atomically
 from ralph_bot.repo.left_out import with_folders
 
 
@@ -20,9 +21,7 @@ class Moves:
     def watch(self, paths: Iterable[str]) -> None:
         """On disk, for the run that clears up if this one is killed."""
         marks = {path: (stat.st_ino, stat.st_mtime_ns) for path in paths if (stat := self._stat(path))}
-        draft = self._file.with_suffix(".new")
-        draft.write_text(json.dumps(marks))
-        draft.replace(self._file)
+        write_atomically(self._file, json.dumps(marks).encode())
 
     def find(self, is_closed: Callable[[Path], bool]) -> list[str]:
         """The new paths of the watched files that have moved, other than into a folder that `is_closed`."""

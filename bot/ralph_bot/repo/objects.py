@@ -125,13 +125,9 @@ class Objects:
 
     def commit_files(self, files: Mapping[str, bytes], parent: str | None, message: str, author: Identity) -> str:
         """A commit that holds exactly these files, in one process."""
-
-        def data(content: bytes) -> bytes:
-            return b"data %d\n%b\n" % (len(content), content)
-
         stream = b"commit refs/ralph-scratch/last\nmark :1\n" + f"committer {author} now\n".encode()
-        stream += data(message.encode()) + (f"from {parent}\n".encode() if parent else b"") + b"deleteall\n"
-        stream += b"".join(f"M 100644 inline {name}\n".encode() + data(content) for name, content in files.items())
+        stream += inline(message.encode()) + (f"from {parent}\n".encode() if parent else b"") + b"deleteall\n"
+        stream += b"".join(f"M 100644 inline {name}\n".encode() + inline(content) for name, content in files.items())
         return self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream + b"\nget-mark :1\n")
 
     def write_bundle(self, path: Path, ref: str, commit: str, parents: Sequence[str]) -> None:
@@ -152,3 +148,8 @@ class Objects:
         self.git("index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack)
         tree, *parents = self.git("log", "-1", "--format=%T %P", f"{tips[0]}^{{commit}}").split()
         return tree, parents
+
+
+def inline(content: bytes) -> bytes:
+    """As `git fast-import` reads a message or a file."""
+    return b"data %d\n%b\n" % (len(content), content)

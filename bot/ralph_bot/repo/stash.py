@@ -1,8 +1,7 @@
 """What people keep in `git stash`."""
 
-import os
-
 from ralph_bot.repo.checkout import AGENT, Checkout
+from ralph_bot.repo.git import paths_in
 
 
 class Stash:
@@ -22,7 +21,7 @@ class Stash:
     def paths_in(self, stash: str) -> set[str]:
         tracked = self._git.attempt("diff-tree", "-r", "-z", "--name-only", f"{stash}^", stash).data
         untracked = self._git.attempt("ls-tree", "-r", "-z", "--name-only", f"{stash}^3").data
-        return {os.fsdecode(path) for path in (tracked + untracked).split(b"\0") if path}
+        return set(paths_in(tracked + untracked))
 
     def store(self, stash: str, description: str) -> None:
         self._git.attempt("stash", "store", f"--message={description}", stash)

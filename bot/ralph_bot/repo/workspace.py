@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ralph_bot.repo.git import ACTIONS_BOT, Git
+from ralph_bot.repo.git import ACTIONS_BOT, Git, listing_of
 from ralph_bot.repo.loose import LooseFiles
 from ralph_bot.repo.meddling import Checkpoint
 from ralph_bot.repo.objects import SUBMODULE, Objects
@@ -83,7 +83,7 @@ class Workspace:
         self.left_behind = [*(self.loose.untracked() if added.code else []), *self._edited_submodules()]
         self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
         if exposed:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=os.fsencode("\0".join(exposed) + "\0"))
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(exposed))
         return self.git("write-tree")
 
     def _edited_submodules(self) -> list[str]:
@@ -118,7 +118,7 @@ class Workspace:
         return conflicts
 
     def under_lfs(self, paths: Sequence[str]) -> list[str]:
-        listing = os.fsencode("\0".join(paths))
+        listing = listing_of(paths)
         fields = self.git.raw("check-attr", "-z", "--stdin", "filter", stdin=listing).split(b"\0")
         return [os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"]
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ralph_bot.agents.protocol import Agent, Answer, Request
 from ralph_bot.agents.running import run_agent
-from ralph_bot.decoding import decode
-from ralph_bot.errors import BadInput
+from ralph_bot.decoding import decode_leniently
 from ralph_bot.text.prompt import Material, build_prompt
 from ralph_bot.work.job import Job
 from ralph_bot.work.report import own_words
@@ -25,19 +24,14 @@ def prompt_for(job: Job, agent: Agent, material: Material) -> str:
     specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_SPECS_NAMED else ["specs/"])]
     material = replace(
         material,
-        agents_md=_text(agents_md or b""),
+        agents_md=decode_leniently(agents_md or b""),
         guidance=job.guidance,
-        overrides={Path(path).name.removesuffix(".md").lower(): _text(data) for path, data in job.overrides.items()},
+        overrides={
+            Path(path).name.removesuffix(".md").lower(): decode_leniently(data) for path, data in job.overrides.items()
+        },
         specs=list(dict.fromkeys(specs)),
     )
     return job.environment.secrets.redact(build_prompt(job.state, job.ticket, job.config, material))
-
-
-def _text(data: bytes) -> str:
-    try:
-        return decode(data, "the file")
-    except BadInput:
-        return data.decode(errors="replace")
 
 
 def ask(job: Job, agent: Agent, material: Material) -> Answer:

@@ -1,14 +1,13 @@
 """What a detector reads, and what it gives."""
 
 import json
-import os
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ralph_bot.errors import BadInput
-from ralph_bot.repo.git import Git
+from ralph_bot.repo.git import Git, paths_in
 
 
 @dataclass
@@ -42,7 +41,7 @@ class Project:
         return next((name for name in names if (self.root / name).is_file()), None)
 
     def tracked(self) -> list[str]:
-        return os.fsdecode(Git(self.root).attempt("ls-files", "-z").data).split("\0")[:-1]
+        return paths_in(Git(self.root).attempt("ls-files", "-z").data)
 
     def text(self, *names: str) -> str:
         """All of these files that exist, joined."""
