@@ -18,6 +18,8 @@ from ralph_bot.forge.place import Place
 Json = Any
 # Long waits hold no job: the next wake-up or sweep tries again.
 MAX_WAIT = 120
+# A pull request's conversation has the routes of an issue's, but the permission of pull requests.
+TALK = "issues: write` and `pull-requests: write"
 _JSON = "application/vnd.github+json"
 _BACK_OFF = (0.5, 2, 5)
 # The limit on creating things answers 422, or 200 in GraphQL, and does not call itself a rate limit.

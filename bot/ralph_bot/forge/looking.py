@@ -7,14 +7,13 @@ from datetime import datetime
 from typing import Literal
 
 from ralph_bot.forge import queries
-from ralph_bot.forge.client import Client, ForgeError, Json
+from ralph_bot.forge.client import TALK, Client, ForgeError, Json
 from ralph_bot.forge.view import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.facts import Pull
 from ralph_bot.loop.state import LABEL, branch_of
 from ralph_bot.loop.ticket import Spot
 
 MAX_HUNK = 2000
-_NEEDS = "issues: write` and `pull-requests: write"
 
 
 def look(client: Client, number: int) -> IssueView | int | None:
@@ -104,11 +103,11 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
 
 def _first_page(client: Client, variables: dict[str, Json]) -> Json:
     try:
-        return client.graphql(queries.LOOK, needs=_NEEDS, **variables)
+        return client.graphql(queries.LOOK, needs=TALK, **variables)
     except ForgeError as error:
         if not re.search(r"blockedBy|subIssuesSummary", str(error)):
             raise
-        return client.graphql(queries.LOOK.replace(queries.NEWER_FIELDS, ""), needs=_NEEDS, **variables)
+        return client.graphql(queries.LOOK.replace(queries.NEWER_FIELDS, ""), needs=TALK, **variables)
 
 
 def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:

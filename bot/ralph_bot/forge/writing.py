@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import quote
 
-from ralph_bot.forge.client import Client, ForgeError, Json
+from ralph_bot.forge.client import TALK, Client, ForgeError, Json
 from ralph_bot.forge.view import Post
 
 _ISSUES, _PULLS = "issues: write", "pull-requests: write"
-# A pull request's conversation has the routes of an issue's, but the permission of pull requests.
-_TALK = "issues: write` and `pull-requests: write"
 _BOTH = "pull-requests: write` and `contents: write"
 _REACTIONS_AT_ONCE = 20
 
@@ -29,15 +27,15 @@ class Comments:
         self._client = client
 
     def create(self, number: int, body: str) -> None:
-        self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=_TALK)
+        self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=TALK)
 
     def edit(self, post: Post, body: str) -> None:
         with _unless(404):
-            self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=_TALK)
+            self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=TALK)
 
     def delete(self, post: Post) -> None:
         with _unless(404):
-            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=_TALK)
+            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=TALK)
 
     def reply(self, thread: str, body: str) -> None:
         self._client.graphql(
@@ -65,7 +63,7 @@ class Comments:
             )
             variables: dict[str, Json] = {f"id{n}": node for n, (node, _, _) in batch}
             with _unless(404):
-                self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=_TALK, **variables)
+                self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=TALK, **variables)
 
     def add_label(self, number: int, label: str) -> None:
         self._client.call("POST", f"issues/{number}/labels", {"labels": [label]}, needs=_ISSUES)

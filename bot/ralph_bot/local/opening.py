@@ -113,7 +113,7 @@ def _check_plan_is_there(
 ) -> None:
     if branch == current or layout.plan in uncommitted or checkout.modes(head, [layout.plan]):
         return
-    if not checkout.ignored([layout.plan]):
+    if not checkout.git.ignored([layout.plan]):
         raise BadInput(
             f"The branch {branch} exists and has no {layout.plan}. "
             "Merge the plan into it, or give the plan another `branchName`."
@@ -150,7 +150,7 @@ def _load(
     root = checkout.root
     prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
     overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
-    ignored = checkout.ignored({*layout.files, *overrides, *uncommitted})
+    ignored = set(checkout.git.ignored({*layout.files, *overrides, *uncommitted}))
     start = carrying(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
     books = Books(checkout, layout, head, start, ignored)
     file = read_plan_file(books.plan, layout)

@@ -86,12 +86,9 @@ def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
     if not config.quality_gates:
         warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
     changes = [*_workflows(root, wiring), config_change]
-    paths = "\0".join(change.path for change in changes if change.after is not None).encode()
-    # check-ignore refuses literal pathspecs.
-    ignored = Git(root).attempt("check-ignore", "-z", "--stdin", stdin=paths, env={"GIT_LITERAL_PATHSPECS": "0"}).data
     warnings += [
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
-        for path in filter(None, ignored.decode().split("\0"))
+        for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
     return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)

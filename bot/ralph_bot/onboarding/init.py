@@ -12,6 +12,7 @@ from ralph_bot.onboarding.dialogue import Dialogue
 from ralph_bot.onboarding.drafting import Change, Draft, draft
 from ralph_bot.onboarding.options import Options
 from ralph_bot.onboarding.provisioning import Provisioning
+from ralph_bot.repo.files import write_atomically
 from ralph_bot.repo.git import Git
 
 
@@ -114,10 +115,7 @@ def _write(root: Path, changes: list[Change]) -> None:
             if change.after is None:
                 path.unlink()
                 continue
-            path.parent.mkdir(parents=True, exist_ok=True)
             # A full disk must not leave half of the user's workflow.
-            unfinished = path.with_name(f".{path.name}.new")
-            unfinished.write_text(change.after, encoding="utf-8", newline="")
-            unfinished.replace(path)
+            write_atomically(path, change.after.encode())
         except OSError as error:
             raise RalphError(f"{change.path} cannot be written: {error.strerror}. Mend that and run again.") from error

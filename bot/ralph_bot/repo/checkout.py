@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.model import digest
-from ralph_bot.repo.git import Git, Identity, listing_of, paths_in
+from ralph_bot.repo.git import Git, Identity
 from ralph_bot.repo.objects import Objects
 from ralph_bot.repo.watched import WatchedWorkspace
 from ralph_bot.repo.workspace import Workspace
@@ -101,12 +101,6 @@ class Checkout:
             return []
         on_disk = self.git("hash-object", "--stdin-paths", stdin=b"\n".join(map(quoted, blobs)) + b"\n").split()
         return [path for path, blob in zip(blobs, on_disk, strict=True) if blob != blobs[path]]
-
-    def ignored(self, paths: Collection[str]) -> set[str]:
-        """Whether they exist or not. A tracked file is never ignored."""
-        listing = listing_of(paths)
-        said = self.git.attempt("check-ignore", "-z", "--stdin", stdin=listing, env={"GIT_LITERAL_PATHSPECS": "0"})
-        return set(paths_in(said.data))
 
     def modes(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         entries = self.git.paths("ls-tree", commit, "--", *paths)

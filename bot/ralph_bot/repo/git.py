@@ -114,6 +114,12 @@ class Git:
         """The output of a command that lists paths."""
         return paths_in(self.raw(command, "-z", *arguments, env=env))
 
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Whether they exist or not. A tracked file is never ignored."""
+        # check-ignore refuses literal pathspecs.
+        env = {"GIT_LITERAL_PATHSPECS": "0"}
+        return paths_in(self.attempt("check-ignore", "-z", "--stdin", stdin=listing_of(paths), env=env).data)
+
 
 def listing_of(paths: Iterable[str]) -> bytes:
     """As git reads and writes paths with `-z`."""
