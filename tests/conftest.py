@@ -6,7 +6,9 @@ from hypothesis import settings
 
 from ralph_bot.sandbox.web import serving
 from tests.rig.agent import Agent
+from tests.rig.bench import Bench
 from tests.rig.github import GitHub
+from tests.rig.laptop import Laptop
 from tests.rig.zygote import Zygote
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -36,3 +38,15 @@ def agent(tmp_path):
 @pytest.fixture
 def github(site, agent, zygote):
     return GitHub(site, agent, zygote)
+
+
+@pytest.fixture
+def laptop(tmp_path, agent, zygote):
+    made = Laptop(tmp_path, agent, zygote).init()
+    yield made
+    made.release()
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)

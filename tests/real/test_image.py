@@ -15,8 +15,8 @@ import pytest
 import requests
 
 from ralph_bot.sandbox import apps
+from tests.rig import ROOT
 
-ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 TRUSTED = "/etc/ssl/host-certificates.crt"

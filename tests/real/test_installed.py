@@ -4,13 +4,11 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
-
-ROOT = Path(__file__).parents[2]
 
 
 def run(*command, **options):

@@ -2,15 +2,14 @@
 
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
+from tests.rig import ROOT
 from tests.rig.agent import says
 from tests.rig.bench import Bench, writes
 from tests.rig.projects import NODE, show_regression_and_review
 
-ROOT = Path(__file__).parents[2]
 GATES = {"test": "npm test"}
 
 

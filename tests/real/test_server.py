@@ -3,16 +3,15 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 from flask import Response
 
 from ralph_bot.sandbox import apps
 from ralph_bot.sandbox.app_server import AppServer
+from tests.rig import ROOT
 from tests.rig.github import ONE_STORY
 from tests.rig.server import by_webhook, deliver, errors, wait_for
 
-ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / ".tools/webhooks-examples/node_modules/@octokit/webhooks-examples/api.github.com/index.json"
 
 

@@ -1,1 +1,5 @@
 """What the tests drive Ralph with: the sandbox as people use it, and an agent that follows a script."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]

@@ -13,9 +13,9 @@ import yaml
 from ralph_bot.sandbox import runs
 from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
 from ralph_bot.sandbox.webhooks import payload_of
+from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 
-ROOT = Path(__file__).parents[2]
 ACT = ROOT / ".tools/workflows/bin/act"
 WHEELS = ROOT / ".tools/action-wheels"
 STAND_INS = ROOT / "tests/real/stand_ins"

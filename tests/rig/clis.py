@@ -5,14 +5,14 @@ import os
 import shutil
 import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, choose_agent
 from ralph_bot.agents.running import run_agent
 from ralph_bot.config import Config
+from tests.rig import ROOT
 
-TOOLS = Path(__file__).parents[2] / ".tools/agents"
+TOOLS = ROOT / ".tools/agents"
 KEY = "made-up-key-for-the-scripted-model"
 
 

@@ -8,7 +8,6 @@ It needs .ci/tools/github-schemas.sh to have run, so only tests/real can use it.
 import json
 import re
 from functools import cache
-from pathlib import Path
 
 import graphql
 from graphql.execution.values import get_variable_values
@@ -17,7 +16,9 @@ from openapi_schema_validator import OAS30Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT4
 
-_PUBLISHED = Path(__file__).parents[2] / ".tools" / "github"
+from tests.rig import ROOT
+
+_PUBLISHED = ROOT / ".tools" / "github"
 # GitHub lets these parameters hold slashes.
 _MANY_SEGMENTS = {"path", "ref", "branch", "basehead"}
 

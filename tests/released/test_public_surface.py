@@ -1,0 +1,105 @@
+"""What was released keeps working, and what it stored keeps opening. The fixtures are only ever added to."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+import yaml
+
+from ralph_bot.cli import application
+from ralph_bot.config import Config, Gate
+from ralph_bot.loop.halt import Status
+from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.repo.objects import Objects
+from ralph_bot.repo.store import read_state, read_summary
+from ralph_bot.server.routes import create_app
+from ralph_bot.server.settings import Settings
+from ralph_bot.text.slash import split_commands
+from tests.rig import ROOT
+from tests.rig.engine import Loop
+
+RELEASED = Path(__file__).parent / "released"
+SURFACE = json.loads((RELEASED / "surface.json").read_text())
+
+
+def commands(command, name="ralph"):
+    found = {f"{name} {flag}" for parameter in command.params for flag in parameter.opts}
+    for inner, subcommand in getattr(command, "commands", {}).items():
+        found |= {f"{name} {inner}", *commands(subcommand, f"{name} {inner}")}
+    return found
+
+
+def offered():
+    actions = {path.parent.name: yaml.safe_load(path.read_text()) for path in ROOT.glob("actions/*/action.yml")}
+    rules = create_app(Settings(), None, None).url_map.iter_rules()
+    return {
+        "command line": commands(typer.main.get_command(application())),
+        "configuration": {*Config.model_fields, *(f"quality_gates.*.{key}" for key in Gate.model_fields)},
+        "action inputs": {f"{name}: {key}" for name, action in actions.items() for key in action["inputs"]},
+        "server settings": {f"RALPH_{key.upper()}" for key in Settings.model_fields},
+        "routes": {f"{method} {rule.rule}" for rule in rules for method in rule.methods - {"HEAD", "OPTIONS"}},
+        "statuses": set(Status),
+    }
+
+
+def test_everything_released_is_still_offered_and_everything_offered_is_pinned():
+    assert offered() == {kind: set(SURFACE[kind]) for kind in SURFACE if kind != "comment commands"}
+
+
+def test_comment_commands_mean_what_they_meant():
+    for line, (verb, argument) in SURFACE["comment commands"].items():
+        (command,), _ = split_commands(line)
+        assert (command.verb, command.argument) == (verb, argument)
+
+
+def holds(whole, part):
+    """Later releases may add fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+def test_a_format_1_state_opens_whole_and_goes_on(tmp_path):
+    files = {path.name: path.read_bytes() for path in (RELEASED / "format-1").iterdir()}
+    message = files.pop("message.txt").decode()
+    objects = Objects.bare(tmp_path)
+
+    stored = read_state(objects, objects.commit_files(files, None, message, ACTIONS_BOT))
+
+    state = stored.state
+    assert holds(state.model_dump(mode="json"), json.loads(files["state.json"]))
+    assert holds(state.plan.model_dump(mode="json", by_alias=True), json.loads(files["prd.json"]))
+    assert (state.progress.encode(), stored.patch) == (files["progress.txt"], files["attempt.patch"])
+    assert read_summary(message).ticket == state.ticket.id
+
+    loop = Loop()
+    labelling = replace(loop.facts.labelling, event=state.label_event)
+    notes = frozenset(note.key for note in state.notes)
+    loop.state, loop.now = state, state.ticket.issued_at
+    loop.see(brief=state.brief, labelling=labelling, branch_head=state.head, present=notes)
+    assert loop.run_out().status == "ready"
+
+
+def test_the_configuration_page_gives_every_key_with_its_default():
+    page = (ROOT / "docs/configuration.md").read_text()
+    documented = dict(re.findall(r"(?m)^\| `(\w+)` \| ?(.*?) \|", page))
+    fields = Config.model_fields | Gate.model_fields
+    assert documented.keys() == fields.keys()
+    for key, shown in documented.items():
+        default = None if fields[key].is_required() else fields[key].get_default(call_default_factory=True)
+        if shown.startswith("`"):
+            assert json.loads(shown.strip("`")) == default, key
+        else:
+            assert default is None or key == "dependency_files", key
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*\.md)?(?:#([\w-]+))?\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (path or page.name)).read_text())
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, (page.name, path, anchor)

@@ -1,0 +1,67 @@
+"""The shell scripts in the workflows and actions, run as a runner would run them, against the sandbox."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.sandbox.runner import STEER_PERMISSIONS
+from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
+from tests.rig import ROOT
+from tests.rig.checkout import SOURCE
+
+SWEEP = "ralph-sweep.yml"
+STEER = yaml.safe_load((ROOT / "actions/steer/action.yml").read_text())
+CALL_THE_SWEEP = STEER["runs"]["steps"][-1]
+WORKFLOWS = {name: yaml.safe_load(text) for name, text in render_workflows(Wiring(Source.parse(SOURCE))).items()}
+
+
+@pytest.fixture
+def run_step(github, tmp_path):
+    def run(step, permissions, values=None):
+        """`values` stand for the expressions in the step's `env`, by a word in each."""
+        token = github.site.issue_token(Token(ACTIONS_LOGIN, permissions, (github.repo.name,)))
+        values = {"token": token, **(values or {})}
+        env = {name: next(values[word] for word in values if word in text) for name, text in step["env"].items()}
+        env |= {"GITHUB_API_URL": github.site.api_url, "GITHUB_REPOSITORY": github.repo.name, **github.plain_env}
+        (script := tmp_path / "step.sh").write_text(step["run"])
+        command = [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", script]
+        return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_dead_steer_turns_the_sweep_on_even_through_a_server_error(github, run_step):
+    github.repo.workflows[SWEEP] = False
+    github.fail("PUT", "/enable")
+
+    ended = run_step(CALL_THE_SWEEP, STEER_PERMISSIONS)
+
+    assert (ended.returncode, github.repo.workflows[SWEEP]) == (0, True), ended.stderr
+    assert [exchange.status for exchange in github.site.traffic] == [502, 204]
+
+
+def test_a_sweep_that_cannot_be_turned_on_fails_the_step(github, run_step):
+    github.repo.workflows[SWEEP] = False
+
+    ended = run_step(CALL_THE_SWEEP, {"actions": "read"})
+
+    assert (ended.returncode, github.repo.workflows[SWEEP]) == (22, False)
+    assert "403" in ended.stderr
+
+
+def test_a_steer_that_runs_out_of_time_still_calls_the_sweep():
+    assert CALL_THE_SWEEP["if"].startswith("(failure() || cancelled()) && ")
+    steer = WORKFLOWS["ralph.yml"]["jobs"]["steer"]
+    assert steer["runs-on"] == "ubuntu-slim" and steer["timeout-minutes"] < 15
+
+
+@pytest.mark.parametrize(("branch", "woken"), [("ralph/issue-12", [{"issue": "12"}]), ("ralph/issue-12-mine", [])])
+def test_the_relay_dispatches_for_ralphs_branches_alone(github, run_step, branch, woken):
+    job = WORKFLOWS["ralph-relay.yml"]["jobs"]["relay"]
+
+    ended = run_step(job["steps"][0], job["permissions"], {"head_branch": branch, "default_branch": '"main"'})
+
+    assert (ended.returncode, [run.inputs for run in github.repo.runs]) == (0, woken), ended.stderr

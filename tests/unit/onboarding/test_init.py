@@ -1,0 +1,204 @@
+"""`ralph init` as a process, in a real checkout, against the sandbox."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from ralph_bot.config import Config
+from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.dialogue import Dialogue
+from ralph_bot.onboarding.drafting import draft
+from ralph_bot.onboarding.model_keys import model_keys
+from ralph_bot.onboarding.options import Options
+from tests.rig import ROOT
+from tests.rig.browser import click_through
+from tests.rig.checkout import SOURCE, Checkout
+
+MAIN, RELAY, SWEEP = (f".github/workflows/ralph{end}.yml" for end in ("", "-relay", "-sweep"))
+CONFIG = ".ralph/config.toml"
+PROJECT = {
+    "package.json": '{"scripts": {"test": "vitest run"}}',
+    ".github/workflows/ci.yml": "name: CI\non: pull_request\n",
+}
+SERVER = "https://ralph.example.com"
+
+
+@pytest.fixture
+def checkout(tmp_path, zygote):
+    return Checkout(tmp_path / "project", zygote, PROJECT)
+
+
+def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, github):
+    github.repo.labels.add("Ralph")
+    dry = checkout.connect(github).init("--dry-run", OPENAI_API_KEY="made-up-key")
+    assert '+cmd = "npm run test"' in dry.output and "store the secret OPENAI_API_KEY in acme/app" in dry.words
+    assert checkout.files == PROJECT and not any(exchange.is_write for exchange in github.site.traffic)
+
+    first = checkout.init(OPENAI_API_KEY="made-up-key")
+    written = checkout.files
+    assert written.keys() - PROJECT.keys() == {MAIN, RELAY, SWEEP, CONFIG}
+    assert 'agent = "codex"' in written[CONFIG]
+    assert checkout.workflow("ralph-relay.yml")["on"]["workflow_run"]["workflows"] == ["CI"]
+    assert {"Ralph", "ralph:plan-first", "ralph:needs-help"} <= github.repo.labels
+    assert "made-up-key" not in f"{dry} {first} {written} {github.site.traffic}"
+    assert "Recommended: run `ralph init --app`. Your CI (CI)" in first.words and "first commit" in first.words
+
+    github.repo.secrets["RALPH_PUSH_TOKEN"] = "made-up-token"
+    second = checkout.init(OPENAI_API_KEY="another-key", ANTHROPIC_API_KEY="a-third-key")
+    assert checkout.files == written
+    assert github.repo.secrets == {"OPENAI_API_KEY": "made-up-key", "RALPH_PUSH_TOKEN": "made-up-token"}
+    assert "up to date" in second.output and "--app" not in second.output
+
+
+@pytest.mark.parametrize(("formatter", "is_advised"), [("prettier --write .", True), ("eslint --fix", False)])
+def test_a_formatter_that_reads_workflows_is_to_run_before_the_commit(checkout, formatter, is_advised):
+    checkout.write({"package.json": f'{{"scripts": {{"format": "{formatter}"}}}}'})
+    assert ("format them (`npm run format`), commit them" in checkout.init().words) is is_advised
+
+
+def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
+    assert "`ralph init` again, to create the labels and store ANTHROPIC_API_KEY" in checkout.init().words
+    own = "    runs-on: [self-hosted, big] # ours\n    services:\n      postgres:\n        image: postgres:17\n"
+    step = "      # For the browser tests.\n      - run: npx playwright install\n      - uses: acme/ralph/actions/work"
+    checkout.edit(MAIN, "    runs-on: ubuntu-latest\n", own)
+    checkout.edit(MAIN, "      - uses: acme/ralph/actions/work", step)
+    checkout.edit(MAIN, "      actions: read\n", "      actions: read\n      packages: read\n")
+    checkout.edit(MAIN, "        env:\n", "        env:\n          LICENCE: ${{ secrets.OUR_LICENCE }}\n")
+    checkout.edit(MAIN, "secrets.RALPH_PUSH_TOKEN", "secrets.OUR_TOKEN")
+    checkout.edit(RELAY, '["CI"]', '["CI", "Elsewhere"]')
+    checkout.edit(SWEEP, "7-59/10", "7,37")
+    checkout.edit(CONFIG, "# gate_secrets = []", 'gate_secrets = ["NPM_TOKEN"]')
+    checkout.write({".github/workflows/lint.yml": "name: Lint\non: push\n"})
+    key, old, new = "${{ secrets.ANTHROPIC_API_KEY }}\n", "a" * 40, "b" * 40
+    expected = {name: text.replace(old, new) for name, text in checkout.files.items()}
+    expected[MAIN] = expected[MAIN].replace(key, key + "          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\n")
+    expected[RELAY] = expected[RELAY].replace('"Elsewhere"', '"Elsewhere", "Lint"')
+    checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      id-token: write\n")
+    checkout.edit(MAIN, "cache-mode: read", "cache-mode: write")
+    checkout.edit(MAIN, "persist-credentials: false", "persist-credentials: true")
+    checkout.edit(MAIN, "labeled, unlabeled", "labeled")
+
+    ran = checkout.run("--yes", "--source", f"acme/ralph@{new}")
+
+    assert checkout.files == expected
+    assert "The work job gets the secret LICENCE, and the agent can read it." in ran.words
+
+
+def test_a_repository_moves_to_a_server_and_another_agent_and_back(checkout):
+    checkout.init()
+    before = checkout.files
+
+    checkout.init("--server", f"{SERVER}/", "--agent", "gemini")
+    assert "The files are up to date." in checkout.init().output
+    assert not {RELAY, SWEEP} & checkout.files.keys()
+    assert re.findall(r"secrets\.(\w+)", checkout.files[MAIN]) == ["GEMINI_API_KEY"]
+    assert checkout.workflow()["jobs"]["steer"]["steps"][0]["with"]["token-url"] == f"{SERVER}/token"
+
+    checkout.init("--no-server", "--agent", "claude")
+    assert checkout.files == before
+
+
+def test_nothing_is_written_without_a_yes_or_with_a_token_that_cannot_finish(checkout, github):
+    unanswered = checkout.run("--source", SOURCE)
+    assert unanswered.code == 2 and "Pass --yes" in unanswered.output
+    refused = checkout.connect(github, "tina").run("--yes", "--source", SOURCE)
+    assert refused.code == 1 and "set GH_TOKEN to a token that may write its issues and secrets" in refused.output
+    assert checkout.files == PROJECT
+
+
+@pytest.mark.parametrize(
+    ("config", "wired", "expected"),
+    [
+        ({"agent": "codex"}, ["ANTHROPIC_API_KEY"], ["OPENAI_API_KEY"]),
+        ({"agent": "claude"}, ["CLAUDE_CODE_OAUTH_TOKEN"], ["CLAUDE_CODE_OAUTH_TOKEN"]),
+        ({"agent": "claude", "allowed_agents": ["gemini"]}, [], ["ANTHROPIC_API_KEY", "GOOGLE_API_KEY"]),
+        ({}, ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]),
+        ({}, [], ["GOOGLE_API_KEY"]),
+        ({"agent_command": "aider"}, ["OPENAI_API_KEY"], ["OPENAI_API_KEY"]),
+        ({"agent_command": "aider"}, [], []),
+    ],
+)
+def test_the_work_job_gets_only_the_keys_of_its_agents(config, wired, expected):
+    assert model_keys(Options(Path()), Config(**config), wired, {"GOOGLE_API_KEY": "made-up"}) == expected
+
+
+def test_an_ignored_configuration_is_pointed_out(checkout):
+    checkout.write({".gitignore": ".ralph/\n"})
+    (warning,) = draft(checkout.path, Options(checkout.path, source=SOURCE), Dialogue(may_ask=False)).warnings
+    assert warning.startswith("git ignores .ralph/config.toml")
+
+
+def test_ralph_zeros_configuration_is_not_shadowed(checkout):
+    checkout.write({"ralph.json": '{"agent_command": "amp", "quality_gates": {"test": {"cmd": "true"}}}'})
+    checkout.init()
+    assert CONFIG not in checkout.files and "env" not in checkout.workflow()["jobs"]["work"]["steps"][-1]
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ({}, {"source": "ralph"}, "as OWNER/REPO@REF"),
+        ({}, {"source": "acme/ralph@v1 # x"}, "as OWNER/REPO@REF"),
+        ({}, {"agent": "hal"}, "Pass one of: claude"),
+        ({}, {"server": "http://ralph.example.com"}, "takes the https address"),
+        ({}, {"keys": ("sk-made-up",)}, "a secret's name, such as NPM_TOKEN, and not its value"),
+        ({CONFIG: 'gate_secrets = ["RALPH_PUSH_TOKEN"]'}, {}, "with which the agent could write to GitHub"),
+        ({CONFIG: "max_iteration = 3"}, {}, "Did you mean `max_iterations`"),
+        ({MAIN: "on: [push\njobs:"}, {}, "ralph.yml is not valid YAML at line 2"),
+        ({MAIN: "on: {push: }\njobs: {build: {}}"}, {}, "ralph.yml has no job `work`"),
+        ({f"{MAIN}/x": ""}, {}, "ralph.yml cannot be read"),
+    ],
+)
+def test_bad_input_is_explained(checkout, files, options, message):
+    checkout.write(files)
+    with pytest.raises(BadInput, match=re.escape(message)):
+        draft(checkout.path, Options(checkout.path, **{"source": SOURCE, **options}), Dialogue(may_ask=False))
+
+
+def with_an_app(checkout, *options):
+    checkout.log.touch()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(checkout.run, "--yes", "--source", SOURCE, "--app", *options)
+        while not (page := re.search(r"Open (http://127\S+)\s", checkout.log.read_text())):
+            assert not running.done(), running.result()
+            time.sleep(0.02)
+        click_through(page[1])
+        return running.result(), {path.name: path for path in checkout.path.parent.glob(".config/ralph/*/*")}
+
+
+def test_an_apps_credentials_become_secrets(checkout, github):
+    ran, kept = with_an_app(checkout.connect(github))
+    assert (ran.code, kept) == (0, {}), ran.output
+    assert github.repo.secrets["RALPH_APP_ID"].isdigit() and "PRIVATE KEY" in github.repo.secrets["RALPH_PRIVATE_KEY"]
+    assert "PRIVATE KEY" not in ran.output and "Recommended" not in ran.output
+    assert "has an App already" in checkout.run("--yes", "--source", SOURCE, "--app").output
+
+
+def test_an_apps_key_is_not_lost_if_it_cannot_be_stored(checkout, github):
+    github.fail("PUT", "actions/secrets", 403, message="Forbidden")
+    ran, kept = with_an_app(checkout.connect(github))
+    key = kept["private-key.pem"]
+    assert ran.code == 1 and str(key) in ran.output
+    assert "PRIVATE KEY" in key.read_text() and key.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_servers_key_stays_out_of_the_repository(checkout, github):
+    ran, kept = with_an_app(checkout.connect(github), "--server", SERVER)
+    assert (ran.code, github.repo.secrets) == (0, {}), ran.output
+    assert re.search(r"(?m)^RALPH_WEBHOOK_SECRET=\w+", kept["server.env"].read_text())
+
+
+def test_the_manuals_example_survives_an_upgrade(checkout):
+    manual = (ROOT / "docs/setup.md").read_text()
+    job, config = (re.search(rf"(?s)```{kind}\n(.*?)```", manual)[1] for kind in ("yaml", "toml"))
+    checkout.init()
+    own_job = re.search(r"(?s)  work:\n.*?\n(?=\n)", checkout.files[MAIN])[0]
+    checkout.edit(MAIN, own_job, job.replace("OWNER/REPO", "acme/ralph").replace("@REF", "@" + "a" * 40))
+    checkout.write({CONFIG: config})
+
+    drafted = draft(checkout.path, Options(checkout.path, source=SOURCE), Dialogue(may_ask=False))
+
+    assert ({change.verb for change in drafted.changes}, drafted.warnings) == ({"keep"}, [])
