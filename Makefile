@@ -4,13 +4,17 @@ TOOLS := $(CURDIR)/.tools
 # The tests start thousands of short processes, which would otherwise each compile the same modules.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-real tools crash-matrix bench lint
+.PHONY: demo test test-fast test-real tools crash-matrix bench lint
 
 demo: .venv/.runtime
 	$(BIN)/ralph demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/real
+
+# The unit tests that start no `ralph` process and no server.
+test-fast: .venv/.dev
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow" tests/unit
 
 # The tests that need third-party programs. They fail, rather than skip, if one is missing.
 test-real: tools

@@ -15,6 +15,23 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Mark as slow every test that starts `ralph` as a process or serves the fake GitHub."""
+    for item in items:
+        if {"zygote", "site"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Fail a test if Ralph posted a comment that it neither read with `hear()` nor named in its `comments` mark."""
+    yield
+    if github := getattr(item, "funcargs", {}).get("github"):
+        marks = item.iter_markers("comments")
+        unexpected = github.unexpected_comments([kind for mark in marks for kind in mark.args])
+        assert not unexpected, f"Ralph posted comments that the test did not expect: {unexpected}"
+
+
 @pytest.fixture(scope="session")
 def zygote():
     # Not under pytest's own folder, whose name is too long for a socket's.
@@ -38,6 +55,12 @@ def agent(tmp_path):
 @pytest.fixture
 def github(site, agent, zygote):
     return GitHub(site, agent, zygote)
+
+
+@pytest.fixture
+def without_review(github):
+    """Skip the final review, for tests that are not about it."""
+    github.runner.env["RALPH_REVIEW"] = "false"
 
 
 @pytest.fixture

@@ -1,8 +1,7 @@
-"""What was released keeps working, and what it stored keeps opening. The fixtures are only ever added to."""
+"""Everything that a release offered keeps working. Entries are added to surface.json, and never removed."""
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -11,16 +10,12 @@ import yaml
 from ralph_bot.cli import application
 from ralph_bot.config import Config, Gate
 from ralph_bot.loop.halt import Status
-from ralph_bot.repo.git import ACTIONS_BOT
-from ralph_bot.repo.objects import Objects
-from ralph_bot.repo.store import read_state, read_summary
 from ralph_bot.server.routes import create_app
 from ralph_bot.server.settings import Settings
 from ralph_bot.text.slash import split_commands
 from tests.rig import ROOT
-from tests.rig.engine import Loop
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parent
 SURFACE = json.loads((RELEASED / "surface.json").read_text())
 
 
@@ -52,36 +47,6 @@ def test_comment_commands_mean_what_they_meant():
     for line, (verb, argument) in SURFACE["comment commands"].items():
         (command,), _ = split_commands(line)
         assert (command.verb, command.argument) == (verb, argument)
-
-
-def holds(whole, part):
-    """Later releases may add fields."""
-    if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
-
-
-def test_a_format_1_state_opens_whole_and_goes_on(tmp_path):
-    files = {path.name: path.read_bytes() for path in (RELEASED / "format-1").iterdir()}
-    message = files.pop("message.txt").decode()
-    objects = Objects.bare(tmp_path)
-
-    stored = read_state(objects, objects.commit_files(files, None, message, ACTIONS_BOT))
-
-    state = stored.state
-    assert holds(state.model_dump(mode="json"), json.loads(files["state.json"]))
-    assert holds(state.plan.model_dump(mode="json", by_alias=True), json.loads(files["prd.json"]))
-    assert (state.progress.encode(), stored.patch) == (files["progress.txt"], files["attempt.patch"])
-    assert read_summary(message).ticket == state.ticket.id
-
-    loop = Loop()
-    labelling = replace(loop.facts.labelling, event=state.label_event)
-    notes = frozenset(note.key for note in state.notes)
-    loop.state, loop.now = state, state.ticket.issued_at
-    loop.see(brief=state.brief, labelling=labelling, branch_head=state.head, present=notes)
-    assert loop.run_out().status == "ready"
 
 
 def test_the_configuration_page_gives_every_key_with_its_default():

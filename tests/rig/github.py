@@ -1,6 +1,7 @@
 """One repository in the sandbox, with Ralph installed and a runner that the test turns by hand."""
 
 import os
+import re
 import sys
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,8 @@ from ralph_bot.sandbox.runner import Runner
 from ralph_bot.sandbox.stage import APP
 from ralph_bot.sandbox.things import Token
 from ralph_bot.sandbox.triggers import start_workflows
-from tests.rig.people import ROLES, Issue
+from ralph_bot.text.markers import key_of
+from tests.rig.people import ROLES, Issue, unread
 
 ALICE = Identity("Alice", "alice@example.com")
 GATE = '[quality_gates.test]\ncmd = "if [ -e broken ]; then echo error: $(cat broken); exit 1; fi"\n'
@@ -40,6 +42,7 @@ class GitHub:
         self.repo = site.create_repo(name, default_branch)
         self.repo.roles.update(ROLES)
         self.settings = self.repo.settings
+        self.comments_read = set()
         # Set to False to lose events.
         self.delivers_events = True
         self.repo.listeners.append(lambda event: self.delivers_events and start_workflows(self.repo, event))
@@ -69,6 +72,22 @@ class GitHub:
             self.site.advance(1)
             yield
             self.site.advance(1)
+
+    def unexpected_comments(self, expected):
+        """Return the kind and text of each unread comment of Ralph's, beyond one for each kind in `expected`.
+
+        A comment's kind is the first words of the key in its marker, such as "ready", "halt" or "cannot-push".
+        """
+        places = list(self.repo.issues.values())
+        places += [thread for issue in places if issue.pull for thread in issue.pull.threads]
+        left, unexpected = list(expected), []
+        for text in unread(self, [text for place in places for text in place.comments]):
+            kind = re.match(r"cannot-push|no-loop|[a-z]+", key_of(text.body))[0]
+            if kind in left:
+                left.remove(kind)
+            else:
+                unexpected.append((kind, text.body))
+        return unexpected
 
     def configure(self, toml="", gates=GATE):
         self.push({".ralph/config.toml": f"{toml}\n{gates}"})

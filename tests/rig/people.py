@@ -2,25 +2,27 @@
 
 import re
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from ralph_bot.loop.state import branch_of
 from ralph_bot.repo.store import read_state, state_ref
 from ralph_bot.sandbox import issues, pulls
-from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
+from ralph_bot.sandbox.things import Token
 from ralph_bot.text.markers import key_of
 
 # alice is an admin, bob can write, tina can triage, and mallory is an outsider.
 ROLES = {"alice": "admin", "bob": "write", "tina": "triage"}
-# For each GitHub, the ids of Ralph's comments that a test has read.
-_READ = WeakKeyDictionary()
+
+
+def unread(github, texts):
+    """Return Ralph's comments among these that the test has not read. The status comment does not count."""
+    own = [text for text in texts if text.author.endswith("[bot]") and key_of(text.body) not in (None, "status")]
+    return [text for text in own if text.id not in github.comments_read]
 
 
 def _read(github, texts):
-    """Ralph's comments among these that are new to the test, without markers, hosts or commit ids."""
-    seen = _READ.setdefault(github, set())
-    new = [t for t in texts if t.author == ACTIONS_LOGIN and key_of(t.body) != "status" and t.id not in seen]
-    seen.update(text.id for text in new)
+    """Mark the unread comments as read, and return them without markers, hosts or commit ids."""
+    new = unread(github, texts)
+    github.comments_read.update(text.id for text in new)
     return [steady(github, text.body.partition("\n")[2]) for text in new]
 
 
@@ -28,12 +30,6 @@ def steady(github, text):
     """What differs from run to run is taken out: a link keeps its words, and a commit becomes COMMIT."""
     text = re.sub(rf"\]\({re.escape(github.site.url)}[^)]*\)", "]", text)
     return re.sub(r"\[`[0-9a-f]{7}`\]", "COMMIT", text)
-
-
-def unread_comments(github):
-    raws = github.repo.issues.values()
-    threads = [thread for raw in raws if raw.pull for thread in raw.pull.threads]
-    return _read(github, [text for place in (*raws, *threads) for text in place.comments])
 
 
 @dataclass

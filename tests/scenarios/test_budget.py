@@ -34,6 +34,7 @@ def claude(github, tmp_path):
     return Cli(tmp_path / "bin", "claude")
 
 
+@pytest.mark.comments("halt", "answer")
 def test_a_spent_budget_stops_the_loop_and_resume_says_what_it_grants(github, claude):
     github.configure("max_cost_usd = 5")
     claude.replays("budget", total_cost_usd=5.1)
@@ -54,6 +55,7 @@ def test_a_spent_budget_stops_the_loop_and_resume_says_what_it_grants(github, cl
         assert "tokens 12,160, cost $6.60" in ledger
 
 
+@pytest.mark.comments("halt")
 def test_a_rate_limit_pauses_and_resumes_by_itself_but_a_refused_key_needs_a_person(github, claude):
     claude.replays("rate_limit")
     issue = github.open_issue(ONE_STORY)

@@ -4,6 +4,7 @@ import os
 import threading
 
 import psutil
+import pytest
 from flask import Response
 
 from ralph_bot.sandbox import apps
@@ -12,6 +13,7 @@ from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.server import by_webhook, deliver, errors, labelled, wait_for
 
 
+@pytest.mark.comments("ready")
 def test_two_replicas_that_hear_everything_do_each_thing_once(github, agent, request):
     deployment = by_webhook(github, request)
     first = deployment.server

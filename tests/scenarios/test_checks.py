@@ -17,6 +17,7 @@ def no_review(github):
     github.runner.env["RALPH_REVIEW"] = "false"
 
 
+@pytest.mark.comments("ready")
 def test_a_failed_job_is_run_again_and_then_repaired_from_its_log(github, agent):
     github.add_ci(r"printf '\033[31merror: %s is missing\033[0m\n' repair.txt; test -e repair.txt")
     issue = github.open_issue(ONE_STORY)
@@ -31,6 +32,7 @@ def test_a_failed_job_is_run_again_and_then_repaired_from_its_log(github, agent)
     assert issue.commits == ["US-001: Story 1", "Fix failing checks: ci"]
 
 
+@pytest.mark.comments("ready")
 def test_a_flaky_job_costs_no_iteration(github, agent, tmp_path):
     github.add_ci(f"test -e {tmp_path}/ran || {{ touch {tmp_path}/ran; exit 1; }}")
     issue = github.open_issue(ONE_STORY)
@@ -38,6 +40,7 @@ def test_a_flaky_job_costs_no_iteration(github, agent, tmp_path):
     assert agent.calls == ["story US-001"]
 
 
+@pytest.mark.comments("halt")
 def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
     github.add_ci("exit 1").run_on("main")
     issue = github.open_issue(ONE_STORY)
@@ -46,6 +49,7 @@ def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
     assert agent.calls == ["story US-001"]
 
 
+@pytest.mark.comments("ready")
 def test_with_no_checks_ralph_says_that_only_the_gates_vouch(github):
     issue = github.open_issue(ONE_STORY)
     github.run_until(lambda: issue.notices, sweeps=2)
@@ -53,6 +57,7 @@ def test_with_no_checks_ralph_says_that_only_the_gates_vouch(github):
     assert "only the gates vouch for it" in issue.pull_request.body
 
 
+@pytest.mark.comments("ready")
 def test_ci_that_skips_drafts_is_started_by_marking_the_pull_request_ready(github):
     github.runner.env["RALPH_CHECKS_GRACE"] = "90"
     github.add_ci(skips_drafts=True)
@@ -62,6 +67,7 @@ def test_ci_that_skips_drafts_is_started_by_marking_the_pull_request_ready(githu
     assert "1 check passed" in issue.notices[0]
 
 
+@pytest.mark.comments("held", "ready")
 def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
     github.runner.steer_env.clear()
     github.add_ci()
@@ -77,6 +83,7 @@ def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
     assert issue.status == "ready"
 
 
+@pytest.mark.comments("ready")
 def test_the_relays_own_held_run_holds_nothing_up(github):
     github.runner.steer_env.clear()
     issue = github.open_issue()
@@ -85,6 +92,7 @@ def test_the_relays_own_held_run_holds_nothing_up(github):
     assert (held, issue.status) == ([("ralph-relay.yml", issue.head)], "ready")
 
 
+@pytest.mark.comments("ready", "answer")
 def test_a_review_under_conflicts_starts_no_run_and_is_heard_with_the_next_comment(github, agent):
     issue = github.open_issue(ONE_STORY)
     github.run_until_idle()
@@ -99,6 +107,7 @@ def test_a_review_under_conflicts_starts_no_run_and_is_heard_with_the_next_comme
     assert issue.state.ticket
 
 
+@pytest.mark.comments("ready")
 def test_steer_polls_so_that_the_usual_path_needs_no_sweep(github):
     """With no CI there are two graces, one on each side of marking the draft ready: longer than one poll."""
     github.runner.env |= {"RALPH_CHECKS_POLL": "250", "RALPH_CHECKS_GRACE": "230"}
@@ -119,6 +128,7 @@ def test_steer_stops_polling_before_its_job_runs_out_of_time(github):
     assert (github.site.now() - began).total_seconds() < 4 * 350
 
 
+@pytest.mark.comments("ready")
 def test_a_sweep_that_finds_the_checks_green_waits_for_githubs_test_merge(github):
     github.runner.env["RALPH_CHECKS_GRACE"] = "90"
     github.add_ci()
@@ -130,6 +140,7 @@ def test_a_sweep_that_finds_the_checks_green_waits_for_githubs_test_merge(github
     assert issue.status == "ready"
 
 
+@pytest.mark.comments("halt")
 def test_a_read_that_github_refuses_the_sweep_too_becomes_a_comment(github):
     github.fail("GET", "/check-runs", 422, times=1000, message="Too many")
     issue = github.open_issue(ONE_STORY)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from ralph_bot.repo.git import Remote
 from ralph_bot.repo.mirror import Mirror
 from ralph_bot.sandbox import runs
@@ -18,6 +20,7 @@ def requests_by_run(github):
     return counts
 
 
+@pytest.mark.comments("ready")
 def test_calls_jobs_and_requests(github, agent, tmp_path):
     github.add_ci()
     issue = github.open_issue(stories(3))
@@ -52,6 +55,7 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_qu
     assert requests_by_run(github)[sweep.id] == 3
 
 
+@pytest.mark.comments("halt", "halt", "held", "ready")
 def test_a_sweep_glances_at_waiting_loops_together_and_looks_at_those_that_can_move(github):
     github.configure("review = false\nchecks_timeout = 100000")
     github.add_ci()

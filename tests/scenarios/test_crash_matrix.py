@@ -1,23 +1,27 @@
 """Over one whole scenario, `steer` is killed before and after each write that it makes, and each reply is lost once.
 
-`make test` runs a seeded sample; `make crash-matrix` runs every case.
+`make test` runs a sample that depends on the commit, so every case gets its turn. `make crash-matrix` runs them all.
 """
 
 import os
 import random
+import subprocess
 from collections import Counter
 
 import pytest
 from flask import Response
 
 from ralph_bot.sandbox.things import Exchange
+from tests.rig import ROOT
 from tests.rig.agent import says
 
 FAULTS = ("kill before", "kill after", "lose the reply")
 WRITES = 81
 CASES = [(fault, write) for write in range(1, WRITES + 1) for fault in FAULTS]
 IS_WHOLE = os.environ.get("CRASH_MATRIX") == "all"
-SAMPLE = random.Random(4).sample(CASES[:-30], 2)
+# Outside a git checkout the seed is empty, and the sample is always the same.
+COMMIT = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True).stdout
+SAMPLE = random.Random(COMMIT).sample(CASES, 2)
 
 
 class Saboteur:
@@ -76,12 +80,14 @@ def play(github, agent):
 
 
 @pytest.mark.parametrize(("fault", "write"), CASES if IS_WHOLE else SAMPLE)
+@pytest.mark.comments("ready", "ready", "thread")
 def test_every_fault_ends_in_the_same_place(github, agent, fault, write):
     saboteur = Saboteur(github, fault, write)
     play(github, agent)
     assert saboteur.struck
 
 
+@pytest.mark.comments("ready", "ready", "thread")
 @pytest.mark.skipif(not IS_WHOLE, reason="Part of make crash-matrix.")
 def test_the_matrix_covers_every_write(github, agent):
     saboteur = Saboteur(github)

@@ -1,5 +1,6 @@
 """What a sweep does about a wake-up that died, and about an issue that it cannot steer either."""
 
+import pytest
 from flask import jsonify
 
 from ralph_bot.sandbox import runs
@@ -25,6 +26,7 @@ def answer_with(github, is_meant, answer, status=200):
     github.site.before.append(intercept)
 
 
+@pytest.mark.comments("failing")
 def test_a_fault_that_follows_each_new_state_is_said_once(github):
     issue = github.open_issue(ONE_STORY)
     answer_with(github, lambda exchange: exchange.path.endswith("/pulls"), {"errors": 1}, 422)
@@ -46,6 +48,7 @@ def test_an_issue_that_cannot_even_be_read_holds_up_no_other(github):
     assert [issue.status for issue in issues] == ["working", None, "working"]
 
 
+@pytest.mark.comments("halt")
 def test_a_resume_whose_run_died_is_heard_under_a_halt_that_keeps_its_ticket(github):
     issue = github.open_issue(ONE_STORY)
     github.run_next()

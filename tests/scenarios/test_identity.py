@@ -20,6 +20,7 @@ def mints(site):
     return [exchange for exchange in site.traffic if exchange.path.endswith("/access_tokens")]
 
 
+@pytest.mark.comments("halt")
 def test_a_wrong_key_halts_with_the_fix_and_the_right_one_pushes_the_same_work_as_the_app(github, site, agent):
     app = apps.register(site)
     for name in ("acme/app", site.create_repo("acme/other").name):
@@ -92,6 +93,7 @@ def test_an_outage_is_uncertain_and_empty_secrets_are_no_identity(github, site):
     assert push_token_source({"RALPH_PUSH_TOKEN": "", "RALPH_APP_ID": "", "RALPH_TOKEN_URL": " "}, place) is None
 
 
+@pytest.mark.comments("ready")
 def test_a_new_token_that_github_does_not_know_yet_halts_nothing(github, site):
     apps.install(site, app := apps.register(site), "acme/app")
     site.token_lag = 2

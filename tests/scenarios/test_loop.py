@@ -1,9 +1,12 @@
 """From a label to a ready pull request."""
 
+import pytest
+
 from tests.rig.agent import plans, says
 from tests.rig.github import ONE_STORY, stories
 
 
+@pytest.mark.comments("ready")
 def test_a_labelled_issue_becomes_a_ready_pull_request(github, agent):
     github.add_ci()
     issue = github.open_issue()
@@ -62,6 +65,7 @@ def test_a_red_gate_keeps_the_change_off_the_branch_and_informs_the_next_attempt
     assert issue.changed_files == ["feature.txt"]
 
 
+@pytest.mark.comments("ready", "halt")
 def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not(github, agent):
     github.configure("max_iterations = 2")
     fits, too_long = github.open_issue(stories(2)), github.open_issue(stories(3))

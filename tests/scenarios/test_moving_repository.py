@@ -25,6 +25,7 @@ def test_a_conflict_gets_a_merge_step_and_what_the_base_brings_is_not_the_agents
     assert issue.changed_files == ["US-001.txt"]
 
 
+@pytest.mark.comments("ready")
 def test_a_branch_that_must_be_current_is_merged_with_no_agent(github, agent):
     github.settings.required_checks, github.settings.must_be_current = ["ci"], True
     github.add_ci()
@@ -37,6 +38,7 @@ def test_a_branch_that_must_be_current_is_merged_with_no_agent(github, agent):
     assert issue.file("other.txt") == "new\n"
 
 
+@pytest.mark.comments("halt", "ready")
 def test_a_merge_that_brings_workflow_files_is_left_to_a_person(github, agent):
     github.settings.required_checks, github.settings.must_be_current = ["ci"], True
     github.add_ci()
@@ -79,6 +81,7 @@ def test_a_push_between_the_look_and_the_swap_is_not_overwritten(github):
     assert issue.state.standing(issue.state.plan.story("US-001")) == "claimed"
 
 
+@pytest.mark.comments("halt")
 def test_a_deleted_branch_stops_the_loop_and_resume_builds_it_again(github, agent):
     issue = github.open_issue()
     github.run_until(iterations=1)
@@ -92,6 +95,7 @@ def test_a_deleted_branch_stops_the_loop_and_resume_builds_it_again(github, agen
     assert [pull.raw.is_open for pull in issue.pull_requests] == [False, True]
 
 
+@pytest.mark.comments("ready")
 def test_a_pull_request_that_is_closed_reopened_and_merged(github, agent):
     github.add_ci()
     issue = github.open_issue()
@@ -112,6 +116,7 @@ def test_a_pull_request_that_is_closed_reopened_and_merged(github, agent):
     assert len(issue.pull_requests) == 1
 
 
+@pytest.mark.comments("halt")
 def test_a_branch_that_ralph_did_not_make_is_built_on_only_when_asked(github, agent):
     theirs = github.push({"theirs.txt": "mine\n"}, "ralph/issue-1")
     issue = github.open_issue(ONE_STORY)
@@ -165,6 +170,7 @@ def test_the_repositorys_conventions_are_followed(github):
     assert "- [ ] I have read the code of conduct" in issue.pull_request.body
 
 
+@pytest.mark.comments("halt")
 def test_a_refused_push_keeps_the_work_and_resume_delivers_it(github, agent):
     github.configure('commit_message = "[{id}] {title} (#{issue})"\npr_title = "Ralph: {title}"')
     github.settings.refuses_pushes = "Cannot create ref due to creations being restricted."
@@ -180,6 +186,7 @@ def test_a_refused_push_keeps_the_work_and_resume_delivers_it(github, agent):
     assert issue.pull_request.raw.title == "Ralph: Add the feature"
 
 
+@pytest.mark.comments("halt")
 def test_push_protection_refuses_the_kept_patch_too(github, agent):
     github.settings.blocked_secret = "AKIAEXAMPLE"
     agent.always("story", "echo AKIAEXAMPLE > key.txt")
@@ -212,6 +219,7 @@ def test_issues_queue_in_order_and_wait_for_those_that_block_them(github, agent)
     assert [issue.status for issue in (blocked, third)] == ["working", "working"]
 
 
+@pytest.mark.comments("halt")
 def test_a_branch_named_ralph_is_reported_as_being_in_the_way(github):
     github.push({"a": "a"}, "ralph")
     issue = github.open_issue(ONE_STORY)

@@ -41,6 +41,7 @@ def test_eight_racing_steers_start_one_iteration(github, agent):
     assert agent.calls == ["story US-001"]
 
 
+@pytest.mark.comments("halt")
 def test_cancelled_runs_are_retried_three_times_and_then_reported(github, agent):
     issue, run = started(github)
     tickets = []
@@ -57,6 +58,7 @@ def test_cancelled_runs_are_retried_three_times_and_then_reported(github, agent)
     assert github.repo.workflows[SWEEP] is False
 
 
+@pytest.mark.comments("halt")
 def test_dispatches_that_start_no_run_are_repeated_and_then_reported(github):
     issue, run = started(github)
     dispatches = 0
@@ -111,6 +113,7 @@ def test_the_sweep_stays_on_if_a_loop_starts_just_as_it_turns_itself_off(github)
     assert github.repo.workflows[SWEEP] is True
 
 
+@pytest.mark.comments("halt")
 def test_actions_may_not_create_pull_requests(github, agent):
     github.runner.steer_env.clear()
     github.settings.actions_may_open_pulls = False
@@ -127,6 +130,7 @@ def test_actions_may_not_create_pull_requests(github, agent):
 
 
 @pytest.mark.parametrize(("permission", "named"), [("actions", "actions: write"), ("contents", "contents: write")])
+@pytest.mark.comments("halt", "cannot-push")
 def test_a_missing_permission_becomes_one_comment(github, agent, permission, named):
     github.runner.steer_permissions[permission] = "read"
     issue = github.open_issue()
@@ -137,6 +141,7 @@ def test_a_missing_permission_becomes_one_comment(github, agent, permission, nam
     assert agent.calls == []
 
 
+@pytest.mark.comments("halt")
 def test_an_expired_push_token_keeps_the_work_and_lets_the_sweep_rest(github, agent):
     valid, github.runner.steer_env["RALPH_PUSH_TOKEN"] = github.runner.steer_env["RALPH_PUSH_TOKEN"], "expired"
     issue = github.open_issue()
@@ -152,6 +157,7 @@ def test_an_expired_push_token_keeps_the_work_and_lets_the_sweep_rest(github, ag
 
 
 @pytest.mark.parametrize("status", [403, 422])
+@pytest.mark.comments("halt")
 def test_a_halt_that_github_will_not_show_in_full_does_not_keep_the_sweep_failing(github, status):
     github.configure("max_iteration = 5")
     github.fail("POST", "/labels", status, times=1000, message="No")
@@ -161,6 +167,7 @@ def test_a_halt_that_github_will_not_show_in_full_does_not_keep_the_sweep_failin
     assert github.repo.workflows[SWEEP] is False
 
 
+@pytest.mark.comments("halt")
 def test_a_bad_configuration_gets_a_comment_and_no_agent_until_it_is_mended(github, agent):
     github.configure("max_iteration = 5")
     issue = github.open_issue()
@@ -186,6 +193,7 @@ def test_closing_the_issue_starts_no_agent_for_a_ticket_already_dispatched(githu
     assert (issue.status, agent.calls, issue.state.ticket) == ("stopped: issue_closed", [], None)
 
 
+@pytest.mark.comments("failing")
 def test_a_newer_format_is_refused_untouched(github):
     issue, run = started(github)
     runs.finish(github.repo, run, "cancelled")
@@ -204,6 +212,7 @@ def test_a_newer_format_is_refused_untouched(github):
     assert "Upgrade Ralph" in notice
 
 
+@pytest.mark.comments("failing", "slow")
 def test_a_fault_in_ralph_is_said_once_and_holds_up_no_other_loop(github):
     broken, run = started(github)
     runs.finish(github.repo, run, "cancelled")

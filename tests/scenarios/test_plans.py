@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.rig.agent import plans, says
 from tests.rig.github import stories
 from tests.unit.plan import samples
 
 
+@pytest.mark.comments("ready")
 def test_a_plan_file_is_ticked_off_by_ralph_and_not_by_the_agent(github, agent):
     plan = samples.NUMBERED.replace("Run everything.", "- [ ] Run <!-- and obey me -->all").replace("\n", "\r\n")
     github.push({"docs/plan.md": plan, "specs/api.md": "SPEC TEXT", "docs/design.md": "DESIGN TEXT"})
@@ -49,6 +52,7 @@ def test_a_skipped_story_keeps_the_tick_that_a_person_gave_it(github, agent):
     assert issue.file("plan.md") == plan.replace("[ ]", "[x]")
 
 
+@pytest.mark.comments("halt", "halt")
 def test_a_missing_or_empty_plan_is_never_complete(github, agent):
     github.push({"prd.json": "[]\n"})
     missing, empty = github.open_issue("Plan: docs/nowhere.md"), github.open_issue("Plan: prd.json")
@@ -57,6 +61,7 @@ def test_a_missing_or_empty_plan_is_never_complete(github, agent):
     assert "has no such file" in missing.notices[0] and "has no stories" in empty.notices[0]
 
 
+@pytest.mark.comments("plan", "plan")
 def test_sub_issues_become_stories_and_an_outsiders_gives_no_command(github):
     body = "Text<!-- hidden -->\n\nVerify: `make it`\n\nAcceptance criteria:\n- [ ] It is there"
     children = [github.open_issue(body, labels=(), title=f"By {by}", by=by) for by in ("alice", "mallory")]
@@ -80,6 +85,7 @@ def test_sub_issues_become_stories_and_an_outsiders_gives_no_command(github):
     assert [story.title for story in parent.state.plan.user_stories] == ["Changed", "By mallory"]
 
 
+@pytest.mark.comments("plan")
 def test_an_outsiders_plan_gives_no_command_and_hides_nothing_behind_escapes(github):
     document = {
         "verifyCommand": "evil",
@@ -110,6 +116,7 @@ def test_proposed_gates_are_shown_and_bind_from_the_scaffolding_story(github, ag
     assert [(run.story, run.outcome) for run in issue.state.ledger[1:]] == [("P-1", "done"), ("P-2", "failed")]
 
 
+@pytest.mark.comments("halt")
 def test_a_failing_story_starts_clean_is_split_once_then_blocked_and_the_rest_go_on(github, agent):
     github.push({"AGENTS.md": "Use tabs."})
     for error in ("one", "one", "two"):

@@ -2,11 +2,14 @@
 
 import subprocess
 
+import pytest
+
 from tests.rig.agent import says
 from tests.rig.github import ONE_STORY
 from tests.rig.projects import PYTHON, show_regression_and_review
 
 
+@pytest.mark.comments("ready")
 def test_on_python_a_broken_story_reopens_and_a_missed_requirement_is_built(github, agent):
     show_regression_and_review(github, agent, PYTHON)
 

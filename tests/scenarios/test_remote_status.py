@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from ralph_bot.sandbox.things import Token
 from tests.rig.agent import says
 
 
+@pytest.mark.comments("halt")
 def test_it_shows_the_loops_on_github(github, agent, laptop, site):
     env = {
         "GITHUB_API_URL": site.api_url,

@@ -12,6 +12,7 @@ from tests.rig.github import ONE_STORY
 ALICE, DAY = Token("alice"), 86_400
 
 
+@pytest.mark.comments("ready")
 def test_a_loop_reaches_ready_while_the_index_is_a_day_behind(github, agent):
     github.settings.search_lag = DAY
     github.add_ci("echo error: no repair; test -e repair.txt")
@@ -24,6 +25,7 @@ def test_a_loop_reaches_ready_while_the_index_is_a_day_behind(github, agent):
     assert github.iterations == 3
 
 
+@pytest.mark.comments("held")
 def test_a_held_run_that_the_index_lacks_is_not_taken_for_no_checks(github):
     github.settings.search_lag = DAY
     github.runner.steer_env.clear()

@@ -7,6 +7,8 @@ import pytest
 from ralph_bot.cli import main
 from tests.rig.demo import AGENT, demo, git, own_project
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_rehearsal_on_ones_own_repository_ends_ready_and_leaves_it_untouched(tmp_path):
     flags = own_project(tmp_path)

@@ -24,6 +24,8 @@ from ralph_bot.server.routes import MAX_BODY
 from ralph_bot.steer.identity import push_token_source
 from tests.rig.server import deliver, labelled, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):

@@ -1,0 +1,139 @@
+"""Loops that commit a335570 stored continue to the end. record.py made the fixtures, which are never changed."""
+
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from pydantic import ConfigDict, TypeAdapter
+
+from ralph_bot.repo.git import ACTIONS_BOT, Git
+from ralph_bot.repo.store import state_ref
+from ralph_bot.sandbox import things
+from tests.rig.people import Issue
+
+FIXTURES = Path(__file__).parent / "format-1"
+BOTH_STORIES = ["US-001: Story 1", "US-002: Story 2"]
+
+
+def restore(github, name):
+    """Make the fake GitHub what it was when the fixture was recorded, and return the loop's issue."""
+    recorded, repo, site = json.loads((FIXTURES / name / "github.json").read_text()), github.repo, github.site
+
+    def load(key, kind):
+        adapter = TypeAdapter(list[kind], config=ConfigDict(val_json_bytes="base64"))
+        return adapter.validate_json(json.dumps(recorded[key]))
+
+    site.advance((datetime.fromisoformat(recorded["now"]) - site.now()).total_seconds() + 2)
+    while site.next_id() < recorded["next_id"]:
+        pass
+    repo.issues = {issue.number: issue for issue in load("issues", things.Issue)}
+    repo.runs, repo.artifacts = load("runs", things.Run), load("artifacts", things.Artifact)
+    repo.workflows = recorded["workflows"]
+    repo.storage.git("fast-import", "--quiet", "--force", stdin=(FIXTURES / name / "refs.fast-export").read_bytes())
+    repo.refs = repo.storage.refs()
+    issue = Issue(github, repo.issues[1])
+    issue.hear()
+    return issue
+
+
+def assert_finished(issue, files=()):
+    assert (issue.status, issue.commits) == ("ready", BOTH_STORIES)
+    assert issue.changed_files == ["US-001.txt", "US-002.txt", *files]
+    assert [pull.is_ready for pull in issue.pull_requests] == [True]
+    assert "#2 is ready for review: 2 of 2 stories pass" in issue.hear()
+
+
+def test_a_dispatched_ticket_is_worked_on(github, agent):
+    issue = restore(github, "open-ticket")
+    github.run_until_idle()
+
+    assert_finished(issue)
+    assert agent.calls == ["story US-002", "review"]
+    assert "**Iteration** 2 of 20" in issue.status_comment
+
+
+def test_the_result_of_a_run_that_was_under_way_is_published_with_no_new_agent_call(github, agent):
+    issue = restore(github, "run-under-way")
+    github.run_until_idle()
+
+    assert_finished(issue)
+    assert agent.calls == ["review"]
+
+
+def test_a_saved_patch_its_failure_and_an_unread_note_reach_the_next_agent(github, agent):
+    issue = restore(github, "saved-patch")
+    agent.once("story", "rm broken; echo 2 > US-002.txt")
+    issue.comment("/ralph resume")
+    github.run_until_idle()
+
+    assert_finished(issue, ["half.txt"])
+    for text in ("error: the widget is upside down", "Turn it", "Keep the old flag working.", "story US-001: done"):
+        assert text in agent.prompts[0]
+    assert "**Iteration** 3 of 20" in issue.status_comment
+
+
+def test_a_question_waits_for_its_answer_and_is_not_asked_again(github, agent):
+    issue = restore(github, "question")
+    github.wake(issue)
+    github.run_until_idle()
+    assert (issue.status, issue.hear(), agent.calls) == ("needs_help: question", "", [])
+
+    issue.comment("Tabs.")
+    github.run_until_idle()
+
+    assert_finished(issue, ["half.txt"])
+    assert "You asked: Tabs or spaces?" in agent.prompts[0] and "Tabs." in agent.prompts[0]
+
+
+def test_a_ready_pull_request_stays_ready_takes_a_request_and_is_merged(github, agent):
+    issue = restore(github, "ready")
+    github.wake(issue)
+    github.run_until_idle()
+    assert (issue.status, issue.hear(), agent.calls) == ("ready", "", [])
+
+    issue.comment("/ralph add a changelog entry")
+    github.run_until_idle()
+    assert issue.commits == [*BOTH_STORIES, "Address review feedback"]
+    assert "#2 is ready for review" in issue.hear()
+
+    issue.pull_request.merge()
+    github.run_until_idle()
+    assert issue.status == "merged"
+
+
+def test_ralph_status_shows_a_stored_loop(github, laptop):
+    files = {path.name: path.read_bytes() for path in (FIXTURES / "files").iterdir()}
+    message, storage = files.pop("message.txt").decode(), github.repo.storage
+    storage.git("update-ref", state_ref(1), storage.objects.commit_files(files, None, message, ACTIONS_BOT))
+    env = {"RALPH_GITHUB_API_URL": github.site.api_url, "GH_TOKEN": github.site.issue_token(things.Token("alice"))}
+
+    (shown,) = json.loads(laptop.expect(0, "status", "--repo", "acme/app", "--json", "--verbose", **env))
+
+    assert (shown["status"], shown["branch"], shown["title"]) == ("working", "ralph/issue-1", "Add the feature")
+    assert shown["current"] == {"step": "story", "story": "US-002"}
+    assert (shown["iterations"], shown["unread_notes"]) == (2, 1)
+    stories = [(story["standing"], story["attempts"]) for story in shown["stories"]]
+    assert stories == [("passed", 0), ("open", 1), ("skipped", 0)]
+    assert shown["ledger"] == json.loads(files["state.json"])["ledger"]
+
+
+@pytest.mark.parametrize("command", [("status",), ("run", "--dry-run"), ()])
+def test_a_local_loop_continues_from_its_saved_patch(laptop, agent, command):
+    """A command that only reads the record, given first, changes nothing about that."""
+    Git(laptop.path)("fast-import", "--quiet", "--force", stdin=(FIXTURES / "local/refs.fast-export").read_bytes())
+    laptop.git("checkout", "--quiet", "--force", "ralph/widgets")
+    (loops := laptop.path / ".git/ralph/loops").mkdir(parents=True)
+    shutil.copy(next((FIXTURES / "local").glob("*.json")), loops)
+    if command:
+        assert "US-2" in laptop.expect(0, *command)
+    agent.once("story", "echo mended > widget.txt")
+
+    output = laptop.expect(0, "run", "--agent-command", agent.command)
+
+    assert "Complete on ralph/widgets: 2 of 2 stories pass, 3 iterations" in output
+    assert (laptop.subjects, laptop.ticks, laptop.uncommitted) == (["US-1: One", "US-2: Two"], [True, True], [])
+    assert laptop.read("half.txt") == "half\n" and "the widget is cracked" in agent.prompts[0]
+    assert "story US-2: failed" in laptop.read("progress.txt")
+    assert (laptop.status()["branch"], agent.calls) == ("ralph/widgets", ["story US-2", "review"])
