@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph_bot.sandbox.web import serving
+from ralph_bot.fake_github.web import serving
 from tests.rig.agent import Agent
 from tests.rig.github import GitHub
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from bench.meter import metered
-from ralph_bot.repo.store import read_state, state_ref, write_state
-from ralph_bot.sandbox import runs
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import Token
+from ralph_bot.store.git_ref import read_state, state_ref, write_state
 from tests.rig.github import ALICE, stories
 
 

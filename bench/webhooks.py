@@ -101,12 +101,12 @@ def wait_until(condition):
 
 
 def measure(count, rate):
-    from ralph_bot.repo.git import Identity
-    from ralph_bot.sandbox import apps, issues
-    from ralph_bot.sandbox.app_server import AppServer
-    from ralph_bot.sandbox.things import Event, Token
-    from ralph_bot.sandbox.web import serving
-    from ralph_bot.sandbox.webhooks import payload_of, signed_headers
+    from ralph_bot.fake_github import apps, issues
+    from ralph_bot.fake_github.app_server import AppServer
+    from ralph_bot.fake_github.models import Event, Token
+    from ralph_bot.fake_github.web import serving
+    from ralph_bot.fake_github.webhooks import payload_of, signed_headers
+    from ralph_bot.git.command import Identity
 
     alice, author = Token("alice"), Identity("Alice", "alice@example.com")
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as site:

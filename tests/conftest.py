@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from ralph_bot.sandbox.web import serving
+from ralph_bot.fake_github.web import serving
 from tests.rig.agent import Agent
 from tests.rig.bench import Bench
 from tests.rig.github import GitHub

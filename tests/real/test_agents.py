@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.model.result import Fault
 from tests.rig.clis import CLAUDE, CLIS, GEMINI, KEY, OPENCODE
 from tests.rig.github import ONE_STORY
 from tests.rig.model import BAD_KEY, INPUT, OUTPUT, TOO_FAST, scripted_model, subscription_limit

@@ -7,13 +7,13 @@ import pytest
 import requests
 
 from ralph_bot.cli import main
-from ralph_bot.forge.app import App, read_private_key
-from ralph_bot.forge.client import Client
-from ralph_bot.forge.place import Place
-from ralph_bot.sandbox import issues, pulls, runs
-from ralph_bot.sandbox.apps import apps_of
-from ralph_bot.sandbox.rest_settings import policy_of
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import issues, pulls, runs
+from ralph_bot.fake_github.apps import apps_of
+from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.rest_settings import policy_of
+from ralph_bot.github.app import App, read_private_key
+from ralph_bot.github.client import Client
+from ralph_bot.github.repo_address import Place
 from tests.rig.agent import says
 from tests.rig.browser import click_through
 from tests.rig.call_sites import unreached
@@ -21,7 +21,7 @@ from tests.rig.conformance import faults, query_faults, subset_faults
 from tests.rig.github import ONE_STORY, GitHub
 
 ALICE, OUTSIDER = Token("alice"), Token("mallory")
-SCHEMA = files("ralph_bot.sandbox").joinpath("schema.graphql").read_text()
+SCHEMA = files("ralph_bot.fake_github").joinpath("schema.graphql").read_text()
 
 
 def failing_ci_and_a_review(github, agent):

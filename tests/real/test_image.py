@@ -14,7 +14,7 @@ import psutil
 import pytest
 import requests
 
-from ralph_bot.sandbox import apps
+from ralph_bot.fake_github import apps
 from tests.rig import ROOT
 
 TOOLS = ROOT / ".tools"

@@ -5,10 +5,10 @@ import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from ralph_bot.forge.place import Place
+from ralph_bot.fake_github.apps import apps_of
+from ralph_bot.fake_github.models import Token
+from ralph_bot.github.repo_address import Place
 from ralph_bot.onboarding.manifest import create_app
-from ralph_bot.sandbox.apps import apps_of
-from ralph_bot.sandbox.things import Token
 from tests.rig.conformance import faults
 
 HERE = Path(__file__).parent

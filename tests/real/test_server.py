@@ -6,8 +6,8 @@ import sys
 
 from flask import Response
 
-from ralph_bot.sandbox import apps
-from ralph_bot.sandbox.app_server import AppServer
+from ralph_bot.fake_github import apps
+from ralph_bot.fake_github.app_server import AppServer
 from tests.rig import ROOT
 from tests.rig.github import ONE_STORY
 from tests.rig.server import by_webhook, deliver, errors, wait_for

@@ -3,13 +3,13 @@
 import pytest
 import yaml
 
+from ralph_bot.fake_github import pulls, runs
+from ralph_bot.fake_github.demo_setup import APP
+from ralph_bot.fake_github.models import Token
+from ralph_bot.messages.commits import MORE_TO_COME
+from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
-from ralph_bot.sandbox import pulls, runs
-from ralph_bot.sandbox.stage import APP
-from ralph_bot.sandbox.things import Token
-from ralph_bot.text.commits import MORE_TO_COME
-from ralph_bot.text.markers import BODY_START
 from tests.rig.act import ActRunner, act, workflow_payload
 from tests.rig.checkout import SOURCE, Checkout
 from tests.rig.github import ONE_STORY

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from pydantic import ConfigDict, TypeAdapter
 
-from ralph_bot.repo.git import ACTIONS_BOT, Git
-from ralph_bot.repo.store import state_ref
-from ralph_bot.sandbox import things
+from ralph_bot.fake_github import models
+from ralph_bot.git.command import ACTIONS_BOT, Git
+from ralph_bot.store.git_ref import state_ref
 from tests.rig.people import Issue
 
 FIXTURES = Path(__file__).parent / "format-1"
@@ -28,8 +28,8 @@ def restore(github, name):
     site.advance((datetime.fromisoformat(recorded["now"]) - site.now()).total_seconds() + 2)
     while site.next_id() < recorded["next_id"]:
         pass
-    repo.issues = {issue.number: issue for issue in load("issues", things.Issue)}
-    repo.runs, repo.artifacts = load("runs", things.Run), load("artifacts", things.Artifact)
+    repo.issues = {issue.number: issue for issue in load("issues", models.Issue)}
+    repo.runs, repo.artifacts = load("runs", models.Run), load("artifacts", models.Artifact)
     repo.workflows = recorded["workflows"]
     repo.storage.git("fast-import", "--quiet", "--force", stdin=(FIXTURES / name / "refs.fast-export").read_bytes())
     repo.refs = repo.storage.refs()
@@ -107,7 +107,7 @@ def test_ralph_status_shows_a_stored_loop(github, laptop):
     files = {path.name: path.read_bytes() for path in (FIXTURES / "files").iterdir()}
     message, storage = files.pop("message.txt").decode(), github.repo.storage
     storage.git("update-ref", state_ref(1), storage.objects.commit_files(files, None, message, ACTIONS_BOT))
-    env = {"RALPH_GITHUB_API_URL": github.site.api_url, "GH_TOKEN": github.site.issue_token(things.Token("alice"))}
+    env = {"RALPH_GITHUB_API_URL": github.site.api_url, "GH_TOKEN": github.site.issue_token(models.Token("alice"))}
 
     (shown,) = json.loads(laptop.expect(0, "status", "--repo", "acme/app", "--json", "--verbose", **env))
 

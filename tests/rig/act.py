@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from ralph_bot.sandbox import runs
-from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
-from ralph_bot.sandbox.webhooks import payload_of
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
+from ralph_bot.fake_github.webhooks import payload_of
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 

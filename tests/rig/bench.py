@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ralph_bot.config import Config
-from ralph_bot.loop.state import State
-from ralph_bot.loop.ticket import Brief, Ticket
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Brief, Ticket
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.repo.git import ACTIONS_BOT
-from ralph_bot.repo.workspace import Workspace
 from ralph_bot.work.attempt import attempt
+from ralph_bot.work.context import Job
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.job import Job
+from ralph_bot.workspace.work_tree import Workspace
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

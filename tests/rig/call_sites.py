@@ -4,8 +4,8 @@ import ast
 import re
 from pathlib import Path
 
-from ralph_bot import forge
-from ralph_bot.forge import queries
+from ralph_bot import github
+from ralph_bot.github import queries
 
 _READS = ("find", "pages", "download")
 _GRAPHQL = re.compile(r"\s*(query|mutation)\b.*[({]", re.DOTALL)
@@ -21,7 +21,7 @@ def unreached(traffic):
         for name, text in vars(queries).items()
         if name.isupper() and isinstance(text, str) and _GRAPHQL.match(text) and text not in documents
     ]
-    for file in sorted(Path(forge.__file__).parent.glob("*.py")):
+    for file in sorted(Path(github.__file__).parent.glob("*.py")):
         tree = ast.parse(file.read_text())
         for verb, path in _rest_calls(tree) if file.name != "client.py" else ():
             under = "" if path.startswith("/") else "/repos/[^/]+/[^/]+/?"

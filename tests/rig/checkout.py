@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github.models import Token
 
 SOURCE = "acme/ralph@" + "a" * 40
 

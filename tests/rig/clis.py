@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, choose_agent
-from ralph_bot.agents.running import run_agent
+from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from tests.rig import ROOT
 

@@ -11,16 +11,16 @@ assert (loop.status, loop.step) == ("stopped: issue_closed", "story US-002")
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
-from ralph_bot.loop.absorb import absorb
-from ralph_bot.loop.begin import begin
-from ralph_bot.loop.decide import settle
-from ralph_bot.loop.facts import Check, Checks, Facts, Labelling, Neighbours, Pull, Reading, Remark, Run
-from ralph_bot.loop.result import Failure, Fault, Received, Report, Result, Verdict
-from ralph_bot.loop.ticket import Brief, FailedCheck, Step
+from ralph_bot.loop.model.facts import Check, Checks, Facts, Labelling, Neighbours, Pull, Reading, Remark, Run
+from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Verdict
+from ralph_bot.loop.model.ticket import Brief, FailedCheck, Step
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules.decide import settle
+from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.text.slash import split_commands
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 GREEN = Checks((Check("ci", "passed"),))

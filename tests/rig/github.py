@@ -9,15 +9,15 @@ from pathlib import Path
 
 from flask import jsonify
 
-from ralph_bot.repo.git import Identity
-from ralph_bot.repo.objects import ABSENT
-from ralph_bot.sandbox import issues, runs
-from ralph_bot.sandbox.ci import Ci
-from ralph_bot.sandbox.runner import Runner
-from ralph_bot.sandbox.stage import APP
-from ralph_bot.sandbox.things import Token
-from ralph_bot.sandbox.triggers import start_workflows
-from ralph_bot.text.markers import key_of
+from ralph_bot.fake_github import issues, runs
+from ralph_bot.fake_github.ci import Ci
+from ralph_bot.fake_github.demo_setup import APP
+from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.triggers import start_workflows
+from ralph_bot.git.command import Identity
+from ralph_bot.git.objects import ABSENT
+from ralph_bot.messages.markers import key_of
 from tests.rig.people import ROLES, Issue, unread
 
 ALICE = Identity("Alice", "alice@example.com")

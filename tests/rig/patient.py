@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 from ralph_bot.cli import main
+from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.rest_settings import policy_of
+from ralph_bot.git.objects import ABSENT
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
-from ralph_bot.repo.objects import ABSENT
-from ralph_bot.sandbox.rest_settings import policy_of
-from ralph_bot.sandbox.things import Token
 from tests.rig.github import ALICE
 
 

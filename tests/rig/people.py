@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from ralph_bot.loop.state import branch_of
-from ralph_bot.repo.store import read_state, state_ref
-from ralph_bot.sandbox import issues, pulls
-from ralph_bot.sandbox.things import Token
-from ralph_bot.text.markers import key_of
+from ralph_bot.fake_github import issues, pulls
+from ralph_bot.fake_github.models import Token
+from ralph_bot.loop.model.state import branch_of
+from ralph_bot.messages.markers import key_of
+from ralph_bot.store.git_ref import read_state, state_ref
 
 # alice is an admin, bob can write, tina can triage, and mallory is an outsider.
 ROLES = {"alice": "admin", "bob": "write", "tina": "triage"}

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import requests
 
-from ralph_bot.sandbox.deployment import deployed
-from ralph_bot.sandbox.webhooks import signed_headers
+from ralph_bot.fake_github.deployment import deployed
+from ralph_bot.fake_github.webhooks import signed_headers
 
 
 def wait_for(condition, meanwhile=lambda: None, explain=lambda: ""):

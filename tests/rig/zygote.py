@@ -48,21 +48,21 @@ def _warm_up():
     import gc
 
     import ralph_bot.cli.steer
-    import ralph_bot.local.running
+    import ralph_bot.local.run
     import ralph_bot.local.status
     import ralph_bot.onboarding.init
-    import ralph_bot.steer.waking
-    import ralph_bot.work.hosted  # noqa: F401
+    import ralph_bot.steer.scheduler
+    import ralph_bot.work.actions_job  # noqa: F401
     from ralph_bot.model import Model
-    from ralph_bot.text import render
+    from ralph_bot.sanitize import templates
 
     models = [Model]
     for model in models:
         model.model_rebuild(force=True)
         models += model.__subclasses__()
-    for templates in (render._posts(), render._prompts()):
-        for name in templates.list_templates():
-            templates.get_template(name)
+    for engine in (templates._posts(), templates._prompts()):
+        for name in engine.list_templates():
+            engine.get_template(name)
     gc.freeze()
 
 

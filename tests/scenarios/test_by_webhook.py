@@ -7,8 +7,8 @@ import psutil
 import pytest
 from flask import Response
 
-from ralph_bot.sandbox import apps
-from ralph_bot.sandbox.app_server import AppServer
+from ralph_bot.fake_github import apps
+from ralph_bot.fake_github.app_server import AppServer
 from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.server import by_webhook, deliver, errors, labelled, wait_for
 

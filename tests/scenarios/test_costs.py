@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from ralph_bot.repo.git import Remote
-from ralph_bot.repo.mirror import Mirror
-from ralph_bot.sandbox import runs
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import Token
+from ralph_bot.git.command import Remote
+from ralph_bot.store.mirror import Mirror
 from tests.rig.github import stories
 
 

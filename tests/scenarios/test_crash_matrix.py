@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from flask import Response
 
-from ralph_bot.sandbox.things import Exchange
+from ralph_bot.fake_github.models import Exchange
 from tests.rig import ROOT
 from tests.rig.agent import says
 

@@ -3,7 +3,7 @@
 import pytest
 from flask import jsonify
 
-from ralph_bot.sandbox import runs
+from ralph_bot.fake_github import runs
 from tests.rig.github import ONE_STORY
 
 SWEEP = "ralph-sweep.yml"

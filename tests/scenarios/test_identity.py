@@ -2,10 +2,10 @@
 
 import pytest
 
-from ralph_bot.forge.client import NotPermitted, Uncertain
-from ralph_bot.forge.place import Place
-from ralph_bot.sandbox import apps
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import apps
+from ralph_bot.fake_github.models import Token
+from ralph_bot.github.client import NotPermitted, Uncertain
+from ralph_bot.github.repo_address import Place
 from ralph_bot.steer.identity import push_token_source
 from tests.rig.github import ONE_STORY
 

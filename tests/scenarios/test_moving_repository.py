@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github.models import Token
 from tests.rig.github import ONE_STORY, GitHub
 
 

@@ -9,11 +9,11 @@ from datetime import datetime
 
 import pytest
 
-from ralph_bot.loop.halt import Halt, Reason
-from ralph_bot.loop.result import BUNDLE_FILE, BUNDLE_REF, RESULT_FILE
-from ralph_bot.repo.store import state_ref
-from ralph_bot.sandbox import runs
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import Token
+from ralph_bot.loop.model.result import BUNDLE_FILE, BUNDLE_REF, RESULT_FILE
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.store.git_ref import state_ref
 from tests.rig.github import ALICE, ONE_STORY
 
 SWEEP = "ralph-sweep.yml"

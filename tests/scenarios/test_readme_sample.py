@@ -1,8 +1,8 @@
 """The README's sample is a status comment as the product writes it."""
 
 from ralph_bot.config.load import load_config
-from ralph_bot.text.comments import status_text
-from ralph_bot.text.page import Page
+from ralph_bot.messages.comments import status_text
+from ralph_bot.messages.view import Page
 from tests.rig import ROOT
 
 README = ROOT / "README.md"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github.models import Token
 from tests.rig.agent import says
 
 

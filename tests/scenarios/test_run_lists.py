@@ -2,11 +2,11 @@
 
 import pytest
 
-from ralph_bot.forge.actions import Actions
-from ralph_bot.forge.client import Client
-from ralph_bot.forge.place import Place
-from ralph_bot.sandbox import runs
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import Token
+from ralph_bot.github.actions import Actions
+from ralph_bot.github.client import Client
+from ralph_bot.github.repo_address import Place
 from tests.rig.github import ONE_STORY
 
 ALICE, DAY = Token("alice"), 86_400

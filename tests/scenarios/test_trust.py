@@ -6,8 +6,8 @@ import json
 import pytest
 from inline_snapshot import snapshot
 
-from ralph_bot.sandbox import issues, pulls
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github import issues, pulls
+from ralph_bot.fake_github.models import Token
 from tests.rig.github import ONE_STORY, stories
 
 pytestmark = pytest.mark.usefixtures("without_review")

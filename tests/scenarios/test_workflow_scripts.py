@@ -5,10 +5,10 @@ import subprocess
 import pytest
 import yaml
 
+from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
+from ralph_bot.fake_github.runner import STEER_PERMISSIONS
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
-from ralph_bot.sandbox.runner import STEER_PERMISSIONS
-from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 

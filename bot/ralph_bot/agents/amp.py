@@ -9,7 +9,7 @@ from ralph_bot.agents.events import Event
 from ralph_bot.agents.faults import worded_trouble
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import merged, settings_folder, settings_in
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.model.result import Fault
 
 _WRITING_TOOLS = [
     "Bash",

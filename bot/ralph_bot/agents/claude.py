@@ -8,10 +8,10 @@ from pathlib import Path
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import Trouble, api_trouble
-from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Tokens
+from ralph_bot.loop.model.result import Fault
 
 _FAULTS = {
     "rate_limit": Fault.RATE_LIMIT,

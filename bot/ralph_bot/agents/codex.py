@@ -9,10 +9,10 @@ from pathlib import Path
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in
 from ralph_bot.agents.faults import Trouble, api_trouble
-from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import settings_folder
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Tokens
+from ralph_bot.loop.model.result import Fault
 
 _RESET = re.compile(r"try again at (?:([A-Z][a-z]{2} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 _STATUS = re.compile(r"\bstatus:? (\d{3})\b")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ralph_bot.agents.protocol import Answer, Launch, Request
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.result import Failure, Fault, Usage
-from ralph_bot.process import shell
+from ralph_bot.execution.process import shell
+from ralph_bot.loop.model.result import Failure, Fault, Usage
 
 MAX_FINAL_TEXT = 2_000_000
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127

@@ -8,10 +8,10 @@ from pathlib import Path
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import Trouble, api_trouble
-from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Tokens
+from ralph_bot.loop.model.result import Fault
 
 USAGE_FILE = "copilot-usage.json"
 _NO_LOGIN = re.compile(r"^Error: (No authentication information|Authentication)", re.MULTILINE)

@@ -8,9 +8,9 @@ from typing import Any
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.faults import Trouble, explain
-from ralph_bot.agents.meter import Meter
 from ralph_bot.agents.protocol import Answer, Request
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Meter
+from ralph_bot.loop.model.result import Fault
 
 _TELLING_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ralph_bot.agents.adapter import Adapter
-from ralph_bot.loop.result import Failure, Fault
+from ralph_bot.loop.model.result import Failure, Fault
 
 # Providers give these under several statuses, so their words come first.
 _BY_WORDS = (

@@ -9,10 +9,10 @@ from typing import Any
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import Trouble, api_trouble
-from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, merged, settings_folder, settings_in
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Tokens
+from ralph_bot.loop.model.result import Fault
 
 MAX_FINAL_TEXT = 2_000_000
 _NO_CREDENTIALS, _TURN_LIMIT = 41, 53

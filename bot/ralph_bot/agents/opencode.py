@@ -8,11 +8,11 @@ from typing import Any
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import Trouble, after, api_trouble, worded_trouble
-from ralph_bot.agents.meter import Tokens
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, merged, settings_folder
+from ralph_bot.agents.usage import Tokens
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.model.result import Fault
 
 _OWN_PROTOCOL = ("anthropic", "openai", "google", "openrouter", "opencode")
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*error="(.*)"')

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from ralph_bot.loop.result import Failure, Usage
+from ralph_bot.loop.model.result import Failure, Usage
 
 
 @dataclass(frozen=True)

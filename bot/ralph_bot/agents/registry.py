@@ -14,7 +14,7 @@ from ralph_bot.agents.copilot import Copilot
 from ralph_bot.agents.cursor import Cursor
 from ralph_bot.agents.faults import how_to_sign_in
 from ralph_bot.agents.gemini import Gemini
-from ralph_bot.agents.installing import install
+from ralph_bot.agents.install import install
 from ralph_bot.agents.opencode import OpenCode
 from ralph_bot.agents.protocol import Agent, Launch, Reader, Request
 from ralph_bot.config import Config

@@ -15,8 +15,8 @@ def command(
     app: bool = typer.Option(False, "--app", help="Steer by signed webhooks, through the real `ralph serve`."),
 ) -> None:
     """Run the whole loop against a local stand-in for GitHub. Exits 0 only if it ends ready."""
-    from ralph_bot.sandbox.demo import run_demo
-    from ralph_bot.sandbox.stage import Options
+    from ralph_bot.fake_github.demo import run_demo
+    from ralph_bot.fake_github.demo_setup import Options
 
     ready = run_demo(Options(repo, issue, agent, agent_command, ci, keep, as_json, serve, app))
     raise typer.Exit(0 if ready else 1)

@@ -7,7 +7,7 @@ def command(text: list[str] = typer.Argument(..., help="Guidance, or the answer 
     """Leave a note for the next iteration of `ralph run` in this work tree."""
     from ralph_bot.local.locks import is_running
     from ralph_bot.local.notes import Inbox
-    from ralph_bot.repo.checkout import Checkout
+    from ralph_bot.workspace.checkout import Checkout
 
     checkout = Checkout(Path.cwd())
     Inbox(checkout.folder).leave(" ".join(text))

@@ -10,7 +10,7 @@ def command(
     It needs RALPH_APP_ID, RALPH_PRIVATE_KEY (or RALPH_PRIVATE_KEY_FILE), RALPH_WEBHOOK_SECRET and
     RALPH_GITHUB_API_URL.
     """
-    from ralph_bot.server.hosting import serve
     from ralph_bot.server.settings import load_settings
+    from ralph_bot.server.wsgi import serve
 
     serve(load_settings(), host, port)

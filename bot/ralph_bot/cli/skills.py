@@ -15,8 +15,10 @@ def install(
     force: bool = typer.Option(False, "--force", help="Replace skills of the same names that differ."),
 ) -> None:
     """Install three skills: write a PRD, convert it, and run it or file it as an issue."""
-    from ralph_bot.local import skills
+    from ralph_bot.skills import installer
 
-    folders = skills.home_folders(agent, os.environ) if everywhere else skills.folders(agent, project_root(Path.cwd()))
-    for path, is_new in skills.install(folders, force).items():
+    folders = (
+        installer.home_folders(agent, os.environ) if everywhere else installer.folders(agent, project_root(Path.cwd()))
+    )
+    for path, is_new in installer.install(folders, force).items():
         typer.echo(f"{'Wrote' if is_new else 'Up to date:'} {path}")

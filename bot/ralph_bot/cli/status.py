@@ -21,8 +21,8 @@ def command(
     elif plan:
         raise BadInput("Give either a plan file or --repo and --issue, not both.")
     else:
+        from ralph_bot.git.command import Remote
         from ralph_bot.onboarding.connection import find_place, find_token
-        from ralph_bot.repo.git import Remote
 
         place = find_place(Path.cwd(), repo)
         reports = remote_reports(place.repo, place.url, Remote(place.git_url, find_token(place) or ""), issue)

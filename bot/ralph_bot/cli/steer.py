@@ -14,12 +14,12 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Read the present, decide, record and act. Runs in Actions."""
-    from ralph_bot.forge.place import Place
-    from ralph_bot.steer import waking
+    from ralph_bot.github.repo_address import Place
+    from ralph_bot.messages.comments import status_text
+    from ralph_bot.sanitize.escape import own_log_line
+    from ralph_bot.steer import scheduler
     from ralph_bot.steer.identity import push_token_source
     from ralph_bot.steer.session import Session
-    from ralph_bot.text.comments import status_text
-    from ralph_bot.text.inert import own_log_line
 
     if (issue is None) != sweep:
         raise BadInput("Pass either --issue NUMBER or --sweep.")
@@ -28,8 +28,8 @@ def command(
         pusher = push_token_source(os.environ, place)
         session = Session(place, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher)
         if issue is None:
-            waking.sweep(session)
-        page = None if issue is None else waking.wake(session, issue)
+            scheduler.sweep(session)
+        page = None if issue is None else scheduler.wake(session, issue)
     line = f"#{page.state.issue} is {page.state.status}." if page else f"#{issue} has no loop." if issue else "Swept."
     session.log(line)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):

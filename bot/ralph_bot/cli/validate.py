@@ -72,7 +72,7 @@ def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
 
 def _usual_plan(root: Path, settings: "Settings") -> list[Path]:
     """The one that `ralph run` would take. A repository whose plans are all in issues has none."""
-    from ralph_bot.local.layout import find_layout
+    from ralph_bot.local.plan_paths import find_layout
 
     try:
         layout = find_layout(root, settings, None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ralph_bot.config.keys import Config, Gate
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.spelling import flag, fold
+from ralph_bot.plan.key_aliases import flag, fold
 
 # Ralph Zero's ralph.json and the camelCase config.toml. None: the key has no counterpart in Config.
 _FOREIGN_KEYS: dict[str, str | None] = {

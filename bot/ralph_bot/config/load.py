@@ -15,7 +15,7 @@ from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import AGENT_NAMES, Config, Gate
 from ralph_bot.decoding import decode, parse_json, typing_slip
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.spelling import fold
+from ralph_bot.plan.key_aliases import fold
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
 _AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'

@@ -7,13 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
-from ralph_bot.local.choosing import layout_in_use
-from ralph_bot.local.layout import Layout
+from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.local.locks import work_tree_lock
-from ralph_bot.local.records import Records
+from ralph_bot.local.plan_paths import Layout
+from ralph_bot.local.plan_selection import layout_in_use
 from ralph_bot.local.recovery import recover
-from ralph_bot.repo.checkout import Checkout
-from ralph_bot.repo.files import write_atomically
+from ralph_bot.store.local_file import Records
+from ralph_bot.workspace.checkout import Checkout
 
 
 def archive(checkout: Checkout, name: str) -> str:

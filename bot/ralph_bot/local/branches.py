@@ -1,7 +1,7 @@
 """Keeps the branches as Ralph left them: only what passed the gates may reach one."""
 
-from ralph_bot.local.records import Record
-from ralph_bot.repo.checkout import Checkout
+from ralph_bot.store.local_file import Record
+from ralph_bot.workspace.checkout import Checkout
 
 
 def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list[str]:

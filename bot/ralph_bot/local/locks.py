@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.model import digest
-from ralph_bot.repo.checkout import Checkout
+from ralph_bot.workspace.checkout import Checkout
 
 
 def work_tree_lock(checkout: Checkout) -> contextlib.AbstractContextManager[None]:

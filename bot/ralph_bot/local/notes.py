@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.facts import Command, Remark
-from ralph_bot.loop.talk import MAX_NOTE_LENGTH
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.loop.model.facts import Command, Remark
+from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH
 from ralph_bot.model import digest
-from ralph_bot.repo.files import write_atomically
 
 AUTHOR = "the person running this loop"
 

@@ -10,17 +10,17 @@ from ralph_bot.agents.registry import choose_agent
 from ralph_bot.config import Config
 from ralph_bot.errors import RalphError
 from ralph_bot.loop import limits
-from ralph_bot.loop.absorb import absorb
-from ralph_bot.loop.result import Fault, Outcome, Received
-from ralph_bot.loop.state import State
-from ralph_bot.loop.ticket import Brief, Step, Ticket
+from ralph_bot.loop.model.result import Fault, Outcome, Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Brief, Step, Ticket
+from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.plan.story import Plan
-from ralph_bot.repo.workspace import Workspace
-from ralph_bot.text.inert import log_line
-from ralph_bot.work.asking import PROMPTS_FOLDER
+from ralph_bot.sanitize.escape import log_line
 from ralph_bot.work.attempt import attempt
+from ralph_bot.work.context import Job
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.job import Job
+from ralph_bot.work.propose.agent import PROMPTS_FOLDER
+from ralph_bot.workspace.work_tree import Workspace
 
 
 class _Progress:

@@ -8,17 +8,17 @@ from pathlib import Path
 import psutil
 
 from ralph_bot.config import Config
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.local.branches import land, undo_agents_moves
-from ralph_bot.local.lifetime import ended_at
-from ralph_bot.local.records import Record, Records
+from ralph_bot.local.heartbeat import ended_at
 from ralph_bot.local.stashes import RESTORED, restore_stashes
-from ralph_bot.loop.absorb import absorb
-from ralph_bot.loop.halt import Halt, Reason
-from ralph_bot.loop.result import Failure, Fault, Result
-from ralph_bot.repo.checkout import Checkout
-from ralph_bot.repo.files import write_atomically
-from ralph_bot.repo.objects import ABSENT, Changed
-from ralph_bot.steer.receiving import receive
+from ralph_bot.loop.model.result import Failure, Fault, Result
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.publish.change import receive
+from ralph_bot.store.local_file import Record, Records
+from ralph_bot.workspace.checkout import Checkout
 
 # Set for the agent and the gates, to the work tree's git folder.
 RUN_TAG = "RALPH_LOCAL_RUN"

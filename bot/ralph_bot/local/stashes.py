@@ -1,8 +1,8 @@
 """Keeps a person's stashes. An agent's `git stash; git stash pop` takes one when it had nothing to stash itself."""
 
-from ralph_bot.local.records import Record
-from ralph_bot.repo.checkout import Checkout
-from ralph_bot.repo.stash import Stash
+from ralph_bot.store.local_file import Record
+from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.stash import Stash
 
 TAKEN = "The attempt took a person's entry from `git stash`, so its files were discarded. Do not use `git stash`."
 RESTORED = "An entry of yours left `git stash` during the attempt. Ralph has put it back."

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.local import wording
-from ralph_bot.local.choosing import layout_in_use
-from ralph_bot.local.layout import Layout
+from ralph_bot.git.command import GitError, Remote
 from ralph_bot.local.locks import is_running
 from ralph_bot.local.notes import Inbox
-from ralph_bot.local.reading import read_plan_file, take_edit
-from ralph_bot.local.records import Records
-from ralph_bot.loop.halt import Reason, Status
-from ralph_bot.loop.replanning import adopt
-from ralph_bot.loop.state import State, StoryRecord
-from ralph_bot.repo.checkout import Checkout
-from ralph_bot.repo.git import GitError, Remote
-from ralph_bot.repo.mirror import Mirror
-from ralph_bot.text.inert import one_line, plain
+from ralph_bot.local.plan_file import read_plan_file, take_edit
+from ralph_bot.local.plan_paths import Layout
+from ralph_bot.local.plan_selection import layout_in_use
+from ralph_bot.loop.model.state import State, StoryRecord
+from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.results.plan_edits import adopt
+from ralph_bot.sanitize.escape import one_line, plain
+from ralph_bot.store.local_file import Records
+from ralph_bot.store.mirror import Mirror
+from ralph_bot.terminal import messages
+from ralph_bot.workspace.checkout import Checkout
 
 _MARKS = {"passed": "x", "claimed": "?", "blocked": "!", "skipped": "-"}
 
@@ -63,9 +63,9 @@ class Report:
 
     def text(self, verbose: bool, with_stories: bool = True) -> str:
         state = self.state
-        lines = [f"{self.title}: {self.status.replace('_', ' ')}", wording.totals(state)]
+        lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state)]
         if state.ticket:
-            lines.append(f"Step: {wording.step(state, state.ticket)}")
+            lines.append(f"Step: {messages.step(state, state.ticket)}")
         if state.blocked_by:
             lines.append(f"Waiting for {', '.join(state.blocked_by)}")
         if self.unread_notes:
@@ -83,11 +83,11 @@ class Report:
             lines.append("")
         if verbose and state.ledger:
             for run in state.ledger:
-                gates = f" Gates: {wording.gates(run.gates)}." if run.gates else ""
-                lines.append(f"{run.at.astimezone():%Y-%m-%d %H:%M} {wording.outcome(run)}{gates}")
+                gates = f" Gates: {messages.gates(run.gates)}." if run.gates else ""
+                lines.append(f"{run.at.astimezone():%Y-%m-%d %H:%M} {messages.outcome(run)}{gates}")
             lines.append("")
         if state.halt:
-            lines += [wording.cause(state.halt), *(wording.detail(state.halt.detail) if verbose else ())]
+            lines += [messages.cause(state.halt), *(messages.detail(state.halt.detail) if verbose else ())]
         return plain("\n".join([*lines, self.advice]).strip())
 
 
@@ -105,7 +105,7 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
     if running:
         advice = "The run goes on by itself." if state.halt else ""
     elif state.halt:
-        advice = wording.remedy(state.halt)
+        advice = messages.remedy(state.halt)
     else:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` goes on.")
     place = {"plan": plan, "branch": state.base_branch, "running": running}

@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from ralph_bot.config import Config
-from ralph_bot.loop.facts import Neighbours
-from ralph_bot.loop.halt import Halt, Reason
-from ralph_bot.loop.state import State
+from ralph_bot.loop.model.facts import Neighbours
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Halt, Reason
 
 DEFAULT_ITERATIONS = 20
 MAX_ATTEMPTS = 3

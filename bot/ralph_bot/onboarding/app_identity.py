@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.manifest import AppCredentials
-from ralph_bot.onboarding.dialogue import Dialogue
+from ralph_bot.github.manifest import AppCredentials
+from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.labels_secrets import Provisioning
 from ralph_bot.onboarding.manifest import create_app
-from ralph_bot.onboarding.provisioning import Provisioning
 
 
 def set_up_app(github: Provisioning, token_url: str | None, dialogue: Dialogue) -> None:

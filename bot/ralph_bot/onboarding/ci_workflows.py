@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.loop.state import branch_of
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.state import branch_of
 
 FOLDER = ".github/workflows"
 

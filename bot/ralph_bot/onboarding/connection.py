@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.place import DEFAULT_API_URL, Place
-from ralph_bot.repo.git import Git
+from ralph_bot.git.command import Git
+from ralph_bot.github.repo_address import DEFAULT_API_URL, Place
 
 _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?!//)(?P<path>.+)")
 _REPO = re.compile(r"[\w.-]+/[\w.-]+")

@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.forge.place import Place
-from ralph_bot.onboarding.advice import next_steps
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.git.command import Git
+from ralph_bot.github.repo_address import Place
 from ralph_bot.onboarding.connection import find_place, find_token
-from ralph_bot.onboarding.dialogue import Dialogue
-from ralph_bot.onboarding.drafting import Change, Draft, draft
+from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.file_changes import Change, Draft, draft
+from ralph_bot.onboarding.labels_secrets import Provisioning
+from ralph_bot.onboarding.next_steps import next_steps
 from ralph_bot.onboarding.options import Options
-from ralph_bot.onboarding.provisioning import Provisioning
-from ralph_bot.repo.files import write_atomically
-from ralph_bot.repo.git import Git
 
 
 def init(options: Options) -> None:

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ralph_bot.errors import BadInput
+from ralph_bot.git.command import Git
 from ralph_bot.onboarding.connection import place_of_url
-from ralph_bot.repo.git import Git
 
 _FORM = re.compile(r"(?P<repo>[A-Za-z0-9][\w.-]*/[\w.-]+)@(?P<ref>\w[\w./+-]*)", re.ASCII)
 _ARCHIVE = re.compile(r"(?P<url>.+)/archive/(?:refs/(?:tags|heads)/)?(?P<ref>.+)\.(?:zip|tar\.gz)")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ralph_bot.plan import spelling
+from ralph_bot.plan import key_aliases
 from ralph_bot.plan.labels import Label, label_of, labelled
 from ralph_bot.plan.outline import Item, Outline
 
@@ -84,4 +84,4 @@ def _urgency(title: str) -> int | None:
     if label_of(title) is not Label.WORK:
         return None
     words = (word for word in re.findall(r"\w+", title[:100]) if not word.isdigit())
-    return next((rank for word in words if (rank := spelling.urgency(word)) is not None), None)
+    return next((rank for word in words if (rank := key_aliases.urgency(word)) is not None), None)

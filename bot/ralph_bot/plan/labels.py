@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from ralph_bot.plan import spelling
+from ralph_bot.plan import key_aliases
 
 
 class Label(Enum):
@@ -50,7 +50,7 @@ _LINE = re.compile(
 def label_of(title: str) -> Label:
     words = re.sub(r"^[\W\d_]+", "", title[:100]).strip("*_:： ")
     known = next((label for label, pattern in _PATTERNS.items() if pattern.fullmatch(words)), None)
-    return known or (Label.WORK if words and spelling.urgency(words) is not None else Label.OTHER)
+    return known or (Label.WORK if words and key_aliases.urgency(words) is not None else Label.OTHER)
 
 
 def labelled(line: str) -> tuple[Label, str] | None:

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 
 from ralph_bot.errors import BadInput
-from ralph_bot.plan import spelling
+from ralph_bot.plan import key_aliases
 from ralph_bot.plan.checklist import Box, outer_boxes, tasks_among
 from ralph_bot.plan.headings import DONE_MARK, KEYED, StoryHeading, story_headings
 from ralph_bot.plan.labels import Label, label_of, labelled
@@ -44,7 +44,7 @@ def entries_in(outline: Outline, name: str) -> list[Entry]:
     numbers = [entry.story.id for entry in entries if entry.story.id[:1].isdigit()]
     restarts = len(set(numbers)) < len(numbers)
     wanted = [None if restarts and entry.story.id[:1].isdigit() else entry.story.id for entry in entries]
-    for entry, story_id in zip(entries, spelling.numbered(wanted), strict=True):
+    for entry, story_id in zip(entries, key_aliases.numbered(wanted), strict=True):
         entry.story.id = story_id
     _rank(entries)
     return entries
@@ -149,9 +149,9 @@ def _is_field(label: Label) -> bool:
 def _take_field(entry: Entry, label: Label, text: str, line: int) -> bool:
     """Whether the text was a value that Ralph understands. Any other stays in the description."""
     story = entry.story
-    if label is Label.PRIORITY and (rank := spelling.urgency(text)) is not None:
+    if label is Label.PRIORITY and (rank := key_aliases.urgency(text)) is not None:
         entry.urgency = rank
-    elif label is Label.STATUS and text and (done := spelling.flag(text)) is not None and not text.isdigit():
+    elif label is Label.STATUS and text and (done := key_aliases.flag(text)) is not None and not text.isdigit():
         story.passes, entry.status_line = done, line
     elif label is Label.VERIFY and not story.verify and (command := re.fullmatch(r"`([^`]+)`", text)):
         story.verify = command[1]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
 from ralph_bot.model import complaints
-from ralph_bot.plan import spelling
+from ralph_bot.plan import key_aliases
 from ralph_bot.plan.limits import check_count, check_nesting
 from ralph_bot.plan.story import Plan, Story
 
@@ -16,7 +16,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def story_list_key(document: dict[str, Any], name: str) -> str:
-    named = [key for wanted in spelling.STORY_LIST for key in document if spelling.fold(key) == wanted]
+    named = [key for wanted in key_aliases.STORY_LIST for key in document if key_aliases.fold(key) == wanted]
     if not named:
         keys = ", ".join(f"`{key}`" for key in list(document)[:8]) or "none"
         raise BadInput(
@@ -25,7 +25,7 @@ def story_list_key(document: dict[str, Any], name: str) -> str:
         )
     filled = [key for key in named if document[key]]
     # Beside another list, `acceptance_criteria` binds the whole plan.
-    filled = [key for key in filled if spelling.fold(key) != "acceptancecriteria"] or filled
+    filled = [key for key in filled if key_aliases.fold(key) != "acceptancecriteria"] or filled
     rich = [key for key in filled if isinstance(document[key], list) and isinstance(document[key][0], dict)]
     if len(rivals := rich or filled) > 1:
         raise BadInput(f"{name} has stories under both `{rivals[0]}` and `{rivals[1]}`. Put them in one list.")
@@ -51,7 +51,7 @@ def plan_from(data: object, name: str) -> Plan:
         "branchName": fields.text("branchname") or None,
         "description": fields.text("description"),
         "context": fields.text("context"),
-        "verifyCommand": fields.command("verifycommand", *spelling.VERIFY),
+        "verifyCommand": fields.command("verifycommand", *key_aliases.VERIFY),
         "assumptions": _texts(fields.take("assumptions")),
         "specs": _texts(fields.take("specs")),
         "proposed": fields.take("proposed"),
@@ -65,7 +65,7 @@ def plan_from(data: object, name: str) -> Plan:
 
 def _stories(entries: list[Any], name: str) -> list[Story]:
     read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(entries, 1)]
-    ids = spelling.numbered([values["id"] for values in read])
+    ids = key_aliases.numbered([values["id"] for values in read])
     last = max((values["priority"] for values in read if values["priority"] is not None), default=0)
     for values, story_id in zip(read, ids, strict=True):
         values["id"] = story_id
@@ -79,10 +79,10 @@ def _story(entry: object, where: str) -> dict[str, Any]:
         raise BadInput(f'{where} is {json.dumps(entry)[:40]}. Write it as {{"title": "..."}}.')
     fields = _Fields(entry if isinstance(entry, dict) else {"title": entry}, where)
     description = fields.text("description")
-    title = fields.text(*spelling.TITLE) or description.partition("\n")[0]
+    title = fields.text(*key_aliases.TITLE) or description.partition("\n")[0]
     if not title:
         raise BadInput(f"{where} has no title. Give it a `title` or a `description`.")
-    dependencies = fields.take(*spelling.DEPENDENCIES)
+    dependencies = fields.take(*key_aliases.DEPENDENCIES)
     if isinstance(dependencies, str):
         dependencies = dependencies.split(",")
     elif isinstance(dependencies, list):
@@ -91,12 +91,12 @@ def _story(entry: object, where: str) -> dict[str, Any]:
         "id": fields.text("id"),
         "title": " ".join(title.split()),
         "description": description,
-        "acceptanceCriteria": _texts(fields.take(*spelling.CRITERIA)) or _texts(fields.take("steps")),
+        "acceptanceCriteria": _texts(fields.take(*key_aliases.CRITERIA)) or _texts(fields.take("steps")),
         "priority": fields.priority(),
         "passes": fields.done(),
         "notes": fields.text("notes"),
         "dependsOn": None if dependencies is None else _texts(dependencies),
-        "verify": fields.command(*spelling.VERIFY),
+        "verify": fields.command(*key_aliases.VERIFY),
     }
     return fields.rest(Story) | values
 
@@ -106,7 +106,7 @@ class _Fields:
 
     def __init__(self, values: dict[str, Any], where: str) -> None:
         self.values, self.where = values, where
-        self.keys = {spelling.fold(key): key for key in reversed(values)}
+        self.keys = {key_aliases.fold(key): key for key in reversed(values)}
 
     def take(self, *spellings: str) -> Any:
         key = next((self.keys.pop(wanted) for wanted in spellings if wanted in self.keys), None)
@@ -126,27 +126,27 @@ class _Fields:
     def priority(self) -> int | None:
         if not (text := self.text("priority")):
             return None
-        if (rank := spelling.urgency(text)) is None:
+        if (rank := key_aliases.urgency(text)) is None:
             raise BadInput(f"{self.where} has the priority `{text[:40]}`. Use a whole number, high, medium or low.")
         return rank
 
     def done(self) -> bool:
-        key = next((wanted for wanted in spelling.DONE if wanted in self.keys), "")
+        key = next((wanted for wanted in key_aliases.DONE if wanted in self.keys), "")
         text = self.text(key) if key else ""
-        if (done := spelling.flag(text)) is None and key != "status":
+        if (done := key_aliases.flag(text)) is None and key != "status":
             raise BadInput(f"{self.where} has `{key}` set to `{text[:40]}`. Use true or false.")
         return bool(done)
 
     def rest(self, model: type[Plan] | type[Story]) -> dict[str, Any]:
-        reserved = {spelling.fold(field) for field in model.model_fields}
-        return {key: value for key, value in self.values.items() if spelling.fold(key) not in reserved}
+        reserved = {key_aliases.fold(field) for field in model.model_fields}
+        return {key: value for key, value in self.values.items() if key_aliases.fold(key) not in reserved}
 
 
 def _text(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(_texts(value))
     if isinstance(value, dict):
-        key = spelling.key_for(value, ("description", "text", "criterion", "title", "cmd", "command"))
+        key = key_aliases.key_for(value, ("description", "text", "criterion", "title", "cmd", "command"))
         # In YAML, `- Status: 200` is an object that its author took for a sentence.
         return (
             _text(value[key])

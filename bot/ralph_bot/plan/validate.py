@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from ralph_bot.plan.orphan_tasks import stray_tasks
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.plan.strays import stray_tasks
 
 MAX_CRITERIA = 12
 MAX_STORY_CHARS = 6000

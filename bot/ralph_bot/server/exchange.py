@@ -2,11 +2,11 @@
 
 from pydantic import ValidationError
 
-from ralph_bot.forge.app import PUSH_PERMISSIONS, App, Grant
-from ralph_bot.forge.client import NotPermitted
-from ralph_bot.forge.place import SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.app import PUSH_PERMISSIONS, App, Grant
+from ralph_bot.github.client import NotPermitted
+from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.model import Model
-from ralph_bot.server.issuer import Issuer, Unproven
+from ralph_bot.server.oidc import Issuer, Unproven
 from ralph_bot.server.settings import Settings
 from ralph_bot.steer.identity import audience_of
 

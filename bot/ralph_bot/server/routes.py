@@ -13,11 +13,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from ralph_bot import __version__
-from ralph_bot.forge.client import ForgeError, NotPermitted
+from ralph_bot.github.client import ForgeError, NotPermitted
 from ralph_bot.server import logs
 from ralph_bot.server.events import EVENTS, tasks_for
 from ralph_bot.server.exchange import Exchange
-from ralph_bot.server.issuer import Unproven
+from ralph_bot.server.oidc import Unproven
 from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
 

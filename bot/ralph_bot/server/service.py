@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.app import App
+from ralph_bot.github.app import App
 from ralph_bot.server import logs
-from ralph_bot.server.alarms import Alarms
-from ralph_bot.server.errand import Errand, run_errand
 from ralph_bot.server.metrics import Metrics
 from ralph_bot.server.pool import Admission, Pool
 from ralph_bot.server.settings import Settings
 from ralph_bot.server.task import Task
+from ralph_bot.server.task_process import Errand, run_errand
+from ralph_bot.server.timers import Alarms
 from ralph_bot.server.tokens import Tokens
 
 THOROUGH_EVERY = 6

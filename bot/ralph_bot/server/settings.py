@@ -7,8 +7,8 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.app import App, read_private_key
-from ralph_bot.forge.place import DEFAULT_API_URL, Place
+from ralph_bot.github.app import App, read_private_key
+from ralph_bot.github.repo_address import DEFAULT_API_URL, Place
 
 _URL = r"^https?://[^\s/]+\S*$"
 _REQUIRED = {

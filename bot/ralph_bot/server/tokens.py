@@ -2,7 +2,7 @@
 
 import time
 
-from ralph_bot.forge.app import SERVER_PERMISSIONS, App
+from ralph_bot.github.app import SERVER_PERMISSIONS, App
 
 # A token must outlast the task that takes it.
 _MARGIN = 20 * 60

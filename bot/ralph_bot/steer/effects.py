@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ralph_bot.forge.client import ForgeError, NotPermitted, RateLimited, Uncertain
-from ralph_bot.loop.facts import Facts
-from ralph_bot.loop.halt import Reason, Status
-from ralph_bot.loop.state import Notice, State, Topic
-from ralph_bot.steer.observing import Present
+from ralph_bot.github.client import ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.messages import markers
+from ralph_bot.messages.comments import notice_comment, status_comment
+from ralph_bot.messages.commits import pull_title, uses_conventional_commits
+from ralph_bot.messages.pull import first_body, pull_body
+from ralph_bot.messages.view import Page
 from ralph_bot.steer.session import Session
-from ralph_bot.text import markers
-from ralph_bot.text.comments import notice_comment, status_comment
-from ralph_bot.text.commits import pull_title, uses_conventional_commits
-from ralph_bot.text.page import Page
-from ralph_bot.text.pull import first_body, pull_body
+from ralph_bot.steer.snapshot import Present
 
 STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
 

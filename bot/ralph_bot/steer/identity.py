@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import requests
 
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.client import Client, ForgeError, NotPermitted, Uncertain
-from ralph_bot.forge.place import Place
+from ralph_bot.github.client import Client, ForgeError, NotPermitted, Uncertain
+from ralph_bot.github.repo_address import Place
 
 
 def push_token_source(env: Mapping[str, str], place: Place) -> Callable[[], str] | None:
@@ -48,7 +48,7 @@ def _checked(token: str, place: Place) -> str:
 
 
 def _minted(app_id: str, key: str, place: Place) -> str:
-    from ralph_bot.forge.app import PUSH_PERMISSIONS, App, read_private_key
+    from ralph_bot.github.app import PUSH_PERMISSIONS, App, read_private_key
 
     if not (app_id and key):
         missing, given = ("RALPH_PRIVATE_KEY", "RALPH_APP_ID") if app_id else ("RALPH_APP_ID", "RALPH_PRIVATE_KEY")

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ralph_bot.forge.actions import Actions
-from ralph_bot.forge.client import Client
-from ralph_bot.forge.place import Place
-from ralph_bot.forge.repository import Repository
-from ralph_bot.forge.writing import Comments, Pulls
-from ralph_bot.repo.git import Remote
-from ralph_bot.repo.mirror import Mirror
+from ralph_bot.git.command import Remote
+from ralph_bot.github.actions import Actions
+from ralph_bot.github.client import Client
+from ralph_bot.github.comments import Comments
+from ralph_bot.github.pulls import Pulls
+from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repository import Repository
+from ralph_bot.store.mirror import Mirror
 
 
 @dataclass

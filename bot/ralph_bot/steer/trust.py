@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
+from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
-from ralph_bot.forge.looking import body_revisions
-from ralph_bot.forge.view import IssueView, Post, Revision
-from ralph_bot.loop.facts import Labelling, Remark
-from ralph_bot.loop.halt import Reason
-from ralph_bot.loop.listening import UNVETTED
-from ralph_bot.loop.state import PLAN_FIRST_LABEL, State
-from ralph_bot.loop.ticket import Brief
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.github.issue_reader import body_revisions
+from ralph_bot.github.models import IssueView, Post, Revision
+from ralph_bot.loop.model.facts import Labelling, Remark
+from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
+from ralph_bot.loop.model.status import Reason
+from ralph_bot.loop.model.ticket import Brief
+from ralph_bot.loop.rules.comments import UNVETTED
+from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest
-from ralph_bot.repo.git import ACTIONS_BOT
+from ralph_bot.sanitize.hidden import visible, without_invisibles
 from ralph_bot.steer.session import Session
-from ralph_bot.text.hidden import visible, without_invisibles
-from ralph_bot.text.markers import key_of
-from ralph_bot.text.slash import split_commands
 
 _ANCHORS = {"comment": "issuecomment-", "review": "pullrequestreview-", "thread": "discussion_r"}
 _UNSURE = "unsure"

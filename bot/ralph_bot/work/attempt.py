@@ -5,20 +5,20 @@ from typing import assert_never
 
 from ralph_bot.agents.registry import choose_agent
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.result import Failure, Fault, Outcome, Result
-from ralph_bot.loop.ticket import Step
+from ralph_bot.git.command import GitError
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Result
+from ralph_bot.loop.model.ticket import Step
 from ralph_bot.plan.story import Plan
-from ralph_bot.repo.git import GitError
-from ralph_bot.repo.outputs import bring_back_after_a_crash
-from ralph_bot.text.inert import shortened
-from ralph_bot.text.prompt import Material
-from ralph_bot.work.asking import ask
-from ralph_bot.work.commands import make_repeatable, repeatable
-from ralph_bot.work.job import Job
-from ralph_bot.work.proving import recheck
-from ralph_bot.work.report import read_planned, read_report, read_verdict
+from ralph_bot.prompts.builder import Material
+from ralph_bot.sanitize.escape import shortened
+from ralph_bot.work.context import Job
+from ralph_bot.work.propose.agent import ask
+from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
-from ralph_bot.work.verifying import take_change, verify
+from ralph_bot.work.verify.pipeline import take_change, verify
+from ralph_bot.work.verify.proof import recheck
+from ralph_bot.workspace.build_outputs import bring_back_after_a_crash
 
 MAX_DIFF = 200_000
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config
-from ralph_bot.text.secrets import Secrets
+from ralph_bot.sanitize.secrets import Secrets
 
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "RALPH_PUSH_TOKEN")
 # Writing to one of these files sets variables, paths or outputs for the job's later steps.

@@ -3,12 +3,12 @@
 import re
 
 from ralph_bot.config import Config, Gate
-from ralph_bot.loop.result import Failure, Fault
-from ralph_bot.loop.state import State
-from ralph_bot.loop.ticket import Ticket
-from ralph_bot.repo.objects import Changed
-from ralph_bot.repo.vetting import compiled, matching, protected_among
-from ralph_bot.work.job import Job
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.publish.policy import compiled, matching, protected_among
+from ralph_bot.work.context import Job
 
 _COPIES = re.compile(
     r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""

@@ -9,10 +9,10 @@ import pytest
 
 from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, INSTALL_IN, check_present, choose_agent
-from ralph_bot.agents.running import run_agent
+from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
 
 NPM = """\

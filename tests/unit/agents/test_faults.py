@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ralph_bot.agents.faults import api_trouble
-from ralph_bot.agents.meter import Meter, Tokens
-from ralph_bot.loop.result import Fault
+from ralph_bot.agents.usage import Meter, Tokens
+from ralph_bot.loop.model.result import Fault
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ralph_bot.agents.copilot import session_id
 from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS
-from ralph_bot.loop.result import Fault
+from ralph_bot.loop.model.result import Fault
 from tests.rig.clis import CLIS
 from tests.rig.model import CACHED, INPUT, OUTPUT
 from tests.unit.agents.record import ALARMING, RECORDINGS, RESETS_AT

@@ -10,7 +10,7 @@ import tracemalloc
 import psutil
 import pytest
 
-from ralph_bot import process
+from ralph_bot.execution import process
 
 ENV = {"PATH": os.environ["PATH"]}
 _LEAVE_THE_GROUP = (

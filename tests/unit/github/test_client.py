@@ -3,12 +3,13 @@
 import pytest
 from flask import jsonify
 
-from ralph_bot.forge.actions import Actions
-from ralph_bot.forge.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
-from ralph_bot.forge.place import Place
-from ralph_bot.forge.repository import Repository
-from ralph_bot.forge.writing import Comments, Pulls
-from ralph_bot.sandbox.things import Token
+from ralph_bot.fake_github.models import Token
+from ralph_bot.github.actions import Actions
+from ralph_bot.github.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.comments import Comments
+from ralph_bot.github.pulls import Pulls
+from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repository import Repository
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from ralph_bot.local.lifetime import ended_at
+from ralph_bot.local.heartbeat import ended_at
 from tests.rig.laptop import BRANCH, prd, wait_until
 
 HALF = ("echo half > half.txt", "sed -i s/false/true/ prd.json", "echo 'review = 7' > .ralph/config.toml")

@@ -1,7 +1,7 @@
 import pytest
 
 from ralph_bot.errors import BadInput
-from ralph_bot.local.layout import find_layout
+from ralph_bot.local.plan_paths import find_layout
 from ralph_bot.local.settings import Flags, read_settings
 
 

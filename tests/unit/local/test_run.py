@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from ralph_bot.local.records import Records
+from ralph_bot.store.local_file import Records
 from tests.rig.agent import says
 from tests.rig.laptop import BRANCH, GATE, prd, wait_until
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from ralph_bot.loop.facts import Check, Checks
-from ralph_bot.loop.result import Failure, Fault
+from ralph_bot.loop.model.facts import Check, Checks
+from ralph_bot.loop.model.result import Failure, Fault
 from tests.rig.engine import GREEN, Loop
 
 PASSED, SKIPPED, PENDING = Check("lint", "passed"), Check("e2e", "skipped"), Check("ci", "pending")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ralph_bot.loop.result import Proof, Verdict
-from ralph_bot.text.comments import status_comment
-from ralph_bot.text.page import Page
-from ralph_bot.text.pull import pull_body
+from ralph_bot.loop.model.result import Proof, Verdict
+from ralph_bot.messages.comments import status_comment
+from ralph_bot.messages.pull import pull_body
+from ralph_bot.messages.view import Page
 from tests.rig.engine import Loop
 
 PROOF = Proof(verdict="proven", command="make one")

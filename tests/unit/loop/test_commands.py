@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from ralph_bot.loop.facts import Remark
-from ralph_bot.loop.result import Fault
-from ralph_bot.loop.state import Topic
-from ralph_bot.loop.ticket import Brief, Spot
-from ralph_bot.text.comments import notice_comment
-from ralph_bot.text.page import Page
+from ralph_bot.loop.model.facts import Remark
+from ralph_bot.loop.model.result import Fault
+from ralph_bot.loop.model.state import Topic
+from ralph_bot.loop.model.ticket import Brief, Spot
+from ralph_bot.messages.comments import notice_comment
+from ralph_bot.messages.view import Page
 from tests.rig.engine import START, Loop, plan, story
 
 SPOT = Spot(thread="T", path="a.py", line=1)

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from ralph_bot.loop.facts import Neighbours
-from ralph_bot.loop.result import Fault, Usage
+from ralph_bot.loop.model.facts import Neighbours
+from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.signature import signature
-from ralph_bot.text import figures
+from ralph_bot.messages import numbers
 from tests.rig.engine import START, Loop, plan, story
 
 MORE = {"outcome": "more"}
@@ -300,4 +300,4 @@ def test_labels_choose_only_among_what_is_allowed(labels, agent, model):
     ],
 )
 def test_a_cost_is_never_shown_as_zero(usages, words):
-    assert figures.cost(usages) == words
+    assert numbers.cost(usages) == words

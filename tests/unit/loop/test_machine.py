@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from ralph_bot.loop import limits
-from ralph_bot.loop.absorb import absorb
-from ralph_bot.loop.facts import Check, Checks, Labelling, Run
-from ralph_bot.loop.result import Fault, Finding, Received, Result, Usage, Verdict
-from ralph_bot.loop.ticket import Step
+from ralph_bot.loop.model.facts import Check, Checks, Labelling, Run
+from ralph_bot.loop.model.result import Fault, Finding, Received, Result, Usage, Verdict
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import GREEN, Loop
 
 RUNNING = (Run("run", started=True, ended=False),)

@@ -1,8 +1,8 @@
 """A patch that was paid for stays until an agent has had it, or it is committed."""
 
-from ralph_bot.loop.facts import Reading
-from ralph_bot.loop.result import Fault
-from ralph_bot.loop.ticket import Brief
+from ralph_bot.loop.model.facts import Reading
+from ralph_bot.loop.model.result import Fault
+from ralph_bot.loop.model.ticket import Brief
 from tests.rig.engine import Loop, plan, story
 
 

@@ -6,13 +6,13 @@ from datetime import timedelta
 import pytest
 from markdown_it import MarkdownIt
 
-from ralph_bot.loop.halt import Halt, Reason, Status
-from ralph_bot.loop.state import Notice, Topic
-from ralph_bot.text.comments import halt_text, notice_comment, status_comment
-from ralph_bot.text.markers import BODY_END, BODY_START
-from ralph_bot.text.page import Page
-from ralph_bot.text.pull import first_body, pull_body
-from ralph_bot.text.slash import split_commands
+from ralph_bot.commands.parser import split_commands
+from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.messages.comments import halt_text, notice_comment, status_comment
+from ralph_bot.messages.markers import BODY_END, BODY_START
+from ralph_bot.messages.pull import first_body, pull_body
+from ralph_bot.messages.view import Page
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536

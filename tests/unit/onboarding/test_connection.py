@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from ralph_bot.forge.place import Place
+from ralph_bot.github.repo_address import Place
 from ralph_bot.onboarding.connection import find_place, find_token, place_of_url
 from ralph_bot.onboarding.source import Source, source_of
 

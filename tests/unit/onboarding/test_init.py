@@ -9,8 +9,8 @@ import pytest
 
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.dialogue import Dialogue
-from ralph_bot.onboarding.drafting import draft
+from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.file_changes import draft
 from ralph_bot.onboarding.model_keys import model_keys
 from ralph_bot.onboarding.options import Options
 from tests.rig import ROOT

@@ -9,11 +9,11 @@ import pytest
 import requests
 
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.forge.app import SERVER_PERMISSIONS
-from ralph_bot.forge.place import Place
+from ralph_bot.fake_github.apps import apps_of
+from ralph_bot.fake_github.models import Token
+from ralph_bot.github.app import SERVER_PERMISSIONS
+from ralph_bot.github.repo_address import Place
 from ralph_bot.onboarding.manifest import create_app
-from ralph_bot.sandbox.apps import apps_of
-from ralph_bot.sandbox.things import Token
 from tests.rig.browser import click_through, visit
 
 

@@ -9,13 +9,13 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ralph_bot.forge.actions import result_artifact_prefix
+from ralph_bot.fake_github.runner import STEER_PERMISSIONS, WORK_PERMISSIONS
+from ralph_bot.fake_github.triggers import RELAYED
+from ralph_bot.github.actions import result_artifact_prefix
+from ralph_bot.messages.commits import MORE_TO_COME
+from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import Wiring, render_workflows
-from ralph_bot.sandbox.runner import STEER_PERMISSIONS, WORK_PERMISSIONS
-from ralph_bot.sandbox.triggers import RELAYED
-from ralph_bot.text.commits import MORE_TO_COME
-from ralph_bot.text.markers import BODY_START
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 

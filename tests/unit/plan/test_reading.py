@@ -8,10 +8,10 @@ import pytest
 
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.naming import named_plans, named_specs
+from ralph_bot.plan.file_references import named_plans, named_specs
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.validate import plan_errors, plan_warnings
-from ralph_bot.plan.writing import write_back
+from ralph_bot.plan.write_back import write_back
 from tests.unit.plan import samples
 from tests.unit.plan.samples import SHAPES
 

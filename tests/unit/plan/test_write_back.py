@@ -13,7 +13,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.validate import plan_errors, plan_warnings
-from ralph_bot.plan.writing import write_back
+from ralph_bot.plan.write_back import write_back
 from tests.unit.plan import samples
 from tests.unit.plan.samples import SHAPES
 

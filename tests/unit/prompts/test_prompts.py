@@ -8,21 +8,21 @@ import pytest
 from ralph_bot.agents.command import CommandAgent
 from ralph_bot.agents.registry import AGENTS
 from ralph_bot.config import Config
-from ralph_bot.loop.absorb import absorb
-from ralph_bot.loop.memory import remember
-from ralph_bot.loop.result import Failure, Fault, Received, Report, Result, Usage
-from ralph_bot.loop.state import State
-from ralph_bot.loop.ticket import Brief, Note, Step, Ticket
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Brief, Note, Step, Ticket
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.results.progress import remember
+from ralph_bot.messages.view import Page
 from ralph_bot.plan.read import read_plan
-from ralph_bot.repo.git import ACTIONS_BOT
-from ralph_bot.repo.workspace import Workspace
-from ralph_bot.text.context import CHARS_PER_TOKEN, synthesise
-from ralph_bot.text.page import Page
-from ralph_bot.text.prompt import Material, build_prompt
-from ralph_bot.work.asking import prompt_for
+from ralph_bot.prompts.builder import Material, build_prompt
+from ralph_bot.prompts.memory import CHARS_PER_TOKEN, synthesise
+from ralph_bot.work.actions_job import RunnerLog
+from ralph_bot.work.context import Job
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.hosted import RunnerLog
-from ralph_bot.work.job import Job
+from ralph_bot.work.propose.agent import prompt_for
+from ralph_bot.workspace.work_tree import Workspace
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}

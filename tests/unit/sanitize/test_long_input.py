@@ -6,10 +6,10 @@ test that hangs; a linear one takes a fraction of a second.
 
 import pytest
 
-from ralph_bot.loop.talk import is_pleasantry
-from ralph_bot.text.hidden import visible
-from ralph_bot.text.inert import inert, log_line
-from ralph_bot.text.slash import split_commands
+from ralph_bot.commands.parser import split_commands
+from ralph_bot.loop.note_filter import is_pleasantry
+from ralph_bot.sanitize.escape import inert, log_line
+from ralph_bot.sanitize.hidden import visible
 
 pytestmark = pytest.mark.timeout(120)
 

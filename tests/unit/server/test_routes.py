@@ -12,14 +12,14 @@ import pytest
 import requests
 from flask import Response
 
-from ralph_bot.forge.client import NotPermitted, Uncertain
-from ralph_bot.forge.place import Place
-from ralph_bot.sandbox import apps, oidc, runs
-from ralph_bot.sandbox.app_server import AppServer
-from ralph_bot.sandbox.things import ACTIONS_LOGIN, Token
-from ralph_bot.sandbox.web import serving
-from ralph_bot.sandbox.webhooks import signed_headers
-from ralph_bot.server.issuer import Issuer, Unproven
+from ralph_bot.fake_github import apps, oidc, runs
+from ralph_bot.fake_github.app_server import AppServer
+from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
+from ralph_bot.fake_github.web import serving
+from ralph_bot.fake_github.webhooks import signed_headers
+from ralph_bot.github.client import NotPermitted, Uncertain
+from ralph_bot.github.repo_address import Place
+from ralph_bot.server.oidc import Issuer, Unproven
 from ralph_bot.server.routes import MAX_BODY
 from ralph_bot.steer.identity import push_token_source
 from tests.rig.server import deliver, labelled, wait_for

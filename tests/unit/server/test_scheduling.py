@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_bot.loop.halt import Halt, Reason, Status
-from ralph_bot.loop.state import State, Watch
-from ralph_bot.loop.ticket import Ticket
-from ralph_bot.server.alarms import Alarms
+from ralph_bot.loop.model.state import State, Watch
+from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.server.pool import Pool
 from ralph_bot.server.task import Task
-from ralph_bot.server.visit import next_look
+from ralph_bot.server.task_runner import next_look
+from ralph_bot.server.timers import Alarms
 from tests.rig.server import wait_for
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from ralph_bot.cli import main
-from ralph_bot.sandbox.apps import App
+from ralph_bot.fake_github.apps import App
 from ralph_bot.server.settings import Settings
 
 PEM = App(1, "app", {}).pem

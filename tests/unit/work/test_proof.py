@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ralph_bot.loop.result import Proof
-from ralph_bot.loop.state import Iteration
-from ralph_bot.work.commands import repeatable
-from ralph_bot.work.layout import is_code
+from ralph_bot.loop.model.result import Proof
+from ralph_bot.loop.model.state import Iteration
+from ralph_bot.work.propose.verify_command import repeatable
 from ralph_bot.work.setup import copies_the_code
+from ralph_bot.work.verify.path_kinds import is_code
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ralph_bot.loop.result import Outcome
-from ralph_bot.work.report import read_report, read_verdict
-from ralph_bot.work.tally import Tally
+from ralph_bot.loop.model.result import Outcome
+from ralph_bot.work.propose.report import read_report, read_verdict
+from ralph_bot.work.test_summary import Tally
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 import pytest
 
 from ralph_bot.config import Config
-from ralph_bot.repo.workspace import Workspace
+from ralph_bot.work.actions_job import forget_credentials
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.hosted import forget_credentials
+from ralph_bot.workspace.work_tree import Workspace
 
 KEY, TOKEN = "sk-ant-0123456789abcdef", "ghs_0123456789abcdef"
 

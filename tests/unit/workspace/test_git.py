@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_bot.loop.ticket import LastAttempt
+from ralph_bot.loop.model.ticket import LastAttempt
 from tests.rig.agent import says
 
 

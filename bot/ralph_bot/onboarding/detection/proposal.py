@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.errors import BadInput
-from ralph_bot.repo.git import Git, paths_in
+from ralph_bot.git.command import Git, paths_in
 
 
 @dataclass

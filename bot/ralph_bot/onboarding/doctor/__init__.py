@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.forge.client import Client, ForgeError, NotPermitted
-from ralph_bot.forge.inspecting import Inspection
-from ralph_bot.forge.place import Place
+from ralph_bot.github.client import Client, ForgeError, NotPermitted
+from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_settings import Inspection
 from ralph_bot.onboarding.connection import find_place, find_token
 from ralph_bot.onboarding.doctor import credentials, gates, identity, repository, rules, workflows
+from ralph_bot.onboarding.doctor.context import Blocked, Subject
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, unknown
-from ralph_bot.onboarding.doctor.subject import Blocked, Subject
 
 # Each yields its faults and may yield an `ok`, which is shown only if it found none.
 _ON_GITHUB: dict[str, Callable[[Subject], Iterator[Finding]]] = {

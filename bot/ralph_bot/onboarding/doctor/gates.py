@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph_bot import process
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
+from ralph_bot.execution import process
+from ralph_bot.git.command import Git
+from ralph_bot.onboarding.doctor.context import Blocked, Subject
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
-from ralph_bot.onboarding.doctor.subject import Blocked, Subject
-from ralph_bot.repo.git import Git
-from ralph_bot.repo.vetting import protected_among
-from ralph_bot.repo.workspace import Workspace
-from ralph_bot.text.excerpt import Excerpt
+from ralph_bot.publish.policy import protected_among
+from ralph_bot.sanitize.excerpt import Excerpt
 from ralph_bot.work.environment import Environment
+from ralph_bot.workspace.work_tree import Workspace
 
 _NOT_FOUND = 127
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS, App, read_private_key
-from ralph_bot.forge.client import NotPermitted
+from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS, App, read_private_key
+from ralph_bot.github.client import NotPermitted
+from ralph_bot.onboarding.doctor.context import Subject
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.onboarding.doctor.subject import Subject
 
 
 def pull_requests(subject: Subject) -> Iterator[Finding]:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ralph_bot.forge.inspecting import Rule
-from ralph_bot.loop.state import branch_of
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.github.repo_settings import Rule
+from ralph_bot.loop.model.state import branch_of
+from ralph_bot.onboarding.doctor.context import Subject
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.onboarding.doctor.subject import Subject
-from ralph_bot.repo.git import ACTIONS_BOT
 
 _BRANCH = branch_of(1)
 _REFUSING = {

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ralph_bot.errors import BadInput
-from ralph_bot.forge.app import SERVER_PERMISSIONS
-from ralph_bot.forge.place import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.app import SERVER_PERMISSIONS
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci_workflows import FOLDER
+from ralph_bot.onboarding.doctor.context import Blocked, Subject
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.onboarding.doctor.subject import Blocked, Subject
 from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, selects
 
 _OIDC = {"id-token": "write"}

@@ -7,12 +7,12 @@ import webbrowser
 from collections.abc import Callable
 
 from ralph_bot.errors import RalphError
-from ralph_bot.forge.app import App, read_private_key
-from ralph_bot.forge.client import ForgeError
-from ralph_bot.forge.manifest import AppCredentials, owned_by_organization
-from ralph_bot.forge.place import Place
+from ralph_bot.github.app import App, read_private_key
+from ralph_bot.github.client import ForgeError
+from ralph_bot.github.manifest import AppCredentials, owned_by_organization
+from ralph_bot.github.repo_address import Place
 from ralph_bot.onboarding.manifest.page import Registration, serving
-from ralph_bot.onboarding.manifest.terms import manifest_for, webhook_of
+from ralph_bot.onboarding.manifest.permissions import manifest_for, webhook_of
 
 __all__ = ["AppCredentials", "create_app"]
 

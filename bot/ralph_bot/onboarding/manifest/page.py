@@ -12,10 +12,10 @@ from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from ralph_bot.forge.client import ForgeError, Json
-from ralph_bot.forge.manifest import AppCredentials, redeem
-from ralph_bot.forge.place import Place
-from ralph_bot.onboarding.manifest.terms import PURPOSES
+from ralph_bot.github.client import ForgeError, Json
+from ralph_bot.github.manifest import AppCredentials, redeem
+from ralph_bot.github.repo_address import Place
+from ralph_bot.onboarding.manifest.permissions import PURPOSES
 
 
 @dataclass

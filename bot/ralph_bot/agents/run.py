@@ -1,0 +1,67 @@
+"""Runs an agent once."""
+
+from dataclasses import replace
+
+from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
+from ralph_bot.errors import BadInput
+from ralph_bot.execution import process
+from ralph_bot.loop.model.result import Failure, Fault, Usage
+from ralph_bot.sanitize.excerpt import Excerpt
+
+# Copilot CLI, for one, would sign in with these.
+_GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
+# Time for a CLI that is being stopped to write down what it used.
+_GRACE = 5
+
+
+def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLine) -> Answer:
+    try:
+        launch = agent.launch(request)
+    except BadInput as error:
+        return _not_started(agent, str(error))
+    reader, errors = agent.reader(request), Excerpt(3000)
+
+    def on_line(line: str) -> None:
+        if (shown := reader.feed(request.redact(line))) is not None:
+            for part in shown.split("\n"):
+                show(part)
+
+    def on_error_line(line: str) -> None:
+        line = request.redact(line)
+        errors.add(line)
+        reader.feed_error(line)
+        show(line)
+
+    if launch.preface:
+        show(launch.preface)
+    try:
+        ended = process.run(
+            launch.argv,
+            cwd=request.cwd,
+            env=_environment(request, launch),
+            timeout=timeout,
+            on_line=on_line,
+            on_error_line=on_error_line,
+            stdin=launch.stdin,
+            until=reader.has_seen_enough,
+            grace=_GRACE,
+        )
+    except process.CannotStart as error:
+        cause = f"`{launch.argv[0]}` could not be started ({error.strerror})."
+        return _not_started(agent, f"{cause} Install it, or choose another `agent`.")
+    answer = reader.finish(ended.code, errors.text())
+    # A CLI that spent its time waiting for the provider did not fail at the work.
+    waited = answer.failure and answer.failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS)
+    if ended.timed_out and not waited:
+        message = f"The agent was stopped after {timeout:g} seconds (agent_timeout)."
+        return replace(answer, failure=Failure(fault=Fault.TIMEOUT, message=message))
+    return answer
+
+
+def _environment(request: Request, launch: Launch) -> dict[str, str]:
+    withheld = launch.withheld | _GITHUB_TOKENS
+    return {name: value for name, value in request.env.items() if name not in withheld} | launch.env
+
+
+def _not_started(agent: Agent, message: str) -> Answer:
+    return Answer("", Usage(agent=agent.name), Failure(fault=Fault.AGENT_MISSING, message=message))

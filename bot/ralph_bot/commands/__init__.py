@@ -1,0 +1,1 @@
+"""Parses `/ralph` commands."""

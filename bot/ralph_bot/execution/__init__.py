@@ -1,0 +1,1 @@
+"""Starts the processes that run the agent or the repository's code."""

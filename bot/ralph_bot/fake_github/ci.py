@@ -1,0 +1,83 @@
+"""A repository's own CI: a workflow with one job, run on each push to a pull request."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ralph_bot.execution import process
+from ralph_bot.fake_github import pulls, runs
+from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.models import CheckRun, Event, Run, Token
+from ralph_bot.fake_github.repository import Repo
+from ralph_bot.git.command import Git
+
+TIMEOUT = 1800
+
+
+@dataclass
+class Ci:
+    site: Site
+    repo: Repo
+    command: str
+    env: Mapping[str, str]
+    name: str = "ci"
+    skips_drafts: bool = False
+
+    def __post_init__(self) -> None:
+        self._on_drafts: set[int] = set()
+        self.repo.workflows[self.workflow] = True
+        self.repo.listeners.append(self._hear)
+
+    @property
+    def workflow(self) -> str:
+        return f"{self.name}.yml"
+
+    def _hear(self, event: Event) -> None:
+        pull = event.issue.pull if event.issue else None
+        types = ("opened", "synchronize", "reopened")
+        readied = event.action == "ready_for_review" and self.skips_drafts and not event.sender.is_actions
+        if event.name != "pull_request" or pull is None or not (event.action in types or readied):
+            return
+        # A pull request with conflicts has no merge commit to run on.
+        if not pulls.conflicts(self.repo, pull):
+            run = runs.new_run(
+                self.repo, self.workflow, self.name, "pull_request", event.sender, pull.branch, pull.head
+            )
+            if pull.draft:
+                self._on_drafts.add(run.id)
+            if event.sender.is_actions:
+                run.status, run.conclusion = "completed", "action_required"
+
+    def execute(self, run: Run) -> None:
+        with self.site.lock:
+            check = runs.new_check(self.repo, self.name, run.commit, run.suite)
+            run.status = check.status = "in_progress"
+        conclusion = "skipped" if self.skips_drafts and run.id in self._on_drafts else self._job(check)
+        with self.site.lock:
+            check.status, check.conclusion = "completed", conclusion
+            runs.finish(self.repo, run, conclusion)
+
+    def run_on(self, branch: str) -> None:
+        """As a push to a branch would."""
+        by = Token("maintainer")
+        self.execute(
+            runs.new_run(self.repo, self.workflow, self.name, "push", by, branch, self.repo.head(branch) or "")
+        )
+
+    def _job(self, check: CheckRun) -> str:
+        lines = ["##[group]Run actions/checkout", "##[endgroup]", f"##[group]Run {self.command}", "##[endgroup]"]
+        with tempfile.TemporaryDirectory(dir=self.site.folder, ignore_cleanup_errors=True) as folder:
+            git = Git(Path(folder))
+            git("clone", "--quiet", "--shared", "--no-checkout", str(self.repo.storage.path), ".")
+            git("checkout", "--quiet", check.commit)
+            env = {**self.env, "CI": "true"}
+            ended = process.run(
+                process.shell(self.command), cwd=git.path, env=env, timeout=TIMEOUT, on_line=lines.append
+            )
+        if ended.code:
+            lines.append(f"##[error]Process completed with exit code {ended.code}.")
+        lines += ["Post job cleanup.", "Cleaning up orphan processes"]
+        moment = f"{self.repo.now():%Y-%m-%dT%H:%M:%S}.0000000Z"
+        check.log = "".join(f"{moment} {line}\n" for line in lines).encode()
+        return "failure" if ended.code else "success"

@@ -1,0 +1,91 @@
+"""`ralph demo`: the real `steer` and `work`, as processes, against the sandbox."""
+
+import json
+import signal
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.fake_github import issues
+from ralph_bot.fake_github.demo_result import Outcome
+from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, Options, set_stage
+from ralph_bot.fake_github.deployment import Deployment, deployed
+from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.timeline import Timeline
+from ralph_bot.fake_github.web import serving
+from ralph_bot.loop.model.state import LABEL
+from ralph_bot.loop.model.status import Status
+
+# Timers run on the sandbox's clock, which each tick of the sweep moves forward.
+MAX_TICKS = 12
+_SERVER_PACE = {"RALPH_SWEEP_INTERVAL": "15"}
+
+
+def run_demo(options: Options) -> bool:
+    """Whether the loop ended ready."""
+    options.check()
+    text = options.read_issue()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        folder = options.keep or Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True))
+        )
+        site = stack.enter_context(serving(folder.resolve()))
+        runner = set_stage(site, options)
+        deployment = stack.enter_context(deployed(runner, _SERVER_PACE)) if options.app else None
+        timeline = Timeline(runner, options.as_json, deployment.server if deployment else None)
+        timeline.introduce(options)
+        if options.serve:
+            timeline.invite({who.login: site.issue_token(who) for who in (MAINTAINER, OUTSIDER)})
+        if text:
+            try:
+                with site.lock:
+                    issues.open_issue(runner.repo, MAINTAINER, *text, [LABEL])
+            except Refusal as refusal:
+                raise BadInput(
+                    f"GitHub would refuse this issue: {refusal.detail}. Shorten it, or name a plan file in it."
+                ) from None
+        _play(runner, timeline, deployment, options.serve)
+        outcome = Outcome(runner, kept=options.keep is not None)
+        if options.as_json:
+            print(json.dumps(outcome.as_json(), indent=2))
+        else:
+            timeline.conclude(outcome)
+        return outcome.status is Status.READY
+
+
+def _play(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
+    """CI has a thread of its own, because `steer` waits for it."""
+    over = threading.Event()
+
+    def run_ci() -> None:
+        while not over.wait(0.05):
+            if run := runner.queued(ci=True):
+                timeline.execute(run)
+
+    thread = threading.Thread(target=run_ci, daemon=True)
+    thread.start()
+    ticks, tick = 0, deployment.tick if deployment else runner.tick
+    try:
+        with suppress(*([KeyboardInterrupt] if for_ever else [])):
+            while True:
+                busy = deployment is not None and not deployment.is_idle
+                timeline.follow_server()
+                with runner.site.lock:
+                    run = runner.queued(ci=False)
+                    busy = busy or any(other.status != "completed" for other in runner.repo.runs)
+                    busy = busy or (deployment is not None and not deployment.webhook.is_idle)
+                if run:
+                    ticks = ticks if run.event == "schedule" else 0
+                    timeline.execute(run)
+                elif not busy and ticks < MAX_TICKS and Outcome(runner).is_live and tick():
+                    ticks += 1
+                elif busy or for_ever:
+                    over.wait(0.05)
+                else:
+                    return
+    finally:
+        over.set()

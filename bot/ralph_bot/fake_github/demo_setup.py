@@ -1,0 +1,139 @@
+"""Sets the demo's stage: a repository in the sandbox, its people, CI and runner."""
+
+import os
+import shlex
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.decoding import decode
+from ralph_bot.errors import BadInput
+from ralph_bot.fake_github.ci import Ci
+from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.triggers import start_workflows
+from ralph_bot.git.command import Git, Identity
+from ralph_bot.work.environment import without_github
+
+SAMPLE = Path(__file__).parent / "sample"
+REPO = "sandbox/project"
+MAINTAINER, OUTSIDER = Token("maintainer"), Token("outsider")
+APP = Token("ralph-app[bot]", {"contents": "write", "pull_requests": "write"})
+_SAMPLE_CONFIG = b'[quality_gates.test]\ncmd = "python3 -m unittest"\n'
+_SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
+# The sandbox's CI starts at once, so the demo need not wait as long as GitHub needs.
+_PACE = {"RALPH_CHECKS_GRACE": "1"}
+# The user's own settings for these would point the demo away from the sandbox.
+_OF_A_REAL_SETUP = (
+    "GITHUB_",
+    *(f"RALPH_{name}_" for name in ("GITHUB", "APP", "TOKEN", "PRIVATE", "WEBHOOK", "OIDC", "PUBLIC", "ALLOWED")),
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    repo: Path | None = None
+    issue: Path | None = None
+    agent: str | None = None
+    agent_command: str | None = None
+    ci: str | None = None
+    keep: Path | None = None
+    as_json: bool = False
+    serve: bool = False
+    app: bool = False
+
+    @property
+    def is_scripted(self) -> bool:
+        return not (self.repo or self.agent or self.agent_command)
+
+    def check(self) -> None:
+        if self.agent and self.agent_command:
+            raise BadInput("Pass either --agent or --agent-command, not both.")
+        if self.agent not in (None, "auto", *AGENTS):
+            raise BadInput(f"Ralph knows no agent {self.agent!r}. Name one of {', '.join(AGENTS)}.")
+        if self.agent_command is not None and not self.agent_command.strip():
+            raise BadInput("--agent-command is empty. Give the shell command that starts the agent.")
+        if self.repo and not (self.issue or self.serve):
+            raise BadInput("--repo needs --issue FILE: a text file whose first line is the issue's title.")
+        if self.issue and self.is_scripted:
+            raise BadInput("The scripted agent knows only the sample's issue. Add --agent NAME or --agent-command CMD.")
+        if self.repo and not (self.repo.is_dir() and Git(self.repo).attempt("rev-parse", "--verify", "HEAD").code == 0):
+            raise BadInput(f"{self.repo} is not a git repository with a commit. Run `git init` and commit there first.")
+        if self.keep and (self.keep.is_file() or (self.keep / f"{REPO}.git").exists()):
+            raise BadInput(
+                f"{self.keep} is a file, or holds an earlier demo. Remove it, or give --keep another folder."
+            )
+        if self.keep:
+            try:
+                self.keep.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise BadInput(f"{self.keep} cannot be made: {error.strerror}. Give --keep another folder.") from error
+
+    def read_issue(self) -> tuple[str, str] | None:
+        """Its title and body."""
+        if self.repo and not self.issue:
+            return None
+        path = self.issue or SAMPLE / "issue.md"
+        try:
+            title, _, body = decode(path.read_bytes(), str(path)).strip().partition("\n")
+        except OSError as error:
+            raise BadInput(f"The issue file {path} cannot be read: {error.strerror}.") from error
+        if not title:
+            raise BadInput(f"The issue file {path} is empty. Put the title on its first line, and the text below.")
+        return title.lstrip("# ").strip(), body.strip("\n")
+
+
+def set_stage(site: Site, options: Options) -> Runner:
+    repo = _clone(site, options.repo) if options.repo else _sample(site)
+    repo.notice_pushes(MAINTAINER)
+    repo.roles[MAINTAINER.login] = "admin"
+    if not options.app:
+        repo.listeners.append(partial(start_workflows, repo))
+
+    own = {name: value for name, value in without_github(os.environ).items() if not name.startswith(_OF_A_REAL_SETUP)}
+    direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
+    env = {**_PACE, **own, "no_proxy": direct, "NO_PROXY": direct}
+    if options.agent:
+        env |= {"RALPH_AGENT": options.agent, "RALPH_AGENT_COMMAND": "auto"}
+    elif options.agent_command:
+        env["RALPH_AGENT_COMMAND"] = options.agent_command
+    elif options.is_scripted:
+        env["RALPH_AGENT_COMMAND"] = shlex.join([sys.executable, str(SAMPLE / "scripted_agent.py")])
+
+    runner = Runner(site, repo, env, {} if options.app else {"RALPH_PUSH_TOKEN": site.issue_token(APP)})
+    if command := options.ci or (None if options.repo else _SAMPLE_CI):
+        runner.ci.append(Ci(site, repo, command, {name: value for name, value in own.items() if name not in KEY_NAMES}))
+    return runner
+
+
+def _clone(site: Site, source: Path) -> Repo:
+    """What is committed on the branch that is checked out."""
+    git = Git(source)
+    branch = git.attempt("symbolic-ref", "--short", "HEAD").data.decode().strip() or "main"
+    repo = site.create_repo(REPO, branch)
+    repo.storage.git(
+        "fetch",
+        "--quiet",
+        "--no-tags",
+        "--update-shallow",
+        git("rev-parse", "--absolute-git-dir"),
+        f"HEAD:refs/heads/{branch}",
+    )
+    return repo
+
+
+def _sample(site: Site) -> Repo:
+    repo, project = site.create_repo(REPO), SAMPLE / "project"
+    paths = [path for path in sorted(project.rglob("*")) if path.suffix in (".py", ".md")]
+    files = {str(path.relative_to(project)): path.read_bytes() for path in paths} | {
+        ".ralph/config.toml": _SAMPLE_CONFIG
+    }
+    commit = repo.storage.objects.commit_files(
+        files, None, "Add slugify\n", Identity("Maintainer", "maintainer@example.com")
+    )
+    repo.storage.git("update-ref", "refs/heads/main", commit)
+    return repo

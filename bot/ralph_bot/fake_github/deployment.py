@@ -1,0 +1,68 @@
+"""A repository set up for the App server: webhooks wake Ralph, and Actions runs only the iterations."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.fake_github import apps
+from ralph_bot.fake_github.app_server import AppServer
+from ralph_bot.fake_github.oidc import grant_id_token
+from ralph_bot.fake_github.runner import SWEEP_INTERVAL, Runner
+from ralph_bot.fake_github.webhooks import Webhook
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW
+
+# Longer than the server takes to look again at checks that have just begun.
+_QUIET_SECONDS = 4
+
+
+@dataclass
+class Deployment:
+    runner: Runner
+    app: apps.App
+    server: AppServer
+    webhook: Webhook
+
+    @property
+    def is_idle(self) -> bool:
+        return self.webhook.is_idle and self.server.is_idle
+
+    def tick(self) -> bool:
+        """Give the server's own timer its chance. If nothing comes of that, skip ahead and await its next sweep."""
+        repo = self.runner.repo
+        before, deadline = (repo.refs, len(repo.runs)), time.monotonic() + _QUIET_SECONDS
+
+        def has_moved() -> bool:
+            time.sleep(0.1)
+            return (repo.refs, len(repo.runs)) != before
+
+        while time.monotonic() < deadline:
+            if has_moved():
+                return True
+        self.runner.site.advance(4 * SWEEP_INTERVAL)
+        sweeps = self.server.metric("ralph_sweeps_total")
+        while not has_moved() and self.server.metric("ralph_sweeps_total") == sweeps:
+            pass
+        return True
+
+
+@contextmanager
+def deployed(runner: Runner, settings: Mapping[str, str]) -> Iterator[Deployment]:
+    """The App's key stays on the server: the steer job gets its push token from /token."""
+    site, repo = runner.site, runner.repo
+    app = apps.register(site)
+    apps.install(site, app, repo.name)
+    for workflow in (RELAY_WORKFLOW, SWEEP_WORKFLOW):
+        repo.workflows.pop(workflow, None)
+    env = {name: value for name, value in runner.env.items() if name not in KEY_NAMES} | dict(settings)
+    with (
+        AppServer(site, app, env, site.folder / "logs" / "server.log") as server,
+        Webhook(site, app).sending() as webhook,
+    ):
+        app.webhook_url = f"{server.url}/webhook"
+        webhook.listen_to(repo)
+        # The server has a timer, so the job need not wait for checks.
+        runner.steer_env = {"RALPH_TOKEN_URL": f"{server.url}/token", "RALPH_CHECKS_POLL": "0"}
+        grant_id_token(runner)
+        yield Deployment(runner, app, server, webhook)

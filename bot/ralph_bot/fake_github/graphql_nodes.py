@@ -1,0 +1,199 @@
+"""The sandbox's things as GraphQL objects. A callable value is a field that is worked out when it is asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ralph_bot.fake_github import graphql_checks, issues, pulls
+from ralph_bot.fake_github.models import Happening, Issue, Pull, Refusal, Text, Thread, Token
+from ralph_bot.fake_github.payloads import Json, Payloads, stamp
+from ralph_bot.fake_github.repository import Repo
+
+T = TypeVar("T")
+_EVENTS = {
+    "labeled": "LabeledEvent",
+    "unlabeled": "UnlabeledEvent",
+    "renamed": "RenamedTitleEvent",
+    "reopened": "ReopenedEvent",
+}
+_TEMPLATES = (".github/pull_request_template.md", ".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md")
+
+
+def connection(items: Sequence[T], render: Callable[[T], Json]) -> Callable[..., Json]:
+    def page(_: object, first: int = 0, last: int = 0, after: str = "", before: str = "", **filters: object) -> Json:
+        if not 0 < (first or last) <= 100:
+            raise Refusal(422, "A connection needs `first` or `last`, from 1 to 100.")
+        start, end = int(after or 0), int(before or len(items))
+        start, end = (start, min(end, start + first)) if first else (max(start, end - last), end)
+        info = {
+            "hasNextPage": end < len(items),
+            "hasPreviousPage": start > 0,
+            "startCursor": str(start),
+            "endCursor": str(end),
+        }
+        return {"pageInfo": info, "nodes": [render(item) for item in items[start:end]]}
+
+    return page
+
+
+def actor(login: str) -> Json:
+    return {"__typename": "Bot" if login.endswith("[bot]") else "User", "login": login.removesuffix("[bot]")}
+
+
+@dataclass(frozen=True)
+class Nodes:
+    site_url: str
+    repo: Repo
+    viewer: Token
+
+    def repository(self) -> Json:
+        repo, head = self.repo, self.repo.head()
+        return {
+            "nameWithOwner": repo.name,
+            "defaultBranchRef": head and {"name": repo.default_branch, "target": self._commit(head)},
+            "pullRequestTemplates": lambda _: [
+                {"body": blob["text"]} for path in _TEMPLATES if (blob := self._blob(path))
+            ],
+            "object": lambda _, expression="", oid="": (
+                self._commit(oid) if oid else self._blob(expression.removeprefix("HEAD:"))
+            ),
+            "issueOrPullRequest": lambda _, number: self.issue(repo.issue(number)),
+            "pullRequests": self._pulls,
+        }
+
+    def _commit(self, commit: str) -> Json:
+        def history(_: object, first: int) -> Json:
+            return {"nodes": [{"messageHeadline": line} for line in self.repo.storage.subjects(commit, first)]}
+
+        def rollup(_: object) -> Json | None:
+            found = graphql_checks.contexts(self.repo, self.viewer, commit)
+            return {"contexts": connection(found, dict)} if found else None
+
+        def suites(info: object, first: int) -> Json:
+            return connection(graphql_checks.suites(self.repo, self.viewer, commit), dict)(info, first)
+
+        fields = {"history": history, "statusCheckRollup": rollup, "checkSuites": suites}
+        return {"__typename": "Commit", "oid": commit, **fields}
+
+    def _blob(self, path: str) -> Json | None:
+        self.repo.require(self.viewer, "contents", "read")
+        head = self.repo.head()
+        if not (blob := head and self.repo.storage.blob(head, path)):
+            return None
+        text = None if b"\0" in blob[1] else blob[1].decode(errors="replace")
+        return {"__typename": "Blob", "oid": blob[0], "text": text, "isTruncated": False}
+
+    def _pulls(self, info: object, **arguments: Any) -> Json:
+        self.repo.require(self.viewer, "pull_requests", "read")
+        found = [issue for issue, pull in reversed(self.repo.pulls()) if pull.branch == arguments["headRefName"]]
+        return connection(found, self.issue)(info, **arguments)
+
+    def _text(self, kind: str, text: Text, url: str = "") -> Json:
+        mine = {content for content, login in text.reactions if login == self.viewer.login}
+        return {
+            "__typename": kind,
+            "id": f"N_{text.id}",
+            "fullDatabaseId": str(text.id),
+            "body": text.body,
+            "url": url,
+            "author": actor(text.author),
+            "editor": actor(text.editor) if text.editor else None,
+            "createdAt": stamp(text.created_at),
+            "lastEditedAt": stamp(text.edited_at),
+            "reactionGroups": [
+                {"content": name.upper(), "viewerHasReacted": name in mine} for name in ("eyes", "rocket")
+            ],
+        }
+
+    def issue(self, issue: Issue) -> Json:
+        self.repo.require(self.viewer, "pull_requests" if issue.pull else "issues", "read")
+        url = Payloads(self.site_url, self.repo).page_of(issue)
+        common = {
+            **self._text("PullRequest" if issue.pull else "Issue", issue),
+            "number": issue.number,
+            "state": "MERGED" if issue.pull and issue.pull.merged else "OPEN" if issue.is_open else "CLOSED",
+            "comments": connection(
+                issue.comments, lambda text: self._text("IssueComment", text, f"{url}#issuecomment-{text.id}")
+            ),
+        }
+        if issue.pull:
+            return common | self._pull(issue, issue.pull, url)
+        edits = [
+            {"editor": actor(login), "editedAt": stamp(at)}
+            | ({"deletedAt": stamp(self.repo.now())} if text == issues.DELETED else {"diff": text})
+            for text, login, at in reversed(issue.edits)
+        ]
+        return common | {
+            "title": issue.title,
+            "closed": not issue.is_open,
+            "repository": lambda _: self.repository(),
+            "subIssuesSummary": {"total": len(issue.sub_issues)},
+            "blockedBy": connection(issue.blocked_by, lambda number: self.issue(self.repo.issue(number))),
+            "labels": connection(issue.labels, lambda name: {"name": name}),
+            "timelineItems": connection(issue.timeline, _happening),
+            "userContentEdits": connection(edits, lambda edit: edit),
+        }
+
+    def _pull(self, issue: Issue, pull: Pull, url: str) -> Json:
+        return {
+            "isDraft": pull.draft,
+            "isCrossRepository": pull.fork is not None,
+            "headRefName": pull.branch,
+            "headRefOid": pull.head,
+            "mergeable": lambda _: self._mergeable(issue, pull),
+            "mergeStateStatus": lambda _: self._merge_state(pull),
+            "timelineItems": connection([entry for entry in issue.timeline if entry.kind == "reopened"], _happening),
+            "reviews": connection(
+                pull.reviews,
+                lambda review: (
+                    self._text("PullRequestReview", review, f"{url}#pullrequestreview-{review.id}")
+                    | {"state": review.state, "submittedAt": stamp(review.created_at)}
+                ),
+            ),
+            "reviewThreads": connection(pull.threads, lambda thread: self.thread(issue, thread)),
+        }
+
+    def _mergeable(self, issue: Issue, pull: Pull) -> str:
+        pair = (self.repo.head(pull.base) or "", pull.head)
+        if pair not in self.repo.test_merges or not issue.is_open:
+            self.repo.test_merges.add(pair)
+            return "UNKNOWN"
+        return "CONFLICTING" if pulls.conflicts(self.repo, pull) else "MERGEABLE"
+
+    def _merge_state(self, pull: Pull) -> str:
+        base = self.repo.head(pull.base) or ""
+        if pull.draft:
+            return "DRAFT"
+        is_behind = self.repo.settings.must_be_current and self.repo.storage.merge_base(base, pull.head) != base
+        return "BEHIND" if is_behind else "CLEAN"
+
+    def thread(self, issue: Issue, thread: Thread) -> Json:
+        url = Payloads(self.site_url, self.repo).page_of(issue)
+        is_current = issue.pull is not None and issue.pull.head == thread.commit
+        shared = {"state": "SUBMITTED", "diffHunk": thread.hunk}
+        return {
+            "__typename": "PullRequestReviewThread",
+            "id": f"N_{thread.id}",
+            "isResolved": thread.resolved,
+            "path": thread.path,
+            "line": thread.line if is_current else None,
+            "originalLine": thread.line,
+            "startLine": thread.start_line if is_current else None,
+            "originalStartLine": thread.start_line,
+            "comments": connection(
+                thread.comments,
+                lambda text: self._text("PullRequestReviewComment", text, f"{url}#discussion_r{text.id}") | shared,
+            ),
+        }
+
+
+def _happening(entry: Happening) -> Json:
+    return {
+        "__typename": _EVENTS[entry.kind],
+        "id": f"N_{entry.id}",
+        "actor": actor(entry.actor),
+        "createdAt": stamp(entry.at),
+        "label": {"name": entry.value},
+        "previousTitle": entry.previous,
+        "currentTitle": entry.value,
+    }

@@ -1,0 +1,157 @@
+"""REST: the repository, its people, rules and git data."""
+
+import base64
+from fnmatch import fnmatchcase
+from typing import Any
+
+from flask import request
+
+from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.payloads import stamp
+from ralph_bot.fake_github.rest_settings import policy_of
+from ralph_bot.fake_github.routing import Call, Routes
+
+route = Routes("repo")
+_PERMISSIONS = {"maintain": "write", "triage": "read"}
+_MAX_CONTENT = 1 << 20
+
+
+@route("GET ")
+def get_repository(call: Call) -> Any:
+    role = call.repo.roles.get(call.by.login)
+    rights = {"admin": role == "admin", "push": call.repo.allows(call.by, "contents", "write"), "pull": True}
+    return {**call.json.repository(), "permissions": rights}
+
+
+@route("GET /collaborators/<login>/permission", reads="metadata")
+def permission(call: Call, login: str) -> Any:
+    if login == "Copilot":
+        raise Refusal(404, "Copilot is not a user")
+    role = call.repo.roles.get(login, "none" if call.repo.settings.private or login.endswith("[bot]") else "read")
+    return {"permission": _PERMISSIONS.get(role, role), "role_name": role, "user": None}
+
+
+def _head(call: Call, branch: str) -> str:
+    if head := call.repo.head(branch):
+        return head
+    raise Refusal(404, "Not Found")
+
+
+def _require_encoded(branch: str) -> None:
+    """A slash in a path parameter must be sent as %2F."""
+    if "/" in branch and request.environ["RAW_URI"].partition("?")[0].count("/") == request.path.count("/"):
+        raise Refusal(404, "Not Found")
+
+
+@route("GET /git/ref/heads/<path:branch>", reads="contents")
+def get_ref(call: Call, branch: str) -> Any:
+    if not call.repo.refs:
+        raise Refusal(409, "Git Repository is empty.")
+    ref, target = f"refs/heads/{branch}", {"type": "commit", **call.json.git_object("commits", _head(call, branch))}
+    return {"ref": ref, "node_id": f"REF_{branch}", "url": f"{call.json.api}/git/{ref}", "object": target}
+
+
+@route("GET /branches/<path:branch>", reads="contents")
+def get_branch(call: Call, branch: str) -> Any:
+    _require_encoded(branch)
+    contexts = call.repo.settings.classic_required_checks
+    required = {"enforcement_level": "everyone" if contexts else "off", "contexts": contexts, "checks": []}
+    protection = {"enabled": bool(contexts), "required_status_checks": required}
+    return {
+        "name": branch,
+        "commit": call.json.commit(_head(call, branch)),
+        "protected": bool(contexts),
+        "protection": protection,
+        "protection_url": f"{call.json.api}/branches/{branch}/protection",
+        "_links": {"self": f"{call.json.api}/branches/{branch}", "html": f"{call.json.html}/tree/{branch}"},
+    }
+
+
+@route("GET /rules/branches/<path:branch>", reads="metadata")
+def list_rules(call: Call, branch: str) -> Any:
+    _require_encoded(branch)
+    settings = call.repo.settings
+    if not settings.has_rulesets:
+        raise Refusal(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
+    rules: list[dict[str, Any]] = [{"type": "required_signatures"}] if settings.requires_signatures else []
+    if settings.required_checks and not branch.startswith("ralph/"):
+        checks = [{"context": name} for name in settings.required_checks]
+        terms = {"required_status_checks": checks, "strict_required_status_checks_policy": settings.must_be_current}
+        rules.append({"type": "required_status_checks", "parameters": terms})
+    rules += [rule for pattern, rule in policy_of(call.repo).rules if fnmatchcase(branch, pattern)]
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name, "ruleset_id": call.repo.id}
+    return call.page(rules, lambda rule: {**rule, **source})
+
+
+@route("GET /compare/<one>...<other>", reads="contents")
+def compare(call: Call, one: str, other: str) -> Any:
+    if (common := call.repo.storage.merge_base(one, other)) is None:
+        raise Refusal(404, "Not Found")
+    behind, ahead = map(int, call.repo.storage.git("rev-list", "--count", "--left-right", f"{one}...{other}").split())
+    page = f"{call.json.html}/compare/{one}...{other}"
+    return {
+        "url": request.base_url,
+        "html_url": page,
+        "permalink_url": page,
+        "diff_url": f"{page}.diff",
+        "patch_url": f"{page}.patch",
+        "base_commit": call.json.commit(one),
+        "merge_base_commit": call.json.commit(common),
+        "status": ("identical", "ahead", "behind", "diverged")[bool(ahead) + 2 * bool(behind)],
+        "ahead_by": ahead,
+        "behind_by": behind,
+        "total_commits": ahead,
+        "commits": [],
+    }
+
+
+@route("GET /contents/<path:path>", reads="contents")
+def get_contents(call: Call, path: str) -> Any:
+    ref = request.args.get("ref", call.repo.default_branch)
+    commit = call.repo.head(ref) or ref
+    if (blob := call.repo.storage.blob(commit, path)) is None:
+        return _folder(call, commit, path)
+    sha, data = blob
+    if len(data) > _MAX_CONTENT and ".object" not in request.headers.get("Accept", ""):
+        raise Refusal(403, "This API returns blobs up to 1 MB in size.")
+    content = base64.encodebytes(data).decode() if len(data) <= _MAX_CONTENT else ""
+    return {**call.json.entry(path, sha, len(data)), "encoding": "base64" if content else "none", "content": content}
+
+
+def _folder(call: Call, commit: str, path: str) -> Any:
+    listing = call.repo.storage.git.attempt("ls-tree", "--long", "-z", commit, f"{path}/").data.decode()
+    if not listing:
+        raise Refusal(404, "Not Found")
+    return [
+        call.json.entry(name, sha, int(size) if kind == "blob" else 0, "file" if kind == "blob" else "dir")
+        for _, kind, sha, size, name in (line.split(maxsplit=4) for line in listing.split("\0") if line)
+    ]
+
+
+@route("GET /git/blobs/<sha>", reads="contents")
+def get_blob(call: Call, sha: str) -> Any:
+    if (data := call.repo.storage.objects.read([sha])[0]) is None:
+        raise Refusal(404, "Not Found")
+    content = base64.encodebytes(data).decode()
+    return {**call.json.git_object("blobs", sha), "size": len(data), "encoding": "base64", "content": content}
+
+
+@route("POST /git/commits")
+def create_commit(call: Call) -> Any:
+    call.repo.require(call.by, "contents", "write")
+    storage, body = call.repo.storage, call.body
+    if storage.git.attempt("cat-file", "-e", body["tree"]).code:
+        raise Refusal(422, "Tree SHA does not exist")
+    sha = storage.signed_commit(
+        body["tree"], body["parents"], body["message"], call.by.login, int(call.repo.now().timestamp())
+    )
+    now = stamp(call.repo.now())
+    return {
+        **call.json.git_object("commits", sha),
+        "author": {"name": call.by.login, "email": "bot@users.noreply.github.com", "date": now},
+        "committer": {"name": "GitHub", "email": "noreply@github.com", "date": now},
+        "message": body["message"],
+        "tree": call.json.git_object("trees", body["tree"]),
+        "parents": [call.json.git_object("commits", parent) for parent in body["parents"]],
+        "verification": {"verified": True, "reason": "valid", "signature": None, "payload": None, "verified_at": now},
+    }, 201

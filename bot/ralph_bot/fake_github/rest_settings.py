@@ -1,0 +1,75 @@
+"""REST: the settings that decide whether a workflow can run."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.payloads import Json, times
+from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.routing import Call, Routes
+
+route = Routes("settings")
+
+
+@dataclass
+class Policy:
+    """Reported as GitHub would report it. The sandbox does not enforce it."""
+
+    actions_enabled: bool = True
+    # all, local_only or selected.
+    allowed_actions: str = "all"
+    allowed_patterns: list[str] = field(default_factory=list)
+    organization_secrets: list[str] = field(default_factory=list)
+    # As (pattern of branches, rule).
+    rules: list[tuple[str, Json]] = field(default_factory=list)
+
+
+_POLICIES: WeakKeyDictionary[Repo, Policy] = WeakKeyDictionary()
+
+
+def policy_of(repo: Repo) -> Policy:
+    return _POLICIES.setdefault(repo, Policy())
+
+
+def _for_admins(call: Call) -> Policy:
+    if call.by.permissions is not None:
+        call.repo.require(call.by, "administration", "read")
+    elif call.repo.roles.get(call.by.login) != "admin":
+        raise Refusal(403, "Must have admin rights to Repository.")
+    return policy_of(call.repo)
+
+
+@route("GET /actions/permissions")
+def get_permissions(call: Call) -> Any:
+    policy = _for_admins(call)
+    return (
+        {"enabled": True, "allowed_actions": policy.allowed_actions} if policy.actions_enabled else {"enabled": False}
+    )
+
+
+@route("GET /actions/permissions/selected-actions")
+def get_allowed_actions(call: Call) -> Any:
+    patterns = _for_admins(call).allowed_patterns
+    return {"github_owned_allowed": True, "verified_allowed": False, "patterns_allowed": patterns}
+
+
+@route("GET /actions/permissions/workflow")
+def get_workflow_permissions(call: Call) -> Any:
+    _for_admins(call)
+    may = call.repo.settings.actions_may_open_pulls
+    return {"default_workflow_permissions": "read", "can_approve_pull_request_reviews": may}
+
+
+@route("GET /actions/workflows/<workflow>", reads="actions")
+def get_workflow(call: Call, workflow: str) -> Any:
+    if workflow not in call.repo.workflows:
+        raise Refusal(404, "Not Found")
+    return call.json.workflow(workflow)
+
+
+@route("GET /actions/organization-secrets")
+def list_organization_secrets(call: Call) -> Any:
+    call.repo.require(call.by, "secrets", "write" if call.by.permissions is None else "read")
+    names = policy_of(call.repo).organization_secrets
+    return call.page(names, lambda name: {"name": name, **times(call.repo.created_at)}, "secrets")

@@ -1,0 +1,164 @@
+"""Starts `work` and `steer` as Actions would: each a process of its own, with its own token and permissions."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.ci import Ci
+from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.models import ACTIONS_LOGIN, Run, Token
+from ralph_bot.fake_github.repository import Repo
+from ralph_bot.github.actions import result_artifact_prefix
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.store.git_ref import read_state, state_ref
+
+WORK_PERMISSIONS = {"contents": "read", "actions": "read"}
+STEER_PERMISSIONS = {
+    **dict.fromkeys(("contents", "issues", "pull_requests", "actions"), "write"),
+    **dict.fromkeys(("checks", "statuses"), "read"),
+}
+SWEEP_INTERVAL = 600
+# GitHub drops most ticks of a frequent schedule.
+TICKS_KEPT = 0.25
+
+# Runs `ralph` with these arguments, environment and folder, appends its output to the file, and gives its exit status.
+Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Path], int]
+
+
+def launch_process(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:
+    with log.open("ab") as output:
+        # -P keeps the work tree off the import path.
+        command = [sys.executable, "-P", "-m", "ralph_bot", *arguments]
+        return subprocess.call(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+
+
+@dataclass
+class Runner:
+    site: Site
+    repo: Repo
+    # What every job starts from, and what only `steer` gets.
+    env: dict[str, str]
+    steer_env: dict[str, str] = field(default_factory=dict)
+    steer_permissions: dict[str, str] = field(default_factory=lambda: dict(STEER_PERMISSIONS))
+    launch: Launcher = launch_process
+    ci: list[Ci] = field(default_factory=list)
+    # Called between an iteration's two jobs.
+    after_work: Callable[[Run], None] = lambda run: None
+    chance: random.Random = field(default_factory=lambda: random.Random(1))
+
+    def queued(self, ci: bool | None = None) -> Run | None:
+        """The oldest run that can start; `ci` narrows it to the repository's own CI, or to Ralph's runs."""
+        own = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
+        known = (*own, *(workflow.workflow for workflow in self.ci))
+        with self.site.lock:
+            waiting = (run for run in self.repo.runs if run.status == "queued" and run.workflow in known)
+            return next((run for run in waiting if ci in (None, run.workflow not in own)), None)
+
+    def tick(self) -> bool:
+        """Skip to the schedule's next tick that fires. False if the sweep is off."""
+        if not self.repo.workflows.get(SWEEP_WORKFLOW):
+            return False
+        self.site.advance(SWEEP_INTERVAL)
+        while self.chance.random() > TICKS_KEPT:
+            self.site.advance(SWEEP_INTERVAL)
+        with self.site.lock:
+            runs.ralph_run(self.repo, SWEEP_WORKFLOW, "schedule", Token(ACTIONS_LOGIN), {})
+        return True
+
+    def execute(self, run: Run) -> None:
+        if workflow := next((workflow for workflow in self.ci if workflow.workflow == run.workflow), None):
+            workflow.execute(run)
+            return
+        started, run.status = time.monotonic(), "in_progress"
+        failed = False
+        if run.workflow == RELAY_WORKFLOW:
+            self._relay(run)
+        else:
+            if "ticket" in run.inputs:
+                failed = self.work(run) != 0
+                self.after_work(run)
+            failed = self.steer(run) != 0 or failed
+        run.seconds = time.monotonic() - started
+        with self.site.lock:
+            runs.finish(self.repo, run, "failure" if failed else "success")
+
+    def _relay(self, run: Run) -> None:
+        with self.site.lock:
+            job = runs.new_check(self.repo, "relay", run.commit, run.suite)
+            # A held run that someone approved has no issue: the job's `if:` drops a bot's push.
+            job.status, job.conclusion = "completed", "success" if run.inputs else "skipped"
+            run.jobs = int(bool(run.inputs))
+            if run.inputs and self.repo.workflows.get(WORKFLOW):
+                by = Token(ACTIONS_LOGIN, {"actions": "write"})
+                runs.dispatch(self.repo, by, WORKFLOW, self.repo.default_branch, run.inputs)
+
+    def step_of(self, run: Run) -> tuple[str, str | None] | None:
+        """The step and story of the run's ticket, if that is still open."""
+        commit = self.repo.refs.get(state_ref(int(run.inputs["issue"]))) if "ticket" in run.inputs else None
+        ticket = read_state(self.repo.storage.objects, commit).state.ticket if commit else None
+        return (ticket.step, ticket.story) if ticket and ticket.id == run.inputs["ticket"] else None
+
+    def work(self, run: Run) -> int:
+        run.step = (self.step_of(run) or (None,))[0]
+        ticket, out = run.inputs["ticket"], self.site.folder / "jobs" / f"{run.id}-out"
+        arguments = ["work", "--issue", run.inputs["issue"], "--ticket", ticket, "--out", str(out)]
+        code = self._job(run, "work", arguments, WORK_PERMISSIONS, self.env)
+        with self.site.lock:
+            runs.upload(self.repo, run, f"{result_artifact_prefix(ticket)}{run.attempt}", out / "result")
+            runs.upload(self.repo, run, f"ralph-files-{ticket}-{run.attempt}", out / "files")
+        shutil.rmtree(out, ignore_errors=True)
+        return code
+
+    def steer(self, run: Run) -> int:
+        arguments = ["steer", "--issue", run.inputs["issue"]] if "issue" in run.inputs else ["steer", "--sweep"]
+        env = {name: value for name, value in self.env.items() if name not in KEY_NAMES} | self.steer_env
+        code = self._job(run, "steer", arguments, self.steer_permissions, env)
+        # The last step of actions/steer.
+        may_enable = self.steer_permissions.get("actions") == "write" and SWEEP_WORKFLOW in self.repo.workflows
+        if code and "issue" in run.inputs and may_enable:
+            self.repo.workflows[SWEEP_WORKFLOW] = True
+        return code
+
+    def log_of(self, run: Run) -> Path:
+        return self.site.folder / "logs" / f"{run.id}.log"
+
+    def _job(
+        self, run: Run, name: str, arguments: list[str], permissions: dict[str, str], env: Mapping[str, str]
+    ) -> int:
+        folder, log = self.site.folder / "jobs" / f"{run.id}-{name}", self.log_of(run)
+        for path in (folder / "workspace", folder / "temp", log.parent):
+            path.mkdir(parents=True, exist_ok=True)
+        (folder / "event.json").write_text(json.dumps({"repository": {"private": self.repo.settings.private}}))
+        token = self.site.issue_token(Token(ACTIONS_LOGIN, permissions, (self.repo.name,), run.id))
+        runner_env = {
+            "CI": "true",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_TOKEN": token,
+            "GITHUB_API_URL": self.site.api_url,
+            "GITHUB_SERVER_URL": self.site.url,
+            "GITHUB_REPOSITORY": self.repo.name,
+            "GITHUB_RUN_ID": str(run.id),
+            "GITHUB_WORKSPACE": str(folder / "workspace"),
+            "GITHUB_EVENT_PATH": str(folder / "event.json"),
+            "RUNNER_TEMP": str(folder / "temp"),
+            "ACTIONS_RUNTIME_TOKEN": f"runtime-{token[::-1]}",
+            **{f"GITHUB_{file}": str(folder / file) for file in ("ENV", "PATH", "OUTPUT", "STEP_SUMMARY")},
+        }
+        run.jobs += 1
+        try:
+            return self.launch(arguments, {**env, **runner_env}, folder / "workspace", log)
+        finally:
+            # The token ends with its job.
+            del self.site.tokens[token]
+            run.log = log.read_text(errors="replace") if log.exists() else ""
+            if (folder / "STEP_SUMMARY").exists():
+                run.summary += (folder / "STEP_SUMMARY").read_text()
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,92 @@
+"""What can be done to workflow runs and checks."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from ralph_bot.fake_github.models import (
+    ACTIONS_APP,
+    ACTIONS_LOGIN,
+    Artifact,
+    CheckRun,
+    CommitStatus,
+    Event,
+    Refusal,
+    Run,
+    Token,
+)
+from ralph_bot.fake_github.repository import Repo
+from ralph_bot.github.repo_address import WORKFLOW
+
+_INPUTS = {"issue", "ticket"}
+
+
+def new_run(repo: Repo, workflow: str, name: str, event: str, by: Token, branch: str, commit: str) -> Run:
+    run = Run(repo.next_id(), repo.next_id(), workflow, name, name, event, branch, commit, by.login, repo.now())
+    repo.runs.append(run)
+    return run
+
+
+def ralph_run(repo: Repo, workflow: str, event: str, by: Token, inputs: dict[str, str], branch: str = "") -> Run:
+    branch = branch or repo.default_branch
+    run = new_run(repo, workflow, "Ralph", event, by, branch, repo.head(branch) or "")
+    run.inputs, run.title = inputs, f"Ralph #{inputs.get('issue', '')} {inputs.get('ticket', '')}".strip()
+    return run
+
+
+def dispatch(repo: Repo, by: Token, workflow: str, branch: str, inputs: dict[str, str]) -> Run:
+    repo.require(by, "actions", "write")
+    if workflow not in repo.workflows:
+        raise Refusal(404, "Not Found")
+    if not repo.workflows[workflow]:
+        raise Refusal(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
+    if repo.head(branch) is None:
+        raise Refusal(422, f"No ref found for: {branch}")
+    if unexpected := inputs.keys() - (_INPUTS if workflow == WORKFLOW else set()):
+        raise Refusal(422, f"Unexpected inputs provided: {sorted(unexpected)}")
+    return ralph_run(repo, workflow, "workflow_dispatch", by, inputs, branch)
+
+
+def finish(repo: Repo, run: Run, conclusion: str) -> None:
+    run.status, run.conclusion = "completed", conclusion
+    repo.emit(Event("workflow_run", "completed", Token(run.actor), run=run))
+
+
+def rerun(repo: Repo, by: Token, run: Run) -> None:
+    repo.require(by, "actions", "write")
+    if run.status != "completed" or run.conclusion in ("success", "action_required"):
+        raise Refusal(403, "This workflow run cannot be retried")
+    run.status, run.conclusion, run.attempt = "queued", None, run.attempt + 1
+    run.actor = ACTIONS_LOGIN if by.is_actions else by.login
+
+
+def approve(repo: Repo, by: Token, run: Run) -> None:
+    if by.permissions is not None or run.conclusion != "action_required":
+        raise Refusal(403, "This run is not waiting for approval from a person")
+    repo.require(by, "actions", "write")
+    run.status, run.conclusion, run.actor = "queued", None, by.login
+
+
+def new_check(repo: Repo, name: str, commit: str, suite: int, app: int = ACTIONS_APP) -> CheckRun:
+    repo.check_runs.append(check := CheckRun(repo.next_id(), name, commit, suite, app, repo.now()))
+    return check
+
+
+def set_status(
+    repo: Repo, by: Token, commit: str, context: str, state: str, about: str, url: str | None
+) -> CommitStatus:
+    repo.require(by, "statuses", "write")
+    repo.statuses.append(status := CommitStatus(repo.next_id(), context, commit, state, repo.now(), about, url))
+    repo.emit(Event("status", "", by, check=status))
+    return status
+
+
+def upload(repo: Repo, run: Run, name: str, folder: Path) -> None:
+    """As upload-artifact does: hidden files are skipped, and an empty folder gives no artifact."""
+    found = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
+    found = {inside: path for inside, path in found.items() if not any(part[0] == "." for part in inside.parts)}
+    if found:
+        with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
+            for inside, path in found.items():
+                archive.write(path, inside)
+        repo.artifacts.append(Artifact(repo.next_id(), run.id, name, zipped.getvalue(), repo.now()))

@@ -1,0 +1,73 @@
+"""The bare git repository behind a sandbox repository."""
+
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+
+from ralph_bot.git.command import Identity
+from ralph_bot.git.objects import Objects
+
+_CONFIG = """[uploadpack]
+allowFilter = true
+allowAnySHA1InWant = true
+[http]
+receivepack = true
+[receive]
+autogc = false
+fsckObjects = true
+hideRefs = refs/pull
+[gc]
+auto = 0
+"""
+_GITHUB = Identity("GitHub", "noreply@github.com")
+
+
+class Storage:
+    def __init__(self, path: Path, default_branch: str) -> None:
+        self.path = path
+        self.objects = Objects.bare(path)
+        self.git = self.objects.git
+        (path / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n")
+        with (path / "config").open("a") as config:
+            config.write(f"{_CONFIG}[core]\nhooksPath = hooks\n")
+        hook = path / "hooks" / "pre-receive"
+        hook.parent.mkdir()
+        hook.write_bytes(files(__package__).joinpath("pre-receive.sh").read_bytes())
+        hook.chmod(0o755)
+        # What a commit holds never changes.
+        self.blob = lru_cache(256)(self._blob)
+        self.subjects = lru_cache(64)(self._subjects)
+        self.merged_tree = lru_cache(64)(self._merged_tree)
+
+    def refs(self) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
+        return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines)}
+
+    def _blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
+        data = self.objects.file(commit, path)
+        return None if data is None else (self.git("rev-parse", f"{commit}:{path}"), data)
+
+    def _subjects(self, commit: str, count: int) -> list[str]:
+        return self.git("log", f"-{count}", "--format=%s", commit).splitlines()
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.attempt("merge-base", one, other).data.decode().strip() or None
+
+    def _merged_tree(self, base: str, head: str) -> str | None:
+        """None if they conflict."""
+        output = self.git.attempt("merge-tree", "--write-tree", base, head)
+        return None if output.code else output.data.decode().strip()
+
+    def merge(self, into: str, other: str, message: str) -> str | None:
+        tree = self.merged_tree(into, other)
+        return tree and self.objects.commit(tree, [into, other], message, _GITHUB)
+
+    def signed_commit(self, tree: str, parents: list[str], message: str, author: str, seconds: int) -> str:
+        """The signature is a placeholder: the sandbox only tells signed commits from unsigned."""
+        head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+        head += [
+            f"author {author} <bot@users.noreply.github.com> {seconds} +0000",
+            f"committer {_GITHUB} {seconds} +0000",
+        ]
+        head += ["gpgsig -----BEGIN PGP SIGNATURE-----", " sandbox", " -----END PGP SIGNATURE-----"]
+        return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join([*head, "", message]).encode())

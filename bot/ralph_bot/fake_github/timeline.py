@@ -1,0 +1,126 @@
+"""What `ralph demo` shows in the terminal."""
+
+import re
+import sys
+import time
+from contextlib import nullcontext
+
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.panel import Panel
+from rich.text import Text
+
+from ralph_bot.fake_github.app_server import AppServer
+from ralph_bot.fake_github.demo_result import Outcome
+from ralph_bot.fake_github.demo_setup import Options
+from ralph_bot.fake_github.models import Run
+from ralph_bot.fake_github.runner import Runner
+from ralph_bot.github.repo_address import RELAY_WORKFLOW
+from ralph_bot.loop.model.state import Iteration
+from ralph_bot.messages import numbers
+from ralph_bot.sanitize.escape import plain
+
+
+class Timeline:
+    def __init__(self, runner: Runner, quiet: bool, server: AppServer | None = None) -> None:
+        self._runner, self._quiet, self._server = runner, quiet, server
+        self._entries_seen = 0
+        self._console = Console(quiet=quiet, highlight=False, markup=False)
+        self._started = time.monotonic()
+
+    def introduce(self, options: Options) -> None:
+        self._console.print("Ralph, against a local stand-in for GitHub", style="bold")
+        if options.is_scripted:
+            self._console.print("The agent is scripted, not a model. It breaks a gate and CI once, on purpose.")
+        if options.repo:
+            self._console.print(f"Working on a clone of what is committed in {options.repo}.")
+        if self._server:
+            self._console.print(f"Signed webhooks go to `ralph serve`, under gunicorn at {self._server.url}.")
+        self._console.print()
+
+    def invite(self, tokens: dict[str, str]) -> None:
+        """Unwrapped, to be copied; and on standard error if standard output is for JSON."""
+        site, repo = self._runner.site, self._runner.repo
+        example = f"""curl -H "Authorization: Bearer {tokens["maintainer"]}" -d '{{"body": "/ralph status"}}'"""
+        lines = [
+            f"API URL: {site.api_url}",
+            f"Repository: {repo.name}",
+            *([f"App server: {self._server.url}"] if self._server else []),
+            *(f"{login.capitalize()} token: {token}" for login, token in tokens.items()),
+            f"Try: {example} {site.api_url}/repos/{repo.name}/issues/1/comments",
+            "Ctrl+C stops the sandbox.\n",
+        ]
+        print("\n".join(lines), file=sys.stderr if self._quiet else sys.stdout, flush=True)
+
+    def execute(self, run: Run) -> None:
+        runner = self._runner
+        if any(ci.workflow == run.workflow for ci in runner.ci):
+            runner.execute(run)
+            again = ", run again" if run.attempt > 1 else ""
+            self._line(f"CI on {run.commit[:7]}{again}", run.conclusion or "", good=run.conclusion != "failure")
+            return
+        step = runner.step_of(run)
+        what = " ".join(filter(None, step)) if step else f"wake-up ({run.event})"
+        with self._console.status(f"{what}…") if self._console.is_terminal else nullcontext():
+            runner.execute(run)
+        if run.workflow != RELAY_WORKFLOW:
+            self._report(run, what)
+
+    def follow_server(self) -> None:
+        """Shows the looks in which the server changed something, and its failures."""
+        entries = self._server.entries()[self._entries_seen :] if self._server else []
+        self._entries_seen += len(entries)
+        for entry in entries:
+            what = f"server ({entry.get('cause', 'sweep')})"
+            if entry["level"] == "error":
+                self._line(what, entry.get("error", entry["message"]), good=False)
+            elif entry["message"].startswith("#"):
+                self._line(what, entry["message"], good=None)
+
+    def _report(self, run: Run, what: str) -> None:
+        outcome = Outcome(self._runner, number=int(run.inputs.get("issue", 1)))
+        ledger = outcome.state.ledger if outcome.state else []
+        if done := next((entry for entry in ledger if entry.ticket == run.inputs.get("ticket")), None):
+            self._line(what, _described(done), good=done.failure is None)
+        else:
+            self._line(what, outcome.status or "no loop here", good=None)
+        if run.conclusion == "failure":
+            Console(stderr=True, highlight=False, markup=False).print(plain(run.log[-3000:]), style="red")
+
+    def _line(self, what: str, result: str, good: bool | None) -> None:
+        style = {True: "green", False: "red", None: "cyan"}[good]
+        clock = (f"{time.monotonic() - self._started:5.1f}s  ", "dim")
+        self._console.print(
+            Text.assemble(clock, (f"{what:<{34 if self._server else 28}}", "bold"), " ", (plain(result), style)),
+            soft_wrap=True,
+        )
+
+    def conclude(self, outcome: Outcome) -> None:
+        console = self._console
+        console.print()
+        for number, comment in enumerate(outcome.comments):
+            console.print(
+                Panel(_rendered(comment), title="Comment" if number else "Status comment", title_align="left")
+            )
+        if (issue := outcome.pull) and issue.pull:
+            title = f"{'Draft pull' if issue.pull.draft else 'Pull'} request #{issue.number}: {issue.title}"
+            console.print(Panel(_rendered(issue.body), title=Text(title), title_align="left"))
+        if outcome.git_log:
+            console.print(Panel(Text(plain(outcome.git_log)), title="git log", title_align="left"))
+        if outcome.kept:
+            console.print(f"Repository: {self._runner.repo.storage.path}\nLogs: {self._runner.site.folder / 'logs'}")
+        console.print(f"Status: {outcome.status or 'not started'}", style="bold")
+
+
+def _described(done: Iteration) -> str:
+    if done.failure:
+        return done.failure.message
+    parts = (numbers.gates(done.gates), f"commit {done.commit[:7]}" if done.commit else done.summary or done.outcome)
+    return ", ".join(filter(None, parts))
+
+
+def _rendered(body: str) -> Markdown:
+    """A terminal shows neither HTML nor task lists."""
+    body = re.sub(r"(?s)<details><summary>(Ledger.*?)</summary>.*?</details>", r"\1", body)
+    body = re.sub(r"<!--.*?-->|</?(?:details|summary|sub)>", "", body).replace("- [x]", "- ☑").replace("- [ ]", "- ☐")
+    return Markdown(re.sub(r"(?m)^(\*\*.*)\n(?=\*\*)", r"\1  \n", body))

@@ -1,0 +1,114 @@
+"""Serves a Site on loopback."""
+
+import importlib
+import pkgutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.utils import format_datetime
+from pathlib import Path
+
+from flask import Flask, Response, g, jsonify, request
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from ralph_bot import fake_github
+from ralph_bot.fake_github import graphql_api, smart_http
+from ralph_bot.fake_github.instance import Interceptor, Site
+from ralph_bot.fake_github.models import Exchange, Refusal
+from ralph_bot.fake_github.routing import current_site
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[Site]:
+    site = Site(folder)
+
+    class Handler(WSGIRequestHandler):
+        def date_time_string(self, timestamp: float | None = None) -> str:
+            return format_datetime(site.now(), usegmt=True)
+
+        def log(self, type: str, message: str, *args: object) -> None:
+            pass
+
+    server = make_server("127.0.0.1", 0, _application(site), threaded=True, request_handler=Handler)
+    site.url = f"http://127.0.0.1:{server.server_port}"
+    thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
+    thread.start()
+    try:
+        yield site
+    finally:
+        server.shutdown()
+        thread.join()
+
+
+def _application(site: Site) -> Flask:
+    app = Flask(__name__)
+    app.config["SITE"] = site
+    app.register_blueprint(graphql_api.blueprint)
+    app.register_blueprint(smart_http.blueprint)
+    for name in (
+        module.name for module in pkgutil.iter_modules(fake_github.__path__) if module.name.startswith("rest_")
+    ):
+        # Each has routes under a repository, a blueprint for any others, or both.
+        routes = importlib.import_module(f"{fake_github.__name__}.{name}")
+        if hasattr(routes, "route"):
+            app.register_blueprint(routes.route.blueprint)
+        if hasattr(routes, "blueprint"):
+            app.register_blueprint(routes.blueprint)
+    app.add_url_rule("/storage/<owner>/<name>/<int:item>", view_func=_stored)
+    app.before_request(_receive)
+    app.after_request(_send)
+    app.register_error_handler(Refusal, _refuse)
+    app.register_error_handler(HTTPException, lambda error: _refuse(Refusal(error.code or 500, error.name)))
+    app.register_error_handler(
+        KeyError, lambda error: _refuse(Refusal(422, f"Invalid request. {error} wasn't supplied."))
+    )
+    return app
+
+
+def _receive() -> Response | None:
+    site, given = current_site(), request.authorization
+    secret = (given.password if given.type == "basic" else given.token) if given else None
+    body = request.get_json(force=True, silent=True) if request.path.startswith("/api/") else None
+    g.exchange = Exchange(request.method, request.path, request.args.to_dict(), body, site.identify(secret or ""))
+    g.intercepted = _intercept(site.before)
+    if request.path.startswith("/api/") and request.method in ("POST", "PATCH") and body is None:
+        g.exchange.body = {}
+    response: Response | None = g.intercepted
+    return response
+
+
+def _send(response: Response) -> Response:
+    site, exchange = current_site(), g.exchange
+    exchange.status, exchange.answer = response.status_code, response.get_json(silent=True)
+    site.traffic.append(exchange)
+    return response if g.intercepted else _intercept(site.after) or response
+
+
+def _intercept(interceptors: list[Interceptor]) -> Response | None:
+    return next((response for interceptor in list(interceptors) if (response := interceptor(g.exchange))), None)
+
+
+def _refuse(refusal: Refusal) -> Response:
+    error = (
+        {"code": "invalid", "field": refusal.field} if refusal.field else {"code": "custom", "message": refusal.detail}
+    )
+    errors = {"errors": [error]} if refusal.detail or refusal.field else {}
+    response = jsonify({"message": refusal.message, "documentation_url": "https://docs.github.com/rest", **errors})
+    response.status_code = refusal.status
+    if refusal.status == 401:
+        response.headers["WWW-Authenticate"] = 'Basic realm="GitHub"'
+    return response
+
+
+def _stored(owner: str, name: str, item: int) -> bytes:
+    """Where artifacts and logs are redirected to. Like GitHub's storage, it refuses a GitHub token."""
+    if request.authorization:
+        raise Refusal(401, "Server failed to authenticate the request.")
+    repo = current_site().repos[f"{owner}/{name}"]
+    stored = {artifact.id: artifact.zipped for artifact in repo.artifacts} | {
+        job.id: job.log for job in repo.check_runs
+    }
+    if not stored.get(item):
+        raise Refusal(404, "The specified blob does not exist.")
+    return stored[item]

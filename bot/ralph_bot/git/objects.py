@@ -1,0 +1,155 @@
+"""Commits, trees and the differences between them, in any repository."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from ralph_bot.git.command import Git, GitError, Identity, Remote
+
+SUBMODULE = "160000"
+ABSENT = "000000"
+NO_SUCH_REF = "couldn't find remote ref"
+
+
+@dataclass(frozen=True)
+class Changed:
+    path: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+    # Added plus removed; 0 for a binary file.
+    lines: int
+
+    @property
+    def name(self) -> str:
+        """The path as text, whatever bytes it is made of."""
+        return os.fsencode(self.path).decode(errors="replace")
+
+
+class Objects:
+    def __init__(self, git: Git) -> None:
+        self.git = git
+        # One change is asked for by each step that judges it.
+        self._changes = lru_cache(maxsize=4)(self._compare)
+
+    @classmethod
+    def bare(cls, path: Path) -> "Objects":
+        path.mkdir(parents=True, exist_ok=True)
+        git = Git(path, "safe.bareRepository=all")
+        git("init", "--quiet", "--bare", "--template=")
+        return cls(git)
+
+    def fetch(self, remote: Remote, *wanted: str, options: Sequence[str] = ("--depth=1",)) -> None:
+        arguments = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *options, remote.url, *wanted)
+        for pause in (0.5, 2):
+            output = self.git.attempt(*arguments, env=remote.env)
+            if output.code == 0:
+                return
+            if NO_SUCH_REF in output.errors:
+                break
+            time.sleep(pause)
+        self.git(*arguments, env=remote.env)
+
+    def read(self, names: Iterable[str]) -> list[bytes | None]:
+        """Blobs by id or as `commit:path`. None for any that is missing or not a file."""
+        names = list(names)
+        data = self.git.raw("cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in names)))
+        blobs: list[bytes | None] = []
+        position = 0
+        for _ in names:
+            end = data.index(b"\n", position)
+            *_, kind, size = data[position:end].split(b" ")
+            position = end + 1
+            if size.isdigit():
+                blobs.append(data[position : position + int(size)] if kind == b"blob" else None)
+                position += int(size) + 1
+            else:
+                blobs.append(None)
+        return blobs
+
+    def file(self, commit: str, path: str) -> bytes | None:
+        return self.read([f"{commit}:{path}"])[0]
+
+    def files_under(self, commit: str, *folders: str) -> list[str]:
+        return self.git.paths("ls-tree", "-r", "--name-only", commit, "--", *folders)
+
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def changes(self, old: str, new: str) -> list[Changed]:
+        """Between two ids, never names. A rename is a deletion and an addition, so that both its paths are seen."""
+        return list(self._changes(old, new)) if old != new else []
+
+    def _compare(self, old: str, new: str) -> list[Changed]:
+        fields = self.git.paths("diff-tree", "-r", "--no-renames", "--raw", "--numstat", "--no-abbrev", old, new)
+        total = len(fields) // 3
+        changes = []
+        for index in range(total):
+            old_mode, new_mode, old_blob, new_blob, _ = fields[2 * index][1:].split(" ")
+            lines = sum(int(number) for number in fields[2 * total + index].split("\t")[:2] if number.isdigit())
+            changes.append(Changed(fields[2 * index + 1], old_mode, new_mode, old_blob, new_blob, lines))
+        return changes
+
+    def patch(self, old: str, new: str) -> bytes:
+        """One that `git apply` can replay exactly."""
+        return self.git.raw("diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", old, new)
+
+    def diff(self, old: str, new: str) -> str:
+        """One for reading."""
+        return self.git.raw("diff-tree", "-r", "-M", "--stat", "-p", old, new).decode(errors="replace")
+
+    def edited_tree(self, tree: str, entries: Iterable[tuple[str, str, str]]) -> str:
+        """The tree with some paths set, each as (path, mode, blob). The mode ABSENT removes one."""
+        listing = "".join(f"{mode} {blob}\t{path}\0" for path, mode, blob in entries)
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self.git("read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=os.fsencode(listing), env=env)
+            return self.git("write-tree", env=env)
+
+    def without(self, tree: str, changes: Iterable[Changed]) -> str:
+        return self.edited_tree(tree, ((change.path, change.old_mode, change.old_blob) for change in changes))
+
+    def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
+        blobs = {path: self.git("hash-object", "-w", "--stdin", stdin=data) for path, data in files.items()}
+        return self.edited_tree(tree, ((path, "100644", blob) for path, blob in blobs.items()))
+
+    def commit(self, tree: str, parents: Sequence[str], message: str, author: Identity) -> str:
+        flags = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", tree, *flags, stdin=message.encode(errors="replace"), env=author.env)
+
+    def commit_files(self, files: Mapping[str, bytes], parent: str | None, message: str, author: Identity) -> str:
+        """A commit that holds exactly these files, in one process."""
+        stream = b"commit refs/ralph-scratch/last\nmark :1\n" + f"committer {author} now\n".encode()
+        stream += inline(message.encode()) + (f"from {parent}\n".encode() if parent else b"") + b"deleteall\n"
+        stream += b"".join(f"M 100644 inline {name}\n".encode() + inline(content) for name, content in files.items())
+        return self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream + b"\nget-mark :1\n")
+
+    def write_bundle(self, path: Path, ref: str, commit: str, parents: Sequence[str]) -> None:
+        self.git("update-ref", ref, commit)
+        self.git("bundle", "create", "--quiet", str(path), ref, *(f"^{parent}" for parent in parents))
+        self.git("update-ref", "-d", ref)
+
+    def read_bundle(self, path: Path, ref: str) -> tuple[str, list[str]]:
+        """The tree and the parents of a bundle's commit. Malformed objects, such as a `.git` entry, are refused."""
+        data = path.read_bytes()
+        header, _, pack = data.partition(b"\n\n")
+        tips = [
+            line[: -len(ref) - 1] for line in header.decode(errors="replace").split("\n") if line.endswith(f" {ref}")
+        ]
+        if len(tips) != 1 or not tips[0].isalnum():
+            raise GitError(f"The bundle does not hold {ref}.")
+        # Fetching from a bundle skips fsck in older versions of git.
+        self.git("index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack)
+        tree, *parents = self.git("log", "-1", "--format=%T %P", f"{tips[0]}^{{commit}}").split()
+        return tree, parents
+
+
+def inline(content: bytes) -> bytes:
+    """As `git fast-import` reads a message or a file."""
+    return b"data %d\n%b\n" % (len(content), content)

@@ -1,0 +1,131 @@
+"""Workflow runs: starting them, finding them, and what they leave."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
+
+from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.ticket import Ticket
+
+_READ, _WRITE = "actions: read", "actions: write"
+# A job that runs out of time counts as cancelled.
+_CUT_SHORT = ("failure", "cancelled", "timed_out", "startup_failure")
+# A ticket's runs are among the newest, and each entry carries two whole repositories.
+_SHORT_PAGE = 30
+
+
+@dataclass(frozen=True)
+class TicketRun:
+    id: int
+    url: str
+    status: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Artifact:
+    id: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Recent:
+    # The status of each dispatched run that has not ended, by every word of its name, of which one is its ticket.
+    unfinished: dict[str, str] = field(default_factory=dict)
+    # The issues and pull requests with a run that failed or was cut short, and no later one that succeeded.
+    failed: set[int] = field(default_factory=set)
+
+
+def result_artifact_prefix(ticket_id: str) -> str:
+    return f"ralph-result-{ticket_id}-"
+
+
+class Actions:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def runs_of(self, ticket: Ticket) -> list[TicketRun]:
+        """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
+        return [
+            TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
+            for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
+            if run["event"] == "workflow_dispatch"
+            and ticket.id in run["display_title"].split()
+            and run["head_branch"] == ticket.default_branch
+            and run["head_repository"]["id"] == run["repository"]["id"]
+        ]
+
+    def recent(self, since: datetime) -> Recent:
+        recent = Recent()
+        for run in reversed(self._runs_since(since)):
+            if run["event"] == "workflow_dispatch" and run["status"] != "completed":
+                recent.unfinished.update(dict.fromkeys(run["display_title"].split(), run["status"]))
+            for number in map(int, re.findall(r"#(\d+)", run["display_title"])):
+                if run["conclusion"] in _CUT_SHORT:
+                    recent.failed.add(number)
+                elif run["conclusion"] == "success":
+                    recent.failed.discard(number)
+        return recent
+
+    def _runs_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
+        """With no filter: any filter makes it a search, which ends at 1,000 runs and can be days out of date."""
+        path, since = f"actions/workflows/{WORKFLOW}/runs", moment - timedelta(minutes=1)
+        newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
+        try:
+            return list(takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first))
+        except ForgeError as error:
+            if error.status != 404:
+                raise
+            return []
+
+    def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
+        artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)
+        prefix = result_artifact_prefix(ticket.id)
+        found = [
+            Artifact(a["id"], a["size_in_bytes"])
+            for a in artifacts
+            if a["name"].startswith(prefix) and not a["expired"]
+        ]
+        return min(found, key=lambda artifact: artifact.id, default=None)
+
+    def earlier_result_exists(self, ticket: Ticket, own_run: int | None) -> bool:
+        earlier = [run for run in self.runs_of(ticket) if run.id != own_run or run.attempt > 1]
+        return any(self.result_of(run, ticket) for run in earlier)
+
+    def download(self, artifact: Artifact, target: Path) -> None:
+        with (
+            self._client.download(f"actions/artifacts/{artifact.id}/zip", _READ) as response,
+            target.open("wb") as file,
+        ):
+            file.writelines(response.iter_content(1 << 16))
+
+    def dispatch(self, issue: int, ticket: Ticket) -> None:
+        body = {"ref": ticket.default_branch, "inputs": {"issue": str(issue), "ticket": ticket.id}}
+        try:
+            self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
+        except (Uncertain, RateLimited, NotPermitted):
+            raise
+        except ForgeError as error:
+            fix = f"Make sure that .github/workflows/{WORKFLOW} is on the default branch, and enabled."
+            raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
+
+    def rerun_failed_jobs(self, run: int) -> None:
+        """Refusal is no error: someone else was first, or the run is too old, and the checks will show which."""
+        try:
+            self._client.call("POST", f"actions/runs/{run}/rerun-failed-jobs", {}, needs=_WRITE)
+        except ForgeError as error:
+            if not error.is_refusal:
+                raise
+
+    def set_sweep(self, enabled: bool) -> None:
+        try:
+            self._client.call(
+                "PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{'enable' if enabled else 'disable'}", needs=_WRITE
+            )
+        except ForgeError as error:
+            # With the App server there is no sweep workflow; and disabling a disabled one is refused.
+            if error.status != 404 and "not active" not in str(error):
+                raise

@@ -1,0 +1,32 @@
+"""What set-up writes to a repository: labels and Actions secrets."""
+
+import base64
+from functools import cached_property
+
+from nacl.public import PublicKey, SealedBox
+
+from ralph_bot.github.client import Client, Json
+
+
+class Admin:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def labels(self) -> set[str]:
+        """In lower case, as GitHub compares them."""
+        return {label["name"].lower() for label in self._client.pages("labels")}
+
+    def create_label(self, name: str, colour: str, description: str) -> None:
+        self._client.call("POST", "labels", {"name": name, "color": colour, "description": description})
+
+    def secrets(self) -> set[str]:
+        return {secret["name"] for secret in self._client.pages("actions/secrets", "secrets")}
+
+    def store_secret(self, name: str, value: str) -> None:
+        sealed = SealedBox(PublicKey(base64.b64decode(self._public_key["key"]))).encrypt(value.encode())
+        body = {"encrypted_value": base64.b64encode(sealed).decode(), "key_id": self._public_key["key_id"]}
+        self._client.call("PUT", f"actions/secrets/{name}", body)
+
+    @cached_property
+    def _public_key(self) -> Json:
+        return self._client.call("GET", "actions/secrets/public-key")

@@ -1,0 +1,176 @@
+"""A GitHub App's own requests: where it is installed, and tokens for one repository."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TypeVar
+
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from github import Auth
+
+from ralph_bot.errors import BadInput
+from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted
+from ralph_bot.github.repo_address import Place
+
+T = TypeVar("T")
+PUSH_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
+SERVER_PERMISSIONS = {**PUSH_PERMISSIONS, "issues": "write", "actions": "write", "checks": "read", "statuses": "read"}
+_METADATA = {"metadata": "read"}
+_CLOCK_SLACK = 60
+_REPLICATION_PAUSES = (0.5, 1, 2, 4, 8)
+
+
+@dataclass(frozen=True)
+class Grant:
+    token: str = field(repr=False)
+    expires_at: datetime
+    # Seconds, by GitHub's clock.
+    lifetime: float
+
+
+@dataclass(frozen=True)
+class Installation:
+    id: int
+    owner: str
+
+
+@dataclass(frozen=True)
+class InstalledRepo:
+    id: int
+    name: str
+    default_branch: str
+    has_open_issues: bool
+
+
+def read_private_key(pem: str, source: str) -> RSAPrivateKey:
+    """Many secret stores hold a single line, so `\\n` may stand for a line break."""
+    try:
+        key = load_pem_private_key(pem.strip().replace("\\n", "\n").encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, RSAPrivateKey):
+        raise BadInput(
+            f"{source} is not an RSA private key. Generate one on the App's settings page, "
+            "and store the whole .pem file, with its BEGIN and END lines."
+        )
+    return key
+
+
+class _AppClient(Client):
+    def __init__(self, place: Place, signed: str) -> None:
+        super().__init__(place, "")
+        # GitHub takes an App's JWT only under the scheme `Bearer`.
+        self._requester = self._requester.withAuth(Auth.AppAuthToken(signed))
+
+
+class App:
+    """May be shared between threads: each request has a client of its own."""
+
+    def __init__(self, app_id: str, key: RSAPrivateKey, api_url: str) -> None:
+        self._id, self._key, self._api_url = app_id, key, api_url
+        # How far GitHub's clock is ahead of this machine's.
+        self._skew = 0.0
+
+    def grant(self, repo: str, permissions: Mapping[str, str], repo_id: int | None = None) -> Grant:
+        """A token for this repository alone. An id, if given, still holds when the name has passed to another."""
+        installation = self._as_app(lambda client: client.find(f"/repos/{repo}/installation"))
+        if installation is None:
+            raise NotPermitted(
+                f"The App in RALPH_APP_ID ({self._id}) is not installed on {repo}. "
+                'Install it there: in the App\'s settings, choose "Install App".',
+                404,
+            )
+        if installation.get("suspended_at"):
+            raise NotPermitted(f"The App's installation on {repo} is suspended. Unsuspend it in its settings.", 403)
+        held = installation["permissions"]
+        lacking = [
+            f"`{name}: {level}`" for name, level in permissions.items() if held.get(name) not in (level, "write")
+        ]
+        if lacking:
+            raise NotPermitted(
+                f"The App in RALPH_APP_ID ({self._id}) lacks {', '.join(lacking)} on {repo}. "
+                "Grant that in the App's settings, then accept the request in the installation's settings.",
+                403,
+            )
+        narrowed = {"repository_ids": [repo_id]} if repo_id else {"repositories": [repo.partition("/")[2]]}
+        terms = {**narrowed, "permissions": dict(permissions)}
+        return self._mint(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
+
+    def repository(self, repo: str) -> InstalledRepo:
+        return _installed(Client(Place.at(repo, self._api_url), self.grant(repo, _METADATA).token).call("GET", ""))
+
+    def installations(self) -> list[Installation]:
+        """Those that are not suspended."""
+        return [
+            Installation(found["id"], (found["account"] or {}).get("login", ""))
+            for found in self._as_app(lambda client: list(client.pages("/app/installations")))
+            if not found.get("suspended_at")
+        ]
+
+    def repositories(self, installation: Installation) -> Iterator[InstalledRepo]:
+        """Those in which a loop can run."""
+        path, terms = "/installation/repositories", {"permissions": _METADATA}
+        grant = self._mint(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
+        client = Client(Place.at("", self._api_url), grant.token)
+        for found in client.pages(path, "repositories"):
+            if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
+                yield _installed(found)
+
+    def webhook_url(self) -> str:
+        return str((self._as_app(lambda client: client.find("/app/hook/config")) or {}).get("url", ""))
+
+    def _mint(self, installation: int, terms: Json, trial: Callable[[Client], object]) -> Grant:
+        def request(client: Client) -> Grant:
+            answer = client.call("POST", f"/app/installations/{installation}/access_tokens", terms)
+            expires_at = datetime.fromisoformat(answer["expires_at"])
+            return Grant(answer["token"], expires_at, (expires_at - client.now).total_seconds())
+
+        try:
+            grant = self._as_app(request)
+        except ForgeError as error:
+            if error.status not in (404, 422):
+                raise
+            fix = "Check the repositories and permissions of the App's installation."
+            raise NotPermitted(f"The App gets no token. {str(error).rstrip('.')}. {fix}", error.status) from error
+        self._wait_until_known(grant.token, trial)
+        return grant
+
+    def _wait_until_known(self, token: str, trial: Callable[[Client], object]) -> None:
+        """GitHub can refuse a new token for some seconds. A refusal that lasts is left for its first use to report."""
+        client = Client(Place.at("", self._api_url), token)
+        for pause in _REPLICATION_PAUSES:
+            try:
+                trial(client)
+                return
+            except ForgeError as error:
+                if not error.is_refusal:
+                    return
+            time.sleep(pause)
+
+    def _as_app(self, request: Callable[[Client], T], may_set_clock: bool = True) -> T:
+        used = self._skew
+        now = int(time.time() + used)
+        claims = {"iss": self._id, "iat": now - _CLOCK_SLACK, "exp": now + 5 * 60}
+        client = _AppClient(Place.at("", self._api_url), jwt.encode(claims, self._key, "RS256"))
+        try:
+            return request(client)
+        except ForgeError as error:
+            if error.status != 401:
+                raise
+            skew = client.now.timestamp() - time.time()
+            if may_set_clock and abs(skew - used) > _CLOCK_SLACK / 2:
+                self._skew = skew
+                return self._as_app(request, may_set_clock=False)
+            raise NotPermitted(
+                f"GitHub does not accept RALPH_PRIVATE_KEY for the App in RALPH_APP_ID ({self._id}). "
+                "Check the id on the App's settings page, generate a new private key there, and store it.",
+                401,
+            ) from error
+
+
+def _installed(found: Json) -> InstalledRepo:
+    return InstalledRepo(found["id"], found["full_name"], found["default_branch"], found.get("open_issues_count") != 0)

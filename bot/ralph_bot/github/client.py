@@ -1,0 +1,226 @@
+"""Requests to GitHub, retried as it documents and no further."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import requests
+from github import Auth, Github
+
+from ralph_bot.errors import RalphError
+from ralph_bot.github.repo_address import Place
+
+Json = Any
+# Long waits hold no job: the next wake-up or sweep tries again.
+MAX_WAIT = 120
+# A pull request's conversation has the routes of an issue's, but the permission of pull requests.
+TALK = "issues: write` and `pull-requests: write"
+PULLS, PULLS_AND_CONTENTS = "pull-requests: write", "pull-requests: write` and `contents: write"
+_JSON = "application/vnd.github+json"
+_BACK_OFF = (0.5, 2, 5)
+# The limit on creating things answers 422, or 200 in GraphQL, and does not call itself a rate limit.
+_LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
+# GraphQL's own faults come with status 200.
+_PASSING = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
+_NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
+
+
+class ForgeError(RalphError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether GitHub said no, rather than "later" or nothing."""
+        return not isinstance(self, (Uncertain, RateLimited))
+
+
+class Uncertain(ForgeError):
+    """The request may or may not have taken effect. Look before trying again."""
+
+
+class RateLimited(ForgeError):
+    pass
+
+
+class NotPermitted(ForgeError):
+    """A permission or a setting is missing. The message names it."""
+
+
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """For answers that mean that there is nothing left to do."""
+    try:
+        yield
+    except ForgeError as error:
+        if error.status not in statuses:
+            raise
+
+
+class Client:
+    """Not for sharing between threads: PyGithub keeps each request's state on the connection."""
+
+    def __init__(self, place: Place, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
+        self.place = place
+        self._sleep = sleep
+        # PyGithub's own retry repeats POSTs, and its pauses would add seconds to every run.
+        self._requester = Github(
+            auth=Auth.Token(token) if token else None,
+            base_url=place.api_url,
+            retry=None,
+            timeout=30,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+            user_agent="ralph-bot",
+        ).requester
+        self.writes = 0
+        # GitHub's clock at its last answer. Everything that Ralph compares with the time is stamped by that clock.
+        self.now = datetime.now(UTC).replace(microsecond=0)
+
+    def call(self, verb: str, path: str, body: Json = None, *, needs: str = "", **query: object) -> Json:
+        """A path with no leading slash is under the repository. `needs` is the permission to name if refused."""
+        self.writes += verb != "GET"
+        return self._exchange(verb, path, body, needs, query, repeatable=verb != "POST")[1]
+
+    def find(self, path: str, *, needs: str = "", accept: str = _JSON, **query: object) -> Json:
+        """GET, or None if there is no such thing."""
+        try:
+            return self._exchange("GET", path, None, needs, query, repeatable=True, accept=accept)[1]
+        except ForgeError as error:
+            # 409 is what a repository with no commits answers.
+            if error.status in (404, 409, 410):
+                return None
+            raise
+
+    def pages(self, path: str, key: str | None = None, *, needs: str = "", **query: object) -> Iterator[Json]:
+        query.setdefault("per_page", 100)
+        while True:
+            headers, page = self._exchange("GET", path, None, needs, query, repeatable=True)
+            yield from page[key] if key else page
+            if not (following := _NEXT.search(headers.get("link", ""))):
+                return
+            path, query = following[1], {}
+
+    def graphql(self, document: str, *, needs: str = "", repeatable: bool = True, **variables: object) -> Json:
+        self.writes += document.startswith("mutation")
+        body = {"query": document, "variables": variables}
+        answer = self._exchange("POST", self.place.graphql_url, body, needs, {}, repeatable)[1]
+        for error in answer.get("errors") or ():
+            # A blocker in a repository that the token cannot see comes back as null, with an error beside the data.
+            if "blockedBy" in error.get("path", ()) and answer.get("data"):
+                continue
+            if error.get("type") == "FORBIDDEN":
+                raise _not_permitted(error["message"], needs)
+            if error.get("type") == "NOT_FOUND":
+                raise ForgeError(error["message"], 404)
+            is_passing = error.get("type") == "SERVICE_UNAVAILABLE" or _PASSING.search(error["message"])
+            kind = Uncertain if is_passing else ForgeError
+            raise kind(f"GitHub refused a query: {error['message']}", 422)
+        return answer["data"]
+
+    @contextmanager
+    def download(self, path: str, needs: str) -> Iterator[requests.Response]:
+        """GitHub redirects to storage on another host, which must not get the token."""
+        location = self._exchange("GET", path, None, needs, {}, repeatable=True)[0]["location"]
+        try:
+            with requests.get(location, stream=True, timeout=60) as response:
+                if response.status_code in (404, 410):
+                    raise ForgeError(f"GitHub no longer has {path}.", response.status_code)
+                response.raise_for_status()
+                yield response
+        except requests.RequestException as error:
+            raise Uncertain(f"The download of {path} failed: {type(error).__name__}.") from error
+
+    def _exchange(
+        self,
+        verb: str,
+        path: str,
+        body: Json,
+        needs: str,
+        query: Mapping[str, object],
+        repeatable: bool,
+        accept: str = _JSON,
+    ) -> tuple[dict[str, str], Json]:
+        url = path if path.startswith(("/", "http")) else f"/repos/{self.place.repo}/{path}".rstrip("/")
+        back_off, waited, limited = iter(_BACK_OFF if repeatable else ()), 0.0, 0
+        while True:
+            status, headers, answer = self._send(verb, url, body, query, accept)
+            message = _message(answer)
+            if (wait := self._rate_limit_wait(status, headers, message, limited)) is not None:
+                # A request that was limited was not carried out, so even a POST may be sent again.
+                waited, limited = waited + wait, limited + 1
+                if waited > MAX_WAIT or limited > 5:
+                    raise RateLimited(f"GitHub's rate limit holds for {wait:.0f} more seconds. {message}", status)
+                self._sleep(wait)
+            elif status == 0 or status >= 500:
+                if (pause := next(back_off, None)) is None:
+                    raise Uncertain(f"GitHub did not answer {verb} {path} ({status or 'no reply'}). {message}", status)
+                self._sleep(pause)
+            elif status == 403:
+                raise _not_permitted(message, needs)
+            elif status == 401:
+                raise ForgeError(f"GitHub does not accept the token ({message}). Give Ralph a valid one.", status)
+            elif status in (301, 307):
+                raise ForgeError(f"{self.place.repo} has moved. Update the git remote, or pass its new name.", status)
+            elif status >= 400:
+                raise ForgeError(f"GitHub answered {status} to {verb} {path}: {message}", status)
+            else:
+                return headers, answer
+
+    def _send(
+        self, verb: str, url: str, body: Json, query: Mapping[str, object], accept: str
+    ) -> tuple[int, dict[str, str], Json]:
+        sent = {"Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
+        try:
+            status, headers, text = self._requester.requestJson(verb, url, dict(query), sent, body)
+        except requests.RequestException as error:
+            return 0, {}, {"message": type(error).__name__}
+        if "date" in headers:
+            self.now = parsedate_to_datetime(headers["date"]).astimezone(UTC)
+        try:
+            return status, headers, json.loads(text) if text else None
+        except ValueError:
+            # A success that is not JSON was cut off on its way.
+            return status if status >= 300 else 0, headers, None
+
+    def _rate_limit_wait(self, status: int, headers: Mapping[str, str], message: str, before: int) -> float | None:
+        # GraphQL reports its limits with status 200.
+        says_so = status in (200, 403, 422) and _LIMITED.search(message)
+        if not (status == 429 or says_so or (status == 403 and "retry-after" in headers)):
+            return None
+        if headers.get("retry-after", "").isdigit():
+            return int(headers["retry-after"])
+        if headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in headers:
+            return max(1, int(headers["x-ratelimit-reset"]) - self.now.timestamp())
+        return 60.0 * (1 << before)
+
+
+def _message(answer: Json) -> str:
+    if not isinstance(answer, dict) or not (
+        "errors" in answer or answer.keys() <= {"message", "documentation_url", "status"}
+    ):
+        return ""
+    errors = [_detail(error) if isinstance(error, dict) else error for error in answer.get("errors") or ()]
+    return " ".join(str(part) for part in (answer.get("message"), *errors) if part)
+
+
+def _detail(error: Json) -> str:
+    """Of the ways in which validation fails, only `custom` has a message."""
+    return str(error.get("message") or ": ".join(filter(None, (error.get("field"), error.get("code")))))
+
+
+def _not_permitted(message: str, needs: str) -> NotPermitted:
+    if "not permitted to create or approve pull requests" in message:
+        return NotPermitted(
+            "GitHub Actions may not create pull requests here. In Settings → Actions → General, turn on "
+            '"Allow GitHub Actions to create and approve pull requests", or give Ralph an App identity.',
+            403,
+        )
+    fix = f" Grant `{needs}` to the job in .github/workflows/ralph.yml, or to the App or token." if needs else ""
+    return NotPermitted(f"GitHub refused a request: {message.rstrip('.')}.{fix}", 403)

@@ -1,0 +1,61 @@
+"""Comments, labels, reactions and pull requests."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, TALK, Client, Json, ignoring
+from ralph_bot.github.models import Post
+
+_ISSUES = "issues: write"
+_REACTIONS_AT_ONCE = 20
+
+
+class Comments:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def create(self, number: int, body: str) -> None:
+        self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=TALK)
+
+    def edit(self, post: Post, body: str) -> None:
+        with ignoring(404):
+            self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=TALK)
+
+    def delete(self, post: Post) -> None:
+        with ignoring(404):
+            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=TALK)
+
+    def reply(self, thread: str, body: str) -> None:
+        self._client.graphql(
+            "mutation($id: ID!, $body: String!) { addPullRequestReviewThreadReply("
+            "input: {pullRequestReviewThreadId: $id, body: $body}) { clientMutationId } }",
+            needs=PULLS,
+            repeatable=False,
+            id=thread,
+            body=body,
+        )
+
+    def resolve(self, thread: str) -> None:
+        document = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"
+        self._client.graphql(document, needs=PULLS_AND_CONTENTS, id=thread)
+
+    def react(self, changes: Sequence[tuple[str, str, bool]]) -> None:
+        """Each is a node id, a reaction, and whether it should be there."""
+        for start in range(0, len(changes), _REACTIONS_AT_ONCE):
+            batch = list(enumerate(changes[start : start + _REACTIONS_AT_ONCE]))
+            parameters = ", ".join(f"$id{n}: ID!" for n, _ in batch)
+            fields = " ".join(
+                f"r{n}: {'add' if wanted else 'remove'}Reaction(input: {{subjectId: $id{n}, content: {content}}})"
+                " { clientMutationId }"
+                for n, (_, content, wanted) in batch
+            )
+            variables: dict[str, Json] = {f"id{n}": node for n, (node, _, _) in batch}
+            with ignoring(404):
+                self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=TALK, **variables)
+
+    def add_label(self, number: int, label: str) -> None:
+        self._client.call("POST", f"issues/{number}/labels", {"labels": [label]}, needs=_ISSUES)
+
+    def remove_label(self, number: int, label: str) -> None:
+        with ignoring(404):
+            self._client.call("DELETE", f"issues/{number}/labels/{quote(label, safe='')}", needs=_ISSUES)

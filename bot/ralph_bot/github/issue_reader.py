@@ -1,0 +1,208 @@
+"""Reads an issue, its pull request and all their comments: one request, unless there are pages of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal
+
+from ralph_bot.github import queries
+from ralph_bot.github.client import TALK, Client, ForgeError, Json
+from ralph_bot.github.models import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
+from ralph_bot.loop.model.facts import Pull
+from ralph_bot.loop.model.state import LABEL, branch_of
+from ralph_bot.loop.model.ticket import Spot
+
+MAX_HUNK = 2000
+
+
+def look(client: Client, number: int) -> IssueView | int | None:
+    """The issue; for a pull request of Ralph's, its issue's number; otherwise None."""
+    where = {**client.place.owner_and_name, "branch": branch_of(number)}
+    try:
+        data = _first_page(client, {**where, "number": number})
+    except ForgeError as error:
+        if error.status == 404 and "Repository" not in str(error):
+            return None
+        raise
+    repository = data["repository"]
+    issue = repository["issueOrPullRequest"]
+    if issue["__typename"] == "PullRequest":
+        ours = re.fullmatch(r"ralph/issue-(\d+)", issue["headRefName"])
+        return int(ours[1]) if ours and not issue["isCrossRepository"] else None
+
+    default = repository["defaultBranchRef"]
+    pull = _own_pull(client, repository["pullRequests"], where)
+    labels = [label["name"] for label in issue["labels"]["nodes"]]
+    events = _events(client, issue) if LABEL in map(str.lower, labels) else []
+    labelled = next(filter(_adds_the_label, reversed(events)), None)
+    later = events[events.index(labelled) + 1 :] if labelled else []
+    comments = _all(client, issue, "Issue", "comments", "Comments")
+    return IssueView(
+        number=number,
+        node=issue["id"],
+        viewer=data["viewer"]["login"],
+        default_branch=default["name"] if default else "",
+        default_head=default["target"]["oid"] if default else None,
+        recent_subjects=[c["messageHeadline"] for c in default["target"]["history"]["nodes"]] if default else [],
+        pull_template=next((template["body"] or "" for template in repository["pullRequestTemplates"] or ()), ""),
+        config_files={
+            path: Blob(blob["oid"], None if blob["isTruncated"] or "\ufffd" in (blob["text"] or "") else blob["text"])
+            for path, blob in ((".ralph/config.toml", repository["toml"]), ("ralph.json", repository["json"]))
+            if blob
+        },
+        is_open=not issue["closed"],
+        author=_login(issue["author"]),
+        title=issue["title"],
+        body=issue["body"] or "",
+        created_at=datetime.fromisoformat(issue["createdAt"]),
+        edited_at=_time(issue["lastEditedAt"]),
+        renames=[
+            (
+                e["previousTitle"],
+                Revision(e["currentTitle"], _login(e["actor"]), datetime.fromisoformat(e["createdAt"])),
+            )
+            for e in events
+            if e["__typename"] == "RenamedTitleEvent"
+        ],
+        labels=labels,
+        labelled=labelled
+        and Event(labelled["id"], _login(labelled["actor"]), datetime.fromisoformat(labelled["createdAt"])),
+        reactions=_reactions(issue),
+        blocked_by=[
+            f"{other['repository']['nameWithOwner']}#{other['number']}".removeprefix(client.place.repo)
+            for other in issue.get("blockedBy", {}).get("nodes", ())
+            if other and other["state"] == "OPEN"
+        ],
+        has_sub_issues=bool(issue.get("subIssuesSummary", {}).get("total")),
+        pull=pull and _pull_view(pull),
+        posts=[*(_post("comment", node, False) for node in comments), *(_pull_posts(client, pull) if pull else ())],
+        label_changes=[
+            LabelChange(event["label"]["name"].lower(), event["__typename"] == "LabeledEvent", _login(event["actor"]))
+            for event in later
+            if "label" in event
+        ],
+        reopened_by=next((_login(e["actor"]) for e in reversed(later) if e["__typename"] == "ReopenedEvent"), None),
+    )
+
+
+def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
+    """Oldest first. Despite its name, `diff` holds the whole text after an edit."""
+    first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
+    # Newest first in practice, which is all that orders two edits within one second.
+    edits = list(_following(client, first, queries.EDITS, issue.node))[::-1]
+    return [
+        Revision(
+            "" if edit["deletedAt"] else edit["diff"] or "",
+            _login(edit["editor"]),
+            datetime.fromisoformat(edit["editedAt"]),
+        )
+        for edit in sorted(edits, key=lambda edit: edit["editedAt"])
+    ]
+
+
+def _first_page(client: Client, variables: dict[str, Json]) -> Json:
+    try:
+        return client.graphql(queries.LOOK, needs=TALK, **variables)
+    except ForgeError as error:
+        if not re.search(r"blockedBy|subIssuesSummary", str(error)):
+            raise
+        return client.graphql(queries.LOOK.replace(queries.NEWER_FIELDS, ""), needs=TALK, **variables)
+
+
+def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:
+    """A fork can have a branch of the same name. Of the repository's own, an open one wins, then the newest."""
+    while True:
+        own = [pull for pull in page["nodes"] if not pull["isCrossRepository"]]
+        if own or not page["pageInfo"]["hasNextPage"]:
+            return min(own, key=lambda pull: pull["state"] != "OPEN", default=None)
+        more = client.graphql(queries.MORE_PULLS, **where, after=page["pageInfo"]["endCursor"])
+        page = more["repository"]["pullRequests"]
+
+
+def _adds_the_label(event: Json) -> bool:
+    return bool(event["__typename"] == "LabeledEvent" and event["label"]["name"].lower() == LABEL)
+
+
+def _events(client: Client, issue: Json) -> list[Json]:
+    """Back to the latest `ralph` label, which Ralph's own status labels can push off the first page."""
+    page = issue["timelineItems"]
+    events = list(page["nodes"])
+    while page["pageInfo"]["hasPreviousPage"] and not any(map(_adds_the_label, events)):
+        earlier = client.graphql(queries.EARLIER_EVENTS, id=issue["id"], before=page["pageInfo"]["startCursor"])
+        page = earlier["node"]["timelineItems"]
+        events[:0] = page["nodes"]
+    return events
+
+
+def _all(client: Client, owner: Json, owner_type: str, connection: str, fragment: str) -> Iterator[Json]:
+    return _following(client, owner[connection], queries.more(owner_type, connection, fragment), owner["id"])
+
+
+def _following(client: Client, page: Json, document: str, node: str) -> Iterator[Json]:
+    yield from page["nodes"]
+    while page["pageInfo"]["hasNextPage"]:
+        page = client.graphql(document, id=node, after=page["pageInfo"]["endCursor"])["node"]["page"]
+        yield from page["nodes"]
+
+
+def _pull_view(pull: Json) -> PullView:
+    facts = Pull(
+        number=pull["number"],
+        state=pull["state"].lower(),
+        head=pull["headRefOid"],
+        draft=pull["isDraft"],
+        conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
+        behind=pull["mergeStateStatus"] == "BEHIND",
+    )
+    reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
+    return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)
+
+
+def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
+    for node in _all(client, pull, "PullRequest", "comments", "Comments"):
+        yield _post("comment", node, True)
+    for node in _all(client, pull, "PullRequest", "reviews", "Reviews"):
+        if node["state"] != "PENDING":
+            yield _post("review", {**node, "createdAt": node["submittedAt"]}, True)
+    for thread in _all(client, pull, "PullRequest", "reviewThreads", "Threads"):
+        for node in _all(client, thread, "PullRequestReviewThread", "comments", "Replies"):
+            if node["state"] != "PENDING":
+                line = thread["line"] or thread["originalLine"]
+                first_line = thread["startLine" if thread["line"] else "originalStartLine"]
+                spot = Spot(thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:])
+                yield replace(
+                    _post("thread", node, True), spot=spot, resolved=thread["isResolved"], first_line=first_line
+                )
+
+
+def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: bool) -> Post:
+    return Post(
+        kind=kind,
+        id=int(node["fullDatabaseId"]),
+        node=node["id"],
+        author=_login(node["author"]),
+        body=node["body"] or "",
+        url=node["url"],
+        created_at=datetime.fromisoformat(node["createdAt"]),
+        edited_at=_time(node["lastEditedAt"]),
+        reactions=_reactions(node),
+        on_pull=on_pull,
+        requests_changes=node.get("state") == "CHANGES_REQUESTED",
+        editor=_login(node["editor"]),
+    )
+
+
+def _login(actor: Json) -> str:
+    """GraphQL drops a bot's suffix, without which a person could have the same name. A deleted account has none."""
+    if not actor:
+        return ""
+    return f"{actor['login'].removesuffix('[bot]')}[bot]" if actor["__typename"] == "Bot" else str(actor["login"])
+
+
+def _reactions(node: Json) -> frozenset[str]:
+    return frozenset(group["content"] for group in node["reactionGroups"] or () if group["viewerHasReacted"])
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,37 @@
+"""Creating a GitHub App from a manifest."""
+
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from ralph_bot.github.client import Client, ForgeError
+from ralph_bot.github.repo_address import Place
+
+
+@dataclass(frozen=True)
+class AppCredentials:
+    app_id: str
+    slug: str
+    owner: str
+    html_url: str
+    private_key: str = field(repr=False)
+    # None for an App with no webhook.
+    webhook_secret: str | None = field(repr=False)
+
+    @property
+    def install_url(self) -> str:
+        return f"{self.html_url}/installations/new"
+
+
+def redeem(place: Place, code: str) -> AppCredentials:
+    """The code works once, within an hour, and GitHub never shows this key again."""
+    app = Client(place, "").call("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    owner = app["owner"].get("login", "")
+    return AppCredentials(str(app["id"]), app["slug"], owner, app["html_url"], app["pem"], app["webhook_secret"])
+
+
+def owned_by_organization(place: Place, token: str) -> bool | None:
+    """None if GitHub would not say."""
+    try:
+        return bool(Client(place, token).call("GET", "")["owner"]["type"] == "Organization")
+    except ForgeError:
+        return None

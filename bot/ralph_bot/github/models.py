@@ -1,0 +1,110 @@
+"""An issue and its pull request as GitHub shows them. Nothing here is vetted yet."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from ralph_bot.loop.model.facts import Moment, Pull
+from ralph_bot.loop.model.ticket import Spot
+
+
+@dataclass(frozen=True)
+class Post:
+    """A comment, a review or a comment in a review thread."""
+
+    kind: Literal["comment", "review", "thread"]
+    id: int
+    node: str
+    author: str
+    body: str
+    url: str
+    created_at: datetime
+    edited_at: datetime | None
+    # Those of whoever is looking, in GraphQL's spelling.
+    reactions: frozenset[str]
+    on_pull: bool
+    requests_changes: bool = False
+    spot: Spot | None = None
+    resolved: bool = False
+    # Where a thread on several lines begins; its spot is the last of them.
+    first_line: int | None = None
+    # Who changed it last, if anyone did. Writers and bots can edit other people's comments.
+    editor: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}-{self.id}"
+
+    @property
+    def moment(self) -> Moment:
+        return self.edited_at or self.created_at, self.id
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    actor: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class LabelChange:
+    label: str
+    added: bool
+    actor: str
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The title or the body from some time on. One that was deleted from the history has no text."""
+
+    text: str
+    editor: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class PullView:
+    facts: Pull
+    node: str
+    body: str
+    author: str
+    reopened_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Blob:
+    id: str
+    # None unless it is whole UTF-8 text.
+    text: str | None
+
+
+@dataclass(frozen=True)
+class IssueView:
+    number: int
+    node: str
+    viewer: str
+    default_branch: str
+    default_head: str | None
+    recent_subjects: list[str]
+    pull_template: str
+    config_files: dict[str, Blob]
+    is_open: bool
+    author: str
+    title: str
+    body: str
+    created_at: datetime
+    edited_at: datetime | None
+    # Oldest first, each with the title that it replaced.
+    renames: list[tuple[str, Revision]]
+    labels: list[str]
+    labelled: Event | None
+    reactions: frozenset[str]
+    blocked_by: list[str]
+    has_sub_issues: bool
+    pull: PullView | None
+    posts: list[Post] = field(default_factory=list)
+    # Since `labelled`, oldest first, in lower case.
+    label_changes: list[LabelChange] = field(default_factory=list)
+    # Who last reopened it since `labelled`, if anyone did.
+    reopened_by: str | None = None

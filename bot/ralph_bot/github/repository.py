@@ -1,0 +1,85 @@
+"""A repository's files, history, people and issues."""
+
+import base64
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from ralph_bot.github.client import Client, ForgeError
+from ralph_bot.github.models import Blob
+from ralph_bot.loop.model.state import LABEL
+
+# The default media type is documented only for files up to 1 MB.
+_ANY_SIZE = "application/vnd.github.object+json"
+
+
+@dataclass(frozen=True)
+class SubIssue:
+    number: int
+    repo: str
+    title: str
+    body: str
+    author: str
+    completed: bool
+    is_open: bool
+
+
+class Repository:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def can_write(self, login: str) -> bool | None:
+        """None if GitHub would not say."""
+        try:
+            answer = self._client.find(f"collaborators/{quote(login, safe='')}/permission")
+        except ForgeError:
+            return None
+        return answer is not None and answer["permission"] in ("admin", "write")
+
+    def blob(self, blob: Blob) -> bytes:
+        if blob.text is not None:
+            return blob.text.encode()
+        return base64.b64decode(self._client.call("GET", f"git/blobs/{blob.id}", needs="contents: read")["content"])
+
+    def file(self, path: str, commit: str) -> bytes | None:
+        found = self._client.find(f"contents/{quote(path)}", ref=commit, needs="contents: read", accept=_ANY_SIZE)
+        if not isinstance(found, dict) or found["type"] != "file":
+            return None
+        # Above 1 MB the content is left out.
+        return base64.b64decode(found["content"]) if found["content"] else self.blob(Blob(found["sha"], None))
+
+    def branch_head(self, branch: str) -> str | None:
+        found = self._client.find(f"git/ref/heads/{quote(branch)}", needs="contents: read")
+        return found["object"]["sha"] if found else None
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        found = self._client.find(f"compare/{one}...{other}", needs="contents: read", per_page=1)
+        return found["merge_base_commit"]["sha"] if found else None
+
+    def committer(self) -> tuple[str, str]:
+        """The name and address under which GitHub makes commits for this token."""
+        login = self._client.graphql("query { viewer { login } }")["viewer"]["login"]
+        user = self._client.call("GET", f"/users/{quote(login, safe='')}")
+        return login, f"{user['id']}+{login}@users.noreply.github.com"
+
+    def signed_commit(self, tree: str, parents: list[str], message: str) -> str:
+        """GitHub signs a bot's commit only if it names no author. The tree must be on GitHub already."""
+        body = {"message": message, "tree": tree, "parents": parents}
+        return str(self._client.call("POST", "git/commits", body, needs="contents: write")["sha"])
+
+    def labelled_issues(self) -> list[int]:
+        issues = self._client.pages("issues", labels=LABEL, state="open", direction="asc", needs="issues: read")
+        return [issue["number"] for issue in issues if "pull_request" not in issue]
+
+    def sub_issues(self, number: int) -> list[SubIssue]:
+        return [
+            SubIssue(
+                number=issue["number"],
+                repo=issue["repository_url"].partition("/repos/")[2],
+                title=issue["title"],
+                body=issue["body"] or "",
+                author=(issue["user"] or {}).get("login", ""),
+                completed=issue.get("state_reason") == "completed",
+                is_open=issue["state"] == "open",
+            )
+            for issue in self._client.pages(f"issues/{number}/sub_issues", needs="issues: read")
+        ]

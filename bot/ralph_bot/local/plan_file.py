@@ -1,0 +1,73 @@
+"""A plan file as the engine's brief and plan, and what a person's edit to it means."""
+
+from dataclasses import dataclass
+
+from ralph_bot.decoding import decode, unix_lines
+from ralph_bot.errors import BadInput
+from ralph_bot.local.plan_paths import Layout
+from ralph_bot.loop.model.ticket import Brief
+from ralph_bot.model import digest
+from ralph_bot.plan.read import read_plan
+from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.validate import plan_errors
+from ralph_bot.sanitize.escape import one_line
+from ralph_bot.store.local_file import Record
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    name: str
+    text: str
+    # None: prose, from which the planner makes the stories.
+    plan: Plan | None
+
+    @property
+    def branch(self) -> str | None:
+        return self.plan.branch_name if self.plan else None
+
+    @property
+    def titles(self) -> set[str]:
+        return {story.title for story in self.plan.user_stories} if self.plan else set()
+
+    @property
+    def brief(self) -> Brief:
+        title = (self.plan and self.plan.project) or self.name
+        return Brief(title=one_line(title), body=self.text, source=digest(self.text))
+
+
+def text_of(data: bytes, name: str) -> str:
+    return unix_lines(decode(data, name))
+
+
+def read_plan_file(data: bytes | None, layout: Layout) -> PlanFile:
+    name = layout.plan
+    text = text_of(data or b"", name)
+    if not text.strip():
+        raise BadInput(f'{name} is empty. Write what to build in it, or make a plan with `ralph prd "your idea"`.')
+    if layout.is_bare_prompt:
+        story = Story(id="PROMPT", title=f"Follow {name}", description=text.strip())
+        return PlanFile(name, text, Plan(user_stories=[story], open_ended=True))
+    plan = read_plan(text, name)
+    if plan is None and name.lower().endswith((".json", ".yaml", ".yml")):
+        raise BadInput(f"{name} has no list of stories. Put them under `userStories`.")
+    if plan and (errors := plan_errors(plan)):
+        raise BadInput("\n".join(f"{name}: {error}" for error in errors))
+    if plan:
+        # Ralph writes the file itself, with the commit.
+        plan.source_file = None
+    return PlanFile(name, text, plan)
+
+
+def take_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
+    """Have the engine read the file again if a person changed it. A tick that they removed opens its story."""
+    if file.text == record.plan_text:
+        return False
+    state = record.state
+    was_listed = read_plan_file(record.plan_text.encode(), layout).titles
+    ticked = {story.title for story in file.plan.user_stories if story.passes} if file.plan else set()
+    for story in state.stories_that_are("passed"):
+        if story.title in was_listed - ticked:
+            story.passes = False
+    state.wants_plan = file.plan is None and state.plan is not None
+    state.brief, state.plan_read_from, record.plan_text = file.brief, None, file.text
+    return True

@@ -1,0 +1,34 @@
+"""Which plan a command means when it is given none."""
+
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.local.plan_paths import Layout, find_layout
+from ralph_bot.local.settings import Flags, Settings, read_settings
+from ralph_bot.loop.model.status import Status
+from ralph_bot.store.local_file import Record, Records
+from ralph_bot.workspace.checkout import Checkout
+
+
+def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) -> Layout:
+    """A loop that stopped short goes on, unless a person has since written the plan that the search finds."""
+    root, last = checkout.root, None if named else _last_loop(checkout)
+    if last is None or last.state.status is Status.READY:
+        return find_layout(root, settings, named)
+    unfinished = find_layout(root, settings, root / last.plan_file)
+    try:
+        found = find_layout(root, settings, None)
+    except BadInput:
+        return unfinished
+    return unfinished if checkout.is_as_in(last.start, found.plan) else found
+
+
+def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
+    """The plan of the last run on this branch, or else the one that `ralph run` would find."""
+    root, last = checkout.root, _last_loop(checkout)
+    return find_layout(root, read_settings(root, Flags()), named or (root / last.plan_file if last else None))
+
+
+def _last_loop(checkout: Checkout) -> Record | None:
+    branch, records = checkout.branch(), Records(checkout.folder).newest_first()
+    return next((r for r in records if r.branch == branch and (checkout.root / r.plan_file).is_file()), None)

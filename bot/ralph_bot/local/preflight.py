@@ -1,0 +1,170 @@
+"""The checks before a loop starts or goes on, and the move to its branch."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from ralph_bot.decoding import decode_leniently
+from ralph_bot.errors import BadInput
+from ralph_bot.local.archive import archive_previous
+from ralph_bot.local.locks import branch_lock
+from ralph_bot.local.plan_file import PlanFile, read_plan_file, take_edit
+from ralph_bot.local.plan_paths import Layout
+from ralph_bot.local.plan_selection import layout_to_run
+from ralph_bot.local.plan_writer import Books
+from ralph_bot.local.settings import Flags, Settings, read_settings
+from ralph_bot.loop.model.state import State
+from ralph_bot.publish.local_commit import carrying
+from ralph_bot.store.local_file import Record, Records
+from ralph_bot.work.propose.agent import PROMPTS_FOLDER
+from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.stash import Stash
+
+MAX_FILES_NAMED = 20
+_HIDDEN = " (git hides its edit: see `git update-index --no-assume-unchanged` and `--no-skip-worktree`)"
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A loop, and its settings as they were before any agent ran."""
+
+    checkout: Checkout
+    settings: Settings
+    layout: Layout
+    file: PlanFile
+    books: Books
+    record: Record
+    plan_was_edited: bool
+    guidance: str
+    overrides: dict[str, bytes]
+
+
+@contextlib.contextmanager
+def open_loop(
+    checkout: Checkout, flags: Flags, check_agent: Callable[[Settings], None], say: Callable[[str], None]
+) -> Iterator[Opened]:
+    """Nothing is changed until every check has passed."""
+    settings, layout, file = _read(checkout, flags)
+    _ = checkout.identity
+    current, tips = checkout.branch(), checkout.tips()
+    branch, head = _choose_branch(checkout, settings, file, current, tips)
+    uncommitted = _uncommitted_settings(checkout, layout)
+    _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)
+    check_agent(settings)
+    with branch_lock(checkout, branch):
+        records, is_new = Records(checkout.folder), branch not in tips
+        if branch != current:
+            checkout.switch(branch, create=is_new)
+            say(f"{'Created' if is_new else 'Checked out'} the branch {branch}.")
+            if not is_new:
+                titles = file.titles
+                settings, layout, file = _read(checkout, flags)
+                check_agent(settings)
+                if file.titles != titles:
+                    say(f"The branch's own {layout.plan} counts, and it lists other stories than that on {current}.")
+        record = None if is_new else records.load(branch, layout.plan)
+        if is_new and (folder := archive_previous(checkout, layout, current)):
+            say(f"The plan names a new branch, so the last plan and its progress are filed under {folder}.")
+        if branch != current:
+            uncommitted = _uncommitted_settings(checkout, layout)
+        opened = _load(checkout, settings, layout, record, branch, head, uncommitted)
+        opened.record.tips, opened.record.stashes = tips | {branch: head}, Stash(checkout).entries()
+        yield opened
+
+
+def peek_at_loop(checkout: Checkout, flags: Flags) -> Opened:
+    """The loop as `open_loop` would find it, with no branch made and no file touched."""
+    settings, layout, file = _read(checkout, flags)
+    current, tips = checkout.branch(), checkout.tips()
+    branch, head = _choose_branch(checkout, settings, file, current, tips)
+    record = Records(checkout.folder).load(branch, layout.plan) if branch in tips else None
+    uncommitted = [path for path in checkout.uncommitted() if layout.may_be_uncommitted(path)]
+    _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)
+    return _load(checkout, settings, layout, record, branch, head, uncommitted)
+
+
+def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, Layout, PlanFile]:
+    settings = read_settings(checkout.root, flags)
+    layout = layout_to_run(checkout, settings, flags.plan)
+    try:
+        return settings, layout, read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
+    except OSError as error:
+        raise BadInput(f"{layout.plan} cannot be read ({error.strerror}). Check its permissions.") from error
+
+
+def _choose_branch(
+    checkout: Checkout, settings: Settings, file: PlanFile, current: str | None, tips: dict[str, str]
+) -> tuple[str, str]:
+    """The branch to work on, and the commit at which it stands or will be made."""
+    if operation := checkout.unfinished_operation():
+        raise BadInput(f"A git {operation} is under way. Finish or abort it, then run again.")
+    if (here := tips.get(current or "") or checkout.head()) is None:
+        raise BadInput('The repository has no commit yet. Make one: `git commit --allow-empty -m "Start"`.')
+    wanted = file.branch if settings.creates_branch or file.branch in tips else None
+    branch = wanted or current
+    if branch is None or (current is None and branch in tips and not checkout.is_on_a_branch(here)):
+        raise BadInput("HEAD is on no branch, so work here could be lost. Run `git switch -c NAME` first.")
+    return branch, tips.get(branch, here)
+
+
+def _check_plan_is_there(
+    checkout: Checkout, layout: Layout, branch: str, head: str, uncommitted: list[str], current: str | None
+) -> None:
+    if branch == current or layout.plan in uncommitted or checkout.modes(head, [layout.plan]):
+        return
+    if not checkout.git.ignored([layout.plan]):
+        raise BadInput(
+            f"The branch {branch} exists and has no {layout.plan}. "
+            "Merge the plan into it, or give the plan another `branchName`."
+        )
+
+
+def _uncommitted_settings(checkout: Checkout, layout: Layout) -> list[str]:
+    """The plan and settings that are not committed. Anything else that is not is refused."""
+    uncommitted = checkout.uncommitted()
+    work = [path for path in uncommitted if not layout.may_be_uncommitted(path)]
+    if work:
+        products = {path for record in Records(checkout.folder).newest_first() for path in record.products}
+        work = [path for path in work if not (uncommitted[path] and path in products)]
+    work += [f"{path}{_HIDDEN}" for path in checkout.hidden_edits()]
+    if work:
+        lines = [f"  {path}" for path in work[:MAX_FILES_NAMED]]
+        lines += [f"  and {len(work) - MAX_FILES_NAMED} more"] if len(work) > MAX_FILES_NAMED else []
+        raise BadInput(
+            "\n".join(["These files hold uncommitted work, which an agent could overwrite:", *lines])
+            + "\nCommit, stash or ignore them, then run again. They have not been touched."
+        )
+    return [path for path in uncommitted if layout.may_be_uncommitted(path)]
+
+
+def _load(
+    checkout: Checkout,
+    settings: Settings,
+    layout: Layout,
+    record: Record | None,
+    branch: str,
+    head: str,
+    uncommitted: list[str],
+) -> Opened:
+    root = checkout.root
+    prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
+    overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
+    ignored = set(checkout.git.ignored({*layout.files, *overrides, *uncommitted}))
+    start = carrying(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
+    books = Books(checkout, layout, head, start, ignored)
+    file = read_plan_file(books.plan, layout)
+    books.follow(file)
+    if record is None:
+        state = State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
+        record = Record(
+            branch=branch, plan_file=layout.plan, state=state, plan_text=file.text, base=head, head=head, start=start
+        )
+    edited = take_edit(record, file, layout)
+    record.head, record.start = head, start
+    record.guarded = list(dict.fromkeys([*layout.files, *books.carried]))
+    record.base = record.base if record.state.head else head
+    log = decode_leniently(books.progress).strip()
+    record.state.progress = (f"{log}\n\n" if log else "") + record.unwritten
+    guidance = decode_leniently((root / layout.guidance).read_bytes()).strip() if layout.guidance else ""
+    return Opened(checkout, settings, layout, file, books, record, edited, guidance, overrides)

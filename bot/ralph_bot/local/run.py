@@ -1,0 +1,191 @@
+"""`ralph run`: from the checks to an exit status."""
+
+import contextlib
+import os
+import re
+import signal
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from types import FrameType
+
+from ralph_bot.agents.command import CommandAgent
+from ralph_bot.agents.registry import check_present, choose_agent
+from ralph_bot.config.load import CONFIG_FILES
+from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.local.driver import Loop
+from ralph_bot.local.heartbeat import witnessed
+from ralph_bot.local.locks import work_tree_lock
+from ralph_bot.local.preflight import Opened, open_loop, peek_at_loop
+from ralph_bot.local.recovery import come_back, recover
+from ralph_bot.local.settings import Flags, Settings
+from ralph_bot.loop.model.status import Status
+from ralph_bot.plan.validate import unbuilt_warnings
+from ralph_bot.prompts.builder import Material
+from ralph_bot.store.local_file import Records
+from ralph_bot.terminal import messages
+from ralph_bot.terminal.plain import PlainScreen
+from ralph_bot.terminal.screen import Screen, screen_for_terminal
+from ralph_bot.work.propose.agent import prompt_for
+from ralph_bot.workspace.checkout import Checkout
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_TIME_TO_UNWIND = 3
+_PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number
+
+
+def run(folder: Path, flags: Flags) -> int:
+    checkout = Checkout(folder)
+    with work_tree_lock(checkout), screen_for_terminal() as screen:
+        _clear_up_after_crash(checkout, screen)
+        try:
+            with _interruptible():
+                return _run_through_pauses(checkout, flags, screen)
+        except Interrupted as interruption:
+            screen.say("Interrupted. `ralph run` goes on from here.")
+            return interruption.exit_code
+
+
+def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int:
+    """During a pause the work tree is the person's again, so everything is checked afresh after it."""
+    is_first = True
+    while True:
+        with open_loop(checkout, flags, partial(_check_agent, checkout.root), screen.say) as opened:
+            loop = Loop(opened, screen)
+            if is_first:
+                _introduce(opened, screen)
+                loop.go_on()
+            _sit(checkout, loop, screen)
+        is_first, state = False, loop.record.state
+        flags = replace(flags, plan=checkout.root / loop.record.plan_file)
+        if loop.was_overtaken:
+            continue
+        if not (state.halt and state.halt.until):
+            # Said again, for "Complete" alone would claim them too.
+            unbuilt = _unbuilt(opened) if state.status is Status.READY and state.iterations else []
+            screen.finish([*unbuilt, *messages.ending(state, loop.record.branch)])
+            return 0 if state.status is Status.READY else 1
+        screen.pause(messages.cause(state.halt), state.halt.until)
+        while (left := (state.halt.until - datetime.now(UTC)).total_seconds()) > 0:
+            # In short naps: a laptop's sleep stops the clock that one long nap would go by.
+            time.sleep(min(left, 1))
+
+
+def _sit(checkout: Checkout, loop: Loop, screen: Screen) -> None:
+    """However it ends, the person is back on the branch."""
+    with witnessed(checkout.folder):
+        try:
+            checkout.workspace.forget_agent()
+            # From here on a run that clears up must know which files are the person's.
+            checkout.workspace.loose.borrow()
+            Records(checkout.folder).leave(loop.record)
+            checkout.detach(loop.record.start)
+            loop.run()
+            come_back(checkout, loop.record)
+        except BaseException:
+            _ignore_signals()
+            for line in recover(checkout, crashed=False):
+                screen.say(line)
+            raise
+
+
+def print_next_prompt(folder: Path, flags: Flags) -> int:
+    """Print the next prompt, and nothing else on standard output."""
+    checkout, screen = Checkout(folder), PlainScreen(to_errors=True)
+    with work_tree_lock(checkout):
+        _clear_up_after_crash(checkout, screen)
+        opened = peek_at_loop(checkout, flags)
+        for line in (*opened.settings.no_effect, *_unbuilt(opened)):
+            screen.say(line)
+        loop = Loop(opened, screen)
+        loop.go_on()
+        loop.decide()
+        state = loop.record.state
+        if state.ticket is None:
+            screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
+            return 0 if state.status is Status.READY else 1
+        job, last = loop.job(state.ticket), state.ticket.last_attempt
+        patch = job.patch.decode(errors="replace") if last and last.has_patch else ""
+        material = Material(patch=patch, patch_applied=bool(patch))
+        try:
+            prompt = prompt_for(job, choose_agent(job.config, job.environment.for_agent), material)
+        except BadInput as error:
+            screen.say(str(error))
+            prompt = prompt_for(job, CommandAgent(""), material)
+    print(prompt, end="")
+    return 0
+
+
+def _check_agent(root: Path, settings: Settings) -> None:
+    config = settings.config
+    check_present(config, os.environ)
+    program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
+    # `setup` may be what installs it.
+    if program and not config.setup and not os.access(root / program[1], os.X_OK):
+        raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
+
+
+def _clear_up_after_crash(checkout: Checkout, screen: Screen) -> None:
+    if Records(checkout.folder).away():
+        screen.say("The last run was cut off. Clearing up after it.")
+        for line in recover(checkout, crashed=True):
+            screen.say(line)
+
+
+def _introduce(opened: Opened, screen: Screen) -> None:
+    screen.say(f"Plan {opened.layout.plan}, branch {opened.record.branch}.")
+    for line in (*opened.settings.no_effect, *_unbuilt(opened)):
+        screen.say(line)
+    plan, gates = opened.file.plan, opened.settings.config.quality_gates
+    if not (any(gate.blocking for gate in gates.values()) or (plan and plan.verify_command)):
+        file = opened.settings.file or CONFIG_FILES[0]
+        screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
+    warned = opened.checkout.common_dir / "ralph" / "warned"
+    if not warned.exists():
+        screen.say(messages.RIGHTS)
+        warned.touch()
+
+
+def _unbuilt(opened: Opened) -> list[str]:
+    return unbuilt_warnings(opened.file.plan) if opened.file.plan else []
+
+
+def _ignore_signals() -> None:
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """A signal becomes an exception. An impatient second one does not cut short the ending of the agent."""
+    caught, caught_at = 0, 0.0
+
+    def interrupt(number: int, _: FrameType | None) -> None:
+        nonlocal caught, caught_at
+        if not caught or time.monotonic() > caught_at + _TIME_TO_UNWIND:
+            caught, caught_at = number, time.monotonic()
+            raise Interrupted(number)
+
+    before = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number in _SIGNALS:
+        # `nohup` asks that a closed terminal should not end the run.
+        if not (number == signal.SIGHUP and before[number] == signal.SIG_IGN):
+            signal.signal(number, interrupt)
+    try:
+        yield
+    except Exception as error:
+        # A library can wrap the interruption in an error of its own.
+        if caught and not isinstance(error, RalphError):
+            raise Interrupted(caught) from error
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

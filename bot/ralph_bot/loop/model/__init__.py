@@ -1,0 +1,1 @@
+"""The data that the engine works on: state, tickets, results and facts."""

@@ -1,0 +1,158 @@
+"""The present, as read from GitHub or from a checkout. Costly facts stay None until `decide` asks for them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import Literal
+
+from ralph_bot.loop.model.ticket import Brief, FailedCheck, Spot
+from ralph_bot.plan.story import Plan
+
+# A time, then an id to order what happened within one second.
+Moment = tuple[datetime, int]
+
+
+class Sight(Enum):
+    """A costly fact. Each is named after its field in Facts."""
+
+    READING = auto()
+    RUNS = auto()
+    NEIGHBOURS = auto()
+    HISTORY_KEPT = auto()
+    MERGE_BASE = auto()
+    CHECKS = auto()
+    RED_ON_BASE = auto()
+    FAILURE_LOGS = auto()
+
+
+@dataclass(frozen=True)
+class Labelling:
+    event: str
+    actor: str
+    at: datetime
+    # None: the look-up failed, which denies for now.
+    by_writer: bool | None
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment or review that is new or changed since the loop last listened."""
+
+    key: str
+    author: str
+    by_writer: bool
+    at: Moment
+    # Of the whole text as it stands on GitHub.
+    fingerprint: str
+    # Without commands and hidden text.
+    text: str
+    url: str = ""
+    commands: tuple[Command, ...] = ()
+    on_pull: bool = False
+    requests_changes: bool = False
+    spot: Spot | None = None
+    # What its `include` commands point at, by argument.
+    includes: dict[str, "Remark"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    state: Literal["open", "closed", "merged"]
+    head: str
+    draft: bool = True
+    # None while GitHub works it out.
+    conflicts: bool | None = False
+    behind: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    url: str
+    started: bool
+    ended: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    verdict: Literal["pending", "passed", "skipped", "failed", "held", "needs_person"]
+    url: str = ""
+    id: int = 0
+    summary: str = ""
+    has_annotations: bool = False
+    # For an Actions job: its workflow run, and whether that has been run again.
+    run: int | None = None
+    was_rerun: bool = False
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The checks on the head commit, without Ralph's own, the ignored and the superseded."""
+
+    reported: tuple[Check, ...] = ()
+    required_missing: tuple[str, ...] = ()
+    must_be_current: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the issue gives with no model: a plan, an error, or neither."""
+
+    plan: Plan | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The repository's other loops."""
+
+    running: int = 0
+    queued_ahead: int = 0
+    calls: tuple[datetime, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    issue: int
+    brief: Brief
+    base_branch: str
+    base_head: str | None
+    config_commit: str
+    labelling: Labelling | None
+    # Where finished work goes. On a laptop the branch is the end.
+    delivery: Literal["pull_request", "branch"] = "pull_request"
+    default_branch: str = ""
+    identity: str = ""
+    issue_open: bool = True
+    labels: frozenset[str] = frozenset()
+    blocked_by: tuple[str, ...] = ()
+    edit_ignored: bool = False
+    config_error: str = ""
+    branch_head: str | None = None
+    pull: Pull | None = None
+    pull_reopened_by_outsider: bool = False
+    # Whether Ralph's pushes and pull requests start workflows, as GITHUB_TOKEN's do not.
+    starts_ci: bool = False
+    remarks: tuple[Remark, ...] = ()
+    # Keys of all comments that still exist, and of those in resolved threads.
+    present: frozenset[str] = frozenset()
+    resolved: frozenset[str] = frozenset()
+    # Ralph's own notices that stand on GitHub.
+    posted: dict[str, Moment] = field(default_factory=dict)
+
+    reading: Reading | None = None
+    runs: tuple[Run, ...] | None = None
+    neighbours: Neighbours | None = None
+    # Whether the branch's new head descends from the one in state.
+    history_kept: bool | None = None
+    merge_base: str | None = None
+    checks: Checks | None = None
+    red_on_base: frozenset[str] | None = None
+    failure_logs: tuple[FailedCheck, ...] | None = None

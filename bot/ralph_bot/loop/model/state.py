@@ -1,0 +1,281 @@
+"""Everything that a loop remembers between runs."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from ralph_bot.loop.model.result import Failure, Finding, GateResult, Outcome, Proof, Usage, Weakening
+from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.ticket import Brief, LastAttempt, Note, Step, Ticket
+from ralph_bot.model import Model
+from ralph_bot.plan.story import Plan, Story
+
+FORMAT = 1
+LABEL = "ralph"
+PLAN_FIRST_LABEL = "ralph:plan-first"
+
+
+def branch_of(issue: int) -> str:
+    return f"ralph/issue-{issue}"
+
+
+class StoryRecord(Model):
+    """What Ralph saw of a story. Whether it passes is in the plan."""
+
+    standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
+    attempts: int = 0
+    wants_split: bool = False
+    # A part of a split story, or one whose split failed.
+    was_split: bool = False
+    tried: list[str] = Field(default_factory=list)
+    commit: str | None = None
+    summary: str = ""
+    run_url: str = ""
+    gates: list[GateResult] = Field(default_factory=list)
+    proof: Proof | None = None
+    confirmed_by_review: bool = False
+
+
+class Iteration(Model):
+    """One line of the ledger."""
+
+    ticket: str
+    step: Step
+    story: str | None = None
+    at: datetime
+    agent_ran: bool
+    # Whether it counts against `max_iterations`.
+    counted: bool
+    outcome: Outcome
+    summary: str = ""
+    failure: Failure | None = None
+    usage: Usage = Field(default_factory=Usage)
+    gates: list[GateResult] = Field(default_factory=list)
+    commit: str | None = None
+    tree: str | None = None
+    run_url: str = ""
+
+
+class Streaks(Model):
+    """How often each thing has happened in a row. A person's `resume` clears them."""
+
+    no_change: int = 0
+    same_error: int = 0
+    error: str = ""
+    claims: int = 0
+    broken_gate: int = 0
+    repairs: int = 0
+    merges: int = 0
+    lost: int = 0
+    provider: int = 0
+    # Failed attempts at steps other than `story`.
+    failures: dict[Step, int] = Field(default_factory=dict)
+
+
+class Grants(Model):
+    """What people have allowed beyond the configured limits."""
+
+    iterations: int = 0
+    cost_usd: float = 0
+    tokens: int = 0
+
+
+class Review(Model):
+    due: bool = True
+    rounds: int = 0
+    # None: no usable verdict.
+    summary: str | None = None
+    remaining: list[Finding] = Field(default_factory=list)
+    # The head on which every `verify` command last passed.
+    rechecked: str | None = None
+
+
+class Watch(Model):
+    """The wait for the checks on one head commit."""
+
+    head: str
+    since: datetime
+    undraft: bool = False
+    # Workflow runs whose failed jobs Ralph asked to have run again, and when.
+    reruns: dict[int, datetime] = Field(default_factory=dict)
+    # When nothing was left to wait for but GitHub's test merge.
+    green_since: datetime | None = None
+    pending: list[str] = Field(default_factory=list)
+    # When the wait for them times out.
+    until: datetime | None = None
+    held_url: str = ""
+    passed: list[str] = Field(default_factory=list)
+    skipped: list[str] = Field(default_factory=list)
+
+    @property
+    def began(self) -> datetime:
+        """The start of the latest wait. Each has its own time-out."""
+        return max([self.since, self.green_since or self.since, *self.reruns.values()])
+
+
+class Topic(StrEnum):
+    HALT = "halt"
+    READY = "ready"
+    PLAN = "plan"
+    PROGRESS = "progress"
+    HELD = "held"
+    SLOW_START = "slow_start"
+    EDIT_IGNORED = "edit_ignored"
+    LABEL_REFUSED = "label_refused"
+    NO_LOOP = "no_loop"
+    CANNOT_PUSH = "cannot_push"
+    FAILING = "failing"
+    ANSWER = "answer"
+    THREAD = "thread"
+
+
+class Notice(Model):
+    """Something to say once. It stays here until a comment with its key has been seen on GitHub."""
+
+    key: str
+    topic: Topic
+    values: dict[str, str] = Field(default_factory=dict)
+    halt: Halt | None = None
+    on_pull: bool = False
+    thread: str | None = None
+    resolve: bool = False
+
+
+class State(Model):
+    format: int = FORMAT
+    issue: int
+    status: Status = Status.QUEUED
+    halt: Halt | None = None
+    # Why a `queued` loop waits: open issues that block it, or none for a free slot.
+    blocked_by: list[str] = Field(default_factory=list)
+
+    labeller: str = ""
+    label_event: str = ""
+    started_at: datetime
+    # Logins under which Ralph has written here.
+    identities: list[str] = Field(default_factory=list)
+    brief: Brief
+
+    base_branch: str
+    head: str | None = None
+    # Pull requests up to this number were closed before this loop, or its restart.
+    pull_floor: int = 0
+
+    # Stored beside state.json, as prd.json and progress.txt.
+    plan: Plan | None = None
+    progress: str = ""
+    # A digest of the issue text in which Ralph last looked for stories.
+    plan_read_from: str | None = None
+    # Whether the plan is the author's own, so that the issue's text adds nothing to it.
+    plan_is_authored: bool = False
+    # Two reasons for a `plan` step: to plan afresh, or only to give the author's stories criteria.
+    wants_plan: bool = False
+    plan_needs_criteria: bool = False
+    plan_approved: bool = False
+    # The key of the comment that shows the plan awaiting approval.
+    plan_notice: str = ""
+    planned_stories: int = 0
+    stories: dict[str, StoryRecord] = Field(default_factory=dict)
+
+    ticket: Ticket | None = None
+    tickets_issued: int = 0
+    last_attempt: LastAttempt | None = None
+    ledger: list[Iteration] = Field(default_factory=list)
+    streaks: Streaks = Field(default_factory=Streaks)
+    grants: Grants = Field(default_factory=Grants)
+    review: Review = Field(default_factory=Review)
+    watch: Watch | None = None
+    # The length of the ledger when readiness was last announced, and that notice's key.
+    ready_after: int | None = None
+    ready_notice: str = ""
+
+    notes: list[Note] = Field(default_factory=list)
+    # For each comment already dealt with, digests of its text and of its commands.
+    heard: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    # Comments whose commands were carried out.
+    obeyed: list[str] = Field(default_factory=list)
+    notices: list[Notice] = Field(default_factory=list)
+    said: list[str] = Field(default_factory=list)
+
+    learnings: list[str] = Field(default_factory=list)
+    assumptions: list[str] = Field(default_factory=list)
+    weakenings: list[Weakening] = Field(default_factory=list)
+    changes_since_agents_md: int = 0
+
+    @property
+    def branch(self) -> str:
+        return branch_of(self.issue)
+
+    @property
+    def iterations(self) -> int:
+        return sum(iteration.counted for iteration in self.ledger)
+
+    @property
+    def cost_usd(self) -> float:
+        return sum(iteration.usage.cost_usd or 0 for iteration in self.ledger)
+
+    @property
+    def tokens(self) -> int:
+        return sum(iteration.usage.tokens for iteration in self.ledger)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the loop can move with no person's help, and so needs the sweep."""
+        if self.halt:
+            can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
+            return self.halt.until is not None or can_absorb
+        return self.status.holds_a_slot or (self.status is Status.QUEUED and not self.blocked_by)
+
+    def record(self, story_id: str) -> StoryRecord:
+        """The story's record, for changing."""
+        return self.stories.setdefault(story_id, StoryRecord())
+
+    def standing(self, story: Story) -> str:
+        if story.passes:
+            return "passed"
+        return self.stories[story.id].standing if story.id in self.stories else "open"
+
+    def stories_that_are(self, *standings: str) -> list[Story]:
+        return [story for story in self.plan.in_order() if self.standing(story) in standings] if self.plan else []
+
+    def was_rewritten(self, story_id: str) -> bool:
+        """Whether the story rests on a review only because a person rewrote the branch after its commit."""
+        record = self.stories.get(story_id)
+        if record is None or record.commit or not (record.standing == "claimed" or record.confirmed_by_review):
+            return False
+        runs = [run for run in self.ledger if run.story == story_id and not run.failure]
+        return bool(runs and runs[-1].commit)
+
+    def take_ticks(self, commit: str) -> None:
+        """The new head changes only the plan's file, so what was verified on the old one holds."""
+        if self.review.rechecked == self.head:
+            self.review.rechecked = commit
+        self.head = commit
+
+    def say(self, notice: Notice) -> bool:
+        """Queue a notice unless its key has been used. True if it was new."""
+        if notice.key in self.said:
+            return False
+        self.said.append(notice.key)
+        self.notices.append(notice)
+        return True
+
+    def next_key(self, topic: Topic) -> str:
+        return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.said)}"
+
+    def stop(self, halt: Halt) -> None:
+        """Halt, and call for a person if one is needed."""
+        self.halt, self.status = halt, halt.reason.status
+        if self.status is Status.NEEDS_HELP or halt.reason in (Reason.NOTHING_TO_DO, Reason.BRANCH_DELETED):
+            self.say(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
+
+    def go_on(self) -> None:
+        """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
+        # Time spent halted was no wait for checks.
+        self.halt = self.watch = None
+        if self.ticket is None:
+            self.status = Status.QUEUED
+        else:
+            self.status = Status.PLANNING if self.ticket.step is Step.PLAN else Status.WORKING

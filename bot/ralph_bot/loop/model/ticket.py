@@ -1,0 +1,108 @@
+"""A ticket: one step, and everything from outside the repository that it needs."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field
+
+from ralph_bot.loop.model.result import Failure, Report
+from ralph_bot.model import Model
+
+
+class Step(StrEnum):
+    PLAN = "plan"
+    STORY = "story"
+    SPLIT = "split"
+    REPAIR = "repair"
+    FEEDBACK = "feedback"
+    MERGE = "merge"
+    REVIEW = "review"
+
+    @property
+    def is_read_only(self) -> bool:
+        return self in (Step.PLAN, Step.SPLIT, Step.REVIEW)
+
+
+class Brief(Model):
+    """The issue as a writer vouched for it, without hidden text."""
+
+    title: str
+    body: str
+    by_writer: bool = True
+    # Of the text on GitHub when this was vetted, so that an unchanged issue costs no look-ups.
+    source: str = ""
+
+
+class Spot(Model):
+    """Where in the diff a review thread hangs."""
+
+    thread: str
+    path: str
+    line: int | None = None
+    hunk: str = ""
+
+
+class Note(Model):
+    key: str
+    author: str
+    text: str
+    url: str = ""
+    spot: Spot | None = None
+    # An outsider's words that a writer adopted: material, never an instruction.
+    quoted: bool = False
+    read: bool = False
+    # Talk on a finished pull request: kept for later prompts, but no reason to start one.
+    passive: bool = False
+    # Waits for a `feedback` step that succeeds.
+    needs_answer: bool = False
+    # Written about a plan that awaits approval.
+    revises_plan: bool = False
+
+    @property
+    def is_news(self) -> bool:
+        return not self.read and not self.passive
+
+
+class FailedCheck(Model):
+    name: str
+    url: str = ""
+    excerpt: str = ""
+
+
+class LastAttempt(Model):
+    """What an attempt that committed nothing leaves to the next."""
+
+    step: Step
+    story: str | None = None
+    failure: Failure | None = None
+    notes: str = ""
+    has_patch: bool = False
+    # Set when the work was complete and only its delivery failed: it needs the gates again, not an agent.
+    finished: Report | None = None
+
+
+class Ticket(Model):
+    id: str
+    step: Step
+    story: str | None = None
+    start: str
+    # Where the configuration and the workflow come from.
+    default_branch: str = ""
+    config_commit: str
+    # The base branch's head, and where the work branch left it: for `merge` and `review`.
+    base: str | None = None
+    merge_base: str | None = None
+    notes: list[Note] = Field(default_factory=list)
+    failed_checks: list[FailedCheck] = Field(default_factory=list)
+    last_attempt: LastAttempt | None = None
+    # `verify` commands to run again, by story.
+    recheck: dict[str, str] = Field(default_factory=dict)
+    # False when the limits allow no agent, or the step needs none.
+    may_use_agent: bool = True
+    agent: str | None = None
+    model: str | None = None
+    budget_usd: float | None = None
+    ask_for_learnings: bool = False
+    issued_at: datetime
+    dispatched_at: datetime
+    dispatches: int = 1

@@ -1,0 +1,1 @@
+"""The functions with which `absorb` applies a result to the state."""

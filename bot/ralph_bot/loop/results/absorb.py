@@ -1,0 +1,264 @@
+"""How a result changes the state."""
+
+from datetime import timedelta
+from typing import assert_never
+
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.state import Iteration, Notice, State, Topic
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import LastAttempt, Step, Ticket
+from ralph_bot.loop.results import progress, step_results
+from ralph_bot.loop.signature import signature
+
+MAX_LOST = 3
+MAX_OUTAGES = 6
+MAX_RATE_LIMITS = 24
+LONGEST_PAUSE = timedelta(days=8)
+_FREE = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.AGENT_MISSING)
+_NO_ATTEMPT = (*_FREE, Fault.SETUP, Fault.WITHDRAWN, Fault.LOST)
+
+
+def absorb(state: State, received: Received) -> State:
+    """The state after the open ticket's result. Any other result changes nothing."""
+    if state.ticket is None or state.ticket.id != received.result.ticket:
+        return state
+    state = state.model_copy(deep=True)
+    ticket, state.ticket = state.ticket, None
+    assert ticket
+    received = step_results.checked(state, ticket, received)
+    result, failure = received.result, received.result.failure
+    _enter_in_ledger(state, ticket, received)
+    if failure and failure.fault in _NO_ATTEMPT:
+        _interrupted(state, ticket, received, failure)
+        return state
+
+    state.streaks.lost = state.streaks.provider = 0
+    if result.agent_ran:
+        _mark_notes_read(state, ticket)
+    progress.remember(state, ticket, received)
+    if failure and failure.fault is Fault.SUPERSEDED:
+        finished = result.report if received.has_patch else None
+        _leave(state, ticket, received).finished = finished
+    elif failure:
+        _failed(state, ticket, received, failure)
+    elif result.report.outcome is Outcome.QUESTION:
+        _leave(state, ticket, received).notes = f"You asked: {result.report.question}\n{result.report.notes}".strip()
+        _halt(state, Halt(reason=Reason.QUESTION, subject=result.report.question))
+    else:
+        _succeeded(state, ticket, received)
+    return state
+
+
+def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
+    result, failure = received.result, received.result.failure
+    final_review = ticket.step is Step.REVIEW and not state.stories_that_are("open")
+    # Only the newest failures are ever shown whole.
+    for iteration in state.ledger[-6:-5]:
+        if iteration.failure:
+            iteration.failure.detail = ""
+    state.ledger.append(
+        Iteration(
+            ticket=ticket.id,
+            step=ticket.step,
+            story=ticket.story,
+            at=received.at,
+            agent_ran=result.agent_ran,
+            counted=result.agent_ran and not final_review and not (failure and failure.fault in _FREE),
+            outcome=Outcome.FAILED if failure else result.report.outcome,
+            summary=result.report.summary[:500],
+            failure=failure.model_copy() if failure else None,
+            usage=result.usage,
+            gates=[gate.model_copy(update={"output": ""}) for gate in result.gates],
+            commit=received.commit,
+            tree=result.tree if received.commit else None,
+            run_url=received.run_url,
+        )
+    )
+
+
+def _halt(state: State, halt: Halt) -> None:
+    # What a person asked for while the run was under way stands.
+    if state.halt is None:
+        state.stop(halt)
+
+
+def _interrupted(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
+    """The step was never really tried."""
+    streaks, url = state.streaks, received.run_url
+    if received.has_patch:
+        state.last_attempt = ticket.last_attempt or LastAttempt(step=ticket.step, story=ticket.story)
+        state.last_attempt.has_patch, state.last_attempt.finished = True, None
+    if failure.fault is Fault.LOST:
+        streaks.lost += 1
+        if streaks.lost >= MAX_LOST:
+            _halt(state, Halt(reason=Reason.RUNS_LOST, subject=f"{MAX_LOST} runs in a row left no result", url=url))
+    elif failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
+        streaks.provider += 1
+        limited = failure.fault is Fault.RATE_LIMIT
+        if streaks.provider > (MAX_RATE_LIMITS if limited else MAX_OUTAGES):
+            _halt(state, Halt(reason=Reason.PROVIDER_DOWN, detail=failure.message, url=url))
+            return
+        until = received.at + timedelta(minutes=min(2 ** (streaks.provider - 1), 60))
+        if failure.retry_at and failure.retry_at > received.at:
+            until = min(failure.retry_at, received.at + LONGEST_PAUSE)
+        _halt(state, Halt(reason=Reason.RATE_LIMIT if limited else Reason.OUTAGE, detail=failure.message, until=until))
+    elif failure.fault is Fault.WITHDRAWN:
+        # Bounded like a lost run, or a result that always says this would loop at no counted cost.
+        streaks.lost += state.halt is None
+        if streaks.lost >= MAX_LOST:
+            _halt(state, Halt(reason=Reason.RUNS_LOST, subject=f"{MAX_LOST} runs in a row did no work", url=url))
+    else:
+        reason = Reason.SETUP_FAILED if failure.fault is Fault.SETUP else Reason.AGENT_UNUSABLE
+        _halt(state, Halt(reason=reason, subject=failure.message, detail=failure.detail, url=url))
+
+
+def _mark_notes_read(state: State, ticket: Ticket) -> None:
+    """Steps that cannot act on a note do not use it up. A note edited meanwhile is still unread."""
+    if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT):
+        return
+    delivered = {(note.key, note.text) for note in ticket.notes}
+    for note in state.notes:
+        note.read = note.read or (note.key, note.text) in delivered
+
+
+def _leave(state: State, ticket: Ticket, received: Received) -> LastAttempt:
+    result, given = received.result, ticket.last_attempt
+    # Only an agent's attempt that was seen takes the place of the patch that it was given.
+    unseen = not result.agent_ran or (result.failure is not None and result.failure.fault is Fault.INVALID)
+    keeps_patch = unseen and given is not None and given.has_patch and given.step is ticket.step
+    attempt = LastAttempt(
+        step=ticket.step,
+        story=ticket.story,
+        failure=result.failure,
+        notes=result.report.notes,
+        has_patch=received.has_patch or keeps_patch,
+    )
+    # Another step's patch is worth more than the bare fact of this failure.
+    if received.has_patch or not _holds_other_patch(state, ticket):
+        state.last_attempt = attempt
+    return attempt
+
+
+def _holds_other_patch(state: State, ticket: Ticket) -> bool:
+    held = state.last_attempt
+    if held is None or not held.has_patch or ticket.step is Step.SPLIT:
+        return False
+    is_wanted = held.story is None or any(story.id == held.story for story in state.stories_that_are("open"))
+    return is_wanted and (held.step, held.story) != (ticket.step, ticket.story)
+
+
+def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
+    streaks, result = state.streaks, received.result
+    attempt = _leave(state, ticket, received)
+    error = f"{failure.fault}:{signature(failure.detail or failure.message)}"
+    streaks.same_error = streaks.same_error + 1 if error == streaks.error else 1
+    streaks.error, streaks.claims = error, 0
+    if not ticket.step.is_read_only:
+        streaks.no_change = 0 if received.files else streaks.no_change + 1
+    # The same failure twice: the patch leads nowhere. Work that was only cut short is kept.
+    if streaks.same_error > 1 and received.has_patch and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT):
+        attempt.has_patch = False
+
+    if ticket.step is Step.STORY and ticket.story:
+        record = state.record(ticket.story)
+        record.attempts += 1
+        record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
+        record.tried = [*record.tried[-5:], failure.message]
+    elif ticket.step is Step.REVIEW:
+        step_results.take_review(state, ticket, result)
+    elif ticket.step is Step.REPAIR:
+        streaks.repairs += 1
+    else:
+        streaks.failures[ticket.step] = streaks.failures.get(ticket.step, 0) + 1
+
+    broken = [gate for gate in result.gates if gate.blocking and gate.already_broken]
+    streaks.broken_gate = streaks.broken_gate + 1 if broken else 0
+    if streaks.broken_gate >= 2:
+        attempt.has_patch = received.has_patch
+        names = ", ".join(gate.name for gate in broken)
+        _halt(state, Halt(reason=Reason.GATE_BROKEN, subject=names, detail=broken[0].output, url=received.run_url))
+
+
+def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
+    streaks, result = state.streaks, received.result
+    if not _holds_other_patch(state, ticket):
+        state.last_attempt = None
+    streaks.failures.pop(ticket.step, None)
+    if received.commit:
+        state.head = received.commit
+        state.weakenings += result.weakenings
+        # Going back to a tree that the branch has had before is no progress.
+        flipped = result.report.outcome is Outcome.MORE and any(run.tree == result.tree for run in state.ledger[:-1])
+        streaks.no_change = streaks.no_change + 1 if flipped else 0
+        streaks.same_error = streaks.claims = streaks.broken_gate = 0
+        streaks.error = ""
+        streaks.merges = streaks.merges + 1 if ticket.step is Step.MERGE else 0
+    match ticket.step:
+        case Step.PLAN:
+            step_results.take_plan(state, result)
+        case Step.SPLIT:
+            step_results.take_split(state, ticket, result)
+        case Step.REVIEW:
+            step_results.take_review(state, ticket, result)
+        case Step.STORY:
+            _advance_story(state, ticket, received)
+        case Step.FEEDBACK:
+            _answer_notes(state, ticket, received)
+        case Step.REPAIR:
+            streaks.repairs += 1
+        case Step.MERGE:
+            pass
+        case _:
+            assert_never(ticket.step)
+
+
+def _advance_story(state: State, ticket: Ticket, received: Received) -> None:
+    result = received.result
+    story = state.plan.story(ticket.story) if state.plan else None
+    if state.plan is None or story is None:
+        return
+    record = state.record(story.id)
+    # The author's notes stay. Those from a reopening are over once the story is done again.
+    was_reopened = story.notes.partition("\n")[0] in record.tried and result.report.outcome is Outcome.DONE
+    story.notes = result.report.notes or ("" if was_reopened else story.notes)
+    record.summary = result.report.summary
+    if received.commit:
+        record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
+    if result.report.outcome is Outcome.MORE:
+        return
+    if received.commit or state.plan.open_ended:
+        story.passes, record.standing, record.proof = True, "open", result.proof
+    elif record.standing == "open":
+        record.standing = "claimed"
+        # A later story may have moved its test, and the claim names where that is now.
+        record.proof = result.proof if result.proof and result.proof.command else record.proof
+        state.streaks.claims += 1
+        state.streaks.no_change += 1
+        state.review.due = True
+
+
+def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:
+    report = received.result.report
+    if report.outcome is Outcome.MORE:
+        return
+    asked = {(note.key, note.text) for note in ticket.notes if note.needs_answer}
+    answered = [note for note in state.notes if (note.key, note.text) in asked]
+    for note in answered:
+        note.needs_answer, note.read = False, True
+    replies = {reply.id: reply for reply in report.replies}
+    threads = {note.spot.thread: note for note in answered if note.spot}
+    for thread in threads:
+        keys = [note.key for note in answered if note.spot and note.spot.thread == thread]
+        reply = next((replies[key] for key in reversed(keys) if key in replies), None)
+        # The agent's word alone resolves nothing: there must be a commit, and no newer comment in the thread.
+        addressed = bool(reply and reply.addressed and received.commit)
+        still_open = any(note.needs_answer and note.spot and note.spot.thread == thread for note in state.notes)
+        values = {
+            "message": reply.message if reply else "",
+            "commit": received.commit or "",
+            "addressed": "yes" if addressed else "",
+        }
+        key = state.next_key(Topic.THREAD)
+        state.say(
+            Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=addressed and not still_open)
+        )

@@ -1,0 +1,43 @@
+"""What one iteration hands to those after it."""
+
+from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Step, Ticket
+
+MAX_LEARNINGS = 50
+MAX_FILES_NAMED = 20
+INSTRUCTION_FILES = ("agents.md", "claude.md")
+
+
+def remember(state: State, ticket: Ticket, received: Received) -> None:
+    report = received.result.report
+    state.progress += progress_entry(ticket, received)
+    learnt = [line for learning in report.learnings[:10] if (line := _one_line(learning))]
+    # What is learnt again is new again, and so is the last to be dropped.
+    state.learnings = [*(old for old in state.learnings if old not in learnt), *dict.fromkeys(learnt)][-MAX_LEARNINGS:]
+    if received.commit and ticket.step is not Step.MERGE:
+        state.assumptions = list(dict.fromkeys([*state.assumptions, *report.assumptions[:10]]))
+        updated = any(path.rpartition("/")[2].lower() in INSTRUCTION_FILES for path in received.files)
+        # Having been asked counts, or an agent with nothing to add would be asked for ever.
+        settled = updated or ticket.ask_for_learnings
+        state.changes_since_agents_md = 0 if settled else state.changes_since_agents_md + 1
+
+
+def progress_entry(ticket: Ticket, received: Received) -> str:
+    report, failure, files = received.result.report, received.result.failure, received.files
+    more = f" and {len(files) - MAX_FILES_NAMED} more" if len(files) > MAX_FILES_NAMED else ""
+    facts = [
+        ("Done" if received.commit else "Summary", report.summary),
+        *(("Decided", decision) for decision in report.decisions[:10]),
+        ("Blocked by", failure.message if failure else report.question),
+        ("Files" if received.commit else "Files, not committed", ", ".join(files[:MAX_FILES_NAMED]) + more),
+        ("Next", report.notes),
+    ]
+    subject = f"{ticket.step} {ticket.story or ''}".strip()
+    lines = [f"## {received.at:%Y-%m-%d %H:%M} {subject}: {'failed' if failure else report.outcome}"]
+    lines += [f"- {label}: {_one_line(text)}" for label, text in facts if text]
+    return "\n".join(lines) + "\n\n"
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:1000]

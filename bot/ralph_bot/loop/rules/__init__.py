@@ -1,0 +1,1 @@
+"""The rules with which `decide` chooses the next move."""

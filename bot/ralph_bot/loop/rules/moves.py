@@ -1,0 +1,70 @@
+"""The moves that `decide` can return, and the turn from which a rule makes one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.facts import Facts, Sight
+from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
+from ralph_bot.loop.model.status import Halt, Reason, Status
+
+
+@dataclass(frozen=True)
+class Look:
+    """Fetch one more fact, then ask again."""
+
+    at: Sight
+
+
+@dataclass(frozen=True)
+class Change:
+    """Go to this state, then ask again."""
+
+    name: str
+    state: State
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Nothing more can happen until the world changes."""
+
+    name: str
+    state: State
+
+
+Move = Look | Change | Rest
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`state` is a private copy: a rule edits it only when it also returns a move."""
+
+    state: State
+    facts: Facts
+    config: Config
+    now: datetime
+
+    @property
+    def needs_approval(self) -> bool:
+        return not self.state.plan_approved and (self.config.approve_plan or PLAN_FIRST_LABEL in self.facts.labels)
+
+    def change(self, name: str) -> Change:
+        return Change(name, self.state)
+
+    def rest(self, name: str, status: Status | None = None) -> Rest:
+        self.state.status = status or self.state.status
+        return Rest(name, self.state)
+
+    def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Change:
+        self.state.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))
+        return self.change(f"halt: {reason}")
+
+    def go_on(self, name: str) -> Change:
+        self.state.go_on()
+        return self.change(name)
+
+    def halted_for(self, *reasons: Reason) -> bool:
+        return self.state.halt is not None and self.state.halt.reason in reasons
+
+    def seconds_since(self, moment: datetime) -> float:
+        return (self.now - moment).total_seconds()

@@ -1,0 +1,31 @@
+"""An issue that has no loop yet."""
+
+from datetime import datetime
+
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.state import Notice, State, Topic
+
+
+def begin(facts: Facts, now: datetime) -> State | None:
+    """A first state, if a writer has labelled an open issue."""
+    if not (facts.issue_open and facts.labelling and facts.labelling.by_writer):
+        return None
+    return State(
+        issue=facts.issue,
+        labeller=facts.labelling.actor,
+        label_event=facts.labelling.event,
+        started_at=facts.labelling.at,
+        brief=facts.brief,
+        base_branch=facts.base_branch,
+        pull_floor=facts.pull.number if facts.pull and facts.pull.state != "open" else 0,
+    )
+
+
+def refusals(facts: Facts) -> list[Notice]:
+    """Why nothing starts, for those who asked for it. These are said once each, with no state."""
+    if facts.issue_open and facts.labelling and not facts.labelling.by_writer:
+        known = "yes" if facts.labelling.by_writer is not None else ""
+        values = {"actor": facts.labelling.actor, "known": known}
+        return [Notice(key=f"label-{facts.labelling.event}", topic=Topic.LABEL_REFUSED, values=values)]
+    asked = [remark for remark in facts.remarks if remark.by_writer and remark.commands]
+    return [Notice(key=f"no-loop-{remark.key}", topic=Topic.NO_LOOP) for remark in asked[-1:] if not facts.labelling]

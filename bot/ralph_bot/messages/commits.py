@@ -1,0 +1,72 @@
+"""Commit messages and the pull request's title."""
+
+import re
+from collections.abc import Sequence
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.sanitize.escape import closing_nothing, inert, one_line, shortened
+
+# The relay workflow looks for this, so that CI finishing between two stories costs no wake-up.
+MORE_TO_COME = "Ralph-More-Stories: yes"
+_CONVENTIONAL = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.+?\))?!?: ")
+_FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
+_TYPES = (
+    ("fix", r"fix|repair|correct|bug"),
+    ("docs", r"document|docs?\b|readme"),
+    ("test", r"(add )?tests?\b"),
+    ("refactor", r"refactor|rename|extract"),
+)
+
+
+def uses_conventional_commits(subjects: Sequence[str]) -> bool:
+    own = [subject for subject in subjects if not subject.startswith("Merge ")]
+    return 2 * sum(_CONVENTIONAL.match(subject) is not None for subject in own) > len(own)
+
+
+def commit_message(state: State, ticket: Ticket, summary: str, config: Config, conventional: bool, author: str) -> str:
+    story = state.plan.story(ticket.story) if state.plan else None
+    title = {
+        Step.REPAIR: f"Fix failing checks: {', '.join(check.name for check in ticket.failed_checks)}",
+        Step.FEEDBACK: "Address review feedback",
+        Step.MERGE: f"Merge {state.base_branch} into {state.branch}",
+    }.get(ticket.step, story.title if story else state.brief.title)
+    kind = {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
+    default = "{type}: {subject}" if conventional else "{id}: {title}" if story else "{title}"
+    subject = _fill(config.commit_message or default, title, kind, story.id if story else ticket.step, state.issue)
+    trailers = [f"Ralph-Story: {inert(one_line(story.id))}"] if story else []
+    trailers += [MORE_TO_COME] if state.issue and story and len(state.stories_that_are("open")) > 1 else []
+    trailers += [f"Refs: #{state.issue}"] if state.issue else []
+    trailers += [f"Signed-off-by: {author}"] if config.sign_off else []
+    parts = (f"{config.commit_prefix} {subject}".strip(), inert(shortened(summary.strip(), 2000)), "\n".join(trailers))
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def ticks_message(config: Config, conventional: bool, author: str) -> str:
+    """For a commit that only brings the plan's file up to date."""
+    subject = f"{config.commit_prefix} {'chore: update the plan' if conventional else 'Update the plan'}".strip()
+    return f"{subject}\n" + (f"\nSigned-off-by: {author}\n" if config.sign_off else "")
+
+
+def pull_title(state: State, config: Config, conventional: bool) -> str:
+    default = "{type}: {subject}" if conventional else "{title}"
+    return one_line(_fill(config.pr_title or default, state.brief.title, None, "", state.issue), 250)
+
+
+def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:
+    title = inert(one_line(title, 90))
+    bare = title
+    if prefix := _CONVENTIONAL.match(title):
+        kind, bare = prefix[1], title[prefix.end() :]
+    values = {
+        "id": inert(one_line(story_id)),
+        "title": title,
+        # commitlint refuses a subject that starts with a capital, but an acronym keeps its case.
+        "subject": bare if bare[1:2].isupper() else bare[:1].lower() + bare[1:],
+        "type": kind or next((name for name, words in _TYPES if re.match(words, bare, re.IGNORECASE)), "feat"),
+        "issue": str(issue),
+    }
+    # The template's own `Fixes #{issue}` is meant. A keyword that its values complete is not.
+    pieces = re.split(r"(#\{\{? ?issue ?\}?\})", template)
+    return "".join(closing_nothing(_FIELD.sub(lambda match: values.get(match[1], match[0]), piece)) for piece in pieces)

@@ -1,0 +1,51 @@
+"""Costs, counts and gate results in words."""
+
+from collections.abc import Sequence
+
+from ralph_bot.loop.model.result import GateResult, Usage
+
+
+def cost(usages: Sequence[Usage]) -> str:
+    """An unknown cost is never shown as 0."""
+    known = [usage for usage in usages if usage.cost_usd]
+    if not known:
+        return "unknown" if usages else "none yet"
+    total = sum(usage.cost_usd or 0 for usage in known)
+    amount = f"${total:.2f}" if total >= 0.01 else "under $0.01"
+    remarks = ["estimate"] if any(usage.cost_is_estimate for usage in known) else []
+    if unknown := len(usages) - len(known):
+        remarks.append(f"unknown for {count(unknown, 'run')}")
+    return f"{amount} ({'; '.join(remarks)})" if remarks else amount
+
+
+def tokens(usages: Sequence[Usage]) -> str:
+    total = sum(usage.tokens for usage in usages)
+    return f"{total:,}" if total else "unknown"
+
+
+def minutes(usages: Sequence[Usage]) -> str:
+    return f"{sum(usage.seconds for usage in usages) / 60:.1f}"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def gates(results: Sequence[GateResult]) -> str:
+    return ", ".join(map(_gate, results))
+
+
+def _gate(gate: GateResult) -> str:
+    mark = {"passed": "✅", "skipped": "⏭️"}.get(gate.verdict, "❌" if gate.blocking else "⚠️")
+    remarks = [
+        remark
+        for remark, applies in (
+            ("timed out", gate.verdict == "timed_out"),
+            ("no matching path changed", gate.verdict == "skipped"),
+            ("not blocking", gate.is_red and not gate.blocking),
+            ("already broken", gate.already_broken),
+            ("ran no tests", gate.ran_no_tests),
+        )
+        if applies
+    ]
+    return f"{mark} {gate.name}" + (f" ({', '.join(remarks)})" if remarks else "")

@@ -1,0 +1,119 @@
+"""A loop as its readers see it: the values that every posted template draws on."""
+
+from dataclasses import dataclass
+
+from ralph_bot.config import Config
+from ralph_bot.loop import limits
+from ralph_bot.loop.model.result import Usage
+from ralph_bot.loop.model.state import Iteration, State, StoryRecord
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.messages import numbers
+from ralph_bot.messages.warnings import attention
+from ralph_bot.plan.story import Story
+from ralph_bot.plan.validate import plan_warnings
+from ralph_bot.sanitize.templates import MAX_BODY, Trusted, post
+
+# Models degrade beyond about this many tokens of context.
+LARGE_CONTEXT = 100_000
+
+
+@dataclass(frozen=True)
+class Row:
+    story: Story
+    standing: str
+    record: StoryRecord
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class Page:
+    state: State
+    config: Config
+    repo_url: str = ""
+    pull: int | None = None
+    starts_ci: bool = True
+
+    def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
+        """In as much detail as fits GitHub's limit: `width` bounds each title, and `most` the number of rows."""
+        for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
+            text = post(template, page=self, state=self.state, numbers=numbers, width=width, most=most, **values)
+            if len(text) <= room:
+                return text
+        return Trusted(text[:room])
+
+    @property
+    def rows(self) -> list[Row]:
+        state = self.state
+        current = state.ticket.story if state.ticket else None
+        return [
+            Row(story, state.standing(story), state.stories.get(story.id) or StoryRecord(), story.id == current)
+            for story in (state.plan.in_order() if state.plan else [])
+        ]
+
+    def window(self, most: int) -> list[Row]:
+        """At most so many rows, from just before the first story that has not passed."""
+        rows = self.rows
+        first = next((index for index, row in enumerate(rows) if not row.story.passes), 0)
+        start = max(0, min(first - 5, len(rows) - most))
+        return rows[start : start + most]
+
+    @property
+    def passed(self) -> int:
+        return len(self.state.stories_that_are("passed"))
+
+    @property
+    def rewritten_claims(self) -> list[str]:
+        return [story.id for story in self.state.stories_that_are("claimed") if self.state.was_rewritten(story.id)]
+
+    @property
+    def cap(self) -> int:
+        return limits.iteration_cap(self.state, self.config)
+
+    @property
+    def budget(self) -> float:
+        return limits.cost_cap(self.state, self.config)
+
+    @property
+    def usages(self) -> list[Usage]:
+        return [iteration.usage for iteration in self.state.ledger if iteration.agent_ran]
+
+    @property
+    def last(self) -> Iteration | None:
+        return self.state.ledger[-1] if self.state.ledger else None
+
+    @property
+    def last_gated(self) -> Iteration | None:
+        return next((iteration for iteration in reversed(self.state.ledger) if iteration.gates), None)
+
+    @property
+    def feedback(self) -> Iteration | None:
+        """The last work on people's comments, unless a story has come since."""
+        steps = (Step.FEEDBACK, Step.STORY)
+        run = next((run for run in reversed(self.state.ledger) if run.step in steps and not run.failure), None)
+        return run if run and run.step is Step.FEEDBACK else None
+
+    @property
+    def has_gates(self) -> bool:
+        plan = self.state.plan
+        return any(gate.blocking for gate in self.config.quality_gates.values()) or bool(
+            plan and plan.proposed and plan.proposed.gates
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return plan_warnings(self.state.plan, self.cap) if self.state.plan else []
+
+    @property
+    def attention(self) -> list[str]:
+        return attention(self.state, self.config, self.has_gates)
+
+    @property
+    def oversized(self) -> list[Iteration]:
+        return [run for run in self.state.ledger if (run.usage.peak_context_tokens or 0) > LARGE_CONTEXT]
+
+    @property
+    def open_count(self) -> int:
+        return len(self.state.stories_that_are("open"))
+
+    def commit(self, sha: str) -> str:
+        return f"[`{sha[:7]}`]({self.repo_url}/commit/{sha[:12]})" if self.repo_url else sha[:7]

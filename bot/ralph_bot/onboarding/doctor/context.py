@@ -1,0 +1,99 @@
+"""The repository under examination, as it is on GitHub. Each part is fetched once, when a check first asks."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from ralph_bot.config import Config
+from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
+from ralph_bot.errors import BadInput
+from ralph_bot.github.client import Client
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_settings import Inspection, Summary
+from ralph_bot.github.repository import Repository
+from ralph_bot.onboarding.ci_workflows import FOLDER
+from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, secrets_in
+
+
+class Blocked(Exception):
+    """A check needs something that another check has found to be missing."""
+
+
+class Subject:
+    def __init__(self, client: Client, summary: Summary, environ: Mapping[str, str]) -> None:
+        self.place, self.summary, self.environ = client.place, summary, environ
+        self.settings, self.repository = Inspection(client), Repository(client)
+        self.branch = summary.default_branch
+        self._files: dict[str, bytes | None] = {}
+
+    @cached_property
+    def head(self) -> str | None:
+        return self.repository.branch_head(self.branch)
+
+    def file(self, path: str) -> bytes | None:
+        if path not in self._files:
+            self._files[path] = self.repository.file(path, self.head) if self.head else None
+        return self._files[path]
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        return load_config(self.file)
+
+    @property
+    def config(self) -> Config:
+        try:
+            return self.loaded.config
+        except BadInput as error:
+            raise Blocked("the configuration is valid") from error
+
+    @property
+    def has_config(self) -> bool:
+        return any(self.file(path) is not None for path in CONFIG_FILES)
+
+    def workflow(self, file: str) -> WorkflowFile | None:
+        data = self.file(f"{FOLDER}/{file}")
+        return None if data is None else WorkflowFile.parse(file, data)
+
+    @cached_property
+    def main(self) -> WorkflowFile:
+        try:
+            if found := self.workflow(WORKFLOW):
+                return found
+        except BadInput:
+            pass
+        raise Blocked(f"a valid {WORKFLOW} is on {self.branch}")
+
+    @cached_property
+    def ci(self) -> list[WorkflowFile]:
+        found = []
+        for file in self.settings.files_in(FOLDER, self.head) if self.head else ():
+            if file.endswith((".yml", ".yaml")) and file not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+                try:
+                    found.append(self.workflow(file))
+                except BadInput:
+                    # GitHub does not run it either.
+                    continue
+        return [workflow for workflow in found if workflow and workflow.is_ci]
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        return self.settings.secret_names(self.summary.in_organization)
+
+    def is_set(self, value: str) -> bool:
+        """Whether a value in a workflow comes out as anything. One that names no secret is taken on trust."""
+        named = secrets_in(value)
+        return bool(named & {*self.secrets, "GITHUB_TOKEN"} if named else value)
+
+    def steer_has(self, action_input: str) -> bool:
+        return self.is_set(self.main.given("steer", "with").get(action_input, ""))
+
+    @property
+    def has_server(self) -> bool:
+        return bool(self.main.given("steer", "with").get("token-url"))
+
+    @property
+    def has_identity(self) -> bool:
+        """Whether Ralph pushes as anyone but GitHub Actions."""
+        return self.has_server or any(map(self.steer_has, ("push-token", "app-id", "private-key")))
+
+    def page(self, path: str) -> str:
+        return f"{self.place.url}/{path}"

@@ -1,0 +1,142 @@
+"""Works out every file that `ralph init` would write, before any is."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.config import Config
+from ralph_bot.config.load import CONFIG_FILES, parse_config
+from ralph_bot.decoding import decode
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import Git
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.onboarding.ci_workflows import FOLDER, ci_names
+from ralph_bot.onboarding.config_file import new_config, with_agent
+from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.detection import detect
+from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.model_keys import agent_setting, model_keys
+from ralph_bot.onboarding.options import Options, check_secret_name
+from ralph_bot.onboarding.source import Source, installed_source
+from ralph_bot.onboarding.workflow_upgrade import Workflow
+from ralph_bot.onboarding.workflows import Wiring, render_workflows
+
+_YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    # None where there is no such file.
+    before: str | None
+    after: str | None
+
+    @property
+    def verb(self) -> str:
+        if self.before == self.after:
+            return "keep"
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+
+@dataclass
+class Draft:
+    # The kinds of project that were detected; None on an upgrade.
+    kinds: list[str] | None
+    config: Config
+    wiring: Wiring
+    model_keys: list[str]
+    changes: list[Change]
+    warnings: list[str] = field(default_factory=list)
+    # Whether the project has a formatter that also rewrites workflows.
+    formats_yaml: bool = False
+
+
+def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
+    file = f"{FOLDER}/{WORKFLOW}"
+    existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
+    config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
+    proposal = None if existing and config_file else detect(root)
+    config_change = _config(root, config_file, proposal or Proposal(), options)
+    config = parse_config((config_change.after or "").encode(), config_change.path).config
+    for name in config.gate_secrets:
+        check_secret_name(name, f"`gate_secrets` in {config_change.path}")
+
+    warnings: list[str] = []
+    wired = existing.secrets if existing else []
+    keys = model_keys(options, config, wired, os.environ)
+    ci, unreadable = ci_names(root)
+    wiring = Wiring(
+        _source(options, existing, dialogue, warnings),
+        secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
+        toolchain=proposal.toolchain if proposal else (),
+        ci=ci,
+        token_url=options.token_url or (existing.token_url if existing and not options.no_server else None),
+    )
+    warnings += [f"{name} is not valid YAML, so the relay does not listen to it." for name in unreadable]
+    warnings += [
+        f"The work job gets the secret {name}, and the agent can read it. "
+        "If it is for the gates, list it in `gate_secrets`: Ralph then keeps it out of commits."
+        for name in dict.fromkeys([*wired, *keys])
+        if name not in (*KEY_NAMES, *config.gate_secrets)
+    ]
+    if not config.agent_command and (agent := AGENTS.get(config.agent)) and not agent.package:
+        warnings.append(f"Ralph cannot install {agent.title}. Add a toolchain step that does: {agent.how_to_install}")
+    if not config.quality_gates:
+        warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
+    changes = [*_workflows(root, wiring), config_change]
+    warnings += [
+        f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
+        for path in Git(root).ignored(change.path for change in changes if change.after is not None)
+    ]
+    formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
+    return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)
+
+
+def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> Change:
+    agent = agent_setting(options, os.environ)
+    if file is None:
+        return Change(CONFIG_FILES[0], None, new_config(proposal, agent))
+    text = _read(root, file) or ""
+    if not (options.agent or options.agent_command):
+        return Change(file, text, text)
+    if not file.endswith(".toml"):
+        raise BadInput(f"Set `{next(iter(agent))}` in {file} yourself, and run `ralph init` without that option.")
+    parse_config(text.encode(), file)
+    return Change(file, text, with_agent(text, agent))
+
+
+def _source(options: Options, existing: Workflow | None, dialogue: Dialogue, warnings: list[str]) -> Source:
+    source = Source.parse(options.source) if options.source is not None else installed_source()
+    if source is None and existing and (source := existing.source):
+        warnings.append("This copy of Ralph does not know its commit, so the version stays. --source sets another.")
+    if source is None:
+        unknown = "This copy of Ralph does not know which repository and commit it came from"
+        if not (answer := dialogue.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
+            raise BadInput(f"{unknown}, and the workflows must name them. Pass --source OWNER/REPO@REF.")
+        source = Source.parse(answer)
+    if not source.is_pinned:
+        warnings.append(f"The owner of {source.repo} can move {source.ref}. A full commit id in --source is safer.")
+    return source
+
+
+def _workflows(root: Path, wiring: Wiring) -> list[Change]:
+    fresh, changes = render_workflows(wiring), []
+    for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+        file = f"{FOLDER}/{name}"
+        before, after = _read(root, file), fresh.get(name)
+        if before is not None and after is not None:
+            after = Workflow(before, file).upgraded(after, without_secrets=set(KEY_NAMES) - set(wiring.secrets))
+        if before is not None or after is not None:
+            changes.append(Change(file, before, after))
+    return changes
+
+
+def _read(root: Path, file: str) -> str | None:
+    try:
+        return decode((root / file).read_bytes(), file)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise BadInput(f"{file} cannot be read: {error.strerror}. Make it a readable file, or remove it.") from error

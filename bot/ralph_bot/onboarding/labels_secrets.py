@@ -1,0 +1,76 @@
+"""What `ralph init` sets up on GitHub: labels and secrets."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ralph_bot.errors import RalphError
+from ralph_bot.github.admin import Admin
+from ralph_bot.github.client import Client, ForgeError
+from ralph_bot.github.repo_address import Place
+from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
+from ralph_bot.loop.model.status import Status
+from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.steer.effects import STATUS_LABELS
+
+_PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
+_STATUSES = {
+    Status.QUEUED: (_GREY, "Ralph will start when it can"),
+    Status.PLANNING: (_BLUE, "Ralph is turning this issue into stories"),
+    Status.AWAITING_APPROVAL: (_YELLOW, "Ralph's plan waits for /ralph approve"),
+    Status.WORKING: (_BLUE, "Ralph is working on this issue"),
+    Status.AWAITING_CHECKS: (_BLUE, "Ralph is waiting for the pull request's checks"),
+    Status.PAUSED: (_YELLOW, "Ralph is paused"),
+    Status.NEEDS_HELP: (_RED, "Ralph needs a person"),
+    Status.READY: (_GREEN, "Ralph's pull request is ready for review"),
+    Status.STOPPED: (_GREY, "Ralph has stopped"),
+    Status.MERGED: (_PURPLE, "Ralph's pull request was merged"),
+}
+LABELS = {
+    LABEL: (_PURPLE, "Ralph turns this issue into a pull request"),
+    PLAN_FIRST_LABEL: (_PURPLE, "Ralph waits for approval of its plan"),
+    **{label: _STATUSES[status] for status, label in STATUS_LABELS.items()},
+}
+
+
+@dataclass
+class Provisioning:
+    """Reads the repository when it is made, so that a bad token shows before anything is changed."""
+
+    place: Place
+    token: str
+
+    def __post_init__(self) -> None:
+        self._admin = Admin(Client(self.place, self.token))
+        with self._explaining("read the labels and secrets of"):
+            present = self._admin.labels()
+            self.secrets = self._admin.secrets()
+        self.missing_labels = [name for name in LABELS if name not in present]
+
+    def create_labels(self) -> None:
+        with self._explaining("create labels in"):
+            for name in self.missing_labels:
+                self._admin.create_label(name, *LABELS[name])
+
+    def store(self, name: str, value: str) -> None:
+        with self._explaining(f"store the secret {name} in"):
+            self._admin.store_secret(name, value)
+        self.secrets.add(name)
+
+    def store_keys(self, names: Sequence[str], dialogue: Dialogue) -> None:
+        """From the environment or the keyboard. A key that is stored already is never replaced."""
+        for name in (name for name in names if name not in self.secrets):
+            if value := os.environ.get(name, "").strip() or dialogue.ask_secretly(f"{name} (Enter to skip):"):
+                self.store(name, value)
+                dialogue.say(f"Stored the secret {name}.")
+
+    @contextmanager
+    def _explaining(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except ForgeError as error:
+            fix = "Run `ralph init` again later."
+            if error.status in (401, 403, 404):
+                fix = "Check the repository's name, and set GH_TOKEN to a token that may write its issues and secrets."
+            raise RalphError(f"Could not {what} {self.place.repo}. {str(error).rstrip('.')}.\n{fix}") from error

@@ -1,0 +1,67 @@
+"""What looks like unfinished work, but is none of a plan's open stories."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ralph_bot.errors import BadInput
+from ralph_bot.plan import key_aliases
+from ralph_bot.plan.checklist import outer_boxes
+from ralph_bot.plan.labels import Label, label_of
+from ralph_bot.plan.outline import Outline, outline_of
+from ralph_bot.plan.story import Plan
+
+# A box that Markdown does not take for one: indented too far, in bold, in a table's cell or in a heading.
+_MISPLACED_BOX = re.compile(r"(?:^\s*+(?:[-*+] |#+ )?|\| ?|--> - )\**(?:\[ \]|[⬜🔲])")
+
+
+def stray_tasks(plan: Plan) -> list[str]:
+    categories = {str((story.model_extra or {}).get("category")) for story in plan.user_stories}
+    groups = {name for category in categories for name in (category, *category.split(" / "))}
+    strays = [text for text in _in_text(plan.context) if text[:100] not in groups]
+    strays += _in_keys(plan.model_extra or {}, is_plan=True)
+    for story in plan.user_stories:
+        # An open story's own keys are shown to its agent.
+        strays += _in_keys(story.model_extra or {}, is_plan=False) if story.passes else ()
+    return strays
+
+
+def _in_text(context: str) -> list[str]:
+    try:
+        outline = outline_of(context, "The text around the stories")
+    except BadInput:
+        return []
+    boxes = outer_boxes(outline, set())
+    strays = {
+        box.item.line: box.item.text for box in boxes if box.under is not Label.BACKGROUND and not box.item.ticked
+    }
+    passed_over = {line for box in boxes for line in range(box.item.line, box.item.end)} | outline.comments
+    passed_over.update(line for fence in outline.fences for line in range(fence.first, fence.end))
+    strays |= {line: text for line, text in _unboxed(outline) if line not in passed_over}
+    return [strays[line] for line in sorted(strays)]
+
+
+def _unboxed(outline: Outline) -> Iterator[tuple[int, str]]:
+    lists_work = False
+    for line, text in enumerate(outline.lines):
+        if heading := outline.headings.get(line):
+            lists_work = (
+                heading.level > 1 and label_of(heading.text) is Label.WORK and not key_aliases.flag(heading.text)
+            )
+        if lists_work and (item := outline.items.get(line)) and not text.startswith(" "):
+            yield line, item.text
+        elif _MISPLACED_BOX.search(text) and not text.lstrip().startswith(">"):
+            yield line, text.strip()
+
+
+def _in_keys(keys: dict[str, Any], is_plan: bool) -> Iterator[str]:
+    for key, entries in keys.items():
+        is_named = is_plan and key_aliases.fold(key) in ("userstories", "stories", "tasks")
+        for entry in entries if isinstance(entries, list) else ():
+            if isinstance(entry, dict):
+                flag = key_aliases.key_for(entry, key_aliases.DONE)
+                title = key_aliases.key_for(entry, (*key_aliases.TITLE, "description"))
+                if title and (key_aliases.flag(str(entry[flag])) is False if flag else is_named):
+                    yield f"{key}: {entry[title]}"
+            elif is_named:
+                yield f"{key}: {entry}"

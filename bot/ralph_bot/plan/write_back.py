@@ -1,0 +1,211 @@
+"""Records in a plan's own file which stories are done, and changes nothing else in it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import yaml
+
+from ralph_bot.decoding import decode, exact_encoding_of, unix_lines
+from ralph_bot.errors import BadInput
+from ralph_bot.plan import key_aliases
+from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
+from ralph_bot.plan.markdown import Entry, entries_in
+from ralph_bot.plan.outline import outline_of
+from ralph_bot.plan.read import Found, Syntax, find_plan
+from ralph_bot.plan.source_positions import Member, Place, json_places, yaml_places
+from ralph_bot.plan.story import Plan, Story
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+_BOX = re.compile(r"\[[^\]]{0,3}\]|［.{0,2}］|[☐☑☒]")
+_BOXES = {"[": ("[ ]", "[x]"), "［": ("［ ］", "［x］")}
+_PART = re.compile(r"(.+)\.\d+b*")
+# A flag keeps its author's vocabulary: not done, done.
+_PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("failing", "passing"), ("open", "closed"))
+
+Edit = tuple[int, int, str]
+
+
+@dataclass(frozen=True)
+class _Change:
+    """None: as the file has it."""
+
+    passes: bool | None = None
+    notes: str | None = None
+
+
+def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()) -> bytes:
+    """The file with the plan's progress in it. Raises BadInput for a broken file.
+
+    Prose comes back as it is, and so do the stories with the ids `skipped`: a person may have done those.
+    """
+    found = _plan_in(data, name)
+    if found is None:
+        return data
+    changes = list(_changes(found.plan.user_stories, plan, skipped))
+    if all(change == _Change() for change in changes):
+        return data
+    encoding = exact_encoding_of(data)
+    text = data.decode(encoding)
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    lines = _LINE.findall(text.removeprefix(mark))
+    part = slice(found.lines.start, found.lines.stop)
+    if found.syntax is Syntax.MARKDOWN:
+        lines[part] = _ticked(lines[part], name, changes)
+    else:
+        lines[part] = [_Flags("".join(lines[part]), found.syntax, encoding != "cp1252").set(name, changes)]
+    written = (mark + "".join(lines)).encode(encoding)
+    _check(written, name, found.plan, changes)
+    return written
+
+
+@lru_cache(maxsize=1)
+def _plan_in(data: bytes, name: str) -> Found | None:
+    """What one iteration writes and checks, the next reads."""
+    return find_plan(decode(data, name), name)
+
+
+def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iterator[_Change]:
+    """Titles count before ids, since a line added to a checklist renumbers those below it."""
+    exact = {(story.id, story.title): story for story in plan.user_stories}
+    listed = {(story.id, story.title) for story in in_file}
+    moved = {story.title: story for key, story in exact.items() if key not in listed}
+    titles, ids = {story.title for story in in_file}, {story.id for story in in_file}
+    renamed = {story.id: story for story in moved.values() if story.title not in titles}
+    parts = defaultdict(list)
+    for story in plan.user_stories:
+        if story.id not in ids and (part := _PART.fullmatch(story.id)):
+            parts[part[1]].append(story)
+    for old in in_file:
+        twin = exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
+        now = [twin] if twin else parts[old.id]
+        if not now or any(story.id in skipped for story in now):
+            yield _Change()
+            continue
+        passes = all(story.passes for story in now)
+        notes = "\n".join(story.notes for story in now if story.notes).strip()
+        yield _Change(passes if passes != old.passes else None, notes if notes and notes != old.notes else None)
+
+
+def _check(written: bytes, name: str, before: Plan, changes: list[_Change]) -> None:
+    wanted = [
+        (story.title, story.passes if change.passes is None else change.passes)
+        for story, change in zip(before.user_stories, changes, strict=True)
+    ]
+    advice = f"Ralph cannot record progress in {name} without changing its meaning. Convert it with `ralph plan -o`."
+    try:
+        after = _plan_in(written, name)
+    except BadInput as error:
+        raise BadInput(advice) from error
+    if not after or [(story.title, story.passes) for story in after.plan.user_stories] != wanted:
+        raise BadInput(advice)
+
+
+def _ticked(lines: list[str], name: str, changes: list[_Change]) -> list[str]:
+    entries = entries_in(outline_of(unix_lines("".join(lines)), name), name)
+    for entry, change in zip(entries, changes, strict=True):
+        if change.passes is not None:
+            _tick(lines, entry, change.passes)
+    return lines
+
+
+def _tick(lines: list[str], entry: Entry, done: bool) -> None:
+    for box in entry.boxes:
+        if box.ticked != done:
+            lines[box.line] = _BOX.sub(lambda old: _BOXES.get(old[0][0], "☐☑")[done], lines[box.line], count=1)
+    if (line := entry.status_line) is not None:
+        head, colon, value = lines[line].rpartition(":")
+        lines[line] = head + colon + re.sub(r"\w(?:[\w -]*\w)?", lambda old: _word(old[0], done), value, count=1)
+    if (line := entry.heading_line) is None:
+        return
+    if not done:
+        lines[line] = re.sub(
+            rf"(?i) ?(?:{DONE_MARK.pattern})", lambda old: old[0].replace("x", " ") * ("[x]" in old[0]), lines[line]
+        )
+    elif OPEN_MARK.search(lines[line]):
+        lines[line] = OPEN_MARK.sub("[x]", lines[line], count=1)
+    elif not entry.boxes and entry.status_line is None:
+        title = lines[line].rstrip().rstrip("#").rstrip()
+        lines[line] = f"{title} (done){lines[line][len(title) :]}"
+
+
+def _word(old: str, done: bool, finished: str = "done") -> str:
+    word = next((pair for pair in _PAIRS if old.lower() in pair), ("todo", finished))[done]
+    return word.upper() if old.isupper() else word.capitalize() if old[:1].isupper() else word
+
+
+class _Flags:
+    """Sets values in JSON or YAML text."""
+
+    def __init__(self, text: str, syntax: Syntax, is_unicode: bool) -> None:
+        self.text, self.is_json, self.is_unicode = text, syntax is Syntax.JSON, is_unicode
+        self.newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
+        self.done_key, self.finished = "passes", "done"
+
+    def set(self, name: str, changes: list[_Change]) -> str:
+        places = (json_places if self.is_json else yaml_places)(self.text, name)
+        flags = [flag for place in places if (flag := _member(place, key_aliases.DONE))]
+        self.done_key = flags[0].key if flags else self.done_key
+        self.finished = next(
+            (word for flag in flags if (word := self._bare(flag)) in ("complete", "completed")), "done"
+        )
+        pieces, position = [], 0
+        for place, change in zip(places, changes, strict=False):
+            for start, end, new in sorted(self._edits(place, change)):
+                pieces += [self.text[position:start], new]
+                position = end
+        return "".join(pieces) + self.text[position:]
+
+    def _edits(self, place: Place, change: _Change) -> Iterator[Edit]:
+        values = []
+        if change.passes is not None:
+            flag = _member(place, key_aliases.DONE)
+            values.append((flag, self.done_key, self._flag(flag, change.passes)))
+        if change.notes is not None:
+            values.append((_member(place, ("notes",)), "notes", self._quoted(change.notes)))
+        for member, _, value in values:
+            if member:
+                yield member.start, member.end, value if member.start < member.end else f" {value}"
+        if added := [f"{json.dumps(key) if self.is_json else key}: {value}" for old, key, value in values if not old]:
+            yield self._addition(place, added)
+
+    def _addition(self, place: Place, added: list[str]) -> Edit:
+        if place.members is None:
+            old = self.text[place.start : place.end]
+            if not self.is_json:
+                old = f"<<: {old}" if old.startswith("*") else f"title: {self._quoted(yaml.load(old, yaml.BaseLoader))}"
+            return place.start, place.end, "{" + ", ".join([f'"title": {old}' if self.is_json else old, *added]) + "}"
+        last = place.members[-1]
+        lead = re.split(r"[\r\n]", self.text[max(0, last.key_start - 400) : last.key_start])[-1]
+        if place.is_braced:
+            gap = " " if lead.strip() else self.newline + lead
+            return last.end, last.end, "".join(f",{gap}{each}" for each in added)
+        rest = _LINE.match(self.text, last.end)
+        assert rest
+        end = last.end + len(rest[0].rstrip("\r\n"))
+        return end, end, "".join(self.newline + " " * len(lead) + each for each in added)
+
+    def _bare(self, member: Member) -> str:
+        return self.text[member.start : member.end].strip("\"'")
+
+    def _flag(self, member: Member | None, done: bool) -> str:
+        old = self._bare(member) if member else ""
+        quote = self.text[member.start] if member and old != self.text[member.start : member.end] else ""
+        if old.lower() in ("", "null", "~") or key_aliases.flag(old) is None:
+            is_status = key_aliases.fold(member.key if member else self.done_key) == "status"
+            old, quote = ("todo", '"' if self.is_json else quote) if is_status else ("false", "")
+        return quote + _word(old, done, self.finished) + quote
+
+    def _quoted(self, text: str) -> str:
+        if self.is_json:
+            return json.dumps(text, ensure_ascii=not self.is_unicode)
+        return yaml.safe_dump(text, default_style='"', width=2**30, allow_unicode=self.is_unicode).strip()
+
+
+def _member(place: Place, spellings: tuple[str, ...]) -> Member | None:
+    members = {member.key: member for member in place.members or []}
+    key = key_aliases.key_for(members, spellings)
+    return None if key is None else members[key]

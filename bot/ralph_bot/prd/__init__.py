@@ -1,0 +1,1 @@
+"""`ralph prd` turns an idea into a product requirements document."""

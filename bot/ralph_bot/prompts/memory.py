@@ -1,0 +1,72 @@
+"""The memory that a prompt carries, trimmed to the token budget."""
+
+from dataclasses import dataclass, field
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.ticket import Note
+
+CHARS_PER_TOKEN = 4
+
+
+@dataclass
+class Context:
+    agents_md: str = ""
+    learnings: list[str] = field(default_factory=list)
+    progress: str = ""
+    standing_notes: list[Note] = field(default_factory=list)
+    new_notes: list[Note] = field(default_factory=list)
+    # What did not fit, in words.
+    cut: list[str] = field(default_factory=list)
+
+
+def synthesise(
+    agents_md: str,
+    learnings: list[str],
+    progress: str,
+    notes: list[Note],
+    config: Config,
+    history_room: int | None = None,
+) -> Context:
+    """New notes always go in whole. Then, while there is room: older notes, AGENTS.md, learnings, progress.
+
+    `history_room` bounds, in characters, the learnings and the progress before its last entry.
+    """
+    context = Context(new_notes=[note for note in notes if note.needs_answer or not note.read])
+    room = config.token_budget * CHARS_PER_TOKEN - sum(len(note.text) for note in context.new_notes)
+
+    def newest(items: list[str], share: float, what: str = "") -> int:
+        """How many of the last items fit in that share of the room."""
+        nonlocal room
+        kept = used = 0
+        for item in reversed(items):
+            if used + len(item) + 1 > room * share:
+                break
+            kept, used = kept + 1, used + len(item) + 1
+        room -= used
+        if what and (left_out := len(items) - kept):
+            context.cut.append(f"{left_out} {what}")
+        return kept
+
+    standing = [note for note in notes if note.read and not note.needs_answer]
+    context.standing_notes = standing[len(standing) - newest([n.text for n in standing], 0.5, "older notes") :]
+
+    lines = agents_md.splitlines()
+    share = 1.0 if config.include_full_agents_md else 0.25
+    context.agents_md = "\n".join(lines[: newest(lines[::-1], share, "lines at the end of AGENTS.md (read the file)")])
+
+    last_entry = len(progress) - max(0, progress.rfind("\n## "))
+    if history_room is not None:
+        room = min(room, history_room + last_entry)
+    # Learnings outlast progress, but the last hand-over keeps its place.
+    share = 1 - min(last_entry / room, 0.5) if room > 0 else 0
+    context.learnings = learnings[len(learnings) - newest([f"- {x}" for x in learnings], share, "older learnings") :]
+
+    lines = progress.strip().splitlines()
+    recent = lines[max(0, len(lines) - config.max_progress_lines) :]
+    recent = recent[len(recent) - newest(recent, 1.0) :]
+    if len(recent) < len(lines):
+        # The tail of an entry, without its heading, would seem to belong to no story.
+        recent = recent[next((index for index, line in enumerate(recent) if line.startswith("## ")), 0) :]
+        context.cut.append(f"{len(lines) - len(recent)} older lines of progress")
+    context.progress = "\n".join(recent)
+    return context

@@ -1,0 +1,83 @@
+"""Rules about what a change may touch. `work` applies them for the agent's sake, and `steer` again for its own."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+from ralph_bot.config import Config
+from ralph_bot.git.objects import SUBMODULE, Changed, Objects
+from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.ticket import Step, Ticket
+
+
+@dataclass(frozen=True)
+class Vetted:
+    # The agent's own changes: in a merge, not what came from the base.
+    changes: list[Changed]
+    failure: Failure | None = None
+    # Changes that must not reach the next attempt either.
+    forbidden: tuple[Changed, ...] = ()
+
+
+def parents_of(ticket: Ticket) -> list[str]:
+    return [ticket.start, ticket.base] if ticket.step is Step.MERGE and ticket.base else [ticket.start]
+
+
+@lru_cache(maxsize=64)
+def compiled(*patterns: str) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
+
+
+def matching(patterns: list[str], changes: list[Changed]) -> list[Changed]:
+    spec = compiled(*patterns)
+    return [change for change in changes if spec.match_file(change.path)]
+
+
+def vet(objects: Objects, ticket: Ticket, tree: str, config: Config) -> Vetted:
+    changes = _own_changes(objects, ticket, tree)
+    if protected := protected_among(changes, config):
+        message = f"The change touches protected paths: {_names(protected)}."
+        return Vetted(changes, Failure(fault=Fault.PROTECTED, message=message), tuple(protected))
+    if links := [change for change in changes if change.new_mode == SUBMODULE]:
+        message = f"Ralph cannot add or move a submodule or nested repository: {_names(links)}."
+        return Vetted(changes, Failure(fault=Fault.UNSUPPORTED, message=message), tuple(links))
+    lines = sum(change.lines for change in changes)
+    if len(changes) > config.max_changed_files or lines > config.max_changed_lines:
+        largest = sorted(changes, key=lambda change: -change.lines)
+        message = (
+            f"The change is too large: {len(changes)} files and {lines} lines, against limits of "
+            f"{config.max_changed_files} (max_changed_files) and {config.max_changed_lines} (max_changed_lines)."
+        )
+        return Vetted(changes, Failure(fault=Fault.TOO_LARGE, message=message, detail=f"Largest: {_names(largest)}"))
+    return Vetted(changes)
+
+
+def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
+    if ticket.step is not Step.MERGE or not (ticket.base and ticket.merge_base):
+        return objects.changes(ticket.start, tree)
+    # A path may come whole from the base, or stay as the branch had changed it. Anything else is the merger's doing.
+    against_base = {change.path for change in objects.changes(ticket.base, tree)}
+    on_branch = {change.path for change in objects.changes(ticket.merge_base, ticket.start)}
+    on_base = objects.changes(ticket.merge_base, ticket.base)
+    moved = objects.changes(ticket.start, tree)
+    from_base = {change.path: change.lines for change in on_base}
+    own = [
+        Changed(c.path, c.old_mode, c.new_mode, c.old_blob, c.new_blob, max(0, c.lines - from_base.get(c.path, 0)))
+        for c in moved
+        if c.path in against_base
+    ]
+    kept = on_branch | {change.path for change in moved}
+    return own + [change for change in on_base if change.path in against_base and change.path not in kept]
+
+
+def protected_among(changes: list[Changed], config: Config) -> list[Changed]:
+    """Also a file or link put where a protected path's folder belongs."""
+    folders = {pattern.strip("/").split("/")[0] for pattern in config.protected if "/" in pattern.strip("/")}
+    matched = {change.path for change in matching(config.protected, changes)}
+    return [c for c in changes if c.path in matched or c.path in folders or f"/{c.path}/" in config.protected]
+
+
+def _names(changes: list[Changed]) -> str:
+    more = f" and {len(changes) - 8} more" if len(changes) > 8 else ""
+    return ", ".join(change.name for change in changes[:8]) + more

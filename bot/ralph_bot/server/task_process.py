@@ -1,0 +1,84 @@
+"""Runs a task in a process of its own, so that webhooks never wait behind it for the interpreter or for a core."""
+
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from ralph_bot.github.repo_address import Place
+from ralph_bot.loop.model.status import Status
+from ralph_bot.server import logs
+from ralph_bot.server.task import Task
+from ralph_bot.server.task_runner import visit
+from ralph_bot.steer.session import Session
+
+# Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
+# and a socket's path is short; where it does not fit, each task starts a new interpreter.
+_PROCESSES = (
+    multiprocessing.get_context("forkserver")
+    if len(tempfile.gettempdir()) < 64
+    else multiprocessing.get_context("spawn")
+)
+_PROCESSES.set_forkserver_preload([__name__])
+_NICENESS = 15
+
+
+@dataclass
+class Errand:
+    """What came of a task."""
+
+    status: Status | None = None
+    # Tasks that it asks for, each in so many seconds.
+    later: list[tuple[Task, float]] = field(default_factory=list)
+    fault: dict[str, str] | None = None
+
+
+def run_errand(task: Task, place: Place, token: str, parent: Path) -> Errand:
+    ours, theirs = _PROCESSES.Pipe()
+    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder, ours:
+        process = _PROCESSES.Process(target=_main, args=(task, place, token, Path(folder), theirs), daemon=True)
+        with theirs:
+            process.start()
+        try:
+            errand: Errand = ours.recv()
+        except EOFError:
+            _end_group(process.pid)
+            errand = Errand(fault={"error": "The task's process died, perhaps for want of memory."})
+        process.join()
+    return errand
+
+
+def _main(task: Task, place: Place, token: str, folder: Path, server: Connection) -> None:
+    os.nice(_NICENESS)
+    # A group of its own: the git that it runs ends with it, and Ctrl+C reaches only the server.
+    # Not a session: Linux shares the cores equally between sessions, whatever their niceness.
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGTERM, lambda *_: _end_group(os.getpid()))
+    threading.Thread(target=_die_with, args=(server,), daemon=True).start()
+    logs.write_json_lines()
+    errand = Errand()
+    try:
+        session = Session(place, token, folder, partial(logs.info, **task.about), in_actions=False)
+        state = visit(session, task, lambda task, seconds: errand.later.append((task, seconds)))
+        errand.status = state.status if state else None
+    except Exception as error:
+        errand.fault = logs.described(error)
+    server.send(errand)
+
+
+def _die_with(server: Connection) -> None:
+    """The server never sends anything, so the pipe wakes only when it closes."""
+    server.poll(None)
+    _end_group(os.getpid())
+
+
+def _end_group(leader: int | None) -> None:
+    if leader:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,62 @@
+"""One task in one repository, by the same `steer` that runs in Actions; and when to look again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from ralph_bot.errors import RalphError
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.rules.runs import DISPATCH_GRACE
+from ralph_bot.server.task import Task
+from ralph_bot.steer.scheduler import sweep, wake
+from ralph_bot.steer.session import Session
+
+# Asks for a task in so many seconds.
+Later = Callable[[Task, float], None]
+_SOONEST, _LATEST = 2.0, 120.0
+
+
+def visit(session: Session, task: Task, later: Later) -> State | None:
+    if task.number is None:
+        try:
+            sweep(session)
+        except RalphError:
+            # One damaged loop fails every sweep. The others still need their next looks.
+            _follow_up(session, task, later)
+            raise
+        _follow_up(session, task, later)
+        return None
+    page = wake(session, task.number)
+    if page and (seconds := next_look(page.state, session.client.now)) is not None:
+        later(Task(task.repo, page.state.issue, cause="timer"), seconds)
+    return page.state if page else None
+
+
+def next_look(state: State, now: datetime) -> float | None:
+    """Seconds until this loop can move with no webhook to say so."""
+    if state.ticket:
+        # A dispatch that started no run.
+        left = DISPATCH_GRACE - (now - state.ticket.dispatched_at).total_seconds()
+        return left + 1 if left > 0 else None
+    if state.halt:
+        return max(_SOONEST, (state.halt.until - now).total_seconds() + 1) if state.halt.until else None
+    if state.status is Status.AWAITING_CHECKS and state.watch:
+        # Neither the end of the grace period nor GitHub's test merge sends an event.
+        waited = (now - state.watch.began).total_seconds()
+        return min(_LATEST, max(_SOONEST, waited / 2))
+    return None
+
+
+def _follow_up(session: Session, task: Task, later: Later) -> None:
+    loops = session.mirror.survey().loops
+    labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
+    for number, loop in loops.items():
+        look = replace(task, number=number, thorough=False, failures=0)
+        is_over = loop.status is Status.MERGED or (loop.status is Status.STOPPED and number not in labelled)
+        if task.thorough and not is_over and (loop.wakes_at or not loop.live):
+            later(look, 0)
+        elif loop.wakes_at:
+            later(look, (loop.wakes_at - session.client.now).total_seconds() + 1)
+        elif loop.status is Status.AWAITING_CHECKS:
+            later(look, _SOONEST)

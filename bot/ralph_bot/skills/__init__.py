@@ -1,0 +1,1 @@
+"""The Agent Skills and their installer."""

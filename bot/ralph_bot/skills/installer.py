@@ -1,0 +1,53 @@
+"""Copies the Agent Skills in skills/ to where agents look for them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+
+_SOURCE = Path(__file__).parent
+_SHARED = ".agents/skills"
+# For each agent: its folder in a project, the variable that moves its home, that home, and its folder there.
+_PLACES = {
+    "claude": (".claude/skills", "CLAUDE_CONFIG_DIR", ".claude", "skills"),
+    "codex": (_SHARED, "", "", _SHARED),
+    "gemini": (_SHARED, "", "", _SHARED),
+    "copilot": (_SHARED, "", "", _SHARED),
+    "cursor": (_SHARED, "", "", _SHARED),
+    "opencode": (_SHARED, "XDG_CONFIG_HOME", ".config", "opencode/skills"),
+    "amp": (_SHARED, "XDG_CONFIG_HOME", ".config", "agents/skills"),
+}
+
+
+def folders(agent: str | None, project: Path) -> list[Path]:
+    return [project / folder for folder, *_ in _places(agent)]
+
+
+def home_folders(agent: str | None, environ: Mapping[str, str]) -> list[Path]:
+    return [Path(environ.get(variable) or Path.home() / home, inner) for _, variable, home, inner in _places(agent)]
+
+
+def _places(agent: str | None) -> list[tuple[str, str, str, str]]:
+    if agent is None:
+        return list(_PLACES.values())
+    if agent.lower() not in _PLACES:
+        raise BadInput(f"There is no agent called {agent!r}. Give --agent one of: {', '.join(_PLACES)}.")
+    return [_PLACES[agent.lower()]]
+
+
+def install(targets: list[Path], force: bool) -> dict[Path, bool]:
+    """Each skill's file, and whether it was written. If one would replace a different file, none is."""
+    sources = sorted(_SOURCE.glob("*/SKILL.md"))
+    wanted = {folder / file.relative_to(_SOURCE): file.read_bytes() for folder in targets for file in sources}
+    try:
+        stale = [path for path, data in wanted.items() if not path.exists() or path.read_bytes() != data]
+        if not force and (edited := [str(path) for path in stale if path.exists()]):
+            raise BadInput(
+                f"These differ from this release's skills: {', '.join(edited)}. Add --force to replace them."
+            )
+        for path in stale:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(wanted[path])
+    except OSError as error:
+        raise BadInput(f"{error.filename} cannot be used ({error.strerror}). Move it, or change its rights.") from error
+    return {path: path in stale for path in wanted}

@@ -1,0 +1,103 @@
+"""Finds a ticket's runs and opens their result. It comes from the agent's job, so nothing in it is trusted."""
+
+import tempfile
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ralph_bot.git.command import GitError
+from ralph_bot.github.actions import Artifact
+from ralph_bot.loop.model.facts import Run
+from ralph_bot.loop.model.result import (
+    BUNDLE_FILE,
+    BUNDLE_REF,
+    MAX_BUNDLE_BYTES,
+    MAX_RESULT_BYTES,
+    RESULT_FILE,
+    Failure,
+    Fault,
+    Result,
+)
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.model import complaints
+from ralph_bot.publish.policy import parents_of
+from ralph_bot.steer.session import Session
+
+_NOT_STARTED = ("queued", "pending", "requested", "waiting")
+
+
+class _Unusable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Collected:
+    runs: tuple[Run, ...]
+    # Its tree, if it has one, is in the mirror.
+    result: Result | None = None
+    run_url: str = ""
+
+
+def collect(session: Session, ticket: Ticket) -> Collected:
+    """Runs first, then artifacts: a run seen as ended has uploaded all that it ever will."""
+    found = session.actions.runs_of(ticket)
+    # When this process is in the ticket's own run, that run's `work` job is over.
+    runs = tuple(
+        Run(run.url, run.status not in _NOT_STARTED, run.status == "completed" or run.id == session.place.run_id)
+        for run in found
+    )
+    for run in found:
+        if artifact := session.actions.result_of(run, ticket):
+            return Collected(runs, _open(session, ticket, artifact), run.url)
+    return Collected(runs)
+
+
+def _open(session: Session, ticket: Ticket, artifact: Artifact) -> Result:
+    try:
+        if artifact.size > MAX_BUNDLE_BYTES + MAX_RESULT_BYTES:
+            raise _Unusable("it is too large")
+        with tempfile.TemporaryDirectory(dir=session.folder) as folder:
+            path = Path(folder, "result.zip")
+            session.actions.download(artifact, path)
+            with zipfile.ZipFile(path) as archive:
+                return _unpack(session, ticket, archive, Path(folder))
+    except (_Unusable, ValidationError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
+        cause = complaints(error)[0] if isinstance(error, ValidationError) else error
+        failure = Failure(fault=Fault.INVALID, message=f"The run's result cannot be used: {cause}.")
+        return Result(ticket=ticket.id, agent_ran=ticket.may_use_agent, failure=failure)
+
+
+def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: Path) -> Result:
+    result = Result.model_validate_json(_extract(archive, RESULT_FILE, MAX_RESULT_BYTES, folder).read_bytes())
+    if result.ticket != ticket.id:
+        raise _Unusable("it is for another ticket")
+    if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST):
+        raise _Unusable("it claims what only `steer` can know")
+    # No result may escape `max_iterations` by saying that its change needed no agent.
+    is_replay = ticket.last_attempt is not None and ticket.last_attempt.finished is not None
+    result.agent_ran |= bool(result.tree) and ticket.step is not Step.MERGE and not is_replay
+    if result.tree is None or ticket.step.is_read_only:
+        return result.model_copy(update={"tree": None})
+    parents = parents_of(ticket)
+    session.mirror.fetch(*parents, *([ticket.merge_base] if len(parents) > 1 and ticket.merge_base else []))
+    try:
+        bundled = session.mirror.objects.read_bundle(
+            _extract(archive, BUNDLE_FILE, MAX_BUNDLE_BYTES, folder), BUNDLE_REF
+        )
+    except GitError as error:
+        raise _Unusable(f"git refuses its bundle ({error})") from error
+    if bundled != (result.tree, parents):
+        raise _Unusable("its commit does not start from the ticket's, or is not the tree that the gates saw")
+    return result
+
+
+def _extract(archive: zipfile.ZipFile, name: str, limit: int, folder: Path) -> Path:
+    if name not in archive.namelist():
+        raise _Unusable(f"{name} is missing")
+    # The zipfile module reads no more than the size that an entry declares.
+    if archive.getinfo(name).file_size > limit:
+        raise _Unusable(f"{name} is too large")
+    return Path(archive.extract(name, folder))

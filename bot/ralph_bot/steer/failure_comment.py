@@ -1,0 +1,38 @@
+"""Tells an issue that steering it fails, when that cannot be recorded in its state."""
+
+from contextlib import suppress
+
+from ralph_bot.errors import RalphError
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.github.issue_reader import look
+from ralph_bot.github.models import IssueView
+from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.messages.comments import notice_comment
+from ralph_bot.messages.markers import key_of
+from ralph_bot.model import digest
+from ralph_bot.steer.session import Session
+from ralph_bot.store.mirror import Survey
+
+
+def described(error: Exception) -> str:
+    return str(error) if isinstance(error, RalphError) else f"A fault in Ralph: {type(error).__name__}: {error}"
+
+
+def raise_alarm(session: Session, number: int, error: Exception) -> None:
+    """The fault may be in what this needs too. Then only the failed job shows it."""
+    with suppress(Exception):
+        view = look(session.client, number)
+        if not (isinstance(view, IssueView) and view.is_open and view.labelled):
+            return
+        key = _key(session.mirror.survey(), number, error)
+        own = (post for post in view.posts if post.author in (view.viewer, ACTIONS_BOT.name))
+        if all(key_of(post.body) != key for post in own):
+            notice = Notice(key=key, topic=Topic.FAILING, values={"why": described(error)})
+            session.comments.create(number, notice_comment(None, notice))
+
+
+def _key(survey: Survey, number: int, error: Exception) -> str:
+    """Of where the loop is stuck. Not of its state commit: each try may record a new one before it fails."""
+    loop = survey.loops.get(number)
+    place = (loop.status, loop.ticket) if loop else ()
+    return f"{Topic.FAILING}-{digest(*place, survey.branch_head(number), type(error).__name__)}"

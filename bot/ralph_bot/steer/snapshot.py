@@ -1,0 +1,107 @@
+"""Reads the present: the state first, then GitHub, so that the facts are never older than the state."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from ralph_bot.config import Config
+from ralph_bot.config.load import load_config
+from ralph_bot.errors import BadInput
+from ralph_bot.github.issue_reader import look
+from ralph_bot.github.models import IssueView, Post
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.state import State
+from ralph_bot.steer.session import Session
+from ralph_bot.steer.trust import Trust
+from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.mirror import Survey
+
+
+@dataclass(frozen=True)
+class Present:
+    survey: Survey
+    stored: Stored | None
+    view: IssueView
+    config: Config
+    facts: Facts
+    trust: Trust
+    # Ralph's own comments by key, oldest first.
+    own: dict[str, list[Post]]
+    now: datetime
+
+
+def observe(session: Session, number: int, survey: Survey) -> Present | int | None:
+    """For a pull request of Ralph's, its issue's number. None for anything else that is not an issue."""
+    stored = session.mirror.stored(survey, number)
+    view = look(session.client, number)
+    if not isinstance(view, IssueView):
+        return view
+    now, state = session.client.now, stored.state if stored else None
+    config, config_error = _configuration(session, view)
+    trust = Trust(session, view, state, config)
+    labelling = trust.labelling()
+    brief, edit_ignored = trust.brief(labelling)
+    own: dict[str, list[Post]] = {}
+    for post in sorted(view.posts, key=lambda post: post.id):
+        if key := trust.own_key(post):
+            own.setdefault(key, []).append(post)
+
+    base, base_head = _base(session, view, state, config)
+    facts = Facts(
+        issue=number,
+        brief=brief,
+        base_branch=base,
+        base_head=base_head,
+        config_commit=view.default_head or "",
+        labelling=labelling,
+        default_branch=view.default_branch,
+        identity=view.viewer,
+        issue_open=trust.is_open(),
+        labels=trust.labels(),
+        blocked_by=tuple(view.blocked_by),
+        edit_ignored=edit_ignored,
+        config_error=config_error,
+        branch_head=survey.branch_head(number),
+        pull=view.pull.facts if view.pull else None,
+        pull_reopened_by_outsider=trust.doubts_reopened_pull(),
+        starts_ci=session.push_token is not None or not session.in_actions,
+        remarks=trust.remarks(),
+        present=_present(view, state),
+        resolved=_resolved(view, own),
+        posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
+    )
+    return Present(survey, stored, view, config, facts, trust, own, now)
+
+
+def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
+    """A loop with a commit keeps its base branch, until that is renamed or deleted."""
+    kept = [state.base_branch] if state and state.head else []
+    for name in dict.fromkeys([*kept, config.base_branch or view.default_branch]):
+        head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
+        if head:
+            break
+    return name, head
+
+
+def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
+    files = view.config_files
+    try:
+        return load_config(lambda path: session.repository.blob(files[path]) if path in files else None).config, ""
+    except BadInput as error:
+        return Config(), str(error)
+
+
+def _present(view: IssueView, state: State | None) -> frozenset[str]:
+    """Only one pull request is read, and notes on one that it replaced still hold."""
+    pull = view.pull.facts.number if view.pull else 0
+    notes = state.notes if state else []
+    earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) != pull]
+    return frozenset([*earlier, *(post.key for post in view.posts)])
+
+
+def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
+    """A thread that Ralph has answered does not count: people reply there without reopening it."""
+    answered = {post.spot.thread for posts in own.values() for post in posts if post.spot}
+    return frozenset(
+        post.key for post in view.posts if post.spot and post.resolved and post.spot.thread not in answered
+    )

@@ -1,0 +1,93 @@
+"""What a work tree remembers of its loops, in its own git folder: never in a commit, and at the cost of no process."""
+
+import json
+from pathlib import Path
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.loop.model.state import FORMAT, State
+from ralph_bot.model import Model, complaints, digest
+from ralph_bot.store.git_ref import UnreadableState
+
+
+class Record(Model):
+    """One plan on one branch."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    branch: str
+    plan_file: str
+    state: State
+    # The last attempt's patch.
+    patch: bytes = b""
+    # The plan file as Ralph last read or wrote it. Any difference is a person's edit.
+    plan_text: str
+    # Entries of progress that wait for the next commit.
+    unwritten: str = ""
+    # Where the loop began, where its branch belongs, and that commit with the uncommitted plan and settings.
+    base: str
+    head: str
+    start: str
+    # Every branch before the attempt.
+    tips: dict[str, str] = Field(default_factory=dict)
+    # People's stash entries before the attempt: each commit with its description.
+    stashes: dict[str, str] = Field(default_factory=dict)
+    # The paths that no agent may change.
+    guarded: list[str] = Field(default_factory=list)
+    # Untracked files that `setup` made, which are nobody's work.
+    products: list[str] = Field(default_factory=list)
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self._loops = folder / "loops"
+        # Names the loop that has taken HEAD off its branch.
+        self._away = folder / "away"
+
+    def load(self, branch: str, plan_file: str) -> Record | None:
+        return _read(self._path(branch, plan_file))
+
+    def newest_first(self) -> list[Record]:
+        paths = sorted(self._loops.glob("*.json"), key=lambda path: -path.stat().st_mtime_ns)
+        return [record for path in paths if (record := _read(path))]
+
+    def save(self, record: Record) -> None:
+        write_atomically(self._path(record.branch, record.plan_file), record.model_dump_json(by_alias=True).encode())
+
+    def forget(self, record: Record) -> None:
+        self._path(record.branch, record.plan_file).unlink(missing_ok=True)
+
+    def leave(self, record: Record) -> None:
+        self.save(record)
+        write_atomically(self._away, self._path(record.branch, record.plan_file).name.encode())
+
+    def away(self) -> Record | None:
+        try:
+            return _read(self._loops / self._away.read_text())
+        except FileNotFoundError:
+            return None
+
+    def arrive(self, record: Record) -> None:
+        self.save(record)
+        self._away.unlink(missing_ok=True)
+
+    def _path(self, branch: str, plan_file: str) -> Path:
+        return self._loops / f"{digest(branch, plan_file)}.json"
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        data = path.read_bytes()
+        if (found := json.loads(data)["state"]["format"]) > FORMAT:
+            raise UnreadableState(
+                f"{path} has format {found}, and this release of Ralph knows only {FORMAT}. Upgrade Ralph."
+            )
+        return Record.model_validate_json(data)
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError) as error:
+        cause = complaints(error)[0] if isinstance(error, ValidationError) else repr(error)
+        raise UnreadableState(
+            f"{path} is damaged ({cause}). Delete it: Ralph then goes on from the plan file and the branch."
+        ) from error

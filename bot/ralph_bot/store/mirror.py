@@ -1,0 +1,135 @@
+"""`steer`'s view of the repository: bare, shallow and thrown away afterwards. No code is ever checked out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from ralph_bot.errors import RalphError
+from ralph_bot.git.command import GitError, Remote
+from ralph_bot.git.objects import NO_SUCH_REF, Objects
+from ralph_bot.loop.model.state import branch_of
+from ralph_bot.loop.model.status import Status
+from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref
+
+_PASSING = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
+# A branch named `ralph` leaves no room for `ralph/issue-N`.
+_NAME_TAKEN = re.compile(r"exists; cannot create|directory file conflict")
+_DENIED = re.compile(r"error: 403|Permission to .* denied|Write access to repository not granted")
+
+
+class PushUncertain(RalphError):
+    """Someone else was first, or the answer was lost. Reading the refs again tells which."""
+
+
+class PushRefused(RalphError):
+    """GitHub will refuse this push however often it is tried."""
+
+
+class PushDenied(RalphError):
+    """The token may not push at all."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Ralph's refs at one moment."""
+
+    refs: dict[str, str] = field(default_factory=dict)
+    loops: dict[int, Summary] = field(default_factory=dict)
+
+    def state_commit(self, issue: int) -> str | None:
+        return self.refs.get(state_ref(issue))
+
+    def branch_head(self, issue: int) -> str | None:
+        return self.refs.get(f"refs/heads/{branch_of(issue)}")
+
+    def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
+        """When each waiting loop began, and its issue, in order. Those that an issue blocks queue apart."""
+        queued = {issue: loop for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
+        return sorted((loop.since, issue) for issue, loop in queued.items() if loop.blocked == blocked)
+
+
+class Mirror:
+    def __init__(self, folder: Path, remote: Remote) -> None:
+        self.remote = remote
+        self.objects = Objects.bare(folder / "objects.git")
+        self._folder = folder
+        self._fetched: set[str] = set()
+
+    @cached_property
+    def _tips(self) -> Objects:
+        """Apart, because a filtered fetch would make every later command there fetch on demand."""
+        return Objects.bare(self._folder / "tips.git")
+
+    def survey(self) -> Survey:
+        wanted = (f"+{STATE_REFS}*:{STATE_REFS}*", "+refs/heads/ralph/issue-*:refs/heads/ralph/issue-*")
+        try:
+            # With HEAD, because a shallow fetch that matches no ref at all fails without a word.
+            self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
+        except GitError as error:
+            if NO_SUCH_REF not in str(error):
+                raise
+        survey = Survey()
+        listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
+        for entry in listing.split("\0")[:-1]:
+            ref, commit, message = entry.lstrip().split(" ", 2)
+            survey.refs[ref] = commit
+            number = ref.removeprefix(STATE_REFS)
+            if number.isdigit() and (summary := read_summary(message)):
+                survey.loops[int(number)] = summary
+        return survey
+
+    def fetch(self, *commits: str) -> None:
+        if missing := sorted(set(commits) - self._fetched):
+            self.objects.fetch(self.remote, *missing)
+            self._fetched.update(missing)
+
+    def stored(self, survey: Survey, issue: int) -> Stored | None:
+        if (commit := survey.state_commit(issue)) is None:
+            return None
+        self.fetch(commit)
+        return read_state(self.objects, commit)
+
+    def latest(self, issue: int) -> Stored | None:
+        """One loop's state, with no survey of the others."""
+        ref = state_ref(issue)
+        try:
+            self.objects.fetch(self.remote, f"+{ref}:{ref}")
+        except GitError as error:
+            if NO_SUCH_REF not in str(error):
+                raise
+            return None
+        return read_state(self.objects, self.objects.git("rev-parse", ref))
+
+    def swap(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None = None) -> None:
+        """Move each ref from its expected commit to its new one (None: absent), all or nothing."""
+        remote = remote or self.remote
+        leases = [f"--force-with-lease={ref}:{expected or ''}" for ref, (expected, _) in moves.items()]
+        specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]
+        output = self.objects.git.attempt(
+            "push", "--atomic", "--porcelain", *leases, remote.url, *specs, env=remote.env
+        )
+        if output.code == 0:
+            self._fetched.update(new for _, new in moves.values() if new)
+            return
+        verdicts = [
+            line.split("\t")[-1] for line in output.data.decode(errors="replace").splitlines() if line[:1] == "!"
+        ]
+        said = [
+            line.removeprefix("remote:").strip() for line in output.errors.splitlines() if line.startswith("remote:")
+        ]
+        message = "\n".join(dict.fromkeys(line for line in (*said, *verdicts) if line)) or output.errors
+        if not verdicts and _DENIED.search(output.errors):
+            fix = "Grant `contents: write` to the steer job, or to the App or token."
+            raise PushDenied(f"GitHub does not let Ralph push. {fix} {message}")
+        refused = any("remote rejected" in verdict for verdict in verdicts)
+        if refused and (_NAME_TAKEN.search(message) or not _PASSING.search(message)) and self._unmoved(moves):
+            raise PushRefused(message)
+        raise PushUncertain(message)
+
+    def _unmoved(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
+        """However GitHub words a lost race, the refs show it."""
+        refs = self.survey().refs
+        return all(refs.get(ref) == expected for ref, (expected, _) in moves.items())

@@ -1,0 +1,1 @@
+"""Shows a local run in a terminal or a log."""

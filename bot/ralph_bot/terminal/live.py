@@ -1,0 +1,137 @@
+"""The live display: results scroll by above a panel of stories, activity, gates, cost and time."""
+
+import contextlib
+import os
+import sys
+import termios
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.spinner import Spinner
+from rich.text import Text
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.messages import numbers
+from ralph_bot.messages.view import Page, Row
+from ralph_bot.sanitize.escape import plain
+from ralph_bot.terminal import messages
+
+OUTPUT_LINES = 6
+STORY_LINES = 10
+_LOCAL_MODES = 3
+_MARKS = {"passed": ("✓", "green"), "claimed": ("?", "yellow"), "blocked": ("✗", "red"), "skipped": ("-", "dim")}
+
+
+@contextlib.contextmanager
+def without_echo() -> Iterator[None]:
+    """An echoed key, even ^C, moves the cursor and leaves part of the panel behind."""
+    terminal = sys.stdout.fileno()
+
+    def set_echo(on: int) -> int:
+        # A job in the background would be stopped for touching the terminal, and a closed terminal has no settings.
+        with contextlib.suppress(OSError, termios.error):
+            if os.tcgetpgrp(terminal) == os.getpgrp():
+                modes = termios.tcgetattr(terminal)
+                was: int = modes[_LOCAL_MODES] & termios.ECHO
+                modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | on
+                termios.tcsetattr(terminal, termios.TCSANOW, modes)
+                return was
+        return termios.ECHO
+
+    before = set_echo(0)
+    try:
+        yield
+    finally:
+        set_echo(before)
+
+
+class LiveScreen:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+        self._started = self._phase_started = time.monotonic()
+        self._page: Page | None = None
+        self._heading, self._phase = "Ralph", "Checking"
+        self._until: datetime | None = None
+        self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
+        self._spinner = Spinner("dots")
+        self._live = Live(console=self._console, get_renderable=self._panel, refresh_per_second=5, transient=True)
+        self._live.start()
+
+    def close(self) -> None:
+        # The terminal may have been closed.
+        with contextlib.suppress(OSError):
+            self._live.stop()
+
+    def phase(self, title: str) -> None:
+        self._phase, self._phase_started, self._until = title, time.monotonic(), None
+        self._output.clear()
+
+    def output(self, line: str) -> None:
+        if line.strip():
+            self._output.append(line)
+
+    def say(self, line: str, style: str = "") -> None:
+        with contextlib.suppress(OSError):
+            self._console.print(Text(plain(line), style))
+
+    def begin(self, state: State, config: Config) -> None:
+        self._page, self._heading = Page(state, config), messages.heading(state, config)
+        self.phase("Preparing")
+
+    def end(self, state: State, received: Received) -> None:
+        run = state.ledger[-1]
+        self._page = self._page and Page(state, self._page.config)
+        self.say(messages.outcome(run), "red" if run.failure else "green" if run.commit else "")
+        for line in messages.detail(run.failure.detail)[-OUTPUT_LINES:] if run.failure else ():
+            self.say(line, "dim")
+
+    def pause(self, why: str, until: datetime) -> None:
+        self.phase(why)
+        self._heading, self._until = "Paused", until
+
+    def finish(self, lines: Sequence[str]) -> None:
+        self.close()
+        for line in lines:
+            self.say(line, "dim" if line.startswith("  ") else "bold")
+
+    def _panel(self) -> RenderableType:
+        page, until, now = self._page, self._until, time.monotonic()
+        parts: list[RenderableType] = []
+        if page and page.state.plan and not page.state.plan.open_ended:
+            room = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 8))
+            rows = page.rows
+            at = next((index for index, row in enumerate(rows) if row.is_current), page.passed)
+            first = max(0, min(at - room // 2, len(rows) - room))
+            parts += [*map(_story, rows[first : first + room]), Text()]
+        if until:
+            activity = f"Going on in {messages.clock(until.timestamp() - time.time())}. {self._phase}"
+        else:
+            activity = f"{self._phase}  {messages.clock(now - self._phase_started)}"
+        self._spinner.update(text=_line(activity, "bold"))
+        parts += [self._spinner, *(_line(f"  {line}", "dim") for line in tuple(self._output))]
+        facts = [f"time {messages.clock(now - self._started)}"]
+        if page:
+            if page.last_gated:
+                parts.append(_line(f"Last gates: {messages.gates(page.last_gated.gates)}"))
+            facts.insert(0, f"cost {numbers.cost(page.usages)}, limit ${page.budget:.2f}")
+            if page.state.plan and not page.state.plan.open_ended:
+                facts.insert(0, f"{page.passed} of {len(page.state.plan.user_stories)} pass")
+        title, subtitle = _line(self._heading, "bold"), _line(" · ".join(facts))
+        return Panel(Group(*parts), title=title, subtitle=subtitle, title_align="left", subtitle_align="left")
+
+
+def _story(row: Row) -> Text:
+    mark, style = ("▶", "cyan") if row.is_current else _MARKS.get(row.standing, ("·", ""))
+    attempt = f" (attempt {row.record.attempts + 1})" if row.is_current and row.record.attempts else ""
+    return _line(f"{mark} {row.story.id} {row.story.title}{attempt}", style)
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(plain(text).replace("\n", " "), style, no_wrap=True, overflow="ellipsis")

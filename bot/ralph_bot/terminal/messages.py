@@ -1,0 +1,122 @@
+"""What a terminal says of a loop. The posted texts speak of comments, which a terminal does not have."""
+
+from collections.abc import Sequence
+
+from ralph_bot.config import Config
+from ralph_bot.loop import limits
+from ralph_bot.loop.model.result import GateResult, Outcome
+from ralph_bot.loop.model.state import Iteration, State
+from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.messages import numbers
+from ralph_bot.sanitize.escape import one_line
+
+RIGHTS = (
+    "The agent runs with your own rights and asks no permission: it can read, change and send whatever you can. "
+    "To confine it, run Ralph in a container. This is said once."
+)
+MAX_DETAIL_LINES = 30
+_GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` goes on.'
+_MORE = "All work is kept. `ralph run` goes on with a new allowance."
+_AGAIN = "Then `ralph run` goes on."
+_TRY_NOW = "`ralph run` tries again."
+# The cause, and what to do about it on a laptop.
+_HALTS = {
+    Reason.PAUSED: ("The loop was paused or interrupted.", "`ralph run` goes on."),
+    Reason.RATE_LIMIT: ("The model's provider reports a usage limit. No attempt was spent.", _TRY_NOW),
+    Reason.OUTAGE: ("The model's provider is not answering. No attempt was spent.", _TRY_NOW),
+    Reason.CALLS_PER_HOUR: ("{} agent calls were made in an hour (max_calls_per_hour).", "`ralph run` waits it out."),
+    Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` goes on.'),
+    Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
+    Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
+    Reason.SETUP_FAILED: ("{} No agent was started.", f"Correct `setup` in the configuration. {_AGAIN}"),
+    Reason.GATE_BROKEN: (
+        "The gate {} is already broken: it fails in the same way without the agent's change.",
+        f"Repair it and commit, or set `blocking = false` for it. {_AGAIN}",
+    ),
+    Reason.STEP_FAILED: ("The {} step failed three times in a row.", _GUIDE),
+    Reason.BLOCKED: ("Ralph could not finish {}, and no other story is known to be independent.", _GUIDE),
+    Reason.UNCONFIRMED: (
+        "The agent says that {} needed no change, and nothing confirms it.",
+        "If you agree, mark it done in the plan. Otherwise `ralph run` tries it again.",
+    ),
+    Reason.NO_PROGRESS: ("{} iterations in a row made no progress.", _GUIDE),
+    Reason.SAME_ERROR: ("{} iterations in a row ended in the same error.", _GUIDE),
+    Reason.MAX_ITERATIONS: ("The limit of iterations is reached (max_iterations).", _MORE),
+    Reason.MAX_COST: ("The limit of {} is reached (max_cost_usd).", _MORE),
+    Reason.MAX_TOKENS: ("The limit of {} tokens is reached (max_tokens).", _MORE),
+}
+
+
+def cause(halt: Halt) -> str:
+    if halt.reason in _HALTS:
+        return _HALTS[halt.reason][0].format(halt.subject)
+    return halt.reason.replace("_", " ").capitalize() + (f": {halt.subject}" if halt.subject else ".")
+
+
+def remedy(halt: Halt) -> str:
+    return _HALTS[halt.reason][1] if halt.reason in _HALTS else _TRY_NOW
+
+
+def detail(text: str) -> list[str]:
+    return [f"  {line}" for line in text.strip().splitlines()[-MAX_DETAIL_LINES:]]
+
+
+def totals(state: State) -> str:
+    usages = [run.usage for run in state.ledger if run.agent_ran]
+    parts = [numbers.count(state.iterations, "iteration"), f"cost {numbers.cost(usages)}"]
+    if state.plan and not state.plan.open_ended:
+        parts.insert(0, f"{len(state.stories_that_are('passed'))} of {len(state.plan.user_stories)} stories pass")
+    return ", ".join([*parts, clock(sum(run.usage.seconds for run in state.ledger))])
+
+
+def ending(state: State, branch: str) -> list[str]:
+    if state.status is Status.READY or state.halt is None:
+        remarks = [f"The review still finds missing: {finding.title}" for finding in state.review.remaining]
+        remarks += [f"A test was weakened in {found.path}: {found.what}" for found in state.weakenings]
+        remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
+        return [*remarks, f"Complete on {branch}: {totals(state)}."]
+    halt = state.halt
+    return [*detail(halt.detail), f"Stopped on {branch}: {totals(state)}.", cause(halt), remedy(halt)]
+
+
+def step(state: State, ticket: Ticket) -> str:
+    story = state.plan.story(ticket.story) if state.plan else None
+    if story is None:
+        names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
+        return names.get(ticket.step, ticket.step)
+    return f"{'Splitting ' if ticket.step is Step.SPLIT else ''}{story.id} {one_line(story.title, 100)}"
+
+
+def heading(state: State, config: Config) -> str:
+    """Iterations are counted within this run."""
+    assert state.ticket
+    title, earlier = step(state, state.ticket), state.grants.iterations
+    if state.ticket.step is Step.REVIEW and not state.stories_that_are("open"):
+        return title
+    return f"Iteration {state.iterations - earlier + 1} of {limits.iteration_cap(state, config) - earlier}: {title}"
+
+
+def outcome(run: Iteration) -> str:
+    name = run.story if run.story and run.step is Step.STORY else f"{run.step} {run.story or ''}".strip()
+    if run.failure:
+        return f"{name} failed: {run.failure.message}"
+    if run.outcome is Outcome.QUESTION:
+        return f"{name}: the agent has a question."
+    if run.commit:
+        return f"{name} {'passed' if run.outcome is Outcome.DONE else 'made progress'}: commit {run.commit[:7]}."
+    if run.step is Step.STORY:
+        return f"{name}: the agent says that it is done, and changed nothing."
+    return f"{name}: {one_line(run.summary, 300) or 'done.'}"
+
+
+def gates(results: Sequence[GateResult]) -> str:
+    return ", ".join(
+        f"{gate.name} {gate.verdict.replace('_', ' ')}" + (" (advisory)" if gate.is_red and not gate.blocking else "")
+        for gate in results
+    )
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(max(0, round(seconds)), 60)
+    return f"{minutes // 60}h{minutes % 60:02}m" if minutes >= 60 else f"{minutes}m{seconds:02}s"

@@ -1,0 +1,41 @@
+"""What a local run needs from its display, and the choice between the plain and the live one."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Protocol
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.terminal.plain import PlainScreen
+from ralph_bot.work.context import Display
+
+
+class Screen(Display, Protocol):
+    def say(self, line: str) -> None:
+        """Something that stays on the screen."""
+
+    def begin(self, state: State, config: Config) -> None:
+        """The state's ticket is about to be attempted."""
+
+    def end(self, state: State, received: Received) -> None:
+        """Its result has been absorbed."""
+
+    def pause(self, why: str, until: datetime) -> None: ...
+
+    def finish(self, lines: Sequence[str]) -> None: ...
+
+
+@contextlib.contextmanager
+def screen_for_terminal() -> Iterator[Screen]:
+    if not sys.stdout.isatty() or os.environ.get("TERM", "dumb") in ("dumb", "unknown"):
+        yield PlainScreen()
+        return
+    # Rich is slow to import, and only a terminal needs it.
+    from ralph_bot.terminal.live import LiveScreen, without_echo
+
+    with without_echo(), contextlib.closing(LiveScreen()) as screen:
+        yield screen

@@ -1,0 +1,134 @@
+"""`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from ralph_bot.config import Config
+from ralph_bot.config.load import load_config
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import ACTIONS_BOT, Remote
+from ralph_bot.github.actions import Actions
+from ralph_bot.github.client import Client
+from ralph_bot.github.repo_address import Place
+from ralph_bot.loop.model.result import BUNDLE_FILE, BUNDLE_REF, MAX_BUNDLE_BYTES, RESULT_FILE, Failure, Fault, Result
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.publish.policy import parents_of
+from ralph_bot.sanitize.escape import log_line, own_log_line
+from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.mirror import Mirror
+from ralph_bot.work.attempt import attempt
+from ralph_bot.work.context import Job
+from ralph_bot.work.environment import Environment, without_github
+from ralph_bot.work.propose.agent import PROMPTS_FOLDER
+from ralph_bot.workspace.work_tree import Workspace
+
+# Enough for the agent to learn from `git log`.
+HISTORY_DEPTH = 50
+MAX_LOG_BYTES = 20_000_000
+_CREDENTIAL_KEY = re.compile(r"http\..*extraheader|includeif\..*|credential\..*|core\.sshcommand")
+_LOGIN_IN_URL = re.compile(r"(https?://)[^/@]+@")
+
+
+class RunnerLog:
+    """Prints so that no line can be a workflow command."""
+
+    def __init__(self) -> None:
+        self._room = MAX_LOG_BYTES
+
+    def phase(self, title: str) -> None:
+        print(own_log_line(title), flush=True)
+        self._room = MAX_LOG_BYTES
+
+    def output(self, line: str) -> None:
+        if self._room > 0:
+            self._room -= len(line) + 5
+            print(log_line(line if self._room > 0 else "[the rest of this output is not shown]"), flush=True)
+
+
+def work(place: Place, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
+    """None if the ticket needs no result from this run. `out` gets result/, and perhaps files/."""
+    log, remote = RunnerLog(), Remote(place.git_url, token)
+    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
+        stored = Mirror(Path(scratch), remote).latest(issue)
+    ticket = stored.state.ticket if stored else None
+    if stored is None or ticket is None or ticket.id != ticket_id:
+        log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
+        return None
+    if Actions(Client(place, token)).earlier_result_exists(ticket, place.run_id):
+        log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
+        return None
+
+    (out / "result").mkdir(parents=True, exist_ok=True)
+    if stored.state.halt:
+        result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
+    else:
+        log.phase(f"Ticket {ticket.id}: {ticket.step} {ticket.story or ''}")
+        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, place)
+    (out / "result" / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
+    log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
+    return result
+
+
+def _checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
+    workspace = Workspace.create(folder)
+    wanted = {*parents_of(ticket), ticket.config_commit, ticket.merge_base or ticket.start}
+    if ticket.step is not Step.MERGE:
+        options = [f"--depth={HISTORY_DEPTH}"]
+    else:
+        options = ["--unshallow"] if (workspace.git_dir / "shallow").exists() else []
+    workspace.objects.fetch(remote, *sorted(wanted), options=options)
+    forget_credentials(workspace)
+    return workspace
+
+
+def forget_credentials(workspace: Workspace) -> None:
+    """actions/checkout leaves its token in git's configuration unless it is told not to."""
+    for entry in workspace.git.paths("config", "--local", "--list"):
+        key, _, value = entry.partition("\n")
+        if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
+            workspace.git.attempt("config", "--local", "--unset-all", key)
+        elif _LOGIN_IN_URL.search(value):
+            workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
+
+
+def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, place: Place) -> Result:
+    objects = workspace.objects
+    try:
+        config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
+    except BadInput as error:
+        failure = Failure(fault=Fault.SETUP, message="The work job cannot use its configuration.", detail=str(error))
+        return Result(ticket=ticket.id, failure=failure)
+    environment = Environment(os.environ, config)
+    # From here on git runs in a tree that the agent can configure, and it inherits this process's variables.
+    for name in os.environ.keys() - without_github(os.environ).keys():
+        del os.environ[name]
+    prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
+    overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
+    job = Job(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
+    if ticket.step is Step.STORY and stored.state.plan and stored.state.plan.source_file:
+        job.bookkeeping = (stored.state.plan.source_file,)
+    result = attempt(job)
+    if result.tree:
+        _bundle(job, result, out / "result" / BUNDLE_FILE)
+    if job.prompt and _keeps_transcripts(config, place):
+        job.out.mkdir(exist_ok=True)
+        (job.out / "prompt.md").write_text(job.prompt, encoding="utf-8", errors="replace")
+        (job.out / "transcript.txt").write_text("\n".join(job.transcript), encoding="utf-8", errors="replace")
+    return result
+
+
+def _bundle(job: Job, result: Result, path: Path) -> None:
+    assert result.tree
+    objects, parents = job.workspace.objects, parents_of(job.ticket)
+    objects.write_bundle(path, BUNDLE_REF, objects.commit(result.tree, parents, "Change", ACTIONS_BOT), parents)
+    if path.stat().st_size > MAX_BUNDLE_BYTES:
+        path.unlink()
+        message = f"The change is larger than {MAX_BUNDLE_BYTES // 10**6} MB. Leave large files out of it."
+        result.tree, result.failure = None, Failure(fault=Fault.TOO_LARGE, message=message)
+
+
+def _keeps_transcripts(config: Config, place: Place) -> bool:
+    """Anyone can download a public repository's artifacts."""
+    return place.is_private if config.keep_transcripts is None else config.keep_transcripts

@@ -1,0 +1,105 @@
+"""Everything that one attempt works with."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ralph_bot.config import Config
+from ralph_bot.execution import process
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.plan.story import Story
+from ralph_bot.sanitize.excerpt import Excerpt
+from ralph_bot.work.environment import Environment
+from ralph_bot.work.test_summary import Tally
+from ralph_bot.workspace.work_tree import Workspace
+
+_CANNOT_START = 126
+_NOT_FOUND = 127
+
+
+class Display(Protocol):
+    def phase(self, title: str) -> None:
+        """Ralph's own words on what happens now."""
+
+    def output(self, line: str) -> None:
+        """A line from the agent or a command: redacted, but otherwise untrusted."""
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    timed_out: bool
+    seconds: float
+    output: str
+    ran_no_tests: bool = False
+    # The command, or what it should run, is not there.
+    is_missing: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+@dataclass
+class Job:
+    state: State
+    ticket: Ticket
+    config: Config
+    workspace: Workspace
+    environment: Environment
+    display: Display
+    # Where files that outlast the attempt go.
+    out: Path
+    # The last attempt's patch.
+    patch: bytes = b""
+    # A file of Ralph's settings as it is on the default branch (locally: as it was at the start), by path.
+    overrides: Mapping[str, bytes] = field(default_factory=dict)
+    # A PROMPT.md beside the plan.
+    guidance: str = ""
+    # Paths that Ralph writes itself. What the agent does to them is undone, and is no change.
+    bookkeeping: tuple[str, ...] = ()
+    # The prompt, and the end of what the agent printed.
+    prompt: str = ""
+    transcript: deque[str] = field(default_factory=lambda: deque(maxlen=5000))
+
+    @property
+    def story(self) -> Story | None:
+        return self.state.plan.story(self.ticket.story) if self.state.plan else None
+
+    def show(self, line: str) -> str:
+        line = self.environment.secrets.redact(line)[:2000]
+        self.display.output(line)
+        return line
+
+    def run(
+        self,
+        command: str,
+        timeout: float,
+        folder: str = ".",
+        env: Mapping[str, str] | None = None,
+    ) -> Ran:
+        """A command of the repository's, with no model key."""
+        excerpt, tally = Excerpt(), Tally()
+
+        def on_line(line: str) -> None:
+            line = self.show(line)
+            excerpt.add(line)
+            tally.add(line)
+
+        try:
+            ended = process.run(
+                process.shell(command),
+                cwd=self.workspace.path / folder,
+                env={**self.environment.for_gates, **(env or {})},
+                timeout=timeout,
+                on_line=on_line,
+            )
+        except OSError as error:
+            return Ran(
+                _CANNOT_START, False, 0, f"It could not be started in {folder}: {error.strerror}.", is_missing=True
+            )
+        is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and tally.something_is_missing)
+        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), tally.ran_no_tests, is_missing)

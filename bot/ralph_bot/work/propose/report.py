@@ -1,0 +1,173 @@
+"""Reads an agent's final message."""
+
+import json
+import re
+from itertools import pairwise
+from typing import Any
+
+from pydantic import ValidationError
+
+from ralph_bot.errors import BadInput
+from ralph_bot.loop.model.result import Failure, Fault, Finding, Outcome, Report, Verdict
+from ralph_bot.model import complaints
+from ralph_bot.plan.story import Plan
+from ralph_bot.sanitize.escape import shortened
+
+MAX_FINDINGS = 50
+_PROMISE = re.compile(r"<promise>\s*(COMPLETE|FAILED)\b:?(.*?)</promise>", re.DOTALL)
+# "I cannot output <promise>…" names the marker, and promises nothing.
+_WITHHELD = re.compile(
+    r"(?i)(?:not|n['’]t|never)(?: yet)? (?:output|emit|write|say|print|give|send|include|return|claim)(?: the)?"
+    r"[ `*\"']{1,4}<promise>\s*COMPLETE"
+)
+_OBJECT_START = re.compile(r'\{\s*"')
+_SYNONYMS = {
+    **dict.fromkeys(("complete", "completed", "finished", "success", "succeeded", "pass", "passed", "ok"), "done"),
+    **dict.fromkeys(("partial", "continue"), "more"),
+}
+_LOOSE_OUTCOME = re.compile(r"""(?i)["']outcome["']\s*:\s*["'](done|more|failed|question|partial|blocked)["']""")
+_LOOSE_TEXT = re.compile(
+    r"""["'](summary|notes|question|verify|weakening_reason)["']\s*:\s*(["'])(.*?)\2"""
+    r"""\s*(?=,\s*["']\w+["']\s*:|,?\s*\}[} `]*$)""",
+    re.DOTALL | re.MULTILINE,
+)
+_LONGEST_REPORT = 20_000
+_CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
+# How models fill in a field that they have nothing to put in.
+_NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
+_LISTS = ("decisions", "learnings", "assumptions")
+
+
+def own_words(text: str, prompt: str) -> str:
+    """The message without any echo of the prompt."""
+    asked = [line.strip() for line in prompt.splitlines() if re.search(r"\w", line)]
+    # An agent may print the prompt quoted, or in part. A marker on a line of its own is known by the line before it.
+    echoes = {
+        (before if _PROMISE.fullmatch(line) else "", line)
+        for before, line in pairwise(["", *asked])
+        if "<promise>" in line
+    }
+    own, previous = [], ""
+    for line in text.replace(prompt.strip(), "").splitlines():
+        if not any(before in previous and echo in line for before, echo in echoes):
+            own.append(line)
+        previous = line if re.search(r"\w", line) else previous
+    return "\n".join(own)
+
+
+def last_object(text: str, *keys: str) -> tuple[dict[str, Any], str] | None:
+    """The last JSON object that has one of the keys, and the text before it."""
+    found = _last_object(text, keys)
+    return (found[0], text[: found[1]]) if found else None
+
+
+def _last_object(text: str, keys: tuple[str, ...]) -> tuple[dict[str, Any], int, int] | None:
+    decoder, found, position, failures = json.JSONDecoder(strict=False), None, 0, 0
+    while failures < 1000 and (start := _OBJECT_START.search(text, position)):
+        try:
+            document, position = decoder.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, failures = start.end(), failures + 1
+            continue
+        if any(key in document for key in keys):
+            # JSON can spell half a surrogate pair, which nothing downstream could store.
+            storable = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
+            found = storable, start.start(), position
+    return found
+
+
+def _last_report(text: str) -> tuple[dict[str, Any], str]:
+    """Its fields, and the text before it. One with a slip in its JSON counts too, or "failed" would pass for "done"."""
+    valid = _last_object(text, ("outcome",))
+    end = valid[2] if valid else 0
+    for outcome in list(_LOOSE_OUTCOME.finditer(text, end))[-1:]:
+        start = f"\n{text}".rfind("\n{", end, outcome.start() + 1)
+        if start >= 0 and not re.search(r"\n[\n}]", text[start : outcome.start()]):
+            fields = {
+                name: re.sub(r"""\\(["'\\n])""", lambda escape: escape[1].replace("n", "\n"), value)
+                for name, _, value in _LOOSE_TEXT.findall(text[start : start + _LONGEST_REPORT])
+            }
+            # The prompt's own example asks no question.
+            if outcome[1] != Outcome.QUESTION or fields:
+                return {**fields, "outcome": outcome[1]}, text[:start]
+    return (valid[0], text[: valid[1]]) if valid else last_object(text, "verify", "weakening_reason") or ({}, text)
+
+
+def read_report(text: str, default: Outcome) -> Report:
+    """A missing or half-valid report is no failure: what can be used is used."""
+    fields, before = _last_report(text)
+    outcome = str(fields.pop("outcome", None) or default).strip().lower()
+    outcome = _SYNONYMS.get(outcome, outcome)
+    promises = _PROMISE.findall(_WITHHELD.sub("", text))
+    if promises and promises[-1][0] == "FAILED":
+        outcome, fields["summary"] = Outcome.FAILED, promises[-1][1].strip() or fields.get("summary", "")
+    elif default is Outcome.MORE and outcome in (Outcome.DONE, Outcome.MORE):
+        outcome = Outcome.DONE if promises else Outcome.MORE
+    fields |= {name: [fields[name]] for name in _LISTS if isinstance(fields.get(name), str)}
+    for name, between in (("notes", "\n"), ("weakening_reason", " "), ("verify", " && ")):
+        if isinstance(fields.get(name), list):
+            fields[name] = between.join(map(str, fields[name]))
+    try:
+        report = Report.model_validate(fields)
+    except ValidationError as error:
+        spoilt = {fault["loc"][0] for fault in error.errors()}
+        report = Report.model_validate({name: value for name, value in fields.items() if name not in spoilt})
+    # An outcome that Ralph does not know, such as "blocked", is not a claim of success.
+    report.outcome = Outcome(outcome) if outcome in list(Outcome) else Outcome.FAILED
+    prose = _PROMISE.sub("", before).strip().removesuffix("json").rstrip("`\n ")
+    report.summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
+    if _NOTHING.fullmatch(report.verify or ""):
+        report.verify = None
+    elif quoted := _CODE_SPAN.fullmatch(report.verify or ""):
+        report.verify = quoted[1]
+    if _NOTHING.fullmatch(report.weakening_reason):
+        report.weakening_reason = ""
+    if report.outcome is Outcome.QUESTION:
+        report.question = report.question or report.summary or report.notes
+    return report
+
+
+def read_planned(text: str) -> Plan | Failure | None:
+    if (found := last_object(text, "userStories", "stories")) is None:
+        return None
+    document = found[0]
+    stories = document.pop("stories", None) if "userStories" not in document else document["userStories"]
+    if isinstance(stories, list):
+        stories = [{"priority": n, **story} if isinstance(story, dict) else story for n, story in enumerate(stories, 1)]
+    try:
+        known = {field.alias for field in Plan.model_fields.values()}
+        return Plan.model_validate(
+            {key: value for key, value in document.items() if key in known} | {"userStories": stories}
+        )
+    except (ValidationError, BadInput) as error:
+        detail = "\n".join(complaints(error)[:20]) if isinstance(error, ValidationError) else str(error)
+        return Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail=detail)
+
+
+def read_verdict(text: str) -> Verdict | None:
+    """Read generously: with no verdict the pull request becomes ready, whatever the reviewer had found."""
+    if (found := last_object(text, "unmet")) is None:
+        return None
+    fields = found[0]
+    try:
+        return Verdict(
+            summary=fields.get("summary") or "",
+            confirmed=list(map(str, _listed(fields.get("confirmed")))),
+            unmet=list(map(_finding, _listed(fields["unmet"])[:MAX_FINDINGS])),
+        )
+    except ValidationError:
+        return None
+
+
+def _finding(item: Any) -> Finding:
+    fields = item if isinstance(item, dict) else {"title": item}
+    criteria, detail = _listed(fields.get("criteria")), fields.get("detail") or ""
+    story = str(fields["story"]) if fields.get("story") else None
+    title = fields.get("title") or next(iter(criteria), detail or None)
+    return Finding.model_validate({"story": story, "title": title, "criteria": criteria, "detail": detail})
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if not value or _NOTHING.fullmatch(str(value)) else [value]

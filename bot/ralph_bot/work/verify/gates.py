@@ -1,0 +1,91 @@
+"""Runs the quality gates on exactly one tree."""
+
+from ralph_bot.config import Gate
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault, GateResult
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.signature import signature
+from ralph_bot.publish.policy import matching
+from ralph_bot.work.context import Job, Ran
+from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
+from ralph_bot.work.verify.gate_files import keep_files
+from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
+
+
+def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
+    """The index must already be `tree`. A merge, or no change at all, skips no gate for its `paths`."""
+    workspace, everything = job.workspace, job.ticket.step is Step.MERGE or not changes
+    workspace.loose.sweep()
+    forget_bytecode(workspace.path, (change.path for change in changes))
+    results, red = [], {}
+    for name, gate in job.config.quality_gates.items():
+        if gate.paths and not everything and not matching(gate.paths, changes):
+            results.append(GateResult(name=name, verdict="skipped", blocking=gate.blocking))
+            continue
+        job.display.phase(f"Gate: {name}")
+        started = workspace.now()
+        ran = _run(job, gate)
+        result = GateResult(
+            name=name,
+            verdict="passed" if ran.passed else "timed_out" if ran.timed_out else "failed",
+            blocking=gate.blocking,
+            seconds=ran.seconds,
+            output="" if ran.passed else ran.output,
+            ran_no_tests=ran.ran_no_tests,
+            kept_files=keep_files(job, name, gate, started) if gate.keep else [],
+        )
+        workspace.restore(tree)
+        results.append(result)
+        if gate.blocking and not ran.passed:
+            red[name] = (result, ran)
+    if not red:
+        return results, None
+    if project_exists(job.state):
+        _try_without_the_change(job, tree, changes, red)
+    return results, _failure([result for result, _ in red.values()])
+
+
+def build(job: Job, tree: str) -> None:
+    """Make this tree's build outputs. Nothing says which gate builds, so all run, and their verdicts do not count."""
+    for name, gate in job.config.quality_gates.items():
+        job.display.phase(f"Gate: {name}, for what it builds")
+        _run(job, gate)
+        job.workspace.restore(tree)
+
+
+def _try_without_the_change(
+    job: Job, tree: str, changes: list[Changed], red: dict[str, tuple[GateResult, Ran]]
+) -> None:
+    workspace, start, gates = job.workspace, job.ticket.start, job.config.quality_gates
+    with outputs_hidden(workspace) as outputs:
+        workspace.restore(start)
+        if outputs.held_a_build or job.ticket.step is Step.MERGE or outdates_setup(job.config, changes):
+            run_setup(job, Fault.SETUP)
+        up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
+        for name in up_to_the_last_red if outputs.held_a_build else red:
+            job.display.phase(f"Gate: {name}, without the change")
+            before = _run(job, gates[name])
+            workspace.restore(start)
+            if name in red:
+                result, ran = red[name]
+                result.already_broken = _same_failure(ran, before)
+        workspace.restore(tree)
+
+
+def _run(job: Job, gate: Gate) -> Ran:
+    return job.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
+
+
+def _same_failure(one: Ran, other: Ran) -> bool:
+    return (one.code, one.timed_out, signature(one.output)) == (other.code, other.timed_out, signature(other.output))
+
+
+def _failure(red: list[GateResult]) -> Failure:
+    message = " ".join(
+        f"The gate {gate.name} {gate.verdict.replace('_', ' ')}"
+        + (", as it does without the change: it is already broken." if gate.already_broken else ".")
+        for gate in red
+    )
+    share = 7500 // len(red)
+    detail = "\n\n".join(f"[{gate.name}]\n{gate.output[-share:]}" for gate in red)
+    return Failure(fault=Fault.GATE, message=message, detail=detail)

@@ -1,0 +1,143 @@
+"""Whether a story's command fails before its change and passes after it, and whether earlier ones still pass."""
+
+import re
+from pathlib import PurePosixPath
+
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof, Result
+from ralph_bot.work.context import Job, Ran
+from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
+from ralph_bot.work.verify.gates import build
+from ralph_bot.work.verify.path_kinds import is_code, is_test
+from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
+
+SHORTEST_TIMEOUT = 600
+_CHECKS = re.compile(r"check|verify|smoke")
+
+
+def prove(job: Job, result: Result, changes: list[Changed]) -> None:
+    """Set the proof; and the failure, if the command fails or a required proof is lacking."""
+    start, tree = _before_the_story(job), result.tree or job.ticket.start
+    if start != job.ticket.start:
+        changes = [
+            change for change in job.workspace.objects.changes(start, tree) if change.path not in job.bookkeeping
+        ]
+    command = _command(job, result)
+    if command is None:
+        found: Proof | Failure = Proof(verdict="unproven", detail="There is no `verify` command.")
+    else:
+        found = _compare(job, command, tree, changes)
+    if isinstance(found, Failure):
+        result.failure = found
+        return
+    result.proof = found
+    # No test can run before the story that creates the project.
+    can_be_proven = project_exists(job.state) and any(is_code(change.path) for change in changes)
+    if job.config.proof == "require" and found.verdict != "proven" and can_be_proven:
+        advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
+        if job.story and job.story.verify:
+            advice = f"Write a test, in a test file, that makes `{command}` fail without the change."
+        result.failure = Failure(
+            fault=Fault.UNPROVEN, message=f"The story is not proven. {found.detail}", detail=advice
+        )
+
+
+def recheck(job: Job) -> dict[str, str]:
+    """The stories whose command now fails, or no longer finds the tests that proved them, with its output."""
+    start, commands = job.ticket.start, dict.fromkeys(job.ticket.recheck.values())
+    runs = {command: _run(job, command, start, "again") for command in commands}
+    failed = [command for command, ran in runs.items() if not ran.passed]
+    if failed and job.config.quality_gates:
+        # When these commands first passed, the gates had run before them.
+        build(job, start)
+        runs |= {command: _run(job, command, start, "again") for command in failed}
+    proven = {story for story, record in job.state.stories.items() if record.proof and record.proof.verdict == "proven"}
+    return {
+        story: f"$ {command}\n{runs[command].output}"
+        for story, command in job.ticket.recheck.items()
+        if not runs[command].passed or (runs[command].ran_no_tests and story in proven)
+    }
+
+
+def _command(job: Job, result: Result) -> str | None:
+    record = job.state.stories.get(job.ticket.story or "")
+    earlier = record.proof.command if record and record.proof else None
+    return (job.story.verify if job.story else None) or result.report.verify or earlier
+
+
+def _before_the_story(job: Job) -> str:
+    """A story that took several commits is proven against the tree before the first."""
+    first = None
+    for run in reversed([run for run in job.state.ledger if run.commit]):
+        if run.story != job.ticket.story or run.outcome is not Outcome.MORE:
+            break
+        first = run.commit
+    parent = job.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").data if first else b""
+    return parent.decode().strip() or job.ticket.start
+
+
+def _compare(job: Job, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:
+    """Both trees run in the same folder, where editable installs point, and neither sees the other's outputs."""
+    workspace = job.workspace
+    code = [change for change in changes if not _belongs_to_the_test(change.path, command)]
+    with outputs_hidden(workspace) as outputs:
+        after = _run(job, command, tree, "with the change")
+        needs_a_build = not after.passed and (outputs.held_a_build or not changes)
+        if needs_a_build:
+            run_setup(job, Fault.SETUP)
+            workspace.restore(tree)
+            build(job, tree)
+            after = _run(job, command, tree, "with the change")
+        if not after.passed:
+            how = "timed out" if after.timed_out else "could not be run" if after.is_missing else "fails"
+            message = f"The story's `verify` command {how}."
+            return Failure(fault=Fault.UNPROVEN, message=message, detail=f"$ {command}\n{after.output}")
+        if after.ran_no_tests:
+            return Proof(verdict="unproven", command=command, detail="The command runs no tests.")
+        if not code:
+            detail = "Only tests changed." if changes else "Nothing changed."
+            return Proof(verdict="passes_either_way", command=command, detail=detail)
+
+        old = workspace.objects.without(tree, code)
+        outputs.hide()
+        try:
+            workspace.restore(old)
+            forget_bytecode(workspace.path, (change.path for change in code))
+            if project_exists(job.state) and (needs_a_build or outdates_setup(job.config, code)):
+                if run_setup(job, Fault.SETUP):
+                    return Proof(verdict="unproven", command=command, detail="`setup` fails without the change.")
+                workspace.restore(old)
+            if needs_a_build:
+                build(job, old)
+            return _verdict(command, _run(job, command, None, "without the change"))
+        finally:
+            workspace.restore(tree)
+            forget_bytecode(workspace.path, (change.path for change in code))
+
+
+def _belongs_to_the_test(path: str, command: str) -> bool:
+    is_named = path in (word.removeprefix("./") for word in command.split()[:2])
+    return is_test(path) or (is_named and bool(_CHECKS.match(PurePosixPath(path).name)))
+
+
+def _verdict(command: str, before: Ran) -> Proof:
+    if before.is_missing:
+        detail = "Without the change the command cannot be run, which is not a failing test."
+    elif before.timed_out:
+        detail = "Without the change the command timed out."
+    elif before.ran_no_tests:
+        detail = "Without the change the command finds no tests: they are not in a file of their own."
+    elif before.passed:
+        return Proof(verdict="passes_either_way", command=command, detail="The command passes without the change too.")
+    else:
+        return Proof(verdict="proven", command=command)
+    return Proof(verdict="unproven", command=command, detail=detail)
+
+
+def _run(job: Job, command: str, tree: str | None, when: str) -> Ran:
+    """Afterwards the files are `tree` again."""
+    job.display.phase(f"Proof, {when}: {command}")
+    ran = job.run(command, max([SHORTEST_TIMEOUT, *(gate.timeout for gate in job.config.quality_gates.values())]))
+    if tree:
+        job.workspace.restore(tree)
+    return ran

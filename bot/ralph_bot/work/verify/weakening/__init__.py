@@ -1,0 +1,71 @@
+"""Finds where a change makes the gates easier to pass."""
+
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault, Result, Weakening
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.work.context import Job
+from ralph_bot.work.setup import project_exists
+from ralph_bot.work.verify.weakening import scripts, settings, suites
+from ralph_bot.work.verify.weakening.edit import Edit, Found
+
+MAX_LISTED = 50
+MAX_FILE_BYTES = 1_000_000
+
+
+def judge_weakening(job: Job, result: Result, changes: list[Changed]) -> None:
+    """Set the result's weakenings, and fail it unless the agent gave a reason for them."""
+    assert result.tree
+    found = _in_merge(job, result.tree) if job.ticket.step is Step.MERGE and changes else _in(job, changes)
+    by_path: dict[str, list[str]] = {}
+    for path, what in dict.fromkeys(found):
+        by_path.setdefault(path, []).append(what)
+    reason = result.report.weakening_reason.strip()
+    result.weakenings = [
+        Weakening(path=path, what=_joined(whats), reason=reason) for path, whats in list(by_path.items())[:MAX_LISTED]
+    ]
+    if result.weakenings and not reason:
+        lines = [f"{weakening.path}: {weakening.what}" for weakening in result.weakenings]
+        advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
+        message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
+        result.failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
+
+
+def _in_merge(job: Job, tree: str) -> list[Found]:
+    """What the merge lacks of either side, apart from what the other side had done itself."""
+    ticket, changes = job.ticket, job.workspace.objects.changes
+    assert ticket.base
+    fork = ticket.merge_base or job.workspace.git("merge-base", ticket.start, ticket.base)
+    found = []
+    for side, other in ((ticket.start, ticket.base), (ticket.base, ticket.start)):
+        brought = {what for _, what in _in(job, changes(fork, other))}
+        found += [(path, what) for path, what in _in(job, changes(side, tree)) if what not in brought]
+    return found
+
+
+def _in(job: Job, changes: list[Changed]) -> list[Found]:
+    gates = job.config.quality_gates
+    run_by_gates = scripts.run_by(gates)
+    changes = [
+        change
+        for change in changes
+        if suites.is_source(change.name) or settings.is_settings(change.name) or change.name in run_by_gates
+    ]
+    if not changes:
+        return []
+    blobs = job.workspace.objects.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    edits = [
+        Edit(change.name, _text(old), _text(new))
+        for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True)
+        if max(len(old or b""), len(new or b"")) <= MAX_FILE_BYTES
+    ]
+    # The first settings of a new project loosen nothing.
+    loosened = settings.loosened(edits) if project_exists(job.state) else []
+    return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
+
+
+def _text(blob: bytes | None) -> str:
+    return (blob or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _joined(whats: list[str]) -> str:
+    return "; ".join(whats[:5]) + (f"; and {len(whats) - 5} more" if len(whats) > 5 else "")

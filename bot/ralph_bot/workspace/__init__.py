@@ -1,0 +1,1 @@
+"""The work tree in which the agent and the gates run."""

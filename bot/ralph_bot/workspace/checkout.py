@@ -1,0 +1,180 @@
+"""A person's own checkout: its branches, its uncommitted files, and the way out of it and back."""
+
+import os
+import re
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import Git, Identity
+from ralph_bot.git.objects import Objects
+from ralph_bot.model import digest
+from ralph_bot.workspace.recoverable import WatchedWorkspace
+from ralph_bot.workspace.work_tree import Workspace
+
+HEADS = "refs/heads/"
+# Git keeps refs under refs/worktree/ apart for each work tree.
+OWN_REFS = "refs/worktree/ralph/"
+INTERRUPTED_REF = f"{OWN_REFS}interrupted"
+AGENT = "Ralph agent "
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+class Checkout:
+    def __init__(self, folder: Path) -> None:
+        found = Git(folder).attempt("rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir")
+        if found.code:
+            cause = found.errors.strip().removeprefix("fatal: ")
+            raise BadInput(f"{folder} is not in a git work tree ({cause}). Go to your project, or run `git init`.")
+        self.root, self.git_dir, self.common_dir = (
+            (folder / line).resolve() for line in os.fsdecode(found.data).splitlines()
+        )
+        # Private to this work tree.
+        self.folder = self.git_dir / "ralph"
+        self.git = Git(self.root)
+        self.objects = Objects(self.git)
+        # The agent commits under this name, so the reflog tells its moves from those of people and other runs.
+        self.agent_name = f"{AGENT}{digest(self.git_dir)[:8]}"
+
+    @cached_property
+    def workspace(self) -> WatchedWorkspace:
+        """Only for the process that holds this work tree's lock."""
+        return WatchedWorkspace(self.root, self.folder)
+
+    @cached_property
+    def identity(self) -> Identity:
+        said = Git(self.root, "user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
+        if not (found := re.match(r"(.+) <(.*)> ", said.data.decode(errors="replace"))):
+            raise BadInput(
+                "Git does not know who you are, so Ralph cannot commit. "
+                'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
+            )
+        return Identity(found[1], found[2])
+
+    def branch(self) -> str | None:
+        """None on a detached HEAD."""
+        return os.fsdecode(self.git.attempt("symbolic-ref", "--quiet", "HEAD").data).strip().removeprefix(HEADS) or None
+
+    def head(self) -> str | None:
+        return self.git.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}").data.decode().strip() or None
+
+    def tips(self) -> dict[str, str]:
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", HEADS).splitlines()
+        return {ref.removeprefix(HEADS): commit for ref, commit in (line.rsplit(" ", 1) for line in lines)}
+
+    def unfinished_operation(self) -> str | None:
+        return next((name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists()), None)
+
+    def is_on_a_branch(self, commit: str) -> bool:
+        return not self.git("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags")
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.attempt("merge-base", one, other).data.decode().strip() or None
+
+    def recent_subjects(self, commit: str) -> list[str]:
+        return self.git("log", "-20", "--no-show-signature", "--format=%s", commit, "--").splitlines()
+
+    def uncommitted(self) -> dict[str, bool]:
+        """Each path that differs from HEAD, and whether it is untracked."""
+        entries = self.workspace.git.paths(
+            "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"
+        )
+        return {entry[3:]: entry.startswith("??") for entry in entries}
+
+    def hidden_edits(self) -> list[str]:
+        """Edited files that `git status` omits, because they are marked assume-unchanged or skip-worktree."""
+        entries = (entry.partition("\t") for entry in self.git.paths("ls-files", "-v", "--stage"))
+        blobs = {
+            path: about.split()[2]
+            for about, _, path in entries
+            if about[0] in "hsS" and about[2:].startswith("100") and (self.root / path).is_file()
+        }
+        if not blobs:
+            return []
+        on_disk = self.git("hash-object", "--stdin-paths", stdin=b"\n".join(map(quoted, blobs)) + b"\n").split()
+        return [path for path, blob in zip(blobs, on_disk, strict=True) if blob != blobs[path]]
+
+    def modes(self, commit: str, paths: Collection[str]) -> dict[str, str]:
+        entries = self.git.paths("ls-tree", commit, "--", *paths)
+        return {entry.partition("\t")[2]: entry.partition(" ")[0] for entry in entries}
+
+    def is_as_in(self, commit: str, path: str) -> bool:
+        then = self.git.attempt("rev-parse", "--quiet", "--verify", f"{commit}:{path}")
+        return not then.code and then.data == self.git.attempt("hash-object", "--", path).data
+
+    def switch(self, branch: str, create: bool) -> None:
+        """Git itself refuses if an uncommitted file would be overwritten."""
+        how = ("--create", branch) if create else ("--no-guess", "--", branch)
+        said = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
+        if said.code:
+            raise BadInput(
+                f"Ralph cannot check out the plan's branch {branch}. Nothing was changed. Git says:\n"
+                f"{said.errors.strip()}\nDeal with that, or give the plan another `branchName`."
+            )
+
+    def move(self, branch: str, old: str | None, new: str | None, why: str) -> None:
+        """Only if it is still at `old`. None: the branch does not exist."""
+        change = (HEADS + branch, new, old or "") if new else ("-d", HEADS + branch, old or "")
+        self.git("update-ref", "--no-deref", "-m", f"ralph: {why}", *change)
+
+    def moved_by_agent(self, branch: str, tip: str) -> bool:
+        mover = self.git.attempt("log", "--walk-reflogs", "-1", "--format=%gn", HEADS + branch, "--").data
+        committer = b"" if mover.strip() else self.git.attempt("log", "-1", "--format=%cn", tip, "--").data
+        return self.agent_name.encode() in mover + committer
+
+    def holds_new_commits(self, tip: str, known: Collection[str]) -> bool:
+        listing = "".join(f"^{commit}\n" for commit in known).encode()
+        return bool(self.git("rev-list", "-1", tip, "--stdin", "--not", "--remotes", stdin=listing))
+
+    def has_other_work_trees(self) -> bool:
+        return any((self.common_dir / "worktrees").glob("*"))
+
+    def person_moved_head_after(self, moment: float) -> bool:
+        """An agent can outlive its run by an instant, so the time alone does not tell."""
+        log = self.git_dir / "logs" / "HEAD"
+        files = [path for path in (self.git_dir / "HEAD", log) if path.exists()]
+        last_entry = log.read_bytes().rstrip().rpartition(b"\n")[2] if log in files else b""
+        return any(path.stat().st_ctime > moment for path in files) and self.agent_name.encode() not in last_entry
+
+    def detach(self, start: str) -> None:
+        """The files are `start` already, so only HEAD and the index change."""
+        self.git("update-ref", "--no-deref", "HEAD", start)
+        self.git("read-tree", "--reset", start)
+
+    def clear_up(self, start: str) -> str:
+        """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.
+
+        That tree is also kept under INTERRUPTED_REF, whatever becomes of the files.
+        """
+        for name in ("index.lock", "HEAD.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
+        if (operation := self.unfinished_operation()) and operation != "bisect":
+            self.git.attempt(operation, "--quit")
+        self.git("update-ref", "--no-deref", "HEAD", start)
+        self.git("read-tree", start)
+        self.workspace.loose.follow_moves()
+        tree = Workspace.snapshot(self.workspace)
+        kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
+        self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)
+        return tree
+
+    def come_back(self, branch: str, head: str, files: str) -> None:
+        """From a detached HEAD to the branch. Where the tree `files` differs from `head`, that is left uncommitted."""
+        self.workspace.restore(files)
+        self.git("update-ref", "--no-deref", "HEAD", head)
+        if files != head:
+            self.git("reset", "--quiet")
+        self.git("switch", "--quiet", "--no-guess", "--ignore-other-worktrees", "--", branch)
+
+
+def quoted(path: str) -> bytes:
+    """As git reads a path from a line of input."""
+    return b'"%b"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))

@@ -1,0 +1,48 @@
+"""A person's empty folders, such as uploads/. Git does not see them as work, and `git clean` would remove them."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_bot.git.command import listing_of, paths_in
+
+
+class EmptyFolders:
+    """Excluding them would hide what an agent puts there. A folder's path ends in a slash."""
+
+    def __init__(self, work_tree: Path, folder: Path) -> None:
+        self._root, self._list = work_tree, folder / "empty-folders"
+        # Parents come first.
+        self._paths: list[str] = []
+
+    def note(self, untracked: Iterable[str], ignored: Iterable[str] = ()) -> None:
+        """`untracked` names a folder in place of all that is in it."""
+        closed, waiting = set(ignored), [path for path in untracked if path.endswith("/")]
+        self._paths = []
+        while waiting:
+            if (path := waiting.pop()) not in closed and not (self._root / path / ".git").exists():
+                self._paths.append(path)
+                with suppress(OSError), os.scandir(self._root / path) as entries:
+                    waiting += [f"{path}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)]
+        self._list.write_bytes(listing_of(self._paths))
+
+    def recall(self) -> None:
+        """Those of a killed run."""
+        if self._list.exists():
+            self._paths = paths_in(self._list.read_bytes())
+
+    def untouched(self) -> set[str]:
+        """Those in which there is still no file, and no new folder."""
+        found: set[str] = set()
+        for path in reversed(self._paths):
+            with suppress(OSError):
+                if all(f"{path}{name}/" in found for name in os.listdir(self._root / path)):
+                    found.add(path)
+        return found
+
+    def make_again(self) -> None:
+        """Git removes a folder with its last file. One whose parent has gone as well stays away."""
+        for path in self._paths:
+            with suppress(OSError):
+                (self._root / path).mkdir()

@@ -1,0 +1,31 @@
+"""A work tree that a later run can clear up if this one is killed."""
+
+from pathlib import Path
+
+from ralph_bot.workspace.work_tree import Workspace
+
+
+class WatchedWorkspace(Workspace):
+    """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
+
+    def __init__(self, path: Path, folder: Path) -> None:
+        super().__init__(path)
+        self._stage = folder / "agent-tree"
+
+    def forget_agent(self) -> None:
+        self._stage.unlink(missing_ok=True)
+
+    def hand_over(self) -> None:
+        super().hand_over()
+        self._stage.write_text("")
+
+    def snapshot(self) -> str:
+        tree = super().snapshot()
+        if self.agent_tree == "":
+            self._stage.write_text(tree)
+        return tree
+
+    @property
+    def agent_tree(self) -> str | None:
+        """None before the agent starts, and empty until its files have been taken."""
+        return self._stage.read_text() if self._stage.exists() else None

@@ -1,0 +1,129 @@
+"""The work tree in which an agent runs. Whatever the agent does to git, only the files that it leaves count."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ralph_bot.git.command import ACTIONS_BOT, Git, listing_of
+from ralph_bot.git.objects import SUBMODULE, Objects
+from ralph_bot.workspace.git_snapshot import Checkpoint
+from ralph_bot.workspace.untracked import LooseFiles
+
+
+class Workspace:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))
+        self._own = self.git_dir / "ralph"
+        self._own.mkdir(exist_ok=True)
+        self.loose = LooseFiles(path, self._own)
+        self.git = self.loose.git
+        self.objects = Objects(self.git)
+        self._start = ""
+        self._checkpoint: Checkpoint | None = None
+        # By the file system's clock: what was written later is the attempt's doing.
+        self.began = 0
+        # What the last snapshot could not take.
+        self.left_behind: list[str] = []
+        # Whether a checkout may leave some of the last attempt here, such as a nested repository.
+        self._has_leftovers = False
+
+    @classmethod
+    def create(cls, path: Path) -> "Workspace":
+        """In a folder that may or may not hold a checkout already."""
+        path.mkdir(parents=True, exist_ok=True)
+        if not (path / ".git").exists():
+            Git(path)("init", "--quiet")
+        return cls(path)
+
+    def fetch_head_of(self, source: Path) -> str:
+        """A commit to begin from: the last of another repository on this machine, or an empty one."""
+        head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").data.decode().strip()
+        if not head:
+            return self.objects.commit(self.snapshot(), [], "Empty", ACTIONS_BOT)
+        self.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(source), "HEAD")
+        return head
+
+    def begin(self, commit: str) -> None:
+        """Detached, so that nothing the agent commits lands on a branch."""
+        self._start = commit
+        self.git("checkout", "--quiet", "--force", "--detach", commit)
+        self.loose.keep_up()
+        if self._has_leftovers:
+            # Or they would be taken for a person's files: seen by the gates, and never committed.
+            self.loose.sweep()
+            self._has_leftovers = False
+
+    def now(self) -> int:
+        """The time that a file written now gets, which lags behind the system's."""
+        (self._own / "clock").touch()
+        return (self._own / "clock").stat().st_ctime_ns
+
+    def note_what_is_here(self) -> None:
+        self.loose.note_what_is_here()
+        self.began = self.now()
+
+    def hand_over(self) -> None:
+        """Remember how things stand before someone else runs here."""
+        self._checkpoint = Checkpoint(self.git, self.git_dir, self._start)
+
+    def take_back(self) -> None:
+        """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
+        assert self._checkpoint, "hand_over comes first"
+        self.loose.follow_moves()
+        self._checkpoint.return_to()
+
+    def snapshot(self) -> str:
+        """The tree that a commit of everything here would have."""
+        exposed = self.loose.exposed()
+        added = self.git.attempt("add", "--all", "--ignore-errors")
+        if (self.git_dir / "info/sparse-checkout").exists():
+            # Git passes over what lies outside the checked-out folders. A file that is absent there is not deleted.
+            self.git.attempt("add", "--sparse", "--ignore-removal", "--ignore-errors", ".")
+        self.left_behind = [*(self.loose.untracked() if added.code else []), *self._edited_submodules()]
+        self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
+        if exposed:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(exposed))
+        return self.git("write-tree")
+
+    def _edited_submodules(self) -> list[str]:
+        if not (self.path / ".gitmodules").exists():
+            return []
+        entries = self.git.paths("ls-files", "--stage")
+        paths = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
+        return [path for path in paths if _is_edited(self.path / path)]
+
+    def restore(self, tree: str) -> None:
+        """Make the files exactly this tree. Ignored files stay."""
+        self.git("read-tree", "--reset", "-u", tree)
+        self.loose.keep_up()
+        self.loose.sweep()
+
+    def apply(self, patch: bytes) -> bool:
+        """All of it, or nothing."""
+        if self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code == 0:
+            self.loose.keep_up()
+            return True
+        self.restore(self._start)
+        return False
+
+    def merge(self, commit: str) -> list[str]:
+        """Merge into the files, and give the paths in conflict."""
+        output = self.git.attempt(
+            "merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit, env=ACTIONS_BOT.env
+        )
+        conflicts = self.git.paths("diff", "--name-only", "--diff-filter=U")
+        if output.code and not conflicts:
+            self.git("merge", "--no-commit", "--no-ff", commit, env=ACTIONS_BOT.env)
+        return conflicts
+
+    def under_lfs(self, paths: Sequence[str]) -> list[str]:
+        listing = listing_of(paths)
+        fields = self.git.raw("check-attr", "-z", "--stdin", "filter", stdin=listing).split(b"\0")
+        return [os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"]
+
+
+def _is_edited(submodule: Path) -> bool:
+    if (submodule / ".git").exists():
+        return bool(Git(submodule).attempt("status", "--porcelain", "--untracked-files=no").data)
+    return submodule.is_dir() and any(submodule.iterdir())
