@@ -119,10 +119,10 @@ def measure(count, rate):
             # After the first sweep, so that only the deliveries can start these loops.
             wait_until(lambda: server.metric("ralph_sweeps_total") and server.is_idle)
             with site.lock:
-                opened = [
+                prepared = [
                     (r, issues.open_issue(r, alice, "Add", BODY, ["ralph"])) for _ in range(ISSUES) for r in repos
                 ]
-            targets = [opened[index % len(opened)] for index in range(count)]
+            targets = [prepared[index % len(prepared)] for index in range(count)]
             deliveries = []
             for repo, issue in targets:
                 event = Event("issues", "labeled", alice, issue, label="ralph")

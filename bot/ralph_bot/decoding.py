@@ -55,7 +55,7 @@ def unix_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def typing_slip(line: str) -> str:
+def typing_hint(line: str) -> str:
     """Advice on what an editor or a chat window may have put in a line that does not parse."""
     if line.startswith("``"):
         return "Remove the ``` lines round the text."
@@ -65,7 +65,7 @@ def typing_slip(line: str) -> str:
 
 
 def parse_json(text: str, name: str) -> object:
-    def without_twins(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
         if len(members := dict(pairs)) < len(pairs):
             twin = Counter(key for key, _ in pairs).most_common(1)[0][0]
             raise BadInput(
@@ -74,7 +74,7 @@ def parse_json(text: str, name: str) -> object:
         return members
 
     try:
-        return json.loads(text, object_pairs_hook=without_twins, parse_float=_as_written, parse_constant=str)
+        return json.loads(text, object_pairs_hook=without_duplicates, parse_float=_as_written, parse_constant=str)
     except json.JSONDecodeError as error:
         raise BadInput(_json_fault(error, name)) from error
     except RecursionError as error:
@@ -90,7 +90,7 @@ def _as_written(number: str) -> float | str:
 
 def _json_fault(error: json.JSONDecodeError, name: str) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    advice = typing_slip(after.partition("\n")[0][:2]) or "Look there for a missing comma, quote or bracket."
+    advice = typing_hint(after.partition("\n")[0][:2]) or "Look there for a missing comma, quote or bracket."
     # Python 3.13 points at a trailing comma, and earlier versions at the bracket after it.
     if before.endswith(",") and after.startswith(("]", "}")):
         error = json.JSONDecodeError("trailing comma", error.doc, len(before) - 1)

@@ -37,6 +37,6 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:16]
 
 
-def complaints(error: ValidationError) -> list[str]:
+def validation_errors(error: ValidationError) -> list[str]:
     """One line for each fault, as `path.to.key: what is wrong`."""
     return [f"{'.'.join(map(str, fault['loc'])) or 'the document'}: {fault['msg']}" for fault in error.errors()]

@@ -13,7 +13,7 @@ from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.github.app import App, read_private_key
 from ralph_bot.github.client import Client
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.agent import says
 from tests.rig.browser import click_through
 from tests.rig.call_sites import unreached
@@ -94,7 +94,7 @@ def signing_on_another_base_with_sub_issues(github, agent):
 
 
 def set_up_and_examined(github, agent, monkeypatch, folder):
-    site, place = github.site, Place.at(github.repo.name, github.site.api_url)
+    site, place = github.site, RepoAddress.at(github.repo.name, github.site.api_url)
     github.repo.storage.git("clone", "--quiet", ".", str(folder))
     monkeypatch.chdir(folder)
     monkeypatch.setattr("webbrowser._tryorder", ["person"])
@@ -176,7 +176,7 @@ def test_the_sandboxs_graphql_schema_is_a_subset_of_githubs():
 
 
 def test_the_checks_can_fail(github, site):
-    client = Client(Place.at("acme/app", site.api_url), site.issue_token(ALICE))
+    client = Client(RepoAddress.at("acme/app", site.api_url), site.issue_token(ALICE))
     client.call("POST", "issues", {"title": "One"})
     (good,) = site.traffic
     nameless = {key: value for key, value in good.answer.items() if key != "title"}

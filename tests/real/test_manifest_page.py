@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.fake_github.apps import apps_of
 from ralph_bot.fake_github.models import Token
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest import create_app
 from tests.rig.conformance import faults
 
@@ -16,10 +16,10 @@ HERE = Path(__file__).parent
 
 def test_a_person_creates_and_installs_the_app_and_a_wrong_state_is_refused(site, tmp_path):
     site.create_repo("acme/app")
-    place, token, opened = Place.at("acme/app", site.api_url), site.issue_token(Token("alice")), Future()
+    place, token, prepared = RepoAddress.at("acme/app", site.api_url), site.issue_token(Token("alice")), Future()
     with ThreadPoolExecutor() as pool:
-        result = pool.submit(create_app, place, print, token=token, open_browser=opened.set_result, patience=200)
-        script = ["node", HERE / "manifest_page.cjs", HERE.parents[1] / ".tools", opened.result(60), tmp_path]
+        result = pool.submit(create_app, place, print, token=token, open_browser=prepared.set_result, timeout=200)
+        script = ["node", HERE / "manifest_page.cjs", HERE.parents[1] / ".tools", prepared.result(60), tmp_path]
         seen = json.loads(subprocess.run(script, check=True, stdout=subprocess.PIPE, timeout=300).stdout)
 
     assert "Contents\tWrite" in seen["create"]

@@ -6,10 +6,10 @@ import yaml
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
-from ralph_bot.messages.commits import MORE_TO_COME
+from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig.act import ActRunner, act, workflow_payload
 from tests.rig.checkout import SOURCE, Checkout
 from tests.rig.github import ONE_STORY
@@ -80,7 +80,7 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
 
 @pytest.mark.timeout(600)
 def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
-    files = render_workflows(Wiring(Source.parse(SOURCE)))
+    files = render_workflows(WorkflowSettings(Source.parse(SOURCE)))
     github.push({f".github/workflows/{name}": text for name, text in files.items()})
     github.repo.workflows["ralph-sweep.yml"] = False
     runner, issue = ActRunner(github, tmp_path / "act"), github.open_issue(ONE_STORY)
@@ -105,7 +105,7 @@ def test_the_sandbox_starts_the_runs_that_the_workflows_would(github, tmp_path):
     repo.listeners.append(hear)
     _do_everything(github)
 
-    files = render_workflows(Wiring(Source.parse(SOURCE), ci=["ci"]))
+    files = render_workflows(WorkflowSettings(Source.parse(SOURCE), ci=["ci"]))
     assert {frozenset(started) for _, _, started in heard} == {
         frozenset(names) for names in ((), ["ralph.yml"], ["ralph-relay.yml"])
     }
@@ -154,7 +154,7 @@ def _do_everything(github):
         pull.comment("A note")
         pull.review("COMMENT", "Hm", [("a", 1, "Here")])
         pull.reply(pull.threads[0], "And here").edit("And there")
-        for message, by in ((f"One\n\n{MORE_TO_COME}\n", APP.login), ("Two\n", "alice")):
+        for message, by in ((f"One\n\n{MORE_STORIES}\n", APP.login), ("Two\n", "alice")):
             commit = github.push({"b": message}, branch, message, by)
             runs.finish(repo, runs.new_run(repo, "ci.yml", "ci", "pull_request", APP, branch, commit), "success")
         pull.raw.pull.fork = "mallory/app"

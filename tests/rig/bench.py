@@ -10,10 +10,10 @@ from pathlib import Path
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Brief, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.work.attempt import attempt
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 from ralph_bot.workspace.work_tree import Workspace
 
@@ -40,7 +40,9 @@ class Bench:
         }
         self.story = Story(id="S-1", title="The story")
         plan = Plan(user_stories=[self.story])
-        self.state = State(issue=1, started_at=NOW, brief=Brief(title="Goal", body=""), base_branch="main", plan=plan)
+        self.state = State(
+            issue=1, started_at=NOW, brief=IssueText(title="Goal", body=""), base_branch="main", plan=plan
+        )
         self.phases, self.lines = [], []
         self.sh("git init -q -b main --template=")
 
@@ -66,7 +68,7 @@ class Bench:
         ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
-        self.job = Job(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
+        self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
         return attempt(self.job)
 
     def changed(self, result):

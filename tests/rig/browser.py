@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 import requests
 
 
-class Page(HTMLParser):
+class LoopView(HTMLParser):
     def __init__(self, response):
         super().__init__()
         self.url, self.status, self.text = response.url, response.status_code, response.text
@@ -26,16 +26,16 @@ class Page(HTMLParser):
 
     def submit(self, form=0, **options):
         assert self.forms, self.text
-        return Page(requests.post(*self.forms[form], **options))
+        return LoopView(requests.post(*self.forms[form], **options))
 
 
-def visit(url):
-    return Page(requests.get(url))
+def run_task(url):
+    return LoopView(requests.get(url))
 
 
 def click_through(url):
     """Creates the App and installs it on the repository that the page names."""
-    created = visit(url).submit().submit()
-    installing = visit(created.links[0])
+    created = run_task(url).submit().submit()
+    installing = run_task(created.links[0])
     installing.forms[0][1]["repository"] = re.search(r"pick\s+<strong>(.+?)<", created.text)[1]
     installing.submit()

@@ -103,10 +103,10 @@ def _query_string_faults(operation, query):
 
 
 def _body_faults(operation, body):
-    described = operation.get("requestBody")
-    if not body and not (described and described.get("required")):
+    describe_error = operation.get("requestBody")
+    if not body and not (describe_error and describe_error.get("required")):
         return
-    if not (schema := _json_schema(described)):
+    if not (schema := _json_schema(describe_error)):
         yield "it takes no body"
         return
     yield from _mismatches("request", schema, body)
@@ -128,8 +128,8 @@ def _mismatches(what, schema, value):
         yield f"{what}{place}: {cause.message[-200:]}"
 
 
-def _json_schema(described):
-    return (described or {}).get("content", {}).get("application/json", {}).get("schema")
+def _json_schema(describe_error):
+    return (describe_error or {}).get("content", {}).get("application/json", {}).get("schema")
 
 
 def _resolved(node):

@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import Check, Checks, Facts, Labelling, Neighbours, Pull, Reading, Remark, Run
+from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Run
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Verdict
-from ralph_bot.loop.model.ticket import Brief, FailedCheck, Step
+from ralph_bot.loop.model.ticket import FailedCheck, IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.new_loop import begin
@@ -45,7 +45,7 @@ class Loop:
         self.facts = Facts(
             **{
                 "issue": 1,
-                "brief": Brief(title="Add the feature", body="Please."),
+                "brief": IssueText(title="Add the feature", body="Please."),
                 "base_branch": "main",
                 "base_head": "base",
                 "config_commit": "base",
@@ -55,10 +55,10 @@ class Loop:
             }
         )
         # The answers to what `decide` asks to see, by their field in Facts.
-        self.sights = {
-            "reading": Reading(authored),
+        self.lazy_facts = {
+            "issue_plan": IssuePlan(authored),
             "runs": (Run("run", started=True, ended=False),),
-            "neighbours": Neighbours(),
+            "other_loops": OtherLoops(),
             "history_kept": True,
             "merge_base": "base",
             "checks": GREEN,
@@ -83,10 +83,10 @@ class Loop:
     def decide(self):
         """Only decide, as a `steer` does that dies before its effects."""
 
-        def look(sight, state, facts):
-            return replace(facts, **{sight.name.lower(): self.sights[sight.name.lower()]})
+        def load_fact(fact, state, facts):
+            return replace(facts, **{fact.name.lower(): self.lazy_facts[fact.name.lower()]})
 
-        self.state, _, self.moves = settle(self.state, self.facts, self.config, self.now, look)
+        self.state, _, self.moves = settle(self.state, self.facts, self.config, self.now, load_fact)
 
     def settle(self):
         """Decide, and do what `steer` would: open the pull request and post the notices."""
@@ -103,8 +103,10 @@ class Loop:
 
     def see(self, **changes):
         """Change some facts or sights, and settle."""
-        self.sights |= {name: value for name, value in changes.items() if name in self.sights}
-        self.facts = replace(self.facts, **{name: value for name, value in changes.items() if name not in self.sights})
+        self.lazy_facts |= {name: value for name, value in changes.items() if name in self.lazy_facts}
+        self.facts = replace(
+            self.facts, **{name: value for name, value in changes.items() if name not in self.lazy_facts}
+        )
         return self.settle()
 
     def wait(self, seconds):
@@ -117,9 +119,9 @@ class Loop:
         commands, rest = split_commands(text)
         number = self._next_id()
         key = key or f"comment-{number}"
-        remark = Remark(key, author, by_writer, (self.now, number), digest(text), rest, commands=commands, **changes)
-        others = [other for other in self.facts.remarks if other.key != key]
-        self.facts = replace(self.facts, remarks=(*others, remark), present=self.facts.present | {key})
+        comment = Comment(key, author, by_writer, (self.now, number), digest(text), rest, commands=commands, **changes)
+        others = [other for other in self.facts.comments if other.key != key]
+        self.facts = replace(self.facts, comments=(*others, comment), comment_keys=self.facts.comment_keys | {key})
         return key
 
     def say(self, text, **changes):

@@ -11,12 +11,14 @@ from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig.github import ALICE
 
 
 def workflows(**wiring):
-    rendered = render_workflows(Wiring(Source("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **wiring}))
+    rendered = render_workflows(
+        WorkflowSettings(Source("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **wiring})
+    )
     return {f".github/workflows/{name}": text for name, text in rendered.items()}
 
 

@@ -6,7 +6,7 @@ from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import Client
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.github import ONE_STORY
 
 ALICE = Token("alice")
@@ -155,7 +155,7 @@ class Commit:
 
     def __init__(self, github):
         self.github, self.repo, self.sha = github, github.repo, github.repo.head()
-        self.client = Client(Place.at(self.repo.name, github.site.api_url), github.site.issue_token(ALICE))
+        self.client = Client(RepoAddress.at(self.repo.name, github.site.api_url), github.site.issue_token(ALICE))
 
     def workflow(self, file, conclusion, *jobs, event="pull_request"):
         run = runs.new_run(self.repo, file, file.removesuffix(".yml"), event, ALICE, "feature", self.sha)

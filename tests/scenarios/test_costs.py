@@ -35,7 +35,7 @@ def test_calls_jobs_and_requests(github, agent, tmp_path):
 
     remote = Remote(f"{github.site.url}/{github.repo.name}.git", github.site.issue_token(Token("alice")))
     mirror = Mirror(tmp_path / "mirror", remote)
-    stored = mirror.stored(mirror.survey(), issue.number)
+    stored = mirror.stored(mirror.ref_index(), issue.number)
     mirror.fetch(issue.head)
     assert mirror.objects.git("rev-list", "--count", stored.commit, issue.head) == "2"
 

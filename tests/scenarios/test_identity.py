@@ -5,7 +5,7 @@ import pytest
 from ralph_bot.fake_github import apps
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.client import NotPermitted, Uncertain
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.steer.identity import push_token_source
 from tests.rig.github import ONE_STORY
 
@@ -50,7 +50,7 @@ def test_a_wrong_key_halts_with_the_fix_and_the_right_one_pushes_the_same_work_a
 
 
 def test_each_bad_credential_is_named_with_its_fix(site):
-    place = Place.at(site.create_repo("acme/app").name, site.api_url)
+    place = RepoAddress.at(site.create_repo("acme/app").name, site.api_url)
     app, absent, weak, suspended = (apps.register(site, name) for name in "abcd")
     apps.install(site, app, place.repo)
     apps.install(site, weak, place.repo).permissions = {"contents": "read", "pull_requests": "write"}
@@ -81,7 +81,7 @@ def test_each_bad_credential_is_named_with_its_fix(site):
 
 
 def test_an_outage_is_uncertain_and_empty_secrets_are_no_identity(github, site):
-    app, place = apps.register(site), Place.at("acme/app", site.api_url)
+    app, place = apps.register(site), RepoAddress.at("acme/app", site.api_url)
     apps.install(site, app, place.repo)
     source = push_token_source(credentials(app), place)
     github.fail("POST", "access_tokens")

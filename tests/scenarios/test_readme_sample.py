@@ -2,7 +2,7 @@
 
 from ralph_bot.config.load import load_config
 from ralph_bot.messages.comments import status_text
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from tests.rig import ROOT
 
 README = ROOT / "README.md"
@@ -30,7 +30,7 @@ def sample(github, agent):
     for run in state.ledger:
         run.commit, run.run_url, run.usage.seconds = run.tree, "", 0
     config = load_config(lambda path: github.repo.storage.objects.file(github.repo.head(), path)).config
-    text = status_text(Page(state, config, pull=issue.pull_request.number))
+    text = status_text(LoopView(state, config, pull=issue.pull_request.number))
     return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
 
 

@@ -6,7 +6,7 @@ from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.github import ONE_STORY
 
 ALICE, DAY = Token("alice"), 86_400
@@ -85,6 +85,6 @@ def test_a_failed_run_is_forgotten_once_a_later_one_for_its_issue_succeeds(githu
     for issue, conclusion in ends:
         run = runs.dispatch(github.repo, ALICE, "ralph.yml", "main", {"issue": str(issue)})
         runs.finish(github.repo, run, conclusion)
-    client = Client(Place.at(github.repo.name, github.site.api_url), github.site.issue_token(ALICE))
+    client = Client(RepoAddress.at(github.repo.name, github.site.api_url), github.site.issue_token(ALICE))
 
     assert Actions(client).recent(github.site.now()).failed == {2, 3}

@@ -8,14 +8,16 @@ import yaml
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
 from ralph_bot.fake_github.runner import STEER_PERMISSIONS
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 
 SWEEP = "ralph-sweep.yml"
 STEER = yaml.safe_load((ROOT / "actions/steer/action.yml").read_text())
 CALL_THE_SWEEP = STEER["runs"]["steps"][-1]
-WORKFLOWS = {name: yaml.safe_load(text) for name, text in render_workflows(Wiring(Source.parse(SOURCE))).items()}
+WORKFLOWS = {
+    name: yaml.safe_load(text) for name, text in render_workflows(WorkflowSettings(Source.parse(SOURCE))).items()
+}
 
 
 @pytest.fixture

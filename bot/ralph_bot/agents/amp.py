@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.claude import ClaudeEvents
 from ralph_bot.agents.events import Event
-from ralph_bot.agents.faults import worded_trouble
+from ralph_bot.agents.faults import error_from_text
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import merged, settings_folder, settings_in
 from ralph_bot.loop.model.result import Fault
@@ -57,7 +57,7 @@ class _Events(ClaudeEvents):
         return super().take(kind, event)
 
     def close(self, exit_code: int, errors: str) -> None:
-        if self.trouble and self.trouble.fault is Fault.AGENT:
-            self.trouble = worded_trouble(self.trouble.said)
-        elif exit_code > 0 and errors and not self.trouble:
-            self.trouble = worded_trouble(errors)
+        if self.problem and self.problem.fault is Fault.AGENT:
+            self.problem = error_from_text(self.problem.said)
+        elif exit_code > 0 and errors and not self.problem:
+            self.problem = error_from_text(errors)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
-from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
 from ralph_bot.agents.usage import Tokens
@@ -92,18 +92,18 @@ class ClaudeEvents(EventReader):
 
     def _retry(self, event: Event) -> str:
         status, error = event["error_status"].count, event["error"].text
-        self.trouble = api_trouble(status, error) if status else Trouble(Fault.OUTAGE, error)
+        self.problem = api_error(status, error) if status else ProviderError(Fault.OUTAGE, error)
         # It would retry a refused key for three minutes. One retry is enough to refresh a login.
         self._refusals = self._refusals + 1 if status == 401 else 0
         if self._refusals > 1:
-            self.end_run(self.trouble)
+            self.end_run(self.problem)
         return f"The request failed ({status or 'no answer'}: {error}); retrying."
 
     def _message(self, event: Event) -> str:
         message = event["message"]
         self._error = event["error"].text
         if not self._error:
-            self.trouble, self._refusals = None, 0
+            self.problem, self._refusals = None, 0
         # Each block of a message arrives as an event of its own, with the whole message's usage.
         if message["usage"] and not self._error and (message["id"].text or None) != self._message_id:
             self._message_id, usage = message["id"].text, message["usage"]
@@ -124,14 +124,14 @@ class ClaudeEvents(EventReader):
         self.meter.set_totals({model: _total(usage) for model, usage in event["modelUsage"].items()})
         said = event["result"].text or event["error"].text or "\n".join(error.text for error in event["errors"])
         if subtype == "error_max_turns":
-            self.trouble = Trouble.out_of_turns(self.request.max_turns)
+            self.problem = ProviderError.out_of_turns(self.request.max_turns)
         elif subtype == "error_max_budget_usd":
-            self.trouble = Trouble.out_of_budget(self.request.budget_usd)
+            self.problem = ProviderError.out_of_budget(self.request.budget_usd)
         elif event["terminal_reason"].text == "prompt_too_long":
-            self.trouble = Trouble(Fault.OVERFLOW, said)
+            self.problem = ProviderError(Fault.OVERFLOW, said)
         elif event["is_error"]:
             # An API failure has the subtype "success" too.
-            trouble = api_trouble(event["api_error_status"].count, said, self._resets_at)
-            self.trouble = replace(trouble, fault=_FAULTS.get(self._error, trouble.fault))
+            problem = api_error(event["api_error_status"].count, said, self._resets_at)
+            self.problem = replace(problem, fault=_FAULTS.get(self._error, problem.fault))
         else:
-            self.text, self.trouble, self.completed = said, None, True
+            self.text, self.problem, self.completed = said, None, True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in
-from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import settings_folder
 from ralph_bot.agents.usage import Tokens
@@ -62,10 +62,10 @@ class _Events(EventReader):
             case "thread.started", _:
                 self._thread = event["thread_id"].text
             case "item.completed", "agent_message":
-                self.text, self.trouble = item["text"].text, None
+                self.text, self.problem = item["text"].text, None
                 return self.text
             case "item.started", "command_execution":
-                self.trouble = None
+                self.problem = None
                 return f"> shell {brief(item['command'].text)}"
             case "item.completed", "command_execution":
                 # It reports no model requests, so each command counts as a turn.
@@ -74,10 +74,10 @@ class _Events(EventReader):
             case "item.completed", "file_change":
                 return f"> edit {brief(' '.join(change['path'].text for change in item['changes']))}"
             case "turn.completed", _:
-                self._total, self.trouble, self.completed = _tokens(event["usage"]), None, True
+                self._total, self.problem, self.completed = _tokens(event["usage"]), None, True
             case (("error" | "turn.failed"), _):
                 said = event["message"].text or event["error"]["message"].text
-                self.trouble = _trouble(said)
+                self.problem = _problem(said)
                 return brief(said) if kind == "error" else None
         return None
 
@@ -101,11 +101,11 @@ def _tokens(usage: Event) -> Tokens:
     return Tokens(usage["input_tokens"].count, usage["output_tokens"].count, usage["cached_input_tokens"].count)
 
 
-def _trouble(said: str) -> Trouble:
+def _problem(said: str) -> ProviderError:
     if "ran out of room" in said:
-        return Trouble(Fault.OVERFLOW, said)
+        return ProviderError(Fault.OVERFLOW, said)
     implied = next((status for words, status in _SENTENCES.items() if words in said.lower()), 0)
-    return api_trouble(int(stated[1]) if (stated := _STATUS.search(said)) else implied, said, _reset(said))
+    return api_error(int(stated[1]) if (stated := _STATUS.search(said)) else implied, said, _reset(said))
 
 
 def _reset(said: str) -> datetime | None:

@@ -61,7 +61,7 @@ class _Reader:
     def feed_error(self, line: str) -> None:
         pass
 
-    def has_seen_enough(self) -> bool:
+    def should_stop(self) -> bool:
         return False
 
     def finish(self, exit_code: int, errors: str) -> Answer:

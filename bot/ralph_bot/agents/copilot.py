@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
-from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
 from ralph_bot.agents.usage import Tokens
@@ -65,7 +65,7 @@ class _Events(EventReader):
         data = event["data"]
         match kind:
             case "assistant.message":
-                self.text, self.trouble = data["content"].text or self.text, None
+                self.text, self.problem = data["content"].text or self.text, None
                 self.meter.model = data["model"].text or self.meter.model
                 self._calls_tools = bool(data["toolRequests"])
                 return data["content"].text
@@ -79,7 +79,7 @@ class _Events(EventReader):
                 status = data["statusCode"].count or _IMPLIED_STATUS.get(data["errorType"].text, 0)
                 # It takes OpenAI's answer to an empty account for a rate limit.
                 status = 402 if "exceeded your current quota" in data["message"].text else status
-                self.trouble = api_trouble(status, data["message"].text)
+                self.problem = api_error(status, data["message"].text)
                 return brief(data["message"].text)
             case "result":
                 self.completed = not event["exitCode"]
@@ -95,4 +95,4 @@ class _Events(EventReader):
         self.meter.set_totals({model: _tokens(metrics["usage"]) for model, metrics in report["modelMetrics"].items()})
         # Without a login it ends before its first event.
         if not self.text and _NO_LOGIN.search(errors):
-            self.trouble = self.trouble or Trouble(Fault.CREDENTIALS, errors)
+            self.problem = self.problem or ProviderError(Fault.CREDENTIALS, errors)

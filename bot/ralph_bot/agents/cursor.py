@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, tool_call
-from ralph_bot.agents.faults import worded_trouble
+from ralph_bot.agents.faults import error_from_text
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
 
@@ -62,4 +62,4 @@ class _Events(EventReader):
     def close(self, exit_code: int, errors: str) -> None:
         # A failure has no event. What its tools print is inside events, so standard error is its own.
         if exit_code > 0 and errors:
-            self.trouble = worded_trouble(errors)
+            self.problem = error_from_text(errors)

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.agents.adapter import Adapter
-from ralph_bot.agents.faults import Trouble, explain
+from ralph_bot.agents.faults import ProviderError, explain
 from ralph_bot.agents.protocol import Answer, Request
 from ralph_bot.agents.usage import Meter
 from ralph_bot.loop.model.result import Fault
 
-_TELLING_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
+_SHOWN_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15
 _NOT_FOUND = 127
 
@@ -69,7 +69,7 @@ def events_in(file: Path | None) -> Iterator[Event]:
 
 
 def tool_call(name: str, arguments: Event) -> str:
-    return f"> {name} {brief(next((text for key in _TELLING_ARGUMENTS if (text := arguments[key].text)), ''))}".strip()
+    return f"> {name} {brief(next((text for key in _SHOWN_ARGUMENTS if (text := arguments[key].text)), ''))}".strip()
 
 
 def brief(text: str) -> str:
@@ -85,9 +85,9 @@ class EventReader(ABC):
         self.meter = Meter(request.model or "")
         self.text = ""
         # What stands in the run's way. An error that the CLI recovers from is cleared again.
-        self.trouble: Trouble | None = None
+        self.problem: ProviderError | None = None
         self.completed = False
-        self._ended: Trouble | None = None
+        self._ended: ProviderError | None = None
         self._turns = 0
 
     @abstractmethod
@@ -100,17 +100,17 @@ class EventReader(ABC):
     def close(self, exit_code: int, errors: str) -> None:  # noqa: B027
         """Note what only the exit status, standard error or the CLI's files tell."""
 
-    def end_run(self, trouble: Trouble) -> None:
-        self._ended = self._ended or trouble
+    def end_run(self, problem: ProviderError) -> None:
+        self._ended = self._ended or problem
 
     def end_turn(self) -> None:
         """After a turn that leads to another: holds the limits for a CLI that cannot do so itself."""
         self._turns += 1
         turns, budget = self.request.max_turns, self.request.budget_usd
         if turns and self._turns >= turns:
-            self.end_run(Trouble.out_of_turns(turns))
+            self.end_run(ProviderError.out_of_turns(turns))
         elif budget and self.meter.reported_cost >= budget:
-            self.end_run(Trouble.out_of_budget(budget))
+            self.end_run(ProviderError.out_of_budget(budget))
 
     def feed(self, line: str) -> str | None:
         event = Event.parse(line) if line.startswith("{") else Event()
@@ -118,18 +118,18 @@ class EventReader(ABC):
             return self.take(kind, event) or None
         return brief(line) or None
 
-    def has_seen_enough(self) -> bool:
+    def should_stop(self) -> bool:
         return self._ended is not None
 
     def finish(self, exit_code: int, errors: str) -> Answer:
         self.close(exit_code, errors)
         usage = self.meter.usage(self.adapter.name)
-        trouble = self._ended or self.trouble
-        if self.completed and not exit_code and not trouble:
+        problem = self._ended or self.problem
+        if self.completed and not exit_code and not problem:
             return Answer(self.text, usage)
-        if exit_code == _NOT_FOUND and not trouble:
+        if exit_code == _NOT_FOUND and not problem:
             # Its launcher is there, but what that starts, such as Node.js, is not.
             message = f"{self.adapter.title} could not start. Reinstall it with `{self.adapter.how_to_install}`."
-            trouble = Trouble(Fault.AGENT_MISSING, errors, message=message)
-        trouble = trouble or Trouble(Fault.AGENT, errors or self.text[-2000:])
-        return Answer(self.text, usage, explain(trouble, self.adapter, self.request.env, exit_code))
+            problem = ProviderError(Fault.AGENT_MISSING, errors, message=message)
+        problem = problem or ProviderError(Fault.AGENT, errors or self.text[-2000:])
+        return Answer(self.text, usage, explain(problem, self.adapter, self.request.env, exit_code))

@@ -33,7 +33,7 @@ _LONGEST_WAIT = 366 * 86400
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ProviderError:
     fault: Fault
     # The CLI's or the provider's own words.
     said: str = ""
@@ -42,28 +42,28 @@ class Trouble:
     message: str = ""
 
     @classmethod
-    def out_of_turns(cls, turns: int | None) -> "Trouble":
+    def out_of_turns(cls, turns: int | None) -> "ProviderError":
         return cls(Fault.TURN_LIMIT, message=f"The agent was stopped after {turns or 'too many'} turns (max_turns).")
 
     @classmethod
-    def out_of_budget(cls, usd: float | None) -> "Trouble":
+    def out_of_budget(cls, usd: float | None) -> "ProviderError":
         left = f"the ${usd:.2f} that was" if usd else "what was"
         return cls(Fault.TURN_LIMIT, message=f"The agent was stopped when it had spent {left} left of max_cost_usd.")
 
 
-def api_trouble(status: int, said: str, retry_at: datetime | None = None) -> Trouble:
+def api_error(status: int, said: str, retry_at: datetime | None = None) -> ProviderError:
     """For the error event of a CLI, never for a tool's output. A status of 0 is unknown."""
     said = said[:4000]
     if _NO_TOOLS.search(said):
         message = "The model cannot call tools, so it cannot edit files. Set `model` to one that can."
-        return Trouble(Fault.AGENT_MISSING, said, message=message)
+        return ProviderError(Fault.AGENT_MISSING, said, message=message)
     fault = next((fault for fault, words in _BY_WORDS if re.search(words, said, re.IGNORECASE)), None)
-    return Trouble(fault or _by_status(status, said), said, retry_at or stated_wait(said))
+    return ProviderError(fault or _by_status(status, said), said, retry_at or stated_wait(said))
 
 
-def worded_trouble(said: str) -> Trouble:
+def error_from_text(said: str) -> ProviderError:
     """For a CLI that gives its own errors in words alone."""
-    return api_trouble(next((status for status, words in _IMPLIED if re.search(words, said, re.IGNORECASE)), 0), said)
+    return api_error(next((status for status, words in _IMPLIED if re.search(words, said, re.IGNORECASE)), 0), said)
 
 
 def _by_status(status: int, said: str) -> Fault:
@@ -93,10 +93,10 @@ def stated_wait(said: str) -> datetime | None:
     return after(sum(float(amount) * _SECONDS[unit] for amount, unit in amounts))
 
 
-def explain(trouble: Trouble, adapter: Adapter, env: Mapping[str, str], exit_code: int) -> Failure:
+def explain(problem: ProviderError, adapter: Adapter, env: Mapping[str, str], exit_code: int) -> Failure:
     title, keys = adapter.title, " or ".join(adapter.keys_in(env))
     hosted = env.get("GITHUB_ACTIONS") == "true"
-    match trouble.fault:
+    match problem.fault:
         case Fault.CREDENTIALS if keys:
             fix = "Put a valid key in that repository secret" if hosted else "Set that variable to a valid key"
             message = f"{title}'s provider refused {keys}. {fix}."
@@ -115,8 +115,8 @@ def explain(trouble: Trouble, adapter: Adapter, env: Mapping[str, str], exit_cod
             message = "The work did not fit in the model's context."
         case _:
             message = f"{title} exited with status {exit_code}." if exit_code else f"{title} ended without finishing."
-    retry_at = trouble.retry_at if trouble.fault in (Fault.RATE_LIMIT, Fault.OUTAGE) else None
-    return Failure(fault=trouble.fault, message=trouble.message or message, detail=trouble.said, retry_at=retry_at)
+    retry_at = problem.retry_at if problem.fault in (Fault.RATE_LIMIT, Fault.OUTAGE) else None
+    return Failure(fault=problem.fault, message=problem.message or message, detail=problem.said, retry_at=retry_at)
 
 
 def how_to_sign_in(adapter: Adapter, env: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
-from ralph_bot.agents.faults import Trouble, api_trouble
+from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, merged, settings_folder, settings_in
 from ralph_bot.agents.usage import Tokens
@@ -117,11 +117,11 @@ class _Events(EventReader):
         self._read_session()
         self.meter.set_totals({model: _total(stats) for model, stats in self._totals.items()})
         if exit_code == _NO_CREDENTIALS:
-            self.trouble = Trouble(Fault.CREDENTIALS, self._error or errors)
+            self.problem = ProviderError(Fault.CREDENTIALS, self._error or errors)
         elif exit_code == _TURN_LIMIT:
-            self.trouble = Trouble.out_of_turns(self.request.max_turns)
+            self.problem = ProviderError.out_of_turns(self.request.max_turns)
         elif exit_code in _STATUSES or (self._error and not self.completed):
-            self.trouble = api_trouble(_STATUSES.get(exit_code, 0), self._error or errors)
+            self.problem = api_error(_STATUSES.get(exit_code, 0), self._error or errors)
 
     def _read_session(self) -> None:
         """Only its session file has each request's size, and the usage of a run that was cut short."""

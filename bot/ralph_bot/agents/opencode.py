@@ -7,7 +7,7 @@ from typing import Any
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
-from ralph_bot.agents.faults import Trouble, after, api_trouble, worded_trouble
+from ralph_bot.agents.faults import ProviderError, after, api_error, error_from_text
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, merged, settings_folder
 from ralph_bot.agents.usage import Tokens
@@ -73,15 +73,15 @@ class _Events(EventReader):
             self._retrying = failed[1]
 
     def close(self, exit_code: int, errors: str) -> None:
-        if self._retrying and not (self.completed or self.trouble):
-            trouble = worded_trouble(self._retrying)
-            self.trouble = Trouble(Fault.OUTAGE, self._retrying) if trouble.fault is Fault.AGENT else trouble
+        if self._retrying and not (self.completed or self.problem):
+            problem = error_from_text(self._retrying)
+            self.problem = ProviderError(Fault.OUTAGE, self._retrying) if problem.fault is Fault.AGENT else problem
 
     def take(self, kind: str, event: Event) -> str | None:
         part, self._retrying = event["part"], ""
         match kind:
             case "step_start":
-                self.completed, self.trouble = False, None
+                self.completed, self.problem = False, None
             case "text":
                 self.text = part["text"].text
                 return self.text
@@ -91,8 +91,8 @@ class _Events(EventReader):
             case "step_finish":
                 self._step(part)
             case "error":
-                self.trouble = _trouble(event["error"])
-                return brief(self.trouble.said)
+                self.problem = _problem(event["error"])
+                return brief(self.problem.said)
         return None
 
     def _step(self, part: Event) -> None:
@@ -107,13 +107,13 @@ class _Events(EventReader):
             self.end_turn()
 
 
-def _trouble(error: Event) -> Trouble:
+def _problem(error: Event) -> ProviderError:
     name, data = error["name"].text, error["data"]
     said = data["message"].text or name
     if name in _FAULTS:
-        return Trouble(_FAULTS[name], said)
+        return ProviderError(_FAULTS[name], said)
     if "ModelNotFound" in name or said.startswith("Model not found"):
-        return Trouble(Fault.AGENT_MISSING, said)
+        return ProviderError(Fault.AGENT_MISSING, said)
     wait = Event.parse(data["responseHeaders"]["retry-after"].text).amount
     code = Event.parse(data["responseBody"].text)["error"]["code"].text
-    return api_trouble(data["statusCode"].count, f"{said} ({code})" if code else said, after(wait))
+    return api_error(data["statusCode"].count, f"{said} ({code})" if code else said, after(wait))

@@ -52,7 +52,7 @@ class Reader(Protocol):
     def feed_error(self, line: str) -> None:
         """A line of standard error."""
 
-    def has_seen_enough(self) -> bool:
+    def should_stop(self) -> bool:
         """Whether Ralph should end the run now: a limit is reached, or the CLI retries in vain."""
 
     def finish(self, exit_code: int, errors: str) -> Answer:

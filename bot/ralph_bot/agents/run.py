@@ -43,7 +43,7 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLi
             on_line=on_line,
             on_error_line=on_error_line,
             stdin=launch.stdin,
-            until=reader.has_seen_enough,
+            until=reader.should_stop,
             grace=_GRACE,
         )
     except process.CannotStart as error:

@@ -8,10 +8,10 @@ def command(
     gates: bool = typer.Option(True, help="Run `setup` and the gates, in a throw-away copy of this checkout."),
 ) -> None:
     """Find what would make the first run fail, and say how to fix it."""
-    from ralph_bot.onboarding.connection import find_place
+    from ralph_bot.onboarding.connection import find_address
     from ralph_bot.onboarding.doctor import examine
     from ralph_bot.onboarding.doctor.report import progress, report
 
     folder = Path.cwd()
-    if not report(examine(folder, find_place(folder, repo), gates, progress)):
+    if not report(examine(folder, find_address(folder, repo), gates, progress)):
         raise typer.Exit(1)

@@ -22,10 +22,10 @@ def command(
         raise BadInput("Give either a plan file or --repo and --issue, not both.")
     else:
         from ralph_bot.git.command import Remote
-        from ralph_bot.onboarding.connection import find_place, find_token
+        from ralph_bot.onboarding.connection import find_address, find_token
 
-        place = find_place(Path.cwd(), repo)
-        reports = remote_reports(place.repo, place.url, Remote(place.git_url, find_token(place) or ""), issue)
+        address = find_address(Path.cwd(), repo)
+        reports = remote_reports(address.repo, address.url, Remote(address.git_url, find_token(address) or ""), issue)
     is_list = repo is not None and issue is None
     if as_json:
         documents = [report.document(verbose) for report in reports]

@@ -14,7 +14,7 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Read the present, decide, record and act. Runs in Actions."""
-    from ralph_bot.github.repo_address import Place
+    from ralph_bot.github.repo_address import RepoAddress
     from ralph_bot.messages.comments import status_text
     from ralph_bot.sanitize.escape import own_log_line
     from ralph_bot.steer import scheduler
@@ -23,15 +23,17 @@ def command(
 
     if (issue is None) != sweep:
         raise BadInput("Pass either --issue NUMBER or --sweep.")
-    place = Place.from_environment(os.environ, repo)
+    address = RepoAddress.from_environment(os.environ, repo)
     with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
-        pusher = push_token_source(os.environ, place)
-        session = Session(place, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher)
+        pusher = push_token_source(os.environ, address)
+        session = Session(
+            address, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher
+        )
         if issue is None:
             scheduler.sweep(session)
-        page = None if issue is None else scheduler.wake(session, issue)
-    line = f"#{page.state.issue} is {page.state.status}." if page else f"#{issue} has no loop." if issue else "Swept."
+        view = None if issue is None else scheduler.wake(session, issue)
+    line = f"#{view.state.issue} is {view.state.status}." if view else f"#{issue} has no loop." if issue else "Swept."
     session.log(line)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
-            print(status_text(page) if page else line, file=file)
+            print(status_text(view) if view else line, file=file)

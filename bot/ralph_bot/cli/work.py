@@ -16,9 +16,9 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Run one agent and the gates for one ticket. Runs in Actions."""
-    from ralph_bot.github.repo_address import Place
+    from ralph_bot.github.repo_address import RepoAddress
     from ralph_bot.work.actions_job import work
 
     # As an exception, so that the agent's processes are ended too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    work(Place.from_environment(os.environ, repo), job_token(), issue, ticket, folder.resolve(), out.resolve())
+    work(RepoAddress.from_environment(os.environ, repo), job_token(), issue, ticket, folder.resolve(), out.resolve())

@@ -8,7 +8,7 @@ from itertools import islice
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.model.facts import Command
-from ralph_bot.loop.note_filter import is_pleasantry
+from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.sanitize.spans import spans
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
@@ -99,14 +99,14 @@ def _included(words: str) -> list[Command]:
         return []
     remark = " ".join(_AROUND_A_LINK.sub("", _COMMENT_LINK.sub("\0", rest)).split())
     remark = _POLITE.sub("", _LEAD_IN.sub("", remark, count=1))
-    return [*(Command("include", link) for link in links), *([] if is_pleasantry(remark) else [Command("say", remark)])]
+    return [*(Command("include", link) for link in links), *([] if is_thanks(remark) else [Command("say", remark)])]
 
 
 def _with_a_remark(words: str) -> list[Command]:
     """As in "stop, this is wrong", "skip 2 and 3" or "retry US-002: use SQLite"."""
     cuts = [(cut.start(), cut.end()) for cut in islice(_BEFORE_A_REMARK.finditer(words), 50)]
     for end, start in [(len(words), len(words)), *reversed(cuts)]:
-        remark = [] if is_pleasantry(words[start:]) else [Command("say", words[start:])]
+        remark = [] if is_thanks(words[start:]) else [Command("say", words[start:])]
         if listed := _STORIES.fullmatch(words[:end]):
             names = [name.strip("`.") for name in re.findall(_ID, listed[2], re.IGNORECASE)]
             return [*(Command(listed[1].lower(), name) for name in names), *remark]

@@ -42,7 +42,7 @@ def translate(document: dict[str, Any], name: str) -> tuple[dict[str, Any], dict
         else:
             pairs.append((key, value))
     spellings = _spellings(Config.model_fields) | {fold(key): ours or key for key, ours in _FOREIGN_KEYS.items()}
-    values = _respelt(pairs, spellings, name)
+    values = _renamed(pairs, spellings, name)
     foreign = {key: _checked(key, values.pop(key), name) for key in _FOREIGN_KEYS if key in values}
     foreign = {key: value for key, value in foreign.items() if value is not None}
     if foreign.pop("librarian.check_enabled", True) is False:
@@ -50,7 +50,7 @@ def translate(document: dict[str, Any], name: str) -> tuple[dict[str, Any], dict
     if isinstance(gates := values.get("quality_gates"), dict):
         spellings = _spellings(Gate.model_fields) | {"command": "cmd"}
         values["quality_gates"] = {
-            label: _respelt(gate.items(), spellings, name) if isinstance(gate, dict) else gate
+            label: _renamed(gate.items(), spellings, name) if isinstance(gate, dict) else gate
             for label, gate in gates.items()
         }
     return values, foreign
@@ -60,7 +60,7 @@ def _spellings(keys: Iterable[str]) -> dict[str, str]:
     return {fold(key): key for key in keys}
 
 
-def _respelt(pairs: Iterable[tuple[str, Any]], spellings: dict[str, str], name: str) -> dict[str, Any]:
+def _renamed(pairs: Iterable[tuple[str, Any]], spellings: dict[str, str], name: str) -> dict[str, Any]:
     values: dict[str, Any] = {}
     written: dict[str, str] = {}
     for key, value in pairs:

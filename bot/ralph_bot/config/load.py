@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import AGENT_NAMES, Config, Gate
-from ralph_bot.decoding import decode, parse_json, typing_slip
+from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.key_aliases import fold
 
@@ -61,8 +61,8 @@ def _parse_toml(text: str, name: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except ValueError as error:
         where = re.search(r"at line (\d+)", str(error))
-        slip = typing_slip(text.split("\n")[int(where[1]) - 1]) if where else ""
-        advice = slip or "Text goes in quotes, and true and false in lower case."
+        hint = typing_hint(text.split("\n")[int(where[1]) - 1]) if where else ""
+        advice = hint or "Text goes in quotes, and true and false in lower case."
         raise BadInput(f"{name} is not valid TOML: {error}. Correct that line. {advice}") from error
     except RecursionError as error:
         raise BadInput(f"{name} is nested too deeply. Flatten it.") from error

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 MAX_LINE_BYTES = 4_000_000
-_MOST_SWEEPS = 20
+_MAX_KILL_ROUNDS = 20
 # Children inherit it, so it finds those that left the process group.
 _TAG = "RALPH_PROCESS_TREE"
 # Its input closes when Ralph dies, even by SIGKILL. Only then does it pay for starting Python, on this file.
@@ -82,11 +82,11 @@ def run(
                 _follow(child, selector, started + timeout, until)
                 timed_out = child.poll() is None and not until()
                 if grace and child.poll() is None:
-                    descendants = _family(child.pid)
+                    descendants = _descendants_of(child.pid)
                     _signal_group(child.pid, signal.SIGTERM)
                     _follow(child, selector, time.monotonic() + grace, lambda: False)
             finally:
-                _end_tree(tag, child.pid, descendants + (_family(child.pid) if child.poll() is None else []))
+                _end_tree(tag, child.pid, descendants + (_descendants_of(child.pid) if child.poll() is None else []))
             # Bounded, in case a writer escaped.
             drained_by = time.monotonic() + 2
             while selector.get_map() and time.monotonic() < drained_by:
@@ -154,17 +154,17 @@ def _watchdog(tag: str) -> Iterator[Callable[[int], object]]:
 
 
 def _end_tree(tag: str, group: int | None, known: list[psutil.Process]) -> None:
-    doomed = known + _tagged(tag)
+    targets = known + _tagged(tag)
     if group:
         _signal_group(group, signal.SIGKILL)
     # One of them may start another before it is ended.
-    for _ in range(_MOST_SWEEPS):
-        if not doomed:
+    for _ in range(_MAX_KILL_ROUNDS):
+        if not targets:
             return
-        for process in doomed:
+        for process in targets:
             with contextlib.suppress(psutil.Error):
                 process.kill()
-        doomed = _tagged(tag)
+        targets = _tagged(tag)
 
 
 def _signal_group(group: int, number: signal.Signals) -> None:
@@ -172,7 +172,7 @@ def _signal_group(group: int, number: signal.Signals) -> None:
         os.killpg(group, number)
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _descendants_of(pid: int) -> list[psutil.Process]:
     try:
         return psutil.Process(pid).children(recursive=True)
     except psutil.Error:
@@ -198,4 +198,4 @@ def _has_tag(pid: int, tag: str) -> bool:
 
 if __name__ == "__main__":
     _leader = int(sys.argv[2]) if sys.argv[2] else None
-    _end_tree(sys.argv[1], _leader, _family(_leader) if _leader else [])
+    _end_tree(sys.argv[1], _leader, _descendants_of(_leader) if _leader else [])

@@ -16,13 +16,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ralph_bot.errors import RalphError
 from ralph_bot.fake_github.apps import App
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 class AppServer:
-    def __init__(self, site: Site, app: App, env: Mapping[str, str], log: Path) -> None:
+    def __init__(self, site: Instance, app: App, env: Mapping[str, str], log: Path) -> None:
         self.log, self.url, self._port = log, "", "0"
         self.env = {
             **env,
@@ -53,7 +53,7 @@ class AppServer:
             self._process = subprocess.Popen(
                 command, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
             )
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         while not (url := next((entry["url"] for entry in self.entries()[before:] if "url" in entry), None)):
             if not self.is_running or time.monotonic() > deadline:
                 raise RalphError(f"The App server did not start.\n{self.log.read_text(errors='replace')[-2000:]}")
@@ -98,6 +98,6 @@ class AppServer:
         try:
             with requests.Session() as http:
                 http.trust_env = False
-                return http.get(f"{self.url}{path}", timeout=_PATIENCE).text
+                return http.get(f"{self.url}{path}", timeout=_TIMEOUT).text
         except requests.RequestException as error:
             raise RalphError(f"The App server has ended.\n{self.log.read_text(errors='replace')[-2000:]}") from error

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.github.app import SERVER_PERMISSIONS
 
 
@@ -54,14 +54,14 @@ class App:
         return next((installation for installation in self.installations if repo in installation.repos), None)
 
 
-_APPS: WeakKeyDictionary[Site, list[App]] = WeakKeyDictionary()
+_APPS: WeakKeyDictionary[Instance, list[App]] = WeakKeyDictionary()
 
 
-def apps_of(site: Site) -> list[App]:
+def apps_of(site: Instance) -> list[App]:
     return _APPS.setdefault(site, [])
 
 
-def register(site: Site, slug: str = "ralph-app", permissions: dict[str, str] | None = None) -> App:
+def register(site: Instance, slug: str = "ralph-app", permissions: dict[str, str] | None = None) -> App:
     app = App(
         site.next_id(), slug, {"metadata": "read", **(SERVER_PERMISSIONS if permissions is None else permissions)}
     )
@@ -69,7 +69,7 @@ def register(site: Site, slug: str = "ralph-app", permissions: dict[str, str] | 
     return app
 
 
-def install(site: Site, app: App, repo: str) -> Installation:
+def install(site: Instance, app: App, repo: str) -> Installation:
     """An App has one installation for each owner."""
     owner = repo.partition("/")[0]
     installation = next((other for other in app.installations if other.owner == owner), None)

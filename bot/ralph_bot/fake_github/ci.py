@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.execution import process
 from ralph_bot.fake_github import pulls, runs
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import CheckRun, Event, Run, Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.git.command import Git
@@ -17,7 +17,7 @@ TIMEOUT = 1800
 
 @dataclass
 class Ci:
-    site: Site
+    site: Instance
     repo: Repo
     command: str
     env: Mapping[str, str]

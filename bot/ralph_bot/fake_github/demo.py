@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github import issues
-from ralph_bot.fake_github.demo_result import Outcome
-from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, Options, set_stage
+from ralph_bot.fake_github.demo_result import DemoResult
+from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, Options, set_up_demo
 from ralph_bot.fake_github.deployment import Deployment, deployed
 from ralph_bot.fake_github.models import Refusal
 from ralph_bot.fake_github.runner import Runner
@@ -21,7 +21,7 @@ from ralph_bot.loop.model.status import Status
 
 # Timers run on the sandbox's clock, which each tick of the sweep moves forward.
 MAX_TICKS = 12
-_SERVER_PACE = {"RALPH_SWEEP_INTERVAL": "15"}
+_FAST_SERVER_SETTINGS = {"RALPH_SWEEP_INTERVAL": "15"}
 
 
 def run_demo(options: Options) -> bool:
@@ -34,8 +34,8 @@ def run_demo(options: Options) -> bool:
             stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True))
         )
         site = stack.enter_context(serving(folder.resolve()))
-        runner = set_stage(site, options)
-        deployment = stack.enter_context(deployed(runner, _SERVER_PACE)) if options.app else None
+        runner = set_up_demo(site, options)
+        deployment = stack.enter_context(deployed(runner, _FAST_SERVER_SETTINGS)) if options.app else None
         timeline = Timeline(runner, options.as_json, deployment.server if deployment else None)
         timeline.introduce(options)
         if options.serve:
@@ -49,7 +49,7 @@ def run_demo(options: Options) -> bool:
                     f"GitHub would refuse this issue: {refusal.detail}. Shorten it, or name a plan file in it."
                 ) from None
         _play(runner, timeline, deployment, options.serve)
-        outcome = Outcome(runner, kept=options.keep is not None)
+        outcome = DemoResult(runner, kept=options.keep is not None)
         if options.as_json:
             print(json.dumps(outcome.as_json(), indent=2))
         else:
@@ -81,7 +81,7 @@ def _play(runner: Runner, timeline: Timeline, deployment: Deployment | None, for
                 if run:
                     ticks = ticks if run.event == "schedule" else 0
                     timeline.execute(run)
-                elif not busy and ticks < MAX_TICKS and Outcome(runner).is_live and tick():
+                elif not busy and ticks < MAX_TICKS and DemoResult(runner).is_live and tick():
                     ticks += 1
                 elif busy or for_ever:
                     over.wait(0.05)

@@ -11,7 +11,7 @@ from ralph_bot.loop.model.status import Status
 from ralph_bot.store.git_ref import STATE_REFS, read_state, read_summary, state_ref
 
 
-class Outcome:
+class DemoResult:
     """Of the first issue, unless another is named."""
 
     def __init__(self, runner: Runner, kept: bool = False, number: int = 1) -> None:

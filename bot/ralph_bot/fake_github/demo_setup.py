@@ -11,7 +11,7 @@ from ralph_bot.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github.ci import Ci
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
@@ -26,9 +26,9 @@ APP = Token("ralph-app[bot]", {"contents": "write", "pull_requests": "write"})
 _SAMPLE_CONFIG = b'[quality_gates.test]\ncmd = "python3 -m unittest"\n'
 _SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
 # The sandbox's CI starts at once, so the demo need not wait as long as GitHub needs.
-_PACE = {"RALPH_CHECKS_GRACE": "1"}
+_FAST_SETTINGS = {"RALPH_CHECKS_GRACE": "1"}
 # The user's own settings for these would point the demo away from the sandbox.
-_OF_A_REAL_SETUP = (
+_PRODUCTION_VARIABLES = (
     "GITHUB_",
     *(f"RALPH_{name}_" for name in ("GITHUB", "APP", "TOKEN", "PRIVATE", "WEBHOOK", "OIDC", "PUBLIC", "ALLOWED")),
 )
@@ -87,16 +87,18 @@ class Options:
         return title.lstrip("# ").strip(), body.strip("\n")
 
 
-def set_stage(site: Site, options: Options) -> Runner:
+def set_up_demo(site: Instance, options: Options) -> Runner:
     repo = _clone(site, options.repo) if options.repo else _sample(site)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"
     if not options.app:
         repo.listeners.append(partial(start_workflows, repo))
 
-    own = {name: value for name, value in without_github(os.environ).items() if not name.startswith(_OF_A_REAL_SETUP)}
+    own = {
+        name: value for name, value in without_github(os.environ).items() if not name.startswith(_PRODUCTION_VARIABLES)
+    }
     direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
-    env = {**_PACE, **own, "no_proxy": direct, "NO_PROXY": direct}
+    env = {**_FAST_SETTINGS, **own, "no_proxy": direct, "NO_PROXY": direct}
     if options.agent:
         env |= {"RALPH_AGENT": options.agent, "RALPH_AGENT_COMMAND": "auto"}
     elif options.agent_command:
@@ -110,7 +112,7 @@ def set_stage(site: Site, options: Options) -> Runner:
     return runner
 
 
-def _clone(site: Site, source: Path) -> Repo:
+def _clone(site: Instance, source: Path) -> Repo:
     """What is committed on the branch that is checked out."""
     git = Git(source)
     branch = git.attempt("symbolic-ref", "--short", "HEAD").data.decode().strip() or "main"
@@ -126,7 +128,7 @@ def _clone(site: Site, source: Path) -> Repo:
     return repo
 
 
-def _sample(site: Site) -> Repo:
+def _sample(site: Instance) -> Repo:
     repo, project = site.create_repo(REPO), SAMPLE / "project"
     paths = [path for path in sorted(project.rglob("*")) if path.suffix in (".py", ".md")]
     files = {str(path.relative_to(project)): path.read_bytes() for path in paths} | {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ralph_bot.fake_github import graphql_checks, issues, pulls
-from ralph_bot.fake_github.models import Happening, Issue, Pull, Refusal, Text, Thread, Token
+from ralph_bot.fake_github.models import Issue, Pull, Refusal, Text, Thread, TimelineEvent, Token
 from ralph_bot.fake_github.payloads import Json, Payloads, stamp
 from ralph_bot.fake_github.repository import Repo
 
@@ -130,7 +130,7 @@ class Nodes:
             "subIssuesSummary": {"total": len(issue.sub_issues)},
             "blockedBy": connection(issue.blocked_by, lambda number: self.issue(self.repo.issue(number))),
             "labels": connection(issue.labels, lambda name: {"name": name}),
-            "timelineItems": connection(issue.timeline, _happening),
+            "timelineItems": connection(issue.timeline, _timeline_event),
             "userContentEdits": connection(edits, lambda edit: edit),
         }
 
@@ -142,7 +142,9 @@ class Nodes:
             "headRefOid": pull.head,
             "mergeable": lambda _: self._mergeable(issue, pull),
             "mergeStateStatus": lambda _: self._merge_state(pull),
-            "timelineItems": connection([entry for entry in issue.timeline if entry.kind == "reopened"], _happening),
+            "timelineItems": connection(
+                [entry for entry in issue.timeline if entry.kind == "reopened"], _timeline_event
+            ),
             "reviews": connection(
                 pull.reviews,
                 lambda review: (
@@ -187,7 +189,7 @@ class Nodes:
         }
 
 
-def _happening(entry: Happening) -> Json:
+def _timeline_event(entry: TimelineEvent) -> Json:
     return {
         "__typename": _EVENTS[entry.kind],
         "id": f"N_{entry.id}",

@@ -18,7 +18,7 @@ from ralph_bot.fake_github.repository import Repo
 Interceptor = Callable[[Exchange], Response | None]
 
 
-class Site:
+class Instance:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.url = ""

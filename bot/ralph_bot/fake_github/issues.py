@@ -1,6 +1,6 @@
 """What can be done to issues and their comments."""
 
-from ralph_bot.fake_github.models import Event, Happening, Issue, Refusal, Text, Token
+from ralph_bot.fake_github.models import Event, Issue, Refusal, Text, TimelineEvent, Token
 from ralph_bot.fake_github.repository import WRITERS, Repo
 
 MAX_BODY = 65_536
@@ -53,23 +53,23 @@ def set_label(repo: Repo, by: Token, issue: Issue, label: str, present: bool) ->
 def _set_label(repo: Repo, by: Token, issue: Issue, label: str, present: bool) -> None:
     if present != (label in issue.labels):
         issue.labels = [*issue.labels, label] if present else [name for name in issue.labels if name != label]
-        happening = Happening(repo.next_id(), "labeled" if present else "unlabeled", by.login, repo.now(), label)
+        happening = TimelineEvent(repo.next_id(), "labeled" if present else "unlabeled", by.login, repo.now(), label)
         issue.timeline.append(happening)
-        repo.emit(Event(_family(issue), happening.kind, by, issue, label=label))
+        repo.emit(Event(_descendants_of(issue), happening.kind, by, issue, label=label))
 
 
 def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str | None, state: str | None) -> None:
     _may_change(repo, by, issue, issue.author)
     edited = False
     if title is not None and title != issue.title:
-        issue.timeline.append(Happening(repo.next_id(), "renamed", by.login, repo.now(), title, issue.title))
+        issue.timeline.append(TimelineEvent(repo.next_id(), "renamed", by.login, repo.now(), title, issue.title))
         issue.title, edited = title, True
     if body is not None and checked(body) != issue.body:
         issue.edits = issue.edits or [(issue.body, issue.author, issue.created_at)]
         issue.edits.append((body, by.login, repo.now()))
         issue.body, issue.edited_at, edited = body, repo.now(), True
     if edited:
-        repo.emit(Event(_family(issue), "edited", by, issue))
+        repo.emit(Event(_descendants_of(issue), "edited", by, issue))
     if state is not None and issue.is_open != (state == "open"):
         if issue.pull and state == "open":
             head = repo.head(issue.pull.branch)
@@ -78,8 +78,8 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
             issue.pull.head = head
         issue.is_open = state == "open"
         if issue.is_open:
-            issue.timeline.append(Happening(repo.next_id(), "reopened", by.login, repo.now(), ""))
-        repo.emit(Event(_family(issue), "reopened" if issue.is_open else "closed", by, issue))
+            issue.timeline.append(TimelineEvent(repo.next_id(), "reopened", by.login, repo.now(), ""))
+        repo.emit(Event(_descendants_of(issue), "reopened" if issue.is_open else "closed", by, issue))
 
 
 def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
@@ -117,5 +117,5 @@ def change_comment(repo: Repo, by: Token, comment_id: int, body: str | None) -> 
     return issue, text
 
 
-def _family(issue: Issue) -> str:
+def _descendants_of(issue: Issue) -> str:
     return "pull_request" if issue.pull else "issues"

@@ -61,7 +61,7 @@ class Thread:
 
 
 @dataclass
-class Happening:
+class TimelineEvent:
     """An entry in an issue's timeline."""
 
     id: int
@@ -92,7 +92,7 @@ class Issue(Text):
     is_open: bool = True
     labels: list[str] = field(default_factory=list)
     comments: list[Text] = field(default_factory=list)
-    timeline: list[Happening] = field(default_factory=list)
+    timeline: list[TimelineEvent] = field(default_factory=list)
     # As (text, editor, time), oldest first. Empty until the first edit.
     edits: list[tuple[str, str, datetime]] = field(default_factory=list)
     blocked_by: list[int] = field(default_factory=list)

@@ -11,7 +11,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
 from ralph_bot.fake_github.apps import new_key
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Run, Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
@@ -25,7 +25,7 @@ def signing_key() -> RSAPrivateKey:
     return new_key()
 
 
-def claims_of(site: Site, repo: Repo, run: Run, audience: str) -> dict[str, Any]:
+def claims_of(site: Instance, repo: Repo, run: Run, audience: str) -> dict[str, Any]:
     """Stamped with the real time, which is what a verifier compares them with."""
     now, ref = int(time.time()), f"refs/heads/{run.branch}"
     workflow = f"{repo.name}/.github/workflows/{run.workflow}@{ref}"

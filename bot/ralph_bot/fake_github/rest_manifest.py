@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from flask import Blueprint, redirect, render_template_string, request
 
 from ralph_bot.fake_github.apps import App, apps_of, install, register
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Refusal
 from ralph_bot.fake_github.payloads import Json, integration
 from ralph_bot.fake_github.routing import current_site
@@ -41,7 +41,7 @@ class _Created:
     code: str
 
 
-_CREATED: WeakKeyDictionary[Site, list[_Created]] = WeakKeyDictionary()
+_CREATED: WeakKeyDictionary[Instance, list[_Created]] = WeakKeyDictionary()
 
 
 @blueprint.post("/settings/apps/new")

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from flask import Blueprint, Response, current_app, g, jsonify, request
 
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Refusal, Token
 from ralph_bot.fake_github.payloads import Payloads
 from ralph_bot.fake_github.repository import Repo
@@ -18,7 +18,7 @@ Handler = Callable[..., Any]
 
 @dataclass(frozen=True)
 class Call:
-    site: Site
+    site: Instance
     repo: Repo
     by: Token
     body: Any
@@ -35,8 +35,8 @@ class Call:
         return response
 
 
-def current_site() -> Site:
-    site: Site = current_app.config["SITE"]
+def current_site() -> Instance:
+    site: Instance = current_app.config["SITE"]
     return site
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.ci import Ci
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Run, Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.actions import result_artifact_prefix
@@ -42,7 +42,7 @@ def launch_process(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, 
 
 @dataclass
 class Runner:
-    site: Site
+    site: Instance
     repo: Repo
     # What every job starts from, and what only `steer` gets.
     env: dict[str, str]

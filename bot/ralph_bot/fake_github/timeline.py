@@ -11,7 +11,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from ralph_bot.fake_github.app_server import AppServer
-from ralph_bot.fake_github.demo_result import Outcome
+from ralph_bot.fake_github.demo_result import DemoResult
 from ralph_bot.fake_github.demo_setup import Options
 from ralph_bot.fake_github.models import Run
 from ralph_bot.fake_github.runner import Runner
@@ -78,7 +78,7 @@ class Timeline:
                 self._line(what, entry["message"], good=None)
 
     def _report(self, run: Run, what: str) -> None:
-        outcome = Outcome(self._runner, number=int(run.inputs.get("issue", 1)))
+        outcome = DemoResult(self._runner, number=int(run.inputs.get("issue", 1)))
         ledger = outcome.state.ledger if outcome.state else []
         if done := next((entry for entry in ledger if entry.ticket == run.inputs.get("ticket")), None):
             self._line(what, _described(done), good=done.failure is None)
@@ -95,7 +95,7 @@ class Timeline:
             soft_wrap=True,
         )
 
-    def conclude(self, outcome: Outcome) -> None:
+    def conclude(self, outcome: DemoResult) -> None:
         console = self._console
         console.print()
         for number, comment in enumerate(outcome.comments):

@@ -7,7 +7,7 @@ from ralph_bot.fake_github.models import Event
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import LABEL
-from ralph_bot.messages.commits import MORE_TO_COME
+from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 
 _BRANCH = re.compile(r"ralph/issue-([1-9]\d*)")
@@ -60,7 +60,7 @@ def _relayed_branch(repo: Repo, event: Event) -> str:
     if run := event.run:
         if run.workflow in (WORKFLOW, RELAY_WORKFLOW) or not _BRANCH.fullmatch(run.branch):
             return ""
-        return "" if MORE_TO_COME in repo.storage.git("log", "-1", "--format=%B", run.commit) else run.branch
+        return "" if MORE_STORIES in repo.storage.git("log", "-1", "--format=%B", run.commit) else run.branch
     pull = event.issue.pull if event.issue else None
     if pull is None or pull.fork or (event.action == "synchronize" and event.sender.login.endswith("[bot]")):
         return ""

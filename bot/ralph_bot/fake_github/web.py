@@ -14,14 +14,14 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from ralph_bot import fake_github
 from ralph_bot.fake_github import graphql_api, smart_http
-from ralph_bot.fake_github.instance import Interceptor, Site
+from ralph_bot.fake_github.instance import Instance, Interceptor
 from ralph_bot.fake_github.models import Exchange, Refusal
 from ralph_bot.fake_github.routing import current_site
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[Site]:
-    site = Site(folder)
+def serving(folder: Path) -> Iterator[Instance]:
+    site = Instance(folder)
 
     class Handler(WSGIRequestHandler):
         def date_time_string(self, timestamp: float | None = None) -> str:
@@ -41,7 +41,7 @@ def serving(folder: Path) -> Iterator[Site]:
         thread.join()
 
 
-def _application(site: Site) -> Flask:
+def _application(site: Instance) -> Flask:
     app = Flask(__name__)
     app.config["SITE"] = site
     app.register_blueprint(graphql_api.blueprint)

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import requests
 
 from ralph_bot.fake_github.apps import App
-from ralph_bot.fake_github.instance import Site
+from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import CheckRun, CommitStatus, Event, Review
 from ralph_bot.fake_github.payloads import Json, Payloads
 from ralph_bot.fake_github.repository import Repo
 
-_PATIENCE = 10
+_TIMEOUT = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def signed_headers(secret: str, event: str, body: bytes) -> dict[str, str]:
     }
 
 
-def payload_of(site: Site, repo: Repo, event: Event) -> Json:
+def payload_of(site: Instance, repo: Repo, event: Event) -> Json:
     shown, issue, text = Payloads(site.url, repo), event.issue, event.comment
     payload: Json = {"repository": shown.repository(), "sender": shown.user(event.sender.login)}
     if event.action:
@@ -72,7 +72,7 @@ def payload_of(site: Site, repo: Repo, event: Event) -> Json:
 class Webhook:
     """Unlike workflows, it also hears of what GITHUB_TOKEN does."""
 
-    def __init__(self, site: Site, app: App) -> None:
+    def __init__(self, site: Instance, app: App) -> None:
         self._site, self._app = site, app
         self._outbox: queue.Queue[tuple[str, bytes] | None] = queue.Queue()
         self.deliveries: list[Delivery] = []
@@ -107,7 +107,7 @@ class Webhook:
                 headers = signed_headers(self._app.webhook_secret, event, body) | {"Connection": "close"}
                 for url in (self._app.webhook_url, *self.copies):
                     try:
-                        status = http.post(url, body, headers=headers, timeout=_PATIENCE).status_code
+                        status = http.post(url, body, headers=headers, timeout=_TIMEOUT).status_code
                     except requests.RequestException:
                         status = 0
                     self.deliveries.append(Delivery(headers["X-GitHub-Delivery"], event, status))

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
-from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted, RateLimited, Uncertain
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.ticket import Ticket
 
@@ -76,7 +76,7 @@ class Actions:
         newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
         try:
             return list(takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first))
-        except ForgeError as error:
+        except GitHubError as error:
             if error.status != 404:
                 raise
             return []
@@ -108,7 +108,7 @@ class Actions:
             self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
         except (Uncertain, RateLimited, NotPermitted):
             raise
-        except ForgeError as error:
+        except GitHubError as error:
             fix = f"Make sure that .github/workflows/{WORKFLOW} is on the default branch, and enabled."
             raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
 
@@ -116,7 +116,7 @@ class Actions:
         """Refusal is no error: someone else was first, or the run is too old, and the checks will show which."""
         try:
             self._client.call("POST", f"actions/runs/{run}/rerun-failed-jobs", {}, needs=_WRITE)
-        except ForgeError as error:
+        except GitHubError as error:
             if not error.is_refusal:
                 raise
 
@@ -125,7 +125,7 @@ class Actions:
             self._client.call(
                 "PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{'enable' if enabled else 'disable'}", needs=_WRITE
             )
-        except ForgeError as error:
+        except GitHubError as error:
             # With the App server there is no sweep workflow; and disabling a disabled one is refused.
             if error.status != 404 and "not active" not in str(error):
                 raise

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from github import Auth
 
 from ralph_bot.errors import BadInput
-from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
+from ralph_bot.github.repo_address import RepoAddress
 
 T = TypeVar("T")
 PUSH_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
@@ -61,8 +61,8 @@ def read_private_key(pem: str, source: str) -> RSAPrivateKey:
 
 
 class _AppClient(Client):
-    def __init__(self, place: Place, signed: str) -> None:
-        super().__init__(place, "")
+    def __init__(self, address: RepoAddress, signed: str) -> None:
+        super().__init__(address, "")
         # GitHub takes an App's JWT only under the scheme `Bearer`.
         self._requester = self._requester.withAuth(Auth.AppAuthToken(signed))
 
@@ -101,7 +101,9 @@ class App:
         return self._mint(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
     def repository(self, repo: str) -> InstalledRepo:
-        return _installed(Client(Place.at(repo, self._api_url), self.grant(repo, _METADATA).token).call("GET", ""))
+        return _installed(
+            Client(RepoAddress.at(repo, self._api_url), self.grant(repo, _METADATA).token).call("GET", "")
+        )
 
     def installations(self) -> list[Installation]:
         """Those that are not suspended."""
@@ -115,7 +117,7 @@ class App:
         """Those in which a loop can run."""
         path, terms = "/installation/repositories", {"permissions": _METADATA}
         grant = self._mint(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
-        client = Client(Place.at("", self._api_url), grant.token)
+        client = Client(RepoAddress.at("", self._api_url), grant.token)
         for found in client.pages(path, "repositories"):
             if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
                 yield _installed(found)
@@ -131,7 +133,7 @@ class App:
 
         try:
             grant = self._as_app(request)
-        except ForgeError as error:
+        except GitHubError as error:
             if error.status not in (404, 422):
                 raise
             fix = "Check the repositories and permissions of the App's installation."
@@ -141,12 +143,12 @@ class App:
 
     def _wait_until_known(self, token: str, trial: Callable[[Client], object]) -> None:
         """GitHub can refuse a new token for some seconds. A refusal that lasts is left for its first use to report."""
-        client = Client(Place.at("", self._api_url), token)
+        client = Client(RepoAddress.at("", self._api_url), token)
         for pause in _REPLICATION_PAUSES:
             try:
                 trial(client)
                 return
-            except ForgeError as error:
+            except GitHubError as error:
                 if not error.is_refusal:
                     return
             time.sleep(pause)
@@ -155,10 +157,10 @@ class App:
         used = self._skew
         now = int(time.time() + used)
         claims = {"iss": self._id, "iat": now - _CLOCK_SLACK, "exp": now + 5 * 60}
-        client = _AppClient(Place.at("", self._api_url), jwt.encode(claims, self._key, "RS256"))
+        client = _AppClient(RepoAddress.at("", self._api_url), jwt.encode(claims, self._key, "RS256"))
         try:
             return request(client)
-        except ForgeError as error:
+        except GitHubError as error:
             if error.status != 401:
                 raise
             skew = client.now.timestamp() - time.time()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from ralph_bot.github import queries
-from ralph_bot.github.client import Client, ForgeError, Json, RateLimited
+from ralph_bot.github.client import Client, GitHubError, Json, RateLimited
 
 Key = TypeVar("Key", int, str)
 # GitHub gives a query 10 seconds.
@@ -13,27 +13,27 @@ BATCH = 50
 
 def unfinished_checks(client: Client, commits: Sequence[str]) -> dict[str, set[str]]:
     """For each commit, the names of the checks and workflows that are running, or are held for approval."""
-    return {commit: set(_unfinished(node)) for commit, node in _batched(client, queries.COMMIT_GLANCE, commits)}
+    return {commit: set(_unfinished(node)) for commit, node in _batched(client, queries.COMMIT_CHECKS, commits)}
 
 
 def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
     return {
         number
-        for number, node in _batched(client, queries.ISSUE_GLANCE, issues)
+        for number, node in _batched(client, queries.ISSUE_BLOCKERS, issues)
         if any(other and other["state"] == "OPEN" for other in node.get("blockedBy", {}).get("nodes", ()))
     }
 
 
-def _batched(client: Client, glance: queries.Glance, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
+def _batched(client: Client, query: queries.BatchQuery, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
     """A batch that GitHub will not answer is left out, so each of its loops gets a look of its own."""
     for start in range(0, len(keys), BATCH):
         batch = {f"k{index}": key for index, key in enumerate(keys[start : start + BATCH])}
-        variables: dict[str, Json] = {**client.place.owner_and_name, **batch}
+        variables: dict[str, Json] = {**client.address.owner_and_name, **batch}
         try:
-            found = client.graphql(glance.document(batch), **variables)["repository"]
+            found = client.graphql(query.document(batch), **variables)["repository"]
         except RateLimited:
             raise
-        except ForgeError:
+        except GitHubError:
             continue
         yield from ((key, found[alias]) for alias, key in batch.items() if found[alias])
 

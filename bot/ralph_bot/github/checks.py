@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Literal
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted
+from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.github.repo_settings import Inspection
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.facts import Check, Checks
 from ralph_bot.loop.model.ticket import FailedCheck
 from ralph_bot.sanitize.escape import plain, shortened
@@ -25,7 +25,7 @@ _VERDICTS: dict[str | None, Verdict] = {
     "stale": "needs_person",
 }
 # Checks on the pull request's paperwork rather than on its code.
-_PAPERWORK = re.compile(
+_NOT_ABOUT_CODE = re.compile(
     r"(?i)\b(cla|dco|easycla|cla-?assistant|approvals?|sign-?off|wip|(pr|pull request)[ -]title|semantic pull request"
     r"|(required?|check|enforce)[ -]labels?)\b"
 )
@@ -97,7 +97,7 @@ class CommitChecks:
         try:
             with self._client.download(f"actions/jobs/{job}/logs", _ACTIONS) as response:
                 return failing_step(_lines(response.iter_content(1 << 16)))
-        except ForgeError as error:
+        except GitHubError as error:
             if error.status not in (404, 410):
                 raise
             return "GitHub has no log for this job."
@@ -121,8 +121,8 @@ class CommitChecks:
 
     def _required(self, branch: str) -> tuple[set[tuple[str, int | None]], bool]:
         try:
-            rules = Inspection(self._client).rules(branch)
-        except ForgeError as error:
+            rules = RepoSettings(self._client).rules(branch)
+        except GitHubError as error:
             if not isinstance(error, NotPermitted) and error.status != 404:
                 raise
             rules = []
@@ -157,7 +157,7 @@ def _job_check(job: Json, run: Json) -> Check:
         # Its run is still going, or going again.
         verdict = "pending"
     elif verdict == "failed" and (
-        _PAPERWORK.search(job["name"]) or (job["conclusion"] == "cancelled" and (was_rerun or not run))
+        _NOT_ABOUT_CODE.search(job["name"]) or (job["conclusion"] == "cancelled" and (was_rerun or not run))
     ):
         verdict = "needs_person"
     output = job["output"]
@@ -193,7 +193,7 @@ def _status_check(status: Json) -> Check:
     verdict: Verdict = (
         "passed" if status["state"] == "success" else "pending" if status["state"] == "pending" else "failed"
     )
-    if verdict == "failed" and _PAPERWORK.search(status["context"].replace("/", " ")):
+    if verdict == "failed" and _NOT_ABOUT_CODE.search(status["context"].replace("/", " ")):
         verdict = "needs_person"
     return Check(status["context"], verdict, status["target_url"] or "", status["id"], status["description"] or "")
 

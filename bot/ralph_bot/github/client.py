@@ -13,24 +13,24 @@ import requests
 from github import Auth, Github
 
 from ralph_bot.errors import RalphError
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 
 Json = Any
 # Long waits hold no job: the next wake-up or sweep tries again.
 MAX_WAIT = 120
 # A pull request's conversation has the routes of an issue's, but the permission of pull requests.
-TALK = "issues: write` and `pull-requests: write"
+COMMENTS = "issues: write` and `pull-requests: write"
 PULLS, PULLS_AND_CONTENTS = "pull-requests: write", "pull-requests: write` and `contents: write"
 _JSON = "application/vnd.github+json"
 _BACK_OFF = (0.5, 2, 5)
 # The limit on creating things answers 422, or 200 in GraphQL, and does not call itself a rate limit.
 _LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
 # GraphQL's own faults come with status 200.
-_PASSING = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
+_TEMPORARY = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 
 
-class ForgeError(RalphError):
+class GitHubError(RalphError):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
@@ -41,15 +41,15 @@ class ForgeError(RalphError):
         return not isinstance(self, (Uncertain, RateLimited))
 
 
-class Uncertain(ForgeError):
+class Uncertain(GitHubError):
     """The request may or may not have taken effect. Look before trying again."""
 
 
-class RateLimited(ForgeError):
+class RateLimited(GitHubError):
     pass
 
 
-class NotPermitted(ForgeError):
+class NotPermitted(GitHubError):
     """A permission or a setting is missing. The message names it."""
 
 
@@ -58,7 +58,7 @@ def ignoring(*statuses: int) -> Iterator[None]:
     """For answers that mean that there is nothing left to do."""
     try:
         yield
-    except ForgeError as error:
+    except GitHubError as error:
         if error.status not in statuses:
             raise
 
@@ -66,13 +66,13 @@ def ignoring(*statuses: int) -> Iterator[None]:
 class Client:
     """Not for sharing between threads: PyGithub keeps each request's state on the connection."""
 
-    def __init__(self, place: Place, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
-        self.place = place
+    def __init__(self, address: RepoAddress, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
+        self.address = address
         self._sleep = sleep
         # PyGithub's own retry repeats POSTs, and its pauses would add seconds to every run.
         self._requester = Github(
             auth=Auth.Token(token) if token else None,
-            base_url=place.api_url,
+            base_url=address.api_url,
             retry=None,
             timeout=30,
             seconds_between_requests=None,
@@ -92,7 +92,7 @@ class Client:
         """GET, or None if there is no such thing."""
         try:
             return self._exchange("GET", path, None, needs, query, repeatable=True, accept=accept)[1]
-        except ForgeError as error:
+        except GitHubError as error:
             # 409 is what a repository with no commits answers.
             if error.status in (404, 409, 410):
                 return None
@@ -110,7 +110,7 @@ class Client:
     def graphql(self, document: str, *, needs: str = "", repeatable: bool = True, **variables: object) -> Json:
         self.writes += document.startswith("mutation")
         body = {"query": document, "variables": variables}
-        answer = self._exchange("POST", self.place.graphql_url, body, needs, {}, repeatable)[1]
+        answer = self._exchange("POST", self.address.graphql_url, body, needs, {}, repeatable)[1]
         for error in answer.get("errors") or ():
             # A blocker in a repository that the token cannot see comes back as null, with an error beside the data.
             if "blockedBy" in error.get("path", ()) and answer.get("data"):
@@ -118,9 +118,9 @@ class Client:
             if error.get("type") == "FORBIDDEN":
                 raise _not_permitted(error["message"], needs)
             if error.get("type") == "NOT_FOUND":
-                raise ForgeError(error["message"], 404)
-            is_passing = error.get("type") == "SERVICE_UNAVAILABLE" or _PASSING.search(error["message"])
-            kind = Uncertain if is_passing else ForgeError
+                raise GitHubError(error["message"], 404)
+            is_temporary = error.get("type") == "SERVICE_UNAVAILABLE" or _TEMPORARY.search(error["message"])
+            kind = Uncertain if is_temporary else GitHubError
             raise kind(f"GitHub refused a query: {error['message']}", 422)
         return answer["data"]
 
@@ -131,7 +131,7 @@ class Client:
         try:
             with requests.get(location, stream=True, timeout=60) as response:
                 if response.status_code in (404, 410):
-                    raise ForgeError(f"GitHub no longer has {path}.", response.status_code)
+                    raise GitHubError(f"GitHub no longer has {path}.", response.status_code)
                 response.raise_for_status()
                 yield response
         except requests.RequestException as error:
@@ -147,7 +147,7 @@ class Client:
         repeatable: bool,
         accept: str = _JSON,
     ) -> tuple[dict[str, str], Json]:
-        url = path if path.startswith(("/", "http")) else f"/repos/{self.place.repo}/{path}".rstrip("/")
+        url = path if path.startswith(("/", "http")) else f"/repos/{self.address.repo}/{path}".rstrip("/")
         back_off, waited, limited = iter(_BACK_OFF if repeatable else ()), 0.0, 0
         while True:
             status, headers, answer = self._send(verb, url, body, query, accept)
@@ -165,11 +165,13 @@ class Client:
             elif status == 403:
                 raise _not_permitted(message, needs)
             elif status == 401:
-                raise ForgeError(f"GitHub does not accept the token ({message}). Give Ralph a valid one.", status)
+                raise GitHubError(f"GitHub does not accept the token ({message}). Give Ralph a valid one.", status)
             elif status in (301, 307):
-                raise ForgeError(f"{self.place.repo} has moved. Update the git remote, or pass its new name.", status)
+                raise GitHubError(
+                    f"{self.address.repo} has moved. Update the git remote, or pass its new name.", status
+                )
             elif status >= 400:
-                raise ForgeError(f"GitHub answered {status} to {verb} {path}: {message}", status)
+                raise GitHubError(f"GitHub answered {status} to {verb} {path}: {message}", status)
             else:
                 return headers, answer
 

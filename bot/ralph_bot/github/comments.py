@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, TALK, Client, Json, ignoring
+from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Client, Json, ignoring
 from ralph_bot.github.models import Post
 
 _ISSUES = "issues: write"
@@ -15,15 +15,15 @@ class Comments:
         self._client = client
 
     def create(self, number: int, body: str) -> None:
-        self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=TALK)
+        self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=COMMENTS)
 
     def edit(self, post: Post, body: str) -> None:
         with ignoring(404):
-            self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=TALK)
+            self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=COMMENTS)
 
     def delete(self, post: Post) -> None:
         with ignoring(404):
-            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=TALK)
+            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=COMMENTS)
 
     def reply(self, thread: str, body: str) -> None:
         self._client.graphql(
@@ -51,7 +51,7 @@ class Comments:
             )
             variables: dict[str, Json] = {f"id{n}": node for n, (node, _, _) in batch}
             with ignoring(404):
-                self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=TALK, **variables)
+                self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=COMMENTS, **variables)
 
     def add_label(self, number: int, label: str) -> None:
         self._client.call("POST", f"issues/{number}/labels", {"labels": [label]}, needs=_ISSUES)

@@ -7,21 +7,21 @@ from datetime import datetime
 from typing import Literal
 
 from ralph_bot.github import queries
-from ralph_bot.github.client import TALK, Client, ForgeError, Json
+from ralph_bot.github.client import COMMENTS, Client, GitHubError, Json
 from ralph_bot.github.models import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.model.facts import Pull
 from ralph_bot.loop.model.state import LABEL, branch_of
-from ralph_bot.loop.model.ticket import Spot
+from ralph_bot.loop.model.ticket import DiffPosition
 
 MAX_HUNK = 2000
 
 
-def look(client: Client, number: int) -> IssueView | int | None:
+def read_issue(client: Client, number: int) -> IssueView | int | None:
     """The issue; for a pull request of Ralph's, its issue's number; otherwise None."""
-    where = {**client.place.owner_and_name, "branch": branch_of(number)}
+    where = {**client.address.owner_and_name, "branch": branch_of(number)}
     try:
         data = _first_page(client, {**where, "number": number})
-    except ForgeError as error:
+    except GitHubError as error:
         if error.status == 404 and "Repository" not in str(error):
             return None
         raise
@@ -70,7 +70,7 @@ def look(client: Client, number: int) -> IssueView | int | None:
         and Event(labelled["id"], _login(labelled["actor"]), datetime.fromisoformat(labelled["createdAt"])),
         reactions=_reactions(issue),
         blocked_by=[
-            f"{other['repository']['nameWithOwner']}#{other['number']}".removeprefix(client.place.repo)
+            f"{other['repository']['nameWithOwner']}#{other['number']}".removeprefix(client.address.repo)
             for other in issue.get("blockedBy", {}).get("nodes", ())
             if other and other["state"] == "OPEN"
         ],
@@ -103,11 +103,11 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
 
 def _first_page(client: Client, variables: dict[str, Json]) -> Json:
     try:
-        return client.graphql(queries.LOOK, needs=TALK, **variables)
-    except ForgeError as error:
+        return client.graphql(queries.READ_ISSUE, needs=COMMENTS, **variables)
+    except GitHubError as error:
         if not re.search(r"blockedBy|subIssuesSummary", str(error)):
             raise
-        return client.graphql(queries.LOOK.replace(queries.NEWER_FIELDS, ""), needs=TALK, **variables)
+        return client.graphql(queries.READ_ISSUE.replace(queries.NEWER_FIELDS, ""), needs=COMMENTS, **variables)
 
 
 def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:
@@ -170,7 +170,9 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
             if node["state"] != "PENDING":
                 line = thread["line"] or thread["originalLine"]
                 first_line = thread["startLine" if thread["line"] else "originalStartLine"]
-                spot = Spot(thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:])
+                spot = DiffPosition(
+                    thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:]
+                )
                 yield replace(
                     _post("thread", node, True), spot=spot, resolved=thread["isResolved"], first_line=first_line
                 )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, ForgeError
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.client import Client, GitHubError
+from ralph_bot.github.repo_address import RepoAddress
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,16 @@ class AppCredentials:
         return f"{self.html_url}/installations/new"
 
 
-def redeem(place: Place, code: str) -> AppCredentials:
+def redeem(address: RepoAddress, code: str) -> AppCredentials:
     """The code works once, within an hour, and GitHub never shows this key again."""
-    app = Client(place, "").call("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    app = Client(address, "").call("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
     owner = app["owner"].get("login", "")
     return AppCredentials(str(app["id"]), app["slug"], owner, app["html_url"], app["pem"], app["webhook_secret"])
 
 
-def owned_by_organization(place: Place, token: str) -> bool | None:
+def owned_by_organization(address: RepoAddress, token: str) -> bool | None:
     """None if GitHub would not say."""
     try:
-        return bool(Client(place, token).call("GET", "")["owner"]["type"] == "Organization")
-    except ForgeError:
+        return bool(Client(address, token).call("GET", "")["owner"]["type"] == "Organization")
+    except GitHubError:
         return None

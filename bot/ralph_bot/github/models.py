@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from ralph_bot.loop.model.facts import Moment, Pull
-from ralph_bot.loop.model.ticket import Spot
+from ralph_bot.loop.model.ticket import DiffPosition
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Post:
     reactions: frozenset[str]
     on_pull: bool
     requests_changes: bool = False
-    spot: Spot | None = None
+    spot: DiffPosition | None = None
     resolved: bool = False
     # Where a thread on several lines begins; its spot is the last of them.
     first_line: int | None = None

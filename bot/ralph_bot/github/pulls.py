@@ -1,6 +1,6 @@
 """Opens and updates pull requests."""
 
-from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Client, ForgeError, ignoring
+from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Client, GitHubError, ignoring
 
 
 class Pulls:
@@ -11,7 +11,7 @@ class Pulls:
         request = {"head": branch, "base": base, "title": title, "body": body, "draft": True}
         try:
             self._client.call("POST", "pulls", request, needs=PULLS)
-        except ForgeError as error:
+        except GitHubError as error:
             if "Draft pull requests are not supported" in str(error):
                 self._client.call("POST", "pulls", {**request, "draft": False}, needs=PULLS)
             elif "already exists" not in str(error):

@@ -51,7 +51,7 @@ def _document(operation: str) -> str:
     return " ".join(operation.split())
 
 
-LOOK = _document(f"""
+READ_ISSUE = _document(f"""
 query Look($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
@@ -98,7 +98,7 @@ def more(owner_type: str, connection: str, fragment: str) -> str:
 
 
 @dataclass(frozen=True)
-class Glance:
+class BatchQuery:
     """One field of the repository, asked for under many aliases."""
 
     field: str
@@ -117,5 +117,5 @@ class Glance:
         }}""")
 
 
-COMMIT_GLANCE = Glance("object", "oid", "GitObjectID!", "Unfinished")
-ISSUE_GLANCE = Glance("issueOrPullRequest", "number", "Int!", "Blockers")
+COMMIT_CHECKS = BatchQuery("object", "oid", "GitObjectID!", "Unfinished")
+ISSUE_BLOCKERS = BatchQuery("issueOrPullRequest", "number", "Int!", "Blockers")

@@ -16,7 +16,7 @@ SWEEP_WORKFLOW = "ralph-sweep.yml"
 
 
 @dataclass(frozen=True)
-class Place:
+class RepoAddress:
     repo: str
     api_url: str = DEFAULT_API_URL
     server_url: str = "https://github.com"
@@ -25,24 +25,24 @@ class Place:
     is_private: bool = False
 
     @classmethod
-    def at(cls, repo: str, api_url: str) -> "Place":
+    def at(cls, repo: str, api_url: str) -> "RepoAddress":
         """Enterprise Server has its API under /api/v3; the cloud has it on a host of its own."""
         api_url = api_url.rstrip("/")
         server_url = api_url.removesuffix("/api/v3") if api_url.endswith("/api/v3") else api_url.replace("//api.", "//")
         return cls(repo, api_url, server_url)
 
     @classmethod
-    def from_environment(cls, env: Mapping[str, str], repo: str | None = None) -> "Place":
+    def from_environment(cls, env: Mapping[str, str], repo: str | None = None) -> "RepoAddress":
         repo = repo or env.get("GITHUB_REPOSITORY", "")
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", repo):
             raise BadInput(f"{repo!r} is not a repository. Pass --repo OWNER/NAME, or set GITHUB_REPOSITORY.")
-        place = cls.at(repo, env.get("RALPH_GITHUB_API_URL") or env.get("GITHUB_API_URL") or DEFAULT_API_URL)
-        server_url = env.get("RALPH_GITHUB_SERVER_URL") or env.get("GITHUB_SERVER_URL") or place.server_url
+        address = cls.at(repo, env.get("RALPH_GITHUB_API_URL") or env.get("GITHUB_API_URL") or DEFAULT_API_URL)
+        server_url = env.get("RALPH_GITHUB_SERVER_URL") or env.get("GITHUB_SERVER_URL") or address.server_url
         is_private = False
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             is_private = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())["repository"]["private"] is True
         run_id = env.get("GITHUB_RUN_ID", "")
-        return cls(repo, place.api_url, server_url.rstrip("/"), int(run_id) if run_id.isdigit() else None, is_private)
+        return cls(repo, address.api_url, server_url.rstrip("/"), int(run_id) if run_id.isdigit() else None, is_private)
 
     @property
     def owner_and_name(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, ForgeError, Json, NotPermitted
+from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Rule:
     source: str
 
 
-class Inspection:
+class RepoSettings:
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -75,7 +75,7 @@ class Inspection:
         """Those that would apply: the branch need not exist."""
         try:
             found = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
-        except ForgeError as error:
+        except GitHubError as error:
             # A private repository on the free plan has no rulesets, and says so with a 403.
             if not (isinstance(error, NotPermitted) and "Upgrade to" in str(error)):
                 raise

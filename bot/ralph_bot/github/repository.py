@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, ForgeError
+from ralph_bot.github.client import Client, GitHubError
 from ralph_bot.github.models import Blob
 from ralph_bot.loop.model.state import LABEL
 
@@ -31,7 +31,7 @@ class Repository:
         """None if GitHub would not say."""
         try:
             answer = self._client.find(f"collaborators/{quote(login, safe='')}/permission")
-        except ForgeError:
+        except GitHubError:
             return None
         return answer is not None and answer["permission"] in ("admin", "write")
 

@@ -24,7 +24,7 @@ def archive(checkout: Checkout, name: str) -> str:
         recover(checkout, crashed=True)
         root, layout, records = checkout.root, layout_in_use(checkout), Records(checkout.folder)
         files = {path: (root / path).read_bytes() for path in (layout.plan, layout.progress) if (root / path).is_file()}
-        folder = _file_away(root, layout, name, files)
+        folder = _write_archive(root, layout, name, files)
         for path in files.keys() - ({layout.plan} if layout.is_bare_prompt else set()):
             (root / path).unlink()
         if record := records.load(checkout.branch() or "", layout.plan):
@@ -46,12 +46,12 @@ def archive_previous(checkout: Checkout, layout: Layout, left: str | None) -> st
     files = {layout.plan: previous.plan_text.encode()}
     if progress.is_file():
         files[layout.progress] = progress.read_bytes()
-    folder = _file_away(root, layout, plan.branch_name.removeprefix("ralph/"), files)
+    folder = _write_archive(root, layout, plan.branch_name.removeprefix("ralph/"), files)
     progress.unlink(missing_ok=True)
     return folder
 
 
-def _file_away(root: Path, layout: Layout, name: str, files: Mapping[str, bytes]) -> str:
+def _write_archive(root: Path, layout: Layout, name: str, files: Mapping[str, bytes]) -> str:
     first = f"{layout.archive}/{date.today().isoformat()}-{_slug(name) or 'plan'}"
     names = (first if number == 1 else f"{first}-{number}" for number in count(1))
     folder = next(name for name in names if not (root / name).exists())

@@ -31,7 +31,7 @@ def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list
     return undone
 
 
-def land(checkout: Checkout, record: Record) -> None:
+def advance_branch(checkout: Checkout, record: Record) -> None:
     """Move the branch to the commit that has been recorded for it."""
     checkout.move(record.branch, record.tips[record.branch], record.head, "commit")
     record.tips[record.branch] = record.head

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import takewhile
 
-from ralph_bot.local.branches import land, undo_agents_moves
+from ralph_bot.local.branches import advance_branch, undo_agents_moves
 from ralph_bot.local.notes import Inbox
-from ralph_bot.local.preflight import Opened
+from ralph_bot.local.preflight import PreparedLoop
 from ralph_bot.local.recovery import RUN_TAG
 from ralph_bot.local.stashes import RESTORED, TAKEN, restore_stashes
-from ralph_bot.loop.model.facts import Facts, Labelling, Neighbours, Reading, Sight
+from ralph_bot.loop.model.facts import Facts, IssuePlan, Labelling, LazyFact, OtherLoops
 from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Reason, Status
@@ -19,36 +19,36 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.decide import settle
-from ralph_bot.loop.rules.moves import Turn
-from ralph_bot.messages.commits import commit_message, ticks_message, uses_conventional_commits
+from ralph_bot.loop.rules.moves import RuleContext
+from ralph_bot.messages.commits import commit_message, plan_update_message, uses_conventional_commits
 from ralph_bot.publish.change import receive
 from ralph_bot.store.local_file import Records
 from ralph_bot.terminal.screen import Screen
 from ralph_bot.work.attempt import attempt
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 
 
 class Loop:
-    def __init__(self, opened: Opened, screen: Screen) -> None:
-        self._opened, self._screen = opened, screen
-        self._checkout, self.record = opened.checkout, opened.record
+    def __init__(self, prepared: PreparedLoop, screen: Screen) -> None:
+        self._prepared, self._screen = prepared, screen
+        self._checkout, self.record = prepared.checkout, prepared.record
         self._records, self._inbox = Records(self._checkout.folder), Inbox(self._checkout.folder)
-        self.config = opened.settings.config
-        if opened.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
+        self.config = prepared.settings.config
+        if prepared.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
             # The promise and the gates end such a loop.
             self.config = self.config.model_copy(update={"review": False})
         self._environment = Environment({**os.environ, RUN_TAG: str(self._checkout.git_dir)}, self.config)
         self._environment.for_agent["GIT_COMMITTER_NAME"] = self._checkout.agent_name
 
-    def go_on(self) -> None:
+    def resume_loop(self) -> None:
         """Running again is a person's `resume`, with a whole allowance of iterations. A question needs its answer."""
         state = self.record.state
-        turn = Turn(state, self._facts(), self.config, datetime.now(UTC))
-        if turn.halted_for(Reason.QUESTION) and not self._opened.plan_was_edited:
+        ctx = RuleContext(state, self._facts(), self.config, datetime.now(UTC))
+        if ctx.halted_for(Reason.QUESTION) and not self._prepared.plan_was_edited:
             state.streaks.no_change = 0
         else:
-            resume(turn)
+            resume(ctx)
         state.grants.iterations = state.iterations
 
     def run(self) -> None:
@@ -56,24 +56,24 @@ class Loop:
         while (ticket := self._next_ticket()) is not None:
             self._screen.begin(self.record.state, self.config)
             self._iterate(ticket)
-            if self.was_overtaken:
+            if self.branch_was_moved:
                 return
         self._record_ticks()
 
     @property
-    def was_overtaken(self) -> bool:
+    def branch_was_moved(self) -> bool:
         return self.record.tips.get(self.record.branch) != self.record.head
 
     def decide(self) -> Facts:
-        state, facts, _ = settle(self.record.state, self._facts(), self.config, datetime.now(UTC), self._look)
+        state, facts, _ = settle(self.record.state, self._facts(), self.config, datetime.now(UTC), self._load_fact)
         # They are written for GitHub; the screen says the same in its own words.
         state.notices = []
         self.record.state = state
         return facts
 
-    def job(self, ticket: Ticket) -> Job:
-        opened, record = self._opened, self.record
-        return Job(
+    def job(self, ticket: Ticket) -> WorkContext:
+        prepared, record = self._prepared, self.record
+        return WorkContext(
             state=record.state,
             ticket=ticket.model_copy(update={"start": record.start}),
             config=self.config,
@@ -82,17 +82,17 @@ class Loop:
             display=self._screen,
             out=self._checkout.folder / "files",
             patch=record.patch,
-            overrides=opened.overrides,
-            guidance=opened.guidance,
+            overrides=prepared.overrides,
+            guidance=prepared.guidance,
             # A change to the configuration is not quietly undone: it fails the attempt.
-            bookkeeping=tuple(path for path in record.guarded if path != opened.layout.config),
+            bookkeeping=tuple(path for path in record.guarded if path != prepared.layout.config),
         )
 
     def _next_ticket(self) -> Ticket | None:
         facts = self.decide()
         self._checkout.workspace.forget_agent()
         self._records.save(self.record)
-        self._inbox.remove(facts.remarks)
+        self._inbox.remove(facts.comments)
         return self.record.state.ticket
 
     def _iterate(self, ticket: Ticket) -> None:
@@ -113,32 +113,32 @@ class Loop:
             result,
             job.config,
             datetime.now(UTC),
-            moved if self.was_overtaken else lambda tree: tree,
+            moved if self.branch_was_moved else lambda tree: tree,
         )
         before, after = record.state, absorb(record.state, received)
         record.unwritten += after.progress.removeprefix(before.progress)
         if tree := received.commit:
-            self._opened.books.commit(record, after, tree, self._message(ticket, received))
+            self._prepared.writer.commit(record, after, tree, self._message(ticket, received))
             received.commit = record.head
             after = absorb(before, received)
         kept = after.last_attempt is not None and after.last_attempt.has_patch
         record.state, record.patch = after, (patch or record.patch) if kept else b""
         self._records.save(record)
         if received.commit:
-            land(self._checkout, record)
+            advance_branch(self._checkout, record)
         self._screen.end(after, received)
 
     def _record_ticks(self) -> None:
         """A review can pass or reopen a story with no commit to carry the news."""
-        record, books, state = self.record, self._opened.books, self.record.state
+        record, writer, state = self.record, self._prepared.writer, self.record.state
         reviewed = any(run.step is Step.REVIEW for run in self._since_last_commit())
-        if not reviewed or books.ticked(state) == books.plan:
+        if not reviewed or writer.ticked(state) == writer.plan:
             return
-        message = ticks_message(self.config, self._conventional, str(self._checkout.identity))
-        books.commit(record, state, self._checkout.objects.tree_of(record.start), message)
-        state.take_ticks(record.head)
+        message = plan_update_message(self.config, self._conventional, str(self._checkout.identity))
+        writer.commit(record, state, self._checkout.objects.tree_of(record.start), message)
+        state.follow_own_commit(record.head)
         self._records.save(record)
-        land(self._checkout, record)
+        advance_branch(self._checkout, record)
 
     def _since_last_commit(self) -> list[Iteration]:
         return list(takewhile(lambda run: not run.commit, reversed(self.record.state.ledger)))
@@ -158,7 +158,7 @@ class Loop:
 
     def _facts(self) -> Facts:
         record, state = self.record, self.record.state
-        remarks = self._inbox.remarks(as_requests=state.status is Status.READY)
+        comments = self._inbox.comments(as_requests=state.status is Status.READY)
         return Facts(
             issue=state.issue,
             brief=state.brief,
@@ -169,22 +169,22 @@ class Loop:
             delivery="branch",
             # Until the loop's first commit, the branch is only its base.
             branch_head=record.head if state.head else None,
-            remarks=remarks,
-            present=frozenset([*(note.key for note in state.notes), *(remark.key for remark in remarks)]),
-            neighbours=Neighbours(),
+            comments=comments,
+            comment_keys=frozenset([*(note.key for note in state.notes), *(comment.key for comment in comments)]),
+            other_loops=OtherLoops(),
         )
 
-    def _look(self, sight: Sight, state: State, facts: Facts) -> Facts:
+    def _load_fact(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         record = self.record
-        match sight:
-            case Sight.READING:
-                return replace(facts, reading=Reading(self._opened.file.plan))
-            case Sight.MERGE_BASE:
+        match fact:
+            case LazyFact.ISSUE_PLAN:
+                return replace(facts, issue_plan=IssuePlan(self._prepared.file.plan))
+            case LazyFact.MERGE_BASE:
                 return replace(facts, merge_base=self._checkout.merge_base(record.base, record.head) or record.head)
-            case Sight.HISTORY_KEPT:
+            case LazyFact.HISTORY_KEPT:
                 # Committed ticks travel with the code through any rebase or reset.
-                kept = self._opened.books.plan_is_committed
+                kept = self._prepared.writer.plan_is_committed
                 kept = kept or self._checkout.merge_base(state.head or record.head, record.head) == state.head
                 return replace(facts, history_kept=kept)
             case _:
-                raise AssertionError(f"A loop that ends in a branch has no {sight.name}.")
+                raise AssertionError(f"A loop that ends in a branch has no {fact.name}.")

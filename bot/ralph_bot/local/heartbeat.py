@@ -13,7 +13,7 @@ _LEASE = 5
 # The agent is killed a moment after the run.
 _GRACE = 0.2
 # Its input closes when Ralph dies.
-_WITNESS = 'read _; [ -f "$0" ] && echo ended > "$0"'
+_MONITOR = 'read _; [ -f "$0" ] && echo ended > "$0"'
 
 
 def ended_at(folder: Path) -> float:
@@ -24,7 +24,7 @@ def ended_at(folder: Path) -> float:
 
 
 @contextlib.contextmanager
-def witnessed(folder: Path) -> Iterator[None]:
+def heartbeat(folder: Path) -> Iterator[None]:
     """A file's time is kept just ahead of the clock, and a witness sets it to the moment of death."""
     path, over = folder / "alive", threading.Event()
 
@@ -40,7 +40,7 @@ def witnessed(folder: Path) -> Iterator[None]:
     renew()
     renewer = threading.Thread(target=keep_renewing, daemon=True)
     with subprocess.Popen(
-        ["/bin/sh", "-c", _WITNESS, path],
+        ["/bin/sh", "-c", _MONITOR, path],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

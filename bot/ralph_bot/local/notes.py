@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.loop.model.facts import Command, Remark
+from ralph_bot.loop.model.facts import Command, Comment
 from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH
 from ralph_bot.model import digest
 
@@ -27,15 +27,15 @@ class Inbox:
             )
         write_atomically(self._folder / f"note-{time.time_ns()}-{os.getpid()}", text.strip().encode(errors="replace"))
 
-    def remarks(self, as_requests: bool = False) -> tuple[Remark, ...]:
+    def comments(self, as_requests: bool = False) -> tuple[Comment, ...]:
         """A finished loop wakes only for a request."""
-        now, remarks = datetime.now(UTC), []
+        now, comments = datetime.now(UTC), []
         for order, path in enumerate(sorted(self._folder.glob("note-*"))):
             text = path.read_text(encoding="utf-8", errors="replace")
             said, commands = ("", (Command("say", text),)) if as_requests else (text, ())
-            remarks.append(Remark(path.name, AUTHOR, True, (now, order), digest(text), said, commands=commands))
-        return tuple(remarks)
+            comments.append(Comment(path.name, AUTHOR, True, (now, order), digest(text), said, commands=commands))
+        return tuple(comments)
 
-    def remove(self, remarks: tuple[Remark, ...]) -> None:
-        for remark in remarks:
-            (self._folder / remark.key).unlink(missing_ok=True)
+    def remove(self, comments: tuple[Comment, ...]) -> None:
+        for comment in comments:
+            (self._folder / comment.key).unlink(missing_ok=True)

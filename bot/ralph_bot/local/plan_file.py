@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ralph_bot.decoding import decode, unix_lines
 from ralph_bot.errors import BadInput
 from ralph_bot.local.plan_paths import Layout
-from ralph_bot.loop.model.ticket import Brief
+from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.model import digest
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan, Story
@@ -30,9 +30,9 @@ class PlanFile:
         return {story.title for story in self.plan.user_stories} if self.plan else set()
 
     @property
-    def brief(self) -> Brief:
+    def brief(self) -> IssueText:
         title = (self.plan and self.plan.project) or self.name
-        return Brief(title=one_line(title), body=self.text, source=digest(self.text))
+        return IssueText(title=one_line(title), body=self.text, source=digest(self.text))
 
 
 def text_of(data: bytes, name: str) -> str:
@@ -58,7 +58,7 @@ def read_plan_file(data: bytes | None, layout: Layout) -> PlanFile:
     return PlanFile(name, text, plan)
 
 
-def take_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
+def apply_plan_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
     """Have the engine read the file again if a person changed it. A tick that they removed opens its story."""
     if file.text == record.plan_text:
         return False

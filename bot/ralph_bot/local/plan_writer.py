@@ -5,14 +5,14 @@ from ralph_bot.local.plan_file import PlanFile, text_of
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.loop.model.state import State
 from ralph_bot.plan.write_back import write_back
-from ralph_bot.publish.local_commit import commit_landing
+from ralph_bot.publish.local_commit import commit_locally
 from ralph_bot.store.local_file import Record
 from ralph_bot.workspace.checkout import Checkout
 
 _FILE = "100644"
 
 
-class Books:
+class PlanWriter:
     """Contents come from the starting commit and never from the disk, where the agent may have been."""
 
     def __init__(self, checkout: Checkout, layout: Layout, head: str, start: str, ignored: set[str]) -> None:
@@ -42,9 +42,9 @@ class Books:
         layout, plan, progress = self._layout, self.ticked(state), _appended(self.progress, record.unwritten)
         contents = {layout.progress: progress} | ({layout.plan: plan} if self._lists_stories else {})
         files = {path: (self._modes.get(path, _FILE), content) for path, content in contents.items()}
-        landing = commit_landing(self._checkout, record.head, tree, message, files, self._held_back, self._private)
+        made = commit_locally(self._checkout, record.head, tree, message, files, self._held_back, self._private)
         self.plan, self.progress = plan, progress
-        record.head, record.start = landing.commit, landing.start
+        record.head, record.start = made.commit, made.start
         record.plan_text, record.unwritten = text_of(plan, layout.plan), ""
 
 

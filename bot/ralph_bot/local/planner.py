@@ -12,12 +12,12 @@ from ralph_bot.errors import RalphError
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.result import Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Brief, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.plan.story import Plan
 from ralph_bot.sanitize.escape import log_line
 from ralph_bot.work.attempt import attempt
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.workspace.work_tree import Workspace
@@ -40,7 +40,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     label = None if agent.lower() == "auto" else agent.lower()
     environment = Environment(os.environ, config)
     choose_agent(config, environment.for_agent, label)
-    state = State(issue=0, started_at=datetime.now(UTC), brief=Brief(title=title, body=text), base_branch="")
+    state = State(issue=0, started_at=datetime.now(UTC), brief=IssueText(title=title, body=text), base_branch="")
     state.plan, state.plan_is_authored, state.plan_needs_criteria = authored, bool(authored), bool(authored)
     overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}
     with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
@@ -48,7 +48,9 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
         start = workspace.fetch_head_of(root)
         while True:
             state.ticket = ticket = _ticket(state, config, start, label)
-            job = Job(state, ticket, config, workspace, environment, _Progress(), Path(folder), overrides=overrides)
+            job = WorkContext(
+                state, ticket, config, workspace, environment, _Progress(), Path(folder), overrides=overrides
+            )
             state = absorb(state, Received(result=(result := attempt(job)), at=datetime.now(UTC)))
             if failure := state.ledger[-1].failure:
                 spent = len(state.ledger) >= limits.MAX_ATTEMPTS or limits.out_of_money(state, config)

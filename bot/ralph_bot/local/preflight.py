@@ -9,13 +9,13 @@ from ralph_bot.decoding import decode_leniently
 from ralph_bot.errors import BadInput
 from ralph_bot.local.archive import archive_previous
 from ralph_bot.local.locks import branch_lock
-from ralph_bot.local.plan_file import PlanFile, read_plan_file, take_edit
+from ralph_bot.local.plan_file import PlanFile, apply_plan_edit, read_plan_file
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_to_run
-from ralph_bot.local.plan_writer import Books
+from ralph_bot.local.plan_writer import PlanWriter
 from ralph_bot.local.settings import Flags, Settings, read_settings
 from ralph_bot.loop.model.state import State
-from ralph_bot.publish.local_commit import carrying
+from ralph_bot.publish.local_commit import commit_uncommitted
 from ralph_bot.store.local_file import Record, Records
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.workspace.checkout import Checkout
@@ -26,14 +26,14 @@ _HIDDEN = " (git hides its edit: see `git update-index --no-assume-unchanged` an
 
 
 @dataclass(frozen=True)
-class Opened:
+class PreparedLoop:
     """A loop, and its settings as they were before any agent ran."""
 
     checkout: Checkout
     settings: Settings
     layout: Layout
     file: PlanFile
-    books: Books
+    writer: PlanWriter
     record: Record
     plan_was_edited: bool
     guidance: str
@@ -43,7 +43,7 @@ class Opened:
 @contextlib.contextmanager
 def open_loop(
     checkout: Checkout, flags: Flags, check_agent: Callable[[Settings], None], say: Callable[[str], None]
-) -> Iterator[Opened]:
+) -> Iterator[PreparedLoop]:
     """Nothing is changed until every check has passed."""
     settings, layout, file = _read(checkout, flags)
     _ = checkout.identity
@@ -68,12 +68,12 @@ def open_loop(
             say(f"The plan names a new branch, so the last plan and its progress are filed under {folder}.")
         if branch != current:
             uncommitted = _uncommitted_settings(checkout, layout)
-        opened = _load(checkout, settings, layout, record, branch, head, uncommitted)
-        opened.record.tips, opened.record.stashes = tips | {branch: head}, Stash(checkout).entries()
-        yield opened
+        prepared = _load(checkout, settings, layout, record, branch, head, uncommitted)
+        prepared.record.tips, prepared.record.stashes = tips | {branch: head}, Stash(checkout).entries()
+        yield prepared
 
 
-def peek_at_loop(checkout: Checkout, flags: Flags) -> Opened:
+def peek_at_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
     """The loop as `open_loop` would find it, with no branch made and no file touched."""
     settings, layout, file = _read(checkout, flags)
     current, tips = checkout.branch(), checkout.tips()
@@ -146,25 +146,25 @@ def _load(
     branch: str,
     head: str,
     uncommitted: list[str],
-) -> Opened:
+) -> PreparedLoop:
     root = checkout.root
     prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
     overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
     ignored = set(checkout.git.ignored({*layout.files, *overrides, *uncommitted}))
-    start = carrying(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
-    books = Books(checkout, layout, head, start, ignored)
-    file = read_plan_file(books.plan, layout)
-    books.follow(file)
+    start = commit_uncommitted(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
+    writer = PlanWriter(checkout, layout, head, start, ignored)
+    file = read_plan_file(writer.plan, layout)
+    writer.follow(file)
     if record is None:
         state = State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
         record = Record(
             branch=branch, plan_file=layout.plan, state=state, plan_text=file.text, base=head, head=head, start=start
         )
-    edited = take_edit(record, file, layout)
+    edited = apply_plan_edit(record, file, layout)
     record.head, record.start = head, start
-    record.guarded = list(dict.fromkeys([*layout.files, *books.carried]))
+    record.guarded = list(dict.fromkeys([*layout.files, *writer.carried]))
     record.base = record.base if record.state.head else head
-    log = decode_leniently(books.progress).strip()
+    log = decode_leniently(writer.progress).strip()
     record.state.progress = (f"{log}\n\n" if log else "") + record.unwritten
     guidance = decode_leniently((root / layout.guidance).read_bytes()).strip() if layout.guidance else ""
-    return Opened(checkout, settings, layout, file, books, record, edited, guidance, overrides)
+    return PreparedLoop(checkout, settings, layout, file, writer, record, edited, guidance, overrides)

@@ -10,7 +10,7 @@ import psutil
 from ralph_bot.config import Config
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.objects import ABSENT, Changed
-from ralph_bot.local.branches import land, undo_agents_moves
+from ralph_bot.local.branches import advance_branch, undo_agents_moves
 from ralph_bot.local.heartbeat import ended_at
 from ralph_bot.local.stashes import RESTORED, restore_stashes
 from ralph_bot.loop.model.result import Failure, Fault, Result
@@ -24,12 +24,12 @@ from ralph_bot.workspace.checkout import Checkout
 RUN_TAG = "RALPH_LOCAL_RUN"
 
 
-def come_back(checkout: Checkout, record: Record, files: str | None = None) -> None:
-    checkout.come_back(record.branch, record.head, files or record.start)
+def return_to_branch(checkout: Checkout, record: Record, files: str | None = None) -> None:
+    checkout.return_to_branch(record.branch, record.head, files or record.start)
     theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
-    record.products = [path for path in checkout.workspace.loose.untracked_or_left_out() if path not in theirs]
+    record.products = [path for path in checkout.workspace.untracked.list_with_excluded() if path not in theirs]
     Records(checkout.folder).arrive(record)
-    checkout.workspace.loose.give_back()
+    checkout.workspace.untracked.release_user_files()
 
 
 def recover(checkout: Checkout, crashed: bool) -> list[str]:
@@ -37,24 +37,24 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     records = Records(checkout.folder)
     if (record := records.away()) is None:
         return []
-    _end_strays(checkout, crashed)
+    _end_leftover_processes(checkout, crashed)
     if crashed:
-        checkout.workspace.loose.recall()
+        checkout.workspace.untracked.recall()
     ended = ended_at(checkout.folder) if crashed else float("inf")
     person_moved_head = checkout.person_moved_head_after(ended)
     tip_before = record.tips.get(record.branch)
     told = undo_agents_moves(checkout, record, watched=not crashed)
     tip = record.tips.get(record.branch)
     if tip and tip == tip_before != record.head and checkout.merge_base(f"{record.head}^", record.head) == tip:
-        land(checkout, record)
+        advance_branch(checkout, record)
 
     left, files = checkout.workspace.agent_tree, None
     stayed = checkout.branch() in (None, record.branch) and checkout.head() in (record.head, record.start)
     if person_moved_head and not stayed:
-        _bring_back_settings(checkout, record, ended)
-        checkout.workspace.loose.give_back()
+        _restore_settings(checkout, record, ended)
+        checkout.workspace.untracked.release_user_files()
     else:
-        tree = checkout.clear_up(record.start)
+        tree = checkout.clean_up(record.start)
         theirs = _changed_since(checkout, record, tree, ended)
         files = checkout.objects.edited_tree(record.start, ((c.path, c.new_mode, c.new_blob) for c in theirs))
         left = checkout.objects.without(tree, theirs) if left == "" else left
@@ -64,7 +64,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         told.append("The unfinished work is kept, and the next iteration starts from it.")
     records.save(record)
     if files:
-        come_back(checkout, record, files)
+        return_to_branch(checkout, record, files)
     else:
         records.arrive(record)
     return told
@@ -98,7 +98,7 @@ def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) 
     ]
 
 
-def _bring_back_settings(checkout: Checkout, record: Record, ended: float) -> None:
+def _restore_settings(checkout: Checkout, record: Record, ended: float) -> None:
     """A person has moved on to other commits, so the files are theirs, except a plan or setting that this cost them."""
     carried = [c.path for c in checkout.objects.changes(record.head, record.start) if c.new_mode != ABSENT]
     for path in dict.fromkeys([*carried, *record.guarded]):
@@ -117,7 +117,7 @@ def _changed_at(path: Path) -> float:
         return 0
 
 
-def _end_strays(checkout: Checkout, crashed: bool) -> None:
+def _end_leftover_processes(checkout: Checkout, crashed: bool) -> None:
     """What a killed run's agent started outside its process group, or a git command that Ctrl+C left running."""
     if not crashed:
         for child in psutil.Process().children():

@@ -17,10 +17,10 @@ from ralph_bot.agents.registry import check_present, choose_agent
 from ralph_bot.config.load import CONFIG_FILES
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.local.driver import Loop
-from ralph_bot.local.heartbeat import witnessed
+from ralph_bot.local.heartbeat import heartbeat
 from ralph_bot.local.locks import work_tree_lock
-from ralph_bot.local.preflight import Opened, open_loop, peek_at_loop
-from ralph_bot.local.recovery import come_back, recover
+from ralph_bot.local.preflight import PreparedLoop, open_loop, peek_at_loop
+from ralph_bot.local.recovery import recover, return_to_branch
 from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.model.status import Status
 from ralph_bot.plan.validate import unbuilt_warnings
@@ -45,7 +45,7 @@ class Interrupted(BaseException):
 def run(folder: Path, flags: Flags) -> int:
     checkout = Checkout(folder)
     with work_tree_lock(checkout), screen_for_terminal() as screen:
-        _clear_up_after_crash(checkout, screen)
+        _recover_from_crash(checkout, screen)
         try:
             with _interruptible():
                 return _run_through_pauses(checkout, flags, screen)
@@ -58,19 +58,19 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
     """During a pause the work tree is the person's again, so everything is checked afresh after it."""
     is_first = True
     while True:
-        with open_loop(checkout, flags, partial(_check_agent, checkout.root), screen.say) as opened:
-            loop = Loop(opened, screen)
+        with open_loop(checkout, flags, partial(_check_agent, checkout.root), screen.say) as prepared:
+            loop = Loop(prepared, screen)
             if is_first:
-                _introduce(opened, screen)
-                loop.go_on()
-            _sit(checkout, loop, screen)
+                _introduce(prepared, screen)
+                loop.resume_loop()
+            _run_detached(checkout, loop, screen)
         is_first, state = False, loop.record.state
         flags = replace(flags, plan=checkout.root / loop.record.plan_file)
-        if loop.was_overtaken:
+        if loop.branch_was_moved:
             continue
         if not (state.halt and state.halt.until):
             # Said again, for "Complete" alone would claim them too.
-            unbuilt = _unbuilt(opened) if state.status is Status.READY and state.iterations else []
+            unbuilt = _unbuilt(prepared) if state.status is Status.READY and state.iterations else []
             screen.finish([*unbuilt, *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
         screen.pause(messages.cause(state.halt), state.halt.until)
@@ -79,17 +79,17 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
             time.sleep(min(left, 1))
 
 
-def _sit(checkout: Checkout, loop: Loop, screen: Screen) -> None:
+def _run_detached(checkout: Checkout, loop: Loop, screen: Screen) -> None:
     """However it ends, the person is back on the branch."""
-    with witnessed(checkout.folder):
+    with heartbeat(checkout.folder):
         try:
             checkout.workspace.forget_agent()
             # From here on a run that clears up must know which files are the person's.
-            checkout.workspace.loose.borrow()
+            checkout.workspace.untracked.protect_user_files()
             Records(checkout.folder).leave(loop.record)
             checkout.detach(loop.record.start)
             loop.run()
-            come_back(checkout, loop.record)
+            return_to_branch(checkout, loop.record)
         except BaseException:
             _ignore_signals()
             for line in recover(checkout, crashed=False):
@@ -101,12 +101,12 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
     """Print the next prompt, and nothing else on standard output."""
     checkout, screen = Checkout(folder), PlainScreen(to_errors=True)
     with work_tree_lock(checkout):
-        _clear_up_after_crash(checkout, screen)
-        opened = peek_at_loop(checkout, flags)
-        for line in (*opened.settings.no_effect, *_unbuilt(opened)):
+        _recover_from_crash(checkout, screen)
+        prepared = peek_at_loop(checkout, flags)
+        for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
             screen.say(line)
-        loop = Loop(opened, screen)
-        loop.go_on()
+        loop = Loop(prepared, screen)
+        loop.resume_loop()
         loop.decide()
         state = loop.record.state
         if state.ticket is None:
@@ -133,29 +133,29 @@ def _check_agent(root: Path, settings: Settings) -> None:
         raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
 
 
-def _clear_up_after_crash(checkout: Checkout, screen: Screen) -> None:
+def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:
     if Records(checkout.folder).away():
         screen.say("The last run was cut off. Clearing up after it.")
         for line in recover(checkout, crashed=True):
             screen.say(line)
 
 
-def _introduce(opened: Opened, screen: Screen) -> None:
-    screen.say(f"Plan {opened.layout.plan}, branch {opened.record.branch}.")
-    for line in (*opened.settings.no_effect, *_unbuilt(opened)):
+def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
+    screen.say(f"Plan {prepared.layout.plan}, branch {prepared.record.branch}.")
+    for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
         screen.say(line)
-    plan, gates = opened.file.plan, opened.settings.config.quality_gates
+    plan, gates = prepared.file.plan, prepared.settings.config.quality_gates
     if not (any(gate.blocking for gate in gates.values()) or (plan and plan.verify_command)):
-        file = opened.settings.file or CONFIG_FILES[0]
+        file = prepared.settings.file or CONFIG_FILES[0]
         screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
-    warned = opened.checkout.common_dir / "ralph" / "warned"
+    warned = prepared.checkout.common_dir / "ralph" / "warned"
     if not warned.exists():
-        screen.say(messages.RIGHTS)
+        screen.say(messages.PERMISSIONS_WARNING)
         warned.touch()
 
 
-def _unbuilt(opened: Opened) -> list[str]:
-    return unbuilt_warnings(opened.file.plan) if opened.file.plan else []
+def _unbuilt(prepared: PreparedLoop) -> list[str]:
+    return unbuilt_warnings(prepared.file.plan) if prepared.file.plan else []
 
 
 def _ignore_signals() -> None:

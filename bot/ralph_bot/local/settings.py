@@ -69,13 +69,17 @@ def read_settings(root: Path, flags: Flags) -> Settings:
         f"{loaded.file or 'The environment'}: `{key}` = {json.dumps(value, default=str, ensure_ascii=False)} "
         "has no effect" + (f": {_INSTEAD[key]}." if key in _INSTEAD else ".")
         for key, value in foreign.items()
-        if _ALWAYS.get(key, object()) != value
+        if _DEFAULT_BEHAVIOUR.get(key, object()) != value
     )
     return Settings(loaded.config.model_copy(update=changes), file, *places, creates_branch, no_effect)
 
 
 # Values that ask for what Ralph does anyway.
-_ALWAYS = {"context_window_strategy": "synthesized", "files.patterns": "AGENTS.md", "git.require_clean_tree": True}
+_DEFAULT_BEHAVIOUR = {
+    "context_window_strategy": "synthesized",
+    "files.patterns": "AGENTS.md",
+    "git.require_clean_tree": True,
+}
 _INSTEAD = {
     "context_window_strategy": "each prompt is synthesized within `token_budget`",
     "files.patterns": "patterns are read from AGENTS.md",

@@ -10,7 +10,7 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import GitError, Remote
 from ralph_bot.local.locks import is_running
 from ralph_bot.local.notes import Inbox
-from ralph_bot.local.plan_file import read_plan_file, take_edit
+from ralph_bot.local.plan_file import apply_plan_edit, read_plan_file
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_in_use
 from ralph_bot.loop.model.state import State, StoryRecord
@@ -38,7 +38,7 @@ class Report:
 
     @property
     def unread_notes(self) -> int:
-        return self.waiting_notes + sum(note.is_news for note in self.state.notes)
+        return self.waiting_notes + sum(note.is_unread for note in self.state.notes)
 
     def document(self, verbose: bool) -> dict[str, Any]:
         state, stories = self.state, []
@@ -74,8 +74,8 @@ class Report:
             lines.append("")
             for story in state.plan.in_order():
                 seen, standing = state.stories.get(story.id) or StoryRecord(), state.standing(story)
-                remark = (seen.commit or "")[:7] if standing in ("passed", "open") else standing
-                title = one_line(story.title, 100) + (f" ({remark})" if remark else "")
+                comment = (seen.commit or "")[:7] if standing in ("passed", "open") else standing
+                title = one_line(story.title, 100) + (f" ({comment})" if comment else "")
                 lines.append(f"[{_MARKS.get(standing, ' ')}] {story.id} {title}")
                 if verbose:
                     lines += [f"      - {one_line(criterion)}" for criterion in story.acceptance_criteria]
@@ -105,11 +105,11 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
     if running:
         advice = "The run goes on by itself." if state.halt else ""
     elif state.halt:
-        advice = messages.remedy(state.halt)
+        advice = messages.advice(state.halt)
     else:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` goes on.")
     place = {"plan": plan, "branch": state.base_branch, "running": running}
-    waiting = len(Inbox(checkout.folder).remarks())
+    waiting = len(Inbox(checkout.folder).comments())
     return Report(f"{plan} on {state.base_branch}", status, state, advice, place, waiting)
 
 
@@ -126,7 +126,7 @@ def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
     state = (
         record.state if record else State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
     )
-    if (record is None or take_edit(record, file, layout)) and file.plan:
+    if (record is None or apply_plan_edit(record, file, layout)) and file.plan:
         adopt(state, file.plan)
     return state
 
@@ -145,16 +145,16 @@ def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> li
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         mirror = Mirror(Path(scratch), remote)
         try:
-            survey = mirror.survey()
+            ref_index = mirror.ref_index()
         except GitError as error:
             raise RalphError(
                 f"{repo} cannot be read. Check its name, and that your token may read it.\n{error}"
             ) from error
-        if issue is not None and survey.state_commit(issue) is None:
+        if issue is not None and ref_index.state_commit(issue) is None:
             raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
-        issues = [issue] if issue is not None else sorted(survey.loops)
-        mirror.fetch(*filter(None, map(survey.state_commit, issues)))
-        states = [stored.state for number in issues if (stored := mirror.stored(survey, number))]
+        issues = [issue] if issue is not None else sorted(ref_index.loops)
+        mirror.fetch(*filter(None, map(ref_index.state_commit, issues)))
+        states = [stored.state for number in issues if (stored := mirror.stored(ref_index, number))]
     reports = []
     for state in states:
         link = f"{url}/issues/{state.issue}"

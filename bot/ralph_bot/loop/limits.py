@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import Neighbours
+from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 
@@ -59,8 +59,8 @@ def recent_calls(state: State, now: datetime) -> list[datetime]:
     return [*calls, now] if state.ticket and state.ticket.may_use_agent else calls
 
 
-def hourly_pause(state: State, neighbours: Neighbours, config: Config, now: datetime) -> Halt | None:
-    calls = sorted(call for call in (*recent_calls(state, now), *neighbours.calls) if call > now - HOUR)
+def hourly_pause(state: State, other_loops: OtherLoops, config: Config, now: datetime) -> Halt | None:
+    calls = sorted(call for call in (*recent_calls(state, now), *other_loops.calls) if call > now - HOUR)
     if len(calls) < config.max_calls_per_hour:
         return None
     until = calls[-config.max_calls_per_hour] + HOUR

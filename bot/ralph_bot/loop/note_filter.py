@@ -3,10 +3,10 @@
 import re
 
 MAX_NOTE_LENGTH = 20_000
-_LONGEST_PLEASANTRY = 200
-_ORNAMENT = re.compile(r":[\w+-]+:|\+1|<3|@[\w-]+")
+_LONGEST_THANKS = 200
+_EMOJI_OR_MENTION = re.compile(r":[\w+-]+:|\+1|<3|@[\w-]+")
 _CODE_OR_QUESTION = re.compile(r"[?`=<>{}\[\]|&]")
-_PLEASANTRY = re.compile(
+_THANKS = re.compile(
     r"(?:(?:many thanks|thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|cheers|lgtm|sgtm|ok(?:ay)?|cool|"
     r"(?:looks|sounds) (?:good|great|fine)(?: to me)?|(?:nice|great|good)(?: work| job| one)?|well done|"
     r"awesome|excellent|perfect|ralph|"
@@ -17,12 +17,12 @@ _PLEASANTRY = re.compile(
 )
 
 
-def is_pleasantry(text: str) -> bool:
-    if len(text) > _LONGEST_PLEASANTRY:
+def is_thanks(text: str) -> bool:
+    if len(text) > _LONGEST_THANKS:
         return False
-    bare = _ORNAMENT.sub(" ", text).lower()
+    bare = _EMOJI_OR_MENTION.sub(" ", text).lower()
     words = "".join(f"{word} " for word in re.findall(r"[^\W_]+", bare))
-    return not _CODE_OR_QUESTION.search(bare) and _PLEASANTRY.fullmatch(words) is not None
+    return not _CODE_OR_QUESTION.search(bare) and _THANKS.fullmatch(words) is not None
 
 
 def note_text(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 from ralph_bot.model import digest
 
-TELLING_LINE = re.compile(
+ERROR_LINE = re.compile(
     r"(?i)error|fail|assert|exception|traceback|panic|fatal|not ok|expected|not found|cannot |denied|[✕✖✗]|^E\s"
 )
 _TALLY = re.compile(r"(?i)\b\d+ (passed|passing|total|tests?|source files?|files? checked)\b|^\W*(pass|tests) \d+")
@@ -19,5 +19,5 @@ _VOLATILE = re.compile(
 
 def signature(output: str) -> str:
     lines = [line.strip() for line in output.splitlines() if line.strip() and not _TALLY.search(line)]
-    telling = [line for line in lines if TELLING_LINE.search(line)] or lines
+    telling = [line for line in lines if ERROR_LINE.search(line)] or lines
     return digest(sorted({_VOLATILE.sub("", line[:500]) for line in telling}))

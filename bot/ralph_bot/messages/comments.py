@@ -3,37 +3,37 @@
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.messages import markers
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from ralph_bot.sanitize.templates import Trusted, post
 
 
-def halt_text(page: Page, halt: Halt) -> Trusted:
+def halt_text(view: LoopView, halt: Halt) -> Trusted:
     """Why the loop has halted, and the way on."""
-    return page.render("halt", halt=halt)
+    return view.render("halt", halt=halt)
 
 
-def next_text(page: Page) -> Trusted:
-    return halt_text(page, page.state.halt) if page.state.halt else page.render("next")
+def next_text(view: LoopView) -> Trusted:
+    return halt_text(view, view.state.halt) if view.state.halt else view.render("next")
 
 
-def status_text(page: Page) -> Trusted:
-    return page.render("status", next=next_text(page))
+def status_text(view: LoopView) -> Trusted:
+    return view.render("status", next=next_text(view))
 
 
-def status_comment(page: Page) -> str:
-    return markers.marked(markers.STATUS, status_text(page))
+def status_comment(view: LoopView) -> str:
+    return markers.marked(markers.STATUS, status_text(view))
 
 
-def notice_comment(page: Page | None, notice: Notice) -> str:
+def notice_comment(view: LoopView | None, notice: Notice) -> str:
     """`page` is None on an issue that has no loop."""
-    if page is None:
+    if view is None:
         return markers.marked(notice.key, post("no_loop", topic=notice.topic, values=notice.values))
     if notice.topic is Topic.ANSWER:
-        body = page.render("answer", values=notice.values, next=next_text(page))
+        body = view.render("answer", values=notice.values, next=next_text(view))
     elif notice.halt:
-        body = page.render("notice", topic=notice.topic, values=notice.values, text=halt_text(page, notice.halt))
+        body = view.render("notice", topic=notice.topic, values=notice.values, text=halt_text(view, notice.halt))
     elif notice.topic is Topic.PLAN:
-        body = page.render("plan")
+        body = view.render("plan")
     else:
-        body = page.render("notice", topic=notice.topic, values=notice.values, text=page.render("checks"))
+        body = view.render("notice", topic=notice.topic, values=notice.values, text=view.render("checks"))
     return markers.marked(notice.key, body)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.sanitize.escape import closing_nothing, inert, one_line, shortened
+from ralph_bot.sanitize.escape import defuse_closing, escape, one_line, shortened
 
 # The relay workflow looks for this, so that CI finishing between two stories costs no wake-up.
-MORE_TO_COME = "Ralph-More-Stories: yes"
+MORE_STORIES = "Ralph-More-Stories: yes"
 _CONVENTIONAL = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.+?\))?!?: ")
 _FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
 _TYPES = (
@@ -35,15 +35,15 @@ def commit_message(state: State, ticket: Ticket, summary: str, config: Config, c
     kind = {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
     default = "{type}: {subject}" if conventional else "{id}: {title}" if story else "{title}"
     subject = _fill(config.commit_message or default, title, kind, story.id if story else ticket.step, state.issue)
-    trailers = [f"Ralph-Story: {inert(one_line(story.id))}"] if story else []
-    trailers += [MORE_TO_COME] if state.issue and story and len(state.stories_that_are("open")) > 1 else []
+    trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
+    trailers += [MORE_STORIES] if state.issue and story and len(state.stories_that_are("open")) > 1 else []
     trailers += [f"Refs: #{state.issue}"] if state.issue else []
     trailers += [f"Signed-off-by: {author}"] if config.sign_off else []
-    parts = (f"{config.commit_prefix} {subject}".strip(), inert(shortened(summary.strip(), 2000)), "\n".join(trailers))
+    parts = (f"{config.commit_prefix} {subject}".strip(), escape(shortened(summary.strip(), 2000)), "\n".join(trailers))
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def ticks_message(config: Config, conventional: bool, author: str) -> str:
+def plan_update_message(config: Config, conventional: bool, author: str) -> str:
     """For a commit that only brings the plan's file up to date."""
     subject = f"{config.commit_prefix} {'chore: update the plan' if conventional else 'Update the plan'}".strip()
     return f"{subject}\n" + (f"\nSigned-off-by: {author}\n" if config.sign_off else "")
@@ -55,12 +55,12 @@ def pull_title(state: State, config: Config, conventional: bool) -> str:
 
 
 def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:
-    title = inert(one_line(title, 90))
+    title = escape(one_line(title, 90))
     bare = title
     if prefix := _CONVENTIONAL.match(title):
         kind, bare = prefix[1], title[prefix.end() :]
     values = {
-        "id": inert(one_line(story_id)),
+        "id": escape(one_line(story_id)),
         "title": title,
         # commitlint refuses a subject that starts with a capital, but an acronym keeps its case.
         "subject": bare if bare[1:2].isupper() else bare[:1].lower() + bare[1:],
@@ -69,4 +69,4 @@ def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int
     }
     # The template's own `Fixes #{issue}` is meant. A keyword that its values complete is not.
     pieces = re.split(r"(#\{\{? ?issue ?\}?\})", template)
-    return "".join(closing_nothing(_FIELD.sub(lambda match: values.get(match[1], match[0]), piece)) for piece in pieces)
+    return "".join(defuse_closing(_FIELD.sub(lambda match: values.get(match[1], match[0]), piece)) for piece in pieces)

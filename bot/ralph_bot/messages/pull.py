@@ -6,8 +6,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 
 from ralph_bot.messages.markers import BODY_END, BODY_START
-from ralph_bot.messages.view import Page
-from ralph_bot.sanitize.escape import closing_nothing, inert, shortened
+from ralph_bot.messages.view import LoopView
+from ralph_bot.sanitize.escape import defuse_closing, escape, shortened
 from ralph_bot.sanitize.templates import MAX_BODY
 
 _DESCRIPTION = re.compile(r"(?i)descri|summary|what|change|overview|why|motivation")
@@ -18,7 +18,7 @@ _TOO_LONG = 64_000
 _LEAST_ROOM = 1000
 
 
-def pull_body(page: Page, current: str) -> str:
+def pull_body(view: LoopView, current: str) -> str:
     """Ralph's section, with whatever people wrote around it left alone."""
     # The last pair of markers: a stray one, left by an edit, must not make people's words part of the section.
     rest, _, after = current.rpartition(BODY_END)
@@ -28,23 +28,23 @@ def pull_body(page: Page, current: str) -> str:
     room = min(MAX_BODY, _TOO_LONG - len(before) - len(after))
     if room < _LEAST_ROOM:
         return current
-    section = page.render("pull", room, checks=page.render("checks"))
-    opening, own_keyword, others = section.partition(f"Closes #{page.state.issue}")
-    return f"{before}{BODY_START}\n{closing_nothing(opening)}{own_keyword}{closing_nothing(others)}\n{BODY_END}{after}"
+    section = view.render("pull", room, checks=view.render("checks"))
+    opening, own_keyword, others = section.partition(f"Closes #{view.state.issue}")
+    return f"{before}{BODY_START}\n{defuse_closing(opening)}{own_keyword}{defuse_closing(others)}\n{BODY_END}{after}"
 
 
-def first_body(page: Page, template: str) -> str:
-    return pull_body(page, f"{BODY_START}{BODY_END}\n\n{_filled(page, template)[: _TOO_LONG // 2]}".strip())
+def first_body(view: LoopView, template: str) -> str:
+    return pull_body(view, f"{BODY_START}{BODY_END}\n\n{_filled(view, template)[: _TOO_LONG // 2]}".strip())
 
 
-def _filled(page: Page, template: str) -> str:
+def _filled(view: LoopView, template: str) -> str:
     """Answers go under the headings that ask for them. Ralph attests nothing, and an example closes no issue."""
-    lines = closing_nothing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
+    lines = defuse_closing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     answers = {
         _TESTING: "The table above shows what Ralph ran, and the results.",
-        _ISSUE: f"#{page.state.issue}",
-        _DESCRIPTION: f"{inert(shortened(page.state.brief.title, 200))} (#{page.state.issue}). Details are above.",
+        _ISSUE: f"#{view.state.issue}",
+        _DESCRIPTION: f"{escape(shortened(view.state.brief.title, 200))} (#{view.state.issue}). Details are above.",
     }
     for opener, heading in pairwise(tokens):
         asks = next((pattern for pattern in answers if pattern.search(heading.content)), None)

@@ -8,7 +8,7 @@ from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.messages import numbers
-from ralph_bot.messages.warnings import attention
+from ralph_bot.messages.warnings import review_warnings
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.sanitize.templates import MAX_BODY, Trusted, post
@@ -26,7 +26,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Page:
+class LoopView:
     state: State
     config: Config
     repo_url: str = ""
@@ -36,7 +36,7 @@ class Page:
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """In as much detail as fits GitHub's limit: `width` bounds each title, and `most` the number of rows."""
         for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
-            text = post(template, page=self, state=self.state, numbers=numbers, width=width, most=most, **values)
+            text = post(template, view=self, state=self.state, numbers=numbers, width=width, most=most, **values)
             if len(text) <= room:
                 return text
         return Trusted(text[:room])
@@ -104,8 +104,8 @@ class Page:
         return plan_warnings(self.state.plan, self.cap) if self.state.plan else []
 
     @property
-    def attention(self) -> list[str]:
-        return attention(self.state, self.config, self.has_gates)
+    def review_warnings(self) -> list[str]:
+        return review_warnings(self.state, self.config, self.has_gates)
 
     @property
     def oversized(self) -> list[Iteration]:

@@ -5,7 +5,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 
 
-def attention(state: State, config: Config, has_gates: bool) -> list[str]:
+def review_warnings(state: State, config: Config, has_gates: bool) -> list[str]:
     records = {
         story.id: state.stories[story.id] for story in state.stories_that_are("passed") if story.id in state.stories
     }

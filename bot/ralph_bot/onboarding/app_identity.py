@@ -6,18 +6,18 @@ from pathlib import Path
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.manifest import AppCredentials
-from ralph_bot.onboarding.console import Dialogue
-from ralph_bot.onboarding.labels_secrets import Provisioning
+from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.manifest import create_app
 
 
-def set_up_app(github: Provisioning, token_url: str | None, dialogue: Dialogue) -> None:
+def set_up_app(github: RepoSetup, token_url: str | None, console: Console) -> None:
     server_url = token_url.removesuffix("/token") if token_url else None
-    app = create_app(github.place, dialogue.say, token=github.token, server_url=server_url)
+    app = create_app(github.address, console.say, token=github.token, server_url=server_url)
     # GitHub shows the key once, so it is on disk before anything else can fail.
-    folder = _keep(app, github.place.api_url)
+    folder = _keep(app, github.address.api_url)
     if server_url:
-        dialogue.say(f"The server's settings are in {folder / 'server.env'}, and the App's key is beside them.")
+        console.say(f"The server's settings are in {folder / 'server.env'}, and the App's key is beside them.")
         return
     try:
         github.store("RALPH_PRIVATE_KEY", app.private_key)
@@ -30,7 +30,7 @@ def set_up_app(github: Provisioning, token_url: str | None, dialogue: Dialogue) 
     for file in folder.iterdir():
         file.unlink()
     folder.rmdir()
-    dialogue.say(f"Stored the secrets RALPH_APP_ID and RALPH_PRIVATE_KEY, for the App {app.slug}.")
+    console.say(f"Stored the secrets RALPH_APP_ID and RALPH_PRIVATE_KEY, for the App {app.slug}.")
 
 
 def _keep(app: AppCredentials, api_url: str) -> Path:

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
-from ralph_bot.github.repo_address import DEFAULT_API_URL, Place
+from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 
 _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?!//)(?P<path>.+)")
 _REPO = re.compile(r"[\w.-]+/[\w.-]+")
 
 
-def place_of_url(url: str) -> Place | None:
+def address_of_url(url: str) -> RepoAddress | None:
     """The repository that a git URL names, or None if it is not of the form HOST/OWNER/NAME."""
     if scp := _SCP_STYLE.fullmatch(url):
         url = f"ssh://{scp['host']}/{scp['path'].lstrip('/')}"
@@ -29,43 +29,43 @@ def place_of_url(url: str) -> Place | None:
     # An alias in ~/.ssh/config, such as github.com-work or work, is not a host that has an API.
     is_alias = parts.scheme == "ssh" and (host.startswith("github.com-") or "." not in host)
     if is_alias or host in ("github.com", "www.github.com", "ssh.github.com"):
-        return Place.at(repo, DEFAULT_API_URL)
+        return RepoAddress.at(repo, DEFAULT_API_URL)
     if host.endswith(".ghe.com"):
-        return Place.at(repo, f"https://api.{host}")
-    return Place.at(repo, f"{'http' if parts.scheme == 'http' else 'https'}://{host}{port}/api/v3")
+        return RepoAddress.at(repo, f"https://api.{host}")
+    return RepoAddress.at(repo, f"{'http' if parts.scheme == 'http' else 'https'}://{host}{port}/api/v3")
 
 
-def find_place(folder: Path, repo_option: str | None = None) -> Place:
+def find_address(folder: Path, repo_option: str | None = None) -> RepoAddress:
     """From --repo, else the checkout's remote, else GITHUB_REPOSITORY. Raises BadInput if none says."""
-    remote = _remote_place(folder)
+    remote = _remote_address(folder)
     if not (repo := repo_option or (remote.repo if remote else os.environ.get("GITHUB_REPOSITORY"))):
         raise BadInput(f"{folder} has no remote on GitHub. Add one with `git remote add`, or pass --repo OWNER/NAME.")
     defaults = {}
     if not (os.environ.get("RALPH_GITHUB_API_URL") or os.environ.get("GITHUB_API_URL")):
         host = os.environ.get("GH_HOST")
-        if known := (place_of_url(f"https://{host}/{repo}") if host and repo_option else None) or remote:
+        if known := (address_of_url(f"https://{host}/{repo}") if host and repo_option else None) or remote:
             defaults["GITHUB_API_URL"] = known.api_url
-    return Place.from_environment({**os.environ, **defaults}, repo)
+    return RepoAddress.from_environment({**os.environ, **defaults}, repo)
 
 
-def _remote_place(folder: Path) -> Place | None:
+def _remote_address(folder: Path) -> RepoAddress | None:
     if not folder.is_dir():
         return None
     git = Git(folder)
     names = git.attempt("remote").data.decode(errors="replace").split()
     for name in sorted(names, key=lambda name: name != "origin"):
-        if place := place_of_url(git.attempt("remote", "get-url", name).data.decode(errors="replace").strip()):
-            return place
+        if address := address_of_url(git.attempt("remote", "get-url", name).data.decode(errors="replace").strip()):
+            return address
     return None
 
 
-def find_token(place: Place) -> str | None:
+def find_token(address: RepoAddress) -> str | None:
     """None if there is none. As in gh, GH_TOKEN goes to no host that only a remote names, which may be anyone's."""
-    host = urlsplit(place.server_url).netloc
+    host = urlsplit(address.server_url).netloc
     is_cloud = host == "github.com" or host.endswith(".ghe.com")
     chosen = {os.environ.get(name, "").rstrip("/") for name in ("RALPH_GITHUB_API_URL", "GITHUB_API_URL")}
     names = [] if is_cloud else ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]
-    if is_cloud or place.api_url in chosen or host == os.environ.get("GH_HOST"):
+    if is_cloud or address.api_url in chosen or host == os.environ.get("GH_HOST"):
         names += ["GH_TOKEN", "GITHUB_TOKEN"]
     return next((token for name in names if (token := os.environ.get(name, "").strip())), None) or _ask_gh(host)
 

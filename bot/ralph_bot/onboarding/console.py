@@ -9,7 +9,7 @@ from ralph_bot.errors import BadInput
 
 
 @dataclass(frozen=True)
-class Dialogue:
+class Console:
     may_ask: bool
 
     def say(self, text: str = "") -> None:

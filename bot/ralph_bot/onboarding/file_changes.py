@@ -14,20 +14,20 @@ from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci_workflows import FOLDER, ci_names
 from ralph_bot.onboarding.config_file import new_config, with_agent
-from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection import detect
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
 from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.workflow_upgrade import Workflow
-from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 
 _YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str
     # None where there is no such file.
     before: str | None
@@ -41,19 +41,19 @@ class Change:
 
 
 @dataclass
-class Draft:
+class Changes:
     # The kinds of project that were detected; None on an upgrade.
     kinds: list[str] | None
     config: Config
-    wiring: Wiring
+    wiring: WorkflowSettings
     model_keys: list[str]
-    changes: list[Change]
+    changes: list[FileChange]
     warnings: list[str] = field(default_factory=list)
     # Whether the project has a formatter that also rewrites workflows.
     formats_yaml: bool = False
 
 
-def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
+def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
@@ -67,8 +67,8 @@ def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
     wired = existing.secrets if existing else []
     keys = model_keys(options, config, wired, os.environ)
     ci, unreadable = ci_names(root)
-    wiring = Wiring(
-        _source(options, existing, dialogue, warnings),
+    wiring = WorkflowSettings(
+        _source(options, existing, console, warnings),
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain if proposal else (),
         ci=ci,
@@ -91,29 +91,29 @@ def draft(root: Path, options: Options, dialogue: Dialogue) -> Draft:
         for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
-    return Draft(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)
+    return Changes(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)
 
 
-def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> Change:
+def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> FileChange:
     agent = agent_setting(options, os.environ)
     if file is None:
-        return Change(CONFIG_FILES[0], None, new_config(proposal, agent))
+        return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))
     text = _read(root, file) or ""
     if not (options.agent or options.agent_command):
-        return Change(file, text, text)
+        return FileChange(file, text, text)
     if not file.endswith(".toml"):
         raise BadInput(f"Set `{next(iter(agent))}` in {file} yourself, and run `ralph init` without that option.")
     parse_config(text.encode(), file)
-    return Change(file, text, with_agent(text, agent))
+    return FileChange(file, text, with_agent(text, agent))
 
 
-def _source(options: Options, existing: Workflow | None, dialogue: Dialogue, warnings: list[str]) -> Source:
+def _source(options: Options, existing: Workflow | None, console: Console, warnings: list[str]) -> Source:
     source = Source.parse(options.source) if options.source is not None else installed_source()
     if source is None and existing and (source := existing.source):
         warnings.append("This copy of Ralph does not know its commit, so the version stays. --source sets another.")
     if source is None:
         unknown = "This copy of Ralph does not know which repository and commit it came from"
-        if not (answer := dialogue.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
+        if not (answer := console.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
             raise BadInput(f"{unknown}, and the workflows must name them. Pass --source OWNER/REPO@REF.")
         source = Source.parse(answer)
     if not source.is_pinned:
@@ -121,7 +121,7 @@ def _source(options: Options, existing: Workflow | None, dialogue: Dialogue, war
     return source
 
 
-def _workflows(root: Path, wiring: Wiring) -> list[Change]:
+def _workflows(root: Path, wiring: WorkflowSettings) -> list[FileChange]:
     fresh, changes = render_workflows(wiring), []
     for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
         file = f"{FOLDER}/{name}"
@@ -129,7 +129,7 @@ def _workflows(root: Path, wiring: Wiring) -> list[Change]:
         if before is not None and after is not None:
             after = Workflow(before, file).upgraded(after, without_secrets=set(KEY_NAMES) - set(wiring.secrets))
         if before is not None or after is not None:
-            changes.append(Change(file, before, after))
+            changes.append(FileChange(file, before, after))
     return changes
 
 

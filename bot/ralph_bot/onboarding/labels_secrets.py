@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.admin import Admin
-from ralph_bot.github.client import Client, ForgeError
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.client import Client, GitHubError
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
-from ralph_bot.onboarding.console import Dialogue
+from ralph_bot.onboarding.console import Console
 from ralph_bot.steer.effects import STATUS_LABELS
 
 _PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
@@ -35,14 +35,14 @@ LABELS = {
 
 
 @dataclass
-class Provisioning:
+class RepoSetup:
     """Reads the repository when it is made, so that a bad token shows before anything is changed."""
 
-    place: Place
+    address: RepoAddress
     token: str
 
     def __post_init__(self) -> None:
-        self._admin = Admin(Client(self.place, self.token))
+        self._admin = Admin(Client(self.address, self.token))
         with self._explaining("read the labels and secrets of"):
             present = self._admin.labels()
             self.secrets = self._admin.secrets()
@@ -58,19 +58,19 @@ class Provisioning:
             self._admin.store_secret(name, value)
         self.secrets.add(name)
 
-    def store_keys(self, names: Sequence[str], dialogue: Dialogue) -> None:
+    def store_keys(self, names: Sequence[str], console: Console) -> None:
         """From the environment or the keyboard. A key that is stored already is never replaced."""
         for name in (name for name in names if name not in self.secrets):
-            if value := os.environ.get(name, "").strip() or dialogue.ask_secretly(f"{name} (Enter to skip):"):
+            if value := os.environ.get(name, "").strip() or console.ask_secretly(f"{name} (Enter to skip):"):
                 self.store(name, value)
-                dialogue.say(f"Stored the secret {name}.")
+                console.say(f"Stored the secret {name}.")
 
     @contextmanager
     def _explaining(self, what: str) -> Iterator[None]:
         try:
             yield
-        except ForgeError as error:
+        except GitHubError as error:
             fix = "Run `ralph init` again later."
             if error.status in (401, 403, 404):
                 fix = "Check the repository's name, and set GH_TOKEN to a token that may write its issues and secrets."
-            raise RalphError(f"Could not {what} {self.place.repo}. {str(error).rstrip('.')}.\n{fix}") from error
+            raise RalphError(f"Could not {what} {self.address.repo}. {str(error).rstrip('.')}.\n{fix}") from error

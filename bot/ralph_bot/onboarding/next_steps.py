@@ -2,53 +2,53 @@
 
 import shlex
 
-from ralph_bot.github.repo_address import Place
-from ralph_bot.onboarding.file_changes import Draft
+from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.onboarding.file_changes import Changes
 
 _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 
 
-def next_steps(draft: Draft, place: Place | None, stored: set[str] | None, has_commits: bool) -> list[str]:
+def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] | None, has_commits: bool) -> list[str]:
     """`stored` is the repository's secrets, or None if GitHub was not asked."""
     steps = []
-    if paths := [change.path for change in draft.changes if change.verb != "keep"]:
+    if paths := [change.path for change in planned.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
         first = "" if has_commits else " Ralph needs this first commit to branch from."
         # No agent may change a workflow, so none could mend a format check that fails on one.
-        formats = f"format them (`{draft.config.fix}`), " if draft.formats_yaml and draft.config.fix else ""
+        formats = f"format them (`{planned.config.fix}`), " if planned.formats_yaml and planned.config.fix else ""
         steps.append(
             f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{first}"
         )
     if stored is None:
-        connect = "" if place else "Add the GitHub repository as a remote. "
-        what = f" and store {', '.join(draft.model_keys)}" if draft.model_keys else ""
+        connect = "" if address else "Add the GitHub repository as a remote. "
+        what = f" and store {', '.join(planned.model_keys)}" if planned.model_keys else ""
         steps.append(
             f"{connect}Run `gh auth login` or set GH_TOKEN, then `ralph init` again, to create the labels{what}."
         )
-    known = draft.model_keys if stored is None else stored
-    if missing := [name for name in draft.wiring.secrets if name not in known]:
+    known = planned.model_keys if stored is None else stored
+    if missing := [name for name in planned.wiring.secrets if name not in known]:
         commands = ", ".join(f"`gh secret set {name}`" for name in missing)
         steps.append(f"Store what the work job needs, unless your organisation provides it: {commands}.")
-    if draft.wiring.token_url:
-        server = draft.wiring.token_url.removesuffix("/token")
+    if planned.wiring.token_url:
+        server = planned.wiring.token_url.removesuffix("/token")
         steps.append(f"See that `ralph serve` runs at {server}, and that its App is installed on this repository.")
         if stored and "RALPH_PRIVATE_KEY" in stored:
             steps.append("The App's key need no longer be here: `gh secret delete RALPH_PRIVATE_KEY`.")
     elif not (identities := _IDENTITIES & (stored or set())):
-        steps.append(_without_identity(draft, place))
+        steps.append(_without_identity(planned, address))
     elif identities == _IDENTITIES:
         steps.append("A personal token wins over the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`.")
     steps.append("Run `ralph doctor`, and then label an issue `ralph`.")
     return steps
 
 
-def _without_identity(draft: Draft, place: Place | None) -> str:
-    where = f"{place.url}/settings/actions" if place else "Settings → Actions → General"
+def _without_identity(planned: Changes, address: RepoAddress | None) -> str:
+    where = f"{address.url}/settings/actions" if address else "Settings → Actions → General"
     allow = f'"Allow GitHub Actions to create and approve pull requests" at {where}'
-    if not draft.wiring.ci:
+    if not planned.wiring.ci:
         return f"Turn on {allow}, or give Ralph an identity of its own with `ralph init --app`."
     return (
-        f"Recommended: run `ralph init --app`. Your CI ({', '.join(draft.wiring.ci)}) checks Ralph's work, but on "
+        f"Recommended: run `ralph init --app`. Your CI ({', '.join(planned.wiring.ci)}) checks Ralph's work, but on "
         "pushes made with GITHUB_TOKEN GitHub starts no run, or holds it until a person approves it. An App's pushes "
         f"start CI at once. Without an App, turn on {allow}."
     )

@@ -10,7 +10,7 @@ from urllib.request import url2pathname
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.connection import place_of_url
+from ralph_bot.onboarding.connection import address_of_url
 
 _FORM = re.compile(r"(?P<repo>[A-Za-z0-9][\w.-]*/[\w.-]+)@(?P<ref>\w[\w./+-]*)", re.ASCII)
 _ARCHIVE = re.compile(r"(?P<url>.+)/archive/(?:refs/(?:tags|heads)/)?(?P<ref>.+)\.(?:zip|tar\.gz)")
@@ -49,8 +49,8 @@ def source_of(url: str, commit: str | None) -> Source | None:
         return _pushed(Path(url2pathname(urlsplit(url).path)), commit or "HEAD")
     if not commit and (archive := _ARCHIVE.fullmatch(url)):
         url, commit = archive["url"], archive["ref"]
-    place = place_of_url(url)
-    return Source(place.repo, commit) if place and commit else None
+    address = address_of_url(url)
+    return Source(address.repo, commit) if address and commit else None
 
 
 def _pushed(checkout: Path, revision: str) -> Source | None:
@@ -61,7 +61,7 @@ def _pushed(checkout: Path, revision: str) -> Source | None:
     if not (commit := git.attempt("rev-parse", "--verify", "--quiet", revision).data.decode().strip()):
         return None
     for remote in sorted(git("remote").split(), key=lambda name: name != "origin"):
-        place = place_of_url(git("remote", "get-url", remote))
-        if place and git("for-each-ref", "--count=1", "--contains", commit, f"refs/remotes/{remote}"):
-            return Source(place.repo, commit)
+        address = address_of_url(git("remote", "get-url", remote))
+        if address and git("for-each-ref", "--count=1", "--contains", commit, f"refs/remotes/{remote}"):
+            return Source(address.repo, commit)
     return None

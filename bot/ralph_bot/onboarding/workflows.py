@@ -16,7 +16,7 @@ _FOLDERS = (_PACKAGE / "workflows", _PACKAGE.parents[1] / "workflows")
 
 
 @dataclass(frozen=True)
-class Wiring:
+class WorkflowSettings:
     source: Source
     # What the work job gets.
     secrets: Sequence[str] = ()
@@ -26,7 +26,7 @@ class Wiring:
     token_url: str | None = None
 
 
-def render_workflows(wiring: Wiring) -> dict[str, str]:
+def render_workflows(wiring: WorkflowSettings) -> dict[str, str]:
     """By file name."""
     # Actions has the usual delimiters for itself.
     templates = Environment(

@@ -7,7 +7,7 @@ from ralph_bot.plan import key_aliases
 from ralph_bot.plan.labels import Label, label_of, labelled
 from ralph_bot.plan.outline import Item, Outline
 
-_PLEDGE = re.compile(
+_ATTESTATION = re.compile(
     r"I(?:['’](?:ve|m|d)| have| am| agree| searched| checked| confirm| understand| read| would| will| accept)\b"
     r"|j['’]ai |ich habe |he (?:buscado|leído) |我已",
     re.IGNORECASE,
@@ -56,7 +56,7 @@ def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
 def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
     """For a text with no story headings. An issue form's boxes and a request's criteria are not tasks."""
     tasks = [box for box in boxes if box.under is not Label.BACKGROUND]
-    if "_No response_" in outline.lines or any(_PLEDGE.match(box.item.text) for box in tasks):
+    if "_No response_" in outline.lines or any(_ATTESTATION.match(box.item.text) for box in tasks):
         return []
     if any(box.under is Label.WORK for box in tasks):
         return tasks

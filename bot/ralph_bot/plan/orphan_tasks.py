@@ -15,7 +15,7 @@ from ralph_bot.plan.story import Plan
 _MISPLACED_BOX = re.compile(r"(?:^\s*+(?:[-*+] |#+ )?|\| ?|--> - )\**(?:\[ \]|[⬜🔲])")
 
 
-def stray_tasks(plan: Plan) -> list[str]:
+def orphan_tasks(plan: Plan) -> list[str]:
     categories = {str((story.model_extra or {}).get("category")) for story in plan.user_stories}
     groups = {name for category in categories for name in (category, *category.split(" / "))}
     strays = [text for text in _in_text(plan.context) if text[:100] not in groups]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
-from ralph_bot.model import complaints
+from ralph_bot.model import validation_errors
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.limits import check_count, check_nesting
 from ralph_bot.plan.story import Plan, Story
@@ -60,7 +60,7 @@ def plan_from(data: object, name: str) -> Plan:
     try:
         return Plan.model_validate(fields.rest(Plan) | values)
     except ValidationError as error:
-        raise BadInput(f"{name}: {'; '.join(complaints(error))}. Correct or remove that key.") from error
+        raise BadInput(f"{name}: {'; '.join(validation_errors(error))}. Correct or remove that key.") from error
 
 
 def _stories(entries: list[Any], name: str) -> list[Story]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from ralph_bot.plan.orphan_tasks import stray_tasks
+from ralph_bot.plan.orphan_tasks import orphan_tasks
 from ralph_bot.plan.story import Plan, Story
 
 MAX_CRITERIA = 12
@@ -23,10 +23,10 @@ def plan_errors(plan: Plan) -> list[str]:
     if not plan.user_stories:
         return ["The plan has no stories. Add at least one."]
     counts = Counter(story.id for story in plan.user_stories)
-    twins = [
+    duplicates = [
         f"The id {name} is used {count} times. Give each story its own." for name, count in counts.items() if count > 1
     ]
-    return twins or list(_dependency_errors(plan))
+    return duplicates or list(_dependency_errors(plan))
 
 
 def _dependency_errors(plan: Plan) -> Iterator[str]:
@@ -66,7 +66,7 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
 
 
 def unbuilt_warnings(plan: Plan) -> list[str]:
-    if not (strays := stray_tasks(plan)):
+    if not (strays := orphan_tasks(plan)):
         return []
     return [
         f'Open items outside every open story ({len(strays)}, the first "{strays[0][:80]}") will not be built. '

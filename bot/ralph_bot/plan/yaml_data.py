@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ralph_bot.decoding import typing_slip
+from ralph_bot.decoding import typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.limits import MAX_BYTES, MAX_NESTING, check_nesting
 
@@ -28,7 +28,7 @@ def parse_yaml(text: str, name: str) -> object:
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         line = "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
-        advice = typing_slip(line) or "Indent with spaces, not tabs, and put quotes round text that holds a colon."
+        advice = typing_hint(line) or "Indent with spaces, not tabs, and put quotes round text that holds a colon."
         raise BadInput(f"{name} is not valid YAML{where}: {error.problem}. {advice}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{name} is not valid YAML: it holds a character that YAML forbids. Remove it.") from error

@@ -17,11 +17,11 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.messages import numbers
-from ralph_bot.model import complaints
+from ralph_bot.model import validation_errors
 from ralph_bot.prd.documents import PLAN_FILE, Draft, Question, Questions, files_of, render
 from ralph_bot.sanitize.escape import log_line, plain
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.propose.report import last_object, own_words
+from ralph_bot.work.propose.report import last_object, without_prompt_echo
 from ralph_bot.workspace.work_tree import Workspace
 
 MAX_ROUNDS = 3
@@ -102,7 +102,7 @@ class _Writer:
         interview.usages.append(answer.usage)
         if failure := answer.failure:
             raise RalphError(plain(redact(f"The agent wrote no PRD. {failure.in_full}")))
-        return own_words(redact(answer.text), prompt)
+        return without_prompt_echo(redact(answer.text), prompt)
 
 
 def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, str]:
@@ -117,7 +117,7 @@ def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, st
             _put_to_user(interview, Questions.model_validate(document))
             errors = ""
         except (ValidationError, BadInput) as error:
-            errors = "\n".join(complaints(error)[:20]) if isinstance(error, ValidationError) else str(error)
+            errors = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
             failures += 1
     raise RalphError(plain(f"The agent gave no usable PRD in {MAX_ATTEMPTS} attempts. The last one:\n{errors}"))
 

@@ -8,7 +8,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.prompts.memory import CHARS_PER_TOKEN, synthesise
+from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
 from ralph_bot.sanitize.templates import prompt
 
 NEARBY_STORIES = 40
@@ -63,7 +63,9 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "details": _own_keys(story) if story else "",
         "stories": shown,
         "stories_left_out": len(stories) - len(shown),
-        "context": synthesise(material.agents_md, state.learnings, state.progress, ticket.notes, config, history_room),
+        "memory": select_memory(
+            material.agents_md, state.learnings, state.progress, ticket.notes, config, history_room
+        ),
         "patch_excerpt": PATCH_EXCERPT,
     }
     overrides = material.overrides

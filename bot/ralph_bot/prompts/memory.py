@@ -9,7 +9,7 @@ CHARS_PER_TOKEN = 4
 
 
 @dataclass
-class Context:
+class Memory:
     agents_md: str = ""
     learnings: list[str] = field(default_factory=list)
     progress: str = ""
@@ -19,20 +19,20 @@ class Context:
     cut: list[str] = field(default_factory=list)
 
 
-def synthesise(
+def select_memory(
     agents_md: str,
     learnings: list[str],
     progress: str,
     notes: list[Note],
     config: Config,
     history_room: int | None = None,
-) -> Context:
+) -> Memory:
     """New notes always go in whole. Then, while there is room: older notes, AGENTS.md, learnings, progress.
 
     `history_room` bounds, in characters, the learnings and the progress before its last entry.
     """
-    context = Context(new_notes=[note for note in notes if note.needs_answer or not note.read])
-    room = config.token_budget * CHARS_PER_TOKEN - sum(len(note.text) for note in context.new_notes)
+    memory = Memory(new_notes=[note for note in notes if note.needs_answer or not note.read])
+    room = config.token_budget * CHARS_PER_TOKEN - sum(len(note.text) for note in memory.new_notes)
 
     def newest(items: list[str], share: float, what: str = "") -> int:
         """How many of the last items fit in that share of the room."""
@@ -44,22 +44,22 @@ def synthesise(
             kept, used = kept + 1, used + len(item) + 1
         room -= used
         if what and (left_out := len(items) - kept):
-            context.cut.append(f"{left_out} {what}")
+            memory.cut.append(f"{left_out} {what}")
         return kept
 
     standing = [note for note in notes if note.read and not note.needs_answer]
-    context.standing_notes = standing[len(standing) - newest([n.text for n in standing], 0.5, "older notes") :]
+    memory.standing_notes = standing[len(standing) - newest([n.text for n in standing], 0.5, "older notes") :]
 
     lines = agents_md.splitlines()
     share = 1.0 if config.include_full_agents_md else 0.25
-    context.agents_md = "\n".join(lines[: newest(lines[::-1], share, "lines at the end of AGENTS.md (read the file)")])
+    memory.agents_md = "\n".join(lines[: newest(lines[::-1], share, "lines at the end of AGENTS.md (read the file)")])
 
     last_entry = len(progress) - max(0, progress.rfind("\n## "))
     if history_room is not None:
         room = min(room, history_room + last_entry)
     # Learnings outlast progress, but the last hand-over keeps its place.
     share = 1 - min(last_entry / room, 0.5) if room > 0 else 0
-    context.learnings = learnings[len(learnings) - newest([f"- {x}" for x in learnings], share, "older learnings") :]
+    memory.learnings = learnings[len(learnings) - newest([f"- {x}" for x in learnings], share, "older learnings") :]
 
     lines = progress.strip().splitlines()
     recent = lines[max(0, len(lines) - config.max_progress_lines) :]
@@ -67,6 +67,6 @@ def synthesise(
     if len(recent) < len(lines):
         # The tail of an entry, without its heading, would seem to belong to no story.
         recent = recent[next((index for index, line in enumerate(recent) if line.startswith("## ")), 0) :]
-        context.cut.append(f"{len(lines) - len(recent)} older lines of progress")
-    context.progress = "\n".join(recent)
-    return context
+        memory.cut.append(f"{len(lines) - len(recent)} older lines of progress")
+    memory.progress = "\n".join(recent)
+    return memory

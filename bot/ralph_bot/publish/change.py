@@ -9,7 +9,7 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.publish.policy import vet
+from ralph_bot.publish.policy import check_policy
 
 MAX_PATCH_BYTES = 20_000_000
 
@@ -37,29 +37,29 @@ def receive(
     plan_file = state.plan.source_file if state and state.plan and ticket.step is Step.STORY else None
     if own_ticks := plan_file and [c for c in objects.changes(ticket.start, result.tree) if c.path == plan_file]:
         result.tree = objects.without(result.tree, own_ticks)
-    vetted = vet(objects, ticket, result.tree, config)
-    if not vetted.changes and ticket.step is not Step.MERGE:
+    policy = check_policy(objects, ticket, result.tree, config)
+    if not policy.changes and ticket.step is not Step.MERGE:
         return received, b""
-    result.failure = result.failure or vetted.failure
-    received.files = [change.name for change in vetted.changes]
+    result.failure = result.failure or policy.failure
+    received.files = [change.name for change in policy.changes]
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         if callable(commit):
             if state and plan_file:
                 finished = ticket.story if result.report.outcome is Outcome.DONE else None
-                result.tree = ticked_off(objects, result.tree, state, finished)
+                result.tree = with_plan_updated(objects, result.tree, state, finished)
             received.commit = commit(result.tree)
             return received, b""
         result.failure = Failure(fault=Fault.SUPERSEDED, message=commit)
     if ticket.step is Step.MERGE:
         return received, b""
     patch = objects.patch(
-        ticket.start, objects.without(result.tree, vetted.forbidden) if vetted.forbidden else result.tree
+        ticket.start, objects.without(result.tree, policy.forbidden) if policy.forbidden else result.tree
     )
     received.has_patch = 0 < len(patch) <= MAX_PATCH_BYTES
     return received, patch if received.has_patch else b""
 
 
-def ticked_off(objects: Objects, tree: str, state: State, finished: str | None = None) -> str:
+def with_plan_updated(objects: Objects, tree: str, state: State, finished: str | None = None) -> str:
     # Slow to import, and most plans are in no file.
     from ralph_bot.plan.write_back import write_back
 

@@ -11,14 +11,14 @@ _CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting po
 
 
 @dataclass(frozen=True)
-class Landing:
+class LocalCommit:
     """A commit for the branch, and the one from which the next attempt starts."""
 
     commit: str
     start: str
 
 
-def carrying(checkout: Checkout, head: str, paths: Collection[str]) -> str:
+def commit_uncommitted(checkout: Checkout, head: str, paths: Collection[str]) -> str:
     """A commit on no branch: `head`, with these files as they are on disk. No reset to it can lose them."""
     if not paths:
         return head
@@ -32,7 +32,7 @@ def carrying(checkout: Checkout, head: str, paths: Collection[str]) -> str:
     return start
 
 
-def commit_landing(
+def commit_locally(
     checkout: Checkout,
     parent: str,
     tree: str,
@@ -40,7 +40,7 @@ def commit_landing(
     files: Mapping[str, tuple[str, bytes]],
     held_back: Sequence[Changed],
     private: Collection[str],
-) -> Landing:
+) -> LocalCommit:
     """Commit the tree with `files` (mode, content) added, in one process, and move no branch.
 
     The changes `held_back` and the files in `private` go only into the next starting point.
@@ -62,4 +62,4 @@ def commit_landing(
     if held_back or private:
         stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
     commits = checkout.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream).split()
-    return Landing(commits[0], commits[-1])
+    return LocalCommit(commits[0], commits[-1])

@@ -12,7 +12,7 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 
 
 @dataclass(frozen=True)
-class Vetted:
+class PolicyResult:
     # The agent's own changes: in a merge, not what came from the base.
     changes: list[Changed]
     failure: Failure | None = None
@@ -34,14 +34,14 @@ def matching(patterns: list[str], changes: list[Changed]) -> list[Changed]:
     return [change for change in changes if spec.match_file(change.path)]
 
 
-def vet(objects: Objects, ticket: Ticket, tree: str, config: Config) -> Vetted:
+def check_policy(objects: Objects, ticket: Ticket, tree: str, config: Config) -> PolicyResult:
     changes = _own_changes(objects, ticket, tree)
     if protected := protected_among(changes, config):
         message = f"The change touches protected paths: {_names(protected)}."
-        return Vetted(changes, Failure(fault=Fault.PROTECTED, message=message), tuple(protected))
+        return PolicyResult(changes, Failure(fault=Fault.PROTECTED, message=message), tuple(protected))
     if links := [change for change in changes if change.new_mode == SUBMODULE]:
         message = f"Ralph cannot add or move a submodule or nested repository: {_names(links)}."
-        return Vetted(changes, Failure(fault=Fault.UNSUPPORTED, message=message), tuple(links))
+        return PolicyResult(changes, Failure(fault=Fault.UNSUPPORTED, message=message), tuple(links))
     lines = sum(change.lines for change in changes)
     if len(changes) > config.max_changed_files or lines > config.max_changed_lines:
         largest = sorted(changes, key=lambda change: -change.lines)
@@ -49,8 +49,10 @@ def vet(objects: Objects, ticket: Ticket, tree: str, config: Config) -> Vetted:
             f"The change is too large: {len(changes)} files and {lines} lines, against limits of "
             f"{config.max_changed_files} (max_changed_files) and {config.max_changed_lines} (max_changed_lines)."
         )
-        return Vetted(changes, Failure(fault=Fault.TOO_LARGE, message=message, detail=f"Largest: {_names(largest)}"))
-    return Vetted(changes)
+        return PolicyResult(
+            changes, Failure(fault=Fault.TOO_LARGE, message=message, detail=f"Largest: {_names(largest)}")
+        )
+    return PolicyResult(changes)
 
 
 def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:

@@ -21,13 +21,13 @@ def plain(text: str) -> str:
     return _CONTROL.sub("", _ANSI.sub("", text))
 
 
-def inert(text: str) -> str:
+def escape(text: str) -> str:
     """For comments, pull requests and commit messages: it reads the same, and triggers nothing."""
-    text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", closing_nothing(plain(text))))
+    text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", defuse_closing(plain(text))))
     return _LIVE.sub(rf"\g<0>{_BREAK}", text)
 
 
-def closing_nothing(text: str) -> str:
+def defuse_closing(text: str) -> str:
     """Also for text made of inert parts: one can end in a keyword where the next begins with an issue's number."""
     return _CLOSING.sub(lambda match: f"{match[1]}{match[2] or ' '}issue ", text)
 

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable
 
-from ralph_bot.loop.signature import TELLING_LINE
+from ralph_bot.loop.signature import ERROR_LINE
 from ralph_bot.sanitize.escape import plain
 
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
@@ -27,7 +27,7 @@ class Excerpt:
         line = line[: 4 * _WIDTH]
         self._tail.append(line)
         if self._errors_size < self._half:
-            if TELLING_LINE.search(line):
+            if ERROR_LINE.search(line):
                 self._keep_until = self._count + _CONTEXT
             if self._count <= self._keep_until:
                 for back in range(min(_CONTEXT + 1, len(self._tail))):

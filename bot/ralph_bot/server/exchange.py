@@ -6,7 +6,7 @@ from ralph_bot.github.app import PUSH_PERMISSIONS, App, Grant
 from ralph_bot.github.client import NotPermitted
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.model import Model
-from ralph_bot.server.oidc import Issuer, Unproven
+from ralph_bot.server.oidc import InvalidToken, Issuer
 from ralph_bot.server.settings import Settings
 from ralph_bot.steer.identity import audience_of
 
@@ -35,10 +35,10 @@ class Exchange:
         try:
             claims = Claims.model_validate(self._issuer.verified(token))
         except ValidationError as error:
-            raise Unproven("The OIDC token lacks the claims of a workflow run.") from error
+            raise InvalidToken("The OIDC token lacks the claims of a workflow run.") from error
         self._audience = self._audience or audience_of(self._app.webhook_url())
         if not self._audience or claims.aud != self._audience:
-            raise Unproven(
+            raise InvalidToken(
                 "The OIDC token is meant for another server. RALPH_TOKEN_URL must be the App's webhook URL with "
                 "/token for /webhook; or set RALPH_PUBLIC_URL on the server to the address that workflows use."
             )

@@ -44,7 +44,7 @@ def error(message: str, /, **fields: object) -> None:
     _log.error("%s", message, extra={"fields": fields})
 
 
-def described(failure: Exception) -> dict[str, str]:
+def describe_error(failure: Exception) -> dict[str, str]:
     """Its fields in the log: with a traceback only if it is a fault of Ralph's own."""
     trace = "" if isinstance(failure, RalphError) else "".join(traceback.format_exception(failure))
     return {"error": str(failure), "traceback": trace}

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 
 class Metrics:
-    def __init__(self, unfinished: Callable[[], float], alarms: Callable[[], float]) -> None:
+    def __init__(self, unfinished: Callable[[], float], timers: Callable[[], float]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.deliveries = Counter("ralph_deliveries", "Webhook deliveries.", ("event", "outcome"), registry=registry)
@@ -19,4 +19,4 @@ class Metrics:
         self.sweeps = Counter("ralph_sweeps", "Listings of the installations.", ("outcome",), registry=registry)
         self.last_sweep = Gauge("ralph_last_sweep_timestamp_seconds", "The last complete listing.", registry=registry)
         Gauge("ralph_tasks_unfinished", "Tasks waiting or under way.", registry=registry).set_function(unfinished)
-        Gauge("ralph_alarms", "Tasks set for later.", registry=registry).set_function(alarms)
+        Gauge("ralph_alarms", "Tasks set for later.", registry=registry).set_function(timers)

@@ -18,7 +18,7 @@ _FETCH_PAUSE = 30
 _LEEWAY = 30
 
 
-class Unproven(RalphError):
+class InvalidToken(RalphError):
     """The caller has not shown who it is."""
 
 
@@ -43,7 +43,7 @@ class Issuer:
                 options={"require": ["iss", "aud", "exp", "iat"], "verify_aud": False},
             )
         except jwt.PyJWTError as error:
-            raise Unproven(
+            raise InvalidToken(
                 f"The OIDC token is not valid: {str(error).rstrip('.')}. "
                 "If Actions issued it, check the server's clock and its RALPH_OIDC_ISSUER."
             ) from error

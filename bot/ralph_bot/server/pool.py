@@ -52,14 +52,14 @@ class Pool:
             self._work.notify()
             return "queued"
 
-    def close(self, patience: float) -> int:
+    def close(self, timeout: float) -> int:
         """Take no more, finish the wake-ups if time allows, and say how many tasks were left."""
         with self._work:
             self._open = False
             self.waiting -= sum(map(len, self._lanes["sweep"].values()))
             self._lanes["sweep"].clear()
             self._work.notify_all()
-            self._rest.wait_for(lambda: not (self.waiting or self._busy), patience)
+            self._rest.wait_for(lambda: not (self.waiting or self._busy), timeout)
             left, self.waiting = self.waiting + self.running, 0
             self._lanes["wake"].clear()
             return left

@@ -13,17 +13,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from ralph_bot import __version__
-from ralph_bot.github.client import ForgeError, NotPermitted
+from ralph_bot.github.client import GitHubError, NotPermitted
 from ralph_bot.server import logs
 from ralph_bot.server.events import EVENTS, tasks_for
 from ralph_bot.server.exchange import Exchange
-from ralph_bot.server.oidc import Unproven
+from ralph_bot.server.oidc import InvalidToken
 from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
 
 MAX_BODY = 25 * 1024 * 1024
 THREADS = 16
-_LINGER = 5
+_DRAIN_SECONDS = 5
 
 
 def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flask:
@@ -43,12 +43,12 @@ def _as_json(error: HTTPException) -> ResponseReturnValue:
     return {"error": error.description}, error.code or 500, headers
 
 
-def _lingering(response: Response) -> Response:
+def _drain_after_response(response: Response) -> Response:
     """After answering, read on for a moment: a client that is cut off while it still writes never sees the answer."""
     body, socket = request.environ["wsgi.input"], request.environ.get("gunicorn.socket")
 
     def read_on() -> None:
-        deadline = time.monotonic() + _LINGER
+        deadline = time.monotonic() + _DRAIN_SECONDS
         with suppress(OSError):
             while socket and (left := deadline - time.monotonic()) > 0:
                 socket.settimeout(left)
@@ -79,7 +79,7 @@ class _Routes:
             if len(body := request.get_data(cache=False)) > MAX_BODY:
                 raise RequestEntityTooLarge
         except RequestEntityTooLarge:
-            after_this_request(_lingering)
+            after_this_request(_drain_after_response)
             return reject(413, "too_large", "The body is larger than 25 MB, which GitHub's never are.")
         if not self._is_signed(body):
             why = "X-Hub-Signature-256 does not fit the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
@@ -124,11 +124,11 @@ class _Routes:
             claims = self.exchange.identify(proof)
             about = {"repo": claims.repository, "run": claims.run_id}
             grant = self.exchange.grant(claims)
-        except Unproven as error:
+        except InvalidToken as error:
             return refuse(401, "unproven", error)
         except NotPermitted as error:
             return refuse(403, "forbidden", error)
-        except ForgeError as error:
+        except GitHubError as error:
             return refuse(503, "unavailable", error)
         finally:
             self.swaps.release()

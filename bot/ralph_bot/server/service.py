@@ -14,8 +14,8 @@ from ralph_bot.server.metrics import Metrics
 from ralph_bot.server.pool import Admission, Pool
 from ralph_bot.server.settings import Settings
 from ralph_bot.server.task import Task
-from ralph_bot.server.task_process import Errand, run_errand
-from ralph_bot.server.timers import Alarms
+from ralph_bot.server.task_process import TaskResult, run_in_process
+from ralph_bot.server.timers import Timers
 from ralph_bot.server.tokens import Tokens
 
 THOROUGH_EVERY = 6
@@ -26,20 +26,20 @@ _TICK = 0.25
 class Service:
     def __init__(self, settings: Settings, app: App) -> None:
         self._settings, self._app, self._tokens = settings, app, Tokens(app)
-        self._pool, self._alarms = Pool(self._perform, settings.workers), Alarms()
+        self._pool, self._timers = Pool(self._perform, settings.workers), Timers()
         self._stopping = threading.Event()
         self._folder = Path(tempfile.mkdtemp(prefix="ralph-server-"))
-        self.metrics = Metrics(lambda: self._pool.unfinished, lambda: len(self._alarms))
+        self.metrics = Metrics(lambda: self._pool.unfinished, lambda: len(self._timers))
 
     def start(self) -> None:
         self._pool.start()
-        for job in (self._ring, self._sweep_for_ever):
+        for job in (self._submit_due_tasks, self._sweep_for_ever):
             threading.Thread(target=job, daemon=True).start()
 
-    def stop(self, patience: float) -> None:
+    def stop(self, timeout: float) -> None:
         """What is cut short is no worse off than after a kill."""
         self._stopping.set()
-        left = self._pool.close(patience)
+        left = self._pool.close(timeout)
         shutil.rmtree(self._folder, ignore_errors=True)
         logs.info("stopped", unfinished=left)
 
@@ -47,39 +47,39 @@ class Service:
         admission = self._pool.submit(task)
         self.metrics.submitted.labels(admission).inc()
         if admission == "refused":
-            self._alarms.set(Task(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
+            self._timers.set(Task(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
         return admission
 
     def _later(self, task: Task, seconds: float) -> None:
         if seconds <= 0:
             self.submit(task)
         else:
-            self._alarms.set(task, seconds)
+            self._timers.set(task, seconds)
 
-    def _ring(self) -> None:
+    def _submit_due_tasks(self) -> None:
         while not self._stopping.wait(_TICK):
-            for task in self._alarms.take_due():
+            for task in self._timers.take_due():
                 self.submit(task)
 
     def _perform(self, task: Task) -> None:
         started = time.monotonic()
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            errand = run_errand(task, self._settings.place(task.repo), self._tokens.get(task.repo), self._folder)
+            result = run_in_process(task, self._settings.address(task.repo), self._tokens.get(task.repo), self._folder)
         except Exception as error:
-            errand = Errand(fault=logs.described(error))
-        for follow_up, pause in errand.later:
+            result = TaskResult(fault=logs.describe_error(error))
+        for follow_up, pause in result.later:
             self._later(follow_up, pause)
         seconds = time.monotonic() - started
-        if errand.fault:
+        if result.fault:
             self._tokens.forget(task.repo)
             retry_in = RETRY_PAUSES[task.failures] if task.failures < len(RETRY_PAUSES) else None
             if retry_in:
-                self._alarms.set(replace(task, failures=task.failures + 1), retry_in)
-            logs.error(f"{task.kind} failed", **task.about, **errand.fault, retry_in=retry_in)
+                self._timers.set(replace(task, failures=task.failures + 1), retry_in)
+            logs.error(f"{task.kind} failed", **task.about, **result.fault, retry_in=retry_in)
         else:
-            logs.info(f"{task.kind} done", **task.about, status=errand.status, seconds=round(seconds, 3))
-        self.metrics.tasks.labels(task.kind, "failed" if errand.fault else "done").inc()
+            logs.info(f"{task.kind} done", **task.about, status=result.status, seconds=round(seconds, 3))
+        self.metrics.tasks.labels(task.kind, "failed" if result.fault else "done").inc()
         self.metrics.task_seconds.labels(task.kind).observe(seconds)
 
     def _sweep_for_ever(self) -> None:
@@ -92,7 +92,7 @@ class Service:
                 complete = self._sweep_installations(counts)
             except Exception as error:
                 complete = False
-                logs.error("the installations could not be listed", **logs.described(error))
+                logs.error("the installations could not be listed", **logs.describe_error(error))
             self.metrics.sweeps.labels("done" if complete else "failed").inc()
             if complete:
                 self.metrics.last_sweep.set_to_current_time()
@@ -113,5 +113,5 @@ class Service:
                 counts[installation.id] = count + 1
             except RalphError as error:
                 complete = False
-                logs.error("repositories could not be listed", **logs.described(error), owner=installation.owner)
+                logs.error("repositories could not be listed", **logs.describe_error(error), owner=installation.owner)
         return complete

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ralph_bot.errors import BadInput
 from ralph_bot.github.app import App, read_private_key
-from ralph_bot.github.repo_address import DEFAULT_API_URL, Place
+from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 
 _URL = r"^https?://[^\s/]+\S*$"
 _REQUIRED = {
@@ -48,19 +48,19 @@ class Settings(BaseSettings):
     def allows(self, repo_or_owner: str) -> bool:
         return not self.allowed_owners or repo_or_owner.partition("/")[0].lower() in self.allowed_owners
 
-    def place(self, repo: str) -> Place:
-        place = Place.at(repo, self.github_api_url)
-        return Place(repo, place.api_url, (self.github_server_url or place.server_url).rstrip("/"))
+    def address(self, repo: str) -> RepoAddress:
+        address = RepoAddress.at(repo, self.github_api_url)
+        return RepoAddress(repo, address.api_url, (self.github_server_url or address.server_url).rstrip("/"))
 
     @property
     def issuer(self) -> str:
         if self.oidc_issuer:
             return self.oidc_issuer.rstrip("/")
-        place = self.place("")
-        if place.api_url.endswith("/api/v3"):
-            return f"{place.server_url}/_services/token"
-        if place.api_url.endswith(".ghe.com"):
-            return place.api_url.replace("//api.", "//token.actions.")
+        address = self.address("")
+        if address.api_url.endswith("/api/v3"):
+            return f"{address.server_url}/_services/token"
+        if address.api_url.endswith(".ghe.com"):
+            return address.api_url.replace("//api.", "//token.actions.")
         return "https://token.actions.githubusercontent.com"
 
     def app(self) -> App:

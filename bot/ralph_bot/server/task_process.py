@@ -11,11 +11,11 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.status import Status
 from ralph_bot.server import logs
 from ralph_bot.server.task import Task
-from ralph_bot.server.task_runner import visit
+from ralph_bot.server.task_runner import run_task
 from ralph_bot.steer.session import Session
 
 # Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
@@ -30,7 +30,7 @@ _NICENESS = 15
 
 
 @dataclass
-class Errand:
+class TaskResult:
     """What came of a task."""
 
     status: Status | None = None
@@ -39,22 +39,22 @@ class Errand:
     fault: dict[str, str] | None = None
 
 
-def run_errand(task: Task, place: Place, token: str, parent: Path) -> Errand:
+def run_in_process(task: Task, address: RepoAddress, token: str, parent: Path) -> TaskResult:
     ours, theirs = _PROCESSES.Pipe()
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder, ours:
-        process = _PROCESSES.Process(target=_main, args=(task, place, token, Path(folder), theirs), daemon=True)
+        process = _PROCESSES.Process(target=_main, args=(task, address, token, Path(folder), theirs), daemon=True)
         with theirs:
             process.start()
         try:
-            errand: Errand = ours.recv()
+            result: TaskResult = ours.recv()
         except EOFError:
             _end_group(process.pid)
-            errand = Errand(fault={"error": "The task's process died, perhaps for want of memory."})
+            result = TaskResult(fault={"error": "The task's process died, perhaps for want of memory."})
         process.join()
-    return errand
+    return result
 
 
-def _main(task: Task, place: Place, token: str, folder: Path, server: Connection) -> None:
+def _main(task: Task, address: RepoAddress, token: str, folder: Path, server: Connection) -> None:
     os.nice(_NICENESS)
     # A group of its own: the git that it runs ends with it, and Ctrl+C reaches only the server.
     # Not a session: Linux shares the cores equally between sessions, whatever their niceness.
@@ -62,14 +62,14 @@ def _main(task: Task, place: Place, token: str, folder: Path, server: Connection
     signal.signal(signal.SIGTERM, lambda *_: _end_group(os.getpid()))
     threading.Thread(target=_die_with, args=(server,), daemon=True).start()
     logs.write_json_lines()
-    errand = Errand()
+    result = TaskResult()
     try:
-        session = Session(place, token, folder, partial(logs.info, **task.about), in_actions=False)
-        state = visit(session, task, lambda task, seconds: errand.later.append((task, seconds)))
-        errand.status = state.status if state else None
+        session = Session(address, token, folder, partial(logs.info, **task.about), in_actions=False)
+        state = run_task(session, task, lambda task, seconds: result.later.append((task, seconds)))
+        result.status = state.status if state else None
     except Exception as error:
-        errand.fault = logs.described(error)
-    server.send(errand)
+        result.fault = logs.describe_error(error)
+    server.send(result)
 
 
 def _die_with(server: Connection) -> None:

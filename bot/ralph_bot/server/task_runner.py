@@ -17,7 +17,7 @@ Later = Callable[[Task, float], None]
 _SOONEST, _LATEST = 2.0, 120.0
 
 
-def visit(session: Session, task: Task, later: Later) -> State | None:
+def run_task(session: Session, task: Task, later: Later) -> State | None:
     if task.number is None:
         try:
             sweep(session)
@@ -27,10 +27,10 @@ def visit(session: Session, task: Task, later: Later) -> State | None:
             raise
         _follow_up(session, task, later)
         return None
-    page = wake(session, task.number)
-    if page and (seconds := next_look(page.state, session.client.now)) is not None:
-        later(Task(task.repo, page.state.issue, cause="timer"), seconds)
-    return page.state if page else None
+    view = wake(session, task.number)
+    if view and (seconds := next_look(view.state, session.client.now)) is not None:
+        later(Task(task.repo, view.state.issue, cause="timer"), seconds)
+    return view.state if view else None
 
 
 def next_look(state: State, now: datetime) -> float | None:
@@ -49,7 +49,7 @@ def next_look(state: State, now: datetime) -> float | None:
 
 
 def _follow_up(session: Session, task: Task, later: Later) -> None:
-    loops = session.mirror.survey().loops
+    loops = session.mirror.ref_index().loops
     labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
     for number, loop in loops.items():
         look = replace(task, number=number, thorough=False, failures=0)

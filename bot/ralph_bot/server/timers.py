@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ralph_bot.server.task import Task
 
 
-class Alarms:
+class Timers:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._lock = clock, threading.Lock()
         self._set: dict[Task, tuple[float, Task]] = {}

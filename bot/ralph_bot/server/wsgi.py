@@ -17,7 +17,7 @@ from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
 
 # Container engines kill ten seconds after SIGTERM.
-_PATIENCE, _GRACE = 6, 9
+_TIMEOUT, _GRACE = 6, 9
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
@@ -78,4 +78,4 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def _stop(self, arbiter: object, worker: object) -> None:
         if self._service:
-            self._service.stop(_PATIENCE)
+            self._service.stop(_TIMEOUT)

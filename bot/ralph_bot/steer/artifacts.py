@@ -22,7 +22,7 @@ from ralph_bot.loop.model.result import (
     Result,
 )
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.model import complaints
+from ralph_bot.model import validation_errors
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.steer.session import Session
 
@@ -46,7 +46,7 @@ def collect(session: Session, ticket: Ticket) -> Collected:
     found = session.actions.runs_of(ticket)
     # When this process is in the ticket's own run, that run's `work` job is over.
     runs = tuple(
-        Run(run.url, run.status not in _NOT_STARTED, run.status == "completed" or run.id == session.place.run_id)
+        Run(run.url, run.status not in _NOT_STARTED, run.status == "completed" or run.id == session.address.run_id)
         for run in found
     )
     for run in found:
@@ -65,7 +65,7 @@ def _open(session: Session, ticket: Ticket, artifact: Artifact) -> Result:
             with zipfile.ZipFile(path) as archive:
                 return _unpack(session, ticket, archive, Path(folder))
     except (_Unusable, ValidationError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
-        cause = complaints(error)[0] if isinstance(error, ValidationError) else error
+        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else error
         failure = Failure(fault=Fault.INVALID, message=f"The run's result cannot be used: {cause}.")
         return Result(ticket=ticket.id, agent_ran=ticket.may_use_agent, failure=failure)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ralph_bot.github.client import ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import Reason, Status
@@ -11,9 +11,9 @@ from ralph_bot.messages import markers
 from ralph_bot.messages.comments import notice_comment, status_comment
 from ralph_bot.messages.commits import pull_title, uses_conventional_commits
 from ralph_bot.messages.pull import first_body, pull_body
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.session import Session
-from ralph_bot.steer.snapshot import Present
+from ralph_bot.steer.snapshot import Snapshot
 
 STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
 
@@ -21,38 +21,40 @@ STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Statu
 @dataclass
 class Effects:
     session: Session
-    present: Present
+    snapshot: Snapshot
     state: State
     facts: Facts
     # Whether something was created, which the next look must find: to use it, or to remove a racer's twin.
     created: bool = False
 
     @property
-    def page(self) -> Page:
+    def loop_view(self) -> LoopView:
         pull = self.facts.pull
         number = pull.number if pull and pull.number > self.state.pull_floor else None
-        return Page(self.state, self.present.config, self.session.place.url, number, self.facts.starts_ci)
+        return LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
 
     def open_pull(self) -> None:
-        state, pull, config = self.state, self.facts.pull, self.present.config
+        state, pull, config = self.state, self.facts.pull, self.snapshot.config
         exists = pull is not None and (pull.state == "open" or pull.number > state.pull_floor)
         wanted = state.head and (config.open_pr == "first_commit" or state.watch)
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
         if exists or not wanted or refused or state.status in (Status.STOPPED, Status.MERGED):
             return
-        view = self.present.view
+        view = self.snapshot.view
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
         try:
-            self.session.pulls.open(state.branch, state.base_branch, title, first_body(self.page, view.pull_template))
-        except ForgeError as error:
+            self.session.pulls.open(
+                state.branch, state.base_branch, title, first_body(self.loop_view, view.pull_template)
+            )
+        except GitHubError as error:
             if error.status not in (404, 422):
                 raise
             raise NotPermitted(f"Ralph cannot open the pull request. {error}. Put that right.") from error
         self.created = True
 
-    def show(self) -> list[ForgeError]:
+    def show(self) -> list[GitHubError]:
         """Everything but the pull request's creation and the dispatch. One failure does not hold up the rest."""
-        failures: list[ForgeError] = []
+        failures: list[GitHubError] = []
         steps: Iterable[Callable[[], None]] = (
             self._react,
             self._rerun_failed_jobs,
@@ -60,19 +62,19 @@ class Effects:
             self._update_status_comment,
             self._post_notices,
             self._set_label,
-            lambda: remove_twins(self.session, self.present),
+            lambda: remove_duplicates(self.session, self.snapshot),
         )
         for step in steps:
             try:
                 step()
             except RateLimited:
                 raise
-            except ForgeError as error:
+            except GitHubError as error:
                 failures.append(error)
         return failures
 
     def _react(self) -> None:
-        view, state = self.present.view, self.state
+        view, state = self.snapshot.view, self.state
         changes = [] if "EYES" in view.reactions else [(view.node, "EYES", True)]
         read = {note.key: note.read for note in state.notes}
         for post in view.posts:
@@ -95,18 +97,18 @@ class Effects:
                 self.session.actions.rerun_failed_jobs(run)
 
     def _update_pull(self) -> None:
-        pull, state = self.present.view.pull, self.state
+        pull, state = self.snapshot.view.pull, self.state
         if pull is None or pull.facts.state != "open" or state.head is None:
             return
-        body = pull_body(self.page, pull.body)
+        body = pull_body(self.loop_view, pull.body)
         if _differs(body, pull.body):
             self.session.pulls.set_body(pull.facts.number, body)
         if pull.facts.draft and state.status is Status.AWAITING_CHECKS and state.watch and state.watch.undraft:
             self.session.pulls.mark_ready(pull.node)
 
     def _update_status_comment(self) -> None:
-        body = status_comment(self.page)
-        existing = self.present.own.get(markers.STATUS)
+        body = status_comment(self.loop_view)
+        existing = self.snapshot.own.get(markers.STATUS)
         if not existing:
             self.created = True
             self.session.comments.create(self.state.issue, body)
@@ -116,16 +118,16 @@ class Effects:
     def _post_notices(self) -> None:
         """A notice is the last of its effects: while it is missing, the others are done again."""
         for notice in self.state.notices:
-            if notice.key in self.present.own or (
+            if notice.key in self.snapshot.own or (
                 notice.topic is Topic.READY and self.state.status is not Status.READY
             ):
                 continue
             if notice.topic is Topic.READY:
-                self._hand_over()
+                self._request_reviews()
             self._post(notice)
 
-    def _hand_over(self) -> None:
-        if pull := self.present.view.pull:
+    def _request_reviews(self) -> None:
+        if pull := self.snapshot.view.pull:
             if pull.facts.draft:
                 self.session.pulls.mark_ready(pull.node)
             for login in dict.fromkeys([self.state.labeller, *self._reviewers()]):
@@ -134,23 +136,25 @@ class Effects:
 
     def _reviewers(self) -> list[str]:
         """The writers who have asked for changes since the work was last handed over."""
-        handed = [posts[0].created_at for key, posts in self.present.own.items() if key.startswith(f"{Topic.READY}-")]
+        handed = [posts[0].created_at for key, posts in self.snapshot.own.items() if key.startswith(f"{Topic.READY}-")]
         since = max(handed, default=self.state.started_at)
         notes = {note.key for note in self.state.notes if not note.quoted}
-        asked = [post for post in self.present.view.posts if post.requests_changes or post.spot]
+        asked = [post for post in self.snapshot.view.posts if post.requests_changes or post.spot]
         return [post.author for post in asked if post.key in notes and post.moment[0] >= since]
 
     def _post(self, notice: Notice) -> None:
-        comments, page = self.session.comments, self.page
-        body = notice_comment(page, notice)
-        has_thread = any(post.spot and post.spot.thread == notice.thread for post in self.present.view.posts)
+        comments, loop_view = self.session.comments, self.loop_view
+        body = notice_comment(loop_view, notice)
+        has_thread = any(post.spot and post.spot.thread == notice.thread for post in self.snapshot.view.posts)
         self.created = True
         if notice.thread and has_thread:
             if notice.resolve:
                 comments.resolve(notice.thread)
             comments.reply(notice.thread, body)
         else:
-            comments.create(page.pull if page.pull and (notice.on_pull or notice.thread) else self.state.issue, body)
+            comments.create(
+                loop_view.pull if loop_view.pull and (notice.on_pull or notice.thread) else self.state.issue, body
+            )
 
     def _set_label(self) -> None:
         wanted, labels = STATUS_LABELS[self.state.status], self.facts.labels
@@ -160,14 +164,14 @@ class Effects:
             self.session.comments.remove_label(self.state.issue, label)
 
 
-def remove_twins(session: Session, present: Present) -> None:
+def remove_duplicates(session: Session, snapshot: Snapshot) -> None:
     """When two processes create the same comment, the older stays."""
-    for _, *twins in present.own.values():
-        for twin in twins:
+    for _, *duplicates in snapshot.own.values():
+        for twin in duplicates:
             session.comments.delete(twin)
 
 
-def worst(failures: list[ForgeError]) -> ForgeError:
+def worst(failures: list[GitHubError]) -> GitHubError:
     """A passing fault first: only when there is none are the others certain."""
     return next((failure for failure in failures if isinstance(failure, Uncertain)), failures[0])
 

@@ -4,35 +4,35 @@ from contextlib import suppress
 
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.github.issue_reader import look
+from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest
 from ralph_bot.steer.session import Session
-from ralph_bot.store.mirror import Survey
+from ralph_bot.store.mirror import RefIndex
 
 
-def described(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     return str(error) if isinstance(error, RalphError) else f"A fault in Ralph: {type(error).__name__}: {error}"
 
 
-def raise_alarm(session: Session, number: int, error: Exception) -> None:
+def post_failure(session: Session, number: int, error: Exception) -> None:
     """The fault may be in what this needs too. Then only the failed job shows it."""
     with suppress(Exception):
-        view = look(session.client, number)
+        view = read_issue(session.client, number)
         if not (isinstance(view, IssueView) and view.is_open and view.labelled):
             return
-        key = _key(session.mirror.survey(), number, error)
+        key = _key(session.mirror.ref_index(), number, error)
         own = (post for post in view.posts if post.author in (view.viewer, ACTIONS_BOT.name))
         if all(key_of(post.body) != key for post in own):
-            notice = Notice(key=key, topic=Topic.FAILING, values={"why": described(error)})
+            notice = Notice(key=key, topic=Topic.FAILING, values={"why": describe_error(error)})
             session.comments.create(number, notice_comment(None, notice))
 
 
-def _key(survey: Survey, number: int, error: Exception) -> str:
+def _key(ref_index: RefIndex, number: int, error: Exception) -> str:
     """Of where the loop is stuck. Not of its state commit: each try may record a new one before it fails."""
-    loop = survey.loops.get(number)
+    loop = ref_index.loops.get(number)
     place = (loop.status, loop.ticket) if loop else ()
-    return f"{Topic.FAILING}-{digest(*place, survey.branch_head(number), type(error).__name__)}"
+    return f"{Topic.FAILING}-{digest(*place, ref_index.branch_head(number), type(error).__name__)}"

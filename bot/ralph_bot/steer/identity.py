@@ -8,20 +8,20 @@ from urllib.parse import urlsplit
 import requests
 
 from ralph_bot.errors import BadInput
-from ralph_bot.github.client import Client, ForgeError, NotPermitted, Uncertain
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.client import Client, GitHubError, NotPermitted, Uncertain
+from ralph_bot.github.repo_address import RepoAddress
 
 
-def push_token_source(env: Mapping[str, str], place: Place) -> Callable[[], str] | None:
+def push_token_source(env: Mapping[str, str], address: RepoAddress) -> Callable[[], str] | None:
     """None if there is only GITHUB_TOKEN. Nothing is checked before the call, whose refusal `steer` can post."""
     token, app_id, key, url = (
         env.get(f"RALPH_{name}", "").strip() for name in ("PUSH_TOKEN", "APP_ID", "PRIVATE_KEY", "TOKEN_URL")
     )
     if token:
-        return partial(_checked, token, place)
+        return partial(_checked, token, address)
     if url and not (app_id and key):
         return partial(_swapped, url, env)
-    return partial(_minted, app_id, key, place) if app_id or key else None
+    return partial(_minted, app_id, key, address) if app_id or key else None
 
 
 def audience_of(url: str) -> str:
@@ -29,25 +29,25 @@ def audience_of(url: str) -> str:
     return url.rstrip("/").removesuffix("/token").removesuffix("/webhook")
 
 
-def _checked(token: str, place: Place) -> str:
+def _checked(token: str, address: RepoAddress) -> str:
     """To git, an expired token looks like a passing fault."""
     refusal = NotPermitted(
-        f"GitHub does not accept the secret RALPH_PUSH_TOKEN for {place.repo}; it may have expired. "
+        f"GitHub does not accept the secret RALPH_PUSH_TOKEN for {address.repo}; it may have expired. "
         "Store a new token that may write contents and pull requests there.",
         401,
     )
     if not (token.isascii() and token.isprintable()):
         raise refusal
     try:
-        Client(place, token).call("GET", "")
-    except ForgeError as error:
+        Client(address, token).call("GET", "")
+    except GitHubError as error:
         if isinstance(error, NotPermitted) or error.status in (401, 404):
             raise refusal from error
         raise
     return token
 
 
-def _minted(app_id: str, key: str, place: Place) -> str:
+def _minted(app_id: str, key: str, address: RepoAddress) -> str:
     from ralph_bot.github.app import PUSH_PERMISSIONS, App, read_private_key
 
     if not (app_id and key):
@@ -56,10 +56,10 @@ def _minted(app_id: str, key: str, place: Place) -> str:
     if not (app_id.replace(".", "").isalnum() and len(app_id) < 30):
         raise NotPermitted("RALPH_APP_ID is not an App's id. Store the number from the App's settings page.")
     try:
-        app = App(app_id, read_private_key(key, "The secret RALPH_PRIVATE_KEY"), place.api_url)
+        app = App(app_id, read_private_key(key, "The secret RALPH_PRIVATE_KEY"), address.api_url)
     except BadInput as error:
         raise NotPermitted(str(error)) from error
-    return app.grant(place.repo, PUSH_PERMISSIONS).token
+    return app.grant(address.repo, PUSH_PERMISSIONS).token
 
 
 def _swapped(url: str, env: Mapping[str, str]) -> str:

@@ -4,62 +4,62 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from ralph_bot.github.checks import CommitChecks
-from ralph_bot.loop.model.facts import Check, Facts, Neighbours, Sight
+from ralph_bot.loop.model.facts import Check, Facts, LazyFact, OtherLoops
 from ralph_bot.loop.model.state import State
 from ralph_bot.steer.session import Session
-from ralph_bot.steer.snapshot import Present
-from ralph_bot.store.mirror import Survey
+from ralph_bot.steer.snapshot import Snapshot
+from ralph_bot.store.mirror import RefIndex
 
 MAX_LOGS = 5
 
 
 @dataclass(frozen=True)
-class Sights:
+class FactLoader:
     session: Session
-    present: Present
+    snapshot: Snapshot
     # A commit just made, which GitHub does not have yet, and its parents.
     unpushed: tuple[str, list[str]] | None = None
 
-    def __call__(self, sight: Sight, state: State, facts: Facts) -> Facts:
+    def __call__(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         session, base_head = self.session, facts.base_head or ""
-        checks = CommitChecks(session.client, self.present.config.ignore_checks)
-        match sight:
-            case Sight.READING:
+        checks = CommitChecks(session.client, self.snapshot.config.ignore_checks)
+        match fact:
+            case LazyFact.ISSUE_PLAN:
                 # The readers of plans are slow to import, and a steady run reads none.
-                from ralph_bot.steer.issue_plan import read_issue
+                from ralph_bot.steer.issue_plan import read_issue_plan
 
-                return replace(facts, reading=read_issue(session, self.present, state))
-            case Sight.RUNS:
+                return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
+            case LazyFact.RUNS:
                 # Runs are read before deciding, with their results. A ticket that is newer than that has none.
                 return replace(facts, runs=())
-            case Sight.NEIGHBOURS:
-                return replace(facts, neighbours=neighbours(self.present.survey, state))
-            case Sight.HISTORY_KEPT:
+            case LazyFact.OTHER_LOOPS:
+                return replace(facts, other_loops=other_loops(self.snapshot.ref_index, state))
+            case LazyFact.HISTORY_KEPT:
                 common = session.repository.merge_base(state.head or "", facts.branch_head or "")
                 return replace(facts, history_kept=common == state.head)
-            case Sight.MERGE_BASE:
+            case LazyFact.MERGE_BASE:
                 # The last parent is the base itself after a merge, and otherwise the branch's old head.
                 head = self.unpushed[1][-1] if self.unpushed else state.head or ""
                 return replace(facts, merge_base=session.repository.merge_base(base_head, head) or base_head)
-            case Sight.CHECKS:
+            case LazyFact.CHECKS:
                 return replace(facts, checks=checks.on(state.head or "", state.base_branch))
-            case Sight.RED_ON_BASE:
+            case LazyFact.RED_ON_BASE:
                 return replace(facts, red_on_base=checks.red_among((c.name for c in _failed(facts)), base_head))
-            case Sight.FAILURE_LOGS:
+            case LazyFact.FAILURE_LOGS:
                 ours = [check for check in _failed(facts) if check.name not in (facts.red_on_base or ())]
                 return replace(facts, failure_logs=tuple(map(checks.explain, ours[:MAX_LOGS])))
             case _:
-                assert_never(sight)
+                assert_never(fact)
 
 
 def _failed(facts: Facts) -> list[Check]:
     return [check for check in facts.checks.reported if check.verdict == "failed"] if facts.checks else []
 
 
-def neighbours(survey: Survey, state: State) -> Neighbours:
-    others = {issue: loop for issue, loop in survey.loops.items() if issue != state.issue}
-    queued = [(since, issue) for since, issue in survey.queue(blocked=False) if issue in others]
-    return Neighbours(
+def other_loops(ref_index: RefIndex, state: State) -> OtherLoops:
+    others = {issue: loop for issue, loop in ref_index.loops.items() if issue != state.issue}
+    queued = [(since, issue) for since, issue in ref_index.queue(blocked=False) if issue in others]
+    return OtherLoops(
         running=sum(loop.status.holds_a_slot for loop in others.values()),
         queued_ahead=sum(place < (state.started_at, state.issue) for place in queued),
         calls=tuple(call for loop in others.values() for call in loop.calls),

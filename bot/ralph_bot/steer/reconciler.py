@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ralph_bot.errors import RalphError
-from ralph_bot.github.client import ForgeError, NotPermitted, Uncertain
+from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
 from ralph_bot.loop.model.state import Notice, State, Topic
-from ralph_bot.loop.model.status import STANDING, Halt, Reason, Status
+from ralph_bot.loop.model.status import OBSTACLES, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import TEST_MERGE
 from ralph_bot.loop.rules.new_loop import begin, refusals
 from ralph_bot.messages.comments import notice_comment
-from ralph_bot.messages.view import Page
-from ralph_bot.steer.effects import Effects, remove_twins, worst
+from ralph_bot.messages.view import LoopView
+from ralph_bot.steer.effects import Effects, remove_duplicates, worst
 from ralph_bot.steer.session import Session
-from ralph_bot.steer.snapshot import Present, observe
-from ralph_bot.steer.transition import Advance, enable_sweep, halt_on
+from ralph_bot.steer.snapshot import Snapshot, take_snapshot
+from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
 from ralph_bot.store.git_ref import Stored, state_ref, write_state
-from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, Survey
+from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, RefIndex
 
-MAX_SETBACKS = 12
+MAX_RETRIES = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
 _TEST_MERGE_POLL = 15
@@ -27,124 +27,124 @@ _LONGEST_STAY = 600
 
 
 @dataclass
-class Steering:
+class Reconciler:
     session: Session
     number: int
     # Where the loop stood when this ended; None if the issue has none.
-    page: Page | None = None
-    survey: Survey | None = None
+    loop_view: LoopView | None = None
+    ref_index: RefIndex | None = None
     # For a sweep, or a wake-up's round of the queue: it has other issues to get to.
-    is_backstop: bool = False
+    is_sweep: bool = False
     is_closed: bool = False
     # The state commits, tried by this process, that call for a dispatch. Whoever records one makes the dispatch;
     # others leave it alone until it is overdue.
-    _owed: set[str] = field(default_factory=set)
-    _owed_ticket: str | None = None
+    _to_dispatch: set[str] = field(default_factory=set)
+    _undispatched: str | None = None
     _polls: int = 0
-    _first_look: datetime | None = None
+    _started_at: datetime | None = None
 
-    def run(self) -> "Steering":
-        setbacks = rounds = 0
+    def run(self) -> "Reconciler":
+        retries = rounds = 0
         while (rounds := rounds + 1) <= MAX_ROUNDS + self._polls:
             try:
                 if not self._round():
                     return self
             except (PushUncertain, Uncertain) as error:
-                setbacks += 1 if isinstance(error, PushUncertain) else MAX_SETBACKS // 3
-                if setbacks >= MAX_SETBACKS:
+                retries += 1 if isinstance(error, PushUncertain) else MAX_RETRIES // 3
+                if retries >= MAX_RETRIES:
                     raise
                 self.session.log(f"#{self.number}: looking again after: {error}")
-                self.survey = None
-                self.session.sleep(random.uniform(0.1, 0.2) * setbacks)
+                self.ref_index = None
+                self.session.sleep(random.uniform(0.1, 0.2) * retries)
         raise RalphError(f"#{self.number} did not come to rest. The next wake-up or sweep goes on with it.")
 
     def _round(self) -> bool:
         """Whether another is needed."""
         session = self.session
-        survey = self.survey = self.survey or session.mirror.survey()
-        present = observe(session, self.number, survey)
-        if not isinstance(present, Present):
-            self.number = present or self.number
-            if present is None:
-                self._retire(session.mirror.stored(survey, self.number))
-            return present is not None
-        self._first_look = self._first_look or present.now
-        self.is_closed, writes_before = not present.facts.issue_open, session.client.writes
-        state = present.stored.state if present.stored else begin(present.facts, present.now)
+        ref_index = self.ref_index = self.ref_index or session.mirror.ref_index()
+        snapshot = take_snapshot(session, self.number, ref_index)
+        if not isinstance(snapshot, Snapshot):
+            self.number = snapshot or self.number
+            if snapshot is None:
+                self._retire(session.mirror.stored(ref_index, self.number))
+            return snapshot is not None
+        self._started_at = self._started_at or snapshot.now
+        self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
+        state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)
         if state is None:
-            return self._say_without_state(present, refusals(present.facts))
+            return self._post_without_state(snapshot, refusals(snapshot.facts))
 
-        if present.stored:
-            self._claim(present.stored)
+        if snapshot.stored:
+            self._claim(snapshot.stored)
         try:
-            stored, facts = Advance(session, present, state, self._owed).run(self.is_backstop)
+            stored, facts = Transition(session, snapshot, state, self._to_dispatch).run(self.is_sweep)
         except (PushDenied, PushRefused) as refusal:
             # No state can be written, so this one comment is all that there can be.
             notice = Notice(
                 key=f"cannot-push-{state.label_event}", topic=Topic.CANNOT_PUSH, values={"why": str(refusal)}
             )
-            self._say_without_state(present, [notice])
+            self._post_without_state(snapshot, [notice])
             raise
         self._claim(stored)
-        if stored is not present.stored and session.in_actions:
+        if stored is not snapshot.stored and session.in_actions:
             enable_sweep(session)
 
-        effects = Effects(session, present, stored.state, facts)
-        self.page = effects.page
+        effects = Effects(session, snapshot, stored.state, facts)
+        self.loop_view = effects.loop_view
         try:
             # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
-            if not (stored.state.halt and stored.state.halt.reason in STANDING):
+            if not (stored.state.halt and stored.state.halt.reason in OBSTACLES):
                 effects.open_pull()
             self._dispatch(stored.state, has_runs=bool(facts.runs))
             if failures := effects.show():
                 raise worst(failures)
-        except ForgeError as error:
-            if not _will_last(error, present, stored):
+        except GitHubError as error:
+            if not _is_permanent(error, snapshot, stored):
                 raise
             return self._halt(effects, stored, error)
 
         # Another process may have recorded a newer state, and this one may have written over its comment.
-        if stored is not present.stored or session.client.writes > writes_before or effects.created:
-            self.survey = session.mirror.survey()
-            if effects.created or self.survey.state_commit(self.number) != stored.commit:
+        if stored is not snapshot.stored or session.client.writes > writes_before or effects.created:
+            self.ref_index = session.mirror.ref_index()
+            if effects.created or self.ref_index.state_commit(self.number) != stored.commit:
                 return True
         self._mark_acted(stored)
-        return self._wait_for_checks(present, stored.state)
+        return self._wait_for_checks(snapshot, stored.state)
 
     def _claim(self, stored: Stored) -> None:
-        if stored.commit in self._owed and stored.state.ticket:
-            self._owed.discard(stored.commit)
-            self._owed_ticket = stored.state.ticket.id
+        if stored.commit in self._to_dispatch and stored.state.ticket:
+            self._to_dispatch.discard(stored.commit)
+            self._undispatched = stored.state.ticket.id
 
     def _dispatch(self, state: State, has_runs: bool) -> None:
-        if state.ticket and state.ticket.id == self._owed_ticket and not has_runs:
+        if state.ticket and state.ticket.id == self._undispatched and not has_runs:
             self.session.actions.dispatch(state.issue, state.ticket)
-        self._owed_ticket = None
+        self._undispatched = None
 
-    def _halt(self, effects: Effects, stored: Stored, refusal: ForgeError) -> bool:
+    def _halt(self, effects: Effects, stored: Stored, refusal: GitHubError) -> bool:
         state = stored.state.model_copy(deep=True)
-        outranked = state.halt and state.halt.reason in (*STANDING, Reason.STOPPED, Reason.NOT_PERMITTED)
+        outranked = state.halt and state.halt.reason in (*OBSTACLES, Reason.STOPPED, Reason.NOT_PERMITTED)
         if outranked or state.status is Status.MERGED:
             # No other halt can be recorded. The failed job is what is left to say so.
             self._mark_acted(stored)
             raise refusal
-        if self._owed_ticket:
-            state.ticket = self._owed_ticket = None
+        if self._undispatched:
+            state.ticket = self._undispatched = None
         state.stop(halt_on(refusal))
         self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
         return True
 
     def _mark_acted(self, stored: Stored) -> None:
         """A loop that is under way is looked at again anyway, and needs no such mark."""
-        survey = self.survey or Survey()
-        summary = survey.loops.get(self.number) if survey.state_commit(self.number) == stored.commit else None
+        ref_index = self.ref_index or RefIndex()
+        summary = ref_index.loops.get(self.number) if ref_index.state_commit(self.number) == stored.commit else None
         under_way = stored.state.is_live and (stored.state.ticket or stored.state.status.holds_a_slot)
         if not under_way and not (summary and summary.acted):
             self._write(stored, "shown", acted=True)
 
     def _retire(self, stored: Stored | None) -> None:
         """The issue was deleted or transferred. Its loop must not keep the sweep going."""
-        if stored and self.survey and self.survey.loops[self.number].live:
+        if stored and self.ref_index and self.ref_index.loops[self.number].live:
             stored.state.ticket = None
             stored.state.stop(Halt(reason=Reason.ISSUE_CLOSED))
             self._write(stored, "the issue is gone", acted=True)
@@ -152,42 +152,42 @@ class Steering:
     def _write(self, stored: Stored, subject: str, acted: bool) -> None:
         mirror, now = self.session.mirror, self.session.client.now
         commit = write_state(mirror.objects, stored.state, stored.patch, stored.commit, subject, now, acted)
-        self.survey = None
+        self.ref_index = None
         mirror.swap({state_ref(self.number): (stored.commit, commit)})
 
-    def _say_without_state(self, present: Present, notices: list[Notice]) -> bool:
-        remove_twins(self.session, present)
-        unsaid = [notice for notice in notices if notice.key not in present.own]
+    def _post_without_state(self, snapshot: Snapshot, notices: list[Notice]) -> bool:
+        remove_duplicates(self.session, snapshot)
+        unsaid = [notice for notice in notices if notice.key not in snapshot.own]
         for notice in unsaid:
             self.session.comments.create(self.number, notice_comment(None, notice))
         return bool(unsaid)
 
-    def _wait_for_checks(self, present: Present, state: State) -> bool:
+    def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
         """Schedules can be hours late, so checks that have only just begun are waited for here."""
-        watch, limit = state.watch, present.config.checks_poll
-        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and watch and self._first_look):
+        watch, limit = state.watch, snapshot.config.checks_poll
+        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and watch and self._started_at):
             return False
-        here = (present.now - self._first_look).total_seconds()
+        here = (snapshot.now - self._started_at).total_seconds()
         if watch.pending == [TEST_MERGE]:
             # It takes seconds and sends no event, and by the next sweep the base may have moved again.
-            asked = (present.now - max(watch.began, self._first_look)).total_seconds()
+            asked = (snapshot.now - max(watch.began, self._started_at)).total_seconds()
             left = min(limit, _TEST_MERGE_POLL) - asked
-        elif not (self.is_backstop or watch.held_url):
-            left = limit - (present.now - watch.began).total_seconds()
+        elif not (self.is_sweep or watch.held_url):
+            left = limit - (snapshot.now - watch.began).total_seconds()
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
         if (left := min(left, min(2 * limit, _LONGEST_STAY) - here)) <= 0:
             return False
         self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
-        self._polls, self.survey = self._polls + 1, None
+        self._polls, self.ref_index = self._polls + 1, None
         return True
 
 
-def _will_last(error: ForgeError, present: Present, stored: Stored) -> bool:
+def _is_permanent(error: GitHubError, snapshot: Snapshot, stored: Stored) -> bool:
     """Whether only a person can help. Otherwise the sweep would fail on it at every tick."""
     if not error.is_refusal:
         return False
-    summary = present.survey.loops.get(stored.state.issue)
-    has_failed_before = stored is present.stored and summary is not None and not summary.acted
+    summary = snapshot.ref_index.loops.get(stored.state.issue)
+    has_failed_before = stored is snapshot.stored and summary is not None and not summary.acted
     return isinstance(error, NotPermitted) or (has_failed_before and not stored.state.is_live)

@@ -6,72 +6,72 @@ from datetime import timedelta
 from ralph_bot.errors import RalphError
 from ralph_bot.github.actions import Recent
 from ralph_bot.github.batch_queries import still_blocked, unfinished_checks
-from ralph_bot.github.client import ForgeError, RateLimited
+from ralph_bot.github.client import GitHubError, RateLimited
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import SLOW_START
-from ralph_bot.messages.view import Page
-from ralph_bot.steer.failure_comment import described, raise_alarm
-from ralph_bot.steer.reconciler import Steering
+from ralph_bot.messages.view import LoopView
+from ralph_bot.steer.failure_comment import describe_error, post_failure
+from ralph_bot.steer.reconciler import Reconciler
 from ralph_bot.steer.session import Session
 from ralph_bot.store.git_ref import Summary, UnreadableState
-from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, Survey
+from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, RefIndex
 
 FAILURES_RETRIED_FOR = timedelta(hours=24)
 # GitHub's own failures end by themselves, and its refusals have their own comments.
-_PASSING_OR_SAID = (ForgeError, PushUncertain, PushDenied, PushRefused)
+_TEMPORARY_OR_REPORTED = (GitHubError, PushUncertain, PushDenied, PushRefused)
 
 
-def wake(session: Session, number: int) -> Page | None:
+def wake(session: Session, number: int) -> LoopView | None:
     """Steer one issue or pull request; then the queue, if this has freed a place or closed a blocker."""
-    steering = Steering(session, number).run()
-    status = steering.page.state.status if steering.page else None
-    if steering.is_closed or (status and not status.holds_a_slot and status is not Status.QUEUED):
-        rounds = _Rounds(session, steering.survey)
-        if steering.is_closed:
+    reconciler = Reconciler(session, number).run()
+    status = reconciler.loop_view.state.status if reconciler.loop_view else None
+    if reconciler.is_closed or (status and not status.holds_a_slot and status is not Status.QUEUED):
+        rounds = _Batch(session, reconciler.ref_index)
+        if reconciler.is_closed:
             rounds.steer_blocked()
         rounds.steer_queue()
         rounds.report()
-    return steering.page
+    return reconciler.loop_view
 
 
 def sweep(session: Session) -> None:
     """The backstop for lost events and dead processes, and the alarm clock for timed pauses."""
     labelled = session.repository.labelled_issues()
-    rounds = _Rounds(session, None)
-    survey = rounds.survey
-    unstarted = [issue for issue in labelled if survey.state_commit(issue) is None]
-    recent = _recent_runs(session, survey)
+    rounds = _Batch(session, None)
+    ref_index = rounds.ref_index
+    unstarted = [issue for issue in labelled if ref_index.state_commit(issue) is None]
+    recent = _recent_runs(session, ref_index)
     # A loop has nothing in its state to show that a wake-up died before recording what it heard.
     failed = sorted(recent.failed) if session.in_actions else []
-    in_a_run = {issue for issue, loop in survey.loops.items() if loop.live and loop.ticket}
+    in_a_run = {issue for issue, loop in ref_index.loops.items() if loop.live and loop.ticket}
     unheard = [number for number in failed if number not in in_a_run]
-    for issue in dict.fromkeys((*_due(session, survey, set(labelled), recent.unfinished), *unstarted, *unheard)):
+    for issue in dict.fromkeys((*_due(session, ref_index, set(labelled), recent.unfinished), *unstarted, *unheard)):
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()
-    if session.in_actions and not (rounds.must_try_again or rounds.any_live(rounds.survey)):
+    if session.in_actions and not (rounds.must_try_again or rounds.any_live(rounds.ref_index)):
         session.actions.set_sweep(False)
         # A `steer` may have recorded a live state, and enabled the sweep, just before that.
-        if rounds.any_live(session.mirror.survey()):
+        if rounds.any_live(session.mirror.ref_index()):
             session.actions.set_sweep(True)
     rounds.report()
 
 
-def _recent_runs(session: Session, survey: Survey) -> Recent:
-    moments = [loop.ticket_since for loop in survey.loops.values() if loop.live and loop.ticket_since]
+def _recent_runs(session: Session, ref_index: RefIndex) -> Recent:
+    moments = [loop.ticket_since for loop in ref_index.loops.values() if loop.live and loop.ticket_since]
     moments += [session.client.now - FAILURES_RETRIED_FOR] if session.in_actions else []
     return session.actions.recent(min(moments)) if moments else Recent()
 
 
-def _due(session: Session, survey: Survey, labelled: set[int], unfinished: dict[str, str]) -> list[int]:
+def _due(session: Session, ref_index: RefIndex, labelled: set[int], unfinished: dict[str, str]) -> list[int]:
     """The live loops that nothing else will look at. Finding them costs a few requests, not one for each."""
-    live = {issue: loop for issue, loop in survey.loops.items() if loop.live}
+    live = {issue: loop for issue, loop in ref_index.loops.items() if loop.live}
     heads = [loop.wait.head for loop in live.values() if loop.wait]
     running = unfinished_checks(session.client, heads)
     now = session.client.now
 
     def can_wait(issue: int, loop: Summary) -> bool:
-        if (wait := loop.wait) and wait.head in running and wait.head == survey.branch_head(issue):
+        if (wait := loop.wait) and wait.head in running and wait.head == ref_index.branch_head(issue):
             return now < wait.until and running[wait.head].issuperset(wait.checks)
         if loop.ticket and loop.ticket_since:
             # The run's own `steer` will read everything.
@@ -82,11 +82,11 @@ def _due(session: Session, survey: Survey, labelled: set[int], unfinished: dict[
     return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(issue, loop))
 
 
-class _Rounds:
+class _Batch:
     """Steers issues one after another. One issue's failure holds up no other."""
 
-    def __init__(self, session: Session, survey: Survey | None) -> None:
-        self._session, self._survey = session, survey
+    def __init__(self, session: Session, ref_index: RefIndex | None) -> None:
+        self._session, self._ref_index = session, ref_index
         self._failures: list[str] = []
         # State commits that can be neither read nor replaced. No sweep can help those, nor mark them as at rest.
         self._stuck: set[str | None] = set()
@@ -94,33 +94,35 @@ class _Rounds:
         self.must_try_again = False
 
     @property
-    def survey(self) -> Survey:
-        self._survey = self._survey or self._session.mirror.survey()
-        return self._survey
+    def ref_index(self) -> RefIndex:
+        self._ref_index = self._ref_index or self._session.mirror.ref_index()
+        return self._ref_index
 
-    def any_live(self, survey: Survey) -> bool:
-        return any(loop.live and survey.state_commit(issue) not in self._stuck for issue, loop in survey.loops.items())
+    def any_live(self, ref_index: RefIndex) -> bool:
+        return any(
+            loop.live and ref_index.state_commit(issue) not in self._stuck for issue, loop in ref_index.loops.items()
+        )
 
     def steer(self, issue: int) -> Status | None:
-        commit = self.survey.state_commit(issue)
-        steering = Steering(self._session, issue, survey=self.survey, is_backstop=True)
-        self._survey = None
+        commit = self.ref_index.state_commit(issue)
+        reconciler = Reconciler(self._session, issue, ref_index=self.ref_index, is_sweep=True)
+        self._ref_index = None
         try:
-            self._survey = steering.run().survey
+            self._ref_index = reconciler.run().ref_index
         except RateLimited:
             raise
         except Exception as error:
             if not isinstance(error, RalphError):
                 for line in traceback.format_exc().splitlines():
                     self._session.log(line)
-            self._failures.append(f"#{issue}: {described(error)}")
-            if not isinstance(error, _PASSING_OR_SAID):
-                raise_alarm(self._session, steering.number, error)
+            self._failures.append(f"#{issue}: {describe_error(error)}")
+            if not isinstance(error, _TEMPORARY_OR_REPORTED):
+                post_failure(self._session, reconciler.number, error)
             if isinstance(error, (UnreadableState, PushDenied, PushRefused)):
                 self._stuck.add(commit)
-            elif not (isinstance(error, ForgeError) and error.is_refusal):
+            elif not (isinstance(error, GitHubError) and error.is_refusal):
                 self.must_try_again = True
-        return steering.page.state.status if steering.page else None
+        return reconciler.loop_view.state.status if reconciler.loop_view else None
 
     def steer_blocked(self) -> None:
         queued = self._queued(blocked=True)
@@ -136,7 +138,7 @@ class _Rounds:
                 return
 
     def _queued(self, blocked: bool) -> list[int]:
-        return [issue for _, issue in self.survey.queue(blocked)]
+        return [issue for _, issue in self.ref_index.queue(blocked)]
 
     def report(self) -> None:
         if self._failures:

@@ -11,14 +11,14 @@ from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
 from ralph_bot.github.comments import Comments
 from ralph_bot.github.pulls import Pulls
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
 from ralph_bot.store.mirror import Mirror
 
 
 @dataclass
 class Session:
-    place: Place
+    address: RepoAddress
     token: str
     # An empty folder that outlasts the session by no more than a moment.
     folder: Path
@@ -30,11 +30,11 @@ class Session:
     sleep: Callable[[float], None] = time.sleep
 
     def __post_init__(self) -> None:
-        self.client = Client(self.place, self.token, self.sleep)
+        self.client = Client(self.address, self.token, self.sleep)
         self.actions = Actions(self.client)
         self.comments = Comments(self.client)
         self.repository = Repository(self.client)
-        self.mirror = Mirror(self.folder, Remote(self.place.git_url, self.token))
+        self.mirror = Mirror(self.folder, Remote(self.address.git_url, self.token))
         # Who can write, for as long as this process lives.
         self.writers: dict[str, bool] = {}
 
@@ -44,11 +44,11 @@ class Session:
 
     @property
     def push_remote(self) -> Remote:
-        return Remote(self.place.git_url, self._pusher)
+        return Remote(self.address.git_url, self._pusher)
 
     @cached_property
     def push_client(self) -> Client:
-        return Client(self.place, self._pusher, self.sleep) if self.push_token else self.client
+        return Client(self.address, self._pusher, self.sleep) if self.push_token else self.client
 
     @property
     def pulls(self) -> Pulls:

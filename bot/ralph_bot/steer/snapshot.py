@@ -7,19 +7,19 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
-from ralph_bot.github.issue_reader import look
+from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView, Post
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import State
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.trust import Trust
 from ralph_bot.store.git_ref import Stored
-from ralph_bot.store.mirror import Survey
+from ralph_bot.store.mirror import RefIndex
 
 
 @dataclass(frozen=True)
-class Present:
-    survey: Survey
+class Snapshot:
+    ref_index: RefIndex
     stored: Stored | None
     view: IssueView
     config: Config
@@ -30,10 +30,10 @@ class Present:
     now: datetime
 
 
-def observe(session: Session, number: int, survey: Survey) -> Present | int | None:
+def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
     """For a pull request of Ralph's, its issue's number. None for anything else that is not an issue."""
-    stored = session.mirror.stored(survey, number)
-    view = look(session.client, number)
+    stored = session.mirror.stored(ref_index, number)
+    view = read_issue(session.client, number)
     if not isinstance(view, IssueView):
         return view
     now, state = session.client.now, stored.state if stored else None
@@ -61,16 +61,16 @@ def observe(session: Session, number: int, survey: Survey) -> Present | int | No
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,
-        branch_head=survey.branch_head(number),
+        branch_head=ref_index.branch_head(number),
         pull=view.pull.facts if view.pull else None,
         pull_reopened_by_outsider=trust.doubts_reopened_pull(),
         starts_ci=session.push_token is not None or not session.in_actions,
-        remarks=trust.remarks(),
-        present=_present(view, state),
+        comments=trust.comments(),
+        comment_keys=_comment_keys(view, state),
         resolved=_resolved(view, own),
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
-    return Present(survey, stored, view, config, facts, trust, own, now)
+    return Snapshot(ref_index, stored, view, config, facts, trust, own, now)
 
 
 def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
@@ -91,7 +91,7 @@ def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
         return Config(), str(error)
 
 
-def _present(view: IssueView, state: State | None) -> frozenset[str]:
+def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
     """Only one pull request is read, and notes on one that it replaced still hold."""
     pull = view.pull.facts.number if view.pull else 0
     notes = state.notes if state else []

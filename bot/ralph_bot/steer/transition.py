@@ -7,7 +7,7 @@ from functools import partial
 
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT, Identity
-from ralph_bot.github.client import ForgeError, NotPermitted
+from ralph_bot.github.client import GitHubError, NotPermitted
 from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.facts import Facts, Run
 from ralph_bot.loop.model.result import Result
@@ -16,13 +16,13 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
-from ralph_bot.messages.commits import commit_message, ticks_message, uses_conventional_commits
-from ralph_bot.publish.change import receive, ticked_off
+from ralph_bot.messages.commits import commit_message, plan_update_message, uses_conventional_commits
+from ralph_bot.publish.change import receive, with_plan_updated
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.steer.artifacts import Collected, collect
-from ralph_bot.steer.lazy_facts import Sights
+from ralph_bot.steer.lazy_facts import FactLoader
 from ralph_bot.steer.session import Session
-from ralph_bot.steer.snapshot import Present
+from ralph_bot.steer.snapshot import Snapshot
 from ralph_bot.store.git_ref import Stored, state_ref, write_state
 from ralph_bot.store.mirror import PushDenied, PushRefused
 
@@ -37,28 +37,28 @@ class _Draft:
     commit: str | None = None
 
 
-class Advance:
-    def __init__(self, session: Session, present: Present, state: State, dispatching: set[str]) -> None:
+class Transition:
+    def __init__(self, session: Session, snapshot: Snapshot, state: State, dispatching: set[str]) -> None:
         """A state commit that calls for a dispatch joins `dispatching` before the swap, whose answer can be lost."""
-        self._session, self._present, self._state, self._dispatching = session, present, state, dispatching
+        self._session, self._snapshot, self._state, self._dispatching = session, snapshot, state, dispatching
         self._collected = Collected(())
         self._must_sign = False
 
-    def run(self, is_backstop: bool) -> tuple[Stored, Facts]:
+    def run(self, is_sweep: bool) -> tuple[Stored, Facts]:
         """Raises PushUncertain if someone else has moved a ref, or may have.
 
         A wake-up leaves a refusal that may be passing to the sweep. The sweep has nobody to leave it to.
         """
-        state, stored = self._state, self._present.stored
+        state, stored = self._state, self._snapshot.stored
         try:
-            if state.ticket and not self._present.facts.config_error:
+            if state.ticket and not self._snapshot.facts.config_error:
                 self._collected = collect(self._session, state.ticket)
             return self._deliver()
-        except ForgeError as refusal:
-            if not (isinstance(refusal, NotPermitted) or (is_backstop and refusal.is_refusal)):
+        except GitHubError as refusal:
+            if not (isinstance(refusal, NotPermitted) or (is_sweep and refusal.is_refusal)):
                 raise
             halt = halt_on(refusal)
-            draft = _Draft(state.model_copy(deep=True), self._present.facts, stored.patch if stored else b"")
+            draft = _Draft(state.model_copy(deep=True), self._snapshot.facts, stored.patch if stored else b"")
             if draft.state.halt != halt:
                 draft.state.stop(halt)
             return self._record(draft), draft.facts
@@ -92,36 +92,38 @@ class Advance:
         return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=self._collected.run_url)
 
     def _draft(self, refused: Halt | None = None) -> _Draft:
-        present, collected = self._present, self._collected
+        snapshot, collected = self._snapshot, self._collected
         # What people did during the run is heard first: it decides whether the result may be published.
         runs = (Run(collected.run_url, started=True, ended=False),) if collected.result else collected.runs
-        draft = _Draft(self._state, replace(present.facts, runs=runs), present.stored.patch if present.stored else b"")
-        self._settle(draft, Sights(self._session, present))
+        draft = _Draft(
+            self._state, replace(snapshot.facts, runs=runs), snapshot.stored.patch if snapshot.stored else b""
+        )
+        self._settle(draft, FactLoader(self._session, snapshot))
         ticket = draft.state.ticket
         if collected.result and ticket and ticket.id == collected.result.ticket:
             self._absorb(draft, ticket, collected.result, refused)
             unpushed = (draft.commit, parents_of(ticket)) if draft.commit else None
-            self._settle(draft, Sights(self._session, present, unpushed))
+            self._settle(draft, FactLoader(self._session, snapshot, unpushed))
         return draft
 
-    def _settle(self, draft: _Draft, sights: Sights) -> None:
+    def _settle(self, draft: _Draft, lazy_facts: FactLoader) -> None:
         draft.state, draft.facts, moves = settle(
-            draft.state, draft.facts, self._present.config, self._present.now, sights
+            draft.state, draft.facts, self._snapshot.config, self._snapshot.now, lazy_facts
         )
         draft.moves += moves
         if draft.state.ticket and self._state.ticket and draft.state.ticket.id != self._state.ticket.id:
             draft.facts = replace(draft.facts, runs=())
 
     def _absorb(self, draft: _Draft, ticket: Ticket, result: Result, refused: Halt | None) -> None:
-        present, state = self._present, draft.state
+        snapshot, state = self._snapshot, draft.state
         obstacle = "GitHub refused the push." if refused else _why_not_publish(state, draft.facts, ticket)
         parents, message = parents_of(ticket), partial(commit_message, state, ticket, result.report.summary)
         received, patch = receive(
             self._session.mirror.objects,
             ticket,
             result,
-            present.config,
-            present.now,
+            snapshot.config,
+            snapshot.now,
             obstacle or (lambda tree: self._commit(tree, parents, message)),
             self._collected.run_url,
             state,
@@ -130,7 +132,7 @@ class Advance:
         draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()
         if ticket.step is Step.REVIEW and not obstacle:
             draft.commit = self._commit_ticks(draft.state)
-        draft.facts = replace(present.facts, branch_head=draft.commit or present.facts.branch_head)
+        draft.facts = replace(snapshot.facts, branch_head=draft.commit or snapshot.facts.branch_head)
         if refused:
             draft.state.stop(refused)
 
@@ -141,15 +143,15 @@ class Advance:
             return None
         mirror.fetch(head)
         tree = mirror.objects.tree_of(head)
-        if (ticked := ticked_off(mirror.objects, tree, state)) == tree:
+        if (ticked := with_plan_updated(mirror.objects, tree, state)) == tree:
             return None
-        state.take_ticks(commit := self._commit(ticked, [head], ticks_message))
+        state.follow_own_commit(commit := self._commit(ticked, [head], plan_update_message))
         return commit
 
     def _commit(self, tree: str, parents: list[str], wording: Callable[[Config, bool, str], str]) -> str:
         session = self._session
-        conventional = uses_conventional_commits(self._present.view.recent_subjects)
-        config = self._present.config
+        conventional = uses_conventional_commits(self._snapshot.view.recent_subjects)
+        config = self._snapshot.config
         # A sign-off must name the author, and GitHub makes whoever asks for a signed commit its author.
         pusher_is_author = self._must_sign and config.sign_off
         author = Identity(*Repository(session.push_client).committer()) if pusher_is_author else ACTIONS_BOT
@@ -168,10 +170,10 @@ class Advance:
         return signed
 
     def _record(self, draft: _Draft) -> Stored:
-        stored = self._present.stored
+        stored = self._snapshot.stored
         if stored and draft.state == stored.state:
             return stored
-        summary = self._present.survey.loops.get(draft.state.issue)
+        summary = self._snapshot.ref_index.loops.get(draft.state.issue)
         if self._session.in_actions and not (summary and summary.live):
             enable_sweep(self._session)
         try:
@@ -185,22 +187,22 @@ class Advance:
             return self._swap(draft)
 
     def _swap(self, draft: _Draft) -> Stored:
-        session, present, state = self._session, self._present, draft.state
-        parent = present.stored.commit if present.stored else None
+        session, snapshot, state = self._session, self._snapshot, draft.state
+        parent = snapshot.stored.commit if snapshot.stored else None
         subject = "; ".join(draft.moves) or state.status
-        commit = write_state(session.mirror.objects, state, draft.patch, parent, subject, present.now)
+        commit = write_state(session.mirror.objects, state, draft.patch, parent, subject, snapshot.now)
         old, new = self._state.ticket, state.ticket
         if new and (old is None or (old.id, old.dispatches) != (new.id, new.dispatches)):
             self._dispatching.add(commit)
         moves: dict[str, tuple[str | None, str | None]] = {state_ref(state.issue): (parent, commit)}
         if draft.commit:
-            moves[f"refs/heads/{state.branch}"] = (present.facts.branch_head, draft.commit)
+            moves[f"refs/heads/{state.branch}"] = (snapshot.facts.branch_head, draft.commit)
         session.mirror.swap(moves, session.push_remote if draft.commit else None)
         session.log(f"#{state.issue}: {subject}")
         return Stored(commit, state, draft.patch)
 
 
-def halt_on(refusal: ForgeError | PushDenied) -> Halt:
+def halt_on(refusal: GitHubError | PushDenied) -> Halt:
     return Halt(reason=Reason.NOT_PERMITTED, subject=f"{str(refusal).rstrip('.')}.")
 
 

@@ -7,11 +7,11 @@ from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.issue_reader import body_revisions
 from ralph_bot.github.models import IssueView, Post, Revision
-from ralph_bot.loop.model.facts import Labelling, Remark
+from ralph_bot.loop.model.facts import Comment, Labelling
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Reason
-from ralph_bot.loop.model.ticket import Brief
-from ralph_bot.loop.rules.comments import UNVETTED
+from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest
 from ralph_bot.sanitize.hidden import visible, without_invisibles
@@ -72,11 +72,11 @@ class Trust:
                 (labels.discard if chooses else labels.add)(change.label)
         return frozenset(labels)
 
-    def brief(self, labelling: Labelling | None) -> tuple[Brief, bool]:
+    def brief(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
         """The issue as a writer last vouched for it, and whether a later edit is being ignored."""
         view, state = self._view, self._state
         if labelling is None or not labelling.by_writer:
-            return state.brief if state else Brief(title="", body=""), False
+            return state.brief if state else IssueText(title="", body=""), False
         source = digest(view.title, view.body, labelling.event)
         if state and state.brief.source == source:
             return state.brief, False
@@ -101,7 +101,7 @@ class Trust:
                 body = state.brief.body
         title = vouched([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
         answers.append(by_writer := self.is_writer(view.author))
-        brief = Brief(
+        brief = IssueText(
             title=without_invisibles(title),
             body=visible(body),
             by_writer=bool(state and state.brief.by_writer) if by_writer is None else by_writer,
@@ -109,10 +109,10 @@ class Trust:
         )
         return brief, None not in answers and (title != view.title or brief.body != visible(view.body))
 
-    def remarks(self) -> tuple[Remark, ...]:
+    def comments(self) -> tuple[Comment, ...]:
         """Those not yet heard. Only a writer's has any text."""
         heard = self._state.heard if self._state else {}
-        remarks = []
+        comments = []
         for post in self._view.posts:
             if self.own_key(post) or heard.get(post.key, ("",))[0] == digest(post.body):
                 continue
@@ -120,12 +120,12 @@ class Trust:
                 continue
             by_writer = self.is_writer(post.author) and self.is_writer(post.editor or post.author)
             if by_writer is None:
-                remarks.append(replace(_bare(post, False), fingerprint=UNVETTED))
+                comments.append(replace(_bare(post, False), fingerprint=UNVERIFIED))
             else:
-                remarks.append(self._remark(post) if by_writer else _bare(post, False))
-        return tuple(remarks)
+                comments.append(self._comment(post) if by_writer else _bare(post, False))
+        return tuple(comments)
 
-    def _remark(self, post: Post) -> Remark:
+    def _comment(self, post: Post) -> Comment:
         commands, text = split_commands(visible(post.body))
         if post.spot and post.first_line and "```suggestion" in text:
             text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.spot.line}."
@@ -139,8 +139,8 @@ class Trust:
         return replace(_bare(post, True), text=text, commands=commands, includes=includes)
 
 
-def _bare(post: Post, by_writer: bool) -> Remark:
-    return Remark(
+def _bare(post: Post, by_writer: bool) -> Comment:
+    return Comment(
         key=post.key,
         author=post.author,
         by_writer=by_writer,

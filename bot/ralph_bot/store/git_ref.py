@@ -13,7 +13,7 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.loop.limits import recent_calls
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.model import Model, complaints
+from ralph_bot.model import Model, validation_errors
 
 # Not refs/ralph/issue-N: git would take the branch's short name, ralph/issue-N, to mean that.
 STATE_REFS = "refs/ralph/state/issue-"
@@ -73,7 +73,7 @@ def read_state(objects: Objects, commit: str) -> Stored:
         fields |= {"plan": json.loads(plan) if plan else None, "progress": (progress or b"").decode()}
         return Stored(commit, State.model_validate(fields), patch or b"")
     except (ValueError, KeyError, TypeError) as error:
-        cause = complaints(error)[0] if isinstance(error, ValidationError) else repr(error)
+        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else repr(error)
         raise UnreadableState(
             f"The state in {commit[:12]} is damaged ({cause}). Nothing was changed. "
             "Move its ref back to the commit before, or delete the ref to start afresh."

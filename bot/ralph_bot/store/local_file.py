@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.state import FORMAT, State
-from ralph_bot.model import Model, complaints, digest
+from ralph_bot.model import Model, digest, validation_errors
 from ralph_bot.store.git_ref import UnreadableState
 
 
@@ -87,7 +87,7 @@ def _read(path: Path) -> Record | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError) as error:
-        cause = complaints(error)[0] if isinstance(error, ValidationError) else repr(error)
+        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else repr(error)
         raise UnreadableState(
             f"{path} is damaged ({cause}). Delete it: Ralph then goes on from the plan file and the branch."
         ) from error

@@ -14,7 +14,7 @@ from ralph_bot.loop.model.state import branch_of
 from ralph_bot.loop.model.status import Status
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref
 
-_PASSING = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
+_TEMPORARY = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
 # A branch named `ralph` leaves no room for `ralph/issue-N`.
 _NAME_TAKEN = re.compile(r"exists; cannot create|directory file conflict")
 _DENIED = re.compile(r"error: 403|Permission to .* denied|Write access to repository not granted")
@@ -33,7 +33,7 @@ class PushDenied(RalphError):
 
 
 @dataclass(frozen=True)
-class Survey:
+class RefIndex:
     """Ralph's refs at one moment."""
 
     refs: dict[str, str] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Mirror:
         """Apart, because a filtered fetch would make every later command there fetch on demand."""
         return Objects.bare(self._folder / "tips.git")
 
-    def survey(self) -> Survey:
+    def ref_index(self) -> RefIndex:
         wanted = (f"+{STATE_REFS}*:{STATE_REFS}*", "+refs/heads/ralph/issue-*:refs/heads/ralph/issue-*")
         try:
             # With HEAD, because a shallow fetch that matches no ref at all fails without a word.
@@ -71,23 +71,23 @@ class Mirror:
         except GitError as error:
             if NO_SUCH_REF not in str(error):
                 raise
-        survey = Survey()
+        ref_index = RefIndex()
         listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
         for entry in listing.split("\0")[:-1]:
             ref, commit, message = entry.lstrip().split(" ", 2)
-            survey.refs[ref] = commit
+            ref_index.refs[ref] = commit
             number = ref.removeprefix(STATE_REFS)
             if number.isdigit() and (summary := read_summary(message)):
-                survey.loops[int(number)] = summary
-        return survey
+                ref_index.loops[int(number)] = summary
+        return ref_index
 
     def fetch(self, *commits: str) -> None:
         if missing := sorted(set(commits) - self._fetched):
             self.objects.fetch(self.remote, *missing)
             self._fetched.update(missing)
 
-    def stored(self, survey: Survey, issue: int) -> Stored | None:
-        if (commit := survey.state_commit(issue)) is None:
+    def stored(self, ref_index: RefIndex, issue: int) -> Stored | None:
+        if (commit := ref_index.state_commit(issue)) is None:
             return None
         self.fetch(commit)
         return read_state(self.objects, commit)
@@ -125,11 +125,11 @@ class Mirror:
             fix = "Grant `contents: write` to the steer job, or to the App or token."
             raise PushDenied(f"GitHub does not let Ralph push. {fix} {message}")
         refused = any("remote rejected" in verdict for verdict in verdicts)
-        if refused and (_NAME_TAKEN.search(message) or not _PASSING.search(message)) and self._unmoved(moves):
+        if refused and (_NAME_TAKEN.search(message) or not _TEMPORARY.search(message)) and self._unmoved(moves):
             raise PushRefused(message)
         raise PushUncertain(message)
 
     def _unmoved(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
         """However GitHub words a lost race, the refs show it."""
-        refs = self.survey().refs
+        refs = self.ref_index().refs
         return all(refs.get(ref) == expected for ref, (expected, _) in moves.items())

@@ -19,7 +19,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.messages import numbers
-from ralph_bot.messages.view import Page, Row
+from ralph_bot.messages.view import LoopView, Row
 from ralph_bot.sanitize.escape import plain
 from ralph_bot.terminal import messages
 
@@ -56,7 +56,7 @@ class LiveScreen:
     def __init__(self) -> None:
         self._console = Console(highlight=False)
         self._started = self._phase_started = time.monotonic()
-        self._page: Page | None = None
+        self._view: LoopView | None = None
         self._heading, self._phase = "Ralph", "Checking"
         self._until: datetime | None = None
         self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
@@ -82,12 +82,12 @@ class LiveScreen:
             self._console.print(Text(plain(line), style))
 
     def begin(self, state: State, config: Config) -> None:
-        self._page, self._heading = Page(state, config), messages.heading(state, config)
+        self._view, self._heading = LoopView(state, config), messages.heading(state, config)
         self.phase("Preparing")
 
     def end(self, state: State, received: Received) -> None:
         run = state.ledger[-1]
-        self._page = self._page and Page(state, self._page.config)
+        self._view = self._view and LoopView(state, self._view.config)
         self.say(messages.outcome(run), "red" if run.failure else "green" if run.commit else "")
         for line in messages.detail(run.failure.detail)[-OUTPUT_LINES:] if run.failure else ():
             self.say(line, "dim")
@@ -102,12 +102,12 @@ class LiveScreen:
             self.say(line, "dim" if line.startswith("  ") else "bold")
 
     def _panel(self) -> RenderableType:
-        page, until, now = self._page, self._until, time.monotonic()
+        view, until, now = self._view, self._until, time.monotonic()
         parts: list[RenderableType] = []
-        if page and page.state.plan and not page.state.plan.open_ended:
+        if view and view.state.plan and not view.state.plan.open_ended:
             room = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 8))
-            rows = page.rows
-            at = next((index for index, row in enumerate(rows) if row.is_current), page.passed)
+            rows = view.rows
+            at = next((index for index, row in enumerate(rows) if row.is_current), view.passed)
             first = max(0, min(at - room // 2, len(rows) - room))
             parts += [*map(_story, rows[first : first + room]), Text()]
         if until:
@@ -117,12 +117,12 @@ class LiveScreen:
         self._spinner.update(text=_line(activity, "bold"))
         parts += [self._spinner, *(_line(f"  {line}", "dim") for line in tuple(self._output))]
         facts = [f"time {messages.clock(now - self._started)}"]
-        if page:
-            if page.last_gated:
-                parts.append(_line(f"Last gates: {messages.gates(page.last_gated.gates)}"))
-            facts.insert(0, f"cost {numbers.cost(page.usages)}, limit ${page.budget:.2f}")
-            if page.state.plan and not page.state.plan.open_ended:
-                facts.insert(0, f"{page.passed} of {len(page.state.plan.user_stories)} pass")
+        if view:
+            if view.last_gated:
+                parts.append(_line(f"Last gates: {messages.gates(view.last_gated.gates)}"))
+            facts.insert(0, f"cost {numbers.cost(view.usages)}, limit ${view.budget:.2f}")
+            if view.state.plan and not view.state.plan.open_ended:
+                facts.insert(0, f"{view.passed} of {len(view.state.plan.user_stories)} pass")
         title, subtitle = _line(self._heading, "bold"), _line(" · ".join(facts))
         return Panel(Group(*parts), title=title, subtitle=subtitle, title_align="left", subtitle_align="left")
 

@@ -11,7 +11,7 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import one_line
 
-RIGHTS = (
+PERMISSIONS_WARNING = (
     "The agent runs with your own rights and asks no permission: it can read, change and send whatever you can. "
     "To confine it, run Ralph in a container. This is said once."
 )
@@ -54,7 +54,7 @@ def cause(halt: Halt) -> str:
     return halt.reason.replace("_", " ").capitalize() + (f": {halt.subject}" if halt.subject else ".")
 
 
-def remedy(halt: Halt) -> str:
+def advice(halt: Halt) -> str:
     return _HALTS[halt.reason][1] if halt.reason in _HALTS else _TRY_NOW
 
 
@@ -77,7 +77,7 @@ def ending(state: State, branch: str) -> list[str]:
         remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
         return [*remarks, f"Complete on {branch}: {totals(state)}."]
     halt = state.halt
-    return [*detail(halt.detail), f"Stopped on {branch}: {totals(state)}.", cause(halt), remedy(halt)]
+    return [*detail(halt.detail), f"Stopped on {branch}: {totals(state)}.", cause(halt), advice(halt)]
 
 
 def step(state: State, ticket: Ticket) -> str:

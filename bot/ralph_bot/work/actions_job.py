@@ -11,7 +11,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Remote
 from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.result import BUNDLE_FILE, BUNDLE_REF, MAX_BUNDLE_BYTES, RESULT_FILE, Failure, Fault, Result
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
@@ -19,7 +19,7 @@ from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.work.attempt import attempt
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.workspace.work_tree import Workspace
@@ -47,16 +47,16 @@ class RunnerLog:
             print(log_line(line if self._room > 0 else "[the rest of this output is not shown]"), flush=True)
 
 
-def work(place: Place, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
+def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
     """None if the ticket needs no result from this run. `out` gets result/, and perhaps files/."""
-    log, remote = RunnerLog(), Remote(place.git_url, token)
+    log, remote = RunnerLog(), Remote(address.git_url, token)
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         stored = Mirror(Path(scratch), remote).latest(issue)
     ticket = stored.state.ticket if stored else None
     if stored is None or ticket is None or ticket.id != ticket_id:
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
-    if Actions(Client(place, token)).earlier_result_exists(ticket, place.run_id):
+    if Actions(Client(address, token)).earlier_result_exists(ticket, address.run_id):
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
         return None
 
@@ -65,7 +65,7 @@ def work(place: Place, token: str, issue: int, ticket_id: str, folder: Path, out
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.step} {ticket.story or ''}")
-        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, place)
+        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, address)
     (out / "result" / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -93,7 +93,9 @@ def forget_credentials(workspace: Workspace) -> None:
             workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
 
 
-def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, place: Place) -> Result:
+def _attempt(
+    stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, address: RepoAddress
+) -> Result:
     objects = workspace.objects
     try:
         config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
@@ -106,22 +108,22 @@ def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLo
         del os.environ[name]
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
-    job = Job(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
+    ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
     if ticket.step is Step.STORY and stored.state.plan and stored.state.plan.source_file:
-        job.bookkeeping = (stored.state.plan.source_file,)
-    result = attempt(job)
+        ctx.bookkeeping = (stored.state.plan.source_file,)
+    result = attempt(ctx)
     if result.tree:
-        _bundle(job, result, out / "result" / BUNDLE_FILE)
-    if job.prompt and _keeps_transcripts(config, place):
-        job.out.mkdir(exist_ok=True)
-        (job.out / "prompt.md").write_text(job.prompt, encoding="utf-8", errors="replace")
-        (job.out / "transcript.txt").write_text("\n".join(job.transcript), encoding="utf-8", errors="replace")
+        _bundle(ctx, result, out / "result" / BUNDLE_FILE)
+    if ctx.prompt and _keeps_transcripts(config, address):
+        ctx.out.mkdir(exist_ok=True)
+        (ctx.out / "prompt.md").write_text(ctx.prompt, encoding="utf-8", errors="replace")
+        (ctx.out / "transcript.txt").write_text("\n".join(ctx.transcript), encoding="utf-8", errors="replace")
     return result
 
 
-def _bundle(job: Job, result: Result, path: Path) -> None:
+def _bundle(ctx: WorkContext, result: Result, path: Path) -> None:
     assert result.tree
-    objects, parents = job.workspace.objects, parents_of(job.ticket)
+    objects, parents = ctx.workspace.objects, parents_of(ctx.ticket)
     objects.write_bundle(path, BUNDLE_REF, objects.commit(result.tree, parents, "Change", ACTIONS_BOT), parents)
     if path.stat().st_size > MAX_BUNDLE_BYTES:
         path.unlink()
@@ -129,6 +131,6 @@ def _bundle(job: Job, result: Result, path: Path) -> None:
         result.tree, result.failure = None, Failure(fault=Fault.TOO_LARGE, message=message)
 
 
-def _keeps_transcripts(config: Config, place: Place) -> bool:
+def _keeps_transcripts(config: Config, address: RepoAddress) -> bool:
     """Anyone can download a public repository's artifacts."""
-    return place.is_private if config.keep_transcripts is None else config.keep_transcripts
+    return address.is_private if config.keep_transcripts is None else config.keep_transcripts

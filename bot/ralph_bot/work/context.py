@@ -13,7 +13,7 @@ from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Story
 from ralph_bot.sanitize.excerpt import Excerpt
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.test_summary import Tally
+from ralph_bot.work.test_summary import RunnerSummary
 from ralph_bot.workspace.work_tree import Workspace
 
 _CANNOT_START = 126
@@ -29,7 +29,7 @@ class Display(Protocol):
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     code: int
     timed_out: bool
     seconds: float
@@ -44,7 +44,7 @@ class Ran:
 
 
 @dataclass
-class Job:
+class WorkContext:
     state: State
     ticket: Ticket
     config: Config
@@ -80,14 +80,14 @@ class Job:
         timeout: float,
         folder: str = ".",
         env: Mapping[str, str] | None = None,
-    ) -> Ran:
+    ) -> CommandResult:
         """A command of the repository's, with no model key."""
-        excerpt, tally = Excerpt(), Tally()
+        excerpt, summary = Excerpt(), RunnerSummary()
 
         def on_line(line: str) -> None:
             line = self.show(line)
             excerpt.add(line)
-            tally.add(line)
+            summary.add(line)
 
         try:
             ended = process.run(
@@ -98,8 +98,10 @@ class Job:
                 on_line=on_line,
             )
         except OSError as error:
-            return Ran(
+            return CommandResult(
                 _CANNOT_START, False, 0, f"It could not be started in {folder}: {error.strerror}.", is_missing=True
             )
-        is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and tally.something_is_missing)
-        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), tally.ran_no_tests, is_missing)
+        is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
+        return CommandResult(
+            ended.code, ended.timed_out, ended.seconds, excerpt.text(), summary.ran_no_tests, is_missing
+        )

@@ -8,7 +8,7 @@ from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.publish.policy import compiled, matching, protected_among
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 
 _COPIES = re.compile(
     r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
@@ -50,13 +50,13 @@ def outdates_setup(config: Config, changes: list[Changed]) -> bool:
     return bool(matching(config.dependency_files, changes) or (changes and copies_the_code(config.setup or "")))
 
 
-def run_setup(job: Job, fault: Fault) -> Failure | None:
+def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     """New files that it makes stay out of the change, except lock files after a change of dependencies."""
-    config, workspace = job.config, job.workspace
+    config, workspace = ctx.config, ctx.workspace
     failure = None
     if config.setup:
-        job.display.phase("Setup")
-        ran = job.run(config.setup, config.setup_timeout)
+        ctx.display.phase("Setup")
+        ran = ctx.run(config.setup, config.setup_timeout)
         if not ran.passed:
             how = (
                 f"timed out after {config.setup_timeout:g} seconds"
@@ -66,19 +66,19 @@ def run_setup(job: Job, fault: Fault) -> Failure | None:
             when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
     lock_files = compiled(*config.dependency_files).match_files
-    workspace.loose.leave_out_untracked(
-        but=() if fault is Fault.SETUP else map(str, lock_files(workspace.loose.untracked()))
+    workspace.untracked.exclude_untracked(
+        but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked.list_paths()))
     )
     return failure
 
 
-def run_fix(job: Job, command: str, before: str) -> None:
+def run_fix(ctx: WorkContext, command: str, before: str) -> None:
     """Formatters often exit non-zero after doing their work, so only the gates judge."""
-    workspace = job.workspace
-    job.display.phase("Fix")
-    job.run(command, job.config.setup_timeout)
-    workspace.loose.leave_out_untracked()
+    workspace = ctx.workspace
+    ctx.display.phase("Fix")
+    ctx.run(command, ctx.config.setup_timeout)
+    workspace.untracked.exclude_untracked()
     # One that formats the whole repository also rewrites workflows, and that is no fault of the agent's.
     after = workspace.snapshot()
-    if protected := protected_among(workspace.objects.changes(before, after), job.config):
+    if protected := protected_among(workspace.objects.changes(before, after), ctx.config):
         workspace.restore(workspace.objects.without(after, protected))

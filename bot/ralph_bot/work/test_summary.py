@@ -41,7 +41,7 @@ _MISSING = re.compile(
 )
 
 
-class Tally:
+class RunnerSummary:
     def __init__(self) -> None:
         self._ran = self._failed = self._none = self._missing = False
 

@@ -14,11 +14,11 @@ from ralph_bot.workspace.work_tree import Workspace
 _EDITORS = (".idea", ".vscode", ".DS_Store")
 
 
-class Outputs:
+class BuildOutputs:
     """The ignored files written since the work began. Installed dependencies are not among them."""
 
-    def __init__(self, workspace: Workspace, attic: Path) -> None:
-        self._workspace, self._attic = workspace, attic
+    def __init__(self, workspace: Workspace, backup: Path) -> None:
+        self._workspace, self._backup = workspace, backup
         self._hidden: set[Path] = set()
         # Whether any was more than a cache, so that something may have to be built again.
         self.held_a_build = False
@@ -31,44 +31,44 @@ class Outputs:
                 (root / path).unlink()
             else:
                 self._hidden.add(path)
-                _move(root / path, self._attic / path)
+                _move(root / path, self._backup / path)
             with suppress(OSError):
                 for folder in path.parents[:-1]:
                     (root / folder).rmdir()
 
-    def bring_back(self) -> None:
+    def restore(self) -> None:
         for path in self._hidden:
-            _move(self._attic / path, self._workspace.path / path)
+            _move(self._backup / path, self._workspace.path / path)
 
     def _written(self) -> Iterator[Path]:
         root = self._workspace.path
-        for name in self._workspace.loose.ignored():
+        for name in self._workspace.untracked.ignored():
             for path in _files(root / name):
                 if path.lstat().st_ctime_ns > self._workspace.began:
                     yield path.relative_to(root)
 
 
 @contextmanager
-def outputs_hidden(workspace: Workspace) -> Iterator[Outputs]:
+def outputs_hidden(workspace: Workspace) -> Iterator[BuildOutputs]:
     """They come back afterwards: on a laptop one of them may be a database of the user's that a test touched."""
-    attic = Path(tempfile.mkdtemp(prefix="outputs-", dir=workspace.git_dir / "ralph"))
-    outputs = Outputs(workspace, attic)
+    backup = Path(tempfile.mkdtemp(prefix="outputs-", dir=workspace.git_dir / "ralph"))
+    outputs = BuildOutputs(workspace, backup)
     try:
         outputs.hide()
         yield outputs
     finally:
-        outputs.bring_back()
-        shutil.rmtree(attic)
+        outputs.restore()
+        shutil.rmtree(backup)
 
 
-def bring_back_after_a_crash(workspace: Workspace) -> None:
+def restore_after_crash(workspace: Workspace) -> None:
     """What a killed run had hidden. A file that has been made anew meanwhile is not replaced."""
-    for attic in (workspace.git_dir / "ralph").glob("outputs-*"):
-        for path in list(_files(attic)):
-            if not os.path.lexists(home := workspace.path / path.relative_to(attic)):
+    for backup in (workspace.git_dir / "ralph").glob("outputs-*"):
+        for path in list(_files(backup)):
+            if not os.path.lexists(home := workspace.path / path.relative_to(backup)):
                 _move(path, home)
         # Kept, but not brought back a second time.
-        attic.rename(attic.with_name(f"left-{attic.name}"))
+        backup.rename(backup.with_name(f"left-{backup.name}"))
 
 
 def forget_bytecode(root: Path, paths: Iterable[str]) -> None:

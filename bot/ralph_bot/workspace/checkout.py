@@ -10,7 +10,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git, Identity
 from ralph_bot.git.objects import Objects
 from ralph_bot.model import digest
-from ralph_bot.workspace.recoverable import WatchedWorkspace
+from ralph_bot.workspace.recoverable import RecoverableWorkspace
 from ralph_bot.workspace.work_tree import Workspace
 
 HEADS = "refs/heads/"
@@ -45,9 +45,9 @@ class Checkout:
         self.agent_name = f"{AGENT}{digest(self.git_dir)[:8]}"
 
     @cached_property
-    def workspace(self) -> WatchedWorkspace:
+    def workspace(self) -> RecoverableWorkspace:
         """Only for the process that holds this work tree's lock."""
-        return WatchedWorkspace(self.root, self.folder)
+        return RecoverableWorkspace(self.root, self.folder)
 
     @cached_property
     def identity(self) -> Identity:
@@ -149,7 +149,7 @@ class Checkout:
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", "--reset", start)
 
-    def clear_up(self, start: str) -> str:
+    def clean_up(self, start: str) -> str:
         """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.
 
         That tree is also kept under INTERRUPTED_REF, whatever becomes of the files.
@@ -160,13 +160,13 @@ class Checkout:
             self.git.attempt(operation, "--quit")
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", start)
-        self.workspace.loose.follow_moves()
+        self.workspace.untracked.follow_moves()
         tree = Workspace.snapshot(self.workspace)
         kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
         self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)
         return tree
 
-    def come_back(self, branch: str, head: str, files: str) -> None:
+    def return_to_branch(self, branch: str, head: str, files: str) -> None:
         """From a detached HEAD to the branch. Where the tree `files` differs from `head`, that is left uncommitted."""
         self.workspace.restore(files)
         self.git("update-ref", "--no-deref", "HEAD", head)

@@ -41,7 +41,7 @@ class EmptyFolders:
                     found.add(path)
         return found
 
-    def make_again(self) -> None:
+    def recreate(self) -> None:
         """Git removes a folder with its last file. One whose parent has gone as well stays away."""
         for path in self._paths:
             with suppress(OSError):

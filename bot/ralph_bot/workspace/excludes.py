@@ -10,17 +10,17 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git, listing_of, paths_in
 
 # Never part of a change, even where the repository forgets to ignore them.
-_LITTER = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
+_CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
 
 
-class LeftOut:
+class Excludes:
     """Git is told through a file of excludes. A folder's path ends in a slash."""
 
     def __init__(self, work_tree: Path, folder: Path) -> None:
         # With the paths, and without them.
         self.excludes, self.usual = folder / "excludes", folder / "usual-excludes"
         self._list = folder / "left-out"
-        self._usual = os.fsencode("\n".join((*_LITTER, _users_excludes(work_tree))))
+        self._usual = os.fsencode("\n".join((*_CACHES, _users_excludes(work_tree))))
         self.paths: frozenset[str] = frozenset()
         for file in (self.excludes, self.usual):
             file.write_bytes(self._usual)

@@ -7,9 +7,17 @@ from pathlib import Path
 
 from ralph_bot.git.command import Git, GitError
 
-_HALF_DONE = ("index.lock", "HEAD.lock", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_IN_PROGRESS_FILES = (
+    "index.lock",
+    "HEAD.lock",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+)
 # Settings that make a commit differ from the files. Others may be the user's own, made meanwhile, and stay.
-_SHAPES_A_COMMIT = re.compile(
+_AFFECTS_COMMITS = re.compile(
     r"filter\.|include|extensions\.worktreeconfig"
     r"|core\.(?:worktree|bare|sparse|filemode|symlinks|autocrlf|eol|ignore|trustctime|checkstat|attributesfile)"
 )
@@ -18,7 +26,7 @@ _MADE_A_COMMIT = re.compile(r"^\w+ (\w+) [^\t]*\t(?:commit|cherry-pick|revert|am
 _CHECKED_OUT = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
 
 
-class Checkpoint:
+class GitSnapshot:
     """How git stood when it was made."""
 
     def __init__(self, git: Git, git_dir: Path, head: str) -> None:
@@ -33,11 +41,11 @@ class Checkpoint:
         self._log_length = len(_read(git_dir / "logs/HEAD") or b"")
         self._branches = _branches(git)
 
-    def return_to(self) -> None:
+    def restore(self) -> None:
         """The work tree's files are not touched."""
         if not (self._config.exists() and (self._git_dir / "HEAD").exists()):
             raise GitError("The .git folder is gone.")
-        for name in _HALF_DONE:
+        for name in _IN_PROGRESS_FILES:
             (self._git_dir / name).unlink(missing_ok=True)
         for name in ("rebase-merge", "rebase-apply", "sequencer"):
             shutil.rmtree(self._git_dir / name, ignore_errors=True)
@@ -74,7 +82,7 @@ class Checkpoint:
         git = Git(self._git_dir / "ralph", "safe.bareRepository=all")
         before, now = (_settings(git, content) for content in (self._config_before, self._config.read_bytes()))
         for key in before.keys() | now.keys():
-            if _SHAPES_A_COMMIT.match(key) and before.get(key) != now.get(key):
+            if _AFFECTS_COMMITS.match(key) and before.get(key) != now.get(key):
                 git.attempt("config", "--file", str(self._config), "--unset-all", key)
                 for value in before.get(key, []):
                     git("config", "--file", str(self._config), "--add", key, value)

@@ -10,7 +10,7 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.workspace.excludes import with_folders
 
 
-class Moves:
+class MovedFiles:
     """A file is known by its inode. A new file can get a deleted one's, so its name or its time must match too."""
 
     def __init__(self, work_tree: Path, folder: Path) -> None:
@@ -44,7 +44,7 @@ class Moves:
                         folders.append(path)
         return found
 
-    def keep_up(self, list_tracked: Callable[[], Collection[str]]) -> list[str]:
+    def follow_renames(self, list_tracked: Callable[[], Collection[str]]) -> list[str]:
         """When the rename of a folder is undone or done again, its left-out files go with it. Gives their new paths."""
         if not self._places:
             return []

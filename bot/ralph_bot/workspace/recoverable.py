@@ -5,7 +5,7 @@ from pathlib import Path
 from ralph_bot.workspace.work_tree import Workspace
 
 
-class WatchedWorkspace(Workspace):
+class RecoverableWorkspace(Workspace):
     """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
 
     def __init__(self, path: Path, folder: Path) -> None:
@@ -15,8 +15,8 @@ class WatchedWorkspace(Workspace):
     def forget_agent(self) -> None:
         self._stage.unlink(missing_ok=True)
 
-    def hand_over(self) -> None:
-        super().hand_over()
+    def save_git_state(self) -> None:
+        super().save_git_state()
         self._stage.write_text("")
 
     def snapshot(self) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ralph_bot.git.command import Git
 from ralph_bot.workspace.empty_folders import EmptyFolders
-from ralph_bot.workspace.excludes import LeftOut, pattern_for, with_folders
-from ralph_bot.workspace.moved_files import Moves
+from ralph_bot.workspace.excludes import Excludes, pattern_for, with_folders
+from ralph_bot.workspace.moved_files import MovedFiles
 
 _UNTRACKED = ("ls-files", "--others", "--exclude-standard")
 _INSTALLED = ("node_modules", ".venv", "venv", "vendor", ".tox", ".nox", ".yarn")
@@ -17,30 +17,34 @@ _INSTALLED = ("node_modules", ".venv", "venv", "vendor", ".tox", ".nox", ".yarn"
 _INSTALLED_HOLDS = ("pyvenv.cfg", ".rustc_info.json")
 
 
-class LooseFiles:
+class UntrackedFiles:
     def __init__(self, root: Path, own: Path) -> None:
         """`own` is a folder for what must outlast a killed run."""
         self._root, self._own = root, own
-        self._left_out, self._moves, self._empty_folders = LeftOut(root, own), Moves(root, own), EmptyFolders(root, own)
+        self._excludes, self._moves, self._empty_folders = (
+            Excludes(root, own),
+            MovedFiles(root, own),
+            EmptyFolders(root, own),
+        )
         # One git that ignores what is left out, and one that does not.
-        self.git = Git(root, f"core.excludesFile={self._left_out.excludes}")
-        self._afresh = Git(root, f"core.excludesFile={self._left_out.usual}")
+        self.git = Git(root, f"core.excludesFile={self._excludes.excludes}")
+        self._git_without_excludes = Git(root, f"core.excludesFile={self._excludes.usual}")
         self._ignored_before: set[str] = set()
 
-    def borrow(self) -> None:
+    def protect_user_files(self) -> None:
         """From a person. Their untracked files and empty folders stay until it is given back."""
-        self.give_back()
-        self.leave_out_untracked()
+        self.release_user_files()
+        self.exclude_untracked()
         folders = self.git.paths(*_UNTRACKED, "--directory")
         self._empty_folders.note(folders, self.ignored() if folders else ())
 
     def recall(self) -> None:
         """What a killed run knew of the person's files."""
-        self._left_out.recall()
+        self._excludes.recall()
         self._empty_folders.recall()
 
-    def give_back(self) -> None:
-        self._left_out.become(())
+    def release_user_files(self) -> None:
+        self._excludes.become(())
         self._moves.watch(())
         self._empty_folders.note(())
 
@@ -50,19 +54,19 @@ class LooseFiles:
 
     def _keep_out(self, paths: list[str]) -> None:
         self._ignored_before.update(paths)
-        self._left_out.add(paths)
+        self._excludes.add(paths)
 
-    def keep_up(self) -> None:
+    def follow_renames(self) -> None:
         """After git has changed the tracked files, and so may have renamed a folder."""
-        self._keep_out(self._moves.keep_up(lambda: self.git.paths("ls-files")))
+        self._keep_out(self._moves.follow_renames(lambda: self.git.paths("ls-files")))
 
-    def leave_out_untracked(self, but: Iterable[str] = ()) -> None:
+    def exclude_untracked(self, but: Iterable[str] = ()) -> None:
         """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
         wanted = set(but)
         paths = self.git.paths(*_UNTRACKED, "--directory", "--no-empty-directory")
-        self._left_out.add(path for path in self._opened(paths, self.git) if path not in wanted)
+        self._excludes.add(path for path in self._expand_folders(paths, self.git) if path not in wanted)
 
-    def _opened(self, untracked: list[str], git: Git) -> list[str]:
+    def _expand_folders(self, untracked: list[str], git: Git) -> list[str]:
         """Folders file by file, so that what the agent adds to one still counts. Installed dependencies stay whole."""
         if not any(path.endswith("/") for path in untracked):
             return untracked
@@ -71,13 +75,13 @@ class LooseFiles:
 
     def exposed(self) -> list[str]:
         """What is left out, but a `!` in some .gitignore lets in again: that outranks every file of excludes."""
-        return list(filter(self._left_out.covers, self.untracked())) if self._left_out.paths else []
+        return list(filter(self._excludes.covers, self.list_paths())) if self._excludes.paths else []
 
-    def untracked(self) -> list[str]:
+    def list_paths(self) -> list[str]:
         return self.git.paths(*_UNTRACKED)
 
-    def untracked_or_left_out(self) -> list[str]:
-        return self._afresh.paths(*_UNTRACKED)
+    def list_with_excluded(self) -> list[str]:
+        return self._git_without_excludes.paths(*_UNTRACKED)
 
     def ignored(self) -> list[str]:
         """An ignored folder is named in place of its files."""
@@ -86,14 +90,14 @@ class LooseFiles:
         parents = {f"{parent}/" for path in paths for parent in Path(path).parents}
         return [path for path in paths if path not in parents]
 
-    def note_what_is_here(self) -> None:
+    def record_existing_files(self) -> None:
         """What lies here now stays out of the change whatever becomes of .gitignore, or a .env could be committed."""
         options = ("--ignored=matching", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
         # What the last attempt left out stays so until this has its answer, for the run may be ended meanwhile.
-        entries = self._afresh.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
+        entries = self._git_without_excludes.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
-        self._ignored_before = {*ignored, *self._opened(untracked, self._afresh)}
-        self._left_out.become(self._ignored_before)
+        self._ignored_before = {*ignored, *self._expand_folders(untracked, self._git_without_excludes)}
+        self._excludes.become(self._ignored_before)
         self._moves.watch(self._ignored_before)
 
     def set_aside_newly_ignored(self, but: Iterable[str] = ()) -> list[str]:
@@ -114,13 +118,13 @@ class LooseFiles:
                 shutil.move(self._root / path, aside / path)
         return moved
 
-    def sweep(self) -> None:
+    def clean(self) -> None:
         """Remove what no commit would hold and nothing ignores, such as empty folders."""
         empty = self._empty_folders.untouched()
         if not empty.issuperset(self.git.paths(*_UNTRACKED, "--directory")):
             spared = (f"--exclude={pattern_for(path)}" for path in (*self.exposed(), *empty))
             self.git("clean", "--quiet", "--force", "--force", "-d", *spared)
-        self._empty_folders.make_again()
+        self._empty_folders.recreate()
 
 
 def is_installed(path: Path) -> bool:

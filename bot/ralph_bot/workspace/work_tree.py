@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ralph_bot.git.command import ACTIONS_BOT, Git, listing_of
 from ralph_bot.git.objects import SUBMODULE, Objects
-from ralph_bot.workspace.git_snapshot import Checkpoint
-from ralph_bot.workspace.untracked import LooseFiles
+from ralph_bot.workspace.git_snapshot import GitSnapshot
+from ralph_bot.workspace.untracked import UntrackedFiles
 
 
 class Workspace:
@@ -16,11 +16,11 @@ class Workspace:
         self.git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))
         self._own = self.git_dir / "ralph"
         self._own.mkdir(exist_ok=True)
-        self.loose = LooseFiles(path, self._own)
-        self.git = self.loose.git
+        self.untracked = UntrackedFiles(path, self._own)
+        self.git = self.untracked.git
         self.objects = Objects(self.git)
         self._start = ""
-        self._checkpoint: Checkpoint | None = None
+        self._git_snapshot: GitSnapshot | None = None
         # By the file system's clock: what was written later is the attempt's doing.
         self.began = 0
         # What the last snapshot could not take.
@@ -48,10 +48,10 @@ class Workspace:
         """Detached, so that nothing the agent commits lands on a branch."""
         self._start = commit
         self.git("checkout", "--quiet", "--force", "--detach", commit)
-        self.loose.keep_up()
+        self.untracked.follow_renames()
         if self._has_leftovers:
             # Or they would be taken for a person's files: seen by the gates, and never committed.
-            self.loose.sweep()
+            self.untracked.clean()
             self._has_leftovers = False
 
     def now(self) -> int:
@@ -59,28 +59,28 @@ class Workspace:
         (self._own / "clock").touch()
         return (self._own / "clock").stat().st_ctime_ns
 
-    def note_what_is_here(self) -> None:
-        self.loose.note_what_is_here()
+    def record_existing_files(self) -> None:
+        self.untracked.record_existing_files()
         self.began = self.now()
 
-    def hand_over(self) -> None:
+    def save_git_state(self) -> None:
         """Remember how things stand before someone else runs here."""
-        self._checkpoint = Checkpoint(self.git, self.git_dir, self._start)
+        self._git_snapshot = GitSnapshot(self.git, self.git_dir, self._start)
 
-    def take_back(self) -> None:
+    def restore_git_state(self) -> None:
         """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
-        assert self._checkpoint, "hand_over comes first"
-        self.loose.follow_moves()
-        self._checkpoint.return_to()
+        assert self._git_snapshot, "hand_over comes first"
+        self.untracked.follow_moves()
+        self._git_snapshot.restore()
 
     def snapshot(self) -> str:
         """The tree that a commit of everything here would have."""
-        exposed = self.loose.exposed()
+        exposed = self.untracked.exposed()
         added = self.git.attempt("add", "--all", "--ignore-errors")
         if (self.git_dir / "info/sparse-checkout").exists():
             # Git passes over what lies outside the checked-out folders. A file that is absent there is not deleted.
             self.git.attempt("add", "--sparse", "--ignore-removal", "--ignore-errors", ".")
-        self.left_behind = [*(self.loose.untracked() if added.code else []), *self._edited_submodules()]
+        self.left_behind = [*(self.untracked.list_paths() if added.code else []), *self._edited_submodules()]
         self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
         if exposed:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(exposed))
@@ -96,13 +96,13 @@ class Workspace:
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
         self.git("read-tree", "--reset", "-u", tree)
-        self.loose.keep_up()
-        self.loose.sweep()
+        self.untracked.follow_renames()
+        self.untracked.clean()
 
     def apply(self, patch: bytes) -> bool:
         """All of it, or nothing."""
         if self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code == 0:
-            self.loose.keep_up()
+            self.untracked.follow_renames()
             return True
         self.restore(self._start)
         return False

@@ -73,7 +73,7 @@ class Tap:
 
     def reader(self, request):
         self._reader = self._agent.reader(request)
-        self.has_seen_enough, self.feed_error = self._reader.has_seen_enough, self._reader.feed_error
+        self.should_stop, self.feed_error = self._reader.should_stop, self._reader.feed_error
         return self
 
     def feed(self, line):

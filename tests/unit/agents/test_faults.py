@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_bot.agents.faults import api_trouble
+from ralph_bot.agents.faults import api_error
 from ralph_bot.agents.usage import Meter, Tokens
 from ralph_bot.loop.model.result import Fault
 
@@ -25,7 +25,7 @@ from ralph_bot.loop.model.result import Fault
     ],
 )
 def test_an_error_is_sorted_by_its_words_then_its_status(status, said, fault):
-    assert api_trouble(status, said).fault is fault
+    assert api_error(status, said).fault is fault
 
 
 @pytest.mark.parametrize(
@@ -35,14 +35,14 @@ def test_an_error_is_sorted_by_its_words_then_its_status(status, said, fault):
 def test_a_stated_wait_becomes_a_time(said, seconds):
     before = datetime.now(UTC)
 
-    assert before <= api_trouble(429, said).retry_at - timedelta(seconds=seconds) <= datetime.now(UTC)
+    assert before <= api_error(429, said).retry_at - timedelta(seconds=seconds) <= datetime.now(UTC)
 
 
 def test_a_stated_date_becomes_a_time():
-    assert api_trouble(400, "You will regain access on 2031-02-01 at 00:00 UTC.").retry_at == datetime(
+    assert api_error(400, "You will regain access on 2031-02-01 at 00:00 UTC.").retry_at == datetime(
         2031, 2, 1, tzinfo=UTC
     )
-    assert api_trouble(400, "You will regain access on 2031-13-01 at 00:00 UTC.").retry_at is None
+    assert api_error(400, "You will regain access on 2031-13-01 at 00:00 UTC.").retry_at is None
 
 
 def cost(model, *requests):

@@ -96,7 +96,7 @@ def test_an_error_in_the_reader_ends_the_command(tmp_path):
 
 def test_nothing_survives_kill_9_of_ralph(tmp_path):
     program = (
-        "import os, sys; from ralph_bot import process;"
+        "import os, sys; from ralph_bot.execution import process;"
         "process.run(process.shell(sys.argv[1]), cwd='.', env=os.environ, timeout=600, on_line=print)"
     )
     command = [sys.executable, "-u", "-c", program, f"echo $$; {FAMILY} wait"]

@@ -5,10 +5,10 @@ from flask import jsonify
 
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.actions import Actions
-from ralph_bot.github.client import Client, ForgeError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.client import Client, GitHubError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.github.comments import Comments
 from ralph_bot.github.pulls import Pulls
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
 
 
@@ -21,7 +21,7 @@ def waits():
 def client(github, waits):
     github.open_issue(labels=())
     return Client(
-        Place.at(github.repo.name, github.site.api_url), github.site.issue_token(Token("alice")), waits.append
+        RepoAddress.at(github.repo.name, github.site.api_url), github.site.issue_token(Token("alice")), waits.append
     )
 
 
@@ -72,14 +72,14 @@ def test_the_primary_limit_is_waited_out_only_if_it_ends_soon(github, client, wa
 
 def test_a_refusal_names_the_permission(github):
     token = github.site.issue_token(Token("app[bot]", {"issues": "read"}))
-    client = Client(Place.at(github.repo.name, github.site.api_url), token)
+    client = Client(RepoAddress.at(github.repo.name, github.site.api_url), token)
     with pytest.raises(NotPermitted, match="Grant `issues: write`"):
         client.call("POST", "issues", {"title": "No"}, needs="issues: write")
 
 
 def test_a_bad_token_is_named(github):
-    with pytest.raises(ForgeError, match="does not accept the token"):
-        Client(Place.at(github.repo.name, github.site.api_url), "wrong").call("GET", "issues")
+    with pytest.raises(GitHubError, match="does not accept the token"):
+        Client(RepoAddress.at(github.repo.name, github.site.api_url), "wrong").call("GET", "issues")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_bad_token_is_named(github):
     ],
 )
 def test_urls_follow_from_the_apis(api, server, graphql):
-    place = Place.at("a/b", api)
+    place = RepoAddress.at("a/b", api)
     assert (place.git_url, place.graphql_url) == (f"{server}/a/b.git", graphql)
 
 
@@ -123,13 +123,13 @@ def test_creating_too_quickly_is_a_limit_and_no_refusal(github, client, waits):
 )
 def test_graphqls_own_faults_are_no_refusals(github, client, error, is_refusal):
     answer_graphql_once(github, error)
-    with pytest.raises(ForgeError) as raised:
+    with pytest.raises(GitHubError) as raised:
         client.graphql("query { viewer { login } }")
     assert raised.value.is_refusal == is_refusal
 
 
 def test_a_failed_validation_with_no_message_names_its_field(client):
-    with pytest.raises(ForgeError, match="Validation Failed base: invalid"):
+    with pytest.raises(GitHubError, match="Validation Failed base: invalid"):
         Pulls(client).open("main", "gone", "Title", "")
 
 

@@ -16,7 +16,7 @@ RED = Check("ci", "failed", id=2, run=7, was_rerun=True)
 
 def finished(*reported, missing=(), facts=None, **config):
     loop = Loop(facts=facts, review=False, **config)
-    loop.sights["checks"] = Checks(reported, missing)
+    loop.lazy_facts["checks"] = Checks(reported, missing)
     return loop.finish()
 
 
@@ -70,7 +70,7 @@ def test_a_rerun_that_never_begins_does_not_hold_up_the_repair():
 
 def test_a_check_that_is_red_on_the_base_is_reported_and_not_repaired():
     loop = Loop(review=False)
-    loop.sights |= {"checks": Checks((RED,)), "red_on_base": frozenset({"ci"})}
+    loop.lazy_facts |= {"checks": Checks((RED,)), "red_on_base": frozenset({"ci"})}
     assert (loop.finish().status, loop.state.iterations) == ("needs_help: red_on_base", 1)
 
 
@@ -99,7 +99,7 @@ def test_a_ready_loop_spends_nothing_on_the_base_moving():
 
 def test_a_base_that_keeps_moving_is_not_chased_for_ever():
     loop = Loop(review=False)
-    loop.sights |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
+    loop.lazy_facts |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
     loop.finish().run_out()
     assert [(run.step, run.agent_ran) for run in loop.state.ledger[1:]] == [("merge", False)] * 3
     assert loop.status == "ready"
@@ -140,7 +140,7 @@ def test_a_pull_request_that_never_shows_the_head_ends_in_a_call_for_help():
 
 def behind(stories=1):
     loop = Loop(stories, review=False)
-    loop.sights |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
+    loop.lazy_facts |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}
     return loop
 
 

@@ -5,7 +5,7 @@ import pytest
 from ralph_bot.loop.model.result import Proof, Verdict
 from ralph_bot.messages.comments import status_comment
 from ralph_bot.messages.pull import pull_body
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from tests.rig.engine import Loop
 
 PROOF = Proof(verdict="proven", command="make one")
@@ -13,7 +13,7 @@ AGAIN = "Every story's command passed again"
 
 
 def shown(loop):
-    page = Page(loop.state, loop.config, "https://example.com/o/r", 2)
+    page = LoopView(loop.state, loop.config, "https://example.com/o/r", 2)
     return f"{status_comment(page)}\n{pull_body(page, '')}"
 
 

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from ralph_bot.loop.model.facts import Remark
+from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import Topic
-from ralph_bot.loop.model.ticket import Brief, Spot
+from ralph_bot.loop.model.ticket import DiffPosition, IssueText
 from ralph_bot.messages.comments import notice_comment
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from tests.rig.engine import START, Loop, plan, story
 
-SPOT = Spot(thread="T", path="a.py", line=1)
+SPOT = DiffPosition(thread="T", path="a.py", line=1)
 QUESTION = {"commit": False, "report": {"outcome": "question", "question": "Which?"}}
 
 
@@ -48,7 +48,7 @@ def stopped():
 
 
 def answers(loop):
-    page = Page(loop.state, loop.config)
+    page = LoopView(loop.state, loop.config)
     said = [notice for notice in loop.notices if notice.topic is Topic.ANSWER]
     return "\n".join(notice_comment(page, notice).partition("\n")[2] for notice in said)
 
@@ -147,7 +147,7 @@ def test_a_run_that_was_never_really_tried_leaves_the_note_unread(fault):
     loop = working()
     loop.say("Use tabs")
     loop.finish().fail(fault, has_patch=False).wait(3600)
-    assert [note.is_news for note in loop.state.ticket.notes] == [True]
+    assert [note.is_unread for note in loop.state.ticket.notes] == [True]
 
 
 def test_replan_keeps_passed_stories_and_its_words_go_to_the_planner_alone():
@@ -184,8 +184,8 @@ def test_the_agents_word_without_a_commit_resolves_no_thread():
 @pytest.mark.parametrize(("edited_after", "included"), [(0, True), (1, False), (2, False)])
 def test_include_takes_only_what_the_writer_could_have_seen(edited_after, included):
     loop = working()
-    theirs = Remark("comment-0", "mallory", False, (loop.now + timedelta(seconds=edited_after), 0), "x", "Version 3")
-    loop.see(present=frozenset([theirs.key])).say("/ralph include u#1", includes={"u#1": theirs})
+    theirs = Comment("comment-0", "mallory", False, (loop.now + timedelta(seconds=edited_after), 0), "x", "Version 3")
+    loop.see(comment_keys=frozenset([theirs.key])).say("/ralph include u#1", includes={"u#1": theirs})
     assert [(note.text, note.quoted) for note in loop.state.notes] == [("Version 3", True)] * included
     assert ("edited after you included it" in answers(loop)) is not included
 
@@ -193,7 +193,7 @@ def test_include_takes_only_what_the_writer_could_have_seen(edited_after, includ
 def test_an_approval_does_not_cover_an_edit_or_a_note_that_came_with_it():
     edited, noted = awaiting(), awaiting()
     edited.write("/ralph approve")
-    edited.see(brief=Brief(title="Add the feature", body="Something else."))
+    edited.see(brief=IssueText(title="Add the feature", body="Something else."))
     noted.write("Drop the second")
     noted.say("/ralph approve")
     for loop in (edited, noted):
@@ -204,7 +204,7 @@ def test_an_approval_does_not_cover_an_edit_or_a_note_that_came_with_it():
 def test_an_edit_during_a_pause_revises_a_plan_that_awaits_approval():
     loop = Loop(None, approve_plan=True).finish()
     loop.say("/ralph pause")
-    loop.see(brief=Brief(title="Add the feature", body="Something else.")).say("/ralph resume")
+    loop.see(brief=IssueText(title="Add the feature", body="Something else.")).say("/ralph resume")
     assert loop.step == "plan"
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from ralph_bot.loop.model.facts import Neighbours
+from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.signature import signature
 from ralph_bot.messages import numbers
@@ -155,7 +155,7 @@ def test_only_resume_lifts_a_spent_budget(request_for_work):
 @pytest.mark.parametrize(("elsewhere", "status"), [(98, "working"), (99, "paused: calls_per_hour")])
 def test_calls_an_hour_are_counted_across_loops(elsewhere, status):
     long_ago, lately = START - timedelta(hours=2), START - timedelta(minutes=30)
-    loop = Loop(stories=2).see(neighbours=Neighbours(calls=(long_ago,) * 50 + (lately,) * elsewhere))
+    loop = Loop(stories=2).see(other_loops=OtherLoops(calls=(long_ago,) * 50 + (lately,) * elsewhere))
 
     assert loop.finish().status == status
 

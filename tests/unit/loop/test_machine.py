@@ -32,7 +32,7 @@ class Watched(Loop):
 
     def decide(self):
         before = self.state
-        self.sights["checks"] = self.checks_by_head.get(self.facts.branch_head, PENDING)
+        self.lazy_facts["checks"] = self.checks_by_head.get(self.facts.branch_head, PENDING)
         super().decide()
         state, ticket = self.state, self.state.ticket
         if ticket and ticket.id not in self.tickets:
@@ -40,14 +40,14 @@ class Watched(Loop):
         if state.status == "ready":
             assert state.head == self.facts.branch_head == self.facts.pull.head
             assert self.checks_by_head.get(state.head) == GREEN
-            assert not any(note.is_news or note.needs_answer for note in state.notes)
+            assert not any(note.is_unread or note.needs_answer for note in state.notes)
             assert not state.stories_that_are("open", "claimed", "blocked")
 
     def _check_new_ticket(self, before, ticket):
         state, config = self.state, self.config
-        assert before.ticket is None or self.sights["runs"] != RUNNING, "two tickets are open"
+        assert before.ticket is None or self.lazy_facts["runs"] != RUNNING, "two tickets are open"
         self.tickets[ticket.id] = ticket
-        self.sights["runs"] = RUNNING
+        self.lazy_facts["runs"] = RUNNING
         assert state.halt is None
         if ticket.may_use_agent:
             assert state.cost_usd < limits.cost_cap(state, config)
@@ -61,7 +61,7 @@ class Machine(RuleBasedStateMachine):
         self.notes = {}
 
     def is_running(self):
-        return self.loop.state.ticket is not None and self.loop.sights["runs"] == RUNNING
+        return self.loop.state.ticket is not None and self.loop.lazy_facts["runs"] == RUNNING
 
     def deliver(self, finish):
         """As `steer` does: hear what has happened, then absorb."""
@@ -114,7 +114,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(is_running)
     @rule(runs=st.sampled_from([(), (Run("run", started=True, ended=True),)]))
     def the_run_is_lost(self, runs):
-        self.loop.sights["runs"] = runs
+        self.loop.lazy_facts["runs"] = runs
 
     @precondition(lambda self: self.loop.delivered)
     @rule(data=st.data())
@@ -136,7 +136,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.loop.facts.branch_head)
     @rule(rewrites=st.booleans())
     def a_person_pushes(self, rewrites):
-        self.loop.sights["history_kept"] = not rewrites
+        self.loop.lazy_facts["history_kept"] = not rewrites
         self.loop.move_branch(f"by-hand-{self.loop._next_id()}")
 
     @rule(verdict=st.sampled_from(["passed", "failed", "pending", "held"]), was_rerun=st.booleans())
@@ -153,8 +153,8 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def no_note_is_delivered_as_new_twice(self):
         state = self.loop.state
-        reading = (Step.PLAN, Step.STORY, Step.REPAIR, Step.FEEDBACK)
-        real = {run.ticket for run in state.ledger if run.agent_ran and run.step in reading and not run.failure}
+        issue_plan = (Step.PLAN, Step.STORY, Step.REPAIR, Step.FEEDBACK)
+        real = {run.ticket for run in state.ledger if run.agent_ran and run.step in issue_plan and not run.failure}
         new = [(note.key, note.text) for name in real for note in self.loop.tickets[name].notes if not note.read]
         assert len(new) == len(set(new))
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH, is_pleasantry, note_text
+from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH, is_thanks, note_text
 
 PLEASANTRIES = [
     "thanks",
@@ -27,15 +27,15 @@ PLEASANTRIES = [
 
 @given(st.lists(st.sampled_from(PLEASANTRIES), min_size=1, max_size=5).map(" ".join))
 def test_pleasantries_stay_so_in_any_number_until_a_request_joins_them(text):
-    assert is_pleasantry(text)
-    assert not is_pleasantry(f"{text} use tabs")
+    assert is_thanks(text)
+    assert not is_thanks(f"{text} use tabs")
 
 
 @pytest.mark.parametrize(
     "text", ["LGTM but rename it", "no", "not good", "?", "ok?", "`!=`", "-1", "42", "改名", "谢谢请改名", "okok"]
 )
 def test_anything_that_could_mean_something_is_a_note(text):
-    assert not is_pleasantry(text)
+    assert not is_thanks(text)
 
 
 def test_a_note_that_is_cut_says_so():

@@ -1,8 +1,8 @@
 """A patch that was paid for stays until an agent has had it, or it is committed."""
 
-from ralph_bot.loop.model.facts import Reading
+from ralph_bot.loop.model.facts import IssuePlan
 from ralph_bot.loop.model.result import Fault
-from ralph_bot.loop.model.ticket import Brief
+from ralph_bot.loop.model.ticket import IssueText
 from tests.rig.engine import Loop, plan, story
 
 
@@ -42,5 +42,5 @@ def test_a_finished_story_outlasts_another_that_goes_first():
 def test_an_edit_to_a_checklist_does_not_pass_an_unbuilt_story_of_the_same_title():
     loop = Loop(plan(story(1, title="Test"), story(2, title="Test"))).finish()
     edited = plan(story(1, title="New"), story(2, title="Test", passes=True), story(3, title="Test"))
-    loop.see(reading=Reading(edited), brief=Brief(title="Add the feature", body="Edited.")).fail()
+    loop.see(issue_plan=IssuePlan(edited), brief=IssueText(title="Add the feature", body="Edited.")).fail()
     assert [each.passes for each in loop.state.plan.user_stories] == [False, True, False]

@@ -12,7 +12,7 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.messages.comments import halt_text, notice_comment, status_comment
 from ralph_bot.messages.markers import BODY_END, BODY_START
 from ralph_bot.messages.pull import first_body, pull_body
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536
@@ -20,7 +20,7 @@ WAY_ON = r"`/ralph\b|goes on|Reopen it"
 
 
 def page_of(loop):
-    return Page(loop.state, loop.config, "https://example.com/o/r", 2)
+    return LoopView(loop.state, loop.config, "https://example.com/o/r", 2)
 
 
 @pytest.mark.parametrize("reason", Reason)

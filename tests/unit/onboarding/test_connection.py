@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from ralph_bot.github.repo_address import Place
-from ralph_bot.onboarding.connection import find_place, find_token, place_of_url
+from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.onboarding.connection import address_of_url, find_address, find_token
 from ralph_bot.onboarding.source import Source, source_of
 
 CLOUD = "https://api.github.com"
@@ -37,22 +37,22 @@ def git(folder, *arguments):
     ],
 )
 def test_a_remote_names_its_github(url, api_url):
-    assert place_of_url(url) == (api_url and Place.at("acme/app", api_url))
+    assert address_of_url(url) == (api_url and RepoAddress.at("acme/app", api_url))
 
 
 def test_the_option_wins_over_origin_and_origin_over_other_remotes(tmp_path):
     git(tmp_path, "init", "--quiet")
     git(tmp_path, "remote", "add", "fork", "git@github.com:alice/app.git")
     git(tmp_path, "remote", "add", "origin", "git@git.example.com:acme/app.git")
-    assert find_place(tmp_path).url == "https://git.example.com/acme/app"
-    assert find_place(tmp_path, "acme/other").url == "https://git.example.com/acme/other"
+    assert find_address(tmp_path).url == "https://git.example.com/acme/app"
+    assert find_address(tmp_path, "acme/other").url == "https://git.example.com/acme/other"
 
 
 def test_a_token_for_github_com_goes_to_no_other_host(tmp_path, monkeypatch):
     (tmp_path / "gh").write_text('#!/bin/sh\n[ "$*" = "auth token --hostname github.com" ] && echo from-gh\n')
     (tmp_path / "gh").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    cloud, other = Place("acme/app"), Place.at("acme/app", "https://git.example.com/api/v3")
+    cloud, other = RepoAddress("acme/app"), RepoAddress.at("acme/app", "https://git.example.com/api/v3")
     assert find_token(cloud) == "from-gh"
     monkeypatch.setenv("GH_TOKEN", "for-the-cloud")
     assert (find_token(cloud), find_token(other)) == ("for-the-cloud", None)

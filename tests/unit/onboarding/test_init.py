@@ -9,8 +9,8 @@ import pytest
 
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.console import Dialogue
-from ralph_bot.onboarding.file_changes import draft
+from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.file_changes import plan_changes
 from ralph_bot.onboarding.model_keys import model_keys
 from ralph_bot.onboarding.options import Options
 from tests.rig import ROOT
@@ -127,7 +127,7 @@ def test_the_work_job_gets_only_the_keys_of_its_agents(config, wired, expected):
 
 def test_an_ignored_configuration_is_pointed_out(checkout):
     checkout.write({".gitignore": ".ralph/\n"})
-    (warning,) = draft(checkout.path, Options(checkout.path, source=SOURCE), Dialogue(may_ask=False)).warnings
+    (warning,) = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False)).warnings
     assert warning.startswith("git ignores .ralph/config.toml")
 
 
@@ -155,7 +155,7 @@ def test_ralph_zeros_configuration_is_not_shadowed(checkout):
 def test_bad_input_is_explained(checkout, files, options, message):
     checkout.write(files)
     with pytest.raises(BadInput, match=re.escape(message)):
-        draft(checkout.path, Options(checkout.path, **{"source": SOURCE, **options}), Dialogue(may_ask=False))
+        plan_changes(checkout.path, Options(checkout.path, **{"source": SOURCE, **options}), Console(may_ask=False))
 
 
 def with_an_app(checkout, *options):
@@ -199,6 +199,6 @@ def test_the_manuals_example_survives_an_upgrade(checkout):
     checkout.edit(MAIN, own_job, job.replace("OWNER/REPO", "acme/ralph").replace("@REF", "@" + "a" * 40))
     checkout.write({CONFIG: config})
 
-    drafted = draft(checkout.path, Options(checkout.path, source=SOURCE), Dialogue(may_ask=False))
+    drafted = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False))
 
     assert ({change.verb for change in drafted.changes}, drafted.warnings) == ({"keep"}, [])

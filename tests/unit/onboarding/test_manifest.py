@@ -12,16 +12,16 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.fake_github.apps import apps_of
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.app import SERVER_PERMISSIONS
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest import create_app
-from tests.rig.browser import click_through, visit
+from tests.rig.browser import click_through, run_task
 
 
 @contextmanager
 def creating(site, repo="acme/app", login="alice", interrupts=False, **options):
     """Gives the first page, what was said, and the credentials to come."""
     site.create_repo(repo).roles["alice"] = "admin"
-    opened, said, token = Future(), [], site.issue_token(Token(login)) if login else ""
+    prepared, said, token = Future(), [], site.issue_token(Token(login)) if login else ""
     seen_enough = Event()
 
     def say(line):
@@ -31,9 +31,9 @@ def creating(site, repo="acme/app", login="alice", interrupts=False, **options):
             raise KeyboardInterrupt
 
     with ThreadPoolExecutor() as pool:
-        options |= {"token": token, "open_browser": opened.set_result}
-        result = pool.submit(create_app, Place.at(repo, site.api_url), say, patience=60, **options)
-        yield visit(opened.result(60)), said, result
+        options |= {"token": token, "open_browser": prepared.set_result}
+        result = pool.submit(create_app, RepoAddress.at(repo, site.api_url), say, timeout=60, **options)
+        yield run_task(prepared.result(60)), said, result
         seen_enough.set()
 
 
@@ -56,23 +56,23 @@ def test_only_this_set_ups_link_counts_a_failed_exchange_can_be_retried_and_the_
         in_organization, personal = page.forms
         assert "/organizations/acme/" in in_organization[0]
         assert json.loads(personal[1]["manifest"]).keys().isdisjoint({"hook_attributes", "default_events"})
-        assert visit(page.url.rpartition("/")[0]).status == 404
+        assert run_task(page.url.rpartition("/")[0]).status == 404
 
         back = requests.post(*page.submit(1).forms[0], allow_redirects=False).headers["Location"]
         for forged in (back.partition("&state")[0], f"{back}x", f"{back}é"):
-            assert visit(forged).status == 403
+            assert run_task(forged).status == 403
         assert not any("conversions" in exchange.path for exchange in site.traffic)
-        assert "Reload this page" in visit(back.replace("code=", "code=0")).text
-        assert "First transfer it to acme" in visit(back).text
-        assert visit(back).links == [f"{site.url}/apps/ralph-for-acme/installations/new"]
+        assert "Reload this page" in run_task(back.replace("code=", "code=0")).text
+        assert "First transfer it to acme" in run_task(back).text
+        assert run_task(back).links == [f"{site.url}/apps/ralph-for-acme/installations/new"]
 
     assert result.result().private_key == apps_of(site)[0].pem
     assert said[-1].startswith("The App is not installed on acme/app yet.")
 
 
 def test_a_page_that_nobody_opens_or_a_bad_server_address_is_an_error(site):
-    place = Place.at("acme/app", site.api_url)
+    place = RepoAddress.at("acme/app", site.api_url)
     with pytest.raises(RalphError, match="No App was created"):
-        create_app(place, print, open_browser=print, patience=0)
+        create_app(place, print, open_browser=print, timeout=0)
     with pytest.raises(BadInput, match="not a server's address"):
         create_app(place, print, open_browser=print, server_url="ralph.example.com")

@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 from ralph_bot.fake_github.runner import STEER_PERMISSIONS, WORK_PERMISSIONS
 from ralph_bot.fake_github.triggers import RELAYED
 from ralph_bot.github.actions import result_artifact_prefix
-from ralph_bot.messages.commits import MORE_TO_COME
+from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import Wiring, render_workflows
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 
@@ -27,7 +27,7 @@ def load(text):
 
 
 def workflows(**options):
-    wiring = Wiring(Source.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options)
+    wiring = WorkflowSettings(Source.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options)
     return {name: load(text) for name, text in render_workflows(wiring).items()}
 
 
@@ -72,7 +72,7 @@ def test_the_workflows_keep_their_contract_with_steer():
     assert {name: about["required"] for name, about in inputs.items()} == {"issue": "true", "ticket": "false"}
     assert main["jobs"]["steer"]["if"].startswith("always() && ") and BODY_START in main["jobs"]["steer"]["if"]
     assert main["jobs"]["work"]["steps"][0]["with"] == {"persist-credentials": "false"}
-    assert MORE_TO_COME in relay["jobs"]["relay"]["if"]
+    assert MORE_STORIES in relay["jobs"]["relay"]["if"]
     assert {event: tuple(filters["types"]) for event, filters in relay["on"].items()} == RELAYED
     upload = action("work")["runs"]["steps"][2]
     assert upload["with"]["name"] == result_artifact_prefix("${{ inputs.ticket }}") + "${{ github.run_attempt }}"

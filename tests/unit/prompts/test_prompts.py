@@ -11,15 +11,15 @@ from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Brief, Note, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
-from ralph_bot.messages.view import Page
+from ralph_bot.messages.view import LoopView
 from ralph_bot.plan.read import read_plan
 from ralph_bot.prompts.builder import Material, build_prompt
-from ralph_bot.prompts.memory import CHARS_PER_TOKEN, synthesise
+from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
 from ralph_bot.work.actions_job import RunnerLog
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 from ralph_bot.work.propose.agent import prompt_for
 from ralph_bot.workspace.work_tree import Workspace
@@ -30,7 +30,7 @@ GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}
 
 def state_of(count=2, title="Story", **keys):
     text = json.dumps({"stories": [{"title": f"{title} {n}", "steps": [f"Step {n}"]} for n in range(count)], **keys})
-    brief, plan = Brief(title="Goal", body=text), read_plan(text, "The issue")
+    brief, plan = IssueText(title="Goal", body=text), read_plan(text, "The issue")
     return State(issue=1, started_at=NOW, brief=brief, base_branch="main", plan=plan, plan_is_authored=True)
 
 
@@ -154,7 +154,9 @@ PROGRESS = "".join(f"## Entry {n}\n- Done: {'x' * 60}\n\n" for n in range(100))
 @pytest.mark.parametrize("budget", [100, 400, 1000])
 def test_the_context_keeps_to_its_budget_and_loses_the_oldest_progress_first(budget):
     note = Note(key="1", author="alice", text="Keep the flag.")
-    context = synthesise("Use tabs.", ["A fact"], PROGRESS, [note], Config(token_budget=budget, max_progress_lines=999))
+    context = select_memory(
+        "Use tabs.", ["A fact"], PROGRESS, [note], Config(token_budget=budget, max_progress_lines=999)
+    )
     assert (context.agents_md, context.learnings, context.new_notes) == ("Use tabs.", ["A fact"], [note])
     assert context.progress.startswith("## Entry") and "Entry 99" in context.progress
     assert budget / 2 < len(context.progress) / CHARS_PER_TOKEN < budget
@@ -163,9 +165,9 @@ def test_the_context_keeps_to_its_budget_and_loses_the_oldest_progress_first(bud
 
 def test_the_other_two_limits():
     agents_md = "A rule to follow.\n" * 100
-    whole = synthesise(agents_md, [], PROGRESS, [], Config(token_budget=1000, max_progress_lines=5))
+    whole = select_memory(agents_md, [], PROGRESS, [], Config(token_budget=1000, max_progress_lines=5))
     assert whole.agents_md == agents_md.strip() and whole.progress.startswith("## Entry 98")
-    part = synthesise(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
+    part = select_memory(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
     assert part.cut == ["45 lines at the end of AGENTS.md (read the file)"]
 
 
@@ -175,7 +177,7 @@ def test_agents_md_is_not_sent_to_an_agent_that_loads_it(tmp_path, agent, count)
     start = workspace.objects.commit_files({"AGENTS.md": b"Use tabs."}, None, "Start", ACTIONS_BOT)
     workspace.begin(start)
     its_ticket = ticket().model_copy(update={"start": start})
-    job = Job(state_of(), its_ticket, config, workspace, Environment({}, config), RunnerLog(), tmp_path)
+    job = WorkContext(state_of(), its_ticket, config, workspace, Environment({}, config), RunnerLog(), tmp_path)
     assert prompt_for(job, agent, Material()).count("Use tabs.") == count
 
 
@@ -184,7 +186,7 @@ def test_an_iteration_with_a_large_context_is_flagged(peak, is_flagged):
     state = state_of()
     state.ticket = ticket()
     result = Result(ticket="t", agent_ran=True, usage=Usage(peak_context_tokens=peak))
-    status = Page(absorb(state, Received(result=result, at=NOW, commit="c")), Config()).render("status", next="")
+    status = LoopView(absorb(state, Received(result=result, at=NOW, commit="c")), Config()).render("status", next="")
     assert ("**Too large** US-001" in status) == is_flagged
 
 

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.messages.markers import key_of
-from ralph_bot.sanitize.escape import fenced, inert, log_line, own_log_line
+from ralph_bot.sanitize.escape import escape, fenced, log_line, own_log_line
 from ralph_bot.sanitize.secrets import Secrets
 
 
@@ -34,7 +34,7 @@ from ralph_bot.sanitize.secrets import Secrets
     ],
 )
 def test_what_would_be_live_is_broken(text, posted):
-    assert inert(text).replace("\u200b", "|") == posted
+    assert escape(text).replace("\u200b", "|") == posted
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_what_would_be_live_is_broken(text, posted):
     ["a@example.com", "prefix #1", "fix the bug", "a < b && c", "https://example.com/acme/ralph.js", "日本語 🎉"],
 )
 def test_harmless_text_is_untouched(text):
-    assert inert(text) == text
+    assert escape(text) == text
 
 
 PIECES = [
@@ -72,12 +72,12 @@ HOSTILE = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 @settings(max_examples=400)
 @given(HOSTILE)
 def test_nothing_is_live_once_it_is_rendered(text):
-    posted = inert(text)
+    posted = escape(text)
     html = MarkdownIt().render(posted)
     assert not re.search(r"(?<![a-z0-9])@\w|<img|<!--|\bfixes:? +#\d", html)
     assert "[skip ci]" not in posted
     assert (key_of(posted), split_commands(posted)[0]) == (None, ())
-    assert inert(posted) == posted
+    assert escape(posted) == posted
 
 
 @given(HOSTILE)

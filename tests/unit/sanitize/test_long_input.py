@@ -7,8 +7,8 @@ test that hangs; a linear one takes a fraction of a second.
 import pytest
 
 from ralph_bot.commands.parser import split_commands
-from ralph_bot.loop.note_filter import is_pleasantry
-from ralph_bot.sanitize.escape import inert, log_line
+from ralph_bot.loop.note_filter import is_thanks
+from ralph_bot.sanitize.escape import escape, log_line
 from ralph_bot.sanitize.hidden import visible
 
 pytestmark = pytest.mark.timeout(120)
@@ -33,7 +33,7 @@ def repeated(start, unit, length=400_000):
 )
 def test_making_text_inert(start, unit):
     text = repeated(start, unit)
-    assert inert(text).endswith("nd") and log_line(text).endswith("nd")
+    assert escape(text).endswith("nd") and log_line(text).endswith("nd")
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_reading_commands(start, unit):
 
 @pytest.mark.parametrize("length", [190, 400_000])
 def test_telling_pleasantries(length):
-    assert not is_pleasantry(repeated("", "ok ", length))
+    assert not is_thanks(repeated("", "ok ", length))

@@ -18,8 +18,8 @@ from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
 from ralph_bot.fake_github.web import serving
 from ralph_bot.fake_github.webhooks import signed_headers
 from ralph_bot.github.client import NotPermitted, Uncertain
-from ralph_bot.github.repo_address import Place
-from ralph_bot.server.oidc import Issuer, Unproven
+from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.server.oidc import InvalidToken, Issuer
 from ralph_bot.server.routes import MAX_BODY
 from ralph_bot.steer.identity import push_token_source
 from tests.rig.server import deliver, labelled, wait_for
@@ -179,7 +179,7 @@ def test_steer_passes_on_the_servers_reason_and_takes_an_outage_for_one(stage):
             "ACTIONS_ID_TOKEN_REQUEST_URL": f"{site.url}{oidc.PATH}/request?api-version=2.0",
             "ACTIONS_ID_TOKEN_REQUEST_TOKEN": site.issue_token(terms),
         }
-        return push_token_source(env, Place.at(repo.name, site.api_url))
+        return push_token_source(env, RepoAddress.at(repo.name, site.api_url))
 
     assert source("main")() in site.tokens
     with pytest.raises(NotPermitted, match=r"RALPH_TOKEN_URL gives no token\. Only runs on the default branch"):
@@ -199,7 +199,7 @@ def test_unknown_keys_do_not_make_the_server_fetch_at_will_and_an_outage_is_no_r
     site.traffic.clear()
 
     for now[0] in (0, 1, 2, 60):
-        with pytest.raises(Unproven):
+        with pytest.raises(InvalidToken):
             issuer.verified(unknown)
 
     assert sum(exchange.path.endswith("/jwks") for exchange in site.traffic) == 2

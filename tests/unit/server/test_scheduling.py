@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_bot.loop.model.state import State, Watch
+from ralph_bot.loop.model.state import CheckWait, State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.server.pool import Pool
 from ralph_bot.server.task import Task
 from ralph_bot.server.task_runner import next_look
-from ralph_bot.server.timers import Alarms
+from ralph_bot.server.timers import Timers
 from tests.rig.server import wait_for
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -31,7 +31,7 @@ def test_news_during_a_look_causes_one_more_and_a_hanging_repository_holds_up_no
     assert admissions == ["queued", "coalesced", "queued", "coalesced", "queued"]
     assert begun == [stuck, free]
     release.set()
-    assert pool.close(patience=60) == 0
+    assert pool.close(timeout=60) == 0
     assert begun == [stuck, free, stuck, behind]
 
 
@@ -53,25 +53,28 @@ def test_the_pool_is_bounded_for_each_repository_and_in_all_and_takes_nothing_on
     admissions = [pool.submit(Task(repo, n)) for repo in ("a/a", "a/b") for n in (1, 2, 3)]
 
     assert admissions == ["queued", "queued", "refused", "queued", "refused", "refused"]
-    assert pool.close(patience=0) == 3
+    assert pool.close(timeout=0) == 3
     assert pool.submit(Task("a/c", 1)) == "refused"
 
 
 def test_the_earlier_alarm_rings_and_only_once():
     now = [0]
-    alarms, task = Alarms(lambda: now[0]), Task("a/a", 1)
+    timers, task = Timers(lambda: now[0]), Task("a/a", 1)
     for seconds in (60, 5, 30):
-        alarms.set(task, seconds)
+        timers.set(task, seconds)
 
     rung = []
     for now[0] in (4, 5, 100):
-        rung.append(alarms.take_due())
+        rung.append(timers.take_due())
 
     assert rung == [[], [task], []]
 
 
 def watching(seconds, **more):
-    return {"status": Status.AWAITING_CHECKS, "watch": Watch(head="a", since=NOW - timedelta(seconds=seconds), **more)}
+    return {
+        "status": Status.AWAITING_CHECKS,
+        "watch": CheckWait(head="a", since=NOW - timedelta(seconds=seconds), **more),
+    }
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.loop.model.result import Outcome
 from ralph_bot.work.propose.report import read_report, read_verdict
-from ralph_bot.work.test_summary import Tally
+from ralph_bot.work.test_summary import RunnerSummary
 
 
 @pytest.mark.parametrize(
@@ -108,10 +108,10 @@ def test_a_promise_echoed_from_the_prompt_does_not_count(bench, agent, outcome, 
     ],
 )
 def test_whether_no_test_ran(output, none):
-    tally = Tally()
+    summary = RunnerSummary()
     for line in output.splitlines():
-        tally.add(line)
-    assert tally.ran_no_tests is none
+        summary.add(line)
+    assert summary.ran_no_tests is none
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_whether_no_test_ran(output, none):
     ],
 )
 def test_a_missing_command_is_told_from_a_failing_test(output, missing):
-    tally = Tally()
+    summary = RunnerSummary()
     for line in output.splitlines():
-        tally.add(line)
-    assert tally.something_is_missing is missing
+        summary.add(line)
+    assert summary.something_is_missing is missing

@@ -5,19 +5,19 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Literal
 
-from ralph_bot.loop.model.ticket import Brief, FailedCheck, Spot
+from ralph_bot.loop.model.ticket import DiffPosition, FailedCheck, IssueText
 from ralph_bot.plan.story import Plan
 
 # A time, then an id to order what happened within one second.
 Moment = tuple[datetime, int]
 
 
-class Sight(Enum):
+class LazyFact(Enum):
     """A costly fact. Each is named after its field in Facts."""
 
-    READING = auto()
+    ISSUE_PLAN = auto()
     RUNS = auto()
-    NEIGHBOURS = auto()
+    OTHER_LOOPS = auto()
     HISTORY_KEPT = auto()
     MERGE_BASE = auto()
     CHECKS = auto()
@@ -41,7 +41,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Remark:
+class Comment:
     """A comment or review that is new or changed since the loop last listened."""
 
     key: str
@@ -56,9 +56,9 @@ class Remark:
     commands: tuple[Command, ...] = ()
     on_pull: bool = False
     requests_changes: bool = False
-    spot: Spot | None = None
+    spot: DiffPosition | None = None
     # What its `include` commands point at, by argument.
-    includes: dict[str, "Remark"] = field(default_factory=dict)
+    includes: dict[str, "Comment"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Checks:
 
 
 @dataclass(frozen=True)
-class Reading:
+class IssuePlan:
     """What the issue gives with no model: a plan, an error, or neither."""
 
     plan: Plan | None = None
@@ -110,7 +110,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class OtherLoops:
     """The repository's other loops."""
 
     running: int = 0
@@ -121,7 +121,7 @@ class Neighbours:
 @dataclass(frozen=True)
 class Facts:
     issue: int
-    brief: Brief
+    brief: IssueText
     base_branch: str
     base_head: str | None
     config_commit: str
@@ -140,16 +140,16 @@ class Facts:
     pull_reopened_by_outsider: bool = False
     # Whether Ralph's pushes and pull requests start workflows, as GITHUB_TOKEN's do not.
     starts_ci: bool = False
-    remarks: tuple[Remark, ...] = ()
+    comments: tuple[Comment, ...] = ()
     # Keys of all comments that still exist, and of those in resolved threads.
-    present: frozenset[str] = frozenset()
+    comment_keys: frozenset[str] = frozenset()
     resolved: frozenset[str] = frozenset()
     # Ralph's own notices that stand on GitHub.
     posted: dict[str, Moment] = field(default_factory=dict)
 
-    reading: Reading | None = None
+    issue_plan: IssuePlan | None = None
     runs: tuple[Run, ...] | None = None
-    neighbours: Neighbours | None = None
+    other_loops: OtherLoops | None = None
     # Whether the branch's new head descends from the one in state.
     history_kept: bool | None = None
     merge_base: str | None = None

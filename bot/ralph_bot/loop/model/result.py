@@ -18,7 +18,7 @@ MAX_BUNDLE_BYTES = 100_000_000
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Tally = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=0)]
 
 
 class Outcome(StrEnum):
@@ -73,9 +73,9 @@ class Usage(Model):
     agent: Line = ""
     model: Line = ""
     # Input includes cached input. None: the agent did not say.
-    input_tokens: Tally | None = None
-    output_tokens: Tally | None = None
-    peak_context_tokens: Tally | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    peak_context_tokens: Count | None = None
     cost_usd: Amount | None = None
     cost_is_estimate: bool = False
     seconds: Amount = 0

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ralph_bot.loop.model.result import Failure, Finding, GateResult, Outcome, Proof, Usage, Weakening
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import Brief, LastAttempt, Note, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, LastAttempt, Note, Step, Ticket
 from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story
 
@@ -92,7 +92,7 @@ class Review(Model):
     rechecked: str | None = None
 
 
-class Watch(Model):
+class CheckWait(Model):
     """The wait for the checks on one head commit."""
 
     head: str
@@ -156,7 +156,7 @@ class State(Model):
     started_at: datetime
     # Logins under which Ralph has written here.
     identities: list[str] = Field(default_factory=list)
-    brief: Brief
+    brief: IssueText
 
     base_branch: str
     head: str | None = None
@@ -186,7 +186,7 @@ class State(Model):
     streaks: Streaks = Field(default_factory=Streaks)
     grants: Grants = Field(default_factory=Grants)
     review: Review = Field(default_factory=Review)
-    watch: Watch | None = None
+    watch: CheckWait | None = None
     # The length of the ledger when readiness was last announced, and that notice's key.
     ready_after: int | None = None
     ready_notice: str = ""
@@ -248,13 +248,13 @@ class State(Model):
         runs = [run for run in self.ledger if run.story == story_id and not run.failure]
         return bool(runs and runs[-1].commit)
 
-    def take_ticks(self, commit: str) -> None:
+    def follow_own_commit(self, commit: str) -> None:
         """The new head changes only the plan's file, so what was verified on the old one holds."""
         if self.review.rechecked == self.head:
             self.review.rechecked = commit
         self.head = commit
 
-    def say(self, notice: Notice) -> bool:
+    def queue_notice(self, notice: Notice) -> bool:
         """Queue a notice unless its key has been used. True if it was new."""
         if notice.key in self.said:
             return False
@@ -269,9 +269,9 @@ class State(Model):
         """Halt, and call for a person if one is needed."""
         self.halt, self.status = halt, halt.reason.status
         if self.status is Status.NEEDS_HELP or halt.reason in (Reason.NOTHING_TO_DO, Reason.BRANCH_DELETED):
-            self.say(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
+            self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
 
-    def go_on(self) -> None:
+    def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         # Time spent halted was no wait for checks.
         self.halt = self.watch = None

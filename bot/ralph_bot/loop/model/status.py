@@ -78,7 +78,7 @@ _STOPS = {
     Reason.NOTHING_TO_DO,
 }
 # Each lasts exactly as long as its cause, and takes the place of any other halt.
-STANDING = {
+OBSTACLES = {
     Reason.ISSUE_CLOSED,
     Reason.UNLABELLED,
     Reason.BRANCH_DELETED,
@@ -88,7 +88,7 @@ STANDING = {
     Reason.FOREIGN_BRANCH,
 }
 # These end by themselves when the checks or the head commit change.
-ABOUT_CHECKS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
+CHECK_HALTS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
 
 
 class Halt(Model):

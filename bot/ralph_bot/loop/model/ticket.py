@@ -23,7 +23,7 @@ class Step(StrEnum):
         return self in (Step.PLAN, Step.SPLIT, Step.REVIEW)
 
 
-class Brief(Model):
+class IssueText(Model):
     """The issue as a writer vouched for it, without hidden text."""
 
     title: str
@@ -33,7 +33,7 @@ class Brief(Model):
     source: str = ""
 
 
-class Spot(Model):
+class DiffPosition(Model):
     """Where in the diff a review thread hangs."""
 
     thread: str
@@ -47,7 +47,7 @@ class Note(Model):
     author: str
     text: str
     url: str = ""
-    spot: Spot | None = None
+    spot: DiffPosition | None = None
     # An outsider's words that a writer adopted: material, never an instruction.
     quoted: bool = False
     read: bool = False
@@ -59,7 +59,7 @@ class Note(Model):
     revises_plan: bool = False
 
     @property
-    def is_news(self) -> bool:
+    def is_unread(self) -> bool:
         return not self.read and not self.passive
 
 

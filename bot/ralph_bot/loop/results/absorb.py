@@ -165,7 +165,7 @@ def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) 
         record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
         record.tried = [*record.tried[-5:], failure.message]
     elif ticket.step is Step.REVIEW:
-        step_results.take_review(state, ticket, result)
+        step_results.apply_review(state, ticket, result)
     elif ticket.step is Step.REPAIR:
         streaks.repairs += 1
     else:
@@ -195,11 +195,11 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         streaks.merges = streaks.merges + 1 if ticket.step is Step.MERGE else 0
     match ticket.step:
         case Step.PLAN:
-            step_results.take_plan(state, result)
+            step_results.apply_plan(state, result)
         case Step.SPLIT:
-            step_results.take_split(state, ticket, result)
+            step_results.apply_split(state, ticket, result)
         case Step.REVIEW:
-            step_results.take_review(state, ticket, result)
+            step_results.apply_review(state, ticket, result)
         case Step.STORY:
             _advance_story(state, ticket, received)
         case Step.FEEDBACK:
@@ -259,6 +259,6 @@ def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:
             "addressed": "yes" if addressed else "",
         }
         key = state.next_key(Topic.THREAD)
-        state.say(
+        state.queue_notice(
             Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=addressed and not still_open)
         )

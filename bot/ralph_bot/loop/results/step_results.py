@@ -48,7 +48,7 @@ def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:
     return errors + plan_errors(plan.model_copy(update={"user_stories": [*earlier, *plan.user_stories]}))
 
 
-def take_plan(state: State, result: Result) -> None:
+def apply_plan(state: State, result: Result) -> None:
     assert result.plan
     plan = result.plan.model_copy(deep=True)
     # Only Ralph marks a story passed, and only an author names the file that holds the plan.
@@ -79,14 +79,14 @@ def _with_criteria(authored: Plan, answer: Plan) -> Plan:
     return plan
 
 
-def take_split(state: State, ticket: Ticket, result: Result) -> None:
+def apply_split(state: State, ticket: Ticket, result: Result) -> None:
     parent = state.plan.story(ticket.story) if state.plan else None
     if parent and result.plan and state.standing(parent) == "open":
         plan_edits.split(state, parent, [story.model_copy(deep=True) for story in result.plan.in_order()])
         state.streaks.no_change = state.streaks.same_error = 0
 
 
-def take_review(state: State, ticket: Ticket, result: Result) -> None:
+def apply_review(state: State, ticket: Ticket, result: Result) -> None:
     assert state.plan
     review, verdict = state.review, result.verdict
     is_final = not state.stories_that_are("open")

@@ -4,25 +4,25 @@ from collections.abc import Callable
 from datetime import datetime
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import Facts, Sight
+from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.rules import checks, comments, completion, halts, plan, runs, stories, sync
-from ralph_bot.loop.rules.moves import Change, Look, Move, Rest, Turn
+from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
 
 MAX_MOVES = 200
-RULES: tuple[Callable[[Turn], Move | None], ...] = (
+RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     # Take in the present.
-    sync.forget_what_was_said,
+    sync.drop_posted_notices,
     sync.end_when_merged,
     sync.report_each_iteration,
     sync.follow_the_label,
     sync.follow_the_issue,
     comments.drop_deleted_notes,
-    comments.hear_remarks,
-    halts.stop_when_told,
+    comments.read_comments,
+    halts.halt_on_obstacle,
     sync.follow_the_branch,
-    halts.lift_when_over,
-    runs.watch_the_ticket,
+    halts.lift_expired_halt,
+    runs.wait_for_runs,
     halts.stay_halted,
     # Choose a step.
     plan.read_the_issue,
@@ -40,26 +40,26 @@ RULES: tuple[Callable[[Turn], Move | None], ...] = (
     completion.review,
     completion.report_unconfirmed,
     completion.finish_without_pull_request,
-    checks.get_to_green,
+    checks.wait_for_checks,
 )
 
 
 def decide(state: State, facts: Facts, config: Config, now: datetime) -> Move:
-    turn = Turn(state.model_copy(deep=True), facts, config, now)
-    return next(move for rule in RULES if (move := rule(turn)))
+    ctx = RuleContext(state.model_copy(deep=True), facts, config, now)
+    return next(move for rule in RULES if (move := rule(ctx)))
 
 
 def settle(
-    state: State, facts: Facts, config: Config, now: datetime, look: Callable[[Sight, State, Facts], Facts]
+    state: State, facts: Facts, config: Config, now: datetime, load_fact: Callable[[LazyFact, State, Facts], Facts]
 ) -> tuple[State, Facts, list[str]]:
     """Decide until the loop rests. Gives that state, the facts that it took, and the names of the moves."""
     names: list[str] = []
     for _ in range(MAX_MOVES):
         match decide(state, facts, config, now):
-            case Look(sight):
-                facts = look(sight, state, facts)
-            case Change(name, state):
+            case Fetch(fact):
+                facts = load_fact(fact, state, facts)
+            case Update(name, state):
                 names.append(name)
-            case Rest(name, state):
+            case Idle(name, state):
                 return state, facts, [*names, name]
     raise AssertionError(f"The rules never came to rest: {names[-6:]}")

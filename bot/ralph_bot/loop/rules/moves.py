@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import Facts, Sight
+from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 
 
 @dataclass(frozen=True)
-class Look:
+class Fetch:
     """Fetch one more fact, then ask again."""
 
-    at: Sight
+    at: LazyFact
 
 
 @dataclass(frozen=True)
-class Change:
+class Update:
     """Go to this state, then ask again."""
 
     name: str
@@ -25,18 +25,18 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Rest:
+class Idle:
     """Nothing more can happen until the world changes."""
 
     name: str
     state: State
 
 
-Move = Look | Change | Rest
+Move = Fetch | Update | Idle
 
 
 @dataclass(frozen=True)
-class Turn:
+class RuleContext:
     """`state` is a private copy: a rule edits it only when it also returns a move."""
 
     state: State
@@ -48,20 +48,20 @@ class Turn:
     def needs_approval(self) -> bool:
         return not self.state.plan_approved and (self.config.approve_plan or PLAN_FIRST_LABEL in self.facts.labels)
 
-    def change(self, name: str) -> Change:
-        return Change(name, self.state)
+    def update(self, name: str) -> Update:
+        return Update(name, self.state)
 
-    def rest(self, name: str, status: Status | None = None) -> Rest:
+    def idle(self, name: str, status: Status | None = None) -> Idle:
         self.state.status = status or self.state.status
-        return Rest(name, self.state)
+        return Idle(name, self.state)
 
-    def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Change:
+    def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Update:
         self.state.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))
-        return self.change(f"halt: {reason}")
+        return self.update(f"halt: {reason}")
 
-    def go_on(self, name: str) -> Change:
-        self.state.go_on()
-        return self.change(name)
+    def lift_halt(self, name: str) -> Update:
+        self.state.lift_halt()
+        return self.update(name)
 
     def halted_for(self, *reasons: Reason) -> bool:
         return self.state.halt is not None and self.state.halt.reason in reasons

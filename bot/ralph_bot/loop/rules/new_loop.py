@@ -27,5 +27,5 @@ def refusals(facts: Facts) -> list[Notice]:
         known = "yes" if facts.labelling.by_writer is not None else ""
         values = {"actor": facts.labelling.actor, "known": known}
         return [Notice(key=f"label-{facts.labelling.event}", topic=Topic.LABEL_REFUSED, values=values)]
-    asked = [remark for remark in facts.remarks if remark.by_writer and remark.commands]
-    return [Notice(key=f"no-loop-{remark.key}", topic=Topic.NO_LOOP) for remark in asked[-1:] if not facts.labelling]
+    asked = [comment for comment in facts.comments if comment.by_writer and comment.commands]
+    return [Notice(key=f"no-loop-{comment.key}", topic=Topic.NO_LOOP) for comment in asked[-1:] if not facts.labelling]

@@ -1,15 +1,15 @@
 """The one way to a ticket: past the queue, the breaker and the limits."""
 
 from ralph_bot.loop import limits
-from ralph_bot.loop.model.facts import Sight
+from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import FailedCheck, Step, Ticket
-from ralph_bot.loop.rules.moves import Look, Move, Turn
+from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
 
 
 def start(
-    turn: Turn,
+    ctx: RuleContext,
     step: Step,
     story: str | None = None,
     *,
@@ -17,35 +17,35 @@ def start(
     failed_checks: tuple[FailedCheck, ...] = (),
     recheck: dict[str, str] | None = None,
 ) -> Move:
-    state, facts, config = turn.state, turn.facts, turn.config
+    state, facts, config = ctx.state, ctx.facts, ctx.config
     start_commit = state.head or facts.base_head
     assert start_commit, "a missing base halts the loop before any step is chosen"
 
     attempt = state.last_attempt
     if attempt and (attempt.step, attempt.story) != (step, story) and step is not Step.SPLIT:
         attempt = None
-    halt = _forbidden(turn, step, story) if needs_agent else None
+    halt = _forbidden(ctx, step, story) if needs_agent else None
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (attempt and attempt.finished):
         state.stop(halt)
-        return turn.change(f"halt: {halt.reason}")
+        return ctx.update(f"halt: {halt.reason}")
 
-    if facts.neighbours is None:
-        return Look(Sight.NEIGHBOURS)
+    if facts.other_loops is None:
+        return Fetch(LazyFact.OTHER_LOOPS)
     state.blocked_by = list(facts.blocked_by)
-    crowded = facts.neighbours.running + facts.neighbours.queued_ahead >= config.max_parallel
+    crowded = facts.other_loops.running + facts.other_loops.queued_ahead >= config.max_parallel
     if facts.blocked_by or (crowded and not state.status.holds_a_slot):
-        return turn.rest("wait in the queue", Status.QUEUED)
-    if needs_agent and (pause := limits.hourly_pause(state, facts.neighbours, config, turn.now)):
+        return ctx.idle("wait in the queue", Status.QUEUED)
+    if needs_agent and (pause := limits.hourly_pause(state, facts.other_loops, config, ctx.now)):
         state.stop(pause)
-        return turn.change(f"halt: {pause.reason}")
+        return ctx.update(f"halt: {pause.reason}")
     if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
-        return Look(Sight.MERGE_BASE)
+        return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
     state.ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
-        id=f"{state.issue}-{state.tickets_issued}-{digest(turn.now)[:6]}",
+        id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
         step=step,
         story=story,
         start=start_commit,
@@ -58,40 +58,40 @@ def start(
         last_attempt=attempt,
         recheck=recheck or {},
         may_use_agent=needs_agent and halt is None,
-        agent=_chosen(turn, "agent", config.allowed_agents),
-        model=_model(turn, step, story),
+        agent=_chosen(ctx, "agent", config.allowed_agents),
+        model=_model(ctx, step, story),
         budget_usd=max(0, limits.cost_cap(state, config) - state.cost_usd),
         ask_for_learnings=0 < config.warning_after_iterations <= state.changes_since_agents_md,
-        issued_at=turn.now,
-        dispatched_at=turn.now,
+        issued_at=ctx.now,
+        dispatched_at=ctx.now,
     )
     state.watch = None
-    return turn.rest(f"start {step} {story or ''}".strip(), Status.PLANNING if step is Step.PLAN else Status.WORKING)
+    return ctx.idle(f"start {step} {story or ''}".strip(), Status.PLANNING if step is Step.PLAN else Status.WORKING)
 
 
-def _forbidden(turn: Turn, step: Step, story: str | None) -> Halt | None:
-    state, config = turn.state, turn.config
+def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
+    state, config = ctx.state, ctx.config
     if story is None and state.streaks.failures.get(step, 0) >= limits.MAX_ATTEMPTS:
         failure = state.ledger[-1].failure
         detail = failure.in_full if failure else ""
         return Halt(reason=Reason.STEP_FAILED, subject=step, detail=detail, url=state.ledger[-1].run_url)
     # A split or a review is how a stuck loop gets free, so both come before the breaker.
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
-    iterations = None if is_final_review(turn, step) else limits.out_of_iterations(state, config)
+    iterations = None if is_final_review(ctx, step) else limits.out_of_iterations(state, config)
     return breaker or limits.out_of_money(state, config) or iterations
 
 
-def is_final_review(turn: Turn, step: Step) -> bool:
-    return step is Step.REVIEW and not turn.state.stories_that_are("open")
+def is_final_review(ctx: RuleContext, step: Step) -> bool:
+    return step is Step.REVIEW and not ctx.state.stories_that_are("open")
 
 
-def _chosen(turn: Turn, kind: str, allowed: list[str]) -> str | None:
-    return next((name for name in allowed if f"ralph:{kind}:{name}".lower() in turn.facts.labels), None)
+def _chosen(ctx: RuleContext, kind: str, allowed: list[str]) -> str | None:
+    return next((name for name in allowed if f"ralph:{kind}:{name}".lower() in ctx.facts.labels), None)
 
 
-def _model(turn: Turn, step: Step, story: str | None) -> str | None:
-    state, config = turn.state, turn.config
-    if chosen := _chosen(turn, "model", config.allowed_models):
+def _model(ctx: RuleContext, step: Step, story: str | None) -> str | None:
+    state, config = ctx.state, ctx.config
+    if chosen := _chosen(ctx, "model", config.allowed_models):
         return chosen
     if story and step is Step.STORY:
         retries = state.record(story).attempts

@@ -8,7 +8,7 @@ from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.github.repo_settings import Inspection, Summary
+from ralph_bot.github.repo_settings import RepoSettings, Summary
 from ralph_bot.github.repository import Repository
 from ralph_bot.onboarding.ci_workflows import FOLDER
 from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, secrets_in
@@ -18,10 +18,10 @@ class Blocked(Exception):
     """A check needs something that another check has found to be missing."""
 
 
-class Subject:
+class DoctorContext:
     def __init__(self, client: Client, summary: Summary, environ: Mapping[str, str]) -> None:
-        self.place, self.summary, self.environ = client.place, summary, environ
-        self.settings, self.repository = Inspection(client), Repository(client)
+        self.address, self.summary, self.environ = client.address, summary, environ
+        self.settings, self.repository = RepoSettings(client), Repository(client)
         self.branch = summary.default_branch
         self._files: dict[str, bytes | None] = {}
 
@@ -96,4 +96,4 @@ class Subject:
         return self.has_server or any(map(self.steer_has, ("push-token", "app-id", "private-key")))
 
     def page(self, path: str) -> str:
-        return f"{self.place.url}/{path}"
+        return f"{self.address.url}/{path}"

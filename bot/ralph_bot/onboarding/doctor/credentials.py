@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.github.repo_address import WORKFLOW
-from ralph_bot.onboarding.doctor.context import Subject
+from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.onboarding.doctor.workflow_file import secrets_in
 
 
-def secrets(subject: Subject) -> Iterator[Finding]:
-    config, given = subject.config, subject.main.given("work", "env")
-    reaching = {name: value for name, value in given.items() if subject.is_set(value)}
-    yield from _model_key(subject, given, reaching)
+def secrets(context: DoctorContext) -> Iterator[Finding]:
+    config, given = context.config, context.main.given("work", "env")
+    reaching = {name: value for name, value in given.items() if context.is_set(value)}
+    yield from _model_key(context, given, reaching)
     for name in config.gate_secrets:
         if name not in reaching:
             yield failed(
-                f"`gate_secrets` names {name}, which the work job does not get.", _supply(subject, given, name)
+                f"`gate_secrets` names {name}, which the work job does not get.", _supply(context, given, name)
             )
     for name in sorted(given.keys() - reaching.keys() - {*KEY_NAMES, *config.gate_secrets}):
         if secrets_in(given[name]):
-            yield warning(f"The work job's {name} comes from a secret that is not set.", _supply(subject, given, name))
+            yield warning(f"The work job's {name} comes from a secret that is not set.", _supply(context, given, name))
 
 
-def _model_key(subject: Subject, given: dict[str, str], reaching: dict[str, str]) -> Iterator[Finding]:
-    config = subject.config
+def _model_key(context: DoctorContext, given: dict[str, str], reaching: dict[str, str]) -> Iterator[Finding]:
+    config = context.config
     if config.agent_command:
         yield unknown("Ralph cannot know which key `agent_command` needs.", f"See that {WORKFLOW} passes it in `env`.")
         return
@@ -35,14 +35,14 @@ def _model_key(subject: Subject, given: dict[str, str], reaching: dict[str, str]
         yield unknown("The work job gets no model key.", f"That is right only if {config.base_url} needs none.")
     else:
         keys = [key for agent in agents for key in agent.key_names]
-        best = max(keys, key=lambda key: (key in subject.secrets, key in given))
+        best = max(keys, key=lambda key: (key in context.secrets, key in given))
         whose = "" if config.agent == "auto" else f" for {agents[0].title}"
-        yield failed(f"The work job gets no model key{whose}.", _supply(subject, given, best))
+        yield failed(f"The work job gets no model key{whose}.", _supply(context, given, best))
 
 
-def _supply(subject: Subject, given: dict[str, str], name: str) -> str:
+def _supply(context: DoctorContext, given: dict[str, str], name: str) -> str:
     secret = min(secrets_in(given.get(name, "")), default=name)
-    steps = [] if secret in subject.secrets else [f"Run `gh secret set {secret} --repo {subject.place.repo}`."]
+    steps = [] if secret in context.secrets else [f"Run `gh secret set {secret} --repo {context.address.repo}`."]
     if not given.get(name):
         steps.append(f"Add `{name}: ${{{{ secrets.{secret} }}}}` to the `env` of Ralph's work step in {WORKFLOW}.")
     return " ".join(steps)

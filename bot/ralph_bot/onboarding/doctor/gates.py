@@ -13,7 +13,7 @@ from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
 from ralph_bot.execution import process
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.doctor.context import Blocked, Subject
+from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.publish.policy import protected_among
 from ralph_bot.sanitize.excerpt import Excerpt
@@ -24,16 +24,16 @@ _NOT_FOUND = 127
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 
 
-def gates(folder: Path, subject: Subject | None, progress: Callable[[str], None]) -> Iterator[Finding]:
+def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str], None]) -> Iterator[Finding]:
     """On the commit that Ralph would start from, if the checkout has it; else on HEAD, with the checkout's settings."""
     git = Git(folder)
     if git.attempt("rev-parse", "--verify", "HEAD").code:
         yield unknown(f"{folder} is not a checkout with a commit.", "Run this in a clone of the repository.")
         return
     top = Path(git("rev-parse", "--show-toplevel"))
-    if subject and subject.has_config:
-        config, base = subject.config, subject.config.base_branch or subject.branch
-        commit = subject.repository.branch_head(base) or ""
+    if context and context.has_config:
+        config, base = context.config, context.config.base_branch or context.branch
+        commit = context.repository.branch_head(base) or ""
         if git.attempt("cat-file", "-e", f"{commit}^{{commit}}").code:
             yield unknown(f"This checkout lacks the newest commit of {base}.", "Run `git fetch`, then this again.")
             return
@@ -48,14 +48,14 @@ def gates(folder: Path, subject: Subject | None, progress: Callable[[str], None]
         fix = "Add `quality_gates` to .ralph/config.toml; `ralph init` proposes some."
         yield warning("There are none, so only CI would judge the agent's changes.", fix)
     if config.quality_gates or config.setup or config.fix:
-        absent = [name for name in config.gate_secrets if name not in os.environ] + _services(subject)
+        absent = [name for name in config.gate_secrets if name not in os.environ] + _services(context)
         with tempfile.TemporaryDirectory(prefix="ralph-doctor-", ignore_cleanup_errors=True) as scratch:
             yield from _Trial(Path(scratch), config, base, absent, progress).run(top, commit)
 
 
-def _services(subject: Subject | None) -> list[str]:
+def _services(context: DoctorContext | None) -> list[str]:
     try:
-        return [f"the service {name}" for name in subject.main.services("work")] if subject else []
+        return [f"the service {name}" for name in context.main.services("work")] if context else []
     except Blocked:
         return []
 
@@ -81,7 +81,7 @@ class _Trial:
                 if self.config.quality_gates:
                     yield unknown("They were not run.", "They can be once `setup` passes.")
                 return
-            workspace.loose.leave_out_untracked()
+            workspace.untracked.exclude_untracked()
         if self.config.fix:
             yield from self._formatters(self.config.fix, workspace, commit)
         for name, gate in self.config.quality_gates.items():
@@ -98,7 +98,7 @@ class _Trial:
         fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "", command)
         if fault and fault.fix == _INSTALL_IT:
             yield fault
-        workspace.loose.leave_out_untracked()
+        workspace.untracked.exclude_untracked()
         changes = workspace.objects.changes(before, workspace.snapshot())
         workspace.restore(commit)
         # A run undoes those.

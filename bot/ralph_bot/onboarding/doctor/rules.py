@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_settings import Rule
 from ralph_bot.loop.model.state import branch_of
-from ralph_bot.onboarding.doctor.context import Subject
+from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 
 _BRANCH = branch_of(1)
@@ -20,7 +20,7 @@ _REFUSING = {
     "workflows": "requires workflows to pass before a push",
     "code_scanning": "requires code scanning results",
 }
-_HINDERING = {
+_BLOCKING_RULES = {
     "required_linear_history": "forbids the merge commits with which Ralph resolves conflicts",
     "commit_message_pattern": "restricts commit messages, so `commit_message` must fit it",
 }
@@ -31,20 +31,20 @@ _KNOWN_VALUES = {
 }
 
 
-def branch_rules(subject: Subject) -> Iterator[Finding]:
+def branch_rules(context: DoctorContext) -> Iterator[Finding]:
     prefix = _BRANCH.partition("/")[0]
-    if subject.head and subject.repository.branch_head(prefix):
+    if context.head and context.repository.branch_head(prefix):
         text = f"A branch is named {prefix}, so git cannot create {_BRANCH}."
-        yield failed(text, f"Rename it at {subject.page('branches')}")
-    fix = f"Exclude `{prefix}/**` from that ruleset, or put Ralph's App on its bypass list: {subject.page('rules')}"
-    for rule in subject.settings.rules(_BRANCH):
+        yield failed(text, f"Rename it at {context.page('branches')}")
+    fix = f"Exclude `{prefix}/**` from that ruleset, or put Ralph's App on its bypass list: {context.page('rules')}"
+    for rule in context.settings.rules(_BRANCH):
         ruleset = f"On Ralph's branches, a ruleset of {rule.source}"
         if what := _REFUSING.get(rule.kind) or _mismatch(rule):
-            if subject.has_identity:
+            if context.has_identity:
                 yield unknown(f"{ruleset} {what}. Only a push can show whether Ralph may bypass it.", fix)
             else:
                 yield failed(f"{ruleset} {what}.", fix)
-        elif what := _HINDERING.get(rule.kind, ""):
+        elif what := _BLOCKING_RULES.get(rule.kind, ""):
             yield warning(f"{ruleset} {what}.", fix)
     yield ok(f"No ruleset stops a push to {_BRANCH}. Classic protection patterns were not read.")
 

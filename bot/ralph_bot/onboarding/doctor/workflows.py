@@ -7,7 +7,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci_workflows import FOLDER
-from ralph_bot.onboarding.doctor.context import Blocked, Subject
+from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, selects
 
@@ -18,65 +18,65 @@ _NEEDS = {
 }
 
 
-def workflows(subject: Subject) -> Iterator[Finding]:
-    faults = list(_faults_of(subject, WORKFLOW))
+def workflows(context: DoctorContext) -> Iterator[Finding]:
+    faults = list(_faults_of(context, WORKFLOW))
     yield from faults
     try:
-        files = [WORKFLOW] if subject.has_server else [WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW]
+        files = [WORKFLOW] if context.has_server else [WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW]
     except Blocked:
         return
-    yield from _gaps(subject)
+    yield from _gaps(context)
     for file in files[1:]:
-        yield from _faults_of(subject, file)
-    yield ok(f"On {subject.branch}: {', '.join(files)}.")
+        yield from _faults_of(context, file)
+    yield ok(f"On {context.branch}: {', '.join(files)}.")
 
 
-def _renew(subject: Subject) -> str:
-    return f"Run `ralph init`, commit what it writes, and push it to {subject.branch}."
+def _renew(context: DoctorContext) -> str:
+    return f"Run `ralph init`, commit what it writes, and push it to {context.branch}."
 
 
-def _faults_of(subject: Subject, file: str) -> Iterator[Finding]:
+def _faults_of(context: DoctorContext, file: str) -> Iterator[Finding]:
     try:
-        found = subject.workflow(file)
+        found = context.workflow(file)
     except BadInput as error:
-        yield failed(str(error), f"Correct that, or delete the file and start again. {_renew(subject)}")
+        yield failed(str(error), f"Correct that, or delete the file and start again. {_renew(context)}")
         return
     if found is None:
-        yield failed(f"{FOLDER}/{file} is not on {subject.branch}.", _renew(subject))
+        yield failed(f"{FOLDER}/{file} is not on {context.branch}.", _renew(context))
     # Ralph itself turns the sweep on and off.
-    elif file != SWEEP_WORKFLOW and (state := subject.settings.workflow_state(file)) != "active":
+    elif file != SWEEP_WORKFLOW and (state := context.settings.workflow_state(file)) != "active":
         how = state.replace("_", " ") if state else "unknown to Actions"
-        yield failed(f"{file} is {how}.", f"Enable it at {subject.page(f'actions/workflows/{file}')}")
+        yield failed(f"{file} is {how}.", f"Enable it at {context.page(f'actions/workflows/{file}')}")
 
 
-def _gaps(subject: Subject) -> Iterator[Finding]:
-    main = subject.main
-    events = ["workflow_dispatch"] if subject.has_server else ["workflow_dispatch", "issues", "issue_comment"]
+def _gaps(context: DoctorContext) -> Iterator[Finding]:
+    main = context.main
+    events = ["workflow_dispatch"] if context.has_server else ["workflow_dispatch", "issues", "issue_comment"]
     if deaf := [event for event in events if event not in main.triggers]:
-        yield failed(f"{WORKFLOW} does not start on {', '.join(deaf)}.", _renew(subject))
+        yield failed(f"{WORKFLOW} does not start on {', '.join(deaf)}.", _renew(context))
     for job, needs in _NEEDS.items():
-        oidc = _OIDC if job == "steer" and subject.has_server else {}
+        oidc = _OIDC if job == "steer" and context.has_server else {}
         if lacking := main.lacks(job, needs | oidc):
-            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _renew(subject))
+            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _renew(context))
     # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
     for job in main.jobs:
-        if subject.has_server and job != "steer" and not main.lacks(job, _OIDC):
+        if context.has_server and job != "steer" and not main.lacks(job, _OIDC):
             yield warning(
                 f"The job {job} in {WORKFLOW} has `id-token: write`, so it can get the App's token and push.",
                 "Leave that permission to the job steer alone.",
             )
 
 
-def actions(subject: Subject) -> Iterator[Finding]:
-    policy, page = subject.settings.actions_policy(), subject.page("settings/actions")
+def actions(context: DoctorContext) -> Iterator[Finding]:
+    policy, page = context.settings.actions_policy(), context.page("settings/actions")
     if not policy.enabled:
         yield failed("GitHub Actions is turned off.", f"Turn it on at {page}")
         return
     if policy.allowed is None and not policy.only_local:
         yield ok("It is on, and allows any action.")
         return
-    own = ("./", "$/", "docker://", f"{subject.place.repo.partition('/')[0].lower()}/")
-    used = {str(step["uses"]) for job in _NEEDS for step in subject.main.steps(job) if "uses" in step}
+    own = ("./", "$/", "docker://", f"{context.address.repo.partition('/')[0].lower()}/")
+    used = {str(step["uses"]) for job in _NEEDS for step in context.main.steps(job) if "uses" in step}
     # Ralph's actions use these in turn.
     used |= {"actions/upload-artifact@*"}
     refused = sorted(uses for uses in used if not uses.lower().startswith(own) and not _allows(policy.allowed, uses))
@@ -95,24 +95,24 @@ def _allows(patterns: list[str] | None, uses: str) -> bool:
     return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
 
 
-def relay(subject: Subject) -> Iterator[Finding]:
-    if subject.has_server:
+def relay(context: DoctorContext) -> Iterator[Finding]:
+    if context.has_server:
         yield ok("Not needed: the server hears when CI ends.")
         return
-    heard = _relay(subject).filter("workflow_run", "workflows")
-    if missing := [ci.name for ci in subject.ci if not selects(heard, ci.name)]:
+    heard = _relay(context).filter("workflow_run", "workflows")
+    if missing := [ci.name for ci in context.ci if not selects(heard, ci.name)]:
         yield warning(
             f"It does not list {', '.join(missing)}: Ralph would learn of a result only at a sweep, maybe hours later.",
             f"Run `ralph init`, or add to `workflows:` in {RELAY_WORKFLOW}; then push.",
         )
-    names = ", ".join(ci.name for ci in subject.ci)
+    names = ", ".join(ci.name for ci in context.ci)
     yield ok(f"It lists every CI workflow: {names}." if names else "No workflow runs on pull requests.")
 
 
-def _relay(subject: Subject) -> WorkflowFile:
+def _relay(context: DoctorContext) -> WorkflowFile:
     try:
-        if found := subject.workflow(RELAY_WORKFLOW):
+        if found := context.workflow(RELAY_WORKFLOW):
             return found
     except BadInput:
         pass
-    raise Blocked(f"a valid {RELAY_WORKFLOW} is on {subject.branch}")
+    raise Blocked(f"a valid {RELAY_WORKFLOW} is on {context.branch}")

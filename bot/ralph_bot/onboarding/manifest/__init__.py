@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.app import App, read_private_key
-from ralph_bot.github.client import ForgeError
+from ralph_bot.github.client import GitHubError
 from ralph_bot.github.manifest import AppCredentials, owned_by_organization
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest.page import Registration, serving
 from ralph_bot.onboarding.manifest.permissions import manifest_for, webhook_of
 
@@ -21,47 +21,47 @@ _POLL = 1.5
 
 
 def create_app(
-    place: Place,
+    address: RepoAddress,
     say: Say,
     *,
     token: str = "",
     server_url: str | None = None,
     open_browser: Callable[[str], object] = webbrowser.open,
-    patience: float = 1800,
+    timeout: float = 1800,
 ) -> AppCredentials:
     """With `server_url`, an App for `ralph serve`. Once the App exists its key is returned, installed or not."""
-    manifest = manifest_for(place, webhook_of(server_url) if server_url else None)
-    registration = Registration(place, manifest, owned_by_organization(place, token))
+    manifest = manifest_for(address, webhook_of(server_url) if server_url else None)
+    registration = Registration(address, manifest, owned_by_organization(address, token))
     with serving(registration) as url:
         say(f"Open {url} in a browser on this machine to create the App.")
         # A browser that runs in the terminal does not return until it is closed.
         threading.Thread(target=open_browser, args=(url,), daemon=True).start()
         with contextlib.suppress(KeyboardInterrupt):
-            if registration.created.wait(patience):
-                _see_it_installed(registration, say, patience)
+            if registration.created.wait(timeout):
+                _see_it_installed(registration, say, timeout)
     with registration.redeeming:
         app = registration.app
     if app is None:
         raise RalphError("No App was created. Run `ralph init --app` again, and follow the page that it opens.")
     if not registration.installed:
-        say(f"The App is not installed on {place.repo} yet. Before the first run, install it: {app.install_url}")
+        say(f"The App is not installed on {address.repo} yet. Before the first run, install it: {app.install_url}")
     return app
 
 
-def _see_it_installed(registration: Registration, say: Say, patience: float) -> None:
-    place, created = registration.place, registration.app
+def _see_it_installed(registration: Registration, say: Say, timeout: float) -> None:
+    address, created = registration.address, registration.app
     assert created
-    say(f"Created the App {created.slug}. Install it on {place.repo}: {created.install_url}")
+    say(f"Created the App {created.slug}. Install it on {address.repo}: {created.install_url}")
     say("Waiting for that. Ctrl-C stops waiting and keeps the App's key.")
-    app = App(created.app_id, read_private_key(created.private_key, "The key that GitHub sent"), place.api_url)
-    deadline = time.monotonic() + patience
+    app = App(created.app_id, read_private_key(created.private_key, "The key that GitHub sent"), address.api_url)
+    deadline = time.monotonic() + timeout
     # Not through a `setup_url`, which would stay in the App and send later installations to a dead port.
     while not registration.installed and time.monotonic() < deadline:
         try:
-            app.grant(place.repo, registration.manifest["default_permissions"])
+            app.grant(address.repo, registration.manifest["default_permissions"])
             registration.installed = True
-        except ForgeError:
+        except GitHubError:
             time.sleep(_POLL)
     if registration.installed:
-        say(f"The App is installed on {place.repo}.")
+        say(f"The App is installed on {address.repo}.")
         registration.shown_done.wait(2)

@@ -12,15 +12,15 @@ from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from ralph_bot.github.client import ForgeError, Json
+from ralph_bot.github.client import GitHubError, Json
 from ralph_bot.github.manifest import AppCredentials, redeem
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest.permissions import PURPOSES
 
 
 @dataclass
 class Registration:
-    place: Place
+    address: RepoAddress
     manifest: Json
     # None if unknown: the page then offers both.
     for_organization: bool | None
@@ -33,7 +33,7 @@ class Registration:
 
     @property
     def owner(self) -> str:
-        return self.place.repo.partition("/")[0]
+        return self.address.repo.partition("/")[0]
 
     @property
     def stage(self) -> str:
@@ -88,8 +88,8 @@ def _application(registration: Registration, home: str) -> Flask:
         with registration.redeeming:
             if registration.app is None:
                 try:
-                    registration.app = redeem(registration.place, request.args.get("code", ""))
-                except ForgeError as error:
+                    registration.app = redeem(registration.address, request.args.get("code", ""))
+                except GitHubError as error:
                     advice = (
                         f"GitHub answered {error.status or 'nothing'}. Reload this page to try again. If that fails, "
                         "delete the new App in GitHub's settings, and start again at the address in your terminal."

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from ralph_bot.errors import BadInput
 from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS
 from ralph_bot.github.client import Json
-from ralph_bot.github.repo_address import Place
+from ralph_bot.github.repo_address import RepoAddress
 
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
@@ -24,12 +24,12 @@ PURPOSES = {
 _MAX_NAME = 34
 
 
-def manifest_for(place: Place, webhook: str | None) -> Json:
+def manifest_for(address: RepoAddress, webhook: str | None) -> Json:
     """Without its `redirect_url`."""
     manifest = {
-        "name": f"Ralph for {place.repo.partition('/')[0]}"[:_MAX_NAME],
+        "name": f"Ralph for {address.repo.partition('/')[0]}"[:_MAX_NAME],
         "description": "Turns a labelled issue into a pull request whose checks pass.",
-        "url": place.url,
+        "url": address.url,
         "public": False,
         "default_permissions": {**(SERVER_PERMISSIONS if webhook else PUSH_PERMISSIONS), "metadata": "read"},
     }

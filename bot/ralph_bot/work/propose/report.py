@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Failure, Fault, Finding, Outcome, Report, Verdict
-from ralph_bot.model import complaints
+from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
 from ralph_bot.sanitize.escape import shortened
 
@@ -38,7 +38,7 @@ _NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
 _LISTS = ("decisions", "learnings", "assumptions")
 
 
-def own_words(text: str, prompt: str) -> str:
+def without_prompt_echo(text: str, prompt: str) -> str:
     """The message without any echo of the prompt."""
     asked = [line.strip() for line in prompt.splitlines() if re.search(r"\w", line)]
     # An agent may print the prompt quoted, or in part. A marker on a line of its own is known by the line before it.
@@ -140,7 +140,7 @@ def read_planned(text: str) -> Plan | Failure | None:
             {key: value for key, value in document.items() if key in known} | {"userStories": stories}
         )
     except (ValidationError, BadInput) as error:
-        detail = "\n".join(complaints(error)[:20]) if isinstance(error, ValidationError) else str(error)
+        detail = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
         return Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail=detail)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph_bot.config import Gate
 from ralph_bot.publish.policy import compiled
 from ralph_bot.sanitize.secrets import Secrets
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 
 MAX_FILES = 100
 MAX_BYTES = 50_000_000
@@ -18,9 +18,9 @@ MAX_BYTES = 50_000_000
 _UNFIT = re.compile(r'["\\:<>|*?\x00-\x1f\ud800-\udfff]|(?:^|(?<=/))\.')
 
 
-def keep_files(job: Job, name: str, gate: Gate, since: int) -> list[str]:
+def keep_files(ctx: WorkContext, name: str, gate: Gate, since: int) -> list[str]:
     """Only what the gate wrote in this run. Gives the paths under `job.out`."""
-    root = job.workspace.path.resolve()
+    root = ctx.workspace.path.resolve()
     folder = (root / gate.working_dir).resolve()
     kept: list[str] = []
     room = MAX_BYTES
@@ -29,13 +29,13 @@ def keep_files(job: Job, name: str, gate: Gate, since: int) -> list[str]:
         if status.st_ctime_ns < since:
             continue
         if status.st_size > room or len(kept) == MAX_FILES:
-            job.show(f"{relative} is not kept: a gate may keep {MAX_FILES} files and {MAX_BYTES // 10**6} MB.")
-        elif _holds_a_secret(job.environment.secrets, os.fsencode(relative), data := path.read_bytes()):
-            job.show(f"{relative} is not kept: it holds a secret, or is an archive that cannot be searched for one.")
+            ctx.show(f"{relative} is not kept: a gate may keep {MAX_FILES} files and {MAX_BYTES // 10**6} MB.")
+        elif _holds_a_secret(ctx.environment.secrets, os.fsencode(relative), data := path.read_bytes()):
+            ctx.show(f"{relative} is not kept: it holds a secret, or is an archive that cannot be searched for one.")
         else:
             kept.append(_UNFIT.sub("_", f"gates/{name.replace('/', '_')}/{relative}"))
-            (job.out / kept[-1]).parent.mkdir(parents=True, exist_ok=True)
-            (job.out / kept[-1]).write_bytes(data)
+            (ctx.out / kept[-1]).parent.mkdir(parents=True, exist_ok=True)
+            (ctx.out / kept[-1]).write_bytes(data)
             room -= len(data)
     return kept
 

@@ -6,25 +6,25 @@ from ralph_bot.loop.model.result import Failure, Fault, GateResult
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
-from ralph_bot.work.context import Job, Ran
+from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 from ralph_bot.work.verify.gate_files import keep_files
 from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
 
 
-def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
+def run_gates(ctx: WorkContext, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
     """The index must already be `tree`. A merge, or no change at all, skips no gate for its `paths`."""
-    workspace, everything = job.workspace, job.ticket.step is Step.MERGE or not changes
-    workspace.loose.sweep()
+    workspace, everything = ctx.workspace, ctx.ticket.step is Step.MERGE or not changes
+    workspace.untracked.clean()
     forget_bytecode(workspace.path, (change.path for change in changes))
     results, red = [], {}
-    for name, gate in job.config.quality_gates.items():
+    for name, gate in ctx.config.quality_gates.items():
         if gate.paths and not everything and not matching(gate.paths, changes):
             results.append(GateResult(name=name, verdict="skipped", blocking=gate.blocking))
             continue
-        job.display.phase(f"Gate: {name}")
+        ctx.display.phase(f"Gate: {name}")
         started = workspace.now()
-        ran = _run(job, gate)
+        ran = _run(ctx, gate)
         result = GateResult(
             name=name,
             verdict="passed" if ran.passed else "timed_out" if ran.timed_out else "failed",
@@ -32,7 +32,7 @@ def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateRes
             seconds=ran.seconds,
             output="" if ran.passed else ran.output,
             ran_no_tests=ran.ran_no_tests,
-            kept_files=keep_files(job, name, gate, started) if gate.keep else [],
+            kept_files=keep_files(ctx, name, gate, started) if gate.keep else [],
         )
         workspace.restore(tree)
         results.append(result)
@@ -40,31 +40,31 @@ def run_gates(job: Job, tree: str, changes: list[Changed]) -> tuple[list[GateRes
             red[name] = (result, ran)
     if not red:
         return results, None
-    if project_exists(job.state):
-        _try_without_the_change(job, tree, changes, red)
+    if project_exists(ctx.state):
+        _try_without_the_change(ctx, tree, changes, red)
     return results, _failure([result for result, _ in red.values()])
 
 
-def build(job: Job, tree: str) -> None:
+def build(ctx: WorkContext, tree: str) -> None:
     """Make this tree's build outputs. Nothing says which gate builds, so all run, and their verdicts do not count."""
-    for name, gate in job.config.quality_gates.items():
-        job.display.phase(f"Gate: {name}, for what it builds")
-        _run(job, gate)
-        job.workspace.restore(tree)
+    for name, gate in ctx.config.quality_gates.items():
+        ctx.display.phase(f"Gate: {name}, for what it builds")
+        _run(ctx, gate)
+        ctx.workspace.restore(tree)
 
 
 def _try_without_the_change(
-    job: Job, tree: str, changes: list[Changed], red: dict[str, tuple[GateResult, Ran]]
+    ctx: WorkContext, tree: str, changes: list[Changed], red: dict[str, tuple[GateResult, CommandResult]]
 ) -> None:
-    workspace, start, gates = job.workspace, job.ticket.start, job.config.quality_gates
+    workspace, start, gates = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates
     with outputs_hidden(workspace) as outputs:
         workspace.restore(start)
-        if outputs.held_a_build or job.ticket.step is Step.MERGE or outdates_setup(job.config, changes):
-            run_setup(job, Fault.SETUP)
+        if outputs.held_a_build or ctx.ticket.step is Step.MERGE or outdates_setup(ctx.config, changes):
+            run_setup(ctx, Fault.SETUP)
         up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
         for name in up_to_the_last_red if outputs.held_a_build else red:
-            job.display.phase(f"Gate: {name}, without the change")
-            before = _run(job, gates[name])
+            ctx.display.phase(f"Gate: {name}, without the change")
+            before = _run(ctx, gates[name])
             workspace.restore(start)
             if name in red:
                 result, ran = red[name]
@@ -72,11 +72,11 @@ def _try_without_the_change(
         workspace.restore(tree)
 
 
-def _run(job: Job, gate: Gate) -> Ran:
-    return job.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
+def _run(ctx: WorkContext, gate: Gate) -> CommandResult:
+    return ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
 
 
-def _same_failure(one: Ran, other: Ran) -> bool:
+def _same_failure(one: CommandResult, other: CommandResult) -> bool:
     return (one.code, one.timed_out, signature(one.output)) == (other.code, other.timed_out, signature(other.output))
 
 

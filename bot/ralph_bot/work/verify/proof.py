@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof, Result
-from ralph_bot.work.context import Job, Ran
+from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 from ralph_bot.work.verify.gates import build
 from ralph_bot.work.verify.path_kinds import is_code, is_test
@@ -15,79 +15,79 @@ SHORTEST_TIMEOUT = 600
 _CHECKS = re.compile(r"check|verify|smoke")
 
 
-def prove(job: Job, result: Result, changes: list[Changed]) -> None:
+def prove(ctx: WorkContext, result: Result, changes: list[Changed]) -> None:
     """Set the proof; and the failure, if the command fails or a required proof is lacking."""
-    start, tree = _before_the_story(job), result.tree or job.ticket.start
-    if start != job.ticket.start:
+    start, tree = _before_the_story(ctx), result.tree or ctx.ticket.start
+    if start != ctx.ticket.start:
         changes = [
-            change for change in job.workspace.objects.changes(start, tree) if change.path not in job.bookkeeping
+            change for change in ctx.workspace.objects.changes(start, tree) if change.path not in ctx.bookkeeping
         ]
-    command = _command(job, result)
+    command = _command(ctx, result)
     if command is None:
         found: Proof | Failure = Proof(verdict="unproven", detail="There is no `verify` command.")
     else:
-        found = _compare(job, command, tree, changes)
+        found = _compare(ctx, command, tree, changes)
     if isinstance(found, Failure):
         result.failure = found
         return
     result.proof = found
     # No test can run before the story that creates the project.
-    can_be_proven = project_exists(job.state) and any(is_code(change.path) for change in changes)
-    if job.config.proof == "require" and found.verdict != "proven" and can_be_proven:
+    can_be_proven = project_exists(ctx.state) and any(is_code(change.path) for change in changes)
+    if ctx.config.proof == "require" and found.verdict != "proven" and can_be_proven:
         advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
-        if job.story and job.story.verify:
+        if ctx.story and ctx.story.verify:
             advice = f"Write a test, in a test file, that makes `{command}` fail without the change."
         result.failure = Failure(
             fault=Fault.UNPROVEN, message=f"The story is not proven. {found.detail}", detail=advice
         )
 
 
-def recheck(job: Job) -> dict[str, str]:
+def recheck(ctx: WorkContext) -> dict[str, str]:
     """The stories whose command now fails, or no longer finds the tests that proved them, with its output."""
-    start, commands = job.ticket.start, dict.fromkeys(job.ticket.recheck.values())
-    runs = {command: _run(job, command, start, "again") for command in commands}
+    start, commands = ctx.ticket.start, dict.fromkeys(ctx.ticket.recheck.values())
+    runs = {command: _run(ctx, command, start, "again") for command in commands}
     failed = [command for command, ran in runs.items() if not ran.passed]
-    if failed and job.config.quality_gates:
+    if failed and ctx.config.quality_gates:
         # When these commands first passed, the gates had run before them.
-        build(job, start)
-        runs |= {command: _run(job, command, start, "again") for command in failed}
-    proven = {story for story, record in job.state.stories.items() if record.proof and record.proof.verdict == "proven"}
+        build(ctx, start)
+        runs |= {command: _run(ctx, command, start, "again") for command in failed}
+    proven = {story for story, record in ctx.state.stories.items() if record.proof and record.proof.verdict == "proven"}
     return {
         story: f"$ {command}\n{runs[command].output}"
-        for story, command in job.ticket.recheck.items()
+        for story, command in ctx.ticket.recheck.items()
         if not runs[command].passed or (runs[command].ran_no_tests and story in proven)
     }
 
 
-def _command(job: Job, result: Result) -> str | None:
-    record = job.state.stories.get(job.ticket.story or "")
+def _command(ctx: WorkContext, result: Result) -> str | None:
+    record = ctx.state.stories.get(ctx.ticket.story or "")
     earlier = record.proof.command if record and record.proof else None
-    return (job.story.verify if job.story else None) or result.report.verify or earlier
+    return (ctx.story.verify if ctx.story else None) or result.report.verify or earlier
 
 
-def _before_the_story(job: Job) -> str:
+def _before_the_story(ctx: WorkContext) -> str:
     """A story that took several commits is proven against the tree before the first."""
     first = None
-    for run in reversed([run for run in job.state.ledger if run.commit]):
-        if run.story != job.ticket.story or run.outcome is not Outcome.MORE:
+    for run in reversed([run for run in ctx.state.ledger if run.commit]):
+        if run.story != ctx.ticket.story or run.outcome is not Outcome.MORE:
             break
         first = run.commit
-    parent = job.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").data if first else b""
-    return parent.decode().strip() or job.ticket.start
+    parent = ctx.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").data if first else b""
+    return parent.decode().strip() or ctx.ticket.start
 
 
-def _compare(job: Job, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:
+def _compare(ctx: WorkContext, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:
     """Both trees run in the same folder, where editable installs point, and neither sees the other's outputs."""
-    workspace = job.workspace
+    workspace = ctx.workspace
     code = [change for change in changes if not _belongs_to_the_test(change.path, command)]
     with outputs_hidden(workspace) as outputs:
-        after = _run(job, command, tree, "with the change")
+        after = _run(ctx, command, tree, "with the change")
         needs_a_build = not after.passed and (outputs.held_a_build or not changes)
         if needs_a_build:
-            run_setup(job, Fault.SETUP)
+            run_setup(ctx, Fault.SETUP)
             workspace.restore(tree)
-            build(job, tree)
-            after = _run(job, command, tree, "with the change")
+            build(ctx, tree)
+            after = _run(ctx, command, tree, "with the change")
         if not after.passed:
             how = "timed out" if after.timed_out else "could not be run" if after.is_missing else "fails"
             message = f"The story's `verify` command {how}."
@@ -103,13 +103,13 @@ def _compare(job: Job, command: str, tree: str, changes: list[Changed]) -> Proof
         try:
             workspace.restore(old)
             forget_bytecode(workspace.path, (change.path for change in code))
-            if project_exists(job.state) and (needs_a_build or outdates_setup(job.config, code)):
-                if run_setup(job, Fault.SETUP):
+            if project_exists(ctx.state) and (needs_a_build or outdates_setup(ctx.config, code)):
+                if run_setup(ctx, Fault.SETUP):
                     return Proof(verdict="unproven", command=command, detail="`setup` fails without the change.")
                 workspace.restore(old)
             if needs_a_build:
-                build(job, old)
-            return _verdict(command, _run(job, command, None, "without the change"))
+                build(ctx, old)
+            return _verdict(command, _run(ctx, command, None, "without the change"))
         finally:
             workspace.restore(tree)
             forget_bytecode(workspace.path, (change.path for change in code))
@@ -120,7 +120,7 @@ def _belongs_to_the_test(path: str, command: str) -> bool:
     return is_test(path) or (is_named and bool(_CHECKS.match(PurePosixPath(path).name)))
 
 
-def _verdict(command: str, before: Ran) -> Proof:
+def _verdict(command: str, before: CommandResult) -> Proof:
     if before.is_missing:
         detail = "Without the change the command cannot be run, which is not a failing test."
     elif before.timed_out:
@@ -134,10 +134,10 @@ def _verdict(command: str, before: Ran) -> Proof:
     return Proof(verdict="unproven", command=command, detail=detail)
 
 
-def _run(job: Job, command: str, tree: str | None, when: str) -> Ran:
+def _run(ctx: WorkContext, command: str, tree: str | None, when: str) -> CommandResult:
     """Afterwards the files are `tree` again."""
-    job.display.phase(f"Proof, {when}: {command}")
-    ran = job.run(command, max([SHORTEST_TIMEOUT, *(gate.timeout for gate in job.config.quality_gates.values())]))
+    ctx.display.phase(f"Proof, {when}: {command}")
+    ran = ctx.run(command, max([SHORTEST_TIMEOUT, *(gate.timeout for gate in ctx.config.quality_gates.values())]))
     if tree:
-        job.workspace.restore(tree)
+        ctx.workspace.restore(tree)
     return ran

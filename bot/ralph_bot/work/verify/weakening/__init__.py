@@ -3,7 +3,7 @@
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, Result, Weakening
 from ralph_bot.loop.model.ticket import Step
-from ralph_bot.work.context import Job
+from ralph_bot.work.context import WorkContext
 from ralph_bot.work.setup import project_exists
 from ralph_bot.work.verify.weakening import scripts, settings, suites
 from ralph_bot.work.verify.weakening.edit import Edit, Found
@@ -12,10 +12,10 @@ MAX_LISTED = 50
 MAX_FILE_BYTES = 1_000_000
 
 
-def judge_weakening(job: Job, result: Result, changes: list[Changed]) -> None:
+def judge_weakening(ctx: WorkContext, result: Result, changes: list[Changed]) -> None:
     """Set the result's weakenings, and fail it unless the agent gave a reason for them."""
     assert result.tree
-    found = _in_merge(job, result.tree) if job.ticket.step is Step.MERGE and changes else _in(job, changes)
+    found = _in_merge(ctx, result.tree) if ctx.ticket.step is Step.MERGE and changes else _in(ctx, changes)
     by_path: dict[str, list[str]] = {}
     for path, what in dict.fromkeys(found):
         by_path.setdefault(path, []).append(what)
@@ -30,20 +30,20 @@ def judge_weakening(job: Job, result: Result, changes: list[Changed]) -> None:
         result.failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
 
 
-def _in_merge(job: Job, tree: str) -> list[Found]:
+def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
     """What the merge lacks of either side, apart from what the other side had done itself."""
-    ticket, changes = job.ticket, job.workspace.objects.changes
+    ticket, changes = ctx.ticket, ctx.workspace.objects.changes
     assert ticket.base
-    fork = ticket.merge_base or job.workspace.git("merge-base", ticket.start, ticket.base)
+    fork = ticket.merge_base or ctx.workspace.git("merge-base", ticket.start, ticket.base)
     found = []
     for side, other in ((ticket.start, ticket.base), (ticket.base, ticket.start)):
-        brought = {what for _, what in _in(job, changes(fork, other))}
-        found += [(path, what) for path, what in _in(job, changes(side, tree)) if what not in brought]
+        brought = {what for _, what in _in(ctx, changes(fork, other))}
+        found += [(path, what) for path, what in _in(ctx, changes(side, tree)) if what not in brought]
     return found
 
 
-def _in(job: Job, changes: list[Changed]) -> list[Found]:
-    gates = job.config.quality_gates
+def _in(ctx: WorkContext, changes: list[Changed]) -> list[Found]:
+    gates = ctx.config.quality_gates
     run_by_gates = scripts.run_by(gates)
     changes = [
         change
@@ -52,14 +52,14 @@ def _in(job: Job, changes: list[Changed]) -> list[Found]:
     ]
     if not changes:
         return []
-    blobs = job.workspace.objects.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    blobs = ctx.workspace.objects.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
     edits = [
         Edit(change.name, _text(old), _text(new))
         for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True)
         if max(len(old or b""), len(new or b"")) <= MAX_FILE_BYTES
     ]
     # The first settings of a new project loosen nothing.
-    loosened = settings.loosened(edits) if project_exists(job.state) else []
+    loosened = settings.loosened(edits) if project_exists(ctx.state) else []
     return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
 
 

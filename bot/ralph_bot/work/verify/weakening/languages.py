@@ -195,10 +195,10 @@ def _braces(language: _Braces, text: str) -> Suite:
 
 def _closing(bare: str) -> dict[int, int]:
     """Where each bracket closes, by where it opens."""
-    closing, opened = {}, []
+    closing, prepared = {}, []
     for bracket in re.finditer(r"[({\[\]})]", bare):
         if bracket[0] in "({[":
-            opened.append(bracket.start())
-        elif opened:
-            closing[opened.pop()] = bracket.start()
+            prepared.append(bracket.start())
+        elif prepared:
+            closing[prepared.pop()] = bracket.start()
     return closing

@@ -35,7 +35,7 @@ def weakened(edits: list[Edit]) -> list[Found]:
     suites = [(edit.path, read_suite(edit.path, edit.old), read_suite(edit.path, edit.new)) for edit in edits]
     gone = [(path, test) for path, old, _ in suites for test in old.tests]
     come = [(path, test) for path, _, new in suites for test in new.tests]
-    pairs = _pair_off(gone, come)
+    pairs = _match_tests(gone, come)
     found = [(path, f"deleted the test `{test.name}`") for path, test in gone]
     found += [
         (path, f"removed every assertion from `{new.name}`")
@@ -53,7 +53,7 @@ def weakened(edits: list[Edit]) -> list[Found]:
     return found + _silenced(edits)
 
 
-def _pair_off(gone: list[_Placed], come: list[_Placed]) -> list[tuple[_Placed, _Placed]]:
+def _match_tests(gone: list[_Placed], come: list[_Placed]) -> list[tuple[_Placed, _Placed]]:
     """Takes the pairs out of both lists, the surest first."""
     keys: tuple[Callable[[_Placed], object], ...] = (
         lambda placed: placed[1],
