@@ -20,6 +20,13 @@ class Model(BaseModel):
         return twin
 
 
+class FrozenModel(Model):
+    model_config = ConfigDict(frozen=True)
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**dict(self) | changes)
+
+
 _ATOMS = {str, int, float, bool, type(None), datetime}
 
 

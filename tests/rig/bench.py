@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -60,7 +61,7 @@ class Bench:
         )
         return self.start
 
-    def attempt(self, *agent, step="story", ticket=None, patch=b"", **config):
+    def attempt(self, *agent, step="story", ticket=None, patch=b"", keeps_transcript=False, **config):
         """The agent is these lines of shell."""
         (self.outside / "agent").write_text("\n".join(agent) + "\n")
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', **config})
@@ -69,7 +70,7 @@ class Bench:
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
         self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
-        return attempt(self.job)
+        return attempt(replace(self.job, keeps_transcript=keeps_transcript))
 
     def changed(self, result):
         return [change.path for change in self.job.workspace.objects.changes(self.start, result.tree or self.start)]

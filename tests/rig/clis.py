@@ -10,6 +10,7 @@ from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, choose_agent
 from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
+from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
 TOOLS = ROOT / ".tools/agents"
@@ -71,8 +72,8 @@ class Cli:
         env = self.environment(folder / "home", model) | (env or {})
         options = {"model": model_name or self.model, "base_url": model.url + self.api_path, **options}
         request = Request("Do the work.", folder / "repo", folder / "scratch", env, **options)
-        chosen = choose_agent(Config(agent=self.name), env)
-        return run_agent(agent(chosen) if agent else chosen, request, timeout, show)
+        chosen = choose_agent(Config(agent=self.name), env, HostExecutor())
+        return run_agent(agent(chosen) if agent else chosen, request, timeout, show, HostExecutor())
 
 
 CLAUDE = Cli(

@@ -28,7 +28,7 @@ def sample(github, agent):
     for record in state.stories.values():
         record.commit = trees.get(record.commit)
     for run in state.ledger:
-        run.commit, run.run_url, run.usage.seconds = run.tree, "", 0
+        run.commit, run.run_url, run.usage = run.tree, "", run.usage.replace(seconds=0)
     config = load_config(lambda path: github.repo.storage.objects.file(github.repo.head(), path)).config
     text = status_text(LoopView(state, config, pull=issue.pull_request.number))
     return "\n".join(f"> {line}".rstrip() for line in text.splitlines())

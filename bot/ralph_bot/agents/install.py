@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.errors import BadInput
-from ralph_bot.execution import process
+from ralph_bot.execution.executor import Executor
+from ralph_bot.execution.process import ProcessSpec
 from ralph_bot.sanitize.excerpt import Excerpt
 
 TIMEOUT = 600
@@ -17,7 +18,7 @@ _FOR_NPM = re.compile(r"(?i)PATH|HOME|TMPDIR|LANG|npm_config_.*|(https?|no)_prox
 _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]*")
 
 
-def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str]) -> Path:
+def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str], executor: Executor) -> Path:
     """Gives the program. Does nothing if that version is there already."""
     if not _VERSION.fullmatch(version):
         raise BadInput(f"`agent_version` is {version!r}. Set it to a version such as {adapter.version}, or remove it.")
@@ -29,13 +30,9 @@ def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str]
         raise BadInput(f"Installing {adapter.title} needs npm. Add actions/setup-node to the `work` job.")
     package, output = f"{adapter.package}@{version}", Excerpt(300)
     prefix.mkdir(parents=True, exist_ok=True)
-    ended = process.run(
-        [npm, "install", "--prefix", str(prefix), "--no-audit", "--no-fund", "--loglevel", "error", package],
-        cwd=prefix,
-        env={name: value for name, value in env.items() if _FOR_NPM.fullmatch(name)},
-        timeout=TIMEOUT,
-        on_line=output.add,
-    )
+    argv = [npm, "install", "--prefix", str(prefix), "--no-audit", "--no-fund", "--loglevel", "error", package]
+    allowed = {name: value for name, value in env.items() if _FOR_NPM.fullmatch(name)}
+    ended = executor.run(ProcessSpec(argv, prefix, allowed, TIMEOUT, output.add))
     if ended.code or not program.exists():
         cause = f"It took over {TIMEOUT} seconds." if ended.timed_out else " ".join(output.text().split())
         raise BadInput(f"npm could not install {package}. Check `agent_version` and the runner's network. {cause}")

@@ -19,6 +19,7 @@ from ralph_bot.agents.opencode import OpenCode
 from ralph_bot.agents.protocol import Agent, Launch, Reader, Request
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.executor import Executor
 
 # In the order that `auto` tries them. OpenCode takes the others' keys too, so it comes after them.
 AGENTS: dict[str, Adapter] = {
@@ -60,7 +61,7 @@ class Chosen:
         return self.adapter.reader(request)
 
 
-def choose_agent(config: Config, env: Mapping[str, str], label: str | None = None) -> Agent:
+def choose_agent(config: Config, env: Mapping[str, str], executor: Executor, label: str | None = None) -> Agent:
     """`label` is the issue's own choice. Raises BadInput, naming the fix, if there is no usable agent."""
     if config.agent_command and not label:
         return CommandAgent(config.agent_command)
@@ -69,7 +70,7 @@ def choose_agent(config: Config, env: Mapping[str, str], label: str | None = Non
         return Chosen(adapter, _installed(adapter, env) or adapter.program, remark)
     # `agent_version` means nothing to another agent than the configured one.
     version = (config.agent_version if label in (None, config.agent) else None) or adapter.version
-    program = install(adapter, version, Path(env[INSTALL_IN]), env)
+    program = install(adapter, version, Path(env[INSTALL_IN]), env, executor)
     return Chosen(adapter, str(program), f"{remark} Installed {adapter.package}@{version}.".strip())
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
-from ralph_bot.execution import process
+from ralph_bot.execution.executor import Executor
+from ralph_bot.execution.process import CannotStart, OnLine, ProcessSpec
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.sanitize.excerpt import Excerpt
 
@@ -14,7 +15,7 @@ _GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
 _GRACE = 5
 
 
-def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLine) -> Answer:
+def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, executor: Executor) -> Answer:
     try:
         launch = agent.launch(request)
     except BadInput as error:
@@ -34,19 +35,10 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: process.OnLi
 
     if launch.preface:
         show(launch.preface)
+    spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)
     try:
-        ended = process.run(
-            launch.argv,
-            cwd=request.cwd,
-            env=_environment(request, launch),
-            timeout=timeout,
-            on_line=on_line,
-            on_error_line=on_error_line,
-            stdin=launch.stdin,
-            until=reader.should_stop,
-            grace=_GRACE,
-        )
-    except process.CannotStart as error:
+        ended = executor.run(replace(spec, stdin=launch.stdin, until=reader.should_stop, grace=_GRACE))
+    except CannotStart as error:
         cause = f"`{launch.argv[0]}` could not be started ({error.strerror})."
         return _not_started(agent, f"{cause} Install it, or choose another `agent`.")
     answer = reader.finish(ended.code, errors.text())

@@ -26,6 +26,22 @@ OnLine = Callable[[str], None]
 
 
 @dataclass(frozen=True)
+class ProcessSpec:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    timeout: float
+    on_line: OnLine
+    # Without this reader, standard error joins standard output.
+    on_error_line: OnLine | None = None
+    stdin: str = ""
+    # The process is ended as soon as this returns true.
+    until: Callable[[], bool] = lambda: False
+    # The seconds between SIGTERM and SIGKILL. With 0, it gets no SIGTERM.
+    grace: float = 0
+
+
+@dataclass(frozen=True)
 class Exit:
     code: int
     timed_out: bool
@@ -40,34 +56,20 @@ def shell(command: str) -> list[str]:
     return ["bash" if os.access("/bin/bash", os.X_OK) else "sh", "-c", command]
 
 
-def run(
-    argv: Sequence[str],
-    *,
-    cwd: Path,
-    env: Mapping[str, str],
-    timeout: float,
-    on_line: OnLine,
-    on_error_line: OnLine | None = None,
-    stdin: str = "",
-    until: Callable[[], bool] = lambda: False,
-    grace: float = 0,
-) -> Exit:
-    """Ends it at the time-out, or as soon as `until` holds: with SIGTERM first, if it has `grace` seconds to use.
-
-    Standard error joins standard output unless it has a reader of its own. Raises CannotStart.
-    """
+def run(spec: ProcessSpec) -> Exit:
+    """Run the process, and end everything that it started. Raises CannotStart."""
     started, tag = time.monotonic(), f"{_TAG}_{secrets.token_hex(8)}"
     with _watchdog(tag) as watch, tempfile.TemporaryFile() as source, selectors.DefaultSelector() as selector:
-        source.write(stdin.encode(errors="replace"))
+        source.write(spec.stdin.encode(errors="replace"))
         source.seek(0)
         try:
             child = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env={**env, tag: "1"},
+                spec.argv,
+                cwd=spec.cwd,
+                env={**spec.env, tag: "1"},
                 stdin=source,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE if on_error_line else subprocess.STDOUT,
+                stderr=subprocess.PIPE if spec.on_error_line else subprocess.STDOUT,
                 start_new_session=True,
             )
         except OSError as error:
@@ -76,15 +78,15 @@ def run(
             descendants: list[psutil.Process] = []
             try:
                 watch(child.pid)
-                for stream, reader in ((child.stdout, on_line), (child.stderr, on_error_line)):
+                for stream, reader in ((child.stdout, spec.on_line), (child.stderr, spec.on_error_line)):
                     if stream and reader:
                         selector.register(stream, selectors.EVENT_READ, _Lines(reader))
-                _follow(child, selector, started + timeout, until)
-                timed_out = child.poll() is None and not until()
-                if grace and child.poll() is None:
+                _follow(child, selector, started + spec.timeout, spec.until)
+                timed_out = child.poll() is None and not spec.until()
+                if spec.grace and child.poll() is None:
                     descendants = _descendants_of(child.pid)
                     _signal_group(child.pid, signal.SIGTERM)
-                    _follow(child, selector, time.monotonic() + grace, lambda: False)
+                    _follow(child, selector, time.monotonic() + spec.grace, lambda: False)
             finally:
                 _end_tree(tag, child.pid, descendants + (_descendants_of(child.pid) if child.poll() is None else []))
             # Bounded, in case a writer escaped.

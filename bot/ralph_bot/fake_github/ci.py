@@ -72,9 +72,7 @@ class Ci:
             git("clone", "--quiet", "--shared", "--no-checkout", str(self.repo.storage.path), ".")
             git("checkout", "--quiet", check.commit)
             env = {**self.env, "CI": "true"}
-            ended = process.run(
-                process.shell(self.command), cwd=git.path, env=env, timeout=TIMEOUT, on_line=lines.append
-            )
+            ended = process.run(process.ProcessSpec(process.shell(self.command), git.path, env, TIMEOUT, lines.append))
         if ended.code:
             lines.append(f"##[error]Process completed with exit code {ended.code}.")
         lines += ["Post job cleanup.", "Cleaning up orphan processes"]

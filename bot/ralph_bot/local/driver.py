@@ -104,7 +104,7 @@ class Loop:
         if restored:
             self._screen.say(RESTORED)
         if taken:
-            result.tree, result.failure = None, Failure(fault=Fault.PROTECTED, message=TAKEN)
+            result = result.replace(tree=None, failure=Failure(fault=Fault.PROTECTED, message=TAKEN))
         moved = "Someone moved the branch meanwhile. The work is kept, and goes on top."
         # The commit holds the plan and the progress as they are after this result, so its tree stands in for it.
         received, patch = receive(
@@ -119,7 +119,7 @@ class Loop:
         record.unwritten += after.progress.removeprefix(before.progress)
         if tree := received.commit:
             self._prepared.writer.commit(record, after, tree, self._message(ticket, received))
-            received.commit = record.head
+            received = received.replace(commit=record.head)
             after = absorb(before, received)
         kept = after.last_attempt is not None and after.last_attempt.has_patch
         record.state, record.patch = after, (patch or record.patch) if kept else b""

@@ -39,7 +39,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     config = config.model_copy(update={"setup": None})
     label = None if agent.lower() == "auto" else agent.lower()
     environment = Environment(os.environ, config)
-    choose_agent(config, environment.for_agent, label)
+    choose_agent(config, environment.for_agent, environment.executor, label)
     state = State(issue=0, started_at=datetime.now(UTC), brief=IssueText(title=title, body=text), base_branch="")
     state.plan, state.plan_is_authored, state.plan_needs_criteria = authored, bool(authored), bool(authored)
     overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}

@@ -81,7 +81,7 @@ def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
     result = Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
     if tree and not ticket.step.is_read_only:
         guarded = [change for change in objects.changes(record.start, tree) if change.path in record.guarded]
-        result.tree = objects.without(tree, guarded)
+        result = result.replace(tree=objects.without(tree, guarded))
     # The configuration on disk may be the agent's. The next attempt vets the patch under the real one.
     received, patch = receive(objects, ticket, result, Config(), datetime.now(UTC), failure.message)
     record.state, record.patch = absorb(state, received), patch or record.patch

@@ -114,9 +114,9 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
             return 0 if state.status is Status.READY else 1
         job, last = loop.job(state.ticket), state.ticket.last_attempt
         patch = job.patch.decode(errors="replace") if last and last.has_patch else ""
-        material = Material(patch=patch, patch_applied=bool(patch))
+        material, environment = Material(patch=patch, patch_applied=bool(patch)), job.environment
         try:
-            prompt = prompt_for(job, choose_agent(job.config, job.environment.for_agent), material)
+            prompt = prompt_for(job, choose_agent(job.config, environment.for_agent, environment.executor), material)
         except BadInput as error:
             screen.say(str(error))
             prompt = prompt_for(job, CommandAgent(""), material)

@@ -9,9 +9,8 @@ from string import ascii_uppercase
 
 from pydantic import ValidationError
 
-from ralph_bot.agents.protocol import Agent, Request
+from ralph_bot.agents.protocol import Agent
 from ralph_bot.agents.registry import check_present, choose_agent
-from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.loop.limits import MAX_ATTEMPTS
@@ -21,7 +20,8 @@ from ralph_bot.model import validation_errors
 from ralph_bot.prd.documents import PLAN_FILE, Draft, Question, Questions, files_of, render
 from ralph_bot.sanitize.escape import log_line, plain
 from ralph_bot.work.environment import Environment
-from ralph_bot.work.propose.report import last_object, without_prompt_echo
+from ralph_bot.work.propose.agent import AgentCall
+from ralph_bot.work.propose.report import last_object
 from ralph_bot.workspace.work_tree import Workspace
 
 MAX_ROUNDS = 3
@@ -49,7 +49,7 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
             raise BadInput(f"{name} is a file, and Ralph writes into a folder of that name. Rename it.")
     environment = Environment(os.environ, config)
     check_present(config, environment.for_agent)
-    agent = choose_agent(config, environment.for_agent)
+    agent = choose_agent(config, environment.for_agent, environment.executor)
     interview = _Interview(idea.strip(), specs, MAX_ROUNDS if ask else 0)
     with tempfile.TemporaryDirectory(prefix="ralph-prd-", ignore_cleanup_errors=True) as folder:
         workspace = Workspace.create(Path(folder, "repository"))
@@ -84,25 +84,12 @@ class _Writer:
             if len(line) < 200:
                 print(log_line(redact(line)), file=sys.stderr, flush=True)
 
-        with tempfile.TemporaryDirectory(dir=self.folder.parent, ignore_cleanup_errors=True) as scratch:
-            request = Request(
-                prompt=prompt,
-                cwd=self.folder,
-                scratch=Path(scratch),
-                env={**self.environment.for_agent, "RALPH_STEP": "prd", "RALPH_STORY_ID": ""},
-                read_only=True,
-                model=config.models.get("plan") or config.model,
-                extra_args=tuple(config.agent_args),
-                base_url=config.base_url,
-                budget_usd=budget,
-                max_turns=config.max_turns,
-                redact=redact,
-            )
-            answer = run_agent(self.agent, request, config.agent_timeout, show)
+        call = AgentCall(prompt, self.folder, "prd", None, config.models.get("plan") or config.model, budget)
+        answer = call.run(self.agent, config, self.environment, show)
         interview.usages.append(answer.usage)
         if failure := answer.failure:
             raise RalphError(plain(redact(f"The agent wrote no PRD. {failure.in_full}")))
-        return without_prompt_echo(redact(answer.text), prompt)
+        return answer.text
 
 
 def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, str]:

@@ -28,35 +28,30 @@ def receive(
 
     A story's commit ticks off the file that holds the plan of `state`, if the repository has one.
     """
-    received = Received(result=result.model_copy(deep=True), at=now, run_url=run_url)
-    result = received.result
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
-        result.failure = Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed.")
-    if result.tree is None:
+        result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
+    received = Received(result=result, at=now, run_url=run_url)
+    if (tree := result.tree) is None:
         return received, b""
     plan_file = state.plan.source_file if state and state.plan and ticket.step is Step.STORY else None
-    if own_ticks := plan_file and [c for c in objects.changes(ticket.start, result.tree) if c.path == plan_file]:
-        result.tree = objects.without(result.tree, own_ticks)
-    policy = check_policy(objects, ticket, result.tree, config)
+    if own_ticks := plan_file and [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]:
+        tree = objects.without(tree, own_ticks)
+    policy = check_policy(objects, ticket, tree, config)
     if not policy.changes and ticket.step is not Step.MERGE:
         return received, b""
-    result.failure = result.failure or policy.failure
-    received.files = [change.name for change in policy.changes]
+    result = result.replace(tree=tree, failure=result.failure or policy.failure)
+    received = received.replace(result=result, files=[change.name for change in policy.changes])
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         if callable(commit):
             if state and plan_file:
                 finished = ticket.story if result.report.outcome is Outcome.DONE else None
-                result.tree = with_plan_updated(objects, result.tree, state, finished)
-            received.commit = commit(result.tree)
-            return received, b""
-        result.failure = Failure(fault=Fault.SUPERSEDED, message=commit)
+                tree = with_plan_updated(objects, tree, state, finished)
+            return received.replace(commit=commit(tree)), b""
+        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=commit)))
     if ticket.step is Step.MERGE:
         return received, b""
-    patch = objects.patch(
-        ticket.start, objects.without(result.tree, policy.forbidden) if policy.forbidden else result.tree
-    )
-    received.has_patch = 0 < len(patch) <= MAX_PATCH_BYTES
-    return received, patch if received.has_patch else b""
+    patch = objects.patch(ticket.start, objects.without(tree, policy.forbidden) if policy.forbidden else tree)
+    return (received.replace(has_patch=True), patch) if 0 < len(patch) <= MAX_PATCH_BYTES else (received, b"")
 
 
 def with_plan_updated(objects: Objects, tree: str, state: State, finished: str | None = None) -> str:

@@ -1,5 +1,6 @@
 """Rules about what a change may touch. `work` applies them for the agent's sake, and `steer` again for its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,7 +30,7 @@ def compiled(*patterns: str) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(patterns)
 
 
-def matching(patterns: list[str], changes: list[Changed]) -> list[Changed]:
+def matching(patterns: list[str], changes: Sequence[Changed]) -> list[Changed]:
     spec = compiled(*patterns)
     return [change for change in changes if spec.match_file(change.path)]
 

@@ -78,9 +78,10 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
         raise _Unusable("it claims what only `steer` can know")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.last_attempt is not None and ticket.last_attempt.finished is not None
-    result.agent_ran |= bool(result.tree) and ticket.step is not Step.MERGE and not is_replay
+    if result.tree and ticket.step is not Step.MERGE and not is_replay:
+        result = result.replace(agent_ran=True)
     if result.tree is None or ticket.step.is_read_only:
-        return result.model_copy(update={"tree": None})
+        return result.replace(tree=None)
     parents = parents_of(ticket)
     session.mirror.fetch(*parents, *([ticket.merge_base] if len(parents) > 1 and ticket.merge_base else []))
     try:

@@ -3,9 +3,9 @@
 import os
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from ralph_bot.config import Config
 from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Remote
@@ -108,29 +108,17 @@ def _attempt(
         del os.environ[name]
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
+    plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
+    # Anyone can download a public repository's artifacts.
+    keeps_transcript = address.is_private if config.keep_transcripts is None else config.keep_transcripts
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
-    if ticket.step is Step.STORY and stored.state.plan and stored.state.plan.source_file:
-        ctx.bookkeeping = (stored.state.plan.source_file,)
-    result = attempt(ctx)
-    if result.tree:
-        _bundle(ctx, result, out / "result" / BUNDLE_FILE)
-    if ctx.prompt and _keeps_transcripts(config, address):
-        ctx.out.mkdir(exist_ok=True)
-        (ctx.out / "prompt.md").write_text(ctx.prompt, encoding="utf-8", errors="replace")
-        (ctx.out / "transcript.txt").write_text("\n".join(ctx.transcript), encoding="utf-8", errors="replace")
-    return result
-
-
-def _bundle(ctx: WorkContext, result: Result, path: Path) -> None:
-    assert result.tree
-    objects, parents = ctx.workspace.objects, parents_of(ctx.ticket)
-    objects.write_bundle(path, BUNDLE_REF, objects.commit(result.tree, parents, "Change", ACTIONS_BOT), parents)
-    if path.stat().st_size > MAX_BUNDLE_BYTES:
-        path.unlink()
-        message = f"The change is larger than {MAX_BUNDLE_BYTES // 10**6} MB. Leave large files out of it."
-        result.tree, result.failure = None, Failure(fault=Fault.TOO_LARGE, message=message)
-
-
-def _keeps_transcripts(config: Config, address: RepoAddress) -> bool:
-    """Anyone can download a public repository's artifacts."""
-    return address.is_private if config.keep_transcripts is None else config.keep_transcripts
+    result = attempt(replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript))
+    if result.tree is None:
+        return result
+    bundle, parents = out / "result" / BUNDLE_FILE, parents_of(ticket)
+    objects.write_bundle(bundle, BUNDLE_REF, objects.commit(result.tree, parents, "Change", ACTIONS_BOT), parents)
+    if bundle.stat().st_size <= MAX_BUNDLE_BYTES:
+        return result
+    bundle.unlink()
+    message = f"The change is larger than {MAX_BUNDLE_BYTES // 10**6} MB. Leave large files out of it."
+    return result.replace(tree=None, failure=Failure(fault=Fault.TOO_LARGE, message=message))

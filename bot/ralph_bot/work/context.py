@@ -1,13 +1,12 @@
 """Everything that one attempt works with."""
 
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
-from ralph_bot.execution import process
+from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Story
@@ -43,7 +42,7 @@ class CommandResult:
         return self.code == 0 and not self.timed_out
 
 
-@dataclass
+@dataclass(frozen=True)
 class WorkContext:
     state: State
     ticket: Ticket
@@ -61,13 +60,16 @@ class WorkContext:
     guidance: str = ""
     # Paths that Ralph writes itself. What the agent does to them is undone, and is no change.
     bookkeeping: tuple[str, ...] = ()
-    # The prompt, and the end of what the agent printed.
-    prompt: str = ""
-    transcript: deque[str] = field(default_factory=lambda: deque(maxlen=5000))
+    # Whether the prompt and the end of the agent's output are written to `out`.
+    keeps_transcript: bool = False
 
     @property
     def story(self) -> Story | None:
         return self.state.plan.story(self.ticket.story) if self.state.plan else None
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.state.plan is not None and self.state.plan.open_ended
 
     def show(self, line: str) -> str:
         line = self.environment.secrets.redact(line)[:2000]
@@ -75,11 +77,7 @@ class WorkContext:
         return line
 
     def run(
-        self,
-        command: str,
-        timeout: float,
-        folder: str = ".",
-        env: Mapping[str, str] | None = None,
+        self, command: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None
     ) -> CommandResult:
         """A command of the repository's, with no model key."""
         excerpt, summary = Excerpt(), RunnerSummary()
@@ -89,18 +87,13 @@ class WorkContext:
             excerpt.add(line)
             summary.add(line)
 
+        variables = {**self.environment.for_gates, **(env or {})}
+        spec = ProcessSpec(shell(command), self.workspace.path / folder, variables, timeout, on_line)
         try:
-            ended = process.run(
-                process.shell(command),
-                cwd=self.workspace.path / folder,
-                env={**self.environment.for_gates, **(env or {})},
-                timeout=timeout,
-                on_line=on_line,
-            )
+            ended = self.environment.executor.run(spec)
         except OSError as error:
-            return CommandResult(
-                _CANNOT_START, False, 0, f"It could not be started in {folder}: {error.strerror}.", is_missing=True
-            )
+            output = f"It could not be started in {folder}: {error.strerror}."
+            return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         return CommandResult(
             ended.code, ended.timed_out, ended.seconds, excerpt.text(), summary.ran_no_tests, is_missing

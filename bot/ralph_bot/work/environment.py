@@ -1,9 +1,10 @@
-"""What the agent and the gates may see of the job's environment."""
+"""How the agent and the gates are run: their executor, and the variables that each of them gets."""
 
 from collections.abc import Mapping
 
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config
+from ralph_bot.execution.executor import Executor, HostExecutor
 from ralph_bot.sanitize.secrets import Secrets
 
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "RALPH_PUSH_TOKEN")
@@ -15,6 +16,7 @@ _GIT = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_ASKPASS", "GIT_DIR", "
 
 class Environment:
     def __init__(self, environ: Mapping[str, str], config: Config) -> None:
+        self.executor: Executor = HostExecutor()
         self.secrets = Secrets.of(environ, (*KEY_NAMES, *_TOKENS, *config.gate_secrets))
         common = without_github(environ)
         # A name in both lists is given to both.

@@ -1,6 +1,7 @@
 """The `setup` and `fix` commands."""
 
 import re
+from collections.abc import Sequence
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.objects import Changed
@@ -46,7 +47,7 @@ def copies_the_code(setup: str) -> bool:
     return bool(_COPIES.search(setup))
 
 
-def outdates_setup(config: Config, changes: list[Changed]) -> bool:
+def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
     return bool(matching(config.dependency_files, changes) or (changes and copies_the_code(config.setup or "")))
 
 
@@ -58,11 +59,8 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
         ctx.display.phase("Setup")
         ran = ctx.run(config.setup, config.setup_timeout)
         if not ran.passed:
-            how = (
-                f"timed out after {config.setup_timeout:g} seconds"
-                if ran.timed_out
-                else f"failed with status {ran.code}"
-            )
+            timeout = f"timed out after {config.setup_timeout:g} seconds"
+            how = timeout if ran.timed_out else f"failed with status {ran.code}"
             when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
     lock_files = compiled(*config.dependency_files).match_files

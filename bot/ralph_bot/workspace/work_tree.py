@@ -20,6 +20,8 @@ class Workspace:
         self.git = self.untracked.git
         self.objects = Objects(self.git)
         self._start = ""
+        # The tree of the last snapshot or restore, until the next attempt begins.
+        self.tree: str | None = None
         self._git_snapshot: GitSnapshot | None = None
         # By the file system's clock: what was written later is the attempt's doing.
         self.began = 0
@@ -46,7 +48,7 @@ class Workspace:
 
     def begin(self, commit: str) -> None:
         """Detached, so that nothing the agent commits lands on a branch."""
-        self._start = commit
+        self._start, self.tree = commit, None
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.untracked.follow_renames()
         if self._has_leftovers:
@@ -84,7 +86,8 @@ class Workspace:
         self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
         if exposed:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(exposed))
-        return self.git("write-tree")
+        self.tree = self.git("write-tree")
+        return self.tree
 
     def _edited_submodules(self) -> list[str]:
         if not (self.path / ".gitmodules").exists():
@@ -96,6 +99,7 @@ class Workspace:
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
         self.git("read-tree", "--reset", "-u", tree)
+        self.tree = tree
         self.untracked.follow_renames()
         self.untracked.clean()
 

@@ -12,6 +12,7 @@ from ralph_bot.agents.registry import AGENTS, INSTALL_IN, check_present, choose_
 from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.executor import HostExecutor
 from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
 
@@ -43,7 +44,9 @@ class Machine:
 
     def run(self, config, prompt="Do the work.", timeout=120, **options):
         request = Request(prompt, self.home, self.home / "scratch", self.env, **options)
-        return run_agent(choose_agent(config, self.env), request, timeout, self.log.append)
+        return run_agent(
+            choose_agent(config, self.env, HostExecutor()), request, timeout, self.log.append, HostExecutor()
+        )
 
     def saw(self, what):
         return (self.home / what).read_text()
@@ -116,13 +119,13 @@ def test_the_pre_flight_leaves_to_the_shell_what_only_it_can_judge(machine, comm
 def test_a_label_overrides_the_configured_agent_and_command(machine):
     machine.add("codex")
 
-    assert choose_agent(Config(agent="claude", agent_command="x"), machine.env, "codex").name == "codex"
+    assert choose_agent(Config(agent="claude", agent_command="x"), machine.env, HostExecutor(), "codex").name == "codex"
 
 
 def test_a_runner_installs_the_agent_that_has_a_key_once_and_npm_sees_no_secret(runner):
     runner.env |= {"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": "sesame", "DEPLOY": "sesame", "npm_config_fund": "no"}
 
-    agents = [choose_agent(Config(), runner.env) for _ in range(2)]
+    agents = [choose_agent(Config(), runner.env, HostExecutor()) for _ in range(2)]
 
     (call,) = runner.saw("npm-calls").splitlines()
     assert call.endswith(f" @openai/codex@{AGENTS['codex'].version}")
@@ -134,7 +137,7 @@ def test_a_runner_installs_the_agent_that_has_a_key_once_and_npm_sees_no_secret(
 def test_agent_version_applies_to_the_configured_agent_only(runner):
     runner.env |= {"ANTHROPIC_API_KEY": "k", "GEMINI_API_KEY": "k"}
     for label in (None, "gemini"):
-        choose_agent(Config(agent="claude", agent_version="9.9.9"), runner.env, label)
+        choose_agent(Config(agent="claude", agent_version="9.9.9"), runner.env, HostExecutor(), label)
 
     packages = [call.split()[-1] for call in runner.saw("npm-calls").splitlines()]
     assert packages == ["@anthropic-ai/claude-code@9.9.9", f"@google/gemini-cli@{AGENTS['gemini'].version}"]
@@ -154,7 +157,7 @@ def test_a_runner_that_cannot_have_an_agent_says_why(runner, config, key, npm, f
     runner.add("npm", npm) if npm else (runner.home / "bin/npm").unlink()
 
     with pytest.raises(BadInput, match=fix):
-        choose_agent(Config(**config), runner.env | {"ANTHROPIC_API_KEY": key})
+        choose_agent(Config(**config), runner.env | {"ANTHROPIC_API_KEY": key}, HostExecutor())
 
 
 def test_the_real_tests_run_the_versions_that_a_runner_installs():

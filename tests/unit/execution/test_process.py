@@ -23,7 +23,7 @@ FAMILY = f"sleep 600 & echo $!; ({_LEAVE_THE_GROUP} &); env -i {_LEAVE_THE_GROUP
 def run(command, folder, **options):
     lines = []
     options = {"timeout": 120, "on_line": lines.append, **options}
-    return process.run(process.shell(command), cwd=folder, env=ENV, **options), lines
+    return process.run(process.ProcessSpec(process.shell(command), cwd=folder, env=ENV, **options)), lines
 
 
 def survivors(pids):
@@ -54,7 +54,7 @@ def test_input_output_errors_and_status_are_carried(tmp_path):
 
 def test_a_missing_program_cannot_start(tmp_path):
     with pytest.raises(process.CannotStart, match="No such file"):
-        process.run([str(tmp_path / "absent")], cwd=tmp_path, env=ENV, timeout=60, on_line=print)
+        process.run(process.ProcessSpec([str(tmp_path / "absent")], cwd=tmp_path, env=ENV, timeout=60, on_line=print))
 
 
 @pytest.mark.parametrize("grace", [0, 0.2])
@@ -97,7 +97,7 @@ def test_an_error_in_the_reader_ends_the_command(tmp_path):
 def test_nothing_survives_kill_9_of_ralph(tmp_path):
     program = (
         "import os, sys; from ralph_bot.execution import process;"
-        "process.run(process.shell(sys.argv[1]), cwd='.', env=os.environ, timeout=600, on_line=print)"
+        "process.run(process.ProcessSpec(process.shell(sys.argv[1]), '.', os.environ, 600, print))"
     )
     command = [sys.executable, "-u", "-c", program, f"echo $$; {FAMILY} wait"]
     with subprocess.Popen(command, cwd=tmp_path, env=ENV, stdout=subprocess.PIPE, text=True) as ralph:

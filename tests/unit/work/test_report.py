@@ -76,8 +76,8 @@ def test_a_reviews_findings_are_not_lost_to_their_form(unmet, titles):
 def test_a_promise_echoed_from_the_prompt_does_not_count(bench, agent, outcome, goal):
     bench.commit({})
     bench.state.plan.open_ended, bench.story.description = True, goal
-    assert bench.attempt(agent).report.outcome == outcome
-    assert goal in bench.job.prompt
+    assert bench.attempt(agent, keeps_transcript=True).report.outcome == outcome
+    assert goal in (bench.out / "prompt.md").read_text()
 
 
 @pytest.mark.parametrize(

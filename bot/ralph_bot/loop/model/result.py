@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
-from ralph_bot.model import Model
+from ralph_bot.model import FrozenModel
 from ralph_bot.plan.story import Plan
 
 RESULT_FILE = "result.json"
@@ -57,7 +57,7 @@ class Fault(StrEnum):
     LOST = "lost"
 
 
-class Failure(Model):
+class Failure(FrozenModel):
     fault: Fault
     # One line for people; `detail` is the output that shows it.
     message: Line
@@ -69,7 +69,7 @@ class Failure(Model):
         return f"{self.message}\n{self.detail}".strip()
 
 
-class Usage(Model):
+class Usage(FrozenModel):
     agent: Line = ""
     model: Line = ""
     # Input includes cached input. None: the agent did not say.
@@ -85,7 +85,7 @@ class Usage(Model):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
-class GateResult(Model):
+class GateResult(FrozenModel):
     name: Line
     verdict: Literal["passed", "failed", "timed_out", "skipped"]
     blocking: bool = True
@@ -100,25 +100,25 @@ class GateResult(Model):
         return self.verdict in ("failed", "timed_out")
 
 
-class Proof(Model):
+class Proof(FrozenModel):
     verdict: Literal["proven", "passes_either_way", "unproven"]
     command: Prose | None = None
     detail: Line = ""
 
 
-class Weakening(Model):
+class Weakening(FrozenModel):
     path: Line
     what: Line
     reason: Line = ""
 
 
-class ThreadReply(Model):
+class ThreadReply(FrozenModel):
     id: Line
     addressed: bool
     message: Prose
 
 
-class Report(Model):
+class Report(FrozenModel):
     """The agent's own word."""
 
     outcome: Outcome = Outcome.DONE
@@ -133,7 +133,7 @@ class Report(Model):
     replies: list[ThreadReply] = Field(default_factory=list)
 
 
-class Finding(Model):
+class Finding(FrozenModel):
     """Something that the issue asks for and the diff does not do."""
 
     story: Line | None = None
@@ -142,14 +142,14 @@ class Finding(Model):
     detail: Prose = ""
 
 
-class Verdict(Model):
+class Verdict(FrozenModel):
     summary: Prose = ""
     # Ids of claimed stories that the code really satisfies.
     confirmed: list[Line] = Field(default_factory=list)
     unmet: list[Finding] = Field(max_length=50)
 
 
-class Result(Model):
+class Result(FrozenModel):
     ticket: Line
     agent_ran: bool = False
     report: Report = Field(default_factory=Report)
@@ -166,7 +166,7 @@ class Result(Model):
     tree: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")] | None = None
 
 
-class Received(Model):
+class Received(FrozenModel):
     """A result, with what its receiver saw and did for itself."""
 
     result: Result

@@ -55,7 +55,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
     # Only the newest failures are ever shown whole.
     for iteration in state.ledger[-6:-5]:
         if iteration.failure:
-            iteration.failure.detail = ""
+            iteration.failure = iteration.failure.replace(detail="")
     state.ledger.append(
         Iteration(
             ticket=ticket.id,
@@ -66,9 +66,9 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             counted=result.agent_ran and not final_review and not (failure and failure.fault in _FREE),
             outcome=Outcome.FAILED if failure else result.report.outcome,
             summary=result.report.summary[:500],
-            failure=failure.model_copy() if failure else None,
+            failure=failure,
             usage=result.usage,
-            gates=[gate.model_copy(update={"output": ""}) for gate in result.gates],
+            gates=[gate.replace(output="") for gate in result.gates],
             commit=received.commit,
             tree=result.tree if received.commit else None,
             run_url=received.run_url,

@@ -25,7 +25,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
         may_change_nothing = ticket.step in (Step.STORY, Step.FEEDBACK) and result.report.outcome is Outcome.DONE
         if not may_change_nothing:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing.")
-    return received.model_copy(update={"result": result.model_copy(update={"failure": failure})})
+    return received.replace(result=result.replace(failure=failure))
 
 
 def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:

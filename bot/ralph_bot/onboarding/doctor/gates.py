@@ -11,7 +11,7 @@ from pathlib import Path
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
-from ralph_bot.execution import process
+from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
@@ -125,14 +125,11 @@ class _Trial:
     def _try(self, what: str, gate: Gate, fix: str, shown: str) -> Finding | None:
         self.progress(f"Running `{shown}` in a throw-away copy")
         environment, excerpt = Environment(os.environ, self.config), Excerpt(1200)
+        folder, env = self.scratch / "work" / gate.working_dir, {**self._env(environment), **gate.env}
+        redact = environment.secrets.redact
+        spec = ProcessSpec(shell(gate.cmd), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
         try:
-            ended = process.run(
-                process.shell(gate.cmd),
-                cwd=self.scratch / "work" / gate.working_dir,
-                env={**self._env(environment), **gate.env},
-                timeout=gate.timeout,
-                on_line=lambda line: excerpt.add(environment.secrets.redact(line)),
-            )
+            ended = environment.executor.run(spec)
         except OSError as error:
             return failed(f"{what} cannot start in {gate.working_dir}: {error.strerror}.", "Correct its `working_dir`.")
         if ended.code == 0 and not ended.timed_out:

@@ -1,14 +1,19 @@
 """Builds the prompt and puts it to the agent."""
 
 import tempfile
-from dataclasses import replace
+from collections import deque
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph_bot.agents.protocol import Agent, Answer, Request
 from ralph_bot.agents.run import run_agent
+from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
+from ralph_bot.execution.process import OnLine
+from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material, build_prompt
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.environment import Environment
 from ralph_bot.work.propose.report import without_prompt_echo
 
 PROMPTS_FOLDER = ".ralph/prompts"
@@ -35,22 +40,42 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
 
 
 def ask(ctx: WorkContext, agent: Agent, material: Material) -> Answer:
-    ticket, config = ctx.ticket, ctx.config
-    ctx.prompt = prompt_for(ctx, agent, material)
+    ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
-    with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
-        request = Request(
-            prompt=ctx.prompt,
-            cwd=ctx.workspace.path,
-            scratch=Path(scratch),
-            env={**ctx.environment.for_agent, "RALPH_STEP": ticket.step, "RALPH_STORY_ID": ticket.story or ""},
-            read_only=ticket.step.is_read_only,
-            model=ticket.model,
-            extra_args=tuple(config.agent_args),
-            base_url=config.base_url,
-            budget_usd=ticket.budget_usd,
-            max_turns=config.max_turns,
-            redact=ctx.environment.secrets.redact,
-        )
-        answer = run_agent(agent, request, config.agent_timeout, lambda line: ctx.transcript.append(ctx.show(line)))
-    return replace(answer, text=without_prompt_echo(ctx.environment.secrets.redact(answer.text), ctx.prompt))
+    call = AgentCall(prompt, ctx.workspace.path, ticket.step, ticket.story, ticket.model, ticket.budget_usd)
+    answer = call.run(agent, ctx.config, ctx.environment, lambda line: transcript.append(ctx.show(line)))
+    if ctx.keeps_transcript:
+        ctx.out.mkdir(exist_ok=True)
+        for name, text in (("prompt.md", prompt), ("transcript.txt", "\n".join(transcript))):
+            (ctx.out / name).write_text(text, encoding="utf-8", errors="replace")
+    return answer
+
+
+@dataclass(frozen=True)
+class AgentCall:
+    prompt: str
+    cwd: Path
+    # A Step, or "prd" for the interview.
+    step: str
+    story: str | None
+    model: str | None
+    budget_usd: float | None
+
+    def run(self, agent: Agent, config: Config, environment: Environment, show: OnLine) -> Answer:
+        """Return the agent's answer without secrets, and without any echo of the prompt."""
+        with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
+            request = Request(
+                prompt=self.prompt,
+                cwd=self.cwd,
+                scratch=Path(scratch),
+                env={**environment.for_agent, "RALPH_STEP": self.step, "RALPH_STORY_ID": self.story or ""},
+                read_only=not isinstance(self.step, Step) or self.step.is_read_only,
+                model=self.model,
+                extra_args=tuple(config.agent_args),
+                base_url=config.base_url,
+                budget_usd=self.budget_usd,
+                max_turns=config.max_turns,
+                redact=environment.secrets.redact,
+            )
+            answer = run_agent(agent, request, config.agent_timeout, show, environment.executor)
+        return replace(answer, text=without_prompt_echo(environment.secrets.redact(answer.text), self.prompt))

@@ -112,19 +112,17 @@ def read_report(text: str, default: Outcome) -> Report:
     except ValidationError as error:
         spoilt = {fault["loc"][0] for fault in error.errors()}
         report = Report.model_validate({name: value for name, value in fields.items() if name not in spoilt})
-    # An outcome that Ralph does not know, such as "blocked", is not a claim of success.
-    report.outcome = Outcome(outcome) if outcome in list(Outcome) else Outcome.FAILED
     prose = _PROMISE.sub("", before).strip().removesuffix("json").rstrip("`\n ")
-    report.summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
-    if _NOTHING.fullmatch(report.verify or ""):
-        report.verify = None
-    elif quoted := _CODE_SPAN.fullmatch(report.verify or ""):
-        report.verify = quoted[1]
-    if _NOTHING.fullmatch(report.weakening_reason):
-        report.weakening_reason = ""
-    if report.outcome is Outcome.QUESTION:
-        report.question = report.question or report.summary or report.notes
-    return report
+    summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
+    verify = quoted[1] if (quoted := _CODE_SPAN.fullmatch(report.verify or "")) else report.verify
+    return report.replace(
+        # An outcome that Ralph does not know, such as "blocked", is not a claim of success.
+        outcome=outcome if outcome in list(Outcome) else Outcome.FAILED,
+        summary=summary,
+        verify=None if _NOTHING.fullmatch(report.verify or "") else verify,
+        weakening_reason="" if _NOTHING.fullmatch(report.weakening_reason) else report.weakening_reason,
+        question=report.question or (summary or report.notes if outcome == Outcome.QUESTION else ""),
+    )
 
 
 def read_planned(text: str) -> Plan | Failure | None:

@@ -1,5 +1,7 @@
 """Runs the quality gates on exactly one tree."""
 
+from collections.abc import Sequence
+
 from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, GateResult
@@ -7,13 +9,17 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
 from ralph_bot.work.context import CommandResult, WorkContext
+from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 from ralph_bot.work.verify.gate_files import keep_files
 from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
 
 
-def run_gates(ctx: WorkContext, tree: str, changes: list[Changed]) -> tuple[list[GateResult], Failure | None]:
-    """The index must already be `tree`. A merge, or no change at all, skips no gate for its `paths`."""
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """Run the gates. A merge, or an open-ended step with no change, runs every gate whatever its `paths`."""
+    if not (proposal.change.tree or ctx.is_open_ended):
+        return Evidence()
+    tree, changes = proposal.change.tree or proposal.start, proposal.change.files
     workspace, everything = ctx.workspace, ctx.ticket.step is Step.MERGE or not changes
     workspace.untracked.clean()
     forget_bytecode(workspace.path, (change.path for change in changes))
@@ -37,12 +43,12 @@ def run_gates(ctx: WorkContext, tree: str, changes: list[Changed]) -> tuple[list
         workspace.restore(tree)
         results.append(result)
         if gate.blocking and not ran.passed:
-            red[name] = (result, ran)
-    if not red:
-        return results, None
-    if project_exists(ctx.state):
-        _try_without_the_change(ctx, tree, changes, red)
-    return results, _failure([result for result, _ in red.values()])
+            red[name] = ran
+    if red and project_exists(ctx.state):
+        broken = _fail_without_the_change(ctx, tree, changes, red)
+        results = [result.replace(already_broken=result.name in broken) for result in results]
+    failed = [result for result in results if result.blocking and result.is_red]
+    return Evidence(_failure(failed) if failed else None, gates=tuple(results))
 
 
 def build(ctx: WorkContext, tree: str) -> None:
@@ -53,10 +59,11 @@ def build(ctx: WorkContext, tree: str) -> None:
         ctx.workspace.restore(tree)
 
 
-def _try_without_the_change(
-    ctx: WorkContext, tree: str, changes: list[Changed], red: dict[str, tuple[GateResult, CommandResult]]
-) -> None:
-    workspace, start, gates = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates
+def _fail_without_the_change(
+    ctx: WorkContext, tree: str, changes: Sequence[Changed], red: dict[str, CommandResult]
+) -> set[str]:
+    """Return the names of the failed gates that fail in the same way on the starting commit."""
+    workspace, start, gates, broken = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates, set()
     with outputs_hidden(workspace) as outputs:
         workspace.restore(start)
         if outputs.held_a_build or ctx.ticket.step is Step.MERGE or outdates_setup(ctx.config, changes):
@@ -66,10 +73,10 @@ def _try_without_the_change(
             ctx.display.phase(f"Gate: {name}, without the change")
             before = _run(ctx, gates[name])
             workspace.restore(start)
-            if name in red:
-                result, ran = red[name]
-                result.already_broken = _same_failure(ran, before)
+            if name in red and _same_failure(red[name], before):
+                broken.add(name)
         workspace.restore(tree)
+    return broken
 
 
 def _run(ctx: WorkContext, gate: Gate) -> CommandResult:

@@ -4,8 +4,10 @@ import re
 from pathlib import PurePosixPath
 
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof, Result
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
+from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import CommandResult, WorkContext
+from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 from ralph_bot.work.verify.gates import build
 from ralph_bot.work.verify.path_kinds import is_code, is_test
@@ -15,31 +17,32 @@ SHORTEST_TIMEOUT = 600
 _CHECKS = re.compile(r"check|verify|smoke")
 
 
-def prove(ctx: WorkContext, result: Result, changes: list[Changed]) -> None:
-    """Set the proof; and the failure, if the command fails or a required proof is lacking."""
-    start, tree = _before_the_story(ctx), result.tree or ctx.ticket.start
-    if start != ctx.ticket.start:
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """Prove a finished story. The check fails if the story's command fails, or if a required proof is missing."""
+    is_finished = ctx.ticket.step is Step.STORY and proposal.report.outcome is Outcome.DONE
+    if not is_finished or ctx.is_open_ended or ctx.config.proof == "off":
+        return Evidence()
+    start, tree, changes = _before_the_story(ctx), proposal.change.tree or proposal.start, list(proposal.change.files)
+    if start != proposal.start:
         changes = [
             change for change in ctx.workspace.objects.changes(start, tree) if change.path not in ctx.bookkeeping
         ]
-    command = _command(ctx, result)
+    command = _command(ctx, proposal)
     if command is None:
         found: Proof | Failure = Proof(verdict="unproven", detail="There is no `verify` command.")
     else:
         found = _compare(ctx, command, tree, changes)
     if isinstance(found, Failure):
-        result.failure = found
-        return
-    result.proof = found
+        return Evidence(found)
     # No test can run before the story that creates the project.
     can_be_proven = project_exists(ctx.state) and any(is_code(change.path) for change in changes)
     if ctx.config.proof == "require" and found.verdict != "proven" and can_be_proven:
         advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
         if ctx.story and ctx.story.verify:
             advice = f"Write a test, in a test file, that makes `{command}` fail without the change."
-        result.failure = Failure(
-            fault=Fault.UNPROVEN, message=f"The story is not proven. {found.detail}", detail=advice
-        )
+        message = f"The story is not proven. {found.detail}"
+        return Evidence(Failure(fault=Fault.UNPROVEN, message=message, detail=advice), proof=found)
+    return Evidence(proof=found)
 
 
 def recheck(ctx: WorkContext) -> dict[str, str]:
@@ -59,10 +62,10 @@ def recheck(ctx: WorkContext) -> dict[str, str]:
     }
 
 
-def _command(ctx: WorkContext, result: Result) -> str | None:
+def _command(ctx: WorkContext, proposal: Proposal) -> str | None:
     record = ctx.state.stories.get(ctx.ticket.story or "")
     earlier = record.proof.command if record and record.proof else None
-    return (ctx.story.verify if ctx.story else None) or result.report.verify or earlier
+    return (ctx.story.verify if ctx.story else None) or proposal.report.verify or earlier
 
 
 def _before_the_story(ctx: WorkContext) -> str:

@@ -1,9 +1,12 @@
 """Finds where a change makes the gates easier to pass."""
 
+from collections.abc import Sequence
+
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, Fault, Result, Weakening
+from ralph_bot.loop.model.result import Failure, Fault, Weakening
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import project_exists
 from ralph_bot.work.verify.weakening import scripts, settings, suites
 from ralph_bot.work.verify.weakening.edit import Edit, Found
@@ -12,22 +15,22 @@ MAX_LISTED = 50
 MAX_FILE_BYTES = 1_000_000
 
 
-def judge_weakening(ctx: WorkContext, result: Result, changes: list[Changed]) -> None:
-    """Set the result's weakenings, and fail it unless the agent gave a reason for them."""
-    assert result.tree
-    found = _in_merge(ctx, result.tree) if ctx.ticket.step is Step.MERGE and changes else _in(ctx, changes)
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """List what the change weakens. The check fails unless the agent gave a reason."""
+    tree, files = proposal.change.tree, proposal.change.files
+    found = _in_merge(ctx, tree) if ctx.ticket.step is Step.MERGE and tree and files else _in(ctx, files)
     by_path: dict[str, list[str]] = {}
     for path, what in dict.fromkeys(found):
         by_path.setdefault(path, []).append(what)
-    reason = result.report.weakening_reason.strip()
-    result.weakenings = [
-        Weakening(path=path, what=_joined(whats), reason=reason) for path, whats in list(by_path.items())[:MAX_LISTED]
-    ]
-    if result.weakenings and not reason:
-        lines = [f"{weakening.path}: {weakening.what}" for weakening in result.weakenings]
-        advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
-        message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
-        result.failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
+    reason, listed = proposal.report.weakening_reason.strip(), list(by_path.items())[:MAX_LISTED]
+    weakenings = tuple(Weakening(path=path, what=_joined(whats), reason=reason) for path, whats in listed)
+    if reason or not weakenings:
+        return Evidence(weakenings=weakenings)
+    lines = [f"{weakening.path}: {weakening.what}" for weakening in weakenings]
+    advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
+    message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
+    failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
+    return Evidence(failure, weakenings=weakenings)
 
 
 def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
@@ -42,7 +45,7 @@ def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
     return found
 
 
-def _in(ctx: WorkContext, changes: list[Changed]) -> list[Found]:
+def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
     gates = ctx.config.quality_gates
     run_by_gates = scripts.run_by(gates)
     changes = [

@@ -1,0 +1,51 @@
+"""Turns the files in the work tree into a Change that is safe to save: it has no secret and no protected path."""
+
+import os
+
+from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed
+from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.publish.policy import check_policy
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Change
+
+
+def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
+    """A `failure` that is already known is kept in preference to any other but a leaked secret."""
+    workspace, start = ctx.workspace, ctx.ticket.start
+    objects = workspace.objects
+    tree = workspace.snapshot()
+    if ctx.bookkeeping and (own := [c for c in objects.changes(start, tree) if c.path in ctx.bookkeeping]):
+        tree = objects.without(tree, own)
+        workspace.restore(tree)
+    policy = check_policy(objects, ctx.ticket, tree, ctx.config)
+    refusal, forbidden = policy.failure, list(policy.forbidden)
+    written = [change for change in policy.changes if change.new_mode not in (ABSENT, SUBMODULE)]
+    if written and not refusal and (large := workspace.under_lfs([change.path for change in written])):
+        forbidden = [change for change in written if change.path in large]
+        names = ", ".join(change.name for change in forbidden[:8])
+        refusal = Failure(fault=Fault.UNSUPPORTED, message=f"Ralph cannot commit files stored in Git LFS: {names}.")
+    if workspace.left_behind and not refusal:
+        names = ", ".join(os.fsencode(path).decode(errors="replace") for path in workspace.left_behind[:8])
+        message = f"Ralph cannot commit what is in a submodule or nested repository, or is unreadable: {names}."
+        refusal = Failure(fault=Fault.UNSUPPORTED, message=message)
+    if leak := _leaked_secret(ctx, written):
+        workspace.restore(start)
+        return Change(failure=leak)
+    if forbidden:
+        tree = objects.without(tree, forbidden)
+    has_change = policy.changes or ctx.ticket.step is Step.MERGE
+    return Change(tree if has_change else None, tuple(policy.changes), failure or refusal)
+
+
+def _leaked_secret(ctx: WorkContext, written: list[Changed]) -> Failure | None:
+    secrets = ctx.environment.secrets
+    if not secrets:
+        return None
+    contents = ctx.workspace.objects.read(name for change in written for name in (change.new_blob, change.old_blob))
+    for change, new, old in zip(written, contents[::2], contents[1::2], strict=True):
+        # A value that the file already held is not this change's leak.
+        if names := secrets.found_in(change.name.encode() + b"\0" + (new or b"")) - secrets.found_in(old or b""):
+            message = f"{secrets.redact(change.name)} holds the value of {min(names)}, so the change was thrown away."
+            return Failure(fault=Fault.SECRET, message=message)
+    return None

@@ -1,0 +1,54 @@
+"""The frozen values that the stages of an attempt pass to each other."""
+
+from dataclasses import dataclass, field
+
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, GateResult, Proof, Report, Usage, Verdict, Weakening
+from ralph_bot.plan.story import Plan
+
+
+@dataclass(frozen=True)
+class Change:
+    """The files of a work tree as a git tree. `tree` is None if there is nothing to commit or to save."""
+
+    tree: str | None = None
+    files: tuple[Changed, ...] = ()
+    # Why the change cannot be committed.
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a step produced from the commit `start`, before any check."""
+
+    start: str
+    change: Change = Change()
+    report: Report = field(default_factory=Report)
+    usage: Usage = field(default_factory=Usage)
+    agent_ran: bool = False
+    failure: Failure | None = None
+    plan: Plan | None = None
+    verdict: Verdict | None = None
+    # The paths that had merge conflicts, and the agent's new files that git ignores.
+    conflicts: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one check found. A check that rewrites files, as a formatter does, returns the new `change`."""
+
+    failure: Failure | None = None
+    gates: tuple[GateResult, ...] = ()
+    weakenings: tuple[Weakening, ...] = ()
+    proof: Proof | None = None
+    change: Change | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The tree that the checks saw on top of the proposal's start, and the evidence of each check that ran."""
+
+    tree: str | None
+    failure: Failure | None = None
+    evidence: tuple[Evidence, ...] = ()

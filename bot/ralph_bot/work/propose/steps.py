@@ -1,0 +1,112 @@
+"""Makes a Proposal for each kind of step. Only the steps that need an agent call one."""
+
+from dataclasses import replace
+
+from ralph_bot.agents.registry import choose_agent
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import GitError
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.plan.story import Plan
+from ralph_bot.prompts.builder import Material
+from ralph_bot.sanitize.escape import shortened
+from ralph_bot.work.capture import capture_change
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Proposal
+from ralph_bot.work.propose.agent import ask
+from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
+
+MAX_DIFF = 200_000
+
+
+def propose(ctx: WorkContext) -> Proposal:
+    """The work tree must be at the ticket's starting commit."""
+    ticket = ctx.ticket
+    if ticket.step is Step.REVIEW:
+        diff = ctx.workspace.objects.diff(ticket.merge_base, ticket.start) if ticket.merge_base else ""
+        return ask_agent(ctx, Material(output=shortened(diff, MAX_DIFF) or "Nothing has been changed."))
+    if ticket.step.is_read_only:
+        return ask_agent(ctx, Material())
+    return _merge(ctx) if ticket.step is Step.MERGE else _build(ctx)
+
+
+def _merge(ctx: WorkContext) -> Proposal:
+    assert ctx.ticket.base
+    ctx.display.phase(f"Merging {ctx.state.base_branch}")
+    if not (conflicts := ctx.workspace.merge(ctx.ticket.base)):
+        return _with_change(ctx, Proposal(ctx.ticket.start))
+    if ctx.ticket.may_use_agent:
+        return ask_agent(ctx, Material(conflicts=conflicts))
+    return _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(conflicts)}.")
+
+
+def _build(ctx: WorkContext) -> Proposal:
+    """Saved work that was finished, and still applies, is proposed again with no agent."""
+    ticket, saved = ctx.ticket, ctx.ticket.last_attempt
+    patch = ctx.patch if saved and saved.has_patch else b""
+    applied = bool(patch) and ctx.workspace.apply(patch)
+    has_unread = any(note.is_unread for note in ticket.notes)
+    if applied and saved and saved.finished and not (has_unread and ticket.may_use_agent):
+        return _with_change(ctx, Proposal(ticket.start, report=saved.finished))
+    if ticket.may_use_agent:
+        return ask_agent(ctx, Material(patch=patch.decode(errors="replace"), patch_applied=applied))
+    return _failed(ctx, Fault.CONFLICT, "The saved patch no longer applies to the branch.")
+
+
+def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
+    """Run the agent once, and propose the files or the answer that it leaves."""
+    ticket, workspace = ctx.ticket, ctx.workspace
+    try:
+        agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ticket.agent)
+    except BadInput as error:
+        return _failed(ctx, Fault.AGENT_MISSING, str(error))
+    workspace.save_git_state()
+    try:
+        answer = ask(ctx, agent, material)
+    except BaseException:
+        workspace.restore_git_state()
+        raise
+    report = read_report(answer.text, Outcome.MORE if ticket.step is Step.STORY and ctx.is_open_ended else Outcome.DONE)
+    report = report.replace(verify=report.verify and repeatable(report.verify, workspace.path))
+    agent_ran = not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
+    proposal = Proposal(ticket.start, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
+    try:
+        workspace.restore_git_state()
+        if ticket.step.is_read_only:
+            workspace.restore(ticket.start)
+        ignored = tuple(
+            path for path in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if "cache" not in path
+        )
+        if ticket.step.is_read_only:
+            return _with_answer(ctx, proposal, answer.text)
+        return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
+    except GitError as error:
+        return replace(proposal, failure=git_failure(error))
+
+
+def git_failure(error: GitError) -> Failure:
+    """After the agent has run, a git error fails the attempt. A crash would leave the agent's cost uncounted."""
+    return Failure(
+        fault=Fault.AGENT, message="Git could not use the work tree after the agent had run.", detail=str(error)
+    )
+
+
+def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
+    change = capture_change(ctx, proposal.failure)
+    return replace(proposal, change=change, failure=change.failure)
+
+
+def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
+    report: Report = proposal.report
+    if ctx.ticket.step is Step.REVIEW:
+        summary = verdict.summary if (verdict := read_verdict(text)) else "The review gave no usable verdict."
+        return replace(proposal, verdict=verdict, report=report.replace(outcome=Outcome.DONE, summary=summary))
+    if not isinstance(plan := read_planned(text), Plan):
+        return replace(proposal, failure=proposal.failure or plan)
+    make_repeatable(plan, ctx.workspace.path)
+    return replace(proposal, plan=plan, report=report.replace(summary=f"Wrote {len(plan.user_stories)} stories."))
+
+
+def _failed(ctx: WorkContext, fault: Fault, message: str) -> Proposal:
+    return Proposal(ctx.ticket.start, failure=Failure(fault=fault, message=message))

@@ -1,0 +1,21 @@
+"""Runs `setup` again if the change needs it, and then `fix`. What they rewrite becomes part of the change."""
+
+from ralph_bot.loop.model.result import Fault
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.work.capture import capture_change
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Evidence, Proposal
+from ralph_bot.work.setup import outdates_setup, project_exists, run_fix, run_setup
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    config, tree, is_merge = ctx.config, proposal.change.tree, ctx.ticket.step is Step.MERGE
+    is_stale = is_merge or not project_exists(ctx.state) or outdates_setup(config, proposal.change.files)
+    needs_setup, fix = config.setup and is_stale, None if is_merge else config.fix
+    if not (tree and (needs_setup or fix)):
+        return Evidence()
+    failure = run_setup(ctx, Fault.GATE) if needs_setup else None
+    if fix and not failure:
+        run_fix(ctx, fix, tree)
+    change = capture_change(ctx, failure)
+    return Evidence(change.failure, change=change)
