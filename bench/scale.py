@@ -5,7 +5,8 @@ from dataclasses import replace
 from bench.meter import metered
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.store.git_ref import read_state, state_ref, write_state
+from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.store.git_ref import read_state, state_ref, summary_of, write_state
 from tests.rig.github import ALICE, stories
 
 
@@ -57,7 +58,9 @@ def _history(github, size):
     for _ in range(size):
         state.ledger.append(state.ledger[0])
         state.progress += entry
-        commit = write_state(github.repo.storage.objects, state, b"", commit, "Earlier", github.site.now())
+        commit = write_state(
+            github.repo.storage.objects, state, {}, commit, "Earlier", summary_of(state, github.site.now())
+        )
     _set_refs(github, {state_ref(issue.number): commit})
 
 
@@ -79,8 +82,11 @@ def _running_loops(github, size):
     state = read_state(objects, github.repo.refs[state_ref(first.number)]).state
     for _ in range(size - 1):
         state.issue = github.open_issue(stories(5)).number
-        state.ticket.id = f"{state.issue}-1-copy"
-        refs[state_ref(state.issue)] = write_state(objects, state, b"", None, "Copy", github.site.now())
+        state.ticket.id, state.target.branch = f"{state.issue}-1-copy", default_branch_name(state.issue)
+        state.tickets = {state.ticket.id: state.ticket}
+        refs[state_ref(state.issue)] = write_state(
+            objects, state, {}, None, "Copy", summary_of(state, github.site.now())
+        )
         inputs = {"issue": str(state.issue), "ticket": state.ticket.id}
         runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", inputs).status = "in_progress"
     _set_refs(github, refs)
@@ -100,9 +106,14 @@ def _waiting_loops(github, size):
     ci.status = "in_progress"
     for number in range(size - 1):
         state.issue = github.open_issue(stories(1)).number
-        state.head = state.watch.head = objects.commit_files({"a": b"%d" % number}, first.head, "Copy\n", ALICE)
-        refs[f"refs/heads/{state.branch}"] = state.head
-        refs[state_ref(state.issue)] = write_state(objects, state, b"", None, "Copy", github.site.now())
+        state.target.branch = default_branch_name(state.issue)
+        state.target.head = state.check_wait.head = objects.commit_files(
+            {"a": b"%d" % number}, first.head, "Copy\n", ALICE
+        )
+        refs[f"refs/heads/{state.target.branch}"] = state.head
+        refs[state_ref(state.issue)] = write_state(
+            objects, state, {}, None, "Copy", summary_of(state, github.site.now())
+        )
         github.repo.runs.append(replace(ci, id=github.repo.next_id(), commit=state.head))
     _set_refs(github, refs)
     github.runner.tick()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import State, Target
 from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.work.attempt import attempt
@@ -41,8 +41,9 @@ class Bench:
         }
         self.story = Story(id="S-1", title="The story")
         plan = Plan(user_stories=[self.story])
+        target = Target(branch="work", base="main")
         self.state = State(
-            issue=1, started_at=NOW, brief=IssueText(title="Goal", body=""), base_branch="main", plan=plan
+            issue=1, started_at=NOW, issue_text=IssueText(title="Goal", body=""), target=target, plan=plan
         )
         self.phases, self.lines = [], []
         self.sh("git init -q -b main --template=")

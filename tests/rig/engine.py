@@ -45,7 +45,7 @@ class Loop:
         self.facts = Facts(
             **{
                 "issue": 1,
-                "brief": IssueText(title="Add the feature", body="Please."),
+                "issue_text": IssueText(title="Add the feature", body="Please."),
                 "base_branch": "main",
                 "base_head": "base",
                 "config_commit": "base",
@@ -86,16 +86,21 @@ class Loop:
         def load_fact(fact, state, facts):
             return replace(facts, **{fact.name.lower(): self.lazy_facts[fact.name.lower()]})
 
-        self.state, _, self.moves = settle(self.state, self.facts, self.config, self.now, load_fact)
+        facts = replace(self.facts, runs=dict.fromkeys(self.state.tickets, self.lazy_facts["runs"]))
+        self.state, _, self.moves = settle(self.state, facts, self.config, self.now, load_fact)
 
     def settle(self):
         """Decide, and do what `steer` would: open the pull request and post the notices."""
         for _ in range(2):
             self.decide()
             pull = self.facts.pull
-            if self.state.head and self.facts.branch_head and (pull is None or pull.number <= self.state.pull_floor):
-                self.facts = replace(self.facts, pull=Pull(self.state.pull_floor + 2, "open", self.state.head))
-            fresh = [notice for notice in self.state.notices if notice.key not in self.facts.posted]
+            if (
+                self.state.head
+                and self.facts.branch_head
+                and (pull is None or pull.number <= self.state.target.pull_floor)
+            ):
+                self.facts = replace(self.facts, pull=Pull(self.state.target.pull_floor + 2, "open", self.state.head))
+            fresh = [notice for notice in self.state.outbox.notices if notice.key not in self.facts.posted]
             self.notices += fresh
             posted = {notice.key: (self.now, self._next_id()) for notice in fresh}
             self.facts = replace(self.facts, posted=self.facts.posted | posted)
@@ -146,9 +151,8 @@ class Loop:
             defaults["plan"] = plan(story(101), story(102))
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
-        self.state = absorb(
-            self.state, Received(result=result, at=self.now, commit=made, files=files, has_patch=has_patch)
-        )
+        patch = f"patch-{ticket.id}" if has_patch else None
+        self.state = absorb(self.state, Received(result=result, at=self.now, commit=made, files=files, patch=patch))
         if made:
             self.move_branch(made)
         return self.settle()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ralph_bot.fake_github import issues, pulls
 from ralph_bot.fake_github.models import Token
-from ralph_bot.loop.model.state import branch_of
+from ralph_bot.loop.model.state import default_branch_name
 from ralph_bot.messages.markers import key_of
 from ralph_bot.store.git_ref import read_state, state_ref
 
@@ -123,7 +123,7 @@ class Issue(Conversation):
 
     @property
     def branch(self):
-        return branch_of(self.number)
+        return default_branch_name(self.number)
 
     @property
     def head(self):
@@ -132,7 +132,7 @@ class Issue(Conversation):
     @property
     def commits(self):
         """Subjects of the branch's own commits, oldest first."""
-        span = f"{self.repo.head(self.state.base_branch)}..{self.head}"
+        span = f"{self.repo.head(self.state.target.base)}..{self.head}"
         return (
             self.repo.storage.git("log", "--reverse", "--first-parent", "--format=%s", span).splitlines()
             if self.head
@@ -142,7 +142,7 @@ class Issue(Conversation):
     @property
     def changed_files(self):
         return self.repo.storage.git.paths(
-            "diff", "--name-only", f"{self.repo.head(self.state.base_branch)}...{self.head}"
+            "diff", "--name-only", f"{self.repo.head(self.state.target.base)}...{self.head}"
         )
 
     def file(self, path):

@@ -103,7 +103,7 @@ def test_a_review_under_conflicts_starts_no_run_and_is_heard_with_the_next_comme
 
     issue.pull_request.comment("/ralph status")
     github.run_next()
-    assert [note.text for note in issue.state.notes] == ["Use a shorter name."]
+    assert [note.text for note in issue.state.inbox.notes] == ["Use a shorter name."]
     assert issue.state.ticket
 
 

@@ -143,8 +143,8 @@ def test_another_default_branch_and_a_configured_base(site, agent, zygote):
 
     github.configure()
     github.set_branch("release/2", None)
-    github.run_until(lambda: issue.state.base_branch == "trunk", sweeps=1)
-    assert issue.state.base_branch == "trunk"
+    github.run_until(lambda: issue.state.target.base == "trunk", sweeps=1)
+    assert issue.state.target.base == "trunk"
 
 
 def test_the_repositorys_conventions_are_followed(github):

@@ -148,7 +148,7 @@ def test_an_expired_push_token_keeps_the_work_and_lets_the_sweep_rest(github, ag
     github.run_until(iterations=1)
     (notice,) = issue.notices
     assert "it may have expired" in notice
-    assert issue.state.last_attempt.finished and not issue.state.is_live
+    assert issue.state.work["story US-001"].finished and not issue.state.is_live
 
     github.runner.steer_env["RALPH_PUSH_TOKEN"] = valid
     issue.comment("/ralph resume")
@@ -199,14 +199,14 @@ def test_a_newer_format_is_refused_untouched(github):
     runs.finish(github.repo, run, "cancelled")
     storage, ref = github.repo.storage, state_ref(issue.number)
     message = storage.git("log", "-1", "--format=%B", ref)
-    newer = storage.objects.commit_files({"state.json": b'{"format": 2}'}, github.repo.refs[ref], message, ALICE)
+    newer = storage.objects.commit_files({"state.json": b'{"format": 99}'}, github.repo.refs[ref], message, ALICE)
     storage.git("update-ref", ref, newer)
 
     github.runner.tick()
     run = github.run_next(may_fail=True)
 
     assert (run.conclusion, github.repo.workflows[SWEEP]) == ("failure", False)
-    assert "has format 2" in run.log and "Upgrade Ralph" in run.log
+    assert "has format 99" in run.log and "Upgrade Ralph" in run.log
     assert storage.refs()[ref] == newer
     (notice,) = issue.notices
     assert "Upgrade Ralph" in notice
@@ -218,7 +218,7 @@ def test_a_fault_in_ralph_is_said_once_and_holds_up_no_other_loop(github):
     runs.finish(github.repo, run, "cancelled")
     state, ref = broken.state, state_ref(broken.number)
     # A time with no zone cannot be compared with GitHub's.
-    state.ticket, state.halt = None, Halt(reason=Reason.OUTAGE, until=datetime(2030, 1, 1))
+    state.tickets, state.halt = {}, Halt(reason=Reason.OUTAGE, until=datetime(2030, 1, 1))
     message = github.repo.storage.git("log", "-1", "--format=%B", ref)
     files = {"state.json": state.model_dump_json().encode()}
     commit = github.repo.storage.objects.commit_files(files, github.repo.refs[ref], message, ALICE)

@@ -115,6 +115,6 @@ def test_notes_outlive_the_pull_request_on_which_they_were_written(github):
     github.run_until_idle()
 
     assert [each.number for each in issue.pull_requests] == [2, 3]
-    assert [note.text for note in issue.state.notes] == ["Never touch the public API."]
+    assert [note.text for note in issue.state.inbox.notes] == ["Never touch the public API."]
     assert issue.hear().startswith("@alice #3 is ready for review")
     assert issue.pull_request.is_ready and issue.pull_request.reviewers == ["alice"]

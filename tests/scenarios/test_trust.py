@@ -59,7 +59,7 @@ def test_ralph_never_hears_itself_even_as_a_trusted_bot(github):
     github.run_until_idle()
 
     assert "`/ralph approve`" in issue.hear()
-    assert (issue.status, issue.state.notes) == ("awaiting_approval", [])
+    assert (issue.status, issue.state.inbox.notes) == ("awaiting_approval", [])
 
 
 def test_a_failed_permission_look_up_denies_and_is_tried_again(github):
@@ -117,7 +117,7 @@ def test_an_outsiders_issue_is_used_as_it_stood_at_labelling(github, agent, tmp_
     issue.unlabel()
     issue.label(by="bob")
     github.runner.execute(github.wake(issue))
-    assert issue.state.brief.title == "A better title" and "Adopted" in issue.state.brief.body
+    assert issue.state.issue_text.title == "A better title" and "Adopted" in issue.state.issue_text.body
 
 
 def test_deleting_the_labelled_revision_does_not_bring_back_an_older_one(github):
@@ -130,7 +130,7 @@ def test_deleting_the_labelled_revision_does_not_bring_back_an_older_one(github)
 
     github.runner.execute(github.wake(issue))
 
-    assert issue.state.brief.body == ""
+    assert issue.state.issue_text.body == ""
     assert "edited after it was labelled" in issue.hear()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from ralph_bot.fake_github.models import Issue
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.loop.model.state import State, branch_of
+from ralph_bot.loop.model.state import State, default_branch_name
 from ralph_bot.loop.model.status import Status
 from ralph_bot.store.git_ref import STATE_REFS, read_state, read_summary, state_ref
 
@@ -31,7 +31,11 @@ class DemoResult:
 
     @property
     def pull(self) -> Issue | None:
-        ours = [issue for issue, pull in self._repo.pulls() if pull.branch == branch_of(self.number) and not pull.fork]
+        ours = [
+            issue
+            for issue, pull in self._repo.pulls()
+            if pull.branch == default_branch_name(self.number) and not pull.fork
+        ]
         return ours[-1] if ours else None
 
     @property
@@ -42,7 +46,7 @@ class DemoResult:
 
     @property
     def git_log(self) -> str:
-        head = self._repo.head(branch_of(self.number))
+        head = self._repo.head(default_branch_name(self.number))
         return (
             self._repo.storage.git("log", "--format=%h %s", "--stat=72", f"{self._repo.head()}..{head}") if head else ""
         )
@@ -53,7 +57,7 @@ class DemoResult:
         pull = self.pull
         return {
             "status": self.status,
-            "branch": branch_of(self.number),
+            "branch": default_branch_name(self.number),
             "remote": str(self._repo.storage.path) if self.kept else None,
             "stories": [{"id": story.id, "title": story.title, "passes": story.passes} for story in stories],
             "runs": [

@@ -21,7 +21,8 @@ _SHORT_PAGE = 30
 class TicketRun:
     id: int
     url: str
-    status: str
+    has_started: bool
+    has_ended: bool
     attempt: int
 
 
@@ -43,6 +44,10 @@ def result_artifact_prefix(ticket_id: str) -> str:
     return f"ralph-result-{ticket_id}-"
 
 
+def _has_started(run: Json) -> bool:
+    return run["status"] not in ("queued", "pending", "requested", "waiting")
+
+
 class Actions:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -50,7 +55,9 @@ class Actions:
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
         """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
         return [
-            TicketRun(run["id"], run["html_url"], run["status"], run.get("run_attempt", 1))
+            TicketRun(
+                run["id"], run["html_url"], _has_started(run), run["status"] == "completed", run.get("run_attempt", 1)
+            )
             for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
             if run["event"] == "workflow_dispatch"
             and ticket.id in run["display_title"].split()
@@ -102,8 +109,14 @@ class Actions:
         ):
             file.writelines(response.iter_content(1 << 16))
 
-    def dispatch(self, issue: int, ticket: Ticket) -> None:
-        body = {"ref": ticket.default_branch, "inputs": {"issue": str(issue), "ticket": ticket.id}}
+    def is_wake_up_queued(self, issue: int) -> bool:
+        """Return whether a run for the issue, with no ticket, is still waiting for a runner."""
+        runs = self._runs_since(self._client.now - timedelta(hours=1))
+        return any(run["display_title"].split()[-1:] == [f"#{issue}"] and not _has_started(run) for run in runs)
+
+    def dispatch(self, default_branch: str, issue: int, ticket: str | None = None) -> None:
+        """With no ticket, the run has only a `steer` job."""
+        body = {"ref": default_branch, "inputs": {"issue": str(issue)} | ({"ticket": ticket} if ticket else {})}
         try:
             self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
         except (Uncertain, RateLimited, NotPermitted):

@@ -23,7 +23,7 @@ class Comments:
 
     def delete(self, post: Post) -> None:
         with ignoring(404):
-            self._client.call("DELETE", f"{'pulls' if post.spot else 'issues'}/comments/{post.id}", needs=COMMENTS)
+            self._client.call("DELETE", f"{'pulls' if post.position else 'issues'}/comments/{post.id}", needs=COMMENTS)
 
     def reply(self, thread: str, body: str) -> None:
         self._client.graphql(

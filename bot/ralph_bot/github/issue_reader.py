@@ -10,15 +10,15 @@ from ralph_bot.github import queries
 from ralph_bot.github.client import COMMENTS, Client, GitHubError, Json
 from ralph_bot.github.models import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.model.facts import Pull
-from ralph_bot.loop.model.state import LABEL, branch_of
+from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.ticket import DiffPosition
 
 MAX_HUNK = 2000
 
 
-def read_issue(client: Client, number: int) -> IssueView | int | None:
-    """The issue; for a pull request of Ralph's, its issue's number; otherwise None."""
-    where = {**client.address.owner_and_name, "branch": branch_of(number)}
+def read_issue(client: Client, number: int, branch: str) -> IssueView | str | None:
+    """Return the issue, with the pull request from `branch`. For a pull request, return its branch if it is here."""
+    where = {**client.address.owner_and_name, "branch": branch}
     try:
         data = _first_page(client, {**where, "number": number})
     except GitHubError as error:
@@ -28,8 +28,7 @@ def read_issue(client: Client, number: int) -> IssueView | int | None:
     repository = data["repository"]
     issue = repository["issueOrPullRequest"]
     if issue["__typename"] == "PullRequest":
-        ours = re.fullmatch(r"ralph/issue-(\d+)", issue["headRefName"])
-        return int(ours[1]) if ours and not issue["isCrossRepository"] else None
+        return None if issue["isCrossRepository"] else str(issue["headRefName"])
 
     default = repository["defaultBranchRef"]
     pull = _own_pull(client, repository["pullRequests"], where)
@@ -170,11 +169,11 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
             if node["state"] != "PENDING":
                 line = thread["line"] or thread["originalLine"]
                 first_line = thread["startLine" if thread["line"] else "originalStartLine"]
-                spot = DiffPosition(
+                position = DiffPosition(
                     thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:]
                 )
                 yield replace(
-                    _post("thread", node, True), spot=spot, resolved=thread["isResolved"], first_line=first_line
+                    _post("thread", node, True), position=position, resolved=thread["isResolved"], first_line=first_line
                 )
 
 

@@ -24,7 +24,7 @@ class Post:
     reactions: frozenset[str]
     on_pull: bool
     requests_changes: bool = False
-    spot: DiffPosition | None = None
+    position: DiffPosition | None = None
     resolved: bool = False
     # Where a thread on several lines begins; its spot is the last of them.
     first_line: int | None = None

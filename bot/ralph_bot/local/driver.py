@@ -5,23 +5,24 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import takewhile
+from typing import Literal
 
 from ralph_bot.local.branches import advance_branch, undo_agents_moves
 from ralph_bot.local.notes import Inbox
+from ralph_bot.local.plan_writer import unwritten
 from ralph_bot.local.preflight import PreparedLoop
 from ralph_bot.local.recovery import RUN_TAG
 from ralph_bot.local.stashes import RESTORED, TAKEN, restore_stashes
+from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Facts, IssuePlan, Labelling, LazyFact, OtherLoops
 from ralph_bot.loop.model.result import Failure, Fault, Received
-from ralph_bot.loop.model.state import Iteration, State
-from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results.absorb import absorb
-from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
-from ralph_bot.messages.commits import commit_message, plan_update_message, uses_conventional_commits
-from ralph_bot.publish.change import receive
+from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
+from ralph_bot.publish.publisher import BRANCH_MOVED, publish
 from ralph_bot.store.local_file import Records
 from ralph_bot.terminal.screen import Screen
 from ralph_bot.work.attempt import attempt
@@ -29,7 +30,16 @@ from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 
 
+def local_facts(state: State, start: str, delivery: Literal["branch", "plan"]) -> Facts:
+    """Return the facts of a loop that has no issue, no pull request and no other loop beside it."""
+    labelling = Labelling(state.label_event, state.labeller, state.started_at, by_writer=True)
+    base, others = state.target.base, OtherLoops()
+    return Facts(state.issue, state.issue_text, base, start, start, labelling, delivery, other_loops=others)
+
+
 class Loop:
+    """Runs a loop in a checkout, and is the Publisher of its commits."""
+
     def __init__(self, prepared: PreparedLoop, screen: Screen) -> None:
         self._prepared, self._screen = prepared, screen
         self._checkout, self.record = prepared.checkout, prepared.record
@@ -41,15 +51,9 @@ class Loop:
         self._environment = Environment({**os.environ, RUN_TAG: str(self._checkout.git_dir)}, self.config)
         self._environment.for_agent["GIT_COMMITTER_NAME"] = self._checkout.agent_name
 
-    def resume_loop(self) -> None:
-        """Running again is a person's `resume`, with a whole allowance of iterations. A question needs its answer."""
-        state = self.record.state
-        ctx = RuleContext(state, self._facts(), self.config, datetime.now(UTC))
-        if ctx.halted_for(Reason.QUESTION) and not self._prepared.plan_was_edited:
-            state.streaks.no_change = 0
-        else:
-            resume(ctx)
-        state.grants.iterations = state.iterations
+    def resume(self) -> None:
+        ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))
+        self.record.state = updates.for_new_run(ctx, self._prepared.plan_was_edited)
 
     def run(self) -> None:
         """Until the loop rests, or somebody else moves its branch. HEAD is left detached."""
@@ -65,13 +69,11 @@ class Loop:
         return self.record.tips.get(self.record.branch) != self.record.head
 
     def decide(self) -> Facts:
-        state, facts, _ = settle(self.record.state, self._facts(), self.config, datetime.now(UTC), self._load_fact)
-        # They are written for GitHub; the screen says the same in its own words.
-        state.notices = []
-        self.record.state = state
+        record, now = self.record, datetime.now(UTC)
+        record.state, facts, _ = settle(record.state, self._facts(), self.config, now, self._load_fact)
         return facts
 
-    def job(self, ticket: Ticket) -> WorkContext:
+    def context(self, ticket: Ticket) -> WorkContext:
         prepared, record = self._prepared, self.record
         return WorkContext(
             state=record.state,
@@ -81,7 +83,7 @@ class Loop:
             environment=self._environment,
             display=self._screen,
             out=self._checkout.folder / "files",
-            patch=record.patch,
+            patch=record.patches.get(ticket.patch or "", b""),
             overrides=prepared.overrides,
             guidance=prepared.guidance,
             # A change to the configuration is not quietly undone: it fails the attempt.
@@ -96,8 +98,8 @@ class Loop:
         return self.record.state.ticket
 
     def _iterate(self, ticket: Ticket) -> None:
-        record, job = self.record, self.job(ticket)
-        result = attempt(job)
+        record, ctx = self.record, self.context(ticket)
+        result = attempt(ctx)
         for line in undo_agents_moves(self._checkout, record, watched=True):
             self._screen.say(line)
         restored, taken = restore_stashes(self._checkout, record, result.tree, watched=True)
@@ -105,74 +107,46 @@ class Loop:
             self._screen.say(RESTORED)
         if taken:
             result = result.replace(tree=None, failure=Failure(fault=Fault.PROTECTED, message=TAKEN))
-        moved = "Someone moved the branch meanwhile. The work is kept, and goes on top."
-        # The commit holds the plan and the progress as they are after this result, so its tree stands in for it.
-        received, patch = receive(
-            job.workspace.objects,
-            job.ticket,
-            result,
-            job.config,
-            datetime.now(UTC),
-            moved if self.branch_was_moved else lambda tree: tree,
-        )
-        before, after = record.state, absorb(record.state, received)
-        record.unwritten += after.progress.removeprefix(before.progress)
-        if tree := received.commit:
-            self._prepared.writer.commit(record, after, tree, self._message(ticket, received))
-            received = received.replace(commit=record.head)
-            after = absorb(before, received)
-        kept = after.last_attempt is not None and after.last_attempt.has_patch
-        record.state, record.patch = after, (patch or record.patch) if kept else b""
+        received = Received(result=result, at=datetime.now(UTC))
+        published = publish(record.state, ctx.ticket, received, ctx.workspace.objects, self.config, self)
+        if not published.commit:
+            record.unwritten = unwritten(record, published.state)
+        record.state, record.patches = published.state, record.patches | published.patches
         self._records.save(record)
-        if received.commit:
+        if published.commit:
             advance_branch(self._checkout, record)
-        self._screen.end(after, received)
+        self._screen.end(record.state)
 
     def _record_ticks(self) -> None:
         """A review can pass or reopen a story with no commit to carry the news."""
         record, writer, state = self.record, self._prepared.writer, self.record.state
-        reviewed = any(run.step is Step.REVIEW for run in self._since_last_commit())
-        if not reviewed or writer.ticked(state) == writer.plan:
-            return
-        message = plan_update_message(self.config, self._conventional, str(self._checkout.identity))
-        writer.commit(record, state, self._checkout.objects.tree_of(record.start), message)
-        state.follow_own_commit(record.head)
-        self._records.save(record)
-        advance_branch(self._checkout, record)
-
-    def _since_last_commit(self) -> list[Iteration]:
-        return list(takewhile(lambda run: not run.commit, reversed(self.record.state.ledger)))
-
-    def _message(self, ticket: Ticket, received: Received) -> str:
-        state, summary = self.record.state, received.result.report.summary
-        config = self.config
-        if state.plan and state.plan.open_ended and summary.strip():
-            # Every commit of such a loop would have the same title.
-            story = state.plan.user_stories[0].model_copy(update={"title": summary.strip().splitlines()[0]})
-            state = state.model_copy(update={"plan": state.plan.model_copy(update={"user_stories": [story]})})
-        return commit_message(state, ticket, summary, config, self._conventional, str(self._checkout.identity))
+        since_last_commit = takewhile(lambda run: not run.commit, reversed(state.ledger))
+        if any(run.step is Step.REVIEW for run in since_last_commit) and writer.ticked(state) != writer.plan:
+            tree, message = self._checkout.objects.tree_of(record.start), self.style.for_bookkeeping("update the plan")
+            record.state = updates.with_bookkeeping_commit(state, self.commit(state, tree, [], message))
+            self._records.save(record)
+            advance_branch(self._checkout, record)
 
     @cached_property
-    def _conventional(self) -> bool:
-        return uses_conventional_commits(self._checkout.recent_subjects(self.record.head))
+    def style(self) -> CommitStyle:
+        conventional = uses_conventional_commits(self._checkout.recent_subjects(self.record.head))
+        return CommitStyle(self.config, conventional, str(self._checkout.identity))
+
+    def obstacle(self, state: State, ticket: Ticket) -> str:
+        return BRANCH_MOVED if self.branch_was_moved else ""
+
+    def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
+        """The parent is always the branch's head, because an attempt may start from a commit that is on no branch."""
+        self._prepared.writer.commit(self.record, state, tree, message)
+        return self.record.head
 
     def _facts(self) -> Facts:
         record, state = self.record, self.record.state
         comments = self._inbox.comments(as_requests=state.status is Status.READY)
-        return Facts(
-            issue=state.issue,
-            brief=state.brief,
-            base_branch=record.branch,
-            base_head=record.base,
-            config_commit=record.start,
-            labelling=Labelling(state.label_event, state.labeller, state.started_at, by_writer=True),
-            delivery="branch",
-            # Until the loop's first commit, the branch is only its base.
-            branch_head=record.head if state.head else None,
-            comments=comments,
-            comment_keys=frozenset([*(note.key for note in state.notes), *(comment.key for comment in comments)]),
-            other_loops=OtherLoops(),
-        )
+        keys = frozenset([*(note.key for note in state.inbox.notes), *(comment.key for comment in comments)])
+        facts = local_facts(state, record.base, "branch")
+        # Until the loop's first commit, the branch is only its base.
+        return replace(facts, branch_head=record.head if state.head else None, comments=comments, comment_keys=keys)
 
     def _load_fact(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         record = self.record

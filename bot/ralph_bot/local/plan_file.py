@@ -6,6 +6,7 @@ from ralph_bot.decoding import decode, unix_lines
 from ralph_bot.errors import BadInput
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.updates import with_edited_file
 from ralph_bot.model import digest
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan, Story
@@ -30,7 +31,7 @@ class PlanFile:
         return {story.title for story in self.plan.user_stories} if self.plan else set()
 
     @property
-    def brief(self) -> IssueText:
+    def issue_text(self) -> IssueText:
         title = (self.plan and self.plan.project) or self.name
         return IssueText(title=one_line(title), body=self.text, source=digest(self.text))
 
@@ -62,12 +63,6 @@ def apply_plan_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
     """Have the engine read the file again if a person changed it. A tick that they removed opens its story."""
     if file.text == record.plan_text:
         return False
-    state = record.state
-    was_listed = read_plan_file(record.plan_text.encode(), layout).titles
-    ticked = {story.title for story in file.plan.user_stories if story.passes} if file.plan else set()
-    for story in state.stories_that_are("passed"):
-        if story.title in was_listed - ticked:
-            story.passes = False
-    state.wants_plan = file.plan is None and state.plan is not None
-    state.brief, state.plan_read_from, record.plan_text = file.brief, None, file.text
+    before = read_plan_file(record.plan_text.encode(), layout).plan
+    record.state, record.plan_text = with_edited_file(record.state, file.issue_text, before, file.plan), file.text
     return True

@@ -39,13 +39,18 @@ class PlanWriter:
 
     def commit(self, record: Record, state: State, tree: str, message: str) -> None:
         """Make the commit, with `state` written into the plan, and enter it in the record. The branch is not moved."""
-        layout, plan, progress = self._layout, self.ticked(state), _appended(self.progress, record.unwritten)
+        layout, plan, progress = self._layout, self.ticked(state), _appended(self.progress, unwritten(record, state))
         contents = {layout.progress: progress} | ({layout.plan: plan} if self._lists_stories else {})
         files = {path: (self._modes.get(path, _FILE), content) for path, content in contents.items()}
         made = commit_locally(self._checkout, record.head, tree, message, files, self._held_back, self._private)
         self.plan, self.progress = plan, progress
         record.head, record.start = made.commit, made.start
         record.plan_text, record.unwritten = text_of(plan, layout.plan), ""
+
+
+def unwritten(record: Record, state: State) -> str:
+    """Return the progress entries that are not yet in the progress file, up to a state that follows the record's."""
+    return record.unwritten + state.progress.removeprefix(record.state.progress)
 
 
 def _appended(log: bytes, entries: str) -> bytes:

@@ -14,7 +14,8 @@ from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_to_run
 from ralph_bot.local.plan_writer import PlanWriter
 from ralph_bot.local.settings import Flags, Settings, read_settings
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.rules.new_loop import begin_locally
+from ralph_bot.loop.updates import with_progress
 from ralph_bot.publish.local_commit import commit_uncommitted
 from ralph_bot.store.local_file import Record, Records
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
@@ -156,7 +157,7 @@ def _load(
     file = read_plan_file(writer.plan, layout)
     writer.follow(file)
     if record is None:
-        state = State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
+        state = begin_locally(file.issue_text, branch, datetime.now(UTC))
         record = Record(
             branch=branch, plan_file=layout.plan, state=state, plan_text=file.text, base=head, head=head, start=start
         )
@@ -165,6 +166,6 @@ def _load(
     record.guarded = list(dict.fromkeys([*layout.files, *writer.carried]))
     record.base = record.base if record.state.head else head
     log = decode_leniently(writer.progress).strip()
-    record.state.progress = (f"{log}\n\n" if log else "") + record.unwritten
+    record.state = with_progress(record.state, (f"{log}\n\n" if log else "") + record.unwritten)
     guidance = decode_leniently((root / layout.guidance).read_bytes()).strip() if layout.guidance else ""
     return PreparedLoop(checkout, settings, layout, file, writer, record, edited, guidance, overrides)

@@ -13,10 +13,10 @@ from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.local.branches import advance_branch, undo_agents_moves
 from ralph_bot.local.heartbeat import ended_at
 from ralph_bot.local.stashes import RESTORED, restore_stashes
-from ralph_bot.loop.model.result import Failure, Fault, Result
+from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.results.absorb import absorb
-from ralph_bot.publish.change import receive
+from ralph_bot.loop.updates import halted
+from ralph_bot.publish.publisher import publish
 from ralph_bot.store.local_file import Record, Records
 from ralph_bot.workspace.checkout import Checkout
 
@@ -72,20 +72,19 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
 
 def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
     """True if there was work to keep."""
-    state, objects = record.state, checkout.objects
-    if state.ticket is None:
+    if record.state.ticket is None:
         return False
-    state.stop(Halt(reason=Reason.PAUSED))
-    ticket = state.ticket.model_copy(update={"start": record.start})
+    state, objects = halted(record.state, Halt(reason=Reason.PAUSED)), checkout.objects
+    ticket = record.state.ticket.model_copy(update={"start": record.start})
     failure = Failure(fault=Fault.WITHDRAWN, message="The run was interrupted.")
     result = Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
     if tree and not ticket.step.is_read_only:
         guarded = [change for change in objects.changes(record.start, tree) if change.path in record.guarded]
         result = result.replace(tree=objects.without(tree, guarded))
-    # The configuration on disk may be the agent's. The next attempt vets the patch under the real one.
-    received, patch = receive(objects, ticket, result, Config(), datetime.now(UTC), failure.message)
-    record.state, record.patch = absorb(state, received), patch or record.patch
-    return received.has_patch
+    # The agent may have edited the configuration on disk. The next attempt checks the patch against the real one.
+    published = publish(state, ticket, Received(result=result, at=datetime.now(UTC)), objects, Config(), None)
+    record.state, record.patches = published.state, record.patches | published.patches
+    return bool(published.patches)
 
 
 def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) -> list[Changed]:

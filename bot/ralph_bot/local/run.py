@@ -62,7 +62,7 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
             loop = Loop(prepared, screen)
             if is_first:
                 _introduce(prepared, screen)
-                loop.resume_loop()
+                loop.resume()
             _run_detached(checkout, loop, screen)
         is_first, state = False, loop.record.state
         flags = replace(flags, plan=checkout.root / loop.record.plan_file)
@@ -106,20 +106,20 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
         for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
             screen.say(line)
         loop = Loop(prepared, screen)
-        loop.resume_loop()
+        loop.resume()
         loop.decide()
         state = loop.record.state
         if state.ticket is None:
             screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
-        job, last = loop.job(state.ticket), state.ticket.last_attempt
-        patch = job.patch.decode(errors="replace") if last and last.has_patch else ""
-        material, environment = Material(patch=patch, patch_applied=bool(patch)), job.environment
+        ctx = loop.context(state.ticket)
+        patch = ctx.patch.decode(errors="replace")
+        material, environment = Material(patch=patch, patch_applied=bool(patch)), ctx.environment
         try:
-            prompt = prompt_for(job, choose_agent(job.config, environment.for_agent, environment.executor), material)
+            prompt = prompt_for(ctx, choose_agent(ctx.config, environment.for_agent, environment.executor), material)
         except BadInput as error:
             screen.say(str(error))
-            prompt = prompt_for(job, CommandAgent(""), material)
+            prompt = prompt_for(ctx, CommandAgent(""), material)
     print(prompt, end="")
     return 0
 

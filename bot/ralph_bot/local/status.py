@@ -15,7 +15,8 @@ from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_in_use
 from ralph_bot.loop.model.state import State, StoryRecord
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.results.plan_edits import adopt
+from ralph_bot.loop.rules.new_loop import begin_locally
+from ralph_bot.loop.updates import with_plan
 from ralph_bot.sanitize.escape import one_line, plain
 from ralph_bot.store.local_file import Records
 from ralph_bot.store.mirror import Mirror
@@ -38,7 +39,7 @@ class Report:
 
     @property
     def unread_notes(self) -> int:
-        return self.waiting_notes + sum(note.is_unread for note in self.state.notes)
+        return self.waiting_notes + sum(note.is_unread for note in self.state.inbox.notes)
 
     def document(self, verbose: bool) -> dict[str, Any]:
         state, stories = self.state, []
@@ -64,8 +65,7 @@ class Report:
     def text(self, verbose: bool, with_stories: bool = True) -> str:
         state = self.state
         lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state)]
-        if state.ticket:
-            lines.append(f"Step: {messages.step(state, state.ticket)}")
+        lines += [f"Step: {messages.step(state, ticket)}" for ticket in state.tickets.values()]
         if state.blocked_by:
             lines.append(f"Waiting for {', '.join(state.blocked_by)}")
         if self.unread_notes:
@@ -108,9 +108,9 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
         advice = messages.advice(state.halt)
     else:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` goes on.")
-    place = {"plan": plan, "branch": state.base_branch, "running": running}
+    place = {"plan": plan, "branch": state.target.base, "running": running}
     waiting = len(Inbox(checkout.folder).comments())
-    return Report(f"{plan} on {state.base_branch}", status, state, advice, place, waiting)
+    return Report(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
 
 
 def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
@@ -122,13 +122,9 @@ def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
         record = None
     if record is None and file.branch in checkout.tips() and (elsewhere := records.load(file.branch, layout.plan)):
         return elsewhere.state
-    branch = file.branch or current
-    state = (
-        record.state if record else State(issue=0, started_at=datetime.now(UTC), brief=file.brief, base_branch=branch)
-    )
-    if (record is None or apply_plan_edit(record, file, layout)) and file.plan:
-        adopt(state, file.plan)
-    return state
+    is_new = record is None or apply_plan_edit(record, file, layout)
+    state = record.state if record else begin_locally(file.issue_text, file.branch or current, datetime.now(UTC))
+    return with_plan(state, file.plan) if is_new and file.plan else state
 
 
 def _status_at_rest(state: State) -> str:
@@ -158,10 +154,16 @@ def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> li
     reports = []
     for state in states:
         link = f"{url}/issues/{state.issue}"
-        place = {"repo": repo, "issue": state.issue, "title": state.brief.title, "branch": state.branch, "url": link}
+        place = {
+            "repo": repo,
+            "issue": state.issue,
+            "title": state.issue_text.title,
+            "branch": state.target.branch,
+            "url": link,
+        }
         needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
         advice = f"The status comment says what to do: {link}" if needs_person else link
         reports.append(
-            Report(f"#{state.issue} {one_line(state.brief.title)}", state.status.value, state, advice, place)
+            Report(f"#{state.issue} {one_line(state.issue_text.title)}", state.status.value, state, advice, place)
         )
     return reports

@@ -19,7 +19,7 @@ def configured_iterations(config: Config, open_stories: int) -> int:
 
 
 def iteration_cap(state: State, config: Config) -> int:
-    return configured_iterations(config, state.planned_stories) + state.grants.iterations
+    return configured_iterations(config, state.planning.most_stories) + state.grants.iterations
 
 
 def cost_cap(state: State, config: Config) -> float:
@@ -56,7 +56,7 @@ def open_breaker(state: State) -> Halt | None:
 
 def recent_calls(state: State, now: datetime) -> list[datetime]:
     calls = [iteration.at for iteration in state.ledger if iteration.agent_ran and iteration.at > now - HOUR]
-    return [*calls, now] if state.ticket and state.ticket.may_use_agent else calls
+    return calls + [now for ticket in state.tickets.values() if ticket.may_use_agent]
 
 
 def hourly_pause(state: State, other_loops: OtherLoops, config: Config, now: datetime) -> Halt | None:

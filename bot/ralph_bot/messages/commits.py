@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
@@ -25,33 +26,46 @@ def uses_conventional_commits(subjects: Sequence[str]) -> bool:
     return 2 * sum(_CONVENTIONAL.match(subject) is not None for subject in own) > len(own)
 
 
-def commit_message(state: State, ticket: Ticket, summary: str, config: Config, conventional: bool, author: str) -> str:
-    story = state.plan.story(ticket.story) if state.plan else None
-    title = {
-        Step.REPAIR: f"Fix failing checks: {', '.join(check.name for check in ticket.failed_checks)}",
-        Step.FEEDBACK: "Address review feedback",
-        Step.MERGE: f"Merge {state.base_branch} into {state.branch}",
-    }.get(ticket.step, story.title if story else state.brief.title)
-    kind = {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
-    default = "{type}: {subject}" if conventional else "{id}: {title}" if story else "{title}"
-    subject = _fill(config.commit_message or default, title, kind, story.id if story else ticket.step, state.issue)
-    trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
-    trailers += [MORE_STORIES] if state.issue and story and len(state.stories_that_are("open")) > 1 else []
-    trailers += [f"Refs: #{state.issue}"] if state.issue else []
-    trailers += [f"Signed-off-by: {author}"] if config.sign_off else []
-    parts = (f"{config.commit_prefix} {subject}".strip(), escape(shortened(summary.strip(), 2000)), "\n".join(trailers))
-    return "\n\n".join(part for part in parts if part) + "\n"
+@dataclass(frozen=True)
+class CommitStyle:
+    config: Config
+    conventional: bool
+    author: str
 
+    def for_step(self, state: State, ticket: Ticket, summary: str) -> str:
+        """`state` is the state after the step."""
+        story, summary = state.plan.story(ticket.story) if state.plan else None, summary.strip()
+        title = {
+            Step.REPAIR: f"Fix failing checks: {', '.join(check.name for check in ticket.failed_checks)}",
+            Step.FEEDBACK: "Address review feedback",
+            Step.MERGE: f"Merge {state.target.base} into {state.target.branch}",
+        }.get(ticket.step, story.title if story else state.issue_text.title)
+        if story and state.plan and state.plan.open_ended and summary:
+            # An open-ended loop has one story, so all its commits would have the same title.
+            title = summary.splitlines()[0]
+        kind = {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
+        default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
+        template, name = self.config.commit_message or default, story.id if story else ticket.step
+        trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
+        trailers += [MORE_STORIES] if state.issue and story and state.stories_that_are("open") else []
+        trailers += [f"Refs: #{state.issue}"] if state.issue else []
+        return self._message(
+            _fill(template, title, kind, name, state.issue), escape(shortened(summary, 2000)), trailers
+        )
 
-def plan_update_message(config: Config, conventional: bool, author: str) -> str:
-    """For a commit that only brings the plan's file up to date."""
-    subject = f"{config.commit_prefix} {'chore: update the plan' if conventional else 'Update the plan'}".strip()
-    return f"{subject}\n" + (f"\nSigned-off-by: {author}\n" if config.sign_off else "")
+    def for_bookkeeping(self, action: str) -> str:
+        """Return the message of a commit that changes no code. `action` starts in lower case."""
+        return self._message(f"chore: {action}" if self.conventional else action.capitalize(), "", [])
+
+    def _message(self, subject: str, body: str, trailers: list[str]) -> str:
+        trailers = [*trailers, f"Signed-off-by: {self.author}"] if self.config.sign_off else trailers
+        parts = (f"{self.config.commit_prefix} {subject}".strip(), body, "\n".join(trailers))
+        return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def pull_title(state: State, config: Config, conventional: bool) -> str:
     default = "{type}: {subject}" if conventional else "{title}"
-    return one_line(_fill(config.pr_title or default, state.brief.title, None, "", state.issue), 250)
+    return one_line(_fill(config.pr_title or default, state.issue_text.title, None, "", state.issue), 250)
 
 
 def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:

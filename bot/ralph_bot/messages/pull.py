@@ -41,11 +41,9 @@ def _filled(view: LoopView, template: str) -> str:
     """Answers go under the headings that ask for them. Ralph attests nothing, and an example closes no issue."""
     lines = defuse_closing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
-    answers = {
-        _TESTING: "The table above shows what Ralph ran, and the results.",
-        _ISSUE: f"#{view.state.issue}",
-        _DESCRIPTION: f"{escape(shortened(view.state.brief.title, 200))} (#{view.state.issue}). Details are above.",
-    }
+    title, issue = escape(shortened(view.state.issue_text.title, 200)), f"#{view.state.issue}"
+    tested = "The table above shows what Ralph ran, and the results."
+    answers = {_TESTING: tested, _ISSUE: issue, _DESCRIPTION: f"{title} ({issue}). Details are above."}
     for opener, heading in pairwise(tokens):
         asks = next((pattern for pattern in answers if pattern.search(heading.content)), None)
         is_choice = re.search(r"(?i)type|kind|checklist|breaking", heading.content)

@@ -6,7 +6,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.messages import numbers
 from ralph_bot.messages.warnings import review_warnings
 from ralph_bot.plan.story import Story
@@ -44,9 +44,9 @@ class LoopView:
     @property
     def rows(self) -> list[Row]:
         state = self.state
-        current = state.ticket.story if state.ticket else None
+        current = {ticket.story for ticket in state.tickets.values()}
         return [
-            Row(story, state.standing(story), state.stories.get(story.id) or StoryRecord(), story.id == current)
+            Row(story, state.standing(story), state.stories.get(story.id) or StoryRecord(), story.id in current)
             for story in (state.plan.in_order() if state.plan else [])
         ]
 
@@ -80,6 +80,11 @@ class LoopView:
     @property
     def last(self) -> Iteration | None:
         return self.state.ledger[-1] if self.state.ledger else None
+
+    @property
+    def last_is_saved(self) -> bool:
+        saved = self.last and self.state.work.get(work_key(self.last.step, self.last.story))
+        return bool(saved and saved.patch)
 
     @property
     def last_gated(self) -> Iteration | None:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.loop.model.state import branch_of
+from ralph_bot.loop.model.state import default_branch_name
 
 FOLDER = ".github/workflows"
 
@@ -54,7 +54,7 @@ def runs_on_work_branches(on: Any) -> bool:
 
 def _matches(patterns: Any) -> bool:
     """The last pattern that fits decides. A lone `*` does not cross a slash."""
-    branch, matched = branch_of(1), False
+    branch, matched = default_branch_name(1), False
     for written in map(str, _listed(patterns)):
         pattern = written.removeprefix("!")
         if fnmatch.fnmatchcase(branch, pattern) and ("**" in pattern or "/" in pattern):

@@ -82,8 +82,8 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
 def _goal(state: State) -> str:
     """An author's plan stands for the text that it was read from, whose stories the prompt need not repeat."""
     plan = state.plan
-    if not (plan and state.plan_is_authored):
-        return state.brief.body
+    if not (plan and state.planning.is_authored):
+        return state.issue_text.body
     return "\n\n".join(filter(None, (plan.description, plan.context, _own_keys(plan))))
 
 

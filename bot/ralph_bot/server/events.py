@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ralph_bot.github.repo_address import WORKFLOW
-from ralph_bot.loop.model.state import LABEL
+from ralph_bot.loop.model.state import LABEL, issue_named_by
 from ralph_bot.messages.markers import BODY_START, key_of
 from ralph_bot.server.task import Task
 
@@ -14,7 +14,6 @@ _INSTALLS = ("installation", "installation_repositories")
 EVENTS = frozenset(("issues", "issue_comment", "pull_request", *_REVIEWS, *_CHECKS, *_INSTALLS))
 
 _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
-_BRANCH = re.compile(r"ralph/issue-([0-9]{1,9})")
 _RUN_NAME = re.compile(r"#([0-9]{1,9})\b")
 _ISSUE_ACTIONS = ("opened", "edited", "reopened", "deleted", "transferred")
 _PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review")
@@ -70,7 +69,7 @@ def _is_labelled(payload: dict[str, Any]) -> bool:
 
 
 def _issues_of(*branches: str) -> list[object]:
-    return [int(found[1]) for branch in branches if (found := _BRANCH.fullmatch(branch))]
+    return list(filter(None, map(issue_named_by, branches)))
 
 
 def _at(value: object, *path: str) -> object:

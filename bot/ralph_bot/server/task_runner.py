@@ -35,15 +35,15 @@ def run_task(session: Session, task: Task, later: Later) -> State | None:
 
 def next_look(state: State, now: datetime) -> float | None:
     """Seconds until this loop can move with no webhook to say so."""
-    if state.ticket:
-        # A dispatch that started no run.
-        left = DISPATCH_GRACE - (now - state.ticket.dispatched_at).total_seconds()
+    if state.tickets:
+        # A dispatch may start no run, and then no webhook follows.
+        left = DISPATCH_GRACE - (now - max(ticket.dispatched_at for ticket in state.tickets.values())).total_seconds()
         return left + 1 if left > 0 else None
     if state.halt:
         return max(_SOONEST, (state.halt.until - now).total_seconds() + 1) if state.halt.until else None
-    if state.status is Status.AWAITING_CHECKS and state.watch:
+    if state.status is Status.AWAITING_CHECKS and state.check_wait:
         # Neither the end of the grace period nor GitHub's test merge sends an event.
-        waited = (now - state.watch.began).total_seconds()
+        waited = (now - state.check_wait.began).total_seconds()
         return min(_LATEST, max(_SOONEST, waited / 2))
     return None
 

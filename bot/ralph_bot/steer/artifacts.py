@@ -3,7 +3,8 @@
 import tempfile
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -19,6 +20,7 @@ from ralph_bot.loop.model.result import (
     RESULT_FILE,
     Failure,
     Fault,
+    Received,
     Result,
 )
 from ralph_bot.loop.model.ticket import Step, Ticket
@@ -26,33 +28,30 @@ from ralph_bot.model import validation_errors
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.steer.session import Session
 
-_NOT_STARTED = ("queued", "pending", "requested", "waiting")
-
 
 class _Unusable(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Collected:
-    runs: tuple[Run, ...]
-    # Its tree, if it has one, is in the mirror.
-    result: Result | None = None
-    run_url: str = ""
+def collect(
+    session: Session, tickets: Iterable[Ticket], now: datetime
+) -> tuple[dict[str, tuple[Run, ...]], list[Received]]:
+    """Return each ticket's runs, and the results that have arrived. A result's tree is put in the mirror.
 
-
-def collect(session: Session, ticket: Ticket) -> Collected:
-    """Runs first, then artifacts: a run seen as ended has uploaded all that it ever will."""
-    found = session.actions.runs_of(ticket)
-    # When this process is in the ticket's own run, that run's `work` job is over.
-    runs = tuple(
-        Run(run.url, run.status not in _NOT_STARTED, run.status == "completed" or run.id == session.address.run_id)
-        for run in found
-    )
-    for run in found:
-        if artifact := session.actions.result_of(run, ticket):
-            return Collected(runs, _open(session, ticket, artifact), run.url)
-    return Collected(runs)
+    Runs are read before artifacts, so a run that is seen to have ended has uploaded all that it ever will.
+    """
+    runs, results = {}, []
+    for ticket in tickets:
+        # If this process is part of the ticket's own run, that run's `work` job is over.
+        found, own = session.actions.runs_of(ticket), session.address.run_id
+        runs[ticket.id] = tuple(Run(run.url, run.has_started, run.has_ended or run.id == own) for run in found)
+        for run in found:
+            if artifact := session.actions.result_of(run, ticket):
+                results.append(Received(result=_open(session, ticket, artifact), at=now, run_url=run.url))
+                # The rules must not count this run as lost before its result is published.
+                runs[ticket.id] = (Run(run.url, started=True, ended=False),)
+                break
+    return runs, results
 
 
 def _open(session: Session, ticket: Ticket, artifact: Artifact) -> Result:
@@ -77,7 +76,7 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
     if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST):
         raise _Unusable("it claims what only `steer` can know")
     # No result may escape `max_iterations` by saying that its change needed no agent.
-    is_replay = ticket.last_attempt is not None and ticket.last_attempt.finished is not None
+    is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
     if result.tree and ticket.step is not Step.MERGE and not is_replay:
         result = result.replace(agent_ran=True)
     if result.tree is None or ticket.step.is_read_only:

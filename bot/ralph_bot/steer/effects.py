@@ -30,13 +30,13 @@ class Effects:
     @property
     def loop_view(self) -> LoopView:
         pull = self.facts.pull
-        number = pull.number if pull and pull.number > self.state.pull_floor else None
+        number = pull.number if pull and pull.number > self.state.target.pull_floor else None
         return LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
 
     def open_pull(self) -> None:
         state, pull, config = self.state, self.facts.pull, self.snapshot.config
-        exists = pull is not None and (pull.state == "open" or pull.number > state.pull_floor)
-        wanted = state.head and (config.open_pr == "first_commit" or state.watch)
+        exists = pull is not None and (pull.state == "open" or pull.number > state.target.pull_floor)
+        wanted = state.head and (config.open_pr == "first_commit" or state.check_wait)
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
         if exists or not wanted or refused or state.status in (Status.STOPPED, Status.MERGED):
             return
@@ -44,7 +44,7 @@ class Effects:
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
         try:
             self.session.pulls.open(
-                state.branch, state.base_branch, title, first_body(self.loop_view, view.pull_template)
+                state.target.branch, state.target.base, title, first_body(self.loop_view, view.pull_template)
             )
         except GitHubError as error:
             if error.status not in (404, 422):
@@ -76,9 +76,9 @@ class Effects:
     def _react(self) -> None:
         view, state = self.snapshot.view, self.state
         changes = [] if "EYES" in view.reactions else [(view.node, "EYES", True)]
-        read = {note.key: note.read for note in state.notes}
+        read = {note.key: note.read for note in state.inbox.notes}
         for post in view.posts:
-            if (post.key in read or post.key in state.obeyed) and "EYES" not in post.reactions:
+            if (post.key in read or post.key in state.inbox.applied) and "EYES" not in post.reactions:
                 changes.append((post.node, "EYES", True))
             # An edited note is unread again, and loses its rocket.
             if post.key in read and read[post.key] != ("ROCKET" in post.reactions):
@@ -90,10 +90,10 @@ class Effects:
             self.session.log(f"No reactions. {refusal}")
 
     def _rerun_failed_jobs(self) -> None:
-        watch, checks = self.state.watch, self.facts.checks
-        if watch and checks and self.state.status is Status.AWAITING_CHECKS:
+        check_wait, checks = self.state.check_wait, self.facts.checks
+        if check_wait and checks and self.state.status is Status.AWAITING_CHECKS:
             due = {check.run for check in checks.reported if check.verdict == "failed" and not check.was_rerun}
-            for run in watch.reruns.keys() & due:
+            for run in check_wait.reruns.keys() & due:
                 self.session.actions.rerun_failed_jobs(run)
 
     def _update_pull(self) -> None:
@@ -103,7 +103,12 @@ class Effects:
         body = pull_body(self.loop_view, pull.body)
         if _differs(body, pull.body):
             self.session.pulls.set_body(pull.facts.number, body)
-        if pull.facts.draft and state.status is Status.AWAITING_CHECKS and state.watch and state.watch.undraft:
+        if (
+            pull.facts.draft
+            and state.status is Status.AWAITING_CHECKS
+            and state.check_wait
+            and state.check_wait.undraft
+        ):
             self.session.pulls.mark_ready(pull.node)
 
     def _update_status_comment(self) -> None:
@@ -117,7 +122,7 @@ class Effects:
 
     def _post_notices(self) -> None:
         """A notice is the last of its effects: while it is missing, the others are done again."""
-        for notice in self.state.notices:
+        for notice in self.state.outbox.notices:
             if notice.key in self.snapshot.own or (
                 notice.topic is Topic.READY and self.state.status is not Status.READY
             ):
@@ -138,14 +143,14 @@ class Effects:
         """The writers who have asked for changes since the work was last handed over."""
         handed = [posts[0].created_at for key, posts in self.snapshot.own.items() if key.startswith(f"{Topic.READY}-")]
         since = max(handed, default=self.state.started_at)
-        notes = {note.key for note in self.state.notes if not note.quoted}
-        asked = [post for post in self.snapshot.view.posts if post.requests_changes or post.spot]
+        notes = {note.key for note in self.state.inbox.notes if not note.quoted}
+        asked = [post for post in self.snapshot.view.posts if post.requests_changes or post.position]
         return [post.author for post in asked if post.key in notes and post.moment[0] >= since]
 
     def _post(self, notice: Notice) -> None:
         comments, loop_view = self.session.comments, self.loop_view
         body = notice_comment(loop_view, notice)
-        has_thread = any(post.spot and post.spot.thread == notice.thread for post in self.snapshot.view.posts)
+        has_thread = any(post.position and post.position.thread == notice.thread for post in self.snapshot.view.posts)
         self.created = True
         if notice.thread and has_thread:
             if notice.resolve:

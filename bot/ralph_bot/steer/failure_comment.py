@@ -21,10 +21,11 @@ def describe_error(error: Exception) -> str:
 def post_failure(session: Session, number: int, error: Exception) -> None:
     """The fault may be in what this needs too. Then only the failed job shows it."""
     with suppress(Exception):
-        view = read_issue(session.client, number)
+        ref_index = session.mirror.ref_index()
+        view = read_issue(session.client, number, ref_index.branch(number))
         if not (isinstance(view, IssueView) and view.is_open and view.labelled):
             return
-        key = _key(session.mirror.ref_index(), number, error)
+        key = _key(ref_index, number, error)
         own = (post for post in view.posts if post.author in (view.viewer, ACTIONS_BOT.name))
         if all(key_of(post.body) != key for post in own):
             notice = Notice(key=key, topic=Topic.FAILING, values={"why": describe_error(error)})
@@ -34,5 +35,5 @@ def post_failure(session: Session, number: int, error: Exception) -> None:
 def _key(ref_index: RefIndex, number: int, error: Exception) -> str:
     """Of where the loop is stuck. Not of its state commit: each try may record a new one before it fails."""
     loop = ref_index.loops.get(number)
-    place = (loop.status, loop.ticket) if loop else ()
+    place = (loop.status, *loop.tickets) if loop else ()
     return f"{Topic.FAILING}-{digest(*place, ref_index.branch_head(number), type(error).__name__)}"

@@ -36,14 +36,14 @@ def read_issue_plan(session: Session, snapshot: Snapshot, state: State) -> Issue
 
 class _Reader:
     def __init__(self, session: Session, snapshot: Snapshot, state: State) -> None:
-        self.session, self.snapshot, self.state, self.brief = session, snapshot, state, state.brief
+        self.session, self.snapshot, self.state, self.issue_text = session, snapshot, state, state.issue_text
 
     def plan(self) -> Plan | None:
-        body, repo = self.brief.body, self.session.address.repo
-        named = named_plans(self.brief.title, body, repo)
+        body, repo = self.issue_text.body, self.session.address.repo
+        named = named_plans(self.issue_text.title, body, repo)
         plan = read_plan(body, "The issue") if body.strip() and not any(each.is_certain for each in named) else None
         plan = plan or self._from_files(named[:5])
-        if plan and not self.brief.by_writer:
+        if plan and not self.issue_text.by_writer:
             plan.verify_command = plan.proposed = plan.branch_name = None
             for story in plan.user_stories:
                 story.verify = None
@@ -74,7 +74,7 @@ class _Reader:
             if not named.is_certain:
                 return None
             raise BadInput(
-                f"The issue names {path} as its plan, but {self.state.base_branch} has no such file. "
+                f"The issue names {path} as its plan, but {self.state.target.base} has no such file. "
                 "Correct the path, or push the file and comment `/ralph resume`."
             )
         try:
@@ -86,7 +86,7 @@ class _Reader:
                 raise
             return None
         if plan:
-            plan.source_file, plan.context = path, f"{self.brief.body}\n\n{plan.context}".strip()
+            plan.source_file, plan.context = path, f"{self.issue_text.body}\n\n{plan.context}".strip()
         return plan
 
     def _with_sub_issues(self, plan: Plan | None) -> Plan | None:
@@ -95,7 +95,7 @@ class _Reader:
         added = [self._story(child) for child in children if child.is_open or child.completed]
         if not added:
             return plan
-        plan = plan or Plan(user_stories=[], context=self.brief.body)
+        plan = plan or Plan(user_stories=[], context=self.issue_text.body)
         # A tracking issue often lists its sub-issues again, as `- [ ] #12`.
         numbers = {str(child.number) for child in children}
         own = [s for s in plan.user_stories if numbers.isdisjoint(re.findall(r"(?:#|/issues/)(\d+)\b", s.title))]

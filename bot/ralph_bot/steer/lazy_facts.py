@@ -17,8 +17,8 @@ MAX_LOGS = 5
 class FactLoader:
     session: Session
     snapshot: Snapshot
-    # A commit just made, which GitHub does not have yet, and its parents.
-    unpushed: tuple[str, list[str]] | None = None
+    # The parents of the loop's head, if that commit was just made and GitHub does not have it yet.
+    unpushed_parents: list[str] | None = None
 
     def __call__(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         session, base_head = self.session, facts.base_head or ""
@@ -29,9 +29,7 @@ class FactLoader:
                 from ralph_bot.steer.issue_plan import read_issue_plan
 
                 return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
-            case LazyFact.RUNS:
-                # Runs are read before deciding, with their results. A ticket that is newer than that has none.
-                return replace(facts, runs=())
+
             case LazyFact.OTHER_LOOPS:
                 return replace(facts, other_loops=other_loops(self.snapshot.ref_index, state))
             case LazyFact.HISTORY_KEPT:
@@ -39,10 +37,10 @@ class FactLoader:
                 return replace(facts, history_kept=common == state.head)
             case LazyFact.MERGE_BASE:
                 # The last parent is the base itself after a merge, and otherwise the branch's old head.
-                head = self.unpushed[1][-1] if self.unpushed else state.head or ""
+                head = self.unpushed_parents[-1] if self.unpushed_parents else state.head or ""
                 return replace(facts, merge_base=session.repository.merge_base(base_head, head) or base_head)
             case LazyFact.CHECKS:
-                return replace(facts, checks=checks.on(state.head or "", state.base_branch))
+                return replace(facts, checks=checks.on(state.head or "", state.target.base))
             case LazyFact.RED_ON_BASE:
                 return replace(facts, red_on_base=checks.red_among((c.name for c in _failed(facts)), base_head))
             case LazyFact.FAILURE_LOGS:

@@ -6,17 +6,19 @@ from datetime import datetime
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
+from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import OBSTACLES, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import TEST_MERGE
 from ralph_bot.loop.rules.new_loop import begin, refusals
+from ralph_bot.loop.updates import halted
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.effects import Effects, remove_duplicates, worst
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
-from ralph_bot.store.git_ref import Stored, state_ref, write_state
+from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
 from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, RefIndex
 
 MAX_RETRIES = 12
@@ -36,10 +38,10 @@ class Reconciler:
     # For a sweep, or a wake-up's round of the queue: it has other issues to get to.
     is_sweep: bool = False
     is_closed: bool = False
-    # The state commits, tried by this process, that call for a dispatch. Whoever records one makes the dispatch;
-    # others leave it alone until it is overdue.
-    _to_dispatch: set[str] = field(default_factory=set)
-    _undispatched: str | None = None
+    # The tickets to dispatch for each state commit that this process tried to push. Only the process whose push
+    # succeeds dispatches them. Others wait until the dispatch is overdue.
+    _to_dispatch: dict[str, set[str]] = field(default_factory=dict)
+    _undispatched: set[str] = field(default_factory=set)
     _polls: int = 0
     _started_at: datetime | None = None
 
@@ -74,18 +76,16 @@ class Reconciler:
         if state is None:
             return self._post_without_state(snapshot, refusals(snapshot.facts))
 
-        if snapshot.stored:
-            self._claim(snapshot.stored)
+        self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
+        transition = Transition(session, snapshot, state, self._to_dispatch)
         try:
-            stored, facts = Transition(session, snapshot, state, self._to_dispatch).run(self.is_sweep)
+            stored, facts = transition.run(self.is_sweep)
         except (PushDenied, PushRefused) as refusal:
             # No state can be written, so this one comment is all that there can be.
-            notice = Notice(
-                key=f"cannot-push-{state.label_event}", topic=Topic.CANNOT_PUSH, values={"why": str(refusal)}
-            )
-            self._post_without_state(snapshot, [notice])
+            key, values = f"cannot-push-{state.label_event}", {"why": str(refusal)}
+            self._post_without_state(snapshot, [Notice(key=key, topic=Topic.CANNOT_PUSH, values=values)])
             raise
-        self._claim(stored)
+        self._undispatched |= self._to_dispatch.pop(stored.commit, set())
         if stored is not snapshot.stored and session.in_actions:
             enable_sweep(session)
 
@@ -95,63 +95,54 @@ class Reconciler:
             # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
             if not (stored.state.halt and stored.state.halt.reason in OBSTACLES):
                 effects.open_pull()
-            self._dispatch(stored.state, has_runs=bool(facts.runs))
+            self._dispatch(stored.state, facts)
             if failures := effects.show():
                 raise worst(failures)
         except GitHubError as error:
             if not _is_permanent(error, snapshot, stored):
                 raise
-            return self._halt(effects, stored, error)
+            return self._halt(stored, error)
 
         # Another process may have recorded a newer state, and this one may have written over its comment.
         if stored is not snapshot.stored or session.client.writes > writes_before or effects.created:
             self.ref_index = session.mirror.ref_index()
-            if effects.created or self.ref_index.state_commit(self.number) != stored.commit:
+            if effects.created or transition.results[1:] or self.ref_index.state_commit(self.number) != stored.commit:
                 return True
         self._mark_acted(stored)
         return self._wait_for_checks(snapshot, stored.state)
 
-    def _claim(self, stored: Stored) -> None:
-        if stored.commit in self._to_dispatch and stored.state.ticket:
-            self._to_dispatch.discard(stored.commit)
-            self._undispatched = stored.state.ticket.id
+    def _dispatch(self, state: State, facts: Facts) -> None:
+        for ticket in state.tickets.values():
+            if ticket.id in self._undispatched and not facts.runs.get(ticket.id):
+                self.session.actions.dispatch(ticket.default_branch, state.issue, ticket.id)
+            self._undispatched.discard(ticket.id)
 
-    def _dispatch(self, state: State, has_runs: bool) -> None:
-        if state.ticket and state.ticket.id == self._undispatched and not has_runs:
-            self.session.actions.dispatch(state.issue, state.ticket)
-        self._undispatched = None
-
-    def _halt(self, effects: Effects, stored: Stored, refusal: GitHubError) -> bool:
-        state = stored.state.model_copy(deep=True)
+    def _halt(self, stored: Stored, refusal: GitHubError) -> bool:
+        state = stored.state
         outranked = state.halt and state.halt.reason in (*OBSTACLES, Reason.STOPPED, Reason.NOT_PERMITTED)
         if outranked or state.status is Status.MERGED:
             # No other halt can be recorded. The failed job is what is left to say so.
             self._mark_acted(stored)
             raise refusal
-        if self._undispatched:
-            state.ticket = self._undispatched = None
-        state.stop(halt_on(refusal))
-        self._write(Stored(stored.commit, state, stored.patch), "halt: not_permitted", acted=False)
+        self._write(stored, halted(state, halt_on(refusal), self._undispatched), "halt: not_permitted", acted=False)
         return True
 
     def _mark_acted(self, stored: Stored) -> None:
         """A loop that is under way is looked at again anyway, and needs no such mark."""
         ref_index = self.ref_index or RefIndex()
         summary = ref_index.loops.get(self.number) if ref_index.state_commit(self.number) == stored.commit else None
-        under_way = stored.state.is_live and (stored.state.ticket or stored.state.status.holds_a_slot)
-        if not under_way and not (summary and summary.acted):
-            self._write(stored, "shown", acted=True)
+        if not stored.state.is_under_way and not (summary and summary.acted):
+            self._write(stored, stored.state, "shown", acted=True)
 
     def _retire(self, stored: Stored | None) -> None:
         """The issue was deleted or transferred. Its loop must not keep the sweep going."""
         if stored and self.ref_index and self.ref_index.loops[self.number].live:
-            stored.state.ticket = None
-            stored.state.stop(Halt(reason=Reason.ISSUE_CLOSED))
-            self._write(stored, "the issue is gone", acted=True)
+            state = halted(stored.state, Halt(reason=Reason.ISSUE_CLOSED), stored.state.tickets)
+            self._write(stored, state, "the issue is gone", acted=True)
 
-    def _write(self, stored: Stored, subject: str, acted: bool) -> None:
-        mirror, now = self.session.mirror, self.session.client.now
-        commit = write_state(mirror.objects, stored.state, stored.patch, stored.commit, subject, now, acted)
+    def _write(self, stored: Stored, state: State, subject: str, acted: bool) -> None:
+        mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted)
+        commit = write_state(mirror.objects, state, stored.patches, stored.commit, subject, summary)
         self.ref_index = None
         mirror.swap({state_ref(self.number): (stored.commit, commit)})
 
@@ -164,16 +155,16 @@ class Reconciler:
 
     def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
         """Schedules can be hours late, so checks that have only just begun are waited for here."""
-        watch, limit = state.watch, snapshot.config.checks_poll
-        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and watch and self._started_at):
+        check_wait, limit = state.check_wait, snapshot.config.checks_poll
+        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and check_wait and self._started_at):
             return False
         here = (snapshot.now - self._started_at).total_seconds()
-        if watch.pending == [TEST_MERGE]:
+        if check_wait.pending == [TEST_MERGE]:
             # It takes seconds and sends no event, and by the next sweep the base may have moved again.
-            asked = (snapshot.now - max(watch.began, self._started_at)).total_seconds()
+            asked = (snapshot.now - max(check_wait.began, self._started_at)).total_seconds()
             left = min(limit, _TEST_MERGE_POLL) - asked
-        elif not (self.is_sweep or watch.held_url):
-            left = limit - (snapshot.now - watch.began).total_seconds()
+        elif not (self.is_sweep or check_wait.held_url):
+            left = limit - (snapshot.now - check_wait.began).total_seconds()
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.

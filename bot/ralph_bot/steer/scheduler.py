@@ -13,7 +13,8 @@ from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.failure_comment import describe_error, post_failure
 from ralph_bot.steer.reconciler import Reconciler
 from ralph_bot.steer.session import Session
-from ralph_bot.store.git_ref import Summary, UnreadableState
+from ralph_bot.store.formats import UnreadableState
+from ralph_bot.store.git_ref import Summary
 from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, RefIndex
 
 FAILURES_RETRIED_FOR = timedelta(hours=24)
@@ -43,7 +44,7 @@ def sweep(session: Session) -> None:
     recent = _recent_runs(session, ref_index)
     # A loop has nothing in its state to show that a wake-up died before recording what it heard.
     failed = sorted(recent.failed) if session.in_actions else []
-    in_a_run = {issue for issue, loop in ref_index.loops.items() if loop.live and loop.ticket}
+    in_a_run = {issue for issue, loop in ref_index.loops.items() if loop.live and loop.tickets}
     unheard = [number for number in failed if number not in in_a_run]
     for issue in dict.fromkeys((*_due(session, ref_index, set(labelled), recent.unfinished), *unstarted, *unheard)):
         rounds.steer(issue)
@@ -73,10 +74,10 @@ def _due(session: Session, ref_index: RefIndex, labelled: set[int], unfinished: 
     def can_wait(issue: int, loop: Summary) -> bool:
         if (wait := loop.wait) and wait.head in running and wait.head == ref_index.branch_head(issue):
             return now < wait.until and running[wait.head].issuperset(wait.checks)
-        if loop.ticket and loop.ticket_since:
+        if loop.tickets and loop.ticket_since:
             # The run's own `steer` will read everything.
             is_recent = (now - loop.ticket_since).total_seconds() <= SLOW_START
-            return unfinished.get(loop.ticket) == "in_progress" or (loop.ticket in unfinished and is_recent)
+            return all(unfinished.get(t) == "in_progress" or (t in unfinished and is_recent) for t in loop.tickets)
         return loop.acted and (loop.status is Status.QUEUED or bool(loop.wakes_at and loop.wakes_at > now))
 
     return sorted(issue for issue, loop in live.items() if issue not in labelled or not can_wait(issue, loop))

@@ -11,6 +11,7 @@ from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView, Post
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import State
+from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.trust import Trust
 from ralph_bot.store.git_ref import Stored
@@ -33,14 +34,14 @@ class Snapshot:
 def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
     """For a pull request of Ralph's, its issue's number. None for anything else that is not an issue."""
     stored = session.mirror.stored(ref_index, number)
-    view = read_issue(session.client, number)
+    view = read_issue(session.client, number, ref_index.branch(number))
     if not isinstance(view, IssueView):
-        return view
+        return ref_index.issue_of(view) if view else None
     now, state = session.client.now, stored.state if stored else None
     config, config_error = _configuration(session, view)
     trust = Trust(session, view, state, config)
     labelling = trust.labelling()
-    brief, edit_ignored = trust.brief(labelling)
+    issue_text, edit_ignored = trust.issue_text(labelling)
     own: dict[str, list[Post]] = {}
     for post in sorted(view.posts, key=lambda post: post.id):
         if key := trust.own_key(post):
@@ -49,7 +50,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
     base, base_head = _base(session, view, state, config)
     facts = Facts(
         issue=number,
-        brief=brief,
+        issue_text=issue_text,
         base_branch=base,
         base_head=base_head,
         config_commit=view.default_head or "",
@@ -61,7 +62,8 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,
-        branch_head=ref_index.branch_head(number),
+        branch_head=(head := ref_index.branch_head(number)),
+        head_expects_more=MORE_STORIES in ref_index.messages.get(head or "", ""),
         pull=view.pull.facts if view.pull else None,
         pull_reopened_by_outsider=trust.doubts_reopened_pull(),
         starts_ci=session.push_token is not None or not session.in_actions,
@@ -75,7 +77,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
 
 def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
     """A loop with a commit keeps its base branch, until that is renamed or deleted."""
-    kept = [state.base_branch] if state and state.head else []
+    kept = [state.target.base] if state and state.head else []
     for name in dict.fromkeys([*kept, config.base_branch or view.default_branch]):
         head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
         if head:
@@ -94,14 +96,14 @@ def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
 def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
     """Only one pull request is read, and notes on one that it replaced still hold."""
     pull = view.pull.facts.number if view.pull else 0
-    notes = state.notes if state else []
+    notes = state.inbox.notes if state else []
     earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) != pull]
     return frozenset([*earlier, *(post.key for post in view.posts)])
 
 
 def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
     """A thread that Ralph has answered does not count: people reply there without reopening it."""
-    answered = {post.spot.thread for posts in own.values() for post in posts if post.spot}
+    answered = {post.position.thread for posts in own.values() for post in posts if post.position}
     return frozenset(
-        post.key for post in view.posts if post.spot and post.resolved and post.spot.thread not in answered
+        post.key for post in view.posts if post.position and post.resolved and post.position.thread not in answered
     )

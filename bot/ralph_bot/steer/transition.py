@@ -1,29 +1,25 @@
-"""From the present to the next recorded state: absorb a result, decide, and swap the refs."""
+"""Gets from a snapshot to the next recorded state: publish a result, decide, and move the refs."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
-from ralph_bot.config import Config
-from ralph_bot.git.command import ACTIONS_BOT, Identity
 from ralph_bot.github.client import GitHubError, NotPermitted
-from ralph_bot.github.repository import Repository
-from ralph_bot.loop.model.facts import Facts, Run
-from ralph_bot.loop.model.result import Result
+from ralph_bot.loop import updates
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
-from ralph_bot.messages.commits import commit_message, plan_update_message, uses_conventional_commits
-from ralph_bot.publish.change import receive, with_plan_updated
 from ralph_bot.publish.policy import parents_of
-from ralph_bot.steer.artifacts import Collected, collect
+from ralph_bot.publish.publisher import publish
+from ralph_bot.steer.artifacts import collect
 from ralph_bot.steer.lazy_facts import FactLoader
+from ralph_bot.steer.publisher import GitHubPublisher
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot
-from ralph_bot.store.git_ref import Stored, state_ref, write_state
+from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
 from ralph_bot.store.mirror import PushDenied, PushRefused
 
 
@@ -31,57 +27,54 @@ from ralph_bot.store.mirror import PushDenied, PushRefused
 class _Draft:
     state: State
     facts: Facts
-    patch: bytes
     moves: list[str] = field(default_factory=list)
-    # For the work branch.
+    # The new commit for the target branch, or else the new patch.
     commit: str | None = None
+    patches: dict[str, bytes] = field(default_factory=dict)
 
 
 class Transition:
-    def __init__(self, session: Session, snapshot: Snapshot, state: State, dispatching: set[str]) -> None:
-        """A state commit that calls for a dispatch joins `dispatching` before the swap, whose answer can be lost."""
-        self._session, self._snapshot, self._state, self._dispatching = session, snapshot, state, dispatching
-        self._collected = Collected(())
-        self._must_sign = False
+    """Publishes at most one result. If `results` has more, the caller needs another transition."""
+
+    def __init__(self, session: Session, snapshot: Snapshot, state: State, to_dispatch: dict[str, set[str]]) -> None:
+        """Before the push, whose answer can be lost, `to_dispatch` gets the state commit and its new tickets."""
+        self._session, self._snapshot, self._state, self._to_dispatch = session, snapshot, state, to_dispatch
+        self._publisher, self._facts = GitHubPublisher(session, snapshot), snapshot.facts
+        self.results: list[Received] = []
 
     def run(self, is_sweep: bool) -> tuple[Stored, Facts]:
         """Raises PushUncertain if someone else has moved a ref, or may have.
 
-        A wake-up leaves a refusal that may be passing to the sweep. The sweep has nobody to leave it to.
+        A refusal that may be temporary is left for the sweep to retry. In the sweep, it halts the loop.
         """
-        state, stored = self._state, self._snapshot.stored
         try:
-            if state.ticket and not self._snapshot.facts.config_error:
-                self._collected = collect(self._session, state.ticket)
+            if not self._facts.config_error:
+                runs, self.results = collect(self._session, self._state.tickets.values(), self._snapshot.now)
+                self._facts = replace(self._facts, runs=runs)
             return self._deliver()
         except GitHubError as refusal:
             if not (isinstance(refusal, NotPermitted) or (is_sweep and refusal.is_refusal)):
                 raise
-            halt = halt_on(refusal)
-            draft = _Draft(state.model_copy(deep=True), self._snapshot.facts, stored.patch if stored else b"")
-            if draft.state.halt != halt:
-                draft.state.stop(halt)
-            return self._record(draft), draft.facts
+            self.results = []
+            return self._record(_Draft(updates.halted(self._state, halt_on(refusal)), self._snapshot.facts))
 
     def _deliver(self) -> tuple[Stored, Facts]:
         draft = None
         try:
-            draft = self._draft()
-            return self._record(draft), draft.facts
+            return self._record(draft := self._draft())
         except NotPermitted as refusal:
-            # An artifact expires, so the work goes into the state. A merge leaves no patch: its ticket stays open.
-            if not (draft and draft.commit) or (self._state.ticket and self._state.ticket.step is Step.MERGE):
+            # An artifact expires, so the work is saved in the state. A merge leaves no patch, so its ticket stays open.
+            is_merge = any(self._state.tickets[each.result.ticket].step is Step.MERGE for each in self.results[:1])
+            if not (draft and draft.commit) or is_merge:
                 raise
-            draft = self._draft(halt_on(refusal))
-            return self._record(draft), draft.facts
+            return self._record(self._draft(halt_on(refusal)))
         except (PushRefused, PushDenied) as refusal:
             if draft and not draft.commit:
                 raise
-            if re.search(r"(?i)verified signatures?|must be signed", str(refusal)) and not self._must_sign:
-                self._must_sign = True
+            if re.search(r"(?i)verified signatures?|must be signed", str(refusal)) and not self._publisher.must_sign:
+                self._publisher = replace(self._publisher, must_sign=True)
                 return self._deliver()
-            draft = self._draft(self._halt_for(refusal))
-            return self._record(draft), draft.facts
+            return self._record(self._draft(self._halt_for(refusal)))
 
     def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
         if isinstance(refusal, PushDenied):
@@ -89,117 +82,82 @@ class Transition:
         # Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
         if self._state.head and "to create or update workflow" in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
-        return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=self._collected.run_url)
+        return Halt(
+            reason=Reason.PUSH_REFUSED, detail=str(refusal), url=self.results[0].run_url if self.results else ""
+        )
 
     def _draft(self, refused: Halt | None = None) -> _Draft:
-        snapshot, collected = self._snapshot, self._collected
-        # What people did during the run is heard first: it decides whether the result may be published.
-        runs = (Run(collected.run_url, started=True, ended=False),) if collected.result else collected.runs
-        draft = _Draft(
-            self._state, replace(snapshot.facts, runs=runs), snapshot.stored.patch if snapshot.stored else b""
-        )
-        self._settle(draft, FactLoader(self._session, snapshot))
-        ticket = draft.state.ticket
-        if collected.result and ticket and ticket.id == collected.result.ticket:
-            self._absorb(draft, ticket, collected.result, refused)
-            unpushed = (draft.commit, parents_of(ticket)) if draft.commit else None
-            self._settle(draft, FactLoader(self._session, snapshot, unpushed))
+        # The rules first take in what people did during the run, which decides whether its result may be published.
+        self._settle(draft := _Draft(self._state, self._facts))
+        if self.results and (ticket := draft.state.tickets.get(self.results[0].result.ticket)):
+            self._publish(draft, ticket, replace(self._publisher, was_refused=refused is not None))
+            draft.state = updates.halted(draft.state, refused) if refused else draft.state
+            self._settle(draft, parents_of(ticket))
+        elif refused:
+            draft.state = updates.halted(draft.state, refused)
+        if self._session.in_actions and (head := draft.state.head) and needs_final_commit(draft.state, draft.facts):
+            self._commit_bookkeeping(draft, head, self._tree_of(head), "mark the last story as built")
+            self._settle(draft, [head])
         return draft
 
-    def _settle(self, draft: _Draft, lazy_facts: FactLoader) -> None:
-        draft.state, draft.facts, moves = settle(
-            draft.state, draft.facts, self._snapshot.config, self._snapshot.now, lazy_facts
-        )
+    def _settle(self, draft: _Draft, parents: list[str] | None = None) -> None:
+        """`parents` are those of the draft's commit, which GitHub does not have yet."""
+        snapshot, pushed = self._snapshot, draft.commit is None
+        facts = self._facts if pushed else replace(self._facts, branch_head=draft.commit, head_expects_more=False)
+        loader = FactLoader(self._session, snapshot, None if pushed else parents)
+        draft.state, draft.facts, moves = settle(draft.state, facts, snapshot.config, snapshot.now, loader)
         draft.moves += moves
-        if draft.state.ticket and self._state.ticket and draft.state.ticket.id != self._state.ticket.id:
-            draft.facts = replace(draft.facts, runs=())
 
-    def _absorb(self, draft: _Draft, ticket: Ticket, result: Result, refused: Halt | None) -> None:
-        snapshot, state = self._snapshot, draft.state
-        obstacle = "GitHub refused the push." if refused else _why_not_publish(state, draft.facts, ticket)
-        parents, message = parents_of(ticket), partial(commit_message, state, ticket, result.report.summary)
-        received, patch = receive(
-            self._session.mirror.objects,
-            ticket,
-            result,
-            snapshot.config,
-            snapshot.now,
-            obstacle or (lambda tree: self._commit(tree, parents, message)),
-            self._collected.run_url,
-            state,
-        )
-        draft.state, draft.commit, draft.patch = absorb(state, received), received.commit, patch or draft.patch
-        draft.moves[-1] = f"absorb {ticket.step} {ticket.story or ''}".strip()
-        if ticket.step is Step.REVIEW and not obstacle:
-            draft.commit = self._commit_ticks(draft.state)
-        draft.facts = replace(snapshot.facts, branch_head=draft.commit or snapshot.facts.branch_head)
-        if refused:
-            draft.state.stop(refused)
+    def _publish(self, draft: _Draft, ticket: Ticket, publisher: GitHubPublisher) -> None:
+        may_commit = draft.state.status is not Status.STOPPED and not publisher.obstacle(draft.state, ticket)
+        objects, config = self._session.mirror.objects, self._snapshot.config
+        published = publish(draft.state, ticket, self.results[0], objects, config, publisher)
+        draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
+        draft.moves[-1] = f"absorb {ticket.key}"
+        # A review can pass the last open stories, and no story's commit follows that would tick them in the plan file.
+        state, has_file = draft.state, draft.state.plan and draft.state.plan.source_file
+        if ticket.step is Step.REVIEW and may_commit and has_file and state.head and not state.stories_that_are("open"):
+            ticked = publisher.with_plan_updated(tree := self._tree_of(state.head), state)
+            if ticked != tree:
+                self._commit_bookkeeping(draft, state.head, ticked, "update the plan")
 
-    def _commit_ticks(self, state: State) -> str | None:
-        """A review can pass the last open stories, with no commit after it to tick them off in the plan's file."""
-        plan, head, mirror = state.plan, state.head, self._session.mirror
-        if not (plan and plan.source_file and head) or state.stories_that_are("open"):
-            return None
-        mirror.fetch(head)
-        tree = mirror.objects.tree_of(head)
-        if (ticked := with_plan_updated(mirror.objects, tree, state)) == tree:
-            return None
-        state.follow_own_commit(commit := self._commit(ticked, [head], plan_update_message))
-        return commit
+    def _tree_of(self, commit: str) -> str:
+        self._session.mirror.fetch(commit)
+        return self._session.mirror.objects.tree_of(commit)
 
-    def _commit(self, tree: str, parents: list[str], wording: Callable[[Config, bool, str], str]) -> str:
-        session = self._session
-        conventional = uses_conventional_commits(self._snapshot.view.recent_subjects)
-        config = self._snapshot.config
-        # A sign-off must name the author, and GitHub makes whoever asks for a signed commit its author.
-        pusher_is_author = self._must_sign and config.sign_off
-        author = Identity(*Repository(session.push_client).committer()) if pusher_is_author else ACTIONS_BOT
-        message = wording(config, conventional, str(author))
-        commit = session.mirror.objects.commit(tree, parents, message, author)
-        if not self._must_sign:
-            return commit
-        # The API makes a commit only from objects that GitHub has, so the unsigned one visits a ref of its own first.
-        staging = f"refs/ralph-staging/{commit}"
-        session.mirror.swap({staging: (None, commit)})
-        try:
-            signed = Repository(session.push_client).signed_commit(tree, parents, message)
-        finally:
-            session.mirror.swap({staging: (commit, None)})
-        session.mirror.objects.fetch(session.mirror.remote, signed, options=["--depth=2"])
-        return signed
+    def _commit_bookkeeping(self, draft: _Draft, head: str, tree: str, action: str) -> None:
+        draft.commit = self._publisher.commit(draft.state, tree, [head], self._publisher.style.for_bookkeeping(action))
+        draft.state = updates.with_bookkeeping_commit(draft.state, draft.commit)
 
-    def _record(self, draft: _Draft) -> Stored:
+    def _record(self, draft: _Draft) -> tuple[Stored, Facts]:
         stored = self._snapshot.stored
         if stored and draft.state == stored.state:
-            return stored
+            return stored, draft.facts
         summary = self._snapshot.ref_index.loops.get(draft.state.issue)
         if self._session.in_actions and not (summary and summary.live):
             enable_sweep(self._session)
         try:
-            return self._swap(draft)
+            return self._swap(draft), draft.facts
         except PushRefused:
-            attempt = draft.state.last_attempt
-            if draft.commit or not (attempt and attempt.has_patch):
+            if not draft.patches:
                 raise
-            # Push protection reads the kept patch too. The work then lives on in the run's artifact alone.
-            attempt.has_patch, attempt.finished = False, None
-            return self._swap(draft)
+            # Push protection also reads the saved patch. The work then survives only in the run's artifact.
+            draft.state = updates.without_patch(draft.state, *draft.patches)
+            return self._swap(draft), draft.facts
 
     def _swap(self, draft: _Draft) -> Stored:
         session, snapshot, state = self._session, self._snapshot, draft.state
-        parent = snapshot.stored.commit if snapshot.stored else None
-        subject = "; ".join(draft.moves) or state.status
-        commit = write_state(session.mirror.objects, state, draft.patch, parent, subject, snapshot.now)
-        old, new = self._state.ticket, state.ticket
-        if new and (old is None or (old.id, old.dispatches) != (new.id, new.dispatches)):
-            self._dispatching.add(commit)
+        parent, patches = (snapshot.stored.commit, snapshot.stored.patches) if snapshot.stored else (None, {})
+        subject, patches = "; ".join(draft.moves) or state.status, {**patches, **draft.patches}
+        commit = write_state(session.mirror.objects, state, patches, parent, subject, summary_of(state, snapshot.now))
+        before = {(ticket.id, ticket.dispatches) for ticket in self._state.tickets.values()}
+        self._to_dispatch[commit] = {t.id for t in state.tickets.values() if (t.id, t.dispatches) not in before}
         moves: dict[str, tuple[str | None, str | None]] = {state_ref(state.issue): (parent, commit)}
         if draft.commit:
-            moves[f"refs/heads/{state.branch}"] = (snapshot.facts.branch_head, draft.commit)
+            moves[f"refs/heads/{state.target.branch}"] = (snapshot.facts.branch_head, draft.commit)
         session.mirror.swap(moves, session.push_remote if draft.commit else None)
         session.log(f"#{state.issue}: {subject}")
-        return Stored(commit, state, draft.patch)
+        return Stored(commit, state, patches)
 
 
 def halt_on(refusal: GitHubError | PushDenied) -> Halt:
@@ -210,16 +168,5 @@ def enable_sweep(session: Session) -> None:
     try:
         session.actions.set_sweep(True)
     except NotPermitted as refusal:
-        # The dispatch needs the same permission, and its refusal is the one that gets a comment.
+        # The dispatch needs the same permission, and its refusal gets a comment.
         session.log(f"The sweep could not be enabled. {refusal}")
-
-
-def _why_not_publish(state: State, facts: Facts, ticket: Ticket) -> str:
-    story = state.plan.story(ticket.story) if state.plan else None
-    if state.status is Status.STOPPED:
-        return "The loop was stopped before this work arrived. It is kept."
-    if facts.branch_head != state.head or state.head not in (None, ticket.start):
-        return "Someone pushed to the branch meanwhile. The work is kept, and goes on top."
-    if ticket.step is Step.STORY and (story is None or state.standing(story) != "open"):
-        return "The story was skipped or replaced meanwhile."
-    return ""

@@ -72,14 +72,14 @@ class Trust:
                 (labels.discard if chooses else labels.add)(change.label)
         return frozenset(labels)
 
-    def brief(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
+    def issue_text(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
         """The issue as a writer last vouched for it, and whether a later edit is being ignored."""
         view, state = self._view, self._state
         if labelling is None or not labelling.by_writer:
-            return state.brief if state else IssueText(title="", body=""), False
+            return state.issue_text if state else IssueText(title="", body=""), False
         source = digest(view.title, view.body, labelling.event)
-        if state and state.brief.source == source:
-            return state.brief, False
+        if state and state.issue_text.source == source:
+            return state.issue_text, False
         answers: list[bool | None] = []
 
         def vouched(revisions: list[Revision], original: str) -> str:
@@ -98,20 +98,20 @@ class Trust:
             # An author can delete revisions, so what was vetted before is kept unless a writer has edited since.
             by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
             if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
-                body = state.brief.body
+                body = state.issue_text.body
         title = vouched([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
         answers.append(by_writer := self.is_writer(view.author))
-        brief = IssueText(
+        issue_text = IssueText(
             title=without_invisibles(title),
             body=visible(body),
-            by_writer=bool(state and state.brief.by_writer) if by_writer is None else by_writer,
+            by_writer=bool(state and state.issue_text.by_writer) if by_writer is None else by_writer,
             source=_UNSURE if None in answers else source,
         )
-        return brief, None not in answers and (title != view.title or brief.body != visible(view.body))
+        return issue_text, None not in answers and (title != view.title or issue_text.body != visible(view.body))
 
     def comments(self) -> tuple[Comment, ...]:
         """Those not yet heard. Only a writer's has any text."""
-        heard = self._state.heard if self._state else {}
+        heard = self._state.inbox.seen if self._state else {}
         comments = []
         for post in self._view.posts:
             if self.own_key(post) or heard.get(post.key, ("",))[0] == digest(post.body):
@@ -127,8 +127,8 @@ class Trust:
 
     def _comment(self, post: Post) -> Comment:
         commands, text = split_commands(visible(post.body))
-        if post.spot and post.first_line and "```suggestion" in text:
-            text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.spot.line}."
+        if post.position and post.first_line and "```suggestion" in text:
+            text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.position.line}."
         includes = {
             command.argument: replace(_bare(other, False), text=visible(other.body))
             for command in commands
@@ -150,5 +150,5 @@ def _bare(post: Post, by_writer: bool) -> Comment:
         url=post.url,
         on_pull=post.on_pull,
         requests_changes=post.requests_changes,
-        spot=post.spot,
+        position=post.position,
     )

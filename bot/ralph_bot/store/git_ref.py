@@ -2,33 +2,33 @@
 
 import json
 import secrets
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import AliasChoices, AwareDatetime, BeforeValidator, Field, ValidationError
 
-from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.limits import recent_calls
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.model import Model, validation_errors
+from ralph_bot.model import Model
+from ralph_bot.store.formats import load_state, reporting_damage
 
-# Not refs/ralph/issue-N: git would take the branch's short name, ralph/issue-N, to mean that.
+# With refs/ralph/issue-N, git would expand the branch's short name, ralph/issue-N, to the state ref.
 STATE_REFS = "refs/ralph/state/issue-"
-_FILES = ("state.json", "prd.json", "progress.txt", "attempt.patch")
-
-
-class UnreadableState(RalphError):
-    pass
+_FILES = ("state.json", "prd.json", "progress.txt")
 
 
 @dataclass(frozen=True)
 class Stored:
     commit: str
     state: State
-    patch: bytes = b""
+    patches: Mapping[str, bytes] = field(default_factory=dict)
+    # The format in the commit. `state` has always been migrated to the current one.
+    format: int = FORMAT
 
 
 class Wait(Model):
@@ -46,15 +46,20 @@ class Summary(Model):
     live: bool
     # Whether GitHub is known to show this state. Until then the sweep finishes what a dead `steer` left undone.
     acted: bool
-    since: datetime
-    blocked: bool
-    wakes_at: datetime | None
-    ticket: str | None
-    ticket_since: datetime | None
-    calls: list[datetime]
+    since: AwareDatetime
+    blocked: bool = False
+    wakes_at: datetime | None = None
+    # Format 1 has no `branch`, and has one id or null under `ticket`.
+    branch: str | None = None
+    tickets: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids or [])] = Field(
+        validation_alias=AliasChoices("tickets", "ticket")
+    )
+    # When the oldest of them was opened.
+    ticket_since: AwareDatetime | None = None
+    calls: list[AwareDatetime] = Field(default_factory=list)
     wait: Wait | None = None
     # Two racers must never build the same commit, or both would win the swap.
-    nonce: str
+    nonce: str = Field(default_factory=lambda: secrets.token_hex(8))
 
 
 def state_ref(issue: int) -> str:
@@ -62,54 +67,51 @@ def state_ref(issue: int) -> str:
 
 
 def read_state(objects: Objects, commit: str) -> Stored:
-    document, plan, progress, patch = objects.read(f"{commit}:{name}" for name in _FILES)
-    try:
+    document, plan, progress = objects.read(f"{commit}:{name}" for name in _FILES)
+    source = f"The state in {commit[:12]}"
+    with reporting_damage(source, "Move its ref back to the commit before, or delete the ref to start again."):
         fields = json.loads(document or b"")
-        if fields["format"] > FORMAT:
-            raise UnreadableState(
-                f"The state in {commit[:12]} has format {fields['format']}, and this release of Ralph knows only "
-                f"{FORMAT}. Nothing was changed. Upgrade Ralph and run `ralph init` again."
-            )
+        stored_format = fields["format"]
         fields |= {"plan": json.loads(plan) if plan else None, "progress": (progress or b"").decode()}
-        return Stored(commit, State.model_validate(fields), patch or b"")
-    except (ValueError, KeyError, TypeError) as error:
-        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else repr(error)
-        raise UnreadableState(
-            f"The state in {commit[:12]} is damaged ({cause}). Nothing was changed. "
-            "Move its ref back to the commit before, or delete the ref to start afresh."
-        ) from error
+        state = load_state(fields, source)
+    names = sorted(state.patches)
+    patches = objects.read(f"{commit}:{name}.patch" for name in names) if names else []
+    return Stored(commit, state, {name: data or b"" for name, data in zip(names, patches, strict=True)}, stored_format)
 
 
 def write_state(
-    objects: Objects, state: State, patch: bytes, parent: str | None, subject: str, now: datetime, acted: bool = False
+    objects: Objects, state: State, patches: Mapping[str, bytes], parent: str | None, subject: str, summary: Summary
 ) -> str:
     contents = (
         state.model_dump_json(indent=1, exclude={"plan", "progress"}).encode(),
         state.plan.model_dump_json(indent=2, by_alias=True).encode() if state.plan else b"",
         state.progress.encode(),
-        patch if state.last_attempt and state.last_attempt.has_patch else b"",
     )
-    summary = Summary(
+    files = dict(zip(_FILES, contents, strict=True)) | {f"{name}.patch": patches[name] for name in state.patches}
+    files = {name: content for name, content in files.items() if content}
+    return objects.commit_files(files, parent, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
+
+
+def summary_of(state: State, now: datetime, acted: bool = False) -> Summary:
+    return Summary(
         status=state.status,
         live=state.is_live or not acted,
         since=state.started_at,
         blocked=bool(state.blocked_by),
         acted=acted,
-        wakes_at=state.halt.until if state.halt and not state.ticket else None,
-        ticket=state.ticket.id if state.ticket else None,
+        wakes_at=state.halt.until if state.halt and not state.tickets else None,
+        branch=state.target.branch,
+        tickets=list(state.tickets),
         ticket_since=state.ticket.issued_at if state.ticket else None,
         calls=recent_calls(state, now),
         wait=_wait(state),
-        nonce=secrets.token_hex(8),
     )
-    files = {name: content for name, content in zip(_FILES, contents, strict=True) if content}
-    return objects.commit_files(files, parent, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
 
 
 def _wait(state: State) -> Wait | None:
-    watch = state.watch if state.status is Status.AWAITING_CHECKS and not state.notices else None
-    if watch and watch.pending and watch.until:
-        return Wait(head=watch.head, checks=watch.pending, until=watch.until)
+    check_wait = state.check_wait if state.status is Status.AWAITING_CHECKS and not state.outbox.notices else None
+    if check_wait and check_wait.pending and check_wait.until:
+        return Wait(head=check_wait.head, checks=check_wait.pending, until=check_wait.until)
     return None
 
 

@@ -1,17 +1,18 @@
 """What a work tree remembers of its loops, in its own git folder: never in a commit, and at the cost of no process."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.loop.model.state import FORMAT, State
-from ralph_bot.model import Model, digest, validation_errors
-from ralph_bot.store.git_ref import UnreadableState
+from ralph_bot.loop.model.state import State
+from ralph_bot.model import FROM_STORE, StoredModel, digest
+from ralph_bot.store.formats import FORMAT_1_PATCH, load_state, reporting_damage
 
 
-class Record(Model):
+class Record(StoredModel):
     """One plan on one branch."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -19,8 +20,8 @@ class Record(Model):
     branch: str
     plan_file: str
     state: State
-    # The last attempt's patch.
-    patch: bytes = b""
+    # The patches of the state's saved work, by name.
+    patches: dict[str, bytes] = Field(default_factory=dict)
     # The plan file as Ralph last read or wrote it. Any difference is a person's edit.
     plan_text: str
     # Entries of progress that wait for the next commit.
@@ -53,6 +54,7 @@ class Records:
         return [record for path in paths if (record := _read(path))]
 
     def save(self, record: Record) -> None:
+        record.patches = {name: record.patches[name] for name in record.state.patches}
         write_atomically(self._path(record.branch, record.plan_file), record.model_dump_json(by_alias=True).encode())
 
     def forget(self, record: Record) -> None:
@@ -77,17 +79,10 @@ class Records:
 
 
 def _read(path: Path) -> Record | None:
-    try:
-        data = path.read_bytes()
-        if (found := json.loads(data)["state"]["format"]) > FORMAT:
-            raise UnreadableState(
-                f"{path} has format {found}, and this release of Ralph knows only {FORMAT}. Upgrade Ralph."
-            )
-        return Record.model_validate_json(data)
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError) as error:
-        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else repr(error)
-        raise UnreadableState(
-            f"{path} is damaged ({cause}). Delete it: Ralph then goes on from the plan file and the branch."
-        ) from error
+    advice = "Delete it: Ralph then continues from the plan file and the branch."
+    with suppress(FileNotFoundError), reporting_damage(str(path), advice):
+        fields = json.loads(path.read_bytes())
+        if "patch" in fields:
+            fields["patches"] = {FORMAT_1_PATCH: fields.pop("patch")}
+        return Record.model_validate(fields | {"state": load_state(fields["state"], str(path))}, context=FROM_STORE)
+    return None

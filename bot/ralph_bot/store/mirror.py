@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import GitError, Remote
 from ralph_bot.git.objects import NO_SUCH_REF, Objects
-from ralph_bot.loop.model.state import branch_of
+from ralph_bot.loop.model.state import BRANCH_PREFIX, default_branch_name, issue_named_by
 from ralph_bot.loop.model.status import Status
-from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref
+from ralph_bot.store.formats import UnreadableState
+from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 
 _TEMPORARY = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
 # A branch named `ralph` leaves no room for `ralph/issue-N`.
@@ -37,13 +38,20 @@ class RefIndex:
     """Ralph's refs at one moment."""
 
     refs: dict[str, str] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
     loops: dict[int, Summary] = field(default_factory=dict)
 
     def state_commit(self, issue: int) -> str | None:
         return self.refs.get(state_ref(issue))
 
+    def branch(self, issue: int) -> str:
+        return (self.loops[issue].branch if issue in self.loops else None) or default_branch_name(issue)
+
     def branch_head(self, issue: int) -> str | None:
-        return self.refs.get(f"refs/heads/{branch_of(issue)}")
+        return self.refs.get(f"refs/heads/{self.branch(issue)}")
+
+    def issue_of(self, branch: str) -> int | None:
+        return next((issue for issue in self.loops if self.branch(issue) == branch), issue_named_by(branch))
 
     def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
         """When each waiting loop began, and its issue, in order. Those that an issue blocks queue apart."""
@@ -57,6 +65,8 @@ class Mirror:
         self.objects = Objects.bare(folder / "objects.git")
         self._folder = folder
         self._fetched: set[str] = set()
+        # The target branches to fetch, as prefixes of their names.
+        self._branches: tuple[str, ...] = (BRANCH_PREFIX,)
 
     @cached_property
     def _tips(self) -> Objects:
@@ -64,7 +74,8 @@ class Mirror:
         return Objects.bare(self._folder / "tips.git")
 
     def ref_index(self) -> RefIndex:
-        wanted = (f"+{STATE_REFS}*:{STATE_REFS}*", "+refs/heads/ralph/issue-*:refs/heads/ralph/issue-*")
+        # Patterns, because a fetch fails if it names a branch that does not exist.
+        wanted = [f"+{ref}*:{ref}*" for ref in (STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))]
         try:
             # With HEAD, because a shallow fetch that matches no ref at all fails without a word.
             self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
@@ -75,11 +86,24 @@ class Mirror:
         listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
         for entry in listing.split("\0")[:-1]:
             ref, commit, message = entry.lstrip().split(" ", 2)
-            ref_index.refs[ref] = commit
-            number = ref.removeprefix(STATE_REFS)
-            if number.isdigit() and (summary := read_summary(message)):
-                ref_index.loops[int(number)] = summary
+            ref_index.refs[ref], ref_index.messages[commit] = commit, message
+            if (number := ref.removeprefix(STATE_REFS)).isdigit():
+                ref_index.loops[int(number)] = read_summary(message) or self._summary_from_files(commit)
+        names = {name for name in map(ref_index.branch, ref_index.loops) if not name.startswith(self._branches)}
+        if valid := [name for name in names if not self._tips.git.attempt("check-ref-format", f"heads/{name}").code]:
+            self._branches += tuple(valid)
+            return self.ref_index()
         return ref_index
+
+    def _summary_from_files(self, commit: str) -> Summary:
+        """If the state cannot be read either, the loop counts as live, so that the sweep reports it on its issue."""
+        self.fetch(commit)
+        try:
+            state = read_state(self.objects, commit).state
+            times = [*(run.at for run in state.ledger), *(ticket.issued_at for ticket in state.tickets.values())]
+            return summary_of(state, max(times, default=state.started_at))
+        except (UnreadableState, TypeError, ValueError):
+            return Summary(status=Status.NEEDS_HELP, live=True, acted=False, since=datetime.now(UTC), tickets=[])
 
     def fetch(self, *commits: str) -> None:
         if missing := sorted(set(commits) - self._fetched):

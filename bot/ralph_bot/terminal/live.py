@@ -16,7 +16,6 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.messages import numbers
 from ralph_bot.messages.view import LoopView, Row
@@ -85,7 +84,7 @@ class LiveScreen:
         self._view, self._heading = LoopView(state, config), messages.heading(state, config)
         self.phase("Preparing")
 
-    def end(self, state: State, received: Received) -> None:
+    def end(self, state: State) -> None:
         run = state.ledger[-1]
         self._view = self._view and LoopView(state, self._view.config)
         self.say(messages.outcome(run), "red" if run.failure else "green" if run.commit else "")

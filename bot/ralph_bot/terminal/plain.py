@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.terminal import messages
@@ -28,7 +27,7 @@ class PlainScreen:
     def begin(self, state: State, config: Config) -> None:
         self.say(messages.heading(state, config))
 
-    def end(self, state: State, received: Received) -> None:
+    def end(self, state: State) -> None:
         if gates := state.ledger[-1].gates:
             self.say(f"Gates: {messages.gates(gates)}")
         self.say(messages.outcome(state.ledger[-1]))

@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Protocol
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.terminal.plain import PlainScreen
 from ralph_bot.work.context import Display
@@ -21,7 +20,7 @@ class Screen(Display, Protocol):
     def begin(self, state: State, config: Config) -> None:
         """The state's ticket is about to be attempted."""
 
-    def end(self, state: State, received: Received) -> None:
+    def end(self, state: State) -> None:
         """Its result has been absorbed."""
 
     def pause(self, why: str, until: datetime) -> None: ...

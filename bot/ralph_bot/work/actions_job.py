@@ -52,8 +52,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
     log, remote = RunnerLog(), Remote(address.git_url, token)
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         stored = Mirror(Path(scratch), remote).latest(issue)
-    ticket = stored.state.ticket if stored else None
-    if stored is None or ticket is None or ticket.id != ticket_id:
+    if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
     if Actions(Client(address, token)).earlier_result_exists(ticket, address.run_id):
@@ -64,7 +63,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
     if stored.state.halt:
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
-        log.phase(f"Ticket {ticket.id}: {ticket.step} {ticket.story or ''}")
+        log.phase(f"Ticket {ticket.id}: {ticket.key}")
         result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, address)
     (out / "result" / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
@@ -111,7 +110,8 @@ def _attempt(
     plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
     # Anyone can download a public repository's artifacts.
     keeps_transcript = address.is_private if config.keep_transcripts is None else config.keep_transcripts
-    ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", stored.patch, overrides)
+    patch = stored.patches.get(ticket.patch or "", b"")
+    ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     result = attempt(replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript))
     if result.tree is None:
         return result

@@ -136,7 +136,7 @@ def test_a_failed_validation_with_no_message_names_its_field(client):
 def test_a_refused_comment_on_a_pull_request_names_the_permission_that_it_lacks(github, client):
     github.push({"a": "a"}, "side")
     Pulls(client).open("side", "main", "Title", "")
-    bot = Client(client.place, github.site.issue_token(Token("app[bot]", {"issues": "write"})))
+    bot = Client(client.address, github.site.issue_token(Token("app[bot]", {"issues": "write"})))
     with pytest.raises(NotPermitted, match="`pull-requests: write`"):
         Comments(bot).create(2, "Hello")
 

@@ -48,11 +48,11 @@ def test_one_fast_check_is_not_green_before_the_others_can_exist():
 
 def test_with_no_checks_on_a_draft_ralph_marks_it_ready_and_waits_once_more():
     loop = finished(SKIPPED, checks_grace=90).wait(90)
-    assert loop.state.watch.undraft
+    assert loop.state.check_wait.undraft
     loop.see(pull=replace(loop.facts.pull, draft=False))
     assert loop.wait(89).status == "awaiting_checks"
     assert loop.wait(1).status == "ready"
-    assert (loop.state.watch.passed, loop.state.watch.skipped) == ([], ["e2e"])
+    assert (loop.state.check_wait.passed, loop.state.check_wait.skipped) == ([], ["e2e"])
 
 
 def test_a_check_that_never_reports_ends_in_a_call_for_help_and_its_report_ends_that():
@@ -64,7 +64,7 @@ def test_a_check_that_never_reports_ends_in_a_call_for_help_and_its_report_ends_
 
 def test_a_rerun_that_never_begins_does_not_hold_up_the_repair():
     loop = finished(RED_ONCE)
-    assert list(loop.state.watch.reruns) == [7]
+    assert list(loop.state.check_wait.reruns) == [7]
     assert loop.wait(600).step == "repair"
 
 
@@ -164,4 +164,4 @@ def test_merges_between_stories_do_not_use_up_the_last_catching_up():
 
 def test_a_base_that_was_renamed_is_followed():
     loop = finished(PENDING).see(base_branch="trunk")
-    assert (loop.status, loop.state.base_branch) == ("awaiting_checks", "trunk")
+    assert (loop.status, loop.state.target.base) == ("awaiting_checks", "trunk")

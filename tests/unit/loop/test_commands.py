@@ -114,7 +114,7 @@ def test_a_command_from_before_the_label_is_not_obeyed_but_its_words_are_a_note(
     loop = working()
     loop.now = START - timedelta(days=1)
     loop.say("/ralph stop\nMind the cache")
-    assert (loop.status, [note.text for note in loop.state.notes]) == ("working", ["Mind the cache"])
+    assert (loop.status, [note.text for note in loop.state.inbox.notes]) == ("working", ["Mind the cache"])
 
 
 def test_one_comment_cannot_cause_a_flood_of_answers():
@@ -126,7 +126,7 @@ def test_one_comment_cannot_cause_a_flood_of_answers():
 def test_ignore_added_to_a_note_withdraws_it():
     loop = working()
     loop.say("Use tabs\n/ralph ignore", key=loop.say("Use tabs"))
-    assert loop.state.notes == []
+    assert loop.state.inbox.notes == []
 
 
 def test_talk_edited_into_a_request_wakes_a_ready_loop():
@@ -168,7 +168,7 @@ def test_answered_questions_do_not_trip_the_breaker():
 
 def test_a_thread_that_a_person_resolves_needs_no_further_attempt():
     loop = ready()
-    key = loop.say("Rename it", spot=SPOT)
+    key = loop.say("Rename it", position=SPOT)
     loop.say("/ralph pause")
     loop.fail().see(resolved=frozenset([key])).say("/ralph resume")
     assert (loop.step, loop.status) == (None, "ready")
@@ -176,7 +176,7 @@ def test_a_thread_that_a_person_resolves_needs_no_further_attempt():
 
 def test_the_agents_word_without_a_commit_resolves_no_thread():
     loop = ready()
-    key = loop.say("Rename it", spot=SPOT)
+    key = loop.say("Rename it", position=SPOT)
     loop.finish(commit=False, report={"replies": [{"id": key, "addressed": True, "message": "Done"}]})
     assert [notice.resolve for notice in loop.notices if notice.thread] == [False]
 
@@ -186,25 +186,25 @@ def test_include_takes_only_what_the_writer_could_have_seen(edited_after, includ
     loop = working()
     theirs = Comment("comment-0", "mallory", False, (loop.now + timedelta(seconds=edited_after), 0), "x", "Version 3")
     loop.see(comment_keys=frozenset([theirs.key])).say("/ralph include u#1", includes={"u#1": theirs})
-    assert [(note.text, note.quoted) for note in loop.state.notes] == [("Version 3", True)] * included
+    assert [(note.text, note.quoted) for note in loop.state.inbox.notes] == [("Version 3", True)] * included
     assert ("edited after you included it" in answers(loop)) is not included
 
 
 def test_an_approval_does_not_cover_an_edit_or_a_note_that_came_with_it():
     edited, noted = awaiting(), awaiting()
     edited.write("/ralph approve")
-    edited.see(brief=IssueText(title="Add the feature", body="Something else."))
+    edited.see(issue_text=IssueText(title="Add the feature", body="Something else."))
     noted.write("Drop the second")
     noted.say("/ralph approve")
     for loop in (edited, noted):
-        assert not loop.state.plan_approved
+        assert not loop.state.planning.approved
         assert "That approval does not count" in answers(loop)
 
 
 def test_an_edit_during_a_pause_revises_a_plan_that_awaits_approval():
     loop = Loop(None, approve_plan=True).finish()
     loop.say("/ralph pause")
-    loop.see(brief=IssueText(title="Add the feature", body="Something else.")).say("/ralph resume")
+    loop.see(issue_text=IssueText(title="Add the feature", body="Something else.")).say("/ralph resume")
     assert loop.step == "plan"
 
 

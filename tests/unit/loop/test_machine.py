@@ -40,7 +40,7 @@ class Watched(Loop):
         if state.status == "ready":
             assert state.head == self.facts.branch_head == self.facts.pull.head
             assert self.checks_by_head.get(state.head) == GREEN
-            assert not any(note.is_unread or note.needs_answer for note in state.notes)
+            assert not any(note.is_unread or note.needs_answer for note in state.inbox.notes)
             assert not state.stories_that_are("open", "claimed", "blocked")
 
     def _check_new_ticket(self, before, ticket):
@@ -176,7 +176,7 @@ class Machine(RuleBasedStateMachine):
         if state.status == "needs_help":
             assert any(notice.halt == state.halt for notice in loop.notices)
 
-        kept = {note.key: note for note in state.notes}
+        kept = {note.key: note for note in state.inbox.notes}
         for key, text in self.notes.items():
             assert kept[key].text == text
             shown = any((key, text) == (note.key, note.text) for ticket in loop.delivered for note in ticket.notes)

@@ -10,7 +10,7 @@ from ralph_bot.agents.registry import AGENTS
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Planning, State, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
@@ -30,8 +30,15 @@ GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}
 
 def state_of(count=2, title="Story", **keys):
     text = json.dumps({"stories": [{"title": f"{title} {n}", "steps": [f"Step {n}"]} for n in range(count)], **keys})
-    brief, plan = IssueText(title="Goal", body=text), read_plan(text, "The issue")
-    return State(issue=1, started_at=NOW, brief=brief, base_branch="main", plan=plan, plan_is_authored=True)
+    issue_text, plan = IssueText(title="Goal", body=text), read_plan(text, "The issue")
+    return State(
+        issue=1,
+        started_at=NOW,
+        issue_text=issue_text,
+        target=Target(branch="work", base="main"),
+        plan=plan,
+        planning=Planning(is_authored=True),
+    )
 
 
 def ticket(story="US-001", step=Step.STORY, **fields):
@@ -184,7 +191,7 @@ def test_agents_md_is_not_sent_to_an_agent_that_loads_it(tmp_path, agent, count)
 @pytest.mark.parametrize(("peak", "is_flagged"), [(90_000, False), (120_000, True)])
 def test_an_iteration_with_a_large_context_is_flagged(peak, is_flagged):
     state = state_of()
-    state.ticket = ticket()
+    state.tickets = {ticket().id: ticket()}
     result = Result(ticket="t", agent_ran=True, usage=Usage(peak_context_tokens=peak))
     status = LoopView(absorb(state, Received(result=result, at=NOW, commit="c")), Config()).render("status", next="")
     assert ("**Too large** US-001" in status) == is_flagged
@@ -192,6 +199,6 @@ def test_an_iteration_with_a_large_context_is_flagged(peak, is_flagged):
 
 def test_an_overflow_asks_for_a_split_at_once():
     state = state_of()
-    state.ticket = ticket()
+    state.tickets = {ticket().id: ticket()}
     result = Result(ticket="t", agent_ran=True, failure=Failure(fault=Fault.OVERFLOW, message="Too long."))
     assert absorb(state, Received(result=result, at=NOW)).record("US-001").wants_split

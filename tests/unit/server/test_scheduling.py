@@ -73,7 +73,7 @@ def test_the_earlier_alarm_rings_and_only_once():
 def watching(seconds, **more):
     return {
         "status": Status.AWAITING_CHECKS,
-        "watch": CheckWait(head="a", since=NOW - timedelta(seconds=seconds), **more),
+        "check_wait": CheckWait(head="a", since=NOW - timedelta(seconds=seconds), **more),
     }
 
 
@@ -86,8 +86,8 @@ def watching(seconds, **more):
         (watching(3000, green_since=NOW), 2),
         ({"halt": Halt(reason=Reason.RATE_LIMIT, until=NOW + timedelta(hours=1))}, 3601),
         ({"halt": Halt(reason=Reason.PAUSED)}, None),
-        ({"ticket": Ticket.model_construct(dispatched_at=NOW)}, 121),
-        ({"ticket": Ticket.model_construct(dispatched_at=NOW - timedelta(minutes=5))}, None),
+        ({"tickets": {"1": Ticket.model_construct(dispatched_at=NOW)}}, 121),
+        ({"tickets": {"1": Ticket.model_construct(dispatched_at=NOW - timedelta(minutes=5))}}, None),
         ({"status": Status.READY}, None),
     ],
 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_bot.loop.model.ticket import LastAttempt
+from ralph_bot.loop.model.ticket import SavedWork
 from tests.rig.agent import says
 
 
@@ -74,8 +74,8 @@ def test_a_failed_patch_comes_back_whole(bench):
     bench.commit({"old": "text"})
     first = bench.attempt("printf '\\0\\377' > bin; mv old 'né w'; chmod +x bin; ln -s bin link; exit 1")
     patch = bench.job.workspace.objects.patch(bench.start, first.tree)
-    last = LastAttempt(step="story", story="S-1", has_patch=True)
-    second = bench.attempt("true", ticket={"last_attempt": last}, patch=patch)
+    last = SavedWork(step="story", story="S-1", patch="saved")
+    second = bench.attempt("true", ticket={"saved_work": last}, patch=patch)
     assert (second.failure, second.tree) == (None, first.tree)
 
 

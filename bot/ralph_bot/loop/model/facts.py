@@ -16,7 +16,6 @@ class LazyFact(Enum):
     """A costly fact. Each is named after its field in Facts."""
 
     ISSUE_PLAN = auto()
-    RUNS = auto()
     OTHER_LOOPS = auto()
     HISTORY_KEPT = auto()
     MERGE_BASE = auto()
@@ -56,7 +55,7 @@ class Comment:
     commands: tuple[Command, ...] = ()
     on_pull: bool = False
     requests_changes: bool = False
-    spot: DiffPosition | None = None
+    position: DiffPosition | None = None
     # What its `include` commands point at, by argument.
     includes: dict[str, "Comment"] = field(default_factory=dict)
 
@@ -121,13 +120,13 @@ class OtherLoops:
 @dataclass(frozen=True)
 class Facts:
     issue: int
-    brief: IssueText
+    issue_text: IssueText
     base_branch: str
     base_head: str | None
     config_commit: str
     labelling: Labelling | None
-    # Where finished work goes. On a laptop the branch is the end.
-    delivery: Literal["pull_request", "branch"] = "pull_request"
+    # What the loop is to deliver. `ralph run` ends with a branch, and `ralph plan --agent` with a plan.
+    delivery: Literal["pull_request", "branch", "plan"] = "pull_request"
     default_branch: str = ""
     identity: str = ""
     issue_open: bool = True
@@ -136,6 +135,10 @@ class Facts:
     edit_ignored: bool = False
     config_error: str = ""
     branch_head: str | None = None
+    # Whether the head commit's message says that more stories follow. The relay ignores CI on such a commit.
+    head_expects_more: bool = False
+    # The workflow runs of each open ticket, by its id.
+    runs: dict[str, tuple[Run, ...]] = field(default_factory=dict)
     pull: Pull | None = None
     pull_reopened_by_outsider: bool = False
     # Whether Ralph's pushes and pull requests start workflows, as GITHUB_TOKEN's do not.
@@ -148,7 +151,6 @@ class Facts:
     posted: dict[str, Moment] = field(default_factory=dict)
 
     issue_plan: IssuePlan | None = None
-    runs: tuple[Run, ...] | None = None
     other_loops: OtherLoops | None = None
     # Whether the branch's new head descends from the one in state.
     history_kept: bool | None = None

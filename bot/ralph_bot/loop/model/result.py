@@ -173,6 +173,6 @@ class Received(FrozenModel):
     at: datetime
     run_url: str = ""
     files: list[str] = Field(default_factory=list)
-    # The commit made from the result's tree; otherwise whether its patch was kept.
+    # The commit that was made from the result's tree, or else the name under which its patch is saved.
     commit: str | None = None
-    has_patch: bool = False
+    patch: str | None = None

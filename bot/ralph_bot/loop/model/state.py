@@ -1,5 +1,6 @@
 """Everything that a loop remembers between runs."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -8,20 +9,59 @@ from pydantic import Field
 
 from ralph_bot.loop.model.result import Failure, Finding, GateResult, Outcome, Proof, Usage, Weakening
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import IssueText, LastAttempt, Note, Step, Ticket
-from ralph_bot.model import Model
+from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket
+from ralph_bot.model import StoredModel
 from ralph_bot.plan.story import Plan, Story
 
-FORMAT = 1
+FORMAT = 2
+BRANCH_PREFIX = "ralph/issue-"
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
 
 
-def branch_of(issue: int) -> str:
-    return f"ralph/issue-{issue}"
+def default_branch_name(issue: int) -> str:
+    return f"{BRANCH_PREFIX}{issue}"
 
 
-class StoryRecord(Model):
+def issue_named_by(branch: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(rf"{BRANCH_PREFIX}([1-9][0-9]{{0,8}})", branch)) else None
+
+
+class Target(StoredModel):
+    """The branch that receives the work, and the branch that its pull request goes to."""
+
+    branch: str
+    base: str
+    # None until the loop's first commit.
+    head: str | None = None
+    # Pull requests up to this number were closed before the loop started or restarted.
+    pull_floor: int = 0
+
+
+class Planning(StoredModel):
+    # A digest of the issue text in which Ralph last looked for stories.
+    read_from: str | None = None
+    # Whether the issue's author wrote the plan, so that the issue's text adds nothing to it.
+    is_authored: bool = False
+    # The two reasons for a `plan` step: to make a new plan, or to add criteria to the author's stories.
+    wanted: bool = False
+    needs_criteria: bool = False
+    approved: bool = False
+    # The key of the comment that shows the plan for approval.
+    notice: str = ""
+    # The largest number of open stories that any plan had. The default iteration limit depends on it.
+    most_stories: int = 0
+
+
+class Inbox(StoredModel):
+    notes: list[Note] = Field(default_factory=list)
+    # For each comment that has been processed, the digests of its text and of its commands.
+    seen: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    # The comments whose commands were carried out.
+    applied: list[str] = Field(default_factory=list)
+
+
+class StoryRecord(StoredModel):
     """What Ralph saw of a story. Whether it passes is in the plan."""
 
     standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
@@ -38,7 +78,7 @@ class StoryRecord(Model):
     confirmed_by_review: bool = False
 
 
-class Iteration(Model):
+class Iteration(StoredModel):
     """One line of the ledger."""
 
     ticket: str
@@ -58,7 +98,7 @@ class Iteration(Model):
     run_url: str = ""
 
 
-class Streaks(Model):
+class Streaks(StoredModel):
     """How often each thing has happened in a row. A person's `resume` clears them."""
 
     no_change: int = 0
@@ -74,7 +114,7 @@ class Streaks(Model):
     failures: dict[Step, int] = Field(default_factory=dict)
 
 
-class Grants(Model):
+class Grants(StoredModel):
     """What people have allowed beyond the configured limits."""
 
     iterations: int = 0
@@ -82,7 +122,7 @@ class Grants(Model):
     tokens: int = 0
 
 
-class Review(Model):
+class Review(StoredModel):
     due: bool = True
     rounds: int = 0
     # None: no usable verdict.
@@ -92,7 +132,7 @@ class Review(Model):
     rechecked: str | None = None
 
 
-class CheckWait(Model):
+class CheckWait(StoredModel):
     """The wait for the checks on one head commit."""
 
     head: str
@@ -131,7 +171,7 @@ class Topic(StrEnum):
     THREAD = "thread"
 
 
-class Notice(Model):
+class Notice(StoredModel):
     """Something to say once. It stays here until a comment with its key has been seen on GitHub."""
 
     key: str
@@ -143,7 +183,16 @@ class Notice(Model):
     resolve: bool = False
 
 
-class State(Model):
+class Outbox(StoredModel):
+    notices: list[Notice] = Field(default_factory=list)
+    # The key of every notice that was ever queued.
+    keys: list[str] = Field(default_factory=list)
+    # The length of the ledger when the loop was last announced as ready, and the key of that notice.
+    ready_after: int | None = None
+    ready_notice: str = ""
+
+
+class State(StoredModel):
     format: int = FORMAT
     issue: int
     status: Status = Status.QUEUED
@@ -156,48 +205,29 @@ class State(Model):
     started_at: datetime
     # Logins under which Ralph has written here.
     identities: list[str] = Field(default_factory=list)
-    brief: IssueText
+    issue_text: IssueText
 
-    base_branch: str
-    head: str | None = None
-    # Pull requests up to this number were closed before this loop, or its restart.
-    pull_floor: int = 0
+    target: Target
 
     # Stored beside state.json, as prd.json and progress.txt.
     plan: Plan | None = None
     progress: str = ""
-    # A digest of the issue text in which Ralph last looked for stories.
-    plan_read_from: str | None = None
-    # Whether the plan is the author's own, so that the issue's text adds nothing to it.
-    plan_is_authored: bool = False
-    # Two reasons for a `plan` step: to plan afresh, or only to give the author's stories criteria.
-    wants_plan: bool = False
-    plan_needs_criteria: bool = False
-    plan_approved: bool = False
-    # The key of the comment that shows the plan awaiting approval.
-    plan_notice: str = ""
-    planned_stories: int = 0
+    planning: Planning = Field(default_factory=Planning)
     stories: dict[str, StoryRecord] = Field(default_factory=dict)
 
-    ticket: Ticket | None = None
+    # The open tickets by id, oldest first.
+    tickets: dict[str, Ticket] = Field(default_factory=dict)
     tickets_issued: int = 0
-    last_attempt: LastAttempt | None = None
+    # The saved work of each story and step, by `work_key`.
+    work: dict[str, SavedWork] = Field(default_factory=dict)
     ledger: list[Iteration] = Field(default_factory=list)
     streaks: Streaks = Field(default_factory=Streaks)
     grants: Grants = Field(default_factory=Grants)
     review: Review = Field(default_factory=Review)
-    watch: CheckWait | None = None
-    # The length of the ledger when readiness was last announced, and that notice's key.
-    ready_after: int | None = None
-    ready_notice: str = ""
+    check_wait: CheckWait | None = None
 
-    notes: list[Note] = Field(default_factory=list)
-    # For each comment already dealt with, digests of its text and of its commands.
-    heard: dict[str, tuple[str, str]] = Field(default_factory=dict)
-    # Comments whose commands were carried out.
-    obeyed: list[str] = Field(default_factory=list)
-    notices: list[Notice] = Field(default_factory=list)
-    said: list[str] = Field(default_factory=list)
+    inbox: Inbox = Field(default_factory=Inbox)
+    outbox: Outbox = Field(default_factory=Outbox)
 
     learnings: list[str] = Field(default_factory=list)
     assumptions: list[str] = Field(default_factory=list)
@@ -205,8 +235,19 @@ class State(Model):
     changes_since_agents_md: int = 0
 
     @property
-    def branch(self) -> str:
-        return branch_of(self.issue)
+    def head(self) -> str | None:
+        return self.target.head
+
+    @property
+    def ticket(self) -> Ticket | None:
+        """Return the oldest open ticket."""
+        return next(iter(self.tickets.values()), None)
+
+    @property
+    def patches(self) -> set[str]:
+        """Return the names of the patches that the store must keep."""
+        holders: list[SavedWork | Ticket] = [*self.work.values(), *self.tickets.values()]
+        return {holder.patch for holder in holders if holder.patch}
 
     @property
     def iterations(self) -> int:
@@ -228,6 +269,11 @@ class State(Model):
             return self.halt.until is not None or can_absorb
         return self.status.holds_a_slot or (self.status is Status.QUEUED and not self.blocked_by)
 
+    @property
+    def is_under_way(self) -> bool:
+        """Return whether the loop has a run or a wait for checks, after which `steer` runs again anyway."""
+        return self.is_live and bool(self.tickets or self.status.holds_a_slot)
+
     def record(self, story_id: str) -> StoryRecord:
         """The story's record, for changing."""
         return self.stories.setdefault(story_id, StoryRecord())
@@ -248,22 +294,16 @@ class State(Model):
         runs = [run for run in self.ledger if run.story == story_id and not run.failure]
         return bool(runs and runs[-1].commit)
 
-    def follow_own_commit(self, commit: str) -> None:
-        """The new head changes only the plan's file, so what was verified on the old one holds."""
-        if self.review.rechecked == self.head:
-            self.review.rechecked = commit
-        self.head = commit
-
     def queue_notice(self, notice: Notice) -> bool:
         """Queue a notice unless its key has been used. True if it was new."""
-        if notice.key in self.said:
+        if notice.key in self.outbox.keys:
             return False
-        self.said.append(notice.key)
-        self.notices.append(notice)
+        self.outbox.keys.append(notice.key)
+        self.outbox.notices.append(notice)
         return True
 
     def next_key(self, topic: Topic) -> str:
-        return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.said)}"
+        return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.outbox.keys)}"
 
     def stop(self, halt: Halt) -> None:
         """Halt, and call for a person if one is needed."""
@@ -274,7 +314,7 @@ class State(Model):
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         # Time spent halted was no wait for checks.
-        self.halt = self.watch = None
+        self.halt = self.check_wait = None
         if self.ticket is None:
             self.status = Status.QUEUED
         else:

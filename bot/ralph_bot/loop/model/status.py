@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from ralph_bot.model import Model
+from ralph_bot.model import StoredModel
 
 
 class Status(StrEnum):
@@ -91,7 +91,7 @@ OBSTACLES = {
 CHECK_HALTS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
 
 
-class Halt(Model):
+class Halt(StoredModel):
     reason: Reason
     # What it is about (names, a question, a figure), and the output that shows it.
     subject: str = ""

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from ralph_bot.loop.model.result import Failure, Report
-from ralph_bot.model import Model
+from ralph_bot.model import StoredModel
 
 
 class Step(StrEnum):
@@ -23,7 +23,7 @@ class Step(StrEnum):
         return self in (Step.PLAN, Step.SPLIT, Step.REVIEW)
 
 
-class IssueText(Model):
+class IssueText(StoredModel):
     """The issue as a writer vouched for it, without hidden text."""
 
     title: str
@@ -33,7 +33,7 @@ class IssueText(Model):
     source: str = ""
 
 
-class DiffPosition(Model):
+class DiffPosition(StoredModel):
     """Where in the diff a review thread hangs."""
 
     thread: str
@@ -42,12 +42,12 @@ class DiffPosition(Model):
     hunk: str = ""
 
 
-class Note(Model):
+class Note(StoredModel):
     key: str
     author: str
     text: str
     url: str = ""
-    spot: DiffPosition | None = None
+    position: DiffPosition | None = None
     # An outsider's words that a writer adopted: material, never an instruction.
     quoted: bool = False
     read: bool = False
@@ -63,25 +63,33 @@ class Note(Model):
         return not self.read and not self.passive
 
 
-class FailedCheck(Model):
+class FailedCheck(StoredModel):
     name: str
     url: str = ""
     excerpt: str = ""
 
 
-class LastAttempt(Model):
-    """What an attempt that committed nothing leaves to the next."""
+def work_key(step: Step, story: str | None) -> str:
+    """Return the name of a piece of work, such as "story US-001" or "repair"."""
+    return f"{step} {story or ''}".strip()
+
+
+class SavedWork(StoredModel):
+    """What the last attempt at a story or a step leaves for the next one, if it committed nothing."""
 
     step: Step
     story: str | None = None
     failure: Failure | None = None
     notes: str = ""
-    has_patch: bool = False
-    # Set when the work was complete and only its delivery failed: it needs the gates again, not an agent.
+    # The name under which the store keeps the patch.
+    patch: str | None = None
+    # Set if the work was complete and could not be published. It then needs the checks again, but no agent.
     finished: Report | None = None
+    # The attempt failed in the same way as the one before, so the next one starts without the patch.
+    starts_clean: bool = False
 
 
-class Ticket(Model):
+class Ticket(StoredModel):
     id: str
     step: Step
     story: str | None = None
@@ -94,7 +102,7 @@ class Ticket(Model):
     merge_base: str | None = None
     notes: list[Note] = Field(default_factory=list)
     failed_checks: list[FailedCheck] = Field(default_factory=list)
-    last_attempt: LastAttempt | None = None
+    saved_work: SavedWork | None = None
     # `verify` commands to run again, by story.
     recheck: dict[str, str] = Field(default_factory=dict)
     # False when the limits allow no agent, or the step needs none.
@@ -106,3 +114,11 @@ class Ticket(Model):
     issued_at: datetime
     dispatched_at: datetime
     dispatches: int = 1
+
+    @property
+    def key(self) -> str:
+        return work_key(self.step, self.story)
+
+    @property
+    def patch(self) -> str | None:
+        return self.saved_work.patch if self.saved_work else None

@@ -6,8 +6,9 @@ from typing import assert_never
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import Iteration, Notice, State, Topic
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.ticket import LastAttempt, Step, Ticket
+from ralph_bot.loop.model.ticket import SavedWork, Step, Ticket
 from ralph_bot.loop.results import progress, step_results
+from ralph_bot.loop.results.saved_work import clear_work, save_work
 from ralph_bot.loop.signature import signature
 
 MAX_LOST = 3
@@ -19,12 +20,11 @@ _NO_ATTEMPT = (*_FREE, Fault.SETUP, Fault.WITHDRAWN, Fault.LOST)
 
 
 def absorb(state: State, received: Received) -> State:
-    """The state after the open ticket's result. Any other result changes nothing."""
-    if state.ticket is None or state.ticket.id != received.result.ticket:
+    """Return the state after an open ticket's result. A result for any other ticket changes nothing."""
+    if received.result.ticket not in state.tickets:
         return state
     state = state.model_copy(deep=True)
-    ticket, state.ticket = state.ticket, None
-    assert ticket
+    ticket = state.tickets.pop(received.result.ticket)
     received = step_results.checked(state, ticket, received)
     result, failure = received.result, received.result.failure
     _enter_in_ledger(state, ticket, received)
@@ -37,12 +37,12 @@ def absorb(state: State, received: Received) -> State:
         _mark_notes_read(state, ticket)
     progress.remember(state, ticket, received)
     if failure and failure.fault is Fault.SUPERSEDED:
-        finished = result.report if received.has_patch else None
-        _leave(state, ticket, received).finished = finished
+        save_work(state, ticket, received).finished = result.report if received.patch else None
     elif failure:
         _failed(state, ticket, received, failure)
     elif result.report.outcome is Outcome.QUESTION:
-        _leave(state, ticket, received).notes = f"You asked: {result.report.question}\n{result.report.notes}".strip()
+        saved = save_work(state, ticket, received)
+        saved.notes = f"You asked: {result.report.question}\n{saved.notes}".strip()
         _halt(state, Halt(reason=Reason.QUESTION, subject=result.report.question))
     else:
         _succeeded(state, ticket, received)
@@ -85,9 +85,9 @@ def _halt(state: State, halt: Halt) -> None:
 def _interrupted(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
     """The step was never really tried."""
     streaks, url = state.streaks, received.run_url
-    if received.has_patch:
-        state.last_attempt = ticket.last_attempt or LastAttempt(step=ticket.step, story=ticket.story)
-        state.last_attempt.has_patch, state.last_attempt.finished = True, None
+    if received.patch:
+        saved = state.work.setdefault(ticket.key, SavedWork(step=ticket.step, story=ticket.story))
+        saved.patch, saved.finished, saved.starts_clean = received.patch, None, False
     if failure.fault is Fault.LOST:
         streaks.lost += 1
         if streaks.lost >= MAX_LOST:
@@ -117,47 +117,20 @@ def _mark_notes_read(state: State, ticket: Ticket) -> None:
     if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT):
         return
     delivered = {(note.key, note.text) for note in ticket.notes}
-    for note in state.notes:
+    for note in state.inbox.notes:
         note.read = note.read or (note.key, note.text) in delivered
 
 
-def _leave(state: State, ticket: Ticket, received: Received) -> LastAttempt:
-    result, given = received.result, ticket.last_attempt
-    # Only an agent's attempt that was seen takes the place of the patch that it was given.
-    unseen = not result.agent_ran or (result.failure is not None and result.failure.fault is Fault.INVALID)
-    keeps_patch = unseen and given is not None and given.has_patch and given.step is ticket.step
-    attempt = LastAttempt(
-        step=ticket.step,
-        story=ticket.story,
-        failure=result.failure,
-        notes=result.report.notes,
-        has_patch=received.has_patch or keeps_patch,
-    )
-    # Another step's patch is worth more than the bare fact of this failure.
-    if received.has_patch or not _holds_other_patch(state, ticket):
-        state.last_attempt = attempt
-    return attempt
-
-
-def _holds_other_patch(state: State, ticket: Ticket) -> bool:
-    held = state.last_attempt
-    if held is None or not held.has_patch or ticket.step is Step.SPLIT:
-        return False
-    is_wanted = held.story is None or any(story.id == held.story for story in state.stories_that_are("open"))
-    return is_wanted and (held.step, held.story) != (ticket.step, ticket.story)
-
-
 def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
-    streaks, result = state.streaks, received.result
-    attempt = _leave(state, ticket, received)
+    streaks, result, is_retry = state.streaks, received.result, ticket.key in state.work
+    saved = save_work(state, ticket, received)
     error = f"{failure.fault}:{signature(failure.detail or failure.message)}"
     streaks.same_error = streaks.same_error + 1 if error == streaks.error else 1
     streaks.error, streaks.claims = error, 0
     if not ticket.step.is_read_only:
         streaks.no_change = 0 if received.files else streaks.no_change + 1
-    # The same failure twice: the patch leads nowhere. Work that was only cut short is kept.
-    if streaks.same_error > 1 and received.has_patch and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT):
-        attempt.has_patch = False
+    # The same failure twice means that the approach is wrong, unless the agent only ran out of time or turns.
+    saved.starts_clean = is_retry and streaks.same_error > 1 and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT)
 
     if ticket.step is Step.STORY and ticket.story:
         record = state.record(ticket.story)
@@ -174,18 +147,17 @@ def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) 
     broken = [gate for gate in result.gates if gate.blocking and gate.already_broken]
     streaks.broken_gate = streaks.broken_gate + 1 if broken else 0
     if streaks.broken_gate >= 2:
-        attempt.has_patch = received.has_patch
+        saved.starts_clean = False
         names = ", ".join(gate.name for gate in broken)
         _halt(state, Halt(reason=Reason.GATE_BROKEN, subject=names, detail=broken[0].output, url=received.run_url))
 
 
 def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     streaks, result = state.streaks, received.result
-    if not _holds_other_patch(state, ticket):
-        state.last_attempt = None
+    clear_work(state, ticket)
     streaks.failures.pop(ticket.step, None)
     if received.commit:
-        state.head = received.commit
+        state.target.head = received.commit
         state.weakenings += result.weakenings
         # Going back to a tree that the branch has had before is no progress.
         flipped = result.report.outcome is Outcome.MORE and any(run.tree == result.tree for run in state.ledger[:-1])
@@ -242,17 +214,19 @@ def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:
     if report.outcome is Outcome.MORE:
         return
     asked = {(note.key, note.text) for note in ticket.notes if note.needs_answer}
-    answered = [note for note in state.notes if (note.key, note.text) in asked]
+    answered = [note for note in state.inbox.notes if (note.key, note.text) in asked]
     for note in answered:
         note.needs_answer, note.read = False, True
     replies = {reply.id: reply for reply in report.replies}
-    threads = {note.spot.thread: note for note in answered if note.spot}
+    threads = {note.position.thread: note for note in answered if note.position}
     for thread in threads:
-        keys = [note.key for note in answered if note.spot and note.spot.thread == thread]
+        keys = [note.key for note in answered if note.position and note.position.thread == thread]
         reply = next((replies[key] for key in reversed(keys) if key in replies), None)
         # The agent's word alone resolves nothing: there must be a commit, and no newer comment in the thread.
         addressed = bool(reply and reply.addressed and received.commit)
-        still_open = any(note.needs_answer and note.spot and note.spot.thread == thread for note in state.notes)
+        still_open = any(
+            note.needs_answer and note.position and note.position.thread == thread for note in state.inbox.notes
+        )
         values = {
             "message": reply.message if reply else "",
             "commit": received.commit or "",

@@ -1,53 +1,78 @@
 """Changes to the plan: a new one, a split story, stories from a review."""
 
+from collections import defaultdict
+from itertools import product
+
 from ralph_bot.loop.model.result import Finding
 from ralph_bot.loop.model.state import State, StoryRecord, Topic
+from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.plan.story import Plan, Story
 
 
 def adopt(state: State, plan: Plan) -> None:
     """Take a new plan. Stories that passed stay, whatever the new plan says of them."""
-    old = state.plan
-    passed = state.stories_that_are("passed")
-    taken = {story.id for story in (*passed, *plan.user_stories)}
-    kept = []
+    old, passed = state.plan, state.stories_that_are("passed")
+    successors = match_stories(old, plan)
+    taken, kept = {story.id for story in (*passed, *plan.user_stories)}, []
     for story in passed:
-        if old and (twin := _twin(story, old, plan)):
-            twin.passes, twin.verify = True, twin.verify or story.verify
+        if successor := successors.get(story.id):
+            successor.passes, successor.verify = True, successor.verify or story.verify
         else:
-            kept.append(story)
-    records = {story.title: state.stories[story.id] for story in passed if story.id in state.stories}
-    for story in kept:
-        if plan.story(story.id):
-            story.id = _free_id(story.id, taken)
+            name = _free_id(story.id, taken) if plan.story(story.id) else story.id
+            kept.append(successors.setdefault(story.id, story.model_copy(update={"id": name})))
     plan.user_stories = [*kept, *plan.user_stories]
     # Gates that have begun to bind are frozen.
     if old and old.proposed and state.head:
         plan.proposed = old.proposed
-    if old and old.fingerprint() == plan.fingerprint() and state.plan_approved:
+    if old and old.fingerprint() == plan.fingerprint() and state.planning.approved:
         return
-    # A story that is skipped, or that the new plan leaves as it was, keeps its history.
-    same = {(story.title, story.description, *story.acceptance_criteria) for story in plan.user_stories}
-    for story in state.stories_that_are("open", "claimed", "blocked", "skipped"):
-        unchanged = (story.title, story.description, *story.acceptance_criteria) in same
-        if story.id in state.stories and (unchanged or state.standing(story) == "skipped"):
-            records[story.title] = state.stories[story.id]
-    state.stories = {story.id: records[story.title] for story in plan.user_stories if story.title in records}
-    state.plan, state.plan_notice = plan, ""
+    _carry_over(state, plan, successors)
+    state.plan, state.planning.notice = plan, ""
     # A plan that leaves nothing to build has nothing to approve.
-    state.plan_approved = not state.stories_that_are("open")
-    state.notices = [notice for notice in state.notices if notice.topic is not Topic.PLAN]
-    state.planned_stories = max(state.planned_stories, len(state.stories_that_are("open")))
+    state.planning.approved = not state.stories_that_are("open")
+    state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.PLAN]
+    state.planning.most_stories = max(state.planning.most_stories, len(state.stories_that_are("open")))
     state.review.due = True
 
 
-def _twin(story: Story, old: Plan, new: Plan) -> Story | None:
-    """A line added to a checklist changes the ids below it, so stories of one title are paired in order."""
-    before = [each.id for each in old.user_stories if each.title == story.title]
-    after = [each for each in new.user_stories if each.title == story.title]
-    if len(before) == len(after):
-        return after[before.index(story.id)]
-    return next((each for each in after if each.id == story.id), None)
+def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
+    """Move each story's record and saved work to its id in the new plan."""
+    records, work = {}, {key: saved for key, saved in state.work.items() if saved.story is None}
+    unmatched = {story.id for story in plan.user_stories} - {story.id for story in successors.values()}
+    for story in state.plan.user_stories if state.plan else []:
+        successor = successors.get(story.id)
+        is_same = successor is not None and _content(successor) == _content(story)
+        # A story that was edited gets its attempts back, unless it has passed or is skipped.
+        if successor and story.id in state.stories and (is_same or state.standing(story) in ("passed", "skipped")):
+            records[successor.id] = state.stories[story.id]
+        # A story whose title was edited is recognised by its id.
+        name = successor.id if successor else story.id if story.id in unmatched else None
+        if name and (saved := state.work.get(work_key(Step.STORY, story.id))):
+            saved.story, saved.finished = name, saved.finished if is_same else None
+            work[work_key(Step.STORY, name)] = saved
+    state.stories, state.work = records, work
+
+
+def match_stories(old: Plan | None, new: Plan) -> dict[str, Story]:
+    """Return the story in the new plan for each id in the old one. No two ids get the same story.
+
+    A line added to a checklist changes the ids below it, so stories are matched by their content and then by
+    their title. Stories that are alike are matched in order, or by id if their number has changed.
+    """
+    found: dict[str, Story] = {}
+    for key in (_content, lambda story: (story.title,)):
+        groups: dict[tuple[str, ...], tuple[list[Story], list[Story]]] = defaultdict(lambda: ([], []))
+        for side, plan, done in ((0, old, set(found)), (1, new, {story.id for story in found.values()})):
+            for story in (story for story in (plan.user_stories if plan else []) if story.id not in done):
+                groups[key(story)][side].append(story)
+        for before, after in groups.values():
+            pairs = zip(before, after, strict=False) if len(before) == len(after) else product(before, after)
+            found |= {one.id: other for one, other in pairs if len(before) == len(after) or one.id == other.id}
+    return found
+
+
+def _content(story: Story) -> tuple[str, ...]:
+    return story.title, story.description, *story.acceptance_criteria
 
 
 def split(state: State, parent: Story, parts: list[Story]) -> None:
@@ -65,6 +90,7 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
     position = state.plan.user_stories.index(parent)
     state.plan.user_stories[position : position + 1] = parts
     del state.stories[parent.id]
+    state.work.pop(work_key(Step.STORY, parent.id), None)
     for story in state.plan.user_stories:
         if story.depends_on and parent.id in story.depends_on:
             story.depends_on = [parts[-1].id if name == parent.id else name for name in story.depends_on]

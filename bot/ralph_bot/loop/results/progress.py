@@ -33,8 +33,7 @@ def progress_entry(ticket: Ticket, received: Received) -> str:
         ("Files" if received.commit else "Files, not committed", ", ".join(files[:MAX_FILES_NAMED]) + more),
         ("Next", report.notes),
     ]
-    subject = f"{ticket.step} {ticket.story or ''}".strip()
-    lines = [f"## {received.at:%Y-%m-%d %H:%M} {subject}: {'failed' if failure else report.outcome}"]
+    lines = [f"## {received.at:%Y-%m-%d %H:%M} {ticket.key}: {'failed' if failure else report.outcome}"]
     lines += [f"- {label}: {_one_line(text)}" for label, text in facts if text]
     return "\n".join(lines) + "\n\n"
 

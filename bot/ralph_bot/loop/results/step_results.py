@@ -59,12 +59,12 @@ def apply_plan(state: State, result: Result) -> None:
     if old:
         plan.context, plan.specs = plan.context or old.context, plan.specs or old.specs
         plan.branch_name, plan.verify_command = old.branch_name, old.verify_command
-    if old and state.plan_needs_criteria and not state.wants_plan:
+    if old and state.planning.needs_criteria and not state.planning.wanted:
         plan = _with_criteria(old, plan)
     else:
-        state.plan_is_authored = False
+        state.planning.is_authored = False
     plan_edits.adopt(state, plan)
-    state.wants_plan = state.plan_needs_criteria = False
+    state.planning.wanted = state.planning.needs_criteria = False
     state.streaks.no_change = 0
 
 

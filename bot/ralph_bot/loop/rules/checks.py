@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ralph_bot.loop.model.facts import Check, Checks, LazyFact, Pull
+from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
 from ralph_bot.loop.model.state import CheckWait, Notice, State, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Step
@@ -21,25 +21,34 @@ def fingerprint(state: State, checks: Checks) -> str:
     return digest(state.head, sorted((check.name, check.id, check.verdict) for check in checks.reported))
 
 
+def needs_final_commit(state: State, facts: Facts) -> bool:
+    """Return whether the loop waits for CI on a commit whose message tells the relay not to report CI's end.
+
+    That happens when the stories that were to follow are skipped, removed or need no change.
+    """
+    is_waiting = state.status is Status.AWAITING_CHECKS and facts.head_expects_more
+    return is_waiting and facts.checks is not None and bool(_having(facts.checks, "pending", "held"))
+
+
 def wait_for_checks(ctx: RuleContext) -> Move:
     state, pull, checks = ctx.state, ctx.facts.pull, ctx.facts.checks
     assert state.head
-    if state.watch is None or state.watch.head != state.head:
-        state.watch, state.status = CheckWait(head=state.head, since=ctx.now), Status.AWAITING_CHECKS
+    if state.check_wait is None or state.check_wait.head != state.head:
+        state.check_wait, state.status = CheckWait(head=state.head, since=ctx.now), Status.AWAITING_CHECKS
         return ctx.update("watch the checks")
     if pull is None or pull.state != "open" or pull.head != state.head:
         # No check can start before the pull request exists, so neither does the grace period.
         if pull is None or pull.state != "open":
-            state.watch.since = ctx.now
-        return _wait(ctx, state.watch, ["the pull request"])
+            state.check_wait.since = ctx.now
+        return _wait(ctx, state.check_wait, ["the pull request"])
     if checks is None:
         return Fetch(LazyFact.CHECKS)
-    watch = state.watch
+    check_wait = state.check_wait
     return (
         _merge_base_branch(ctx, pull, checks)
-        or _handle_failures(ctx, watch, checks)
-        or _wait_for_reports(ctx, watch, pull, checks)
-        or _announce(ctx, watch, checks)
+        or _handle_failures(ctx, check_wait, checks)
+        or _wait_for_reports(ctx, check_wait, pull, checks)
+        or _announce(ctx, check_wait, checks)
     )
 
 
@@ -57,7 +66,7 @@ def _halt(ctx: RuleContext, reason: Reason, checks: Checks, about: list[Check]) 
 
 def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    announced = state.ready_after == len(state.ledger)
+    announced = state.outbox.ready_after == len(state.ledger)
     # A merge that fails is not given up in silence: its own limit ends in a call for help.
     has_failed = Step.MERGE in state.streaks.failures
     merged_enough = state.streaks.merges >= MAX_BASE_MERGES and not has_failed
@@ -70,19 +79,19 @@ def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | N
     return start(ctx, Step.MERGE, needs_agent=has_failed)
 
 
-def _handle_failures(ctx: RuleContext, watch: CheckWait, checks: Checks) -> Move | None:
+def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move | None:
     facts = ctx.facts
     failed = _having(checks, "failed")
     # GitHub re-runs only a finished run, and one repair should see every failure.
-    patient = ctx.seconds_since(watch.began) < ctx.config.checks_timeout
+    patient = ctx.seconds_since(check_wait.began) < ctx.config.checks_timeout
     if not failed or (_having(checks, "pending") and patient):
         return None
     if facts.red_on_base is None:
         return Fetch(LazyFact.RED_ON_BASE)
     first_failures = [check for check in failed if check.run and not check.was_rerun]
-    asked = [watch.reruns.setdefault(check.run, ctx.now) for check in first_failures if check.run]
+    asked = [check_wait.reruns.setdefault(check.run, ctx.now) for check in first_failures if check.run]
     if any(ctx.seconds_since(moment) < RERUN_GRACE for moment in asked):
-        watch.pending = [f"{name} (running again)" for name in _names(first_failures)]
+        check_wait.pending = [f"{name} (running again)" for name in _names(first_failures)]
         return ctx.idle("run failed jobs again", Status.AWAITING_CHECKS)
     ours = [check for check in failed if check.name not in facts.red_on_base]
     if not ours:
@@ -94,50 +103,50 @@ def _handle_failures(ctx: RuleContext, watch: CheckWait, checks: Checks) -> Move
     return start(ctx, Step.REPAIR, failed_checks=facts.failure_logs)
 
 
-def _wait_for_reports(ctx: RuleContext, watch: CheckWait, pull: Pull, checks: Checks) -> Move | None:
+def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, checks: Checks) -> Move | None:
     held = _having(checks, "held")
-    watch.held_url = held[0].url if held else ""
+    check_wait.held_url = held[0].url if held else ""
     if held:
         ctx.state.queue_notice(Notice(key=f"held-{pull.number}", topic=Topic.HELD, values={"url": held[0].url}))
     if pending := _names(_having(checks, "pending", "held")):
-        return _wait(ctx, watch, pending)
+        return _wait(ctx, check_wait, pending)
     if for_people := _having(checks, "needs_person"):
         return _halt(ctx, Reason.CHECKS_NEED_PERSON, checks, for_people)
     # One fast check can pass before the others exist.
-    if ctx.seconds_since(watch.since) < ctx.config.checks_grace:
-        return _wait(ctx, watch, list(checks.required_missing))
+    if ctx.seconds_since(check_wait.since) < ctx.config.checks_grace:
+        return _wait(ctx, check_wait, list(checks.required_missing))
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
     if pull.draft and may_skip_drafts and ctx.facts.starts_ci:
-        if not watch.undraft:
-            watch.undraft, watch.since = True, ctx.now
-        return _wait(ctx, watch, list(checks.required_missing))
+        if not check_wait.undraft:
+            check_wait.undraft, check_wait.since = True, ctx.now
+        return _wait(ctx, check_wait, list(checks.required_missing))
     if checks.required_missing:
-        return _wait(ctx, watch, list(checks.required_missing))
+        return _wait(ctx, check_wait, list(checks.required_missing))
     if pull.conflicts is not False:
         # GitHub forgets the answer whenever the base moves, and works it out again only when asked.
-        watch.green_since = watch.green_since or ctx.now
-        return _wait(ctx, watch, [TEST_MERGE])
+        check_wait.green_since = check_wait.green_since or ctx.now
+        return _wait(ctx, check_wait, [TEST_MERGE])
     return None
 
 
-def _wait(ctx: RuleContext, watch: CheckWait, names: list[str]) -> Move:
-    watch.pending = names
-    watch.until = watch.began + timedelta(seconds=max(ctx.config.checks_timeout, ctx.config.checks_grace))
-    if ctx.now < watch.until:
+def _wait(ctx: RuleContext, check_wait: CheckWait, names: list[str]) -> Move:
+    check_wait.pending = names
+    check_wait.until = check_wait.began + timedelta(seconds=max(ctx.config.checks_timeout, ctx.config.checks_grace))
+    if ctx.now < check_wait.until:
         return ctx.idle("wait for checks", Status.AWAITING_CHECKS)
     if ctx.facts.checks is None:
         return Fetch(LazyFact.CHECKS)
     cause = fingerprint(ctx.state, ctx.facts.checks)
-    return ctx.halt(Reason.CHECKS_TIMEOUT, ", ".join(names), url=watch.held_url, cause=cause)
+    return ctx.halt(Reason.CHECKS_TIMEOUT, ", ".join(names), url=check_wait.held_url, cause=cause)
 
 
-def _announce(ctx: RuleContext, watch: CheckWait, checks: Checks) -> Move:
+def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
     state = ctx.state
-    watch.pending = []
-    watch.passed, watch.skipped = _names(_having(checks, "passed")), _names(_having(checks, "skipped"))
+    check_wait.pending = []
+    check_wait.passed, check_wait.skipped = _names(_having(checks, "passed")), _names(_having(checks, "skipped"))
     state.streaks.repairs = state.streaks.merges = 0
-    if state.ready_after != len(state.ledger):
-        state.ready_after, state.ready_notice = len(state.ledger), state.next_key(Topic.READY)
-        state.notices = [notice for notice in state.notices if notice.topic is not Topic.READY]
-        state.queue_notice(Notice(key=state.ready_notice, topic=Topic.READY))
+    if state.outbox.ready_after != len(state.ledger):
+        state.outbox.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
+        state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.READY]
+        state.queue_notice(Notice(key=state.outbox.ready_notice, topic=Topic.READY))
     return ctx.idle("ready", Status.READY)

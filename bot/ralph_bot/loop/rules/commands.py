@@ -6,7 +6,7 @@ from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Command, Comment
 from ralph_bot.loop.model.state import Notice, Review, StoryRecord, Streaks, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import Note
+from ralph_bot.loop.model.ticket import Note, Step, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.model import digest
@@ -25,20 +25,20 @@ def apply_commands(ctx: RuleContext, comment: Comment) -> None:
         _answer(ctx, comment, {"answer": "ignored"})
     if not verbs or "ignore" in verbs:
         return
-    halt, said = state.halt, len(state.said)
+    halt, said = state.halt, len(state.outbox.keys)
     for command in list(dict.fromkeys(comment.commands))[:MAX_COMMANDS]:
         if answer := _COMMANDS[command.verb](ctx, comment, command.argument):
             _answer(ctx, comment, {"verb": command.verb, "argument": command.argument, **answer})
     waits_for_a_person = halt is not None and state.halt is halt and halt.until is None
-    if waits_for_a_person and len(state.said) == said and any(map(_asks_for_work, comment.commands)):
+    if waits_for_a_person and len(state.outbox.keys) == said and any(map(_asks_for_work, comment.commands)):
         _answer(ctx, comment, {"answer": "still_halted"}, halt)
-    if verbs != {"say"} and comment.key not in state.obeyed:
-        state.obeyed.append(comment.key)
+    if verbs != {"say"} and comment.key not in state.inbox.applied:
+        state.inbox.applied.append(comment.key)
 
 
 def is_about_the_plan(ctx: RuleContext) -> bool:
     """Whether what is written now revises a plan that awaits approval, or is being written for it."""
-    return ctx.needs_approval and bool(ctx.state.plan_notice or ctx.state.ticket)
+    return ctx.needs_approval and bool(ctx.state.planning.notice or ctx.state.ticket)
 
 
 def _answer(ctx: RuleContext, comment: Comment, values: dict[str, str], while_in: Halt | None = None) -> None:
@@ -69,16 +69,18 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
         return granted
 
     if ctx.halted_for(Reason.FOREIGN_BRANCH):
-        state.head = facts.branch_head
+        state.target.head = facts.branch_head
     if state.head and facts.branch_head is None:
         _start_over(ctx)
     if facts.pull and facts.pull.state == "closed":
         # The new pull request is handed over afresh.
-        state.pull_floor, state.ready_after = facts.pull.number, None
+        state.target.pull_floor, state.outbox.ready_after = facts.pull.number, None
     retried = ("blocked", "claimed") if ctx.halted_for(Reason.UNCONFIRMED) else ("blocked",)
     for story in state.stories_that_are(*retried):
         _try_again(ctx, story)
-    state.streaks, state.watch = Streaks(), None
+    for saved in state.work.values():
+        saved.starts_clean = False
+    state.streaks = Streaks()
     state.lift_halt()
     return granted
 
@@ -89,7 +91,7 @@ def _start_over(ctx: RuleContext) -> None:
     for story in state.stories_that_are("passed", "claimed"):
         if state.stories.pop(story.id, None):
             story.passes = False
-    state.head, state.ticket, state.review, state.weakenings = None, None, Review(), []
+    state.target.head, state.tickets, state.review, state.weakenings = None, {}, Review(), []
 
 
 def _try_again(ctx: RuleContext, story: Story) -> None:
@@ -97,6 +99,8 @@ def _try_again(ctx: RuleContext, story: Story) -> None:
     story.passes = False
     ctx.state.stories[story.id] = StoryRecord(was_split=old.was_split, tried=old.tried)
     ctx.state.review.due = True
+    if saved := ctx.state.work.get(work_key(Step.STORY, story.id)):
+        saved.starts_clean = False
 
 
 def _wake(ctx: RuleContext) -> None:
@@ -132,17 +136,17 @@ def _approve(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     state = ctx.state
     if not ctx.needs_approval:
         return {"answer": "nothing_to_approve"}
-    shown = ctx.facts.posted.get(state.plan_notice)
-    revised = state.wants_plan or any(note.revises_plan and note.is_unread for note in state.notes)
-    edited = state.plan_read_from != digest(state.brief.body)
+    shown = ctx.facts.posted.get(state.planning.notice)
+    revised = state.planning.wanted or any(note.revises_plan and note.is_unread for note in state.inbox.notes)
+    edited = state.planning.read_from != digest(state.issue_text.body)
     if shown is None or comment.at < shown or revised or edited:
         return {"answer": "plan_changed"}
-    state.plan_approved = True
+    state.planning.approved = True
     return None
 
 
 def _replan(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
-    ctx.state.wants_plan = True
+    ctx.state.planning.wanted = True
     _wake(ctx)
     return None
 
@@ -188,10 +192,10 @@ def _include(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     if target.at[0] >= comment.at[0]:
         return {"answer": "edited_since"}
     state = ctx.state
-    state.notes = [note for note in state.notes if note.key != target.key]
+    state.inbox.notes = [note for note in state.inbox.notes if note.key != target.key]
     note = Note(key=target.key, author=target.author, text=note_text(target.text), url=target.url, quoted=True)
     note.revises_plan = is_about_the_plan(ctx)
-    state.notes.append(note)
+    state.inbox.notes.append(note)
     _wake(ctx)
     return None
 

@@ -15,23 +15,23 @@ UNVERIFIED = "unvetted"
 
 def drop_deleted_notes(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    kept = [note for note in state.notes if note.key in facts.comment_keys]
+    kept = [note for note in state.inbox.notes if note.key in facts.comment_keys]
     settled = [note for note in kept if note.key in facts.resolved and (note.is_unread or note.needs_answer)]
     for note in settled:
         note.needs_answer, note.passive = False, True
-    if len(kept) == len(state.notes) and not settled:
+    if len(kept) == len(state.inbox.notes) and not settled:
         return None
-    state.notes = kept
+    state.inbox.notes = kept
     return ctx.update("drop deleted and resolved notes")
 
 
 def read_comments(ctx: RuleContext) -> Move | None:
     state = ctx.state
-    fresh = [r for r in ctx.facts.comments if r.fingerprint not in (UNVERIFIED, state.heard.get(r.key, ("",))[0])]
+    fresh = [r for r in ctx.facts.comments if r.fingerprint not in (UNVERIFIED, state.inbox.seen.get(r.key, ("",))[0])]
     for comment in sorted(fresh, key=lambda comment: comment.at):
-        obeyed_before = state.heard.get(comment.key, ("", ""))[1]
+        obeyed_before = state.inbox.seen.get(comment.key, ("", ""))[1]
         commands = digest(comment.commands) if comment.commands else ""
-        state.heard[comment.key] = (comment.fingerprint, commands if comment.by_writer else obeyed_before)
+        state.inbox.seen[comment.key] = (comment.fingerprint, commands if comment.by_writer else obeyed_before)
         if not comment.by_writer:
             continue
         _take_note(ctx, comment)
@@ -55,7 +55,7 @@ def _report_unread_comment(ctx: RuleContext) -> Move | None:
 
 def _take_note(ctx: RuleContext, comment: Comment) -> None:
     state = ctx.state
-    earlier = next((note for note in state.notes if note.key == comment.key), None)
+    earlier = next((note for note in state.inbox.notes if note.key == comment.key), None)
     verbs = {command.verb for command in comment.commands}
     requests = [command.argument for command in comment.commands if command.verb == "say"]
     text = note_text("\n".join([*requests, comment.text]))
@@ -63,23 +63,23 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
         text = "Requested changes; see the review's comments."
     if earlier and earlier.text == text and "ignore" not in verbs and not (earlier.passive and requests):
         return
-    state.notes = [note for note in state.notes if note is not earlier]
+    state.inbox.notes = [note for note in state.inbox.notes if note is not earlier]
     # To a question, "ok" or a thumb is an answer.
     is_reply = ctx.halted_for(Reason.QUESTION)
     if not text or "ignore" in verbs or (is_thanks(text) and not is_reply and not comment.requests_changes):
         return
     # A request is left to the next story or plan, if there will be one.
     building = bool(state.stories_that_are("open")) or state.plan is None or "replan" in verbs
-    needs_answer = comment.requests_changes or comment.spot is not None or (bool(requests) and not building)
+    needs_answer = comment.requests_changes or comment.position is not None or (bool(requests) and not building)
     # Words around a mistyped command are kept, but must not cause the run that the suggestion saves.
     is_talk = "suggest" in verbs or _written_after_ready(ctx, comment)
-    state.notes.append(
+    state.inbox.notes.append(
         Note(
             key=comment.key,
             author=comment.author,
             text=text,
             url=comment.url,
-            spot=comment.spot,
+            position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
             passive=is_talk and not needs_answer and not requests,
@@ -95,7 +95,7 @@ def _written_after_ready(ctx: RuleContext, comment: Comment) -> bool:
     state = ctx.state
     if state.status is not Status.READY:
         return False
-    if announced := ctx.facts.posted.get(state.ready_notice):
+    if announced := ctx.facts.posted.get(state.outbox.ready_notice):
         # Reviews are numbered apart from comments, so only their time can be compared.
         return comment.at >= announced if comment.key.startswith("comment-") else comment.at[0] >= announced[0]
-    return all(notice.key != state.ready_notice for notice in state.notices)
+    return all(notice.key != state.outbox.ready_notice for notice in state.outbox.notices)

@@ -14,17 +14,17 @@ CLAIMS_BEFORE_REVIEW = 3
 def stay_ready(ctx: RuleContext) -> Move | None:
     """A finished loop wakes for people's requests and for its own head, never because the base moved."""
     state, facts = ctx.state, ctx.facts
-    asked = any(note.needs_answer or note.is_unread for note in state.notes)
+    asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
     if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
         return None
     if facts.delivery == "branch":
         return ctx.idle("stay ready")
-    if state.watch and state.watch.head == state.head:
+    if state.check_wait and state.check_wait.head == state.head:
         if facts.checks is None:
             return Fetch(LazyFact.CHECKS)
         if all(check.verdict in ("passed", "skipped") for check in facts.checks.reported):
             return ctx.idle("stay ready")
-    state.status, state.watch = Status.AWAITING_CHECKS, None
+    state.status, state.check_wait = Status.AWAITING_CHECKS, None
     return ctx.update("look at the checks again")
 
 
@@ -68,4 +68,4 @@ def report_unconfirmed(ctx: RuleContext) -> Move | None:
 def finish_without_pull_request(ctx: RuleContext) -> Move | None:
     if ctx.facts.delivery == "branch":
         return ctx.idle("ready", Status.READY)
-    return None if ctx.state.head else ctx.halt(Reason.NOTHING_TO_DO, cause=ctx.state.brief.source)
+    return None if ctx.state.head else ctx.halt(Reason.NOTHING_TO_DO, cause=ctx.state.issue_text.source)

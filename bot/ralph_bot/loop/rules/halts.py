@@ -15,7 +15,7 @@ def _obstacle(ctx: RuleContext) -> Halt | None:
         return Halt(reason=Reason.UNLABELLED)
     if state.head and facts.branch_head is None:
         return Halt(reason=Reason.BRANCH_DELETED, subject=state.head)
-    is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.pull_floor
+    is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.target.pull_floor
     if is_closed or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
     if facts.config_error:
@@ -46,10 +46,10 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
         return None
     if halt.until and halt.until <= ctx.now:
         return ctx.lift_halt("the pause is over")
-    if halt.reason in (Reason.BAD_PLAN, Reason.NOTHING_TO_DO) and halt.cause not in ("", state.brief.source):
+    if halt.reason in (Reason.BAD_PLAN, Reason.NOTHING_TO_DO) and halt.cause not in ("", state.issue_text.source):
         return ctx.lift_halt("the issue was edited")
     if halt.reason is Reason.QUESTION:
-        if any(note.is_unread for note in state.notes):
+        if any(note.is_unread for note in state.inbox.notes):
             return ctx.lift_halt("the question has a reply")
         if ctx.config.questions == "assume":
             state.assumptions.append(f"Nobody was asked, so the agent decided: {halt.subject}")

@@ -46,7 +46,7 @@ class RuleContext:
 
     @property
     def needs_approval(self) -> bool:
-        return not self.state.plan_approved and (self.config.approve_plan or PLAN_FIRST_LABEL in self.facts.labels)
+        return not self.state.planning.approved and (self.config.approve_plan or PLAN_FIRST_LABEL in self.facts.labels)
 
     def update(self, name: str) -> Update:
         return Update(name, self.state)

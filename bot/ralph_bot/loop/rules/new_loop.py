@@ -3,22 +3,28 @@
 from datetime import datetime
 
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_branch_name
+from ralph_bot.loop.model.ticket import IssueText
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
     """A first state, if a writer has labelled an open issue."""
     if not (facts.issue_open and facts.labelling and facts.labelling.by_writer):
         return None
+    pull_floor = facts.pull.number if facts.pull and facts.pull.state != "open" else 0
     return State(
         issue=facts.issue,
         labeller=facts.labelling.actor,
         label_event=facts.labelling.event,
         started_at=facts.labelling.at,
-        brief=facts.brief,
-        base_branch=facts.base_branch,
-        pull_floor=facts.pull.number if facts.pull and facts.pull.state != "open" else 0,
+        issue_text=facts.issue_text,
+        target=Target(branch=default_branch_name(facts.issue), base=facts.base_branch, pull_floor=pull_floor),
     )
+
+
+def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
+    """Return the first state of a loop that has no issue, and commits to the branch that it starts from."""
+    return State(issue=0, started_at=now, issue_text=issue_text, target=Target(branch=branch, base=branch))
 
 
 def refusals(facts: Facts) -> list[Notice]:

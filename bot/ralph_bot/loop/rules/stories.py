@@ -28,7 +28,7 @@ def next_story(state: State) -> Story | None:
 
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
-    return start(ctx, Step.FEEDBACK) if any(note.needs_answer for note in ctx.state.notes) else None
+    return start(ctx, Step.FEEDBACK) if any(note.needs_answer for note in ctx.state.inbox.notes) else None
 
 
 def split_a_story(ctx: RuleContext) -> Move | None:
@@ -52,7 +52,7 @@ def work_on_a_story(ctx: RuleContext) -> Move | None:
 
 def answer_last_notes(ctx: RuleContext) -> Move | None:
     """Ralph never finishes with an unread note."""
-    unread = [note for note in ctx.state.notes if note.is_unread]
+    unread = [note for note in ctx.state.inbox.notes if note.is_unread]
     for note in unread:
         note.needs_answer = True
     return ctx.update("no story is left to read the notes") if unread else None

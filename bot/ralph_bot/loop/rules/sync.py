@@ -12,12 +12,12 @@ def drop_posted_notices(ctx: RuleContext) -> Move | None:
     if facts.identity and facts.identity not in state.identities:
         state.identities.append(facts.identity)
         return ctx.update("sign in")
-    unsaid = [
-        notice for notice in state.notices if notice.key not in facts.posted and notice.halt in (None, state.halt)
-    ]
-    if len(unsaid) == len(state.notices):
+    # Notices are comments on GitHub. A local run shows the same news in the terminal.
+    notices = state.outbox.notices if facts.delivery == "pull_request" else []
+    unsaid = [notice for notice in notices if notice.key not in facts.posted and notice.halt in (None, state.halt)]
+    if len(unsaid) == len(state.outbox.notices):
         return None
-    state.notices = unsaid
+    state.outbox.notices = unsaid
     return ctx.update("forget posted notices")
 
 
@@ -32,8 +32,8 @@ def report_each_iteration(ctx: RuleContext) -> Move | None:
 
 def end_when_merged(ctx: RuleContext) -> Move | None:
     state, pull = ctx.state, ctx.facts.pull
-    if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.pull_floor):
-        state.halt = state.ticket = None
+    if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
+        state.halt, state.tickets = None, {}
         return ctx.idle("merged", Status.MERGED)
     return None
 
@@ -51,21 +51,21 @@ def follow_the_label(ctx: RuleContext) -> Move | None:
 
 def follow_the_issue(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    if facts.brief == state.brief and not facts.edit_ignored:
+    if facts.issue_text == state.issue_text and not facts.edit_ignored:
         return None
     key = f"edit-{state.label_event}"
     told = facts.edit_ignored and state.queue_notice(Notice(key=key, topic=Topic.EDIT_IGNORED))
-    if facts.brief == state.brief and not told:
+    if facts.issue_text == state.issue_text and not told:
         return None
-    state.brief = facts.brief
+    state.issue_text = facts.issue_text
     return ctx.update("read the edited issue")
 
 
 def follow_the_branch(ctx: RuleContext) -> Move | None:
     """People's pushes become the new starting point."""
     state, facts = ctx.state, ctx.facts
-    if state.base_branch != facts.base_branch and not facts.config_error:
-        state.base_branch = facts.base_branch
+    if state.target.base != facts.base_branch and not facts.config_error:
+        state.target.base = facts.base_branch
         return ctx.update("change the base branch")
     if state.head is None or facts.branch_head in (None, state.head):
         return None
@@ -77,7 +77,7 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
             if (record := state.record(story.id)).commit:
                 story.passes, record.standing, record.commit = False, "claimed", None
                 state.review.due = True
-    state.head = facts.branch_head
+    state.target.head = facts.branch_head
     state.streaks.repairs = 0
     if ctx.halted_for(Reason.UPDATE_BRANCH):
         state.lift_halt()

@@ -4,6 +4,7 @@ from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import FailedCheck, Step, Ticket
+from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
 
@@ -21,12 +22,10 @@ def start(
     start_commit = state.head or facts.base_head
     assert start_commit, "a missing base halts the loop before any step is chosen"
 
-    attempt = state.last_attempt
-    if attempt and (attempt.step, attempt.story) != (step, story) and step is not Step.SPLIT:
-        attempt = None
+    saved = work_for(state, step, story)
     halt = _forbidden(ctx, step, story) if needs_agent else None
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
-    if halt and not (attempt and attempt.finished):
+    if halt and not (saved and saved.finished):
         state.stop(halt)
         return ctx.update(f"halt: {halt.reason}")
 
@@ -43,7 +42,7 @@ def start(
         return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
-    state.ticket = Ticket(
+    ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
         id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
         step=step,
@@ -53,9 +52,9 @@ def start(
         config_commit=facts.config_commit,
         base=facts.base_head,
         merge_base=facts.merge_base,
-        notes=[note.model_copy() for note in state.notes],
+        notes=[note.model_copy() for note in state.inbox.notes],
         failed_checks=list(failed_checks),
-        last_attempt=attempt,
+        saved_work=saved,
         recheck=recheck or {},
         may_use_agent=needs_agent and halt is None,
         agent=_chosen(ctx, "agent", config.allowed_agents),
@@ -65,8 +64,8 @@ def start(
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
-    state.watch = None
-    return ctx.idle(f"start {step} {story or ''}".strip(), Status.PLANNING if step is Step.PLAN else Status.WORKING)
+    state.tickets[ticket.id], state.check_wait = ticket, None
+    return ctx.idle(f"start {ticket.key}", Status.PLANNING if step is Step.PLAN else Status.WORKING)
 
 
 def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_settings import Rule
-from ralph_bot.loop.model.state import branch_of
+from ralph_bot.loop.model.state import default_branch_name
 from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 
-_BRANCH = branch_of(1)
+_BRANCH = default_branch_name(1)
 _REFUSING = {
     "creation": "restricts creation",
     "update": "restricts updates",

@@ -33,7 +33,7 @@ def propose(ctx: WorkContext) -> Proposal:
 
 def _merge(ctx: WorkContext) -> Proposal:
     assert ctx.ticket.base
-    ctx.display.phase(f"Merging {ctx.state.base_branch}")
+    ctx.display.phase(f"Merging {ctx.state.target.base}")
     if not (conflicts := ctx.workspace.merge(ctx.ticket.base)):
         return _with_change(ctx, Proposal(ctx.ticket.start))
     if ctx.ticket.may_use_agent:
@@ -43,8 +43,7 @@ def _merge(ctx: WorkContext) -> Proposal:
 
 def _build(ctx: WorkContext) -> Proposal:
     """Saved work that was finished, and still applies, is proposed again with no agent."""
-    ticket, saved = ctx.ticket, ctx.ticket.last_attempt
-    patch = ctx.patch if saved and saved.has_patch else b""
+    ticket, saved, patch = ctx.ticket, ctx.ticket.saved_work, ctx.patch
     applied = bool(patch) and ctx.workspace.apply(patch)
     has_unread = any(note.is_unread for note in ticket.notes)
     if applied and saved and saved.finished and not (has_unread and ticket.may_use_agent):

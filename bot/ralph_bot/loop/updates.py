@@ -1,0 +1,68 @@
+"""The changes of state that a driver may ask for, besides `decide` and `absorb`. Each returns a new state."""
+
+from collections.abc import Collection
+
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.results.plan_edits import adopt, match_stories
+from ralph_bot.loop.rules.commands import resume
+from ralph_bot.loop.rules.moves import RuleContext
+from ralph_bot.plan.story import Plan
+
+
+def halted(state: State, halt: Halt, withdrawn: Collection[str] = ()) -> State:
+    """Halt the loop, and close the tickets `withdrawn`, which will get no run."""
+    state = state.model_copy(deep=True)
+    state.tickets = {name: ticket for name, ticket in state.tickets.items() if name not in withdrawn}
+    if state.halt != halt:
+        state.stop(halt)
+    return state
+
+
+def without_patch(state: State, patch: str) -> State:
+    state = state.model_copy(deep=True)
+    for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
+        if saved and saved.patch == patch:
+            saved.patch = saved.finished = None
+    return state
+
+
+def with_bookkeeping_commit(state: State, commit: str) -> State:
+    """Move the head to a commit that changes no code, so that what was verified on the old head still holds."""
+    state = state.model_copy(deep=True)
+    if state.review.rechecked == state.head:
+        state.review.rechecked = commit
+    state.target.head = commit
+    return state
+
+
+def with_progress(state: State, progress: str) -> State:
+    return state.model_copy(update={"progress": progress})
+
+
+def with_edited_file(state: State, text: IssueText, before: Plan | None, after: Plan | None) -> State:
+    """Have the rules read a local plan file again. A story that a person has unticked or removed no longer passes."""
+    state = state.model_copy(deep=True)
+    was_listed, listed = (match_stories(state.plan, plan) if plan else {} for plan in (before, after))
+    for story in state.stories_that_are("passed"):
+        story.passes = story.id not in was_listed or (story.id in listed and listed[story.id].passes)
+    state.issue_text, state.planning.read_from = text, None
+    state.planning.wanted = after is None and state.plan is not None
+    return state
+
+
+def for_new_run(ctx: RuleContext, plan_was_edited: bool) -> State:
+    """Treat `ralph run` as a `resume` with a full allowance of iterations. A question still needs its answer."""
+    ctx = RuleContext(ctx.state.model_copy(deep=True), ctx.facts, ctx.config, ctx.now)
+    if ctx.halted_for(Reason.QUESTION) and not plan_was_edited:
+        ctx.state.streaks.no_change = 0
+    else:
+        resume(ctx)
+    ctx.state.grants.iterations = ctx.state.iterations
+    return ctx.state
+
+
+def with_plan(state: State, plan: Plan) -> State:
+    adopt(state := state.model_copy(deep=True), plan)
+    return state

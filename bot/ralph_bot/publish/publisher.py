@@ -1,0 +1,77 @@
+"""Applies a result to the state. Its change becomes a commit or, if that is not possible, a saved patch."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ralph_bot.config import Config
+from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.messages.commits import CommitStyle
+from ralph_bot.publish.policy import check_policy, parents_of
+
+MAX_PATCH_BYTES = 20_000_000
+BRANCH_MOVED = "Someone moved the branch during the attempt. The work is saved, and will be applied to the new head."
+
+
+class Publisher(Protocol):
+    """Makes commits for the target branch: on GitHub, or in a local checkout. Its caller moves the branch."""
+
+    @property
+    def style(self) -> CommitStyle: ...
+
+    def obstacle(self, state: State, ticket: Ticket) -> str:
+        """Return the reason why the ticket's change cannot be committed now, or an empty string."""
+
+    def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
+        """Commit the tree, with the plan's file updated to show `state`."""
+
+
+@dataclass(frozen=True)
+class Published:
+    state: State
+    commit: str | None = None
+    # The new patch under its name, if the change was saved instead.
+    patches: dict[str, bytes] = field(default_factory=dict)
+
+
+def publish(
+    state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
+) -> Published:
+    """The result is not trusted, so the change policy is applied again. With no publisher, nothing is committed."""
+    result, tree = received.result, received.result.tree
+    if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
+        result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
+    plan_file = state.plan.source_file if state.plan and ticket.step is Step.STORY else None
+    if tree and plan_file and (edits := [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]):
+        tree = objects.without(tree, edits)
+    policy = check_policy(objects, ticket, tree, config) if tree else None
+    if not (tree and policy and (policy.changes or ticket.step is Step.MERGE)):
+        return Published(absorb(state, received.replace(result=result)))
+    result = result.replace(tree=tree, failure=result.failure or policy.failure)
+    received = received.replace(result=result, files=[change.name for change in policy.changes])
+    if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
+        obstacle = _obstacle(state, ticket, publisher)
+        if publisher and not obstacle:
+            # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
+            after = absorb(state, received.replace(commit=tree))
+            message = publisher.style.for_step(after, ticket, result.report.summary)
+            commit = publisher.commit(after, tree, parents_of(ticket), message)
+            return Published(absorb(state, received.replace(commit=commit)), commit)
+        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=obstacle)))
+    allowed = objects.without(tree, policy.forbidden) if policy.forbidden else tree
+    patch = objects.patch(ticket.start, allowed) if ticket.step is not Step.MERGE else b""
+    name = hashlib.sha256(patch).hexdigest()[:16] if 0 < len(patch) <= MAX_PATCH_BYTES else None
+    return Published(absorb(state, received.replace(patch=name)), patches={name: patch} if name else {})
+
+
+def _obstacle(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
+    if publisher is None or state.status is Status.STOPPED:
+        return "The loop was stopped before this work arrived. The work is saved."
+    if ticket.step is Step.STORY and all(story.id != ticket.story for story in state.stories_that_are("open")):
+        return "The story was skipped or replaced during the attempt."
+    return publisher.obstacle(state, ticket)

@@ -1,0 +1,72 @@
+"""Makes the commits that `steer` pushes to the target branch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import ACTIONS_BOT, Identity
+from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
+from ralph_bot.publish.publisher import BRANCH_MOVED
+from ralph_bot.steer.session import Session
+from ralph_bot.steer.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class GitHubPublisher:
+    session: Session
+    snapshot: Snapshot
+    must_sign: bool = False
+    was_refused: bool = False
+
+    @cached_property
+    def _author(self) -> Identity:
+        # A sign-off must name the author, and the author of a signed commit is whoever asks GitHub for it.
+        is_pusher = self.must_sign and self.snapshot.config.sign_off
+        return Identity(*Repository(self.session.push_client).committer()) if is_pusher else ACTIONS_BOT
+
+    @property
+    def style(self) -> CommitStyle:
+        conventional = uses_conventional_commits(self.snapshot.view.recent_subjects)
+        return CommitStyle(self.snapshot.config, conventional, str(self._author))
+
+    def obstacle(self, state: State, ticket: Ticket) -> str:
+        has_moved = self.snapshot.facts.branch_head != state.head or state.head not in (None, ticket.start)
+        return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
+
+    def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
+        mirror = self.session.mirror
+        if state.ledger and state.ledger[-1].step is Step.STORY:
+            tree = self.with_plan_updated(tree, state)
+        commit = mirror.objects.commit(tree, parents, message, self._author)
+        if not self.must_sign:
+            return commit
+        # The API makes a commit only from objects that GitHub has, so the unsigned one is first pushed to its own ref.
+        mirror.swap({(staging := f"refs/ralph-staging/{commit}"): (None, commit)})
+        try:
+            signed = Repository(self.session.push_client).signed_commit(tree, parents, message)
+        finally:
+            mirror.swap({staging: (commit, None)})
+        mirror.objects.fetch(mirror.remote, signed, options=["--depth=2"])
+        return signed
+
+    def with_plan_updated(self, tree: str, state: State) -> str:
+        """Return the tree with the passed stories ticked in the plan's file, if the plan came from one."""
+        objects, plan = self.session.mirror.objects, state.plan
+        if not (plan and (path := plan.source_file)) or (data := objects.file(tree, path)) is None:
+            return tree
+        # It is slow to import, and most plans are not in a file.
+        from ralph_bot.plan.write_back import write_back
+
+        # Notes stay in the state, because they would clutter the pull request's diff.
+        stories = [story.model_copy(update={"notes": ""}) for story in plan.user_stories]
+        skipped = {story.id for story in state.stories_that_are("skipped")}
+        try:
+            ticked = write_back(data, path, plan.model_copy(update={"user_stories": stories}), skipped)
+        except BadInput:
+            # Someone has broken the file on the branch. The state has the plan, and the story's work must not be lost.
+            return tree
+        changes = objects.changes(tree, objects.with_files(tree, {path: ticked})) if ticked != data else []
+        return objects.edited_tree(tree, ((c.path, c.old_mode, c.new_blob) for c in changes)) if changes else tree

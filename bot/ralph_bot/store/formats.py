@@ -1,0 +1,70 @@
+"""Loads a state of any released format. Git refs and local records both use this loader."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+
+from ralph_bot.errors import RalphError
+from ralph_bot.loop.model.state import FORMAT, State, default_branch_name
+from ralph_bot.loop.model.ticket import work_key
+from ralph_bot.model import FROM_STORE, validation_errors
+
+Document = dict[str, Any]
+# Format 1 kept a single patch, in the file attempt.patch.
+FORMAT_1_PATCH = "attempt"
+
+
+class UnreadableState(RalphError):
+    pass
+
+
+def load_state(document: Document, source: str) -> State:
+    """Migrate the document to the current format. A newer format is refused."""
+    if (found := document["format"]) > FORMAT:
+        raise UnreadableState(
+            f"{source} has format {found}, and this release of Ralph reads formats up to {FORMAT}. "
+            "Nothing was changed. Upgrade Ralph and, for a loop on GitHub, run `ralph init` again."
+        )
+    for version in range(found, FORMAT):
+        document = _MIGRATIONS[version](document) | {"format": version + 1}
+    return State.model_validate(document, context=FROM_STORE)
+
+
+@contextmanager
+def reporting_damage(source: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = validation_errors(error)[0] if isinstance(error, ValidationError) else repr(error)
+        raise UnreadableState(f"{source} is damaged ({cause}). Nothing was changed. {advice}") from error
+
+
+def _from_format_1(state: Document) -> Document:
+    def move(**names: str) -> Document:
+        return {new: state.pop(old) for new, old in names.items() if old in state}
+
+    ticket, saved = state.pop("ticket", None), state.pop("last_attempt", None)
+    if ticket:
+        ticket["saved_work"] = ticket.pop("last_attempt", None)
+    for work in filter(None, (saved, ticket and ticket["saved_work"])):
+        work["patch"] = FORMAT_1_PATCH if work.pop("has_patch", False) else None
+    for note in (*state.get("notes", ()), *(ticket["notes"] if ticket else ())):
+        note["position"] = note.pop("spot", None)
+    branch = default_branch_name(state["issue"]) if state["issue"] else state["base_branch"]
+    planning = move(read_from="plan_read_from", is_authored="plan_is_authored", wanted="wants_plan")
+    planning |= move(needs_criteria="plan_needs_criteria", approved="plan_approved", notice="plan_notice")
+    moved = move(issue_text="brief", check_wait="watch") | {
+        "target": move(base="base_branch", head="head", pull_floor="pull_floor") | {"branch": branch},
+        "planning": planning | move(most_stories="planned_stories"),
+        "inbox": move(notes="notes", seen="heard", applied="obeyed"),
+        "outbox": move(notices="notices", keys="said", ready_after="ready_after", ready_notice="ready_notice"),
+        "tickets": {ticket["id"]: ticket} if ticket else {},
+        "work": {work_key(saved["step"], saved["story"]): saved} if saved else {},
+    }
+    return state | moved
+
+
+# Each migration takes a document of the format that it is listed under, and returns one of the next format.
+_MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
