@@ -85,6 +85,7 @@ class Config(Model):
     agent_command: str | None = None
     agent_version: str | None = None
     agent_args: list[str] = Field(default_factory=list)
+    agent_secrets: list[str] = Field(default_factory=list)
     agent_timeout: Timeout = 1800
     base_url: str | None = None
     max_turns: Count | None = None

@@ -16,7 +16,7 @@ _OFTEN_CHANGED = {
 }
 
 
-def new_config(proposal: Proposal, agent: Mapping[str, str]) -> str:
+def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
     defaults = Config()
     parts = [
         "# Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
@@ -35,7 +35,7 @@ def new_config(proposal: Proposal, agent: Mapping[str, str]) -> str:
     return "\n".join(parts)
 
 
-def with_agent(text: str, agent: Mapping[str, str]) -> str:
+def with_agent(text: str, agent: Mapping[str, object]) -> str:
     """An existing file with another agent, and otherwise as it is."""
     document = tomlkit.parse(text)
     if "agent_command" not in agent:

@@ -8,10 +8,11 @@ from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.options import Options
 
 
-def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str]:
+def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str | list[str]]:
     """Unless told, the first agent for which a key is at hand."""
     if options.agent_command:
-        return {"agent_command": options.agent_command}
+        own = [name for name in options.keys if name not in KEY_NAMES]
+        return {"agent_command": options.agent_command, **({"agent_secrets": own} if own else {})}
     return {"agent": options.agent or _agent_with(options.keys or [name for name in env if env[name]])}
 
 
@@ -19,7 +20,7 @@ def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapp
     """`wired` is what the workflow has now. One key an agent is enough, and the agent can read every one it gets."""
     present = [name for name in wired if name in KEY_NAMES]
     if options.keys:
-        return list(dict.fromkeys(options.keys))
+        return list(dict.fromkeys([*options.keys, *config.agent_secrets]))
     agents = list(config.allowed_agents)
     # Nothing says which keys a command reads, or which agent `auto` is meant to find.
     keys = present if (config.agent_command or config.agent == "auto") and not options.agent_command else []
@@ -32,7 +33,7 @@ def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapp
         known = AGENTS[agent].key_names
         usual = next((name for name in known if env.get(name)), known[0])
         keys = [*keys, *([name for name in present if name in known] or [usual])]
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys([*keys, *config.agent_secrets]))
 
 
 def _agent_with(variables: Sequence[str]) -> str:

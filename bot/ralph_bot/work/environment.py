@@ -17,12 +17,12 @@ _GIT = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_ASKPASS", "GIT_DIR", "
 class Environment:
     def __init__(self, environ: Mapping[str, str], config: Config) -> None:
         self.executor: Executor = HostExecutor()
-        self.secrets = Secrets.of(environ, (*KEY_NAMES, *_TOKENS, *config.gate_secrets))
+        agents, gates = {*KEY_NAMES, *config.agent_secrets}, set(config.gate_secrets)
+        self.secrets = Secrets.of(environ, (*agents, *gates, *_TOKENS))
         common = without_github(environ)
         # A name in both lists is given to both.
-        only_gates, only_agent = set(config.gate_secrets) - set(KEY_NAMES), set(KEY_NAMES) - set(config.gate_secrets)
-        self.for_agent = {name: value for name, value in common.items() if name not in only_gates}
-        self.for_gates = {name: value for name, value in common.items() if name not in only_agent}
+        self.for_agent = {name: value for name, value in common.items() if name in agents or name not in gates}
+        self.for_gates = {name: value for name, value in common.items() if name in gates or name not in agents}
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:

@@ -84,7 +84,7 @@ def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     ran = checkout.run("--yes", "--source", f"acme/ralph@{new}")
 
     assert checkout.files == expected
-    assert "The work job gets the secret LICENCE, and the agent can read it." in ran.words
+    assert "The work job gets the secret LICENCE, and both the agent and the gates can read it." in ran.words
 
 
 def test_a_repository_moves_to_a_server_and_another_agent_and_back(checkout):
@@ -202,3 +202,12 @@ def test_the_manuals_example_survives_an_upgrade(checkout):
     drafted = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False))
 
     assert ({change.verb for change in drafted.changes}, drafted.warnings) == ({"keep"}, [])
+
+
+def test_a_custom_agents_key_is_named_in_the_configuration_and_stays_in_the_workflow(checkout):
+    first = checkout.init("--agent-command", "acme --yes", "--key", "ACME_LOGIN")
+    checkout.init()
+
+    assert 'agent_secrets = ["ACME_LOGIN"]' in checkout.files[CONFIG]
+    assert list(checkout.workflow()["jobs"]["work"]["steps"][-1]["env"]) == ["ACME_LOGIN"]
+    assert "can read it" not in first.words

@@ -62,3 +62,15 @@ def test_a_secret_is_hidden_before_its_line_is_cut_short(bench):
     bench.env["ANTHROPIC_API_KEY"] = KEY
     result = bench.attempt("printf '%0280d%s' 0 $ANTHROPIC_API_KEY >&2; exit 1")
     assert result.failure.detail == "0" * 280 + "***"
+
+
+def test_a_custom_agents_key_reaches_the_agent_alone_and_stays_out_of_the_change(bench):
+    bench.commit({})
+    bench.env["ACME_LOGIN"] = "swordfish-1234"
+    settings = {"agent_secrets": ["ACME_LOGIN"], "setup": 'echo "setup has [$ACME_LOGIN]"'}
+    gates = {"test": 'echo "the gate has [$ACME_LOGIN]"'}
+
+    result = bench.attempt('echo "the agent has [$ACME_LOGIN]"; touch a', quality_gates=gates, **settings)
+
+    assert (result.failure, bench.lines) == (None, ["setup has []", "the agent has [***]", "the gate has []"])
+    assert bench.attempt("echo $ACME_LOGIN > a", **settings).failure.fault == "secret"

@@ -13,12 +13,10 @@ def secrets(context: DoctorContext) -> Iterator[Finding]:
     config, given = context.config, context.main.given("work", "env")
     reaching = {name: value for name, value in given.items() if context.is_set(value)}
     yield from _model_key(context, given, reaching)
-    for name in config.gate_secrets:
-        if name not in reaching:
-            yield failed(
-                f"`gate_secrets` names {name}, which the work job does not get.", _supply(context, given, name)
-            )
-    for name in sorted(given.keys() - reaching.keys() - {*KEY_NAMES, *config.gate_secrets}):
+    named = dict.fromkeys(config.agent_secrets, "agent_secrets") | dict.fromkeys(config.gate_secrets, "gate_secrets")
+    for name in (name for name in named if name not in reaching):
+        yield failed(f"`{named[name]}` names {name}, which the work job does not get.", _supply(context, given, name))
+    for name in sorted(given.keys() - reaching.keys() - {*KEY_NAMES, *named}):
         if secrets_in(given[name]):
             yield warning(f"The work job's {name} comes from a secret that is not set.", _supply(context, given, name))
 
@@ -26,7 +24,11 @@ def secrets(context: DoctorContext) -> Iterator[Finding]:
 def _model_key(context: DoctorContext, given: dict[str, str], reaching: dict[str, str]) -> Iterator[Finding]:
     config = context.config
     if config.agent_command:
-        yield unknown("Ralph cannot know which key `agent_command` needs.", f"See that {WORKFLOW} passes it in `env`.")
+        if not config.agent_secrets:
+            fix = "If it needs one, name it in `agent_secrets` and run `ralph init`."
+            yield unknown("Ralph cannot know which key `agent_command` needs.", fix)
+        elif reaching.keys() >= set(config.agent_secrets):
+            yield ok(f"The work job gets {', '.join(config.agent_secrets)}, for `agent_command`.")
         return
     agents = [agent for name, agent in AGENTS.items() if config.agent in (name, "auto")]
     if agent := next((agent for agent in agents if agent.credentials_in(reaching)), None):
