@@ -4,29 +4,17 @@ import codecs
 import json
 from collections import Counter
 
+import chardet
+
 from ralph_bot.errors import BadInput
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 
 
 def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:200]
-    if head.count(0) > len(head) // 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    """ASCII counts as UTF-8, so that any text can be added to it. So does data that chardet takes for binary."""
+    found = chardet.detect(data, include_encodings=["ascii", *_UNICODE, "cp1252"], max_bytes=len(data) or 1)["encoding"]
+    return "utf-8" if found in (None, "ascii") else codecs.lookup(found or "").name
 
 
 def decode(data: bytes, name: str) -> str:

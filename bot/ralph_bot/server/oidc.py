@@ -8,11 +8,12 @@ from typing import Any
 
 import jwt
 import requests
+from jwt.types import Options
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import Uncertain
 
-_KEYS_LAST = 3600
+_KEY_LIFETIME = 3600
 # Anyone can send a token that names an unknown key, and must not make the server fetch at will.
 _FETCH_PAUSE = 30
 _LEEWAY = 30
@@ -25,8 +26,8 @@ class InvalidToken(RalphError):
 class Issuer:
     def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._url, self._clock, self._lock = url, clock, threading.Lock()
-        self._keys: dict[str, jwt.PyJWK] = {}
-        self._fetched = self._tried = -math.inf
+        self._client: jwt.PyJWKClient | None = None
+        self._failed_at = -math.inf
 
     def verified(self, token: str) -> dict[str, Any]:
         """The claims. The audience is left for the caller to check."""
@@ -34,14 +35,9 @@ class Issuer:
             header = jwt.get_unverified_header(token)
             if header.get("alg") != "RS256":
                 raise jwt.InvalidAlgorithmError("It is not signed with RS256")
-            return jwt.decode(
-                token,
-                self._key(header.get("kid", "")).key,
-                ["RS256"],
-                issuer=self._url,
-                leeway=_LEEWAY,
-                options={"require": ["iss", "aud", "exp", "iat"], "verify_aud": False},
-            )
+            key = self._key(header.get("kid", ""))
+            options: Options = {"require": ["iss", "aud", "exp", "iat"], "verify_aud": False}
+            return jwt.decode(token, key, ["RS256"], issuer=self._url, leeway=_LEEWAY, options=options)
         except jwt.PyJWTError as error:
             raise InvalidToken(
                 f"The OIDC token is not valid: {str(error).rstrip('.')}. "
@@ -49,23 +45,22 @@ class Issuer:
             ) from error
 
     def _key(self, name: str) -> jwt.PyJWK:
+        """PyJWKClient caches the keys. It does no discovery, and it does not pause after a failed fetch."""
         with self._lock:
-            now = self._clock()
-            wanted = name not in self._keys or now - self._fetched > _KEYS_LAST
-            if wanted and now - self._tried > _FETCH_PAUSE:
-                self._tried = now
-                if keys := self._fetch():
-                    self._keys, self._fetched = keys, now
-            if name in self._keys and now - self._fetched <= 2 * _KEYS_LAST:
-                return self._keys[name]
-            if self._fetched < self._tried:
-                raise Uncertain(f"The signing keys of {self._url} could not be fetched.")
-        raise jwt.InvalidTokenError("Its signing key is unknown")
+            is_paused = self._clock() - self._failed_at < _FETCH_PAUSE
+            cached = self._client and self._client.jwk_set_cache and self._client.jwk_set_cache.get()
+            if cached and (key := jwt.PyJWKClient.match_kid(cached.keys, name)):
+                return key
+            try:
+                if not is_paused:
+                    self._client = self._client or self._discover()
+                    return self._client.get_signing_key(name)
+            except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, OSError, ValueError, LookupError, TypeError):
+                self._failed_at = self._clock()
+            except jwt.PyJWKClientError as error:
+                raise jwt.InvalidTokenError("Its signing key is unknown") from error
+        raise Uncertain(f"The signing keys of {self._url} could not be fetched.")
 
-    def _fetch(self) -> dict[str, jwt.PyJWK]:
-        try:
-            provider = requests.get(f"{self._url}/.well-known/openid-configuration", timeout=4).json()
-            found = jwt.PyJWKSet.from_dict(requests.get(provider["jwks_uri"], timeout=4).json())
-        except (requests.RequestException, jwt.PyJWTError, LookupError, TypeError, AttributeError):
-            return {}
-        return {key.key_id: key for key in found.keys if key.key_id and key.key_type == "RSA"}
+    def _discover(self) -> jwt.PyJWKClient:
+        uri = requests.get(f"{self._url}/.well-known/openid-configuration", timeout=4).json()["jwks_uri"]
+        return jwt.PyJWKClient(uri, lifespan=_KEY_LIFETIME, timeout=4, cooldown_duration=_FETCH_PAUSE)

@@ -198,17 +198,21 @@ def test_unknown_keys_do_not_make_the_server_fetch_at_will_and_an_outage_is_no_r
     good, unknown = signed()(stage), made_with(lambda stage: stage.app.key, "RS256", "other")(stage)
     site.traffic.clear()
 
-    for now[0] in (0, 1, 2, 60):
+    for _ in range(4):
         with pytest.raises(InvalidToken):
             issuer.verified(unknown)
 
-    assert sum(exchange.path.endswith("/jwks") for exchange in site.traffic) == 2
-    site.before.append(lambda exchange: exchange.path.startswith(oidc.PATH) and Response(status=503))
+    assert sum(exchange.path.endswith("/jwks") for exchange in site.traffic) == 1
+    restarted, refused = Issuer(f"{site.url}{oidc.PATH}", lambda: now[0]), []
+    site.before.append(
+        lambda exchange: exchange.path.startswith(oidc.PATH) and (refused.append(1) or Response(status=503))
+    )
     try:
-        now[0] = 4000
         assert issuer.verified(good)["repository"] == "acme/app"
-        now[0] = 9000
-        with pytest.raises(Uncertain):
-            issuer.verified(good)
+        for now[0] in (0, 1, 2, 60):
+            with pytest.raises(Uncertain):
+                restarted.verified(good)
     finally:
         site.before.clear()
+    now[0] = 120
+    assert (len(refused), restarted.verified(good)["repository"]) == (2, "acme/app")

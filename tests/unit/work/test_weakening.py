@@ -98,6 +98,20 @@ def test_a_test_is_known_under_the_name_that_it_was_imported_by(imported):
     assert found((TS, text, text.replace("\nt(", "\nt.only("))) == ["added `test.only` to `adds`"]
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.test.jsx", "it('adds', () => { render(<p>Don't é</p>); expect(add(1, 2)).toBe(3); }); // it's é\n"),
+        ("a.test.ts", "const n = <number>one / two; it.each<Row>(rows)('adds', () => { expect(n / 2).toBe(3); });\n"),
+        ("src/a.rs", "proptest! {\n#[test]\nfn adds(a in 0..9) { assert_eq!(add(a, 0), a); }\n}\n"),
+        ("src/ATest.kt", "class ATest {\n@Test\nfun adds() = runTest { assertEquals(3, add(1, 2)) }\n}\n"),
+    ],
+)
+def test_a_test_is_found_in_syntax_that_needs_a_parser(path, text):
+    assert found((path, text, "")) == ["deleted the test `adds`"]
+    assert found((path, text, text.replace("é", "e"))) == []
+
+
 def test_python_that_is_newer_than_ralphs_is_still_read():
     old = SOURCES[PY]
     newer = f"{old}\n\nsyntax of the future\n"

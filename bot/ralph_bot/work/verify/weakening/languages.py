@@ -5,6 +5,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 _WORD = re.compile(r"""\w+|"[^"\n]*"|'[^'\n]*'|[^\s;,]""")
 
@@ -23,61 +31,6 @@ class Suite:
     markers: list[tuple[str, str]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Braces:
-    """A language in which a test's body is a pair of brackets."""
-
-    collected: str
-    strings: str
-    # Matches up to the bracket that opens the body; `name` is the test's.
-    test: str
-    marker: str
-
-
-_QUOTED = r'"(?:\\.|[^"\\\n])*"'
-_CHARACTER = r"'(?:\\.[^'\n]{0,8}|[^'\\\n])'"
-_SCRIPT = r"\.[cm]?[jt]sx?$"
-_NESTED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-_LANGUAGES = (
-    _Braces(
-        rf"(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?)){_SCRIPT}",
-        rf"{_QUOTED}|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|(?<=[(,=] )/(?![/*])(?:\\.|[^/\\\n])+/"
-        r"|(?<=\()/(?![/*])(?:\\.|[^/\\\n])+/",
-        r"(?<![\w.$])(?:[xf]?it|x?test|specify|t\.test|Deno\.test)(?:\.(?:only|skip|todo|fixme|concurrent|serial|failing))*"
-        rf"(?:\.(?:each|for|skipIf|runIf)(?:{_NESTED}|`[^`]*`))?\s*\((?=\s*(?P<quote>['\"`])(?P<name>.*?)(?P=quote))",
-        r"\b(?:it|test|describe|suite|context|specify)(?:\.\w+)*?\.(?:skip|only|todo|fixme|fails?|failing|skipIf)\b"
-        r"|\b(?:t|this|ctx)\.(?:skip|todo)(?=\()"
-        r"|(?<![\w.$])(?:xit|xtest|xdescribe|xcontext|fdescribe|fit(?=\(\s*['\"`]))\b"
-        r"|\b(?:it|test|describe|suite)\s*\(\s*(?:['\"`] *['\"`]\s*,\s*)?\{[^{}]{0,200}?"
-        r"\b(?P<option>(?:skip|only|todo)\s*:\s*(?:true|['\"]))",
-    ),
-    _Braces(
-        r"_test\.go$",
-        rf"{_QUOTED}|{_CHARACTER}|`[^`]*`",
-        r"\bfunc (?:\([^)]*\) )?(?P<name>(?:Test|Fuzz|Example)(?![a-z])\w*)\([^)]*\)\s*\{",
-        r"\b(?:[tbf]|tb|T\(\))\.Skip(?:f|Now)?\b|\b[FPX](?:It|Describe|Context)\b",
-    ),
-    _Braces(
-        r"\.rs$",
-        rf'r(#+)".*?"\1|"(?:\\.|[^"\\])*"|{_CHARACTER}',
-        r"#\[(?:\w+::)*(?:test|rstest|test_case)\b[^{};]{0,2000}?\bfn\s+(?P<name>\w+)[^{;]*\{",
-        r"#\[(?:ignore|cfg_attr\([^]]*\bignore|cfg\(any\(\)\))",
-    ),
-    _Braces(
-        r"(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.(?:java|kt)$",
-        rf'""".*?"""|{_QUOTED}|{_CHARACTER}',
-        rf"(?:@(?:\w+\.)*(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b(?:{_NESTED}|[^{{}};()]){{0,300}}?\b(?:void|fun|\w+>)"
-        r"|\bpublic\s+void(?=\s+test))\s+(?P<name>\w+|`[^`]*`)\s*\([^{;]*\{",
-        r"@(?:\w+\.)*(?:Disabled\w*|Enabled\w+|Ignore)\b|\bassume(?:True|False|That)\b"
-        r"|@Test\s*\([^()]{0,200}?\b(?P<option>enabled\s*=\s*false)",
-    ),
-)
-_IMPORTED_AS = re.compile(
-    r"""\b(?:test|it) as (\w+)"""
-    r"""|\b(?:import|const) (\w+)(?:, \{[^{}]*\})? (?:from |= require\()['"](?:node:test|ava|tape)['"]"""
-)
-# Straight after the body's opening brace, and with more of the body to come.
-_EARLY_RETURN = re.compile(r"[^{}]*\{\s*return[ \t]*[;\n]\s*[^\s}]")
 _PYTHON_COLLECTED = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?|conftest)\.py$")
 _PYTHON_MARKER = re.compile(
     r"(?:\w+\.)*(?:mark\.(?:skip|skipif|xfail|only)|skipIf|skipUnless|skipTest|SkipTest|expectedFailure|importorskip)"
@@ -95,15 +48,13 @@ def read_suite(path: str, text: str) -> Suite:
     """Empty for a file that no test runner would collect."""
     if _PYTHON_COLLECTED.search(path):
         return _python(text)
-    language = next((language for language in _LANGUAGES if re.search(language.collected, path)), None)
-    return _braces(language, _by_usual_name(text)) if language else Suite()
+    grammar = next((name for name, rules in _grammars().items() if re.search(rules["paths"], path)), None)
+    return _braces(grammar, text) if grammar and text else Suite()
 
 
-def _by_usual_name(text: str) -> str:
-    """A script may import its runner's `test` under any name."""
-    names = "|".join(sorted({one or other for one, other in _IMPORTED_AS.findall(text)} - {"test", "it"}))
-    call = r"""(?:\.(?:only|skip|todo|serial|failing))*\(\s*['"`][^\n]{0,300}(?:=>|function)"""
-    return re.sub(rf"(?<![\w.$])(?:{names})(?={call})", "test", text) if names else text
+@cache
+def _grammars() -> Any:
+    return yaml.safe_load(Path(__file__).with_name("grammars.yml").read_bytes())
 
 
 def _case(name: str, body: str) -> Case:
@@ -169,36 +120,49 @@ def _python_tests(scope: ast.AST) -> Iterator[ast.FunctionDef | ast.AsyncFunctio
     yield from (function for name, function in functions.items() if name.startswith("test"))
 
 
-def _braces(language: _Braces, text: str) -> Suite:
-    """Searched with comments and the insides of strings blanked, at the same offsets."""
-    pattern = re.compile(rf"{language.strings}|(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
-    text = pattern.sub(lambda found: " " * len(found[0]) if found["comment"] else found[0], text)
-    bare = pattern.sub(lambda found: found[0][0] + " " * (len(found[0]) - 2) + found[0][-1], text)
-    suite, spans, closing = Suite(), [], _closing(bare)
-    for head in re.finditer(language.test, bare):
-        end, name = closing.get(head.end() - 1, head.end()), text[head.start("name") : head.end("name")]
-        suite.tests.append(_case(name, text[max(head.end(), head.end("name") + 1) : end]))
-        spans.append((head.start(), end, name))
-        if _EARLY_RETURN.match(bare, head.end() - 1, end):
+def _braces(grammar: str, text: str) -> Suite:
+    rules, root, suite, names = _grammars()[grammar], _parse(grammar, text), Suite(), {}
+    for test in root.find_all(**rules["test"]):
+        name, code, body = _parts(test)
+        names[test.range().start.index, test.kind()] = name
+        suite.tests.append(_case(name, code))
+        statements = body.named_children()
+        # Go and Kotlin wrap the statements in one more node.
+        if statements and statements[0].kind() in ("statement_list", "statements"):
+            statements = statements[0].named_children()
+        if statements[1:] and statements[0].text() in ("return", "return;"):
             suite.markers.append(("an early return", name))
-    for marker in re.finditer(language.marker, bare):
-        inside = [name for start, end, name in spans if start < marker.end() <= end]
-        # An annotation may come before the one that makes the test.
-        following = next(((start, name) for start, _, name in spans if start > marker.start()), None)
-        above = following[1] if following and "{" not in bare[marker.start() : following[0]] else ""
-        label = (marker.groupdict().get("option") or marker[0]).rstrip("'\" ") + (
-            "]" if marker[0].startswith("#[") else ""
-        )
-        suite.markers.append((label, inside[-1] if inside else above))
+    for marker in root.find_all(**rules["marker"]):
+        # A Rust attribute stands before its function, and not inside it.
+        after = (node for node in marker.next_all() if node.kind() != "attribute_item")
+        places = [next(after, marker)] if grammar == "rust" else marker.ancestors()
+        owner = next(filter(None, (names.get((node.range().start.index, node.kind())) for node in places)), "")
+        suite.markers.append((re.sub(r"(?s)(@[\w.]+)\(.*|\s*=?\s*['\"].*['\"]", r"\1", marker.text()), owner))
     return suite
 
 
-def _closing(bare: str) -> dict[int, int]:
-    """Where each bracket closes, by where it opens."""
-    closing, prepared = {}, []
-    for bracket in re.finditer(r"[({\[\]})]", bare):
-        if bracket[0] in "({[":
-            prepared.append(bracket.start())
-        elif prepared:
-            closing[prepared.pop()] = bracket.start()
-    return closing
+def _parse(grammar: str, text: str) -> "SgNode":
+    """Return the syntax tree without comments, with macros opened, and with `test` under its usual name."""
+    # It is large, and a change with no test in one of these languages does not need it.
+    from ast_grep_py import SgRoot
+
+    rules, root = _grammars()[grammar], SgRoot(text, grammar).root()
+    edits = [comment.replace(" ") for comment in root.find_all(**rules["comment"])]
+    for macro in root.find_all(**rules["macro"]) if "macro" in rules else ():
+        edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
+    for alias in root.find_all(**rules["alias"]) if "alias" in rules else ():
+        calls = root.find_all(
+            kind="call_expression", regex=rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
+        )
+        edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
+    return SgRoot(root.commit_edits(edits), grammar).root() if edits else root
+
+
+def _parts(test: "SgNode") -> tuple[str, str, "SgNode"]:
+    """Return a test's name, its code and the node that holds its statements."""
+    if arguments := test.field("arguments"):
+        title, *rest = arguments.named_children()
+        return title.text()[1:-1], " ".join(node.text() for node in rest), (rest and rest[-1].field("body")) or title
+    name = test.field("name") or next(node for node in test.children() if node.kind() == "simple_identifier")
+    body = test.named_children()[-1]
+    return name.text(), body.text().removeprefix("{").removesuffix("}"), body
