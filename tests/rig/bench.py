@@ -62,7 +62,10 @@ class Bench:
         )
         return self.start
 
-    def attempt(self, *agent, step="story", ticket=None, patch=b"", keeps_transcript=False, **config):
+    def attempt(self, *agent, **options):
+        return attempt(self.context(*agent, **options))
+
+    def context(self, *agent, step="story", ticket=None, patch=b"", keeps_transcript=False, **config):
         """The agent is these lines of shell."""
         (self.outside / "agent").write_text("\n".join(agent) + "\n")
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', **config})
@@ -71,7 +74,7 @@ class Bench:
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
         self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
-        return attempt(replace(self.job, keeps_transcript=keeps_transcript))
+        return replace(self.job, keeps_transcript=keeps_transcript)
 
     def changed(self, result):
         return [change.path for change in self.job.workspace.objects.changes(self.start, result.tree or self.start)]

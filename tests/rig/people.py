@@ -123,7 +123,7 @@ class Issue(Conversation):
 
     @property
     def branch(self):
-        return default_branch_name(self.number)
+        return state.target.branch if (state := self.state) else default_branch_name(self.number)
 
     @property
     def head(self):

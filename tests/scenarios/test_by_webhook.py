@@ -31,7 +31,10 @@ def test_two_replicas_that_hear_everything_do_each_thing_once(github, agent, req
     assert [(pull.is_ready, pull.raw.author) for pull in issue.pull_requests] == [(True, deployment.app.login)]
     assert "Ready for review" in issue.status_comment
     assert len(issue.notices) == 1
-    assert [run.event for run in github.repo.runs if run.workflow == "ralph.yml"] == ["workflow_dispatch"] * 2
+    # The workflow creates the state. Both replicas may ask it to, and after that only tickets start runs.
+    runs = [(run.event, run.step) for run in github.repo.runs if run.workflow == "ralph.yml"]
+    assert runs[0][1] is None and {event for event, _ in runs} == {"workflow_dispatch"}
+    assert [step for _, step in runs if step] == ["story", "review"]
     assert {delivery.status for delivery in deployment.webhook.deliveries} == {200, 202}
     assert errors(first) + errors(second) == []
 
@@ -43,7 +46,7 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
     for each in (github, hanging):
         each.delivers_events = False
         apps.install(site, app, each.repo.name)
-    issue, stuck = github.open_issue(ONE_STORY), hanging.open_issue(ONE_STORY)
+        each.open_issue(ONE_STORY)
     reached, release = threading.Event(), threading.Event()
 
     def hang(exchange):
@@ -59,7 +62,7 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
         wait_for(reached.is_set)
         deliver(server, "issues", labelled("acme/app"))
         wait_for(lambda: server.metric("ralph_tasks_total", outcome="done"))
-        assert (issue.status, stuck.status) == ("working", None)
+        assert [[run.inputs for run in each.repo.runs] for each in (github, hanging)] == [[{"issue": "1"}], []]
 
         started = psutil.Process(server._process.pid).children(recursive=True)
         git = next(process for process in started if process.name() == "git")

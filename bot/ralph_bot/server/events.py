@@ -15,6 +15,7 @@ EVENTS = frozenset(("issues", "issue_comment", "pull_request", *_REVIEWS, *_CHEC
 
 _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _RUN_NAME = re.compile(r"#([0-9]{1,9})\b")
+_RUN_WITHOUT_TICKET = re.compile(r"Ralph #[0-9]+ *")
 _ISSUE_ACTIONS = ("opened", "edited", "reopened", "deleted", "transferred")
 _PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review")
 
@@ -24,10 +25,13 @@ def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[T
     cause = f"{event}.{action}"[:80] if action else event
     if event in _INSTALLS:
         added = _list(payload, "repositories" if action in ("created", "unsuspend") else "repositories_added")
-        tasks = [Task(_text(repo, "full_name"), None, True, cause, delivery) for repo in added]
+        tasks = [Task(_text(repo, "full_name"), None, True, True, cause, delivery) for repo in added]
     else:
         repo, numbers = _text(payload, "repository", "full_name"), _numbers(event, action, payload)
-        tasks = [Task(repo, n, False, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
+        may_delegate = not _RUN_WITHOUT_TICKET.fullmatch(_text(payload, "workflow_run", "display_title"))
+        tasks = [
+            Task(repo, n, False, may_delegate, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31
+        ]
     return [task for task in tasks if _REPO.fullmatch(task.repo)]
 
 

@@ -11,6 +11,8 @@ class Task:
     number: int | None = None
     # A thorough sweep also looks at loops that wait for a person, whose word may have been missed.
     thorough: bool = False
+    # False if the task follows a run of Ralph's workflow that had no ticket. See steer/delegation.py.
+    may_delegate: bool = True
     # For the log: why, and the id of the delivery that asked.
     cause: str = field(default="", compare=False)
     delivery: str = field(default="", compare=False)

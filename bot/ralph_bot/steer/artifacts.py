@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ralph_bot.git.command import GitError
-from ralph_bot.github.actions import Artifact
+from ralph_bot.github.actions import Artifact, TicketRun
 from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import (
     BUNDLE_FILE,
@@ -42,9 +42,7 @@ def collect(
     """
     runs, results = {}, []
     for ticket in tickets:
-        # If this process is part of the ticket's own run, that run's `work` job is over.
-        found, own = session.actions.runs_of(ticket), session.address.run_id
-        runs[ticket.id] = tuple(Run(run.url, run.has_started, run.has_ended or run.id == own) for run in found)
+        runs[ticket.id] = runs_of(session, found := session.actions.runs_of(ticket))
         for run in found:
             if artifact := session.actions.result_of(run, ticket):
                 results.append(Received(result=_open(session, ticket, artifact), at=now, run_url=run.url))
@@ -52,6 +50,11 @@ def collect(
                 runs[ticket.id] = (Run(run.url, started=True, ended=False),)
                 break
     return runs, results
+
+
+def runs_of(session: Session, found: list[TicketRun]) -> tuple[Run, ...]:
+    # If this process is part of the ticket's own run, that run's `work` job is over.
+    return tuple(Run(run.url, run.has_started, run.has_ended or run.id == session.address.run_id) for run in found)
 
 
 def _open(session: Session, ticket: Ticket, artifact: Artifact) -> Result:

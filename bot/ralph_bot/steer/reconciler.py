@@ -14,6 +14,7 @@ from ralph_bot.loop.rules.new_loop import begin, refusals
 from ralph_bot.loop.updates import halted
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView
+from ralph_bot.steer.delegation import delegate, may_write, needs_steering
 from ralph_bot.steer.effects import Effects, remove_duplicates, worst
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
@@ -76,6 +77,11 @@ class Reconciler:
         if state is None:
             return self._post_without_state(snapshot, refusals(snapshot.facts))
 
+        if not may_write(session, snapshot.stored):
+            self.loop_view = LoopView(state, snapshot.config)
+            if needs_steering(session, snapshot):
+                delegate(session, self.number)
+            return False
         self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
         transition = Transition(session, snapshot, state, self._to_dispatch)
         try:
@@ -136,9 +142,13 @@ class Reconciler:
 
     def _retire(self, stored: Stored | None) -> None:
         """The issue was deleted or transferred. Its loop must not keep the sweep going."""
-        if stored and self.ref_index and self.ref_index.loops[self.number].live:
+        if not (stored and self.ref_index and self.ref_index.loops[self.number].live):
+            return
+        if may_write(self.session, stored):
             state = halted(stored.state, Halt(reason=Reason.ISSUE_CLOSED), stored.state.tickets)
             self._write(stored, state, "the issue is gone", acted=True)
+        else:
+            delegate(self.session, self.number)
 
     def _write(self, stored: Stored, state: State, subject: str, acted: bool) -> None:
         mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted)

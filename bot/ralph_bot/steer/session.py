@@ -27,6 +27,8 @@ class Session:
     push_token: Callable[[], str] | None = None
     # In a job, `steer` may wait for checks, and it needs the sweep workflow. The server has a timer for both.
     in_actions: bool = True
+    # False when the server reacts to the end of a delegated run. Delegating again then could repeat for ever.
+    may_delegate: bool = True
     sleep: Callable[[float], None] = time.sleep
 
     def __post_init__(self) -> None:

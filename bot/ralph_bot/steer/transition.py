@@ -96,7 +96,7 @@ class Transition:
         elif refused:
             draft.state = updates.halted(draft.state, refused)
         if self._session.in_actions and (head := draft.state.head) and needs_final_commit(draft.state, draft.facts):
-            self._commit_bookkeeping(draft, head, self._tree_of(head), "mark the last story as built")
+            self._commit_bookkeeping(draft, head, self._tree_of(head), "record that no more stories follow")
             self._settle(draft, [head])
         return draft
 

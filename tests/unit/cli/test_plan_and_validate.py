@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -90,6 +91,19 @@ def test_the_planner_reads_the_repository_is_retried_and_changes_nothing(ralph, 
     assert all(part in agent.prompts[1] for part in ("Make it fast.", "Think of cats.", "A needs a title and"))
     assert git("status", "--porcelain") == "?? idea.md\n"
     assert "scribble" not in git("branch")
+
+
+@pytest.mark.parametrize("text", ["Make it fast.", "- [ ] One\n"])
+def test_the_planner_escalates_its_model_and_gives_up_after_three_attempts(ralph, agent, monkeypatch, text):
+    monkeypatch.setenv("RALPH_AGENT_COMMAND", agent.command)
+    agent.always("plan", "echo No plan today.")
+    files = {"idea.md": text, ".ralph/config.toml": 'model = "usual"\nescalation = ["small", "large"]'}
+
+    code, out, errors = ralph("plan", "idea.md", "--agent", "auto", files=files)
+
+    models = [re.search(r"RALPH_STEP_MODEL=(.*)", env)[1] for env in agent.environments]
+    assert (code, out, models) == (1, "", ["small", "large", "large"])
+    assert "The planner gave no plan" in errors and "no JSON object" in errors
 
 
 def test_outside_a_repository_the_planner_adds_criteria_or_asks(ralph, agent, monkeypatch):

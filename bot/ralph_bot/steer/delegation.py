@@ -1,0 +1,45 @@
+"""Hands a loop to the repository's own workflow, when the server cannot know that the workflow reads its format.
+
+A repository pins its action, which may be older than the server. Only a state in the current format shows that the
+action is new enough. So the server never creates or migrates a state, and `steer` in the workflow does.
+"""
+
+from dataclasses import replace
+
+from ralph_bot.github.client import NotPermitted
+from ralph_bot.github.repo_settings import RepoSettings
+from ralph_bot.loop.model.state import FORMAT
+from ralph_bot.loop.rules.decide import settle
+from ralph_bot.steer.artifacts import runs_of
+from ralph_bot.steer.failure_comment import post_failure
+from ralph_bot.steer.lazy_facts import FactLoader
+from ralph_bot.steer.session import Session
+from ralph_bot.steer.snapshot import Snapshot
+from ralph_bot.store.git_ref import Stored
+
+
+def may_write(session: Session, stored: Stored | None) -> bool:
+    return session.in_actions or (stored is not None and stored.format == FORMAT)
+
+
+def needs_steering(session: Session, snapshot: Snapshot) -> bool:
+    """Return whether `steer` would have anything to record or to post, so that no job is started in vain."""
+    if snapshot.stored is None:
+        return True
+    state, summary = snapshot.stored.state, snapshot.ref_index.loops[snapshot.facts.issue]
+    runs = {name: runs_of(session, session.actions.runs_of(ticket)) for name, ticket in state.tickets.items()}
+    # The workflow would record its own identity, and not the server's.
+    facts = replace(snapshot.facts, runs=runs, identity="")
+    decided, _, _ = settle(state, facts, snapshot.config, snapshot.now, FactLoader(session, snapshot))
+    return decided != state or bool(state.outbox.notices) or not (state.is_under_way or summary.acted)
+
+
+def delegate(session: Session, issue: int) -> None:
+    try:
+        is_wanted = session.may_delegate and not session.actions.is_wake_up_queued(issue)
+        if is_wanted and (repository := RepoSettings(session.client).summary()):
+            session.actions.dispatch(repository.default_branch, issue)
+            session.log(f"#{issue}: handed to the repository's workflow")
+    except NotPermitted as refusal:
+        post_failure(session, issue, refusal)
+        raise
