@@ -1,1 +1,1 @@
-"""Benchmarks against the sandbox, with an instant agent. Each figure is printed beside its floor."""
+"""Benchmarks against the fake GitHub, with an instant agent. Each figure is printed beside its floor."""

@@ -46,7 +46,7 @@ def median_seconds(command, times=5, **options):
 
 
 class Meter:
-    """The sandbox runner's launcher. It keeps a reading for each job."""
+    """The fake GitHub runner's launcher. It keeps a reading for each job."""
 
     def __init__(self, site, ralph):
         self._site, self._ralph = site, ralph
@@ -63,7 +63,7 @@ class Meter:
 
 @contextmanager
 def metered(folder, ralph=RALPH):
-    """A sandbox repository, its agent, and the meter that runs its jobs."""
+    """A fake GitHub repository, its agent, and the meter that runs its jobs."""
     folder = folder / str(time.monotonic_ns())
     with serving(folder / "sandbox") as site:
         agent, meter = Agent(folder / "agent"), Meter(site, ralph)

@@ -1,5 +1,5 @@
 name: Ralph steer
-description: Reads the present from GitHub, decides, records, and then pushes, comments and dispatches.
+description: Reads an issue from GitHub, decides the next step, records it, and then pushes, comments and dispatches.
 
 inputs:
   issue:
@@ -39,7 +39,7 @@ runs:
         RALPH_APP_ID: ${{ inputs.app-id }}
         RALPH_PRIVATE_KEY: ${{ inputs.private-key }}
         RALPH_TOKEN_URL: ${{ inputs.token-url }}
-        # A server hears when checks end, so no job need wait for them.
+        # A server gets a webhook when checks end, so no job need wait for them.
         RALPH_CHECKS_POLL: ${{ env.RALPH_CHECKS_POLL || (inputs.token-url && '0') }}
       run: exec "$RUNNER_TEMP/ralph/venv/bin/python" -I -m ralph_bot steer "$INPUT_TARGET"
     # A steer that dies before it records anything leaves no trace but its failed run, which the sweep looks for.

@@ -1,4 +1,4 @@
-"""Text from files as editors really save them."""
+"""Decodes text files and JSON as editors save them."""
 
 import codecs
 import json
@@ -18,7 +18,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """The text of a file, with LF line ends and no byte order mark."""
+    """Return the text of a file, with LF line ends and no byte order mark."""
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
@@ -27,12 +27,12 @@ def decode(data: bytes, name: str) -> str:
 
 
 def decode_leniently(data: bytes) -> str:
-    """For text that is only shown to an agent, where a spoilt character is no reason to stop."""
+    """Decode text that is only shown to an agent, and replace any invalid character."""
     return unix_lines(data.decode(encoding_of(data), "replace"))
 
 
 def exact_encoding_of(data: bytes) -> str:
-    """The codec that gives the same bytes back: it keeps the byte order, and the mark as a character."""
+    """Return the codec that reproduces the same bytes. It keeps the byte order, and the mark as a character."""
     encoding = encoding_of(data)
     if encoding in ("utf-16", "utf-32"):
         return f"{encoding}-{'le' if data.startswith(codecs.BOM_UTF16_LE) else 'be'}"
@@ -44,9 +44,9 @@ def unix_lines(text: str) -> str:
 
 
 def typing_hint(line: str) -> str:
-    """Advice on what an editor or a chat window may have put in a line that does not parse."""
+    """Return advice about a character that an editor or a chat window may have put in the line."""
     if line.startswith("``"):
-        return "Remove the ``` lines round the text."
+        return "Remove the ``` lines around the text."
     if "\xa0" in line:
         return "It holds a no-break space: type an ordinary one."
     return 'Use straight quotes (").' if any(quote in line for quote in "“”„‘’") else ""
@@ -68,11 +68,11 @@ def parse_json(text: str, name: str) -> object:
     except RecursionError as error:
         raise BadInput(f"{name} is nested more than 50 levels deep. Flatten it.") from error
     except ValueError as error:
-        raise BadInput(f"{name} holds a number with thousands of digits. Put quotes round it.") from error
+        raise BadInput(f"{name} holds a number with thousands of digits. Put quotes around it.") from error
 
 
 def _as_written(number: str) -> float | str:
-    """The id 2.10 is not 2.1."""
+    """Keep a number as text if converting would change it, so that the id 2.10 does not become 2.1."""
     return float(number) if repr(float(number)) == number else number
 
 

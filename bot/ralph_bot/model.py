@@ -15,7 +15,7 @@ class Model(BaseModel):
     model_config = ConfigDict(defer_build=True, populate_by_name=True)
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
-        """Every move copies the state. A document is a tree, so the general algorithm's bookkeeping is not needed."""
+        """Copy faster than `deepcopy`, because every move copies the state. A document has no cycles to track."""
         twin = self.__copy__()
         for values in (twin.__dict__, twin.__pydantic_extra__ or {}):
             values.update({name: _copied(value) for name, value in values.items() if type(value) not in _ATOMS})
@@ -58,10 +58,10 @@ def _copied(value: Any) -> Any:
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for some content."""
+    """Return a short, stable hash of the parts."""
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:16]
 
 
 def validation_errors(error: ValidationError) -> list[str]:
-    """One line for each fault, as `path.to.key: what is wrong`."""
+    """Return one line for each error, in the form `path.to.key: what is wrong`."""
     return [f"{'.'.join(map(str, fault['loc'])) or 'the document'}: {fault['msg']}" for fault in error.errors()]

@@ -1,4 +1,4 @@
-"""Ralph's requests and the sandbox's answers fit what GitHub publishes, for every call in forge/."""
+"""Ralph's requests and the fake GitHub's answers fit what GitHub publishes, for every call in forge/."""
 
 from dataclasses import replace
 from importlib.resources import files

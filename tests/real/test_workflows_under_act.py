@@ -1,4 +1,4 @@
-"""What `ralph init` writes, and both actions, run by nektos/act against the sandbox."""
+"""What `ralph init` writes, and both actions, run by nektos/act against the fake GitHub."""
 
 import pytest
 import yaml

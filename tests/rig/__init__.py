@@ -1,4 +1,4 @@
-"""What the tests drive Ralph with: the sandbox as people use it, and an agent that follows a script."""
+"""What the tests drive Ralph with: the fake GitHub as people use it, and an agent that follows a script."""
 
 from pathlib import Path
 

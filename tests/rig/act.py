@@ -1,4 +1,4 @@
-"""Runs workflow files under nektos/act, on the host, against the sandbox."""
+"""Runs workflow files under nektos/act, on the host, against the fake GitHub."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Checks the sandbox's traffic against GitHub's published OpenAPI description and GraphQL schema.
+"""Checks the fake GitHub's traffic against GitHub's published OpenAPI description and GraphQL schema.
 
     assert faults(site.traffic) == []
 

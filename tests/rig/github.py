@@ -1,4 +1,4 @@
-"""One repository in the sandbox, with Ralph installed and a runner that the test turns by hand."""
+"""One repository in the fake GitHub, with Ralph installed and a runner that the test turns by hand."""
 
 import os
 import re
@@ -145,10 +145,10 @@ class GitHub:
                 return
             if not self.run_next(may_fail):
                 if sweeps <= 0 or not self.runner.tick():
-                    assert condition is None and goal is None, "Ralph came to rest first."
+                    assert condition is None and goal is None, "Ralph became idle first."
                     return
                 sweeps -= 1
-        raise AssertionError("Ralph never came to rest.")
+        raise AssertionError("Ralph never became idle.")
 
     def run_until_idle(self, sweeps=3, may_fail=False):
         """Until no run is queued and the sweep is off, or has fired so many times (each about 40 minutes later)."""

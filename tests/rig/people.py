@@ -1,4 +1,4 @@
-"""Issues, pull requests and comments in the sandbox, as people see and change them."""
+"""Issues, pull requests and comments in the fake GitHub, as people see and change them."""
 
 import re
 from dataclasses import dataclass

@@ -23,7 +23,7 @@ class Zygote:
         self.running = {}
 
     def launch(self, arguments, env, cwd, log):
-        """The sandbox runner's Launcher."""
+        """The fake GitHub runner's Launcher."""
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
             connection.connect(self._address)
             print(json.dumps([list(arguments), dict(env), str(cwd), str(log)]), file=stream, flush=True)

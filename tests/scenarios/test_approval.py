@@ -83,7 +83,7 @@ def test_only_a_writer_gets_past_the_plan_first_label(github, agent):
 
 
 def test_a_plan_of_two_hundred_stories_fits_every_comment_and_the_pull_request(github):
-    """The sandbox refuses a body above 65,536 characters, as GitHub does."""
+    """The fake GitHub refuses a body above 65,536 characters, as GitHub does."""
     body = stories(200).replace("Story ", f"Story {'of a long and winding kind ' * 9}")
     issue = github.open_issue(body, labels=["ralph:plan-first", "ralph"])
     github.run_next()

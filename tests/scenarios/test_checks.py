@@ -53,8 +53,8 @@ def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
 def test_with_no_checks_ralph_says_that_only_the_gates_vouch(github):
     issue = github.open_issue(ONE_STORY)
     github.run_until(lambda: issue.notices, sweeps=2)
-    assert "only the gates vouch for it" in issue.notices[0]
-    assert "only the gates vouch for it" in issue.pull_request.body
+    assert "Only the quality gates tested it" in issue.notices[0]
+    assert "Only the quality gates tested it" in issue.pull_request.body
 
 
 @pytest.mark.comments("ready")

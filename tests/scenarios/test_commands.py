@@ -21,7 +21,7 @@ def test_pause_stop_and_the_ways_to_go_on(github, agent):
     assert issue.pull_request.hear() == snapshot("""\
 **Paused**: 1 of 3 stories pass, iteration 1 of 1, cost unknown.
 
-Paused by alice. Comment `/ralph resume` to go on.\
+Paused by alice. Comment `/ralph resume` to continue.\
 """)
 
     issue.comment("/ralph resume 5 more iterations")
@@ -32,13 +32,13 @@ Paused by alice. Comment `/ralph resume` to go on.\
     github.during_next_iteration(lambda: issue.comment("/ralph stop", by="bob"))
     github.run_until(iterations=1)
     assert issue.commits == ["US-001: Story 1"]
-    assert "Stopped by bob. All work is kept. Comment `/ralph resume` to go on." in issue.status_comment
+    assert "Stopped by bob. All work is kept. Comment `/ralph resume` to continue." in issue.status_comment
 
     issue.comment("/ralph Prefer short names.")
     github.wake(issue)
     github.run_next()
     assert issue.hear() == snapshot(
-        "Noted for when Ralph goes on. Stopped by bob. All work is kept. Comment `/ralph resume` to go on."
+        "Noted for when Ralph continues. Stopped by bob. All work is kept. Comment `/ralph resume` to continue."
     )
 
     issue.unlabel()
@@ -74,19 +74,19 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 |---|---|
 | any text | a note for the next iteration |
 | `/ralph` and a request | the same, and it also wakes a finished or stuck loop |
-| `/ralph status` | where things stand |
-| `/ralph pause` | finish the run under way, then wait |
+| `/ralph status` | show the current status |
+| `/ralph pause` | finish the current run, then wait |
 | `/ralph stop` | push nothing more; all work is kept |
-| `/ralph resume [N more iterations]` | go on, with a fresh allowance if a limit was reached |
+| `/ralph resume [N more iterations]` | continue, with a fresh allowance if a limit was reached |
 | `/ralph approve` | accept the posted plan |
 | `/ralph replan` | plan again, keeping the stories that pass |
-| `/ralph retry [STORY]` | try a story, or whatever is stuck, afresh |
+| `/ralph retry [STORY]` | try a story, or whatever is stuck, again |
 | `/ralph skip STORY` | leave a story out |
 | `/ralph split STORY` | break a story into smaller ones |
 | `/ralph include COMMENT-URL` | pass on someone else's comment as quoted material |
 | `/ralph ignore` | this comment is not meant for Ralph |
 
-Ralph listens only to people with write access.\
+Ralph accepts notes and commands only from people with write access.\
 """)
 
 

@@ -105,7 +105,7 @@ def test_ralph_does_not_finish_with_an_unread_note_even_beyond_the_first_page(gi
     assert issue.hear() == snapshot("""\
 @alice #2 is ready for review: 1 of 1 stories pass.
 
-**No check ran on COMMIT, so only the gates vouch for it.**
+**No CI check ran on COMMIT. Only the quality gates tested it.**
 
 Your comments led to no change. The agent says:
 
@@ -124,7 +124,7 @@ def test_a_question_waits_at_no_cost_for_a_writers_reply_or_an_included_one(gith
 
 > Which database, @\u200bmallory?
 
-Reply in a comment and Ralph goes on. Waiting costs nothing.\
+Reply in a comment and Ralph continues. Waiting costs nothing.\
 """)
     assert issue.raw.labels == ["ralph", "ralph:needs-help"]
     assert github.repo.workflows["ralph-sweep.yml"] is False

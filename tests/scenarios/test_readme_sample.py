@@ -15,7 +15,7 @@ ISSUE = "\n".join(
 
 
 def sample(github, agent):
-    """Three iterations in the sandbox with a scripted agent, of which the last fails a gate."""
+    """Three iterations in the fake GitHub with a scripted agent, of which the last fails a gate."""
     github.configure(gates=GATES)
     agent.always("story", 'echo "$RALPH_STORY_ID" | tee "$RALPH_STORY_ID.txt" >> AGENTS.md')
     agent.once("story", "touch broken", story="US-003")

@@ -1,4 +1,4 @@
-"""`ralph status --repo`, against the sandbox."""
+"""`ralph status --repo`, against the fake GitHub."""
 
 import json
 

@@ -97,7 +97,7 @@ def test_a_request_wakes_a_ready_loop_and_what_people_added_to_the_body_stays(gi
     assert issue.hear() == snapshot("""\
 @alice #2 is ready for review: 1 of 1 stories pass.
 
-**No check ran on COMMIT, so only the gates vouch for it.**
+**No CI check ran on COMMIT. Only the quality gates tested it.**
 
 Your comments led to COMMIT.\
 """)

@@ -110,7 +110,7 @@ def test_an_outsiders_issue_is_used_as_it_stood_at_labelling(github, agent, tmp_
     assert [story.verify for story in issue.state.plan.user_stories] == [None, None]
     assert issue.pull_request.raw.title == "Add the feature"
     assert issue.hear() == snapshot(
-        "This issue was edited after it was labelled, by someone without write access. Ralph keeps to the text as it stood. To adopt the edit, remove the `ralph` label and add it again."
+        "This issue was edited after it was labelled, by someone without write access. Ralph uses the text as it was when it was labelled. To adopt the edit, remove the `ralph` label and add it again."
     )
 
     issue.edit(title="A better title", body=prd("Adopted"), by="mallory")

@@ -1,4 +1,4 @@
-"""The shell scripts in the workflows and actions, run as a runner would run them, against the sandbox."""
+"""The shell scripts in the workflows and actions, run as a runner would run them, against the fake GitHub."""
 
 import subprocess
 

@@ -1,1 +1,1 @@
-"""Coding agents: one adapter a file, behind one Protocol."""
+"""The coding agents. Each has an adapter in its own file, behind one Protocol."""

@@ -1,4 +1,4 @@
-"""What Ralph knows of one vendor's CLI, beyond how to run it."""
+"""The base class for the adapter of one vendor's CLI."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ralph_bot.agents.protocol import Launch, Reader, Request
 
-# How a GitHub App's token begins, and so an Actions job's.
+# The prefix of a GitHub App's token. An Actions job's token is one of those.
 _JOB_TOKEN_PREFIX = "ghs_"
 
 
@@ -38,7 +38,7 @@ class Adapter(ABC):
     def reader(self, request: Request) -> Reader: ...
 
     def keys_in(self, env: Mapping[str, str]) -> list[str]:
-        """Actions turns a secret that does not exist into an empty variable."""
+        """Return the names of its keys that are set. Actions turns a missing secret into an empty variable."""
         values = {name: env.get(name, "").strip() for name in self.key_names}
         return [name for name, value in values.items() if value and not value.startswith(_JOB_TOKEN_PREFIX)]
 
@@ -46,7 +46,7 @@ class Adapter(ABC):
         return next((env[name].strip() for name in self.keys_in(env)), None)
 
     def credentials_in(self, env: Mapping[str, str]) -> str | None:
-        """In words, what it would sign in with."""
+        """Describe the credentials that the CLI would use, or return None if it has none."""
         if names := self.keys_in(env) or [name for name in self.provider_switches if env.get(name)]:
             return f"{names[0]} is set"
         return "it is logged in" if self.is_logged_in(env) else None

@@ -1,4 +1,4 @@
-"""Amp. Written from its documentation: its model API cannot be replaced, so no test runs it."""
+"""The adapter for Amp. It is written from the documentation: no test can replace Amp's model API."""
 
 import json
 from collections.abc import Mapping
@@ -49,7 +49,7 @@ class Amp(Adapter):
 
 
 class _Events(ClaudeEvents):
-    """Its events imitate Claude Code's, but its errors have no status."""
+    """Reads events that look like Claude Code's, except that errors have no status."""
 
     def take(self, kind: str, event: Event) -> str | None:
         if kind == "user" and any(block["type"].text == "tool_result" for block in event["message"]["content"]):

@@ -16,7 +16,7 @@ from ralph_bot.loop.model.result import Fault
 
 _RESET = re.compile(r"try again at (?:([A-Z][a-z]{2} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 _STATUS = re.compile(r"\bstatus:? (\d{3})\b")
-# Its errors are a sentence and nothing else. These carry no status.
+# Codex reports an error as a sentence only. These sentences contain no HTTP status.
 _SENTENCES = {"hit your usage limit": 429, "rate limit": 429, "quota exceeded": 402, "high demand": 500}
 
 
@@ -82,7 +82,7 @@ class _Events(EventReader):
         return None
 
     def close(self, exit_code: int, errors: str) -> None:
-        """Only its session file names the model, and has the usage of a run that was cut short."""
+        """Read the session file, because only that has the model's name and the usage of an interrupted run."""
         sessions = _home(self.request.env) / "sessions"
         known = re.fullmatch(r"[\w-]+", self._thread)
         counted = None
@@ -109,7 +109,7 @@ def _problem(said: str) -> ProviderError:
 
 
 def _reset(said: str) -> datetime | None:
-    """It gives the minute, in this machine's zone, and leaves out today's date."""
+    """Parse the time at which a limit resets. Codex gives local time, and omits the date if it is today."""
     if not (stated := _RESET.search(said)):
         return None
     day = f"{stated[1]} {stated[2]}" if stated[1] else f"{datetime.now():%b %d %Y}"

@@ -15,7 +15,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Usage
 
 MAX_FINAL_TEXT = 2_000_000
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
-# A program's name and plain arguments. Anything else only the shell can judge.
+# Matches a program's name with plain arguments. Only the shell can interpret anything else.
 _SIMPLE = re.compile(r"([\w.+-]+)(?: [^;&|()\n]*)?")
 _BUILT_IN = ("echo", "printf", "exec", "exit", "eval", "source", ".", "command", "builtin", "time", "true", "false")
 

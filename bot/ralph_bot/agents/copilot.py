@@ -46,7 +46,7 @@ class Copilot(Adapter):
 
 
 def session_id(request: Request) -> str:
-    """Its events give the id only at the end, so Ralph chooses it. No two runs share a scratch folder."""
+    """Return an id for the run. Ralph chooses it, because the events give Copilot's own only at the end."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, str(request.scratch)))
 
 
@@ -77,7 +77,7 @@ class _Events(EventReader):
                 return f"  failed: {brief(data['error']['message'].text)}"
             case "session.error":
                 status = data["statusCode"].count or _IMPLIED_STATUS.get(data["errorType"].text, 0)
-                # It takes OpenAI's answer to an empty account for a rate limit.
+                # Copilot reports OpenAI's "no credit" error as a rate limit.
                 status = 402 if "exceeded your current quota" in data["message"].text else status
                 self.problem = api_error(status, data["message"].text)
                 return brief(data["message"].text)

@@ -1,4 +1,4 @@
-"""Cursor's CLI. Written from its documentation: its model API cannot be replaced, so no test runs it."""
+"""The adapter for Cursor's CLI. It is written from the documentation: no test can replace its model API."""
 
 import re
 from collections.abc import Mapping
@@ -60,6 +60,6 @@ class _Events(EventReader):
         return None
 
     def close(self, exit_code: int, errors: str) -> None:
-        # A failure has no event. What its tools print is inside events, so standard error is its own.
+        # A failure has no event. Tool output is inside events, so standard error comes only from the CLI.
         if exit_code > 0 and errors:
             self.problem = error_from_text(errors)

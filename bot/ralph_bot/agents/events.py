@@ -18,7 +18,7 @@ _NOT_FOUND = 127
 
 
 class Event:
-    """JSON of a shape that its vendor may change: what is missing, or of another type, reads as empty."""
+    """Wraps JSON whose shape a vendor may change. A value that is missing or of another type reads as empty."""
 
     def __init__(self, value: Any = None) -> None:
         self.value = value
@@ -44,7 +44,7 @@ class Event:
 
     @property
     def text(self) -> str:
-        # JSON can spell half a surrogate pair, which nothing downstream could store.
+        # JSON can contain half a surrogate pair, which cannot be stored as UTF-8.
         return self.value.encode(errors="replace").decode() if isinstance(self.value, str) else ""
 
     @property
@@ -57,7 +57,7 @@ class Event:
 
 
 def events_in(file: Path | None) -> Iterator[Event]:
-    """The lines of a CLI's own record of a session. A missing file has none."""
+    """Yield the events in a CLI's session file. A missing file has none."""
     if file is None:
         return
     try:
@@ -78,13 +78,13 @@ def brief(text: str) -> str:
 
 
 class EventReader(ABC):
-    """Only a line's own top-level event counts, so nothing that a tool printed can pass for one."""
+    """Reads only the top-level event of each line, so that a tool's output cannot be mistaken for an event."""
 
     def __init__(self, adapter: Adapter, request: Request) -> None:
         self.adapter, self.request = adapter, request
         self.meter = Meter(request.model or "")
         self.text = ""
-        # What stands in the run's way. An error that the CLI recovers from is cleared again.
+        # The error that stops the run. It is cleared again if the CLI recovers.
         self.problem: ProviderError | None = None
         self.completed = False
         self._ended: ProviderError | None = None
@@ -92,19 +92,19 @@ class EventReader(ABC):
 
     @abstractmethod
     def take(self, kind: str, event: Event) -> str | None:
-        """Note one event, and give what the log should show for it."""
+        """Process one event, and return what the log should show for it."""
 
     def feed_error(self, line: str) -> None:  # noqa: B027
-        """Most CLIs say nothing on standard error that their events do not."""
+        """Process a line of standard error. For most CLIs it adds nothing to the events."""
 
     def close(self, exit_code: int, errors: str) -> None:  # noqa: B027
-        """Note what only the exit status, standard error or the CLI's files tell."""
+        """Process what only the exit status, standard error or the CLI's files reveal."""
 
     def end_run(self, problem: ProviderError) -> None:
         self._ended = self._ended or problem
 
     def end_turn(self) -> None:
-        """After a turn that leads to another: holds the limits for a CLI that cannot do so itself."""
+        """Count a turn, and enforce the limits for a CLI that cannot enforce them itself."""
         self._turns += 1
         turns, budget = self.request.max_turns, self.request.budget_usd
         if turns and self._turns >= turns:
@@ -128,7 +128,7 @@ class EventReader(ABC):
         if self.completed and not exit_code and not problem:
             return Answer(self.text, usage)
         if exit_code == _NOT_FOUND and not problem:
-            # Its launcher is there, but what that starts, such as Node.js, is not.
+            # The launcher exists, but a program that it needs, such as Node.js, does not.
             message = f"{self.adapter.title} could not start. Reinstall it with `{self.adapter.how_to_install}`."
             problem = ProviderError(Fault.AGENT_MISSING, errors, message=message)
         problem = problem or ProviderError(Fault.AGENT, errors or self.text[-2000:])

@@ -1,4 +1,4 @@
-"""Sorts a provider's errors into faults, and says what to do about each."""
+"""Classifies a provider's errors, and says what to do about each."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.loop.model.result import Failure, Fault
 
-# Providers give these under several statuses, so their words come first.
+# Providers report these under several statuses, so the message is checked before the status.
 _BY_WORDS = (
     (Fault.NO_CREDIT, r"credit balance|insufficient[_ ](quota|credits?|balance|funds)|out of credits"),
     (Fault.OVERFLOW, r"prompt is too long|context[_ ](length|window)|input token count.*exceeds"),
@@ -38,7 +38,7 @@ class ProviderError:
     # The CLI's or the provider's own words.
     said: str = ""
     retry_at: datetime | None = None
-    # In place of the fault's usual message.
+    # If set, this replaces the fault's usual message.
     message: str = ""
 
     @classmethod
@@ -52,7 +52,7 @@ class ProviderError:
 
 
 def api_error(status: int, said: str, retry_at: datetime | None = None) -> ProviderError:
-    """For the error event of a CLI, never for a tool's output. A status of 0 is unknown."""
+    """Classify a CLI's error event. Never pass it a tool's output. A status of 0 means unknown."""
     said = said[:4000]
     if _NO_TOOLS.search(said):
         message = "The model cannot call tools, so it cannot edit files. Set `model` to one that can."
@@ -62,7 +62,7 @@ def api_error(status: int, said: str, retry_at: datetime | None = None) -> Provi
 
 
 def error_from_text(said: str) -> ProviderError:
-    """For a CLI that gives its own errors in words alone."""
+    """Classify an error that a CLI reports only as text."""
     return api_error(next((status for status, words in _IMPLIED if re.search(words, said, re.IGNORECASE)), 0), said)
 
 
@@ -73,7 +73,7 @@ def _by_status(status: int, said: str) -> Fault:
         401: Fault.CREDENTIALS,
         402: Fault.NO_CREDIT,
         403: Fault.CREDENTIALS,
-        # No such model, or no such base URL: another attempt would meet the same.
+        # The model or the base URL does not exist, so another attempt would fail too.
         404: Fault.AGENT_MISSING,
         413: Fault.OVERFLOW,
         429: Fault.RATE_LIMIT,
@@ -85,7 +85,7 @@ def after(seconds: float) -> datetime | None:
 
 
 def stated_wait(said: str) -> datetime | None:
-    """The end of a wait such as "try again in 1m30s"."""
+    """Return the time at which a wait such as "try again in 1m30s" ends."""
     if date := _DATE.search(said):
         with suppress(ValueError):
             return datetime.fromisoformat(f"{date[1]}T{date[2]}Z")

@@ -20,7 +20,7 @@ _NO_CREDENTIALS, _TURN_LIMIT = 41, 53
 _STATUSES = {status % 256: status for status in (400, 401, 403, 404, 429, 500, 502, 503, 504, 529)}
 # Leaving plan mode unattended would approve every tool.
 _WRITING_TOOLS = ["run_shell_command", "write_file", "replace", "enter_plan_mode", "exit_plan_mode"]
-# It would retry for four minutes, where Ralph can wait with no job running.
+# By default it retries for four minutes. Ralph can wait for longer with no job running.
 _DEFAULTS = {"general": {"maxAttempts": 4}}
 _PER_RUN = ("settings.json", "tmp", "history", "projects.json")
 
@@ -66,7 +66,7 @@ def _home(env: Mapping[str, str]) -> Path:
 
 
 def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
-    """These settings have no flag or variable, so the run gets a copy of the user's, beside links to the rest."""
+    """Make a home folder with a copy of the user's settings, because some have no flag or variable."""
     home.mkdir()
     for entry in own.glob("*"):
         if entry.name not in _PER_RUN:
@@ -124,7 +124,7 @@ class _Events(EventReader):
             self.problem = api_error(_STATUSES.get(exit_code, 0), self._error or errors)
 
     def _read_session(self) -> None:
-        """Only its session file has each request's size, and the usage of a run that was cut short."""
+        """Read the session file, because only that has each request's size and an interrupted run's usage."""
         if not re.fullmatch(r"[\w-]+", self._session):
             return
         counted = ""

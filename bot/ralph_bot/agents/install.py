@@ -12,14 +12,14 @@ from ralph_bot.execution.process import ProcessSpec
 from ralph_bot.sanitize.excerpt import Excerpt
 
 TIMEOUT = 600
-# Install scripts are a stranger's code: they get what npm needs to reach its registry, and no secret of the job's.
+# Install scripts are third-party code. They get the variables that npm needs, and none of the job's secrets.
 _FOR_NPM = re.compile(r"(?i)PATH|HOME|TMPDIR|LANG|npm_config_.*|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_.*")
 # A version or a tag. npm would also take an address or a path here.
 _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]*")
 
 
 def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str], executor: Executor) -> Path:
-    """Gives the program. Does nothing if that version is there already."""
+    """Install that version unless it is there already, and return the path of its program."""
     if not _VERSION.fullmatch(version):
         raise BadInput(f"`agent_version` is {version!r}. Set it to a version such as {adapter.version}, or remove it.")
     prefix = folder.absolute() / f"{adapter.name}-{version}"

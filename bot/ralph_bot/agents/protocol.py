@@ -1,4 +1,4 @@
-"""What an adapter gives, and what it is given."""
+"""The interface between Ralph and an agent's adapter."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Request:
     base_url: str | None = None
     budget_usd: float | None = None
     max_turns: int | None = None
-    # Applied to each line of output before anything cuts it short, since part of a secret is no longer recognised.
+    # This is applied to each line before it is truncated, because a partial secret would not be recognised.
     redact: Callable[[str], str] = str
 
 
@@ -47,16 +47,16 @@ class Reader(Protocol):
     """Follows one run's output, in bounded memory."""
 
     def feed(self, line: str) -> str | None:
-        """What to show in the log for this line, if anything."""
+        """Process a line of output, and return what the log should show for it, if anything."""
 
     def feed_error(self, line: str) -> None:
-        """A line of standard error."""
+        """Process a line of standard error."""
 
     def should_stop(self) -> bool:
-        """Whether Ralph should end the run now: a limit is reached, or the CLI retries in vain."""
+        """Return whether Ralph should end the run now, because a limit is reached or retrying cannot help."""
 
     def finish(self, exit_code: int, errors: str) -> Answer:
-        """`errors` is the telling part of standard error."""
+        """Return the run's answer. `errors` is an excerpt of standard error."""
 
 
 class Agent(Protocol):
@@ -64,7 +64,7 @@ class Agent(Protocol):
     def name(self) -> str: ...
 
     def loads_agents_md(self, cwd: Path) -> bool:
-        """Whether it reads AGENTS.md by itself there, so that the prompt need not repeat it."""
+        """Return whether the agent reads AGENTS.md by itself, so that the prompt need not repeat it."""
 
     def launch(self, request: Request) -> Launch: ...
 

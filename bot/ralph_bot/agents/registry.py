@@ -62,20 +62,20 @@ class Chosen:
 
 
 def choose_agent(config: Config, env: Mapping[str, str], executor: Executor, label: str | None = None) -> Agent:
-    """`label` is the issue's own choice. Raises BadInput, naming the fix, if there is no usable agent."""
+    """Return the agent to run. `label` is the issue's choice. Raises BadInput if no agent is usable."""
     if config.agent_command and not label:
         return CommandAgent(config.agent_command)
     adapter, remark = _choose(config, env, label or config.agent)
     if not _can_install(adapter, env):
         return Chosen(adapter, _installed(adapter, env) or adapter.program, remark)
-    # `agent_version` means nothing to another agent than the configured one.
+    # `agent_version` applies only to the configured agent.
     version = (config.agent_version if label in (None, config.agent) else None) or adapter.version
     program = install(adapter, version, Path(env[INSTALL_IN]), env, executor)
     return Chosen(adapter, str(program), f"{remark} Installed {adapter.package}@{version}.".strip())
 
 
 def check_present(config: Config, env: Mapping[str, str]) -> None:
-    """Raises BadInput if `choose_agent` would find no agent. Installs and runs nothing."""
+    """Raise BadInput if `choose_agent` would find no agent. This installs and runs nothing."""
     if config.agent_command:
         CommandAgent(config.agent_command).check_present(env)
     else:
@@ -94,7 +94,7 @@ def _named(name: str, config: Config, env: Mapping[str, str]) -> Adapter:
         raise BadInput(f"There is no agent called {name!r}. Set `agent` to one of: auto, {', '.join(AGENTS)}.")
     if not _is_available(adapter, env):
         raise BadInput(_not_installed(adapter))
-    # A laptop may hold a login where Ralph cannot see it, so there the CLI gets to speak for itself.
+    # A local CLI may have a login that Ralph cannot see, so locally the CLI reports a missing key itself.
     if env.get(INSTALL_IN) and not (config.base_url or adapter.credentials_in(env)):
         raise BadInput(f"{adapter.title} has no key. {how_to_sign_in(adapter, env)}")
     return adapter

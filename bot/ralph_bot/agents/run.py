@@ -9,9 +9,9 @@ from ralph_bot.execution.process import CannotStart, OnLine, ProcessSpec
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.sanitize.excerpt import Excerpt
 
-# Copilot CLI, for one, would sign in with these.
+# Some CLIs, such as Copilot's, would sign in with these.
 _GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
-# Time for a CLI that is being stopped to write down what it used.
+# The seconds that a CLI gets to record its usage when it is stopped.
 _GRACE = 5
 
 

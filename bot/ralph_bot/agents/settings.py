@@ -1,4 +1,4 @@
-"""A CLI's own files of settings and logins."""
+"""Reads the files in which a CLI keeps its settings and logins."""
 
 import json
 import os
@@ -11,7 +11,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DO
 
 
 def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
-    """The folder that the variable names, or else `default` under the home folder."""
+    """Return the folder that the variable names, or else `default` under the home folder."""
     return Path(env.get(variable) or Path(env.get("HOME") or os.devnull, default))
 
 
@@ -23,14 +23,14 @@ def mentions(file: Path, text: str) -> bool:
 
 
 def merged(base: Any, over: Any) -> Any:
-    """A CLI's JSON settings, with others laid over them."""
+    """Merge two JSON settings documents. The values in `over` win."""
     if not (isinstance(base, dict) and isinstance(over, dict)):
         return over
     return base | {key: merged(base.get(key), value) for key, value in over.items()}
 
 
 def settings_in(file: Path) -> Any:
-    """JSON with comments. A file that is missing or cannot be read holds no settings."""
+    """Read a JSON file that may have comments. A missing or unreadable file gives no settings."""
     try:
         return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", file.read_text(encoding="utf-8")))
     except (OSError, ValueError):

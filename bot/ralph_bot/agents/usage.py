@@ -37,7 +37,7 @@ class Meter:
         self.peak_context = max(self.peak_context, tokens.input)
 
     def set_totals(self, totals: Mapping[str, Tokens]) -> None:
-        """The CLI's own closing figures by model. If there are any, they replace what was counted on the way."""
+        """Replace the running counts with the CLI's final totals for each model, if it gives any."""
         requests = {model: count for model, (_, count) in self._used.items()}
         self._used = {model: (tokens, requests.get(model, 1)) for model, tokens in totals.items()} or self._used
 
@@ -60,7 +60,7 @@ class Meter:
 
 
 def _price(model: str, tokens: Tokens, requests: int) -> float:
-    """From the price list that ships in genai-prices; 0 if the model is not on it."""
+    """Return the cost according to genai-prices, or 0 if the model is not on its list."""
     import genai_prices
 
     # Some prices rise with the size of one request, so the average request is priced, not the sum.

@@ -1,4 +1,4 @@
-"""The `ralph` command. Each module here is one subcommand: it parses, wires and prints, and imports on use."""
+"""The `ralph` command. Each module here is one subcommand, and imports what it needs only when it runs."""
 
 import gc
 import importlib
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print("\n".join(f"ralph: {line}" for line in lines), file=sys.stderr)
         raise SystemExit(error.exit_code) from None
     finally:
-        # Nor is there anything to collect on the way out.
+        # This skips the garbage collection at exit, which would find nothing.
         gc.freeze()
 
 

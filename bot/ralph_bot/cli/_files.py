@@ -1,4 +1,4 @@
-"""What the commands that read a plan or a configuration from disk have in common."""
+"""Helpers for the commands that read a plan or a configuration from disk."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from ralph_bot.errors import BadInput
 
 
 def read_file(path: Path) -> bytes:
-    """`-` is standard input. Nothing is read beyond the size that a plan may have."""
+    """Read a file, or standard input for `-`. Anything larger than a plan may be is refused."""
     from ralph_bot.plan.limits import MAX_BYTES, check_size
 
     try:
@@ -29,5 +29,5 @@ def file_in(root: Path, name: str) -> bytes | None:
 
 
 def printable(text: str) -> str:
-    """A plan's words, on one line and without the characters that would steer a terminal."""
+    """Return the text on one line, without terminal control characters."""
     return "".join(char for char in " ".join(text.split()) if char.isprintable())

@@ -1,4 +1,4 @@
-"""What the commands that run in an Actions job have in common."""
+"""Helpers for the commands that run in an Actions job."""
 
 import os
 

@@ -4,8 +4,8 @@ import typer
 
 
 def command(name: str = typer.Argument(..., help="The folder is archive/DATE-NAME, beside the plan.")) -> None:
-    """File the plan and its progress under a dated folder, to make room for the next."""
+    """Move the plan and its progress to a dated folder, to make room for the next plan."""
     from ralph_bot.local.archive import archive
     from ralph_bot.workspace.checkout import Checkout
 
-    print(f"The plan and its progress are filed under {archive(Checkout(Path.cwd()), name)}. Nothing was committed.")
+    print(f"The plan and its progress were moved to {archive(Checkout(Path.cwd()), name)}. Nothing was committed.")

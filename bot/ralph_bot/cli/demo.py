@@ -9,12 +9,12 @@ def command(
     agent: str | None = typer.Option(None, metavar="NAME", help="A real agent, such as claude. It costs money."),
     agent_command: str | None = typer.Option(None, metavar="CMD", help="Any shell command as the agent."),
     ci: str | None = typer.Option(None, metavar="CMD", help="Run on each push to the pull request, as a check."),
-    keep: Path | None = typer.Option(None, metavar="DIR", help="Keep the sandbox's repository and logs here."),
+    keep: Path | None = typer.Option(None, metavar="DIR", help="Keep the demo's repository and logs here."),
     as_json: bool = typer.Option(False, "--json", help="Print only the outcome, as JSON."),
-    serve: bool = typer.Option(False, "--serve", help="Keep the sandbox up, and print its URL and tokens."),
+    serve: bool = typer.Option(False, "--serve", help="Keep the fake GitHub running, and print its URL and tokens."),
     app: bool = typer.Option(False, "--app", help="Steer by signed webhooks, through the real `ralph serve`."),
 ) -> None:
-    """Run the whole loop against a local stand-in for GitHub. Exits 0 only if it ends ready."""
+    """Run the whole loop against a local fake GitHub. Exits 0 only if the pull request ends up ready."""
     from ralph_bot.fake_github.demo import run_demo
     from ralph_bot.fake_github.demo_setup import Options
 

@@ -13,7 +13,9 @@ def command(
     agent_command: str | None = typer.Option(None, metavar="CMD", help="Any other agent, as a shell command."),
     key: list[str] | None = typer.Option(None, metavar="NAME", help="The secret that holds a model key. Repeatable."),
     app: bool = typer.Option(False, "--app", help="Create a GitHub App, so that CI runs on Ralph's pull requests."),
-    server: str | None = typer.Option(None, metavar="URL", help="A Ralph server does the waking and gives tokens."),
+    server: str | None = typer.Option(
+        None, metavar="URL", help="The Ralph server that receives webhooks and issues tokens."
+    ),
     no_server: bool = typer.Option(False, "--no-server", help="Go back from a server to Actions alone."),
     yes: bool = typer.Option(False, "--yes", "-y", help="Accept the proposal and ask nothing."),
     dry_run: bool = typer.Option(False, "--dry-run", help="Show every change, and make none."),

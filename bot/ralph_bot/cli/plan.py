@@ -1,4 +1,4 @@
-"""`ralph plan`: any plan as prd.json."""
+"""`ralph plan` converts a plan in any format to prd.json."""
 
 import sys
 from pathlib import Path
@@ -37,7 +37,7 @@ def command(
         from ralph_bot.config.load import load_config
         from ralph_bot.local.planner import run_planner
 
-        # Before the model is paid for.
+        # Check this before the model is paid.
         _check_output(output, force, None)
         root = project_root(Path.cwd())
         plan = run_planner(root, load_config(lambda path: file_in(root, path)).config, agent, file.stem, text, plan)

@@ -10,8 +10,8 @@ command = typer.Typer(help="Agent Skills that teach a coding agent to use Ralph.
 
 @command.command()
 def install(
-    agent: str | None = typer.Option(None, metavar="NAME", help="Only for this agent. Default: for all."),
-    everywhere: bool = typer.Option(False, "--global", help="In your home folder, for every project."),
+    agent: str | None = typer.Option(None, metavar="NAME", help="Install only for this agent. Default: all."),
+    everywhere: bool = typer.Option(False, "--global", help="Install in your home folder, for every project."),
     force: bool = typer.Option(False, "--force", help="Replace skills of the same names that differ."),
 ) -> None:
     """Install three skills: write a PRD, convert it, and run it or file it as an issue."""

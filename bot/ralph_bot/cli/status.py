@@ -8,12 +8,12 @@ from ralph_bot.errors import BadInput
 
 def command(
     plan: Path | None = typer.Argument(None, help="Default: the plan that was last run here, or that `run` finds."),
-    verbose: bool = typer.Option(False, "--verbose", "-v", help="Also criteria, notes and every iteration."),
+    verbose: bool = typer.Option(False, "--verbose", "-v", help="Also show criteria, notes and every iteration."),
     as_json: bool = typer.Option(False, "--json", help="Print JSON."),
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Show the loops of this repository on GitHub."),
-    issue: int | None = typer.Option(None, min=1, metavar="N", help="Only this issue's loop on GitHub."),
+    issue: int | None = typer.Option(None, min=1, metavar="N", help="Show only this issue's loop on GitHub."),
 ) -> None:
-    """Show how far a loop has come: the one in this work tree, or those on GitHub."""
+    """Show the progress of the loop in this work tree, or of the loops on GitHub."""
     from ralph_bot.local.status import local_report, remote_reports
 
     if repo is None and issue is None:

@@ -10,10 +10,10 @@ from ralph_bot.errors import BadInput
 
 def command(
     issue: int | None = typer.Option(None, min=1, help="The issue, or Ralph's pull request for it."),
-    sweep: bool = typer.Option(False, "--sweep", help="Look at every loop that is under way."),
+    sweep: bool = typer.Option(False, "--sweep", help="Steer every active loop."),
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
-    """Read the present, decide, record and act. Runs in Actions."""
+    """Read an issue from GitHub, decide the next step, record it and start it. Runs in Actions."""
     from ralph_bot.github.repo_address import RepoAddress
     from ralph_bot.messages.comments import status_text
     from ralph_bot.sanitize.escape import own_log_line

@@ -1,4 +1,4 @@
-"""`ralph validate`: what is wrong with a configuration and a plan, before anything is spent."""
+"""`ralph validate` checks a configuration and a plan before anything is spent."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,7 +58,7 @@ def _check_configuration(root: Path, file: Path | None) -> "Settings":
 def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
     from ralph_bot.config.load import CONFIG_FILES
 
-    # Approval does nothing in a checkout, but it does on an issue.
+    # `approve_plan` has no effect locally, but it does on GitHub.
     yield from (sentence for sentence in settings.no_effect if "`approve_plan`" not in sentence)
     if settings.file == CONFIG_FILES[0] and (root / CONFIG_FILES[1]).is_file():
         yield f"{CONFIG_FILES[1]} is not read, because {CONFIG_FILES[0]} exists. Keep one."
@@ -71,7 +71,7 @@ def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
 
 
 def _usual_plan(root: Path, settings: "Settings") -> list[Path]:
-    """The one that `ralph run` would take. A repository whose plans are all in issues has none."""
+    """Return the plan that `ralph run` would use. A repository whose plans are all in issues has none."""
     from ralph_bot.local.plan_paths import find_layout
 
     try:

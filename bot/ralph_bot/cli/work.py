@@ -11,7 +11,7 @@ from ralph_bot.cli._job import job_token
 def command(
     issue: int = typer.Option(..., min=1, help="The issue."),
     ticket: str = typer.Option(..., help="The id of its open ticket."),
-    out: Path = typer.Option(..., help="Gets result/ for `steer`, and files/ for people. Outside the work tree."),
+    out: Path = typer.Option(..., help="A folder outside the work tree, for result/ and files/."),
     folder: Path = typer.Option(Path(), "--dir", help="The work tree. Its uncommitted changes are overwritten."),
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
@@ -19,6 +19,6 @@ def command(
     from ralph_bot.github.repo_address import RepoAddress
     from ralph_bot.work.actions_job import work
 
-    # As an exception, so that the agent's processes are ended too.
+    # Turn SIGTERM into an exception, so that the agent's processes are ended too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     work(RepoAddress.from_environment(os.environ, repo), job_token(), issue, ticket, folder.resolve(), out.resolve())

@@ -47,7 +47,7 @@ _SYNONYMS = {
 
 
 def split_commands(text: str) -> tuple[tuple[Command, ...], str]:
-    """The commands in visible text, and the text without them. Quotes, lists and code hold none."""
+    """Return a comment's commands, and its text without them. Quotes, lists and code hold no commands."""
     if "/" not in text and "@" not in text:
         return (), text
     lines = text.split("\n")
@@ -59,7 +59,7 @@ def split_commands(text: str) -> tuple[tuple[Command, ...], str]:
 
 
 def _own_lines(text: str, lines: list[str]) -> Iterator[int]:
-    """The lines that begin in the writer's own prose."""
+    """Yield the numbers of the lines that are ordinary paragraph text."""
     depth = 0
     for token in _BLOCKS.parse(text):
         if token.type == "html_block":
@@ -92,7 +92,7 @@ def _on_line(line: str) -> list[Command]:
 
 
 def _included(words: str) -> list[Command]:
-    """A link to a comment is never a request in words, whatever stands around it: no agent could follow it."""
+    """Parse `include` with links to comments. Such a line is never a request: no agent could open the link."""
     verb, _, rest = re.sub(r"(?i)^please,? ", "", words).partition(" ")
     links = _COMMENT_LINK.findall(rest) if verb.lower().rstrip(":") == "include" else []
     if not links:
@@ -103,7 +103,7 @@ def _included(words: str) -> list[Command]:
 
 
 def _with_a_remark(words: str) -> list[Command]:
-    """As in "stop, this is wrong", "skip 2 and 3" or "retry US-002: use SQLite"."""
+    """Parse a command with a remark, as in "stop, this is wrong" or "retry US-002: use SQLite", or a list."""
     cuts = [(cut.start(), cut.end()) for cut in islice(_BEFORE_A_REMARK.finditer(words), 50)]
     for end, start in [(len(words), len(words)), *reversed(cuts)]:
         remark = [] if is_thanks(words[start:]) else [Command("say", words[start:])]

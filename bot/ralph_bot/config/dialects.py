@@ -1,4 +1,4 @@
-"""Keys as other Ralph tools name them and as people type them, in this one's spelling."""
+"""Translates the keys of other Ralph tools, and other spellings of Ralph's keys."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,7 +34,7 @@ _PATHS = ("files.prd", "files.progress", "files.patterns", "files.orchestrator_l
 
 
 def translate(document: dict[str, Any], name: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The document in Ralph's keys, and the keys that have no counterpart."""
+    """Return the document with Ralph's key names, and the keys that have no equivalent."""
     pairs: list[tuple[str, Any]] = []
     for key, value in document.items():
         if fold(key) in _SECTIONS and isinstance(value, dict):

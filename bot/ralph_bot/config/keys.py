@@ -57,7 +57,7 @@ class Gate(Model):
             raise ValueError("A blank command always passes. Give the command, or remove the gate")
         if "\0" in command:
             raise ValueError("A command cannot hold a NUL character. Remove it")
-        # Pasted from a web page. The shell would take it for part of a word.
+        # Text pasted from a web page can have no-break spaces, which the shell would treat as part of a word.
         return command.replace("\xa0", " ")
 
     @field_validator("working_dir")
@@ -71,7 +71,7 @@ class Gate(Model):
     @field_validator("env", mode="before")
     @classmethod
     def _values_are_text(cls, env: object) -> object:
-        """`CI = true` and `PORT = 8080` mean what they say."""
+        """Accept booleans and numbers, as in `CI = true` and `PORT = 8080`."""
         if not isinstance(env, dict):
             return env
         return {name: str(value).lower() if isinstance(value, int | float) else value for name, value in env.items()}
@@ -157,5 +157,5 @@ class Config(Model):
 
     @property
     def protected(self) -> list[str]:
-        # Last, so that no negated pattern of the user's can lift them.
+        # Ralph's own patterns come last, so that a user's negated pattern cannot cancel them.
         return [*self.protected_paths, *ALWAYS_PROTECTED]

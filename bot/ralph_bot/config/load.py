@@ -19,7 +19,7 @@ from ralph_bot.plan.key_aliases import fold
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
 _AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'
-# Keys of other tools that Ralph cannot honour, and what does their job here.
+# Keys of other tools that Ralph does not support, and what to use instead.
 _INSTEAD = {
     "validate": "Put each command under `quality_gates`.",
     "task": "Put the task in an issue or a plan file.",
@@ -40,7 +40,7 @@ class Loaded:
 
 
 def load_config(read: Callable[[str], bytes | None]) -> Loaded:
-    """The first configuration file that `read` finds, under the environment's overrides."""
+    """Load the first configuration file that `read` finds, and apply the environment's overrides."""
     for name in CONFIG_FILES:
         if (data := read(name)) is not None:
             return parse_config(data, name)
@@ -89,7 +89,7 @@ def _validate(values: dict[str, Any], name: str) -> Config:
 
 
 def _with_gates_alike(values: dict[str, Any], overrides: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A variable's name has no letter case, and it may set one key of a gate that is written as a bare command."""
+    """Make gates mergeable: a variable's name has no case, and a gate may be written as a bare command."""
     written, changed = values.get("quality_gates"), overrides.get("quality_gates")
     if not (isinstance(written, dict) and isinstance(changed, dict)):
         return values, overrides

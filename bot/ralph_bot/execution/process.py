@@ -17,9 +17,9 @@ import psutil
 
 MAX_LINE_BYTES = 4_000_000
 _MAX_KILL_ROUNDS = 20
-# Children inherit it, so it finds those that left the process group.
+# Child processes inherit this variable, so it identifies those that left the process group.
 _TAG = "RALPH_PROCESS_TREE"
-# Its input closes when Ralph dies, even by SIGKILL. Only then does it pay for starting Python, on this file.
+# The watchdog's input closes when Ralph dies, even by SIGKILL. It then runs this file to end the process tree.
 _WATCHDOG = 'read pid; read _; kill -s STOP -- "-${pid:-none}"; "$@" "$pid"; kill -s KILL -- "-${pid:-none}"'
 
 OnLine = Callable[[str], None]
@@ -89,7 +89,7 @@ def run(spec: ProcessSpec) -> Exit:
                     _follow(child, selector, time.monotonic() + spec.grace, lambda: False)
             finally:
                 _end_tree(tag, child.pid, descendants + (_descendants_of(child.pid) if child.poll() is None else []))
-            # Bounded, in case a writer escaped.
+            # The wait is limited, because a process that escaped may keep the pipe open.
             drained_by = time.monotonic() + 2
             while selector.get_map() and time.monotonic() < drained_by:
                 _pump(selector, 0.1)
@@ -137,7 +137,7 @@ def _pump(selector: selectors.BaseSelector, wait: float) -> None:
 
 @contextlib.contextmanager
 def _watchdog(tag: str) -> Iterator[Callable[[int], object]]:
-    """Starts before the command, so that there is no moment without it. Gives the way to tell it the command's id."""
+    """Start the watchdog before the command, and yield a function that tells it the command's process id."""
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG, "ralph-watchdog", sys.executable, "-P", __file__, tag],
         bufsize=0,

@@ -1,1 +1,1 @@
-"""A stateful stand-in for GitHub, on loopback, for `ralph demo` and the tests."""
+"""A stateful fake of GitHub on loopback, for `ralph demo` and the tests."""

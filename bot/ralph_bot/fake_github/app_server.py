@@ -1,4 +1,4 @@
-"""The real `ralph serve`, as a process, for an App in the sandbox."""
+"""Runs the real `ralph serve` as a process, for an App on the fake GitHub."""
 
 import json
 import os
@@ -45,7 +45,7 @@ class AppServer:
         self.stop()
 
     def start(self) -> None:
-        """Returns once it answers. Started again, it keeps its port."""
+        """Start the server and wait until it answers. After a restart it has the same port."""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, "-P", "-m", "ralph_bot", "serve", "--host", "127.0.0.1", "--port", self._port]
         with self.log.open("ab") as output:
@@ -66,7 +66,7 @@ class AppServer:
         return self._process is not None and self._process.poll() is None
 
     def stop(self) -> int | None:
-        """With SIGTERM. Gives the exit status."""
+        """Stop the server with SIGTERM, and return its exit status."""
         if self._process is None:
             return None
         self._process.terminate()
@@ -76,7 +76,7 @@ class AppServer:
         return self._process.returncode
 
     def kill(self) -> None:
-        """With gunicorn's worker. Its tasks then end by themselves."""
+        """Kill the server and gunicorn's worker. Its tasks then end by themselves."""
         if self._process and self.is_running:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()

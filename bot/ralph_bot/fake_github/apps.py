@@ -1,4 +1,4 @@
-"""The sandbox's GitHub Apps and their installations."""
+"""GitHub Apps and their installations."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -70,7 +70,7 @@ def register(site: Instance, slug: str = "ralph-app", permissions: dict[str, str
 
 
 def install(site: Instance, app: App, repo: str) -> Installation:
-    """An App has one installation for each owner."""
+    """Install the App on a repository. An App has one installation for each owner."""
     owner = repo.partition("/")[0]
     installation = next((other for other in app.installations if other.owner == owner), None)
     if installation is None:

@@ -59,7 +59,7 @@ class Ci:
             runs.finish(self.repo, run, conclusion)
 
     def run_on(self, branch: str) -> None:
-        """As a push to a branch would."""
+        """Queue a run for the commit, as a push to a branch would."""
         by = Token("maintainer")
         self.execute(
             runs.new_run(self.repo, self.workflow, self.name, "push", by, branch, self.repo.head(branch) or "")

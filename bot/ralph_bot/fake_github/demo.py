@@ -1,4 +1,4 @@
-"""`ralph demo`: the real `steer` and `work`, as processes, against the sandbox."""
+"""`ralph demo` runs the real `steer` and `work`, as processes, against the fake GitHub."""
 
 import json
 import signal
@@ -19,13 +19,13 @@ from ralph_bot.fake_github.web import serving
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.status import Status
 
-# Timers run on the sandbox's clock, which each tick of the sweep moves forward.
+# Timers run on the fake GitHub's clock, which each tick of the sweep moves forward.
 MAX_TICKS = 12
 _FAST_SERVER_SETTINGS = {"RALPH_SWEEP_INTERVAL": "15"}
 
 
 def run_demo(options: Options) -> bool:
-    """Whether the loop ended ready."""
+    """Run the demo, and return whether the loop ended ready."""
     options.check()
     text = options.read_issue()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -58,7 +58,7 @@ def run_demo(options: Options) -> bool:
 
 
 def _play(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
-    """CI has a thread of its own, because `steer` waits for it."""
+    """Execute the queued runs. CI has its own thread, because `steer` waits for it."""
     over = threading.Event()
 
     def run_ci() -> None:

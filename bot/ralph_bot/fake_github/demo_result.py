@@ -1,4 +1,4 @@
-"""Where a demo stands, read from the sandbox."""
+"""Reads the result of a demo from the fake GitHub."""
 
 from collections import Counter
 from typing import Any
@@ -12,7 +12,7 @@ from ralph_bot.store.git_ref import STATE_REFS, read_state, read_summary, state_
 
 
 class DemoResult:
-    """Of the first issue, unless another is named."""
+    """Describes the loop of one issue, by default the first."""
 
     def __init__(self, runner: Runner, kept: bool = False, number: int = 1) -> None:
         self._runner, self._repo, self.kept, self.number = runner, runner.repo, kept, number
@@ -25,7 +25,7 @@ class DemoResult:
 
     @property
     def is_live(self) -> bool:
-        """Whether any loop still needs the sweep."""
+        """Return whether any loop still needs the sweep."""
         messages = self._repo.storage.git("for-each-ref", "--format=%(contents)%00", f"{STATE_REFS}*").split("\0")
         return any(summary and summary.live for summary in map(read_summary, messages))
 

@@ -1,4 +1,4 @@
-"""Sets the demo's stage: a repository in the sandbox, its people, CI and runner."""
+"""Sets up the demo's repository, users, CI and runner."""
 
 import os
 import shlex
@@ -25,9 +25,9 @@ MAINTAINER, OUTSIDER = Token("maintainer"), Token("outsider")
 APP = Token("ralph-app[bot]", {"contents": "write", "pull_requests": "write"})
 _SAMPLE_CONFIG = b'[quality_gates.test]\ncmd = "python3 -m unittest"\n'
 _SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
-# The sandbox's CI starts at once, so the demo need not wait as long as GitHub needs.
+# The fake GitHub's CI starts at once, so the demo need not wait as long as GitHub needs.
 _FAST_SETTINGS = {"RALPH_CHECKS_GRACE": "1"}
-# The user's own settings for these would point the demo away from the sandbox.
+# The user's own settings for these would point the demo away from the fake GitHub.
 _PRODUCTION_VARIABLES = (
     "GITHUB_",
     *(f"RALPH_{name}_" for name in ("GITHUB", "APP", "TOKEN", "PRIVATE", "WEBHOOK", "OIDC", "PUBLIC", "ALLOWED")),
@@ -74,7 +74,7 @@ class Options:
                 raise BadInput(f"{self.keep} cannot be made: {error.strerror}. Give --keep another folder.") from error
 
     def read_issue(self) -> tuple[str, str] | None:
-        """Its title and body."""
+        """Return the issue's title and body."""
         if self.repo and not self.issue:
             return None
         path = self.issue or SAMPLE / "issue.md"
@@ -113,7 +113,7 @@ def set_up_demo(site: Instance, options: Options) -> Runner:
 
 
 def _clone(site: Instance, source: Path) -> Repo:
-    """What is committed on the branch that is checked out."""
+    """Create a repository from the commits on the source's current branch."""
     git = Git(source)
     branch = git.attempt("symbolic-ref", "--short", "HEAD").data.decode().strip() or "main"
     repo = site.create_repo(REPO, branch)

@@ -29,7 +29,7 @@ class Deployment:
         return self.webhook.is_idle and self.server.is_idle
 
     def tick(self) -> bool:
-        """Give the server's own timer its chance. If nothing comes of that, skip ahead and await its next sweep."""
+        """Wait for the server's timer. If nothing changes, advance the clock and wait for its next sweep."""
         repo = self.runner.repo
         before, deadline = (repo.refs, len(repo.runs)), time.monotonic() + _QUIET_SECONDS
 
@@ -49,7 +49,7 @@ class Deployment:
 
 @contextmanager
 def deployed(runner: Runner, settings: Mapping[str, str]) -> Iterator[Deployment]:
-    """The App's key stays on the server: the steer job gets its push token from /token."""
+    """Run a server for the repository. The steer job gets its push token from the server's /token."""
     site, repo = runner.site, runner.repo
     app = apps.register(site)
     apps.install(site, app, repo.name)

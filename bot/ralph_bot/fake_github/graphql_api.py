@@ -1,4 +1,4 @@
-"""The sandbox's GraphQL endpoint."""
+"""The GraphQL endpoint."""
 
 from functools import cache, lru_cache
 from importlib.resources import files

@@ -1,4 +1,4 @@
-"""The sandbox's things as GraphQL objects. A callable value is a field that is worked out when it is asked for."""
+"""The stored data as GraphQL objects. A callable value is a field that is computed when it is requested."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

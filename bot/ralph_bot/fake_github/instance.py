@@ -1,4 +1,4 @@
-"""The sandbox's GitHub as a whole: its clock, accounts and repositories."""
+"""One instance of the fake GitHub: its clock, accounts and repositories."""
 
 import itertools
 import secrets
@@ -33,7 +33,7 @@ class Instance:
         self.before: list[Interceptor] = []
         self.after: list[Interceptor] = []
         self._ahead = timedelta()
-        # Beyond 32 bits, as GitHub's are.
+        # Ids do not fit in 32 bits, as on GitHub.
         self._ids = itertools.count(3_000_000_001)
 
     @property

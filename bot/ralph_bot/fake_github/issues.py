@@ -1,4 +1,4 @@
-"""What can be done to issues and their comments."""
+"""Operations on issues and their comments."""
 
 from ralph_bot.fake_github.models import Event, Issue, Refusal, Text, TimelineEvent, Token
 from ralph_bot.fake_github.repository import WRITERS, Repo
@@ -15,7 +15,7 @@ def checked(body: str) -> str:
 
 
 def may_converse(repo: Repo, by: Token, issue: Issue | None = None) -> None:
-    """Any person may comment and react. A bot needs the permission."""
+    """Check that the caller may comment and react. Any person may, and a bot needs the permission."""
     if by.permissions is not None:
         repo.require(by, "pull_requests" if issue and issue.pull else "issues", "write")
 
@@ -33,7 +33,7 @@ def new_issue(repo: Repo, by: Token, title: str, body: str) -> Issue:
 
 
 def open_issue(repo: Repo, by: Token, title: str, body: str, labels: list[str], from_template: bool = False) -> Issue:
-    """Labels from anyone but a triager or a writer are dropped, unless an issue template sets them."""
+    """Open an issue. Only a triager's, a writer's or an issue template's labels are kept."""
     may_converse(repo, by)
     issue = new_issue(repo, by, title, body)
     repo.emit(Event("issues", "opened", by, issue))
@@ -83,7 +83,7 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
 
 
 def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
-    """The history still shows who edited and when."""
+    """Delete a revision's text. The history still shows who edited and when."""
     _may_change(repo, by, issue, issue.author)
     issue.edits[index] = (DELETED, *issue.edits[index][1:])
 
@@ -96,7 +96,7 @@ def comment(repo: Repo, by: Token, issue: Issue, body: str) -> Text:
 
 
 def find_comment(repo: Repo, comment_id: int) -> tuple[Issue, list[Text], Text]:
-    """On an issue or in a review thread, with the list that holds it."""
+    """Find a comment on an issue or in a review thread, with the list that holds it."""
     for issue in repo.issues.values():
         for comments in (issue.comments, *(thread.comments for thread in (issue.pull.threads if issue.pull else ()))):
             if found := next((text for text in comments if text.id == comment_id), None):
@@ -105,7 +105,7 @@ def find_comment(repo: Repo, comment_id: int) -> tuple[Issue, list[Text], Text]:
 
 
 def change_comment(repo: Repo, by: Token, comment_id: int, body: str | None) -> tuple[Issue, Text]:
-    """With no body, delete it."""
+    """Edit a comment, or delete it if `body` is None."""
     issue, comments, text = find_comment(repo, comment_id)
     _may_change(repo, by, issue, text.author)
     if body is None:

@@ -1,4 +1,4 @@
-"""What the sandbox's GitHub stores."""
+"""The data that the fake GitHub stores."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +10,7 @@ ACTIONS_APP = 15368
 
 class Refusal(Exception):
     def __init__(self, status: int, message: str, detail: str = "", field: str = "") -> None:
-        """An invalid `field` is only named; any other failed validation has a `detail`."""
+        """For an invalid `field` GitHub gives only its name. Any other failed validation has a `detail`."""
         super().__init__(message)
         self.status, self.message, self.detail, self.field = status, message, detail, field
 

@@ -1,4 +1,4 @@
-"""The OIDC provider of the sandbox's Actions, at the address where Enterprise Server has it."""
+"""The OIDC provider for Actions, at the address that it has on Enterprise Server."""
 
 import time
 import uuid
@@ -26,7 +26,7 @@ def signing_key() -> RSAPrivateKey:
 
 
 def claims_of(site: Instance, repo: Repo, run: Run, audience: str) -> dict[str, Any]:
-    """Stamped with the real time, which is what a verifier compares them with."""
+    """Return a job's claims. They use the real time, because that is what a verifier compares them with."""
     now, ref = int(time.time()), f"refs/heads/{run.branch}"
     workflow = f"{repo.name}/.github/workflows/{run.workflow}@{ref}"
     return {
@@ -55,7 +55,7 @@ def signed(claims: dict[str, Any]) -> str:
 
 
 def grant_id_token(runner: Runner) -> None:
-    """As `id-token: write` on the steer job does."""
+    """Let the steer job request OIDC tokens, as `id-token: write` does."""
     site, launch = runner.site, runner.launch
 
     def launch_with_grant(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:

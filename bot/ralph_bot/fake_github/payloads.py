@@ -1,4 +1,4 @@
-"""The sandbox's things in the JSON of GitHub's REST API."""
+"""The stored data in the JSON of GitHub's REST API."""
 
 import zlib
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from ralph_bot.fake_github.payloads_urls import links, repository_links, user_li
 from ralph_bot.fake_github.repository import Repo
 
 Json = dict[str, Any]
-# What GitHub always sends and the sandbox does not keep.
+# What GitHub always sends and the fake GitHub does not keep.
 _OF_REPOSITORIES = {
     **dict.fromkeys(("description", "homepage", "language", "license", "mirror_url")),
     **dict.fromkeys(("fork", "archived", "disabled", "has_downloads", "has_projects", "has_wiki"), False),
@@ -58,7 +58,7 @@ def account(site_url: str, login: str, is_organization: bool = False) -> Json:
 
 
 def integration(site_url: str, app_id: int, slug: str, owner: str, created: datetime) -> Json:
-    """A GitHub App."""
+    """Return the JSON for a GitHub App."""
     url = f"{site_url}/apps/{slug}"
     about = {"slug": slug, "name": slug, "description": None, "external_url": url, "html_url": url}
     rights: Json = {"permissions": {}, "events": []}
@@ -121,7 +121,7 @@ class Payloads:
         }
 
     def _numbered(self, issue: Issue, folder: str) -> Json:
-        """What issues and pull requests share."""
+        """Return the fields that issues and pull requests share."""
         return {
             **self._text(issue, f"{folder}/{issue.number}"),
             **links(f"{self.api}/issues/{issue.number}", "comments events labels"),
@@ -308,14 +308,14 @@ class Payloads:
         return {"sha": sha, "node_id": f"G_{sha}", "url": f"{self.api}/git/{folder}/{sha}", "html_url": page}
 
     def commit(self, sha: str) -> Json:
-        """Only its id is true: the rest would cost a git process, and Ralph reads commits with git."""
+        """Return a commit in which only the id is real. Ralph reads commits with git, so it needs no more."""
         nobody = dict.fromkeys(("author", "committer"))
         named = {**self.git_object("commits", sha), **links(f"{self.api}/commits/{sha}", "comments")}
         inner = {**nobody, "url": named["url"], "message": "", "comment_count": 0, "tree": {"sha": "", "url": ""}}
         return {**named, **nobody, "commit": inner, "parents": []}
 
     def entry(self, path: str, sha: str, size: int, kind: str = "file") -> Json:
-        """A file or folder, without its content."""
+        """Return a file or folder without its content."""
         url, git, html = f"{self.api}/contents/{path}", f"{self.api}/git/blobs/{sha}", f"{self.html}/blob/HEAD/{path}"
         about = {"type": kind, "name": path.rpartition("/")[2], "path": path, "sha": sha, "size": size}
         urls = {"url": url, "git_url": git, "html_url": html, "download_url": None}

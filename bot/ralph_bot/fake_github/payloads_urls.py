@@ -18,7 +18,7 @@ _IRREGULAR = {
 
 
 def links(base: str, paths: str) -> dict[str, str]:
-    """`a/b` gives {"a_b_url": "BASE/a/b"}."""
+    """Return a link for each path. For example, `a/b` gives {"a_b_url": "BASE/a/b"}."""
     return {f"{path.replace('/', '_')}_url": f"{base}/{path}" for path in paths.split()}
 
 

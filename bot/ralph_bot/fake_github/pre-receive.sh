@@ -1,5 +1,5 @@
 #!/bin/sh
-# GitHub's reasons to refuse a push. The sandbox sets the SANDBOX_* variables for each request.
+# GitHub's reasons to refuse a push. The fake GitHub sets the SANDBOX_* variables for each request.
 refuse() { echo "$1" >&2; exit 1; }
 
 while read -r _ new ref; do

@@ -1,4 +1,4 @@
-"""What can be done to pull requests."""
+"""Operations on pull requests."""
 
 import re
 from typing import NamedTuple
@@ -12,7 +12,7 @@ _STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMME
 
 
 def open_pull(repo: Repo, by: Token, branch: str, base: str, title: str, body: str, draft: bool) -> Issue:
-    """A branch written as `owner:name` is in a fork, whose commits the sandbox does not hold."""
+    """Open a pull request. A branch written as `owner:name` is in a fork, whose commits are not stored."""
     fork, _, branch = branch.rpartition(":")
     if by.permissions is not None:
         repo.require(by, "pull_requests", "write")
@@ -80,7 +80,7 @@ def review(repo: Repo, by: Token, number: int, verdict: str, body: str, comments
 
 
 def reply(repo: Repo, by: Token, issue: Issue, thread: Thread, body: str) -> Text:
-    """GitHub wraps each reply in a review with no text."""
+    """Reply in a thread. GitHub wraps each reply in a review with no text."""
     assert issue.pull
     issues.may_converse(repo, by, issue)
     thread.comments.append(text := Text(repo.next_id(), by.login, issues.checked(body), repo.now()))

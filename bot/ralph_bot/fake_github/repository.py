@@ -1,4 +1,4 @@
-"""One repository in the sandbox: who may do what, its refs, and the events that it sends."""
+"""One repository: its permissions, its refs and the events that it sends."""
 
 import threading
 from collections.abc import Callable
@@ -91,7 +91,7 @@ class Repo:
         self.notice_pushes(by)
 
     def notice_pushes(self, by: Token) -> None:
-        """Pull requests follow their branch, and close when it is deleted."""
+        """Read the refs again. A pull request follows its branch, and closes when that is deleted."""
         self.refs = self.storage.refs()
         for issue, pull in self.pulls():
             if not issue.is_open or pull.fork or (head := self.head(pull.branch)) == pull.head:

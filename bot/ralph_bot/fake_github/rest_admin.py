@@ -70,7 +70,7 @@ def store_secret(call: Call, name: str) -> Any:
 
 
 def _may_see_secrets(call: Call, level: str) -> None:
-    """A person needs write access even to list them."""
+    """Check the permission for secrets. A person needs write access even to list them."""
     call.repo.require(call.by, "secrets", "write" if call.by.permissions is None else level)
 
 

@@ -1,4 +1,4 @@
-"""REST: what an App asks with its JWT, and the OIDC provider."""
+"""REST: the routes that an App calls with its JWT, and the OIDC provider."""
 
 import time
 from datetime import timedelta
@@ -19,7 +19,7 @@ _MAX_JWT_SECONDS = 600
 
 
 def calling_app() -> App:
-    """Times are compared with the real clock: the sandbox's own jumps ahead."""
+    """Authenticate an App's JWT. This uses the real clock, because the fake one jumps ahead."""
     scheme, _, signed = request.headers.get("Authorization", "").partition(" ")
     try:
         issuer = jwt.decode(signed, options={"verify_signature": False}).get("iss")

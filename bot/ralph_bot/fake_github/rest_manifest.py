@@ -90,7 +90,7 @@ def convert(code: str) -> Any:
 
 @blueprint.route("/apps/<slug>/installations/new", methods=["GET", "POST"])
 def install_app(slug: str) -> Any:
-    """A private App can go only on its owner's repositories."""
+    """Install an App. A private App can be installed only on its owner's repositories."""
     site = current_site()
     created = next((created for created in _CREATED.get(site, ()) if created.app.slug == slug), None)
     own = [name for name in site.repos if created and name.startswith(f"{created.owner}/")]

@@ -38,7 +38,7 @@ def _head(call: Call, branch: str) -> str:
 
 
 def _require_encoded(branch: str) -> None:
-    """A slash in a path parameter must be sent as %2F."""
+    """Refuse a path parameter with a slash that is not sent as %2F."""
     if "/" in branch and request.environ["RAW_URI"].partition("?")[0].count("/") == request.path.count("/"):
         raise Refusal(404, "Not Found")
 

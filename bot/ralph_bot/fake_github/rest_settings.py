@@ -14,7 +14,7 @@ route = Routes("settings")
 
 @dataclass
 class Policy:
-    """Reported as GitHub would report it. The sandbox does not enforce it."""
+    """Holds settings that are reported as GitHub would report them, and are not enforced."""
 
     actions_enabled: bool = True
     # all, local_only or selected.

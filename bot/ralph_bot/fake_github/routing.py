@@ -1,4 +1,4 @@
-"""What the sandbox's REST routes have in common."""
+"""Helpers that the REST routes share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -55,7 +55,7 @@ class Runner:
     chance: random.Random = field(default_factory=lambda: random.Random(1))
 
     def queued(self, ci: bool | None = None) -> Run | None:
-        """The oldest run that can start; `ci` narrows it to the repository's own CI, or to Ralph's runs."""
+        """Return the oldest queued run. `ci` limits the search to the repository's own CI, or to Ralph's runs."""
         own = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
         known = (*own, *(workflow.workflow for workflow in self.ci))
         with self.site.lock:
@@ -63,7 +63,7 @@ class Runner:
             return next((run for run in waiting if ci in (None, run.workflow not in own)), None)
 
     def tick(self) -> bool:
-        """Skip to the schedule's next tick that fires. False if the sweep is off."""
+        """Advance the clock to the next scheduled sweep, and queue it. Return False if the sweep is disabled."""
         if not self.repo.workflows.get(SWEEP_WORKFLOW):
             return False
         self.site.advance(SWEEP_INTERVAL)
@@ -101,7 +101,7 @@ class Runner:
                 runs.dispatch(self.repo, by, WORKFLOW, self.repo.default_branch, run.inputs)
 
     def step_of(self, run: Run) -> tuple[str, str | None] | None:
-        """The step and story of the run's ticket, if that is still open."""
+        """Return the step and story of the run's ticket, if that is still open."""
         commit = self.repo.refs.get(state_ref(int(run.inputs["issue"]))) if "ticket" in run.inputs else None
         ticket = read_state(self.repo.storage.objects, commit).state.ticket if commit else None
         return (ticket.step, ticket.story) if ticket and ticket.id == run.inputs["ticket"] else None

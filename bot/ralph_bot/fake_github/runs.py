@@ -1,4 +1,4 @@
-"""What can be done to workflow runs and checks."""
+"""Operations on workflow runs and checks."""
 
 import io
 import zipfile
@@ -82,7 +82,7 @@ def set_status(
 
 
 def upload(repo: Repo, run: Run, name: str, folder: Path) -> None:
-    """As upload-artifact does: hidden files are skipped, and an empty folder gives no artifact."""
+    """Upload as upload-artifact does: hidden files are skipped, and an empty folder gives no artifact."""
     found = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
     found = {inside: path for inside, path in found.items() if not any(part[0] == "." for part in inside.parts)}
     if found:

@@ -1,4 +1,4 @@
-"""The bare git repository behind a sandbox repository."""
+"""The bare git repository behind a fake GitHub repository."""
 
 from functools import lru_cache
 from importlib.resources import files
@@ -54,7 +54,7 @@ class Storage:
         return self.git.attempt("merge-base", one, other).data.decode().strip() or None
 
     def _merged_tree(self, base: str, head: str) -> str | None:
-        """None if they conflict."""
+        """Return the tree of the merge, or None if the commits conflict."""
         output = self.git.attempt("merge-tree", "--write-tree", base, head)
         return None if output.code else output.data.decode().strip()
 
@@ -63,7 +63,7 @@ class Storage:
         return tree and self.objects.commit(tree, [into, other], message, _GITHUB)
 
     def signed_commit(self, tree: str, parents: list[str], message: str, author: str, seconds: int) -> str:
-        """The signature is a placeholder: the sandbox only tells signed commits from unsigned."""
+        """Make a commit with a dummy signature. The fake only distinguishes signed commits from unsigned ones."""
         head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         head += [
             f"author {author} <bot@users.noreply.github.com> {seconds} +0000",

@@ -1,4 +1,4 @@
-"""What `ralph demo` shows in the terminal."""
+"""Prints the progress of `ralph demo`."""
 
 import re
 import sys
@@ -29,7 +29,7 @@ class Timeline:
         self._started = time.monotonic()
 
     def introduce(self, options: Options) -> None:
-        self._console.print("Ralph, against a local stand-in for GitHub", style="bold")
+        self._console.print("Ralph, against a local fake GitHub", style="bold")
         if options.is_scripted:
             self._console.print("The agent is scripted, not a model. It breaks a gate and CI once, on purpose.")
         if options.repo:
@@ -39,7 +39,7 @@ class Timeline:
         self._console.print()
 
     def invite(self, tokens: dict[str, str]) -> None:
-        """Unwrapped, to be copied; and on standard error if standard output is for JSON."""
+        """Print how to reach the fake GitHub, unwrapped for copying. With --json, use standard error."""
         site, repo = self._runner.site, self._runner.repo
         example = f"""curl -H "Authorization: Bearer {tokens["maintainer"]}" -d '{{"body": "/ralph status"}}'"""
         lines = [
@@ -48,7 +48,7 @@ class Timeline:
             *([f"App server: {self._server.url}"] if self._server else []),
             *(f"{login.capitalize()} token: {token}" for login, token in tokens.items()),
             f"Try: {example} {site.api_url}/repos/{repo.name}/issues/1/comments",
-            "Ctrl+C stops the sandbox.\n",
+            "Ctrl+C stops the fake GitHub.\n",
         ]
         print("\n".join(lines), file=sys.stderr if self._quiet else sys.stdout, flush=True)
 
@@ -67,7 +67,7 @@ class Timeline:
             self._report(run, what)
 
     def follow_server(self) -> None:
-        """Shows the looks in which the server changed something, and its failures."""
+        """Print the tasks in which the server changed something, and its failures."""
         entries = self._server.entries()[self._entries_seen :] if self._server else []
         self._entries_seen += len(entries)
         for entry in entries:
@@ -120,7 +120,7 @@ def _described(done: Iteration) -> str:
 
 
 def _rendered(body: str) -> Markdown:
-    """A terminal shows neither HTML nor task lists."""
+    """Convert a comment for the terminal, which shows neither HTML nor task lists."""
     body = re.sub(r"(?s)<details><summary>(Ledger.*?)</summary>.*?</details>", r"\1", body)
     body = re.sub(r"<!--.*?-->|</?(?:details|summary|sub)>", "", body).replace("- [x]", "- ☑").replace("- [ ]", "- ☐")
     return Markdown(re.sub(r"(?m)^(\*\*.*)\n(?=\*\*)", r"\1  \n", body))

@@ -20,7 +20,7 @@ RELAYED = {
 
 
 def start_workflows(repo: Repo, event: Event) -> None:
-    """What GITHUB_TOKEN causes starts no run, even the end of a run that it started. Its pushes leave held runs."""
+    """Queue the runs for an event. GITHUB_TOKEN's events start none, and its pushes leave runs to approve."""
     pull = event.issue.pull if event.issue and event.name.startswith("pull_request") else None
     # A pull request's own events run on its merge commit, and one with conflicts has none.
     if pull and event.name in RELAYED and pulls.conflicts(repo, pull):
@@ -39,7 +39,7 @@ def start_workflows(repo: Repo, event: Event) -> None:
 
 
 def _wakes(repo: Repo, event: Event) -> bool:
-    """Actions compares text without regard to case."""
+    """Return whether the event starts ralph.yml. Actions compares text without regard to case."""
     assert event.issue
     issue = event.issue
     labelled = LABEL in map(str.lower, issue.labels)

@@ -1,4 +1,4 @@
-"""Serves a Site on loopback."""
+"""Serves an Instance on loopback."""
 
 import importlib
 import pkgutil
@@ -102,7 +102,7 @@ def _refuse(refusal: Refusal) -> Response:
 
 
 def _stored(owner: str, name: str, item: int) -> bytes:
-    """Where artifacts and logs are redirected to. Like GitHub's storage, it refuses a GitHub token."""
+    """Serve an artifact or a log after a redirect. Like GitHub's storage, this refuses a GitHub token."""
     if request.authorization:
         raise Refusal(401, "Server failed to authenticate the request.")
     repo = current_site().repos[f"{owner}/{name}"]

@@ -70,7 +70,7 @@ def payload_of(site: Instance, repo: Repo, event: Event) -> Json:
 
 
 class Webhook:
-    """Unlike workflows, it also hears of what GITHUB_TOKEN does."""
+    """Delivers an App's events. Unlike workflows, it also gets the events that GITHUB_TOKEN causes."""
 
     def __init__(self, site: Instance, app: App) -> None:
         self._site, self._app = site, app

@@ -1,1 +1,1 @@
-"""Git: the only place that imports GitPython."""
+"""Runs git. This is the only package that imports GitPython."""

@@ -1,4 +1,4 @@
-"""Writes a file so that a kill leaves either the old content or the new."""
+"""Writes a file atomically, so that a crash leaves either the old content or the new."""
 
 import os
 from pathlib import Path

@@ -60,7 +60,7 @@ class Remote:
 
     @property
     def env(self) -> dict[str, str]:
-        """The token lives in one command's environment: not on disk, not in a process list."""
+        """Return variables that give the token to one command, so that it is not on disk or in a process list."""
         basic = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
         # The empty value first drops any header that a checkout left behind.
         headers = ("", f"Authorization: Basic {basic}") if self.token else ()
@@ -111,18 +111,18 @@ class Git:
         return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).strip()
 
     def paths(self, command: str, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
-        """The output of a command that lists paths."""
+        """Run a command that lists paths, and return them."""
         return paths_in(self.raw(command, "-z", *arguments, env=env))
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
-        """Whether they exist or not. A tracked file is never ignored."""
+        """Return the paths that git ignores, whether they exist or not. A tracked file is never ignored."""
         # check-ignore refuses literal pathspecs.
         env = {"GIT_LITERAL_PATHSPECS": "0"}
         return paths_in(self.attempt("check-ignore", "-z", "--stdin", stdin=listing_of(paths), env=env).data)
 
 
 def listing_of(paths: Iterable[str]) -> bytes:
-    """As git reads and writes paths with `-z`."""
+    """Encode paths in the format that git uses with `-z`."""
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 

@@ -27,14 +27,14 @@ class Changed:
 
     @property
     def name(self) -> str:
-        """The path as text, whatever bytes it is made of."""
+        """Return the path as text, with any invalid bytes replaced."""
         return os.fsencode(self.path).decode(errors="replace")
 
 
 class Objects:
     def __init__(self, git: Git) -> None:
         self.git = git
-        # One change is asked for by each step that judges it.
+        # Several checks ask for the same comparison.
         self._changes = lru_cache(maxsize=4)(self._compare)
 
     @classmethod
@@ -56,7 +56,7 @@ class Objects:
         self.git(*arguments, env=remote.env)
 
     def read(self, names: Iterable[str]) -> list[bytes | None]:
-        """Blobs by id or as `commit:path`. None for any that is missing or not a file."""
+        """Read blobs by id or as `commit:path`. The result has None for any that is missing or not a file."""
         names = list(names)
         data = self.git.raw("cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in names)))
         blobs: list[bytes | None] = []
@@ -82,7 +82,7 @@ class Objects:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     def changes(self, old: str, new: str) -> list[Changed]:
-        """Between two ids, never names. A rename is a deletion and an addition, so that both its paths are seen."""
+        """Compare two object ids. A rename counts as a deletion and an addition, so both paths are listed."""
         return list(self._changes(old, new)) if old != new else []
 
     def _compare(self, old: str, new: str) -> list[Changed]:
@@ -96,15 +96,15 @@ class Objects:
         return changes
 
     def patch(self, old: str, new: str) -> bytes:
-        """One that `git apply` can replay exactly."""
+        """Return a patch that `git apply` can replay exactly."""
         return self.git.raw("diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", old, new)
 
     def diff(self, old: str, new: str) -> str:
-        """One for reading."""
+        """Return a diff for a person or an agent to read."""
         return self.git.raw("diff-tree", "-r", "-M", "--stat", "-p", old, new).decode(errors="replace")
 
     def edited_tree(self, tree: str, entries: Iterable[tuple[str, str, str]]) -> str:
-        """The tree with some paths set, each as (path, mode, blob). The mode ABSENT removes one."""
+        """Return the tree with each (path, mode, blob) set. The mode ABSENT removes a path."""
         listing = "".join(f"{mode} {blob}\t{path}\0" for path, mode, blob in entries)
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
@@ -124,7 +124,7 @@ class Objects:
         return self.git("commit-tree", tree, *flags, stdin=message.encode(errors="replace"), env=author.env)
 
     def commit_files(self, files: Mapping[str, bytes], parent: str | None, message: str, author: Identity) -> str:
-        """A commit that holds exactly these files, in one process."""
+        """Make a commit that contains exactly these files, with a single git process."""
         stream = b"commit refs/ralph-scratch/last\nmark :1\n" + f"committer {author} now\n".encode()
         stream += inline(message.encode()) + (f"from {parent}\n".encode() if parent else b"") + b"deleteall\n"
         stream += b"".join(f"M 100644 inline {name}\n".encode() + inline(content) for name, content in files.items())
@@ -136,7 +136,7 @@ class Objects:
         self.git("update-ref", "-d", ref)
 
     def read_bundle(self, path: Path, ref: str) -> tuple[str, list[str]]:
-        """The tree and the parents of a bundle's commit. Malformed objects, such as a `.git` entry, are refused."""
+        """Import a bundle, and return its commit's tree and parents. Malformed objects are refused."""
         data = path.read_bytes()
         header, _, pack = data.partition(b"\n\n")
         tips = [
@@ -151,5 +151,5 @@ class Objects:
 
 
 def inline(content: bytes) -> bytes:
-    """As `git fast-import` reads a message or a file."""
+    """Encode a message or a file for `git fast-import`."""
     return b"data %d\n%b\n" % (len(content), content)

@@ -1,1 +1,1 @@
-"""GitHub's API: the only place that imports PyGithub."""
+"""Calls GitHub's API. This is the only package that imports PyGithub."""

@@ -1,4 +1,4 @@
-"""Workflow runs: starting them, finding them, and what they leave."""
+"""Starts workflow runs, finds them and downloads their artifacts."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from ralph_bot.loop.model.ticket import Ticket
 _READ, _WRITE = "actions: read", "actions: write"
 # A job that runs out of time counts as cancelled.
 _CUT_SHORT = ("failure", "cancelled", "timed_out", "startup_failure")
-# A ticket's runs are among the newest, and each entry carries two whole repositories.
+# A ticket's runs are among the newest, and each entry is large because it includes two repository objects.
 _SHORT_PAGE = 30
 
 
@@ -34,7 +34,7 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Recent:
-    # The status of each dispatched run that has not ended, by every word of its name, of which one is its ticket.
+    # The status of each unfinished dispatched run, under every word of its name. One of the words is its ticket id.
     unfinished: dict[str, str] = field(default_factory=dict)
     # The issues and pull requests with a run that failed or was cut short, and no later one that succeeded.
     failed: set[int] = field(default_factory=set)
@@ -53,7 +53,7 @@ class Actions:
         self._client = client
 
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
-        """Oldest first. Only the default branch's copy of the workflow counts: any other may have been altered."""
+        """Return the ticket's runs, oldest first. Another branch's copy of the workflow is not trusted."""
         return [
             TicketRun(
                 run["id"], run["html_url"], _has_started(run), run["status"] == "completed", run.get("run_attempt", 1)
@@ -78,7 +78,7 @@ class Actions:
         return recent
 
     def _runs_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
-        """With no filter: any filter makes it a search, which ends at 1,000 runs and can be days out of date."""
+        """List recent runs. A filter would use GitHub's search, which stops at 1,000 runs and can lag by days."""
         path, since = f"actions/workflows/{WORKFLOW}/runs", moment - timedelta(minutes=1)
         newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
         try:
@@ -126,7 +126,7 @@ class Actions:
             raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
 
     def rerun_failed_jobs(self, run: int) -> None:
-        """Refusal is no error: someone else was first, or the run is too old, and the checks will show which."""
+        """Re-run a run's failed jobs. A refusal is ignored, because the checks will show what happened."""
         try:
             self._client.call("POST", f"actions/runs/{run}/rerun-failed-jobs", {}, needs=_WRITE)
         except GitHubError as error:

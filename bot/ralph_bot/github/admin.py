@@ -1,4 +1,4 @@
-"""What set-up writes to a repository: labels and Actions secrets."""
+"""Creates the labels and Actions secrets that Ralph needs."""
 
 import base64
 from functools import cached_property
@@ -13,7 +13,7 @@ class Admin:
         self._client = client
 
     def labels(self) -> set[str]:
-        """In lower case, as GitHub compares them."""
+        """Return the labels in lower case, because GitHub compares them without regard to case."""
         return {label["name"].lower() for label in self._client.pages("labels")}
 
     def create_label(self, name: str, colour: str, description: str) -> None:

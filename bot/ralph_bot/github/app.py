@@ -1,4 +1,4 @@
-"""A GitHub App's own requests: where it is installed, and tokens for one repository."""
+"""Makes requests as a GitHub App, to list its installations and to get tokens for one repository."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -68,7 +68,7 @@ class _AppClient(Client):
 
 
 class App:
-    """May be shared between threads: each request has a client of its own."""
+    """Can be shared between threads, because each request has its own client."""
 
     def __init__(self, app_id: str, key: RSAPrivateKey, api_url: str) -> None:
         self._id, self._key, self._api_url = app_id, key, api_url
@@ -76,7 +76,7 @@ class App:
         self._skew = 0.0
 
     def grant(self, repo: str, permissions: Mapping[str, str], repo_id: int | None = None) -> Grant:
-        """A token for this repository alone. An id, if given, still holds when the name has passed to another."""
+        """Get a token for this repository only. With `repo_id`, a renamed repository cannot be confused."""
         installation = self._as_app(lambda client: client.find(f"/repos/{repo}/installation"))
         if installation is None:
             raise NotPermitted(
@@ -106,7 +106,7 @@ class App:
         )
 
     def installations(self) -> list[Installation]:
-        """Those that are not suspended."""
+        """Return the installations that are not suspended."""
         return [
             Installation(found["id"], (found["account"] or {}).get("login", ""))
             for found in self._as_app(lambda client: list(client.pages("/app/installations")))
@@ -114,7 +114,7 @@ class App:
         ]
 
     def repositories(self, installation: Installation) -> Iterator[InstalledRepo]:
-        """Those in which a loop can run."""
+        """Yield the repositories in which a loop can run."""
         path, terms = "/installation/repositories", {"permissions": _METADATA}
         grant = self._mint(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
         client = Client(RepoAddress.at("", self._api_url), grant.token)
@@ -142,7 +142,7 @@ class App:
         return grant
 
     def _wait_until_known(self, token: str, trial: Callable[[Client], object]) -> None:
-        """GitHub can refuse a new token for some seconds. A refusal that lasts is left for its first use to report."""
+        """Wait until GitHub accepts a new token, which can take seconds. Its first use reports a lasting refusal."""
         client = Client(RepoAddress.at("", self._api_url), token)
         for pause in _REPLICATION_PAUSES:
             try:

@@ -1,4 +1,4 @@
-"""A glance at many loops in one request, to tell which of them are worth a look."""
+"""Batched queries for pending checks and blocking issues."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -12,7 +12,7 @@ BATCH = 50
 
 
 def unfinished_checks(client: Client, commits: Sequence[str]) -> dict[str, set[str]]:
-    """For each commit, the names of the checks and workflows that are running, or are held for approval."""
+    """Return, for each commit, the names of the checks and workflows that are running or await approval."""
     return {commit: set(_unfinished(node)) for commit, node in _batched(client, queries.COMMIT_CHECKS, commits)}
 
 
@@ -25,7 +25,7 @@ def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
 
 
 def _batched(client: Client, query: queries.BatchQuery, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
-    """A batch that GitHub will not answer is left out, so each of its loops gets a look of its own."""
+    """Query the keys in batches. A batch that fails is left out, so its loops are then read one by one."""
     for start in range(0, len(keys), BATCH):
         batch = {f"k{index}": key for index, key in enumerate(keys[start : start + BATCH])}
         variables: dict[str, Json] = {**client.address.owner_and_name, **batch}

@@ -1,4 +1,4 @@
-"""The checks on a commit, and why they failed."""
+"""Reads the checks on a commit, and the reasons for their failures."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ _VERDICTS: dict[str | None, Verdict] = {
     "startup_failure": "needs_person",
     "stale": "needs_person",
 }
-# Checks on the pull request's paperwork rather than on its code.
+# These checks are about the pull request's formalities, and no code change can fix them.
 _NOT_ABOUT_CODE = re.compile(
     r"(?i)\b(cla|dco|easycla|cla-?assistant|approvals?|sign-?off|wip|(pr|pull request)[ -]title|semantic pull request"
     r"|(required?|check|enforce)[ -]labels?)\b"
@@ -75,7 +75,7 @@ class CommitChecks:
         )
 
     def red_among(self, names: Iterable[str], commit: str) -> frozenset[str]:
-        """By name, because every run of Ralph's adds checks to the default branch's head."""
+        """Return the names that fail on the commit. Each is queried by name, since Ralph's runs add many checks."""
         red = {status["context"] for status in self._statuses(commit) if status["state"] in ("failure", "error")}
         for name in set(names) - red:
             jobs = self._client.pages(f"commits/{commit}/check-runs", "check_runs", needs=_CHECKS, check_name=name)
@@ -106,7 +106,7 @@ class CommitChecks:
         return any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in self._ignored)
 
     def _runs_and_jobs(self, commit: str) -> tuple[list[Json], list[Json]]:
-        """Runs are found by a search, whose index can lag. Where it seems to, the newest runs are read as well."""
+        """Return a commit's runs and jobs. If the search index seems to lag, also read the newest runs."""
         found = self._client.pages("actions/runs", "workflow_runs", needs=_ACTIONS, head_sha=commit)
         runs = {run["check_suite_id"]: run for run in found}
         jobs = list(self._client.pages(f"commits/{commit}/check-runs", "check_runs", needs=_CHECKS))
@@ -140,7 +140,7 @@ def _suite_of(job: Json) -> Json:
 
 
 def _latest(jobs: Iterable[Json], by_suite: dict[int, Json]) -> Iterable[Json]:
-    """GitHub drops a superseded check run only within one suite."""
+    """Drop superseded check runs. GitHub does that only within one suite."""
     latest = {}
     for job in sorted(jobs, key=lambda job: job["id"]):
         # Two jobs of one workflow may share a name, and neither replaces the other.
@@ -174,7 +174,7 @@ def _job_check(job: Json, run: Json) -> Check:
 
 
 def _run_check(run: Json, explained: bool) -> Check | None:
-    """What a workflow run says beyond its jobs: those that wait for others do not exist yet."""
+    """Return a check for what a run's jobs do not show. Jobs that wait for others do not exist yet."""
     verdict: Verdict
     if "action_required" in (run["status"], run["conclusion"]):
         verdict = "held"

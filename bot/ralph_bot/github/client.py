@@ -1,4 +1,4 @@
-"""Requests to GitHub, retried as it documents and no further."""
+"""Sends requests to GitHub, and retries them as its documentation advises."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.repo_address import RepoAddress
 
 Json = Any
-# Long waits hold no job: the next wake-up or sweep tries again.
+# A job does not wait for longer than this. The next event or sweep tries again.
 MAX_WAIT = 120
 # A pull request's conversation has the routes of an issue's, but the permission of pull requests.
 COMMENTS = "issues: write` and `pull-requests: write"
@@ -37,12 +37,12 @@ class GitHubError(RalphError):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether GitHub said no, rather than "later" or nothing."""
+        """Return whether GitHub refused the request, as opposed to limiting it or not answering."""
         return not isinstance(self, (Uncertain, RateLimited))
 
 
 class Uncertain(GitHubError):
-    """The request may or may not have taken effect. Look before trying again."""
+    """The request may or may not have taken effect. Read the result before trying again."""
 
 
 class RateLimited(GitHubError):
@@ -55,7 +55,7 @@ class NotPermitted(GitHubError):
 
 @contextmanager
 def ignoring(*statuses: int) -> Iterator[None]:
-    """For answers that mean that there is nothing left to do."""
+    """Ignore the errors with these statuses, which mean that there is nothing left to do."""
     try:
         yield
     except GitHubError as error:
@@ -64,7 +64,7 @@ def ignoring(*statuses: int) -> Iterator[None]:
 
 
 class Client:
-    """Not for sharing between threads: PyGithub keeps each request's state on the connection."""
+    """Must not be shared between threads, because PyGithub keeps each request's state on the connection."""
 
     def __init__(self, address: RepoAddress, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
         self.address = address
@@ -80,16 +80,16 @@ class Client:
             user_agent="ralph-bot",
         ).requester
         self.writes = 0
-        # GitHub's clock at its last answer. Everything that Ralph compares with the time is stamped by that clock.
+        # GitHub's time at its last response. Every time that Ralph compares with it also comes from GitHub.
         self.now = datetime.now(UTC).replace(microsecond=0)
 
     def call(self, verb: str, path: str, body: Json = None, *, needs: str = "", **query: object) -> Json:
-        """A path with no leading slash is under the repository. `needs` is the permission to name if refused."""
+        """Send a request. A relative path is under the repository. `needs` is the permission to name if refused."""
         self.writes += verb != "GET"
         return self._exchange(verb, path, body, needs, query, repeatable=verb != "POST")[1]
 
     def find(self, path: str, *, needs: str = "", accept: str = _JSON, **query: object) -> Json:
-        """GET, or None if there is no such thing."""
+        """Send a GET request, and return None if the resource does not exist."""
         try:
             return self._exchange("GET", path, None, needs, query, repeatable=True, accept=accept)[1]
         except GitHubError as error:
@@ -126,7 +126,7 @@ class Client:
 
     @contextmanager
     def download(self, path: str, needs: str) -> Iterator[requests.Response]:
-        """GitHub redirects to storage on another host, which must not get the token."""
+        """Download a file. GitHub redirects to storage on another host, which must not get the token."""
         location = self._exchange("GET", path, None, needs, {}, repeatable=True)[0]["location"]
         try:
             with requests.get(location, stream=True, timeout=60) as response:
@@ -213,7 +213,7 @@ def _message(answer: Json) -> str:
 
 
 def _detail(error: Json) -> str:
-    """Of the ways in which validation fails, only `custom` has a message."""
+    """Describe a validation error. Only the kind `custom` has a message."""
     return str(error.get("message") or ": ".join(filter(None, (error.get("field"), error.get("code")))))
 
 

@@ -1,4 +1,4 @@
-"""Comments, labels, reactions and pull requests."""
+"""Writes comments, labels and reactions."""
 
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -40,7 +40,7 @@ class Comments:
         self._client.graphql(document, needs=PULLS_AND_CONTENTS, id=thread)
 
     def react(self, changes: Sequence[tuple[str, str, bool]]) -> None:
-        """Each is a node id, a reaction, and whether it should be there."""
+        """Add or remove reactions. Each change is a node id, a reaction, and whether it should be there."""
         for start in range(0, len(changes), _REACTIONS_AT_ONCE):
             batch = list(enumerate(changes[start : start + _REACTIONS_AT_ONCE]))
             parameters = ", ".join(f"$id{n}: ID!" for n, _ in batch)

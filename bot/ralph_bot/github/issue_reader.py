@@ -86,7 +86,7 @@ def read_issue(client: Client, number: int, branch: str) -> IssueView | str | No
 
 
 def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
-    """Oldest first. Despite its name, `diff` holds the whole text after an edit."""
+    """Return the body's revisions, oldest first. Despite its name, `diff` has the whole text after an edit."""
     first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
     # Newest first in practice, which is all that orders two edits within one second.
     edits = list(_following(client, first, queries.EDITS, issue.node))[::-1]
@@ -110,7 +110,7 @@ def _first_page(client: Client, variables: dict[str, Json]) -> Json:
 
 
 def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:
-    """A fork can have a branch of the same name. Of the repository's own, an open one wins, then the newest."""
+    """Choose the pull request from the branch: an open one, or else the newest. A fork's does not count."""
     while True:
         own = [pull for pull in page["nodes"] if not pull["isCrossRepository"]]
         if own or not page["pageInfo"]["hasNextPage"]:
@@ -124,7 +124,7 @@ def _adds_the_label(event: Json) -> bool:
 
 
 def _events(client: Client, issue: Json) -> list[Json]:
-    """Back to the latest `ralph` label, which Ralph's own status labels can push off the first page."""
+    """Read events back to the latest `ralph` label, which status labels can push off the first page."""
     page = issue["timelineItems"]
     events = list(page["nodes"])
     while page["pageInfo"]["hasPreviousPage"] and not any(map(_adds_the_label, events)):
@@ -195,7 +195,7 @@ def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: boo
 
 
 def _login(actor: Json) -> str:
-    """GraphQL drops a bot's suffix, without which a person could have the same name. A deleted account has none."""
+    """Return an actor's login, with the `[bot]` suffix that GraphQL drops. A deleted account has none."""
     if not actor:
         return ""
     return f"{actor['login'].removesuffix('[bot]')}[bot]" if actor["__typename"] == "Bot" else str(actor["login"])

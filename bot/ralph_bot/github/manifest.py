@@ -23,14 +23,14 @@ class AppCredentials:
 
 
 def redeem(address: RepoAddress, code: str) -> AppCredentials:
-    """The code works once, within an hour, and GitHub never shows this key again."""
+    """Exchange the code for the App's credentials. It works once, and GitHub never shows the key again."""
     app = Client(address, "").call("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
     owner = app["owner"].get("login", "")
     return AppCredentials(str(app["id"]), app["slug"], owner, app["html_url"], app["pem"], app["webhook_secret"])
 
 
 def owned_by_organization(address: RepoAddress, token: str) -> bool | None:
-    """None if GitHub would not say."""
+    """Return whether an organisation owns the repository, or None if the request fails."""
     try:
         return bool(Client(address, token).call("GET", "")["owner"]["type"] == "Organization")
     except GitHubError:

@@ -1,4 +1,4 @@
-"""An issue and its pull request as GitHub shows them. Nothing here is vetted yet."""
+"""An issue and its pull request as GitHub returns them, before anyone's permission is checked."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,13 +20,13 @@ class Post:
     url: str
     created_at: datetime
     edited_at: datetime | None
-    # Those of whoever is looking, in GraphQL's spelling.
+    # Ralph's own reactions, as GraphQL names them.
     reactions: frozenset[str]
     on_pull: bool
     requests_changes: bool = False
     position: DiffPosition | None = None
     resolved: bool = False
-    # Where a thread on several lines begins; its spot is the last of them.
+    # The first line of a thread that spans several. Its `position` is the last line.
     first_line: int | None = None
     # Who changed it last, if anyone did. Writers and bots can edit other people's comments.
     editor: str = ""
@@ -56,7 +56,7 @@ class LabelChange:
 
 @dataclass(frozen=True)
 class Revision:
-    """The title or the body from some time on. One that was deleted from the history has no text."""
+    """Holds the title or the body after an edit. A revision that was deleted from the history has no text."""
 
     text: str
     editor: str

@@ -43,7 +43,7 @@ NEWER_FIELDS = "subIssuesSummary { total } blockedBy(first: 50) { nodes { number
 
 
 def _document(operation: str) -> str:
-    """With exactly the fragments that it uses: GitHub refuses an unused one."""
+    """Add to an operation exactly the fragments that it uses, because GitHub refuses an unused one."""
     used: set[str] = set()
     while new := set(re.findall(r"\.\.\.(\w+)", operation)) - used:
         used |= new

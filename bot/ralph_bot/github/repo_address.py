@@ -1,4 +1,4 @@
-"""Which GitHub, and which repository on it."""
+"""The address of a repository, on github.com or on Enterprise Server."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ class RepoAddress:
 
     @classmethod
     def at(cls, repo: str, api_url: str) -> "RepoAddress":
-        """Enterprise Server has its API under /api/v3; the cloud has it on a host of its own."""
+        """Derive the server's URL from the API's. Enterprise Server has its API under /api/v3."""
         api_url = api_url.rstrip("/")
         server_url = api_url.removesuffix("/api/v3") if api_url.endswith("/api/v3") else api_url.replace("//api.", "//")
         return cls(repo, api_url, server_url)
@@ -46,7 +46,7 @@ class RepoAddress:
 
     @property
     def owner_and_name(self) -> dict[str, str]:
-        """As the variables of a GraphQL query."""
+        """Return the repository as the variables of a GraphQL query."""
         owner, name = self.repo.split("/")
         return {"owner": owner, "name": name}
 

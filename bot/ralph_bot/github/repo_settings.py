@@ -58,11 +58,11 @@ class RepoSettings:
         return ActionsPolicy(True, allowed=allowed, allows_verified=selected.get("verified_allowed", False))
 
     def actions_may_open_pulls(self) -> bool:
-        """One setting covers creating and approving, though its name speaks only of approving."""
+        """Return whether Actions may open pull requests. The setting's name mentions only approving them."""
         return bool(self._client.call("GET", "actions/permissions/workflow")["can_approve_pull_request_reviews"])
 
     def secret_names(self, in_organization: bool) -> set[str]:
-        """Its own, and those that its organisation shares with it."""
+        """Return the names of the repository's secrets, and of those that its organisation shares with it."""
         names = {secret["name"] for secret in self._client.pages("actions/secrets", "secrets")}
         if in_organization:
             names |= {secret["name"] for secret in self._client.pages("actions/organization-secrets", "secrets")}
@@ -72,7 +72,7 @@ class RepoSettings:
         return self._client.find(f"labels/{quote(name, safe='')}") is not None
 
     def rules(self, branch: str) -> list[Rule]:
-        """Those that would apply: the branch need not exist."""
+        """Return the rules that would apply to the branch, which need not exist."""
         try:
             found = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
         except GitHubError as error:

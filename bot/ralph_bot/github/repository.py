@@ -28,7 +28,7 @@ class Repository:
         self._client = client
 
     def can_write(self, login: str) -> bool | None:
-        """None if GitHub would not say."""
+        """Return whether the user has write access, or None if the request fails."""
         try:
             answer = self._client.find(f"collaborators/{quote(login, safe='')}/permission")
         except GitHubError:
@@ -56,13 +56,13 @@ class Repository:
         return found["merge_base_commit"]["sha"] if found else None
 
     def committer(self) -> tuple[str, str]:
-        """The name and address under which GitHub makes commits for this token."""
+        """Return the name and email address that GitHub puts on commits that it makes for this token."""
         login = self._client.graphql("query { viewer { login } }")["viewer"]["login"]
         user = self._client.call("GET", f"/users/{quote(login, safe='')}")
         return login, f"{user['id']}+{login}@users.noreply.github.com"
 
     def signed_commit(self, tree: str, parents: list[str], message: str) -> str:
-        """GitHub signs a bot's commit only if it names no author. The tree must be on GitHub already."""
+        """Have GitHub make a signed commit from a tree that it has. It signs only if no author is named."""
         body = {"message": message, "tree": tree, "parents": parents}
         return str(self._client.call("POST", "git/commits", body, needs="contents: write")["sha"])
 

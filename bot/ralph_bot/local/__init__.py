@@ -1,1 +1,1 @@
-"""The loop on a laptop: the same engine, with a work tree and a terminal in place of GitHub."""
+"""Runs the loop in a local checkout, with a work tree and a terminal in place of GitHub."""

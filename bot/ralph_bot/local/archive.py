@@ -1,4 +1,4 @@
-"""Files a plan and its progress under a dated folder."""
+"""Moves a plan and its progress to a dated folder."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from ralph_bot.workspace.checkout import Checkout
 
 
 def archive(checkout: Checkout, name: str) -> str:
-    """Move the plan and its progress away. A PROMPT.md is copied, since it serves the next loop too."""
+    """Archive the plan and its progress. A PROMPT.md is copied, because the next loop uses it too."""
     if not _slug(name):
         raise BadInput(f"{name!r} cannot name a folder. Use letters or digits, as in `ralph archive login-page`.")
     with work_tree_lock(checkout):
@@ -33,7 +33,7 @@ def archive(checkout: Checkout, name: str) -> str:
 
 
 def archive_previous(checkout: Checkout, layout: Layout, left: str | None) -> str | None:
-    """For a plan that names a new branch: file what it replaces, if Ralph was working on that in the branch `left`."""
+    """Archive the plan that Ralph worked on in the branch `left`, when a plan with a new branch replaces it."""
     root, records = checkout.root, Records(checkout.folder)
     previous = next((record for record in records.newest_first() if record.plan_file == layout.plan), None)
     plan = previous.state.plan if previous else None

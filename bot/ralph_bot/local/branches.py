@@ -1,13 +1,13 @@
-"""Keeps the branches as Ralph left them: only what passed the gates may reach one."""
+"""Undoes an agent's changes to branches, so that only commits that passed the gates reach one."""
 
 from ralph_bot.store.local_file import Record
 from ralph_bot.workspace.checkout import Checkout
 
 
 def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list[str]:
-    """Put back each branch that the agent moved, made or deleted, and say so. People's and other runs' moves stay.
+    """Restore each branch that the agent moved, made or deleted, and return messages that say so.
 
-    `watched` is false after a crash, when anybody may have been at work since.
+    Moves by people and by other runs are kept. `watched` is false after a crash, when anyone may have made them.
     """
     before, now, undone = record.tips, checkout.tips(), []
     for branch in sorted(before.keys() | now.keys()):

@@ -1,4 +1,4 @@
-"""The engine in a checkout: decide, attempt, absorb, and again."""
+"""Drives the engine in a checkout: decide, attempt, publish, and repeat."""
 
 import os
 from dataclasses import replace
@@ -46,7 +46,7 @@ class Loop:
         self._records, self._inbox = Records(self._checkout.folder), Inbox(self._checkout.folder)
         self.config = prepared.settings.config
         if prepared.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
-            # The promise and the gates end such a loop.
+            # Such a loop ends when the agent says that it is complete and the gates pass.
             self.config = self.config.model_copy(update={"review": False})
         self._environment = Environment({**os.environ, RUN_TAG: str(self._checkout.git_dir)}, self.config)
         self._environment.for_agent["GIT_COMMITTER_NAME"] = self._checkout.agent_name
@@ -56,7 +56,7 @@ class Loop:
         self.record.state = updates.for_new_run(ctx, self._prepared.plan_was_edited)
 
     def run(self) -> None:
-        """Until the loop rests, or somebody else moves its branch. HEAD is left detached."""
+        """Run until the loop is idle, or until someone else moves its branch. HEAD is left detached."""
         while (ticket := self._next_ticket()) is not None:
             self._screen.begin(self.record.state, self.config)
             self._iterate(ticket)
@@ -118,7 +118,7 @@ class Loop:
         self._screen.end(record.state)
 
     def _record_ticks(self) -> None:
-        """A review can pass or reopen a story with no commit to carry the news."""
+        """Commit the plan file if a review has passed or reopened a story, since a review makes no commit."""
         record, writer, state = self.record, self._prepared.writer, self.record.state
         since_last_commit = takewhile(lambda run: not run.commit, reversed(state.ledger))
         if any(run.step is Step.REVIEW for run in since_last_commit) and writer.ticked(state) != writer.plan:
@@ -156,7 +156,7 @@ class Loop:
             case LazyFact.MERGE_BASE:
                 return replace(facts, merge_base=self._checkout.merge_base(record.base, record.head) or record.head)
             case LazyFact.HISTORY_KEPT:
-                # Committed ticks travel with the code through any rebase or reset.
+                # If the plan file is committed, its ticks stay correct through any rebase or reset.
                 kept = self._prepared.writer.plan_is_committed
                 kept = kept or self._checkout.merge_base(state.head or record.head, record.head) == state.head
                 return replace(facts, history_kept=kept)

@@ -1,4 +1,4 @@
-"""When a run ended, even by SIGKILL or a power cut. Files changed after that are a person's, not the agent's."""
+"""Records when a run ended, even by SIGKILL or a power cut. Later changes to files are the user's."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ _RENEW_EVERY = 2
 _LEASE = 5
 # The agent is killed a moment after the run.
 _GRACE = 0.2
-# Its input closes when Ralph dies.
+# This shell script's input closes when Ralph dies, and it then touches the file.
 _MONITOR = 'read _; [ -f "$0" ] && echo ended > "$0"'
 
 
@@ -25,7 +25,7 @@ def ended_at(folder: Path) -> float:
 
 @contextlib.contextmanager
 def heartbeat(folder: Path) -> Iterator[None]:
-    """A file's time is kept just ahead of the clock, and a witness sets it to the moment of death."""
+    """Record when this process dies, as a file's mtime. While it lives, the mtime stays just ahead of now."""
     path, over = folder / "alive", threading.Event()
 
     def renew() -> None:

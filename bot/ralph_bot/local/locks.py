@@ -1,4 +1,4 @@
-"""One run for each work tree and each branch. The kernel lets go of a lock when its process dies."""
+"""Allows one run for each work tree and each branch. The kernel releases a lock when its process dies."""
 
 import contextlib
 import fcntl
@@ -18,7 +18,7 @@ def work_tree_lock(checkout: Checkout) -> contextlib.AbstractContextManager[None
 
 
 def branch_lock(checkout: Checkout, branch: str) -> contextlib.AbstractContextManager[None]:
-    """Git cannot tell that the branch is in use, because a run works on a detached HEAD."""
+    """Lock the branch. Git cannot tell that it is in use, because a run works on a detached HEAD."""
     path = checkout.common_dir / "ralph" / "branches" / digest(branch)
     return _held(path, f"on {branch} in another work tree", "Give this plan another `branchName`.")
 

@@ -1,4 +1,4 @@
-"""Notes left from another terminal: one file each, until a loop has taken them in."""
+"""Stores notes from another terminal, one in each file, until a loop has read them."""
 
 import os
 import time
@@ -28,7 +28,7 @@ class Inbox:
         write_atomically(self._folder / f"note-{time.time_ns()}-{os.getpid()}", text.strip().encode(errors="replace"))
 
     def comments(self, as_requests: bool = False) -> tuple[Comment, ...]:
-        """A finished loop wakes only for a request."""
+        """Return the waiting notes as comments. A finished loop resumes only for a request."""
         now, comments = datetime.now(UTC), []
         for order, path in enumerate(sorted(self._folder.glob("note-*"))):
             text = path.read_text(encoding="utf-8", errors="replace")

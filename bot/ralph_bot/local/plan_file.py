@@ -1,4 +1,4 @@
-"""A plan file as the engine's brief and plan, and what a person's edit to it means."""
+"""Reads a local plan file, and detects a person's edits to it."""
 
 from dataclasses import dataclass
 
@@ -60,7 +60,7 @@ def read_plan_file(data: bytes | None, layout: Layout) -> PlanFile:
 
 
 def apply_plan_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
-    """Have the engine read the file again if a person changed it. A tick that they removed opens its story."""
+    """Return whether a person has changed the file. If so, update the record so that the engine reads it again."""
     if file.text == record.plan_text:
         return False
     before = read_plan_file(record.plan_text.encode(), layout).plan

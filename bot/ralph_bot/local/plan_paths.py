@@ -1,4 +1,4 @@
-"""Where a project keeps its plan, its progress and its standing prompt."""
+"""Finds a project's plan, its progress file and its PROMPT.md."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md"
 _FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
 _PROGRESS = ("progress.txt", "PROGRESS.md")
 _PRDS = "tasks/prd-*.md"
-# With what `ralph prd`, `ralph skills install` and `ralph init` write.
+# Matches the files that `ralph prd`, `ralph skills install` and `ralph init` write.
 _COMPANION = re.compile(
     r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*"
     r"|\.(claude|agents)/skills/ralph-[^/]+/SKILL\.md|\.github/workflows/ralph(-relay|-sweep)?\.yml"
@@ -39,7 +39,7 @@ class Layout:
 
     @property
     def bookkeeping(self) -> tuple[str, ...]:
-        """What the agent does to these is undone."""
+        """Return the paths at which Ralph undoes the agent's changes."""
         return tuple(path for path in (self.plan, self.progress, self.guidance) if path)
 
     @property
@@ -54,7 +54,7 @@ class Layout:
         return path == self.progress or (path == self.plan and not self.is_bare_prompt)
 
     def may_be_uncommitted(self, path: str) -> bool:
-        """A plan or a setting, as opposed to somebody's work."""
+        """Return whether the path is a plan or a setting, and not part of someone's work."""
         usual = (*_under(_FOLDERS, (*_PLANS, PROMPT, *_PROGRESS)), *CONFIG_FILES)
         return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
 
@@ -97,7 +97,7 @@ def _search(root: Path, settings: Settings) -> str:
 
 
 def _home(plan: str) -> PurePosixPath:
-    """The folder for a plan's progress and archive. tasks/ holds only PRDs."""
+    """Return the folder for a plan's progress and archive. tasks/ is only for PRDs."""
     folder = PurePosixPath(plan).parent
     return folder.parent if folder.name == "tasks" else folder
 
@@ -107,5 +107,5 @@ def _under(folders: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
 
 
 def _first(root: Path, paths: list[str]) -> str | None:
-    """A link counts as the file that it points at."""
+    """Return the first of the paths that is a file. A link is resolved to its target."""
     return next((found for path in paths if (root / path).is_file() and (found := inside(root, root / path))), None)

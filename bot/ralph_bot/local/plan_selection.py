@@ -1,4 +1,4 @@
-"""Which plan a command means when it is given none."""
+"""Chooses the plan when a command is not given one."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ralph_bot.workspace.checkout import Checkout
 
 
 def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) -> Layout:
-    """A loop that stopped short goes on, unless a person has since written the plan that the search finds."""
+    """Continue an unfinished loop, unless a person has since written the plan that the search finds."""
     root, last = checkout.root, None if named else _last_loop(checkout)
     if last is None or last.state.status is Status.READY:
         return find_layout(root, settings, named)
@@ -24,7 +24,7 @@ def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) ->
 
 
 def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
-    """The plan of the last run on this branch, or else the one that `ralph run` would find."""
+    """Return the paths of the last run on this branch, or else those that `ralph run` would find."""
     root, last = checkout.root, _last_loop(checkout)
     return find_layout(root, read_settings(root, Flags()), named or (root / last.plan_file if last else None))
 

@@ -1,4 +1,4 @@
-"""The plan file and the progress file, written with each commit."""
+"""Writes the plan file and the progress file with each commit."""
 
 from ralph_bot.decoding import exact_encoding_of
 from ralph_bot.local.plan_file import PlanFile, text_of
@@ -13,7 +13,7 @@ _FILE = "100644"
 
 
 class PlanWriter:
-    """Contents come from the starting commit and never from the disk, where the agent may have been."""
+    """Takes the files' contents from the starting commit, because the agent may have edited them on disk."""
 
     def __init__(self, checkout: Checkout, layout: Layout, head: str, start: str, ignored: set[str]) -> None:
         self._checkout, self._layout = checkout, layout
@@ -54,7 +54,7 @@ def unwritten(record: Record, state: State) -> str:
 
 
 def _appended(log: bytes, entries: str) -> bytes:
-    """In the log's own encoding and line ends."""
+    """Append the entries to the log, in the log's own encoding and line ends."""
     if not entries.strip():
         return log
     encoding = exact_encoding_of(log)

@@ -1,4 +1,4 @@
-"""The `plan` step alone, in a throwaway copy of the repository's last commit."""
+"""Runs only the `plan` step, in a temporary copy of the repository's last commit."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""The checks before a loop starts or goes on, and the move to its branch."""
+"""Checks a checkout before a loop starts or continues, and switches to the loop's branch."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -45,7 +45,7 @@ class PreparedLoop:
 def open_loop(
     checkout: Checkout, flags: Flags, check_agent: Callable[[Settings], None], say: Callable[[str], None]
 ) -> Iterator[PreparedLoop]:
-    """Nothing is changed until every check has passed."""
+    """Prepare the loop and lock its branch. Nothing is changed until every check has passed."""
     settings, layout, file = _read(checkout, flags)
     _ = checkout.identity
     current, tips = checkout.branch(), checkout.tips()
@@ -66,7 +66,7 @@ def open_loop(
                     say(f"The branch's own {layout.plan} counts, and it lists other stories than that on {current}.")
         record = None if is_new else records.load(branch, layout.plan)
         if is_new and (folder := archive_previous(checkout, layout, current)):
-            say(f"The plan names a new branch, so the last plan and its progress are filed under {folder}.")
+            say(f"The plan names a new branch, so the last plan and its progress were moved to {folder}.")
         if branch != current:
             uncommitted = _uncommitted_settings(checkout, layout)
         prepared = _load(checkout, settings, layout, record, branch, head, uncommitted)
@@ -75,7 +75,7 @@ def open_loop(
 
 
 def peek_at_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
-    """The loop as `open_loop` would find it, with no branch made and no file touched."""
+    """Return the loop as `open_loop` would find it, without making a branch or touching a file."""
     settings, layout, file = _read(checkout, flags)
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
@@ -97,7 +97,7 @@ def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, Layout, PlanFile]
 def _choose_branch(
     checkout: Checkout, settings: Settings, file: PlanFile, current: str | None, tips: dict[str, str]
 ) -> tuple[str, str]:
-    """The branch to work on, and the commit at which it stands or will be made."""
+    """Return the branch to work on, and the commit that it is at or will be made at."""
     if operation := checkout.unfinished_operation():
         raise BadInput(f"A git {operation} is under way. Finish or abort it, then run again.")
     if (here := tips.get(current or "") or checkout.head()) is None:
@@ -122,7 +122,7 @@ def _check_plan_is_there(
 
 
 def _uncommitted_settings(checkout: Checkout, layout: Layout) -> list[str]:
-    """The plan and settings that are not committed. Anything else that is not is refused."""
+    """Return the uncommitted plan and settings. Raises BadInput if anything else is uncommitted."""
     uncommitted = checkout.uncommitted()
     work = [path for path in uncommitted if not layout.may_be_uncommitted(path)]
     if work:

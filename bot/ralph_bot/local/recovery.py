@@ -1,4 +1,4 @@
-"""The way back to the branch: after a run, after Ctrl+C, or at the next start after a crash."""
+"""Returns the checkout to its branch after a run, after Ctrl+C, or at the next start after a crash."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ def return_to_branch(checkout: Checkout, record: Record, files: str | None = Non
 
 
 def recover(checkout: Checkout, crashed: bool) -> list[str]:
-    """Close what a run left open, going only by what it had put on disk. Gives what there is to tell."""
+    """Clean up after an interrupted run, using only what it saved on disk. Return messages for the user."""
     records = Records(checkout.folder)
     if (record := records.away()) is None:
         return []
@@ -71,7 +71,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
 
 
 def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
-    """True if there was work to keep."""
+    """Close the interrupted ticket, and return whether there was work to save."""
     if record.state.ticket is None:
         return False
     state, objects = halted(record.state, Halt(reason=Reason.PAUSED)), checkout.objects
@@ -88,7 +88,7 @@ def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
 
 
 def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) -> list[Changed]:
-    """A person's changes after the crash. Checking out the branch, which drops the carried files, is none."""
+    """Return a person's changes since the crash. Files that a checkout of the branch removed do not count."""
     committed = {change.path: change.old_blob for change in checkout.objects.changes(record.head, record.start)}
     return [
         change
@@ -98,7 +98,7 @@ def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) 
 
 
 def _restore_settings(checkout: Checkout, record: Record, ended: float) -> None:
-    """A person has moved on to other commits, so the files are theirs, except a plan or setting that this cost them."""
+    """Restore an uncommitted plan or setting that was lost when a person checked out other commits."""
     carried = [c.path for c in checkout.objects.changes(record.head, record.start) if c.new_mode != ABSENT]
     for path in dict.fromkeys([*carried, *record.guarded]):
         file = checkout.root / path
@@ -117,7 +117,7 @@ def _changed_at(path: Path) -> float:
 
 
 def _end_leftover_processes(checkout: Checkout, crashed: bool) -> None:
-    """What a killed run's agent started outside its process group, or a git command that Ctrl+C left running."""
+    """Kill what a crashed run's agent left running. After Ctrl+C, wait for git to finish instead."""
     if not crashed:
         for child in psutil.Process().children():
             with contextlib.suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""`ralph run`: from the checks to an exit status."""
+"""The entry point of `ralph run`, which returns its exit status."""
 
 import contextlib
 import os
@@ -50,12 +50,12 @@ def run(folder: Path, flags: Flags) -> int:
             with _interruptible():
                 return _run_through_pauses(checkout, flags, screen)
         except Interrupted as interruption:
-            screen.say("Interrupted. `ralph run` goes on from here.")
+            screen.say("Interrupted. `ralph run` continues from here.")
             return interruption.exit_code
 
 
 def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int:
-    """During a pause the work tree is the person's again, so everything is checked afresh after it."""
+    """Run the loop, and wait out pauses. The user may edit files in a pause, so the checks run again after it."""
     is_first = True
     while True:
         with open_loop(checkout, flags, partial(_check_agent, checkout.root), screen.say) as prepared:
@@ -69,22 +69,22 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
         if loop.branch_was_moved:
             continue
         if not (state.halt and state.halt.until):
-            # Said again, for "Complete" alone would claim them too.
+            # Repeat these warnings, or "Complete" would seem to include the items that were not built.
             unbuilt = _unbuilt(prepared) if state.status is Status.READY and state.iterations else []
             screen.finish([*unbuilt, *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
         screen.pause(messages.cause(state.halt), state.halt.until)
         while (left := (state.halt.until - datetime.now(UTC)).total_seconds()) > 0:
-            # In short naps: a laptop's sleep stops the clock that one long nap would go by.
+            # Sleep in short steps, because the clock of one long sleep stops while a laptop is suspended.
             time.sleep(min(left, 1))
 
 
 def _run_detached(checkout: Checkout, loop: Loop, screen: Screen) -> None:
-    """However it ends, the person is back on the branch."""
+    """Run the loop on a detached HEAD, and return to the branch however it ends."""
     with heartbeat(checkout.folder):
         try:
             checkout.workspace.forget_agent()
-            # From here on a run that clears up must know which files are the person's.
+            # From here on, recovery after a crash must know which files are the user's.
             checkout.workspace.untracked.protect_user_files()
             Records(checkout.folder).leave(loop.record)
             checkout.detach(loop.record.start)
@@ -135,7 +135,7 @@ def _check_agent(root: Path, settings: Settings) -> None:
 
 def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:
     if Records(checkout.folder).away():
-        screen.say("The last run was cut off. Clearing up after it.")
+        screen.say("The last run was interrupted. Cleaning up after it.")
         for line in recover(checkout, crashed=True):
             screen.say(line)
 
@@ -165,7 +165,7 @@ def _ignore_signals() -> None:
 
 @contextlib.contextmanager
 def _interruptible() -> Iterator[None]:
-    """A signal becomes an exception. An impatient second one does not cut short the ending of the agent."""
+    """Turn signals into exceptions. A quick second signal is ignored, so that the agent is ended cleanly."""
     caught, caught_at = 0, 0.0
 
     def interrupt(number: int, _: FrameType | None) -> None:

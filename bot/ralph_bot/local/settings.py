@@ -33,7 +33,7 @@ class Settings:
 
 
 def inside(root: Path, path: Path) -> str | None:
-    """The path as git names it, if it lies in the work tree."""
+    """Return the path as git names it, or None if it is outside the work tree."""
     path = path.resolve()
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
 

@@ -1,15 +1,15 @@
-"""Keeps a person's stashes. An agent's `git stash; git stash pop` takes one when it had nothing to stash itself."""
+"""Restores the user's stashes. An agent's `git stash; git stash pop` pops one if it had nothing to stash."""
 
 from ralph_bot.store.local_file import Record
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.stash import Stash
 
 TAKEN = "The attempt took a person's entry from `git stash`, so its files were discarded. Do not use `git stash`."
-RESTORED = "An entry of yours left `git stash` during the attempt. Ralph has put it back."
+RESTORED = "One of your `git stash` entries was removed during the attempt. Ralph has restored it."
 
 
 def restore_stashes(checkout: Checkout, record: Record, tree: str | None, watched: bool) -> tuple[bool, bool]:
-    """Whether an entry was put back, and whether the attempt's `tree` may hold its changes."""
+    """Return whether an entry was restored, and whether the attempt's `tree` may contain its changes."""
     stash = Stash(checkout)
     now = stash.entries()
     gone = [commit for commit in record.stashes if commit not in now]

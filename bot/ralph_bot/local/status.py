@@ -33,7 +33,7 @@ class Report:
     state: State
     # What the reader can do next.
     advice: str
-    # What only a local loop, or only one on GitHub, has.
+    # The JSON fields that differ between a local loop and one on GitHub.
     place: dict[str, Any] = field(default_factory=dict)
     waiting_notes: int = 0
 
@@ -94,7 +94,7 @@ class Report:
 def local_report(folder: Path, named: Path | None = None) -> Report:
     checkout = Checkout(folder)
     running = is_running(checkout)
-    # While a run is away from its branch, the plan on disk may be the agent's.
+    # While a run has HEAD detached, the agent may have edited the plan on disk.
     if record := Records(checkout.folder).away():
         state, plan = record.state, record.plan_file
         status = "running" if running else "interrupted"
@@ -103,18 +103,18 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
         state, plan = _state_at_rest(checkout, layout), layout.plan
         status = _status_at_rest(state)
     if running:
-        advice = "The run goes on by itself." if state.halt else ""
+        advice = "The run continues automatically." if state.halt else ""
     elif state.halt:
         advice = messages.advice(state.halt)
     else:
-        advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` goes on.")
+        advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` continues.")
     place = {"plan": plan, "branch": state.target.base, "running": running}
     waiting = len(Inbox(checkout.folder).comments())
     return Report(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
 
 
 def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
-    """As the next run would find it, with a person's edits to the plan."""
+    """Return the state as the next run would find it, with a person's edits to the plan."""
     records, current = Records(checkout.folder), checkout.branch() or "HEAD"
     file = read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
     record = records.load(current, layout.plan)
@@ -137,7 +137,7 @@ def _status_at_rest(state: State) -> str:
 
 
 def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> list[Report]:
-    """Read from the state refs, so it costs no API quota."""
+    """Read the loops from the state refs, which uses no API quota."""
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         mirror = Mirror(Path(scratch), remote)
         try:

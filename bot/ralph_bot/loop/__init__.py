@@ -1,1 +1,1 @@
-"""The engine: state, `decide`, `absorb` and limits. Pure: no network, disk or clock."""
+"""The engine, which decides what a loop does next. It uses no network, disk or clock."""

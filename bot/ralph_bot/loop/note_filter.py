@@ -1,4 +1,4 @@
-"""What of a comment is worth a note."""
+"""Decides which comments become notes. A mere "thanks" does not."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Whether two failures are the same, leaving aside what differs from run to run."""
+"""Computes a failure's signature, which ignores the parts of the output that differ between runs."""
 
 import re
 

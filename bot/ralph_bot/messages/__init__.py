@@ -1,1 +1,1 @@
-"""Every prompt and every word posted, and the cleaning of untrusted text."""
+"""Writes the comments, the pull request's body and the commit messages."""

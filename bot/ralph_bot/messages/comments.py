@@ -8,7 +8,7 @@ from ralph_bot.sanitize.templates import Trusted, post
 
 
 def halt_text(view: LoopView, halt: Halt) -> Trusted:
-    """Why the loop has halted, and the way on."""
+    """Return why the loop has halted, and how to continue."""
     return view.render("halt", halt=halt)
 
 
@@ -25,7 +25,7 @@ def status_comment(view: LoopView) -> str:
 
 
 def notice_comment(view: LoopView | None, notice: Notice) -> str:
-    """`page` is None on an issue that has no loop."""
+    """Render a notice. `view` is None on an issue that has no loop."""
     if view is None:
         return markers.marked(notice.key, post("no_loop", topic=notice.topic, values=notice.values))
     if notice.topic is Topic.ANSWER:

@@ -81,6 +81,6 @@ def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int
         "type": kind or next((name for name, words in _TYPES if re.match(words, bare, re.IGNORECASE)), "feat"),
         "issue": str(issue),
     }
-    # The template's own `Fixes #{issue}` is meant. A keyword that its values complete is not.
+    # `Fixes #{issue}` in the template should close the issue. A keyword that comes from a value must not.
     pieces = re.split(r"(#\{\{? ?issue ?\}?\})", template)
     return "".join(defuse_closing(_FIELD.sub(lambda match: values.get(match[1], match[0]), piece)) for piece in pieces)

@@ -1,4 +1,4 @@
-"""Hidden markers by which Ralph finds its own comments again. A marker counts only with the right author."""
+"""Hidden markers with which Ralph finds its own comments. The comment's author must be checked too."""
 
 import re
 
@@ -13,5 +13,5 @@ def marked(key: str, body: str) -> str:
 
 
 def key_of(body: str) -> str | None:
-    """Only at the very start: other workflows post under the same bot, and may quote anyone."""
+    """Return the key of a marker at the very start. Other workflows post as the same bot, and may quote one."""
     return match[1] if (match := _MARKER.match(body)) else None

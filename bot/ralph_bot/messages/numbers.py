@@ -1,4 +1,4 @@
-"""Costs, counts and gate results in words."""
+"""Formats costs, counts and gate results."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from ralph_bot.loop.model.result import GateResult, Usage
 
 
 def cost(usages: Sequence[Usage]) -> str:
-    """An unknown cost is never shown as 0."""
+    """Format the total cost. An unknown cost is never shown as 0."""
     known = [usage for usage in usages if usage.cost_usd]
     if not known:
         return "unknown" if usages else "none yet"

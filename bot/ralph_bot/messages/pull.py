@@ -19,7 +19,7 @@ _LEAST_ROOM = 1000
 
 
 def pull_body(view: LoopView, current: str) -> str:
-    """Ralph's section, with whatever people wrote around it left alone."""
+    """Return the body with Ralph's section updated. The text that people wrote around it is kept."""
     # The last pair of markers: a stray one, left by an edit, must not make people's words part of the section.
     rest, _, after = current.rpartition(BODY_END)
     before, started, _ = rest.rpartition(BODY_START)
@@ -38,7 +38,7 @@ def first_body(view: LoopView, template: str) -> str:
 
 
 def _filled(view: LoopView, template: str) -> str:
-    """Answers go under the headings that ask for them. Ralph attests nothing, and an example closes no issue."""
+    """Answer the template's headings. Its boxes are unticked, and its examples cannot close an issue."""
     lines = defuse_closing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
     title, issue = escape(shortened(view.state.issue_text.title, 200)), f"#{view.state.issue}"

@@ -1,4 +1,4 @@
-"""A loop as its readers see it: the values that every posted template draws on."""
+"""The values about a loop that the message templates use."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class LoopView:
     starts_ci: bool = True
 
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
-        """In as much detail as fits GitHub's limit: `width` bounds each title, and `most` the number of rows."""
+        """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""
         for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
             text = post(template, view=self, state=self.state, numbers=numbers, width=width, most=most, **values)
             if len(text) <= room:
@@ -51,7 +51,7 @@ class LoopView:
         ]
 
     def window(self, most: int) -> list[Row]:
-        """At most so many rows, from just before the first story that has not passed."""
+        """Return at most `most` rows, starting just before the first story that has not passed."""
         rows = self.rows
         first = next((index for index, row in enumerate(rows) if not row.story.passes), 0)
         start = max(0, min(first - 5, len(rows) - most))
@@ -92,7 +92,7 @@ class LoopView:
 
     @property
     def feedback(self) -> Iteration | None:
-        """The last work on people's comments, unless a story has come since."""
+        """Return the last `feedback` run, unless a story has run since."""
         steps = (Step.FEEDBACK, Step.STORY)
         run = next((run for run in reversed(self.state.ledger) if run.step in steps and not run.failure), None)
         return run if run and run.step is Step.FEEDBACK else None

@@ -1,4 +1,4 @@
-"""What a reviewer should know before believing a pull request."""
+"""Lists what a reviewer should know before trusting a pull request."""
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
@@ -19,8 +19,8 @@ def review_warnings(state: State, config: Config, has_gates: bool) -> list[str]:
     found = [name for name, record in records.items() if record.confirmed_by_review and not record.commit]
     lists = {
         "Skipped on request, so not built": [story.id for story in state.stories_that_are("skipped")],
-        "No change was needed, in two agents' word": [name for name in found if not state.was_rewritten(name)],
-        "Gated before the branch was rewritten, and still there in the reviewing agent's word": [
+        "Two agents say that no change was needed": [name for name in found if not state.was_rewritten(name)],
+        "Passed the gates before the branch was rewritten, and the reviewing agent says that it is still there": [
             name for name in found if state.was_rewritten(name)
         ],
         "Gates that ran no tests": [gate.name for gate in gates if gate.ran_no_tests],

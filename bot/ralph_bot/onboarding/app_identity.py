@@ -34,7 +34,7 @@ def set_up_app(github: RepoSetup, token_url: str | None, console: Console) -> No
 
 
 def _keep(app: AppCredentials, api_url: str) -> Path:
-    """Outside the checkout, and for this user alone."""
+    """Save the App's credentials outside the checkout, readable only by this user."""
     parent = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "ralph"
     try:
         parent.mkdir(parents=True, exist_ok=True)

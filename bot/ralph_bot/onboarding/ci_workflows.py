@@ -14,7 +14,7 @@ FOLDER = ".github/workflows"
 
 
 def ci_names(root: Path) -> tuple[list[str], list[str]]:
-    """Their names, and the files that could not be read."""
+    """Return the names of the CI workflows, and the files that could not be read."""
     names, unreadable = set(), []
     for path in sorted((root / FOLDER).glob("*")):
         if path.suffix not in (".yml", ".yaml") or path.name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
@@ -32,7 +32,7 @@ def ci_names(root: Path) -> tuple[list[str], list[str]]:
 
 
 def as_pattern(name: str) -> str:
-    """`on.workflow_run.workflows` holds globs."""
+    """Escape a workflow's name for `on.workflow_run.workflows`, which holds glob patterns."""
     return re.sub(r"[][*+?\\]|^!", r"\\\g<0>", name)
 
 
@@ -53,7 +53,7 @@ def runs_on_work_branches(on: Any) -> bool:
 
 
 def _matches(patterns: Any) -> bool:
-    """The last pattern that fits decides. A lone `*` does not cross a slash."""
+    """Apply GitHub's branch patterns. The last match decides, and a single `*` does not cross a slash."""
     branch, matched = default_branch_name(1), False
     for written in map(str, _listed(patterns)):
         pattern = written.removeprefix("!")

@@ -36,7 +36,7 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
 
 
 def with_agent(text: str, agent: Mapping[str, object]) -> str:
-    """An existing file with another agent, and otherwise as it is."""
+    """Return an existing configuration file with another agent, and nothing else changed."""
     document = tomlkit.parse(text)
     if "agent_command" not in agent:
         document.pop("agent_command", None)

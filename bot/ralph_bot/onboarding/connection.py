@@ -1,4 +1,4 @@
-"""Which repository on which GitHub a checkout belongs to, and the person's own token for it."""
+"""Finds the GitHub repository that a checkout belongs to, and the user's token for it."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _REPO = re.compile(r"[\w.-]+/[\w.-]+")
 
 
 def address_of_url(url: str) -> RepoAddress | None:
-    """The repository that a git URL names, or None if it is not of the form HOST/OWNER/NAME."""
+    """Return the repository that a git URL names, or None if it is not of the form HOST/OWNER/NAME."""
     if scp := _SCP_STYLE.fullmatch(url):
         url = f"ssh://{scp['host']}/{scp['path'].lstrip('/')}"
     try:
@@ -36,7 +36,7 @@ def address_of_url(url: str) -> RepoAddress | None:
 
 
 def find_address(folder: Path, repo_option: str | None = None) -> RepoAddress:
-    """From --repo, else the checkout's remote, else GITHUB_REPOSITORY. Raises BadInput if none says."""
+    """Use --repo, or the checkout's remote, or GITHUB_REPOSITORY. Raises BadInput if none names a repository."""
     remote = _remote_address(folder)
     if not (repo := repo_option or (remote.repo if remote else os.environ.get("GITHUB_REPOSITORY"))):
         raise BadInput(f"{folder} has no remote on GitHub. Add one with `git remote add`, or pass --repo OWNER/NAME.")
@@ -60,7 +60,7 @@ def _remote_address(folder: Path) -> RepoAddress | None:
 
 
 def find_token(address: RepoAddress) -> str | None:
-    """None if there is none. As in gh, GH_TOKEN goes to no host that only a remote names, which may be anyone's."""
+    """Return the user's token, if any. As in gh, GH_TOKEN is not sent to a host that only a remote names."""
     host = urlsplit(address.server_url).netloc
     is_cloud = host == "github.com" or host.endswith(".ghe.com")
     chosen = {os.environ.get(name, "").rstrip("/") for name in ("RALPH_GITHUB_API_URL", "GITHUB_API_URL")}

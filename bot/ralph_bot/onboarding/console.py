@@ -1,4 +1,4 @@
-"""What set-up says and asks."""
+"""Prints and prompts for `ralph init`."""
 
 import getpass
 import sys
@@ -20,13 +20,13 @@ class Console:
         self.say(textwrap.TextWrapper(100, *margins, break_long_words=False, break_on_hyphens=False).fill(text))
 
     def ask(self, question: str) -> str:
-        """Empty if it may not ask."""
+        """Ask a question and return the answer. With --yes, return an empty string."""
         try:
             return input(f"{question} ").strip() if self.may_ask else ""
         except EOFError:
             self.say()
             raise BadInput(
-                "Nobody is there to answer. Pass --yes to accept the proposal. Nothing was changed."
+                "There is no terminal to ask in. Pass --yes to accept the proposal. Nothing was changed."
             ) from None
 
     def ask_secretly(self, question: str) -> str:

@@ -63,7 +63,7 @@ def _root(folder: Path) -> Path:
 
 
 def _address(root: Path, options: Options) -> RepoAddress | None:
-    """The files can be written before the repository is on GitHub."""
+    """Return the repository's address, if it has one. The files can be written before it is on GitHub."""
     try:
         return find_address(root, options.repo)
     except BadInput:
@@ -118,4 +118,4 @@ def _write(root: Path, changes: list[FileChange]) -> None:
             # A full disk must not leave half of the user's workflow.
             write_atomically(path, change.after.encode())
         except OSError as error:
-            raise RalphError(f"{change.path} cannot be written: {error.strerror}. Mend that and run again.") from error
+            raise RalphError(f"{change.path} cannot be written: {error.strerror}. Fix that and run again.") from error

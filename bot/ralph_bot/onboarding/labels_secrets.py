@@ -1,4 +1,4 @@
-"""What `ralph init` sets up on GitHub: labels and secrets."""
+"""Creates the labels and secrets on GitHub for `ralph init`."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ LABELS = {
 
 @dataclass
 class RepoSetup:
-    """Reads the repository when it is made, so that a bad token shows before anything is changed."""
+    """Reads the repository when it is created, so that a bad token is noticed before anything is changed."""
 
     address: RepoAddress
     token: str
@@ -59,7 +59,7 @@ class RepoSetup:
         self.secrets.add(name)
 
     def store_keys(self, names: Sequence[str], console: Console) -> None:
-        """From the environment or the keyboard. A key that is stored already is never replaced."""
+        """Store keys from the environment or the keyboard. A key that is already stored is never replaced."""
         for name in (name for name in names if name not in self.secrets):
             if value := os.environ.get(name, "").strip() or console.ask_secretly(f"{name} (Enter to skip):"):
                 self.store(name, value)

@@ -9,7 +9,7 @@ from ralph_bot.onboarding.options import Options
 
 
 def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str | list[str]]:
-    """Unless told, the first agent for which a key is at hand."""
+    """Return the settings for the agent. The default is the first agent whose key is in the environment."""
     if options.agent_command:
         own = [name for name in options.keys if name not in KEY_NAMES]
         return {"agent_command": options.agent_command, **({"agent_secrets": own} if own else {})}
@@ -17,7 +17,7 @@ def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str | l
 
 
 def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """`wired` is what the workflow has now. One key an agent is enough, and the agent can read every one it gets."""
+    """Return the keys for the work job, one for each agent. `wired` has those that the workflow passes now."""
     present = [name for name in wired if name in KEY_NAMES]
     if options.keys:
         return list(dict.fromkeys([*options.keys, *config.agent_secrets]))

@@ -1,4 +1,4 @@
-"""What is left for the person to do after `ralph init`."""
+"""Lists what the user still has to do after `ralph init`."""
 
 import shlex
 
@@ -9,12 +9,12 @@ _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 
 
 def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] | None, has_commits: bool) -> list[str]:
-    """`stored` is the repository's secrets, or None if GitHub was not asked."""
+    """Return the steps. `stored` has the repository's secrets, or is None if GitHub was not asked."""
     steps = []
     if paths := [change.path for change in planned.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
         first = "" if has_commits else " Ralph needs this first commit to branch from."
-        # No agent may change a workflow, so none could mend a format check that fails on one.
+        # No agent may change a workflow, so none could fix a format check that fails on one.
         formats = f"format them (`{planned.config.fix}`), " if planned.formats_yaml and planned.config.fix else ""
         steps.append(
             f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{first}"
@@ -31,13 +31,15 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
         steps.append(f"Store what the work job needs, unless your organisation provides it: {commands}.")
     if planned.wiring.token_url:
         server = planned.wiring.token_url.removesuffix("/token")
-        steps.append(f"See that `ralph serve` runs at {server}, and that its App is installed on this repository.")
+        steps.append(f"Check that `ralph serve` runs at {server}, and that its App is installed on this repository.")
         if stored and "RALPH_PRIVATE_KEY" in stored:
-            steps.append("The App's key need no longer be here: `gh secret delete RALPH_PRIVATE_KEY`.")
+            steps.append("The repository no longer needs the App's key: `gh secret delete RALPH_PRIVATE_KEY`.")
     elif not (identities := _IDENTITIES & (stored or set())):
         steps.append(_without_identity(planned, address))
     elif identities == _IDENTITIES:
-        steps.append("A personal token wins over the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`.")
+        steps.append(
+            "A personal token takes priority over the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`."
+        )
     steps.append("Run `ralph doctor`, and then label an issue `ralph`.")
     return steps
 

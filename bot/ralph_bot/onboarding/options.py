@@ -1,4 +1,4 @@
-"""What `ralph init` was asked for."""
+"""The options of `ralph init`."""
 
 import re
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class Options:
 
 
 def check_secret_name(name: str, origin: str) -> None:
-    # Not quoted: it may be the secret itself.
+    # The message does not quote the name, because the user may have passed the secret itself.
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) or name.startswith("GITHUB_"):
         raise BadInput(
             f"{origin} takes a secret's name, such as NPM_TOKEN, and not its value. "

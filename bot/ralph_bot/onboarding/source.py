@@ -36,7 +36,7 @@ class Source:
 
 
 def installed_source() -> Source | None:
-    """From the installer's record (PEP 610). None for a wheel, or a commit that was never pushed."""
+    """Read the source from the installer's record (PEP 610). A wheel or an unpushed commit has none."""
     try:
         record = json.loads(metadata.distribution("ralph-bot").read_text("direct_url.json") or "{}")
     except metadata.PackageNotFoundError:
@@ -54,7 +54,7 @@ def source_of(url: str, commit: str | None) -> Source | None:
 
 
 def _pushed(checkout: Path, revision: str) -> Source | None:
-    """Actions can fetch only a commit that a remote has."""
+    """Return the source only if a remote has the commit, because Actions must be able to fetch it."""
     if not (checkout / ".git").exists():
         return None
     git = Git(checkout)

@@ -1,4 +1,4 @@
-"""Brings a workflow that `ralph init` wrote up to date. It is edited in place, so all that Ralph does not own stays."""
+"""Upgrades a workflow that `ralph init` wrote. It is edited in place, so that the user's changes are kept."""
 
 import io
 import re
@@ -39,7 +39,7 @@ class Workflow:
 
     @property
     def secrets(self) -> list[str]:
-        """The variables that carry a secret to the agent and the gates."""
+        """Return the variables that pass a secret to the agent and the gates."""
         holders = (self._document, self._job("work"), self._step("work", "work"))
         variables = {name: value for holder in holders for name, value in (holder.get("env") or {}).items()}
         return [name for name, value in variables.items() if _SECRET.search(str(value))]
@@ -68,7 +68,7 @@ class Workflow:
             wanted = fresh.setdefault("workflow_run", mine["workflow_run"])
             listed += [name for name in wanted["workflows"] if name not in listed]
             wanted["workflows"] = listed
-        # Whole, so that a new trigger comes with its comments.
+        # Replace the whole value, so that a new trigger comes with its comments.
         if mine != fresh:
             self._document["on"] = fresh
 
@@ -121,7 +121,7 @@ def _yaml() -> YAML:
 
 @contextmanager
 def _keeping_what_follows(job: Any) -> Iterator[None]:
-    """ruamel ties the blank lines and comments after a job to its last value, which may move up or go."""
+    """Keep the blank lines and comments after a job. ruamel attaches them to its last value, which may move."""
     own, _, following = _last_comment(job).value.partition("\n")
     _last_comment(job).value = f"{own}\n"
     yield
@@ -167,7 +167,7 @@ def _upgrade_step(mine: Any, fresh: Any, without_secrets: Collection[str]) -> No
 
 
 def _take(mine: Any, fresh: Any, keys: Iterable[str]) -> None:
-    """Only what differs, and tables key by key: a comment goes with the value that it follows."""
+    """Copy only the values that differ, key by key, because a comment is attached to the value before it."""
     for key in keys:
         if key not in fresh or mine.get(key) == fresh[key]:
             continue

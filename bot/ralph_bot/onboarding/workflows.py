@@ -22,13 +22,13 @@ class WorkflowSettings:
     secrets: Sequence[str] = ()
     toolchain: Sequence[str] = ()
     ci: Sequence[str] = ()
-    # With a server, which does the waking.
+    # This is set if a server receives the events.
     token_url: str | None = None
 
 
 def render_workflows(wiring: WorkflowSettings) -> dict[str, str]:
-    """By file name."""
-    # Actions has the usual delimiters for itself.
+    """Return the text of each workflow, by file name."""
+    # Actions uses Jinja's default delimiters itself.
     templates = Environment(
         loader=FileSystemLoader(_FOLDERS),
         variable_start_string="<<",

@@ -1,4 +1,4 @@
-"""Which boxes outside a story's heading are tasks."""
+"""Decides which checkboxes outside a story's heading are tasks."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Box:
 
 
 def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
-    """The boxes that lie under no other box and on no taken line."""
+    """Return the checkboxes that are not nested under another, and are not on a line in `taken`."""
     boxes = []
     section = under = Label.OTHER
     urgency, skip_to, topic = None, 0, ""
@@ -54,7 +54,7 @@ def outer_boxes(outline: Outline, taken: set[int]) -> list[Box]:
 
 
 def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
-    """For a text with no story headings. An issue form's boxes and a request's criteria are not tasks."""
+    """Return the tasks in a text with no story headings. A form's boxes and criteria are not tasks."""
     tasks = [box for box in boxes if box.under is not Label.BACKGROUND]
     if "_No response_" in outline.lines or any(_ATTESTATION.match(box.item.text) for box in tasks):
         return []

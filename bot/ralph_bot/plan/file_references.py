@@ -1,4 +1,4 @@
-"""The files of a repository that an issue names: as its plan, or as specifications."""
+"""Finds the repository files that an issue names as its plan or as specifications."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _SPECIFICATION = re.compile(r"(?i)(?<![a-z])(?:spec(?:s|ifications?)?|design|rfc
 @dataclass(frozen=True)
 class NamedPlan:
     path: str
-    # On a `Plan:` line, as against in a sentence that may mean something else.
+    # True if it is named on a `Plan:` line, and not in a sentence that may mean something else.
     is_certain: bool
 
 
@@ -45,7 +45,7 @@ def named_specs(text: str, repo: str) -> list[str]:
 
 
 def _inside(written: str, repo: str) -> str | None:
-    """A path from the repository's root, given as such or as a link to the file on GitHub."""
+    """Return a path from the repository's root, given either as a path or as a link to the file on GitHub."""
     if ":" in written:
         link = re.fullmatch(rf"(?i)https?://[^/]+/{re.escape(repo)}/blob/[^/]+/(.+)", written)
         written = unquote(link[1]) if link else ""

@@ -1,4 +1,4 @@
-"""Which headings of a Markdown plan are stories."""
+"""Decides which headings of a Markdown plan are stories."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ _STORY_WORDS = ("us", "us-", "story", "user story", "story-", "task", "task-", "
 
 
 class _Form(IntEnum):
-    """The stronger form wins: the numbered steps under `US-001` are parts of that story."""
+    """Ranks the forms of a heading. The stronger wins, so numbered steps under `US-001` belong to that story."""
 
     PLAIN = 0
     NUMBERED = 1
@@ -72,7 +72,7 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
 
 
 def _is_a_section(outline: Outline, only: StoryHeading) -> bool:
-    """In a checklist, one heading such as "UTF-8 support" or "1.0 release" merely looks as if it had an id."""
+    """Return whether a heading such as "UTF-8 support" or "1.0 release" only looks as if it had an id."""
     heading = only.heading
     if only.family in _STORY_WORDS or _has_criteria(outline, heading):
         return False

@@ -1,4 +1,4 @@
-"""The names that people give to the parts of a plan. Keys are compared folded; the first that is present counts."""
+"""The key names that people use in plans. They are compared after `fold`, and the first one present is used."""
 
 import re
 import unicodedata
@@ -28,7 +28,7 @@ _RANKS = {word: rank for rank, words in enumerate(_URGENCY) for word in words.sp
 
 @lru_cache(maxsize=1024)
 def fold(key: str) -> str:
-    """`userStories`, `user_stories` and `User Stories` are one key."""
+    """Normalise a key, so that `userStories`, `user_stories` and `User Stories` are the same."""
     return re.sub(r"[\s_-]+", "", key).casefold()
 
 
@@ -38,21 +38,21 @@ def key_for(keys: Iterable[str], spellings: Iterable[str]) -> str | None:
 
 
 def flag(word: str) -> bool | None:
-    """Whether the word says done, or None if it says neither."""
+    """Return whether the word means done, or None if it means neither done nor open."""
     # Without its decoration, as in "✅ Done." A sign alone says nothing that Ralph knows.
     plain = unicodedata.normalize("NFKC", word)
     return _FLAGS.get(fold(re.sub(r"[^\w\s-]", "", plain).strip() or plain))
 
 
 def urgency(text: str) -> int | None:
-    """The priority that `high`, `P1` or `2` stands for. Lowest goes first."""
+    """Return the priority that `high`, `P1` or `2` stands for. The lowest number goes first."""
     if number := re.fullmatch(r"[pP]?(-?\d{1,9})(?:\.0+)?", text.strip()):
         return int(number[1])
     return _RANKS.get(fold(text))
 
 
 def numbered(wanted: list[str | None]) -> list[str]:
-    """The ids, with one made from its position for each story that has none."""
+    """Return the ids, with one made from its position for each story that has none."""
     taken = set(wanted)
     ids = []
     for position, story_id in enumerate(wanted, 1):

@@ -1,4 +1,4 @@
-"""What a heading, or a line such as `**Acceptance criteria:**`, announces."""
+"""Classifies a heading, or a label such as `**Acceptance criteria:**`."""
 
 import re
 from enum import Enum, auto
@@ -54,7 +54,7 @@ def label_of(title: str) -> Label:
 
 
 def labelled(line: str) -> tuple[Label, str] | None:
-    """The label that opens the line, and what follows it."""
+    """Return the label that starts the line, and the text after it."""
     if not (match := _LINE.fullmatch(line)):
         return None
     label, rest = label_of(match["name"]), match["rest"].strip()

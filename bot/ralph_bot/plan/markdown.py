@@ -67,14 +67,14 @@ def plan_of(outline: Outline, entries: list[Entry]) -> Plan:
 
 
 def story_of(story_id: str, title: str, outline: Outline) -> Story:
-    """A whole text, such as a sub-issue's, as one story."""
+    """Read a whole text, such as a sub-issue's body, as one story."""
     entry = Entry(Story(id=story_id, title=title), range(len(outline.lines)), [])
     _fill(entry, outline, 0)
     return entry.story
 
 
 def _rank(entries: list[Entry]) -> None:
-    """File order, but for what the author ranked. A story with no rank stays behind the one above it."""
+    """Set priorities from the author's ranks, and otherwise from file order."""
     ranks: list[int] = []
     for entry in entries:
         ranks.append(entry.urgency if entry.urgency is not None else ranks[-1] if ranks else 0)
@@ -142,12 +142,12 @@ def _fill(entry: Entry, outline: Outline, first: int) -> None:
 
 
 def _is_field(label: Label) -> bool:
-    """Among criteria, "- Status: 200" and "- Note: ..." are criteria too."""
+    """Return whether a line is a story's field. Among criteria, "- Status: 200" is a criterion."""
     return label in (Label.DESCRIPTION, Label.DEPENDENCIES)
 
 
 def _take_field(entry: Entry, label: Label, text: str, line: int) -> bool:
-    """Whether the text was a value that Ralph understands. Any other stays in the description."""
+    """Store the value if Ralph understands it, and return whether it did. Other text stays in the description."""
     story = entry.story
     if label is Label.PRIORITY and (rank := key_aliases.urgency(text)) is not None:
         entry.urgency = rank

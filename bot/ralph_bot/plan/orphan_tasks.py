@@ -1,4 +1,4 @@
-"""What looks like unfinished work, but is none of a plan's open stories."""
+"""Finds text that looks like unfinished work but belongs to no open story."""
 
 import re
 from collections.abc import Iterator

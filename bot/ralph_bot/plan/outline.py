@@ -8,7 +8,7 @@ from markdown_it.token import Token
 
 from ralph_bot.plan.limits import MAX_NESTING, check_nesting
 
-# Past `maxNesting` the parser drops text without a word, so it lies beyond Ralph's own limit.
+# The parser silently drops text beyond `maxNesting`, so that is set above Ralph's own limit.
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable(["inline", "reference"])
 # A terminal's colours, or a zero-width space, before a heading or a box would hide it.
 _PASTED = re.compile(r"\x1b\[[0-9;]{0,20}m|[\u200b\ufeff]")

@@ -1,4 +1,4 @@
-"""The one door through which text becomes a plan."""
+"""The single entry point that turns text into a plan."""
 
 import json
 import re
@@ -49,7 +49,7 @@ _INTRODUCTION = re.compile(r"\b(?:plan|prd|stories|fix_plan)\b", re.IGNORECASE)
 
 
 def read_plan(text: str, name: str) -> Plan | None:
-    """The plan that the text lists, or None for prose that needs the planner. Raises BadInput."""
+    """Return the plan that the text lists, or None for prose that needs the planner. Raises BadInput."""
     found = find_plan(text, name)
     return found.plan if found else None
 
@@ -64,7 +64,7 @@ def find_plan(text: str, name: str) -> Found | None:
     everything = range(len(lines))
     if syntax := _SUFFIXES.get(name.rpartition(".")[2].lower()):
         written = [number for number, line in enumerate(lines) if line.strip()]
-        # Saved from a chat, fence and all.
+        # The file may have been saved from a chat together with its code fence.
         is_fenced = len(written) > 2 and all(lines[written[end]].startswith("```") for end in (0, -1))
         return _structured(lines, range(written[0] + 1, written[-1]) if is_fenced else everything, syntax, name)
     if _JSON_START.match(text) and text.rstrip().endswith(("]", "}")) and _JSON_PLAN.search(text):
@@ -80,7 +80,7 @@ def find_plan(text: str, name: str) -> Found | None:
 
 
 def _refuse_early(lines: list[str], name: str) -> None:
-    """Far too many stories show in the first part of a text, without the cost of parsing all of it."""
+    """Refuse a text with far too many stories from its first part, without parsing all of it."""
     for openers in (("#",), ("- [", "* [", "+ [")):
         starts = [number for number, line in enumerate(lines) if line.startswith(openers)]
         if len(starts) > 4 * MAX_STORIES:
@@ -138,7 +138,7 @@ def _stands_alone(outline: Outline, part: range, margin: int) -> bool:
 
 
 def _unfenced(outline: Outline, lines: list[str], name: str) -> Found | None:
-    """JSON or YAML pasted as it is, perhaps under a title."""
+    """Find JSON or YAML that was pasted with no code fence, perhaps under a title."""
     for first, line in enumerate(lines):
         is_json = line.startswith("{") or bool(re.match(r"\[\s*(?:\{|$)", line))
         if first in outline.literal or not (is_json or re.match(r"(?:- )?[a-z]\w*:(?: |$)", line)):

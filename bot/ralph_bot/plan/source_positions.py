@@ -1,4 +1,4 @@
-"""Where each story, and each of its values, lies in the text of a valid JSON or YAML plan."""
+"""Finds the position of each story and each of its values in the text of a valid JSON or YAML plan."""
 
 import json
 import re

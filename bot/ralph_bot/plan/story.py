@@ -19,7 +19,7 @@ class Story(_Camel):
     priority: int = 1
     passes: bool = False
     notes: str = ""
-    # None means that nobody said; an empty list means that the story is known to stand alone.
+    # None means that the plan does not say. An empty list means that the story has no dependencies.
     depends_on: list[str] | None = None
     verify: str | None = None
 
@@ -29,7 +29,7 @@ class ProposedGates(_Camel):
 
     setup: str | None = None
     gates: dict[str, str] = Field(default_factory=dict)
-    # The story that creates the project. None: the project exists, and the gates bind at once.
+    # The story that creates the project. None means that the project exists, and the gates apply at once.
     from_story: str | None = None
 
 
@@ -53,11 +53,11 @@ class Plan(_Camel):
         return next((story for story in self.user_stories if story.id == story_id), None)
 
     def in_order(self) -> list[Story]:
-        """Lowest priority number first; ties keep the author's order."""
+        """Return the stories by priority, lowest number first. Ties keep the author's order."""
         return sorted(self.user_stories, key=lambda story: story.priority)
 
     def as_json(self) -> str:
-        """prd.json, without the keys that say nothing."""
+        """Return the plan as prd.json, without empty keys."""
         unsaid = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}
         return self.model_dump_json(by_alias=True, exclude_none=True, exclude=unsaid, indent=2) + "\n"
 

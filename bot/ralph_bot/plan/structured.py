@@ -24,7 +24,7 @@ def story_list_key(document: dict[str, Any], name: str) -> str:
             f"The keys that it has: {keys}."
         )
     filled = [key for key in named if document[key]]
-    # Beside another list, `acceptance_criteria` binds the whole plan.
+    # If there is another list, `acceptance_criteria` applies to the whole plan.
     filled = [key for key in filled if key_aliases.fold(key) != "acceptancecriteria"] or filled
     rich = [key for key in filled if isinstance(document[key], list) and isinstance(document[key][0], dict)]
     if len(rivals := rich or filled) > 1:
@@ -102,7 +102,7 @@ def _story(entry: object, where: str) -> dict[str, Any]:
 
 
 class _Fields:
-    """An object's keys, taken one by one. What is left is the author's own."""
+    """Hands out an object's keys one by one. The keys that remain are the author's own."""
 
     def __init__(self, values: dict[str, Any], where: str) -> None:
         self.values, self.where = values, where
@@ -119,7 +119,7 @@ class _Fields:
         value = self.take(*spellings)
         commands = [] if isinstance(value, bool) else [each.replace("\xa0", " ") for each in _texts(value)]
         if len(commands) > 1:
-            # Or `a; b` would hide that a failed, and `cd` would reach the next command.
+            # Without parentheses, `a; b` would hide a failure of a, and `cd` would affect the next command.
             commands = [f"({each})" if re.search(r"[;|&]|^cd ", each) else each for each in commands]
         return " && ".join(commands) or None
 
@@ -161,7 +161,7 @@ def _texts(value: object) -> list[str]:
 
 
 def _storable(value: Any, name: str, depth: int) -> Any:
-    """A copy that shares nothing, within the nesting limit, and without NUL or half a surrogate pair."""
+    """Return a deep copy within the nesting limit, without NUL characters or half surrogate pairs."""
     if isinstance(value, str):
         return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, list | dict):

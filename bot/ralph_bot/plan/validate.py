@@ -1,4 +1,4 @@
-"""What makes a plan unusable, and what only makes it weak."""
+"""Finds the errors that make a plan unusable, and the weaknesses that deserve a warning."""
 
 import re
 from collections import Counter
@@ -39,7 +39,7 @@ def _dependency_errors(plan: Plan) -> Iterator[str]:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         circle = " → ".join(reversed(error.args[1]))
-        yield f"These stories depend on each other in a circle: {circle}. Remove one of the dependencies."
+        yield f"These stories have a circular dependency: {circle}. Remove one of the dependencies."
         return
     later = {story.id for story in plan.user_stories if not story.passes}
     for story_id, names in needs.items():
@@ -47,7 +47,7 @@ def _dependency_errors(plan: Plan) -> Iterator[str]:
         later.discard(story_id)
         for name in names:
             if is_open and name in later:
-                yield f"{story_id} depends on {name}, which comes after it. Give {name} the earlier place."
+                yield f"{story_id} depends on {name}, which comes after it. Give {name} a lower priority number."
 
 
 def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:

@@ -31,16 +31,16 @@ Edit = tuple[int, int, str]
 
 @dataclass(frozen=True)
 class _Change:
-    """None: as the file has it."""
+    """Holds the new values for one story. None keeps the file's value."""
 
     passes: bool | None = None
     notes: str | None = None
 
 
 def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()) -> bytes:
-    """The file with the plan's progress in it. Raises BadInput for a broken file.
+    """Return the file with the plan's progress written into it. Raises BadInput for a broken file.
 
-    Prose comes back as it is, and so do the stories with the ids `skipped`: a person may have done those.
+    Prose is unchanged. So are the stories with the ids `skipped`, because a person may have done those.
     """
     found = _plan_in(data, name)
     if found is None:
@@ -64,12 +64,12 @@ def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()
 
 @lru_cache(maxsize=1)
 def _plan_in(data: bytes, name: str) -> Found | None:
-    """What one iteration writes and checks, the next reads."""
+    """Parse the file. The result is cached, because each iteration reads what the one before wrote."""
     return find_plan(decode(data, name), name)
 
 
 def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iterator[_Change]:
-    """Titles count before ids, since a line added to a checklist renumbers those below it."""
+    """Match stories by title before id, because a line added to a checklist renumbers those below it."""
     exact = {(story.id, story.title): story for story in plan.user_stories}
     listed = {(story.id, story.title) for story in in_file}
     moved = {story.title: story for key, story in exact.items() if key not in listed}

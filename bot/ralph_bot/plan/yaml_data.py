@@ -1,4 +1,4 @@
-"""YAML as plain data. Built from the parser's events, so that limits hold before anything is multiplied."""
+"""Reads YAML as plain data from the parser's events, so that limits apply before aliases are expanded."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def parse_yaml(text: str, name: str) -> object:
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         line = "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
-        advice = typing_hint(line) or "Indent with spaces, not tabs, and put quotes round text that holds a colon."
+        advice = typing_hint(line) or "Indent with spaces, not tabs, and put quotes around text that holds a colon."
         raise BadInput(f"{name} is not valid YAML{where}: {error.problem}. {advice}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{name} is not valid YAML: it holds a character that YAML forbids. Remove it.") from error
@@ -71,7 +71,7 @@ class _Builder:
         own: dict[str, object] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
-                raise self._fault(event, "a key must be plain text. Put quotes round it")
+                raise self._fault(event, "a key must be plain text. Put quotes around it")
             if event.value in own:
                 raise self._fault(event, f"the key `{event.value}` appears twice. Is a `-` missing before it?")
             self.size += len(event.value)
@@ -84,7 +84,7 @@ class _Builder:
 
     def _alias(self, event: Any) -> object:
         if event.anchor not in self.anchors:
-            raise self._fault(event, f"the alias `*{event.anchor}` names nothing above it. Put quotes round the text")
+            raise self._fault(event, f"the alias `*{event.anchor}` names nothing above it. Put quotes around the text")
         value, size = self.anchors[event.anchor]
         self.size += size
         if self.size > MAX_BYTES:

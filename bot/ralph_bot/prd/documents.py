@@ -1,4 +1,4 @@
-"""What the agent answers to `ralph prd`, and the files made from it."""
+"""The models for the agent's answers to `ralph prd`, and the files that are made from them."""
 
 import re
 import unicodedata
@@ -63,7 +63,7 @@ class Draft(Model):
     stories: list[DraftStory] = Field(min_length=1, max_length=200)
 
     def risk_first(self) -> list[DraftStory]:
-        """The riskiest first, each after the stories that it needs."""
+        """Return the stories with the riskiest first, each after the stories that it depends on."""
         by_id, seen = {story.id: story for story in self.stories}, set()
 
         def after_its_needs(story: DraftStory) -> Iterator[DraftStory]:
@@ -78,7 +78,7 @@ class Draft(Model):
 
 
 def files_of(draft: Draft, root: Path, specs: bool) -> dict[str, str]:
-    """By path, none of which is taken. Raises BadInput if `ralph run` could not use them as they are meant."""
+    """Return the new files by path. Raises BadInput if `ralph run` could not read them as intended."""
     files: dict[str, str] = {}
 
     def free(stem: str) -> str:

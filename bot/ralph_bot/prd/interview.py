@@ -39,7 +39,7 @@ class _Interview:
 
 
 def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> None:
-    """The agent reads a throwaway copy of the last commit. Only Ralph writes here, and over no file."""
+    """Interview the user and write the PRD. The agent reads a temporary copy, and no file is overwritten."""
     if not idea.strip():
         raise BadInput('The idea is empty. Say it in a sentence, as in: ralph prd "Export invoices as CSV".')
     if specs and (root / PLAN_FILE).exists():

@@ -80,7 +80,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
 
 
 def _goal(state: State) -> str:
-    """An author's plan stands for the text that it was read from, whose stories the prompt need not repeat."""
+    """Return the goal. For an author's plan, leave out the stories, which the prompt lists separately."""
     plan = state.plan
     if not (plan and state.planning.is_authored):
         return state.issue_text.body
@@ -88,7 +88,7 @@ def _goal(state: State) -> str:
 
 
 def _own_keys(part: Plan | Story) -> str:
-    """What an author wrote under keys that Ralph does not know, such as `steps` or `nonGoals`."""
+    """Format what an author wrote under keys that Ralph does not know, such as `steps` or `nonGoals`."""
     lines = [
         f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for key, value in (part.model_extra or {}).items()

@@ -27,15 +27,15 @@ def select_memory(
     config: Config,
     history_room: int | None = None,
 ) -> Memory:
-    """New notes always go in whole. Then, while there is room: older notes, AGENTS.md, learnings, progress.
+    """Include all new notes and then, while there is room, older notes, AGENTS.md, learnings and progress.
 
-    `history_room` bounds, in characters, the learnings and the progress before its last entry.
+    `history_room` limits, in characters, the learnings and the progress before its last entry.
     """
     memory = Memory(new_notes=[note for note in notes if note.needs_answer or not note.read])
     room = config.token_budget * CHARS_PER_TOKEN - sum(len(note.text) for note in memory.new_notes)
 
     def newest(items: list[str], share: float, what: str = "") -> int:
-        """How many of the last items fit in that share of the room."""
+        """Return how many of the last items fit in that share of the room."""
         nonlocal room
         kept = used = 0
         for item in reversed(items):
@@ -57,7 +57,7 @@ def select_memory(
     last_entry = len(progress) - max(0, progress.rfind("\n## "))
     if history_room is not None:
         room = min(room, history_room + last_entry)
-    # Learnings outlast progress, but the last hand-over keeps its place.
+    # Learnings take priority over progress, except for the last progress entry.
     share = 1 - min(last_entry / room, 0.5) if room > 0 else 0
     memory.learnings = learnings[len(learnings) - newest([f"- {x}" for x in learnings], share, "older learnings") :]
 

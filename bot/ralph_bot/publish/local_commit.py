@@ -1,4 +1,4 @@
-"""A local loop's commits: those for its branch, and those on no branch that carry a person's uncommitted files."""
+"""Makes a local loop's commits: those for its branch, and those on no branch that hold uncommitted files."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class LocalCommit:
 
 
 def commit_uncommitted(checkout: Checkout, head: str, paths: Collection[str]) -> str:
-    """A commit on no branch: `head`, with these files as they are on disk. No reset to it can lose them."""
+    """Commit these files from disk on top of `head`, on no branch, so that a reset to it cannot lose them."""
     if not paths:
         return head
     index = checkout.folder / "carried-index"

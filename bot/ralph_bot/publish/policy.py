@@ -1,4 +1,4 @@
-"""Rules about what a change may touch. `work` applies them for the agent's sake, and `steer` again for its own."""
+"""The policy for what a change may touch. `work` applies it to inform the agent, and `steer` to enforce it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ def check_policy(objects: Objects, ticket: Ticket, tree: str, config: Config) ->
 def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
     if ticket.step is not Step.MERGE or not (ticket.base and ticket.merge_base):
         return objects.changes(ticket.start, tree)
-    # A path may come whole from the base, or stay as the branch had changed it. Anything else is the merger's doing.
+    # A path may equal the base's version, or keep the branch's change. Any other difference is the agent's.
     against_base = {change.path for change in objects.changes(ticket.base, tree)}
     on_branch = {change.path for change in objects.changes(ticket.merge_base, ticket.start)}
     on_base = objects.changes(ticket.merge_base, ticket.base)
@@ -75,7 +75,7 @@ def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
 
 
 def protected_among(changes: list[Changed], config: Config) -> list[Changed]:
-    """Also a file or link put where a protected path's folder belongs."""
+    """Return the changes to protected paths, including a file or link that replaces a protected folder."""
     folders = {pattern.strip("/").split("/")[0] for pattern in config.protected if "/" in pattern.strip("/")}
     matched = {change.path for change in matching(config.protected, changes)}
     return [c for c in changes if c.path in matched or c.path in folders or f"/{c.path}/" in config.protected]

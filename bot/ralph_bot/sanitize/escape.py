@@ -17,18 +17,18 @@ _LIVE = re.compile(
 
 
 def plain(text: str) -> str:
-    """Without colour codes and control characters."""
+    """Remove colour codes and control characters."""
     return _CONTROL.sub("", _ANSI.sub("", text))
 
 
 def escape(text: str) -> str:
-    """For comments, pull requests and commit messages: it reads the same, and triggers nothing."""
+    """Make text safe for a comment or a commit message. It reads the same, and triggers nothing on GitHub."""
     text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", defuse_closing(plain(text))))
     return _LIVE.sub(rf"\g<0>{_BREAK}", text)
 
 
 def defuse_closing(text: str) -> str:
-    """Also for text made of inert parts: one can end in a keyword where the next begins with an issue's number."""
+    """Stop keywords from closing issues. Joined text needs this again, since parts can form a new match."""
     return _CLOSING.sub(lambda match: f"{match[1]}{match[2] or ' '}issue ", text)
 
 
@@ -41,16 +41,16 @@ def shortened(text: str, limit: int) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A code block that its content cannot close."""
+    """Return a code block that its content cannot close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
 
 
 def log_line(line: str) -> str:
-    """The runner obeys `::` at the start of a line and `##[` anywhere in one."""
+    """Make a line safe for a job's log. The runner treats a leading `::` and any `##[` as a command."""
     return "  | " + plain(line).replace("##[", "## [").replace("\n", "\n  | ")
 
 
 def own_log_line(text: str) -> str:
-    """A line of Ralph's, which may name a story or quote an error."""
+    """Format one of Ralph's own log lines, which may name a story or quote an error."""
     return "ralph: " + one_line(plain(text), 1000).replace("##[", "## [")

@@ -1,4 +1,4 @@
-"""The telling part of a long output, gathered line by line in bounded memory."""
+"""Collects the relevant part of a long output, line by line, in bounded memory."""
 
 import re
 from collections import deque
@@ -60,7 +60,7 @@ def _tidy(line: str) -> str:
 
 
 def failing_step(log: Iterable[str]) -> str:
-    """From an Actions job's log, the first step that ended in an error; failing that, the last step."""
+    """Return an excerpt of the first step that failed in an Actions job's log, or else of the last step."""
     step, failed = Excerpt(), False
     for raw in log:
         line = _TIMESTAMP.sub("", raw)

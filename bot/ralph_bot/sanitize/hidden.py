@@ -35,7 +35,7 @@ def visible(markdown: str) -> str:
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str, str]]:
-    """Every line once, in blocks: the kind, the text, and the label that it defines, if any."""
+    """Split the text into blocks. Yield each block's kind, its text, and the link label that it defines."""
     lines = text.split("\n")
     found: dict[str, Any] = {}
     tokens = _BLOCKS.parse(text, found)
@@ -60,7 +60,7 @@ def _blocks(text: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _without_comments(blocks: Iterator[tuple[str, str, str]]) -> Iterator[tuple[str, str, str]]:
-    """A comment left open in one block of HTML hides everything until another closes it."""
+    """Remove HTML comments. One that is left open hides everything until a later HTML block closes it."""
     is_open = False
     for kind, text, label in blocks:
         if is_open:
@@ -92,7 +92,7 @@ def without_invisibles(text: str) -> str:
 
 
 def _shows(char: str, before: str) -> bool:
-    """Emoji and several scripts need one joiner or style after a character of their own. A row of them is a code."""
+    """Return whether to keep a character. Emoji and some scripts need one joiner, but a run can hide data."""
     if char in _JOINERS:
         return not before.isascii() and before not in _JOINERS
     if char in _EMOJI_STYLES:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-# Shorter values are ordinary words, and would refuse honest changes.
+# A shorter value could be an ordinary word, and would cause harmless changes to be refused.
 MIN_LENGTH = 8
 _SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:key|token|secret|password|credentials?)$")
 
@@ -19,7 +19,7 @@ class Secrets:
 
     @classmethod
     def of(cls, environment: Mapping[str, str], named: Iterable[str] = ()) -> "Secrets":
-        """The named variables, and any long value whose variable is called like a secret."""
+        """Collect the named variables, and any long value in a variable that is named like a secret."""
         names = set(named)
         return cls(
             {
@@ -33,7 +33,7 @@ class Secrets:
         return self._pattern.sub("***", text) if self._pattern else text
 
     def found_in(self, data: bytes) -> set[str]:
-        """The names of the secrets that the data holds."""
+        """Return the names of the secrets that the data contains."""
         return {name for form, name in self._names.items() if form.encode(errors="replace") in data}
 
     def __bool__(self) -> bool:

@@ -31,7 +31,7 @@ class Span:
 
 
 def spans(text: str, is_html: bool = False) -> Iterator[Span]:
-    """In order. In a block of HTML, backticks and backslashes mean nothing."""
+    """Yield the spans in order. In an HTML block, backticks and backslashes have no special meaning."""
     pattern = _IN_HTML if is_html else _IN_PARAGRAPH
     backticks = defaultdict(list)
     for run in re.finditer("`+", text):

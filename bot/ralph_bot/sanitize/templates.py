@@ -21,14 +21,14 @@ def _finalize(value: object) -> str:
 
 
 def _code(text: object, limit: int = 200) -> str:
-    """A code span that its content cannot close."""
+    """Return a code span that its content cannot close."""
     line = one_line(str(text), limit)
     ticks = "`" * (1 + max(map(len, re.findall(r"`+", line)), default=0))
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def _title_line(text: str, limit: int) -> str:
-    """Code spans stay. `__init__` does not turn bold, and no stray backtick pairs with one later in the line."""
+    """Escape a title, so that `__init__` is not bold and a lone backtick opens nothing. Code spans are kept."""
     line = one_line(text, limit)
     code = [span for span in spans(line) if span.kind == "code"]
 
@@ -44,7 +44,7 @@ def _mention(login: str) -> str:
 
 
 def _quoted(text: str, limit: int = 4000) -> str:
-    """A block quote, which also ends any code fence left open inside it."""
+    """Return a block quote, which also ends any code fence that is left open inside it."""
     return "\n".join(f"> {line}".rstrip() for line in shortened(text.strip(), limit).splitlines())
 
 
@@ -64,7 +64,7 @@ def _environment(package: str) -> Environment:
 
 @cache
 def _posts() -> Environment:
-    """Every value is made inert unless it is marked as trusted, so that no template can forget to."""
+    """Return the engine for messages. It escapes every value that is not Trusted, so no template can forget."""
     environment = _environment("messages")
     environment.finalize = _finalize
     # An included part must end its line, or what follows joins its block of HTML.

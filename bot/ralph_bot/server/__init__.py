@@ -1,1 +1,1 @@
-"""The GitHub App: `steer` behind a webhook and a timer."""
+"""The GitHub App's server, which runs `steer` on webhooks and on a timer."""

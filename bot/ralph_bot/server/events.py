@@ -1,4 +1,4 @@
-"""From a webhook to the issues that it wakes. A payload is never believed beyond that."""
+"""Maps a webhook to the issues to look at. Nothing else in a payload is trusted."""
 
 import re
 from typing import Any

@@ -45,6 +45,6 @@ def error(message: str, /, **fields: object) -> None:
 
 
 def describe_error(failure: Exception) -> dict[str, str]:
-    """Its fields in the log: with a traceback only if it is a fault of Ralph's own."""
+    """Return the log fields for an error. Only an unexpected one gets a traceback."""
     trace = "" if isinstance(failure, RalphError) else "".join(traceback.format_exception(failure))
     return {"error": str(failure), "traceback": trace}

@@ -1,4 +1,4 @@
-"""Verifies that an OIDC token was signed by GitHub Actions, and is in date."""
+"""Verifies that GitHub Actions signed an OIDC token, and that it has not expired."""
 
 import math
 import threading
@@ -20,7 +20,7 @@ _LEEWAY = 30
 
 
 class InvalidToken(RalphError):
-    """The caller has not shown who it is."""
+    """The caller's OIDC token does not prove who it is."""
 
 
 class Issuer:
@@ -30,7 +30,7 @@ class Issuer:
         self._failed_at = -math.inf
 
     def verified(self, token: str) -> dict[str, Any]:
-        """The claims. The audience is left for the caller to check."""
+        """Verify the token and return its claims. The caller must check the audience."""
         try:
             header = jwt.get_unverified_header(token)
             if header.get("alg") != "RS256":

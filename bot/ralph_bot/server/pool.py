@@ -10,7 +10,7 @@ Admission = Literal["queued", "coalesced", "refused"]
 
 
 class Pool:
-    """A repository has one task under way at most, so one that hangs holds a single thread."""
+    """Runs at most one task for each repository at a time, so one that hangs blocks only a single thread."""
 
     def __init__(
         self, perform: Callable[[Task], None], workers: int, capacity: int = 20_000, per_repo: int = 500
@@ -39,7 +39,7 @@ class Pool:
             threading.Thread(target=self._serve, name=f"steer-{number}", daemon=True).start()
 
     def submit(self, task: Task) -> Admission:
-        """A task that is under way is queued again: it may have looked before this news."""
+        """Queue a task. One that is already running is queued again, because it may have read GitHub too early."""
         with self._work:
             lane = self._lanes[task.kind]
             tasks = lane.get(task.repo, {})
@@ -53,7 +53,7 @@ class Pool:
             return "queued"
 
     def close(self, timeout: float) -> int:
-        """Take no more, finish the wake-ups if time allows, and say how many tasks were left."""
+        """Stop accepting tasks, finish the wake-ups if time allows, and return the number of tasks left."""
         with self._work:
             self._open = False
             self.waiting -= sum(map(len, self._lanes["sweep"].values()))

@@ -28,7 +28,7 @@ _DRAIN_SECONDS = 5
 
 def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flask:
     app, routes = Flask("ralph_bot.server", static_folder=None), _Routes(settings, service, exchange)
-    # One more, because a chunked body is cut off at this limit without a word.
+    # The extra byte is needed because a chunked body is silently cut off at this limit.
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY + 1
     app.add_url_rule("/webhook", view_func=routes.webhook, methods=["POST"])
     app.add_url_rule("/token", view_func=routes.token, methods=["POST"])
@@ -44,7 +44,7 @@ def _as_json(error: HTTPException) -> ResponseReturnValue:
 
 
 def _drain_after_response(response: Response) -> Response:
-    """After answering, read on for a moment: a client that is cut off while it still writes never sees the answer."""
+    """Keep reading briefly after the response. A client that is cut off while writing never sees it."""
     body, socket = request.environ["wsgi.input"], request.environ.get("gunicorn.socket")
 
     def read_on() -> None:
@@ -82,7 +82,7 @@ class _Routes:
             after_this_request(_drain_after_response)
             return reject(413, "too_large", "The body is larger than 25 MB, which GitHub's never are.")
         if not self._is_signed(body):
-            why = "X-Hub-Signature-256 does not fit the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
+            why = "X-Hub-Signature-256 does not match the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
             return reject(401, "bad_signature", why)
         try:
             payload = json.loads(body)
@@ -119,7 +119,7 @@ class _Routes:
         if scheme.lower() != "bearer" or not proof:
             return refuse(401, "unproven", "Send the job's OIDC token as `Authorization: Bearer TOKEN`.")
         if not self.swaps.acquire(blocking=False):
-            return refuse(503, "unavailable", "Too many swaps are waiting for GitHub. Try again.")
+            return refuse(503, "unavailable", "Too many token requests are waiting for GitHub. Try again.")
         try:
             claims = self.exchange.identify(proof)
             about = {"repo": claims.repository, "run": claims.run_id}
@@ -137,7 +137,7 @@ class _Routes:
         return {"token": grant.token, "expires_at": grant.expires_at.isoformat()}, 200, {"Cache-Control": "no-store"}
 
     def healthz(self) -> ResponseReturnValue:
-        """Asks nothing of GitHub: a restart would not mend that."""
+        """Report health without calling GitHub, because a restart would not fix GitHub."""
         return {"status": "ok", "version": __version__}
 
     def metrics(self) -> ResponseReturnValue:

@@ -37,7 +37,7 @@ class Service:
             threading.Thread(target=job, daemon=True).start()
 
     def stop(self, timeout: float) -> None:
-        """What is cut short is no worse off than after a kill."""
+        """Stop the service. An unfinished task is picked up later, as it would be after a crash."""
         self._stopping.set()
         left = self._pool.close(timeout)
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -83,7 +83,7 @@ class Service:
         self.metrics.task_seconds.labels(task.kind).observe(seconds)
 
     def _sweep_for_ever(self) -> None:
-        """The first sweep is thorough, because webhooks were lost while the server was down."""
+        """Sweep at each interval. The first sweep is thorough, because webhooks were lost before the start."""
         interval, pause, failures = self._settings.sweep_interval, 0.0, 0
         # Sweeps made, by installation: one that cannot be listed does not make the others' sweeps thorough.
         counts: dict[int, int] = {}

@@ -77,7 +77,7 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
-    """Names every fault at once, and quotes no value."""
+    """Read the settings. The error lists every problem at once, and quotes no value."""
     try:
         settings = Settings()
     except ValidationError as error:

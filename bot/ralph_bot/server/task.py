@@ -1,4 +1,4 @@
-"""What the server can be asked to do."""
+"""The unit of work in the server."""
 
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ class Task:
 
     repo: str
     number: int | None = None
-    # A thorough sweep also looks at loops that wait for a person, whose word may have been missed.
+    # A thorough sweep also looks at loops that wait for a person, in case a comment's webhook was lost.
     thorough: bool = False
     # False if the task follows a run of Ralph's workflow that had no ticket. See steer/delegation.py.
     may_delegate: bool = True

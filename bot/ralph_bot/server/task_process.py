@@ -31,10 +31,10 @@ _NICENESS = 15
 
 @dataclass
 class TaskResult:
-    """What came of a task."""
+    """Holds the outcome of a task."""
 
     status: Status | None = None
-    # Tasks that it asks for, each in so many seconds.
+    # Follow-up tasks, each with its delay in seconds.
     later: list[tuple[Task, float]] = field(default_factory=list)
     fault: dict[str, str] | None = None
 
@@ -49,7 +49,7 @@ def run_in_process(task: Task, address: RepoAddress, token: str, parent: Path) -
             result: TaskResult = ours.recv()
         except EOFError:
             _end_group(process.pid)
-            result = TaskResult(fault={"error": "The task's process died, perhaps for want of memory."})
+            result = TaskResult(fault={"error": "The task's process died, perhaps because it ran out of memory."})
         process.join()
     return result
 
@@ -74,7 +74,7 @@ def _main(task: Task, address: RepoAddress, token: str, folder: Path, server: Co
 
 
 def _die_with(server: Connection) -> None:
-    """The server never sends anything, so the pipe wakes only when it closes."""
+    """End this process when the server dies. The server sends nothing, so the pipe wakes only on closing."""
     server.poll(None)
     _end_group(os.getpid())
 

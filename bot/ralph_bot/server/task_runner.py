@@ -1,4 +1,4 @@
-"""One task in one repository, by the same `steer` that runs in Actions; and when to look again."""
+"""Runs one task with the same `steer` as in Actions, and schedules the next look at its loops."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +22,7 @@ def run_task(session: Session, task: Task, later: Later) -> State | None:
         try:
             sweep(session)
         except RalphError:
-            # One damaged loop fails every sweep. The others still need their next looks.
+            # One damaged loop fails every sweep. The other loops still need their follow-up tasks.
             _follow_up(session, task, later)
             raise
         _follow_up(session, task, later)
@@ -34,7 +34,7 @@ def run_task(session: Session, task: Task, later: Later) -> State | None:
 
 
 def next_look(state: State, now: datetime) -> float | None:
-    """Seconds until this loop can move with no webhook to say so."""
+    """Return the seconds until the loop may be able to continue without any webhook."""
     if state.tickets:
         # A dispatch may start no run, and then no webhook follows.
         left = DISPATCH_GRACE - (now - max(ticket.dispatched_at for ticket in state.tickets.values())).total_seconds()

@@ -1,4 +1,4 @@
-"""Tasks for later. They live in memory alone: after a restart the sweep sets them again."""
+"""Holds delayed tasks, in memory only. After a restart the sweep schedules them again."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ class Timers:
         return len(self._set)
 
     def set(self, task: Task, seconds: float) -> None:
-        """Of two alarms for one task the earlier stays, since each look sets the next."""
+        """Schedule a task. If it is already scheduled the earlier time wins, since each run schedules the next."""
         due = self._clock() + seconds
         with self._lock:
             if task not in self._set or due < self._set[task][0]:

@@ -9,7 +9,7 @@ _MARGIN = 20 * 60
 
 
 class Tokens:
-    """It needs no lock, since a repository's tasks run one at a time."""
+    """Caches the tokens. It needs no lock, because a repository's tasks run one at a time."""
 
     def __init__(self, app: App) -> None:
         self._app = app

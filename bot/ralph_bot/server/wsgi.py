@@ -28,7 +28,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """Here, because gunicorn would try a taken port for seconds, and not name the fix."""
+    """Open the socket here, because gunicorn would retry a used port for seconds and not name the fix."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -44,7 +44,7 @@ class _Log(Logger):  # type: ignore[misc]
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    """One process, so that there is one pool and one set of metrics. For more, run replicas."""
+    """Uses one process, so that there is one pool and one set of metrics. To scale, run replicas."""
 
     def __init__(self, settings: Settings, host: str, port: int) -> None:
         self._settings, self._app = settings, settings.app()
@@ -71,7 +71,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, options[name])
 
     def load(self) -> Flask:
-        """Called in the worker: threads do not survive the fork."""
+        """Create the application in the worker, because threads do not survive the fork."""
         self._service = Service(self._settings, self._app)
         self._service.start()
         return create_app(self._settings, self._service, Exchange(self._settings, self._app))

@@ -36,7 +36,7 @@ def _places(agent: str | None) -> list[tuple[str, str, str, str]]:
 
 
 def install(targets: list[Path], force: bool) -> dict[Path, bool]:
-    """Each skill's file, and whether it was written. If one would replace a different file, none is."""
+    """Return each skill's file and whether it was written. Without `force`, no differing file is replaced."""
     sources = sorted(_SOURCE.glob("*/SKILL.md"))
     wanted = {folder / file.relative_to(_SOURCE): file.read_bytes() for folder in targets for file in sources}
     try:
@@ -49,5 +49,7 @@ def install(targets: list[Path], force: bool) -> dict[Path, bool]:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(wanted[path])
     except OSError as error:
-        raise BadInput(f"{error.filename} cannot be used ({error.strerror}). Move it, or change its rights.") from error
+        raise BadInput(
+            f"{error.filename} cannot be used ({error.strerror}). Move it, or change its permissions."
+        ) from error
     return {path: path in stale for path in wanted}

@@ -1,1 +1,1 @@
-"""Facts, then a decision, then the record, then its effects."""
+"""`ralph steer` reads the facts, decides, records the new state and then acts on it."""

@@ -77,7 +77,7 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
     if result.ticket != ticket.id:
         raise _Unusable("it is for another ticket")
     if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST):
-        raise _Unusable("it claims what only `steer` can know")
+        raise _Unusable("it reports a fault that only `steer` can detect")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
     if result.tree and ticket.step is not Step.MERGE and not is_replay:

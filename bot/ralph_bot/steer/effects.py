@@ -24,7 +24,7 @@ class Effects:
     snapshot: Snapshot
     state: State
     facts: Facts
-    # Whether something was created, which the next look must find: to use it, or to remove a racer's twin.
+    # Whether something was created. The next round must read it, to use it or to remove a duplicate.
     created: bool = False
 
     @property
@@ -49,11 +49,11 @@ class Effects:
         except GitHubError as error:
             if error.status not in (404, 422):
                 raise
-            raise NotPermitted(f"Ralph cannot open the pull request. {error}. Put that right.") from error
+            raise NotPermitted(f"Ralph cannot open the pull request. {error}. Fix that.") from error
         self.created = True
 
     def show(self) -> list[GitHubError]:
-        """Everything but the pull request's creation and the dispatch. One failure does not hold up the rest."""
+        """Apply every effect but opening the pull request and dispatching. Return the errors that occurred."""
         failures: list[GitHubError] = []
         steps: Iterable[Callable[[], None]] = (
             self._react,
@@ -80,7 +80,7 @@ class Effects:
         for post in view.posts:
             if (post.key in read or post.key in state.inbox.applied) and "EYES" not in post.reactions:
                 changes.append((post.node, "EYES", True))
-            # An edited note is unread again, and loses its rocket.
+            # An edited note is unread again, so its rocket reaction is removed.
             if post.key in read and read[post.key] != ("ROCKET" in post.reactions):
                 changes.append((post.node, "ROCKET", read[post.key]))
         try:
@@ -121,7 +121,7 @@ class Effects:
             self.session.comments.edit(existing[0], body)
 
     def _post_notices(self) -> None:
-        """A notice is the last of its effects: while it is missing, the others are done again."""
+        """Post the notices. Each is posted after its other effects, so those are repeated until it exists."""
         for notice in self.state.outbox.notices:
             if notice.key in self.snapshot.own or (
                 notice.topic is Topic.READY and self.state.status is not Status.READY
@@ -140,7 +140,7 @@ class Effects:
                     self.session.pulls.request_review(pull.facts.number, login)
 
     def _reviewers(self) -> list[str]:
-        """The writers who have asked for changes since the work was last handed over."""
+        """Return the writers who have asked for changes since the loop was last announced as ready."""
         handed = [posts[0].created_at for key, posts in self.snapshot.own.items() if key.startswith(f"{Topic.READY}-")]
         since = max(handed, default=self.state.started_at)
         notes = {note.key for note in self.state.inbox.notes if not note.quoted}
@@ -170,14 +170,14 @@ class Effects:
 
 
 def remove_duplicates(session: Session, snapshot: Snapshot) -> None:
-    """When two processes create the same comment, the older stays."""
+    """Delete the newer comment when two processes have created the same one."""
     for _, *duplicates in snapshot.own.values():
         for twin in duplicates:
             session.comments.delete(twin)
 
 
 def worst(failures: list[GitHubError]) -> GitHubError:
-    """A passing fault first: only when there is none are the others certain."""
+    """Return the error to raise. A temporary one comes first, because it may explain the others."""
     return next((failure for failure in failures if isinstance(failure, Uncertain)), failures[0])
 
 

@@ -1,4 +1,4 @@
-"""Tells an issue that steering it fails, when that cannot be recorded in its state."""
+"""Comments on an issue that `steer` fails on, when the failure cannot be recorded in its state."""
 
 from contextlib import suppress
 
@@ -15,11 +15,13 @@ from ralph_bot.store.mirror import RefIndex
 
 
 def describe_error(error: Exception) -> str:
-    return str(error) if isinstance(error, RalphError) else f"A fault in Ralph: {type(error).__name__}: {error}"
+    return (
+        str(error) if isinstance(error, RalphError) else f"Unexpected error in Ralph: {type(error).__name__}: {error}"
+    )
 
 
 def post_failure(session: Session, number: int, error: Exception) -> None:
-    """The fault may be in what this needs too. Then only the failed job shows it."""
+    """Post the error once. If this fails too, only the failed job shows the error."""
     with suppress(Exception):
         ref_index = session.mirror.ref_index()
         view = read_issue(session.client, number, ref_index.branch(number))
@@ -33,7 +35,7 @@ def post_failure(session: Session, number: int, error: Exception) -> None:
 
 
 def _key(ref_index: RefIndex, number: int, error: Exception) -> str:
-    """Of where the loop is stuck. Not of its state commit: each try may record a new one before it fails."""
+    """Return a key for where the loop is stuck. The state commit is not used, because each try may change it."""
     loop = ref_index.loops.get(number)
     place = (loop.status, *loop.tickets) if loop else ()
     return f"{Topic.FAILING}-{digest(*place, ref_index.branch_head(number), type(error).__name__)}"

@@ -13,7 +13,7 @@ from ralph_bot.github.repo_address import RepoAddress
 
 
 def push_token_source(env: Mapping[str, str], address: RepoAddress) -> Callable[[], str] | None:
-    """None if there is only GITHUB_TOKEN. Nothing is checked before the call, whose refusal `steer` can post."""
+    """Return a function that gets the push token, or None if there is only GITHUB_TOKEN."""
     token, app_id, key, url = (
         env.get(f"RALPH_{name}", "").strip() for name in ("PUSH_TOKEN", "APP_ID", "PRIVATE_KEY", "TOKEN_URL")
     )
@@ -25,12 +25,12 @@ def push_token_source(env: Mapping[str, str], address: RepoAddress) -> Callable[
 
 
 def audience_of(url: str) -> str:
-    """The server's own address, so that what one server is sent is worthless at any other."""
+    """Return the server's own URL, so that a token sent to one server is useless at any other."""
     return url.rstrip("/").removesuffix("/token").removesuffix("/webhook")
 
 
 def _checked(token: str, address: RepoAddress) -> str:
-    """To git, an expired token looks like a passing fault."""
+    """Check the token with the API, because git reports an expired one like a temporary error."""
     refusal = NotPermitted(
         f"GitHub does not accept the secret RALPH_PUSH_TOKEN for {address.repo}; it may have expired. "
         "Store a new token that may write contents and pull requests there.",

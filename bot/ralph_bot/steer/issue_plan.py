@@ -1,4 +1,4 @@
-"""The plan that an issue gives with no model: in its text, in a file that it names, or as its sub-issues."""
+"""Reads an issue's plan with no model: from its text, from a file that it names, or from its sub-issues."""
 
 import re
 from typing import Any
@@ -120,7 +120,7 @@ class _Reader:
 
 
 def _shown(value: Any, is_prose: bool = True) -> Any:
-    """Without hidden text. It is removed after parsing, because JSON and YAML can spell it with escapes."""
+    """Remove hidden text. This is done after parsing, because JSON and YAML can write it with escapes."""
     if isinstance(value, dict):
         return {_shown(key, False): _shown(item, is_prose and key not in _NOT_PROSE) for key, item in value.items()}
     if isinstance(value, list):

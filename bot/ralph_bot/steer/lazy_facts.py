@@ -1,4 +1,4 @@
-"""Fetches the costly facts that `decide` asks for."""
+"""Fetches the expensive facts that `decide` asks for."""
 
 from dataclasses import dataclass, replace
 from typing import assert_never

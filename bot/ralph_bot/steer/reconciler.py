@@ -1,4 +1,4 @@
-"""`steer` for one issue: look, decide, record, act; and again, until a look finds nothing to do."""
+"""Steers one issue: read, decide, record and act, until a round finds nothing more to do."""
 
 import random
 from dataclasses import dataclass, field
@@ -33,10 +33,10 @@ _LONGEST_STAY = 600
 class Reconciler:
     session: Session
     number: int
-    # Where the loop stood when this ended; None if the issue has none.
+    # The loop as the last round left it, or None if the issue has no loop.
     loop_view: LoopView | None = None
     ref_index: RefIndex | None = None
-    # For a sweep, or a wake-up's round of the queue: it has other issues to get to.
+    # True in a sweep or a pass over the queue, which must not wait because it has other issues to steer.
     is_sweep: bool = False
     is_closed: bool = False
     # The tickets to dispatch for each state commit that this process tried to push. Only the process whose push
@@ -56,13 +56,13 @@ class Reconciler:
                 retries += 1 if isinstance(error, PushUncertain) else MAX_RETRIES // 3
                 if retries >= MAX_RETRIES:
                     raise
-                self.session.log(f"#{self.number}: looking again after: {error}")
+                self.session.log(f"#{self.number}: reading the issue again after: {error}")
                 self.ref_index = None
                 self.session.sleep(random.uniform(0.1, 0.2) * retries)
-        raise RalphError(f"#{self.number} did not come to rest. The next wake-up or sweep goes on with it.")
+        raise RalphError(f"Issue #{self.number} kept changing. Ralph will retry on the next event or scheduled run.")
 
     def _round(self) -> bool:
-        """Whether another is needed."""
+        """Run one round, and return whether another is needed."""
         session = self.session
         ref_index = self.ref_index = self.ref_index or session.mirror.ref_index()
         snapshot = take_snapshot(session, self.number, ref_index)
@@ -87,7 +87,7 @@ class Reconciler:
         try:
             stored, facts = transition.run(self.is_sweep)
         except (PushDenied, PushRefused) as refusal:
-            # No state can be written, so this one comment is all that there can be.
+            # No state can be written, so this comment is the only way to report the refusal.
             key, values = f"cannot-push-{state.label_event}", {"why": str(refusal)}
             self._post_without_state(snapshot, [Notice(key=key, topic=Topic.CANNOT_PUSH, values=values)])
             raise
@@ -127,21 +127,21 @@ class Reconciler:
         state = stored.state
         outranked = state.halt and state.halt.reason in (*OBSTACLES, Reason.STOPPED, Reason.NOT_PERMITTED)
         if outranked or state.status is Status.MERGED:
-            # No other halt can be recorded. The failed job is what is left to say so.
+            # No other halt can be recorded, so only the failed job reports the refusal.
             self._mark_acted(stored)
             raise refusal
         self._write(stored, halted(state, halt_on(refusal), self._undispatched), "halt: not_permitted", acted=False)
         return True
 
     def _mark_acted(self, stored: Stored) -> None:
-        """A loop that is under way is looked at again anyway, and needs no such mark."""
+        """Record that GitHub shows this state. A loop that is under way is steered again anyway."""
         ref_index = self.ref_index or RefIndex()
         summary = ref_index.loops.get(self.number) if ref_index.state_commit(self.number) == stored.commit else None
         if not stored.state.is_under_way and not (summary and summary.acted):
             self._write(stored, stored.state, "shown", acted=True)
 
     def _retire(self, stored: Stored | None) -> None:
-        """The issue was deleted or transferred. Its loop must not keep the sweep going."""
+        """Stop the loop of a deleted or transferred issue, so that it does not keep the sweep enabled."""
         if not (stored and self.ref_index and self.ref_index.loops[self.number].live):
             return
         if may_write(self.session, stored):
@@ -164,7 +164,7 @@ class Reconciler:
         return bool(unsaid)
 
     def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
-        """Schedules can be hours late, so checks that have only just begun are waited for here."""
+        """Sleep while new checks run, because the sweep can be hours late. Return whether to look again."""
         check_wait, limit = state.check_wait, snapshot.config.checks_poll
         if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and check_wait and self._started_at):
             return False
@@ -186,7 +186,7 @@ class Reconciler:
 
 
 def _is_permanent(error: GitHubError, snapshot: Snapshot, stored: Stored) -> bool:
-    """Whether only a person can help. Otherwise the sweep would fail on it at every tick."""
+    """Return whether only a person can fix the error. If so the loop halts, or every sweep would fail on it."""
     if not error.is_refusal:
         return False
     summary = snapshot.ref_index.loops.get(stored.state.issue)

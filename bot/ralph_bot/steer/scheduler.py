@@ -1,4 +1,4 @@
-"""Which issues a wake-up or a sweep looks at."""
+"""Chooses the issues that an event or a sweep steers."""
 
 import traceback
 from datetime import timedelta
@@ -23,7 +23,7 @@ _TEMPORARY_OR_REPORTED = (GitHubError, PushUncertain, PushDenied, PushRefused)
 
 
 def wake(session: Session, number: int) -> LoopView | None:
-    """Steer one issue or pull request; then the queue, if this has freed a place or closed a blocker."""
+    """Steer one issue or pull request, and then the queue if this has freed a slot or closed a blocker."""
     reconciler = Reconciler(session, number).run()
     status = reconciler.loop_view.state.status if reconciler.loop_view else None
     if reconciler.is_closed or (status and not status.holds_a_slot and status is not Status.QUEUED):
@@ -36,13 +36,13 @@ def wake(session: Session, number: int) -> LoopView | None:
 
 
 def sweep(session: Session) -> None:
-    """The backstop for lost events and dead processes, and the alarm clock for timed pauses."""
+    """Steer the loops that missed an event, lost a process or reached the end of a pause."""
     labelled = session.repository.labelled_issues()
     rounds = _Batch(session, None)
     ref_index = rounds.ref_index
     unstarted = [issue for issue in labelled if ref_index.state_commit(issue) is None]
     recent = _recent_runs(session, ref_index)
-    # A loop has nothing in its state to show that a wake-up died before recording what it heard.
+    # A loop's state does not show that a `steer` job died before it recorded anything, but the failed run does.
     failed = sorted(recent.failed) if session.in_actions else []
     in_a_run = {issue for issue, loop in ref_index.loops.items() if loop.live and loop.tickets}
     unheard = [number for number in failed if number not in in_a_run]
@@ -65,7 +65,7 @@ def _recent_runs(session: Session, ref_index: RefIndex) -> Recent:
 
 
 def _due(session: Session, ref_index: RefIndex, labelled: set[int], unfinished: dict[str, str]) -> list[int]:
-    """The live loops that nothing else will look at. Finding them costs a few requests, not one for each."""
+    """Return the live loops that nothing else will steer. This takes a few requests, not one for each loop."""
     live = {issue: loop for issue, loop in ref_index.loops.items() if loop.live}
     heads = [loop.wait.head for loop in live.values() if loop.wait]
     running = unfinished_checks(session.client, heads)
@@ -84,12 +84,12 @@ def _due(session: Session, ref_index: RefIndex, labelled: set[int], unfinished: 
 
 
 class _Batch:
-    """Steers issues one after another. One issue's failure holds up no other."""
+    """Steers issues one after another. A failure on one issue does not stop the others."""
 
     def __init__(self, session: Session, ref_index: RefIndex | None) -> None:
         self._session, self._ref_index = session, ref_index
         self._failures: list[str] = []
-        # State commits that can be neither read nor replaced. No sweep can help those, nor mark them as at rest.
+        # State commits that cannot be read or replaced. No sweep can help those loops, or mark them as idle.
         self._stuck: set[str | None] = set()
         # An issue that failed need not have a live state to keep the sweep on for it.
         self.must_try_again = False
@@ -133,7 +133,7 @@ class _Batch:
                 self.steer(issue)
 
     def steer_queue(self) -> None:
-        """In order, until one still finds no room."""
+        """Steer the queued loops in order, until one still finds no free slot."""
         for issue in self._queued(blocked=False):
             if self.steer(issue) is Status.QUEUED and issue in self._queued(blocked=False):
                 return

@@ -1,4 +1,4 @@
-"""What one `steer` process holds for one repository."""
+"""The clients and the mirror that one `steer` process uses for one repository."""
 
 import time
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from ralph_bot.store.mirror import Mirror
 class Session:
     address: RepoAddress
     token: str
-    # An empty folder that outlasts the session by no more than a moment.
+    # An empty temporary folder, which is removed after the session.
     folder: Path
     log: Callable[[str], None]
     # Gives an App's or a person's token, whose pushes and pull requests start CI. Called only when one is needed.
@@ -37,7 +37,7 @@ class Session:
         self.comments = Comments(self.client)
         self.repository = Repository(self.client)
         self.mirror = Mirror(self.folder, Remote(self.address.git_url, self.token))
-        # Who can write, for as long as this process lives.
+        # A cache of who has write access, for the life of this process.
         self.writers: dict[str, bool] = {}
 
     @cached_property

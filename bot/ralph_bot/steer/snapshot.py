@@ -1,4 +1,4 @@
-"""Reads the present: the state first, then GitHub, so that the facts are never older than the state."""
+"""Reads the state and then GitHub, in that order, so that the facts are never older than the state."""
 
 import re
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Snapshot:
 
 
 def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
-    """For a pull request of Ralph's, its issue's number. None for anything else that is not an issue."""
+    """Read an issue. For Ralph's pull request return its issue's number, and for anything else None."""
     stored = session.mirror.stored(ref_index, number)
     view = read_issue(session.client, number, ref_index.branch(number))
     if not isinstance(view, IssueView):
@@ -76,7 +76,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
 
 
 def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
-    """A loop with a commit keeps its base branch, until that is renamed or deleted."""
+    """Return the base branch and its head. A loop with a commit keeps its base while that exists."""
     kept = [state.target.base] if state and state.head else []
     for name in dict.fromkeys([*kept, config.base_branch or view.default_branch]):
         head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
@@ -94,7 +94,7 @@ def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
 
 
 def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
-    """Only one pull request is read, and notes on one that it replaced still hold."""
+    """Return the keys of the comments that exist. Notes on an earlier pull request are assumed to."""
     pull = view.pull.facts.number if view.pull else 0
     notes = state.inbox.notes if state else []
     earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) != pull]
@@ -102,7 +102,7 @@ def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
 
 
 def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
-    """A thread that Ralph has answered does not count: people reply there without reopening it."""
+    """Return the comments in resolved threads, except threads that Ralph answered: people reply in those."""
     answered = {post.position.thread for posts in own.values() for post in posts if post.position}
     return frozenset(
         post.key for post in view.posts if post.position and post.resolved and post.position.thread not in answered

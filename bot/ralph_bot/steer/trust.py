@@ -1,4 +1,4 @@
-"""Who may steer, and which of their words count."""
+"""Decides who may steer a loop, and which of their text is used."""
 
 from dataclasses import replace
 
@@ -28,7 +28,7 @@ class Trust:
         self._identities = {ACTIONS_BOT.name, view.viewer, *(state.identities if state else ())}
 
     def is_writer(self, login: str) -> bool | None:
-        """None if the look-up failed. That denies, and the next wake-up asks again."""
+        """Return None if the look-up fails. That counts as no, and the next event asks again."""
         if not login or login.endswith("[bot]"):
             return login.lower() in self._bots
         known = self._session.writers
@@ -39,7 +39,7 @@ class Trust:
         return known[login]
 
     def own_key(self, post: Post) -> str | None:
-        """The key of one of Ralph's own comments."""
+        """Return the marker's key if the post is one of Ralph's own comments."""
         return key_of(post.body) if post.author in self._identities else None
 
     def labelling(self) -> Labelling | None:
@@ -50,20 +50,20 @@ class Trust:
         return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
 
     def is_open(self) -> bool:
-        """Only a writer's reopening wakes a loop that closing stopped, or that has not begun."""
+        """Return whether the issue counts as open. Only a writer's reopening starts or resumes a loop."""
         view, state = self._view, self._state
         is_asleep = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
         return view.is_open and (view.reopened_by is None or not is_asleep or bool(self.is_writer(view.reopened_by)))
 
     def doubts_reopened_pull(self) -> bool:
-        """Likewise for a loop that the closing of its pull request stopped. Any reader can open a new one."""
+        """Return whether someone without write access reopened the closed pull request, or opened another."""
         pull, halt = self._view.pull, self._state.halt if self._state else None
         if not (pull and pull.facts.state == "open" and halt and halt.reason is Reason.PULL_CLOSED):
             return False
         return not self.is_writer(pull.author if pull.reopened_by is None else pull.reopened_by)
 
     def labels(self) -> frozenset[str]:
-        """In lower case. A triage user can neither lift the need for approval nor choose what a run costs."""
+        """Return the labels in lower case. A triage user cannot lift plan approval, or choose an agent or model."""
         labels = {label.lower() for label in self._view.labels}
         for change in {change.label: change for change in self._view.label_changes}.values():
             chooses = change.added and change.label.startswith(("ralph:agent:", "ralph:model:"))
@@ -73,7 +73,7 @@ class Trust:
         return frozenset(labels)
 
     def issue_text(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
-        """The issue as a writer last vouched for it, and whether a later edit is being ignored."""
+        """Return the text that a writer last wrote or accepted, and whether a later edit is being ignored."""
         view, state = self._view, self._state
         if labelling is None or not labelling.by_writer:
             return state.issue_text if state else IssueText(title="", body=""), False
@@ -95,7 +95,7 @@ class Trust:
             revisions = body_revisions(self._session.client, view)
             # The oldest revision is the text as first written.
             body = vouched(revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else "")
-            # An author can delete revisions, so what was vetted before is kept unless a writer has edited since.
+            # An author can delete revisions, so the text accepted before is kept unless a writer has edited since.
             by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
             if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
                 body = state.issue_text.body
@@ -110,7 +110,7 @@ class Trust:
         return issue_text, None not in answers and (title != view.title or issue_text.body != visible(view.body))
 
     def comments(self) -> tuple[Comment, ...]:
-        """Those not yet heard. Only a writer's has any text."""
+        """Return the comments that the loop has not processed. Only a writer's comment has any text."""
         heard = self._state.inbox.seen if self._state else {}
         comments = []
         for post in self._view.posts:

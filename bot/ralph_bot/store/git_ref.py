@@ -1,4 +1,4 @@
-"""A loop's state as the files of a commit."""
+"""Stores a loop's state as the files of a commit."""
 
 import json
 import secrets
@@ -32,7 +32,7 @@ class Stored:
 
 
 class Wait(Model):
-    """Nothing is to be done before `until` while all these checks on the head are unfinished."""
+    """Says that there is nothing to do before `until`, as long as all these checks on the head are unfinished."""
 
     head: str
     checks: list[str]
@@ -40,7 +40,7 @@ class Wait(Model):
 
 
 class Summary(Model):
-    """The last line of a state commit's message, so that all loops can be surveyed without fetching any files."""
+    """The last line of a state commit's message. It lets Ralph list all loops without fetching any files."""
 
     status: Status
     live: bool
@@ -58,7 +58,7 @@ class Summary(Model):
     ticket_since: AwareDatetime | None = None
     calls: list[AwareDatetime] = Field(default_factory=list)
     wait: Wait | None = None
-    # Two racers must never build the same commit, or both would win the swap.
+    # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = Field(default_factory=lambda: secrets.token_hex(8))
 
 

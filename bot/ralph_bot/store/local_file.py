@@ -1,4 +1,4 @@
-"""What a work tree remembers of its loops, in its own git folder: never in a commit, and at the cost of no process."""
+"""Stores a local loop as a file in the work tree's git folder, which needs no git process and no commit."""
 
 import json
 from contextlib import suppress
@@ -26,7 +26,7 @@ class Record(StoredModel):
     plan_text: str
     # Entries of progress that wait for the next commit.
     unwritten: str = ""
-    # Where the loop began, where its branch belongs, and that commit with the uncommitted plan and settings.
+    # The commit that the loop began at, the branch's head, and that head plus the uncommitted plan and settings.
     base: str
     head: str
     start: str
@@ -36,7 +36,7 @@ class Record(StoredModel):
     stashes: dict[str, str] = Field(default_factory=dict)
     # The paths that no agent may change.
     guarded: list[str] = Field(default_factory=list)
-    # Untracked files that `setup` made, which are nobody's work.
+    # Untracked files that `setup` made. They do not count as uncommitted work.
     products: list[str] = Field(default_factory=list)
 
 

@@ -1,4 +1,4 @@
-"""`steer`'s view of the repository: bare, shallow and thrown away afterwards. No code is ever checked out."""
+"""A temporary, bare and shallow copy of the repository for `steer`. No code is ever checked out."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _DENIED = re.compile(r"error: 403|Permission to .* denied|Write access to reposi
 
 
 class PushUncertain(RalphError):
-    """Someone else was first, or the answer was lost. Reading the refs again tells which."""
+    """Another push came first, or the response was lost. Reading the refs again shows which."""
 
 
 class PushRefused(RalphError):
@@ -54,7 +54,7 @@ class RefIndex:
         return next((issue for issue in self.loops if self.branch(issue) == branch), issue_named_by(branch))
 
     def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
-        """When each waiting loop began, and its issue, in order. Those that an issue blocks queue apart."""
+        """Return the start time and issue of each queued loop, in order. Blocked loops form a separate queue."""
         queued = {issue: loop for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
         return sorted((loop.since, issue) for issue, loop in queued.items() if loop.blocked == blocked)
 
@@ -70,14 +70,14 @@ class Mirror:
 
     @cached_property
     def _tips(self) -> Objects:
-        """Apart, because a filtered fetch would make every later command there fetch on demand."""
+        """Return a separate repository, because a filtered fetch makes later commands fetch on demand."""
         return Objects.bare(self._folder / "tips.git")
 
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
         wanted = [f"+{ref}*:{ref}*" for ref in (STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))]
         try:
-            # With HEAD, because a shallow fetch that matches no ref at all fails without a word.
+            # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
             self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
         except GitError as error:
             if NO_SUCH_REF not in str(error):
@@ -117,7 +117,7 @@ class Mirror:
         return read_state(self.objects, commit)
 
     def latest(self, issue: int) -> Stored | None:
-        """One loop's state, with no survey of the others."""
+        """Read one loop's state without listing the others."""
         ref = state_ref(issue)
         try:
             self.objects.fetch(self.remote, f"+{ref}:{ref}")
@@ -154,6 +154,6 @@ class Mirror:
         raise PushUncertain(message)
 
     def _unmoved(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
-        """However GitHub words a lost race, the refs show it."""
+        """Return whether the refs are still where they were expected, which shows that no race was lost."""
         refs = self.ref_index().refs
         return all(refs.get(ref) == expected for ref, (expected, _) in moves.items())

@@ -30,7 +30,7 @@ _MARKS = {"passed": ("âœ“", "green"), "claimed": ("?", "yellow"), "blocked": ("â
 
 @contextlib.contextmanager
 def without_echo() -> Iterator[None]:
-    """An echoed key, even ^C, moves the cursor and leaves part of the panel behind."""
+    """Turn off echo, because an echoed key moves the cursor and leaves part of the panel behind."""
     terminal = sys.stdout.fileno()
 
     def set_echo(on: int) -> int:
@@ -110,7 +110,7 @@ class LiveScreen:
             first = max(0, min(at - room // 2, len(rows) - room))
             parts += [*map(_story, rows[first : first + room]), Text()]
         if until:
-            activity = f"Going on in {messages.clock(until.timestamp() - time.time())}. {self._phase}"
+            activity = f"Continuing in {messages.clock(until.timestamp() - time.time())}. {self._phase}"
         else:
             activity = f"{self._phase}  {messages.clock(now - self._phase_started)}"
         self._spinner.update(text=_line(activity, "bold"))

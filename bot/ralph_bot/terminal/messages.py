@@ -1,4 +1,4 @@
-"""What a terminal says of a loop. The posted texts speak of comments, which a terminal does not have."""
+"""The messages about a loop for a terminal. Those for GitHub refer to comments, so they cannot be reused."""
 
 from collections.abc import Sequence
 
@@ -12,21 +12,24 @@ from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
-    "The agent runs with your own rights and asks no permission: it can read, change and send whatever you can. "
-    "To confine it, run Ralph in a container. This is said once."
+    "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever you can. "
+    "To confine it, run Ralph in a container. This warning is shown only once."
 )
 MAX_DETAIL_LINES = 30
-_GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` goes on.'
-_MORE = "All work is kept. `ralph run` goes on with a new allowance."
-_AGAIN = "Then `ralph run` goes on."
+_GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` continues.'
+_MORE = "All work is kept. `ralph run` continues with a new allowance."
+_AGAIN = "Then `ralph run` continues."
 _TRY_NOW = "`ralph run` tries again."
 # The cause, and what to do about it on a laptop.
 _HALTS = {
-    Reason.PAUSED: ("The loop was paused or interrupted.", "`ralph run` goes on."),
-    Reason.RATE_LIMIT: ("The model's provider reports a usage limit. No attempt was spent.", _TRY_NOW),
-    Reason.OUTAGE: ("The model's provider is not answering. No attempt was spent.", _TRY_NOW),
-    Reason.CALLS_PER_HOUR: ("{} agent calls were made in an hour (max_calls_per_hour).", "`ralph run` waits it out."),
-    Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` goes on.'),
+    Reason.PAUSED: ("The loop was paused or interrupted.", "`ralph run` continues."),
+    Reason.RATE_LIMIT: ("The model's provider reports a usage limit. No attempt was used.", _TRY_NOW),
+    Reason.OUTAGE: ("The model's provider is not answering. No attempt was used.", _TRY_NOW),
+    Reason.CALLS_PER_HOUR: (
+        "{} agent calls were made in an hour (max_calls_per_hour).",
+        "`ralph run` waits until then.",
+    ),
+    Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` continues.'),
     Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
     Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
     Reason.SETUP_FAILED: ("{} No agent was started.", f"Correct `setup` in the configuration. {_AGAIN}"),
@@ -42,7 +45,7 @@ _HALTS = {
     ),
     Reason.NO_PROGRESS: ("{} iterations in a row made no progress.", _GUIDE),
     Reason.SAME_ERROR: ("{} iterations in a row ended in the same error.", _GUIDE),
-    Reason.MAX_ITERATIONS: ("The limit of iterations is reached (max_iterations).", _MORE),
+    Reason.MAX_ITERATIONS: ("The iteration limit is reached (max_iterations).", _MORE),
     Reason.MAX_COST: ("The limit of {} is reached (max_cost_usd).", _MORE),
     Reason.MAX_TOKENS: ("The limit of {} tokens is reached (max_tokens).", _MORE),
 }
@@ -89,7 +92,7 @@ def step(state: State, ticket: Ticket) -> str:
 
 
 def heading(state: State, config: Config) -> str:
-    """Iterations are counted within this run."""
+    """Return the title of the current iteration. Iterations are counted from the start of this run."""
     assert state.ticket
     title, earlier = step(state, state.ticket), state.grants.iterations
     if state.ticket.step is Step.REVIEW and not state.stories_that_are("open"):

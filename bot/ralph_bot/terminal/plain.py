@@ -1,4 +1,4 @@
-"""What a run shows, and its plain form: one line after another, for pipes and logs."""
+"""The plain display, which prints one line after another for pipes and logs."""
 
 import os
 import sys
@@ -34,7 +34,7 @@ class PlainScreen:
 
     def pause(self, why: str, until: datetime) -> None:
         left = messages.clock(until.timestamp() - datetime.now().timestamp())
-        self.say(f"{why} Going on at {until.astimezone():%H:%M:%S}, in {left}.")
+        self.say(f"{why} Continuing at {until.astimezone():%H:%M:%S}, in {left}.")
 
     def finish(self, lines: Sequence[str]) -> None:
         for line in lines:

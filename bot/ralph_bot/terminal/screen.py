@@ -15,13 +15,13 @@ from ralph_bot.work.context import Display
 
 class Screen(Display, Protocol):
     def say(self, line: str) -> None:
-        """Something that stays on the screen."""
+        """Print a line that stays on the screen."""
 
     def begin(self, state: State, config: Config) -> None:
-        """The state's ticket is about to be attempted."""
+        """Show that the state's ticket is about to be attempted."""
 
     def end(self, state: State) -> None:
-        """Its result has been absorbed."""
+        """Show the result of the last iteration."""
 
     def pause(self, why: str, until: datetime) -> None: ...
 

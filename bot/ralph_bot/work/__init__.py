@@ -1,1 +1,1 @@
-"""One ticket: prompt, agent, gates, result."""
+"""Works on one ticket: it runs the agent and the checks, and returns a result."""

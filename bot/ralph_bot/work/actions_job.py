@@ -48,7 +48,7 @@ class RunnerLog:
 
 
 def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
-    """None if the ticket needs no result from this run. `out` gets result/, and perhaps files/."""
+    """Work on the ticket, and write result/ and files/ to `out`. Return None if there is nothing to do."""
     log, remote = RunnerLog(), Remote(address.git_url, token)
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         stored = Mirror(Path(scratch), remote).latest(issue)
@@ -83,7 +83,7 @@ def _checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
 
 
 def forget_credentials(workspace: Workspace) -> None:
-    """actions/checkout leaves its token in git's configuration unless it is told not to."""
+    """Remove the token that actions/checkout leaves in git's configuration by default."""
     for entry in workspace.git.paths("config", "--local", "--list"):
         key, _, value = entry.partition("\n")
         if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):

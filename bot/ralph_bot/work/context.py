@@ -21,10 +21,10 @@ _NOT_FOUND = 127
 
 class Display(Protocol):
     def phase(self, title: str) -> None:
-        """Ralph's own words on what happens now."""
+        """Show what Ralph is doing now."""
 
     def output(self, line: str) -> None:
-        """A line from the agent or a command: redacted, but otherwise untrusted."""
+        """Show a line from the agent or a command. It is redacted, but otherwise untrusted."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class WorkContext:
     def run(
         self, command: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None
     ) -> CommandResult:
-        """A command of the repository's, with no model key."""
+        """Run one of the repository's commands, without the model key."""
         excerpt, summary = Excerpt(), RunnerSummary()
 
         def on_line(line: str) -> None:

@@ -26,7 +26,7 @@ class Environment:
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:
-    """No GitHub token under any name, no runner token, no runner command file."""
+    """Return the variables without any GitHub token, runner token or runner command file."""
     tokens = [value for name in (*_TOKENS, "ACTIONS_RUNTIME_TOKEN") if len(value := environ.get(name, "")) >= 8]
     # On a laptop the user's own token may be Copilot's key. In Actions it would be the job's.
     may_hold_one = () if environ.get("GITHUB_ACTIONS") == "true" else KEY_NAMES

@@ -19,7 +19,7 @@ _COPIES = re.compile(
 
 
 def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
-    """Where the repository has no gates, the planner's bind from the story that creates the project."""
+    """Use the planner's gates if the repository has none. They apply from the story that creates the project."""
     proposed = state.plan.proposed if state.plan else None
     if config.quality_gates or not proposed or not (project_exists(state) or ticket.story == proposed.from_story):
         return config
@@ -28,7 +28,7 @@ def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
 
 
 def with_plans_command(config: Config, state: State) -> Config:
-    """A plan's `verifyCommand` is one more gate."""
+    """Add the plan's `verifyCommand` as one more gate."""
     command = state.plan.verify_command if state.plan else None
     binding = [gate for gate in config.quality_gates.values() if gate.blocking and not gate.paths]
     if not command or any((gate.cmd, gate.working_dir) == (command, ".") for gate in binding):
@@ -43,7 +43,7 @@ def project_exists(state: State) -> bool:
 
 
 def copies_the_code(setup: str) -> bool:
-    """Whether it installs or builds the project itself, so that tests may run a copy of the files."""
+    """Return whether `setup` installs or builds the project itself, so that tests may run a copy of it."""
     return bool(_COPIES.search(setup))
 
 
@@ -52,7 +52,7 @@ def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
 
 
 def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
-    """New files that it makes stay out of the change, except lock files after a change of dependencies."""
+    """Run `setup`. Its new files are not part of the change, except lock files after a dependency change."""
     config, workspace = ctx.config, ctx.workspace
     failure = None
     if config.setup:
@@ -71,7 +71,7 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
 
 
 def run_fix(ctx: WorkContext, command: str, before: str) -> None:
-    """Formatters often exit non-zero after doing their work, so only the gates judge."""
+    """Run `fix` and ignore its exit status, because formatters often exit non-zero after doing their work."""
     workspace = ctx.workspace
     ctx.display.phase("Fix")
     ctx.run(command, ctx.config.setup_timeout)

@@ -54,10 +54,10 @@ class RunnerSummary:
 
     @property
     def ran_no_tests(self) -> bool:
-        """A test runner said so, and no other in the same command said otherwise."""
+        """Return whether a test runner said that no test ran, and no other in the command said otherwise."""
         return self._none and not self._ran
 
     @property
     def something_is_missing(self) -> bool:
-        """The runner, its script or its target does not exist. A test that fails with the same words did run."""
+        """Return whether the runner, its script or its target is missing. A failed test's output does not count."""
         return self._missing and not (self._ran and self._failed)

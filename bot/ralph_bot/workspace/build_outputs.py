@@ -1,4 +1,4 @@
-"""Ignored files that builds and tests write. Left in place, they let one tree run another tree's code."""
+"""Hides the ignored files that builds and tests write, so that one tree cannot run another tree's code."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph_bot.workspace.untracked import is_installed
 from ralph_bot.workspace.work_tree import Workspace
 
-# Written at any time by a program of the user's.
+# The user's editor or desktop may write these at any time.
 _EDITORS = (".idea", ".vscode", ".DS_Store")
 
 
@@ -50,7 +50,7 @@ class BuildOutputs:
 
 @contextmanager
 def outputs_hidden(workspace: Workspace) -> Iterator[BuildOutputs]:
-    """They come back afterwards: on a laptop one of them may be a database of the user's that a test touched."""
+    """Hide the outputs, and restore them afterwards: one may be a user's database that a test touched."""
     backup = Path(tempfile.mkdtemp(prefix="outputs-", dir=workspace.git_dir / "ralph"))
     outputs = BuildOutputs(workspace, backup)
     try:
@@ -62,17 +62,17 @@ def outputs_hidden(workspace: Workspace) -> Iterator[BuildOutputs]:
 
 
 def restore_after_crash(workspace: Workspace) -> None:
-    """What a killed run had hidden. A file that has been made anew meanwhile is not replaced."""
+    """Restore the outputs that a killed run had hidden. A file that was created again is not replaced."""
     for backup in (workspace.git_dir / "ralph").glob("outputs-*"):
         for path in list(_files(backup)):
             if not os.path.lexists(home := workspace.path / path.relative_to(backup)):
                 _move(path, home)
-        # Kept, but not brought back a second time.
+        # The folder is kept under another name, so that it is not restored a second time.
         backup.rename(backup.with_name(f"left-{backup.name}"))
 
 
 def forget_bytecode(root: Path, paths: Iterable[str]) -> None:
-    """Python trusts bytecode whose source has the same size and was written in the same second."""
+    """Delete cached bytecode, which Python trusts if the source has the same size and the same mtime second."""
     for source in (root / path for path in paths if path.endswith(".py")):
         cache = source.parent / "__pycache__"
         for compiled in cache.glob("*.pyc") if cache.resolve().is_relative_to(root.resolve()) else ():

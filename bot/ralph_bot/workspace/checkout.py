@@ -1,4 +1,4 @@
-"""A person's own checkout: its branches, its uncommitted files, and the way out of it and back."""
+"""The user's own checkout: its branches, its uncommitted files, and detaching and reattaching HEAD."""
 
 import os
 import re
@@ -46,7 +46,7 @@ class Checkout:
 
     @cached_property
     def workspace(self) -> RecoverableWorkspace:
-        """Only for the process that holds this work tree's lock."""
+        """Return the workspace. Only the process that holds this work tree's lock may use it."""
         return RecoverableWorkspace(self.root, self.folder)
 
     @cached_property
@@ -60,7 +60,7 @@ class Checkout:
         return Identity(found[1], found[2])
 
     def branch(self) -> str | None:
-        """None on a detached HEAD."""
+        """Return the current branch, or None on a detached HEAD."""
         return os.fsdecode(self.git.attempt("symbolic-ref", "--quiet", "HEAD").data).strip().removeprefix(HEADS) or None
 
     def head(self) -> str | None:
@@ -83,14 +83,14 @@ class Checkout:
         return self.git("log", "-20", "--no-show-signature", "--format=%s", commit, "--").splitlines()
 
     def uncommitted(self) -> dict[str, bool]:
-        """Each path that differs from HEAD, and whether it is untracked."""
+        """Return each path that differs from HEAD, and whether it is untracked."""
         entries = self.workspace.git.paths(
             "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"
         )
         return {entry[3:]: entry.startswith("??") for entry in entries}
 
     def hidden_edits(self) -> list[str]:
-        """Edited files that `git status` omits, because they are marked assume-unchanged or skip-worktree."""
+        """Return the edited files that `git status` omits because they are assume-unchanged or skip-worktree."""
         entries = (entry.partition("\t") for entry in self.git.paths("ls-files", "-v", "--stage"))
         blobs = {
             path: about.split()[2]
@@ -111,7 +111,7 @@ class Checkout:
         return not then.code and then.data == self.git.attempt("hash-object", "--", path).data
 
     def switch(self, branch: str, create: bool) -> None:
-        """Git itself refuses if an uncommitted file would be overwritten."""
+        """Switch to the branch. Git refuses if that would overwrite an uncommitted file."""
         how = ("--create", branch) if create else ("--no-guess", "--", branch)
         said = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
         if said.code:
@@ -121,7 +121,7 @@ class Checkout:
             )
 
     def move(self, branch: str, old: str | None, new: str | None, why: str) -> None:
-        """Only if it is still at `old`. None: the branch does not exist."""
+        """Move the branch if it is still at `old`. None stands for a branch that does not exist."""
         change = (HEADS + branch, new, old or "") if new else ("-d", HEADS + branch, old or "")
         self.git("update-ref", "--no-deref", "-m", f"ralph: {why}", *change)
 
@@ -138,21 +138,21 @@ class Checkout:
         return any((self.common_dir / "worktrees").glob("*"))
 
     def person_moved_head_after(self, moment: float) -> bool:
-        """An agent can outlive its run by an instant, so the time alone does not tell."""
+        """Return whether a person moved HEAD since then. An agent can outlive its run, so the reflog is checked."""
         log = self.git_dir / "logs" / "HEAD"
         files = [path for path in (self.git_dir / "HEAD", log) if path.exists()]
         last_entry = log.read_bytes().rstrip().rpartition(b"\n")[2] if log in files else b""
         return any(path.stat().st_ctime > moment for path in files) and self.agent_name.encode() not in last_entry
 
     def detach(self, start: str) -> None:
-        """The files are `start` already, so only HEAD and the index change."""
+        """Detach HEAD at `start`. The files already match it, so only HEAD and the index change."""
         self.git("update-ref", "--no-deref", "HEAD", start)
         self.git("read-tree", "--reset", start)
 
     def clean_up(self, start: str) -> str:
-        """After an attempt was cut short: put HEAD and the index back, and give the files as a tree.
+        """Reset HEAD and the index after an interrupted attempt, and return the files as a tree.
 
-        That tree is also kept under INTERRUPTED_REF, whatever becomes of the files.
+        That tree is also saved under INTERRUPTED_REF, whatever happens to the files.
         """
         for name in ("index.lock", "HEAD.lock"):
             (self.git_dir / name).unlink(missing_ok=True)
@@ -167,7 +167,7 @@ class Checkout:
         return tree
 
     def return_to_branch(self, branch: str, head: str, files: str) -> None:
-        """From a detached HEAD to the branch. Where the tree `files` differs from `head`, that is left uncommitted."""
+        """Reattach HEAD to the branch. Where the tree `files` differs from `head`, it is left uncommitted."""
         self.workspace.restore(files)
         self.git("update-ref", "--no-deref", "HEAD", head)
         if files != head:
@@ -176,5 +176,5 @@ class Checkout:
 
 
 def quoted(path: str) -> bytes:
-    """As git reads a path from a line of input."""
+    """Quote a path for a git command that reads paths line by line."""
     return b'"%b"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))

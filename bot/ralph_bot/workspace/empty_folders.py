@@ -1,4 +1,4 @@
-"""A person's empty folders, such as uploads/. Git does not see them as work, and `git clean` would remove them."""
+"""Protects the user's empty folders, such as uploads/, which `git clean` would remove."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from ralph_bot.git.command import listing_of, paths_in
 
 
 class EmptyFolders:
-    """Excluding them would hide what an agent puts there. A folder's path ends in a slash."""
+    """Tracks the folders, each with a trailing slash. Excluding them would hide what an agent puts there."""
 
     def __init__(self, work_tree: Path, folder: Path) -> None:
         self._root, self._list = work_tree, folder / "empty-folders"
@@ -17,7 +17,7 @@ class EmptyFolders:
         self._paths: list[str] = []
 
     def note(self, untracked: Iterable[str], ignored: Iterable[str] = ()) -> None:
-        """`untracked` names a folder in place of all that is in it."""
+        """Record the untracked folders. `untracked` lists a folder in place of its contents."""
         closed, waiting = set(ignored), [path for path in untracked if path.endswith("/")]
         self._paths = []
         while waiting:
@@ -28,12 +28,12 @@ class EmptyFolders:
         self._list.write_bytes(listing_of(self._paths))
 
     def recall(self) -> None:
-        """Those of a killed run."""
+        """Load the folders that a killed run had recorded."""
         if self._list.exists():
             self._paths = paths_in(self._list.read_bytes())
 
     def untouched(self) -> set[str]:
-        """Those in which there is still no file, and no new folder."""
+        """Return the recorded folders that still contain no file and no new folder."""
         found: set[str] = set()
         for path in reversed(self._paths):
             with suppress(OSError):
@@ -42,7 +42,7 @@ class EmptyFolders:
         return found
 
     def recreate(self) -> None:
-        """Git removes a folder with its last file. One whose parent has gone as well stays away."""
+        """Create the folders again, because git removes one with its last file. A missing parent is not created."""
         for path in self._paths:
             with suppress(OSError):
                 (self._root / path).mkdir()

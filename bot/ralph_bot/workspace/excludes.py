@@ -1,4 +1,4 @@
-"""The files that lie in a work tree and must stay out of every change, such as a .env or the products of `setup`."""
+"""Keeps files such as a .env, or those that `setup` makes, out of every change."""
 
 import codecs
 import os
@@ -14,10 +14,10 @@ _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "no
 
 
 class Excludes:
-    """Git is told through a file of excludes. A folder's path ends in a slash."""
+    """Lists the paths in a git excludes file. A folder's path ends in a slash."""
 
     def __init__(self, work_tree: Path, folder: Path) -> None:
-        # With the paths, and without them.
+        # The excludes file with these paths, and the one without them.
         self.excludes, self.usual = folder / "excludes", folder / "usual-excludes"
         self._list = folder / "left-out"
         self._usual = os.fsencode("\n".join((*_CACHES, _users_excludes(work_tree))))
@@ -27,7 +27,7 @@ class Excludes:
 
     def become(self, paths: Iterable[str]) -> None:
         self.paths = frozenset(paths)
-        # In one step: a list that a kill cut short would give the files up.
+        # The write is atomic, because a truncated list would leave files unprotected after a crash.
         write_atomically(self._list, listing_of(self.paths))
         self.excludes.write_bytes(b"\n".join([self._usual, *(os.fsencode(pattern_for(path)) for path in self.paths)]))
 
@@ -36,7 +36,7 @@ class Excludes:
             self.become(self.paths | new)
 
     def recall(self) -> None:
-        """What a killed run had left out must stay out until that run is cleared up."""
+        """Load the paths that a killed run had excluded. They stay excluded until that run is cleaned up."""
         if self._list.exists():
             self.become(paths_in(self._list.read_bytes()))
 

@@ -27,7 +27,7 @@ _CHECKED_OUT = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
 
 
 class GitSnapshot:
-    """How git stood when it was made."""
+    """Records git's HEAD, branches, index and settings at the moment that it is created."""
 
     def __init__(self, git: Git, git_dir: Path, head: str) -> None:
         self._git, self._git_dir, self._head = git, git_dir, head
@@ -42,7 +42,7 @@ class GitSnapshot:
         self._branches = _branches(git)
 
     def restore(self) -> None:
-        """The work tree's files are not touched."""
+        """Restore what was recorded. The files in the work tree are not touched."""
         if not (self._config.exists() and (self._git_dir / "HEAD").exists()):
             raise GitError("The .git folder is gone.")
         for name in _IN_PROGRESS_FILES:
@@ -65,7 +65,7 @@ class GitSnapshot:
             self._git.attempt("update-ref", *((ref, self._branches[ref]) if ref in self._branches else ("-d", ref)))
 
     def _moved_branches(self) -> list[str]:
-        """Only those moved from here: other work trees share the branches, and may have moved theirs."""
+        """Return the branches moved from this work tree. Other work trees may have moved theirs."""
         log = os.fsdecode((_read(self._git_dir / "logs/HEAD") or b"")[self._log_length :])
         current = os.fsdecode((self._git_dir / "HEAD").read_bytes()).strip().removeprefix("ref: ")
         if not log and current == self._head:

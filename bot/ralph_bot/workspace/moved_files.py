@@ -1,4 +1,4 @@
-"""Left-out files that an agent moves, as `git mv app web` moves app/.env. They stay left out under the new name."""
+"""Follows excluded files that an agent moves, as `git mv app web` moves app/.env, to keep them excluded."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from ralph_bot.workspace.excludes import with_folders
 
 
 class MovedFiles:
-    """A file is known by its inode. A new file can get a deleted one's, so its name or its time must match too."""
+    """Identifies a file by its inode. An inode can be reused, so the name or the mtime must match too."""
 
     def __init__(self, work_tree: Path, folder: Path) -> None:
         self._root, self._file = work_tree, folder / "left-out-inodes"
@@ -19,12 +19,12 @@ class MovedFiles:
         self._places: dict[str, str] = {}
 
     def watch(self, paths: Iterable[str]) -> None:
-        """On disk, for the run that clears up if this one is killed."""
+        """Record the files' inodes on disk, where recovery after a crash can read them."""
         marks = {path: (stat.st_ino, stat.st_mtime_ns) for path in paths if (stat := self._stat(path))}
         write_atomically(self._file, json.dumps(marks).encode())
 
     def find(self, is_closed: Callable[[Path], bool]) -> list[str]:
-        """The new paths of the watched files that have moved, other than into a folder that `is_closed`."""
+        """Return the new paths of the watched files that have moved. Folders that `is_closed` are not searched."""
         try:
             marks: dict[str, list[int]] = json.loads(self._file.read_text())
         except (OSError, ValueError):
@@ -45,7 +45,7 @@ class MovedFiles:
         return found
 
     def follow_renames(self, list_tracked: Callable[[], Collection[str]]) -> list[str]:
-        """When the rename of a folder is undone or done again, its left-out files go with it. Gives their new paths."""
+        """Move excluded files along when a folder's rename is undone or redone. Return their new paths."""
         if not self._places:
             return []
         tracked = {folder for path in list_tracked() for folder in with_folders(path)}
@@ -68,7 +68,7 @@ class MovedFiles:
 
 
 def _renamed_folders(one: str, other: str) -> tuple[str, str]:
-    """For app/var/db and web/var/db, app/ and web/."""
+    """Return the folders that differ. For app/var/db and web/var/db, these are app/ and web/."""
     first, second = Path(one).parent, Path(other).parent
     while first.name and first.name == second.name:
         first, second = first.parent, second.parent

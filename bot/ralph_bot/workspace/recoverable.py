@@ -1,4 +1,4 @@
-"""A work tree that a later run can clear up if this one is killed."""
+"""A work tree that a later run can recover if this one is killed."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from ralph_bot.workspace.work_tree import Workspace
 
 
 class RecoverableWorkspace(Workspace):
-    """Notes on disk how far an attempt has come: while the gates run, the files may not be the agent's."""
+    """Records on disk how far an attempt got, because while the gates run the files may not be the agent's."""
 
     def __init__(self, path: Path, folder: Path) -> None:
         super().__init__(path)
@@ -27,5 +27,5 @@ class RecoverableWorkspace(Workspace):
 
     @property
     def agent_tree(self) -> str | None:
-        """None before the agent starts, and empty until its files have been taken."""
+        """Return the agent's tree. It is None before the agent starts, and empty until its files are captured."""
         return self._stage.read_text() if self._stage.exists() else None

@@ -1,4 +1,4 @@
-"""What people keep in `git stash`."""
+"""Reads and restores the user's entries in `git stash`."""
 
 from ralph_bot.git.command import paths_in
 from ralph_bot.workspace.checkout import AGENT, Checkout
@@ -9,7 +9,7 @@ class Stash:
         self._git, self._common_dir = checkout.git, checkout.common_dir
 
     def entries(self) -> dict[str, str]:
-        """People's entries, newest first: each commit with its description."""
+        """Return the description of each stash commit that a person made, newest first."""
         if not any((self._common_dir / name).exists() for name in ("logs/refs/stash", "reftable")):
             return {}
         log = self._git.attempt(

@@ -1,4 +1,4 @@
-"""The files in a work tree that git does not track: which stay out of a change, and which may be removed."""
+"""Decides which untracked files stay out of a change, and which may be removed."""
 
 import os
 import shutil
@@ -19,27 +19,27 @@ _INSTALLED_HOLDS = ("pyvenv.cfg", ".rustc_info.json")
 
 class UntrackedFiles:
     def __init__(self, root: Path, own: Path) -> None:
-        """`own` is a folder for what must outlast a killed run."""
+        """`own` is a folder for the records that must survive a killed run."""
         self._root, self._own = root, own
         self._excludes, self._moves, self._empty_folders = (
             Excludes(root, own),
             MovedFiles(root, own),
             EmptyFolders(root, own),
         )
-        # One git that ignores what is left out, and one that does not.
+        # The first of these ignores the excluded files, and the second does not.
         self.git = Git(root, f"core.excludesFile={self._excludes.excludes}")
         self._git_without_excludes = Git(root, f"core.excludesFile={self._excludes.usual}")
         self._ignored_before: set[str] = set()
 
     def protect_user_files(self) -> None:
-        """From a person. Their untracked files and empty folders stay until it is given back."""
+        """Protect the user's untracked files and empty folders from cleanup."""
         self.release_user_files()
         self.exclude_untracked()
         folders = self.git.paths(*_UNTRACKED, "--directory")
         self._empty_folders.note(folders, self.ignored() if folders else ())
 
     def recall(self) -> None:
-        """What a killed run knew of the person's files."""
+        """Load what a killed run had recorded about the user's files."""
         self._excludes.recall()
         self._empty_folders.recall()
 
@@ -49,7 +49,7 @@ class UntrackedFiles:
         self._empty_folders.note(())
 
     def follow_moves(self) -> None:
-        """What is left out stays so where someone has moved it."""
+        """Keep excluded files excluded after someone has moved them."""
         self._keep_out(self._moves.find(is_installed))
 
     def _keep_out(self, paths: list[str]) -> None:
@@ -57,24 +57,24 @@ class UntrackedFiles:
         self._excludes.add(paths)
 
     def follow_renames(self) -> None:
-        """After git has changed the tracked files, and so may have renamed a folder."""
+        """Move excluded files along after git has changed the tracked files, which may rename a folder."""
         self._keep_out(self._moves.follow_renames(lambda: self.git.paths("ls-files")))
 
     def exclude_untracked(self, but: Iterable[str] = ()) -> None:
-        """What lies here now, such as the products of `setup`, stays on disk and out of every change."""
+        """Exclude the current untracked files, such as those that `setup` made, from every change."""
         wanted = set(but)
         paths = self.git.paths(*_UNTRACKED, "--directory", "--no-empty-directory")
         self._excludes.add(path for path in self._expand_folders(paths, self.git) if path not in wanted)
 
     def _expand_folders(self, untracked: list[str], git: Git) -> list[str]:
-        """Folders file by file, so that what the agent adds to one still counts. Installed dependencies stay whole."""
+        """List folders file by file, so that what the agent adds to one counts. Dependencies stay whole."""
         if not any(path.endswith("/") for path in untracked):
             return untracked
         whole = tuple(path for path in untracked if is_installed(self._root / path))
         return [*whole, *(path for path in git.paths(*_UNTRACKED) if not path.startswith(whole))]
 
     def exposed(self) -> list[str]:
-        """What is left out, but a `!` in some .gitignore lets in again: that outranks every file of excludes."""
+        """Return the excluded files that a `!` in some .gitignore includes again, which overrides the excludes."""
         return list(filter(self._excludes.covers, self.list_paths())) if self._excludes.paths else []
 
     def list_paths(self) -> list[str]:
@@ -84,16 +84,16 @@ class UntrackedFiles:
         return self._git_without_excludes.paths(*_UNTRACKED)
 
     def ignored(self) -> list[str]:
-        """An ignored folder is named in place of its files."""
+        """Return the ignored paths. An ignored folder is listed in place of its files."""
         paths = self.git.paths(*_UNTRACKED, "--ignored", "--directory")
         # Git also names a folder that is not ignored itself but holds only ignored files.
         parents = {f"{parent}/" for path in paths for parent in Path(path).parents}
         return [path for path in paths if path not in parents]
 
     def record_existing_files(self) -> None:
-        """What lies here now stays out of the change whatever becomes of .gitignore, or a .env could be committed."""
+        """Exclude the untracked files that exist now, so that a change to .gitignore cannot commit a .env."""
         options = ("--ignored=matching", "--untracked-files=normal", "--ignore-submodules=all", "--no-renames")
-        # What the last attempt left out stays so until this has its answer, for the run may be ended meanwhile.
+        # The last attempt's exclusions stay until this command returns, because the run may be killed meanwhile.
         entries = self._git_without_excludes.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
         self._ignored_before = {*ignored, *self._expand_folders(untracked, self._git_without_excludes)}
@@ -101,7 +101,7 @@ class UntrackedFiles:
         self._moves.watch(self._ignored_before)
 
     def set_aside_newly_ignored(self, but: Iterable[str] = ()) -> list[str]:
-        """They would not be committed, so the gates must not see them. Installed dependencies stay."""
+        """Move new ignored files away, since they would not be committed. Installed dependencies stay."""
         staying = self._ignored_before | set(but)
         moved = [
             path
@@ -119,7 +119,7 @@ class UntrackedFiles:
         return moved
 
     def clean(self) -> None:
-        """Remove what no commit would hold and nothing ignores, such as empty folders."""
+        """Remove what is neither tracked nor ignored, such as empty folders."""
         empty = self._empty_folders.untouched()
         if not empty.issuperset(self.git.paths(*_UNTRACKED, "--directory")):
             spared = (f"--exclude={pattern_for(path)}" for path in (*self.exposed(), *empty))
@@ -128,5 +128,5 @@ class UntrackedFiles:
 
 
 def is_installed(path: Path) -> bool:
-    """Whether it holds dependencies, which are slow to replace and are not the project's own code."""
+    """Return whether the folder holds installed dependencies, which are slow to replace."""
     return path.name in _INSTALLED or any(os.path.exists(path / name) for name in _INSTALLED_HOLDS)

@@ -23,7 +23,7 @@ class Workspace:
         # The tree of the last snapshot or restore, until the next attempt begins.
         self.tree: str | None = None
         self._git_snapshot: GitSnapshot | None = None
-        # By the file system's clock: what was written later is the attempt's doing.
+        # When the attempt began, by the file system's clock. Anything written later is the attempt's.
         self.began = 0
         # What the last snapshot could not take.
         self.left_behind: list[str] = []
@@ -32,14 +32,14 @@ class Workspace:
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
-        """In a folder that may or may not hold a checkout already."""
+        """Open the folder as a workspace, and create a repository there if it has none."""
         path.mkdir(parents=True, exist_ok=True)
         if not (path / ".git").exists():
             Git(path)("init", "--quiet")
         return cls(path)
 
     def fetch_head_of(self, source: Path) -> str:
-        """A commit to begin from: the last of another repository on this machine, or an empty one."""
+        """Fetch the last commit of another local repository and return it. If it has none, return an empty one."""
         head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").data.decode().strip()
         if not head:
             return self.objects.commit(self.snapshot(), [], "Empty", ACTIONS_BOT)
@@ -47,17 +47,17 @@ class Workspace:
         return head
 
     def begin(self, commit: str) -> None:
-        """Detached, so that nothing the agent commits lands on a branch."""
+        """Check out the commit on a detached HEAD, so that the agent's commits do not reach a branch."""
         self._start, self.tree = commit, None
         self.git("checkout", "--quiet", "--force", "--detach", commit)
         self.untracked.follow_renames()
         if self._has_leftovers:
-            # Or they would be taken for a person's files: seen by the gates, and never committed.
+            # Otherwise they would be taken for the user's files, which the gates see but which are never committed.
             self.untracked.clean()
             self._has_leftovers = False
 
     def now(self) -> int:
-        """The time that a file written now gets, which lags behind the system's."""
+        """Return the time that a file written now would get, which lags behind the system clock."""
         (self._own / "clock").touch()
         return (self._own / "clock").stat().st_ctime_ns
 
@@ -66,7 +66,7 @@ class Workspace:
         self.began = self.now()
 
     def save_git_state(self) -> None:
-        """Remember how things stand before someone else runs here."""
+        """Record git's state before the agent runs."""
         self._git_snapshot = GitSnapshot(self.git, self.git_dir, self._start)
 
     def restore_git_state(self) -> None:
@@ -76,7 +76,7 @@ class Workspace:
         self._git_snapshot.restore()
 
     def snapshot(self) -> str:
-        """The tree that a commit of everything here would have."""
+        """Return the tree that a commit of all the files would have."""
         exposed = self.untracked.exposed()
         added = self.git.attempt("add", "--all", "--ignore-errors")
         if (self.git_dir / "info/sparse-checkout").exists():
@@ -104,7 +104,7 @@ class Workspace:
         self.untracked.clean()
 
     def apply(self, patch: bytes) -> bool:
-        """All of it, or nothing."""
+        """Apply the whole patch or none of it, and return whether it applied."""
         if self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code == 0:
             self.untracked.follow_renames()
             return True
@@ -112,7 +112,7 @@ class Workspace:
         return False
 
     def merge(self, commit: str) -> list[str]:
-        """Merge into the files, and give the paths in conflict."""
+        """Merge the commit into the files, and return the paths that conflict."""
         output = self.git.attempt(
             "merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit, env=ACTIONS_BOT.env
         )

@@ -185,7 +185,7 @@ def test_a_timed_pause_is_spent_on_the_branch(laptop, agent):
     laptop.configure("max_calls_per_hour = 1")
     laptop.commit({"prd.json": prd("Add", "Remove")})
     running = laptop.start("run")
-    wait_until(lambda: "Going on at" in running.log.read_text())
+    wait_until(lambda: "Continuing at" in running.log.read_text())
 
     assert (laptop.branch, laptop.ticks, laptop.status()["status"]) == (BRANCH, [True, False], "paused")
     os.kill(running.pid, signal.SIGINT)

@@ -85,7 +85,7 @@ def answers(loop):
         (stuck, "/ralph thanks", "needs_help: setup_failed", ""),
         (stuck, "/ralph try the other way", "story US-001", ""),
         (stuck, "/ralph retry", "story US-001", ""),
-        (spent, "/ralph do it anyway", "needs_help: max_iterations", "Noted for when Ralph goes on."),
+        (spent, "/ralph do it anyway", "needs_help: max_iterations", "Noted for when Ralph continues."),
         (spent, "/ralph resume", "story US-002", "Granted 1 more iteration."),
         (spent, "/ralph be brief\n/ralph resume 4", "story US-002", "Granted 4 more iterations."),
         (stopped, "/ralph pause", "stopped: stopped", ""),

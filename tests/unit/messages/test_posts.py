@@ -16,7 +16,7 @@ from ralph_bot.messages.view import LoopView
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536
-WAY_ON = r"`/ralph\b|goes on|Reopen it"
+WAY_ON = r"`/ralph\b|continues|Reopen it"
 
 
 def page_of(loop):

@@ -45,7 +45,10 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     services = "    services: {postgres: {image: postgres}}\n    cache-mode: read"
     patient.push({MAIN: workflows()[MAIN].replace("    cache-mode: read", services)})
     patient.git("fetch", "--quiet")
-    assert "? The gate red exited with 3, perhaps for want of the service postgres." in patient.examine()["Gates"]
+    assert (
+        "? The gate red exited with 3, perhaps because this machine lacks the service postgres."
+        in patient.examine()["Gates"]
+    )
     assert patient.git("status", "--porcelain", "--ignored") == " M README.md\n"
 
 
@@ -145,7 +148,7 @@ def test_what_cannot_be_checked_is_never_called_ok(patient):
     found = patient.examine()
     assert found["Repository"].startswith("FAIL There is no commit on main.")
     assert found["Workflows"].startswith("FAIL .github/workflows/ralph.yml is not on main. Fix: Run `ralph init`")
-    assert found["Secrets"] == "? Not checked. It can be once a valid ralph.yml is on main."
+    assert found["Secrets"] == "? Not checked. It can be checked once a valid ralph.yml is on main."
     assert "is not a checkout with a commit" in found["Gates"]
 
     patient.push({**workflows(), CONFIG: "max_iteration = 3\n", RELAY: "on: [\n"})

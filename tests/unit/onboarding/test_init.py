@@ -1,4 +1,4 @@
-"""`ralph init` as a process, in a real checkout, against the sandbox."""
+"""`ralph init` as a process, in a real checkout, against the fake GitHub."""
 
 import re
 import time

@@ -74,7 +74,7 @@ def test_ralphs_own_words_in_a_story_prompt_are_at_most_700_tokens():
     state = state_of(1)
     state.plan.source_file = "prd.json"
     text = build_prompt(state, ticket(ask_for_learnings=True), Config(quality_gates=GATES), Material())
-    assert "AGENTS.md is falling behind" in text
+    assert "AGENTS.md needs an update" in text
     # GPT-2's tokenizer needs a token for every 3.6 characters of this text.
     assert len(text) <= 700 * 3.5
 

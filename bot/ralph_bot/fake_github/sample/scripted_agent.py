@@ -36,7 +36,7 @@ STORIES = {
 
 def build(story: str, prompt: str) -> dict[str, object]:
     name, call, slug, summary = STORIES[story]
-    # The first mistake: NFC does not take accents apart. It is put right only when the gate's output is in the prompt.
+    # The first mistake: NFC does not take accents apart. It is fixed only when the gate's output is in the prompt.
     form = "NFC" if story == "US-002" and "AssertionError" not in prompt else "NFKD"
     module = MODULE.format(
         imports="import unicodedata\n" if story >= "US-002" else "",

@@ -1,4 +1,4 @@
-"""The present, as read from GitHub or from a checkout. Costly facts stay None until `decide` asks for them."""
+"""The current facts from GitHub or a checkout. An expensive fact stays None until `decide` asks for it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,7 +13,7 @@ Moment = tuple[datetime, int]
 
 
 class LazyFact(Enum):
-    """A costly fact. Each is named after its field in Facts."""
+    """Names an expensive fact after its field in Facts."""
 
     ISSUE_PLAN = auto()
     OTHER_LOOPS = auto()
@@ -29,7 +29,7 @@ class Labelling:
     event: str
     actor: str
     at: datetime
-    # None: the look-up failed, which denies for now.
+    # None if the permission could not be looked up. That counts as no for now.
     by_writer: bool | None
 
 
@@ -41,15 +41,15 @@ class Command:
 
 @dataclass(frozen=True)
 class Comment:
-    """A comment or review that is new or changed since the loop last listened."""
+    """A comment or review that is new, or has changed since the loop last read it."""
 
     key: str
     author: str
     by_writer: bool
     at: Moment
-    # Of the whole text as it stands on GitHub.
+    # A digest of the whole text on GitHub.
     fingerprint: str
-    # Without commands and hidden text.
+    # The text without commands and hidden text.
     text: str
     url: str = ""
     commands: tuple[Command, ...] = ()
@@ -102,7 +102,7 @@ class Checks:
 
 @dataclass(frozen=True)
 class IssuePlan:
-    """What the issue gives with no model: a plan, an error, or neither."""
+    """Holds what Ralph read from the issue without a model: a plan, an error, or neither."""
 
     plan: Plan | None = None
     error: str = ""
@@ -147,7 +147,7 @@ class Facts:
     # Keys of all comments that still exist, and of those in resolved threads.
     comment_keys: frozenset[str] = frozenset()
     resolved: frozenset[str] = frozenset()
-    # Ralph's own notices that stand on GitHub.
+    # The notices that are already posted on GitHub, by key.
     posted: dict[str, Moment] = field(default_factory=dict)
 
     issue_plan: IssuePlan | None = None

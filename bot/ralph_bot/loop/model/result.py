@@ -1,4 +1,4 @@
-"""What `work` hands back. To `steer` all of it is untrusted input."""
+"""The result that `work` returns. `steer` treats all of it as untrusted input."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -29,17 +29,17 @@ class Outcome(StrEnum):
 
 
 class Fault(StrEnum):
-    # The provider or the machine: no attempt is spent.
+    # Faults of the provider or the machine. They use up no attempt.
     RATE_LIMIT = "rate_limit"
     OUTAGE = "outage"
     CREDENTIALS = "credentials"
     NO_CREDIT = "no_credit"
     AGENT_MISSING = "agent_missing"
     SETUP = "setup"
-    # The loop moved on while the work was under way.
+    # The loop changed while the work was under way.
     WITHDRAWN = "withdrawn"
     SUPERSEDED = "superseded"
-    # The attempt.
+    # Faults of the attempt itself.
     TIMEOUT = "timeout"
     TURN_LIMIT = "turn_limit"
     OVERFLOW = "overflow"
@@ -119,7 +119,7 @@ class ThreadReply(FrozenModel):
 
 
 class Report(FrozenModel):
-    """The agent's own word."""
+    """Holds what the agent says that it did. Ralph has not verified it."""
 
     outcome: Outcome = Outcome.DONE
     summary: Prose = ""
@@ -167,7 +167,7 @@ class Result(FrozenModel):
 
 
 class Received(FrozenModel):
-    """A result, with what its receiver saw and did for itself."""
+    """Holds a result, with the facts that its receiver established itself."""
 
     result: Result
     at: datetime

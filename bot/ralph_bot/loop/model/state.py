@@ -62,7 +62,7 @@ class Inbox(StoredModel):
 
 
 class StoryRecord(StoredModel):
-    """What Ralph saw of a story. Whether it passes is in the plan."""
+    """Holds what Ralph observed about a story. Whether the story passes is stored in the plan."""
 
     standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
     attempts: int = 0
@@ -99,7 +99,7 @@ class Iteration(StoredModel):
 
 
 class Streaks(StoredModel):
-    """How often each thing has happened in a row. A person's `resume` clears them."""
+    """Counts how often each thing has happened in a row. `/ralph resume` resets the counts."""
 
     no_change: int = 0
     same_error: int = 0
@@ -115,7 +115,7 @@ class Streaks(StoredModel):
 
 
 class Grants(StoredModel):
-    """What people have allowed beyond the configured limits."""
+    """Holds the allowances that people have granted beyond the configured limits."""
 
     iterations: int = 0
     cost_usd: float = 0
@@ -151,7 +151,7 @@ class CheckWait(StoredModel):
 
     @property
     def began(self) -> datetime:
-        """The start of the latest wait. Each has its own time-out."""
+        """Return the start of the latest wait. Each wait has its own timeout."""
         return max([self.since, self.green_since or self.since, *self.reruns.values()])
 
 
@@ -172,7 +172,7 @@ class Topic(StrEnum):
 
 
 class Notice(StoredModel):
-    """Something to say once. It stays here until a comment with its key has been seen on GitHub."""
+    """A comment to post once. It stays in the state until a comment with its key is seen on GitHub."""
 
     key: str
     topic: Topic
@@ -263,7 +263,7 @@ class State(StoredModel):
 
     @property
     def is_live(self) -> bool:
-        """Whether the loop can move with no person's help, and so needs the sweep."""
+        """Return whether the loop can continue without a person, and so needs the sweep."""
         if self.halt:
             can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
             return self.halt.until is not None or can_absorb
@@ -275,7 +275,7 @@ class State(StoredModel):
         return self.is_live and bool(self.tickets or self.status.holds_a_slot)
 
     def record(self, story_id: str) -> StoryRecord:
-        """The story's record, for changing."""
+        """Return the story's record, and create it if there is none."""
         return self.stories.setdefault(story_id, StoryRecord())
 
     def standing(self, story: Story) -> str:
@@ -287,7 +287,7 @@ class State(StoredModel):
         return [story for story in self.plan.in_order() if self.standing(story) in standings] if self.plan else []
 
     def was_rewritten(self, story_id: str) -> bool:
-        """Whether the story rests on a review only because a person rewrote the branch after its commit."""
+        """Return whether the story depends on a review only because someone rewrote the branch after its commit."""
         record = self.stories.get(story_id)
         if record is None or record.commit or not (record.standing == "claimed" or record.confirmed_by_review):
             return False
@@ -295,7 +295,7 @@ class State(StoredModel):
         return bool(runs and runs[-1].commit)
 
     def queue_notice(self, notice: Notice) -> bool:
-        """Queue a notice unless its key has been used. True if it was new."""
+        """Queue a notice unless its key has been used. Return whether it was queued."""
         if notice.key in self.outbox.keys:
             return False
         self.outbox.keys.append(notice.key)
@@ -306,14 +306,14 @@ class State(StoredModel):
         return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.outbox.keys)}"
 
     def stop(self, halt: Halt) -> None:
-        """Halt, and call for a person if one is needed."""
+        """Halt the loop, and queue a notice if a person is needed."""
         self.halt, self.status = halt, halt.reason.status
         if self.status is Status.NEEDS_HELP or halt.reason in (Reason.NOTHING_TO_DO, Reason.BRANCH_DELETED):
             self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
 
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
-        # Time spent halted was no wait for checks.
+        # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
         if self.ticket is None:
             self.status = Status.QUEUED

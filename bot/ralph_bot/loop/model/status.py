@@ -20,7 +20,7 @@ class Status(StrEnum):
 
     @property
     def holds_a_slot(self) -> bool:
-        """Whether it counts against `max_parallel`."""
+        """Return whether a loop with this status counts against `max_parallel`."""
         return self in (Status.PLANNING, Status.WORKING, Status.AWAITING_CHECKS)
 
 
@@ -77,7 +77,7 @@ _STOPS = {
     Reason.BRANCH_DELETED,
     Reason.NOTHING_TO_DO,
 }
-# Each lasts exactly as long as its cause, and takes the place of any other halt.
+# Each of these lasts exactly as long as its cause, and replaces any other halt.
 OBSTACLES = {
     Reason.ISSUE_CLOSED,
     Reason.UNLABELLED,

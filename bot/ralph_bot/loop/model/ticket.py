@@ -24,17 +24,17 @@ class Step(StrEnum):
 
 
 class IssueText(StoredModel):
-    """The issue as a writer vouched for it, without hidden text."""
+    """Holds the issue's text as a writer wrote or accepted it, without hidden text."""
 
     title: str
     body: str
     by_writer: bool = True
-    # Of the text on GitHub when this was vetted, so that an unchanged issue costs no look-ups.
+    # A digest of the text on GitHub when it was accepted, so that an unchanged issue needs no permission checks.
     source: str = ""
 
 
 class DiffPosition(StoredModel):
-    """Where in the diff a review thread hangs."""
+    """Identifies the place in the diff that a review thread is attached to."""
 
     thread: str
     path: str
@@ -48,10 +48,10 @@ class Note(StoredModel):
     text: str
     url: str = ""
     position: DiffPosition | None = None
-    # An outsider's words that a writer adopted: material, never an instruction.
+    # The note is an outsider's comment that a writer included. It is information, and never an instruction.
     quoted: bool = False
     read: bool = False
-    # Talk on a finished pull request: kept for later prompts, but no reason to start one.
+    # The note was written on a finished pull request. Later prompts include it, but it starts no agent.
     passive: bool = False
     # Waits for a `feedback` step that succeeds.
     needs_answer: bool = False

@@ -1,4 +1,4 @@
-"""How a result changes the state."""
+"""Applies a result to the state."""
 
 from datetime import timedelta
 from typing import assert_never
@@ -77,13 +77,13 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
 
 
 def _halt(state: State, halt: Halt) -> None:
-    # What a person asked for while the run was under way stands.
+    # A pause or a stop that a person asked for during the run takes priority.
     if state.halt is None:
         state.stop(halt)
 
 
 def _interrupted(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
-    """The step was never really tried."""
+    """Handle a result in which the step was never really tried."""
     streaks, url = state.streaks, received.run_url
     if received.patch:
         saved = state.work.setdefault(ticket.key, SavedWork(step=ticket.step, story=ticket.story))
@@ -103,7 +103,7 @@ def _interrupted(state: State, ticket: Ticket, received: Received, failure: Fail
             until = min(failure.retry_at, received.at + LONGEST_PAUSE)
         _halt(state, Halt(reason=Reason.RATE_LIMIT if limited else Reason.OUTAGE, detail=failure.message, until=until))
     elif failure.fault is Fault.WITHDRAWN:
-        # Bounded like a lost run, or a result that always says this would loop at no counted cost.
+        # This is limited like a lost run. Otherwise a result that always says this would loop without being counted.
         streaks.lost += state.halt is None
         if streaks.lost >= MAX_LOST:
             _halt(state, Halt(reason=Reason.RUNS_LOST, subject=f"{MAX_LOST} runs in a row did no work", url=url))
@@ -113,7 +113,7 @@ def _interrupted(state: State, ticket: Ticket, received: Received, failure: Fail
 
 
 def _mark_notes_read(state: State, ticket: Ticket) -> None:
-    """Steps that cannot act on a note do not use it up. A note edited meanwhile is still unread."""
+    """Mark the ticket's notes as read, unless the step cannot act on notes or a note was edited since."""
     if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT):
         return
     delivered = {(note.key, note.text) for note in ticket.notes}
@@ -190,7 +190,7 @@ def _advance_story(state: State, ticket: Ticket, received: Received) -> None:
     if state.plan is None or story is None:
         return
     record = state.record(story.id)
-    # The author's notes stay. Those from a reopening are over once the story is done again.
+    # The author's notes are kept. The note that reopened the story is removed when it is done again.
     was_reopened = story.notes.partition("\n")[0] in record.tried and result.report.outcome is Outcome.DONE
     story.notes = result.report.notes or ("" if was_reopened else story.notes)
     record.summary = result.report.summary

@@ -10,7 +10,7 @@ from ralph_bot.plan.story import Plan, Story
 
 
 def adopt(state: State, plan: Plan) -> None:
-    """Take a new plan. Stories that passed stay, whatever the new plan says of them."""
+    """Replace the plan. Stories that have passed are kept, whatever the new plan says."""
     old, passed = state.plan, state.stories_that_are("passed")
     successors = match_stories(old, plan)
     taken, kept = {story.id for story in (*passed, *plan.user_stories)}, []
@@ -21,7 +21,7 @@ def adopt(state: State, plan: Plan) -> None:
             name = _free_id(story.id, taken) if plan.story(story.id) else story.id
             kept.append(successors.setdefault(story.id, story.model_copy(update={"id": name})))
     plan.user_stories = [*kept, *plan.user_stories]
-    # Gates that have begun to bind are frozen.
+    # Proposed gates cannot change once there is a commit that had to pass them.
     if old and old.proposed and state.head:
         plan.proposed = old.proposed
     if old and old.fingerprint() == plan.fingerprint() and state.planning.approved:
@@ -76,7 +76,7 @@ def _content(story: Story) -> tuple[str, ...]:
 
 
 def split(state: State, parent: Story, parts: list[Story]) -> None:
-    """Put the parts where the story stood. The last inherits its `verify` command."""
+    """Replace a story with its parts. The last part inherits its `verify` command."""
     assert state.plan
     taken = {story.id for story in state.plan.user_stories}
     previous: list[str] = []

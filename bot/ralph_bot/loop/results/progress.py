@@ -1,4 +1,4 @@
-"""What one iteration hands to those after it."""
+"""Records the progress and learnings that an iteration leaves for later ones."""
 
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
@@ -13,12 +13,12 @@ def remember(state: State, ticket: Ticket, received: Received) -> None:
     report = received.result.report
     state.progress += progress_entry(ticket, received)
     learnt = [line for learning in report.learnings[:10] if (line := _one_line(learning))]
-    # What is learnt again is new again, and so is the last to be dropped.
+    # A repeated learning moves to the end, so it is the last to be dropped.
     state.learnings = [*(old for old in state.learnings if old not in learnt), *dict.fromkeys(learnt)][-MAX_LEARNINGS:]
     if received.commit and ticket.step is not Step.MERGE:
         state.assumptions = list(dict.fromkeys([*state.assumptions, *report.assumptions[:10]]))
         updated = any(path.rpartition("/")[2].lower() in INSTRUCTION_FILES for path in received.files)
-        # Having been asked counts, or an agent with nothing to add would be asked for ever.
+        # Asking also resets the count. Otherwise an agent with nothing to add would be asked every time.
         settled = updated or ticket.ask_for_learnings
         state.changes_since_agents_md = 0 if settled else state.changes_since_agents_md + 1
 

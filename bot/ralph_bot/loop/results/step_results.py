@@ -1,4 +1,4 @@
-"""The answers of the read-only steps: a plan, a split, a review."""
+"""Validates and applies the results of the read-only steps: plan, split and review."""
 
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received, Result
 from ralph_bot.loop.model.state import State
@@ -11,7 +11,7 @@ MAX_REVIEW_ROUNDS = 2
 
 
 def checked(state: State, ticket: Ticket, received: Received) -> Received:
-    """The result, failed if it claims success without what its step must give."""
+    """Return the result, with a failure if it claims success but lacks what its step must produce."""
     result = received.result
     if result.failure or result.report.outcome is Outcome.QUESTION:
         return received
@@ -69,7 +69,7 @@ def apply_plan(state: State, result: Result) -> None:
 
 
 def _with_criteria(authored: Plan, answer: Plan) -> Plan:
-    """The author's stories, none dropped or reworded, with what the planner could add."""
+    """Return the author's stories, unchanged except for the criteria and commands that the planner added."""
     plan = authored.model_copy(deep=True)
     plan.assumptions, plan.proposed = answer.assumptions, answer.proposed
     for story in plan.user_stories:

@@ -1,4 +1,4 @@
-"""The last rule: from a finished branch to a green pull request."""
+"""The last rule, which waits for the pull request's checks and has failures repaired."""
 
 from datetime import timedelta
 
@@ -12,7 +12,7 @@ from ralph_bot.model import digest
 
 # A re-run that has not begun by then was refused.
 RERUN_GRACE = 600
-# A base that moves faster than the checks run would be chased for ever.
+# Without a limit, a base that moves faster than the checks run would be merged again and again.
 MAX_BASE_MERGES = 3
 TEST_MERGE = "GitHub's test merge"
 
@@ -67,7 +67,7 @@ def _halt(ctx: RuleContext, reason: Reason, checks: Checks, about: list[Check]) 
 def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | None:
     state, facts = ctx.state, ctx.facts
     announced = state.outbox.ready_after == len(state.ledger)
-    # A merge that fails is not given up in silence: its own limit ends in a call for help.
+    # A failed merge is retried until it reaches its own limit, and then the loop asks for help.
     has_failed = Step.MERGE in state.streaks.failures
     merged_enough = state.streaks.merges >= MAX_BASE_MERGES and not has_failed
     if not (checks.must_be_current or pull.behind) or announced or merged_enough:

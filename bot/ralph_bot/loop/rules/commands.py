@@ -12,9 +12,9 @@ from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Story
 
-# The name of a reply in the answers template, and its values. None: the status comment says enough.
+# The name and values of a reply in answer.md.j2. None means that the status comment says enough.
 Answer = dict[str, str] | None
-# In one comment. Each can cause a reply, and GitHub limits how fast those may be posted.
+# The limit for one comment. Each command can cause a reply, and GitHub limits how fast those are posted.
 MAX_COMMANDS = 50
 
 
@@ -37,7 +37,7 @@ def apply_commands(ctx: RuleContext, comment: Comment) -> None:
 
 
 def is_about_the_plan(ctx: RuleContext) -> bool:
-    """Whether what is written now revises a plan that awaits approval, or is being written for it."""
+    """Return whether a new comment revises a plan that awaits approval, or is being written for approval."""
     return ctx.needs_approval and bool(ctx.state.planning.notice or ctx.state.ticket)
 
 
@@ -51,7 +51,7 @@ def _asks_for_work(command: Command) -> bool:
 
 
 def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, str]:
-    """Go on, with a fresh allowance of whatever has run out. Gives what was granted."""
+    """Lift the halt, with a new allowance of whatever has run out. Return what was granted."""
     state, facts, config = ctx.state, ctx.facts, ctx.config
     granted = {"iterations": "", "cost": "", "tokens": ""}
     if more_iterations is None and limits.out_of_iterations(state, config):
@@ -73,7 +73,7 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     if state.head and facts.branch_head is None:
         _start_over(ctx)
     if facts.pull and facts.pull.state == "closed":
-        # The new pull request is handed over afresh.
+        # The new pull request must be announced as ready again.
         state.target.pull_floor, state.outbox.ready_after = facts.pull.number, None
     retried = ("blocked", "claimed") if ctx.halted_for(Reason.UNCONFIRMED) else ("blocked",)
     for story in state.stories_that_are(*retried):
@@ -86,7 +86,7 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
 
 
 def _start_over(ctx: RuleContext) -> None:
-    """The branch is gone, and with it everything that Ralph had built."""
+    """Reopen the stories that Ralph had built, because their branch is gone."""
     state = ctx.state
     for story in state.stories_that_are("passed", "claimed"):
         if state.stories.pop(story.id, None):
@@ -104,7 +104,7 @@ def _try_again(ctx: RuleContext, story: Story) -> None:
 
 
 def _wake(ctx: RuleContext) -> None:
-    """A request for work ends a wait for help, but not a pause, a stop or a spent budget."""
+    """Resume a loop that waits for help. A pause, a stop or a spent budget is not lifted."""
     spent = ctx.halted_for(Reason.MAX_ITERATIONS, Reason.MAX_COST, Reason.MAX_TOKENS)
     if (ctx.state.status is Status.NEEDS_HELP and not spent) or ctx.halted_for(Reason.NOTHING_TO_DO):
         ctx.state.streaks = Streaks()
@@ -124,7 +124,7 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 def _halt_for(reason: Reason) -> Callable[[RuleContext, Comment, str], Answer]:
     def halt(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
-        # A pause lets the run under way publish, which an earlier stop has forbidden.
+        # A pause would let the current run publish its work, so it must not replace a stop.
         if not ctx.halted_for(Reason.STOPPED):
             ctx.state.stop(Halt(reason=reason, subject=comment.author))
         return None

@@ -9,7 +9,7 @@ from ralph_bot.loop.rules.commands import apply_commands, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.model import digest
 
-# The fingerprint of a remark whose author could not be looked up. It stays unheard, so every wake-up asks again.
+# The fingerprint of a comment whose author could not be looked up. It is not marked as seen, so Ralph tries again.
 UNVERIFIED = "unvetted"
 
 
@@ -38,11 +38,11 @@ def read_comments(ctx: RuleContext) -> Move | None:
         # A command from before the label was not meant for this loop; an edit around one does not repeat it.
         if commands != obeyed_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
-    return ctx.update("hear comments") if fresh else _report_unread_comment(ctx)
+    return ctx.update("read comments") if fresh else _report_unread_comment(ctx)
 
 
 def _report_unread_comment(ctx: RuleContext) -> Move | None:
-    """A loop at rest has no next wake-up at which to ask again, so it says which comment it has not read."""
+    """Report a comment whose author could not be looked up, if the loop is idle and so will not try again."""
     state = ctx.state
     unverified = [comment for comment in ctx.facts.comments if comment.fingerprint == UNVERIFIED]
     if not unverified or state.is_live:
@@ -50,7 +50,7 @@ def _report_unread_comment(ctx: RuleContext) -> Move | None:
     last = max(unverified, key=lambda comment: comment.at)
     values = {"answer": "unvetted", "author": last.author, "url": last.url}
     notice = Notice(key=f"unvetted-{last.key}", topic=Topic.ANSWER, values=values, on_pull=last.on_pull)
-    return ctx.update("own up to an unread comment") if state.queue_notice(notice) else None
+    return ctx.update("report an unread comment") if state.queue_notice(notice) else None
 
 
 def _take_note(ctx: RuleContext, comment: Comment) -> None:
@@ -64,14 +64,14 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     if earlier and earlier.text == text and "ignore" not in verbs and not (earlier.passive and requests):
         return
     state.inbox.notes = [note for note in state.inbox.notes if note is not earlier]
-    # To a question, "ok" or a thumb is an answer.
+    # After a question, even "ok" or an emoji counts as an answer.
     is_reply = ctx.halted_for(Reason.QUESTION)
     if not text or "ignore" in verbs or (is_thanks(text) and not is_reply and not comment.requests_changes):
         return
     # A request is left to the next story or plan, if there will be one.
     building = bool(state.stories_that_are("open")) or state.plan is None or "replan" in verbs
     needs_answer = comment.requests_changes or comment.position is not None or (bool(requests) and not building)
-    # Words around a mistyped command are kept, but must not cause the run that the suggestion saves.
+    # The text around a mistyped command is kept as a note, but it must not start a run.
     is_talk = "suggest" in verbs or _written_after_ready(ctx, comment)
     state.inbox.notes.append(
         Note(
@@ -91,7 +91,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
 
 
 def _written_after_ready(ctx: RuleContext, comment: Comment) -> bool:
-    """A note that raced the announcement was written to a loop still at work."""
+    """Return whether the comment came after the ready notice. An earlier one still asks for work."""
     state = ctx.state
     if state.status is not Status.READY:
         return False

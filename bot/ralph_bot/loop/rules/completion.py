@@ -12,7 +12,7 @@ CLAIMS_BEFORE_REVIEW = 3
 
 
 def stay_ready(ctx: RuleContext) -> Move | None:
-    """A finished loop wakes for people's requests and for its own head, never because the base moved."""
+    """Keep a ready loop idle unless someone asks for more or its head changes. A moved base does not count."""
     state, facts = ctx.state, ctx.facts
     asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
     if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
@@ -45,7 +45,7 @@ def review_claims_early(ctx: RuleContext) -> Move | None:
 
 
 def review(ctx: RuleContext) -> Move | None:
-    """One run holds the diff against the issue, and first makes sure that earlier proofs still hold."""
+    """Run the stories' `verify` commands again, and then have an agent check the diff against the issue."""
     state, config = ctx.state, ctx.config
     if not (state.head or state.stories_that_are("claimed")):
         return None
@@ -55,7 +55,7 @@ def review(ctx: RuleContext) -> Move | None:
 
 
 def _verify_commands(state: State) -> dict[str, str]:
-    """Those that Ralph itself saw pass. Claims count, since this review may be the one that passes them."""
+    """Return the commands that Ralph saw pass. Claimed stories count, because this review may pass them."""
     proofs = {story.id: state.stories.get(story.id) for story in state.stories_that_are("passed", "claimed")}
     return {name: seen.proof.command for name, seen in proofs.items() if seen and seen.proof and seen.proof.command}
 

@@ -1,4 +1,4 @@
-"""What happens next: the first rule that has a move makes it."""
+"""The ordered list of rules. The first rule that returns a move decides what happens next."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -11,7 +11,7 @@ from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
 
 MAX_MOVES = 200
 RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
-    # Take in the present.
+    # Bring the state up to date with the facts.
     sync.drop_posted_notices,
     sync.end_when_merged,
     sync.report_each_iteration,
@@ -52,7 +52,7 @@ def decide(state: State, facts: Facts, config: Config, now: datetime) -> Move:
 def settle(
     state: State, facts: Facts, config: Config, now: datetime, load_fact: Callable[[LazyFact, State, Facts], Facts]
 ) -> tuple[State, Facts, list[str]]:
-    """Decide until the loop rests. Gives that state, the facts that it took, and the names of the moves."""
+    """Call `decide` until the loop is idle. Return that state, the facts used and the names of the moves."""
     names: list[str] = []
     for _ in range(MAX_MOVES):
         match decide(state, facts, config, now):
@@ -62,4 +62,4 @@ def settle(
                 names.append(name)
             case Idle(name, state):
                 return state, facts, [*names, name]
-    raise AssertionError(f"The rules never came to rest: {names[-6:]}")
+    raise AssertionError(f"The rules never reached an idle state: {names[-6:]}")

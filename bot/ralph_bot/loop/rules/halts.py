@@ -1,4 +1,4 @@
-"""Rules for halts that outside facts cause and end."""
+"""The rules that halt a loop because of outside facts, and that lift such halts."""
 
 from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.status import CHECK_HALTS, OBSTACLES, Halt, Reason, Status
@@ -11,7 +11,7 @@ def _obstacle(ctx: RuleContext) -> Halt | None:
     if not facts.issue_open:
         return Halt(reason=Reason.ISSUE_CLOSED)
     if facts.labelling is None or facts.labelling.event != state.label_event:
-        # A label that a triage user put back is no label.
+        # A label that a triage user added again does not count.
         return Halt(reason=Reason.UNLABELLED)
     if state.head and facts.branch_head is None:
         return Halt(reason=Reason.BRANCH_DELETED, subject=state.head)
@@ -31,7 +31,7 @@ def halt_on_obstacle(ctx: RuleContext) -> Move | None:
     obstacle = _obstacle(ctx)
     if obstacle is None:
         return ctx.lift_halt("the obstacle is gone") if ctx.halted_for(*OBSTACLES) else None
-    # A person's own pause or stop outlasts an obstacle that comes and goes.
+    # A person's pause or stop stays in force while obstacles come and go.
     if obstacle == ctx.state.halt or ctx.halted_for(Reason.STOPPED):
         return None
     if ctx.halted_for(Reason.PAUSED) and obstacle.reason.status is not Status.STOPPED:

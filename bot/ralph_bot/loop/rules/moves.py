@@ -1,4 +1,4 @@
-"""The moves that `decide` can return, and the turn from which a rule makes one."""
+"""The moves that `decide` can return, and the context in which a rule runs."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,14 +11,14 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 
 @dataclass(frozen=True)
 class Fetch:
-    """Fetch one more fact, then ask again."""
+    """Asks the driver to fetch one more fact, and to call `decide` again."""
 
     at: LazyFact
 
 
 @dataclass(frozen=True)
 class Update:
-    """Go to this state, then ask again."""
+    """Changes the state, after which `decide` is called again."""
 
     name: str
     state: State
@@ -26,7 +26,7 @@ class Update:
 
 @dataclass(frozen=True)
 class Idle:
-    """Nothing more can happen until the world changes."""
+    """Says that nothing more can happen until the facts change."""
 
     name: str
     state: State
@@ -37,7 +37,7 @@ Move = Fetch | Update | Idle
 
 @dataclass(frozen=True)
 class RuleContext:
-    """`state` is a private copy: a rule edits it only when it also returns a move."""
+    """Holds a private copy of the state. A rule may edit it only if the rule also returns a move."""
 
     state: State
     facts: Facts

@@ -1,4 +1,4 @@
-"""An issue that has no loop yet."""
+"""Creates the first state of a loop."""
 
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from ralph_bot.loop.model.ticket import IssueText
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
-    """A first state, if a writer has labelled an open issue."""
+    """Return a first state if a writer has labelled an open issue."""
     if not (facts.issue_open and facts.labelling and facts.labelling.by_writer):
         return None
     pull_floor = facts.pull.number if facts.pull and facts.pull.state != "open" else 0
@@ -28,7 +28,7 @@ def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
 
 
 def refusals(facts: Facts) -> list[Notice]:
-    """Why nothing starts, for those who asked for it. These are said once each, with no state."""
+    """Return notices that explain why no loop starts. Each is posted once, without any state."""
     if facts.issue_open and facts.labelling and not facts.labelling.by_writer:
         known = "yes" if facts.labelling.by_writer is not None else ""
         values = {"actor": facts.labelling.actor, "known": known}

@@ -1,4 +1,4 @@
-"""Rules that get from an issue to an agreed plan."""
+"""The rules that get from an issue to an approved plan."""
 
 from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.state import Notice, Topic
@@ -11,7 +11,7 @@ from ralph_bot.model import digest
 
 
 def read_the_issue(ctx: RuleContext) -> Move | None:
-    """Stories that the issue already lists cost no model call, at first or after an edit."""
+    """Read the stories that the issue lists, at first and after each edit. This needs no model."""
     state, issue_plan = ctx.state, ctx.facts.issue_plan
     text = digest(state.issue_text.body)
     if state.planning.read_from == text:
@@ -24,8 +24,7 @@ def read_the_issue(ctx: RuleContext) -> Move | None:
     state.planning.is_authored = issue_plan.plan is not None
     if issue_plan.plan:
         adopt(state, issue_plan.plan.model_copy(deep=True))
-        # Stories without criteria get them from the planner.
-        # On a laptop a checklist runs as it is, one iteration for each box.
+        # The planner adds criteria to stories that have none. `ralph run` uses a checklist as it is.
         stories = state.stories_that_are("open") if ctx.facts.delivery != "branch" else []
         state.planning.needs_criteria = any(not story.acceptance_criteria for story in stories)
     elif state.plan and ctx.needs_approval:
@@ -40,7 +39,7 @@ def plan(ctx: RuleContext) -> Move | None:
     # If only the plan is wanted, there is nothing to continue with, so the step is retried like any other.
     if state.planning.needs_criteria and ctx.facts.delivery != "plan" and state.streaks.failures.pop(Step.PLAN, 0):
         state.planning.needs_criteria = False
-        return ctx.update("go on without criteria")
+        return ctx.update("continue without criteria")
     wanted = state.plan is None or state.planning.wanted or state.planning.needs_criteria
     return start(ctx, Step.PLAN) if wanted else None
 
@@ -54,7 +53,7 @@ def await_approval(ctx: RuleContext) -> Move | None:
     if not ctx.needs_approval:
         state.planning.approved = True
         return ctx.update("accept the plan")
-    # An approval is held against the comment that shows the plan, so a deleted one is posted again.
+    # An approval must come after the comment that shows the plan, so a deleted comment is posted again.
     shown = state.planning.notice in ctx.facts.posted or any(
         notice.key == state.planning.notice for notice in state.outbox.notices
     )

@@ -12,7 +12,7 @@ MAX_SPLIT_ATTEMPTS = 2
 
 
 def next_story(state: State) -> Story | None:
-    """The open story of lowest priority number that waits for no other."""
+    """Return the open story with the lowest priority number that does not wait for another."""
     unfinished = state.stories_that_are("open", "blocked")
     waiting = {story.id for story in unfinished}
     past_a_blocked_story = False
@@ -51,7 +51,7 @@ def work_on_a_story(ctx: RuleContext) -> Move | None:
 
 
 def answer_last_notes(ctx: RuleContext) -> Move | None:
-    """Ralph never finishes with an unread note."""
+    """Have a `feedback` step read the notes that no story is left to read."""
     unread = [note for note in ctx.state.inbox.notes if note.is_unread]
     for note in unread:
         note.needs_answer = True

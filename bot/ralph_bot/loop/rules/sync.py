@@ -11,7 +11,7 @@ def drop_posted_notices(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
     if facts.identity and facts.identity not in state.identities:
         state.identities.append(facts.identity)
-        return ctx.update("sign in")
+        return ctx.update("record Ralph's login")
     # Notices are comments on GitHub. A local run shows the same news in the terminal.
     notices = state.outbox.notices if facts.delivery == "pull_request" else []
     unsaid = [notice for notice in notices if notice.key not in facts.posted and notice.halt in (None, state.halt)]
@@ -39,7 +39,7 @@ def end_when_merged(ctx: RuleContext) -> Move | None:
 
 
 def follow_the_label(ctx: RuleContext) -> Move | None:
-    """Adding the label again resumes, even if no run saw it missing."""
+    """Resume the loop when the label is added again, even if no run saw that it was missing."""
     state, labelling = ctx.state, ctx.facts.labelling
     if labelling is None or labelling.event == state.label_event or not labelling.by_writer:
         return None
@@ -62,7 +62,7 @@ def follow_the_issue(ctx: RuleContext) -> Move | None:
 
 
 def follow_the_branch(ctx: RuleContext) -> Move | None:
-    """People's pushes become the new starting point."""
+    """Continue from commits that people have pushed."""
     state, facts = ctx.state, ctx.facts
     if state.target.base != facts.base_branch and not facts.config_error:
         state.target.base = facts.base_branch
@@ -72,7 +72,7 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
     if facts.history_kept is None:
         return Fetch(LazyFact.HISTORY_KEPT)
     if not facts.history_kept:
-        # Ralph's commits may be gone, so what it saw pass is only a claim until a review finds it in the code.
+        # Ralph's commits may be gone, so a passed story is only claimed until a review finds it in the code.
         for story in state.stories_that_are("passed"):
             if (record := state.record(story.id)).commit:
                 story.passes, record.standing, record.commit = False, "claimed", None

@@ -1,4 +1,4 @@
-"""The one way to a ticket: past the queue, the breaker and the limits."""
+"""Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import LazyFact
@@ -74,7 +74,7 @@ def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
         failure = state.ledger[-1].failure
         detail = failure.in_full if failure else ""
         return Halt(reason=Reason.STEP_FAILED, subject=step, detail=detail, url=state.ledger[-1].run_url)
-    # A split or a review is how a stuck loop gets free, so both come before the breaker.
+    # A split or a review can unblock a stuck loop, so the circuit breaker does not apply to them.
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
     iterations = None if is_final_review(ctx, step) else limits.out_of_iterations(state, config)
     return breaker or limits.out_of_money(state, config) or iterations

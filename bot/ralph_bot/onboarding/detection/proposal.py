@@ -1,4 +1,4 @@
-"""What a detector reads, and what it gives."""
+"""The project that a detector reads, and the proposal that it returns."""
 
 import json
 import tomllib
@@ -37,19 +37,19 @@ class Project:
     root: Path
 
     def first(self, *names: str) -> str | None:
-        """The first of these files that exists."""
+        """Return the first of these files that exists."""
         return next((name for name in names if (self.root / name).is_file()), None)
 
     def tracked(self) -> list[str]:
         return paths_in(Git(self.root).attempt("ls-files", "-z").data)
 
     def text(self, *names: str) -> str:
-        """All of these files that exist, joined."""
+        """Return the joined text of those of these files that exist."""
         paths = (self.root / name for name in names)
         return "\n".join(path.read_text("utf-8-sig", errors="replace") for path in paths if path.is_file())
 
     def table(self, name: str, *keys: str) -> dict[str, Any]:
-        """A table inside a TOML or JSON file; empty if there is none."""
+        """Return a table inside a TOML or JSON file, or an empty one if there is none."""
         text = self.text(name)
         try:
             found = json.loads(text or "{}") if name.endswith(".json") else tomllib.loads(text)

@@ -42,7 +42,7 @@ def propose(project: Project) -> Proposal | None:
 
 
 def _declared(project: Project) -> list[object]:
-    """The dependencies that `setup` will install, in no particular form."""
+    """Return text that names the dependencies that `setup` will install."""
     extras = project.table(_PYPROJECT, "project", "optional-dependencies")
     groups = project.table(_PYPROJECT, "dependency-groups")
     return [
@@ -54,7 +54,7 @@ def _declared(project: Project) -> list[object]:
 
 
 def _poetry_options(project: Project, extras: list[str]) -> list[str]:
-    """Poetry installs no extra, and no optional group, unless it is named."""
+    """Return the flags for extras and optional groups, which Poetry installs only if they are named."""
 
     def is_needed(name: str, dependencies: object) -> bool:
         return name in _FOR_DEVELOPERS or any(f"'{tool}'" in str(dependencies) for tool in _TOOLS)
@@ -68,7 +68,7 @@ def _poetry_options(project: Project, extras: list[str]) -> list[str]:
 
 
 def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
-    """How to install the project and the `missing` tools, and what to put before a command to run it there."""
+    """Return how to install the project and the `missing` tools, and the prefix that runs a command there."""
     extras = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "project", "optional-dependencies")]
     groups = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "dependency-groups")]
     options = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]

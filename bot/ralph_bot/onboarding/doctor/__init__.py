@@ -14,7 +14,7 @@ from ralph_bot.onboarding.doctor import credentials, gates, identity, repository
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, unknown
 
-# Each yields its faults and may yield an `ok`, which is shown only if it found none.
+# Each check yields its problems, and may yield an `ok` that is shown only if it found none.
 _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
     "Repository": repository.repository,
     "Configuration": repository.configuration,
@@ -32,7 +32,7 @@ _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
 def examine(
     folder: Path, address: RepoAddress, run_gates: bool, progress: Callable[[str], None]
 ) -> Iterator[tuple[str, Finding]]:
-    """Findings with their topics, as they are made."""
+    """Run the checks, and yield each finding with its topic."""
     context = _connect(address)
     if isinstance(context, DoctorContext):
         for topic, check in _ON_GITHUB.items():
@@ -40,7 +40,7 @@ def examine(
     else:
         yield "Repository", context
         skipped = ", ".join(topic.lower() for topic in list(_ON_GITHUB)[1:])
-        yield "GitHub", unknown(f"Not checked: {skipped}.", "They can be once the repository can be read.")
+        yield "GitHub", unknown(f"Not checked: {skipped}.", "They can be checked once the repository can be read.")
 
     if not run_gates:
         yield "Gates", unknown("They were not run.", "Leave out --no-gates.")
@@ -75,7 +75,7 @@ def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
         for finding in check():
             found.append(finding)
     except Blocked as blocked:
-        found.append(unknown("Not checked.", f"It can be once {blocked}."))
+        found.append(unknown("Not checked.", f"It can be checked once {blocked}."))
     except RalphError as error:
         if isinstance(error, NotPermitted) or (isinstance(error, GitHubError) and error.status == 404):
             found.append(unknown("Your token may not read what this needs.", "Use an administrator's token."))
@@ -85,7 +85,7 @@ def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
 
 
 def _is_checkout_of(folder: Path, address: RepoAddress) -> bool:
-    """One with no remote yet is given the benefit of the doubt."""
+    """Return whether the folder is a checkout of the repository. One with no remote is assumed to be."""
     try:
         return find_address(folder).repo.lower() == address.repo.lower()
     except BadInput:

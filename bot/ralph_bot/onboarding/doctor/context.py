@@ -1,4 +1,4 @@
-"""The repository under examination, as it is on GitHub. Each part is fetched once, when a check first asks."""
+"""The repository that `doctor` examines. Each part is fetched from GitHub once, when a check first needs it."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -79,7 +79,7 @@ class DoctorContext:
         return self.settings.secret_names(self.summary.in_organization)
 
     def is_set(self, value: str) -> bool:
-        """Whether a value in a workflow comes out as anything. One that names no secret is taken on trust."""
+        """Return whether a workflow value is non-empty. A value that names no secret is assumed to be."""
         named = secrets_in(value)
         return bool(named & {*self.secrets, "GITHUB_TOKEN"} if named else value)
 
@@ -92,7 +92,7 @@ class DoctorContext:
 
     @property
     def has_identity(self) -> bool:
-        """Whether Ralph pushes as anyone but GitHub Actions."""
+        """Return whether Ralph pushes as an App or a person, and not as GitHub Actions."""
         return self.has_server or any(map(self.steer_has, ("push-token", "app-id", "private-key")))
 
     def page(self, path: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs `setup`, `fix` and the gates in a throw-away clone, to find what goes wrong before any agent has run."""
+"""Runs `setup`, `fix` and the gates in a temporary clone, to find problems before any agent runs."""
 
 import os
 import re
@@ -25,7 +25,7 @@ _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a t
 
 
 def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str], None]) -> Iterator[Finding]:
-    """On the commit that Ralph would start from, if the checkout has it; else on HEAD, with the checkout's settings."""
+    """Run them on the commit that Ralph would start from. With no pushed configuration, use the local HEAD."""
     git = Git(folder)
     if git.attempt("rev-parse", "--verify", "HEAD").code:
         yield unknown(f"{folder} is not a checkout with a commit.", "Run this in a clone of the repository.")
@@ -65,13 +65,13 @@ class _Trial:
     scratch: Path
     config: Config
     base: str
-    # What the runner has and this machine may not.
+    # The secrets and services that the runner has and this machine may lack.
     absent: list[str]
     progress: Callable[[str], None]
 
     def run(self, checkout: Path, commit: str) -> Iterator[Finding]:
         workspace = Workspace.create(self.scratch / "work")
-        # Not a work tree of the checkout, and with no remote: no git command of a gate's can reach back to it.
+        # This is a separate repository with no remote, so a gate's git commands cannot affect the user's checkout.
         workspace.git("fetch", "--quiet", "--depth=1", "--no-tags", str(checkout), commit)
         workspace.begin(commit)
         if setup := self.config.setup:
@@ -79,7 +79,7 @@ class _Trial:
             if fault := self._try("`setup`", gate, "Correct `setup` in the configuration.", setup):
                 yield fault
                 if self.config.quality_gates:
-                    yield unknown("They were not run.", "They can be once `setup` passes.")
+                    yield unknown("They were not run.", "They can be checked once `setup` passes.")
                 return
             workspace.untracked.exclude_untracked()
         if self.config.fix:
@@ -93,7 +93,7 @@ class _Trial:
         yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
 
     def _formatters(self, command: str, workspace: Workspace, commit: str) -> Iterator[Finding]:
-        """What `fix` rewrites here, it rewrites in every attempt. As in a run, its exit status decides nothing."""
+        """Warn about files that `fix` rewrites, since it would do so in every attempt. Its exit status is ignored."""
         before = workspace.snapshot()
         fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "", command)
         if fault and fault.fix == _INSTALL_IT:
@@ -110,7 +110,7 @@ class _Trial:
             yield warning(f"`fix` rewrites files on {self.base}, which would join the first commit: {listed}.", fix)
 
     def _with_own_python(self, setup: str) -> str:
-        """`pip install -e .` must not point the person's own environment at a folder that is about to go."""
+        """Give `setup` its own virtual environment, so that `pip install -e .` does not change the user's."""
         needs = re.search(r"\bpip3?\b", setup)
         return (
             f"python3 -m venv {shlex.quote(str(self.scratch / 'venv'))} || exit {_NOT_FOUND}\n{setup}"
@@ -138,7 +138,7 @@ class _Trial:
             return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, excerpt.text())
         how = f"timed out after {gate.timeout:g} seconds" if ended.timed_out else f"exited with {ended.code}"
         if self.absent:
-            text = f"{what} {how}, perhaps for want of {', '.join(self.absent)}."
-            return unknown(text, "The runner has that. Read the output, and judge.", excerpt.text())
+            text = f"{what} {how}, perhaps because this machine lacks {', '.join(self.absent)}."
+            return unknown(text, "The runner has that. Read the output to see whether it is the cause.", excerpt.text())
         verdict = Verdict.FAILED if gate.blocking else Verdict.WARNING
         return Finding(verdict, f"{what} already fails on {self.base}: `{shown}` {how}.", fix, excerpt.text())

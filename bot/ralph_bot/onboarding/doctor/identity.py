@@ -30,7 +30,7 @@ def identity(context: DoctorContext) -> Iterator[Finding]:
     elif context.steer_has("push-token"):
         yield unknown(
             "Ralph pushes with the token in RALPH_PUSH_TOKEN, which cannot be read from here.",
-            "See that it has not expired, and may write contents and pull requests.",
+            "Check that it has not expired, and may write contents and pull requests.",
         )
     elif context.steer_has("app-id") != context.steer_has("private-key"):
         absent = "RALPH_PRIVATE_KEY" if context.steer_has("app-id") else "RALPH_APP_ID"
@@ -65,5 +65,5 @@ def _app(context: DoctorContext, permissions: dict[str, str]) -> Finding:
     try:
         App(app_id, key, context.address.api_url).grant(context.address.repo, permissions)
     except NotPermitted as error:
-        return failed("The App cannot act here.", str(error))
+        return failed("The App has no access to this repository.", str(error))
     return ok(f"The App {app_id} is installed, with the permissions that Ralph needs.")

@@ -15,7 +15,7 @@ _MARGIN = " " * 21
 
 
 def report(findings: Iterable[tuple[str, Finding]]) -> bool:
-    """Whether nothing failed."""
+    """Print the findings, and return whether nothing failed."""
     counts: Counter[Verdict] = Counter()
     for topic, finding in findings:
         counts[finding.verdict] += 1
@@ -28,7 +28,7 @@ def report(findings: Iterable[tuple[str, Finding]]) -> bool:
     failures, warnings, unknowns = (counts[verdict] for verdict in (Verdict.FAILED, Verdict.WARNING, Verdict.UNKNOWN))
     typer.echo(f"\n{failures} failed, {warnings} warned, {unknowns} not checked.")
     if not failures:
-        typer.echo("Nothing that was checked stands in the way. Label an issue `ralph` to start.")
+        typer.echo("The checks found no problem. Label an issue `ralph` to start.")
     return not failures
 
 
@@ -37,7 +37,7 @@ def progress(text: str) -> None:
 
 
 def _wrapped(text: str) -> str:
-    """Addresses stay whole, and nothing is wrapped for a pipe."""
+    """Wrap text to the terminal's width without breaking URLs. Output to a pipe is not wrapped."""
     width = shutil.get_terminal_size((10_000, 24)).columns
     wrapper = textwrap.TextWrapper(max(width, 60), _MARGIN, _MARGIN, break_long_words=False, break_on_hyphens=False)
     return wrapper.fill(plain(text))

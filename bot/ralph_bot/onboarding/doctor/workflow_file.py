@@ -1,4 +1,4 @@
-"""A workflow file, read for what it needs and what it listens to."""
+"""Reads a workflow file's triggers, permissions and secrets."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class WorkflowFile:
 
     @property
     def is_ci(self) -> bool:
-        """Whether a push to a pull request of Ralph's starts it."""
+        """Return whether a push to one of Ralph's pull requests starts this workflow."""
         return runs_on_work_branches(self.document.get("on"))
 
     @property
@@ -67,7 +67,7 @@ class WorkflowFile:
         ]
 
     def given(self, job: str, section: str) -> dict[str, str]:
-        """A job's `env` or `with`, from every level."""
+        """Return a job's `env` or `with` values, merged from every level."""
         holders = (self.document, self.job(job), *self.steps(job))
         return {name: str(value) for holder in holders for name, value in _table(holder.get(section)).items()}
 
@@ -77,7 +77,7 @@ def secrets_in(value: str) -> set[str]:
 
 
 def selects(patterns: list[str], name: str) -> bool:
-    """GitHub's filter patterns: the last that matches decides."""
+    """Apply GitHub's filter patterns. The last one that matches decides."""
     matching = [pattern for pattern in patterns if _matches(pattern.removeprefix("!"), name)]
     return bool(matching) and not matching[-1].startswith("!")
 

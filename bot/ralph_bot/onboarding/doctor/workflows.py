@@ -88,7 +88,7 @@ def actions(context: DoctorContext) -> Iterator[Finding]:
 
 
 def _allows(patterns: list[str] | None, uses: str) -> bool:
-    """A pattern that names a repository covers the actions in its folders."""
+    """Return whether a pattern allows the action. One that names a repository covers all of its actions."""
     path, _, ref = uses.lower().partition("@")
     names = (uses.lower(), f"{'/'.join(path.split('/')[:2])}@{ref}")
     hits = [p for p in patterns or () if any(fnmatchcase(name, p.lower().removeprefix("!")) for name in names)]
@@ -97,7 +97,7 @@ def _allows(patterns: list[str] | None, uses: str) -> bool:
 
 def relay(context: DoctorContext) -> Iterator[Finding]:
     if context.has_server:
-        yield ok("Not needed: the server hears when CI ends.")
+        yield ok("Not needed: the server gets a webhook when CI ends.")
         return
     heard = _relay(context).filter("workflow_run", "workflows")
     if missing := [ci.name for ci in context.ci if not selects(heard, ci.name)]:

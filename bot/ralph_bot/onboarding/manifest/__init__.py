@@ -1,4 +1,4 @@
-"""Creates Ralph's GitHub App in the browser, by GitHub's manifest flow, and sees it installed."""
+"""Creates Ralph's GitHub App in the browser with GitHub's manifest flow, and waits for its installation."""
 
 import contextlib
 import threading
@@ -29,7 +29,7 @@ def create_app(
     open_browser: Callable[[str], object] = webbrowser.open,
     timeout: float = 1800,
 ) -> AppCredentials:
-    """With `server_url`, an App for `ralph serve`. Once the App exists its key is returned, installed or not."""
+    """Create the App, for `ralph serve` if there is a `server_url`. Return its key even if it is not installed."""
     manifest = manifest_for(address, webhook_of(server_url) if server_url else None)
     registration = Registration(address, manifest, owned_by_organization(address, token))
     with serving(registration) as url:
@@ -55,7 +55,7 @@ def _see_it_installed(registration: Registration, say: Say, timeout: float) -> N
     say("Waiting for that. Ctrl-C stops waiting and keeps the App's key.")
     app = App(created.app_id, read_private_key(created.private_key, "The key that GitHub sent"), address.api_url)
     deadline = time.monotonic() + timeout
-    # Not through a `setup_url`, which would stay in the App and send later installations to a dead port.
+    # Poll, because a `setup_url` would stay in the App and send later installations to a closed port.
     while not registration.installed and time.monotonic() < deadline:
         try:
             app.grant(address.repo, registration.manifest["default_permissions"])

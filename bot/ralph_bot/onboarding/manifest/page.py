@@ -42,7 +42,7 @@ class Registration:
 
 @contextmanager
 def serving(registration: Registration) -> Iterator[str]:
-    """Gives the page's address. Its path is a secret, because the page holds `state` and others can reach loopback."""
+    """Serve the page and yield its URL. The path is secret, because other local users can reach loopback."""
 
     class Quiet(WSGIRequestHandler):
         def log(self, type: str, message: str, *args: object) -> None:
@@ -83,7 +83,7 @@ def _application(registration: Registration, home: str) -> Flask:
     @app.get("/created")
     def created() -> ResponseReturnValue:
         if not hmac.compare_digest(request.args.get("state", "").encode(), registration.state.encode()):
-            advice = "Its state does not match, so Ralph took nothing from it. Open the address in your terminal."
+            advice = "Its `state` does not match, so Ralph ignored it. Open the address in your terminal."
             return refusal(403, "This link is not from this set-up", advice)
         with registration.redeeming:
             if registration.app is None:
@@ -94,7 +94,7 @@ def _application(registration: Registration, home: str) -> Flask:
                         f"GitHub answered {error.status or 'nothing'}. Reload this page to try again. If that fails, "
                         "delete the new App in GitHub's settings, and start again at the address in your terminal."
                     )
-                    return refusal(502, "GitHub did not hand over the App's key", advice)
+                    return refusal(502, "GitHub did not return the App's key", advice)
                 registration.created.set()
         return redirect(home)
 

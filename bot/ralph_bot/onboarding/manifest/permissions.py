@@ -1,4 +1,4 @@
-"""What Ralph's App asks of GitHub, and why."""
+"""The permissions that Ralph's App requests, and the reason for each."""
 
 from urllib.parse import urlsplit
 
@@ -25,7 +25,7 @@ _MAX_NAME = 34
 
 
 def manifest_for(address: RepoAddress, webhook: str | None) -> Json:
-    """Without its `redirect_url`."""
+    """Return the App's manifest, without its `redirect_url`."""
     manifest = {
         "name": f"Ralph for {address.repo.partition('/')[0]}"[:_MAX_NAME],
         "description": "Turns a labelled issue into a pull request whose checks pass.",

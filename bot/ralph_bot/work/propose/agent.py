@@ -1,4 +1,4 @@
-"""Builds the prompt and puts it to the agent."""
+"""Builds the prompt and runs the agent with it."""
 
 import tempfile
 from collections import deque

@@ -33,13 +33,13 @@ _LOOSE_TEXT = re.compile(
 )
 _LONGEST_REPORT = 20_000
 _CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
-# How models fill in a field that they have nothing to put in.
+# Matches what models write in a field when they have nothing to say.
 _NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
 _LISTS = ("decisions", "learnings", "assumptions")
 
 
 def without_prompt_echo(text: str, prompt: str) -> str:
-    """The message without any echo of the prompt."""
+    """Return the agent's message without any echo of the prompt."""
     asked = [line.strip() for line in prompt.splitlines() if re.search(r"\w", line)]
     # An agent may print the prompt quoted, or in part. A marker on a line of its own is known by the line before it.
     echoes = {
@@ -56,7 +56,7 @@ def without_prompt_echo(text: str, prompt: str) -> str:
 
 
 def last_object(text: str, *keys: str) -> tuple[dict[str, Any], str] | None:
-    """The last JSON object that has one of the keys, and the text before it."""
+    """Return the last JSON object that has one of the keys, and the text before it."""
     found = _last_object(text, keys)
     return (found[0], text[: found[1]]) if found else None
 
@@ -70,14 +70,14 @@ def _last_object(text: str, keys: tuple[str, ...]) -> tuple[dict[str, Any], int,
             position, failures = start.end(), failures + 1
             continue
         if any(key in document for key in keys):
-            # JSON can spell half a surrogate pair, which nothing downstream could store.
+            # JSON can contain half a surrogate pair, which cannot be stored as UTF-8.
             storable = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
             found = storable, start.start(), position
     return found
 
 
 def _last_report(text: str) -> tuple[dict[str, Any], str]:
-    """Its fields, and the text before it. One with a slip in its JSON counts too, or "failed" would pass for "done"."""
+    """Return the report's fields and the text before it. Invalid JSON counts too, or a failure could pass."""
     valid = _last_object(text, ("outcome",))
     end = valid[2] if valid else 0
     for outcome in list(_LOOSE_OUTCOME.finditer(text, end))[-1:]:
@@ -94,7 +94,7 @@ def _last_report(text: str) -> tuple[dict[str, Any], str]:
 
 
 def read_report(text: str, default: Outcome) -> Report:
-    """A missing or half-valid report is no failure: what can be used is used."""
+    """Read the agent's report. A missing or partly invalid report is no failure, and its valid fields are used."""
     fields, before = _last_report(text)
     outcome = str(fields.pop("outcome", None) or default).strip().lower()
     outcome = _SYNONYMS.get(outcome, outcome)
@@ -143,7 +143,7 @@ def read_planned(text: str) -> Plan | Failure | None:
 
 
 def read_verdict(text: str) -> Verdict | None:
-    """Read generously: with no verdict the pull request becomes ready, whatever the reviewer had found."""
+    """Read the review leniently, because with no verdict the pull request becomes ready whatever it found."""
     if (found := last_object(text, "unmet")) is None:
         return None
     fields = found[0]

@@ -1,4 +1,4 @@
-"""Makes a command that an agent typed in its own session fit to be run again, and judged by its exit status."""
+"""Rewrites a command that an agent reported, so that it runs anywhere and its exit status is meaningful."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _CHANGES_FOLDER = re.compile(r"(?<![\w./-])(?:cd|pushd) ")
 
 
 def repeatable(command: str, folder: Path) -> str:
-    """`folder` is the work tree, which the next run may have somewhere else."""
+    """Drop endings that hide a failure, and make paths into the work tree `folder` relative."""
     command = command.strip()
     while (found := _MASK.search(command)) and found.start():
         command = command[: found.start()].rstrip()
@@ -36,6 +36,6 @@ def _relative(command: str, folder: Path) -> str:
     root = re.compile(rf"""(?:^|(?<=[\s"'=:]))(?:{names})(?![^\s/"';&|:)])""")
     command = re.sub(rf"""^cd (["']?)(?:{names})/?\1 *(?:&&|;) *(?=\S)""", "", command)
     moved = _CHANGES_FOLDER.search(command)
-    # After a `cd`, only git knows the way back.
+    # After a `cd`, a relative path would be wrong, so git is asked for the root.
     last = moved.end() + 1 if moved else len(command)
     return root.sub(lambda match: "." if match.start() <= last else "$(git rev-parse --show-toplevel)", command)

@@ -19,7 +19,7 @@ _UNFIT = re.compile(r'["\\:<>|*?\x00-\x1f\ud800-\udfff]|(?:^|(?<=/))\.')
 
 
 def keep_files(ctx: WorkContext, name: str, gate: Gate, since: int) -> list[str]:
-    """Only what the gate wrote in this run. Gives the paths under `job.out`."""
+    """Copy the files that the gate wrote in this run, and return their paths under `ctx.out`."""
     root = ctx.workspace.path.resolve()
     folder = (root / gate.working_dir).resolve()
     kept: list[str] = []
@@ -41,7 +41,7 @@ def keep_files(ctx: WorkContext, name: str, gate: Gate, since: int) -> list[str]
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:
-    """Regular files, reached through no link."""
+    """Return the regular files that match, without following links."""
     spec, found = compiled(*(pattern.removeprefix("./") for pattern in patterns)), []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in (".git", "node_modules", ".venv")]

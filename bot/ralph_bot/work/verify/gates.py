@@ -52,7 +52,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 
 
 def build(ctx: WorkContext, tree: str) -> None:
-    """Make this tree's build outputs. Nothing says which gate builds, so all run, and their verdicts do not count."""
+    """Build the tree by running every gate, since nothing says which one builds. Their results are ignored."""
     for name, gate in ctx.config.quality_gates.items():
         ctx.display.phase(f"Gate: {name}, for what it builds")
         _run(ctx, gate)

@@ -1,4 +1,4 @@
-"""What a file is for, going by its path."""
+"""Classifies a file by its path."""
 
 import re
 
@@ -15,7 +15,7 @@ _PROSE = re.compile(
 
 
 def is_test(path: str) -> bool:
-    """A test, or something that only tests use."""
+    """Return whether the file is a test, or something that only tests use."""
     return bool(_TEST.search(path))
 
 

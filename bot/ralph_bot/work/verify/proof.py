@@ -1,4 +1,4 @@
-"""Whether a story's command fails before its change and passes after it, and whether earlier ones still pass."""
+"""Checks that a story's command fails before its change and passes after it, and that earlier ones pass."""
 
 import re
 from pathlib import PurePosixPath
@@ -46,7 +46,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 
 
 def recheck(ctx: WorkContext) -> dict[str, str]:
-    """The stories whose command now fails, or no longer finds the tests that proved them, with its output."""
+    """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
     start, commands = ctx.ticket.start, dict.fromkeys(ctx.ticket.recheck.values())
     runs = {command: _run(ctx, command, start, "again") for command in commands}
     failed = [command for command, ran in runs.items() if not ran.passed]
@@ -69,7 +69,7 @@ def _command(ctx: WorkContext, proposal: Proposal) -> str | None:
 
 
 def _before_the_story(ctx: WorkContext) -> str:
-    """A story that took several commits is proven against the tree before the first."""
+    """Return the commit before the story's first one, which is what the story is proven against."""
     first = None
     for run in reversed([run for run in ctx.state.ledger if run.commit]):
         if run.story != ctx.ticket.story or run.outcome is not Outcome.MORE:
@@ -80,7 +80,7 @@ def _before_the_story(ctx: WorkContext) -> str:
 
 
 def _compare(ctx: WorkContext, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:
-    """Both trees run in the same folder, where editable installs point, and neither sees the other's outputs."""
+    """Run the command with and without the change, in the same folder, with build outputs hidden."""
     workspace = ctx.workspace
     code = [change for change in changes if not _belongs_to_the_test(change.path, command)]
     with outputs_hidden(workspace) as outputs:
@@ -138,7 +138,7 @@ def _verdict(command: str, before: CommandResult) -> Proof:
 
 
 def _run(ctx: WorkContext, command: str, tree: str | None, when: str) -> CommandResult:
-    """Afterwards the files are `tree` again."""
+    """Run the command, and then restore the files to `tree`."""
     ctx.display.phase(f"Proof, {when}: {command}")
     ran = ctx.run(command, max([SHORTEST_TIMEOUT, *(gate.timeout for gate in ctx.config.quality_gates.values())]))
     if tree:

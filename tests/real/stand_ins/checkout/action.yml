@@ -1,5 +1,5 @@
 name: Stand-in for actions/checkout
-description: A checkout of depth 1 from the sandbox. Like the real one, it leaves its token behind unless told not to.
+description: A checkout of depth 1 from the fake GitHub. Like the real one, it leaves its token behind unless told not to.
 inputs:
   persist-credentials:
     description: Whether the token stays in git's configuration.

@@ -1,5 +1,5 @@
 name: Stand-in for actions/upload-artifact
-description: Copies the folder to where the test hands it to the sandbox.
+description: Copies the folder to where the test hands it to the fake GitHub.
 inputs:
   name:
     description: The artifact's name.

@@ -34,7 +34,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 
 
 def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
-    """What the merge lacks of either side, apart from what the other side had done itself."""
+    """Return what the merge weakens on either side, apart from what the other side had weakened itself."""
     ticket, changes = ctx.ticket, ctx.workspace.objects.changes
     assert ticket.base
     fork = ticket.merge_base or ctx.workspace.git("merge-base", ticket.start, ticket.base)

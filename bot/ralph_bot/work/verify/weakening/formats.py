@@ -75,7 +75,7 @@ def _ini(text: str) -> Iterator[Setting]:
 
 
 def _code(text: str) -> Iterator[Setting]:
-    """Configuration that is a program, as for Jest or Gradle: whatever looks like a key with a literal value."""
+    """Read a configuration that is a program, as for Jest or Gradle, by looking for keys with literal values."""
     for key, values in _ASSIGNED.findall(_uncommented(text)):
         for value in re.findall(_VALUE, values):
             yield (key,), value.strip("\"'")

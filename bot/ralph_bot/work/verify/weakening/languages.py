@@ -45,7 +45,7 @@ _PYTHON_HOOKS = ("pytest_ignore_collect", "pytest_collection_modifyitems", "pyte
 
 
 def read_suite(path: str, text: str) -> Suite:
-    """Empty for a file that no test runner would collect."""
+    """Return the file's tests and markers. The result is empty if no test runner would collect the file."""
     if _PYTHON_COLLECTED.search(path):
         return _python(text)
     grammar = next((name for name, rules in _grammars().items() if re.search(rules["paths"], path)), None)
@@ -70,7 +70,7 @@ def _python(text: str) -> Suite:
 
 
 def _python_by_lines(text: str) -> Suite:
-    """The project's Python may be newer than the one that runs Ralph."""
+    """Read a file that `ast` cannot parse, because the project's Python may be newer than Ralph's."""
     text = re.sub(r"(?m)^[ \t]*#.*\n?", "", text)
     suite, tests = Suite(), list(_PYTHON_TEST.finditer(text))
     suite.tests = [_case(test["name"], test["body"]) for test in tests if "fixture" not in test["decorators"]]

@@ -16,7 +16,7 @@ _WAY_OUT = re.compile(r"\bexit[ (]*(?:0|\)|$)|\bset \+e|SystemExit(?:\(0?\))?$|\
 
 
 def run_by(gates: Mapping[str, Gate]) -> dict[str, str]:
-    """The gate's name, by the path of its script."""
+    """Return the name of the gate that runs each script, by the script's path."""
     return {
         posixpath.normpath(posixpath.join(gate.working_dir, word)): name
         for name, gate in gates.items()
@@ -26,7 +26,7 @@ def run_by(gates: Mapping[str, Gate]) -> dict[str, str]:
 
 
 def edited(edits: list[Edit], gates: Mapping[str, str]) -> list[Found]:
-    """A script may gain checks. It may not lose a line, or gain a way out."""
+    """Report a script that loses a line or gains an early exit. Adding checks is allowed."""
     found = []
     for path, old, new in edits:
         if path in gates and old and not read_suite(path, old).tests:

@@ -124,7 +124,7 @@ def _is_selected(code: str, prefixes: list[str]) -> bool:
 
 
 def _levels(name: str, lost: list[str], gained: list[str]) -> tuple[int, int] | None:
-    """A lint rule's severity before and after. A rule that is not named may be on through a preset."""
+    """Return a lint rule's severity before and after. A rule that is not named may be on through a preset."""
     numbered = _NUMBERED if re.search(r"^(?:no|prefer)-|/|^eqeqeq$", name) else {}
     before, after = (
         [_SEVERITY[level] for value in values if (level := numbered.get(value, value)) in _SEVERITY]

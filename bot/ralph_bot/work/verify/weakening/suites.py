@@ -54,7 +54,7 @@ def weakened(edits: list[Edit]) -> list[Found]:
 
 
 def _match_tests(gone: list[_Placed], come: list[_Placed]) -> list[tuple[_Placed, _Placed]]:
-    """Takes the pairs out of both lists, the surest first."""
+    """Remove the matching tests from both lists and return them as pairs, the most certain first."""
     keys: tuple[Callable[[_Placed], object], ...] = (
         lambda placed: placed[1],
         lambda placed: placed[1].words,
@@ -82,7 +82,7 @@ def _match_tests(gone: list[_Placed], come: list[_Placed]) -> list[tuple[_Placed
 
 
 def _is_renamed(old: Case, new: Case) -> bool:
-    """Its body only grew, or follows one renamed identifier. Short tests all look alike, so likeness is not enough."""
+    """Return whether the body only grew, or had one identifier renamed. Mere similarity is not enough."""
     if len(old.words) == len(new.words):
         swaps = {pair for pair in zip(old.words, new.words, strict=True) if pair[0] != pair[1]}
         return len(swaps) == 1 and all(word.isidentifier() for word in swaps.pop())
@@ -97,7 +97,7 @@ def _asserts(test: Case) -> bool:
 
 
 def _delegates(old: Case, new: Case) -> bool:
-    """Whether it calls something new, to which its assertions may have moved."""
+    """Return whether the test calls something new, to which its assertions may have moved."""
     calls = {
         word for word, after in zip(new.words, new.words[1:], strict=False) if after == "(" and word.isidentifier()
     }
@@ -117,6 +117,6 @@ def _silenced(edits: list[Edit]) -> list[Found]:
 
 
 def _silencers(path: str, text: str, old: str) -> set[str]:
-    """A build tag takes a Go test file out of a plain `go test`, if it had none before."""
+    """Return the markers that silence a whole file. A first build tag excludes a Go test from `go test`."""
     tags = _BUILD_TAG.findall(text) if path.endswith("_test.go") and not _BUILD_TAG.search(old) else []
     return {*_SILENCER.findall(text), *tags}
