@@ -12,7 +12,6 @@ from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.onboarding.ci_workflows import FOLDER, ci_names
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection import detect
@@ -20,6 +19,7 @@ from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
 from ralph_bot.onboarding.source import Source, installed_source
+from ralph_bot.onboarding.workflow_file import FOLDER, ci_names
 from ralph_bot.onboarding.workflow_upgrade import Workflow
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 

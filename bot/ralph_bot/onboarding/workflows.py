@@ -7,8 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.onboarding.ci_workflows import as_pattern
 from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.workflow_file import as_pattern
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and at the root of a checkout.

@@ -12,8 +12,8 @@ from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
-    "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever you can. "
-    "To confine it, run Ralph in a container. This warning is shown only once."
+    "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
+    "you can. To confine it, run Ralph in a container. This warning is shown only once."
 )
 MAX_DETAIL_LINES = 30
 _GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` continues.'

@@ -6,9 +6,9 @@ import yaml
 
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.ci_workflows import as_pattern, ci_names
 from ralph_bot.onboarding.config_file import new_config
 from ralph_bot.onboarding.detection import detect
+from ralph_bot.onboarding.workflow_file import as_pattern, ci_names
 
 
 def package(**fields):

@@ -8,7 +8,7 @@ from ralph_bot.fake_github.apps import install, register
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.app import PUSH_PERMISSIONS
 from ralph_bot.loop.model.status import Reason
-from ralph_bot.onboarding.doctor.workflow_file import selects
+from ralph_bot.onboarding.workflow_file import selects
 from tests.rig import ROOT
 from tests.rig.patient import Patient, workflows
 

@@ -10,8 +10,7 @@ from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.github.repo_settings import RepoSettings, Summary
 from ralph_bot.github.repository import Repository
-from ralph_bot.onboarding.ci_workflows import FOLDER
-from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, secrets_in
+from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, secrets_in
 
 
 class Blocked(Exception):

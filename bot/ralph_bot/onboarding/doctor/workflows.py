@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from ralph_bot.errors import BadInput
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.onboarding.ci_workflows import FOLDER
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.onboarding.doctor.workflow_file import WorkflowFile, selects
+from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, selects
 
 _OIDC = {"id-token": "write"}
 _NEEDS = {

@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.ci_workflows import FOLDER, runs_on_work_branches
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.state import default_branch_name
+
+FOLDER = ".github/workflows"
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,16 @@ class WorkflowFile:
     @property
     def is_ci(self) -> bool:
         """Return whether a push to one of Ralph's pull requests starts this workflow."""
-        return runs_on_work_branches(self.document.get("on"))
+        for event in {"pull_request", "pull_request_target"} & self.triggers.keys():
+            if not (types := self.filter(event, "types")) or {"opened", "synchronize", "ready_for_review"} & {*types}:
+                return True
+        if (push := self.triggers.get("push")) is None:
+            return False
+        if "branches" in push:
+            return selects(self.filter("push", "branches"), default_branch_name(1))
+        if "branches-ignore" in push:
+            return not selects(self.filter("push", "branches-ignore"), default_branch_name(1))
+        return not {"tags", "tags-ignore"} & push.keys()
 
     @property
     def jobs(self) -> dict[str, Any]:
@@ -70,6 +83,23 @@ class WorkflowFile:
         """Return a job's `env` or `with` values, merged from every level."""
         holders = (self.document, self.job(job), *self.steps(job))
         return {name: str(value) for holder in holders for name, value in _table(holder.get(section)).items()}
+
+
+def ci_names(root: Path) -> tuple[list[str], list[str]]:
+    """Return the names of the repository's own CI workflows, and the files that could not be read."""
+    workflows, unreadable = [], []
+    for path in sorted((root / FOLDER).glob("*")):
+        if path.suffix in (".yml", ".yaml") and path.name not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+            try:
+                workflows.append(WorkflowFile.parse(path.name, path.read_bytes()))
+            except (OSError, BadInput):
+                unreadable.append(f"{FOLDER}/{path.name}")
+    return sorted({workflow.name for workflow in workflows if workflow.is_ci}), unreadable
+
+
+def as_pattern(name: str) -> str:
+    """Escape a workflow's name for `on.workflow_run.workflows`, which holds glob patterns."""
+    return re.sub(r"[][*+?\\]|^!", r"\\\g<0>", name)
 
 
 def secrets_in(value: str) -> set[str]:
