@@ -133,10 +133,10 @@ def test_a_failing_story_starts_clean_is_split_once_then_blocked_and_the_rest_go
     assert issue.status == "needs_help: blocked" and "US-001.1: The gate test failed" in issue.notices[-1]
 
 
-def test_the_librarian_asks_in_the_prompt_and_shows_in_the_status(github, agent):
+def test_the_reminder_about_agents_md_is_in_the_prompt_and_in_the_status(github, agent):
     github.configure("warning_after_iterations = 1")
     issue = github.open_issue()
     github.run_until(iterations=1)
-    assert "Librarian" in issue.status_comment
+    assert "**AGENTS.md** has not been updated" in issue.status_comment
     github.run_until(iterations=1)
     assert ["falling behind" in prompt for prompt in agent.prompts] == [False, True]

@@ -41,7 +41,7 @@ def test_done_on_the_last_allowed_iteration_exits_0(laptop, agent):
     assert "Added it." in laptop.read("progress.txt")
     assert laptop.uncommitted == [".ralph/config.toml", "PROMPT.md"]
     assert laptop.read(".ralph/config.toml") == config
-    assert "your own rights" in output and "2 of 2 stories pass" in output and "\x1b" not in output
+    assert "your own permissions" in output and "2 of 2 stories pass" in output and "\x1b" not in output
 
     laptop.git("stash", "--include-untracked")
     laptop.git("switch", "main")
@@ -49,14 +49,14 @@ def test_done_on_the_last_allowed_iteration_exits_0(laptop, agent):
     assert "would be overwritten" in laptop.expect(2, "run")
     assert laptop.read("prd.json") == prd("Add", "Remove")
     laptop.commit({})
-    assert "your own rights" not in laptop.expect(0, "run")
+    assert "your own permissions" not in laptop.expect(0, "run")
     assert (laptop.branch, len(agent.calls)) == (BRANCH, 3)
 
 
 def test_a_persons_edits_and_commits_between_runs_count(laptop, agent):
     laptop.commit({"prd.json": prd("Add", "Remove", "List"), "PROGRESS.md": "# Log\r\n\r\nOld wisdom.\r\n"})
     assert laptop.status()["status"] == "not_started"
-    assert "limit of iterations" in laptop.expect(1, "run", "--once")
+    assert "iteration limit" in laptop.expect(1, "run", "--once")
     assert laptop.status()["status"] == "open"
     assert (laptop.ticks, laptop.uncommitted) == ([True, False, False], [])
 

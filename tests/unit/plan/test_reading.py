@@ -269,8 +269,8 @@ def plan_of(*entries):
     [
         ([{"id": "A"}, {"id": "A"}], "The id A is used 2 times"),
         ([{"id": "A", "dependsOn": ["Z"]}], "A depends on Z, which is not in the plan"),
-        ([{"id": "A", "dependsOn": ["A"]}], "circle: A → A"),
-        ([{"id": "A", "dependsOn": ["B"]}, {"id": "B", "dependsOn": ["A"]}], "circle: A → B → A"),
+        ([{"id": "A", "dependsOn": ["A"]}], "circular dependency: A → A"),
+        ([{"id": "A", "dependsOn": ["B"]}, {"id": "B", "dependsOn": ["A"]}], "circular dependency: A → B → A"),
         ([{"id": "A", "dependsOn": ["B"]}, {"id": "B"}], "A depends on B, which comes after it"),
         ([{"id": "A", "priority": 2}, {"id": "B", "priority": 1, "dependsOn": "A"}], "B depends on A, which comes"),
     ],

@@ -146,7 +146,7 @@ def test_progress_records_what_was_done_decided_blocked_and_changed():
     )
 
 
-def test_an_update_to_agents_md_satisfies_the_librarian():
+def test_an_update_to_agents_md_ends_the_reminder():
     state = state_of()
     finish(state, "US-001")
     finish(state, "US-001")
