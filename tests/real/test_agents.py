@@ -28,6 +28,7 @@ def put_to_work(cli, github, model, home):
 
 
 @each_cli
+@pytest.mark.comments("ready")
 def test_it_takes_an_issue_to_a_ready_pull_request(cli, github, model, tmp_path):
     model.script = [cli.shell("echo usage limit reached > hello.txt; cat hello.txt; env | cut -d= -f1 > names.txt")]
     model.final = json.dumps({"outcome": "done", "summary": "Wrote the greeting."})

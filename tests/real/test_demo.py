@@ -19,12 +19,13 @@ def test_the_default_demo_recovers_from_a_gate_and_from_ci(tmp_path):
     assert done.stdout.endswith("Status: ready\n")
 
 
-def test_with_the_app_no_wake_up_costs_a_run_and_pushes_use_swapped_tokens(tmp_path):
+def test_with_the_app_only_the_start_costs_a_run_and_pushes_use_exchanged_tokens(tmp_path):
     done = demo(tmp_path, "--app", "--json", "--keep", "kept")
 
     assert done.returncode == 0, done.stderr
     outcome = json.loads(done.stdout)
-    assert {run["step"] for run in outcome["runs"]} == {"story", "review", "repair"}
+    first, *rest = (run["step"] for run in outcome["runs"])
+    assert (first, set(rest)) == (None, {"story", "review", "repair"})
     log = [json.loads(line) for line in (tmp_path / "kept/logs/server.log").read_text().splitlines()]
     assert {"delivery", "token granted", "stopped"} <= {entry["message"] for entry in log}
     assert {entry["level"] for entry in log} == {"info"}
