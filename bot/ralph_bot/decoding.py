@@ -55,10 +55,8 @@ def typing_hint(line: str) -> str:
 def parse_json(text: str, name: str) -> object:
     def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
         if len(members := dict(pairs)) < len(pairs):
-            twin = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise BadInput(
-                f"{name} has the key {json.dumps(twin, ensure_ascii=False)} twice in one object. Remove or merge one."
-            )
+            key = json.dumps(Counter(key for key, _ in pairs).most_common(1)[0][0], ensure_ascii=False)
+            raise BadInput(f"{name} has the key {key} twice in one object. Remove or merge one.")
         return members
 
     try:

@@ -32,7 +32,7 @@ def restore(github, name):
     repo.runs, repo.artifacts = load("runs", models.Run), load("artifacts", models.Artifact)
     repo.workflows = recorded["workflows"]
     repo.storage.git("fast-import", "--quiet", "--force", stdin=(FIXTURES / name / "refs.fast-export").read_bytes())
-    repo.refs = repo.storage.refs()
+    repo.refs = repo.storage.objects.refs()
     issue = Issue(github, repo.issues[1])
     issue.hear()
     return issue

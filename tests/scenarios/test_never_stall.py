@@ -207,7 +207,7 @@ def test_a_newer_format_is_refused_untouched(github):
 
     assert (run.conclusion, github.repo.workflows[SWEEP]) == ("failure", False)
     assert "has format 99" in run.log and "Upgrade Ralph" in run.log
-    assert storage.refs()[ref] == newer
+    assert storage.objects.refs()[ref] == newer
     (notice,) = issue.notices
     assert "Upgrade Ralph" in notice
 

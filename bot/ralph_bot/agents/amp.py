@@ -11,16 +11,8 @@ from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import merged, settings_folder, settings_in
 from ralph_bot.loop.model.result import Fault
 
-_WRITING_TOOLS = [
-    "Bash",
-    "shell_command",
-    "create_file",
-    "edit_file",
-    "apply_patch",
-    "undo_edit",
-    "format_file",
-    "Task",
-]
+_EDITING_TOOLS = ["create_file", "edit_file", "apply_patch", "undo_edit", "format_file"]
+_WRITING_TOOLS = ["Bash", "shell_command", *_EDITING_TOOLS, "Task"]
 
 
 class Amp(Adapter):

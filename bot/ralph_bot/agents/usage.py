@@ -1,7 +1,8 @@
 """Adds up what a run used, and prices it where the CLI does not."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 
 from ralph_bot.loop.model.result import Usage
 
@@ -15,12 +16,7 @@ class Tokens:
     cache_write: int = 0
 
     def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(
-            self.input + other.input,
-            self.output + other.output,
-            self.cache_read + other.cache_read,
-            self.cache_write + other.cache_write,
-        )
+        return Tokens(*map(add, astuple(self), astuple(other)))
 
 
 class Meter:

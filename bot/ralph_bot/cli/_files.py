@@ -24,10 +24,6 @@ def project_root(start: Path) -> Path:
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
 
 
-def file_in(root: Path, name: str) -> bytes | None:
-    return read_file(root / name) if (root / name).is_file() else None
-
-
 def printable(text: str) -> str:
     """Return the text on one line, without terminal control characters."""
     return "".join(char for char in " ".join(text.split()) if char.isprintable())

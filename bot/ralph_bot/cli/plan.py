@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from ralph_bot.cli._files import file_in, printable, project_root, read_file
+from ralph_bot.cli._files import printable, project_root, read_file
 from ralph_bot.errors import BadInput, RalphError
 
 
@@ -18,9 +18,7 @@ def command(
     as_json: bool = typer.Option(False, "--json", help="Print the plan as prd.json."),
     output: Path | None = typer.Option(None, "--output", "-o", help="Write prd.json here."),
     force: bool = typer.Option(False, "--force", help="Let -o replace a file that differs."),
-    agent: str | None = typer.Option(
-        None, help="Have this agent plan prose and add missing criteria. `auto` is the configured one."
-    ),
+    agent: str | None = typer.Option(None, help="The agent, or `auto`, that plans prose and adds missing criteria."),
 ) -> None:
     """Read a plan and show its stories. Exits 2 for invalid input, and 3 for prose that needs --agent."""
     from ralph_bot.decoding import decode
@@ -34,13 +32,13 @@ def command(
     if plan and (errors := plan_errors(plan)):
         raise BadInput("\n".join(printable(f"{name}: {error}") for error in errors))
     if agent and (plan is None or any(not (s.passes or s.acceptance_criteria) for s in plan.user_stories)):
-        from ralph_bot.config.load import load_config
+        from ralph_bot.config.load import load_config_from
         from ralph_bot.local.planner import run_planner
 
         # Check this before the model is paid.
         _check_output(output, force, None)
         root = project_root(Path.cwd())
-        plan = run_planner(root, load_config(lambda path: file_in(root, path)).config, agent, file.stem, text, plan)
+        plan = run_planner(root, load_config_from(root).config, agent, file.stem, text, plan)
     if plan is None:
         raise NeedsPlanner(f"{name} lists no stories, so it needs the planner. Run this again with `--agent auto`.")
 
@@ -56,10 +54,7 @@ def command(
     else:
         for story in plan.in_order():
             typer.echo(f"[{'x' if story.passes else ' '}] {printable(f'{story.id} {story.title}')}")
-        count, done = len(plan.user_stories), sum(story.passes for story in plan.user_stories)
-        typer.echo(
-            f"{count} {'story' if count == 1 else 'stories'}, {done} done." + (f" Wrote {output}." * bool(output))
-        )
+        typer.echo(plan.totals + (f" Wrote {output}." if output else ""))
     for warning in plan_warnings(plan, MAX_STORIES):
         typer.echo(f"warning: {printable(warning)}", err=True)
 

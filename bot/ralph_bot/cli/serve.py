@@ -3,9 +3,7 @@ import typer
 
 def command(
     host: str = typer.Option("127.0.0.1", envvar="RALPH_HOST", metavar="H", help="The address to listen on."),
-    port: int = typer.Option(
-        8080, envvar="RALPH_PORT", metavar="P", min=0, max=65535, help="The port. 0 takes a free one."
-    ),
+    port: int = typer.Option(8080, envvar="RALPH_PORT", metavar="P", min=0, max=65535, help="Port; 0 for a free one."),
 ) -> None:
     """Run the GitHub App's server.
 

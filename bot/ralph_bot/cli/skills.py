@@ -17,8 +17,7 @@ def install(
     """Install three skills: write a PRD, convert it, and run it or file it as an issue."""
     from ralph_bot.skills import installer
 
-    folders = (
-        installer.home_folders(agent, os.environ) if everywhere else installer.folders(agent, project_root(Path.cwd()))
-    )
+    root = project_root(Path.cwd())
+    folders = installer.home_folders(agent, os.environ) if everywhere else installer.folders(agent, root)
     for path, is_new in installer.install(folders, force).items():
         typer.echo(f"{'Wrote' if is_new else 'Up to date:'} {path}")

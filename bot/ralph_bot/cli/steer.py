@@ -25,10 +25,8 @@ def command(
         raise BadInput("Pass either --issue NUMBER or --sweep.")
     address = RepoAddress.from_environment(os.environ, repo)
     with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
-        pusher = push_token_source(os.environ, address)
-        session = Session(
-            address, job_token(), Path(folder), lambda line: print(own_log_line(line), flush=True), pusher
-        )
+        push = push_token_source(os.environ, address)
+        session = Session(address, job_token(), Path(folder), lambda text: print(own_log_line(text), flush=True), push)
         if issue is None:
             scheduler.sweep(session)
         view = None if issue is None else scheduler.wake(session, issue)

@@ -62,10 +62,9 @@ def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
     yield from (sentence for sentence in settings.no_effect if "`approve_plan`" not in sentence)
     if settings.file == CONFIG_FILES[0] and (root / CONFIG_FILES[1]).is_file():
         yield f"{CONFIG_FILES[1]} is not read, because {CONFIG_FILES[0]} exists. Keep one."
-    gates = settings.config.quality_gates
-    if not any(gate.blocking for gate in gates.values()):
-        yield "No blocking gate is set, so no test holds a change back. Add one under `quality_gates`."
-    for name, gate in gates.items():
+    if not settings.config.has_blocking_gate:
+        yield "No blocking gate is set, so no test can stop a change. Add one under `quality_gates`."
+    for name, gate in settings.config.quality_gates.items():
         if not (root / gate.working_dir).is_dir():
             yield f"The gate {name} runs in {gate.working_dir}, which does not exist yet."
 
@@ -95,7 +94,6 @@ def _check_plan(file: Path, config: "Config") -> None:
         return
     if errors := plan_errors(plan):
         raise BadInput("\n".join(f"{name}: {error}" for error in errors))
-    count, done = len(plan.user_stories), sum(story.passes for story in plan.user_stories)
-    typer.echo(f"{name}: valid, {count} {'story' if count == 1 else 'stories'}, {done} done.")
-    for warning in plan_warnings(plan, configured_iterations(config, count - done)):
+    typer.echo(f"{name}: valid, {plan.totals}")
+    for warning in plan_warnings(plan, configured_iterations(config, sum(not s.passes for s in plan.user_stories))):
         typer.echo(f"warning: {printable(warning)}")

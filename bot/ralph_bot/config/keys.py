@@ -156,6 +156,15 @@ class Config(Model):
         return None if _word(command) in ("", "auto") else command
 
     @property
+    def has_blocking_gate(self) -> bool:
+        return any(gate.blocking for gate in self.quality_gates.values())
+
+    @property
+    def named_secrets(self) -> dict[str, str]:
+        """Return each secret that the configuration names, with the key that names it."""
+        return dict.fromkeys(self.agent_secrets, "agent_secrets") | dict.fromkeys(self.gate_secrets, "gate_secrets")
+
+    @property
     def protected(self) -> list[str]:
         # Ralph's own patterns come last, so that a user's negated pattern cannot cancel them.
         return [*self.protected_paths, *ALWAYS_PROTECTED]

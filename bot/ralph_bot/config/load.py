@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -45,6 +46,10 @@ def load_config(read: Callable[[str], bytes | None]) -> Loaded:
         if (data := read(name)) is not None:
             return parse_config(data, name)
     return Loaded(_validate({}, "the defaults"), None)
+
+
+def load_config_from(root: Path) -> Loaded:
+    return load_config(lambda name: (root / name).read_bytes() if (root / name).is_file() else None)
 
 
 def parse_config(data: bytes, name: str) -> Loaded:

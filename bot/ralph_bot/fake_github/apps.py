@@ -62,9 +62,8 @@ def apps_of(site: Instance) -> list[App]:
 
 
 def register(site: Instance, slug: str = "ralph-app", permissions: dict[str, str] | None = None) -> App:
-    app = App(
-        site.next_id(), slug, {"metadata": "read", **(SERVER_PERMISSIONS if permissions is None else permissions)}
-    )
+    permissions = SERVER_PERMISSIONS if permissions is None else permissions
+    app = App(site.next_id(), slug, {"metadata": "read", **permissions})
     apps_of(site).append(app)
     return app
 

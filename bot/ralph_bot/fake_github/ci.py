@@ -41,9 +41,7 @@ class Ci:
             return
         # A pull request with conflicts has no merge commit to run on.
         if not pulls.conflicts(self.repo, pull):
-            run = runs.new_run(
-                self.repo, self.workflow, self.name, "pull_request", event.sender, pull.branch, pull.head
-            )
+            run = self._new_run("pull_request", event.sender, pull.branch, pull.head)
             if pull.draft:
                 self._on_drafts.add(run.id)
             if event.sender.is_actions:
@@ -59,11 +57,11 @@ class Ci:
             runs.finish(self.repo, run, conclusion)
 
     def run_on(self, branch: str) -> None:
-        """Queue a run for the commit, as a push to a branch would."""
-        by = Token("maintainer")
-        self.execute(
-            runs.new_run(self.repo, self.workflow, self.name, "push", by, branch, self.repo.head(branch) or "")
-        )
+        """Run CI on the branch's head, as a push would."""
+        self.execute(self._new_run("push", Token("maintainer"), branch, self.repo.head(branch) or ""))
+
+    def _new_run(self, event: str, by: Token, branch: str, commit: str) -> Run:
+        return runs.new_run(self.repo, self.workflow, self.name, event, by, branch, commit)
 
     def _job(self, check: CheckRun) -> str:
         lines = ["##[group]Run actions/checkout", "##[endgroup]", f"##[group]Run {self.command}", "##[endgroup]"]

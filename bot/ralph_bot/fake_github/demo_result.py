@@ -31,12 +31,8 @@ class DemoResult:
 
     @property
     def pull(self) -> Issue | None:
-        ours = [
-            issue
-            for issue, pull in self._repo.pulls()
-            if pull.branch == default_branch_name(self.number) and not pull.fork
-        ]
-        return ours[-1] if ours else None
+        branch = default_branch_name(self.number)
+        return next((i for i, pull in reversed(self._repo.pulls()) if pull.branch == branch and not pull.fork), None)
 
     @property
     def comments(self) -> list[str]:
@@ -47,9 +43,8 @@ class DemoResult:
     @property
     def git_log(self) -> str:
         head = self._repo.head(default_branch_name(self.number))
-        return (
-            self._repo.storage.git("log", "--format=%h %s", "--stat=72", f"{self._repo.head()}..{head}") if head else ""
-        )
+        git = self._repo.storage.git
+        return git("log", "--format=%h %s", "--stat=72", f"{self._repo.head()}..{head}") if head else ""
 
     def as_json(self) -> dict[str, Any]:
         stories = self.state.plan.in_order() if self.state and self.state.plan else []

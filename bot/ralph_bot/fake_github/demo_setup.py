@@ -64,9 +64,7 @@ class Options:
         if self.repo and not (self.repo.is_dir() and Git(self.repo).attempt("rev-parse", "--verify", "HEAD").code == 0):
             raise BadInput(f"{self.repo} is not a git repository with a commit. Run `git init` and commit there first.")
         if self.keep and (self.keep.is_file() or (self.keep / f"{REPO}.git").exists()):
-            raise BadInput(
-                f"{self.keep} is a file, or holds an earlier demo. Remove it, or give --keep another folder."
-            )
+            raise BadInput(f"{self.keep} is a file, or holds an earlier demo. Remove it, or change --keep.")
         if self.keep:
             try:
                 self.keep.mkdir(parents=True, exist_ok=True)
@@ -94,9 +92,7 @@ def set_up_demo(site: Instance, options: Options) -> Runner:
     if not options.app:
         repo.listeners.append(partial(start_workflows, repo))
 
-    own = {
-        name: value for name, value in without_github(os.environ).items() if not name.startswith(_PRODUCTION_VARIABLES)
-    }
+    own = {key: value for key, value in without_github(os.environ).items() if not key.startswith(_PRODUCTION_VARIABLES)}
     direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
     env = {**_FAST_SETTINGS, **own, "no_proxy": direct, "NO_PROXY": direct}
     if options.agent:
@@ -115,27 +111,19 @@ def set_up_demo(site: Instance, options: Options) -> Runner:
 def _clone(site: Instance, source: Path) -> Repo:
     """Create a repository from the commits on the source's current branch."""
     git = Git(source)
-    branch = git.attempt("symbolic-ref", "--short", "HEAD").data.decode().strip() or "main"
+    branch = git.attempt("symbolic-ref", "--short", "HEAD").text or "main"
     repo = site.create_repo(REPO, branch)
-    repo.storage.git(
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        "--update-shallow",
-        git("rev-parse", "--absolute-git-dir"),
-        f"HEAD:refs/heads/{branch}",
-    )
+    git_dir = git("rev-parse", "--absolute-git-dir")
+    repo.storage.git("fetch", "--quiet", "--no-tags", "--update-shallow", git_dir, f"HEAD:refs/heads/{branch}")
     return repo
 
 
 def _sample(site: Instance) -> Repo:
     repo, project = site.create_repo(REPO), SAMPLE / "project"
     paths = [path for path in sorted(project.rglob("*")) if path.suffix in (".py", ".md")]
-    files = {str(path.relative_to(project)): path.read_bytes() for path in paths} | {
-        ".ralph/config.toml": _SAMPLE_CONFIG
-    }
-    commit = repo.storage.objects.commit_files(
-        files, None, "Add slugify\n", Identity("Maintainer", "maintainer@example.com")
-    )
+    files = {str(path.relative_to(project)): path.read_bytes() for path in paths}
+    files[".ralph/config.toml"] = _SAMPLE_CONFIG
+    author = Identity("Maintainer", "maintainer@example.com")
+    commit = repo.storage.objects.commit_files(files, None, "Add slugify\n", author)
     repo.storage.git("update-ref", "refs/heads/main", commit)
     return repo

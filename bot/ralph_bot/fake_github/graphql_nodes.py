@@ -100,9 +100,7 @@ class Nodes:
             "editor": actor(text.editor) if text.editor else None,
             "createdAt": stamp(text.created_at),
             "lastEditedAt": stamp(text.edited_at),
-            "reactionGroups": [
-                {"content": name.upper(), "viewerHasReacted": name in mine} for name in ("eyes", "rocket")
-            ],
+            "reactionGroups": [{"content": key.upper(), "viewerHasReacted": key in mine} for key in ("eyes", "rocket")],
         }
 
     def issue(self, issue: Issue) -> Json:
@@ -142,9 +140,7 @@ class Nodes:
             "headRefOid": pull.head,
             "mergeable": lambda _: self._mergeable(issue, pull),
             "mergeStateStatus": lambda _: self._merge_state(pull),
-            "timelineItems": connection(
-                [entry for entry in issue.timeline if entry.kind == "reopened"], _timeline_event
-            ),
+            "timelineItems": connection([e for e in issue.timeline if e.kind == "reopened"], _timeline_event),
             "reviews": connection(
                 pull.reviews,
                 lambda review: (
@@ -166,7 +162,7 @@ class Nodes:
         base = self.repo.head(pull.base) or ""
         if pull.draft:
             return "DRAFT"
-        is_behind = self.repo.settings.must_be_current and self.repo.storage.merge_base(base, pull.head) != base
+        is_behind = self.repo.settings.must_be_current and self.repo.storage.objects.merge_base(base, pull.head) != base
         return "BEHIND" if is_behind else "CLEAN"
 
     def thread(self, issue: Issue, thread: Thread) -> Json:

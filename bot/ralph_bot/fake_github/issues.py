@@ -55,7 +55,7 @@ def _set_label(repo: Repo, by: Token, issue: Issue, label: str, present: bool) -
         issue.labels = [*issue.labels, label] if present else [name for name in issue.labels if name != label]
         happening = TimelineEvent(repo.next_id(), "labeled" if present else "unlabeled", by.login, repo.now(), label)
         issue.timeline.append(happening)
-        repo.emit(Event(_descendants_of(issue), happening.kind, by, issue, label=label))
+        repo.emit(Event(_event_name(issue), happening.kind, by, issue, label=label))
 
 
 def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str | None, state: str | None) -> None:
@@ -69,7 +69,7 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
         issue.edits.append((body, by.login, repo.now()))
         issue.body, issue.edited_at, edited = body, repo.now(), True
     if edited:
-        repo.emit(Event(_descendants_of(issue), "edited", by, issue))
+        repo.emit(Event(_event_name(issue), "edited", by, issue))
     if state is not None and issue.is_open != (state == "open"):
         if issue.pull and state == "open":
             head = repo.head(issue.pull.branch)
@@ -79,7 +79,7 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
         issue.is_open = state == "open"
         if issue.is_open:
             issue.timeline.append(TimelineEvent(repo.next_id(), "reopened", by.login, repo.now(), ""))
-        repo.emit(Event(_descendants_of(issue), "reopened" if issue.is_open else "closed", by, issue))
+        repo.emit(Event(_event_name(issue), "reopened" if issue.is_open else "closed", by, issue))
 
 
 def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
@@ -117,5 +117,5 @@ def change_comment(repo: Repo, by: Token, comment_id: int, body: str | None) -> 
     return issue, text
 
 
-def _descendants_of(issue: Issue) -> str:
+def _event_name(issue: Issue) -> str:
     return "pull_request" if issue.pull else "issues"

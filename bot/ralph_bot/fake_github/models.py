@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+T = TypeVar("T")
 ACTIONS_LOGIN = "github-actions[bot]"
 ACTIONS_APP = 15368
 
@@ -13,6 +14,12 @@ class Refusal(Exception):
         """For an invalid `field` GitHub gives only its name. Any other failed validation has a `detail`."""
         super().__init__(message)
         self.status, self.message, self.detail, self.field = status, message, detail, field
+
+
+def or_404(value: T | None) -> T:
+    if value is None:
+        raise Refusal(404, "Not Found")
+    return value
 
 
 @dataclass(frozen=True)

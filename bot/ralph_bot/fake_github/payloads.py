@@ -6,18 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
-from ralph_bot.fake_github.models import (
-    ACTIONS_APP,
-    Artifact,
-    CheckRun,
-    CommitStatus,
-    Issue,
-    Pull,
-    Review,
-    Run,
-    Text,
-    Thread,
-)
+from ralph_bot.fake_github import models
+from ralph_bot.fake_github.models import Artifact, CheckRun, CommitStatus, Issue, Pull, Review, Run, Text, Thread
 from ralph_bot.fake_github.payloads_urls import links, repository_links, user_links
 from ralph_bot.fake_github.repository import Repo
 
@@ -263,7 +253,7 @@ class Payloads:
     def check_run(self, check: CheckRun) -> Json:
         url = f"{self.api}/check-runs/{check.id}"
         output = {"title": None, "summary": check.summary or None, "text": None, **links(url, "annotations")}
-        slug = "github-actions" if check.app == ACTIONS_APP else f"app-{check.app}"
+        slug = "github-actions" if check.app == models.ACTIONS_APP else f"app-{check.app}"
         return {
             **ids(check.id),
             **dict.fromkeys(("html_url", "details_url"), f"{self.html}/runs/{check.id}"),

@@ -24,7 +24,7 @@ def open_pull(repo: Repo, by: Token, branch: str, base: str, title: str, body: s
     head = base_head if fork else repo.head(branch)
     if head is None or base_head is None:
         raise Refusal(422, "Validation Failed", field="base" if base_head is None else "head")
-    if not fork and repo.storage.merge_base(base_head, head) == head:
+    if not fork and repo.storage.objects.merge_base(base_head, head) == head:
         raise Refusal(422, "Validation Failed", f"No commits between {base} and {branch}")
     if any(issue.is_open and (pull.branch, pull.fork or "") == (branch, fork) for issue, pull in repo.pulls()):
         raise Refusal(422, "Validation Failed", f"A pull request already exists for {branch}.")

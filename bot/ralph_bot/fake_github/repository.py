@@ -5,18 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from ralph_bot.fake_github.models import (
-    Artifact,
-    CheckRun,
-    CommitStatus,
-    Event,
-    Issue,
-    Pull,
-    Refusal,
-    Run,
-    Settings,
-    Token,
-)
+from ralph_bot.fake_github import models
+from ralph_bot.fake_github.models import Event, Issue, Pull, Refusal, Run, Settings, Token, or_404
 from ralph_bot.fake_github.storage import Storage
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 
@@ -42,9 +32,9 @@ class Repo:
         # Whether each workflow is enabled, by file name.
         self.workflows = {WORKFLOW: True, RELAY_WORKFLOW: True, SWEEP_WORKFLOW: True}
         self.runs: list[Run] = []
-        self.check_runs: list[CheckRun] = []
-        self.statuses: list[CommitStatus] = []
-        self.artifacts: list[Artifact] = []
+        self.check_runs: list[models.CheckRun] = []
+        self.statuses: list[models.CommitStatus] = []
+        self.artifacts: list[models.Artifact] = []
         self.listeners: list[Callable[[Event], None]] = []
         # Pairs of base and head whose mergeability someone has asked for. The first answer is "unknown".
         self.test_merges: set[tuple[str, str]] = set()
@@ -64,23 +54,16 @@ class Repo:
             listener(event)
 
     def issue(self, number: int) -> Issue:
-        if number not in self.issues:
-            raise Refusal(404, "Not Found")
-        return self.issues[number]
+        return or_404(self.issues.get(number))
 
     def pull(self, number: int) -> tuple[Issue, Pull]:
-        issue = self.issue(number)
-        if issue.pull is None:
-            raise Refusal(404, "Not Found")
-        return issue, issue.pull
+        return self.issue(number), or_404(self.issue(number).pull)
 
     def pulls(self) -> list[tuple[Issue, Pull]]:
         return [(issue, issue.pull) for issue in self.issues.values() if issue.pull]
 
     def run(self, run_id: int) -> Run:
-        if found := next((run for run in self.runs if run.id == run_id), None):
-            return found
-        raise Refusal(404, "Not Found")
+        return or_404(next((run for run in self.runs if run.id == run_id), None))
 
     def head(self, branch: str | None = None) -> str | None:
         return self.refs.get(f"refs/heads/{branch or self.default_branch}")
@@ -92,7 +75,7 @@ class Repo:
 
     def notice_pushes(self, by: Token) -> None:
         """Read the refs again. A pull request follows its branch, and closes when that is deleted."""
-        self.refs = self.storage.refs()
+        self.refs = self.storage.objects.refs()
         for issue, pull in self.pulls():
             if not issue.is_open or pull.fork or (head := self.head(pull.branch)) == pull.head:
                 continue

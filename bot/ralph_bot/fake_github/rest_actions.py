@@ -6,8 +6,8 @@ from typing import Any
 from flask import redirect, request
 
 from ralph_bot.fake_github import runs
-from ralph_bot.fake_github.models import CheckRun, Refusal
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.models import CheckRun, Refusal, or_404
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("actions")
 _SEARCH_TERMS = {"actor", "branch", "check_suite_id", "created", "event", "head_sha", "status"}
@@ -33,7 +33,7 @@ def list_runs(call: Call, workflow: str | None = None) -> Any:
     if _SEARCH_TERMS & request.args.keys():
         indexed = call.repo.now() - timedelta(seconds=call.repo.settings.search_lag)
         found = [run for run in found if run.created_at <= indexed][:_MAX_FOUND]
-    return call.page(found, call.json.run, "workflow_runs")
+    return page(found, call.json.run, "workflow_runs")
 
 
 @route("POST /actions/workflows/<workflow>/dispatches")
@@ -44,9 +44,7 @@ def dispatch(call: Call, workflow: str) -> None:
 @route("PUT /actions/workflows/<workflow>/<any(enable, disable):switch>")
 def switch_workflow(call: Call, workflow: str, switch: str) -> None:
     call.repo.require(call.by, "actions", "write")
-    if workflow not in call.repo.workflows:
-        raise Refusal(404, "Not Found")
-    if switch == "disable" and not call.repo.workflows[workflow]:
+    if not or_404(call.repo.workflows.get(workflow)) and switch == "disable":
         raise Refusal(403, "Unable to disable a workflow that is not active.")
     call.repo.workflows[workflow] = switch == "enable"
 
@@ -65,9 +63,7 @@ def approve(call: Call, run_id: int) -> Any:
 
 @route("GET /actions/runs/<int:run_id>/artifacts", reads="actions")
 def list_artifacts(call: Call, run_id: int) -> Any:
-    return call.page(
-        [artifact for artifact in call.repo.artifacts if artifact.run == run_id], call.json.artifact, "artifacts"
-    )
+    return page([item for item in call.repo.artifacts if item.run == run_id], call.json.artifact, "artifacts")
 
 
 @route("GET /actions/artifacts/<int:item>/zip", reads="actions")
@@ -82,13 +78,13 @@ def list_check_runs(call: Call, commit: str) -> Any:
     for check in call.repo.check_runs:
         if check.commit == commit and request.args.get("check_name") in (None, check.name):
             latest[check.suite, check.name] = check
-    return call.page(list(latest.values())[::-1], call.json.check_run, "check_runs")
+    return page(list(latest.values())[::-1], call.json.check_run, "check_runs")
 
 
 @route("GET /check-runs/<int:check_id>/annotations", reads="checks")
 def list_annotations(call: Call, check_id: int) -> Any:
     found = [note for check in call.repo.check_runs if check.id == check_id for note in check.annotations]
-    return call.page(found, lambda note: call.json.annotation(*note))
+    return page(found, lambda note: call.json.annotation(*note))
 
 
 @route("GET /commits/<commit>/status", reads="statuses")
@@ -99,19 +95,15 @@ def combined_status(call: Call, commit: str) -> Any:
     state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
     url = f"{call.json.api}/commits/{commit}"
     about = {"sha": commit, "repository": call.json.repository(), "commit_url": url, "url": f"{url}/status"}
-    return call.page(latest, call.json.status, "statuses", state=state, **about)
+    return page(latest, call.json.status, "statuses", state=state, **about)
 
 
 @route("POST /statuses/<commit>")
 def create_status(call: Call, commit: str) -> Any:
-    get = call.body.get
-    status = runs.set_status(
-        call.repo,
-        call.by,
-        commit,
-        get("context", "default"),
-        call.body["state"],
-        get("description", ""),
-        get("target_url"),
+    context, about, url = (
+        call.body.get("context", "default"),
+        call.body.get("description", ""),
+        call.body.get("target_url"),
     )
+    status = runs.set_status(call.repo, call.by, commit, context, call.body["state"], about, url)
     return call.json.status(status), 201

@@ -8,22 +8,20 @@ from typing import Any
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, SealedBox
 
-from ralph_bot.fake_github.models import Refusal
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.models import Refusal, or_404
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("admin")
 
 
 @route("GET /labels", reads="issues")
 def list_labels(call: Call) -> Any:
-    return call.page(sorted(call.repo.labels), call.json.label)
+    return page(sorted(call.repo.labels), call.json.label)
 
 
 @route("GET /labels/<name>", reads="issues")
 def get_label(call: Call, name: str) -> Any:
-    if found := _label(call, name):
-        return call.json.label(found)
-    raise Refusal(404, "Not Found")
+    return call.json.label(or_404(_label(call, name)))
 
 
 @route("POST /labels")
@@ -46,7 +44,7 @@ def _label(call: Call, name: str) -> str | None:
 def list_secrets(call: Call) -> Any:
     _may_see_secrets(call, "read")
     at = f"{call.repo.created_at:%Y-%m-%dT%H:%M:%SZ}"
-    return call.page(sorted(call.repo.secrets), lambda n: {"name": n, "created_at": at, "updated_at": at}, "secrets")
+    return page(sorted(call.repo.secrets), lambda n: {"name": n, "created_at": at, "updated_at": at}, "secrets")
 
 
 @route("GET /actions/secrets/public-key")

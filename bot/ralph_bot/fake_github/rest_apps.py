@@ -1,18 +1,18 @@
-"""REST: the routes that an App calls with its JWT, and the OIDC provider."""
+"""REST: accounts, the routes that an App calls with its JWT, and the OIDC provider."""
 
 import time
 from datetime import timedelta
 from typing import Any
 
 import jwt
-from flask import Blueprint, Response, g, jsonify, request
+from flask import Blueprint, g, request
 from jwt.algorithms import RSAAlgorithm
 
 from ralph_bot.fake_github import oidc
 from ralph_bot.fake_github.apps import App, Installation, apps_of
-from ralph_bot.fake_github.models import Refusal, Token
-from ralph_bot.fake_github.payloads import Json, Payloads, stamp
-from ralph_bot.fake_github.routing import caller, current_site
+from ralph_bot.fake_github.models import Refusal, Token, or_404
+from ralph_bot.fake_github.payloads import Json, Payloads, integration, stamp, times
+from ralph_bot.fake_github.routing import caller, current_site, page
 
 blueprint = Blueprint("apps", __name__)
 _MAX_JWT_SECONDS = 600
@@ -55,80 +55,60 @@ def _installation(app: App, installation: Installation) -> Json:
         "access_tokens_url": f"{site.api_url}/app/installations/{installation.id}/access_tokens",
         "repositories_url": f"{site.api_url}/installation/repositories",
         "html_url": f"{site.url}/settings/installations/{installation.id}",
-        "created_at": stamp(site.now()),
-        "updated_at": stamp(site.now()),
+        **times(site.now()),
         "suspended_at": stamp(site.now()) if installation.suspended else None,
         "suspended_by": account if installation.suspended else None,
     }
 
 
-def _page(items: list[Json], key: str = "") -> Response:
-    size, number = min(request.args.get("per_page", 30, int), 100), request.args.get("page", 1, int)
-    shown = items[(number - 1) * size : number * size]
-    response = jsonify({"total_count": len(items), key: shown} if key else shown)
-    if number * size < len(items):
-        response.headers["Link"] = f'<{request.base_url}?per_page={size}&page={number + 1}>; rel="next"'
-    return response
-
-
 @blueprint.get("/api/v3/app")
 def get_app() -> Any:
     app, site = calling_app(), current_site()
-    page = f"{site.url}/apps/{app.slug}"
+    owner = app.installations[0].owner if app.installations else "maintainer"
+    about = {"owner": _account(owner), "client_id": app.client_id, "permissions": app.permissions, "events": app.events}
+    return integration(site.url, app.id, app.slug, owner, site.now()) | about
+
+
+@blueprint.get("/api/v3/users/<login>")
+def get_user(login: str) -> Json:
     return {
-        "id": app.id,
-        "node_id": f"A_{app.id}",
-        "client_id": app.client_id,
-        "slug": app.slug,
-        "name": app.slug,
-        "description": None,
-        "owner": _account(app.installations[0].owner if app.installations else "maintainer"),
-        "external_url": page,
-        "html_url": page,
-        "created_at": stamp(site.now()),
-        "updated_at": stamp(site.now()),
-        "permissions": app.permissions,
-        "events": app.events,
+        **_account(login),
+        **times(current_site().now()),
+        **dict.fromkeys(("name", "company", "blog", "location", "email", "hireable", "bio")),
+        **dict.fromkeys(("public_repos", "public_gists", "followers", "following"), 0),
     }
 
 
 @blueprint.get("/api/v3/app/hook/config")
 def get_hook() -> Any:
-    if not (url := calling_app().webhook_url):
-        raise Refusal(404, "Not Found")
+    url = or_404(calling_app().webhook_url or None)
     return {"url": url, "content_type": "json", "insecure_ssl": "0", "secret": "********"}
 
 
 @blueprint.get("/api/v3/app/installations")
 def list_installations() -> Any:
     app = calling_app()
-    return _page([_installation(app, installation) for installation in app.installations])
+    return page(app.installations, lambda installation: _installation(app, installation))
 
 
 @blueprint.get("/api/v3/repos/<owner>/<name>/installation")
 def get_installation(owner: str, name: str) -> Any:
     app = calling_app()
-    if (installation := app.installation_on(f"{owner}/{name}")) is None:
-        raise Refusal(404, "Not Found")
-    return _installation(app, installation)
+    return _installation(app, or_404(app.installation_on(f"{owner}/{name}")))
 
 
 @blueprint.post("/api/v3/app/installations/<int:number>/access_tokens")
 def create_token(number: int) -> Any:
     site, app, terms = current_site(), calling_app(), g.exchange.body
-    installation = next((installation for installation in app.installations if installation.id == number), None)
-    if installation is None:
-        raise Refusal(404, "Not Found")
+    installation = or_404(next((installation for installation in app.installations if installation.id == number), None))
     if installation.suspended:
         raise Refusal(403, "This installation has been suspended")
     by_id = {site.repos[name].id: name for name in installation.repos}
     repos = [f"{installation.owner}/{name}" for name in terms.get("repositories", ())]
     repos += [by_id.get(repo_id, "") for repo_id in terms.get("repository_ids", ())]
     if not set(repos) <= set(installation.repos):
-        raise Refusal(
-            422,
-            "There is at least one repository that does not exist or is not accessible to the parent installation.",
-        )
+        why = "There is at least one repository that does not exist or is not accessible to the parent installation."
+        raise Refusal(422, why)
     permissions = terms.get("permissions", installation.permissions)
     if any(installation.permissions.get(name) not in (level, "write") for name, level in permissions.items()):
         raise Refusal(422, "The permissions requested are not granted to this installation.")
@@ -153,7 +133,7 @@ def list_repositories() -> Any:
             | {"open_issues_count": sum(issue.is_open for issue in repo.issues.values())}
             for repo in (site.repos[name] for name in token.repos)
         ]
-    return _page(listed, "repositories")
+    return page(listed, dict, "repositories")
 
 
 @blueprint.get(f"{oidc.PATH}/.well-known/openid-configuration")

@@ -5,28 +5,24 @@ from typing import Any
 from flask import request
 
 from ralph_bot.fake_github import issues
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("issues")
 
 
 @route("POST /issues")
 def create_issue(call: Call) -> Any:
-    issue = issues.open_issue(
-        call.repo, call.by, call.body["title"], call.body.get("body") or "", call.body.get("labels", [])
-    )
+    body = call.body
+    issue = issues.open_issue(call.repo, call.by, body["title"], body.get("body") or "", body.get("labels", []))
     return call.json.issue(issue), 201
 
 
 @route("GET /issues", reads="issues")
 def list_issues(call: Call) -> Any:
     state, labels = request.args.get("state", "open"), set(filter(None, request.args.get("labels", "").split(",")))
-    found = [
-        i
-        for i in call.repo.issues.values()
-        if labels <= set(i.labels) and state in ("all", "open" if i.is_open else "closed")
-    ]
-    return call.page(found if request.args.get("direction") == "asc" else found[::-1], call.json.issue)
+    labelled = [issue for issue in call.repo.issues.values() if labels <= set(issue.labels)]
+    found = [issue for issue in labelled if state in ("all", "open" if issue.is_open else "closed")]
+    return page(found if request.args.get("direction") == "asc" else found[::-1], call.json.issue)
 
 
 @route("GET /issues/<int:number>", reads="issues")
@@ -46,12 +42,12 @@ def edit_issue(call: Call, number: int) -> Any:
 
 @route("GET /issues/<int:number>/sub_issues", reads="issues")
 def list_sub_issues(call: Call, number: int) -> Any:
-    return call.page([call.repo.issue(child) for child in call.repo.issue(number).sub_issues], call.json.issue)
+    return page([call.repo.issue(child) for child in call.repo.issue(number).sub_issues], call.json.issue)
 
 
 @route("GET /issues/<int:number>/labels", reads="issues")
 def list_labels(call: Call, number: int) -> Any:
-    return call.page(call.repo.issue(number).labels, call.json.label)
+    return page(call.repo.issue(number).labels, call.json.label)
 
 
 @route("POST /issues/<int:number>/labels")
@@ -72,7 +68,7 @@ def remove_label(call: Call, number: int, label: str) -> Any:
 @route("GET /issues/<int:number>/comments", reads="issues")
 def list_comments(call: Call, number: int) -> Any:
     issue = call.repo.issue(number)
-    return call.page(issue.comments, lambda text: call.json.comment(issue, text))
+    return page(issue.comments, lambda text: call.json.comment(issue, text))
 
 
 @route("POST /issues/<int:number>/comments")
@@ -100,11 +96,11 @@ def delete_comment(call: Call, comment_id: int) -> None:
 
 @route("GET /issues/<int:number>/reactions", reads="issues")
 def list_issue_reactions(call: Call, number: int) -> Any:
-    return call.page(call.repo.issue(number).reactions, lambda reaction: call.json.reaction(*reaction))
+    return page(call.repo.issue(number).reactions, lambda reaction: call.json.reaction(*reaction))
 
 
 @route("GET /issues/comments/<int:comment_id>/reactions", reads="issues")
 @route("GET /pulls/comments/<int:comment_id>/reactions", reads="pull_requests")
 def list_comment_reactions(call: Call, comment_id: int) -> Any:
     text = issues.find_comment(call.repo, comment_id)[2]
-    return call.page(text.reactions, lambda reaction: call.json.reaction(*reaction))
+    return page(text.reactions, lambda reaction: call.json.reaction(*reaction))

@@ -5,8 +5,8 @@ from typing import Any
 from flask import request
 
 from ralph_bot.fake_github import issues, pulls
-from ralph_bot.fake_github.models import Refusal
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.models import or_404
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("pulls")
 
@@ -14,9 +14,8 @@ route = Routes("pulls")
 @route("POST /pulls")
 def create_pull(call: Call) -> Any:
     body = call.body
-    issue = pulls.open_pull(
-        call.repo, call.by, body["head"], body["base"], body["title"], body.get("body") or "", body.get("draft", False)
-    )
+    text, is_draft = body.get("body") or "", body.get("draft", False)
+    issue = pulls.open_pull(call.repo, call.by, body["head"], body["base"], body["title"], text, is_draft)
     return call.json.pull(*call.repo.pull(issue.number)), 201
 
 
@@ -24,7 +23,7 @@ def create_pull(call: Call) -> Any:
 def list_pulls(call: Call) -> Any:
     state = request.args.get("state", "open")
     found = [pair for pair in call.repo.pulls() if state in ("all", "open" if pair[0].is_open else "closed")]
-    return call.page(found[::-1], lambda pair: call.json.pull(*pair))
+    return page(found[::-1], lambda pair: call.json.pull(*pair))
 
 
 @route("GET /pulls/<int:number>", reads="pull_requests")
@@ -42,11 +41,8 @@ def edit_pull(call: Call, number: int) -> Any:
 
 @route("PUT /pulls/<int:number>/merge")
 def merge_pull(call: Call, number: int) -> Any:
-    return {
-        "sha": pulls.merge(call.repo, call.by, number),
-        "merged": True,
-        "message": "Pull Request successfully merged",
-    }
+    sha = pulls.merge(call.repo, call.by, number)
+    return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
 
 
 @route("POST /pulls/<int:number>/requested_reviewers")
@@ -66,14 +62,14 @@ def create_review(call: Call, number: int) -> Any:
 @route("GET /pulls/<int:number>/reviews", reads="pull_requests")
 def list_reviews(call: Call, number: int) -> Any:
     issue, pull = call.repo.pull(number)
-    return call.page(pull.reviews, lambda review: call.json.review(issue, review))
+    return page(pull.reviews, lambda review: call.json.review(issue, review))
 
 
 @route("GET /pulls/<int:number>/comments", reads="pull_requests")
 def list_review_comments(call: Call, number: int) -> Any:
     issue, pull = call.repo.pull(number)
     found = [(thread, text) for thread in pull.threads for text in thread.comments]
-    return call.page(found, lambda pair: call.json.review_comment(issue, *pair))
+    return page(found, lambda pair: call.json.review_comment(issue, *pair))
 
 
 @route("POST /pulls/<int:number>/comments")
@@ -88,12 +84,9 @@ def create_review_comment(call: Call, number: int) -> Any:
 @route("POST /pulls/<int:number>/comments/<int:comment_id>/replies")
 def reply(call: Call, number: int, comment_id: int) -> Any:
     issue, pull = call.repo.pull(number)
-    thread = next((thread for thread in pull.threads if any(text.id == comment_id for text in thread.comments)), None)
-    if thread is None:
-        raise Refusal(404, "Not Found")
-    return call.json.review_comment(
-        issue, thread, pulls.reply(call.repo, call.by, issue, thread, call.body["body"])
-    ), 201
+    thread = or_404(next((one for one in pull.threads if any(text.id == comment_id for text in one.comments)), None))
+    comment = pulls.reply(call.repo, call.by, issue, thread, call.body["body"])
+    return call.json.review_comment(issue, thread, comment), 201
 
 
 def _inline(comment: dict[str, Any]) -> pulls.Inline:

@@ -6,10 +6,10 @@ from typing import Any
 
 from flask import request
 
-from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.models import Refusal, or_404
 from ralph_bot.fake_github.payloads import stamp
 from ralph_bot.fake_github.rest_settings import policy_of
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("repo")
 _PERMISSIONS = {"maintain": "write", "triage": "read"}
@@ -31,12 +31,6 @@ def permission(call: Call, login: str) -> Any:
     return {"permission": _PERMISSIONS.get(role, role), "role_name": role, "user": None}
 
 
-def _head(call: Call, branch: str) -> str:
-    if head := call.repo.head(branch):
-        return head
-    raise Refusal(404, "Not Found")
-
-
 def _require_encoded(branch: str) -> None:
     """Refuse a path parameter with a slash that is not sent as %2F."""
     if "/" in branch and request.environ["RAW_URI"].partition("?")[0].count("/") == request.path.count("/"):
@@ -47,7 +41,8 @@ def _require_encoded(branch: str) -> None:
 def get_ref(call: Call, branch: str) -> Any:
     if not call.repo.refs:
         raise Refusal(409, "Git Repository is empty.")
-    ref, target = f"refs/heads/{branch}", {"type": "commit", **call.json.git_object("commits", _head(call, branch))}
+    ref = f"refs/heads/{branch}"
+    target = {"type": "commit", **call.json.git_object("commits", or_404(call.repo.head(branch)))}
     return {"ref": ref, "node_id": f"REF_{branch}", "url": f"{call.json.api}/git/{ref}", "object": target}
 
 
@@ -59,7 +54,7 @@ def get_branch(call: Call, branch: str) -> Any:
     protection = {"enabled": bool(contexts), "required_status_checks": required}
     return {
         "name": branch,
-        "commit": call.json.commit(_head(call, branch)),
+        "commit": call.json.commit(or_404(call.repo.head(branch))),
         "protected": bool(contexts),
         "protection": protection,
         "protection_url": f"{call.json.api}/branches/{branch}/protection",
@@ -80,13 +75,12 @@ def list_rules(call: Call, branch: str) -> Any:
         rules.append({"type": "required_status_checks", "parameters": terms})
     rules += [rule for pattern, rule in policy_of(call.repo).rules if fnmatchcase(branch, pattern)]
     source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.name, "ruleset_id": call.repo.id}
-    return call.page(rules, lambda rule: {**rule, **source})
+    return page(rules, lambda rule: {**rule, **source})
 
 
 @route("GET /compare/<one>...<other>", reads="contents")
 def compare(call: Call, one: str, other: str) -> Any:
-    if (common := call.repo.storage.merge_base(one, other)) is None:
-        raise Refusal(404, "Not Found")
+    common = or_404(call.repo.storage.objects.merge_base(one, other))
     behind, ahead = map(int, call.repo.storage.git("rev-list", "--count", "--left-right", f"{one}...{other}").split())
     page = f"{call.json.html}/compare/{one}...{other}"
     return {
@@ -119,9 +113,7 @@ def get_contents(call: Call, path: str) -> Any:
 
 
 def _folder(call: Call, commit: str, path: str) -> Any:
-    listing = call.repo.storage.git.attempt("ls-tree", "--long", "-z", commit, f"{path}/").data.decode()
-    if not listing:
-        raise Refusal(404, "Not Found")
+    listing = or_404(call.repo.storage.git.attempt("ls-tree", "--long", "-z", commit, f"{path}/").text or None)
     return [
         call.json.entry(name, sha, int(size) if kind == "blob" else 0, "file" if kind == "blob" else "dir")
         for _, kind, sha, size, name in (line.split(maxsplit=4) for line in listing.split("\0") if line)
@@ -130,8 +122,7 @@ def _folder(call: Call, commit: str, path: str) -> Any:
 
 @route("GET /git/blobs/<sha>", reads="contents")
 def get_blob(call: Call, sha: str) -> Any:
-    if (data := call.repo.storage.objects.read([sha])[0]) is None:
-        raise Refusal(404, "Not Found")
+    data = or_404(call.repo.storage.objects.read([sha])[0])
     content = base64.encodebytes(data).decode()
     return {**call.json.git_object("blobs", sha), "size": len(data), "encoding": "base64", "content": content}
 
@@ -142,9 +133,8 @@ def create_commit(call: Call) -> Any:
     storage, body = call.repo.storage, call.body
     if storage.git.attempt("cat-file", "-e", body["tree"]).code:
         raise Refusal(422, "Tree SHA does not exist")
-    sha = storage.signed_commit(
-        body["tree"], body["parents"], body["message"], call.by.login, int(call.repo.now().timestamp())
-    )
+    seconds = int(call.repo.now().timestamp())
+    sha = storage.signed_commit(body["tree"], body["parents"], body["message"], call.by.login, seconds)
     now = stamp(call.repo.now())
     return {
         **call.json.git_object("commits", sha),

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from ralph_bot.fake_github.models import Refusal
 from ralph_bot.fake_github.payloads import Json, times
 from ralph_bot.fake_github.repository import Repo
-from ralph_bot.fake_github.routing import Call, Routes
+from ralph_bot.fake_github.routing import Call, Routes, page
 
 route = Routes("settings")
 
@@ -43,9 +43,8 @@ def _for_admins(call: Call) -> Policy:
 @route("GET /actions/permissions")
 def get_permissions(call: Call) -> Any:
     policy = _for_admins(call)
-    return (
-        {"enabled": True, "allowed_actions": policy.allowed_actions} if policy.actions_enabled else {"enabled": False}
-    )
+    allowed = {"allowed_actions": policy.allowed_actions} if policy.actions_enabled else {}
+    return {"enabled": policy.actions_enabled, **allowed}
 
 
 @route("GET /actions/permissions/selected-actions")
@@ -72,4 +71,4 @@ def get_workflow(call: Call, workflow: str) -> Any:
 def list_organization_secrets(call: Call) -> Any:
     call.repo.require(call.by, "secrets", "write" if call.by.permissions is None else "read")
     names = policy_of(call.repo).organization_secrets
-    return call.page(names, lambda name: {"name": name, **times(call.repo.created_at)}, "secrets")
+    return page(names, lambda name: {"name": name, **times(call.repo.created_at)}, "secrets")

@@ -16,6 +16,16 @@ T = TypeVar("T")
 Handler = Callable[..., Any]
 
 
+def page(items: Sequence[T], render: Callable[[T], Any], key: str = "", **beside: object) -> Response:
+    size, number = min(request.args.get("per_page", 30, int), 100), request.args.get("page", 1, int)
+    shown = [render(item) for item in items[(number - 1) * size : number * size]]
+    response = jsonify({"total_count": len(items), key: shown, **beside} if key else shown)
+    if number * size < len(items):
+        query = urlencode({**request.args, "page": number + 1})
+        response.headers["Link"] = f'<{request.base_url}?{query}>; rel="next"'
+    return response
+
+
 @dataclass(frozen=True)
 class Call:
     site: Instance
@@ -23,16 +33,6 @@ class Call:
     by: Token
     body: Any
     json: Payloads
-
-    def page(self, items: Sequence[T], render: Callable[[T], Any], key: str = "", **beside: object) -> Response:
-        size, number = min(request.args.get("per_page", 30, int), 100), request.args.get("page", 1, int)
-        shown = [render(item) for item in items[(number - 1) * size : number * size]]
-        response = jsonify({"total_count": len(items), key: shown, **beside} if key else shown)
-        if number * size < len(items):
-            response.headers["Link"] = (
-                f'<{request.base_url}?{urlencode({**request.args, "page": number + 1})}>; rel="next"'
-            )
-        return response
 
 
 def current_site() -> Instance:

@@ -130,9 +130,7 @@ class Runner:
     def log_of(self, run: Run) -> Path:
         return self.site.folder / "logs" / f"{run.id}.log"
 
-    def _job(
-        self, run: Run, name: str, arguments: list[str], permissions: dict[str, str], env: Mapping[str, str]
-    ) -> int:
+    def _job(self, run: Run, name: str, args: list[str], permissions: dict[str, str], env: Mapping[str, str]) -> int:
         folder, log = self.site.folder / "jobs" / f"{run.id}-{name}", self.log_of(run)
         for path in (folder / "workspace", folder / "temp", log.parent):
             path.mkdir(parents=True, exist_ok=True)
@@ -154,7 +152,7 @@ class Runner:
         }
         run.jobs += 1
         try:
-            return self.launch(arguments, {**env, **runner_env}, folder / "workspace", log)
+            return self.launch(args, {**env, **runner_env}, folder / "workspace", log)
         finally:
             # The token ends with its job.
             del self.site.tokens[token]

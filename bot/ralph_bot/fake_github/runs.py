@@ -4,17 +4,8 @@ import io
 import zipfile
 from pathlib import Path
 
-from ralph_bot.fake_github.models import (
-    ACTIONS_APP,
-    ACTIONS_LOGIN,
-    Artifact,
-    CheckRun,
-    CommitStatus,
-    Event,
-    Refusal,
-    Run,
-    Token,
-)
+from ralph_bot.fake_github import models
+from ralph_bot.fake_github.models import ACTIONS_LOGIN, CheckRun, CommitStatus, Event, Refusal, Run, Token, or_404
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.repo_address import WORKFLOW
 
@@ -36,9 +27,7 @@ def ralph_run(repo: Repo, workflow: str, event: str, by: Token, inputs: dict[str
 
 def dispatch(repo: Repo, by: Token, workflow: str, branch: str, inputs: dict[str, str]) -> Run:
     repo.require(by, "actions", "write")
-    if workflow not in repo.workflows:
-        raise Refusal(404, "Not Found")
-    if not repo.workflows[workflow]:
+    if not or_404(repo.workflows.get(workflow)):
         raise Refusal(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")
     if repo.head(branch) is None:
         raise Refusal(422, f"No ref found for: {branch}")
@@ -67,16 +56,14 @@ def approve(repo: Repo, by: Token, run: Run) -> None:
     run.status, run.conclusion, run.actor = "queued", None, by.login
 
 
-def new_check(repo: Repo, name: str, commit: str, suite: int, app: int = ACTIONS_APP) -> CheckRun:
+def new_check(repo: Repo, name: str, commit: str, suite: int, app: int = models.ACTIONS_APP) -> CheckRun:
     repo.check_runs.append(check := CheckRun(repo.next_id(), name, commit, suite, app, repo.now()))
     return check
 
 
-def set_status(
-    repo: Repo, by: Token, commit: str, context: str, state: str, about: str, url: str | None
-) -> CommitStatus:
+def set_status(repo: Repo, by: Token, sha: str, context: str, state: str, about: str, url: str | None) -> CommitStatus:
     repo.require(by, "statuses", "write")
-    repo.statuses.append(status := CommitStatus(repo.next_id(), context, commit, state, repo.now(), about, url))
+    repo.statuses.append(status := CommitStatus(repo.next_id(), context, sha, state, repo.now(), about, url))
     repo.emit(Event("status", "", by, check=status))
     return status
 
@@ -89,4 +76,4 @@ def upload(repo: Repo, run: Run, name: str, folder: Path) -> None:
         with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
             for inside, path in found.items():
                 archive.write(path, inside)
-        repo.artifacts.append(Artifact(repo.next_id(), run.id, name, zipped.getvalue(), repo.now()))
+        repo.artifacts.append(models.Artifact(repo.next_id(), run.id, name, zipped.getvalue(), repo.now()))

@@ -39,10 +39,6 @@ class Storage:
         self.subjects = lru_cache(64)(self._subjects)
         self.merged_tree = lru_cache(64)(self._merged_tree)
 
-    def refs(self) -> dict[str, str]:
-        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
-        return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines)}
-
     def _blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
         data = self.objects.file(commit, path)
         return None if data is None else (self.git("rev-parse", f"{commit}:{path}"), data)
@@ -50,13 +46,10 @@ class Storage:
     def _subjects(self, commit: str, count: int) -> list[str]:
         return self.git("log", f"-{count}", "--format=%s", commit).splitlines()
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.git.attempt("merge-base", one, other).data.decode().strip() or None
-
     def _merged_tree(self, base: str, head: str) -> str | None:
         """Return the tree of the merge, or None if the commits conflict."""
         output = self.git.attempt("merge-tree", "--write-tree", base, head)
-        return None if output.code else output.data.decode().strip()
+        return None if output.code else output.text
 
     def merge(self, into: str, other: str, message: str) -> str | None:
         tree = self.merged_tree(into, other)

@@ -90,18 +90,15 @@ class Timeline:
     def _line(self, what: str, result: str, good: bool | None) -> None:
         style = {True: "green", False: "red", None: "cyan"}[good]
         clock = (f"{time.monotonic() - self._started:5.1f}s  ", "dim")
-        self._console.print(
-            Text.assemble(clock, (f"{what:<{34 if self._server else 28}}", "bold"), " ", (plain(result), style)),
-            soft_wrap=True,
-        )
+        subject = (f"{what:<{34 if self._server else 28}}", "bold")
+        self._console.print(Text.assemble(clock, subject, " ", (plain(result), style)), soft_wrap=True)
 
     def conclude(self, outcome: DemoResult) -> None:
         console = self._console
         console.print()
         for number, comment in enumerate(outcome.comments):
-            console.print(
-                Panel(_rendered(comment), title="Comment" if number else "Status comment", title_align="left")
-            )
+            title = "Comment" if number else "Status comment"
+            console.print(Panel(_rendered(comment), title=title, title_align="left"))
         if (issue := outcome.pull) and issue.pull:
             title = f"{'Draft pull' if issue.pull.draft else 'Pull'} request #{issue.number}: {issue.title}"
             console.print(Panel(_rendered(issue.body), title=Text(title), title_align="left"))

@@ -46,9 +46,7 @@ def _application(site: Instance) -> Flask:
     app.config["SITE"] = site
     app.register_blueprint(graphql_api.blueprint)
     app.register_blueprint(smart_http.blueprint)
-    for name in (
-        module.name for module in pkgutil.iter_modules(fake_github.__path__) if module.name.startswith("rest_")
-    ):
+    for name in (found.name for found in pkgutil.iter_modules(fake_github.__path__) if found.name.startswith("rest_")):
         # Each has routes under a repository, a blueprint for any others, or both.
         routes = importlib.import_module(f"{fake_github.__name__}.{name}")
         if hasattr(routes, "route"):
@@ -60,9 +58,7 @@ def _application(site: Instance) -> Flask:
     app.after_request(_send)
     app.register_error_handler(Refusal, _refuse)
     app.register_error_handler(HTTPException, lambda error: _refuse(Refusal(error.code or 500, error.name)))
-    app.register_error_handler(
-        KeyError, lambda error: _refuse(Refusal(422, f"Invalid request. {error} wasn't supplied."))
-    )
+    app.register_error_handler(KeyError, lambda key: _refuse(Refusal(422, f"Invalid request. {key} wasn't supplied.")))
     return app
 
 
@@ -106,9 +102,7 @@ def _stored(owner: str, name: str, item: int) -> bytes:
     if request.authorization:
         raise Refusal(401, "Server failed to authenticate the request.")
     repo = current_site().repos[f"{owner}/{name}"]
-    stored = {artifact.id: artifact.zipped for artifact in repo.artifacts} | {
-        job.id: job.log for job in repo.check_runs
-    }
+    stored = {item.id: item.zipped for item in repo.artifacts} | {job.id: job.log for job in repo.check_runs}
     if not stored.get(item):
         raise Refusal(404, "The specified blob does not exist.")
     return stored[item]

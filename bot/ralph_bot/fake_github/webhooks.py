@@ -56,11 +56,8 @@ def payload_of(site: Instance, repo: Repo, event: Event) -> Json:
         payload["workflow_run"] = shown.run(event.run)
     if event.check:
         commit = event.check.commit
-        branches = [
-            ref.removeprefix("refs/heads/")
-            for ref, head in repo.refs.items()
-            if head == commit and ref.startswith("refs/heads/")
-        ]
+        heads = {ref: head for ref, head in repo.refs.items() if ref.startswith("refs/heads/")}
+        branches = [ref.removeprefix("refs/heads/") for ref, head in heads.items() if head == commit]
         if isinstance(event.check, CommitStatus):
             payload |= {**shown.status(event.check), "sha": commit, "branches": [{"name": name} for name in branches]}
         elif isinstance(event.check, CheckRun):

@@ -78,6 +78,10 @@ class Output:
     data: bytes
     errors: str
 
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.data).strip()
+
 
 class Git:
     def __init__(self, path: Path, *settings: str) -> None:

@@ -1,6 +1,7 @@
 """Commits, trees and the differences between them, in any repository."""
 
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,6 @@ from ralph_bot.git.command import Git, GitError, Identity, Remote
 
 SUBMODULE = "160000"
 ABSENT = "000000"
-NO_SUCH_REF = "couldn't find remote ref"
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,15 @@ class Objects:
         git("init", "--quiet", "--bare", "--template=")
         return cls(git)
 
-    def fetch(self, remote: Remote, *wanted: str, options: Sequence[str] = ("--depth=1",)) -> None:
+    def fetch(self, remote: Remote, *wanted: str, options: Sequence[str] = ("--depth=1",)) -> bool:
+        """Return False if a ref does not exist. Any other failure is retried twice, and then raises GitError."""
         arguments = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *options, remote.url, *wanted)
-        for pause in (0.5, 2):
+        for pause in (0.5, 2, 0):
             output = self.git.attempt(*arguments, env=remote.env)
-            if output.code == 0:
-                return
-            if NO_SUCH_REF in output.errors:
-                break
+            if output.code == 0 or "couldn't find remote ref" in output.errors:
+                return output.code == 0
             time.sleep(pause)
-        self.git(*arguments, env=remote.env)
+        raise GitError(f"git fetch failed: {output.errors.strip()}")
 
     def read(self, names: Iterable[str]) -> list[bytes | None]:
         """Read blobs by id or as `commit:path`. The result has None for any that is missing or not a file."""
@@ -80,6 +79,13 @@ class Objects:
 
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def refs(self, prefix: str = "refs/") -> dict[str, str]:
+        listing = self.git("for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        return dict(line.split(" ") for line in listing.split("\n") if line)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.git.attempt("merge-base", one, other).text or None
 
     def changes(self, old: str, new: str) -> list[Changed]:
         """Compare two object ids. A rename counts as a deletion and an addition, so both paths are listed."""
@@ -139,9 +145,7 @@ class Objects:
         """Import a bundle, and return its commit's tree and parents. Malformed objects are refused."""
         data = path.read_bytes()
         header, _, pack = data.partition(b"\n\n")
-        tips = [
-            line[: -len(ref) - 1] for line in header.decode(errors="replace").split("\n") if line.endswith(f" {ref}")
-        ]
+        tips = re.findall(rf"(?m)^(.*) {re.escape(ref)}$", header.decode(errors="replace"))
         if len(tips) != 1 or not tips[0].isalnum():
             raise GitError(f"The bundle does not hold {ref}.")
         # Fetching from a bundle skips fsck in older versions of git.

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
-from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, RateLimited, Uncertain, ignoring
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.ticket import Ticket
 
@@ -48,16 +48,15 @@ def _has_started(run: Json) -> bool:
     return run["status"] not in ("queued", "pending", "requested", "waiting")
 
 
-class Actions:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+def _has_ended(run: Json) -> bool:
+    return bool(run["status"] == "completed")
 
+
+class Actions(Endpoints):
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
         """Return the ticket's runs, oldest first. Another branch's copy of the workflow is not trusted."""
         return [
-            TicketRun(
-                run["id"], run["html_url"], _has_started(run), run["status"] == "completed", run.get("run_attempt", 1)
-            )
+            TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), run.get("run_attempt", 1))
             for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
             if run["event"] == "workflow_dispatch"
             and ticket.id in run["display_title"].split()
@@ -68,7 +67,7 @@ class Actions:
     def recent(self, since: datetime) -> Recent:
         recent = Recent()
         for run in reversed(self._runs_since(since)):
-            if run["event"] == "workflow_dispatch" and run["status"] != "completed":
+            if run["event"] == "workflow_dispatch" and not _has_ended(run):
                 recent.unfinished.update(dict.fromkeys(run["display_title"].split(), run["status"]))
             for number in map(int, re.findall(r"#(\d+)", run["display_title"])):
                 if run["conclusion"] in _CUT_SHORT:
@@ -81,32 +80,23 @@ class Actions:
         """List recent runs. A filter would use GitHub's search, which stops at 1,000 runs and can lag by days."""
         path, since = f"actions/workflows/{WORKFLOW}/runs", moment - timedelta(minutes=1)
         newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
-        try:
+        with ignoring(404):
             return list(takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first))
-        except GitHubError as error:
-            if error.status != 404:
-                raise
-            return []
+        return []
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
         artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)
         prefix = result_artifact_prefix(ticket.id)
-        found = [
-            Artifact(a["id"], a["size_in_bytes"])
-            for a in artifacts
-            if a["name"].startswith(prefix) and not a["expired"]
-        ]
-        return min(found, key=lambda artifact: artifact.id, default=None)
+        found = (item for item in artifacts if item["name"].startswith(prefix) and not item["expired"])
+        return min((Artifact(a["id"], a["size_in_bytes"]) for a in found), key=lambda a: a.id, default=None)
 
     def earlier_result_exists(self, ticket: Ticket, own_run: int | None) -> bool:
         earlier = [run for run in self.runs_of(ticket) if run.id != own_run or run.attempt > 1]
         return any(self.result_of(run, ticket) for run in earlier)
 
     def download(self, artifact: Artifact, target: Path) -> None:
-        with (
-            self._client.download(f"actions/artifacts/{artifact.id}/zip", _READ) as response,
-            target.open("wb") as file,
-        ):
+        path = f"actions/artifacts/{artifact.id}/zip"
+        with self._client.download(path, _READ) as response, target.open("wb") as file:
             file.writelines(response.iter_content(1 << 16))
 
     def is_wake_up_queued(self, issue: int) -> bool:
@@ -134,10 +124,9 @@ class Actions:
                 raise
 
     def set_sweep(self, enabled: bool) -> None:
+        verb = "enable" if enabled else "disable"
         try:
-            self._client.call(
-                "PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{'enable' if enabled else 'disable'}", needs=_WRITE
-            )
+            self._client.call("PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{verb}", needs=_WRITE)
         except GitHubError as error:
             # With the App server there is no sweep workflow; and disabling a disabled one is refused.
             if error.status != 404 and "not active" not in str(error):

@@ -87,9 +87,7 @@ class App:
         if installation.get("suspended_at"):
             raise NotPermitted(f"The App's installation on {repo} is suspended. Unsuspend it in its settings.", 403)
         held = installation["permissions"]
-        lacking = [
-            f"`{name}: {level}`" for name, level in permissions.items() if held.get(name) not in (level, "write")
-        ]
+        lacking = [f"`{key}: {level}`" for key, level in permissions.items() if held.get(key) not in (level, "write")]
         if lacking:
             raise NotPermitted(
                 f"The App in RALPH_APP_ID ({self._id}) lacks {', '.join(lacking)} on {repo}. "
@@ -101,9 +99,8 @@ class App:
         return self._mint(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
     def repository(self, repo: str) -> InstalledRepo:
-        return _installed(
-            Client(RepoAddress.at(repo, self._api_url), self.grant(repo, _METADATA).token).call("GET", "")
-        )
+        token = self.grant(repo, _METADATA).token
+        return _installed(Client(RepoAddress.at(repo, self._api_url), token).call("GET", ""))
 
     def installations(self) -> list[Installation]:
         """Return the installations that are not suspended."""

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
+from ralph_bot.github.client import Client, Json, ignoring
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.facts import Check, Checks
@@ -18,6 +18,7 @@ Verdict = Literal["pending", "passed", "skipped", "failed", "held", "needs_perso
 _OWN = {f".github/workflows/{name}" for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)}
 _VERDICTS: dict[str | None, Verdict] = {
     "success": "passed",
+    "pending": "pending",
     "neutral": "skipped",
     "skipped": "skipped",
     "action_required": "needs_person",
@@ -46,9 +47,7 @@ class CommitChecks:
         # A run that skipped every job, as one for a label or an edit may, supersedes no run that did something.
         runs.sort(key=lambda run: (run["conclusion"] != "skipped", run["id"]))
         newest = {(run["path"], run["event"]): run for run in runs}
-        current = {
-            run["id"]: run for run in newest.values() if run["path"] not in _OWN and not self._ignores(run["name"])
-        }
+        current = {r["id"]: r for r in newest.values() if r["path"] not in _OWN and not self._ignores(r["name"])}
 
         checks, satisfied, explained = [], set(), set()
         for job in _latest(jobs, by_suite):
@@ -94,13 +93,9 @@ class CommitChecks:
         return FailedCheck(name=check.name, url=check.url, excerpt=f"{text}\n\n{log}".strip())
 
     def _log(self, job: int) -> str:
-        try:
-            with self._client.download(f"actions/jobs/{job}/logs", _ACTIONS) as response:
-                return failing_step(_lines(response.iter_content(1 << 16)))
-        except GitHubError as error:
-            if error.status not in (404, 410):
-                raise
-            return "GitHub has no log for this job."
+        with ignoring(404, 410), self._client.download(f"actions/jobs/{job}/logs", _ACTIONS) as response:
+            return failing_step(_lines(response.iter_content(1 << 16)))
+        return "GitHub has no log for this job."
 
     def _ignores(self, name: str) -> bool:
         return any(name.lower() == pattern or fnmatchcase(name.lower(), pattern) for pattern in self._ignored)
@@ -120,12 +115,9 @@ class CommitChecks:
         return self._client.pages(f"commits/{commit}/status", "statuses", needs=_STATUSES)
 
     def _required(self, branch: str) -> tuple[set[tuple[str, int | None]], bool]:
-        try:
+        rules = []
+        with ignoring(403, 404):
             rules = RepoSettings(self._client).rules(branch)
-        except GitHubError as error:
-            if not isinstance(error, NotPermitted) and error.status != 404:
-                raise
-            rules = []
         terms = [rule.terms for rule in rules if "required_status_checks" in rule.terms]
         required = {(c["context"], c.get("integration_id")) for term in terms for c in term["required_status_checks"]}
         about = self._client.call("GET", f"branches/{quote(branch, safe='')}", needs="contents: read")
@@ -190,9 +182,7 @@ def _run_check(run: Json, explained: bool) -> Check | None:
 
 
 def _status_check(status: Json) -> Check:
-    verdict: Verdict = (
-        "passed" if status["state"] == "success" else "pending" if status["state"] == "pending" else "failed"
-    )
+    verdict: Verdict = _VERDICTS.get(status["state"], "failed")
     if verdict == "failed" and _NOT_ABOUT_CODE.search(status["context"].replace("/", " ")):
         verdict = "needs_person"
     return Check(status["context"], verdict, status["target_url"] or "", status["id"], status["description"] or "")

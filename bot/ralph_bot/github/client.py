@@ -16,6 +16,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.repo_address import RepoAddress
 
 Json = Any
+_Query = Mapping[str, object]
 # A job does not wait for longer than this. The next event or sweep tries again.
 MAX_WAIT = 120
 # A pull request's conversation has the routes of an issue's, but the permission of pull requests.
@@ -27,6 +28,7 @@ _BACK_OFF = (0.5, 2, 5)
 _LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
 # GraphQL's own faults come with status 200.
 _TEMPORARY = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
+_ERROR_KEYS = {"message", "documentation_url", "status"}
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 
 
@@ -90,13 +92,10 @@ class Client:
 
     def find(self, path: str, *, needs: str = "", accept: str = _JSON, **query: object) -> Json:
         """Send a GET request, and return None if the resource does not exist."""
-        try:
+        # 409 is what a repository with no commits answers.
+        with ignoring(404, 409, 410):
             return self._exchange("GET", path, None, needs, query, repeatable=True, accept=accept)[1]
-        except GitHubError as error:
-            # 409 is what a repository with no commits answers.
-            if error.status in (404, 409, 410):
-                return None
-            raise
+        return None
 
     def pages(self, path: str, key: str | None = None, *, needs: str = "", **query: object) -> Iterator[Json]:
         query.setdefault("per_page", 100)
@@ -138,14 +137,7 @@ class Client:
             raise Uncertain(f"The download of {path} failed: {type(error).__name__}.") from error
 
     def _exchange(
-        self,
-        verb: str,
-        path: str,
-        body: Json,
-        needs: str,
-        query: Mapping[str, object],
-        repeatable: bool,
-        accept: str = _JSON,
+        self, verb: str, path: str, body: Json, needs: str, query: _Query, repeatable: bool, accept: str = _JSON
     ) -> tuple[dict[str, str], Json]:
         url = path if path.startswith(("/", "http")) else f"/repos/{self.address.repo}/{path}".rstrip("/")
         back_off, waited, limited = iter(_BACK_OFF if repeatable else ()), 0.0, 0
@@ -167,17 +159,13 @@ class Client:
             elif status == 401:
                 raise GitHubError(f"GitHub does not accept the token ({message}). Give Ralph a valid one.", status)
             elif status in (301, 307):
-                raise GitHubError(
-                    f"{self.address.repo} has moved. Update the git remote, or pass its new name.", status
-                )
+                raise GitHubError(f"{self.address.repo} has moved. Update the git remote, or use its new name.", status)
             elif status >= 400:
                 raise GitHubError(f"GitHub answered {status} to {verb} {path}: {message}", status)
             else:
                 return headers, answer
 
-    def _send(
-        self, verb: str, url: str, body: Json, query: Mapping[str, object], accept: str
-    ) -> tuple[int, dict[str, str], Json]:
+    def _send(self, verb: str, url: str, body: Json, query: _Query, accept: str) -> tuple[int, dict[str, str], Json]:
         sent = {"Accept": accept, "X-GitHub-Api-Version": "2022-11-28"}
         try:
             status, headers, text = self._requester.requestJson(verb, url, dict(query), sent, body)
@@ -203,10 +191,15 @@ class Client:
         return 60.0 * (1 << before)
 
 
+class Endpoints:
+    """The base class for a group of requests."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+
 def _message(answer: Json) -> str:
-    if not isinstance(answer, dict) or not (
-        "errors" in answer or answer.keys() <= {"message", "documentation_url", "status"}
-    ):
+    if not isinstance(answer, dict) or not ("errors" in answer or answer.keys() <= _ERROR_KEYS):
         return ""
     errors = [_detail(error) if isinstance(error, dict) else error for error in answer.get("errors") or ()]
     return " ".join(str(part) for part in (answer.get("message"), *errors) if part)

@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Client, Json, ignoring
+from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Endpoints, Json, ignoring
 from ralph_bot.github.models import Post
 
 _ISSUES = "issues: write"
 _REACTIONS_AT_ONCE = 20
 
 
-class Comments:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
+class Comments(Endpoints):
     def create(self, number: int, body: str) -> None:
         self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=COMMENTS)
 
@@ -26,14 +23,9 @@ class Comments:
             self._client.call("DELETE", f"{'pulls' if post.position else 'issues'}/comments/{post.id}", needs=COMMENTS)
 
     def reply(self, thread: str, body: str) -> None:
-        self._client.graphql(
-            "mutation($id: ID!, $body: String!) { addPullRequestReviewThreadReply("
-            "input: {pullRequestReviewThreadId: $id, body: $body}) { clientMutationId } }",
-            needs=PULLS,
-            repeatable=False,
-            id=thread,
-            body=body,
-        )
+        field = "addPullRequestReviewThreadReply(input: {pullRequestReviewThreadId: $id, body: $body})"
+        document = f"mutation($id: ID!, $body: String!) {{ {field} {{ clientMutationId }} }}"
+        self._client.graphql(document, needs=PULLS, repeatable=False, id=thread, body=body)
 
     def resolve(self, thread: str) -> None:
         document = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"

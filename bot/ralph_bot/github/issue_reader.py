@@ -54,19 +54,15 @@ def read_issue(client: Client, number: int, branch: str) -> IssueView | str | No
         author=_login(issue["author"]),
         title=issue["title"],
         body=issue["body"] or "",
-        created_at=datetime.fromisoformat(issue["createdAt"]),
+        created_at=_created(issue),
         edited_at=_time(issue["lastEditedAt"]),
         renames=[
-            (
-                e["previousTitle"],
-                Revision(e["currentTitle"], _login(e["actor"]), datetime.fromisoformat(e["createdAt"])),
-            )
-            for e in events
-            if e["__typename"] == "RenamedTitleEvent"
+            (event["previousTitle"], Revision(event["currentTitle"], _login(event["actor"]), _created(event)))
+            for event in events
+            if event["__typename"] == "RenamedTitleEvent"
         ],
         labels=labels,
-        labelled=labelled
-        and Event(labelled["id"], _login(labelled["actor"]), datetime.fromisoformat(labelled["createdAt"])),
+        labelled=labelled and Event(labelled["id"], _login(labelled["actor"]), _created(labelled)),
         reactions=_reactions(issue),
         blocked_by=[
             f"{other['repository']['nameWithOwner']}#{other['number']}".removeprefix(client.address.repo)
@@ -91,11 +87,7 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     # Newest first in practice, which is all that orders two edits within one second.
     edits = list(_following(client, first, queries.EDITS, issue.node))[::-1]
     return [
-        Revision(
-            "" if edit["deletedAt"] else edit["diff"] or "",
-            _login(edit["editor"]),
-            datetime.fromisoformat(edit["editedAt"]),
-        )
+        Revision("" if edit["deletedAt"] else edit["diff"] or "", _login(edit["editor"]), _created(edit, "editedAt"))
         for edit in sorted(edits, key=lambda edit: edit["editedAt"])
     ]
 
@@ -169,12 +161,10 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
             if node["state"] != "PENDING":
                 line = thread["line"] or thread["originalLine"]
                 first_line = thread["startLine" if thread["line"] else "originalStartLine"]
-                position = DiffPosition(
-                    thread=thread["id"], path=thread["path"], line=line, hunk=node["diffHunk"][-MAX_HUNK:]
-                )
-                yield replace(
-                    _post("thread", node, True), position=position, resolved=thread["isResolved"], first_line=first_line
-                )
+                hunk = node["diffHunk"][-MAX_HUNK:]
+                position = DiffPosition(thread=thread["id"], path=thread["path"], line=line, hunk=hunk)
+                post = _post("thread", node, True)
+                yield replace(post, position=position, resolved=thread["isResolved"], first_line=first_line)
 
 
 def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: bool) -> Post:
@@ -185,7 +175,7 @@ def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: boo
         author=_login(node["author"]),
         body=node["body"] or "",
         url=node["url"],
-        created_at=datetime.fromisoformat(node["createdAt"]),
+        created_at=_created(node),
         edited_at=_time(node["lastEditedAt"]),
         reactions=_reactions(node),
         on_pull=on_pull,
@@ -203,6 +193,10 @@ def _login(actor: Json) -> str:
 
 def _reactions(node: Json) -> frozenset[str]:
     return frozenset(group["content"] for group in node["reactionGroups"] or () if group["viewerHasReacted"])
+
+
+def _created(node: Json, field: str = "createdAt") -> datetime:
+    return datetime.fromisoformat(node[field])
 
 
 def _time(text: str | None) -> datetime | None:

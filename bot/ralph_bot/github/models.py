@@ -36,6 +36,10 @@ class Post:
         return f"{self.kind}-{self.id}"
 
     @property
+    def thread(self) -> str | None:
+        return self.position.thread if self.position else None
+
+    @property
     def moment(self) -> Moment:
         return self.edited_at or self.created_at, self.id
 

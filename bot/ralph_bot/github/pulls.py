@@ -1,14 +1,12 @@
 """Opens and updates pull requests."""
 
-from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Client, GitHubError, ignoring
+from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Endpoints, GitHubError, ignoring
+from ralph_bot.loop.model.state import Target
 
 
-class Pulls:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
-    def open(self, branch: str, base: str, title: str, body: str) -> None:
-        request = {"head": branch, "base": base, "title": title, "body": body, "draft": True}
+class Pulls(Endpoints):
+    def open(self, target: Target, title: str, body: str) -> None:
+        request = {"head": target.branch, "base": target.base, "title": title, "body": body, "draft": True}
         try:
             self._client.call("POST", "pulls", request, needs=PULLS)
         except GitHubError as error:
@@ -21,10 +19,8 @@ class Pulls:
         self._client.call("PATCH", f"pulls/{number}", {"body": body}, needs=PULLS)
 
     def mark_ready(self, node: str) -> None:
-        document = (
-            "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
-        )
-        self._client.graphql(document, needs=PULLS_AND_CONTENTS, id=node)
+        query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
+        self._client.graphql(query, needs=PULLS_AND_CONTENTS, id=node)
 
     def request_review(self, number: int, login: str) -> None:
         # A pull request's own author cannot be asked, nor can a bot or someone who has left.

@@ -108,9 +108,7 @@ class BatchQuery:
 
     def document(self, aliases: Collection[str]) -> str:
         variables = " ".join(f"${alias}: {self.kind}" for alias in aliases)
-        fields = " ".join(
-            f"{alias}: {self.field}({self.argument}: ${alias}) {{ ...{self.fragment} }}" for alias in aliases
-        )
+        fields = " ".join(f"{key}: {self.field}({self.argument}: ${key}) {{ ...{self.fragment} }}" for key in aliases)
         return _document(f"""
         query Glance($owner: String!, $name: String!, {variables}) {{
           repository(owner: $owner, name: $name) {{ {fields} }}

@@ -15,6 +15,11 @@ RELAY_WORKFLOW = "ralph-relay.yml"
 SWEEP_WORKFLOW = "ralph-sweep.yml"
 
 
+def server_url(url: str) -> str:
+    """Return a Ralph server's own URL from that of its /token or /webhook. It is the audience of its OIDC tokens."""
+    return url.rstrip("/").removesuffix("/token").removesuffix("/webhook")
+
+
 @dataclass(frozen=True)
 class RepoAddress:
     repo: str

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
+from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,7 @@ class Rule:
     source: str
 
 
-class RepoSettings:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
+class RepoSettings(Endpoints):
     def summary(self) -> Summary | None:
         if (found := self._client.find("")) is None:
             return None
@@ -61,15 +58,16 @@ class RepoSettings:
         """Return whether Actions may open pull requests. The setting's name mentions only approving them."""
         return bool(self._client.call("GET", "actions/permissions/workflow")["can_approve_pull_request_reviews"])
 
-    def secret_names(self, in_organization: bool) -> set[str]:
+    def secret_names(self, in_organization: bool = False) -> set[str]:
         """Return the names of the repository's secrets, and of those that its organisation shares with it."""
         names = {secret["name"] for secret in self._client.pages("actions/secrets", "secrets")}
         if in_organization:
             names |= {secret["name"] for secret in self._client.pages("actions/organization-secrets", "secrets")}
         return names
 
-    def has_label(self, name: str) -> bool:
-        return self._client.find(f"labels/{quote(name, safe='')}") is not None
+    def labels(self) -> set[str]:
+        """Return the labels in lower case, because GitHub compares them without regard to case."""
+        return {label["name"].lower() for label in self._client.pages("labels")}
 
     def rules(self, branch: str) -> list[Rule]:
         """Return the rules that would apply to the branch, which need not exist."""

@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, GitHubError
+from ralph_bot.github.client import Endpoints, GitHubError
 from ralph_bot.github.models import Blob
 from ralph_bot.loop.model.state import LABEL
 
@@ -23,10 +23,7 @@ class SubIssue:
     is_open: bool
 
 
-class Repository:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
+class Repository(Endpoints):
     def can_write(self, login: str) -> bool | None:
         """Return whether the user has write access, or None if the request fails."""
         try:

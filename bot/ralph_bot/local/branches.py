@@ -19,9 +19,8 @@ def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list
         if new is None:
             by_agent = alone or is_own
         else:
-            by_agent = checkout.moved_by_agent(branch, new) or (
-                alone and (is_own or checkout.holds_new_commits(new, set(before.values())))
-            )
+            is_unexplained = alone and (is_own or checkout.holds_new_commits(new, set(before.values())))
+            by_agent = is_unexplained or checkout.moved_by_agent(branch, new)
         if by_agent:
             checkout.move(branch, new, old, "undo the agent's move")
             now = {name: tip for name, tip in now.items() if name != branch} | ({branch: old} if old else {})

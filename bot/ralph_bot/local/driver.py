@@ -154,11 +154,13 @@ class Loop:
             case LazyFact.ISSUE_PLAN:
                 return replace(facts, issue_plan=IssuePlan(self._prepared.file.plan))
             case LazyFact.MERGE_BASE:
-                return replace(facts, merge_base=self._checkout.merge_base(record.base, record.head) or record.head)
+                return replace(
+                    facts, merge_base=self._checkout.objects.merge_base(record.base, record.head) or record.head
+                )
             case LazyFact.HISTORY_KEPT:
                 # If the plan file is committed, its ticks stay correct through any rebase or reset.
                 kept = self._prepared.writer.plan_is_committed
-                kept = kept or self._checkout.merge_base(state.head or record.head, record.head) == state.head
+                kept = kept or self._checkout.objects.merge_base(state.head or record.head, record.head) == state.head
                 return replace(facts, history_kept=kept)
             case _:
                 raise AssertionError(f"A loop that ends in a branch has no {fact.name}.")

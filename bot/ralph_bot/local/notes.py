@@ -22,9 +22,7 @@ class Inbox:
         if not text.strip():
             raise BadInput('The note is empty. Write it as in `ralph note "Keep the old flag working."`.')
         if len(text) > MAX_NOTE_LENGTH:
-            raise BadInput(
-                f"A note holds at most {MAX_NOTE_LENGTH:,} characters. Put the rest in a file and name that."
-            )
+            raise BadInput(f"A note is limited to {MAX_NOTE_LENGTH:,} characters. Put the rest in a file, and name it.")
         write_atomically(self._folder / f"note-{time.time_ns()}-{os.getpid()}", text.strip().encode(errors="replace"))
 
     def comments(self, as_requests: bool = False) -> tuple[Comment, ...]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ralph_bot.decoding import decode, unix_lines
+from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.loop.model.ticket import IssueText
@@ -36,13 +36,9 @@ class PlanFile:
         return IssueText(title=one_line(title), body=self.text, source=digest(self.text))
 
 
-def text_of(data: bytes, name: str) -> str:
-    return unix_lines(decode(data, name))
-
-
 def read_plan_file(data: bytes | None, layout: Layout) -> PlanFile:
     name = layout.plan
-    text = text_of(data or b"", name)
+    text = decode(data or b"", name)
     if not text.strip():
         raise BadInput(f'{name} is empty. Write what to build in it, or make a plan with `ralph prd "your idea"`.')
     if layout.is_bare_prompt:

@@ -1,7 +1,7 @@
 """Writes the plan file and the progress file with each commit."""
 
-from ralph_bot.decoding import exact_encoding_of
-from ralph_bot.local.plan_file import PlanFile, text_of
+from ralph_bot.decoding import decode, exact_encoding_of
+from ralph_bot.local.plan_file import PlanFile
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.loop.model.state import State
 from ralph_bot.plan.write_back import write_back
@@ -45,7 +45,7 @@ class PlanWriter:
         made = commit_locally(self._checkout, record.head, tree, message, files, self._held_back, self._private)
         self.plan, self.progress = plan, progress
         record.head, record.start = made.commit, made.start
-        record.plan_text, record.unwritten = text_of(plan, layout.plan), ""
+        record.plan_text, record.unwritten = decode(plan, layout.plan), ""
 
 
 def unwritten(record: Record, state: State) -> str:

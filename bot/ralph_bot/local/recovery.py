@@ -45,7 +45,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     tip_before = record.tips.get(record.branch)
     told = undo_agents_moves(checkout, record, watched=not crashed)
     tip = record.tips.get(record.branch)
-    if tip and tip == tip_before != record.head and checkout.merge_base(f"{record.head}^", record.head) == tip:
+    if tip and tip == tip_before != record.head and checkout.objects.merge_base(f"{record.head}^", record.head) == tip:
         advance_branch(checkout, record)
 
     left, files = checkout.workspace.agent_tree, None

@@ -144,8 +144,7 @@ def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
     screen.say(f"Plan {prepared.layout.plan}, branch {prepared.record.branch}.")
     for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
         screen.say(line)
-    plan, gates = prepared.file.plan, prepared.settings.config.quality_gates
-    if not (any(gate.blocking for gate in gates.values()) or (plan and plan.verify_command)):
+    if not (prepared.settings.config.has_blocking_gate or (prepared.file.plan and prepared.file.plan.verify_command)):
         file = prepared.settings.file or CONFIG_FILES[0]
         screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
     warned = prepared.checkout.common_dir / "ralph" / "warned"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Config
-from ralph_bot.config.load import Loaded, load_config, parse_config
+from ralph_bot.config.load import Loaded, load_config_from, parse_config
 from ralph_bot.errors import BadInput
 
 
@@ -57,8 +57,6 @@ def read_settings(root: Path, flags: Flags) -> Settings:
         changes |= {"agent": flags.agent or "auto", "agent_command": flags.agent_command}
     if flags.agent_command == "auto":
         changes["agent_command"] = None
-    if foreign.pop("librarian.check_enabled", True) is False:
-        changes["warning_after_iterations"] = 0
     if file and f"/{file}" not in loaded.config.protected:
         changes["protected_paths"] = [*loaded.config.protected_paths, f"/{file}"]
     places = place("files.prd"), place("plansDir"), place("files.progress")
@@ -93,8 +91,6 @@ def _load(root: Path, named: Path | None) -> Loaded:
     try:
         if named:
             return parse_config(named.read_bytes(), str(named))
-        return load_config(lambda name: (root / name).read_bytes() if (root / name).is_file() else None)
+        return load_config_from(root)
     except OSError as error:
-        raise BadInput(
-            f"The configuration {error.filename} cannot be read ({error.strerror}). Check its path."
-        ) from error
+        raise BadInput(f"{error.filename} cannot be read ({error.strerror}). Check its path.") from error

@@ -143,9 +143,7 @@ def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> li
         try:
             ref_index = mirror.ref_index()
         except GitError as error:
-            raise RalphError(
-                f"{repo} cannot be read. Check its name, and that your token may read it.\n{error}"
-            ) from error
+            raise RalphError(f"{repo} cannot be read. Check its name and your token's access.\n{error}") from error
         if issue is not None and ref_index.state_commit(issue) is None:
             raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
         issues = [issue] if issue is not None else sorted(ref_index.loops)
@@ -154,16 +152,10 @@ def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> li
     reports = []
     for state in states:
         link = f"{url}/issues/{state.issue}"
-        place = {
-            "repo": repo,
-            "issue": state.issue,
-            "title": state.issue_text.title,
-            "branch": state.target.branch,
-            "url": link,
-        }
+        place = {"repo": repo, "issue": state.issue, "title": state.issue_text.title}
+        place |= {"branch": state.target.branch, "url": link}
         needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
         advice = f"The status comment says what to do: {link}" if needs_person else link
-        reports.append(
-            Report(f"#{state.issue} {one_line(state.issue_text.title)}", state.status.value, state, advice, place)
-        )
+        title = f"#{state.issue} {one_line(state.issue_text.title)}"
+        reports.append(Report(title, state.status.value, state, advice, place))
     return reports

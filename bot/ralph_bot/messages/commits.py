@@ -49,9 +49,8 @@ class CommitStyle:
         trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
         trailers += [MORE_STORIES] if state.issue and story and state.stories_that_are("open") else []
         trailers += [f"Refs: #{state.issue}"] if state.issue else []
-        return self._message(
-            _fill(template, title, kind, name, state.issue), escape(shortened(summary, 2000)), trailers
-        )
+        subject = _fill(template, title, kind, name, state.issue)
+        return self._message(subject, escape(shortened(summary, 2000)), trailers)
 
     def for_bookkeeping(self, action: str) -> str:
         """Return the message of a commit that changes no code. `action` starts in lower case."""

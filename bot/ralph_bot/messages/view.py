@@ -100,9 +100,7 @@ class LoopView:
     @property
     def has_gates(self) -> bool:
         plan = self.state.plan
-        return any(gate.blocking for gate in self.config.quality_gates.values()) or bool(
-            plan and plan.proposed and plan.proposed.gates
-        )
+        return self.config.has_blocking_gate or bool(plan and plan.proposed and plan.proposed.gates)
 
     @property
     def warnings(self) -> list[str]:

@@ -6,9 +6,7 @@ from ralph_bot.loop.model.status import Status
 
 
 def review_warnings(state: State, config: Config, has_gates: bool) -> list[str]:
-    records = {
-        story.id: state.stories[story.id] for story in state.stories_that_are("passed") if story.id in state.stories
-    }
+    records = {story.id: seen for story in state.stories_that_are("passed") if (seen := state.stories.get(story.id))}
     gates = [gate for record in records.values() for gate in record.gates]
     proofs = {name: record.proof for name, record in records.items() if record.proof}
     doubted: dict[str, list[str]] = {}

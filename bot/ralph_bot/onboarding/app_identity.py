@@ -1,6 +1,7 @@
 """`ralph init --app`: creates the App, and puts its credentials where they are needed."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -27,9 +28,7 @@ def set_up_app(github: RepoSetup, token_url: str | None, console: Console) -> No
             f"The App {app.slug} exists. Store {app.app_id} as the secret RALPH_APP_ID, and the text of "
             f"{folder / 'private-key.pem'} as RALPH_PRIVATE_KEY.\n{str(error).splitlines()[0]}"
         ) from error
-    for file in folder.iterdir():
-        file.unlink()
-    folder.rmdir()
+    shutil.rmtree(folder)
     console.say(f"Stored the secrets RALPH_APP_ID and RALPH_PRIVATE_KEY, for the App {app.slug}.")
 
 

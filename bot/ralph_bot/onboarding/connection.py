@@ -52,11 +52,8 @@ def _remote_address(folder: Path) -> RepoAddress | None:
     if not folder.is_dir():
         return None
     git = Git(folder)
-    names = git.attempt("remote").data.decode(errors="replace").split()
-    for name in sorted(names, key=lambda name: name != "origin"):
-        if address := address_of_url(git.attempt("remote", "get-url", name).data.decode(errors="replace").strip()):
-            return address
-    return None
+    names = sorted(git.attempt("remote").text.split(), key=lambda name: name != "origin")
+    return next(filter(None, (address_of_url(git.attempt("remote", "get-url", name).text) for name in names)), None)
 
 
 def find_token(address: RepoAddress) -> str | None:
@@ -72,13 +69,8 @@ def find_token(address: RepoAddress) -> str | None:
 
 def _ask_gh(host: str) -> str | None:
     try:
-        answer = subprocess.run(
-            ["gh", "auth", "token", "--hostname", host],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=30,
-        )
+        command = ["gh", "auth", "token", "--hostname", host]
+        answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
         return None
     return (answer.stdout.strip() or None) if answer.returncode == 0 else None

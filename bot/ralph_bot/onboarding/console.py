@@ -25,9 +25,7 @@ class Console:
             return input(f"{question} ").strip() if self.may_ask else ""
         except EOFError:
             self.say()
-            raise BadInput(
-                "There is no terminal to ask in. Pass --yes to accept the proposal. Nothing was changed."
-            ) from None
+            raise BadInput("There is no terminal to ask in, so nothing was changed. Pass --yes to accept.") from None
 
     def ask_secretly(self, question: str) -> str:
         try:

@@ -60,8 +60,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     proposal = None if existing and config_file else detect(root)
     config_change = _config(root, config_file, proposal or Proposal(), options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
-    named = dict.fromkeys(config.agent_secrets, "agent_secrets") | dict.fromkeys(config.gate_secrets, "gate_secrets")
-    for name, key in named.items():
+    for name, key in config.named_secrets.items():
         check_secret_name(name, f"`{key}` in {config_change.path}")
 
     warnings: list[str] = []
@@ -80,7 +79,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
         f"The work job gets the secret {name}, and both the agent and the gates can read it. "
         "List it in `agent_secrets` or `gate_secrets`: Ralph then gives it to only one, and keeps it out of commits."
         for name in dict.fromkeys([*wired, *keys])
-        if name not in (*KEY_NAMES, *named)
+        if name not in (*KEY_NAMES, *config.named_secrets)
     ]
     if not config.agent_command and (agent := AGENTS.get(config.agent)) and not agent.package:
         warnings.append(f"Ralph cannot install {agent.title}. Add a toolchain step that does: {agent.how_to_install}")

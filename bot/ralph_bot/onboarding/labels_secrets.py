@@ -45,7 +45,7 @@ class RepoSetup:
         self._admin = Admin(Client(self.address, self.token))
         with self._explaining("read the labels and secrets of"):
             present = self._admin.labels()
-            self.secrets = self._admin.secrets()
+            self.secrets = self._admin.secret_names()
         self.missing_labels = [name for name in LABELS if name not in present]
 
     def create_labels(self) -> None:

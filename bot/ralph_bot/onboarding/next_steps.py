@@ -13,18 +13,14 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
     steps = []
     if paths := [change.path for change in planned.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
-        first = "" if has_commits else " Ralph needs this first commit to branch from."
+        why = "" if has_commits else " Ralph needs this first commit to branch from."
         # No agent may change a workflow, so none could fix a format check that fails on one.
         formats = f"format them (`{planned.config.fix}`), " if planned.formats_yaml and planned.config.fix else ""
-        steps.append(
-            f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{first}"
-        )
+        steps.append(f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{why}")
     if stored is None:
         connect = "" if address else "Add the GitHub repository as a remote. "
         what = f" and store {', '.join(planned.model_keys)}" if planned.model_keys else ""
-        steps.append(
-            f"{connect}Run `gh auth login` or set GH_TOKEN, then `ralph init` again, to create the labels{what}."
-        )
+        steps.append(f"{connect}Run `gh auth login` or set GH_TOKEN, then `ralph init`, to create the labels{what}.")
     known = planned.model_keys if stored is None else stored
     if missing := [name for name in planned.wiring.secrets if name not in known]:
         commands = ", ".join(f"`gh secret set {name}`" for name in missing)
@@ -37,9 +33,7 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
     elif not (identities := _IDENTITIES & (stored or set())):
         steps.append(_without_identity(planned, address))
     elif identities == _IDENTITIES:
-        steps.append(
-            "A personal token takes priority over the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`."
-        )
+        steps.append("A personal token overrides the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`.")
     steps.append("Run `ralph doctor`, and then label an issue `ralph`.")
     return steps
 

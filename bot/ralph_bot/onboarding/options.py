@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ralph_bot.agents.registry import AGENTS
 from ralph_bot.errors import BadInput
+from ralph_bot.github.repo_address import server_url
 
 # These would let the agent's job write to GitHub.
 STEER_SECRETS = ("RALPH_APP_ID", "RALPH_PRIVATE_KEY", "RALPH_PUSH_TOKEN")
@@ -40,9 +41,7 @@ class Options:
 
     @property
     def token_url(self) -> str | None:
-        return (
-            f"{self.server.rstrip('/').removesuffix('/token').removesuffix('/webhook')}/token" if self.server else None
-        )
+        return f"{server_url(self.server)}/token" if self.server else None
 
 
 def check_secret_name(name: str, origin: str) -> None:

@@ -58,7 +58,7 @@ def _pushed(checkout: Path, revision: str) -> Source | None:
     if not (checkout / ".git").exists():
         return None
     git = Git(checkout)
-    if not (commit := git.attempt("rev-parse", "--verify", "--quiet", revision).data.decode().strip()):
+    if not (commit := git.attempt("rev-parse", "--verify", "--quiet", revision).text):
         return None
     for remote in sorted(git("remote").split(), key=lambda name: name != "origin"):
         address = address_of_url(git("remote", "get-url", remote))

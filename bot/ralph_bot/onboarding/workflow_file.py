@@ -75,9 +75,7 @@ class WorkflowFile:
         granted = self.job(job).get("permissions", self.document.get("permissions"))
         if granted == "write-all":
             return []
-        return [
-            f"{name}: {level}" for name, level in wanted.items() if _table(granted).get(name) not in (level, "write")
-        ]
+        return [f"{key}: {level}" for key, level in wanted.items() if _table(granted).get(key) not in (level, "write")]
 
     def given(self, job: str, section: str) -> dict[str, str]:
         """Return a job's `env` or `with` values, merged from every level."""

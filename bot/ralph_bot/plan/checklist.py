@@ -67,9 +67,7 @@ def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
     if is_file:
         return tasks
     listed = {line for box in tasks for line in range(box.item.line, box.item.end)} | outline.comments
-    has_prose = any(
-        text and line not in listed and line not in outline.headings for line, text in enumerate(outline.lines)
-    )
+    has_prose = any(text and at not in listed and at not in outline.headings for at, text in enumerate(outline.lines))
     # Ticked boxes beside an issue's prose are what its author has tried, and must not make it "complete".
     return [] if has_prose and all(box.item.ticked for box in tasks) else tasks
 

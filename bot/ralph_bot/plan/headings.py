@@ -66,9 +66,8 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
         if (each.form, each.family) in families or (is_sibling and (each.id or _has_criteria(outline, each.heading))):
             chosen.add(each.heading)
     inner = {each.heading for each in proven}
-    return _innermost(
-        [each for each in candidates if each.heading in chosen and inner.isdisjoint(each.heading.ancestors())]
-    )
+    picked = [each for each in candidates if each.heading in chosen and inner.isdisjoint(each.heading.ancestors())]
+    return _innermost(picked)
 
 
 def _is_a_section(outline: Outline, only: StoryHeading) -> bool:

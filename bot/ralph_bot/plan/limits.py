@@ -14,9 +14,7 @@ def check_size(size: int, name: str) -> None:
 
 def check_count(stories: int, name: str) -> None:
     if stories > MAX_STORIES:
-        raise BadInput(
-            f"{name} has more than {MAX_STORIES:,} stories, the limit for a plan. Split it into several plans."
-        )
+        raise BadInput(f"{name} has more than {MAX_STORIES:,} stories, the limit for a plan. Split it into several.")
 
 
 def check_nesting(depth: int, name: str) -> None:

@@ -86,9 +86,8 @@ def _from_box(outline: Outline, box: Box) -> Entry:
     item = box.item
     keyed = KEYED.fullmatch(item.text.replace("**", ""))
     story_id, title = (keyed["id"], keyed["title"]) if keyed and keyed["mark"] and keyed["title"] else ("", item.text)
-    story = Story.model_validate(
-        {"id": story_id, "title": title} | ({"category": box.category} if box.category else {})
-    )
+    category = {"category": box.category} if box.category else {}
+    story = Story.model_validate({"id": story_id, "title": title} | category)
     entry = Entry(story, range(item.line, item.end), outline.boxes(item.line, item.end))
     entry.urgency = box.urgency
     _fill(entry, outline, item.body)

@@ -90,9 +90,8 @@ def _refuse_early(lines: list[str], name: str) -> None:
 def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Found:
     # Blank lines stand for the text above, so that an error names the line that the author sees.
     text = "\n" * part.start + "\n".join(lines[part.start : part.stop])
-    return Found(
-        plan_from(parse_json(text, name) if syntax is Syntax.JSON else parse_yaml(text, name), name), syntax, part
-    )
+    parse = parse_json if syntax is Syntax.JSON else parse_yaml
+    return Found(plan_from(parse(text, name), name), syntax, part)
 
 
 def _with_surroundings(found: Found, outline: Outline, margin: int) -> Found:

@@ -56,6 +56,11 @@ class Plan(_Camel):
         """Return the stories by priority, lowest number first. Ties keep the author's order."""
         return sorted(self.user_stories, key=lambda story: story.priority)
 
+    @property
+    def totals(self) -> str:
+        count, done = len(self.user_stories), sum(story.passes for story in self.user_stories)
+        return f"{count} {'story' if count == 1 else 'stories'}, {done} done."
+
     def as_json(self) -> str:
         """Return the plan as prd.json, without empty keys."""
         unsaid = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}

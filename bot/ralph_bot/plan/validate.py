@@ -23,9 +23,7 @@ def plan_errors(plan: Plan) -> list[str]:
     if not plan.user_stories:
         return ["The plan has no stories. Add at least one."]
     counts = Counter(story.id for story in plan.user_stories)
-    duplicates = [
-        f"The id {name} is used {count} times. Give each story its own." for name, count in counts.items() if count > 1
-    ]
+    duplicates = [f"The id {name} is used {n} times. Give each story its own." for name, n in counts.items() if n > 1]
     return duplicates or list(_dependency_errors(plan))
 
 
@@ -54,14 +52,12 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
     stories = [story for story in plan.user_stories if not story.passes]
     warnings = []
     if len(stories) > iteration_cap:
-        warnings.append(
-            f"{len(stories)} stories are open, but the cap is {iteration_cap} iterations. Raise `max_iterations`."
-        )
+        advice = "Raise `max_iterations`."
+        warnings.append(f"{len(stories)} stories are open, but the cap is {iteration_cap} iterations. {advice}")
     if bare := [story.id for story in stories if not story.acceptance_criteria]:
         named = ", ".join(bare[:10]) + (f" and {len(bare) - 10} more" if len(bare) > 10 else "")
-        warnings.append(
-            f"{named} {'has' if len(bare) == 1 else 'have'} no acceptance criteria. Say how to check the work."
-        )
+        verb = "has" if len(bare) == 1 else "have"
+        warnings.append(f"{named} {verb} no acceptance criteria. Say how to check the work.")
     return warnings + unbuilt_warnings(plan) + [warning for story in stories for warning in _weaknesses(story)]
 
 

@@ -91,9 +91,8 @@ def files_of(draft: Draft, root: Path, specs: bool) -> dict[str, str]:
         paths = {}
         for feature in draft.features:
             paths[feature.name] = path = free(f"specs/{_slug(feature.name)}")
-            files[path] = render(
-                "spec", feature=feature, stories=[s for s in draft.stories if s.feature == feature.name]
-            )
+            stories = [story for story in draft.stories if story.feature == feature.name]
+            files[path] = render("spec", feature=feature, stories=stories)
         if strays := [story.id for story in draft.stories if story.feature not in paths]:
             raise BadInput(f"The `feature` of {', '.join(strays)} is not the name of one of `features`.")
         ordered = draft.risk_first()

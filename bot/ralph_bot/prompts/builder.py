@@ -63,9 +63,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "details": _own_keys(story) if story else "",
         "stories": shown,
         "stories_left_out": len(stories) - len(shown),
-        "memory": select_memory(
-            material.agents_md, state.learnings, state.progress, ticket.notes, config, history_room
-        ),
+        "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room),
         "patch_excerpt": PATCH_EXCERPT,
     }
     overrides = material.overrides

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Note
 
 CHARS_PER_TOKEN = 4
@@ -19,18 +20,12 @@ class Memory:
     cut: list[str] = field(default_factory=list)
 
 
-def select_memory(
-    agents_md: str,
-    learnings: list[str],
-    progress: str,
-    notes: list[Note],
-    config: Config,
-    history_room: int | None = None,
-) -> Memory:
+def select_memory(agents_md: str, state: State, notes: list[Note], config: Config, history_room: int | None) -> Memory:
     """Include all new notes and then, while there is room, older notes, AGENTS.md, learnings and progress.
 
     `history_room` limits, in characters, the learnings and the progress before its last entry.
     """
+    learnings, progress = state.learnings, state.progress
     memory = Memory(new_notes=[note for note in notes if note.needs_answer or not note.read])
     room = config.token_budget * CHARS_PER_TOKEN - sum(len(note.text) for note in memory.new_notes)
 

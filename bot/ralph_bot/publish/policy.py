@@ -50,9 +50,8 @@ def check_policy(objects: Objects, ticket: Ticket, tree: str, config: Config) ->
             f"The change is too large: {len(changes)} files and {lines} lines, against limits of "
             f"{config.max_changed_files} (max_changed_files) and {config.max_changed_lines} (max_changed_lines)."
         )
-        return PolicyResult(
-            changes, Failure(fault=Fault.TOO_LARGE, message=message, detail=f"Largest: {_names(largest)}")
-        )
+        detail = f"Largest: {_names(largest)}"
+        return PolicyResult(changes, Failure(fault=Fault.TOO_LARGE, message=message, detail=detail))
     return PolicyResult(changes)
 
 

@@ -20,14 +20,9 @@ class Secrets:
     @classmethod
     def of(cls, environment: Mapping[str, str], named: Iterable[str] = ()) -> "Secrets":
         """Collect the named variables, and any long value in a variable that is named like a secret."""
-        names = set(named)
-        return cls(
-            {
-                name: value
-                for name, value in environment.items()
-                if name in names or (_SECRET_NAME.search(name) and len(value) >= 16 and not value.startswith("/"))
-            }
-        )
+        long = {name for name, value in environment.items() if len(value) >= 16 and not value.startswith("/")}
+        names = {*named, *filter(_SECRET_NAME.search, long)}
+        return cls({name: value for name, value in environment.items() if name in names})
 
     def redact(self, text: str) -> str:
         return self._pattern.sub("***", text) if self._pattern else text

@@ -28,10 +28,8 @@ def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[T
         tasks = [Task(_text(repo, "full_name"), None, True, True, cause, delivery) for repo in added]
     else:
         repo, numbers = _text(payload, "repository", "full_name"), _numbers(event, action, payload)
-        may_delegate = not _RUN_WITHOUT_TICKET.fullmatch(_text(payload, "workflow_run", "display_title"))
-        tasks = [
-            Task(repo, n, False, may_delegate, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31
-        ]
+        delegates = not _RUN_WITHOUT_TICKET.fullmatch(_text(payload, "workflow_run", "display_title"))
+        tasks = [Task(repo, n, False, delegates, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
     return [task for task in tasks if _REPO.fullmatch(task.repo)]
 
 

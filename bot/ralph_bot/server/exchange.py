@@ -4,11 +4,10 @@ from pydantic import ValidationError
 
 from ralph_bot.github.app import PUSH_PERMISSIONS, App, Grant
 from ralph_bot.github.client import NotPermitted
-from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW, server_url
 from ralph_bot.model import Model
 from ralph_bot.server.oidc import InvalidToken, Issuer
 from ralph_bot.server.settings import Settings
-from ralph_bot.steer.identity import audience_of
 
 # `pull_request_target` too runs on the default branch, but a stranger can start it.
 _EVENTS = ("workflow_dispatch", "issues", "issue_comment", "schedule")
@@ -29,14 +28,14 @@ class Claims(Model):
 class Exchange:
     def __init__(self, settings: Settings, app: App) -> None:
         self._settings, self._app, self._issuer = settings, app, Issuer(settings.issuer)
-        self._audience = audience_of(settings.public_url or "")
+        self._audience = server_url(settings.public_url or "")
 
     def identify(self, token: str) -> Claims:
         try:
             claims = Claims.model_validate(self._issuer.verified(token))
         except ValidationError as error:
             raise InvalidToken("The OIDC token lacks the claims of a workflow run.") from error
-        self._audience = self._audience or audience_of(self._app.webhook_url())
+        self._audience = self._audience or server_url(self._app.webhook_url())
         if not self._audience or claims.aud != self._audience:
             raise InvalidToken(
                 "The OIDC token is meant for another server. RALPH_TOKEN_URL must be the App's webhook URL with "

@@ -12,10 +12,8 @@ Admission = Literal["queued", "coalesced", "refused"]
 class Pool:
     """Runs at most one task for each repository at a time, so one that hangs blocks only a single thread."""
 
-    def __init__(
-        self, perform: Callable[[Task], None], workers: int, capacity: int = 20_000, per_repo: int = 500
-    ) -> None:
-        self._perform, self._workers = perform, workers
+    def __init__(self, run: Callable[[Task], None], workers: int, capacity: int = 20_000, per_repo: int = 500) -> None:
+        self._perform, self._workers = run, workers
         self._capacity, self._per_repo = capacity, per_repo
         lock = threading.Lock()
         self._work, self._rest = threading.Condition(lock), threading.Condition(lock)

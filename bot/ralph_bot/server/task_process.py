@@ -20,19 +20,14 @@ from ralph_bot.steer.session import Session
 
 # Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
 # and a socket's path is short; where it does not fit, each task starts a new interpreter.
-_PROCESSES = (
-    multiprocessing.get_context("forkserver")
-    if len(tempfile.gettempdir()) < 64
-    else multiprocessing.get_context("spawn")
-)
+_SOCKET_FITS = len(tempfile.gettempdir()) < 64
+_PROCESSES = multiprocessing.get_context("forkserver") if _SOCKET_FITS else multiprocessing.get_context("spawn")
 _PROCESSES.set_forkserver_preload([__name__])
 _NICENESS = 15
 
 
 @dataclass
 class TaskResult:
-    """Holds the outcome of a task."""
-
     status: Status | None = None
     # Follow-up tasks, each with its delay in seconds.
     later: list[tuple[Task, float]] = field(default_factory=list)

@@ -42,14 +42,10 @@ def install(targets: list[Path], force: bool) -> dict[Path, bool]:
     try:
         stale = [path for path, data in wanted.items() if not path.exists() or path.read_bytes() != data]
         if not force and (edited := [str(path) for path in stale if path.exists()]):
-            raise BadInput(
-                f"These differ from this release's skills: {', '.join(edited)}. Add --force to replace them."
-            )
+            raise BadInput(f"These differ from this release's skills: {', '.join(edited)}. --force replaces them.")
         for path in stale:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(wanted[path])
     except OSError as error:
-        raise BadInput(
-            f"{error.filename} cannot be used ({error.strerror}). Move it, or change its permissions."
-        ) from error
+        raise BadInput(f"{error.filename} cannot be used ({error.strerror}). Move it, or change its mode.") from error
     return {path: path in stale for path in wanted}

@@ -28,14 +28,14 @@ from ralph_bot.model import validation_errors
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.steer.session import Session
 
+TicketRuns = dict[str, tuple[Run, ...]]
+
 
 class _Unusable(Exception):
     pass
 
 
-def collect(
-    session: Session, tickets: Iterable[Ticket], now: datetime
-) -> tuple[dict[str, tuple[Run, ...]], list[Received]]:
+def collect(session: Session, tickets: Iterable[Ticket], now: datetime) -> tuple[TicketRuns, list[Received]]:
     """Return each ticket's runs, and the results that have arrived. A result's tree is put in the mirror.
 
     Runs are read before artifacts, so a run that is seen to have ended has uploaded all that it ever will.
@@ -87,9 +87,8 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
     parents = parents_of(ticket)
     session.mirror.fetch(*parents, *([ticket.merge_base] if len(parents) > 1 and ticket.merge_base else []))
     try:
-        bundled = session.mirror.objects.read_bundle(
-            _extract(archive, BUNDLE_FILE, MAX_BUNDLE_BYTES, folder), BUNDLE_REF
-        )
+        bundle = _extract(archive, BUNDLE_FILE, MAX_BUNDLE_BYTES, folder)
+        bundled = session.mirror.objects.read_bundle(bundle, BUNDLE_REF)
     except GitError as error:
         raise _Unusable(f"git refuses its bundle ({error})") from error
     if bundled != (result.tree, parents):

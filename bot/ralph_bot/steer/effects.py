@@ -43,9 +43,7 @@ class Effects:
         view = self.snapshot.view
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
         try:
-            self.session.pulls.open(
-                state.target.branch, state.target.base, title, first_body(self.loop_view, view.pull_template)
-            )
+            self.session.pulls.open(state.target, title, first_body(self.loop_view, view.pull_template))
         except GitHubError as error:
             if error.status not in (404, 422):
                 raise
@@ -103,12 +101,8 @@ class Effects:
         body = pull_body(self.loop_view, pull.body)
         if _differs(body, pull.body):
             self.session.pulls.set_body(pull.facts.number, body)
-        if (
-            pull.facts.draft
-            and state.status is Status.AWAITING_CHECKS
-            and state.check_wait
-            and state.check_wait.undraft
-        ):
+        check_wait = state.check_wait if state.status is Status.AWAITING_CHECKS else None
+        if pull.facts.draft and check_wait and check_wait.undraft:
             self.session.pulls.mark_ready(pull.node)
 
     def _update_status_comment(self) -> None:
@@ -123,9 +117,8 @@ class Effects:
     def _post_notices(self) -> None:
         """Post the notices. Each is posted after its other effects, so those are repeated until it exists."""
         for notice in self.state.outbox.notices:
-            if notice.key in self.snapshot.own or (
-                notice.topic is Topic.READY and self.state.status is not Status.READY
-            ):
+            is_outdated = notice.topic is Topic.READY and self.state.status is not Status.READY
+            if notice.key in self.snapshot.own or is_outdated:
                 continue
             if notice.topic is Topic.READY:
                 self._request_reviews()
@@ -150,16 +143,13 @@ class Effects:
     def _post(self, notice: Notice) -> None:
         comments, loop_view = self.session.comments, self.loop_view
         body = notice_comment(loop_view, notice)
-        has_thread = any(post.position and post.position.thread == notice.thread for post in self.snapshot.view.posts)
         self.created = True
-        if notice.thread and has_thread:
+        if notice.thread and any(post.thread == notice.thread for post in self.snapshot.view.posts):
             if notice.resolve:
                 comments.resolve(notice.thread)
             comments.reply(notice.thread, body)
         else:
-            comments.create(
-                loop_view.pull if loop_view.pull and (notice.on_pull or notice.thread) else self.state.issue, body
-            )
+            comments.create(((notice.on_pull or notice.thread) and loop_view.pull) or self.state.issue, body)
 
     def _set_label(self) -> None:
         wanted, labels = STATUS_LABELS[self.state.status], self.facts.labels

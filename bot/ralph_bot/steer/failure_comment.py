@@ -15,9 +15,7 @@ from ralph_bot.store.mirror import RefIndex
 
 
 def describe_error(error: Exception) -> str:
-    return (
-        str(error) if isinstance(error, RalphError) else f"Unexpected error in Ralph: {type(error).__name__}: {error}"
-    )
+    return str(error) if isinstance(error, RalphError) else f"Unexpected {type(error).__name__} in Ralph: {error}"
 
 
 def post_failure(session: Session, number: int, error: Exception) -> None:

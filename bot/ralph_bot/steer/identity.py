@@ -9,24 +9,18 @@ import requests
 
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client, GitHubError, NotPermitted, Uncertain
-from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_address import RepoAddress, server_url
 
 
 def push_token_source(env: Mapping[str, str], address: RepoAddress) -> Callable[[], str] | None:
     """Return a function that gets the push token, or None if there is only GITHUB_TOKEN."""
-    token, app_id, key, url = (
-        env.get(f"RALPH_{name}", "").strip() for name in ("PUSH_TOKEN", "APP_ID", "PRIVATE_KEY", "TOKEN_URL")
-    )
+    names = ("RALPH_PUSH_TOKEN", "RALPH_APP_ID", "RALPH_PRIVATE_KEY", "RALPH_TOKEN_URL")
+    token, app_id, key, url = (env.get(name, "").strip() for name in names)
     if token:
         return partial(_checked, token, address)
     if url and not (app_id and key):
         return partial(_swapped, url, env)
     return partial(_minted, app_id, key, address) if app_id or key else None
-
-
-def audience_of(url: str) -> str:
-    """Return the server's own URL, so that a token sent to one server is useless at any other."""
-    return url.rstrip("/").removesuffix("/token").removesuffix("/webhook")
 
 
 def _checked(token: str, address: RepoAddress) -> str:
@@ -69,7 +63,7 @@ def _swapped(url: str, env: Mapping[str, str]) -> str:
     fix = "Grant `id-token: write` to the steer job in .github/workflows/ralph.yml."
     if not (source and pass_):
         raise NotPermitted(f"RALPH_TOKEN_URL is set, but this job can get no OIDC token. {fix}")
-    server = audience_of(url)
+    server = server_url(url)
     proof = _ask("GitHub's OIDC provider", "GET", source, pass_, "value", fix, audience=server)
     fix = "Check that RALPH_TOKEN_URL is the address of a Ralph server."
     return _ask("The server at RALPH_TOKEN_URL", "POST", f"{server}/token", proof, "token", fix)
@@ -88,9 +82,8 @@ def _is_confidential(url: str) -> bool:
 
 def _ask(who: str, verb: str, url: str, bearer: str, wanted: str, fix: str, **query: str) -> str:
     try:
-        response = requests.request(
-            verb, url, params=query, headers={"Authorization": f"Bearer {bearer}"}, timeout=60, allow_redirects=False
-        )
+        headers = {"Authorization": f"Bearer {bearer}"}
+        response = requests.request(verb, url, params=query, headers=headers, timeout=60, allow_redirects=False)
     except requests.RequestException as error:
         raise Uncertain(f"{who} did not answer ({type(error).__name__}).") from error
     status = response.status_code

@@ -100,9 +100,7 @@ class _Batch:
         return self._ref_index
 
     def any_live(self, ref_index: RefIndex) -> bool:
-        return any(
-            loop.live and ref_index.state_commit(issue) not in self._stuck for issue, loop in ref_index.loops.items()
-        )
+        return any(loop.live and ref_index.state_commit(n) not in self._stuck for n, loop in ref_index.loops.items())
 
     def steer(self, issue: int) -> Status | None:
         commit = self.ref_index.state_commit(issue)

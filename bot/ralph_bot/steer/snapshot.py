@@ -103,7 +103,5 @@ def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
 
 def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
     """Return the comments in resolved threads, except threads that Ralph answered: people reply in those."""
-    answered = {post.position.thread for posts in own.values() for post in posts if post.position}
-    return frozenset(
-        post.key for post in view.posts if post.position and post.resolved and post.position.thread not in answered
-    )
+    answered = {post.thread for posts in own.values() for post in posts}
+    return frozenset(post.key for post in view.posts if post.resolved and post.thread not in answered)

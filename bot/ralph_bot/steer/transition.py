@@ -82,9 +82,8 @@ class Transition:
         # Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
         if self._state.head and "to create or update workflow" in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
-        return Halt(
-            reason=Reason.PUSH_REFUSED, detail=str(refusal), url=self.results[0].run_url if self.results else ""
-        )
+        url = self.results[0].run_url if self.results else ""
+        return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=url)
 
     def _draft(self, refused: Halt | None = None) -> _Draft:
         # The rules first take in what people did during the run, which decides whether its result may be published.

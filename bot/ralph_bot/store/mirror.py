@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
-from ralph_bot.git.command import GitError, Remote
-from ralph_bot.git.objects import NO_SUCH_REF, Objects
+from ralph_bot.git.command import Remote
+from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.state import BRANCH_PREFIX, default_branch_name, issue_named_by
 from ralph_bot.loop.model.status import Status
 from ralph_bot.store.formats import UnreadableState
@@ -76,12 +76,8 @@ class Mirror:
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
         wanted = [f"+{ref}*:{ref}*" for ref in (STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))]
-        try:
-            # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
-            self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
-        except GitError as error:
-            if NO_SUCH_REF not in str(error):
-                raise
+        # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
+        self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
         ref_index = RefIndex()
         listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
         for entry in listing.split("\0")[:-1]:
@@ -119,32 +115,22 @@ class Mirror:
     def latest(self, issue: int) -> Stored | None:
         """Read one loop's state without listing the others."""
         ref = state_ref(issue)
-        try:
-            self.objects.fetch(self.remote, f"+{ref}:{ref}")
-        except GitError as error:
-            if NO_SUCH_REF not in str(error):
-                raise
+        if not self.objects.fetch(self.remote, f"+{ref}:{ref}"):
             return None
         return read_state(self.objects, self.objects.git("rev-parse", ref))
 
     def swap(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None = None) -> None:
         """Move each ref from its expected commit to its new one (None: absent), all or nothing."""
-        remote = remote or self.remote
+        git, remote = self.objects.git, remote or self.remote
         leases = [f"--force-with-lease={ref}:{expected or ''}" for ref, (expected, _) in moves.items()]
         specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]
-        output = self.objects.git.attempt(
-            "push", "--atomic", "--porcelain", *leases, remote.url, *specs, env=remote.env
-        )
+        output = git.attempt("push", "--atomic", "--porcelain", *leases, remote.url, *specs, env=remote.env)
         if output.code == 0:
             self._fetched.update(new for _, new in moves.values() if new)
             return
-        verdicts = [
-            line.split("\t")[-1] for line in output.data.decode(errors="replace").splitlines() if line[:1] == "!"
-        ]
-        said = [
-            line.removeprefix("remote:").strip() for line in output.errors.splitlines() if line.startswith("remote:")
-        ]
-        message = "\n".join(dict.fromkeys(line for line in (*said, *verdicts) if line)) or output.errors
+        verdicts = [line.split("\t")[-1] for line in output.text.splitlines() if line.startswith("!")]
+        from_remote = re.findall(r"(?m)^remote: *(.*?)\s*$", output.errors)
+        message = "\n".join(dict.fromkeys(line for line in (*from_remote, *verdicts) if line)) or output.errors
         if not verdicts and _DENIED.search(output.errors):
             fix = "Grant `contents: write` to the steer job, or to the App or token."
             raise PushDenied(f"GitHub does not let Ralph push. {fix} {message}")

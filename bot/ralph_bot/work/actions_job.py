@@ -64,7 +64,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
-        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, address)
+        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, address.is_private)
     (out / "result" / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -92,9 +92,7 @@ def forget_credentials(workspace: Workspace) -> None:
             workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
 
 
-def _attempt(
-    stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, address: RepoAddress
-) -> Result:
+def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, private: bool) -> Result:
     objects = workspace.objects
     try:
         config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
@@ -109,7 +107,7 @@ def _attempt(
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
     plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
     # Anyone can download a public repository's artifacts.
-    keeps_transcript = address.is_private if config.keep_transcripts is None else config.keep_transcripts
+    keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
     patch = stored.patches.get(ticket.patch or "", b"")
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     result = attempt(replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript))

@@ -76,9 +76,7 @@ class WorkContext:
         self.display.output(line)
         return line
 
-    def run(
-        self, command: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None
-    ) -> CommandResult:
+    def run(self, cmd: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None) -> CommandResult:
         """Run one of the repository's commands, without the model key."""
         excerpt, summary = Excerpt(), RunnerSummary()
 
@@ -88,13 +86,11 @@ class WorkContext:
             summary.add(line)
 
         variables = {**self.environment.for_gates, **(env or {})}
-        spec = ProcessSpec(shell(command), self.workspace.path / folder, variables, timeout, on_line)
+        spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line)
         try:
             ended = self.environment.executor.run(spec)
         except OSError as error:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
-        is_missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
-        return CommandResult(
-            ended.code, ended.timed_out, ended.seconds, excerpt.text(), summary.ran_no_tests, is_missing
-        )
+        missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
+        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), summary.ran_no_tests, missing)

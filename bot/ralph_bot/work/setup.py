@@ -64,9 +64,8 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
             when = "" if fault is Fault.SETUP else " after the change"
             failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
     lock_files = compiled(*config.dependency_files).match_files
-    workspace.untracked.exclude_untracked(
-        but=() if fault is Fault.SETUP else map(str, lock_files(workspace.untracked.list_paths()))
-    )
+    kept = () if fault is Fault.SETUP else lock_files(workspace.untracked.list_paths())
+    workspace.untracked.exclude_untracked(but=map(str, kept))
     return failure
 
 

@@ -34,9 +34,7 @@ class Checkout:
         if found.code:
             cause = found.errors.strip().removeprefix("fatal: ")
             raise BadInput(f"{folder} is not in a git work tree ({cause}). Go to your project, or run `git init`.")
-        self.root, self.git_dir, self.common_dir = (
-            (folder / line).resolve() for line in os.fsdecode(found.data).splitlines()
-        )
+        self.root, self.git_dir, self.common_dir = ((folder / line).resolve() for line in found.text.splitlines())
         # Private to this work tree.
         self.folder = self.git_dir / "ralph"
         self.git = Git(self.root)
@@ -61,14 +59,13 @@ class Checkout:
 
     def branch(self) -> str | None:
         """Return the current branch, or None on a detached HEAD."""
-        return os.fsdecode(self.git.attempt("symbolic-ref", "--quiet", "HEAD").data).strip().removeprefix(HEADS) or None
+        return self.git.attempt("symbolic-ref", "--quiet", "HEAD").text.removeprefix(HEADS) or None
 
     def head(self) -> str | None:
-        return self.git.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}").data.decode().strip() or None
+        return self.git.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}").text or None
 
     def tips(self) -> dict[str, str]:
-        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", HEADS).splitlines()
-        return {ref.removeprefix(HEADS): commit for ref, commit in (line.rsplit(" ", 1) for line in lines)}
+        return {ref.removeprefix(HEADS): commit for ref, commit in self.objects.refs(HEADS).items()}
 
     def unfinished_operation(self) -> str | None:
         return next((name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists()), None)
@@ -76,17 +73,13 @@ class Checkout:
     def is_on_a_branch(self, commit: str) -> bool:
         return not self.git("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags")
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.git.attempt("merge-base", one, other).data.decode().strip() or None
-
     def recent_subjects(self, commit: str) -> list[str]:
         return self.git("log", "-20", "--no-show-signature", "--format=%s", commit, "--").splitlines()
 
     def uncommitted(self) -> dict[str, bool]:
         """Return each path that differs from HEAD, and whether it is untracked."""
-        entries = self.workspace.git.paths(
-            "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"
-        )
+        options = ("--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames")
+        entries = self.workspace.git.paths("status", *options)
         return {entry[3:]: entry.startswith("??") for entry in entries}
 
     def hidden_edits(self) -> list[str]:

@@ -53,7 +53,7 @@ def pattern_for(path: str) -> str:
 
 
 def _users_excludes(path: Path) -> str:
-    configured = os.fsdecode(Git(path).attempt("config", "--path", "core.excludesFile").data).strip()
+    configured = Git(path).attempt("config", "--path", "core.excludesFile").text
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
     file = path / configured if configured else default
     return os.fsdecode(file.read_bytes().removeprefix(codecs.BOM_UTF8)) if file.is_file() else ""

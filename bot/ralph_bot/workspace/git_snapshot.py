@@ -6,16 +6,10 @@ import shutil
 from pathlib import Path
 
 from ralph_bot.git.command import Git, GitError
+from ralph_bot.git.objects import Objects
 
-_IN_PROGRESS_FILES = (
-    "index.lock",
-    "HEAD.lock",
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-)
+_LOCKS = ("index.lock", "HEAD.lock")
+_IN_PROGRESS_FILES = (*_LOCKS, "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 # Settings that make a commit differ from the files. Others may be the user's own, made meanwhile, and stay.
 _AFFECTS_COMMITS = re.compile(
     r"filter\.|include|extensions\.worktreeconfig"
@@ -39,7 +33,7 @@ class GitSnapshot:
         self._files = {path: _read(path) for path in (*files, git_dir / "index")}
         self._index_time = (git_dir / "index").stat().st_mtime_ns
         self._log_length = len(_read(git_dir / "logs/HEAD") or b"")
-        self._branches = _branches(git)
+        self._branches = Objects(git).refs("refs/heads")
 
     def restore(self) -> None:
         """Restore what was recorded. The files in the work tree are not touched."""
@@ -74,7 +68,7 @@ class GitSnapshot:
         created = {f"refs/heads/{name}" for name in _CHECKED_OUT.findall(log)} - self._branches.keys()
         return [
             ref
-            for ref, tip in _branches(self._git).items()
+            for ref, tip in Objects(self._git).refs("refs/heads").items()
             if tip != self._branches.get(ref) and (ref == current or ref in created or tip in made)
         ]
 
@@ -86,11 +80,6 @@ class GitSnapshot:
                 git.attempt("config", "--file", str(self._config), "--unset-all", key)
                 for value in before.get(key, []):
                     git("config", "--file", str(self._config), "--add", key, value)
-
-
-def _branches(git: Git) -> dict[str, str]:
-    listing = git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads")
-    return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
 def _settings(git: Git, content: bytes) -> dict[str, list[str]]:

@@ -12,9 +12,7 @@ class Stash:
         """Return the description of each stash commit that a person made, newest first."""
         if not any((self._common_dir / name).exists() for name in ("logs/refs/stash", "reftable")):
             return {}
-        log = self._git.attempt(
-            "log", "--walk-reflogs", "--no-show-signature", "--format=%H%x00%cn%x00%gs", "refs/stash", "--"
-        )
+        log = self._git.attempt("log", "-g", "--no-show-signature", "--format=%H%x00%cn%x00%gs", "refs/stash", "--")
         entries = (line.decode(errors="replace").split("\0", 2) for line in log.data.splitlines())
         return {commit: description for commit, maker, description in entries if not maker.startswith(AGENT)}
 

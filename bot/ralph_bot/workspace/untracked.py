@@ -21,11 +21,8 @@ class UntrackedFiles:
     def __init__(self, root: Path, own: Path) -> None:
         """`own` is a folder for the records that must survive a killed run."""
         self._root, self._own = root, own
-        self._excludes, self._moves, self._empty_folders = (
-            Excludes(root, own),
-            MovedFiles(root, own),
-            EmptyFolders(root, own),
-        )
+        self._excludes, self._moves = Excludes(root, own), MovedFiles(root, own)
+        self._empty_folders = EmptyFolders(root, own)
         # The first of these ignores the excluded files, and the second does not.
         self.git = Git(root, f"core.excludesFile={self._excludes.excludes}")
         self._git_without_excludes = Git(root, f"core.excludesFile={self._excludes.usual}")

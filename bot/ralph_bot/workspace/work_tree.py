@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ralph_bot.git.command import ACTIONS_BOT, Git, listing_of
+from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, listing_of
 from ralph_bot.git.objects import SUBMODULE, Objects
 from ralph_bot.workspace.git_snapshot import GitSnapshot
 from ralph_bot.workspace.untracked import UntrackedFiles
@@ -40,7 +40,7 @@ class Workspace:
 
     def fetch_head_of(self, source: Path) -> str:
         """Fetch the last commit of another local repository and return it. If it has none, return an empty one."""
-        head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").data.decode().strip()
+        head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").text
         if not head:
             return self.objects.commit(self.snapshot(), [], "Empty", ACTIONS_BOT)
         self.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(source), "HEAD")
@@ -71,7 +71,7 @@ class Workspace:
 
     def restore_git_state(self) -> None:
         """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
-        assert self._git_snapshot, "hand_over comes first"
+        assert self._git_snapshot, "save_git_state must be called first"
         self.untracked.follow_moves()
         self._git_snapshot.restore()
 
@@ -113,12 +113,11 @@ class Workspace:
 
     def merge(self, commit: str) -> list[str]:
         """Merge the commit into the files, and return the paths that conflict."""
-        output = self.git.attempt(
-            "merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit, env=ACTIONS_BOT.env
-        )
+        merge = ("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
+        output = self.git.attempt(*merge, env=ACTIONS_BOT.env)
         conflicts = self.git.paths("diff", "--name-only", "--diff-filter=U")
         if output.code and not conflicts:
-            self.git("merge", "--no-commit", "--no-ff", commit, env=ACTIONS_BOT.env)
+            raise GitError(f"git merge failed: {output.errors.strip()}")
         return conflicts
 
     def under_lfs(self, paths: Sequence[str]) -> list[str]:

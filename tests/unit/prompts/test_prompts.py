@@ -158,12 +158,15 @@ def test_an_update_to_agents_md_ends_the_reminder():
 PROGRESS = "".join(f"## Entry {n}\n- Done: {'x' * 60}\n\n" for n in range(100))
 
 
+def memory(agents_md, learnings, progress, notes, config):
+    state = state_of().model_copy(update={"learnings": learnings, "progress": progress})
+    return select_memory(agents_md, state, notes, config, None)
+
+
 @pytest.mark.parametrize("budget", [100, 400, 1000])
 def test_the_context_keeps_to_its_budget_and_loses_the_oldest_progress_first(budget):
     note = Note(key="1", author="alice", text="Keep the flag.")
-    context = select_memory(
-        "Use tabs.", ["A fact"], PROGRESS, [note], Config(token_budget=budget, max_progress_lines=999)
-    )
+    context = memory("Use tabs.", ["A fact"], PROGRESS, [note], Config(token_budget=budget, max_progress_lines=999))
     assert (context.agents_md, context.learnings, context.new_notes) == ("Use tabs.", ["A fact"], [note])
     assert context.progress.startswith("## Entry") and "Entry 99" in context.progress
     assert budget / 2 < len(context.progress) / CHARS_PER_TOKEN < budget
@@ -172,9 +175,9 @@ def test_the_context_keeps_to_its_budget_and_loses_the_oldest_progress_first(bud
 
 def test_the_other_two_limits():
     agents_md = "A rule to follow.\n" * 100
-    whole = select_memory(agents_md, [], PROGRESS, [], Config(token_budget=1000, max_progress_lines=5))
+    whole = memory(agents_md, [], PROGRESS, [], Config(token_budget=1000, max_progress_lines=5))
     assert whole.agents_md == agents_md.strip() and whole.progress.startswith("## Entry 98")
-    part = select_memory(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
+    part = memory(agents_md, [], "", [], Config(token_budget=1000, include_full_agents_md=False))
     assert part.cut == ["45 lines at the end of AGENTS.md (read the file)"]
 
 

@@ -59,6 +59,10 @@ class Note(StoredModel):
     revises_plan: bool = False
 
     @property
+    def thread(self) -> str | None:
+        return self.position.thread if self.position else None
+
+    @property
     def is_unread(self) -> bool:
         return not self.read and not self.passive
 

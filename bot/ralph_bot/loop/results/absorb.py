@@ -218,21 +218,13 @@ def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:
     for note in answered:
         note.needs_answer, note.read = False, True
     replies = {reply.id: reply for reply in report.replies}
-    threads = {note.position.thread: note for note in answered if note.position}
-    for thread in threads:
-        keys = [note.key for note in answered if note.position and note.position.thread == thread]
+    for thread in dict.fromkeys(note.thread for note in answered if note.thread):
+        keys = [note.key for note in answered if note.thread == thread]
         reply = next((replies[key] for key in reversed(keys) if key in replies), None)
         # The agent's word alone resolves nothing: there must be a commit, and no newer comment in the thread.
         addressed = bool(reply and reply.addressed and received.commit)
-        still_open = any(
-            note.needs_answer and note.position and note.position.thread == thread for note in state.inbox.notes
-        )
-        values = {
-            "message": reply.message if reply else "",
-            "commit": received.commit or "",
-            "addressed": "yes" if addressed else "",
-        }
-        key = state.next_key(Topic.THREAD)
-        state.queue_notice(
-            Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=addressed and not still_open)
-        )
+        still_open = any(note.needs_answer and note.thread == thread for note in state.inbox.notes)
+        message, commit = reply.message if reply else "", received.commit or ""
+        values = {"message": message, "commit": commit, "addressed": "yes" if addressed else ""}
+        key, resolve = state.next_key(Topic.THREAD), addressed and not still_open
+        state.queue_notice(Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=resolve))

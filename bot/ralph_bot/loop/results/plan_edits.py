@@ -100,12 +100,10 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
 
 def add_story(state: State, finding: Finding) -> None:
     assert state.plan
-    stories = state.plan.user_stories
+    stories, taken = state.plan.user_stories, {story.id for story in state.plan.user_stories}
     stories.append(
         Story(
-            id=_free_id(
-                f"R-{sum(story.id.startswith('R-') for story in stories) + 1}", {story.id for story in stories}
-            ),
+            id=_free_id(f"R-{sum(name.startswith('R-') for name in taken) + 1}", taken),
             title=finding.title,
             description=finding.detail,
             acceptance_criteria=finding.criteria or [finding.title],

@@ -10,12 +10,10 @@ _FILES_UNKNOWN = (Fault.INVALID, Fault.SECRET, Fault.TOO_LARGE)
 
 def save_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
     """An earlier patch is dropped only if a new one replaces it, or if the agent that got it undid it."""
-    result, earlier = received.result, state.work.get(ticket.key)
-    was_undone = ticket.patch and result.agent_ran and not (result.failure and result.failure.fault in _FILES_UNKNOWN)
+    result, failure, earlier = received.result, received.result.failure, state.work.get(ticket.key)
+    was_undone = ticket.patch and result.agent_ran and not (failure and failure.fault in _FILES_UNKNOWN)
     patch = received.patch or (earlier.patch if earlier and not was_undone else None)
-    saved = SavedWork(
-        step=ticket.step, story=ticket.story, failure=result.failure, notes=result.report.notes, patch=patch
-    )
+    saved = SavedWork(step=ticket.step, story=ticket.story, failure=failure, notes=result.report.notes, patch=patch)
     state.work[ticket.key] = saved
     return saved
 

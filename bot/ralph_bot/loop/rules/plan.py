@@ -54,9 +54,7 @@ def await_approval(ctx: RuleContext) -> Move | None:
         state.planning.approved = True
         return ctx.update("accept the plan")
     # An approval must come after the comment that shows the plan, so a deleted comment is posted again.
-    shown = state.planning.notice in ctx.facts.posted or any(
-        notice.key == state.planning.notice for notice in state.outbox.notices
-    )
+    shown = state.planning.notice in (*ctx.facts.posted, *(notice.key for notice in state.outbox.notices))
     if not state.planning.notice or (not shown and ctx.facts.delivery == "pull_request"):
         state.planning.notice = state.next_key(Topic.PLAN)
         state.queue_notice(Notice(key=state.planning.notice, topic=Topic.PLAN))

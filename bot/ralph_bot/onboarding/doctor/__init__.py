@@ -72,8 +72,7 @@ def _connect(address: RepoAddress) -> DoctorContext | Finding:
 def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
     found: list[Finding] = []
     try:
-        for finding in check():
-            found.append(finding)
+        found.extend(check())
     except Blocked as blocked:
         found.append(unknown("Not checked.", f"It can be checked once {blocked}."))
     except RalphError as error:

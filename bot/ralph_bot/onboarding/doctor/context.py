@@ -1,6 +1,7 @@
 """The repository that `doctor` examines. Each part is fetched from GitHub once, when a check first needs it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from ralph_bot.config import Config
@@ -52,25 +53,24 @@ class DoctorContext:
         data = self.file(f"{FOLDER}/{file}")
         return None if data is None else WorkflowFile.parse(file, data)
 
+    def required(self, file: str) -> WorkflowFile:
+        with suppress(BadInput):
+            if found := self.workflow(file):
+                return found
+        raise Blocked(f"a valid {file} is on {self.branch}")
+
     @cached_property
     def main(self) -> WorkflowFile:
-        try:
-            if found := self.workflow(WORKFLOW):
-                return found
-        except BadInput:
-            pass
-        raise Blocked(f"a valid {WORKFLOW} is on {self.branch}")
+        return self.required(WORKFLOW)
 
     @cached_property
     def ci(self) -> list[WorkflowFile]:
         found = []
         for file in self.settings.files_in(FOLDER, self.head) if self.head else ():
             if file.endswith((".yml", ".yaml")) and file not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
-                try:
+                # GitHub does not run an invalid file either.
+                with suppress(BadInput):
                     found.append(self.workflow(file))
-                except BadInput:
-                    # GitHub does not run it either.
-                    continue
         return [workflow for workflow in found if workflow and workflow.is_ci]
 
     @cached_property

@@ -10,10 +10,9 @@ from ralph_bot.onboarding.workflow_file import secrets_in
 
 
 def secrets(context: DoctorContext) -> Iterator[Finding]:
-    config, given = context.config, context.main.given("work", "env")
+    named, given = context.config.named_secrets, context.main.given("work", "env")
     reaching = {name: value for name, value in given.items() if context.is_set(value)}
     yield from _model_key(context, given, reaching)
-    named = dict.fromkeys(config.agent_secrets, "agent_secrets") | dict.fromkeys(config.gate_secrets, "gate_secrets")
     for name in (name for name in named if name not in reaching):
         yield failed(f"`{named[name]}` names {name}, which the work job does not get.", _supply(context, given, name))
     for name in sorted(given.keys() - reaching.keys() - {*KEY_NAMES, *named}):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.config import Config, Gate
-from ralph_bot.config.load import load_config
+from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.git.command import Git
@@ -39,7 +39,7 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
             return
     else:
         try:
-            config = load_config(lambda path: (top / path).read_bytes() if (top / path).is_file() else None).config
+            config = load_config_from(top).config
         except BadInput as error:
             yield failed("Ralph cannot use this checkout's configuration.", "Correct this.", str(error))
             return
@@ -111,12 +111,8 @@ class _Trial:
 
     def _with_own_python(self, setup: str) -> str:
         """Give `setup` its own virtual environment, so that `pip install -e .` does not change the user's."""
-        needs = re.search(r"\bpip3?\b", setup)
-        return (
-            f"python3 -m venv {shlex.quote(str(self.scratch / 'venv'))} || exit {_NOT_FOUND}\n{setup}"
-            if needs
-            else setup
-        )
+        create = f"python3 -m venv {shlex.quote(str(self.scratch / 'venv'))} || exit {_NOT_FOUND}"
+        return f"{create}\n{setup}" if re.search(r"\bpip3?\b", setup) else setup
 
     def _env(self, environment: Environment) -> Mapping[str, str]:
         env = {name: value for name, value in environment.for_gates.items() if name != "VIRTUAL_ENV"}

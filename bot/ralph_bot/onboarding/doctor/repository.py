@@ -35,7 +35,7 @@ def configuration(context: DoctorContext) -> Iterator[Finding]:
 
 
 def label(context: DoctorContext) -> Iterator[Finding]:
-    if context.settings.has_label(LABEL):
+    if LABEL in context.settings.labels():
         yield ok(f"`{LABEL}` exists.")
     else:
         fix = f"Run `ralph init` with a token, or `gh label create {LABEL} --repo {context.address.repo}`."

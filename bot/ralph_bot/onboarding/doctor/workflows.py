@@ -8,7 +8,7 @@ from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, selects
+from ralph_bot.onboarding.workflow_file import FOLDER, selects
 
 _OIDC = {"id-token": "write"}
 _NEEDS = {
@@ -98,7 +98,7 @@ def relay(context: DoctorContext) -> Iterator[Finding]:
     if context.has_server:
         yield ok("Not needed: the server gets a webhook when CI ends.")
         return
-    heard = _relay(context).filter("workflow_run", "workflows")
+    heard = context.required(RELAY_WORKFLOW).filter("workflow_run", "workflows")
     if missing := [ci.name for ci in context.ci if not selects(heard, ci.name)]:
         yield warning(
             f"It does not list {', '.join(missing)}: Ralph would learn of a result only at a sweep, maybe hours later.",
@@ -106,12 +106,3 @@ def relay(context: DoctorContext) -> Iterator[Finding]:
         )
     names = ", ".join(ci.name for ci in context.ci)
     yield ok(f"It lists every CI workflow: {names}." if names else "No workflow runs on pull requests.")
-
-
-def _relay(context: DoctorContext) -> WorkflowFile:
-    try:
-        if found := context.workflow(RELAY_WORKFLOW):
-            return found
-    except BadInput:
-        pass
-    raise Blocked(f"a valid {RELAY_WORKFLOW} is on {context.branch}")

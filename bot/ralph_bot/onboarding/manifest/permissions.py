@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from ralph_bot.errors import BadInput
 from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS
 from ralph_bot.github.client import Json
-from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_address import RepoAddress, server_url
 
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
@@ -37,11 +37,11 @@ def manifest_for(address: RepoAddress, webhook: str | None) -> Json:
     return {**manifest, "hook_attributes": {"url": webhook}, "default_events": list(EVENTS)} if webhook else manifest
 
 
-def webhook_of(server_url: str) -> str:
+def webhook_of(url: str) -> str:
     try:
-        parts = urlsplit(server_url)
+        parts = urlsplit(url)
     except ValueError:
         parts = urlsplit("")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
-        raise BadInput(f"{server_url!r} is not a server's address. Give one such as https://ralph.example.com.")
-    return f"{server_url.rstrip('/').removesuffix('/token').removesuffix('/webhook')}/webhook"
+        raise BadInput(f"{url!r} is not a server's address. Give one such as https://ralph.example.com.")
+    return f"{server_url(url)}/webhook"

@@ -27,15 +27,9 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
     in_folder = [path for path in found if path.startswith("specs/")]
     specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_SPECS_NAMED else ["specs/"])]
-    material = replace(
-        material,
-        agents_md=decode_leniently(agents_md or b""),
-        guidance=ctx.guidance,
-        overrides={
-            Path(path).name.removesuffix(".md").lower(): decode_leniently(data) for path, data in ctx.overrides.items()
-        },
-        specs=list(dict.fromkeys(specs)),
-    )
+    overrides = {Path(p).name.removesuffix(".md").lower(): decode_leniently(data) for p, data in ctx.overrides.items()}
+    material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
+    material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
 

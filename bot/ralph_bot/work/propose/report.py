@@ -134,9 +134,7 @@ def read_planned(text: str) -> Plan | Failure | None:
         stories = [{"priority": n, **story} if isinstance(story, dict) else story for n, story in enumerate(stories, 1)]
     try:
         known = {field.alias for field in Plan.model_fields.values()}
-        return Plan.model_validate(
-            {key: value for key, value in document.items() if key in known} | {"userStories": stories}
-        )
+        return Plan.model_validate({key: document[key] for key in document if key in known} | {"userStories": stories})
     except (ValidationError, BadInput) as error:
         detail = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
         return Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail=detail)

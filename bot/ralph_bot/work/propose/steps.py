@@ -74,9 +74,7 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
         workspace.restore_git_state()
         if ticket.step.is_read_only:
             workspace.restore(ticket.start)
-        ignored = tuple(
-            path for path in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if "cache" not in path
-        )
+        ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if "cache" not in p)
         if ticket.step.is_read_only:
             return _with_answer(ctx, proposal, answer.text)
         return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
@@ -86,9 +84,7 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
 
 def git_failure(error: GitError) -> Failure:
     """After the agent has run, a git error fails the attempt. A crash would leave the agent's cost uncounted."""
-    return Failure(
-        fault=Fault.AGENT, message="Git could not use the work tree after the agent had run.", detail=str(error)
-    )
+    return Failure(fault=Fault.AGENT, message="Git could not use the work tree after the agent ran.", detail=str(error))
 
 
 def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:

@@ -24,9 +24,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         return Evidence()
     start, tree, changes = _before_the_story(ctx), proposal.change.tree or proposal.start, list(proposal.change.files)
     if start != proposal.start:
-        changes = [
-            change for change in ctx.workspace.objects.changes(start, tree) if change.path not in ctx.bookkeeping
-        ]
+        changes = [c for c in ctx.workspace.objects.changes(start, tree) if c.path not in ctx.bookkeeping]
     command = _command(ctx, proposal)
     if command is None:
         found: Proof | Failure = Proof(verdict="unproven", detail="There is no `verify` command.")
@@ -75,8 +73,8 @@ def _before_the_story(ctx: WorkContext) -> str:
         if run.story != ctx.ticket.story or run.outcome is not Outcome.MORE:
             break
         first = run.commit
-    parent = ctx.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").data if first else b""
-    return parent.decode().strip() or ctx.ticket.start
+    parent = first and ctx.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").text
+    return parent or ctx.ticket.start
 
 
 def _compare(ctx: WorkContext, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:

@@ -151,9 +151,8 @@ def _parse(grammar: str, text: str) -> "SgNode":
     for macro in root.find_all(**rules["macro"]) if "macro" in rules else ():
         edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
     for alias in root.find_all(**rules["alias"]) if "alias" in rules else ():
-        calls = root.find_all(
-            kind="call_expression", regex=rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
-        )
+        pattern = rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
+        calls = root.find_all(kind="call_expression", regex=pattern)
         edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
     return SgRoot(root.commit_edits(edits), grammar).root() if edits else root
 
