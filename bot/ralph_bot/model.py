@@ -16,10 +16,10 @@ class Model(BaseModel):
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         """Copy faster than `deepcopy`, because every move copies the state. A document has no cycles to track."""
-        twin = self.__copy__()
-        for values in (twin.__dict__, twin.__pydantic_extra__ or {}):
+        copy = self.__copy__()
+        for values in (copy.__dict__, copy.__pydantic_extra__ or {}):
             values.update({name: _copied(value) for name, value in values.items() if type(value) not in _ATOMS})
-        return twin
+        return copy
 
 
 class StoredModel(Model):

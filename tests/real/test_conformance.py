@@ -55,7 +55,7 @@ def waiting_loops(github, agent):
     github.run_until(iterations=1)
     runs.set_status(github.repo, ALICE, waiting.head, "build", "pending", "", None)
     github.run_until_idle(sweeps=1)
-    assert sum("query Glance" in str(exchange.body) for exchange in github.site.traffic) == 2
+    assert sum("query Batch" in str(exchange.body) for exchange in github.site.traffic) == 2
 
 
 def long_conversations(github, agent):
@@ -143,7 +143,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
     assert unreached(site.traffic) == [], "Add to a scenario above, so that it makes these calls."
 
 
-def test_what_people_can_ask_of_the_sandbox_fits(github, site):
+def test_what_people_can_ask_of_the_fake_github_fits(github, site):
     head = github.push({"a.txt": "a\n"}, "topic")
     session, url = requests.Session(), f"{site.api_url}/repos/acme/app"
     session.headers["Authorization"] = f"Bearer {site.issue_token(Token('bob'))}"
@@ -171,7 +171,7 @@ def test_what_people_can_ask_of_the_sandbox_fits(github, site):
     assert faults(site.traffic) == []
 
 
-def test_the_sandboxs_graphql_schema_is_a_subset_of_githubs():
+def test_the_fake_githubs_graphql_schema_is_a_subset_of_githubs():
     assert subset_faults(SCHEMA) == []
 
 

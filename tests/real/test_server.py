@@ -15,7 +15,7 @@ from tests.rig.server import by_webhook, deliver, errors, wait_for
 EXAMPLES = ROOT / ".tools/webhooks-examples/node_modules/@octokit/webhooks-examples/api.github.com/index.json"
 
 
-def test_a_killed_server_finishes_its_step_and_hears_what_it_missed(github, agent, request):
+def test_a_killed_server_finishes_its_step_and_finds_what_it_missed(github, agent, request):
     deployment = by_webhook(github, request)
     server, site = deployment.server, github.site
     # The checks have a grace period, whose end no event announces.

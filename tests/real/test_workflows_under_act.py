@@ -92,7 +92,7 @@ def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
     assert (run.conclusion, issue.status, github.repo.workflows["ralph-sweep.yml"]) == ("failure", None, True)
 
 
-def test_the_sandbox_starts_the_runs_that_the_workflows_would(github, tmp_path):
+def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_path):
     repo, heard, known = github.repo, [], set()
 
     def hear(event):

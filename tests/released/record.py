@@ -13,9 +13,9 @@ import tempfile
 from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter
-
 from ralph_bot.sandbox import runs, things
 from ralph_bot.sandbox.web import serving
+
 from tests.rig.agent import Agent, says
 from tests.rig.github import GitHub
 from tests.rig.laptop import Laptop, prd

@@ -15,9 +15,9 @@ from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig.github import ALICE
 
 
-def workflows(**wiring):
+def workflows(**settings):
     rendered = render_workflows(
-        WorkflowSettings(Source("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **wiring})
+        WorkflowSettings(Source("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **settings})
     )
     return {f".github/workflows/{name}": text for name, text in rendered.items()}
 

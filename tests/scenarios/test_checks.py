@@ -50,7 +50,7 @@ def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
 
 
 @pytest.mark.comments("ready")
-def test_with_no_checks_ralph_says_that_only_the_gates_vouch(github):
+def test_with_no_checks_ralph_says_that_only_the_gates_tested_it(github):
     issue = github.open_issue(ONE_STORY)
     github.run_until(lambda: issue.notices, sweeps=2)
     assert "Only the quality gates tested it" in issue.notices[0]

@@ -40,7 +40,7 @@ def test_calls_jobs_and_requests(github, agent, tmp_path):
     assert mirror.objects.git("rev-list", "--count", stored.commit, issue.head) == "2"
 
 
-def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_queue(github):
+def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_read_for_the_queue(github):
     github.configure("max_parallel = 2")
     for _ in range(5):
         github.open_issue()
@@ -56,7 +56,7 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_look_for_the_qu
 
 
 @pytest.mark.comments("halt", "halt", "held", "ready")
-def test_a_sweep_glances_at_waiting_loops_together_and_looks_at_those_that_can_move(github):
+def test_a_sweep_queries_waiting_loops_together_and_steers_those_that_can_move(github):
     github.configure("review = false\nchecks_timeout = 100000")
     github.add_ci()
     blocker = github.open_issue(labels=())

@@ -72,7 +72,7 @@ def test_a_sweep_that_github_fails_stays_on_for_the_wake_up_that_died(github):
     issue.comment("/ralph resume")
     runs.finish(github.repo, github.runner.queued(), "failure")
     outage = {"errors": [{"message": "Something went wrong"}]}
-    answer_with(github, lambda exchange: "query Look" in str(exchange.body), outage)
+    answer_with(github, lambda exchange: "query ReadIssue" in str(exchange.body), outage)
     assert sweep(github) == "failure"
 
     github.site.before.clear()

@@ -65,7 +65,7 @@ def test_a_push_during_an_iteration_is_kept_and_so_is_the_work_at_no_extra_cost(
     assert issue.state.ledger[-1].gates[0].verdict == "passed"
 
 
-def test_a_push_between_the_look_and_the_swap_is_not_overwritten(github):
+def test_a_push_between_the_read_and_the_swap_is_not_overwritten(github):
     issue = github.open_issue()
     github.run_until(iterations=1)
 

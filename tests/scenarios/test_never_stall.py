@@ -168,7 +168,7 @@ def test_a_halt_that_github_will_not_show_in_full_does_not_keep_the_sweep_failin
 
 
 @pytest.mark.comments("halt")
-def test_a_bad_configuration_gets_a_comment_and_no_agent_until_it_is_mended(github, agent):
+def test_a_bad_configuration_gets_a_comment_and_no_agent_until_it_is_fixed(github, agent):
     github.configure("max_iteration = 5")
     issue = github.open_issue()
     github.run_until_idle(sweeps=0)

@@ -51,7 +51,7 @@ def test_only_writers_and_listed_bots_are_heard(github):
     assert (issue.status, ticket.model) == ("working", None)
 
 
-def test_ralph_never_hears_itself_even_as_a_trusted_bot(github):
+def test_ralph_never_reads_its_own_comments_even_as_a_trusted_bot(github):
     github.configure('trusted_bots = ["github-actions"]\napprove_plan = true')
     issue = github.open_issue(ONE_STORY)
     github.run_until_idle()

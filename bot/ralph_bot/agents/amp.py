@@ -8,7 +8,8 @@ from ralph_bot.agents.claude import ClaudeEvents
 from ralph_bot.agents.events import Event
 from ralph_bot.agents.faults import error_from_text
 from ralph_bot.agents.protocol import Launch, Request
-from ralph_bot.agents.settings import merged, settings_folder, settings_in
+from ralph_bot.agents.settings import settings_folder, settings_in
+from ralph_bot.config.load import merged
 from ralph_bot.loop.model.result import Fault
 
 _EDITING_TOOLS = ["create_file", "edit_file", "apply_patch", "undo_edit", "format_file"]

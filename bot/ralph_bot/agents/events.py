@@ -11,6 +11,7 @@ from ralph_bot.agents.faults import ProviderError, explain
 from ralph_bot.agents.protocol import Answer, Request
 from ralph_bot.agents.usage import Meter
 from ralph_bot.loop.model.result import Fault
+from ralph_bot.sanitize.escape import one_line
 
 _SHOWN_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15
@@ -73,8 +74,7 @@ def tool_call(name: str, arguments: Event) -> str:
 
 
 def brief(text: str) -> str:
-    words = " ".join(text[:1000].split())
-    return words if len(words) <= 200 else f"{words[:200]}…"
+    return one_line(text[:1000])
 
 
 class EventReader(ABC):

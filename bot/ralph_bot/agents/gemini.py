@@ -10,8 +10,9 @@ from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
-from ralph_bot.agents.settings import mentions, merged, settings_folder, settings_in
+from ralph_bot.agents.settings import mentions, settings_folder, settings_in
 from ralph_bot.agents.usage import Tokens
+from ralph_bot.config.load import merged
 from ralph_bot.loop.model.result import Fault
 
 MAX_FINAL_TEXT = 2_000_000

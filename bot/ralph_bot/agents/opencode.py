@@ -9,8 +9,9 @@ from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import ProviderError, after, api_error, error_from_text
 from ralph_bot.agents.protocol import Launch, Request
-from ralph_bot.agents.settings import mentions, merged, settings_folder
+from ralph_bot.agents.settings import mentions, settings_folder
 from ralph_bot.agents.usage import Tokens
+from ralph_bot.config.load import merged
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Fault
 

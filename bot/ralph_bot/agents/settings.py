@@ -22,13 +22,6 @@ def mentions(file: Path, text: str) -> bool:
         return False
 
 
-def merged(base: Any, over: Any) -> Any:
-    """Merge two JSON settings documents. The values in `over` win."""
-    if not (isinstance(base, dict) and isinstance(over, dict)):
-        return over
-    return base | {key: merged(base.get(key), value) for key, value in over.items()}
-
-
 def settings_in(file: Path) -> Any:
     """Read a JSON file that may have comments. A missing or unreadable file gives no settings."""
     try:

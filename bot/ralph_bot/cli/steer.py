@@ -4,7 +4,6 @@ from pathlib import Path
 
 import typer
 
-from ralph_bot.cli._job import job_token
 from ralph_bot.errors import BadInput
 
 
@@ -14,7 +13,7 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Read an issue from GitHub, decide the next step, record it and start it. Runs in Actions."""
-    from ralph_bot.github.repo_address import RepoAddress
+    from ralph_bot.github.repo_address import RepoAddress, job_token
     from ralph_bot.messages.comments import status_text
     from ralph_bot.sanitize.escape import own_log_line
     from ralph_bot.steer import scheduler
@@ -25,8 +24,8 @@ def command(
         raise BadInput("Pass either --issue NUMBER or --sweep.")
     address = RepoAddress.from_environment(os.environ, repo)
     with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
-        push = push_token_source(os.environ, address)
-        session = Session(address, job_token(), Path(folder), lambda text: print(own_log_line(text), flush=True), push)
+        token, push = job_token(os.environ), push_token_source(os.environ, address)
+        session = Session(address, token, Path(folder), lambda text: print(own_log_line(text), flush=True), push)
         if issue is None:
             scheduler.sweep(session)
         view = None if issue is None else scheduler.wake(session, issue)

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import typer
 
-from ralph_bot.cli._job import job_token
-
 
 def command(
     issue: int = typer.Option(..., min=1, help="The issue."),
@@ -16,9 +14,10 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Run one agent and the gates for one ticket. Runs in Actions."""
-    from ralph_bot.github.repo_address import RepoAddress
+    from ralph_bot.github.repo_address import RepoAddress, job_token
     from ralph_bot.work.actions_job import work
 
     # Turn SIGTERM into an exception, so that the agent's processes are ended too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    work(RepoAddress.from_environment(os.environ, repo), job_token(), issue, ticket, folder.resolve(), out.resolve())
+    address = RepoAddress.from_environment(os.environ, repo)
+    work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())

@@ -80,7 +80,7 @@ def _validate(values: dict[str, Any], name: str) -> Config:
         key = next((key for key in Config.model_fields if f'"{key}"' in str(error)), "*")
         raise BadInput(f"RALPH_{key.upper()} is not valid. {_AS_JSON}") from error
     try:
-        config = Config.model_validate(_merged(*_with_gates_alike(values, overrides)))
+        config = Config.model_validate(merged(*_with_gates_alike(values, overrides)))
     except ValidationError as error:
         raise BadInput("\n".join(_explain(fault, name, overrides) for fault in error.errors())) from error
     for key, agents in (("agent", [config.agent]), ("allowed_agents", config.allowed_agents)):
@@ -105,12 +105,11 @@ def _with_gates_alike(values: dict[str, Any], overrides: dict[str, Any]) -> tupl
     )
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
-        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = _merged(merged[key], value) if both_tables else value
-    return merged
+def merged(base: Any, over: Any) -> Any:
+    """Merge two settings documents. The values in `over` win."""
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: merged(base.get(key), value) for key, value in over.items()}
 
 
 def _sets(overrides: Any, path: list[str]) -> bool:

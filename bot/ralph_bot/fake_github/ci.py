@@ -27,13 +27,13 @@ class Ci:
     def __post_init__(self) -> None:
         self._on_drafts: set[int] = set()
         self.repo.workflows[self.workflow] = True
-        self.repo.listeners.append(self._hear)
+        self.repo.listeners.append(self._on_event)
 
     @property
     def workflow(self) -> str:
         return f"{self.name}.yml"
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         pull = event.issue.pull if event.issue else None
         types = ("opened", "synchronize", "reopened")
         readied = event.action == "ready_for_review" and self.skips_drafts and not event.sender.is_actions

@@ -45,10 +45,9 @@ def run_demo(options: Options) -> bool:
                 with site.lock:
                     issues.open_issue(runner.repo, MAINTAINER, *text, [LABEL])
             except Refusal as refusal:
-                raise BadInput(
-                    f"GitHub would refuse this issue: {refusal.detail}. Shorten it, or name a plan file in it."
-                ) from None
-        _play(runner, timeline, deployment, options.serve)
+                advice = "Shorten it, or name a plan file in it."
+                raise BadInput(f"GitHub would refuse this issue: {refusal.detail}. {advice}") from None
+        _execute_runs(runner, timeline, deployment, options.serve)
         outcome = DemoResult(runner, kept=options.keep is not None)
         if options.as_json:
             print(json.dumps(outcome.as_json(), indent=2))
@@ -57,7 +56,7 @@ def run_demo(options: Options) -> bool:
         return outcome.status is Status.READY
 
 
-def _play(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
+def _execute_runs(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
     """Execute the queued runs. CI has its own thread, because `steer` waits for it."""
     over = threading.Event()
 

@@ -13,7 +13,7 @@ from ralph_bot.fake_github.runner import SWEEP_INTERVAL, Runner
 from ralph_bot.fake_github.webhooks import Webhook
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW
 
-# Longer than the server takes to look again at checks that have just begun.
+# Longer than the server takes to poll checks that have just begun.
 _QUIET_SECONDS = 4
 
 

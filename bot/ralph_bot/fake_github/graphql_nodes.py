@@ -25,13 +25,9 @@ def connection(items: Sequence[T], render: Callable[[T], Json]) -> Callable[...,
             raise Refusal(422, "A connection needs `first` or `last`, from 1 to 100.")
         start, end = int(after or 0), int(before or len(items))
         start, end = (start, min(end, start + first)) if first else (max(start, end - last), end)
-        info = {
-            "hasNextPage": end < len(items),
-            "hasPreviousPage": start > 0,
-            "startCursor": str(start),
-            "endCursor": str(end),
-        }
-        return {"pageInfo": info, "nodes": [render(item) for item in items[start:end]]}
+        info = {"hasPreviousPage": start > 0, "hasNextPage": end < len(items)}
+        cursors = {"startCursor": str(start), "endCursor": str(end)}
+        return {"pageInfo": info | cursors, "nodes": [render(item) for item in items[start:end]]}
 
     return page
 

@@ -53,9 +53,9 @@ def set_label(repo: Repo, by: Token, issue: Issue, label: str, present: bool) ->
 def _set_label(repo: Repo, by: Token, issue: Issue, label: str, present: bool) -> None:
     if present != (label in issue.labels):
         issue.labels = [*issue.labels, label] if present else [name for name in issue.labels if name != label]
-        happening = TimelineEvent(repo.next_id(), "labeled" if present else "unlabeled", by.login, repo.now(), label)
-        issue.timeline.append(happening)
-        repo.emit(Event(_event_name(issue), happening.kind, by, issue, label=label))
+        entry = TimelineEvent(repo.next_id(), "labeled" if present else "unlabeled", by.login, repo.now(), label)
+        issue.timeline.append(entry)
+        repo.emit(Event(_event_name(issue), entry.kind, by, issue, label=label))
 
 
 def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str | None, state: str | None) -> None:

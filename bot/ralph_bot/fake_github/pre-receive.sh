@@ -1,20 +1,20 @@
 #!/bin/sh
-# GitHub's reasons to refuse a push. The fake GitHub sets the SANDBOX_* variables for each request.
+# GitHub's reasons to refuse a push. The fake GitHub sets the FAKE_* variables for each request.
 refuse() { echo "$1" >&2; exit 1; }
 
 while read -r _ new ref; do
   case $new in *[!0]*) ;; *) continue ;; esac
-  if [ -n "$SANDBOX_NO_WORKFLOWS" ]; then
+  if [ -n "$FAKE_NO_WORKFLOWS" ]; then
     file=$(git log -m --full-history --format= --name-only "$new" --not --all -- .github/workflows | grep -m1 .)
     [ -z "$file" ] ||
       refuse "refusing to allow a GitHub App to create or update workflow \`$file\` without \`workflows\` permission"
   fi
-  if [ -n "$SANDBOX_BLOCKED_SECRET" ] && git log -p "$new" --not --all | grep -qF "$SANDBOX_BLOCKED_SECRET"; then
+  if [ -n "$FAKE_BLOCKED_SECRET" ] && git log -p "$new" --not --all | grep -qF "$FAKE_BLOCKED_SECRET"; then
     refuse "error: GH013: Repository rule violations found for $ref. Push cannot contain secrets"
   fi
   case $ref in refs/heads/ralph/*) ;; *) continue ;; esac
-  [ -z "$SANDBOX_REFUSAL" ] || refuse "error: GH013: Repository rule violations found for $ref. $SANDBOX_REFUSAL"
-  if [ -n "$SANDBOX_SIGNATURES" ]; then
+  [ -z "$FAKE_REFUSAL" ] || refuse "error: GH013: Repository rule violations found for $ref. $FAKE_REFUSAL"
+  if [ -n "$FAKE_SIGNATURES" ]; then
     for commit in $(git rev-list "$new" --not --branches); do
       git cat-file commit "$commit" | grep -q '^gpgsig ' ||
         refuse "error: GH013: Repository rule violations found for $ref. Commits must have verified signatures."

@@ -100,10 +100,8 @@ def combined_status(call: Call, commit: str) -> Any:
 
 @route("POST /statuses/<commit>")
 def create_status(call: Call, commit: str) -> Any:
-    context, about, url = (
-        call.body.get("context", "default"),
-        call.body.get("description", ""),
-        call.body.get("target_url"),
+    body = {"context": "default", "description": "", "target_url": None} | call.body
+    status = runs.set_status(
+        call.repo, call.by, commit, body["context"], body["state"], body["description"], body["target_url"]
     )
-    status = runs.set_status(call.repo, call.by, commit, context, call.body["state"], about, url)
     return call.json.status(status), 201

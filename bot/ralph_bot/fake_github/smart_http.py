@@ -27,10 +27,10 @@ def serve(owner: str, name: str, rest: str) -> Response:
         return _backend(repo, rest, {})
     settings = repo.settings
     rules = {
-        "SANDBOX_NO_WORKFLOWS": "" if repo.allows(token, "workflows", "write") else "yes",
-        "SANDBOX_BLOCKED_SECRET": settings.blocked_secret,
-        "SANDBOX_REFUSAL": settings.refuses_pushes,
-        "SANDBOX_SIGNATURES": "yes" if settings.requires_signatures else "",
+        "FAKE_NO_WORKFLOWS": "" if repo.allows(token, "workflows", "write") else "yes",
+        "FAKE_BLOCKED_SECRET": settings.blocked_secret,
+        "FAKE_REFUSAL": settings.refuses_pushes,
+        "FAKE_SIGNATURES": "yes" if settings.requires_signatures else "",
     }
     with repo.push_lock:
         response = _backend(repo, rest, rules)

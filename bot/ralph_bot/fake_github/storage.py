@@ -36,15 +36,12 @@ class Storage:
         hook.chmod(0o755)
         # What a commit holds never changes.
         self.blob = lru_cache(256)(self._blob)
-        self.subjects = lru_cache(64)(self._subjects)
+        self.subjects = lru_cache(64)(self.objects.subjects)
         self.merged_tree = lru_cache(64)(self._merged_tree)
 
     def _blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
         data = self.objects.file(commit, path)
         return None if data is None else (self.git("rev-parse", f"{commit}:{path}"), data)
-
-    def _subjects(self, commit: str, count: int) -> list[str]:
-        return self.git("log", f"-{count}", "--format=%s", commit).splitlines()
 
     def _merged_tree(self, base: str, head: str) -> str | None:
         """Return the tree of the merge, or None if the commits conflict."""
@@ -58,9 +55,7 @@ class Storage:
     def signed_commit(self, tree: str, parents: list[str], message: str, author: str, seconds: int) -> str:
         """Make a commit with a dummy signature. The fake only distinguishes signed commits from unsigned ones."""
         head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
-        head += [
-            f"author {author} <bot@users.noreply.github.com> {seconds} +0000",
-            f"committer {_GITHUB} {seconds} +0000",
-        ]
+        people = (f"author {author} <bot@users.noreply.github.com>", f"committer {_GITHUB}")
+        head += [f"{person} {seconds} +0000" for person in people]
         head += ["gpgsig -----BEGIN PGP SIGNATURE-----", " sandbox", " -----END PGP SIGNATURE-----"]
         return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join([*head, "", message]).encode())

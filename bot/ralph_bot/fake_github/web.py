@@ -86,9 +86,8 @@ def _intercept(interceptors: list[Interceptor]) -> Response | None:
 
 
 def _refuse(refusal: Refusal) -> Response:
-    error = (
-        {"code": "invalid", "field": refusal.field} if refusal.field else {"code": "custom", "message": refusal.detail}
-    )
+    detail = refusal.detail
+    error = {"code": "invalid", "field": refusal.field} if refusal.field else {"code": "custom", "message": detail}
     errors = {"errors": [error]} if refusal.detail or refusal.field else {}
     response = jsonify({"message": refusal.message, "documentation_url": "https://docs.github.com/rest", **errors})
     response.status_code = refusal.status

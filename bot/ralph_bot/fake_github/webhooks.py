@@ -77,12 +77,12 @@ class Webhook:
         self.copies: list[str] = []
 
     def listen_to(self, repo: Repo) -> None:
-        def hear(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if installation := self._app.installation_on(repo.name):
                 payload = payload_of(self._site, repo, event) | {"installation": {"id": installation.id}}
                 self._outbox.put((event.name, json.dumps(payload).encode()))
 
-        repo.listeners.append(hear)
+        repo.listeners.append(on_event)
 
     @property
     def is_idle(self) -> bool:

@@ -87,6 +87,9 @@ class Objects:
     def merge_base(self, one: str, other: str) -> str | None:
         return self.git.attempt("merge-base", one, other).text or None
 
+    def subjects(self, commit: str, count: int = 20) -> list[str]:
+        return self.git("log", f"-{count}", "--no-show-signature", "--format=%s", commit, "--").splitlines()
+
     def changes(self, old: str, new: str) -> list[Changed]:
         """Compare two object ids. A rename counts as a deletion and an addition, so both paths are listed."""
         return list(self._changes(old, new)) if old != new else []

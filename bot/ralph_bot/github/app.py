@@ -96,7 +96,7 @@ class App:
             )
         narrowed = {"repository_ids": [repo_id]} if repo_id else {"repositories": [repo.partition("/")[2]]}
         terms = {**narrowed, "permissions": dict(permissions)}
-        return self._mint(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
+        return self._create_token(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
     def repository(self, repo: str) -> InstalledRepo:
         token = self.grant(repo, _METADATA).token
@@ -113,7 +113,7 @@ class App:
     def repositories(self, installation: Installation) -> Iterator[InstalledRepo]:
         """Yield the repositories in which a loop can run."""
         path, terms = "/installation/repositories", {"permissions": _METADATA}
-        grant = self._mint(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
+        grant = self._create_token(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
         client = Client(RepoAddress.at("", self._api_url), grant.token)
         for found in client.pages(path, "repositories"):
             if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
@@ -122,7 +122,7 @@ class App:
     def webhook_url(self) -> str:
         return str((self._as_app(lambda client: client.find("/app/hook/config")) or {}).get("url", ""))
 
-    def _mint(self, installation: int, terms: Json, trial: Callable[[Client], object]) -> Grant:
+    def _create_token(self, installation: int, terms: Json, trial: Callable[[Client], object]) -> Grant:
         def request(client: Client) -> Grant:
             answer = client.call("POST", f"/app/installations/{installation}/access_tokens", terms)
             expires_at = datetime.fromisoformat(answer["expires_at"])

@@ -142,15 +142,14 @@ def _latest(jobs: Iterable[Json], by_suite: dict[int, Json]) -> Iterable[Json]:
 
 def _job_check(job: Json, run: Json) -> Check:
     was_rerun = bool(run) and run.get("run_attempt", 1) > 1
+    cannot_rerun = job["conclusion"] == "cancelled" and (was_rerun or not run)
     verdict: Verdict = _VERDICTS.get(job["conclusion"], "failed")
     if job["status"] != "completed":
         verdict = "held" if job["status"] == "waiting" else "pending"
     elif verdict == "failed" and run and run["status"] != "completed":
         # Its run is still going, or going again.
         verdict = "pending"
-    elif verdict == "failed" and (
-        _NOT_ABOUT_CODE.search(job["name"]) or (job["conclusion"] == "cancelled" and (was_rerun or not run))
-    ):
+    elif verdict == "failed" and (_NOT_ABOUT_CODE.search(job["name"]) or cannot_rerun):
         verdict = "needs_person"
     output = job["output"]
     return Check(

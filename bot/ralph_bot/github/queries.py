@@ -7,14 +7,14 @@ from dataclasses import dataclass
 _FRAGMENTS = {
     "Who": "on Actor { __typename login }",
     "More": "on PageInfo { hasNextPage endCursor }",
-    "Said": "on Comment { id body createdAt lastEditedAt author { ...Who } editor { ...Who } }",
+    "Text": "on Comment { id body createdAt lastEditedAt author { ...Who } editor { ...Who } }",
     "Reacted": "on Reactable { reactionGroups { content viewerHasReacted } }",
     "File": "on Blob { oid text isTruncated }",
-    "Comments": "on IssueCommentConnection { pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url } }",
+    "Comments": "on IssueCommentConnection { pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url } }",
     "Reviews": """on PullRequestReviewConnection {
-        pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url state submittedAt } }""",
+        pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state submittedAt } }""",
     "Replies": """on PullRequestReviewCommentConnection {
-        pageInfo { ...More } nodes { ...Said ...Reacted fullDatabaseId url state diffHunk } }""",
+        pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state diffHunk } }""",
     "Threads": """on PullRequestReviewThreadConnection {
         pageInfo { ...More } nodes {
         id isResolved path line originalLine startLine originalStartLine comments(first: 20) { ...Replies } } }""",
@@ -52,7 +52,7 @@ def _document(operation: str) -> str:
 
 
 READ_ISSUE = _document(f"""
-query Look($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
+query ReadIssue($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
     defaultBranchRef {{
@@ -65,7 +65,7 @@ query Look($owner: String!, $name: String!, $number: Int!, $branch: String!, $af
       __typename
       ... on PullRequest {{ headRefName isCrossRepository }}
       ... on Issue {{
-        ...Said ...Reacted title closed {NEWER_FIELDS}
+        ...Text ...Reacted title closed {NEWER_FIELDS}
         labels(first: 100) {{ nodes {{ name }} }}
         {_EVENTS} {{ ...Events }}
         comments(first: 100) {{ ...Comments }}
@@ -110,7 +110,7 @@ class BatchQuery:
         variables = " ".join(f"${alias}: {self.kind}" for alias in aliases)
         fields = " ".join(f"{key}: {self.field}({self.argument}: ${key}) {{ ...{self.fragment} }}" for key in aliases)
         return _document(f"""
-        query Glance($owner: String!, $name: String!, {variables}) {{
+        query Batch($owner: String!, $name: String!, {variables}) {{
           repository(owner: $owner, name: $name) {{ {fields} }}
         }}""")
 

@@ -1,4 +1,4 @@
-"""The address of a repository, on github.com or on Enterprise Server."""
+"""The address of a repository, on github.com or on Enterprise Server, and the job's token for it."""
 
 import contextlib
 import json
@@ -13,6 +13,12 @@ DEFAULT_API_URL = "https://api.github.com"
 WORKFLOW = "ralph.yml"
 RELAY_WORKFLOW = "ralph-relay.yml"
 SWEEP_WORKFLOW = "ralph-sweep.yml"
+
+
+def job_token(env: Mapping[str, str]) -> str:
+    if token := env.get("GITHUB_TOKEN") or env.get("GH_TOKEN"):
+        return token
+    raise BadInput("There is no token. Set GITHUB_TOKEN; the workflow that `ralph init` writes passes it in.")
 
 
 def server_url(url: str) -> str:

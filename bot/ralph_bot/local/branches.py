@@ -4,10 +4,10 @@ from ralph_bot.store.local_file import Record
 from ralph_bot.workspace.checkout import Checkout
 
 
-def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list[str]:
+def undo_agents_moves(checkout: Checkout, record: Record, supervised: bool) -> list[str]:
     """Restore each branch that the agent moved, made or deleted, and return messages that say so.
 
-    Moves by people and by other runs are kept. `watched` is false after a crash, when anyone may have made them.
+    Moves by people and by other runs are kept. `supervised` is false after a crash, when anyone may have made them.
     """
     before, now, undone = record.tips, checkout.tips(), []
     for branch in sorted(before.keys() | now.keys()):
@@ -15,7 +15,7 @@ def undo_agents_moves(checkout: Checkout, record: Record, watched: bool) -> list
         if old == new or (is_own and new == record.head):
             continue
         # With a single work tree, and the agent in it, nobody else can be committing.
-        alone = watched and not checkout.has_other_work_trees()
+        alone = supervised and not checkout.has_other_work_trees()
         if new is None:
             by_agent = alone or is_own
         else:

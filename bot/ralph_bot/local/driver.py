@@ -100,9 +100,9 @@ class Loop:
     def _iterate(self, ticket: Ticket) -> None:
         record, ctx = self.record, self.context(ticket)
         result = attempt(ctx)
-        for line in undo_agents_moves(self._checkout, record, watched=True):
+        for line in undo_agents_moves(self._checkout, record, supervised=True):
             self._screen.say(line)
-        restored, taken = restore_stashes(self._checkout, record, result.tree, watched=True)
+        restored, taken = restore_stashes(self._checkout, record, result.tree, supervised=True)
         if restored:
             self._screen.say(RESTORED)
         if taken:
@@ -129,7 +129,7 @@ class Loop:
 
     @cached_property
     def style(self) -> CommitStyle:
-        conventional = uses_conventional_commits(self._checkout.recent_subjects(self.record.head))
+        conventional = uses_conventional_commits(self._checkout.objects.subjects(self.record.head))
         return CommitStyle(self.config, conventional, str(self._checkout.identity))
 
     def obstacle(self, state: State, ticket: Ticket) -> str:

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 _RENEW_EVERY = 2
 _LEASE = 5
@@ -39,14 +39,8 @@ def heartbeat(folder: Path) -> Iterator[None]:
     path.write_text("")
     renew()
     renewer = threading.Thread(target=keep_renewing, daemon=True)
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _MONITOR, path],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={},
-        start_new_session=True,
-    ):
+    command = ["/bin/sh", "-c", _MONITOR, str(path)]
+    with Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, start_new_session=True):
         renewer.start()
         try:
             yield

@@ -72,7 +72,7 @@ def find_layout(root: Path, settings: Settings, named: Path | None) -> Layout:
 
 def _named(root: Path, path: Path) -> str:
     if not path.is_file():
-        raise BadInput(f"There is no plan file at {path}. Check the path, or leave it out to have Ralph look.")
+        raise BadInput(f"There is no plan file at {path}. Check the path, or leave it out so that Ralph searches.")
     if (found := inside(root, path)) is None:
         raise BadInput(f"{path} lies outside the repository, and progress is committed with it. Copy it into {root}.")
     return found

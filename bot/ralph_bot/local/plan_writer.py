@@ -44,7 +44,7 @@ class PlanWriter:
         files = {path: (self._modes.get(path, _FILE), content) for path, content in contents.items()}
         made = commit_locally(self._checkout, record.head, tree, message, files, self._held_back, self._private)
         self.plan, self.progress = plan, progress
-        record.head, record.start = made.commit, made.start
+        record.head, record.start = made
         record.plan_text, record.unwritten = decode(plan, layout.plan), ""
 
 

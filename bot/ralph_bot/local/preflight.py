@@ -74,7 +74,7 @@ def open_loop(
         yield prepared
 
 
-def peek_at_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
+def preview_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
     """Return the loop as `open_loop` would find it, without making a branch or touching a file."""
     settings, layout, file = _read(checkout, flags)
     current, tips = checkout.branch(), checkout.tips()

@@ -28,14 +28,14 @@ def return_to_branch(checkout: Checkout, record: Record, files: str | None = Non
     checkout.return_to_branch(record.branch, record.head, files or record.start)
     theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
     record.products = [path for path in checkout.workspace.untracked.list_with_excluded() if path not in theirs]
-    Records(checkout.folder).arrive(record)
+    Records(checkout.folder).mark_attached(record)
     checkout.workspace.untracked.release_user_files()
 
 
 def recover(checkout: Checkout, crashed: bool) -> list[str]:
     """Clean up after an interrupted run, using only what it saved on disk. Return messages for the user."""
     records = Records(checkout.folder)
-    if (record := records.away()) is None:
+    if (record := records.detached()) is None:
         return []
     _end_leftover_processes(checkout, crashed)
     if crashed:
@@ -43,7 +43,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     ended = ended_at(checkout.folder) if crashed else float("inf")
     person_moved_head = checkout.person_moved_head_after(ended)
     tip_before = record.tips.get(record.branch)
-    told = undo_agents_moves(checkout, record, watched=not crashed)
+    lines = undo_agents_moves(checkout, record, supervised=not crashed)
     tip = record.tips.get(record.branch)
     if tip and tip == tip_before != record.head and checkout.objects.merge_base(f"{record.head}^", record.head) == tip:
         advance_branch(checkout, record)
@@ -58,16 +58,16 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         theirs = _changed_since(checkout, record, tree, ended)
         files = checkout.objects.edited_tree(record.start, ((c.path, c.new_mode, c.new_blob) for c in theirs))
         left = checkout.objects.without(tree, theirs) if left == "" else left
-    restored, taken = restore_stashes(checkout, record, left, watched=not crashed)
-    told += [RESTORED] if restored else []
+    restored, taken = restore_stashes(checkout, record, left, supervised=not crashed)
+    lines += [RESTORED] if restored else []
     if _close_ticket(checkout, record, "" if taken else left):
-        told.append("The unfinished work is kept, and the next iteration starts from it.")
+        lines.append("The unfinished work is kept, and the next iteration starts from it.")
     records.save(record)
     if files:
         return_to_branch(checkout, record, files)
     else:
-        records.arrive(record)
-    return told
+        records.mark_attached(record)
+    return lines
 
 
 def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:

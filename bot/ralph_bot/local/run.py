@@ -19,7 +19,7 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.local.driver import Loop
 from ralph_bot.local.heartbeat import heartbeat
 from ralph_bot.local.locks import work_tree_lock
-from ralph_bot.local.preflight import PreparedLoop, open_loop, peek_at_loop
+from ralph_bot.local.preflight import PreparedLoop, open_loop, preview_loop
 from ralph_bot.local.recovery import recover, return_to_branch
 from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.model.status import Status
@@ -86,7 +86,7 @@ def _run_detached(checkout: Checkout, loop: Loop, screen: Screen) -> None:
             checkout.workspace.forget_agent()
             # From here on, recovery after a crash must know which files are the user's.
             checkout.workspace.untracked.protect_user_files()
-            Records(checkout.folder).leave(loop.record)
+            Records(checkout.folder).mark_detached(loop.record)
             checkout.detach(loop.record.start)
             loop.run()
             return_to_branch(checkout, loop.record)
@@ -102,7 +102,7 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
     checkout, screen = Checkout(folder), PlainScreen(to_errors=True)
     with work_tree_lock(checkout):
         _recover_from_crash(checkout, screen)
-        prepared = peek_at_loop(checkout, flags)
+        prepared = preview_loop(checkout, flags)
         for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
             screen.say(line)
         loop = Loop(prepared, screen)
@@ -134,7 +134,7 @@ def _check_agent(root: Path, settings: Settings) -> None:
 
 
 def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:
-    if Records(checkout.folder).away():
+    if Records(checkout.folder).detached():
         screen.say("The last run was interrupted. Cleaning up after it.")
         for line in recover(checkout, crashed=True):
             screen.say(line)

@@ -8,7 +8,7 @@ TAKEN = "The attempt took a person's entry from `git stash`, so its files were d
 RESTORED = "One of your `git stash` entries was removed during the attempt. Ralph has restored it."
 
 
-def restore_stashes(checkout: Checkout, record: Record, tree: str | None, watched: bool) -> tuple[bool, bool]:
+def restore_stashes(checkout: Checkout, record: Record, tree: str | None, supervised: bool) -> tuple[bool, bool]:
     """Return whether an entry was restored, and whether the attempt's `tree` may contain its changes."""
     stash = Stash(checkout)
     now = stash.entries()
@@ -16,7 +16,7 @@ def restore_stashes(checkout: Checkout, record: Record, tree: str | None, watche
     changed = {change.path for change in checkout.objects.changes(record.start, tree)} if gone and tree else set()
     taken = [commit for commit in gone if changed & stash.paths_in(commit)]
     # Work trees share the stash, so an entry may have been popped in another.
-    restored = gone if gone and watched and not checkout.has_other_work_trees() else taken
+    restored = gone if gone and supervised and not checkout.has_other_work_trees() else taken
     for commit in reversed(restored):
         stash.store(commit, record.stashes[commit])
     record.stashes = stash.entries() if restored else now

@@ -95,13 +95,13 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
     checkout = Checkout(folder)
     running = is_running(checkout)
     # While a run has HEAD detached, the agent may have edited the plan on disk.
-    if record := Records(checkout.folder).away():
+    if record := Records(checkout.folder).detached():
         state, plan = record.state, record.plan_file
         status = "running" if running else "interrupted"
     else:
         layout = layout_in_use(checkout, named)
-        state, plan = _state_at_rest(checkout, layout), layout.plan
-        status = _status_at_rest(state)
+        state, plan = _stored_state(checkout, layout), layout.plan
+        status = _stored_status(state)
     if running:
         advice = "The run continues automatically." if state.halt else ""
     elif state.halt:
@@ -113,7 +113,7 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
     return Report(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
 
 
-def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
+def _stored_state(checkout: Checkout, layout: Layout) -> State:
     """Return the state as the next run would find it, with a person's edits to the plan."""
     records, current = Records(checkout.folder), checkout.branch() or "HEAD"
     file = read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
@@ -127,7 +127,7 @@ def _state_at_rest(checkout: Checkout, layout: Layout) -> State:
     return with_plan(state, file.plan) if is_new and file.plan else state
 
 
-def _status_at_rest(state: State) -> str:
+def _stored_status(state: State) -> str:
     # Each run has its own allowance of iterations, so one that has used it up needs no help.
     if state.halt and state.halt.reason is not Reason.MAX_ITERATIONS:
         return state.status.value

@@ -7,7 +7,7 @@ from ralph_bot.model import digest
 ERROR_LINE = re.compile(
     r"(?i)error|fail|assert|exception|traceback|panic|fatal|not ok|expected|not found|cannot |denied|[✕✖✗]|^E\s"
 )
-_TALLY = re.compile(r"(?i)\b\d+ (passed|passing|total|tests?|source files?|files? checked)\b|^\W*(pass|tests) \d+")
+_TEST_COUNT = re.compile(r"(?i)\b\d+ (passed|passing|total|tests?|source files?|files? checked)\b|^\W*(pass|tests) \d+")
 _VOLATILE = re.compile(
     r"\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?"  # times
     r"|\b\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|seconds?|min)\b|duration_ms:? [\d.]+"  # durations
@@ -18,6 +18,6 @@ _VOLATILE = re.compile(
 
 
 def signature(output: str) -> str:
-    lines = [line.strip() for line in output.splitlines() if line.strip() and not _TALLY.search(line)]
-    telling = [line for line in lines if ERROR_LINE.search(line)] or lines
-    return digest(sorted({_VOLATILE.sub("", line[:500]) for line in telling}))
+    lines = [line.strip() for line in output.splitlines() if line.strip() and not _TEST_COUNT.search(line)]
+    relevant = [line for line in lines if ERROR_LINE.search(line)] or lines
+    return digest(sorted({_VOLATILE.sub("", line[:500]) for line in relevant}))

@@ -45,7 +45,7 @@ class Changes:
     # The kinds of project that were detected; None on an upgrade.
     kinds: list[str] | None
     config: Config
-    wiring: WorkflowSettings
+    settings: WorkflowSettings
     model_keys: list[str]
     changes: list[FileChange]
     warnings: list[str] = field(default_factory=list)
@@ -67,7 +67,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     wired = existing.secrets if existing else []
     keys = model_keys(options, config, wired, os.environ)
     ci, unreadable = ci_names(root)
-    wiring = WorkflowSettings(
+    settings = WorkflowSettings(
         _source(options, existing, console, warnings),
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain if proposal else (),
@@ -85,13 +85,13 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
         warnings.append(f"Ralph cannot install {agent.title}. Add a toolchain step that does: {agent.how_to_install}")
     if not config.quality_gates:
         warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
-    changes = [*_workflows(root, wiring), config_change]
+    changes = [*_workflows(root, settings), config_change]
     warnings += [
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
         for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
-    return Changes(proposal.kinds if proposal else None, config, wiring, keys, changes, warnings, formats_yaml)
+    return Changes(proposal.kinds if proposal else None, config, settings, keys, changes, warnings, formats_yaml)
 
 
 def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> FileChange:
@@ -121,13 +121,13 @@ def _source(options: Options, existing: Workflow | None, console: Console, warni
     return source
 
 
-def _workflows(root: Path, wiring: WorkflowSettings) -> list[FileChange]:
-    fresh, changes = render_workflows(wiring), []
+def _workflows(root: Path, settings: WorkflowSettings) -> list[FileChange]:
+    fresh, changes = render_workflows(settings), []
     for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
         file = f"{FOLDER}/{name}"
         before, after = _read(root, file), fresh.get(name)
         if before is not None and after is not None:
-            after = Workflow(before, file).upgraded(after, without_secrets=set(KEY_NAMES) - set(wiring.secrets))
+            after = Workflow(before, file).upgraded(after, without_secrets=set(KEY_NAMES) - set(settings.secrets))
         if before is not None or after is not None:
             changes.append(FileChange(file, before, after))
     return changes

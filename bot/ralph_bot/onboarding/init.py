@@ -25,10 +25,10 @@ def init(options: Options) -> None:
     if options.app and not token:
         raise BadInput("--app needs a token to store the App's credentials. Run `gh auth login`, or set GH_TOKEN.")
     github = RepoSetup(address, token) if address and token else None
-    if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.wiring.token_url:
+    if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.settings.token_url:
         raise BadInput("This repository has an App already. To replace it, first run `gh secret delete RALPH_APP_ID`.")
 
-    _present(planned, github, options, console)
+    _show_proposal(planned, github, options, console)
     if options.dry_run:
         for change in planned.changes:
             if difference := _difference(change):
@@ -48,7 +48,7 @@ def init(options: Options) -> None:
             # Only this needs Flask.
             from ralph_bot.onboarding.app_identity import set_up_app
 
-            set_up_app(github, planned.wiring.token_url, console)
+            set_up_app(github, planned.settings.token_url, console)
     console.say("\nNext:")
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0
     for number, step in enumerate(next_steps(planned, address, github.secrets if github else None, has_commits), 1):
@@ -72,7 +72,7 @@ def _address(root: Path, options: Options) -> RepoAddress | None:
         return None
 
 
-def _present(planned: Changes, github: RepoSetup | None, options: Options, console: Console) -> None:
+def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options, console: Console) -> None:
     config = planned.config
     rows = [
         ("project", None if planned.kinds is None else ", ".join(planned.kinds) or "not recognised"),
@@ -80,9 +80,9 @@ def _present(planned: Changes, github: RepoSetup | None, options: Options, conso
         ("setup", config.setup),
         ("fix", config.fix),
         *((f"gate {name}", gate.cmd) for name, gate in config.quality_gates.items()),
-        ("CI", ", ".join(planned.wiring.ci)),
-        ("actions", str(planned.wiring.source)),
-        ("server", planned.wiring.token_url),
+        ("CI", ", ".join(planned.settings.ci)),
+        ("actions", str(planned.settings.source)),
+        ("server", planned.settings.token_url),
     ]
     actions = [(change.verb, change.path) for change in planned.changes]
     if github:

@@ -22,11 +22,11 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
         what = f" and store {', '.join(planned.model_keys)}" if planned.model_keys else ""
         steps.append(f"{connect}Run `gh auth login` or set GH_TOKEN, then `ralph init`, to create the labels{what}.")
     known = planned.model_keys if stored is None else stored
-    if missing := [name for name in planned.wiring.secrets if name not in known]:
+    if missing := [name for name in planned.settings.secrets if name not in known]:
         commands = ", ".join(f"`gh secret set {name}`" for name in missing)
         steps.append(f"Store what the work job needs, unless your organisation provides it: {commands}.")
-    if planned.wiring.token_url:
-        server = planned.wiring.token_url.removesuffix("/token")
+    if planned.settings.token_url:
+        server = planned.settings.token_url.removesuffix("/token")
         steps.append(f"Check that `ralph serve` runs at {server}, and that its App is installed on this repository.")
         if stored and "RALPH_PRIVATE_KEY" in stored:
             steps.append("The repository no longer needs the App's key: `gh secret delete RALPH_PRIVATE_KEY`.")
@@ -41,10 +41,10 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
 def _without_identity(planned: Changes, address: RepoAddress | None) -> str:
     where = f"{address.url}/settings/actions" if address else "Settings → Actions → General"
     allow = f'"Allow GitHub Actions to create and approve pull requests" at {where}'
-    if not planned.wiring.ci:
+    if not planned.settings.ci:
         return f"Turn on {allow}, or give Ralph an identity of its own with `ralph init --app`."
     return (
-        f"Recommended: run `ralph init --app`. Your CI ({', '.join(planned.wiring.ci)}) checks Ralph's work, but on "
+        f"Recommended: run `ralph init --app`. Your CI ({', '.join(planned.settings.ci)}) checks Ralph's work, but on "
         "pushes made with GITHUB_TOKEN GitHub starts no run, or holds it until a person approves it. An App's pushes "
         f"start CI at once. Without an App, turn on {allow}."
     )

@@ -26,7 +26,7 @@ class WorkflowSettings:
     token_url: str | None = None
 
 
-def render_workflows(wiring: WorkflowSettings) -> dict[str, str]:
+def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
     """Return the text of each workflow, by file name."""
     # Actions uses Jinja's default delimiters itself.
     templates = Environment(
@@ -40,6 +40,6 @@ def render_workflows(wiring: WorkflowSettings) -> dict[str, str]:
         keep_trailing_newline=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-    values = {**vars(wiring), "ci": [as_pattern(name) for name in wiring.ci]}
-    names = (WORKFLOW,) if wiring.token_url else (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
+    values = {**vars(settings), "ci": [as_pattern(name) for name in settings.ci]}
+    names = (WORKFLOW,) if settings.token_url else (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
     return {name: templates.get_template(name).render(values) for name in names}

@@ -18,12 +18,12 @@ _MISPLACED_BOX = re.compile(r"(?:^\s*+(?:[-*+] |#+ )?|\| ?|--> - )\**(?:\[ \]|[â
 def orphan_tasks(plan: Plan) -> list[str]:
     categories = {str((story.model_extra or {}).get("category")) for story in plan.user_stories}
     groups = {name for category in categories for name in (category, *category.split(" / "))}
-    strays = [text for text in _in_text(plan.context) if text[:100] not in groups]
-    strays += _in_keys(plan.model_extra or {}, is_plan=True)
+    orphans = [text for text in _in_text(plan.context) if text[:100] not in groups]
+    orphans += _in_keys(plan.model_extra or {}, is_plan=True)
     for story in plan.user_stories:
         # An open story's own keys are shown to its agent.
-        strays += _in_keys(story.model_extra or {}, is_plan=False) if story.passes else ()
-    return strays
+        orphans += _in_keys(story.model_extra or {}, is_plan=False) if story.passes else ()
+    return orphans
 
 
 def _in_text(context: str) -> list[str]:
@@ -32,13 +32,11 @@ def _in_text(context: str) -> list[str]:
     except BadInput:
         return []
     boxes = outer_boxes(outline, set())
-    strays = {
-        box.item.line: box.item.text for box in boxes if box.under is not Label.BACKGROUND and not box.item.ticked
-    }
+    orphans = {b.item.line: b.item.text for b in boxes if b.under is not Label.BACKGROUND and not b.item.ticked}
     passed_over = {line for box in boxes for line in range(box.item.line, box.item.end)} | outline.comments
     passed_over.update(line for fence in outline.fences for line in range(fence.first, fence.end))
-    strays |= {line: text for line, text in _unboxed(outline) if line not in passed_over}
-    return [strays[line] for line in sorted(strays)]
+    orphans |= {line: text for line, text in _unboxed(outline) if line not in passed_over}
+    return [orphans[line] for line in sorted(orphans)]
 
 
 def _unboxed(outline: Outline) -> Iterator[tuple[int, str]]:

@@ -71,15 +71,11 @@ def yaml_places(text: str, name: str) -> list[Place]:
     if isinstance(document := parse_yaml(text, name), dict):
         key = story_list_key(document, name)
         root = next((value for label, value in root.pairs() if label.text == key), _Node(0, 0, []))
-    return [
-        Place(
-            node.start,
-            node.end,
-            [Member(key.text, key.start, value.start, value.end) for key, value in node.pairs()] or None,
-            node.is_braced,
-        )
-        for node in root.children
-    ]
+    places = []
+    for node in root.children:
+        members = [Member(key.text, key.start, value.start, value.end) for key, value in node.pairs()]
+        places.append(Place(node.start, node.end, members or None, node.is_braced))
+    return places
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,8 @@ class Plan(_Camel):
 
     def as_json(self) -> str:
         """Return the plan as prd.json, without empty keys."""
-        unsaid = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}
-        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=unsaid, indent=2) + "\n"
+        empty = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=empty, indent=2) + "\n"
 
     def fingerprint(self) -> str:
         return digest(self.model_dump_json())

@@ -62,10 +62,10 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
 
 
 def unbuilt_warnings(plan: Plan) -> list[str]:
-    if not (strays := orphan_tasks(plan)):
+    if not (orphans := orphan_tasks(plan)):
         return []
     return [
-        f'Open items outside every open story ({len(strays)}, the first "{strays[0][:80]}") will not be built. '
+        f'Open items outside every open story ({len(orphans)}, the first "{orphans[0][:80]}") will not be built. '
         "If they are tasks, write them like the other stories."
     ]
 

@@ -149,9 +149,7 @@ class _Flags:
         places = (json_places if self.is_json else yaml_places)(self.text, name)
         flags = [flag for place in places if (flag := _member(place, key_aliases.DONE))]
         self.done_key = flags[0].key if flags else self.done_key
-        self.finished = next(
-            (word for flag in flags if (word := self._bare(flag)) in ("complete", "completed")), "done"
-        )
+        self.finished = next((word for word in map(self._bare, flags) if word in ("complete", "completed")), "done")
         pieces, position = [], 0
         for place, change in zip(places, changes, strict=False):
             for start, end, new in sorted(self._edits(place, change)):

@@ -3,11 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import AfterValidator, Field
 
 from ralph_bot.errors import BadInput
@@ -15,6 +13,7 @@ from ralph_bot.model import Model
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.validate import plan_errors
 from ralph_bot.sanitize.escape import plain
+from ralph_bot.sanitize.templates import prompt
 
 PLAN_FILE = "IMPLEMENTATION_PLAN.md"
 _RISKS = ("high", "medium", "low")
@@ -93,8 +92,8 @@ def files_of(draft: Draft, root: Path, specs: bool) -> dict[str, str]:
             paths[feature.name] = path = free(f"specs/{_slug(feature.name)}")
             stories = [story for story in draft.stories if story.feature == feature.name]
             files[path] = render("spec", feature=feature, stories=stories)
-        if strays := [story.id for story in draft.stories if story.feature not in paths]:
-            raise BadInput(f"The `feature` of {', '.join(strays)} is not the name of one of `features`.")
+        if orphans := [story.id for story in draft.stories if story.feature not in paths]:
+            raise BadInput(f"The `feature` of {', '.join(orphans)} is not the name of one of `features`.")
         ordered = draft.risk_first()
         plan = render("implementation_plan", draft=draft, stories=ordered, specs=paths, prd=prd)
         files[free(PLAN_FILE.removesuffix(".md"))] = _as_plan(plan, ordered)
@@ -102,13 +101,7 @@ def files_of(draft: Draft, root: Path, specs: bool) -> dict[str, str]:
 
 
 def render(template: str, **values: object) -> str:
-    return _templates().get_template(f"{template}.md.j2").render(values).strip() + "\n"
-
-
-@cache
-def _templates() -> Environment:
-    loader = PackageLoader("ralph_bot.prd")
-    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return prompt(template, "prd", **values) + "\n"
 
 
 def _as_plan(text: str, stories: list[DraftStory]) -> str:

@@ -55,7 +55,7 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
         workspace = Workspace.create(Path(folder, "repository"))
         workspace.begin(workspace.fetch_head_of(root))
         try:
-            files = _conduct(interview, _Writer(agent, config, environment, workspace.path), root)
+            files = _run_interview(interview, _Writer(agent, config, environment, workspace.path), root)
         except RalphError as error:
             given = [f"{question.question} {answer}" for question, answer in interview.answers if answer]
             again = "\n".join(["", "Your answers, to add to the idea when you try again:", *given]) if given else ""
@@ -92,7 +92,7 @@ class _Writer:
         return answer.text
 
 
-def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, str]:
+def _run_interview(interview: _Interview, writer: _Writer, root: Path) -> dict[str, str]:
     errors, failures = "", 0
     while failures < MAX_ATTEMPTS:
         document, _ = last_object(writer.answer(interview, errors), "stories", "questions") or ({}, "")
@@ -101,7 +101,7 @@ def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, st
                 return files_of(Draft.model_validate(document), root, interview.specs)
             if not (document and interview.rounds_left):
                 raise BadInput("The final message holds no JSON object with `stories`.")
-            _put_to_user(interview, Questions.model_validate(document))
+            _ask_user(interview, Questions.model_validate(document))
             errors = ""
         except (ValidationError, BadInput) as error:
             errors = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
@@ -109,7 +109,7 @@ def _conduct(interview: _Interview, writer: _Writer, root: Path) -> dict[str, st
     raise RalphError(plain(f"The agent gave no usable PRD in {MAX_ATTEMPTS} attempts. The last one:\n{errors}"))
 
 
-def _put_to_user(interview: _Interview, asked: Questions) -> None:
+def _ask_user(interview: _Interview, asked: Questions) -> None:
     interview.rounds_left -= 1
     print(f"\n{_HOW}")
     for number, question in enumerate(asked.questions, 1):

@@ -1,21 +1,12 @@
 """Makes a local loop's commits: those for its branch, and those on no branch that hold uncommitted files."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 from ralph_bot.git.command import listing_of
 from ralph_bot.git.objects import ABSENT, Changed, inline
 from ralph_bot.workspace.checkout import OWN_REFS, Checkout, quoted
 
 _CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
-
-
-@dataclass(frozen=True)
-class LocalCommit:
-    """A commit for the branch, and the one from which the next attempt starts."""
-
-    commit: str
-    start: str
 
 
 def commit_uncommitted(checkout: Checkout, head: str, paths: Collection[str]) -> str:
@@ -40,10 +31,10 @@ def commit_locally(
     files: Mapping[str, tuple[str, bytes]],
     held_back: Sequence[Changed],
     private: Collection[str],
-) -> LocalCommit:
+) -> tuple[str, str]:
     """Commit the tree with `files` (mode, content) added, in one process, and move no branch.
 
-    The changes `held_back` and the files in `private` go only into the next starting point.
+    Return the commit, and the next attempt's starting commit. Only that one has `held_back` and the `private` files.
     """
 
     def header(ref: str, mark: int, text: bytes, after: str) -> bytes:
@@ -62,4 +53,4 @@ def commit_locally(
     if held_back or private:
         stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
     commits = checkout.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream).split()
-    return LocalCommit(commits[0], commits[-1])
+    return commits[0], commits[-1]

@@ -48,6 +48,7 @@ def _quoted(text: str, limit: int = 4000) -> str:
     return "\n".join(f"> {line}".rstrip() for line in shortened(text.strip(), limit).splitlines())
 
 
+@cache
 def _environment(package: str) -> Environment:
     environment = Environment(
         loader=PackageLoader(f"ralph_bot.{package}"),
@@ -75,14 +76,10 @@ def _posts() -> Environment:
     return environment
 
 
-@cache
-def _prompts() -> Environment:
-    return _environment("prompts")
-
-
 def post(template: str, **values: object) -> Trusted:
     return Trusted(_posts().get_template(f"{template}.md.j2").render(values).strip())
 
 
-def prompt(template: str, **values: object) -> str:
-    return _prompts().get_template(f"{template}.md.j2").render(values).strip()
+def prompt(template: str, package: str = "prompts", /, **values: object) -> str:
+    """Render a template without escaping. The result must not be posted."""
+    return _environment(package).get_template(f"{template}.md.j2").render(values).strip()

@@ -1,4 +1,4 @@
-"""Maps a webhook to the issues to look at. Nothing else in a payload is trusted."""
+"""Maps a webhook to the issues to steer. Nothing else in a payload is trusted."""
 
 import re
 from typing import Any

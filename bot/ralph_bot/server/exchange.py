@@ -1,4 +1,4 @@
-"""Swaps the OIDC token of a steer job for a token that can push to that job's repository."""
+"""Exchanges the OIDC token of a steer job for a token that can push to that job's repository."""
 
 from pydantic import ValidationError
 

@@ -5,6 +5,7 @@ import logging
 import sys
 import traceback
 from datetime import UTC, datetime
+from functools import partial
 
 from ralph_bot.errors import RalphError
 
@@ -32,16 +33,11 @@ def write_json_lines() -> None:
     logging.getLogger("github").handlers.clear()
 
 
-def info(message: str, /, **fields: object) -> None:
-    _log.info("%s", message, extra={"fields": fields})
+def _write(level: int, message: str, /, **fields: object) -> None:
+    _log.log(level, "%s", message, extra={"fields": fields})
 
 
-def warning(message: str, /, **fields: object) -> None:
-    _log.warning("%s", message, extra={"fields": fields})
-
-
-def error(message: str, /, **fields: object) -> None:
-    _log.error("%s", message, extra={"fields": fields})
+info, warning, error = (partial(_write, level) for level in (logging.INFO, logging.WARNING, logging.ERROR))
 
 
 def describe_error(failure: Exception) -> dict[str, str]:

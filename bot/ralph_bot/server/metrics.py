@@ -15,7 +15,7 @@ class Metrics:
         self.submitted = Counter("ralph_submissions", "Tasks offered to the pool.", ("outcome",), registry=reg)
         self.tasks = Counter("ralph_tasks", "Tasks that have ended.", ("kind", "outcome"), registry=reg)
         self.task_seconds = Histogram("ralph_task_seconds", "Time per task.", ("kind",), buckets=_SECONDS, registry=reg)
-        self.swaps = Counter("ralph_token_requests", "Requests to /token.", ("outcome",), registry=reg)
+        self.token_requests = Counter("ralph_token_requests", "Requests to /token.", ("outcome",), registry=reg)
         self.sweeps = Counter("ralph_sweeps", "Listings of the installations.", ("outcome",), registry=reg)
         self.last_sweep = Gauge("ralph_last_sweep_timestamp_seconds", "The last complete listing.", registry=reg)
         Gauge("ralph_tasks_unfinished", "Tasks waiting or under way.", registry=reg).set_function(unfinished)

@@ -16,7 +16,7 @@ class Pool:
         self._perform, self._workers = run, workers
         self._capacity, self._per_repo = capacity, per_repo
         lock = threading.Lock()
-        self._work, self._rest = threading.Condition(lock), threading.Condition(lock)
+        self._work, self._idle = threading.Condition(lock), threading.Condition(lock)
         # Repositories in the order of their turns, each with its tasks in order of arrival. Wake-ups go first.
         self._lanes: dict[str, dict[str, dict[Task, None]]] = {"wake": {}, "sweep": {}}
         self._busy: set[str] = set()
@@ -57,7 +57,7 @@ class Pool:
             self.waiting -= sum(map(len, self._lanes["sweep"].values()))
             self._lanes["sweep"].clear()
             self._work.notify_all()
-            self._rest.wait_for(lambda: not (self.waiting or self._busy), timeout)
+            self._idle.wait_for(lambda: not (self.waiting or self._busy), timeout)
             left, self.waiting = self.waiting + self.running, 0
             self._lanes["wake"].clear()
             return left
@@ -70,7 +70,7 @@ class Pool:
                 with self._work:
                     self._busy.remove(task.repo)
                     self._work.notify()
-                    self._rest.notify_all()
+                    self._idle.notify_all()
 
     def _take(self) -> Task | None:
         with self._work:

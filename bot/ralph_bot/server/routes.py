@@ -64,8 +64,8 @@ class _Routes:
     settings: Settings
     service: Service
     exchange: Exchange
-    # A swap waits for GitHub. When that hangs, webhooks must still find a thread.
-    swaps: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(THREADS * 3 // 4))
+    # A token request waits for GitHub. When that hangs, webhooks must still find a thread.
+    token_requests: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(THREADS * 3 // 4))
 
     def webhook(self) -> ResponseReturnValue:
         event, delivery = (request.headers.get(f"X-GitHub-{name}", "")[:64] for name in ("Event", "Delivery"))
@@ -111,14 +111,14 @@ class _Routes:
         about: dict[str, object] = {}
 
         def refuse(status: int, outcome: str, why: object) -> ResponseReturnValue:
-            self.service.metrics.swaps.labels(outcome).inc()
+            self.service.metrics.token_requests.labels(outcome).inc()
             logs.warning("token refused", outcome=outcome, error=str(why), **about)
             return {"error": str(why)}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}
 
         scheme, _, proof = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not proof:
             return refuse(401, "unproven", "Send the job's OIDC token as `Authorization: Bearer TOKEN`.")
-        if not self.swaps.acquire(blocking=False):
+        if not self.token_requests.acquire(blocking=False):
             return refuse(503, "unavailable", "Too many token requests are waiting for GitHub. Try again.")
         try:
             claims = self.exchange.identify(proof)
@@ -131,8 +131,8 @@ class _Routes:
         except GitHubError as error:
             return refuse(503, "unavailable", error)
         finally:
-            self.swaps.release()
-        self.service.metrics.swaps.labels("granted").inc()
+            self.token_requests.release()
+        self.service.metrics.token_requests.labels("granted").inc()
         logs.info("token granted", **about)
         return {"token": grant.token, "expires_at": grant.expires_at.isoformat()}, 200, {"Cache-Control": "no-store"}
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Task:
-    """Look at one issue or pull request, or with no number sweep the repository. Equal tasks are done once."""
+    """Steers one issue or pull request or, with no number, sweeps the repository. Equal tasks run once."""
 
     repo: str
     number: int | None = None
-    # A thorough sweep also looks at loops that wait for a person, in case a comment's webhook was lost.
+    # A thorough sweep also steers loops that wait for a person, in case a comment's webhook was lost.
     thorough: bool = False
     # False if the task follows a run of Ralph's workflow that had no ticket. See steer/delegation.py.
     may_delegate: bool = True

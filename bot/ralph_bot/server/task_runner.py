@@ -1,4 +1,4 @@
-"""Runs one task with the same `steer` as in Actions, and schedules the next look at its loops."""
+"""Runs one task with the same `steer` as in Actions, and schedules the next wake-up of its loops."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,12 +28,12 @@ def run_task(session: Session, task: Task, later: Later) -> State | None:
         _follow_up(session, task, later)
         return None
     view = wake(session, task.number)
-    if view and (seconds := next_look(view.state, session.client.now)) is not None:
+    if view and (seconds := next_wake_up(view.state, session.client.now)) is not None:
         later(Task(task.repo, view.state.issue, cause="timer"), seconds)
     return view.state if view else None
 
 
-def next_look(state: State, now: datetime) -> float | None:
+def next_wake_up(state: State, now: datetime) -> float | None:
     """Return the seconds until the loop may be able to continue without any webhook."""
     if state.tickets:
         # A dispatch may start no run, and then no webhook follows.
@@ -52,11 +52,11 @@ def _follow_up(session: Session, task: Task, later: Later) -> None:
     loops = session.mirror.ref_index().loops
     labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
     for number, loop in loops.items():
-        look = replace(task, number=number, thorough=False, failures=0)
+        wake_up = replace(task, number=number, thorough=False, failures=0)
         is_over = loop.status is Status.MERGED or (loop.status is Status.STOPPED and number not in labelled)
         if task.thorough and not is_over and (loop.wakes_at or not loop.live):
-            later(look, 0)
+            later(wake_up, 0)
         elif loop.wakes_at:
-            later(look, (loop.wakes_at - session.client.now).total_seconds() + 1)
+            later(wake_up, (loop.wakes_at - session.client.now).total_seconds() + 1)
         elif loop.status is Status.AWAITING_CHECKS:
-            later(look, _SOONEST)
+            later(wake_up, _SOONEST)

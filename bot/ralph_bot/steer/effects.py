@@ -134,8 +134,10 @@ class Effects:
 
     def _reviewers(self) -> list[str]:
         """Return the writers who have asked for changes since the loop was last announced as ready."""
-        handed = [posts[0].created_at for key, posts in self.snapshot.own.items() if key.startswith(f"{Topic.READY}-")]
-        since = max(handed, default=self.state.started_at)
+        announced = [
+            posts[0].created_at for key, posts in self.snapshot.own.items() if key.startswith(f"{Topic.READY}-")
+        ]
+        since = max(announced, default=self.state.started_at)
         notes = {note.key for note in self.state.inbox.notes if not note.quoted}
         asked = [post for post in self.snapshot.view.posts if post.requests_changes or post.position]
         return [post.author for post in asked if post.key in notes and post.moment[0] >= since]
@@ -162,8 +164,8 @@ class Effects:
 def remove_duplicates(session: Session, snapshot: Snapshot) -> None:
     """Delete the newer comment when two processes have created the same one."""
     for _, *duplicates in snapshot.own.values():
-        for twin in duplicates:
-            session.comments.delete(twin)
+        for duplicate in duplicates:
+            session.comments.delete(duplicate)
 
 
 def worst(failures: list[GitHubError]) -> GitHubError:

@@ -19,8 +19,8 @@ def push_token_source(env: Mapping[str, str], address: RepoAddress) -> Callable[
     if token:
         return partial(_checked, token, address)
     if url and not (app_id and key):
-        return partial(_swapped, url, env)
-    return partial(_minted, app_id, key, address) if app_id or key else None
+        return partial(_exchanged_token, url, env)
+    return partial(_app_token, app_id, key, address) if app_id or key else None
 
 
 def _checked(token: str, address: RepoAddress) -> str:
@@ -41,7 +41,7 @@ def _checked(token: str, address: RepoAddress) -> str:
     return token
 
 
-def _minted(app_id: str, key: str, address: RepoAddress) -> str:
+def _app_token(app_id: str, key: str, address: RepoAddress) -> str:
     from ralph_bot.github.app import PUSH_PERMISSIONS, App, read_private_key
 
     if not (app_id and key):
@@ -56,15 +56,15 @@ def _minted(app_id: str, key: str, address: RepoAddress) -> str:
     return app.grant(address.repo, PUSH_PERMISSIONS).token
 
 
-def _swapped(url: str, env: Mapping[str, str]) -> str:
+def _exchanged_token(url: str, env: Mapping[str, str]) -> str:
     if not _is_confidential(url):
         raise NotPermitted("RALPH_TOKEN_URL is not an https URL. Set it to the Ralph server's, ending in /token.")
-    source, pass_ = env.get("ACTIONS_ID_TOKEN_REQUEST_URL"), env.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
+    source, request_token = env.get("ACTIONS_ID_TOKEN_REQUEST_URL"), env.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
     fix = "Grant `id-token: write` to the steer job in .github/workflows/ralph.yml."
-    if not (source and pass_):
+    if not (source and request_token):
         raise NotPermitted(f"RALPH_TOKEN_URL is set, but this job can get no OIDC token. {fix}")
     server = server_url(url)
-    proof = _ask("GitHub's OIDC provider", "GET", source, pass_, "value", fix, audience=server)
+    proof = _ask("GitHub's OIDC provider", "GET", source, request_token, "value", fix, audience=server)
     fix = "Check that RALPH_TOKEN_URL is the address of a Ralph server."
     return _ask("The server at RALPH_TOKEN_URL", "POST", f"{server}/token", proof, "token", fix)
 

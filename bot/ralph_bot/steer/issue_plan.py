@@ -53,7 +53,7 @@ class _Reader:
             return None
         specs = [path for path in named_specs(body, repo) if path != plan.source_file and self._file(path) is not None]
         plan.specs = list(dict.fromkeys([*plan.specs, *specs]))
-        return Plan.model_validate(_shown(plan.model_dump()))
+        return Plan.model_validate(_without_hidden_text(plan.model_dump()))
 
     def _file(self, path: str) -> bytes | None:
         commits = filter(None, (self.snapshot.facts.base_head, self.state.head))
@@ -111,20 +111,23 @@ class _Reader:
         story.passes, story.depends_on = child.completed and not child.is_open, None
         if not self.snapshot.trust.is_writer(child.author):
             # Its author may have edited it since a writer labelled the parent.
-            if self.state.plan and (vouched := self.state.plan.story(story_id)):
-                return vouched.model_copy(deep=True, update={"passes": story.passes})
+            if self.state.plan and (accepted_text := self.state.plan.story(story_id)):
+                return accepted_text.model_copy(deep=True, update={"passes": story.passes})
             story.verify = None
             if story.description or story.acceptance_criteria:
                 story.description = f"{_OUTSIDER}\n\n{story.description}".strip()
         return story
 
 
-def _shown(value: Any, is_prose: bool = True) -> Any:
+def _without_hidden_text(value: Any, is_prose: bool = True) -> Any:
     """Remove hidden text. This is done after parsing, because JSON and YAML can write it with escapes."""
     if isinstance(value, dict):
-        return {_shown(key, False): _shown(item, is_prose and key not in _NOT_PROSE) for key, item in value.items()}
+        return {
+            _without_hidden_text(key, False): _without_hidden_text(item, is_prose and key not in _NOT_PROSE)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_shown(item, is_prose) for item in value]
+        return [_without_hidden_text(item, is_prose) for item in value]
     if isinstance(value, str) and _MAY_HIDE.search(value):
         return without_invisibles(visible(value) if is_prose else value)
     return value

@@ -29,7 +29,6 @@ class FactLoader:
                 from ralph_bot.steer.issue_plan import read_issue_plan
 
                 return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
-
             case LazyFact.OTHER_LOOPS:
                 return replace(facts, other_loops=other_loops(self.snapshot.ref_index, state))
             case LazyFact.HISTORY_KEPT:

@@ -26,7 +26,7 @@ MAX_RETRIES = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
 _TEST_MERGE_POLL = 15
-_LONGEST_STAY = 600
+_LONGEST_WAIT = 600
 
 
 @dataclass
@@ -158,13 +158,13 @@ class Reconciler:
 
     def _post_without_state(self, snapshot: Snapshot, notices: list[Notice]) -> bool:
         remove_duplicates(self.session, snapshot)
-        unsaid = [notice for notice in notices if notice.key not in snapshot.own]
-        for notice in unsaid:
+        unposted = [notice for notice in notices if notice.key not in snapshot.own]
+        for notice in unposted:
             self.session.comments.create(self.number, notice_comment(None, notice))
-        return bool(unsaid)
+        return bool(unposted)
 
     def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
-        """Sleep while new checks run, because the sweep can be hours late. Return whether to look again."""
+        """Sleep while new checks run, because the sweep can be hours late. Return whether to read them again."""
         check_wait, limit = state.check_wait, snapshot.config.checks_poll
         if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and check_wait and self._started_at):
             return False
@@ -178,7 +178,7 @@ class Reconciler:
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
-        if (left := min(left, min(2 * limit, _LONGEST_STAY) - here)) <= 0:
+        if (left := min(left, min(2 * limit, _LONGEST_WAIT) - here)) <= 0:
             return False
         self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
         self._polls, self.ref_index = self._polls + 1, None

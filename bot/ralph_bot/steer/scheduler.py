@@ -45,8 +45,8 @@ def sweep(session: Session) -> None:
     # A loop's state does not show that a `steer` job died before it recorded anything, but the failed run does.
     failed = sorted(recent.failed) if session.in_actions else []
     in_a_run = {issue for issue, loop in ref_index.loops.items() if loop.live and loop.tickets}
-    unheard = [number for number in failed if number not in in_a_run]
-    for issue in dict.fromkeys((*_due(session, ref_index, set(labelled), recent.unfinished), *unstarted, *unheard)):
+    unhandled = [number for number in failed if number not in in_a_run]
+    for issue in dict.fromkeys((*_due(session, ref_index, set(labelled), recent.unfinished), *unstarted, *unhandled)):
         rounds.steer(issue)
     rounds.steer_blocked()
     rounds.steer_queue()

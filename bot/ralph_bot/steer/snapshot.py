@@ -65,7 +65,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         branch_head=(head := ref_index.branch_head(number)),
         head_expects_more=MORE_STORIES in ref_index.messages.get(head or "", ""),
         pull=view.pull.facts if view.pull else None,
-        pull_reopened_by_outsider=trust.doubts_reopened_pull(),
+        pull_reopened_by_outsider=trust.pull_reopened_by_outsider(),
         starts_ci=session.push_token is not None or not session.in_actions,
         comments=trust.comments(),
         comment_keys=_comment_keys(view, state),

@@ -52,10 +52,10 @@ class Trust:
     def is_open(self) -> bool:
         """Return whether the issue counts as open. Only a writer's reopening starts or resumes a loop."""
         view, state = self._view, self._state
-        is_asleep = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
-        return view.is_open and (view.reopened_by is None or not is_asleep or bool(self.is_writer(view.reopened_by)))
+        needs_writer = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
+        return view.is_open and (view.reopened_by is None or not needs_writer or bool(self.is_writer(view.reopened_by)))
 
-    def doubts_reopened_pull(self) -> bool:
+    def pull_reopened_by_outsider(self) -> bool:
         """Return whether someone without write access reopened the closed pull request, or opened another."""
         pull, halt = self._view.pull, self._state.halt if self._state else None
         if not (pull and pull.facts.state == "open" and halt and halt.reason is Reason.PULL_CLOSED):
@@ -82,7 +82,7 @@ class Trust:
             return state.issue_text, False
         answers: list[bool | None] = []
 
-        def vouched(revisions: list[Revision], original: str) -> str:
+        def accepted_text(revisions: list[Revision], original: str) -> str:
             for revision in reversed(revisions):
                 # GitHub's times are whole seconds, so an edit in the label's own second may be the later one.
                 answers.append(revision.at < labelling.at or self.is_writer(revision.editor))
@@ -94,12 +94,16 @@ class Trust:
         if view.edited_at and view.edited_at >= labelling.at:
             revisions = body_revisions(self._session.client, view)
             # The oldest revision is the text as first written.
-            body = vouched(revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else "")
+            body = accepted_text(
+                revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else ""
+            )
             # An author can delete revisions, so the text accepted before is kept unless a writer has edited since.
             by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
             if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
                 body = state.issue_text.body
-        title = vouched([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
+        title = (
+            accepted_text([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
+        )
         answers.append(by_writer := self.is_writer(view.author))
         issue_text = IssueText(
             title=without_invisibles(title),
@@ -111,10 +115,10 @@ class Trust:
 
     def comments(self) -> tuple[Comment, ...]:
         """Return the comments that the loop has not processed. Only a writer's comment has any text."""
-        heard = self._state.inbox.seen if self._state else {}
+        seen = self._state.inbox.seen if self._state else {}
         comments = []
         for post in self._view.posts:
-            if self.own_key(post) or heard.get(post.key, ("",))[0] == digest(post.body):
+            if self.own_key(post) or seen.get(post.key, ("",))[0] == digest(post.body):
                 continue
             if self._state is None and self._view.labelled is None and "/ralph" not in post.body.lower():
                 continue

@@ -44,7 +44,7 @@ class Records:
     def __init__(self, folder: Path) -> None:
         self._loops = folder / "loops"
         # Names the loop that has taken HEAD off its branch.
-        self._away = folder / "away"
+        self._detached_marker = folder / "away"
 
     def load(self, branch: str, plan_file: str) -> Record | None:
         return _read(self._path(branch, plan_file))
@@ -60,19 +60,19 @@ class Records:
     def forget(self, record: Record) -> None:
         self._path(record.branch, record.plan_file).unlink(missing_ok=True)
 
-    def leave(self, record: Record) -> None:
+    def mark_detached(self, record: Record) -> None:
         self.save(record)
-        write_atomically(self._away, self._path(record.branch, record.plan_file).name.encode())
+        write_atomically(self._detached_marker, self._path(record.branch, record.plan_file).name.encode())
 
-    def away(self) -> Record | None:
+    def detached(self) -> Record | None:
         try:
-            return _read(self._loops / self._away.read_text())
+            return _read(self._loops / self._detached_marker.read_text())
         except FileNotFoundError:
             return None
 
-    def arrive(self, record: Record) -> None:
+    def mark_attached(self, record: Record) -> None:
         self.save(record)
-        self._away.unlink(missing_ok=True)
+        self._detached_marker.unlink(missing_ok=True)
 
     def _path(self, branch: str, plan_file: str) -> Path:
         return self._loops / f"{digest(branch, plan_file)}.json"

@@ -46,6 +46,6 @@ def _leaked_secret(ctx: WorkContext, written: list[Changed]) -> Failure | None:
     for change, new, old in zip(written, contents[::2], contents[1::2], strict=True):
         # A value that the file already held is not this change's leak.
         if names := secrets.found_in(change.name.encode() + b"\0" + (new or b"")) - secrets.found_in(old or b""):
-            message = f"{secrets.redact(change.name)} holds the value of {min(names)}, so the change was thrown away."
+            message = f"{secrets.redact(change.name)} holds the value of {min(names)}, so the change was discarded."
             return Failure(fault=Fault.SECRET, message=message)
     return None

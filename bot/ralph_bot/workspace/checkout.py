@@ -49,8 +49,8 @@ class Checkout:
 
     @cached_property
     def identity(self) -> Identity:
-        said = Git(self.root, "user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
-        if not (found := re.match(r"(.+) <(.*)> ", said.data.decode(errors="replace"))):
+        output = Git(self.root, "user.useConfigOnly=true").attempt("var", "GIT_AUTHOR_IDENT")
+        if not (found := re.match(r"(.+) <(.*)> ", output.data.decode(errors="replace"))):
             raise BadInput(
                 "Git does not know who you are, so Ralph cannot commit. "
                 'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
@@ -72,9 +72,6 @@ class Checkout:
 
     def is_on_a_branch(self, commit: str) -> bool:
         return not self.git("rev-list", "-1", commit, "--not", "--branches", "--remotes", "--tags")
-
-    def recent_subjects(self, commit: str) -> list[str]:
-        return self.git("log", "-20", "--no-show-signature", "--format=%s", commit, "--").splitlines()
 
     def uncommitted(self) -> dict[str, bool]:
         """Return each path that differs from HEAD, and whether it is untracked."""
@@ -106,11 +103,11 @@ class Checkout:
     def switch(self, branch: str, create: bool) -> None:
         """Switch to the branch. Git refuses if that would overwrite an uncommitted file."""
         how = ("--create", branch) if create else ("--no-guess", "--", branch)
-        said = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
-        if said.code:
+        output = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
+        if output.code:
             raise BadInput(
                 f"Ralph cannot check out the plan's branch {branch}. Nothing was changed. Git says:\n"
-                f"{said.errors.strip()}\nDeal with that, or give the plan another `branchName`."
+                f"{output.errors.strip()}\nDeal with that, or give the plan another `branchName`."
             )
 
     def move(self, branch: str, old: str | None, new: str | None, why: str) -> None:

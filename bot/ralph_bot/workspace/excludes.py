@@ -25,7 +25,7 @@ class Excludes:
         for file in (self.excludes, self.usual):
             file.write_bytes(self._usual)
 
-    def become(self, paths: Iterable[str]) -> None:
+    def replace(self, paths: Iterable[str]) -> None:
         self.paths = frozenset(paths)
         # The write is atomic, because a truncated list would leave files unprotected after a crash.
         write_atomically(self._list, listing_of(self.paths))
@@ -33,12 +33,12 @@ class Excludes:
 
     def add(self, paths: Iterable[str]) -> None:
         if new := set(paths) - self.paths:
-            self.become(self.paths | new)
+            self.replace(self.paths | new)
 
     def recall(self) -> None:
         """Load the paths that a killed run had excluded. They stay excluded until that run is cleaned up."""
         if self._list.exists():
-            self.become(paths_in(self._list.read_bytes()))
+            self.replace(paths_in(self._list.read_bytes()))
 
     def covers(self, path: str) -> bool:
         return not self.paths.isdisjoint(with_folders(path))

@@ -41,7 +41,7 @@ class UntrackedFiles:
         self._empty_folders.recall()
 
     def release_user_files(self) -> None:
-        self._excludes.become(())
+        self._excludes.replace(())
         self._moves.watch(())
         self._empty_folders.note(())
 
@@ -94,7 +94,7 @@ class UntrackedFiles:
         entries = self._git_without_excludes.paths("status", "--porcelain", *options, env={"GIT_OPTIONAL_LOCKS": "0"})
         ignored, untracked = ([entry[3:] for entry in entries if entry.startswith(mark)] for mark in ("!!", "??"))
         self._ignored_before = {*ignored, *self._expand_folders(untracked, self._git_without_excludes)}
-        self._excludes.become(self._ignored_before)
+        self._excludes.replace(self._ignored_before)
         self._moves.watch(self._ignored_before)
 
     def set_aside_newly_ignored(self, but: Iterable[str] = ()) -> list[str]:

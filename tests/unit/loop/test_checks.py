@@ -111,7 +111,7 @@ def test_ready_waits_for_githubs_test_merge():
     assert loop.status == "awaiting_checks"
 
 
-def test_a_late_look_gives_githubs_test_merge_time_of_its_own():
+def test_a_late_wake_up_gives_githubs_test_merge_time_of_its_own():
     loop = finished(PENDING, checks_timeout=3600)
     loop.now += timedelta(hours=3)
     loop.see(checks=GREEN, pull=replace(loop.facts.pull, conflicts=None))

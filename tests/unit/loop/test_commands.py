@@ -100,7 +100,7 @@ def test_a_comment_in_a_situation(situation, comment, then, answer):
     assert answer in answers(loop) and bool(answer) == bool(answers(loop))
 
 
-def test_a_command_is_obeyed_once_however_its_comment_is_edited():
+def test_a_command_is_applied_once_however_its_comment_is_edited():
     loop = working()
     key = loop.say("/ralph pause")
     loop.say("/ralph resume")
@@ -110,7 +110,7 @@ def test_a_command_is_obeyed_once_however_its_comment_is_edited():
     assert loop.status == "working"
 
 
-def test_a_command_from_before_the_label_is_not_obeyed_but_its_words_are_a_note():
+def test_a_command_from_before_the_label_is_not_applied_but_its_words_are_a_note():
     loop = working()
     loop.now = START - timedelta(days=1)
     loop.say("/ralph stop\nMind the cache")

@@ -27,8 +27,8 @@ def load(text):
 
 
 def workflows(**options):
-    wiring = WorkflowSettings(Source.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options)
-    return {name: load(text) for name, text in render_workflows(wiring).items()}
+    settings = WorkflowSettings(Source.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options)
+    return {name: load(text) for name, text in render_workflows(settings).items()}
 
 
 def action(name):

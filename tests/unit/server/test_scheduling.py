@@ -10,14 +10,14 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.server.pool import Pool
 from ralph_bot.server.task import Task
-from ralph_bot.server.task_runner import next_look
+from ralph_bot.server.task_runner import next_wake_up
 from ralph_bot.server.timers import Timers
 from tests.rig.server import wait_for
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-def test_news_during_a_look_causes_one_more_and_a_hanging_repository_holds_up_no_other():
+def test_an_event_during_a_task_causes_one_more_and_a_hanging_repository_holds_up_no_other():
     begun, release = [], threading.Event()
     pool = Pool(lambda task: (begun.append(task), task.repo == "a/stuck" and release.wait()), workers=2)
     pool.start()
@@ -91,5 +91,5 @@ def watching(seconds, **more):
         ({"status": Status.READY}, None),
     ],
 )
-def test_a_loop_is_looked_at_again_when_time_alone_can_move_it(fields, seconds):
-    assert next_look(State.model_construct(**fields), NOW) == seconds
+def test_a_loop_is_woken_when_time_alone_can_move_it(fields, seconds):
+    assert next_wake_up(State.model_construct(**fields), NOW) == seconds

@@ -83,8 +83,8 @@ def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) ->
     facts = ctx.facts
     failed = _having(checks, "failed")
     # GitHub re-runs only a finished run, and one repair should see every failure.
-    patient = ctx.seconds_since(check_wait.began) < ctx.config.checks_timeout
-    if not failed or (_having(checks, "pending") and patient):
+    may_wait = ctx.seconds_since(check_wait.began) < ctx.config.checks_timeout
+    if not failed or (_having(checks, "pending") and may_wait):
         return None
     if facts.red_on_base is None:
         return Fetch(LazyFact.RED_ON_BASE)

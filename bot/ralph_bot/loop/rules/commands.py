@@ -25,12 +25,12 @@ def apply_commands(ctx: RuleContext, comment: Comment) -> None:
         _answer(ctx, comment, {"answer": "ignored"})
     if not verbs or "ignore" in verbs:
         return
-    halt, said = state.halt, len(state.outbox.keys)
+    halt, queued = state.halt, len(state.outbox.keys)
     for command in list(dict.fromkeys(comment.commands))[:MAX_COMMANDS]:
         if answer := _COMMANDS[command.verb](ctx, comment, command.argument):
             _answer(ctx, comment, {"verb": command.verb, "argument": command.argument, **answer})
     waits_for_a_person = halt is not None and state.halt is halt and halt.until is None
-    if waits_for_a_person and len(state.outbox.keys) == said and any(map(_asks_for_work, comment.commands)):
+    if waits_for_a_person and len(state.outbox.keys) == queued and any(map(_asks_for_work, comment.commands)):
         _answer(ctx, comment, {"answer": "still_halted"}, halt)
     if verbs != {"say"} and comment.key not in state.inbox.applied:
         state.inbox.applied.append(comment.key)

@@ -29,14 +29,14 @@ def read_comments(ctx: RuleContext) -> Move | None:
     state = ctx.state
     fresh = [r for r in ctx.facts.comments if r.fingerprint not in (UNVERIFIED, state.inbox.seen.get(r.key, ("",))[0])]
     for comment in sorted(fresh, key=lambda comment: comment.at):
-        obeyed_before = state.inbox.seen.get(comment.key, ("", ""))[1]
+        applied_before = state.inbox.seen.get(comment.key, ("", ""))[1]
         commands = digest(comment.commands) if comment.commands else ""
-        state.inbox.seen[comment.key] = (comment.fingerprint, commands if comment.by_writer else obeyed_before)
+        state.inbox.seen[comment.key] = (comment.fingerprint, commands if comment.by_writer else applied_before)
         if not comment.by_writer:
             continue
         _take_note(ctx, comment)
         # A command from before the label was not meant for this loop; an edit around one does not repeat it.
-        if commands != obeyed_before and comment.at[0] >= state.started_at:
+        if commands != applied_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
     return ctx.update("read comments") if fresh else _report_unread_comment(ctx)
 
@@ -72,7 +72,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     building = bool(state.stories_that_are("open")) or state.plan is None or "replan" in verbs
     needs_answer = comment.requests_changes or comment.position is not None or (bool(requests) and not building)
     # The text around a mistyped command is kept as a note, but it must not start a run.
-    is_talk = "suggest" in verbs or _written_after_ready(ctx, comment)
+    is_passive = "suggest" in verbs or _written_after_ready(ctx, comment)
     state.inbox.notes.append(
         Note(
             key=comment.key,
@@ -82,7 +82,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
             position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
-            passive=is_talk and not needs_answer and not requests,
+            passive=is_passive and not needs_answer and not requests,
         )
     )
     if is_reply:

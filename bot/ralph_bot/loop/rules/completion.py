@@ -25,7 +25,7 @@ def stay_ready(ctx: RuleContext) -> Move | None:
         if all(check.verdict in ("passed", "skipped") for check in facts.checks.reported):
             return ctx.idle("stay ready")
     state.status, state.check_wait = Status.AWAITING_CHECKS, None
-    return ctx.update("look at the checks again")
+    return ctx.update("read the checks again")
 
 
 def merge_conflicts(ctx: RuleContext) -> Move | None:

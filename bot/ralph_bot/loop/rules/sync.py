@@ -14,10 +14,10 @@ def drop_posted_notices(ctx: RuleContext) -> Move | None:
         return ctx.update("record Ralph's login")
     # Notices are comments on GitHub. A local run shows the same news in the terminal.
     notices = state.outbox.notices if facts.delivery == "pull_request" else []
-    unsaid = [notice for notice in notices if notice.key not in facts.posted and notice.halt in (None, state.halt)]
-    if len(unsaid) == len(state.outbox.notices):
+    unposted = [notice for notice in notices if notice.key not in facts.posted and notice.halt in (None, state.halt)]
+    if len(unposted) == len(state.outbox.notices):
         return None
-    state.outbox.notices = unsaid
+    state.outbox.notices = unposted
     return ctx.update("forget posted notices")
 
 

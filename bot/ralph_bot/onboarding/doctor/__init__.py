@@ -79,7 +79,7 @@ def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
         if isinstance(error, NotPermitted) or (isinstance(error, GitHubError) and error.status == 404):
             found.append(unknown("Your token may not read what this needs.", "Use an administrator's token."))
         else:
-            found.append(unknown("The check broke off.", "Run this again.", str(error)))
+            found.append(unknown("The check failed with an error.", "Run this again.", str(error)))
     return [finding for finding in found if finding.verdict is not Verdict.OK] or found
 
 

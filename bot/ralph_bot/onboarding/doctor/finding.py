@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 
 class Verdict(StrEnum):
     OK = "ok"
-    # The first run would start, but something would be worse than it need be.
+    # The first run would start, but it would be slower or less safe.
     WARNING = "warn"
     FAILED = "FAIL"
     UNKNOWN = "?"
@@ -20,17 +21,5 @@ class Finding:
     output: str = ""
 
 
-def ok(text: str) -> Finding:
-    return Finding(Verdict.OK, text)
-
-
-def warning(text: str, fix: str) -> Finding:
-    return Finding(Verdict.WARNING, text, fix)
-
-
-def failed(text: str, fix: str, output: str = "") -> Finding:
-    return Finding(Verdict.FAILED, text, fix, output)
-
-
-def unknown(text: str, fix: str, output: str = "") -> Finding:
-    return Finding(Verdict.UNKNOWN, text, fix, output)
+ok, warning = partial(Finding, Verdict.OK), partial(Finding, Verdict.WARNING)
+failed, unknown = partial(Finding, Verdict.FAILED), partial(Finding, Verdict.UNKNOWN)

@@ -119,7 +119,7 @@ class _Trial:
         return {**env, "CI": "true", "PATH": f"{self.scratch / 'venv' / 'bin'}{os.pathsep}{env.get('PATH', '')}"}
 
     def _try(self, what: str, gate: Gate, fix: str, shown: str) -> Finding | None:
-        self.progress(f"Running `{shown}` in a throw-away copy")
+        self.progress(f"Running `{shown}` in a temporary copy")
         environment, excerpt = Environment(os.environ, self.config), Excerpt(1200)
         folder, env = self.scratch / "work" / gate.working_dir, {**self._env(environment), **gate.env}
         redact = environment.secrets.redact

@@ -24,13 +24,13 @@ def workflows(context: DoctorContext) -> Iterator[Finding]:
         files = [WORKFLOW] if context.has_server else [WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW]
     except Blocked:
         return
-    yield from _gaps(context)
+    yield from _missing_parts(context)
     for file in files[1:]:
         yield from _faults_of(context, file)
     yield ok(f"On {context.branch}: {', '.join(files)}.")
 
 
-def _renew(context: DoctorContext) -> str:
+def _how_to_update(context: DoctorContext) -> str:
     return f"Run `ralph init`, commit what it writes, and push it to {context.branch}."
 
 
@@ -38,25 +38,25 @@ def _faults_of(context: DoctorContext, file: str) -> Iterator[Finding]:
     try:
         found = context.workflow(file)
     except BadInput as error:
-        yield failed(str(error), f"Correct that, or delete the file and start again. {_renew(context)}")
+        yield failed(str(error), f"Correct that, or delete the file and start again. {_how_to_update(context)}")
         return
     if found is None:
-        yield failed(f"{FOLDER}/{file} is not on {context.branch}.", _renew(context))
+        yield failed(f"{FOLDER}/{file} is not on {context.branch}.", _how_to_update(context))
     # Ralph itself turns the sweep on and off.
     elif file != SWEEP_WORKFLOW and (state := context.settings.workflow_state(file)) != "active":
         how = state.replace("_", " ") if state else "unknown to Actions"
         yield failed(f"{file} is {how}.", f"Enable it at {context.page(f'actions/workflows/{file}')}")
 
 
-def _gaps(context: DoctorContext) -> Iterator[Finding]:
+def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
     main = context.main
     events = ["workflow_dispatch"] if context.has_server else ["workflow_dispatch", "issues", "issue_comment"]
-    if deaf := [event for event in events if event not in main.triggers]:
-        yield failed(f"{WORKFLOW} does not start on {', '.join(deaf)}.", _renew(context))
+    if missing := [event for event in events if event not in main.triggers]:
+        yield failed(f"{WORKFLOW} does not start on {', '.join(missing)}.", _how_to_update(context))
     for job, needs in _NEEDS.items():
         oidc = _OIDC if job == "steer" and context.has_server else {}
         if lacking := main.lacks(job, needs | oidc):
-            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _renew(context))
+            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _how_to_update(context))
     # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
     for job in main.jobs:
         if context.has_server and job != "steer" and not main.lacks(job, _OIDC):
@@ -98,8 +98,8 @@ def relay(context: DoctorContext) -> Iterator[Finding]:
     if context.has_server:
         yield ok("Not needed: the server gets a webhook when CI ends.")
         return
-    heard = context.required(RELAY_WORKFLOW).filter("workflow_run", "workflows")
-    if missing := [ci.name for ci in context.ci if not selects(heard, ci.name)]:
+    listed = context.required(RELAY_WORKFLOW).filter("workflow_run", "workflows")
+    if missing := [ci.name for ci in context.ci if not selects(listed, ci.name)]:
         yield warning(
             f"It does not list {', '.join(missing)}: Ralph would learn of a result only at a sweep, maybe hours later.",
             f"Run `ralph init`, or add to `workflows:` in {RELAY_WORKFLOW}; then push.",

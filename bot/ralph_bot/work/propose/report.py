@@ -110,8 +110,8 @@ def read_report(text: str, default: Outcome) -> Report:
     try:
         report = Report.model_validate(fields)
     except ValidationError as error:
-        spoilt = {fault["loc"][0] for fault in error.errors()}
-        report = Report.model_validate({name: value for name, value in fields.items() if name not in spoilt})
+        invalid = {fault["loc"][0] for fault in error.errors()}
+        report = Report.model_validate({name: value for name, value in fields.items() if name not in invalid})
     prose = _PROMISE.sub("", before).strip().removesuffix("json").rstrip("`\n ")
     summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
     verify = quoted[1] if (quoted := _CODE_SPAN.fullmatch(report.verify or "")) else report.verify

@@ -82,9 +82,8 @@ def _code(text: str) -> Iterator[Setting]:
 
 
 def _recipe(body: str) -> str:
-    needs, *lines = (
-        line.strip().lstrip("@") for line in body.partition("##")[0].split("\n")[:1] + body.split("\n")[1:]
-    )
+    first, *rest = body.split("\n")
+    needs, *lines = (line.strip().lstrip("@") for line in (first.partition("##")[0], *rest))
     steps = [f"{line[1:]} || true" if line.startswith("-") else line for line in lines if not line.startswith("#")]
     return " && ".join([*needs.split(), *steps])
 

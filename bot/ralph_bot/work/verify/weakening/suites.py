@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.languages import Case, read_suite
@@ -98,9 +99,7 @@ def _asserts(test: Case) -> bool:
 
 def _delegates(old: Case, new: Case) -> bool:
     """Return whether the test calls something new, to which its assertions may have moved."""
-    calls = {
-        word for word, after in zip(new.words, new.words[1:], strict=False) if after == "(" and word.isidentifier()
-    }
+    calls = {word for word, after in pairwise(new.words) if after == "(" and word.isidentifier()}
     return any(
         not _ASSERTION.search(name) and name not in ("print", "log", "Log", "ok", "toBe")
         for name in calls - set(old.words)
