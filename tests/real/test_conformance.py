@@ -199,4 +199,4 @@ def test_the_checks_can_fail(github, site):
         "Issue.databaseId is String; on GitHub it is Int",
         "Issue.mood is Int; on GitHub it is absent",
     ]
-    assert {"writing.py: PATCH pulls/{}", "queries.py: LOOK"} <= set(unreached([good]))
+    assert {"pulls.py: PATCH pulls/{}", "queries.py: READ_ISSUE"} <= set(unreached([good]))

@@ -54,6 +54,7 @@ def test_a_renamed_test_is_not(project):
     assert (result.failure, result.weakenings, len(project.changed(result))) == (None, [], 2)
 
 
+@pytest.mark.comments("ready")
 def test_a_broken_story_reopens_and_a_missed_requirement_is_built(github, agent):
     show_regression_and_review(github, agent, NODE)
 

@@ -23,21 +23,25 @@ def test_a_killed_server_finishes_its_step_and_finds_what_it_missed(github, agen
     github.runner.env["RALPH_CHECKS_GRACE"] = "3600"
 
     def kill_before_the_dispatch(exchange):
-        if exchange.path.endswith("/dispatches"):
+        if exchange.path.endswith("/dispatches") and "ticket" in exchange.body["inputs"]:
             server.kill()
             return Response(status=502)
         return None
 
+    # A job starts the loop. The server then steers it, and is killed just before its first dispatch.
+    issue = github.open_issue(ONE_STORY, labels=["ralph:plan-first", "ralph"])
+    wait_for(lambda: issue.status == "awaiting_approval" and deployment.is_idle, github.run_next)
+    assert "/ralph approve" in issue.hear()
     site.before.append(kill_before_the_dispatch)
-    issue = github.open_issue(ONE_STORY)
+    issue.comment("/ralph approve")
     wait_for(lambda: not server.is_running)
     site.before.clear()
-    assert (issue.status, github.repo.runs) == ("working", [])
+    assert (issue.status, github.runner.queued()) == ("working", None)
 
     site.advance(180)
     server.start()
     wait_for(lambda: "ralph:ready" in issue.raw.labels and deployment.is_idle, github.run_next, lambda: errors(server))
-    assert agent.calls == ["story US-001", "review"]
+    assert agent.calls == ["story US-001", "review"] and "is ready for review" in issue.hear()
 
     server.kill()
     issue.pull_request.review("REQUEST_CHANGES", "Rename the file.")

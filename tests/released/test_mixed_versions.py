@@ -57,6 +57,18 @@ def test_a_newer_server_writes_no_state_until_the_action_has_been_upgraded(githu
     assert (agent.calls, errors(deployment.server)) == (["story US-001", "feedback"], [])
 
 
+def test_events_during_the_job_that_starts_a_loop_start_no_second_job(github, request):
+    deployment = by_webhook(github, request)
+    issue = github.open_issue(ONE_STORY)
+    wait_for(lambda: github.repo.runs and deployment.is_idle)
+    github.repo.runs[0].status = "in_progress"
+
+    issue.comment("Keep the old flag working.")
+    wait_for(lambda: deployment.is_idle)
+
+    assert len(github.repo.runs) == 1
+
+
 def test_the_server_says_so_if_it_cannot_start_the_workflow(github, request):
     by_webhook(github, request)
     github.repo.workflows["ralph.yml"] = False

@@ -1,4 +1,4 @@
-"""Finds each request that forge/ can make, by reading its source, and tells which of them some traffic lacks."""
+"""Find every request that ralph_bot.github can make, and report those that some traffic lacks."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ _GRAPHQL = re.compile(r"\s*(query|mutation)\b.*[({]", re.DOTALL)
 
 
 def unreached(traffic):
-    """Such as "writing.py: PATCH pulls/{}". Only an answer that was no error counts."""
+    """Return the calls that never succeeded, such as "pulls.py: PATCH pulls/{}"."""
     answered = [e for e in traffic if e.is_api and e.status < 400]
     rest = {f"{e.method} {e.path.removeprefix('/api/v3')}" for e in answered}
     documents = {e.body["query"] for e in answered if e.path == "/api/graphql" and "errors" not in e.answer}

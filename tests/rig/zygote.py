@@ -60,7 +60,7 @@ def _warm_up():
     for model in models:
         model.model_rebuild(force=True)
         models += model.__subclasses__()
-    for engine in (templates._posts(), templates._prompts()):
+    for engine in (templates._posts(), templates._environment("prompts")):
         for name in engine.list_templates():
             engine.get_template(name)
     gc.freeze()

@@ -99,10 +99,10 @@ class Actions(Endpoints):
         with self._client.download(path, _READ) as response, target.open("wb") as file:
             file.writelines(response.iter_content(1 << 16))
 
-    def is_wake_up_queued(self, issue: int) -> bool:
-        """Return whether a run for the issue, with no ticket, is still waiting for a runner."""
+    def wake_ups(self, issue: int) -> set[str]:
+        """Return the statuses of the last hour's runs for the issue that have no ticket."""
         runs = self._runs_since(self._client.now - timedelta(hours=1))
-        return any(run["display_title"].split()[-1:] == [f"#{issue}"] and not _has_started(run) for run in runs)
+        return {run["status"] for run in runs if run["display_title"].split()[-1:] == [f"#{issue}"]}
 
     def dispatch(self, default_branch: str, issue: int, ticket: str | None = None) -> None:
         """With no ticket, the run has only a `steer` job."""

@@ -34,9 +34,11 @@ def needs_steering(session: Session, snapshot: Snapshot) -> bool:
     return decided != state or bool(state.outbox.notices) or not (state.is_under_way or summary.acted)
 
 
-def delegate(session: Session, issue: int) -> None:
+def delegate(session: Session, issue: int, is_new: bool = False) -> None:
+    # A run in progress may have read GitHub too early, but the loop that it starts will read GitHub again.
+    too_early = {"completed"} if is_new else {"completed", "in_progress"}
     try:
-        is_wanted = session.may_delegate and not session.actions.is_wake_up_queued(issue)
+        is_wanted = session.may_delegate and session.actions.wake_ups(issue) <= too_early
         if is_wanted and (repository := RepoSettings(session.client).summary()):
             session.actions.dispatch(repository.default_branch, issue)
             session.log(f"#{issue}: handed to the repository's workflow")

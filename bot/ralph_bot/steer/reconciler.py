@@ -80,7 +80,7 @@ class Reconciler:
         if not may_write(session, snapshot.stored):
             self.loop_view = LoopView(state, snapshot.config)
             if needs_steering(session, snapshot):
-                delegate(session, self.number)
+                delegate(session, self.number, is_new=snapshot.stored is None)
             return False
         self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
         transition = Transition(session, snapshot, state, self._to_dispatch)

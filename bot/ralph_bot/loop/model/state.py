@@ -206,7 +206,6 @@ class State(StoredModel):
     # Logins under which Ralph has written here.
     identities: list[str] = Field(default_factory=list)
     issue_text: IssueText
-
     target: Target
 
     # Stored beside state.json, as prd.json and progress.txt.
