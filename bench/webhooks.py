@@ -186,8 +186,8 @@ def main():
         print(f"{'':6}{'2xx':>7}{'p50 ms':>9}{'p99 ms':>9}{'max ms':>9}")
         for name in ("floor", "ralph"):
             print("{:6}{acknowledged:7}{p50_ms:9}{p99_ms:9}{max_ms:9}".format(name, **found[name]))
-        print(f"{found['looks']} looks at {REPOS * ISSUES} issues in {REPOS} repositories")
-        print(f"Lost (not acknowledged, not logged, or followed by no look at its issue): {found['lost']}")
+        print(f"{found['looks']} reads of {REPOS * ISSUES} issues in {REPOS} repositories")
+        print(f"Lost (not acknowledged, not logged, or followed by no read of its issue): {found['lost']}")
     raise SystemExit(found["lost"] > 0)
 
 

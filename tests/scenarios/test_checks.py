@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.fake_github import runs
-from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.models import ACTIONS_APP, Token
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
@@ -160,7 +160,7 @@ class Commit:
     def workflow(self, file, conclusion, *jobs, event="pull_request"):
         run = runs.new_run(self.repo, file, file.removesuffix(".yml"), event, ALICE, "feature", self.sha)
         run.status, run.conclusion = "completed" if conclusion else "in_progress", conclusion
-        return [self.check(name, result, run.suite, runs.ACTIONS_APP) for name, result in jobs]
+        return [self.check(name, result, run.suite, ACTIONS_APP) for name, result in jobs]
 
     def check(self, name, conclusion, suite=None, app=99):
         check = runs.new_check(self.repo, name, self.sha, suite or self.repo.next_id(), app)

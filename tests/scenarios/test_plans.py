@@ -139,4 +139,4 @@ def test_the_reminder_about_agents_md_is_in_the_prompt_and_in_the_status(github,
     github.run_until(iterations=1)
     assert "**AGENTS.md** has not been updated" in issue.status_comment
     github.run_until(iterations=1)
-    assert ["falling behind" in prompt for prompt in agent.prompts] == [False, True]
+    assert ["AGENTS.md needs an update" in prompt for prompt in agent.prompts] == [False, True]

@@ -44,7 +44,7 @@ def test_a_rehearsal_on_ones_own_repository_ends_ready_and_leaves_it_untouched(t
         ("--issue empty", "knows only the sample's issue"),
         ("--issue empty --agent-command true", "empty is empty"),
         ("--issue absent --agent-command true", "absent cannot be read"),
-        ("--keep empty", "give --keep another folder"),
+        ("--keep empty", "Remove it, or change --keep"),
         ("--keep empty/below", "cannot be made"),
     ],
 )

@@ -10,6 +10,7 @@ from ralph_bot.github.comments import Comments
 from ralph_bot.github.pulls import Pulls
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.state import Target
 
 
 @pytest.fixture
@@ -130,12 +131,12 @@ def test_graphqls_own_faults_are_no_refusals(github, client, error, is_refusal):
 
 def test_a_failed_validation_with_no_message_names_its_field(client):
     with pytest.raises(GitHubError, match="Validation Failed base: invalid"):
-        Pulls(client).open("main", "gone", "Title", "")
+        Pulls(client).open(Target(branch="main", base="gone"), "Title", "")
 
 
 def test_a_refused_comment_on_a_pull_request_names_the_permission_that_it_lacks(github, client):
     github.push({"a": "a"}, "side")
-    Pulls(client).open("side", "main", "Title", "")
+    Pulls(client).open(Target(branch="side", base="main"), "Title", "")
     bot = Client(client.address, github.site.issue_token(Token("app[bot]", {"issues": "write"})))
     with pytest.raises(NotPermitted, match="`pull-requests: write`"):
         Comments(bot).create(2, "Hello")

@@ -60,7 +60,7 @@ def test_a_formatter_that_reads_workflows_is_to_run_before_the_commit(checkout, 
 
 
 def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
-    assert "`ralph init` again, to create the labels and store ANTHROPIC_API_KEY" in checkout.init().words
+    assert "then `ralph init`, to create the labels and store ANTHROPIC_API_KEY" in checkout.init().words
     own = "    runs-on: [self-hosted, big] # ours\n    services:\n      postgres:\n        image: postgres:17\n"
     step = "      # For the browser tests.\n      - run: npx playwright install\n      - uses: acme/ralph/actions/work"
     checkout.edit(MAIN, "    runs-on: ubuntu-latest\n", own)
