@@ -18,10 +18,22 @@ inputs:
 runs:
   using: composite
   steps:
+    # An artifact is the result's only way to the steer job. With storage full, even the smallest upload fails.
+    - name: Write a test artifact
+      shell: bash
+      run: mkdir -p "$RUNNER_TEMP/ralph-upload-test" && echo ok > "$RUNNER_TEMP/ralph-upload-test/ok.txt"
+    - name: Check that artifacts can be uploaded
+      id: upload-test
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ralph-upload-test-${{ inputs.ticket }}-${{ github.run_attempt }}
+        path: ${{ runner.temp }}/ralph-upload-test
+        retention-days: 1
     - name: Install Ralph
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/../install.sh" "$RUNNER_TEMP/ralph"
     - name: Work
+      id: work
       shell: bash
       env:
         INPUT_ISSUE: ${{ inputs.issue }}
@@ -33,6 +45,13 @@ runs:
       run: >-
         exec "$RUNNER_TEMP/ralph/venv/bin/python" -I -m ralph_bot work
         "--issue=$INPUT_ISSUE" "--ticket=$INPUT_TICKET" "--out=$RUNNER_TEMP/ralph/out"
+    # The steer job reads these annotations. See github/run_endings.py.
+    - name: Report that no agent was started
+      if: always() && steps.work.outcome == 'skipped'
+      shell: bash
+      env:
+        CAUSE: ${{ steps.upload-test.outcome == 'failure' && 'an artifact could not be uploaded' || 'an earlier step did not finish' }}
+      run: 'echo "::error::Ralph started no agent, because $CAUSE."'
     - name: Upload the result
       if: always()
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -33,6 +33,7 @@ TOOLCHAIN = """\
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.comments("ready")
 def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
     checkout = Checkout(tmp_path / "project", zygote, PROJECT).connect(github)
     checkout.init("--agent-command", agent.command, "--key", "ANTHROPIC_API_KEY", ANTHROPIC_API_KEY=MODEL_KEY)

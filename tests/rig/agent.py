@@ -38,13 +38,13 @@ class Agent:
             (home / folder).mkdir(parents=True)
         (home / "main").write_text(_MAIN.format(home=shlex.quote(str(home))))
         self.command = f"bash {shlex.quote(str(home / 'main'))}"
-        self.always("story", 'echo "$RALPH_STORY_ID" >> "$RALPH_STORY_ID.txt"')
+        self.always("story", 'echo "$RALPH_STORY_ID" >> "$RALPH_STORY_ID.txt"', says(outcome="done"))
         self.always("plan", plans("First", "Second"))
         self.always("split", plans("First half", "Second half"))
         self.always("review", says(summary="It does what was asked.", unmet=[]))
         self.always("merge", "git diff --name-only --diff-filter=U | xargs -r sed -i '/^[<=>]\\{7\\}/d'")
         for step in ("repair", "feedback"):
-            self.always(step, f"echo {step} >> {step}.txt")
+            self.always(step, f"echo {step} >> {step}.txt", says(outcome="done"))
 
     def always(self, step, *lines):
         (self._home / "always" / step).write_text("\n".join(lines) + "\n")

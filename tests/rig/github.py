@@ -58,8 +58,10 @@ class GitHub:
             "RALPH_AGENT_COMMAND": agent.command,
             "RALPH_CHECKS_POLL": "0",
             "RALPH_CHECKS_GRACE": "0",
+            "RALPH_MAX_WAIT": "0",
         }
-        self.runner = Runner(site, self.repo, env, {"RALPH_PUSH_TOKEN": site.issue_token(APP)}, launch=zygote.launch)
+        steer_env = {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
+        self.runner = Runner(site, self.repo, env, steer_env, launch=zygote.launch, interrupt=zygote.interrupt)
         files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
         self.repo.set_branch(
             Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)

@@ -33,6 +33,10 @@ class Zygote:
             self.running.pop(key, None)
         return int(code or -signal.SIGKILL)
 
+    def interrupt(self, token, number=signal.SIGINT):
+        if pid := self.running.get(token):
+            os.kill(pid, number)
+
     def kill_jobs(self):
         for pid in list(self.running.values()):
             with contextlib.suppress(ProcessLookupError):

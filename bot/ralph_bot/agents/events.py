@@ -109,7 +109,7 @@ class EventReader(ABC):
         turns, budget = self.request.max_turns, self.request.budget_usd
         if turns and self._turns >= turns:
             self.end_run(ProviderError.out_of_turns(turns))
-        elif budget and self.meter.reported_cost >= budget:
+        elif budget and (self.meter.usage(self.adapter.name).cost_usd or 0) >= budget:
             self.end_run(ProviderError.out_of_budget(budget))
 
     def feed(self, line: str) -> str | None:

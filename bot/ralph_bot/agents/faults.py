@@ -47,8 +47,9 @@ class ProviderError:
 
     @classmethod
     def out_of_budget(cls, usd: float | None) -> "ProviderError":
-        left = f"the ${usd:.2f} that was" if usd else "what was"
-        return cls(Fault.TURN_LIMIT, message=f"The agent was stopped when it had spent {left} left of max_cost_usd.")
+        amount = f"the ${usd:.2f} that" if usd else "what"
+        message = f"The agent was stopped when it had spent {amount} the max_cost_usd settings allow for this call."
+        return cls(Fault.TURN_LIMIT, message=message)
 
 
 def api_error(status: int, said: str, retry_at: datetime | None = None) -> ProviderError:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.executor import Executor
+from ralph_bot.execution.interrupts import is_interrupted
 from ralph_bot.execution.process import CannotStart, OnLine, ProcessSpec
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.sanitize.excerpt import Excerpt
@@ -13,6 +14,7 @@ from ralph_bot.sanitize.excerpt import Excerpt
 _GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
 # The seconds that a CLI gets to record its usage when it is stopped.
 _GRACE = 5
+INTERRUPTED = Failure(fault=Fault.INTERRUPTED, message="The run ended before the agent's work was complete.")
 
 
 def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, executor: Executor) -> Answer:
@@ -36,14 +38,17 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, exec
     if launch.preface:
         show(launch.preface)
     spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)
+    spec = replace(spec, stdin=launch.stdin, until=lambda: reader.should_stop() or is_interrupted(), grace=_GRACE)
     try:
-        ended = executor.run(replace(spec, stdin=launch.stdin, until=reader.should_stop, grace=_GRACE))
+        ended = executor.run(spec)
     except CannotStart as error:
         cause = f"`{launch.argv[0]}` could not be started ({error.strerror})."
         return _not_started(agent, f"{cause} Install it, or choose another `agent`.")
     answer = reader.finish(ended.code, errors.text())
     # A CLI that spent its time waiting for the provider did not fail at the work.
     waited = answer.failure and answer.failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS)
+    if ended.was_stopped and not (reader.should_stop() or waited):
+        return replace(answer, failure=INTERRUPTED)
     if ended.timed_out and not waited:
         message = f"The agent was stopped after {timeout:g} seconds (agent_timeout)."
         return replace(answer, failure=Failure(fault=Fault.TIMEOUT, message=message))

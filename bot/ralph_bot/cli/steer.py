@@ -26,6 +26,7 @@ def command(
     with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
         token, push = job_token(os.environ), push_token_source(os.environ, address)
         session = Session(address, token, Path(folder), lambda text: print(own_log_line(text), flush=True), push)
+        session.has_server = bool(os.environ.get("RALPH_TOKEN_URL", "").strip())
         if issue is None:
             scheduler.sweep(session)
         view = None if issue is None else scheduler.wake(session, issue)

@@ -1,6 +1,4 @@
 import os
-import signal
-import sys
 from pathlib import Path
 
 import typer
@@ -14,10 +12,13 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Run one agent and the gates for one ticket. Runs in Actions."""
+    from ralph_bot.execution.interrupts import Interrupted, interruptible
     from ralph_bot.github.repo_address import RepoAddress, job_token
     from ralph_bot.work.actions_job import work
 
-    # Turn SIGTERM into an exception, so that the agent's processes are ended too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     address = RepoAddress.from_environment(os.environ, repo)
-    work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
+    try:
+        with interruptible():
+            work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
+    except Interrupted as interruption:
+        raise SystemExit(interruption.exit_code) from None

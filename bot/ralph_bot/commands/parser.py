@@ -17,6 +17,7 @@ _HTML_QUOTE = re.compile(r"(?i)<(/?)(?:blockquote|pre|code)\b")
 _POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|(?:right |for )?now|immediately|thanks)){1,3}$")
 _STORY = r"(?:story )?`?(?P<argument>[^\s`]+)`?"
 _THE_WORK = r"(?:it|this|work(?:ing)?|the loop)?"
+_ALL_LOOPS = re.compile(r"(?i)all(?: (?:the )?(?:loops|issues|work))?|everything")
 # What may follow each verb. Anything longer is a request in words, such as "stop using tabs".
 _GRAMMAR = {
     "status": "",
@@ -113,7 +114,9 @@ def _with_a_remark(words: str) -> list[Command]:
         if cuts and end == cuts[0][0] and _parse(words)[0].verb == "say":
             meant = _parse(words[:end])[0]
             # "approve, but drop the cache" asks for another plan.
-            if meant.verb in ("stop", "pause", "resume") or (meant.verb == "approve" and not remark):
+            if meant.verb.removesuffix(" all") in ("stop", "pause", "resume") or (
+                meant.verb == "approve" and not remark
+            ):
                 return [meant, *remark]
     return []
 
@@ -122,6 +125,8 @@ def _parse(words: str) -> list[Command]:
     first, _, rest = re.sub(r"(?i)^please,? ", "", " ".join(words.split())).partition(" ")
     verb = first.lower().rstrip(".!?,:")
     bare = _POLITE.sub("", rest.rstrip(".!? "))
+    if verb in ("pause", "resume") and _ALL_LOOPS.fullmatch(bare):
+        return [Command(f"{verb} all")]
     if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], bare, re.IGNORECASE)):
         argument = match.groupdict().get("argument") or ""
         if verb == "ignore" and verb != first.lower():
@@ -130,6 +135,8 @@ def _parse(words: str) -> list[Command]:
             return [Command("replan"), Command("say", rest)]
         return [Command(verb, argument)]
     near = _SYNONYMS.get(verb) or _nearest(verb, _GRAMMAR)
+    if near in ("stop", "pause", "resume") and _ALL_LOOPS.fullmatch(bare):
+        return [Command("suggest", "resume all" if near == "resume" else "pause all")]
     takes_words = near in ("ignore", "replan")
     if near and (not bare or (not takes_words and re.fullmatch(_GRAMMAR[near], bare, re.IGNORECASE))):
         return [Command("suggest", near)]

@@ -22,6 +22,7 @@ def _word(value: object) -> object:
 _NUMBER, _ANY_CASE = BeforeValidator(_number), BeforeValidator(_word)
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Count = Annotated[int, Field(gt=0), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
 StepName = Annotated[Literal["plan", "story", "split", "repair", "feedback", "merge", "review"], _ANY_CASE]
@@ -103,6 +104,7 @@ class Config(Model):
     quality_gates: dict[str, Gate] = Field(default_factory=dict)
     gate_secrets: list[str] = Field(default_factory=list)
     protected_paths: list[str] = Field(default_factory=list)
+    allowed_credential_files: list[str] = Field(default_factory=list)
     max_changed_files: Count = 500
     max_changed_lines: Count = 20_000
     proof: Annotated[Literal["report", "require", "off"], _ANY_CASE] = "report"
@@ -110,11 +112,15 @@ class Config(Model):
 
     # Limits
     max_iterations: Count | None = None
-    max_cost_usd: Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER] = 25
+    max_cost_usd: Dollars = 25
+    max_cost_usd_per_call: Dollars | None = None
+    max_cost_usd_per_day: Dollars | None = None
+    max_cost_usd_per_month: Dollars | None = None
     max_tokens: Count = 100_000_000
     max_calls_per_hour: Count = 100
     max_parallel: Count = 3
     max_repairs: CountOrZero = 3
+    max_wait: Annotated[Seconds, Field(le=86400)] = 1800
 
     # People
     approve_plan: bool = False

@@ -46,6 +46,8 @@ class Exit:
     code: int
     timed_out: bool
     seconds: float
+    # It was ended because `until` returned true.
+    was_stopped: bool = False
 
 
 class CannotStart(OSError):
@@ -82,7 +84,8 @@ def run(spec: ProcessSpec) -> Exit:
                     if stream and reader:
                         selector.register(stream, selectors.EVENT_READ, _Lines(reader))
                 _follow(child, selector, started + spec.timeout, spec.until)
-                timed_out = child.poll() is None and not spec.until()
+                is_running = child.poll() is None
+                was_stopped = is_running and spec.until()
                 if spec.grace and child.poll() is None:
                     descendants = _descendants_of(child.pid)
                     _signal_group(child.pid, signal.SIGTERM)
@@ -93,7 +96,7 @@ def run(spec: ProcessSpec) -> Exit:
             drained_by = time.monotonic() + 2
             while selector.get_map() and time.monotonic() < drained_by:
                 _pump(selector, 0.1)
-    return Exit(child.returncode, timed_out, time.monotonic() - started)
+    return Exit(child.returncode, is_running and not was_stopped, time.monotonic() - started, was_stopped)
 
 
 def _follow(
@@ -104,7 +107,7 @@ def _follow(
             _pump(selector, min(left, 0.1))
         else:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(left)
+                child.wait(min(left, 0.1))
 
 
 class _Lines:

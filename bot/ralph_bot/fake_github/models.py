@@ -1,5 +1,6 @@
 """The data that the fake GitHub stores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeVar
@@ -124,6 +125,11 @@ class Run:
     status: str = "queued"
     conclusion: str | None = None
     attempt: int = 1
+    # The `work` job of a run with a ticket, once that has started, and the function that interrupts it.
+    work_job: "CheckRun | None" = None
+    interrupt: Callable[[], None] = lambda: None
+    # The annotation that says why the run was cancelled.
+    cancellation: str = ""
     # What the runner saw.
     step: str | None = None
     jobs: int = 0
@@ -146,6 +152,8 @@ class CheckRun:
     log: bytes = b""
     # As (path, line, message).
     annotations: list[tuple[str, int, str]] = field(default_factory=list)
+    # The conclusion of each step, by its name.
+    steps: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -181,6 +189,7 @@ class Settings:
     # A message with which every push to a branch of Ralph's is refused, and text that push protection blocks.
     refuses_pushes: str = ""
     blocked_secret: str = ""
+    artifact_storage_is_full: bool = False
     # Seconds until a run shows in a filtered list, which GitHub serves from a search index.
     search_lag: float = 0
 

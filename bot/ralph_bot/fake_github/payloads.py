@@ -237,6 +237,30 @@ class Payloads:
             "workflow_url": f"{self.api}/actions/workflows/{run.workflow}",
         }
 
+    def job(self, run: Run, job: CheckRun) -> Json:
+        return {
+            **ids(job.id),
+            "status": job.status,
+            "conclusion": job.conclusion,
+            **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
+            **dict.fromkeys(("created_at", "started_at"), stamp(job.created_at)),
+            "completed_at": stamp(job.created_at) if job.conclusion else None,
+            "name": job.name,
+            "workflow_name": run.name,
+            "run_id": run.id,
+            "run_url": f"{self.api}/actions/runs/{run.id}",
+            "head_sha": run.commit,
+            "head_branch": run.branch,
+            "url": f"{self.api}/actions/jobs/{job.id}",
+            "html_url": f"{self.html}/actions/runs/{run.id}/job/{job.id}",
+            "check_run_url": f"{self.api}/check-runs/{job.id}",
+            "labels": ["ubuntu-latest"],
+            "steps": [
+                {"name": name, "number": number, "status": job.status, "conclusion": conclusion}
+                for number, (name, conclusion) in enumerate(job.steps.items(), 1)
+            ],
+        }
+
     def artifact(self, artifact: Artifact) -> Json:
         url = f"{self.api}/actions/artifacts/{artifact.id}"
         return {

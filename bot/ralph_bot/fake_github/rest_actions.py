@@ -55,6 +55,18 @@ def rerun(call: Call, run_id: int) -> Any:
     return {}, 201
 
 
+@route("POST /actions/runs/<int:run_id>/cancel")
+def cancel(call: Call, run_id: int) -> Any:
+    runs.cancel(call.repo, call.by, call.repo.run(run_id))
+    return {}, 202
+
+
+@route("GET /actions/runs/<int:run_id>/jobs", reads="actions")
+def list_jobs(call: Call, run_id: int) -> Any:
+    run = call.repo.run(run_id)
+    return page([run.work_job] if run.work_job else [], lambda job: call.json.job(run, job), "jobs")
+
+
 @route("POST /actions/runs/<int:run_id>/approve")
 def approve(call: Call, run_id: int) -> Any:
     runs.approve(call.repo, call.by, call.repo.run(run_id))
@@ -83,7 +95,8 @@ def list_check_runs(call: Call, commit: str) -> Any:
 
 @route("GET /check-runs/<int:check_id>/annotations", reads="checks")
 def list_annotations(call: Call, check_id: int) -> Any:
-    found = [note for check in call.repo.check_runs if check.id == check_id for note in check.annotations]
+    checks = [*call.repo.check_runs, *(run.work_job for run in call.repo.runs if run.work_job)]
+    found = [note for check in checks if check.id == check_id for note in check.annotations]
     return page(found, lambda note: call.json.annotation(*note))
 
 

@@ -1,5 +1,6 @@
 """REST: issues, comments, labels and reactions."""
 
+from datetime import datetime
 from typing import Any
 
 from flask import request
@@ -69,6 +70,15 @@ def remove_label(call: Call, number: int, label: str) -> Any:
 def list_comments(call: Call, number: int) -> Any:
     issue = call.repo.issue(number)
     return page(issue.comments, lambda text: call.json.comment(issue, text))
+
+
+@route("GET /issues/comments", reads="issues")
+def list_all_comments(call: Call) -> Any:
+    since = request.args.get("since", call.repo.created_at, datetime.fromisoformat)
+    every = [(issue, text) for issue in call.repo.issues.values() for text in issue.comments]
+    found = [call.json.comment(issue, text) for issue, text in every if (text.edited_at or text.created_at) >= since]
+    field, is_descending = f"{request.args.get('sort', 'created')}_at", request.args.get("direction") == "desc"
+    return page(sorted(found, key=lambda comment: comment[field], reverse=is_descending), dict)
 
 
 @route("POST /issues/<int:number>/comments")

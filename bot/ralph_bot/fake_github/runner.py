@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -14,10 +15,11 @@ from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.models import ACTIONS_LOGIN, Run, Token
+from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Run, Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.actions import result_artifact_prefix
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.store.git_ref import read_state, state_ref
 
 WORK_PERMISSIONS = {"contents": "read", "actions": "read"}
@@ -32,12 +34,30 @@ TICKS_KEPT = 0.25
 # Runs `ralph` with these arguments, environment and folder, appends its output to the file, and gives its exit status.
 Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Path], int]
 
+# The processes that `launch_process` is waiting for, by their job's token.
+_running: dict[str, subprocess.Popen[bytes]] = {}
+
 
 def launch_process(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:
+    # -P keeps the work tree off the import path.
+    command, token = [sys.executable, "-P", "-m", "ralph_bot", *arguments], env["GITHUB_TOKEN"]
     with log.open("ab") as output:
-        # -P keeps the work tree off the import path.
-        command = [sys.executable, "-P", "-m", "ralph_bot", *arguments]
-        return subprocess.call(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        process = subprocess.Popen(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    _running[token] = process
+    try:
+        return process.wait()
+    finally:
+        _running.pop(token).kill()
+
+
+def interrupt_process(token: str) -> None:
+    """Send the signal with which Actions cancels a job."""
+    if process := _running.get(token):
+        process.send_signal(signal.SIGINT)
+
+
+def _conclusion(run: Run, failed: bool) -> str:
+    return "cancelled" if run.cancellation else "failure" if failed else "success"
 
 
 @dataclass
@@ -49,6 +69,7 @@ class Runner:
     steer_env: dict[str, str] = field(default_factory=dict)
     steer_permissions: dict[str, str] = field(default_factory=lambda: dict(STEER_PERMISSIONS))
     launch: Launcher = launch_process
+    interrupt: Callable[[str], None] = interrupt_process
     ci: list[Ci] = field(default_factory=list)
     # Called between an iteration's two jobs.
     after_work: Callable[[Run], None] = lambda run: None
@@ -88,7 +109,7 @@ class Runner:
             failed = self.steer(run) != 0 or failed
         run.seconds = time.monotonic() - started
         with self.site.lock:
-            runs.finish(self.repo, run, "failure" if failed else "success")
+            runs.finish(self.repo, run, _conclusion(run, failed))
 
     def _relay(self, run: Run) -> None:
         with self.site.lock:
@@ -110,8 +131,15 @@ class Runner:
         run.step = (self.step_of(run) or (None,))[0]
         ticket, out = run.inputs["ticket"], self.site.folder / "jobs" / f"{run.id}-out"
         arguments = ["work", "--issue", run.inputs["issue"], "--ticket", ticket, "--out", str(out)]
-        code = self._job(run, "work", arguments, WORK_PERMISSIONS, self.env)
+        job = CheckRun(self.site.next_id(), "work", run.commit, run.suite, ACTIONS_APP, self.site.now(), "in_progress")
+        # The action first uploads a test artifact.
+        run.work_job, can_upload = job, not self.repo.settings.artifact_storage_is_full
+        code = self._job(run, "work", arguments, WORK_PERMISSIONS, self.env) if can_upload else 1
         with self.site.lock:
+            job.status, job.conclusion = "completed", _conclusion(run, code != 0)
+            job.steps = {"Set up job": "success", "Run ralph/ralph/actions/work@main": job.conclusion}
+            errors = (run.cancellation, "" if can_upload else CANNOT_UPLOAD)
+            job.annotations = [(".github", 1, error) for error in errors if error]
             runs.upload(self.repo, run, f"{result_artifact_prefix(ticket)}{run.attempt}", out / "result")
             runs.upload(self.repo, run, f"ralph-files-{ticket}-{run.attempt}", out / "files")
         shutil.rmtree(out, ignore_errors=True)
@@ -151,6 +179,8 @@ class Runner:
             **{f"GITHUB_{file}": str(folder / file) for file in ("ENV", "PATH", "OUTPUT", "STEP_SUMMARY")},
         }
         run.jobs += 1
+        if name == "work":
+            run.interrupt = lambda: self.interrupt(token)
         try:
             return self.launch(args, {**env, **runner_env}, folder / "workspace", log)
         finally:

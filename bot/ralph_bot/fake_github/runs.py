@@ -49,6 +49,26 @@ def rerun(repo: Repo, by: Token, run: Run) -> None:
     run.actor = ACTIONS_LOGIN if by.is_actions else by.login
 
 
+def cancel(repo: Repo, by: Token, run: Run) -> None:
+    repo.require(by, "actions", "write")
+    if run.status == "completed":
+        raise Refusal(409, "Cannot cancel a workflow run that is completed.")
+    _end_early(repo, run, f"The run was canceled by @{by.login}.")
+
+
+def time_out(repo: Repo, run: Run) -> None:
+    _end_early(repo, run, "The job has exceeded the maximum execution time of 3h0m0s")
+
+
+def _end_early(repo: Repo, run: Run, annotation: str) -> None:
+    """A run that has started goes on to its `steer` job, which has `if: always()`."""
+    run.cancellation = annotation
+    if run.status == "queued":
+        finish(repo, run, "cancelled")
+    else:
+        run.interrupt()
+
+
 def approve(repo: Repo, by: Token, run: Run) -> None:
     if by.permissions is not None or run.conclusion != "action_required":
         raise Refusal(403, "This run is not waiting for approval from a person")
@@ -72,7 +92,7 @@ def upload(repo: Repo, run: Run, name: str, folder: Path) -> None:
     """Upload as upload-artifact does: hidden files are skipped, and an empty folder gives no artifact."""
     found = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
     found = {inside: path for inside, path in found.items() if not any(part[0] == "." for part in inside.parts)}
-    if found:
+    if found and not repo.settings.artifact_storage_is_full:
         with zipfile.ZipFile(zipped := io.BytesIO(), "w") as archive:
             for inside, path in found.items():
                 archive.write(path, inside)

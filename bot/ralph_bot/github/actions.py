@@ -24,6 +24,7 @@ class TicketRun:
     has_started: bool
     has_ended: bool
     attempt: int
+    is_cancelled: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Recent:
     unfinished: dict[str, str] = field(default_factory=dict)
     # The issues and pull requests with a run that failed or was cut short, and no later one that succeeded.
     failed: set[int] = field(default_factory=set)
+    # When the last run for each issue or pull request was created.
+    last_run: dict[int, datetime] = field(default_factory=dict)
 
 
 def result_artifact_prefix(ticket_id: str) -> str:
@@ -52,11 +55,16 @@ def _has_ended(run: Json) -> bool:
     return bool(run["status"] == "completed")
 
 
+def _ticket_run(run: Json) -> TicketRun:
+    attempt, is_cancelled = run.get("run_attempt", 1), run["conclusion"] == "cancelled"
+    return TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), attempt, is_cancelled)
+
+
 class Actions(Endpoints):
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
         """Return the ticket's runs, oldest first. Another branch's copy of the workflow is not trusted."""
         return [
-            TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), run.get("run_attempt", 1))
+            _ticket_run(run)
             for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
             if run["event"] == "workflow_dispatch"
             and ticket.id in run["display_title"].split()
@@ -70,6 +78,8 @@ class Actions(Endpoints):
             if run["event"] == "workflow_dispatch" and not _has_ended(run):
                 recent.unfinished.update(dict.fromkeys(run["display_title"].split(), run["status"]))
             for number in map(int, re.findall(r"#(\d+)", run["display_title"])):
+                if run["conclusion"] != "skipped":
+                    recent.last_run[number] = datetime.fromisoformat(run["created_at"])
                 if run["conclusion"] in _CUT_SHORT:
                     recent.failed.add(number)
                 elif run["conclusion"] == "success":
@@ -114,6 +124,15 @@ class Actions(Endpoints):
         except GitHubError as error:
             fix = f"Make sure that .github/workflows/{WORKFLOW} is on the default branch, and enabled."
             raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
+
+    def dispatch_sweep(self, default_branch: str) -> None:
+        path = f"actions/workflows/{SWEEP_WORKFLOW}/dispatches"
+        self._client.call("POST", path, {"ref": default_branch}, needs=_WRITE)
+
+    def cancel(self, run: int) -> None:
+        """Cancel the run. Its `steer` job still runs, and so do the steps that upload its checkpoint."""
+        with ignoring(409):
+            self._client.call("POST", f"actions/runs/{run}/cancel", {}, needs=_WRITE)
 
     def rerun_failed_jobs(self, run: int) -> None:
         """Re-run a run's failed jobs. A refusal is ignored, because the checks will show what happened."""

@@ -161,6 +161,7 @@ def _job_check(job: Json, run: Json) -> Check:
         has_annotations=bool(output["annotations_count"]),
         run=run["id"] if run else None,
         was_rerun=was_rerun,
+        is_external=not run,
     )
 
 
@@ -184,7 +185,8 @@ def _status_check(status: Json) -> Check:
     verdict: Verdict = _VERDICTS.get(status["state"], "failed")
     if verdict == "failed" and _NOT_ABOUT_CODE.search(status["context"].replace("/", " ")):
         verdict = "needs_person"
-    return Check(status["context"], verdict, status["target_url"] or "", status["id"], status["description"] or "")
+    url, summary = status["target_url"] or "", status["description"] or ""
+    return Check(status["context"], verdict, url, status["id"], summary, is_external=True)
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:

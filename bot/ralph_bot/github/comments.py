@@ -1,6 +1,9 @@
-"""Writes comments, labels and reactions."""
+"""Lists recent comments, and writes comments, labels and reactions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
 from urllib.parse import quote
 
 from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Endpoints, Json, ignoring
@@ -8,9 +11,28 @@ from ralph_bot.github.models import Post
 
 _ISSUES = "issues: write"
 _REACTIONS_AT_ONCE = 20
+_MAX_RECENT = 500
+
+
+@dataclass(frozen=True)
+class RecentComment:
+    number: int
+    body: str
+    at: datetime
+
+
+def _recent(comment: Json) -> RecentComment:
+    number = int(comment["issue_url"].rpartition("/")[2])
+    return RecentComment(number, comment["body"] or "", datetime.fromisoformat(comment["updated_at"]))
 
 
 class Comments(Endpoints):
+    def since(self, moment: datetime) -> list[RecentComment]:
+        """Return the newest comments that were written or edited since then, on any issue or pull request."""
+        query = {"since": f"{moment:%Y-%m-%dT%H:%M:%SZ}", "sort": "updated", "direction": "desc"}
+        found = islice(self._client.pages("issues/comments", None, needs="issues: read", **query), _MAX_RECENT)
+        return [_recent(comment) for comment in found]
+
     def create(self, number: int, body: str) -> None:
         self._client.call("POST", f"issues/{number}/comments", {"body": body}, needs=COMMENTS)
 

@@ -19,9 +19,11 @@ from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.repo_limits import spent_this_month
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
+from ralph_bot.messages.warnings import saved_work_note
 from ralph_bot.publish.publisher import BRANCH_MOVED, publish
 from ralph_bot.store.local_file import Records
 from ralph_bot.terminal.screen import Screen
@@ -88,6 +90,7 @@ class Loop:
             guidance=prepared.guidance,
             # A change to the configuration is not quietly undone: it fails the attempt.
             bookkeeping=tuple(path for path in record.guarded if path != prepared.layout.config),
+            checkpoint=self._records.save_checkpoint,
         )
 
     def _next_ticket(self) -> Ticket | None:
@@ -116,6 +119,8 @@ class Loop:
         if published.commit:
             advance_branch(self._checkout, record)
         self._screen.end(record.state)
+        if line := saved_work_note(record.state):
+            self._screen.say(line)
 
     def _record_ticks(self) -> None:
         """Commit the plan file if a review has passed or reopened a story, since a review makes no commit."""
@@ -146,7 +151,17 @@ class Loop:
         keys = frozenset([*(note.key for note in state.inbox.notes), *(comment.key for comment in comments)])
         facts = local_facts(state, record.base, "branch")
         # Until the loop's first commit, the branch is only its base.
-        return replace(facts, branch_head=record.head if state.head else None, comments=comments, comment_keys=keys)
+        facts = replace(facts, branch_head=record.head if state.head else None, other_loops=self._other_loops)
+        return replace(facts, comments=comments, comment_keys=keys)
+
+    @cached_property
+    def _other_loops(self) -> OtherLoops:
+        """Return what this work tree's other plans and branches have spent. None of them runs while this one does."""
+        if not (self.config.max_cost_usd_per_day or self.config.max_cost_usd_per_month):
+            return OtherLoops()
+        own, now = (self.record.branch, self.record.plan_file), datetime.now(UTC)
+        states = [other.state for other in self._records.newest_first() if (other.branch, other.plan_file) != own]
+        return OtherLoops(spent=tuple(day for state in states for day in spent_this_month(state, now).items()))
 
     def _load_fact(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         record = self.record

@@ -16,6 +16,7 @@ from ralph_bot.local.stashes import RESTORED, restore_stashes
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.updates import halted
+from ralph_bot.messages.warnings import saved_work_note
 from ralph_bot.publish.publisher import publish
 from ralph_bot.store.local_file import Record, Records
 from ralph_bot.workspace.checkout import Checkout
@@ -60,8 +61,7 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         left = checkout.objects.without(tree, theirs) if left == "" else left
     restored, taken = restore_stashes(checkout, record, left, supervised=not crashed)
     lines += [RESTORED] if restored else []
-    if _close_ticket(checkout, record, "" if taken else left):
-        lines.append("The unfinished work is kept, and the next iteration starts from it.")
+    lines += _close_ticket(checkout, record, left, taken)
     records.save(record)
     if files:
         return_to_branch(checkout, record, files)
@@ -70,21 +70,30 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     return lines
 
 
-def _close_ticket(checkout: Checkout, record: Record, tree: str | None) -> bool:
-    """Close the interrupted ticket, and return whether there was work to save."""
+def _close_ticket(checkout: Checkout, record: Record, tree: str | None, holds_stash: bool) -> list[str]:
+    """Close the interrupted ticket with its checkpoint, and say what was saved. `tree` has the agent's files."""
     if record.state.ticket is None:
-        return False
+        return []
     state, objects = halted(record.state, Halt(reason=Reason.PAUSED)), checkout.objects
     ticket = record.state.ticket.model_copy(update={"start": record.start})
-    failure = Failure(fault=Fault.WITHDRAWN, message="The run was interrupted.")
-    result = Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
-    if tree and not ticket.step.is_read_only:
+    failure = Failure(fault=Fault.INTERRUPTED, message="The run was interrupted.")
+    result = Records(checkout.folder).checkpoint(ticket.id)
+    result = result or Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
+    is_partial = result.failure is not None and result.failure.fault is Fault.INTERRUPTED
+    if holds_stash:
+        result = result.replace(tree=None, failure=failure)
+    elif is_partial and tree and not (result.tree or ticket.step.is_read_only):
         guarded = [change for change in objects.changes(record.start, tree) if change.path in record.guarded]
         result = result.replace(tree=objects.without(tree, guarded))
     # The agent may have edited the configuration on disk. The next attempt checks the patch against the real one.
     published = publish(state, ticket, Received(result=result, at=datetime.now(UTC)), objects, Config(), None)
     record.state, record.patches = published.state, record.patches | published.patches
-    return bool(published.patches)
+    saved = record.state.work.get(ticket.key)
+    if saved and saved.finished and result.agent_ran:
+        return ["The agent's finished work is kept. The next iteration runs the checks on it, with no agent."]
+    if saved and saved.is_dropped:
+        return [saved_work_note(record.state)]
+    return ["The unfinished work is kept, and the next iteration starts from it."] if published.patches else []
 
 
 def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) -> list[Changed]:

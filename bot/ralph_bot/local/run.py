@@ -1,21 +1,18 @@
 """The entry point of `ralph run`, which returns its exit status."""
 
-import contextlib
 import os
 import re
-import signal
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from types import FrameType
 
 from ralph_bot.agents.command import CommandAgent
 from ralph_bot.agents.registry import check_present, choose_agent
 from ralph_bot.config.load import CONFIG_FILES
-from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.errors import BadInput
+from ralph_bot.execution.interrupts import Interrupted, ignore_signals, interruptible
 from ralph_bot.local.driver import Loop
 from ralph_bot.local.heartbeat import heartbeat
 from ralph_bot.local.locks import work_tree_lock
@@ -32,14 +29,9 @@ from ralph_bot.terminal.screen import Screen, screen_for_terminal
 from ralph_bot.work.propose.agent import prompt_for
 from ralph_bot.workspace.checkout import Checkout
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# For this long a second signal is ignored, so that the agent is ended cleanly.
 _TIME_TO_UNWIND = 3
 _PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
-
-
-class Interrupted(BaseException):
-    def __init__(self, number: int) -> None:
-        self.exit_code = 128 + number
 
 
 def run(folder: Path, flags: Flags) -> int:
@@ -47,7 +39,7 @@ def run(folder: Path, flags: Flags) -> int:
     with work_tree_lock(checkout), screen_for_terminal() as screen:
         _recover_from_crash(checkout, screen)
         try:
-            with _interruptible():
+            with interruptible(_TIME_TO_UNWIND):
                 return _run_through_pauses(checkout, flags, screen)
         except Interrupted as interruption:
             screen.say("Interrupted. `ralph run` continues from here.")
@@ -91,7 +83,7 @@ def _run_detached(checkout: Checkout, loop: Loop, screen: Screen) -> None:
             loop.run()
             return_to_branch(checkout, loop.record)
         except BaseException:
-            _ignore_signals()
+            ignore_signals()
             for line in recover(checkout, crashed=False):
                 screen.say(line)
             raise
@@ -155,36 +147,3 @@ def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
 
 def _unbuilt(prepared: PreparedLoop) -> list[str]:
     return unbuilt_warnings(prepared.file.plan) if prepared.file.plan else []
-
-
-def _ignore_signals() -> None:
-    for number in _SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-
-
-@contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
-    """Turn signals into exceptions. A quick second signal is ignored, so that the agent is ended cleanly."""
-    caught, caught_at = 0, 0.0
-
-    def interrupt(number: int, _: FrameType | None) -> None:
-        nonlocal caught, caught_at
-        if not caught or time.monotonic() > caught_at + _TIME_TO_UNWIND:
-            caught, caught_at = number, time.monotonic()
-            raise Interrupted(number)
-
-    before = {number: signal.getsignal(number) for number in _SIGNALS}
-    for number in _SIGNALS:
-        # `nohup` asks that a closed terminal should not end the run.
-        if not (number == signal.SIGHUP and before[number] == signal.SIG_IGN):
-            signal.signal(number, interrupt)
-    try:
-        yield
-    except Exception as error:
-        # A library can wrap the interruption in an error of its own.
-        if caught and not isinstance(error, RalphError):
-            raise Interrupted(caught) from error
-        raise
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -18,6 +18,7 @@ from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
 from ralph_bot.sanitize.escape import one_line, plain
+from ralph_bot.store.git_ref import archive_ref
 from ralph_bot.store.local_file import Records
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.terminal import messages
@@ -51,7 +52,7 @@ class Report:
         return {
             **self.place,
             "status": self.status,
-            "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause"}),
+            "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause", "issue", "pause_version"}),
             "current": state.ticket and {"step": state.ticket.step, "story": state.ticket.story},
             "passed": len(state.stories_that_are("passed")),
             "total": len(stories),
@@ -144,11 +145,13 @@ def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> li
             ref_index = mirror.ref_index()
         except GitError as error:
             raise RalphError(f"{repo} cannot be read. Check its name and your token's access.\n{error}") from error
-        if issue is not None and ref_index.state_commit(issue) is None:
+        if issue is None:
+            mirror.fetch(*filter(None, map(ref_index.state_commit, ref_index.loops)))
+            states = [stored.state for n in sorted(ref_index.loops) if (stored := mirror.stored(ref_index, n))]
+        elif stored := mirror.stored(ref_index, issue) or mirror.stored_at(archive_ref(issue)):
+            states = [stored.state]
+        else:
             raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
-        issues = [issue] if issue is not None else sorted(ref_index.loops)
-        mirror.fetch(*filter(None, map(ref_index.state_commit, issues)))
-        states = [stored.state for number in issues if (stored := mirror.stored(ref_index, number))]
     reports = []
     for state in states:
         link = f"{url}/issues/{state.issue}"

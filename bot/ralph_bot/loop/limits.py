@@ -1,9 +1,6 @@
 """What a loop may spend, and the circuit breaker."""
 
-from datetime import datetime, timedelta
-
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 
@@ -11,7 +8,8 @@ DEFAULT_ITERATIONS = 20
 MAX_ATTEMPTS = 3
 MAX_NO_CHANGE = 3
 MAX_SAME_ERROR = 5
-HOUR = timedelta(hours=1)
+# Unless `max_cost_usd_per_call` is set, one call may spend half of `max_cost_usd`, or this much if that is more.
+DEFAULT_CALL_USD = 10
 
 
 def configured_iterations(config: Config, open_stories: int) -> int:
@@ -24,6 +22,16 @@ def iteration_cap(state: State, config: Config) -> int:
 
 def cost_cap(state: State, config: Config) -> float:
     return config.max_cost_usd + state.grants.cost_usd
+
+
+def call_budget(state: State, config: Config) -> float:
+    """Return the most that the loop's next agent call may spend, before the repository's limits are applied."""
+    per_call = config.max_cost_usd_per_call or max(DEFAULT_CALL_USD, config.max_cost_usd / 2)
+    return max(0, min(per_call, cost_cap(state, config) - state.cost_usd - reserved_usd(state)))
+
+
+def reserved_usd(state: State) -> float:
+    return sum(ticket.reserved_usd for ticket in state.tickets.values())
 
 
 def token_cap(state: State, config: Config) -> int:
@@ -52,16 +60,3 @@ def open_breaker(state: State) -> Halt | None:
     if streaks.no_change >= MAX_NO_CHANGE:
         return Halt(reason=Reason.NO_PROGRESS, subject=str(streaks.no_change), detail=detail)
     return None
-
-
-def recent_calls(state: State, now: datetime) -> list[datetime]:
-    calls = [iteration.at for iteration in state.ledger if iteration.agent_ran and iteration.at > now - HOUR]
-    return calls + [now for ticket in state.tickets.values() if ticket.may_use_agent]
-
-
-def hourly_pause(state: State, other_loops: OtherLoops, config: Config, now: datetime) -> Halt | None:
-    calls = sorted(call for call in (*recent_calls(state, now), *other_loops.calls) if call > now - HOUR)
-    if len(calls) < config.max_calls_per_hour:
-        return None
-    until = calls[-config.max_calls_per_hour] + HOUR
-    return Halt(reason=Reason.CALLS_PER_HOUR, subject=str(config.max_calls_per_hour), until=until)

@@ -12,6 +12,7 @@ _VOLATILE = re.compile(
     r"\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?"  # times
     r"|\b\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|seconds?|min)\b|duration_ms:? [\d.]+"  # durations
     r"|0x[0-9a-fA-F]+|\b[0-9a-f]{12,}\b|\b[0-9a-f-]{36}\b|\b(?:\d{1,3}\.){3}\d{1,3}(?::\d+)?|\bpid[ =:]\d+"  # addresses
+    r"|(?<=') \(\d+\)|\bThreadId\(\d+\)|\b(?:goroutine|[Tt]hread|tid)[ =#-]\d+|\bpool-\d+|^==\d+==|\[gw\d+\]"  # threads
     r"|(?:/private)?/(?:tmp|var/tmp|var/folders)/[^\s'\":]*|\S*/_temp/[^\s'\":]*"  # temporary paths
     r"|(?<=\w):\d+(?::\d+)?|\bline \d+|\[ *\d+%\]"  # positions, which move when lines are added
 )

@@ -24,7 +24,7 @@ def without_patch(state: State, patch: str) -> State:
     state = state.model_copy(deep=True)
     for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
         if saved and saved.patch == patch:
-            saved.patch = saved.finished = None
+            saved.patch, saved.finished, saved.is_dropped = None, None, True
     return state
 
 

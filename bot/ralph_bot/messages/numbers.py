@@ -43,7 +43,8 @@ def _gate(gate: GateResult) -> str:
             ("timed out", gate.verdict == "timed_out"),
             ("no matching path changed", gate.verdict == "skipped"),
             ("not blocking", gate.is_red and not gate.blocking),
-            ("already broken", gate.already_broken),
+            ("already broken", gate.already_broken and not gate.is_too_slow),
+            ("flaky", gate.flaky),
             ("ran no tests", gate.ran_no_tests),
         )
         if applies

@@ -1,14 +1,16 @@
 """The values about a loop that the message templates use."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
 from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.messages import numbers
-from ralph_bot.messages.warnings import review_warnings
+from ralph_bot.messages.warnings import dropped_work, review_warnings, run_warnings, saved_work_note
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.sanitize.templates import MAX_BODY, Trusted, post
@@ -32,6 +34,9 @@ class LoopView:
     repo_url: str = ""
     pull: int | None = None
     starts_ci: bool = True
+    # Whether the repository has no server, so that only a job or the sweep's schedule can wake a loop.
+    uses_schedule: bool = False
+    now: datetime | None = None
 
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""
@@ -85,6 +90,24 @@ class LoopView:
     def last_is_saved(self) -> bool:
         saved = self.last and self.state.work.get(work_key(self.last.step, self.last.story))
         return bool(saved and saved.patch)
+
+    @property
+    def saved_work_note(self) -> str:
+        return saved_work_note(self.state)
+
+    @property
+    def work_is_kept(self) -> str:
+        return dropped_work(self.state) or "All work is kept."
+
+    @property
+    def run_warnings(self) -> list[str]:
+        return run_warnings(self.state)
+
+    @property
+    def wait_period(self) -> Period | None:
+        """Return the period in which a job waits for the loop, if that is now."""
+        period = wait_period(self.state, self.config)
+        return period if period and self.now and period.covers(self.now) else None
 
     @property
     def last_gated(self) -> Iteration | None:

@@ -1,8 +1,49 @@
-"""Lists what a reviewer should know before trusting a pull request."""
+"""Lists what a person should know about a loop's work, before trusting its pull request."""
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.result import MAX_PATCH_BYTES, Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.ticket import work_key
+
+
+def dropped_work(state: State) -> str:
+    """Say which changes could not be saved, if any."""
+    if not (names := ", ".join(key for key, saved in state.work.items() if saved.is_dropped)):
+        return ""
+    where = " It is in its run's artifact for 7 days." if state.issue else ""
+    cause = f"it is larger than {MAX_PATCH_BYTES // 10**6} MB" + (", or GitHub refused it" if state.issue else "")
+    return f"The last change for {names} could not be saved: {cause}.{where}"
+
+
+def saved_work_note(state: State) -> str:
+    """Say what became of the last run's change, if that was not committed and is not simply retried."""
+    last = state.ledger[-1] if state.ledger else None
+    if not (last and last.failure and (saved := state.work.get(work_key(last.step, last.story)))):
+        return ""
+    if saved.is_dropped:
+        return dropped_work(state)
+    if saved.finished:
+        return "The work is saved, and will be checked again with no agent."
+    return "The work is saved." if saved.patch and last.failure.fault is Fault.INTERRUPTED else ""
+
+
+def run_warnings(state: State) -> list[str]:
+    runs = state.ledger
+    lists = {
+        "Flaky gates, which failed and then passed on the same files": [
+            gate.name for run in runs for gate in run.gates if gate.flaky
+        ],
+        "Not committed, because they may hold credentials (see `allowed_credential_files`)": [
+            path for run in runs for path in run.left_out
+        ],
+        "The agent gave no report for": [run.story or run.step for run in runs if run.has_no_report and run.commit],
+    }
+    return _listed(lists)
+
+
+def _listed(lists: dict[str, list[str]]) -> list[str]:
+    return [f"{label}: {', '.join(dict.fromkeys(names))}." for label, names in lists.items() if names]
 
 
 def review_warnings(state: State, config: Config, has_gates: bool) -> list[str]:
@@ -31,6 +72,6 @@ def review_warnings(state: State, config: Config, has_gates: bool) -> list[str]:
         why = "no usable verdict, or no budget left" if config.review else "`review` is off"
         points.append(f"Not reviewed by a second agent: {why}.")
     points += [f"{', '.join(names)}: {doubt}" for doubt, names in doubted.items()]
-    points += [f"{label}: {', '.join(dict.fromkeys(names))}." for label, names in lists.items() if names]
+    points += [*_listed(lists), *run_warnings(state)]
     planned = state.plan.assumptions if state.plan else []
     return points + [f"The agent assumed: {assumption}" for assumption in (*planned, *state.assumptions)]

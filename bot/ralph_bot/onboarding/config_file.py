@@ -7,6 +7,8 @@ import tomlkit
 from ralph_bot.config import Config
 from ralph_bot.onboarding.detection.proposal import Proposal
 
+# With the other defaults, this lets `max_parallel` loops reserve their calls at once.
+PROPOSED_DAILY_USD = 50
 _OFTEN_CHANGED = {
     "max_cost_usd": "The most that one issue may cost, in dollars.",
     "agent_timeout": "Seconds for one run of the agent.",
@@ -26,6 +28,8 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
         + _setting("setup", " && ".join(proposal.setup), "make deps"),
         "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
         + _setting("fix", " && ".join(proposal.fix), "make format"),
+        "# The most that all issues together may cost in one day (UTC), in dollars. Remove it for no such limit.\n"
+        + tomlkit.dumps({"max_cost_usd_per_day": PROPOSED_DAILY_USD}),
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in _OFTEN_CHANGED.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",

@@ -11,6 +11,23 @@ from ralph_bot.git.objects import SUBMODULE, Changed, Objects
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.ticket import Step, Ticket
 
+# A package manager writes these, so their length says nothing about the size of the agent's change.
+LOCK_FILES = (
+    *("*.lock", "*.lockb", "*.lockfile", "*.locked", "*-lock.json", "*-lock.yaml", "*-lock.yml", "*.lock.json"),
+    *(
+        "*.lock.hcl",
+        "*.lock.yaml",
+        "*.lock.yml",
+        "npm-shrinkwrap.json",
+        "shrinkwrap.yaml",
+        ".pnp.cjs",
+        ".pnp.data.json",
+    ),
+    *("pylock.toml", "pylock.*.toml", "go.sum", "go.work.sum", "Package.resolved", "Cartfile.resolved"),
+    *("cabal.project.freeze", "Manifest.toml", "Manifest-v*.toml", "manifest.toml", "cpanfile.snapshot"),
+    *(".pnp.cjs", ".pnp.data.json", "maven_install.json", "verification-metadata.xml"),
+)
+
 
 @dataclass(frozen=True)
 class PolicyResult:
@@ -43,9 +60,11 @@ def check_policy(objects: Objects, ticket: Ticket, tree: str, config: Config) ->
     if links := [change for change in changes if change.new_mode == SUBMODULE]:
         message = f"Ralph cannot add or move a submodule or nested repository: {_names(links)}."
         return PolicyResult(changes, Failure(fault=Fault.UNSUPPORTED, message=message), tuple(links))
-    lines = sum(change.lines for change in changes)
+    lock_files = compiled(*LOCK_FILES)
+    written = [change for change in changes if not lock_files.match_file(change.path.rpartition("/")[2])]
+    lines = sum(change.lines for change in written)
     if len(changes) > config.max_changed_files or lines > config.max_changed_lines:
-        largest = sorted(changes, key=lambda change: -change.lines)
+        largest = sorted(written or changes, key=lambda change: -change.lines)
         message = (
             f"The change is too large: {len(changes)} files and {lines} lines, against limits of "
             f"{config.max_changed_files} (max_changed_files) and {config.max_changed_lines} (max_changed_lines)."

@@ -6,16 +6,14 @@ from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.result import MAX_PATCH_BYTES, Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.messages.commits import CommitStyle
 from ralph_bot.publish.policy import check_policy, parents_of
 
-MAX_PATCH_BYTES = 20_000_000
-BRANCH_MOVED = "Someone moved the branch during the attempt. The work is saved, and will be applied to the new head."
+BRANCH_MOVED = "Someone moved the branch during the attempt."
 
 
 class Publisher(Protocol):
@@ -51,7 +49,7 @@ def publish(
         tree = objects.without(tree, edits)
     policy = check_policy(objects, ticket, tree, config) if tree else None
     if not (tree and policy and (policy.changes or ticket.step is Step.MERGE)):
-        return Published(absorb(state, received.replace(result=result)))
+        return Published(absorb(state, received.replace(result=result.replace(tree=None))))
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
@@ -64,14 +62,17 @@ def publish(
             return Published(absorb(state, received.replace(commit=commit)), commit)
         received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=obstacle)))
     allowed = objects.without(tree, policy.forbidden) if policy.forbidden else tree
-    patch = objects.patch(ticket.start, allowed) if ticket.step is not Step.MERGE else b""
+    # Git can repeat a merge that no agent worked on.
+    is_free = ticket.step is Step.MERGE and not (result.agent_ran or ticket.patch)
+    patch = b"" if is_free else objects.patch(ticket.start, allowed)
     name = hashlib.sha256(patch).hexdigest()[:16] if 0 < len(patch) <= MAX_PATCH_BYTES else None
-    return Published(absorb(state, received.replace(patch=name)), patches={name: patch} if name else {})
+    received = received.replace(patch=name, patch_is_too_large=len(patch) > MAX_PATCH_BYTES)
+    return Published(absorb(state, received), patches={name: patch} if name else {})
 
 
 def _obstacle(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
-    if publisher is None or state.status is Status.STOPPED:
-        return "The loop was stopped before this work arrived. The work is saved."
+    if publisher is None or state.status.is_over:
+        return "The loop was stopped before this work arrived."
     if ticket.step is Step.STORY and all(story.id != ticket.story for story in state.stories_that_are("open")):
         return "The story was skipped or replaced during the attempt."
     return publisher.obstacle(state, ticket)

@@ -11,10 +11,13 @@ from pydantic import ValidationError
 
 from ralph_bot.git.command import GitError
 from ralph_bot.github.actions import Artifact, TicketRun
+from ralph_bot.github.run_endings import ending_of
 from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import (
     BUNDLE_FILE,
     BUNDLE_REF,
+    CHECKPOINT_BUNDLE_FILE,
+    CHECKPOINT_FILE,
     MAX_BUNDLE_BYTES,
     MAX_RESULT_BYTES,
     RESULT_FILE,
@@ -42,41 +45,58 @@ def collect(session: Session, tickets: Iterable[Ticket], now: datetime) -> tuple
     """
     runs, results = {}, []
     for ticket in tickets:
-        runs[ticket.id] = runs_of(session, found := session.actions.runs_of(ticket))
-        for run in found:
-            if artifact := session.actions.result_of(run, ticket):
-                results.append(Received(result=_open(session, ticket, artifact), at=now, run_url=run.url))
-                # The rules must not count this run as lost before its result is published.
-                runs[ticket.id] = (Run(run.url, started=True, ended=False),)
-                break
+        runs[ticket.id], received = _collect_one(session, ticket, now)
+        results += [received] if received else []
     return runs, results
+
+
+def _collect_one(session: Session, ticket: Ticket, now: datetime) -> tuple[tuple[Run, ...], Received | None]:
+    runs = runs_of(session, found := session.actions.runs_of(ticket))
+    for ticket_run, run in zip(found, runs, strict=True):
+        if artifact := session.actions.result_of(ticket_run, ticket):
+            result, is_checkpoint = _open(session, ticket, artifact)
+            # Whether a person cancelled the run is known only when its job has ended.
+            ending = ending_of(session.client, ticket_run, run.ended) if is_checkpoint else None
+            received = Received(result=result, at=now, run_url=run.url, cancelled=bool(ending and ending.cancelled))
+            # The rules must not count this run as lost before its result is published.
+            return (Run(run.url, started=True, ended=False),), received if not ending or ending.ended else None
+    if runs and all(run.ended for run in runs):
+        return tuple(ending_of(session.client, ticket_run, is_over=True) for ticket_run in found), None
+    return runs, None
 
 
 def runs_of(session: Session, found: list[TicketRun]) -> tuple[Run, ...]:
     # If this process is part of the ticket's own run, that run's `work` job is over.
-    return tuple(Run(run.url, run.has_started, run.has_ended or run.id == session.address.run_id) for run in found)
+    own = session.address.run_id
+    return tuple(Run(run.url, run.has_started, run.has_ended or run.id == own, id=run.id) for run in found)
 
 
-def _open(session: Session, ticket: Ticket, artifact: Artifact) -> Result:
+def _open(session: Session, ticket: Ticket, artifact: Artifact) -> tuple[Result, bool]:
+    """Return the result, and whether it is only a checkpoint."""
     try:
-        if artifact.size > MAX_BUNDLE_BYTES + MAX_RESULT_BYTES:
+        # A job that is killed as it writes its result leaves the checkpoint too.
+        if artifact.size > 2 * (MAX_BUNDLE_BYTES + MAX_RESULT_BYTES):
             raise _Unusable("it is too large")
         with tempfile.TemporaryDirectory(dir=session.folder) as folder:
             path = Path(folder, "result.zip")
             session.actions.download(artifact, path)
             with zipfile.ZipFile(path) as archive:
-                return _unpack(session, ticket, archive, Path(folder))
+                is_checkpoint = CHECKPOINT_FILE in archive.namelist() and RESULT_FILE not in archive.namelist()
+                names = (CHECKPOINT_FILE, CHECKPOINT_BUNDLE_FILE) if is_checkpoint else (RESULT_FILE, BUNDLE_FILE)
+                return _unpack(session, ticket, archive, Path(folder), *names), is_checkpoint
     except (_Unusable, ValidationError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
         cause = validation_errors(error)[0] if isinstance(error, ValidationError) else error
         failure = Failure(fault=Fault.INVALID, message=f"The run's result cannot be used: {cause}.")
-        return Result(ticket=ticket.id, agent_ran=ticket.may_use_agent, failure=failure)
+        return Result(ticket=ticket.id, agent_ran=ticket.may_use_agent, failure=failure), False
 
 
-def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: Path) -> Result:
-    result = Result.model_validate_json(_extract(archive, RESULT_FILE, MAX_RESULT_BYTES, folder).read_bytes())
+def _unpack(
+    session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: Path, document: str, bundle_name: str
+) -> Result:
+    result = Result.model_validate_json(_extract(archive, document, MAX_RESULT_BYTES, folder).read_bytes())
     if result.ticket != ticket.id:
         raise _Unusable("it is for another ticket")
-    if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST):
+    if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST, Fault.CANNOT_UPLOAD):
         raise _Unusable("it reports a fault that only `steer` can detect")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
@@ -87,7 +107,7 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: 
     parents = parents_of(ticket)
     session.mirror.fetch(*parents, *([ticket.merge_base] if len(parents) > 1 and ticket.merge_base else []))
     try:
-        bundle = _extract(archive, BUNDLE_FILE, MAX_BUNDLE_BYTES, folder)
+        bundle = _extract(archive, bundle_name, MAX_BUNDLE_BYTES, folder)
         bundled = session.mirror.objects.read_bundle(bundle, BUNDLE_REF)
     except GitError as error:
         raise _Unusable(f"git refuses its bundle ({error})") from error

@@ -35,10 +35,11 @@ def needs_steering(session: Session, snapshot: Snapshot) -> bool:
 
 
 def delegate(session: Session, issue: int, is_new: bool = False) -> None:
-    # A run in progress may have read GitHub too early, but the loop that it starts will read GitHub again.
-    too_early = {"completed"} if is_new else {"completed", "in_progress"}
+    # A queued run will see the current facts. One in progress may have read GitHub already, so it is enough only for a
+    # new loop, whose first ticket's `steer` reads GitHub again.
+    statuses_that_allow_dispatch = {"completed"} if is_new else {"completed", "in_progress"}
     try:
-        is_wanted = session.may_delegate and session.actions.wake_ups(issue) <= too_early
+        is_wanted = session.may_delegate and session.actions.wake_ups(issue) <= statuses_that_allow_dispatch
         if is_wanted and (repository := RepoSettings(session.client).summary()):
             session.actions.dispatch(repository.default_branch, issue)
             session.log(f"#{issue}: handed to the repository's workflow")

@@ -1,7 +1,7 @@
 """Makes GitHub show what the state says. Each effect compares first, so all are safe to repeat."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.loop.model.facts import Facts
@@ -31,14 +31,15 @@ class Effects:
     def loop_view(self) -> LoopView:
         pull = self.facts.pull
         number = pull.number if pull and pull.number > self.state.target.pull_floor else None
-        return LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
+        view = LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
+        return replace(view, uses_schedule=self.session.uses_schedule, now=self.snapshot.now)
 
     def open_pull(self) -> None:
         state, pull, config = self.state, self.facts.pull, self.snapshot.config
         exists = pull is not None and (pull.state == "open" or pull.number > state.target.pull_floor)
         wanted = state.head and (config.open_pr == "first_commit" or state.check_wait)
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
-        if exists or not wanted or refused or state.status in (Status.STOPPED, Status.MERGED):
+        if exists or not wanted or refused or state.status.is_over:
             return
         view = self.snapshot.view
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
@@ -54,6 +55,7 @@ class Effects:
         """Apply every effect but opening the pull request and dispatching. Return the errors that occurred."""
         failures: list[GitHubError] = []
         steps: Iterable[Callable[[], None]] = (
+            self._cancel_runs,
             self._react,
             self._rerun_failed_jobs,
             self._update_pull,
@@ -70,6 +72,12 @@ class Effects:
             except GitHubError as error:
                 failures.append(error)
         return failures
+
+    def _cancel_runs(self) -> None:
+        for ticket in self.state.tickets.values():
+            for run in self.facts.runs.get(ticket.id, ()) if ticket.is_cancelled else ():
+                if run.id and not run.ended:
+                    self.session.actions.cancel(run.id)
 
     def _react(self) -> None:
         view, state = self.snapshot.view, self.state

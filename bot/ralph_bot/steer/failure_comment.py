@@ -11,7 +11,7 @@ from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest
 from ralph_bot.steer.session import Session
-from ralph_bot.store.mirror import RefIndex
+from ralph_bot.store.ref_index import RefIndex
 
 
 def describe_error(error: Exception) -> str:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from ralph_bot.github.checks import CommitChecks
-from ralph_bot.loop.model.facts import Check, Facts, LazyFact, OtherLoops
+from ralph_bot.loop.model.facts import Check, Facts, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot
-from ralph_bot.store.mirror import RefIndex
 
 MAX_LOGS = 5
 
@@ -30,7 +29,7 @@ class FactLoader:
 
                 return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
             case LazyFact.OTHER_LOOPS:
-                return replace(facts, other_loops=other_loops(self.snapshot.ref_index, state))
+                return replace(facts, other_loops=self.snapshot.ref_index.other_loops(state, self.snapshot.now))
             case LazyFact.HISTORY_KEPT:
                 common = session.repository.merge_base(state.head or "", facts.branch_head or "")
                 return replace(facts, history_kept=common == state.head)
@@ -51,13 +50,3 @@ class FactLoader:
 
 def _failed(facts: Facts) -> list[Check]:
     return [check for check in facts.checks.reported if check.verdict == "failed"] if facts.checks else []
-
-
-def other_loops(ref_index: RefIndex, state: State) -> OtherLoops:
-    others = {issue: loop for issue, loop in ref_index.loops.items() if issue != state.issue}
-    queued = [(since, issue) for since, issue in ref_index.queue(blocked=False) if issue in others]
-    return OtherLoops(
-        running=sum(loop.status.holds_a_slot for loop in others.values()),
-        queued_ahead=sum(place < (state.started_at, state.issue) for place in queued),
-        calls=tuple(call for loop in others.values() for call in loop.calls),
-    )

@@ -4,13 +4,14 @@ import random
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from ralph_bot.config import Config
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import OBSTACLES, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import TEST_MERGE
-from ralph_bot.loop.rules.new_loop import begin, refusals
+from ralph_bot.loop.rules.new_loop import begin, command_for_all_loops, refusals
 from ralph_bot.loop.updates import halted
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView
@@ -19,14 +20,16 @@ from ralph_bot.steer.effects import Effects, remove_duplicates, worst
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
+from ralph_bot.store.archive import restore
 from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
-from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain, RefIndex
+from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain
+from ralph_bot.store.ref_index import RefIndex
+from ralph_bot.store.repo_record import REPO_REF
 
 MAX_RETRIES = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
 _TEST_MERGE_POLL = 15
-_LONGEST_WAIT = 600
 
 
 @dataclass
@@ -53,18 +56,27 @@ class Reconciler:
                 if not self._round():
                     return self
             except (PushUncertain, Uncertain) as error:
-                retries += 1 if isinstance(error, PushUncertain) else MAX_RETRIES // 3
+                # Losing to another loop's reservation is no sign of a fault, and many loops can race at once.
+                if not (isinstance(error, PushUncertain) and self._another_loop_reserved()):
+                    retries += 1 if isinstance(error, PushUncertain) else MAX_RETRIES // 3
                 if retries >= MAX_RETRIES:
                     raise
                 self.session.log(f"#{self.number}: reading the issue again after: {error}")
                 self.ref_index = None
-                self.session.sleep(random.uniform(0.1, 0.2) * retries)
+                self.session.sleep(random.uniform(0.1, 0.2) * (retries or rounds))
         raise RalphError(f"Issue #{self.number} kept changing. Ralph will retry on the next event or scheduled run.")
+
+    def _another_loop_reserved(self) -> bool:
+        before = self.ref_index
+        return before is not None and self.session.mirror.ref_index().refs.get(REPO_REF) != before.refs.get(REPO_REF)
 
     def _round(self) -> bool:
         """Run one round, and return whether another is needed."""
         session = self.session
         ref_index = self.ref_index = self.ref_index or session.mirror.ref_index()
+        if ref_index.state_commit(self.number) is None and restore(session.mirror, ref_index, self.number):
+            self.ref_index = None
+            return True
         snapshot = take_snapshot(session, self.number, ref_index)
         if not isinstance(snapshot, Snapshot):
             self.number = snapshot or self.number
@@ -75,7 +87,7 @@ class Reconciler:
         self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
         state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)
         if state is None:
-            return self._post_without_state(snapshot, refusals(snapshot.facts))
+            return self._steer_without_loop(snapshot)
 
         if not may_write(session, snapshot.stored):
             self.loop_view = LoopView(state, snapshot.config)
@@ -114,8 +126,34 @@ class Reconciler:
             self.ref_index = session.mirror.ref_index()
             if effects.created or transition.results[1:] or self.ref_index.state_commit(self.number) != stored.commit:
                 return True
-        self._mark_acted(stored)
+            # A loop that freed its slot or its money just before this one joined the queue has not seen it there.
+            is_queued = stored.state.status is Status.QUEUED and not stored.state.blocked_by
+            if is_queued and self._limits_changed(snapshot, self.ref_index, stored.state):
+                return True
+        self._mark_acted(stored, snapshot.config)
         return self._wait_for_checks(snapshot, stored.state)
+
+    @staticmethod
+    def _limits_changed(snapshot: Snapshot, newer: RefIndex, state: State) -> bool:
+        before, after = (index.other_loops(state, snapshot.now) for index in (snapshot.ref_index, newer))
+        has_more_room = after.running + after.queued_ahead < before.running + before.queued_ahead
+        is_paused = newer.record.pause != snapshot.ref_index.record.pause
+        return has_more_room or after.reserved_usd < before.reserved_usd or is_paused
+
+    def _steer_without_loop(self, snapshot: Snapshot) -> bool:
+        session, ref_index = self.session, snapshot.ref_index
+        if (command := command_for_all_loops(snapshot.facts, snapshot.now)) is None:
+            return self._post_without_state(snapshot, refusals(snapshot.facts))
+        # Only a record shows that the repository's action is new enough to obey one.
+        if not (session.in_actions or REPO_REF in ref_index.refs):
+            delegate(session, self.number)
+            return False
+        pause, reply = command
+        if pause:
+            record = ref_index.record.model_copy(update={"pause": pause})
+            session.mirror.swap(session.mirror.record_move(ref_index, record, reply.values["verb"]))
+            self.ref_index = None
+        return self._post_without_state(snapshot, [reply])
 
     def _dispatch(self, state: State, facts: Facts) -> None:
         for ticket in state.tickets.values():
@@ -133,12 +171,12 @@ class Reconciler:
         self._write(stored, halted(state, halt_on(refusal), self._undispatched), "halt: not_permitted", acted=False)
         return True
 
-    def _mark_acted(self, stored: Stored) -> None:
+    def _mark_acted(self, stored: Stored, config: Config | None = None) -> None:
         """Record that GitHub shows this state. A loop that is under way is steered again anyway."""
         ref_index = self.ref_index or RefIndex()
         summary = ref_index.loops.get(self.number) if ref_index.state_commit(self.number) == stored.commit else None
         if not stored.state.is_under_way and not (summary and summary.acted):
-            self._write(stored, stored.state, "shown", acted=True)
+            self._write(stored, stored.state, "shown", acted=True, config=config)
 
     def _retire(self, stored: Stored | None) -> None:
         """Stop the loop of a deleted or transferred issue, so that it does not keep the sweep enabled."""
@@ -150,8 +188,8 @@ class Reconciler:
         else:
             delegate(self.session, self.number)
 
-    def _write(self, stored: Stored, state: State, subject: str, acted: bool) -> None:
-        mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted)
+    def _write(self, stored: Stored, state: State, subject: str, acted: bool, config: Config | None = None) -> None:
+        mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted, config)
         commit = write_state(mirror.objects, state, stored.patches, stored.commit, subject, summary)
         self.ref_index = None
         mirror.swap({state_ref(self.number): (stored.commit, commit)})
@@ -178,9 +216,9 @@ class Reconciler:
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
-        if (left := min(left, min(2 * limit, _LONGEST_WAIT) - here)) <= 0:
+        if (left := min(left, 2 * limit - here, self.session.seconds_left)) <= 0:
             return False
-        self.session.sleep(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
+        self.session.wait(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
         self._polls, self.ref_index = self._polls + 1, None
         return True
 

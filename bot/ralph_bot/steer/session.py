@@ -15,6 +15,9 @@ from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
 from ralph_bot.store.mirror import Mirror
 
+# The cheapest runner ends a job after 15 minutes.
+LONGEST_WAIT = 600
+
 
 @dataclass
 class Session:
@@ -27,6 +30,8 @@ class Session:
     push_token: Callable[[], str] | None = None
     # In a job, `steer` may wait for checks, and it needs the sweep workflow. The server has a timer for both.
     in_actions: bool = True
+    # True in a job whose repository has a server, which wakes the loops when their time comes.
+    has_server: bool = False
     # False when the server reacts to the end of a delegated run. Delegating again then could repeat for ever.
     may_delegate: bool = True
     sleep: Callable[[float], None] = time.sleep
@@ -36,9 +41,23 @@ class Session:
         self.actions = Actions(self.client)
         self.comments = Comments(self.client)
         self.repository = Repository(self.client)
-        self.mirror = Mirror(self.folder, Remote(self.address.git_url, self.token))
+        self.mirror = Mirror(self.folder, Remote(self.address.git_url, self.token), self.sleep)
+        self._started, self._waited = time.monotonic(), 0.0
         # A cache of who has write access, for the life of this process.
         self.writers: dict[str, bool] = {}
+
+    @property
+    def uses_schedule(self) -> bool:
+        return self.in_actions and not self.has_server
+
+    @property
+    def seconds_left(self) -> float:
+        """Return how much longer this job may wait for something to happen."""
+        return LONGEST_WAIT - max(time.monotonic() - self._started, self._waited)
+
+    def wait(self, seconds: float) -> None:
+        self._waited += seconds
+        self.sleep(seconds)
 
     @cached_property
     def _pusher(self) -> str:

@@ -15,7 +15,7 @@ from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.trust import Trust
 from ralph_bot.store.git_ref import Stored
-from ralph_bot.store.mirror import RefIndex
+from ralph_bot.store.ref_index import RefIndex
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         comments=trust.comments(),
         comment_keys=_comment_keys(view, state),
         resolved=_resolved(view, own),
+        repo_pause=ref_index.record.pause,
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
     return Snapshot(ref_index, stored, view, config, facts, trust, own, now)

@@ -8,7 +8,7 @@ from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
@@ -20,7 +20,8 @@ from ralph_bot.steer.publisher import GitHubPublisher
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot
 from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
-from ralph_bot.store.mirror import PushDenied, PushRefused
+from ralph_bot.store.mirror import Moves, PushDenied, PushRefused
+from ralph_bot.store.repo_record import Reservation
 
 
 @dataclass
@@ -108,7 +109,7 @@ class Transition:
         draft.moves += moves
 
     def _publish(self, draft: _Draft, ticket: Ticket, publisher: GitHubPublisher) -> None:
-        may_commit = draft.state.status is not Status.STOPPED and not publisher.obstacle(draft.state, ticket)
+        may_commit = not draft.state.status.is_over and not publisher.obstacle(draft.state, ticket)
         objects, config = self._session.mirror.objects, self._snapshot.config
         published = publish(draft.state, ticket, self.results[0], objects, config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
@@ -148,10 +149,17 @@ class Transition:
         session, snapshot, state = self._session, self._snapshot, draft.state
         parent, patches = (snapshot.stored.commit, snapshot.stored.patches) if snapshot.stored else (None, {})
         subject, patches = "; ".join(draft.moves) or state.status, {**patches, **draft.patches}
-        commit = write_state(session.mirror.objects, state, patches, parent, subject, summary_of(state, snapshot.now))
+        summary = summary_of(state, snapshot.now, config=snapshot.config)
+        commit = write_state(session.mirror.objects, state, patches, parent, subject, summary)
         before = {(ticket.id, ticket.dispatches) for ticket in self._state.tickets.values()}
         self._to_dispatch[commit] = {t.id for t in state.tickets.values() if (t.id, t.dispatches) not in before}
-        moves: dict[str, tuple[str | None, str | None]] = {state_ref(state.issue): (parent, commit)}
+        moves: Moves = {state_ref(state.issue): (parent, commit)}
+        record = snapshot.ref_index.record.model_copy()
+        record.pause = state.new_repo_pause or record.pause
+        if state.tickets.keys() - self._state.tickets.keys():
+            record.last_reservation = Reservation(issue=state.issue, replaces=parent, summary=summary)
+        if record != snapshot.ref_index.record:
+            moves |= session.mirror.record_move(snapshot.ref_index, record, f"#{state.issue}: {subject}")
         if draft.commit:
             moves[f"refs/heads/{state.target.branch}"] = (snapshot.facts.branch_head, draft.commit)
         session.mirror.swap(moves, session.push_remote if draft.commit else None)

@@ -4,21 +4,24 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated
 
 from pydantic import AliasChoices, AwareDatetime, BeforeValidator, Field, ValidationError
 
+from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.limits import recent_calls
+from ralph_bot.loop import limits, repo_limits
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.model import Model
 from ralph_bot.store.formats import load_state, reporting_damage
 
 # With refs/ralph/issue-N, git would expand the branch's short name, ralph/issue-N, to the state ref.
 STATE_REFS = "refs/ralph/state/issue-"
+ARCHIVE_REFS = "refs/ralph/archive/issue-"
 _FILES = ("state.json", "prd.json", "progress.txt")
 
 
@@ -36,7 +39,7 @@ class Wait(Model):
 
     head: str
     checks: list[str]
-    until: datetime
+    until: AwareDatetime
 
 
 class Summary(Model):
@@ -48,7 +51,9 @@ class Summary(Model):
     acted: bool
     since: AwareDatetime
     blocked: bool = False
-    wakes_at: datetime | None = None
+    wakes_at: AwareDatetime | None = None
+    # Format 1 has no such time, so the commit's own is used.
+    written_at: AwareDatetime | None = None
     # Format 1 has no `branch`, and has one id or null under `ticket`.
     branch: str | None = None
     tickets: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids or [])] = Field(
@@ -57,13 +62,23 @@ class Summary(Model):
     # When the oldest of them was opened.
     ticket_since: AwareDatetime | None = None
     calls: list[AwareDatetime] = Field(default_factory=list)
+    open_calls: int = 0
+    spent: dict[date, float] = Field(default_factory=dict)
+    reserved_usd: float = 0
+    # The loop is halted until the repository's pause has another version than this.
+    pause_version: str | None = None
     wait: Wait | None = None
+    wait_period: Period | None = None
     # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = Field(default_factory=lambda: secrets.token_hex(8))
 
 
 def state_ref(issue: int) -> str:
     return f"{STATE_REFS}{issue}"
+
+
+def archive_ref(issue: int) -> str:
+    return f"{ARCHIVE_REFS}{issue}"
 
 
 def read_state(objects: Objects, commit: str) -> Stored:
@@ -92,7 +107,8 @@ def write_state(
     return objects.commit_files(files, parent, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
 
 
-def summary_of(state: State, now: datetime, acted: bool = False) -> Summary:
+def summary_of(state: State, now: datetime, acted: bool = False, config: Config | None = None) -> Summary:
+    """Without a `config`, no job waits for the loop."""
     return Summary(
         status=state.status,
         live=state.is_live or not acted,
@@ -103,8 +119,14 @@ def summary_of(state: State, now: datetime, acted: bool = False) -> Summary:
         branch=state.target.branch,
         tickets=list(state.tickets),
         ticket_since=state.ticket.issued_at if state.ticket else None,
-        calls=recent_calls(state, now),
+        written_at=now,
+        calls=repo_limits.recent_calls(state, now),
+        open_calls=repo_limits.open_calls(state),
+        spent=repo_limits.spent_this_month(state, now),
+        reserved_usd=limits.reserved_usd(state),
+        pause_version=state.halt.pause_version if state.halt else None,
         wait=_wait(state),
+        wait_period=config and wait_period(state, config),
     )
 
 

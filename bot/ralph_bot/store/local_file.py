@@ -4,9 +4,10 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
 from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import FROM_STORE, StoredModel, digest
 from ralph_bot.store.formats import FORMAT_1_PATCH, load_state, reporting_damage
@@ -45,6 +46,7 @@ class Records:
         self._loops = folder / "loops"
         # Names the loop that has taken HEAD off its branch.
         self._detached_marker = folder / "away"
+        self._checkpoint = folder / "checkpoint.json"
 
     def load(self, branch: str, plan_file: str) -> Record | None:
         return _read(self._path(branch, plan_file))
@@ -73,6 +75,15 @@ class Records:
     def mark_attached(self, record: Record) -> None:
         self.save(record)
         self._detached_marker.unlink(missing_ok=True)
+
+    def save_checkpoint(self, result: Result) -> None:
+        write_atomically(self._checkpoint, result.model_dump_json().encode())
+
+    def checkpoint(self, ticket: str) -> Result | None:
+        with suppress(FileNotFoundError, ValidationError):
+            result = Result.model_validate_json(self._checkpoint.read_bytes())
+            return result if result.ticket == ticket else None
+        return None
 
     def _path(self, branch: str, plan_file: str) -> Path:
         return self._loops / f"{digest(branch, plan_file)}.json"

@@ -1,20 +1,29 @@
 """A temporary, bare and shallow copy of the repository for `steer`. No code is ever checked out."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
-from ralph_bot.git.command import Remote
+from ralph_bot.git.command import ACTIONS_BOT, Remote
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.model.state import BRANCH_PREFIX, default_branch_name, issue_named_by
-from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.state import BRANCH_PREFIX
+from ralph_bot.loop.model.status import RepoPause, Status
 from ralph_bot.store.formats import UnreadableState
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
+from ralph_bot.store.ref_index import RefIndex
+from ralph_bot.store.repo_record import REPO_REF, RepoRecord, read_record, write_record
 
+# Maps each ref to its expected commit and its new one. None stands for a ref that does not exist.
+Moves = dict[str, tuple[str | None, str | None]]
+_STATE_REF = re.compile(rf"{STATE_REFS}([1-9][0-9]{{0,9}})")
+_LISTING = "%(refname)%00%(objectname)%00%(committername)%00%(committerdate:unix)%00%(contents)%00"
+# GitHub sometimes refuses a valid token for a moment, so a push is tried again after each of these pauses.
+_PAUSES_AFTER_DENIAL = (0.5, 2)
 _TEMPORARY = re.compile(r"(?i)cannot lock ref|due to timeout|internal server error|fatal error in commit_refs")
 # A branch named `ralph` leaves no room for `ralph/issue-N`.
 _NAME_TAKEN = re.compile(r"exists; cannot create|directory file conflict")
@@ -33,35 +42,11 @@ class PushDenied(RalphError):
     """The token may not push at all."""
 
 
-@dataclass(frozen=True)
-class RefIndex:
-    """Ralph's refs at one moment."""
-
-    refs: dict[str, str] = field(default_factory=dict)
-    messages: dict[str, str] = field(default_factory=dict)
-    loops: dict[int, Summary] = field(default_factory=dict)
-
-    def state_commit(self, issue: int) -> str | None:
-        return self.refs.get(state_ref(issue))
-
-    def branch(self, issue: int) -> str:
-        return (self.loops[issue].branch if issue in self.loops else None) or default_branch_name(issue)
-
-    def branch_head(self, issue: int) -> str | None:
-        return self.refs.get(f"refs/heads/{self.branch(issue)}")
-
-    def issue_of(self, branch: str) -> int | None:
-        return next((issue for issue in self.loops if self.branch(issue) == branch), issue_named_by(branch))
-
-    def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
-        """Return the start time and issue of each queued loop, in order. Blocked loops form a separate queue."""
-        queued = {issue: loop for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
-        return sorted((loop.since, issue) for issue, loop in queued.items() if loop.blocked == blocked)
-
-
 class Mirror:
-    def __init__(self, folder: Path, remote: Remote) -> None:
-        self.remote = remote
+    def __init__(self, folder: Path, remote: Remote, sleep: Callable[[float], None] = time.sleep) -> None:
+        self.remote, self._sleep = remote, sleep
+        # State commits that this process could not steer. They hold no slot and no place in the queue.
+        self.unusable: set[str | None] = set()
         self.objects = Objects.bare(folder / "objects.git")
         self._folder = folder
         self._fetched: set[str] = set()
@@ -75,31 +60,40 @@ class Mirror:
 
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
-        wanted = [f"+{ref}*:{ref}*" for ref in (STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))]
+        wanted = [
+            f"+{ref}*:{ref}*" for ref in (REPO_REF, STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))
+        ]
         # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
         self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
         ref_index = RefIndex()
-        listing = self._tips.git("for-each-ref", "--format=%(refname) %(objectname) %(contents)%00")
-        for entry in listing.split("\0")[:-1]:
-            ref, commit, message = entry.lstrip().split(" ", 2)
-            ref_index.refs[ref], ref_index.messages[commit] = commit, message
-            if (number := ref.removeprefix(STATE_REFS)).isdigit():
-                ref_index.loops[int(number)] = read_summary(message) or self._summary_from_files(commit)
+        fields = self._tips.git("for-each-ref", f"--format={_LISTING}").split("\0")
+        for ref, commit, committer, seconds, message in zip(*[iter(fields)] * 5, strict=False):
+            ref_index.refs[ref := ref.lstrip()], ref_index.messages[commit] = commit, message
+            if ref == REPO_REF:
+                ref_index.record = read_record(message)
+            elif found := _STATE_REF.fullmatch(ref):
+                loop = ref_index.loops[int(found[1])] = self._summary(commit, committer, message)
+                loop.written_at = loop.written_at or datetime.fromtimestamp(int(seconds or 0), UTC)
         names = {name for name in map(ref_index.branch, ref_index.loops) if not name.startswith(self._branches)}
         if valid := [name for name in names if not self._tips.git.attempt("check-ref-format", f"heads/{name}").code]:
             self._branches += tuple(valid)
             return self.ref_index()
         return ref_index
 
-    def _summary_from_files(self, commit: str) -> Summary:
-        """If the state cannot be read either, the loop counts as live, so that the sweep reports it on its issue."""
-        self.fetch(commit)
-        try:
-            state = read_state(self.objects, commit).state
-            times = [*(run.at for run in state.ledger), *(ticket.issued_at for ticket in state.tickets.values())]
-            return summary_of(state, max(times, default=state.started_at))
-        except (UnreadableState, TypeError, ValueError):
-            return Summary(status=Status.NEEDS_HELP, live=True, acted=False, since=datetime.now(UTC), tickets=[])
+    def _summary(self, commit: str, committer: str, message: str) -> Summary:
+        """Return the commit's summary. If a person made the commit, only its files say what the state is."""
+        summary = read_summary(message)
+        if commit not in self.unusable:
+            if summary and committer == ACTIONS_BOT.name:
+                return summary
+            self.fetch(commit)
+            with suppress(UnreadableState, TypeError, ValueError):
+                state = read_state(self.objects, commit).state
+                times = [*(run.at for run in state.ledger), *(ticket.issued_at for ticket in state.tickets.values())]
+                return summary_of(state, max(times, default=state.started_at))
+        # It counts as live, so that the sweep reports it on its issue. What it has spent still counts.
+        kept = summary.model_dump(include={"branch", "calls", "spent"}) if summary else {}
+        return Summary(status=Status.NEEDS_HELP, live=True, acted=False, since=datetime.now(UTC), tickets=[], **kept)
 
     def fetch(self, *commits: str) -> None:
         if missing := sorted(set(commits) - self._fetched):
@@ -112,15 +106,33 @@ class Mirror:
         self.fetch(commit)
         return read_state(self.objects, commit)
 
-    def latest(self, issue: int) -> Stored | None:
-        """Read one loop's state without listing the others."""
-        ref = state_ref(issue)
+    def stored_at(self, ref: str) -> Stored | None:
+        """Read one state without listing the others."""
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}"):
             return None
         return read_state(self.objects, self.objects.git("rev-parse", ref))
 
+    def latest(self, issue: int) -> tuple[Stored | None, RepoPause]:
+        """Read one loop's state and the repository's pause, with one fetch."""
+        ref = state_ref(issue)
+        if not self.objects.fetch(self.remote, f"+{ref}:{ref}", f"+{REPO_REF}*:{REPO_REF}*"):
+            return None, RepoPause()
+        record = read_record(self.objects.git("for-each-ref", "--format=%(contents)", REPO_REF))
+        return read_state(self.objects, self.objects.git("rev-parse", ref)), record.pause
+
+    def record_move(self, ref_index: RefIndex, record: RepoRecord, subject: str) -> Moves:
+        """Return the move that replaces the repository's record, provided that nobody has since `ref_index`."""
+        return {REPO_REF: (ref_index.refs.get(REPO_REF), write_record(self.objects, record, subject))}
+
     def swap(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None = None) -> None:
-        """Move each ref from its expected commit to its new one (None: absent), all or nothing."""
+        """Move each ref from its expected commit to its new one, all or nothing."""
+        for pause in _PAUSES_AFTER_DENIAL:
+            with suppress(PushDenied):
+                return self._push(moves, remote)
+            self._sleep(pause)
+        return self._push(moves, remote)
+
+    def _push(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None) -> None:
         git, remote = self.objects.git, remote or self.remote
         leases = [f"--force-with-lease={ref}:{expected or ''}" for ref, (expected, _) in moves.items()]
         specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]

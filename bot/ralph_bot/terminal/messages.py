@@ -9,6 +9,7 @@ from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.messages import numbers
+from ralph_bot.messages.warnings import dropped_work, run_warnings
 from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
@@ -17,7 +18,7 @@ PERMISSIONS_WARNING = (
 )
 MAX_DETAIL_LINES = 30
 _GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` continues.'
-_MORE = "All work is kept. `ralph run` continues with a new allowance."
+_MORE = "`ralph run` continues with a new allowance."
 _AGAIN = "Then `ralph run` continues."
 _TRY_NOW = "`ralph run` tries again."
 # The cause, and what to do about it on a laptop.
@@ -29,6 +30,11 @@ _HALTS = {
         "{} agent calls were made in an hour (max_calls_per_hour).",
         "`ralph run` waits until then.",
     ),
+    Reason.COST_PER_DAY: ("Too little is left of {} a day (max_cost_usd_per_day).", "`ralph run` waits until then."),
+    Reason.COST_PER_MONTH: (
+        "Too little is left of {} a month (max_cost_usd_per_month).",
+        "`ralph run` waits until then.",
+    ),
     Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` continues.'),
     Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
     Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
@@ -37,6 +43,11 @@ _HALTS = {
         "The gate {} is already broken: it fails in the same way without the agent's change.",
         f"Repair it and commit, or set `blocking = false` for it. {_AGAIN}",
     ),
+    Reason.GATE_TOO_SLOW: (
+        "The gate {} times out with and without the agent's change.",
+        f"Raise its `timeout` under `quality_gates`, or make it faster. {_AGAIN}",
+    ),
+    Reason.CHANGE_REFUSED: ("Ralph has refused the agent's change twice for the same reason. {}", _GUIDE),
     Reason.STEP_FAILED: ("The {} step failed three times in a row.", _GUIDE),
     Reason.BLOCKED: ("Ralph could not finish {}, and no other story is known to be independent.", _GUIDE),
     Reason.UNCONFIRMED: (
@@ -78,9 +89,11 @@ def ending(state: State, branch: str) -> list[str]:
         remarks = [f"The review still finds missing: {finding.title}" for finding in state.review.remaining]
         remarks += [f"A test was weakened in {found.path}: {found.what}" for found in state.weakenings]
         remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
-        return [*remarks, f"Complete on {branch}: {totals(state)}."]
+        return [*remarks, *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
     halt = state.halt
-    return [*detail(halt.detail), f"Stopped on {branch}: {totals(state)}.", cause(halt), advice(halt)]
+    kept = f"{dropped_work(state) or 'All work is kept.'} " if advice(halt) == _MORE else ""
+    stopped = f"Stopped on {branch}: {totals(state)}."
+    return [*run_warnings(state), *detail(halt.detail), stopped, cause(halt), kept + advice(halt)]
 
 
 def step(state: State, ticket: Ticket) -> str:
@@ -115,7 +128,9 @@ def outcome(run: Iteration) -> str:
 
 def gates(results: Sequence[GateResult]) -> str:
     return ", ".join(
-        f"{gate.name} {gate.verdict.replace('_', ' ')}" + (" (advisory)" if gate.is_red and not gate.blocking else "")
+        f"{gate.name} {gate.verdict.replace('_', ' ')}"
+        + (" (advisory)" if gate.is_red and not gate.blocking else "")
+        + (" (flaky)" if gate.flaky else "")
         for gate in results
     )
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ralph_bot.config.load import load_config
 from ralph_bot.errors import BadInput
-from ralph_bot.git.command import ACTIONS_BOT, Remote
+from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.loop.model.result import BUNDLE_FILE, BUNDLE_REF, MAX_BUNDLE_BYTES, RESULT_FILE, Failure, Fault, Result
+from ralph_bot.loop.model.result import Failure, Fault, Result
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.sanitize.escape import log_line, own_log_line
@@ -22,6 +22,7 @@ from ralph_bot.work.attempt import attempt
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
+from ralph_bot.work.result_files import ResultFiles
 from ralph_bot.workspace.work_tree import Workspace
 
 # Enough for the agent to learn from `git log`.
@@ -49,23 +50,28 @@ class RunnerLog:
 
 def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
     """Work on the ticket, and write result/ and files/ to `out`. Return None if there is nothing to do."""
-    log, remote = RunnerLog(), Remote(address.git_url, token)
+    log, remote, files = RunnerLog(), Remote(address.git_url, token), ResultFiles(out / "result")
+    not_started = Failure(fault=Fault.INTERRUPTED, message="The run ended before any agent had started.")
+    files.save_checkpoint(Result(ticket=ticket_id, failure=not_started))
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        stored = Mirror(Path(scratch), remote).latest(issue)
+        stored, pause = Mirror(Path(scratch), remote).latest(issue)
     if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
+        files.remove_checkpoint()
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
     if Actions(Client(address, token)).earlier_result_exists(ticket, address.run_id):
+        files.remove_checkpoint()
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
         return None
 
-    (out / "result").mkdir(parents=True, exist_ok=True)
-    if stored.state.halt:
+    if stored.state.halt or pause.halt:
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
-        result = _attempt(stored, ticket, _checkout(folder, remote, ticket), log, out, address.is_private)
-    (out / "result" / RESULT_FILE).write_text(result.model_dump_json(), encoding="utf-8")
+        workspace = _checkout(folder, remote, ticket)
+        files.source = workspace.objects, parents_of(ticket)
+        result = _attempt(stored, ticket, workspace, log, out, address.is_private, files)
+    result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
 
@@ -92,7 +98,9 @@ def forget_credentials(workspace: Workspace) -> None:
             workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
 
 
-def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, private: bool) -> Result:
+def _attempt(
+    stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, private: bool, files: ResultFiles
+) -> Result:
     objects = workspace.objects
     try:
         config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
@@ -110,13 +118,5 @@ def _attempt(stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLo
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
     patch = stored.patches.get(ticket.patch or "", b"")
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
-    result = attempt(replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript))
-    if result.tree is None:
-        return result
-    bundle, parents = out / "result" / BUNDLE_FILE, parents_of(ticket)
-    objects.write_bundle(bundle, BUNDLE_REF, objects.commit(result.tree, parents, "Change", ACTIONS_BOT), parents)
-    if bundle.stat().st_size <= MAX_BUNDLE_BYTES:
-        return result
-    bundle.unlink()
-    message = f"The change is larger than {MAX_BUNDLE_BYTES // 10**6} MB. Leave large files out of it."
-    return result.replace(tree=None, failure=Failure(fault=Fault.TOO_LARGE, message=message))
+    ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
+    return attempt(replace(ctx, checkpoint=files.save_checkpoint))

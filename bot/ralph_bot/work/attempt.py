@@ -4,12 +4,13 @@ import time
 from dataclasses import replace
 
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import Fault, Outcome, Report, Result
+from ralph_bot.loop.model.result import Fault, Report, Result
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
 from ralph_bot.work.propose.steps import ask_agent, git_failure, propose
+from ralph_bot.work.results import needs_checks, result_of
 from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
 from ralph_bot.work.verify.pipeline import verify
 from ralph_bot.work.verify.proof import recheck
@@ -17,11 +18,15 @@ from ralph_bot.workspace.build_outputs import restore_after_crash
 
 
 def attempt(ctx: WorkContext) -> Result:
-    started = time.monotonic()
-    ctx = replace(ctx, config=with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state))
-    result = _set_up(ctx) or _recheck(ctx) or _propose_and_verify(ctx)
-    result = result.replace(usage=result.usage.replace(seconds=time.monotonic() - started))
-    return Result.model_validate_json(ctx.environment.secrets.redact(result.model_dump_json()))
+    started, save, secrets = time.monotonic(), ctx.checkpoint, ctx.environment.secrets
+
+    def timed_and_redacted(result: Result) -> Result:
+        result = result.replace(usage=result.usage.replace(seconds=time.monotonic() - started))
+        return Result.model_validate_json(secrets.redact(result.model_dump_json()))
+
+    config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
+    ctx = replace(ctx, config=config, checkpoint=lambda result: save(timed_and_redacted(result)))
+    return timed_and_redacted(_set_up(ctx) or _recheck(ctx) or _propose_and_verify(ctx))
 
 
 def _set_up(ctx: WorkContext) -> Result | None:
@@ -48,26 +53,15 @@ def _recheck(ctx: WorkContext) -> Result | None:
 def _propose_and_verify(ctx: WorkContext) -> Result:
     verification = _verify(ctx, proposal := propose(ctx))
     is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
-    if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent:
+    is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
+    if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent and not is_too_slow:
         verification = _verify(ctx, proposal := ask_agent(ctx, Material(output=failure.detail)))
-    return Result(
-        ticket=ctx.ticket.id,
-        agent_ran=proposal.agent_ran,
-        report=proposal.report,
-        usage=proposal.usage,
-        plan=proposal.plan,
-        verdict=proposal.verdict,
-        tree=verification.tree,
-        failure=verification.failure,
-        gates=[gate for found in verification.evidence for gate in found.gates],
-        weakenings=[weakening for found in verification.evidence for weakening in found.weakenings],
-        proof=next((found.proof for found in verification.evidence if found.proof), None),
-    )
+    return result_of(ctx, proposal, verification)
 
 
 def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     """Unfinished work is not checked, but its tree is kept for the next attempt."""
-    if ctx.ticket.step.is_read_only or proposal.failure or proposal.report.outcome not in (Outcome.DONE, Outcome.MORE):
+    if not needs_checks(ctx, proposal):
         return Verification(proposal.change.tree, proposal.failure)
     try:
         return verify(ctx, proposal)

@@ -3,21 +3,20 @@
 import os
 
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed
-from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.publish.policy import check_policy
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.credential_files import new_credential_files
 from ralph_bot.work.models import Change
+from ralph_bot.workspace.conversions import only_converted
 
 
 def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
     """A `failure` that is already known is kept in preference to any other but a leaked secret."""
     workspace, start = ctx.workspace, ctx.ticket.start
     objects = workspace.objects
-    tree = workspace.snapshot()
-    if ctx.bookkeeping and (own := [c for c in objects.changes(start, tree) if c.path in ctx.bookkeeping]):
-        tree = objects.without(tree, own)
-        workspace.restore(tree)
+    tree, left_out = _own_files(ctx)
     policy = check_policy(objects, ctx.ticket, tree, ctx.config)
     refusal, forbidden = policy.failure, list(policy.forbidden)
     written = [change for change in policy.changes if change.new_mode not in (ABSENT, SUBMODULE)]
@@ -35,7 +34,26 @@ def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
     if forbidden:
         tree = objects.without(tree, forbidden)
     has_change = policy.changes or ctx.ticket.step is Step.MERGE
-    return Change(tree if has_change else None, tuple(policy.changes), failure or refusal)
+    return Change(tree if has_change else None, tuple(policy.changes), failure or refusal, left_out)
+
+
+def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
+    """Return the tree without what is not the agent's to commit, and the credential files that it leaves out."""
+    workspace, ticket = ctx.workspace, ctx.ticket
+    objects, tree = workspace.objects, workspace.snapshot()
+    changes = objects.changes(ticket.start, tree)
+    credentials = new_credential_files(objects, changes, ctx.config.allowed_credential_files)
+    if credentials and ticket.step is Step.MERGE and ticket.base:
+        on_base = set(objects.files_under(ticket.base, *(change.path for change in credentials)))
+        credentials = [change for change in credentials if change.path not in on_base]
+    if credentials:
+        names = ", ".join(change.name for change in credentials[:MAX_LEFT_OUT])
+        ctx.display.phase(ctx.environment.secrets.redact(f"Left out, because they may hold credentials: {names}"))
+        workspace.untracked.set_aside(change.path for change in credentials)
+    not_edited = [*(c for c in changes if c.path in ctx.bookkeeping), *only_converted(workspace.git, changes)]
+    if credentials or not_edited:
+        workspace.restore(tree := objects.without(tree, [*credentials, *not_edited]))
+    return tree, tuple(change.name for change in credentials)
 
 
 def _leaked_secret(ctx: WorkContext, written: list[Changed]) -> Failure | None:

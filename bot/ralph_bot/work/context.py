@@ -1,12 +1,13 @@
 """Everything that one attempt works with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.execution.process import ProcessSpec, shell
+from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Story
@@ -62,6 +63,8 @@ class WorkContext:
     bookkeeping: tuple[str, ...] = ()
     # Whether the prompt and the end of the agent's output are written to `out`.
     keeps_transcript: bool = False
+    # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
+    checkpoint: Callable[[Result], None] = lambda result: None
 
     @property
     def story(self) -> Story | None:

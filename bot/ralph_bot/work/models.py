@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, GateResult, Proof, Report, Usage, Verdict, Weakening
+from ralph_bot.loop.model.result import Failure, GateResult, Outcome, Proof, Report, Usage, Verdict, Weakening
 from ralph_bot.plan.story import Plan
 
 
@@ -15,6 +15,8 @@ class Change:
     files: tuple[Changed, ...] = ()
     # Why the change cannot be committed.
     failure: Failure | None = None
+    # New credential files, which are not in the tree.
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Proposal:
     # The paths that had merge conflicts, and the agent's new files that git ignores.
     conflicts: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.failure and self.report.outcome in (Outcome.DONE, Outcome.MORE)
 
 
 @dataclass(frozen=True)

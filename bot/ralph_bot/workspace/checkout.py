@@ -10,6 +10,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git, Identity
 from ralph_bot.git.objects import Objects
 from ralph_bot.model import digest
+from ralph_bot.workspace.conversions import is_unedited, only_converted
 from ralph_bot.workspace.recoverable import RecoverableWorkspace
 from ralph_bot.workspace.work_tree import Workspace
 
@@ -75,9 +76,15 @@ class Checkout:
 
     def uncommitted(self) -> dict[str, bool]:
         """Return each path that differs from HEAD, and whether it is untracked."""
-        options = ("--porcelain", "--untracked-files=all", "--ignore-submodules=none", "--no-renames")
-        entries = self.workspace.git.paths("status", *options)
-        return {entry[3:]: entry.startswith("??") for entry in entries}
+        options = ("--porcelain=v2", "--untracked-files=all", "--ignore-submodules=none", "--no-renames")
+        found = {}
+        for entry in self.workspace.git.paths("status", *options):
+            fields = entry.split(" ", {"?": 1, "1": 8, "u": 10}.get(entry[0], 0))
+            # An edit that is not staged, and leaves a regular file's mode as it was.
+            is_edit = fields[:2] == ["1", ".M"] and fields[4] == fields[5] and fields[5].startswith("100")
+            if fields[1:] and not (is_edit and is_unedited(self.git, fields[-1], fields[7])):
+                found[fields[-1]] = fields[0] == "?"
+        return found
 
     def hidden_edits(self) -> list[str]:
         """Return the edited files that `git status` omits because they are assume-unchanged or skip-worktree."""
@@ -152,6 +159,8 @@ class Checkout:
         self.git("read-tree", start)
         self.workspace.untracked.follow_moves()
         tree = Workspace.snapshot(self.workspace)
+        if converted := only_converted(self.git, self.objects.changes(start, tree)):
+            tree = self.objects.without(tree, converted)
         kept = self.objects.commit(tree, [start], "The files of an interrupted run", self.identity)
         self.git("update-ref", "--create-reflog", INTERRUPTED_REF, kept)
         return tree

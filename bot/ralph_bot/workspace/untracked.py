@@ -107,13 +107,17 @@ class UntrackedFiles:
             and not (path.endswith("/") and any(old.startswith(path) for old in staying))
             and not is_installed(self._root / path)
         ]
-        if moved:
+        self.set_aside(moved)
+        return moved
+
+    def set_aside(self, paths: Iterable[str]) -> None:
+        """Move files out of the work tree, into a new folder under `aside`."""
+        if moved := list(paths):
             (self._own / "aside").mkdir(exist_ok=True)
             aside = Path(tempfile.mkdtemp(dir=self._own / "aside"))
             for path in moved:
                 (aside / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(self._root / path, aside / path)
-        return moved
 
     def clean(self) -> None:
         """Remove what is neither tracked nor ignored, such as empty folders."""

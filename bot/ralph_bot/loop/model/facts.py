@@ -1,10 +1,11 @@
 """The current facts from GitHub or a checkout. An expensive fact stays None until `decide` asks for it."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from enum import Enum, auto
 from typing import Literal
 
+from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import DiffPosition, FailedCheck, IssueText
 from ralph_bot.plan.story import Plan
 
@@ -76,6 +77,11 @@ class Run:
     url: str
     started: bool
     ended: bool
+    # How it ended. These are looked up only for a run that left no final result.
+    cancelled: bool = False
+    agent_may_have_run: bool = True
+    cannot_upload: bool = False
+    id: int = 0
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ class Check:
     # For an Actions job: its workflow run, and whether that has been run again.
     run: int | None = None
     was_rerun: bool = False
+    # It is reported by another service than Actions.
+    is_external: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,9 +120,16 @@ class IssuePlan:
 class OtherLoops:
     """The repository's other loops."""
 
+    # The loops that hold a slot, and those among them that have an open ticket.
     running: int = 0
+    with_tickets: int = 0
     queued_ahead: int = 0
+    # When recent agent calls ended, and the number of open tickets that may make one.
     calls: tuple[datetime, ...] = ()
+    open_calls: int = 0
+    # Dollars spent on each recent day, with one entry for each loop and day.
+    spent: tuple[tuple[date, float], ...] = ()
+    reserved_usd: float = 0
 
 
 @dataclass(frozen=True)
@@ -147,6 +162,7 @@ class Facts:
     # Keys of all comments that still exist, and of those in resolved threads.
     comment_keys: frozenset[str] = frozenset()
     resolved: frozenset[str] = frozenset()
+    repo_pause: RepoPause = field(default_factory=RepoPause)
     # The notices that are already posted on GitHub, by key.
     posted: dict[str, Moment] = field(default_factory=dict)
 

@@ -11,9 +11,14 @@ from ralph_bot.plan.story import Plan
 
 RESULT_FILE = "result.json"
 BUNDLE_FILE = "change.bundle"
+# What `work` has saved so far. They have the same formats, and count only if the job left no result.
+CHECKPOINT_FILE = "checkpoint.json"
+CHECKPOINT_BUNDLE_FILE = "checkpoint.bundle"
 BUNDLE_REF = "refs/ralph-result/change"
 MAX_RESULT_BYTES = 4_000_000
 MAX_BUNDLE_BYTES = 100_000_000
+MAX_PATCH_BYTES = 20_000_000
+MAX_LEFT_OUT = 20
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
@@ -36,6 +41,10 @@ class Fault(StrEnum):
     NO_CREDIT = "no_credit"
     AGENT_MISSING = "agent_missing"
     SETUP = "setup"
+    CANNOT_UPLOAD = "cannot_upload"
+    # The run ended early: before the agent had finished, or after that but before the checks had.
+    INTERRUPTED = "interrupted"
+    UNVERIFIED = "unverified"
     # The loop changed while the work was under way.
     WITHDRAWN = "withdrawn"
     SUPERSEDED = "superseded"
@@ -92,12 +101,19 @@ class GateResult(FrozenModel):
     seconds: Amount = 0
     output: Prose = ""
     already_broken: bool = False
+    # It failed, and then passed on the same files.
+    flaky: bool = False
     ran_no_tests: bool = False
     kept_files: list[Line] = Field(default_factory=list)
 
     @property
     def is_red(self) -> bool:
         return self.verdict in ("failed", "timed_out")
+
+    @property
+    def is_too_slow(self) -> bool:
+        """Return whether the gate blocks the change and also times out without it."""
+        return self.blocking and self.already_broken and self.verdict == "timed_out"
 
 
 class Proof(FrozenModel):
@@ -131,6 +147,8 @@ class Report(FrozenModel):
     verify: Prose | None = None
     weakening_reason: Line = ""
     replies: list[ThreadReply] = Field(default_factory=list)
+    # The agent ended with no report and no marker, so `outcome` is only the default.
+    is_missing: bool = False
 
 
 class Finding(FrozenModel):
@@ -158,6 +176,8 @@ class Result(FrozenModel):
     gates: list[GateResult] = Field(default_factory=list)
     proof: Proof | None = None
     weakenings: list[Weakening] = Field(default_factory=list)
+    # New credential files that were kept out of the change.
+    left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)
     plan: Plan | None = None
     verdict: Verdict | None = None
     # Earlier stories whose `verify` command now fails, with its output.
@@ -176,3 +196,6 @@ class Received(FrozenModel):
     # The commit that was made from the result's tree, or else the name under which its patch is saved.
     commit: str | None = None
     patch: str | None = None
+    patch_is_too_large: bool = False
+    # Whether someone cancelled the run.
+    cancelled: bool = False

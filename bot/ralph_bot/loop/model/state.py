@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.result import Failure, Finding, GateResult, Outcome, Proof, Usage, Weakening
-from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket
 from ralph_bot.model import StoredModel
 from ralph_bot.plan.story import Plan, Story
@@ -96,6 +96,8 @@ class Iteration(StoredModel):
     commit: str | None = None
     tree: str | None = None
     run_url: str = ""
+    has_no_report: bool = False
+    left_out: list[str] = Field(default_factory=list)
 
 
 class Streaks(StoredModel):
@@ -145,6 +147,8 @@ class CheckWait(StoredModel):
     pending: list[str] = Field(default_factory=list)
     # When the wait for them times out.
     until: datetime | None = None
+    # Whether a pending check is from outside Actions. Its end starts no workflow.
+    is_external: bool = False
     held_url: str = ""
     passed: list[str] = Field(default_factory=list)
     skipped: list[str] = Field(default_factory=list)
@@ -165,6 +169,7 @@ class Topic(StrEnum):
     EDIT_IGNORED = "edit_ignored"
     LABEL_REFUSED = "label_refused"
     NO_LOOP = "no_loop"
+    ALL_LOOPS = "all_loops"
     CANNOT_PUSH = "cannot_push"
     FAILING = "failing"
     ANSWER = "answer"
@@ -197,8 +202,9 @@ class State(StoredModel):
     issue: int
     status: Status = Status.QUEUED
     halt: Halt | None = None
-    # Why a `queued` loop waits: open issues that block it, or none for a free slot.
+    # Why a `queued` loop waits: for open issues that block it, for money that other calls have reserved, or for a slot.
     blocked_by: list[str] = Field(default_factory=list)
+    waits_for_budget: bool = False
 
     labeller: str = ""
     label_event: str = ""
@@ -233,6 +239,9 @@ class State(StoredModel):
     weakenings: list[Weakening] = Field(default_factory=list)
     changes_since_agents_md: int = 0
 
+    # Set when this loop pauses or resumes all loops. It is stored for the repository, in the same push as this state.
+    new_repo_pause: RepoPause | None = Field(default=None, exclude=True)
+
     @property
     def head(self) -> str | None:
         return self.target.head
@@ -266,7 +275,7 @@ class State(StoredModel):
         if self.halt:
             can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
             return self.halt.until is not None or can_absorb
-        return self.status.holds_a_slot or (self.status is Status.QUEUED and not self.blocked_by)
+        return self.status.holds_a_slot or bool(self.tickets) or (self.status is Status.QUEUED and not self.blocked_by)
 
     @property
     def is_under_way(self) -> bool:

@@ -3,6 +3,8 @@
 from datetime import datetime
 from enum import StrEnum
 
+from pydantic import AwareDatetime
+
 from ralph_bot.model import StoredModel
 
 
@@ -23,12 +25,22 @@ class Status(StrEnum):
         """Return whether a loop with this status counts against `max_parallel`."""
         return self in (Status.PLANNING, Status.WORKING, Status.AWAITING_CHECKS)
 
+    @property
+    def is_over(self) -> bool:
+        """Return whether Ralph may push nothing more for a loop with this status."""
+        return self in (Status.STOPPED, Status.MERGED)
+
 
 class Reason(StrEnum):
     PAUSED = "paused"
+    CANCELLED = "cancelled"
+    PAUSED_ALL = "paused_all"
+    KEY_REFUSED = "key_refused"
     RATE_LIMIT = "rate_limit"
     OUTAGE = "outage"
     CALLS_PER_HOUR = "calls_per_hour"
+    COST_PER_DAY = "cost_per_day"
+    COST_PER_MONTH = "cost_per_month"
 
     STOPPED = "stopped"
     UNLABELLED = "unlabelled"
@@ -46,6 +58,8 @@ class Reason(StrEnum):
     PROVIDER_DOWN = "provider_down"
     SETUP_FAILED = "setup_failed"
     GATE_BROKEN = "gate_broken"
+    GATE_TOO_SLOW = "gate_too_slow"
+    CHANGE_REFUSED = "change_refused"
     STEP_FAILED = "step_failed"
     BLOCKED = "blocked"
     UNCONFIRMED = "unconfirmed"
@@ -55,6 +69,7 @@ class Reason(StrEnum):
     MAX_COST = "max_cost"
     MAX_TOKENS = "max_tokens"
     RUNS_LOST = "runs_lost"
+    CANNOT_UPLOAD = "cannot_upload"
     NOT_PERMITTED = "not_permitted"
     PUSH_REFUSED = "push_refused"
     UPDATE_BRANCH = "update_branch"
@@ -68,7 +83,10 @@ class Reason(StrEnum):
         return Status.PAUSED if self in _PAUSES else Status.STOPPED if self in _STOPS else Status.NEEDS_HELP
 
 
-_PAUSES = {Reason.PAUSED, Reason.RATE_LIMIT, Reason.OUTAGE, Reason.CALLS_PER_HOUR}
+_PAUSES = {
+    *(Reason.PAUSED, Reason.CANCELLED, Reason.PAUSED_ALL, Reason.KEY_REFUSED, Reason.RATE_LIMIT, Reason.OUTAGE),
+    *(Reason.CALLS_PER_HOUR, Reason.COST_PER_DAY, Reason.COST_PER_MONTH),
+}
 _STOPS = {
     Reason.STOPPED,
     Reason.UNLABELLED,
@@ -100,3 +118,15 @@ class Halt(StoredModel):
     until: datetime | None = None
     # A digest of the facts that caused it, for halts that end when those change.
     cause: str = ""
+    # For a halt that applies to every loop: the issue where it began, if any, and the version of the RepoPause that
+    # was current. The halt ends when that version changes.
+    issue: int | None = None
+    pause_version: str | None = None
+
+
+class RepoPause(StoredModel):
+    """Says whether all of the repository's loops are paused. Every `pause all` or `resume all` makes a new version."""
+
+    halt: Halt | None = None
+    version: str = ""
+    at: AwareDatetime | None = None

@@ -89,6 +89,11 @@ class SavedWork(StoredModel):
     patch: str | None = None
     # Set if the work was complete and could not be published. It then needs the checks again, but no agent.
     finished: Report | None = None
+    # The ticket's `start` and `base` when that work was finished.
+    start: str | None = None
+    base: str | None = None
+    # The last attempt's change could not be saved, so `patch` is an earlier one or None.
+    is_dropped: bool = False
     # The attempt failed in the same way as the one before, so the next one starts without the patch.
     starts_clean: bool = False
 
@@ -113,7 +118,11 @@ class Ticket(StoredModel):
     may_use_agent: bool = True
     agent: str | None = None
     model: str | None = None
+    # The most that the agent may spend, and how much of the limits is set aside for it until its result arrives.
     budget_usd: float | None = None
+    reserved_usd: float = 0
+    # The loop was stopped, so Ralph cancels this ticket's runs.
+    is_cancelled: bool = False
     ask_for_learnings: bool = False
     issued_at: datetime
     dispatched_at: datetime

@@ -1,22 +1,17 @@
 """Applies a result to the state."""
 
-from datetime import timedelta
 from typing import assert_never
 
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import Iteration, Notice, State, Topic
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.ticket import SavedWork, Step, Ticket
-from ralph_bot.loop.results import progress, step_results
-from ralph_bot.loop.results.saved_work import clear_work, save_work
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.results import interruptions, progress, step_results
+from ralph_bot.loop.results.saved_work import clear_work, save_finished_work, save_work
 from ralph_bot.loop.signature import signature
 
-MAX_LOST = 3
-MAX_OUTAGES = 6
-MAX_RATE_LIMITS = 24
-LONGEST_PAUSE = timedelta(days=8)
-_FREE = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.AGENT_MISSING)
-_NO_ATTEMPT = (*_FREE, Fault.SETUP, Fault.WITHDRAWN, Fault.LOST)
+# Ralph's own rules reject such a change, whatever the gates would say.
+_REFUSALS = (Fault.PROTECTED, Fault.SECRET, Fault.UNSUPPORTED, Fault.TOO_LARGE, Fault.WEAKENED)
 
 
 def absorb(state: State, received: Received) -> State:
@@ -28,8 +23,13 @@ def absorb(state: State, received: Received) -> State:
     received = step_results.checked(state, ticket, received)
     result, failure = received.result, received.result.failure
     _enter_in_ledger(state, ticket, received)
-    if failure and failure.fault in _NO_ATTEMPT:
-        _interrupted(state, ticket, received, failure)
+    if received.cancelled and not ticket.is_cancelled and not (state.halt and state.halt.until is None):
+        state.stop(Halt(reason=Reason.CANCELLED, url=received.run_url))
+    if failure and failure.fault in interruptions.FAULTS:
+        if failure.fault is Fault.UNVERIFIED:
+            _mark_notes_read(state, ticket)
+        if halt := interruptions.apply(state, ticket, received, failure):
+            _halt(state, halt)
         return state
 
     state.streaks.lost = state.streaks.provider = 0
@@ -37,7 +37,14 @@ def absorb(state: State, received: Received) -> State:
         _mark_notes_read(state, ticket)
     progress.remember(state, ticket, received)
     if failure and failure.fault is Fault.SUPERSEDED:
-        save_work(state, ticket, received).finished = result.report if received.patch else None
+        save_finished_work(state, ticket, received)
+    elif failure and (slow := [gate for gate in result.gates if gate.is_too_slow]):
+        save_finished_work(state, ticket, received)
+        _halt(state, Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=received.run_url))
+    elif failure and _is_refused_again(state, ticket, failure):
+        save_work(state, ticket, received)
+        halt = Halt(reason=Reason.CHANGE_REFUSED, subject=failure.message, detail=failure.detail, url=received.run_url)
+        _halt(state, halt)
     elif failure:
         _failed(state, ticket, received, failure)
     elif result.report.outcome is Outcome.QUESTION:
@@ -63,15 +70,17 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             story=ticket.story,
             at=received.at,
             agent_ran=result.agent_ran,
-            counted=result.agent_ran and not final_review and not (failure and failure.fault in _FREE),
+            counted=result.agent_ran and not final_review and not (failure and failure.fault in interruptions.FREE),
             outcome=Outcome.FAILED if failure else result.report.outcome,
             summary=result.report.summary[:500],
             failure=failure,
-            usage=result.usage,
+            usage=interruptions.charged(state, ticket, received),
             gates=[gate.replace(output="") for gate in result.gates],
             commit=received.commit,
             tree=result.tree if received.commit else None,
             run_url=received.run_url,
+            has_no_report=result.report.is_missing,
+            left_out=result.left_out,
         )
     )
 
@@ -82,34 +91,9 @@ def _halt(state: State, halt: Halt) -> None:
         state.stop(halt)
 
 
-def _interrupted(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
-    """Handle a result in which the step was never really tried."""
-    streaks, url = state.streaks, received.run_url
-    if received.patch:
-        saved = state.work.setdefault(ticket.key, SavedWork(step=ticket.step, story=ticket.story))
-        saved.patch, saved.finished, saved.starts_clean = received.patch, None, False
-    if failure.fault is Fault.LOST:
-        streaks.lost += 1
-        if streaks.lost >= MAX_LOST:
-            _halt(state, Halt(reason=Reason.RUNS_LOST, subject=f"{MAX_LOST} runs in a row left no result", url=url))
-    elif failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
-        streaks.provider += 1
-        limited = failure.fault is Fault.RATE_LIMIT
-        if streaks.provider > (MAX_RATE_LIMITS if limited else MAX_OUTAGES):
-            _halt(state, Halt(reason=Reason.PROVIDER_DOWN, detail=failure.message, url=url))
-            return
-        until = received.at + timedelta(minutes=min(2 ** (streaks.provider - 1), 60))
-        if failure.retry_at and failure.retry_at > received.at:
-            until = min(failure.retry_at, received.at + LONGEST_PAUSE)
-        _halt(state, Halt(reason=Reason.RATE_LIMIT if limited else Reason.OUTAGE, detail=failure.message, until=until))
-    elif failure.fault is Fault.WITHDRAWN:
-        # This is limited like a lost run. Otherwise a result that always says this would loop without being counted.
-        streaks.lost += state.halt is None
-        if streaks.lost >= MAX_LOST:
-            _halt(state, Halt(reason=Reason.RUNS_LOST, subject=f"{MAX_LOST} runs in a row did no work", url=url))
-    else:
-        reason = Reason.SETUP_FAILED if failure.fault is Fault.SETUP else Reason.AGENT_UNUSABLE
-        _halt(state, Halt(reason=reason, subject=failure.message, detail=failure.detail, url=url))
+def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:
+    earlier = saved.failure if (saved := state.work.get(ticket.key)) else None
+    return failure.fault in _REFUSALS and earlier is not None and earlier.fault is failure.fault
 
 
 def _mark_notes_read(state: State, ticket: Ticket) -> None:

@@ -11,11 +11,29 @@ _FILES_UNKNOWN = (Fault.INVALID, Fault.SECRET, Fault.TOO_LARGE)
 def save_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
     """An earlier patch is dropped only if a new one replaces it, or if the agent that got it undid it."""
     result, failure, earlier = received.result, received.result.failure, state.work.get(ticket.key)
-    was_undone = ticket.patch and result.agent_ran and not (failure and failure.fault in _FILES_UNKNOWN)
+    files_unknown = received.patch_is_too_large or (failure and failure.fault in _FILES_UNKNOWN)
+    was_undone = ticket.patch and result.agent_ran and not files_unknown
     patch = received.patch or (earlier.patch if earlier and not was_undone else None)
     saved = SavedWork(step=ticket.step, story=ticket.story, failure=failure, notes=result.report.notes, patch=patch)
+    saved.is_dropped = received.patch_is_too_large
     state.work[ticket.key] = saved
     return saved
+
+
+def save_finished_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
+    """Save work that the agent has finished, so that the next ticket only runs the checks on it."""
+    saved = save_work(state, ticket, received)
+    if received.patch or not (received.result.tree or saved.patch):
+        saved.finished, saved.start, saved.base = received.result.report, ticket.start, ticket.base
+    return saved
+
+
+def save_partial_work(state: State, ticket: Ticket, received: Received) -> None:
+    """Save the files of an attempt that was cut short, and keep the failure and notes of the attempt before it."""
+    if received.patch or received.patch_is_too_large:
+        saved = state.work.setdefault(ticket.key, SavedWork(step=ticket.step, story=ticket.story))
+        saved.patch, saved.is_dropped = received.patch or saved.patch, received.patch_is_too_large
+        saved.finished, saved.starts_clean = None, False
 
 
 def clear_work(state: State, ticket: Ticket) -> None:

@@ -23,7 +23,9 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
             failure = Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail="\n".join(errors))
     elif not received.commit and ticket.step is not Step.REVIEW:
         may_change_nothing = ticket.step in (Step.STORY, Step.FEEDBACK) and result.report.outcome is Outcome.DONE
-        if not may_change_nothing:
+        if may_change_nothing and result.report.is_missing and ticket.step is Step.STORY:
+            failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing and gave no report.")
+        elif not may_change_nothing:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing.")
     return received.replace(result=result.replace(failure=failure))
 

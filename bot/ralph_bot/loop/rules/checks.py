@@ -106,6 +106,7 @@ def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) ->
 def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, checks: Checks) -> Move | None:
     held = _having(checks, "held")
     check_wait.held_url = held[0].url if held else ""
+    check_wait.is_external = any(check.is_external for check in _having(checks, "pending"))
     if held:
         ctx.state.queue_notice(Notice(key=f"held-{pull.number}", topic=Topic.HELD, values={"url": held[0].url}))
     if pending := _names(_having(checks, "pending", "held")):

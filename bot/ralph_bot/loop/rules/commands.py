@@ -8,6 +8,7 @@ from ralph_bot.loop.model.state import Notice, Review, StoryRecord, Streaks, Top
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Note, Step, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
+from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Story
@@ -116,10 +117,23 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     if not ctx.facts.issue_open or labelling is None or labelling.event != ctx.state.label_event:
         return {"answer": "cannot_resume"}
     was_halted = ctx.state.halt is not None
+    if ctx.halted_for(Reason.KEY_REFUSED):
+        repo_pause.resume_after_refused_key(ctx)
     granted = resume(ctx, int(argument) if argument else None)
     if any(granted.values()):
         return {"answer": "granted", **granted}
+    if (halt := ctx.repo_pause.halt) and halt.reason is Reason.PAUSED_ALL:
+        return {"answer": "still_paused_all", "by": halt.subject}
     return None if was_halted else {"answer": "not_halted"}
+
+
+def _for_all_loops(verb: str) -> Callable[[RuleContext, Comment, str], Answer]:
+    def command(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+        pause = repo_pause.after_command(ctx.repo_pause, verb, comment, ctx.state.issue)
+        ctx.state.new_repo_pause = pause or ctx.state.new_repo_pause
+        return {"answer": "all_loops", "applied": "yes" if pause else ""}
+
+    return command
 
 
 def _halt_for(reason: Reason) -> Callable[[RuleContext, Comment, str], Answer]:
@@ -213,6 +227,7 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "pause": _halt_for(Reason.PAUSED),
     "stop": _halt_for(Reason.STOPPED),
     "resume": _resume,
+    **{verb: _for_all_loops(verb) for verb in repo_pause.COMMANDS},
     "approve": _approve,
     "replan": _replan,
     "retry": _retry,

@@ -6,7 +6,7 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.rules import checks, comments, completion, halts, plan, runs, stories, sync
+from ralph_bot.loop.rules import checks, comments, completion, halts, plan, repo_pause, runs, stories, sync
 from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
 
 MAX_MOVES = 200
@@ -22,6 +22,9 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     halts.halt_on_obstacle,
     sync.follow_the_branch,
     halts.lift_expired_halt,
+    repo_pause.share_refused_key,
+    repo_pause.follow_the_repository,
+    runs.cancel_when_stopped,
     runs.wait_for_runs,
     halts.stay_halted,
     # Choose a step.

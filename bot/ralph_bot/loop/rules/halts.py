@@ -34,7 +34,7 @@ def halt_on_obstacle(ctx: RuleContext) -> Move | None:
     # A person's pause or stop stays in force while obstacles come and go.
     if obstacle == ctx.state.halt or ctx.halted_for(Reason.STOPPED):
         return None
-    if ctx.halted_for(Reason.PAUSED) and obstacle.reason.status is not Status.STOPPED:
+    if ctx.halted_for(Reason.PAUSED, Reason.CANCELLED) and obstacle.reason.status is not Status.STOPPED:
         return None
     ctx.state.stop(obstacle)
     return ctx.update(f"halt: {obstacle.reason}")

@@ -6,7 +6,7 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
-from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class RuleContext:
     def needs_approval(self) -> bool:
         return not self.state.planning.approved and (self.config.approve_plan or PLAN_FIRST_LABEL in self.facts.labels)
 
+    @property
+    def repo_pause(self) -> RepoPause:
+        return self.state.new_repo_pause or self.facts.repo_pause
+
     def update(self, name: str) -> Update:
         return Update(name, self.state)
 
@@ -58,6 +62,11 @@ class RuleContext:
     def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Update:
         self.state.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))
         return self.update(f"halt: {reason}")
+
+    def halt_with_repository(self, halt: Halt) -> Update:
+        """Halt for a cause that applies to every loop. `/ralph resume all` lifts such a halt."""
+        self.state.stop(halt.model_copy(update={"pause_version": self.repo_pause.version}))
+        return self.update(f"halt: {halt.reason}")
 
     def lift_halt(self, name: str) -> Update:
         self.state.lift_halt()

@@ -1,10 +1,15 @@
 """Creates the first state of a loop."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_branch_name
+from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.rules import repo_pause
+
+# An issue with no loop has no record of the comments that were read, so only recent commands count there.
+COMMANDS_VALID_FOR = timedelta(days=1)
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
@@ -25,6 +30,18 @@ def begin(facts: Facts, now: datetime) -> State | None:
 def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
     """Return the first state of a loop that has no issue, and commits to the branch that it starts from."""
     return State(issue=0, started_at=now, issue_text=issue_text, target=Target(branch=branch, base=branch))
+
+
+def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None, Notice] | None:
+    """Return the new pause and the reply for the last `pause all` or `resume all` on an issue that has no loop."""
+    given = [(c, command.verb) for c in facts.comments for command in c.commands if command.verb in repo_pause.COMMANDS]
+    if not given:
+        return None
+    comment, verb = max(reversed(given), key=lambda found: found[0].at)
+    if (key := f"no-loop-{comment.key}") in facts.posted or comment.at[0] < now - COMMANDS_VALID_FOR:
+        return None
+    pause = repo_pause.after_command(facts.repo_pause, verb, comment, facts.issue)
+    return pause, Notice(key=key, topic=Topic.ALL_LOOPS, values={"verb": verb, "applied": "yes" if pause else ""})
 
 
 def refusals(facts: Facts) -> list[Notice]:

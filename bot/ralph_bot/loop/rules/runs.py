@@ -1,5 +1,6 @@
 """The rule that waits for the workflow runs of the open tickets."""
 
+from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason
@@ -11,6 +12,15 @@ from ralph_bot.loop.rules.moves import Move, RuleContext, Update
 DISPATCH_GRACE = 120
 MAX_DISPATCHES = 3
 SLOW_START = 30 * 60
+
+
+def cancel_when_stopped(ctx: RuleContext) -> Move | None:
+    tickets = [ticket for ticket in ctx.state.tickets.values() if not ticket.is_cancelled]
+    if not (ctx.state.status.is_over and tickets):
+        return None
+    for ticket in tickets:
+        ticket.is_cancelled = True
+    return ctx.update("cancel the run")
 
 
 def wait_for_runs(ctx: RuleContext) -> Move | None:
@@ -26,17 +36,26 @@ def _check_runs(ctx: RuleContext, ticket: Ticket) -> Update | None:
     if not runs:
         if ctx.seconds_since(ticket.dispatched_at) < DISPATCH_GRACE:
             return None
-        if not state.halt and ticket.dispatches < MAX_DISPATCHES:
+        is_wanted = not (state.halt or ticket.is_cancelled)
+        if is_wanted and ticket.dispatches < MAX_DISPATCHES:
             ticket.dispatches, ticket.dispatched_at = ticket.dispatches + 1, ctx.now
             return ctx.update("dispatch again")
         del state.tickets[ticket.id]
         lost = f"{MAX_DISPATCHES} dispatches started no run"
-        return ctx.update("withdraw the ticket") if state.halt else ctx.halt(Reason.RUNS_LOST, lost)
+        return ctx.halt(Reason.RUNS_LOST, lost) if is_wanted else ctx.update("withdraw the ticket")
     if all(run.ended for run in runs):
-        failure = Failure(fault=Fault.LOST, message="The run ended with no result.")
-        # Its agent may have started, so the run is counted as if it had.
-        result = Result(ticket=ticket.id, failure=failure, agent_ran=ticket.may_use_agent)
-        return Update("the run was lost", absorb(state, Received(result=result, at=ctx.now, run_url=runs[0].url)))
+        return Update("the run was lost", absorb(state, _without_result(ctx, ticket, runs)))
     if not any(run.started for run in runs) and ctx.seconds_since(ticket.issued_at) > SLOW_START:
         state.queue_notice(Notice(key=f"slow-{ticket.id}", topic=Topic.SLOW_START, values={"url": runs[0].url}))
     return None
+
+
+def _without_result(ctx: RuleContext, ticket: Ticket, runs: tuple[Run, ...]) -> Received:
+    # An agent that may have started is counted as if it had.
+    agent_ran = ticket.may_use_agent and any(run.agent_may_have_run for run in runs)
+    if any(run.cannot_upload for run in runs):
+        failure = Failure(fault=Fault.CANNOT_UPLOAD, message="The run could not upload an artifact.")
+    else:
+        failure = Failure(fault=Fault.LOST, message="The run ended with no result.")
+    result = Result(ticket=ticket.id, failure=failure, agent_ran=agent_ran)
+    return Received(result=result, at=ctx.now, run_url=runs[0].url, cancelled=runs[0].cancelled)

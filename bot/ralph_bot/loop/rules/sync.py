@@ -5,6 +5,7 @@ from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
+from ralph_bot.loop.rules.runs import cancel_when_stopped, wait_for_runs
 
 
 def drop_posted_notices(ctx: RuleContext) -> Move | None:
@@ -33,8 +34,9 @@ def report_each_iteration(ctx: RuleContext) -> Move | None:
 def end_when_merged(ctx: RuleContext) -> Move | None:
     state, pull = ctx.state, ctx.facts.pull
     if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
-        state.halt, state.tickets = None, {}
-        return ctx.idle("merged", Status.MERGED)
+        state.halt, state.status = None, Status.MERGED
+        # A run that is under way is cancelled, and its ticket stays open until its cost is known.
+        return cancel_when_stopped(ctx) or wait_for_runs(ctx) or ctx.idle("merged")
     return None
 
 

@@ -1,7 +1,7 @@
 """Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
-from ralph_bot.loop import limits
-from ralph_bot.loop.model.facts import LazyFact
+from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop.model.facts import LazyFact, OtherLoops
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import FailedCheck, Step, Ticket
 from ralph_bot.loop.results.saved_work import work_for
@@ -23,6 +23,10 @@ def start(
     assert start_commit, "a missing base halts the loop before any step is chosen"
 
     saved = work_for(state, step, story)
+    # Finished work applies to the commit that it was made on, so it needs an agent only to act on a new note.
+    is_replay = saved is not None and saved.finished is not None and saved.start == start_commit
+    has_unread = step is not Step.MERGE and any(note.is_unread for note in state.inbox.notes)
+    needs_agent = needs_agent and (has_unread or not is_replay)
     halt = _forbidden(ctx, step, story) if needs_agent else None
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
@@ -31,17 +35,15 @@ def start(
 
     if facts.other_loops is None:
         return Fetch(LazyFact.OTHER_LOOPS)
-    state.blocked_by = list(facts.blocked_by)
-    crowded = facts.other_loops.running + facts.other_loops.queued_ahead >= config.max_parallel
-    if facts.blocked_by or (crowded and not state.status.holds_a_slot):
-        return ctx.idle("wait in the queue", Status.QUEUED)
-    if needs_agent and (pause := limits.hourly_pause(state, facts.other_loops, config, ctx.now)):
-        state.stop(pause)
-        return ctx.update(f"halt: {pause.reason}")
+    may_use_agent = needs_agent and halt is None
+    budget = _admit(ctx, facts.other_loops, may_use_agent)
+    if not isinstance(budget, int | float):
+        return budget
     if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
+    agent = _chosen(ctx, "agent", config.allowed_agents)
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
         id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
@@ -50,22 +52,44 @@ def start(
         start=start_commit,
         default_branch=facts.default_branch,
         config_commit=facts.config_commit,
-        base=facts.base_head,
+        base=saved.base if saved and is_replay and step is Step.MERGE else facts.base_head,
         merge_base=facts.merge_base,
         notes=[note.model_copy() for note in state.inbox.notes],
         failed_checks=list(failed_checks),
         saved_work=saved,
         recheck=recheck or {},
-        may_use_agent=needs_agent and halt is None,
-        agent=_chosen(ctx, "agent", config.allowed_agents),
+        may_use_agent=may_use_agent,
+        agent=agent,
         model=_model(ctx, step, story),
-        budget_usd=max(0, limits.cost_cap(state, config) - state.cost_usd),
+        budget_usd=budget,
+        # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
+        reserved_usd=budget if agent or not config.agent_command else 0,
         ask_for_learnings=0 < config.warning_after_iterations <= state.changes_since_agents_md,
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
     state.tickets[ticket.id], state.check_wait = ticket, None
     return ctx.idle(f"start {ticket.key}", Status.PLANNING if step is Step.PLAN else Status.WORKING)
+
+
+def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool) -> float | Move:
+    """Apply the repository's limits. Return what the ticket may spend, or the move that makes the loop wait."""
+    state, config = ctx.state, ctx.config
+    state.blocked_by, state.waits_for_budget = list(ctx.facts.blocked_by), False
+    if ctx.repo_pause.halt and not state.blocked_by:
+        return ctx.halt_with_repository(ctx.repo_pause.halt)
+    # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
+    ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead
+    if state.blocked_by or ahead >= config.max_parallel:
+        return ctx.idle("wait in the queue", Status.QUEUED)
+    if not may_use_agent:
+        return 0
+    pause = repo_limits.hourly_pause(state, others, config, ctx.now)
+    budget = pause or repo_limits.allowance(state, others, config, ctx.now)
+    if budget is None:
+        state.waits_for_budget = True
+        return ctx.idle("wait for other calls to end", Status.QUEUED)
+    return ctx.halt_with_repository(budget) if isinstance(budget, Halt) else budget
 
 
 def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from itertools import pairwise
 from typing import Any
 
@@ -12,14 +13,11 @@ from ralph_bot.loop.model.result import Failure, Fault, Finding, Outcome, Report
 from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
 from ralph_bot.sanitize.escape import shortened
+from ralph_bot.work.propose.promise import MARKER, promises
 
 MAX_FINDINGS = 50
-_PROMISE = re.compile(r"<promise>\s*(COMPLETE|FAILED)\b:?(.*?)</promise>", re.DOTALL)
-# "I cannot output <promise>…" names the marker, and promises nothing.
-_WITHHELD = re.compile(
-    r"(?i)(?:not|n['’]t|never)(?: yet)? (?:output|emit|write|say|print|give|send|include|return|claim)(?: the)?"
-    r"[ `*\"']{1,4}<promise>\s*COMPLETE"
-)
+# Each attempt to parse JSON can read the whole text. So only this many are made, and this many before any one key.
+_MAX_STARTS, _STARTS_PER_KEY = 1000, 200
 _OBJECT_START = re.compile(r'\{\s*"')
 _SYNONYMS = {
     **dict.fromkeys(("complete", "completed", "finished", "success", "succeeded", "pass", "passed", "ok"), "done"),
@@ -43,7 +41,7 @@ def without_prompt_echo(text: str, prompt: str) -> str:
     asked = [line.strip() for line in prompt.splitlines() if re.search(r"\w", line)]
     # An agent may print the prompt quoted, or in part. A marker on a line of its own is known by the line before it.
     echoes = {
-        (before if _PROMISE.fullmatch(line) else "", line)
+        (before if MARKER.fullmatch(line) else "", line)
         for before, line in pairwise(["", *asked])
         if "<promise>" in line
     }
@@ -62,18 +60,33 @@ def last_object(text: str, *keys: str) -> tuple[dict[str, Any], str] | None:
 
 
 def _last_object(text: str, keys: tuple[str, ...]) -> tuple[dict[str, Any], int, int] | None:
-    decoder, found, position, failures = json.JSONDecoder(strict=False), None, 0, 0
-    while failures < 1000 and (start := _OBJECT_START.search(text, position)):
+    decoder, found, position = json.JSONDecoder(strict=False), None, 0
+    for start in _object_starts(text, keys):
+        if start < position:
+            continue
         try:
-            document, position = decoder.raw_decode(text, start.start())
+            document, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
-            position, failures = start.end(), failures + 1
             continue
         if any(key in document for key in keys):
             # JSON can contain half a surrogate pair, which cannot be stored as UTF-8.
             storable = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
-            found = storable, start.start(), position
+            found = storable, start, position
     return found
+
+
+def _object_starts(text: str, keys: tuple[str, ...]) -> list[int]:
+    """Return the places where an object may begin. If there are many, return those just before the last keys."""
+    starts = [found.start() for found in _OBJECT_START.finditer(text)]
+    if len(starts) <= _MAX_STARTS:
+        return starts
+    near: set[int] = set()
+    for key in reversed(list(re.finditer(rf'"(?:{"|".join(keys)})"\s*+:', text))[-_MAX_STARTS:]):
+        index = bisect(starts, key.start())
+        near.update(starts[max(0, index - _STARTS_PER_KEY) : index])
+        if len(near) >= _MAX_STARTS:
+            break
+    return sorted(near)
 
 
 def _last_report(text: str) -> tuple[dict[str, Any], str]:
@@ -96,13 +109,14 @@ def _last_report(text: str) -> tuple[dict[str, Any], str]:
 def read_report(text: str, default: Outcome) -> Report:
     """Read the agent's report. A missing or partly invalid report is no failure, and its valid fields are used."""
     fields, before = _last_report(text)
+    given = promises(text)
+    is_missing = not (fields or given)
     outcome = str(fields.pop("outcome", None) or default).strip().lower()
     outcome = _SYNONYMS.get(outcome, outcome)
-    promises = _PROMISE.findall(_WITHHELD.sub("", text))
-    if promises and promises[-1][0] == "FAILED":
-        outcome, fields["summary"] = Outcome.FAILED, promises[-1][1].strip() or fields.get("summary", "")
+    if given and given[-1][0] == "FAILED":
+        outcome, fields["summary"] = Outcome.FAILED, given[-1][1].strip() or fields.get("summary", "")
     elif default is Outcome.MORE and outcome in (Outcome.DONE, Outcome.MORE):
-        outcome = Outcome.DONE if promises else Outcome.MORE
+        outcome = Outcome.DONE if given else Outcome.MORE
     fields |= {name: [fields[name]] for name in _LISTS if isinstance(fields.get(name), str)}
     for name, between in (("notes", "\n"), ("weakening_reason", " "), ("verify", " && ")):
         if isinstance(fields.get(name), list):
@@ -112,13 +126,14 @@ def read_report(text: str, default: Outcome) -> Report:
     except ValidationError as error:
         invalid = {fault["loc"][0] for fault in error.errors()}
         report = Report.model_validate({name: value for name, value in fields.items() if name not in invalid})
-    prose = _PROMISE.sub("", before).strip().removesuffix("json").rstrip("`\n ")
+    prose = MARKER.sub("", before).strip().removesuffix("json").rstrip("`\n ")
     summary = report.summary or shortened(prose.rpartition("\n\n")[2][-2000:], 600)
     verify = quoted[1] if (quoted := _CODE_SPAN.fullmatch(report.verify or "")) else report.verify
     return report.replace(
         # An outcome that Ralph does not know, such as "blocked", is not a claim of success.
         outcome=outcome if outcome in list(Outcome) else Outcome.FAILED,
         summary=summary,
+        is_missing=is_missing,
         verify=None if _NOTHING.fullmatch(report.verify or "") else verify,
         weakening_reason="" if _NOTHING.fullmatch(report.weakening_reason) else report.weakening_reason,
         question=report.question or (summary or report.notes if outcome == Outcome.QUESTION else ""),

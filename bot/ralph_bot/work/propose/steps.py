@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from ralph_bot.agents.protocol import Agent, Answer
 from ralph_bot.agents.registry import choose_agent
+from ralph_bot.agents.run import INTERRUPTED
 from ralph_bot.errors import BadInput
+from ralph_bot.execution import interrupts
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report
 from ralph_bot.loop.model.ticket import Step
@@ -16,8 +19,10 @@ from ralph_bot.work.models import Proposal
 from ralph_bot.work.propose.agent import ask
 from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
 from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
+from ralph_bot.work.results import checkpoint
 
 MAX_DIFF = 200_000
+_PATCH_DOES_NOT_APPLY = "The saved patch no longer applies to the branch."
 
 
 def propose(ctx: WorkContext) -> Proposal:
@@ -32,10 +37,17 @@ def propose(ctx: WorkContext) -> Proposal:
 
 
 def _merge(ctx: WorkContext) -> Proposal:
-    assert ctx.ticket.base
+    ticket, saved = ctx.ticket, ctx.ticket.saved_work
+    assert ticket.base
     ctx.display.phase(f"Merging {ctx.state.target.base}")
-    if not (conflicts := ctx.workspace.merge(ctx.ticket.base)):
-        return _with_change(ctx, Proposal(ctx.ticket.start))
+    conflicts = ctx.workspace.merge(ticket.base)
+    if saved and saved.finished and ctx.patch and (saved.start, saved.base) == (ticket.start, ticket.base):
+        ctx.workspace.restore(ticket.start)
+        if not ctx.workspace.apply(ctx.patch):
+            return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
+        return _with_change(ctx, Proposal(ticket.start, report=saved.finished, conflicts=tuple(conflicts)))
+    if not conflicts:
+        return _with_change(ctx, Proposal(ticket.start))
     if ctx.ticket.may_use_agent:
         return ask_agent(ctx, Material(conflicts=conflicts))
     return _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(conflicts)}.")
@@ -46,29 +58,37 @@ def _build(ctx: WorkContext) -> Proposal:
     ticket, saved, patch = ctx.ticket, ctx.ticket.saved_work, ctx.patch
     applied = bool(patch) and ctx.workspace.apply(patch)
     has_unread = any(note.is_unread for note in ticket.notes)
-    if applied and saved and saved.finished and not (has_unread and ticket.may_use_agent):
+    if (applied or not patch) and saved and saved.finished and not (has_unread and ticket.may_use_agent):
         return _with_change(ctx, Proposal(ticket.start, report=saved.finished))
     if ticket.may_use_agent:
         return ask_agent(ctx, Material(patch=patch.decode(errors="replace"), patch_applied=applied))
-    return _failed(ctx, Fault.CONFLICT, "The saved patch no longer applies to the branch.")
+    return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
 
 
 def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
     """Run the agent once, and propose the files or the answer that it leaves."""
-    ticket, workspace = ctx.ticket, ctx.workspace
     try:
-        agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ticket.agent)
+        agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
     except BadInput as error:
         return _failed(ctx, Fault.AGENT_MISSING, str(error))
-    workspace.save_git_state()
+    ctx.workspace.save_git_state()
+    with interrupts.deferred():
+        checkpoint(ctx, Proposal(ctx.ticket.start, agent_ran=True, failure=INTERRUPTED))
+        checkpoint(ctx, proposal := _run(ctx, agent, material))
+    return proposal
+
+
+def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
+    ticket, workspace = ctx.ticket, ctx.workspace
     try:
         answer = ask(ctx, agent, material)
     except BaseException:
         workspace.restore_git_state()
         raise
-    report = read_report(answer.text, Outcome.MORE if ticket.step is Step.STORY and ctx.is_open_ended else Outcome.DONE)
-    report = report.replace(verify=report.verify and repeatable(report.verify, workspace.path))
     agent_ran = not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
+    # The cost is saved first, because capturing the files of a large repository takes seconds.
+    checkpoint(ctx, Proposal(ticket.start, usage=answer.usage, agent_ran=agent_ran, failure=INTERRUPTED))
+    report = _report(ctx, answer)
     proposal = Proposal(ticket.start, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
     try:
         workspace.restore_git_state()
@@ -80,6 +100,16 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
         return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
     except GitError as error:
         return replace(proposal, failure=git_failure(error))
+
+
+def _report(ctx: WorkContext, answer: Answer) -> Report:
+    is_open_ended = ctx.ticket.step is Step.STORY and ctx.is_open_ended
+    report = read_report(answer.text, Outcome.MORE if is_open_ended else Outcome.DONE)
+    # A read-only step answers in another form, and an open-ended one is asked only for a marker at the very end.
+    is_missing = report.is_missing and not (answer.failure or is_open_ended or ctx.ticket.step.is_read_only)
+    if is_missing:
+        ctx.display.phase("The agent gave no report.")
+    return report.replace(verify=report.verify and repeatable(report.verify, ctx.workspace.path), is_missing=is_missing)
 
 
 def git_failure(error: GitError) -> Failure:

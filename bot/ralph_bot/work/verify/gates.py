@@ -30,13 +30,19 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
             continue
         ctx.display.phase(f"Gate: {name}")
         started = workspace.now()
-        ran = _run(ctx, gate)
+        ran = first = _run(ctx, gate)
+        # A second run costs less than an agent that looks for a fault which is not in its change.
+        if gate.blocking and not first.passed and not first.is_missing:
+            workspace.restore(tree)
+            ctx.display.phase(f"Gate: {name}, once more in case it is flaky")
+            ran = _run(ctx, gate)
         result = GateResult(
             name=name,
             verdict="passed" if ran.passed else "timed_out" if ran.timed_out else "failed",
             blocking=gate.blocking,
             seconds=ran.seconds,
             output="" if ran.passed else ran.output,
+            flaky=ran.passed and not first.passed,
             ran_no_tests=ran.ran_no_tests,
             kept_files=keep_files(ctx, name, gate, started) if gate.keep else [],
         )
@@ -84,13 +90,17 @@ def _run(ctx: WorkContext, gate: Gate) -> CommandResult:
 
 
 def _same_failure(one: CommandResult, other: CommandResult) -> bool:
-    return (one.code, one.timed_out, signature(one.output)) == (other.code, other.timed_out, signature(other.output))
+    # How far a gate gets before its timeout differs from run to run.
+    if one.timed_out or other.timed_out:
+        return one.timed_out and other.timed_out
+    return (one.code, signature(one.output)) == (other.code, signature(other.output))
 
 
 def _failure(red: list[GateResult]) -> Failure:
     message = " ".join(
         f"The gate {gate.name} {gate.verdict.replace('_', ' ')}"
-        + (", as it does without the change: it is already broken." if gate.already_broken else ".")
+        + (", as it does without the change" if gate.already_broken else "")
+        + (": it is already broken." if gate.already_broken and not gate.is_too_slow else ".")
         for gate in red
     )
     share = 7500 // len(red)

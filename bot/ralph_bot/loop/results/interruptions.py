@@ -1,0 +1,66 @@
+"""Applies a result in which the step was never really tried, or was cut short. It uses up no attempt."""
+
+from datetime import timedelta
+
+from ralph_bot.loop.model.result import Failure, Fault, Received, Usage
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.loop.results.saved_work import save_finished_work, save_partial_work
+
+MAX_LOST = 3
+MAX_OUTAGES = 6
+MAX_RATE_LIMITS = 24
+LONGEST_PAUSE = timedelta(days=8)
+# These do not count against `max_iterations` either.
+FREE = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.AGENT_MISSING)
+_ENDED_EARLY = {
+    Fault.LOST: "left no result",
+    Fault.INTERRUPTED: "ended early",
+    Fault.UNVERIFIED: "ended early",
+    # This is limited like a lost run. Otherwise a result that always says this would loop without being counted.
+    Fault.WITHDRAWN: "did no work",
+}
+FAULTS = (*FREE, *_ENDED_EARLY, Fault.SETUP, Fault.CANNOT_UPLOAD)
+
+
+def charged(state: State, ticket: Ticket, received: Received) -> Usage:
+    """Return the result's usage. If the cost was lost with the run, it is estimated as the ticket's reservation."""
+    result, usage = received.result, received.result.usage
+    fault = result.failure.fault if result.failure else None
+    is_lost = not usage.agent and fault in (Fault.LOST, Fault.INTERRUPTED, Fault.INVALID)
+    # Some agents report their usage only at the end. Nobody watches a run that ends by itself and is then repeated.
+    is_unattended = fault is Fault.INTERRUPTED and not (state.halt or received.cancelled)
+    if result.agent_ran and ticket.reserved_usd and usage.cost_usd is None and (is_lost or is_unattended):
+        return usage.replace(cost_usd=ticket.reserved_usd, cost_is_estimate=True)
+    return usage
+
+
+def apply(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:
+    """Save the work, and return the halt that the fault calls for."""
+    streaks, url = state.streaks, received.run_url
+    if failure.fault is Fault.UNVERIFIED:
+        earlier = state.work.get(ticket.key)
+        save_finished_work(state, ticket, received).failure = earlier.failure if earlier else None
+    else:
+        save_partial_work(state, ticket, received)
+    if failure.fault in _ENDED_EARLY:
+        streaks.lost += not (state.halt or ticket.is_cancelled)
+        subject = f"{MAX_LOST} runs in a row {_ENDED_EARLY[failure.fault]}"
+        return Halt(reason=Reason.RUNS_LOST, subject=subject, url=url) if streaks.lost >= MAX_LOST else None
+    if failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
+        streaks.provider += 1
+        return _pause_for_provider(streaks.provider, received, failure)
+    reasons = {Fault.SETUP: Reason.SETUP_FAILED, Fault.CANNOT_UPLOAD: Reason.CANNOT_UPLOAD}
+    reason = reasons.get(failure.fault, Reason.AGENT_UNUSABLE)
+    return Halt(reason=reason, subject=failure.message, detail=failure.detail, url=url, cause=failure.fault)
+
+
+def _pause_for_provider(count: int, received: Received, failure: Failure) -> Halt:
+    limited = failure.fault is Fault.RATE_LIMIT
+    if count > (MAX_RATE_LIMITS if limited else MAX_OUTAGES):
+        return Halt(reason=Reason.PROVIDER_DOWN, detail=failure.message, url=received.run_url)
+    until = received.at + timedelta(minutes=min(2 ** (count - 1), 60))
+    if failure.retry_at and failure.retry_at > received.at:
+        until = min(failure.retry_at, received.at + LONGEST_PAUSE)
+    return Halt(reason=Reason.RATE_LIMIT if limited else Reason.OUTAGE, detail=failure.message, until=until)

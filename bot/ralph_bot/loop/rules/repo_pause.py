@@ -1,0 +1,52 @@
+"""Pauses and resumes all of a repository's loops."""
+
+from datetime import datetime
+
+from ralph_bot.loop.model.facts import Comment
+from ralph_bot.loop.model.result import Fault
+from ralph_bot.loop.model.status import Halt, Reason, RepoPause
+from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.model import digest
+
+COMMANDS = ("pause all", "resume all")
+
+
+def changed(pause: RepoPause, halt: Halt | None, at: datetime) -> RepoPause:
+    return RepoPause(halt=halt, version=digest(pause.version, at, halt), at=at)
+
+
+def after_command(pause: RepoPause, verb: str, comment: Comment, issue: int) -> RepoPause | None:
+    """Return the pause after one of COMMANDS, or None if it has been changed since the comment was written."""
+    if pause.at and comment.at[0] < pause.at:
+        return None
+    halt = Halt(reason=Reason.PAUSED_ALL, subject=comment.author, issue=issue) if verb == "pause all" else None
+    return changed(pause, halt, comment.at[0])
+
+
+def resume_after_refused_key(ctx: RuleContext) -> None:
+    if (halt := ctx.repo_pause.halt) and halt.reason is Reason.KEY_REFUSED:
+        ctx.state.new_repo_pause = changed(ctx.repo_pause, None, ctx.now)
+
+
+def follow_the_repository(ctx: RuleContext) -> Move | None:
+    state, pause = ctx.state, ctx.repo_pause
+    if state.halt and state.halt.pause_version not in (None, pause.version):
+        return ctx.lift_halt("all loops were paused or resumed")
+    # The loop that met the refusal has been told to continue, so someone has dealt with the key.
+    if not state.halt and pause.halt and (pause.halt.reason, pause.halt.issue) == (Reason.KEY_REFUSED, state.issue):
+        resume_after_refused_key(ctx)
+        return ctx.update("resume all loops")
+    return None
+
+
+def share_refused_key(ctx: RuleContext) -> Move | None:
+    """Pause every loop when the provider refuses the key. Only the first loop to meet that asks for help."""
+    state, halt, pause = ctx.state, ctx.state.halt, ctx.repo_pause
+    if not (halt and halt.cause in (Fault.CREDENTIALS, Fault.NO_CREDIT) and halt.pause_version is None):
+        return None
+    state.outbox.notices = [notice for notice in state.outbox.notices if notice.halt != halt]
+    if pause.halt:
+        return ctx.halt_with_repository(pause.halt)
+    for_others = Halt(reason=Reason.KEY_REFUSED, subject=halt.subject, issue=state.issue)
+    state.new_repo_pause = changed(pause, for_others, ctx.now)
+    return ctx.halt_with_repository(halt)

@@ -1,0 +1,60 @@
+"""Ralph's refs at one moment, and what they say about all of the loops."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from ralph_bot.loop.model.facts import OtherLoops
+from ralph_bot.loop.model.state import State, default_branch_name, issue_named_by
+from ralph_bot.loop.model.status import Status
+from ralph_bot.store.git_ref import Summary, state_ref
+from ralph_bot.store.repo_record import RepoRecord
+
+# After this long, a state that is older than the record says was moved back by a person.
+_LONGEST_PUSH = timedelta(minutes=1)
+
+
+@dataclass
+class RefIndex:
+    refs: dict[str, str] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    loops: dict[int, Summary] = field(default_factory=dict)
+    record: RepoRecord = field(default_factory=RepoRecord)
+
+    def state_commit(self, issue: int) -> str | None:
+        return self.refs.get(state_ref(issue))
+
+    def branch(self, issue: int) -> str:
+        return (self.loops[issue].branch if issue in self.loops else None) or default_branch_name(issue)
+
+    def branch_head(self, issue: int) -> str | None:
+        return self.refs.get(f"refs/heads/{self.branch(issue)}")
+
+    def issue_of(self, branch: str) -> int | None:
+        return next((issue for issue in self.loops if self.branch(issue) == branch), issue_named_by(branch))
+
+    def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
+        """Return the start time and issue of each queued loop, in order. Blocked loops form a separate queue."""
+        queued = {issue: loop for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
+        return sorted((loop.since, issue) for issue, loop in queued.items() if loop.blocked == blocked)
+
+    def released(self) -> list[int]:
+        """Return the loops, oldest first, whose halt has ended because all loops were paused or resumed since."""
+        unchanged = (None, self.record.pause.version)
+        return [n for _, n in sorted((s.since, n) for n, s in self.loops.items() if s.pause_version not in unchanged)]
+
+    def other_loops(self, state: State, now: datetime) -> OtherLoops:
+        loops = dict(self.loops)
+        if (last := self.record.last_reservation) and self.state_commit(last.issue) == last.replaces:
+            is_recent = last.summary.written_at is not None and now - last.summary.written_at < _LONGEST_PUSH
+            loops |= {last.issue: last.summary} if is_recent else {}
+        others = [loop for issue, loop in loops.items() if issue != state.issue]
+        queued = [place for place in self.queue(blocked=False) if loops[place[1]].status is Status.QUEUED]
+        return OtherLoops(
+            running=sum(loop.status.holds_a_slot or bool(loop.tickets) for loop in others),
+            with_tickets=sum(bool(loop.tickets) for loop in others),
+            queued_ahead=sum(place < (state.started_at, state.issue) and place[1] != state.issue for place in queued),
+            calls=tuple(call for loop in others for call in loop.calls),
+            open_calls=sum(loop.open_calls for loop in others),
+            spent=tuple(day for loop in others for day in loop.spent.items()),
+            reserved_usd=sum(loop.reserved_usd for loop in others),
+        )

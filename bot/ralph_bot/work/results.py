@@ -1,0 +1,35 @@
+"""Makes the Result of an attempt, and the checkpoint that stands in for it until the checks have run."""
+
+from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault, Result
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Proposal, Verification
+
+_UNVERIFIED = Failure(fault=Fault.UNVERIFIED, message="The run ended after the agent, before the checks had finished.")
+
+
+def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) -> Result:
+    changes = [proposal.change, *(found.change for found in verification.evidence if found.change)]
+    return Result(
+        ticket=ctx.ticket.id,
+        agent_ran=proposal.agent_ran,
+        report=proposal.report,
+        usage=proposal.usage,
+        plan=proposal.plan,
+        verdict=proposal.verdict,
+        tree=verification.tree,
+        failure=verification.failure,
+        gates=[gate for found in verification.evidence for gate in found.gates],
+        weakenings=[weakening for found in verification.evidence for weakening in found.weakenings],
+        proof=next((found.proof for found in verification.evidence if found.proof), None),
+        left_out=[path for change in changes for path in change.left_out][:MAX_LEFT_OUT],
+    )
+
+
+def needs_checks(ctx: WorkContext, proposal: Proposal) -> bool:
+    return proposal.is_finished and not ctx.ticket.step.is_read_only
+
+
+def checkpoint(ctx: WorkContext, proposal: Proposal) -> None:
+    """Save the proposal. One that still needs the checks is saved as a failure, so it can never be committed."""
+    failure = _UNVERIFIED if needs_checks(ctx, proposal) else proposal.failure
+    ctx.checkpoint(result_of(ctx, proposal, Verification(proposal.change.tree, failure)))
