@@ -5,7 +5,8 @@ import shlex
 
 _MAIN = """\
 home={home}
-n=$(ls "$home/calls" | wc -l); call="$home/calls/$(printf %04d "$n")"; mkdir "$call"
+n=$(ls "$home/calls" | wc -l)
+until mkdir "${{call:=$home/calls/$(printf %04d "$n")}}" 2>/dev/null; do n=$((n + 1)); call=; done
 cat > "$call/prompt"; env > "$call/env"; echo "$RALPH_STEP $RALPH_STORY_ID" > "$call/step"
 export PROMPT="$call/prompt" CALL="$n"
 for script in "$home/once/"*".$RALPH_STEP.$RALPH_STORY_ID" "$home/once/"*".$RALPH_STEP."; do

@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Run
-from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Verdict
+from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage, Verdict
 from ralph_bot.loop.model.ticket import FailedCheck, IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
@@ -145,6 +145,8 @@ class Loop:
         self.now += timedelta(minutes=1)
         made = f"commit-{self._next_id()}" if commit and not ticket.step.is_read_only else None
         defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}
+        if fields.get("agent_ran", ticket.may_use_agent):
+            defaults["usage"] = Usage(agent="scripted")
         if ticket.step is Step.REVIEW:
             defaults["verdict"] = Verdict(unmet=[])
         elif ticket.step.is_read_only:

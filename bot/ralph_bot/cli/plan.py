@@ -18,7 +18,9 @@ def command(
     as_json: bool = typer.Option(False, "--json", help="Print the plan as prd.json."),
     output: Path | None = typer.Option(None, "--output", "-o", help="Write prd.json here."),
     force: bool = typer.Option(False, "--force", help="Let -o replace a file that differs."),
-    agent: str | None = typer.Option(None, help="The agent, or `auto`, that plans prose and adds missing criteria."),
+    agent: str | None = typer.Option(
+        None, help="The agent that plans prose and adds missing criteria. `auto` is the configured one."
+    ),
 ) -> None:
     """Read a plan and show its stories. Exits 2 for invalid input, and 3 for prose that needs --agent."""
     from ralph_bot.decoding import decode

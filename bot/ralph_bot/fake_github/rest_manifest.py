@@ -27,7 +27,7 @@ _PERMISSION_FOR = {
     "workflow_run": "actions",
     "status": "statuses",
 }
-_FORM = """<!doctype html><title>Sandbox</title><h1>Sandbox: {{ title }}</h1><form method="post">
+_FORM = """<!doctype html><title>Fake GitHub</title><h1>Fake GitHub: {{ title }}</h1><form method="post">
 {% for name, value in fields.items() %}<label>{{ name }} <input name="{{ name }}" value="{{ value }}"></label>
 {% endfor %}<button>{{ title }}</button></form>"""
 
@@ -99,4 +99,4 @@ def install_app(slug: str) -> Any:
     if request.method == "GET":
         return render_template_string(_FORM, title="Install", fields={"repository": own[0]})
     install(site, created.app, request.form["repository"])
-    return "<!doctype html><title>Sandbox</title><h1>Sandbox: installed</h1>"
+    return "<!doctype html><title>Fake GitHub</title><h1>Fake GitHub: installed</h1>"

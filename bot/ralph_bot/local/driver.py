@@ -137,7 +137,7 @@ class Loop:
         conventional = uses_conventional_commits(self._checkout.objects.subjects(self.record.head))
         return CommitStyle(self.config, conventional, str(self._checkout.identity))
 
-    def obstacle(self, state: State, ticket: Ticket) -> str:
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
         return BRANCH_MOVED if self.branch_was_moved else ""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:

@@ -21,10 +21,10 @@ class PlanWriter:
         self.plan, self.progress = plan or b"", progress or b""
         self._modes = checkout.modes(start, layout.bookkeeping)
         self._private = ignored & {layout.plan, layout.progress}
-        carried = checkout.objects.changes(head, start) if start != head else []
+        uncommitted = checkout.objects.changes(head, start) if start != head else []
         # The person's uncommitted files.
-        self.carried = [change.path for change in carried]
-        self._held_back = [c for c in carried if c.path in ignored or not layout.is_committed_by_ralph(c.path)]
+        self.uncommitted = [change.path for change in uncommitted]
+        self._held_back = [c for c in uncommitted if c.path in ignored or not layout.is_committed_by_ralph(c.path)]
         self._lists_stories = False
 
     @property

@@ -146,13 +146,13 @@ def _load(
     record: Record | None,
     branch: str,
     head: str,
-    carried: list[str],
+    uncommitted: list[str],
 ) -> PreparedLoop:
     root = checkout.root
     prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
     overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
-    ignored = set(checkout.git.ignored({*layout.files, *overrides, *carried}))
-    start = commit_uncommitted(checkout, head, {*carried, *(path for path in ignored if (root / path).is_file())})
+    ignored = set(checkout.git.ignored({*layout.files, *overrides, *uncommitted}))
+    start = commit_uncommitted(checkout, head, {*uncommitted, *(path for path in ignored if (root / path).is_file())})
     writer = PlanWriter(checkout, layout, head, start, ignored)
     file = read_plan_file(writer.plan, layout)
     writer.follow(file)
@@ -163,7 +163,7 @@ def _load(
         )
     edited = apply_plan_edit(record, file, layout)
     record.head, record.start = head, start
-    record.guarded = list(dict.fromkeys([*layout.files, *writer.carried]))
+    record.guarded = list(dict.fromkeys([*layout.files, *writer.uncommitted]))
     record.base = record.base if record.state.head else head
     log = decode_leniently(writer.progress).strip()
     record.state = with_progress(record.state, (f"{log}\n\n" if log else "") + record.unwritten)

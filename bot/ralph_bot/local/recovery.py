@@ -108,12 +108,12 @@ def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) 
 
 def _restore_settings(checkout: Checkout, record: Record, ended: float) -> None:
     """Restore an uncommitted plan or setting that was lost when a person checked out other commits."""
-    carried = [c.path for c in checkout.objects.changes(record.head, record.start) if c.new_mode != ABSENT]
-    for path in dict.fromkeys([*carried, *record.guarded]):
+    uncommitted = [c.path for c in checkout.objects.changes(record.head, record.start) if c.new_mode != ABSENT]
+    for path in dict.fromkeys([*uncommitted, *record.guarded]):
         file = checkout.root / path
         wanted, committed = checkout.objects.read([f"{record.start}:{path}", f"{record.head}:{path}"])
         found = file.read_bytes() if file.is_file() else None
-        dropped = path in carried and found in (None, committed)
+        dropped = path in uncommitted and found in (None, committed)
         if wanted is not None and found != wanted and (dropped or 0 < _changed_at(file) <= ended):
             write_atomically(file, wanted)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -71,17 +71,23 @@ def _plan_in(data: bytes, name: str) -> Found | None:
 def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iterator[_Change]:
     """Match stories by title before id, because a line added to a checklist renumbers those below it."""
     exact = {(story.id, story.title): story for story in plan.user_stories}
+    titles, ids = Counter(story.title for story in in_file), {story.id for story in in_file}
+    by_title: dict[str, list[Story]] = defaultdict(list)
+    for story in plan.user_stories:
+        by_title[story.title].append(story)
+    # Stories that share a title are paired in order, unless their number has changed.
+    in_order = {title: iter(stories) for title, stories in by_title.items() if len(stories) == titles[title]}
     listed = {(story.id, story.title) for story in in_file}
     moved = {story.title: story for key, story in exact.items() if key not in listed}
-    titles, ids = {story.title for story in in_file}, {story.id for story in in_file}
     renamed = {story.id: story for story in moved.values() if story.title not in titles}
     parts = defaultdict(list)
     for story in plan.user_stories:
         if story.id not in ids and (part := _PART.fullmatch(story.id)):
             parts[part[1]].append(story)
     for old in in_file:
-        twin = exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
-        now = [twin] if twin else parts[old.id]
+        match = next(in_order[old.title]) if old.title in in_order else None
+        match = match or exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
+        now = [match] if match else parts[old.id]
         if not now or any(story.id in skipped for story in now):
             yield _Change()
             continue

@@ -6,19 +6,21 @@ from ralph_bot.git.command import listing_of
 from ralph_bot.git.objects import ABSENT, Changed, inline
 from ralph_bot.workspace.checkout import OWN_REFS, Checkout, quoted
 
-_CARRIED = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
+_START_MESSAGE = b"Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
 
 
 def commit_uncommitted(checkout: Checkout, head: str, paths: Collection[str]) -> str:
     """Commit these files from disk on top of `head`, on no branch, so that a reset to it cannot lose them."""
     if not paths:
         return head
-    index = checkout.folder / "carried-index"
+    index = checkout.folder / "start-index"
     env = {"GIT_INDEX_FILE": str(index)}
     index.with_suffix(".lock").unlink(missing_ok=True)
     checkout.git("read-tree", head, env=env)
     checkout.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=listing_of(paths), env=env)
-    start = checkout.objects.commit(checkout.git("write-tree", env=env), [head], _CARRIED.decode(), checkout.identity)
+    start = checkout.objects.commit(
+        checkout.git("write-tree", env=env), [head], _START_MESSAGE.decode(), checkout.identity
+    )
     checkout.git("update-ref", f"{OWN_REFS}start", start)
     return start
 
@@ -51,6 +53,6 @@ def commit_locally(
     stream += b"".join(b"D %b\n" % quoted(path) for path in private)
     stream += written([path for path in files if path not in private]) + b"\nget-mark :1\n"
     if held_back or private:
-        stream += header("start", 2, _CARRIED, ":1") + written(files) + b"\nget-mark :2\n"
+        stream += header("start", 2, _START_MESSAGE, ":1") + written(files) + b"\nget-mark :2\n"
     commits = checkout.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream).split()
     return commits[0], commits[-1]

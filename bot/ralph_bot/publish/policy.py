@@ -14,15 +14,7 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 # A package manager writes these, so their length says nothing about the size of the agent's change.
 LOCK_FILES = (
     *("*.lock", "*.lockb", "*.lockfile", "*.locked", "*-lock.json", "*-lock.yaml", "*-lock.yml", "*.lock.json"),
-    *(
-        "*.lock.hcl",
-        "*.lock.yaml",
-        "*.lock.yml",
-        "npm-shrinkwrap.json",
-        "shrinkwrap.yaml",
-        ".pnp.cjs",
-        ".pnp.data.json",
-    ),
+    *("*.lock.hcl", "*.lock.yaml", "*.lock.yml", "npm-shrinkwrap.json", "shrinkwrap.yaml"),
     *("pylock.toml", "pylock.*.toml", "go.sum", "go.work.sum", "Package.resolved", "Cartfile.resolved"),
     *("cabal.project.freeze", "Manifest.toml", "Manifest-v*.toml", "manifest.toml", "cpanfile.snapshot"),
     *(".pnp.cjs", ".pnp.data.json", "maven_install.json", "verification-metadata.xml"),

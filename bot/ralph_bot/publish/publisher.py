@@ -22,7 +22,7 @@ class Publisher(Protocol):
     @property
     def style(self) -> CommitStyle: ...
 
-    def obstacle(self, state: State, ticket: Ticket) -> str:
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
         """Return the reason why the ticket's change cannot be committed now, or an empty string."""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
@@ -53,14 +53,14 @@ def publish(
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
-        obstacle = _obstacle(state, ticket, publisher)
-        if publisher and not obstacle:
+        reason = _reason_not_to_commit(state, ticket, publisher)
+        if publisher and not reason:
             # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
             after = absorb(state, received.replace(commit=tree))
             message = publisher.style.for_step(after, ticket, result.report.summary)
             commit = publisher.commit(after, tree, parents_of(ticket), message)
             return Published(absorb(state, received.replace(commit=commit)), commit)
-        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=obstacle)))
+        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=reason)))
     allowed = objects.without(tree, policy.forbidden) if policy.forbidden else tree
     # Git can repeat a merge that no agent worked on.
     is_free = ticket.step is Step.MERGE and not (result.agent_ran or ticket.patch)
@@ -70,9 +70,9 @@ def publish(
     return Published(absorb(state, received), patches={name: patch} if name else {})
 
 
-def _obstacle(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
+def _reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
     if publisher is None or state.status.is_over:
         return "The loop was stopped before this work arrived."
     if ticket.step is Step.STORY and all(story.id != ticket.story for story in state.stories_that_are("open")):
         return "The story was skipped or replaced during the attempt."
-    return publisher.obstacle(state, ticket)
+    return publisher.reason_not_to_commit(state, ticket)

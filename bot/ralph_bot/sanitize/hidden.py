@@ -40,7 +40,7 @@ def _blocks(text: str) -> Iterator[tuple[str, str, str]]:
     found: dict[str, Any] = {}
     tokens = _BLOCKS.parse(text, found)
     kinds = {tuple(token.map): _KINDS[token.type] for token in tokens if token.map and token.type in _KINDS}
-    kinds |= {tuple(twin["map"]): "unused" for twin in found.get("duplicate_refs", [])}
+    kinds |= {tuple(duplicate["map"]): "unused" for duplicate in found.get("duplicate_refs", [])}
     links = {tuple(link["map"]): (label, link) for label, link in found.get("references", {}).items()}
     position = 0
     for (first, end), kind in sorted((kinds | dict.fromkeys(links, "link")).items()):

@@ -1,6 +1,8 @@
 """Verifies that GitHub Actions signed an OIDC token, and that it has not expired."""
 
 import math
+import os
+import ssl
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +11,7 @@ from typing import Any
 import jwt
 import requests
 from jwt.types import Options
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import Uncertain
@@ -28,6 +31,8 @@ class Issuer:
         self._url, self._clock, self._lock = url, clock, threading.Lock()
         self._client: jwt.PyJWKClient | None = None
         self._failed_at = -math.inf
+        # Each key that was used, and when.
+        self._used: dict[str, tuple[jwt.PyJWK, float]] = {}
 
     def verified(self, token: str) -> dict[str, Any]:
         """Verify the token and return its claims. The caller must check the audience."""
@@ -45,22 +50,26 @@ class Issuer:
             ) from error
 
     def _key(self, name: str) -> jwt.PyJWK:
-        """PyJWKClient caches the keys. It does no discovery, and it does not pause after a failed fetch."""
+        """PyJWKClient caches the keys. It does no discovery, and it neither pauses nor keeps them if a fetch fails."""
         with self._lock:
-            is_paused = self._clock() - self._failed_at < _FETCH_PAUSE
-            cached = self._client and self._client.jwk_set_cache and self._client.jwk_set_cache.get()
-            if cached and (key := jwt.PyJWKClient.match_kid(cached.keys, name)):
-                return key
+            now = self._clock()
             try:
-                if not is_paused:
+                if now - self._failed_at >= _FETCH_PAUSE:
                     self._client = self._client or self._discover()
-                    return self._client.get_signing_key(name)
-            except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, OSError, ValueError, LookupError, TypeError):
-                self._failed_at = self._clock()
-            except jwt.PyJWKClientError as error:
-                raise jwt.InvalidTokenError("Its signing key is unknown") from error
+                    self._used[name] = self._client.get_signing_key(name), now
+            except (jwt.PyJWTError, OSError, ValueError, LookupError, TypeError) as error:
+                if str(error).startswith("Unable to find a signing key"):
+                    self._used.pop(name, None)
+                    raise jwt.InvalidTokenError("Its signing key is unknown") from error
+                self._failed_at = now
+            if name in self._used and now - self._used[name][1] < 2 * _KEY_LIFETIME:
+                return self._used[name][0]
         raise Uncertain(f"The signing keys of {self._url} could not be fetched.")
 
     def _discover(self) -> jwt.PyJWKClient:
         uri = requests.get(f"{self._url}/.well-known/openid-configuration", timeout=4).json()["jwks_uri"]
-        return jwt.PyJWKClient(uri, lifespan=_KEY_LIFETIME, timeout=4, cooldown_duration=_FETCH_PAUSE)
+        # PyJWKClient uses urllib, which must trust the same certificates as every other request.
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or DEFAULT_CA_BUNDLE_PATH
+        is_folder = os.path.isdir(bundle)
+        tls = ssl.create_default_context(cafile=None if is_folder else bundle, capath=bundle if is_folder else None)
+        return jwt.PyJWKClient(uri, lifespan=_KEY_LIFETIME, timeout=4, ssl_context=tls, cooldown_duration=_FETCH_PAUSE)

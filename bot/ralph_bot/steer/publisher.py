@@ -32,7 +32,7 @@ class GitHubPublisher:
         conventional = uses_conventional_commits(self.snapshot.view.recent_subjects)
         return CommitStyle(self.snapshot.config, conventional, str(self._author))
 
-    def obstacle(self, state: State, ticket: Ticket) -> str:
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
         has_moved = self.snapshot.facts.branch_head != state.head or state.head not in (None, ticket.start)
         return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
 

@@ -9,7 +9,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Topic
-from ralph_bot.loop.model.status import OBSTACLES, Halt, Reason, Status
+from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import TEST_MERGE
 from ralph_bot.loop.rules.new_loop import begin, command_for_all_loops, refusals
 from ralph_bot.loop.updates import halted
@@ -111,7 +111,7 @@ class Reconciler:
         self.loop_view = effects.loop_view
         try:
             # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
-            if not (stored.state.halt and stored.state.halt.reason in OBSTACLES):
+            if not (stored.state.halt and stored.state.halt.reason in CONDITION_HALTS):
                 effects.open_pull()
             self._dispatch(stored.state, facts)
             if failures := effects.show():
@@ -163,7 +163,7 @@ class Reconciler:
 
     def _halt(self, stored: Stored, refusal: GitHubError) -> bool:
         state = stored.state
-        outranked = state.halt and state.halt.reason in (*OBSTACLES, Reason.STOPPED, Reason.NOT_PERMITTED)
+        outranked = state.halt and state.halt.reason in (*CONDITION_HALTS, Reason.STOPPED, Reason.NOT_PERMITTED)
         if outranked or state.status is Status.MERGED:
             # No other halt can be recorded, so only the failed job reports the refusal.
             self._mark_acted(stored)

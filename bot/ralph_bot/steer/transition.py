@@ -109,7 +109,7 @@ class Transition:
         draft.moves += moves
 
     def _publish(self, draft: _Draft, ticket: Ticket, publisher: GitHubPublisher) -> None:
-        may_commit = not draft.state.status.is_over and not publisher.obstacle(draft.state, ticket)
+        may_commit = not draft.state.status.is_over and not publisher.reason_not_to_commit(draft.state, ticket)
         objects, config = self._session.mirror.objects, self._snapshot.config
         published = publish(draft.state, ticket, self.results[0], objects, config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches

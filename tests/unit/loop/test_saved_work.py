@@ -83,6 +83,15 @@ def test_saved_work_follows_its_story_when_an_edit_changes_the_ids():
     assert loop.finish().step == "story US-002" and loop.state.ticket.patch
 
 
+def test_saved_work_follows_a_reworded_story_and_not_its_position():
+    def item(number, title):
+        return story(number, title=title, acceptance_criteria=[])
+
+    loop = Loop(plan(story(1, title="Add CSV export"), story(2, title="Docs")), max_iterations=1).fail(Fault.GATE)
+    edit(loop, item(1, "Set up logging"), item(2, "Add CSV export (v2)"), item(3, "Docs")).say("/ralph resume 5")
+    assert list(loop.state.work) == ["story US-002"]
+
+
 def test_two_stories_with_one_title_keep_their_own_records_after_an_edit():
     same = [story(number, title="Test") for number in (1, 2, 3)]
     loop = Loop(plan(*same), max_iterations=3).finish().finish().fail(Fault.GATE)

@@ -193,3 +193,10 @@ def test_write_then_read_gives_the_same_plan(stories, data):
         story.passes, story.notes = data.draw(st.booleans()), "\n".join(data.draw(st.lists(WORDS, max_size=2)))
     for name, text in files.items():
         assert read_plan(write_back(text.encode(), name, plan).decode(), name) == plan
+
+
+def test_stories_with_one_title_are_ticked_in_order_after_a_line_is_added_above_them():
+    plan = read_plan("- [ ] Add tests\n- [ ] Build B\n- [ ] Add tests\n", "plan.md")
+    plan.user_stories[0].passes = True
+    written = write_back(b"- [ ] New\n- [ ] Add tests\n- [ ] Build B\n- [ ] Add tests\n", "plan.md", plan)
+    assert written == b"- [ ] New\n- [x] Add tests\n- [ ] Build B\n- [ ] Add tests\n"

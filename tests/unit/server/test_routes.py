@@ -216,3 +216,17 @@ def test_unknown_keys_do_not_make_the_server_fetch_at_will_and_an_outage_is_no_r
         site.before.clear()
     now[0] = 120
     assert (len(refused), restarted.verified(good)["repository"]) == (2, "acme/app")
+
+
+def test_keys_that_cannot_be_parsed_count_as_an_outage(stage):
+    issuer, fetches = Issuer(f"{stage.site.url}{oidc.PATH}", lambda: 0), []
+    stage.site.before.append(
+        lambda exchange: (exchange.path.endswith("/jwks") and (fetches.append(1) or Response("[]"))) or None
+    )
+    try:
+        for _ in range(3):
+            with pytest.raises(Uncertain):
+                issuer.verified(signed()(stage))
+    finally:
+        stage.site.before.clear()
+    assert len(fetches) == 1

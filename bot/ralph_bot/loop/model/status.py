@@ -96,7 +96,7 @@ _STOPS = {
     Reason.NOTHING_TO_DO,
 }
 # Each of these lasts exactly as long as its cause, and replaces any other halt.
-OBSTACLES = {
+CONDITION_HALTS = {
     Reason.ISSUE_CLOSED,
     Reason.UNLABELLED,
     Reason.BRANCH_DELETED,

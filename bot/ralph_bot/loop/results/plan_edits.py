@@ -1,6 +1,7 @@
 """Changes to the plan: a new one, a split story, stories from a review."""
 
 from collections import defaultdict
+from difflib import get_close_matches
 from itertools import product
 
 from ralph_bot.loop.model.result import Finding
@@ -38,19 +39,29 @@ def adopt(state: State, plan: Plan) -> None:
 def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
     """Move each story's record and saved work to its id in the new plan."""
     records, work = {}, {key: saved for key, saved in state.work.items() if saved.story is None}
-    unmatched = {story.id for story in plan.user_stories} - {story.id for story in successors.values()}
+    matched = {story.id for story in successors.values()}
+    unmatched = [story for story in plan.user_stories if story.id not in matched]
     for story in state.plan.user_stories if state.plan else []:
         successor = successors.get(story.id)
         is_same = successor is not None and _content(successor) == _content(story)
         # A story that was edited gets its attempts back, unless it has passed or is skipped.
         if successor and story.id in state.stories and (is_same or state.standing(story) in ("passed", "skipped")):
             records[successor.id] = state.stories[story.id]
-        # A story whose title was edited is recognised by its id.
-        name = successor.id if successor else story.id if story.id in unmatched else None
-        if name and (saved := state.work.get(work_key(Step.STORY, story.id))):
-            saved.story, saved.finished = name, saved.finished if is_same else None
-            work[work_key(Step.STORY, name)] = saved
+        saved = state.work.get(work_key(Step.STORY, story.id))
+        if saved and (successor := successor or _retitled(story, unmatched)):
+            unmatched = [other for other in unmatched if other is not successor]
+            saved.story, saved.finished = successor.id, saved.finished if is_same else None
+            work[work_key(Step.STORY, successor.id)] = saved
     state.stories, state.work = records, work
+
+
+def _retitled(story: Story, candidates: list[Story]) -> Story | None:
+    """Find the story after an edit to its title. The id alone is not enough: a checklist's ids are positions."""
+    has_details = bool(story.description or story.acceptance_criteria)
+    same_details = (new for new in candidates if has_details and _content(new)[1:] == _content(story)[1:])
+    by_title = {new.title: new for new in candidates}
+    similar = (by_title[title] for title in get_close_matches(story.title, by_title, n=1, cutoff=0.7))
+    return next((new for new in same_details if new.id == story.id), None) or next(similar, None)
 
 
 def match_stories(old: Plan | None, new: Plan) -> dict[str, Story]:

@@ -19,7 +19,7 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     sync.follow_the_issue,
     comments.drop_deleted_notes,
     comments.read_comments,
-    halts.halt_on_obstacle,
+    halts.halt_on_condition,
     sync.follow_the_branch,
     halts.lift_expired_halt,
     repo_pause.share_refused_key,

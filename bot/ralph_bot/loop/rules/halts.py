@@ -1,12 +1,12 @@
 """The rules that halt a loop because of outside facts, and that lift such halts."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.status import CHECK_HALTS, OBSTACLES, Halt, Reason, Status
+from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import fingerprint
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 
 
-def _obstacle(ctx: RuleContext) -> Halt | None:
+def _halting_condition(ctx: RuleContext) -> Halt | None:
     state, facts = ctx.state, ctx.facts
     if not facts.issue_open:
         return Halt(reason=Reason.ISSUE_CLOSED)
@@ -27,17 +27,17 @@ def _obstacle(ctx: RuleContext) -> Halt | None:
     return None
 
 
-def halt_on_obstacle(ctx: RuleContext) -> Move | None:
-    obstacle = _obstacle(ctx)
-    if obstacle is None:
-        return ctx.lift_halt("the obstacle is gone") if ctx.halted_for(*OBSTACLES) else None
-    # A person's pause or stop stays in force while obstacles come and go.
-    if obstacle == ctx.state.halt or ctx.halted_for(Reason.STOPPED):
+def halt_on_condition(ctx: RuleContext) -> Move | None:
+    halt = _halting_condition(ctx)
+    if halt is None:
+        return ctx.lift_halt("the cause of the halt is gone") if ctx.halted_for(*CONDITION_HALTS) else None
+    # A person's pause or stop stays in force while these conditions come and go.
+    if halt == ctx.state.halt or ctx.halted_for(Reason.STOPPED):
         return None
-    if ctx.halted_for(Reason.PAUSED, Reason.CANCELLED) and obstacle.reason.status is not Status.STOPPED:
+    if ctx.halted_for(Reason.PAUSED, Reason.CANCELLED) and halt.reason.status is not Status.STOPPED:
         return None
-    ctx.state.stop(obstacle)
-    return ctx.update(f"halt: {obstacle.reason}")
+    ctx.state.stop(halt)
+    return ctx.update(f"halt: {halt.reason}")
 
 
 def lift_expired_halt(ctx: RuleContext) -> Move | None:

@@ -6,9 +6,7 @@ import re
 MARKER = re.compile(r"<promise>\s*+(COMPLETE|FAILED)\b:?((?:(?!</?promise>).)*+)</promise>", re.DOTALL)
 _CONTEXT = 300
 _SENTENCE_END = re.compile(r"[.!?][*_`\"')]*\s|\n")
-_LATER = re.compile(
-    r"(?i)\b(?:will|shall|would|should|must|if|when|once|until|unless|before|going to)\b(?! now)|['’]ll\b(?! now)"
-)
+_LATER = re.compile(r"(?i)(?:\b(?:will|shall|would|should|must|if|when|once|until|unless|going to)|['’]ll)\b(?! now)")
 _DENIED = re.compile(r"(?i)\b(?:not|never|cannot|without)\b|n['’]t\b")
 _SAYS = re.compile(r"(?i)\b(?:output|emit|write|say|print|give|send|include|return|claim|use)(?: the)?[ `*\"']*$")
 _SENTENCE_GOES_ON = re.compile(r"[`*_\"']*,? +[a-z]")
