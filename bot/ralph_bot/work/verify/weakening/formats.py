@@ -13,12 +13,17 @@ import yaml
 Setting = tuple[tuple[str, ...], str]
 
 _COMMANDS = ("addopts", "commands")
-_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
+_COMMENT = re.compile(r"""((?<!\\)"(?:\\.|[^"\\\n])*+"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|/[^/\n]+/|-?[\d.]+|true|false)"""
-_ASSIGNED = re.compile(rf"""["']?([\w@/.-]+)["']?[ \t]*[:=( ]\s*(\[[^\]]*\]|{_VALUE})""")
+_ASSIGNED = re.compile(rf"""(?<![\w@/.-])([\w@/.-]++)["']?(?:[ \t]*+[:=(]|\t*+ )\s*+(\[|{_VALUE})""")
 _ELEMENT = re.compile(r"<([\w.-]+)>([^<]+)</")
 _ATTRIBUTE = re.compile(r'<(rule|suppress|exclude)\s+\w+="([^"]*)"')
 _RULE = re.compile(r"^([\w-]+):(?!=)([^\n]*(?:\n\t[^\n]*)*)", re.MULTILINE)
+
+
+class _IniParser(configparser.ConfigParser):
+    # The standard pattern is quadratic in a run of spaces, and the error is quadratic in the lines that it rejects.
+    OPTCRE = re.compile(r"(?P<option>.[^=:]*)(?P<vi>[=:]?)(?P<value>.*)")
 
 
 def read_settings(path: str, text: str) -> set[Setting]:
@@ -66,7 +71,7 @@ def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
 
 
 def _ini(text: str) -> Iterator[Setting]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
+    parser = _IniParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
     parser.read_string(text)
     for section in parser.sections():
         for key, value in parser.items(section):
@@ -76,9 +81,14 @@ def _ini(text: str) -> Iterator[Setting]:
 
 def _code(text: str) -> Iterator[Setting]:
     """Read a configuration that is a program, as for Jest or Gradle, by looking for keys with literal values."""
-    for key, values in _ASSIGNED.findall(_uncommented(text)):
-        for value in re.findall(_VALUE, values):
-            yield (key,), value.strip("\"'")
+    text = _uncommented(text)
+    position, last_bracket = 0, text.rfind("]")
+    while found := _ASSIGNED.search(text, position):
+        position = found.end()
+        if found[2] == "[" and position <= last_bracket:
+            position = text.index("]", position) + 1
+        for value in re.findall(_VALUE, text[found.start(2) : position]):
+            yield (found[1],), value.strip("\"'")
 
 
 def _recipe(body: str) -> str:

@@ -1,10 +1,10 @@
 # How to find tests in each brace language, as ast-grep rules: https://ast-grep.github.io/reference/rule.html
-#   paths:   the files that a test runner collects
+#   paths:   the files that a test runner collects. The lookahead for the extension keeps the search linear.
 #   test:    a test
 #   marker:  anything that skips or focuses tests
 #   alias:   a name under which a file imports its runner's `test`
 typescript: &script
-  paths: '(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?))\.[cm]?ts$'
+  paths: '(?s)^(?=.*\.[cm]?ts$).*?(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?))\.\w+$'
   comment: {kind: comment}
   test:
     kind: call_expression
@@ -31,7 +31,7 @@ typescript: &script
       - inside: {kind: variable_declarator, field: name, regex: '=\s*require\(["''](node:test|ava|tape)["'']\)$'}
 tsx:
   <<: *script
-  paths: '(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?))\.[cm]?(?:jsx?|tsx)$'
+  paths: '(?s)^(?=.*\.[cm]?(?:jsx?|tsx)$).*?(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?))\.\w+$'
 go:
   paths: '_test\.go$'
   comment: {kind: comment}
@@ -52,7 +52,7 @@ rust:
   # The parser does not look inside a macro such as `proptest!`. Its name is replaced, to make it a module.
   macro: {kind: macro_invocation, regex: '#\[test\]'}
 java:
-  paths: '(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.java$'
+  paths: '(?s)^(?=.*\.java$).*?(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.java$'
   comment: *comments
   test:
     kind: method_declaration
@@ -65,7 +65,7 @@ java:
       - {kind: identifier, regex: &assume '^assume(True|False|That)$'}
       - {kind: element_value_pair, regex: &off '^enabled\s*=\s*false$', inside: &test {kind: annotation, regex: '^@Test', stopBy: end}}
 kotlin:
-  paths: '(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.kt$'
+  paths: '(?s)^(?=.*\.kt$).*?(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.kt$'
   comment: {any: [kind: line_comment, kind: multiline_comment]}
   test: {kind: function_declaration, has: *annotated}
   marker:

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 _WORD = re.compile(r"""\w+|"[^"\n]*"|'[^'\n]*'|[^\s;,]""")
+_MARKER_ARGUMENTS = re.compile(r"""(@[\w.]++)\(.*|(?<!\s)\s*+=?\s*+['"].*['"]""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ def _python_by_lines(text: str) -> Suite:
     suite.tests = [_case(test["name"], test["body"]) for test in tests if "fixture" not in test["decorators"]]
     for name in re.finditer(r"[\w.]+", text):
         if _PYTHON_MARKER.fullmatch(name[0]) or name[0] in _PYTHON_HOOKS:
-            owner = next((test["name"] for test in tests if test.start() <= name.start() < test.end()), "")
+            index = bisect_right(tests, name.start(), key=lambda test: test.end())
+            owner = tests[index]["name"] if index < len(tests) and tests[index].start() <= name.start() else ""
             suite.markers.append((name[0], owner))
     return suite
 
@@ -133,12 +136,18 @@ def _braces(grammar: str, text: str) -> Suite:
         if statements[1:] and statements[0].text() in ("return", "return;"):
             suite.markers.append(("an early return", name))
     for marker in root.find_all(**rules["marker"]):
-        # A Rust attribute stands before its function, and not inside it.
-        after = (node for node in marker.next_all() if node.kind() != "attribute_item")
-        places = [next(after, marker)] if grammar == "rust" else marker.ancestors()
+        places = [_item_after(marker)] if grammar == "rust" else marker.ancestors()
         owner = next(filter(None, (names.get((node.range().start.index, node.kind())) for node in places)), "")
-        suite.markers.append((re.sub(r"(?s)(@[\w.]+)\(.*|\s*=?\s*['\"].*['\"]", r"\1", marker.text()), owner))
+        suite.markers.append((_MARKER_ARGUMENTS.sub(r"\1", marker.text()), owner))
     return suite
+
+
+def _item_after(attribute: "SgNode") -> "SgNode":
+    """Return the item that a Rust attribute applies to. The attribute stands before it, and not inside it."""
+    node = attribute.next()
+    while node and node.kind() == "attribute_item":
+        node = node.next()
+    return node or attribute
 
 
 def _parse(grammar: str, text: str) -> "SgNode":

@@ -9,7 +9,10 @@ from ralph_bot.config import Gate
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.languages import read_suite
 
-_RUN = re.compile(r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?:(?:\S*/)?(?:bash|sh|python[\d.]*|node|ruby)\s+)?([\w./-]+)")
+# A word can hold separators, so without the bounds it would be read again from each of them.
+_RUN = re.compile(
+    r"(?:^|[;&|(])\s*+(?:\w++=\S{0,1000}+\s++)*(?:(?:\S{0,300}/)?(?:bash|sh|python[\d.]*+|node|ruby)\s++)?([\w./-]+)"
+)
 # `python app.py --help` runs the product, which stories are meant to change.
 _A_CHECK = re.compile(r"(?i)check|test|lint|verify|gate|\bci\b")
 _WAY_OUT = re.compile(r"\bexit[ (]*(?:0|\)|$)|\bset \+e|SystemExit(?:\(0?\))?$|\|\|\s*(?:true|:)")

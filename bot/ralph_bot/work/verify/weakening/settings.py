@@ -1,7 +1,8 @@
 """Test and lint configuration that a change loosens."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.formats import Setting, read_settings
@@ -51,6 +52,10 @@ _STRICT = re.compile(
 _BOUND = re.compile(r"(--[\w-]+)[= ](\d{1,9})")
 _ONE_FILE = re.compile(r" ((?=\S*(?:test|spec))[\w./-]+\.\w+)")
 _NO_OP = re.compile(r"(?:true|:|exit 0|echo\b.*)?")
+# A key is searched, and quoted, once for each of its values.
+_MAX_KEY_LENGTH = 200
+# Beyond this many flags, only an identical flag in the old command counts as the same flag.
+_MAX_SEARCHES = 100
 
 
 def is_settings(path: str) -> bool:
@@ -59,21 +64,32 @@ def is_settings(path: str) -> bool:
 
 def loosened(edits: list[Edit]) -> list[Found]:
     files = [(path, _read(path, old), _read(path, new)) for path, old, new in edits if is_settings(path)]
+    changes = [(path, old - new, new - old) for path, old, new in files]
+    # In how many files each setting was removed, and added.
+    left = Counter(setting for _, removed, _ in changes for setting in _loosely(removed))
+    arrived = Counter(setting for _, _, added in changes for setting in _loosely(added))
     found = []
-    for path, old, new in files:
-        # A setting that moves to or from another file is unchanged.
-        left = {_loosely(s) for other, before, after in files if other != path for s in before - after}
-        arrived = {_loosely(s) for other, before, after in files if other != path for s in after - before}
-        added = {setting for setting in new - old if _loosely(setting) not in left}
-        removed = {setting for setting in old - new if _loosely(setting) not in arrived}
-        for key in sorted({key for key, _ in added | removed}):
-            gained, lost = (sorted(value for name, value in group if name == key) for group in (added, removed))
-            found += [(path, what) for what in _judge(key, lost, gained)]
+    for path, removed, added in changes:
+        lost = _unmoved(removed, arrived, _loosely(added))
+        gained = _unmoved(added, left, _loosely(removed))
+        for key in sorted(lost.keys() | gained.keys()):
+            found += [(path, what) for what in _judge(key, lost[key], gained[key])]
     return found
 
 
+def _unmoved(
+    changed: set[Setting], opposite: Counter[tuple[str, str]], opposite_here: set[tuple[str, str]]
+) -> defaultdict[tuple[str, ...], list[str]]:
+    """Return the changed values by key. A setting that moves to or from another file is unchanged."""
+    values = defaultdict(list)
+    for key, value in sorted(changed):
+        if opposite[loose := _loose(key, value)] == int(loose in opposite_here):
+            values[key].append(value)
+    return values
+
+
 def _read(path: str, text: str) -> set[Setting]:
-    settings = read_settings(path, text)
+    settings = {(tuple(part[:_MAX_KEY_LENGTH] for part in key), value) for key, value in read_settings(path, text)}
     if _SHARED.search(path):
         return {(key, value) for key, value in settings if _TOOLS.match(".".join(key))}
     if _BUILD.search(path):
@@ -85,8 +101,12 @@ def _read(path: str, text: str) -> set[Setting]:
     return settings
 
 
-def _loosely(setting: Setting) -> tuple[str, str]:
-    return setting[0][-1].replace("-", "_"), setting[1]
+def _loose(key: tuple[str, ...], value: str) -> tuple[str, str]:
+    return key[-1].replace("-", "_"), value
+
+
+def _loosely(settings: Iterable[Setting]) -> set[tuple[str, str]]:
+    return {_loose(key, value) for key, value in settings}
 
 
 def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator[str]:
@@ -106,10 +126,11 @@ def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator
         if "false" in gained:
             yield f"turned `{name}` off"
         elif not (name == "filterwarnings" or "ALL" in gained):
+            selected = set(gained)
             yield from (
                 f"removed `{name}`" if value == "true" else f"removed `{value}` from `{name}`"
                 for value in lost
-                if value != "false" and not (name.endswith("select") and _is_selected(value, gained))
+                if value != "false" and not (name.endswith("select") and _is_selected(value, selected))
             )
         elif "error" in lost:
             yield f"removed `error` from `{name}`"
@@ -119,8 +140,10 @@ def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator
                 yield f"turned `{excluding}` on" if value == "true" else f"added `{value}` to `{excluding}`"
 
 
-def _is_selected(code: str, prefixes: list[str]) -> bool:
-    return any(re.fullmatch(rf"{re.escape(prefix)}\d*", code) for prefix in prefixes)
+def _is_selected(code: str, prefixes: set[str]) -> bool:
+    """Return whether the code is one of the prefixes followed by at most nine digits."""
+    digits = len(code) - len(code.rstrip("0123456789"))
+    return any(code[: len(code) - count] in prefixes for count in range(min(digits, 9) + 1))
 
 
 def _levels(name: str, lost: list[str], gained: list[str]) -> tuple[int, int] | None:
@@ -141,21 +164,31 @@ def _number(values: list[str]) -> float | None:
 
 def _judge_command(name: str, old: str, new: str) -> Iterator[str]:
     if old or name == "addopts":
-        yield from (f"added `{flag}` to `{name}`" for flag in _LENIENT.findall(new) if flag not in old)
-    for flag in _STRICT.findall(old):
-        if not any(_is_as_strict(other, flag) for other in _STRICT.findall(new)):
-            yield f"removed `{flag}` from `{name}`"
+        flags = dict.fromkeys(_LENIENT.findall(new))
+        had = set(_LENIENT.findall(old))
+        may_search = len(flags) <= _MAX_SEARCHES
+        added = (flag for flag in flags if flag not in had and not (may_search and flag in old))
+        yield from (f"added `{flag}` to `{name}`" for flag in added)
+    yield from (f"removed `{flag}` from `{name}`" for flag in _relaxed(_STRICT.findall(old), _STRICT.findall(new)))
     if old and (narrowed := _ONE_FILE.fullmatch(new.removeprefix(old))) and not _ONE_FILE.search(old):
         yield f"narrowed `{name}` to `{narrowed[1]}`"
     if name != "addopts" and "no test specified" not in old and _steps(new) < _steps(old):
         yield f"removed a step from `{name}`" if _steps(new) else f"made `{name}` run nothing"
 
 
-def _is_as_strict(new: str, old: str) -> bool:
-    before, after = _BOUND.fullmatch(old), _BOUND.fullmatch(new)
-    if not (before and after and before[1] == after[1]):
-        return new == old
-    return int(after[2]) <= int(before[2]) if before[1].startswith("--max") else int(after[2]) >= int(before[2])
+def _relaxed(old: list[str], new: list[str]) -> list[str]:
+    """Return the old flags for which there is no new flag that is as strict."""
+    # In ascending order, so that the strictest bound of each option is the one that stays.
+    strictest = dict(sorted(map(_strictness, new)))
+    levels = {flag: _strictness(flag) for flag in old}
+    return [flag for flag, (option, level) in levels.items() if option not in strictest or strictest[option] < level]
+
+
+def _strictness(flag: str) -> tuple[str, int]:
+    """Return the flag's option, and a number that is higher for a stricter bound."""
+    if bound := _BOUND.fullmatch(flag):
+        return bound[1], -int(bound[2]) if bound[1].startswith("--max") else int(bound[2])
+    return flag, 0
 
 
 def _steps(command: str) -> int:

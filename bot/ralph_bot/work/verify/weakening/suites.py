@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from difflib import SequenceMatcher
-from itertools import pairwise
+from collections.abc import Callable, Iterable
+from itertools import pairwise, takewhile
 
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.languages import Case, read_suite
@@ -89,8 +88,13 @@ def _is_renamed(old: Case, new: Case) -> bool:
         return len(swaps) == 1 and all(word.isidentifier() for word in swaps.pop())
     if not 0 < len(old.words) < len(new.words):
         return False
-    steps = SequenceMatcher(None, old.words, new.words, autojunk=False).get_opcodes()
-    return all(step[0] in ("equal", "insert") for step in steps) and len(steps) <= 3
+    kept = _common_length(old.words, new.words) + _common_length(reversed(old.words), reversed(new.words))
+    # Words were added in one place, or at both ends. No word holds a line break.
+    return kept >= len(old.words) or "\n".join(("", *old.words, "")) in "\n".join(("", *new.words, ""))
+
+
+def _common_length(old: Iterable[str], new: Iterable[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
 
 
 def _asserts(test: Case) -> bool:
