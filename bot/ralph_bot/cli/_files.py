@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
+from ralph_bot.reading import read_up_to
 
 
 def read_file(path: Path) -> bytes:
@@ -11,8 +12,7 @@ def read_file(path: Path) -> bytes:
     from ralph_bot.plan.limits import MAX_BYTES, check_size
 
     try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = sys.stdin.buffer.read(MAX_BYTES + 1) if str(path) == "-" else read_up_to(path, MAX_BYTES)
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from error
     check_size(len(data), str(path))

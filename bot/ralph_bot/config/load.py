@@ -17,8 +17,10 @@ from ralph_bot.config.keys import AGENT_NAMES, Config, Gate
 from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.key_aliases import fold
+from ralph_bot.reading import read_up_to
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
+MAX_BYTES = 1024 * 1024
 _AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'
 # Keys of other tools that Ralph does not support, and what to use instead.
 _INSTEAD = {
@@ -49,10 +51,29 @@ def load_config(read: Callable[[str], bytes | None]) -> Loaded:
 
 
 def load_config_from(root: Path) -> Loaded:
-    return load_config(lambda name: (root / name).read_bytes() if (root / name).is_file() else None)
+    return load_config(lambda name: read_config_file(root / name, name) if (root / name).is_file() else None)
+
+
+def read_config_file(path: Path, name: str) -> bytes:
+    """Return the file's content. One that is too large is refused without reading the rest."""
+    try:
+        data = read_up_to(path, MAX_BYTES)
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read ({error.strerror}). Check its path.") from error
+    _check_size(data, name)
+    return data
+
+
+def _check_size(data: bytes, name: str) -> None:
+    if len(data) > MAX_BYTES:
+        raise BadInput(
+            f"{name} is larger than 1 MB, the limit for a configuration. "
+            "Check that it is the right file, and move long commands into scripts."
+        )
 
 
 def parse_config(data: bytes, name: str) -> Loaded:
+    _check_size(data, name)
     text = decode(data, name)
     document = parse_json(text, name) if name.lower().endswith(".json") else _parse_toml(text, name)
     if not isinstance(document, dict):

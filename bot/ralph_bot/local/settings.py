@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Config
-from ralph_bot.config.load import Loaded, load_config_from, parse_config
+from ralph_bot.config.load import Loaded, load_config_from, parse_config, read_config_file
 from ralph_bot.errors import BadInput
 
 
@@ -90,7 +90,7 @@ _INSTEAD = {
 def _load(root: Path, named: Path | None) -> Loaded:
     try:
         if named:
-            return parse_config(named.read_bytes(), str(named))
+            return parse_config(read_config_file(named, str(named)), str(named))
         return load_config_from(root)
     except OSError as error:
         raise BadInput(f"{error.filename} cannot be read ({error.strerror}). Check its path.") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
-from ralph_bot.config.load import CONFIG_FILES, parse_config
+from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
@@ -98,7 +98,7 @@ def _config(root: Path, file: str | None, proposal: Proposal, options: Options) 
     agent = agent_setting(options, os.environ)
     if file is None:
         return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))
-    text = _read(root, file) or ""
+    text = decode(read_config_file(root / file, file), file)
     if not (options.agent or options.agent_command):
         return FileChange(file, text, text)
     if not file.endswith(".toml"):

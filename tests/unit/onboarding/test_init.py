@@ -147,6 +147,7 @@ def test_ralph_zeros_configuration_is_not_shadowed(checkout):
         ({}, {"keys": ("sk-made-up",)}, "a secret's name, such as NPM_TOKEN, and not its value"),
         ({CONFIG: 'gate_secrets = ["RALPH_PUSH_TOKEN"]'}, {}, "with which the agent could write to GitHub"),
         ({CONFIG: "max_iteration = 3"}, {}, "Did you mean `max_iterations`"),
+        ({CONFIG: "#" * (1024 * 1024 + 1)}, {}, "config.toml is larger than 1 MB"),
         ({MAIN: "on: [push\njobs:"}, {}, "ralph.yml is not valid YAML at line 2"),
         ({MAIN: "on: {push: }\njobs: {build: {}}"}, {}, "ralph.yml has no job `work`"),
         ({f"{MAIN}/x": ""}, {}, "ralph.yml cannot be read"),
