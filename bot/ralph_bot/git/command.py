@@ -2,6 +2,8 @@
 
 import base64
 import os
+import re
+import shlex
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -27,6 +29,7 @@ _ENVIRONMENT = {
     "GIT_LITERAL_PATHSPECS": "1",
     "LANGUAGE": "C",
 }
+_LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
 
 
 class GitError(RalphError):
@@ -108,7 +111,8 @@ class Git:
     def raw(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
         output = self.attempt(*arguments, stdin=stdin, env=env)
         if output.code:
-            raise GitError(f"git {arguments[0]} failed: {output.errors.strip()}")
+            locked = _LOCKED.search(output.errors)
+            raise GitError(f"git {arguments[0]} failed: {explain_lock(locked[1]) if locked else output.errors.strip()}")
         return output.data
 
     def __call__(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -123,6 +127,13 @@ class Git:
         # check-ignore refuses literal pathspecs.
         env = {"GIT_LITERAL_PATHSPECS": "0"}
         return paths_in(self.attempt("check-ignore", "-z", "--stdin", stdin=listing_of(paths), env=env).data)
+
+
+def explain_lock(path: str, holder: int | None = None) -> str:
+    meaning = f"The lock file {path} exists. Git makes it while it writes, and leaves it behind if it is killed."
+    if holder:
+        return f"{meaning} A running git (process {holder}) may hold it. Finish or stop that command, then run again."
+    return f"{meaning} If no git command is running in this repository, run `rm {shlex.quote(path)}`, then run again."
 
 
 def listing_of(paths: Iterable[str]) -> bytes:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.errors import BadInput
 from ralph_bot.local.archive import archive_previous
-from ralph_bot.local.locks import branch_lock
+from ralph_bot.local.locks import branch_lock, check_git_locks
 from ralph_bot.local.plan_file import PlanFile, apply_plan_edit, read_plan_file
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_to_run
@@ -79,6 +79,7 @@ def preview_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
     settings, layout, file = _read(checkout, flags)
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
+    check_git_locks(checkout, branch)
     record = Records(checkout.folder).load(branch, layout.plan) if branch in tips else None
     uncommitted = [path for path in checkout.uncommitted() if layout.may_be_uncommitted(path)]
     _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)

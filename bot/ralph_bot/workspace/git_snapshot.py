@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from ralph_bot.git.command import Git, GitError
+from ralph_bot.git.lock_files import LockFiles
 from ralph_bot.git.objects import Objects
 
-_LOCKS = ("index.lock", "HEAD.lock")
-_IN_PROGRESS_FILES = (*_LOCKS, "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+_IN_PROGRESS_FILES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 # Settings that make a commit differ from the files. Others may be the user's own, made meanwhile, and stay.
 _AFFECTS_COMMITS = re.compile(
     r"filter\.|include|extensions\.worktreeconfig"
@@ -34,11 +34,14 @@ class GitSnapshot:
         self._index_time = (git_dir / "index").stat().st_mtime_ns
         self._log_length = len(_read(git_dir / "logs/HEAD") or b"")
         self._branches = Objects(git).refs("refs/heads")
+        self._locks = LockFiles(git.path, git_dir, common)
+        self._branch_locks = self._locks.of_all_branches()
 
     def restore(self) -> None:
         """Restore what was recorded. The files in the work tree are not touched."""
         if not (self._config.exists() and (self._git_dir / "HEAD").exists()):
             raise GitError("The .git folder is gone.")
+        self._locks.remove_abandoned([*self._locks.of_work_tree, *(self._locks.of_all_branches() - self._branch_locks)])
         for name in _IN_PROGRESS_FILES:
             (self._git_dir / name).unlink(missing_ok=True)
         for name in ("rebase-merge", "rebase-apply", "sequencer"):
