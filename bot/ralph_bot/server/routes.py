@@ -2,15 +2,14 @@
 
 import hmac
 import json
+import tempfile
 import threading
-import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from flask import Flask, Response, after_this_request, request
+from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import ClientDisconnected, HTTPException, RequestEntityTooLarge
 
 from ralph_bot import __version__
 from ralph_bot.github.client import GitHubError, NotPermitted
@@ -22,8 +21,8 @@ from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
 
 MAX_BODY = 25 * 1024 * 1024
-THREADS = 16
-_DRAIN_SECONDS = 5
+MAX_TOKEN_REQUESTS = 12
+_MAX_BODY_IN_MEMORY = 256 * 1024
 
 
 def create_app(settings: Settings, service: Service, exchange: Exchange) -> Flask:
@@ -43,29 +42,13 @@ def _as_json(error: HTTPException) -> ResponseReturnValue:
     return {"error": error.description}, error.code or 500, headers
 
 
-def _drain_after_response(response: Response) -> Response:
-    """Keep reading briefly after the response. A client that is cut off while writing never sees it."""
-    body, socket = request.environ["wsgi.input"], request.environ.get("gunicorn.socket")
-
-    def read_on() -> None:
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        with suppress(OSError):
-            while socket and (left := deadline - time.monotonic()) > 0:
-                socket.settimeout(left)
-                if not body.read(1 << 16):
-                    return
-
-    response.call_on_close(read_on)
-    return response
-
-
 @dataclass
 class _Routes:
     settings: Settings
     service: Service
     exchange: Exchange
     # A token request waits for GitHub. When that hangs, webhooks must still find a thread.
-    token_requests: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(THREADS * 3 // 4))
+    token_requests: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(MAX_TOKEN_REQUESTS))
 
     def webhook(self) -> ResponseReturnValue:
         event, delivery = (request.headers.get(f"X-GitHub-{name}", "")[:64] for name in ("Event", "Delivery"))
@@ -76,12 +59,12 @@ class _Routes:
             return {"error": why}, status
 
         try:
-            if len(body := request.get_data(cache=False)) > MAX_BODY:
-                raise RequestEntityTooLarge
+            body = self._signed_body()
+        except ClientDisconnected:
+            return reject(408, "incomplete", "The body did not arrive in full and in time. Send it again.")
         except RequestEntityTooLarge:
-            after_this_request(_drain_after_response)
             return reject(413, "too_large", "The body is larger than 25 MB, which GitHub's never are.")
-        if not self._is_signed(body):
+        if body is None:
             why = "X-Hub-Signature-256 does not match the body. Give the App and RALPH_WEBHOOK_SECRET the same secret."
             return reject(401, "bad_signature", why)
         try:
@@ -102,10 +85,22 @@ class _Routes:
         logs.info("delivery", delivery=delivery, event=event, outcome=outcome, **about)
         return {"outcome": outcome}, 202 if admissions else 200
 
-    def _is_signed(self, body: bytes) -> bool:
-        digest = hmac.new(self.settings.webhook_secret.get_secret_value().encode(), body, "sha256").hexdigest()
-        given = request.headers.get("X-Hub-Signature-256", "")
-        return hmac.compare_digest(given.encode(errors="replace"), f"sha256={digest}".encode())
+    def _signed_body(self) -> bytes | None:
+        """Return the body, or None if its signature is wrong. Until that is known, a large body stays on disk."""
+        digest = hmac.new(self.settings.webhook_secret.get_secret_value().encode(), digestmod="sha256")
+        with tempfile.SpooledTemporaryFile(_MAX_BODY_IN_MEMORY) as body:
+            while part := request.stream.read(1 << 16):
+                digest.update(part)
+                body.write(part)
+                if body.tell() > MAX_BODY:
+                    raise RequestEntityTooLarge
+            if body.tell() < (request.content_length or 0):
+                raise ClientDisconnected
+            given = request.headers.get("X-Hub-Signature-256", "")
+            if not hmac.compare_digest(given.encode(errors="replace"), f"sha256={digest.hexdigest()}".encode()):
+                return None
+            body.seek(0)
+            return body.read()
 
     def token(self) -> ResponseReturnValue:
         about: dict[str, object] = {}

@@ -12,9 +12,10 @@ from ralph_bot import __version__
 from ralph_bot.errors import RalphError
 from ralph_bot.server import logs
 from ralph_bot.server.exchange import Exchange
-from ralph_bot.server.routes import THREADS, create_app
+from ralph_bot.server.routes import create_app
 from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
+from ralph_bot.server.worker import THREADS, DeadlineWorker
 
 # Container engines kill ten seconds after SIGTERM.
 _TIMEOUT, _GRACE = 6, 9
@@ -58,8 +59,11 @@ class _Server(BaseApplication):  # type: ignore[misc]
         options = {
             "bind": f"fd://{self._descriptor}",
             "workers": 1,
-            "worker_class": "gthread",
+            "worker_class": DeadlineWorker,
             "threads": THREADS,
+            "worker_connections": THREADS,
+            # With one request for each connection, a client that never reads cannot block a thread in a write.
+            "keepalive": 0,
             "graceful_timeout": _GRACE,
             "logger_class": _Log,
             "loglevel": "warning",
