@@ -9,6 +9,7 @@ from tests.rig.agent import Agent
 from tests.rig.bench import Bench
 from tests.rig.github import GitHub
 from tests.rig.laptop import Laptop
+from tests.rig.paid_agent import PaidAgent
 from tests.rig.zygote import Zygote
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -61,6 +62,21 @@ def github(site, agent, zygote):
 def without_review(github):
     """Skip the final review, for tests that are not about it."""
     github.runner.env["RALPH_REVIEW"] = "false"
+
+
+@pytest.fixture
+def polling(github):
+    """Let `steer` poll for checks as it does by default, for tests in which no sweep may be needed."""
+    del github.runner.env["RALPH_CHECKS_POLL"]
+
+
+@pytest.fixture
+def paid(github, agent, tmp_path):
+    """Make the scripted agent cost money."""
+    made = PaidAgent(tmp_path / "paid", agent)
+    del github.runner.env["RALPH_AGENT_COMMAND"]
+    github.runner.env |= made.env
+    return made
 
 
 @pytest.fixture

@@ -58,6 +58,19 @@ def waiting_loops(github, agent):
     assert sum("query Batch" in str(exchange.body) for exchange in github.site.traffic) == 2
 
 
+def a_stopped_run_and_a_short_pause(github, agent):
+    github.configure("review = false\nmax_calls_per_hour = 1\nmax_wait = 7200")
+    del github.runner.env["RALPH_MAX_WAIT"]
+    issue = github.open_issue()
+    github.run_next()
+    issue.comment("/ralph stop")
+    github.runner.execute(github.repo.runs[-1])
+    issue.comment("/ralph resume")
+    github.runner.after_work = lambda run: github.repo.artifacts.clear()
+    github.run_until(iterations=1)
+    assert (issue.status, github.runner.queued().workflow) == ("paused: calls_per_hour", "ralph-sweep.yml")
+
+
 def long_conversations(github, agent):
     """More than a page of everything, forks that use the branch's name, and a comment that was posted twice."""
     issue = github.open_issue(ONE_STORY)
@@ -133,6 +146,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
     for scenario in (
         waiting_loops,
         failing_ci_and_a_review,
+        a_stopped_run_and_a_short_pause,
         long_conversations,
         signing_on_another_base_with_sub_issues,
     ):

@@ -116,7 +116,8 @@ def test_ralph_status_shows_a_stored_loop(github, laptop):
     assert (shown["iterations"], shown["unread_notes"]) == (2, 1)
     stories = [(story["standing"], story["attempts"]) for story in shown["stories"]]
     assert stories == [("passed", 0), ("open", 1), ("skipped", 0)]
-    assert shown["ledger"] == json.loads(files["state.json"])["ledger"]
+    released = json.loads(files["state.json"])["ledger"]
+    assert with_the_keys_of(released, shown["ledger"]) == released
 
 
 @pytest.mark.parametrize("command", [("status",), ("run", "--dry-run"), ()])
@@ -137,3 +138,10 @@ def test_a_local_loop_continues_from_its_saved_patch(laptop, agent, command):
     assert laptop.read("half.txt") == "half\n" and "the widget is cracked" in agent.prompts[0]
     assert "story US-2: failed" in laptop.read("progress.txt")
     assert (laptop.status()["branch"], agent.calls) == ("ralph/widgets", ["story US-2", "review"])
+
+
+def with_the_keys_of(old, new):
+    """Return `new` without the fields that later releases have added."""
+    if isinstance(old, dict):
+        return {key: with_the_keys_of(old[key], new[key]) for key in old}
+    return [with_the_keys_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.messages.markers import key_of
+from tests.rig.laptop import wait_until
 from tests.rig.people import ROLES, Issue, unread
 
 ALICE = Identity("Alice", "alice@example.com")
@@ -155,6 +157,38 @@ class GitHub:
     def run_until_idle(self, sweeps=3, may_fail=False):
         """Until no run is queued and the sweep is off, or has fired so many times (each about 40 minutes later)."""
         self.run_until(sweeps=sweeps, may_fail=may_fail)
+
+    def run_at_once(self, jobs):
+        """Run up to so many runs at the same time, until none is queued or running."""
+
+        def claim():
+            with self.site.lock:
+                if run := self.runner.queued():
+                    run.status = "in_progress"
+                return run
+
+        with ThreadPoolExecutor(jobs) as pool:
+            running = set()
+            while True:
+                while len(running) < jobs and (run := claim()):
+                    running.add(pool.submit(self.runner.execute, run))
+                if not running:
+                    break
+                ended, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                for each in ended:
+                    each.result()
+        assert not [run.log for run in self.repo.runs if run.conclusion == "failure"]
+
+    @contextmanager
+    def while_running(self, marker):
+        """Start the next run, and enter the block when its agent or gate has made the file `marker`."""
+        with ThreadPoolExecutor(1) as pool:
+            run = self.runner.queued()
+            ending = pool.submit(self.runner.execute, run)
+            wait_until(lambda: marker.exists() or ending.done())
+            assert marker.exists(), run.log
+            yield run
+            ending.result()
 
     def during_next_iteration(self, action):
         """After its agent has finished and before its `steer` starts."""

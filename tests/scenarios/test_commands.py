@@ -76,8 +76,9 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 | `/ralph` and a request | the same, and it also wakes a finished or stuck loop |
 | `/ralph status` | show the current status |
 | `/ralph pause` | finish the current run, then wait |
-| `/ralph stop` | push nothing more; all work is kept |
+| `/ralph stop` | cancel the current run and push nothing more; its work is kept |
 | `/ralph resume [N more iterations]` | continue, with a fresh allowance if a limit was reached |
+| `/ralph pause all`, `/ralph resume all` | pause or continue every loop in this repository |
 | `/ralph approve` | accept the posted plan |
 | `/ralph replan` | plan again, keeping the stories that pass |
 | `/ralph retry [STORY]` | try a story, or whatever is stuck, again |

@@ -1,4 +1,5 @@
 """Over one whole scenario, `steer` is killed before and after each write that it makes, and each reply is lost once.
+In another, `work` is ended at each stage after the agent has exited.
 
 `make test` runs a sample that depends on the commit, so every case gets its turn. `make crash-matrix` runs them all.
 """
@@ -22,6 +23,21 @@ IS_WHOLE = os.environ.get("CRASH_MATRIX") == "all"
 # Outside a git checkout the seed is empty, and the sample is always the same.
 COMMIT = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True).stdout
 SAMPLE = random.Random(COMMIT).sample(CASES, 2)
+# Each stage, as a command and the number of its run.
+STAGES = {
+    "capturing the files": ("filter", 1),
+    "setup after a dependency change": ("setup", 2),
+    "fix": ("fix", 1),
+    "a gate": ("gate", 1),
+    "a failed gate's second run": ("gate", 2),
+    "a failed gate without the change": ("gate", 3),
+    "the proof with the change": ("proof", 1),
+    "the proof without the change": ("proof", 2),
+}
+# Until the files are captured there is no copy of them, so only a signal that can be handled leaves time for that.
+WORK_CASES = [(stage, signal) for stage in STAGES for signal in ("INT", "TERM", "KILL")]
+WORK_CASES.remove(("capturing the files", "KILL"))
+WORK_SAMPLE = random.Random(COMMIT).sample(WORK_CASES, 3)
 
 
 class Saboteur:

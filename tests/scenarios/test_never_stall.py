@@ -42,12 +42,12 @@ def test_eight_racing_steers_start_one_iteration(github, agent):
 
 
 @pytest.mark.comments("halt")
-def test_cancelled_runs_are_retried_three_times_and_then_reported(github, agent):
+def test_lost_runs_are_retried_three_times_and_then_reported(github, agent):
     issue, run = started(github)
     tickets = []
     while run:
         tickets.append(run.inputs["ticket"])
-        runs.finish(github.repo, run, "cancelled")
+        runs.finish(github.repo, run, "failure")
         github.runner.tick()
         github.run_next()
         run = github.runner.queued()

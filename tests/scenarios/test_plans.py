@@ -15,7 +15,7 @@ def test_a_plan_file_is_ticked_off_by_ralph_and_not_by_the_agent(github, agent):
     github.push({"docs/plan.md": plan, "specs/api.md": "SPEC TEXT", "docs/design.md": "DESIGN TEXT"})
     tick_all = "sed -i 's/\\[ \\]/[x]/' docs/plan.md"
     agent.once("story", tick_all, "echo done > retry.txt", says(outcome="done", notes="Private"))
-    agent.once("story", tick_all)
+    agent.once("story", tick_all, says(outcome="done"))
     issue = github.open_issue("Implement the plan in `docs/plan.md`. Mind docs/design.md.")
 
     github.run_until(iterations=2)
@@ -39,7 +39,7 @@ def test_a_skipped_story_keeps_the_tick_that_a_person_gave_it(github, agent):
     plan = stories(2).replace("- File", "- [ ] File")
     github.push({"plan.md": plan})
     agent.once("story", "echo half > half.txt", says(outcome="more"))
-    agent.once("story", "true")
+    agent.once("story", says(outcome="done"))
     agent.once("review", says(summary="It is all there.", unmet=[], confirmed=["US-001"]))
     issue = github.open_issue("Plan: plan.md")
     github.run_until(iterations=1)

@@ -105,7 +105,7 @@ def test_a_loop_whose_summary_does_not_parse_counts_against_the_limits_and_is_sw
     github.configure("max_parallel = 1")
     first = github.open_issue(ONE_STORY)
     github.run_next()
-    runs.finish(github.repo, github.runner.queued(), "cancelled")
+    runs.finish(github.repo, github.runner.queued(), "failure")
     commit_by_hand(first)
 
     second = github.open_issue(ONE_STORY)

@@ -17,7 +17,7 @@ from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.delegation import delegate, may_write, needs_steering
 from ralph_bot.steer.effects import Effects, remove_duplicates, worst
-from ralph_bot.steer.session import Session
+from ralph_bot.steer.session import LONGEST_WAIT, Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
 from ralph_bot.store.archive import restore
@@ -29,6 +29,7 @@ from ralph_bot.store.repo_record import REPO_REF
 MAX_RETRIES = 12
 MAX_ROUNDS = 60
 _POLL_PAUSES = (1, 2, 4, 8, 15, 30)
+_CANCEL_PAUSES = (0, 2, 5, 10)
 _TEST_MERGE_POLL = 15
 
 
@@ -131,7 +132,7 @@ class Reconciler:
             if is_queued and self._limits_changed(snapshot, self.ref_index, stored.state):
                 return True
         self._mark_acted(stored, snapshot.config)
-        return self._wait_for_checks(snapshot, stored.state)
+        return self._wait_for_cancel(stored.state, facts) or self._wait_for_checks(snapshot, stored.state)
 
     @staticmethod
     def _limits_changed(snapshot: Snapshot, newer: RefIndex, state: State) -> bool:
@@ -201,6 +202,17 @@ class Reconciler:
             self.session.comments.create(self.number, notice_comment(None, notice))
         return bool(unposted)
 
+    def _wait_for_cancel(self, state: State, facts: Facts) -> bool:
+        """A run that is cancelled before it starts may get no `steer` job, so its ticket must be closed from here."""
+        runs = [
+            run for ticket in state.tickets.values() if ticket.is_cancelled for run in facts.runs.get(ticket.id, ())
+        ]
+        if all(run.started for run in runs) or self._polls >= len(_CANCEL_PAUSES):
+            return False
+        self.session.wait(_CANCEL_PAUSES[self._polls])
+        self._polls, self.ref_index = self._polls + 1, None
+        return True
+
     def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
         """Sleep while new checks run, because the sweep can be hours late. Return whether to read them again."""
         check_wait, limit = state.check_wait, snapshot.config.checks_poll
@@ -216,7 +228,7 @@ class Reconciler:
         else:
             return False
         # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
-        if (left := min(left, 2 * limit - here, self.session.seconds_left)) <= 0:
+        if (left := min(left, min(2 * limit, LONGEST_WAIT) - here)) <= 0:
             return False
         self.session.wait(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
         self._polls, self.ref_index = self._polls + 1, None

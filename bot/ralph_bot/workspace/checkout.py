@@ -151,8 +151,7 @@ class Checkout:
 
         That tree is also saved under INTERRUPTED_REF, whatever happens to the files.
         """
-        for name in ("index.lock", "HEAD.lock"):
-            (self.git_dir / name).unlink(missing_ok=True)
+        self.workspace.remove_abandoned_locks()
         if (operation := self.unfinished_operation()) and operation != "bisect":
             self.git.attempt(operation, "--quit")
         self.git("update-ref", "--no-deref", "HEAD", start)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, listing_of
+from ralph_bot.git.lock_files import LockFiles
 from ralph_bot.git.objects import SUBMODULE, Objects
 from ralph_bot.workspace.git_snapshot import GitSnapshot
 from ralph_bot.workspace.untracked import UntrackedFiles
@@ -75,8 +76,14 @@ class Workspace:
         self.untracked.follow_moves()
         self._git_snapshot.restore()
 
+    def remove_abandoned_locks(self) -> None:
+        """Remove the locks on the index and HEAD that a killed git has left, as when a gate times out."""
+        locks = LockFiles(self.path, self.git_dir, self.git_dir)
+        locks.remove_abandoned(locks.of_work_tree)
+
     def snapshot(self) -> str:
         """Return the tree that a commit of all the files would have."""
+        self.remove_abandoned_locks()
         exposed = self.untracked.exposed()
         added = self.git.attempt("add", "--all", "--ignore-errors")
         if (self.git_dir / "info/sparse-checkout").exists():
@@ -98,6 +105,7 @@ class Workspace:
 
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""
+        self.remove_abandoned_locks()
         self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
         self.untracked.follow_renames()

@@ -141,7 +141,7 @@ def test_a_checklist_is_ticked_and_a_claim_that_the_review_confirms_is_recorded(
     plan = "# Plan\n\n- [x] Old\n- [ ] Add\n  - it adds\n- [ ] Remove\n  - it removes\n\nThe end.  \n"
     laptop.commit({".ralph/fix_plan.md": plan})
     last = laptop.status()["stories"][-1]["id"]
-    agent.once("story", "true", story=last)
+    agent.once("story", says(outcome="done"), story=last)
     agent.always("review", says(summary="Fine.", confirmed=[last], unmet=[]))
 
     laptop.expect(0, "run")

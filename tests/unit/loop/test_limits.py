@@ -127,7 +127,7 @@ def test_resume_can_name_the_number_of_iterations():
 
 
 def test_a_ticket_carries_what_is_left_of_the_budget_after_failed_and_interrupted_runs_too():
-    loop = Loop(stories=2)
+    loop = Loop(stories=2, max_cost_usd_per_call=25)
     assert loop.state.ticket.budget_usd == 25
 
     loop.fail(usage=Usage(cost_usd=4)).finish(usage=Usage(cost_usd=1))

@@ -74,7 +74,9 @@ def test_the_workflows_keep_their_contract_with_steer():
     assert main["jobs"]["work"]["steps"][0]["with"] == {"persist-credentials": "false"}
     assert MORE_STORIES in relay["jobs"]["relay"]["if"]
     assert {event: tuple(filters["types"]) for event, filters in relay["on"].items()} == RELAYED
-    upload = action("work")["runs"]["steps"][2]
+    steps = {step["name"]: step for step in action("work")["runs"]["steps"]}
+    assert list(steps).index("Check that artifacts can be uploaded") < list(steps).index("Work")
+    upload = steps["Upload the result"]
     assert upload["with"]["name"] == result_artifact_prefix("${{ inputs.ticket }}") + "${{ github.run_attempt }}"
     assert upload["if"] == "always()"
 

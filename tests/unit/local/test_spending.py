@@ -1,0 +1,80 @@
+"""What a local run keeps, counts and says, when it is interrupted or the agent's answer is incomplete."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.rig.laptop import prd, wait_until
+from tests.rig.paid_agent import PaidAgent
+
+
+@pytest.fixture
+def claude(laptop, agent):
+    made = PaidAgent(laptop.home / "paid", agent)
+    laptop.env |= made.env
+    return made
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_is_ended_in_the_gates_keeps_the_cost_and_calls_no_second_agent(laptop, agent, claude, number):
+    gate = json.dumps(f"[ -e ../calm ] || {{ {laptop.hang()}; }}")
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"review = false\nquality_gates.test = {gate}\n"})
+    running = laptop.start("run")
+    laptop.hung()
+
+    os.killpg(running.pid, number)
+    running.result()
+    (laptop.home / "calm").touch()
+
+    assert "cost $2.00" in laptop.expect(0, "run")
+    assert (len(agent.calls), laptop.ticks) == (1, [True])
+
+
+def test_an_interrupted_agents_cost_is_counted(laptop, agent, claude):
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\n"})
+    agent.once("story", "echo half > half.txt", laptop.hang())
+    running = laptop.start("run")
+    laptop.hung()
+
+    os.kill(running.pid, signal.SIGINT)
+
+    assert running.result().code == 130 and "cost $3.00" in laptop.expect(0, "run")
+
+
+def test_the_daily_cap_counts_the_work_trees_other_plans(laptop, agent, claude):
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 2\n"})
+    laptop.expect(0, "run")
+    laptop.commit({"other.md": "- [ ] Another\n"})
+
+    running = laptop.start("run", "other.md")
+    wait_until(lambda: "max_cost_usd_per_day" in running.log.read_text())
+    os.kill(running.pid, signal.SIGINT)
+
+    assert (running.result().code, claude.charges) == (130, [2])
+
+
+def test_an_agent_that_changes_and_says_nothing_is_tried_again(laptop, agent):
+    laptop.commit({"prd.json": prd("Add")})
+    agent.once("story", "true")
+    agent.once("story", "echo stub > stub.txt; echo PASSWORD=x > .env; echo 'I have added a stub. Next I will'")
+
+    output = laptop.expect(0, "run")
+
+    assert "failed: The agent changed nothing and gave no report." in output and "The agent says" not in output
+    assert "The agent gave no report for: US-1." in output
+    assert "may hold credentials (see `allowed_credential_files`): .env." in output
+    assert ".env" not in laptop.git("ls-files")
+
+
+def test_a_file_that_was_committed_with_other_line_ends_is_not_uncommitted_work(laptop):
+    laptop.commit({"prd.json": prd("Add"), "old.txt": "a\r\nb\r\n"})
+    laptop.write({".gitattributes": "*.txt text eol=lf\n"})
+    laptop.git("add", ".gitattributes")
+    laptop.git("commit", "--quiet", "-m", "Attributes")
+    os.utime(laptop.path / "old.txt")
+
+    laptop.expect(0, "run")
+
+    assert "old.txt" not in laptop.git("diff", "--name-only", "main", "HEAD")

@@ -1,0 +1,91 @@
+"""Reservations against the limits that all loops share."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from ralph_bot.loop.model.facts import OtherLoops, Run
+from ralph_bot.loop.model.result import Fault, Usage
+from ralph_bot.store.git_ref import summary_of
+from ralph_bot.store.ref_index import RefIndex
+from ralph_bot.store.repo_record import RepoRecord, Reservation
+from tests.rig.engine import START, Loop
+
+TODAY, YESTERDAY, LAST_MONTH = START.date(), date(2026, 1, 4), date(2025, 12, 31)
+DAY, MONTH = {"max_cost_usd_per_day": 20}, {"max_cost_usd_per_month": 100}
+
+
+def loop_beside(others, **config):
+    return Loop(stories=2, facts={"other_loops": others}, **config)
+
+
+@pytest.mark.parametrize(
+    ("config", "spent", "reserved", "expected"),
+    [
+        ({}, [(TODAY, 1000)], 0, 12.5),
+        ({"max_cost_usd": 4}, [], 0, 4),
+        ({"max_cost_usd_per_call": 2}, [], 0, 2),
+        (DAY, [(YESTERDAY, 20), (TODAY, 5)], 12, 3),
+        (DAY, [(TODAY, 10), (TODAY, 9.5)], 0, "paused: cost_per_day until 2026-01-06"),
+        (DAY, [(TODAY, 7.5)], 12.5, "queued"),
+        (MONTH, [(LAST_MONTH, 100), (YESTERDAY, 92)], 0, 8),
+        (DAY | MONTH, [(YESTERDAY, 80), (TODAY, 20)], 0, "paused: cost_per_month until 2026-02-01"),
+    ],
+)
+def test_what_a_call_may_spend(config, spent, reserved, expected):
+    loop = loop_beside(OtherLoops(spent=tuple(spent), reserved_usd=reserved), **config)
+    ticket, halt = loop.state.ticket, loop.state.halt
+    found = ticket.budget_usd if ticket else loop.status + (f" until {halt.until.date()}" if halt else "")
+    assert found == expected and (not ticket or ticket.reserved_usd == expected)
+
+
+def test_a_capped_loop_continues_by_itself_or_after_the_cap_is_raised():
+    for raised in (False, True):
+        loop = Loop(stories=2, **DAY).finish(usage=Usage(agent="a", cost_usd=12))
+        assert loop.status == "paused: cost_per_day"
+        if raised:
+            loop.config.max_cost_usd_per_day = 40
+            loop.say("/ralph resume all")
+        else:
+            loop.wait(timedelta(hours=15).total_seconds())
+        assert loop.step == "story US-002"
+
+
+@pytest.mark.parametrize(
+    ("config", "ran", "cost"), [({}, True, 12.5), ({}, False, 0), ({"agent_command": "a"}, True, 0)]
+)
+def test_a_dead_runs_reservation_is_released_and_charged_if_its_agent_may_have_run(config, ran, cost):
+    loop = Loop(**config)
+    loop.say("/ralph pause")
+    loop.see(runs=(Run("run", started=True, ended=True, agent_may_have_run=ran),))
+    summary = summary_of(loop.state, loop.now)
+    assert (summary.reserved_usd, summary.open_calls, sum(summary.spent.values())) == (0, 0, cost)
+    assert loop.state.ledger[0].usage.cost_is_estimate == bool(cost)
+
+
+def test_no_limit_holds_back_work_that_only_needs_the_checks():
+    loop = Loop(max_calls_per_hour=1, max_iterations=1, max_cost_usd_per_day=1)
+    loop.fail(Fault.UNVERIFIED, usage=Usage(agent="a", cost_usd=1))
+    assert (loop.step, loop.state.ticket.may_use_agent, loop.state.ticket.reserved_usd) == ("story US-001", False, 0)
+
+
+def test_a_ready_loop_that_is_woken_waits_if_every_slot_has_a_run():
+    loop = Loop(max_parallel=1).run_out().see(other_loops=OtherLoops(running=1, with_tickets=1))
+    loop.say("/ralph rename the file")
+    assert (loop.status, loop.step) == ("queued", None)
+
+
+def test_a_reservation_counts_before_its_state_can_be_seen():
+    working, waiting = Loop().state, Loop(facts={"issue": 2}).state
+    record = RepoRecord(last_reservation=Reservation(issue=1, replaces=None, summary=summary_of(working, START)))
+    assert RefIndex(record=record).other_loops(waiting, START).with_tickets == 1
+    assert RefIndex(record=record).other_loops(waiting, START + timedelta(minutes=2)).with_tickets == 0
+
+
+def test_a_command_for_all_loops_that_is_heard_late_does_not_undo_a_newer_one():
+    loop = Loop()
+    loop.write("/ralph pause all")
+    newer = Loop().wait(60)
+    newer.say("/ralph resume all")
+    loop.see(repo_pause=newer.state.new_repo_pause).finish()
+    assert (loop.state.new_repo_pause, loop.step, loop.notices[0].values["applied"]) == (None, "review", "")
