@@ -109,3 +109,32 @@ def test_the_matrix_covers_every_write(github, agent):
     saboteur = Saboteur(github)
     play(github, agent)
     assert saboteur.writes == WRITES, "Update WRITES, and the count in docs/architecture.md."
+
+
+@pytest.mark.parametrize(("stage", "signal"), WORK_CASES if IS_WHOLE else WORK_SAMPLE)
+@pytest.mark.comments("ready")
+def test_work_that_is_ended_after_the_agent_is_verified_again_for_free(github, agent, paid, tmp_path, stage, signal):
+    name, number = STAGES[stage]
+    (script := tmp_path / "stage").write_text(f"""
+        echo >> {tmp_path}/$1.runs; run=$(wc -l < {tmp_path}/$1.runs)
+        [ $1 = {name} ] && [ $run = {number} ] && kill -{signal} $(cat {tmp_path}/pid) && [ $1 != filter ] && sleep 60
+        [ $1 = gate ] && [ $1 = {name} ] && [ $run -lt {number} ] && exit 1
+        [ $1 = filter ] && cat
+        [ $1 != proof ] || grep -q new code.py
+    """)
+    (tmp_path / "sandbox/home/.gitconfig").write_text(f'[filter "stage"]\nclean = sh {script} filter\n')
+    setup, gate = f"echo $PPID > {tmp_path}/pid; sh {script} setup", f"quality_gates.a = 'sh {script} gate'"
+    github.configure(f"review = false\nsetup = '{setup}'\nfix = 'sh {script} fix'", gate)
+    github.push({"code.py": "old\n", ".gitattributes": "package.json filter=stage\n"})
+    report = says(outcome="done", summary="Made it new.", verify=f"sh {script} proof")
+    agent.always("story", "echo new > code.py; echo '{}' > package.json; echo t > test_code.py", report)
+    issue = github.open_issue("### US-001: Story 1\n\nAcceptance criteria:\n\n- It is there\n")
+
+    github.run_until_idle(may_fail=True)
+
+    state = issue.state
+    assert (issue.status, agent.calls, issue.commits) == ("ready", ["story US-001"], ["US-001: Story 1"])
+    assert issue.changed_files == ["code.py", "package.json", "test_code.py"]
+    assert (state.ledger[0].failure.fault, state.iterations) == ("unverified", 1)
+    assert (state.stories["US-001"].proof.verdict, state.stories["US-001"].summary) == ("proven", "Made it new.")
+    assert state.cost_usd == sum(paid.charges) == 2

@@ -6,7 +6,9 @@ import pytest
 
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.store.git_ref import read_state, state_ref, summary_of, write_state
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.store.git_ref import archive_ref, read_state, state_ref, summary_of, write_state
+from ralph_bot.store.repo_record import REPO_REF, read_record
 from tests.rig.agent import says
 from tests.rig.github import ALICE, ONE_STORY
 
@@ -165,3 +167,54 @@ def test_the_end_of_ci_is_heard_when_the_last_story_is_skipped(github, ci_has_en
     assert (issue.status, issue.changed_files) == ("ready", ["US-001.txt"])
     assert issue.commits == ["US-001: Story 1", *([] if ci_has_ended else ["Record that no more stories follow"])]
     assert "1 of 2 stories pass" in issue.hear()
+
+
+@pytest.mark.parametrize(("damaged", "committer"), [(0, ALICE), (1, ALICE), (1, ACTIONS_BOT)])
+@pytest.mark.comments("failing", "ready", "ready")
+def test_a_damaged_state_with_an_intact_summary_holds_up_no_other_loop(github, polling, damaged, committer):
+    github.configure("max_parallel = 1")
+    issues = [github.open_issue(ONE_STORY) for _ in range(3)]
+    for _ in issues:
+        github.run_next()
+    storage, victim = github.repo.storage, issues.pop(damaged)
+    message = storage.git("log", "-1", "--format=%B", state_ref(victim.number))
+    set_ref(victim, storage.objects.commit_files({"state.json": b"{"}, None, message, committer))
+    github.repo.runs[:] = [run for run in github.repo.runs if run.inputs.get("issue") != str(victim.number)]
+
+    github.wake(issues[-1])
+    github.run_until_idle(sweeps=0, may_fail=True)
+
+    assert [issue.status for issue in issues] == ["ready", "ready"]
+
+
+@pytest.mark.comments("ready")
+def test_one_refused_push_does_not_halt_the_loop(github):
+    issue = github.open_issue(ONE_STORY)
+    github.during_next_iteration(lambda: github.fail("POST", "git-receive-pack", 403))
+    github.run_until_idle()
+    assert (issue.status, sum(exchange.status == 403 for exchange in github.site.traffic)) == ("ready", 1)
+
+
+@pytest.mark.comments("ready", "ready", "answer")
+def test_a_finished_loop_is_archived_with_its_totals_and_comes_back_when_it_is_needed(github, paid):
+    def sweep_after(days):
+        github.site.advance(days * 86400)
+        github.repo.workflows["ralph-sweep.yml"] = True
+        github.run_until_idle(sweeps=1)
+        return read_record(github.repo.storage.git("log", "-1", "--format=%B", REPO_REF)).archived
+
+    merged, ready = github.open_issue(ONE_STORY), github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    merged.pull_request.merge()
+    github.run_until_idle()
+    before = merged.state
+
+    assert sweep_after(days=30).loops == 0
+    totals = sweep_after(days=6)
+    assert (totals.loops, totals.agent_calls, totals.cost_usd) == (1, 1, 2)
+    assert (merged.state, ready.status) == (None, "ready")
+    assert read_state(github.repo.storage.objects, github.repo.refs[archive_ref(merged.number)]).state == before
+
+    merged.comment("/ralph status")
+    github.run_until_idle(sweeps=0)
+    assert merged.state.ledger == before.ledger and archive_ref(merged.number) not in github.repo.refs
