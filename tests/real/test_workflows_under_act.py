@@ -6,6 +6,7 @@ import yaml
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
+from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
@@ -30,6 +31,19 @@ TOOLCHAIN = """\
           echo "UV_PYTHON=2.7" >> "$GITHUB_ENV"
           echo "PATH_BEFORE=$PATH" >> "$GITHUB_ENV"
       - uses: acme/ralph/actions/work"""
+
+
+def test_the_work_action_starts_no_agent_if_it_cannot_upload(github, agent, zygote, tmp_path):
+    checkout = Checkout(tmp_path / "project", zygote, PROJECT).connect(github)
+    checkout.init("--agent-command", agent.command)
+    checkout.edit(".github/workflows/ralph.yml", "\njobs:", "\nenv:\n  STAND_IN_STORAGE_IS_FULL: full\njobs:")
+    github.push(checkout.files)
+    github.open_issue(ONE_STORY)
+    github.run_next()
+
+    ActRunner(github, tmp_path / "act").execute(run := github.runner.queued())
+
+    assert (run.conclusion, agent.calls) == ("failure", []) and CANNOT_UPLOAD in run.log
 
 
 @pytest.mark.timeout(1200)
@@ -67,7 +81,7 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
     assert done.count(("ralph.yml", "workflow_dispatch", 2)) == 2
     first = next(run for run in github.repo.runs if "ticket" in run.inputs)
     uploaded = {artifact.name for artifact in github.repo.artifacts if artifact.run == first.id}
-    assert uploaded == {f"ralph-{kind}-{first.inputs['ticket']}-1" for kind in ("result", "files")}
+    assert uploaded == {f"ralph-{kind}-{first.inputs['ticket']}-1" for kind in ("upload-test", "result", "files")}
 
     seen = dict(line.split("=", 1) for line in agent.environments[0].splitlines() if "=" in line)
     assert seen["ANTHROPIC_API_KEY"] == MODEL_KEY

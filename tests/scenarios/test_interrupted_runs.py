@@ -43,6 +43,17 @@ def test_cancel_during_the_agent_pauses_and_keeps_its_files_and_cost(github, age
     assert issue.state.cost_usd == sum(paid.charges) == 3
 
 
+def test_cancel_in_the_jobs_last_steps_keeps_the_commit_and_starts_no_other_run(github, agent):
+    def cancel(run):
+        runs.cancel(github.repo, Token("alice"), run)
+        run.work_job.conclusion = "cancelled"
+
+    github.runner.after_work = cancel
+    issue = github.open_issue()
+    github.run_until_idle()
+    assert (issue.status, issue.commits, len(agent.calls)) == ("paused: cancelled", ["US-001: Story 1"], 1)
+
+
 def test_cancelling_a_run_that_has_not_started_pauses_and_costs_nothing(github, paid):
     issue = start(github)
     runs.cancel(github.repo, Token("alice"), github.runner.queued())

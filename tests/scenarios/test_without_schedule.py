@@ -33,6 +33,21 @@ def test_a_short_rate_limit_is_waited_out(github, paid, minutes, dispatched):
     assert max(waited) <= 630 and paid.charges == [0, 2]
 
 
+@pytest.mark.comments("ready")
+def test_a_pause_that_ends_while_the_job_is_busy_is_not_left_to_the_schedule(github, paid):
+    def slow_pushes(exchange):
+        if exchange.path.endswith("/git-receive-pack") and paid.charges == [0]:
+            github.site.advance(70)
+            paid.refuses("")
+
+    paid.refuses(RATE_LIMIT)
+    wait_without_sleeping(github)
+    github.site.after.append(slow_pushes)
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=0)
+    assert issue.status == "ready"
+
+
 def test_a_long_pause_starts_no_job_and_says_that_it_needs_the_schedule(github, paid):
     paid.refuses(limited_for(300))
     waited = wait_without_sleeping(github)

@@ -1,4 +1,4 @@
-"""Finds out how a run ended, when it left no final result."""
+"""Finds out how a run's `work` job ended: whether a person cancelled it, and whether an agent may have started."""
 
 from contextlib import suppress
 

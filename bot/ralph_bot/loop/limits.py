@@ -38,8 +38,13 @@ def token_cap(state: State, config: Config) -> int:
     return config.max_tokens + state.grants.tokens
 
 
+def has_spent_its_budget(state: State, config: Config) -> bool:
+    """The last hundredth of the budget counts as spent, because no call could do anything with it."""
+    return cost_cap(state, config) - state.cost_usd < config.max_cost_usd / 100
+
+
 def out_of_money(state: State, config: Config) -> Halt | None:
-    if state.cost_usd >= cost_cap(state, config):
+    if has_spent_its_budget(state, config):
         return Halt(reason=Reason.MAX_COST, subject=f"${cost_cap(state, config):.2f}")
     if state.tokens >= token_cap(state, config):
         return Halt(reason=Reason.MAX_TOKENS, subject=f"{token_cap(state, config):,}")

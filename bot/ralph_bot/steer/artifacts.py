@@ -55,11 +55,13 @@ def _collect_one(session: Session, ticket: Ticket, now: datetime) -> tuple[tuple
     for ticket_run, run in zip(found, runs, strict=True):
         if artifact := session.actions.result_of(ticket_run, ticket):
             result, is_checkpoint = _open(session, ticket, artifact)
-            # Whether a person cancelled the run is known only when its job has ended.
-            ending = ending_of(session.client, ticket_run, run.ended) if is_checkpoint else None
-            received = Received(result=result, at=now, run_url=run.url, cancelled=bool(ending and ending.cancelled))
+            may_be_cancelled = ticket_run.is_cancelled or not ticket_run.has_ended
+            ending = ending_of(session.client, ticket_run, run.ended) if may_be_cancelled else run
+            received = Received(result=result, at=now, run_url=run.url, cancelled=ending.cancelled)
+            # A checkpoint waits for the end of its job, which shows whether a person cancelled it.
+            is_ready = ending.ended or not is_checkpoint
             # The rules must not count this run as lost before its result is published.
-            return (Run(run.url, started=True, ended=False),), received if not ending or ending.ended else None
+            return (Run(run.url, started=True, ended=False),), received if is_ready else None
     if runs and all(run.ended for run in runs):
         return tuple(ending_of(session.client, ticket_run, is_over=True) for ticket_run in found), None
     return runs, None

@@ -26,6 +26,8 @@ class Batch:
         self.session, self._ref_index = session, ref_index
         # Each loop that was steered, as that left it.
         self.views: dict[int, LoopView] = {}
+        # When the last attempt to steer each issue began.
+        self.steered_at: dict[int, datetime] = {}
         self._failures: list[str] = []
         # State commits that cannot be read or replaced. No sweep can help those loops, or mark them as idle.
         self._stuck: set[str | None] = set()
@@ -70,6 +72,7 @@ class Batch:
         commit, loop = self.ref_index.state_commit(issue), self.ref_index.loops.get(issue)
         reconciler = Reconciler(self.session, issue, ref_index=self.ref_index, is_sweep=True)
         self.forget_refs()
+        self.steered_at[issue] = self.session.client.now
         try:
             self._ref_index = reconciler.run().ref_index
         except RateLimited:

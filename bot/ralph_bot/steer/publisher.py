@@ -34,6 +34,8 @@ class GitHubPublisher:
 
     def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
         has_moved = self.snapshot.facts.branch_head != state.head or state.head not in (None, ticket.start)
+        # The loop may have started over since, and then the ticket's starting commit is on a deleted branch.
+        has_moved = has_moved or (state.head is None and ticket.is_cancelled)
         return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:

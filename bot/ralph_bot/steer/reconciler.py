@@ -2,7 +2,6 @@
 
 import random
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.errors import RalphError
@@ -10,14 +9,17 @@ from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
-from ralph_bot.loop.rules.checks import TEST_MERGE
-from ralph_bot.loop.rules.new_loop import begin, command_for_all_loops, refusals
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules.new_loop import begin
+from ralph_bot.loop.rules.runs import without_result
 from ralph_bot.loop.updates import halted
-from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView
+from ralph_bot.steer.artifacts import runs_of
 from ralph_bot.steer.delegation import delegate, may_write, needs_steering
-from ralph_bot.steer.effects import Effects, remove_duplicates, worst
-from ralph_bot.steer.session import LONGEST_WAIT, Session
+from ralph_bot.steer.effects import Effects, worst
+from ralph_bot.steer.no_loop import post_without_state, steer_without_loop
+from ralph_bot.steer.polling import Poller
+from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
 from ralph_bot.store.archive import restore
@@ -28,9 +30,6 @@ from ralph_bot.store.repo_record import REPO_REF
 
 MAX_RETRIES = 12
 MAX_ROUNDS = 60
-_POLL_PAUSES = (1, 2, 4, 8, 15, 30)
-_CANCEL_PAUSES = (0, 2, 5, 10)
-_TEST_MERGE_POLL = 15
 
 
 @dataclass
@@ -47,12 +46,13 @@ class Reconciler:
     # succeeds dispatches them. Others wait until the dispatch is overdue.
     _to_dispatch: dict[str, set[str]] = field(default_factory=dict)
     _undispatched: set[str] = field(default_factory=set)
-    _polls: int = 0
-    _started_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        self._poller = Poller(self.session, self.is_sweep)
 
     def run(self) -> "Reconciler":
         retries = rounds = 0
-        while (rounds := rounds + 1) <= MAX_ROUNDS + self._polls:
+        while (rounds := rounds + 1) <= MAX_ROUNDS + self._poller.polls:
             try:
                 if not self._round():
                     return self
@@ -84,11 +84,11 @@ class Reconciler:
             if snapshot is None:
                 self._retire(session.mirror.stored(ref_index, self.number))
             return snapshot is not None
-        self._started_at = self._started_at or snapshot.now
+        self._poller.started_at = self._poller.started_at or snapshot.now
         self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
         state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)
         if state is None:
-            return self._steer_without_loop(snapshot)
+            return self._read_again_if(steer_without_loop(session, snapshot))
 
         if not may_write(session, snapshot.stored):
             self.loop_view = LoopView(state, snapshot.config)
@@ -102,7 +102,7 @@ class Reconciler:
         except (PushDenied, PushRefused) as refusal:
             # No state can be written, so this comment is the only way to report the refusal.
             key, values = f"cannot-push-{state.label_event}", {"why": str(refusal)}
-            self._post_without_state(snapshot, [Notice(key=key, topic=Topic.CANNOT_PUSH, values=values)])
+            post_without_state(session, snapshot, [Notice(key=key, topic=Topic.CANNOT_PUSH, values=values)])
             raise
         self._undispatched |= self._to_dispatch.pop(stored.commit, set())
         if stored is not snapshot.stored and session.in_actions:
@@ -132,7 +132,11 @@ class Reconciler:
             if is_queued and self._limits_changed(snapshot, self.ref_index, stored.state):
                 return True
         self._mark_acted(stored, snapshot.config)
-        return self._wait_for_cancel(stored.state, facts) or self._wait_for_checks(snapshot, stored.state)
+        return self._read_again_if(self._poller.wait(snapshot, stored.state, facts))
+
+    def _read_again_if(self, is_needed: bool) -> bool:
+        self.ref_index = None if is_needed else self.ref_index
+        return is_needed
 
     @staticmethod
     def _limits_changed(snapshot: Snapshot, newer: RefIndex, state: State) -> bool:
@@ -140,21 +144,6 @@ class Reconciler:
         has_more_room = after.running + after.queued_ahead < before.running + before.queued_ahead
         is_paused = newer.record.pause != snapshot.ref_index.record.pause
         return has_more_room or after.reserved_usd < before.reserved_usd or is_paused
-
-    def _steer_without_loop(self, snapshot: Snapshot) -> bool:
-        session, ref_index = self.session, snapshot.ref_index
-        if (command := command_for_all_loops(snapshot.facts, snapshot.now)) is None:
-            return self._post_without_state(snapshot, refusals(snapshot.facts))
-        # Only a record shows that the repository's action is new enough to obey one.
-        if not (session.in_actions or REPO_REF in ref_index.refs):
-            delegate(session, self.number)
-            return False
-        pause, reply = command
-        if pause:
-            record = ref_index.record.model_copy(update={"pause": pause})
-            session.mirror.swap(session.mirror.record_move(ref_index, record, reply.values["verb"]))
-            self.ref_index = None
-        return self._post_without_state(snapshot, [reply])
 
     def _dispatch(self, state: State, facts: Facts) -> None:
         for ticket in state.tickets.values():
@@ -184,8 +173,16 @@ class Reconciler:
         if not (stored and self.ref_index and self.ref_index.loops[self.number].live):
             return
         if may_write(self.session, stored):
-            state = halted(stored.state, Halt(reason=Reason.ISSUE_CLOSED), stored.state.tickets)
-            self._write(stored, state, "the issue is gone", acted=True)
+            session, gone = self.session, Halt(reason=Reason.ISSUE_CLOSED)
+            state = halted(stored.state, gone)
+            # No result can be published any more, so each run is cancelled and charged as a lost one.
+            for ticket in stored.state.tickets.values():
+                runs = runs_of(session, session.actions.runs_of(ticket))
+                for run in (run for run in runs if not run.ended):
+                    session.actions.cancel(run.id)
+                if started := tuple(run for run in runs if run.started):
+                    state = absorb(state, without_result(ticket, started, session.client.now))
+            self._write(stored, halted(state, gone, state.tickets), "the issue is gone", acted=True)
         else:
             delegate(self.session, self.number)
 
@@ -194,45 +191,6 @@ class Reconciler:
         commit = write_state(mirror.objects, state, stored.patches, stored.commit, subject, summary)
         self.ref_index = None
         mirror.swap({state_ref(self.number): (stored.commit, commit)})
-
-    def _post_without_state(self, snapshot: Snapshot, notices: list[Notice]) -> bool:
-        remove_duplicates(self.session, snapshot)
-        unposted = [notice for notice in notices if notice.key not in snapshot.own]
-        for notice in unposted:
-            self.session.comments.create(self.number, notice_comment(None, notice))
-        return bool(unposted)
-
-    def _wait_for_cancel(self, state: State, facts: Facts) -> bool:
-        """A run that is cancelled before it starts may get no `steer` job, so its ticket must be closed from here."""
-        runs = [
-            run for ticket in state.tickets.values() if ticket.is_cancelled for run in facts.runs.get(ticket.id, ())
-        ]
-        if all(run.started for run in runs) or self._polls >= len(_CANCEL_PAUSES):
-            return False
-        self.session.wait(_CANCEL_PAUSES[self._polls])
-        self._polls, self.ref_index = self._polls + 1, None
-        return True
-
-    def _wait_for_checks(self, snapshot: Snapshot, state: State) -> bool:
-        """Sleep while new checks run, because the sweep can be hours late. Return whether to read them again."""
-        check_wait, limit = state.check_wait, snapshot.config.checks_poll
-        if not (self.session.in_actions and state.status is Status.AWAITING_CHECKS and check_wait and self._started_at):
-            return False
-        here = (snapshot.now - self._started_at).total_seconds()
-        if check_wait.pending == [TEST_MERGE]:
-            # It takes seconds and sends no event, and by the next sweep the base may have moved again.
-            asked = (snapshot.now - max(check_wait.began, self._started_at)).total_seconds()
-            left = min(limit, _TEST_MERGE_POLL) - asked
-        elif not (self.is_sweep or check_wait.held_url):
-            left = limit - (snapshot.now - check_wait.began).total_seconds()
-        else:
-            return False
-        # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
-        if (left := min(left, min(2 * limit, LONGEST_WAIT) - here)) <= 0:
-            return False
-        self.session.wait(min(left, _POLL_PAUSES[min(self._polls, len(_POLL_PAUSES) - 1)]))
-        self._polls, self.ref_index = self._polls + 1, None
-        return True
 
 
 def _is_permanent(error: GitHubError, snapshot: Snapshot, stored: Stored) -> bool:

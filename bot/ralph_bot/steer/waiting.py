@@ -38,7 +38,7 @@ def _wait(batch: Batch, issues: Collection[int] | None) -> bool:
         if session.seconds_left <= 0:
             return False
         first_end = min(period.end for period in periods.values())
-        seconds = min(POLL_SECONDS, (first_end - now).total_seconds() + 1)
+        seconds = min(POLL_SECONDS, max(0, (first_end - now).total_seconds()) + 1)
         session.wait(seconds)
         now += timedelta(seconds=seconds)
         batch.forget_refs()
@@ -53,10 +53,13 @@ def _wait(batch: Batch, issues: Collection[int] | None) -> bool:
 
 
 def _periods(batch: Batch, now: datetime, issues: Collection[int] | None) -> dict[int, Period]:
-    periods = {
-        issue: loop.wait_period for issue, loop in batch.ref_index.loops.items() if issues is None or issue in issues
-    }
-    return {issue: period for issue, period in periods.items() if period and period.covers(now)}
+    """Return the loops to wait for. That includes one whose pause ended while this job was busy with something else."""
+    found: dict[int, Period] = {}
+    for issue, loop in batch.ref_index.loops.items():
+        if (period := loop.wait_period) and (issues is None or issue in issues):
+            is_overdue = loop.wakes_at and batch.steered_at.get(issue, period.start) < loop.wakes_at <= now
+            found |= {issue: period} if period.covers(now) or is_overdue else {}
+    return found
 
 
 def _dispatch_sweep(batch: Batch) -> None:

@@ -49,9 +49,11 @@ class RefIndex:
             loops |= {last.issue: last.summary} if is_recent else {}
         others = [loop for issue, loop in loops.items() if issue != state.issue]
         queued = [place for place in self.queue(blocked=False) if loops[place[1]].status is Status.QUEUED]
+        # A loop that is not live can keep a ticket whose run has ended, until a person lets it publish the result.
+        has_run = [bool(loop.tickets) and loop.live for loop in others]
         return OtherLoops(
-            running=sum(loop.status.holds_a_slot or bool(loop.tickets) for loop in others),
-            with_tickets=sum(bool(loop.tickets) for loop in others),
+            running=sum(loop.status.holds_a_slot or runs for loop, runs in zip(others, has_run, strict=True)),
+            with_tickets=sum(has_run),
             queued_ahead=sum(place < (state.started_at, state.issue) and place[1] != state.issue for place in queued),
             calls=tuple(call for loop in others for call in loop.calls),
             open_calls=sum(loop.open_calls for loop in others),

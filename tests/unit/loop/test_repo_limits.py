@@ -1,5 +1,6 @@
 """Reservations against the limits that all loops share."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -61,6 +62,33 @@ def test_a_dead_runs_reservation_is_released_and_charged_if_its_agent_may_have_r
     summary = summary_of(loop.state, loop.now)
     assert (summary.reserved_usd, summary.open_calls, sum(summary.spent.values())) == (0, 0, cost)
     assert loop.state.ledger[0].usage.cost_is_estimate == bool(cost)
+
+
+def test_a_call_that_times_out_with_no_usage_is_charged_its_reservation():
+    assert Loop().fail(Fault.TIMEOUT).state.cost_usd == 12.5
+    assert Loop().fail(Fault.TIMEOUT, usage=Usage(agent="a", input_tokens=9)).state.cost_usd == 0
+
+
+def test_no_call_starts_with_the_last_cents_of_a_loops_budget():
+    loop = Loop(stories=2).finish(usage=Usage(cost_usd=24.998))
+    assert loop.status == "needs_help: max_cost"
+    loop.say("/ralph resume")
+    assert loop.state.ticket.budget_usd == 12.5
+
+
+def test_runs_that_find_all_loops_paused_do_not_count_as_lost():
+    loop = Loop()
+    for _ in range(4):
+        loop.say("/ralph pause all")
+        loop.fail(Fault.WITHDRAWN, has_patch=False, agent_ran=False).say("/ralph resume all")
+    assert loop.step == "story US-001"
+
+
+def test_a_merged_loops_issue_can_pause_the_others():
+    loop = Loop().run_out()
+    loop.see(pull=replace(loop.facts.pull, state="merged")).say("/ralph pause all\n/ralph retry US-001")
+    assert (loop.status, loop.state.new_repo_pause.halt.reason) == ("merged", "paused_all")
+    assert loop.state.plan.story("US-001").passes and loop.notices[-1].values["answer"] == "all_loops"
 
 
 def test_no_limit_holds_back_work_that_only_needs_the_checks():

@@ -22,6 +22,10 @@ COMPLETE = "<promise>COMPLETE</promise>"
         (f"All done {COMPLETE}", "done"),
         (f"**{COMPLETE}**", "done"),
         (f"I will now print {COMPLETE}", "done"),
+        (f"All 12 tests pass without errors: {COMPLETE}", "done"),
+        ("I did not print <promise>FAILED</promise>, as there is hope.", "more"),
+        ("I cannot get the tests to pass, so I must output <promise>FAILED: no database</promise>", "failed"),
+        ("The build does not work, so I will emit <promise>FAILED</promise>", "failed"),
         ("I cannot reach the database <promise>FAILED: no database</promise>", "failed"),
     ],
 )

@@ -77,7 +77,7 @@ class Run:
     url: str
     started: bool
     ended: bool
-    # How it ended. These are looked up only for a run that left no final result.
+    # How its `work` job ended.
     cancelled: bool = False
     agent_may_have_run: bool = True
     cannot_upload: bool = False

@@ -31,6 +31,7 @@ def charged(state: State, ticket: Ticket, received: Received) -> Usage:
     is_lost = not usage.agent and fault in (Fault.LOST, Fault.INTERRUPTED, Fault.INVALID)
     # Some agents report their usage only at the end. Nobody watches a run that ends by itself and is then repeated.
     is_unattended = fault is Fault.INTERRUPTED and not (state.halt or received.cancelled)
+    is_unattended = is_unattended or (fault is Fault.TIMEOUT and not usage.tokens)
     if result.agent_ran and ticket.reserved_usd and usage.cost_usd is None and (is_lost or is_unattended):
         return usage.replace(cost_usd=ticket.reserved_usd, cost_is_estimate=True)
     return usage

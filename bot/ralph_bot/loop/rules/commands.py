@@ -60,7 +60,7 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     if more_iterations:
         state.grants.iterations += more_iterations + max(0, state.iterations - limits.iteration_cap(state, config))
         granted["iterations"] = str(more_iterations)
-    if state.cost_usd >= limits.cost_cap(state, config):
+    if limits.has_spent_its_budget(state, config):
         state.grants.cost_usd = state.cost_usd
         granted["cost"] = f"${config.max_cost_usd:.2f}"
     if state.tokens >= limits.token_cap(state, config):
@@ -92,7 +92,9 @@ def _start_over(ctx: RuleContext) -> None:
     for story in state.stories_that_are("passed", "claimed"):
         if state.stories.pop(story.id, None):
             story.passes = False
-    state.target.head, state.tickets, state.review, state.weakenings = None, {}, Review(), []
+    state.target.head, state.review, state.weakenings = None, Review(), []
+    for ticket in state.tickets.values():
+        ticket.is_cancelled = True
 
 
 def _try_again(ctx: RuleContext, story: Story) -> None:

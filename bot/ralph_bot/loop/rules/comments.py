@@ -1,5 +1,7 @@
 """Rules that turn what people write into notes and commands."""
 
+from dataclasses import replace
+
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
@@ -7,6 +9,7 @@ from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules.commands import apply_commands, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.loop.rules.repo_pause import COMMANDS, COMMANDS_VALID_FOR
 from ralph_bot.model import digest
 
 # The fingerprint of a comment whose author could not be looked up. It is not marked as seen, so Ralph tries again.
@@ -39,6 +42,16 @@ def read_comments(ctx: RuleContext) -> Move | None:
         if commands != applied_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
     return ctx.update("read comments") if fresh else _report_unread_comment(ctx)
+
+
+def read_commands_for_all_loops(ctx: RuleContext) -> Move | None:
+    """A merged loop takes no notes or commands for itself, but its issue can still pause or resume the others."""
+    for comment in sorted(ctx.facts.comments, key=lambda comment: comment.at):
+        commands = tuple(command for command in comment.commands if command.verb in COMMANDS)
+        if commands and comment.key not in ctx.state.inbox.applied and comment.at[0] >= ctx.now - COMMANDS_VALID_FOR:
+            apply_commands(ctx, replace(comment, commands=commands))
+            return ctx.update("read a command for all loops")
+    return None
 
 
 def _report_unread_comment(ctx: RuleContext) -> Move | None:

@@ -1,15 +1,12 @@
 """Creates the first state of a loop."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_branch_name
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.rules import repo_pause
-
-# An issue with no loop has no record of the comments that were read, so only recent commands count there.
-COMMANDS_VALID_FOR = timedelta(days=1)
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
@@ -38,7 +35,7 @@ def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None
     if not given:
         return None
     comment, verb = max(reversed(given), key=lambda found: found[0].at)
-    if (key := f"no-loop-{comment.key}") in facts.posted or comment.at[0] < now - COMMANDS_VALID_FOR:
+    if (key := f"no-loop-{comment.key}") in facts.posted or comment.at[0] < now - repo_pause.COMMANDS_VALID_FOR:
         return None
     pause = repo_pause.after_command(facts.repo_pause, verb, comment, facts.issue)
     return pause, Notice(key=key, topic=Topic.ALL_LOOPS, values={"verb": verb, "applied": "yes" if pause else ""})

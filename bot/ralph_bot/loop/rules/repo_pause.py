@@ -1,6 +1,6 @@
 """Pauses and resumes all of a repository's loops."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.result import Fault
@@ -9,6 +9,8 @@ from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.model import digest
 
 COMMANDS = ("pause all", "resume all")
+# Where no loop reads the comments as they arrive, only a recent command counts.
+COMMANDS_VALID_FOR = timedelta(days=1)
 
 
 def changed(pause: RepoPause, halt: Halt | None, at: datetime) -> RepoPause:
@@ -31,6 +33,8 @@ def resume_after_refused_key(ctx: RuleContext) -> None:
 def follow_the_repository(ctx: RuleContext) -> Move | None:
     state, pause = ctx.state, ctx.repo_pause
     if state.halt and state.halt.pause_version not in (None, pause.version):
+        # A run that found the repository paused did no work, which is no sign of a fault.
+        state.streaks.lost = 0
         return ctx.lift_halt("all loops were paused or resumed")
     # The loop that met the refusal has been told to continue, so someone has dealt with the key.
     if not state.halt and pause.halt and (pause.halt.reason, pause.halt.issue) == (Reason.KEY_REFUSED, state.issue):

@@ -1,5 +1,7 @@
 """The rule that waits for the workflow runs of the open tickets."""
 
+from datetime import datetime
+
 from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.state import Notice, Topic
@@ -44,13 +46,13 @@ def _check_runs(ctx: RuleContext, ticket: Ticket) -> Update | None:
         lost = f"{MAX_DISPATCHES} dispatches started no run"
         return ctx.halt(Reason.RUNS_LOST, lost) if is_wanted else ctx.update("withdraw the ticket")
     if all(run.ended for run in runs):
-        return Update("the run was lost", absorb(state, _without_result(ctx, ticket, runs)))
+        return Update("the run was lost", absorb(state, without_result(ticket, runs, ctx.now)))
     if not any(run.started for run in runs) and ctx.seconds_since(ticket.issued_at) > SLOW_START:
         state.queue_notice(Notice(key=f"slow-{ticket.id}", topic=Topic.SLOW_START, values={"url": runs[0].url}))
     return None
 
 
-def _without_result(ctx: RuleContext, ticket: Ticket, runs: tuple[Run, ...]) -> Received:
+def without_result(ticket: Ticket, runs: tuple[Run, ...], now: datetime) -> Received:
     # An agent that may have started is counted as if it had.
     agent_ran = ticket.may_use_agent and any(run.agent_may_have_run for run in runs)
     if any(run.cannot_upload for run in runs):
@@ -58,4 +60,4 @@ def _without_result(ctx: RuleContext, ticket: Ticket, runs: tuple[Run, ...]) -> 
     else:
         failure = Failure(fault=Fault.LOST, message="The run ended with no result.")
     result = Result(ticket=ticket.id, failure=failure, agent_ran=agent_ran)
-    return Received(result=result, at=ctx.now, run_url=runs[0].url, cancelled=runs[0].cancelled)
+    return Received(result=result, at=now, run_url=runs[0].url, cancelled=runs[0].cancelled)

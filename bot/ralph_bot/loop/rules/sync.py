@@ -4,6 +4,7 @@ from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.commands import resume
+from ralph_bot.loop.rules.comments import read_commands_for_all_loops
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import cancel_when_stopped, wait_for_runs
 
@@ -36,7 +37,7 @@ def end_when_merged(ctx: RuleContext) -> Move | None:
     if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
         state.halt, state.status = None, Status.MERGED
         # A run that is under way is cancelled, and its ticket stays open until its cost is known.
-        return cancel_when_stopped(ctx) or wait_for_runs(ctx) or ctx.idle("merged")
+        return read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or wait_for_runs(ctx) or ctx.idle("merged")
     return None
 
 

@@ -7,8 +7,11 @@ MARKER = re.compile(r"<promise>\s*+(COMPLETE|FAILED)\b:?((?:(?!</?promise>).)*+)
 _CONTEXT = 300
 _SENTENCE_END = re.compile(r"[.!?][*_`\"')]*\s|\n")
 _LATER = re.compile(r"(?i)(?:\b(?:will|shall|would|should|must|if|when|once|until|unless|going to)|['’]ll)\b(?! now)")
-_DENIED = re.compile(r"(?i)\b(?:not|never|cannot|without)\b|n['’]t\b")
-_SAYS = re.compile(r"(?i)\b(?:output|emit|write|say|print|give|send|include|return|claim|use)(?: the)?[ `*\"']*$")
+_DENIED = re.compile(r"(?i)\b(?:not|never|cannot)\b|n['’]t\b")
+_SAYS = r"(?:output|emit|write|say|print|give|send|include|return|claim|use)(?: the)?[ `*\"']*$"
+_FAILURE_NOT_MEANT = re.compile(
+    rf"(?i)(?:(?:not|n['’]t|never)(?: yet)? |\b(?:if|unless)\b.*\b(?:will|would|ll) ){_SAYS}"
+)
 _SENTENCE_GOES_ON = re.compile(r"[`*_\"']*,? +[a-z]")
 
 
@@ -20,8 +23,7 @@ def promises(text: str) -> list[tuple[str, str]]:
 def _is_mentioned(text: str, marker: re.Match[str]) -> bool:
     before = _SENTENCE_END.split(text[max(0, marker.start() - _CONTEXT) : marker.start()])[-1]
     goes_on = _SENTENCE_GOES_ON.match(text[marker.end() : marker.end() + _CONTEXT])
-    is_withheld = _LATER.search(before) or _DENIED.search(before)
     # A failure often comes with words such as "cannot", and to overlook one would let a story pass.
     if marker[1] == "FAILED":
-        return bool(is_withheld and _SAYS.search(before))
-    return bool(goes_on or is_withheld)
+        return bool(_FAILURE_NOT_MEANT.search(before))
+    return bool(goes_on or _LATER.search(before) or _DENIED.search(before))

@@ -21,13 +21,15 @@ def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     """Put the proposal's files in the work tree, and run the checks on them until one fails."""
     if (tree := proposal.change.tree) and tree != ctx.workspace.tree:
         ctx.workspace.restore(tree)
-    evidence = []
+    evidence, missing = [], (*proposal.change.left_out, *proposal.ignored)
     for check in CHECKS:
         evidence.append(found := check(ctx, proposal))
         proposal = replace(proposal, change=found.change or proposal.change)
         if failure := found.failure:
             break
-    if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and proposal.ignored:
-        hint = f"Git ignores these new files, so the gates ran without them: {', '.join(proposal.ignored[:10])}"
+    if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and missing:
+        hint = (
+            f"The gates ran without these new files, which are ignored or hold credentials: {', '.join(missing[:10])}"
+        )
         failure = failure.replace(detail=f"{hint}\n\n{failure.detail}")
     return Verification(proposal.change.tree, failure, tuple(evidence))

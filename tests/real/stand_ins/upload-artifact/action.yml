@@ -12,6 +12,9 @@ inputs:
 runs:
   using: composite
   steps:
+    - if: env.STAND_IN_STORAGE_IS_FULL
+      shell: bash
+      run: exit 1
     - shell: bash
       env:
         NAME: ${{ inputs.name }}
