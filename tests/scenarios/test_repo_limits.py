@@ -89,8 +89,8 @@ def test_pause_all_and_resume_all_work_from_any_issue(github, agent):
     github.run_until_idle()
     assert (statuses(issues), len(agent.calls), github.runner.tick()) == ({"paused: paused_all": 3}, 1, False)
     assert issues[2].hear() == snapshot(
-        "All of this repository's loops are paused. Agents that are already running will finish, and no "
-        "other starts. Comment `/ralph resume all` on any issue to continue."
+        "All of this repository's loops are paused. Runs that have already started will finish, and no other starts. "
+        "Comment `/ralph resume all` on any issue to continue."
     )
 
     issues[0].comment("/ralph resume")

@@ -80,7 +80,7 @@ def test_an_unusable_agent_stops_the_loop_at_once_until_a_person_resumes(fault):
 
 @pytest.mark.parametrize(("fault", "kept"), [(Fault.TIMEOUT, True), (Fault.TURN_LIMIT, True), (Fault.GATE, False)])
 def test_work_that_was_cut_short_is_kept_even_when_that_happens_twice(fault, kept):
-    loop = Loop().fail(fault).fail(fault)
+    loop = Loop(max_cost_usd_per_call=1).fail(fault).fail(fault)
 
     assert (loop.state.record("US-001").attempts, loop.state.ticket.patch is not None) == (2, kept)
 
