@@ -63,7 +63,9 @@ class GitHub:
             "RALPH_MAX_WAIT": "0",
         }
         steer_env = {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
-        self.runner = Runner(site, self.repo, env, steer_env, launch=zygote.launch, interrupt=zygote.interrupt)
+        self.runner = Runner(site, self.repo, env, steer_env, launch=zygote.launch)
+        # The benchmarks pass a launcher that cannot interrupt a job.
+        self.runner.interrupt = getattr(zygote, "interrupt", self.runner.interrupt)
         files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
         self.repo.set_branch(
             Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)
