@@ -12,7 +12,7 @@ demo: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal --ignore tests/real
 
-# The unit tests that start no `ralph` process and no server.
+# The unit tests that start no `ralph` process and no server, without the slowest.
 test-fast: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal -m "not slow" tests/unit
 

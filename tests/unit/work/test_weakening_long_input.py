@@ -12,7 +12,7 @@ from ralph_bot.work.verify.weakening.edit import Edit
 from ralph_bot.work.verify.weakening.formats import read_settings
 from ralph_bot.work.verify.weakening.languages import read_suite
 
-pytestmark = pytest.mark.timeout(120)
+pytestmark = [pytest.mark.timeout(120), pytest.mark.slow]
 
 
 def repeated(unit, length=900_000):
