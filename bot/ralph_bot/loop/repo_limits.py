@@ -60,7 +60,7 @@ def allowance(state: State, others: OtherLoops, config: Config, now: datetime) -
         if cap is None:
             continue
         left = cap - sum(usd for day, usd in spent if day >= first_day)
-        needed = min(budget, cap, max(_dearest_call(state), cap * SMALLEST_SHARE)) - _ROUNDING
+        needed = min(budget, cap, max(_highest_call_cost(state), cap * SMALLEST_SHARE)) - _ROUNDING
         if left < needed:
             return Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
         must_wait = must_wait or left - reserved < needed
@@ -68,7 +68,7 @@ def allowance(state: State, others: OtherLoops, config: Config, now: datetime) -
     return None if must_wait else budget
 
 
-def _dearest_call(state: State) -> float:
+def _highest_call_cost(state: State) -> float:
     """Return the highest cost of a call that ran to its end. The cost of the others may be only their reservation."""
     cut_short = (Fault.LOST, Fault.INTERRUPTED)
     calls = [run for run in state.ledger if not (run.failure and run.failure.fault in cut_short)]

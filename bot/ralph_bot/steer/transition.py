@@ -64,7 +64,7 @@ class Transition:
         try:
             return self._record(draft := self._draft())
         except NotPermitted as refusal:
-            # An artifact expires, so the work is saved in the state. A merge leaves no patch, so its ticket stays open.
+            # An artifact expires, so the work is saved in the state. A merge may have no patch, so its ticket stays.
             is_merge = any(self._state.tickets[each.result.ticket].step is Step.MERGE for each in self.results[:1])
             if not (draft and draft.commit) or is_merge:
                 raise

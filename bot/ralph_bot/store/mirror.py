@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -124,7 +124,7 @@ class Mirror:
         """Return the move that replaces the repository's record, provided that nobody has since `ref_index`."""
         return {REPO_REF: (ref_index.refs.get(REPO_REF), write_record(self.objects, record, subject))}
 
-    def swap(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None = None) -> None:
+    def swap(self, moves: Moves, remote: Remote | None = None) -> None:
         """Move each ref from its expected commit to its new one, all or nothing."""
         for pause in _PAUSES_AFTER_DENIAL:
             with suppress(PushDenied):
@@ -132,7 +132,7 @@ class Mirror:
             self._sleep(pause)
         return self._push(moves, remote)
 
-    def _push(self, moves: Mapping[str, tuple[str | None, str | None]], remote: Remote | None) -> None:
+    def _push(self, moves: Moves, remote: Remote | None) -> None:
         git, remote = self.objects.git, remote or self.remote
         leases = [f"--force-with-lease={ref}:{expected or ''}" for ref, (expected, _) in moves.items()]
         specs = [f"{new or ''}:{ref}" for ref, (_, new) in moves.items()]
@@ -151,7 +151,7 @@ class Mirror:
             raise PushRefused(message)
         raise PushUncertain(message)
 
-    def _unmoved(self, moves: Mapping[str, tuple[str | None, str | None]]) -> bool:
+    def _unmoved(self, moves: Moves) -> bool:
         """Return whether the refs are still where they were expected, which shows that no race was lost."""
         refs = self.ref_index().refs
         return all(refs.get(ref) == expected for ref, (expected, _) in moves.items())

@@ -29,10 +29,11 @@ def charged(state: State, ticket: Ticket, received: Received) -> Usage:
     result, usage = received.result, received.result.usage
     fault = result.failure.fault if result.failure else None
     is_lost = not usage.agent and fault in (Fault.LOST, Fault.INTERRUPTED, Fault.INVALID)
-    # Some agents report their usage only at the end. Nobody watches a run that ends by itself and is then repeated.
-    is_unattended = fault is Fault.INTERRUPTED and not (state.halt or received.cancelled)
-    is_unattended = is_unattended or (fault is Fault.TIMEOUT and not usage.tokens)
-    if result.agent_ran and ticket.reserved_usd and usage.cost_usd is None and (is_lost or is_unattended):
+    # Some agents report their usage only at the end. If Ralph repeats such a call by itself, each one must be charged.
+    is_retried = fault is Fault.INTERRUPTED and not (state.halt or received.cancelled)
+    timed_out_without_usage = fault is Fault.TIMEOUT and not usage.tokens
+    needs_estimate = is_lost or is_retried or timed_out_without_usage
+    if result.agent_ran and ticket.reserved_usd and usage.cost_usd is None and needs_estimate:
         return usage.replace(cost_usd=ticket.reserved_usd, cost_is_estimate=True)
     return usage
 
