@@ -3,7 +3,17 @@
 from dataclasses import dataclass, field
 
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, GateResult, Outcome, Proof, Report, Usage, Verdict, Weakening
+from ralph_bot.loop.model.result import (
+    CheckWarning,
+    Failure,
+    GateResult,
+    Outcome,
+    Proof,
+    Report,
+    Usage,
+    Verdict,
+    Weakening,
+)
 from ralph_bot.plan.story import Plan
 
 
@@ -47,6 +57,8 @@ class Evidence:
     failure: Failure | None = None
     gates: tuple[GateResult, ...] = ()
     weakenings: tuple[Weakening, ...] = ()
+    warnings: tuple[CheckWarning, ...] = ()
+    not_checked: tuple[str, ...] = ()
     proof: Proof | None = None
     change: Change | None = None
 

@@ -19,6 +19,7 @@ MAX_RESULT_BYTES = 4_000_000
 MAX_BUNDLE_BYTES = 100_000_000
 MAX_PATCH_BYTES = 20_000_000
 MAX_LEFT_OUT = 20
+MAX_WARNINGS = 30
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
@@ -128,6 +129,34 @@ class Weakening(FrozenModel):
     reason: Line = ""
 
 
+class WarningKind(StrEnum):
+    """The kinds of warning, the most important first."""
+
+    SPECIAL_CASE = "special_case"
+    STUB = "stub"
+    SWALLOWED_ASSERTION = "swallowed_assertion"
+    WEAKENING = "weakening"
+    OLD_TEST = "old_test"
+    UNTESTED_FUNCTION = "untested_function"
+    SKIPPED_TEST = "skipped_test"
+    CRITERION = "criterion"
+    DELETED_FILE = "deleted_file"
+    DEPENDENCY = "dependency"
+    SCRATCH_FILE = "scratch_file"
+    LARGE_CHANGE = "large_change"
+
+
+class CheckWarning(FrozenModel):
+    """Something that a reviewer should look at. It does not stop the change from being committed."""
+
+    kind: WarningKind
+    # A full sentence that names the file. `detail` holds the lines or the output that show it.
+    message: Line
+    detail: Prose = ""
+    # What the agent should do about it. A warning without advice is only for people.
+    advice: Line = ""
+
+
 class ThreadReply(FrozenModel):
     id: Line
     addressed: bool
@@ -176,6 +205,9 @@ class Result(FrozenModel):
     gates: list[GateResult] = Field(default_factory=list)
     proof: Proof | None = None
     weakenings: list[Weakening] = Field(default_factory=list)
+    warnings: list[CheckWarning] = Field(default_factory=list, max_length=MAX_WARNINGS)
+    # One sentence for each check that could not run, with the reason.
+    not_checked: list[Line] = Field(default_factory=list, max_length=MAX_WARNINGS)
     # New credential files that were kept out of the change.
     left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)
     plan: Plan | None = None
