@@ -17,6 +17,7 @@ from ralph_bot.work.attempt import attempt
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
 from ralph_bot.workspace.work_tree import Workspace
+from tests.rig import ROOT
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -47,6 +48,14 @@ class Bench:
         )
         self.phases, self.lines = [], []
         self.sh("git init -q -b main --template=")
+
+    def with_toolchains(self):
+        """Make Go and Cargo usable, with no network. `make tools` installs them."""
+        self.env["PATH"] += "".join(f"{os.pathsep}{ROOT}/.tools/runners/{name}/bin" for name in ("go", "rust"))
+        self.env |= {"GOCACHE": str(ROOT / ".tools/runners/go-cache"), "GOPROXY": "off", "GOTOOLCHAIN": "local"}
+        self.env |= {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")), "CGO_ENABLED": "0"}
+        self.env["NPM_CONFIG_UPDATE_NOTIFIER"] = "false"
+        return self
 
     def sh(self, *lines):
         done = subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=self.path, env=self.env, capture_output=True)

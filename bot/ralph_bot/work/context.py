@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
-from ralph_bot.execution.process import ProcessSpec, shell
+from ralph_bot.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
@@ -37,6 +37,9 @@ class CommandResult:
     ran_no_tests: bool = False
     # The command, or what it should run, is not there.
     is_missing: bool = False
+    # What a test runner's summary says.
+    ran_tests: bool = False
+    has_failed_tests: bool = False
 
     @property
     def passed(self) -> bool:
@@ -79,7 +82,14 @@ class WorkContext:
         self.display.output(line)
         return line
 
-    def run(self, cmd: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None) -> CommandResult:
+    def run(
+        self,
+        cmd: str,
+        timeout: float,
+        folder: str = ".",
+        env: Mapping[str, str] | None = None,
+        read_line: OnLine = lambda line: None,
+    ) -> CommandResult:
         """Run one of the repository's commands, without the model key."""
         excerpt, summary = Excerpt(), RunnerSummary()
 
@@ -87,6 +97,7 @@ class WorkContext:
             line = self.show(line)
             excerpt.add(line)
             summary.add(line)
+            read_line(line)
 
         variables = {**self.environment.for_gates, **(env or {})}
         spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line)
@@ -96,4 +107,5 @@ class WorkContext:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
-        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), summary.ran_no_tests, missing)
+        said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
+        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said)

@@ -53,6 +53,14 @@ class RunnerSummary:
         self._missing = self._missing or bool(_MISSING.search(line))
 
     @property
+    def ran_tests(self) -> bool:
+        return self._ran
+
+    @property
+    def has_failed_tests(self) -> bool:
+        return self._ran and self._failed
+
+    @property
     def ran_no_tests(self) -> bool:
         """Return whether a test runner said that no test ran, and no other in the command said otherwise."""
         return self._none and not self._ran
@@ -60,4 +68,4 @@ class RunnerSummary:
     @property
     def something_is_missing(self) -> bool:
         """Return whether the runner, its script or its target is missing. A failed test's output does not count."""
-        return self._missing and not (self._ran and self._failed)
+        return self._missing and not self.has_failed_tests

@@ -8,9 +8,9 @@ from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.models import Evidence, Proposal
+from ralph_bot.work.path_kinds import is_code, is_test
 from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
 from ralph_bot.work.verify.gates import build
-from ralph_bot.work.verify.path_kinds import is_code, is_test
 from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
 
 SHORTEST_TIMEOUT = 600
