@@ -124,9 +124,9 @@ class Objects:
     def without(self, tree: str, changes: Iterable[Changed]) -> str:
         return self.edited_tree(tree, ((change.path, change.old_mode, change.old_blob) for change in changes))
 
-    def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
+    def with_files(self, tree: str, files: Mapping[str, bytes], mode: str = "100644") -> str:
         blobs = {path: self.git("hash-object", "-w", "--stdin", stdin=data) for path, data in files.items()}
-        return self.edited_tree(tree, ((path, "100644", blob) for path, blob in blobs.items()))
+        return self.edited_tree(tree, ((path, mode, blob) for path, blob in blobs.items()))
 
     def commit(self, tree: str, parents: Sequence[str], message: str, author: Identity) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]

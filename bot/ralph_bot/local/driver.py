@@ -23,6 +23,7 @@ from ralph_bot.loop.repo_limits import spent_this_month
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
+from ralph_bot.messages.evidence import story_lines
 from ralph_bot.messages.warnings import saved_work_note
 from ralph_bot.publish.publisher import BRANCH_MOVED, publish
 from ralph_bot.store.local_file import Records
@@ -119,6 +120,10 @@ class Loop:
         if published.commit:
             advance_branch(self._checkout, record)
         self._screen.end(record.state)
+        run = record.state.ledger[-1]
+        if run.story and run.step is Step.STORY and not run.failure and (run.commit or run.fixes_warnings):
+            for line in story_lines(record.state, run.story):
+                self._screen.say(line)
         if line := saved_work_note(record.state):
             self._screen.say(line)
 

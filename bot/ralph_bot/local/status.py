@@ -17,6 +17,7 @@ from ralph_bot.loop.model.state import State, StoryRecord
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
+from ralph_bot.messages import evidence
 from ralph_bot.sanitize.escape import one_line, plain
 from ralph_bot.store.git_ref import archive_ref
 from ralph_bot.store.local_file import Records
@@ -47,7 +48,9 @@ class Report:
         for story in state.plan.in_order() if state.plan else []:
             seen = state.stories.get(story.id) or StoryRecord()
             entry = {"id": story.id, "title": story.title, "passes": story.passes, "standing": state.standing(story)}
-            stories.append(entry | {"attempts": seen.attempts, "commit": seen.commit, "notes": story.notes})
+            entry |= {"attempts": seen.attempts, "commit": seen.commit, "notes": story.notes, "proof": _proof(seen)}
+            warnings = [evidence.warning_text(warning) for warning in state.warnings_about(story.id)]
+            stories.append(entry | {"warnings": warnings, "not_checked": seen.not_checked})
         is_priced = any(run.usage.cost_usd is not None for run in state.ledger)
         return {
             **self.place,
@@ -78,9 +81,11 @@ class Report:
                 comment = (seen.commit or "")[:7] if standing in ("passed", "open") else standing
                 title = one_line(story.title, 100) + (f" ({comment})" if comment else "")
                 lines.append(f"[{_MARKS.get(standing, ' ')}] {story.id} {title}")
+                lines += [f"      {one_line(line, 1100)}" for line in evidence.story_lines(state, story.id)]
                 if verbose:
                     lines += [f"      - {one_line(criterion)}" for criterion in story.acceptance_criteria]
                     lines += [f"      Notes: {one_line(story.notes, 500)}"] if story.notes else []
+            lines += [f"Warning: {evidence.warning_text(warning)}" for warning in state.warnings_about(None)]
             lines.append("")
         if verbose and state.ledger:
             for run in state.ledger:
@@ -90,6 +95,12 @@ class Report:
         if state.halt:
             lines += [messages.cause(state.halt), *(messages.detail(state.halt.detail) if verbose else ())]
         return plain("\n".join([*lines, self.advice]).strip())
+
+
+def _proof(record: StoryRecord) -> dict[str, Any]:
+    if (proof := record.proof) is None:
+        return {"verdict": None, "detail": "", "commands": [], "tests": []}
+    return {"verdict": proof.verdict, "detail": proof.detail, "commands": proof.commands, "tests": proof.tests}
 
 
 def local_report(folder: Path, named: Path | None = None) -> Report:

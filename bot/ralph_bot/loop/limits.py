@@ -56,6 +56,19 @@ def out_of_iterations(state: State, config: Config) -> Halt | None:
     return Halt(reason=Reason.MAX_ITERATIONS, subject=str(cap)) if state.iterations >= cap else None
 
 
+def can_spare_a_call(state: State, config: Config) -> bool:
+    """Return whether an optional call leaves an iteration for each open story, and the money that they may need."""
+    open_stories = len(state.stories_that_are("open"))
+    if (
+        out_of_money(state, config)
+        or open_breaker(state)
+        or state.iterations + open_stories >= iteration_cap(state, config)
+    ):
+        return False
+    average = state.cost_usd / max(1, sum(run.agent_ran for run in state.ledger))
+    return state.cost_usd + average * (open_stories + 1) <= cost_cap(state, config)
+
+
 def open_breaker(state: State) -> Halt | None:
     streaks = state.streaks
     failure = next((iteration.failure for iteration in reversed(state.ledger[-5:]) if iteration.failure), None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import TextWrapper
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
@@ -13,6 +14,9 @@ from ralph_bot.sanitize.escape import defuse_closing, escape, one_line, shortene
 MORE_STORIES = "Ralph-More-Stories: yes"
 _CONVENTIONAL = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.+?\))?!?: ")
 _FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
+BODY_WIDTH = 72
+_LIST_ITEM = re.compile(r" *(?:[-*]|\d+\.) ")
+_BUG = re.compile(r"(?i)\W*(?:fix(?:es)?|bug(?:fix)?|repair|correct|regression|crash)\b")
 _TYPES = (
     ("fix", r"fix|repair|correct|bug"),
     ("docs", r"document|docs?\b|readme"),
@@ -43,14 +47,17 @@ class CommitStyle:
         if story and state.plan and state.plan.open_ended and summary:
             # An open-ended loop has one story, so all its commits would have the same title.
             title = summary.splitlines()[0]
-        kind = {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
+        if ticket.warnings:
+            title = f"Address warnings about {ticket.story}"
+        kind = "chore" if ticket.warnings else {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
+        kind = kind or (state.change_type if story else None)
         default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
         template, name = self.config.commit_message or default, story.id if story else ticket.step
         trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
         trailers += [MORE_STORIES] if state.issue and story and state.stories_that_are("open") else []
         trailers += [f"Refs: #{state.issue}"] if state.issue else []
         subject = _fill(template, title, kind, name, state.issue)
-        return self._message(subject, escape(shortened(summary, 2000)), trailers)
+        return self._message(subject, _wrapped(escape(shortened(summary, 2000))), trailers)
 
     def for_bookkeeping(self, action: str) -> str:
         """Return the message of a commit that changes no code. `action` starts in lower case."""
@@ -62,9 +69,24 @@ class CommitStyle:
         return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _wrapped(body: str) -> str:
+    """Wrap each long line. A list item keeps its indent, and code and addresses are not broken."""
+    lines = []
+    for line in body.splitlines():
+        indent = " " * len(item[0]) if (item := _LIST_ITEM.match(line)) else ""
+        wrapper = TextWrapper(BODY_WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        lines.append(line if line.startswith(("    ", "\t")) else wrapper.fill(line))
+    return "\n".join(lines)
+
+
+def is_bug_fix(state: State, title: str) -> bool:
+    """Return whether the issue's labels, its title or the story's title say that a bug is being fixed."""
+    return state.change_type == "fix" or any(_BUG.match(text) for text in (state.issue_text.title, title))
+
+
 def pull_title(state: State, config: Config, conventional: bool) -> str:
     default = "{type}: {subject}" if conventional else "{title}"
-    return one_line(_fill(config.pr_title or default, state.issue_text.title, None, "", state.issue), 250)
+    return one_line(_fill(config.pr_title or default, state.issue_text.title, state.change_type, "", state.issue), 250)
 
 
 def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:

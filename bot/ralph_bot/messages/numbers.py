@@ -1,6 +1,6 @@
 """Formats costs, counts and gate results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ralph_bot.loop.model.result import GateResult, Usage
 
@@ -29,6 +29,13 @@ def minutes(usages: Sequence[Usage]) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], total: int = 0, most: int = 3) -> str:
+    """Format the first names as code, and count the others. `total` is their number if `names` has only some."""
+    names = list(names)
+    shown, others = [f"`{name[:100]}`" for name in names[:most]], max(total, len(names)) - len(names[:most])
+    return ", ".join(shown) + (f" and {others} more" if others else "")
 
 
 def gates(results: Sequence[GateResult]) -> str:

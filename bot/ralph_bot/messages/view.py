@@ -9,8 +9,10 @@ from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
 from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.loop.waits import Period, wait_period
-from ralph_bot.messages import numbers
-from ralph_bot.messages.warnings import dropped_work, review_warnings, run_warnings, saved_work_note
+from ralph_bot.messages import evidence, numbers
+from ralph_bot.messages.attention import MAX_SHOWN, Point, attention_points
+from ralph_bot.messages.commits import is_bug_fix
+from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.sanitize.templates import MAX_BODY, Trusted, post
@@ -41,7 +43,8 @@ class LoopView:
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""
         for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
-            text = post(template, view=self, state=self.state, numbers=numbers, width=width, most=most, **values)
+            values |= {"numbers": numbers, "evidence": evidence, "width": width, "most": most}
+            text = post(template, view=self, state=self.state, **values)
             if len(text) <= room:
                 return text
         return Trusted(text[:room])
@@ -130,8 +133,21 @@ class LoopView:
         return plan_warnings(self.state.plan, self.cap) if self.state.plan else []
 
     @property
-    def review_warnings(self) -> list[str]:
-        return review_warnings(self.state, self.config, self.has_gates)
+    def attention(self) -> tuple[list[Point], list[Point]]:
+        """Return the points that the pull request shows at once, and those that it collapses."""
+        points = attention_points(self.state, self.config, self.has_gates)
+        return points[:MAX_SHOWN], points[MAX_SHOWN:]
+
+    @property
+    def bug_fixes(self) -> list[Row]:
+        """Return the stories that fix a bug, and have their test's output from before and after."""
+        found = {name for name, finding in self.state.review.built.items() if finding.reproduced}
+        rows = [row for row in self.rows if row.story.passes and row.record.proof and row.record.proof.before]
+        return [row for row in rows if row.story.id in found or is_bug_fix(self.state, row.story.title)]
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [*(self.state.plan.assumptions if self.state.plan else []), *self.state.assumptions]
 
     @property
     def oversized(self) -> list[Iteration]:

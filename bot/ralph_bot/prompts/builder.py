@@ -65,6 +65,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "stories_left_out": len(stories) - len(shown),
         "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room),
         "patch_excerpt": PATCH_EXCERPT,
+        "warnings_about": state.warnings_about,
     }
     overrides = material.overrides
     parts = (

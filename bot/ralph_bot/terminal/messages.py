@@ -8,7 +8,7 @@ from ralph_bot.loop.model.result import GateResult, Outcome
 from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.messages import numbers
+from ralph_bot.messages import evidence, numbers
 from ralph_bot.messages.warnings import dropped_work, run_warnings
 from ralph_bot.sanitize.escape import one_line
 
@@ -86,8 +86,12 @@ def totals(state: State) -> str:
 
 def ending(state: State, branch: str) -> list[str]:
     if state.status is Status.READY or state.halt is None:
-        remarks = [f"The review still finds missing: {finding.title}" for finding in state.review.remaining]
-        remarks += [f"A test was weakened in {found.path}: {found.what}" for found in state.weakenings]
+        remarks = [
+            f"{story.id}: {line}" for story in state.stories_that_are("passed") for line in _doubts(state, story.id)
+        ]
+        remarks += [f"Warning: {evidence.warning_text(warning)}" for warning in state.warnings_about(None)]
+        remarks += [f"The review still finds: {evidence.finding_text(found)}" for found in state.review.remaining]
+        remarks += [f"The review suspected: {evidence.finding_text(found)}" for found in state.review.not_reproduced]
         remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
         return [*remarks, *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
     halt = state.halt
@@ -96,12 +100,18 @@ def ending(state: State, branch: str) -> list[str]:
     return [*run_warnings(state), *detail(halt.detail), stopped, cause(halt), kept + advice(halt)]
 
 
+def _doubts(state: State, story_id: str) -> list[str]:
+    """Repeat what was found about a story at the end of a run, if it has a warning."""
+    return evidence.story_lines(state, story_id) if state.warnings_about(story_id) else []
+
+
 def step(state: State, ticket: Ticket) -> str:
     story = state.plan.story(ticket.story) if state.plan else None
     if story is None:
         names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
         return names.get(ticket.step, ticket.step)
-    return f"{'Splitting ' if ticket.step is Step.SPLIT else ''}{story.id} {one_line(story.title, 100)}"
+    action = "Splitting " if ticket.step is Step.SPLIT else "Fixing warnings about " if ticket.warnings else ""
+    return f"{action}{story.id} {one_line(story.title, 100)}"
 
 
 def heading(state: State, config: Config) -> str:
@@ -115,6 +125,10 @@ def heading(state: State, config: Config) -> str:
 
 def outcome(run: Iteration) -> str:
     name = run.story if run.story and run.step is Step.STORY else f"{run.step} {run.story or ''}".strip()
+    if run.fixes_warnings:
+        if run.failure:
+            return f"{name} stays as it was. The fix of its warnings failed: {run.failure.message}"
+        return f"{name} was revised: commit {run.commit[:7]}." if run.commit else f"{name} stays as it was."
     if run.failure:
         return f"{name} failed: {run.failure.message}"
     if run.outcome is Outcome.QUESTION:

@@ -14,6 +14,7 @@ from ralph_bot.work.results import needs_checks, result_of
 from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
 from ralph_bot.work.verify.pipeline import verify
 from ralph_bot.work.verify.proof import recheck
+from ralph_bot.work.verify.reproduction import reproduce_findings
 from ralph_bot.workspace.build_outputs import restore_after_crash
 
 
@@ -51,7 +52,7 @@ def _recheck(ctx: WorkContext) -> Result | None:
 
 
 def _propose_and_verify(ctx: WorkContext) -> Result:
-    verification = _verify(ctx, proposal := propose(ctx))
+    verification = _verify(ctx, proposal := reproduce_findings(ctx, propose(ctx)))
     is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
     if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent and not is_too_slow:

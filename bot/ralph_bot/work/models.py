@@ -15,6 +15,8 @@ from ralph_bot.loop.model.result import (
     Weakening,
 )
 from ralph_bot.plan.story import Plan
+from ralph_bot.work.runners.outcomes import CaseResult
+from ralph_bot.work.runners.run import TestRun
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,30 @@ class Change:
     failure: Failure | None = None
     # New credential files, which are not in the tree.
     left_out: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoryChange:
+    """All that a story has changed, in its earlier commits too: `files` is the difference from `start` to `tree`."""
+
+    start: str
+    tree: str
+    files: tuple[Changed, ...]
+
+
+@dataclass(frozen=True)
+class StoryTests:
+    """How a finished story's commands ran on its change, and what the later checks may still spend on more runs."""
+
+    change: StoryChange
+    # Only the commands that ran tests.
+    runs: tuple[TestRun, ...] = ()
+    # The tests that any of the commands skipped.
+    skipped: tuple[CaseResult, ...] = ()
+    needs_a_build: bool = False
+    runs_left: int = 0
+    # By `time.monotonic`.
+    deadline: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +70,9 @@ class Proposal:
     # The paths that had merge conflicts, and the agent's new files that git ignores.
     conflicts: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    # The proof sets these, for the checks that follow it.
+    proof: Proof | None = None
+    tests: StoryTests | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -60,6 +89,7 @@ class Evidence:
     warnings: tuple[CheckWarning, ...] = ()
     not_checked: tuple[str, ...] = ()
     proof: Proof | None = None
+    tests: StoryTests | None = None
     change: Change | None = None
 
 

@@ -1,6 +1,6 @@
 """Makes the Result of an attempt, and the checkpoint that stands in for it until the checks have run."""
 
-from ralph_bot.loop.model.result import MAX_LEFT_OUT, MAX_WARNINGS, Failure, Fault, Result, WarningKind
+from ralph_bot.loop.model.result import MAX_LEFT_OUT, MAX_WARNINGS, Failure, Fault, Result
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
 
@@ -21,9 +21,9 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
         failure=verification.failure,
         gates=[gate for found in verification.evidence for gate in found.gates],
         weakenings=[weakening for found in verification.evidence for weakening in found.weakenings],
-        warnings=sorted(warnings, key=lambda warning: list(WarningKind).index(warning.kind))[:MAX_WARNINGS],
+        warnings=sorted(warnings, key=lambda warning: warning.kind.rank)[:MAX_WARNINGS],
         not_checked=[reason for found in verification.evidence for reason in found.not_checked][:MAX_WARNINGS],
-        proof=next((found.proof for found in verification.evidence if found.proof), None),
+        proof=next((found.proof for found in reversed(verification.evidence) if found.proof), None),
         left_out=[path for change in changes for path in change.left_out][:MAX_LEFT_OUT],
     )
 

@@ -56,7 +56,7 @@ def test_a_failing_test_is_not_hidden_by_the_filter_that_the_agent_read_it_throu
 
 def test_an_agents_commands_do_not_name_the_folder_of_its_own_run(project):
     typed = f"cd {project.path} && {VERIFY}"
-    assert project.attempt(FIXES, HONEST, says(verify=typed)).proof == Proof(verdict="proven", command=VERIFY)
+    assert project.attempt(FIXES, HONEST, says(verify=typed)).proof.command == VERIFY
     answer = {"userStories": [{"id": "A", "title": "A", "verify": typed}], "proposed": {"gates": {"test": typed}}}
     plan = project.attempt(f"echo '{json.dumps(answer)}'", step="plan").plan
     assert (plan.user_stories[0].verify, plan.proposed.gates) == (VERIFY, {"test": VERIFY})
@@ -89,7 +89,7 @@ def test_require_wants_a_command_for_code_but_not_for_documentation(project):
     assert (result.failure, result.proof.verdict) == (None, "unproven")
 
 
-def test_the_plans_command_wins_and_must_pass_unless_proof_is_off(project):
+def test_the_plans_command_must_pass_unless_proof_is_off(project):
     project.story.verify = "echo not yet; false"
     result = project.attempt(FIXES, says(verify="true"))
     assert (result.failure.fault, result.failure.detail) == ("unproven", "$ echo not yet; false\nnot yet")
@@ -114,7 +114,7 @@ def test_under_pytest_a_test_of_a_new_module_is_proven_through_an_editable_insta
 
 
 @pytest.mark.parametrize(
-    ("look", "verdict"), [("grep -F '*' dist/calc", "proven"), ("cat dist/calc", "passes_either_way")]
+    ("look", "verdict"), [("grep -F '*' dist/calc", "checked"), ("cat dist/calc", "passes_either_way")]
 )
 @pytest.mark.parametrize("builder", ["gate", "setup and gate", "the command"])
 def test_each_tree_runs_its_own_build(project, look, verdict, builder):
@@ -132,7 +132,7 @@ def test_each_tree_runs_its_own_build(project, look, verdict, builder):
 def test_gates_and_proofs_do_not_run_the_copy_of_the_code_that_setup_made_earlier(project):
     setup = "pip() { mkdir -p .venv; cp calc.py .venv; }; pip install ."
     assert project.attempt(BREAKS, setup=setup, quality_gates={"test": "grep 2 .venv/calc.py"}).failure.fault == "gate"
-    assert project.attempt(FIXES, says(verify="grep -F '*' .venv/calc.py"), setup=setup).proof.verdict == "proven"
+    assert project.attempt(FIXES, says(verify="grep -F '*' .venv/calc.py"), setup=setup).proof.verdict == "checked"
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ MAX_BUNDLE_BYTES = 100_000_000
 MAX_PATCH_BYTES = 20_000_000
 MAX_LEFT_OUT = 20
 MAX_WARNINGS = 30
+MAX_TESTS_NAMED = 10
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
@@ -117,16 +118,38 @@ class GateResult(FrozenModel):
         return self.blocking and self.already_broken and self.verdict == "timed_out"
 
 
+class CriterionTests(FrozenModel):
+    """The tests that the agent names for one acceptance criterion. Criteria are numbered from 1."""
+
+    criterion: int
+    tests: list[Line] = Field(default_factory=list)
+
+
 class Proof(FrozenModel):
-    verdict: Literal["proven", "passes_either_way", "unproven"]
+    verdict: Literal["proven", "checked", "passes_either_way", "unproven"]
+    # The command that gave the verdict, and the other one if both the plan and the agent named one.
     command: Prose | None = None
+    other_command: Prose | None = None
     detail: Line = ""
+    # The first of the tests that fail without the change and pass with it, and how many there are.
+    tests: list[Line] = Field(default_factory=list, max_length=MAX_TESTS_NAMED)
+    test_count: Count = 0
+    # The end of the output without the change and with it.
+    before: Prose = ""
+    after: Prose = ""
+    # The criteria whose tests Ralph saw pass. None if it could not check any.
+    criteria: list[CriterionTests] | None = None
+
+    @property
+    def commands(self) -> list[str]:
+        return [command for command in (self.command, self.other_command) if command]
 
 
 class Weakening(FrozenModel):
     path: Line
     what: Line
     reason: Line = ""
+    story: Line | None = None
 
 
 class WarningKind(StrEnum):
@@ -144,6 +167,10 @@ class WarningKind(StrEnum):
     DEPENDENCY = "dependency"
     SCRATCH_FILE = "scratch_file"
     LARGE_CHANGE = "large_change"
+
+    @property
+    def rank(self) -> int:
+        return list(WarningKind).index(self)
 
 
 class CheckWarning(FrozenModel):
@@ -174,6 +201,7 @@ class Report(FrozenModel):
     learnings: list[Line] = Field(default_factory=list)
     assumptions: list[Line] = Field(default_factory=list)
     verify: Prose | None = None
+    criteria: list[CriterionTests] = Field(default_factory=list)
     weakening_reason: Line = ""
     replies: list[ThreadReply] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
@@ -181,12 +209,16 @@ class Report(FrozenModel):
 
 
 class Finding(FrozenModel):
-    """Something that the issue asks for and the diff does not do."""
+    """Something that the reviewing agent wants changed, such as an unmet criterion or a bug."""
 
     story: Line | None = None
     title: Line
     criteria: list[Line] = Field(default_factory=list)
     detail: Prose = ""
+    # A command that fails because of the bug, whether it did fail when Ralph ran it, and its output.
+    reproduce: Prose | None = None
+    reproduced: bool | None = None
+    output: Prose = ""
 
 
 class Verdict(FrozenModel):

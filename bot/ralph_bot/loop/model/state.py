@@ -7,7 +7,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import Failure, Finding, GateResult, Outcome, Proof, Usage, Weakening
+from ralph_bot.loop.model.result import (
+    CheckWarning,
+    CriterionTests,
+    Failure,
+    Finding,
+    GateResult,
+    Outcome,
+    Proof,
+    Usage,
+    WarningKind,
+    Weakening,
+)
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket
 from ralph_bot.model import StoredModel
@@ -51,6 +62,8 @@ class Planning(StoredModel):
     notice: str = ""
     # The largest number of open stories that any plan had. The default iteration limit depends on it.
     most_stories: int = 0
+    # The plan's `verify` commands that an agent wrote, and no person.
+    agent_commands: list[str] = Field(default_factory=list)
 
 
 class Inbox(StoredModel):
@@ -75,6 +88,13 @@ class StoryRecord(StoredModel):
     run_url: str = ""
     gates: list[GateResult] = Field(default_factory=list)
     proof: Proof | None = None
+    warnings: list[CheckWarning] = Field(default_factory=list)
+    not_checked: list[str] = Field(default_factory=list)
+    # Whether the agent has had its one chance to fix the warnings, or the limits allowed none.
+    was_warned: bool = False
+    # What the agent said about the story, which Ralph has not verified.
+    criteria: list[CriterionTests] = Field(default_factory=list)
+    decisions: list[str] = Field(default_factory=list)
     confirmed_by_review: bool = False
 
 
@@ -98,6 +118,10 @@ class Iteration(StoredModel):
     run_url: str = ""
     has_no_report: bool = False
     left_out: list[str] = Field(default_factory=list)
+    # The warnings about a commit that belongs to no story. A story's are in its record.
+    warnings: list[CheckWarning] = Field(default_factory=list)
+    # Whether the run was to fix the warnings about a story that had passed.
+    fixes_warnings: bool = False
 
 
 class Streaks(StoredModel):
@@ -130,6 +154,9 @@ class Review(StoredModel):
     # None: no usable verdict.
     summary: str | None = None
     remaining: list[Finding] = Field(default_factory=list)
+    # Findings that became stories, by the story's id, and those whose command showed no bug.
+    built: dict[str, Finding] = Field(default_factory=dict)
+    not_reproduced: list[Finding] = Field(default_factory=list)
     # The head on which every `verify` command last passed.
     rechecked: str | None = None
 
@@ -212,6 +239,8 @@ class State(StoredModel):
     # Logins under which Ralph has written here.
     identities: list[str] = Field(default_factory=list)
     issue_text: IssueText
+    # The Conventional Commits type that the issue's labels ask for.
+    change_type: str | None = None
     target: Target
 
     # Stored beside state.json, as prd.json and progress.txt.
@@ -301,6 +330,23 @@ class State(StoredModel):
             return False
         runs = [run for run in self.ledger if run.story == story_id and not run.failure]
         return bool(runs and runs[-1].commit)
+
+    def warnings_about(self, story_id: str | None) -> list[CheckWarning]:
+        """Return the story's warnings, the most important first. None stands for the commits of no story."""
+        weakened = [
+            CheckWarning(
+                kind=WarningKind.WEAKENING,
+                message=f"Tests were weakened in `{found.path}`: {found.what}.",
+                detail=f"The agent's reason: {found.reason}",
+            )
+            for found in self.weakenings
+            if (found.story if found.story in self.stories else None) == story_id
+        ]
+        if story_id is None:
+            own = [warning for run in self.ledger for warning in run.warnings]
+        else:
+            own = self.stories[story_id].warnings if story_id in self.stories else []
+        return sorted([*weakened, *own], key=lambda warning: warning.kind.rank)
 
     def queue_notice(self, notice: Notice) -> bool:
         """Queue a notice unless its key has been used. Return whether it was queued."""

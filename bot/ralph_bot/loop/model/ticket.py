@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import Failure, Report
+from ralph_bot.loop.model.result import CheckWarning, Failure, Report
 from ralph_bot.model import StoredModel
 
 
@@ -112,6 +112,8 @@ class Ticket(StoredModel):
     notes: list[Note] = Field(default_factory=list)
     failed_checks: list[FailedCheck] = Field(default_factory=list)
     saved_work: SavedWork | None = None
+    # If there are any, the story has passed already, and this is the agent's one chance to fix them.
+    warnings: list[CheckWarning] = Field(default_factory=list)
     # `verify` commands to run again, by story.
     recheck: dict[str, str] = Field(default_factory=dict)
     # False when the limits allow no agent, or the step needs none.

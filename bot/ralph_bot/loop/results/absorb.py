@@ -6,7 +6,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import Iteration, Notice, State, Topic
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results import interruptions, progress, step_results
+from ralph_bot.loop.results import interruptions, progress, step_results, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_finished_work, save_work
 from ralph_bot.loop.signature import signature
 
@@ -38,6 +38,10 @@ def absorb(state: State, received: Received) -> State:
     progress.remember(state, ticket, received)
     if failure and failure.fault is Fault.SUPERSEDED:
         save_finished_work(state, ticket, received)
+    elif ticket.warnings and ticket.story and (failure or result.report.outcome is Outcome.QUESTION):
+        # The story's commit is on the branch already, so it stays as it is, with its warnings.
+        state.record(ticket.story).was_warned = True
+        state.work.pop(ticket.key, None)
     elif failure and (slow := [gate for gate in result.gates if gate.is_too_slow]):
         save_finished_work(state, ticket, received)
         _halt(state, Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=received.run_url))
@@ -81,6 +85,8 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             run_url=received.run_url,
             has_no_report=result.report.is_missing,
             left_out=result.left_out,
+            warnings=result.warnings if received.commit and not ticket.story else [],
+            fixes_warnings=bool(ticket.warnings),
         )
     )
 
@@ -98,7 +104,7 @@ def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:
 
 def _mark_notes_read(state: State, ticket: Ticket) -> None:
     """Mark the ticket's notes as read, unless the step cannot act on notes or a note was edited since."""
-    if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT):
+    if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT) or ticket.warnings:
         return
     delivered = {(note.key, note.text) for note in ticket.notes}
     for note in state.inbox.notes:
@@ -142,7 +148,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     streaks.failures.pop(ticket.step, None)
     if received.commit:
         state.target.head = received.commit
-        state.weakenings += result.weakenings
+        state.weakenings += [weakening.replace(story=ticket.story) for weakening in result.weakenings]
         # Going back to a tree that the branch has had before is no progress.
         flipped = result.report.outcome is Outcome.MORE and any(run.tree == result.tree for run in state.ledger[:-1])
         streaks.no_change = streaks.no_change + 1 if flipped else 0
@@ -157,7 +163,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         case Step.REVIEW:
             step_results.apply_review(state, ticket, result)
         case Step.STORY:
-            _advance_story(state, ticket, received)
+            story_results.advance_story(state, ticket, received)
         case Step.FEEDBACK:
             _answer_notes(state, ticket, received)
         case Step.REPAIR:
@@ -166,31 +172,6 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
             pass
         case _:
             assert_never(ticket.step)
-
-
-def _advance_story(state: State, ticket: Ticket, received: Received) -> None:
-    result = received.result
-    story = state.plan.story(ticket.story) if state.plan else None
-    if state.plan is None or story is None:
-        return
-    record = state.record(story.id)
-    # The author's notes are kept. The note that reopened the story is removed when it is done again.
-    was_reopened = story.notes.partition("\n")[0] in record.tried and result.report.outcome is Outcome.DONE
-    story.notes = result.report.notes or ("" if was_reopened else story.notes)
-    record.summary = result.report.summary
-    if received.commit:
-        record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
-    if result.report.outcome is Outcome.MORE:
-        return
-    if received.commit or state.plan.open_ended:
-        story.passes, record.standing, record.proof = True, "open", result.proof
-    elif record.standing == "open":
-        record.standing = "claimed"
-        # A later story may have moved its test, and the claim names where that is now.
-        record.proof = result.proof if result.proof and result.proof.command else record.proof
-        state.streaks.claims += 1
-        state.streaks.no_change += 1
-        state.review.due = True
 
 
 def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:

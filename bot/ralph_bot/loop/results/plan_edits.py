@@ -109,18 +109,21 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
         state.plan.proposed.from_story = parts[-1].id
 
 
-def add_story(state: State, finding: Finding) -> None:
+def add_story(state: State, finding: Finding) -> str:
+    """Add a story for the finding, and return its id."""
     assert state.plan
+    shown = f"\n\nThis command reproduces it:\n$ {finding.reproduce}\n{finding.output}" if finding.reproduced else ""
     stories, taken = state.plan.user_stories, {story.id for story in state.plan.user_stories}
     stories.append(
         Story(
             id=_free_id(f"R-{sum(name.startswith('R-') for name in taken) + 1}", taken),
             title=finding.title,
-            description=finding.detail,
+            description=(finding.detail + shown).strip(),
             acceptance_criteria=finding.criteria or [finding.title],
             priority=max(story.priority for story in stories) + 1,
         )
     )
+    return stories[-1].id
 
 
 def reopen(state: State, story: Story, why: str) -> None:

@@ -56,6 +56,7 @@ def apply_plan(state: State, result: Result) -> None:
     # Only Ralph marks a story passed, and only an author names the file that holds the plan.
     for story in plan.user_stories:
         story.passes = False
+    _record_agent_commands(state, plan)
     old = state.plan
     plan.source_file, plan.open_ended = old.source_file if old else None, False
     if old:
@@ -68,6 +69,16 @@ def apply_plan(state: State, result: Result) -> None:
     plan_edits.adopt(state, plan)
     state.planning.wanted = state.planning.needs_criteria = False
     state.streaks.no_change = 0
+
+
+def _record_agent_commands(state: State, answer: Plan) -> None:
+    """Record the `verify` commands that the answer adds to the plan."""
+    known = {
+        None,
+        *state.planning.agent_commands,
+        *(story.verify for story in (state.plan.user_stories if state.plan else [])),
+    }
+    state.planning.agent_commands += [str(story.verify) for story in answer.user_stories if story.verify not in known]
 
 
 def _with_criteria(authored: Plan, answer: Plan) -> Plan:
@@ -84,6 +95,7 @@ def _with_criteria(authored: Plan, answer: Plan) -> Plan:
 def apply_split(state: State, ticket: Ticket, result: Result) -> None:
     parent = state.plan.story(ticket.story) if state.plan else None
     if parent and result.plan and state.standing(parent) == "open":
+        _record_agent_commands(state, result.plan)
         plan_edits.split(state, parent, [story.model_copy(deep=True) for story in result.plan.in_order()])
         state.streaks.no_change = state.streaks.same_error = 0
 
@@ -108,7 +120,10 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
         review.summary = None
         return
 
-    unmet = {finding.story: finding for finding in verdict.unmet}
+    # A finding whose own command shows no bug is not worth an agent's time. A person still gets to see it.
+    doubtful = [finding for finding in verdict.unmet if finding.reproduced is False]
+    review.not_reproduced = list({finding.title: finding for finding in (*review.not_reproduced, *doubtful)}.values())
+    unmet = {finding.story: finding for finding in verdict.unmet if finding not in doubtful}
     claimed = state.stories_that_are("claimed")
     for story in claimed:
         if finding := unmet.get(story.id):
@@ -121,9 +136,9 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
     if not is_final:
         return
     settled = {story.id for story in (*claimed, *state.stories_that_are("skipped"))}
-    findings = [finding for finding in verdict.unmet if finding.story not in settled]
+    findings = [finding for finding in verdict.unmet if finding.story not in settled and finding not in doubtful]
     review.summary, review.remaining = verdict.summary, findings
     if findings and review.rounds < MAX_REVIEW_ROUNDS:
         review.rounds, review.due, review.remaining = review.rounds + 1, True, []
         for finding in findings:
-            plan_edits.add_story(state, finding)
+            review.built[plan_edits.add_story(state, finding)] = finding

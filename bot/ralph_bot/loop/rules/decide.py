@@ -34,6 +34,7 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     completion.stay_ready,
     completion.merge_conflicts,
     stories.answer_reviewers,
+    stories.fix_warnings,
     completion.review_claims_early,
     stories.split_a_story,
     stories.work_on_a_story,

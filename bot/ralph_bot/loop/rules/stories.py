@@ -1,9 +1,10 @@
 """Rules that choose the next story, and answer what people asked for."""
 
+from ralph_bot.loop import limits
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
 from ralph_bot.plan.story import Story
@@ -29,6 +30,22 @@ def next_story(state: State) -> Story | None:
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
     return start(ctx, Step.FEEDBACK) if any(note.needs_answer for note in ctx.state.inbox.notes) else None
+
+
+def fix_warnings(ctx: RuleContext) -> Move | None:
+    """Give a story that has passed back to the agent once, with the warnings that it can act on."""
+    state = ctx.state
+    for story in state.stories_that_are("passed"):
+        record = state.stories.get(story.id)
+        if not record or record.was_warned or not (fixable := [each for each in record.warnings if each.advice]):
+            continue
+        saved = state.work.get(work_key(Step.STORY, story.id))
+        if (saved and saved.finished) or limits.can_spare_a_call(state, ctx.config):
+            return start(ctx, Step.STORY, story.id, warnings=fixable)
+        record.was_warned = True
+        state.work.pop(work_key(Step.STORY, story.id), None)
+        return ctx.update(f"keep the warnings about {story.id}")
+    return None
 
 
 def split_a_story(ctx: RuleContext) -> Move | None:

@@ -1,7 +1,11 @@
 """Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
+from collections.abc import Sequence
+
 from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
+from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import FailedCheck, Step, Ticket
 from ralph_bot.loop.results.saved_work import work_for
@@ -17,6 +21,7 @@ def start(
     needs_agent: bool = True,
     failed_checks: tuple[FailedCheck, ...] = (),
     recheck: dict[str, str] | None = None,
+    warnings: Sequence[CheckWarning] = (),
 ) -> Move:
     state, facts, config = ctx.state, ctx.facts, ctx.config
     start_commit = state.head or facts.base_head
@@ -43,6 +48,7 @@ def start(
         return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
+    state.change_type = change_type(facts.labels)
     agent = _chosen(ctx, "agent", config.allowed_agents)
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
@@ -57,6 +63,7 @@ def start(
         notes=[note.model_copy() for note in state.inbox.notes],
         failed_checks=list(failed_checks),
         saved_work=saved,
+        warnings=list(warnings),
         recheck=recheck or {},
         may_use_agent=may_use_agent,
         agent=agent,

@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.model.result import Failure, Fault, Finding, Outcome, Report, Verdict
+from ralph_bot.loop.model.result import CriterionTests, Failure, Fault, Finding, Outcome, Report, Verdict
 from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
 from ralph_bot.sanitize.escape import shortened
 from ralph_bot.work.propose.promise import MARKER, promises
 
 MAX_FINDINGS = 50
+_MAX_CRITERIA = 100
 # Each attempt to parse JSON can read the whole text. So only this many are made, and this many before any one key.
 _MAX_STARTS, _STARTS_PER_KEY = 1000, 200
 _OBJECT_START = re.compile(r'\{\s*"')
@@ -121,6 +122,7 @@ def read_report(text: str, default: Outcome) -> Report:
     for name, between in (("notes", "\n"), ("weakening_reason", " "), ("verify", " && ")):
         if isinstance(fields.get(name), list):
             fields[name] = between.join(map(str, fields[name]))
+    fields["criteria"] = _criteria(fields.get("criteria"))
     try:
         report = Report.model_validate(fields)
     except ValidationError as error:
@@ -138,6 +140,18 @@ def read_report(text: str, default: Outcome) -> Report:
         weakening_reason="" if _NOTHING.fullmatch(report.weakening_reason) else report.weakening_reason,
         question=report.question or (summary or report.notes if outcome == Outcome.QUESTION else ""),
     )
+
+
+def _criteria(value: Any) -> list[CriterionTests]:
+    """Read the mapping from criteria to tests, also as `{"1": [...]}`. An entry with no number is left out."""
+    if isinstance(value, dict):
+        value = [value] if "criterion" in value else [{"criterion": key, "tests": value[key]} for key in value]
+    entries = [entry for entry in _listed(value) if isinstance(entry, dict)][:_MAX_CRITERIA]
+    return [
+        CriterionTests(criterion=int(number[0]), tests=list(map(str, _listed(entry.get("tests"))))[:_MAX_CRITERIA])
+        for entry in entries
+        if (number := re.match(r"[0-9]{1,4}\b", str(entry.get("criterion"))))
+    ]
 
 
 def read_planned(text: str) -> Plan | Failure | None:
@@ -175,7 +189,9 @@ def _finding(item: Any) -> Finding:
     criteria, detail = _listed(fields.get("criteria")), fields.get("detail") or ""
     story = str(fields["story"]) if fields.get("story") else None
     title = fields.get("title") or next(iter(criteria), detail or None)
-    return Finding.model_validate({"story": story, "title": title, "criteria": criteria, "detail": detail})
+    command = " && ".join(map(str, _listed(fields.get("reproduce")))) or None
+    known = {"story": story, "title": title, "criteria": criteria, "detail": detail, "reproduce": command}
+    return Finding.model_validate(known)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -29,7 +29,7 @@ def read_report(path: Path) -> list[CaseResult]:
 
 def _junit(parent: JUnitXml | TestSuite, suites: str) -> Iterator[CaseResult]:
     # `node --test` puts tests directly under the root, where junitparser's own iterator does not look.
-    for case in parent.iterchildren(TestCase):
+    for case in parent.iterchildren(TestCase):  # type: ignore[no-untyped-call]
         *titles, name = (case.name or "").split(" > ")
         has_failed = case.is_failure or case.is_error
         # `node --test` gives every test this class name.
@@ -41,7 +41,7 @@ def _junit(parent: JUnitXml | TestSuite, suites: str) -> Iterator[CaseResult]:
             plain("\n".join(result.text or result.message or "" for result in case.result)).strip(),
             has_failed and (case.result[0].message == "collection failure" or bool(_SCRIPT.fullmatch(name))),
         )
-    for suite in parent.iterchildren(TestSuite):
+    for suite in parent.iterchildren(TestSuite):  # type: ignore[no-untyped-call]
         yield from _junit(suite, f"{suites} {suite.name or ''}")
 
 

@@ -6,7 +6,17 @@ from dataclasses import replace
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal, Verification
-from ralph_bot.work.verify import conflicts, fixers, gates, proof, weakening
+from ralph_bot.work.verify import (
+    conflicts,
+    criteria,
+    fixers,
+    gates,
+    mutation,
+    old_tests,
+    proof,
+    skipped_tests,
+    weakening,
+)
 
 CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     conflicts.check,
@@ -14,6 +24,10 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     weakening.check,
     gates.check,
     proof.check,
+    skipped_tests.check,
+    criteria.check,
+    old_tests.check,
+    mutation.check,
 )
 
 
@@ -24,7 +38,12 @@ def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     evidence, missing = [], (*proposal.change.left_out, *proposal.ignored)
     for check in CHECKS:
         evidence.append(found := check(ctx, proposal))
-        proposal = replace(proposal, change=found.change or proposal.change)
+        proposal = replace(
+            proposal,
+            change=found.change or proposal.change,
+            proof=found.proof or proposal.proof,
+            tests=found.tests or proposal.tests,
+        )
         if failure := found.failure:
             break
     if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and missing:

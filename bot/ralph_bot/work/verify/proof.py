@@ -1,144 +1,143 @@
-"""Checks that a story's command fails before its change and passes after it, and that earlier ones pass."""
+"""Checks that a story's tests fail before its change and pass after it, and that earlier stories' still pass."""
 
 import re
+import time
+from dataclasses import replace
+from functools import cache
 from pathlib import PurePosixPath
 
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import CommandResult, WorkContext
-from ralph_bot.work.models import Evidence, Proposal
+from ralph_bot.work.models import Evidence, Proposal, StoryChange, StoryTests
 from ralph_bot.work.path_kinds import is_code, is_test
-from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
+from ralph_bot.work.runners.outcomes import Ending
+from ralph_bot.work.runners.run import TestRun
+from ralph_bot.work.setup import project_exists
+from ralph_bot.work.verify import inline_tests
 from ralph_bot.work.verify.gates import build
-from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
+from ralph_bot.work.verify.story_change import story_change, written_tests
+from ralph_bot.work.verify.trials import Trials, command_timeout, trials_from
+from ralph_bot.work.verify.verdicts import verdict
 
-SHORTEST_TIMEOUT = 600
 _CHECKS = re.compile(r"check|verify|smoke")
+_BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    """Prove a finished story. The check fails if the story's command fails, or if a required proof is missing."""
-    is_finished = ctx.ticket.step is Step.STORY and proposal.report.outcome is Outcome.DONE
+    """Prove a finished story. The check fails if one of its commands fails, or if a required proof is missing."""
+    is_finished = ctx.ticket.step is Step.STORY and (proposal.report.outcome is Outcome.DONE or ctx.ticket.warnings)
     if not is_finished or ctx.is_open_ended or ctx.config.proof == "off":
         return Evidence()
-    start, tree, changes = _before_the_story(ctx), proposal.change.tree or proposal.start, list(proposal.change.files)
-    if start != proposal.start:
-        changes = [c for c in ctx.workspace.objects.changes(start, tree) if c.path not in ctx.bookkeeping]
-    command = _command(ctx, proposal)
-    if command is None:
-        found: Proof | Failure = Proof(verdict="unproven", detail="There is no `verify` command.")
-    else:
-        found = _compare(ctx, command, tree, changes)
-    if isinstance(found, Failure):
-        return Evidence(found)
-    # No test can run before the story that creates the project.
-    can_be_proven = project_exists(ctx.state) and any(is_code(change.path) for change in changes)
-    if ctx.config.proof == "require" and found.verdict != "proven" and can_be_proven:
-        advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
-        if ctx.story and ctx.story.verify:
-            advice = f"Write a test, in a test file, that makes `{command}` fail without the change."
-        message = f"The story is not proven. {found.detail}"
-        return Evidence(Failure(fault=Fault.UNPROVEN, message=message, detail=advice), proof=found)
-    return Evidence(proof=found)
+    change, commands = story_change(ctx, proposal), _commands(ctx, proposal)
+    deadline = time.monotonic() + ctx.config.proof_budget
+    tests = StoryTests(change, runs_left=ctx.config.max_proof_runs - 2, deadline=deadline)
+    proofs = [Proof(verdict="unproven", detail="There is no `verify` command.")]
+    if commands:
+        with trials_from(ctx, change.tree) as trials:
+            if isinstance(after := _run_with_the_change(trials, change, commands), Failure):
+                return Evidence(after)
+            proofs = _compare(ctx, trials, change, after)
+        tests = replace(tests, runs=tuple(run for run in after if run.ran_tests), needs_a_build=trials.needs_a_build)
+        tests = replace(tests, skipped=tuple(test for run in after for test in run.that(Ending.SKIPPED)))
+    best, *others = sorted(proofs, key=lambda proof: _BEST_FIRST.index(proof.verdict))
+    best = best.replace(other_command=others[0].command if others else None)
+    return Evidence(_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
 
 
 def recheck(ctx: WorkContext) -> dict[str, str]:
     """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
-    start, commands = ctx.ticket.start, dict.fromkeys(ctx.ticket.recheck.values())
-    runs = {command: _run(ctx, command, start, "again") for command in commands}
+    start, proofs = ctx.ticket.start, {story: record.proof for story, record in ctx.state.stories.items()}
+    wanted = list(ctx.ticket.recheck.items())
+    wanted += [(story, other) for story, _ in wanted if (proof := proofs.get(story)) and (other := proof.other_command)]
+    runs = {command: _run_again(ctx, command) for command in dict.fromkeys(command for _, command in wanted)}
     failed = [command for command, ran in runs.items() if not ran.passed]
     if failed and ctx.config.quality_gates:
         # When these commands first passed, the gates had run before them.
         build(ctx, start)
-        runs |= {command: _run(ctx, command, start, "again") for command in failed}
-    proven = {story for story, record in ctx.state.stories.items() if record.proof and record.proof.verdict == "proven"}
+        runs |= {command: _run_again(ctx, command) for command in failed}
+    proven = {(story, proof.command) for story, proof in proofs.items() if proof and proof.verdict == "proven"}
     return {
         story: f"$ {command}\n{runs[command].output}"
-        for story, command in ctx.ticket.recheck.items()
-        if not runs[command].passed or (runs[command].ran_no_tests and story in proven)
+        for story, command in wanted
+        if not runs[command].passed or (runs[command].ran_no_tests and (story, command) in proven)
     }
 
 
-def _command(ctx: WorkContext, proposal: Proposal) -> str | None:
-    record = ctx.state.stories.get(ctx.ticket.story or "")
-    earlier = record.proof.command if record and record.proof else None
-    return (ctx.story.verify if ctx.story else None) or proposal.report.verify or earlier
-
-
-def _before_the_story(ctx: WorkContext) -> str:
-    """Return the commit before the story's first one, which is what the story is proven against."""
-    first = None
-    for run in reversed([run for run in ctx.state.ledger if run.commit]):
-        if run.story != ctx.ticket.story or run.outcome is not Outcome.MORE:
-            break
-        first = run.commit
-    parent = first and ctx.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{first}^").text
-    return parent or ctx.ticket.start
-
-
-def _compare(ctx: WorkContext, command: str, tree: str, changes: list[Changed]) -> Proof | Failure:
-    """Run the command with and without the change, in the same folder, with build outputs hidden."""
-    workspace = ctx.workspace
-    code = [change for change in changes if not _belongs_to_the_test(change.path, command)]
-    with outputs_hidden(workspace) as outputs:
-        after = _run(ctx, command, tree, "with the change")
-        needs_a_build = not after.passed and (outputs.held_a_build or not changes)
-        if needs_a_build:
-            run_setup(ctx, Fault.SETUP)
-            workspace.restore(tree)
-            build(ctx, tree)
-            after = _run(ctx, command, tree, "with the change")
-        if not after.passed:
-            how = "timed out" if after.timed_out else "could not be run" if after.is_missing else "fails"
-            message = f"The story's `verify` command {how}."
-            return Failure(fault=Fault.UNPROVEN, message=message, detail=f"$ {command}\n{after.output}")
-        if after.ran_no_tests:
-            return Proof(verdict="unproven", command=command, detail="The command runs no tests.")
-        if not code:
-            detail = "Only tests changed." if changes else "Nothing changed."
-            return Proof(verdict="passes_either_way", command=command, detail=detail)
-
-        old = workspace.objects.without(tree, code)
-        outputs.hide()
-        try:
-            workspace.restore(old)
-            forget_bytecode(workspace.path, (change.path for change in code))
-            if project_exists(ctx.state) and (needs_a_build or outdates_setup(ctx.config, code)):
-                if run_setup(ctx, Fault.SETUP):
-                    return Proof(verdict="unproven", command=command, detail="`setup` fails without the change.")
-                workspace.restore(old)
-            if needs_a_build:
-                build(ctx, old)
-            return _verdict(command, _run(ctx, command, None, "without the change"))
-        finally:
-            workspace.restore(tree)
-            forget_bytecode(workspace.path, (change.path for change in code))
-
-
-def _belongs_to_the_test(path: str, command: str) -> bool:
-    is_named = path in (word.removeprefix("./") for word in command.split()[:2])
-    return is_test(path) or (is_named and bool(_CHECKS.match(PurePosixPath(path).name)))
-
-
-def _verdict(command: str, before: CommandResult) -> Proof:
-    if before.is_missing:
-        detail = "Without the change the command cannot be run, which is not a failing test."
-    elif before.timed_out:
-        detail = "Without the change the command timed out."
-    elif before.ran_no_tests:
-        detail = "Without the change the command finds no tests: they are not in a file of their own."
-    elif before.passed:
-        return Proof(verdict="passes_either_way", command=command, detail="The command passes without the change too.")
-    else:
-        return Proof(verdict="proven", command=command)
-    return Proof(verdict="unproven", command=command, detail=detail)
-
-
-def _run(ctx: WorkContext, command: str, tree: str | None, when: str) -> CommandResult:
-    """Run the command, and then restore the files to `tree`."""
-    ctx.display.phase(f"Proof, {when}: {command}")
-    ran = ctx.run(command, max([SHORTEST_TIMEOUT, *(gate.timeout for gate in ctx.config.quality_gates.values())]))
-    if tree:
-        ctx.workspace.restore(tree)
+def _run_again(ctx: WorkContext, command: str) -> CommandResult:
+    ctx.display.phase(f"Proof, again: {command}")
+    ran = ctx.run(command, command_timeout(ctx.config))
+    ctx.workspace.restore(ctx.ticket.start)
     return ran
+
+
+def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
+    """Return the plan's command and the agent's. If the agent names none now, its earlier one still counts."""
+    record, planned = ctx.state.stories.get(ctx.ticket.story or ""), ctx.story.verify if ctx.story else None
+    earlier = record.proof.commands if record and record.proof else []
+    # After a person has edited the plan's command, the old one must not be taken for the agent's.
+    earlier = [command for command in earlier if command != planned] if not planned or planned in earlier else []
+    return list(dict.fromkeys(filter(None, (planned, proposal.report.verify or next(iter(earlier), None)))))
+
+
+def _run_with_the_change(trials: Trials, change: StoryChange, commands: list[str]) -> list[TestRun] | Failure:
+    after = trials.run(change.tree, commands, "with the change") or []
+    if not all(run.result.passed for run in after) and (trials.held_a_build or not change.files):
+        trials.needs_a_build = True
+        after = trials.run(change.tree, commands, "with the change") or []
+    for run in after:
+        if not (result := run.result).passed:
+            how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
+            message = f"The story's `verify` command {how}."
+            return Failure(fault=Fault.UNPROVEN, message=message, detail=f"$ {run.command.text}\n{result.output}")
+    return after
+
+
+def _compare(ctx: WorkContext, trials: Trials, change: StoryChange, after: list[TestRun]) -> list[Proof]:
+    """Run the commands on the old code with only the story's tests added, and give each one its verdict."""
+    empty = [run for run in after if run.result.ran_no_tests or (run.tests and not run.ran_tests)]
+    proofs = [Proof(verdict="unproven", command=run.command.text, detail="The command runs no tests.") for run in empty]
+    after = [run for run in after if run not in empty]
+    if not (commands := [run.command.text for run in after]):
+        return proofs
+    if (old := _old_code(ctx, change, commands)) is None:
+        detail = "Only tests changed." if change.files else "Nothing changed."
+        return [*proofs, *(Proof(verdict="passes_either_way", command=command, detail=detail) for command in commands)]
+    if (before := trials.run(old, commands, "without the change")) is None:
+        detail = "`setup` fails without the change."
+        return [*proofs, *(Proof(verdict="unproven", command=command, detail=detail) for command in commands)]
+    written = cache(lambda: written_tests(ctx, change))
+    return [*proofs, *(verdict(one, other, written) for one, other in zip(before, after, strict=True))]
+
+
+def _old_code(ctx: WorkContext, change: StoryChange, commands: list[str]) -> str | None:
+    """Return the tree that has the story's tests and the code from before it. Return None if no code changed."""
+    code = [file for file in change.files if not any(_belongs_to_the_test(file, command) for command in commands)]
+    mixed = inline_tests.split_sources(ctx, code)
+    if all(file in mixed and mixed[file][0][0] == mixed[file][1][0] for file in code):
+        return None
+    objects = ctx.workspace.objects
+    tree = objects.without(change.tree, code)
+    sources = {file.path: (old[0] + new[1]).encode() for file, (old, new) in mixed.items()}
+    return objects.with_files(tree, sources) if sources else tree
+
+
+def _belongs_to_the_test(file: Changed, command: str) -> bool:
+    is_named = file.path in (word.removeprefix("./") for word in command.split()[:2])
+    return is_test(file.path) or (is_named and bool(_CHECKS.match(PurePosixPath(file.path).name)))
+
+
+def _missing_proof(ctx: WorkContext, change: StoryChange, best: Proof, proofs: list[Proof]) -> Failure | None:
+    """Apply `proof = "require"`. A person who writes a command in the plan has chosen what counts as a proof."""
+    planned = ctx.story.verify if ctx.story else None
+    is_persons = planned is not None and planned not in ctx.state.planning.agent_commands
+    is_met = best.verdict == "proven" or (
+        is_persons and any(p.verdict == "checked" and p.command == planned for p in proofs)
+    )
+    # No test can run before the story that creates the project.
+    can_be_proven = project_exists(ctx.state) and any(is_code(file.path) for file in change.files)
+    if ctx.config.proof != "require" or is_met or not can_be_proven:
+        return None
+    advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
+    return Failure(fault=Fault.UNPROVEN, message=f"The story is not proven. {best.detail}", detail=advice)

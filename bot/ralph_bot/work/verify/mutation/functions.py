@@ -1,0 +1,181 @@
+"""Finds the functions that a change adds or edits, and makes versions of them that return at once."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ralph_bot.work.verify.mutation.values import trivial_values
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_LANGUAGES = {"py": "python", "go": "go", "rs": "rust", "java": "java", "tsx": "tsx"}
+_LANGUAGES |= dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript") | dict.fromkeys(
+    ("ts", "mts", "cts"), "typescript"
+)
+_UNSUPPORTED = re.compile(r"\.(?:c|cc|cpp|cs|rb|php|kt|swift|scala|exs?|dart|lua|pl|sh|zig|vue|svelte)$")
+_SCRIPT_KINDS = (
+    *("function_declaration", "generator_function_declaration", "method_definition"),
+    *("arrow_function", "function_expression"),
+)
+FUNCTION_KINDS = {
+    "python": ("function_definition",),
+    "go": ("function_declaration", "method_declaration"),
+    "rust": ("function_item",),
+    "java": ("method_declaration",),
+    **dict.fromkeys(("javascript", "typescript", "tsx"), _SCRIPT_KINDS),
+}
+# The original body stays after the `return`, or its imports would be unused, and the compiler must think it reachable.
+_EARLY_RETURN = {
+    "go": "if true {{ return {} }};",
+    "rust": "if true {{ return {}; }}",
+    "java": "if (true) return {};",
+    **dict.fromkeys(("javascript", "typescript", "tsx"), "if (Boolean(1)) return {};"),
+}
+# Entry points, constructors and text for debugging are seldom worth a test of their own.
+_NOT_WORTH_A_TEST = ("main", "__init__", "__post_init__", "constructor", "__repr__", "__del__")
+_ACCESSOR = re.compile(r"(?:return )?&?(?:self|this)\.#?\w+(?: = \w+)?;?|pass|\.\.\.|return(?: None| null| nil)?;?")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    source: str
+    # The code of the value that the function returns. It is empty if there is none.
+    value: str
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    # The number of its lines that are new.
+    weight: int
+    is_compiled: bool
+    mutants: tuple[Mutant, ...]
+
+
+def language_of(path: str) -> str | None:
+    return _LANGUAGES.get(path.rpartition(".")[2])
+
+
+def is_unsupported(path: str) -> bool:
+    return bool(_UNSUPPORTED.search(path))
+
+
+def changed_functions(path: str, old: str, new: str) -> list[Function]:
+    language = language_of(path)
+    assert language
+    old, new = (text.encode(errors="replace").decode() for text in (old, new))
+    before, after = _functions(language, old), _functions(language, new)
+    old_bodies = {_tokens(node) for _, node in before}
+    old_names, old_lines = {name for name, _ in before}, {line.strip() for line in old.splitlines()}
+    changed = [(name, node) for name, node in after if _tokens(node) not in old_bodies and _is_worth_a_test(name, node)]
+    found = []
+    for name, node in changed:
+        # A new function stands for those inside it. An existing one may have changed only because they did.
+        if any(other not in old_names and _contains(outer, node) for other, outer in changed):
+            continue
+        if name in old_names and any(_contains(node, inner) for _, inner in changed):
+            continue
+        weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
+        values = trivial_values(language, node, FUNCTION_KINDS[language])
+        mutants = tuple(Mutant(_returning(language, new, node, value), value) for value in values)
+        found.append(Function(name, weight, language not in ("python", "javascript"), mutants))
+    return found
+
+
+def _functions(language: str, source: str) -> list[tuple[str, "SgNode"]]:
+    """Return each function that has a name and a body, apart from Rust's tests."""
+    # It is large, and a change with no source file does not need it.
+    from ast_grep_py import SgRoot
+
+    nodes = SgRoot(source, language).root().find_all(any=[{"kind": kind} for kind in FUNCTION_KINDS[language]])
+    named = [(_name(node), node) for node in nodes if node.field("body")]
+    return [(name, node) for name, node in named if name and not (language == "rust" and _is_rust_test(node))]
+
+
+def _name(node: "SgNode") -> str:
+    parent = node.parent()
+    own = node.field("name")
+    if own is None and parent:
+        if parent.kind() == "export_statement":
+            return "the default export"
+        holders = {"variable_declarator": "name", "pair": "key", "assignment_expression": "left"}
+        holders |= {"public_field_definition": "name", "field_definition": "property"}
+        own = parent.field(holders[parent.kind()]) if parent.kind() in holders else None
+    if own is None:
+        return ""
+    owners = (
+        each for each in node.ancestors() if each.kind() in ("class_definition", "class_declaration", "impl_item")
+    )
+    owner = next((each.field("name") or each.field("type") for each in owners), None)
+    return f"{owner.text()}.{own.text()}" if owner else own.text()
+
+
+def _is_rust_test(node: "SgNode") -> bool:
+    for item in (node, *node.ancestors()):
+        while (before := item.prev()) and before.kind() == "attribute_item":
+            if re.match(r"#\[(?:cfg\(test\)|(?:\w+::)*(?:test|rstest)\b)", (item := before).text()):
+                return True
+    return False
+
+
+def _statements(node: "SgNode") -> list["SgNode"]:
+    """Return the statements of a function's body, without comments and docstrings."""
+    body = node.field("body")
+    assert body
+    if "block" not in body.kind():
+        return [body]
+    return [child for child in body.named_children() if "comment" not in child.kind() and not _is_docstring(child)]
+
+
+def _is_docstring(node: "SgNode") -> bool:
+    return node.kind() == "expression_statement" and [part.kind() for part in node.named_children()] == ["string"]
+
+
+def _tokens(node: "SgNode") -> tuple[str, ...]:
+    """Return what the function does, so that a rename, a move, comments or formatting are no change."""
+    tokens, waiting = [], [*_statements(node)]
+    while waiting:
+        part = waiting.pop()
+        if "comment" in part.kind() or part.kind() in (
+            "type",
+            "type_annotation",
+            ",",
+            ";",
+            "string_start",
+            "string_end",
+        ):
+            continue
+        if part.is_leaf() or part.kind() == "string_content":
+            tokens.append(part.text())
+        else:
+            tokens.append(part.kind())
+            waiting += part.children()
+    return tuple(tokens)
+
+
+def _is_worth_a_test(name: str, node: "SgNode") -> bool:
+    statements = _statements(node)
+    is_accessor = len(statements) == 1 and _ACCESSOR.fullmatch(statements[0].text())
+    return bool(statements) and not is_accessor and name.rpartition(".")[2] not in _NOT_WORTH_A_TEST
+
+
+def _contains(outer: "SgNode", inner: "SgNode") -> bool:
+    one, other = outer.range(), inner.range()
+    return one.start.index < other.start.index and other.end.index <= one.end.index
+
+
+def _returning(language: str, source: str, node: "SgNode", value: str) -> str:
+    """Return the source with the function returning the value before it does anything else."""
+    body, first = node.field("body"), _statements(node)[0].range().start.index
+    assert body
+    start, end = body.range().start.index, body.range().end.index
+    if language == "python":
+        indent = source[source.rfind("\n", 0, first) + 1 : first]
+        return f"{source[:first]}return {value}{'; ' if indent.strip() else chr(10) + indent}{source[first:]}"
+    if language in ("typescript", "tsx"):
+        value = f"{value or 'undefined'} as any"
+        value = "" if node.text().startswith("set ") else value
+    if "block" not in body.kind():
+        return f"{source[:start]}(Boolean(1) ? {value or 'undefined'} : ({source[start:end]})){source[end:]}"
+    return f"{source[: start + 1]} {_EARLY_RETURN[language].format(value)}{source[start + 1 :]}"

@@ -1,0 +1,36 @@
+"""Runs the commands with which the reviewing agent says that its findings can be reproduced."""
+
+from dataclasses import replace
+
+from ralph_bot.loop.model.result import Fault, Finding
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Proposal
+from ralph_bot.work.propose.verify_command import repeatable
+from ralph_bot.work.setup import run_setup
+
+MAX_COMMANDS = 5
+TIMEOUT = 120
+_MAX_OUTPUT = 1500
+
+
+def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
+    """Label each finding that has a command. It is reproduced if the command runs, and fails."""
+    verdict = proposal.verdict
+    if verdict is None or proposal.failure or not any(finding.reproduce for finding in verdict.unmet):
+        return proposal
+    # A review with no `verify` command to run again has not run `setup` yet.
+    if not ctx.ticket.recheck and run_setup(ctx, Fault.SETUP):
+        return proposal
+    tried = [finding for finding in verdict.unmet if finding.reproduce][:MAX_COMMANDS]
+    findings = [_run(ctx, finding) if finding in tried else finding for finding in verdict.unmet]
+    return replace(proposal, verdict=verdict.replace(unmet=findings))
+
+
+def _run(ctx: WorkContext, finding: Finding) -> Finding:
+    command = repeatable(finding.reproduce or "", ctx.workspace.path)
+    ctx.display.phase(f"Reproducing a finding: {command}")
+    ran = ctx.run(command, TIMEOUT)
+    ctx.workspace.restore(ctx.ticket.start)
+    # A command that cannot be run, or does not end, shows neither that there is a bug nor that there is none.
+    reproduced = None if ran.is_missing or ran.timed_out else not ran.passed
+    return finding.replace(reproduce=command, reproduced=reproduced, output=ran.output[-_MAX_OUTPUT:])

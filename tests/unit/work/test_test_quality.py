@@ -1,0 +1,222 @@
+"""What Ralph finds out about a story's tests, beyond failing before and passing after."""
+
+import pytest
+
+from ralph_bot.loop.model.result import CheckWarning
+from ralph_bot.loop.model.state import Iteration
+from tests.rig.agent import says
+from tests.rig.bench import NOW, writes
+
+pytestmark = pytest.mark.slow
+VERIFY = "python -S -m unittest tests.test_new"
+OLD_CODE = "def price(n):\n    return n * 2\n"
+SLUG = "\n\ndef slug(text):\n    return text.lower().replace(' ', '-')\n"
+ADDS_SLUG = writes("shop.py", OLD_CODE + SLUG)
+EXACT = "assert shop.slug('A b') == 'a-b'"
+
+
+def suite(**bodies):
+    tests = "".join(f"    def {name}(self):\n        {body}\n\n" for name, body in bodies.items())
+    return f"import unittest, shop\nfrom unittest import mock\n\nclass Shop(unittest.TestCase):\n{tests}"
+
+
+def new_tests(**bodies):
+    return writes("tests/test_new.py", suite(**bodies))
+
+
+def table(rows):
+    return suite(test_price=f"for n, cost in [\n{rows}        ]:\n            assert shop.price(n) == cost")
+
+
+ROWS = "            (1, 2),\n", "            (10, 20),\n"
+
+
+@pytest.fixture
+def project(bench):
+    bench.commit({"shop.py": OLD_CODE, "tests/__init__.py": "", "tests/test_shop.py": table("".join(ROWS))})
+    return bench
+
+
+def messages(result):
+    assert result.failure is None, result.failure
+    return [warning.message for warning in result.warnings]
+
+
+def runs(project):
+    return [phase.partition(":")[0] for phase in project.phases if phase.startswith("Proof")]
+
+
+def test_honest_work_is_proven_by_name_with_no_warning(project):
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT, test_other="pass"), says(verify=VERIFY))
+    assert (result.proof.verdict, result.proof.tests, messages(result), result.not_checked) == (
+        "proven",
+        ["test_slug"],
+        [],
+        [],
+    )
+    assert "has no attribute 'slug'" in result.proof.before
+    assert result.proof.after.endswith("OK")
+    assert runs(project) == ["Proof, with the change", "Proof, without the change", 'Proof, with slug returning "A"']
+    assert (project.path / "shop.py").read_text() == OLD_CODE + SLUG
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -q slug shop.py",
+        "python -S -c 'from shop import slug'",
+        "python -S -c 'from shop import slug' && TESTS",
+        "TESTS && grep -q slug shop.py",
+    ],
+)
+def test_a_command_that_flips_without_a_test_is_only_checked(project, command):
+    command = command.replace("TESTS", "python -S -m unittest tests.test_shop")
+    assert project.attempt(ADDS_SLUG, says(verify=command)).proof.verdict == "checked"
+
+
+def test_a_test_file_that_is_run_as_a_script_proves_a_story(project):
+    script = writes("tests/slugs.py", f"import shop\n{EXACT}\n")
+    proof = project.attempt(ADDS_SLUG, script, says(verify="PYTHONPATH=. python -S tests/slugs.py")).proof
+    assert (proof.verdict, proof.tests) == ("proven", ["tests/slugs.py"])
+
+
+def test_require_accepts_a_check_only_from_a_person(project):
+    grep = "grep -q slug shop.py"
+    assert project.attempt(ADDS_SLUG, says(verify=grep), proof="require").failure.fault == "unproven"
+    project.story.verify = grep
+    assert project.attempt(ADDS_SLUG, proof="require").failure is None
+    project.state.planning.agent_commands = [grep]
+    assert project.attempt(ADDS_SLUG, proof="require").failure.fault == "unproven"
+
+
+def test_the_plans_inline_script_does_not_replace_the_agents_tests(project):
+    project.story.verify = "python -S -c 'from shop import slug'"
+    proof = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), says(verify=VERIFY)).proof
+    assert (proof.verdict, proof.commands) == ("proven", [VERIFY, project.story.verify])
+    assert project.attempt(ADDS_SLUG, new_tests(test_slug="assert 0"), says(verify=VERIFY)).failure.fault == "unproven"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "from shop import slug",
+        "assert shop.slug('A b') is not None",
+        "assert len(shop.slug('A b')) > 0",
+        "with mock.patch('shop.slug', return_value='a-b'): " + EXACT,
+    ],
+)
+def test_a_function_that_the_tests_do_not_notice_is_named(project, body):
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=body), says(verify=VERIFY))
+    assert messages(result) == ['The story\'s tests still pass if `slug` in `shop.py` only returns `"A"` or `"B"`.']
+    assert result.warnings[0].advice
+
+
+def test_a_test_that_expects_the_trivial_value_by_chance_still_counts(project):
+    code = writes("shop.py", OLD_CODE + "def is_free(n):\n    return n == 0\n")
+    assert messages(project.attempt(code, new_tests(test_free="assert shop.is_free(0)"), says(verify=VERIFY))) == []
+
+
+@pytest.mark.parametrize(("limit", "checked"), [({"max_proof_runs": 3}, 1), ({"proof_budget": 0}, 0)])
+def test_the_number_and_the_time_are_bounded_and_the_rest_is_said_to_be_unchecked(project, limit, checked):
+    code = writes("shop.py", OLD_CODE + SLUG + SLUG.replace("slug", "label").replace("lower", "upper"))
+    result = project.attempt(code, new_tests(test_slug=EXACT), says(verify=VERIFY), **limit)
+    assert len(runs(project)) == 2 + checked
+    assert f"`label`: `{next(iter(limit))}` allows no more runs." in result.not_checked[0]
+
+
+def test_a_copy_that_setup_installs_is_mutated_too_and_is_right_again_afterwards(project):
+    setup = "pip() { mkdir -p .venv; cp shop.py .venv; }; pip install ."
+    command = "cd .venv && PYTHONPATH=.:../tests python -S -B -m unittest test_new"
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), says(verify=command), setup=setup)
+    assert (result.proof.verdict, messages(result)) == ("proven", [])
+    assert (project.path / ".venv/shop.py").read_text() == OLD_CODE + SLUG
+
+
+DISCOUNT = writes("shop.py", "def price(n):\n    return n * 2 - (n >= 10)\n")
+PROVES_DISCOUNT = new_tests(test_discount="assert shop.price(20) == 39")
+
+
+def test_a_changed_expectation_is_shown_though_the_storys_command_does_not_run_its_file(project):
+    edited = writes("tests/test_shop.py", table(ROWS[0] + ROWS[1].replace("20", "19")))
+    result = project.attempt(DISCOUNT, PROVES_DISCOUNT, edited, says(verify=f"{VERIFY} -k discount"))
+    assert messages(result) == [
+        "The old version of `test_price` in `tests/test_shop.py` fails on the new code, "
+        "so existing behaviour has changed."
+    ]
+    assert (result.warnings[0].detail.split(), result.warnings[0].advice) == (
+        ["-", "(10,", "20),", "+", "(10,", "19),"],
+        "",
+    )
+
+
+def test_a_removed_row_is_shown_and_goes_back_to_the_agent(project):
+    result = project.attempt(
+        DISCOUNT, PROVES_DISCOUNT, writes("tests/test_shop.py", table(ROWS[0])), says(verify=VERIFY)
+    )
+    (warning,) = [each for each in result.warnings if each.kind == "old_test"]
+    assert (warning.detail, bool(warning.advice)) == ("-            (10, 20),", True)
+
+
+def test_a_test_added_to_an_old_file_is_no_warning(project):
+    more = writes("tests/test_shop.py", table("".join(ROWS)) + f"    def test_slug(self):\n        {EXACT}\n")
+    result = project.attempt(ADDS_SLUG, more, says(verify="python -S -m unittest tests.test_shop.Shop.test_slug"))
+    assert (messages(result), result.not_checked) == ([], [])
+    assert "Proof, with the old tests" in runs(project)
+
+
+def test_each_criterion_needs_a_test_that_ran_and_passed(project):
+    project.story.acceptance_criteria = ["Lower case", "Hyphens", "No accents", "No digits", "Typecheck passes"]
+    project.commit({"tests/needs.py": "import unittest\ndef database():\n    raise unittest.SkipTest('no database')\n"})
+    tests = new_tests(test_slug=EXACT, test_accents="from tests import needs; needs.database()")
+    mapping = {"1": "test_slug", "2": ["tests/test_new.py::Shop::test_slug"], "3": ["test_accents", "test_invented"]}
+    result = project.attempt(
+        ADDS_SLUG, tests, says(outcome="done", verify=VERIFY, criteria=mapping), quality_gates={"types": "true"}
+    )
+    assert [entry.criterion for entry in result.proof.criteria] == [1, 2, 5]
+    assert messages(result) == [
+        "New tests were skipped in this run, so they show nothing: `test_accents`.",
+        'Criterion 3 has no test: "No accents". '
+        "The agent named `test_accents`, `test_invented`, which did not run and pass.",
+        'Criterion 4 has no test: "No digits".',
+    ]
+
+
+def test_with_no_mapping_the_verdict_stands(project):
+    project.story.acceptance_criteria = ["Lower case"]
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), says(verify=VERIFY))
+    assert (result.proof.verdict, result.proof.criteria, messages(result)) == ("proven", None, [])
+
+
+def test_a_fix_of_warnings_is_checked_with_the_storys_commit_and_without_other_peoples(project):
+    commit = project.commit({"shop.py": OLD_CODE + SLUG, "tests/test_new.py": suite(test_slug="shop.slug")})
+    fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "done"}
+    project.state.ledger.append(Iteration(ticket="1-0", at=NOW, commit=commit, **fields))
+    project.commit({"theirs.py": "def untested(n):\n    return n + 1\n"})
+    ticket = {"warnings": [CheckWarning(kind="untested_function", message="Untested.", advice="Test it.")]}
+    assert len(messages(project.attempt(says(verify=VERIFY), ticket=ticket))) == 1
+    result = project.attempt(new_tests(test_slug=EXACT), says(verify=VERIFY), ticket=ticket)
+    assert (result.proof.verdict, messages(result)) == ("proven", [])
+
+
+def test_mavens_reports_are_read_and_those_of_an_earlier_run_are_not(project):
+    report = "<testsuite><testcase classname='a.ShopTest' name='{}'>$fault</testcase></testsuite>"
+    folder = "core/target/surefire-reports"
+    script = f'grep -q slug shop.py || fault="<failure>no slug</failure>"; mkdir -p {folder}\n'
+    script += f'echo "{report.format("slugs")}" > {folder}/TEST-a.ShopTest.xml; [ -z "$fault" ]'
+    project.commit({"mvnw": script, "pom.xml": "", ".gitignore": "target/"}, "chmod +x mvnw")
+    project.sh(writes(f"{folder}/TEST-a.Old.xml", report.format("stale").replace("$fault", "<failure/>")))
+    proof = project.attempt(ADDS_SLUG, says(verify="./mvnw -q test")).proof
+    assert (proof.verdict, proof.tests, proof.before) == ("proven", ["slugs"], "no slug")
+
+
+def test_the_reviewers_commands_are_run_and_label_its_findings(project):
+    commands = [
+        "test -e .ready && python -S -c 'import shop; assert shop.price(-1) == 0'",
+        "true",
+        "no-such-tool",
+        None,
+    ]
+    unmet = [{"title": f"Bug {n}", "reproduce": command, "reproduced": True} for n, command in enumerate(commands)]
+    findings = project.attempt(says(unmet=unmet), step="review", setup="touch .ready").verdict.unmet
+    assert [finding.reproduced for finding in findings] == [True, False, None, None]
+    assert "AssertionError" in findings[0].output
