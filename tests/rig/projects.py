@@ -53,11 +53,12 @@ NODE = Project(
 
 
 def show_regression_and_review(github, agent, project):
-    """The gate runs none of the tests, so only the proofs can see that the second story breaks the first."""
+    """The gate runs none of the tests, so only the proofs can show that the second story breaks the first."""
     shots = 'cmd = "echo picture > home.png"\nkeep = ["*.png"]'
     github.configure(gates=f"[quality_gates.browser]\n{shots}")
     agent.once("story", *project.story("double", 2), story="US-001")
     agent.once("story", project.code("double", 7), *project.story("triple", 3), story="US-002")
+    agent.once("story", says(outcome="done", decisions=["The warning about `double` is wrong."]), story="US-002")
     agent.once("story", project.code("double", 2), story="US-001")
     missed = {"title": "Multiply by four", "criteria": ["quadruple(5) is 20"]}
     agent.once("review", says(summary="One is missing.", unmet=[missed]))
@@ -67,15 +68,16 @@ def show_regression_and_review(github, agent, project):
 
     github.run_until_idle(sweeps=1)
 
-    assert agent.calls[:4] == ["story US-001", "story US-002", "story US-001", "review"]
-    assert "A later change broke this story" in agent.prompts[2]
-    assert "multiply by four" in agent.prompts[3]
-    assert "quadruple(5) is 20" in agent.prompts[4]
+    assert agent.calls[:5] == ["story US-001", "story US-002", "story US-002", "story US-001", "review"]
+    assert "tests still pass if `double`" in agent.prompts[2]
+    assert "A later change broke this story" in agent.prompts[3]
+    assert "multiply by four" in agent.prompts[4]
+    assert "quadruple(5) is 20" in agent.prompts[5]
     assert issue.status == "ready"
     body = issue.pull_request.body
-    assert body.count("✅ proven") == body.count("[1 kept file](") == 3
+    assert (body.count("✅ proven"), body.count("⚠️ proven, with 1 warning"), body.count("[1 kept file](")) == (1, 2, 3)
     first = next(line for line in body.splitlines() if line.startswith("| **US-001**"))
     assert first.count("/commit/") == 2
     assert "Every story's command passed again" in body
-    order = ["removed every assertion from", "It is covered elsewhere.", "## Summary", "| Story |", "**Cost:**"]
+    order = ["## Summary", "removed every assertion from", "It is covered elsewhere.", "| Story |", "**Cost:**"]
     assert sorted(order, key=body.index) == order

@@ -109,7 +109,7 @@ def test_the_authors_own_keys_reach_the_agent_and_other_stories_criteria_do_not(
     [({"typecheck": "make"}, 1), ({"check": "npx tsc"}, 1), ({"types": "make"}, 1), ({"prototype": "make"}, 0)],
 )
 def test_a_typecheck_gate_adds_a_criterion(gates, count):
-    assert prompt(state_of(), quality_gates=gates).count("- Typecheck passes") == count
+    assert prompt(state_of(), quality_gates=gates).count(". Typecheck passes") == count
 
 
 def test_an_open_ended_prompt_says_how_to_finish():

@@ -41,5 +41,5 @@ def test_the_agent_and_every_command_go_through_the_executor(bench):
     ctx = bench.context("touch a.py", says(verify="test -e a.py"), **settings)
     ctx.environment.executor = Recording()
 
-    assert attempt(ctx).proof.verdict == "proven"
+    assert attempt(ctx).proof.verdict == "checked"
     assert commands == [": setup", 'bash "$OUTSIDE/agent"', ": fix", ": gate", "test -e a.py", "test -e a.py"]

@@ -62,6 +62,7 @@ def run_tests(
         result = ctx.run(with_reports(parsed, reports), timeout, folder, variables, on_line)
         files = [*sorted(reports.iterdir()), *_java_reports(root, parsed, began)]
         tests = [test for file in files for test in read_report(file)] or console.tests
+    result = replace(result, output=result.output.replace(f"{root}/", ""))
     redact = ctx.environment.secrets.redact
     tests = [replace(test, output=redact(test.output).replace(f"{root}/", "")) for test in tests]
     # An import error in an inline script says nothing about the tests.

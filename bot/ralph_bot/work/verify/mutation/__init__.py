@@ -1,7 +1,6 @@
 """Makes each changed function return a trivial value at once, and warns if the story's tests still pass."""
 
 from dataclasses import replace
-from typing import Literal
 
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
@@ -10,15 +9,13 @@ from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal, StoryTests
 from ralph_bot.work.path_kinds import is_code
 from ralph_bot.work.runners.outcomes import Ending
-from ralph_bot.work.verify.mutation.functions import Function, changed_functions, is_unsupported, language_of
+from ralph_bot.work.verify.mutation.functions import Function, Mutant, changed_functions, is_unsupported, language_of
 from ralph_bot.work.verify.story_change import read_sources
 from ralph_bot.work.verify.trials import Trials, exhausted_limit, trials_from
 
 MAX_FILES = 100
 # A mutant can loop for ever. It counts as noticed after this many times the usual run, plus these seconds.
 _SLOWDOWN, _GRACE_SECONDS = 3, 30
-
-_Judgement = Literal["noticed", "survived", "unjudged"]
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -42,22 +39,28 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
                 if limit := exhausted_limit(tests):
                     skipped.setdefault(f"{limit} allows no more runs", []).append(function.name)
                     continue
-                judgement, tests = _judge(ctx, trials, tests, file, function)
-                if judgement == "survived":
-                    warnings.append(_warning(file, function))
-                elif judgement == "unjudged":
+                survivors, tests = _survivors(ctx, trials, tests, file, function)
+                if survivors:
+                    warnings.append(_warning(file, function, survivors))
+                elif survivors is None:
                     skipped.setdefault("a trivial version does not build", []).append(function.name)
     reasons = (f"Whether the tests notice {listed(names)}: {why}." for why, names in skipped.items() if names)
     return Evidence(warnings=tuple(warnings), not_checked=tuple(reasons), tests=tests)
 
 
-def _judge(
+def _survivors(
     ctx: WorkContext, trials: Trials, tests: StoryTests, file: Changed, function: Function
-) -> tuple[_Judgement, StoryTests]:
-    """A test may expect the first trivial value by chance, so a function survives only if the second passes too."""
+) -> tuple[list[Mutant] | None, StoryTests]:
+    """Return the mutants that were tried if all of them pass, or None if one does not build.
+
+    A test may expect the first trivial value by chance, so the second is tried too if the limits allow.
+    """
     objects, commands = ctx.workspace.objects, [run.command.text for run in tests.runs]
     timeout = _GRACE_SECONDS + _SLOWDOWN * max(run.result.seconds for run in tests.runs)
+    survivors: list[Mutant] = []
     for mutant in function.mutants:
+        if survivors and exhausted_limit(tests):
+            break
         tests = replace(tests, runs_left=tests.runs_left - 1)
         tree = objects.with_files(tests.change.tree, {file.path: mutant.source.encode()}, file.new_mode)
         runs = trials.run(tree, commands, f"with {function.name} returning {mutant.value or 'at once'}", timeout)
@@ -65,14 +68,15 @@ def _judge(
         # Python and JavaScript run a function while importing its module, so there a load error is the mutant's doing.
         is_unbuilt = function.is_compiled and any(run.has_load_error and not run.that(Ending.FAILED) for run in failed)
         if runs is None or is_unbuilt:
-            return "unjudged", tests
+            return None, tests
         if failed:
-            return "noticed", tests
-    return "survived", tests
+            return [], tests
+        survivors.append(mutant)
+    return survivors, tests
 
 
-def _warning(file: Changed, function: Function) -> CheckWarning:
-    values = " or ".join(f"`{mutant.value}`" for mutant in function.mutants if mutant.value)
+def _warning(file: Changed, function: Function, survivors: list[Mutant]) -> CheckWarning:
+    values = " or ".join(f"`{mutant.value}`" for mutant in survivors if mutant.value)
     return CheckWarning(
         kind=WarningKind.UNTESTED_FUNCTION,
         message=f"The story's tests still pass if `{function.name}` in `{file.name}` "

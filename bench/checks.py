@@ -1,0 +1,44 @@
+"""What the checks of a finished story cost, against one run of its `verify` command."""
+
+import time
+from statistics import median
+
+from bench.meter import median_seconds
+from ralph_bot.work.propose.steps import propose
+from ralph_bot.work.verify.pipeline import verify
+from tests.rig.agent import says
+from tests.rig.bench import Bench, writes
+
+COMMAND = "pytest -q tests/test_sums.py"
+
+
+def measure(folder):
+    for label, count in (("one changed function", 1), ("ten, which reach `max_proof_runs`", 10)):
+        (folder / str(count)).mkdir()
+        bench = Bench(folder / str(count))
+        bench.commit({"sums.py": _code(0), "tests/test_sums.py": _tests(0), "conftest.py": ""})
+        seconds = median(_checks_seconds(bench, count) for _ in range(3))
+        floor = median_seconds(["bash", "-c", COMMAND], cwd=bench.path, env=bench.env)
+        yield f"All checks of a story: {label}", f"{seconds:.2f} s, {seconds / floor:.1f} times", f"{floor:.2f} s"
+
+
+def _checks_seconds(bench, count):
+    ctx = bench.context(
+        writes("sums.py", _code(count)), writes("tests/test_sums.py", _tests(count)), says(verify=COMMAND)
+    )
+    ctx.workspace.begin(bench.start)
+    ctx.workspace.record_existing_files()
+    proposal, started = propose(ctx), time.monotonic()
+    verification = verify(ctx, proposal)
+    seconds = time.monotonic() - started
+    assert verification.failure is None and not any(found.warnings for found in verification.evidence)
+    return seconds
+
+
+def _code(count):
+    return "".join(f"def add_{n}(x):\n    return x + {n}\n\n" for n in range(count + 1))
+
+
+def _tests(count):
+    tests = (f"def test_add_{n}():\n    assert sums.add_{n}(10) == {10 + n}\n\n" for n in range(count + 1))
+    return "import sums\n\n" + "".join(tests)

@@ -1,0 +1,81 @@
+"""Warnings go back to the agent once, and a reviewer sees those that remain."""
+
+import pytest
+
+from tests.rig.agent import says
+from tests.rig.bench import writes
+from tests.rig.github import ONE_STORY, stories
+from tests.rig.projects import PYTHON
+
+WEAK = PYTHON.code("double", 2), PYTHON.tests("double", None), PYTHON.report("double")
+SURVIVES = "The story's tests still pass if `double` in `double.py` only returns `1` or `2`."
+pytestmark = pytest.mark.comments("ready")
+
+
+def test_a_warning_that_the_agent_fixes_is_gone(github, agent):
+    agent.once("story", *WEAK)
+    mapping = [{"criterion": 1, "tests": ["test_double"]}]
+    agent.once(
+        "story", PYTHON.tests("double", 2), says(outcome="done", summary="Checked the result.", criteria=mapping)
+    )
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle(sweeps=1)
+
+    assert agent.calls == ["story US-001", "story US-001", "review"]
+    assert SURVIVES in agent.prompts[1]
+    assert issue.commits == ["US-001: Story 1", "US-001: Address warnings about US-001"]
+    assert "| ✅ proven: `test_double` | 1 of 1 tested |" in issue.pull_request.body
+    assert "Needs your attention" not in issue.pull_request.body
+
+
+@pytest.mark.parametrize(
+    "second", [says(outcome="done"), PYTHON.tests("double", 9), says(outcome="question", question="Why?")]
+)
+def test_the_work_stays_committed_whatever_becomes_of_the_fix(github, agent, second):
+    agent.once("story", *WEAK)
+    agent.once("story", second)
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle(sweeps=1)
+
+    assert (agent.calls, issue.status) == (["story US-001", "story US-001", "review"], "ready")
+    assert issue.commits == ["US-001: Story 1"]
+    assert f"Warning: {SURVIVES}" in agent.prompts[2]
+    assert f"1. US-001: {SURVIVES}" in issue.pull_request.body
+    assert "| ⚠️ proven, with 1 warning: `test_double` | 1, no mapping to tests |" in issue.pull_request.body
+
+
+def test_a_warning_never_takes_the_iteration_that_another_story_needs(github, agent):
+    github.configure("max_iterations = 2")
+    agent.once("story", *WEAK)
+    issue = github.open_issue(stories(2))
+
+    github.run_until_idle(sweeps=1)
+
+    assert (agent.calls, issue.status) == (["story US-001", "story US-002", "review"], "ready")
+    assert SURVIVES in issue.pull_request.body
+
+
+def test_a_bug_that_the_reviewer_reproduces_is_fixed_and_shown_before_and_after(github, agent):
+    agent.once("story", *PYTHON.story("double", 2, decisions=["Multiplied, as adding is slower."]))
+    findings = [
+        {"title": "Text is repeated", "reproduce": "python -S -c 'from double import *; assert double(\"2\") == 4'"},
+        {"title": "Zero crashes", "reproduce": "python -S -c 'from double import *; double(0)'"},
+    ]
+    agent.once("review", says(summary="Two doubts.", unmet=findings))
+    test = PYTHON.test.format(name="double", body="self.assertEqual(double('2'), 4)")
+    fix = writes("double.py", "def double(n):\n    return int(n) * 2\n"), writes("tests/test_text.py", test)
+    agent.once("story", *fix, PYTHON.report("text"))
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle(sweeps=1)
+
+    assert agent.calls == ["story US-001", "review", "story R-1", "review"]
+    assert "This command reproduces it" in agent.prompts[2]
+    body = issue.pull_request.body
+    visible = body.partition("<details>")[0]
+    order = ["## Summary", "Zero crashes (not reproduced)", "| Story |", "AssertionError: '22' != 4", "After it:", "OK"]
+    assert sorted(order, key=visible.index) == order
+    assert "**R-1** Text is repeated (reproduced)" in body
+    assert all(text in body and text not in visible for text in ("adding is slower", "-m unittest", "Ledger"))
