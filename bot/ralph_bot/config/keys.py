@@ -89,6 +89,7 @@ class Config(Model):
     agent_secrets: list[str] = Field(default_factory=list)
     agent_timeout: Timeout = 1800
     base_url: str | None = None
+    copilot_uses_job_token: bool = False
     max_turns: Count | None = None
     model: str | None = None
     models: dict[StepName, str] = Field(default_factory=dict)
