@@ -1,3 +1,5 @@
+---
+# yamllint disable rule:comments rule:line-length rule:truthy
 # Written by `ralph init`. Passes events on Ralph's pull requests on to ralph.yml. They can run a pull request's
 # own copy of a workflow, so this one holds no secret and only dispatches.
 name: Ralph relay
@@ -13,7 +15,7 @@ on:
 #% if ci %#
   workflow_run: # zizmor: ignore[dangerous-triggers] It checks out nothing, and passes on only a number.
     # Your CI workflows, by name. `ralph init` adds new ones.
-    workflows: << ci | tojson >>
+    << {"workflows": ci} | yaml | indent(4) >>
     types: [completed]
     branches: ["ralph/issue-*"]
 #% endif %#

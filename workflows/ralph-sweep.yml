@@ -1,3 +1,5 @@
+---
+# yamllint disable rule:comments rule:line-length rule:truthy
 # Written by `ralph init`. Picks up after lost events and ends timed pauses. Ralph enables this workflow while a
 # loop is under way and disables it afterwards, so an idle repository uses no minutes.
 name: Ralph sweep

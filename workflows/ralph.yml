@@ -1,3 +1,5 @@
+---
+# yamllint disable rule:comments rule:line-length rule:truthy
 # Written by `ralph init`. Run it again to upgrade: it renews the triggers, conditions, permissions and Ralph's
 # version, and keeps the rest, such as `runs-on`, `services`, toolchain steps and `env`.
 name: Ralph
@@ -37,7 +39,16 @@ jobs:
     permissions:
       contents: read
       actions: read
+#% for name in work_writes %#
+      << name >>: write
+#% endfor %#
     cache-mode: read
+#% if services %#
+    << {"services": services} | yaml | indent(4) >>
+#% endif %#
+#% if env %#
+    << {"env": env} | yaml | indent(4) >>
+#% endif %#
     steps:
       # Toolchain steps go between the checkout and Ralph. They see the default branch, and Ralph then moves to
       # the work branch: so install the project's dependencies with `setup` in .ralph/config.toml, not here.

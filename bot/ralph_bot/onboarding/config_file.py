@@ -1,10 +1,11 @@
 """The commented .ralph/config.toml."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import tomlkit
 
-from ralph_bot.config import Config
+from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.detection.proposal import Proposal
 
 # With the other defaults, this lets `max_parallel` loops reserve their calls at once.
@@ -33,7 +34,7 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in _OFTEN_CHANGED.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
-        *(f"[quality_gates.{name}]\n{tomlkit.dumps({'cmd': command})}" for name, command in proposal.gates.items()),
+        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in proposal.gates.items()),
         *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
     ]
     return "\n".join(parts)
@@ -48,6 +49,35 @@ def with_agent(text: str, agent: Mapping[str, object]) -> str:
     document.pop("adapter", None)
     document.update(agent)
     return tomlkit.dumps(document)
+
+
+def with_timeouts(text: str, gates: Mapping[str, int], setup: int | None) -> str:
+    """Return a configuration file with these timeouts, and nothing else changed."""
+    document = tomlkit.parse(text)
+    tables: Any = document.get("quality_gates", {})
+    for name in gates.keys() & tables.keys():
+        if isinstance(tables[name], str):
+            table = tomlkit.inline_table()
+            table["cmd"] = tables[name]
+            tables[name] = table
+        tables[name]["timeout"] = gates[name]
+    if setup:
+        document["setup_timeout"] = setup
+    return tomlkit.dumps(document)
+
+
+def _gate_table(name: str, gate: Gate, origin: str | None) -> str:
+    table = tomlkit.table()
+    if origin:
+        table.add(tomlkit.comment(f"From {' '.join(origin.split())}."))
+    table.update(gate.model_dump(exclude_defaults=True, exclude={"env"}))
+    if "\n" in gate.cmd:
+        table["cmd"] = tomlkit.string(gate.cmd, multiline=True)
+    if gate.env:
+        env = tomlkit.inline_table()
+        env.update(gate.env)
+        table["env"] = env
+    return tomlkit.dumps({"quality_gates": {name: table}})
 
 
 def _setting(key: str, value: str, example: str) -> str:

@@ -33,5 +33,12 @@ class Console:
         except EOFError:
             return ""
 
+    def offer(self, question: str) -> bool:
+        """Ask about something optional. Only a typed yes accepts it, so --yes and the end of the input decline."""
+        try:
+            return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
+        except BadInput:
+            return False
+
     def confirm(self, question: str) -> bool:
         return self.ask(f"{question} [Y/n]").lower() in ("", "y", "yes")

@@ -14,14 +14,15 @@ from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection import detect
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
+from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.workflow_file import FOLDER, ci_names
 from ralph_bot.onboarding.workflow_upgrade import Workflow
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
+from ralph_bot.onboarding.yaml_style import prefers_single_quotes
 
 _YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
 
@@ -42,8 +43,8 @@ class FileChange:
 
 @dataclass
 class Changes:
-    # The kinds of project that were detected; None on an upgrade.
-    kinds: list[str] | None
+    # None if the repository has a configuration already.
+    proposal: Proposal | None
     config: Config
     settings: WorkflowSettings
     model_keys: list[str]
@@ -57,7 +58,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
-    proposal = None if existing and config_file else detect(root)
+    proposal = None if existing and config_file else propose(Project(root))
     config_change = _config(root, config_file, proposal or Proposal(), options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
@@ -67,14 +68,24 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     wired = existing.secrets if existing else []
     keys = model_keys(options, config, wired, os.environ)
     ci, unreadable = ci_names(root)
+    token_url = options.token_url or (existing.token_url if existing and not options.no_server else None)
     settings = WorkflowSettings(
         _source(options, existing, console, warnings),
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain if proposal else (),
         ci=ci,
-        token_url=options.token_url or (existing.token_url if existing and not options.no_server else None),
+        token_url=token_url,
+        services=proposal.services if proposal else {},
+        env=proposal.env if proposal else {},
+        work_writes=_work_writes(existing, config, token_url is not None, warnings),
+        single_quotes=prefers_single_quotes(root),
     )
-    warnings += [f"{name} is not valid YAML, so the relay does not listen to it." for name in unreadable]
+    if existing and proposal and (proposal.toolchain or proposal.services):
+        warnings.append(f"{file} keeps its own steps. Check that they install the tools that the new gates need.")
+    warnings += [
+        f"{name} is not valid YAML, so no gate comes from it and the relay does not listen to it."
+        for name in unreadable
+    ]
     warnings += [
         f"The work job gets the secret {name}, and both the agent and the gates can read it. "
         "List it in `agent_secrets` or `gate_secrets`: Ralph then gives it to only one, and keeps it out of commits."
@@ -91,7 +102,27 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
         for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
-    return Changes(proposal.kinds if proposal else None, config, settings, keys, changes, warnings, formats_yaml)
+    return Changes(None if config_file else proposal, config, settings, keys, changes, warnings, formats_yaml)
+
+
+def _work_writes(existing: Workflow | None, config: Config, has_server: bool, warnings: list[str]) -> list[str]:
+    """Return the write permissions that the work job needs in order to reach a model."""
+    writes = []
+    if existing and existing.has_write("id-token"):
+        if has_server:
+            warnings.append(
+                "`id-token: write` is removed from the work job, because the agent could use it to get the App's "
+                "token from the server. Give the agent a model key as a secret instead."
+            )
+        else:
+            writes.append("id-token")
+    if config.copilot_uses_job_token:
+        writes.append("copilot-requests")
+    elif existing and existing.has_write("copilot-requests"):
+        warnings.append(
+            "`copilot-requests: write` is removed from the work job. To keep it, set `copilot_uses_job_token = true`."
+        )
+    return writes
 
 
 def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> FileChange:

@@ -2,18 +2,27 @@
 
 import difflib
 import os
+import re
+import textwrap
 from pathlib import Path
 
+import yaml
+
+from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.detection.proposal import LeftOut
 from ralph_bot.onboarding.file_changes import Changes, FileChange, plan_changes
+from ralph_bot.onboarding.gate_timeouts import measure_gates
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.next_steps import next_steps
 from ralph_bot.onboarding.options import Options
+
+_OFFER = "Run `setup` and the gates once, to set their timeouts? This runs the repository's code on this machine."
 
 
 def init(options: Options) -> None:
@@ -49,8 +58,14 @@ def init(options: Options) -> None:
             from ralph_bot.onboarding.app_identity import set_up_app
 
             set_up_app(github, planned.settings.token_url, console)
-    console.say("\nNext:")
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0
+    can_offer = has_commits and planned.proposal and planned.proposal.gates
+    if options.measure or (can_offer and console.offer(_OFFER)):
+        before = planned.changes[-1]
+        measured = FileChange(before.path, before.after, measure_gates(root, planned.config, before, console))
+        _write(root, [measured])
+        planned.changes[-1] = FileChange(before.path, before.before, measured.after)
+    console.say("\nNext:")
     for number, step in enumerate(next_steps(planned, address, github.secrets if github else None, has_commits), 1):
         console.item(f"{number}.", step)
 
@@ -73,13 +88,16 @@ def _address(root: Path, options: Options) -> RepoAddress | None:
 
 
 def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options, console: Console) -> None:
-    config = planned.config
+    config, proposal = planned.config, planned.proposal
+    origins = proposal.origins if proposal else {}
     rows = [
-        ("project", None if planned.kinds is None else ", ".join(planned.kinds) or "not recognised"),
+        ("project", (", ".join(proposal.kinds) or "not recognised") if proposal else None),
         ("agent", config.agent_command or config.agent),
         ("setup", config.setup),
         ("fix", config.fix),
-        *((f"gate {name}", gate.cmd) for name, gate in config.quality_gates.items()),
+        *((f"gate {name}", _gate_text(gate, origins.get(name))) for name, gate in config.quality_gates.items()),
+        ("toolchain", "\n".join(map(_step_text, planned.settings.toolchain)) if origins else None),
+        ("services", ", ".join(planned.settings.services)),
         ("CI", ", ".join(planned.settings.ci)),
         ("actions", str(planned.settings.source)),
         ("server", planned.settings.token_url),
@@ -96,11 +114,35 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
         actions += [("create", "a GitHub App, in your browser")] if options.app else []
     width = max(len(name) for name, _ in (*rows, *actions))
     for table in (rows, actions):
-        console.say("".join(f"  {name:{width}}  {value}\n" for name, value in table if value))
+        indented = ((name, value.replace("\n", "\n" + " " * (width + 4))) for name, value in table if value)
+        console.say("".join(f"  {name:{width}}  {value}\n" for name, value in indented))
+        if table is rows and proposal and proposal.left_out:
+            _show_left_out(proposal.left_out, console)
     for warning in planned.warnings:
         console.item("!", warning)
     if planned.warnings:
         console.say()
+
+
+def _gate_text(gate: Gate, origin: str | None) -> str:
+    notes = [f"from {origin}"] if origin else []
+    notes += [f"in {gate.working_dir}"] if gate.working_dir != "." else []
+    notes += [] if gate.blocking else ["not blocking"]
+    return gate.cmd + (f"\n  {'; '.join(notes)}" if notes else "")
+
+
+def _step_text(text: str) -> str:
+    step = yaml.load(text, yaml.BaseLoader)
+    versions = [value for name, value in step.get("with", {}).items() if re.search("version|toolchain", name)]
+    return " ".join([step.get("run", "").strip() or re.sub(r"@[0-9a-f]{40}", "", step["uses"]), *versions])
+
+
+def _show_left_out(left_out: list[LeftOut], console: Console) -> None:
+    console.say("  Left out:")
+    for item in dict.fromkeys(left_out):
+        what = f": `{textwrap.shorten(item.what, 70, placeholder=' ...')}`" if item.what else ""
+        console.item("-", f"{item.origin}{what}. {item.reason}")
+    console.say()
 
 
 def _difference(change: FileChange) -> str:

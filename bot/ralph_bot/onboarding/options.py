@@ -26,12 +26,15 @@ class Options:
     no_server: bool = False
     yes: bool = False
     dry_run: bool = False
+    measure: bool = False
 
     def __post_init__(self) -> None:
         if self.agent and self.agent_command:
             raise BadInput("Pass either --agent or --agent-command, not both.")
         if self.agent and self.agent not in AGENTS:
             raise BadInput(f"There is no agent called {self.agent!r}. Pass one of: {', '.join(AGENTS)}.")
+        if self.measure and self.dry_run:
+            raise BadInput("--measure runs the gates, and --dry-run runs nothing. Pass one of them.")
         if self.server and self.no_server:
             raise BadInput("Pass either --server or --no-server, not both.")
         if self.server and not _is_server_url(self.server):

@@ -27,7 +27,7 @@ class WorkflowFile:
         except yaml.YAMLError as error:
             line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
             raise BadInput(f"{FOLDER}/{file} is not valid YAML{line}.") from error
-        return cls(file, _table(document))
+        return cls(file, as_table(document))
 
     @property
     def name(self) -> str:
@@ -37,7 +37,7 @@ class WorkflowFile:
     def triggers(self) -> dict[str, dict[str, Any]]:
         on = self.document.get("on")
         if isinstance(on, dict):
-            return {event: _table(terms) for event, terms in on.items()}
+            return {event: as_table(terms) for event, terms in on.items()}
         return {event: {} for event in _words(on)}
 
     def filter(self, event: str, key: str) -> list[str]:
@@ -59,32 +59,34 @@ class WorkflowFile:
 
     @property
     def jobs(self) -> dict[str, Any]:
-        return _table(self.document.get("jobs"))
+        return as_table(self.document.get("jobs"))
 
     def job(self, name: str) -> dict[str, Any]:
-        return _table(self.jobs.get(name))
+        return as_table(self.jobs.get(name))
 
     def steps(self, job: str) -> list[dict[str, Any]]:
         steps = self.job(job).get("steps")
-        return [_table(step) for step in steps] if isinstance(steps, list) else []
+        return [as_table(step) for step in steps] if isinstance(steps, list) else []
 
     def services(self, job: str) -> list[str]:
-        return list(_table(self.job(job).get("services")))
+        return list(as_table(self.job(job).get("services")))
 
     def lacks(self, job: str, wanted: dict[str, str]) -> list[str]:
         granted = self.job(job).get("permissions", self.document.get("permissions"))
         if granted == "write-all":
             return []
-        return [f"{key}: {level}" for key, level in wanted.items() if _table(granted).get(key) not in (level, "write")]
+        return [
+            f"{key}: {level}" for key, level in wanted.items() if as_table(granted).get(key) not in (level, "write")
+        ]
 
     def given(self, job: str, section: str) -> dict[str, str]:
         """Return a job's `env` or `with` values, merged from every level."""
         holders = (self.document, self.job(job), *self.steps(job))
-        return {name: str(value) for holder in holders for name, value in _table(holder.get(section)).items()}
+        return {name: str(value) for holder in holders for name, value in as_table(holder.get(section)).items()}
 
 
-def ci_names(root: Path) -> tuple[list[str], list[str]]:
-    """Return the names of the repository's own CI workflows, and the files that could not be read."""
+def own_workflows(root: Path) -> tuple[list[WorkflowFile], list[str]]:
+    """Return the workflows that are not Ralph's, and the files that could not be read."""
     workflows, unreadable = [], []
     for path in sorted((root / FOLDER).glob("*")):
         if path.suffix in (".yml", ".yaml") and path.name not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
@@ -92,6 +94,12 @@ def ci_names(root: Path) -> tuple[list[str], list[str]]:
                 workflows.append(WorkflowFile.parse(path.name, path.read_bytes()))
             except (OSError, BadInput):
                 unreadable.append(f"{FOLDER}/{path.name}")
+    return workflows, unreadable
+
+
+def ci_names(root: Path) -> tuple[list[str], list[str]]:
+    """Return the names of the repository's own CI workflows, and the files that could not be read."""
+    workflows, unreadable = own_workflows(root)
     return sorted({workflow.name for workflow in workflows if workflow.is_ci}), unreadable
 
 
@@ -123,7 +131,7 @@ def _matches(pattern: str, name: str) -> bool:
         return False
 
 
-def _table(value: object) -> dict[str, Any]:
+def as_table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 

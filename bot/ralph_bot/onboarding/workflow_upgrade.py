@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedBase, CommentedMap
 from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.scalarstring import FoldedScalarString, LiteralScalarString
@@ -14,6 +13,7 @@ from ruamel.yaml.tokens import CommentToken
 
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.yaml_style import round_trip_yaml
 
 _OWN_ACTION = re.compile(r"(?P<repo>.+)/actions/(?P<verb>work|steer)(?:@(?P<ref>.+))?")
 _SECRET = re.compile(r"\bsecrets\.(\w+)")
@@ -44,6 +44,11 @@ class Workflow:
         variables = {name: value for holder in holders for name, value in (holder.get("env") or {}).items()}
         return [name for name, value in variables.items() if _SECRET.search(str(value))]
 
+    def has_write(self, permission: str) -> bool:
+        """Return whether the work job has this write permission."""
+        granted = self._job("work").get("permissions")
+        return isinstance(granted, dict) and granted.get(permission) == "write"
+
     def upgraded(self, fresh_text: str, without_secrets: Collection[str] = ()) -> str:
         fresh, mine = self._load(fresh_text), self._document
         try:
@@ -56,7 +61,9 @@ class Workflow:
             raise self._unusable("has a key of an unexpected kind") from error
         if mine == self._load(self._text):
             return self._text
-        _yaml().dump(mine, written := io.StringIO())
+        writer = round_trip_yaml()
+        writer.explicit_start = self._text.startswith("---")
+        writer.dump(mine, written := io.StringIO())
         return written.getvalue()
 
     def _upgrade_triggers(self, fresh: Any) -> None:
@@ -100,7 +107,7 @@ class Workflow:
 
     def _load(self, text: str) -> Any:
         try:
-            document = _yaml().load(text)
+            document = round_trip_yaml().load(text)
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             raise self._unusable(f"is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
@@ -110,13 +117,6 @@ class Workflow:
 
     def _unusable(self, fault: str) -> BadInput:
         return BadInput(f"{self._file} {fault}. Correct it, or move it away to get a new one. Nothing was changed.")
-
-
-def _yaml() -> YAML:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
 
 
 @contextmanager

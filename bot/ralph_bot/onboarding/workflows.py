@@ -1,7 +1,7 @@
 """Ralph's workflows as a new repository gets them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflow_file import as_pattern
+from ralph_bot.onboarding.yaml_style import as_yaml, with_quotes
 
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, and at the root of a checkout.
@@ -24,6 +25,11 @@ class WorkflowSettings:
     ci: Sequence[str] = ()
     # This is set if a server receives the events.
     token_url: str | None = None
+    services: Mapping[str, object] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    # The write permissions of the work job. None of them can change the repository.
+    work_writes: Sequence[str] = ()
+    single_quotes: bool = False
 
 
 def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
@@ -39,7 +45,7 @@ def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
         undefined=StrictUndefined,
         keep_trailing_newline=True,
     )
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    templates.filters["yaml"] = as_yaml
     values = {**vars(settings), "ci": [as_pattern(name) for name in settings.ci]}
     names = (WORKFLOW,) if settings.token_url else (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
-    return {name: templates.get_template(name).render(values) for name in names}
+    return {name: with_quotes(templates.get_template(name).render(values), settings.single_quotes) for name in names}

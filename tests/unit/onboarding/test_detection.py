@@ -15,6 +15,10 @@ def package(**fields):
     return {"package.json": json.dumps(fields)}
 
 
+def commands(proposal):
+    return {name: gate.cmd for name, gate in proposal.gates.items()}
+
+
 def lay_out(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -145,12 +149,12 @@ def test_pnpm_is_of_a_version_that_reads_the_lock_file(tmp_path, lock, pnpm):
 def test_buns_own_runner_is_a_gate_if_the_project_has_tests(tmp_path, file, gates):
     lay_out(tmp_path, package() | {"bun.lock": "", file: "", "node_modules/b/b.test.js": ""})
     subprocess.run(f"git init --quiet && git add {file}", shell=True, cwd=tmp_path, check=True)
-    assert detect(tmp_path).gates == gates
+    assert commands(detect(tmp_path)) == gates
 
 
 def test_an_executable_wrapper_is_run_as_it_is(tmp_path):
     (lay_out(tmp_path, {"build.gradle": "", "gradlew": ""}) / "gradlew").chmod(0o755)
-    assert detect(tmp_path).gates == {"test": "./gradlew --no-daemon check"}
+    assert commands(detect(tmp_path)) == {"test": "./gradlew --no-daemon check"}
 
 
 def test_a_broken_project_file_is_named(tmp_path):
@@ -183,3 +187,13 @@ def test_a_workflow_with_no_name_goes_by_its_path(tmp_path):
     lay_out(tmp_path / ".github/workflows", {"a.yml": "on: push", "b.yml": "on: [push"})
     assert ci_names(tmp_path) == ([".github/workflows/a.yml"], [".github/workflows/b.yml"])
     assert as_pattern("C++ [gcc]") == r"C\+\+ \[gcc\]"
+
+
+def test_a_test_script_with_a_longer_name_is_found(tmp_path):
+    proposal = detect(lay_out(tmp_path, package(scripts={"test:watch": "vitest", "test:all": "vitest run"})))
+    assert commands(proposal) == {"test": "npm run test:all"}
+
+
+def test_go_is_installed_by_a_version_of_the_action_whose_downloads_work(tmp_path):
+    (step,) = detect(lay_out(tmp_path, {"go.mod": ""})).toolchain
+    assert step.startswith("uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0\n")

@@ -68,15 +68,15 @@ def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     checkout.edit(MAIN, "      actions: read\n", "      actions: read\n      packages: read\n")
     checkout.edit(MAIN, "        env:\n", "        env:\n          LICENCE: ${{ secrets.OUR_LICENCE }}\n")
     checkout.edit(MAIN, "secrets.RALPH_PUSH_TOKEN", "secrets.OUR_TOKEN")
-    checkout.edit(RELAY, '["CI"]', '["CI", "Elsewhere"]')
+    checkout.edit(RELAY, "      - CI\n", "      - CI\n      - Elsewhere\n")
     checkout.edit(SWEEP, "7-59/10", "7,37")
     checkout.edit(CONFIG, "# gate_secrets = []", 'gate_secrets = ["NPM_TOKEN"]')
     checkout.write({".github/workflows/lint.yml": "name: Lint\non: push\n"})
     key, old, new = "${{ secrets.ANTHROPIC_API_KEY }}\n", "a" * 40, "b" * 40
     expected = {name: text.replace(old, new) for name, text in checkout.files.items()}
     expected[MAIN] = expected[MAIN].replace(key, key + "          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\n")
-    expected[RELAY] = expected[RELAY].replace('"Elsewhere"', '"Elsewhere", "Lint"')
-    checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      id-token: write\n")
+    expected[RELAY] = expected[RELAY].replace("- Elsewhere\n", "- Elsewhere\n      - Lint\n")
+    checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      issues: write\n")
     checkout.edit(MAIN, "cache-mode: read", "cache-mode: write")
     checkout.edit(MAIN, "persist-credentials: false", "persist-credentials: true")
     checkout.edit(MAIN, "labeled, unlabeled", "labeled")
@@ -212,3 +212,30 @@ def test_a_custom_agents_key_is_named_in_the_configuration_and_stays_in_the_work
     assert 'agent_secrets = ["ACME_LOGIN"]' in checkout.files[CONFIG]
     assert list(checkout.workflow()["jobs"]["work"]["steps"][-1]["env"]) == ["ACME_LOGIN"]
     assert "can read it" not in first.words
+
+
+def work_permissions(checkout):
+    return checkout.workflow()["jobs"]["work"]["permissions"]
+
+
+def test_the_work_job_keeps_its_oidc_token_until_there_is_a_server(checkout):
+    checkout.init()
+    checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      id-token: write # for Bedrock\n")
+    before = checkout.files
+
+    assert "id-token" not in checkout.init().output
+    assert checkout.files == before
+
+    assert "`id-token: write` is removed from the work job" in checkout.init("--server", SERVER).words
+    assert work_permissions(checkout) == {"contents": "read", "actions": "read"}
+
+
+def test_the_work_job_may_call_copilot_only_if_the_configuration_says_so(checkout):
+    checkout.write({CONFIG: 'agent = "copilot"\ncopilot_uses_job_token = true\n'})
+    checkout.init()
+    assert "up to date" in checkout.init().output
+    assert work_permissions(checkout) == {"contents": "read", "actions": "read", "copilot-requests": "write"}
+
+    checkout.edit(CONFIG, "true", "false")
+    assert "To keep it, set `copilot_uses_job_token = true`." in checkout.init().words
+    assert work_permissions(checkout) == {"contents": "read", "actions": "read"}

@@ -8,9 +8,13 @@ from ralph_bot.onboarding.detection.proposal import Project, Proposal
 _LANGUAGES = {"python": python, "node": node, "go": go, "rust": rust, "java": java}
 
 
+def detect_languages(project: Project) -> dict[str, Proposal]:
+    return {name: one for name, module in _LANGUAGES.items() if (one := module.propose(project))}
+
+
 def detect(root: Path) -> Proposal:
     project = Project(root)
-    found: dict[str, Proposal] = {name: one for name, module in _LANGUAGES.items() if (one := module.propose(project))}
+    found = detect_languages(project)
     whole = Proposal()
     for language, part in found.items():
         whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")

@@ -1,6 +1,6 @@
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates, step
 
-_SETUP_GO = "actions/setup-go@44694675825211faa026b3c33043df3e48a5fa00 # v6.0.0"
+_SETUP_GO = "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0"
 
 
 def propose(project: Project) -> Proposal | None:
@@ -10,6 +10,6 @@ def propose(project: Project) -> Proposal | None:
         ["Go"],
         setup=["go mod download"],
         fix=["go fmt ./..."],
-        gates={"lint": "go vet ./...", "test": "go test ./..."},
+        gates=as_gates(lint="go vet ./...", test="go test ./..."),
         toolchain=[step(_SETUP_GO, {"go-version-file": "go.mod", "cache": False})],
     )

@@ -1,6 +1,6 @@
 import re
 
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates, step
 
 _SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
 _GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
@@ -26,7 +26,7 @@ def propose(project: Project) -> Proposal | None:
     return Proposal(
         [f"Java ({kind})"],
         fix=[fix] if "spotless" in build else [],
-        gates={"test": test},
+        gates=as_gates(test=test),
         toolchain=[step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})],
     )
 

@@ -1,6 +1,6 @@
 import re
 
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates
 
 _RULE = re.compile(r"^([\w -]+):(?!:?=)", re.MULTILINE)
 
@@ -14,10 +14,11 @@ def propose(project: Project) -> Proposal | None:
         return [f"make {name}" for name in names if name in targets][:1]
 
     gates = {"lint": first("lint"), "test": first("test", "check"), "build": first("build", "all")}
+    commands = {name: found[0] for name, found in gates.items() if found and not (name == "build" and gates["test"])}
     return Proposal(
         ["Make"],
         # Not `install`, which by convention installs the product.
         setup=first("setup", "deps", "bootstrap"),
         fix=first("format", "fmt"),
-        gates={name: found[0] for name, found in gates.items() if found and not (name == "build" and gates["test"])},
+        gates=as_gates(**commands),
     )

@@ -1,5 +1,6 @@
 import re
 
+from ralph_bot.config import Gate
 from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
 
 _SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
@@ -20,10 +21,10 @@ _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
 _BUN_TEST = re.compile(r"[._](?:test|spec)\.[cm]?[jt]sx?$")
 # For each gate, the scripts that can be it.
 _GATES = {
-    "lint": ("lint",),
-    "types": ("typecheck", "type-check", "check-types"),
-    "build": ("build",),
-    "test": ("test:ci", "test"),
+    "lint": ("lint", "lint:all"),
+    "types": ("typecheck", "type-check", "check-types", "typecheck:all"),
+    "build": ("build", "build:all"),
+    "test": ("test:ci", "test", "test:all", "test:unit", "tests"),
 }
 
 
@@ -39,11 +40,15 @@ def propose(project: Project) -> Proposal | None:
     proposal = Proposal([f"Node ({tool})"], [_install(project, tool, lock is not None)])
     for gate, names in _GATES.items():
         if name := next((name for name in names if name in scripts), None):
-            proposal.gates[gate] = f"{tool} run {name}"
+            proposal.gates[gate] = Gate(cmd=f"{tool} run {name}")
     # Bun has a test runner of its own, and `bun init` writes no script for it.
-    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.tracked())):
-        proposal.gates["test"] = "bun test"
-    formatters = (name for name in ("format", "fmt", "lint:fix") if "check" not in scripts.get(name, "check"))
+    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.git_files())):
+        proposal.gates["test"] = Gate(cmd="bun test")
+    formatters = (
+        name
+        for name in ("format", "fmt", "format:fix", "fix:format", "lint:fix")
+        if "check" not in scripts.get(name, "check")
+    )
     if name := next(formatters, None):
         proposal.fix.append(f"{tool} run {name}")
 

@@ -2,12 +2,23 @@
 
 import json
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git, paths_in
+from ralph_bot.onboarding.yaml_style import as_yaml
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    origin: str
+    # The command or action, or nothing if it is the whole job or workflow.
+    what: str
+    reason: str
 
 
 @dataclass
@@ -15,21 +26,33 @@ class Proposal:
     kinds: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
     fix: list[str] = field(default_factory=list)
-    gates: dict[str, str] = field(default_factory=dict)
+    gates: dict[str, Gate] = field(default_factory=dict)
     # Steps for the work job, as YAML.
     toolchain: list[str] = field(default_factory=list)
+    services: dict[str, Any] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    # Where each gate came from.
+    origins: dict[str, str] = field(default_factory=dict)
+    left_out: list[LeftOut] = field(default_factory=list)
 
     def add(self, other: "Proposal", prefix: str) -> None:
         self.kinds += other.kinds
         self.setup += other.setup
         self.fix += other.fix
-        self.gates |= {prefix + name: command for name, command in other.gates.items()}
+        self.gates |= {prefix + name: gate for name, gate in other.gates.items()}
         self.toolchain += other.toolchain
 
 
-def step(action: str, inputs: dict[str, str | bool] | None = None) -> str:
-    lines = [f"  {name}: {json.dumps(value)}" for name, value in (inputs or {}).items()]
-    return "\n".join([f"uses: {action}", *(["with:", *lines] if lines else [])])
+def as_gates(**commands: str) -> dict[str, Gate]:
+    return {name: Gate(cmd=command) for name, command in commands.items()}
+
+
+def step(action: str, inputs: Mapping[str, object] | None = None) -> str:
+    return f"uses: {action}" + (f"\n{as_yaml({'with': inputs})}" if inputs else "")
+
+
+def run_step(script: str) -> str:
+    return as_yaml({"run": script})
 
 
 @dataclass(frozen=True)
@@ -40,8 +63,8 @@ class Project:
         """Return the first of these files that exists."""
         return next((name for name in names if (self.root / name).is_file()), None)
 
-    def tracked(self) -> list[str]:
-        return paths_in(Git(self.root).attempt("ls-files", "-z").data)
+    def git_files(self, *options: str) -> list[str]:
+        return paths_in(Git(self.root).attempt("ls-files", "-z", *options).data)
 
     def text(self, *names: str) -> str:
         """Return the joined text of those of these files that exist."""

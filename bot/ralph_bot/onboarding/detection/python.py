@@ -1,6 +1,7 @@
 import re
 import shlex
 
+from ralph_bot.config import Gate
 from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
 
 _SETUP_PYTHON = "actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0"
@@ -27,11 +28,12 @@ def propose(project: Project) -> Proposal | None:
     wanted |= {"pytest"} if has_tests or "pytest" in tools else set()
     proposal, run = _installer(project, sorted(wanted - installs))
     if "ruff" in wanted:
-        proposal.gates["lint"] = f"{run}ruff check ."
+        proposal.gates["lint"] = Gate(cmd=f"{run}ruff check .")
     if "mypy" in wanted:
-        proposal.gates["types"] = f"{run}mypy" + ("" if "files" in project.table(_PYPROJECT, "tool", "mypy") else " .")
+        target = "" if "files" in project.table(_PYPROJECT, "tool", "mypy") else " ."
+        proposal.gates["types"] = Gate(cmd=f"{run}mypy{target}")
     if "pytest" in wanted:
-        proposal.gates["test"] = f"{run}python -m pytest"
+        proposal.gates["test"] = Gate(cmd=f"{run}python -m pytest")
     # A formatter that the project does not use would rewrite every file.
     uses = project.text("Makefile", ".pre-commit-config.yaml", "ruff.toml")
     if "black" in wanted:

@@ -1,4 +1,4 @@
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates
 
 
 def propose(project: Project) -> Proposal | None:
@@ -9,7 +9,7 @@ def propose(project: Project) -> Proposal | None:
         ["Rust"],
         setup=["cargo fetch"],
         fix=["cargo fmt --all"],
-        gates={"lint": f"cargo clippy{scope} --all-targets", "test": f"cargo test{scope}"},
+        gates=as_gates(lint=f"cargo clippy{scope} --all-targets", test=f"cargo test{scope}"),
         # GitHub's runners have rustup, which follows rust-toolchain.toml.
         toolchain=["run: rustup component add clippy rustfmt"],
     )

@@ -1,0 +1,133 @@
+"""Proposes set-up and gates from the workflows that check the repository's pull requests."""
+
+import re
+from dataclasses import dataclass
+
+from ralph_bot.config import Gate
+from ralph_bot.onboarding.ci.expressions import Unknown
+from ralph_bot.onboarding.ci.job_plan import Check, JobPlan, JobPlanner
+from ralph_bot.onboarding.ci.jobs import Job, JobReader
+from ralph_bot.onboarding.ci.matrix import task_of, unusual_values
+from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.work_job import as_step, merged_setup, merged_tools
+from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
+from ralph_bot.onboarding.workflow_file import FOLDER
+
+_SLOW_JOB = re.compile(r"(?i)(?<![a-z])(?:e2e|end-to-end|conformance|bench(?:marks?)?|\w*fuzz\w*|codspeed)(?![a-z])")
+_OTHER_VERSIONS = re.compile(
+    r"(?i)(?<![a-z])(?:legacy|old|oldest|lowest|min|minimal|minimum|msrv|nightly|beta|canary|downstream)(?![a-z])"
+)
+_MAIN = re.compile(r"(?i)(?:ci|main|tests?|unit(?:.tests?)?|build|checks?)(?:\.ya?ml)?")
+_SERVICE = re.compile(r"^(?:PG|POSTGRES|MYSQL|MONGO|REDIS|DB_|DATABASE)|localhost|127\.0\.0\.1")
+_SCRIPT_NAME = re.compile(r"^(?:npm|pnpm|yarn|make|just)(?: run)? (\w[\w:-]*)$|/([\w-]+)\.(?:sh|py|[cm]?[jt]s)\b")
+_UNSTABLE = re.compile(r"nightly|beta|miri|graalvm|pypy")
+
+
+@dataclass(frozen=True)
+class Learned:
+    proposal: Proposal
+    has_tests: bool
+    # Which of `setup` and `test` need a secret in CI, so that no other command should be proposed for them.
+    need_secret: set[str]
+
+
+def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
+    reader, proposal, plans = JobReader(project), Proposal(), []
+    for job in reader.read():
+        if reason := _why_not(job):
+            proposal.left_out.append(LeftOut(job.origin, "", reason))
+        else:
+            plans.append(JobPlanner(job, project, scripts, reader.branches).plan())
+    plans.sort(key=_priority)
+    used = _choose_gates(plans, proposal)
+    proposal.left_out += [*reader.left_out, *(item for plan in plans for item in plan.left_out)]
+    proposal.setup = merged_setup(install for plan in used for install in plan.installs)
+    workflows = project.text(*{f"{FOLDER}/{plan.job.file}" for plan in used})
+    proposal.toolchain = [as_step(tool, workflows) for tool in merged_tools(one for plan in used for one in plan.tools)]
+    for plan in reversed(used):
+        proposal.services |= plan.job.services
+        # The agent runs tests too, so it needs to know where the services are.
+        for check in plan.checks if plan.job.services else ():
+            proposal.env |= {name: value for name, value in check.env.items() if _SERVICE.search(f"{name}={value}")}
+    has_tests = any(check.runs_tests for plan in used for check in plan.checks)
+    return Learned(proposal, has_tests, {what for plan in plans for what in plan.need_secret})
+
+
+def _why_not(job: Job) -> str | None:
+    name = f"{job.file} {job.name}"
+    if slow := _SLOW_JOB.search(name):
+        return f"It looks slow ({slow[0]}), and gates run after every attempt."
+    if other := _OTHER_VERSIONS.search(name):
+        return f"It tests other versions ({other[0]}), and the work job has one version of each tool."
+    if _has_unknown(job.services):
+        return "One of its services needs a secret, or a value that is known only during a CI run."
+    return None
+
+
+def _has_unknown(value: object) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, Unknown) or any(map(_has_unknown, inner))
+
+
+def _unstable_tools(plan: JobPlan) -> set[str]:
+    return {*_UNSTABLE.findall(str(plan.tools)), *unusual_values(plan.job.matrix)}
+
+
+def _priority(plan: JobPlan) -> tuple[bool, ...]:
+    """Put the job with the main tests first, because the first job chooses the version of each tool."""
+    is_main = (bool(_MAIN.fullmatch(name)) for name in (plan.job.file, plan.job.name))
+    wanted = (not _unstable_tools(plan), any(check.runs_tests for check in plan.checks), not plan.job.paths, *is_main)
+    return tuple(not one for one in wanted)
+
+
+def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
+    """Add each check once, and return the jobs that gave one."""
+    used: list[JobPlan] = []
+    seen: set[tuple[str, str]] = set()
+    for plan in plans:
+        new = {_identity(check): check for check in plan.checks if _identity(check) not in seen}
+        unstable = _unstable_tools(plan)
+        if new and used and unstable and unstable != _unstable_tools(used[0]):
+            reason = f"It needs another toolchain ({', '.join(sorted(unstable))}) than the main tests."
+            proposal.left_out.append(LeftOut(plan.job.origin, "", reason))
+            continue
+        used += [plan] if new else []
+        seen |= new.keys()
+        for check in new.values():
+            name = _name(check, plan.job, proposal)
+            proposal.origins[name] = plan.job.origin
+            proposal.gates[name] = Gate(
+                cmd=check.script,
+                blocking=not check.may_fail,
+                working_dir=check.folder,
+                env=check.env,
+                paths=_as_ignore_patterns(plan.job.paths),
+            )
+    return used
+
+
+def _identity(check: Check) -> tuple[str, str]:
+    return re.sub(r"\b(npm|pnpm|yarn) run ", r"\1 ", check.script), check.folder
+
+
+def _name(check: Check, job: Job, proposal: Proposal) -> str:
+    """Name a gate after what it checks, or else after its script, its step or its job."""
+    kind = "test" if "test" in check.kinds else check.kinds[0] if len(check.kinds) == 1 else ""
+    task, script = task_of(job.matrix).replace(kind, "", 1), _SCRIPT_NAME.search(check.script)
+    titles = (
+        kind and f"{kind} {task or check.folder}",
+        (script[1] or script[2]) if script else "",
+        check.step_name.lower().removeprefix("run "),
+        f"{job.name} {task}",
+    )
+    words = (re.findall(r"[a-z0-9]+", title.lower()) for title in titles)
+    names = ["-".join(title) for title in words if 0 < len(title) <= 4] or ["check"]
+    names += [f"{names[0]}-{number}" for number in range(2, len(proposal.gates) + 3)]
+    return next(name for name in names if name not in proposal.gates)
+
+
+def _as_ignore_patterns(paths: list[str]) -> list[str]:
+    """Translate a workflow's `paths`. If a pattern has no equivalent, the gate always runs."""
+    if any(re.search(r"[?+]", path) for path in paths):
+        return []
+    return [re.sub(r"\*\*(?=[^/])", "**/*", path) for path in paths]

@@ -1,0 +1,309 @@
+"""Sorts the steps of one CI job into toolchain, set-up and gates, and says why the others are left out."""
+
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass, field, replace
+
+from ralph_bot.onboarding.ci import actions
+from ralph_bot.onboarding.ci.actions import Tool
+from ralph_bot.onboarding.ci.base_commit import BASE, HEAD, base_variables, remote_branch, with_base_commit
+from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_of
+from ralph_bot.onboarding.ci.expressions import Unknown
+from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
+from ralph_bot.onboarding.ci.publishing import find_publishing, is_publishing_action
+from ralph_bot.onboarding.ci.scripts import Reach, Scripts
+from ralph_bot.onboarding.ci.shell import Statement, commands_in, statements_in
+from ralph_bot.onboarding.detection.proposal import LeftOut, Project
+
+# A command works without these: they are for remote caches, reports and rate limits.
+_OPTIONAL_SECRETS = re.compile(r"NX_|TURBO_|CODECOV|COVERALLS|DEVELOCITY|GRADLE_|SONAR|(?:GITHUB|GH)_TOKEN$")
+# These only change how a log looks, or describe a run on GitHub.
+_UNWANTED_VARIABLES = re.compile(r"(?:\w*COLORS?|CI|NX_HEAD|TURBO_SCM_HEAD|TURBO_TEAM)$")
+_INSTALLER_VARIABLES = re.compile(r"(?i)UV_|PIP_|POETRY_|NPM_|YARN_|GO|HUSKY|\w*SKIP")
+_RUNNER_VARIABLE = re.compile(r"\$\{?((?:GITHUB|RUNNER)_(?!WORKSPACE|ACTIONS)\w+)")
+_SLOW = re.compile(
+    r"(?i)(?<![a-z!])(?:e2e|end-to-end|conformance|bench(?:marks?)?|fuzz(?:ing|ers)?|codspeed|miri|cypress"
+    r"|playwright test|docker (?:buildx )?build)(?![a-z])"
+)
+_AUDIT = re.compile(r"\b(?:audit|outdated|govulncheck|cargo deny|safety|snyk|trivy|lychee|linkcheck)\b")
+_REWRITES = re.compile(r" --(?:write|fix)\b|^(?:gofmt|prettier) .*-w\b|^go (?:mod tidy$|generate|fmt)")
+
+
+@dataclass(frozen=True)
+class Check:
+    step_name: str
+    script: str
+    folder: str
+    env: dict[str, str]
+    # What the command says that it checks, or else what the scripts that it starts do.
+    kinds: list[str]
+    runs_tests: bool
+    may_fail: bool
+
+
+@dataclass(frozen=True)
+class Install:
+    script: str
+    folder: str
+    env: dict[str, str]
+
+
+@dataclass
+class JobPlan:
+    job: Job
+    tools: list[Tool] = field(default_factory=list)
+    installs: list[Install] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    # Which of `setup` and `test` were left out because they need a secret.
+    need_secret: set[str] = field(default_factory=set)
+
+
+class _Unusable(Exception):
+    """A step cannot be used. If `ends_job` is set, neither can the steps after it."""
+
+    def __init__(self, reason: str, ends_job: bool = False) -> None:
+        self.reason, self.ends_job = reason, ends_job
+
+
+class JobPlanner:
+    def __init__(self, job: Job, project: Project, scripts: Scripts, branches: list[str]) -> None:
+        self._project, self._scripts, self._branches = project, scripts, branches
+        self._plan, self._env = JobPlan(job), dict(job.env)
+        self._publishes = False
+        # A command that rewrites files is a check only together with a `git diff` after it.
+        self._rewriting: list[Check] = []
+
+    def plan(self) -> JobPlan:
+        plan, steps = self._plan, self._plan.job.steps
+        for index, step in enumerate(steps):
+            try:
+                self._action(step) if step.uses else self._script(step)
+            except _Unusable as unusable:
+                rest = " The rest of the job is left out too." if unusable.ends_job and steps[index + 1 :] else ""
+                self._leave_out(step.label, unusable.reason + rest)
+                if unusable.ends_job:
+                    break
+        for check in list(plan.checks):
+            if check in self._rewriting:
+                self._drop(check, "It rewrites files. A formatter belongs in `fix`.")
+            elif self._publishes and not {"test", "lint", "types", "format"}.intersection(check.kinds):
+                self._drop(check, "It prepares what the job publishes.")
+        return plan
+
+    def _leave_out(self, what: str, reason: str) -> None:
+        self._plan.left_out.append(LeftOut(self._plan.job.origin, what, reason))
+
+    def _drop(self, check: Check, reason: str) -> None:
+        self._plan.checks.remove(check)
+        self._leave_out(check.script.removeprefix("set -e\n").partition("\n")[0], reason)
+
+    def _action(self, step: Step) -> None:
+        if step.action == "actions/checkout":
+            if step.inputs.keys() & {"repository", "path"}:
+                raise _Unusable("It checks out another repository, or into another folder.", ends_job=True)
+        elif "download-artifact" in step.action:
+            raise _Unusable("It needs files from another job.", ends_job=True)
+        elif step.action.startswith("github/codeql-action/init"):
+            raise _Unusable("CodeQL runs only in its own job.", ends_job=True)
+        elif actions.is_incidental(step):
+            return
+        elif isinstance(tool := actions.as_tool(step), Unknown):
+            raise _Unusable(_needs(tool), ends_job=True)
+        elif tool:
+            self._plan.tools.append(tool)
+        elif known := actions.as_command(step, self._project):
+            given = (value for name, value in step.inputs.items() if not name.endswith("token"))
+            if unknown := next((value for value in given if isinstance(value, Unknown)), None):
+                raise _Unusable(_needs(unknown))
+            folder = step.inputs.get("working-directory") or "."
+            self._script(replace(step, run=" ".join(known[0].split()), folder=folder, env={}))
+            self._plan.tools += [known[1]] if known[1] else []
+        elif is_publishing_action(step.action):
+            self._publishes = True
+            raise _Unusable("It publishes, deploys or signs in.", ends_job=True)
+        else:
+            raise _Unusable("It is an action, and Ralph knows no command that does the same.")
+
+    def _script(self, step: Step) -> None:
+        if isinstance(step.folder, Unknown):
+            raise _Unusable(_needs(step.folder))
+        folder = _inside(".", step.folder)
+        reach = self._scripts.reach(step.run if isinstance(step.run, str) else step.written, folder)
+        if (publishing := find_publishing(reach)) and not publishing.is_report:
+            self._publishes = True
+            raise _Unusable(publishing.reason, ends_job=True)
+        if isinstance(step.run, Unknown):
+            self._refuse(step.written, reach, step.run)
+        elif step.shell.partition(" ")[0] not in ("", "bash", "sh"):
+            raise _Unusable(f"It is written for {step.shell}, and gates run in bash.")
+        else:
+            self._statements(step, with_base_commit(step.run, self._branches), folder)
+
+    def _refuse(self, script: str, reach: Reach, unknown: Unknown) -> None:
+        installs = any(role_of(statement) is Role.SETUP for statement in statements_in(script))
+        if unknown.is_secret:
+            self._plan.need_secret |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
+        raise _Unusable(_needs(unknown), ends_job=installs and unknown.is_secret)
+
+    def _statements(self, step: Step, script: str, folder: str) -> None:
+        """Split a step, which may install a tool, install the dependencies and run a check."""
+        context: list[Statement] = []
+        groups: list[tuple[Role, str, list[Statement]]] = []
+        for statement in statements_in(re.sub(r" --shard[= ]\S+", "", script)):
+            role, words = role_of(statement), statement.commands[0].words if statement.commands else ()
+            if publishing := find_publishing(self._scripts.reach(statement.text, folder)):
+                self._leave_out(statement.text.partition("\n")[0], publishing.reason)
+            elif re.search(r"\$\{?GITHUB_(ENV|PATH|OUTPUT|STEP_SUMMARY)", statement.text):
+                self._runner_file(statement)
+            elif role is Role.VARIANT:
+                raise _Unusable("It changes the code or its dependencies before testing them.", ends_job=True)
+            elif re.fullmatch(r"cd [\w./-]+", statement.text):
+                folder = _inside(folder, words[1])
+            elif role is Role.CONTEXT:
+                context.append(statement)
+                if groups and groups[-1][1] == folder:
+                    groups[-1][2].append(statement)
+            elif role is not Role.INCIDENTAL:
+                if not groups or groups[-1][:2] != (role, folder):
+                    groups.append((role, folder, list(context)))
+                groups[-1][2].append(statement)
+        if not groups and any(re.match(r"cp|mkdir|ln|touch|echo|cat", statement.text) for statement in context):
+            groups.append((Role.SETUP, folder, context))
+        for role, place, statements in groups:
+            self._add(step, role, place, statements)
+
+    def _runner_file(self, statement: Statement) -> None:
+        """Follow a write to one of the runner's files, which a gate does not have."""
+        words = statement.commands[0].words if statement.commands else ()
+        if "GITHUB_PATH" in statement.text and words[:1] == ("echo",) and len(statement.commands) == 1:
+            self._plan.tools.append(Tool(run=statement.text))
+        elif "GITHUB_ENV" in statement.text:
+            for name, value in re.findall(r"(?m)^(\w+)=(.*)", "\n".join(words[1:])):
+                is_plain = statement.is_simple and not re.search(r"[$`\\]", value)
+                self._env[name] = value if is_plain else Unknown(f"env.{name}")
+        elif kinds_of(statement.commands):
+            self._leave_out(statement.text.partition("\n")[0], "It writes to a file that only the runner has.")
+
+    def _add(self, step: Step, role: Role, folder: str, statements: list[Statement]) -> None:
+        script = _joined([one.text for one in statements], all(one.is_simple for one in statements))
+        if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
+            script = f"set -o pipefail; {script}"
+        reach = self._scripts.reach(script, folder)
+        if publishing := find_publishing(reach):
+            raise _Unusable(publishing.reason)
+        env = self._variables(step, role, script, reach)
+        if role is Role.TOOL:
+            own = {name: value for name, value in env.items() if name in script or name in step.env}
+            self._plan.tools.append(Tool(run=in_folder(exporting(own, script), folder)))
+            return
+        if runner := _RUNNER_VARIABLE.search(script):
+            raise _Unusable(f"It uses ${runner[1]}, which describes a CI run.")
+        if role is Role.SETUP:
+            for text in [one.text for one in statements] if all(map(_is_install, statements)) else [script]:
+                self._plan.installs.append(Install(text, folder, env))
+            return
+        self._check_is_suitable(script, reach)
+        env |= base_variables(reach.commands)
+        # The configuration's `env` is taken literally, so the shell has to set a value that holds a variable.
+        computed = {name: value for name, value in env.items() if BASE in value or WORKSPACE in value}
+        literal = {name: value for name, value in env.items() if name not in computed}
+        commands = commands_in(script)
+        stated, behind = kinds_of(commands), kinds_of(reach.commands[len(commands) :])
+        # `test:lint` names two kinds, and the linter behind it says which is meant.
+        kinds = [kind for kind in behind if kind in stated] or stated or behind
+        check = Check(
+            step.name, exporting(computed, script), folder, literal, kinds, "test" in (kinds + behind), step.may_fail
+        )
+        self._add_check(check, reach)
+
+    def _add_check(self, check: Check, reach: Reach) -> None:
+        checks = self._plan.checks
+        # Ralph restores the files after each gate, so a comparison has to be in the gate that changes them.
+        if re.match(r"(set -e\n)?(if ! )?git (--no-pager )?diff (?!.*RALPH_BASE)", check.script) and checks:
+            before = checks.pop()
+            is_simple = "\n" not in before.script + check.script
+            checks.append(replace(before, script=_joined([before.script, check.script], is_simple)))
+            return
+        checks.append(check)
+        texts = [command.text for command in reach.commands]
+        if any(map(_REWRITES.search, texts)) and not (check.runs_tests or re.search(r"git diff", " ".join(texts))):
+            self._rewriting += [] if {"lint", "build", "types"}.intersection(kinds_of(reach.commands)) else [check]
+
+    def _check_is_suitable(self, script: str, reach: Reach) -> None:
+        texts = "\n".join(command.text for command in reach.commands)
+        own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+""", "", script)
+        if slow := _SLOW.search(own):
+            raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
+        if _AUDIT.search(script):
+            raise _Unusable("Its result depends on data outside the repository, such as advisories.")
+        if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", texts):
+            raise _Unusable("It reads commits or `git status`, and gates run before Ralph commits.")
+        if branch := remote_branch(self._branches).search(texts):
+            raise _Unusable(f"Its script names {branch[0]}. Make it use $RALPH_BASE_SHA if that is set.")
+
+    def _variables(self, step: Step, role: Role, script: str, reach: Reach) -> dict[str, str]:
+        """Return the variables that a command needs, and refuse it if one is a secret or is unknown."""
+        text, env = "\n".join([script, *reach.scripts]), {}
+        given: Values = {**self._env, **step.env}
+        # A test may read any variable, which a linter or a build tool does not.
+        reads_any = role is Role.CHECK and set(kinds_of(reach.commands)) - {"lint", "format", "types", "build", "docs"}
+        for name, value in given.items():
+            is_named = bool(re.search(rf"\b{re.escape(name)}\b", text))
+            is_own = is_named or name in step.env
+            if isinstance(value, Unknown):
+                may_read = bool(reads_any) or (role is Role.SETUP and bool(re.search(r"NPM|NODE_AUTH|INDEX", name)))
+                is_optional = _OPTIONAL_SECRETS.match(name) or _UNWANTED_VARIABLES.match(name)
+                if is_named or (not is_optional and (is_own or (value.is_secret and may_read))):
+                    self._refuse(script, reach, value)
+            elif HEAD in value or (_UNWANTED_VARIABLES.match(name) and not is_named):
+                continue
+            elif is_own or role is Role.CHECK or _INSTALLER_VARIABLES.match(name):
+                env[name] = remote_branch(self._branches).sub(BASE, value)
+        for name in re.findall(r"\$\{?(\w*(?:TOKEN|SECRET|API_KEY|PASSWORD))\b(?!:?[-+=])", text):
+            if name not in given and f"{name}=" not in text:
+                self._refuse(script, reach, Unknown(f"secrets.{name}"))
+        return env
+
+
+def exporting(env: dict[str, str], script: str) -> str:
+    """Return the script with a command before it that sets the variables."""
+
+    def quoted(value: str) -> str:
+        parts = re.split(f"({re.escape(BASE)}|{re.escape(WORKSPACE)})", value)
+        return "".join(f'"{part}"' if part in (BASE, WORKSPACE) else shlex.quote(part) for part in parts if part)
+
+    lines = [f"export {' '.join(f'{name}={quoted(value)}' for name, value in env.items())}"] if env else []
+    if "GITHUB_WORKSPACE" in f"{lines}{script}":
+        lines.insert(0, 'GITHUB_WORKSPACE="$(git rev-parse --show-toplevel)"')
+    return ("\n" if "\n" in script else " && ").join([*lines, script])
+
+
+def in_folder(script: str, folder: str) -> str:
+    separator = " || exit\n" if "\n" in script else " && "
+    return script if folder == "." else f"cd {shlex.quote(folder)}{separator}{script}"
+
+
+def _joined(texts: list[str], are_simple: bool) -> str:
+    """Join statements so that the first failure ends the script, as it does in Actions."""
+    if are_simple:
+        return " && ".join(re.sub(r"\s*\\\n\s*", " ", text) for text in texts)
+    return "\n".join(["set -e", *texts])
+
+
+def _is_install(statement: Statement) -> bool:
+    return statement.is_simple and role_of(statement) is Role.SETUP
+
+
+def _inside(folder: str, path: str) -> str:
+    joined = posixpath.normpath(path.replace(WORKSPACE, ".") if WORKSPACE in path else posixpath.join(folder, path))
+    if re.match(r"/|~|\$|[A-Za-z]:|\.\.(?:/|$)", joined):
+        raise _Unusable("It runs outside the repository.")
+    return joined
+
+
+def _needs(unknown: Unknown) -> str:
+    if unknown.is_secret:
+        return f"It needs the secret {unknown.source.removeprefix('secrets.')}. See `gate_secrets`."
+    return f"It needs `{unknown.source}`, which is known only during a CI run."

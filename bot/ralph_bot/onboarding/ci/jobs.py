@@ -1,0 +1,233 @@
+"""Reads the jobs that a pull request starts, with local reusable workflows and composite actions written out."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import Git
+from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.onboarding.ci.base_commit import BASE, HEAD
+from ralph_bot.onboarding.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
+from ralph_bot.onboarding.ci.matrix import Entry, choose_entries, describe
+from ralph_bot.onboarding.detection.proposal import LeftOut, Project
+from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, own_workflows, selects
+
+Values = dict[str, str | Unknown]
+WORKSPACE = "${GITHUB_WORKSPACE}"
+_OTHER_SYSTEM = re.compile(r"(?i)windows|macos|\bwin\b|darwin")
+_CHECK = re.compile(r"(?i)lint|check|type|test|format|fmt|clippy")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    # The command as the workflow has it, or the action's name.
+    written: str
+    run: str | Unknown = ""
+    uses: str = ""
+    inputs: Values = field(default_factory=dict)
+    # The step's own variables, without those of its job.
+    env: Values = field(default_factory=dict)
+    folder: str | Unknown = "."
+    shell: str = ""
+    may_fail: bool = False
+
+    @property
+    def label(self) -> str:
+        lines = (line.strip() for line in self.written.splitlines())
+        return next((line for line in lines if line and not line.startswith(("#", "set -"))), "")
+
+    @property
+    def action(self) -> str:
+        return self.uses.partition("@")[0].lower()
+
+
+@dataclass(frozen=True)
+class Job:
+    file: str
+    name: str
+    matrix: Entry
+    steps: list[Step]
+    env: Values
+    services: dict[str, Any]
+    # The workflow runs only if one of these paths changed.
+    paths: list[str]
+
+    @property
+    def origin(self) -> str:
+        return f"{self.file}, job {self.name}" + (f" ({entry})" if (entry := describe(self.matrix)) else "")
+
+
+class JobReader:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.left_out: list[LeftOut] = []
+        remote_head = Git(project.root).attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").text
+        known = [remote_head.removeprefix("origin/")] if remote_head else []
+        # The names that the default branch may have.
+        self.branches = [*known, "main", "master", "develop", "trunk"]
+        self._workflows = {workflow.file: workflow for workflow in own_workflows(project.root)[0]}
+
+    def read(self) -> Iterator[Job]:
+        for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):
+            event = next(name for name in ("pull_request", "push", "pull_request_target") if name in workflow.triggers)
+            targets = workflow.filter("pull_request", "branches")
+            if event == "pull_request_target" or ("pull_request_target" in workflow.triggers and event == "push"):
+                self._leave_out(workflow.file, "It runs on `pull_request_target`, which has the repository's secrets.")
+            elif targets and not any(selects(targets, branch) for branch in self.branches):
+                self._leave_out(workflow.file, f"It runs only on pull requests into {', '.join(targets)}.")
+            else:
+                context = {"github": self._github(event), "runner": Partial(os="Linux", arch="X64"), "inputs": {}}
+                yield from self._jobs(workflow, context, workflow.filter(event, "paths"), ())
+
+    def _leave_out(self, origin: str, reason: str) -> None:
+        self.left_out.append(LeftOut(origin, "", reason))
+
+    def _github(self, event: str) -> Partial:
+        branch, base = default_branch_name(1), self.branches[0]
+        head = Partial(sha=HEAD, ref=branch, repo=Partial(fork=False))
+        pull = Partial(base=Partial(sha=BASE, ref=base), head=head, draft=False, merged=False, labels=[])
+        pull["user"] = Partial(login="ralph")
+        is_pull = event == "pull_request"
+        payload = Partial(pull_request=pull if is_pull else None, action="synchronize", inputs=None, before=BASE)
+        return Partial(
+            event_name=event,
+            event=Partial(payload, merge_group=None, schedule=None, repository=Partial(default_branch=base)),
+            ref="refs/pull/1/merge" if is_pull else f"refs/heads/{branch}",
+            ref_name="1/merge" if is_pull else branch,
+            ref_type="branch",
+            base_ref=base if is_pull else "",
+            head_ref=branch if is_pull else "",
+            sha=HEAD,
+            actor="ralph",
+            workspace=WORKSPACE,
+        )
+
+    def _jobs(
+        self, workflow: WorkflowFile, context: dict[str, Any], paths: list[str], callers: tuple[str, ...]
+    ) -> Iterator[Job]:
+        for name in workflow.jobs:
+            job, origin = workflow.job(name), f"{workflow.file}, job {name}"
+            matrix = resolve(as_table(job.get("strategy")).get("matrix", {}), context)
+            if not may_hold(job.get("if"), context):
+                self._leave_out(origin, "Its `if` is false on Ralph's pull requests.")
+            elif job.get("environment"):
+                self._leave_out(origin, "It uses a deployment environment.")
+            elif job.get("container"):
+                self._leave_out(origin, "It runs in a container, which the work job does not have.")
+            else:
+                for entry in _entries(job, matrix, context):
+                    inner = {**context, "matrix": entry}
+                    if "uses" in job:
+                        yield from self._called(job, origin, inner, paths, (*callers, workflow.file))
+                    elif not _is_linux(job, inner):
+                        self._leave_out(origin, "It does not run on Linux.")
+                    else:
+                        yield self._job(workflow, name, inner, paths)
+
+    def _called(
+        self, job: dict[str, Any], origin: str, context: dict[str, Any], paths: list[str], callers: tuple[str, ...]
+    ) -> Iterator[Job]:
+        uses = str(job["uses"])
+        called = self._workflows.get(posixpath.basename(uses)) if uses.startswith(("./", "$/")) else None
+        if called is None or called.file in callers:
+            self._leave_out(origin, f"It calls {uses.partition('@')[0]}, which cannot be read here.")
+            return
+        inputs = _inputs(called.triggers.get("workflow_call", {}), resolve(as_table(job.get("with")), context), context)
+        yield from self._jobs(called, {**context, "inputs": inputs}, paths, callers)
+
+    def _job(self, workflow: WorkflowFile, name: str, context: dict[str, Any], paths: list[str]) -> Job:
+        job, env = workflow.job(name), Values()
+        services = {key: _service(one) for key, one in resolve(as_table(job.get("services")), context).items()}
+        ports = {key: {"ports": _ports(service)} for key, service in services.items()}
+        context = {**context, "job": Partial(services=ports)}
+        defaults: dict[str, Any] = {"continue-on-error": job.get("continue-on-error")}
+        for holder in (workflow.document, job):
+            env |= _values(holder.get("env"), {**context, "env": Partial(env)})
+            defaults |= as_table(as_table(holder.get("defaults")).get("run"))
+        steps = list(self._steps(workflow.steps(name), {**context, "env": Partial(env)}, defaults, {}, ()))
+        return Job(workflow.file, name, context["matrix"], steps, env, services, paths)
+
+    def _steps(
+        self,
+        steps: list[dict[str, Any]],
+        context: dict[str, Any],
+        defaults: dict[str, Any],
+        inherited: Values,
+        callers: tuple[str, ...],
+    ) -> Iterator[Step]:
+        outcomes = Partial({str(step["id"]): Partial(outcome="success") for step in steps if "id" in step})
+        for written in steps:
+            env = inherited | _values(written.get("env"), {**context, "steps": outcomes})
+            inner = {**context, "steps": outcomes, "env": Partial(context["env"] | env)}
+            if not may_hold(written.get("if"), inner):
+                continue
+            step, uses = defaults | written, str(written.get("uses", ""))
+            inputs, may_fail = _values(step.get("with"), inner), resolve_text(step.get("continue-on-error"), inner)
+            if uses not in callers and (action := self._composite(uses)):
+                given = {"inputs": _inputs(action.document, inputs, inner)}
+                given["github"] = Partial(inner["github"], action_path=f"{WORKSPACE}/{posixpath.normpath(uses[2:])}")
+                listed = as_table(action.document["runs"]).get("steps")
+                inside = [as_table(one) for one in listed] if isinstance(listed, list) else []
+                yield from self._steps(inside, inner | given, {"continue-on-error": may_fail}, env, (*callers, uses))
+                continue
+            run, folder = resolve_text(step.get("run"), inner), resolve_text(step.get("working-directory"), inner)
+            name = title if isinstance(title := resolve_text(step.get("name"), inner), str) else ""
+            text = uses.partition("@")[0] or (run if isinstance(run, str) else str(step["run"]))
+            shell = as_text(resolve(step.get("shell"), inner))
+            yield Step(name, text, run, uses, inputs, env, "." if uses else folder or ".", shell, may_fail == "true")
+
+    def _composite(self, uses: str) -> WorkflowFile | None:
+        files = (f"{posixpath.normpath(uses[2:])}/action.{end}" for end in ("yml", "yaml"))
+        if not uses.startswith(("./", "$/")) or not (file := self._project.first(*files)):
+            return None
+        try:
+            action = WorkflowFile.parse(file, (self._project.root / file).read_bytes())
+        except (OSError, BadInput):
+            return None
+        return action if as_table(action.document.get("runs")).get("using") == "composite" else None
+
+
+def _entries(job: dict[str, Any], matrix: object, context: dict[str, Any]) -> list[Entry]:
+    def merit(entry: Entry) -> tuple[bool, int]:
+        inner = {**context, "matrix": entry}
+        steps = [as_table(step) for step in job.get("steps") or ()]
+        checks = [step for step in steps if "if" in step and _CHECK.search(f"{step.get('name')} {step.get('run')}")]
+        is_usable = _is_linux(job, inner) and resolve_text(job.get("continue-on-error"), inner) != "true"
+        return is_usable, sum(may_hold(step["if"], inner) for step in checks)
+
+    if not isinstance(matrix, dict) or isinstance(matrix.get("include"), Unknown):
+        return [Partial()]
+    return choose_entries(matrix, merit)
+
+
+def _is_linux(job: dict[str, Any], context: Mapping[str, Any]) -> bool:
+    return not _OTHER_SYSTEM.search(str(resolve(job.get("runs-on"), context)))
+
+
+def _values(table: object, context: Mapping[str, Any]) -> Values:
+    return {name: resolve_text(value, context) for name, value in as_table(table).items()}
+
+
+def _inputs(declaring: dict[str, Any], given: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
+    declared = as_table(declaring.get("inputs"))
+    return {**{name: resolve(as_table(about).get("default"), context) for name, about in declared.items()}, **given}
+
+
+def _service(written: object) -> dict[str, Any]:
+    """Give each port a fixed number, because a gate cannot ask which one the runner chose."""
+    service = written if isinstance(written, dict) else {"image": written}
+    if not isinstance(ports := service.get("ports"), list):
+        return service
+    fixed = [
+        f"{port.partition('/')[0]}:{port}" if isinstance(port, str) and ":" not in port else port for port in ports
+    ]
+    return {**service, "ports": fixed}
+
+
+def _ports(service: dict[str, Any]) -> dict[str, str]:
+    pairs = (str(port).partition("/")[0].split(":") for port in service.get("ports") or ())
+    return {pair[-1]: pair[-2] for pair in pairs if len(pair) > 1}
