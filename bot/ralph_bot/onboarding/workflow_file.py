@@ -49,6 +49,10 @@ class WorkflowFile:
         for event in {"pull_request", "pull_request_target"} & self.triggers.keys():
             if not (types := self.filter(event, "types")) or {"opened", "synchronize", "ready_for_review"} & {*types}:
                 return True
+        return self.runs_on_work_branches
+
+    @property
+    def runs_on_work_branches(self) -> bool:
         if (push := self.triggers.get("push")) is None:
             return False
         if "branches" in push:

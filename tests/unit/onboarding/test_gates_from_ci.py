@@ -237,6 +237,8 @@ def test_a_token_for_a_remote_cache_is_not_needed(propose):
         (job({"uses": "dtolnay/rust-toolchain@nightly"}, "cargo doc"), "another toolchain (nightly)"),
         (job("make all", {"uses": "peaceiris/actions-gh-pages@v4"}), "prepares what the job publishes"),
         (job("make ${{ needs.plan.outputs.target }}"), "`needs.plan.outputs.target`, which is known only"),
+        (job("pip uninstall -y lxml", "make all"), "changes the code or its dependencies"),
+        (job("cd dist/app-*/ && pytest"), "built package"),
         (job("npx playwright test"), "looks slow"),
         (job("npm audit"), "data outside the repository"),
         (job("npx prettier --write ."), "rewrites files"),
@@ -304,6 +306,32 @@ def test_a_script_of_several_lines_stops_at_its_first_failure(propose, tmp_path)
         return subprocess.run(["bash", "-c", gate], cwd=tmp_path, capture_output=True).returncode == 0
 
     assert (passes("a b"), passes("b")) == (True, False)
+
+
+def test_scripts_that_only_install_are_not_gates(propose):
+    files = {"Makefile": "init:\n\tpip install -r dev.txt\n", "ci/packages": "#!/bin/sh\nsudo apt-get install zsh"}
+    found = propose(workflow(a=job("ci/packages", "make", "mkdir reports", "pytest")), files)
+    assert (found.toolchain, found.config.setup) == ([{"run": "ci/packages"}], "make && mkdir -p reports")
+    assert found.gates == {"test": "pytest"}
+
+
+def test_pre_commit_checks_the_staged_change_in_place_of_a_range_of_commits(propose):
+    found = propose(workflow(a=job("pre-commit run --from-ref origin/main --to-ref HEAD")))
+    assert found.gates == {"lint": "pre-commit run"}
+
+
+@pytest.mark.parametrize(
+    ("on", "is_read"),
+    [
+        ("push", True),
+        ({"push": {"branches": ["main"]}}, False),
+        ({"pull_request": {"branches": ["stable"]}}, False),
+        ({"pull_request": {"branches": ["stable"]}, "push": {}}, True),
+        ("pull_request_target", False),
+    ],
+)
+def test_only_workflows_that_check_ralphs_pull_requests_are_read(propose, on, is_read):
+    assert bool(propose(workflow(on, a=job("pytest"))).gates) is is_read
 
 
 def test_a_generator_and_the_diff_after_it_are_one_gate(propose):

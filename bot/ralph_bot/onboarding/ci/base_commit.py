@@ -21,6 +21,8 @@ def with_base_commit(script: str, branches: list[str]) -> str:
     script = remote_branch(branches).sub(BASE, script)
     script = re.sub(rf"(--(?:base|since)[= ])(?:{'|'.join(map(re.escape, branches))})(?![\w/-])", rf"\1{BASE}", script)
     script = re.sub(rf"""({re.escape(BASE)}["']?)(?:\.\.\.?| )(?:HEAD\b|{re.escape(HEAD)})""", r"\1", script)
+    # Without these, pre-commit checks the staged files, and Ralph stages the change.
+    script = re.sub(r" --from-ref[= ]\S+ --to-ref[= ]\S+", "", script)
     script = re.sub(rf" --head[= ]{_HEAD}", "", script).replace(f"{BASE}...", BASE)
     return expand_in_single_quotes(script, BASE)
 

@@ -37,6 +37,7 @@ _ROLES = {
         rf"|{_NODE} (?:add|remove|update|upgrade|up|pkg set)\b(?!.* (?:-g|--global))"
         r"|(?:uv|poetry) (?:add|remove|update)"
         r"|cargo (?:\+\S+ )?(?:update|generate-lockfile|add|remove)|uv (?:sync|lock|pip) .*(?:lowest|--upgrade$)"
+        r"|(?:uv )?pip3? (?:uninstall|install .*(?:dist/|\.whl|\.tar\.gz))"
     ),
     Role.TOOL: (
         r"(?:apt|apt-get|brew|snap|rustup|corepack) |(?:pipx|uv tool|uv python|cargo|gem) b?install(?! --path)"
@@ -71,6 +72,18 @@ def role_of(statement: Statement) -> Role:
     if role is Role.INCIDENTAL and statement.text.startswith(("[", "!")) and statement.is_simple:
         return Role.CHECK
     return Role.CONTEXT if role is Role.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else role
+
+
+def role_behind(commands: list[Command], step_name: str) -> Role:
+    """Return the role of a script or a make target, from the commands that it runs and the name of its step."""
+    roles = {_role(command) for command in commands}
+    is_named = re.match(r"(?i)install|set ?up|bootstrap", step_name)
+    if kinds_of(commands) or not (is_named or roles & {Role.SETUP, Role.TOOL}):
+        return Role.CHECK
+    # Apart from the command that starts the script, any unknown command may be a check.
+    if not is_named and sum(_role(command) is Role.CHECK for command in commands) > 1:
+        return Role.CHECK
+    return Role.TOOL if Role.TOOL in roles and Role.SETUP not in roles else Role.SETUP
 
 
 def _role(command: Command) -> Role:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ralph_bot.onboarding.ci import actions
 from ralph_bot.onboarding.ci.actions import Tool
 from ralph_bot.onboarding.ci.base_commit import BASE, HEAD, base_variables, remote_branch, with_base_commit
-from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_of
+from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_behind, role_of
 from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
 from ralph_bot.onboarding.ci.publishing import find_publishing, is_publishing_action
@@ -153,7 +153,9 @@ class JobPlanner:
         groups: list[tuple[Role, str, list[Statement]]] = []
         for statement in statements_in(re.sub(r" --shard[= ]\S+", "", script)):
             role, words = role_of(statement), statement.commands[0].words if statement.commands else ()
-            if publishing := find_publishing(self._scripts.reach(statement.text, folder)):
+            reach = self._scripts.reach(statement.text, folder)
+            role = role_behind(reach.commands, step.name) if role is Role.CHECK else role
+            if publishing := find_publishing(reach):
                 self._leave_out(statement.text.partition("\n")[0], publishing.reason)
             elif re.search(r"\$\{?GITHUB_(ENV|PATH|OUTPUT|STEP_SUMMARY)", statement.text):
                 self._runner_file(statement)
@@ -190,6 +192,8 @@ class JobPlanner:
         script = _joined([one.text for one in statements], all(one.is_simple for one in statements))
         if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
             script = f"set -o pipefail; {script}"
+        if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
+            raise _Unusable("It works on a built package, and not on the checkout.", ends_job=True)
         reach = self._scripts.reach(script, folder)
         if publishing := find_publishing(reach):
             raise _Unusable(publishing.reason)
@@ -202,7 +206,7 @@ class JobPlanner:
             raise _Unusable(f"It uses ${runner[1]}, which describes a CI run.")
         if role is Role.SETUP:
             for text in [one.text for one in statements] if all(map(_is_install, statements)) else [script]:
-                self._plan.installs.append(Install(text, folder, env))
+                self._plan.installs.append(Install(_repeatable(text), folder, env))
             return
         self._check_is_suitable(script, reach)
         env |= base_variables(reach.commands)
@@ -290,6 +294,12 @@ def _joined(texts: list[str], are_simple: bool) -> str:
     if are_simple:
         return " && ".join(re.sub(r"\s*\\\n\s*", " ", text) for text in texts)
     return "\n".join(["set -e", *texts])
+
+
+def _repeatable(script: str) -> str:
+    """CI starts with an empty checkout, and `setup` may run twice in one."""
+    script = re.sub(r"\bmkdir (?!-)", "mkdir -p ", script)
+    return re.sub(r"\buv venv\b(?!.*--(?:clear|allow-existing))", "uv venv --allow-existing", script)
 
 
 def _is_install(statement: Statement) -> bool:

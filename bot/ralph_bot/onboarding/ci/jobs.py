@@ -73,12 +73,13 @@ class JobReader:
 
     def read(self) -> Iterator[Job]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):
-            event = next(name for name in ("pull_request", "push", "pull_request_target") if name in workflow.triggers)
             targets = workflow.filter("pull_request", "branches")
-            if event == "pull_request_target" or ("pull_request_target" in workflow.triggers and event == "push"):
+            is_wanted = not targets or any(selects(targets, branch) for branch in self.branches)
+            event = "pull_request" if "pull_request" in workflow.triggers and is_wanted else "push"
+            if event == "push" and "pull_request_target" in workflow.triggers:
                 self._leave_out(workflow.file, "It runs on `pull_request_target`, which has the repository's secrets.")
-            elif targets and not any(selects(targets, branch) for branch in self.branches):
-                self._leave_out(workflow.file, f"It runs only on pull requests into {', '.join(targets)}.")
+            elif event == "push" and not workflow.runs_on_work_branches:
+                self._leave_out(workflow.file, "It runs on no pull request into the default branch.")
             else:
                 context = {"github": self._github(event), "runner": Partial(os="Linux", arch="X64"), "inputs": {}}
                 yield from self._jobs(workflow, context, workflow.filter(event, "paths"), ())
