@@ -194,6 +194,11 @@ def test_a_test_script_with_a_longer_name_is_found(tmp_path):
     assert commands(proposal) == {"test": "npm run test:all"}
 
 
+def test_a_script_that_says_it_fixes_is_preferred_as_the_formatter(tmp_path):
+    scripts = {"format": "turbo run format", "format:fix": "turbo run format -- --write"}
+    assert detect(lay_out(tmp_path, package(scripts=scripts))).fix == ["npm run format:fix"]
+
+
 def test_go_is_installed_by_a_version_of_the_action_whose_downloads_work(tmp_path):
     (step,) = detect(lay_out(tmp_path, {"go.mod": ""})).toolchain
     assert step.startswith("uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0\n")

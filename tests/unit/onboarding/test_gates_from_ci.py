@@ -110,7 +110,7 @@ def test_a_composite_action_folders_and_services_reach_the_work_job(propose):
     test = job(
         {"uses": "./.github/actions/prepare", "with": {"node": "22"}},
         {"run": "npm test", "env": url},
-        {"run": "cd ../api && go vet ./...", "continue-on-error": True},
+        {"run": "cd ../api && go vet ./...", "continue-on-error": "True"},
         services={"db": {"image": "postgres:17", "ports": [5432]}},
         defaults={"run": {"working-directory": "web"}},
     )
@@ -332,6 +332,11 @@ def test_pre_commit_checks_the_staged_change_in_place_of_a_range_of_commits(prop
 )
 def test_only_workflows_that_check_ralphs_pull_requests_are_read(propose, on, is_read):
     assert bool(propose(workflow(on, a=job("pytest"))).gates) is is_read
+
+
+def test_a_setup_action_with_a_cache_is_a_toolchain_step_and_tests_with_benchmarks_are_tests(propose):
+    found = propose(workflow(a=job({"uses": "acme/setup-cached-go@v1"}, "go test -bench . ./...")))
+    assert (found.toolchain, found.gates) == ([{"uses": "acme/setup-cached-go@v1"}], {"test": "go test -bench . ./..."})
 
 
 def test_a_generator_and_the_diff_after_it_are_one_gate(propose):

@@ -10,7 +10,7 @@ from ralph_bot.onboarding.detection.proposal import Project
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"
 _INCIDENTAL = re.compile(
-    r"cache|upload-artifact|codecov|coveralls|harden-runner|alls-green|paths-filter|nx-set-shas|problem-matcher"
+    r"cache(?!d)|upload-artifact|codecov|coveralls|harden-runner|alls-green|paths-filter|nx-set-shas|problem-matcher"
     r"|wrapper-validation|gradle/actions/setup-gradle|free-disk|test-report|junit|test-results|upload-sarif"
 )
 _INSTALLS = re.compile(r"setup|install|toolchain|mise-action")
@@ -42,7 +42,7 @@ def is_incidental(step: Step) -> bool:
 
 def as_tool(step: Step) -> Tool | Unknown | None:
     """Return the step for the work job, if the action installs a tool."""
-    if not _INSTALLS.search(step.action) and step.inputs.get("install-only") != "true":
+    if not _INSTALLS.search(step.action) and str(step.inputs.get("install-only")).lower() != "true":
         return None
     inputs: dict[str, str] = {}
     for name, value in step.inputs.items():
@@ -51,13 +51,15 @@ def as_tool(step: Step) -> Tool | Unknown | None:
             continue
         if isinstance(value, Unknown):
             return value
-        inputs |= {name: value.strip()} if value.strip() else {}
+        inputs |= {name: _lower_boolean(value.strip())} if value.strip() else {}
     return Tool(step.uses, tuple((inputs | _NO_CACHE.get(step.action, {})).items()))
 
 
 def as_command(step: Step, project: Project) -> tuple[str, Tool | None] | None:
     """Return the command that a well-known action runs, and the step that installs its program."""
-    given = {name: " ".join(value.split()) for name, value in step.inputs.items() if isinstance(value, str)}
+    given = {
+        name: _lower_boolean(" ".join(value.split())) for name, value in step.inputs.items() if isinstance(value, str)
+    }
     version, source = given.get("version", ""), given.get("src", "")
 
     def python_tool(name: str) -> str:
@@ -85,6 +87,10 @@ def as_command(step: Step, project: Project) -> tuple[str, Tool | None] | None:
         case "gradle/gradle-build-action" | "gradle/actions/setup-gradle" if "arguments" in given:
             return f"./gradlew {given['arguments']}", None
     return None
+
+
+def _lower_boolean(value: str) -> str:
+    return value.lower() if value.lower() in ("true", "false") else value
 
 
 def _golangci(step: Step, version: str) -> Tool:

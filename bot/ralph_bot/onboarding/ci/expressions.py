@@ -135,7 +135,7 @@ def _first_unknown(values: list[Any]) -> Unknown | None:
 
 def _is_true(value: object) -> bool:
     # Workflows are read with every scalar as text.
-    return value not in (None, False, "", "false")
+    return value not in (None, False, "", "false", "False", "FALSE")
 
 
 def _apply(operator: str, left: Any, right: Any) -> Any:

@@ -237,10 +237,10 @@ class JobPlanner:
 
     def _check_is_suitable(self, script: str, reach: Reach) -> None:
         texts = "\n".join(command.text for command in reach.commands)
-        own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+""", "", script)
+        own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+| -bench\S*""", "", script)
         if slow := _SLOW.search(own):
             raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
-        if _AUDIT.search(script):
+        if _AUDIT.search(script) or "api.github.com" in texts:
             raise _Unusable("Its result depends on data outside the repository, such as advisories.")
         if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", texts):
             raise _Unusable("It reads commits or `git status`, and gates run before Ralph commits.")

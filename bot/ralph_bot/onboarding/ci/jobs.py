@@ -179,7 +179,17 @@ class JobReader:
             name = title if isinstance(title := resolve_text(step.get("name"), inner), str) else ""
             text = uses.partition("@")[0] or (run if isinstance(run, str) else str(step["run"]))
             shell = as_text(resolve(step.get("shell"), inner))
-            yield Step(name, text, run, uses, inputs, env, "." if uses else folder or ".", shell, may_fail == "true")
+            yield Step(
+                name,
+                text,
+                run,
+                uses,
+                inputs,
+                env,
+                "." if uses else folder or ".",
+                shell,
+                str(may_fail).lower() == "true",
+            )
 
     def _composite(self, uses: str) -> WorkflowFile | None:
         files = (f"{posixpath.normpath(uses[2:])}/action.{end}" for end in ("yml", "yaml"))
@@ -197,7 +207,7 @@ def _entries(job: dict[str, Any], matrix: object, context: dict[str, Any]) -> li
         inner = {**context, "matrix": entry}
         steps = [as_table(step) for step in job.get("steps") or ()]
         checks = [step for step in steps if "if" in step and _CHECK.search(f"{step.get('name')} {step.get('run')}")]
-        is_usable = _is_linux(job, inner) and resolve_text(job.get("continue-on-error"), inner) != "true"
+        is_usable = _is_linux(job, inner) and str(resolve(job.get("continue-on-error"), inner)).lower() != "true"
         return is_usable, sum(may_hold(step["if"], inner) for step in checks)
 
     if not isinstance(matrix, dict) or isinstance(matrix.get("include"), Unknown):

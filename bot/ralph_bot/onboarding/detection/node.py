@@ -46,7 +46,7 @@ def propose(project: Project) -> Proposal | None:
         proposal.gates["test"] = Gate(cmd="bun test")
     formatters = (
         name
-        for name in ("format", "fmt", "format:fix", "fix:format", "lint:fix")
+        for name in ("format:fix", "fix:format", "format", "fmt", "lint:fix")
         if "check" not in scripts.get(name, "check")
     )
     if name := next(formatters, None):
