@@ -13,7 +13,9 @@ class Console:
     may_ask: bool
 
     def say(self, text: str = "") -> None:
-        print(text, flush=True)
+        # A command from a workflow may hold characters that the terminal's encoding lacks.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
     def item(self, mark: str, text: str) -> None:
         margins = f"  {mark} ", " " * (len(mark) + 3)

@@ -1,5 +1,6 @@
 """`ralph init` as a process, in a real checkout, against the fake GitHub."""
 
+import io
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -239,3 +240,9 @@ def test_the_work_job_may_call_copilot_only_if_the_configuration_says_so(checkou
     checkout.edit(CONFIG, "true", "false")
     assert "To keep it, set `copilot_uses_job_token = true`." in checkout.init().words
     assert work_permissions(checkout) == {"contents": "read", "actions": "read"}
+
+
+def test_a_terminal_without_unicode_still_gets_the_proposal(monkeypatch):
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    Console(may_ask=False).say("npm test -- --grep café")
+    assert terminal.buffer.getvalue() == b"npm test -- --grep caf\\xe9\n"

@@ -79,7 +79,10 @@ class JobPlanner:
         plan, steps = self._plan, self._plan.job.steps
         for index, step in enumerate(steps):
             try:
-                self._action(step) if step.uses else self._script(step)
+                if step.uses:
+                    self._action(step)
+                else:
+                    self._script(step)
             except _Unusable as unusable:
                 rest = " The rest of the job is left out too." if unusable.ends_job and steps[index + 1 :] else ""
                 self._leave_out(step.label, unusable.reason + rest)
