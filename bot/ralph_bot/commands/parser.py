@@ -32,8 +32,11 @@ _GRAMMAR = {
     "retry": rf"(?:{_STORY})?",
     "skip": _STORY,
     "split": _STORY,
+    "base": r"(?:branch )?`?(?P<argument>\w[\w./+-]{0,200})`?",
     "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
 }
+# Too many ordinary words, such as "rebase", are close to "base".
+_SUGGESTED = [verb for verb in _GRAMMAR if verb != "base"]
 _COMMENT_LINK = re.compile(r"(?i)https?://[^\s#<>()]{1,300}#(?:issuecomment-|discussion_r|pullrequestreview-|r)\d+")
 _AROUND_A_LINK = re.compile(r"(?i)\[[^\[\]]{0,200}\]\(\0\)|<?\0>?")
 _LEAD_IN = re.compile(r"(?i)(?:[\s,;:.!—–-]|and\b)*+")
@@ -134,7 +137,7 @@ def _parse(words: str) -> list[Command]:
         if verb == "replan" and argument:
             return [Command("replan"), Command("say", rest)]
         return [Command(verb, argument)]
-    near = _SYNONYMS.get(verb) or _nearest(verb, _GRAMMAR)
+    near = _SYNONYMS.get(verb) or _nearest(verb, _SUGGESTED)
     if near in ("stop", "pause", "resume") and _ALL_LOOPS.fullmatch(bare):
         return [Command("suggest", "resume all" if near == "resume" else "pause all")]
     takes_words = near in ("ignore", "replan")

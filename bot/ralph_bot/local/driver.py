@@ -23,10 +23,9 @@ from ralph_bot.loop.repo_limits import spent_this_month
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
-from ralph_bot.messages.evidence import story_lines
-from ralph_bot.messages.warnings import saved_work_note
 from ralph_bot.publish.publisher import BRANCH_MOVED, publish
 from ralph_bot.store.local_file import Records
+from ralph_bot.terminal import messages
 from ralph_bot.terminal.screen import Screen
 from ralph_bot.work.attempt import attempt
 from ralph_bot.work.context import WorkContext
@@ -120,11 +119,7 @@ class Loop:
         if published.commit:
             advance_branch(self._checkout, record)
         self._screen.end(record.state)
-        run = record.state.ledger[-1]
-        if run.story and run.step is Step.STORY and not run.failure and (run.commit or run.fixes_warnings):
-            for line in story_lines(record.state, run.story):
-                self._screen.say(line)
-        if line := saved_work_note(record.state):
+        for line in messages.after_iteration(record.state):
             self._screen.say(line)
 
     def _record_ticks(self) -> None:

@@ -6,6 +6,7 @@ MAX_NOTE_LENGTH = 20_000
 _LONGEST_THANKS = 200
 _EMOJI_OR_MENTION = re.compile(r":[\w+-]+:|\+1|<3|@[\w-]+")
 _CODE_OR_QUESTION = re.compile(r"[?`=<>{}\[\]|&]")
+_QUESTION = re.compile(r"(?i)\s*(?:why(?! not| don)|what(?! about)|how(?! about)|where|which|explain|did|does)\b")
 _THANKS = re.compile(
     r"(?:(?:many thanks|thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|cheers|lgtm|sgtm|ok(?:ay)?|cool|"
     r"(?:looks|sounds) (?:good|great|fine)(?: to me)?|(?:nice|great|good)(?: work| job| one)?|well done|"
@@ -23,6 +24,11 @@ def is_thanks(text: str) -> bool:
     bare = _EMOJI_OR_MENTION.sub(" ", text).lower()
     words = "".join(f"{word} " for word in re.findall(r"[^\W_]+", bare))
     return not _CODE_OR_QUESTION.search(bare) and _THANKS.fullmatch(words) is not None
+
+
+def is_question(text: str) -> bool:
+    """Return whether the words ask for an explanation. "Can you add a test?" asks for work."""
+    return _QUESTION.match(text) is not None
 
 
 def note_text(text: str) -> str:

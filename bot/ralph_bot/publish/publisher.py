@@ -73,6 +73,8 @@ def publish(
 def _reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
     if publisher is None or state.status.is_over:
         return "The loop was stopped before this work arrived."
+    if state.head is None and ticket.base_branch not in ("", state.target.base):
+        return "Another base branch was chosen during the attempt."
     wanted = state.stories_that_are("passed" if ticket.warnings else "open")
     if ticket.step is Step.STORY and all(story.id != ticket.story for story in wanted):
         return "The story was skipped or replaced during the attempt."

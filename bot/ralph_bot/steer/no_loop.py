@@ -1,7 +1,7 @@
 """Answers on an issue that has no loop, or whose state cannot be written."""
 
-from ralph_bot.loop.model.state import Notice
-from ralph_bot.loop.rules.new_loop import command_for_all_loops, refusals
+from ralph_bot.loop.model.state import LABEL, Notice
+from ralph_bot.loop.rules.new_loop import command_for_all_loops, needs_label, refusals
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.steer.delegation import delegate
 from ralph_bot.steer.effects import remove_duplicates
@@ -11,8 +11,15 @@ from ralph_bot.store.repo_record import REPO_REF
 
 
 def steer_without_loop(session: Session, snapshot: Snapshot) -> bool:
-    """Carry out a command for all loops, or say why no loop starts. Return whether anything was posted."""
+    """Carry out a command for all loops, label the issue, or say why no loop starts. Return whether GitHub changed."""
     ref_index = snapshot.ref_index
+    if needs_label(snapshot.facts, snapshot.now):
+        # The repository's action may be too old to accept a label that Ralph added, so it has to add it itself.
+        if session.in_actions:
+            session.comments.add_label(snapshot.facts.issue, LABEL)
+        else:
+            delegate(session, snapshot.facts.issue, is_new=True)
+        return session.in_actions
     if (command := command_for_all_loops(snapshot.facts, snapshot.now)) is None:
         return post_without_state(session, snapshot, refusals(snapshot.facts))
     # Only a record shows that the repository's action is new enough to obey one.

@@ -11,6 +11,7 @@ from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView, Post
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.rules.commands import chosen_base
 from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.trust import Trust
@@ -47,7 +48,9 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         if key := trust.own_key(post):
             own.setdefault(key, []).append(post)
 
-    base, base_head = _base(session, view, state, config)
+    comments = trust.comments()
+    chosen = chosen_base(comments) or (state.target.chosen_base if state else None)
+    base, base_head = _base(session, view, state, chosen or config.base_branch)
     facts = Facts(
         issue=number,
         issue_text=issue_text,
@@ -67,7 +70,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         pull=view.pull.facts if view.pull else None,
         pull_reopened_by_outsider=trust.pull_reopened_by_outsider(),
         starts_ci=session.push_token is not None or not session.in_actions,
-        comments=trust.comments(),
+        comments=comments,
         comment_keys=_comment_keys(view, state),
         resolved=_resolved(view, own),
         repo_pause=ref_index.record.pause,
@@ -76,10 +79,10 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
     return Snapshot(ref_index, stored, view, config, facts, trust, own, now)
 
 
-def _base(session: Session, view: IssueView, state: State | None, config: Config) -> tuple[str, str | None]:
+def _base(session: Session, view: IssueView, state: State | None, wanted: str | None) -> tuple[str, str | None]:
     """Return the base branch and its head. A loop with a commit keeps its base while that exists."""
     kept = [state.target.base] if state and state.head else []
-    for name in dict.fromkeys([*kept, config.base_branch or view.default_branch]):
+    for name in dict.fromkeys([*kept, wanted or view.default_branch]):
         head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
         if head:
             break

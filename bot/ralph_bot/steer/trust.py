@@ -12,6 +12,7 @@ from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.rules.comments import UNVERIFIED
+from ralph_bot.loop.rules.new_loop import starting_request
 from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest
 from ralph_bot.sanitize.hidden import visible, without_invisibles
@@ -47,6 +48,12 @@ class Trust:
         if event is None:
             return None
         accepted = self._state is not None and self._state.label_event == event.id
+        # Ralph adds the label itself for a writer's request, which then vouches for the issue as it stood.
+        if event.actor in self._identities:
+            if self._state and accepted and self._state.labeller != event.actor:
+                return Labelling(event.id, self._state.labeller, self._state.started_at, True)
+            if self._state is None and (request := starting_request(self.comments(), event.at)):
+                return Labelling(event.id, request.author, request.at[0], True)
         return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
 
     def is_open(self) -> bool:

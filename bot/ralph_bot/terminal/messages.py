@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ralph_bot.config import Config
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.result import GateResult, Outcome
-from ralph_bot.loop.model.state import Iteration, State
+from ralph_bot.loop.model.state import Iteration, State, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.messages import evidence, numbers
-from ralph_bot.messages.warnings import dropped_work, run_warnings
+from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
 from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
@@ -36,6 +36,8 @@ _HALTS = {
         "`ralph run` waits until then.",
     ),
     Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` continues.'),
+    Reason.ANSWERED: ("The agent changed nothing, and answers: {}", _GUIDE),
+    Reason.STEP_DECLINED: ("The agent says that no change is needed: {}", _GUIDE),
     Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
     Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
     Reason.SETUP_FAILED: ("{} No agent was started.", f"Correct `setup` in the configuration. {_AGAIN}"),
@@ -95,6 +97,9 @@ def ending(state: State, branch: str) -> list[str]:
         remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
         return [*remarks, *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
     halt = state.halt
+    if halt.reason is Reason.ANSWERED:
+        answer = [f"  {line}" for line in halt.subject.splitlines()]
+        return ["The agent changed nothing, and answers:", *answer, f"Stopped on {branch}: {totals(state)}."]
     kept = f"{dropped_work(state) or 'All work is kept.'} " if advice(halt) == _MORE else ""
     stopped = f"Stopped on {branch}: {totals(state)}."
     return [*run_warnings(state), *detail(halt.detail), stopped, cause(halt), kept + advice(halt)]
@@ -133,11 +138,23 @@ def outcome(run: Iteration) -> str:
         return f"{name} failed: {run.failure.message}"
     if run.outcome is Outcome.QUESTION:
         return f"{name}: the agent has a question."
+    if run.outcome is Outcome.ANSWER:
+        return f"{name}: the agent has answered, and nothing is committed."
     if run.commit:
         return f"{name} {'passed' if run.outcome is Outcome.DONE else 'made progress'}: commit {run.commit[:7]}."
     if run.step is Step.STORY:
         return f"{name}: the agent says that it is done, and changed nothing."
     return f"{name}: {one_line(run.summary, 300) or 'done.'}"
+
+
+def after_iteration(state: State) -> list[str]:
+    """Return what the checks found, the agent's replies, and what became of work that was not committed."""
+    run, lines = state.ledger[-1], []
+    if run.story and run.step is Step.STORY and not run.failure and (run.commit or run.fixes_warnings):
+        lines += evidence.story_lines(state, run.story)
+    for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
+        lines += ["The agent replies:", *(f"  {line}" for line in notice.values["message"].splitlines())]
+    return [*lines, *filter(None, [saved_work_note(state)])]
 
 
 def gates(results: Sequence[GateResult]) -> str:

@@ -9,6 +9,7 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
+from ralph_bot.work.propose.agent import guidance_files
 from ralph_bot.work.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.work.results import needs_checks, result_of
 from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
@@ -57,7 +58,8 @@ def _propose_and_verify(ctx: WorkContext) -> Result:
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
     if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent and not is_too_slow:
         verification = _verify(ctx, proposal := ask_agent(ctx, Material(output=failure.detail)))
-    return result_of(ctx, proposal, verification)
+    has_agents_md = proposal.agent_ran and "AGENTS.md" in guidance_files(ctx.workspace.objects, ctx.ticket.start)
+    return result_of(ctx, proposal, verification).replace(has_agents_md=has_agents_md)
 
 
 def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:

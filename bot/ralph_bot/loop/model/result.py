@@ -33,6 +33,8 @@ class Outcome(StrEnum):
     MORE = "more"
     FAILED = "failed"
     QUESTION = "question"
+    # Nothing needs to change, and the report's `answer` says why.
+    ANSWER = "answer"
 
 
 class Fault(StrEnum):
@@ -184,9 +186,9 @@ class CheckWarning(FrozenModel):
     advice: Line = ""
 
 
-class ThreadReply(FrozenModel):
+class NoteReply(FrozenModel):
     id: Line
-    addressed: bool
+    addressed: bool = False
     message: Prose
 
 
@@ -197,13 +199,14 @@ class Report(FrozenModel):
     summary: Prose = ""
     notes: Prose = ""
     question: Prose = ""
+    answer: Prose = ""
     decisions: list[Line] = Field(default_factory=list)
     learnings: list[Line] = Field(default_factory=list)
     assumptions: list[Line] = Field(default_factory=list)
     verify: Prose | None = None
     criteria: list[CriterionTests] = Field(default_factory=list)
     weakening_reason: Line = ""
-    replies: list[ThreadReply] = Field(default_factory=list)
+    replies: list[NoteReply] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
     is_missing: bool = False
 
@@ -231,6 +234,8 @@ class Verdict(FrozenModel):
 class Result(FrozenModel):
     ticket: Line
     agent_ran: bool = False
+    # Whether the commit that the agent started from has that file.
+    has_agents_md: bool = False
     report: Report = Field(default_factory=Report)
     failure: Failure | None = None
     usage: Usage = Field(default_factory=Usage)

@@ -28,6 +28,7 @@ FORMAT = 2
 BRANCH_PREFIX = "ralph/issue-"
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
+_ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED)
 
 
 def default_branch_name(issue: int) -> str:
@@ -43,6 +44,8 @@ class Target(StoredModel):
 
     branch: str
     base: str
+    # The base that a writer chose for this loop, in place of the configured one.
+    chosen_base: str | None = None
     # None until the loop's first commit.
     head: str | None = None
     # Pull requests up to this number were closed before the loop started or restarted.
@@ -201,6 +204,7 @@ class Topic(StrEnum):
     FAILING = "failing"
     ANSWER = "answer"
     THREAD = "thread"
+    REPLY = "reply"
 
 
 class Notice(StoredModel):
@@ -267,6 +271,7 @@ class State(StoredModel):
     assumptions: list[str] = Field(default_factory=list)
     weakenings: list[Weakening] = Field(default_factory=list)
     changes_since_agents_md: int = 0
+    has_agents_md: bool = False
 
     # Set when this loop pauses or resumes all loops. It is stored for the repository, in the same push as this state.
     new_repo_pause: RepoPause | None = Field(default=None, exclude=True)
@@ -362,7 +367,7 @@ class State(StoredModel):
     def stop(self, halt: Halt) -> None:
         """Halt the loop, and queue a notice if a person is needed."""
         self.halt, self.status = halt, halt.reason.status
-        if self.status is Status.NEEDS_HELP or halt.reason in (Reason.NOTHING_TO_DO, Reason.BRANCH_DELETED):
+        if self.status is Status.NEEDS_HELP or halt.reason in _ANNOUNCED_STOPS:
             self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
 
     def lift_halt(self) -> None:

@@ -48,6 +48,7 @@ class Reason(StrEnum):
     PULL_CLOSED = "pull_closed"
     BRANCH_DELETED = "branch_deleted"
     NOTHING_TO_DO = "nothing_to_do"
+    ANSWERED = "answered"
 
     QUESTION = "question"
     BAD_CONFIG = "bad_config"
@@ -61,6 +62,7 @@ class Reason(StrEnum):
     GATE_TOO_SLOW = "gate_too_slow"
     CHANGE_REFUSED = "change_refused"
     STEP_FAILED = "step_failed"
+    STEP_DECLINED = "step_declined"
     BLOCKED = "blocked"
     UNCONFIRMED = "unconfirmed"
     NO_PROGRESS = "no_progress"
@@ -94,6 +96,7 @@ _STOPS = {
     Reason.PULL_CLOSED,
     Reason.BRANCH_DELETED,
     Reason.NOTHING_TO_DO,
+    Reason.ANSWERED,
 }
 # Each of these lasts exactly as long as its cause, and replaces any other halt.
 CONDITION_HALTS = {

@@ -47,6 +47,7 @@ class Note(StoredModel):
     author: str
     text: str
     url: str = ""
+    on_pull: bool = False
     position: DiffPosition | None = None
     # The note is an outsider's comment that a writer included. It is information, and never an instruction.
     quoted: bool = False
@@ -55,6 +56,8 @@ class Note(StoredModel):
     passive: bool = False
     # Waits for a `feedback` step that succeeds.
     needs_answer: bool = False
+    # The story that was running when it was written, until an agent has replied or has built that story with it.
+    missed_story: str | None = None
     # Written about a plan that awaits approval.
     revises_plan: bool = False
 
@@ -106,6 +109,7 @@ class Ticket(StoredModel):
     # Where the configuration and the workflow come from.
     default_branch: str = ""
     config_commit: str
+    base_branch: str = ""
     # The base branch's head, and where the work branch left it: for `merge` and `review`.
     base: str | None = None
     merge_base: str | None = None

@@ -3,10 +3,10 @@
 from typing import assert_never
 
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
-from ralph_bot.loop.model.state import Iteration, Notice, State, Topic
+from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results import interruptions, progress, step_results, story_results
+from ralph_bot.loop.results import answers, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_finished_work, save_work
 from ralph_bot.loop.signature import signature
 
@@ -36,12 +36,15 @@ def absorb(state: State, received: Received) -> State:
     if result.agent_ran:
         _mark_notes_read(state, ticket)
     progress.remember(state, ticket, received)
+    replies.post_replies(state, ticket, received)
     if failure and failure.fault is Fault.SUPERSEDED:
         save_finished_work(state, ticket, received)
-    elif ticket.warnings and ticket.story and (failure or result.report.outcome is Outcome.QUESTION):
+    elif ticket.warnings and ticket.story and (failure or result.report.outcome in (Outcome.QUESTION, Outcome.ANSWER)):
         # The story's commit is on the branch already, so it stays as it is, with its warnings.
         state.record(ticket.story).was_warned = True
         state.work.pop(ticket.key, None)
+        if result.report.answer:
+            replies.post_answer(state, ticket, result.report.answer)
     elif failure and (slow := [gate for gate in result.gates if gate.is_too_slow]):
         save_finished_work(state, ticket, received)
         _halt(state, Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=received.run_url))
@@ -55,6 +58,9 @@ def absorb(state: State, received: Received) -> State:
         saved = save_work(state, ticket, received)
         saved.notes = f"You asked: {result.report.question}\n{saved.notes}".strip()
         _halt(state, Halt(reason=Reason.QUESTION, subject=result.report.question))
+    elif result.report.outcome is Outcome.ANSWER:
+        if halt := answers.apply(state, ticket, received):
+            _halt(state, halt)
     else:
         _succeeded(state, ticket, received)
     return state
@@ -165,31 +171,10 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         case Step.STORY:
             story_results.advance_story(state, ticket, received)
         case Step.FEEDBACK:
-            _answer_notes(state, ticket, received)
+            replies.close_feedback(state, ticket, received)
         case Step.REPAIR:
             streaks.repairs += 1
         case Step.MERGE:
             pass
         case _:
             assert_never(ticket.step)
-
-
-def _answer_notes(state: State, ticket: Ticket, received: Received) -> None:
-    report = received.result.report
-    if report.outcome is Outcome.MORE:
-        return
-    asked = {(note.key, note.text) for note in ticket.notes if note.needs_answer}
-    answered = [note for note in state.inbox.notes if (note.key, note.text) in asked]
-    for note in answered:
-        note.needs_answer, note.read = False, True
-    replies = {reply.id: reply for reply in report.replies}
-    for thread in dict.fromkeys(note.thread for note in answered if note.thread):
-        keys = [note.key for note in answered if note.thread == thread]
-        reply = next((replies[key] for key in reversed(keys) if key in replies), None)
-        # The agent's word alone resolves nothing: there must be a commit, and no newer comment in the thread.
-        addressed = bool(reply and reply.addressed and received.commit)
-        still_open = any(note.needs_answer and note.thread == thread for note in state.inbox.notes)
-        message, commit = reply.message if reply else "", received.commit or ""
-        values = {"message": message, "commit": commit, "addressed": "yes" if addressed else ""}
-        key, resolve = state.next_key(Topic.THREAD), addressed and not still_open
-        state.queue_notice(Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=resolve))

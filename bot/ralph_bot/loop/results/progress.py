@@ -12,6 +12,9 @@ INSTRUCTION_FILES = ("agents.md", "claude.md")
 def remember(state: State, ticket: Ticket, received: Received) -> None:
     report = received.result.report
     state.progress += progress_entry(ticket, received)
+    if received.result.agent_ran:
+        is_added = bool(received.commit) and "AGENTS.md" in received.files
+        state.has_agents_md = received.result.has_agents_md or is_added
     learnt = [line for learning in report.learnings[:10] if (line := _one_line(learning))]
     # A repeated learning moves to the end, so it is the last to be dropped.
     state.learnings = [*(old for old in state.learnings if old not in learnt), *dict.fromkeys(learnt)][-MAX_LEARNINGS:]
@@ -29,6 +32,7 @@ def progress_entry(ticket: Ticket, received: Received) -> str:
     facts = [
         ("Done" if received.commit else "Summary", report.summary),
         *(("Decided", decision) for decision in report.decisions[:10]),
+        ("Answered", report.answer),
         ("Blocked by", failure.message if failure else report.question),
         ("Files" if received.commit else "Files, not committed", ", ".join(files[:MAX_FILES_NAMED]) + more),
         ("Next", report.notes),

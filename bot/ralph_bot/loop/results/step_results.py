@@ -16,7 +16,10 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
     if result.failure or result.report.outcome is Outcome.QUESTION:
         return received
     failure = None
-    if result.report.outcome is Outcome.FAILED:
+    if result.report.outcome is Outcome.ANSWER:
+        if not result.report.answer.strip():
+            failure = Failure(fault=Fault.INVALID, message='The outcome is "answer", but the report has no "answer".')
+    elif result.report.outcome is Outcome.FAILED:
         failure = Failure(fault=Fault.AGENT, message=f"The agent gave up: {result.report.summary}")
     elif ticket.step in (Step.PLAN, Step.SPLIT):
         if errors := _plan_errors(state, ticket, result.plan):

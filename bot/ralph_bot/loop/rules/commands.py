@@ -1,6 +1,6 @@
 """What each `/ralph` command does to the state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Command, Comment
@@ -109,7 +109,7 @@ def _try_again(ctx: RuleContext, story: Story) -> None:
 def _wake(ctx: RuleContext) -> None:
     """Resume a loop that waits for help. A pause, a stop or a spent budget is not lifted."""
     spent = ctx.halted_for(Reason.MAX_ITERATIONS, Reason.MAX_COST, Reason.MAX_TOKENS)
-    if (ctx.state.status is Status.NEEDS_HELP and not spent) or ctx.halted_for(Reason.NOTHING_TO_DO):
+    if (ctx.state.status is Status.NEEDS_HELP and not spent) or ctx.halted_for(Reason.NOTHING_TO_DO, Reason.ANSWERED):
         ctx.state.streaks = Streaks()
         ctx.state.lift_halt()
 
@@ -216,6 +216,20 @@ def _include(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     return None
 
 
+def chosen_base(comments: Iterable[Comment]) -> str | None:
+    """Return the branch that the last `base` command among the comments names."""
+    wanted = [c for c in sorted(comments, key=lambda c: c.at) if all(each.verb != "ignore" for each in c.commands)]
+    return next((each.argument for c in wanted[::-1] for each in c.commands[::-1] if each.verb == "base"), None)
+
+
+def _base(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    target = ctx.state.target
+    if target.head and argument != target.base:
+        return {"answer": "base_is_fixed"}
+    target.chosen_base = argument
+    return None
+
+
 def _say(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     if not is_thanks(argument):
         _wake(ctx)
@@ -236,5 +250,6 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "skip": _on_story(_skip),
     "split": _on_story(_split),
     "include": _include,
+    "base": _base,
     "say": _say,
 }

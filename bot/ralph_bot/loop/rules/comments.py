@@ -5,9 +5,9 @@ from dataclasses import replace
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Note
-from ralph_bot.loop.note_filter import is_thanks, note_text
-from ralph_bot.loop.rules.commands import apply_commands, is_about_the_plan
+from ralph_bot.loop.model.ticket import Note, Step
+from ralph_bot.loop.note_filter import is_question, is_thanks, note_text
+from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.repo_pause import COMMANDS, COMMANDS_VALID_FOR
 from ralph_bot.model import digest
@@ -38,9 +38,12 @@ def read_comments(ctx: RuleContext) -> Move | None:
         if not comment.by_writer:
             continue
         _take_note(ctx, comment)
-        # A command from before the label was not meant for this loop; an edit around one does not repeat it.
+        # A command from before the label was not meant for this loop, unless it chooses the base. An edit around a
+        # command does not repeat it.
         if commands != applied_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
+        elif commands != applied_before and chosen_base([comment]):
+            apply_commands(ctx, replace(comment, commands=tuple(c for c in comment.commands if c.verb == "base")))
     return ctx.update("read comments") if fresh else _report_unread_comment(ctx)
 
 
@@ -83,7 +86,9 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
         return
     # A request is left to the next story or plan, if there will be one.
     building = bool(state.stories_that_are("open")) or state.plan is None or "replan" in verbs
-    needs_answer = comment.requests_changes or comment.position is not None or (bool(requests) and not building)
+    asks_why = state.head is not None and any(map(is_question, requests)) and not is_about_the_plan(ctx)
+    needs_answer = comment.requests_changes or comment.position is not None or asks_why
+    needs_answer = needs_answer or (bool(requests) and not building)
     # The text around a mistyped command is kept as a note, but it must not start a run.
     is_passive = "suggest" in verbs or _written_after_ready(ctx, comment)
     state.inbox.notes.append(
@@ -92,6 +97,8 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
             author=comment.author,
             text=text,
             url=comment.url,
+            on_pull=comment.on_pull,
+            missed_story=_running_story(ctx),
             position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
@@ -101,6 +108,13 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     if is_reply:
         # A question that gets its answer is no sign of a stuck agent.
         state.streaks.no_change = 0
+
+
+def _running_story(ctx: RuleContext) -> str | None:
+    """Return the story that is running, or has only just ended. Its agent cannot have seen a new comment."""
+    state = ctx.state
+    run = state.ticket or (state.ledger[-1] if state.ledger and state.status is Status.WORKING else None)
+    return run.story if run and run.step is Step.STORY else None
 
 
 def _written_after_ready(ctx: RuleContext, comment: Comment) -> bool:

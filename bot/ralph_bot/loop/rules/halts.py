@@ -5,6 +5,8 @@ from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reas
 from ralph_bot.loop.rules.checks import fingerprint
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 
+_ABOUT_THE_ISSUE = (Reason.BAD_PLAN, Reason.NOTHING_TO_DO, Reason.ANSWERED)
+
 
 def _halting_condition(ctx: RuleContext) -> Halt | None:
     state, facts = ctx.state, ctx.facts
@@ -46,7 +48,7 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
         return None
     if halt.until and halt.until <= ctx.now:
         return ctx.lift_halt("the pause is over")
-    if halt.reason in (Reason.BAD_PLAN, Reason.NOTHING_TO_DO) and halt.cause not in ("", state.issue_text.source):
+    if halt.reason in _ABOUT_THE_ISSUE and halt.cause not in ("", state.issue_text.source):
         return ctx.lift_halt("the issue was edited")
     if halt.reason is Reason.QUESTION:
         if any(note.is_unread for note in state.inbox.notes):

@@ -1,11 +1,13 @@
 """Creates the first state of a loop."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
-from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.facts import Comment, Facts
 from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_branch_name
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.loop.rules import repo_pause
 
 
@@ -22,6 +24,25 @@ def begin(facts: Facts, now: datetime) -> State | None:
         issue_text=facts.issue_text,
         target=Target(branch=default_branch_name(facts.issue), base=facts.base_branch, pull_floor=pull_floor),
     )
+
+
+def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
+    """Return the newest recent comment in which a writer asks for work, as `/ralph fix this` does."""
+    requests = [
+        comment
+        for comment in comments
+        if comment.by_writer
+        and at - repo_pause.COMMANDS_VALID_FOR <= comment.at[0] <= at
+        and any(command.verb == "say" and not is_thanks(command.argument) for command in comment.commands)
+        and {command.verb for command in comment.commands} <= {"say", "base", "include"}
+    ]
+    return max(requests, key=lambda comment: comment.at, default=None)
+
+
+def needs_label(facts: Facts, now: datetime) -> bool:
+    """Return whether Ralph should label an issue that has no loop, because a writer has asked for work on it."""
+    unanswered = [comment for comment in facts.comments if f"no-loop-{comment.key}" not in facts.posted]
+    return facts.issue_open and facts.labelling is None and starting_request(unanswered, now) is not None
 
 
 def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:

@@ -68,8 +68,8 @@ def work_on_a_story(ctx: RuleContext) -> Move | None:
 
 
 def answer_last_notes(ctx: RuleContext) -> Move | None:
-    """Have a `feedback` step read the notes that no story is left to read."""
-    unread = [note for note in ctx.state.inbox.notes if note.is_unread]
+    """Have a `feedback` step read the notes that no story is left to read, and those that missed their story."""
+    unread = [note for note in ctx.state.inbox.notes if note.is_unread or (note.missed_story and not note.passive)]
     for note in unread:
         note.needs_answer = True
     return ctx.update("no story is left to read the notes") if unread else None

@@ -58,6 +58,7 @@ def start(
         start=start_commit,
         default_branch=facts.default_branch,
         config_commit=facts.config_commit,
+        base_branch=facts.base_branch,
         base=saved.base if saved and is_replay and step is Step.MERGE else facts.base_head,
         merge_base=facts.merge_base,
         notes=[note.model_copy() for note in state.inbox.notes],
@@ -71,11 +72,14 @@ def start(
         budget_usd=budget,
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
         reserved_usd=budget if agent or not config.agent_command else 0,
-        ask_for_learnings=0 < config.warning_after_iterations <= state.changes_since_agents_md,
+        ask_for_learnings=_agents_md_is_due(ctx) and not warnings,
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
-    state.tickets[ticket.id], state.check_wait = ticket, None
+    state.tickets[ticket.id] = ticket
+    # If the agent only answers a question, the loop is ready again at once, on the checks that have passed.
+    if not (step is Step.FEEDBACK and state.status is Status.READY):
+        state.check_wait = None
     return ctx.idle(f"start {ticket.key}", Status.PLANNING if step is Step.PLAN else Status.WORKING)
 
 
@@ -109,6 +113,12 @@ def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
     iterations = None if is_final_review(ctx, step) else limits.out_of_iterations(state, config)
     return breaker or limits.out_of_money(state, config) or iterations
+
+
+def _agents_md_is_due(ctx: RuleContext) -> bool:
+    """A project with no AGENTS.md is asked for one only if its configuration says so."""
+    is_wanted = ctx.state.has_agents_md or "warning_after_iterations" in ctx.config.model_fields_set
+    return is_wanted and 0 < ctx.config.warning_after_iterations <= ctx.state.changes_since_agents_md
 
 
 def is_final_review(ctx: RuleContext, step: Step) -> bool:

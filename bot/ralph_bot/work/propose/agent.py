@@ -3,6 +3,7 @@
 import tempfile
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ralph_bot.agents.protocol import Agent, Answer, Request
@@ -10,6 +11,7 @@ from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.execution.process import OnLine
+from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material, build_prompt
 from ralph_bot.work.context import WorkContext
@@ -20,9 +22,14 @@ PROMPTS_FOLDER = ".ralph/prompts"
 MAX_SPECS_NAMED = 30
 
 
+@lru_cache(maxsize=1)
+def guidance_files(objects: Objects, commit: str) -> list[str]:
+    return objects.files_under(commit, "AGENTS.md", "specs")
+
+
 def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     objects, start, plan = ctx.workspace.objects, ctx.ticket.start, ctx.state.plan
-    found = objects.files_under(start, "AGENTS.md", "specs")
+    found = guidance_files(objects, start)
     is_wanted = "AGENTS.md" in found and not agent.loads_agents_md(ctx.workspace.path)
     agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
     in_folder = [path for path in found if path.startswith("specs/")]

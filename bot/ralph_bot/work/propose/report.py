@@ -23,10 +23,11 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _SYNONYMS = {
     **dict.fromkeys(("complete", "completed", "finished", "success", "succeeded", "pass", "passed", "ok"), "done"),
     **dict.fromkeys(("partial", "continue"), "more"),
+    "answered": "answer",
 }
-_LOOSE_OUTCOME = re.compile(r"""(?i)["']outcome["']\s*:\s*["'](done|more|failed|question|partial|blocked)["']""")
+_LOOSE_OUTCOME = re.compile(r"""(?i)["']outcome["']\s*:\s*["'](done|more|failed|question|answer|partial|blocked)["']""")
 _LOOSE_TEXT = re.compile(
-    r"""["'](summary|notes|question|verify|weakening_reason)["']\s*:\s*(["'])(.*?)\2"""
+    r"""["'](summary|notes|question|answer|verify|weakening_reason)["']\s*:\s*(["'])(.*?)\2"""
     r"""\s*(?=,\s*["']\w+["']\s*:|,?\s*\}[} `]*$)""",
     re.DOTALL | re.MULTILINE,
 )
@@ -101,8 +102,8 @@ def _last_report(text: str) -> tuple[dict[str, Any], str]:
                 name: re.sub(r"""\\(["'\\n])""", lambda escape: escape[1].replace("n", "\n"), value)
                 for name, _, value in _LOOSE_TEXT.findall(text[start : start + _LONGEST_REPORT])
             }
-            # The prompt's own example asks no question.
-            if outcome[1] != Outcome.QUESTION or fields:
+            # The prompt's own examples have no question and no answer.
+            if outcome[1] not in (Outcome.QUESTION, Outcome.ANSWER) or fields:
                 return {**fields, "outcome": outcome[1]}, text[:start]
     return (valid[0], text[: valid[1]]) if valid else last_object(text, "verify", "weakening_reason") or ({}, text)
 
@@ -138,6 +139,7 @@ def read_report(text: str, default: Outcome) -> Report:
         is_missing=is_missing,
         verify=None if _NOTHING.fullmatch(report.verify or "") else verify,
         weakening_reason="" if _NOTHING.fullmatch(report.weakening_reason) else report.weakening_reason,
+        answer=report.answer or (report.summary or prose if outcome == Outcome.ANSWER else ""),
         question=report.question or (summary or report.notes if outcome == Outcome.QUESTION else ""),
     )
 

@@ -124,6 +124,8 @@ def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
 
 def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
     report: Report = proposal.report
+    if report.outcome is Outcome.ANSWER and not (ctx.ticket.step is Step.REVIEW and read_verdict(text)):
+        return proposal
     if ctx.ticket.step is Step.REVIEW:
         summary = verdict.summary if (verdict := read_verdict(text)) else "The review gave no usable verdict."
         return replace(proposal, verdict=verdict, report=report.replace(outcome=Outcome.DONE, summary=summary))

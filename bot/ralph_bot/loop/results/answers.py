@@ -1,0 +1,35 @@
+"""Applies the outcome `answer`, with which an agent says that nothing needs to change."""
+
+from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.results import replies, step_results, story_results
+from ralph_bot.loop.results.saved_work import clear_work, save_work
+
+
+def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
+    """Return the halt that the answer calls for. A loop that has a commit goes on where it can."""
+    answer = received.result.report.answer
+    if ticket.step is Step.FEEDBACK:
+        clear_work(state, ticket)
+        replies.close_feedback(state, ticket, received)
+        return None
+    if ticket.step is Step.REVIEW:
+        step_results.apply_review(state, ticket, received.result)
+    elif ticket.step is Step.PLAN and (state.head or (state.planning.notice and not state.planning.approved)):
+        # The plan stays as it is, and still awaits approval if it did.
+        state.planning.wanted = state.planning.needs_criteria = False
+    elif state.head and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):
+        clear_work(state, ticket)
+        story_results.advance_story(state, ticket, received)
+    else:
+        saved = save_work(state, ticket, received)
+        saved.notes = f"You answered: {answer}\n{saved.notes}".strip()
+        reason = Reason.STEP_DECLINED if state.head else Reason.ANSWERED
+        halt = Halt(reason=reason, subject=answer, cause=state.issue_text.source)
+        # A pause or a stop that came during the run stays in force, and the answer is posted all the same.
+        if state.halt is None:
+            return halt
+    replies.post_answer(state, ticket, answer)
+    return None
