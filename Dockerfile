@@ -2,8 +2,11 @@
 
 FROM node:22-bookworm-slim AS agent-cli
 ARG AGENT_PACKAGE=@anthropic-ai/claude-code@2.1.358
+# From version 12 on, npm skips install scripts that are not allowed by name, and still succeeds.
 # hadolint ignore=DL3016
-RUN npm install --global --prefix /opt/agent --no-audit --no-fund "$AGENT_PACKAGE"
+RUN name="$(node -p 'process.argv[1].replace(/(?<=.)@.*/, "")' "$AGENT_PACKAGE")" \
+    && npm install --global --prefix /opt/agent --no-audit --no-fund --allow-scripts="$name" "$AGENT_PACKAGE" \
+    && for program in /opt/agent/bin/*; do "$program" --version || exit; done
 
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source

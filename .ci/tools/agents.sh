@@ -6,7 +6,12 @@ install() {
     folder="$TOOLS/agents/$1"
     [ "$(cat "$folder/installed" 2>/dev/null)" = "$2" ] && return
     mkdir -p "$folder"
+    # From version 12 on, npm skips a package's install scripts unless this file allows them.
+    printf '{"allowScripts": {"%s": true}}\n' "${2%@*}" >"$folder/package.json"
     npm install --prefix "$folder" --no-audit --no-fund --no-package-lock --loglevel error "$2"
+    home=$(mktemp -d)
+    env -i PATH="$PATH" HOME="$home" "$folder/node_modules/.bin/$1" --version
+    rm -rf "$home"
     echo "$2" >"$folder/installed"
 }
 

@@ -23,6 +23,8 @@ class Adapter(ABC):
     # Its npm package, and the version that Ralph installs.
     package: ClassVar[str | None] = None
     version: ClassVar[str] = ""
+    # The oldest major version of Node.js that the package accepts, if it names one.
+    oldest_node: ClassVar[int] = 0
     takes_base_url: ClassVar[bool] = True
 
     def loads_agents_md(self, cwd: Path) -> bool:

@@ -28,6 +28,7 @@ class Claude(Adapter):
     provider_switches = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
     login_command = "claude auth login"
     package, version = "@anthropic-ai/claude-code", "2.1.358"
+    oldest_node = 18
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return not (cwd / "CLAUDE.md").exists()

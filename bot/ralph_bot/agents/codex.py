@@ -25,6 +25,7 @@ class Codex(Adapter):
     key_names = ("OPENAI_API_KEY", "CODEX_API_KEY")
     login_command = "codex login"
     package, version = "@openai/codex", "0.177.3"
+    oldest_node = 16
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return (_home(env) / "auth.json").is_file()

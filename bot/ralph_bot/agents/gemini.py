@@ -32,6 +32,7 @@ class Gemini(Adapter):
     provider_switches = ("GOOGLE_GENAI_USE_VERTEXAI",)
     login_command = "gemini"
     package, version = "@google/gemini-cli", "0.72.0"
+    oldest_node = 20
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return False

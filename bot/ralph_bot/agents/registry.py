@@ -38,12 +38,14 @@ INSTALL_IN = "RALPH_INSTALL_AGENTS_IN"
 
 @dataclass(frozen=True)
 class Chosen:
-    """An adapter, with the program that it runs here."""
+    """An adapter, with the command that starts its CLI here."""
 
     adapter: Adapter
-    program: str
+    command: tuple[str, ...]
     # How it was chosen or installed, for the log.
     remark: str = ""
+    # What its `--version` printed, if Ralph installed it.
+    version: str = ""
 
     @property
     def name(self) -> str:
@@ -55,7 +57,8 @@ class Chosen:
     def launch(self, request: Request) -> Launch:
         launch = self.adapter.launch(request)
         not_its_keys = frozenset(KEY_NAMES) - set(self.adapter.keys_in(request.env))
-        return replace(launch, argv=[self.program, *launch.argv[1:]], withheld=not_its_keys, preface=self.remark)
+        argv = [*self.command, *launch.argv[1:]]
+        return replace(launch, argv=argv, withheld=launch.withheld | not_its_keys, preface=self.remark)
 
     def reader(self, request: Request) -> Reader:
         return self.adapter.reader(request)
@@ -67,11 +70,12 @@ def choose_agent(config: Config, env: Mapping[str, str], executor: Executor, lab
         return CommandAgent(config.agent_command)
     adapter, remark = _choose(config, env, label or config.agent)
     if not _can_install(adapter, env):
-        return Chosen(adapter, _installed(adapter, env) or adapter.program, remark)
+        return Chosen(adapter, (_installed(adapter, env) or adapter.program,), remark)
     # `agent_version` applies only to the configured agent.
     version = (config.agent_version if label in (None, config.agent) else None) or adapter.version
-    program = install(adapter, version, Path(env[INSTALL_IN]), env, executor)
-    return Chosen(adapter, str(program), f"{remark} Installed {adapter.package}@{version}.".strip())
+    installed = install(adapter, version, Path(env[INSTALL_IN]), env, executor)
+    remark = f"{remark} Installed {adapter.package}@{version}, which reports: {installed.version}"
+    return Chosen(adapter, installed.command, remark.strip(), installed.version)
 
 
 def check_present(config: Config, env: Mapping[str, str]) -> None:

@@ -1,67 +1,16 @@
-"""Which agent is chosen and installed, and what it is given. Shell scripts stand in for the CLIs and for npm."""
+"""Which agent is chosen, and what it is given. Shell scripts stand in for the CLIs."""
 
 import json
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import AGENTS, INSTALL_IN, check_present, choose_agent
-from ralph_bot.agents.run import run_agent
+from ralph_bot.agents.registry import AGENTS, check_present, choose_agent
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.executor import HostExecutor
 from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
-
-NPM = """\
-echo "$@" >> "$HOME/npm-calls"; env > "$HOME/npm-env"
-mkdir -p "$3/node_modules/.bin"
-for program in claude codex gemini; do cp "$0" "$3/node_modules/.bin/$program"; done
-"""
-
-
-class Machine:
-    """Its PATH holds only what a test puts there, and a few tools."""
-
-    def __init__(self, home):
-        self.home = home
-        (home / "bin").mkdir()
-        (home / "scratch").mkdir()
-        for tool in ("env", "mkdir", "cp", "cat", "sleep", "bash"):
-            (home / "bin" / tool).symlink_to(shutil.which(tool))
-        self.env = {"PATH": str(home / "bin"), "HOME": str(home)}
-        self.log = []
-
-    def add(self, program, script='env > "$HOME/env"; printf "%s\\n" "$@" > "$HOME/argv"; cat > "$HOME/stdin"'):
-        (self.home / "bin" / program).write_text(f"#!/bin/sh\n{script}\n")
-        (self.home / "bin" / program).chmod(0o755)
-
-    def prints(self, program, *events, then=""):
-        self.add(program, "\n".join(["cat <<'EOF'", *map(json.dumps, events), "EOF", then]))
-
-    def run(self, config, prompt="Do the work.", timeout=120, **options):
-        request = Request(prompt, self.home, self.home / "scratch", self.env, **options)
-        return run_agent(
-            choose_agent(config, self.env, HostExecutor()), request, timeout, self.log.append, HostExecutor()
-        )
-
-    def saw(self, what):
-        return (self.home / what).read_text()
-
-
-@pytest.fixture
-def machine(tmp_path):
-    return Machine(tmp_path)
-
-
-@pytest.fixture
-def runner(machine):
-    machine.add("npm", NPM)
-    machine.env |= {INSTALL_IN: str(machine.home / "agents"), "GITHUB_ACTIONS": "true"}
-    return machine
 
 
 @pytest.mark.parametrize(
@@ -120,51 +69,6 @@ def test_a_label_overrides_the_configured_agent_and_command(machine):
     machine.add("codex")
 
     assert choose_agent(Config(agent="claude", agent_command="x"), machine.env, HostExecutor(), "codex").name == "codex"
-
-
-def test_a_runner_installs_the_agent_that_has_a_key_once_and_npm_sees_no_secret(runner):
-    runner.env |= {"ANTHROPIC_API_KEY": "", "OPENAI_API_KEY": "sesame", "DEPLOY": "sesame", "npm_config_fund": "no"}
-
-    agents = [choose_agent(Config(), runner.env, HostExecutor()) for _ in range(2)]
-
-    (call,) = runner.saw("npm-calls").splitlines()
-    assert call.endswith(f" @openai/codex@{AGENTS['codex'].version}")
-    assert Path(agents[1].program).is_relative_to(runner.env[INSTALL_IN])
-    assert "sesame" not in runner.saw("npm-env")
-    assert "npm_config_fund=no" in runner.saw("npm-env")
-
-
-def test_agent_version_applies_to_the_configured_agent_only(runner):
-    runner.env |= {"ANTHROPIC_API_KEY": "k", "GEMINI_API_KEY": "k"}
-    for label in (None, "gemini"):
-        choose_agent(Config(agent="claude", agent_version="9.9.9"), runner.env, HostExecutor(), label)
-
-    packages = [call.split()[-1] for call in runner.saw("npm-calls").splitlines()]
-    assert packages == ["@anthropic-ai/claude-code@9.9.9", f"@google/gemini-cli@{AGENTS['gemini'].version}"]
-
-
-@pytest.mark.parametrize(
-    ("config", "key", "npm", "fix"),
-    [
-        ({}, "", NPM, "Add one of these repository secrets, and pass it to `work`: ANTHROPIC_API_KEY, OPENAI"),
-        ({"agent": "gemini"}, "k", NPM, "Add the repository secret GEMINI_API_KEY or GOOGLE_API_KEY"),
-        ({"agent_version": "file:../x"}, "k", NPM, "Set it to a version such as"),
-        ({"agent_version": "0.0.0"}, "k", "echo npm error ETARGET; exit 1", "claude-code@0.0.0. Check .* ETARGET"),
-        ({}, "k", None, "needs npm. Add actions/setup-node"),
-    ],
-)
-def test_a_runner_that_cannot_have_an_agent_says_why(runner, config, key, npm, fix):
-    runner.add("npm", npm) if npm else (runner.home / "bin/npm").unlink()
-
-    with pytest.raises(BadInput, match=fix):
-        choose_agent(Config(**config), runner.env | {"ANTHROPIC_API_KEY": key}, HostExecutor())
-
-
-def test_the_real_tests_run_the_versions_that_a_runner_installs():
-    script = (ROOT / ".ci/tools/agents.sh").read_text()
-    tested = dict(re.findall(r"^install (\w+) (\S+)$", script, re.MULTILINE))
-
-    assert tested == {n: f"{a.package}@{a.version}" for n, a in AGENTS.items() if n not in ("cursor", "amp")}
 
 
 @pytest.mark.parametrize("name", AGENTS)
