@@ -85,7 +85,7 @@ def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
     except BaseException:
         workspace.restore_git_state()
         raise
-    agent_ran = not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
+    agent_ran = answer.usage.tokens > 0 or not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
     # The cost is saved first, because capturing the files of a large repository takes seconds.
     checkpoint(ctx, Proposal(ticket.start, usage=answer.usage, agent_ran=agent_ran, failure=INTERRUPTED))
     report = _report(ctx, answer)
