@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ralph_bot.loop.model.result import Fault
-from tests.rig.clis import CLAUDE, CLIS, GEMINI, KEY, OPENCODE
+from tests.rig.clis import CLAUDE, CLIS, CODEX, GEMINI, KEY, OPENCODE
 from tests.rig.github import ONE_STORY
 from tests.rig.model import BAD_KEY, INPUT, OUTPUT, TOO_FAST, scripted_model, subscription_limit
 
@@ -121,3 +121,23 @@ def test_opencode_reaches_a_local_model_with_no_key(model, tmp_path):
     assert (tmp_path / "repo/hello.txt").exists()
     assert model.requests[0].startswith("/v1/chat/completions")
     assert (answer.usage.input_tokens, answer.usage.cost_usd) == (2 * INPUT, None)
+
+
+def test_a_codex_sandbox_that_cannot_start_halts_the_loop_and_its_cost_is_counted(github, model, tmp_path):
+    model.script = [CODEX.shell("echo hello > hello.txt")]
+    issue = put_to_work(CODEX, github, model, tmp_path / "home")
+    # Codex prefers a bubblewrap on PATH to its own. This one fails as on Ubuntu 24.04.
+    (bwrap := tmp_path / "home/bin/bwrap").write_text(
+        '#!/bin/sh\n[ "$1" = --help ] && echo --argv0 --perms --as-pid-1 --ro-bind-fd && exit\n'
+        'echo "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted" >&2; exit 1\n'
+    )
+    bwrap.chmod(0o755)
+    github.run_until(iterations=1)
+    model.script, model.final = [CODEX.shell("cat hello.txt")], json.dumps({"summary": "All there.", "unmet": []})
+
+    github.run_until_idle()
+
+    assert issue.status == "needs_help: agent_unusable"
+    assert "Codex's read-only sandbox cannot start" in issue.hear()
+    assert issue.state.ledger[-1].agent_ran
+    assert issue.state.ledger[-1].usage.cost_usd > 0

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
+from ralph_bot.agents import codex_sandbox
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, events_in
 from ralph_bot.agents.faults import ProviderError, api_error
@@ -43,7 +44,9 @@ class Codex(Adapter):
             for setting, value in (provider | ({"env_key": "CODEX_API_KEY"} if key else {})).items():
                 argv += ["-c", f"model_providers.ralph.{setting}={json.dumps(value)}"]
             argv += ["-c", 'model_provider="ralph"']
-        return Launch([*argv, *request.extra_args, "-"], {"CODEX_API_KEY": key} if key else {}, request.prompt)
+        env = {"CODEX_API_KEY": key} if key else {}
+        preparation = codex_sandbox.preparation(request.env) if request.read_only else ()
+        return Launch([*argv, *request.extra_args, "-"], env, request.prompt, preparation=preparation)
 
     def reader(self, request: Request) -> "_Events":
         return _Events(self, request)
@@ -56,6 +59,7 @@ def _home(env: Mapping[str, str]) -> Path:
 class _Events(EventReader):
     _thread = ""
     _total: Tokens | None = None
+    _a_command_succeeded = False
 
     def take(self, kind: str, event: Event) -> str | None:
         item = event["item"]
@@ -71,6 +75,7 @@ class _Events(EventReader):
             case "item.completed", "command_execution":
                 # It reports no model requests, so each command counts as a turn.
                 self.end_turn()
+                self._a_command_succeeded |= item["exit_code"].value == 0
                 return f"  failed: {brief(item['aggregated_output'].text)}" if item["exit_code"] else None
             case "item.completed", "file_change":
                 return f"> edit {brief(' '.join(change['path'].text for change in item['changes']))}"
@@ -83,7 +88,7 @@ class _Events(EventReader):
         return None
 
     def close(self, exit_code: int, errors: str) -> None:
-        """Read the session file, because only that has the model's name and the usage of an interrupted run."""
+        """Read the session file. Only that has the model's name, an interrupted run's usage and sandbox errors."""
         sessions = _home(self.request.env) / "sessions"
         known = re.fullmatch(r"[\w-]+", self._thread)
         counted = None
@@ -94,6 +99,9 @@ class _Events(EventReader):
             elif payload["type"].text == "token_count" and payload["info"]["total_token_usage"].value != counted:
                 counted = payload["info"]["total_token_usage"].value
                 self.meter.add_request(_tokens(payload["info"]["last_token_usage"]))
+            elif payload["output"] and self.request.read_only and not self._a_command_succeeded:
+                # The model still answers, although it has seen no file.
+                self.problem = codex_sandbox.refusal_in(json.dumps(payload["output"].value)) or self.problem
         if self._total:
             self.meter.set_totals({self.meter.model: self._total})
 

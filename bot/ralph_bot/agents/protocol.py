@@ -34,6 +34,8 @@ class Launch:
     withheld: frozenset[str] = frozenset()
     # A line for the log, before the agent starts.
     preface: str = ""
+    # A command that prepares the machine. It is run first, and the agent starts even if it fails.
+    preparation: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Runs an agent once."""
 
+import shlex
 from dataclasses import replace
 
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
@@ -14,6 +15,7 @@ from ralph_bot.sanitize.excerpt import Excerpt
 _GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
 # The seconds that a CLI gets to record its usage when it is stopped.
 _GRACE = 5
+_PREPARATION_TIMEOUT = 60
 INTERRUPTED = Failure(fault=Fault.INTERRUPTED, message="The run ended before the agent's work was complete.")
 
 
@@ -37,6 +39,8 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, exec
 
     if launch.preface:
         show(launch.preface)
+    if launch.preparation:
+        _prepare(launch.preparation, request, show, executor)
     spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)
     spec = replace(spec, stdin=launch.stdin, until=lambda: reader.should_stop() or is_interrupted(), grace=_GRACE)
     try:
@@ -53,6 +57,15 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, exec
         message = f"The agent was stopped after {timeout:g} seconds (agent_timeout)."
         return replace(answer, failure=Failure(fault=Fault.TIMEOUT, message=message))
     return answer
+
+
+def _prepare(command: tuple[str, ...], request: Request, show: OnLine, executor: Executor) -> None:
+    show(f"Running `{shlex.join(command)}`.")
+    env = {"PATH": request.env.get("PATH", "")}
+    try:
+        executor.run(ProcessSpec(command, request.scratch, env, _PREPARATION_TIMEOUT, show))
+    except CannotStart as error:
+        show(f"`{command[0]}` could not be started ({error.strerror}).")
 
 
 def _environment(request: Request, launch: Launch) -> dict[str, str]:
