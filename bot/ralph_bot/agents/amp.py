@@ -12,8 +12,8 @@ from ralph_bot.agents.settings import settings_folder, settings_in
 from ralph_bot.config.load import merged
 from ralph_bot.loop.model.result import Fault
 
-_EDITING_TOOLS = ["create_file", "edit_file", "apply_patch", "undo_edit", "format_file"]
-_WRITING_TOOLS = ["Bash", "shell_command", *_EDITING_TOOLS, "Task"]
+# Its tools change from one version to the next, so a list of those that write would soon be incomplete.
+_READING_TOOLS = ["Read", "Grep", "glob", "finder", "view_media"]
 
 
 class Amp(Adapter):
@@ -27,7 +27,7 @@ class Amp(Adapter):
 
     def launch(self, request: Request) -> Launch:
         own = settings_folder(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
-        settings = {"amp.tools.disable": _WRITING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
+        settings = {"amp.tools.enable": _READING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
         file = request.scratch / "amp-settings.json"
         file.write_text(json.dumps(merged(settings_in(own), settings)))
         argv = [self.program, "--stream-json", "--settings-file", str(file)]

@@ -8,6 +8,7 @@ from ralph_bot.agents.events import Event, EventReader, tool_call
 from ralph_bot.agents.faults import error_from_text
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder
+from ralph_bot.agents.usage import Tokens
 
 # Linux refuses a single argument of 128 KiB.
 _LONGEST_ARGUMENT = 100_000
@@ -42,6 +43,12 @@ class Cursor(Adapter):
         return _Events(self, request)
 
 
+def _tokens(usage: Event) -> Tokens:
+    # Its count of input leaves out what was read from the cache and written to it.
+    read, written = usage["cacheReadTokens"].count, usage["cacheWriteTokens"].count
+    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
+
+
 class _Events(EventReader):
     def take(self, kind: str, event: Event) -> str | None:
         match kind, event["subtype"].text:
@@ -57,6 +64,7 @@ class _Events(EventReader):
                 self.end_turn()
             case "result", _:
                 self.text, self.completed = event["result"].text or self.text, not event["is_error"]
+                self.meter.set_totals({self.meter.model: _tokens(event["usage"])})
         return None
 
     def close(self, exit_code: int, errors: str) -> None:

@@ -171,6 +171,26 @@ def test_the_documented_events_of_cursor_and_amp_are_read(machine, name):
     assert machine.run(Config(agent=name)).failure.fault is Fault.CREDENTIALS
 
 
+def test_cursors_tokens_are_counted_with_those_from_the_cache(machine):
+    usage = {"inputTokens": 1000, "outputTokens": 50, "cacheReadTokens": 20_000, "cacheWriteTokens": 300}
+    machine.prints("cursor-agent", {"type": "result", "result": "Done.", "usage": usage})
+
+    used = machine.run(Config(agent="cursor")).usage
+
+    assert (used.input_tokens, used.output_tokens, used.peak_context_tokens) == (21_300, 50, None)
+
+
+def test_amps_read_only_form_has_only_the_tools_that_read_whatever_the_user_enabled(machine):
+    machine.add("amp")
+    (own := machine.home / ".config/amp/settings.json").parent.mkdir(parents=True)
+    own.write_text('{"amp.tools.enable": ["*"], "amp.proxy": "http://p"}')
+
+    machine.run(Config(agent="amp"), read_only=True)
+
+    settings = json.loads(machine.saw("scratch/amp-settings.json"))
+    assert settings == {"amp.tools.enable": ["Read", "Grep", "glob", "finder", "view_media"], "amp.proxy": "http://p"}
+
+
 def test_cursor_gets_a_long_prompt_in_a_file(machine):
     machine.add("cursor-agent")
     machine.run(Config(agent="cursor"), prompt="x" * 200_000)
