@@ -32,6 +32,8 @@ def put_to_work(cli, github, model, home):
 def test_it_takes_an_issue_to_a_ready_pull_request(cli, github, model, tmp_path):
     model.script = [cli.shell("echo usage limit reached > hello.txt; cat hello.txt; env | cut -d= -f1 > names.txt")]
     model.final = json.dumps({"outcome": "done", "summary": "Wrote the greeting."})
+    # Gemini CLI would strip its shell's environment if it saw either of the first two.
+    github.runner.env |= {"GITHUB_SHA": "a" * 40, "SURFACE": "Github", "JAVA_HOME": "/opt/java", "DATABASE_URL": "db"}
     issue = put_to_work(cli, github, model, tmp_path / "home")
 
     github.run_until(iterations=1)
@@ -40,7 +42,7 @@ def test_it_takes_an_issue_to_a_ready_pull_request(cli, github, model, tmp_path)
     github.run_until_idle()
 
     assert issue.status == "ready"
-    assert "RALPH_STORY_ID" in issue.file("names.txt").split()
+    assert {"RALPH_STORY_ID", "CI", "JAVA_HOME", "DATABASE_URL"} <= set(issue.file("names.txt").split())
     assert "GITHUB_TOKEN" not in issue.file("names.txt").split()
     assert KEY in model.requests[0]
     assert "File 1 exists" in model.requests[0]

@@ -24,6 +24,8 @@ _WRITING_TOOLS = ["run_shell_command", "write_file", "replace", "enter_plan_mode
 # By default it retries for four minutes. Ralph can wait for longer with no job running.
 _DEFAULTS = {"general": {"maxAttempts": 4}}
 _PER_RUN = ("settings.json", "tmp", "history", "projects.json")
+# With either of these, its shell gets little more than PATH and HOME, whatever its settings say.
+_SIGNS_OF_GITHUB = frozenset({"GITHUB_SHA", "SURFACE"})
 
 
 class Gemini(Adapter):
@@ -57,7 +59,7 @@ class Gemini(Adapter):
         if request.base_url:
             env["GOOGLE_GEMINI_BASE_URL"] = request.base_url
         _lay_out_home(_home(request.env), request.scratch / ".gemini", settings)
-        return Launch([*argv, *request.extra_args], env, request.prompt)
+        return Launch([*argv, *request.extra_args], env, request.prompt, withheld=_SIGNS_OF_GITHUB)
 
     def reader(self, request: Request) -> "_Events":
         return _Events(self, request)
