@@ -1,7 +1,6 @@
 """`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
 
 import os
-import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.result import Failure, Fault, Result
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
@@ -19,17 +19,14 @@ from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.work.attempt import attempt
+from ralph_bot.work.checkout import prepare_checkout
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.work.result_files import ResultFiles
 from ralph_bot.workspace.work_tree import Workspace
 
-# Enough for the agent to learn from `git log`.
-HISTORY_DEPTH = 50
 MAX_LOG_BYTES = 20_000_000
-_CREDENTIAL_KEY = re.compile(r"http\..*extraheader|includeif\..*|credential\..*|core\.sshcommand")
-_LOGIN_IN_URL = re.compile(r"(https?://)[^/@]+@")
 
 
 class RunnerLog:
@@ -59,7 +56,8 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         files.remove_checkpoint()
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
-    if Actions(Client(address, token)).earlier_result_exists(ticket, address.run_id):
+    client = Client(address, token)
+    if Actions(client).earlier_result_exists(ticket, address.run_id):
         files.remove_checkpoint()
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
         return None
@@ -68,7 +66,8 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
-        workspace = _checkout(folder, remote, ticket)
+        ticket = _with_merge_base(ticket, Repository(client))
+        workspace = prepare_checkout(folder, remote, ticket)
         files.source = workspace.objects, parents_of(ticket)
         result = _attempt(stored, ticket, workspace, log, out, address.is_private, files)
     result = files.save_result(result)
@@ -76,26 +75,11 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
     return result
 
 
-def _checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
-    workspace = Workspace.create(folder)
-    wanted = {*parents_of(ticket), ticket.config_commit, ticket.merge_base or ticket.start}
-    if ticket.step is not Step.MERGE:
-        options = [f"--depth={HISTORY_DEPTH}"]
-    else:
-        options = ["--unshallow"] if (workspace.git_dir / "shallow").exists() else []
-    workspace.objects.fetch(remote, *sorted(wanted), options=options)
-    forget_credentials(workspace)
-    return workspace
-
-
-def forget_credentials(workspace: Workspace) -> None:
-    """Remove the token that actions/checkout leaves in git's configuration by default."""
-    for entry in workspace.git.paths("config", "--local", "--list"):
-        key, _, value = entry.partition("\n")
-        if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
-            workspace.git.attempt("config", "--local", "--unset-all", key)
-        elif _LOGIN_IN_URL.search(value):
-            workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
+def _with_merge_base(ticket: Ticket, repository: Repository) -> Ticket:
+    """Ask GitHub for the merge base if the ticket has none. A shallow history could give a wrong one."""
+    if ticket.merge_base or not ticket.base or ticket.base == ticket.start:
+        return ticket
+    return ticket.model_copy(update={"merge_base": repository.merge_base(ticket.base, ticket.start)})
 
 
 def _attempt(

@@ -28,7 +28,17 @@ def attempt(ctx: WorkContext) -> Result:
 
     config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
     ctx = replace(ctx, config=config, checkpoint=lambda result: save(timed_and_redacted(result)))
+    ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
     return timed_and_redacted(_set_up(ctx) or _recheck(ctx) or _propose_and_verify(ctx))
+
+
+def _base_commit(ctx: WorkContext) -> str:
+    """Return the newest commit of the base that the attempt's files include. All that differs is the branch's own."""
+    ticket = ctx.ticket
+    if ticket.step is Step.MERGE and ticket.base:
+        return ticket.base
+    base = ticket.base or ticket.start
+    return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
 
 
 def _set_up(ctx: WorkContext) -> Result | None:

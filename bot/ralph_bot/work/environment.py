@@ -1,12 +1,15 @@
 """How the agent and the gates are run: their executor, and the variables that each of them gets."""
 
 from collections.abc import Mapping
+from copy import copy
+from typing import Self
 
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.execution.executor import Executor, HostExecutor
 from ralph_bot.sanitize.secrets import Secrets
 
+BASE_SHA = "RALPH_BASE_SHA"
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "RALPH_PUSH_TOKEN")
 # Writing to one of these files sets variables, paths or outputs for the job's later steps.
 _COMMAND_FILES = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
@@ -23,6 +26,12 @@ class Environment:
         # A name in both lists is given to both.
         self.for_agent = {name: value for name, value in common.items() if name in agents or name not in gates}
         self.for_gates = {name: value for name, value in common.items() if name in gates or name not in agents}
+
+    def with_base_commit(self, commit: str) -> Self:
+        """Return a copy that gives the agent and the gates the commit that the branch's changes are measured from."""
+        copied = copy(self)
+        copied.for_agent, copied.for_gates = ({**env, BASE_SHA: commit} for env in (self.for_agent, self.for_gates))
+        return copied
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:

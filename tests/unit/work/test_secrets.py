@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.config import Config
-from ralph_bot.work.actions_job import forget_credentials
+from ralph_bot.work.checkout import forget_credentials
 from ralph_bot.work.environment import Environment
 from ralph_bot.workspace.work_tree import Workspace
 

@@ -1,0 +1,48 @@
+"""Prepares the work job's repository: the ticket's commits, enough of their history, and no credentials."""
+
+import os
+import re
+from pathlib import Path
+
+from ralph_bot.git.command import Remote
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.publish.policy import parents_of
+from ralph_bot.workspace.work_tree import Workspace
+
+# Enough for the agent to learn from `git log`.
+HISTORY_DEPTH = 50
+_CREDENTIAL_KEY = re.compile(r"http\..*extraheader|includeif\..*|credential\..*|core\.sshcommand")
+_LOGIN_IN_URL = re.compile(r"(https?://)[^/@]+@")
+
+
+def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
+    # Git LFS would download each file that git writes, and fail without the credentials that are removed below.
+    os.environ.setdefault("GIT_LFS_SKIP_SMUDGE", "1")
+    workspace = Workspace.create(folder)
+    _fetch(workspace, remote, ticket)
+    forget_credentials(workspace)
+    return workspace
+
+
+def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket) -> None:
+    """Fetch the history back to the merge base, which build tools need to find what a branch affects."""
+    objects, shallow, fork = workspace.objects, workspace.git_dir / "shallow", ticket.merge_base or ticket.start
+    wanted = sorted({*parents_of(ticket), ticket.config_commit, fork})
+    # A depth would shorten a history that the workflow has fetched in full.
+    is_complete = not shallow.exists() and workspace.git.attempt("rev-parse", "--verify", "--quiet", "HEAD").code == 0
+    if not is_complete and ticket.step is not Step.MERGE:
+        for depth in (HISTORY_DEPTH, 10 * HISTORY_DEPTH):
+            objects.fetch(remote, *wanted, options=[f"--depth={depth}"])
+            if objects.merge_base(fork, ticket.start) == fork:
+                return
+    objects.fetch(remote, *wanted, options=["--unshallow"] if shallow.exists() else [])
+
+
+def forget_credentials(workspace: Workspace) -> None:
+    """Remove the token that actions/checkout leaves in git's configuration by default."""
+    for entry in workspace.git.paths("config", "--local", "--list"):
+        key, _, value = entry.partition("\n")
+        if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
+            workspace.git.attempt("config", "--local", "--unset-all", key)
+        elif _LOGIN_IN_URL.search(value):
+            workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))
