@@ -23,6 +23,7 @@ def patient(site, tmp_path, monkeypatch, capsys):
 
 def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_the_checkout(patient, site):
     gates = 'setup = "touch ready"\n[quality_gates]\ntest = "rm README.md && test -e ready"\nlint = "cat README.md"\n'
+    gates = gates.replace("cat README.md", "cat README.md && git cat-file -e $RALPH_BASE_SHA")
     patient.push({**workflows(), CONFIG: gates, "README.md": "# App\n"})
     patient.git("clone", "--quiet", str(patient.repo.storage.path), ".")
     (patient.folder / "README.md").write_text("Not committed\n")

@@ -121,6 +121,7 @@ class _Trial:
     def _try(self, what: str, gate: Gate, fix: str, shown: str) -> Finding | None:
         self.progress(f"Running `{shown}` in a temporary copy")
         environment, excerpt = Environment(os.environ, self.config), Excerpt(1200)
+        environment = environment.with_base_commit(Git(self.scratch / "work")("rev-parse", "HEAD"))
         folder, env = self.scratch / "work" / gate.working_dir, {**self._env(environment), **gate.env}
         redact = environment.secrets.redact
         spec = ProcessSpec(shell(gate.cmd), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
