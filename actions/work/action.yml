@@ -12,7 +12,9 @@ inputs:
     description: The version of the agent's CLI to install, in place of the one that Ralph was tested with.
     default: ""
   github-token:
-    description: Fetches the ticket and its commits. It is kept from the agent and the gates.
+    description: >-
+      Fetches the ticket and its commits. It is kept from the agent and the gates, unless `copilot_uses_job_token`
+      gives it to Copilot CLI.
     default: ${{ github.token }}
 
 runs:

@@ -9,6 +9,8 @@ from ralph_bot.agents.protocol import Launch, Reader, Request
 
 # The prefix of a GitHub App's token. An Actions job's token is one of those.
 _JOB_TOKEN_PREFIX = "ghs_"
+# With `copilot_uses_job_token`, this variable takes the job's token as far as the adapter. No process gets it.
+JOB_TOKEN = "RALPH_JOB_TOKEN"
 
 
 class Adapter(ABC):
@@ -26,6 +28,7 @@ class Adapter(ABC):
     # The oldest major version of Node.js that the package accepts, if it names one.
     oldest_node: ClassVar[int] = 0
     takes_base_url: ClassVar[bool] = True
+    takes_job_token: ClassVar[bool] = False
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return True
@@ -47,8 +50,13 @@ class Adapter(ABC):
     def key_in(self, env: Mapping[str, str]) -> str | None:
         return next((env[name].strip() for name in self.keys_in(env)), None)
 
+    def job_token_in(self, env: Mapping[str, str]) -> str | None:
+        return env.get(JOB_TOKEN) if self.takes_job_token else None
+
     def credentials_in(self, env: Mapping[str, str]) -> str | None:
         """Describe the credentials that the CLI would use, or return None if it has none."""
+        if self.job_token_in(env):
+            return "`copilot_uses_job_token` is set"
         if names := self.keys_in(env) or [name for name in self.provider_switches if env.get(name)]:
             return f"{names[0]} is set"
         return "it is logged in" if self.is_logged_in(env) else None

@@ -24,6 +24,7 @@ class Copilot(Adapter):
     provider_switches = ("COPILOT_PROVIDER_BASE_URL",)
     login_command = "copilot login"
     package, version = "@github/copilot", "1.0.102"
+    takes_job_token = True
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return mentions(_home(env) / "config.json", '"login"')
@@ -35,6 +36,9 @@ class Copilot(Adapter):
         argv += ["--session-id", session_id(request)]
         argv += ["--deny-tool=shell", "--deny-tool=write"] if request.read_only else ["--allow-all"]
         env = {"COPILOT_AUTO_UPDATE": "false"}
+        if token := self.job_token_in(request.env):
+            env["COPILOT_GITHUB_TOKEN"] = token
+            argv += ["--secret-env-vars=COPILOT_GITHUB_TOKEN"]
         if request.model:
             env["COPILOT_MODEL"] = request.model
         if request.base_url:

@@ -98,6 +98,14 @@ def explain(problem: ProviderError, adapter: Adapter, env: Mapping[str, str], ex
     title, keys = adapter.title, " or ".join(adapter.keys_in(env))
     hosted = env.get("GITHUB_ACTIONS") == "true"
     match problem.fault:
+        case Fault.CREDENTIALS if adapter.job_token_in(env):
+            message = (
+                f"GitHub refused the job's token for {title}. Give the `work` job `copilot-requests: write`, and turn "
+                "on the organization's policy that bills it for Copilot CLI. Or remove `copilot_uses_job_token`, and "
+                "use a personal token."
+            )
+        case Fault.NO_CREDIT if adapter.job_token_in(env):
+            message = "The organization has no Copilot credit left. Raise its budget."
         case Fault.CREDENTIALS if keys:
             fix = "Put a valid key in that repository secret" if hosted else "Set that variable to a valid key"
             message = f"{title}'s provider refused {keys}. {fix}."

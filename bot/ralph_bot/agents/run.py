@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.executor import Executor
@@ -12,7 +13,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.sanitize.excerpt import Excerpt
 
 # Some CLIs, such as Copilot's, would sign in with these.
-_GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN"})
+_GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN", JOB_TOKEN})
 # The seconds that a CLI gets to record its usage when it is stopped.
 _GRACE = 5
 _PREPARATION_TIMEOUT = 60

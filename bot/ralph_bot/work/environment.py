@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Self
 
+from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.execution.executor import Executor, HostExecutor
@@ -26,6 +27,8 @@ class Environment:
         # A name in both lists is given to both.
         self.for_agent = {name: value for name, value in common.items() if name in agents or name not in gates}
         self.for_gates = {name: value for name, value in common.items() if name in gates or name not in agents}
+        if config.copilot_uses_job_token and environ.get("GITHUB_ACTIONS") == "true" and environ.get("GITHUB_TOKEN"):
+            self.for_agent[JOB_TOKEN] = environ["GITHUB_TOKEN"]
 
     def with_base_commit(self, commit: str) -> Self:
         """Return a copy that gives the agent and the gates the commit that the branch's changes are measured from."""
