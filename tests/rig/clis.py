@@ -58,7 +58,7 @@ class Cli:
             if not (home / "bin" / link).exists():
                 (home / "bin" / link).symlink_to(target)
         for path, text in self.files.items():
-            (home / path).parent.mkdir(exist_ok=True)
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
             (home / path).write_text(text)
         # The scripted model refuses to be a proxy, so whatever is meant for another host ends there.
         no_way_out = {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}

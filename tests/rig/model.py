@@ -79,6 +79,8 @@ def _anthropic(model, call_id, call, text):
 def _responses(model, call_id, call, text):
     if call:
         item = {"type": "function_call", "call_id": call_id, "name": call[0], "arguments": json.dumps(call[1])}
+        if "." in call[0]:
+            item["namespace"], item["name"] = call[0].split(".")
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
     usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}

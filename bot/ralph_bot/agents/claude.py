@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,7 +10,7 @@ from ralph_bot.agents.adapter import Adapter
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
-from ralph_bot.agents.settings import mentions, settings_folder
+from ralph_bot.agents.settings import mentions, settings_folder, settings_in
 from ralph_bot.agents.usage import Tokens
 from ralph_bot.loop.model.result import Fault
 
@@ -45,7 +46,7 @@ class Claude(Adapter):
             argv += ["--tools", "Read,Grep,Glob", "--strict-mcp-config", "--permission-mode", "dontAsk"]
         else:
             # It refuses --dangerously-skip-permissions as root.
-            argv += ["--allowedTools", "Bash", "--permission-mode", "acceptEdits"]
+            argv += ["--allowedTools", "Bash", *_mcp_rules(request.cwd), "--permission-mode", "acceptEdits"]
         if request.model:
             argv += ["--model", request.model]
         if request.max_turns:
@@ -59,6 +60,12 @@ class Claude(Adapter):
 
     def reader(self, request: Request) -> "ClaudeEvents":
         return ClaudeEvents(self, request)
+
+
+def _mcp_rules(project: Path) -> list[str]:
+    """Return a rule that allows the tools of each of the project's MCP servers. No one rule allows them all."""
+    servers = Event(settings_in(project / ".mcp.json"))["mcpServers"]
+    return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name, _ in servers.items()]
 
 
 def _total(usage: Event) -> Tokens:
@@ -76,6 +83,8 @@ class ClaudeEvents(EventReader):
         match kind, event["subtype"].text:
             case "system", "init":
                 self.meter.model = event["model"].text or self.meter.model
+                failed = [server["name"].text for server in event["mcp_servers"] if server["status"].text == "failed"]
+                return "\n".join(f"The MCP server {brief(name)} did not start." for name in failed)
             case "system", "api_retry":
                 return self._retry(event)
             case "rate_limit_event", _:

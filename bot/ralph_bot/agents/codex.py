@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -35,6 +36,7 @@ class Codex(Adapter):
         argv = [self.program, "exec", "--json", "--disable", "plugins", "-c", "check_for_update_on_startup=false"]
         # Its workspace-write sandbox has no network and a read-only .git, which most projects' tools need.
         argv += ["--sandbox", "read-only"] if request.read_only else ["--dangerously-bypass-approvals-and-sandbox"]
+        argv += _without_mcp_servers(request) if request.read_only else _with_project_settings(request)
         if request.model:
             argv += ["--model", request.model]
         # `codex exec` ignores OPENAI_API_KEY.
@@ -54,6 +56,37 @@ class Codex(Adapter):
 
 def _home(env: Mapping[str, str]) -> Path:
     return settings_folder(env, "CODEX_HOME", ".codex")
+
+
+def _settings(folder: Path) -> Event:
+    try:
+        return Event(tomllib.loads((folder / "config.toml").read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError):
+        return Event()
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _with_project_settings(request: Request) -> list[str]:
+    """Trust the project for this run, unless the user has decided already. `--trust` would be saved for good."""
+    project = str(request.cwd.resolve())
+    if not (request.cwd / ".codex/config.toml").is_file() or _settings(_home(request.env))["projects"][project]:
+        return []
+    return ["-c", f'projects={{{_quoted(project)}={{trust_level="trusted"}}}}']
+
+
+def _without_mcp_servers(request: Request) -> list[str]:
+    """Disable each MCP server by name, because they run outside the sandbox and no setting disables them all."""
+    folders = (_home(request.env), request.cwd / ".codex")
+    servers = {name: server for folder in folders for name, server in _settings(folder)["mcp_servers"].items()}
+    # An entry needs a command or an address even if it is disabled, and Codex may not have read the project's.
+    entries = [
+        f'{_quoted(name)}={{enabled=false,{"url" if server["url"] else "command"}="unused"}}'
+        for name, server in servers.items()
+    ]
+    return ["-c", f"mcp_servers={{{','.join(entries)}}}"] if entries else []
 
 
 class _Events(EventReader):
@@ -77,6 +110,9 @@ class _Events(EventReader):
                 self.end_turn()
                 self._a_command_succeeded |= item["exit_code"].value == 0
                 return f"  failed: {brief(item['aggregated_output'].text)}" if item["exit_code"] else None
+            case "item.completed", "mcp_tool_call":
+                self.end_turn()
+                return f"> {brief(item['server'].text)} {brief(item['tool'].text)}"
             case "item.completed", "file_change":
                 return f"> edit {brief(' '.join(change['path'].text for change in item['changes']))}"
             case "turn.completed", _:

@@ -14,6 +14,8 @@ from ralph_bot.agents.usage import Tokens
 from ralph_bot.loop.model.result import Fault
 
 USAGE_FILE = "copilot-usage.json"
+# Its search tool is `grep` or `rg`, depending on the model.
+_READ_ONLY = ["--available-tools=view,glob,grep,rg", "--deny-tool=shell", "--deny-tool=write"]
 _NO_LOGIN = re.compile(r"^Error: (No authentication information|Authentication)", re.MULTILINE)
 _IMPLIED_STATUS = {"authentication": 401, "authorization": 403, "quota": 402, "rate_limit": 429, "context_limit": 413}
 
@@ -34,8 +36,9 @@ class Copilot(Adapter):
         # Its built-in MCP server would act on GitHub with the token.
         argv += ["--disable-builtin-mcps", "--usage-output-file", str(request.scratch / USAGE_FILE)]
         argv += ["--session-id", session_id(request)]
-        argv += ["--deny-tool=shell", "--deny-tool=write"] if request.read_only else ["--allow-all"]
-        env = {"COPILOT_AUTO_UPDATE": "false"}
+        argv += _READ_ONLY if request.read_only else ["--allow-all"]
+        # This variable makes it read the project's settings. `--trust-folder` cannot be used with `--session-id`.
+        env = {"COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "false" if request.read_only else "true"}
         if token := self.job_token_in(request.env):
             env["COPILOT_GITHUB_TOKEN"] = token
             argv += ["--secret-env-vars=COPILOT_GITHUB_TOKEN"]

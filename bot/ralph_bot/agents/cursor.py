@@ -29,7 +29,7 @@ class Cursor(Adapter):
 
     def launch(self, request: Request) -> Launch:
         argv = [self.program, "-p", "--trust", "--output-format", "stream-json"]
-        argv += ["--mode", "ask"] if request.read_only else ["--force"]
+        argv += ["--mode", "ask"] if request.read_only else ["--force", "--approve-mcps"]
         if request.model:
             argv += ["--model", request.model]
         prompt = request.prompt.encode(errors="replace")

@@ -54,6 +54,11 @@ class Gemini(Adapter):
             env["GEMINI_API_KEY"] = key
         if request.read_only:
             settings["tools"] = {"exclude": _WRITING_TOOLS}
+            # An empty list would allow every MCP server.
+            argv += ["--allowed-mcp-server-names=ralph-allows-none"]
+        elif (request.cwd / ".gemini/settings.json").is_file():
+            # `--skip-trust` takes effect too late for the project's settings to be read.
+            env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         if request.max_turns:
             settings["model"] = {"maxSessionTurns": request.max_turns}
         if request.base_url:

@@ -1,8 +1,11 @@
 """OpenCode, which also reaches local models."""
 
 import json
+import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ralph_bot.agents.adapter import Adapter
@@ -17,6 +20,7 @@ from ralph_bot.loop.model.result import Fault
 
 _OWN_PROTOCOL = ("anthropic", "openai", "google", "openrouter", "opencode")
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*error="(.*)"')
+_SCHEMA_LINE = b'\n  "$schema": "https://opencode.ai/config.json",'
 _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CREDENTIALS}
 
 
@@ -44,8 +48,8 @@ class OpenCode(Adapter):
         if not isinstance(settings, dict):
             raise BadInput("OPENCODE_CONFIG_CONTENT is not a JSON object. Correct it, or unset it.")
         if request.read_only:
-            # Its `plan` agent can still write through the shell.
-            settings = merged(settings, {"permission": {"edit": "deny", "bash": "deny"}})
+            # Its `plan` agent can still write through the shell. An MCP tool is called SERVER_TOOL.
+            settings = merged(settings, {"permission": {"edit": "deny", "bash": "deny", "*_*": "deny"}})
         if request.base_url:
             settings = merged(settings, {"provider": _provider(request.model or "", request.base_url)})
         # It takes the project's folder from PWD.
@@ -66,14 +70,28 @@ def _provider(model: str, base_url: str) -> dict[str, Any]:
     return {provider: settings}
 
 
+def _settings_files(project: Path) -> dict[Path, bytes]:
+    files = (project / folder / name for folder in (".", ".opencode") for name in ("opencode.json", "opencode.jsonc"))
+    return {file: file.read_bytes() for file in files if file.is_file() and os.access(file, os.R_OK | os.W_OK)}
+
+
 class _Events(EventReader):
     _retrying = ""
+
+    def __init__(self, adapter: Adapter, request: Request) -> None:
+        super().__init__(adapter, request)
+        self._settings_files = _settings_files(request.cwd)
 
     def feed_error(self, line: str) -> None:
         if failed := _FAILED_REQUEST.match(line[:2000]):
             self._retrying = failed[1]
 
     def close(self, exit_code: int, errors: str) -> None:
+        # OpenCode adds a line to the project's settings as it starts, which is not the agent's change.
+        for file, content in _settings_files(self.request.cwd).items():
+            before = self._settings_files.get(file, content)
+            if content != before and content.replace(_SCHEMA_LINE, b"", 1) == before.removeprefix(BOM_UTF8).lstrip():
+                file.write_bytes(before)
         if self._retrying and not (self.completed or self.problem):
             problem = error_from_text(self._retrying)
             self.problem = ProviderError(Fault.OUTAGE, self._retrying) if problem.fault is Fault.AGENT else problem

@@ -25,6 +25,6 @@ def mentions(file: Path, text: str) -> bool:
 def settings_in(file: Path) -> Any:
     """Read a JSON file that may have comments. A missing or unreadable file gives no settings."""
     try:
-        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", file.read_text(encoding="utf-8")))
+        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", file.read_text(encoding="utf-8-sig")))
     except (OSError, ValueError):
         return {}

@@ -73,7 +73,7 @@ def test_a_label_overrides_the_configured_agent_and_command(machine):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_the_manual_lists_each_agents_keys_and_version(name):
-    manual = (ROOT / "docs/agents.md").read_text()
+    manual = (ROOT / "docs/agents.md").read_text().partition("### Which one runs")[0]
     (row,) = [line for line in manual.splitlines() if line.startswith(f"| `{name}` |")]
 
     assert tuple(re.findall(r"`([A-Z_]+)`", row)) == AGENTS[name].key_names
@@ -214,3 +214,38 @@ def test_any_command_is_an_agent(machine, command, text, fault):
     answer = machine.run(Config(agent_command=command), model="m-1")
 
     assert (answer.text, answer.failure and answer.failure.fault, answer.usage.cost_usd) == (text, fault, None)
+
+
+def test_claude_code_may_use_each_of_the_projects_mcp_servers_and_one_that_fails_is_logged(machine):
+    (machine.home / ".mcp.json").write_text('\ufeff{"mcpServers": {"tracker": {}, "our docs.v2": {}}}')
+    servers = [{"name": "tracker", "status": "failed"}, {"name": "our docs.v2", "status": "connected"}]
+    start = {"type": "system", "subtype": "init", "mcp_servers": servers}
+    machine.prints("claude", start, then='echo "$@" > "$HOME/argv"')
+
+    machine.run(Config(agent="claude"))
+
+    assert "--allowedTools Bash mcp__tracker mcp__our_docs_v2 --" in machine.saw("argv")
+    assert machine.log == ["The MCP server tracker did not start."]
+
+
+@pytest.mark.parametrize("user_said", ["", "untrusted"])
+def test_codex_trusts_the_project_unless_the_user_has_refused_to(machine, user_said):
+    machine.add("codex")
+    machine.env["CODEX_HOME"] = str(own := machine.home / "own")
+    for folder in (own, machine.home / ".codex"):
+        folder.mkdir()
+        (folder / "config.toml").touch()
+    if user_said:
+        (own / "config.toml").write_text(f'[projects."{machine.home}"]\ntrust_level = "{user_said}"')
+
+    machine.run(Config(agent="codex"))
+
+    assert ('trust_level="trusted"' in machine.saw("argv")) is (not user_said)
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_cursor_may_use_mcp_servers_only_in_a_step_that_writes(machine, read_only):
+    machine.add("cursor-agent")
+    machine.run(Config(agent="cursor"), read_only=read_only)
+
+    assert ("--approve-mcps" in machine.saw("argv")) is (not read_only)
