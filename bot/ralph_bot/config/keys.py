@@ -32,6 +32,13 @@ AGENT_NAMES = ("auto", "claude", "codex", "gemini", "copilot", "opencode", "curs
 # Ralph's own settings and the workflows that run it: no agent may change them.
 ALWAYS_PROTECTED = ("/.github/workflows/", "/.ralph/config.toml", "/.ralph/prompts/", "/ralph.json")
 
+# The agents' own settings, which can start programs in later steps. A negated pattern in `protected_paths` frees one.
+AGENT_SETTINGS = (
+    *("/.mcp.json", "/.claude/settings.json", "/.codex/config.toml", "/.gemini/settings.json", "/opencode.json*"),
+    *("/.opencode/opencode.json*", "/.github/mcp.json", "/.github/hooks/", "/.github/copilot/settings.json"),
+    *("/.cursor/*.json", "/.amp/settings.json*"),
+)
+
 DEPENDENCY_FILES = (
     *("package.json", "package-lock.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", "bun.lock*"),
     *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "requirements/", "uv.lock", "poetry.lock"),
@@ -176,4 +183,4 @@ class Config(Model):
     @property
     def protected(self) -> list[str]:
         # Ralph's own patterns come last, so that a user's negated pattern cannot cancel them.
-        return [*self.protected_paths, *ALWAYS_PROTECTED]
+        return [*AGENT_SETTINGS, *self.protected_paths, *ALWAYS_PROTECTED]
