@@ -36,6 +36,7 @@ class Checkout:
             cause = found.errors.strip().removeprefix("fatal: ")
             raise BadInput(f"{folder} is not in a git work tree ({cause}). Go to your project, or run `git init`.")
         self.root, self.git_dir, self.common_dir = ((folder / line).resolve() for line in found.text.splitlines())
+        self.started_in = folder.resolve()
         # Private to this work tree.
         self.folder = self.git_dir / "ralph"
         self.git = Git(self.root)
