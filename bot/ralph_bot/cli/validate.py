@@ -74,7 +74,7 @@ def _usual_plan(root: Path, settings: "Settings") -> list[Path]:
     from ralph_bot.local.plan_paths import find_layout
 
     try:
-        layout = find_layout(root, settings, None)
+        layout = find_layout(root, settings, None, Path.cwd())
     except BadInput:
         typer.echo("No plan was checked, as there is not exactly one in the usual places. Use: ralph validate FILE")
         return []

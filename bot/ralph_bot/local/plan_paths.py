@@ -13,6 +13,7 @@ _PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md"
 _FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
 _PROGRESS = ("progress.txt", "PROGRESS.md")
 _PRDS = "tasks/prd-*.md"
+_HOLDS_NO_PACKAGE = re.compile(r"(?:^|/)(?:\.?ralph|\.plans|archive/\d{4}-\d\d-\d\d-[^/]+)$")
 # Matches the files that `ralph prd`, `ralph skills install` and `ralph init` write.
 _COMPANION = re.compile(
     r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*"
@@ -59,8 +60,9 @@ class Layout:
         return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
 
 
-def find_layout(root: Path, settings: Settings, named: Path | None) -> Layout:
-    plan = _named(root, named) if named else _search(root, settings)
+def find_layout(root: Path, settings: Settings, named: Path | None, start: Path | None = None) -> Layout:
+    """Return the paths for the named plan, or for the one that a search from the folder `start` finds."""
+    plan = _named(root, named) if named else _search(root, settings, package_with_plan(root, start or root))
     near = (_home(plan).as_posix(), ".")
     progress = settings.progress_file or _first(root, _under(near, _PROGRESS)) or _under(near, _PROGRESS)[0]
     if (root / progress).is_dir() or (root / progress).is_symlink():
@@ -78,11 +80,31 @@ def _named(root: Path, path: Path) -> str:
     return found
 
 
-def _search(root: Path, settings: Settings) -> str:
-    folders = (settings.plans_folder, *_FOLDERS) if settings.plans_folder else _FOLDERS
-    if found := _first(root, [*filter(None, [settings.plan_file]), *_under(folders, _PLANS)]):
+def package_with_plan(root: Path, start: Path) -> str | None:
+    """Return the nearest folder that has a plan of its own, from `start` up to but not including the root."""
+    for folder in (start, *start.parents):
+        if (package := inside(root, folder)) is None or package == ".":
+            break
+        # The search from the folder above covers ralph/, and an archived plan is finished.
+        if not _HOLDS_NO_PACKAGE.search(package) and (
+            _first(root, _under(_folders_of(package), (*_PLANS, PROMPT))) or any(folder.glob(_PRDS))
+        ):
+            return package
+    return None
+
+
+def _folders_of(package: str) -> tuple[str, ...]:
+    return tuple(_under((package,), _FOLDERS))
+
+
+def _search(root: Path, settings: Settings, package: str | None) -> str:
+    if package:
+        folders, configured = _folders_of(package), None
+    else:
+        folders, configured = (*filter(None, [settings.plans_folder]), *_FOLDERS), settings.plan_file
+    if found := _first(root, [*filter(None, [configured]), *_under(folders, _PLANS)]):
         return found
-    prds = sorted(path.relative_to(root).as_posix() for path in root.glob(_PRDS) if path.is_file())
+    prds = sorted(path.relative_to(root).as_posix() for path in (root / (package or "")).glob(_PRDS) if path.is_file())
     if len(prds) == 1:
         return _named(root, root / prds[0])
     if prds:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
-from ralph_bot.local.plan_paths import Layout, find_layout
+from ralph_bot.local.plan_paths import Layout, find_layout, package_with_plan
 from ralph_bot.local.settings import Flags, Settings, read_settings
 from ralph_bot.loop.model.status import Status
 from ralph_bot.store.local_file import Record, Records
@@ -14,10 +14,10 @@ def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) ->
     """Continue an unfinished loop, unless a person has since written the plan that the search finds."""
     root, last = checkout.root, None if named else _last_loop(checkout)
     if last is None or last.state.status is Status.READY:
-        return find_layout(root, settings, named)
+        return find_layout(root, settings, named, checkout.started_in)
     unfinished = find_layout(root, settings, root / last.plan_file)
     try:
-        found = find_layout(root, settings, None)
+        found = find_layout(root, settings, None, checkout.started_in)
     except BadInput:
         return unfinished
     return unfinished if checkout.is_as_in(last.start, found.plan) else found
@@ -26,9 +26,12 @@ def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) ->
 def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
     """Return the paths of the last run on this branch, or else those that `ralph run` would find."""
     root, last = checkout.root, _last_loop(checkout)
-    return find_layout(root, read_settings(root, Flags()), named or (root / last.plan_file if last else None))
+    plan = named or (root / last.plan_file if last else None)
+    return find_layout(root, read_settings(root, Flags()), plan, checkout.started_in)
 
 
 def _last_loop(checkout: Checkout) -> Record | None:
-    branch, records = checkout.branch(), Records(checkout.folder).newest_first()
+    """Return the last loop on this branch. In a package that has a plan, only that package's loops count."""
+    branch, package = checkout.branch(), package_with_plan(checkout.root, checkout.started_in)
+    records = (r for r in Records(checkout.folder).newest_first() if Path(r.plan_file).is_relative_to(package or ""))
     return next((r for r in records if r.branch == branch and (checkout.root / r.plan_file).is_file()), None)

@@ -5,11 +5,11 @@ from ralph_bot.local.plan_paths import find_layout
 from ralph_bot.local.settings import Flags, read_settings
 
 
-def layout_of(root, files):
+def layout_of(root, files, start="."):
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(content)
-    return find_layout(root, read_settings(root, Flags()), None)
+    return find_layout(root, read_settings(root, Flags()), None, root / start)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,23 @@ def layout_of(root, files):
 def test_plan_progress_and_guidance_are_found(tmp_path, files, found):
     layout = layout_of(tmp_path, dict.fromkeys(files.split(), ""))
     assert (layout.plan, layout.progress, layout.guidance) == found
+
+
+@pytest.mark.parametrize(
+    ("files", "start", "plan"),
+    [
+        ("prd.json web/prd.json web/src/a.js", "web/src", "web/prd.json"),
+        ("prd.json web/.ralph/fix_plan.md", "web", "web/.ralph/fix_plan.md"),
+        ("prd.json web/tasks/prd-a.md", "web", "web/tasks/prd-a.md"),
+        ("prd.json web/PROMPT.md", "web", "web/PROMPT.md"),
+        ("prd.json web/prd.json api/a.js", "api", "prd.json"),
+        ("prd.json web/prd.json", ".", "prd.json"),
+        ("prd.json .ralph/PROMPT.md", ".ralph", "prd.json"),
+        ("prd.json archive/2026-01-02-old/prd.json", "archive/2026-01-02-old", "prd.json"),
+    ],
+)
+def test_the_plan_nearest_to_the_current_folder_is_found(tmp_path, files, start, plan):
+    assert layout_of(tmp_path, dict.fromkeys(files.split(), ""), start).plan == plan
 
 
 def test_the_camel_case_configuration_is_honoured(tmp_path):
