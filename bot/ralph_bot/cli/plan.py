@@ -14,7 +14,7 @@ class NeedsPlanner(RalphError):
 
 
 def command(
-    file: Path = typer.Argument(..., help="A plan in Markdown, JSON or YAML, or - for standard input."),
+    file: Path = typer.Argument(..., help="A plan in Markdown, JSON, JSON Lines or YAML, or - for standard input."),
     as_json: bool = typer.Option(False, "--json", help="Print the plan as prd.json."),
     output: Path | None = typer.Option(None, "--output", "-o", help="Write prd.json here."),
     force: bool = typer.Option(False, "--force", help="Let -o replace a file that differs."),

@@ -8,7 +8,8 @@ from ralph_bot.plan.outline import outline_of
 
 MAX_SPECS = 10
 
-_PATH = r"(?P<path>(?:[\w.@%+:-]{0,100}/){0,20}[\w.@%+-]{1,100}\.(?:md|markdown|txt|rst|json|ya?ml))(?![\w/-]|\.\w)"
+_SUFFIX = r"\.(?:md|markdown|txt|rst|jsonl?|ndjson|ya?ml)"
+_PATH = rf"(?P<path>(?:[\w.@%+:-]{{0,100}}/){{0,20}}[\w.@%+-]{{1,100}}{_SUFFIX})(?![\w/-]|\.\w)"
 _QUOTED = rf"(?:\[[^\]\n]{{0,200}}\]\()?[`\"'<]?{_PATH}"
 _LABELLED = re.compile(rf"(?i)(?:- |#+ )?\**(?:plan|prd)(?: file)?\**\s?[:：]\** *{_QUOTED}[`\"'>).]*$")
 _ASKED = re.compile(

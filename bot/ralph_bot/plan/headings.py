@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from ralph_bot.plan.checklist import outer_boxes
+from ralph_bot.plan.forms import choices_among
 from ralph_bot.plan.labels import Label, label_of, labelled
 from ralph_bot.plan.outline import Heading, Outline
+from ralph_bot.plan.wording import gives_a_command, is_explanatory_title, only_states_facts
 
 _DONE = r"(?:\[[xX]\]|✅|[(\[](?:done|completed?)[)\]])"
 # Between two words, as in "Show ✅ beside paid orders", it is a part of the title.
@@ -26,6 +28,11 @@ KEYED = re.compile(
 _NAMED = re.compile(rf"(?P<family>(?:user )?[^\W\d]{{1,20}}) ?#?(?P<id>{_NUMBER})?{_THEN}", re.IGNORECASE)
 _NUMBERED = re.compile(rf"(?P<id>{_NUMBER})(?P<family>){_THEN}")
 _STORY_WORDS = ("us", "us-", "story", "user story", "story-", "task", "task-", "feature")
+_FIELDS = (Label.CRITERIA, Label.PRIORITY, Label.DEPENDENCIES, Label.VERIFY, Label.STATUS)
+# Names of standards, and numbers such as those in "404 page" and "3D view".
+_TERM = re.compile(
+    r"(?i)(?:utf|ucs|iso|sha|md|crc|aes|rsa|tls|http|ipv|rfc|pep|ieee|wcag|gpt|x)-[1-9].*|[1-9]\d{2,}|\dd"
+)
 
 
 class _Form(IntEnum):
@@ -44,6 +51,10 @@ class StoryHeading:
     family: str
     id: str | None
     title: str
+    # Whether a colon, a full stop or a dash follows the id.
+    has_mark: bool = False
+    # Whether it seems only to explain, though its title does not say so.
+    asks_for_nothing: bool = False
 
 
 def story_headings(outline: Outline) -> list[StoryHeading]:
@@ -55,7 +66,7 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
     proven = _innermost([each for each in proven if each.form is strongest])
     if strongest is _Form.PLAIN and len(proven) < 2:
         return []
-    if len(proven) == 1 and family_size[strongest, proven[0].family] == 1 and _is_a_section(outline, proven[0]):
+    if proven and _are_sections(outline, proven, family_size):
         return _innermost(weaker)
     # A story that lacks criteria is still one if it is written like those that have them.
     families = {(each.form, each.family) for each in proven if each.family}
@@ -67,31 +78,64 @@ def story_headings(outline: Outline) -> list[StoryHeading]:
             chosen.add(each.heading)
     inner = {each.heading for each in proven}
     picked = [each for each in candidates if each.heading in chosen and inner.isdisjoint(each.heading.ancestors())]
-    return _innermost(picked)
+    return _without_explanations(outline, _innermost(picked), inner)
 
 
-def _is_a_section(outline: Outline, only: StoryHeading) -> bool:
-    """Return whether a heading such as "UTF-8 support" or "1.0 release" only looks as if it had an id."""
-    heading = only.heading
-    if only.family in _STORY_WORDS or _has_criteria(outline, heading):
+def _are_sections(outline: Outline, found: list[StoryHeading], family_size: Counter[tuple[_Form, str]]) -> bool:
+    """Return whether headings such as "UTF-8 support" or "1.0 release" only look as if they had ids."""
+    if any(each.family in _STORY_WORDS or _has_criteria(outline, each.heading) for each in found):
         return False
-    boxes = outer_boxes(outline, set(range(heading.line, heading.end)))
+    everywhere = outer_boxes(outline, set())
+    # A template may number its fields.
+    if everywhere and len(choices_among(everywhere, outline)) == len(everywhere):
+        return True
+    others = [each for each in found if not _TERM.fullmatch(each.id or "") or (each.has_mark and not each.family)]
+    if not others and not any(each.has_mark for each in found):
+        return True
+    if any(family_size[each.form, each.family] > 1 or (each.has_mark and len(found) > 1) for each in others):
+        return False
+    boxes = outer_boxes(outline, {line for each in found for line in range(each.heading.line, each.heading.end)})
     return any(box.under is not Label.BACKGROUND for box in boxes)
+
+
+def _without_explanations(outline: Outline, picked: list[StoryHeading], proven: set[Heading]) -> list[StoryHeading]:
+    """Remove the numbered sections that only explain, such as "1. Why" before sections that have boxes."""
+    lines = [heading.line for heading in proven]
+    middle = range(min(lines, default=0), max(lines, default=0))
+    stories = []
+    for each in picked:
+        heading = each.heading
+        prose = outline.text(range(heading.body, heading.end))
+        has_field = any((found := labelled(line)) and found[0] in _FIELDS for line in prose.split("\n"))
+        is_story = each.form is not _Form.NUMBERED or heading in proven or has_field
+        if is_story or _MARK.search(heading.text) or gives_a_command(f"{each.title}\n{prose}"):
+            stories.append(each)
+        elif not is_explanatory_title(each.title):
+            stories.append(replace(each, asks_for_nothing=heading.line not in middle and only_states_facts(prose)))
+    return stories
 
 
 def _candidate(heading: Heading) -> StoryHeading | None:
     text = re.sub(r"^[^\w\[]+", "", " ".join(_MARK.sub("", heading.text).replace("**", "").split()))
     if match := KEYED.fullmatch(text):
-        return StoryHeading(heading, _Form.KEYED, match["family"].lower(), match["id"], match["title"] or text)
+        return StoryHeading(
+            heading, _Form.KEYED, match["family"].lower(), match["id"], match["title"] or text, bool(match["mark"])
+        )
     if (match := _NAMED.fullmatch(text)) and (match["id"] or match["mark"]) and match["title"]:
         if label_of(text[: match.start("title")]) is Label.OTHER or match["family"].lower() in _STORY_WORDS:
-            return StoryHeading(heading, _Form.NAMED, match["family"].lower(), match["id"], match["title"])
+            return StoryHeading(
+                heading, _Form.NAMED, match["family"].lower(), match["id"], match["title"], bool(match["mark"])
+            )
         return None
     if (match := _NUMBERED.fullmatch(text)) and match["title"]:
         # "2. Goals" is a section, but "2.1 Filter by priority" is a story.
         label = label_of(match["title"])
         is_section = label is not Label.OTHER and (label is not Label.WORK or len(match["title"].split()) < 3)
-        return None if is_section else StoryHeading(heading, _Form.NUMBERED, "", match["id"], match["title"])
+        return (
+            None
+            if is_section
+            else StoryHeading(heading, _Form.NUMBERED, "", match["id"], match["title"], bool(match["mark"]))
+        )
     return StoryHeading(heading, _Form.PLAIN, "", None, text) if text and label_of(text) is Label.OTHER else None
 
 

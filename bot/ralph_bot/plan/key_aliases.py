@@ -10,12 +10,17 @@ TITLE = ("title", "name", "story")
 CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 DONE = ("passes", "complete", "completed", "tested", "done", "status")
 DEPENDENCIES = ("dependson", "dependencies")
+SUBTASKS = ("subtasks",)
 VERIFY = ("verify", "validate", "backpressure")
 
 _YES = "true yes y x 1 done complete completed passed passes passing finished closed"
 _YES += " ✅ terminé fait erledigt fertig hecho 完成"
 _NO = "false no n 0 todo doing open pending inprogress notstarted failed failing blocked"
 _FLAGS = {"": False, **dict.fromkeys(_NO.split(), False), **dict.fromkeys(_YES.split(), True)}
+_POSTPONED = ("deferred", "postponed", "onhold", "icebox")
+_DROPPED = "cancelled canceled wontfix wontdo willnotdo notplanned skipped dropped abandoned obsolete superseded"
+_DROPPED += " duplicate outofscope deleted tombstone"
+_LEFT_OUT = frozenset((*_POSTPONED, *_DROPPED.split()))
 _URGENCY = (
     "critical urgent highest blocker critique kritisch crítica",
     "high must musthave haute élevée hoch hohe alta высокий 高",
@@ -39,9 +44,22 @@ def key_for(keys: Iterable[str], spellings: Iterable[str]) -> str | None:
 
 def flag(word: str) -> bool | None:
     """Return whether the word means done, or None if it means neither done nor open."""
-    # Without its decoration, as in "✅ Done." A sign alone says nothing that Ralph knows.
+    return _FLAGS.get(_undecorated(word))
+
+
+def reason_left_out(status: str) -> str:
+    """Return the status if it says that the task is not to be built, and otherwise an empty string."""
+    return status.strip("*_`. ").lower()[:40] if _undecorated(status) in _LEFT_OUT else ""
+
+
+def is_postponed(status: str) -> bool:
+    return _undecorated(status) in _POSTPONED
+
+
+def _undecorated(word: str) -> str:
+    """Fold a word without its decoration, as in "✅ Done." A sign that stands alone is kept."""
     plain = unicodedata.normalize("NFKC", word)
-    return _FLAGS.get(fold(re.sub(r"[^\w\s-]", "", plain).strip() or plain))
+    return fold(re.sub(r"[^\w\s-]", "", plain).strip() or plain)
 
 
 def urgency(text: str) -> int | None:

@@ -13,7 +13,11 @@ _PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 10}).disable
 # A terminal's colours, or a zero-width space, before a heading or a box would hide it.
 _PASTED = re.compile(r"\x1b\[[0-9;]{0,20}m|[\u200b\ufeff]")
 _TYPED_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪‣●·–・][ \t\u3000]*|[-*+]\u3000|[-*+](?=\[.?\] )|(?=\[[ xX]\] |[☐☑☒] ))")
-_BOX = re.compile(r"(?:\[(?P<mark> {0,3}| ?[xXхХｘＸ×✓✔✅~/?!>*_o-] ?)\]|(?P<sign>[☐☑☒]))(?:\s+|(?=[^\s(\[:]))(?=\S)")
+_BOX = re.compile(
+    r"(?:\[(?P<mark> {0,3}| ?[xXхХｘＸ×✓✔✅~/?!>*_o-] ?)\]|(?P<sign>[☐☑☒]))"
+    r"(?P<optional>\\?\*(?=\s|\d+\.))?(?:\s+|(?=[^\s(\[:]))(?=\S)"
+)
+_STRUCK = re.compile(r"(?:\S{1,12} )?~~[^~]+~~(?: ?[(—–:-].*)?")
 # With the Cyrillic and full-width letters that look like an x.
 _TICKS = frozenset("xXхХｘＸ×✓✔✅☑☒")
 _WIDE_BOX = re.compile(r"^([ \t]*[-*+] )［[ \u3000]?([xXｘＸ]?)］ ?")
@@ -51,6 +55,8 @@ class Item:
     body: int = 0
     # None: it has no box.
     ticked: bool | None = None
+    # Why it is not built: "optional" for Kiro's `[ ]*`, or "struck out".
+    left_out: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,14 +76,20 @@ class Outline:
     # Lines of code, quotes and HTML, in which nothing is a task or a label.
     literal: set[int] = field(default_factory=set)
     comments: set[int] = field(default_factory=set)
+    # The boxes that are not built, and every line of them. They are not among `items`.
+    left_out: list[Item] = field(default_factory=list)
+    left_out_lines: set[int] = field(default_factory=set)
     # The line of a code fence or comment that is never closed, and so swallows the rest.
     unclosed: int | None = None
 
     def boxes(self, first: int, end: int) -> list[Item]:
         return [item for line in range(first, end) if (item := self.items.get(line)) and item.ticked is not None]
 
+    def is_hidden(self, line: int) -> bool:
+        return line in self.comments or line in self.left_out_lines
+
     def text(self, lines: list[int] | range) -> str:
-        text = "\n".join(self.lines[line] for line in lines if line not in self.comments)
+        text = "\n".join(self.lines[line] for line in lines if not self.is_hidden(line))
         return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
 
@@ -113,7 +125,7 @@ def outline_of(text: str, name: str) -> Outline:
             outline.headings[first] = Heading(first, end, len(tidy), int(token.tag[1]), tokens[index + 1].content)
         elif token.type == "inline" and not depth and (bold := _BOLD_ID.fullmatch(tidy[first])):
             outline.headings.setdefault(first, Heading(first, first + 1, len(tidy), BOLD_LEVEL, bold[1] + bold[2]))
-        elif token.type == "list_item_open":
+        elif token.type == "list_item_open" and first not in outline.left_out_lines:
             _add_item(outline, token, tokens[index + 1 : index + 3])
     _nest(outline)
     return outline
@@ -140,6 +152,10 @@ def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
         item.ticked = (box["sign"] or box["mark"]).strip() in _TICKS
         item.text = item.text[box.end() :]
         outline.lines[first] = outline.lines[first].replace("[X]", "[x]", 1)
+        if box["optional"] or (not item.ticked and _STRUCK.fullmatch(item.text)):
+            item.left_out = "optional" if box["optional"] else "struck out"
+            outline.left_out.append(outline.items.pop(first))
+            outline.left_out_lines.update(range(first, item.end))
 
 
 def _nest(outline: Outline) -> None:

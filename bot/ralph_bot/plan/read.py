@@ -8,16 +8,18 @@ from enum import Enum, auto
 
 from ralph_bot.decoding import parse_json, unix_lines
 from ralph_bot.errors import BadInput
+from ralph_bot.plan.json_lines import has_an_object_a_line, parse_json_lines
 from ralph_bot.plan.limits import MAX_STORIES, check_size
-from ralph_bot.plan.markdown import entries_in, plan_of
+from ralph_bot.plan.markdown import Entry, entries_in, plan_of
 from ralph_bot.plan.outline import Fence, Outline, outline_of
 from ralph_bot.plan.story import Plan
-from ralph_bot.plan.structured import plan_from
+from ralph_bot.plan.structured import plan_with_positions
 from ralph_bot.plan.yaml_data import parse_yaml
 
 
 class Syntax(Enum):
     JSON = auto()
+    JSON_LINES = auto()
     YAML = auto()
     MARKDOWN = auto()
 
@@ -29,9 +31,18 @@ class Found:
     plan: Plan
     syntax: Syntax
     lines: range
+    # The index of each story among the tasks of the text, some of which may be left out.
+    positions: list[int]
 
 
-_SUFFIXES = {"json": Syntax.JSON, "yaml": Syntax.YAML, "yml": Syntax.YAML}
+_SUFFIXES = {
+    "json": Syntax.JSON,
+    "jsonl": Syntax.JSON_LINES,
+    "ndjson": Syntax.JSON_LINES,
+    "yaml": Syntax.YAML,
+    "yml": Syntax.YAML,
+}
+_PARSERS = {Syntax.JSON: parse_json, Syntax.JSON_LINES: parse_json_lines, Syntax.YAML: parse_yaml}
 _LIST = r"(?:user[_ -]?stories|stories|features|tasks|acceptance[_-]?criteria)"
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["“\'}/]|\w+:)|\[\s*[{\]"])')
 _JSON_PLAN = re.compile(rf'\A\s*\[|{_LIST}["”\']?\s*:\s*\[', re.IGNORECASE)
@@ -67,6 +78,8 @@ def find_plan(text: str, name: str) -> Found | None:
         # The file may have been saved from a chat together with its code fence.
         is_fenced = len(written) > 2 and all(lines[written[end]].startswith("```") for end in (0, -1))
         return _structured(lines, range(written[0] + 1, written[-1]) if is_fenced else everything, syntax, name)
+    if has_an_object_a_line(lines):
+        return _structured(lines, everything, Syntax.JSON_LINES, name)
     if _JSON_START.match(text) and text.rstrip().endswith(("]", "}")) and _JSON_PLAN.search(text):
         return _structured(lines, everything, Syntax.JSON, name)
     _refuse_early(lines, name)
@@ -76,7 +89,12 @@ def find_plan(text: str, name: str) -> Found | None:
         found = _fenced(outline, lines, name) or (None if entries else _unfenced(outline, lines, name))
         if found:
             return found
-    return Found(plan_of(outline, entries), Syntax.MARKDOWN, everything) if entries else None
+    return _markdown(outline, entries, everything, name) if entries else None
+
+
+def _markdown(outline: Outline, entries: list[Entry], part: range, name: str) -> Found:
+    plan, positions = plan_of(outline, entries, name)
+    return Found(plan, Syntax.MARKDOWN, part, positions)
 
 
 def _refuse_early(lines: list[str], name: str) -> None:
@@ -90,8 +108,13 @@ def _refuse_early(lines: list[str], name: str) -> None:
 def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Found:
     # Blank lines stand for the text above, so that an error names the line that the author sees.
     text = "\n" * part.start + "\n".join(lines[part.start : part.stop])
-    parse = parse_json if syntax is Syntax.JSON else parse_yaml
-    return Found(plan_from(parse(text, name), name), syntax, part)
+    # An export may have been saved under the other suffix.
+    if syntax is Syntax.JSON and has_an_object_a_line(lines[part.start : part.stop]):
+        syntax = Syntax.JSON_LINES
+    elif syntax is Syntax.JSON_LINES and text.lstrip().startswith("["):
+        syntax = Syntax.JSON
+    plan, positions = plan_with_positions(_PARSERS[syntax](text, name), name)
+    return Found(plan, syntax, part, positions)
 
 
 def _with_surroundings(found: Found, outline: Outline, margin: int) -> Found:
@@ -120,11 +143,13 @@ def _in_fence(fence: Fence, outline: Outline, lines: list[str], name: str) -> Fo
     if fence.language in ("md", "markdown"):
         inner = outline_of(content, name)
         entries = entries_in(inner, name) if is_meant else []
-        return Found(plan_of(inner, entries), Syntax.MARKDOWN, part) if entries else None
-    if fence.language not in ("", "text", "json", "jsonc", "json5", "yaml", "yml"):
+        return _markdown(inner, entries, part, name) if entries else None
+    if fence.language not in ("", "text", "json", "jsonc", "json5", "jsonl", "ndjson", "yaml", "yml"):
         return None
     if not (is_meant or _PLAN_KEYS.search(content)):
         return None
+    if has_an_object_a_line(lines[fence.first : fence.end]):
+        return _structured(lines, part, Syntax.JSON_LINES, name)
     if _JSON_START.match(content):
         return _structured(lines, part, Syntax.JSON, name) if _JSON_PLAN.search(content) else None
     is_yaml = _YAML_PLAN.search(content) or (is_meant and re.search(rf"(?im)^{_LIST}: *\n *- [^\[]", content))

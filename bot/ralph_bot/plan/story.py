@@ -1,5 +1,8 @@
 """A plan and its stories, in the shape of prd.json."""
 
+from collections import defaultdict
+from heapq import heappop, heappush
+
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
@@ -43,6 +46,8 @@ class Plan(_Camel):
     verify_command: str | None = None
     assumptions: list[str] = Field(default_factory=list)
     specs: list[str] = Field(default_factory=list)
+    # The tasks that the file lists and that are not built, each with the reason: "3 (cancelled)".
+    left_out: list[str] = Field(default_factory=list)
     proposed: ProposedGates | None = None
     # The file in the repository that holds this plan, and whose boxes the commits tick.
     source_file: str | None = None
@@ -53,8 +58,12 @@ class Plan(_Camel):
         return next((story for story in self.user_stories if story.id == story_id), None)
 
     def in_order(self) -> list[Story]:
-        """Return the stories by priority, lowest number first. Ties keep the author's order."""
-        return sorted(self.user_stories, key=lambda story: story.priority)
+        """Return the stories by priority, lowest number first, but each after the open stories that it depends on.
+
+        Ties keep the author's order.
+        """
+        stories = sorted(self.user_stories, key=lambda story: story.priority)
+        return _after_dependencies(stories) if any(story.depends_on for story in stories) else stories
 
     @property
     def totals(self) -> str:
@@ -63,8 +72,27 @@ class Plan(_Camel):
 
     def as_json(self) -> str:
         """Return the plan as prd.json, without empty keys."""
-        empty = {name for name in ("context", "assumptions", "specs", "open_ended") if not getattr(self, name)}
+        optional = ("context", "assumptions", "specs", "left_out", "open_ended")
+        empty = {name for name in optional if not getattr(self, name)}
         return self.model_dump_json(by_alias=True, exclude_none=True, exclude=empty, indent=2) + "\n"
 
     def fingerprint(self) -> str:
         return digest(self.model_dump_json())
+
+
+def _after_dependencies(stories: list[Story]) -> list[Story]:
+    unfinished = {story.id for story in stories if not story.passes}
+    waits_for = [set() if story.passes else unfinished.intersection(story.depends_on or ()) for story in stories]
+    dependents = defaultdict(list)
+    for index, names in enumerate(waits_for):
+        for name in names:
+            dependents[name].append(index)
+    ready, ordered = [index for index, names in enumerate(waits_for) if not names], []
+    while ready:
+        ordered.append(story := stories[heappop(ready)])
+        for index in dependents.pop(story.id, ()):
+            waits_for[index].remove(story.id)
+            if not waits_for[index]:
+                heappush(ready, index)
+    # The stories of a cycle come last. Validation refuses such a plan.
+    return ordered + [story for story, names in zip(stories, waits_for, strict=True) if names]

@@ -10,7 +10,10 @@ from ralph_bot.errors import BadInput
 from ralph_bot.model import validation_errors
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.limits import check_count, check_nesting
+from ralph_bot.plan.selection import Task, select
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.trackers import edges_of, remove_subtasks_left_out, task_of, without_tags
+from ralph_bot.plan.values import text_of, texts_of
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -33,8 +36,14 @@ def story_list_key(document: dict[str, Any], name: str) -> str:
 
 
 def plan_from(data: object, name: str) -> Plan:
+    return plan_with_positions(data, name)[0]
+
+
+def plan_with_positions(data: object, name: str) -> tuple[Plan, list[int]]:
+    """Return the plan, and the index of each of its stories in the document's list."""
     data = _storable(data, name, 1)
     document = data if isinstance(data, dict) else {"userStories": data}
+    document, other_tags = without_tags(document, name)
     key = story_list_key(document, name)
     entries = document.pop(key)
     if not entries:
@@ -46,32 +55,40 @@ def plan_from(data: object, name: str) -> Plan:
     # Ralph decides these for itself, whatever a document says.
     for ignored in ("sourcefile", "openended"):
         fields.take(ignored)
+    tasks = _tasks(entries, name)
+    selection = select(tasks, name)
+    subtasks = [each for story in selection.stories for each in remove_subtasks_left_out(story)]
+    epics = [task.story for task in tasks if task.is_epic and not (task.story.passes or task.left_out)]
+    context = [fields.text("context"), *(f"Epic {epic.id}: {epic.title}\n{epic.description}" for epic in epics)]
     values = {
         "project": fields.text("project", "name", "title"),
         "branchName": fields.text("branchname") or None,
         "description": fields.text("description"),
-        "context": fields.text("context"),
+        "context": "\n\n".join(part.strip() for part in context if part),
         "verifyCommand": fields.command("verifycommand", *key_aliases.VERIFY),
-        "assumptions": _texts(fields.take("assumptions")),
-        "specs": _texts(fields.take("specs")),
+        "assumptions": texts_of(fields.take("assumptions")),
+        "specs": texts_of(fields.take("specs")),
         "proposed": fields.take("proposed"),
-        "userStories": _stories(entries, name),
+        "leftOut": [*texts_of(fields.take("leftout")), *selection.left_out, *subtasks, *other_tags],
+        "userStories": selection.stories,
     }
     try:
-        return Plan.model_validate(fields.rest(Plan) | values)
+        return Plan.model_validate(fields.rest(Plan) | values), selection.positions
     except ValidationError as error:
         raise BadInput(f"{name}: {'; '.join(validation_errors(error))}. Correct or remove that key.") from error
 
 
-def _stories(entries: list[Any], name: str) -> list[Story]:
-    read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(entries, 1)]
+def _tasks(entries: list[Any], name: str) -> list[Task]:
+    # Reading an entry removes its keys.
+    copies = [dict(entry) if isinstance(entry, dict) else entry for entry in entries]
+    read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(copies, 1)]
     ids = key_aliases.numbered([values["id"] for values in read])
     last = max((values["priority"] for values in read if values["priority"] is not None), default=0)
     for values, story_id in zip(read, ids, strict=True):
         values["id"] = story_id
         if values["priority"] is None:
             values["priority"] = last = last + 1
-    return [Story.model_validate(values) for values in read]
+    return [task_of(Story.model_validate(values), entry) for values, entry in zip(read, entries, strict=True)]
 
 
 def _story(entry: object, where: str) -> dict[str, Any]:
@@ -83,19 +100,17 @@ def _story(entry: object, where: str) -> dict[str, Any]:
     if not title:
         raise BadInput(f"{where} has no title. Give it a `title` or a `description`.")
     dependencies = fields.take(*key_aliases.DEPENDENCIES)
-    if isinstance(dependencies, str):
-        dependencies = dependencies.split(",")
-    elif isinstance(dependencies, list):
-        dependencies = [each.get("id", each) if isinstance(each, dict) else each for each in dependencies]
+    blockers = [target for kind, target in edges_of(dependencies) if kind == "blocks"]
+    criteria = texts_of(fields.take(*key_aliases.CRITERIA)) or texts_of(fields.take("steps"))
     values = {
         "id": fields.text("id"),
         "title": " ".join(title.split()),
         "description": description,
-        "acceptanceCriteria": _texts(fields.take(*key_aliases.CRITERIA)) or _texts(fields.take("steps")),
+        "acceptanceCriteria": criteria or texts_of(fields.take("teststrategy")),
         "priority": fields.priority(),
         "passes": fields.done(),
         "notes": fields.text("notes"),
-        "dependsOn": None if dependencies is None else _texts(dependencies),
+        "dependsOn": None if dependencies is None else blockers,
         "verify": fields.command(*key_aliases.VERIFY),
     }
     return fields.rest(Story) | values
@@ -113,11 +128,11 @@ class _Fields:
         return None if key is None else self.values.pop(key)
 
     def text(self, *spellings: str) -> str:
-        return _text(self.take(*spellings))
+        return text_of(self.take(*spellings))
 
     def command(self, *spellings: str) -> str | None:
         value = self.take(*spellings)
-        commands = [] if isinstance(value, bool) else [each.replace("\xa0", " ") for each in _texts(value)]
+        commands = [] if isinstance(value, bool) else [each.replace("\xa0", " ") for each in texts_of(value)]
         if len(commands) > 1:
             # Without parentheses, `a; b` would hide a failure of a, and `cd` would affect the next command.
             commands = [f"({each})" if re.search(r"[;|&]|^cd ", each) else each for each in commands]
@@ -133,31 +148,13 @@ class _Fields:
     def done(self) -> bool:
         key = next((wanted for wanted in key_aliases.DONE if wanted in self.keys), "")
         text = self.text(key) if key else ""
-        if (done := key_aliases.flag(text)) is None and key != "status":
+        if (done := key_aliases.flag(text)) is None and key != "status" and not key_aliases.reason_left_out(text):
             raise BadInput(f"{self.where} has `{key}` set to `{text[:40]}`. Use true or false.")
         return bool(done)
 
     def rest(self, model: type[Plan] | type[Story]) -> dict[str, Any]:
         reserved = {key_aliases.fold(field) for field in model.model_fields}
         return {key: value for key, value in self.values.items() if key_aliases.fold(key) not in reserved}
-
-
-def _text(value: object) -> str:
-    if isinstance(value, list):
-        return "\n".join(_texts(value))
-    if isinstance(value, dict):
-        key = key_aliases.key_for(value, ("description", "text", "criterion", "title", "cmd", "command"))
-        # In YAML, `- Status: 200` is an object that its author took for a sentence.
-        return (
-            _text(value[key])
-            if key and value[key]
-            else "; ".join(f"{label}: {_text(item)}" for label, item in value.items())
-        )
-    return "" if value is None else str(value).strip()
-
-
-def _texts(value: object) -> list[str]:
-    return [text for item in (value if isinstance(value, list) else [value]) if (text := _text(item))]
 
 
 def _storable(value: Any, name: str, depth: int) -> Any:

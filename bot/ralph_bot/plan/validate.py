@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate
 
 from ralph_bot.plan.orphan_tasks import orphan_tasks
 from ralph_bot.plan.story import Plan, Story
 
 MAX_CRITERIA = 12
 MAX_STORY_CHARS = 6000
+# With the rest of its sentence, the list must fit a warning in a comment.
+MAX_LEFT_OUT_CHARS = 200
 _VAGUE = re.compile(
     r"\b(?:works?|working|functions?|behaves?) (?:correctly|properly|well|fine|as (?:expected|intended))\b"
     r"|\b(?:good|great|nice|better) (?:ux|user experience|performance)\b|\blooks? (?:good|nice|right)\b"
@@ -28,24 +31,16 @@ def plan_errors(plan: Plan) -> list[str]:
 
 
 def _dependency_errors(plan: Plan) -> Iterator[str]:
-    needs = {story.id: story.depends_on or [] for story in plan.in_order()}
-    for story_id, names in needs.items():
-        for name in names:
+    needs = {story.id: story.depends_on or [] for story in plan.user_stories}
+    for story in plan.user_stories:
+        for name in () if story.passes else needs[story.id]:
             if name not in needs:
-                yield f"{story_id} depends on {name}, which is not in the plan. Correct the id or remove it."
+                yield f"{story.id} depends on {name}, which is not in the plan. Correct the id or remove it."
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         circle = " → ".join(reversed(error.args[1]))
         yield f"These stories have a circular dependency: {circle}. Remove one of the dependencies."
-        return
-    later = {story.id for story in plan.user_stories if not story.passes}
-    for story_id, names in needs.items():
-        is_open = story_id in later
-        later.discard(story_id)
-        for name in names:
-            if is_open and name in later:
-                yield f"{story_id} depends on {name}, which comes after it. Give {name} a lower priority number."
 
 
 def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
@@ -62,12 +57,21 @@ def plan_warnings(plan: Plan, iteration_cap: int) -> list[str]:
 
 
 def unbuilt_warnings(plan: Plan) -> list[str]:
-    if not (orphans := orphan_tasks(plan)):
+    warnings = left_out_warnings(plan)
+    if orphans := orphan_tasks(plan):
+        warnings.append(
+            f'Open items outside every open story ({len(orphans)}, the first "{orphans[0][:80]}") will not be built. '
+            "If they are tasks, write them like the other stories."
+        )
+    return warnings
+
+
+def left_out_warnings(plan: Plan) -> list[str]:
+    if not plan.left_out:
         return []
-    return [
-        f'Open items outside every open story ({len(orphans)}, the first "{orphans[0][:80]}") will not be built. '
-        "If they are tasks, write them like the other stories."
-    ]
+    count = max(1, sum(size <= MAX_LEFT_OUT_CHARS for size in accumulate(len(name) + 2 for name in plan.left_out)))
+    more = f" and {len(plan.left_out) - count} more" if count < len(plan.left_out) else ""
+    return [f"These tasks are left out: {', '.join(plan.left_out[:count])}{more}. To have one built, edit the plan."]
 
 
 def _weaknesses(story: Story) -> Iterator[str]:

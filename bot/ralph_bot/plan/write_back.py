@@ -16,8 +16,10 @@ from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
 from ralph_bot.plan.markdown import Entry, entries_in
 from ralph_bot.plan.outline import outline_of
 from ralph_bot.plan.read import Found, Syntax, find_plan
-from ralph_bot.plan.source_positions import Member, Place, json_places, yaml_places
+from ralph_bot.plan.source_positions import Member, Place, json_lines_places, json_places, yaml_places
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.task_lines import split_id
+from ralph_bot.plan.trackers import reason_left_out
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _BOX = re.compile(r"\[[^\]]{0,3}\]|［.{0,2}］|[☐☑☒]")
@@ -25,6 +27,7 @@ _BOXES = {"[": ("[ ]", "[x]"), "［": ("［ ］", "［x］")}
 _PART = re.compile(r"(.+)\.\d+b*")
 # A flag keeps its author's vocabulary: not done, done.
 _PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("failing", "passing"), ("open", "closed"))
+_PLACES = {Syntax.JSON: json_places, Syntax.JSON_LINES: json_lines_places, Syntax.YAML: yaml_places}
 
 Edit = tuple[int, int, str]
 
@@ -53,10 +56,11 @@ def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     lines = _LINE.findall(text.removeprefix(mark))
     part = slice(found.lines.start, found.lines.stop)
+    by_position = dict(zip(found.positions, changes, strict=True))
     if found.syntax is Syntax.MARKDOWN:
-        lines[part] = _ticked(lines[part], name, changes)
+        lines[part] = _ticked(lines[part], name, by_position)
     else:
-        lines[part] = [_Flags("".join(lines[part]), found.syntax, encoding != "cp1252").set(name, changes)]
+        lines[part] = [_Flags("".join(lines[part]), found.syntax, encoding != "cp1252").set(name, by_position)]
     written = (mark + "".join(lines)).encode(encoding)
     _check(written, name, found.plan, changes)
     return written
@@ -80,6 +84,8 @@ def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iter
     listed = {(story.id, story.title) for story in in_file}
     moved = {story.title: story for key, story in exact.items() if key not in listed}
     renamed = {story.id: story for story in moved.values() if story.title not in titles}
+    # A loop that an earlier release started has a task's whole line as its title, with the id in it.
+    whole_lines = {split_id(story.title)[0]: story for story in moved.values() if story.id.startswith("US-")}
     parts = defaultdict(list)
     for story in plan.user_stories:
         if story.id not in ids and (part := _PART.fullmatch(story.id)):
@@ -87,6 +93,8 @@ def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iter
     for old in in_file:
         match = next(in_order[old.title]) if old.title in in_order else None
         match = match or exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
+        if not (match or old.passes) and (whole := whole_lines.get(old.id)) and old.title[:10] in whole.title:
+            match = whole
         now = [match] if match else parts[old.id]
         if not now or any(story.id in skipped for story in now):
             yield _Change()
@@ -110,11 +118,11 @@ def _check(written: bytes, name: str, before: Plan, changes: list[_Change]) -> N
         raise BadInput(advice)
 
 
-def _ticked(lines: list[str], name: str, changes: list[_Change]) -> list[str]:
+def _ticked(lines: list[str], name: str, changes: dict[int, _Change]) -> list[str]:
     entries = entries_in(outline_of(unix_lines("".join(lines)), name), name)
-    for entry, change in zip(entries, changes, strict=True):
+    for position, change in changes.items():
         if change.passes is not None:
-            _tick(lines, entry, change.passes)
+            _tick(lines, entries[position], change.passes)
     return lines
 
 
@@ -138,8 +146,8 @@ def _tick(lines: list[str], entry: Entry, done: bool) -> None:
         lines[line] = f"{title} (done){lines[line][len(title) :]}"
 
 
-def _word(old: str, done: bool, finished: str = "done") -> str:
-    word = next((pair for pair in _PAIRS if old.lower() in pair), ("todo", finished))[done]
+def _word(old: str, done: bool, statuses: tuple[str, str] = ("todo", "done")) -> str:
+    word = next((pair for pair in _PAIRS if old.lower() in pair), statuses)[done]
     return word.upper() if old.isupper() else word.capitalize() if old[:1].isupper() else word
 
 
@@ -147,23 +155,36 @@ class _Flags:
     """Sets values in JSON or YAML text."""
 
     def __init__(self, text: str, syntax: Syntax, is_unicode: bool) -> None:
-        self.text, self.is_json, self.is_unicode = text, syntax is Syntax.JSON, is_unicode
+        self.text, self.syntax, self.is_json, self.is_unicode = text, syntax, syntax is not Syntax.YAML, is_unicode
         self.newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
-        self.done_key, self.finished = "passes", "done"
+        self.done_key, self.statuses = "passes", ("todo", "done")
 
-    def set(self, name: str, changes: list[_Change]) -> str:
-        places = (json_places if self.is_json else yaml_places)(self.text, name)
+    def set(self, name: str, changes: dict[int, _Change]) -> str:
+        places = _PLACES[self.syntax](self.text, name)
         flags = [flag for place in places if (flag := _member(place, key_aliases.DONE))]
         self.done_key = flags[0].key if flags else self.done_key
-        self.finished = next((word for word in map(self._bare, flags) if word in ("complete", "completed")), "done")
+        self.statuses = self._statuses(places, [self._bare(flag) for flag in flags])
         pieces, position = [], 0
-        for place, change in zip(places, changes, strict=False):
+        for index, place in enumerate(places):
+            change = changes.get(index, _Change())
             for start, end, new in sorted(self._edits(place, change)):
                 pieces += [self.text[position:start], new]
                 position = end
         return "".join(pieces) + self.text[position:]
 
+    def _statuses(self, places: list[Place], used: list[str]) -> tuple[str, str]:
+        """Return the file's words for open and done. beads and Task Master accept only their own."""
+        if any(_member(place, ("issuetype",)) for place in places) and "done" not in used:
+            return "open", "closed"
+        is_task_master = any(_member(place, ("teststrategy",)) for place in places)
+        finished = next((word for word in used if word in ("complete", "completed", "closed")), "done")
+        return "pending" if is_task_master or "pending" in used else "todo", finished
+
     def _edits(self, place: Place, change: _Change) -> Iterator[Edit]:
+        # A story's subtasks are built with it, like the boxes under a box.
+        for subtask in place.subtasks if change.passes else ():
+            if (flag := _member(subtask, key_aliases.DONE)) and self._is_open(subtask, flag):
+                yield from self._edits(subtask, _Change(passes=True))
         values = []
         if change.passes is not None:
             flag = _member(place, key_aliases.DONE)
@@ -175,6 +196,10 @@ class _Flags:
                 yield member.start, member.end, value if member.start < member.end else f" {value}"
         if added := [f"{json.dumps(key) if self.is_json else key}: {value}" for old, key, value in values if not old]:
             yield self._addition(place, added)
+
+    def _is_open(self, subtask: Place, flag: Member) -> bool:
+        values = {member.key: self._bare(member) for member in subtask.members or []}
+        return not (key_aliases.flag(self._bare(flag)) or reason_left_out(values))
 
     def _addition(self, place: Place, added: list[str]) -> Edit:
         if place.members is None:
@@ -201,7 +226,7 @@ class _Flags:
         if old.lower() in ("", "null", "~") or key_aliases.flag(old) is None:
             is_status = key_aliases.fold(member.key if member else self.done_key) == "status"
             old, quote = ("todo", '"' if self.is_json else quote) if is_status else ("false", "")
-        return quote + _word(old, done, self.finished) + quote
+        return quote + _word(old, done, self.statuses) + quote
 
     def _quoted(self, text: str) -> str:
         if self.is_json:

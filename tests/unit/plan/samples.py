@@ -1,6 +1,14 @@
 """One plan in each shape that people write."""
 
 import json
+from pathlib import Path
+
+
+def case(name):
+    """Return the text of the file in cases/ whose name starts with `name`."""
+    (path,) = Path(__file__).with_name("cases").glob(f"{name}*")
+    return path.read_text(encoding="utf-8")
+
 
 PRD = """\
 # PRD: Lending library
@@ -212,5 +220,11 @@ SHAPES = {
     "fenced-markdown.md": (f"The plan:\n\n```markdown\n{PRD}```\n", [True, False]),
     "titled.md": (f"# Library\n\n{PRD_JSON}\n\nThanks!\n", [True, False]),
     "pasted-yaml.md": (YAML, [True, False, False]),
+    "kiro.md": (case("07"), [False, True, False]),
+    "spec-kit.md": (case("17"), [False, False, False]),
+    "sections.md": (case("08a"), [False, False]),
+    "dropped.json": (case("02"), [True, False]),
+    "issues.jsonl": (case("09b"), [True, False, False]),
+    "fenced-jsonl.md": (f"The plan:\n```jsonl\n{case('09b')}```\n", [True, False, False]),
     "chat.json": (f"```json\n{PRD_JSON}\n```\n", [True, False]),
 }

@@ -271,8 +271,6 @@ def plan_of(*entries):
         ([{"id": "A", "dependsOn": ["Z"]}], "A depends on Z, which is not in the plan"),
         ([{"id": "A", "dependsOn": ["A"]}], "circular dependency: A → A"),
         ([{"id": "A", "dependsOn": ["B"]}, {"id": "B", "dependsOn": ["A"]}], "circular dependency: A → B → A"),
-        ([{"id": "A", "dependsOn": ["B"]}, {"id": "B"}], "A depends on B, which comes after it"),
-        ([{"id": "A", "priority": 2}, {"id": "B", "priority": 1, "dependsOn": "A"}], "B depends on A, which comes"),
     ],
 )
 def test_errors(entries, error):
@@ -280,8 +278,18 @@ def test_errors(entries, error):
     assert error in only
 
 
-def test_a_later_story_that_has_passed_may_be_depended_on():
-    assert plan_errors(plan_of({"id": "A", "dependsOn": ["B"]}, {"id": "B", "passes": True})) == []
+@pytest.mark.parametrize(
+    ("entries", "order"),
+    [
+        ([{"id": "A", "dependsOn": ["B"]}, {"id": "B"}, {"id": "C"}], "BAC"),
+        ([{"id": "A", "priority": 2}, {"id": "B", "priority": 1, "dependsOn": "A"}], "AB"),
+        ([{"id": "A", "dependsOn": ["C"]}, {"id": "B"}, {"id": "C", "passes": True}], "ABC"),
+        ([{"id": "A", "dependsOn": ["Gone"], "passes": True}, {"id": "B"}], "AB"),
+    ],
+)
+def test_a_story_comes_after_the_open_stories_that_it_depends_on(entries, order):
+    plan = plan_of(*entries)
+    assert ("".join(story.id for story in plan.in_order()), plan_errors(plan)) == (order, [])
 
 
 @pytest.mark.parametrize(
@@ -313,6 +321,7 @@ def test_warnings(plan, warning):
         ("The plan is in [here](docs/a.yaml), thanks", ["docs/a.yaml"]),
         ("Plan: https://example.com/acme/app/blob/main/docs/my%20plan.md", ["docs/my plan.md"]),
         ("fix_plan.md", ["fix_plan.md"]),
+        ("Plan: .beads/issues.jsonl", [".beads/issues.jsonl"]),
         ("Plan: https://example.com/other/app/blob/main/plan.md", []),
         ("Plan: ../plan.md", []),
         ("It crashes when prd.json has a BOM.", []),

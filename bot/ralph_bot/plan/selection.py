@@ -1,0 +1,117 @@
+"""Chooses the stories among the tasks that a file lists, and makes each dependency name a story."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ralph_bot.errors import BadInput
+from ralph_bot.plan import key_aliases
+from ralph_bot.plan.limits import check_nesting
+from ralph_bot.plan.story import Story
+
+
+@dataclass
+class Task:
+    story: Story
+    # Why it is not built, such as "cancelled". Empty if it is built.
+    left_out: str = ""
+    is_epic: bool = False
+    parent: str | None = None
+    subtask_ids: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Selection:
+    stories: list[Story]
+    # The index of each story among the tasks.
+    positions: list[int]
+    left_out: list[str]
+
+
+def select(tasks: list[Task], name: str, removed_ids: Collection[str] = ()) -> Selection:
+    """Return the tasks that are stories. `removed_ids` are those of tasks that the reader has left out already."""
+    graph = _Graph(tasks, name)
+    needs = [graph.dependencies(task) for task in tasks]
+    for task in tasks:
+        if not (task.story.passes or task.left_out):
+            task.left_out = next((parent.left_out for parent in graph.ancestors(task) if parent.left_out), "")
+    _leave_out_waiting(tasks, needs)
+    positions = [index for index, task in enumerate(tasks) if not (task.left_out or task.is_epic)]
+    left_out = [f"{_name(task.story)} ({reason})" for task in tasks if (reason := graph.reason_to_report(task))]
+    if not positions:
+        raise BadInput(f"{name} has no stories to build. Left out: {', '.join(left_out[:5]) or 'its epics'}. Add one.")
+    stories = [tasks[index].story for index in positions]
+    gone = {*graph.tasks, *removed_ids} - {story.id for story in stories}
+    for index, story in zip(positions, stories, strict=True):
+        if story.depends_on is not None or needs[index]:
+            story.depends_on = [story_id for story_id in needs[index] if story_id not in gone]
+    return Selection(stories, positions, left_out)
+
+
+def _name(story: Story) -> str:
+    """An id such as `US-002` may be one that Ralph made, which the author would not find in the file."""
+    return f'{story.id} "{story.title[:60]}"' if story.id.startswith("US-") else story.id
+
+
+def _leave_out_waiting(tasks: list[Task], needs: list[list[str]]) -> None:
+    """Leave out what depends on a postponed task. A cancelled task will never be built, so nothing waits for it."""
+    dependents = defaultdict(list)
+    for task, names in zip(tasks, needs, strict=True):
+        for story_id in names:
+            dependents[story_id].append(task)
+    postponed = [task for task in tasks if key_aliases.is_postponed(task.left_out)]
+    while postponed:
+        story_id = postponed.pop().story.id
+        for task in dependents[story_id]:
+            if not (task.left_out or task.story.passes):
+                task.left_out = f"depends on {story_id}"
+                postponed.append(task)
+
+
+class _Graph:
+    def __init__(self, tasks: list[Task], name: str) -> None:
+        self.name = name
+        self.tasks = {task.story.id: task for task in tasks}
+        self.owners = {subtask: task.story.id for task in tasks for subtask in task.subtask_ids}
+        self.descendants: dict[str, list[str]] = defaultdict(list)
+        for task in tasks:
+            for parent in self.ancestors(task):
+                self.descendants[parent.story.id].append(task.story.id)
+
+    def ancestors(self, task: Task) -> Iterator[Task]:
+        seen = {task.story.id}
+        while task.parent in self.tasks and task.parent not in seen:
+            task = self.tasks[task.parent]
+            seen.add(task.story.id)
+            check_nesting(len(seen), self.name)
+            yield task
+
+    def reason_to_report(self, task: Task) -> str:
+        has_tasks = self.descendants[task.story.id] or task.story.depends_on
+        is_empty_epic = task.is_epic and not (task.story.passes or has_tasks)
+        return task.left_out or ("an epic with no tasks" if is_empty_epic else "")
+
+    def dependencies(self, task: Task) -> list[str]:
+        """Return what the task waits for, with what its epics wait for outside themselves."""
+        own_id, epics = task.story.id, [parent.story for parent in self.ancestors(task) if parent.is_epic]
+        seen = {epic.id for epic in epics}
+        # A task does not wait for its own subtasks.
+        own = (name for name in task.story.depends_on or [] if name in self.tasks or self.owners.get(name) != own_id)
+        names = list(self._resolved(own, seen))
+        for epic in (epic for epic in epics if epic.depends_on):
+            inside = set(self.descendants[epic.id])
+            outside = (name for name in epic.depends_on or [] if name not in inside)
+            names += (name for name in self._resolved(outside, seen) if name not in inside)
+        return list(dict.fromkeys(names))
+
+    def _resolved(self, names: Iterable[str], seen_epics: set[str]) -> Iterator[str]:
+        """Replace a subtask with its task, and an open epic with all that it holds or waits for."""
+        pending = list(names)[::-1]
+        while pending:
+            name = pending.pop()
+            task = self.tasks.get(name)
+            if task is None or not task.is_epic:
+                yield name if task else self.owners.get(name, name)
+            elif name not in seen_epics and not task.story.passes:
+                seen_epics.add(name)
+                pending += [*self.descendants[name], *(task.story.depends_on or [])][::-1]
