@@ -8,6 +8,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.messages.evidence import finding_text, warning_text
 from ralph_bot.messages.warnings import labelled_lists, run_warnings
+from ralph_bot.plan.validate import left_out_warnings
 
 MAX_SHOWN = 5
 _MAX_DETAIL_LINES = 8
@@ -40,6 +41,7 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     points += map(
         Point, labelled_lists({"Skipped on request, so not built": [s.id for s in state.stories_that_are("skipped")]})
     )
+    points += map(Point, left_out_warnings(state.plan) if state.plan else [])
     warnings = [pair for pair in warnings if pair[1].kind is not WarningKind.WEAKENING]
     points += [_warning(name, warning) for name, warning in warnings if warning.kind in _SERIOUS]
     points += _doubted_proofs(state)

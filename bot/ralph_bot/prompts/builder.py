@@ -83,7 +83,10 @@ def _goal(state: State) -> str:
     plan = state.plan
     if not (plan and state.planning.is_authored):
         return state.issue_text.body
-    return "\n\n".join(filter(None, (plan.description, plan.context, _own_keys(plan))))
+    # The agent may read these tasks in the plan's file.
+    names = ", ".join(plan.left_out[:NEARBY_STORIES])
+    left_out = names and f"The plan leaves these tasks out. Do not build them, and do not ask for them: {names}."
+    return "\n\n".join(filter(None, (plan.description, plan.context, _own_keys(plan), left_out)))
 
 
 def _own_keys(part: Plan | Story) -> str:

@@ -64,6 +64,7 @@ def apply_plan(state: State, result: Result) -> None:
     plan.source_file, plan.open_ended = old.source_file if old else None, False
     if old:
         plan.context, plan.specs = plan.context or old.context, plan.specs or old.specs
+        plan.left_out = plan.left_out or old.left_out
         plan.branch_name, plan.verify_command = old.branch_name, old.verify_command
     if old and state.planning.needs_criteria and not state.planning.wanted:
         plan = _with_criteria(old, plan)
