@@ -13,7 +13,7 @@ from ralph_bot.plan.limits import MAX_STORIES, check_size
 from ralph_bot.plan.markdown import Entry, entries_in, plan_of
 from ralph_bot.plan.outline import Fence, Outline, outline_of
 from ralph_bot.plan.story import Plan
-from ralph_bot.plan.structured import plan_with_positions
+from ralph_bot.plan.structured import plan_from
 from ralph_bot.plan.yaml_data import parse_yaml
 
 
@@ -113,7 +113,7 @@ def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Fou
         syntax = Syntax.JSON_LINES
     elif syntax is Syntax.JSON_LINES and text.lstrip().startswith("["):
         syntax = Syntax.JSON
-    plan, positions = plan_with_positions(_PARSERS[syntax](text, name), name)
+    plan, positions = plan_from(_PARSERS[syntax](text, name), name)
     return Found(plan, syntax, part, positions)
 
 

@@ -35,11 +35,7 @@ def story_list_key(document: dict[str, Any], name: str) -> str:
     return (rivals or named)[0]
 
 
-def plan_from(data: object, name: str) -> Plan:
-    return plan_with_positions(data, name)[0]
-
-
-def plan_with_positions(data: object, name: str) -> tuple[Plan, list[int]]:
+def plan_from(data: object, name: str) -> tuple[Plan, list[int]]:
     """Return the plan, and the index of each of its stories in the document's list."""
     data = _storable(data, name, 1)
     document = data if isinstance(data, dict) else {"userStories": data}
