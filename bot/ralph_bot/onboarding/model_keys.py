@@ -30,6 +30,8 @@ def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapp
     for agent in agents:
         if agent not in AGENTS:
             raise BadInput(f"The configuration names the agent {agent!r}. Use one of: {', '.join(AGENTS)}.")
+        if agent == "copilot" and config.copilot_uses_job_token:
+            continue
         known = AGENTS[agent].key_names
         usual = next((name for name in known if env.get(name)), known[0])
         keys = [*keys, *([name for name in present if name in known] or [usual])]
