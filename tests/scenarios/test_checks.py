@@ -83,6 +83,23 @@ def test_runs_held_for_approval_are_explained_once_and_waited_for(github):
     assert issue.status == "ready"
 
 
+@pytest.mark.comments("held", "ready")
+@pytest.mark.parametrize("approval_is_an_attempt", [True, False])
+def test_a_flaky_job_is_run_again_after_its_run_was_approved(github, agent, tmp_path, approval_is_an_attempt):
+    github.runner.steer_env.clear()
+    github.add_ci(f"test -e {tmp_path}/ran || {{ touch {tmp_path}/ran; exit 1; }}")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=0)
+    (held,) = [run for run in github.repo.runs if run.conclusion == "action_required"]
+
+    runs.approve(github.repo, ALICE, held)
+    if not approval_is_an_attempt:
+        held.earlier.clear()
+    github.run_until_idle(sweeps=1)
+
+    assert (agent.calls, issue.status) == (["story US-001"], "ready")
+
+
 @pytest.mark.comments("ready")
 def test_the_relays_own_held_run_holds_nothing_up(github):
     github.runner.steer_env.clear()

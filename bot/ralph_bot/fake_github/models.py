@@ -124,7 +124,8 @@ class Run:
     inputs: dict[str, str] = field(default_factory=dict)
     status: str = "queued"
     conclusion: str | None = None
-    attempt: int = 1
+    # The conclusion of each attempt before the current one.
+    earlier: list[str | None] = field(default_factory=list)
     # The `work` job of a run with a ticket, once that has started, and the function that interrupts it.
     work_job: "CheckRun | None" = None
     interrupt: Callable[[], None] = lambda: None
@@ -136,6 +137,10 @@ class Run:
     seconds: float = 0
     log: str = ""
     summary: str = ""
+
+    @property
+    def attempt(self) -> int:
+        return len(self.earlier) + 1
 
 
 @dataclass

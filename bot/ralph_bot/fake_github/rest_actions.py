@@ -1,5 +1,6 @@
 """REST: workflow runs, artifacts, check runs and commit statuses."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -47,6 +48,16 @@ def switch_workflow(call: Call, workflow: str, switch: str) -> None:
     if not or_404(call.repo.workflows.get(workflow)) and switch == "disable":
         raise Refusal(403, "Unable to disable a workflow that is not active.")
     call.repo.workflows[workflow] = switch == "enable"
+
+
+@route("GET /actions/runs/<int:run_id>/attempts/<int:number>", reads="actions")
+def get_attempt(call: Call, run_id: int, number: int) -> Any:
+    run = call.repo.run(run_id)
+    if not 1 <= number <= run.attempt:
+        raise Refusal(404, "Not Found")
+    if number < run.attempt:
+        run = replace(run, status="completed", conclusion=run.earlier[number - 1], earlier=run.earlier[: number - 1])
+    return call.json.run(run)
 
 
 @route("POST /actions/runs/<int:run_id>/rerun-failed-jobs")

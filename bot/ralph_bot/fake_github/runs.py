@@ -45,7 +45,7 @@ def rerun(repo: Repo, by: Token, run: Run) -> None:
     repo.require(by, "actions", "write")
     if run.status != "completed" or run.conclusion in ("success", "action_required"):
         raise Refusal(403, "This workflow run cannot be retried")
-    run.status, run.conclusion, run.attempt = "queued", None, run.attempt + 1
+    _attempt_again(run)
     run.actor = ACTIONS_LOGIN if by.is_actions else by.login
 
 
@@ -73,7 +73,14 @@ def approve(repo: Repo, by: Token, run: Run) -> None:
     if by.permissions is not None or run.conclusion != "action_required":
         raise Refusal(403, "This run is not waiting for approval from a person")
     repo.require(by, "actions", "write")
-    run.status, run.conclusion, run.actor = "queued", None, by.login
+    # The held attempt, which has no jobs, stays the first.
+    _attempt_again(run)
+    run.actor = by.login
+
+
+def _attempt_again(run: Run) -> None:
+    run.earlier.append(run.conclusion)
+    run.status, run.conclusion = "queued", None
 
 
 def new_check(repo: Repo, name: str, commit: str, suite: int, app: int = models.ACTIONS_APP) -> CheckRun:

@@ -48,6 +48,7 @@ class CommitChecks:
         runs.sort(key=lambda run: (run["conclusion"] != "skipped", run["id"]))
         newest = {(run["path"], run["event"]): run for run in runs}
         current = {r["id"]: r for r in newest.values() if r["path"] not in _OWN and not self._ignores(r["name"])}
+        reruns = {run["id"] for run in current.values() if self._was_rerun(run)}
 
         checks, satisfied, explained = [], set(), set()
         for job in _latest(jobs, by_suite):
@@ -55,7 +56,7 @@ class CommitChecks:
             if run and run["id"] not in current:
                 satisfied |= {(job["name"], None)} if self._ignores(run["name"]) else set()
                 continue
-            check = _job_check(job, run)
+            check = _job_check(job, run, was_rerun=bool(run and run["id"] in reruns))
             if run and check.verdict not in ("passed", "skipped"):
                 explained.add(run["id"])
             # A dispatched run's jobs attach to the commit, but GitHub does not let them satisfy a requirement.
@@ -91,6 +92,14 @@ class CommitChecks:
         text = shortened(plain("\n".join(part for part in parts if part)), 3000)
         log = self._log(check.id) if check.run else ""
         return FailedCheck(name=check.name, url=check.url, excerpt=f"{text}\n\n{log}".strip())
+
+    def _was_rerun(self, run: Json) -> bool:
+        """A run that a person approved is attempt 2, but its first attempt ran no job. Only a red run is looked up."""
+        attempt: int = run.get("run_attempt", 1)
+        if attempt != 2 or run["conclusion"] in (None, "success", "skipped"):
+            return attempt > 1
+        first = self._client.find(f"actions/runs/{run['id']}/attempts/1", needs=_ACTIONS)
+        return first is None or "action_required" not in (first["status"], first["conclusion"])
 
     def _log(self, job: int) -> str:
         with ignoring(404, 410), self._client.download(f"actions/jobs/{job}/logs", _ACTIONS) as response:
@@ -140,8 +149,7 @@ def _latest(jobs: Iterable[Json], by_suite: dict[int, Json]) -> Iterable[Json]:
     return latest.values()
 
 
-def _job_check(job: Json, run: Json) -> Check:
-    was_rerun = bool(run) and run.get("run_attempt", 1) > 1
+def _job_check(job: Json, run: Json, was_rerun: bool) -> Check:
     cannot_rerun = job["conclusion"] == "cancelled" and (was_rerun or not run)
     verdict: Verdict = _VERDICTS.get(job["conclusion"], "failed")
     if job["status"] != "completed":
