@@ -152,6 +152,7 @@ class Config(Model):
     commit_prefix: str = ""
     pr_title: str | None = None
     sign_off: bool = False
+    sign_commits: bool = False
 
     # Memory
     token_budget: Count = 8000
