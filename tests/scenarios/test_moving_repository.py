@@ -53,6 +53,33 @@ def test_a_merge_that_brings_workflow_files_is_left_to_a_person(github, agent):
     assert agent.calls == ["story US-001"]
 
 
+@pytest.mark.parametrize("is_refused", [True, False])
+def test_a_workflow_that_is_edited_during_the_first_story_costs_no_second_agent_call(github, agent, is_refused):
+    github.settings.compares_new_branches = is_refused
+    issue = github.open_issue(ONE_STORY)
+    github.during_next_iteration(lambda: github.push({".github/workflows/ci.yml": "on: push\n"}))
+
+    github.run_until(lambda: issue.head)
+
+    assert (agent.calls, issue.commits) == (["story US-001"], ["US-001: Story 1"])
+    assert (github.repo.storage.git("rev-parse", f"{issue.head}^") == github.repo.head()) is is_refused
+    assert issue.state.ledger[-1].gates[0].verdict == "passed"
+
+
+@pytest.mark.comments("halt")
+def test_a_base_that_lacks_the_default_branchs_workflows_is_named_as_the_cause(github):
+    github.settings.compares_new_branches = True
+    github.configure('base_branch = "dev"')
+    github.push({"a": "a"}, "dev")
+    github.push({".github/workflows/ci.yml": "on: push\n"})
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until(iterations=1)
+
+    assert issue.status == "needs_help: push_refused"
+    assert "Merge the default branch into `dev`" in issue.notices[0]
+
+
 def test_a_push_during_an_iteration_is_kept_and_so_is_the_work_at_no_extra_cost(github, agent):
     issue = github.open_issue()
     github.run_until(iterations=1)

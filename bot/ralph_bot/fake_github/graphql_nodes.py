@@ -159,7 +159,7 @@ class Nodes:
         if pull.draft:
             return "DRAFT"
         is_behind = self.repo.settings.must_be_current and self.repo.storage.objects.merge_base(base, pull.head) != base
-        return "BEHIND" if is_behind else "CLEAN"
+        return "BEHIND" if is_behind else "BLOCKED" if pulls.lacks_signatures(self.repo, pull) else "CLEAN"
 
     def thread(self, issue: Issue, thread: Thread) -> Json:
         url = Payloads(self.site_url, self.repo).page_of(issue)

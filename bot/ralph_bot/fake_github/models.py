@@ -190,7 +190,12 @@ class Settings:
     required_checks: list[str] = field(default_factory=list)
     classic_required_checks: list[str] = field(default_factory=list)
     must_be_current: bool = False
+    # A ruleset that requires signed commits on every branch.
     requires_signatures: bool = False
+    # The same rule for the default branch alone, in a "ruleset" or in "classic" branch protection.
+    base_requires_signatures: str = ""
+    # Whether a new branch counts as changing each workflow in which it differs from the default branch.
+    compares_new_branches: bool = False
     # A message with which every push to a branch of Ralph's is refused, and text that push protection blocks.
     refuses_pushes: str = ""
     blocked_secret: str = ""

@@ -2,10 +2,13 @@
 # GitHub's reasons to refuse a push. The fake GitHub sets the FAKE_* variables for each request.
 refuse() { echo "$1" >&2; exit 1; }
 
-while read -r _ new ref; do
+while read -r old new ref; do
   case $new in *[!0]*) ;; *) continue ;; esac
   if [ -n "$FAKE_NO_WORKFLOWS" ]; then
     file=$(git log -m --full-history --format= --name-only "$new" --not --all -- .github/workflows | grep -m1 .)
+    case $FAKE_COMPARES_NEW_BRANCHES:$ref:$(echo "$old" | tr -d 0) in
+      yes:refs/heads/*:) file=$(git diff --name-only HEAD "$new" -- .github/workflows | grep -m1 .) ;;
+    esac
     [ -z "$file" ] ||
       refuse "refusing to allow a GitHub App to create or update workflow \`$file\` without \`workflows\` permission"
   fi

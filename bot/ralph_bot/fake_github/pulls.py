@@ -94,12 +94,20 @@ def conflicts(repo: Repo, pull: Pull) -> bool:
     return base is not None and repo.storage.merged_tree(base, pull.head) is None
 
 
+def lacks_signatures(repo: Repo, pull: Pull) -> bool:
+    """Return whether the base requires signed commits, and the pull request has one that is not."""
+    if not (repo.settings.base_requires_signatures and pull.base == repo.default_branch):
+        return False
+    commits = repo.storage.git("rev-list", pull.head, f"^{repo.head(pull.base)}").split()
+    return not all(map(repo.storage.objects.is_signed, commits))
+
+
 def merge(repo: Repo, by: Token, number: int) -> str:
     issue, pull = repo.pull(number)
     repo.require(by, "contents", "write")
     base = repo.head(pull.base) or ""
     commit = repo.storage.merge(base, pull.head, f"Merge pull request #{number}") if issue.is_open else None
-    if pull.draft or commit is None:
+    if pull.draft or commit is None or lacks_signatures(repo, pull):
         raise Refusal(405, "Pull Request is not mergeable")
     issue.is_open, pull.merged = False, True
     repo.set_branch(by, pull.base, commit)

@@ -10,6 +10,7 @@ from ralph_bot.fake_github.models import Refusal, or_404
 from ralph_bot.fake_github.payloads import stamp
 from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.fake_github.routing import Call, Routes, page
+from ralph_bot.git.command import Identity
 
 route = Routes("repo")
 _PERMISSIONS = {"maintain": "write", "triage": "read"}
@@ -51,11 +52,12 @@ def get_branch(call: Call, branch: str) -> Any:
     _require_encoded(branch)
     contexts = call.repo.settings.classic_required_checks
     required = {"enforcement_level": "everyone" if contexts else "off", "contexts": contexts, "checks": []}
-    protection = {"enabled": bool(contexts), "required_status_checks": required}
+    is_protected = bool(contexts) or call.repo.settings.base_requires_signatures == "classic"
+    protection = {"enabled": is_protected, "required_status_checks": required}
     return {
         "name": branch,
         "commit": call.json.commit(or_404(call.repo.head(branch))),
-        "protected": bool(contexts),
+        "protected": is_protected,
         "protection": protection,
         "protection_url": f"{call.json.api}/branches/{branch}/protection",
         "_links": {"self": f"{call.json.api}/branches/{branch}", "html": f"{call.json.html}/tree/{branch}"},
@@ -68,7 +70,8 @@ def list_rules(call: Call, branch: str) -> Any:
     settings = call.repo.settings
     if not settings.has_rulesets:
         raise Refusal(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
-    rules: list[dict[str, Any]] = [{"type": "required_signatures"}] if settings.requires_signatures else []
+    on_base = settings.base_requires_signatures == "ruleset" and branch == call.repo.default_branch
+    rules: list[dict[str, Any]] = [{"type": "required_signatures"}] if settings.requires_signatures or on_base else []
     if settings.required_checks and not branch.startswith("ralph/"):
         checks = [{"context": name} for name in settings.required_checks]
         terms = {"required_status_checks": checks, "strict_required_status_checks_policy": settings.must_be_current}
@@ -134,7 +137,12 @@ def create_commit(call: Call) -> Any:
     if storage.git.attempt("cat-file", "-e", body["tree"]).code:
         raise Refusal(422, "Tree SHA does not exist")
     seconds = int(call.repo.now().timestamp())
-    sha = storage.signed_commit(body["tree"], body["parents"], body["message"], call.by.login, seconds)
+    # GitHub signs for a bot, and not for a person's token.
+    if call.by.permissions is None:
+        person = Identity(call.by.login, "person@users.noreply.github.com")
+        sha = storage.objects.commit(body["tree"], body["parents"], body["message"], person)
+    else:
+        sha = storage.signed_commit(body["tree"], body["parents"], body["message"], call.by.login, seconds)
     now = stamp(call.repo.now())
     return {
         **call.json.git_object("commits", sha),
@@ -143,5 +151,18 @@ def create_commit(call: Call) -> Any:
         "message": body["message"],
         "tree": call.json.git_object("trees", body["tree"]),
         "parents": [call.json.git_object("commits", parent) for parent in body["parents"]],
-        "verification": {"verified": True, "reason": "valid", "signature": None, "payload": None, "verified_at": now},
+        "verification": _verification(call, sha),
     }, 201
+
+
+@route("GET /commits/<sha>", reads="contents")
+def get_commit(call: Call, sha: str) -> Any:
+    or_404(call.repo.storage.git.attempt("cat-file", "-t", sha).text or None)
+    commit = call.json.commit(sha)
+    return {**commit, "commit": {**commit["commit"], "verification": _verification(call, sha)}}
+
+
+def _verification(call: Call, sha: str) -> dict[str, Any]:
+    is_signed = call.repo.storage.objects.is_signed(sha)
+    reason, at = ("valid", stamp(call.repo.now())) if is_signed else ("unsigned", None)
+    return {"verified": is_signed, "reason": reason, "signature": None, "payload": None, "verified_at": at}

@@ -28,6 +28,7 @@ def serve(owner: str, name: str, rest: str) -> Response:
     settings = repo.settings
     rules = {
         "FAKE_NO_WORKFLOWS": "" if repo.allows(token, "workflows", "write") else "yes",
+        "FAKE_COMPARES_NEW_BRANCHES": "yes" if settings.compares_new_branches else "",
         "FAKE_BLOCKED_SECRET": settings.blocked_secret,
         "FAKE_REFUSAL": settings.refuses_pushes,
         "FAKE_SIGNATURES": "yes" if settings.requires_signatures else "",

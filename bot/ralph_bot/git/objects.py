@@ -90,6 +90,10 @@ class Objects:
     def subjects(self, commit: str, count: int = 20) -> list[str]:
         return self.git("log", f"-{count}", "--no-show-signature", "--format=%s", commit, "--").splitlines()
 
+    def is_signed(self, commit: str) -> bool:
+        """Return whether the commit carries a signature, without checking that it is valid."""
+        return b"\ngpgsig" in self.git.raw("cat-file", "commit", commit).partition(b"\n\n")[0]
+
     def changes(self, old: str, new: str) -> list[Changed]:
         """Compare two object ids. A rename counts as a deletion and an addition, so both paths are listed."""
         return list(self._changes(old, new)) if old != new else []

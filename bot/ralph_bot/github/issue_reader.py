@@ -145,6 +145,7 @@ def _pull_view(pull: Json) -> PullView:
         draft=pull["isDraft"],
         conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
         behind=pull["mergeStateStatus"] == "BEHIND",
+        blocked=pull["mergeStateStatus"] == "BLOCKED" and pull["reviewDecision"] in (None, "APPROVED"),
     )
     reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
     return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)

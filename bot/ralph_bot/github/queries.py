@@ -19,7 +19,8 @@ _FRAGMENTS = {
         pageInfo { ...More } nodes {
         id isResolved path line originalLine startLine originalStartLine comments(first: 20) { ...Replies } } }""",
     "Pulls": """on PullRequestConnection { pageInfo { ...More } nodes {
-        id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus body author { ...Who }
+        id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus reviewDecision
+        body author { ...Who }
         comments(first: 100) { ...Comments }
         reviews(first: 100) { ...Reviews }
         timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { actor { ...Who } } } }

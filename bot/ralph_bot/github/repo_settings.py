@@ -79,3 +79,6 @@ class RepoSettings(Endpoints):
                 raise
             return []
         return [Rule(rule["type"], rule.get("parameters") or {}, rule.get("ruleset_source", "")) for rule in found]
+
+    def ruleset_requires_signatures(self, branch: str) -> bool:
+        return any(rule.kind == "required_signatures" for rule in self.rules(branch))

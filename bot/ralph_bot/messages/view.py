@@ -39,6 +39,7 @@ class LoopView:
     # Whether the repository has no server, so that only a job or the sweep's schedule can wake a loop.
     uses_schedule: bool = False
     now: datetime | None = None
+    merge_is_blocked: bool = False
 
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""

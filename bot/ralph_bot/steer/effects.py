@@ -32,6 +32,7 @@ class Effects:
         pull = self.facts.pull
         number = pull.number if pull and pull.number > self.state.target.pull_floor else None
         view = LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
+        view = replace(view, merge_is_blocked=bool(pull and pull.blocked))
         return replace(view, uses_schedule=self.session.uses_schedule, now=self.snapshot.now)
 
     def open_pull(self) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Identity
 from ralph_bot.github.repository import Repository
@@ -11,48 +12,46 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
 from ralph_bot.publish.publisher import BRANCH_MOVED
 from ralph_bot.steer.session import Session
-from ralph_bot.steer.snapshot import Snapshot
+from ralph_bot.steer.signing import needs_signature, signed_copy, signer
 
 
 @dataclass(frozen=True)
 class GitHubPublisher:
     session: Session
-    snapshot: Snapshot
+    config: Config
+    # The loop and its branch before the commit, and the subjects of the default branch's last commits.
+    loop: State
+    branch_head: str | None
+    recent_subjects: list[str]
+    # What GitHub answered to an earlier push of this change.
     must_sign: bool = False
     was_refused: bool = False
 
     @cached_property
+    def _signs(self) -> bool:
+        return self.must_sign or self.config.sign_commits or needs_signature(self.session, self.loop, self.branch_head)
+
+    @cached_property
     def _author(self) -> Identity:
         # A sign-off must name the author, and the author of a signed commit is whoever asks GitHub for it.
-        is_pusher = self.must_sign and self.snapshot.config.sign_off
-        return Identity(*Repository(self.session.push_client).committer()) if is_pusher else ACTIONS_BOT
+        is_signer = self.config.sign_off and self._signs
+        return Identity(*Repository(signer(self.session)).committer()) if is_signer else ACTIONS_BOT
 
     @property
     def style(self) -> CommitStyle:
-        conventional = uses_conventional_commits(self.snapshot.view.recent_subjects)
-        return CommitStyle(self.snapshot.config, conventional, str(self._author))
+        return CommitStyle(self.config, uses_conventional_commits(self.recent_subjects), str(self._author))
 
     def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
-        has_moved = self.snapshot.facts.branch_head != state.head or state.head not in (None, ticket.start)
+        has_moved = self.branch_head != state.head or state.head not in (None, ticket.start)
         # The loop may have started over since, and then the ticket's starting commit is on a deleted branch.
         has_moved = has_moved or (state.head is None and ticket.is_cancelled)
         return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
-        mirror = self.session.mirror
         if state.ledger and state.ledger[-1].step is Step.STORY:
             tree = self.with_plan_updated(tree, state)
-        commit = mirror.objects.commit(tree, parents, message, self._author)
-        if not self.must_sign:
-            return commit
-        # The API makes a commit only from objects that GitHub has, so the unsigned one is first pushed to its own ref.
-        mirror.swap({(staging := f"refs/ralph-staging/{commit}"): (None, commit)})
-        try:
-            signed = Repository(self.session.push_client).signed_commit(tree, parents, message)
-        finally:
-            mirror.swap({staging: (commit, None)})
-        mirror.objects.fetch(mirror.remote, signed, options=["--depth=2"])
-        return signed
+        commit = self.session.mirror.objects.commit(tree, parents, message, self._author)
+        return signed_copy(self.session, commit, tree, parents, message) if self._signs else commit
 
     def with_plan_updated(self, tree: str, state: State) -> str:
         """Return the tree with the passed stories ticked in the plan's file, if the plan came from one."""

@@ -1,6 +1,5 @@
 """Gets from a snapshot to the next recorded state: publish a result, decide, and move the refs."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 from ralph_bot.github.client import GitHubError, NotPermitted
@@ -18,10 +17,14 @@ from ralph_bot.steer.artifacts import collect
 from ralph_bot.steer.lazy_facts import FactLoader
 from ralph_bot.steer.publisher import GitHubPublisher
 from ralph_bot.steer.session import Session
+from ralph_bot.steer.signing import asks_for_signatures
 from ralph_bot.steer.snapshot import Snapshot
 from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
-from ralph_bot.store.mirror import Moves, PushDenied, PushRefused
+from ralph_bot.store.mirror import Moves, PushDenied, PushRefused, PushUncertain
 from ralph_bot.store.repo_record import Reservation
+
+# Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
+_WORKFLOW_CHANGE = "to create or update workflow"
 
 
 @dataclass
@@ -40,7 +43,8 @@ class Transition:
     def __init__(self, session: Session, snapshot: Snapshot, state: State, to_dispatch: dict[str, set[str]]) -> None:
         """Before the push, whose answer can be lost, `to_dispatch` gets the state commit and its new tickets."""
         self._session, self._snapshot, self._state, self._to_dispatch = session, snapshot, state, to_dispatch
-        self._publisher, self._facts = GitHubPublisher(session, snapshot), snapshot.facts
+        self._facts, subjects = snapshot.facts, snapshot.view.recent_subjects
+        self._publisher = GitHubPublisher(session, snapshot.config, state, snapshot.facts.branch_head, subjects)
         self.results: list[Received] = []
 
     def run(self, is_sweep: bool) -> tuple[Stored, Facts]:
@@ -72,16 +76,27 @@ class Transition:
         except (PushRefused, PushDenied) as refusal:
             if draft and not draft.commit:
                 raise
-            if re.search(r"(?i)verified signatures?|must be signed", str(refusal)) and not self._publisher.must_sign:
+            if asks_for_signatures(refusal) and not self._publisher.must_sign:
                 self._publisher = replace(self._publisher, must_sign=True)
                 return self._deliver()
+            if self._lacks_a_newer_workflow(refusal):
+                # The change is saved as finished work, which the next ticket applies to the base's new head.
+                self._publisher = replace(self._publisher, was_refused=True)
+                return self._record(self._draft())
             return self._record(self._draft(self._halt_for(refusal)))
+
+    def _lacks_a_newer_workflow(self, refusal: PushRefused | PushDenied) -> bool:
+        """Return whether the loop's first commit was refused over a workflow, and its base has moved since."""
+        if self._state.head or not self.results or _WORKFLOW_CHANGE not in str(refusal):
+            return False
+        if self._session.repository.branch_head(self._facts.base_branch) != self._facts.base_head:
+            raise PushUncertain(f"{self._facts.base_branch} moved during the push.")
+        return self._state.tickets[self.results[0].result.ticket].start != self._facts.base_head
 
     def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
         if isinstance(refusal, PushDenied):
             return halt_on(refusal)
-        # Ralph never changes a workflow. GitHub says this of a merge that brings one, and of a branch that lacks one.
-        if self._state.head and "to create or update workflow" in str(refusal):
+        if self._state.head and _WORKFLOW_CHANGE in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
         url = self.results[0].run_url if self.results else ""
         return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=url)
@@ -90,7 +105,7 @@ class Transition:
         # The rules first take in what people did during the run, which decides whether its result may be published.
         self._settle(draft := _Draft(self._state, self._facts))
         if self.results and (ticket := draft.state.tickets.get(self.results[0].result.ticket)):
-            self._publish(draft, ticket, replace(self._publisher, was_refused=refused is not None))
+            self._publish(draft, ticket, replace(self._publisher, was_refused=True) if refused else self._publisher)
             draft.state = updates.halted(draft.state, refused) if refused else draft.state
             self._settle(draft, parents_of(ticket))
         elif refused:

@@ -70,6 +70,8 @@ class Pull:
     # None while GitHub works it out.
     conflicts: bool | None = False
     behind: bool = False
+    # A rule of the base forbids the merge, and GitHub does not name a missing review as the reason.
+    blocked: bool = False
 
 
 @dataclass(frozen=True)
