@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.finding import Finding, Verdict, failed, unknown
 from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.doctor import credentials, gates, identity, repository, rules, workflows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, unknown
 
 # Each check yields its problems, and may yield an `ok` that is shown only if it found none.
 _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.onboarding.doctor.context import DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.onboarding.workflow_file import secrets_in
 
 

@@ -12,9 +12,9 @@ from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.process import ProcessSpec, shell
+from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.publish.policy import protected_among
 from ralph_bot.sanitize.excerpt import Excerpt
 from ralph_bot.work.environment import Environment

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
+from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS, App, read_private_key
 from ralph_bot.github.client import NotPermitted
 from ralph_bot.onboarding.doctor.context import DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 
 
 def pull_requests(context: DoctorContext) -> Iterator[Finding]:

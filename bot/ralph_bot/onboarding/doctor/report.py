@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import typer
 
-from ralph_bot.onboarding.doctor.finding import Finding, Verdict
+from ralph_bot.finding import Finding, Verdict
 from ralph_bot.sanitize.escape import plain
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red", Verdict.UNKNOWN: "cyan"}

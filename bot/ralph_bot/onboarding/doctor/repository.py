@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ralph_bot.errors import BadInput
+from ralph_bot.finding import Finding, failed, ok, warning
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.onboarding.doctor.context import DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, warning
 
 
 def repository(context: DoctorContext) -> Iterator[Finding]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ralph_bot.errors import BadInput
+from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.doctor.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.onboarding.workflow_file import FOLDER, selects
 
 _OIDC = {"id-token": "write"}

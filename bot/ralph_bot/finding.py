@@ -1,4 +1,4 @@
-"""What one check found."""
+"""What one check of `ralph doctor` found, on this machine or in a job of the self-test."""
 
 from dataclasses import dataclass
 from enum import StrEnum
