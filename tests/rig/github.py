@@ -33,6 +33,17 @@ def stories(count):
     )
 
 
+def publish_source(site, name="tools/ralph"):
+    """Make a public repository that holds Ralph's actions, with alice as its administrator."""
+    repo = site.create_repo(name)
+    repo.settings.private, repo.roles["alice"] = False, "admin"
+    files = {f"actions/{action}/action.yml": b"" for action in ("work", "steer")}
+    repo.set_branch(Token("alice"), "main", repo.storage.objects.commit_files(files, None, "Start\n", ALICE))
+    # Tests pin this commit id.
+    repo.set_branch(Token("alice"), "a" * 40, repo.head())
+    return repo
+
+
 ONE_STORY, TWO_STORIES = stories(1), stories(2)
 
 

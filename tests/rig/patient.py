@@ -12,7 +12,7 @@ from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
-from tests.rig.github import ALICE
+from tests.rig.github import ALICE, publish_source
 
 
 def workflows(**settings):
@@ -31,6 +31,7 @@ class Patient:
         self.repo.roles |= {"alice": "admin", "tina": "triage"}
         self.repo.labels.add("ralph")
         self.repo.secrets["ANTHROPIC_API_KEY"] = "key"
+        self.source = publish_source(site)
         self.policy = policy_of(self.repo)
         folder.mkdir()
         monkeypatch.chdir(folder)

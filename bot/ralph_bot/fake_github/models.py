@@ -184,6 +184,8 @@ class Artifact:
 @dataclass
 class Settings:
     private: bool = True
+    # Who may use the actions of a private repository: none, user or organization.
+    shares_actions_with: str = "none"
     actions_may_open_pulls: bool = True
     has_rulesets: bool = True
     has_drafts: bool = True

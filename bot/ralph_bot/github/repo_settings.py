@@ -1,9 +1,10 @@
 """Reads the settings of a repository that decide whether Ralph can run in it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted
+from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, ignoring
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,8 @@ class Summary:
     archived: bool
     has_issues: bool
     in_organization: bool
+    name: str
+    is_private: bool
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,20 @@ class ActionsPolicy:
     # None if any action is allowed.
     allowed: list[str] | None = None
     allows_verified: bool = False
+    requires_pins: bool = False
+
+
+@dataclass(frozen=True)
+class TriggerPolicy:
+    """An active Actions policy, which limits the events and the people that can start workflows."""
+
+    name: str
+    source: str
+    # None if the token may not read them.
+    rules: dict[str, Json] | None
+    # Patterns of the workflows' paths.
+    include: list[str]
+    exclude: list[str]
 
 
 @dataclass(frozen=True)
@@ -35,7 +52,8 @@ class RepoSettings(Endpoints):
         if (found := self._client.find("")) is None:
             return None
         in_organization = found["owner"]["type"] == "Organization"
-        return Summary(found["default_branch"], found["archived"], found["has_issues"], in_organization)
+        features = found["default_branch"], found["archived"], found["has_issues"]
+        return Summary(*features, in_organization, found["full_name"], found["private"])
 
     def files_in(self, folder: str, commit: str) -> list[str]:
         found = self._client.find(f"contents/{quote(folder)}", ref=commit)
@@ -47,12 +65,33 @@ class RepoSettings(Endpoints):
 
     def actions_policy(self) -> ActionsPolicy:
         found = self._client.call("GET", "actions/permissions")
+        policy = ActionsPolicy(found["enabled"], requires_pins=found.get("sha_pinning_required", False))
         if not found["enabled"] or found.get("allowed_actions") != "selected":
-            return ActionsPolicy(found["enabled"], only_local=found.get("allowed_actions") == "local_only")
+            return replace(policy, only_local=found.get("allowed_actions") == "local_only")
         selected = self._client.call("GET", "actions/permissions/selected-actions")
         by_github = ["actions/*", "github/*"] if selected.get("github_owned_allowed") else []
         allowed = [*by_github, *selected.get("patterns_allowed", ())]
-        return ActionsPolicy(True, allowed=allowed, allows_verified=selected.get("verified_allowed", False))
+        return replace(policy, allowed=allowed, allows_verified=selected.get("verified_allowed", False))
+
+    def trigger_policies(self) -> list[TriggerPolicy]:
+        """Return the active policies, with those of the organisation and the enterprise."""
+        policies = []
+        for policy in self._if_offered(self._client.pages("actions/policies", "policies")):
+            if policy["enforcement"] != "active":
+                continue
+            if "rules" not in policy:
+                with ignoring(403, 404):
+                    policy = self._client.call("GET", f"actions/policies/{policy['id']}")
+            rules = {rule["type"]: rule.get("parameters") or {} for rule in policy.get("rules", ())}
+            paths = (policy.get("conditions") or {}).get("workflow_path") or {}
+            include, exclude = paths.get("include", []), paths.get("exclude", [])
+            known = rules if "rules" in policy else None
+            policies.append(TriggerPolicy(policy["name"], policy["source"], known, include, exclude))
+        return policies
+
+    def shares_actions_with(self) -> str:
+        """Return who may use a private repository's actions: none, user, organization or enterprise."""
+        return str(self._client.call("GET", "actions/permissions/access")["access_level"])
 
     def actions_may_open_pulls(self) -> bool:
         """Return whether Actions may open pull requests. The setting's name mentions only approving them."""
@@ -71,14 +110,27 @@ class RepoSettings(Endpoints):
 
     def rules(self, branch: str) -> list[Rule]:
         """Return the rules that would apply to the branch, which need not exist."""
-        try:
-            found = list(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
-        except GitHubError as error:
-            # A private repository on the free plan has no rulesets, and says so with a 403.
-            if not (isinstance(error, NotPermitted) and "Upgrade to" in str(error)):
-                raise
-            return []
+        found = self._if_offered(self._client.pages(f"rules/branches/{quote(branch, safe='')}"))
         return [Rule(rule["type"], rule.get("parameters") or {}, rule.get("ruleset_source", "")) for rule in found]
 
     def ruleset_requires_signatures(self, branch: str) -> bool:
         return any(rule.kind == "required_signatures" for rule in self.rules(branch))
+
+    def protection_requires_signatures(self, branch: str) -> bool | None:
+        """Read classic branch protection. Return None if the branch has some, which only an administrator may read."""
+        name = quote(branch, safe="")
+        if not self._client.call("GET", f"branches/{name}").get("protection", {}).get("enabled"):
+            return False
+        with ignoring(403, 404):
+            return bool(self._client.call("GET", f"branches/{name}/protection/required_signatures")["enabled"])
+        return None
+
+    @staticmethod
+    def _if_offered(items: Iterator[Json]) -> list[Json]:
+        """Enterprise Server may lack a feature. So does a private repository on the free plan, which answers 403."""
+        try:
+            return list(items)
+        except GitHubError as error:
+            if not (error.status == 404 or (isinstance(error, NotPermitted) and "Upgrade to" in str(error))):
+                raise
+            return []

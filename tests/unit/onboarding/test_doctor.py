@@ -10,6 +10,7 @@ from ralph_bot.github.app import PUSH_PERMISSIONS
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.onboarding.workflow_file import selects
 from tests.rig import ROOT
+from tests.rig.github import publish_source
 from tests.rig.patient import Patient, workflows
 
 CONFIG, MAIN, RELAY = ".ralph/config.toml", ".github/workflows/ralph.yml", ".github/workflows/ralph-relay.yml"
@@ -29,7 +30,7 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     (patient.folder / "README.md").write_text("Not committed\n")
 
     found = patient.examine()
-    assert [text[:3] for text in found.values()] == ["ok "] * 11, patient.printed
+    assert [text[:3] for text in found.values()] == ["ok "] * 13, patient.printed
     assert found["Gates"].endswith("on this machine: setup, test, lint.")
     assert not any(exchange.is_write for exchange in site.traffic)
 
@@ -143,6 +144,68 @@ def test_an_app_is_checked_as_far_as_its_key_allows(patient, site, tmp_path):
     main = workflows(token_url="https://ralph.example.com/token")[MAIN]
     patient.push({MAIN: main.replace("      actions: read\n", "      actions: read\n      id-token: write\n")})
     assert patient.examine("--no-gates")["Workflows"].startswith("warn The job work in ralph.yml has `id-token: write`")
+
+
+def test_a_source_that_jobs_cannot_fetch_is_found(patient, site):
+    def examined(source):
+        patient.push({path: text.replace("tools/ralph/", f"{source}/") for path, text in workflows().items()})
+        return patient.examine("--no-gates")["Source"]
+
+    assert examined("tools/gone").startswith("? tools/gone, which holds Ralph's actions, is private or does not exist.")
+    patient.source.settings.private, patient.source.settings.shares_actions_with = True, "organization"
+    assert re.match(r"FAIL .* is private and has another owner, .* Make it public", examined("tools/ralph"))
+
+    own = publish_source(site, "acme/ralph")
+    own.settings.private = True
+    assert f"does not share them. Fix: Under Access at {site.url}/acme/ralph/settings/actions" in examined("acme/ralph")
+    own.settings.shares_actions_with = "organization"
+    assert examined("acme/ralph").startswith("ok ")
+    own.roles.clear()
+    assert re.match(r"\? .* only its administrators can see", examined("acme/ralph"))
+    patient.repo.settings.private = False
+    assert re.match(r"FAIL .* a public repository cannot use them", examined("acme/ralph"))
+    own.set_branch(Token("alice"), "a" * 40, None)
+    assert examined("acme/ralph").startswith(f"FAIL acme/ralph has no commit, tag or branch {'a' * 40}")
+
+
+def test_the_policies_of_actions_are_read(patient):
+    def policy(name, kind, enforcement="active", exclude=(), **terms):
+        paths = {"workflow_path": {"include": ["~ALL"], "exclude": list(exclude)}}
+        rules = [{"type": kind, "parameters": terms}]
+        return {"name": name, "enforcement": enforcement, "conditions": paths, "rules": rules}
+
+    patient.push({**workflows(), MAIN: workflows()[MAIN].replace(f"work@{'a' * 40}", "work@main")})
+    patient.policy.requires_pins = True
+    events, actors = "restrict_action_events", "restrict_actions_actors"
+    patient.policy.triggers = [
+        policy("Trial", events, "evaluate", allowed_events=[]),
+        policy("Others", events, exclude=[".github/workflows/ralph*"], allowed_events=[]),
+        policy("Events", events, exclude=[RELAY], allowed_events=["issues", "workflow_dispatch"]),
+        policy("Bots", actors, allowed_actors=[{"id": 41898282, "type": "Bot"}]),
+        policy("People", actors, allowed_actors=[{"id": 5, "type": "User"}]),
+    ]
+
+    pins, main, sweep, people = patient.examine("--no-gates")["Actions"].splitlines()
+
+    assert re.match(r"FAIL It requires a full commit id .* uses tools/ralph/actions/work@main\. ", pins)
+    assert main.startswith('FAIL The policy "Events" of acme/app does not let issue_comment start ralph.yml.')
+    assert sweep.startswith('warn The policy "Events" of acme/app does not let schedule start ralph-sweep.yml.')
+    assert people.startswith('? The policy "People" of acme/app limits who may start ralph.yml')
+
+
+def test_a_signature_rule_on_the_base_is_read(patient):
+    def examined():
+        return patient.examine("--no-gates")["Signatures"]
+
+    patient.push(workflows())
+    patient.repo.settings.base_requires_signatures = "ruleset"
+    assert examined() == "ok A ruleset requires them on main, so Ralph signs every commit."
+    patient.repo.settings.base_requires_signatures = "classic"
+    assert re.match(r"FAIL Classic branch protection .* Fix: Set `sign_commits = true`", examined())
+    patient.sign_in("tina")
+    assert examined().startswith("? main has classic branch protection")
+    patient.push({CONFIG: "sign_commits = true\n"})
+    assert examined().startswith("ok ")
 
 
 def test_what_cannot_be_checked_is_never_called_ok(patient):

@@ -11,7 +11,7 @@ from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.onboarding.connection import find_address, find_token
-from ralph_bot.onboarding.doctor import credentials, gates, identity, repository, rules, workflows
+from ralph_bot.onboarding.doctor import credentials, gates, identity, policies, repository, rules, workflows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 
 # Each check yields its problems, and may yield an `ok` that is shown only if it found none.
@@ -19,12 +19,14 @@ _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
     "Repository": repository.repository,
     "Configuration": repository.configuration,
     "Workflows": workflows.workflows,
-    "Actions": workflows.actions,
+    "Source": workflows.source,
+    "Actions": policies.actions,
     "Label": repository.label,
     "Secrets": credentials.secrets,
     "Pull requests": identity.pull_requests,
     "Identity": identity.identity,
     "Branch rules": rules.branch_rules,
+    "Signatures": rules.signatures,
     "Relay": workflows.relay,
 }
 
@@ -66,7 +68,7 @@ def _connect(address: RepoAddress) -> DoctorContext | Finding:
     if summary is None:
         fix = "Pass --repo OWNER/NAME, or use a token that can see it."
         return failed(f"{address.server_url} has no repository {address.repo} that your token can see.", fix)
-    return DoctorContext(client, summary, os.environ)
+    return DoctorContext(client, token, summary, os.environ)
 
 
 def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:

@@ -19,7 +19,8 @@ class Blocked(Exception):
 
 
 class DoctorContext:
-    def __init__(self, client: Client, summary: Summary, environ: Mapping[str, str]) -> None:
+    def __init__(self, client: Client, token: str, summary: Summary, environ: Mapping[str, str]) -> None:
+        self.client, self.token = client, token
         self.address, self.summary, self.environ = client.address, summary, environ
         self.settings, self.repository = RepoSettings(client), Repository(client)
         self.branch = summary.default_branch
@@ -46,6 +47,10 @@ class DoctorContext:
             raise Blocked("the configuration is valid") from error
 
     @property
+    def base(self) -> str:
+        return self.config.base_branch or self.branch
+
+    @property
     def has_config(self) -> bool:
         return any(self.file(path) is not None for path in CONFIG_FILES)
 
@@ -62,6 +67,10 @@ class DoctorContext:
     @cached_property
     def main(self) -> WorkflowFile:
         return self.required(WORKFLOW)
+
+    @property
+    def used_actions(self) -> set[str]:
+        return {str(step["uses"]) for job in ("work", "steer") for step in self.main.steps(job) if "uses" in step}
 
     @cached_property
     def ci(self) -> list[WorkflowFile]:

@@ -32,7 +32,7 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
         return
     top = Path(git("rev-parse", "--show-toplevel"))
     if context and context.has_config:
-        config, base = context.config, context.config.base_branch or context.branch
+        config, base = context.config, context.base
         commit = context.repository.branch_head(base) or ""
         if git.attempt("cat-file", "-e", f"{commit}^{{commit}}").code:
             yield unknown(f"This checkout lacks the newest commit of {base}.", "Run `git fetch`, then this again.")

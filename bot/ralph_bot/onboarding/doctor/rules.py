@@ -1,4 +1,4 @@
-"""Checks that nothing stops Ralph from pushing its branches."""
+"""Checks that nothing stops Ralph from pushing its branches, and that their commits can be merged."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_settings import Rule
 from ralph_bot.loop.model.state import default_branch_name
-from ralph_bot.onboarding.doctor.context import DoctorContext
+from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 
 _BRANCH = default_branch_name(1)
 _REFUSING = {
@@ -47,6 +47,27 @@ def branch_rules(context: DoctorContext) -> Iterator[Finding]:
         elif what := _BLOCKING_RULES.get(rule.kind, ""):
             yield warning(f"{ruleset} {what}.", fix)
     yield ok(f"No ruleset stops a push to {_BRANCH}. Classic protection patterns were not read.")
+
+
+def signatures(context: DoctorContext) -> Iterator[Finding]:
+    base = context.base
+    if context.config.sign_commits:
+        yield ok("Ralph signs every commit, because `sign_commits` is set.")
+    elif context.settings.ruleset_requires_signatures(base):
+        yield ok(f"A ruleset requires them on {base}, so Ralph signs every commit.")
+    elif not context.repository.branch_head(base):
+        raise Blocked(f"{base} exists")
+    elif (is_required := context.settings.protection_requires_signatures(base)) is None:
+        fix = "If it requires signed commits, set `sign_commits = true`."
+        yield unknown(f"{base} has classic branch protection, which only an administrator can read.", fix)
+    elif is_required:
+        yield failed(
+            f"Classic branch protection requires signed commits on {base}. A job cannot read that rule, so Ralph "
+            "would not sign, and GitHub would block the merge.",
+            "Set `sign_commits = true` in the configuration, and push it.",
+        )
+    else:
+        yield ok(f"{base} does not require signed commits.")
 
 
 def _mismatch(rule: Rule) -> str:

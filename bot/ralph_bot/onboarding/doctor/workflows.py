@@ -1,15 +1,18 @@
-"""Checks Ralph's workflows, and that Actions will run them."""
+"""Checks Ralph's workflows, and the source of their actions."""
 
+import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
+from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source_access import check_source
 from ralph_bot.onboarding.workflow_file import FOLDER, selects
 
+_OWN_ACTION = re.compile(r"([\w.-]+/[\w.-]+)/actions/(?:work|steer)@(.+)")
 _OIDC = {"id-token": "write"}
 _NEEDS = {
     "work": {"contents": "read", "actions": "read"},
@@ -66,32 +69,12 @@ def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
             )
 
 
-def actions(context: DoctorContext) -> Iterator[Finding]:
-    policy, page = context.settings.actions_policy(), context.page("settings/actions")
-    if not policy.enabled:
-        yield failed("GitHub Actions is turned off.", f"Turn it on at {page}")
-        return
-    if policy.allowed is None and not policy.only_local:
-        yield ok("It is on, and allows any action.")
-        return
-    own = ("./", "$/", "docker://", f"{context.address.repo.partition('/')[0].lower()}/")
-    used = {str(step["uses"]) for job in _NEEDS for step in context.main.steps(job) if "uses" in step}
-    # Ralph's actions use these in turn.
-    used |= {"actions/upload-artifact@*"}
-    refused = sorted(uses for uses in used if not uses.lower().startswith(own) and not _allows(policy.allowed, uses))
-    if refused:
-        verdict = unknown if policy.allows_verified else failed
-        unless = ", unless their creators are verified" if policy.allows_verified else ""
-        yield verdict(f"Its policy does not allow {', '.join(refused)}{unless}.", f"Allow them at {page}")
-    yield ok(f"It is on, and allows the actions that {WORKFLOW} names.")
-
-
-def _allows(patterns: list[str] | None, uses: str) -> bool:
-    """Return whether a pattern allows the action. One that names a repository covers all of its actions."""
-    path, _, ref = uses.lower().partition("@")
-    names = (uses.lower(), f"{'/'.join(path.split('/')[:2])}@{ref}")
-    hits = [p for p in patterns or () if any(fnmatchcase(name, p.lower().removeprefix("!")) for name in names)]
-    return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
+def source(context: DoctorContext) -> Iterator[Finding]:
+    sources = {Source(*found.groups()) for uses in context.used_actions if (found := _OWN_ACTION.fullmatch(uses))}
+    for each in sorted(sources, key=str):
+        yield check_source(each, context.address, context.token, context.summary)
+    if not sources:
+        yield unknown(f"{WORKFLOW} takes Ralph's actions from no other repository.", "Only a run can find them.")
 
 
 def relay(context: DoctorContext) -> Iterator[Finding]:
