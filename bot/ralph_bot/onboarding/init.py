@@ -21,6 +21,7 @@ from ralph_bot.onboarding.gate_timeouts import measure_gates
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.next_steps import next_steps
 from ralph_bot.onboarding.options import Options
+from ralph_bot.onboarding.source_access import source_warnings
 
 _OFFER = "Run `setup` and the gates once, to set their timeouts? This runs the repository's code on this machine."
 
@@ -118,9 +119,10 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
         console.say("".join(f"  {name:{width}}  {value}\n" for name, value in indented))
         if table is rows and proposal and proposal.left_out:
             _show_left_out(proposal.left_out, console)
-    for warning in planned.warnings:
+    of_source = source_warnings(planned.settings.source, github.address, github.token) if github else []
+    for warning in (*planned.warnings, *of_source):
         console.item("!", warning)
-    if planned.warnings:
+    if planned.warnings or of_source:
         console.say()
 
 
