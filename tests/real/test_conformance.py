@@ -19,6 +19,7 @@ from tests.rig.browser import click_through
 from tests.rig.call_sites import unreached
 from tests.rig.conformance import faults, query_faults, subset_faults
 from tests.rig.github import ONE_STORY, GitHub
+from tests.rig.self_test import Installation, provider
 
 ALICE, OUTSIDER = Token("alice"), Token("mallory")
 SCHEMA = files("ralph_bot.fake_github").joinpath("schema.graphql").read_text()
@@ -106,6 +107,27 @@ def signing_on_another_base_with_sub_issues(github, agent):
     github.run_until(lambda: parent.head and from_file.head)
 
 
+def an_approved_run_that_fails(github, agent):
+    github.runner.steer_env.clear()
+    github.configure("review = false")
+    github.add_ci("false")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=0)
+    (held,) = [run for run in github.repo.runs if run.conclusion == "action_required"]
+    runs.approve(github.repo, ALICE, held)
+    github.run_until(lambda: issue.state.check_wait.reruns)
+
+
+def a_self_test(github, folder):
+    with provider() as (url, _):
+        installed = Installation(github, folder, url, source="acme/ralph")
+        installed.source.settings.private, installed.source.settings.shares_actions_with = True, "organization"
+        github.settings.base_requires_signatures = "classic"
+        rule = {"type": "restrict_action_events", "parameters": {"allowed_events": ["push"]}}
+        policy_of(github.repo).triggers = [{"name": "Events", "enforcement": "active", "rules": [rule]}]
+        assert installed.report()["first_broken_link"] == "Signature"
+
+
 def set_up_and_examined(github, agent, monkeypatch, folder):
     site, place = github.site, RepoAddress.at(github.repo.name, github.site.api_url)
     github.repo.storage.git("clone", "--quiet", ".", str(folder))
@@ -149,8 +171,10 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         a_stopped_run_and_a_short_pause,
         long_conversations,
         signing_on_another_base_with_sub_issues,
+        an_approved_run_that_fails,
     ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
+    a_self_test(GitHub(site, agent, zygote, "acme/tested"), tmp_path / "user")
     set_up_and_examined(GitHub(site, agent, zygote), agent, monkeypatch, tmp_path / "checkout")
 
     assert faults(site.traffic) == []

@@ -11,10 +11,12 @@ from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
+from ralph_bot.store.self_test import Link
 from tests.rig.act import ActRunner, act, workflow_payload
 from tests.rig.checkout import SOURCE, Checkout
 from tests.rig.github import ONE_STORY
 from tests.rig.people import PullRequest
+from tests.rig.self_test import MAIN, Installation, links_that_are, provider
 
 MODEL_KEY, GATE_SECRET = "made-up-model-key", "made-up-gate-secret"
 PROJECT = {
@@ -91,6 +93,27 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
     assert github.runner.tick()
     run_ralphs()
     assert github.repo.workflows["ralph-sweep.yml"] is False
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("storage_is_full", [False, True])
+def test_the_self_test_runs_in_the_installed_workflow(github, tmp_path, storage_is_full):
+    with provider() as (url, requests):
+        installed = Installation(github, tmp_path / "user", url, source="acme/ralph")
+        own_npm = f'      - run: echo {installed.folder} >> "$GITHUB_PATH"\n      - uses: acme/ralph/actions/work'
+        workflow = installed.files[MAIN].replace("      - uses: acme/ralph/actions/work", own_npm)
+        github.push({MAIN: workflow + "env:\n  STAND_IN_STORAGE_IS_FULL: full\n" * storage_is_full})
+        installed.execute = ActRunner(github, tmp_path / "act").execute
+
+        report = installed.report()
+
+    assert installed.leftovers == [] and set(installed.agent_calls) <= {"--version"}
+    if storage_is_full:
+        failures = links_that_are("failed", report)
+        assert list(failures) == ["Artifact"] and "storage is full" in failures["Artifact"], report["links"]
+    else:
+        assert list(links_that_are("ok", report)) == [*Link, "Clean-up"], report["links"]
+        assert set(requests) == {"GET /v1/models"}
 
 
 @pytest.mark.timeout(600)

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from ralph_bot.fake_github import runs
-from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
+from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Token
 from ralph_bot.fake_github.webhooks import payload_of
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
@@ -102,9 +102,28 @@ class ActRunner:
                     self.site.tokens[token] = Token(ACTIONS_LOGIN, rights, (self.repo.name,), run.id)
                     for artifact in artifacts.iterdir():
                         runs.upload(self.repo, run, artifact.name, artifact)
+            self._record_job(run, record)
         del self.site.tokens[token]
         with self.site.lock:
             runs.finish(self.repo, run, "failure" if record["exit"] else "success")
+
+    def _record_job(self, run, record):
+        """Show the job in the API, with its steps, annotations and log."""
+        if (name := record.get("jobID")) not in ("work", "steer") or record.get("level") == "warning":
+            return
+        if (job := getattr(run, f"{name}_job")) is None:
+            job = CheckRun(
+                self.site.next_id(), name, run.commit, run.suite, ACTIONS_APP, self.site.now(), "in_progress"
+            )
+        with self.site.lock:
+            setattr(run, f"{name}_job", job)
+            job.log += record["msg"].encode() if record.get("raw_output") else b""
+            if record.get("command") == "error":
+                job.annotations.append((".github", 1, record["arg"]))
+            if "stepResult" in record:
+                job.steps[record["step"]] = record["stepResult"]
+            if "jobResult" in record:
+                job.status, job.conclusion = "completed", record["jobResult"]
 
     def _arguments(self, run, text, token, artifacts):
         variables = {

@@ -54,6 +54,7 @@ def _warm_up():
     import ralph_bot.cli.steer
     import ralph_bot.local.run
     import ralph_bot.local.status
+    import ralph_bot.onboarding.doctor.command
     import ralph_bot.onboarding.init
     import ralph_bot.steer.scheduler
     import ralph_bot.work.actions_job  # noqa: F401

@@ -19,6 +19,7 @@ def command(
     from ralph_bot.steer import scheduler
     from ralph_bot.steer.identity import push_token_source
     from ralph_bot.steer.session import Session
+    from ralph_bot.store.self_test import is_self_test
 
     if (issue is None) != sweep:
         raise BadInput("Pass either --issue NUMBER or --sweep.")
@@ -27,6 +28,11 @@ def command(
         token, push = job_token(os.environ), push_token_source(os.environ, address)
         session = Session(address, token, Path(folder), lambda text: print(own_log_line(text), flush=True), push)
         session.has_server = bool(os.environ.get("RALPH_TOKEN_URL", "").strip())
+        if issue and is_self_test(issue):
+            from ralph_bot.steer.self_test import steer_self_test
+
+            session.log(steer_self_test(session, issue))
+            return
         if issue is None:
             scheduler.sweep(session)
         view = None if issue is None else scheduler.wake(session, issue)

@@ -128,6 +128,7 @@ class Run:
     earlier: list[str | None] = field(default_factory=list)
     # The `work` job of a run with a ticket, once that has started, and the function that interrupts it.
     work_job: "CheckRun | None" = None
+    steer_job: "CheckRun | None" = None
     interrupt: Callable[[], None] = lambda: None
     # The annotation that says why the run was cancelled.
     cancellation: str = ""
@@ -137,6 +138,10 @@ class Run:
     seconds: float = 0
     log: str = ""
     summary: str = ""
+
+    @property
+    def own_jobs(self) -> list["CheckRun"]:
+        return [job for job in (self.work_job, self.steer_job) if job]
 
     @property
     def attempt(self) -> int:

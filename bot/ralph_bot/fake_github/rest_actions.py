@@ -75,7 +75,7 @@ def cancel(call: Call, run_id: int) -> Any:
 @route("GET /actions/runs/<int:run_id>/jobs", reads="actions")
 def list_jobs(call: Call, run_id: int) -> Any:
     run = call.repo.run(run_id)
-    return page([run.work_job] if run.work_job else [], lambda job: call.json.job(run, job), "jobs")
+    return page(run.own_jobs, lambda job: call.json.job(run, job), "jobs")
 
 
 @route("POST /actions/runs/<int:run_id>/approve")
@@ -87,6 +87,12 @@ def approve(call: Call, run_id: int) -> Any:
 @route("GET /actions/runs/<int:run_id>/artifacts", reads="actions")
 def list_artifacts(call: Call, run_id: int) -> Any:
     return page([item for item in call.repo.artifacts if item.run == run_id], call.json.artifact, "artifacts")
+
+
+@route("DELETE /actions/artifacts/<int:item>")
+def delete_artifact(call: Call, item: int) -> None:
+    call.repo.require(call.by, "actions", "write")
+    call.repo.artifacts.remove(or_404(next((found for found in call.repo.artifacts if found.id == item), None)))
 
 
 @route("GET /actions/artifacts/<int:item>/zip", reads="actions")
@@ -106,7 +112,7 @@ def list_check_runs(call: Call, commit: str) -> Any:
 
 @route("GET /check-runs/<int:check_id>/annotations", reads="checks")
 def list_annotations(call: Call, check_id: int) -> Any:
-    checks = [*call.repo.check_runs, *(run.work_job for run in call.repo.runs if run.work_job)]
+    checks = [*call.repo.check_runs, *(job for run in call.repo.runs for job in run.own_jobs)]
     found = [note for check in checks if check.id == check_id for note in check.annotations]
     return page(found, lambda note: call.json.annotation(*note))
 

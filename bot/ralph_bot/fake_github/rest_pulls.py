@@ -23,6 +23,8 @@ def create_pull(call: Call) -> Any:
 def list_pulls(call: Call) -> Any:
     state = request.args.get("state", "open")
     found = [pair for pair in call.repo.pulls() if state in ("all", "open" if pair[0].is_open else "closed")]
+    if head := request.args.get("head"):
+        found = [pair for pair in found if head == f"{(pair[1].fork or call.repo.name).split('/')[0]}:{pair[1].branch}"]
     return page(found[::-1], lambda pair: call.json.pull(*pair))
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.action_sources import resolve_error
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Run, Token
@@ -58,6 +59,12 @@ def interrupt_process(token: str) -> None:
 
 def _conclusion(run: Run, failed: bool) -> str:
     return "cancelled" if run.cancellation else "failure" if failed else "success"
+
+
+def _end_job(job: CheckRun, conclusion: str, log: str, *errors: str) -> None:
+    job.status, job.conclusion, job.log = "completed", conclusion, log.encode()
+    job.steps = {"Set up job": "success", f"Run ralph/ralph/actions/{job.name}@main": conclusion}
+    job.annotations = [(".github", 1, error) for error in errors if error]
 
 
 @dataclass
@@ -131,15 +138,14 @@ class Runner:
         run.step = (self.step_of(run) or (None,))[0]
         ticket, out = run.inputs["ticket"], self.site.folder / "jobs" / f"{run.id}-out"
         arguments = ["work", "--issue", run.inputs["issue"], "--ticket", ticket, "--out", str(out)]
-        job = CheckRun(self.site.next_id(), "work", run.commit, run.suite, ACTIONS_APP, self.site.now(), "in_progress")
+        run.work_job = job = self._new_job(run, "work")
+        if self._fails_to_start(job):
+            return 1
         # The action first uploads a test artifact.
-        run.work_job, can_upload = job, not self.repo.settings.artifact_storage_is_full
+        can_upload = not self.repo.settings.artifact_storage_is_full
         code = self._job(run, "work", arguments, WORK_PERMISSIONS, self.env) if can_upload else 1
         with self.site.lock:
-            job.status, job.conclusion = "completed", _conclusion(run, code != 0)
-            job.steps = {"Set up job": "success", "Run ralph/ralph/actions/work@main": job.conclusion}
-            errors = (run.cancellation, "" if can_upload else CANNOT_UPLOAD)
-            job.annotations = [(".github", 1, error) for error in errors if error]
+            _end_job(job, _conclusion(run, code != 0), run.log, run.cancellation, "" if can_upload else CANNOT_UPLOAD)
             runs.upload(self.repo, run, f"{result_artifact_prefix(ticket)}{run.attempt}", out / "result")
             runs.upload(self.repo, run, f"ralph-files-{ticket}-{run.attempt}", out / "files")
         shutil.rmtree(out, ignore_errors=True)
@@ -148,12 +154,26 @@ class Runner:
     def steer(self, run: Run) -> int:
         arguments = ["steer", "--issue", run.inputs["issue"]] if "issue" in run.inputs else ["steer", "--sweep"]
         env = {name: value for name, value in self.env.items() if name not in KEY_NAMES} | self.steer_env
+        run.steer_job = job = self._new_job(run, "steer")
+        if self._fails_to_start(job):
+            return 1
+        before = len(run.log)
         code = self._job(run, "steer", arguments, self.steer_permissions, env)
+        _end_job(job, "failure" if code else "success", run.log[before:])
         # The last step of actions/steer.
         may_enable = self.steer_permissions.get("actions") == "write" and SWEEP_WORKFLOW in self.repo.workflows
         if code and "issue" in run.inputs and may_enable:
             self.repo.workflows[SWEEP_WORKFLOW] = True
         return code
+
+    def _new_job(self, run: Run, name: str) -> CheckRun:
+        return CheckRun(self.site.next_id(), name, run.commit, run.suite, ACTIONS_APP, self.site.now(), "in_progress")
+
+    def _fails_to_start(self, job: CheckRun) -> bool:
+        if error := resolve_error(self.site, self.repo):
+            _end_job(job, "failure", f"##[error]{error}\n", error)
+            job.steps = {"Set up job": "failure"}
+        return bool(error)
 
     def log_of(self, run: Run) -> Path:
         return self.site.folder / "logs" / f"{run.id}.log"

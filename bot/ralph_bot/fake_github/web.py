@@ -101,7 +101,8 @@ def _stored(owner: str, name: str, item: int) -> bytes:
     if request.authorization:
         raise Refusal(401, "Server failed to authenticate the request.")
     repo = current_site().repos[f"{owner}/{name}"]
-    stored = {item.id: item.zipped for item in repo.artifacts} | {job.id: job.log for job in repo.check_runs}
+    jobs = [*repo.check_runs, *(job for run in repo.runs for job in run.own_jobs)]
+    stored = {item.id: item.zipped for item in repo.artifacts} | {job.id: job.log for job in jobs}
     if not stored.get(item):
         raise Refusal(404, "The specified blob does not exist.")
     return stored[item]

@@ -31,6 +31,17 @@ class TicketRun:
 class Artifact:
     id: int
     size: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    name: str
+    status: str
+    conclusion: str | None
+    # The step that is running, or else the first that failed.
+    step: str
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,13 @@ def _has_ended(run: Json) -> bool:
 def _ticket_run(run: Json) -> TicketRun:
     attempt, is_cancelled = run.get("run_attempt", 1), run["conclusion"] == "cancelled"
     return TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), attempt, is_cancelled)
+
+
+def _job(job: Json) -> Job:
+    steps = job.get("steps") or ()
+    running = [step for step in steps if step["status"] == "in_progress"]
+    names = (step["name"] for step in running or (step for step in steps if step["conclusion"] == "failure"))
+    return Job(job["id"], job["name"], job["status"], job["conclusion"], next(names, ""))
 
 
 class Actions(Endpoints):
@@ -95,10 +113,24 @@ class Actions(Endpoints):
         return []
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
+        found = (item for item in self.artifacts_of(run) if item.name.startswith(result_artifact_prefix(ticket.id)))
+        return min(found, key=lambda item: item.id, default=None)
+
+    def artifacts_of(self, run: TicketRun) -> list[Artifact]:
         artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)
-        prefix = result_artifact_prefix(ticket.id)
-        found = (item for item in artifacts if item["name"].startswith(prefix) and not item["expired"])
-        return min((Artifact(a["id"], a["size_in_bytes"]) for a in found), key=lambda a: a.id, default=None)
+        return [Artifact(item["id"], item["size_in_bytes"], item["name"]) for item in artifacts if not item["expired"]]
+
+    def delete(self, artifact: Artifact) -> None:
+        with ignoring(404):
+            self._client.call("DELETE", f"actions/artifacts/{artifact.id}", needs=_WRITE)
+
+    def jobs_of(self, run: TicketRun) -> list[Job]:
+        jobs = self._client.pages(f"actions/runs/{run.id}/jobs", "jobs", needs=_READ)
+        return [_job(job) for job in sorted(jobs, key=lambda job: job["id"])]
+
+    def unfinished_on(self, commit: str) -> list[int]:
+        runs = self._client.pages("actions/runs", "workflow_runs", needs=_READ, head_sha=commit)
+        return [run["id"] for run in runs if not _has_ended(run)]
 
     def earlier_result_exists(self, ticket: Ticket, own_run: int | None) -> bool:
         earlier = [run for run in self.runs_of(ticket) if run.id != own_run or run.attempt > 1]

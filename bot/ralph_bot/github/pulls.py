@@ -1,7 +1,16 @@
 """Opens and updates pull requests."""
 
+from dataclasses import dataclass
+
 from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Endpoints, GitHubError, ignoring
 from ralph_bot.loop.model.state import Target
+
+
+@dataclass(frozen=True)
+class OpenPull:
+    number: int
+    url: str
+    is_draft: bool
 
 
 class Pulls(Endpoints):
@@ -14,6 +23,14 @@ class Pulls(Endpoints):
                 self._client.call("POST", "pulls", {**request, "draft": False}, needs=PULLS)
             elif "already exists" not in str(error):
                 raise
+
+    def open_from(self, branch: str) -> OpenPull | None:
+        head = f"{self._client.address.owner_and_name['owner']}:{branch}"
+        found = self._client.pages("pulls", needs=PULLS, head=head, state="open")
+        return next((OpenPull(pull["number"], pull["html_url"], pull["draft"]) for pull in found), None)
+
+    def close(self, number: int) -> None:
+        self._client.call("PATCH", f"pulls/{number}", {"state": "closed"}, needs=PULLS)
 
     def set_body(self, number: int, body: str) -> None:
         self._client.call("PATCH", f"pulls/{number}", {"body": body}, needs=PULLS)

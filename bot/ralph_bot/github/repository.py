@@ -63,6 +63,10 @@ class Repository(Endpoints):
         body = {"message": message, "tree": tree, "parents": parents}
         return str(self._client.call("POST", "git/commits", body, needs="contents: write")["sha"])
 
+    def is_verified(self, commit: str) -> bool:
+        found = self._client.call("GET", f"commits/{commit}", needs="contents: read")
+        return bool(found["commit"].get("verification", {}).get("verified"))
+
     def labelled_issues(self) -> list[int]:
         issues = self._client.pages("issues", labels=LABEL, state="open", direction="asc", needs="issues: read")
         return [issue["number"] for issue in issues if "pull_request" not in issue]

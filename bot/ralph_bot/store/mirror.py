@@ -17,6 +17,7 @@ from ralph_bot.store.formats import UnreadableState
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import REPO_REF, RepoRecord, read_record, write_record
+from ralph_bot.store.self_test import SELF_TEST_REFS, is_self_test, read_self_test
 
 # Maps each ref to its expected commit and its new one. None stands for a ref that does not exist.
 Moves = dict[str, tuple[str | None, str | None]]
@@ -60,9 +61,8 @@ class Mirror:
 
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
-        wanted = [
-            f"+{ref}*:{ref}*" for ref in (REPO_REF, STATE_REFS, *(f"refs/heads/{name}" for name in self._branches))
-        ]
+        prefixes = (REPO_REF, STATE_REFS, SELF_TEST_REFS, *(f"refs/heads/{name}" for name in self._branches))
+        wanted = [f"+{ref}*:{ref}*" for ref in prefixes]
         # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
         self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
         ref_index = RefIndex()
@@ -113,7 +113,10 @@ class Mirror:
         return read_state(self.objects, self.objects.git("rev-parse", ref))
 
     def latest(self, issue: int) -> tuple[Stored | None, RepoPause]:
-        """Read one loop's state and the repository's pause, with one fetch."""
+        """Read one loop's state and the repository's pause, with one fetch. No pause applies to a self-test."""
+        if is_self_test(issue):
+            test = read_self_test(index := self.ref_index(), issue)
+            return test and Stored(index.refs[test.ref], test.state), RepoPause()
         ref = state_ref(issue)
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}", f"+{REPO_REF}*:{REPO_REF}*"):
             return None, RepoPause()

@@ -1,4 +1,4 @@
-"""`ralph doctor`: looks for everything that would make a first run fail. It changes nothing."""
+"""`ralph doctor`: looks for everything that would make a first run fail. Only `live` changes anything."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -31,11 +31,8 @@ _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
 }
 
 
-def examine(
-    folder: Path, address: RepoAddress, run_gates: bool, progress: Callable[[str], None]
-) -> Iterator[tuple[str, Finding]]:
-    """Run the checks, and yield each finding with its topic."""
-    context = _connect(address)
+def examine(context: DoctorContext | Finding) -> Iterator[tuple[str, Finding]]:
+    """Run the checks that read GitHub, and yield each finding with its topic. `context` is what `connect` gave."""
     if isinstance(context, DoctorContext):
         for topic, check in _ON_GITHUB.items():
             yield from ((topic, finding) for finding in _findings(partial(check, context)))
@@ -44,16 +41,16 @@ def examine(
         skipped = ", ".join(topic.lower() for topic in list(_ON_GITHUB)[1:])
         yield "GitHub", unknown(f"Not checked: {skipped}.", "They can be checked once the repository can be read.")
 
-    if not run_gates:
-        yield "Gates", unknown("They were not run.", "Leave out --no-gates.")
-    elif not _is_checkout_of(folder, address):
-        yield "Gates", unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it.")
-    else:
-        trial = partial(gates.gates, folder, context if isinstance(context, DoctorContext) else None, progress)
-        yield from (("Gates", finding) for finding in _findings(trial))
+
+def try_gates(
+    folder: Path, address: RepoAddress, context: DoctorContext | Finding, progress: Callable[[str], None]
+) -> list[Finding]:
+    if not _is_checkout_of(folder, address):
+        return [unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it.")]
+    return _findings(partial(gates.gates, folder, context if isinstance(context, DoctorContext) else None, progress))
 
 
-def _connect(address: RepoAddress) -> DoctorContext | Finding:
+def connect(address: RepoAddress) -> DoctorContext | Finding:
     sign_in = "Run `gh auth login`, or set GH_TOKEN (for Enterprise Server, GH_ENTERPRISE_TOKEN) to a valid one."
     if not (token := find_token(address)):
         return failed(f"There is no token for {address.server_url}.", sign_in)

@@ -2,8 +2,7 @@
 
 import shutil
 import textwrap
-from collections import Counter
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import typer
 
@@ -14,22 +13,50 @@ _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red
 _MARGIN = " " * 21
 
 
-def report(findings: Iterable[tuple[str, Finding]]) -> bool:
-    """Print the findings, and return whether nothing failed."""
-    counts: Counter[Verdict] = Counter()
-    for topic, finding in findings:
-        counts[finding.verdict] += 1
+@dataclass
+class Report:
+    """Collects the findings. Unless it is quiet, it prints each one as it comes."""
+
+    is_quiet: bool = False
+    checks: list[tuple[str, Finding]] = field(default_factory=list)
+    # The findings of the self-test, if one ran.
+    links: list[tuple[str, Finding]] = field(default_factory=list)
+
+    def add_check(self, topic: str, finding: Finding) -> None:
+        self.checks.append((topic, finding))
+        self._print(topic, finding)
+
+    def add_link(self, topic: str, finding: Finding) -> None:
+        self.links.append((topic, finding))
+        self._print(topic, finding)
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(finding.verdict is verdict for _, finding in (*self.checks, *self.links))
+
+    @property
+    def first_broken_link(self) -> tuple[str, Finding] | None:
+        return next((link for link in self.links if link[1].verdict is Verdict.FAILED), None)
+
+    def print_summary(self, is_complete: bool) -> None:
+        failures, warnings, unknowns = map(self.count, (Verdict.FAILED, Verdict.WARNING, Verdict.UNKNOWN))
+        typer.echo(f"\n{failures} failed, {warnings} warned, {unknowns} not checked.")
+        if broken := self.first_broken_link:
+            typer.echo(plain(f"The first broken link is {broken[0]}. {broken[1].text}\nFix: {broken[1].fix}"))
+        elif not is_complete:
+            typer.echo("The self-test was interrupted.")
+        elif not failures:
+            more = "" if self.links else ", or test a whole run at no model cost with `ralph doctor --live`"
+            typer.echo(f"The checks found no problem. Label an issue `ralph` to start{more}.")
+
+    def _print(self, topic: str, finding: Finding) -> None:
+        if self.is_quiet:
+            return
         mark = typer.style(f"{finding.verdict:<4}", fg=_COLOURS[finding.verdict], bold=True)
-        typer.echo(f"{mark}  {topic:<15}{_wrapped(finding.text).lstrip()}")
+        typer.echo(f"{mark}  {plain(topic):<15}{_wrapped(finding.text).lstrip()}")
         for line in plain(finding.output).splitlines():
             typer.echo(f"{_MARGIN}| {line}")
         if finding.fix:
             typer.echo(_wrapped(finding.fix if finding.verdict is Verdict.UNKNOWN else f"Fix: {finding.fix}"))
-    failures, warnings, unknowns = (counts[verdict] for verdict in (Verdict.FAILED, Verdict.WARNING, Verdict.UNKNOWN))
-    typer.echo(f"\n{failures} failed, {warnings} warned, {unknowns} not checked.")
-    if not failures:
-        typer.echo("The checks found no problem. Label an issue `ralph` to start.")
-    return not failures
 
 
 def progress(text: str) -> None:

@@ -1,0 +1,83 @@
+"""Removes what a self-test has created. Each part is tried even if an earlier one fails."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from ralph_bot.errors import RalphError
+from ralph_bot.finding import Finding, failed, ok
+from ralph_bot.onboarding.doctor.live.session import LiveSession
+from ralph_bot.store.mirror import PushUncertain
+from ralph_bot.store.self_test import SelfTest, self_tests_in
+
+# No run lasts this long, so the `ralph doctor` of an older self-test was killed.
+_ABANDONED_AFTER = timedelta(hours=7)
+_LONGEST_WAIT = 60
+
+
+def remove_everything(session: LiveSession) -> Finding:
+    session.progress("Removing what the self-test created")
+    left, errors = [], []
+
+    def remove(how_by_hand: str, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except RalphError as error:
+            left.append(how_by_hand)
+            errors.append(str(error))
+
+    for test in (session.test, *_abandoned(session)):
+        # The ref goes first, because `steer` can push only while it exists.
+        remove(f"Run `git push origin --delete {test.ref}`.", partial(_delete, session, test.ref))
+        remove(f"Close the pull request from {test.branch}.", partial(_close_pull, session, test))
+        branch = f"refs/heads/{test.branch}"
+        remove(f"Delete the branch {test.branch}.", partial(_delete, session, branch))
+    remove("Cancel the self-test's run, and delete its artifacts.", partial(_end_run, session))
+    if left:
+        return failed("Not everything could be removed.", " ".join(left), "\n".join(dict.fromkeys(errors)))
+    return ok("No branch, ref, open pull request or artifact is left. GitHub keeps logs and closed pull requests.")
+
+
+def _abandoned(session: LiveSession) -> list[SelfTest]:
+    with suppress(RalphError):
+        tests = self_tests_in(session.mirror.ref_index())
+        return [test for test in tests if session.test.issued_at - test.issued_at > _ABANDONED_AFTER]
+    return []
+
+
+def _delete(session: LiveSession, ref: str) -> None:
+    for _ in range(3):
+        if (commit := session.mirror.ref_index().refs.get(ref)) is None:
+            return None
+        # `steer` may move it at the same moment.
+        with suppress(PushUncertain):
+            return session.mirror.swap({ref: (commit, None)})
+    raise RalphError(f"{ref} could not be deleted.")
+
+
+def _close_pull(session: LiveSession, test: SelfTest) -> None:
+    if head := session.mirror.ref_index().branch_head(test.number):
+        for run in session.actions.unfinished_on(head):
+            session.actions.cancel(run)
+        if pull := session.pulls.open_from(test.branch):
+            session.pulls.close(pull.number)
+
+
+def _end_run(session: LiveSession) -> None:
+    """A cancelled run still uploads its artifacts, so they are deleted once it has ended."""
+    is_cancelled = False
+    for waited in session.polling():
+        run = session.find_run()
+        if run and run.has_ended:
+            for artifact in session.actions.artifacts_of(run):
+                session.actions.delete(artifact)
+            return
+        if run and not is_cancelled:
+            session.progress("Cancelling the run, and waiting for it to end")
+            session.actions.cancel(run.id)
+            is_cancelled = True
+        if not (run or session.is_dispatched):
+            return
+        if waited > _LONGEST_WAIT:
+            raise RalphError(f"The run has not {'ended' if run else 'appeared'}. It can no longer push anything.")
