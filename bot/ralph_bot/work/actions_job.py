@@ -18,12 +18,14 @@ from ralph_bot.publish.policy import parents_of
 from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.mirror import Mirror
+from ralph_bot.store.self_test import is_self_test
 from ralph_bot.work.attempt import attempt
 from ralph_bot.work.checkout import prepare_checkout
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.work.result_files import ResultFiles
+from ralph_bot.work.self_test import attempt_self_test
 from ralph_bot.workspace.work_tree import Workspace
 
 MAX_LOG_BYTES = 20_000_000
@@ -103,4 +105,5 @@ def _attempt(
     patch = stored.patches.get(ticket.patch or "", b"")
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
-    return attempt(replace(ctx, checkpoint=files.save_checkpoint))
+    run = attempt_self_test if is_self_test(stored.state.issue) else attempt
+    return run(replace(ctx, checkpoint=files.save_checkpoint))
