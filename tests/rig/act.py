@@ -120,7 +120,7 @@ class ActRunner:
             job.log += record["msg"].encode() if record.get("raw_output") else b""
             if record.get("command") == "error":
                 job.annotations.append((".github", 1, record["arg"]))
-            if "stepResult" in record:
+            if "stepResult" in record and record.get("stage", "Main") == "Main":
                 job.steps[record["step"]] = record["stepResult"]
             if "jobResult" in record:
                 job.status, job.conclusion = "completed", record["jobResult"]

@@ -116,7 +116,7 @@ class Mirror:
         """Read one loop's state and the repository's pause, with one fetch. No pause applies to a self-test."""
         if is_self_test(issue):
             test = read_self_test(index := self.ref_index(), issue)
-            return test and Stored(index.refs[test.ref], test.state), RepoPause()
+            return Stored(index.refs[test.ref], test.state) if test else None, RepoPause()
         ref = state_ref(issue)
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}", f"+{REPO_REF}*:{REPO_REF}*"):
             return None, RepoPause()

@@ -81,7 +81,9 @@ def _start(session: LiveSession) -> Finding | None:
     use_a_writer = "Use the token of someone with write access, which may write contents, pull requests and actions."
     session.progress(f"Starting {WORKFLOW}")
     try:
-        mirror.swap({test.ref: (None, test.write(mirror.objects))})
+        # A signal waits for each write, so that the clean-up finds what it made.
+        with interrupts.deferred():
+            mirror.swap({test.ref: (None, test.write(mirror.objects))})
     except PushDenied:
         return failed("Your token may not push to this repository.", use_a_writer)
     except PushRefused as refusal:

@@ -37,7 +37,7 @@ def follow_the_run(session: LiveSession) -> Findings:
         findings[Link.ACTION] = [ok("The runner fetched and installed Ralph.")]
     # The work job's failure comes last, so that it is the one shown if both failed in the same way.
     for job in reversed([job for job in jobs if job.conclusion == "failure"]):
-        link, finding = _explain(session, job, run, has_run=bool(from_work))
+        link, finding = _explain(session, job, run, from_work)
         findings[link] = [finding]
     if not any(job.conclusion == "failure" for job in jobs):
         findings |= _what_is_missing(from_work, from_steer)
@@ -78,8 +78,7 @@ def _uploaded(session: LiveSession, run: TicketRun) -> Findings:
     return {}
 
 
-def _explain(session: LiveSession, job: Job, run: TicketRun, has_run: bool) -> tuple[Link, Finding]:
-    """`has_run` says that Ralph ran in the work job."""
+def _explain(session: LiveSession, job: Job, run: TicketRun, from_work: Findings) -> tuple[Link, Finding]:
     check = Check(job.name, "failed", id=job.id, has_annotations=True, run=run.id)
     output = CommitChecks(session.context.client, ()).explain(check).excerpt
     if CANNOT_UPLOAD in output:
@@ -95,7 +94,9 @@ def _explain(session: LiveSession, job: Job, run: TicketRun, has_run: bool) -> t
     if not job.step:
         fix = "Check your Actions minutes and spending limit, and that the runner is online."
         return Link.RUN, failed(f"The job {job.name} failed outside its steps: {run.url}", fix, output)
-    link = Link.PUSH if job.name == "steer" else Link.GATES if has_run else Link.ACTION
+    # The work job's findings show how far it got.
+    reached = Link.ARTIFACT if Link.SETUP in from_work else Link.SETUP if from_work else Link.ACTION
+    link = Link.PUSH if job.name == "steer" else reached
     return link, failed(f'The job {job.name} failed in the step "{job.step}".', _READ_THE_LOG, output)
 
 

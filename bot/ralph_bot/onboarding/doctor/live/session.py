@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ralph_bot.git.command import Remote
@@ -25,7 +26,9 @@ class LiveSession:
     def progress(self, text: str) -> None:
         if text not in self._shown:
             self._shown.add(text)
-            self._progress(text)
+            # A terminal that has been closed must not stop the clean-up.
+            with suppress(OSError):
+                self._progress(text)
 
     def find_run(self) -> TicketRun | None:
         return next(iter(self.actions.runs_of(self.test.ticket)), None)
