@@ -138,6 +138,7 @@ def _following(client: Client, page: Json, document: str, node: str) -> Iterator
 
 
 def _pull_view(pull: Json) -> PullView:
+    lacks_review = pull["reviewDecision"] in ("REVIEW_REQUIRED", "CHANGES_REQUESTED")
     facts = Pull(
         number=pull["number"],
         state=pull["state"].lower(),
@@ -145,7 +146,7 @@ def _pull_view(pull: Json) -> PullView:
         draft=pull["isDraft"],
         conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
         behind=pull["mergeStateStatus"] == "BEHIND",
-        blocked=pull["mergeStateStatus"] == "BLOCKED" and pull["reviewDecision"] in (None, "APPROVED"),
+        blocked=pull["mergeStateStatus"] == "BLOCKED" and not (pull["isDraft"] or lacks_review),
     )
     reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
     return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)
