@@ -35,17 +35,19 @@ TOOLCHAIN = """\
       - uses: acme/ralph/actions/work"""
 
 
+@pytest.mark.comments("halt")
 def test_the_work_action_starts_no_agent_if_it_cannot_upload(github, agent, zygote, tmp_path):
     checkout = Checkout(tmp_path / "project", zygote, PROJECT).connect(github)
     checkout.init("--agent-command", agent.command)
     checkout.edit(".github/workflows/ralph.yml", "\njobs:", "\nenv:\n  STAND_IN_STORAGE_IS_FULL: full\njobs:")
     github.push(checkout.files)
-    github.open_issue(ONE_STORY)
+    issue = github.open_issue(ONE_STORY)
     github.run_next()
 
     ActRunner(github, tmp_path / "act").execute(run := github.runner.queued())
 
     assert (run.conclusion, agent.calls) == ("failure", []) and CANNOT_UPLOAD in run.log
+    assert issue.status == "needs_help: cannot_upload"
 
 
 @pytest.mark.timeout(1200)
