@@ -51,8 +51,10 @@ class Installation:
     def __init__(self, github, folder, provider_url, source="tools/ralph"):
         self.github, self.folder, self._provider_url = github, folder, provider_url
         folder.mkdir()
-        (folder / "npm").write_text(_NPM.format(home=folder))
-        (folder / "npm").chmod(0o755)
+        # The newest Node.js on PATH, so that no other npm is chosen.
+        for name, script in (("npm", _NPM.format(home=folder)), ("node", "#!/bin/sh\necho v999.0.0\n")):
+            (folder / name).write_text(script)
+            (folder / name).chmod(0o755)
         (folder / "calls").touch()
         self.source = publish_source(github.site, source)
         github.repo.labels.add("ralph")
