@@ -191,6 +191,22 @@ def test_a_signal_removes_everything_and_the_run_can_push_nothing_afterwards(ins
     assert len(github.repo.pulls()) == (number == signal.SIGINT)
 
 
+def test_the_last_lines_name_the_first_broken_link_and_what_is_left_is_named_too(installed, github):
+    setup_fails(installed, github)
+    pull_requests_are_forbidden(installed, github)
+    github.fail("DELETE", "/actions/artifacts/", 403)
+
+    code, output = installed.run("--yes")
+
+    assert code == 1 and re.search(r"FAIL +Clean-up +Not everything .*\n.*\n +Fix: .* delete its artifacts", output)
+    assert re.search(r"\| .*no-such-tool: command not found", output)
+    assert output.splitlines()[-2:] == [
+        "The first broken link is Setup. The `setup` command failed with status 127.",
+        "Fix: Correct `setup`, or add the tools that it needs to the work job in ralph.yml.",
+    ]
+    github.repo.artifacts.clear()
+
+
 def test_a_later_self_test_removes_what_a_killed_one_left(installed, github):
     repo, head = github.repo, github.repo.head()
     places = {"default_branch": "main", "config_commit": head, "base": "main", "start": head}
