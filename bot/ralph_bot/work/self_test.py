@@ -74,7 +74,7 @@ def _agent_and_key(ctx: WorkContext) -> Findings:
 
 def _version(ctx: WorkContext, agent: Chosen) -> Finding:
     title, output, environment = agent.adapter.title, Excerpt(600), _without_a_model(ctx).environment
-    spec = ProcessSpec([agent.program, "--version"], ctx.workspace.path, environment.for_agent, 120, output.add)
+    spec = ProcessSpec([*agent.command, "--version"], ctx.workspace.path, environment.for_agent, 120, output.add)
     fix = "Check `agent_version`, and what the work job installs before Ralph."
     try:
         ended = environment.executor.run(spec)
