@@ -50,6 +50,19 @@ class Target(StoredModel):
     head: str | None = None
     # Pull requests up to this number were closed before the loop started or restarted.
     pull_floor: int = 0
+    # Someone else opened the pull request, whose number is the loop's `issue`.
+    is_adopted: bool = False
+
+
+class MergedPull(StoredModel):
+    """An earlier pull request of the loop, which has since been asked for a follow-up."""
+
+    number: int
+    branch: str
+    merged_at: datetime
+    # The length of the ledger when it was merged.
+    ledger_length: int
+    summary: str = ""
 
 
 class Planning(StoredModel):
@@ -246,6 +259,7 @@ class State(StoredModel):
     # The Conventional Commits type that the issue's labels ask for.
     change_type: str | None = None
     target: Target
+    merged_pulls: list[MergedPull] = Field(default_factory=list)
 
     # Stored beside state.json, as prd.json and progress.txt.
     plan: Plan | None = None

@@ -29,6 +29,11 @@ def _model_key(context: DoctorContext, given: dict[str, str], reaching: dict[str
         elif reaching.keys() >= set(config.agent_secrets):
             yield ok(f"The work job gets {', '.join(config.agent_secrets)}, for `agent_command`.")
         return
+    if config.agent == "copilot" and config.copilot_uses_job_token:
+        yield unknown(
+            "Copilot CLI signs in with the job's token.", "Only a run can show that your organization allows it."
+        )
+        return
     agents = [agent for name, agent in AGENTS.items() if config.agent in (name, "auto")]
     if agent := next((agent for agent in agents if agent.credentials_in(reaching)), None):
         yield ok(f"{agent.credentials_in(reaching)}, for {agent.title}. Only a run can show that its value is right.")
