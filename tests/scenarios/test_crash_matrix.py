@@ -136,5 +136,5 @@ def test_work_that_is_ended_after_the_agent_is_verified_again_for_free(github, a
     assert (issue.status, agent.calls, issue.commits) == ("ready", ["story US-001"], ["US-001: Story 1"])
     assert issue.changed_files == ["code.py", "package.json", "test_code.py"]
     assert (state.ledger[0].failure.fault, state.iterations) == ("unverified", 1)
-    assert (state.stories["US-001"].proof.verdict, state.stories["US-001"].summary) == ("proven", "Made it new.")
+    assert (state.stories["US-001"].proof.verdict, state.stories["US-001"].summary) == ("checked", "Made it new.")
     assert state.cost_usd == sum(paid.charges) == 2
