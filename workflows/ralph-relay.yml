@@ -1,12 +1,12 @@
 ---
 # yamllint disable rule:comments rule:line-length rule:truthy
-# Written by `ralph init`. Passes events on Ralph's pull requests on to ralph.yml. They can run a pull request's
-# own copy of a workflow, so this one holds no secret and only dispatches.
+# Written by `ralph init`. Passes events on Ralph's and on labelled pull requests on to ralph.yml. They can run a pull
+# request's own copy of a workflow, so this one holds no secret and only dispatches.
 name: Ralph relay
 
 on:
   pull_request:
-    types: [closed, reopened, synchronize]
+    types: [closed, reopened, synchronize, labeled, unlabeled]
   pull_request_review:
     types: [submitted, edited, dismissed]
   # A new comment arrives as a review.
@@ -28,7 +28,9 @@ jobs:
       (startsWith(github.event.workflow_run.head_branch, 'ralph/issue-') &&
       github.event.workflow_run.head_repository.full_name == github.repository &&
       !contains(github.event.workflow_run.head_commit.message, 'Ralph-More-Stories: yes')) ||
-      (startsWith(github.event.pull_request.head.ref, 'ralph/issue-') &&
+      github.event.label.name == 'ralph' ||
+      (!github.event.label && (startsWith(github.event.pull_request.head.ref, 'ralph/issue-') ||
+      contains(github.event.pull_request.labels.*.name, 'ralph') || contains(github.event.review.body, '/ralph')) &&
       github.event.pull_request.head.repo.full_name == github.repository &&
       (github.event.action != 'synchronize' || github.event.sender.type != 'Bot'))
     runs-on: ubuntu-slim
@@ -42,10 +44,18 @@ jobs:
         env:
           TOKEN: ${{ github.token }}
           BRANCH: ${{ github.event.workflow_run.head_branch || github.event.pull_request.head.ref }}
+          PULL: ${{ github.event.pull_request.number }}
+          FORK: ${{ github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository }}
           REF_JSON: ${{ toJSON(github.event.repository.default_branch) }}
         run: |
-          [[ "$BRANCH" =~ ^ralph/issue-([1-9][0-9]*)$ ]] || exit 0
+          if [ "$FORK" = true ]; then
+            echo "::error::GitHub does not let a label on a fork's pull request wake Ralph. Comment /ralph status."
+            exit 1
+          fi
+          number="$PULL"
+          if [[ "$BRANCH" =~ ^ralph/issue-([1-9][0-9]*)(-[0-9]+)?$ ]]; then number="${BASH_REMATCH[1]}"; fi
+          [ -n "$number" ] || exit 0
           curl --silent --show-error --fail --retry 3 --max-time 30 \
             --header "Authorization: Bearer $TOKEN" --header "Content-Type: application/json" \
-            --data "{\"ref\": $REF_JSON, \"inputs\": {\"issue\": \"${BASH_REMATCH[1]}\"}}" \
+            --data "{\"ref\": $REF_JSON, \"inputs\": {\"issue\": \"$number\"}}" \
             "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/ralph.yml/dispatches"

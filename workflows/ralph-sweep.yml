@@ -9,6 +9,13 @@ on:
     # Not on the hour, when GitHub drops the most.
     - cron: "7-59/10 * * * *"
   workflow_dispatch:
+#% if ci %#
+  # The end of CI on an adopted pull request. The relay is always enabled, so it would run for every pull request.
+  workflow_run: # zizmor: ignore[dangerous-triggers] It checks out nothing, and reads nothing from the event.
+    << {"workflows": ci} | yaml | indent(4) >>
+    types: [completed]
+    branches-ignore: ["ralph/issue-*"]
+#% endif %#
 
 permissions: {}
 
@@ -17,6 +24,9 @@ concurrency:
 
 jobs:
   steer:
+    if: >-
+      github.event_name != 'workflow_run' ||
+      (github.event.workflow_run.pull_requests[0] && !startsWith(github.event.workflow_run.head_branch, 'ralph/issue-'))
     runs-on: ubuntu-slim
     timeout-minutes: 15
     permissions:

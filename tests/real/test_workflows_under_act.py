@@ -15,7 +15,7 @@ from ralph_bot.store.self_test import Link
 from tests.rig.act import ActRunner, act, workflow_payload
 from tests.rig.checkout import SOURCE, Checkout
 from tests.rig.github import ONE_STORY
-from tests.rig.people import PullRequest
+from tests.rig.people import Issue, PullRequest
 from tests.rig.self_test import MAIN, Installation, links_that_are, provider
 
 MODEL_KEY, GATE_SECRET = "made-up-model-key", "made-up-gate-secret"
@@ -147,7 +147,7 @@ def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_pa
 
     files = render_workflows(WorkflowSettings(Source.parse(SOURCE), ci=["ci"]))
     assert {frozenset(started) for _, _, started in heard} == {
-        frozenset(names) for names in ((), ["ralph.yml"], ["ralph-relay.yml"])
+        frozenset(names) for names in ((), ["ralph.yml"], ["ralph-relay.yml"], ["ralph-sweep.yml"])
     }
     for number, (event, payload, started) in enumerate(heard):
         would = {
@@ -197,6 +197,12 @@ def _do_everything(github):
         for message, by in ((f"One\n\n{MORE_STORIES}\n", APP.login), ("Two\n", "alice")):
             commit = github.push({"b": message}, branch, message, by)
             runs.finish(repo, runs.new_run(repo, "ci.yml", "ci", "pull_request", APP, branch, commit), "success")
+        if branch == "feature":
+            pull.review("COMMENT", "/Ralph fix it")
+            adopted = Issue(github, pull.raw)
+            adopted.label()
+            adopted.label("bug")
+            pull.review("COMMENT", "Adopted")
         pull.raw.pull.fork = "mallory/app"
         pull.review("COMMENT", "From a fork")
         pull.raw.pull.fork = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flask import jsonify
 
-from ralph_bot.fake_github import issues, runs
+from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
@@ -99,7 +99,7 @@ class GitHub:
         places += [thread for issue in places if issue.pull for thread in issue.pull.threads]
         left, unexpected = list(expected), []
         for text in unread(self, [text for place in places for text in place.comments]):
-            kind = re.match(r"cannot-push|no-loop|[a-z]+", key_of(text.body))[0]
+            kind = re.match(r"cannot-push|no-loop|not-adopted|[a-z]+", key_of(text.body))[0]
             if kind in left:
                 left.remove(kind)
             else:
@@ -138,6 +138,19 @@ class GitHub:
     def open_issue(self, body=TWO_STORIES, labels=("ralph",), title="Add the feature", by="alice", **options):
         with self.acting():
             return Issue(self, issues.open_issue(self.repo, Token(by), title, body, list(labels), **options))
+
+    def open_pull(self, branch, files, title="Bump left to 2.0", body="Bumps left.", by="bob", fork=None, base="main"):
+        """Someone else's pull request, as the Issue that a loop would be on. A fork's commit is on no branch here."""
+        head = self.push(files, branch, title, by) if files else None
+        with self.acting():
+            raw = pulls.open_pull(
+                self.repo, Token(by), f"{fork}:{branch}" if fork else branch, base, title, body, False
+            )
+            if fork:
+                self.repo.storage.git("update-ref", f"refs/pull/{raw.number}/head", head)
+                self.repo.set_branch(Token(by), branch, None)
+                raw.pull.head = head
+        return Issue(self, raw)
 
     def wake(self, issue):
         """Queue a wake-up, as any event would."""

@@ -60,10 +60,20 @@ def test_a_steer_that_runs_out_of_time_still_calls_the_sweep():
     assert steer["runs-on"] == "ubuntu-slim" and steer["timeout-minutes"] < 15
 
 
-@pytest.mark.parametrize(("branch", "woken"), [("ralph/issue-12", [{"issue": "12"}]), ("ralph/issue-12-mine", [])])
-def test_the_relay_dispatches_for_ralphs_branches_alone(github, run_step, branch, woken):
+@pytest.mark.parametrize(
+    ("branch", "pull", "fork", "status", "woken"),
+    [
+        ("ralph/issue-12", "", "", 0, ["12"]),
+        ("ralph/issue-12-2", "15", "false", 0, ["12"]),
+        ("ralph/issue-12-mine", "", "", 0, []),
+        ("feature", "15", "false", 0, ["15"]),
+        ("ralph/issue-12", "15", "true", 1, []),
+    ],
+)
+def test_the_relay_dispatches_for_the_loop_of_a_branch(github, run_step, branch, pull, fork, status, woken):
     job = WORKFLOWS["ralph-relay.yml"]["jobs"]["relay"]
+    values = {"head_branch": branch, "number": pull, "full_name": fork, "default_branch": '"main"'}
 
-    ended = run_step(job["steps"][0], job["permissions"], {"head_branch": branch, "default_branch": '"main"'})
+    ended = run_step(job["steps"][0], job["permissions"], values)
 
-    assert (ended.returncode, [run.inputs for run in github.repo.runs]) == (0, woken), ended.stderr
+    assert (ended.returncode, [run.inputs["issue"] for run in github.repo.runs]) == (status, woken), ended.stderr

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from ralph_bot.fake_github import graphql_checks, issues, pulls
@@ -110,22 +111,24 @@ class Nodes:
                 issue.comments, lambda text: self._text("IssueComment", text, f"{url}#issuecomment-{text.id}")
             ),
         }
-        if issue.pull:
-            return common | self._pull(issue, issue.pull, url)
         edits = [
             {"editor": actor(login), "editedAt": stamp(at)}
             | ({"deletedAt": stamp(self.repo.now())} if text == issues.DELETED else {"diff": text})
             for text, login, at in reversed(issue.edits)
         ]
-        return common | {
+        common |= {
             "title": issue.title,
             "closed": not issue.is_open,
+            "labels": connection(issue.labels, lambda name: {"name": name}),
+            "timelineItems": partial(_timeline, issue),
+            "userContentEdits": connection(edits, lambda edit: edit),
+        }
+        if issue.pull:
+            return common | self._pull(issue, issue.pull, url)
+        return common | {
             "repository": lambda _: self.repository(),
             "subIssuesSummary": {"total": len(issue.sub_issues)},
             "blockedBy": connection(issue.blocked_by, lambda number: self.issue(self.repo.issue(number))),
-            "labels": connection(issue.labels, lambda name: {"name": name}),
-            "timelineItems": connection(issue.timeline, _timeline_event),
-            "userContentEdits": connection(edits, lambda edit: edit),
         }
 
     def _pull(self, issue: Issue, pull: Pull, url: str) -> Json:
@@ -136,7 +139,8 @@ class Nodes:
             "headRefOid": pull.head,
             "mergeable": lambda _: self._mergeable(issue, pull),
             "mergeStateStatus": lambda _: self._merge_state(pull),
-            "timelineItems": connection([e for e in issue.timeline if e.kind == "reopened"], _timeline_event),
+            "baseRefName": pull.base,
+            "headRepository": {"pushedAt": stamp(pull.fork_pushed_at or issue.created_at)},
             "reviews": connection(
                 pull.reviews,
                 lambda review: (
@@ -179,6 +183,11 @@ class Nodes:
                 lambda text: self._text("PullRequestReviewComment", text, f"{url}#discussion_r{text.id}") | shared,
             ),
         }
+
+
+def _timeline(issue: Issue, info: object, **arguments: Any) -> Json:
+    wanted = [name.title().replace("_", "") for name in arguments["itemTypes"]]
+    return connection([e for e in issue.timeline if _EVENTS[e.kind] in wanted], _timeline_event)(info, **arguments)
 
 
 def _timeline_event(entry: TimelineEvent) -> Json:

@@ -87,6 +87,7 @@ class Pull:
     head: str
     draft: bool
     fork: str | None = None
+    fork_pushed_at: datetime | None = None
     merged: bool = False
     reviewers: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
@@ -197,6 +198,7 @@ class Settings:
     required_checks: list[str] = field(default_factory=list)
     classic_required_checks: list[str] = field(default_factory=list)
     must_be_current: bool = False
+    protected_branches: list[str] = field(default_factory=list)
     # A ruleset that requires signed commits on every branch.
     requires_signatures: bool = False
     # The same rule for the default branch alone, in a "ruleset" or in "classic" branch protection.

@@ -172,6 +172,18 @@ class Payloads:
             "review_comments": sum(len(thread.comments) for thread in pull.threads),
         }
 
+    def _pull_reference(self, issue: Issue, pull: Pull) -> Json:
+        repo = {"id": self.repo.id, "url": self.api, "name": self.repo.name.partition("/")[2]}
+        head = {"ref": pull.branch, "sha": pull.head, "repo": repo}
+        base = {"ref": pull.base, "sha": self.repo.head(pull.base) or "", "repo": repo}
+        return {
+            "id": issue.id,
+            "number": issue.number,
+            "url": f"{self.api}/pulls/{issue.number}",
+            "head": head,
+            "base": base,
+        }
+
     def _end(self, branch: str, sha: str | None) -> Json:
         repository = self.repository()
         owner = repository["owner"]
@@ -230,7 +242,7 @@ class Payloads:
             "head_branch": run.branch,
             "head_sha": run.commit,
             "head_commit": None,
-            "pull_requests": [],
+            "pull_requests": [self._pull_reference(*pair) for pair in self.repo.pulls_from(run.branch)],
             "url": url,
             "html_url": f"{self.html}/actions/runs/{run.id}",
             "check_suite_url": f"{self.api}/check-suites/{run.suite}",

@@ -62,6 +62,14 @@ class Repo:
     def pulls(self) -> list[tuple[Issue, Pull]]:
         return [(issue, issue.pull) for issue in self.issues.values() if issue.pull]
 
+    def pulls_from(self, branch: str) -> list[tuple[Issue, Pull]]:
+        """Return the open pull requests from a branch of this repository."""
+        return [
+            (issue, pull)
+            for issue, pull in self.pulls()
+            if issue.is_open and (pull.branch, pull.fork) == (branch, None)
+        ]
+
     def run(self, run_id: int) -> Run:
         return or_404(next((run for run in self.runs if run.id == run_id), None))
 

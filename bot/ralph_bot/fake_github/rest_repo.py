@@ -53,6 +53,7 @@ def get_branch(call: Call, branch: str) -> Any:
     contexts = call.repo.settings.classic_required_checks
     required = {"enforcement_level": "everyone" if contexts else "off", "contexts": contexts, "checks": []}
     is_protected = bool(contexts) or call.repo.settings.base_requires_signatures == "classic"
+    is_protected = is_protected or branch in call.repo.settings.protected_branches
     protection = {"enabled": is_protected, "required_status_checks": required}
     return {
         "name": branch,

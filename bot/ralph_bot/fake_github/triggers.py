@@ -1,18 +1,16 @@
 """Which events start Ralph's workflows: the `on:` and job-level `if:` of the files in workflows/."""
 
-import re
-
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.models import Event
 from ralph_bot.fake_github.repository import Repo
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, WORKFLOW
-from ralph_bot.loop.model.state import LABEL
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.state import LABEL, issue_named_by
 from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
 
-_BRANCH = re.compile(r"ralph/issue-([1-9]\d*)")
+_OWN = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
 RELAYED = {
-    "pull_request": ("closed", "reopened", "synchronize"),
+    "pull_request": ("closed", "reopened", "synchronize", "labeled", "unlabeled"),
     "pull_request_review": ("submitted", "edited", "dismissed"),
     "pull_request_review_comment": ("edited", "deleted"),
     "workflow_run": ("completed",),
@@ -32,10 +30,15 @@ def start_workflows(repo: Repo, event: Event) -> None:
             held.status, held.conclusion = "completed", "action_required"
     elif event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
         runs.ralph_run(repo, WORKFLOW, event.name, event.sender, {"issue": str(event.issue.number)})
-    elif repo.workflows.get(RELAY_WORKFLOW) and (found := _BRANCH.fullmatch(_relayed_branch(repo, event))):
+    elif repo.workflows.get(RELAY_WORKFLOW) and (number := _relayed_number(repo, event)):
         # A pull request's own events run on its branch, and so show among its checks.
-        branch = found[0] if event.issue and repo.head(found[0]) else ""
-        runs.ralph_run(repo, RELAY_WORKFLOW, event.name, event.sender, {"issue": found[1]}, branch)
+        branch = pull.branch if pull and not pull.fork and repo.head(pull.branch) else ""
+        run = runs.ralph_run(repo, RELAY_WORKFLOW, event.name, event.sender, {"issue": str(number)}, branch)
+        if pull and pull.fork:
+            # Its token can only read, so it cannot dispatch.
+            run.status, run.conclusion = "completed", "failure"
+    elif repo.workflows.get(SWEEP_WORKFLOW) and _ends_ci_on_another_branch(repo, event):
+        runs.ralph_run(repo, SWEEP_WORKFLOW, event.name, event.sender, {})
 
 
 def _wakes(repo: Repo, event: Event) -> bool:
@@ -54,14 +57,24 @@ def _wakes(repo: Repo, event: Event) -> bool:
     return not words.startswith("<!-- ralph:") and (labelled or BODY_START in issue.body.lower() or "/ralph" in words)
 
 
-def _relayed_branch(repo: Repo, event: Event) -> str:
+def _relayed_number(repo: Repo, event: Event) -> int | None:
     if event.action not in RELAYED.get(event.name, ()):
-        return ""
+        return None
     if run := event.run:
-        if run.workflow in (WORKFLOW, RELAY_WORKFLOW) or not _BRANCH.fullmatch(run.branch):
-            return ""
-        return "" if MORE_STORIES in repo.storage.git("log", "-1", "--format=%B", run.commit) else run.branch
-    pull = event.issue.pull if event.issue else None
-    if pull is None or pull.fork or (event.action == "synchronize" and event.sender.login.endswith("[bot]")):
-        return ""
-    return pull.branch
+        if run.workflow in _OWN or not (number := issue_named_by(run.branch)):
+            return None
+        return None if MORE_STORIES in repo.storage.git("log", "-1", "--format=%B", run.commit) else number
+    if not (event.issue and (pull := event.issue.pull)):
+        return None
+    own = issue_named_by(pull.branch)
+    if event.label:
+        return own or event.issue.number if event.label.lower() == LABEL else None
+    if pull.fork or (event.action == "synchronize" and event.sender.login.endswith("[bot]")):
+        return None
+    is_request = event.name == "pull_request_review" and event.comment and "/ralph" in event.comment.body.lower()
+    return own or (event.issue.number if is_request or LABEL in map(str.lower, event.issue.labels) else None)
+
+
+def _ends_ci_on_another_branch(repo: Repo, event: Event) -> bool:
+    run = event.run if (event.name, event.action) == ("workflow_run", "completed") else None
+    return bool(run and run.workflow not in _OWN and not issue_named_by(run.branch) and repo.pulls_from(run.branch))

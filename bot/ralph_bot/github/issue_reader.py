@@ -9,34 +9,41 @@ from typing import Literal
 from ralph_bot.github import queries
 from ralph_bot.github.client import COMMENTS, Client, GitHubError, Json
 from ralph_bot.github.models import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
-from ralph_bot.loop.model.facts import Pull
+from ralph_bot.loop.model.facts import OtherPull, Pull
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.ticket import DiffPosition
 
 MAX_HUNK = 2000
 
 
-def read_issue(client: Client, number: int, branch: str) -> IssueView | str | None:
-    """Return the issue, with the pull request from `branch`. For a pull request, return its branch if it is here."""
+def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) -> IssueView | str | None:
+    """Return the issue, with the pull request from `branch`.
+
+    For a pull request return only its branch, which is empty for a fork's, unless `as_pull` asks for all of it.
+    """
     where = {**client.address.owner_and_name, "branch": branch}
     try:
-        data = _first_page(client, {**where, "number": number})
+        data = _first_page(client, queries.READ_PULL if as_pull else queries.READ_ISSUE, {**where, "number": number})
     except GitHubError as error:
         if error.status == 404 and "Repository" not in str(error):
             return None
         raise
     repository = data["repository"]
     issue = repository["issueOrPullRequest"]
-    if issue["__typename"] == "PullRequest":
-        return None if issue["isCrossRepository"] else str(issue["headRefName"])
+    if issue["__typename"] == "PullRequest" and not as_pull:
+        return "" if issue["isCrossRepository"] else str(issue["headRefName"])
 
     default = repository["defaultBranchRef"]
-    pull = _own_pull(client, repository["pullRequests"], where)
+    is_adopted = as_pull and not issue["isCrossRepository"] and issue["headRefName"] == branch
+    pull = issue if is_adopted else _own_pull(client, repository["pullRequests"], where)
     labels = [label["name"] for label in issue["labels"]["nodes"]]
     events = _events(client, issue) if LABEL in map(str.lower, labels) else []
     labelled = next(filter(_adds_the_label, reversed(events)), None)
     later = events[events.index(labelled) + 1 :] if labelled else []
-    comments = _all(client, issue, "Issue", "comments", "Comments")
+    if as_pull:
+        posts = [] if is_adopted else [replace(post, on_pull=False) for post in _pull_posts(client, issue)]
+    else:
+        posts = [_post("comment", node, False) for node in _all(client, issue, "Issue", "comments", "Comments")]
     return IssueView(
         number=number,
         node=issue["id"],
@@ -71,7 +78,8 @@ def read_issue(client: Client, number: int, branch: str) -> IssueView | str | No
         ],
         has_sub_issues=bool(issue.get("subIssuesSummary", {}).get("total")),
         pull=pull and _pull_view(pull),
-        posts=[*(_post("comment", node, False) for node in comments), *(_pull_posts(client, pull) if pull else ())],
+        other_pull=_other_pull(issue) if as_pull else None,
+        posts=[*posts, *(_pull_posts(client, pull) if pull else ())],
         label_changes=[
             LabelChange(event["label"]["name"].lower(), event["__typename"] == "LabeledEvent", _login(event["actor"]))
             for event in later
@@ -92,13 +100,18 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     ]
 
 
-def _first_page(client: Client, variables: dict[str, Json]) -> Json:
+def _other_pull(pull: Json) -> OtherPull:
+    pushed_at = _time((pull["headRepository"] or {}).get("pushedAt"))
+    return OtherPull(pull["headRefName"], pull["baseRefName"], pull["headRefOid"], pull["isCrossRepository"], pushed_at)
+
+
+def _first_page(client: Client, document: str, variables: dict[str, Json]) -> Json:
     try:
-        return client.graphql(queries.READ_ISSUE, needs=COMMENTS, **variables)
+        return client.graphql(document, needs=COMMENTS, **variables)
     except GitHubError as error:
         if not re.search(r"blockedBy|subIssuesSummary", str(error)):
             raise
-        return client.graphql(queries.READ_ISSUE.replace(queries.NEWER_FIELDS, ""), needs=COMMENTS, **variables)
+        return client.graphql(document.replace(queries.NEWER_FIELDS, ""), needs=COMMENTS, **variables)
 
 
 def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:
@@ -117,11 +130,12 @@ def _adds_the_label(event: Json) -> bool:
 
 def _events(client: Client, issue: Json) -> list[Json]:
     """Read events back to the latest `ralph` label, which status labels can push off the first page."""
-    page = issue["timelineItems"]
+    field = "events" if "events" in issue else "timelineItems"
+    page = issue[field]
     events = list(page["nodes"])
     while page["pageInfo"]["hasPreviousPage"] and not any(map(_adds_the_label, events)):
         earlier = client.graphql(queries.EARLIER_EVENTS, id=issue["id"], before=page["pageInfo"]["startCursor"])
-        page = earlier["node"]["timelineItems"]
+        page = earlier["node"][field]
         events[:0] = page["nodes"]
     return events
 

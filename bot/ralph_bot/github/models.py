@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from ralph_bot.loop.model.facts import Moment, Pull
+from ralph_bot.loop.model.facts import Moment, OtherPull, Pull
 from ralph_bot.loop.model.ticket import DiffPosition
 
 
@@ -107,6 +107,8 @@ class IssueView:
     blocked_by: list[str]
     has_sub_issues: bool
     pull: PullView | None
+    # Set if the number is a pull request's. The fields above then describe that.
+    other_pull: OtherPull | None = None
     posts: list[Post] = field(default_factory=list)
     # Since `labelled`, oldest first, in lower case.
     label_changes: list[LabelChange] = field(default_factory=list)

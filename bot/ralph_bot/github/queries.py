@@ -18,13 +18,14 @@ _FRAGMENTS = {
     "Threads": """on PullRequestReviewThreadConnection {
         pageInfo { ...More } nodes {
         id isResolved path line originalLine startLine originalStartLine comments(first: 20) { ...Replies } } }""",
-    "Pulls": """on PullRequestConnection { pageInfo { ...More } nodes {
+    "Pulls": "on PullRequestConnection { pageInfo { ...More } nodes { ...Pull } }",
+    "Pull": """on PullRequest {
         id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus reviewDecision
         body author { ...Who }
         comments(first: 100) { ...Comments }
         reviews(first: 100) { ...Reviews }
         timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { actor { ...Who } } } }
-        reviewThreads(first: 50) { ...Threads } } }""",
+        reviewThreads(first: 50) { ...Threads } }""",
     "Events": """on IssueTimelineItemsConnection { pageInfo { hasPreviousPage startCursor } nodes { __typename
         ... on LabeledEvent { id createdAt actor { ...Who } label { name } }
         ... on UnlabeledEvent { id createdAt actor { ...Who } label { name } }
@@ -36,6 +37,7 @@ _FRAGMENTS = {
         checkSuites(first: 100) { nodes { status conclusion workflowRun { workflow { name } } } } }""",
     "Blockers": "on Issue { blockedBy(first: 50) { nodes { state } } }",
 }
+_FRAGMENTS["PullEvents"] = _FRAGMENTS["Events"].replace("on Issue", "on PullRequest", 1)
 _PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
 _EVENTS = """timelineItems(last: 100, before: $before,
     itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT, REOPENED_EVENT])"""
@@ -52,7 +54,8 @@ def _document(operation: str) -> str:
     return " ".join(operation.split())
 
 
-READ_ISSUE = _document(f"""
+def _reading(fields: str) -> str:
+    return _document(f"""
 query ReadIssue($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
@@ -62,18 +65,26 @@ query ReadIssue($owner: String!, $name: String!, $number: Int!, $branch: String!
     toml: object(expression: "HEAD:.ralph/config.toml") {{ ...File }}
     json: object(expression: "HEAD:ralph.json") {{ ...File }}
     {_PULLS} {{ ...Pulls }}
-    issueOrPullRequest(number: $number) {{
-      __typename
+    issueOrPullRequest(number: $number) {{ __typename {fields} }}
+  }}
+}}""")
+
+
+READ_PULL = _reading(f"""
+      ... on PullRequest {{
+        ...Pull ...Text ...Reacted title closed headRefName baseRefName headRepository {{ pushedAt }}
+        labels(first: 100) {{ nodes {{ name }} }}
+        events: {_EVENTS} {{ ...PullEvents }}
+      }}""")
+
+READ_ISSUE = _reading(f"""
       ... on PullRequest {{ headRefName isCrossRepository }}
       ... on Issue {{
         ...Text ...Reacted title closed {NEWER_FIELDS}
         labels(first: 100) {{ nodes {{ name }} }}
         {_EVENTS} {{ ...Events }}
         comments(first: 100) {{ ...Comments }}
-      }}
-    }}
-  }}
-}}""")
+      }}""")
 
 MORE_PULLS = _document(f"""
 query MorePulls($owner: String!, $name: String!, $branch: String!, $after: String) {{
@@ -82,13 +93,18 @@ query MorePulls($owner: String!, $name: String!, $branch: String!, $after: Strin
 
 EARLIER_EVENTS = _document(f"""
 query EarlierEvents($id: ID!, $before: String) {{
-  node(id: $id) {{ ... on Issue {{ {_EVENTS} {{ ...Events }} }} }}
+  node(id: $id) {{
+    ... on Issue {{ {_EVENTS} {{ ...Events }} }}
+    ... on PullRequest {{ events: {_EVENTS} {{ ...PullEvents }} }}
+  }}
 }}""")
 
-EDITS = _document("""
-query Edits($id: ID!, $after: String) { node(id: $id) { ... on Issue {
-  page: userContentEdits(first: 100, after: $after) {
-    pageInfo { ...More } nodes { editedAt deletedAt diff editor { ...Who } } } } } }""")
+_EDITS = """page: userContentEdits(first: 100, after: $after) {
+    pageInfo { ...More } nodes { editedAt deletedAt diff editor { ...Who } } }"""
+EDITS = _document(f"""
+query Edits($id: ID!, $after: String) {{
+  node(id: $id) {{ ... on Issue {{ {_EDITS} }} ... on PullRequest {{ {_EDITS} }} }}
+}}""")
 
 
 def more(owner_type: str, connection: str, fragment: str) -> str:

@@ -48,6 +48,10 @@ class Repository(Endpoints):
         found = self._client.find(f"git/ref/heads/{quote(branch)}", needs="contents: read")
         return found["object"]["sha"] if found else None
 
+    def is_protected(self, branch: str) -> bool:
+        found = self._client.find(f"branches/{quote(branch, safe='')}", needs="contents: read")
+        return bool(found and found["protected"])
+
     def merge_base(self, one: str, other: str) -> str | None:
         found = self._client.find(f"compare/{one}...{other}", needs="contents: read", per_page=1)
         return found["merge_base_commit"]["sha"] if found else None
@@ -68,8 +72,9 @@ class Repository(Endpoints):
         return bool(found["commit"].get("verification", {}).get("verified"))
 
     def labelled_issues(self) -> list[int]:
+        """Return the open issues and pull requests that have Ralph's label."""
         issues = self._client.pages("issues", labels=LABEL, state="open", direction="asc", needs="issues: read")
-        return [issue["number"] for issue in issues if "pull_request" not in issue]
+        return [issue["number"] for issue in issues]
 
     def sub_issues(self, number: int) -> list[SubIssue]:
         return [

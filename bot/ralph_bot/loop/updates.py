@@ -37,6 +37,13 @@ def with_bookkeeping_commit(state: State, commit: str) -> State:
     return state
 
 
+def with_fork_commit(state: State) -> State:
+    """Move the head to the commit from a fork, at which the driver is creating the loop's branch."""
+    state = state.model_copy(deep=True)
+    state.target.head = state.target.fork_commit
+    return state
+
+
 def with_progress(state: State, progress: str) -> State:
     return state.model_copy(update={"progress": progress})
 

@@ -46,7 +46,7 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     points += [_warning(name, warning) for name, warning in warnings if warning.kind in _SERIOUS]
     points += _doubted_proofs(state)
     points += [_warning(name, warning) for name, warning in warnings if warning.kind not in _SERIOUS]
-    if state.status in (Status.READY, Status.MERGED) and state.review.summary is None:
+    if state.status in (Status.READY, Status.MERGED) and state.review.summary is None and state.stories:
         why = "no usable verdict, or no budget left" if config.review else "`review` is off"
         points.append(Point(f"Not reviewed by a second agent: {why}."))
     lists = {

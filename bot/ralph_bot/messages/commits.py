@@ -86,7 +86,8 @@ def is_bug_fix(state: State, title: str) -> bool:
 
 def pull_title(state: State, config: Config, conventional: bool) -> str:
     default = "{type}: {subject}" if conventional else "{title}"
-    return one_line(_fill(config.pr_title or default, state.issue_text.title, state.change_type, "", state.issue), 250)
+    title = state.follow_up[:1].upper() + state.follow_up.partition("\n")[0][1:] or state.issue_text.title
+    return one_line(_fill(config.pr_title or default, title, state.change_type, "", state.issue), 250)
 
 
 def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:

@@ -121,7 +121,7 @@ class LoopView:
     def feedback(self) -> Iteration | None:
         """Return the last `feedback` run, unless a story has run since."""
         steps = (Step.FEEDBACK, Step.STORY)
-        run = next((run for run in reversed(self.state.ledger) if run.step in steps and not run.failure), None)
+        run = next((run for run in reversed(self.state.current_runs) if run.step in steps and not run.failure), None)
         return run if run and run.step is Step.FEEDBACK else None
 
     @property

@@ -27,7 +27,7 @@ def saved_work_note(state: State) -> str:
 
 
 def run_warnings(state: State) -> list[str]:
-    runs = state.ledger
+    runs = state.current_runs
     lists = {
         "Flaky gates, which failed and then passed on the same files": [
             gate.name for run in runs for gate in run.gates if gate.flaky

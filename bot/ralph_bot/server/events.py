@@ -37,10 +37,14 @@ def _numbers(event: str, action: str, payload: dict[str, Any]) -> list[object]:
     if event in ("issues", "issue_comment"):
         wakes = _issue_wakes(action, payload) if event == "issues" else _comment_wakes(payload)
         return [_at(payload, "issue", "number")] if wakes else []
+    if event == "pull_request" and action in ("labeled", "unlabeled"):
+        return [_at(payload, "pull_request", "number")] if _issue_wakes(action, payload) else []
     if event in _REVIEWS or (event == "pull_request" and action in _PULL_ACTIONS):
         head = _at(payload, "pull_request", "head")
         is_own = _at(head, "repo", "id") == _at(payload, "repository", "id")
-        return _issues_of(_text(head, "ref")) if is_own else []
+        is_asked = _is_labelled(payload, "pull_request") or "/ralph" in _text(payload, "review", "body").lower()
+        issues = _issues_of(_text(head, "ref")) if is_own else []
+        return issues or ([_at(payload, "pull_request", "number")] if is_asked else [])
     if event == "status" and _text(payload, "state") != "pending":
         return _issues_of(*(_text(branch, "name") for branch in _list(payload, "branches")))
     if event in _CHECKS and action == "completed":
@@ -48,7 +52,10 @@ def _numbers(event: str, action: str, payload: dict[str, Any]) -> list[object]:
         # Its `steer` may have died, or have left the loop waiting for checks or for a pause's end.
         if _text(subject, "path").partition("@")[0] == f".github/workflows/{WORKFLOW}":
             return [int(number) for number in _RUN_NAME.findall(_text(subject, "display_title"))[:1]]
-        return _issues_of(_text(subject, "head_branch") or _text(subject, "check_suite", "head_branch"))
+        issues = _issues_of(_text(subject, "head_branch") or _text(subject, "check_suite", "head_branch"))
+        # The payload does not say whether a pull request is adopted. A suite ends once, however many jobs it has.
+        pulls = _list(subject, "pull_requests")[:5] if event != "check_run" else []
+        return issues or [_at(pull, "number") for pull in pulls]
     return []
 
 
@@ -66,8 +73,8 @@ def _comment_wakes(payload: dict[str, Any]) -> bool:
     return _is_labelled(payload) or BODY_START in _text(payload, "issue", "body") or "/ralph" in body.lower()
 
 
-def _is_labelled(payload: dict[str, Any]) -> bool:
-    return any(_text(label, "name").lower() == LABEL for label in _list(payload, "issue", "labels"))
+def _is_labelled(payload: dict[str, Any], subject: str = "issue") -> bool:
+    return any(_text(label, "name").lower() == LABEL for label in _list(payload, subject, "labels"))
 
 
 def _issues_of(*branches: str) -> list[object]:

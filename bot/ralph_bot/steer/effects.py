@@ -40,7 +40,7 @@ class Effects:
         exists = pull is not None and (pull.state == "open" or pull.number > state.target.pull_floor)
         wanted = state.head and (config.open_pr == "first_commit" or state.check_wait)
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
-        if exists or not wanted or refused or state.status.is_over:
+        if exists or state.target.is_adopted or not wanted or refused or state.status.is_over:
             return
         view = self.snapshot.view
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
@@ -105,7 +105,8 @@ class Effects:
 
     def _update_pull(self) -> None:
         pull, state = self.snapshot.view.pull, self.state
-        if pull is None or pull.facts.state != "open" or state.head is None:
+        # An adopted pull request's text, and whether it is a draft, are its author's.
+        if pull is None or pull.facts.state != "open" or state.head is None or state.target.is_adopted:
             return
         body = pull_body(self.loop_view, pull.body)
         if _differs(body, pull.body):
@@ -135,7 +136,7 @@ class Effects:
 
     def _request_reviews(self) -> None:
         if pull := self.snapshot.view.pull:
-            if pull.facts.draft:
+            if pull.facts.draft and not self.state.target.is_adopted:
                 self.session.pulls.mark_ready(pull.node)
             for login in dict.fromkeys([self.state.labeller, *self._reviewers()]):
                 if login != pull.author and not login.endswith("[bot]"):

@@ -108,6 +108,9 @@ class Reconciler:
         if stored is not snapshot.stored and session.in_actions:
             enable_sweep(session)
 
+        if stored.state.target.branch != facts.branch:
+            return self._read_again_if(True)
+
         effects = Effects(session, snapshot, stored.state, facts)
         self.loop_view = effects.loop_view
         try:

@@ -1,7 +1,7 @@
 """Reads the state and then GitHub, in that order, so that the facts are never older than the state."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
@@ -33,11 +33,16 @@ class Snapshot:
 
 
 def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
-    """Read an issue. For Ralph's pull request return its issue's number, and for anything else None."""
+    """Read an issue. For Ralph's own pull request return its issue's number, and for one that is gone None."""
     stored = session.mirror.stored(ref_index, number)
-    view = read_issue(session.client, number, ref_index.branch(number))
+    branch = ref_index.branch(number)
+    view = read_issue(session.client, number, branch, as_pull=stored is not None and stored.state.is_pull)
+    if isinstance(view, str):
+        if (owner := ref_index.issue_of(view)) not in (None, number):
+            return owner
+        view = read_issue(session.client, number, branch := view or branch, as_pull=True)
     if not isinstance(view, IssueView):
-        return ref_index.issue_of(view) if view else None
+        return None
     now, state = session.client.now, stored.state if stored else None
     config, config_error = _configuration(session, view)
     trust = Trust(session, view, state, config)
@@ -50,7 +55,15 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
 
     comments = trust.comments()
     chosen = chosen_base(comments) or (state.target.chosen_base if state else None)
-    base, base_head = _base(session, view, state, chosen or config.base_branch)
+    other, head = view.other_pull, ref_index.branch_head(number)
+    if other and state is None and not other.is_from_fork:
+        # Ralph's refs do not list this branch before the loop has a state.
+        head = other.head
+        other = replace(other, is_protected=labelling is not None and session.repository.is_protected(other.branch))
+    if other and (state is None or state.target.is_adopted):
+        base, base_head = _base(session, view, None, other.base)
+    else:
+        base, base_head = _base(session, view, state, chosen or config.base_branch)
     facts = Facts(
         issue=number,
         issue_text=issue_text,
@@ -60,12 +73,15 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         labelling=labelling,
         default_branch=view.default_branch,
         identity=view.viewer,
-        issue_open=trust.is_open(),
+        # The merge before a follow-up has closed the issue, which is no request to stop.
+        issue_open=trust.is_open() or bool(state and state.merged_pulls),
         labels=trust.labels(),
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,
-        branch_head=(head := ref_index.branch_head(number)),
+        branch=branch,
+        branch_head=head,
+        other_pull=other,
         head_expects_more=MORE_STORIES in ref_index.messages.get(head or "", ""),
         pull=view.pull.facts if view.pull else None,
         pull_reopened_by_outsider=trust.pull_reopened_by_outsider(),

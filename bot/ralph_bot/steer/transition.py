@@ -9,6 +9,7 @@ from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.rules.adoption import lacks_its_branch
 from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.publish.policy import parents_of
@@ -110,6 +111,10 @@ class Transition:
             self._settle(draft, parents_of(ticket))
         elif refused:
             draft.state = updates.halted(draft.state, refused)
+        if lacks_its_branch(draft.state) and (commit := draft.state.target.fork_commit):
+            self._session.mirror.fetch(commit)
+            draft.commit, draft.state = commit, updates.with_fork_commit(draft.state)
+            self._settle(draft, [commit])
         if self._session.in_actions and (head := draft.state.head) and needs_final_commit(draft.state, draft.facts):
             self._commit_bookkeeping(draft, head, self._tree_of(head), "record that no more stories follow")
             self._settle(draft, [head])

@@ -56,6 +56,7 @@ class Summary(Model):
     written_at: AwareDatetime | None = None
     # Format 1 has no `branch`, and has one id or null under `ticket`.
     branch: str | None = None
+    is_pull: bool = False
     tickets: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids or [])] = Field(
         validation_alias=AliasChoices("tickets", "ticket")
     )
@@ -117,6 +118,7 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         acted=acted,
         wakes_at=state.halt.until if state.halt and not state.tickets else None,
         branch=state.target.branch,
+        is_pull=state.is_pull,
         tickets=list(state.tickets),
         ticket_since=state.ticket.issued_at if state.ticket else None,
         written_at=now,

@@ -30,7 +30,9 @@ class RefIndex:
         return self.refs.get(f"refs/heads/{self.branch(issue)}")
 
     def issue_of(self, branch: str) -> int | None:
-        return next((issue for issue in self.loops if self.branch(issue) == branch), issue_named_by(branch))
+        """Return the issue for which Ralph made the branch. An adopted one may be used again by other pull requests."""
+        own = (issue for issue, loop in self.loops.items() if loop.branch == branch and not loop.is_pull)
+        return next(own, issue_named_by(branch))
 
     def queue(self, blocked: bool) -> list[tuple[datetime, int]]:
         """Return the start time and issue of each queued loop, in order. Blocked loops form a separate queue."""

@@ -59,6 +59,12 @@ def run(path=".github/workflows/ci.yml", branch="ralph/issue-7", title="Fix #3")
         ("check_run.completed", {"check_run": {"check_suite": {"head_branch": "ralph/issue-7"}}}, True),
         ("status.", {"state": "failure", "branches": [{"name": "main"}, {"name": "ralph/issue-7"}]}, True),
         ("status.", {"state": "pending", "branches": [{"name": "ralph/issue-7"}]}, False),
+        ("pull_request.labeled", {"pull_request": OURS, "label": {"name": "ralph"}}, True),
+        ("pull_request.labeled", {"pull_request": OURS, "label": {"name": "ralph:ready"}}, False),
+        ("pull_request_review.submitted", {"pull_request": OURS}, True),
+        ("pull_request_review.submitted", {"pull_request": OTHER}, False),
+        ("check_suite.completed", {"check_suite": {"head_branch": "bump", "pull_requests": [{"number": 7}]}}, True),
+        ("pull_request.closed", pull("ralph/issue-7-2"), True),
         ("star.created", {"issue": OURS}, False),
     ],
 )

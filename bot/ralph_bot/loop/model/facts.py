@@ -75,6 +75,19 @@ class Pull:
 
 
 @dataclass(frozen=True)
+class OtherPull:
+    """A pull request that Ralph did not open, on which it may be asked to work."""
+
+    branch: str
+    base: str
+    head: str
+    is_from_fork: bool = False
+    # When any branch of the fork was last pushed to. None if the fork is gone.
+    fork_pushed_at: datetime | None = None
+    is_protected: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     url: str
     started: bool
@@ -151,7 +164,11 @@ class Facts:
     blocked_by: tuple[str, ...] = ()
     edit_ignored: bool = False
     config_error: str = ""
+    # The branch that `branch_head` and `pull` are about, if the driver names it.
+    branch: str = ""
     branch_head: str | None = None
+    # Set if `issue` is a pull request's number.
+    other_pull: OtherPull | None = None
     # Whether the head commit's message says that more stories follow. The relay ignores CI on such a commit.
     head_expects_more: bool = False
     # The workflow runs of each open ticket, by its id.

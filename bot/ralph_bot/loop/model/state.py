@@ -31,12 +31,14 @@ PLAN_FIRST_LABEL = "ralph:plan-first"
 _ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED)
 
 
-def default_branch_name(issue: int) -> str:
-    return f"{BRANCH_PREFIX}{issue}"
+def default_branch_name(issue: int, pull: int = 1) -> str:
+    """Return the branch of the loop's first pull request, or of a follow-up's."""
+    return f"{BRANCH_PREFIX}{issue}" + (f"-{pull}" if pull > 1 else "")
 
 
 def issue_named_by(branch: str) -> int | None:
-    return int(found[1]) if (found := re.fullmatch(rf"{BRANCH_PREFIX}([1-9][0-9]{{0,8}})", branch)) else None
+    found = re.fullmatch(rf"{BRANCH_PREFIX}([1-9][0-9]{{0,8}})(?:-[0-9]+)?", branch)
+    return int(found[1]) if found else None
 
 
 class Target(StoredModel):
@@ -52,6 +54,8 @@ class Target(StoredModel):
     pull_floor: int = 0
     # Someone else opened the pull request, whose number is the loop's `issue`.
     is_adopted: bool = False
+    # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
+    fork_commit: str | None = None
 
 
 class MergedPull(StoredModel):
@@ -218,6 +222,8 @@ class Topic(StrEnum):
     ANSWER = "answer"
     THREAD = "thread"
     REPLY = "reply"
+    NOT_ADOPTED = "not_adopted"
+    FORK = "fork"
 
 
 class Notice(StoredModel):
@@ -244,6 +250,8 @@ class Outbox(StoredModel):
 class State(StoredModel):
     format: int = FORMAT
     issue: int
+    # Whether that number is a pull request's.
+    is_pull: bool = False
     status: Status = Status.QUEUED
     halt: Halt | None = None
     # Why a `queued` loop waits: for open issues that block it, for money that other calls have reserved, or for a slot.
@@ -260,6 +268,8 @@ class State(StoredModel):
     change_type: str | None = None
     target: Target
     merged_pulls: list[MergedPull] = Field(default_factory=list)
+    # What a writer asked for after the last of those was merged.
+    follow_up: str = ""
 
     # Stored beside state.json, as prd.json and progress.txt.
     plan: Plan | None = None
@@ -304,6 +314,11 @@ class State(StoredModel):
         """Return the names of the patches that the store must keep."""
         holders: list[SavedWork | Ticket] = [*self.work.values(), *self.tickets.values()]
         return {holder.patch for holder in holders if holder.patch}
+
+    @property
+    def current_runs(self) -> list[Iteration]:
+        """Return the ledger without the runs of pull requests that were merged before a follow-up."""
+        return self.ledger[self.merged_pulls[-1].ledger_length :] if self.merged_pulls else self.ledger
 
     @property
     def iterations(self) -> int:
@@ -362,7 +377,7 @@ class State(StoredModel):
             if (found.story if found.story in self.stories else None) == story_id
         ]
         if story_id is None:
-            own = [warning for run in self.ledger for warning in run.warnings]
+            own = [warning for run in self.current_runs for warning in run.warnings]
         else:
             own = self.stories[story_id].warnings if story_id in self.stories else []
         return sorted([*weakened, *own], key=lambda warning: warning.kind.rank)

@@ -117,7 +117,7 @@ def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, check
     if ctx.seconds_since(check_wait.since) < ctx.config.checks_grace:
         return _wait(ctx, check_wait, list(checks.required_missing))
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
-    if pull.draft and may_skip_drafts and ctx.facts.starts_ci:
+    if pull.draft and may_skip_drafts and ctx.facts.starts_ci and not ctx.state.target.is_adopted:
         if not check_wait.undraft:
             check_wait.undraft, check_wait.since = True, ctx.now
         return _wait(ctx, check_wait, list(checks.required_missing))

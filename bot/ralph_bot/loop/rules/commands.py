@@ -154,7 +154,7 @@ def _approve(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
         return {"answer": "nothing_to_approve"}
     shown = ctx.facts.posted.get(state.planning.notice)
     revised = state.planning.wanted or any(note.revises_plan and note.is_unread for note in state.inbox.notes)
-    edited = state.planning.read_from != digest(state.issue_text.body)
+    edited = state.planning.read_from != digest(state.issue_text.body) and not (state.is_pull or state.merged_pulls)
     if shown is None or comment.at < shown or revised or edited:
         return {"answer": "plan_changed"}
     state.planning.approved = True

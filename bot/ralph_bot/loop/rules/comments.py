@@ -91,6 +91,8 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     needs_answer = needs_answer or (bool(requests) and not building)
     # The text around a mistyped command is kept as a note, but it must not start a run.
     is_passive = "suggest" in verbs or _written_after_ready(ctx, comment)
+    # Nor must the discussion that a pull request had before it was adopted.
+    is_passive = is_passive or (state.is_pull and comment.at[0] < state.started_at)
     state.inbox.notes.append(
         Note(
             key=comment.key,

@@ -6,12 +6,25 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.rules import checks, comments, completion, halts, plan, repo_pause, runs, stories, sync
+from ralph_bot.loop.rules import (
+    adoption,
+    checks,
+    comments,
+    completion,
+    follow_up,
+    halts,
+    plan,
+    repo_pause,
+    runs,
+    stories,
+    sync,
+)
 from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
 
 MAX_MOVES = 200
 RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     # Bring the state up to date with the facts.
+    follow_up.wait_for_facts,
     sync.drop_posted_notices,
     sync.end_when_merged,
     sync.report_each_iteration,
@@ -22,12 +35,14 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     halts.halt_on_condition,
     sync.follow_the_branch,
     halts.lift_expired_halt,
+    adoption.announce_own_pull,
     repo_pause.share_refused_key,
     repo_pause.follow_the_repository,
     runs.cancel_when_stopped,
     runs.wait_for_runs,
     halts.stay_halted,
     # Choose a step.
+    adoption.wait_for_branch,
     plan.read_the_issue,
     plan.plan,
     plan.await_approval,

@@ -20,6 +20,8 @@ def _halting_condition(ctx: RuleContext) -> Halt | None:
     is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.target.pull_floor
     if is_closed or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
+    if state.target.is_adopted and state.target.branch == facts.default_branch:
+        return Halt(reason=Reason.BAD_CONFIG, detail="The pull request's head has become the default branch.")
     if facts.config_error:
         return Halt(reason=Reason.BAD_CONFIG, detail=facts.config_error)
     if facts.base_head is None:

@@ -8,15 +8,15 @@ from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_bra
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.note_filter import is_thanks
-from ralph_bot.loop.rules import repo_pause
+from ralph_bot.loop.rules import adoption, repo_pause
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
-    """Return a first state if a writer has labelled an open issue."""
-    if not (facts.issue_open and facts.labelling and facts.labelling.by_writer):
+    """Return a first state if a writer has labelled an open issue or pull request."""
+    if not (facts.issue_open and facts.labelling and facts.labelling.by_writer) or adoption.refusal(facts):
         return None
     pull_floor = facts.pull.number if facts.pull and facts.pull.state != "open" else 0
-    return State(
+    state = State(
         issue=facts.issue,
         labeller=facts.labelling.actor,
         label_event=facts.labelling.event,
@@ -24,6 +24,9 @@ def begin(facts: Facts, now: datetime) -> State | None:
         issue_text=facts.issue_text,
         target=Target(branch=default_branch_name(facts.issue), base=facts.base_branch, pull_floor=pull_floor),
     )
+    if facts.other_pull:
+        adoption.adopt(state, facts)
+    return state
 
 
 def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
@@ -68,5 +71,7 @@ def refusals(facts: Facts) -> list[Notice]:
         known = "yes" if facts.labelling.by_writer is not None else ""
         values = {"actor": facts.labelling.actor, "known": known}
         return [Notice(key=f"label-{facts.labelling.event}", topic=Topic.LABEL_REFUSED, values=values)]
+    if refusal := adoption.refusal(facts):
+        return [refusal]
     asked = [comment for comment in facts.comments if comment.by_writer and comment.commands]
     return [Notice(key=f"no-loop-{comment.key}", topic=Topic.NO_LOOP) for comment in asked[-1:] if not facts.labelling]

@@ -14,7 +14,8 @@ def read_the_issue(ctx: RuleContext) -> Move | None:
     """Read the stories that the issue lists, at first and after each edit. This needs no model."""
     state, issue_plan = ctx.state, ctx.facts.issue_plan
     text = digest(state.issue_text.body)
-    if state.planning.read_from == text:
+    # A pull request's text describes work that exists, and so does the issue of a follow-up.
+    if state.planning.read_from == text or state.is_pull or state.merged_pulls:
         return None
     if issue_plan is None:
         return Fetch(LazyFact.ISSUE_PLAN)

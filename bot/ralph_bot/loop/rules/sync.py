@@ -5,6 +5,7 @@ from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.comments import read_commands_for_all_loops
+from ralph_bot.loop.rules.follow_up import start_follow_up
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import cancel_when_stopped, wait_for_runs
 
@@ -37,7 +38,8 @@ def end_when_merged(ctx: RuleContext) -> Move | None:
     if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
         state.halt, state.status = None, Status.MERGED
         # A run that is under way is cancelled, and its ticket stays open until its cost is known.
-        return read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or wait_for_runs(ctx) or ctx.idle("merged")
+        move = read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or wait_for_runs(ctx)
+        return move or start_follow_up(ctx) or ctx.idle("merged")
     return None
 
 
@@ -57,7 +59,8 @@ def follow_the_issue(ctx: RuleContext) -> Move | None:
     if facts.issue_text == state.issue_text and not facts.edit_ignored:
         return None
     key = f"edit-{state.label_event}"
-    told = facts.edit_ignored and state.queue_notice(Notice(key=key, topic=Topic.EDIT_IGNORED))
+    # Dependabot and Renovate keep editing their own text, which asks for nothing.
+    told = facts.edit_ignored and not state.is_pull and state.queue_notice(Notice(key=key, topic=Topic.EDIT_IGNORED))
     if facts.issue_text == state.issue_text and not told:
         return None
     state.issue_text = facts.issue_text

@@ -30,7 +30,7 @@ def _earlier_commits(ctx: WorkContext) -> list[str]:
     """Return the story's commits since it last passed, oldest first. A fix of its warnings includes that one."""
     if ctx.ticket.step is not Step.STORY or ctx.is_open_ended:
         return []
-    runs = [run for run in ctx.state.ledger if run.commit and run.story == ctx.ticket.story]
+    runs = [run for run in ctx.state.current_runs if run.commit and run.story == ctx.ticket.story]
     commits: list[str] = []
     for run in reversed(runs):
         if (run.outcome is not Outcome.MORE or run.fixes_warnings) and (commits or not ctx.ticket.warnings):

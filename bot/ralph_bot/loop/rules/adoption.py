@@ -1,0 +1,49 @@
+"""Rules for a loop that works on a pull request which Ralph did not open."""
+
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.state import Notice, State, Target, Topic
+from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.plan.story import Plan
+
+
+def refusal(facts: Facts) -> Notice | None:
+    """Return why a pull request that a writer has labelled cannot be adopted."""
+    pull, labelling = facts.other_pull, facts.labelling
+    if not (pull and facts.issue_open and labelling and labelling.by_writer):
+        return None
+    if pull.is_from_fork:
+        # Commit dates are the author's to choose, so only GitHub's time of the last push shows what the writer saw.
+        why = "" if pull.fork_pushed_at and pull.fork_pushed_at < labelling.at else "pushed"
+    else:
+        why = "default" if pull.branch == facts.default_branch else "protected" if pull.is_protected else ""
+    values = {"why": why, "branch": pull.branch}
+    return Notice(key=f"not-adopted-{labelling.event}", topic=Topic.NOT_ADOPTED, values=values) if why else None
+
+
+def adopt(state: State, facts: Facts) -> None:
+    """Turn a new loop into one that has no stories, and only answers checks, conflicts and people."""
+    pull = facts.other_pull
+    assert pull
+    state.is_pull, state.plan, state.planning.approved, state.review.due = True, Plan(user_stories=[]), True, False
+    if pull.is_from_fork:
+        state.target.fork_commit, state.target.chosen_base = pull.head, pull.base
+    else:
+        state.target = Target(branch=pull.branch, base=pull.base, head=pull.head, is_adopted=True)
+
+
+def lacks_its_branch(state: State) -> bool:
+    """Return whether Ralph's own branch must still be created, at the commit from a fork."""
+    return bool(state.target.fork_commit and state.head is None and state.halt is None)
+
+
+def wait_for_branch(ctx: RuleContext) -> Move | None:
+    return ctx.idle("create the branch", Status.QUEUED) if lacks_its_branch(ctx.state) else None
+
+
+def announce_own_pull(ctx: RuleContext) -> Move | None:
+    state, pull = ctx.state, ctx.facts.pull
+    if not (state.target.fork_commit and pull and pull.state == "open"):
+        return None
+    notice = Notice(key=f"fork-{pull.number}", topic=Topic.FORK, values={"commit": state.target.fork_commit})
+    return ctx.update("say where the work continues") if state.queue_notice(notice) else None
