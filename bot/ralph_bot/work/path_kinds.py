@@ -3,12 +3,17 @@
 import re
 
 _TEST = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|__mocks__|__snapshots__|spec|e2e|cypress|testdata|(?:__)?fixtures(?:__)?"
-    r"|\w+Test|testFixtures|test[_-]?(?:[uU]tils?|[hH]elpers?|[sS]upport))/"
+    r"(?:^|/)(?:tests?|__tests__|__mocks__|__snapshots__|__fixtures__|spec|e2e|cypress|testdata"
+    r"|testFixtures|test[_-]?(?:[uU]tils?|[hH]elpers?|[sS]upport))/"
+    # A Gradle source set, such as src/integrationTest/java/, and a .NET test project, such as Shop.UnitTests/.
+    r"|(?:^|/)src/\w+Test/(?:java|kotlin|groovy|scala|resources)/|\.\w*Tests?/|^fixtures/"
     r"|(?:^|/)(?:\.?pytest\.(?:ini|toml)|(?:jest|vitest|playwright|cypress)\.(?:config|setup)\.\w+|setupTests\.\w+)$"
     r"|(?:^|/)(?:conftest\.py|tests?\.\w+|test[_-][^/]*)$"
-    r"|[._-](?:tests?|spec|cy)\.\w+$|(?:Tests?|IT)\.(?:java|kt)$|\.(?:snap|bats)$"
+    r"|[._-](?:tests?|spec|cy)\.\w+$|\.(?:snap|bats)$"
 )
+_TEST_CLASS = re.compile(r"(?:Tests?|IT)\.(?:java|kt)$|(?:Tests|[a-z\d]Test)\.cs$")
+_PRODUCT_FOLDERS = ("src", "app", "lib")
+_SOURCE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|cs)$")
 _PROSE = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc|txt|png|jpe?g|gif|svg|webp)$|^docs?/|(?:^|/)(?:licen[cs]e|notice|authors|changelog)$"
 )
@@ -16,7 +21,15 @@ _PROSE = re.compile(
 
 def is_test(path: str) -> bool:
     """Return whether the file is a test, or something that only tests use."""
-    return bool(_TEST.search(path))
+    folders = path.split("/")[:-1]
+    if "fixtures" in folders and set(folders).isdisjoint(_PRODUCT_FOLDERS) and not is_source(path):
+        return True
+    return bool(_TEST.search(path) or (_TEST_CLASS.search(path) and "/src/main/" not in f"/{path}"))
+
+
+def is_source(path: str) -> bool:
+    """Return whether the file is in a language whose tests Ralph can read."""
+    return bool(_SOURCE.search(path))
 
 
 def is_code(path: str) -> bool:
