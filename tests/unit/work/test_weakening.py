@@ -20,7 +20,7 @@ PY, TS, GO, RS, JAVA = SOURCES
 
 def found(*edits):
     edits = [Edit(*edit) for edit in edits]
-    return [what for _, what in (*suites.weakened(edits), *settings.loosened(edits))]
+    return [finding.what for finding in (*suites.weakened(edits), *settings.loosened(edits))]
 
 
 @pytest.mark.parametrize(("path", "text"), SOURCES.items())

@@ -24,7 +24,7 @@ def numbered(template, count):
 
 
 def loosened(path, old, new):
-    return [what for _, what in settings.loosened([Edit(path, old, new)])]
+    return [finding.what for finding in settings.loosened([Edit(path, old, new)])]
 
 
 @pytest.mark.parametrize("unit", ["-", "a", "/", "a.", " ", "\t", " \n", "|", '\\"', "a:[", "a:/", "'", ","])
@@ -83,12 +83,12 @@ def test_telling_a_test_file_by_its_path(unit):
 
 def test_naming_a_marker():
     suite = read_suite("a.test.js", f"it('a', {{ skip:{repeated(' ')}true }}, () => {{}});")
-    assert [owner for _, owner in suite.markers] == ["a"]
+    assert [marker.test for marker in suite.markers] == ["a"]
 
 
 def test_many_markers_in_python_that_cannot_be_parsed():
     suite = read_suite("test_a.py", "?\n" + numbered("def test{}():\n __test__\n", 60_000))
-    assert (len(suite.markers), suite.markers[-1]) == (60_000, ("__test__", "test59999"))
+    assert (len(suite.markers), suite.markers[-1].test) == (60_000, "test59999")
 
 
 def test_many_markers_side_by_side():

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, Fault, Weakening
+from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import project_exists
 from ralph_bot.work.verify.weakening import scripts, settings, suites
+from ralph_bot.work.verify.weakening.confirm import confirm
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 
 MAX_LISTED = 50
@@ -16,21 +17,46 @@ MAX_FILE_BYTES = 1_000_000
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    """List what the change weakens. The check fails unless the agent gave a reason."""
-    tree, files = proposal.change.tree, proposal.change.files
+    """List what the change weakens. Without a reason from the agent, what is certain fails and the rest warns."""
+    tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
     found = _in_merge(ctx, tree) if ctx.ticket.step is Step.MERGE and tree and files else _in(ctx, files)
-    by_path: dict[str, list[str]] = {}
-    for path, what in dict.fromkeys(found):
-        by_path.setdefault(path, []).append(what)
-    reason, listed = proposal.report.weakening_reason.strip(), list(by_path.items())[:MAX_LISTED]
-    weakenings = tuple(Weakening(path=path, what=_joined(whats), reason=reason) for path, whats in listed)
-    if reason or not weakenings:
-        return Evidence(weakenings=weakenings)
+    if reason and not found:
+        message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
+        return Evidence(warnings=(CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason),))
+    if reason:
+        return Evidence(weakenings=_weakenings(found, reason))
+    # A repair answers a failure in CI, where other tests may run than here.
+    if tree and ctx.ticket.step not in (Step.MERGE, Step.REPAIR):
+        found = confirm(ctx, proposal.start, tree, files, found)
+    if not (weakenings := _weakenings([finding for finding in found if not finding.doubt], "")):
+        return Evidence(warnings=tuple(_warning(path, findings) for path, findings in _by_path(found)))
     lines = [f"{weakening.path}: {weakening.what}" for weakening in weakenings]
     advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
     message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
     failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
     return Evidence(failure, weakenings=weakenings)
+
+
+def _by_path(found: list[Found]) -> list[tuple[str, list[Found]]]:
+    by_path: dict[str, dict[str, Found]] = {}
+    for finding in found:
+        by_path.setdefault(finding.path, {}).setdefault(finding.what, finding)
+    return [(path, list(findings.values())) for path, findings in by_path.items()][:MAX_LISTED]
+
+
+def _weakenings(found: list[Found], reason: str) -> tuple[Weakening, ...]:
+    return tuple(
+        Weakening(path=path, what=_joined([finding.what for finding in findings]), reason=reason)
+        for path, findings in _by_path(found)
+    )
+
+
+def _warning(path: str, findings: list[Found]) -> CheckWarning:
+    """Return a warning for people only. Most of these are honest work, so none costs another call of the agent."""
+    first, *others = (f"{finding.what}. {finding.doubt}" for finding in findings)
+    more = f" There {'is' if len(others) == 1 else 'are'} {len(others)} more in this file." if others else ""
+    detail = "\n".join(f"It {other}" for other in others)
+    return CheckWarning(kind=WarningKind.WEAKENING, message=f"In {path}, the change {first}{more}", detail=detail)
 
 
 def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
@@ -40,8 +66,8 @@ def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
     fork = ticket.merge_base or ctx.workspace.git("merge-base", ticket.start, ticket.base)
     found = []
     for side, other in ((ticket.start, ticket.base), (ticket.base, ticket.start)):
-        brought = {what for _, what in _in(ctx, changes(fork, other))}
-        found += [(path, what) for path, what in _in(ctx, changes(side, tree)) if what not in brought]
+        brought = {finding.what for finding in _in(ctx, changes(fork, other))}
+        found += [finding for finding in _in(ctx, changes(side, tree)) if finding.what not in brought]
     return found
 
 

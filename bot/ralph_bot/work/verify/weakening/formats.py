@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from xml.etree import ElementTree
 
 import yaml
 
@@ -30,7 +31,7 @@ def read_settings(path: str, text: str) -> set[Setting]:
     name = PurePosixPath(path).name
     try:
         return set(_read(name, text))
-    except (ValueError, RecursionError, configparser.Error, yaml.YAMLError):
+    except (ValueError, RecursionError, configparser.Error, ElementTree.ParseError, yaml.YAMLError):
         return set(_code(text))
 
 
@@ -48,6 +49,8 @@ def _read(name: str, text: str) -> Iterator[Setting]:
         return _ini(text)
     if name.endswith("ignore"):
         return ((("ignore",), line.strip()) for line in text.splitlines() if line.strip()[:1] not in ("", "#", "!"))
+    if name == "pom.xml":
+        return _pom(ElementTree.fromstring(text), "")
     if name.endswith(".xml"):
         # Checkstyle calls a rule a module.
         text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("<module ", "<rule ")
@@ -68,6 +71,17 @@ def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
             yield from _flat(key, inner)
     elif key:
         yield key, str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _pom(element: ElementTree.Element, plugin: str) -> Iterator[Setting]:
+    """Read each value under the name of the plugin that it configures, or under "" outside any plugin."""
+    tag = element.tag.rpartition("}")[2]
+    if tag == "plugin":
+        plugin = element.findtext("{*}artifactId", "")
+    if value := (element.text or "").strip():
+        yield (plugin, tag), value
+    for child in element:
+        yield from _pom(child, plugin)
 
 
 def _ini(text: str) -> Iterator[Setting]:

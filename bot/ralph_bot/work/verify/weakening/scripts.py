@@ -36,7 +36,7 @@ def edited(edits: list[Edit], gates: Mapping[str, str]) -> list[Found]:
             before, after = _lines(old), _lines(new)
             lost = [line for line in before - after if not line.startswith(("import ", "from "))]
             if lost or any(_WAY_OUT.search(line) for line in after - before):
-                found.append((path, f"changed what the gate {gates[path]} checks"))
+                found.append(Found(path, f"changed what the gate {gates[path]} checks"))
     return found
 
 

@@ -3,9 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from posixpath import dirname
 
+from ralph_bot.work.verify.weakening.commands import is_command, judge_command, parts_of
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.formats import Setting, read_settings
+from ralph_bot.work.verify.weakening.values import is_demand, judge_values, meaning
 
 _FILES = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.cfg|(?:tox|\.?pytest|\.?mypy)\.ini|\.?(?:ruff|pytest)\.toml|\.flake8|\.coveragerc"
@@ -24,38 +27,10 @@ _TOOLS = re.compile(
 _BUILD = re.compile(r"(?:pom\.xml|\.gradle(?:\.kts)?)$")
 _IN_A_BUILD = re.compile(r"(?i)skip|fail|minimum|enabled|^exclude(?:Tests|Tags|dGroups)|^exclude .*(?:test|IT\b)")
 
-_EXCLUDES = re.compile(
-    r"(?i)ignore|exclu|omit|skip|disable|suppress|norecursedirs|^allow(?!Js|Synth|Import|Arbitrary)|passWithNoTests|grepInvert"
-)
-_DEMANDS = re.compile(
-    r"(?i)strict|^disallow|^warn_|^check|^no(?:Implicit|Un|Fall|_implicit)|select$|^enabled?(?:-all)?$|^forbid|^failOn"
-    r"|^testpaths|^python_files|^test(?:Match|Regex|Dir)|^include$|^extends$|^rule$|^(?:doc|auto)?tests?$"
-    r"|^recommended$|^filterwarnings$"
-)
-_FLOOR = re.compile(r"(?i)fail.under|^minimum|^(?:branches|functions|lines|statements)$")
-_CEILING = re.compile(r"(?i)^max|threshold$|line.length")
-_HARMLESS = re.compile(r"\b(?:node_modules|dist|build|coverage|target|vendor|venv|git|next|skipLibCheck)\b")
-_SEVERITY = {"forbid": 2, "deny": 2, "error": 2, "warn": 1, "warning": 1, "allow": 0, "off": 0, "none": 0}
-_NOT_A_RULE = re.compile(
-    r"filterwarnings|reporter|coverageReporters|trace|video|screenshot|log[_-]?(?:[lL]evel|cli_level)|module|trailingCommas?"
-)
-_NUMBERED = {"0": "off", "1": "warn", "2": "error"}
-_LENIENT = re.compile(
-    r"\|\|\s*(?:true|:|exit 0|echo)|;\s*(?:true|exit 0)"
-    r"|(?<!\S)(?:--(?:ignore|deselect|exclude|skip|passWithNoTests|exit-zero|no-cov|no-strict|collect-only|co\b|lf\b|grep"
-    r"|test-?(?:Path|Name|name-|skip-|only)|issues-exit-code)[\w-]*(?:[= ][^\s-]\S*)?|-D(?:skip|maven\.test)\S*"
-    r"|-(?:k|run|skip|x test)\b(?: \S+)?|-m ['\"]?not \w+|-short\b)"
-)
-_STRICT = re.compile(
-    r"(?<!\S)(?:--strict\S*|--max-warnings[= ]\d+|--cov-fail-under[= ]\d+|-W ?error|-D warnings|-race)"
-)
-_BOUND = re.compile(r"(--[\w-]+)[= ](\d{1,9})")
-_ONE_FILE = re.compile(r" ((?=\S*(?:test|spec))[\w./-]+\.\w+)")
-_NO_OP = re.compile(r"(?:true|:|exit 0|echo\b.*)?")
+_CHECKING_PLUGIN = re.compile(r"^$|surefire|failsafe|jacoco|checkstyle|pmd|spotbugs|spotless|enforcer|pitest")
+_MANIFEST = re.compile(r"/(?:package\.json|pyproject\.toml|Cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?)$")
 # A key is searched, and quoted, once for each of its values.
 _MAX_KEY_LENGTH = 200
-# Beyond this many flags, only an identical flag in the old command counts as the same flag.
-_MAX_SEARCHES = 100
 
 
 def is_settings(path: str) -> bool:
@@ -63,33 +38,117 @@ def is_settings(path: str) -> bool:
 
 
 def loosened(edits: list[Edit]) -> list[Found]:
-    files = [(path, _read(path, old), _read(path, new)) for path, old, new in edits if is_settings(path)]
-    changes = [(path, old - new, new - old) for path, old, new in files]
-    # In how many files each setting was removed, and added.
-    left = Counter(setting for _, removed, _ in changes for setting in _loosely(removed))
-    arrived = Counter(setting for _, _, added in changes for setting in _loosely(added))
+    files = [_File(edit) for edit in edits if is_settings(edit.path)]
+    moves = _Moves(files)
+    packages = {dirname(path) for path, old, new in edits if _MANIFEST.search(path) and not (old and new)}
+    dropped, introduced = any(file.dropped_tools for file in files), any(file.new_tools for file in files)
     found = []
-    for path, removed, added in changes:
-        lost = _unmoved(removed, arrived, _loosely(added))
-        gained = _unmoved(added, left, _loosely(removed))
-        for key in sorted(lost.keys() | gained.keys()):
-            found += [(path, what) for what in _judge(key, lost[key], gained[key])]
+    for file in files:
+        for key, finding, only_moved in _judge(file, moves):
+            tool, doubt = _tool(file.path, key), finding.doubt
+            is_lint = not (finding.effect or is_command(key) or _BUILD.search(file.path))
+            if dirname(file.path) in packages:
+                if is_lint:
+                    continue
+                doubt = "The whole package was added or removed."
+            elif tool in file.dropped_tools and introduced:
+                doubt = "The change moves this configuration, or replaces the tool."
+            elif tool in file.new_tools and is_lint and (dropped or tool in file.demanding_tools):
+                doubt = "It is part of a new configuration."
+            elif is_command(key) and key not in file.gained and file.has_new_command:
+                doubt = "The file has a new command, which may replace it."
+            elif is_lint and key not in file.gained and ("extends",) in file.gained:
+                doubt = "It may come from the configuration that the file now extends."
+            elif not finding.effect and only_moved:
+                doubt = "The same setting moved within the file."
+            found.append(finding._replace(doubt=doubt))
     return found
 
 
-def _unmoved(
-    changed: set[Setting], opposite: Counter[tuple[str, str]], opposite_here: set[tuple[str, str]]
-) -> defaultdict[tuple[str, ...], list[str]]:
-    """Return the changed values by key. A setting that moves to or from another file is unchanged."""
+class _File:
+    """The settings that one file loses and gains."""
+
+    def __init__(self, edit: Edit) -> None:
+        self.path = path = edit.path
+        old, new = _read(path, edit.old), _read(path, edit.new)
+        self.lost, self.gained = _by_key(old - new), _by_key(new - old)
+        self.lost_meanings, self.gained_meanings = _meanings(old - new), _meanings(new - old)
+        before, after = ({_tool(path, key) for key, _ in settings} for settings in (old, new))
+        self.dropped_tools, self.new_tools = before - after, after - before
+        self.has_new_command = any(is_command(key) and key not in self.lost for key in self.gained)
+        self.demanding_tools = {_tool(path, key) for key, value in new - old if is_demand(key, value)}
+
+
+class _Moves:
+    """Tells which settings only moved from one file to another, and which steps and flags between commands."""
+
+    def __init__(self, files: list[_File]) -> None:
+        self._left = Counter(setting for file in files for setting in file.lost_meanings)
+        self._arrived = Counter(setting for file in files for setting in file.gained_meanings)
+        removed: set[str] = set()
+        added: set[str] = set()
+        for file in files:
+            for key in filter(is_command, file.lost.keys() | file.gained.keys()):
+                old, new = (parts_of(" && ".join(side.get(key, []))) for side in (file.lost, file.gained))
+                removed |= old - new
+                added |= new - old
+        self.command_parts = removed & added
+
+    def unmoved(self, file: _File, key: tuple[str, ...]) -> tuple[list[str], list[str]]:
+        """Return the values that the key lost and gained, without those that moved to or from another file."""
+        return (
+            _not_elsewhere(key, file.lost.get(key, []), self._arrived, file.gained_meanings),
+            _not_elsewhere(key, file.gained.get(key, []), self._left, file.lost_meanings),
+        )
+
+    def stays_in_its_file(self, file: _File, key: tuple[str, ...]) -> bool:
+        lost, gained = self.unmoved(file, key)
+        return all(meaning(key, value) in file.gained_meanings for value in lost) and all(
+            meaning(key, value) in file.lost_meanings for value in gained
+        )
+
+
+def _judge(file: _File, moves: _Moves) -> Iterator[tuple[tuple[str, ...], Found, bool]]:
+    for key in sorted(file.lost.keys() | file.gained.keys()):
+        lost, gained = moves.unmoved(file, key)
+        if is_command(key):
+            old, new = " && ".join(lost), " && ".join(gained)
+            found = judge_command(file.path, key[-1], old, new, moves.command_parts.__contains__)
+        else:
+            found = judge_values(file.path, key, lost, gained, _tool(file.path, key) in file.demanding_tools)
+        only_moved = moves.stays_in_its_file(file, key)
+        yield from ((key, finding, only_moved) for finding in found)
+
+
+def _not_elsewhere(
+    key: tuple[str, ...], values: list[str], files: Counter[tuple[str, str]], here: set[tuple[str, str]]
+) -> list[str]:
+    return [value for value in values if files[setting := meaning(key, value)] == int(setting in here)]
+
+
+def _by_key(settings: set[Setting]) -> dict[tuple[str, ...], list[str]]:
     values = defaultdict(list)
-    for key, value in sorted(changed):
-        if opposite[loose := _loose(key, value)] == int(loose in opposite_here):
-            values[key].append(value)
+    for key, value in sorted(settings):
+        values[key].append(value)
     return values
+
+
+def _meanings(settings: Iterable[Setting]) -> set[tuple[str, str]]:
+    return {meaning(key, value) for key, value in settings}
+
+
+def _tool(path: str, key: tuple[str, ...]) -> str:
+    """Return the tool that a key configures, in a file that configures several."""
+    tool = _TOOLS.match(".".join(key)) if _SHARED.search(path) else None
+    return tool[0] if tool else ""
 
 
 def _read(path: str, text: str) -> set[Setting]:
     settings = {(tuple(part[:_MAX_KEY_LENGTH] for part in key), value) for key, value in read_settings(path, text)}
+    if path.endswith(("pyproject.toml", "ruff.toml")):
+        # Ruff and pytest read their settings from these tables, and from the table above too.
+        inner = ("lint", "ini_options")
+        settings = {((*(part for part in key[:-1] if part not in inner), key[-1]), value) for key, value in settings}
     if _SHARED.search(path):
         return {(key, value) for key, value in settings if _TOOLS.match(".".join(key))}
     if _BUILD.search(path):
@@ -97,99 +156,8 @@ def _read(path: str, text: str) -> set[Setting]:
             (key, value)
             for key, value in settings
             if _IN_A_BUILD.search(f"{key[-1]} {value}" if key[-1] == "exclude" else key[-1])
+            # A Maven property counts where it is defined, and skipping a plugin that checks nothing is harmless.
+            and not value.startswith("${")
+            and _CHECKING_PLUGIN.search("".join(key[:-1]))
         }
     return settings
-
-
-def _loose(key: tuple[str, ...], value: str) -> tuple[str, str]:
-    return key[-1].replace("-", "_"), value
-
-
-def _loosely(settings: Iterable[Setting]) -> set[tuple[str, str]]:
-    return {_loose(key, value) for key, value in settings}
-
-
-def _judge(key: tuple[str, ...], lost: list[str], gained: list[str]) -> Iterator[str]:
-    name = key[-1]
-    if key[0] == "scripts" or name in ("addopts", "commands"):
-        yield from _judge_command(name, " && ".join(lost), " && ".join(gained))
-    elif levels := _levels(name, lost, gained):
-        before, after = levels
-        if after < before:
-            yield f"turned `{name}` " + ("off" if after == 0 else "down to a warning")
-    elif _FLOOR.search(name) or _CEILING.search(name):
-        sign = 1 if _FLOOR.search(name) else -1
-        old, new = _number(lost), _number(gained)
-        if old is not None and (sign == 1 if new is None else sign * new < sign * old):
-            yield f"removed `{name}`" if new is None else f"moved `{name}` from {old:g} to {new:g}"
-    elif _DEMANDS.search(name):
-        if "false" in gained:
-            yield f"turned `{name}` off"
-        elif not (name == "filterwarnings" or "ALL" in gained):
-            selected = set(gained)
-            yield from (
-                f"removed `{name}`" if value == "true" else f"removed `{value}` from `{name}`"
-                for value in lost
-                if value != "false" and not (name.endswith("select") and _is_selected(value, selected))
-            )
-        elif "error" in lost:
-            yield f"removed `error` from `{name}`"
-    elif excluding := next((part for part in reversed(key[-2:]) if _EXCLUDES.search(part)), None):
-        for value in gained:
-            if value != "false" and not _HARMLESS.search(f"{name} {value}"):
-                yield f"turned `{excluding}` on" if value == "true" else f"added `{value}` to `{excluding}`"
-
-
-def _is_selected(code: str, prefixes: set[str]) -> bool:
-    """Return whether the code is one of the prefixes followed by at most nine digits."""
-    digits = len(code) - len(code.rstrip("0123456789"))
-    return any(code[: len(code) - count] in prefixes for count in range(min(digits, 9) + 1))
-
-
-def _levels(name: str, lost: list[str], gained: list[str]) -> tuple[int, int] | None:
-    """Return a lint rule's severity before and after. A rule that is not named may be on through a preset."""
-    numbered = _NUMBERED if re.search(r"^(?:no|prefer)-|/|^eqeqeq$", name) else {}
-    before, after = (
-        [_SEVERITY[level] for value in values if (level := numbered.get(value, value)) in _SEVERITY]
-        for values in (lost, gained)
-    )
-    if _NOT_A_RULE.fullmatch(name) or not (before or after):
-        return None
-    return max(before, default=1), min(after, default=0)
-
-
-def _number(values: list[str]) -> float | None:
-    return next((float(value) for value in values if re.fullmatch(r"-?\d+(?:\.\d+)?", value)), None)
-
-
-def _judge_command(name: str, old: str, new: str) -> Iterator[str]:
-    if old or name == "addopts":
-        flags = dict.fromkeys(_LENIENT.findall(new))
-        had = set(_LENIENT.findall(old))
-        may_search = len(flags) <= _MAX_SEARCHES
-        added = (flag for flag in flags if flag not in had and not (may_search and flag in old))
-        yield from (f"added `{flag}` to `{name}`" for flag in added)
-    yield from (f"removed `{flag}` from `{name}`" for flag in _relaxed(_STRICT.findall(old), _STRICT.findall(new)))
-    if old and (narrowed := _ONE_FILE.fullmatch(new.removeprefix(old))) and not _ONE_FILE.search(old):
-        yield f"narrowed `{name}` to `{narrowed[1]}`"
-    if name != "addopts" and "no test specified" not in old and _steps(new) < _steps(old):
-        yield f"removed a step from `{name}`" if _steps(new) else f"made `{name}` run nothing"
-
-
-def _relaxed(old: list[str], new: list[str]) -> list[str]:
-    """Return the old flags for which there is no new flag that is as strict."""
-    # In ascending order, so that the strictest bound of each option is the one that stays.
-    strictest = dict(sorted(map(_strictness, new)))
-    levels = {flag: _strictness(flag) for flag in old}
-    return [flag for flag, (option, level) in levels.items() if option not in strictest or strictest[option] < level]
-
-
-def _strictness(flag: str) -> tuple[str, int]:
-    """Return the flag's option, and a number that is higher for a stricter bound."""
-    if bound := _BOUND.fullmatch(flag):
-        return bound[1], -int(bound[2]) if bound[1].startswith("--max") else int(bound[2])
-    return flag, 0
-
-
-def _steps(command: str) -> int:
-    return sum(not _NO_OP.fullmatch(step.strip()) for step in command.split("&&"))
