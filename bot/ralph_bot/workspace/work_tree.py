@@ -26,6 +26,8 @@ class Workspace:
         self._git_snapshot: GitSnapshot | None = None
         # When the attempt began, by the file system's clock. Anything written later is the attempt's.
         self.began = 0
+        # The files of an older build that the attempt's tests need, and that nothing builds again.
+        self.needed_builds: set[Path] = set()
         # What the last snapshot could not take.
         self.left_behind: list[str] = []
         # Whether a checkout may leave some of the last attempt here, such as a nested repository.
@@ -64,7 +66,7 @@ class Workspace:
 
     def record_existing_files(self) -> None:
         self.untracked.record_existing_files()
-        self.began = self.now()
+        self.began, self.needed_builds = self.now(), set()
 
     def save_git_state(self) -> None:
         """Record git's state before the agent runs."""

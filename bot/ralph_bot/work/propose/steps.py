@@ -20,6 +20,7 @@ from ralph_bot.work.propose.agent import ask
 from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
 from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.work.results import checkpoint
+from ralph_bot.workspace.build_outputs import is_cache
 
 MAX_DIFF = 200_000
 _PATCH_DOES_NOT_APPLY = "The saved patch no longer applies to the branch."
@@ -94,7 +95,7 @@ def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
         workspace.restore_git_state()
         if ticket.step.is_read_only:
             workspace.restore(ticket.start)
-        ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if "cache" not in p)
+        ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if not is_cache(p))
         if ticket.step.is_read_only:
             return _with_answer(ctx, proposal, answer.text)
         return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
