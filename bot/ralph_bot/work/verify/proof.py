@@ -86,6 +86,9 @@ def _run_with_the_change(trials: Trials, change: StoryChange, commands: list[str
     if not all(run.result.passed for run in after) and (trials.held_a_build or not change.files):
         trials.needs_a_build = True
         after = trials.run(change.tree, commands, "with the change") or []
+    # The command may need a build that a person made, and that neither `setup` nor a gate makes again.
+    if not all(run.result.passed for run in after) and trials.restore_older_builds():
+        after = trials.run(change.tree, commands, "with the change") or []
     for run in after:
         if not (result := run.result).passed:
             how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"

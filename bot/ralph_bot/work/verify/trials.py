@@ -41,6 +41,9 @@ class Trials:
     def held_a_build(self) -> bool:
         return self._outputs.held_a_build
 
+    def restore_older_builds(self) -> bool:
+        return self._outputs.restore_older_builds()
+
     def run(self, tree: str, commands: Sequence[str], when: str, timeout: float | None = None) -> list[TestRun] | None:
         """Run each command on the tree. Return None if `setup` fails on it."""
         ctx = self._ctx
@@ -86,7 +89,7 @@ class Trials:
 @contextmanager
 def trials_from(ctx: WorkContext, tree: str, needs_a_build: bool = False) -> Iterator[Trials]:
     """The work tree must hold `tree`, and holds it again afterwards, with its build outputs."""
-    with outputs_hidden(ctx.workspace) as outputs:
+    with outputs_hidden(ctx.workspace, older_builds_too=True) as outputs:
         trials = Trials(ctx, tree, outputs, needs_a_build)
         try:
             yield trials
