@@ -236,6 +236,21 @@ def test_what_counts_among_the_checks(github):
     }
 
 
+def test_a_job_that_tests_code_named_like_a_formality_is_repaired(github):
+    commit = Commit(github)
+    about_code = ["test (packages/approvals)", "lint (cla, 3.12)", "approvals-tests", "ci / build wip"]
+    formalities = ["Check approvals", "DCO (pull_request)", "build / DCO", "cla / check"]
+    for name in about_code + formalities:
+        commit.check(name, "failure")
+    commit.status("ci/approvals/test", "failure")
+    commit.status("license/cla", "failure")
+
+    assert commit.verdicts() == {
+        **dict.fromkeys([*about_code, "ci/approvals/test"], "failed"),
+        **dict.fromkeys([*formalities, "license/cla"], "needs_person"),
+    }
+
+
 def test_required_checks_come_from_rulesets_and_branch_protection(github):
     commit = Commit(github)
     github.settings.required_checks = ["unit", "dispatched", "ignored"]

@@ -30,6 +30,9 @@ _NOT_ABOUT_CODE = re.compile(
     r"(?i)\b(cla|dco|easycla|cla-?assistant|approvals?|sign-?off|wip|(pr|pull request)[ -]title|semantic pull request"
     r"|(required?|check|enforce)[ -]labels?)\b"
 )
+# GitHub adds a job's matrix values to its name, as in `lint (packages/approvals)`.
+_MATRIX_VALUES = re.compile(r"(?<=\S) \(.*\)$")
+_ABOUT_CODE = re.compile(r"(?i)\b(tests?|e2e|build|compile|type-?check|coverage)\b")
 _CHECKS, _STATUSES, _ACTIONS = "checks: read", "statuses: read", "actions: read"
 
 
@@ -157,7 +160,7 @@ def _job_check(job: Json, run: Json, was_rerun: bool) -> Check:
     elif verdict == "failed" and run and run["status"] != "completed":
         # Its run is still going, or going again.
         verdict = "pending"
-    elif verdict == "failed" and (_NOT_ABOUT_CODE.search(job["name"]) or cannot_rerun):
+    elif verdict == "failed" and (_is_a_formality(job["name"]) or cannot_rerun):
         verdict = "needs_person"
     output = job["output"]
     return Check(
@@ -189,9 +192,15 @@ def _run_check(run: Json, explained: bool) -> Check | None:
     return Check(name=run["name"], verdict=verdict, url=run["html_url"], id=run["id"])
 
 
+def _is_a_formality(name: str) -> bool:
+    # A reusable workflow's job is named after its caller too, as in `build / DCO`.
+    name = _MATRIX_VALUES.sub("", name)
+    return bool(_NOT_ABOUT_CODE.search(name.replace("/", " "))) and not _ABOUT_CODE.search(name.rpartition(" / ")[2])
+
+
 def _status_check(status: Json) -> Check:
     verdict: Verdict = _VERDICTS.get(status["state"], "failed")
-    if verdict == "failed" and _NOT_ABOUT_CODE.search(status["context"].replace("/", " ")):
+    if verdict == "failed" and _is_a_formality(status["context"]):
         verdict = "needs_person"
     url, summary = status["target_url"] or "", status["description"] or ""
     return Check(status["context"], verdict, url, status["id"], summary, is_external=True)
