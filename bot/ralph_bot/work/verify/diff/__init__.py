@@ -1,0 +1,38 @@
+"""Reads the diff, and warns about what a reviewer would object to. It runs none of the repository's code."""
+
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.models import Evidence, Proposal
+from ralph_bot.work.verify.diff import (
+    debug_statements,
+    deleted_files,
+    dependencies,
+    scratch_files,
+    size,
+    special_cases,
+    stubs,
+    swallowed_assertions,
+)
+from ralph_bot.work.verify.diff.model import read_diff
+
+_KINDS = (special_cases, stubs, swallowed_assertions, deleted_files, scratch_files, debug_statements, size)
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    if ctx.ticket.step is Step.MERGE or not (proposal.change.tree and proposal.change.files):
+        return Evidence()
+    diff = read_diff(ctx.workspace.objects, proposal.start, proposal.change.tree, _request(ctx))
+    manifests = dependencies.find(diff)
+    warnings = [warning for kind in _KINDS for warning in kind.find(diff)]
+    return Evidence(warnings=(*warnings, *manifests.warnings), not_checked=(*diff.not_checked, *manifests.not_checked))
+
+
+def _request(ctx: WorkContext) -> str:
+    """Return all the text that says what was asked for."""
+    issue, story, plan = ctx.state.issue_text, ctx.story, ctx.state.plan
+    parts = [issue.title, issue.body, ctx.guidance, *(note.text for note in ctx.ticket.notes if not note.quoted)]
+    if plan:
+        parts += [plan.description, plan.context]
+    if story:
+        parts += [story.title, story.description, *story.acceptance_criteria]
+    return "\n".join(parts)

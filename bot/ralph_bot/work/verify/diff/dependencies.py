@@ -1,0 +1,34 @@
+"""Lists the dependencies that a change adds to the project's manifests."""
+
+from ralph_bot.decoding import decode_leniently
+from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.work.models import Evidence
+from ralph_bot.work.verify.diff import manifests
+from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, contents, is_fixture, listed
+
+
+def find(diff: Diff) -> Evidence:
+    """A dependency that only moves between groups, or between the changed manifests, is not new."""
+    files = [file for file in diff.files if manifests.reader(file.name) and not is_fixture(file.name)]
+    known: set[str] = set()
+    declared, unreadable = {}, []
+    for path, old, new in contents(diff.objects, files):
+        before, after = _names(path, old), _names(path, new)
+        if before is None or after is None:
+            unreadable.append(path)
+        else:
+            known |= before
+            declared[path] = after
+    warnings = []
+    for path, names in declared.items():
+        if added := sorted(names - known):
+            known |= names
+            message = f"{path} adds the {'dependencies' if added[1:] else 'dependency'} {listed(added, 8)}."
+            detail = "\n".join(added) if added[8:] else ""
+            warnings.append(CheckWarning(kind=WarningKind.DEPENDENCY, message=message, detail=detail))
+    reason = f"Ralph did not look for new dependencies in {listed(unreadable)}, which it could not parse."
+    return Evidence(warnings=tuple(warnings[:MAX_WARNINGS_OF_A_KIND]), not_checked=(reason,) if unreadable else ())
+
+
+def _names(path: str, data: bytes) -> set[str] | None:
+    return manifests.dependencies(path, decode_leniently(data)) if len(data) <= MAX_FILE_BYTES else None
