@@ -9,6 +9,7 @@ from ralph_bot.work.models import Evidence, Proposal, Verification
 from ralph_bot.work.verify import (
     conflicts,
     criteria,
+    diff,
     fixers,
     gates,
     mutation,
@@ -28,6 +29,7 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     criteria.check,
     old_tests.check,
     mutation.check,
+    diff.check,
 )
 
 
