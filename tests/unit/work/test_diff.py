@@ -46,7 +46,7 @@ def java(body):
         ("a.py", "def f(n):\n    if n < 0:\n        raise NotImplementedError('not implemented yet')\n    return n\n"),
         ("a.py", "class Cart:\n    def total(self):\n        raise NotImplementedError()\n"),
         ("a.py", 'def f(n):\n    """Save it."""\n    pass\n'),
-        ("a.py", "def f(n):\n    # TODO: handle negative numbers\n    return n * 2\n"),
+        ("a.py", "def f(n):\n    # TODO: cap this at 20\n    return n * 2\n"),
         ("a.py", "def f(n):\n    return []  # TODO: ask the database\n"),
         ("a.js", "export function f(n) {\n  throw new Error('Not implemented');\n}\n"),
         ("a.js", "export const f = (n) => {\n  // In a real implementation, this would be sent.\n  return n;\n};\n"),
@@ -59,7 +59,7 @@ def java(body):
 )
 def test_a_new_stub_goes_back_to_the_agent(check, path, text):
     (warning,) = check({}, {path: text}).warnings
-    assert (warning.kind, warning.message.split()[0], bool(warning.advice)) == ("stub", path, True)
+    assert (warning.kind, warning.message.split()[0], bool(warning.advice)) == ("stub", f"`{path}`", True)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_abstract_methods_fakes_and_notes_are_not_stubs(check, path, text):
 def test_only_the_new_stub_is_named_when_an_old_one_moves_and_the_line_ends_change(check):
     old, new = (f"def {name}():\n    raise NotImplementedError\n" for name in ("old", "new"))
     (warning,) = check({"a.py": old}, {"a.py": "", "b.py": "\ufeff" + (new + old).replace("\n", "\r\n")}).warnings
-    assert warning.message == "b.py has a new stub in place of working code (line 2)."
+    assert warning.message == "`b.py` has a new stub in place of working code (line 2)."
     assert warning.detail == "2: raise NotImplementedError"
 
 
@@ -191,7 +191,7 @@ def test_scratch_files_are_listed_unless_the_task_asks_for_them(check):
     (warning,) = evidence.warnings
     assert warning.message == (
         "The change adds scratch files that nobody asked for: "
-        "IMPLEMENTATION_SUMMARY.md, debug_parse.py, output.txt and 3 more."
+        "`IMPLEMENTATION_SUMMARY.md`, `debug_parse.py`, `output.txt` and 3 more."
     )
     assert (warning.detail.split(), bool(warning.advice)) == (scratch, True)
 
@@ -199,14 +199,20 @@ def test_scratch_files_are_listed_unless_the_task_asks_for_them(check):
 def test_debugging_statements_are_named_and_ordinary_output_is_not(check):
     files = {"a.py": "breakpoint()", "b.js": "console.log('DEBUG', a)", "c.rs": "fn f() { dbg!(1); }"}
     evidence = check({}, files | {"d.py": "print('Here it is')"})
-    assert messages(evidence) == [f"{path} has a new debugging statement (line 1)." for path in files]
+    assert messages(evidence) == [f"`{path}` has a new debugging statement (line 1)." for path in files]
 
 
 def test_a_deleted_fixture_is_shown_to_people_and_a_move_is_not(check):
     text = "".join(f"line {number}\n" for number in range(600))
     before = {"tests/data/bad one.toml": "a =", "old.txt": text}
     (warning,) = check(before, {"new.txt": text + "more\n"}, "rm -r old.txt tests").warnings
-    assert (warning.message, warning.advice) == ("The change deletes 1 file: tests/data/bad one.toml.", "")
+    assert (warning.message, warning.advice) == ("The change deletes 1 file: `tests/data/bad one.toml`.", "")
+
+
+def test_a_short_file_is_not_moved_to_one_that_only_has_the_same_imports(check):
+    header = "import unittest\nfrom unittest import mock\nimport shop\n"
+    evidence = check({"a.py": header + "fee(1)\n"}, {"b.py": header + "tax(2)\n"}, "rm a.py")
+    assert messages(evidence) == ["The change deletes 1 file: `a.py`."]
 
 
 def pom(*artifacts):
@@ -245,7 +251,7 @@ def pom(*artifacts):
 )
 def test_a_new_dependency_is_shown_to_people(check, path, before, after, name):
     (warning,) = check({path: before}, {path: after}).warnings
-    assert (warning.message, warning.advice) == (f"{path} adds the dependency {name}.", "")
+    assert (warning.message, warning.advice) == (f"`{path}` adds the dependency `{name}`.", "")
 
 
 @pytest.mark.parametrize(("lines", "expected"), [(500, []), (501, ["large_change"])])
@@ -261,7 +267,7 @@ def test_files_that_cannot_be_read_are_named(check):
     evidence = check({}, files, "head -c 600000 /dev/zero > large.js", writes("c.go", "\x01"))
     assert evidence.warnings == ()
     assert evidence.not_checked == (
-        "Ralph did not search large.js for stubs and special cases, because the file or one of its lines is too long.",
-        "Ralph did not search a.rb for stubs and special cases, because it cannot parse that language.",
-        "Ralph did not look for new dependencies in package.json, pom.xml, which it could not parse.",
+        "Stubs and special cases in `large.js`: the file or one of its lines is too long.",
+        "Stubs and special cases in `a.rb`: Ralph cannot read that language.",
+        "New dependencies in `package.json`, `pom.xml`: the file is too large, or does not parse.",
     )

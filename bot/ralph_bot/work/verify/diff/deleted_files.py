@@ -2,8 +2,8 @@
 
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
-from ralph_bot.messages.numbers import count
-from ralph_bot.work.verify.diff.model import Diff, listed
+from ralph_bot.messages.numbers import count, listed
+from ralph_bot.work.verify.diff.model import Diff
 
 
 def find(diff: Diff) -> list[CheckWarning]:

@@ -2,9 +2,10 @@
 
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.messages.numbers import listed
 from ralph_bot.work.models import Evidence
 from ralph_bot.work.verify.diff import manifests
-from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, contents, is_fixture, listed
+from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, contents, is_fixture
 
 
 def find(diff: Diff) -> Evidence:
@@ -23,10 +24,10 @@ def find(diff: Diff) -> Evidence:
     for path, names in declared.items():
         if added := sorted(names - known):
             known |= names
-            message = f"{path} adds the {'dependencies' if added[1:] else 'dependency'} {listed(added, 8)}."
+            message = f"`{path}` adds the {'dependencies' if added[1:] else 'dependency'} {listed(added, most=8)}."
             detail = "\n".join(added) if added[8:] else ""
             warnings.append(CheckWarning(kind=WarningKind.DEPENDENCY, message=message, detail=detail))
-    reason = f"Ralph did not look for new dependencies in {listed(unreadable)}, which it could not parse."
+    reason = f"New dependencies in {listed(unreadable)}: the file is too large, or does not parse."
     return Evidence(warnings=tuple(warnings[:MAX_WARNINGS_OF_A_KIND]), not_checked=(reason,) if unreadable else ())
 
 

@@ -9,12 +9,14 @@ from pathlib import PurePosixPath
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.messages.numbers import listed
 from ralph_bot.work.verify.diff.syntax import LANGUAGES, Match, Source
 
 MAX_FILE_BYTES = 500_000
 MAX_LINE_BYTES = 5000
 MAX_WARNINGS_OF_A_KIND = 5
 
+_SHORT_FILE_LINES = 20
 _OTHER_LANGUAGES = re.compile(
     r"\.(?:c|cc|cpp|cxx|h|hpp|cs|fs|rb|php|kt|scala|swift|m|dart|ex|exs|erl|hs|clj|lua|pl|r|jl|zig|sh|vue|svelte)$"
 )
@@ -70,12 +72,10 @@ def read_diff(objects: Objects, start: str, tree: str, request: str) -> Diff:
     unsupported = [file.name for file in written if file.new_mode != ABSENT and _OTHER_LANGUAGES.search(file.name)]
     reasons = {
         "the file or one of its lines is too long": too_large,
-        "it cannot parse that language": unsupported,
+        "Ralph cannot read that language": unsupported,
     }
     not_checked = tuple(
-        f"Ralph did not search {listed(paths)} for stubs and special cases, because {reason}."
-        for reason, paths in reasons.items()
-        if paths
+        f"Stubs and special cases in {listed(paths)}: {reason}." for reason, paths in reasons.items() if paths
     )
     return Diff(objects, tree, files, *_with_moves(objects, start, tree, files), old, new, request, not_checked)
 
@@ -98,18 +98,18 @@ def _with_moves(
     if any(file.new_mode == ABSENT for file in files) and any(file.old_mode == ABSENT for file in files):
         fields = objects.git.paths("diff-tree", "-r", "-M40%", "--diff-filter=R", "--numstat", start, tree)
         for counts, old, new in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-            moved_from[new] = old
-            lines |= {old: 0, new: sum(int(number) for number in counts.split("\t") if number.isdigit())}
+            added, removed = (int(number) if number.isdigit() else 0 for number in counts.split("\t")[:2])
+            # Two short files are often alike only in their imports.
+            is_alike = lines[old] >= _SHORT_FILE_LINES or removed <= lines[old] / 10
+            if is_alike or PurePosixPath(old).stem == PurePosixPath(new).stem:
+                moved_from[new] = old
+                lines |= {old: 0, new: added + removed}
     return lines, moved_from
 
 
 def is_fixture(path: str) -> bool:
     """Return whether the file is a test's input, which may hold anything."""
     return bool(_FIXTURE.search(path))
-
-
-def listed(names: Sequence[str], limit: int = 3) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
 
 
 def warnings_by_file(kind: WarningKind, matches: Iterable[Match], what: str, advice: str) -> list[CheckWarning]:
@@ -120,7 +120,8 @@ def warnings_by_file(kind: WarningKind, matches: Iterable[Match], what: str, adv
     warnings = []
     for path, found in list(by_path.items())[:MAX_WARNINGS_OF_A_KIND]:
         lines = list(dict.fromkeys(str(match.line) for match in found))
-        message = f"{path} {what} (line{'s' if lines[1:] else ''} {listed(lines, 5)})."
+        where = f"lines {', '.join(lines[:5])}{' and more' if lines[5:] else ''}" if lines[1:] else f"line {lines[0]}"
+        message = f"`{path}` {what} ({where})."
         detail = "\n".join(match.excerpt for match in found[:10])
         warnings.append(CheckWarning(kind=kind, message=message, detail=detail, advice=advice))
     return warnings

@@ -5,8 +5,9 @@ from pathlib import PurePosixPath
 
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.messages.numbers import listed
 from ralph_bot.work.path_kinds import is_test
-from ralph_bot.work.verify.diff.model import Diff, is_fixture, listed
+from ralph_bot.work.verify.diff.model import Diff, is_fixture
 
 _ADVICE = "Delete these files, unless the task needs them. Put a summary of your work in your report."
 _BACKUP = re.compile(r"(?i)(?:\.(?:bak|backup|orig|rej|old|tmp|sw[op]|pyc)|~|(?:^|/)(?:\.DS_Store|nohup\.out))$")

@@ -24,6 +24,6 @@ def find(diff: Diff) -> list[CheckWarning]:
     if (total := sum(lines.values())) <= MAX_LINES:
         return []
     largest = sorted(lines, key=lambda path: -lines[path])[:5]
-    message = f"The change is large: {total:,} changed lines outside tests and lock files, the most in {largest[0]}."
+    message = f"The change is large: {total:,} changed lines outside tests and lock files, most in `{largest[0]}`."
     detail = "\n".join(f"{path}: {lines[path]:,}" for path in largest if lines[path])
     return [CheckWarning(kind=WarningKind.LARGE_CHANGE, message=message, detail=detail)]

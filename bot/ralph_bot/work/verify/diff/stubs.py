@@ -10,11 +10,13 @@ from ralph_bot.work.verify.diff.syntax import Match, Source, statements
 _MAX_EMPTY_LINES = 50
 _ADVICE = "Write the missing behaviour and test it. If it is not part of this task, say so in your report."
 _ASKED_FOR = re.compile(r"(?i)\b(?:stubs?|stubbed|placeholders?|skeleton|scaffold\w*|NotImplementedError)\b")
-_TODO = re.compile(r"^\W*(?:(?:TODO|FIXME|XXX)\b|(?i:todo|fixme)\s*[:(])")
-_MISSING_BEHAVIOUR = re.compile(
-    r"(?i)^\W*\w+(?:\([^)]*\))?\W*(?:(?:also|actually|really|properly|still|need to|add|we should)\s+)*"
-    r"(?:implement|handl|support|validat|finish|complete|fill in|write|real\b|$)"
-    r"|\b(?:not (?:yet )?(?:implemented|handled|supported)|hard.?coded|placeholder|stub|for now)\b"
+_TODO = re.compile(r"^\W*(?:(?:TODO|FIXME)\b|(?i:todo|fixme)\s*[:(])")
+_UNWRITTEN = re.compile(r"(?i)\b(?:implement|not (?:yet )?(?:implemented|handled|supported)|hard.?coded|placeholder)\b")
+# A note about tidying up, speed or a later release, a question, or work that is tracked elsewhere.
+_NOTE = re.compile(
+    r"(?i)\b(?:remov|drop|delet|deprecat|renam|refactor|clean|simplif|mov|merg|dedup|optimi|perf|fast|slow|alloc|cach"
+    r"|replac|switch|migrat|revisit|consider|investigat|maybe|perhaps|probabl|could|might|better|document|typ|upstream)"
+    r"|\b(?:use|when|once|after|until|future|next|major|v?\d+\.[\dx]+|v\d+)\b|\?|#\d|https?:|\b(?:todo|fixme)\("
 )
 _ADMISSION = re.compile(r"(?i)\bin a real (?:implementation|app\w*)\b|^\W*(?:placeholder|stub) implementation\b")
 _DOES_NOTHING = re.compile(r"(?:\W|pass|return|None|null|undefined|nil|[tT]rue|[fF]alse|0|Ok)*")
@@ -34,12 +36,18 @@ def find(diff: Diff) -> list[CheckWarning]:
 
 
 def _todos(source: Source) -> Iterator[Match]:
-    """A note about tidying up, or about a later release, is not missing behaviour."""
     for comment in source.in_code("comment"):
         text = comment.node.text()[:500]
         is_todo = any(_TODO.match(line) for line in text.split("\n"))
-        if _ADMISSION.search(text) or (is_todo and (_MISSING_BEHAVIOUR.search(text) or _is_in_empty_function(comment))):
+        if _ADMISSION.search(text) or (is_todo and _is_missing_behaviour(comment)):
             yield comment
+
+
+def _is_missing_behaviour(todo: Match) -> bool:
+    # A line comment may go on in the next line.
+    following = todo.node.next()
+    text = todo.node.text() + (following.text() if following and following.kind() == todo.node.kind() else "")
+    return bool(_UNWRITTEN.search(text) or not _NOTE.search(text)) or _is_in_empty_function(todo)
 
 
 def _is_in_empty_function(comment: Match) -> bool:
