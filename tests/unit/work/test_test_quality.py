@@ -157,6 +157,14 @@ def test_a_removed_row_is_shown_and_goes_back_to_the_agent(project):
     assert (warning.detail, bool(warning.advice)) == ("-            (10, 20),", True)
 
 
+def test_a_line_removed_from_the_test_that_proves_the_story_is_only_shown_to_people(project):
+    wanted = "(20, 39), " + ROWS[0].lstrip()
+    project.commit({"tests/test_shop.py": table(ROWS[0] + "            (3, 6),\n" + ROWS[1])})
+    edited = writes("tests/test_shop.py", table(wanted + "            (3, 6),\n"))
+    (warning,) = project.attempt(DISCOUNT, edited, says(verify="python -S -m unittest tests.test_shop")).warnings
+    assert (warning.kind, warning.detail.splitlines()[-1], warning.advice) == ("old_test", "-            (10, 20),", "")
+
+
 def test_a_test_added_to_an_old_file_is_no_warning(project):
     more = writes("tests/test_shop.py", table("".join(ROWS)) + f"    def test_slug(self):\n        {EXACT}\n")
     result = project.attempt(ADDS_SLUG, more, says(verify="python -S -m unittest tests.test_shop.Shop.test_slug"))

@@ -51,7 +51,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         # The wider command may fail for a reason of its own, such as a service that is not there.
         new = trials.run(tests.change.tree, commands, "with the new tests") if failed and selects_files else None
     tests = replace(tests, runs_left=tests.runs_left - (2 if new else 1))
-    found = _evidence(failed, new or [], texts, has_reason=bool(proposal.report.weakening_reason))
+    found = _evidence(failed, new or [], texts, proposal)
     if not old:
         found = _not_checked("`setup` fails with them")
     unrun = _not_checked(f"the story's command cannot run {listed(others)}").not_checked if others else ()
@@ -81,7 +81,7 @@ def _has_tests(file: Changed, text: str) -> bool:
 
 
 def _evidence(
-    failed: list[TestRun], new: list[TestRun], texts: dict[Changed, tuple[str, str]], has_reason: bool
+    failed: list[TestRun], new: list[TestRun], texts: dict[Changed, tuple[str, str]], proposal: Proposal
 ) -> Evidence:
     if not failed:
         return Evidence()
@@ -98,13 +98,16 @@ def _evidence(
     what = f"The old version of {listed(names)} in {paths} fails" if names else f"The old tests in {paths} fail"
     lines = [line for _, hunk in hunks for line in hunk]
     # A story often changes what a test expects, and a person judges that. Cases that are simply gone need a reason.
-    is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks) and bool(names)
+    is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks)
+    # If a test's new version fails on the old code, then its edit describes the new behaviour and hides nothing.
+    proving = proposal.proof.tests if proposal.proof and not proposal.proof.detail else []
+    needs_reason = is_removal and any(test.name not in proving for test in broken)
     warning = CheckWarning(
         kind=WarningKind.OLD_TEST,
         message=f"{what} on the new code, so existing behaviour has changed.",
         detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
         advice='Restore the removed cases and make them pass, or say why in "weakening_reason".'
-        if is_removal and not has_reason
+        if needs_reason and not proposal.report.weakening_reason
         else "",
     )
     return Evidence(warnings=(warning,))
