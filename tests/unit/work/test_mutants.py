@@ -47,3 +47,8 @@ def test_renames_comments_accessors_and_tests_are_not_mutated(path, old, new):
 def test_only_the_inner_function_of_an_existing_one_is_mutated():
     old = "function outer() { function inner(a) { return a + 1; } return inner; }"
     assert [found.name for found in changed_functions("a.js", old, old.replace("1", "2"))] == ["inner"]
+
+
+def test_a_go_method_is_named_with_its_type():
+    source = "package a\nfunc (f *Flag[T]) Set(s string) int { return len(s) }\n"
+    assert [function.name for function in changed_functions("a.go", "", source)] == ["Flag.Set"]

@@ -111,6 +111,12 @@ def test_a_function_that_the_tests_do_not_notice_is_named(project, body):
     assert result.warnings[0].advice
 
 
+def test_an_existing_function_that_was_adapted_beside_tested_work_is_only_shown_to_people(project):
+    code = writes("shop.py", "def price(n):\n    return n + n\n" + SLUG)
+    (warning,) = project.attempt(code, new_tests(test_slug=EXACT), says(verify=VERIFY)).warnings
+    assert ("`price`" in warning.message, warning.advice) == (True, "")
+
+
 def test_a_test_that_expects_the_trivial_value_by_chance_still_counts(project):
     code = writes("shop.py", OLD_CODE + "def is_free(n):\n    return n == 0\n")
     assert messages(project.attempt(code, new_tests(test_free="assert shop.is_free(0)"), says(verify=VERIFY))) == []

@@ -32,7 +32,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     }
     functions = [(file, found) for file, texts in sources.items() for found in changed_functions(file.path, *texts)]
     functions.sort(key=lambda pair: -pair[1].weight)
-    warnings = []
+    survived, noticed_any = [], False
     if functions:
         with trials_from(ctx, tests.change.tree, tests.needs_a_build) as trials:
             for file, function in functions:
@@ -41,9 +41,12 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
                     continue
                 survivors, tests = _survivors(ctx, trials, tests, file, function)
                 if survivors:
-                    warnings.append(_warning(file, function, survivors))
+                    survived.append((file, function, survivors))
                 elif survivors is None:
                     skipped.setdefault("a trivial version does not build", []).append(function.name)
+                else:
+                    noticed_any = True
+    warnings = (_warning(*each, noticed_any) for each in survived)
     reasons = (f"Whether the tests notice {listed(names)}: {why}." for why, names in skipped.items() if names)
     return Evidence(warnings=tuple(warnings), not_checked=tuple(reasons), tests=tests)
 
@@ -75,11 +78,15 @@ def _survivors(
     return survivors, tests
 
 
-def _warning(file: Changed, function: Function, survivors: list[Mutant]) -> CheckWarning:
+def _warning(file: Changed, function: Function, survivors: list[Mutant], noticed_any: bool) -> CheckWarning:
     values = " or ".join(f"`{mutant.value}`" for mutant in survivors if mutant.value)
+    # An existing function that was adapted beside the tested work usually has tests outside the story's command.
+    is_incidental = noticed_any and not function.is_new
     return CheckWarning(
         kind=WarningKind.UNTESTED_FUNCTION,
         message=f"The story's tests still pass if `{function.name}` in `{file.name}` "
         + (f"only returns {values}." if values else "does nothing."),
-        advice="Add a test that calls the real function and checks its exact result or effect.",
+        advice=""
+        if is_incidental
+        else "Add a test that calls the real function and checks its exact result or effect.",
     )

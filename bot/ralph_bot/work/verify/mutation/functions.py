@@ -49,6 +49,7 @@ class Function:
     name: str
     # The number of its lines that are new.
     weight: int
+    is_new: bool
     is_compiled: bool
     mutants: tuple[Mutant, ...]
 
@@ -79,7 +80,7 @@ def changed_functions(path: str, old: str, new: str) -> list[Function]:
         weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
         values = trivial_values(language, node, FUNCTION_KINDS[language])
         mutants = tuple(Mutant(_returning(language, new, node, value), value) for value in values)
-        found.append(Function(name, weight, language not in ("python", "javascript"), mutants))
+        found.append(Function(name, weight, name not in old_names, language not in ("python", "javascript"), mutants))
     return found
 
 
@@ -108,6 +109,8 @@ def _name(node: "SgNode") -> str:
         each for each in node.ancestors() if each.kind() in ("class_definition", "class_declaration", "impl_item")
     )
     owner = next((each.field("name") or each.field("type") for each in owners), None)
+    if receiver := node.field("receiver"):
+        owner = receiver.find(kind="type_identifier")
     return f"{owner.text()}.{own.text()}" if owner else own.text()
 
 
