@@ -74,6 +74,7 @@ def test_a_new_stub_goes_back_to_the_agent(check, path, text):
         ("a.py", "def f(k):\n    if k:\n        return k\n    raise NotImplementedError(f'Unknown kind {k}')\n"),
         ("a.py", "@overload\ndef f(n: int) -> int: ...\n@click.group()\ndef cli():\n    pass\n"),
         ("a.py", "def f(n):\n    # TODO: remove when Python 3.9 is dropped\n    return old(n)\n"),
+        ("a.py", "class A(Protocol):\n    def f(self):\n        # TODO: remove\n        ...\n"),
         ("a.py", "def f(item):\n    # Todo items come first.\n    return item.state == 'TODO'\n"),
         ("tests/test_a.py", "class Fake:\n    def get(self):\n        raise NotImplementedError\n"),
         ("a.rs", "#[cfg(test)]\nmod tests {\n    fn fake() {\n        unimplemented!()\n    }\n}\n"),

@@ -19,7 +19,8 @@ _NOTE = re.compile(
     r"|\b(?:use|when|once|after|until|future|next|major|v?\d+\.[\dx]+|v\d+)\b|\?|#\d|https?:|\b(?:todo|fixme)\("
 )
 _ADMISSION = re.compile(r"(?i)\bin a real (?:implementation|app\w*)\b|^\W*(?:placeholder|stub) implementation\b")
-_DOES_NOTHING = re.compile(r"(?:\W|pass|return|None|null|undefined|nil|[tT]rue|[fF]alse|0|Ok)*")
+# A body of `...` declares a method, as in a Protocol.
+_DOES_NOTHING = re.compile(r"(?!\.\.\.)(?:\W|pass|return|None|null|undefined|nil|[tT]rue|[fF]alse|0|Ok)*")
 _ABSTRACT_CLASS = re.compile(r"Base|Abstract|ABC|Protocol|Interface|Mixin")
 
 
