@@ -212,6 +212,15 @@ def test_a_fix_of_warnings_is_checked_with_the_storys_commit_and_without_other_p
     assert (result.proof.verdict, messages(result)) == ("proven", [])
 
 
+def test_a_warning_about_the_diff_stays_until_its_cause_is_gone(project):
+    commit = project.commit({"shop.py.bak": OLD_CODE})
+    fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "done"}
+    project.state.ledger.append(Iteration(ticket="1-0", at=NOW, commit=commit, **fields))
+    ticket = {"warnings": [CheckWarning(kind="scratch_file", message="Scratch.", advice="Remove it.")]}
+    assert "shop.py.bak" in messages(project.attempt(says(outcome="done"), ticket=ticket))[0]
+    assert messages(project.attempt("rm shop.py.bak", says(outcome="done"), ticket=ticket)) == []
+
+
 def test_mavens_reports_are_read_and_those_of_an_earlier_run_are_not(project):
     report = "<testsuite><testcase classname='a.ShopTest' name='{}'>$fault</testcase></testsuite>"
     folder = "core/target/surefire-reports"

@@ -46,7 +46,7 @@ def _warning(number: int, text: str, named: list[str]) -> CheckWarning:
     why = f" The agent named {listed(named)}, which did not run and pass." if named else ""
     return CheckWarning(
         kind=WarningKind.CRITERION,
-        message=f'Criterion {number} has no test: "{one_line(text, 200)}".{why}',
+        message=f'Criterion {number} has no test: "{one_line(text, 200).rstrip(".")}".{why}',
         advice='Add a test that your `verify` command runs, and name it under "criteria".',
     )
 

@@ -95,7 +95,8 @@ def _evidence(
     edits = [(file.name, *edit) for file, (old, now) in texts.items() for edit in _edited_lines(old, now, names)]
     hunks = [(path, hunk) for path, is_theirs, hunk in edits if is_theirs] or [(path, hunk) for path, _, hunk in edits]
     paths = listed(dict.fromkeys(path for path, _ in hunks) or [file.name for file in texts])
-    what = f"The old version of {listed(names)} in {paths} fails" if names else f"The old tests in {paths} fail"
+    what = f"The old tests {listed(names)} in {paths} fail" if names else f"The old tests in {paths} fail"
+    what = f"The old version of {listed(names)} in {paths} fails" if len(names) == 1 else what
     lines = [line for _, hunk in hunks for line in hunk]
     # A story often changes what a test expects, and a person judges that. Cases that are simply gone need a reason.
     is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks)

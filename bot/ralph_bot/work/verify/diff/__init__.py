@@ -14,14 +14,16 @@ from ralph_bot.work.verify.diff import (
     swallowed_assertions,
 )
 from ralph_bot.work.verify.diff.model import read_diff
+from ralph_bot.work.verify.story_change import story_change
 
 _KINDS = (special_cases, stubs, swallowed_assertions, deleted_files, scratch_files, debug_statements, size)
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    if ctx.ticket.step is Step.MERGE or not (proposal.change.tree and proposal.change.files):
+    # The whole story is read, so that a warning stays until its cause is gone.
+    if ctx.ticket.step is Step.MERGE or not (change := story_change(ctx, proposal)).files:
         return Evidence()
-    diff = read_diff(ctx.workspace.objects, proposal.start, proposal.change.tree, _request(ctx))
+    diff = read_diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
     manifests = dependencies.find(diff)
     warnings = [warning for kind in _KINDS for warning in kind.find(diff)]
     return Evidence(warnings=(*warnings, *manifests.warnings), not_checked=(*diff.not_checked, *manifests.not_checked))
@@ -30,7 +32,13 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 def _request(ctx: WorkContext) -> str:
     """Return all the text that says what was asked for."""
     issue, story, plan = ctx.state.issue_text, ctx.story, ctx.state.plan
-    parts = [issue.title, issue.body, ctx.guidance, *(note.text for note in ctx.ticket.notes if not note.quoted)]
+    parts = [
+        issue.title,
+        issue.body,
+        ctx.state.follow_up,
+        ctx.guidance,
+        *(note.text for note in ctx.ticket.notes if not note.quoted),
+    ]
     if plan:
         parts += [plan.description, plan.context]
     if story:
