@@ -168,6 +168,16 @@ def test_a_matrix_of_tasks_gives_a_gate_for_each(propose):
         ("task ci", {"Taskfile.yml": "tasks: {ci: {deps: [ship]}, ship: {cmds: [goreleaser]}}"}),
         ("tox -e ship", {"tox.ini": "[testenv:ship]\ncommands = twine upload dist/*"}),
         ("ci/all", {"ci/all": '#!/bin/sh\n"$(dirname "$0")/more.sh"', "ci/more.sh": "poetry publish"}),
+        *((command, {}) for command in ("yarn semantic-release", "pnpm --filter web vercel", "npx netlify-cli --prod")),
+        *((command, {}) for command in ("mvn -B install site-deploy", "mvn install -Pdeploy", "make install publish")),
+        *((command, {}) for command in ("uv run tools/publish.py", "bun tools/deploy.ts", "go run ./cmd/deploy")),
+        *((command, {}) for command in ("./gradlew githubRelease", "npm run docs:release", "lerna version --yes")),
+        *((command, {}) for command in ("terraform -chdir=a apply", "helm -n a upgrade b .", "ko build ./cmd")),
+        *((command, {}) for command in ("curl -sSd a https://a.example", "curl https://a.example/deploy/1")),
+        *((command, {}) for command in ("npx @sentry/cli releases new 1", "find dist -exec twine upload {} +")),
+        ("poe ci", {"pyproject.toml": '[tool.poe.tasks]\nci = ["ship"]\nship = {cmd = "uv publish"}'}),
+        ("hatch run docs:ci", {"pyproject.toml": '[tool.hatch.envs.docs.scripts]\nci = "mkdocs gh-deploy"'}),
+        ("tox", {"tox.ini": "[tox]\nenvlist = py,ship\n[testenv:ship]\ncommands = twine upload dist/*"}),
         ("node ci.js", {"ci.js": "spawnSync('npm', ['publish'])"}),
     ],
 )
@@ -184,6 +194,8 @@ def test_a_command_that_publishes_is_never_proposed(propose, command, files):
     [
         *("cargo build --release", "cargo build --profile release", "./gradlew assembleRelease", "make test"),
         *("pytest tests/test_deploy.py -k upload", "npx prisma migrate deploy", "npm run build"),
+        *("./gradlew testReleaseUnitTest", "bun test src/deploy.test.ts", "helm lint charts/app", "yarn jest"),
+        *("go run ./cmd/lint ./deploy", "terraform validate", "mvn -B install", "npm run build:release"),
     ],
 )
 def test_a_check_beside_a_publishing_script_is_proposed(propose, command):
@@ -219,6 +231,26 @@ def test_nothing_is_proposed_after_an_install_that_needs_a_secret(propose):
     assert (found.config.setup, found.gates) == (None, {})
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        f'echo "_authToken={SECRET}" > .npmrc',
+        f"git config --global url.https://{SECRET}@github.com/.insteadOf https://github.com/",
+        {"run": 'echo "KEY=$GIVEN" >> $GITHUB_ENV', "env": {"GIVEN": SECRET}},
+        {"uses": "webfactory/ssh-agent@v0.9.0", "with": {"ssh-private-key": SECRET}},
+    ],
+)
+def test_nothing_is_proposed_after_a_step_that_stores_a_secret(propose, step):
+    found = propose(workflow(a=job(step, "npm ci", "npm test")), package(test="jest"))
+    assert (found.config.setup, found.gates) == (None, {}) and "See `gate_secrets`" in found.left_out
+
+
+def test_what_an_action_installs_in_ci_joins_setup(propose):
+    checkout = {"uses": "actions/checkout@v6", "with": {"submodules": "recursive"}}
+    found = propose(workflow(a=job(checkout, {"uses": "ruby/setup-ruby@v1", "with": {"bundler-cache": True}}, "rspec")))
+    assert found.config.setup == "git submodule update --init --recursive && bundle install"
+
+
 def test_a_token_for_a_remote_cache_is_not_needed(propose):
     found = propose(workflow(a=job("npm test", env={"TURBO_TOKEN": SECRET})))
     assert found.gates == {"test": "npm test"} and found.config.quality_gates["test"].env == {}
@@ -240,6 +272,9 @@ def test_a_token_for_a_remote_cache_is_not_needed(propose):
         (job("pip uninstall -y lxml", "make all"), "changes the code or its dependencies"),
         (job("cd dist/app-*/ && pytest"), "built package"),
         (job("npx playwright test"), "looks slow"),
+        (job("bash <(curl -s https://codecov.io/bash)", "npm audit"), "calls an outside service"),
+        (job({"uses": "acme/install-and-deploy@v1"}, "make all"), "It publishes, deploys or signs in"),
+        (job("npm start &\nsleep 5"), "in the background"),
         (job("npm audit"), "data outside the repository"),
         (job("npx prettier --write ."), "rewrites files"),
         (job('test -z "$(git status --porcelain)"'), "before Ralph commits"),
@@ -337,6 +372,11 @@ def test_only_workflows_that_check_ralphs_pull_requests_are_read(propose, on, is
 def test_a_setup_action_with_a_cache_is_a_toolchain_step_and_tests_with_benchmarks_are_tests(propose):
     found = propose(workflow(a=job({"uses": "acme/setup-cached-go@v1"}, "go test -bench . ./...")))
     assert (found.toolchain, found.gates) == ([{"uses": "acme/setup-cached-go@v1"}], {"test": "go test -bench . ./..."})
+
+
+def test_tox_with_a_factor_does_not_run_its_default_environments(propose):
+    files = {"tox.ini": "[tox]\nenvlist = ship\n[testenv:ship]\ncommands = twine upload dist/*"}
+    assert "tox run -f lint" in propose(workflow(a=job("tox run -f lint")), files).gates.values()
 
 
 def test_a_generator_and_the_diff_after_it_are_one_gate(propose):

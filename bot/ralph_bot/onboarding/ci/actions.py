@@ -44,6 +44,8 @@ def as_tool(step: Step) -> Tool | Unknown | None:
     """Return the step for the work job, if the action installs a tool."""
     if not _INSTALLS.search(step.action) and str(step.inputs.get("install-only")).lower() != "true":
         return None
+    if re.search(r"publish|deploy", step.action):
+        return None
     inputs: dict[str, str] = {}
     for name, value in step.inputs.items():
         # The job's own token is the default of such an input, and `setup` installs the dependencies.
@@ -53,6 +55,14 @@ def as_tool(step: Step) -> Tool | Unknown | None:
             return value
         inputs |= {name: _lower_boolean(value.strip())} if value.strip() else {}
     return Tool(step.uses, tuple((inputs | _NO_CACHE.get(step.action, {})).items()))
+
+
+def installs_of(step: Step) -> list[str]:
+    """Return the commands for what an action installs in CI, and does not in the work job."""
+    submodules = str(step.inputs.get("submodules")).lower()
+    if step.action == "actions/checkout" and submodules in ("true", "recursive"):
+        return ["git submodule update --init" + (" --recursive" if submodules == "recursive" else "")]
+    return ["bundle install"] if str(step.inputs.get("bundler-cache")).lower() == "true" else []
 
 
 def as_command(step: Step, project: Project) -> tuple[str, Tool | None] | None:

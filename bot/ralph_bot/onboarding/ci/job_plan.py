@@ -27,6 +27,9 @@ _SLOW = re.compile(
     r"|playwright test|docker (?:buildx )?build)(?![a-z])"
 )
 _AUDIT = re.compile(r"\b(?:audit|outdated|govulncheck|cargo deny|safety|snyk|trivy|lychee|linkcheck)\b")
+_FETCHES_SECRETS = re.compile(r"ssh-agent|ssh-key|vault-action|(?:load|get|fetch)-secrets|secrets-(?:fetch|action)")
+# A command that leaves a value where later steps find it.
+_STORES = re.compile(r"(?<![2&])>(?!&| */dev/null)|\btee |\b(?:git|npm|pnpm|yarn|poetry|pip3?|composer) config ")
 _REWRITES = re.compile(r" --(?:write|fix)\b|^(?:gofmt|prettier) .*-w\b|^go (?:mod tidy$|generate|fmt)")
 
 
@@ -103,7 +106,10 @@ class JobPlanner:
         self._leave_out(check.script.removeprefix("set -e\n").partition("\n")[0], reason)
 
     def _action(self, step: Step) -> None:
-        if step.action == "actions/checkout":
+        self._plan.installs += [Install(command, ".", {}) for command in actions.installs_of(step)]
+        if _FETCHES_SECRETS.search(step.action):
+            self._refuse_the_rest("It gives secrets to the steps after it. See `gate_secrets`.")
+        elif step.action == "actions/checkout":
             if step.inputs.keys() & {"repository", "path"}:
                 raise _Unusable("It checks out another repository, or into another folder.", ends_job=True)
         elif "download-artifact" in step.action:
@@ -137,12 +143,32 @@ class JobPlanner:
         if (publishing := find_publishing(reach)) and not publishing.is_report:
             self._publishes = True
             raise _Unusable(publishing.reason, ends_job=True)
-        if isinstance(step.run, Unknown):
+        if secret := self._stored_secret(step):
+            self._refuse_the_rest(_needs(secret))
+        elif isinstance(step.run, Unknown):
             self._refuse(step.written, reach, step.run)
         elif step.shell.partition(" ")[0] not in ("", "bash", "sh"):
             raise _Unusable(f"It is written for {step.shell}, and gates run in bash.")
         else:
             self._statements(step, with_base_commit(step.run, self._branches), folder)
+
+    def _stored_secret(self, step: Step) -> Unknown | None:
+        """Return a secret that the step writes down for later steps, as in `.npmrc`, `.env` or `$GITHUB_ENV`."""
+        given = {**self._env, **step.env}
+        for statement in statements_in(step.written):
+            if _STORES.search(statement.text) and not kinds_of(statement.commands):
+                named = [given.get(name) for name in re.findall(r"(?:\$\{?|\benv\.)(\w+)", statement.text)]
+                named += map(Unknown, re.findall(r"\bsecrets\.\w+", statement.text))
+                for value in (value for value in named if isinstance(value, Unknown) and value.is_secret):
+                    if not _OPTIONAL_SECRETS.match(value.source.removeprefix("secrets.")):
+                        return value
+        return None
+
+    def _refuse_the_rest(self, reason: str) -> None:
+        """Leave out the steps that may use a secret, and keep the project's files from replacing them."""
+        if not any(check.runs_tests for check in self._plan.checks):
+            self._plan.need_secret.add("test" if self._plan.installs else "setup")
+        raise _Unusable(reason, ends_job=True)
 
     def _refuse(self, script: str, reach: Reach, unknown: Unknown) -> None:
         installs = any(role_of(statement) is Role.SETUP for statement in statements_in(script))
@@ -243,6 +269,8 @@ class JobPlanner:
         own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+| -bench\S*""", "", script)
         if slow := _SLOW.search(own):
             raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
+        if re.search(r"(?m)[^&]&$", script) and "test" not in kinds_of(reach.commands):
+            raise _Unusable("It starts a program in the background. Start that in each gate that needs it.")
         if _AUDIT.search(script) or "api.github.com" in texts:
             raise _Unusable("Its result depends on data outside the repository, such as advisories.")
         if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", texts):

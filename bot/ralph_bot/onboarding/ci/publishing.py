@@ -7,22 +7,36 @@ from dataclasses import dataclass
 from ralph_bot.onboarding.ci.scripts import INTERPRETERS, Reach
 from ralph_bot.onboarding.ci.shell import Command
 
-_VERBS = {"publish", "deploy", "push", "upload"}
+_VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
+# With one of these, `release` names a kind of build, as in `assembleRelease` and `build:release`.
+_BUILDS = {"assemble", "build", "bundle", "compile", "test", "tests", "check", "lint", "verify"}
+_NOT_LOCAL = r"(?!.*(?:localhost|127\.0\.0\.1))"
 _PROGRAMS = re.compile(
     r"(?:gh|aws|gcloud|gsutil|az|kubectl|vercel|netlify|wrangler|firebase|flyctl|fly|heroku|surge|gh-pages|np|scp|ssh"
     r"|sftp|codecov|coveralls|goveralls|chromatic|sonar-scanner|nx-cloud|semantic-release|release-it|release-plz"
-    r"|ansible-playbook|ghp-import|mike)(?: |$)"
-    r"|goreleaser(?! check| build)|helm (?:install|upgrade)|(?:terraform|tofu|pulumi) (?:apply|up|destroy)"
-    r"|(?:docker|npm|helm|cargo) (?:registry )?login|git (?:-\S+ \S+ )*commit|rsync .*\w:|.* --(?:push|publish)(?: |$)"
+    r"|ansible-playbook|ghp-import|mike|rclone|s3cmd|azcopy|doctl|railway|argocd|pulumi|eas|sentry|percy|jreleaser)"
+    r"(?:-cli|-tools)?(?: |$)"
+    r"|goreleaser(?! check| build)|helm (?:-\S+ (?:[^-\s]\S* )?)*(?:install|upgrade)|fastlane (?!\S* ?(?:test|scan))"
+    r"|(?:terraform|tofu|terragrunt) (?:\S+ )*(?:plan|apply|destroy)|(?:crane|skopeo|sam) (?:copy|cp|sync)"
+    r"|ko (?:build|apply|resolve)(?!.* (?:--local|-L|--push=false))|skaffold (?:run|apply)"
+    r"|(?:lerna|npm) (?:version|dist-tag|deprecate) |git (?:-\S+ \S+ )*(?:commit|tag (?!-l|--list|--sort|--points-at))"
+    r"|(?:docker|npm|helm|cargo) (?:registry )?login|rsync .*\w:|.* --(?:push|publish)(?:=true)?(?: |$)"
+    r"|docker .*(?:type=registry|push=true)|find .* -exec .*\b(?:upload|publish|push|deploy)\b"
     r"|(?:mvnw?|gradlew?) (?:.* )?\S*(?:\bjib\b(?!:docker)|sonar|coveralls|bintray)"
-    r"|(?:curl|wget) (?!.*(?:localhost|127\.0\.0\.1))(?:.* )?(?:-X ?P|-[dTF] |--(?:data|form|upload|post|request P))"
+    r"|mvnw? (?:.* )?-P ?\S*(?:deploy|publish|release)"
+    rf"|(?:curl|wget) {_NOT_LOCAL}(?:.* )?(?:-[a-zA-Z]*X ?P|--(?:data|form|json|upload|post|request P))"
+    rf"|curl {_NOT_LOCAL}(?:.* )?(?:-[a-zA-Z]*[dTF] |\S*(?:codecov|coveralls|hooks?\b|/deploy/))"
+)
+# These start a program from node_modules by its name, or pass on the command after them.
+_STARTER = re.compile(
+    r"(?:(?:pnpm|yarn|bun)(?: (?:--filter|-F|-C|--dir|--cwd|workspace) \S+| -\S+| run)*|nohup|retry) "
 )
 # What they change is the test database.
 _DATABASE = re.compile(r"\b(?:migrate|db|drizzle-kit)[ :](?:deploy|push)\b")
 # Their arguments are only data.
 _HARMLESS = re.compile(
     r"(?:echo|printf|grep|cat|test|mkdir|rm|cp|mv|ls|cd|sed|awk|find|jq|chmod|pytest|cargo test|go test"
-    r"|\S+ (?:\S+ )?install(?!.* deploy)|pre-commit)(?: |$)"
+    r"|(?!make |just |task |mvn|gradle|rake )\S+ (?:\S+ )?install(?!.* deploy)|pre-commit)(?: |$)"
 )
 _TAKES_A_NAME = {"--profile", "--config", "--configuration", "-c", "--hook-stage", "--group", "--extra", "--features"}
 _IN_A_PROGRAM = re.compile(
@@ -62,12 +76,15 @@ def is_publishing_action(action: str) -> bool:
 
 def _publishes(command: Command) -> bool:
     text = _DATABASE.sub("", command.text)
-    if _PROGRAMS.match(text):
+    if _PROGRAMS.match(text) or ((starter := _STARTER.match(text)) and _PROGRAMS.match(text[starter.end() :])):
         return True
     if _HARMLESS.match(text):
         return False
     words = text.split()
-    names = [
+    # A path counts only if it is the program that is run, and not if it is a file to check.
+    runs_a_file = re.match(r"(?:go|deno|bun) run |(?:bun|ruby) (?!test )", text)
+    program = next((word for word in words[1:] if word != "run" and word[0] != "-"), "") if runs_a_file else ""
+    names = [posixpath.basename(path) for path in (*words[:1], program)] + [
         posixpath.basename(word)
         for before, word in zip(["", *words], words, strict=False)
         if not word.startswith("-") or re.match(r"--targets?=", word)
@@ -75,7 +92,7 @@ def _publishes(command: Command) -> bool:
     ]
     for name in names:
         parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
-        # `assembleRelease` and `build:release` only build.
-        if _VERBS.intersection(parts) or parts[:1] == ["release"] or parts[:2] == ["ci", "release"]:
+        is_release = parts[:1] == ["release"] or ("release" in parts and not _BUILDS.intersection(parts))
+        if _VERBS.intersection(parts) or is_release:
             return True
     return False

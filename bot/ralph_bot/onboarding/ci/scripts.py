@@ -72,7 +72,9 @@ class Scripts:
         elif program == "task":
             yield from self._tasks(arguments, folder)
         elif program == "tox":
-            yield from self._tox_commands(_option(arguments, "-e").split(","), folder)
+            yield from self._tox_commands(_option(arguments, "-e", "-f", "-m").split(","), folder)
+        elif program in ("poe", "pdm", "hatch"):
+            yield from self._python_tasks(program, arguments, folder)
         elif program in _SHELLS and (inline := _option(arguments, "-c")):
             yield inline, folder
         is_interpreted = program in (*INTERPRETERS, *_MANAGERS)
@@ -151,16 +153,37 @@ class Scripts:
                 for one in (*needs, *task.get("cmds", ()), task.get("cmd", "")):
                     yield str(one.get("cmd") or f"task {one.get('task')}" if isinstance(one, dict) else one), folder
 
+    def _python_tasks(self, program: str, arguments: list[str], folder: str) -> Iterator[tuple[str, str]]:
+        """Return the commands of the tasks in pyproject.toml. Each may also be the name of another task."""
+        tool = self._project.table(_join(folder, "pyproject.toml"), "tool", program)
+        for holder in (tool, *map(as_table, as_table(tool.get("envs")).values())):
+            tasks = as_table(holder.get("tasks") or holder.get("scripts"))
+            for word in arguments:
+                for command in _texts_in(tasks.get(word.rpartition(":")[2])):
+                    yield (f"{program} run {command}" if command in tasks else command), folder
+
     def _tox_commands(self, names: list[str], folder: str) -> Iterator[tuple[str, str]]:
         settings = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(configparser.Error):
             settings.read_string(self._project.text(_join(folder, "tox.ini")))
+        if not any(names):
+            by_default = " ".join(settings.get("tox", key, fallback="") for key in ("envlist", "env_list"))
+            names = re.findall(r"[\w.-]+", by_default)
         for name in names:
             yield settings.get(f"testenv:{name}", "commands", fallback=""), folder
             listed = self._project.table(_join(folder, "pyproject.toml"), "tool", "tox", "env", name).get(
                 "commands", ()
             )
             yield from ((" ".join(word for word in words if isinstance(word, str)), folder) for words in listed)
+
+
+def _texts_in(task: object) -> Iterator[str]:
+    if isinstance(task, str):
+        yield task
+    elif isinstance(task, dict):
+        yield from _texts_in([task.get(key) for key in ("cmd", "shell", "sequence", "composite", "ref", "deps")])
+    elif isinstance(task, list):
+        yield from (text for part in task for text in _texts_in(part))
 
 
 def _names_script(word: str, name: str) -> bool:

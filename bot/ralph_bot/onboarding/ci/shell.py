@@ -28,8 +28,9 @@ class Command:
 
     @property
     def program(self) -> str:
-        # As in `${PREFIX}ruff` and `prettier@3`.
-        return re.sub(r"^\$\{\w+}(?=\w)|(?<=.)@.*", "", posixpath.basename(self.words[0]))
+        # As in `@sentry/cli`, `${PREFIX}ruff` and `prettier@3`.
+        name = re.sub(r"^@([\w-]+)/cli\b", r"\1", self.words[0])
+        return re.sub(r"^\$\{\w+}(?=\w)|(?<=.)@.*", "", posixpath.basename(name))
 
     @property
     def text(self) -> str:
