@@ -52,6 +52,8 @@ _OPENCODE_KEYS = {
 class KeyRequest:
     key_name: str
     url: str
+    # What a message calls the server. An address from a variable may be a secret, so the variable is named instead.
+    server: str
     headers: dict[str, str] = field(repr=False)
 
 
@@ -67,7 +69,8 @@ def key_request(adapter: Adapter, env: Mapping[str, str], base_url: str | None, 
     # OpenCode's addresses include the API's version.
     path = f"/{api.path.rpartition('/')[2]}" if base and adapter.name == "opencode" else api.path
     url = f"{(base or api.base).rstrip('/')}{path}"
-    return KeyRequest(names[0], url, {api.header: f"{api.prefix}{env[names[0]].strip()}"})
+    server = f"${api.base_variable}" if base and not base_url else urlsplit(url).hostname or url
+    return KeyRequest(names[0], url, server, {api.header: f"{api.prefix}{env[names[0]].strip()}"})
 
 
 def check_key(adapter: Adapter, env: Mapping[str, str], base_url: str | None, model: str | None) -> Finding:
@@ -75,7 +78,7 @@ def check_key(adapter: Adapter, env: Mapping[str, str], base_url: str | None, mo
         if credentials := adapter.credentials_in(env):
             return unknown(f"For {adapter.title}, {credentials}. Ralph knows no free way to test that.", _ONLY_A_STORY)
         return unknown("The work job gets no model key.", "That is right only if `base_url` needs none.")
-    name, host = request.key_name, urlsplit(request.url).hostname
+    name, host = request.key_name, request.server
     replace_it = f"Store a valid key with `gh secret set {name}`. If the key is for another server, set `base_url`."
     if not all(value.isascii() and value.isprintable() for value in request.headers.values()):
         return failed(f"{name} holds a line break or a character that no key has.", replace_it)

@@ -57,3 +57,10 @@ def test_only_a_clear_answer_gives_a_verdict(status, text, verdict):
 def test_a_key_as_people_paste_it(key, verdict):
     with provider() as (url, _):
         assert check_key(AGENTS["claude"], {"ANTHROPIC_API_KEY": key}, url, None).verdict is verdict
+
+
+@pytest.mark.slow
+def test_a_private_address_from_a_variable_is_not_named():
+    with provider() as (url, _):
+        finding = check_key(AGENTS["claude"], {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}, None, None)
+    assert finding.text.startswith("$ANTHROPIC_BASE_URL accepts ANTHROPIC_API_KEY.")
