@@ -13,5 +13,5 @@ def test_pip_gets_an_environment_of_its_own_and_a_failed_setup_stops_the_gates(s
 
     failure, gates = patient.examine()["Gates"].splitlines()
 
-    assert re.match(r"FAIL `setup` already fails .*\| \S+/ralph-doctor-\w+/venv/bin/pip ", failure)
+    assert re.match(r"FAIL `setup` already fails .*\| \S+/ralph-copy-\w+/venv/bin/pip ", failure)
     assert gates.startswith("? They were not run.")

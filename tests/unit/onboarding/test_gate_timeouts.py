@@ -6,7 +6,9 @@ import tomllib
 
 import pytest
 
+from ralph_bot.finding import Verdict
 from ralph_bot.onboarding.config_file import with_timeouts
+from ralph_bot.onboarding.doctor.gates import gates
 from ralph_bot.onboarding.gate_timeouts import timeout_for
 from ralph_bot.onboarding.init import init
 from ralph_bot.onboarding.options import Options
@@ -68,6 +70,22 @@ def test_no_gate_runs_after_a_failed_setup(checkout):
     checkout.write({CONFIG: 'setup = "false"\n[quality_gates.unit]\ncmd = "true"\n'})
     assert "No gate was measured. Correct `setup`" in checkout.init("--measure").words
     assert timeouts(checkout.files[CONFIG]) == {"unit": None}
+
+
+def test_doctor_keeps_an_install_behind_a_script_out_of_the_users_python(checkout, tmp_path, monkeypatch):
+    """The stand-in for Python only makes the folder of a virtual environment."""
+    (tmp_path / "python3").write_text('#!/bin/sh\nmkdir -p "$3/bin"\n')
+    (tmp_path / "python3").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.defpath}")
+    gate = """cmd = 'test -d "$(dirname "${UV_PYTHON:?}")" && test "$PIP_REQUIRE_VIRTUALENV"'"""
+    checkout.write(
+        {CONFIG: f'setup = "sh setup.sh"\n[quality_gates.unit]\n{gate}', "setup.sh": ": uv pip install --system ."}
+    )
+    checkout.git(
+        "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--all", "--message", "Second"
+    )
+
+    assert [finding.verdict for finding in gates(checkout.path, None, print)] == [Verdict.OK]
 
 
 @pytest.mark.parametrize(("seconds", "timeout"), [(0.1, 300), (75, 300), (76, 360), (900, 3600)])

@@ -1,26 +1,19 @@
 """Runs `setup`, `fix` and the gates in a temporary clone, to find problems before any agent runs."""
 
 import os
-import re
-import shlex
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
-from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
+from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.publish.policy import protected_among
-from ralph_bot.sanitize.excerpt import Excerpt
-from ralph_bot.work.environment import Environment
-from ralph_bot.workspace.work_tree import Workspace
 
-_NOT_FOUND = 127
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 
 
@@ -49,8 +42,8 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
         yield warning("There are none, so only CI would judge the agent's changes.", fix)
     if config.quality_gates or config.setup or config.fix:
         absent = [name for name in config.gate_secrets if name not in os.environ] + _services(context)
-        with tempfile.TemporaryDirectory(prefix="ralph-doctor-", ignore_cleanup_errors=True) as scratch:
-            yield from _Trial(Path(scratch), config, base, absent, progress).run(top, commit)
+        with temporary_copy(top, commit, config) as copy:
+            yield from _Trial(copy, config, base, absent, progress).run(commit)
 
 
 def _services(context: DoctorContext | None) -> list[str]:
@@ -62,45 +55,42 @@ def _services(context: DoctorContext | None) -> list[str]:
 
 @dataclass
 class _Trial:
-    scratch: Path
+    copy: TemporaryCopy
     config: Config
     base: str
     # The secrets and services that the runner has and this machine may lack.
     absent: list[str]
     progress: Callable[[str], None]
 
-    def run(self, checkout: Path, commit: str) -> Iterator[Finding]:
-        workspace = Workspace.create(self.scratch / "work")
-        # This is a separate repository with no remote, so a gate's git commands cannot affect the user's checkout.
-        workspace.git("fetch", "--quiet", "--depth=1", "--no-tags", str(checkout), commit)
-        workspace.begin(commit)
+    def run(self, commit: str) -> Iterator[Finding]:
         if setup := self.config.setup:
-            gate = Gate(cmd=self._with_own_python(setup), timeout=self.config.setup_timeout)
-            if fault := self._try("`setup`", gate, "Correct `setup` in the configuration.", setup):
+            gate = Gate(cmd=setup, timeout=self.config.setup_timeout)
+            if fault := self._try("`setup`", gate, "Correct `setup` in the configuration."):
                 yield fault
                 if self.config.quality_gates:
                     yield unknown("They were not run.", "They can be checked once `setup` passes.")
                 return
-            workspace.untracked.exclude_untracked()
+            self.copy.keep_new_files()
         if self.config.fix:
-            yield from self._formatters(self.config.fix, workspace, commit)
+            yield from self._formatters(self.config.fix)
         for name, gate in self.config.quality_gates.items():
             fix = "Repair it, or set `blocking = false` for it." if gate.blocking else "Repair it, or remove it."
-            if fault := self._try(f"The gate {name}", gate, fix, gate.cmd):
+            if fault := self._try(f"The gate {name}", gate, fix):
                 yield fault
-            workspace.restore(commit)
+            self.copy.restore()
         names = [*(["setup"] if setup else []), *(["fix"] if self.config.fix else []), *self.config.quality_gates]
         yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
 
-    def _formatters(self, command: str, workspace: Workspace, commit: str) -> Iterator[Finding]:
+    def _formatters(self, command: str) -> Iterator[Finding]:
         """Warn about files that `fix` rewrites, since it would do so in every attempt. Its exit status is ignored."""
+        workspace = self.copy.workspace
         before = workspace.snapshot()
-        fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "", command)
+        fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "")
         if fault and fault.fix == _INSTALL_IT:
             yield fault
-        workspace.untracked.exclude_untracked()
+        self.copy.keep_new_files()
         changes = workspace.objects.changes(before, workspace.snapshot())
-        workspace.restore(commit)
+        self.copy.restore()
         # A run undoes those.
         protected = protected_among(changes, self.config)
         names = [change.name for change in changes if change not in protected]
@@ -109,33 +99,19 @@ class _Trial:
         if names:
             yield warning(f"`fix` rewrites files on {self.base}, which would join the first commit: {listed}.", fix)
 
-    def _with_own_python(self, setup: str) -> str:
-        """Give `setup` its own virtual environment, so that `pip install -e .` does not change the user's."""
-        create = f"python3 -m venv {shlex.quote(str(self.scratch / 'venv'))} || exit {_NOT_FOUND}"
-        return f"{create}\n{setup}" if re.search(r"\bpip3?\b", setup) else setup
-
-    def _env(self, environment: Environment) -> Mapping[str, str]:
-        env = {name: value for name, value in environment.for_gates.items() if name != "VIRTUAL_ENV"}
-        return {**env, "CI": "true", "PATH": f"{self.scratch / 'venv' / 'bin'}{os.pathsep}{env.get('PATH', '')}"}
-
-    def _try(self, what: str, gate: Gate, fix: str, shown: str) -> Finding | None:
-        self.progress(f"Running `{shown}` in a temporary copy")
-        environment, excerpt = Environment(os.environ, self.config), Excerpt(1200)
-        environment = environment.with_base_commit(Git(self.scratch / "work")("rev-parse", "HEAD"))
-        folder, env = self.scratch / "work" / gate.working_dir, {**self._env(environment), **gate.env}
-        redact = environment.secrets.redact
-        spec = ProcessSpec(shell(gate.cmd), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
+    def _try(self, what: str, gate: Gate, fix: str) -> Finding | None:
+        self.progress(f"Running `{gate.cmd}` in a temporary copy")
         try:
-            ended = environment.executor.run(spec)
+            ran = self.copy.run(gate)
         except OSError as error:
             return failed(f"{what} cannot start in {gate.working_dir}: {error.strerror}.", "Correct its `working_dir`.")
-        if ended.code == 0 and not ended.timed_out:
+        if ran.passed:
             return None
-        if ended.code == _NOT_FOUND:
-            return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, excerpt.text())
-        how = f"timed out after {gate.timeout:g} seconds" if ended.timed_out else f"exited with {ended.code}"
+        if ran.lacks_program:
+            return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, ran.output)
+        how = f"timed out after {gate.timeout:g} seconds" if ran.timed_out else f"exited with {ran.code}"
         if self.absent:
             text = f"{what} {how}, perhaps because this machine lacks {', '.join(self.absent)}."
-            return unknown(text, "The runner has that. Read the output to see whether it is the cause.", excerpt.text())
+            return unknown(text, "The runner has that. Read the output to see whether it is the cause.", ran.output)
         verdict = Verdict.FAILED if gate.blocking else Verdict.WARNING
-        return Finding(verdict, f"{what} already fails on {self.base}: `{shown}` {how}.", fix, excerpt.text())
+        return Finding(verdict, f"{what} already fails on {self.base}: `{gate.cmd}` {how}.", fix, ran.output)
