@@ -2,7 +2,9 @@
 
 import os
 import re
+import struct
 import sys
+import zlib
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +12,7 @@ from pathlib import Path
 
 from flask import jsonify
 
-from ralph_bot.fake_github import issues, pulls, runs
+from ralph_bot.fake_github import attachments, issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
@@ -44,6 +46,15 @@ def publish_source(site, name="tools/ralph"):
     return repo
 
 
+def _png(size=16):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    header, rows = struct.pack(">IIBBBBB", size, size, 8, 2, 0, 0, 0), (b"\0" + b"\xff\0\0" * size) * size
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+PNG = _png()
 ONE_STORY, TWO_STORIES = stories(1), stories(2)
 
 
@@ -151,6 +162,10 @@ class GitHub:
                 self.repo.set_branch(Token(by), branch, None)
                 raw.pull.head = head
         return Issue(self, raw)
+
+    def upload(self, data=None, name=""):
+        """Attach an image, or with a name another file, and return its address."""
+        return attachments.upload(self.site.url, self.repo, PNG if data is None else data, name)
 
     def wake(self, issue):
         """Queue a wake-up, as any event would."""

@@ -42,6 +42,7 @@ def answer() -> Json:
         "viewer": {"login": viewer.login},
         "repository": _repository,
         "node": _node,
+        "nodes": _nodes,
         "addReaction": lambda _, input: _react(input, True),
         "removeReaction": lambda _, input: _react(input, False),
         "addPullRequestReviewThreadReply": _reply,
@@ -58,7 +59,7 @@ def _error(error: GraphQLError) -> Json:
     if cause and not isinstance(cause, Refusal | GraphQLError):
         raise cause
     kind = {"type": _ERROR_TYPES.get(cause.status, "UNPROCESSABLE")} if isinstance(cause, Refusal) else {}
-    return {**kind, "message": error.message}
+    return {**kind, **({"path": error.path} if error.path else {}), "message": error.message}
 
 
 def _repository(_: object, owner: str, name: str) -> Json:
@@ -82,7 +83,22 @@ def _find(node_id: str) -> tuple[Repo, Issue, Any]:
 def _node(_: object, id: str) -> Json:
     repo, issue, thing = _find(id)
     nodes = Nodes(current_site().url, repo, caller())
-    return nodes.thread(issue, thing) if isinstance(thing, Thread) else nodes.issue(issue)
+    if isinstance(thing, Thread):
+        return nodes.thread(issue, thing)
+    return nodes.issue(issue) if thing is issue else nodes.comment(issue, thing)
+
+
+def _nodes(info: object, ids: list[str]) -> list[Json | Refusal]:
+    """A node that fails is null, with an error of its own."""
+    if len(ids) > 100:
+        raise Refusal(422, "You may not provide more than 100 node ids.")
+    found: list[Json | Refusal] = []
+    for node_id in ids:
+        try:
+            found.append(_node(info, node_id))
+        except Refusal as refusal:
+            found.append(refusal)
+    return found
 
 
 def _react(given: Json, wanted: bool) -> Json:

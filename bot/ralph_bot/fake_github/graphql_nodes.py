@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from ralph_bot.fake_github import graphql_checks, issues, pulls
-from ralph_bot.fake_github.models import Issue, Pull, Refusal, Text, Thread, TimelineEvent, Token
+from ralph_bot.fake_github import attachments, graphql_checks, issues, pulls
+from ralph_bot.fake_github.models import Issue, Pull, Refusal, Review, Text, Thread, TimelineEvent, Token
 from ralph_bot.fake_github.payloads import Json, Payloads, stamp
 from ralph_bot.fake_github.repository import Repo
 
@@ -51,12 +51,21 @@ class Nodes:
             "pullRequestTemplates": lambda _: [
                 {"body": blob["text"]} for path in _TEMPLATES if (blob := self._blob(path))
             ],
-            "object": lambda _, expression="", oid="": (
-                self._commit(oid) if oid else self._blob(expression.removeprefix("HEAD:"))
-            ),
+            "object": lambda _, expression="", oid="": self._commit(oid) if oid else self._object(expression),
             "issueOrPullRequest": lambda _, number: self.issue(repo.issue(number)),
             "pullRequests": self._pulls,
         }
+
+    def _object(self, expression: str) -> Json | None:
+        """An expression that names nothing gives null, and no error."""
+        revision, _, path = expression.partition(":")
+        if revision == "HEAD":
+            return self._blob(path)
+        self.repo.require(self.viewer, "contents", "read")
+        found = self.repo.storage.git.attempt("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        if found.code:
+            return None
+        return self._blob(path, found.text) if path else self._commit(found.text)
 
     def _commit(self, commit: str) -> Json:
         def history(_: object, first: int) -> Json:
@@ -70,11 +79,12 @@ class Nodes:
             return connection(graphql_checks.suites(self.repo, self.viewer, commit), dict)(info, first)
 
         fields = {"history": history, "statusCheckRollup": rollup, "checkSuites": suites}
-        return {"__typename": "Commit", "oid": commit, **fields}
+        message = {"message": lambda _: self.repo.storage.git("log", "-1", "--format=%B", commit)}
+        return {"__typename": "Commit", "oid": commit, **fields, **message}
 
-    def _blob(self, path: str) -> Json | None:
+    def _blob(self, path: str, commit: str = "") -> Json | None:
         self.repo.require(self.viewer, "contents", "read")
-        head = self.repo.head()
+        head = commit or self.repo.head()
         if not (blob := head and self.repo.storage.blob(head, path)):
             return None
         text = None if b"\0" in blob[1] else blob[1].decode(errors="replace")
@@ -87,8 +97,15 @@ class Nodes:
 
     def _text(self, kind: str, text: Text, url: str = "") -> Json:
         mine = {content for content, login in text.reactions if login == self.viewer.login}
+        edits = [
+            {"editor": actor(login), "editedAt": stamp(at)}
+            | ({"deletedAt": stamp(self.repo.now())} if body == issues.DELETED else {"diff": body})
+            for body, login, at in reversed(text.edits)
+        ]
         return {
             "__typename": kind,
+            "userContentEdits": connection(edits, lambda edit: edit),
+            "bodyHTML": lambda _: attachments.body_html(self.site_url, self.repo, text.body),
             "id": f"N_{text.id}",
             "fullDatabaseId": str(text.id),
             "body": text.body,
@@ -100,35 +117,36 @@ class Nodes:
             "reactionGroups": [{"content": key.upper(), "viewerHasReacted": key in mine} for key in ("eyes", "rocket")],
         }
 
+    def comment(self, issue: Issue, text: Text) -> Json:
+        self.repo.require(self.viewer, "pull_requests" if issue.pull else "issues", "read")
+        on_the_diff = "PullRequestReview" if isinstance(text, Review) else "PullRequestReviewComment"
+        return self._text("IssueComment" if text in issue.comments else on_the_diff, text)
+
     def issue(self, issue: Issue) -> Json:
         self.repo.require(self.viewer, "pull_requests" if issue.pull else "issues", "read")
         url = Payloads(self.site_url, self.repo).page_of(issue)
         common = {
-            **self._text("PullRequest" if issue.pull else "Issue", issue),
+            **self._text("PullRequest" if issue.pull else "Issue", issue, url),
+            "title": issue.title,
             "number": issue.number,
             "state": "MERGED" if issue.pull and issue.pull.merged else "OPEN" if issue.is_open else "CLOSED",
             "comments": connection(
                 issue.comments, lambda text: self._text("IssueComment", text, f"{url}#issuecomment-{text.id}")
             ),
-        }
-        edits = [
-            {"editor": actor(login), "editedAt": stamp(at)}
-            | ({"deletedAt": stamp(self.repo.now())} if text == issues.DELETED else {"diff": text})
-            for text, login, at in reversed(issue.edits)
-        ]
-        common |= {
-            "title": issue.title,
             "closed": not issue.is_open,
             "labels": connection(issue.labels, lambda name: {"name": name}),
             "timelineItems": partial(_timeline, issue),
-            "userContentEdits": connection(edits, lambda edit: edit),
         }
         if issue.pull:
             return common | self._pull(issue, issue.pull, url)
+        parents = [other for other in self.repo.issues.values() if issue.number in other.sub_issues]
         return common | {
             "repository": lambda _: self.repository(),
             "subIssuesSummary": {"total": len(issue.sub_issues)},
             "blockedBy": connection(issue.blocked_by, lambda number: self.issue(self.repo.issue(number))),
+            "stateReason": None if issue.is_open else "COMPLETED",
+            "issueType": {"name": issue.issue_type} if issue.issue_type else None,
+            "parent": lambda _: self.issue(parents[0]) if parents else None,
         }
 
     def _pull(self, issue: Issue, pull: Pull, url: str) -> Json:

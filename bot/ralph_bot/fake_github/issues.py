@@ -65,9 +65,8 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
         issue.timeline.append(TimelineEvent(repo.next_id(), "renamed", by.login, repo.now(), title, issue.title))
         issue.title, edited = title, True
     if body is not None and checked(body) != issue.body:
-        issue.edits = issue.edits or [(issue.body, issue.author, issue.created_at)]
-        issue.edits.append((body, by.login, repo.now()))
-        issue.body, issue.edited_at, edited = body, repo.now(), True
+        _revise(repo, by, issue, body)
+        edited = True
     if edited:
         repo.emit(Event(_event_name(issue), "edited", by, issue))
     if state is not None and issue.is_open != (state == "open"):
@@ -80,6 +79,11 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
         if issue.is_open:
             issue.timeline.append(TimelineEvent(repo.next_id(), "reopened", by.login, repo.now(), ""))
         repo.emit(Event(_event_name(issue), "reopened" if issue.is_open else "closed", by, issue))
+
+
+def _revise(repo: Repo, by: Token, text: Text, body: str) -> None:
+    text.edits = [*(text.edits or [(text.body, text.author, text.created_at)]), (body, by.login, repo.now())]
+    text.body, text.edited_at, text.editor = body, repo.now(), by.login
 
 
 def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
@@ -111,7 +115,7 @@ def change_comment(repo: Repo, by: Token, comment_id: int, body: str | None) -> 
     if body is None:
         comments.remove(text)
     else:
-        text.body, text.edited_at, text.editor = checked(body), repo.now(), by.login
+        _revise(repo, by, text, checked(body))
     name = "issue_comment" if comments is issue.comments else "pull_request_review_comment"
     repo.emit(Event(name, "deleted" if body is None else "edited", by, issue, text))
     return issue, text

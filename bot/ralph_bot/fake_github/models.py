@@ -47,6 +47,8 @@ class Text:
     # As (content in REST's spelling, login).
     reactions: list[tuple[str, str]] = field(default_factory=list)
     editor: str = ""
+    # As (text, editor, time), oldest first. Empty until the first edit.
+    edits: list[tuple[str, str, datetime]] = field(default_factory=list)
 
 
 @dataclass
@@ -102,11 +104,10 @@ class Issue(Text):
     labels: list[str] = field(default_factory=list)
     comments: list[Text] = field(default_factory=list)
     timeline: list[TimelineEvent] = field(default_factory=list)
-    # As (text, editor, time), oldest first. Empty until the first edit.
-    edits: list[tuple[str, str, datetime]] = field(default_factory=list)
     blocked_by: list[int] = field(default_factory=list)
     sub_issues: list[int] = field(default_factory=list)
     pull: Pull | None = None
+    issue_type: str = ""
 
 
 @dataclass

@@ -35,6 +35,8 @@ class Repo:
         self.check_runs: list[models.CheckRun] = []
         self.statuses: list[models.CommitStatus] = []
         self.artifacts: list[models.Artifact] = []
+        # Attachments, by an image's GUID or a file's number.
+        self.uploads: dict[str, bytes] = {}
         self.listeners: list[Callable[[Event], None]] = []
         # Pairs of base and head whose mergeability someone has asked for. The first answer is "unknown".
         self.test_merges: set[tuple[str, str]] = set()

@@ -23,7 +23,7 @@ from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFL
 from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.store.git_ref import read_state, state_ref
 
-WORK_PERMISSIONS = {"contents": "read", "actions": "read"}
+WORK_PERMISSIONS = dict.fromkeys(("contents", "actions", "issues", "pull_requests"), "read")
 STEER_PERMISSIONS = {
     **dict.fromkeys(("contents", "issues", "pull_requests", "actions"), "write"),
     **dict.fromkeys(("checks", "statuses"), "read"),
@@ -75,6 +75,7 @@ class Runner:
     env: dict[str, str]
     steer_env: dict[str, str] = field(default_factory=dict)
     steer_permissions: dict[str, str] = field(default_factory=lambda: dict(STEER_PERMISSIONS))
+    work_permissions: dict[str, str] = field(default_factory=lambda: dict(WORK_PERMISSIONS))
     launch: Launcher = launch_process
     interrupt: Callable[[str], None] = interrupt_process
     ci: list[Ci] = field(default_factory=list)
@@ -143,7 +144,7 @@ class Runner:
             return 1
         # The action first uploads a test artifact.
         can_upload = not self.repo.settings.artifact_storage_is_full
-        code = self._job(run, "work", arguments, WORK_PERMISSIONS, self.env) if can_upload else 1
+        code = self._job(run, "work", arguments, self.work_permissions, self.env) if can_upload else 1
         with self.site.lock:
             _end_job(job, _conclusion(run, code != 0), run.log, run.cancellation, "" if can_upload else CANNOT_UPLOAD)
             runs.upload(self.repo, run, f"{result_artifact_prefix(ticket)}{run.attempt}", out / "result")

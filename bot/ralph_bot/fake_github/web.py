@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from ralph_bot import fake_github
-from ralph_bot.fake_github import graphql_api, smart_http
+from ralph_bot.fake_github import attachments, graphql_api, smart_http
 from ralph_bot.fake_github.instance import Instance, Interceptor
 from ralph_bot.fake_github.models import Exchange, Refusal
 from ralph_bot.fake_github.routing import current_site
@@ -45,6 +45,7 @@ def _application(site: Instance) -> Flask:
     app = Flask(__name__)
     app.config["SITE"] = site
     app.register_blueprint(graphql_api.blueprint)
+    app.register_blueprint(attachments.blueprint)
     app.register_blueprint(smart_http.blueprint)
     for name in (found.name for found in pkgutil.iter_modules(fake_github.__path__) if found.name.startswith("rest_")):
         # Each has routes under a repository, a blueprint for any others, or both.
