@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import Enum, auto
 from typing import Literal
 
+from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import DiffPosition, FailedCheck, IssueText
 from ralph_bot.plan.story import Plan
@@ -17,6 +18,7 @@ class LazyFact(Enum):
     """Names an expensive fact after its field in Facts."""
 
     ISSUE_PLAN = auto()
+    LINKED_MATERIAL = auto()
     OTHER_LOOPS = auto()
     HISTORY_KEPT = auto()
     MERGE_BASE = auto()
@@ -161,6 +163,10 @@ class Facts:
     identity: str = ""
     issue_open: bool = True
     labels: frozenset[str] = frozenset()
+    # Such as "Bug". Only an organization's issues have a type.
+    issue_type: str = ""
+    # Whether the text is on GitHub, where it can link to other issues and have attachments.
+    has_links: bool = False
     blocked_by: tuple[str, ...] = ()
     edit_ignored: bool = False
     config_error: str = ""
@@ -186,6 +192,7 @@ class Facts:
     posted: dict[str, Moment] = field(default_factory=dict)
 
     issue_plan: IssuePlan | None = None
+    linked_material: LinkedMaterial | None = None
     other_loops: OtherLoops | None = None
     # Whether the branch's new head descends from the one in state.
     history_kept: bool | None = None
