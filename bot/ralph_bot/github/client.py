@@ -28,6 +28,8 @@ _BACK_OFF = (0.5, 2, 5)
 _LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
 # GraphQL's own faults come with status 200.
 _TEMPORARY = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
+# What these fields name may be hidden from the token. It then comes back as null, with an error beside the data.
+_MAY_BE_HIDDEN = {"blockedBy", "parent", "issueType"}
 _ERROR_KEYS = {"message", "documentation_url", "status"}
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 
@@ -111,17 +113,18 @@ class Client:
         body = {"query": document, "variables": variables}
         answer = self._exchange("POST", self.address.graphql_url, body, needs, {}, repeatable)[1]
         for error in answer.get("errors") or ():
-            # A blocker in a repository that the token cannot see comes back as null, with an error beside the data.
-            if "blockedBy" in error.get("path", ()) and answer.get("data"):
-                continue
-            if error.get("type") == "FORBIDDEN":
-                raise _not_permitted(error["message"], needs)
-            if error.get("type") == "NOT_FOUND":
-                raise GitHubError(error["message"], 404)
-            is_temporary = error.get("type") == "SERVICE_UNAVAILABLE" or _TEMPORARY.search(error["message"])
-            kind = Uncertain if is_temporary else GitHubError
-            raise kind(f"GitHub refused a query: {error['message']}", 422)
+            if not (_MAY_BE_HIDDEN.intersection(error.get("path", ())) and answer.get("data")):
+                raise _graphql_error(error, needs)
         return answer["data"]
+
+    def graphql_in_part(self, document: str, **variables: object) -> tuple[Json, set[str]]:
+        """Return the data, in which a field that failed is null, and the types of those fields' errors."""
+        body = {"query": document, "variables": variables}
+        answer = self._exchange("POST", self.address.graphql_url, body, "", {}, repeatable=True)[1]
+        errors = answer.get("errors") or []
+        if not answer.get("data"):
+            raise _graphql_error(errors[0], "")
+        return answer["data"], {error.get("type", "") for error in errors}
 
     @contextmanager
     def download(self, path: str, needs: str) -> Iterator[requests.Response]:
@@ -208,6 +211,15 @@ def _message(answer: Json) -> str:
 def _detail(error: Json) -> str:
     """Describe a validation error. Only the kind `custom` has a message."""
     return str(error.get("message") or ": ".join(filter(None, (error.get("field"), error.get("code")))))
+
+
+def _graphql_error(error: Json, needs: str) -> GitHubError:
+    if error.get("type") == "FORBIDDEN":
+        return _not_permitted(error["message"], needs)
+    if error.get("type") == "NOT_FOUND":
+        return GitHubError(error["message"], 404)
+    is_temporary = error.get("type") == "SERVICE_UNAVAILABLE" or _TEMPORARY.search(error["message"])
+    return (Uncertain if is_temporary else GitHubError)(f"GitHub refused a query: {error['message']}", 422)
 
 
 def _not_permitted(message: str, needs: str) -> NotPermitted:

@@ -43,7 +43,7 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
     if as_pull:
         posts = [] if is_adopted else [replace(post, on_pull=False) for post in _pull_posts(client, issue)]
     else:
-        posts = [_post("comment", node, False) for node in _all(client, issue, "Issue", "comments", "Comments")]
+        posts = [post_from("comment", node, False) for node in _all(client, issue, "Issue", "comments", "Comments")]
     return IssueView(
         number=number,
         node=issue["id"],
@@ -77,6 +77,8 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
             if other and other["state"] == "OPEN"
         ],
         has_sub_issues=bool(issue.get("subIssuesSummary", {}).get("total")),
+        issue_type=(issue.get("issueType") or {}).get("name", ""),
+        parent=(issue.get("parent") or {}).get("url", ""),
         pull=pull and _pull_view(pull),
         other_pull=_other_pull(issue) if as_pull else None,
         posts=[*posts, *(_pull_posts(client, pull) if pull else ())],
@@ -92,8 +94,12 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
 def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     """Return the body's revisions, oldest first. Despite its name, `diff` has the whole text after an edit."""
     first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
+    return revisions_from(list(_following(client, first, queries.EDITS, issue.node)))
+
+
+def revisions_from(nodes: list[Json]) -> list[Revision]:
     # Newest first in practice, which is all that orders two edits within one second.
-    edits = list(_following(client, first, queries.EDITS, issue.node))[::-1]
+    edits = nodes[::-1]
     return [
         Revision("" if edit["deletedAt"] else edit["diff"] or "", _login(edit["editor"]), _created(edit, "editedAt"))
         for edit in sorted(edits, key=lambda edit: edit["editedAt"])
@@ -109,7 +115,7 @@ def _first_page(client: Client, document: str, variables: dict[str, Json]) -> Js
     try:
         return client.graphql(document, needs=COMMENTS, **variables)
     except GitHubError as error:
-        if not re.search(r"blockedBy|subIssuesSummary", str(error)):
+        if not re.search(r"blockedBy|subIssuesSummary|issueType|'parent'", str(error)):
             raise
         return client.graphql(document.replace(queries.NEWER_FIELDS, ""), needs=COMMENTS, **variables)
 
@@ -168,10 +174,10 @@ def _pull_view(pull: Json) -> PullView:
 
 def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
     for node in _all(client, pull, "PullRequest", "comments", "Comments"):
-        yield _post("comment", node, True)
+        yield post_from("comment", node, True)
     for node in _all(client, pull, "PullRequest", "reviews", "Reviews"):
         if node["state"] != "PENDING":
-            yield _post("review", {**node, "createdAt": node["submittedAt"]}, True)
+            yield post_from("review", {**node, "createdAt": node["submittedAt"]}, True)
     for thread in _all(client, pull, "PullRequest", "reviewThreads", "Threads"):
         for node in _all(client, thread, "PullRequestReviewThread", "comments", "Replies"):
             if node["state"] != "PENDING":
@@ -179,11 +185,11 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
                 first_line = thread["startLine" if thread["line"] else "originalStartLine"]
                 hunk = node["diffHunk"][-MAX_HUNK:]
                 position = DiffPosition(thread=thread["id"], path=thread["path"], line=line, hunk=hunk)
-                post = _post("thread", node, True)
+                post = post_from("thread", node, True)
                 yield replace(post, position=position, resolved=thread["isResolved"], first_line=first_line)
 
 
-def _post(kind: Literal["comment", "review", "thread"], node: Json, on_pull: bool) -> Post:
+def post_from(kind: Literal["comment", "review", "thread"], node: Json, on_pull: bool) -> Post:
     return Post(
         kind=kind,
         id=int(node["fullDatabaseId"]),

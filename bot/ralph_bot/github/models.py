@@ -109,6 +109,9 @@ class IssueView:
     pull: PullView | None
     # Set if the number is a pull request's. The fields above then describe that.
     other_pull: OtherPull | None = None
+    issue_type: str = ""
+    # The address of the issue that it is a sub-issue of.
+    parent: str = ""
     posts: list[Post] = field(default_factory=list)
     # Since `labelled`, oldest first, in lower case.
     label_changes: list[LabelChange] = field(default_factory=list)

@@ -1,9 +1,11 @@
 """The GraphQL documents with which Ralph reads issues."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+_RENAMES = """timelineItems(last: 10, itemTypes: [RENAMED_TITLE_EVENT]) {
+    pageInfo { hasPreviousPage } nodes { ...Renamed } }"""
 _FRAGMENTS = {
     "Who": "on Actor { __typename login }",
     "More": "on PageInfo { hasNextPage endCursor }",
@@ -35,6 +37,19 @@ _FRAGMENTS = {
         statusCheckRollup { contexts(first: 100) { nodes {
           __typename ... on CheckRun { name status } ... on StatusContext { context state } } } }
         checkSuites(first: 100) { nodes { status conclusion workflowRun { workflow { name } } } } }""",
+    "Renamed": "on RenamedTitleEvent { createdAt previousTitle }",
+    "Description": f"""on IssueOrPullRequest {{ __typename
+        ... on Issue {{ ...Text url number title state stateReason {_RENAMES} }}
+        ... on PullRequest {{ ...Text url number title pullState: state {_RENAMES} }} }}""",
+    "LinkedIssue": """on IssueOrPullRequest { ...Description
+        ... on Issue { comments(first: 30) { ...Comments } }
+        ... on PullRequest { comments(first: 30) { ...Comments } } }""",
+    "LinkedComment": """on IssueOrPullRequest { ...Description
+        ... on Issue { comments(first: 100) { ...Comments } }
+        ... on PullRequest { comments(first: 100) { ...Comments }
+          reviews(first: 50) { ...Reviews } reviewThreads(first: 50) { ...Threads } } }""",
+    "LinkedObject": "on GitObject { __typename ... on Commit { message } ... on Blob { text } }",
+    "Edit": "on UserContentEdit { editedAt deletedAt diff editor { ...Who } }",
     "Blockers": "on Issue { blockedBy(first: 50) { nodes { state } } }",
 }
 _FRAGMENTS["PullEvents"] = _FRAGMENTS["Events"].replace("on Issue", "on PullRequest", 1)
@@ -42,7 +57,10 @@ _PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {
 _EVENTS = """timelineItems(last: 100, before: $before,
     itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT, REOPENED_EVENT])"""
 # Enterprise Server may not have these.
-NEWER_FIELDS = "subIssuesSummary { total } blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } }"
+NEWER_FIELDS = (
+    "issueType { name } parent { url } subIssuesSummary { total } "
+    "blockedBy(first: 50) { nodes { number state repository { nameWithOwner } } }"
+)
 
 
 def _document(operation: str) -> str:
@@ -100,11 +118,17 @@ query EarlierEvents($id: ID!, $before: String) {{
 }}""")
 
 _EDITS = """page: userContentEdits(first: 100, after: $after) {
-    pageInfo { ...More } nodes { editedAt deletedAt diff editor { ...Who } } }"""
+    pageInfo { ...More } nodes { ...Edit } }"""
 EDITS = _document(f"""
 query Edits($id: ID!, $after: String) {{
   node(id: $id) {{ ... on Issue {{ {_EDITS} }} ... on PullRequest {{ {_EDITS} }} }}
 }}""")
+
+HISTORIES = _document("""
+query Histories($ids: [ID!]!) {
+  nodes(ids: $ids) { ... on Comment { id userContentEdits(first: 20) { nodes { ...Edit } } } } }""")
+
+RENDERED = _document("query Rendered($ids: [ID!]!) { nodes(ids: $ids) { ... on Comment { bodyHTML } } }")
 
 
 def more(owner_type: str, connection: str, fragment: str) -> str:
@@ -124,13 +148,21 @@ class BatchQuery:
     fragment: str
 
     def document(self, aliases: Collection[str]) -> str:
-        variables = " ".join(f"${alias}: {self.kind}" for alias in aliases)
-        fields = " ".join(f"{key}: {self.field}({self.argument}: ${key}) {{ ...{self.fragment} }}" for key in aliases)
-        return _document(f"""
-        query Batch($owner: String!, $name: String!, {variables}) {{
-          repository(owner: $owner, name: $name) {{ {fields} }}
-        }}""")
+        return batch_document(dict.fromkeys(aliases, self))
+
+
+def batch_document(asked: Mapping[str, BatchQuery]) -> str:
+    """Return a query for each field under its alias. The alias is also the name of its variable."""
+    variables = " ".join(f"${alias}: {query.kind}" for alias, query in asked.items())
+    fields = " ".join(f"{key}: {it.field}({it.argument}: ${key}) {{ ...{it.fragment} }}" for key, it in asked.items())
+    return _document(f"""
+    query Batch($owner: String!, $name: String!, {variables}) {{
+      repository(owner: $owner, name: $name) {{ {fields} }}
+    }}""")
 
 
 COMMIT_CHECKS = BatchQuery("object", "oid", "GitObjectID!", "Unfinished")
 ISSUE_BLOCKERS = BatchQuery("issueOrPullRequest", "number", "Int!", "Blockers")
+LINKED_ISSUE = BatchQuery("issueOrPullRequest", "number", "Int!", "LinkedIssue")
+LINKED_COMMENT = BatchQuery("issueOrPullRequest", "number", "Int!", "LinkedComment")
+LINKED_OBJECT = BatchQuery("object", "expression", "String!", "LinkedObject")

@@ -10,6 +10,7 @@ from pathlib import Path
 from ralph_bot.errors import BadInput
 
 DEFAULT_API_URL = "https://api.github.com"
+DEFAULT_SERVER_URL = "https://github.com"
 WORKFLOW = "ralph.yml"
 RELAY_WORKFLOW = "ralph-relay.yml"
 SWEEP_WORKFLOW = "ralph-sweep.yml"
@@ -30,7 +31,7 @@ def server_url(url: str) -> str:
 class RepoAddress:
     repo: str
     api_url: str = DEFAULT_API_URL
-    server_url: str = "https://github.com"
+    server_url: str = DEFAULT_SERVER_URL
     # The workflow run that this process is part of.
     run_id: int | None = None
     is_private: bool = False
