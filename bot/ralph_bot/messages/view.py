@@ -1,13 +1,15 @@
 """The values about a loop that the message templates use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits
+from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
 from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
 from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.messages import evidence, numbers
 from ralph_bot.messages.attention import MAX_SHOWN, Point, attention_points
@@ -157,6 +159,18 @@ class LoopView:
     @property
     def open_count(self) -> int:
         return len(self.state.stories_that_are("open"))
+
+    @property
+    def unread(self) -> list[Unread]:
+        return self.state.linked.unread()
+
+    @property
+    def unread_summary(self) -> str:
+        return unread_summary(self.unread)
+
+    def unread_groups(self, most: int) -> list[UnreadGroup]:
+        # A remedy is Ralph's own text, and escaping would break a command that someone copies from it.
+        return [replace(group, remedy=Trusted(group.remedy)) for group in unread_groups(self.unread, most)]
 
     def commit(self, sha: str) -> str:
         return f"[`{sha[:7]}`]({self.repo_url}/commit/{sha[:12]})" if self.repo_url else sha[:7]

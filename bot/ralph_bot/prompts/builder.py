@@ -3,10 +3,13 @@
 import json
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
 from ralph_bot.sanitize.templates import prompt
@@ -32,6 +35,9 @@ class Material:
     conflicts: list[str] = field(default_factory=list)
     # For `merge`: the gates' output on a merge with no conflicts. For `review`: the diff.
     output: str = ""
+    # The files that hold the issue's attachments, by address, and the attachments that could not be saved.
+    attachments: dict[str, Path] = field(default_factory=dict)
+    not_downloaded: list[Unread] = field(default_factory=list)
 
 
 def build_prompt(state: State, ticket: Ticket, config: Config, material: Material) -> str:
@@ -64,6 +70,9 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "stories": shown,
         "stories_left_out": len(stories) - len(shown),
         "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room),
+        "unread": state.linked.unread(material.not_downloaded),
+        "unread_summary": unread_summary,
+        "unread_groups": unread_groups,
         "patch_excerpt": PATCH_EXCERPT,
         "warnings_about": state.warnings_about,
     }

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
+from ralph_bot.loop.model.links import MAX_ATTACHMENTS, Unread
 from ralph_bot.model import FrozenModel
 from ralph_bot.plan.story import Plan
 
@@ -247,6 +248,7 @@ class Result(FrozenModel):
     not_checked: list[Line] = Field(default_factory=list, max_length=MAX_WARNINGS)
     # New credential files that were kept out of the change.
     left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)
+    not_downloaded: list[Unread] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
     plan: Plan | None = None
     verdict: Verdict | None = None
     # Earlier stories whose `verify` command now fails, with its output.

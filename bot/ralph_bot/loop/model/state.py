@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.result import (
     CheckWarning,
     CriterionTests,
@@ -264,6 +265,7 @@ class State(StoredModel):
     # Logins under which Ralph has written here.
     identities: list[str] = Field(default_factory=list)
     issue_text: IssueText
+    linked: LinkedMaterial = Field(default_factory=LinkedMaterial)
     # The Conventional Commits type that the issue's labels ask for.
     change_type: str | None = None
     target: Target

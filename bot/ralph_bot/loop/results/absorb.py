@@ -23,6 +23,7 @@ def absorb(state: State, received: Received) -> State:
     received = step_results.checked(state, ticket, received)
     result, failure = received.result, received.result.failure
     _enter_in_ledger(state, ticket, received)
+    state.linked.record_downloads(result.not_downloaded, result.agent_ran)
     if received.cancelled and not ticket.is_cancelled and not (state.halt and state.halt.until is None):
         state.stop(Halt(reason=Reason.CANCELLED, url=received.run_url))
     if failure and failure.fault in interruptions.FAULTS:
