@@ -1,10 +1,11 @@
-"""Reads an issue's plan with no model: from its text, from a file that it names, or from its sub-issues."""
+"""Reads an issue's plan with no model: from its text, from a file that it names, or from other issues."""
 
 import re
 from typing import Any
 
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
+from ralph_bot.github.references import only_issue
 from ralph_bot.github.repository import SubIssue
 from ralph_bot.loop.model.facts import IssuePlan
 from ralph_bot.loop.model.state import State
@@ -16,6 +17,7 @@ from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.validate import plan_errors
 from ralph_bot.sanitize.hidden import visible, without_invisibles
+from ralph_bot.steer.listed_issues import listed_issues
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot
 
@@ -42,7 +44,7 @@ class _Reader:
         body, repo = self.issue_text.body, self.session.address.repo
         named = named_plans(self.issue_text.title, body, repo)
         plan = read_plan(body, "The issue") if body.strip() and not any(each.is_certain for each in named) else None
-        plan = plan or self._from_files(named[:5])
+        plan = self._with_listed_issues(plan) if plan else self._from_files(named[:5])
         if plan and not self.issue_text.by_writer:
             plan.verify_command = plan.proposed = plan.branch_name = None
             for story in plan.user_stories:
@@ -89,6 +91,42 @@ class _Reader:
             plan.source_file, plan.context = path, f"{self.issue_text.body}\n\n{plan.context}".strip()
         return plan
 
+    def _with_listed_issues(self, plan: Plan) -> Plan:
+        """Replace each story that only names an issue, as `- [ ] #12` does, by that issue."""
+        address, labelling = self.session.address, self.snapshot.facts.labelling
+        links = {story.id: link for story in plan.user_stories if (link := only_issue(story.title, address))}
+        if not links or labelling is None:
+            return plan
+        listed = listed_issues(self.session, self.snapshot.trust, list(links.values()), labelling.at)
+        stories: dict[str, Story] = {}
+        new_ids: dict[str, str | None] = {}
+        for own in plan.user_stories:
+            number = links[own.id].number if own.id in links else None
+            if number is None or number == self.state.issue:
+                story: Story | None = own
+            elif child := listed.get(number):
+                story = self._listed_story(own, child) if child.is_open or child.completed else None
+            else:
+                # An outsider may have deleted the revision that was accepted.
+                accepted = self.state.plan and self.state.plan.story(f"GH-{number}")
+                story = accepted.model_copy(deep=True) if accepted else own
+            new_ids[own.id] = stories.setdefault(story.id, story).id if story else None
+        for story in stories.values():
+            if story.depends_on:
+                story.depends_on = [name for old in story.depends_on if (name := new_ids.get(old, old))]
+        plan.user_stories = list(stories.values()) or plan.user_stories
+        return plan
+
+    def _listed_story(self, own: Story, child: SubIssue) -> Story:
+        """Return the issue's story, with what the list says about it."""
+        story = self._story(child)
+        story.priority, story.depends_on, story.passes = own.priority, own.depends_on, own.passes or story.passes
+        story.acceptance_criteria = list(dict.fromkeys([*story.acceptance_criteria, *own.acceptance_criteria]))
+        story.verify = own.verify or story.verify
+        if own.description != own.title and own.description not in story.description:
+            story.description = f"{story.description}\n\n{own.description}".strip()
+        return story
+
     def _with_sub_issues(self, plan: Plan | None) -> Plan | None:
         children = self.session.repository.sub_issues(self.state.issue)
         # One that was closed as not planned is no longer asked for.
@@ -99,6 +137,7 @@ class _Reader:
         # A tracking issue often lists its sub-issues again, as `- [ ] #12`.
         numbers = {str(child.number) for child in children}
         own = [s for s in plan.user_stories if numbers.isdisjoint(re.findall(r"(?:#|/issues/)(\d+)\b", s.title))]
+        own = [story for story in own if all(story.id != other.id for other in added)]
         for priority, story in enumerate(added, max((story.priority for story in own), default=0) + 1):
             story.priority = priority
         plan.user_stories = [*own, *added]

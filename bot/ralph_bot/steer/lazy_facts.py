@@ -28,6 +28,10 @@ class FactLoader:
                 from ralph_bot.steer.issue_plan import read_issue_plan
 
                 return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
+            case LazyFact.LINKED_MATERIAL:
+                from ralph_bot.steer.linked_material import read_linked_material
+
+                return replace(facts, linked_material=read_linked_material(session, self.snapshot, state, facts))
             case LazyFact.OTHER_LOOPS:
                 return replace(facts, other_loops=self.snapshot.ref_index.other_loops(state, self.snapshot.now))
             case LazyFact.HISTORY_KEPT:

@@ -76,6 +76,8 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         # The merge before a follow-up has closed the issue, which is no request to stop.
         issue_open=trust.is_open() or bool(state and state.merged_pulls),
         labels=trust.labels(),
+        issue_type=view.issue_type,
+        has_links=True,
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,

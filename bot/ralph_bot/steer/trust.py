@@ -7,10 +7,11 @@ from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.issue_reader import body_revisions
 from ralph_bot.github.models import IssueView, Post, Revision
-from ralph_bot.loop.model.facts import Comment, Labelling
+from ralph_bot.loop.model.facts import Command, Comment, Labelling
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.new_loop import starting_request
 from ralph_bot.messages.markers import key_of
@@ -38,6 +39,10 @@ class Trust:
                 return None
             known[login] = answer
         return known[login]
+
+    def is_writers(self, post: Post) -> bool | None:
+        """Return whether a writer wrote the post, and also made its last edit."""
+        return self.is_writer(post.author) and self.is_writer(post.editor or post.author)
 
     def own_key(self, post: Post) -> str | None:
         """Return the marker's key if the post is one of Ralph's own comments."""
@@ -129,7 +134,7 @@ class Trust:
                 continue
             if self._state is None and self._view.labelled is None and "/ralph" not in post.body.lower():
                 continue
-            by_writer = self.is_writer(post.author) and self.is_writer(post.editor or post.author)
+            by_writer = self.is_writers(post)
             if by_writer is None:
                 comments.append(replace(_bare(post, False), fingerprint=UNVERIFIED))
             else:
@@ -147,7 +152,18 @@ class Trust:
             if command.verb == "include"
             and command.argument.endswith((f"#{_ANCHORS[other.kind]}{other.id}", f"#r{other.id}"))
         }
+        if any(command.verb == "say" and not is_thanks(command.argument) for command in commands):
+            answered = {
+                other.url: replace(_bare(other, False), text=visible(other.body)) for other in self._answered(post)
+            }
+            commands, includes = (*(Command("include", url) for url in answered), *commands), includes | answered
         return replace(_bare(post, True), text=text, commands=commands, includes=includes)
+
+    def _answered(self, reply: Post) -> list[Post]:
+        """Return the outsiders' comments that a reply answers: its thread's first, and the one just before it."""
+        thread = [post for post in self._view.posts if reply.thread and post.thread == reply.thread]
+        earlier = [post for post in thread[: thread.index(reply)] if not self.own_key(post)] if thread else []
+        return [post for post in (*earlier[:1], *earlier[1:][-1:]) if not self.is_writers(post)]
 
 
 def _bare(post: Post, by_writer: bool) -> Comment:
