@@ -48,7 +48,7 @@ def start(
         return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
-    state.change_type = change_type(facts.labels)
+    state.change_type = change_type([*facts.labels, facts.issue_type])
     agent = _chosen(ctx, "agent", config.allowed_agents)
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
