@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from ralph_bot.git.command import Remote
+from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.workspace.work_tree import Workspace
@@ -15,19 +16,39 @@ _CREDENTIAL_KEY = re.compile(r"http\..*extraheader|includeif\..*|credential\..*|
 _LOGIN_IN_URL = re.compile(r"(https?://)[^/@]+@")
 
 
-def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket) -> Workspace:
+def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket, repository: Repository) -> tuple[Workspace, Ticket]:
+    """Return the work tree, and the ticket with its merge base."""
     # Git LFS would download each file that git writes, and fail without the credentials that are removed below.
     os.environ.setdefault("GIT_LFS_SKIP_SMUDGE", "1")
     workspace = Workspace.create(folder)
-    _fetch(workspace, remote, ticket)
+    if ticket.merge_base or not ticket.base or ticket.base == ticket.start:
+        _fetch(workspace, remote, ticket)
+    else:
+        _fetch(workspace, remote, ticket, ticket.base)
+        found = _certain_merge_base(workspace, ticket.base, ticket.start)
+        ticket = ticket.model_copy(update={"merge_base": found or repository.merge_base(ticket.base, ticket.start)})
+        if not found:
+            _fetch(workspace, remote, ticket)
     forget_credentials(workspace)
-    return workspace
+    return workspace, ticket
 
 
-def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket) -> None:
+def _certain_merge_base(workspace: Workspace, base: str, start: str) -> str | None:
+    """Return the merge base without an API request, unless a shallow history could give a wrong one.
+
+    That is so if a commit that only one side has is missing its parents.
+    """
+    shallow = workspace.git_dir / "shallow"
+    cut_off = set(shallow.read_text().split()) if shallow.exists() else set()
+    if cut_off.intersection(workspace.git("rev-list", f"{base}...{start}").split()):
+        return None
+    return workspace.objects.merge_base(base, start)
+
+
+def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket, *others: str) -> None:
     """Fetch the history back to the merge base, which build tools need to find what a branch affects."""
     objects, shallow, fork = workspace.objects, workspace.git_dir / "shallow", ticket.merge_base or ticket.start
-    wanted = sorted({*parents_of(ticket), ticket.config_commit, fork})
+    wanted = sorted({*parents_of(ticket), ticket.config_commit, fork, *others})
     # A depth would shorten a history that the workflow has fetched in full.
     is_complete = not shallow.exists() and workspace.git.attempt("rev-parse", "--verify", "--quiet", "HEAD").code == 0
     if not is_complete and ticket.step is not Step.MERGE:
