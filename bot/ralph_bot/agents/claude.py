@@ -47,6 +47,7 @@ class Claude(Adapter):
         else:
             # It refuses --dangerously-skip-permissions as root.
             argv += ["--allowedTools", "Bash", *_mcp_rules(request.cwd), "--permission-mode", "acceptEdits"]
+        argv += request.folder_option("--add-dir")
         if request.model:
             argv += ["--model", request.model]
         if request.max_turns:

@@ -37,6 +37,7 @@ class Codex(Adapter):
         # Its workspace-write sandbox has no network and a read-only .git, which most projects' tools need.
         argv += ["--sandbox", "read-only"] if request.read_only else ["--dangerously-bypass-approvals-and-sandbox"]
         argv += _without_mcp_servers(request) if request.read_only else _with_project_settings(request)
+        argv += [f"--image={path}" for path in request.images]
         if request.model:
             argv += ["--model", request.model]
         # `codex exec` ignores OPENAI_API_KEY.

@@ -37,6 +37,7 @@ class Copilot(Adapter):
         argv += ["--disable-builtin-mcps", "--usage-output-file", str(request.scratch / USAGE_FILE)]
         argv += ["--session-id", session_id(request)]
         argv += _READ_ONLY if request.read_only else ["--allow-all"]
+        argv += [*request.folder_option("--add-dir"), *(f"--attachment={path}" for path in request.images)]
         # This variable makes it read the project's settings. `--trust-folder` cannot be used with `--session-id`.
         env = {"COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "false" if request.read_only else "true"}
         if token := self.job_token_in(request.env):

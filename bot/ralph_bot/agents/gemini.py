@@ -45,6 +45,7 @@ class Gemini(Adapter):
     def launch(self, request: Request) -> Launch:
         mode = "default" if request.read_only else "yolo"
         argv = [self.program, "--output-format", "stream-json", "--approval-mode", mode, "--skip-trust"]
+        argv += request.folder_option("--include-directories")
         if request.model:
             argv += ["--model", request.model]
         settings: dict[str, Any] = {"general": {"enableAutoUpdate": False}}

@@ -50,6 +50,9 @@ class OpenCode(Adapter):
         if request.read_only:
             # Its `plan` agent can still write through the shell. An MCP tool is called SERVER_TOOL.
             settings = merged(settings, {"permission": {"edit": "deny", "bash": "deny", "*_*": "deny"}})
+            # That pattern also matches the permission to read outside the project, and the last match wins.
+            if folders := {f"{path.parent}/*": "allow" for path in request.attachments}:
+                settings = merged(settings, {"permission": {"external_directory": folders}})
         if request.base_url:
             settings = merged(settings, {"provider": _provider(request.model or "", request.base_url)})
         # It takes the project's folder from PWD.

@@ -21,8 +21,18 @@ class Request:
     base_url: str | None = None
     budget_usd: float | None = None
     max_turns: int | None = None
+    # Images and text files that the prompt names, all in one folder outside the work tree.
+    attachments: tuple[Path, ...] = ()
     # This is applied to each line before it is truncated, because a partial secret would not be recognised.
     redact: Callable[[str], str] = str
+
+    @property
+    def images(self) -> list[Path]:
+        return [path for path in self.attachments if path.suffix != ".txt"]
+
+    def folder_option(self, name: str) -> list[str]:
+        """Return the option that lets a CLI read the attachments' folder, if there are any."""
+        return [f"{name}={path.parent}" for path in self.attachments[:1]]
 
 
 @dataclass(frozen=True)

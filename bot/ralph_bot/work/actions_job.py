@@ -19,6 +19,7 @@ from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.store.self_test import is_self_test
+from ralph_bot.work.attachments import Downloads, download_attachments
 from ralph_bot.work.attempt import attempt
 from ralph_bot.work.checkout import prepare_checkout
 from ralph_bot.work.context import WorkContext
@@ -68,24 +69,28 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
-        ticket = _with_merge_base(ticket, Repository(client))
-        workspace = prepare_checkout(folder, remote, ticket)
+        workspace, ticket = prepare_checkout(folder, remote, ticket, Repository(client))
         files.source = workspace.objects, parents_of(ticket)
-        result = _attempt(stored, ticket, workspace, log, out, address.is_private, files)
+        with tempfile.TemporaryDirectory(prefix="ralph-attachments-", ignore_cleanup_errors=True) as attached:
+            wanted = stored.state.linked.attachments if ticket.may_use_agent else []
+            downloads = download_attachments(client, wanted, Path(attached))
+            if wanted:
+                log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
+            result = _attempt(stored, ticket, workspace, log, out, address.is_private, files, downloads)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
 
 
-def _with_merge_base(ticket: Ticket, repository: Repository) -> Ticket:
-    """Ask GitHub for the merge base if the ticket has none. A shallow history could give a wrong one."""
-    if ticket.merge_base or not ticket.base or ticket.base == ticket.start:
-        return ticket
-    return ticket.model_copy(update={"merge_base": repository.merge_base(ticket.base, ticket.start)})
-
-
 def _attempt(
-    stored: Stored, ticket: Ticket, workspace: Workspace, log: RunnerLog, out: Path, private: bool, files: ResultFiles
+    stored: Stored,
+    ticket: Ticket,
+    workspace: Workspace,
+    log: RunnerLog,
+    out: Path,
+    private: bool,
+    files: ResultFiles,
+    downloads: Downloads,
 ) -> Result:
     objects = workspace.objects
     try:
@@ -106,4 +111,4 @@ def _attempt(
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     run = attempt_self_test if is_self_test(stored.state.issue) else attempt
-    return run(replace(ctx, checkpoint=files.save_checkpoint))
+    return run(replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads))

@@ -12,6 +12,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Story
 from ralph_bot.sanitize.excerpt import Excerpt
+from ralph_bot.work.attachments import Downloads
 from ralph_bot.work.environment import Environment
 from ralph_bot.work.test_summary import RunnerSummary
 from ralph_bot.workspace.work_tree import Workspace
@@ -66,6 +67,7 @@ class WorkContext:
     bookkeeping: tuple[str, ...] = ()
     # Whether the prompt and the end of the agent's output are written to `out`.
     keeps_transcript: bool = False
+    downloads: Downloads = field(default_factory=Downloads)
     # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
     checkpoint: Callable[[Result], None] = lambda result: None
 

@@ -24,6 +24,7 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
         warnings=sorted(warnings, key=lambda warning: warning.kind.rank)[:MAX_WARNINGS],
         not_checked=[reason for found in verification.evidence for reason in found.not_checked][:MAX_WARNINGS],
         proof=next((found.proof for found in reversed(verification.evidence) if found.proof), None),
+        not_downloaded=ctx.downloads.failed,
         left_out=[path for change in changes for path in change.left_out][:MAX_LEFT_OUT],
     )
 

@@ -37,6 +37,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     overrides = {Path(p).name.removesuffix(".md").lower(): decode_leniently(data) for p, data in ctx.overrides.items()}
     material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
     material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
+    material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
 
@@ -44,6 +45,7 @@ def ask(ctx: WorkContext, agent: Agent, material: Material) -> Answer:
     ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
     call = AgentCall(prompt, ctx.workspace.path, ticket.step, ticket.story, ticket.model, ticket.budget_usd)
+    call = replace(call, attachments=tuple(ctx.downloads.files.values()))
     answer = call.run(agent, ctx.config, ctx.environment, lambda line: transcript.append(ctx.show(line)))
     if ctx.keeps_transcript:
         ctx.out.mkdir(exist_ok=True)
@@ -61,6 +63,7 @@ class AgentCall:
     story: str | None
     model: str | None
     budget_usd: float | None
+    attachments: tuple[Path, ...] = ()
 
     def run(self, agent: Agent, config: Config, environment: Environment, show: OnLine) -> Answer:
         """Return the agent's answer without secrets, and without any echo of the prompt."""
@@ -76,6 +79,7 @@ class AgentCall:
                 base_url=config.base_url,
                 budget_usd=self.budget_usd,
                 max_turns=config.max_turns,
+                attachments=self.attachments,
                 redact=environment.secrets.redact,
             )
             answer = run_agent(agent, request, config.agent_timeout, show, environment.executor)
