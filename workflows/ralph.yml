@@ -39,6 +39,8 @@ jobs:
     permissions:
       contents: read
       actions: read
+      issues: read
+      pull-requests: read
 #% for name in work_writes %#
       << name >>: write
 #% endfor %#

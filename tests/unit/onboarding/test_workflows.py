@@ -21,6 +21,8 @@ from tests.rig.checkout import SOURCE
 
 ACTIONS = ROOT / "actions"
 
+WORK = {name.replace("_", "-"): level for name, level in WORK_PERMISSIONS.items()}
+
 
 def load(text):
     return yaml.load(text, yaml.BaseLoader)
@@ -48,7 +50,7 @@ def test_each_job_has_the_least_rights():
         for name, job in workflow["jobs"].items()
     }
     assert rights == {
-        ("ralph.yml", "work"): ({}, WORK_PERMISSIONS, "read", {"ANTHROPIC_API_KEY", "NPM_TOKEN"}),
+        ("ralph.yml", "work"): ({}, WORK, "read", {"ANTHROPIC_API_KEY", "NPM_TOKEN"}),
         ("ralph.yml", "steer"): ({}, steer, "none", identity),
         ("ralph-sweep.yml", "steer"): ({}, steer, "none", identity),
         ("ralph-relay.yml", "relay"): ({}, {"actions": "write"}, "none", set()),
@@ -59,7 +61,7 @@ def test_with_a_server_only_dispatches_run_and_only_steer_gets_an_id_token():
     ((name, workflow),) = workflows(token_url="https://ralph.example.com/token").items()
     work, steer = workflow["jobs"].values()
     assert (name, list(workflow["on"])) == ("ralph.yml", ["workflow_dispatch"])
-    assert (work["permissions"], steer["permissions"]["id-token"]) == (WORK_PERMISSIONS, "write")
+    assert (work["permissions"], steer["permissions"]["id-token"]) == (WORK, "write")
     assert (steer["if"], secrets_in(steer)) == ("always()", set())
     assert steer["steps"][0]["with"]["token-url"] == "https://ralph.example.com/token"
 

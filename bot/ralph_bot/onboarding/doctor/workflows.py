@@ -60,6 +60,11 @@ def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
         oidc = _OIDC if job == "steer" and context.has_server else {}
         if lacking := main.lacks(job, needs | oidc):
             yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _how_to_update(context))
+    if lacking := main.lacks("work", {"issues": "read", "pull-requests": "read"}):
+        yield warning(
+            f"The job work in {WORKFLOW} lacks `{'`, `'.join(lacking)}`, so the agent cannot see private images.",
+            _how_to_update(context),
+        )
     # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
     for job in main.jobs:
         if context.has_server and job != "steer" and not main.lacks(job, _OIDC):
