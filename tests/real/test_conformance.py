@@ -128,6 +128,17 @@ def a_self_test(github, folder):
         assert installed.report()["first_broken_link"] == "Signature"
 
 
+def links_and_an_image(github, agent):
+    other = github.open_issue("As labelled.", labels=(), by="mallory")
+    comment, commit = other.comment("A detail."), github.repo.head()
+    permalink = f"{github.site.url}/{github.repo.name}/blob/{commit}/README.md#L1"
+    issue = github.open_issue(f"#1 {comment.url} {commit} {permalink} ![]({github.upload()})\n\n{ONE_STORY}")
+    issue.raw.issue_type = "Bug"
+    other.edit(body="Edited.", by="mallory")
+    github.run_until(iterations=1)
+    assert len(issue.state.linked.quotes) == 4 and not issue.state.linked.not_downloaded
+
+
 def set_up_and_examined(github, agent, monkeypatch, folder):
     site, place = github.site, RepoAddress.at(github.repo.name, github.site.api_url)
     github.repo.storage.git("clone", "--quiet", ".", str(folder))
@@ -170,6 +181,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         failing_ci_and_a_review,
         a_stopped_run_and_a_short_pause,
         long_conversations,
+        links_and_an_image,
         signing_on_another_base_with_sub_issues,
         an_approved_run_that_fails,
     ):
