@@ -11,7 +11,7 @@ from ralph_bot.server.task import Task
 _REVIEWS = ("pull_request_review", "pull_request_review_comment", "pull_request_review_thread")
 _CHECKS = ("workflow_run", "check_suite", "check_run", "status")
 _INSTALLS = ("installation", "installation_repositories")
-EVENTS = frozenset(("issues", "issue_comment", "pull_request", *_REVIEWS, *_CHECKS, *_INSTALLS))
+EVENTS = frozenset(("issues", "issue_comment", "pull_request", "push", *_REVIEWS, *_CHECKS, *_INSTALLS))
 
 _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _RUN_NAME = re.compile(r"#([0-9]{1,9})\b")
@@ -26,6 +26,10 @@ def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[T
     if event in _INSTALLS:
         added = _list(payload, "repositories" if action in ("created", "unsuspend") else "repositories_added")
         tasks = [Task(_text(repo, "full_name"), None, True, True, cause, delivery) for repo in added]
+    elif event == "push":
+        # A sweep finds the ready pull requests that now have conflicts. Other bases wait for the periodic one.
+        is_base = _text(payload, "ref") == f"refs/heads/{_text(payload, 'repository', 'default_branch')}"
+        tasks = [Task(_text(payload, "repository", "full_name"), None, False, True, cause, delivery)] if is_base else []
     else:
         repo, numbers = _text(payload, "repository", "full_name"), _numbers(event, action, payload)
         delegates = not _RUN_WITHOUT_TICKET.fullmatch(_text(payload, "workflow_run", "display_title"))

@@ -96,3 +96,11 @@ def test_a_payload_of_any_shape_gives_only_valid_tasks(fields):
     for event in EVENTS:
         tasks = tasks_for(event, {"action": "closed", "repository": REPO, **fields})
         assert set(tasks) <= {Task("acme/app", 7)}
+
+
+@pytest.mark.parametrize(
+    ("ref", "sweeps"), [("refs/heads/main", True), ("refs/heads/a", False), ("refs/tags/main", False)]
+)
+def test_only_a_push_to_the_default_branch_starts_a_sweep(ref, sweeps):
+    tasks = tasks_for("push", {"ref": ref, "repository": {**REPO, "default_branch": "main"}})
+    assert tasks == ([Task("acme/app")] if sweeps else [])

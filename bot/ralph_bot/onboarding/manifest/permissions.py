@@ -9,7 +9,7 @@ from ralph_bot.github.repo_address import RepoAddress, server_url
 
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("pull_request_review_thread", "workflow_run", "check_suite", "status"),
+    *("pull_request_review_thread", "workflow_run", "check_suite", "status", "push"),
 )
 # As GitHub's own pages name them.
 PURPOSES = {
