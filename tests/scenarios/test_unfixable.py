@@ -24,7 +24,7 @@ def test_a_gate_that_is_slower_than_its_timeout_costs_one_call(github, agent):
 
 
 @pytest.mark.parametrize(
-    "change", ["echo $CALL > secret/$CALL.txt", "seq 30$CALL > long.txt", "git init -q sub; touch sub/a"]
+    "change", ["ln -s $CALL secret/$CALL.txt", "seq 30$CALL > long.txt", "git init -q sub; touch sub/a"]
 )
 def test_the_same_refusal_twice_asks_a_person(github, agent, change):
     github.configure('protected_paths = ["secret/"]\nmax_changed_lines = 100')

@@ -77,3 +77,13 @@ def test_the_relay_dispatches_for_the_loop_of_a_branch(github, run_step, branch,
     ended = run_step(job["steps"][0], job["permissions"], values)
 
     assert (ended.returncode, [run.inputs["issue"] for run in github.repo.runs]) == (status, woken), ended.stderr
+
+
+def test_a_push_to_the_base_starts_the_sweep_even_if_one_has_just_disabled_it(github, run_step):
+    job = WORKFLOWS["ralph-base.yml"]["jobs"]["relay"]
+    github.repo.workflows[SWEEP] = False
+    github.fail("POST", "/dispatches", 422)
+
+    ended = run_step(job["steps"][0], job["permissions"], {"default_branch": '"main"'})
+
+    assert (ended.returncode, [run.workflow for run in github.repo.runs]) == (0, [SWEEP]), ended.stderr

@@ -32,11 +32,12 @@ _GRAMMAR = {
     "retry": rf"(?:{_STORY})?",
     "skip": _STORY,
     "split": _STORY,
+    "update": r"(?:it|this|(?:the |this )?(?:branch|pr|pull request))?",
     "base": r"(?:branch )?`?(?P<argument>\w[\w./+-]{0,200})`?",
     "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
 }
-# Too many ordinary words, such as "rebase", are close to "base".
-_SUGGESTED = [verb for verb in _GRAMMAR if verb != "base"]
+# Too many ordinary words, such as "rebase", are close to "base" and "update".
+_SUGGESTED = [verb for verb in _GRAMMAR if verb not in ("base", "update")]
 _COMMENT_LINK = re.compile(r"(?i)https?://[^\s#<>()]{1,300}#(?:issuecomment-|discussion_r|pullrequestreview-|r)\d+")
 _AROUND_A_LINK = re.compile(r"(?i)\[[^\[\]]{0,200}\]\(\0\)|<?\0>?")
 _LEAD_IN = re.compile(r"(?i)(?:[\s,;:.!—–-]|and\b)*+")

@@ -224,6 +224,8 @@ class Event:
     label: str = ""
     run: Run | None = None
     check: CheckRun | CommitStatus | None = None
+    # The branch of a push.
+    branch: str = ""
 
 
 @dataclass

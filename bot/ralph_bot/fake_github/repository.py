@@ -84,8 +84,13 @@ class Repo:
         self.notice_pushes(by)
 
     def notice_pushes(self, by: Token) -> None:
-        """Read the refs again. A pull request follows its branch, and closes when that is deleted."""
-        self.refs = self.storage.objects.refs()
+        """Read the refs again. A pull request follows its branch, and closes when that is deleted.
+
+        Only the default branch sends `push` events.
+        """
+        before, self.refs = self.head(), self.storage.objects.refs()
+        if before and self.head() != before:
+            self.emit(Event("push", "", by, branch=self.default_branch))
         for issue, pull in self.pulls():
             if not issue.is_open or pull.fork or (head := self.head(pull.branch)) == pull.head:
                 continue

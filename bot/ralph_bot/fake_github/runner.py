@@ -19,7 +19,7 @@ from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Run, Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.actions import result_artifact_prefix
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.store.git_ref import read_state, state_ref
 
@@ -85,7 +85,7 @@ class Runner:
 
     def queued(self, ci: bool | None = None) -> Run | None:
         """Return the oldest queued run. `ci` limits the search to the repository's own CI, or to Ralph's runs."""
-        own = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
+        own = OWN_WORKFLOWS
         known = (*own, *(workflow.workflow for workflow in self.ci))
         with self.site.lock:
             waiting = (run for run in self.repo.runs if run.status == "queued" and run.workflow in known)
@@ -110,6 +110,8 @@ class Runner:
         failed = False
         if run.workflow == RELAY_WORKFLOW:
             self._relay(run)
+        elif run.workflow == BASE_WORKFLOW:
+            self._start_sweep(run)
         else:
             if "ticket" in run.inputs:
                 failed = self.work(run) != 0
@@ -128,6 +130,12 @@ class Runner:
             if run.inputs and self.repo.workflows.get(WORKFLOW):
                 by = Token(ACTIONS_LOGIN, {"actions": "write"})
                 runs.dispatch(self.repo, by, WORKFLOW, self.repo.default_branch, run.inputs)
+
+    def _start_sweep(self, run: Run) -> None:
+        with self.site.lock:
+            run.jobs, self.repo.workflows[SWEEP_WORKFLOW] = 1, True
+            by = Token(ACTIONS_LOGIN, {"actions": "write"})
+            runs.dispatch(self.repo, by, SWEEP_WORKFLOW, self.repo.default_branch, {})
 
     def step_of(self, run: Run) -> tuple[str, str | None] | None:
         """Return the step and story of the run's ticket, if that is still open."""

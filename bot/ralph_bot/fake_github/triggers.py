@@ -3,7 +3,7 @@
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.models import Event
 from ralph_bot.fake_github.repository import Repo
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import BASE_WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import LABEL, issue_named_by
 from ralph_bot.messages.commits import MORE_STORIES
 from ralph_bot.messages.markers import BODY_START
@@ -28,6 +28,8 @@ def start_workflows(repo: Repo, event: Event) -> None:
             # Approval comes before any job's `if:`.
             held = runs.new_run(repo, RELAY_WORKFLOW, "Ralph relay", event.name, event.sender, pull.branch, pull.head)
             held.status, held.conclusion = "completed", "action_required"
+    elif event.name == "push" and repo.workflows.get(BASE_WORKFLOW):
+        runs.ralph_run(repo, BASE_WORKFLOW, event.name, event.sender, {})
     elif event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
         runs.ralph_run(repo, WORKFLOW, event.name, event.sender, {"issue": str(event.issue.number)})
     elif repo.workflows.get(RELAY_WORKFLOW) and (number := _relayed_number(repo, event)):

@@ -42,6 +42,8 @@ def payload_of(site: Instance, repo: Repo, event: Event) -> Json:
     payload: Json = {"repository": shown.repository(), "sender": shown.user(event.sender.login)}
     if event.action:
         payload["action"] = event.action
+    if event.branch:
+        payload["ref"] = f"refs/heads/{event.branch}"
     if event.label:
         payload["label"] = shown.label(event.label)
     if issue and issue.pull and event.name.startswith("pull_request"):

@@ -175,9 +175,12 @@ class Actions(Endpoints):
                 raise
 
     def set_sweep(self, enabled: bool) -> None:
+        self.set_enabled(SWEEP_WORKFLOW, enabled)
+
+    def set_enabled(self, workflow: str, enabled: bool) -> None:
         verb = "enable" if enabled else "disable"
         try:
-            self._client.call("PUT", f"actions/workflows/{SWEEP_WORKFLOW}/{verb}", needs=_WRITE)
+            self._client.call("PUT", f"actions/workflows/{workflow}/{verb}", needs=_WRITE)
         except GitHubError as error:
             # With the App server there is no sweep workflow; and disabling a disabled one is refused.
             if error.status != 404 and "not active" not in str(error):

@@ -7,7 +7,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from ralph_bot.github.client import Client, Json, ignoring
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.facts import Check, Checks
 from ralph_bot.loop.model.ticket import FailedCheck
@@ -15,7 +15,7 @@ from ralph_bot.sanitize.escape import plain, shortened
 from ralph_bot.sanitize.excerpt import failing_step
 
 Verdict = Literal["pending", "passed", "skipped", "failed", "held", "needs_person"]
-_OWN = {f".github/workflows/{name}" for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)}
+_OWN = {f".github/workflows/{name}" for name in OWN_WORKFLOWS}
 _VERDICTS: dict[str | None, Verdict] = {
     "success": "passed",
     "pending": "pending",

@@ -14,6 +14,8 @@ DEFAULT_SERVER_URL = "https://github.com"
 WORKFLOW = "ralph.yml"
 RELAY_WORKFLOW = "ralph-relay.yml"
 SWEEP_WORKFLOW = "ralph-sweep.yml"
+BASE_WORKFLOW = "ralph-base.yml"
+OWN_WORKFLOWS = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, BASE_WORKFLOW)
 
 
 def job_token(env: Mapping[str, str]) -> str:

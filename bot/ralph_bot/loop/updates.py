@@ -20,10 +20,12 @@ def halted(state: State, halt: Halt, withdrawn: Collection[str] = ()) -> State:
     return state
 
 
-def without_patch(state: State, patch: str) -> State:
+def without_patch(state: State, *patches: str) -> State:
     state = state.model_copy(deep=True)
+    state.offers = {name: paths for name, paths in state.offers.items() if name not in patches}
+    state.outbox.notices = [notice for notice in state.outbox.notices if notice.values.get("patch") not in patches]
     for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
-        if saved and saved.patch == patch:
+        if saved and saved.patch in patches:
             saved.patch, saved.finished, saved.is_dropped = None, None, True
     return state
 

@@ -38,9 +38,7 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     )
     points += [_warning(name, warning) for name, warning in warnings if warning.kind is WarningKind.WEAKENING]
     points += [_finding("The review found this, and it is not fixed", finding) for finding in remaining]
-    points += map(
-        Point, labelled_lists({"Skipped on request, so not built": [s.id for s in state.stories_that_are("skipped")]})
-    )
+    points += map(Point, _left_to_people(state))
     points += map(Point, left_out_warnings(state.plan) if state.plan else [])
     warnings = [pair for pair in warnings if pair[1].kind is not WarningKind.WEAKENING]
     points += [_warning(name, warning) for name, warning in warnings if warning.kind in _SERIOUS]
@@ -59,6 +57,19 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     }
     points += map(Point, [*labelled_lists(lists), *run_warnings(state)])
     return points + [_finding("The review suspected this", finding) for finding in state.review.not_reproduced]
+
+
+def _left_to_people(state: State) -> list[str]:
+    skipped = [story.id for story in state.stories_that_are("skipped")]
+    offered = [name for name in skipped if state.stories[name].has_offer]
+    lists = {
+        f"Ralph may not push these files, so their change is a diff on #{state.issue} for you to apply": [
+            f"`{path}`" for path in state.offered_paths
+        ],
+        "Not built until you apply that diff": offered,
+        "Skipped on request, so not built": [name for name in skipped if name not in offered],
+    }
+    return labelled_lists(lists)
 
 
 def _warning(story: str | None, warning: CheckWarning) -> Point:

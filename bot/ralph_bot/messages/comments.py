@@ -3,6 +3,7 @@
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.messages import markers
+from ralph_bot.messages.offer import offer_text
 from ralph_bot.messages.view import LoopView
 from ralph_bot.sanitize.templates import Trusted, post
 
@@ -32,6 +33,8 @@ def notice_comment(view: LoopView | None, notice: Notice) -> str:
         body = view.render("answer", values=notice.values, next=next_text(view))
     elif notice.halt:
         body = view.render("notice", topic=notice.topic, values=notice.values, text=halt_text(view, notice.halt))
+    elif notice.topic is Topic.OFFER:
+        body = offer_text(view, notice)
     elif notice.topic is Topic.PLAN:
         body = view.render("plan")
     else:

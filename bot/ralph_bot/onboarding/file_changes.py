@@ -11,7 +11,7 @@ from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
@@ -74,6 +74,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain if proposal else (),
         ci=ci,
+        bases=_bases(root, config),
         token_url=token_url,
         services=proposal.services if proposal else {},
         env=proposal.env if proposal else {},
@@ -103,6 +104,13 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
     return Changes(None if config_file else proposal, config, settings, keys, changes, warnings, formats_yaml)
+
+
+def _bases(root: Path, config: Config) -> list[str]:
+    """A checkout that was not cloned does not know the default branch, which is then assumed to have a usual name."""
+    remote_head = Git(root).attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").text
+    defaults = [remote_head.removeprefix("origin/")] if remote_head else ["main", "master"]
+    return list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])]))
 
 
 def _work_writes(existing: Workflow | None, config: Config, has_server: bool, warnings: list[str]) -> list[str]:
@@ -154,7 +162,7 @@ def _source(options: Options, existing: Workflow | None, console: Console, warni
 
 def _workflows(root: Path, settings: WorkflowSettings) -> list[FileChange]:
     fresh, changes = render_workflows(settings), []
-    for name in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+    for name in OWN_WORKFLOWS:
         file = f"{FOLDER}/{name}"
         before, after = _read(root, file), fresh.get(name)
         if before is not None and after is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ralph_bot.errors import BadInput
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS
 from ralph_bot.loop.model.state import default_branch_name
 
 FOLDER = ".github/workflows"
@@ -93,7 +93,7 @@ def own_workflows(root: Path) -> tuple[list[WorkflowFile], list[str]]:
     """Return the workflows that are not Ralph's, and the files that could not be read."""
     workflows, unreadable = [], []
     for path in sorted((root / FOLDER).glob("*")):
-        if path.suffix in (".yml", ".yaml") and path.name not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+        if path.suffix in (".yml", ".yaml") and path.name not in OWN_WORKFLOWS:
             try:
                 workflows.append(WorkflowFile.parse(path.name, path.read_bytes()))
             except (OSError, BadInput):

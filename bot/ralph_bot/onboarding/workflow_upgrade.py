@@ -75,6 +75,8 @@ class Workflow:
             wanted = fresh.setdefault("workflow_run", mine["workflow_run"])
             listed += [name for name in wanted["workflows"] if name not in listed]
             wanted["workflows"] = listed
+        if "push" in fresh and isinstance(branches := (mine.get("push") or {}).get("branches"), list):
+            fresh["push"]["branches"] = [*branches, *(b for b in fresh["push"]["branches"] if b not in branches)]
         # Replace the whole value, so that a new trigger comes with its comments.
         if mine != fresh:
             self._document["on"] = fresh

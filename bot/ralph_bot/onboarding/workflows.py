@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflow_file import as_pattern
 from ralph_bot.onboarding.yaml_style import as_yaml, with_quotes
@@ -23,6 +23,8 @@ class WorkflowSettings:
     secrets: Sequence[str] = ()
     toolchain: Sequence[str] = ()
     ci: Sequence[str] = ()
+    # The branches that pull requests go to.
+    bases: Sequence[str] = ("main",)
     # This is set if a server receives the events.
     token_url: str | None = None
     services: Mapping[str, object] = field(default_factory=dict)
@@ -46,6 +48,6 @@ def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
         keep_trailing_newline=True,
     )
     templates.filters["yaml"] = as_yaml
-    values = {**vars(settings), "ci": [as_pattern(name) for name in settings.ci]}
-    names = (WORKFLOW,) if settings.token_url else (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
+    values = vars(settings) | {key: [as_pattern(name) for name in getattr(settings, key)] for key in ("ci", "bases")}
+    names = (WORKFLOW,) if settings.token_url else OWN_WORKFLOWS
     return {name: with_quotes(templates.get_template(name).render(values), settings.single_quotes) for name in names}

@@ -1,7 +1,7 @@
 """Applies a result to the state. Its change becomes a commit or, if that is not possible, a saved patch."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ralph_bot.config import Config
@@ -11,6 +11,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.messages.commits import CommitStyle
+from ralph_bot.publish.offers import make_offer
 from ralph_bot.publish.policy import check_policy, parents_of
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
@@ -33,7 +34,7 @@ class Publisher(Protocol):
 class Published:
     state: State
     commit: str | None = None
-    # The new patch under its name, if the change was saved instead.
+    # The new patches by name: the change if it was saved instead, and a diff that is offered to a person.
     patches: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -41,6 +42,19 @@ def publish(
     state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
 ) -> Published:
     """The result is not trusted, so the change policy is applied again. With no publisher, nothing is committed."""
+    result = received.result
+    offer = make_offer(objects, ticket.start, result.offered, config)
+    if result.offered and not (offer or result.failure):
+        failure = Failure(fault=Fault.PROTECTED, message="The change to protected paths cannot be shown as a diff.")
+        result = result.replace(failure=failure)
+    received = received.replace(result=result, offer=offer)
+    published = _publish_change(state, ticket, received, objects, config, publisher)
+    return replace(published, patches={**published.patches, offer.patch: offer.diff.encode()}) if offer else published
+
+
+def _publish_change(
+    state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
+) -> Published:
     result, tree = received.result, received.result.tree
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
         result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))

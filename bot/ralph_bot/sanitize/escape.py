@@ -5,6 +5,10 @@ import re
 _BREAK = "\u200b"
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Python calls these printable: fillers, joiners and variation selectors.
+_BLANK = re.compile(
+    "[⟦\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 # The bounds are above GitHub's own for names, and keep the search linear.
 _REFERENCE = r"(?:[\w.-]{1,100}+/[\w.-]{1,100}+)?\\?#\d|GH-\d|<?https?://\S{1,300}/(?:issues|pull)/\d"
 _CLOSING = re.compile(rf"(?i)(?<![a-z0-9])(close[sd]?|fix(?:e[sd])?|resolve[sd]?)([\s:*_~]*+)(?=\[?(?:{_REFERENCE}))")
@@ -44,6 +48,15 @@ def fenced(text: str, language: str = "") -> str:
     """Return a code block that its content cannot close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
+
+
+def with_visible_characters(text: str) -> str:
+    """Spell out each character that shows as nothing or reorders text, and the bracket that marks such a spelling."""
+
+    def is_visible(char: str) -> bool:
+        return char in "\n\t" or (char.isprintable() and not _BLANK.match(char))
+
+    return "".join(char if is_visible(char) else f"⟦U+{ord(char):04X}⟧" for char in text)
 
 
 def log_line(line: str) -> str:

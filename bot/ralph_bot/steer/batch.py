@@ -45,6 +45,7 @@ class Batch:
     def any_live(self) -> bool:
         index = self.ref_index
         live = [*(issue for issue, loop in index.loops.items() if loop.live), *index.released()]
+        live += index.with_outdated_blocker()
         return any(index.state_commit(issue) not in self._stuck for issue in live)
 
     def due(self, issues: Iterable[int], now: datetime, unfinished: dict[str, str]) -> list[int]:
@@ -95,7 +96,8 @@ class Batch:
         return view.state.status if view else None
 
     def steer_blocked(self) -> None:
-        queued = self._queued(blocked=True)
+        for_a_pull = self.ref_index.waiting_updates()
+        queued = [issue for issue in self._queued(blocked=True) if issue not in for_a_pull]
         blocked = still_blocked(self.session.client, queued)
         for issue in queued:
             if issue not in blocked:
@@ -103,6 +105,13 @@ class Batch:
 
     def steer_released(self) -> None:
         for issue in self.ref_index.released():
+            self.steer(issue)
+
+    def steer_waiting_updates(self) -> None:
+        """Steering one loop can end another's wait, so the list is read again each time."""
+        steered: set[int] = set()
+        while issue := next((each for each in self.ref_index.with_outdated_blocker() if each not in steered), None):
+            steered.add(issue)
             self.steer(issue)
 
     def steer_queue(self) -> None:

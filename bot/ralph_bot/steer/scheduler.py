@@ -7,6 +7,7 @@ from ralph_bot.github.actions import Recent
 from ralph_bot.loop.model.status import Status
 from ralph_bot.messages.markers import key_of
 from ralph_bot.messages.view import LoopView
+from ralph_bot.steer.base_watch import steer_conflicting, switch_base_workflow
 from ralph_bot.steer.batch import Batch
 from ralph_bot.steer.reconciler import Reconciler
 from ralph_bot.steer.session import Session
@@ -27,10 +28,15 @@ def wake(session: Session, number: int) -> LoopView | None:
     if reconciler.is_closed:
         batch.steer_blocked()
     batch.steer_released()
+    if view and view.state.status is Status.MERGED:
+        steer_conflicting(batch)
+    batch.steer_waiting_updates()
     if reconciler.is_closed or batch.ref_index.record.pause.halt or (view and _queue_may_move(batch.ref_index, view)):
         batch.steer_queue()
     if session.uses_schedule:
         wait_after_event(batch, reconciler.number)
+    if any(each and not each.state.is_live for each in (view, *batch.views.values())):
+        switch_base_workflow(batch)
     batch.report()
     return batch.views.get(reconciler.number, view)
 
@@ -45,7 +51,7 @@ def _queue_may_move(ref_index: RefIndex, view: LoopView) -> bool:
 
 
 def sweep(session: Session) -> None:
-    """Steer the loops that missed an event, lost a process or reached the end of a pause."""
+    """Steer the loops that missed an event, lost a process, reached the end of a pause or now have conflicts."""
     labelled = session.repository.labelled_issues()
     batch = Batch(session, None)
     ref_index = batch.ref_index
@@ -63,10 +69,13 @@ def sweep(session: Session) -> None:
         batch.steer(issue)
     batch.steer_blocked()
     batch.steer_released()
+    steer_conflicting(batch)
+    batch.steer_waiting_updates()
     batch.steer_queue()
     _archive(batch, labelled)
     if session.uses_schedule:
         wait_in_sweep(batch)
+    switch_base_workflow(batch)
     if session.in_actions and not (batch.must_try_again or batch.any_live()):
         session.actions.set_sweep(False)
         # A `steer` may have recorded a live state, and enabled the sweep, just before that.

@@ -131,6 +131,8 @@ class Transition:
     def _publish(self, draft: _Draft, ticket: Ticket, publisher: GitHubPublisher) -> None:
         may_commit = not draft.state.status.is_over and not publisher.reason_not_to_commit(draft.state, ticket)
         objects, config = self._session.mirror.objects, self._snapshot.config
+        if self.results[0].result.offered:
+            self._session.mirror.fetch(ticket.start)
         published = publish(draft.state, ticket, self.results[0], objects, config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
         draft.moves[-1] = f"absorb {ticket.key}"

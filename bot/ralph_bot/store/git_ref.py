@@ -13,6 +13,7 @@ from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period, wait_period
@@ -70,6 +71,8 @@ class Summary(Model):
     pause_version: str | None = None
     wait: Wait | None = None
     wait_period: Period | None = None
+    # A loop that needs a person has none, so that no other loop waits for it.
+    base_update: BaseUpdate | None = None
     # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = Field(default_factory=lambda: secrets.token_hex(8))
 
@@ -114,7 +117,7 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         status=state.status,
         live=state.is_live or not acted,
         since=state.started_at,
-        blocked=bool(state.blocked_by),
+        blocked=state.is_blocked,
         acted=acted,
         wakes_at=state.halt.until if state.halt and not state.tickets else None,
         branch=state.target.branch,
@@ -129,7 +132,13 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         pause_version=state.halt.pause_version if state.halt else None,
         wait=_wait(state),
         wait_period=config and wait_period(state, config),
+        base_update=_base_update(state),
     )
+
+
+def _base_update(state: State) -> BaseUpdate | None:
+    needs_person = (state.halt and not state.halt.until) or state.status in (Status.MERGED, Status.AWAITING_APPROVAL)
+    return None if needs_person else state.base_update
 
 
 def _wait(state: State) -> Wait | None:

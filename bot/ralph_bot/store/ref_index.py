@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from ralph_bot.loop.model.base_update import BaseUpdate, find_blocker
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State, default_branch_name, issue_named_by
 from ralph_bot.loop.model.status import Status
@@ -44,6 +45,24 @@ class RefIndex:
         unchanged = (None, self.record.pause.version)
         return [n for _, n in sorted((s.since, n) for n, s in self.loops.items() if s.pause_version not in unchanged)]
 
+    def waiting_updates(self) -> dict[int, BaseUpdate]:
+        """Return the loops whose conflicts wait for another pull request."""
+        queued = {issue: loop.base_update for issue, loop in self.loops.items() if loop.status is Status.QUEUED}
+        return {issue: update for issue, update in queued.items() if update and update.waits_for}
+
+    def with_outdated_blocker(self) -> list[int]:
+        """Return the waiting loops, oldest pull request first, whose turn has come or that now wait for another."""
+        updates = {issue: loop.base_update for issue, loop in self.loops.items() if loop.base_update}
+        return [
+            issue
+            for issue, update in sorted(self.waiting_updates().items(), key=lambda item: item[1].pull)
+            if update.waits_for != find_blocker(update, [other for n, other in updates.items() if n != issue])
+        ]
+
+    def watching_the_base(self) -> list[int]:
+        """Return the loops that nothing would steer if their base moved."""
+        return [*(issue for issue, loop in self.loops.items() if loop.status is Status.READY), *self.waiting_updates()]
+
     def other_loops(self, state: State, now: datetime) -> OtherLoops:
         loops = dict(self.loops)
         if (last := self.record.last_reservation) and self.state_commit(last.issue) == last.replaces:
@@ -61,4 +80,5 @@ class RefIndex:
             open_calls=sum(loop.open_calls for loop in others),
             spent=tuple(day for loop in others for day in loop.spent.items()),
             reserved_usd=sum(loop.reserved_usd for loop in others),
+            base_updates=tuple(loop.base_update for loop in others if loop.base_update),
         )

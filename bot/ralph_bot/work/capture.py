@@ -1,15 +1,35 @@
 """Turns the files in the work tree into a Change that is safe to save: it has no secret and no protected path."""
 
 import os
+from dataclasses import replace
 
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed
 from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
 from ralph_bot.loop.model.ticket import Step
-from ralph_bot.publish.policy import check_policy
+from ralph_bot.publish.offers import as_offered, make_offer
+from ralph_bot.publish.policy import check_policy, protected_among
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.credential_files import new_credential_files
 from ralph_bot.work.models import Change
 from ralph_bot.workspace.conversions import only_converted
+
+
+def capture_with_offer(ctx: WorkContext, failure: Failure | None = None) -> Change:
+    """Capture the change. Its edits to protected files are offered as a diff if they can be, and the rest goes on."""
+    change, objects, start = capture_change(ctx, failure), ctx.workspace.objects, ctx.ticket.start
+    protected = protected_among(list(change.files), ctx.config)
+    # A local run has no issue on which to offer it.
+    if not (protected and change.tree and ctx.state.issue) or ctx.ticket.step is Step.MERGE:
+        return change
+    offered = tuple(as_offered(objects, protected))
+    if not make_offer(objects, start, offered, ctx.config):
+        return change
+    ctx.display.phase("Left out the protected files, which will be offered as a diff")
+    if ctx.ticket.step is Step.REPAIR and len(protected) == len(change.files):
+        # The checks stay red without it, so the attempt has failed.
+        return replace(change, offered=offered)
+    ctx.workspace.restore(change.tree)
+    return replace(capture_change(ctx, failure), offered=offered, left_out=change.left_out)
 
 
 def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:

@@ -7,6 +7,7 @@ from ralph_bot.loop.model.result import (
     CheckWarning,
     Failure,
     GateResult,
+    OfferedFile,
     Outcome,
     Proof,
     Report,
@@ -29,6 +30,8 @@ class Change:
     failure: Failure | None = None
     # New credential files, which are not in the tree.
     left_out: tuple[str, ...] = ()
+    # Edits to protected files, which are not in the tree either.
+    offered: tuple[OfferedFile, ...] = ()
 
 
 @dataclass(frozen=True)

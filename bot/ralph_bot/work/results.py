@@ -1,6 +1,8 @@
 """Makes the Result of an attempt, and the checkpoint that stands in for it until the checks have run."""
 
-from ralph_bot.loop.model.result import MAX_LEFT_OUT, MAX_WARNINGS, Failure, Fault, Result
+import os
+
+from ralph_bot.loop.model.result import MAX_CONFLICTS, MAX_LEFT_OUT, MAX_WARNINGS, Failure, Fault, Result
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
 
@@ -10,6 +12,7 @@ _UNVERIFIED = Failure(fault=Fault.UNVERIFIED, message="The run ended after the a
 def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) -> Result:
     changes = [proposal.change, *(found.change for found in verification.evidence if found.change)]
     warnings = [warning for found in verification.evidence for warning in found.warnings]
+    unresolved = proposal.conflicts if verification.failure and verification.failure.fault is Fault.CONFLICT else ()
     return Result(
         ticket=ctx.ticket.id,
         agent_ran=proposal.agent_ran,
@@ -26,6 +29,8 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
         proof=next((found.proof for found in reversed(verification.evidence) if found.proof), None),
         not_downloaded=ctx.downloads.failed,
         left_out=[path for change in changes for path in change.left_out][:MAX_LEFT_OUT],
+        offered=list(proposal.change.offered),
+        conflicts=[os.fsencode(path).decode(errors="replace") for path in unresolved[:MAX_CONFLICTS]],
     )
 
 

@@ -91,12 +91,6 @@ def test_ready_does_not_outlast_its_head_or_its_checks_and_is_announced_once():
     assert loop.see(checks=Checks((RED,))).step == "repair"
 
 
-def test_a_ready_loop_spends_nothing_on_the_base_moving():
-    loop = finished(PASSED)
-    loop.see(base_head="moved", pull=replace(loop.facts.pull, conflicts=True, behind=True))
-    assert (loop.status, loop.step) == ("ready", None)
-
-
 def test_a_base_that_keeps_moving_is_not_chased_for_ever():
     loop = Loop(review=False)
     loop.lazy_facts |= {"checks": replace(GREEN, must_be_current=True), "merge_base": "long ago"}

@@ -98,6 +98,7 @@ def test_each_missing_piece_is_named_with_its_fix(patient, site):
     assert [line.partition(" Fix: ")[0] for line in found["Workflows"].splitlines()] == [
         "FAIL The job steer in ralph.yml lacks `issues: write`.",
         "FAIL ralph-relay.yml is disabled manually.",
+        "warn No ralph-base.yml watches dev, so a push there can leave a pull request ready despite conflicts.",
     ]
     assert f"FAIL Its policy does not allow tools/ralph/actions/steer@{'a' * 40}, tools/" in found["Actions"]
     assert "gh label create ralph --repo acme/app" in found["Label"]
@@ -185,11 +186,12 @@ def test_the_policies_of_actions_are_read(patient):
         policy("People", actors, allowed_actors=[{"id": 5, "type": "User"}]),
     ]
 
-    pins, main, sweep, people = patient.examine("--no-gates")["Actions"].splitlines()
+    pins, main, sweep, base, people = patient.examine("--no-gates")["Actions"].splitlines()
 
     assert re.match(r"FAIL It requires a full commit id .* uses tools/ralph/actions/work@main\. ", pins)
     assert main.startswith('FAIL The policy "Events" of acme/app does not let issue_comment start ralph.yml.')
     assert sweep.startswith('warn The policy "Events" of acme/app does not let schedule start ralph-sweep.yml.')
+    assert base.startswith('warn The policy "Events" of acme/app does not let push start ralph-base.yml.')
     assert people.startswith('? The policy "People" of acme/app limits who may start ralph.yml')
 
 

@@ -18,7 +18,7 @@ from tests.rig import ROOT
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout
 
-MAIN, RELAY, SWEEP = (f".github/workflows/ralph{end}.yml" for end in ("", "-relay", "-sweep"))
+MAIN, RELAY, SWEEP, BASE = (f".github/workflows/ralph{end}.yml" for end in ("", "-relay", "-sweep", "-base"))
 CONFIG = ".ralph/config.toml"
 PROJECT = {
     "package.json": '{"scripts": {"test": "vitest run"}}',
@@ -40,7 +40,7 @@ def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, g
 
     first = checkout.init(OPENAI_API_KEY="made-up-key")
     written = checkout.files
-    assert written.keys() - PROJECT.keys() == {MAIN, RELAY, SWEEP, CONFIG}
+    assert written.keys() - PROJECT.keys() == {MAIN, RELAY, SWEEP, BASE, CONFIG}
     assert 'agent = "codex"' in written[CONFIG]
     assert checkout.workflow("ralph-relay.yml")["on"]["workflow_run"]["workflows"] == ["CI"]
     assert {"Ralph", "ralph:plan-first", "ralph:needs-help"} <= github.repo.labels
@@ -70,6 +70,7 @@ def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     checkout.edit(MAIN, "        env:\n", "        env:\n          LICENCE: ${{ secrets.OUR_LICENCE }}\n")
     checkout.edit(MAIN, "secrets.RALPH_PUSH_TOKEN", "secrets.OUR_TOKEN")
     checkout.edit(RELAY, "      - CI\n", "      - CI\n      - Elsewhere\n")
+    checkout.edit(BASE, "      - main\n", "      - main\n      - release/*\n")
     checkout.edit(SWEEP, "7-59/10", "7,37")
     checkout.edit(CONFIG, "# gate_secrets = []", 'gate_secrets = ["NPM_TOKEN"]')
     checkout.write({".github/workflows/lint.yml": "name: Lint\non: push\n"})
@@ -94,7 +95,7 @@ def test_a_repository_moves_to_a_server_and_another_agent_and_back(checkout):
 
     checkout.init("--server", f"{SERVER}/", "--agent", "gemini")
     assert "The files are up to date." in checkout.init().output
-    assert not {RELAY, SWEEP} & checkout.files.keys()
+    assert not {RELAY, SWEEP, BASE} & checkout.files.keys()
     assert re.findall(r"secrets\.(\w+)", checkout.files[MAIN]) == ["GEMINI_API_KEY"]
     assert checkout.workflow()["jobs"]["steer"]["steps"][0]["with"]["token-url"] == f"{SERVER}/token"
 

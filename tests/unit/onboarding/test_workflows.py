@@ -54,6 +54,7 @@ def test_each_job_has_the_least_rights():
         ("ralph.yml", "steer"): ({}, steer, "none", identity),
         ("ralph-sweep.yml", "steer"): ({}, steer, "none", identity),
         ("ralph-relay.yml", "relay"): ({}, {"actions": "write"}, "none", set()),
+        ("ralph-base.yml", "relay"): ({}, {"actions": "write"}, "none", set()),
     }
 
 
@@ -67,7 +68,7 @@ def test_with_a_server_only_dispatches_run_and_only_steer_gets_an_id_token():
 
 
 def test_the_workflows_keep_their_contract_with_steer():
-    main, relay, _ = workflows().values()
+    main, relay, *_ = workflows().values()
     assert main["concurrency"] == {"group": "ralph-${{ inputs.ticket || github.run_id }}"}
     assert re.fullmatch(r"Ralph #\$\{\{ inputs.issue .*}} \$\{\{ inputs.ticket }}", main["run-name"])
     inputs = main["on"]["workflow_dispatch"]["inputs"]

@@ -2,18 +2,17 @@
 
 import pytest
 
-from ralph_bot.loop.model.result import Fault
 from tests.rig.bench import writes
 
 FILES = (".mcp.json", ".claude/settings.json", ".codex/config.toml", ".gemini/settings.json", "opencode.jsonc")
 
 
-def test_a_change_to_them_is_refused_and_left_out_of_the_saved_work(bench):
+def test_a_change_to_them_is_only_offered(bench):
     bench.commit({"README.md": "App"})
 
     result = bench.attempt(*(writes(path, "{}") for path in (*FILES, ".claude/skills/a/SKILL.md")))
 
-    assert result.failure.fault is Fault.PROTECTED
+    assert [file.path for file in result.offered] == sorted(FILES)
     assert bench.changed(result) == [".claude/skills/a/SKILL.md"]
 
 

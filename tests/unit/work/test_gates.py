@@ -39,7 +39,7 @@ def test_what_fix_does_is_gated_and_committed_whatever_its_status(bench):
     assert (bench.changed(result), bench.file(result, "a.txt")) == (["a.txt"], b"tidy\n")
 
 
-def test_what_fix_does_to_protected_paths_is_undone_and_what_the_agent_does_to_them_is_refused(bench):
+def test_what_fix_does_to_protected_paths_is_undone_and_what_the_agent_does_to_them_is_offered(bench):
     workflow = ".github/workflows/ci.yml"
     bench.commit({workflow: "on: push\n"})
     settings = {"fix": f"echo tidy | tee -a a.txt {workflow}", "quality_gates": {"same": f"! grep tidy {workflow}"}}
@@ -47,7 +47,7 @@ def test_what_fix_does_to_protected_paths_is_undone_and_what_the_agent_does_to_t
     result = bench.attempt("touch a.txt", **settings)
 
     assert (result.failure, bench.changed(result), bench.file(result, "a.txt")) == (None, ["a.txt"], b"tidy\n")
-    assert bench.attempt(f"echo mine >> {workflow}", **settings).failure.fault == "protected"
+    assert bench.attempt(f"echo mine >> {workflow}", **settings).offered[0].text == "on: push\nmine\n"
 
 
 def test_each_key_of_a_gate(bench):
@@ -134,6 +134,8 @@ def test_a_gate_that_ran_no_tests_is_flagged(bench):
 )
 def test_a_claim_of_success_does_not_pass(bench, agent, fault, named):
     bench.commit({"check.sh": NOT_BROKEN["test"], ".ralph/config.toml": "# Gates\n"})
+    # As in a local run, which cannot offer protected files as a diff.
+    bench.state.issue = 0
     limits = {"protected_paths": ["db/"], "max_changed_files": 3, "max_changed_lines": 100}
     result = bench.attempt(says(outcome="done"), agent, quality_gates={"test": "bash check.sh"}, **limits)
     assert (result.failure.fault, result.agent_ran) == (fault, True)

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import Enum, auto
 from typing import Literal
 
+from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import DiffPosition, FailedCheck, IssueText
@@ -147,6 +148,7 @@ class OtherLoops:
     # Dollars spent on each recent day, with one entry for each loop and day.
     spent: tuple[tuple[date, float], ...] = ()
     reserved_usd: float = 0
+    base_updates: tuple[BaseUpdate, ...] = ()
 
 
 @dataclass(frozen=True)

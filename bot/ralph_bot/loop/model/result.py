@@ -20,6 +20,8 @@ MAX_RESULT_BYTES = 4_000_000
 MAX_BUNDLE_BYTES = 100_000_000
 MAX_PATCH_BYTES = 20_000_000
 MAX_LEFT_OUT = 20
+MAX_CONFLICTS = 20
+MAX_OFFERED_FILES = 20
 MAX_WARNINGS = 30
 MAX_TESTS_NAMED = 10
 
@@ -232,6 +234,26 @@ class Verdict(FrozenModel):
     unmet: list[Finding] = Field(max_length=50)
 
 
+class OfferedFile(FrozenModel):
+    """A protected file as the agent left it. The mode 000000 means that it was deleted."""
+
+    path: Line
+    mode: Line
+    text: str
+
+
+class Offer(FrozenModel):
+    """A diff for protected files, and the name under which the store keeps it."""
+
+    patch: str
+    paths: list[str]
+    diff: str
+
+    @property
+    def key(self) -> str:
+        return f"offer-{self.patch}"
+
+
 class Result(FrozenModel):
     ticket: Line
     agent_ran: bool = False
@@ -249,6 +271,10 @@ class Result(FrozenModel):
     # New credential files that were kept out of the change.
     left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)
     not_downloaded: list[Unread] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
+    # Edits to protected files, which are not in `tree`.
+    offered: list[OfferedFile] = Field(default_factory=list, max_length=MAX_OFFERED_FILES)
+    # The first of the paths whose conflicts made a merge fail.
+    conflicts: list[Line] = Field(default_factory=list, max_length=MAX_CONFLICTS)
     plan: Plan | None = None
     verdict: Verdict | None = None
     # Earlier stories whose `verify` command now fails, with its output.
@@ -268,5 +294,6 @@ class Received(FrozenModel):
     commit: str | None = None
     patch: str | None = None
     patch_is_too_large: bool = False
+    offer: Offer | None = None
     # Whether someone cancelled the run.
     cancelled: bool = False

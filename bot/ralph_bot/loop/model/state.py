@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.result import (
     CheckWarning,
@@ -117,6 +118,8 @@ class StoryRecord(StoredModel):
     criteria: list[CriterionTests] = Field(default_factory=list)
     decisions: list[str] = Field(default_factory=list)
     confirmed_by_review: bool = False
+    # Whether a part of the story was offered as a diff, because it changes protected files.
+    has_offer: bool = False
 
 
 class Iteration(StoredModel):
@@ -225,6 +228,7 @@ class Topic(StrEnum):
     REPLY = "reply"
     NOT_ADOPTED = "not_adopted"
     FORK = "fork"
+    OFFER = "offer"
 
 
 class Notice(StoredModel):
@@ -284,11 +288,16 @@ class State(StoredModel):
     tickets_issued: int = 0
     # The saved work of each story and step, by `work_key`.
     work: dict[str, SavedWork] = Field(default_factory=dict)
+    # The protected paths in each diff that was offered to a person, by the name of its patch.
+    offers: dict[str, list[str]] = Field(default_factory=dict)
     ledger: list[Iteration] = Field(default_factory=list)
     streaks: Streaks = Field(default_factory=Streaks)
     grants: Grants = Field(default_factory=Grants)
     review: Review = Field(default_factory=Review)
     check_wait: CheckWait | None = None
+    base_update: BaseUpdate | None = None
+    # Where someone wrote `/ralph update`, until the update begins.
+    update_requested_on: Literal["issue", "pull"] | None = None
 
     inbox: Inbox = Field(default_factory=Inbox)
     outbox: Outbox = Field(default_factory=Outbox)
@@ -315,7 +324,11 @@ class State(StoredModel):
     def patches(self) -> set[str]:
         """Return the names of the patches that the store must keep."""
         holders: list[SavedWork | Ticket] = [*self.work.values(), *self.tickets.values()]
-        return {holder.patch for holder in holders if holder.patch}
+        return {holder.patch for holder in holders if holder.patch} | self.offers.keys()
+
+    @property
+    def offered_paths(self) -> list[str]:
+        return sorted({path for paths in self.offers.values() for path in paths})
 
     @property
     def current_runs(self) -> list[Iteration]:
@@ -340,7 +353,12 @@ class State(StoredModel):
         if self.halt:
             can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
             return self.halt.until is not None or can_absorb
-        return self.status.holds_a_slot or bool(self.tickets) or (self.status is Status.QUEUED and not self.blocked_by)
+        return self.status.holds_a_slot or bool(self.tickets) or (self.status is Status.QUEUED and not self.is_blocked)
+
+    @property
+    def is_blocked(self) -> bool:
+        """Return whether a queued loop waits for another issue or pull request, and not for a slot."""
+        return bool(self.blocked_by or (self.base_update and self.base_update.waits_for))
 
     @property
     def is_under_way(self) -> bool:

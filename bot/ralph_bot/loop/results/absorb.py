@@ -2,11 +2,13 @@
 
 from typing import assert_never
 
+from ralph_bot.loop.model.base_update import UpdateStage
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import answers, interruptions, progress, replies, step_results, story_results
+from ralph_bot.loop.results.offers import record_offer
 from ralph_bot.loop.results.saved_work import clear_work, save_finished_work, save_work
 from ralph_bot.loop.signature import signature
 
@@ -24,6 +26,8 @@ def absorb(state: State, received: Received) -> State:
     result, failure = received.result, received.result.failure
     _enter_in_ledger(state, ticket, received)
     state.linked.record_downloads(result.not_downloaded, result.agent_ran)
+    if received.offer:
+        record_offer(state, ticket, received.offer)
     if received.cancelled and not ticket.is_cancelled and not (state.halt and state.halt.until is None):
         state.stop(Halt(reason=Reason.CANCELLED, url=received.run_url))
     if failure and failure.fault in interruptions.FAULTS:
@@ -49,6 +53,9 @@ def absorb(state: State, received: Received) -> State:
     elif failure and (slow := [gate for gate in result.gates if gate.is_too_slow]):
         save_finished_work(state, ticket, received)
         _halt(state, Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=received.run_url))
+    elif failure and (update := state.base_update) and update.stage is UpdateStage.AUTOMATIC:
+        # This merge had no agent, so it uses up no attempt.
+        update.stage, update.conflicts = UpdateStage.WAITING, list(result.conflicts)
     elif failure and _is_refused_again(state, ticket, failure):
         save_work(state, ticket, received)
         halt = Halt(reason=Reason.CHANGE_REFUSED, subject=failure.message, detail=failure.detail, url=received.run_url)

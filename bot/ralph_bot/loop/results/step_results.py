@@ -26,7 +26,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
             failure = Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail="\n".join(errors))
     elif not received.commit and ticket.step is not Step.REVIEW:
         may_change_nothing = ticket.step in (Step.STORY, Step.FEEDBACK) and result.report.outcome is Outcome.DONE
-        if may_change_nothing and result.report.is_missing and ticket.step is Step.STORY:
+        if may_change_nothing and result.report.is_missing and ticket.step is Step.STORY and not received.offer:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing and gave no report.")
         elif not may_change_nothing:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing.")

@@ -32,6 +32,9 @@ def advance_story(state: State, ticket: Ticket, received: Received) -> None:
         story.passes, record.standing, record.proof = True, "open", result.proof
         # An open-ended loop has one story, whose commits were each checked alone.
         record.was_warned = record.was_warned or state.plan.open_ended
+    elif record.standing == "open" and received.offer and not record.commit:
+        # All of the story is in protected files, so only a person can finish it.
+        record.standing = "skipped"
     elif record.standing == "open":
         record.standing = "claimed"
         # A later story may have moved its test, and the claim names where that is now.

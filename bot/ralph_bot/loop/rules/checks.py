@@ -146,8 +146,18 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
     check_wait.pending = []
     check_wait.passed, check_wait.skipped = _names(_having(checks, "passed")), _names(_having(checks, "skipped"))
     state.streaks.repairs = state.streaks.merges = 0
+    if _was_only_updated(state):
+        state.outbox.ready_after = len(state.ledger)
     if state.outbox.ready_after != len(state.ledger):
         state.outbox.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
         state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.READY]
         state.queue_notice(Notice(key=state.outbox.ready_notice, topic=Topic.READY))
     return ctx.idle("ready", Status.READY)
+
+
+def _was_only_updated(state: State) -> bool:
+    """Return whether all that happened since the last ready notice is a merge that nobody needs to review."""
+    since, update = state.outbox.ready_after, state.base_update
+    if since is None or update is None or update.is_requested:
+        return False
+    return all(run.step in (Step.MERGE, Step.REVIEW) and not run.agent_ran for run in state.ledger[since:])

@@ -48,7 +48,8 @@ def _answer(ctx: RuleContext, comment: Comment, values: dict[str, str], while_in
 
 
 def _asks_for_work(command: Command) -> bool:
-    return command.verb in ("replan", "retry", "split") or (command.verb == "say" and not is_thanks(command.argument))
+    is_request = command.verb == "say" and not is_thanks(command.argument)
+    return is_request or command.verb in ("replan", "retry", "split", "update")
 
 
 def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, str]:
@@ -230,6 +231,13 @@ def _base(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     return None
 
 
+def _update(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    ctx.state.update_requested_on = "pull" if comment.on_pull else "issue"
+    if ctx.state.head:
+        _wake(ctx)
+    return None
+
+
 def _say(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     if not is_thanks(argument):
         _wake(ctx)
@@ -251,5 +259,6 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "split": _on_story(_split),
     "include": _include,
     "base": _base,
+    "update": _update,
     "say": _say,
 }

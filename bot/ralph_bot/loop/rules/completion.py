@@ -12,7 +12,7 @@ CLAIMS_BEFORE_REVIEW = 3
 
 
 def stay_ready(ctx: RuleContext) -> Move | None:
-    """Keep a ready loop idle unless someone asks for more or its head changes. A moved base does not count."""
+    """Keep a ready loop idle unless someone asks for more or its head changes."""
     state, facts = ctx.state, ctx.facts
     asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
     if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
@@ -29,6 +29,7 @@ def stay_ready(ctx: RuleContext) -> Move | None:
 
 
 def merge_conflicts(ctx: RuleContext) -> Move | None:
+    """Merge the base into unfinished work at once. A pull request that has been ready takes its turn instead."""
     state, pull = ctx.state, ctx.facts.pull
     if not (pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
         return None

@@ -8,6 +8,7 @@ from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.rules import (
     adoption,
+    base_updates,
     checks,
     comments,
     completion,
@@ -45,6 +46,7 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     halts.stay_halted,
     # Choose a step.
     adoption.wait_for_branch,
+    base_updates.update_from_base,
     plan.read_the_issue,
     plan.plan,
     plan.await_approval,

@@ -66,7 +66,7 @@ def _close_merged_pull(ctx: RuleContext) -> None:
     )
     state.plan, state.planning, state.review, state.streaks = None, Planning(), Review(), Streaks()
     state.stories, state.work, state.weakenings, state.assumptions = {}, {}, [], []
-    state.check_wait = state.outbox.ready_after = None
+    state.check_wait = state.outbox.ready_after = state.base_update = state.update_requested_on = None
     state.grants = Grants(iterations=state.iterations, cost_usd=state.cost_usd, tokens=state.tokens)
 
 

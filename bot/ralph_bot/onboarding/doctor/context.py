@@ -8,7 +8,7 @@ from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.github.repo_settings import RepoSettings, Summary
 from ralph_bot.github.repository import Repository
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, secrets_in
@@ -76,7 +76,7 @@ class DoctorContext:
     def ci(self) -> list[WorkflowFile]:
         found = []
         for file in self.settings.files_in(FOLDER, self.head) if self.head else ():
-            if file.endswith((".yml", ".yaml")) and file not in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+            if file.endswith((".yml", ".yaml")) and file not in OWN_WORKFLOWS:
                 # GitHub does not run an invalid file either.
                 with suppress(BadInput):
                     found.append(self.workflow(file))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.github.repo_settings import ActionsPolicy, TriggerPolicy
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile
@@ -83,7 +83,7 @@ def _covered(context: DoctorContext, policy: TriggerPolicy) -> Iterator[Workflow
     def matches(patterns: list[str], file: str) -> bool:
         return any(pattern == "~ALL" or fnmatchcase(f"{FOLDER}/{file}", pattern) for pattern in patterns)
 
-    for file in (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW):
+    for file in OWN_WORKFLOWS:
         if matches(policy.include or ["~ALL"], file) and not matches(policy.exclude, file):
             with suppress(Blocked):
                 yield context.required(file)

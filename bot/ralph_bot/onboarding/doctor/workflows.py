@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.app import SERVER_PERMISSIONS
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import BASE_WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.source_access import check_source
@@ -30,7 +30,24 @@ def workflows(context: DoctorContext) -> Iterator[Finding]:
     yield from _missing_parts(context)
     for file in files[1:]:
         yield from _faults_of(context, file)
+    if not context.has_server:
+        yield from _base_workflow(context)
     yield ok(f"On {context.branch}: {', '.join(files)}.")
+
+
+def _base_workflow(context: DoctorContext) -> Iterator[Finding]:
+    """An earlier release installed no such workflow, and Ralph works without it."""
+    try:
+        found = context.workflow(BASE_WORKFLOW)
+    except BadInput:
+        yield from _faults_of(context, BASE_WORKFLOW)
+        return
+    base = context.base
+    if found is None or not selects(found.filter("push", "branches"), base):
+        yield warning(
+            f"No {BASE_WORKFLOW} watches {base}, so a push there can leave a pull request ready despite conflicts.",
+            _how_to_update(context),
+        )
 
 
 def _how_to_update(context: DoctorContext) -> str:

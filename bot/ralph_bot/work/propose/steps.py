@@ -13,10 +13,11 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.plan.story import Plan
 from ralph_bot.prompts.builder import Material
 from ralph_bot.sanitize.escape import shortened
-from ralph_bot.work.capture import capture_change
+from ralph_bot.work.capture import capture_with_offer
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal
 from ralph_bot.work.propose.agent import ask
+from ralph_bot.work.propose.conflicts import resolve_without_agent
 from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
 from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.work.results import checkpoint
@@ -47,11 +48,12 @@ def _merge(ctx: WorkContext) -> Proposal:
         if not ctx.workspace.apply(ctx.patch):
             return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
         return _with_change(ctx, Proposal(ticket.start, report=saved.finished, conflicts=tuple(conflicts)))
-    if not conflicts:
+    if not (conflicts := resolve_without_agent(ctx, conflicts)):
         return _with_change(ctx, Proposal(ticket.start))
     if ctx.ticket.may_use_agent:
         return ask_agent(ctx, Material(conflicts=conflicts))
-    return _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(conflicts)}.")
+    failed = _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(conflicts)}.")
+    return replace(failed, conflicts=tuple(conflicts))
 
 
 def _build(ctx: WorkContext) -> Proposal:
@@ -119,7 +121,7 @@ def git_failure(error: GitError) -> Failure:
 
 
 def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
-    change = capture_change(ctx, proposal.failure)
+    change = capture_with_offer(ctx, proposal.failure)
     return replace(proposal, change=change, failure=change.failure)
 
 

@@ -1,0 +1,81 @@
+"""Resolves the merge conflicts that need no agent: entries added to a changelog, and lock files."""
+
+import os
+from pathlib import PurePosixPath
+
+from ralph_bot.git.command import listing_of
+from ralph_bot.work.context import WorkContext
+from ralph_bot.work.propose.changelog import is_changelog, merge_entries
+
+# Each command makes the lock file agree with the manifest, and keeps the versions that are locked where it can.
+LOCK_COMMANDS = {
+    "package-lock.json": "npm install --package-lock-only --ignore-scripts --no-audit --no-fund",
+    "npm-shrinkwrap.json": "npm install --package-lock-only --ignore-scripts --no-audit --no-fund",
+    "pnpm-lock.yaml": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
+    "yarn.lock": 'case "$(yarn --version)" in 1.*) yarn install --ignore-scripts;; '
+    "*) YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install --mode=update-lockfile;; esac",
+    "bun.lock": "bun install --lockfile-only --ignore-scripts",
+    "uv.lock": "uv lock",
+    "poetry.lock": 'case "$(poetry --version)" in *"version 1."*) poetry lock --no-update;; *) poetry lock;; esac',
+    "pdm.lock": "pdm lock --update-reuse",
+    "Cargo.lock": "cargo update --workspace",
+    "go.sum": "go mod tidy",
+    "Gemfile.lock": "bundle lock",
+    "composer.lock": "composer update --minimal-changes --no-install --no-scripts",
+    "mix.lock": "mix deps.get",
+}
+_REGULAR_FILES = ("100644", "100755")
+
+
+def resolve_without_agent(ctx: WorkContext, conflicts: list[str]) -> list[str]:
+    """Resolve what can be resolved in the work tree and the index, and return the paths that still conflict."""
+    left = [path for path in conflicts if not (is_changelog(path) and _keep_both(ctx, path))]
+    # A package manager cannot read a manifest that has conflict markers.
+    if all(PurePosixPath(path).name in LOCK_COMMANDS for path in left):
+        return [path for path in left if not _regenerate(ctx, path, left)]
+    return left
+
+
+def _versions(ctx: WorkContext, path: str) -> tuple[bytes, bytes, bytes] | None:
+    """Return the ancestor's, the branch's and the base's version, if both sides have a regular file there."""
+    entries = ctx.workspace.git.paths("ls-files", "--unmerged", "--", path)
+    stages = {stage: (mode, blob) for mode, blob, stage in (entry.partition("\t")[0].split() for entry in entries)}
+    if not {"2", "3"} <= stages.keys() or any(mode not in _REGULAR_FILES for mode, _ in stages.values()):
+        return None
+    texts = dict(zip(stages, ctx.workspace.objects.read(blob for _, blob in stages.values()), strict=True))
+    return texts.get("1") or b"", texts["2"] or b"", texts["3"] or b""
+
+
+def _keep_both(ctx: WorkContext, path: str) -> bool:
+    git, versions = ctx.workspace.git, _versions(ctx, path)
+    if versions is None or (merged := merge_entries(git, *versions)) is None:
+        return False
+    (ctx.workspace.path / path).write_bytes(merged)
+    git("update-index", "--add", "--", path)
+    ctx.display.phase(f"Kept both sides' entries in {_printable(path)}")
+    return True
+
+
+def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
+    """Start from the base's lock file, and let the tool add what the branch's manifest asks for."""
+    workspace, lock = ctx.workspace, PurePosixPath(path)
+    if (versions := _versions(ctx, path)) is None:
+        return False
+    file, on_base = workspace.path / path, versions[2]
+    with_markers = file.read_bytes()
+    file.write_bytes(on_base)
+    ctx.display.phase(f"Regenerating {_printable(path)}")
+    ran = ctx.run(LOCK_COMMANDS[lock.name], ctx.config.setup_timeout, str(lock.parent))
+    workspace.untracked.exclude_untracked()
+    if edited := [name for name in workspace.git.paths("diff", "--name-only") if name not in unmerged]:
+        workspace.git("checkout-index", "--force", "-z", "--stdin", stdin=listing_of(edited))
+    # If the tool adds nothing, the branch changed only the lock file, and that change would be lost.
+    if not (ran.passed and file.is_file() and file.read_bytes() != on_base):
+        file.write_bytes(with_markers)
+        return False
+    workspace.git("update-index", "--add", "--", path)
+    return True
+
+
+def _printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")

@@ -1,0 +1,88 @@
+"""A pull request says ready only while it can be merged."""
+
+import pytest
+
+from ralph_bot.fake_github import pulls
+from tests.rig.agent import says
+from tests.rig.github import ONE_STORY
+from tests.rig.server import by_webhook, errors, wait_for
+
+pytestmark = pytest.mark.usefixtures("without_review")
+BASE = "ralph-base.yml"
+
+
+def says_ready(issue):
+    return "ralph:ready" in issue.raw.labels
+
+
+def can_merge(issue):
+    return not pulls.conflicts(issue.repo, issue.pull_request.raw.pull)
+
+
+@pytest.mark.comments(*["ready"] * 8)
+def test_six_pull_requests_are_merged_one_after_another_for_two_agent_calls(github, agent):
+    """The workflows are those of an earlier release, and no scheduled sweep ever runs."""
+    github.runner.env |= {"RALPH_MAX_PARALLEL": "6", "RALPH_CHECKS_POLL": "15"}
+    github.push({"CHANGELOG.md": "# Changelog\n\n- Start\n", "code.py": "start\n"})
+    for number in range(1, 7):
+        code = "code.py" if number in (1, 3, 5) else f"own{number}.py"
+        agent.once("story", f"echo '- Entry {number}' >> CHANGELOG.md; echo {number} > {code}", says(outcome="done"))
+    issues = [github.open_issue(ONE_STORY) for _ in range(6)]
+    github.run_until_idle(sweeps=0)
+    assert all(map(says_ready, issues))
+
+    for number, issue in enumerate(issues, 1):
+        assert says_ready(issue)
+        issue.pull_request.merge()
+        github.run_until_idle(sweeps=0)
+
+        rest = issues[number:]
+        assert all(can_merge(each) for each in rest if says_ready(each))
+        assert [each for each in rest if not says_ready(each)] == ([issues[4]] if number < 3 else [])
+        if number < 3:
+            assert f"It waits until #{issues[2].pull_request.number} is merged" in issues[4].status_comment
+
+    assert agent.calls[6:] == ["merge", "merge"]
+    assert all("- code.py" in prompt and "- CHANGELOG.md" not in prompt for prompt in agent.prompts[6:])
+    merged = github.repo.storage.objects.file(github.repo.head(), "CHANGELOG.md").decode()
+    assert merged == "# Changelog\n\n- Start\n" + "".join(f"- Entry {number}\n" for number in range(1, 7))
+
+
+@pytest.mark.comments("ready", "ready")
+def test_a_push_to_the_base_starts_only_what_it_must(github, agent):
+    github.repo.workflows[BASE] = False
+    github.add_ci()
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+
+    def runs_after(files):
+        before = len(github.repo.runs)
+        github.push(files)
+        github.run_until_idle(sweeps=0)
+        return [run.workflow for run in github.repo.runs[before:]]
+
+    head = issue.head
+    assert runs_after({"other.txt": "new\n"}) == [BASE, "ralph-sweep.yml"]
+    assert (issue.head, says_ready(issue)) == (head, True)
+
+    assert runs_after({"US-001.txt": "theirs\n"}).count("ci.yml") == 1
+    github.run_until_idle()
+    assert (says_ready(issue), can_merge(issue), agent.calls) == (True, True, ["story US-001", "merge"])
+
+    issue.pull_request.merge()
+    github.run_until_idle(sweeps=0)
+    assert runs_after({"later.txt": "new\n"}) == []
+
+
+@pytest.mark.comments("ready")
+def test_the_server_hears_of_a_push_to_the_base(github, agent, request):
+    github.push({"NEWS": "Start\n"})
+    agent.always("story", "echo Ours >> NEWS", says(outcome="done"))
+    deployment = by_webhook(github, request)
+    issue = github.open_issue(ONE_STORY)
+    wait_for(lambda: says_ready(issue) and deployment.is_idle, github.run_next, lambda: errors(deployment.server))
+
+    github.push({"NEWS": "Start\nTheirs\n"})
+
+    wait_for(lambda: len(issue.commits) == 2 and says_ready(issue), github.run_next, lambda: errors(deployment.server))
+    assert (issue.file("NEWS"), agent.calls) == ("Start\nTheirs\nOurs\n", ["story US-001"])

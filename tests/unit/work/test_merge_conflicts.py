@@ -1,0 +1,94 @@
+"""The conflicts that a `merge` step resolves with no agent."""
+
+import json
+
+import pytest
+
+from tests.rig.bench import writes
+
+TOP, OLD = "# Changelog\n\n## Unreleased\n\n", "## 1.0.0\n\n- First\n"
+
+
+def merge(bench, ancestor, branch, base, **config):
+    fork = bench.commit(ancestor)
+    head = bench.commit(base)
+    bench.sh(f"git checkout -q -b work {fork}")
+    bench.commit(branch)
+    return bench.attempt(step="merge", ticket={"base": head, "merge_base": fork, "may_use_agent": False}, **config)
+
+
+@pytest.mark.parametrize(
+    ("ancestor", "branch", "base", "merged"),
+    [
+        ("- Old\n", "- Old\n- Ours\n", "- Old\n- Theirs\n", "- Old\n- Theirs\n- Ours\n"),
+        ("- Old", "- Old\n- Ours", "- Old\n- Theirs", "- Old\n- Theirs\n- Ours\n"),
+        ("- Old\r\n", "- Old\r\n- A\r\n", "- Old\r\n- B\r\n", "- Old\r\n- B\r\n- A\r\n"),
+        (None, "# Log\n\n- Ours\n", "# Log\n\n- Theirs\n", "# Log\n\n- Theirs\n- Ours\n"),
+        ("", "- A\n  Thanks!\n", "- B\n  Thanks!\n", "- B\n  Thanks!\n- A\n  Thanks!\n"),
+        tuple(
+            TOP + added + OLD
+            for added in ("", "### Added\n\n- A\n\n", "### Added\n\n- B\n\n", "### Added\n\n- B\n- A\n\n")
+        ),
+        tuple(TOP + added + OLD for added in ("", "- A\n\n", "### Fixed\n\n- B\n\n", "- A\n\n### Fixed\n\n- B\n\n")),
+        ("- Old\n", "- Reworded\n", "- Old too\n", None),
+        (TOP + OLD, TOP + "- A\n\n" + OLD, TOP + "## 1.1.0\n\n- B\n\n" + OLD, None),
+    ],
+)
+def test_a_changelog_keeps_both_sides_entries_unless_one_was_edited_or_released(bench, ancestor, branch, base, merged):
+    path = "docs/CHANGELOG.md"
+    result = merge(bench, {} if ancestor is None else {path: ancestor}, {path: branch}, {path: base})
+
+    if merged:
+        assert (result.failure, bench.file(result, path).decode()) == (None, merged)
+    else:
+        assert (result.failure.fault, result.conflicts) == ("conflict", [path])
+
+
+def test_code_is_left_to_an_agent_even_if_both_sides_only_added_lines(bench):
+    sides = [{"history.py": text, "NEWS": text} for text in ("a\n", "a\nb\n", "a\nc\n")]
+    assert merge(bench, *sides).conflicts == ["history.py"]
+
+
+def test_the_gates_run_on_a_merge_that_needed_no_agent(bench):
+    sides = [{"NEWS": text} for text in ("a\n", "a\nb\n", "a\nc\n")]
+    result = merge(bench, *sides, quality_gates={"short": "test $(wc -l < NEWS) -lt 3"})
+    assert (result.failure.fault, result.conflicts, result.agent_ran) == ("gate", [], False)
+
+
+def project(*members):
+    """A uv workspace of local packages, which uv locks with no network."""
+    return {f"app/libs/{name}/pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n' for name in members}
+
+
+def test_a_lock_file_is_regenerated_by_its_own_tool(bench):
+    bench.env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "0"}
+    root = '[project]\nname = "app"\nversion = "1"\n[tool.uv.workspace]\nmembers = ["libs/*"]\n'
+    fork = bench.commit({"app/pyproject.toml": root, **project("one")}, "(cd app; uv lock)")
+    head = bench.commit(project("theirs"), "(cd app; uv lock)")
+    bench.sh(f"git checkout -q -b work {fork}")
+    bench.commit(project("ours"), "(cd app; uv lock)")
+
+    ticket = {"base": head, "merge_base": fork, "may_use_agent": False}
+    result = bench.attempt(step="merge", ticket=ticket, quality_gates={"locked": "cd app && uv lock --check"})
+
+    assert (result.failure, result.agent_ran) == (None, False)
+    assert "Regenerating app/uv.lock" in bench.phases
+    assert all(f'name = "{name}"' in bench.file(result, "app/uv.lock").decode() for name in ("ours", "theirs"))
+
+
+@pytest.mark.parametrize(
+    ("tool", "is_resolved"),
+    [
+        ("echo 3 > package-lock.json; echo x | tee a.txt new.txt", True),
+        ("echo 3 > package-lock.json; exit 1", False),
+        ("true", False),
+    ],
+)
+def test_only_the_lock_file_of_a_tool_that_succeeds_and_adds_something_is_taken(bench, tool, is_resolved):
+    bench.sh(writes(f"{bench.outside}/npm", f"#!/bin/sh\n{tool}\n"), f"chmod +x {bench.outside}/npm")
+    bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
+
+    result = merge(bench, *({"package-lock.json": json.dumps(side), "a.txt": "a"} for side in range(3)))
+
+    assert result.conflicts == ([] if is_resolved else ["package-lock.json"])
+    assert bench.changed(result) == (["package-lock.json"] if is_resolved else [])
