@@ -26,9 +26,9 @@ test-real: tools
 tools: .venv/.dev
 	for script in .ci/tools/*.sh; do bash "$$script" "$(TOOLS)" || exit 1; done
 
-# Every case of tests/scenarios/test_crash_matrix.py, of which `make test` runs a sample.
+# Every case of tests/scenarios/test_crash_matrix*.py, of which `make test` runs a sample.
 crash-matrix: .venv/.dev
-	CRASH_MATRIX=all $(BIN)/pytest -n auto tests/scenarios/test_crash_matrix.py
+	CRASH_MATRIX=all $(BIN)/pytest -n auto tests/scenarios/test_crash_matrix*.py
 
 bench: .venv/.dev
 	$(BIN)/python -m bench
