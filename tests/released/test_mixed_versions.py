@@ -5,8 +5,11 @@ import json
 import pytest
 import yaml
 
+from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.store.git_ref import state_ref
 from tests.rig import ROOT, release
+from tests.rig.checkout import SOURCE
 from tests.rig.github import ONE_STORY
 from tests.rig.server import by_webhook, deliver, errors, labelled, wait_for
 
@@ -90,7 +93,7 @@ def test_a_loop_survives_an_upgrade_while_an_old_run_is_under_way(
 
     def comment_with_the_new_action():
         github.runner.launch = new
-        issue.comment("Keep the old flag working.")
+        issue.comment("Thanks!")
         github.runner.execute(github.repo.runs[-1])
         github.runner.launch = release.launcher(old)
 
@@ -109,15 +112,16 @@ def test_a_loop_survives_an_upgrade_while_an_old_run_is_under_way(
 
 
 def test_the_released_workflows_give_the_actions_every_input_and_permission_that_they_need(old):
-    """Until a workflow has to change, it is enough that each means what it meant. Comments may differ."""
-
-    def meaning(path):
-        return [
-            line.partition(" # ")[0] for line in path.read_text().splitlines() if not line.lstrip().startswith("# ")
-        ]
-
-    for path in (old / "workflows").iterdir():
-        assert meaning(path) == meaning(ROOT / "workflows" / path.name)
+    """The work job can do without its newer permissions, as tests/scenarios/test_linked_material.py shows."""
+    today = render_workflows(WorkflowSettings(Source.parse(SOURCE)))
+    for name in ("ralph.yml", "ralph-sweep.yml"):
+        released, current = yaml.safe_load((old / "workflows" / name).read_text()), yaml.safe_load(today[name])
+        assert released["jobs"]["steer"]["permissions"].items() >= current["jobs"]["steer"]["permissions"].items()
+        # YAML reads the key `on` as true.
+        assert released[True]["workflow_dispatch"] == current[True]["workflow_dispatch"]
+        assert all(released.get(key) == current.get(key) for key in ("run-name", "concurrency"))
+        for job, definition in current["jobs"].items():
+            assert released["jobs"][job]["steps"][-1]["with"].keys() >= definition["steps"][-1]["with"].keys()
     for name in ("steer", "work"):
         before, now = (
             yaml.safe_load((root / f"actions/{name}/action.yml").read_text())["inputs"] for root in (old, ROOT)

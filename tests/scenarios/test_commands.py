@@ -53,7 +53,10 @@ def test_ralph_answers_what_it_cannot_do_and_ignores_what_is_quoted(github):
     idle = github.open_issue(labels=[])
     idle.comment("/ralph resume")
     github.run_until_idle()
-    assert idle.hear() == snapshot("Ralph is not working on this issue. Add the `ralph` label to start it.")
+    assert idle.hear() == (
+        "Ralph is not working on this. To start it on an open issue or pull request, add the `ralph` label, "
+        "or comment `/ralph` and what you want."
+    )
 
     issue = github.open_issue()
     github.run_next()

@@ -114,7 +114,11 @@ def test_a_running_loop_takes_notes_refuses_a_second_and_leaves_other_work_trees
     laptop.release()
 
     assert running.result().code == 0
-    assert (laptop.subjects, other.subjects) == (["US-1: Add", "US-2: Remove"], ["US-1: Paint"])
+    # The second story did not reply to the note, so a `feedback` step took it up.
+    assert (laptop.subjects, other.subjects) == (
+        ["US-1: Add", "US-2: Remove", "Address review feedback"],
+        ["US-1: Paint"],
+    )
     assert ["Keep the old flag." in prompt for prompt in agent.prompts[:4]] == [False, False, False, True]
 
 

@@ -78,6 +78,7 @@ def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     expected = {name: text.replace(old, new) for name, text in checkout.files.items()}
     expected[MAIN] = expected[MAIN].replace(key, key + "          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\n")
     expected[RELAY] = expected[RELAY].replace("- Elsewhere\n", "- Elsewhere\n      - Lint\n")
+    expected[SWEEP] = expected[SWEEP].replace("- CI\n", "- CI\n      - Lint\n")
     checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      issues: write\n")
     checkout.edit(MAIN, "cache-mode: read", "cache-mode: write")
     checkout.edit(MAIN, "persist-credentials: false", "persist-credentials: true")

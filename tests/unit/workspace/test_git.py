@@ -66,7 +66,7 @@ def test_the_users_ignored_files_are_neither_committed_nor_lost(bench):
     result = bench.attempt("rm .gitignore; touch logs/new.txt", says(verify=verify), quality_gates={"test": "true"})
 
     assert bench.changed(result) == [".gitignore", "logs/new.txt"]
-    assert result.proof.verdict == "proven"
+    assert result.proof.verdict == "checked"
     assert bench.sh("cat .env dev.db logs/old.log").split()[:2] == ["mine", "rows"]
 
 
