@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from bench.meter import metered
+from bench.meter import RALPH, metered, timed
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
 from ralph_bot.loop.model.state import default_branch_name
 from ralph_bot.store.git_ref import read_state, state_ref, summary_of, write_state
 from tests.rig.github import ALICE, stories
+from tests.rig.history import store_merged_loops, user_env
 
 
 def measure(folder):
@@ -21,6 +22,16 @@ def measure(folder):
     ):
         small, large = (_play(folder, scene, size) for size in (usual, 10 * usual))
         yield f"{10 * usual:,} {name}", large, f"{usual:,}: {small}"
+    yield "`ralph report` over 500 loops", _report(folder, 500), f"50: {_report(folder, 50)}"
+
+
+def _report(folder, size):
+    with metered(folder) as (github, _, _):
+        store_merged_loops(github, size)
+        command, env = [*RALPH, "report", "--repo", github.repo.name], github.plain_env | user_env(github)
+        reading = timed(command, cwd=folder, env=env)
+        requests = sum(exchange.is_api for exchange in github.site.traffic)
+        return f"{reading.seconds:.1f} s, {reading.megabytes:.0f} MB, {requests} requests"
 
 
 def _play(folder, scene, size):

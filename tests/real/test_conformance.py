@@ -118,6 +118,14 @@ def an_approved_run_that_fails(github, agent):
     github.run_until(lambda: issue.state.check_wait.reruns)
 
 
+def a_report_in_a_pinned_issue(github, agent):
+    github.configure(f"report_issue = {github.open_issue(labels=()).number}")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until(iterations=1)
+    issue.comment("/ralph pause\n/ralph report")
+    github.run_until(lambda: issue.notices)
+
+
 def a_self_test(github, folder):
     with provider() as (url, _):
         installed = Installation(github, folder, url, source="acme/ralph")
@@ -184,6 +192,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         links_and_an_image,
         signing_on_another_base_with_sub_issues,
         an_approved_run_that_fails,
+        a_report_in_a_pinned_issue,
     ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
     a_self_test(GitHub(site, agent, zygote, "acme/tested"), tmp_path / "user")

@@ -35,9 +35,12 @@ _GRAMMAR = {
     "update": r"(?:it|this|(?:the |this )?(?:branch|pr|pull request))?",
     "base": r"(?:branch )?`?(?P<argument>\w[\w./+-]{0,200})`?",
     "include": r"<?(?P<argument>[^\s#<>]+#[^\s#<>]+)>?",
+    "report": r"(?:(?:--)?since (?P<argument>[0-9][0-9TZ:+./ -]{0,30}))?",
+    "lessons": "",
+    "forget": r"lessons? (?P<argument>#?[0-9]{1,9}(?:(?:,? and |, ?| )#?[0-9]{1,9}){0,49})",
 }
-# Too many ordinary words, such as "rebase", are close to "base" and "update".
-_SUGGESTED = [verb for verb in _GRAMMAR if verb not in ("base", "update")]
+# Too many ordinary words, such as "rebase", "export" and "format", are close to the verbs that are left out.
+_SUGGESTED = [verb for verb in _GRAMMAR if verb not in ("base", "update", "report", "lessons", "forget")]
 _COMMENT_LINK = re.compile(r"(?i)https?://[^\s#<>()]{1,300}#(?:issuecomment-|discussion_r|pullrequestreview-|r)\d+")
 _AROUND_A_LINK = re.compile(r"(?i)\[[^\[\]]{0,200}\]\(\0\)|<?\0>?")
 _LEAD_IN = re.compile(r"(?i)(?:[\s,;:.!—–-]|and\b)*+")
@@ -48,6 +51,8 @@ _SYNONYMS = {
     **dict.fromkeys(("continue", "start", "go", "restart", "unpause"), "resume"),
     **dict.fromkeys(("cancel", "abort", "halt", "kill"), "stop"),
     **dict.fromkeys(("accept", "lgtm"), "approve"),
+    **dict.fromkeys(("reports", "reprot", "overview"), "report"),
+    "lesson": "lessons",
 }
 
 

@@ -138,6 +138,7 @@ class Config(Model):
     progress_comments: Annotated[Literal["status", "each"], _ANY_CASE] = "status"
     trusted_bots: list[str] = Field(default_factory=list)
     keep_transcripts: bool | None = None
+    report_issue: Count | None = None
 
     # Checks
     ignore_checks: list[str] = Field(default_factory=list)

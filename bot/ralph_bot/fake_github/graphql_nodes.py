@@ -152,6 +152,8 @@ class Nodes:
     def _pull(self, issue: Issue, pull: Pull, url: str) -> Json:
         return {
             "isDraft": pull.draft,
+            "closedAt": stamp(pull.closed_at),
+            "commits": lambda info, last: self._pull_commits(info, pull, last),
             "isCrossRepository": pull.fork is not None,
             "headRefName": pull.branch,
             "headRefOid": pull.head,
@@ -168,6 +170,11 @@ class Nodes:
             ),
             "reviewThreads": connection(pull.threads, lambda thread: self.thread(issue, thread)),
         }
+
+    def _pull_commits(self, info: object, pull: Pull, last: int) -> Json:
+        authors = pulls.commit_authors(self.repo, pull)
+        page = connection(authors, lambda name: {"commit": {"author": {"name": name}}})(info, last=last)
+        return page | {"totalCount": len(authors)}
 
     def _mergeable(self, issue: Issue, pull: Pull) -> str:
         pair = (self.repo.head(pull.base) or "", pull.head)

@@ -76,6 +76,8 @@ def edit_issue(repo: Repo, by: Token, issue: Issue, title: str | None, body: str
                 raise Refusal(422, "Validation Failed", "state cannot be changed. The branch has been deleted.")
             issue.pull.head = head
         issue.is_open = state == "open"
+        if issue.pull:
+            issue.pull.closed_at = None if issue.is_open else repo.now()
         if issue.is_open:
             issue.timeline.append(TimelineEvent(repo.next_id(), "reopened", by.login, repo.now(), ""))
         repo.emit(Event(_event_name(issue), "reopened" if issue.is_open else "closed", by, issue))

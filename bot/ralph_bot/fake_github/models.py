@@ -94,6 +94,9 @@ class Pull:
     reviewers: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
+    closed_at: datetime | None = None
+    # The authors of its commits, once the merge has made them part of the base.
+    merged_authors: list[str] | None = None
 
 
 @dataclass

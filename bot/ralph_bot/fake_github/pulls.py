@@ -102,6 +102,12 @@ def lacks_signatures(repo: Repo, pull: Pull) -> bool:
     return not all(map(repo.storage.objects.is_signed, commits))
 
 
+def commit_authors(repo: Repo, pull: Pull) -> list[str]:
+    if pull.merged_authors is not None:
+        return pull.merged_authors
+    return repo.storage.authors(repo.head(pull.base) or pull.head, pull.head)
+
+
 def merge(repo: Repo, by: Token, number: int) -> str:
     issue, pull = repo.pull(number)
     repo.require(by, "contents", "write")
@@ -110,6 +116,7 @@ def merge(repo: Repo, by: Token, number: int) -> str:
     if pull.draft or commit is None or lacks_signatures(repo, pull):
         raise Refusal(405, "Pull Request is not mergeable")
     issue.is_open, pull.merged = False, True
+    pull.closed_at, pull.merged_authors = repo.now(), commit_authors(repo, pull)
     repo.set_branch(by, pull.base, commit)
     repo.emit(Event("pull_request", "closed", by, issue))
     if pull.base == repo.default_branch:

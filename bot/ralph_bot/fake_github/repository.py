@@ -95,6 +95,6 @@ class Repo:
             if not issue.is_open or pull.fork or (head := self.head(pull.branch)) == pull.head:
                 continue
             if head is None:
-                issue.is_open = False
+                issue.is_open, pull.closed_at = False, self.now()
             pull.head = head or pull.head
             self.emit(Event("pull_request", "synchronize" if head else "closed", by, issue))

@@ -37,11 +37,15 @@ class Storage:
         # What a commit holds never changes.
         self.blob = lru_cache(256)(self._blob)
         self.subjects = lru_cache(64)(self.objects.subjects)
+        self.authors = lru_cache(256)(self._authors)
         self.merged_tree = lru_cache(64)(self._merged_tree)
 
     def _blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
         data = self.objects.file(commit, path)
         return None if data is None else (self.git("rev-parse", f"{commit}:{path}"), data)
+
+    def _authors(self, base: str, head: str) -> list[str]:
+        return self.git("log", "--reverse", "--format=%an", f"{base}..{head}").splitlines()
 
     def _merged_tree(self, base: str, head: str) -> str | None:
         """Return the tree of the merge, or None if the commits conflict."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
@@ -30,6 +31,8 @@ class Material:
     # By name in .ralph/prompts/ without the suffix: `story` replaces, `story.extra` and `all.extra` extend.
     overrides: dict[str, str] = field(default_factory=dict)
     specs: list[str] = field(default_factory=list)
+    # The most relevant last.
+    lessons: list[Lesson] = field(default_factory=list)
     patch: str = ""
     patch_applied: bool = False
     conflicts: list[str] = field(default_factory=list)
@@ -69,7 +72,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "details": _own_keys(story) if story else "",
         "stories": shown,
         "stories_left_out": len(stories) - len(shown),
-        "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room),
+        "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room, material.lessons),
         "unread": state.linked.unread(material.not_downloaded),
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,

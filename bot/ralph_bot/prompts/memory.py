@@ -1,10 +1,13 @@
 """The memory that a prompt carries, trimmed to the token budget."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Note
+from ralph_bot.prompts.lessons import lesson_line
 
 CHARS_PER_TOKEN = 4
 
@@ -12,6 +15,7 @@ CHARS_PER_TOKEN = 4
 @dataclass
 class Memory:
     agents_md: str = ""
+    lessons: list[str] = field(default_factory=list)
     learnings: list[str] = field(default_factory=list)
     progress: str = ""
     standing_notes: list[Note] = field(default_factory=list)
@@ -20,8 +24,15 @@ class Memory:
     cut: list[str] = field(default_factory=list)
 
 
-def select_memory(agents_md: str, state: State, notes: list[Note], config: Config, history_room: int | None) -> Memory:
-    """Include all new notes and then, while there is room, older notes, AGENTS.md, learnings and progress.
+def select_memory(
+    agents_md: str,
+    state: State,
+    notes: list[Note],
+    config: Config,
+    history_room: int | None,
+    lessons: Sequence[Lesson] = (),
+) -> Memory:
+    """Include all new notes and then, while there is room, older notes, lessons, AGENTS.md, learnings and progress.
 
     `history_room` limits, in characters, the learnings and the progress before its last entry.
     """
@@ -44,6 +55,9 @@ def select_memory(agents_md: str, state: State, notes: list[Note], config: Confi
 
     standing = [note for note in notes if note.read and not note.needs_answer]
     memory.standing_notes = standing[len(standing) - newest([n.text for n in standing], 0.5, "older notes") :]
+
+    lines = list(map(lesson_line, lessons))
+    memory.lessons = lines[len(lines) - newest(lines, 0.25, "lessons") :]
 
     lines = agents_md.splitlines()
     share = 1.0 if config.include_full_agents_md else 0.25

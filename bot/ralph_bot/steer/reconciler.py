@@ -19,6 +19,7 @@ from ralph_bot.steer.delegation import delegate, may_write, needs_steering
 from ralph_bot.steer.effects import Effects, worst
 from ralph_bot.steer.no_loop import post_without_state, steer_without_loop
 from ralph_bot.steer.polling import Poller
+from ralph_bot.steer.repo_commands import answer_repo_command
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.steer.transition import Transition, enable_sweep, halt_on
@@ -84,6 +85,9 @@ class Reconciler:
             if snapshot is None:
                 self._retire(session.mirror.stored(ref_index, self.number))
             return snapshot is not None
+        session.last_config = snapshot.config
+        if self._read_again_if(answer_repo_command(session, snapshot)):
+            return True
         self._poller.started_at = self._poller.started_at or snapshot.now
         self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
         state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)

@@ -10,6 +10,7 @@ from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.base_watch import steer_conflicting, switch_base_workflow
 from ralph_bot.steer.batch import Batch
 from ralph_bot.steer.reconciler import Reconciler
+from ralph_bot.steer.report import refresh_report_issue
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.waiting import wait_after_event, wait_in_sweep
 from ralph_bot.store.archive import archive_finished
@@ -37,6 +38,7 @@ def wake(session: Session, number: int) -> LoopView | None:
         wait_after_event(batch, reconciler.number)
     if any(each and not each.state.is_live for each in (view, *batch.views.values())):
         switch_base_workflow(batch)
+    refresh_report_issue(session, batch.ref_index)
     batch.report()
     return batch.views.get(reconciler.number, view)
 
@@ -76,6 +78,7 @@ def sweep(session: Session) -> None:
     if session.uses_schedule:
         wait_in_sweep(batch)
     switch_base_workflow(batch)
+    refresh_report_issue(session, batch.ref_index)
     if session.in_actions and not (batch.must_try_again or batch.any_live()):
         session.actions.set_sweep(False)
         # A `steer` may have recorded a live state, and enabled the sweep, just before that.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ralph_bot.config import Config
 from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
@@ -45,6 +46,8 @@ class Session:
         self._started, self._waited = time.monotonic(), 0.0
         # A cache of who has write access, for the life of this process.
         self.writers: dict[str, bool] = {}
+        # The configuration, once an issue has been read.
+        self.last_config: Config | None = None
 
     @property
     def uses_schedule(self) -> bool:

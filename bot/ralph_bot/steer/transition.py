@@ -7,7 +7,7 @@ from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.rules.adoption import lacks_its_branch
 from ralph_bot.loop.rules.checks import needs_final_commit
@@ -21,6 +21,7 @@ from ralph_bot.steer.session import Session
 from ralph_bot.steer.signing import asks_for_signatures
 from ralph_bot.steer.snapshot import Snapshot
 from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
+from ralph_bot.store.lessons import with_lessons
 from ralph_bot.store.mirror import Moves, PushDenied, PushRefused, PushUncertain
 from ralph_bot.store.repo_record import Reservation
 
@@ -178,6 +179,8 @@ class Transition:
         moves: Moves = {state_ref(state.issue): (parent, commit)}
         record = snapshot.ref_index.record.model_copy()
         record.pause = state.new_repo_pause or record.pause
+        if state.new_lessons or (state.status is Status.MERGED and self._state.status is not Status.MERGED):
+            record = with_lessons(record, state.new_lessons, session.mirror.remote)
         if state.tickets.keys() - self._state.tickets.keys():
             record.last_reservation = Reservation(issue=state.issue, replaces=parent, summary=summary)
         if record != snapshot.ref_index.record:

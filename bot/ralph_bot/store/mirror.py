@@ -12,7 +12,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT, Remote
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.state import BRANCH_PREFIX
-from ralph_bot.loop.model.status import RepoPause, Status
+from ralph_bot.loop.model.status import Status
 from ralph_bot.store.formats import UnreadableState
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 from ralph_bot.store.ref_index import RefIndex
@@ -112,16 +112,16 @@ class Mirror:
             return None
         return read_state(self.objects, self.objects.git("rev-parse", ref))
 
-    def latest(self, issue: int) -> tuple[Stored | None, RepoPause]:
-        """Read one loop's state and the repository's pause, with one fetch. No pause applies to a self-test."""
+    def latest(self, issue: int) -> tuple[Stored | None, RepoRecord]:
+        """Read one loop's state and the repository's record, with one fetch. No record applies to a self-test."""
         if is_self_test(issue):
             test = read_self_test(index := self.ref_index(), issue)
-            return Stored(index.refs[test.ref], test.state) if test else None, RepoPause()
+            return Stored(index.refs[test.ref], test.state) if test else None, RepoRecord()
         ref = state_ref(issue)
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}", f"+{REPO_REF}*:{REPO_REF}*"):
-            return None, RepoPause()
+            return None, RepoRecord()
         record = read_record(self.objects.git("for-each-ref", "--format=%(contents)", REPO_REF))
-        return read_state(self.objects, self.objects.git("rev-parse", ref)), record.pause
+        return read_state(self.objects, self.objects.git("rev-parse", ref)), record
 
     def record_move(self, ref_index: RefIndex, record: RepoRecord, subject: str) -> Moves:
         """Return the move that replaces the repository's record, provided that nobody has since `ref_index`."""

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.model import FROM_STORE, Model, StoredModel
@@ -46,6 +47,11 @@ class RepoRecord(StoredModel):
     pause: RepoPause = Field(default_factory=RepoPause)
     last_reservation: Reservation | None = None
     archived: Totals = Field(default_factory=Totals)
+    # Oldest first, and the highest number that any has had.
+    lessons: list[Lesson] = Field(default_factory=list)
+    last_lesson: int = 0
+    # A digest of the loops' statuses when the report in `report_issue` was written.
+    reported: str = ""
     # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = ""
 

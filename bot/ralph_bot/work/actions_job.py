@@ -12,6 +12,7 @@ from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Failure, Fault, Result
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
@@ -54,7 +55,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
     not_started = Failure(fault=Fault.INTERRUPTED, message="The run ended before any agent had started.")
     files.save_checkpoint(Result(ticket=ticket_id, failure=not_started))
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        stored, pause = Mirror(Path(scratch), remote).latest(issue)
+        stored, record = Mirror(Path(scratch), remote).latest(issue)
     if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
         files.remove_checkpoint()
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
@@ -65,7 +66,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
         return None
 
-    if stored.state.halt or pause.halt:
+    if stored.state.halt or record.pause.halt:
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
@@ -76,7 +77,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
             downloads = download_attachments(client, wanted, Path(attached))
             if wanted:
                 log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
-            result = _attempt(stored, ticket, workspace, log, out, address.is_private, files, downloads)
+            result = _attempt(stored, ticket, workspace, log, out, address.is_private, files, downloads, record.lessons)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -91,6 +92,7 @@ def _attempt(
     private: bool,
     files: ResultFiles,
     downloads: Downloads,
+    lessons: list[Lesson],
 ) -> Result:
     objects = workspace.objects
     try:
@@ -111,4 +113,4 @@ def _attempt(
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     run = attempt_self_test if is_self_test(stored.state.issue) else attempt
-    return run(replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads))
+    return run(replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons))

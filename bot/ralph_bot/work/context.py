@@ -1,12 +1,13 @@
 """Everything that one attempt works with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
@@ -70,6 +71,8 @@ class WorkContext:
     downloads: Downloads = field(default_factory=Downloads)
     # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
     checkpoint: Callable[[Result], None] = lambda result: None
+    # All of the repository's lessons.
+    lessons: Sequence[Lesson] = ()
 
     @property
     def story(self) -> Story | None:

@@ -195,6 +195,14 @@ class NoteReply(FrozenModel):
     message: Prose
 
 
+class ProposedLesson(FrozenModel):
+    """Points at the words in a note that state a general rule."""
+
+    id: Line
+    rule: Line
+    paths: list[Line] = Field(default_factory=list)
+
+
 class Report(FrozenModel):
     """Holds what the agent says that it did. Ralph has not verified it."""
 
@@ -210,6 +218,7 @@ class Report(FrozenModel):
     criteria: list[CriterionTests] = Field(default_factory=list)
     weakening_reason: Line = ""
     replies: list[NoteReply] = Field(default_factory=list)
+    lessons: list[ProposedLesson] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
     is_missing: bool = False
 

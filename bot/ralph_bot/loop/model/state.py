@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.result import (
     CheckWarning,
@@ -146,6 +147,8 @@ class Iteration(StoredModel):
     warnings: list[CheckWarning] = Field(default_factory=list)
     # Whether the run was to fix the warnings about a story that had passed.
     fixes_warnings: bool = False
+    # When the pull request was announced as ready, if this was the last run before that.
+    ready_at: datetime | None = None
 
 
 class Streaks(StoredModel):
@@ -307,6 +310,9 @@ class State(StoredModel):
     weakenings: list[Weakening] = Field(default_factory=list)
     changes_since_agents_md: int = 0
     has_agents_md: bool = False
+    # Lessons that wait for the merge. After it they are stored for the repository, in the same push as this state.
+    proposed_lessons: list[Lesson] = Field(default_factory=list)
+    new_lessons: list[Lesson] = Field(default_factory=list, exclude=True)
 
     # Set when this loop pauses or resumes all loops. It is stored for the repository, in the same push as this state.
     new_repo_pause: RepoPause | None = Field(default=None, exclude=True)

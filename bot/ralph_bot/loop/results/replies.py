@@ -4,6 +4,7 @@ from ralph_bot.loop.model.result import Outcome, Received
 from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Note, Step, Ticket
+from ralph_bot.loop.results.lessons import propose_lessons
 from ralph_bot.model import digest
 
 
@@ -29,6 +30,7 @@ def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
     report = received.result.report
     if not _ends_feedback(ticket, received):
         return
+    propose_lessons(state, _delivered(state, ticket), received)
     asked = {note.key for note in ticket.notes if note.needs_answer}
     answered = [note for note in _delivered(state, ticket) if note.key in asked]
     for note in answered:

@@ -152,6 +152,8 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
         state.outbox.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
         state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.READY]
         state.queue_notice(Notice(key=state.outbox.ready_notice, topic=Topic.READY))
+        for run in state.ledger[-1:]:
+            run.ready_at = run.ready_at or ctx.now
     return ctx.idle("ready", Status.READY)
 
 

@@ -10,6 +10,7 @@ from ralph_bot.loop.model.ticket import Note, Step, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.moves import RuleContext
+from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Story
 
@@ -252,6 +253,8 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "stop": _halt_for(Reason.STOPPED),
     "resume": _resume,
     **{verb: _for_all_loops(verb) for verb in repo_pause.COMMANDS},
+    # These have had their reply before the loop reads them.
+    **{verb: lambda *_: None for verb in REPO_COMMANDS},
     "approve": _approve,
     "replan": _replan,
     "retry": _retry,

@@ -21,12 +21,14 @@ from ralph_bot.loop.rules import (
     stories,
     sync,
 )
+from ralph_bot.loop.rules.lessons import keep_lessons
 from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
 
 MAX_MOVES = 200
 RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     # Bring the state up to date with the facts.
     follow_up.wait_for_facts,
+    keep_lessons,
     sync.drop_posted_notices,
     sync.end_when_merged,
     sync.report_each_iteration,

@@ -9,6 +9,7 @@ from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.loop.rules import adoption, repo_pause
+from ralph_bot.loop.rules.repo_commands import is_about_the_loop
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
@@ -73,5 +74,5 @@ def refusals(facts: Facts) -> list[Notice]:
         return [Notice(key=f"label-{facts.labelling.event}", topic=Topic.LABEL_REFUSED, values=values)]
     if refusal := adoption.refusal(facts):
         return [refusal]
-    asked = [comment for comment in facts.comments if comment.by_writer and comment.commands]
+    asked = [comment for comment in facts.comments if comment.by_writer and is_about_the_loop(comment)]
     return [Notice(key=f"no-loop-{comment.key}", topic=Topic.NO_LOOP) for comment in asked[-1:] if not facts.labelling]

@@ -16,6 +16,7 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material, build_prompt
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
+from ralph_bot.work.propose.lessons import lessons_for
 from ralph_bot.work.propose.report import without_prompt_echo
 
 PROMPTS_FOLDER = ".ralph/prompts"
@@ -38,6 +39,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
     material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
     material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
+    material = replace(material, lessons=lessons_for(ctx, material))
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
 

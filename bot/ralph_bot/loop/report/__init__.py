@@ -1,0 +1,1 @@
+"""Works out the report on all of a repository's loops."""

@@ -1,0 +1,16 @@
+"""Finds the repository's lessons that apply to a ticket."""
+
+from ralph_bot.loop.model.lesson import Lesson
+from ralph_bot.prompts.builder import Material
+from ralph_bot.prompts.lessons import lessons_in_play
+from ralph_bot.store.lessons import existing_paths, limited_to
+from ralph_bot.work.context import WorkContext
+
+
+def lessons_for(ctx: WorkContext, material: Material) -> list[Lesson]:
+    if not ctx.lessons:
+        return []
+    objects, ticket = ctx.workspace.objects, ctx.ticket
+    lessons = limited_to(ctx.lessons, existing_paths(objects, ticket.start, ctx.lessons))
+    changed = [change.name for change in objects.changes(ticket.merge_base or ticket.start, ticket.start)]
+    return lessons_in_play(lessons, ctx.state, ticket, [*changed, *material.conflicts], material.patch)
