@@ -79,7 +79,7 @@ def test_an_upgrade_renews_ralphs_parts_and_keeps_the_users(checkout):
     expected[MAIN] = expected[MAIN].replace(key, key + "          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}\n")
     expected[RELAY] = expected[RELAY].replace("- Elsewhere\n", "- Elsewhere\n      - Lint\n")
     expected[SWEEP] = expected[SWEEP].replace("- CI\n", "- CI\n      - Lint\n")
-    checkout.edit(MAIN, "      contents: read\n", "      contents: read\n      issues: write\n")
+    checkout.edit(MAIN, "      issues: read\n", "      issues: write\n")
     checkout.edit(MAIN, "cache-mode: read", "cache-mode: write")
     checkout.edit(MAIN, "persist-credentials: false", "persist-credentials: true")
     checkout.edit(MAIN, "labeled, unlabeled", "labeled")
