@@ -39,6 +39,10 @@ mod tests {
 }
 """
 SCRIPTS = {"test": "echo é && jest", "unit": "vitest run --globals", "spec": "mocha", "own": "node --test"}
+SCRIPTS |= {
+    "json": "jest --json --outputFile=own.json",
+    "xml": "vitest run --globals --reporter=junit --outputFile=own.xml",
+}
 IN_PYTHON, MISSING_IN_PYTHON = ("tests/test_sums.py", PYTHON), "import nowhere\n"
 IN_SCRIPT, MISSING_IN_SCRIPT = ("test/sums.test.js", SCRIPT), "require('./nowhere');\n"
 IN_NODE = ("test/sums.test.js", "const { describe, it } = require('node:test');\n" + SCRIPT)
@@ -50,6 +54,10 @@ IN_NODE = ("test/sums.test.js", "const { describe, it } = require('node:test');\
         ("pytest -q", IN_PYTHON, MISSING_IN_PYTHON),
         ("pytest -q -k good && pytest -q -k 'not good'", IN_PYTHON, MISSING_IN_PYTHON),
         ("echo é€; python -m unittest discover -q -s tests", IN_PYTHON, MISSING_IN_PYTHON),
+        ("pytest -q --junitxml own.xml", IN_PYTHON, MISSING_IN_PYTHON),
+        ("npm run json", IN_SCRIPT, MISSING_IN_SCRIPT),
+        ("npm run xml", IN_SCRIPT, "import './nowhere';\n"),
+        ("go test -C . -json ./...", ("sums_test.go", GO), "nowhere\n"),
         ("npx jest test/sums", IN_SCRIPT, MISSING_IN_SCRIPT),
         ("npm test", IN_SCRIPT, MISSING_IN_SCRIPT),
         ("npm run unit -- test/sums.test.js", IN_SCRIPT, "import './nowhere';\n"),
@@ -76,6 +84,7 @@ def test_each_test_is_listed_and_a_file_that_does_not_load_is_told_apart(tmp_pat
     assert endings == {"good": "PASSED", "bad": "FAILED", "later": "SKIPPED"}, run.result.output
     assert (run.ran_tests, run.has_load_error, run.result.passed) == (True, False, False)
     assert "bad" in run.result.output.lower()
+    assert "written to /" not in run.result.output
 
     (bench.path / path).write_text(unloadable + text)
     assert run_tests(bench.context(), command, 200).has_load_error

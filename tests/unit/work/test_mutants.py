@@ -52,3 +52,22 @@ def test_only_the_inner_function_of_an_existing_one_is_mutated():
 def test_a_go_method_is_named_with_its_type():
     source = "package a\nfunc (f *Flag[T]) Set(s string) int { return len(s) }\n"
     assert [function.name for function in changed_functions("a.go", "", source)] == ["Flag.Set"]
+
+
+@pytest.mark.parametrize(
+    ("path", "source"),
+    [
+        ("a.py", f"def f(a):\n    return {' + '.join(['a'] * 1500)}\n"),
+        ("a.js", f"function f(a) {{ return {'(' * 1500}a{')' * 1500}; }}"),
+        ("a.js", "function f() { const $$$ = g(); return $$$; }"),
+    ],
+    ids=["long", "deep", "dollars"],
+)
+def test_an_unusual_expression_is_taken_for_text(path, source):
+    (function,) = changed_functions(path, "", source)
+    assert function.mutants[0].value == '"A"'
+
+
+def test_a_typescript_setter_returns_no_value():
+    (function,) = changed_functions("a.ts", "", "class A { public set x(v) { g(v); } }")
+    assert "return ;" in function.mutants[0].source

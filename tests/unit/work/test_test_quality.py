@@ -243,3 +243,22 @@ def test_the_reviewers_commands_are_run_and_label_its_findings(project):
     findings = project.attempt(says(unmet=unmet), step="review", setup="touch .ready").verdict.unmet
     assert [finding.reproduced for finding in findings] == [True, False, None, None]
     assert "AssertionError" in findings[0].output
+
+
+def test_a_command_that_refuses_the_reporting_options_is_run_as_it_was_written(project):
+    command = "pytest -q -p no:junitxml tests/test_new.py"
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), says(verify=command))
+    assert (messages(result), result.proof.verdict) == ([], "proven")
+
+
+@pytest.mark.parametrize("script", ["import shop\nshop.slug\n", "from shop import slug\n"])
+def test_a_program_that_fails_before_the_tests_start_is_no_failing_test(project, script):
+    project.commit({"lint.py": script})
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug="pass"), says(verify=f"python -S lint.py && {VERIFY}"))
+    assert result.proof.verdict == "checked"
+
+
+def test_a_runner_that_only_collects_the_tests_proves_nothing(project):
+    test = writes("tests/test_new.py", "from shop import slug\ndef test_slug():\n    assert False\n")
+    result = project.attempt(ADDS_SLUG, test, says(verify="python -m pytest -q --collect-only tests/test_new.py"))
+    assert result.proof.verdict == "checked"

@@ -35,6 +35,7 @@ _RUNNERS_BY_SUBCOMMAND = {
 }
 _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|bash|sh|ruby|perl|php|deno|bun")
 _TEXT_TOOL = re.compile(r"[ef]?grep|rg|test|diff|cmp|ls|cat|jq|awk|sed")
+_PREPARATION = ("cd", "pushd", "popd", "export", "source", ".", "set", "echo", "true")
 _INLINE = ("-c", "-e", "-p", "--eval", "--print", "-")
 
 
@@ -73,6 +74,8 @@ class ParsedCommand:
     invocations: tuple[Invocation, ...]
     # Whether it also runs something that can fail and is no test, such as `grep` or an inline script.
     has_other_check: bool
+    # Whether it runs any program that is not known to be a test runner, such as a linter, a build or `make`.
+    has_other_program: bool
 
     def edited(self, edits: list[tuple[int, int, str]]) -> str:
         """Return the command with each (start, end) range replaced by its text."""
@@ -88,15 +91,19 @@ def parse_command(command: str, root: Path, folder: str = ".", *, is_script: boo
 
     tree = SgRoot(command, "bash").root()
     invocations, has_other_check = [], tree.find(kind="test_command") is not None
+    has_other_program = False
     for node in tree.find_all(kind="command"):
         words = [_word(child) for child in node.named_children() if child.kind() != "variable_assignment"]
         if len(words) == 2 and words[0].text in ("cd", "pushd"):
             folder = posixpath.normpath(posixpath.join(folder, words[1].text))
         elif found := _direct(node, words, folder) or (not is_script and _through_script(node, words, root, folder)):
             invocations.append(found)
+            if found.script:
+                has_other_program |= parse_command(found.script, root, is_script=True).has_other_program
         elif words:
+            has_other_program |= words[0].text not in _PREPARATION
             has_other_check = has_other_check or bool(_TEXT_TOOL.fullmatch(_name(words[0]))) or _is_inline(words)
-    return ParsedCommand(command, tuple(invocations), has_other_check)
+    return ParsedCommand(command, tuple(invocations), has_other_check, has_other_program)
 
 
 def _word(node: "SgNode") -> Word:
@@ -129,6 +136,8 @@ def _direct(node: "SgNode", words: list[Word], folder: str) -> Invocation | None
             return invocation(_RUNNERS[name], index)
         if name in _RUNNERS_BY_SUBCOMMAND and "test" in texts[index + 1 : index + 3]:
             return invocation(_RUNNERS_BY_SUBCOMMAND[name], texts.index("test", index))
+        if name == "cargo" and texts[index + 1 : index + 3] == ["nextest", "run"]:
+            return invocation("other", index + 2)
         if name in ("node", "tsx") and "--test" in texts[index:]:
             return invocation("node", index)
     for index, name in programs:

@@ -1,6 +1,8 @@
 """Reads tests from the output of the runners that write no report file: unittest, Go and Cargo."""
 
+import json
 import re
+from contextlib import suppress
 
 from ralph_bot.sanitize.escape import plain
 from ralph_bot.work.runners.outcomes import CaseResult, Ending
@@ -8,6 +10,7 @@ from ralph_bot.work.runners.outcomes import CaseResult, Ending
 MAX_TESTS = 100_000
 _GO = re.compile(r"\s*--- (?P<ending>PASS|FAIL|SKIP): (?P<name>\S+) \(")
 _CARGO = re.compile(r"test (?P<name>\S.*?)(?: - should panic)? \.\.\. (?P<ending>ok|FAILED|ignored)\b")
+_NEXTEST = re.compile(r" +(?P<ending>PASS|FAIL|SKIP) \[[ \d.s]+\] (?:\(.*?\) )?\S+ (?P<name>\S+)$")
 _CARGO_FAILURE = re.compile(r"---- (?P<name>\S.*) stdout ----$")
 _UNITTEST = r"(?P<name>\w+) \((?P<group>[\w.]+)\)"
 _UNITTEST_START = re.compile(rf"{_UNITTEST}(?: \.\.\.|$)")
@@ -33,9 +36,13 @@ class ConsoleTests:
         return list(self._tests.values())
 
     def add(self, line: str) -> None:
+        # `go test -json` wraps each line of its output in an event.
+        if line.startswith(('{"Time":', '{"ImportPath":')):
+            with suppress(ValueError):
+                line = str(json.loads(line).get("Output", ""))
         line = plain(line[:1000]).rstrip()
         self.has_load_error = self.has_load_error or bool(_LOAD_ERROR.search(line))
-        if found := _GO.match(line) or _CARGO.match(line):
+        if found := _GO.match(line) or _CARGO.match(line) or _NEXTEST.match(line):
             self._record(found["name"], "", found["ending"])
         elif found := _CARGO_FAILURE.match(line):
             self._record(found["name"], "", "FAILED")

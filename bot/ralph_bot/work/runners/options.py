@@ -1,5 +1,6 @@
 """Adds the options that make a test runner list its tests, with no package added to the project."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -13,6 +14,13 @@ _OPTIONS = {
     "cargo": "--no-fail-fast",
 }
 _NODE_OPTIONS = "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit"
+_OWN_REPORT = re.compile(r"--(?:junit-?xml|output-?[fF]ile(?:\.junit)?)[= ]['\"]?([^\s'\"]+)")
+
+
+def own_report(invocation: Invocation) -> str | None:
+    """Return the report file that the project names. pytest prefers it to Ralph's, and Jest and Vitest refuse two."""
+    found = _OWN_REPORT.search(" ".join([invocation.script, *(word.text for word in invocation.arguments)]))
+    return found[1] if found else None
 
 
 def with_reports(command: ParsedCommand, folder: Path) -> str:
@@ -33,9 +41,11 @@ def _edits(invocation: Invocation, text: str, report: str) -> list[tuple[int, in
     if runner == "unittest" and not invocation.script:
         after = arguments[0] if arguments and arguments[0].text == "discover" else program
         return [(after.end, after.end, " -v"), *((word.start, word.end, "") for word in arguments if word.text == "-q")]
-    if runner not in _OPTIONS or _OPTIONS[runner] in (word.text for word in arguments):
+    if runner not in _OPTIONS or _OPTIONS[runner] in (word.text for word in arguments) or own_report(invocation):
         return []
     options = _OPTIONS[runner].format(shlex.quote(report))
     if invocation.script:
         return [(invocation.end, invocation.end, f"{' --' if invocation.lacks_separator else ''} {options}")]
-    return [(program.end, program.end, f" {options}")]
+    # Go takes `-C FOLDER` only as the first option.
+    after = arguments[1] if runner == "go" and len(arguments) > 1 and arguments[0].text == "-C" else program
+    return [(after.end, after.end, f" {options}")]

@@ -11,11 +11,13 @@ from pathlib import Path
 from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.runners.commands import ParsedCommand, parse_command
 from ralph_bot.work.runners.console import ConsoleTests
-from ralph_bot.work.runners.options import with_reports
+from ralph_bot.work.runners.options import own_report, with_reports
 from ralph_bot.work.runners.outcomes import CaseResult, Ending
 from ralph_bot.work.runners.reports import read_report
 
 _PYTEST_END = re.compile(r"\b\d+ (?:passed|failed|errors?|skipped)\b.* in [\d.]+s")
+# These list or count the tests that they run. If they do neither, the command is one like `mvn compile`.
+_NEVER_SILENT = ("pytest", "go", "cargo", "maven", "gradle")
 _JAVA_REPORT_FOLDER = re.compile(r"/target/(?:surefire|failsafe)-reports$|/build/test-results/[^/]+$")
 _JAVA_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 
@@ -37,15 +39,34 @@ class TestRun:
         """Return whether a recognised runner or a test file ran at least one test."""
         if self.tests:
             return bool(self.that(Ending.PASSED) or self.that(Ending.FAILED))
-        return self.result.ran_tests or (bool(self.command.invocations) and not self.result.ran_no_tests)
+        may_be_silent = any(call.runner not in _NEVER_SILENT for call in self.command.invocations)
+        return self.result.ran_tests or (may_be_silent and not self.result.ran_no_tests)
 
 
 def run_tests(
     ctx: WorkContext, command: str, timeout: float, folder: str = ".", env: Mapping[str, str] | None = None
 ) -> TestRun:
     """Run the command on the files that are in the work tree now."""
-    root, console = ctx.workspace.path, ConsoleTests()
-    parsed, began = parse_command(command, root, folder), ctx.workspace.now()
+    parsed = parse_command(command, ctx.workspace.path, folder)
+    run = _run(ctx, parsed, timeout, folder, env or {}, asks_for_reports=True)
+    if not _may_have_refused_the_options(run):
+        return run
+    ctx.show("The command failed, but no test did. Ralph runs it again without its own reporting options.")
+    return _run(ctx, parsed, timeout, folder, env or {}, asks_for_reports=False)
+
+
+def _may_have_refused_the_options(run: TestRun) -> bool:
+    """Ralph's options can conflict with a project's own, and that must not count as a failure of the command."""
+    result = run.result
+    if result.passed or result.timed_out or result.has_failed_tests or run.has_load_error or run.that(Ending.FAILED):
+        return False
+    return "--junitxml=" in result.output or (not run.tests and with_reports(run.command, Path()) != run.command.text)
+
+
+def _run(
+    ctx: WorkContext, parsed: ParsedCommand, timeout: float, folder: str, env: Mapping[str, str], asks_for_reports: bool
+) -> TestRun:
+    root, console, began = ctx.workspace.path, ConsoleTests(), ctx.workspace.now()
     with tempfile.TemporaryDirectory(prefix="ralph-reports-") as scratch:
         reports = Path(scratch)
         pytest_report = reports / "pytest.xml"
@@ -56,23 +77,37 @@ def run_tests(
             if _PYTEST_END.search(line[:500]) and pytest_report.exists():
                 pytest_report.rename(reports / f"pytest-{len(os.listdir(reports))}.xml")
 
-        # A variable also reaches a pytest that `make` or a script starts.
-        options = {**ctx.environment.for_gates, **(env or {})}.get("PYTEST_ADDOPTS", "")
-        variables = {**(env or {}), "PYTEST_ADDOPTS": f"{options} --junitxml={shlex.quote(str(pytest_report))}"}
-        result = ctx.run(with_reports(parsed, reports), timeout, folder, variables, on_line)
-        files = [*sorted(reports.iterdir()), *_java_reports(root, parsed, began)]
+        if asks_for_reports:
+            # A variable also reaches a pytest that `make` or a script starts.
+            options = {**ctx.environment.for_gates, **env}.get("PYTEST_ADDOPTS", "")
+            env = {**env, "PYTEST_ADDOPTS": f"{options} --junitxml={shlex.quote(str(pytest_report))}"}
+        command = with_reports(parsed, reports) if asks_for_reports else parsed.text
+        result = ctx.run(command, timeout, folder, env, on_line)
+        files = [*sorted(reports.iterdir()), *_own_reports(root, parsed, began), *_java_reports(root, parsed, began)]
         tests = [test for file in files for test in read_report(file)] or console.tests
-    result = replace(result, output=result.output.replace(f"{root}/", ""))
+    announcement = rf"(?m)^.*(?:written to|generated xml file):? \S*{re.escape(reports.name)}.*\n?"
+    result = replace(result, output=re.sub(announcement, "", result.output).replace(f"{root}/", ""))
     redact = ctx.environment.secrets.redact
     tests = [replace(test, output=redact(test.output).replace(f"{root}/", "")) for test in tests]
-    # An import error in an inline script says nothing about the tests.
-    printed_load_error = console.has_load_error and not parsed.has_other_check
+    # An import error in another script says nothing about the tests, and Python's runners list their own.
+    is_python = {call.runner for call in parsed.invocations} & {"pytest", "unittest"}
+    is_foreign = parsed.has_other_check or bool(is_python and parsed.has_other_program)
+    printed_load_error = console.has_load_error and not is_foreign
     has_load_error = printed_load_error or any(test.is_load_error for test in tests)
-    if tests and any(invocation.runner == "mocha" for invocation in parsed.invocations):
-        # Mocha prints nothing while it writes a report.
+    if tests and any(
+        call.runner == "mocha" or (own_report(call) and not result.ran_tests) for call in parsed.invocations
+    ):
+        # Mocha prints nothing while it writes a report, and nor does Vitest with only a JUnit reporter.
         lines = [f"{test.ending.name.lower()}: {test.name}\n{test.output}".strip() for test in tests]
         result = replace(result, output="\n".join([result.output, *sorted(lines, reverse=True)])[-6000:].strip())
     return TestRun(parsed, result, tuple(tests), has_load_error and not result.passed)
+
+
+def _own_reports(root: Path, command: ParsedCommand, since: int) -> Iterator[Path]:
+    """Find the reports that the command itself asks for, and that this run has written."""
+    for call in command.invocations:
+        if (name := own_report(call)) and os.path.isfile(path := root / call.folder / name):
+            yield from [path] if path.stat().st_ctime_ns >= since else []
 
 
 def _java_reports(root: Path, command: ParsedCommand, since: int) -> Iterator[Path]:

@@ -23,6 +23,7 @@ _FILTERS = {
 # The options whose value could be taken for a test's path or name.
 _WITH_VALUES = (
     *("-c", "--config", "-r", "--require", "--import", "--loader", "--ignore", "--deselect", "--rootdir", "--root"),
+    *("-C", "--junitxml", "--junit-xml", "--outputFile", "--reporter"),
     *("-s", "-t", "-p", "--package", "-F", "--features", "--manifest-path", "--bin", "--target", "--profile", "-j"),
 )
 _EXTENSIONS: dict[str, tuple[str, ...]] = {"pytest": (".py",), "unittest": (".py",), "go": (".go",), "cargo": (".rs",)}

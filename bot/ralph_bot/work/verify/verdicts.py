@@ -29,13 +29,18 @@ def verdict(before: TestRun, after: TestRun, written_tests: Callable[[], Mapping
     elif before.has_load_error:
         names, output = _not_loaded(before, after, written_tests()), next((t.output for t in before.tests), "")
         detail = "Without the change the tests cannot be imported or compiled."
-    elif not before.tests and (result.has_failed_tests or not (result.ran_tests or after.command.has_other_check)):
+    elif not before.tests and (result.has_failed_tests or not (result.ran_tests or _can_fail_elsewhere(after))):
         names, output = [call.program.text for call in after.command.invocations if call.runner == "file"], ""
         detail = "" if names else "The test runner does not name its tests."
     else:
         return checked.replace(detail="The command fails without the change, but none of its tests does.")
     found = {"tests": names[:MAX_TESTS_NAMED], "test_count": len(names), "detail": detail}
     return checked.replace(verdict="proven", before=_end(output, _LINES_BEFORE) or checked.before, **found)
+
+
+def _can_fail_elsewhere(after: TestRun) -> bool:
+    """Return whether a failure that names no test may be that of another program, such as a linter that runs first."""
+    return after.command.has_other_check or (after.command.has_other_program and bool(after.tests))
 
 
 def _why_unproven(before: TestRun) -> str:

@@ -39,9 +39,16 @@ _ACCESSOR = re.compile(r"(?:return )?&?(?:self|this)\.#?\w+(?: = \w+)?;?|pass|\.
 
 @dataclass(frozen=True)
 class Mutant:
-    source: str
     # The code of the value that the function returns. It is empty if there is none.
     value: str
+    # A file can have thousands of functions, so its mutants share its text. Each has a range, and what replaces it.
+    original: str
+    edit: tuple[int, int, str]
+
+    @property
+    def source(self) -> str:
+        start, end, text = self.edit
+        return self.original[:start] + text + self.original[end:]
 
 
 @dataclass(frozen=True)
@@ -70,16 +77,17 @@ def changed_functions(path: str, old: str, new: str) -> list[Function]:
     old_bodies = {_tokens(node) for _, node in before}
     old_names, old_lines = {name for name, _ in before}, {line.strip() for line in old.splitlines()}
     changed = [(name, node) for name, node in after if _tokens(node) not in old_bodies and _is_worth_a_test(name, node)]
+    added = {_span(node) for name, node in changed if name not in old_names}
+    around = {_span(node): {_span(outer) for outer in _enclosing(language, node)} for _, node in changed}
+    holders = set().union(*around.values())
     found = []
     for name, node in changed:
         # A new function stands for those inside it. An existing one may have changed only because they did.
-        if any(other not in old_names and _contains(outer, node) for other, outer in changed):
-            continue
-        if name in old_names and any(_contains(node, inner) for _, inner in changed):
+        if around[_span(node)] & added or (name in old_names and _span(node) in holders):
             continue
         weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
         values = trivial_values(language, node, FUNCTION_KINDS[language])
-        mutants = tuple(Mutant(_returning(language, new, node, value), value) for value in values)
+        mutants = tuple(Mutant(value, new, _returning(language, new, node, value)) for value in values)
         found.append(Function(name, weight, name not in old_names, language not in ("python", "javascript"), mutants))
     return found
 
@@ -163,22 +171,26 @@ def _is_worth_a_test(name: str, node: "SgNode") -> bool:
     return bool(statements) and not is_accessor and name.rpartition(".")[2] not in _NOT_WORTH_A_TEST
 
 
-def _contains(outer: "SgNode", inner: "SgNode") -> bool:
-    one, other = outer.range(), inner.range()
-    return one.start.index < other.start.index and other.end.index <= one.end.index
+def _enclosing(language: str, node: "SgNode") -> list["SgNode"]:
+    return [outer for outer in node.ancestors() if outer.kind() in FUNCTION_KINDS[language]]
 
 
-def _returning(language: str, source: str, node: "SgNode", value: str) -> str:
-    """Return the source with the function returning the value before it does anything else."""
+def _span(node: "SgNode") -> tuple[int, int]:
+    span = node.range()
+    return span.start.index, span.end.index
+
+
+def _returning(language: str, source: str, node: "SgNode", value: str) -> tuple[int, int, str]:
+    """Return the edit that makes the function return the value before it does anything else."""
     body, first = node.field("body"), _statements(node)[0].range().start.index
     assert body
-    start, end = body.range().start.index, body.range().end.index
+    start, end = _span(body)
     if language == "python":
         indent = source[source.rfind("\n", 0, first) + 1 : first]
-        return f"{source[:first]}return {value}{'; ' if indent.strip() else chr(10) + indent}{source[first:]}"
+        return first, first, f"return {value}{'; ' if indent.strip() else chr(10) + indent}"
     if language in ("typescript", "tsx"):
         value = f"{value or 'undefined'} as any"
-        value = "" if node.text().startswith("set ") else value
+        value = "" if any(child.kind() == "set" for child in node.children()) else value
     if "block" not in body.kind():
-        return f"{source[:start]}(Boolean(1) ? {value or 'undefined'} : ({source[start:end]})){source[end:]}"
-    return f"{source[: start + 1]} {_EARLY_RETURN[language].format(value)}{source[start + 1 :]}"
+        return start, end, f"(Boolean(1) ? {value or 'undefined'} : ({source[start:end]}))"
+    return start + 1, start + 1, f" {_EARLY_RETURN[language].format(value)}"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # Each choice is two values, for a function that a test only expects to return the first.
 _TEXT, _NUMBER, _FLOAT, _BOOL = ('"A"', '"B"'), ("1", "2"), ("1.0", "2.0"), ("true", "false")
 _NOTHING = ("",)
+_MAX_DEPTH = 20
 _Choices = dict[str, Sequence[str]]
 _PYTHON: _Choices = {
     "str": _TEXT,
@@ -127,10 +128,13 @@ def _inferred(choices: _Choices, function: "SgNode", function_kinds: Sequence[st
     return next((choices[kind] for kind in kinds if kind in choices), _TEXT)
 
 
-def _kind_of(value: "SgNode", function: "SgNode | None") -> str | None:
+def _kind_of(value: "SgNode", function: "SgNode | None", depth: int = 0) -> str | None:
+    if depth > _MAX_DEPTH:
+        return None
     kind, operator = value.kind(), value.field("operator")
     if kind == "identifier" and function:
-        assignments = (node for node in function.find_all(pattern=value.text()) if (node.next() or node).text() == "=")
+        uses = (node for node in function.find_all(kind="identifier") if node.text() == value.text())
+        assignments = (node for node in uses if (node.next() or node).text() == "=")
         first = next((assigned for name in assignments for assigned in name.next_all()[1:2]), None)
         return _kind_of(first, None) if first else None
     if kind in ("call", "call_expression") and (called := value.field("function")):
@@ -138,8 +142,7 @@ def _kind_of(value: "SgNode", function: "SgNode | None") -> str | None:
     if operator and re.fullmatch(r"[!=]==?|[<>]=?|!|instanceof|in", operator.text()):
         return "bool"
     if operator or kind in ("parenthesized_expression", "conditional_expression"):
-        parts = filter(
-            None, (_kind_of(part, function) for part in value.named_children()[:1] + value.named_children()[-1:])
-        )
+        children = value.named_children()
+        parts = filter(None, (_kind_of(part, function, depth + 1) for part in children[:1] + children[1:][-1:]))
         return next(parts, "int" if operator and operator.text() in ("-", "*", "/", "//", "%", "**") else None)
     return _EXPRESSIONS.get(kind)
