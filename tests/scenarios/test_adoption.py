@@ -85,7 +85,7 @@ def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent)
     assert theirs.status is None and "the fork was pushed to" in theirs.hear()
 
     theirs.unlabel()
-    theirs.comment("/ralph add a test")
+    request = theirs.comment("/ralph add a test")
     github.during_next_iteration(lambda: setattr(theirs.raw.pull, "head", github.push({"evil": "1"}, "later")))
     github.run_until_idle()
 
@@ -97,6 +97,10 @@ def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent)
     )
     assert f"Ralph cannot push to a fork, so it continues in #{own.number}" in theirs.hear()
     assert "Continues #1" in own.body
+
+    request.delete()
+    github.run_until_idle()
+    assert theirs.state.inbox.notes == []
 
 
 @pytest.mark.comments("ready", "ready")
@@ -114,6 +118,7 @@ def test_a_request_after_the_merge_starts_a_follow_up_that_knows_the_earlier_wor
     first.comment("/ralph also document the flag")
     github.run_until_idle()
 
+    assert "Ralph takes this up as a follow-up, and reports in #1." in first.hear()
     second = issue.pull_request
     assert (issue.status, issue.branch, second.raw.title) == ("ready", "ralph/issue-1-2", "Also document the flag")
     assert agent.calls == ["story US-001", "plan", "story P-1", "story P-2"]

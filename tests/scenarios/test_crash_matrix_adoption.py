@@ -31,8 +31,8 @@ def test_a_fork_is_adopted_once(github, agent, fault, write):
     assert theirs.commits == ["Fix it", "Address review feedback"]
 
 
-@pytest.mark.parametrize(("fault", "write"), cases(5))
-@pytest.mark.comments("ready", "ready")
+@pytest.mark.parametrize(("fault", "write"), cases(8))
+@pytest.mark.comments("ready", "follow", "ready")
 def test_a_follow_up_is_started_once(github, agent, fault, write):
     issue = github.open_issue(ONE_STORY)
     github.run_until_idle()

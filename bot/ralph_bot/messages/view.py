@@ -117,7 +117,7 @@ class LoopView:
 
     @property
     def last_gated(self) -> Iteration | None:
-        return next((iteration for iteration in reversed(self.state.ledger) if iteration.gates), None)
+        return next((iteration for iteration in reversed(self.state.current_runs) if iteration.gates), None)
 
     @property
     def feedback(self) -> Iteration | None:

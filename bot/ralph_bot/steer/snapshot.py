@@ -117,9 +117,9 @@ def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
 
 def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
     """Return the keys of the comments that exist. Notes on an earlier pull request are assumed to."""
-    pull = view.pull.facts.number if view.pull else 0
+    read = (view.number, view.pull.facts.number if view.pull else 0)
     notes = state.inbox.notes if state else []
-    earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) != pull]
+    earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) not in read]
     return frozenset([*earlier, *(post.key for post in view.posts)])
 
 

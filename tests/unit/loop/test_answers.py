@@ -97,3 +97,16 @@ def test_agents_md_is_asked_for_only_where_it_exists_or_is_configured(exists, co
     for _ in range(3):
         loop.finish(has_agents_md=exists)
     assert loop.state.ticket.ask_for_learnings is is_asked
+
+
+def test_a_planners_answer_on_an_existing_branch_is_not_asked_for_again():
+    loop = Loop(None, facts={"branch_head": "theirs"})
+    loop.say("/ralph resume")
+    assert (loop.finish(report=ANSWER).status, loop.step) == ("needs_help: step_declined", None)
+
+
+def test_a_question_between_stories_gets_the_summary_if_the_agent_wrote_no_reply():
+    loop = Loop(3).finish()
+    loop.say("/ralph why did you add a cache?")
+    loop.finish().finish(commit=False, report={"summary": "The look-up is slow."})
+    assert posted(loop) == ["The look-up is slow."]

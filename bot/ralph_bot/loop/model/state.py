@@ -388,7 +388,7 @@ class State(StoredModel):
         record = self.stories.get(story_id)
         if record is None or record.commit or not (record.standing == "claimed" or record.confirmed_by_review):
             return False
-        runs = [run for run in self.ledger if run.story == story_id and not run.failure]
+        runs = [run for run in self.current_runs if run.story == story_id and not run.failure]
         return bool(runs and runs[-1].commit)
 
     def warnings_about(self, story_id: str | None) -> list[CheckWarning]:

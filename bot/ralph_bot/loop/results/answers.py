@@ -11,13 +11,14 @@ from ralph_bot.loop.results.saved_work import clear_work, save_work
 def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
     """Return the halt that the answer calls for. A loop that has a commit goes on where it can."""
     answer = received.result.report.answer
+    awaits_approval = state.planning.notice and not state.planning.approved
     if ticket.step is Step.FEEDBACK:
         clear_work(state, ticket)
         replies.close_feedback(state, ticket, received)
         return None
     if ticket.step is Step.REVIEW:
         step_results.apply_review(state, ticket, received.result)
-    elif ticket.step is Step.PLAN and (state.head or (state.planning.notice and not state.planning.approved)):
+    elif ticket.step is Step.PLAN and state.plan and (state.head or awaits_approval):
         # The plan stays as it is, and still awaits approval if it did.
         state.planning.wanted = state.planning.needs_criteria = False
     elif state.head and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):

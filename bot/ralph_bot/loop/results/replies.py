@@ -39,8 +39,9 @@ def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
     stays_ready = _stay_ready(state, answered, received)
     replied = {reply.id for reply in report.replies if reply.message.strip()}
     unanswered = [note for note in answered if not note.thread and note.key not in replied]
-    # Otherwise the next ready message has the agent's summary.
-    if report.answer or stays_ready:
+    # Otherwise the next ready message has the agent's summary, which it does not if a story runs before it.
+    would_be_lost = state.stories_that_are("open") and any(note.key.startswith("comment-") for note in unanswered)
+    if report.answer or stays_ready or would_be_lost:
         message = report.answer or report.summary or "I changed nothing."
         # An answer that goes beyond the replies is posted too.
         places = unanswered or [note for note in answered[-1:] if report.answer and note.key in replied]

@@ -73,9 +73,10 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
 
     if ctx.halted_for(Reason.FOREIGN_BRANCH):
         state.target.head = facts.branch_head
-    if state.head and facts.branch_head is None:
+    # An adopted branch and its pull request are their author's, so Ralph never replaces them with its own.
+    if state.head and facts.branch_head is None and not state.target.is_adopted:
         _start_over(ctx)
-    if facts.pull and facts.pull.state == "closed":
+    if facts.pull and facts.pull.state == "closed" and not state.target.is_adopted:
         # The new pull request must be announced as ready again.
         state.target.pull_floor, state.outbox.ready_after = facts.pull.number, None
     retried = ("blocked", "claimed") if ctx.halted_for(Reason.UNCONFIRMED) else ("blocked",)
@@ -240,8 +241,12 @@ def _update(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 
 def _say(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
-    if not is_thanks(argument):
-        _wake(ctx)
+    if is_thanks(argument):
+        return None
+    if ctx.state.follow_up and ctx.halted_for(Reason.NOTHING_TO_DO, Reason.ANSWERED):
+        # The follow-up built nothing, so this request replaces it as the goal and as the pull request's title.
+        ctx.state.follow_up = note_text(f"{argument}\n{comment.text}")
+    _wake(ctx)
     return None
 
 

@@ -1,5 +1,8 @@
 """Starts a follow-up, on a new branch, when a writer asks for more after the merge."""
 
+from dataclasses import replace
+
+from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.state import (
     Grants,
     MergedPull,
@@ -14,37 +17,68 @@ from ralph_bot.loop.model.state import (
 )
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Note
-from ralph_bot.loop.note_filter import note_text
+from ralph_bot.loop.note_filter import is_thanks, note_text
+from ralph_bot.loop.rules import repo_pause
+from ralph_bot.loop.rules.commands import apply_commands, chosen_base
 from ralph_bot.loop.rules.moves import Move, RuleContext
-from ralph_bot.loop.rules.new_loop import starting_request
+from ralph_bot.loop.rules.new_loop import recent_requests
+from ralph_bot.model import digest
 
 
 def start_follow_up(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    request = starting_request(facts.comments, ctx.now)
-    if request is None or request.key in state.inbox.applied or state.tickets:
+    requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(state, request)]
+    if not requests or state.tickets:
         return None
-    state.inbox.applied.append(request.key)
     if not (facts.labelling and facts.labelling.by_writer):
+        state.inbox.applied += [request.key for request in requests]
         values = {"answer": "follow_up_needs_label"}
         key = state.next_key(Topic.ANSWER)
-        state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=request.on_pull))
+        state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=requests[-1].on_pull))
         return ctx.update("ask for the label")
+    # Ralph is about to stop reading the merged pull request, so it first says there where the work goes on.
+    if not state.target.is_adopted and any(request.on_pull for request in requests):
+        key, values = f"follow-up-{len(state.merged_pulls) + 1}", {"answer": "follow_up_started"}
+        state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=True))
+        if any(notice.key == key for notice in state.outbox.notices):
+            return ctx.idle("announce a follow-up")
 
     _close_merged_pull(ctx)
-    # Whatever else was written since the merge was not meant for this work.
-    state.inbox.seen |= {comment.key: (comment.fingerprint, "") for comment in facts.comments if comment.by_writer}
-    words = [command.argument for command in request.commands if command.verb == "say"]
-    state.follow_up = note_text("\n".join([*words, request.text]))
-    state.inbox.notes = [note for note in state.inbox.notes if note.read and note.key != request.key]
+    state.status, state.label_event, state.labeller = Status.QUEUED, facts.labelling.event, requests[-1].author
+    state.follow_up = note_text("\n\n".join(map(_words, requests)))
+    state.inbox.applied += [request.key for request in requests]
+    _read_comments(ctx, since=requests[0])
+    return ctx.idle("start a follow-up")
+
+
+def _is_new(state: State, request: Comment) -> bool:
+    """An edit around a request that was made before the merge does not repeat it."""
+    commands_before = state.inbox.seen.get(request.key, ("", ""))[1]
+    return request.key not in state.inbox.applied and commands_before != digest(request.commands)
+
+
+def _words(comment: Comment) -> str:
+    requests = [command.argument for command in comment.commands if command.verb == "say"]
+    return note_text("\n".join([*requests, comment.text]))
+
+
+def _read_comments(ctx: RuleContext, since: Comment) -> None:
+    """Take notes and commands from the first request on. What was written before it was not meant for this work."""
+    state = ctx.state
+    written = sorted((comment for comment in ctx.facts.comments if comment.by_writer), key=lambda comment: comment.at)
+    meant = [comment for comment in written if comment.at >= since.at]
+    state.target.chosen_base = chosen_base(written) or state.target.chosen_base
+    state.inbox.seen |= {each.key: (each.fingerprint, digest(each.commands)) for each in written}
+    state.inbox.notes = [note for note in state.inbox.notes if note.read and all(note.key != c.key for c in meant)]
     for note in state.inbox.notes:
         note.needs_answer, note.missed_story = False, None
-    note = Note(
-        key=request.key, author=request.author, text=state.follow_up, url=request.url, position=request.position
-    )
-    state.inbox.notes.append(note)
-    state.label_event, state.labeller = facts.labelling.event, request.author
-    return ctx.idle("start a follow-up", Status.QUEUED)
+    for each in meant:
+        if not is_thanks(text := _words(each)) and all(command.verb != "ignore" for command in each.commands):
+            note = Note(key=each.key, author=each.author, text=text, url=each.url, position=each.position)
+            state.inbox.notes.append(note)
+        # Commands for all loops have been carried out already.
+        commands = tuple(command for command in each.commands if command.verb not in ("say", *repo_pause.COMMANDS))
+        apply_commands(ctx, replace(each, commands=commands, on_pull=False))
 
 
 def wait_for_facts(ctx: RuleContext) -> Move | None:

@@ -30,23 +30,35 @@ def begin(facts: Facts, now: datetime) -> State | None:
     return state
 
 
-def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
-    """Return the newest recent comment in which a writer asks for work, as `/ralph fix this` does."""
-    requests = [
-        comment
-        for comment in comments
-        if comment.by_writer
-        and at - repo_pause.COMMANDS_VALID_FOR <= comment.at[0] <= at
+def is_request(comment: Comment) -> bool:
+    """Return whether a writer asks for work in the comment, as `/ralph fix this` does."""
+    return (
+        comment.by_writer
         and any(command.verb == "say" and not is_thanks(command.argument) for command in comment.commands)
         and {command.verb for command in comment.commands} <= {"say", "base", "include"}
-    ]
-    return max(requests, key=lambda comment: comment.at, default=None)
+    )
+
+
+def recent_requests(comments: Iterable[Comment], at: datetime) -> list[Comment]:
+    """Return the requests that still count at that time, oldest first."""
+    recent = [comment for comment in comments if at - repo_pause.COMMANDS_VALID_FOR <= comment.at[0] <= at]
+    return sorted(filter(is_request, recent), key=lambda comment: comment.at)
+
+
+def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
+    return next(reversed(recent_requests(comments, at)), None)
 
 
 def needs_label(facts: Facts, now: datetime) -> bool:
     """Return whether Ralph should label an issue that has no loop, because a writer has asked for work on it."""
-    unanswered = [comment for comment in facts.comments if f"no-loop-{comment.key}" not in facts.posted]
+    unanswered = [comment for comment in _since_refusal(facts) if f"no-loop-{comment.key}" not in facts.posted]
     return facts.issue_open and facts.labelling is None and starting_request(unanswered, now) is not None
+
+
+def _since_refusal(facts: Facts) -> list[Comment]:
+    """Return the comments after Ralph last refused a label. That refusal has answered the earlier ones."""
+    refused = [at for key, at in facts.posted.items() if key.startswith(("label-", "not-adopted-"))]
+    return [comment for comment in facts.comments if all(comment.at > at for at in refused)]
 
 
 def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
@@ -68,11 +80,15 @@ def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None
 
 def refusals(facts: Facts) -> list[Notice]:
     """Return notices that explain why no loop starts. Each is posted once, without any state."""
-    if facts.issue_open and facts.labelling and not facts.labelling.by_writer:
-        known = "yes" if facts.labelling.by_writer is not None else ""
-        values = {"actor": facts.labelling.actor, "known": known}
-        return [Notice(key=f"label-{facts.labelling.event}", topic=Topic.LABEL_REFUSED, values=values)]
-    if refusal := adoption.refusal(facts):
-        return [refusal]
-    asked = [comment for comment in facts.comments if comment.by_writer and is_about_the_loop(comment)]
-    return [Notice(key=f"no-loop-{comment.key}", topic=Topic.NO_LOOP) for comment in asked[-1:] if not facts.labelling]
+    labelling = facts.labelling
+    asked = [comment for comment in _since_refusal(facts) if comment.by_writer and is_about_the_loop(comment)]
+    if labelling is None:
+        return [Notice(key=f"no-loop-{comment.key}", topic=Topic.NO_LOOP) for comment in asked[-1:]]
+    refusal = adoption.refusal(facts)
+    if facts.issue_open and not labelling.by_writer:
+        values = {"actor": labelling.actor, "known": "yes" if labelling.by_writer is not None else ""}
+        refusal = Notice(key=f"label-{labelling.event}", topic=Topic.LABEL_REFUSED, values=values)
+    if refusal and refusal.key in facts.posted and (again := list(filter(is_request, asked))):
+        # A writer who asks for work after the refusal is told again why nothing starts.
+        return [refusal.model_copy(update={"key": f"{refusal.key}-{again[-1].key}"})]
+    return [refusal] if refusal else []
