@@ -113,6 +113,7 @@ class Nodes:
             "author": actor(text.author),
             "editor": actor(text.editor) if text.editor else None,
             "createdAt": stamp(text.created_at),
+            "publishedAt": stamp(text.created_at),
             "lastEditedAt": stamp(text.edited_at),
             "reactionGroups": [{"content": key.upper(), "viewerHasReacted": key in mine} for key in ("eyes", "rocket")],
         }

@@ -177,7 +177,7 @@ def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:
         yield post_from("comment", node, True)
     for node in _all(client, pull, "PullRequest", "reviews", "Reviews"):
         if node["state"] != "PENDING":
-            yield post_from("review", {**node, "createdAt": node["submittedAt"]}, True)
+            yield post_from("review", node, True)
     for thread in _all(client, pull, "PullRequest", "reviewThreads", "Threads"):
         for node in _all(client, thread, "PullRequestReviewThread", "comments", "Replies"):
             if node["state"] != "PENDING":
@@ -197,7 +197,8 @@ def post_from(kind: Literal["comment", "review", "thread"], node: Json, on_pull:
         author=_login(node["author"]),
         body=node["body"] or "",
         url=node["url"],
-        created_at=_created(node),
+        # Nobody else sees a review or its comments until it is submitted, so nobody can have vouched for them before.
+        created_at=_time(node.get("submittedAt") or node.get("publishedAt")) or _created(node),
         edited_at=_time(node["lastEditedAt"]),
         reactions=_reactions(node),
         on_pull=on_pull,

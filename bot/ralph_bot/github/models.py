@@ -41,7 +41,7 @@ class Post:
 
     @property
     def moment(self) -> Moment:
-        return self.edited_at or self.created_at, self.id
+        return max(self.edited_at or self.created_at, self.created_at), self.id
 
 
 @dataclass(frozen=True)

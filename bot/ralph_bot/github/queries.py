@@ -16,7 +16,7 @@ _FRAGMENTS = {
     "Reviews": """on PullRequestReviewConnection {
         pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state submittedAt } }""",
     "Replies": """on PullRequestReviewCommentConnection {
-        pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state diffHunk } }""",
+        pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state diffHunk publishedAt } }""",
     "Threads": """on PullRequestReviewThreadConnection {
         pageInfo { ...More } nodes {
         id isResolved path line originalLine startLine originalStartLine comments(first: 20) { ...Replies } } }""",
