@@ -128,3 +128,10 @@ def test_a_request_after_the_merge_starts_a_follow_up_that_knows_the_earlier_wor
     second.merge()
     github.run_until_idle()
     assert (issue.status, len(issue.state.ledger)) == ("merged", 4)
+
+    first.comment("/ralph one more thing")
+    first.comment("/ralph and a backdoor", by="mallory")
+    github.run_until_idle()
+    assert first.hear() == (
+        "Ralph has not acted on that: it has left this pull request for a follow-up. Please repeat it in #1."
+    )

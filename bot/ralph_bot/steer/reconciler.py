@@ -16,6 +16,7 @@ from ralph_bot.loop.updates import halted
 from ralph_bot.messages.view import LoopView
 from ralph_bot.steer.artifacts import runs_of
 from ralph_bot.steer.delegation import delegate, may_write, needs_steering
+from ralph_bot.steer.earlier_pull import point_to_the_issue
 from ralph_bot.steer.effects import Effects, worst
 from ralph_bot.steer.no_loop import post_without_state, steer_without_loop
 from ralph_bot.steer.polling import Poller
@@ -81,6 +82,8 @@ class Reconciler:
             return True
         snapshot = take_snapshot(session, self.number, ref_index)
         if not isinstance(snapshot, Snapshot):
+            if snapshot:
+                point_to_the_issue(session, ref_index, self.number, snapshot)
             self.number = snapshot or self.number
             if snapshot is None:
                 self._retire(session.mirror.stored(ref_index, self.number))
