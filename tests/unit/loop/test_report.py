@@ -132,7 +132,7 @@ def test_a_follow_up_is_a_pull_request_of_its_own_with_its_own_cost():
     loop = loop_on(1).finish(**paid(1))
     loop.wait(3 * 86400).say("/ralph Also this.")
     state = loop.finish(**paid(4, "small")).state
-    state.merged_pulls = [MergedPull(number=2, branch="ralph/issue-1", merged_at=START + DAY, ledger_length=1)]
+    state.merged_pulls = [MergedPull(number=2, branch="ralph/issue-1", ledger_length=1)]
     state.target.branch = "ralph/issue-1-2"
     pulls = {"ralph/issue-1": [pull(2)], "ralph/issue-1-2": [pull(7, at=START + 3 * DAY)]}
     report, later = document(loop, pulls=pulls), document(loop, pulls=pulls, since=START + 2 * DAY)

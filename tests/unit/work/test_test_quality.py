@@ -232,6 +232,11 @@ def test_mavens_reports_are_read_and_those_of_an_earlier_run_are_not(project):
     assert (proof.verdict, proof.tests, proof.before) == ("proven", ["slugs"], "no slug")
 
 
+def test_a_reviewers_command_that_does_not_parse_reproduces_nothing(project):
+    unmet = [{"title": "Bug", "reproduce": command} for command in ("python -S -c 'if x'", "echo 'open")]
+    assert [each.reproduced for each in project.attempt(says(unmet=unmet), step="review").verdict.unmet] == [None, None]
+
+
 def test_the_reviewers_commands_are_run_and_label_its_findings(project):
     commands = [
         "test -e .ready && python -S -c 'import shop; assert shop.price(-1) == 0'",

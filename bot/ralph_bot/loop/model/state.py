@@ -66,7 +66,6 @@ class MergedPull(StoredModel):
 
     number: int
     branch: str
-    merged_at: datetime
     # The length of the ledger when it was merged.
     ledger_length: int
     summary: str = ""

@@ -92,7 +92,7 @@ def _close_merged_pull(ctx: RuleContext) -> None:
     number = ctx.facts.pull.number if ctx.facts.pull else old.pull_floor
     length, summary = len(state.ledger), _summary(state)
     state.merged_pulls.append(
-        MergedPull(number=number, branch=old.branch, merged_at=ctx.now, ledger_length=length, summary=summary)
+        MergedPull(number=number, branch=old.branch, ledger_length=length, summary=summary)
     )
     branch = default_branch_name(state.issue, len(state.merged_pulls) + 1)
     state.target = Target(

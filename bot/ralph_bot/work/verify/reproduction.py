@@ -1,5 +1,6 @@
 """Runs the commands with which the reviewing agent says that its findings can be reproduced."""
 
+import re
 from dataclasses import replace
 
 from ralph_bot.loop.model.result import Fault, Finding
@@ -11,6 +12,11 @@ from ralph_bot.work.setup import run_setup
 MAX_COMMANDS = 5
 TIMEOUT = 120
 _MAX_OUTPUT = 1500
+# The shell, `python -c` or `node -e` could not parse the command itself.
+_OWN_SYNTAX_ERROR = re.compile(
+    r"""^(?:ba)?sh: -c: |\A *File "<(?:string|stdin)>", line \d+\n|\A\[eval\]:\d+\n(?:.*\n){1,5}SyntaxError""",
+    re.MULTILINE,
+)
 
 
 def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
@@ -32,5 +38,6 @@ def _run(ctx: WorkContext, finding: Finding) -> Finding:
     ran = ctx.run(command, TIMEOUT)
     ctx.workspace.restore(ctx.ticket.start)
     # A command that cannot be run, or does not end, shows neither that there is a bug nor that there is none.
-    reproduced = None if ran.is_missing or ran.timed_out else not ran.passed
+    is_mistyped = not ran.passed and _OWN_SYNTAX_ERROR.search(ran.output)
+    reproduced = None if ran.is_missing or ran.timed_out or is_mistyped else not ran.passed
     return finding.replace(reproduce=command, reproduced=reproduced, output=ran.output[-_MAX_OUTPUT:])
