@@ -26,6 +26,7 @@ _PERMISSION_FOR = {
     **dict.fromkeys(("check_run", "check_suite"), "checks"),
     "workflow_run": "actions",
     "status": "statuses",
+    "push": "contents",
 }
 _FORM = """<!doctype html><title>Fake GitHub</title><h1>Fake GitHub: {{ title }}</h1><form method="post">
 {% for name, value in fields.items() %}<label>{{ name }} <input name="{{ name }}" value="{{ value }}"></label>
