@@ -88,6 +88,8 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 | `/ralph skip STORY` | leave a story out |
 | `/ralph split STORY` | break a story into smaller ones |
 | `/ralph include COMMENT-URL` | pass on someone else's comment as quoted material |
+| `/ralph base BRANCH` | build on that branch; only before the first commit |
+| `/ralph update` | merge the base into the branch now |
 | `/ralph report [since DATE]` | show all of this repository's loops, results and costs |
 | `/ralph lessons`, `/ralph forget lesson N` | list or delete the lessons from reviews |
 | `/ralph ignore` | this comment is not meant for Ralph |

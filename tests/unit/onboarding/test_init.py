@@ -217,6 +217,9 @@ def test_a_custom_agents_key_is_named_in_the_configuration_and_stays_in_the_work
     assert "can read it" not in first.words
 
 
+READS = dict.fromkeys(("contents", "actions", "issues", "pull-requests"), "read")
+
+
 def work_permissions(checkout):
     return checkout.workflow()["jobs"]["work"]["permissions"]
 
@@ -230,18 +233,18 @@ def test_the_work_job_keeps_its_oidc_token_until_there_is_a_server(checkout):
     assert checkout.files == before
 
     assert "`id-token: write` is removed from the work job" in checkout.init("--server", SERVER).words
-    assert work_permissions(checkout) == {"contents": "read", "actions": "read"}
+    assert work_permissions(checkout) == READS
 
 
 def test_the_work_job_may_call_copilot_only_if_the_configuration_says_so(checkout):
     checkout.write({CONFIG: 'agent = "copilot"\ncopilot_uses_job_token = true\n'})
     checkout.init()
     assert "up to date" in checkout.init().output
-    assert work_permissions(checkout) == {"contents": "read", "actions": "read", "copilot-requests": "write"}
+    assert work_permissions(checkout) == {**READS, "copilot-requests": "write"}
 
     checkout.edit(CONFIG, "true", "false")
     assert "To keep it, set `copilot_uses_job_token = true`." in checkout.init().words
-    assert work_permissions(checkout) == {"contents": "read", "actions": "read"}
+    assert work_permissions(checkout) == READS
 
 
 def test_a_terminal_without_unicode_still_gets_the_proposal(monkeypatch):

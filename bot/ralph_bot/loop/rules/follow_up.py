@@ -91,9 +91,7 @@ def _close_merged_pull(ctx: RuleContext) -> None:
     state, old = ctx.state, ctx.state.target
     number = ctx.facts.pull.number if ctx.facts.pull else old.pull_floor
     length, summary = len(state.ledger), _summary(state)
-    state.merged_pulls.append(
-        MergedPull(number=number, branch=old.branch, ledger_length=length, summary=summary)
-    )
+    state.merged_pulls.append(MergedPull(number=number, branch=old.branch, ledger_length=length, summary=summary))
     branch = default_branch_name(state.issue, len(state.merged_pulls) + 1)
     state.target = Target(
         branch=branch, base=old.base, chosen_base=old.base if state.is_pull else old.chosen_base, pull_floor=number
