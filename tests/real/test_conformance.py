@@ -147,6 +147,17 @@ def links_and_an_image(github, agent):
     assert len(issue.state.linked.quotes) == 4 and not issue.state.linked.not_downloaded
 
 
+def an_adopted_pull_request_whose_base_moves(github, agent):
+    pull = github.open_pull("bump", {"deps.txt": "2\n"}, by="dependabot[bot]")
+    pull.label()
+    pull.edit(body="Bumps it again.", by="bob")
+    github.run_until_idle()
+    github.push({"other.txt": "1\n"})
+    github.repo.workflows["ralph-sweep.yml"] = True
+    github.run_until_idle()
+    assert pull.status == "ready"
+
+
 def set_up_and_examined(github, agent, monkeypatch, folder):
     site, place = github.site, RepoAddress.at(github.repo.name, github.site.api_url)
     github.repo.storage.git("clone", "--quiet", ".", str(folder))
@@ -193,6 +204,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         signing_on_another_base_with_sub_issues,
         an_approved_run_that_fails,
         a_report_in_a_pinned_issue,
+        an_adopted_pull_request_whose_base_moves,
     ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
     a_self_test(GitHub(site, agent, zygote, "acme/tested"), tmp_path / "user")

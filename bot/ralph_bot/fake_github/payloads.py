@@ -97,7 +97,7 @@ class Payloads:
         }
 
     def label(self, name: str) -> Json:
-        fixed = {"color": "ededed", "default": False, "description": None, "archived_at": None, "archived_by": None}
+        fixed = {"color": "ededed", "default": False, "description": "", "archived_at": None, "archived_by": None}
         return {**ids(name), "name": name, "url": f"{self.api}/labels/{quote(name)}", **fixed}
 
     def _text(self, text: Text, path: str) -> Json:
