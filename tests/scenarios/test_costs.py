@@ -80,7 +80,7 @@ def test_a_sweep_queries_waiting_loops_together_and_steers_those_that_can_move(g
         return requests_by_run(github)[run.id]
 
     sweep()
-    # The labelled issues, the runs, the recent comments, the heads' checks, the blockers, and the base workflow's state.
+    # The labelled issues, the runs, the recent comments, the heads' checks, the blockers and the base workflow.
     assert sweep() == 6
 
     runs.set_status(github.repo, Token("alice"), outside.commit, "build", "success", "", None)

@@ -79,9 +79,11 @@ def test_twenty_notes_racing_a_running_iteration_are_each_delivered_once(github,
     github.run_until_idle()
 
     assert {run.conclusion for run in github.repo.runs} == {"success"}
-    assert [sum(news(prompt).count(text) for prompt in agent.prompts) for text in texts] == [1] * 20
+    # The second story replies to none of those that it gets, so one `feedback` step takes up all of them.
+    assert agent.calls == ["story US-001", "story US-002", "feedback"]
+    assert [news(agent.prompts[2]).count(text) for text in texts] == [1] * 20
+    assert all(news(agent.prompts[1]).count(text) <= 1 for text in texts)
     assert [note.reactions for note in notes] == [["eyes", "rocket"]] * 20
-    assert agent.calls[:2] == ["story US-001", "story US-002"]
     assert issue.status == "ready"
     assert issue.status_comment.startswith("### ✅ Ready for review")
     assert issue.hear().count("is ready for review") == 1

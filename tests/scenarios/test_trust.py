@@ -134,6 +134,7 @@ def test_deleting_the_labelled_revision_does_not_bring_back_an_older_one(github)
     assert "edited after it was labelled" in issue.hear()
 
 
+@pytest.mark.comments("no-loop")
 def test_copied_markers_and_a_forks_branch_fool_nothing(github):
     github.delivers_events = False
     issue = github.open_issue(stories(2))
