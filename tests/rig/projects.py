@@ -58,7 +58,6 @@ def show_regression_and_review(github, agent, project):
     github.configure(gates=f"[quality_gates.browser]\n{shots}")
     agent.once("story", *project.story("double", 2), story="US-001")
     agent.once("story", project.code("double", 7), *project.story("triple", 3), story="US-002")
-    agent.once("story", says(outcome="done", decisions=["The warning about `double` is wrong."]), story="US-002")
     agent.once("story", project.code("double", 2), story="US-001")
     missed = {"title": "Multiply by four", "criteria": ["quadruple(5) is 20"]}
     agent.once("review", says(summary="One is missing.", unmet=[missed]))
@@ -68,11 +67,10 @@ def show_regression_and_review(github, agent, project):
 
     github.run_until_idle(sweeps=1)
 
-    assert agent.calls[:5] == ["story US-001", "story US-002", "story US-002", "story US-001", "review"]
-    assert "tests still pass if `double`" in agent.prompts[2]
-    assert "A later change broke this story" in agent.prompts[3]
-    assert "multiply by four" in agent.prompts[4]
-    assert "quadruple(5) is 20" in agent.prompts[5]
+    assert agent.calls[:4] == ["story US-001", "story US-002", "story US-001", "review"]
+    assert "A later change broke this story" in agent.prompts[2]
+    assert "multiply by four" in agent.prompts[3] and "tests still pass if `double`" in agent.prompts[3]
+    assert "quadruple(5) is 20" in agent.prompts[4]
     assert issue.status == "ready"
     body = issue.pull_request.body
     assert (body.count("✅ proven"), body.count("⚠️ proven, with 1 warning"), body.count("[1 kept file](")) == (1, 2, 3)
