@@ -42,6 +42,8 @@ def delegate(session: Session, issue: int, is_new: bool = False) -> None:
     statuses_that_allow_dispatch = {"completed"} if is_new else {"completed", "in_progress"}
     try:
         is_wanted = session.may_delegate and session.actions.wake_ups(issue) <= statuses_that_allow_dispatch
+        # The run that starts a new loop may have written its state, and ended, since the caller read the refs.
+        is_wanted = is_wanted and not (is_new and session.mirror.ref_index().state_commit(issue))
         if is_wanted and (repository := RepoSettings(session.client).summary()):
             session.actions.dispatch(repository.default_branch, issue)
             session.log(f"#{issue}: handed to the repository's workflow")
