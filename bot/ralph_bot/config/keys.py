@@ -116,7 +116,7 @@ class Config(Model):
     max_changed_files: Count = 500
     max_changed_lines: Count = 20_000
     proof: Annotated[Literal["report", "require", "off"], _ANY_CASE] = "report"
-    max_proof_runs: Annotated[int, Field(ge=2), _NUMBER] = 7
+    max_proof_runs: Annotated[int, Field(ge=2), _NUMBER] = 6
     proof_budget: Seconds = 600
     review: bool = True
 
