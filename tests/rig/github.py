@@ -4,8 +4,9 @@ import os
 import re
 import struct
 import sys
+import threading
 import zlib
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from ralph_bot.fake_github import attachments, issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.pool import RUNNERS, RunnerPool
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
@@ -58,6 +60,12 @@ PNG = _png()
 ONE_STORY, TWO_STORIES = stories(1), stories(2)
 
 
+def _check(run, may_fail):
+    own_output = "".join(line for line in run.log.splitlines() if line[:3] != "  |")
+    assert "Traceback (most recent call last)" not in own_output, run.log
+    assert may_fail or run.conclusion != "failure" or not run.workflow.startswith("ralph"), run.log
+
+
 class GitHub:
     """The gate `test` fails while a file named `broken` exists. Ralph pushes as an App, and never polls."""
 
@@ -85,9 +93,8 @@ class GitHub:
             "RALPH_MAX_WAIT": "0",
         }
         steer_env = {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
-        self.runner = Runner(site, self.repo, env, steer_env, launch=zygote.launch)
         # The benchmarks pass a launcher that cannot interrupt a job.
-        self.runner.interrupt = getattr(zygote, "interrupt", self.runner.interrupt)
+        self.runner = Runner(site, self.repo, zygote.launch, getattr(zygote, "interrupt", None), env, steer_env)
         files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
         self.repo.set_branch(
             Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)
@@ -176,10 +183,7 @@ class GitHub:
         """The oldest queued run, or None. One of Ralph's that fails also fails the test, unless it may."""
         if run := self.runner.queued():
             self.runner.execute(run)
-            assert "Traceback (most recent call last)" not in "".join(
-                line for line in run.log.splitlines() if line[:3] != "  |"
-            ), run.log
-            assert may_fail or run.conclusion != "failure" or not run.workflow.startswith("ralph"), run.log
+            _check(run, may_fail)
         return run
 
     def run_until(self, condition=None, *, iterations=None, sweeps=0, may_fail=False):
@@ -199,26 +203,40 @@ class GitHub:
         """Until no run is queued and the sweep is off, or has fired so many times (each about 40 minutes later)."""
         self.run_until(sweeps=sweeps, may_fail=may_fail)
 
-    def run_at_once(self, jobs):
-        """Run up to so many runs at the same time, until none is queued or running."""
+    def run_at_once(self, jobs=RUNNERS, *, may_fail=False):
+        """Run up to so many runs at the same time, until none is queued or running. The sweep does not fire."""
+        with self.running_at_once(jobs, may_fail=may_fail):
+            pass
 
-        def claim():
-            with self.site.lock:
-                if run := self.runner.queued():
-                    run.status = "in_progress"
-                return run
+    @contextmanager
+    def running_at_once(self, jobs=RUNNERS, *, may_fail=False):
+        """Start each run as soon as it is queued, while the block acts as a person. Leaving waits until all is idle."""
+        left, failed = threading.Event(), threading.Event()
 
-        with ThreadPoolExecutor(jobs) as pool:
-            running = set()
-            while True:
-                while len(running) < jobs and (run := claim()):
-                    running.add(pool.submit(self.runner.execute, run))
-                if not running:
-                    break
-                ended, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
-                for each in ended:
-                    each.result()
-        assert not [run.log for run in self.repo.runs if run.conclusion == "failure"]
+        def execute(run):
+            self.runner.execute(run)
+            _check(run, may_fail)
+
+        def keep_starting():
+            with RunnerPool(self.runner, jobs, execute) as pool:
+                while not (failed.is_set() or (left.is_set() and pool.is_idle)):
+                    pool.start_queued()
+                    pool.wait()
+
+        with ThreadPoolExecutor(1) as background:
+            starting = background.submit(keep_starting)
+            try:
+                yield
+            except BaseException:
+                if starting.done():
+                    starting.result()
+                # An agent may be waiting for something that the block was going to do.
+                failed.set()
+                while not wait([starting], timeout=0.1).done:
+                    self.zygote.kill_jobs()
+                raise
+            left.set()
+            starting.result()
 
     @contextmanager
     def while_running(self, marker):

@@ -1,7 +1,7 @@
 """A repository's own CI: a workflow with one job, run on each push to a pull request."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class Ci:
     env: Mapping[str, str]
     name: str = "ci"
     skips_drafts: bool = False
+    # A job is ended as soon as this returns true.
+    until: Callable[[], bool] = lambda: False
 
     def __post_init__(self) -> None:
         self._on_drafts: set[int] = set()
@@ -70,7 +72,8 @@ class Ci:
             git("clone", "--quiet", "--shared", "--no-checkout", str(self.repo.storage.path), ".")
             git("checkout", "--quiet", check.commit)
             env = {**self.env, "CI": "true"}
-            ended = process.run(process.ProcessSpec(process.shell(self.command), git.path, env, TIMEOUT, lines.append))
+            argv = process.shell(self.command)
+            ended = process.run(process.ProcessSpec(argv, git.path, env, TIMEOUT, lines.append, until=self.until))
         if ended.code:
             lines.append(f"##[error]Process completed with exit code {ended.code}.")
         lines += ["Post job cleanup.", "Cleaning up orphan processes"]

@@ -3,8 +3,7 @@
 import json
 import signal
 import tempfile
-import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
@@ -13,6 +12,8 @@ from ralph_bot.fake_github.demo_result import DemoResult
 from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, Options, set_up_demo
 from ralph_bot.fake_github.deployment import Deployment, deployed
 from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.pool import RunnerPool
+from ralph_bot.fake_github.processes import JobProcesses
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.timeline import Timeline
 from ralph_bot.fake_github.web import serving
@@ -34,7 +35,8 @@ def run_demo(options: Options) -> bool:
             stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-demo-", ignore_cleanup_errors=True))
         )
         site = stack.enter_context(serving(folder.resolve()))
-        runner = set_up_demo(site, options)
+        processes = JobProcesses()
+        runner = set_up_demo(site, options, processes)
         deployment = stack.enter_context(deployed(runner, _FAST_SERVER_SETTINGS)) if options.app else None
         timeline = Timeline(runner, options.as_json, deployment.server if deployment else None)
         timeline.introduce(options)
@@ -47,7 +49,13 @@ def run_demo(options: Options) -> bool:
             except Refusal as refusal:
                 advice = "Shorten it, or name a plan file in it."
                 raise BadInput(f"GitHub would refuse this issue: {refusal.detail}. {advice}") from None
-        _execute_runs(runner, timeline, deployment, options.serve)
+        with (
+            RunnerPool(runner, execute=timeline.execute) as pool,
+            closing(processes),
+            timeline.showing_progress(),
+            suppress(*([KeyboardInterrupt] if options.serve else [])),
+        ):
+            _execute_runs(runner, pool, timeline, deployment, options.serve)
         outcome = DemoResult(runner, kept=options.keep is not None)
         if options.as_json:
             print(json.dumps(outcome.as_json(), indent=2))
@@ -56,35 +64,21 @@ def run_demo(options: Options) -> bool:
         return outcome.status is Status.READY
 
 
-def _execute_runs(runner: Runner, timeline: Timeline, deployment: Deployment | None, for_ever: bool) -> None:
-    """Execute the queued runs. CI has its own thread, because `steer` waits for it."""
-    over = threading.Event()
-
-    def run_ci() -> None:
-        while not over.wait(0.05):
-            if run := runner.queued(ci=True):
-                timeline.execute(run)
-
-    thread = threading.Thread(target=run_ci, daemon=True)
-    thread.start()
+def _execute_runs(
+    runner: Runner, pool: RunnerPool, timeline: Timeline, deployment: Deployment | None, for_ever: bool
+) -> None:
+    """Execute each run as soon as it is queued. When nothing is left to do, go forward to the next sweep."""
     ticks, tick = 0, deployment.tick if deployment else runner.tick
-    try:
-        with suppress(*([KeyboardInterrupt] if for_ever else [])):
-            while True:
-                busy = deployment is not None and not deployment.is_idle
-                timeline.follow_server()
-                with runner.site.lock:
-                    run = runner.queued(ci=False)
-                    busy = busy or any(other.status != "completed" for other in runner.repo.runs)
-                    busy = busy or (deployment is not None and not deployment.webhook.is_idle)
-                if run:
-                    ticks = ticks if run.event == "schedule" else 0
-                    timeline.execute(run)
-                elif not busy and ticks < MAX_TICKS and DemoResult(runner).is_live and tick():
-                    ticks += 1
-                elif busy or for_ever:
-                    over.wait(0.05)
-                else:
-                    return
-    finally:
-        over.set()
+    while True:
+        busy = deployment is not None and not deployment.is_idle
+        timeline.follow_server()
+        with runner.site.lock:
+            if any(run.event != "schedule" for run in pool.start_queued()):
+                ticks = 0
+            busy = busy or not pool.is_idle or (deployment is not None and not deployment.webhook.is_idle)
+        if not busy and ticks < MAX_TICKS and DemoResult(runner).is_live and tick():
+            ticks += 1
+        elif busy or for_ever:
+            pool.wait()
+        else:
+            return

@@ -13,6 +13,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.processes import JobProcesses
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
@@ -85,7 +86,7 @@ class Options:
         return title.lstrip("# ").strip(), body.strip("\n")
 
 
-def set_up_demo(site: Instance, options: Options) -> Runner:
+def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Runner:
     repo = _clone(site, options.repo) if options.repo else _sample(site)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"
@@ -102,9 +103,11 @@ def set_up_demo(site: Instance, options: Options) -> Runner:
     elif options.is_scripted:
         env["RALPH_AGENT_COMMAND"] = shlex.join([sys.executable, str(SAMPLE / "scripted_agent.py")])
 
-    runner = Runner(site, repo, env, {} if options.app else {"RALPH_PUSH_TOKEN": site.issue_token(APP)})
+    steer_env = {} if options.app else {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
+    runner = Runner(site, repo, processes.launch, processes.interrupt, env, steer_env)
     if command := options.ci or (None if options.repo else _SAMPLE_CI):
-        runner.ci.append(Ci(site, repo, command, {name: value for name, value in own.items() if name not in KEY_NAMES}))
+        without_keys = {name: value for name, value in own.items() if name not in KEY_NAMES}
+        runner.ci.append(Ci(site, repo, command, without_keys, until=lambda: processes.is_closed))
     return runner
 
 

@@ -3,11 +3,8 @@
 import json
 import random
 import shutil
-import signal
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +14,7 @@ from ralph_bot.fake_github.action_sources import resolve_error
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Run, Token
+from ralph_bot.fake_github.processes import Launcher
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.actions import result_artifact_prefix
 from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
@@ -31,30 +29,6 @@ STEER_PERMISSIONS = {
 SWEEP_INTERVAL = 600
 # GitHub drops most ticks of a frequent schedule.
 TICKS_KEPT = 0.25
-
-# Runs `ralph` with these arguments, environment and folder, appends its output to the file, and gives its exit status.
-Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Path], int]
-
-# The processes that `launch_process` is waiting for, by their job's token.
-_running: dict[str, subprocess.Popen[bytes]] = {}
-
-
-def launch_process(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:
-    # -P keeps the work tree off the import path.
-    command, token = [sys.executable, "-P", "-m", "ralph_bot", *arguments], env["GITHUB_TOKEN"]
-    with log.open("ab") as output:
-        process = subprocess.Popen(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    _running[token] = process
-    try:
-        return process.wait()
-    finally:
-        _running.pop(token).kill()
-
-
-def interrupt_process(token: str) -> None:
-    """Send the signal with which Actions cancels a job."""
-    if process := _running.get(token):
-        process.send_signal(signal.SIGINT)
 
 
 def _conclusion(run: Run, failed: bool) -> str:
@@ -71,13 +45,14 @@ def _end_job(job: CheckRun, conclusion: str, log: str, *errors: str) -> None:
 class Runner:
     site: Instance
     repo: Repo
+    launch: Launcher
+    # Cancels the job that has this token.
+    interrupt: Callable[[str], None]
     # What every job starts from, and what only `steer` gets.
     env: dict[str, str]
     steer_env: dict[str, str] = field(default_factory=dict)
     steer_permissions: dict[str, str] = field(default_factory=lambda: dict(STEER_PERMISSIONS))
     work_permissions: dict[str, str] = field(default_factory=lambda: dict(WORK_PERMISSIONS))
-    launch: Launcher = launch_process
-    interrupt: Callable[[str], None] = interrupt_process
     ci: list[Ci] = field(default_factory=list)
     # Called between an iteration's two jobs.
     after_work: Callable[[Run], None] = lambda run: None
@@ -140,8 +115,8 @@ class Runner:
     def step_of(self, run: Run) -> tuple[str, str | None] | None:
         """Return the step and story of the run's ticket, if that is still open."""
         commit = self.repo.refs.get(state_ref(int(run.inputs["issue"]))) if "ticket" in run.inputs else None
-        ticket = read_state(self.repo.storage.objects, commit).state.ticket if commit else None
-        return (ticket.step, ticket.story) if ticket and ticket.id == run.inputs["ticket"] else None
+        tickets = read_state(self.repo.storage.objects, commit).state.tickets if commit else {}
+        return (ticket.step, ticket.story) if (ticket := tickets.get(run.inputs.get("ticket", ""))) else None
 
     def work(self, run: Run) -> int:
         run.step = (self.step_of(run) or (None,))[0]

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 from ralph_bot.fake_github import models
+from ralph_bot.fake_github.concurrency import others_in_group
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, CheckRun, CommitStatus, Event, Refusal, Run, Token, or_404
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.repo_address import WORKFLOW
@@ -22,7 +23,16 @@ def ralph_run(repo: Repo, workflow: str, event: str, by: Token, inputs: dict[str
     branch = branch or repo.default_branch
     run = new_run(repo, workflow, "Ralph", event, by, branch, repo.head(branch) or "")
     run.inputs, run.title = inputs, f"Ralph #{inputs.get('issue', '')} {inputs.get('ticket', '')}".strip()
+    _join_group(repo, run)
     return run
+
+
+def _join_group(repo: Repo, run: Run) -> None:
+    """Make the run wait if its concurrency group is taken. It replaces the run that was waiting."""
+    others = others_in_group(repo.runs, run)
+    for other in (other for other in others if other.status == "pending"):
+        _end_early(repo, other, "Canceling since a higher priority waiting request exists")
+    run.status = "pending" if any(other.status != "completed" for other in others) else "queued"
 
 
 def dispatch(repo: Repo, by: Token, workflow: str, branch: str, inputs: dict[str, str]) -> Run:
@@ -37,7 +47,10 @@ def dispatch(repo: Repo, by: Token, workflow: str, branch: str, inputs: dict[str
 
 
 def finish(repo: Repo, run: Run, conclusion: str) -> None:
+    held_the_group = run.status != "pending"
     run.status, run.conclusion = "completed", conclusion
+    for other in others_in_group(repo.runs, run) if held_the_group else ():
+        other.status = "queued" if other.status == "pending" else other.status
     repo.emit(Event("workflow_run", "completed", Token(run.actor), run=run))
 
 
@@ -45,7 +58,7 @@ def rerun(repo: Repo, by: Token, run: Run) -> None:
     repo.require(by, "actions", "write")
     if run.status != "completed" or run.conclusion in ("success", "action_required"):
         raise Refusal(403, "This workflow run cannot be retried")
-    _attempt_again(run)
+    _attempt_again(repo, run)
     run.actor = ACTIONS_LOGIN if by.is_actions else by.login
 
 
@@ -63,7 +76,7 @@ def time_out(repo: Repo, run: Run) -> None:
 def _end_early(repo: Repo, run: Run, annotation: str) -> None:
     """A run that has started goes on to its `steer` job, which has `if: always()`."""
     run.cancellation = annotation
-    if run.status == "queued":
+    if run.status in ("queued", "pending"):
         finish(repo, run, "cancelled")
     else:
         run.interrupt()
@@ -74,13 +87,14 @@ def approve(repo: Repo, by: Token, run: Run) -> None:
         raise Refusal(403, "This run is not waiting for approval from a person")
     repo.require(by, "actions", "write")
     # The held attempt, which has no jobs, stays the first.
-    _attempt_again(run)
+    _attempt_again(repo, run)
     run.actor = by.login
 
 
-def _attempt_again(run: Run) -> None:
+def _attempt_again(repo: Repo, run: Run) -> None:
     run.earlier.append(run.conclusion)
-    run.status, run.conclusion = "queued", None
+    run.conclusion = None
+    _join_group(repo, run)
 
 
 def new_check(repo: Repo, name: str, commit: str, suite: int, app: int = models.ACTIONS_APP) -> CheckRun:

@@ -3,11 +3,14 @@
 import re
 import sys
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.live import Live
 from rich.markdown import Markdown
 from rich.panel import Panel
+from rich.spinner import Spinner
 from rich.text import Text
 
 from ralph_bot.fake_github.app_server import AppServer
@@ -27,6 +30,19 @@ class Timeline:
         self._entries_seen = 0
         self._console = Console(quiet=quiet, highlight=False, markup=False)
         self._started = time.monotonic()
+        # A line for each run that is under way, by its id.
+        self._running: dict[int, Spinner] = {}
+        self._has_ended = False
+
+    @contextmanager
+    def showing_progress(self) -> Iterator[None]:
+        """Show the runs that are under way, in a terminal. Runs that the demo's end cuts short are not reported."""
+        live = Live(console=self._console, transient=True, get_renderable=lambda: Group(*self._running.copy().values()))
+        try:
+            with live if self._console.is_terminal else nullcontext():
+                yield
+        finally:
+            self._has_ended = True
 
     def introduce(self, options: Options) -> None:
         self._console.print("Ralph, against a local fake GitHub", style="bold")
@@ -54,16 +70,19 @@ class Timeline:
 
     def execute(self, run: Run) -> None:
         runner = self._runner
-        if any(ci.workflow == run.workflow for ci in runner.ci):
-            runner.execute(run)
-            again = ", run again" if run.attempt > 1 else ""
-            self._line(f"CI on {run.commit[:7]}{again}", run.conclusion or "", good=run.conclusion != "failure")
+        if is_ci := any(ci.workflow == run.workflow for ci in runner.ci):
+            what = f"CI on {run.commit[:7]}{', run again' if run.attempt > 1 else ''}"
+        else:
+            step = runner.step_of(run)
+            what = " ".join(filter(None, step)) if step else f"wake-up ({run.event})"
+        self._running[run.id] = Spinner("dots", Text(f"{what}…"), style="green")
+        runner.execute(run)
+        del self._running[run.id]
+        if self._has_ended:
             return
-        step = runner.step_of(run)
-        what = " ".join(filter(None, step)) if step else f"wake-up ({run.event})"
-        with self._console.status(f"{what}…") if self._console.is_terminal else nullcontext():
-            runner.execute(run)
-        if run.workflow != RELAY_WORKFLOW:
+        if is_ci:
+            self._line(what, run.conclusion or "", good=run.conclusion != "failure")
+        elif run.workflow != RELAY_WORKFLOW:
             self._report(run, what)
 
     def follow_server(self) -> None:
