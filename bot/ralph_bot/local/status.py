@@ -91,6 +91,7 @@ class Report:
             for run in state.ledger:
                 gates = f" Gates: {messages.gates(run.gates)}." if run.gates else ""
                 lines.append(f"{run.at.astimezone():%Y-%m-%d %H:%M} {messages.outcome(run)}{gates}")
+                lines += [f"      Time: {messages.timing(run.timing)}"] if run.timing else []
             lines.append("")
         if state.halt:
             lines += [messages.cause(state.halt), *(messages.detail(state.halt.detail) if verbose else ())]

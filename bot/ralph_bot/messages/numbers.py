@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ralph_bot.loop.model.result import GateResult, Usage
+from ralph_bot.loop.model.result import GateResult, Timing, Usage
 
 
 def cost(usages: Sequence[Usage]) -> str:
@@ -25,6 +25,14 @@ def tokens(usages: Sequence[Usage]) -> str:
 
 def minutes(usages: Sequence[Usage]) -> str:
     return f"{sum(usage.seconds for usage in usages) / 60:.1f}"
+
+
+def split_minutes(timing: Timing | None) -> list[str]:
+    """Format a run's minutes of queue, set-up, agent and verification. They are empty if they are not known."""
+    if timing is None:
+        return [""] * 4
+    parts = (timing.queue_seconds, timing.setup_seconds, timing.agent_seconds, timing.verification_seconds)
+    return [f"{seconds / 60:.1f}" for seconds in parts]
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits
-from ralph_bot.loop.model.result import GateResult, Outcome
+from ralph_bot.loop.model.result import GateResult, Outcome, Timing
 from ralph_bot.loop.model.state import Iteration, State, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
@@ -164,6 +164,12 @@ def gates(results: Sequence[GateResult]) -> str:
         + (" (flaky)" if gate.flaky else "")
         for gate in results
     )
+
+
+def timing(split: Timing) -> str:
+    parts = {"queue": split.queue_seconds, "set-up": split.setup_seconds, "agent": split.agent_seconds}
+    parts["verification"] = split.verification_seconds
+    return ", ".join(f"{name} {clock(seconds)}" for name, seconds in parts.items())
 
 
 def clock(seconds: float) -> str:

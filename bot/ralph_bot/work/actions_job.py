@@ -28,6 +28,7 @@ from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.work.result_files import ResultFiles
 from ralph_bot.work.self_test import attempt_self_test
+from ralph_bot.work.stopwatch import Stopwatch
 from ralph_bot.workspace.work_tree import Workspace
 
 MAX_LOG_BYTES = 20_000_000
@@ -70,6 +71,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
         result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
+        watch = Stopwatch(ticket, client.now)
         workspace, ticket = prepare_checkout(folder, remote, ticket, Repository(client))
         files.source = workspace.objects, parents_of(ticket)
         with tempfile.TemporaryDirectory(prefix="ralph-attachments-", ignore_cleanup_errors=True) as attached:
@@ -77,7 +79,8 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
             downloads = download_attachments(client, wanted, Path(attached))
             if wanted:
                 log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
-            result = _attempt(stored, ticket, workspace, log, out, address.is_private, files, downloads, record.lessons)
+            private, lessons = address.is_private, record.lessons
+            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, lessons, watch)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -93,6 +96,7 @@ def _attempt(
     files: ResultFiles,
     downloads: Downloads,
     lessons: list[Lesson],
+    watch: Stopwatch,
 ) -> Result:
     objects = workspace.objects
     try:
@@ -112,5 +116,5 @@ def _attempt(
     patch = stored.patches.get(ticket.patch or "", b"")
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
-    run = attempt_self_test if is_self_test(stored.state.issue) else attempt
-    return run(replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons))
+    ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
+    return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)

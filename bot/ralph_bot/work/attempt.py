@@ -1,7 +1,7 @@
 """One attempt at a ticket: set up, propose, verify. Actions and the local loop both use it."""
 
-import time
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Fault, Report, Result
@@ -12,24 +12,36 @@ from ralph_bot.work.models import Proposal, Verification
 from ralph_bot.work.propose.agent import guidance_files
 from ralph_bot.work.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.work.results import needs_checks, result_of
-from ralph_bot.work.setup import project_exists, run_setup, with_plans_command, with_proposed_gates
+from ralph_bot.work.setup import project_exists, run_setup, skips_setup, with_plans_command, with_proposed_gates
+from ralph_bot.work.setup_record import SetupRecord
+from ralph_bot.work.stopwatch import Stopwatch
 from ralph_bot.work.verify.pipeline import verify
 from ralph_bot.work.verify.proof import recheck
 from ralph_bot.work.verify.reproduction import reproduce_findings
 from ralph_bot.workspace.build_outputs import restore_after_crash
 
 
-def attempt(ctx: WorkContext) -> Result:
-    started, save, secrets = time.monotonic(), ctx.checkpoint, ctx.environment.secrets
+def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
+    """Give a `stopwatch` if the set-up began earlier, or if another clock than this machine's dated the ticket."""
+    watch = stopwatch or Stopwatch(ctx.ticket, datetime.now(UTC))
+    save, secrets = ctx.checkpoint, ctx.environment.secrets
 
     def timed_and_redacted(result: Result) -> Result:
-        result = result.replace(usage=result.usage.replace(seconds=time.monotonic() - started))
-        return Result.model_validate_json(secrets.redact(result.model_dump_json()))
+        return Result.model_validate_json(secrets.redact(watch.stamp(result).model_dump_json()))
+
+    def checkpoint(result: Result) -> None:
+        # The first one is saved just before the agent starts, when its CLI has been installed.
+        watch.switch_to("agent_seconds")
+        save(timed_and_redacted(result))
 
     config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
-    ctx = replace(ctx, config=config, checkpoint=lambda result: save(timed_and_redacted(result)))
+    ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
-    return timed_and_redacted(_set_up(ctx) or _recheck(ctx) or _propose_and_verify(ctx))
+    result = _set_up(ctx) or _recheck(ctx, watch) or _propose_and_verify(ctx, watch)
+    if any(gate.already_broken for gate in result.gates):
+        # Something that `setup` made outside the work tree may be gone, such as a container.
+        SetupRecord(ctx).forget()
+    return timed_and_redacted(result)
 
 
 def _base_commit(ctx: WorkContext) -> str:
@@ -46,28 +58,36 @@ def _set_up(ctx: WorkContext) -> Result | None:
     ctx.workspace.begin(ctx.ticket.start)
     restore_after_crash(ctx.workspace)
     failure, only_reads = None, ctx.ticket.step is Step.REVIEW and not ctx.ticket.recheck
-    if ctx.config.setup and project_exists(ctx.state) and not only_reads:
+    if ctx.config.setup and project_exists(ctx.state) and not only_reads and not skips_setup(ctx):
         failure = run_setup(ctx, Fault.SETUP)
         ctx.workspace.restore(ctx.ticket.start)
     ctx.workspace.record_existing_files()
     return Result(ticket=ctx.ticket.id, failure=failure) if failure else None
 
 
-def _recheck(ctx: WorkContext) -> Result | None:
+def _recheck(ctx: WorkContext, watch: Stopwatch) -> Result | None:
     """Before a review, run the stories' `verify` commands again. Return a result if no agent is to follow."""
-    if ctx.ticket.step is not Step.REVIEW or (not (regressions := recheck(ctx)) and ctx.ticket.may_use_agent):
+    if ctx.ticket.step is not Step.REVIEW:
+        return None
+    watch.switch_to("verification_seconds")
+    if not (regressions := recheck(ctx)) and ctx.ticket.may_use_agent:
+        watch.switch_to("setup_seconds")
         return None
     passed = "The stories' `verify` commands ran again, and still pass. No agent was used."
     summary = f"Later changes broke {', '.join(regressions)}." if regressions else passed
     return Result(ticket=ctx.ticket.id, regressions=regressions, report=Report(summary=summary))
 
 
-def _propose_and_verify(ctx: WorkContext) -> Result:
-    verification = _verify(ctx, proposal := reproduce_findings(ctx, propose(ctx)))
+def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
+    proposal = propose(ctx)
+    watch.switch_to("verification_seconds")
+    verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
     is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
     if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent and not is_too_slow:
-        verification = _verify(ctx, proposal := ask_agent(ctx, Material(output=failure.detail)))
+        proposal = ask_agent(ctx, Material(output=failure.detail))
+        watch.switch_to("verification_seconds")
+        verification = _verify(ctx, proposal)
     has_agents_md = proposal.agent_ran and "AGENTS.md" in guidance_files(ctx.workspace.objects, ctx.ticket.start)
     return result_of(ctx, proposal, verification).replace(has_agents_md=has_agents_md)
 

@@ -10,6 +10,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.publish.policy import compiled, matching, protected_among
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.setup_record import SetupRecord
 
 _COPIES = re.compile(
     r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
@@ -51,10 +52,23 @@ def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
     return bool(matching(config.dependency_files, changes) or (changes and copies_the_code(config.setup or "")))
 
 
+def skips_setup(ctx: WorkContext) -> bool:
+    """Return whether the work tree still has the result of a `setup` with the same inputs, and say so."""
+    if not (ctx.workspace.remembers_setup and _record(ctx).is_current()):
+        return False
+    ctx.display.phase("Setup is skipped, because its inputs have not changed")
+    return True
+
+
+def _record(ctx: WorkContext) -> SetupRecord:
+    return SetupRecord(ctx, reads_every_file=copies_the_code(ctx.config.setup or ""))
+
+
 def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     """Run `setup`. Its new files are not part of the change, except lock files after a dependency change."""
     config, workspace = ctx.config, ctx.workspace
-    failure = None
+    failure, record, began = None, _record(ctx), workspace.now()
+    record.forget()
     if config.setup:
         ctx.display.phase("Setup")
         ran = ctx.run(config.setup, config.setup_timeout)
@@ -66,6 +80,8 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     lock_files = compiled(*config.dependency_files).match_files
     kept = () if fault is Fault.SETUP else lock_files(workspace.untracked.list_paths())
     workspace.untracked.exclude_untracked(but=map(str, kept))
+    if config.setup and workspace.remembers_setup and not failure:
+        record.remember(began)
     return failure
 
 

@@ -8,6 +8,8 @@ from ralph_bot.workspace.work_tree import Workspace
 class RecoverableWorkspace(Workspace):
     """Records on disk how far an attempt got, because while the gates run the files may not be the agent's."""
 
+    remembers_setup = True
+
     def __init__(self, path: Path, folder: Path) -> None:
         super().__init__(path)
         self._stage = folder / "agent-tree"

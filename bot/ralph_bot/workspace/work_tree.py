@@ -12,6 +12,9 @@ from ralph_bot.workspace.untracked import UntrackedFiles
 
 
 class Workspace:
+    # Whether `setup` may be skipped. A runner's work tree may be left from another job, so it is not trusted.
+    remembers_setup = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))

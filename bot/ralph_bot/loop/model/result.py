@@ -101,6 +101,15 @@ class Usage(FrozenModel):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
+class Timing(FrozenModel):
+    """Where a run's time went. The parts after the queue add up to the `seconds` of its usage."""
+
+    queue_seconds: Amount = 0
+    setup_seconds: Amount = 0
+    agent_seconds: Amount = 0
+    verification_seconds: Amount = 0
+
+
 class GateResult(FrozenModel):
     name: Line
     verdict: Literal["passed", "failed", "timed_out", "skipped"]
@@ -271,6 +280,7 @@ class Result(FrozenModel):
     report: Report = Field(default_factory=Report)
     failure: Failure | None = None
     usage: Usage = Field(default_factory=Usage)
+    timing: Timing | None = None
     gates: list[GateResult] = Field(default_factory=list)
     proof: Proof | None = None
     weakenings: list[Weakening] = Field(default_factory=list)

@@ -18,6 +18,7 @@ from ralph_bot.loop.model.result import (
     GateResult,
     Outcome,
     Proof,
+    Timing,
     Usage,
     WarningKind,
     Weakening,
@@ -136,6 +137,8 @@ class Iteration(StoredModel):
     summary: str = ""
     failure: Failure | None = None
     usage: Usage = Field(default_factory=Usage)
+    # None if the run was lost, or an earlier release made it.
+    timing: Timing | None = None
     gates: list[GateResult] = Field(default_factory=list)
     commit: str | None = None
     tree: str | None = None

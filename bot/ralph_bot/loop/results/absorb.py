@@ -93,6 +93,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             summary=result.report.summary[:500],
             failure=failure,
             usage=interruptions.charged(state, ticket, received),
+            timing=result.timing,
             gates=[gate.replace(output="") for gate in result.gates],
             commit=received.commit,
             tree=result.tree if received.commit else None,
