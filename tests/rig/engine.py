@@ -19,6 +19,7 @@ from ralph_bot.loop.model.ticket import FailedCheck, IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.new_loop import begin
+from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Plan, Story
 
@@ -33,6 +34,14 @@ def story(number, **changes):
 
 def plan(*stories, **changes):
     return Plan(user_stories=list(stories), **changes)
+
+
+def two_more_stories():
+    return plan(story(101), story(102))
+
+
+def independent(count, **changes):
+    return plan(*(story(number, depends_on=[]) for number in range(1, count + 1)), **changes)
 
 
 class Loop:
@@ -77,8 +86,18 @@ class Loop:
 
     @property
     def step(self):
-        ticket = self.state.ticket
-        return ticket and f"{ticket.step} {ticket.story or ''}".strip()
+        """The open tickets, oldest first. One that only verifies a story on a new head is "verify US-001"."""
+        tickets = self.state.tickets.values()
+        return ", ".join(f"verify {each.story}" if each.is_integration else each.key for each in tickets) or None
+
+    @property
+    def ticket(self):
+        """The only open ticket, or None."""
+        assert len(self.state.tickets) <= 1, self.step
+        return next(iter(self.state.tickets.values()), None)
+
+    def ticket_of(self, story):
+        return next(ticket for ticket in self.state.tickets.values() if story in (None, ticket.story))
 
     def decide(self):
         """Only decide, as a `steer` does that dies before its effects."""
@@ -139,9 +158,11 @@ class Loop:
         moved = replace(pull, head=commit, conflicts=False) if pull and pull.state == "open" else pull
         self.facts = replace(self.facts, branch_head=commit, pull=moved)
 
-    def finish(self, commit=True, files=("file",), report=None, has_patch=False, **fields):
-        """The open ticket's result. `report` is a dict; other keywords are fields of Result."""
-        ticket = self.state.ticket
+    def finish(self, commit=True, files=("file",), report=None, has_patch=False, story=None, **fields):
+        """The result of the story's ticket, or of the oldest. `report` is a dict; the rest are fields of Result."""
+        ticket = self.ticket_of(story)
+        if commit and not ticket.step.is_read_only and must_wait_its_turn(self.state, ticket):
+            return self.fail(Fault.SUPERSEDED, story=story, report=report, **fields)
         self.now += timedelta(minutes=1)
         made = f"commit-{self._next_id()}" if commit and not ticket.step.is_read_only else None
         defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}
@@ -150,7 +171,7 @@ class Loop:
         if ticket.step is Step.REVIEW:
             defaults["verdict"] = Verdict(unmet=[])
         elif ticket.step.is_read_only:
-            defaults["plan"] = plan(story(101), story(102))
+            defaults["plan"] = two_more_stories()
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
         patch = f"patch-{ticket.id}" if has_patch else None
@@ -166,7 +187,7 @@ class Loop:
 
     def run_out(self):
         """Let every step go well until no ticket is open."""
-        while self.state.ticket:
+        while self.state.tickets:
             self.finish()
         return self
 

@@ -27,6 +27,7 @@ Count = Annotated[int, Field(gt=0), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
 StepName = Annotated[Literal["plan", "story", "split", "repair", "feedback", "merge", "review"], _ANY_CASE]
 
+MAX_PARALLEL_STORIES = 16
 AGENT_NAMES = ("auto", "claude", "codex", "gemini", "copilot", "opencode", "cursor", "amp")
 
 # Ralph's own settings and the workflows that run it: no agent may change them.
@@ -129,6 +130,7 @@ class Config(Model):
     max_tokens: Count = 100_000_000
     max_calls_per_hour: Count = 100
     max_parallel: Count = 3
+    parallel_stories: Annotated[Count, Field(le=MAX_PARALLEL_STORIES)] = 1
     max_repairs: CountOrZero = 3
     max_wait: Annotated[Seconds, Field(le=86400)] = 1800
 

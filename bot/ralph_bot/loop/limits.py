@@ -34,6 +34,10 @@ def reserved_usd(state: State) -> float:
     return sum(ticket.reserved_usd for ticket in state.tickets.values())
 
 
+def open_calls(state: State) -> int:
+    return sum(ticket.may_use_agent for ticket in state.tickets.values())
+
+
 def token_cap(state: State, config: Config) -> int:
     return config.max_tokens + state.grants.tokens
 
@@ -51,14 +55,15 @@ def out_of_money(state: State, config: Config) -> Halt | None:
     return None
 
 
-def out_of_iterations(state: State, config: Config) -> Halt | None:
+def out_of_iterations(state: State, config: Config, reserved: int = 0) -> Halt | None:
     cap = iteration_cap(state, config)
-    return Halt(reason=Reason.MAX_ITERATIONS, subject=str(cap)) if state.iterations >= cap else None
+    return Halt(reason=Reason.MAX_ITERATIONS, subject=str(cap)) if state.iterations + reserved >= cap else None
 
 
 def can_spare_a_call(state: State, config: Config) -> bool:
     """Return whether an optional call leaves an iteration for each open story, and the money that they may need."""
-    open_stories = len(state.stories_that_are("open"))
+    fixes = sum(bool(ticket.warnings) and ticket.may_use_agent for ticket in state.tickets.values())
+    open_stories = len(state.stories_that_are("open")) + fixes
     if (
         out_of_money(state, config)
         or open_breaker(state)

@@ -13,16 +13,14 @@ from ralph_bot.loop.model.status import Halt, Reason
 HOUR = timedelta(hours=1)
 # No call starts with less than this share of a cap, because it would be stopped before it did anything useful.
 SMALLEST_SHARE = 0.05
+# Calls that run at once divide a cap into parts that are no smaller than this.
+SMALLEST_PART = 0.1
 # Sums of floats are compared with this tolerance.
 _ROUNDING = 1e-9
 
 
 def recent_calls(state: State, now: datetime) -> list[datetime]:
     return [iteration.at for iteration in state.ledger if iteration.agent_ran and iteration.at > now - HOUR]
-
-
-def open_calls(state: State) -> int:
-    return sum(ticket.may_use_agent for ticket in state.tickets.values())
 
 
 def spent_this_month(state: State, now: datetime) -> dict[date, float]:
@@ -36,19 +34,22 @@ def spent_this_month(state: State, now: datetime) -> dict[date, float]:
 
 def hourly_pause(state: State, others: OtherLoops, config: Config, now: datetime) -> Halt | None:
     calls = sorted(call for call in (*recent_calls(state, now), *others.calls) if call > now - HOUR)
-    calls += [now] * (open_calls(state) + others.open_calls)
+    calls += [now] * (limits.open_calls(state) + others.open_calls)
     if len(calls) < config.max_calls_per_hour:
         return None
     until = calls[-config.max_calls_per_hour] + HOUR
     return Halt(reason=Reason.CALLS_PER_HOUR, subject=str(config.max_calls_per_hour), until=until)
 
 
-def allowance(state: State, others: OtherLoops, config: Config, now: datetime) -> float | Halt | None:
+def allowance(state: State, others: OtherLoops, config: Config, now: datetime, calls: int = 1) -> float | Halt | None:
     """Return what the next agent call may spend, or the pause if a cap is used up.
 
     None means that other calls have reserved what is left of a cap, so the loop must wait for their results.
+    `calls` is the number of the loop's calls that could start now. They share what is left.
     """
-    today, budget = _day(now), limits.call_budget(state, config)
+    today, budget = _day(now), _share_of_the_loops_budget(state, config, calls)
+    if budget is None:
+        return None
     month = today.replace(day=1)
     periods = (
         (Reason.COST_PER_MONTH, config.max_cost_usd_per_month, month, (month + timedelta(days=31)).replace(day=1)),
@@ -64,8 +65,20 @@ def allowance(state: State, others: OtherLoops, config: Config, now: datetime) -
         if left < needed:
             return Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
         must_wait = must_wait or left - reserved < needed
-        budget = min(budget, left - reserved)
+        budget = min(budget, left - reserved, max((left - reserved) / calls, needed, cap * SMALLEST_PART))
     return None if must_wait else budget
+
+
+def _share_of_the_loops_budget(state: State, config: Config, calls: int) -> float | None:
+    """Return None if the loop's running calls have reserved so much that another could not finish."""
+    cap, budget, reserved = (
+        limits.cost_cap(state, config),
+        limits.call_budget(state, config),
+        limits.reserved_usd(state),
+    )
+    needed = config.max_cost_usd_per_call or max(_highest_call_cost(state), config.max_cost_usd * SMALLEST_PART)
+    left = cap - state.cost_usd - reserved
+    return None if reserved and left < needed - _ROUNDING else min(budget, max(left / calls, needed))
 
 
 def _highest_call_cost(state: State) -> float:

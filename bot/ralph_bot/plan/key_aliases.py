@@ -10,6 +10,7 @@ TITLE = ("title", "name", "story")
 CRITERIA = ("acceptancecriteria", "acceptance", "criteria")
 DONE = ("passes", "complete", "completed", "tested", "done", "status")
 DEPENDENCIES = ("dependson", "dependencies")
+FILES = ("files", "expectedfiles", "filestochange", "filestomodify", "touches")
 SUBTASKS = ("subtasks",)
 VERIFY = ("verify", "validate", "backpressure")
 

@@ -10,11 +10,13 @@ from ralph_bot.loop.model.result import MAX_PATCH_BYTES, Failure, Fault, Outcome
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.messages.commits import CommitStyle
 from ralph_bot.publish.offers import make_offer
 from ralph_bot.publish.policy import check_policy, parents_of
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
+ANOTHER_STORY_FIRST = "Another story went first, so this one is verified again on the new head."
 
 
 class Publisher(Protocol):
@@ -92,4 +94,6 @@ def _reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | N
     wanted = state.stories_that_are("passed" if ticket.warnings else "open")
     if ticket.step is Step.STORY and all(story.id != ticket.story for story in wanted):
         return "The story was skipped or replaced during the attempt."
+    if must_wait_its_turn(state, ticket):
+        return ANOTHER_STORY_FIRST
     return publisher.reason_not_to_commit(state, ticket)

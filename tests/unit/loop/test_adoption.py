@@ -85,7 +85,7 @@ def test_a_follow_up_gets_every_request_and_what_was_written_after_the_first():
     for text in ("It is live.", "/ralph document it\n/ralph base release", "In French.", "/ralph test it", "Thanks!"):
         loop.write(text)
     on_new_branch(loop)
-    assert [note.text for note in loop.state.ticket.notes] == ["document it", "In French.", "test it"]
+    assert [note.text for note in loop.ticket.notes] == ["document it", "In French.", "test it"]
     assert (loop.state.follow_up, loop.state.target.chosen_base) == ("document it\n\ntest it", "release")
 
 

@@ -83,7 +83,7 @@ def test_a_reply_about_a_change_waits_for_its_commit_and_other_replies_do_not():
 def test_labels_give_the_type_of_the_change(labels, kind):
     assert change_type(labels) == kind
     loop = Loop(1, facts={"labels": frozenset(labels)})
-    subject = CommitStyle(loop.config, True, "").for_step(loop.state, loop.state.ticket, "")
+    subject = CommitStyle(loop.config, True, "").for_step(loop.state, loop.ticket, "")
     assert subject.startswith(f"{kind or 'feat'}: ")
     assert pull_title(loop.state, loop.config, True) == f"{kind or 'feat'}: add the feature"
 
@@ -96,7 +96,7 @@ def test_agents_md_is_asked_for_only_where_it_exists_or_is_configured(exists, co
     loop = Loop(4, **config)
     for _ in range(3):
         loop.finish(has_agents_md=exists)
-    assert loop.state.ticket.ask_for_learnings is is_asked
+    assert loop.ticket.ask_for_learnings is is_asked
 
 
 def test_a_planners_answer_on_an_existing_branch_is_not_asked_for_again():

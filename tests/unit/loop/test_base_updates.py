@@ -41,7 +41,7 @@ def test_a_base_that_moves_without_a_known_conflict_starts_nothing(conflicts):
 
 def test_an_update_with_no_agent_runs_the_proofs_again_and_mentions_nobody():
     loop = with_conflicts(ready(max_iterations=1))
-    assert (loop.status, loop.step, loop.state.ticket.may_use_agent) == ("working", "merge", False)
+    assert (loop.status, loop.step, loop.ticket.may_use_agent) == ("working", "merge", False)
 
     ticket = loop.finish().state.ticket
     assert (ticket.recheck, ticket.may_use_agent) == ({"US-001": "make check"}, False)
@@ -51,7 +51,7 @@ def test_an_update_with_no_agent_runs_the_proofs_again_and_mentions_nobody():
 @pytest.mark.parametrize("fault", [Fault.CONFLICT, Fault.GATE])
 def test_an_agent_follows_a_failed_merge_which_uses_up_no_attempt(fault):
     loop = with_conflicts(ready()).fail(fault, has_patch=False)
-    assert (loop.step, loop.state.ticket.may_use_agent, loop.state.streaks.failures) == ("merge", True, {})
+    assert (loop.step, loop.ticket.may_use_agent, loop.state.streaks.failures) == ("merge", True, {})
     assert (loop.run_out().status, [notice.topic for notice in loop.notices]) == ("ready", ["ready", "ready"])
 
 
@@ -78,7 +78,7 @@ def test_a_waiting_loop_says_why_and_needs_no_sweep():
 def test_a_command_or_a_request_ends_the_wait(comment):
     loop = waiting()
     loop.say(comment)
-    assert (loop.step, loop.state.ticket.may_use_agent) == ("merge", True)
+    assert (loop.step, loop.ticket.may_use_agent) == ("merge", True)
     assert (loop.finish().step == "feedback") is comment.endswith("docs")
 
 
@@ -94,7 +94,7 @@ def test_update_merges_a_base_that_has_no_conflict_and_says_when_there_is_nothin
     assert (loop.status, loop.notices[-1].values) == ("ready", {"answer": "up_to_date"})
 
     loop.see(base_head="moved").say("/ralph update")
-    assert (loop.step, loop.state.ticket.may_use_agent, loop.state.ticket.base) == ("merge", False, "moved")
+    assert (loop.step, loop.ticket.may_use_agent, loop.ticket.base) == ("merge", False, "moved")
     assert loop.run_out().status == "ready"
 
 

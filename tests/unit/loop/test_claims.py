@@ -25,7 +25,7 @@ def rebased():
 
 def test_after_a_rebase_the_proofs_run_again_and_a_failure_reopens_the_story():
     loop = rebased()
-    assert loop.state.ticket.recheck == {"US-001": "make one"}
+    assert loop.ticket.recheck == {"US-001": "make one"}
     assert loop.finish(regressions={"US-001": "boom"}, verdict=None).step == "story US-001"
 
 
@@ -51,5 +51,5 @@ def test_a_review_brought_forward_by_claims_does_not_stand_for_running_the_proof
     loop.finish(verdict=Verdict(unmet=[], confirmed=claims))
 
     assert AGAIN not in shown(loop)
-    assert (loop.state.ticket.recheck, loop.state.ticket.may_use_agent) == ({"US-001": "make one"}, False)
+    assert (loop.ticket.recheck, loop.ticket.may_use_agent) == ({"US-001": "make one"}, False)
     assert loop.finish().status == "ready" and AGAIN in shown(loop)

@@ -147,13 +147,13 @@ def test_a_run_that_was_never_really_tried_leaves_the_note_unread(fault):
     loop = working()
     loop.say("Use tabs")
     loop.finish().fail(fault, has_patch=False).wait(3600)
-    assert [note.is_unread for note in loop.state.ticket.notes] == [True]
+    assert [note.is_unread for note in loop.ticket.notes] == [True]
 
 
 def test_replan_keeps_passed_stories_and_its_words_go_to_the_planner_alone():
     loop = ready()
     loop.say("/ralph replan with a cache")
-    assert [note.text for note in loop.state.ticket.notes] == ["with a cache"]
+    assert [note.text for note in loop.ticket.notes] == ["with a cache"]
     loop.finish(plan=plan(story(7)))
     assert [(each.id, each.passes) for each in loop.state.plan.user_stories] == [("US-001", True), ("US-007", False)]
     assert loop.step == "story US-007"

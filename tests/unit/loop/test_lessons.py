@@ -66,7 +66,7 @@ def test_an_outsiders_words_never_become_a_lesson_even_if_included():
     loop = Loop(review=False).finish()
     key, link = loop.say(RULE, author="mallory", by_writer=False), "https://example.test/1#issuecomment-1"
     loop.say(f"/ralph include {link} and see to it", includes={link: loop.facts.comments[-1]})
-    assert [note.key for note in loop.state.ticket.notes if note.quoted] == [key]
+    assert [note.key for note in loop.ticket.notes if note.quoted] == [key]
     loop.finish(report={"lessons": [{"id": name, "rule": RULE} for name in (key, "comment-999")]})
 
     assert kept_at_the_merge(loop) == []
@@ -128,7 +128,7 @@ def test_a_story_gets_the_lessons_for_its_files_or_all_if_it_names_none(body, ch
 def test_lessons_take_at_most_a_quarter_of_the_token_budget():
     loop = Loop(token_budget=500)
     lessons = [lesson("shop", f"Rule {number:03} " + "x" * 78) for number in range(100)]
-    prompt = build_prompt(loop.state, loop.state.ticket, loop.config, Material(lessons=lessons))
+    prompt = build_prompt(loop.state, loop.ticket, loop.config, Material(lessons=lessons))
 
     assert [line[2:10] for line in prompt.splitlines() if line[:6] == "- Rule"] == [
         f"Rule 0{n}" for n in range(95, 100)

@@ -35,8 +35,8 @@ def test_a_usage_limit_pauses_until_its_reset_and_spends_nothing():
     assert loop.wait(minutes_paused(loop) * 60 - 1).step is None
 
     assert loop.wait(1).step == "story US-001"
-    assert (loop.state.iterations, loop.state.record("US-001").attempts, loop.state.ticket.model) == (0, 0, "cheap")
-    assert loop.state.ticket.patch
+    assert (loop.state.iterations, loop.state.record("US-001").attempts, loop.ticket.model) == (0, 0, "cheap")
+    assert loop.ticket.patch
     assert loop.notices == []
 
 
@@ -82,7 +82,7 @@ def test_an_unusable_agent_stops_the_loop_at_once_until_a_person_resumes(fault):
 def test_work_that_was_cut_short_is_kept_even_when_that_happens_twice(fault, kept):
     loop = Loop(max_cost_usd_per_call=1).fail(fault).fail(fault)
 
-    assert (loop.state.record("US-001").attempts, loop.state.ticket.patch is not None) == (2, kept)
+    assert (loop.state.record("US-001").attempts, loop.ticket.patch is not None) == (2, kept)
 
 
 def test_a_context_overflow_splits_the_story_at_once():
@@ -128,11 +128,11 @@ def test_resume_can_name_the_number_of_iterations():
 
 def test_a_ticket_carries_what_is_left_of_the_budget_after_failed_and_interrupted_runs_too():
     loop = Loop(stories=2, max_cost_usd_per_call=25)
-    assert loop.state.ticket.budget_usd == 25
+    assert loop.ticket.budget_usd == 25
 
     loop.fail(usage=Usage(cost_usd=4)).finish(usage=Usage(cost_usd=1))
     sit_out(loop.fail(Fault.RATE_LIMIT, usage=Usage(cost_usd=2)))
-    assert loop.state.ticket.budget_usd == 18
+    assert loop.ticket.budget_usd == 18
 
 
 def test_a_run_that_the_budget_stopped_is_taken_up_again_after_resume():
@@ -140,8 +140,8 @@ def test_a_run_that_the_budget_stopped_is_taken_up_again_after_resume():
     assert loop.status == "needs_help: max_cost"
 
     loop.say("/ralph resume")
-    assert loop.state.ticket.patch
-    assert loop.state.ticket.budget_usd == pytest.approx(1)
+    assert loop.ticket.patch
+    assert loop.ticket.budget_usd == pytest.approx(1)
 
 
 @pytest.mark.parametrize("request_for_work", ["/ralph retry US-001", "Please go on.", "/ralph replan"])
@@ -268,7 +268,7 @@ def test_errors_are_compared_without_times_addresses_and_temporary_paths(one, ot
 def test_the_model_of_a_plan_three_attempts_at_a_story_the_next_story_and_the_review(config, expected):
     loop, models = Loop(stories=None, **config), []
     for act in (loop.finish, loop.fail, loop.fail, loop.finish, loop.finish, loop.finish):
-        models.append(loop.state.ticket.model)
+        models.append(loop.ticket.model)
         act()
 
     assert models == expected

@@ -61,14 +61,14 @@ class Machine(RuleBasedStateMachine):
         self.notes = {}
 
     def is_running(self):
-        return self.loop.state.ticket is not None and self.loop.lazy_facts["runs"] == RUNNING
+        return self.loop.ticket is not None and self.loop.lazy_facts["runs"] == RUNNING
 
     def deliver(self, finish):
         """As `steer` does: hear what has happened, then absorb."""
         loop = self.loop
-        ticket = loop.state.ticket
+        ticket = loop.ticket
         loop.decide()
-        if loop.state.ticket != ticket:
+        if loop.ticket != ticket:
             return
         loop.delivered.append(ticket)
         if loop.state.status == "stopped" or loop.state.head not in (None, ticket.start):

@@ -35,7 +35,7 @@ def loop_beside(others, **config):
 )
 def test_what_a_call_may_spend(config, spent, reserved, expected):
     loop = loop_beside(OtherLoops(spent=tuple(spent), reserved_usd=reserved), **config)
-    ticket, halt = loop.state.ticket, loop.state.halt
+    ticket, halt = loop.ticket, loop.state.halt
     found = ticket.budget_usd if ticket else loop.status + (f" until {halt.until.date()}" if halt else "")
     assert found == expected and (not ticket or ticket.reserved_usd == expected)
 
@@ -73,7 +73,7 @@ def test_no_call_starts_with_the_last_cents_of_a_loops_budget():
     loop = Loop(stories=2).finish(usage=Usage(cost_usd=24.998))
     assert loop.status == "needs_help: max_cost"
     loop.say("/ralph resume")
-    assert loop.state.ticket.budget_usd == 12.5
+    assert loop.ticket.budget_usd == 12.5
 
 
 def test_runs_that_find_all_loops_paused_do_not_count_as_lost():
@@ -94,7 +94,7 @@ def test_a_merged_loops_issue_can_pause_the_others():
 def test_no_limit_holds_back_work_that_only_needs_the_checks():
     loop = Loop(max_calls_per_hour=1, max_iterations=1, max_cost_usd_per_day=1)
     loop.fail(Fault.UNVERIFIED, usage=Usage(agent="a", cost_usd=1))
-    assert (loop.step, loop.state.ticket.may_use_agent, loop.state.ticket.reserved_usd) == ("story US-001", False, 0)
+    assert (loop.step, loop.ticket.may_use_agent, loop.ticket.reserved_usd) == ("story US-001", False, 0)
 
 
 def test_a_ready_loop_that_is_woken_waits_if_every_slot_has_a_run():

@@ -87,6 +87,8 @@ class Planning(StoredModel):
     most_stories: int = 0
     # The plan's `verify` commands that an agent wrote, and no person.
     agent_commands: list[str] = Field(default_factory=list)
+    # The story of each clash since the plan was last replaced.
+    clashes: list[str] = Field(default_factory=list)
 
 
 class Inbox(StoredModel):
@@ -97,11 +99,23 @@ class Inbox(StoredModel):
     applied: list[str] = Field(default_factory=list)
 
 
+class Question(StoredModel):
+    text: str
+    # The `fingerprint` of each note that the agent had. Any other note may be the reply.
+    seen_notes: list[str] = Field(default_factory=list)
+    # Whether it has a comment of its own, because the loop carried on.
+    is_posted: bool = False
+
+
 class StoryRecord(StoredModel):
     """Holds what Ralph observed about a story. Whether the story passes is stored in the plan."""
 
     standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
     attempts: int = 0
+    # The story waits for a reply to this.
+    question: Question | None = None
+    # The keys of the notes that replied, until the story's agent has had them.
+    replies: list[str] = Field(default_factory=list)
     wants_split: bool = False
     # A part of a split story, or one whose split failed.
     was_split: bool = False
@@ -165,6 +179,8 @@ class Streaks(StoredModel):
     merges: int = 0
     lost: int = 0
     provider: int = 0
+    # The length of the ledger at the last failure that was counted. Runs that were open then do not count again.
+    counted_at: int = 0
     # Failed attempts at steps other than `story`.
     failures: dict[Step, int] = Field(default_factory=dict)
 
@@ -234,6 +250,8 @@ class Topic(StrEnum):
     NOT_ADOPTED = "not_adopted"
     FORK = "fork"
     OFFER = "offer"
+    QUESTION = "question"
+    SERIAL = "serial"
 
 
 class Notice(StoredModel):
@@ -359,7 +377,7 @@ class State(StoredModel):
     def is_live(self) -> bool:
         """Return whether the loop can continue without a person, and so needs the sweep."""
         if self.halt:
-            can_absorb = self.ticket is not None and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
+            can_absorb = bool(self.tickets) and self.halt.reason not in (Reason.BAD_CONFIG, Reason.NOT_PERMITTED)
             return self.halt.until is not None or can_absorb
         return self.status.holds_a_slot or bool(self.tickets) or (self.status is Status.QUEUED and not self.is_blocked)
 
@@ -384,6 +402,14 @@ class State(StoredModel):
 
     def stories_that_are(self, *standings: str) -> list[Story]:
         return [story for story in self.plan.in_order() if self.standing(story) in standings] if self.plan else []
+
+    @property
+    def questions(self) -> dict[str, Question]:
+        """Return the question of each open story that waits for a reply, by the story's id."""
+        asked = {name: record.question for name, record in self.stories.items() if record.question}
+        return (
+            {story.id: asked[story.id] for story in self.stories_that_are("open") if story.id in asked} if asked else {}
+        )
 
     def was_rewritten(self, story_id: str) -> bool:
         """Return whether the story depends on a review only because someone rewrote the branch after its commit."""
@@ -421,17 +447,15 @@ class State(StoredModel):
     def next_key(self, topic: Topic) -> str:
         return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.outbox.keys)}"
 
-    def stop(self, halt: Halt) -> None:
-        """Halt the loop, and queue a notice if a person is needed."""
+    def stop(self, halt: Halt, is_announced: bool = False) -> None:
+        """Halt the loop, and queue a notice if a person is needed and has not been told."""
         self.halt, self.status = halt, halt.reason.status
-        if self.status is Status.NEEDS_HELP or halt.reason in _ANNOUNCED_STOPS:
+        if not is_announced and (self.status is Status.NEEDS_HELP or halt.reason in _ANNOUNCED_STOPS):
             self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
 
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
-        if self.ticket is None:
-            self.status = Status.QUEUED
-        else:
-            self.status = Status.PLANNING if self.ticket.step is Step.PLAN else Status.WORKING
+        steps = {ticket.step for ticket in self.tickets.values()}
+        self.status = Status.PLANNING if Step.PLAN in steps else Status.WORKING if steps else Status.QUEUED

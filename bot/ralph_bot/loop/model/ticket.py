@@ -3,10 +3,10 @@
 from datetime import datetime
 from enum import StrEnum
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ralph_bot.loop.model.result import CheckWarning, Failure, Report
-from ralph_bot.model import StoredModel
+from ralph_bot.model import StoredModel, digest
 
 
 class Step(StrEnum):
@@ -56,14 +56,27 @@ class Note(StoredModel):
     passive: bool = False
     # Waits for a `feedback` step that succeeds.
     needs_answer: bool = False
-    # The story that was running when it was written, until an agent has replied or has built that story with it.
-    missed_story: str | None = None
+    # The stories that were under way when it was written, until an agent has replied or has built each with it.
+    missed_stories: list[str] = Field(default_factory=list)
     # Written about a plan that awaits approval.
     revises_plan: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_a_single_missed_story(cls, data: object) -> object:
+        """Stored notes may name one story, as `missed_story`."""
+        if not (isinstance(data, dict) and "missed_story" in data):
+            return data
+        fields = dict(data)
+        return {"missed_stories": [story] if (story := fields.pop("missed_story")) else [], **fields}
 
     @property
     def thread(self) -> str | None:
         return self.position.thread if self.position else None
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.key, self.text)
 
     @property
     def is_unread(self) -> bool:
@@ -99,6 +112,11 @@ class SavedWork(StoredModel):
     is_dropped: bool = False
     # The attempt failed in the same way as the one before, so the next one starts without the patch.
     starts_clean: bool = False
+    # The work passed the checks, and then conflicted or failed on a newer head.
+    has_clashed: bool = False
+    # What its agent was given: the `fingerprint` of each note, and the request to update AGENTS.md.
+    seen_notes: list[str] = Field(default_factory=list)
+    was_asked_for_learnings: bool = False
 
 
 class Ticket(StoredModel):
@@ -122,6 +140,10 @@ class Ticket(StoredModel):
     recheck: dict[str, str] = Field(default_factory=dict)
     # False when the limits allow no agent, or the step needs none.
     may_use_agent: bool = True
+    # It verifies a story's finished work on the current head. No other story is committed until it has ended.
+    is_integration: bool = False
+    # The length of the ledger when it was opened. Later entries are of runs that overlapped with it.
+    ledger_length: int | None = None
     agent: str | None = None
     model: str | None = None
     # The most that the agent may spend, and how much of the limits is set aside for it until its result arrives.
@@ -137,6 +159,10 @@ class Ticket(StoredModel):
     @property
     def key(self) -> str:
         return work_key(self.step, self.story)
+
+    @property
+    def acts_on_notes(self) -> bool:
+        return not (self.step in (Step.REVIEW, Step.MERGE, Step.SPLIT) or self.warnings)
 
     @property
     def patch(self) -> str | None:

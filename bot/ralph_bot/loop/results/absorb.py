@@ -2,18 +2,13 @@
 
 from typing import assert_never
 
-from ralph_bot.loop.model.base_update import UpdateStage
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.result import Fault, Outcome, Received
 from ralph_bot.loop.model.state import Iteration, State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results import answers, interruptions, progress, replies, step_results, story_results
+from ralph_bot.loop.results import answers, failures, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.offers import record_offer
-from ralph_bot.loop.results.saved_work import clear_work, save_finished_work, save_work
-from ralph_bot.loop.signature import signature
-
-# Ralph's own rules reject such a change, whatever the gates would say.
-_REFUSALS = (Fault.PROTECTED, Fault.SECRET, Fault.UNSUPPORTED, Fault.TOO_LARGE, Fault.WEAKENED)
+from ralph_bot.loop.results.saved_work import clear_work
 
 
 def absorb(state: State, received: Received) -> State:
@@ -42,36 +37,22 @@ def absorb(state: State, received: Received) -> State:
         _mark_notes_read(state, ticket)
     progress.remember(state, ticket, received)
     replies.post_replies(state, ticket, received)
-    if failure and failure.fault is Fault.SUPERSEDED:
-        save_finished_work(state, ticket, received)
-    elif ticket.warnings and ticket.story and (failure or result.report.outcome in (Outcome.QUESTION, Outcome.ANSWER)):
-        # The story's commit is on the branch already, so it stays as it is, with its warnings.
-        state.record(ticket.story).was_warned = True
-        state.work.pop(ticket.key, None)
-        if result.report.answer:
-            replies.post_answer(state, ticket, result.report.answer)
-    elif failure and (slow := [gate for gate in result.gates if gate.is_too_slow]):
-        save_finished_work(state, ticket, received)
-        _halt(state, Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=received.run_url))
-    elif failure and (update := state.base_update) and update.stage is UpdateStage.AUTOMATIC:
-        # This merge had no agent, so it uses up no attempt.
-        update.stage, update.conflicts = UpdateStage.WAITING, list(result.conflicts)
-    elif failure and _is_refused_again(state, ticket, failure):
-        save_work(state, ticket, received)
-        halt = Halt(reason=Reason.CHANGE_REFUSED, subject=failure.message, detail=failure.detail, url=received.run_url)
+    if halt := failures.apply(state, ticket, received, failure) if failure else _apply_outcome(state, ticket, received):
         _halt(state, halt)
-    elif failure:
-        _failed(state, ticket, received, failure)
-    elif result.report.outcome is Outcome.QUESTION:
-        saved = save_work(state, ticket, received)
-        saved.notes = f"You asked: {result.report.question}\n{saved.notes}".strip()
-        _halt(state, Halt(reason=Reason.QUESTION, subject=result.report.question))
-    elif result.report.outcome is Outcome.ANSWER:
-        if halt := answers.apply(state, ticket, received):
-            _halt(state, halt)
-    else:
-        _succeeded(state, ticket, received)
     return state
+
+
+def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | None:
+    report = received.result.report
+    if report.outcome not in (Outcome.QUESTION, Outcome.ANSWER):
+        _succeeded(state, ticket, received)
+    elif ticket.warnings:
+        story_results.keep_warnings(state, ticket, received)
+    elif report.outcome is Outcome.QUESTION:
+        return answers.apply_question(state, ticket, received)
+    else:
+        return answers.apply(state, ticket, received)
+    return None
 
 
 def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
@@ -112,49 +93,15 @@ def _halt(state: State, halt: Halt) -> None:
         state.stop(halt)
 
 
-def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:
-    earlier = saved.failure if (saved := state.work.get(ticket.key)) else None
-    return failure.fault in _REFUSALS and earlier is not None and earlier.fault is failure.fault
-
-
 def _mark_notes_read(state: State, ticket: Ticket) -> None:
-    """Mark the ticket's notes as read, unless the step cannot act on notes or a note was edited since."""
-    if ticket.step in (Step.REVIEW, Step.MERGE, Step.SPLIT) or ticket.warnings:
+    """Mark the ticket's new notes as read, unless the step cannot act on notes or a note was edited since."""
+    if not ticket.acts_on_notes:
         return
-    delivered = {(note.key, note.text) for note in ticket.notes}
+    delivered = {note.fingerprint for note in ticket.notes if not note.read}
     for note in state.inbox.notes:
-        note.read = note.read or (note.key, note.text) in delivered
-
-
-def _failed(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
-    streaks, result, is_retry = state.streaks, received.result, ticket.key in state.work
-    saved = save_work(state, ticket, received)
-    error = f"{failure.fault}:{signature(failure.detail or failure.message)}"
-    streaks.same_error = streaks.same_error + 1 if error == streaks.error else 1
-    streaks.error, streaks.claims = error, 0
-    if not ticket.step.is_read_only:
-        streaks.no_change = 0 if received.files else streaks.no_change + 1
-    # The same failure twice means that the approach is wrong, unless the agent only ran out of time or turns.
-    saved.starts_clean = is_retry and streaks.same_error > 1 and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT)
-
-    if ticket.step is Step.STORY and ticket.story:
-        record = state.record(ticket.story)
-        record.attempts += 1
-        record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
-        record.tried = [*record.tried[-5:], failure.message]
-    elif ticket.step is Step.REVIEW:
-        step_results.apply_review(state, ticket, result)
-    elif ticket.step is Step.REPAIR:
-        streaks.repairs += 1
-    else:
-        streaks.failures[ticket.step] = streaks.failures.get(ticket.step, 0) + 1
-
-    broken = [gate for gate in result.gates if gate.blocking and gate.already_broken]
-    streaks.broken_gate = streaks.broken_gate + 1 if broken else 0
-    if streaks.broken_gate >= 2:
-        saved.starts_clean = False
-        names = ", ".join(gate.name for gate in broken)
-        _halt(state, Halt(reason=Reason.GATE_BROKEN, subject=names, detail=broken[0].output, url=received.run_url))
+        note.read = note.read or note.fingerprint in delivered
+    if ticket.story in state.stories:
+        state.stories[ticket.story].replies = []
 
 
 def _succeeded(state: State, ticket: Ticket, received: Received) -> None:

@@ -1,11 +1,21 @@
-"""Applies the outcome `answer`, with which an agent says that nothing needs to change."""
+"""Applies the outcomes `question` and `answer`. With the second, an agent says that nothing needs to change."""
 
 from ralph_bot.loop.model.result import Received
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Question, State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import replies, step_results, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_work
+
+
+def apply_question(state: State, ticket: Ticket, received: Received) -> Halt | None:
+    """A story's question holds up only that story. Any other step's question halts the loop."""
+    question, saved = received.result.report.question, save_work(state, ticket, received)
+    saved.notes = f"You asked: {question}\n{saved.notes}".strip()
+    if ticket.story is None:
+        return Halt(reason=Reason.QUESTION, subject=question)
+    state.record(ticket.story).question = Question(text=question, seen_notes=list(saved.seen_notes))
+    return None
 
 
 def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:

@@ -7,6 +7,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.saved_work import save_finished_work, save_partial_work
+from ralph_bot.loop.results.streaks import count_failure
 
 MAX_LOST = 3
 MAX_OUTAGES = 6
@@ -47,11 +48,11 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     else:
         save_partial_work(state, ticket, received)
     if failure.fault in _ENDED_EARLY:
-        streaks.lost += not (state.halt or ticket.is_cancelled)
+        streaks.lost += not (state.halt or ticket.is_cancelled) and count_failure(state, ticket)
         subject = f"{MAX_LOST} runs in a row {_ENDED_EARLY[failure.fault]}"
         return Halt(reason=Reason.RUNS_LOST, subject=subject, url=url) if streaks.lost >= MAX_LOST else None
     if failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
-        streaks.provider += 1
+        streaks.provider = max(1, streaks.provider + count_failure(state, ticket))
         return _pause_for_provider(streaks.provider, received, failure)
     reasons = {Fault.SETUP: Reason.SETUP_FAILED, Fault.CANNOT_UPLOAD: Reason.CANNOT_UPLOAD}
     reason = reasons.get(failure.fault, Reason.AGENT_UNUSABLE)

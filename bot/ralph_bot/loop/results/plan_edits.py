@@ -28,7 +28,7 @@ def adopt(state: State, plan: Plan) -> None:
     if old and old.fingerprint() == plan.fingerprint() and state.planning.approved:
         return
     _carry_over(state, plan, successors)
-    state.plan, state.planning.notice = plan, ""
+    state.plan, state.planning.notice, state.planning.clashes = plan, "", []
     # A plan that leaves nothing to build has nothing to approve.
     state.planning.approved = not state.stories_that_are("open")
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.PLAN]

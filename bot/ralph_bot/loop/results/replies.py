@@ -19,10 +19,10 @@ def post_replies(state: State, ticket: Ticket, received: Received) -> None:
         # A `feedback` step that ends well answers each of its threads once, below.
         if not (note.thread and note.needs_answer and _ends_feedback(ticket, received)):
             _queue_reply(state, note, reply.message, received.commit if reply.addressed else None)
-        note.missed_story = None
+        note.missed_stories = []
     for note in notes.values() if ticket.step is Step.STORY and not ticket.warnings else ():
-        if note.missed_story == ticket.story and received.commit:
-            note.missed_story = None
+        if received.commit:
+            note.missed_stories = [story for story in note.missed_stories if story != ticket.story]
 
 
 def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
@@ -34,7 +34,7 @@ def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
     asked = {note.key for note in ticket.notes if note.needs_answer}
     answered = [note for note in _delivered(state, ticket) if note.key in asked]
     for note in answered:
-        note.needs_answer, note.read, note.missed_story = False, True, None
+        note.needs_answer, note.read, note.missed_stories = False, True, []
     _answer_threads(state, answered, received)
     stays_ready = _stay_ready(state, answered, received)
     replied = {reply.id for reply in report.replies if reply.message.strip()}
@@ -65,8 +65,8 @@ def _ends_feedback(ticket: Ticket, received: Received) -> bool:
 
 def _delivered(state: State, ticket: Ticket) -> list[Note]:
     """Return the notes that the agent got, and that nobody has edited or deleted since."""
-    given = {(note.key, note.text) for note in ticket.notes}
-    return [note for note in state.inbox.notes if (note.key, note.text) in given]
+    given = {note.fingerprint for note in ticket.notes}
+    return [note for note in state.inbox.notes if note.fingerprint in given]
 
 
 def _queue_reply(state: State, note: Note, message: str, commit: str | None) -> None:

@@ -16,6 +16,10 @@ def save_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
     patch = received.patch or (earlier.patch if earlier and not was_undone else None)
     saved = SavedWork(step=ticket.step, story=ticket.story, failure=failure, notes=result.report.notes, patch=patch)
     saved.is_dropped = received.patch_is_too_large
+    saved.seen_notes = [note.fingerprint for note in ticket.notes]
+    saved.was_asked_for_learnings = ticket.ask_for_learnings
+    # The newest work comes last, so that finished work is verified in the order of its arrival.
+    state.work.pop(ticket.key, None)
     state.work[ticket.key] = saved
     return saved
 

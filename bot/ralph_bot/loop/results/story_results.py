@@ -3,6 +3,7 @@
 from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result, WarningKind
 from ralph_bot.loop.model.state import State, StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.loop.results import replies
 
 MAX_DECISIONS = 10
 
@@ -42,6 +43,15 @@ def advance_story(state: State, ticket: Ticket, received: Received) -> None:
         state.streaks.claims += 1
         state.streaks.no_change += 1
         state.review.due = True
+
+
+def keep_warnings(state: State, ticket: Ticket, received: Received) -> None:
+    """End a fix of warnings that gave no commit. The story is on the branch already, so it stays as it is."""
+    assert ticket.story
+    state.record(ticket.story).was_warned = True
+    state.work.pop(ticket.key, None)
+    if answer := received.result.report.answer:
+        replies.post_answer(state, ticket, answer)
 
 
 def _record_evidence(record: StoryRecord, result: Result, is_whole: bool) -> None:

@@ -40,7 +40,7 @@ def apply_commands(ctx: RuleContext, comment: Comment) -> None:
 
 def is_about_the_plan(ctx: RuleContext) -> bool:
     """Return whether a new comment revises a plan that awaits approval, or is being written for approval."""
-    return ctx.needs_approval and bool(ctx.state.planning.notice or ctx.state.ticket)
+    return ctx.needs_approval and bool(ctx.state.planning.notice or ctx.state.tickets)
 
 
 def _answer(ctx: RuleContext, comment: Comment, values: dict[str, str], while_in: Halt | None = None) -> None:
@@ -71,6 +71,8 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     if state.halt is None:
         return granted
 
+    if ctx.halted_for(Reason.QUESTION):
+        _drop_questions(ctx)
     if ctx.halted_for(Reason.FOREIGN_BRANCH):
         state.target.head = facts.branch_head
     # An adopted branch and its pull request are their author's, so Ralph never replaces them with its own.
@@ -87,6 +89,11 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     state.streaks = Streaks()
     state.lift_halt()
     return granted
+
+
+def _drop_questions(ctx: RuleContext) -> None:
+    for record in ctx.state.stories.values():
+        record.question = None
 
 
 def _start_over(ctx: RuleContext) -> None:
@@ -166,6 +173,7 @@ def _approve(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 def _replan(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     ctx.state.planning.wanted = True
+    _drop_questions(ctx)
     _wake(ctx)
     return None
 

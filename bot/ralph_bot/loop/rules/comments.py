@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ralph_bot.loop import schedule
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
@@ -81,7 +82,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
         return
     state.inbox.notes = [note for note in state.inbox.notes if note is not earlier]
     # After a question, even "ok" or an emoji counts as an answer.
-    is_reply = ctx.halted_for(Reason.QUESTION)
+    is_reply = ctx.halted_for(Reason.QUESTION) or bool(state.questions)
     if not text or "ignore" in verbs or (is_thanks(text) and not is_reply and not comment.requests_changes):
         return
     # A request is left to the next story or plan, if there will be one.
@@ -100,7 +101,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
             text=text,
             url=comment.url,
             on_pull=comment.on_pull,
-            missed_story=_running_story(ctx),
+            missed_stories=[name for name in _running_stories(ctx) if not is_reply or name in text],
             position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
@@ -112,11 +113,12 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
         state.streaks.no_change = 0
 
 
-def _running_story(ctx: RuleContext) -> str | None:
-    """Return the story that is running, or has only just ended. Its agent cannot have seen a new comment."""
+def _running_stories(ctx: RuleContext) -> list[str]:
+    """Return the stories that are running, or have only just ended. Their agents cannot have seen a new comment."""
     state = ctx.state
-    run = state.ticket or (state.ledger[-1] if state.ledger and state.status is Status.WORKING else None)
-    return run.story if run and run.step is Step.STORY else None
+    runs = state.tickets.values() or (state.ledger[-1:] if state.status is Status.WORKING else [])
+    finished = [story.id for story in schedule.awaiting_integration(state, ctx.config)]
+    return list(dict.fromkeys([*(run.story for run in runs if run.story and run.step is Step.STORY), *finished]))
 
 
 def _written_after_ready(ctx: RuleContext, comment: Comment) -> bool:

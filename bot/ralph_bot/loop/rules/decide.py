@@ -15,7 +15,9 @@ from ralph_bot.loop.rules import (
     follow_up,
     halts,
     links,
+    parallel,
     plan,
+    questions,
     repo_pause,
     runs,
     stories,
@@ -23,9 +25,10 @@ from ralph_bot.loop.rules import (
 )
 from ralph_bot.loop.rules.lessons import keep_lessons
 from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
+from ralph_bot.loop.rules.parallel import Rule, alone
 
 MAX_MOVES = 200
-RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
+RULES: tuple[Rule, ...] = (
     # Bring the state up to date with the facts.
     follow_up.wait_for_facts,
     keep_lessons,
@@ -38,28 +41,35 @@ RULES: tuple[Callable[[RuleContext], Move | None], ...] = (
     comments.read_comments,
     halts.halt_on_condition,
     sync.follow_the_branch,
+    questions.take_replies,
     halts.lift_expired_halt,
     adoption.announce_own_pull,
     repo_pause.share_refused_key,
     repo_pause.follow_the_repository,
     links.read_linked_material,
     runs.cancel_when_stopped,
-    runs.wait_for_runs,
+    runs.follow_the_runs,
+    questions.post_questions,
+    parallel.wait_for_room,
     halts.stay_halted,
-    # Choose a step.
-    adoption.wait_for_branch,
-    base_updates.update_from_base,
-    plan.read_the_issue,
-    plan.plan,
-    plan.await_approval,
-    completion.stay_ready,
-    completion.merge_conflicts,
-    stories.answer_reviewers,
+    # Choose a step. Other stories may be running.
+    alone(adoption.wait_for_branch),
+    alone(base_updates.update_from_base),
+    alone(plan.read_the_issue),
+    parallel.integrate_a_story,
+    alone(plan.plan),
+    alone(plan.await_approval),
+    alone(completion.stay_ready),
+    alone(completion.merge_conflicts),
+    alone(stories.answer_reviewers),
     stories.fix_warnings,
-    completion.review_claims_early,
+    alone(completion.review_claims_early),
     stories.split_a_story,
     stories.work_on_a_story,
+    runs.wait_for_runs,
+    # No story is running, and none can start.
     stories.answer_last_notes,
+    questions.wait_for_replies,
     stories.report_blocked,
     # Finish.
     completion.review,

@@ -71,7 +71,7 @@ def _read_comments(ctx: RuleContext, since: Comment) -> None:
     state.inbox.seen |= {each.key: (each.fingerprint, digest(each.commands)) for each in written}
     state.inbox.notes = [note for note in state.inbox.notes if note.read and all(note.key != c.key for c in meant)]
     for note in state.inbox.notes:
-        note.needs_answer, note.missed_story = False, None
+        note.needs_answer, note.missed_stories = False, []
     for each in meant:
         if not is_thanks(text := _words(each)) and all(command.verb != "ignore" for command in each.commands):
             note = Note(key=each.key, author=each.author, text=text, url=each.url, position=each.position)

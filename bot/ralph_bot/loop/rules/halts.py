@@ -4,6 +4,7 @@ from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.rules.checks import fingerprint
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
+from ralph_bot.loop.rules.questions import assume_an_answer
 
 _ABOUT_THE_ISSUE = (Reason.BAD_PLAN, Reason.NOTHING_TO_DO, Reason.ANSWERED)
 
@@ -56,9 +57,7 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
         if any(note.is_unread for note in state.inbox.notes):
             return ctx.lift_halt("the question has a reply")
         if ctx.config.questions == "assume":
-            state.assumptions.append(f"Nobody was asked, so the agent decided: {halt.subject}")
-            # An agent that only ever asks is stuck.
-            state.streaks.no_change += 1
+            assume_an_answer(state, halt.subject)
             return ctx.lift_halt("assume an answer")
     if halt.reason in CHECK_HALTS:
         if ctx.facts.checks is None:

@@ -52,6 +52,10 @@ class RuleContext:
     def repo_pause(self) -> RepoPause:
         return self.state.new_repo_pause or self.facts.repo_pause
 
+    def copy(self) -> "RuleContext":
+        """Return a context in which a rule can be tried without changing this one's state."""
+        return RuleContext(self.state.model_copy(deep=True), self.facts, self.config, self.now)
+
     def update(self, name: str) -> Update:
         return Update(name, self.state)
 

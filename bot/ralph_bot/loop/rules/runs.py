@@ -1,4 +1,4 @@
-"""The rule that waits for the workflow runs of the open tickets."""
+"""The rules that wait for the workflow runs of the open tickets."""
 
 from datetime import datetime
 
@@ -25,12 +25,16 @@ def cancel_when_stopped(ctx: RuleContext) -> Move | None:
     return ctx.update("cancel the run")
 
 
-def wait_for_runs(ctx: RuleContext) -> Move | None:
+def follow_the_runs(ctx: RuleContext) -> Move | None:
     # With a bad configuration no result can be validated, so a run that has ended is not yet lost.
-    if not ctx.state.tickets or ctx.facts.config_error:
+    if ctx.facts.config_error:
         return None
     updates = (_check_runs(ctx, ticket) for ticket in list(ctx.state.tickets.values()))
-    return next(filter(None, updates), None) or ctx.idle("wait for the run")
+    return next(filter(None, updates), None)
+
+
+def wait_for_runs(ctx: RuleContext) -> Move | None:
+    return ctx.idle("wait for the run") if ctx.state.tickets and not ctx.facts.config_error else None
 
 
 def _check_runs(ctx: RuleContext, ticket: Ticket) -> Update | None:

@@ -1,31 +1,14 @@
 """Rules that choose the next story, and answer what people asked for."""
 
-from ralph_bot.loop import limits
+from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.limits import MAX_ATTEMPTS
-from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.loop.rules.runs import wait_for_runs
 from ralph_bot.loop.rules.tickets import start
-from ralph_bot.plan.story import Story
 
 MAX_SPLIT_ATTEMPTS = 2
-
-
-def next_story(state: State) -> Story | None:
-    """Return the open story with the lowest priority number that does not wait for another."""
-    unfinished = state.stories_that_are("open", "blocked")
-    waiting = {story.id for story in unfinished}
-    past_a_blocked_story = False
-    for story in unfinished:
-        if state.standing(story) == "blocked":
-            past_a_blocked_story = True
-        elif story.depends_on is None:
-            if not past_a_blocked_story:
-                return story
-        elif waiting.isdisjoint(story.depends_on):
-            return story
-    return None
 
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
@@ -36,20 +19,21 @@ def fix_warnings(ctx: RuleContext) -> Move | None:
     """Give a story that has passed back to the agent once, with the warnings that it can act on."""
     state = ctx.state
     for story in state.stories_that_are("passed"):
-        record = state.stories.get(story.id)
-        if not record or record.was_warned or not (fixable := [each for each in record.warnings if each.advice]):
+        if not (fixable := schedule.fixable_warnings(state, story)):
             continue
-        saved = state.work.get(work_key(Step.STORY, story.id))
-        if (saved and saved.finished) or limits.can_spare_a_call(state, ctx.config):
+        busy = schedule.under_way(state, ctx.config)
+        if (busy and schedule.is_serial(state)) or not schedule.may_run_beside(story, busy):
+            continue
+        if schedule.has_finished_work(state, story) or limits.can_spare_a_call(state, ctx.config):
             return start(ctx, Step.STORY, story.id, warnings=fixable)
-        record.was_warned = True
+        state.record(story.id).was_warned = True
         state.work.pop(work_key(Step.STORY, story.id), None)
         return ctx.update(f"keep the warnings about {story.id}")
     return None
 
 
 def split_a_story(ctx: RuleContext) -> Move | None:
-    state, story = ctx.state, next_story(ctx.state)
+    state, story = ctx.state, next(iter(schedule.next_stories(ctx.state, ctx.config)), None)
     if state.plan is None or story is None or story.id not in state.stories:
         return None
     record = state.record(story.id)
@@ -58,18 +42,23 @@ def split_a_story(ctx: RuleContext) -> Move | None:
     if record.was_split or state.streaks.failures.get(Step.SPLIT, 0) >= MAX_SPLIT_ATTEMPTS:
         record.standing, record.was_split, record.wants_split = "blocked", True, False
         state.streaks.failures.pop(Step.SPLIT, None)
+        if len(state.stories_that_are("blocked")) == 1 and schedule.next_stories(state, ctx.config):
+            # One story's failures do not open the circuit breaker for the others. Those of a second story do.
+            state.streaks.no_change = state.streaks.same_error = 0
         return ctx.update(f"block {story.id}")
-    return start(ctx, Step.SPLIT, story.id)
+    # Failed splits are counted for the whole loop, so only one runs at a time.
+    is_splitting = any(ticket.step is Step.SPLIT for ticket in state.tickets.values())
+    return wait_for_runs(ctx) if is_splitting else start(ctx, Step.SPLIT, story.id)
 
 
 def work_on_a_story(ctx: RuleContext) -> Move | None:
-    story = next_story(ctx.state)
-    return start(ctx, Step.STORY, story.id) if story else None
+    stories = schedule.next_stories(ctx.state, ctx.config)
+    return start(ctx, Step.STORY, stories[0].id) if stories else None
 
 
 def answer_last_notes(ctx: RuleContext) -> Move | None:
     """Have a `feedback` step read the notes that no story is left to read, and those that missed their story."""
-    unread = [note for note in ctx.state.inbox.notes if note.is_unread or (note.missed_story and not note.passive)]
+    unread = [note for note in ctx.state.inbox.notes if note.is_unread or (note.missed_stories and not note.passive)]
     for note in unread:
         note.needs_answer = True
     return ctx.update("no story is left to read the notes") if unread else None

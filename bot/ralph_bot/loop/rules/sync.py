@@ -7,7 +7,7 @@ from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.comments import read_commands_for_all_loops
 from ralph_bot.loop.rules.follow_up import start_follow_up
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
-from ralph_bot.loop.rules.runs import cancel_when_stopped, wait_for_runs
+from ralph_bot.loop.rules.runs import cancel_when_stopped, follow_the_runs, wait_for_runs
 
 
 def drop_posted_notices(ctx: RuleContext) -> Move | None:
@@ -38,8 +38,8 @@ def end_when_merged(ctx: RuleContext) -> Move | None:
     if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
         state.halt, state.status = None, Status.MERGED
         # A run that is under way is cancelled, and its ticket stays open until its cost is known.
-        move = read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or wait_for_runs(ctx)
-        return move or start_follow_up(ctx) or ctx.idle("merged")
+        move = read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or follow_the_runs(ctx)
+        return move or wait_for_runs(ctx) or start_follow_up(ctx) or ctx.idle("merged")
     return None
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
-from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop import limits, repo_limits, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
 from ralph_bot.loop.model.result import CheckWarning
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import FailedCheck, Step, Ticket
+from ralph_bot.loop.model.ticket import FailedCheck, Note, SavedWork, Step, Ticket, work_key
 from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
+
+_WAIT = "wait for the run"
 
 
 def start(
@@ -22,6 +25,7 @@ def start(
     failed_checks: tuple[FailedCheck, ...] = (),
     recheck: dict[str, str] | None = None,
     warnings: Sequence[CheckWarning] = (),
+    is_integration: bool = False,
 ) -> Move:
     state, facts, config = ctx.state, ctx.facts, ctx.config
     start_commit = state.head or facts.base_head
@@ -35,21 +39,26 @@ def start(
     halt = _forbidden(ctx, step, story) if needs_agent else None
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
+        # The result of a run that is under way may remove the cause.
+        if state.tickets:
+            return ctx.idle(_WAIT)
         state.stop(halt)
         return ctx.update(f"halt: {halt.reason}")
 
     if facts.other_loops is None:
         return Fetch(LazyFact.OTHER_LOOPS)
     may_use_agent = needs_agent and halt is None
-    budget = _admit(ctx, facts.other_loops, may_use_agent)
+    calls = len(schedule.next_stories(state, config)) + bool(warnings) if story and config.parallel_stories > 1 else 1
+    budget = _admit(ctx.copy() if state.tickets else ctx, facts.other_loops, may_use_agent, max(1, calls))
     if not isinstance(budget, int | float):
-        return budget
+        return ctx.idle(_WAIT) if state.tickets else budget
     if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
 
     state.tickets_issued += 1
     state.change_type = change_type([*facts.labels, facts.issue_type])
     agent = _chosen(ctx, "agent", config.allowed_agents)
+    asks_for_learnings = _agents_md_is_due(ctx) and not warnings
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
         id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
@@ -61,18 +70,20 @@ def start(
         base_branch=facts.base_branch,
         base=saved.base if saved and is_replay and step is Step.MERGE else facts.base_head,
         merge_base=facts.merge_base,
-        notes=[note.model_copy() for note in state.inbox.notes],
+        notes=_notes_for(state, story, saved if is_integration else None),
         failed_checks=list(failed_checks),
         saved_work=saved,
         warnings=list(warnings),
         recheck=recheck or {},
         may_use_agent=may_use_agent,
+        is_integration=is_integration,
+        ledger_length=len(state.ledger),
         agent=agent,
         model=_model(ctx, step, story),
         budget_usd=budget,
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
         reserved_usd=budget if agent or not config.agent_command else 0,
-        ask_for_learnings=_agents_md_is_due(ctx) and not warnings,
+        ask_for_learnings=saved.was_asked_for_learnings if saved and is_integration else asks_for_learnings,
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
@@ -80,11 +91,29 @@ def start(
     # If the agent only answers a question, the loop is ready again at once, on the checks that have passed.
     if not (step is Step.FEEDBACK and state.status is Status.READY):
         state.check_wait = None
-    return ctx.idle(f"start {ticket.key}", Status.PLANNING if step is Step.PLAN else Status.WORKING)
+    state.status = Status.PLANNING if step is Step.PLAN else Status.WORKING
+    name = f"{'verify' if is_integration else 'start'} {ticket.key}"
+    return ctx.update(name) if story and config.parallel_stories > 1 else ctx.idle(name)
 
 
-def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool) -> float | Move:
-    """Apply the repository's limits. Return what the ticket may spend, or the move that makes the loop wait."""
+def _notes_for(state: State, story: str | None, finished: SavedWork | None) -> list[Note]:
+    """Return the ticket's notes. A note is new to one agent at a time, and a reply is new to each story that asked."""
+    notes = [note.model_copy() for note in state.inbox.notes]
+    if finished:
+        return [note for note in notes if note.fingerprint in finished.seen_notes]
+    running = (ticket for ticket in state.tickets.values() if ticket.may_use_agent and ticket.acts_on_notes)
+    taken = {note.fingerprint for ticket in running for note in ticket.notes if not note.read}
+    replies = state.stories[story].replies if story in state.stories else []
+    for note in notes:
+        note.read = (note.read or note.fingerprint in taken) and note.key not in replies
+    return notes
+
+
+def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool, calls: int) -> float | Move:
+    """Apply the repository's limits. Return what the ticket may spend, or the move that makes the loop wait.
+
+    `calls` is the number of the loop's agent calls that could start now, and that share what is left.
+    """
     state, config = ctx.state, ctx.config
     state.blocked_by, state.waits_for_budget = list(ctx.facts.blocked_by), False
     if ctx.repo_pause.halt and not state.blocked_by:
@@ -96,7 +125,7 @@ def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool) -> float |
     if not may_use_agent:
         return 0
     pause = repo_limits.hourly_pause(state, others, config, ctx.now)
-    budget = pause or repo_limits.allowance(state, others, config, ctx.now)
+    budget = pause or repo_limits.allowance(state, others, config, ctx.now, calls)
     if budget is None:
         state.waits_for_budget = True
         return ctx.idle("wait for other calls to end", Status.QUEUED)
@@ -111,12 +140,20 @@ def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
         return Halt(reason=Reason.STEP_FAILED, subject=step, detail=detail, url=state.ledger[-1].run_url)
     # A split or a review can unblock a stuck loop, so the circuit breaker does not apply to them.
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
-    iterations = None if is_final_review(ctx, step) else limits.out_of_iterations(state, config)
+    iterations = (
+        None if is_final_review(ctx, step) else limits.out_of_iterations(state, config, limits.open_calls(state))
+    )
     return breaker or limits.out_of_money(state, config) or iterations
 
 
 def _agents_md_is_due(ctx: RuleContext) -> bool:
     """A project with no AGENTS.md is asked for one only if its configuration says so."""
+    finished = (
+        ctx.state.work[work_key(Step.STORY, s.id)] for s in schedule.awaiting_integration(ctx.state, ctx.config)
+    )
+    # Two stories that both edit the file would clash.
+    if any(t.ask_for_learnings for t in ctx.state.tickets.values()) or any(w.was_asked_for_learnings for w in finished):
+        return False
     is_wanted = ctx.state.has_agents_md or "warning_after_iterations" in ctx.config.model_fields_set
     return is_wanted and 0 < ctx.config.warning_after_iterations <= ctx.state.changes_since_agents_md
 

@@ -1,0 +1,90 @@
+"""Applies the result of an attempt that ran to its end and was not committed."""
+
+from ralph_bot.loop.model.base_update import UpdateStage
+from ralph_bot.loop.model.result import Failure, Fault, Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.results import clashes, step_results, story_results
+from ralph_bot.loop.results.saved_work import save_finished_work, save_work
+from ralph_bot.loop.results.streaks import count_failure
+from ralph_bot.loop.signature import signature
+
+# Ralph's own rules reject such a change, whatever the gates would say.
+_REFUSALS = (Fault.PROTECTED, Fault.SECRET, Fault.UNSUPPORTED, Fault.TOO_LARGE, Fault.WEAKENED)
+
+
+def apply(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:
+    """Save the work, and return the halt that the failure calls for."""
+    result, url = received.result, received.run_url
+    slow = [gate for gate in result.gates if gate.is_too_slow]
+    if failure.fault is Fault.SUPERSEDED:
+        save_finished_work(state, ticket, received)
+    elif clashes.is_clash(ticket, received) and not slow:
+        clashes.apply(state, ticket, received)
+    elif ticket.warnings:
+        story_results.keep_warnings(state, ticket, received)
+    elif slow:
+        save_finished_work(state, ticket, received)
+        return Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=url)
+    elif (update := state.base_update) and update.stage is UpdateStage.AUTOMATIC:
+        # This merge had no agent, so it uses up no attempt.
+        update.stage, update.conflicts = UpdateStage.WAITING, list(result.conflicts)
+    elif _is_refused_again(state, ticket, failure):
+        save_work(state, ticket, received)
+        return Halt(reason=Reason.CHANGE_REFUSED, subject=failure.message, detail=failure.detail, url=url)
+    else:
+        _use_an_attempt(state, ticket, received, failure)
+        return _lengthen_streaks(state, ticket, received, failure)
+    return None
+
+
+def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:
+    earlier = saved.failure if (saved := state.work.get(ticket.key)) else None
+    return failure.fault in _REFUSALS and earlier is not None and earlier.fault is failure.fault
+
+
+def _use_an_attempt(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
+    streaks = state.streaks
+    if ticket.step is Step.STORY and ticket.story:
+        record = state.record(ticket.story)
+        record.attempts += 1
+        record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
+        record.tried = [*record.tried[-5:], failure.message]
+    elif ticket.step is Step.REVIEW:
+        step_results.apply_review(state, ticket, received.result)
+    elif ticket.step is Step.REPAIR:
+        streaks.repairs += 1
+    else:
+        streaks.failures[ticket.step] = streaks.failures.get(ticket.step, 0) + 1
+
+
+def _lengthen_streaks(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:
+    streaks, error, step = state.streaks, _error(failure), count_failure(state, ticket)
+    is_repeated = _repeats_its_error(state, ticket, error)
+    saved = save_work(state, ticket, received)
+    streaks.same_error = streaks.same_error + step if error == streaks.error else 1
+    streaks.error, streaks.claims = error, 0
+    if not ticket.step.is_read_only:
+        streaks.no_change = 0 if received.files else streaks.no_change + step
+    broken = [gate for gate in received.result.gates if gate.blocking and gate.already_broken]
+    streaks.broken_gate = streaks.broken_gate + step if broken else 0
+    if streaks.broken_gate >= 2:
+        names = ", ".join(gate.name for gate in broken)
+        return Halt(reason=Reason.GATE_BROKEN, subject=names, detail=broken[0].output, url=received.run_url)
+    # The same failure twice means that the approach is wrong, unless the agent only ran out of time or turns.
+    saved.starts_clean = is_repeated and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT)
+    return None
+
+
+def _repeats_its_error(state: State, ticket: Ticket, error: str) -> bool:
+    if (earlier := state.work.get(ticket.key)) is None or earlier.has_clashed:
+        return False
+    # If other stories' results came in between, the loop's last error may be one of theirs.
+    if any(run.story != ticket.story for run in state.ledger[-2:]):
+        return earlier.failure is not None and _error(earlier.failure) == error
+    return error == state.streaks.error and state.streaks.same_error > 0
+
+
+def _error(failure: Failure) -> str:
+    return f"{failure.fault}:{signature(failure.detail or failure.message)}"

@@ -1,0 +1,81 @@
+"""A question or a blocked story holds up only that story and those that depend on it."""
+
+import pytest
+
+from ralph_bot.loop.model.result import Fault
+from ralph_bot.loop.model.state import Topic
+from tests.rig.engine import Loop, independent, plan, story
+
+A, B = "US-001", "US-002"
+
+
+def ask(loop, question="Which one?", **fields):
+    return loop.finish(commit=False, report={"outcome": "question", "question": question}, **fields)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_question_is_posted_at_once_and_independent_stories_continue(width):
+    stories = plan(story(1, depends_on=[]), story(2, depends_on=[A]), story(3, depends_on=[]), story(4))
+    loop = ask(Loop(stories, parallel_stories=width))
+    assert (loop.status, loop.step) == ("working", "story US-003")
+    assert [(each.topic, each.values) for each in loop.notices] == [
+        (Topic.QUESTION, {"story": A, "question": "Which one?"})
+    ]
+
+    assert (loop.finish().status, len(loop.notices)) == ("needs_help: question", 1)
+
+    loop.say("ok")
+    assert (loop.step, [note.text for note in loop.ticket.notes]) == ("story US-001", ["ok"])
+    assert (loop.run_out().status, loop.state.iterations) == ("ready", 5)
+
+
+def test_with_nothing_else_to_build_the_halt_asks_the_question():
+    loop = ask(Loop(2))
+    assert [(notice.topic, notice.halt.subject) for notice in loop.notices] == [(Topic.HALT, "Which one?")]
+
+
+def test_a_reply_during_another_story_costs_no_extra_call():
+    loop = ask(Loop(independent(2)))
+    loop.say("The first.")
+    assert (loop.finish().step, loop.finish().step) == ("story US-001", "review")
+
+
+def test_a_reply_that_names_a_story_is_only_for_that_one():
+    loop = ask(ask(Loop(independent(2))), "What size?")
+    assert loop.state.halt.subject == "US-001: Which one?\n\nUS-002: What size?"
+
+    loop.say("us-002: large.")
+    assert loop.step == "story US-002"
+    assert (loop.finish().status, loop.state.halt.subject) == ("needs_help: question", "Which one?")
+
+
+def test_a_reply_that_names_no_story_is_new_to_each_that_asked():
+    loop = ask(ask(Loop(independent(2))))
+    loop.say("The first, for both.")
+    assert [note.read for note in loop.ticket.notes] == [False]
+    assert (loop.finish().step, [note.read for note in loop.ticket.notes]) == ("story US-002", [False])
+
+
+@pytest.mark.parametrize(
+    ("command", "step"), [("resume", "story US-001"), ("skip US-001", "review"), ("replan", "plan")]
+)
+def test_a_command_ends_the_wait(command, step):
+    loop = ask(Loop(independent(2))).finish()
+    loop.say(f"/ralph {command}")
+    assert (loop.step, loop.state.questions) == (step, {})
+
+
+def test_a_question_that_arrives_during_a_pause_is_posted_and_outlasts_it():
+    loop = Loop(independent(2))
+    loop.say("/ralph pause")
+    assert [notice.topic for notice in ask(loop).notices] == [Topic.QUESTION]
+    loop.say("/ralph resume")
+    assert loop.step == "story US-002"
+
+
+def test_a_blocked_storys_failures_do_not_halt_an_independent_story():
+    loop = Loop(independent(2))
+    while loop.ticket and loop.ticket.story == A:
+        loop.fail(Fault.NO_CHANGE, has_patch=False)
+    assert loop.step == "story US-002"
+    assert loop.finish().status == "needs_help: blocked"
