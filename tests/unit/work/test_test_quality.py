@@ -267,3 +267,11 @@ def test_a_runner_that_only_collects_the_tests_proves_nothing(project):
     test = writes("tests/test_new.py", "from shop import slug\ndef test_slug():\n    assert False\n")
     result = project.attempt(ADDS_SLUG, test, says(verify="python -m pytest -q --collect-only tests/test_new.py"))
     assert result.proof.verdict == "checked"
+
+
+def test_sources_with_a_byte_order_mark_or_in_another_encoding_are_checked(project):
+    marked = r"sed -i '1s/^/\xef\xbb\xbf/' tests/test_new.py"
+    latin = r"sed -i '1s/^/# coding: latin-1\n# caf\xe9\n/' shop.py"
+    result = project.attempt(ADDS_SLUG, latin, new_tests(test_slug="shop.slug('A b')"), marked, says(verify=VERIFY))
+    assert result.proof.tests == ["test_slug"]
+    assert any("still pass if `slug`" in message for message in messages(result))

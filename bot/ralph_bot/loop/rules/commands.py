@@ -10,8 +10,8 @@ from ralph_bot.loop.model.ticket import Note, Step, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.moves import RuleContext
+from ralph_bot.loop.rules.plan import has_unread_text
 from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
-from ralph_bot.model import digest
 from ralph_bot.plan.story import Story
 
 # The name and values of a reply in answer.md.j2. None means that the status comment says enough.
@@ -164,8 +164,7 @@ def _approve(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
         return {"answer": "nothing_to_approve"}
     shown = ctx.facts.posted.get(state.planning.notice)
     revised = state.planning.wanted or any(note.revises_plan and note.is_unread for note in state.inbox.notes)
-    edited = state.planning.read_from != digest(state.issue_text.body) and not (state.is_pull or state.merged_pulls)
-    if shown is None or comment.at < shown or revised or edited:
+    if shown is None or comment.at < shown or revised or has_unread_text(state):
         return {"answer": "plan_changed"}
     state.planning.approved = True
     return None

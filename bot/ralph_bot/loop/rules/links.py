@@ -4,6 +4,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
+from ralph_bot.loop.rules.plan import has_unread_text
 from ralph_bot.model import digest
 
 
@@ -11,8 +12,7 @@ def read_linked_material(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
     is_labelled = facts.labelling is not None and facts.labelling.event == state.label_event
     # The plan is read first, because an issue that has become a story need not be quoted as well.
-    has_read_plan = state.planning.read_from == digest(state.issue_text.body) or state.is_pull or state.merged_pulls
-    if not (facts.has_links and is_labelled and has_read_plan) or facts.config_error:
+    if not (facts.has_links and is_labelled) or has_unread_text(state) or facts.config_error:
         return None
     if state.linked.source == (source := material_source(state, facts, ctx.config)):
         return None

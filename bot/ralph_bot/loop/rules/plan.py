@@ -1,7 +1,7 @@
 """The rules that get from an issue to an approved plan."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.state import Notice, State, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.results.plan_edits import adopt
@@ -10,18 +10,22 @@ from ralph_bot.loop.rules.tickets import start
 from ralph_bot.model import digest
 
 
+def has_unread_text(state: State) -> bool:
+    """Return whether Ralph has yet to look for stories in the issue's current text."""
+    # A pull request's text describes work that exists, and so does the issue of a follow-up.
+    return not (state.is_pull or state.merged_pulls) and state.planning.read_from != digest(state.issue_text.body)
+
+
 def read_the_issue(ctx: RuleContext) -> Move | None:
     """Read the stories that the issue lists, at first and after each edit. This needs no model."""
     state, issue_plan = ctx.state, ctx.facts.issue_plan
-    text = digest(state.issue_text.body)
-    # A pull request's text describes work that exists, and so does the issue of a follow-up.
-    if state.planning.read_from == text or state.is_pull or state.merged_pulls:
+    if not has_unread_text(state):
         return None
     if issue_plan is None:
         return Fetch(LazyFact.ISSUE_PLAN)
     if issue_plan.error:
         return ctx.halt(Reason.BAD_PLAN, detail=issue_plan.error, cause=state.issue_text.source)
-    state.planning.read_from = text
+    state.planning.read_from = digest(state.issue_text.body)
     state.planning.is_authored = issue_plan.plan is not None
     if issue_plan.plan:
         adopt(state, issue_plan.plan.model_copy(deep=True))

@@ -26,7 +26,6 @@ def split(source: str) -> tuple[str, str]:
     """Return the code, and the test modules with their attributes. Together they compile as the source did."""
     from ast_grep_py import SgRoot
 
-    source = source.encode(errors="replace").decode()
     code, tests, position = "", "", 0
     for module in SgRoot(source, "rust").root().find_all(**_TEST_MODULE):  # type: ignore[call-overload]
         first = module

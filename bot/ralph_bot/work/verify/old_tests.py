@@ -77,7 +77,7 @@ def _commands(tests: StoryTests, texts: dict[Changed, tuple[str, str]]) -> tuple
 
 def _has_tests(file: Changed, text: str) -> bool:
     is_named_as_one = re.search(r"(?:^|/)test[^/]*$|[._-](?:tests?|spec)\.\w+$", file.name)
-    return bool(is_named_as_one or read_suite(file.name, text.encode(errors="replace").decode("utf-8-sig")).tests)
+    return bool(is_named_as_one or read_suite(file.name, text).tests)
 
 
 def _evidence(
@@ -116,7 +116,7 @@ def _evidence(
 
 def _edited_lines(old: str, new: str, names: list[str]) -> Iterator[tuple[bool, list[str]]]:
     """Yield each place where lines were replaced or removed, and whether it is in or just above a named test."""
-    before, after = (text.encode(errors="replace").decode().splitlines()[:_MAX_COMPARED_LINES] for text in (old, new))
+    before, after = (text.splitlines()[:_MAX_COMPARED_LINES] for text in (old, new))
     spans = [_span(before, number) for number, line in enumerate(before) if any(name in line for name in names)]
     for action, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if action in ("replace", "delete") and any(line.strip() for line in before[start:end]):

@@ -44,13 +44,13 @@ def _parent(ctx: WorkContext, commit: str) -> str:
 
 
 def read_sources(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tuple[str, str]]:
-    """Return the old and the new text of each file that is not too large. Bytes that are not UTF-8 are kept."""
+    """Return the old and the new text of each file that is not too large. Invalid bytes are replaced."""
     files = list(files)
     blobs = (
         ctx.workspace.objects.read(blob for file in files for blob in (file.old_blob, file.new_blob)) if files else []
     )
     return {
-        file: ((old or b"").decode(errors="surrogateescape"), (new or b"").decode(errors="surrogateescape"))
+        file: ((old or b"").decode("utf-8-sig", "replace"), (new or b"").decode("utf-8-sig", "replace"))
         for file, old, new in zip(files, blobs[::2], blobs[1::2], strict=True)
         if max(len(old or b""), len(new or b"")) <= MAX_FILE_BYTES
     }
@@ -59,8 +59,7 @@ def read_sources(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tu
 def written_tests(ctx: WorkContext, change: StoryChange) -> dict[str, bool]:
     """Return the name of each test that the story added or edited, and whether it is new."""
     old_tests, new_tests = [], []
-    for file, texts in read_sources(ctx, (file for file in change.files if is_source(file.name))).items():
-        old, new = (text.encode(errors="replace").decode("utf-8-sig") for text in texts)
+    for file, (old, new) in read_sources(ctx, (file for file in change.files if is_source(file.name))).items():
         old_tests += read_suite(file.name, old).tests
         new_tests += read_suite(file.name, new).tests
     unchanged, old_names = set(old_tests), {test.name for test in old_tests}

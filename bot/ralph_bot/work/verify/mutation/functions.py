@@ -72,7 +72,6 @@ def is_unsupported(path: str) -> bool:
 def changed_functions(path: str, old: str, new: str) -> list[Function]:
     language = language_of(path)
     assert language
-    old, new = (text.encode(errors="replace").decode() for text in (old, new))
     before, after = _functions(language, old), _functions(language, new)
     old_bodies = {_tokens(node) for _, node in before}
     old_names, old_lines = {name for name, _ in before}, {line.strip() for line in old.splitlines()}
