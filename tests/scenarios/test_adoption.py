@@ -76,6 +76,22 @@ def test_the_default_branch_and_a_protected_one_are_never_adopted(github, agent)
 
 
 @pytest.mark.comments("ready")
+def test_a_branch_that_becomes_protected_during_a_run_gets_no_commit(github, agent):
+    pull = github.open_pull("release", {"r": "1"})
+    pull.comment("/ralph add a test")
+    github.during_next_iteration(lambda: github.settings.protected_branches.append("release"))
+
+    github.run_until_idle()
+
+    assert (pull.status, pull.commits) == ("stopped: branch_protected", ["Bump left to 2.0"])
+    assert "`release` has become a protected branch" in pull.hear()
+    github.settings.protected_branches.clear()
+    pull.comment("/ralph resume")
+    github.run_until_idle()
+    assert (pull.status, pull.commits[1:], agent.calls) == ("ready", ["Address review feedback"], ["feedback"])
+
+
+@pytest.mark.comments("ready", "ready")
 def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent):
     theirs = github.open_pull("patch-1", {"fix.txt": "1"}, "Fix it", by="mallory", fork="mallory/app")
     theirs.label()
@@ -102,6 +118,14 @@ def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent)
     github.run_until_idle()
     assert theirs.state.inbox.notes == []
 
+    theirs.close()
+    own.comment("/ralph add another test")
+    github.run_until_idle()
+    assert (theirs.status, agent.calls) == ("ready", ["feedback", "feedback"])
+    own.close()
+    github.run_until_idle()
+    assert theirs.status == "stopped: pull_closed"
+
 
 @pytest.mark.comments("ready", "ready")
 def test_a_request_after_the_merge_starts_a_follow_up_that_knows_the_earlier_work(github, agent):
@@ -115,19 +139,25 @@ def test_a_request_after_the_merge_starts_a_follow_up_that_knows_the_earlier_wor
     github.run_until_idle()
     assert (issue.status, issue.raw.is_open) == ("merged", False)
 
+    agent.once("plan", says(outcome="answer", answer="It is off by default."))
+    first.comment("/ralph is the flag on by default?")
+    github.run_until_idle()
+    assert "reports in #1" in first.hear() and "> It is off by default." in issue.hear()
+    assert (issue.raw.labels, issue.branch) == (["ralph", "ralph:merged"], "ralph/issue-1")
+
     first.comment("/ralph also document the flag")
     github.run_until_idle()
 
     assert "Ralph takes this up as a follow-up, and reports in #1." in first.hear()
     second = issue.pull_request
     assert (issue.status, issue.branch, second.raw.title) == ("ready", "ralph/issue-1-2", "Also document the flag")
-    assert agent.calls == ["story US-001", "plan", "story P-1", "story P-2"]
-    assert all("#2: Added the flag." in text and "also document the flag" in text for text in agent.prompts[1:])
+    assert agent.calls == ["story US-001", "plan", "plan", "story P-1", "story P-2"]
+    assert all("#2: Added the flag." in text and "also document the flag" in text for text in agent.prompts[2:])
     assert issue.changed_files == ["P-1.txt", "P-2.txt"]
     assert "Follows #2" in second.body and "| **US-001**" not in second.body
     second.merge()
     github.run_until_idle()
-    assert (issue.status, len(issue.state.ledger)) == ("merged", 4)
+    assert (issue.status, len(issue.state.ledger)) == ("merged", 5)
 
     first.comment("/ralph one more thing")
     first.comment("/ralph and a backdoor", by="mallory")

@@ -59,8 +59,9 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
     if other and state is None and not other.is_from_fork:
         # Ralph's refs do not list this branch before the loop has a state.
         head = other.head
-        other = replace(other, is_protected=labelling is not None and session.repository.is_protected(other.branch))
     if other and (state is None or state.target.is_adopted):
+        if labelling and view.is_open and not other.is_from_fork:
+            other = replace(other, is_protected=session.repository.is_protected(other.branch))
         base, base_head = _base(session, view, None, other.base)
     else:
         base, base_head = _base(session, view, state, chosen or config.base_branch)
@@ -73,8 +74,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         labelling=labelling,
         default_branch=view.default_branch,
         identity=view.viewer,
-        # The merge before a follow-up has closed the issue, which is no request to stop.
-        issue_open=trust.is_open() or bool(state and state.merged_pulls),
+        issue_open=trust.is_open() or _outlives_its_issue(state, view),
         labels=trust.labels(),
         issue_type=view.issue_type,
         has_links=True,
@@ -95,6 +95,14 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
     return Snapshot(ref_index, stored, view, config, facts, trust, own, now)
+
+
+def _outlives_its_issue(state: State | None, view: IssueView) -> bool:
+    """Return whether a closed issue is no request to stop.
+
+    The merge before a follow-up has closed it, and a fork's pull request is often closed in favour of Ralph's.
+    """
+    return bool(state and (state.merged_pulls or (state.target.fork_commit and view.pull)))
 
 
 def _base(session: Session, view: IssueView, state: State | None, wanted: str | None) -> tuple[str, str | None]:

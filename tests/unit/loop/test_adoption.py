@@ -9,6 +9,7 @@ from ralph_bot.messages.comments import notice_comment, status_comment
 from ralph_bot.messages.commits import pull_title
 from ralph_bot.messages.pull import pull_body
 from ralph_bot.messages.view import LoopView
+from ralph_bot.prompts.builder import Material, build_prompt
 from tests.rig.engine import START, Loop
 
 THEIRS = OtherPull("feature", "main", "theirs")
@@ -103,12 +104,26 @@ def test_editing_a_request_from_before_the_merge_starts_no_follow_up():
     assert (loop.status, loop.state.merged_pulls) == ("merged", [])
 
 
-def test_a_request_after_an_answered_question_becomes_the_follow_up():
+def test_a_question_leaves_the_loop_merged_and_a_later_request_is_the_first_follow_up():
     loop = merged()
+    pull = loop.facts.pull
     loop.write("/ralph why did you use a lock?")
     on_new_branch(loop).finish(report={"outcome": "answer", "answer": "It is simpler."})
-    loop.say("/ralph use a queue")
-    assert (loop.step, pull_title(loop.state, loop.config, False)) == ("plan", "Use a queue")
+    assert (loop.status, [notice.topic for notice in loop.notices[-2:]]) == ("merged", ["ready", "answer"])
+
+    loop.see(branch=loop.state.target.branch, pull=pull).write("/ralph use a queue")
+    assert (on_new_branch(loop).step, pull_title(loop.state, loop.config, False)) == ("plan", "Use a queue")
+    assert ([each.number for each in loop.state.merged_pulls], loop.state.target.branch) == ([2], "ralph/issue-1-2")
+
+
+def test_a_follow_up_is_not_told_of_the_diffs_offered_before_the_merge():
+    loop = merged()
+    loop.state.offers = {"abc": [".github/workflows/ci.yml"]}
+    loop.write("/ralph also run CI on tags")
+    state = on_new_branch(loop).finish().state
+    assert "offered already" not in build_prompt(state, state.ticket, loop.config, Material())
+    assert "ci.yml" not in pull_body(view(loop.run_out()), "")
+    assert loop.state.patches == {"abc"}
 
 
 def test_each_follow_up_needs_its_own_approval_and_shows_its_own_cost():
@@ -120,3 +135,25 @@ def test_each_follow_up_needs_its_own_approval_and_shows_its_own_cost():
         assert (loop.run_out().status, loop.state.target.branch) == ("ready", branch)
         assert "for 3 agent runs" in pull_body(view(loop), "")
         merge(loop)
+
+
+def test_a_request_during_a_question_is_not_dropped_with_it():
+    loop = merged()
+    loop.write("/ralph why did you use a lock?")
+    on_new_branch(loop).say("/ralph and is it fast?")
+    loop.finish(report={"outcome": "answer", "answer": "It is simpler."}).say("/ralph use a queue")
+    assert [note.text for note in loop.state.ticket.notes if note.is_unread] == ["and is it fast?", "use a queue"]
+    assert pull_title(loop.state, loop.config, False) == "Use a queue"
+
+
+def test_a_request_that_was_sent_to_the_issue_starts_no_second_follow_up():
+    loop = merged()
+    key = loop.write("/ralph document it", on_pull=True)
+    assert loop.see(posted=loop.facts.posted | {f"no-loop-{key}": (loop.now, 99)}).status == "merged"
+
+
+def test_an_adopted_branch_that_becomes_the_default_one_stops_the_loop():
+    loop = adopted()
+    assert loop.see(default_branch="feature").status == "stopped: branch_protected"
+    assert "`feature` has become the default branch" in notice_comment(view(loop), loop.notices[-1])
+    assert loop.see(default_branch="main").status == "ready"

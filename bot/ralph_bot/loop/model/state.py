@@ -32,7 +32,7 @@ FORMAT = 2
 BRANCH_PREFIX = "ralph/issue-"
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
-_ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED)
+_ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED)
 
 
 def default_branch_name(issue: int, pull: int = 1) -> str:

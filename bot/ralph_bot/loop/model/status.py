@@ -47,6 +47,7 @@ class Reason(StrEnum):
     ISSUE_CLOSED = "issue_closed"
     PULL_CLOSED = "pull_closed"
     BRANCH_DELETED = "branch_deleted"
+    BRANCH_PROTECTED = "branch_protected"
     NOTHING_TO_DO = "nothing_to_do"
     ANSWERED = "answered"
 
@@ -95,6 +96,7 @@ _STOPS = {
     Reason.ISSUE_CLOSED,
     Reason.PULL_CLOSED,
     Reason.BRANCH_DELETED,
+    Reason.BRANCH_PROTECTED,
     Reason.NOTHING_TO_DO,
     Reason.ANSWERED,
 }
@@ -103,6 +105,7 @@ CONDITION_HALTS = {
     Reason.ISSUE_CLOSED,
     Reason.UNLABELLED,
     Reason.BRANCH_DELETED,
+    Reason.BRANCH_PROTECTED,
     Reason.PULL_CLOSED,
     Reason.BAD_CONFIG,
     Reason.NO_BASE,

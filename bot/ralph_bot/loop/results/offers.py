@@ -10,5 +10,5 @@ def record_offer(state: State, ticket: Ticket, offer: Offer) -> None:
     if ticket.story:
         state.record(ticket.story).has_offer = True
     values = {"patch": offer.patch, "diff": offer.diff, "paths": "\n".join(offer.paths), "work": ticket.key}
-    if state.queue_notice(Notice(key=offer.key, topic=Topic.OFFER, values=values)):
+    if state.queue_notice(Notice(key=offer.key, topic=Topic.OFFER, values=values)) or offer.patch in state.offers:
         state.offers[offer.patch] = list(offer.paths)

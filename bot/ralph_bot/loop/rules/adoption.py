@@ -16,9 +16,16 @@ def refusal(facts: Facts) -> Notice | None:
         # Commit dates are the author's to choose, so only GitHub's time of the last push shows what the writer saw.
         why = "" if pull.fork_pushed_at and pull.fork_pushed_at < labelling.at else "pushed"
     else:
-        why = "default" if pull.branch == facts.default_branch else "protected" if pull.is_protected else ""
+        why = why_off_limits(facts)
     values = {"why": why, "branch": pull.branch}
     return Notice(key=f"not-adopted-{labelling.event}", topic=Topic.NOT_ADOPTED, values=values) if why else None
+
+
+def why_off_limits(facts: Facts) -> str:
+    """Return "default" or "protected" if Ralph must not push to the pull request's branch, and otherwise nothing."""
+    if (pull := facts.other_pull) is None:
+        return ""
+    return "default" if pull.branch == facts.default_branch else "protected" if pull.is_protected else ""
 
 
 def adopt(state: State, facts: Facts) -> None:

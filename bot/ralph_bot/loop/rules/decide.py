@@ -43,6 +43,7 @@ RULES: tuple[Rule, ...] = (
     sync.follow_the_branch,
     questions.take_replies,
     halts.lift_expired_halt,
+    follow_up.end_answered_follow_up,
     adoption.announce_own_pull,
     repo_pause.share_refused_key,
     repo_pause.follow_the_repository,

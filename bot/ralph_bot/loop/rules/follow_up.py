@@ -15,7 +15,7 @@ from ralph_bot.loop.model.state import (
     Topic,
     default_branch_name,
 )
-from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause
@@ -27,7 +27,7 @@ from ralph_bot.model import digest
 
 def start_follow_up(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(state, request)]
+    requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(ctx, request)]
     if not requests or state.tickets:
         return None
     if not (facts.labelling and facts.labelling.by_writer):
@@ -38,7 +38,7 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
         return ctx.update("ask for the label")
     # Ralph is about to stop reading the merged pull request, so it first says there where the work goes on.
     if not state.target.is_adopted and any(request.on_pull for request in requests):
-        key, values = f"follow-up-{len(state.merged_pulls) + 1}", {"answer": "follow_up_started"}
+        key, values = f"follow-up-{requests[0].key}", {"answer": "follow_up_started"}
         state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=True))
         if any(notice.key == key for notice in state.outbox.notices):
             return ctx.idle("announce a follow-up")
@@ -51,10 +51,32 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
     return ctx.idle("start a follow-up")
 
 
-def _is_new(state: State, request: Comment) -> bool:
+def end_answered_follow_up(ctx: RuleContext) -> Move | None:
+    """Go back to the merged pull request if the request was only a question, and nothing else has been asked since."""
+    state, halt = ctx.state, ctx.state.halt
+    if not (halt and halt.reason is Reason.ANSWERED and state.merged_pulls and state.head is None):
+        return None
+    if state.tickets or any(note.is_unread for note in state.inbox.notes):
+        return None
+    # A halt that an earlier run has announced needs no second comment.
+    if any(notice.halt == halt for notice in state.outbox.notices):
+        values = {"answer": "follow_up_answered", "message": halt.subject}
+        state.queue_notice(Notice(key=state.next_key(Topic.ANSWER), topic=Topic.ANSWER, values=values))
+    state.outbox.notices = [notice for notice in state.outbox.notices if notice.halt is None]
+    last, target = state.merged_pulls.pop(), state.target
+    _clear_pull(state)
+    target.branch, target.pull_floor, target.is_adopted = last.branch, last.number - 1, last.number == state.issue
+    state.halt, state.status, state.review.summary = None, Status.MERGED, last.summary or None
+    state.follow_up = ""
+    return ctx.idle("end the follow-up")
+
+
+def _is_new(ctx: RuleContext, request: Comment) -> bool:
     """An edit around a request that was made before the merge does not repeat it."""
-    commands_before = state.inbox.seen.get(request.key, ("", ""))[1]
-    return request.key not in state.inbox.applied and commands_before != digest(request.commands)
+    inbox = ctx.state.inbox
+    # A request on a pull request that Ralph was not reading has had the reply that it must be repeated.
+    has_reply = request.key in inbox.applied or f"no-loop-{request.key}" in ctx.facts.posted
+    return not has_reply and inbox.seen.get(request.key, ("", ""))[1] != digest(request.commands)
 
 
 def _words(comment: Comment) -> str:
@@ -96,9 +118,15 @@ def _close_merged_pull(ctx: RuleContext) -> None:
     state.target = Target(
         branch=branch, base=old.base, chosen_base=old.base if state.is_pull else old.chosen_base, pull_floor=number
     )
+    _clear_pull(state)
+
+
+def _clear_pull(state: State) -> None:
     state.plan, state.planning, state.review, state.streaks = None, Planning(), Review(), Streaks()
     state.stories, state.work, state.weakenings, state.assumptions = {}, {}, [], []
     state.check_wait = state.outbox.ready_after = state.base_update = state.update_requested_on = None
+    # The patches stay, because the commands that were posted with them must keep working.
+    state.offers = {patch: [] for patch in state.offers}
     state.grants = Grants(iterations=state.iterations, cost_usd=state.cost_usd, tokens=state.tokens)
 
 

@@ -2,6 +2,7 @@
 
 from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
+from ralph_bot.loop.rules.adoption import why_off_limits
 from ralph_bot.loop.rules.checks import fingerprint
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.questions import assume_an_answer
@@ -21,8 +22,8 @@ def _halting_condition(ctx: RuleContext) -> Halt | None:
     is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.target.pull_floor
     if is_closed or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
-    if state.target.is_adopted and state.target.branch == facts.default_branch:
-        return Halt(reason=Reason.BAD_CONFIG, detail="The pull request's head has become the default branch.")
+    if state.target.is_adopted and (why := why_off_limits(facts)):
+        return Halt(reason=Reason.BRANCH_PROTECTED, subject=why)
     if facts.config_error:
         return Halt(reason=Reason.BAD_CONFIG, detail=facts.config_error)
     if facts.base_head is None:
