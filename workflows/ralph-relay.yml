@@ -5,8 +5,17 @@
 name: Ralph relay
 
 on:
+#% if is_private %#
+  pull_request:
+    types: [closed, reopened, synchronize]
+  # Unlike `pull_request`, this can dispatch for a fork, and runs in spite of conflicts. GitHub blocks it in a public
+  # repository, so run `ralph init` again if you make this one public.
+  pull_request_target: # zizmor: ignore[dangerous-triggers] It checks out nothing, and passes on only a number.
+    types: [labeled, unlabeled]
+#% else %#
   pull_request:
     types: [closed, reopened, synchronize, labeled, unlabeled]
+#% endif %#
   pull_request_review:
     types: [submitted, edited, dismissed]
   # A new comment arrives as a review.
@@ -32,7 +41,8 @@ jobs:
       (!github.event.label && (startsWith(github.event.pull_request.head.ref, 'ralph/issue-') ||
       contains(github.event.pull_request.labels.*.name, 'ralph') || contains(github.event.review.body, '/ralph')) &&
       github.event.pull_request.head.repo.full_name == github.repository &&
-      (github.event.action != 'synchronize' || github.event.sender.type != 'Bot'))
+      (github.event.action != 'synchronize' || github.event.sender.type != 'Bot' ||
+      !startsWith(github.event.pull_request.head.ref, 'ralph/issue-')))
     runs-on: ubuntu-slim
     timeout-minutes: 5
     permissions:
@@ -48,12 +58,14 @@ jobs:
           FORK: ${{ github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository }}
           REF_JSON: ${{ toJSON(github.event.repository.default_branch) }}
         run: |
-          if [ "$FORK" = true ]; then
+          if [ "$FORK" = true ] && [ "$GITHUB_EVENT_NAME" = pull_request ]; then
             echo "::error::GitHub does not let a label on a fork's pull request wake Ralph. Comment /ralph status."
             exit 1
           fi
           number="$PULL"
-          if [[ "$BRANCH" =~ ^ralph/issue-([1-9][0-9]*)(-[0-9]+)?$ ]]; then number="${BASH_REMATCH[1]}"; fi
+          if [[ "$FORK" != true && "$BRANCH" =~ ^ralph/issue-([1-9][0-9]*)(-[0-9]+)?$ ]]; then
+            number="${BASH_REMATCH[1]}"
+          fi
           [ -n "$number" ] || exit 0
           curl --silent --show-error --fail --retry 3 --max-time 30 \
             --header "Authorization: Bearer $TOKEN" --header "Content-Type: application/json" \

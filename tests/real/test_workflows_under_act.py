@@ -134,6 +134,7 @@ def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
 
 def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_path):
     repo, heard, known = github.repo, [], set()
+    repo.settings.private = False
 
     def hear(event):
         started = {run.id: run.workflow for run in repo.runs if run.workflow.startswith("ralph")}

@@ -60,6 +60,20 @@ def test_a_pull_request_that_needs_nothing_is_not_said_to_have_passed_the_gates(
     assert "Ralph ran no gate on it: nothing was verified." in pull.hear()
 
 
+@pytest.mark.comments("ready", "ready")
+def test_a_label_wakes_ralph_in_spite_of_conflicts_and_so_does_a_bots_later_push(github, agent):
+    github.add_ci("test ! -e red || test -e repair.txt")
+    bump = github.open_pull(BRANCH, {"deps.txt": "left 2.0\n"}, by=BOT)
+    github.push({"deps.txt": "right 1.0\n"})
+    bump.label()
+    github.run_until_idle()
+    assert (bump.status, agent.calls, github.repo.workflows["ralph-sweep.yml"]) == ("ready", ["merge"], False)
+
+    github.push({"red": "1"}, BRANCH, "Bump to 2.1", BOT)
+    github.run_until_idle(sweeps=6)
+    assert (bump.status, agent.calls) == ("ready", ["merge", "repair"])
+
+
 def test_the_default_branch_and_a_protected_one_are_never_adopted(github, agent):
     github.set_branch("stable", github.repo.head())
     github.push({"new": "1"})
@@ -96,7 +110,6 @@ def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent)
     theirs = github.open_pull("patch-1", {"fix.txt": "1"}, "Fix it", by="mallory", fork="mallory/app")
     theirs.label()
     theirs.raw.pull.fork_pushed_at = github.site.now()
-    theirs.comment("/ralph status")
     github.run_until_idle()
     assert theirs.status is None and "the fork was pushed to" in theirs.hear()
 

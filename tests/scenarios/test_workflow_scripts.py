@@ -22,12 +22,13 @@ WORKFLOWS = {
 
 @pytest.fixture
 def run_step(github, tmp_path):
-    def run(step, permissions, values=None):
+    def run(step, permissions, values=None, event="pull_request"):
         """`values` stand for the expressions in the step's `env`, by a word in each."""
         token = github.site.issue_token(Token(ACTIONS_LOGIN, permissions, (github.repo.name,)))
         values = {"token": token, **(values or {})}
         env = {name: next(values[word] for word in values if word in text) for name, text in step["env"].items()}
         env |= {"GITHUB_API_URL": github.site.api_url, "GITHUB_REPOSITORY": github.repo.name, **github.plain_env}
+        env["GITHUB_EVENT_NAME"] = event
         (script := tmp_path / "step.sh").write_text(step["run"])
         command = [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", script]
         return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -77,6 +78,16 @@ def test_the_relay_dispatches_for_the_loop_of_a_branch(github, run_step, branch,
     ended = run_step(job["steps"][0], job["permissions"], values)
 
     assert (ended.returncode, [run.inputs["issue"] for run in github.repo.runs]) == (status, woken), ended.stderr
+
+
+def test_a_label_on_a_fork_wakes_its_own_number_whatever_its_branch_is_called(github, run_step):
+    text = render_workflows(WorkflowSettings(Source.parse(SOURCE), is_private=True))["ralph-relay.yml"]
+    job = yaml.safe_load(text)["jobs"]["relay"]
+    values = {"head_branch": "ralph/issue-12", "number": "15", "full_name": "true", "default_branch": '"main"'}
+
+    ended = run_step(job["steps"][0], job["permissions"], values, "pull_request_target")
+
+    assert (ended.returncode, [run.inputs["issue"] for run in github.repo.runs]) == (0, ["15"]), ended.stderr
 
 
 def test_a_push_to_the_base_starts_the_sweep_even_if_one_has_just_disabled_it(github, run_step):

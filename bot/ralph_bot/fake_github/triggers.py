@@ -20,6 +20,11 @@ RELAYED = {
 def start_workflows(repo: Repo, event: Event) -> None:
     """Queue the runs for an event. GITHUB_TOKEN's events start none, and its pushes leave runs to approve."""
     pull = event.issue.pull if event.issue and event.name.startswith("pull_request") else None
+    if pull and event.label and repo.settings.private and not event.sender.is_actions:
+        # There the relay hears of labels through `pull_request_target`, which runs on the default branch.
+        if repo.workflows.get(RELAY_WORKFLOW) and (number := _relayed_number(repo, event)):
+            runs.ralph_run(repo, RELAY_WORKFLOW, "pull_request_target", event.sender, {"issue": str(number)})
+        return
     # A pull request's own events run on its merge commit, and one with conflicts has none.
     if pull and event.name in RELAYED and pulls.conflicts(repo, pull):
         return
@@ -68,10 +73,10 @@ def _relayed_number(repo: Repo, event: Event) -> int | None:
         return None if MORE_STORIES in repo.storage.git("log", "-1", "--format=%B", run.commit) else number
     if not (event.issue and (pull := event.issue.pull)):
         return None
-    own = issue_named_by(pull.branch)
+    own = None if pull.fork else issue_named_by(pull.branch)
     if event.label:
         return own or event.issue.number if event.label.lower() == LABEL else None
-    if pull.fork or (event.action == "synchronize" and event.sender.login.endswith("[bot]")):
+    if pull.fork or (own and event.action == "synchronize" and event.sender.login.endswith("[bot]")):
         return None
     is_request = event.name == "pull_request_review" and event.comment and "/ralph" in event.comment.body.lower()
     return own or (event.issue.number if is_request or LABEL in map(str.lower, event.issue.labels) else None)

@@ -11,7 +11,7 @@ from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
-from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
+from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
@@ -54,7 +54,8 @@ class Changes:
     formats_yaml: bool = False
 
 
-def plan_changes(root: Path, options: Options, console: Console) -> Changes:
+def plan_changes(root: Path, options: Options, console: Console, is_private: bool | None = None) -> Changes:
+    """`is_private` is None if GitHub cannot be asked about the repository."""
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
@@ -80,6 +81,7 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
         env=proposal.env if proposal else {},
         work_writes=_work_writes(existing, config, token_url is not None, warnings),
         single_quotes=prefers_single_quotes(root),
+        is_private=_was_private(root) if is_private is None else is_private,
     )
     if existing and proposal and (proposal.toolchain or proposal.services):
         warnings.append(f"{file} keeps its own steps. Check that they install the tools that the new gates need.")
@@ -104,6 +106,12 @@ def plan_changes(root: Path, options: Options, console: Console) -> Changes:
     ]
     formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
     return Changes(None if config_file else proposal, config, settings, keys, changes, warnings, formats_yaml)
+
+
+def _was_private(root: Path) -> bool:
+    """Return whether the installed relay has the trigger that only a private repository gets."""
+    text = _read(root, file := f"{FOLDER}/{RELAY_WORKFLOW}")
+    return text is not None and Workflow(text, file).has_trigger("pull_request_target")
 
 
 def _bases(root: Path, config: Config) -> list[str]:

@@ -29,12 +29,12 @@ _OFFER = "Run `setup` and the gates once, to set their timeouts? This runs the r
 def init(options: Options) -> None:
     console = Console(may_ask=not options.yes)
     root = _root(options.folder)
-    planned = plan_changes(root, options, console)
     address = _address(root, options)
     token = find_token(address) if address else None
     if options.app and not token:
         raise BadInput("--app needs a token to store the App's credentials. Run `gh auth login`, or set GH_TOKEN.")
     github = RepoSetup(address, token) if address and token else None
+    planned = plan_changes(root, options, console, github.is_private if github else None)
     if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.settings.token_url:
         raise BadInput("This repository has an App already. To replace it, first run `gh secret delete RALPH_APP_ID`.")
 

@@ -9,6 +9,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.admin import Admin
 from ralph_bot.github.client import Client, GitHubError
 from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
@@ -42,10 +43,11 @@ class RepoSetup:
     token: str
 
     def __post_init__(self) -> None:
-        self._admin = Admin(Client(self.address, self.token))
+        self._admin = Admin(client := Client(self.address, self.token))
         with self._explaining("read the labels and secrets of"):
             present = self._admin.labels()
             self.secrets = self._admin.secret_names()
+            self.is_private = summary.is_private if (summary := RepoSettings(client).summary()) else None
         self.missing_labels = [name for name in LABELS if name not in present]
 
     def create_labels(self) -> None:

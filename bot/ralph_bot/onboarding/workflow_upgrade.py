@@ -44,6 +44,9 @@ class Workflow:
         variables = {name: value for holder in holders for name, value in (holder.get("env") or {}).items()}
         return [name for name, value in variables.items() if _SECRET.search(str(value))]
 
+    def has_trigger(self, event: str) -> bool:
+        return isinstance(triggers := self._document.get("on"), dict) and event in triggers
+
     def has_write(self, permission: str) -> bool:
         """Return whether the work job has this write permission."""
         granted = self._job("work").get("permissions")

@@ -32,6 +32,7 @@ class WorkflowSettings:
     # The write permissions of the work job. None of them can change the repository.
     work_writes: Sequence[str] = ()
     single_quotes: bool = False
+    is_private: bool = False
 
 
 def render_workflows(settings: WorkflowSettings) -> dict[str, str]:

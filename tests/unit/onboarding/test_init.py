@@ -54,6 +54,22 @@ def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, g
     assert "up to date" in second.output and "--app" not in second.output
 
 
+def test_only_a_private_repositorys_relay_hears_of_labels_through_pull_request_target(checkout, github):
+    def hears_labels():
+        triggers = checkout.workflow("ralph-relay.yml")["on"]
+        return [event for event, filters in triggers.items() if "labeled" in filters["types"]]
+
+    checkout.init()
+    assert hears_labels() == ["pull_request"]
+    checkout.connect(github).init()
+    assert hears_labels() == ["pull_request_target"]
+    checkout.init(GH_TOKEN="")
+    assert hears_labels() == ["pull_request_target"]
+    github.settings.private = False
+    checkout.init()
+    assert hears_labels() == ["pull_request"]
+
+
 @pytest.mark.parametrize(("formatter", "is_advised"), [("prettier --write .", True), ("eslint --fix", False)])
 def test_a_formatter_that_reads_workflows_is_to_run_before_the_commit(checkout, formatter, is_advised):
     checkout.write({"package.json": f'{{"scripts": {{"format": "{formatter}"}}}}'})
