@@ -13,6 +13,7 @@ from ralph_bot.github.pull_history import read_pulls
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.store.git_ref import state_ref
 from tests.released.test_format_1 import restore
+from tests.rig.agent import says
 from tests.rig.github import ALICE, stories
 from tests.rig.history import store_merged_loops, user_env
 from tests.rig.people import Issue
@@ -135,3 +136,17 @@ Nothing.
 """)
     assert "'2026-02-30' is not a date" in issue.pull_request.hear()
     assert (pinned.state, issue.status, len(agent.calls)) == (None, "ready", 2)
+
+
+@pytest.mark.comments("halt")
+def test_an_answered_issue_is_on_the_pinned_report_until_it_is_closed(github, agent):
+    pinned = github.open_issue("", labels=())
+    github.configure(f"report_issue = {pinned.number}")
+    agent.once("story", says(outcome="answer", answer="It exists."))
+    issue = github.open_issue(stories(1))
+    github.run_until_idle(sweeps=0)
+    assert "### Needs a person (1)" in pinned.body
+
+    issue.close()
+    github.run_until_idle(sweeps=0)
+    assert "### Needs a person (0)" in pinned.body

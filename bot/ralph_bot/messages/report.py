@@ -45,6 +45,10 @@ def _activity(loop: OpenLoop) -> str:
     if halt := state.halt:
         if halt.reason is Reason.QUESTION:
             return f"the agent asks: {one_line(halt.subject, 160)}"
+        if halt.reason is Reason.ANSWERED:
+            return f"the agent changed nothing, and answers: {one_line(halt.subject, 160)}"
+        if halt.reason is Reason.NOTHING_TO_DO:
+            return "its whole change is a diff for you to apply" if state.offered_paths else "nothing was changed"
         if halt.reason in (Reason.PAUSED, Reason.PAUSED_ALL):
             return f"paused by {halt.subject}" + (", with all loops" if halt.reason is Reason.PAUSED_ALL else "")
         until = f" until {halt.until:%Y-%m-%d %H:%M} UTC" if halt.until else ""
@@ -57,6 +61,8 @@ def _activity(loop: OpenLoop) -> str:
         return f"working on {', '.join(ticket.key for ticket in state.tickets.values())}"
     if state.status is Status.QUEUED and state.blocked_by:
         return f"blocked by {', '.join(state.blocked_by)}"
+    if state.status is Status.QUEUED and state.base_update and (blocker := state.base_update.waits_for):
+        return f"has conflicts, and waits until #{blocker.pull} is {'merged' if blocker.shared else 'up to date'}"
     if state.status is Status.QUEUED:
         return "waiting for the budget" if state.waits_for_budget else "waiting for a slot"
     return status

@@ -26,7 +26,7 @@ def gather(client: Client, mirror: Mirror, ref_index: RefIndex, since: datetime 
 
 
 def refresh_report_issue(session: Session, ref_index: RefIndex) -> None:
-    """Rewrite the report if a loop's status has changed since it was written. No loop depends on that succeeding."""
+    """Rewrite the report if a loop's status, or the reason for it, has changed. No loop depends on that succeeding."""
     config = session.last_config or Config()
     if config.report_issue is None:
         return
@@ -39,7 +39,8 @@ def refresh_report_issue(session: Session, ref_index: RefIndex) -> None:
 def _refresh(session: Session, number: int, ref_index: RefIndex) -> None:
     mirror, lost_a_race = session.mirror, False
     for _ in range(MAX_TRIES):
-        statuses = digest(number, *sorted((issue, loop.status.value) for issue, loop in ref_index.loops.items()))
+        loops = sorted(ref_index.loops.items())
+        statuses = digest(number, *((issue, loop.status.value, loop.halt, loop.blocked) for issue, loop in loops))
         # The server must not create the record, which would claim that the repository's action can read one.
         may_record = session.in_actions or REPO_REF in ref_index.refs
         if not may_record or (statuses == ref_index.record.reported and not lost_a_race):

@@ -52,6 +52,8 @@ class Summary(Model):
     acted: bool
     since: AwareDatetime
     blocked: bool = False
+    # The reason of the halt. It is text, so that a newer release's reasons can be read.
+    halt: str | None = None
     wakes_at: AwareDatetime | None = None
     # Format 1 has no such time, so the commit's own is used.
     written_at: AwareDatetime | None = None
@@ -118,6 +120,7 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         live=state.is_live or not acted,
         since=state.started_at,
         blocked=state.is_blocked,
+        halt=state.halt.reason.value if state.halt else None,
         acted=acted,
         wakes_at=state.halt.until if state.halt and not state.tickets else None,
         branch=state.target.branch,

@@ -15,6 +15,7 @@ from ralph_bot.loop.report.pulls import PullFacts, pull_keys
 from ralph_bot.messages.report import report_text, with_report
 from ralph_bot.terminal.report import as_document, as_text
 from tests.rig.engine import START, Loop
+from tests.unit.loop.test_base_updates import waiting
 
 DAY = timedelta(days=1)
 
@@ -182,3 +183,22 @@ def test_what_is_no_date_is_refused(text):
 def test_a_request_in_words_stays_a_request(words, verb, argument):
     ((command,), _) = split_commands(f"/ralph {words}")
     assert (command.verb, command.argument) == (verb, argument)
+
+
+def test_conflicts_that_wait_for_another_pull_request_are_not_said_to_wait_for_a_slot():
+    (queued,) = document(waiting())["queued"]
+    assert queued["detail"] == "has conflicts, and waits until #1 is merged"
+
+
+def test_an_issue_that_ended_with_no_pull_request_needs_a_person_until_it_is_closed():
+    answered = loop_on(1).finish(commit=False, report={"outcome": "answer", "answer": "It exists."})
+    offered = loop_on(2)
+    offered.state.offers = {"abc": [".mcp.json"]}
+    offered.say("/ralph skip US-001")
+    offered.finish(commit=False)
+
+    assert [loop["detail"] for loop in document(answered, offered)["needs_person"]] == [
+        "the agent changed nothing, and answers: It exists.",
+        "its whole change is a diff for you to apply",
+    ]
+    assert document(answered.see(issue_open=False))["needs_person"] == []

@@ -7,9 +7,12 @@ from enum import StrEnum
 
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.report.pulls import Delivery, PullFacts, PullsByKey, deliveries
 from ralph_bot.loop.report.totals import Totals, add_up
+
+# Ralph has stopped by itself, and the issue is still open. Closing it replaces the halt.
+_STOPS_TO_READ = (Reason.ANSWERED, Reason.NOTHING_TO_DO, Reason.BRANCH_PROTECTED)
 
 
 class Section(StrEnum):
@@ -45,8 +48,9 @@ def build_overview(
     for state in sorted(states, key=lambda state: (state.started_at, state.issue)):
         every += deliveries(state, pulls)
         pull = next((pull for pull in reversed(every[-1].pulls) if pull.number > state.target.pull_floor), None)
+        is_listed = not state.status.is_over or (state.halt and state.halt.reason in _STOPS_TO_READ)
         # GitHub may know of a merge or a closing that no `steer` has seen yet.
-        if not state.status.is_over and (pull is None or pull.state == "open"):
+        if is_listed and (pull is None or pull.state == "open"):
             sections[_section(state)].append(OpenLoop(state, pull.number if pull else None))
     merged = [
         (pull, delivery)
