@@ -30,7 +30,7 @@ def offer(github, agent, sabotage):
     github.run_until_idle(sweeps=8, may_fail=True)
 
     assert (issue.raw.labels, agent.calls) == (["ralph", "ralph:ready"], ["story US-001"])
-    assert (issue.changed_files, sum("git apply" in notice for notice in issue.notices)) == (["a.txt"], 1)
+    assert (issue.changed_files, sum("apply --3way" in notice for notice in issue.notices)) == (["a.txt"], 1)
     assert (github.repo.workflows[BASE], github.repo.workflows[SWEEP]) == (True, False)
     return saboteur
 

@@ -37,6 +37,7 @@ def test_one_command_applies_exactly_what_the_comment_shows(github, agent, tmp_p
 
     origin, clone = github.repo.storage.git("rev-parse", "--absolute-git-dir"), tmp_path / "clone"
     subprocess.run(["git", "clone", "-q", "-b", issue.branch, origin, clone], env=github.plain_env, check=True)
-    subprocess.run(["sh", "-c", command], cwd=clone, env=github.plain_env, check=True)
+    # In a subfolder, `git apply` would skip the files outside it and still succeed.
+    subprocess.run(["sh", "-c", command], cwd=clone / ".ralph", env=github.plain_env, check=True)
     assert (clone / WORKFLOW).read_text() == TEXT
     assert subprocess.check_output(["git", "status", "--porcelain"], cwd=clone, text=True) == f"M  {WORKFLOW}\n"

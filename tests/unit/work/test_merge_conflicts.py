@@ -92,3 +92,13 @@ def test_only_the_lock_file_of_a_tool_that_succeeds_and_adds_something_is_taken(
 
     assert result.conflicts == ([] if is_resolved else ["package-lock.json"])
     assert bench.changed(result) == (["package-lock.json"] if is_resolved else [])
+
+
+@pytest.mark.parametrize(
+    ("other", "left"), [("app.js", ["app.js"]), ("package.json", ["package-lock.json", "package.json"])]
+)
+def test_a_conflict_in_code_leaves_no_lock_file_to_the_agent_but_one_in_the_manifest_does(bench, other, left):
+    bench.sh(writes(f"{bench.outside}/npm", "#!/bin/sh\necho 3 > package-lock.json\n"), f"chmod +x {bench.outside}/npm")
+    bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
+
+    assert merge(bench, *({"package-lock.json": str(side), other: str(side)} for side in range(3))).conflicts == left

@@ -1,6 +1,7 @@
 """Resolves the merge conflicts that need no agent: entries added to a changelog, and lock files."""
 
 import os
+import re
 from pathlib import PurePosixPath
 
 from ralph_bot.git.command import listing_of
@@ -24,16 +25,25 @@ LOCK_COMMANDS = {
     "composer.lock": "composer update --minimal-changes --no-install --no-scripts",
     "mix.lock": "mix deps.get",
 }
+# The files that those commands read. One with conflict markers makes a tool fail, or lock the wrong things.
+_MANIFESTS = re.compile(
+    r"package\.json|pnpm-workspace\.yaml|(pyproject|Cargo|uv)\.toml|go\.(mod|work)|Gemfile|.*\.gemspec"
+    r"|composer\.json|mix\.exs"
+)
 _REGULAR_FILES = ("100644", "100755")
 
 
 def resolve_without_agent(ctx: WorkContext, conflicts: list[str]) -> list[str]:
     """Resolve what can be resolved in the work tree and the index, and return the paths that still conflict."""
     left = [path for path in conflicts if not (is_changelog(path) and _keep_both(ctx, path))]
-    # A package manager cannot read a manifest that has conflict markers.
-    if all(PurePosixPath(path).name in LOCK_COMMANDS for path in left):
-        return [path for path in left if not _regenerate(ctx, path, left)]
-    return left
+    return [path for path in left if not (_can_be_regenerated(path, left) and _regenerate(ctx, path, left))]
+
+
+def _can_be_regenerated(path: str, unmerged: list[str]) -> bool:
+    lock, names = PurePosixPath(path).name, [PurePosixPath(other).name for other in unmerged]
+    # `go mod tidy` also reads the imports of every source file.
+    is_unreadable = any(_MANIFESTS.fullmatch(name) or (lock == "go.sum" and name.endswith(".go")) for name in names)
+    return lock in LOCK_COMMANDS and not is_unreadable
 
 
 def _versions(ctx: WorkContext, path: str) -> tuple[bytes, bytes, bytes] | None:
