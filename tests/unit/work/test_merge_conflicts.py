@@ -30,6 +30,24 @@ def merge(bench, ancestor, branch, base, **config):
             for added in ("", "### Added\n\n- A\n\n", "### Added\n\n- B\n\n", "### Added\n\n- B\n- A\n\n")
         ),
         tuple(TOP + added + OLD for added in ("", "- A\n\n", "### Fixed\n\n- B\n\n", "- A\n\n### Fixed\n\n- B\n\n")),
+        tuple(
+            TOP + added + OLD
+            for added in (
+                "",
+                "### Added\n\n- A\n\n### Fixed\n\n- B\n\n",
+                "### Fixed\n\n- C\n\n### Added\n\n- D\n\n",
+                "### Fixed\n\n- C\n- B\n\n### Added\n\n- D\n- A\n\n",
+            )
+        ),
+        tuple(
+            "- Old\n" + added
+            for added in ("", "\n### Fixed\n\n- A\n", "- B\n\n### Fixed\n\n- C\n", "- B\n\n### Fixed\n\n- C\n- A\n")
+        ),
+        ("", "- Same\n- A\n", "- Same\n- B\n", "- Same\n- B\n- A\n"),
+        *(
+            ("* Old\n", "* Old\n* A\n", f"{release}\n\n* Old\n* B\n", None)
+            for release in ("1.1.0\n~~~~~", "== 1.1.0", "Version 1.1 (2026-02-01)")
+        ),
         ("- Old\n", "- Reworded\n", "- Old too\n", None),
         (TOP + OLD, TOP + "- A\n\n" + OLD, TOP + "## 1.1.0\n\n- B\n\n" + OLD, None),
     ],

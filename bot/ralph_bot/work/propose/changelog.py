@@ -3,6 +3,7 @@
 import re
 import tempfile
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
@@ -12,11 +13,22 @@ _NAMES = ("changelog", "changes", "history", "news", "releases", "releasenotes")
 _SUFFIXES = ("", ".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc")
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _VERSION = re.compile(r"\d+\.\d+|\d{4}-\d\d-\d\d")
+# The start of a release in plain text, AsciiDoc or reStructuredText, whose headings Markdown does not know.
+_VERSION_LINE = re.compile(rb"(?i)(?:=+ )?(?:version |release )?[\[`]?v?\d+\.\d+")
 # Longer than any line that underlines a heading.
 _MARKER_SIZE = 333
 _CONFLICT = re.compile(
     rb"(?ms)^<{%(n)d}[^\n]*\n(.*?)^\|{%(n)d}[^\n]*\n(.*?)^={%(n)d}\r?\n(.*?)^>{%(n)d}[^\n]*\n" % {b"n": _MARKER_SIZE}
 )
+
+Lines = list[bytes]
+
+
+class _Heading(NamedTuple):
+    level: int
+    # Its first line, and the line after it.
+    start: int
+    end: int
 
 
 def is_changelog(path: str) -> bool:
@@ -40,41 +52,65 @@ def merge_entries(git: Git, ancestor: bytes, branch: bytes, base: bytes) -> byte
         return None
     text, *rest = _CONFLICT.split(merged.data)
     for ours, replaced, theirs, following in zip(*[iter(rest)] * 4, strict=True):
-        if replaced or (both := _combine(theirs.splitlines(True), ours.splitlines(True))) is None:
+        if replaced:
             return None
-        text += both + following
+        text += b"".join([*_combine(theirs.splitlines(True), ours.splitlines(True)), following])
     return text
 
 
-def _combine(first: list[bytes], second: list[bytes]) -> bytes | None:
+def _combine(first: Lines, second: Lines) -> Lines:
     """Join two insertions at one place, so that every entry stays under the heading that its author chose."""
-    shared, heading_ends = 0, {end for _, end in _headings(first)}
+    levels = [heading.level for lines in (first, second) for heading in _headings(lines)]
+    if not levels:
+        return _join_entries(first, second)
+    (before, sections), (other_before, others) = _sections(first, min(levels)), _sections(second, min(levels))
+    for title, body in others:
+        same = next((n for n, (own, _) in enumerate(sections) if b"".join(own).split() == b"".join(title).split()), -1)
+        if same < 0:
+            sections.append((title, body))
+        else:
+            sections[same] = sections[same][0], _combine(sections[same][1], body)
+    joined = _combine(before, other_before)
+    for title, body in sections:
+        if joined and joined[-1].strip():
+            joined.append(b"\r\n" if joined[-1].endswith(b"\r\n") else b"\n")
+        joined += [*title, *body]
+    return joined
+
+
+def _sections(lines: Lines, level: int) -> tuple[Lines, list[tuple[Lines, Lines]]]:
+    """Return the lines before the first heading of that level, and each such heading with the lines under it."""
+    headings = [heading for heading in _headings(lines) if heading.level == level]
+    starts = [*(heading.start for heading in headings), len(lines)]
+    spans = zip(headings, starts[1:], strict=True)
+    return lines[: starts[0]], [(lines[each.start : each.end], lines[each.end : end]) for each, end in spans]
+
+
+def _join_entries(first: Lines, second: Lines) -> Lines:
+    """Paragraphs and list items with which both sides begin are kept once."""
+    shared = 0
     for count, (one, other) in enumerate(zip(first, second, strict=False), 1):
         if one != other:
             break
-        if not one.strip() or count in heading_ends:
+        following = [*first[count : count + 1], *second[count : count + 1]]
+        if not one.strip() or all(_is_list_item(line) and not line[:1].isspace() for line in following):
             shared = count
     start, first, second = first[:shared], first[shared:], second[shared:]
-    if _headings(first) and not _starts_with_heading(second):
-        if _headings(second) and not _starts_with_heading(first):
-            return None
-        first, second = second, first
-    if first and second and not first[-1].strip() and _is_list_item(second[0]) and _is_list_item(first[0]):
+    if not b"".join(second).strip():
+        return [*start, *first, *(second if not first or first[-1].strip() else [])]
+    if not b"".join(first).strip():
+        return _join_entries([*start, *second], [*start, *first])
+    are_lists = _is_list_item(first[0]) and _is_list_item(second[0])
+    if are_lists and not (first[-1].strip() or second[-1].strip()):
         # Both sides ended their entries with a blank line, which would split the list.
-        first = first[:-1] if not second[-1].strip() else first
-    elif first and first[-1].strip() and second and second[0].strip() and _starts_with_heading(second):
-        first = [*first, b"\r\n" if first[-1].endswith(b"\r\n") else b"\n"]
-    return b"".join([*start, *first, *second])
+        first = first[:-1]
+    return [*start, *first, *second]
 
 
-def _headings(lines: list[bytes]) -> list[tuple[int, int]]:
-    """Return the first line of each heading and the line after it. Underlined ones are found too."""
+def _headings(lines: Lines) -> list[_Heading]:
+    """Underlined headings are found too."""
     tokens = _BLOCKS.parse(b"".join(lines).decode("utf-8-sig", errors="replace"))
-    return [(token.map[0], token.map[1]) for token in tokens if token.type == "heading_open" and token.map]
-
-
-def _starts_with_heading(lines: list[bytes]) -> bool:
-    return any(not b"".join(lines[:start]).strip() for start, _ in _headings(lines)[:1])
+    return [_Heading(int(each.tag[1]), *each.map) for each in tokens if each.type == "heading_open" and each.map]
 
 
 def _is_list_item(line: bytes) -> bool:
@@ -83,4 +119,5 @@ def _is_list_item(line: bytes) -> bool:
 
 def _versions(text: bytes) -> set[str]:
     lines = text.splitlines(True)
-    return {found for start, _ in _headings(lines) for found in _VERSION.findall(lines[start].decode(errors="replace"))}
+    titles = [lines[heading.start] for heading in _headings(lines)] + list(filter(_VERSION_LINE.match, lines))
+    return {found for title in titles for found in _VERSION.findall(title.decode(errors="replace"))}
