@@ -37,6 +37,10 @@ def stories(count):
     )
 
 
+def independent_stories(count):
+    return stories(count).replace("Acceptance criteria:", "Depends on: none\n\nAcceptance criteria:")
+
+
 def publish_source(site, name="tools/ralph"):
     """Make a public repository that holds Ralph's actions, with alice as its administrator."""
     repo = site.create_repo(name)

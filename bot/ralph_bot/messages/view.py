@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
-from ralph_bot.loop import limits
+from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import Iteration, State, StoryRecord
-from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
 from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.messages import evidence, numbers
 from ralph_bot.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.messages.commits import is_bug_fix
 from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
+from ralph_bot.plan.expected_files import expected_files
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.sanitize.templates import MAX_BODY, Trusted, post
@@ -28,7 +29,17 @@ class Row:
     story: Story
     standing: str
     record: StoryRecord
-    is_current: bool
+    # Its open ticket, and whether its finished work waits for its turn to be verified again.
+    ticket: Ticket | None
+    is_waiting: bool
+
+    @property
+    def is_current(self) -> bool:
+        return self.ticket is not None
+
+    @property
+    def files(self) -> list[str]:
+        return expected_files(self.story)
 
 
 @dataclass(frozen=True)
@@ -55,9 +66,16 @@ class LoopView:
     @property
     def rows(self) -> list[Row]:
         state = self.state
-        current = {ticket.story for ticket in state.tickets.values()}
+        tickets = {ticket.story: ticket for ticket in state.tickets.values()}
+        waiting = {story.id for story in schedule.awaiting_integration(state, self.config)}
         return [
-            Row(story, state.standing(story), state.stories.get(story.id) or StoryRecord(), story.id in current)
+            Row(
+                story,
+                state.standing(story),
+                state.stories.get(story.id) or StoryRecord(),
+                tickets.get(story.id),
+                story.id in waiting,
+            )
             for story in (state.plan.in_order() if state.plan else [])
         ]
 
@@ -67,6 +85,16 @@ class LoopView:
         first = next((index for index, row in enumerate(rows) if not row.story.passes), 0)
         start = max(0, min(first - 5, len(rows) - most))
         return rows[start : start + most]
+
+    @property
+    def why_serial(self) -> str:
+        """Say why stories are built one at a time, although `parallel_stories` allows more."""
+        stories = self.state.stories_that_are("open")
+        if self.config.parallel_stories == 1 or len(stories) < 2:
+            return ""
+        if schedule.is_serial(self.state):
+            return "stories that were built at the same time have clashed repeatedly"
+        return "" if any(story.depends_on is not None for story in stories) else "the plan states no dependencies"
 
     @property
     def passed(self) -> int:

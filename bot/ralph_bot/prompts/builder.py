@@ -10,6 +10,7 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
@@ -17,6 +18,8 @@ from ralph_bot.sanitize.templates import prompt
 
 NEARBY_STORIES = 40
 PATCH_EXCERPT = 6000
+# Finished work that no longer applies must be written again, and the prompt is its only copy.
+FINISHED_PATCH_EXCERPT = 100_000
 MAX_GOAL = 200_000
 HISTORY_SHARE = 0.33
 _TYPECHECK = re.compile(r"(?i)^typ(?:es?|ing) |\b(?:type.?check\w*|check.types|tsc|mypy|(?:based)?pyright)\b")
@@ -59,6 +62,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
     goal_room = MAX_GOAL if sees_everything else config.token_budget * CHARS_PER_TOKEN
+    was_finished = ticket.saved_work and (ticket.saved_work.has_clashed or ticket.saved_work.finished)
     values = {
         "state": state,
         "ticket": ticket,
@@ -76,7 +80,8 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "unread": state.linked.unread(material.not_downloaded),
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,
-        "patch_excerpt": PATCH_EXCERPT,
+        "patch_excerpt": PATCH_EXCERPT if material.patch_applied or not was_finished else FINISHED_PATCH_EXCERPT,
+        "built_by_others": {each.id for each in under_way(state, config) if each is not story and not each.passes},
         "warnings_about": state.warnings_about,
     }
     overrides = material.overrides

@@ -16,7 +16,7 @@ from ralph_bot.publish.offers import make_offer
 from ralph_bot.publish.policy import check_policy, parents_of
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
-ANOTHER_STORY_FIRST = "Another story went first, so this one is verified again on the new head."
+ANOTHER_STORY_FIRST = "Another story went first."
 
 
 class Publisher(Protocol):

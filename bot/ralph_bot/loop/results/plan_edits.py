@@ -7,6 +7,7 @@ from itertools import product
 from ralph_bot.loop.model.result import Finding
 from ralph_bot.loop.model.state import State, StoryRecord, Topic
 from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan, Story
 
 
@@ -95,6 +96,7 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
         part.id = _free_id(f"{parent.id}.{number}", taken)
         part.priority, part.passes = parent.priority, False
         part.depends_on = None if parent.depends_on is None else [*parent.depends_on, *previous]
+        inherit_files(part, parent)
         previous = [part.id]
         state.stories[part.id] = StoryRecord(was_split=True, tried=state.record(parent.id).tried[-1:])
     parts[-1].verify = parent.verify or parts[-1].verify

@@ -1,6 +1,6 @@
 """Records the progress and learnings that an iteration leaves for later ones."""
 
-from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.result import Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 
@@ -29,15 +29,17 @@ def remember(state: State, ticket: Ticket, received: Received) -> None:
 def progress_entry(ticket: Ticket, received: Received) -> str:
     report, failure, files = received.result.report, received.result.failure, received.files
     more = f" and {len(files) - MAX_FILES_NAMED} more" if len(files) > MAX_FILES_NAMED else ""
+    is_saved = failure is not None and failure.fault is Fault.SUPERSEDED
+    outcome = "saved" if is_saved else "failed" if failure else report.outcome
     facts = [
         ("Done" if received.commit else "Summary", report.summary),
         *(("Decided", decision) for decision in report.decisions[:10]),
         ("Answered", report.answer),
-        ("Blocked by", failure.message if failure else report.question),
+        ("Waiting" if is_saved else "Blocked by", failure.message if failure else report.question),
         ("Files" if received.commit else "Files, not committed", ", ".join(files[:MAX_FILES_NAMED]) + more),
         ("Next", report.notes),
     ]
-    lines = [f"## {received.at:%Y-%m-%d %H:%M} {ticket.key}: {'failed' if failure else report.outcome}"]
+    lines = [f"## {received.at:%Y-%m-%d %H:%M} {ticket.key}: {outcome}"]
     lines += [f"- {label}: {_one_line(text)}" for label, text in facts if text]
     return "\n".join(lines) + "\n\n"
 

@@ -12,7 +12,8 @@ def save_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
     """An earlier patch is dropped only if a new one replaces it, or if the agent that got it undid it."""
     result, failure, earlier = received.result, received.result.failure, state.work.get(ticket.key)
     files_unknown = received.patch_is_too_large or (failure and failure.fault in _FILES_UNKNOWN)
-    was_undone = ticket.patch and result.agent_ran and not files_unknown
+    did_not_apply = earlier and earlier.has_clashed and earlier.failure and earlier.failure.fault is Fault.CONFLICT
+    was_undone = ticket.patch and result.agent_ran and not (files_unknown or did_not_apply)
     patch = received.patch or (earlier.patch if earlier and not was_undone else None)
     saved = SavedWork(step=ticket.step, story=ticket.story, failure=failure, notes=result.report.notes, patch=patch)
     saved.is_dropped = received.patch_is_too_large

@@ -4,6 +4,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received, Resul
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import plan_edits
+from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.validate import plan_errors
 
@@ -86,13 +87,14 @@ def _record_agent_commands(state: State, answer: Plan) -> None:
 
 
 def _with_criteria(authored: Plan, answer: Plan) -> Plan:
-    """Return the author's stories, unchanged except for the criteria and commands that the planner added."""
+    """Return the author's stories, unchanged except for the criteria, commands and files that the planner added."""
     plan = authored.model_copy(deep=True)
     plan.assumptions, plan.proposed = answer.assumptions, answer.proposed
     for story in plan.user_stories:
         if filled := answer.story(story.id):
             story.acceptance_criteria = story.acceptance_criteria or filled.acceptance_criteria
             story.verify = story.verify or filled.verify
+            inherit_files(story, filled)
     return plan
 
 
