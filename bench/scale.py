@@ -5,7 +5,7 @@ from dataclasses import replace
 from bench.meter import RALPH, metered, timed
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.store.git_ref import read_state, state_ref, summary_of, write_state
 from tests.rig.github import ALICE, stories
 from tests.rig.history import store_merged_loops, user_env

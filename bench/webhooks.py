@@ -107,7 +107,8 @@ def measure(count, rate):
     from ralph_bot.fake_github.web import serving
     from ralph_bot.fake_github.webhooks import payload_of, signed_headers
     from ralph_bot.git.command import Identity
-    from ralph_bot.loop.model.state import State, Target
+    from ralph_bot.loop.model.state import State
+    from ralph_bot.loop.model.target import Target
     from ralph_bot.loop.model.ticket import IssueText
     from ralph_bot.store.git_ref import state_ref, summary_of, write_state
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.loop.model.state import State, Target
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.work.attempt import attempt

@@ -6,8 +6,9 @@ from typing import Any
 from ralph_bot.fake_github.models import Issue
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.loop.model.state import State, default_branch_name
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.store.git_ref import STATE_REFS, read_state, read_summary, state_ref
 
 

@@ -19,7 +19,7 @@ from ralph_bot.fake_github.demo_setup import Options
 from ralph_bot.fake_github.models import Run
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import RELAY_WORKFLOW
-from ralph_bot.loop.model.state import Iteration
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import plain
 

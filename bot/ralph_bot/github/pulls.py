@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ralph_bot.github.client import PULLS, PULLS_AND_CONTENTS, Endpoints, GitHubError, ignoring
-from ralph_bot.loop.model.state import Target
+from ralph_bot.loop.model.target import Target
 
 
 @dataclass(frozen=True)

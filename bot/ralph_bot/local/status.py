@@ -13,8 +13,9 @@ from ralph_bot.local.notes import Inbox
 from ralph_bot.local.plan_file import apply_plan_edit, read_plan_file
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_in_use
-from ralph_bot.loop.model.state import State, StoryRecord
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
 from ralph_bot.messages import evidence

@@ -1,6 +1,6 @@
 """The status comment and the notices."""
 
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.messages import markers
 from ralph_bot.messages.offer import offer_text

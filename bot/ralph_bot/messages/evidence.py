@@ -1,7 +1,8 @@
 """Words for what the checks found about a story. The pull request, the status and the terminal share them."""
 
 from ralph_bot.loop.model.result import CheckWarning, Finding, WarningKind
-from ralph_bot.loop.model.state import State, StoryRecord
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.messages.numbers import count, listed
 from ralph_bot.plan.story import Story
 

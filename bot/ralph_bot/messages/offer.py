@@ -1,6 +1,6 @@
 """The comment that offers a diff for protected files."""
 
-from ralph_bot.loop.model.state import Notice
+from ralph_bot.loop.model.notices import Notice
 from ralph_bot.messages.view import LoopView
 from ralph_bot.sanitize.escape import fenced, with_visible_characters
 from ralph_bot.sanitize.templates import Trusted

@@ -5,9 +5,11 @@ from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits, schedule
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
-from ralph_bot.loop.model.state import Iteration, State, StoryRecord
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
 from ralph_bot.loop.waits import Period, wait_period

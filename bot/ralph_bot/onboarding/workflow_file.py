@@ -9,7 +9,7 @@ import yaml
 
 from ralph_bot.errors import BadInput
 from ralph_bot.github.repo_address import OWN_WORKFLOWS
-from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.loop.model.target import default_branch_name
 
 FOLDER = ".github/workflows"
 

@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from ralph_bot.github.repo_address import WORKFLOW
-from ralph_bot.loop.model.state import LABEL, issue_named_by
+from ralph_bot.loop.model.state import LABEL
+from ralph_bot.loop.model.target import issue_named_by
 from ralph_bot.messages.markers import BODY_START, key_of
 from ralph_bot.server.task import Task
 

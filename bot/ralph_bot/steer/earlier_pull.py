@@ -3,7 +3,7 @@
 from ralph_bot.config import Config
 from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.trust import Trust

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.messages import markers
 from ralph_bot.messages.comments import notice_comment, status_comment

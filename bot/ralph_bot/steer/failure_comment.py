@@ -6,7 +6,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.markers import key_of
 from ralph_bot.model import digest

@@ -1,6 +1,7 @@
 """Answers on an issue that has no loop, or whose state cannot be written."""
 
-from ralph_bot.loop.model.state import LABEL, Notice
+from ralph_bot.loop.model.notices import Notice
+from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.rules.new_loop import command_for_all_loops, needs_label, refusals
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.steer.delegation import delegate

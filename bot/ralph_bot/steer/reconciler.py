@@ -7,7 +7,8 @@ from ralph_bot.config import Config
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.new_loop import begin

@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from ralph_bot.errors import RalphError
-from ralph_bot.loop.model.state import FORMAT, State, default_branch_name
+from ralph_bot.loop.model.state import FORMAT, State
+from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.loop.model.ticket import work_key
 from ralph_bot.model import FROM_STORE, validation_errors
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT, Remote
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.model.state import BRANCH_PREFIX
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.target import BRANCH_PREFIX
 from ralph_bot.store.formats import UnreadableState
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 from ralph_bot.store.ref_index import RefIndex

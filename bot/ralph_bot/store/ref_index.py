@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 from ralph_bot.loop.model.base_update import BaseUpdate, find_blocker
 from ralph_bot.loop.model.facts import OtherLoops
-from ralph_bot.loop.model.state import State, default_branch_name, issue_named_by
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.target import default_branch_name, issue_named_by
 from ralph_bot.store.git_ref import Summary, state_ref
 from ralph_bot.store.repo_record import RepoRecord
 

@@ -12,7 +12,8 @@ from ralph_bot.config import Config
 from ralph_bot.finding import Finding
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.model.state import State, Target, default_branch_name
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.target import Target, default_branch_name
 from ralph_bot.loop.model.ticket import IssueText, Step, Ticket
 from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits
+from ralph_bot.loop.model.ledger import Iteration
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import GateResult, Outcome, Timing
-from ralph_bot.loop.model.state import Iteration, State, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.messages import evidence, numbers

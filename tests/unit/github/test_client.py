@@ -10,7 +10,7 @@ from ralph_bot.github.comments import Comments
 from ralph_bot.github.pulls import Pulls
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
-from ralph_bot.loop.model.state import Target
+from ralph_bot.loop.model.target import Target
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from ralph_bot.loop.model.facts import Comment
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault
-from ralph_bot.loop.model.state import Topic
 from ralph_bot.loop.model.ticket import DiffPosition, IssueText
 from ralph_bot.messages.comments import notice_comment
 from ralph_bot.messages.view import LoopView

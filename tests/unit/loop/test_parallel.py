@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from ralph_bot.loop.model.facts import OtherLoops, Run
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import CheckWarning, Fault, Usage, WarningKind
-from ralph_bot.loop.model.state import Topic
 from ralph_bot.plan.story import ProposedGates
 from tests.rig.engine import Loop, independent, plan, story
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault
-from ralph_bot.loop.model.state import Topic
 from tests.rig.engine import Loop, independent, plan, story
 
 A, B = "US-001", "US-002"

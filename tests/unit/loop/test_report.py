@@ -9,7 +9,7 @@ from inline_snapshot import snapshot
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Fault, Usage
-from ralph_bot.loop.model.state import MergedPull
+from ralph_bot.loop.model.target import MergedPull
 from ralph_bot.loop.report.overview import build_overview, parse_since
 from ralph_bot.loop.report.pulls import PullFacts, pull_keys
 from ralph_bot.messages.report import report_text, with_report

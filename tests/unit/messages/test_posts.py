@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ralph_bot.commands.parser import split_commands
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.messages.comments import halt_text, notice_comment, status_comment
 from ralph_bot.messages.markers import BODY_END, BODY_START

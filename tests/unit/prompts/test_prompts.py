@@ -10,7 +10,9 @@ from ralph_bot.agents.registry import AGENTS
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
-from ralph_bot.loop.model.state import Planning, State, Target
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.stories import Planning
+from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Proof
-from ralph_bot.loop.model.state import Iteration
 from ralph_bot.work.path_kinds import is_code
 from ralph_bot.work.propose.verify_command import repeatable
 from ralph_bot.work.setup import copies_the_code

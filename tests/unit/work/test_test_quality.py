@@ -2,8 +2,8 @@
 
 import pytest
 
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import CheckWarning
-from ralph_bot.loop.model.state import Iteration
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 

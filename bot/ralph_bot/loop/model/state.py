@@ -1,94 +1,32 @@
 """Everything that a loop remembers between runs."""
 
-import re
 from datetime import datetime
-from enum import StrEnum
 from typing import Literal
 
 from pydantic import Field
 
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.check_wait import CheckWait
+from ralph_bot.loop.model.ledger import Grants, Iteration, Streaks
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
+from ralph_bot.loop.model.notices import Notice, Outbox, Topic
 from ralph_bot.loop.model.result import (
     CheckWarning,
-    CriterionTests,
-    Failure,
-    Finding,
-    GateResult,
-    Outcome,
-    Proof,
-    Timing,
-    Usage,
     WarningKind,
     Weakening,
 )
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
+from ralph_bot.loop.model.stories import Planning, Question, Review, StoryRecord
+from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket
 from ralph_bot.model import StoredModel
 from ralph_bot.plan.story import Plan, Story
 
 FORMAT = 2
-BRANCH_PREFIX = "ralph/issue-"
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
 _ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED)
-
-
-def default_branch_name(issue: int, pull: int = 1) -> str:
-    """Return the branch of the loop's first pull request, or of a follow-up's."""
-    return f"{BRANCH_PREFIX}{issue}" + (f"-{pull}" if pull > 1 else "")
-
-
-def issue_named_by(branch: str) -> int | None:
-    found = re.fullmatch(rf"{BRANCH_PREFIX}([1-9][0-9]{{0,8}})(?:-[0-9]+)?", branch)
-    return int(found[1]) if found else None
-
-
-class Target(StoredModel):
-    """The branch that receives the work, and the branch that its pull request goes to."""
-
-    branch: str
-    base: str
-    # The base that a writer chose for this loop, in place of the configured one.
-    chosen_base: str | None = None
-    # None until the loop's first commit.
-    head: str | None = None
-    # Pull requests up to this number were closed before the loop started or restarted.
-    pull_floor: int = 0
-    # Someone else opened the pull request, whose number is the loop's `issue`.
-    is_adopted: bool = False
-    # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
-    fork_commit: str | None = None
-
-
-class MergedPull(StoredModel):
-    """An earlier pull request of the loop, which has since been asked for a follow-up."""
-
-    number: int
-    branch: str
-    # The length of the ledger when it was merged.
-    ledger_length: int
-    summary: str = ""
-
-
-class Planning(StoredModel):
-    # A digest of the issue text in which Ralph last looked for stories.
-    read_from: str | None = None
-    # Whether the issue's author wrote the plan, so that the issue's text adds nothing to it.
-    is_authored: bool = False
-    # The two reasons for a `plan` step: to make a new plan, or to add criteria to the author's stories.
-    wanted: bool = False
-    needs_criteria: bool = False
-    approved: bool = False
-    # The key of the comment that shows the plan for approval.
-    notice: str = ""
-    # The largest number of open stories that any plan had. The default iteration limit depends on it.
-    most_stories: int = 0
-    # The plan's `verify` commands that an agent wrote, and no person.
-    agent_commands: list[str] = Field(default_factory=list)
-    # The story of each clash since the plan was last replaced.
-    clashes: list[str] = Field(default_factory=list)
 
 
 class Inbox(StoredModel):
@@ -97,182 +35,6 @@ class Inbox(StoredModel):
     seen: dict[str, tuple[str, str]] = Field(default_factory=dict)
     # The comments whose commands were carried out.
     applied: list[str] = Field(default_factory=list)
-
-
-class Question(StoredModel):
-    text: str
-    # The `fingerprint` of each note that the agent had. Any other note may be the reply.
-    seen_notes: list[str] = Field(default_factory=list)
-    # Whether it has a comment of its own, because the loop carried on.
-    is_posted: bool = False
-
-
-class StoryRecord(StoredModel):
-    """Holds what Ralph observed about a story. Whether the story passes is stored in the plan."""
-
-    standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
-    attempts: int = 0
-    # The story waits for a reply to this.
-    question: Question | None = None
-    # The keys of the notes that replied, until the story's agent has had them.
-    replies: list[str] = Field(default_factory=list)
-    wants_split: bool = False
-    # A part of a split story, or one whose split failed.
-    was_split: bool = False
-    tried: list[str] = Field(default_factory=list)
-    commit: str | None = None
-    summary: str = ""
-    run_url: str = ""
-    gates: list[GateResult] = Field(default_factory=list)
-    proof: Proof | None = None
-    warnings: list[CheckWarning] = Field(default_factory=list)
-    not_checked: list[str] = Field(default_factory=list)
-    # Whether the agent has had its one chance to fix the warnings, or the limits allowed none.
-    was_warned: bool = False
-    # What the agent said about the story, which Ralph has not verified.
-    criteria: list[CriterionTests] = Field(default_factory=list)
-    decisions: list[str] = Field(default_factory=list)
-    confirmed_by_review: bool = False
-    # Whether a part of the story was offered as a diff, because it changes protected files.
-    has_offer: bool = False
-
-
-class Iteration(StoredModel):
-    """One line of the ledger."""
-
-    ticket: str
-    step: Step
-    story: str | None = None
-    at: datetime
-    agent_ran: bool
-    # Whether it counts against `max_iterations`.
-    counted: bool
-    outcome: Outcome
-    summary: str = ""
-    failure: Failure | None = None
-    usage: Usage = Field(default_factory=Usage)
-    # None if the run was lost, or an earlier release made it.
-    timing: Timing | None = None
-    gates: list[GateResult] = Field(default_factory=list)
-    commit: str | None = None
-    tree: str | None = None
-    run_url: str = ""
-    has_no_report: bool = False
-    left_out: list[str] = Field(default_factory=list)
-    # The warnings about a commit that belongs to no story. A story's are in its record.
-    warnings: list[CheckWarning] = Field(default_factory=list)
-    # Whether the run was to fix the warnings about a story that had passed.
-    fixes_warnings: bool = False
-    # When the pull request was announced as ready, if this was the last run before that.
-    ready_at: datetime | None = None
-
-
-class Streaks(StoredModel):
-    """Counts how often each thing has happened in a row. `/ralph resume` resets the counts."""
-
-    no_change: int = 0
-    same_error: int = 0
-    error: str = ""
-    claims: int = 0
-    broken_gate: int = 0
-    repairs: int = 0
-    merges: int = 0
-    lost: int = 0
-    provider: int = 0
-    # The length of the ledger at the last failure that was counted. Runs that were open then do not count again.
-    counted_at: int = 0
-    # Failed attempts at steps other than `story`.
-    failures: dict[Step, int] = Field(default_factory=dict)
-
-
-class Grants(StoredModel):
-    """Holds the allowances that people have granted beyond the configured limits."""
-
-    iterations: int = 0
-    cost_usd: float = 0
-    tokens: int = 0
-
-
-class Review(StoredModel):
-    due: bool = True
-    rounds: int = 0
-    # None: no usable verdict.
-    summary: str | None = None
-    remaining: list[Finding] = Field(default_factory=list)
-    # Findings that became stories, by the story's id, and those whose command showed no bug.
-    built: dict[str, Finding] = Field(default_factory=dict)
-    not_reproduced: list[Finding] = Field(default_factory=list)
-    # The head on which every `verify` command last passed.
-    rechecked: str | None = None
-
-
-class CheckWait(StoredModel):
-    """The wait for the checks on one head commit."""
-
-    head: str
-    since: datetime
-    undraft: bool = False
-    # Workflow runs whose failed jobs Ralph asked to have run again, and when.
-    reruns: dict[int, datetime] = Field(default_factory=dict)
-    # When nothing was left to wait for but GitHub's test merge.
-    green_since: datetime | None = None
-    pending: list[str] = Field(default_factory=list)
-    # When the wait for them times out.
-    until: datetime | None = None
-    # Whether a pending check is from outside Actions. Its end starts no workflow.
-    is_external: bool = False
-    held_url: str = ""
-    passed: list[str] = Field(default_factory=list)
-    skipped: list[str] = Field(default_factory=list)
-
-    @property
-    def began(self) -> datetime:
-        """Return the start of the latest wait. Each wait has its own timeout."""
-        return max([self.since, self.green_since or self.since, *self.reruns.values()])
-
-
-class Topic(StrEnum):
-    HALT = "halt"
-    READY = "ready"
-    PLAN = "plan"
-    PROGRESS = "progress"
-    HELD = "held"
-    SLOW_START = "slow_start"
-    EDIT_IGNORED = "edit_ignored"
-    LABEL_REFUSED = "label_refused"
-    NO_LOOP = "no_loop"
-    ALL_LOOPS = "all_loops"
-    CANNOT_PUSH = "cannot_push"
-    FAILING = "failing"
-    ANSWER = "answer"
-    THREAD = "thread"
-    REPLY = "reply"
-    NOT_ADOPTED = "not_adopted"
-    FORK = "fork"
-    OFFER = "offer"
-    QUESTION = "question"
-    SERIAL = "serial"
-
-
-class Notice(StoredModel):
-    """A comment to post once. It stays in the state until a comment with its key is seen on GitHub."""
-
-    key: str
-    topic: Topic
-    values: dict[str, str] = Field(default_factory=dict)
-    halt: Halt | None = None
-    on_pull: bool = False
-    thread: str | None = None
-    resolve: bool = False
-
-
-class Outbox(StoredModel):
-    notices: list[Notice] = Field(default_factory=list)
-    # The key of every notice that was ever queued.
-    keys: list[str] = Field(default_factory=list)
-    # The length of the ledger when the loop was last announced as ready, and the key of that notice.
-    ready_after: int | None = None
-    ready_notice: str = ""
 
 
 class State(StoredModel):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from ralph_bot.loop.model.state import Iteration, State
+from ralph_bot.loop.model.ledger import Iteration
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step
 
 UNKNOWN_MODEL = "unknown"

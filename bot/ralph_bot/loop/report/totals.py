@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
 
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Outcome, Usage
-from ralph_bot.loop.model.state import Iteration
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.report.pulls import Delivery, model_of
 

@@ -2,8 +2,9 @@
 
 from typing import assert_never
 
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Fault, Outcome, Received
-from ralph_bot.loop.model.state import Iteration, State
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import answers, failures, interruptions, progress, replies, step_results, story_results

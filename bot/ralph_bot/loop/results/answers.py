@@ -1,8 +1,9 @@
 """Applies the outcomes `question` and `answer`. With the second, an agent says that nothing needs to change."""
 
 from ralph_bot.loop.model.result import Received
-from ralph_bot.loop.model.state import Question, State
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.stories import Question
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import replies, step_results, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_work

@@ -1,8 +1,9 @@
 """Applies a clash: a story's work passed the checks, and then conflicted or failed on a newer head."""
 
 from ralph_bot.loop import schedule
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Received
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.saved_work import save_work
 

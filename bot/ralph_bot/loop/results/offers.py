@@ -1,7 +1,8 @@
 """Records a diff for protected files, and queues the comment that offers it to a person."""
 
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Offer
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 
 

@@ -4,8 +4,10 @@ from collections import defaultdict
 from difflib import get_close_matches
 from itertools import product
 
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Finding
-from ralph_bot.loop.model.state import State, StoryRecord, Topic
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Step, work_key
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan, Story

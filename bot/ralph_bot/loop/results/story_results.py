@@ -1,7 +1,8 @@
 """Applies the result of a `story` step that succeeded."""
 
 from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result, WarningKind
-from ralph_bot.loop.model.state import State, StoryRecord
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import replies
 

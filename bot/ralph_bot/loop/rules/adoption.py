@@ -1,8 +1,10 @@
 """Rules for a loop that works on a pull request which Ralph did not open."""
 
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.state import Notice, State, Target, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.plan.story import Plan
 

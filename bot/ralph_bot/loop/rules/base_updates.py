@@ -2,7 +2,8 @@
 
 from ralph_bot.loop.model.base_update import BaseUpdate, UpdateStage, find_blocker
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext

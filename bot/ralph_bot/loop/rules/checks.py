@@ -2,8 +2,10 @@
 
 from datetime import timedelta
 
+from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
-from ralph_bot.loop.model.state import CheckWait, Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext

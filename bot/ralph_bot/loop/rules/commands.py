@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Command, Comment
-from ralph_bot.loop.model.state import Notice, Review, StoryRecord, Streaks, Topic
+from ralph_bot.loop.model.ledger import Streaks
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.stories import Review, StoryRecord
 from ralph_bot.loop.model.ticket import Note, Step, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause

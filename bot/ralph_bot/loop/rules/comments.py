@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ralph_bot.loop import schedule
 from ralph_bot.loop.model.facts import Comment
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Note, Step
 from ralph_bot.loop.note_filter import is_question, is_thanks, note_text

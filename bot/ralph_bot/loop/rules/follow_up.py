@@ -3,19 +3,12 @@
 from dataclasses import replace
 
 from ralph_bot.loop.model.facts import Comment
-from ralph_bot.loop.model.state import (
-    Grants,
-    MergedPull,
-    Notice,
-    Planning,
-    Review,
-    State,
-    Streaks,
-    Target,
-    Topic,
-    default_branch_name,
-)
+from ralph_bot.loop.model.ledger import Grants, Streaks
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.model.stories import Planning, Review
+from ralph_bot.loop.model.target import MergedPull, Target, default_branch_name
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause

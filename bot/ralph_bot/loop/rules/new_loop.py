@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from ralph_bot.loop.model.facts import Comment, Facts
-from ralph_bot.loop.model.state import Notice, State, Target, Topic, default_branch_name
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import RepoPause
+from ralph_bot.loop.model.target import Target, default_branch_name
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.loop.rules import adoption, repo_pause

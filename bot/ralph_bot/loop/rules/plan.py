@@ -1,7 +1,8 @@
 """The rules that get from an issue to an approved plan."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.results.plan_edits import adopt

@@ -3,7 +3,8 @@
 import re
 
 from ralph_bot.loop import schedule
-from ralph_bot.loop.model.state import Notice, State, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.rules.moves import Move, RuleContext

@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from ralph_bot.loop.model.facts import Run
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
-from ralph_bot.loop.model.state import Notice, Topic
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.absorb import absorb

@@ -1,7 +1,7 @@
 """Rules that keep the state in step with the issue, the label and the branch."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.state import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.comments import read_commands_for_all_loops

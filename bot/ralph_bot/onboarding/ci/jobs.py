@@ -8,7 +8,7 @@ from typing import Any
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
-from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.onboarding.ci.base_commit import BASE, HEAD
 from ralph_bot.onboarding.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
 from ralph_bot.onboarding.ci.matrix import Entry, choose_entries, describe

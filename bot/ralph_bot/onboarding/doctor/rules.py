@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_settings import Rule
-from ralph_bot.loop.model.state import default_branch_name
+from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 
 _BRANCH = default_branch_name(1)

@@ -1,0 +1,44 @@
+"""The branch that a loop works on, and how it is named."""
+
+import re
+
+from ralph_bot.model import StoredModel
+
+BRANCH_PREFIX = "ralph/issue-"
+
+
+def default_branch_name(issue: int, pull: int = 1) -> str:
+    """Return the branch of the loop's first pull request, or of a follow-up's."""
+    return f"{BRANCH_PREFIX}{issue}" + (f"-{pull}" if pull > 1 else "")
+
+
+def issue_named_by(branch: str) -> int | None:
+    found = re.fullmatch(rf"{BRANCH_PREFIX}([1-9][0-9]{{0,8}})(?:-[0-9]+)?", branch)
+    return int(found[1]) if found else None
+
+
+class Target(StoredModel):
+    """The branch that receives the work, and the branch that its pull request goes to."""
+
+    branch: str
+    base: str
+    # The base that a writer chose for this loop, in place of the configured one.
+    chosen_base: str | None = None
+    # None until the loop's first commit.
+    head: str | None = None
+    # Pull requests up to this number were closed before the loop started or restarted.
+    pull_floor: int = 0
+    # Someone else opened the pull request, whose number is the loop's `issue`.
+    is_adopted: bool = False
+    # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
+    fork_commit: str | None = None
+
+
+class MergedPull(StoredModel):
+    """An earlier pull request of the loop, which has since been asked for a follow-up."""
+
+    number: int
+    branch: str
+    # The length of the ledger when it was merged.
+    ledger_length: int
+    summary: str = ""
