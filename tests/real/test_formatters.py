@@ -30,6 +30,9 @@ jobs:
             sudo apt-get install "lib$name"
 
           done
+      - {id: pip, run: 'echo "dir=$(pip cache dir)" >> "$GITHUB_OUTPUT"'}
+      - uses: actions/cache@v5
+        with: {path: "${{ steps.pip.outputs.dir }}\\n.venv", key: "${{ runner.os }}-${{ hashFiles('*.lock') }}"}
       - run: pytest
 """
 PROJECTS = {

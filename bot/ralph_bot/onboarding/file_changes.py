@@ -2,8 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import yaml
 
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
@@ -12,6 +15,7 @@ from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
+from ralph_bot.onboarding.ci.caches import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
@@ -19,7 +23,7 @@ from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
 from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
-from ralph_bot.onboarding.workflow_file import FOLDER, ci_names
+from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names
 from ralph_bot.onboarding.workflow_upgrade import Workflow
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.yaml_style import prefers_single_quotes
@@ -85,6 +89,11 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     )
     if existing and proposal and (proposal.toolchain or proposal.services):
         warnings.append(f"{file} keeps its own steps. Check that they install the tools that the new gates need.")
+    if text is not None and _lacks_caches(root, text):
+        warnings.append(
+            f"CI caches dependencies, and the work job does not restore them. To see the steps that would, move {file} "
+            "away and run `ralph init --dry-run`."
+        )
     warnings += [
         f"{name} is not valid YAML, so no gate comes from it and the relay does not listen to it."
         for name in unreadable
@@ -112,6 +121,16 @@ def _was_private(root: Path) -> bool:
     """Return whether the installed relay has the trigger that only a private repository gets."""
     text = _read(root, file := f"{FOLDER}/{RELAY_WORKFLOW}")
     return text is not None and Workflow(text, file).has_trigger("pull_request_target")
+
+
+def _lacks_caches(root: Path, text: str) -> bool:
+    """Return whether a new work job would restore a cache, and the one in this workflow restores none."""
+    if any(map(restores_cache, WorkflowFile.parse(WORKFLOW, text.encode()).steps("work"))):
+        return False
+    # A project file that cannot be read must not stop an upgrade.
+    with suppress(BadInput):
+        return any(restores_cache(yaml.load(step, yaml.BaseLoader)) for step in propose(Project(root)).toolchain)
+    return False
 
 
 def _bases(root: Path, config: Config) -> list[str]:

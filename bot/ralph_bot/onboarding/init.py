@@ -13,6 +13,7 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.onboarding.ci.caches import restores_cache
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import LeftOut
@@ -135,8 +136,10 @@ def _gate_text(gate: Gate, origin: str | None) -> str:
 
 def _step_text(text: str) -> str:
     step = yaml.load(text, yaml.BaseLoader)
-    versions = [value for name, value in step.get("with", {}).items() if re.search("version|toolchain", name)]
-    return " ".join([step.get("run", "").strip() or re.sub(r"@[0-9a-f]{40}", "", step["uses"]), *versions])
+    versions = [value for name, value in step.get("with", {}).items() if re.search("version|toolchain|^path$", name)]
+    cache = ["(restores CI's cache)"] if restores_cache(step) else []
+    what = step.get("run", "").strip() or re.sub(r"@[0-9a-f]{40}", "", step["uses"])
+    return " ".join([what, *" ".join(versions).split(), *cache])
 
 
 def _show_left_out(left_out: list[LeftOut], console: Console) -> None:

@@ -2,47 +2,12 @@
 
 import json
 import subprocess
-from textwrap import dedent, indent
+from textwrap import indent
 
 import pytest
-import yaml
 
 from ralph_bot.onboarding.ci.expressions import Partial, Unknown, may_hold, resolve
-from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.file_changes import plan_changes
-from ralph_bot.onboarding.options import Options
-from tests.rig.checkout import SOURCE
-
-CI = ".github/workflows/ci.yml"
-
-
-class Proposed:
-    def __init__(self, planned):
-        self.config, self.origins = planned.config, planned.proposal.origins
-        self.gates = {name: gate.cmd for name, gate in planned.config.quality_gates.items()}
-        self.left_out = "\n".join(f"{one.origin}: {one.what}: {one.reason}" for one in planned.proposal.left_out)
-        self.job = yaml.load(planned.changes[0].after, yaml.BaseLoader)["jobs"]["work"]
-        self.toolchain = self.job["steps"][1:-1]
-
-
-@pytest.fixture
-def propose(tmp_path):
-    def propose(workflow, files=()):
-        for name, text in {CI: workflow, **dict(files)}.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
-        subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
-        return Proposed(plan_changes(tmp_path, Options(tmp_path, source=SOURCE), Console(may_ask=False)))
-
-    return propose
-
-
-def job(*steps, **keys):
-    return {"runs-on": "ubuntu-latest", **keys, "steps": [{"run": s} if isinstance(s, str) else s for s in steps]}
-
-
-def workflow(on="pull_request", **jobs):
-    return yaml.dump({"on": on, "jobs": jobs}, sort_keys=False)
+from tests.rig.ci_workflows import job, workflow
 
 
 def package(folder=".", **scripts):
@@ -92,7 +57,9 @@ def test_a_reusable_workflow_with_a_matrix_keeps_its_flags_and_one_entry(propose
     assert found.gates == {"test": "uv run pytest -q && uv run coverage report", "types": "uv run pyright lib"}
     assert found.config.quality_gates["test"].env == {"COLUMNS": "99"}
     assert found.origins["test"] == "shared.yml, job unit (ubuntu-latest, 3.12, locked)"
-    assert [step["with"] for step in found.toolchain] == [{"python-version": "3.12", "enable-cache": "false"}]
+    assert [step["with"] for step in found.toolchain] == [
+        {"python-version": "3.12", "enable-cache": "true", "save-cache": "false"}
+    ]
     assert "codecov: It calls an outside service" in found.left_out
 
 
@@ -126,7 +93,7 @@ def test_a_composite_action_folders_and_services_reach_the_work_job(propose):
         "lint-api": {"cmd": "go vet ./...", "working_dir": "api", "blocking": False, "paths": paths},
     }
     assert found.toolchain == [
-        {"uses": "actions/setup-node@v6", "with": {"node-version": "22"}},
+        {"uses": "actions/setup-node@v6", "with": {"node-version": "22", "cache": "npm"}},
         {"run": "sudo apt-get install -y libvips"},
     ]
     assert (found.job["services"], found.job["env"]) == (

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ralph_bot.config import Gate
+from ralph_bot.onboarding.ci.caches import Restores, with_usable_caches
 from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.job_plan import Check, JobPlan, JobPlanner
 from ralph_bot.onboarding.ci.jobs import Job, JobReader
@@ -43,7 +44,11 @@ def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
     proposal.left_out += [*reader.left_out, *(item for plan in plans for item in plan.left_out)]
     proposal.setup = merged_setup(install for plan in used for install in plan.installs)
     workflows = project.text(*{f"{FOLDER}/{plan.job.file}" for plan in used})
-    proposal.toolchain = [as_step(tool, workflows) for tool in merged_tools(one for plan in used for one in plan.tools)]
+    restores = Restores(with_usable_caches(merged_tools(one for plan in used for one in plan.tools)))
+    for plan in used:
+        restores.add(plan.job, plan.caches)
+    proposal.toolchain = [as_step(tool, workflows) for tool in restores.tools]
+    proposal.left_out += restores.left_out
     for plan in reversed(used):
         proposal.services |= plan.job.services
         # The agent runs tests too, so it needs to know where the services are.

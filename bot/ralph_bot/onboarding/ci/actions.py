@@ -10,12 +10,12 @@ from ralph_bot.onboarding.detection.proposal import Project
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"
 _INCIDENTAL = re.compile(
-    r"cache(?!d)|upload-artifact|codecov|coveralls|harden-runner|alls-green|paths-filter|nx-set-shas|problem-matcher"
+    r"upload-artifact|codecov|coveralls|harden-runner|alls-green|paths-filter|nx-set-shas|problem-matcher"
     r"|wrapper-validation|gradle/actions/setup-gradle|free-disk|test-report|junit|test-results|upload-sarif"
 )
 _INSTALLS = re.compile(r"setup|install|toolchain|mise-action")
-# The work job may not write to the cache, and these would turn it on by default.
-_NO_CACHE = {"actions/setup-go": {"cache": "false"}, "astral-sh/setup-uv": {"enable-cache": "false"}}
+# These keep their cache. Another action's last step might run a package manager in the tree that the agent has changed.
+_KEEPS_CACHE = re.compile(r"actions/setup-(?:node@(?!v[1-3]\b)|python|go|java|dotnet)|astral-sh/setup-uv@(?!v[1-5]\b)")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Tool:
     uses: str = ""
     inputs: tuple[tuple[str, str], ...] = ()
     run: str = ""
+    id: str = ""
+    env: tuple[tuple[str, str], ...] = ()
 
     @property
     def key(self) -> str:
@@ -34,6 +36,10 @@ class Tool:
             return "rust"
         # One such action installs many tools, named by its version or its inputs.
         return self.run or (str(self) if re.search(r"/install(-action)?$|cargo-install", action) else action)
+
+
+def is_cache(step: Step) -> bool:
+    return bool(re.search(r"cache(?!d)", step.action))
 
 
 def is_incidental(step: Step) -> bool:
@@ -54,7 +60,20 @@ def as_tool(step: Step) -> Tool | Unknown | None:
         if isinstance(value, Unknown):
             return value
         inputs |= {name: _lower_boolean(value.strip())} if value.strip() else {}
-    return Tool(step.uses, tuple((inputs | _NO_CACHE.get(step.action, {})).items()))
+    return Tool(step.uses, tuple((inputs | _cache_inputs(step)).items()))
+
+
+def _cache_inputs(step: Step) -> dict[str, str]:
+    """Return the inputs with which a set-up action restores CI's cache."""
+    is_uv = step.action == "astral-sh/setup-uv"
+    if not _KEEPS_CACHE.match(step.uses.lower()):
+        return {"enable-cache": "false"} if is_uv else {}
+    given = {name: value for name, value in step.inputs.items() if "cache" in name and value}
+    inputs = {name: _lower_boolean(step.deferred[name]) for name, value in given.items() if isinstance(value, str)}
+    if any(name.startswith("cache-dependency") for name in given.keys() - inputs.keys()):
+        # Without the path of the lock file, the action would look for one at the root and fail.
+        inputs = {}
+    return inputs | ({"save-cache": "false"} if is_uv else {})
 
 
 def installs_of(step: Step) -> list[str]:

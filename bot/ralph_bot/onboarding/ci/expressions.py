@@ -8,6 +8,8 @@ from typing import Any
 
 _TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d+(?:\.\d+)?|[\w-]+|&&|\|\||[=!<>]=|\S")
 _EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)}}")
+# A quoted text, or a name such as `steps.node.outputs.dir` in the first group.
+_REFERENCE = re.compile(r"'[^']*'|([A-Za-z_][\w-]*(?:(?:\.[\w-]+)+|(?=\[)))")
 _LITERALS = {"true": True, "false": False, "null": None}
 # The loosest binding comes first.
 _OPERATORS = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
@@ -47,6 +49,26 @@ def resolve(value: Any, context: Mapping[str, Any]) -> Any:
 def resolve_text(value: Any, context: Mapping[str, Any]) -> str | Unknown:
     found = resolve(value, context)
     return found if isinstance(found, Unknown) else as_text(found)
+
+
+def resolve_partly(text: str, context: Mapping[str, Any]) -> str:
+    """Fill in the known values of a text, and leave the rest as expressions for a run to evaluate."""
+
+    def as_literal(found: re.Match[str]) -> str:
+        value = _evaluate(found[1], context) if found[1] else Unknown(found[0])
+        return found[0] if isinstance(value, Unknown | dict) else "'{}'".format(as_text(value).replace("'", "''"))
+
+    def fill_in(found: re.Match[str]) -> str:
+        if isinstance(value := _evaluate(found[1], context), Unknown):
+            return f"${{{{ {_REFERENCE.sub(as_literal, found[1].strip())} }}}}"
+        return as_text(value)
+
+    return _EMBEDDED.sub(fill_in, text)
+
+
+def references_in(text: str) -> list[str]:
+    """Return the names that a text's expressions use, such as `runner.os`."""
+    return [name for expression in _EMBEDDED.findall(text) for name in _REFERENCE.findall(expression) if name]
 
 
 def may_hold(condition: object, context: Mapping[str, Any]) -> bool:

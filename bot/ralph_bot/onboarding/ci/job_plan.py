@@ -56,6 +56,7 @@ class Install:
 class JobPlan:
     job: Job
     tools: list[Tool] = field(default_factory=list)
+    caches: list[Step] = field(default_factory=list)
     installs: list[Install] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
@@ -116,6 +117,8 @@ class JobPlanner:
             raise _Unusable("It needs files from another job.", ends_job=True)
         elif step.action.startswith("github/codeql-action/init"):
             raise _Unusable("CodeQL runs only in its own job.", ends_job=True)
+        elif actions.is_cache(step):
+            self._plan.caches.append(step)
         elif actions.is_incidental(step):
             return
         elif isinstance(tool := actions.as_tool(step), Unknown):

@@ -10,7 +10,15 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
 from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.onboarding.ci.base_commit import BASE, HEAD
-from ralph_bot.onboarding.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
+from ralph_bot.onboarding.ci.expressions import (
+    Partial,
+    Unknown,
+    as_text,
+    may_hold,
+    resolve,
+    resolve_partly,
+    resolve_text,
+)
 from ralph_bot.onboarding.ci.matrix import Entry, choose_entries, describe
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project
 from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, own_workflows, selects
@@ -34,6 +42,9 @@ class Step:
     folder: str | Unknown = "."
     shell: str = ""
     may_fail: bool = False
+    id: str = ""
+    # The inputs as the default branch's CI has them. What only a run can supply is still an expression.
+    deferred: dict[str, str] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -81,7 +92,8 @@ class JobReader:
             elif event == "push" and not workflow.runs_on_work_branches:
                 self._leave_out(workflow.file, "It runs on no pull request into the default branch.")
             else:
-                context = {"github": self._github(event), "runner": Partial(os="Linux", arch="X64"), "inputs": {}}
+                github = Partial(self._github(event), workflow=workflow.name)
+                context = {"github": github, "runner": Partial(os="Linux", arch="X64"), "inputs": {}}
                 yield from self._jobs(workflow, context, workflow.filter(event, "paths"), ())
 
     def _leave_out(self, origin: str, reason: str) -> None:
@@ -144,7 +156,7 @@ class JobReader:
         job, env = workflow.job(name), Values()
         services = {key: _service(one) for key, one in resolve(as_table(job.get("services")), context).items()}
         ports = {key: {"ports": _ports(service)} for key, service in services.items()}
-        context = {**context, "job": Partial(services=ports)}
+        context = {**context, "job": Partial(services=ports), "github": Partial(context["github"], job=name)}
         defaults: dict[str, Any] = {"continue-on-error": job.get("continue-on-error")}
         for holder in (workflow.document, job):
             env |= _values(holder.get("env"), {**context, "env": Partial(env)})
@@ -189,6 +201,8 @@ class JobReader:
                 "." if uses else folder or ".",
                 shell,
                 str(may_fail).lower() == "true",
+                str(written.get("id", "")),
+                _deferred(step.get("with"), inner),
             )
 
     def _composite(self, uses: str) -> WorkflowFile | None:
@@ -221,6 +235,17 @@ def _is_linux(job: dict[str, Any], context: Mapping[str, Any]) -> bool:
 
 def _values(table: object, context: Mapping[str, Any]) -> Values:
     return {name: resolve_text(value, context) for name, value in as_table(table).items()}
+
+
+def _deferred(table: object, context: Mapping[str, Any]) -> dict[str, str]:
+    github = Partial({name: context["github"][name] for name in ("job", "workflow")})
+    github.update(event_name="push", head_ref="", base_ref="", event=Partial(pull_request=None))
+    on_default_branch = {**context, "github": github, "runner": Partial(), "steps": Partial()}
+    texts = {name: resolve_partly(str(value), on_default_branch).strip() for name, value in as_table(table).items()}
+    return {
+        name: text.replace(WORKSPACE, "${{ github.workspace }}").replace(HEAD, "${{ github.sha }}")
+        for name, text in texts.items()
+    }
 
 
 def _inputs(declaring: dict[str, Any], given: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ralph_bot.onboarding.ci.actions import Tool
 from ralph_bot.onboarding.ci.job_plan import Install, exporting, in_folder
 from ralph_bot.onboarding.detection.proposal import run_step, step
+from ralph_bot.onboarding.yaml_style import as_yaml
 
 # Each of these makes the environment match its own options, so a second one would undo the first.
 _EXACT = re.compile(r"(npm|pnpm|yarn|bun)(?: (?:install|i|ci))?(?: -\S+)*$|(uv) sync\b|(poetry) (?:install|sync)\b")
@@ -28,11 +29,14 @@ def merged_tools(tools: Iterable[Tool]) -> list[Tool]:
 
 def as_step(tool: Tool, workflows: str) -> str:
     """Return the step as YAML, with the version comment that the repository's workflows have for its action."""
+    named = f"id: {tool.id}\n" if tool.id else ""
     if tool.run:
-        return run_step(tool.run)
-    comment = re.search(rf"""{re.escape(tool.uses)}["']? +(# *v?\d\S*)""", workflows)
+        return named + run_step(tool.run)
+    pinned = re.escape(tool.uses).replace("/restore@", "(?:/restore)?@")
+    comment = re.search(rf"""{pinned}["']? +(# *v?\d\S*)""", workflows)
     inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs}
-    return step(f"{tool.uses} {comment[1]}" if comment else tool.uses, inputs)
+    env = f"\n{as_yaml({'env': dict(tool.env)})}" if tool.env else ""
+    return named + step(f"{tool.uses} {comment[1]}" if comment else tool.uses, inputs) + env
 
 
 def merged_setup(installs: Iterable[Install]) -> list[str]:
