@@ -1,4 +1,4 @@
-"""`python -m bench [iteration] [commands] [checks] [scale]`; all of them by default."""
+"""`python -m bench [iteration] [commands] [checks] [scale] [parallel]`; all of them by default."""
 
 import os
 import platform
@@ -6,9 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, commands, iteration, scale
+from bench import checks, commands, iteration, parallel, scale
 
-PARTS = {"iteration": iteration.measure, "commands": commands.measure, "checks": checks.measure, "scale": scale.measure}
+PARTS = {
+    "iteration": iteration.measure,
+    "commands": commands.measure,
+    "checks": checks.measure,
+    "scale": scale.measure,
+    "parallel": parallel.measure,
+}
 
 if __name__ == "__main__":
     # Installed packages have their bytecode, so the first, unmeasured, run of each command writes Ralph's.

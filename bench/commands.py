@@ -49,11 +49,15 @@ def _repository(folder, count):
     stories = [{"id": f"S{n}", "title": f"Story {n}", "acceptanceCriteria": ["It is there"]} for n in range(count)]
     (path / "prd.json").write_text(json.dumps({"userStories": stories}, indent=2))
     (path / ".ralph/config.toml").write_text('review = false\n[quality_gates]\ntest = "true"\n')
+    commit_all(path)
+    return path
+
+
+def commit_all(path):
     script = (
         "git init; git config user.name Bench; git config user.email bench@example.com; git add .; git commit -m Start"
     )
     subprocess.run(["sh", "-ec", script], cwd=path, check=True, capture_output=True)
-    return path
 
 
 def _ralph_loop(path, count, agent, **env):

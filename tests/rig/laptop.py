@@ -12,9 +12,11 @@ GATE = "if grep -rs BROKEN --include='*.txt' --exclude=progress.txt .; then echo
 BRANCH = "ralph/widgets"
 
 
-def prd(*titles, branch=BRANCH):
+def prd(*titles, branch=BRANCH, **fields):
+    """Every story gets the `fields`."""
     stories = [
         {"id": f"US-{n}", "title": title, "acceptanceCriteria": [f"{title} works"], "passes": False, "notes": ""}
+        | fields
         for n, title in enumerate(titles, 1)
     ]
     return json.dumps({"project": "Widgets", "branchName": branch, "userStories": stories}, indent=2) + "\n"

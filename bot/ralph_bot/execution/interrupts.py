@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,11 +22,16 @@ class Interrupted(BaseException):
 class _Caught:
     number: int = 0
     at: float = 0
-    is_deferred: bool = False
+    threads_must_end: bool = False
+
+
+class _ThisThread(threading.local):
+    is_deferred = False
 
 
 # Signal handlers belong to the whole process, so their state does too.
 _caught = _Caught()
+_thread = _ThisThread()
 
 
 @contextlib.contextmanager
@@ -36,7 +42,7 @@ def interruptible(force_after: float = float("inf")) -> Iterator[None]:
         is_repeated = bool(_caught.number)
         if not is_repeated or time.monotonic() > _caught.at + force_after:
             _caught.number, _caught.at = number, time.monotonic()
-            if is_repeated or not _caught.is_deferred:
+            if is_repeated or not _thread.is_deferred:
                 raise Interrupted(number)
 
     before = {number: signal.getsignal(number) for number in _SIGNALS}
@@ -60,17 +66,32 @@ def interruptible(force_after: float = float("inf")) -> Iterator[None]:
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
     """Raise Interrupted only at the end of the block. Code in it uses `is_interrupted` to finish early."""
-    _caught.is_deferred = True
+    _thread.is_deferred = True
     try:
         yield
     finally:
-        _caught.is_deferred = False
-    if _caught.number:
-        raise Interrupted(_caught.number)
+        _thread.is_deferred = False
+    raise_if_interrupted()
 
 
 def is_interrupted() -> bool:
-    return bool(_caught.number)
+    return bool(_caught.number) or _caught.threads_must_end
+
+
+def raise_if_interrupted() -> None:
+    """A signal raises only in the main thread, so other threads call this."""
+    if is_interrupted() and not _thread.is_deferred:
+        raise Interrupted(_caught.number or signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def ending_threads() -> Iterator[None]:
+    """Interrupt the other threads as a signal would, while the block waits for them."""
+    _caught.threads_must_end = True
+    try:
+        yield
+    finally:
+        _caught.threads_must_end = False
 
 
 def ignore_signals() -> None:

@@ -4,12 +4,16 @@ from ralph_bot.store.local_file import Record
 from ralph_bot.workspace.checkout import Checkout
 
 
-def undo_agents_moves(checkout: Checkout, record: Record, supervised: bool) -> list[str]:
+def undo_agents_moves(checkout: Checkout, record: Record, supervised: bool, only_own: bool = False) -> list[str]:
     """Restore each branch that the agent moved, made or deleted, and return messages that say so.
 
     Moves by people and by other runs are kept. `supervised` is false after a crash, when anyone may have made them.
+    `only_own` leaves all but the loop's branch for later, because an agent that is still running may be on one.
     """
     before, now, undone = record.tips, checkout.tips(), []
+    if only_own:
+        others = {name: tip for name, tip in before.items() if name != record.branch}
+        now = others | {name: tip for name, tip in now.items() if name == record.branch}
     for branch in sorted(before.keys() | now.keys()):
         old, new, is_own = before.get(branch), now.get(branch), branch == record.branch
         if old == new or (is_own and new == record.head):
@@ -19,7 +23,9 @@ def undo_agents_moves(checkout: Checkout, record: Record, supervised: bool) -> l
         if new is None:
             by_agent = alone or is_own
         else:
-            is_unexplained = alone and (is_own or checkout.holds_new_commits(new, set(before.values())))
+            # While the agents are in other trees, the user may commit in the checkout.
+            is_agents = alone and not record.trees
+            is_unexplained = is_agents and (is_own or checkout.holds_new_commits(new, set(before.values())))
             by_agent = is_unexplained or checkout.moved_by_agent(branch, new)
         if by_agent:
             checkout.move(branch, new, old, "undo the agent's move")

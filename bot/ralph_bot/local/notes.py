@@ -25,6 +25,9 @@ class Inbox:
             raise BadInput(f"A note is limited to {MAX_NOTE_LENGTH:,} characters. Put the rest in a file, and name it.")
         write_atomically(self._folder / f"note-{time.time_ns()}-{os.getpid()}", text.strip().encode(errors="replace"))
 
+    def has_notes(self) -> bool:
+        return any(self._folder.glob("note-*"))
+
     def comments(self, as_requests: bool = False) -> tuple[Comment, ...]:
         """Return the waiting notes as comments. A finished loop resumes only for a request."""
         now, comments = datetime.now(UTC), []

@@ -17,10 +17,11 @@ from ralph_bot.local.settings import Flags, Settings, read_settings
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_progress
 from ralph_bot.publish.local_commit import commit_uncommitted
-from ralph_bot.store.local_file import Record, Records
+from ralph_bot.store.local_file import Record, Records, Trees
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.stash import Stash
+from ralph_bot.workspace.story_trees import StoryTrees
 
 MAX_FILES_NAMED = 20
 _HIDDEN = " (git hides its edit: see `git update-index --no-assume-unchanged` and `--no-skip-worktree`)"
@@ -53,6 +54,7 @@ def open_loop(
     uncommitted = _uncommitted_settings(checkout, layout)
     _check_plan_is_there(checkout, layout, branch, head, uncommitted, current)
     check_agent(settings)
+    _folder_for_trees(checkout, settings)
     with branch_lock(checkout, branch):
         records, is_new = Records(checkout.folder), branch not in tips
         if branch != current:
@@ -71,7 +73,13 @@ def open_loop(
             uncommitted = _uncommitted_settings(checkout, layout)
         prepared = _load(checkout, settings, layout, record, branch, head, uncommitted)
         prepared.record.tips, prepared.record.stashes = tips | {branch: head}, Stash(checkout).entries()
+        trees = _folder_for_trees(checkout, settings)
+        prepared.record.trees = Trees(folder=trees, checkout_at=prepared.record.start) if trees else None
         yield prepared
+
+
+def _folder_for_trees(checkout: Checkout, settings: Settings) -> str | None:
+    return str(StoryTrees.folder_for(checkout)) if settings.config.parallel_stories > 1 else None
 
 
 def preview_loop(checkout: Checkout, flags: Flags) -> PreparedLoop:
@@ -163,7 +171,7 @@ def _load(
             branch=branch, plan_file=layout.plan, state=state, plan_text=file.text, base=head, head=head, start=start
         )
     edited = apply_plan_edit(record, file, layout)
-    record.head, record.start = head, start
+    record.head, record.start, record.trees = head, start, None
     record.guarded = list(dict.fromkeys([*layout.files, *writer.uncommitted]))
     record.base = record.base if record.state.head else head
     log = decode_leniently(writer.progress).strip()

@@ -2,32 +2,50 @@
 
 import contextlib
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
 
-from ralph_bot.config import Config
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.local.branches import advance_branch, undo_agents_moves
 from ralph_bot.local.heartbeat import ended_at
-from ralph_bot.local.stashes import RESTORED, restore_stashes
-from ralph_bot.loop.model.result import Failure, Fault, Received, Result
-from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.updates import halted
-from ralph_bot.messages.warnings import saved_work_note
-from ralph_bot.publish.publisher import publish
-from ralph_bot.store.local_file import Record, Records
+from ralph_bot.local.open_tickets import close_in_checkout, close_in_story_trees
+from ralph_bot.store.local_file import Record, Records, Trees
+from ralph_bot.workspace.catch_up import catch_up
 from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.story_trees import StoryTrees
 
 # Set for the agent and the gates, to the work tree's git folder.
 RUN_TAG = "RALPH_LOCAL_RUN"
 
 
-def return_to_branch(checkout: Checkout, record: Record, files: str | None = None) -> None:
-    checkout.return_to_branch(record.branch, record.head, files or record.start)
-    theirs = {change.path for change in checkout.objects.changes(record.head, files or record.start)}
+def return_to_branch(checkout: Checkout, record: Record) -> list[str]:
+    """End a run that has no open ticket. Return messages for the user."""
+    if record.trees:
+        return _return_from_trees(checkout, record, record.trees)
+    _return_with_files(checkout, record, record.start)
+    return []
+
+
+def _return_from_trees(checkout: Checkout, record: Record, trees: Trees) -> list[str]:
+    left = StoryTrees(checkout, Path(trees.folder)).remove_all()
+    lines = [f"Ralph could not remove all of {folder}. Delete it: it is no longer used." for folder in left]
+    head, branch = checkout.head(), checkout.branch()
+    if branch is None and head in (trees.checkout_at, record.head) and not checkout.unfinished_operation():
+        lines += catch_up(checkout, head, record.start) if head == trees.checkout_at else []
+        checkout.attach(record.branch, record.head, is_clean=False)
+    elif branch != record.branch:
+        lines.append(f"You have moved the checkout, so it stays where it is. The run's work is on {record.branch}.")
+    _restore_settings(checkout, record, ended=0)
+    Records(checkout.folder).mark_attached(record)
+    checkout.workspace.untracked.release_user_files()
+    return lines
+
+
+def _return_with_files(checkout: Checkout, record: Record, files: str) -> None:
+    checkout.return_to_branch(record.branch, record.head, files)
+    theirs = {change.path for change in checkout.objects.changes(record.head, files)}
     record.products = [path for path in checkout.workspace.untracked.list_with_excluded() if path not in theirs]
     Records(checkout.folder).mark_attached(record)
     checkout.workspace.untracked.release_user_files()
@@ -48,6 +66,10 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
     tip = record.tips.get(record.branch)
     if tip and tip == tip_before != record.head and checkout.objects.merge_base(f"{record.head}^", record.head) == tip:
         advance_branch(checkout, record)
+    if record.trees:
+        lines += close_in_story_trees(checkout, record, StoryTrees(checkout, Path(record.trees.folder)), crashed)
+        records.save(record)
+        return lines + return_to_branch(checkout, record)
 
     left, files = checkout.workspace.agent_tree, None
     stayed = checkout.branch() in (None, record.branch) and checkout.head() in (record.head, record.start)
@@ -59,41 +81,13 @@ def recover(checkout: Checkout, crashed: bool) -> list[str]:
         theirs = _changed_since(checkout, record, tree, ended)
         files = checkout.objects.edited_tree(record.start, ((c.path, c.new_mode, c.new_blob) for c in theirs))
         left = checkout.objects.without(tree, theirs) if left == "" else left
-    restored, taken = restore_stashes(checkout, record, left, supervised=not crashed)
-    lines += [RESTORED] if restored else []
-    lines += _close_ticket(checkout, record, left, taken)
+    lines += close_in_checkout(checkout, record, left, crashed)
     records.save(record)
     if files:
-        return_to_branch(checkout, record, files)
+        _return_with_files(checkout, record, files)
     else:
         records.mark_attached(record)
     return lines
-
-
-def _close_ticket(checkout: Checkout, record: Record, tree: str | None, holds_stash: bool) -> list[str]:
-    """Close the interrupted ticket with its checkpoint, and say what was saved. `tree` has the agent's files."""
-    if record.state.ticket is None:
-        return []
-    state, objects = halted(record.state, Halt(reason=Reason.PAUSED)), checkout.objects
-    ticket = record.state.ticket.model_copy(update={"start": record.start})
-    failure = Failure(fault=Fault.INTERRUPTED, message="The run was interrupted.")
-    result = Records(checkout.folder).checkpoint(ticket.id)
-    result = result or Result(ticket=ticket.id, agent_ran=tree is not None, failure=failure)
-    is_partial = result.failure is not None and result.failure.fault is Fault.INTERRUPTED
-    if holds_stash:
-        result = result.replace(tree=None, failure=failure)
-    elif is_partial and tree and not (result.tree or ticket.step.is_read_only):
-        guarded = [change for change in objects.changes(record.start, tree) if change.path in record.guarded]
-        result = result.replace(tree=objects.without(tree, guarded))
-    # The agent may have edited the configuration on disk. The next attempt checks the patch against the real one.
-    published = publish(state, ticket, Received(result=result, at=datetime.now(UTC)), objects, Config(), None)
-    record.state, record.patches = published.state, record.patches | published.patches
-    saved = record.state.work.get(ticket.key)
-    if saved and saved.finished and result.agent_ran:
-        return ["The agent's finished work is kept. The next iteration runs the checks on it, with no agent."]
-    if saved and saved.is_dropped:
-        return [saved_work_note(record.state)]
-    return ["The unfinished work is kept, and the next iteration starts from it."] if published.patches else []
 
 
 def _changed_since(checkout: Checkout, record: Record, tree: str, ended: float) -> list[Changed]:

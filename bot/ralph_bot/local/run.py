@@ -82,9 +82,11 @@ def _run_detached(checkout: Checkout, loop: Loop, screen: Screen) -> None:
             Records(checkout.folder).mark_detached(loop.record)
             checkout.detach(loop.record.start)
             loop.run()
-            return_to_branch(checkout, loop.record)
+            for line in return_to_branch(checkout, loop.record):
+                screen.say(line)
         except BaseException:
             ignore_signals()
+            loop.stop()
             for line in recover(checkout, crashed=False):
                 screen.say(line)
             raise
@@ -105,7 +107,7 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
         if state.ticket is None:
             screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
-        ctx = loop.context(state.ticket)
+        ctx = loop.context(state.ticket, checkout, screen)
         patch = ctx.patch.decode(errors="replace")
         material, environment = Material(patch=patch, patch_applied=bool(patch)), ctx.environment
         try:
@@ -140,6 +142,9 @@ def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
     if not (prepared.settings.config.has_blocking_gate or (prepared.file.plan and prepared.file.plan.verify_command)):
         file = prepared.settings.file or CONFIG_FILES[0]
         screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
+    if trees := prepared.record.trees:
+        for line in messages.about_parallel_stories(prepared.settings.config, prepared.file.plan, trees.folder):
+            screen.say(line)
     warned = prepared.checkout.common_dir / "ralph" / "warned"
     if not warned.exists():
         screen.say(messages.PERMISSIONS_WARNING)

@@ -50,6 +50,7 @@ class Report:
             seen = state.stories.get(story.id) or StoryRecord()
             entry = {"id": story.id, "title": story.title, "passes": story.passes, "standing": state.standing(story)}
             entry |= {"attempts": seen.attempts, "commit": seen.commit, "notes": story.notes, "proof": _proof(seen)}
+            entry["question"] = asked.text if (asked := state.questions.get(story.id)) else None
             warnings = [evidence.warning_text(warning) for warning in state.warnings_about(story.id)]
             stories.append(entry | {"warnings": warnings, "not_checked": seen.not_checked})
         is_priced = any(run.usage.cost_usd is not None for run in state.ledger)
@@ -58,6 +59,7 @@ class Report:
             "status": self.status,
             "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause", "issue", "pause_version"}),
             "current": state.ticket and {"step": state.ticket.step, "story": state.ticket.story},
+            "steps": [{"step": ticket.step, "story": ticket.story} for ticket in state.tickets.values()],
             "passed": len(state.stories_that_are("passed")),
             "total": len(stories),
             "iterations": state.iterations,
@@ -80,8 +82,11 @@ class Report:
             for story in state.plan.in_order():
                 seen, standing = state.stories.get(story.id) or StoryRecord(), state.standing(story)
                 comment = (seen.commit or "")[:7] if standing in ("passed", "open") else standing
+                comment = messages.waits_for(state, story) or comment
                 title = one_line(story.title, 100) + (f" ({comment})" if comment else "")
                 lines.append(f"[{_MARKS.get(standing, ' ')}] {story.id} {title}")
+                if (asked := state.questions.get(story.id)) and messages.open_questions(state):
+                    lines.append(f"      Question: {one_line(asked.text, 1100)}")
                 lines += [f"      {one_line(line, 1100)}" for line in evidence.story_lines(state, story.id)]
                 if verbose:
                     lines += [f"      - {one_line(criterion)}" for criterion in story.acceptance_criteria]
@@ -117,11 +122,13 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
         state, plan = _stored_state(checkout, layout), layout.plan
         status = _stored_status(state)
     if running:
-        advice = "The run continues automatically." if state.halt else ""
+        advice = "The run continues automatically." if state.halt and state.halt.until else ""
     elif state.halt:
         advice = messages.advice(state.halt)
     else:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` continues.")
+    if messages.open_questions(state):
+        advice = f'Answer with `ralph note "{next(iter(state.questions))}: ..."`. {advice}'
     place = {"plan": plan, "branch": state.target.base, "running": running}
     waiting = len(Inbox(checkout.folder).comments())
     return Report(f"{plan} on {state.target.base}", status, state, advice, place, waiting)

@@ -9,8 +9,20 @@ from pydantic import ConfigDict, Field, ValidationError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.model import FROM_STORE, StoredModel, digest
 from ralph_bot.store.formats import FORMAT_1_PATCH, load_state, reporting_damage
+
+
+class Trees(StoredModel):
+    """What recovery must know about a run with `parallel_stories`."""
+
+    folder: str
+    # The commit whose files the user's checkout has meanwhile.
+    checkout_at: str
+    # For each open ticket: its starting commit, and people's stash entries that went missing while it ran.
+    starts: dict[str, str] = Field(default_factory=dict)
+    missed_stashes: dict[str, list[str]] = Field(default_factory=dict)
 
 
 class Record(StoredModel):
@@ -39,6 +51,11 @@ class Record(StoredModel):
     guarded: list[str] = Field(default_factory=list)
     # Untracked files that `setup` made. They do not count as uncommitted work.
     products: list[str] = Field(default_factory=list)
+    # Set if the last run made its attempts in other work trees.
+    trees: Trees | None = None
+
+    def start_of(self, ticket: Ticket) -> str:
+        return self.trees.starts.get(ticket.id, self.start) if self.trees else self.start
 
 
 class Records:

@@ -17,10 +17,12 @@ from rich.text import Text
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.messages import numbers
 from ralph_bot.messages.view import LoopView, Row
 from ralph_bot.sanitize.escape import plain
 from ralph_bot.terminal import messages
+from ralph_bot.work.context import Display
 
 OUTPUT_LINES = 6
 STORY_LINES = 10
@@ -51,15 +53,41 @@ def without_echo() -> Iterator[None]:
         set_echo(before)
 
 
+class _Activity:
+    """What one attempt is doing, and the end of its output."""
+
+    def __init__(self, title: str, heading: str = "Ralph", label: str = "") -> None:
+        self.heading, self._label, self._spinner = heading, label, Spinner("dots")
+        self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
+        self.until: datetime | None = None
+        self.phase(title)
+
+    def phase(self, title: str) -> None:
+        self._title, self._started = title, time.monotonic()
+        self._output.clear()
+
+    def output(self, line: str) -> None:
+        if line.strip():
+            self._output.append(line)
+
+    def render(self, output_lines: int) -> list[RenderableType]:
+        if self.until:
+            text = f"Continuing in {messages.clock(self.until.timestamp() - time.time())}. {self._title}"
+        else:
+            text = f"{self._label}{self._title}  {messages.clock(time.monotonic() - self._started)}"
+        self._spinner.update(text=_line(text, "bold"))
+        lines = tuple(self._output)[-output_lines:] if output_lines else ()
+        return [self._spinner, *(_line(f"  {line}", "dim") for line in lines)]
+
+
 class LiveScreen:
     def __init__(self) -> None:
         self._console = Console(highlight=False)
-        self._started = self._phase_started = time.monotonic()
+        self._started = time.monotonic()
         self._view: LoopView | None = None
-        self._heading, self._phase = "Ralph", "Checking"
-        self._until: datetime | None = None
-        self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
-        self._spinner = Spinner("dots")
+        # By ticket. Rich's thread reads this, so it is replaced and never changed.
+        self._running: dict[str, _Activity] = {}
+        self._idle = _Activity("Checking")
         self._live = Live(console=self._console, get_renderable=self._panel, refresh_per_second=5, transient=True)
         self._live.start()
 
@@ -68,32 +96,29 @@ class LiveScreen:
         with contextlib.suppress(OSError):
             self._live.stop()
 
-    def phase(self, title: str) -> None:
-        self._phase, self._phase_started, self._until = title, time.monotonic(), None
-        self._output.clear()
-
-    def output(self, line: str) -> None:
-        if line.strip():
-            self._output.append(line)
-
     def say(self, line: str, style: str = "") -> None:
         with contextlib.suppress(OSError):
             self._console.print(Text(plain(line), style))
 
-    def begin(self, state: State, config: Config) -> None:
-        self._view, self._heading = LoopView(state, config), messages.heading(state, config)
-        self.phase("Preparing")
+    def begin(self, state: State, config: Config, ticket: Ticket) -> Display:
+        label = f"{ticket.story}: " if ticket.story and config.parallel_stories > 1 else ""
+        activity = _Activity("Preparing", messages.heading(state, config, ticket), label)
+        self._view, self._running = LoopView(state, config), self._running | {ticket.id: activity}
+        return activity
 
     def end(self, state: State) -> None:
         run = state.ledger[-1]
         self._view = self._view and LoopView(state, self._view.config)
-        self.say(messages.outcome(run), "red" if run.failure else "green" if run.commit else "")
+        self._running = {name: activity for name, activity in self._running.items() if name != run.ticket}
+        self._idle = _Activity("Checking")
+        has_failed = run.failure and not messages.awaits_its_turn(run)
+        self.say(messages.outcome(run), "red" if has_failed else "green" if run.commit else "")
         for line in messages.detail(run.failure.detail)[-OUTPUT_LINES:] if run.failure else ():
             self.say(line, "dim")
 
     def pause(self, why: str, until: datetime) -> None:
-        self.phase(why)
-        self._heading, self._until = "Paused", until
+        self._idle = _Activity(why, "Paused")
+        self._idle.until = until
 
     def finish(self, lines: Sequence[str]) -> None:
         self.close()
@@ -101,20 +126,16 @@ class LiveScreen:
             self.say(line, "dim" if line.startswith("  ") else "bold")
 
     def _panel(self) -> RenderableType:
-        view, until, now = self._view, self._until, time.monotonic()
+        view, now = self._view, time.monotonic()
+        activities = list(self._running.values()) or [self._idle]
         parts: list[RenderableType] = []
         if view and view.state.plan and not view.state.plan.open_ended:
-            room = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 8))
+            room = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 7 - len(activities)))
             rows = view.rows
             at = next((index for index, row in enumerate(rows) if row.is_current), view.passed)
             first = max(0, min(at - room // 2, len(rows) - room))
-            parts += [*map(_story, rows[first : first + room]), Text()]
-        if until:
-            activity = f"Continuing in {messages.clock(until.timestamp() - time.time())}. {self._phase}"
-        else:
-            activity = f"{self._phase}  {messages.clock(now - self._phase_started)}"
-        self._spinner.update(text=_line(activity, "bold"))
-        parts += [self._spinner, *(_line(f"  {line}", "dim") for line in tuple(self._output))]
+            parts += [*(_story(view.state, row) for row in rows[first : first + room]), Text()]
+        parts += [line for activity in activities for line in activity.render(OUTPUT_LINES // len(activities))]
         facts = [f"time {messages.clock(now - self._started)}"]
         if view:
             if view.last_gated:
@@ -122,14 +143,16 @@ class LiveScreen:
             facts.insert(0, f"cost {numbers.cost(view.usages)}, limit ${view.budget:.2f}")
             if view.state.plan and not view.state.plan.open_ended:
                 facts.insert(0, f"{view.passed} of {len(view.state.plan.user_stories)} pass")
-        title, subtitle = _line(self._heading, "bold"), _line(" · ".join(facts))
+        heading = f"{len(activities)} stories are running" if activities[1:] else activities[0].heading
+        title, subtitle = _line(heading, "bold"), _line(" · ".join(facts))
         return Panel(Group(*parts), title=title, subtitle=subtitle, title_align="left", subtitle_align="left")
 
 
-def _story(row: Row) -> Text:
+def _story(state: State, row: Row) -> Text:
     mark, style = ("▶", "cyan") if row.is_current else _MARKS.get(row.standing, ("·", ""))
     attempt = f" (attempt {row.record.attempts + 1})" if row.is_current and row.record.attempts else ""
-    return _line(f"{mark} {row.story.id} {row.story.title}{attempt}", style)
+    waiting = f" ({reason})" if (reason := messages.waits_for(state, row.story)) else ""
+    return _line(f"{mark} {row.story.id} {row.story.title}{attempt}{waiting}", style)
 
 
 def _line(text: str, style: str = "") -> Text:

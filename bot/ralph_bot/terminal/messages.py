@@ -1,17 +1,20 @@
 """The messages about a loop for a terminal. Those for GitHub refer to comments, so they cannot be reused."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from ralph_bot.config import Config
-from ralph_bot.loop import limits
+from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import GateResult, Outcome, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.messages import evidence, numbers
 from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
+from ralph_bot.plan.story import Plan, Story
+from ralph_bot.publish.publisher import ANOTHER_STORY_FIRST
 from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
@@ -104,7 +107,14 @@ def ending(state: State, branch: str) -> list[str]:
         return ["The agent changed nothing, and answers:", *answer, f"Stopped on {branch}: {totals(state)}."]
     kept = f"{dropped_work(state) or 'All work is kept.'} " if advice(halt) == _MORE else ""
     stopped = f"Stopped on {branch}: {totals(state)}."
-    return [*run_warnings(state), *detail(halt.detail), stopped, cause(halt), kept + advice(halt)]
+    return [
+        *run_warnings(state),
+        *open_questions(state),
+        *detail(halt.detail),
+        stopped,
+        cause(halt),
+        kept + advice(halt),
+    ]
 
 
 def _doubts(state: State, story_id: str) -> list[str]:
@@ -118,20 +128,57 @@ def step(state: State, ticket: Ticket) -> str:
         names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
         return names.get(ticket.step, ticket.step)
     action = "Splitting " if ticket.step is Step.SPLIT else "Fixing warnings about " if ticket.warnings else ""
+    action = "Verifying " if ticket.is_integration else action
     return f"{action}{story.id} {one_line(story.title, 100)}"
 
 
-def heading(state: State, config: Config) -> str:
-    """Return the title of the current iteration. Iterations are counted from the start of this run."""
-    assert state.ticket
-    title, earlier = step(state, state.ticket), state.grants.iterations
-    if state.ticket.step is Step.REVIEW and not state.stories_that_are("open"):
+def heading(state: State, config: Config, ticket: Ticket) -> str:
+    """Return the title of the ticket's iteration. Iterations are counted from the start of this run."""
+    title, earlier = step(state, ticket), state.grants.iterations
+    if ticket.is_integration or (ticket.step is Step.REVIEW and not state.stories_that_are("open")):
         return title
-    return f"Iteration {state.iterations - earlier + 1} of {limits.iteration_cap(state, config) - earlier}: {title}"
+    older = takewhile(lambda other: other.id != ticket.id, state.tickets.values())
+    number = state.iterations - earlier + sum(other.may_use_agent for other in older) + 1
+    return f"Iteration {number} of {limits.iteration_cap(state, config) - earlier}: {title}"
+
+
+def waits_for(state: State, story: Story) -> str:
+    """Say what an open story that is not running waits for, unless that is only its turn."""
+    if state.standing(story) != "open" or any(ticket.story == story.id for ticket in state.tickets.values()):
+        return ""
+    if story.id in state.questions:
+        return "waits for your answer"
+    return "waits to be verified" if schedule.has_finished_work(state, story) else ""
+
+
+def question(state: State, story: str) -> list[str]:
+    lines = [f"  {line}" for line in state.questions[story].text.splitlines()]
+    return [f"The agent has a question about {story}:", *lines, f'Answer with `ralph note "{story}: ..."`.']
+
+
+def open_questions(state: State) -> list[str]:
+    """Return the questions that wait for an answer, unless the halt's own message asks them."""
+    is_asked = state.halt is not None and state.halt.reason is Reason.QUESTION
+    return [] if is_asked else [line for story in state.questions for line in question(state, story)]
+
+
+def about_parallel_stories(config: Config, plan: Plan | None, folder: str) -> list[str]:
+    lines = [f"Up to {config.parallel_stories} stories run at once, each in its own work tree under {folder}."]
+    if not config.setup:
+        lines.append("Those trees have none of your ignored files. If the gates need dependencies, configure `setup`.")
+    if plan and plan.user_stories[1:] and all(story.depends_on is None for story in plan.user_stories):
+        lines.append("The plan states no dependencies, so its stories run one at a time. Give each a `dependsOn` list.")
+    return lines
+
+
+def awaits_its_turn(run: Iteration) -> bool:
+    return run.failure is not None and run.failure.message == ANOTHER_STORY_FIRST
 
 
 def outcome(run: Iteration) -> str:
     name = run.story if run.story and run.step is Step.STORY else f"{run.step} {run.story or ''}".strip()
+    if awaits_its_turn(run):
+        return f"{name} passed its checks. {ANOTHER_STORY_FIRST}"
     if run.fixes_warnings:
         if run.failure:
             return f"{name} stays as it was. The fix of its warnings failed: {run.failure.message}"
@@ -156,7 +203,9 @@ def after_iteration(state: State) -> list[str]:
         lines += evidence.story_lines(state, run.story)
     for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
         lines += ["The agent replies:", *(f"  {line}" for line in notice.values["message"].splitlines())]
-    return [*lines, *filter(None, [saved_work_note(state)])]
+    if run.failure and (saved := state.work.get(work_key(run.step, run.story))) and saved.has_clashed:
+        lines += [] if run.agent_ran else [f"{run.story} had passed on an older commit. The agent gets its work back."]
+    return lines if awaits_its_turn(run) else [*lines, *filter(None, [saved_work_note(state)])]
 
 
 def gates(results: Sequence[GateResult]) -> str:

@@ -9,16 +9,17 @@ from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.terminal.plain import PlainScreen
 from ralph_bot.work.context import Display
 
 
-class Screen(Display, Protocol):
+class Screen(Protocol):
     def say(self, line: str) -> None:
         """Print a line that stays on the screen."""
 
-    def begin(self, state: State, config: Config) -> None:
-        """Show that the state's ticket is about to be attempted."""
+    def begin(self, state: State, config: Config, ticket: Ticket) -> Display:
+        """Show that the ticket is about to be attempted. Return its display, which another thread may use."""
 
     def end(self, state: State) -> None:
         """Show the result of the last iteration."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
+from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Result
@@ -105,12 +106,13 @@ class WorkContext:
             read_line(line)
 
         variables = {**self.environment.for_gates, **(env or {})}
-        spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line)
+        spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line, until=is_interrupted)
         try:
             ended = self.environment.executor.run(spec)
         except OSError as error:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
+        raise_if_interrupted()
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
         return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said)

@@ -19,6 +19,8 @@ HEADS = "refs/heads/"
 OWN_REFS = "refs/worktree/ralph/"
 INTERRUPTED_REF = f"{OWN_REFS}interrupted"
 AGENT = "Ralph agent "
+# How the names of Ralph's own work trees begin.
+STORY_TREE = "ralph-stories-"
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -41,8 +43,9 @@ class Checkout:
         self.folder = self.git_dir / "ralph"
         self.git = Git(self.root)
         self.objects = Objects(self.git)
+        self.id = digest(self.git_dir)[:8]
         # The agent commits under this name, so the reflog tells its moves from those of people and other runs.
-        self.agent_name = f"{AGENT}{digest(self.git_dir)[:8]}"
+        self.agent_name = f"{AGENT}{self.id}"
 
     @cached_property
     def workspace(self) -> RecoverableWorkspace:
@@ -133,7 +136,7 @@ class Checkout:
         return bool(self.git("rev-list", "-1", tip, "--stdin", "--not", "--remotes", stdin=listing))
 
     def has_other_work_trees(self) -> bool:
-        return any((self.common_dir / "worktrees").glob("*"))
+        return any(not path.name.startswith(STORY_TREE) for path in (self.common_dir / "worktrees").glob("*"))
 
     def person_moved_head_after(self, moment: float) -> bool:
         """Return whether a person moved HEAD since then. An agent can outlive its run, so the reflog is checked."""
@@ -168,8 +171,12 @@ class Checkout:
     def return_to_branch(self, branch: str, head: str, files: str) -> None:
         """Reattach HEAD to the branch. Where the tree `files` differs from `head`, it is left uncommitted."""
         self.workspace.restore(files)
+        self.attach(branch, head, is_clean=files == head)
+
+    def attach(self, branch: str, head: str, is_clean: bool) -> None:
+        """Reattach HEAD. The files are already those of `head`, with uncommitted changes unless `is_clean`."""
         self.git("update-ref", "--no-deref", "HEAD", head)
-        if files != head:
+        if not is_clean:
             self.git("reset", "--quiet")
         self.git("switch", "--quiet", "--no-guess", "--ignore-other-worktrees", "--", branch)
 

@@ -23,7 +23,7 @@ _CHECKED_OUT = re.compile(r"\tcheckout: moving from \S+ to (\S+)")
 class GitSnapshot:
     """Records git's HEAD, branches, index and settings at the moment that it is created."""
 
-    def __init__(self, git: Git, git_dir: Path, head: str) -> None:
+    def __init__(self, git: Git, git_dir: Path, head: str, with_branches: bool = True) -> None:
         self._git, self._git_dir, self._head = git, git_dir, head
         pointer = git_dir / "commondir"
         common = git_dir / pointer.read_text().strip() if pointer.exists() else git_dir
@@ -33,7 +33,8 @@ class GitSnapshot:
         self._files = {path: _read(path) for path in (*files, git_dir / "index")}
         self._index_time = (git_dir / "index").stat().st_mtime_ns
         self._log_length = len(_read(git_dir / "logs/HEAD") or b"")
-        self._branches = Objects(git).refs("refs/heads")
+        self._with_branches = with_branches
+        self._branches = Objects(git).refs("refs/heads") if with_branches else {}
         self._locks = LockFiles(git.path, git_dir, common)
         self._branch_locks = self._locks.of_all_branches()
 
@@ -55,7 +56,7 @@ class GitSnapshot:
         os.utime(self._git_dir / "index", ns=(self._index_time, self._index_time))
         if self._config.read_bytes() != self._config_before:
             self._reset_settings()
-        moved = self._moved_branches()
+        moved = self._moved_branches() if self._with_branches else []
         if (self._git_dir / "HEAD").read_bytes().strip() != self._head.encode():
             self._git("update-ref", "--no-deref", "HEAD", self._head)
         for ref in moved:

@@ -110,14 +110,16 @@ class UntrackedFiles:
         self.set_aside(moved)
         return moved
 
-    def set_aside(self, paths: Iterable[str]) -> None:
-        """Move files out of the work tree, into a new folder under `aside`."""
+    def set_aside(self, paths: Iterable[str]) -> Path | None:
+        """Move files out of the work tree, into a new folder under `aside`, and return that folder."""
         if moved := list(paths):
             (self._own / "aside").mkdir(exist_ok=True)
             aside = Path(tempfile.mkdtemp(dir=self._own / "aside"))
             for path in moved:
                 (aside / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(self._root / path, aside / path)
+            return aside
+        return None
 
     def clean(self) -> None:
         """Remove what is neither tracked nor ignored, such as empty folders."""

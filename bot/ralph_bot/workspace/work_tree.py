@@ -73,7 +73,10 @@ class Workspace:
 
     def save_git_state(self) -> None:
         """Record git's state before the agent runs."""
-        self._git_snapshot = GitSnapshot(self.git, self.git_dir, self._start)
+        self._git_snapshot = self._take_git_snapshot()
+
+    def _take_git_snapshot(self) -> GitSnapshot:
+        return GitSnapshot(self.git, self.git_dir, self._start)
 
     def restore_git_state(self) -> None:
         """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""

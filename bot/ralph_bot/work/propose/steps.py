@@ -74,6 +74,7 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
         agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
     except BadInput as error:
         return _failed(ctx, Fault.AGENT_MISSING, str(error))
+    interrupts.raise_if_interrupted()
     ctx.workspace.save_git_state()
     with interrupts.deferred():
         checkpoint(ctx, Proposal(ctx.ticket.start, agent_ran=True, failure=INTERRUPTED))

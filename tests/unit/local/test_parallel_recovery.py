@@ -1,0 +1,170 @@
+"""`ralph run` with `parallel_stories`: interruptions, the user's own files, and agents that misuse git."""
+
+import json
+import os
+import shutil
+import signal
+import time
+
+import pytest
+
+from ralph_bot.local.heartbeat import ended_at
+from tests.rig.laptop import BRANCH, wait_until
+from tests.rig.parallel_laptop import (
+    WRITE,
+    after,
+    after_commit_of,
+    arrives,
+    has_no_story_trees,
+    independent,
+    let_go,
+    set_up,
+    wait_for,
+)
+
+
+def interrupt_three_stories(laptop, agent, number):
+    """US-1 is committed, US-2 is in its gate, and the agents of US-3 and US-4 are half done."""
+    gate = f"[ ! -e US-2.txt ] || {{ {arrives('gate')}; {after('go')}; }}"
+    set_up(laptop, 4, files={".gitignore": ".env\n"})
+    laptop.commit({".ralph/config.toml": laptop.read(".ralph/config.toml") + f"slow = {json.dumps(gate)}\n"})
+    laptop.write({".env": "KEY=mine\n"})
+    for story in ("US-3", "US-4"):
+        agent.once("story", f"echo half > half-{story}.md", arrives(), after("go"), story=story)
+    running = laptop.start("run")
+    wait_for(laptop, "gate", "US-3", "US-4")
+    os.killpg(running.pid, number)
+    ran = running.result()
+    wait_until(lambda: ended_at(laptop.path / ".git/ralph") + 0.5 < time.time())
+    return ran
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interruption_keeps_the_work_of_every_story(laptop, agent, number):
+    ran = interrupt_three_stories(laptop, agent, number)
+    if number == signal.SIGINT:
+        assert (ran.code, laptop.branch, laptop.uncommitted, has_no_story_trees(laptop)) == (130, BRANCH, [], True)
+    else:
+        assert laptop.status()["status"] == "interrupted"
+    let_go(laptop)
+
+    output = ran.output + laptop.expect(0, "run")
+
+    assert sorted(call[-1] for call in agent.calls) == list("123344")
+    assert (laptop.read("half-US-3.md"), laptop.read("half-US-4.md")) == ("half\n", "half\n")
+    assert (len(laptop.subjects), laptop.read(".env"), has_no_story_trees(laptop)) == (4, "KEY=mine\n", True)
+    assert "US-2: The agent's finished work is kept" in output and "US-4: The unfinished work is kept" in output
+
+
+def test_after_a_kill_the_trees_may_be_gone_and_the_width_changed(laptop, agent):
+    interrupt_three_stories(laptop, agent, signal.SIGKILL)
+    shutil.rmtree(laptop.home / ".local/state/ralph")
+    let_go(laptop)
+
+    laptop.expect(0, "run", RALPH_PARALLEL_STORIES="1")
+
+    assert (agent.calls.count("story US-2"), laptop.ticks) == (1, [True] * 4)
+    assert len(laptop.git("worktree", "list").splitlines()) == 1
+
+
+def test_what_the_user_writes_in_the_checkout_during_a_run_is_kept(laptop, agent):
+    set_up(laptop, 2, files={".gitignore": "*.local\n", "shared.md": "old\n"})
+    other = laptop.work_tree("mine")
+    laptop.write({"db.local": "rows\n", "taken.local": "mine\n"})
+    overwrites = "rm .gitignore; mkdir taken.local; echo agent | tee shared.md > taken.local/file"
+    agent.once("story", arrives(), after("go"), overwrites, story="US-1")
+    running = laptop.start("run")
+    wait_for(laptop, "US-1")
+    laptop.write({"diary.md": "Mine\n", "README.md": "Edited\n", "shared.md": "mine\n"})
+    let_go(laptop)
+
+    ran = running.result()
+
+    assert (ran.code, laptop.branch, laptop.uncommitted) == (0, BRANCH, ["README.md", "db.local", "diary.md"])
+    assert [laptop.read(name) for name in ("README.md", "db.local", "shared.md")] == ["Edited\n", "rows\n", "agent\n"]
+    (aside,) = (laptop.path / ".git/ralph/aside").iterdir()
+    assert {path.name: path.read_text() for path in aside.iterdir()} == {"shared.md": "mine\n", "taken.local": "mine\n"}
+    assert "shared.md, taken.local" in ran.output and str(aside) in ran.output
+    assert other.branch == "mine"
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_a_user_who_returns_to_the_branch_during_a_run_loses_nothing(laptop, agent, commits):
+    set_up(laptop, 2)
+    agent.always("story", arrives(), after("go"), WRITE)
+    running = laptop.start("run")
+    wait_for(laptop, "US-1", "US-2")
+    laptop.git("switch", BRANCH)
+    if commits:
+        laptop.commit({"mine.md": "mine\n"})
+    let_go(laptop)
+
+    assert running.result().code == 0
+    assert sorted(laptop.subjects) == ["By hand"] * commits + ["US-1: Story 1", "US-2: Story 2"]
+    assert (len(agent.calls), laptop.branch, laptop.uncommitted) == (2, BRANCH, [])
+
+
+def test_a_user_who_moves_to_another_branch_stays_there_with_their_commit(laptop, agent):
+    set_up(laptop, 2)
+    agent.always("story", arrives(), after("go"), WRITE)
+    running = laptop.start("run")
+    wait_for(laptop, "US-1")
+    laptop.git("switch", "--create", "mine")
+    laptop.commit({"mine.md": "mine\n"})
+    let_go(laptop)
+
+    assert running.result().code == 0
+    assert (laptop.branch, laptop.subjects, laptop.uncommitted) == ("mine", ["By hand"], [])
+    assert laptop.git("rev-list", "--count", f"main..{BRANCH}") == "2"
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        f"git checkout -q {BRANCH}; echo BROKEN > bad.txt; git add .; git commit -qm mine; git rm -q bad.txt",
+        "git switch -qc feature; git commit -q --allow-empty -m mine; git branch -f main",
+    ],
+)
+def test_an_agent_that_moves_branches_costs_the_other_story_nothing(laptop, agent, misuse):
+    set_up(laptop, 2)
+    main = laptop.git("rev-parse", "main")
+    agent.once("story", after("US-2"), WRITE, story="US-1")
+    agent.once("story", misuse, arrives(), after_commit_of("US-1"), WRITE, story="US-2")
+
+    laptop.expect(0, "run")
+
+    assert (laptop.subjects, len(agent.calls)) == (["US-1: Story 1", "US-2: Story 2"], 2)
+    assert (laptop.git("rev-parse", "main"), laptop.git("branch", "--list", "feature")) == (main, "")
+    assert not laptop.has_broken_code_on_a_branch
+
+
+def test_an_agent_that_replaces_its_git_folder_still_has_its_files_committed(laptop, agent):
+    set_up(laptop, 1)
+    agent.once("story", "rm .git; git init -q", WRITE)
+
+    laptop.expect(0, "run")
+
+    assert (laptop.read("US-1.txt"), len(agent.calls)) == ("US-1\n", 1)
+
+
+def test_a_popped_stash_is_not_committed_although_another_story_ended_first(laptop, agent):
+    set_up(laptop, 2)
+    laptop.write({"README.md": "Private\n"})
+    laptop.git("stash")
+    agent.once("story", after("US-2"), WRITE, story="US-1")
+    agent.once("story", "git stash pop", arrives(), after_commit_of("US-1"), WRITE, story="US-2")
+
+    laptop.expect(0, "run")
+
+    assert (laptop.read("README.md"), laptop.git("show", "stash:README.md")) == ("Widgets\n", "Private")
+
+
+def test_an_ignored_plan_is_ticked_and_not_committed(laptop):
+    laptop.configure("parallel_stories = 2", "review = false")
+    laptop.commit({".gitignore": "prd.json\nprogress.txt\n"})
+    laptop.write({"prd.json": independent(2)})
+
+    laptop.expect(0, "run")
+
+    assert (laptop.ticks, laptop.git("ls-files", "prd.json", "progress.txt")) == ([True, True], "")
+    assert not (laptop.path / ".git/ralph/aside").exists()
