@@ -91,7 +91,7 @@ def test_a_question_is_shown_at_once_and_a_note_starts_its_story_while_another_r
     agent.once("story", ASKS, story="US-1")
     agent.once("story", after_commit_of("US-1"), WRITE, story="US-2")
     running = laptop.start("run")
-    wait_until(lambda: "Which colour?" in running.log.read_text())
+    wait_until(lambda: "question about US-1" in running.log.read_text())
 
     status, text = laptop.status(), laptop.expect(0, "status")
     assert (status["steps"], status["stories"][0]["question"]) == (
@@ -115,7 +115,7 @@ def test_at_width_one_a_question_and_a_blocked_story_park_only_themselves(laptop
     output = laptop.expect(1, "run")
 
     assert laptop.ticks == [False, False, True]
-    assert output.index("Which colour?") < output.index("US-2 is blocked") < output.index("US-3 Story 3")
+    assert output.index("question about US-1") < output.index("US-2 is blocked") < output.index("US-3 Story 3")
     laptop.expect(0, "note", "Teal.")
     laptop.ralph("run")
     assert laptop.ticks == [True, False, True]
