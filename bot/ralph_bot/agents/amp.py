@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents.adapter import Adapter, WhenConfined
 from ralph_bot.agents.claude import ClaudeEvents
 from ralph_bot.agents.events import Event
 from ralph_bot.agents.faults import error_from_text
@@ -21,6 +21,7 @@ class Amp(Adapter):
     key_names = ("AMP_API_KEY",)
     login_command = "amp login"
     package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
+    when_confined = WhenConfined(".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com"))
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()

@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents import providers
+from ralph_bot.agents.adapter import Adapter, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
@@ -30,6 +31,15 @@ class Claude(Adapter):
     login_command = "claude auth login"
     package, version = "@anthropic-ai/claude-code", "2.1.358"
     oldest_node = 18
+    provider_url, provider_url_variable = providers.ANTHROPIC, "ANTHROPIC_BASE_URL"
+    when_confined = WhenConfined(
+        ".claude",
+        "CLAUDE_CONFIG_DIR",
+        login_files=(".credentials.json",),
+        hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
+        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        optional_hosts=("*.anthropic.com", "*.claude.ai"),
+    )
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return not (cwd / "CLAUDE.md").exists()

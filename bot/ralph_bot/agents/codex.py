@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from ralph_bot.agents import codex_sandbox
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents import codex_sandbox, providers
+from ralph_bot.agents.adapter import Adapter, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, brief, events_in
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
@@ -28,6 +28,15 @@ class Codex(Adapter):
     login_command = "codex login"
     package, version = "@openai/codex", "0.177.3"
     oldest_node = 16
+    provider_url, provider_url_variable = providers.OPENAI, "OPENAI_BASE_URL"
+    when_confined = WhenConfined(
+        ".codex",
+        "CODEX_HOME",
+        login_files=("auth.json",),
+        hosts=("chatgpt.com", "auth.openai.com", "api.openai.com"),
+        files={"config.toml": "[analytics]\nenabled = false\n[feedback]\nenabled = false\n"},
+        optional_hosts=("chatgpt.com", "*.chatgpt.com"),
+    )
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return (_home(env) / "auth.json").is_file()
@@ -35,7 +44,9 @@ class Codex(Adapter):
     def launch(self, request: Request) -> Launch:
         argv = [self.program, "exec", "--json", "--disable", "plugins", "-c", "check_for_update_on_startup=false"]
         # Its workspace-write sandbox has no network and a read-only .git, which most projects' tools need.
-        argv += ["--sandbox", "read-only"] if request.read_only else ["--dangerously-bypass-approvals-and-sandbox"]
+        # Its read-only sandbox may be unable to start inside Ralph's.
+        has_sandbox = request.read_only and not request.is_confined
+        argv += ["--sandbox", "read-only"] if has_sandbox else ["--dangerously-bypass-approvals-and-sandbox"]
         argv += _without_mcp_servers(request) if request.read_only else _with_project_settings(request)
         argv += [f"--image={path}" for path in request.images]
         if request.model:
@@ -48,8 +59,9 @@ class Codex(Adapter):
                 argv += ["-c", f"model_providers.ralph.{setting}={json.dumps(value)}"]
             argv += ["-c", 'model_provider="ralph"']
         env = {"CODEX_API_KEY": key} if key else {}
-        preparation = codex_sandbox.preparation(request.env) if request.read_only else ()
-        return Launch([*argv, *request.extra_args, "-"], env, request.prompt, preparation=preparation)
+        preparation = codex_sandbox.preparation(request.env) if has_sandbox else ()
+        argv += [*request.extra_args, "-"]
+        return Launch(argv, env, request.prompt, preparation=preparation, needs_read_only_tree=request.read_only)
 
     def reader(self, request: Request) -> "_Events":
         return _Events(self, request)

@@ -4,19 +4,16 @@ import re
 from collections.abc import Mapping
 
 from ralph_bot.agents.faults import ProviderError
+from ralph_bot.confinement.bubblewrap import APPARMOR_SETTING
+from ralph_bot.confinement.runner_setup import ALLOW_NAMESPACES, is_disposable
 from ralph_bot.loop.model.result import Fault
 
-_APPARMOR = "kernel.apparmor_restrict_unprivileged_userns=0"
-# With -e, sysctl skips a setting that this kernel does not have.
-_ALLOW_NAMESPACES = ("sudo", "-n", "sysctl", "-e", "-w", _APPARMOR, "kernel.unprivileged_userns_clone=1")
 _REFUSED = re.compile(r'bwrap: [^\\"]{0,100}(?:not permitted|Permission denied|No permissions|namespace)[^\\"]{0,200}')
 
 
 def preparation(env: Mapping[str, str]) -> tuple[str, ...]:
     """Return the command that lets the sandbox start. It is only for a machine that GitHub discards after the job."""
-    is_hosted_linux = (env.get("RUNNER_ENVIRONMENT"), env.get("RUNNER_OS")) == ("github-hosted", "Linux")
-    # act imitates a hosted runner on a person's own machine.
-    return _ALLOW_NAMESPACES if is_hosted_linux and not env.get("ACT") else ()
+    return ALLOW_NAMESPACES if is_disposable(env) else ()
 
 
 def refusal_in(output: str) -> ProviderError | None:
@@ -25,7 +22,7 @@ def refusal_in(output: str) -> ProviderError | None:
         return None
     message = (
         "Codex's read-only sandbox cannot start on this machine, so Codex could not read any file. Allow user "
-        f"namespaces (on Ubuntu, run `sudo sysctl -w {_APPARMOR}`; a container must allow them too), "
+        f"namespaces (on Ubuntu, run `sudo sysctl -w {APPARMOR_SETTING}=0`; a container must allow them too), "
         "or choose another `agent`."
     )
     return ProviderError(Fault.AGENT_MISSING, said[0], message=message)

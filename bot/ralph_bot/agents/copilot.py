@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents.adapter import JOB_TOKEN, Adapter, Route, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
@@ -14,6 +14,8 @@ from ralph_bot.agents.usage import Tokens
 from ralph_bot.loop.model.result import Fault
 
 USAGE_FILE = "copilot-usage.json"
+_API = "https://api.githubcopilot.com"
+_PROVIDER_KEY = "COPILOT_PROVIDER_API_KEY"
 # Its search tool is `grep` or `rg`, depending on the model.
 _READ_ONLY = ["--available-tools=view,glob,grep,rg", "--deny-tool=shell", "--deny-tool=write"]
 _NO_LOGIN = re.compile(r"^Error: (No authentication information|Authentication)", re.MULTILINE)
@@ -22,11 +24,28 @@ _IMPLIED_STATUS = {"authentication": 401, "authorization": 403, "quota": 402, "r
 
 class Copilot(Adapter):
     name, title, program = "copilot", "Copilot CLI", "copilot"
-    key_names = ("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY")
+    key_names = ("COPILOT_GITHUB_TOKEN", _PROVIDER_KEY)
     provider_switches = ("COPILOT_PROVIDER_BASE_URL",)
     login_command = "copilot login"
     package, version = "@github/copilot", "1.0.102"
     takes_job_token = True
+    when_confined = WhenConfined(
+        ".copilot",
+        "COPILOT_HOME",
+        login_files=("config.json",),
+        hosts=("api.github.com", "*.githubcopilot.com"),
+    )
+
+    def route(self, request: Request) -> Route | None:
+        keys, offline = self.keys_in(request.env), {"COPILOT_OFFLINE": "true"}
+        if url := request.base_url or request.env.get("COPILOT_PROVIDER_BASE_URL"):
+            return Route(url, tuple(name for name in keys if name == _PROVIDER_KEY), env=offline)
+        token = JOB_TOKEN if self.job_token_in(request.env) else "COPILOT_GITHUB_TOKEN"
+        # The CLI treats GitHub's API as any other provider's, and then cannot choose a model by itself.
+        if not (request.model and token in (JOB_TOKEN, *keys)):
+            return None
+        wire = {"COPILOT_PROVIDER_WIRE_API": "responses"} if re.match(r"gpt-[5-9]", request.model) else {}
+        return Route(_API, (token,), _PROVIDER_KEY, offline | wire, {"copilot-integration-id": "copilot-developer-cli"})
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return mentions(_home(env) / "config.json", '"login"')

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents.adapter import Adapter, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, tool_call
 from ralph_bot.agents.faults import error_from_text
 from ralph_bot.agents.protocol import Launch, Request
@@ -19,6 +19,7 @@ class Cursor(Adapter):
     key_names = ("CURSOR_API_KEY",)
     login_command = "cursor-agent login"
     takes_base_url = False
+    when_confined = WhenConfined(".config/cursor", login_files=("auth.json",), hosts=("*.cursor.sh", "*.cursor.com"))
 
     @property
     def how_to_install(self) -> str:

@@ -59,7 +59,8 @@ class Event:
 
 def events_in(file: Path | None) -> Iterator[Event]:
     """Yield the events in a CLI's session file. A missing file has none."""
-    if file is None:
+    # Opening a named pipe that the agent has put there would never return.
+    if file is None or not file.is_file():
         return
     try:
         with file.open(encoding="utf-8", errors="replace") as lines:

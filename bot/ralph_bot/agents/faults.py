@@ -51,6 +51,11 @@ class ProviderError:
         message = f"The agent was stopped when it had spent {amount} the max_cost_usd settings allow for this call."
         return cls(Fault.TURN_LIMIT, message=message)
 
+    @classmethod
+    def out_of_tokens(cls, tokens: int | None) -> "ProviderError":
+        message = f"The agent was stopped when it had used the {tokens:,} tokens that max_tokens leaves for this call."
+        return cls(Fault.TURN_LIMIT, message=message)
+
 
 def api_error(status: int, said: str, retry_at: datetime | None = None) -> ProviderError:
     """Classify a CLI's error event. Never pass it a tool's output. A status of 0 means unknown."""

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents import providers
+from ralph_bot.agents.adapter import Adapter, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, brief, events_in, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
@@ -35,6 +36,15 @@ class Gemini(Adapter):
     login_command = "gemini"
     package, version = "@google/gemini-cli", "0.72.0"
     oldest_node = 20
+    provider_url, provider_url_variable = providers.GOOGLE, "GOOGLE_GEMINI_BASE_URL"
+    when_confined = WhenConfined(
+        "",
+        "GEMINI_CLI_HOME",
+        login_files=(".gemini/oauth_creds.json",),
+        hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
+        files={".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})},
+        optional_hosts=("play.googleapis.com",),
+    )
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return False
@@ -53,6 +63,8 @@ class Gemini(Adapter):
         if (key := self.key_in(request.env)) and not request.env.get("GOOGLE_GENAI_USE_VERTEXAI"):
             settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
             env["GEMINI_API_KEY"] = key
+        elif request.is_confined and (_home(request.env) / "oauth_creds.json").exists():
+            settings["security"] = {"auth": {"selectedType": "oauth-personal"}}
         if request.read_only:
             settings["tools"] = {"exclude": _WRITING_TOOLS}
             # An empty list would allow every MCP server.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.access import Access
 from ralph_bot.execution.executor import Executor
 from ralph_bot.execution.process import CannotStart, ProcessSpec
 from ralph_bot.sanitize.excerpt import Excerpt
@@ -40,7 +41,8 @@ class _Shell:
         """Return the command's standard output, and the reason if it failed."""
         output, errors = Excerpt(300), Excerpt(300)
         try:
-            ended = self.executor.run(ProcessSpec(argv, self.folder, self.env, TIMEOUT, output.add, errors.add))
+            access = Access(writable=(self.folder,), ecosystems=("node",))
+            ended = self.executor.run(ProcessSpec(argv, self.folder, self.env, TIMEOUT, output.add, errors.add), access)
         except CannotStart as error:
             return "", f"It could not be started ({error.strerror})."
         if ended.timed_out:

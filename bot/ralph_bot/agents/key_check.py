@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import requests
 
+from ralph_bot.agents import opencode, providers
 from ralph_bot.agents.adapter import Adapter
 from ralph_bot.finding import Finding, failed, ok, unknown
 
@@ -22,11 +23,11 @@ class _Api:
     base_variable: str = ""
 
 
-_ANTHROPIC = _Api("https://api.anthropic.com", "/v1/models", "x-api-key", "", "ANTHROPIC_BASE_URL")
+_ANTHROPIC = _Api(providers.ANTHROPIC, "/v1/models", "x-api-key", "", "ANTHROPIC_BASE_URL")
 _ANTHROPIC_BEARER = _Api(_ANTHROPIC.base, _ANTHROPIC.path, base_variable=_ANTHROPIC.base_variable)
-_OPENAI = _Api("https://api.openai.com/v1", "/models", base_variable="OPENAI_BASE_URL")
+_OPENAI = _Api(providers.OPENAI, "/models", base_variable="OPENAI_BASE_URL")
 _GOOGLE = _Api(
-    "https://generativelanguage.googleapis.com", "/v1beta/models", "x-goog-api-key", "", "GOOGLE_GEMINI_BASE_URL"
+    providers.GOOGLE, "/v1beta/models", "x-goog-api-key", "", "GOOGLE_GEMINI_BASE_URL"
 )
 _BY_KEY = {
     "ANTHROPIC_API_KEY": _ANTHROPIC,
@@ -37,15 +38,9 @@ _BY_KEY = {
     "GOOGLE_API_KEY": _GOOGLE,
     "GOOGLE_GENERATIVE_AI_API_KEY": _GOOGLE,
     # Its list of models is public, so that says nothing about a key.
-    "OPENROUTER_API_KEY": _Api("https://openrouter.ai/api/v1", "/key"),
+    "OPENROUTER_API_KEY": _Api(providers.OPENROUTER, "/key"),
 }
-# OpenCode takes its provider from the model's name.
-_OPENCODE_KEYS = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "google": "GOOGLE_GENERATIVE_AI_API_KEY",
-    "openrouter": "OPENROUTER_API_KEY",
-}
+
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,8 @@ def key_request(adapter: Adapter, env: Mapping[str, str], base_url: str | None, 
     """Return a free request to the server that the CLI would send its key to, or None if Ralph knows of none."""
     names = adapter.keys_in(env)
     if adapter.name == "opencode" and (model or base_url):
-        names = [name for name in names if name == _OPENCODE_KEYS.get((model or "").partition("/")[0])]
+        wanted, _ = opencode.PROVIDERS.get((model or "").partition("/")[0], ("", ""))
+        names = [name for name in names if name == wanted]
     if not names or names[0] not in _BY_KEY or any(env.get(name) for name in adapter.provider_switches):
         return None
     api = _BY_KEY[names[0]]

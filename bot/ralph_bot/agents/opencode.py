@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents import providers
+from ralph_bot.agents.adapter import Adapter, Route, WhenConfined
 from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import ProviderError, after, api_error, error_from_text
 from ralph_bot.agents.protocol import Launch, Request
@@ -18,7 +19,14 @@ from ralph_bot.config.load import merged
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Fault
 
-_OWN_PROTOCOL = ("anthropic", "openai", "google", "openrouter", "opencode")
+# The providers whose protocol it knows, with the key and the address of each. A model's name starts with its provider.
+PROVIDERS = {
+    "opencode": ("OPENCODE_API_KEY", providers.OPENCODE),
+    "openrouter": ("OPENROUTER_API_KEY", providers.OPENROUTER),
+    "anthropic": ("ANTHROPIC_API_KEY", f"{providers.ANTHROPIC}/v1"),
+    "openai": ("OPENAI_API_KEY", providers.OPENAI),
+    "google": ("GOOGLE_GENERATIVE_AI_API_KEY", f"{providers.GOOGLE}/v1beta"),
+}
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*error="(.*)"')
 _SCHEMA_LINE = b'\n  "$schema": "https://opencode.ai/config.json",'
 _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CREDENTIALS}
@@ -26,13 +34,31 @@ _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CR
 
 class OpenCode(Adapter):
     name, title, program = "opencode", "OpenCode", "opencode"
-    key_names = (
-        *("OPENCODE_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
-        "GOOGLE_GENERATIVE_AI_API_KEY",
-    )
+    key_names = tuple(key for key, _ in PROVIDERS.values())
     provider_switches = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_CONTENT")
     login_command = "opencode auth login"
     package, version = "opencode-ai", "1.19.5"
+    when_confined = WhenConfined(
+        ".local/share/opencode",
+        login_files=("auth.json",),
+        hosts=("opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "openrouter.ai"),
+        env={"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"},
+        optional_hosts=("models.dev", "*.opencode.ai"),
+        ecosystems=("node",),
+    )
+
+    def route(self, request: Request) -> Route | None:
+        key, url = PROVIDERS.get(self._provider_of(request), ("", ""))
+        keys = tuple(name for name in self.keys_in(request.env) if name == key)
+        if request.base_url:
+            return Route(request.base_url, keys) if keys or not url else None
+        # Its own settings may send the provider's requests elsewhere.
+        return Route(url, keys) if keys and not any(map(request.env.get, self.provider_switches)) else None
+
+    def _provider_of(self, request: Request) -> str:
+        keys = self.keys_in(request.env)
+        with_key = next((name for name, (key, _) in PROVIDERS.items() if key in keys), "")
+        return request.model.partition("/")[0] if request.model else with_key
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return mentions(settings_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json", '"type"')
@@ -53,7 +79,10 @@ class OpenCode(Adapter):
             # That pattern also matches the permission to read outside the project, and the last match wins.
             if folders := {f"{path.parent}/*": "allow" for path in request.attachments}:
                 settings = merged(settings, {"permission": {"external_directory": folders}})
-        if request.base_url:
+        if request.base_url and request.is_confined and not request.model and (name := self._provider_of(request)):
+            only = {"enabled_providers": [name], "provider": {name: {"options": {"baseURL": request.base_url}}}}
+            settings = merged(settings, only)
+        elif request.base_url:
             settings = merged(settings, {"provider": _provider(request.model or "", request.base_url)})
         # It takes the project's folder from PWD.
         env = {"OPENCODE_CONFIG_CONTENT": json.dumps(settings), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
@@ -68,7 +97,7 @@ def _provider(model: str, base_url: str) -> dict[str, Any]:
     if not name:
         raise BadInput('With `base_url`, OpenCode needs a `model` that names its provider, such as "ollama/qwen3".')
     settings: dict[str, Any] = {"options": {"baseURL": base_url}, "models": {name: {}}}
-    if provider not in _OWN_PROTOCOL:
+    if provider not in PROVIDERS:
         settings["npm"] = "@ai-sdk/openai-compatible"
     return {provider: settings}
 

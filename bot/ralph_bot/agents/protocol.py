@@ -20,11 +20,16 @@ class Request:
     extra_args: tuple[str, ...] = ()
     base_url: str | None = None
     budget_usd: float | None = None
+    # Only the gateway enforces this one.
+    budget_tokens: int | None = None
     max_turns: int | None = None
     # Images and text files that the prompt names, all in one folder outside the work tree.
     attachments: tuple[Path, ...] = ()
     # This is applied to each line before it is truncated, because a partial secret would not be recognised.
     redact: Callable[[str], str] = str
+    # This gets the gateway's count whenever it changes.
+    on_usage: Callable[[Usage], None] = lambda usage: None
+    is_confined: bool = False
 
     @property
     def images(self) -> list[Path]:
@@ -46,6 +51,8 @@ class Launch:
     preface: str = ""
     # A command that prepares the machine. It is run first, and the agent starts even if it fails.
     preparation: tuple[str, ...] = ()
+    # Whether the CLI leaves it to Ralph's sandbox to keep a read-only step from writing.
+    needs_read_only_tree: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """Runs an agent once."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import replace
 
 from ralph_bot.agents.adapter import JOB_TOKEN
+from ralph_bot.agents.confined import ConfinedRun
+from ralph_bot.execution.access import Access
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.executor import Executor
@@ -22,9 +25,28 @@ INTERRUPTED = Failure(fault=Fault.INTERRUPTED, message="The run ended before the
 
 def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, executor: Executor) -> Answer:
     try:
-        launch = agent.launch(request)
+        if not executor.confines:
+            return _run(agent, request, agent.launch(request), timeout, show, executor, Access(), lambda: False)
+        confined = ConfinedRun(agent, request)
+        with confined.running():
+            launch = confined.adapt(agent.launch(confined.request))
+            access = confined.access(launch)
+            answer = _run(agent, confined.request, launch, timeout, show, executor, access, confined.should_stop)
+        return confined.correct(answer)
     except BadInput as error:
         return _not_started(agent, str(error))
+
+
+def _run(
+    agent: Agent,
+    request: Request,
+    launch: Launch,
+    timeout: float,
+    show: OnLine,
+    executor: Executor,
+    access: Access,
+    is_over_budget: Callable[[], bool],
+) -> Answer:
     reader, errors = agent.reader(request), Excerpt(3000)
 
     def on_line(line: str) -> None:
@@ -43,9 +65,10 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, exec
     if launch.preparation:
         _prepare(launch.preparation, request, show, executor)
     spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)
-    spec = replace(spec, stdin=launch.stdin, until=lambda: reader.should_stop() or is_interrupted(), grace=_GRACE)
+    spec = replace(spec, stdin=launch.stdin, grace=_GRACE)
+    spec = replace(spec, until=lambda: is_over_budget() or reader.should_stop() or is_interrupted())
     try:
-        ended = executor.run(spec)
+        ended = executor.run(spec, access)
     except CannotStart as error:
         cause = f"`{launch.argv[0]}` could not be started ({error.strerror})."
         return _not_started(agent, f"{cause} Install it, or choose another `agent`.")
@@ -64,7 +87,7 @@ def _prepare(command: tuple[str, ...], request: Request, show: OnLine, executor:
     show(f"Running `{shlex.join(command)}`.")
     env = {"PATH": request.env.get("PATH", "")}
     try:
-        executor.run(ProcessSpec(command, request.scratch, env, _PREPARATION_TIMEOUT, show))
+        executor.run(ProcessSpec(command, request.scratch, env, _PREPARATION_TIMEOUT, show), Access())
     except CannotStart as error:
         show(f"`{command[0]}` could not be started ({error.strerror}).")
 

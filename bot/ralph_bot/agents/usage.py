@@ -42,7 +42,7 @@ class Meter:
         total = sum((tokens for tokens, _ in used.values()), Tokens())
         estimate = None
         if used and not self.reported_cost:
-            prices = [_price(model, tokens, requests) for model, (tokens, requests) in used.items()]
+            prices = [price(model, tokens, requests) for model, (tokens, requests) in used.items()]
             estimate = sum(prices) or None
         return Usage(
             agent=agent,
@@ -55,7 +55,7 @@ class Meter:
         )
 
 
-def _price(model: str, tokens: Tokens, requests: int) -> float:
+def price(model: str, tokens: Tokens, requests: int = 1) -> float:
     """Return the cost according to genai-prices, or 0 if the model is not on its list."""
     import genai_prices
 
@@ -69,7 +69,7 @@ def _price(model: str, tokens: Tokens, requests: int) -> float:
     )
     provider, _, name = model.rpartition("/")
     try:
-        price = genai_prices.calc_price(usage, name, provider_id=provider.partition("/")[0] or None)
+        found = genai_prices.calc_price(usage, name, provider_id=provider.partition("/")[0] or None)
     except (LookupError, ValueError):
         return 0
-    return float(price.total_price) * requests
+    return float(found.total_price) * requests

@@ -2,10 +2,11 @@
 
 import posixpath
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from ralph_bot.config.hosts import host_pattern, outside_path, relayed_port
 from ralph_bot.model import Model
 
 
@@ -25,6 +26,7 @@ Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Count = Annotated[int, Field(gt=0), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
+OutsidePath = Annotated[str, AfterValidator(outside_path)]
 StepName = Annotated[Literal["plan", "story", "split", "repair", "feedback", "merge", "review"], _ANY_CASE]
 
 MAX_PARALLEL_STORIES = 16
@@ -58,6 +60,8 @@ class Gate(Model):
     env: dict[str, str] = Field(default_factory=dict)
     paths: list[str] = Field(default_factory=list)
     keep: list[str] = Field(default_factory=list)
+    # This has an effect only if the configuration sets `confine`.
+    confine: bool = True
 
     @field_validator("cmd")
     @classmethod
@@ -104,6 +108,13 @@ class Config(Model):
     escalation: list[str] = Field(default_factory=list)
     allowed_agents: list[str] = Field(default_factory=list)
     allowed_models: list[str] = Field(default_factory=list)
+
+    # Confinement
+    confine: bool = False
+    allowed_hosts: list[Annotated[str, AfterValidator(host_pattern)]] = Field(default_factory=list)
+    allowed_ports: list[Annotated[int, _NUMBER, AfterValidator(relayed_port)]] = Field(default_factory=list, max_length=100)
+    readable_paths: list[OutsidePath] = Field(default_factory=list)
+    writable_paths: list[OutsidePath] = Field(default_factory=list)
 
     # Verification
     setup: str | None = None
@@ -169,6 +180,17 @@ class Config(Model):
         if not isinstance(gates, dict):
             return gates
         return {name: {"cmd": gate} if isinstance(gate, str) else gate for name, gate in gates.items()}
+
+    @model_validator(mode="after")
+    def _a_confined_gate_needs_confinement(self) -> Self:
+        """A `confine = true` at the end of the file lands in the last gate's table, where it would do nothing."""
+        gates = self.quality_gates.items()
+        asking = [name for name, gate in gates if gate.confine and "confine" in gate.model_fields_set]
+        if asking and "confine" not in self.model_fields_set:
+            raise ValueError(
+                f"`confine = true` in the gate {asking[0]} confines nothing. Move it to the top, above the first [table]"
+            )
+        return self
 
     @field_validator("agent_command")
     @classmethod

@@ -140,7 +140,8 @@ def _sets(overrides: Any, path: list[str]) -> bool:
 
 
 def _explain(fault: ErrorDetails, name: str, overrides: Mapping[str, Any]) -> str:
-    path = [str(part) for part in fault["loc"]]
+    if not (path := [str(part) for part in fault["loc"]]):
+        return f"{name}: {fault['msg'].removeprefix('Value error, ')}."
     source = f"RALPH_{path[0].upper()}" if _sets(overrides, path) else name
     key = ".".join(path)
     if fault["type"] == "missing":

@@ -39,6 +39,8 @@ class ProcessSpec:
     until: Callable[[], bool] = lambda: False
     # The seconds between SIGTERM and SIGKILL. With 0, it gets no SIGTERM.
     grace: float = 0
+    # Open file descriptors that the process inherits.
+    pass_fds: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Exit:
     seconds: float
     # It was ended because `until` returned true.
     was_stopped: bool = False
+    # The hosts that it asked for, and that confinement refused.
+    blocked_hosts: tuple[str, ...] = ()
 
 
 class CannotStart(OSError):
@@ -73,6 +77,7 @@ def run(spec: ProcessSpec) -> Exit:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if spec.on_error_line else subprocess.STDOUT,
                 start_new_session=True,
+                pass_fds=spec.pass_fds,
             )
         except OSError as error:
             raise CannotStart(error.errno, error.strerror, error.filename) from error

@@ -20,7 +20,8 @@ _JEST_ENDINGS = {"passed": Ending.PASSED, "failed": Ending.FAILED}
 def read_report(path: Path) -> list[CaseResult]:
     """Return the tests in the report. One that is too large, or that a killed runner left unfinished, has none."""
     try:
-        if path.stat().st_size > MAX_REPORT_BYTES:
+        # A link could lead to a file that the tests were not allowed to read.
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
             return []
         return list(_jest(path) if path.suffix == ".json" else _junit(JUnitXml.fromfile(str(path)), ""))
     except (OSError, ValueError, LookupError, TypeError, RecursionError, ParseError, JUnitXmlError):

@@ -1,0 +1,106 @@
+"""Decides which of the machine's files a confined process sees."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from ralph_bot.config import Config
+from ralph_bot.confinement import toolchains
+from ralph_bot.confinement.git_folder import GitFolder
+from ralph_bot.confinement.home import home_of, mount_home, restored_caches
+from ralph_bot.confinement.mirrors import Mirrors
+from ralph_bot.confinement.mounts import Mounts, is_inside
+from ralph_bot.execution.access import Access
+
+# Root owns these, so a confined root could read them. The last two belong to GitHub's hosted runners.
+_PRIVATE_SYSTEM_FILES = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"),
+    *("/etc/environment", "/etc/sudoers.d", "/opt/runner", "/opt/hca"),
+)
+# Ralph or its git starts these outside the sandbox, by name.
+_OWN_PROGRAMS = ("git", "git-lfs", "ssh", "gh", "bwrap", "bash", "sh")
+
+
+class Files:
+    def __init__(self, config: Config, env: Mapping[str, str], mirrors: Mirrors) -> None:
+        self._env, self._mirrors, self.home = env, mirrors, home_of(env)
+        self._readable = [self._expand(path) for path in config.readable_paths]
+        self._writable = [self._expand(path) for path in config.writable_paths]
+        self._needed: dict[Path, list[Path]] = {}
+
+    def _expand(self, path: str) -> Path:
+        return Path(f"{self.home}{path[1:]}" if path.startswith("~") else path)
+
+    def mounts(self, access: Access, env: Mapping[str, str], git: GitFolder | None, scratch: Path) -> Mounts:
+        """`env` has the process's variables, and `scratch` is a folder that is removed when it has ended."""
+        mounts = Mounts()
+        for folder in toolchains.SYSTEM:
+            mounts.show(folder)
+        for path in (*map(Path, _PRIVATE_SYSTEM_FILES), *self._runner_folders()):
+            mounts.hide(path)
+        (scratch / "tmp").mkdir()
+        for folder in (Path("/tmp"), Path("/var/tmp")):
+            mounts.substitute(folder, scratch / "tmp", writable=True)
+        store = git.git_dir / "ralph/confined" if git else scratch
+        mount_home(mounts, store, self._env, self._mirrors.files)
+        for path in (*self._writable, *access.writable):
+            if not path.exists():
+                path.mkdir(parents=True)
+        writable = [*self._writable, *restored_caches(self._env), *access.writable]
+        # A process could have put a link in any of these, so nothing that is found there widens what it sees.
+        changeable = [path.resolve() for path in (*writable, *filter(None, [access.tree]))]
+        for path in dict.fromkeys([*self._toolchains(access, env, changeable), *self._readable, *access.readable]):
+            if os.path.exists(path) and not is_inside(path, changeable):
+                mounts.show(path)
+        for path in writable:
+            if not is_inside(path.parent, changeable):
+                mounts.show(path, writable=True)
+        for path, source in access.replaced.items():
+            mounts.substitute(path, source, writable=True)
+        if git:
+            git.mount(mounts, scratch, not access.tree_is_read_only)
+        return mounts
+
+    def _toolchains(self, access: Access, env: Mapping[str, str], changeable: list[Path]) -> Iterator[Path]:
+        yield from (Path(sys.base_prefix), *toolchains.named_toolchains(env, self.home))
+        for program in access.programs:
+            if not is_inside(program, changeable):
+                yield from toolchains.needed_by_program(program, self.home)
+        for folder in toolchains.search_path(env):
+            if not is_inside(folder, changeable):
+                if folder not in self._needed:
+                    found = toolchains.needed_by_folder(folder, self.home)
+                    self._needed[folder] = [path for path in dict.fromkeys(found) if not self._is_system(path)]
+                yield from self._needed[folder]
+
+    def _is_system(self, path: Path) -> bool:
+        real = path.resolve()
+        return real.is_relative_to("/usr") and path.is_relative_to("/usr") and not real.is_relative_to(self.home)
+
+    def _runner_folders(self) -> list[Path]:
+        """A self-hosted runner may be installed under /opt, with its credentials and other repositories."""
+        if not (temp := self._env.get("RUNNER_TEMP")):
+            return []
+        work = Path(temp).parent
+        return [work.parent if (work.parent / ".runner").exists() else work]
+
+
+@contextmanager
+def own_programs_protected(tree: Path) -> Iterator[None]:
+    """Remove a `git` that the process puts in a folder of the work tree that is on Ralph's PATH, such as .venv/bin."""
+    folders = [tree / folder for folder in os.get_exec_path()]
+    programs = [folder / name for folder in folders if is_inside(folder, [tree]) for name in _OWN_PROGRAMS]
+    before = {path: _version_of(path) for path in programs}
+    try:
+        yield
+    finally:
+        for path in programs:
+            # The folder itself may now be a link that leads out of the tree.
+            if _version_of(path) not in (before[path], None) and path.parent.resolve().is_relative_to(tree):
+                path.unlink()
+
+
+def _version_of(path: Path) -> tuple[int, int] | None:
+    return ((status := path.stat()).st_ino, status.st_ctime_ns) if os.path.isfile(path) else None

@@ -1,0 +1,94 @@
+"""Gives a confined process a git folder of its own, so that nothing that it writes there reaches Ralph's git."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from ralph_bot.confinement.mirrors import without_login
+from ralph_bot.confinement.mounts import OWN, Mounts
+from ralph_bot.git.command import Git
+from ralph_bot.git.submodules import submodule_paths
+
+_SHARED = ("refs", "packed-refs", "reftable", "shallow", "info")
+_OF_THE_WORK_TREE = ("HEAD", "index", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "info")
+# Other settings can hold credentials, or name programs and files that the sandbox does not have.
+_KEPT_SETTING = re.compile(
+    r"core\.(?:repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol|sparsecheckout\w*)|index\.sparse"
+    r"|extensions\.(?:objectformat|refstorage)|user\.(?:name|email)|remote\..*\.(?:url|fetch)|filter\.lfs\.\w+"
+    r"|branch\..*\.(?:remote|merge)|submodule\..*\.(?:url|active)"
+)
+
+
+class GitFolder:
+    def __init__(self, tree: Path) -> None:
+        self._tree, self._git = tree, Git(tree)
+        folders = self._git("rev-parse", "--absolute-git-dir", "--git-common-dir").split("\n")
+        self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
+        self._settings = "".join(map(_setting, self._git.paths("config", "--list")))
+        self._files: tuple[bytes, list[str]] = (b"", [])
+
+    def committed_files(self) -> list[str]:
+        """Return the paths in HEAD, which a confined process cannot change."""
+        if (head := (self.git_dir / "HEAD").read_bytes()) != self._files[0]:
+            self._files = head, self._git.attempt("ls-tree", "-r", "--name-only", "HEAD").text.split("\n")
+        return self._files[1]
+
+    def mount(self, mounts: Mounts, scratch: Path, is_writable: bool) -> None:
+        """Mount the work tree. Git works there as usual, but its commits and branches last only for this process."""
+        mounts.show(self._tree, writable=is_writable)
+        copy, dot_git = scratch / "git", self._tree / ".git"
+        self._copy_to(copy)
+        inside = dot_git if dot_git.is_dir() else OWN / "git"
+        if inside != dot_git:
+            (scratch / "gitdir").write_text(f"gitdir: {inside}\n")
+            mounts.substitute(dot_git, scratch / "gitdir")
+        mounts.substitute(inside, copy, writable=True)
+        for name in ("config", "hooks"):
+            mounts.substitute(inside / name, copy / name)
+        mounts.substitute(OWN / "objects", self.common_dir / "objects")
+        if (alternates := self.common_dir / "objects/info/alternates").exists():
+            for line in alternates.read_text().splitlines():
+                mounts.show(self.common_dir / "objects" / line)
+        self._protect_submodules(mounts, inside, is_writable)
+
+    def _copy_to(self, copy: Path) -> None:
+        sources = [*(self.common_dir / name for name in _SHARED), *(self.git_dir / name for name in _OF_THE_WORK_TREE)]
+        for folder in ("hooks", "objects/info", "refs"):
+            (copy / folder).mkdir(parents=True)
+        for source in dict.fromkeys([*sources, *self.git_dir.glob("sharedindex.*")]):
+            try:
+                if source.is_dir():
+                    shutil.copytree(source, copy / source.name, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
+                else:
+                    shutil.copy2(source, copy)
+            except (FileNotFoundError, shutil.Error):
+                # It does not exist, or another work tree has just deleted one of its refs.
+                continue
+        (copy / "objects/info/alternates").write_text(f"{OWN / 'objects'}\n")
+        (copy / "config").write_bytes(os.fsencode(self._settings))
+
+    def _protect_submodules(self, mounts: Mounts, inside: Path, is_writable: bool) -> None:
+        """Ralph's git runs inside submodules, and would obey settings that a process had put there."""
+        for path in submodule_paths(self._git, self.git_dir):
+            if (folder := self._tree / path).resolve() == folder:
+                # A mount point cannot be renamed, so no other folder can take the submodule's place.
+                for parent in Path(path).parents[:-1]:
+                    mounts.show(self._tree / parent, writable=is_writable)
+                mounts.show(folder)
+        if (self.git_dir / "modules").is_dir():
+            mounts.substitute(inside / "modules", self.git_dir / "modules")
+
+
+def _setting(entry: str) -> str:
+    """Return an entry of `git config --list -z` as the lines of a configuration file, or nothing if it is not kept."""
+    key, has_value, value = entry.partition("\n")
+    if not _KEPT_SETTING.fullmatch(key):
+        return ""
+    section, *middle, name = key.split(".")
+    header = f"{section} {_quoted('.'.join(middle))}" if middle else section
+    return f"[{header}]\n\t{name} = {_quoted(without_login(value) if has_value else 'true')}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'

@@ -1,0 +1,103 @@
+"""Turns the files that a process may see into bubblewrap's arguments."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+# Ralph's own files are under this folder in the sandbox.
+OWN = Path("/run/ralph")
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class _Mount:
+    option: str
+    # None for a folder that is hidden.
+    source: Path | None
+    # Whether it shows something other than what the machine has at that path.
+    is_substitute: bool
+
+
+class Mounts:
+    """A deeper path takes precedence over the folders above it, and a later call over an earlier one."""
+
+    def __init__(self) -> None:
+        self._mounts: dict[Path, _Mount] = {}
+        self._links: dict[Path, str] = {}
+
+    def show(self, path: Path, *, writable: bool = False) -> None:
+        """Show the machine's file or folder at its own path, if it exists."""
+        if os.path.exists(path):
+            real = self._follow(path)
+            self._mounts[real] = _Mount("--bind" if writable else "--ro-bind", real, False)
+
+    def substitute(self, path: Path, source: Path, *, writable: bool = False) -> None:
+        self._mounts[self._follow(path)] = _Mount("--bind" if writable else "--ro-bind", source, True)
+
+    def hide(self, path: Path) -> None:
+        if os.path.exists(path) and self._shows(real := path.resolve()):
+            self._mounts[real] = _Mount("--ro-bind", None if real.is_dir() else Path(os.devnull), True)
+
+    def arguments(self) -> list[str]:
+        arguments, hidden = ["--proc", "/proc", "--dev", "/dev"], []
+        for path, mount in sorted(self._mounts.items(), key=lambda item: len(item[0].parts)):
+            if mount.source is None:
+                arguments += ["--tmpfs", str(path)]
+                hidden.append(path)
+            elif not self._is_redundant(path, mount):
+                self._make_room(path, mount.source.is_dir())
+                arguments += [mount.option, str(mount.source), str(path)]
+        for path, target in self._links.items():
+            if not self._shows(path) and path not in self._mounts:
+                self._make_room(path, None)
+                arguments += ["--symlink", target, str(path)]
+        return [*arguments, *(word for path in (*hidden, "/") for word in ("--remount-ro", str(path)))]
+
+    def _follow(self, path: Path) -> Path:
+        """Return the real path, and note the symbolic links on the way, which the sandbox must have too."""
+        self._links.update(_links_to(path))
+        return Path(os.path.realpath(path))
+
+    def _above(self, path: Path) -> tuple[Path, _Mount] | None:
+        return next(((folder, self._mounts[folder]) for folder in path.parents if folder in self._mounts), None)
+
+    def _shows(self, path: Path) -> bool:
+        return (above := self._above(path)) is not None and not above[1].is_substitute
+
+    def _is_redundant(self, path: Path, mount: _Mount) -> bool:
+        above = self._above(path)
+        return bool(above and not (mount.is_substitute or above[1].is_substitute) and above[1].option == "--ro-bind" == mount.option)
+
+    def _make_room(self, path: Path, is_folder: bool | None) -> None:
+        if (above := self._above(path)) and (mount := above[1]).is_substitute and mount.source and mount.option == "--bind":
+            clear_path(mount.source, path.relative_to(above[0]), is_folder)
+
+
+def clear_path(root: Path, relative: Path, is_folder: bool | None) -> None:
+    """Remove what an earlier process left in the way of a folder, a file or (with None) a link.
+
+    Otherwise a symbolic link there could make bubblewrap or Ralph write outside `root`.
+    """
+    for step in (*reversed(relative.parents[:-1]), relative):
+        path, wants_folder = root / step, is_folder if step == relative else True
+        if path.is_dir() and not path.is_symlink():
+            if not wants_folder:
+                shutil.rmtree(path)
+        elif path.is_symlink() or not (wants_folder is False and path.is_file()):
+            path.unlink(missing_ok=True)
+
+
+def _links_to(path: Path, depth: int = 0) -> Iterator[tuple[Path, str]]:
+    for step in (*reversed(path.parents), path):
+        if depth < _MAX_LINKS and os.path.islink(step):
+            link, target = Path(os.path.realpath(step.parent), step.name), os.readlink(step)
+            yield link, target
+            yield from _links_to(Path(os.path.normpath(link.parent / target)), depth + 1)
+
+
+def is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    """Return whether the path, or any symbolic link on the way to it, lies in one of the folders."""
+    steps = (Path(os.path.realpath(path)), *(link for link, _ in _links_to(path)))
+    return any(step.is_relative_to(folder) for folder in folders for step in steps)

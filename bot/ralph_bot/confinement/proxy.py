@@ -1,0 +1,154 @@
+"""The HTTP proxy that applies the allowlist. It does not look inside TLS."""
+
+import base64
+import socket
+from collections.abc import Collection, Mapping
+from http.client import HTTPException, HTTPResponse
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+from ralph_bot.config.hosts import is_localhost, join_host
+from ralph_bot.confinement.allowlist import Allowlist, Destination
+from ralph_bot.confinement.connections import CONNECT_TIMEOUT, join
+
+MAX_BLOCKED = 20
+# Most clients print the status line, and few print the body.
+REFUSAL = "Blocked by Ralph's allowlist"
+_NOT_FORWARDED = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
+
+
+class Blocked(Exception):
+    pass
+
+
+def machine_proxy(env: Mapping[str, str], scheme: str, destination: Destination) -> str | None:
+    """Return the proxy through which this machine reaches the destination, if any."""
+
+    def setting(name: str) -> str:
+        return env.get(name) or env.get(name.upper()) or ""
+
+    proxy = setting(f"{scheme}_proxy") or setting("all_proxy")
+    address = join_host(destination.host, destination.port)
+    if not proxy or is_localhost(destination.host) or proxy_bypass_environment(address, {"no": setting("no_proxy")}):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class Proxy:
+    def __init__(self, allowlist: Allowlist, env: Mapping[str, str], unreported: Collection[str] = ()) -> None:
+        self._allowlist, self._env, self._unreported = allowlist, env, unreported
+        self.blocked: dict[str, None] = {}
+
+    def serve(self, connection: socket.socket) -> None:
+        _Request(connection, self)
+
+    def connect(self, scheme: str, destination: Destination) -> tuple[socket.socket, SplitResult | None]:
+        """Connect to the destination, or else to the machine's proxy, which is then returned too."""
+        if self._allowlist.allows(destination):
+            if chained := machine_proxy(self._env, scheme, destination):
+                if (proxy := urlsplit(chained)).scheme != "http":
+                    raise OSError("The machine's proxy must have an http:// address.")
+                return socket.create_connection((proxy.hostname, proxy.port or 80), CONNECT_TIMEOUT), proxy
+            # The name is resolved only here, so it cannot lead elsewhere after the check.
+            found = socket.getaddrinfo(destination.host, destination.port, type=socket.SOCK_STREAM)
+            addresses = [str(entry[4][0]) for entry in found]
+            if allowed := [address for address in addresses if self._allowlist.allows_address(destination, address)]:
+                return _connect_to_any(allowed, destination.port), None
+        if len(self.blocked) < MAX_BLOCKED and not destination.matches(self._unreported):
+            self.blocked[str(destination)] = None
+        raise Blocked
+
+
+def _connect_to_any(addresses: list[str], port: int) -> socket.socket:
+    for address in addresses[:-1]:
+        try:
+            return socket.create_connection((address, port), CONNECT_TIMEOUT)
+        except OSError:
+            continue
+    return socket.create_connection((addresses[-1], port), CONNECT_TIMEOUT)
+
+
+class _Request(BaseHTTPRequestHandler):
+    """Reads the head of one request, and then only copies bytes."""
+
+    # A buffer could take bytes that belong to the body or to the tunnel.
+    rbufsize = 0
+
+    def __init__(self, connection: socket.socket, proxy: Proxy) -> None:
+        self._proxy = proxy
+        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
+
+    def _forward(self) -> None:
+        is_tunnel = self.command == "CONNECT"
+        try:
+            if not (is_tunnel or self.path.startswith("http://")):
+                raise ValueError
+            destination = Destination.parse(self.path, 443 if is_tunnel else 80)
+            server, chained = self._proxy.connect("https" if is_tunnel else "http", destination)
+        except ValueError:
+            self._refuse(400, "Bad Request", "This proxy takes CONNECT, or a whole http:// address.")
+        except Blocked:
+            self._refuse(403, REFUSAL, f'{REFUSAL}. A maintainer can add "{destination}" to `allowed_hosts`.')
+        except OSError as error:
+            self._refuse(502, "Bad Gateway", f"{destination} is allowed, but cannot be reached: {error}")
+        else:
+            with server:
+                (self._tunnel if is_tunnel else self._pass_on)(server, destination, chained)
+
+    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _forward  # noqa: N815
+
+    def _tunnel(self, server: socket.socket, destination: Destination, chained: SplitResult | None) -> None:
+        if chained:
+            address = join_host(destination.host, destination.port)
+            server.sendall(_head(f"CONNECT {address} HTTP/1.1", f"Host: {address}", *_login(chained)))
+            if (status := _status_from(server)) != 200:
+                self._refuse(502, "Bad Gateway", f"The machine's proxy answered {status} for {destination}.")
+                return
+        self.wfile.write(_head("HTTP/1.1 200 Connection established"))
+        join(self.connection, server)
+
+    def _pass_on(self, server: socket.socket, destination: Destination, chained: SplitResult | None) -> None:
+        url, host = urlsplit(self.path), join_host(destination.host, None if destination.port == 80 else destination.port)
+        target = urlunsplit(("http" if chained else "", host if chained else "", url.path or "/", url.query, ""))
+        headers = [f"{name}: {value}" for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
+        headers += [f"Host: {host}", "Connection: close", *(_login(chained) if chained else [])]
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not length.isdecimal():
+            self._refuse(411, "Length Required", "Over plain HTTP, a request needs a Content-Length.")
+            return
+        server.settimeout(600)
+        server.sendall(_head(f"{self.command} {target} HTTP/1.1", *headers))
+        # Nothing past the body is passed on, because a second request could name another host.
+        left = int(length)
+        while left and (data := self.connection.recv(min(left, 1 << 16))):
+            server.sendall(data)
+            left -= len(data)
+        while data := server.recv(1 << 16):
+            self.connection.sendall(data)
+
+    def _refuse(self, status: int, reason: str, text: str) -> None:
+        body = f"{text}\n".encode()
+        self.wfile.write(_head(f"HTTP/1.1 {status} {reason}", f"Content-Length: {len(body)}", "Connection: close") + body)
+
+    def log_message(self, *arguments: Any) -> None:
+        pass
+
+
+def _head(*lines: str) -> bytes:
+    return "\r\n".join([*lines, "", ""]).encode("latin-1")
+
+
+def _login(proxy: SplitResult) -> list[str]:
+    login = f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}"
+    return [f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}"] if proxy.username else []
+
+
+def _status_from(server: socket.socket) -> int:
+    with HTTPResponse(server, method="CONNECT") as response:
+        try:
+            response.begin()
+        except HTTPException:
+            return 0
+        return response.status

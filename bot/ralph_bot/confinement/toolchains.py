@@ -1,0 +1,75 @@
+"""Finds the folders that the programs on PATH need, outside the system's own."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/sys")))
+_DISTRIBUTION = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
+# A folder that has one of these beside its `bin` is an installation.
+_SIGNS_OF_AN_INSTALLATION = ("lib", "libexec", "pyvenv.cfg")
+# Version managers keep toolchains here, and reach them by shims or by links from a project's virtual environment.
+_MANAGED = (
+    *(".pyenv", ".rbenv", ".rustup", ".nvm/versions", ".asdf/installs", ".asdf/plugins", ".tool-versions"),
+    *(".volta/tools", ".sdkman/candidates", ".local/share/uv/python", ".local/share/mise/installs", ".local/lib"),
+)
+_PATH_VARIABLE = re.compile(
+    r"JAVA_HOME\w*|GOROOT|RUSTUP_HOME|PYENV_ROOT|DOTNET_ROOT|ANDROID_HOME|LD_LIBRARY_PATH|PLAYWRIGHT_BROWSERS_PATH"
+    r"|SSL_CERT_(?:FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|\w+_CAINFO|(?i:npm_config_cafile)"
+)
+
+
+def search_path(env: Mapping[str, str]) -> list[Path]:
+    return [Path(folder) for folder in dict.fromkeys(os.get_exec_path(env)) if os.path.isabs(folder)]
+
+
+def named_toolchains(env: Mapping[str, str], home: Path) -> list[Path]:
+    """Return the toolchains and certificates that variables name, and those of the usual version managers."""
+    values = (value for name, value in env.items() if _PATH_VARIABLE.fullmatch(name))
+    named = (Path(path) for value in values for path in value.split(os.pathsep) if os.path.isabs(path))
+    return [*(path for path in named if not _is_shared(path, home)), *(home / name for name in _MANAGED)]
+
+
+def needed_by_folder(folder: Path, home: Path) -> list[Path]:
+    """Return what a folder on PATH needs: its installation, and those of the programs that it links to."""
+    if str(folder) in _DISTRIBUTION or _is_shared(folder, home):
+        return []
+    needed = list(_installation_around(folder, home))
+    with suppress(OSError), os.scandir(folder) as entries:
+        for link in (Path(entry) for entry in entries if entry.is_symlink()):
+            needed += needed_by_program(link, home) if os.access(link, os.X_OK) else []
+    return needed
+
+
+def needed_by_program(program: Path, home: Path) -> list[Path]:
+    real = Path(os.path.realpath(program))
+    if not real.is_file():
+        return []
+    if "node_modules" in real.parts:
+        return [program, Path(*real.parts[: real.parts.index("node_modules") + 1])]
+    if real.parent.name == "bin" or real.parent.parent.is_relative_to(home / ".local/share"):
+        return [program, *_installation_around(real.parent, home)]
+    return [program]
+
+
+def _installation_around(folder: Path, home: Path) -> Iterator[Path]:
+    yield folder
+    if folder.name == ".bin":
+        yield folder.parent
+    root = folder.parent
+    has_signs = any(os.path.exists(root / name) for name in _SIGNS_OF_AN_INSTALLATION)
+    if folder.name in ("bin", "sbin", "shims") and has_signs and not _is_shared(root, home):
+        yield root
+        with suppress(OSError):
+            # A virtual environment names the Python that it was made from.
+            base = re.search(r"(?m)^home *= *(/.*?)\s*$", (root / "pyvenv.cfg").read_text(errors="replace"))
+            if base and not (Path(base[1]).parent / "pyvenv.cfg").exists():
+                yield from _installation_around(Path(base[1]), home)
+
+
+def _is_shared(folder: Path, home: Path) -> bool:
+    """Return whether the folder holds much more than a toolchain."""
+    real = Path(os.path.realpath(folder))
+    return (home / ".local/share").is_relative_to(real) or str(real) in ("/tmp", "/var", "/var/tmp", "/run")
