@@ -21,7 +21,9 @@ class Amp(Adapter):
     key_names = ("AMP_API_KEY",)
     login_command = "amp login"
     package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
-    when_confined = WhenConfined(".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com"))
+    when_confined = WhenConfined(
+        ".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com")
+    )
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()

@@ -38,7 +38,7 @@ class ConfinedRun:
         self._route = self._adapter.route(request) if self._adapter else None
         self._spending = Spending(request.budget_usd, request.budget_tokens)
         self._gateway = Gateway(self._route, request.env, self._spending) if self._route else None
-        self._reported_version = 0
+        self._reported_version: int | None = None
         self.request = replace(request, is_confined=True)
         if self._gateway:
             env = _without_keys(request.env) | self._gateway.dummies
@@ -78,10 +78,15 @@ class ConfinedRun:
         if adapter:
             needs = adapter.when_confined
             replaced = {} if needs.folder_variable else {self._users_folder(adapter): self._folder}
-            access = replace(access, replaced=replaced, ecosystems=needs.ecosystems, unreported_hosts=needs.optional_hosts)
+            access = replace(
+                access, replaced=replaced, ecosystems=needs.ecosystems, unreported_hosts=needs.optional_hosts
+            )
         if self._gateway:
             return replace(access, services={GATEWAY_PORT: self._gateway.serve})
-        hosts = (*(adapter.when_confined.hosts if adapter else ()), *hosts_for_credentials(request.env, request.base_url))
+        hosts = (
+            *(adapter.when_confined.hosts if adapter else ()),
+            *hosts_for_credentials(request.env, request.base_url),
+        )
         return replace(access, hosts=hosts, readable=(*access.readable, *cloud_files(request.env)))
 
     @contextmanager
@@ -106,9 +111,9 @@ class ConfinedRun:
         return lent
 
     def should_stop(self) -> bool:
-        """Report any new usage, so that it is saved even if Ralph is killed, and say whether the budget ends the run."""
+        """Report new usage, so that it is saved even if Ralph is killed, and say whether the budget ends the run."""
         spending = self._spending
-        if spending.version != self._reported_version:
+        if self._gateway and spending.version != self._reported_version:
             self._reported_version = spending.version
             self.request.on_usage(spending.usage(self._name, self.request.model))
         return spending.first_refused_at is not None and time.monotonic() > spending.first_refused_at + _TIME_TO_END
@@ -116,11 +121,13 @@ class ConfinedRun:
     def correct(self, answer: Answer) -> Answer:
         """Replace what the agent says that it used with the gateway's count."""
         if not self._gateway:
-            return answer
+            return replace(answer, usage=answer.usage.replace(was_confined=True))
         spending, failure = self._spending, answer.failure
         if spending.first_refused_at and failure:
             out_of_money = ProviderError.out_of_budget(self.request.budget_usd)
-            problem = ProviderError.out_of_tokens(self.request.budget_tokens) if spending.is_out_of_tokens else out_of_money
+            problem = (
+                ProviderError.out_of_tokens(self.request.budget_tokens) if spending.is_out_of_tokens else out_of_money
+            )
             failure = Failure(fault=problem.fault, message=problem.message)
         return replace(answer, usage=spending.usage(self._name, self.request.model), failure=failure)
 

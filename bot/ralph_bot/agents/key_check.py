@@ -26,9 +26,7 @@ class _Api:
 _ANTHROPIC = _Api(providers.ANTHROPIC, "/v1/models", "x-api-key", "", "ANTHROPIC_BASE_URL")
 _ANTHROPIC_BEARER = _Api(_ANTHROPIC.base, _ANTHROPIC.path, base_variable=_ANTHROPIC.base_variable)
 _OPENAI = _Api(providers.OPENAI, "/models", base_variable="OPENAI_BASE_URL")
-_GOOGLE = _Api(
-    providers.GOOGLE, "/v1beta/models", "x-goog-api-key", "", "GOOGLE_GEMINI_BASE_URL"
-)
+_GOOGLE = _Api(providers.GOOGLE, "/v1beta/models", "x-goog-api-key", "", "GOOGLE_GEMINI_BASE_URL")
 _BY_KEY = {
     "ANTHROPIC_API_KEY": _ANTHROPIC,
     "ANTHROPIC_AUTH_TOKEN": _ANTHROPIC_BEARER,
@@ -40,7 +38,6 @@ _BY_KEY = {
     # Its list of models is public, so that says nothing about a key.
     "OPENROUTER_API_KEY": _Api(providers.OPENROUTER, "/key"),
 }
-
 
 
 @dataclass(frozen=True)

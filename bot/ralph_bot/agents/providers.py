@@ -34,9 +34,14 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
         urls += [f"https://{service}.{region}.amazonaws.com" for service in ("bedrock-runtime", "bedrock", "sts")]
     if any(map(env.get, _VERTEX)):
         region = env.get("CLOUD_ML_REGION") or env.get("GOOGLE_CLOUD_LOCATION") or "us-central1"
-        urls += [f"https://{service}.googleapis.com" for service in (f"{region}-aiplatform", "aiplatform", "oauth2", "sts")]
+        urls += [
+            f"https://{service}.googleapis.com" for service in (f"{region}-aiplatform", "aiplatform", "oauth2", "sts")
+        ]
     if env.get(_FOUNDRY):
-        urls += [f"https://{env.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com", "https://login.microsoftonline.com"]
+        urls += [
+            f"https://{env.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com",
+            "https://login.microsoftonline.com",
+        ]
     return [join_host(found.host, found.port) for found in destinations_in(" ".join(urls))]
 
 

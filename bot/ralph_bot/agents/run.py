@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.confined import ConfinedRun
-from ralph_bot.execution.access import Access
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.access import Access
 from ralph_bot.execution.executor import Executor
 from ralph_bot.execution.interrupts import is_interrupted
 from ralph_bot.execution.process import CannotStart, OnLine, ProcessSpec

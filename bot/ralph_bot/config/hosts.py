@@ -1,11 +1,13 @@
 """The syntax of `allowed_hosts`, `allowed_ports`, `readable_paths` and `writable_paths`."""
 
 import re
+from collections.abc import Iterable
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 # Inside the sandbox, Ralph's own servers listen on these. They lie above the range from which Linux picks ports.
 PROXY_PORT, GATEWAY_PORT = 61080, 61081
+WEB_PORTS = (443, 80)
 HOST_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*")
 _FORMS = "Write a name such as `example.com`, `*.example.com` or `example.com:8443`, one in each item"
 
@@ -26,6 +28,15 @@ def is_address(host: str) -> bool:
     except ValueError:
         return False
     return "%" not in host
+
+
+def matches_any(host: str, port: int | None, patterns: Iterable[str]) -> bool:
+    """Return whether one of these items of `allowed_hosts` covers the host. No port stands for the web's two."""
+    return any(
+        (allowed == host or (allowed.startswith("*.") and host.endswith(allowed[1:])))
+        and (port or WEB_PORTS[0]) in ((allowed_port,) if allowed_port else WEB_PORTS)
+        for allowed, allowed_port in map(split_host, patterns)
+    )
 
 
 def is_localhost(host: str) -> bool:

@@ -112,7 +112,9 @@ class Config(Model):
     # Confinement
     confine: bool = False
     allowed_hosts: list[Annotated[str, AfterValidator(host_pattern)]] = Field(default_factory=list)
-    allowed_ports: list[Annotated[int, _NUMBER, AfterValidator(relayed_port)]] = Field(default_factory=list, max_length=100)
+    allowed_ports: list[Annotated[int, _NUMBER, AfterValidator(relayed_port)]] = Field(
+        default_factory=list, max_length=100
+    )
     readable_paths: list[OutsidePath] = Field(default_factory=list)
     writable_paths: list[OutsidePath] = Field(default_factory=list)
 
@@ -188,7 +190,7 @@ class Config(Model):
         asking = [name for name, gate in gates if gate.confine and "confine" in gate.model_fields_set]
         if asking and "confine" not in self.model_fields_set:
             raise ValueError(
-                f"`confine = true` in the gate {asking[0]} confines nothing. Move it to the top, above the first [table]"
+                f"`confine = true` in the gate {asking[0]} confines nothing. Move it above the first [table]"
             )
         return self
 

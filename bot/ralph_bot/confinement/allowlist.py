@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from ralph_bot.config.hosts import HOST_NAME, is_address, join_host, split_host
+from ralph_bot.config.hosts import HOST_NAME, WEB_PORTS, is_address, join_host, matches_any, split_host
 
-WEB_PORTS = (443, 80)
 _PRIVATE = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")))
+# The ranges for documentation and benchmarks. VPN clients and transparent proxies map public names into them.
+_STAND_INS = tuple(map(ip_network, ("198.18.0.0/15", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24")))
 # The metadata services of Azure, Alibaba Cloud and AWS, which lie outside the link-local range.
 _METADATA = tuple(map(ip_network, ("168.63.129.16/32", "100.100.100.200/32", "fd00:ec2::/32")))
 # These carry an IPv4 address inside an IPv6 one: compatible, mapped, NAT64, Teredo and 6to4.
@@ -32,11 +33,7 @@ class Destination:
         return join_host(self.host, None if self.port in WEB_PORTS else self.port)
 
     def matches(self, patterns: Iterable[str]) -> bool:
-        return any(
-            (host == self.host or (host.startswith("*.") and self.host.endswith(host[1:])))
-            and self.port in ((port,) if port else WEB_PORTS)
-            for host, port in map(split_host, patterns)
-        )
+        return matches_any(self.host, self.port, patterns)
 
 
 @dataclass(frozen=True)
@@ -66,8 +63,9 @@ class Allowlist:
             return False
         if _is_in(found, _PRIVATE):
             return is_named
-        return found.is_global and not (found.is_multicast or (found.version == 6 and found.is_site_local))
+        is_public = found.is_global or _is_in(found, _STAND_INS)
+        return is_public and not (found.is_multicast or (found.version == 6 and found.is_site_local))
 
 
-def _is_in(address: IPv4Address | IPv6Address, networks: Iterable[Collection[object]]) -> bool:
+def _is_in(address: IPv4Address | IPv6Address, networks: Iterable[IPv4Network | IPv6Network]) -> bool:
     return any(address in network for network in networks)

@@ -21,7 +21,7 @@ from ralph_bot.confinement.bubblewrap import ISOLATION, Unavailable, working_bub
 from ralph_bot.confinement.connections import Connections
 from ralph_bot.confinement.files import Files, own_programs_protected
 from ralph_bot.confinement.git_folder import GitFolder
-from ralph_bot.confinement.home import home_variables
+from ralph_bot.confinement.home import home_variables, with_installed_tools
 from ralph_bot.confinement.mirrors import find_mirrors
 from ralph_bot.confinement.mounts import OWN, Mounts
 from ralph_bot.confinement.network import Network
@@ -61,22 +61,25 @@ class ConfinedExecutor:
         return blocked
 
     def run(self, spec: process.ProcessSpec, access: Access) -> process.Exit:
-        if access.is_exempt:
-            return process.run(spec)
         self.check(access.tree)
+        git = self._git_folder(access.tree.resolve()) if access.tree else None
+        if access.is_exempt:
+            return process.run(replace(spec, env=with_installed_tools(spec.env, git.store)) if git else spec)
         with ExitStack() as stack:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True))
-            git = None
             if access.tree:
-                tree = access.tree.resolve()
-                git = self._git_folders[tree] = self._git_folders.get(tree) or GitFolder(tree)
-                stack.enter_context(own_programs_protected(tree))
+                stack.enter_context(own_programs_protected(access.tree.resolve()))
             network = Network(self._config, self._env, access, self._mirrors.destinations, self._ecosystems(git))
             mounts = self._files.mounts(access, spec.env, git, Path(scratch))
             env = network.variables(home_variables(spec.env, self._files.home))
             ended = self._run_in_sandbox(replace(spec, env=env), mounts, network)
         self._blocked |= network.proxy.blocked
         return replace(ended, blocked_hosts=tuple(network.proxy.blocked))
+
+    def _git_folder(self, tree: Path) -> GitFolder:
+        if tree not in self._git_folders:
+            self._git_folders[tree] = GitFolder(tree)
+        return self._git_folders[tree]
 
     def _ecosystems(self, git: GitFolder | None) -> list[str]:
         config = self._config

@@ -43,8 +43,7 @@ class Files:
         (scratch / "tmp").mkdir()
         for folder in (Path("/tmp"), Path("/var/tmp")):
             mounts.substitute(folder, scratch / "tmp", writable=True)
-        store = git.git_dir / "ralph/confined" if git else scratch
-        mount_home(mounts, store, self._env, self._mirrors.files)
+        mount_home(mounts, git.store if git else scratch, self._env, self._mirrors.files)
         for path in (*self._writable, *access.writable):
             if not path.exists():
                 path.mkdir(parents=True)

@@ -25,6 +25,8 @@ class GitFolder:
         self._tree, self._git = tree, Git(tree)
         folders = self._git("rev-parse", "--absolute-git-dir", "--git-common-dir").split("\n")
         self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
+        # This keeps the confined processes' HOME and caches from one process to the next.
+        self.store = self.git_dir / "ralph/confined"
         self._settings = "".join(map(_setting, self._git.paths("config", "--list")))
         self._files: tuple[bytes, list[str]] = (b"", [])
 
@@ -59,7 +61,9 @@ class GitFolder:
         for source in dict.fromkeys([*sources, *self.git_dir.glob("sharedindex.*")]):
             try:
                 if source.is_dir():
-                    shutil.copytree(source, copy / source.name, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
+                    shutil.copytree(
+                        source, copy / source.name, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True
+                    )
                 else:
                     shutil.copy2(source, copy)
             except (FileNotFoundError, shutil.Error):

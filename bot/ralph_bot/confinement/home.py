@@ -10,10 +10,10 @@ from ralph_bot.confinement.runner_setup import is_disposable
 _TOOLS = OWN / "tools"
 # The toolchains are read-only, so `pip install` and `npm install --global` are sent here.
 _INSTALL_LOCATIONS = {
-    **dict.fromkeys(("PYTHONUSERBASE", "npm_config_prefix", "CARGO_INSTALL_ROOT"), _TOOLS),
-    **dict.fromkeys(("GOBIN", "PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), _TOOLS / "bin"),
-    "PIPX_HOME": _TOOLS / "pipx",
-    "UV_TOOL_DIR": _TOOLS / "uv",
+    **dict.fromkeys(("PYTHONUSERBASE", "npm_config_prefix", "CARGO_INSTALL_ROOT"), "."),
+    **dict.fromkeys(("GOBIN", "PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), "bin"),
+    "PIPX_HOME": "pipx",
+    "UV_TOOL_DIR": "uv",
 }
 _CACHE_VARIABLES = (
     *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE"),
@@ -71,12 +71,20 @@ def restored_caches(env: Mapping[str, str]) -> list[Path]:
 
 
 def home_variables(env: Mapping[str, str], home: Path) -> dict[str, str]:
-    changed = {name: value for name, value in env.items() if name != "NPM_CONFIG_PREFIX"}
-    changed |= {name: str(path) for name, path in _INSTALL_LOCATIONS.items()}
-    path = os.pathsep.join([str(_TOOLS / "bin"), *os.get_exec_path(env)])
     # Go would make its module cache read-only, and then the work tree's git folder could not be deleted.
     flags = f"{env.get('GOFLAGS', '')} -modcacherw".strip()
-    return changed | {"HOME": str(home), "TMPDIR": "/tmp", "PATH": path, "GOFLAGS": flags}
+    return _with_tools(env, _TOOLS) | {"HOME": str(home), "TMPDIR": "/tmp", "GOFLAGS": flags}
+
+
+def with_installed_tools(env: Mapping[str, str], store: Path) -> dict[str, str]:
+    """Return the variables with which an unconfined gate finds what a confined `setup` has installed."""
+    return _with_tools(env, store / "tools")
+
+
+def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:
+    changed = {name: value for name, value in env.items() if name != "NPM_CONFIG_PREFIX"}
+    changed |= {name: str(tools / path) for name, path in _INSTALL_LOCATIONS.items()}
+    return changed | {"PATH": os.pathsep.join([str(tools / "bin"), *os.get_exec_path(env)])}
 
 
 def _write(root: Path, relative: Path, text: str) -> None:

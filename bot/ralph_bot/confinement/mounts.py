@@ -68,10 +68,19 @@ class Mounts:
 
     def _is_redundant(self, path: Path, mount: _Mount) -> bool:
         above = self._above(path)
-        return bool(above and not (mount.is_substitute or above[1].is_substitute) and above[1].option == "--ro-bind" == mount.option)
+        return bool(
+            above
+            and not (mount.is_substitute or above[1].is_substitute)
+            and above[1].option == "--ro-bind" == mount.option
+        )
 
     def _make_room(self, path: Path, is_folder: bool | None) -> None:
-        if (above := self._above(path)) and (mount := above[1]).is_substitute and mount.source and mount.option == "--bind":
+        if (
+            (above := self._above(path))
+            and (mount := above[1]).is_substitute
+            and mount.source
+            and mount.option == "--bind"
+        ):
             clear_path(mount.source, path.relative_to(above[0]), is_folder)
 
 

@@ -20,7 +20,12 @@ _PROXY_VARIABLES = (
     *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "npm_config_proxy", "npm_config_https_proxy"),
     *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
 )
-_MACHINE_PROXY_VARIABLES = (*(name.lower() for name in _PROXY_VARIABLES), "all_proxy", "pip_proxy", "npm_config_noproxy")
+_MACHINE_PROXY_VARIABLES = (
+    *(name.lower() for name in _PROXY_VARIABLES),
+    "all_proxy",
+    "pip_proxy",
+    "npm_config_noproxy",
+)
 # A JVM ignores the variables, and Maven ignores the JVM's properties unless it is told otherwise.
 _JVM_OPTIONS = (
     *(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")),

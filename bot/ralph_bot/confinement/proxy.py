@@ -1,6 +1,7 @@
 """The HTTP proxy that applies the allowlist. It does not look inside TLS."""
 
 import base64
+import re
 import socket
 from collections.abc import Collection, Mapping
 from http.client import HTTPException, HTTPResponse
@@ -9,18 +10,28 @@ from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from ralph_bot.config.hosts import is_localhost, join_host
+from ralph_bot.config.hosts import is_localhost, join_host, split_host
 from ralph_bot.confinement.allowlist import Allowlist, Destination
 from ralph_bot.confinement.connections import CONNECT_TIMEOUT, join
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS
 
-MAX_BLOCKED = 20
 # Most clients print the status line, and few print the body.
 REFUSAL = "Blocked by Ralph's allowlist"
 _NOT_FORWARDED = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
+# How clients that do not name the host report a proxy's refusal.
+_SIGN_OF_A_REFUSAL = re.compile(
+    rf"(?i){REFUSAL}|(?:tunnel|proxy).{{0,80}}\b403\b|\b403\b.{{0,80}}(?:tunnel|proxy)|\bfetch failed"
+)
 
 
 class Blocked(Exception):
     pass
+
+
+def hosts_that_explain(output: str, blocked: Collection[str]) -> list[str]:
+    """Return the blocked hosts that a failed command complains of. Tools also try hosts that they can do without."""
+    named = [host for host in blocked if split_host(host)[0] in output.lower()]
+    return named or (list(blocked) if _SIGN_OF_A_REFUSAL.search(output) else [])
 
 
 def machine_proxy(env: Mapping[str, str], scheme: str, destination: Destination) -> str | None:
@@ -56,7 +67,7 @@ class Proxy:
             addresses = [str(entry[4][0]) for entry in found]
             if allowed := [address for address in addresses if self._allowlist.allows_address(destination, address)]:
                 return _connect_to_any(allowed, destination.port), None
-        if len(self.blocked) < MAX_BLOCKED and not destination.matches(self._unreported):
+        if len(self.blocked) < MAX_BLOCKED_HOSTS and not destination.matches(self._unreported):
             self.blocked[str(destination)] = None
         raise Blocked
 
@@ -97,7 +108,7 @@ class _Request(BaseHTTPRequestHandler):
             with server:
                 (self._tunnel if is_tunnel else self._pass_on)(server, destination, chained)
 
-    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _forward  # noqa: N815
+    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _forward
 
     def _tunnel(self, server: socket.socket, destination: Destination, chained: SplitResult | None) -> None:
         if chained:
@@ -110,7 +121,10 @@ class _Request(BaseHTTPRequestHandler):
         join(self.connection, server)
 
     def _pass_on(self, server: socket.socket, destination: Destination, chained: SplitResult | None) -> None:
-        url, host = urlsplit(self.path), join_host(destination.host, None if destination.port == 80 else destination.port)
+        url, host = (
+            urlsplit(self.path),
+            join_host(destination.host, None if destination.port == 80 else destination.port),
+        )
         target = urlunsplit(("http" if chained else "", host if chained else "", url.path or "/", url.query, ""))
         headers = [f"{name}: {value}" for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
         headers += [f"Host: {host}", "Connection: close", *(_login(chained) if chained else [])]
@@ -130,7 +144,9 @@ class _Request(BaseHTTPRequestHandler):
 
     def _refuse(self, status: int, reason: str, text: str) -> None:
         body = f"{text}\n".encode()
-        self.wfile.write(_head(f"HTTP/1.1 {status} {reason}", f"Content-Length: {len(body)}", "Connection: close") + body)
+        self.wfile.write(
+            _head(f"HTTP/1.1 {status} {reason}", f"Content-Length: {len(body)}", "Connection: close") + body
+        )
 
     def log_message(self, *arguments: Any) -> None:
         pass

@@ -26,6 +26,7 @@ from ralph_bot.store.local_file import Records
 from ralph_bot.terminal import messages
 from ralph_bot.terminal.plain import PlainScreen
 from ralph_bot.terminal.screen import Screen, screen_for_terminal
+from ralph_bot.work.environment import Environment
 from ralph_bot.work.propose.agent import prompt_for
 from ralph_bot.workspace.checkout import Checkout
 
@@ -122,6 +123,7 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
 def _check_agent(root: Path, settings: Settings) -> None:
     config = settings.config
     check_present(config, os.environ)
+    Environment(os.environ, config).executor.check(root)
     program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
     # `setup` may be what installs it.
     if program and not config.setup and not os.access(root / program[1], os.X_OK):
@@ -146,7 +148,7 @@ def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
         for line in messages.about_parallel_stories(prepared.settings.config, prepared.file.plan, trees.folder):
             screen.say(line)
     warned = prepared.checkout.common_dir / "ralph" / "warned"
-    if not warned.exists():
+    if not (warned.exists() or prepared.settings.config.confine):
         screen.say(messages.PERMISSIONS_WARNING)
         warned.touch()
 

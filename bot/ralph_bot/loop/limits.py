@@ -42,6 +42,13 @@ def token_cap(state: State, config: Config) -> int:
     return config.max_tokens + state.grants.tokens
 
 
+def call_tokens(state: State, config: Config) -> int:
+    """Return the next call's share of the tokens that are neither used nor given to an open call."""
+    given = sum(ticket.budget_tokens or 0 for ticket in state.tickets.values())
+    free_places = max(1, config.parallel_stories - open_calls(state))
+    return max(1, (token_cap(state, config) - state.tokens - given) // free_places)
+
+
 def has_spent_its_budget(state: State, config: Config) -> bool:
     """The last hundredth of the budget counts as spent, because no call could do anything with it."""
     return cost_cap(state, config) - state.cost_usd < config.max_cost_usd / 100

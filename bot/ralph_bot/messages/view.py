@@ -13,7 +13,7 @@ from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
 from ralph_bot.loop.waits import Period, wait_period
-from ralph_bot.messages import evidence, numbers
+from ralph_bot.messages import confinement, evidence, numbers
 from ralph_bot.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.messages.commits import is_bug_fix
 from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
@@ -138,6 +138,13 @@ class LoopView:
     @property
     def run_warnings(self) -> list[str]:
         return run_warnings(self.state)
+
+    @property
+    def blocked_hosts(self) -> list[str]:
+        return confinement.blocked_hosts(self.state, self.config)
+
+    def line_that_allows(self, hosts: list[str]) -> str:
+        return confinement.line_that_allows(self.config, hosts)
 
     @property
     def wait_period(self) -> Period | None:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.config import Config, Gate
+from ralph_bot.confinement.proxy import hosts_that_explain
+from ralph_bot.execution.access import Access
 from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project
@@ -26,6 +28,8 @@ class Ran:
     timed_out: bool
     seconds: float
     output: str
+    # The hosts that confinement blocked, and that explain its failure.
+    needed_hosts: list[str]
 
     @property
     def passed(self) -> bool:
@@ -62,12 +66,14 @@ class TemporaryCopy:
     def run(self, gate: Gate) -> Ran:
         """Run a command, and leave its changes in place. Raises OSError if it cannot start."""
         command, excerpt, redact = gate.cmd, Excerpt(1200), self._environment.secrets.redact
-        if self._needs_venv and not self._venv.exists():
+        if self._needs_venv and not (self._venv / "pyvenv.cfg").exists():
             command = f"python3 -m venv {shlex.quote(str(self._venv))} || exit {_NOT_FOUND}\n{command}"
         folder, env = self.workspace.path / gate.working_dir, self._env | gate.env
         spec = ProcessSpec(shell(command), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
-        ended = self._environment.executor.run(spec)
-        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text())
+        access = Access(self.workspace.path, writable=(self._venv,), is_exempt=not gate.confine)
+        ended = self._environment.executor.run(spec, access)
+        needed = hosts_that_explain(excerpt.text(), ended.blocked_hosts)
+        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), needed)
 
     def keep_new_files(self) -> None:
         self.workspace.untracked.exclude_untracked()

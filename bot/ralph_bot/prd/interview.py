@@ -48,6 +48,7 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
         if (root / name).exists() and not (root / name).is_dir():
             raise BadInput(f"{name} is a file, and Ralph writes into a folder of that name. Rename it.")
     environment = Environment(os.environ, config)
+    environment.executor.check()
     check_present(config, environment.for_agent)
     agent = choose_agent(config, environment.for_agent, environment.executor)
     interview = _Interview(idea.strip(), specs, MAX_ROUNDS if ask else 0)

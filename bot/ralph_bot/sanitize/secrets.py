@@ -20,8 +20,7 @@ class Secrets:
     @classmethod
     def of(cls, environment: Mapping[str, str], named: Iterable[str] = ()) -> "Secrets":
         """Collect the named variables, and any long value in a variable that is named like a secret."""
-        long = {name for name, value in environment.items() if len(value) >= 16 and not value.startswith("/")}
-        names = {*named, *filter(_SECRET_NAME.search, long)}
+        names = {*named, *likely_secrets(environment)}
         return cls({name: value for name, value in environment.items() if name in names})
 
     def redact(self, text: str) -> str:
@@ -33,6 +32,12 @@ class Secrets:
 
     def __bool__(self) -> bool:
         return self._pattern is not None
+
+
+def likely_secrets(environment: Mapping[str, str]) -> set[str]:
+    """Return the names of the variables that are named like a secret and have a long value."""
+    long = (name for name, value in environment.items() if len(value) >= 16 and not value.startswith("/"))
+    return set(filter(_SECRET_NAME.search, long))
 
 
 def _forms(value: str) -> set[str]:

@@ -19,7 +19,8 @@ from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
     "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
-    "you can. To confine it, run Ralph in a container. This warning is shown only once."
+    "you can. On Linux, `confine = true` in the configuration prevents that. "
+    "This warning is shown only once."
 )
 MAX_DETAIL_LINES = 30
 _GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` continues.'
@@ -53,6 +54,10 @@ _HALTS = {
     Reason.GATE_TOO_SLOW: (
         "The gate {} times out with and without the agent's change.",
         f"Raise its `timeout` under `quality_gates`, or make it faster. {_AGAIN}",
+    ),
+    Reason.HOST_BLOCKED: (
+        "A command failed because confinement blocks {}. No attempt was used.",
+        f'Add what you trust to `allowed_hosts`, or say with `ralph note "..."` how to do without it. {_AGAIN}',
     ),
     Reason.CHANGE_REFUSED: ("Ralph has refused the agent's change twice for the same reason. {}", _GUIDE),
     Reason.STEP_FAILED: ("The {} step failed three times in a row.", _GUIDE),

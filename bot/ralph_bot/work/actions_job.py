@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ralph_bot.config.load import load_config
+from ralph_bot.confinement.runner_setup import prepare_runner
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
@@ -104,6 +105,8 @@ def _attempt(
     except BadInput as error:
         failure = Failure(fault=Fault.SETUP, message="The work job cannot use its configuration.", detail=str(error))
         return Result(ticket=ticket.id, failure=failure)
+    if config.confine:
+        prepare_runner(os.environ, log.output)
     environment = Environment(os.environ, config)
     # From here on git runs in a tree that the agent can configure, and it inherits this process's variables.
     for name in os.environ.keys() - without_github(os.environ).keys():

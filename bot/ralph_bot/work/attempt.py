@@ -3,8 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import Fault, Report, Result
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, Report, Result
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material
 from ralph_bot.work.context import WorkContext
@@ -37,7 +38,8 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
-    result = _set_up(ctx) or _recheck(ctx, watch) or _propose_and_verify(ctx, watch)
+    result = _check_executor(ctx) or _set_up(ctx) or _recheck(ctx, watch) or _propose_and_verify(ctx, watch)
+    result = result.replace(blocked_hosts=ctx.environment.executor.take_blocked_hosts()[:MAX_BLOCKED_HOSTS])
     if any(gate.already_broken for gate in result.gates):
         # Something that `setup` made outside the work tree may be gone, such as a container.
         SetupRecord(ctx).forget()
@@ -51,6 +53,15 @@ def _base_commit(ctx: WorkContext) -> str:
         return ticket.base
     base = ticket.base or ticket.start
     return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
+
+
+def _check_executor(ctx: WorkContext) -> Result | None:
+    """Return a result if confinement is requested and not available. Nothing is ever run without it instead."""
+    try:
+        ctx.environment.executor.check(ctx.workspace.path)
+    except BadInput as error:
+        return Result(ticket=ctx.ticket.id, failure=Failure(fault=Fault.AGENT_MISSING, message=str(error)))
+    return None
 
 
 def _set_up(ctx: WorkContext) -> Result | None:
@@ -84,7 +95,8 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
     is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
-    if is_clean_merge and failure and failure.fault is Fault.GATE and ctx.ticket.may_use_agent and not is_too_slow:
+    can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.blocked_hosts)
+    if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
         proposal = ask_agent(ctx, Material(output=failure.detail))
         watch.switch_to("verification_seconds")
         verification = _verify(ctx, proposal)

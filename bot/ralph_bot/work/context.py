@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
+from ralph_bot.confinement.proxy import hosts_that_explain
+from ralph_bot.execution.access import Access
 from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.loop.model.lesson import Lesson
@@ -43,6 +45,9 @@ class CommandResult:
     # What a test runner's summary says.
     ran_tests: bool = False
     has_failed_tests: bool = False
+    # The hosts that confinement refused to it, and those of them that explain its failure.
+    blocked_hosts: tuple[str, ...] = ()
+    needed_hosts: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -95,8 +100,11 @@ class WorkContext:
         folder: str = ".",
         env: Mapping[str, str] | None = None,
         read_line: OnLine = lambda line: None,
+        *,
+        writable: tuple[Path, ...] = (),
+        is_exempt: bool = False,
     ) -> CommandResult:
-        """Run one of the repository's commands, without the model key."""
+        """Run one of the repository's commands, without the model key. The last two options are those of `Access`."""
         excerpt, summary = Excerpt(), RunnerSummary()
 
         def on_line(line: str) -> None:
@@ -108,11 +116,16 @@ class WorkContext:
         variables = {**self.environment.for_gates, **(env or {})}
         spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line, until=is_interrupted)
         try:
-            ended = self.environment.executor.run(spec)
+            ended = self.environment.executor.run(
+                spec, Access(self.workspace.path, writable=writable, is_exempt=is_exempt)
+            )
         except OSError as error:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         raise_if_interrupted()
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
-        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said)
+        needed = tuple(hosts_that_explain(excerpt.text(), ended.blocked_hosts)) if ended.code else ()
+        return CommandResult(
+            ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, ended.blocked_hosts, needed
+        )

@@ -1,14 +1,17 @@
 """How the agent and the gates are run: their executor, and the variables that each of them gets."""
 
+import os
 from collections.abc import Mapping
 from copy import copy
 from typing import Self
 
 from ralph_bot.agents.adapter import JOB_TOKEN
+from ralph_bot.agents.providers import cloud_variables
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config
+from ralph_bot.confinement.executor import ConfinedExecutor
 from ralph_bot.execution.executor import Executor, HostExecutor
-from ralph_bot.sanitize.secrets import Secrets
+from ralph_bot.sanitize.secrets import Secrets, likely_secrets
 
 BASE_SHA = "RALPH_BASE_SHA"
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "RALPH_PUSH_TOKEN")
@@ -20,10 +23,15 @@ _GIT = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_ASKPASS", "GIT_DIR", "
 
 class Environment:
     def __init__(self, environ: Mapping[str, str], config: Config) -> None:
-        self.executor: Executor = HostExecutor()
+        self.executor: Executor = (
+            ConfinedExecutor(config, without_github(environ)) if config.confine else HostExecutor()
+        )
         agents, gates = {*KEY_NAMES, *config.agent_secrets}, set(config.gate_secrets)
         self.secrets = Secrets.of(environ, (*agents, *gates, *_TOKENS))
         common = without_github(environ)
+        if config.confine:
+            agents |= cloud_variables(common)
+            common = _without_stray_secrets(common, agents | gates)
         # A name in both lists is given to both.
         self.for_agent = {name: value for name, value in common.items() if name in agents or name not in gates}
         self.for_gates = {name: value for name, value in common.items() if name in gates or name not in agents}
@@ -35,6 +43,17 @@ class Environment:
         copied = copy(self)
         copied.for_agent, copied.for_gates = ({**env, BASE_SHA: commit} for env in (self.for_agent, self.for_gates))
         return copied
+
+
+def _without_stray_secrets(environ: Mapping[str, str], named: set[str]) -> dict[str, str]:
+    """Remove copies of a model key. On a laptop also remove the shell's other secrets, which nobody chose for Ralph."""
+    keys = Secrets({name: environ[name] for name in KEY_NAMES if name in environ})
+    stray = set() if environ.get("GITHUB_ACTIONS") == "true" else likely_secrets(environ)
+    return {
+        name: value
+        for name, value in environ.items()
+        if name in named or not (name in stray or keys.found_in(os.fsencode(value)))
+    }
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:

@@ -4,10 +4,12 @@ import copy
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ralph_bot.agents.key_check import check_key
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES, Chosen, check_present, choose_agent
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.access import Access
 from ralph_bot.execution.process import CannotStart, ProcessSpec
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.repo_address import WORKFLOW
@@ -58,6 +60,7 @@ def _agent_and_key(ctx: WorkContext) -> Findings:
         name = next((key for adapter in adapters for key in adapter.key_names if key in env), adapters[0].key_names[0])
         return {Link.KEY: [failed("The work job gets no model key.", _supply(name))]}
     try:
+        ctx.environment.executor.check(ctx.workspace.path)
         check_present(config, env)
         agent = choose_agent(config, env, ctx.environment.executor)
     except BadInput as error:
@@ -77,7 +80,7 @@ def _version(ctx: WorkContext, agent: Chosen) -> Finding:
     spec = ProcessSpec([*agent.command, "--version"], ctx.workspace.path, environment.for_agent, 120, output.add)
     fix = "Check `agent_version`, and what the work job installs before Ralph."
     try:
-        ended = environment.executor.run(spec)
+        ended = environment.executor.run(spec, Access(ctx.workspace.path, programs=tuple(map(Path, agent.command))))
     except CannotStart as error:
         return failed(f"{title} cannot be started: {error.strerror}.", fix)
     if ended.code or ended.timed_out or not output.text():

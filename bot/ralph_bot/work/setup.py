@@ -76,7 +76,8 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
             timeout = f"timed out after {config.setup_timeout:g} seconds"
             how = timeout if ran.timed_out else f"failed with status {ran.code}"
             when = "" if fault is Fault.SETUP else " after the change"
-            failure = Failure(fault=fault, message=f"The `setup` command {how}{when}.", detail=ran.output)
+            message = f"The `setup` command {how}{when}."
+            failure = Failure(fault=fault, message=message, detail=ran.output, blocked_hosts=list(ran.needed_hosts))
     lock_files = compiled(*config.dependency_files).match_files
     kept = () if fault is Fault.SETUP else lock_files(workspace.untracked.list_paths())
     workspace.untracked.exclude_untracked(but=map(str, kept))

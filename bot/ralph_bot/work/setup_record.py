@@ -104,7 +104,7 @@ class SetupRecord:
 
         files = filter(is_input, self._ctx.workspace.git.paths("ls-files", "--stage"))
         names = sorted({*_TOOL_VARIABLES, *config.gate_secrets, *re.findall(r"\$\{?(\w+)", command)})
-        return digest(command, self._root, *files, *(f"{name}={variables.get(name)}" for name in names))
+        return digest(command, config.confine, self._root, *files, *(f"{name}={variables.get(name)}" for name in names))
 
     def _contents(self, paths: Iterable[str]) -> str:
         found = hashlib.sha256()

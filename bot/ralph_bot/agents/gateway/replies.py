@@ -65,7 +65,9 @@ class Reply:
         if (is_complete and counted.input) or (self._has_failed and not self._characters):
             return counted
         output = max(counted.output, self._characters // BYTES_PER_TOKEN)
-        return Tokens(counted.input or request_bytes // BYTES_PER_TOKEN, output, counted.cache_read, counted.cache_write)
+        return Tokens(
+            counted.input or request_bytes // BYTES_PER_TOKEN, output, counted.cache_read, counted.cache_write
+        )
 
 
 def _counted(usage: Event) -> Tokens:

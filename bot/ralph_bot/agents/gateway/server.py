@@ -111,7 +111,7 @@ class _Request(BaseHTTPRequestHandler):
             headers = {"content-type": "application/json", "connection": "close"}
             self._send_whole(refusal.status, headers, json.dumps({"type": "error", "error": error}).encode())
 
-    do_GET = do_POST = do_HEAD = do_PUT = do_PATCH = do_DELETE = _handle  # noqa: N815
+    do_GET = do_POST = do_HEAD = do_PUT = do_PATCH = do_DELETE = _handle
 
     def _body(self) -> bytes:
         length = self.headers.get("Content-Length", "0")
@@ -124,7 +124,9 @@ class _Request(BaseHTTPRequestHandler):
     def _headers_with_key(self, query: str) -> dict[str, str]:
         """Someone else's key is refused, because the provider would keep the request where its owner can read it."""
         keys, foreign = self._gateway.keys, _Refused(401, "Ralph's gateway accepts only this run's dummy key.")
-        headers = {name.lower(): value for name, value in self.headers.items() if name.lower() not in _OF_ONE_CONNECTION}
+        headers = {
+            name.lower(): value for name, value in self.headers.items() if name.lower() not in _OF_ONE_CONNECTION
+        }
         if keys and {"key", "access_token", "$key"} & parse_qs(query).keys():
             raise foreign
         for name in headers.keys() & (_KEY_HEADERS if keys else ()):
@@ -155,12 +157,16 @@ class _Request(BaseHTTPRequestHandler):
             gateway.responses.add(response)
             shown = {n: gateway.redact(v) for n, v in response.headers.items() if n.lower() not in _OF_ONE_CONNECTION}
             if call and response.status_code < 300:
-                gateway.spending.accept(call, reply := Reply("event-stream" in response.headers.get("content-type", "")))
+                gateway.spending.accept(
+                    call, reply := Reply("event-stream" in response.headers.get("content-type", ""))
+                )
                 self._stream(response, shown, reply)
                 is_complete = True
             else:
                 # A provider may repeat the key in an error.
-                self._send_whole(response.status_code, shown, gateway.redact(response.content.decode(errors="replace")).encode())
+                self._send_whole(
+                    response.status_code, shown, gateway.redact(response.content.decode(errors="replace")).encode()
+                )
         except (urllib3.exceptions.HTTPError, requests.RequestException):
             self.close_connection = True
         finally:
@@ -178,11 +184,15 @@ class _Request(BaseHTTPRequestHandler):
         try:
             prepared = requests.Request(self.command, url, headers, data=body).prepare()
             # A redirect could take the key to another host.
-            return gateway.session.send(prepared, stream=True, allow_redirects=False, timeout=(CONNECT_TIMEOUT, _READ_TIMEOUT))
+            return gateway.session.send(
+                prepared, stream=True, allow_redirects=False, timeout=(CONNECT_TIMEOUT, _READ_TIMEOUT)
+            )
         except (requests.exceptions.InvalidHeader, UnicodeError):
             raise _Refused(401, "The key holds a line break or a character that no key has.") from None
         except OSError as error:
-            raise _Refused(502, f"Ralph's gateway cannot reach {gateway.upstream.hostname} ({type(error).__name__}).") from None
+            raise _Refused(
+                502, f"Ralph's gateway cannot reach {gateway.upstream.hostname} ({type(error).__name__})."
+            ) from None
 
     def _stream(self, response: requests.Response, headers: dict[str, str], reply: Reply) -> None:
         """The whole reply is read even if the agent hangs up, because its usage comes last."""

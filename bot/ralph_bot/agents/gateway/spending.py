@@ -111,5 +111,6 @@ class Spending:
             # Tokens that cost nothing are those of a model with no known price.
             cost_usd=usd if usd or not total.input else None,
             cost_is_estimate=any(charge.usd and charge.is_estimate for charge in charges),
+            was_confined=True,
             from_gateway=True,
         )

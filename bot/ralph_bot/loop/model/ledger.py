@@ -38,6 +38,7 @@ class Iteration(StoredModel):
     run_url: str = ""
     has_no_report: bool = False
     left_out: list[str] = Field(default_factory=list)
+    blocked_hosts: list[str] = Field(default_factory=list)
     # The warnings about a commit that belongs to no story. A story's are in its record.
     warnings: list[CheckWarning] = Field(default_factory=list)
     # Whether the run was to fix the warnings about a story that had passed.

@@ -24,11 +24,16 @@ MAX_CONFLICTS = 20
 MAX_OFFERED_FILES = 20
 MAX_WARNINGS = 30
 MAX_TESTS_NAMED = 10
+MAX_BLOCKED_HOSTS = 20
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
+# Each is written as an item of `allowed_hosts`.
+Hosts = Annotated[
+    list[Annotated[str, Field(pattern=r"^[a-z0-9_.:\[\]-]{1,300}$")]], Field(max_length=MAX_BLOCKED_HOSTS)
+]
 
 
 class Outcome(StrEnum):
@@ -79,6 +84,8 @@ class Failure(FrozenModel):
     message: Line
     detail: Prose = ""
     retry_at: AwareDatetime | None = None
+    # The command failed because confinement refused these, so the failure is not the agent's.
+    blocked_hosts: Hosts = Field(default_factory=list)
 
     @property
     def in_full(self) -> str:
@@ -94,6 +101,9 @@ class Usage(FrozenModel):
     peak_context_tokens: Count | None = None
     cost_usd: Amount | None = None
     cost_is_estimate: bool = False
+    was_confined: bool = False
+    # The gateway held the key and made the count. Otherwise it is the agent's own.
+    from_gateway: bool = False
     seconds: Amount = 0
 
     @property
@@ -290,6 +300,8 @@ class Result(FrozenModel):
     # New credential files that were kept out of the change.
     left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)
     not_downloaded: list[Unread] = Field(default_factory=list, max_length=MAX_ATTACHMENTS)
+    # The hosts that confinement refused to any process.
+    blocked_hosts: Hosts = Field(default_factory=list)
     # Edits to protected files, which are not in `tree`.
     offered: list[OfferedFile] = Field(default_factory=list, max_length=MAX_OFFERED_FILES)
     # The first of the paths whose conflicts made a merge fail.

@@ -61,6 +61,7 @@ class Reason(StrEnum):
     SETUP_FAILED = "setup_failed"
     GATE_BROKEN = "gate_broken"
     GATE_TOO_SLOW = "gate_too_slow"
+    HOST_BLOCKED = "host_blocked"
     CHANGE_REFUSED = "change_refused"
     STEP_FAILED = "step_failed"
     STEP_DECLINED = "step_declined"

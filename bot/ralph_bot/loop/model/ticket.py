@@ -149,6 +149,8 @@ class Ticket(StoredModel):
     # The most that the agent may spend, and how much of the limits is set aside for it until its result arrives.
     budget_usd: float | None = None
     reserved_usd: float = 0
+    # Its share of `max_tokens`, which only the gateway of a confined agent can enforce.
+    budget_tokens: int | None = None
     # The loop was stopped, so Ralph cancels this ticket's runs.
     is_cancelled: bool = False
     ask_for_learnings: bool = False

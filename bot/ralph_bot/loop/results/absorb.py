@@ -82,6 +82,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             run_url=received.run_url,
             has_no_report=result.report.is_missing,
             left_out=result.left_out,
+            blocked_hosts=result.blocked_hosts,
             warnings=result.warnings if received.commit and not ticket.story else [],
             fixes_warnings=bool(ticket.warnings),
         )

@@ -34,7 +34,8 @@ def charged(state: State, ticket: Ticket, received: Received) -> Usage:
     is_retried = fault is Fault.INTERRUPTED and not (state.halt or received.cancelled)
     timed_out_without_usage = fault is Fault.TIMEOUT and not usage.tokens
     needs_estimate = is_lost or is_retried or timed_out_without_usage
-    if result.agent_ran and ticket.reserved_usd and usage.cost_usd is None and needs_estimate:
+    is_unknown = usage.cost_usd is None and not usage.from_gateway
+    if result.agent_ran and ticket.reserved_usd and is_unknown and needs_estimate:
         return usage.replace(cost_usd=ticket.reserved_usd, cost_is_estimate=True)
     return usage
 
@@ -54,9 +55,16 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     if failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
         streaks.provider = max(1, streaks.provider + count_failure(state, ticket))
         return _pause_for_provider(streaks.provider, received, failure)
+    if failure.blocked_hosts:
+        return halt_for_blocked_hosts(failure, url)
     reasons = {Fault.SETUP: Reason.SETUP_FAILED, Fault.CANNOT_UPLOAD: Reason.CANNOT_UPLOAD}
     reason = reasons.get(failure.fault, Reason.AGENT_UNUSABLE)
     return Halt(reason=reason, subject=failure.message, detail=failure.detail, url=url, cause=failure.fault)
+
+
+def halt_for_blocked_hosts(failure: Failure, url: str) -> Halt:
+    subject = ", ".join(failure.blocked_hosts)
+    return Halt(reason=Reason.HOST_BLOCKED, subject=subject, detail=failure.in_full, url=url)
 
 
 def _pause_for_provider(count: int, received: Received, failure: Failure) -> Halt:

@@ -81,6 +81,7 @@ def start(
         agent=agent,
         model=_model(ctx, step, story),
         budget_usd=budget,
+        budget_tokens=limits.call_tokens(state, config) if config.confine and may_use_agent else None,
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
         reserved_usd=budget if agent or not config.agent_command else 0,
         ask_for_learnings=saved.was_asked_for_learnings if saved and is_integration else asks_for_learnings,

@@ -10,6 +10,7 @@ from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
+from ralph_bot.messages.confinement import line_that_allows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.publish.policy import protected_among
@@ -107,6 +108,10 @@ class _Trial:
             return failed(f"{what} cannot start in {gate.working_dir}: {error.strerror}.", "Correct its `working_dir`.")
         if ran.passed:
             return None
+        if ran.needed_hosts:
+            allow = f"If you trust that, put `{line_that_allows(self.config, ran.needed_hosts)}` in the configuration."
+            text = f"{what} fails, because confinement blocks {', '.join(ran.needed_hosts)}."
+            return Finding(Verdict.FAILED if gate.blocking else Verdict.WARNING, text, allow, ran.output)
         if ran.lacks_program:
             return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, ran.output)
         how = f"timed out after {gate.timeout:g} seconds" if ran.timed_out else f"exited with {ran.code}"

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.execution.process import OnLine
 from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material, build_prompt
 from ralph_bot.work.context import WorkContext
@@ -43,11 +45,13 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
 
-def ask(ctx: WorkContext, agent: Agent, material: Material) -> Answer:
+def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:
     ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
     call = AgentCall(prompt, ctx.workspace.path, ticket.step, ticket.story, ticket.model, ticket.budget_usd)
-    call = replace(call, attachments=tuple(ctx.downloads.files.values()))
+    call = replace(
+        call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
+    )
     answer = call.run(agent, ctx.config, ctx.environment, lambda line: transcript.append(ctx.show(line)))
     if ctx.keeps_transcript:
         ctx.out.mkdir(exist_ok=True)
@@ -66,6 +70,8 @@ class AgentCall:
     model: str | None
     budget_usd: float | None
     attachments: tuple[Path, ...] = ()
+    budget_tokens: int | None = None
+    on_usage: Callable[[Usage], None] = lambda usage: None
 
     def run(self, agent: Agent, config: Config, environment: Environment, show: OnLine) -> Answer:
         """Return the agent's answer without secrets, and without any echo of the prompt."""
@@ -80,6 +86,8 @@ class AgentCall:
                 extra_args=tuple(config.agent_args),
                 base_url=config.base_url,
                 budget_usd=self.budget_usd,
+                budget_tokens=self.budget_tokens,
+                on_usage=self.on_usage,
                 max_turns=config.max_turns,
                 attachments=self.attachments,
                 redact=environment.secrets.redact,

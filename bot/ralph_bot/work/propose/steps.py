@@ -8,7 +8,7 @@ from ralph_bot.agents.run import INTERRUPTED
 from ralph_bot.errors import BadInput
 from ralph_bot.execution import interrupts
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report, Usage
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.plan.story import Plan
 from ralph_bot.prompts.builder import Material
@@ -84,8 +84,12 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
 
 def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
     ticket, workspace = ctx.ticket, ctx.workspace
+
+    def save_usage(usage: Usage) -> None:
+        checkpoint(ctx, Proposal(ticket.start, usage=usage, agent_ran=True, failure=INTERRUPTED))
+
     try:
-        answer = ask(ctx, agent, material)
+        answer = ask(ctx, agent, material, save_usage)
     except BaseException:
         workspace.restore_git_state()
         raise

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import Failure, Fault, GateResult
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, GateResult
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
@@ -32,7 +32,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         started = workspace.now()
         ran = first = _run(ctx, gate)
         # A second run costs less than an agent that looks for a fault which is not in its change.
-        if gate.blocking and not first.passed and not first.is_missing:
+        if gate.blocking and not (first.passed or first.is_missing or first.needed_hosts):
             workspace.restore(tree)
             ctx.display.phase(f"Gate: {name}, once more in case it is flaky")
             ran = _run(ctx, gate)
@@ -50,11 +50,12 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         results.append(result)
         if gate.blocking and not ran.passed:
             red[name] = ran
-    if red and project_exists(ctx.state):
-        broken = _fail_without_the_change(ctx, tree, changes, red)
-        results = [result.replace(already_broken=result.name in broken) for result in results]
+    before = _run_without_the_change(ctx, tree, changes, red) if red and project_exists(ctx.state) else {}
+    broken = {name for name, ran in before.items() if _same_failure(red[name], ran) and not ran.needed_hosts}
+    results = [result.replace(already_broken=result.name in broken) for result in results]
     failed = [result for result in results if result.blocking and result.is_red]
-    return Evidence(_failure(failed) if failed else None, gates=tuple(results))
+    needed = {name: _needed_hosts(ran, before.get(name)) for name, ran in red.items()}
+    return Evidence(_failure(failed, needed) if failed else None, gates=tuple(results))
 
 
 def build(ctx: WorkContext, tree: str) -> None:
@@ -65,11 +66,11 @@ def build(ctx: WorkContext, tree: str) -> None:
         ctx.workspace.restore(tree)
 
 
-def _fail_without_the_change(
+def _run_without_the_change(
     ctx: WorkContext, tree: str, changes: Sequence[Changed], red: dict[str, CommandResult]
-) -> set[str]:
-    """Return the names of the failed gates that fail in the same way on the starting commit."""
-    workspace, start, gates, broken = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates, set()
+) -> dict[str, CommandResult]:
+    """Return the result of each failed gate on the starting commit."""
+    workspace, start, gates, results = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates, {}
     with outputs_hidden(workspace) as outputs:
         workspace.restore(start)
         if outputs.held_a_build or ctx.ticket.step is Step.MERGE or outdates_setup(ctx.config, changes):
@@ -77,16 +78,19 @@ def _fail_without_the_change(
         up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
         for name in up_to_the_last_red if outputs.held_a_build else red:
             ctx.display.phase(f"Gate: {name}, without the change")
-            before = _run(ctx, gates[name])
+            results[name] = _run(ctx, gates[name])
             workspace.restore(start)
-            if name in red and _same_failure(red[name], before):
-                broken.add(name)
         workspace.restore(tree)
-    return broken
+    return {name: results[name] for name in red}
 
 
 def _run(ctx: WorkContext, gate: Gate) -> CommandResult:
-    return ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env)
+    return ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, is_exempt=not gate.confine)
+
+
+def _needed_hosts(ran: CommandResult, before: CommandResult | None) -> list[str]:
+    """A host is not the cause of a failure if the gate has passed while that host was blocked."""
+    return [host for host in ran.needed_hosts if not (before and before.passed and host in before.blocked_hosts)]
 
 
 def _same_failure(one: CommandResult, other: CommandResult) -> bool:
@@ -96,13 +100,20 @@ def _same_failure(one: CommandResult, other: CommandResult) -> bool:
     return (one.code, signature(one.output)) == (other.code, signature(other.output))
 
 
-def _failure(red: list[GateResult]) -> Failure:
-    message = " ".join(
-        f"The gate {gate.name} {gate.verdict.replace('_', ' ')}"
-        + (", as it does without the change" if gate.already_broken else "")
-        + (": it is already broken." if gate.already_broken and not gate.is_too_slow else ".")
-        for gate in red
-    )
+def _failure(red: list[GateResult], needed_hosts: dict[str, list[str]]) -> Failure:
+    message = " ".join(f"The gate {gate.name} {_how_it_failed(gate, needed_hosts[gate.name])}." for gate in red)
     share = 7500 // len(red)
     detail = "\n\n".join(f"[{gate.name}]\n{gate.output[-share:]}" for gate in red)
-    return Failure(fault=Fault.GATE, message=message, detail=detail)
+    # While one gate fails for another reason, the agent still has something to fix.
+    hosts = [host for needed in needed_hosts.values() for host in needed] if all(needed_hosts.values()) else []
+    hosts = list(dict.fromkeys(hosts))[:MAX_BLOCKED_HOSTS]
+    return Failure(fault=Fault.GATE, message=message, detail=detail, blocked_hosts=hosts)
+
+
+def _how_it_failed(gate: GateResult, needed_hosts: list[str]) -> str:
+    verdict = gate.verdict.replace("_", " ")
+    if needed_hosts:
+        return f"{verdict}, because confinement blocks {', '.join(needed_hosts)}"
+    if not gate.already_broken:
+        return verdict
+    return f"{verdict}, as it does without the change" + ("" if gate.is_too_slow else ": it is already broken")

@@ -92,8 +92,10 @@ def _run_with_the_change(trials: Trials, change: StoryChange, commands: list[str
     for run in after:
         if not (result := run.result).passed:
             how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
-            message = f"The story's `verify` command {how}."
-            return Failure(fault=Fault.UNPROVEN, message=message, detail=f"$ {run.command.text}\n{result.output}")
+            message, detail = f"The story's `verify` command {how}.", f"$ {run.command.text}\n{result.output}"
+            return Failure(
+                fault=Fault.UNPROVEN, message=message, detail=detail, blocked_hosts=list(result.needed_hosts)
+            )
     return after
 
 

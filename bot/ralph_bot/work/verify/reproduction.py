@@ -39,5 +39,5 @@ def _run(ctx: WorkContext, finding: Finding) -> Finding:
     ctx.workspace.restore(ctx.ticket.start)
     # A command that cannot be run, or does not end, shows neither that there is a bug nor that there is none.
     is_mistyped = not ran.passed and _OWN_SYNTAX_ERROR.search(ran.output)
-    reproduced = None if ran.is_missing or ran.timed_out or is_mistyped else not ran.passed
+    reproduced = None if ran.is_missing or ran.timed_out or ran.needed_hosts or is_mistyped else not ran.passed
     return finding.replace(reproduce=command, reproduced=reproduced, output=ran.output[-_MAX_OUTPUT:])

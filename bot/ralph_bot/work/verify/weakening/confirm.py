@@ -95,7 +95,7 @@ class _Runs:
         self.check_out(tree, self._outputs.held_a_build)
         for gate in self._gates:
             ctx.display.phase(f"Listing the tests, {when}: {gate.cmd}")
-            runs.append(run_tests(ctx, gate.cmd, gate.timeout, gate.working_dir, gate.env))
+            runs.append(run_tests(ctx, gate.cmd, gate.timeout, gate.working_dir, gate.env, is_exempt=not gate.confine))
             ctx.workspace.restore(tree)
         return _Tests(runs)
 

@@ -1,0 +1,19 @@
+"""Says what confinement blocked, and how to allow it."""
+
+import json
+from collections.abc import Iterable
+
+from ralph_bot.config import Config
+from ralph_bot.config.hosts import matches_any, split_host
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS
+from ralph_bot.loop.model.state import State
+
+
+def line_that_allows(config: Config, hosts: Iterable[str]) -> str:
+    return f"allowed_hosts = {json.dumps(list(dict.fromkeys([*config.allowed_hosts, *hosts])))}"
+
+
+def blocked_hosts(state: State, config: Config) -> list[str]:
+    """Return the hosts that a run was refused and that are still not allowed, the most recent first."""
+    hosts = dict.fromkeys(host for run in reversed(state.current_runs) for host in run.blocked_hosts)
+    return [host for host in hosts if not matches_any(*split_host(host), config.allowed_hosts)][:MAX_BLOCKED_HOSTS]
