@@ -17,7 +17,7 @@ test-fast: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal -m "not slow" tests/unit
 
 # The tests that need third-party programs. They fail, rather than skip, if one is missing.
-ISOLATED := tests/real/test_agents.py tests/real/test_agent_images.py tests/real/test_workflows_under_act.py
+ISOLATED := tests/real/test_agents.py tests/real/test_agent_images.py tests/real/test_workflows_under_act.py tests/real/confinement
 test-real: tools
 	.ci/loopback-only $(BIN)/pytest -n 2 --dist worksteal $(ISOLATED)
 	$(BIN)/pytest -n 2 --dist worksteal tests/real $(addprefix --ignore ,$(ISOLATED))

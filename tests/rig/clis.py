@@ -10,6 +10,7 @@ from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, choose_agent
 from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
+from ralph_bot.confinement.executor import ConfinedExecutor
 from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
@@ -65,15 +66,18 @@ class Cli:
         path = os.pathsep.join([str(home / "bin"), os.defpath])
         return {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", self.key_name: KEY, **no_way_out, **self.env}
 
-    def run(self, folder, model, *, model_name=None, env=None, timeout=240, show=print, agent=None, **options):
+    def run(
+        self, folder, model, *, model_name=None, env=None, timeout=240, show=print, agent=None, confine=False, **options
+    ):
         """One run in the repository `folder`/repo."""
         (folder / "scratch").mkdir(parents=True, exist_ok=True)
         subprocess.run(["git", "init", "--quiet", str(folder / "repo")], check=True)
         env = self.environment(folder / "home", model) | (env or {})
         options = {"model": model_name or self.model, "base_url": model.url + self.api_path, **options}
         request = Request("Do the work.", folder / "repo", folder / "scratch", env, **options)
-        chosen = choose_agent(Config(agent=self.name), env, HostExecutor())
-        return run_agent(agent(chosen) if agent else chosen, request, timeout, show, HostExecutor())
+        executor = ConfinedExecutor(Config(), env) if confine else HostExecutor()
+        chosen = choose_agent(Config(agent=self.name), env, executor)
+        return run_agent(agent(chosen) if agent else chosen, request, timeout, show, executor)
 
 
 CLAUDE = Cli(

@@ -16,7 +16,10 @@ ISOLATION = (
     *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"),
     *("--cap-drop", "ALL", "--die-with-parent"),
 )
-_OR_TURN_IT_OFF = "Or set `confine = false`, which gives the agent its key, the network and your files."
+_OR_TURN_IT_OFF = (
+    "Or set `confine = false` (for one shell, RALPH_CONFINE=false), which gives the agent its key, the network and "
+    "your files."
+)
 
 
 class Unavailable(BadInput):

@@ -20,6 +20,7 @@ from ralph_bot.local.preflight import PreparedLoop, open_loop, preview_loop
 from ralph_bot.local.recovery import recover, return_to_branch
 from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.messages.confinement import blocked_hosts_note
 from ralph_bot.plan.validate import unbuilt_warnings
 from ralph_bot.prompts.builder import Material
 from ralph_bot.store.local_file import Records
@@ -64,7 +65,13 @@ def _run_through_pauses(checkout: Checkout, flags: Flags, screen: Screen) -> int
         if not (state.halt and state.halt.until):
             # Repeat these warnings, or "Complete" would seem to include the items that were not built.
             unbuilt = _unbuilt(prepared) if state.status is Status.READY and state.iterations else []
-            screen.finish([*unbuilt, *messages.ending(state, loop.record.branch)])
+            screen.finish(
+                [
+                    *unbuilt,
+                    *blocked_hosts_note(state, prepared.settings.config),
+                    *messages.ending(state, loop.record.branch),
+                ]
+            )
             is_answered = state.halt and state.halt.reason is Reason.ANSWERED and not state.stories_that_are("open")
             return 0 if state.status is Status.READY or is_answered else 1
         screen.pause(messages.cause(state.halt), state.halt.until)

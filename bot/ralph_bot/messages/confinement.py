@@ -17,3 +17,12 @@ def blocked_hosts(state: State, config: Config) -> list[str]:
     """Return the hosts that a run was refused and that are still not allowed, the most recent first."""
     hosts = dict.fromkeys(host for run in reversed(state.current_runs) for host in run.blocked_hosts)
     return [host for host in hosts if not matches_any(*split_host(host), config.allowed_hosts)][:MAX_BLOCKED_HOSTS]
+
+
+def blocked_hosts_note(state: State, config: Config) -> list[str]:
+    """Return a line for the terminal, if any host was blocked."""
+    if not (hosts := blocked_hosts(state, config)):
+        return []
+    return [
+        f"Blocked hosts: {', '.join(hosts)}. This line of configuration allows them: {line_that_allows(config, hosts)}"
+    ]

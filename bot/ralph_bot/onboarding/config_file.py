@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 
 from ralph_bot.config import Config, Gate
+from ralph_bot.onboarding.confinement import ConfinementProposal
 from ralph_bot.onboarding.detection.proposal import Proposal
 
 # With the other defaults, this lets `max_parallel` loops reserve their calls at once.
@@ -19,12 +20,16 @@ _OFTEN_CHANGED = {
 }
 
 
-def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
+def new_config(proposal: Proposal, agent: Mapping[str, object], confinement: ConfinementProposal) -> str:
     defaults = Config()
+    gates = proposal.gates | {
+        n: proposal.gates[n].model_copy(update={"confine": False}) for n in confinement.exempt_gates
+    }
     parts = [
         "# Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
         "# The coding agent. `agent_command` is any command that takes the prompt on standard input.\n"
         + tomlkit.dumps(agent),
+        _confinement_settings(confinement),
         "# Installs dependencies: before the agent, and again if it changes a dependency file.\n"
         + _setting("setup", " && ".join(proposal.setup), "make deps"),
         "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
@@ -34,10 +39,22 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in _OFTEN_CHANGED.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
-        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in proposal.gates.items()),
+        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in gates.items()),
         *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
     ]
     return "\n".join(parts)
+
+
+def _confinement_settings(confinement: ConfinementProposal) -> str:
+    about = "# Runs the agent and every command without the key, your other files or the network. It needs Linux.\n"
+    if confinement.obstacle:
+        return f"{about}# It is off, because {confinement.obstacle}.\nconfine = false\n"
+    return (
+        f"{about}confine = true\n"
+        "# Hosts to allow besides the package registries, and ports of services on localhost.\n"
+        '# allowed_hosts = ["example.com"]\n'
+        f"{'' if confinement.ports else '# '}allowed_ports = {confinement.ports or [5432]}\n"
+    )
 
 
 def with_agent(text: str, agent: Mapping[str, object]) -> str:

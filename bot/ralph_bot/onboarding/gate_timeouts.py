@@ -7,6 +7,7 @@ from pathlib import Path
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.config_file import with_timeouts
+from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.file_changes import FileChange
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
@@ -26,6 +27,9 @@ def measure_gates(root: Path, config: Config, file: FileChange, console: Console
         console.item("!", f"Nothing was measured, because there is no commit to run on. Commit, and {again}.")
         return text
     console.say("\nMeasuring in a temporary copy of the last commit:")
+    if error := unavailable_here(config):
+        console.say(f"  They run unconfined here, because {error.cause}")
+        config = config.model_copy(update={"confine": False})
     with temporary_copy(root, head.text, config) as copy:
         setup = _measure(copy, "setup", Gate(cmd=config.setup), console) if config.setup else 0
         if setup is None:
@@ -62,5 +66,6 @@ def _measure(copy: TemporaryCopy, title: str, gate: Gate, console: Console) -> f
         return ran.seconds
     how = "was ended after an hour" if ran.timed_out else f"failed with status {ran.code}"
     how = "needs a program that is not on this machine" if ran.lacks_program else how
+    how = f"needs {', '.join(ran.needed_hosts)} in `allowed_hosts`" if ran.needed_hosts else how
     console.say(f"    It {how}, so its timeout stays.\n{textwrap.indent(ran.output, '    | ')}".rstrip())
     return None

@@ -95,6 +95,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
     rows = [
         ("project", (", ".join(proposal.kinds) or "not recognised") if proposal else None),
         ("agent", config.agent_command or config.agent),
+        ("confine", "true" if config.confine else None),
         ("setup", config.setup),
         ("fix", config.fix),
         *((f"gate {name}", _gate_text(gate, origins.get(name))) for name, gate in config.quality_gates.items()),

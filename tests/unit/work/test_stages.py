@@ -31,9 +31,9 @@ def test_a_proposal_is_verified_later_in_a_clean_work_tree_with_no_agent(bench):
 
 def test_the_agent_and_every_command_go_through_the_executor(bench):
     class Recording(HostExecutor):
-        def run(self, spec):
+        def run(self, spec, access):
             commands.append(spec.argv[-1])
-            return super().run(spec)
+            return super().run(spec, access)
 
     commands = []
     bench.commit({})

@@ -11,7 +11,16 @@ from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.onboarding.connection import find_address, find_token
-from ralph_bot.onboarding.doctor import credentials, gates, identity, policies, repository, rules, workflows
+from ralph_bot.onboarding.doctor import (
+    confinement,
+    credentials,
+    gates,
+    identity,
+    policies,
+    repository,
+    rules,
+    workflows,
+)
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 
 # Each check yields its problems, and may yield an `ok` that is shown only if it found none.
@@ -23,6 +32,7 @@ _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
     "Actions": policies.actions,
     "Label": repository.label,
     "Secrets": credentials.secrets,
+    "Confinement": confinement.confinement,
     "Pull requests": identity.pull_requests,
     "Identity": identity.identity,
     "Branch rules": rules.branch_rules,

@@ -11,6 +11,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.messages.confinement import line_that_allows
+from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.publish.policy import protected_among
@@ -43,6 +44,11 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
         yield warning("There are none, so only CI would judge the agent's changes.", fix)
     if config.quality_gates or config.setup or config.fix:
         absent = [name for name in config.gate_secrets if name not in os.environ] + _services(context)
+        if lack := unavailable_here(config):
+            yield warning(
+                f"They run unconfined here, because {lack.cause}", "`ralph doctor --live` runs them confined."
+            )
+            config = config.model_copy(update={"confine": False})
         with temporary_copy(top, commit, config) as copy:
             yield from _Trial(copy, config, base, absent, progress).run(commit)
 

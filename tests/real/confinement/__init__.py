@@ -1,0 +1,1 @@
+"""Confinement under the real bubblewrap. Every file, socket and server that these tests try is their own."""
