@@ -91,7 +91,8 @@ class ConfinedExecutor:
         mounts.show(Path(python))
         mounts.substitute(_LAUNCHER, Path(launcher.__file__))
         with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as info:
-            marshal.dump((list(spec.argv), str(spec.cwd.resolve()), dict(spec.env), list(network.handlers)), request)
+            variables = {name: str(value) for name, value in spec.env.items()}
+            marshal.dump((list(spec.argv), str(spec.cwd.resolve()), variables, list(network.handlers)), request)
             request.seek(0)
             with Connections(network.handlers) as connections:
                 channel = connections.launcher_end.fileno()

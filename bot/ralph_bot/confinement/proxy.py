@@ -20,7 +20,7 @@ REFUSAL = "Blocked by Ralph's allowlist"
 _NOT_FORWARDED = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
 # How clients that do not name the host report a proxy's refusal.
 _SIGN_OF_A_REFUSAL = re.compile(
-    rf"(?i){REFUSAL}|(?:tunnel|proxy).{{0,80}}\b403\b|\b403\b.{{0,80}}(?:tunnel|proxy)|\bfetch failed"
+    rf"(?i){REFUSAL}|\b(?:error|status|code|response|tunnel|proxy)\b.{{0,40}}\b403\b|403 Forbidden|\bfetch failed"
 )
 
 

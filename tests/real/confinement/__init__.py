@@ -1,1 +1,0 @@
-"""Confinement under the real bubblewrap. Every file, socket and server that these tests try is their own."""
