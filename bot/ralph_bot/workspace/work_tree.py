@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, listing_of
 from ralph_bot.git.lock_files import LockFiles
-from ralph_bot.git.objects import SUBMODULE, Objects
+from ralph_bot.git.objects import Objects
+from ralph_bot.git.submodules import nested_repositories, submodule_paths
 from ralph_bot.workspace.git_snapshot import GitSnapshot
 from ralph_bot.workspace.untracked import UntrackedFiles
 
@@ -93,9 +94,11 @@ class Workspace:
         """Return the tree that a commit of all the files would have."""
         self.remove_abandoned_locks()
         exposed = self.untracked.exposed()
+        self._unlist_nested_repositories()
         added = self.git.attempt("add", "--all", "--ignore-errors")
         if (self.git_dir / "info/sparse-checkout").exists():
             # Git passes over what lies outside the checked-out folders. A file that is absent there is not deleted.
+            self._unlist_nested_repositories()
             self.git.attempt("add", "--sparse", "--ignore-removal", "--ignore-errors", ".")
         self.left_behind = [*(self.untracked.list_paths() if added.code else []), *self._edited_submodules()]
         self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
@@ -104,12 +107,19 @@ class Workspace:
         self.tree = self.git("write-tree")
         return self.tree
 
+    def _nested_repositories(self) -> list[str]:
+        return nested_repositories(self.git, self.path, self.git_dir, self._start or "HEAD")
+
+    def _unlist_nested_repositories(self) -> None:
+        """`git add` runs inside a repository that the index lists, and starts the programs that its settings name."""
+        if nested := self._nested_repositories():
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(nested))
+
     def _edited_submodules(self) -> list[str]:
         if not (self.path / ".gitmodules").exists():
             return []
-        entries = self.git.paths("ls-files", "--stage")
-        paths = [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
-        return [path for path in paths if _is_edited(self.path / path)]
+        paths, nested = submodule_paths(self.git, self.git_dir), self._nested_repositories()
+        return [path for path in paths if path not in nested and _is_edited(self.path / path)]
 
     def restore(self, tree: str) -> None:
         """Make the files exactly this tree. Ignored files stay."""

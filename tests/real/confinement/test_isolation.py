@@ -115,10 +115,11 @@ def test_the_settings_of_a_repository_that_the_agent_nests_are_never_obeyed(benc
     program = f"touch {bench.outside}/obeyed; cat"
 
     confined(
-        "git init -q nested; cd nested; echo '* filter=x' > .gitattributes; git add -A; git commit -qm One",
+        "touch .gitmodules; git init -q nested; cd nested; echo '* filter=x' > .gitattributes; git add -A; git commit -qm One",
         f"git config core.fsmonitor '{program}'; git config filter.x.clean '{program}'; touch .gitattributes",
         quality_gates={"test": "false"},
     )
+    bench.job.workspace.snapshot()
     confined("touch other.py")
 
     assert not (bench.outside / "obeyed").exists()
