@@ -1,7 +1,5 @@
 """The conflicts that a `merge` step resolves with no agent."""
 
-import json
-
 import pytest
 
 from tests.rig.bench import writes
@@ -73,6 +71,10 @@ def test_the_gates_run_on_a_merge_that_needed_no_agent(bench):
     assert (result.failure.fault, result.conflicts, result.agent_ran) == ("gate", [], False)
 
 
+def with_lock_conflict(*sides):
+    return ({"package-lock.json": str(number), **files} for number, files in enumerate(sides))
+
+
 def project(*members):
     """A uv workspace of local packages, which uv locks with no network."""
     return {f"app/libs/{name}/pyproject.toml": f'[project]\nname = "{name}"\nversion = "1"\n' for name in members}
@@ -106,17 +108,23 @@ def test_only_the_lock_file_of_a_tool_that_succeeds_and_adds_something_is_taken(
     bench.sh(writes(f"{bench.outside}/npm", f"#!/bin/sh\n{tool}\n"), f"chmod +x {bench.outside}/npm")
     bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
 
-    result = merge(bench, *({"package-lock.json": json.dumps(side), "a.txt": "a"} for side in range(3)))
+    result = merge(bench, *with_lock_conflict({"a.txt": "a"}, {"package.json": "{}"}, {}))
 
     assert result.conflicts == ([] if is_resolved else ["package-lock.json"])
     assert bench.changed(result) == (["package-lock.json"] if is_resolved else [])
 
 
 @pytest.mark.parametrize(
-    ("other", "left"), [("app.js", ["app.js"]), ("package.json", ["package-lock.json", "package.json"])]
+    ("ours", "theirs", "left"),
+    [
+        (["package.json", "app.js"], ["app.js"], ["app.js"]),
+        (["package.json"], ["package.json"], ["package-lock.json", "package.json"]),
+        ([], ["package.json"], ["package-lock.json"]),
+    ],
 )
-def test_a_conflict_in_code_leaves_no_lock_file_to_the_agent_but_one_in_the_manifest_does(bench, other, left):
+def test_an_agent_gets_a_lock_file_if_the_manifest_conflicts_or_the_branch_left_it_alone(bench, ours, theirs, left):
     bench.sh(writes(f"{bench.outside}/npm", "#!/bin/sh\necho 3 > package-lock.json\n"), f"chmod +x {bench.outside}/npm")
     bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
 
-    assert merge(bench, *({"package-lock.json": str(side), other: str(side)} for side in range(3))).conflicts == left
+    sides = with_lock_conflict({}, dict.fromkeys(ours, "ours"), dict.fromkeys(theirs, "theirs"))
+    assert merge(bench, *sides).conflicts == left

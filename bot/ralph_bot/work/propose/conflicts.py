@@ -69,7 +69,7 @@ def _keep_both(ctx: WorkContext, path: str) -> bool:
 def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
     """Start from the base's lock file, and let the tool add what the branch's manifest asks for."""
     workspace, lock = ctx.workspace, PurePosixPath(path)
-    if (versions := _versions(ctx, path)) is None:
+    if (versions := _versions(ctx, path)) is None or not _changes_a_manifest(ctx, lock.parent):
         return False
     file, on_base = workspace.path / path, versions[2]
     with_markers = file.read_bytes()
@@ -79,12 +79,19 @@ def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
     workspace.untracked.exclude_untracked()
     if edited := [name for name in workspace.git.paths("diff", "--name-only") if name not in unmerged]:
         workspace.git("checkout-index", "--force", "-z", "--stdin", stdin=listing_of(edited))
-    # If the tool adds nothing, the branch changed only the lock file, and that change would be lost.
+    # If the tool adds nothing, the branch's change to the lock file would be lost.
     if not (ran.passed and file.is_file() and file.read_bytes() != on_base):
         file.write_bytes(with_markers)
         return False
     workspace.git("update-index", "--add", "--", path)
     return True
+
+
+def _changes_a_manifest(ctx: WorkContext, folder: PurePosixPath) -> bool:
+    """A version that was raised in the lock file alone, as Dependabot often does, cannot be regenerated."""
+    changes = ctx.workspace.objects.changes(ctx.ticket.merge_base or ctx.ticket.start, ctx.ticket.start)
+    paths = (PurePosixPath(change.path) for change in changes)
+    return any(_MANIFESTS.fullmatch(path.name) and path.is_relative_to(folder) for path in paths)
 
 
 def _printable(path: str) -> str:
