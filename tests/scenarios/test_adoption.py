@@ -3,6 +3,7 @@
 import pytest
 
 from tests.rig.agent import says
+from tests.rig.bench import writes
 from tests.rig.github import ONE_STORY
 
 pytestmark = pytest.mark.usefixtures("without_review")
@@ -138,6 +139,36 @@ def test_a_fork_is_continued_from_the_commit_that_was_vouched_for(github, agent)
     own.close()
     github.run_until_idle()
     assert theirs.status == "stopped: pull_closed"
+
+
+def test_a_second_label_on_a_fork_says_that_its_later_commits_are_not_taken_over(github, agent):
+    theirs = github.open_pull("patch-1", {"fix.txt": "1"}, "Fix it", by="mallory", fork="mallory/app")
+    theirs.label()
+    github.run_until_idle()
+    assert "it continues in #2" in theirs.hear()
+    assert "## Summary" not in theirs.pull_request.body and "Ledger" not in theirs.pull_request.body
+
+    later = theirs.raw.pull.head = github.push({"more.txt": "1"}, "later")
+    theirs.unlabel()
+    theirs.label()
+    github.run_until_idle()
+
+    assert f"git fetch origin {later} && git merge FETCH_HEAD" in theirs.hear()
+    assert (theirs.status, theirs.changed_files, agent.calls) == ("ready", ["fix.txt"], [])
+
+
+def test_a_request_that_led_only_to_an_offered_diff_is_reported_as_that_and_only_once(github, agent):
+    pull = github.open_pull("feature", {"a": "1"})
+    agent.once("feedback", writes(".github/workflows/ci.yml", "on: push\n"), says(outcome="done"))
+    pull.comment("/ralph run CI on every push")
+    github.run_until_idle()
+    assert "Your comments led to no commit. An earlier comment has a diff" in pull.hear()
+
+    github.push({"b": "1"})
+    pull.comment("/ralph update")
+    github.run_until_idle()
+
+    assert "is ready for review" in (heard := pull.hear()) and "Your comments" not in heard
 
 
 @pytest.mark.comments("ready", "ready")

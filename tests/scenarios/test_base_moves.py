@@ -74,6 +74,45 @@ def test_a_push_to_the_base_starts_only_what_it_must(github, agent):
     assert runs_after({"later.txt": "new\n"}) == []
 
 
+@pytest.mark.comments("ready", "ready")
+def test_any_event_on_a_ready_loop_finds_a_conflict_that_no_push_has_reported(github, agent):
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    github.push({"US-001.txt": "theirs\n"})
+
+    issue.comment("Looks good so far.")
+    github.run_until_idle(sweeps=0)
+
+    assert (can_merge(issue), agent.calls) == (True, ["story US-001", "merge"])
+    github.run_until_idle()
+    assert says_ready(issue)
+
+
+def test_update_merges_the_base_now_and_says_when_there_is_nothing_to_do(github, agent):
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    issue.hear()
+    pull = issue.pull_request
+
+    def reply_to(command):
+        pull.comment(command)
+        github.run_until_idle()
+        return pull.hear()
+
+    assert reply_to("/ralph update") == "The branch already has everything that is on `main`."
+    github.push({"other.txt": "new\n"})
+    assert reply_to("/ralph update") == "" and "is ready for review" in issue.hear()
+    assert (issue.commits[1:], agent.calls) == (["Merge main into ralph/issue-1"], ["story US-001"])
+
+    pull.merge()
+    pull.comment("/ralph update", by="mallory")
+    assert (
+        reply_to("/ralph update") == "The pull request was merged. For a follow-up, comment `/ralph` and what you want."
+    )
+    assert reply_to("/ralph help").startswith("| Comment | Effect |")
+    assert reply_to("/ralph thanks") == ""
+
+
 @pytest.mark.comments("ready")
 def test_the_server_hears_of_a_push_to_the_base(github, agent, request):
     github.push({"NEWS": "Start\n"})

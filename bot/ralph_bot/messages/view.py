@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 
 from ralph_bot.config import Config
 from ralph_bot.loop import limits, schedule
@@ -158,9 +159,10 @@ class LoopView:
 
     @property
     def feedback(self) -> Iteration | None:
-        """Return the last `feedback` run, unless a story has run since."""
-        steps = (Step.FEEDBACK, Step.STORY)
-        run = next((run for run in reversed(self.state.current_runs) if run.step in steps and not run.failure), None)
+        """Return the last `feedback` run, unless a story has run since or an earlier ready notice has told of it."""
+        steps, runs = (Step.FEEDBACK, Step.STORY), self.state.current_runs
+        untold = [*runs[-1:], *takewhile(lambda run: not run.ready_at, reversed(runs[:-1]))]
+        run = next((run for run in untold if run.step in steps and not run.failure), None)
         return run if run and run.step is Step.FEEDBACK else None
 
     @property

@@ -45,6 +45,8 @@ class Reconciler:
     # True in a sweep or a pass over the queue, which must not wait because it has other issues to steer.
     is_sweep: bool = False
     is_closed: bool = False
+    # GitHub forgets whether a pull request can be merged when its base moves.
+    base_may_have_moved: bool = False
     # The tickets to dispatch for each state commit that this process tried to push. Only the process whose push
     # succeeds dispatches them. Others wait until the dispatch is overdue.
     _to_dispatch: dict[str, set[str]] = field(default_factory=dict)
@@ -121,6 +123,8 @@ class Reconciler:
 
         effects = Effects(session, snapshot, stored.state, facts)
         self.loop_view = effects.loop_view
+        is_unknown = facts.pull is not None and facts.pull.conflicts is None
+        self.base_may_have_moved = stored.state.status is Status.READY and is_unknown
         try:
             # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
             if not (stored.state.halt and stored.state.halt.reason in CONDITION_HALTS):

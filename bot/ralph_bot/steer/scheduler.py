@@ -29,7 +29,7 @@ def wake(session: Session, number: int) -> LoopView | None:
     if reconciler.is_closed:
         batch.steer_blocked()
     batch.steer_released()
-    if view and view.state.status is Status.MERGED:
+    if reconciler.base_may_have_moved or (view and view.state.status is Status.MERGED):
         steer_conflicting(batch)
     batch.steer_waiting_updates()
     if reconciler.is_closed or batch.ref_index.record.pause.halt or (view and _queue_may_move(batch.ref_index, view)):

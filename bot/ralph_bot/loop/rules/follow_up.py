@@ -15,7 +15,10 @@ from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.new_loop import recent_requests
+from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
 from ralph_bot.model import digest
+
+_NEED_NO_OPEN_LOOP = {"say", "base", "include", *REPO_COMMANDS, *repo_pause.COMMANDS}
 
 
 def start_follow_up(ctx: RuleContext) -> Move | None:
@@ -42,6 +45,19 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
     state.inbox.applied += [request.key for request in requests]
     _read_comments(ctx, since=requests[0])
     return ctx.idle("start a follow-up")
+
+
+def answer_after_merge(ctx: RuleContext) -> Move | None:
+    """Reply to a command that a merged loop cannot carry out, such as `/ralph update`."""
+    for comment in ctx.facts.comments:
+        verbs = {command.verb for command in comment.commands} - _NEED_NO_OPEN_LOOP
+        is_recent = comment.at[0] >= ctx.now - repo_pause.COMMANDS_VALID_FOR
+        if comment.by_writer and verbs and "ignore" not in verbs and is_recent and _is_new(ctx, comment):
+            values = {"answer": "help" if "help" in verbs else "merged"}
+            notice = Notice(key=f"merged-{comment.key}", topic=Topic.ANSWER, values=values, on_pull=comment.on_pull)
+            if ctx.state.queue_notice(notice):
+                return ctx.update("answer a command after the merge")
+    return None
 
 
 def end_answered_follow_up(ctx: RuleContext) -> Move | None:

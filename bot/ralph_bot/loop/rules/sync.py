@@ -3,9 +3,10 @@
 from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.rules.adoption import report_newer_fork_commit
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.comments import read_commands_for_all_loops
-from ralph_bot.loop.rules.follow_up import start_follow_up
+from ralph_bot.loop.rules.follow_up import answer_after_merge, start_follow_up
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import cancel_when_stopped, follow_the_runs, wait_for_runs
 
@@ -39,7 +40,7 @@ def end_when_merged(ctx: RuleContext) -> Move | None:
         state.halt, state.status = None, Status.MERGED
         # A run that is under way is cancelled, and its ticket stays open until its cost is known.
         move = read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or follow_the_runs(ctx)
-        return move or wait_for_runs(ctx) or start_follow_up(ctx) or ctx.idle("merged")
+        return move or wait_for_runs(ctx) or start_follow_up(ctx) or answer_after_merge(ctx) or ctx.idle("merged")
     return None
 
 
@@ -51,6 +52,7 @@ def follow_the_label(ctx: RuleContext) -> Move | None:
     state.label_event, state.labeller = labelling.event, labelling.actor
     if state.halt:
         resume(ctx)
+    report_newer_fork_commit(ctx)
     return ctx.update("labelled again")
 
 
