@@ -74,6 +74,8 @@ class Loop:
             "red_on_base": frozenset(),
             "failure_logs": (FailedCheck(name="ci", excerpt="error: boom"),),
         }
+        # The runs of a ticket, by its id, where they differ from `lazy_facts["runs"]`.
+        self.runs = {}
         self.state = begin(self.facts, self.now)
         # Every notice that was posted, in order.
         self.notices = []
@@ -105,7 +107,7 @@ class Loop:
         def load_fact(fact, state, facts):
             return replace(facts, **{fact.name.lower(): self.lazy_facts[fact.name.lower()]})
 
-        facts = replace(self.facts, runs=dict.fromkeys(self.state.tickets, self.lazy_facts["runs"]))
+        facts = replace(self.facts, runs=dict.fromkeys(self.state.tickets, self.lazy_facts["runs"]) | self.runs)
         self.state, _, self.moves = settle(self.state, facts, self.config, self.now, load_fact)
 
     def settle(self):

@@ -69,7 +69,7 @@ def _publish_change(
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
-        reason = _reason_not_to_commit(state, ticket, publisher)
+        reason = reason_not_to_commit(state, ticket, publisher)
         if publisher and not reason:
             # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
             after = absorb(state, received.replace(commit=tree))
@@ -86,7 +86,7 @@ def _publish_change(
     return Published(absorb(state, received), patches={name: patch} if name else {})
 
 
-def _reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
+def reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
     if publisher is None or state.status.is_over:
         return "The loop was stopped before this work arrived."
     if state.head is None and ticket.base_branch not in ("", state.target.base):
