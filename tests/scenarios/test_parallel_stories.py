@@ -23,6 +23,7 @@ def test_two_stories_that_pass_alone_and_fail_together(github, agent, tmp_path):
     issue = github.open_issue(independent_stories(2))
 
     github.run_at_once()
+    github.run_until_idle()
 
     state, git = issue.state, github.repo.storage.git
     first, second = (subject.partition(":")[0] for subject in issue.commits)
@@ -59,10 +60,10 @@ def test_a_conflict_goes_back_to_the_agent_and_a_question_holds_up_only_its_stor
     assert "Now: running the gates again on finished work." in issue.status_comment
     assert "**US-002** Story 2 · *finished; being verified on the new head*" in issue.status_comment
     assert "**US-003** Story 3 · *waits for your reply*" in issue.status_comment
-    assert issue.hear() == [
+    assert issue.hear() == (
         "@alice The agent has a question about US-003:\n\n> Which word?\n\n"
         "Reply in a comment. Only this story and those that depend on it wait for you."
-    ]
+    )
     assert "US-002 (another agent is building it; its work is not in your tree)" in agent.prompts[0]
 
     github.run_until(iterations=1)
