@@ -2,12 +2,19 @@
 
 import pytest
 
-from tests.rig.agent import says
+from ralph_bot.fake_github import runs
+from tests.rig.agent import plans, says
 from tests.rig.github import independent_stories
+from tests.rig.server import by_webhook, errors, wait_for
+from tests.scenarios.test_repo_limits import start_a_new_day
 
 DONE = says(outcome="done")
 # Each story's number must differ from the others'.
 GATE = 'test -z "$(cat *.port | sort | uniq -d)" || { echo error: a port is used twice; exit 1; }'
+
+
+def ticket_runs(github):
+    return [run for run in github.repo.runs if "ticket" in run.inputs]
 
 
 @pytest.mark.comments("ready")
@@ -95,3 +102,95 @@ def test_a_persons_push_and_a_stop_lose_no_work(github, agent):
 
     assert (issue.status, agent.calls) == ("ready", ["story US-001", "story US-002", "story US-003"])
     assert issue.changed_files == ["US-001.txt", "US-002.txt", "US-003.txt", "by-hand.txt"]
+
+
+def test_a_stop_cancels_every_run(github, agent):
+    github.configure("parallel_stories = 3")
+    issue = github.open_issue(independent_stories(3))
+    github.run_next()
+
+    issue.comment("/ralph stop")
+    github.runner.execute(github.repo.runs[-1])
+
+    assert [run.conclusion for run in ticket_runs(github)] == ["cancelled"] * 3
+    assert (issue.status, issue.state.tickets, agent.calls) == ("stopped: stopped", {}, [])
+
+
+def test_one_steer_takes_in_every_result_that_has_arrived_and_replaces_a_lost_run(github, agent):
+    github.configure("parallel_stories = 4")
+    issue = github.open_issue(independent_stories(4))
+    github.run_next()
+    lost, *others = ticket_runs(github)
+    runs.finish(github.repo, lost, "failure")
+    for run in others:
+        github.runner.work(run)
+        runs.finish(github.repo, run, "failure")
+    github.site.traffic.clear()
+
+    github.runner.execute(github.wake(issue))
+
+    tickets = [(ticket.story, ticket.is_integration) for ticket in issue.state.tickets.values()]
+    assert (issue.commits, tickets) == (["US-002: Story 2"], [("US-001", False), ("US-003", True)])
+    assert "**US-004** Story 4 · *finished; waits to be verified on the new head*" in issue.status_comment
+    assert sum(exchange.path.endswith("/zip") for exchange in github.site.traffic) == 3
+
+
+@pytest.mark.comments("ready")
+def test_a_replan_waits_for_the_running_stories_and_a_note_reaches_the_planner(github, agent):
+    github.configure("parallel_stories = 2\nreview = false")
+    agent.once("plan", plans("Instead"))
+    issue = github.open_issue(independent_stories(3))
+    github.run_next()
+
+    issue.comment("/ralph replan\n\nDrop the third story.")
+    github.run_until_idle()
+
+    assert agent.calls[:4] == ["story US-001", "story US-002", "plan", "story P-1"]
+    assert "Drop the third story." in agent.prompts[2]
+    assert (issue.status, issue.commits[:3]) == ("ready", ["US-001: Story 1", "US-002: Story 2", "P-1: Instead"])
+
+
+@pytest.mark.comments("ready")
+def test_the_planner_says_which_stories_run_together(github, agent):
+    github.configure("parallel_stories = 4\nreview = false")
+    needs = [([], ["a.py"]), ([], ["b.py"]), ([], ["a.py"]), (["P-2"], ["c.py"])]
+    planned = [
+        {"id": f"P-{n}", "title": f"Part {n}", "acceptanceCriteria": ["It is there"], "dependsOn": on, "files": files}
+        for n, (on, files) in enumerate(needs, 1)
+    ]
+    agent.once("plan", says(userStories=planned))
+    issue = github.open_issue("Please add the feature.")
+
+    github.run_until(iterations=1)
+    assert "Now: P-1, P-2, each in its own run." in issue.status_comment
+
+    github.run_until_idle()
+    assert (issue.status, len(issue.commits), len(agent.calls)) == ("ready", 4, 5)
+
+
+def test_racing_loops_with_several_runs_each_keep_to_the_daily_cap(github, paid):
+    github.configure("parallel_stories = 2\nmax_cost_usd_per_day = 7\nmax_cost_usd_per_call = 2")
+    start_a_new_day(github)
+    issues = [github.open_issue(independent_stories(3)) for _ in range(2)]
+
+    github.run_at_once()
+
+    assert paid.charges == [2, 2, 2]
+    assert sum(issue.state.cost_usd for issue in issues) == 6
+    assert {issue.status for issue in issues} == {"paused: cost_per_day"}
+
+
+@pytest.mark.comments("ready")
+def test_the_server_steers_stories_that_run_at_once(github, agent, request):
+    github.configure("parallel_stories = 2\nreview = false")
+    deployment = by_webhook(github, request)
+    github.add_ci()
+
+    with github.running_at_once():
+        issue = github.open_issue(independent_stories(2))
+        wait_for(lambda: "ralph:ready" in issue.raw.labels, explain=lambda: errors(deployment.server))
+    wait_for(lambda: deployment.is_idle)
+
+    assert sorted(agent.calls) == ["story US-001", "story US-002"]
+    assert sorted(issue.commits) == ["US-001: Story 1", "US-002: Story 2"]
+    assert (len(ticket_runs(github)), errors(deployment.server)) == (3, [])

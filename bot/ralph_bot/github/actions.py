@@ -1,6 +1,7 @@
 """Starts workflow runs, finds them and downloads their artifacts."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -66,6 +67,16 @@ def _has_ended(run: Json) -> bool:
     return bool(run["status"] == "completed")
 
 
+def _is_for(ticket: Ticket, run: Json) -> bool:
+    """Another branch's copy of the workflow is not trusted."""
+    return bool(
+        run["event"] == "workflow_dispatch"
+        and ticket.id in run["display_title"].split()
+        and run["head_branch"] == ticket.default_branch
+        and run["head_repository"]["id"] == run["repository"]["id"]
+    )
+
+
 def _ticket_run(run: Json) -> TicketRun:
     attempt, is_cancelled = run.get("run_attempt", 1), run["conclusion"] == "cancelled"
     return TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), attempt, is_cancelled)
@@ -80,15 +91,13 @@ def _job(job: Json) -> Job:
 
 class Actions(Endpoints):
     def runs_of(self, ticket: Ticket) -> list[TicketRun]:
-        """Return the ticket's runs, oldest first. Another branch's copy of the workflow is not trusted."""
-        return [
-            _ticket_run(run)
-            for run in sorted(self._runs_since(ticket.issued_at, _SHORT_PAGE), key=lambda run: run["id"])
-            if run["event"] == "workflow_dispatch"
-            and ticket.id in run["display_title"].split()
-            and run["head_branch"] == ticket.default_branch
-            and run["head_repository"]["id"] == run["repository"]["id"]
-        ]
+        return self.runs_by_ticket([ticket])[ticket.id]
+
+    def runs_by_ticket(self, tickets: Collection[Ticket]) -> dict[str, list[TicketRun]]:
+        """Return each ticket's runs, oldest first, from one listing."""
+        listed = self._runs_since(min(ticket.issued_at for ticket in tickets), _SHORT_PAGE) if tickets else []
+        listed.sort(key=lambda run: run["id"])
+        return {ticket.id: [_ticket_run(run) for run in listed if _is_for(ticket, run)] for ticket in tickets}
 
     def recent(self, since: datetime) -> Recent:
         recent = Recent()

@@ -86,6 +86,10 @@ def next_stories(state: State, config: Config) -> list[Story]:
     return chosen
 
 
+def has_stories_to_build(state: State, config: Config) -> bool:
+    return bool(under_way(state, config) or next_stories(state, config))
+
+
 def must_wait_its_turn(state: State, ticket: Ticket) -> bool:
     """Return whether another story was committed during the ticket's run, or is being verified to be the next."""
     overlapped = state.ledger[ticket.ledger_length :] if ticket.ledger_length is not None else []

@@ -18,8 +18,8 @@ from ralph_bot.sanitize.templates import prompt
 
 NEARBY_STORIES = 40
 PATCH_EXCERPT = 6000
-# Finished work that no longer applies must be written again, and the prompt is its only copy.
-FINISHED_PATCH_EXCERPT = 100_000
+# Work that no longer applies must be written again, and the prompt is its only copy.
+UNAPPLIED_PATCH_EXCERPT = 100_000
 MAX_GOAL = 200_000
 HISTORY_SHARE = 0.33
 _TYPECHECK = re.compile(r"(?i)^typ(?:es?|ing) |\b(?:type.?check\w*|check.types|tsc|mypy|(?:based)?pyright)\b")
@@ -62,7 +62,6 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
     goal_room = MAX_GOAL if sees_everything else config.token_budget * CHARS_PER_TOKEN
-    was_finished = ticket.saved_work and (ticket.saved_work.has_clashed or ticket.saved_work.finished)
     values = {
         "state": state,
         "ticket": ticket,
@@ -80,7 +79,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "unread": state.linked.unread(material.not_downloaded),
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,
-        "patch_excerpt": PATCH_EXCERPT if material.patch_applied or not was_finished else FINISHED_PATCH_EXCERPT,
+        "patch_excerpt": PATCH_EXCERPT if material.patch_applied else UNAPPLIED_PATCH_EXCERPT,
         "built_by_others": {each.id for each in under_way(state, config) if each is not story and not each.passes},
         "warnings_about": state.warnings_about,
     }

@@ -3,7 +3,8 @@
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -31,40 +32,48 @@ from ralph_bot.model import validation_errors
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.steer.session import Session
 
-TicketRuns = dict[str, tuple[Run, ...]]
-
 
 class _Unusable(Exception):
     pass
 
 
-def collect(session: Session, tickets: Iterable[Ticket], now: datetime) -> tuple[TicketRuns, list[Received]]:
-    """Return each ticket's runs, and the results that have arrived. A result's tree is put in the mirror.
+@dataclass
+class Collected:
+    runs: dict[str, tuple[Run, ...]] = field(default_factory=dict)
+    # The result of the oldest ticket that has one. Its tree is in the mirror.
+    received: Received | None = None
+    # Whether a later ticket has an artifact too. It is downloaded only when its turn has come.
+    has_more: bool = False
 
-    Runs are read before artifacts, so a run that is seen to have ended has uploaded all that it ever will.
-    """
-    runs, results = {}, []
+
+def collect(session: Session, tickets: Collection[Ticket], now: datetime) -> Collected:
+    """Runs are read before artifacts, so a run that is seen to have ended has uploaded all that it ever will."""
+    collected, listed = Collected(), session.actions.runs_by_ticket(tickets)
     for ticket in tickets:
-        runs[ticket.id], received = _collect_one(session, ticket, now)
-        results += [received] if received else []
-    return runs, results
+        runs = runs_of(session, found := listed[ticket.id])
+        for ticket_run, run in zip(found, runs, strict=True):
+            if artifact := session.actions.result_of(ticket_run, ticket):
+                collected.has_more = collected.received is not None
+                collected.received = collected.received or _receive(session, ticket, ticket_run, run, artifact, now)
+                # The rules must not count this run as lost before its result is published.
+                runs = (Run(run.url, started=True, ended=False),)
+                break
+        if runs and all(run.ended for run in runs):
+            runs = tuple(ending_of(session.client, ticket_run, is_over=True) for ticket_run in found)
+        collected.runs[ticket.id] = runs
+    return collected
 
 
-def _collect_one(session: Session, ticket: Ticket, now: datetime) -> tuple[tuple[Run, ...], Received | None]:
-    runs = runs_of(session, found := session.actions.runs_of(ticket))
-    for ticket_run, run in zip(found, runs, strict=True):
-        if artifact := session.actions.result_of(ticket_run, ticket):
-            result, is_checkpoint = _open(session, ticket, artifact)
-            may_be_cancelled = ticket_run.is_cancelled or not ticket_run.has_ended
-            ending = ending_of(session.client, ticket_run, run.ended) if may_be_cancelled else run
-            received = Received(result=result, at=now, run_url=run.url, cancelled=ending.cancelled)
-            # A checkpoint waits for the end of its job, which shows whether a person cancelled it.
-            is_ready = ending.ended or not is_checkpoint
-            # The rules must not count this run as lost before its result is published.
-            return (Run(run.url, started=True, ended=False),), received if is_ready else None
-    if runs and all(run.ended for run in runs):
-        return tuple(ending_of(session.client, ticket_run, is_over=True) for ticket_run in found), None
-    return runs, None
+def _receive(
+    session: Session, ticket: Ticket, ticket_run: TicketRun, run: Run, artifact: Artifact, now: datetime
+) -> Received | None:
+    result, is_checkpoint = _open(session, ticket, artifact)
+    may_be_cancelled = ticket_run.is_cancelled or not ticket_run.has_ended
+    ending = ending_of(session.client, ticket_run, run.ended) if may_be_cancelled else run
+    # A checkpoint waits for the end of its job, which shows whether a person cancelled it.
+    if is_checkpoint and not ending.ended:
+        return None
+    return Received(result=result, at=now, run_url=run.url, cancelled=ending.cancelled)
 
 
 def runs_of(session: Session, found: list[TicketRun]) -> tuple[Run, ...]:

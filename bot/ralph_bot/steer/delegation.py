@@ -27,7 +27,8 @@ def needs_steering(session: Session, snapshot: Snapshot) -> bool:
     if snapshot.stored is None:
         return True
     state, summary = snapshot.stored.state, snapshot.ref_index.loops[snapshot.facts.issue]
-    runs = {name: runs_of(session, session.actions.runs_of(ticket)) for name, ticket in state.tickets.items()}
+    listed = session.actions.runs_by_ticket(state.tickets.values())
+    runs = {name: runs_of(session, found) for name, found in listed.items()}
     # The workflow would record its own identity, and not the server's.
     facts = replace(snapshot.facts, runs=runs, identity="")
     decided, _, _ = settle(state, facts, snapshot.config, snapshot.now, FactLoader(session, snapshot))

@@ -140,7 +140,7 @@ class Reconciler:
         # Another process may have recorded a newer state, and this one may have written over its comment.
         if stored is not snapshot.stored or session.client.writes > writes_before or effects.created:
             self.ref_index = session.mirror.ref_index()
-            if effects.created or transition.results[1:] or self.ref_index.state_commit(self.number) != stored.commit:
+            if effects.created or transition.has_more or self.ref_index.state_commit(self.number) != stored.commit:
                 return True
             # A loop that freed its slot or its money just before this one joined the queue has not seen it there.
             is_queued = stored.state.status is Status.QUEUED and not stored.state.blocked_by

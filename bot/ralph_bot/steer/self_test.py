@@ -56,18 +56,18 @@ class _Delivery:
     def _receive(self) -> Received:
         """Return the change to publish. If `work` gave none, make it here, so that the later links are checked too."""
         test, now = self._test, self._session.client.now
-        _, results = collect(self._session, [test.ticket], now)
-        failure = results[0].result.failure if results else None
+        received = collect(self._session, [test.ticket], now).received
+        failure = received.result.failure if received else None
         if failure and failure.fault is Fault.INVALID:
             test.findings[Link.ARTIFACT] = [
                 failed(failure.message, "Run `ralph init`, so that both jobs use one Ralph.")
             ]
-        elif results:
+        elif received:
             test.findings[Link.ARTIFACT] = [ok("The steer job received the work job's result.")]
         if failure and failure.fault is Fault.SETUP:
             test.findings[Link.SETUP] = [failed(failure.message, "Correct this.", failure.detail)]
-        if results and results[0].result.tree and not failure:
-            return results[0]
+        if received and received.result.tree and not failure:
+            return received
         self._mirror.fetch(test.start)
         tree = self._mirror.objects.with_files(test.start, {TEST_FILE: f"{TEST_TEXT}\n".encode()})
         return Received(result=Result(ticket=test.ticket.id, tree=tree, agent_ran=True), at=now)

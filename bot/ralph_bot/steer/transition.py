@@ -40,14 +40,15 @@ class _Draft:
 
 
 class Transition:
-    """Publishes at most one result. If `results` has more, the caller needs another transition."""
+    """Publishes at most one result. If `has_more` is set, the caller needs another transition."""
 
     def __init__(self, session: Session, snapshot: Snapshot, state: State, to_dispatch: dict[str, set[str]]) -> None:
         """Before the push, whose answer can be lost, `to_dispatch` gets the state commit and its new tickets."""
         self._session, self._snapshot, self._state, self._to_dispatch = session, snapshot, state, to_dispatch
         self._facts, subjects = snapshot.facts, snapshot.view.recent_subjects
         self._publisher = GitHubPublisher(session, snapshot.config, state, snapshot.facts.branch_head, subjects)
-        self.results: list[Received] = []
+        self._received: Received | None = None
+        self.has_more = False
 
     def run(self, is_sweep: bool) -> tuple[Stored, Facts]:
         """Raises PushUncertain if someone else has moved a ref, or may have.
@@ -56,13 +57,14 @@ class Transition:
         """
         try:
             if not self._facts.config_error:
-                runs, self.results = collect(self._session, self._state.tickets.values(), self._snapshot.now)
-                self._facts = replace(self._facts, runs=runs)
+                found = collect(self._session, self._state.tickets.values(), self._snapshot.now)
+                self._facts = replace(self._facts, runs=found.runs)
+                self._received, self.has_more = found.received, found.has_more
             return self._deliver()
         except GitHubError as refusal:
             if not (isinstance(refusal, NotPermitted) or (is_sweep and refusal.is_refusal)):
                 raise
-            self.results = []
+            self.has_more = False
             return self._record(_Draft(updates.halted(self._state, halt_on(refusal)), self._snapshot.facts))
 
     def _deliver(self) -> tuple[Stored, Facts]:
@@ -71,7 +73,7 @@ class Transition:
             return self._record(draft := self._draft())
         except NotPermitted as refusal:
             # An artifact expires, so the work is saved in the state. A merge may have no patch, so its ticket stays.
-            is_merge = any(self._state.tickets[each.result.ticket].step is Step.MERGE for each in self.results[:1])
+            is_merge = self._received and self._state.tickets[self._received.result.ticket].step is Step.MERGE
             if not (draft and draft.commit) or is_merge:
                 raise
             return self._record(self._draft(halt_on(refusal)))
@@ -89,25 +91,26 @@ class Transition:
 
     def _lacks_a_newer_workflow(self, refusal: PushRefused | PushDenied) -> bool:
         """Return whether the loop's first commit was refused over a workflow, and its base has moved since."""
-        if self._state.head or not self.results or _WORKFLOW_CHANGE not in str(refusal):
+        if self._state.head or not self._received or _WORKFLOW_CHANGE not in str(refusal):
             return False
         if self._session.repository.branch_head(self._facts.base_branch) != self._facts.base_head:
             raise PushUncertain(f"{self._facts.base_branch} moved during the push.")
-        return self._state.tickets[self.results[0].result.ticket].start != self._facts.base_head
+        return self._state.tickets[self._received.result.ticket].start != self._facts.base_head
 
     def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
         if isinstance(refusal, PushDenied):
             return halt_on(refusal)
         if self._state.head and _WORKFLOW_CHANGE in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
-        url = self.results[0].run_url if self.results else ""
+        url = self._received.run_url if self._received else ""
         return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=url)
 
     def _draft(self, refused: Halt | None = None) -> _Draft:
         # The rules first take in what people did during the run, which decides whether its result may be published.
         self._settle(draft := _Draft(self._state, self._facts))
-        if self.results and (ticket := draft.state.tickets.get(self.results[0].result.ticket)):
-            self._publish(draft, ticket, replace(self._publisher, was_refused=True) if refused else self._publisher)
+        if self._received and (ticket := draft.state.tickets.get(self._received.result.ticket)):
+            publisher = replace(self._publisher, was_refused=True) if refused else self._publisher
+            self._publish(draft, ticket, self._received, publisher)
             draft.state = updates.halted(draft.state, refused) if refused else draft.state
             self._settle(draft, parents_of(ticket))
         elif refused:
@@ -129,12 +132,12 @@ class Transition:
         draft.state, draft.facts, moves = settle(draft.state, facts, snapshot.config, snapshot.now, loader)
         draft.moves += moves
 
-    def _publish(self, draft: _Draft, ticket: Ticket, publisher: GitHubPublisher) -> None:
+    def _publish(self, draft: _Draft, ticket: Ticket, received: Received, publisher: GitHubPublisher) -> None:
         may_commit = not draft.state.status.is_over and not publisher.reason_not_to_commit(draft.state, ticket)
         objects, config = self._session.mirror.objects, self._snapshot.config
-        if self.results[0].result.offered:
+        if received.result.offered:
             self._session.mirror.fetch(ticket.start)
-        published = publish(draft.state, ticket, self.results[0], objects, config, publisher)
+        published = publish(draft.state, ticket, received, objects, config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
         draft.moves[-1] = f"absorb {ticket.key}"
         # A review can pass the last open stories, and no story's commit follows that would tick them in the plan file.

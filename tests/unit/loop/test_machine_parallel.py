@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from ralph_bot.loop import limits, repo_limits
-from ralph_bot.loop.model.facts import Run
+from ralph_bot.loop.model.facts import IssuePlan, Run
 from ralph_bot.loop.model.result import Fault, Received, Result, Usage
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.ticket import IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.publish.publisher import reason_not_to_commit
 from ralph_bot.steer.publisher import GitHubPublisher
@@ -45,6 +45,10 @@ ROUNDING = 1e-6
 ANY_TICKET, ANY_SHARE = st.integers(0, 3), st.sampled_from([0.02, 0.02, 1])
 
 
+def attempts(state):
+    return sum(record.attempts for record in state.stories.values())
+
+
 class Watched(Loop):
     """Checks each ticket as it is opened, and records each commit."""
 
@@ -64,6 +68,7 @@ class Watched(Loop):
     def _check_new_ticket(self, ticket):
         state = self.state
         assert state.halt is None and ticket.start == (self.facts.branch_head or "base")
+        assert len(state.tickets) <= self.config.parallel_stories
         if ticket.step is not Step.STORY:
             return
         built = state.plan.story(ticket.story)
@@ -90,6 +95,8 @@ class Watched(Loop):
             self._record(state.plan.story(ticket.story).title, commits, fault)
         if fault:
             self.fail(fault, has_patch=builds and fault is not Fault.CONFLICT, **fields)
+            if ticket.is_integration and ticket.saved_work.start != ticket.start:
+                assert attempts(self.state) <= attempts(state), "a clash counted towards a split"
         elif ticket.step.is_read_only:
             self.finish(plan=self._answer(ticket), **fields)
         else:
@@ -110,6 +117,9 @@ class Watched(Loop):
         if ticket.step is Step.PLAN:
             stories = self.state.plan.user_stories
             return plan(*(each.model_copy(update={"priority": len(stories) - n}) for n, each in enumerate(stories)))
+        # The parts start afresh.
+        for titles in (self.has_work, self.is_finished):
+            titles.discard(self.state.plan.story(ticket.story).title)
         return plan(*(story(number, title=f"Part {number} of {ticket.id}") for number in (1, 2)))
 
 
@@ -138,14 +148,13 @@ class Machine(RuleBasedStateMachine):
         ticket = self.pick(number)
         self.deliver(ticket, share, fault if ticket.may_use_agent else Fault.GATE)
 
-    @precondition(lambda self: any(ticket.is_integration for ticket in self.loop.state.tickets.values()))
     @rule(fault=st.sampled_from([Fault.GATE, Fault.CONFLICT]))
-    def finished_work_clashes(self, fault):
-        ticket = next(ticket for ticket in self.loop.state.tickets.values() if ticket.is_integration)
-        self.loop.settle()
-        attempts = self.loop.state.record(ticket.story).attempts
-        if self.deliver(ticket, fault=fault) and ticket.saved_work.start != ticket.start:
-            assert self.loop.state.record(ticket.story).attempts == attempts
+    def stories_finish_until_one_clashes(self, fault):
+        while self.has_tickets():
+            if clashing := next((each for each in self.loop.state.tickets.values() if each.is_integration), None):
+                self.deliver(clashing, fault=fault)
+                break
+            self.deliver(self.pick(0))
 
     @precondition(has_tickets)
     @rule(number=ANY_TICKET)
@@ -182,6 +191,19 @@ class Machine(RuleBasedStateMachine):
     def a_person_comments(self, text):
         self.loop.write(text)
 
+    @rule(width=st.integers(1, 4))
+    def a_person_changes_the_width(self, width):
+        self.loop.config = self.loop.config.model_copy(update={"parallel_stories": width})
+
+    @rule()
+    def a_person_adds_a_story_that_renumbers_the_others(self):
+        loop = self.loop
+        earlier = loop.lazy_facts["issue_plan"].plan.user_stories
+        if all(each.depends_on == [] for each in earlier):
+            titles = [f"Added {len(earlier)}", *(each.title for each in earlier)]
+            edited = plan(*(story(n, title=title, depends_on=[]) for n, title in enumerate(titles, 1)))
+            loop.see(issue_plan=IssuePlan(edited), issue_text=IssueText(title="Add the feature", body=titles[0]))
+
     @precondition(lambda self: self.loop.facts.branch_head)
     @rule()
     def a_person_pushes(self):
@@ -191,7 +213,6 @@ class Machine(RuleBasedStateMachine):
     def only_independent_stories_overlap(self):
         state = self.loop.state
         tickets = list(state.tickets.values())
-        assert len(tickets) <= self.loop.config.parallel_stories
         assert sum(ticket.is_integration for ticket in tickets) <= 1
         for pair in combinations(tickets, 2):
             one, other = (state.plan.story(ticket.story) for ticket in pair)

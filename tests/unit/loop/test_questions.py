@@ -73,9 +73,27 @@ def test_a_question_that_arrives_during_a_pause_is_posted_and_outlasts_it():
     assert loop.step == "story US-002"
 
 
+def block(loop, name):
+    while any(ticket.story.startswith(name) for ticket in loop.state.tickets.values()):
+        ticket = next(ticket for ticket in loop.state.tickets.values() if ticket.story.startswith(name))
+        loop.fail(Fault.NO_CHANGE, has_patch=False, story=ticket.story)
+    return loop
+
+
+def test_a_second_blocked_story_halts_the_loop_only_if_nothing_was_committed_since_the_first():
+    assert block(block(Loop(independent(4)), A).finish(), "US-003").step == "story US-004"
+    assert block(block(Loop(independent(4)), A), B).status == "needs_help: same_error"
+
+
+def test_a_blocked_story_holds_up_its_dependents_and_no_running_story():
+    stories = plan(story(1, depends_on=[]), story(2, depends_on=[]), story(3, depends_on=[A]), story(4, depends_on=[B]))
+    loop = block(Loop(stories, parallel_stories=2), A)
+    assert loop.fail(Fault.NO_CHANGE, has_patch=False).step == "story US-002"
+    assert loop.finish().step == "story US-004"
+    assert (loop.finish().status, loop.state.halt.subject) == ("needs_help: blocked", A)
+
+
 def test_a_blocked_storys_failures_do_not_halt_an_independent_story():
-    loop = Loop(independent(2))
-    while loop.ticket and loop.ticket.story == A:
-        loop.fail(Fault.NO_CHANGE, has_patch=False)
+    loop = block(Loop(independent(2)), A)
     assert loop.step == "story US-002"
     assert loop.finish().status == "needs_help: blocked"

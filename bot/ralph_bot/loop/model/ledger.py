@@ -59,6 +59,8 @@ class Streaks(StoredModel):
     merges: int = 0
     lost: int = 0
     provider: int = 0
+    # Stories that were blocked with no commit in between.
+    blocked: int = 0
     # The length of the ledger at the last failure that was counted. Runs that were open then do not count again.
     counted_at: int = 0
     # Failed attempts at steps other than `story`.

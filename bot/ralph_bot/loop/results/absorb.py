@@ -116,7 +116,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         # Going back to a tree that the branch has had before is no progress.
         flipped = result.report.outcome is Outcome.MORE and any(run.tree == result.tree for run in state.ledger[:-1])
         streaks.no_change = streaks.no_change + 1 if flipped else 0
-        streaks.same_error = streaks.claims = streaks.broken_gate = 0
+        streaks.same_error = streaks.claims = streaks.broken_gate = streaks.blocked = 0
         streaks.error = ""
         streaks.merges = streaks.merges + 1 if ticket.step is Step.MERGE else 0
     match ticket.step:

@@ -47,7 +47,7 @@ def post_questions(ctx: RuleContext) -> Move | None:
     name = next((name for name, question in state.questions.items() if not question.is_posted), None)
     if name is None or state.status.is_over or ctx.halted_for(Reason.QUESTION):
         return None
-    has_other_work = schedule.under_way(state, ctx.config) or schedule.next_stories(state, ctx.config)
+    has_other_work = schedule.has_stories_to_build(state, ctx.config)
     if not (has_other_work or state.halt or any(note.is_unread for note in state.inbox.notes)):
         return wait_for_replies(ctx)
     question = state.questions[name]

@@ -42,8 +42,9 @@ def split_a_story(ctx: RuleContext) -> Move | None:
     if record.was_split or state.streaks.failures.get(Step.SPLIT, 0) >= MAX_SPLIT_ATTEMPTS:
         record.standing, record.was_split, record.wants_split = "blocked", True, False
         state.streaks.failures.pop(Step.SPLIT, None)
-        if len(state.stories_that_are("blocked")) == 1 and schedule.next_stories(state, ctx.config):
-            # One story's failures do not open the circuit breaker for the others. Those of a second story do.
+        state.streaks.blocked += 1
+        if state.streaks.blocked == 1 and schedule.has_stories_to_build(state, ctx.config):
+            # One story's failures do not open the circuit breaker for the others. Those of two in a row do.
             state.streaks.no_change = state.streaks.same_error = 0
         return ctx.update(f"block {story.id}")
     # Failed splits are counted for the whole loop, so only one runs at a time.
