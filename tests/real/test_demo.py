@@ -10,12 +10,14 @@ from tests.rig.demo import AGENT, COMMAND, ISSUE, demo, environment, own_project
 from tests.rig.server import wait_for
 
 
-def test_the_default_demo_recovers_from_a_gate_and_from_ci(tmp_path):
+def test_the_default_demo_recovers_from_a_race_a_gate_and_ci(tmp_path):
     done = demo(tmp_path)
 
     assert (done.returncode, done.stderr) == (0, "")
     for words in ("scripted", "The gate test failed", "failure", "repair", "Status comment", "git log"):
         assert words in done.stdout
+    # Two stories start on the same commit, so one of them loses the race.
+    assert "verified again with no agent" in done.stdout
     assert done.stdout.endswith("Status: ready\n")
 
 

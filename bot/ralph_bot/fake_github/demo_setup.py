@@ -24,7 +24,7 @@ SAMPLE = Path(__file__).parent / "sample"
 REPO = "sandbox/project"
 MAINTAINER, OUTSIDER = Token("maintainer"), Token("outsider")
 APP = Token("ralph-app[bot]", {"contents": "write", "pull_requests": "write"})
-_SAMPLE_CONFIG = b'[quality_gates.test]\ncmd = "python3 -m unittest"\n'
+_SAMPLE_CONFIG = b'parallel_stories = 2\n\n[quality_gates.test]\ncmd = "python3 -m unittest"\n'
 _SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
 # The fake GitHub's CI starts at once, so the demo need not wait as long as GitHub needs.
 _FAST_SETTINGS = {"RALPH_CHECKS_GRACE": "1"}

@@ -20,6 +20,7 @@ from ralph_bot.fake_github.models import Run
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import RELAY_WORKFLOW
 from ralph_bot.loop.model.ledger import Iteration
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import plain
 
@@ -48,6 +49,7 @@ class Timeline:
         self._console.print("Ralph, against a local fake GitHub", style="bold")
         if options.is_scripted:
             self._console.print("The agent is scripted, not a model. It breaks a gate and CI once, on purpose.")
+            self._console.print("Two stories run at once, and race for the branch.")
         if options.repo:
             self._console.print(f"Working on a clone of what is committed in {options.repo}.")
         if self._server:
@@ -100,7 +102,7 @@ class Timeline:
         outcome = DemoResult(self._runner, number=int(run.inputs.get("issue", 1)))
         ledger = outcome.state.ledger if outcome.state else []
         if done := next((entry for entry in ledger if entry.ticket == run.inputs.get("ticket")), None):
-            self._line(what, _described(done), good=done.failure is None)
+            self._line(what, *_described(done))
         else:
             self._line(what, outcome.status or "no loop here", good=None)
         if run.conclusion == "failure":
@@ -128,11 +130,15 @@ class Timeline:
         console.print(f"Status: {outcome.status or 'not started'}", style="bold")
 
 
-def _described(done: Iteration) -> str:
+def _described(done: Iteration) -> tuple[str, bool | None]:
+    """Return the result in words, and whether it is good. Work that waits for the new head is neither good nor bad."""
+    if done.failure and done.failure.fault is Fault.SUPERSEDED:
+        return f"{done.failure.message} The work is saved.", None
     if done.failure:
-        return done.failure.message
+        return done.failure.message, False
     parts = (numbers.gates(done.gates), f"commit {done.commit[:7]}" if done.commit else done.summary or done.outcome)
-    return ", ".join(filter(None, parts))
+    again = "verified again with no agent" if done.story and not done.agent_ran else ""
+    return ", ".join(filter(None, (again, *parts))), True
 
 
 def _rendered(body: str) -> Markdown:

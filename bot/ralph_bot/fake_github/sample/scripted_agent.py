@@ -5,49 +5,56 @@ import os
 import sys
 from pathlib import Path
 
-MODULE = '''"""Turns a title into a URL slug."""
+SLUGIFY = '''"""Turns a title into a URL slug."""
 
 import re
 {imports}
 
-def slugify(title: str{parameters}) -> str:
-{fold}    slug = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
-{limit}    return slug
+def slugify(title: str) -> str:
+{fold}    return "-".join(re.findall(r"[a-z0-9]+", title.lower()))
+'''
+FOLD = '    title = unicodedata.normalize("{form}", title).encode("ascii", "ignore").decode()\n'
+# One mistake: the new parameter is not documented, which only CI checks.
+SHORTEN = '''"""Cuts a slug short."""
+
+
+def shorten(slug: str, max_length: int = 80) -> str:
+    return f"{slug}-"[: max_length + 1].rpartition("-")[0] or slug[:max_length]
 '''
 TEST = """import unittest
 
-from slugify import slugify
+from {module} import {module}
 
 
 class Story(unittest.TestCase):
     def test_{name}(self):
         self.assertEqual({call}, "{slug}")
 """
-FOLD = '    title = unicodedata.normalize("{form}", title).encode("ascii", "ignore").decode()\n'
-LIMIT = """    if max_length is not None and len(slug) > max_length:
-        slug = slug[: max_length + 1].rpartition("-")[0] or slug[:max_length]
-"""
 STORIES = {
     "US-001": ("punctuation", 'slugify("Hello, World!")', "hello-world", "Slugs keep only letters and digits."),
     "US-002": ("accents", 'slugify("Crème brûlée")', "creme-brulee", "Accented letters lose their accents."),
-    "US-003": ("length", 'slugify("one two three", max_length=8)', "one-two", "`max_length` cuts between words."),
+    "US-003": ("length", 'shorten("one-two-three", max_length=8)', "one-two", "`max_length` cuts between words."),
 }
+
+
+def code_for(story: str, prompt: str) -> str:
+    if story == "US-001":
+        return SLUGIFY.format(imports="", fold="")
+    if story == "US-002":
+        # The other mistake: NFC does not take accents apart. It is fixed only when the gate's output is in the prompt.
+        form = "NFKD" if "AssertionError" in prompt else "NFC"
+        return SLUGIFY.format(imports="import unicodedata\n", fold=FOLD.format(form=form))
+    return SHORTEN
 
 
 def build(story: str, prompt: str) -> dict[str, object]:
     name, call, slug, summary = STORIES[story]
-    # The first mistake: NFC does not take accents apart. It is fixed only when the gate's output is in the prompt.
-    form = "NFC" if story == "US-002" and "AssertionError" not in prompt else "NFKD"
-    module = MODULE.format(
-        imports="import unicodedata\n" if story >= "US-002" else "",
-        fold=FOLD.format(form=form) if story >= "US-002" else "",
-        # The second mistake: the new parameter is not documented, which only CI checks.
-        parameters=", max_length: int | None = None" if story == "US-003" else "",
-        limit=LIMIT if story == "US-003" else "",
-    )
-    Path("slugify.py").write_text(module, encoding="utf-8")
-    Path(f"tests/test_{name}.py").write_text(TEST.format(name=name, call=call, slug=slug), encoding="utf-8")
-    return {"outcome": "done", "summary": summary, "verify": f"python3 -m unittest tests.test_{name}"}
+    module = call.partition("(")[0]
+    Path(f"{module}.py").write_text(code_for(story, prompt), encoding="utf-8")
+    test = TEST.format(module=module, name=name, call=call, slug=slug)
+    Path(f"tests/test_{name}.py").write_text(test, encoding="utf-8")
+    verify, criteria = f"python3 -m unittest tests.test_{name}", [{"criterion": 1, "tests": [f"test_{name}"]}]
+    return {"outcome": "done", "summary": summary, "verify": verify, "criteria": criteria}
 
 
 def answer(step: str, story: str, prompt: str) -> dict[str, object]:
@@ -55,7 +62,7 @@ def answer(step: str, story: str, prompt: str) -> dict[str, object]:
         return build(story, prompt)
     if step == "repair" and "does not mention max_length" in prompt:
         with open("README.md", "a", encoding="utf-8") as readme:
-            readme.write("Pass `max_length` to cut it short between two words.\n")
+            readme.write("Pass `max_length` to `shorten` to set the limit.\n")
         return {"outcome": "done", "summary": "The README describes `max_length`."}
     if step == "review":
         return {"summary": "Slugs lose punctuation and accents, and can be limited in length.", "unmet": []}

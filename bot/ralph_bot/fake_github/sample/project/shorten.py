@@ -1,0 +1,5 @@
+"""Cuts a slug short."""
+
+
+def shorten(slug: str) -> str:
+    return slug[:80]
