@@ -4,7 +4,7 @@ TOOLS := $(CURDIR)/.tools
 # The tests start thousands of short processes, which would otherwise each compile the same modules.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-real tools crash-matrix bench lint
+.PHONY: demo test test-fast test-real tools crash-matrix bench picture lint
 
 demo: .venv/.runtime
 	$(BIN)/ralph demo
@@ -33,6 +33,9 @@ crash-matrix: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m bench
 	$(BIN)/python bench/webhooks.py
+
+picture: .venv/.dev
+	$(BIN)/python docs/picture/render.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

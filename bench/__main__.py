@@ -1,4 +1,4 @@
-"""`python -m bench [iteration] [commands] [checks] [scale] [parallel]`; all of them by default."""
+"""`python -m bench [iteration] [commands] [checks] [scale] [parallel] [parallel_actions]`; all of them by default."""
 
 import os
 import platform
@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, commands, iteration, parallel, scale
+from bench import checks, commands, iteration, parallel, parallel_actions, scale
 
 PARTS = {
     "iteration": iteration.measure,
@@ -14,6 +14,7 @@ PARTS = {
     "checks": checks.measure,
     "scale": scale.measure,
     "parallel": parallel.measure,
+    "parallel_actions": parallel_actions.measure,
 }
 
 if __name__ == "__main__":

@@ -40,6 +40,6 @@ def _loop(folder, width):
         issue = github.open_issue(independent_stories(STORIES))
         github.run_at_once()
         seconds = time.monotonic() - started
-        assert (issue.status, len(issue.commits)) == ("ready", STORIES)
+        assert (issue.status, len(issue.commits)) == ("ready", STORIES), issue.status_comment
         jobs = sum(run.jobs for run in github.repo.runs)
         return Loop(seconds, jobs, len(agent.calls), sum(not run.agent_ran for run in issue.state.ledger))

@@ -63,8 +63,15 @@ def test_the_configuration_page_gives_every_key_with_its_default():
 
 
 def test_links_in_the_manual_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")):
         for path, anchor in re.findall(r"\]\((?!http)([\w./-]*\.md)?(?:#([\w-]+))?\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (path or page.name)).read_text())
             anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
             assert not anchor or anchor in anchors, (page.name, path, anchor)
+
+
+def test_the_introduction_takes_ten_minutes_to_read_and_leads_to_every_page():
+    texts = [(ROOT / name).read_text() for name in ("README.md", "docs/setup.md", "docs/usage.md")]
+
+    assert sum(len(text.split()) for text in texts) <= 10 * 220
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in texts[0]] == []
