@@ -1,4 +1,4 @@
-"""`python -m bench [iteration] [commands] [checks] [scale] [parallel] [parallel_actions]`; all of them by default."""
+"""`python -m bench [PART ...]` runs the named `PARTS`, or all of them."""
 
 import os
 import platform
@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, commands, iteration, parallel, parallel_actions, scale
+from bench import checks, commands, confinement, iteration, parallel, parallel_actions, scale
 
 PARTS = {
     "iteration": iteration.measure,
     "commands": commands.measure,
     "checks": checks.measure,
     "scale": scale.measure,
+    "confinement": confinement.measure,
     "parallel": parallel.measure,
     "parallel_actions": parallel_actions.measure,
 }

@@ -23,7 +23,11 @@ class Loop:
 def measure(folder):
     wide, serial = (_loop(folder / f"width-{width}", width) for width in (WIDTH, 1))
     figure = f"Fake GitHub, {STORIES} independent stories, agent of {AGENT_SECONDS} s, width {WIDTH}"
-    yield figure, f"{wide.seconds:.0f} s ({wide.seconds / serial.seconds:.2f} times)", f"{serial.seconds:.0f} s, width 1"
+    yield (
+        figure,
+        f"{wide.seconds:.0f} s ({wide.seconds / serial.seconds:.2f} times)",
+        f"{serial.seconds:.0f} s, width 1",
+    )
     yield "Agent calls in that loop", wide.agent_calls, f"{serial.agent_calls}, width 1"
     yield "Jobs in that loop", f"{wide.jobs} ({wide.jobs - serial.jobs} more)", f"{serial.jobs}, width 1"
     yield "Its runs that only verify", wide.runs_without_agent, f"{serial.runs_without_agent}, width 1"

@@ -1,6 +1,6 @@
 """Runs the demo, and saves its status comment and pull request as the README's picture.
 
-cmark-gfm is GitHub's Markdown parser, and github-markdown-css has GitHub's styles. The frames around the texts are ours.
+cmark-gfm is GitHub's Markdown parser, and github-markdown-css has GitHub's styles. Only the two frames are ours.
 """
 
 import json

@@ -115,7 +115,8 @@ def test_the_settings_of_a_repository_that_the_agent_nests_are_never_obeyed(benc
     program = f"touch {bench.outside}/obeyed; cat"
 
     confined(
-        "touch .gitmodules; git init -q nested; cd nested; echo '* filter=x' > .gitattributes; git add -A; git commit -qm One",
+        "touch .gitmodules; git init -q nested; cd nested",
+        "echo '* filter=x' > .gitattributes; git add -A; git commit -qm One",
         f"git config core.fsmonitor '{program}'; git config filter.x.clean '{program}'; touch .gitattributes",
         quality_gates={"test": "false"},
     )
