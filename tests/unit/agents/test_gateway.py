@@ -4,7 +4,7 @@ import json
 import socketserver
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 
@@ -26,11 +26,15 @@ ASKED = {"model": "claude-sonnet-4-5", "max_tokens": 4000, "stream": True}
 
 class Client:
     def __init__(self, stack, url, usd=None, tokens=None):
-        self.gateway = gateway = Gateway(Route(url, ("KEY",)), {"KEY": KEY}, Spending(usd, tokens))
-        server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda connection, *_: gateway.serve(connection))
+        self.gateway = Gateway(Route(url, ("KEY",)), {"KEY": KEY}, Spending(usd, tokens))
+        server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
         server.daemon_threads, self._stack = True, stack
         self._address = stack.enter_context(running(server)).server_address
-        stack.callback(gateway.close)
+        stack.callback(self.gateway.close)
+
+    def _serve(self, connection, *_):
+        with suppress(ConnectionError):
+            self.gateway.serve(connection)
 
     def send(self, path="/v1/messages", body=ASKED, method="POST", headers=None):
         connection = HTTPConnection(*self._address, timeout=60)

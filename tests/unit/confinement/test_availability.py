@@ -29,7 +29,8 @@ def add(folder, name, script):
     [(None, "sudo apt-get install bubblewrap"), (APPARMOR, "a profile that allows `userns`"), (DOCKER, "seccomp")],
 )
 def test_ralph_run_stops_before_anything_starts_and_gives_the_choices(laptop, agent, programs, bwrap, choice):
-    (programs / "git").symlink_to(shutil.which("git"))
+    for name in ("git", "bash"):
+        (programs / name).symlink_to(shutil.which(name))
     if bwrap:
         add(programs, "bwrap", bwrap)
     laptop.configure("confine = true", "setup = 'echo > ~/setup-ran'", "review = false")
