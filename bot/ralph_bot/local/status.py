@@ -19,6 +19,7 @@ from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
 from ralph_bot.messages import evidence
+from ralph_bot.messages.confinement import blocked_hosts
 from ralph_bot.sanitize.escape import one_line, plain
 from ralph_bot.store.git_ref import archive_ref
 from ralph_bot.store.local_file import Records
@@ -77,6 +78,8 @@ class Report:
             lines.append(f"Waiting for {', '.join(state.blocked_by)}")
         if self.unread_notes:
             lines.append(f"Unread notes: {self.unread_notes}")
+        if hosts := blocked_hosts(state):
+            lines.append(f"Hosts that were blocked: {', '.join(hosts)}. `allowed_hosts` can allow them.")
         if state.plan and with_stories:
             lines.append("")
             for story in state.plan.in_order():

@@ -142,7 +142,7 @@ class LoopView:
 
     @property
     def blocked_hosts(self) -> list[str]:
-        return confinement.blocked_hosts(self.state, self.config)
+        return confinement.blocked_hosts(self.state, self.config.allowed_hosts)
 
     def line_that_allows(self, hosts: list[str]) -> str:
         return confinement.line_that_allows(self.config, hosts)

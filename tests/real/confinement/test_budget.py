@@ -50,7 +50,7 @@ def test_it_is_cut_off_within_one_request_and_the_ledger_has_what_the_model_serv
     assert (served - 1) * EACH_USD < 0.05 <= served * EACH_USD
     assert (run.usage.input_tokens, run.usage.output_tokens) == (served * INPUT, served * OUTPUT)
     assert issue.state.cost_usd == pytest.approx(served * EACH_USD)
-    assert "budget" in run.failure.message
+    assert "when it had spent the $0.05" in run.failure.message
     assert "/ralph resume" in issue.hear()
     assert issue.state.work["story US-001"].patch
 

@@ -27,5 +27,5 @@ def test_a_blocked_host_stops_the_run_with_the_line_to_add(laptop, agent, other_
     said = " ".join(laptop.ralph("run").output.split())
 
     assert f'allowed_hosts = ["{other_host.address}"]' in said
-    assert f"Blocked hosts: {other_host.address}" in laptop.expect(0, "status")
+    assert f"Hosts that were blocked: {other_host.address}" in laptop.expect(0, "status")
     assert (agent.calls, other_host.requests) == ([], [])
