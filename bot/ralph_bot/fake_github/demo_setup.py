@@ -3,11 +3,13 @@
 import os
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.config.load import load_config
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github.ci import Ci
@@ -18,7 +20,7 @@ from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Git, Identity
-from ralph_bot.work.environment import without_github
+from ralph_bot.work.environment import for_local_runner, without_github
 
 SAMPLE = Path(__file__).parent / "sample"
 REPO = "sandbox/project"
@@ -94,6 +96,9 @@ def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Ru
         repo.listeners.append(partial(start_workflows, repo))
 
     own = {key: value for key, value in without_github(os.environ).items() if not key.startswith(_PRODUCTION_VARIABLES)}
+    # The first job reports a configuration that is not valid.
+    with suppress(BadInput):
+        own = for_local_runner(own, load_config(partial(repo.storage.objects.file, "HEAD")).config)
     direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
     env = {**_FAST_SETTINGS, **own, "no_proxy": direct, "NO_PROXY": direct}
     if options.agent:

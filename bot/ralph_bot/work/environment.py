@@ -45,6 +45,12 @@ class Environment:
         return copied
 
 
+def for_local_runner(environ: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Return the variables for a job that runs on a laptop. The job itself takes every secret that it has as chosen."""
+    environment = Environment(environ, config)
+    return environment.for_agent | environment.for_gates
+
+
 def _without_stray_secrets(environ: Mapping[str, str], named: set[str]) -> dict[str, str]:
     """Remove copies of a model key. On a laptop also remove the shell's other secrets, which nobody chose for Ralph."""
     keys = Secrets({name: environ[name] for name in KEY_NAMES if name in environ})

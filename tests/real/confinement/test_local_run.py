@@ -1,7 +1,11 @@
-"""`ralph run` with `confine = true`."""
+"""`ralph run` and `ralph demo` with `confine = true`."""
+
+import secrets
+import subprocess
 
 import pytest
 
+from tests.rig import demo
 from tests.rig.parallel_laptop import has_no_story_trees, set_up
 
 
@@ -29,3 +33,17 @@ def test_a_blocked_host_stops_the_run_with_the_line_to_add(laptop, agent, other_
     assert f'allowed_hosts = ["{other_host.address}"]' in said
     assert f"Hosts that were blocked: {other_host.address}" in laptop.expect(0, "status")
     assert (agent.calls, other_host.requests) == ([], [])
+
+
+def test_the_demo_gives_a_confined_process_only_the_shells_secrets_that_are_named_for_it(laptop):
+    names = ("AGENT_TOKEN", "GATE_TOKEN", "OTHER_TOKEN")
+    only = 'test "$(env | grep -Eo "^(AGENT|GATE|OTHER)_TOKEN")" = {}'.format
+    keys = "confine = true\nagent_secrets = ['AGENT_TOKEN']\ngate_secrets = ['GATE_TOKEN']\n"
+    laptop.commit({".ralph/config.toml": f"{keys}[quality_gates]\ntest = '{only('GATE_TOKEN')}'\n"})
+    (laptop.home / "issue.md").write_text(demo.ISSUE)
+    options = ["--repo", "project", "--issue", "issue.md", "--agent-command", f"{only('AGENT_TOKEN')} && {demo.AGENT}"]
+    env = demo.environment(laptop.home) | {name: secrets.token_hex(12) for name in names}
+
+    ran = subprocess.run([*demo.COMMAND, *options], cwd=laptop.home, env=env, capture_output=True, text=True)
+
+    assert ran.returncode == 0, ran.stdout + ran.stderr
