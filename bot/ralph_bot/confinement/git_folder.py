@@ -10,6 +10,8 @@ from ralph_bot.confinement.mounts import OWN, Mounts
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import submodule_paths
 
+# This folder, in the git folder, keeps the confined processes' HOME and caches from one process to the next.
+STORE = "ralph/confined"
 _SHARED = ("refs", "packed-refs", "reftable", "shallow", "info")
 _OF_THE_WORK_TREE = ("HEAD", "index", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "info")
 # Other settings can hold credentials, or name programs and files that the sandbox does not have.
@@ -25,8 +27,7 @@ class GitFolder:
         self._tree, self._git = tree, Git(tree)
         folders = self._git("rev-parse", "--absolute-git-dir", "--git-common-dir").split("\n")
         self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
-        # This keeps the confined processes' HOME and caches from one process to the next.
-        self.store = self.git_dir / "ralph/confined"
+        self.store = self.git_dir / STORE
         self._settings = "".join(map(_setting, self._git.paths("config", "--list")))
         self._files: tuple[bytes, list[str]] = (b"", [])
 

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ConfigDict, ValidationError
 
+from ralph_bot.confinement.git_folder import STORE
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.objects import SUBMODULE
 from ralph_bot.model import Model, digest
@@ -47,7 +48,8 @@ class _Run(Model):
 class SetupRecord:
     def __init__(self, ctx: WorkContext, reads_every_file: bool = False) -> None:
         self._ctx, self._root, self._reads_every_file = ctx, ctx.workspace.path, reads_every_file
-        self._file = ctx.workspace.git_dir / "ralph" / "setup.json"
+        # A confined `setup` also installs into the store, so deleting that folder must delete the record too.
+        self._file = ctx.workspace.git_dir / (STORE if ctx.config.confine else "ralph") / "setup.json"
 
     def is_current(self) -> bool:
         """Return whether the last `setup` passed with the same inputs, and what it made is as it left it."""

@@ -1,6 +1,7 @@
 """`ralph run` and `ralph demo` with `confine = true`."""
 
 import secrets
+import shutil
 import subprocess
 
 import pytest
@@ -47,3 +48,15 @@ def test_the_demo_gives_a_confined_process_only_the_shells_secrets_that_are_name
     ran = subprocess.run([*demo.COMMAND, *options], cwd=laptop.home, env=env, capture_output=True, text=True)
 
     assert ran.returncode == 0, ran.stdout + ran.stderr
+
+
+def test_setup_runs_again_after_the_confined_home_folder_is_deleted(laptop, agent, tmp_path):
+    keys = ("confine = true", f'writable_paths = ["{tmp_path / "agent"}"]', "setup = 'echo once >> ~/installed'")
+    set_up(laptop, 3, *keys, width=1)
+    agent.always("story", 'cat ~/installed > "$RALPH_STORY_ID.txt"')
+    laptop.expect(1, "run", "--once")
+
+    shutil.rmtree(laptop.path / ".git/ralph/confined")
+    laptop.expect(0, "run")
+
+    assert [laptop.read(f"US-{n}.txt") for n in (1, 2, 3)] == ["once\n"] * 3
