@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph_bot.config import Config
 from ralph_bot.confinement import toolchains
 from ralph_bot.confinement.git_folder import GitFolder
-from ralph_bot.confinement.home import home_of, mount_home, restored_caches
+from ralph_bot.confinement.home import home_of, mount_home, replaced_folders, restored_caches
 from ralph_bot.confinement.mirrors import Mirrors
 from ralph_bot.confinement.mounts import Mounts, is_inside
 from ralph_bot.execution.access import Access
@@ -28,6 +28,7 @@ class Files:
         self._env, self._mirrors, self.home = env, mirrors, home_of(env)
         self._readable = [self._expand(path) for path in config.readable_paths]
         self._writable = [self._expand(path) for path in config.writable_paths]
+        self._covered = [self.home, *(path.resolve() for path in replaced_folders(env).values())]
         self._needed: dict[Path, list[Path]] = {}
 
     def _expand(self, path: str) -> Path:
@@ -75,8 +76,10 @@ class Files:
                 yield from self._needed[folder]
 
     def _is_system(self, path: Path) -> bool:
+        """Return whether the mount of /usr shows it. A folder such as CARGO_HOME=/usr/local/cargo is mounted over."""
         real = path.resolve()
-        return real.is_relative_to("/usr") and path.is_relative_to("/usr") and not real.is_relative_to(self.home)
+        is_covered = any(real.is_relative_to(folder) for folder in self._covered)
+        return real.is_relative_to("/usr") and path.is_relative_to("/usr") and not is_covered
 
     def _runner_folders(self) -> list[Path]:
         """A self-hosted runner may be installed under /opt, with its credentials and other repositories."""

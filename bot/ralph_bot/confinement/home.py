@@ -50,16 +50,25 @@ def mount_home(mounts: Mounts, store: Path, env: Mapping[str, str], settings: Ma
     tools = private(_TOOLS, "tools")
     for packages in home.glob(".local/lib/python*/site-packages"):
         _write(tools, packages.relative_to(home / ".local") / "user.pth", f"{packages}\n")
-    for name in (*_CACHE_VARIABLES, *_FOLDER_VARIABLES):
-        path = Path(env.get(name) or home)
-        if path.is_absolute() and not (path.is_relative_to(home) or home.is_relative_to(path)):
-            private(path, f"caches/{name}")
+    for name, path in replaced_folders(env).items():
+        private(path, f"caches/{name}")
     for number, (path, text) in enumerate(settings.items()):
         if path.is_relative_to(home):
             _write(own_home, path.relative_to(home), text)
         else:
             _write(store, Path(f"settings/{number}"), text)
             mounts.substitute(path, store / f"settings/{number}")
+
+
+def replaced_folders(env: Mapping[str, str]) -> dict[str, Path]:
+    """Return the folders outside HOME in place of which a process has its own, by the variable that names each."""
+    home = home_of(env)
+    named = {name: Path(env.get(name) or home) for name in (*_CACHE_VARIABLES, *_FOLDER_VARIABLES)}
+    return {
+        name: path
+        for name, path in named.items()
+        if path.is_absolute() and not (path.is_relative_to(home) or home.is_relative_to(path))
+    }
 
 
 def restored_caches(env: Mapping[str, str]) -> list[Path]:

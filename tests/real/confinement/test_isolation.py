@@ -151,6 +151,18 @@ def test_toolchains_under_the_home_folder_are_read_only_and_the_rest_is_hidden(r
     assert seen == {"tool"}
 
 
+def test_a_folder_on_the_path_is_shown_inside_a_system_folder_that_is_replaced(run_as, bench):
+    # Rust's Docker image has CARGO_HOME=/usr/local/cargo, with its `bin` on PATH. Git's folders stand in for those.
+    folder = "/usr/share/git-core"
+    bench.env |= {"CARGO_HOME": folder, "PATH": f"{bench.env['PATH']}{os.pathsep}{folder}/templates"}
+
+    seen = run_as(
+        "gate", if_it_can("program", f"cat {folder}/templates/description"), if_it_can("cache", f"test -w {folder}")
+    )
+
+    assert seen == {"program", "cache"}
+
+
 def test_settings_add_paths(run_as, bench):
     bench.sh(writes(str(bench.outside / "data/set"), "x"))
 
