@@ -6,8 +6,9 @@ import shutil
 from pathlib import Path
 
 from ralph_bot.confinement.mirrors import without_login
-from ralph_bot.confinement.mounts import OWN, Mounts
+from ralph_bot.confinement.mounts import OWN, Mounts, is_inside
 from ralph_bot.git.command import Git
+from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
 from ralph_bot.git.submodules import submodule_paths
 
 # This folder, in the git folder, keeps the confined processes' HOME and caches from one process to the next.
@@ -29,6 +30,8 @@ class GitFolder:
         self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
         self.store = self.git_dir / STORE
         self._settings = "".join(map(_setting, self._git.paths("config", "--list")))
+        # A process could have replaced a file in the work tree with a link to a file that it may not read.
+        self._ignored = "" if is_inside(file := users_excludes_file(tree), [tree]) else read_excludes(file)
         self._files: tuple[bytes, list[str]] = (b"", [])
 
     def committed_files(self) -> list[str]:
@@ -57,7 +60,7 @@ class GitFolder:
 
     def _copy_to(self, copy: Path) -> None:
         sources = [*(self.common_dir / name for name in _SHARED), *(self.git_dir / name for name in _OF_THE_WORK_TREE)]
-        for folder in ("hooks", "objects/info", "refs"):
+        for folder in ("hooks", "info", "objects/info", "refs"):
             (copy / folder).mkdir(parents=True)
         for source in dict.fromkeys([*sources, *self.git_dir.glob("sharedindex.*")]):
             try:
@@ -72,6 +75,9 @@ class GitFolder:
                 continue
         (copy / "objects/info/alternates").write_text(f"{OWN / 'objects'}\n")
         (copy / "config").write_bytes(os.fsencode(self._settings))
+        # Without the user's own patterns, `git clean` and `git stash -u` would remove files that the user ignores.
+        exclude = copy / "info/exclude"
+        exclude.write_bytes(os.fsencode(f"{self._ignored}\n{read_excludes(exclude)}"))
 
     def _protect_submodules(self, mounts: Mounts, inside: Path, is_writable: bool) -> None:
         """Ralph's git runs inside submodules, and would obey settings that a process had put there."""

@@ -1,13 +1,13 @@
 """Keeps files such as a .env, or those that `setup` makes, out of every change."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.git.command import Git, listing_of, paths_in
+from ralph_bot.git.command import listing_of, paths_in
+from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
 
 # Never part of a change, even where the repository forgets to ignore them.
 _CACHES = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
@@ -20,7 +20,7 @@ class Excludes:
         # The excludes file with these paths, and the one without them.
         self.excludes, self.usual = folder / "excludes", folder / "usual-excludes"
         self._list = folder / "left-out"
-        self._usual = os.fsencode("\n".join((*_CACHES, _users_excludes(work_tree))))
+        self._usual = os.fsencode("\n".join((*_CACHES, read_excludes(users_excludes_file(work_tree)))))
         self.paths: frozenset[str] = frozenset()
         for file in (self.excludes, self.usual):
             file.write_bytes(self._usual)
@@ -50,10 +50,3 @@ def with_folders(path: str) -> list[str]:
 
 def pattern_for(path: str) -> str:
     return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path).replace("\n", "?")
-
-
-def _users_excludes(path: Path) -> str:
-    configured = Git(path).attempt("config", "--path", "core.excludesFile").text
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
-    file = path / configured if configured else default
-    return os.fsdecode(file.read_bytes().removeprefix(codecs.BOM_UTF8)) if file.is_file() else ""

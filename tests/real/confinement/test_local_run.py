@@ -60,3 +60,17 @@ def test_setup_runs_again_after_the_confined_home_folder_is_deleted(laptop, agen
     laptop.expect(0, "run")
 
     assert [laptop.read(f"US-{n}.txt") for n in (1, 2, 3)] == ["once\n"] * 3
+
+
+@pytest.mark.parametrize("is_in_the_tree", [False, True])
+def test_git_follows_the_users_ignore_file_unless_the_agent_can_replace_it(laptop, agent, tmp_path, is_in_the_tree):
+    (ignore := laptop.home / "ignore").write_text(".env\n")
+    (laptop.path / "link").symlink_to(ignore)
+    laptop.git("config", "--global", "core.excludesFile", "link" if is_in_the_tree else str(ignore))
+    set_up(laptop, 1, "confine = true", f'writable_paths = ["{tmp_path / "agent"}"]', width=1)
+    laptop.write({".env": "Mine\n"})
+    agent.always("story", "git clean --dry-run > /tmp/listed; cp /tmp/listed listed.txt")
+
+    laptop.expect(0, "run")
+
+    assert (".env" in laptop.read("listed.txt")) == is_in_the_tree
