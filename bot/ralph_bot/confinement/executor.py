@@ -21,7 +21,7 @@ from ralph_bot.confinement.bubblewrap import ISOLATION, Unavailable, working_bub
 from ralph_bot.confinement.connections import Connections
 from ralph_bot.confinement.files import Files, own_programs_protected
 from ralph_bot.confinement.git_folder import GitFolder
-from ralph_bot.confinement.home import home_variables, with_installed_tools
+from ralph_bot.confinement.home import home_of, home_variables, with_installed_tools
 from ralph_bot.confinement.mirrors import find_mirrors
 from ralph_bot.confinement.mounts import OWN, Mounts
 from ralph_bot.confinement.network import Network
@@ -48,13 +48,8 @@ class ConfinedExecutor:
 
     def check(self, tree: Path | None = None) -> None:
         self._bubblewrap = self._bubblewrap or working_bubblewrap(self._env)
-        if tree is None:
-            return
-        if self._files.home.is_relative_to(tree := tree.resolve()):
-            raise Unavailable("the repository contains your home folder.", "Work in a clone in a folder of its own.")
-        if any(Path(path).resolve().is_relative_to(tree) for path in (sys.prefix, ralph_bot.__file__)):
-            cause = "Ralph is installed inside the repository, where the agent could change it."
-            raise Unavailable(cause, "Install it elsewhere, as `pipx install` or `uv tool install` does.")
+        if tree:
+            check_work_tree(tree, self._env)
 
     def take_blocked_hosts(self) -> list[str]:
         blocked, self._blocked = list(self._blocked), {}
@@ -108,6 +103,15 @@ class ConfinedExecutor:
         if not (connections.has_started or ended.timed_out or ended.was_stopped):
             raise process.CannotStart(errno.EPERM, "bubblewrap could not set up the sandbox; the log has its reason")
         return ended
+
+
+def check_work_tree(tree: Path, env: Mapping[str, str]) -> None:
+    """Raise Unavailable if the work tree holds what a confined process must not change."""
+    if home_of(env).is_relative_to(tree := tree.resolve()):
+        raise Unavailable("the repository contains your home folder.", "Work in a clone in a folder of its own.")
+    if any(Path(path).resolve().is_relative_to(tree) for path in (sys.prefix, ralph_bot.__file__)):
+        cause = "Ralph is installed inside the repository, where the agent could change it."
+        raise Unavailable(cause, "Install it elsewhere, as `pipx install` or `uv tool install` does.")
 
 
 def _wait_until_empty(info: bytes) -> None:

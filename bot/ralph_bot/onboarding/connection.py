@@ -74,3 +74,11 @@ def _ask_gh(host: str) -> str | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     return (answer.stdout.strip() or None) if answer.returncode == 0 else None
+
+
+def is_checkout_of(folder: Path, address: RepoAddress) -> bool:
+    """Return whether the folder is a checkout of the repository. One with no remote is assumed to be."""
+    try:
+        return find_address(folder).repo.lower() == address.repo.lower()
+    except BadInput:
+        return True

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.errors import RalphError
 from ralph_bot.finding import Finding, Verdict, failed, unknown
 from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
-from ralph_bot.onboarding.connection import find_address, find_token
+from ralph_bot.onboarding.connection import find_token, is_checkout_of
 from ralph_bot.onboarding.doctor import (
     confinement,
     credentials,
@@ -55,7 +55,7 @@ def examine(context: DoctorContext | Finding) -> Iterator[tuple[str, Finding]]:
 def try_gates(
     folder: Path, address: RepoAddress, context: DoctorContext | Finding, progress: Callable[[str], None]
 ) -> list[Finding]:
-    if not _is_checkout_of(folder, address):
+    if not is_checkout_of(folder, address):
         return [unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it.")]
     return _findings(partial(gates.gates, folder, context if isinstance(context, DoctorContext) else None, progress))
 
@@ -90,11 +90,3 @@ def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
         else:
             found.append(unknown("The check failed with an error.", "Run this again.", str(error)))
     return [finding for finding in found if finding.verdict is not Verdict.OK] or found
-
-
-def _is_checkout_of(folder: Path, address: RepoAddress) -> bool:
-    """Return whether the folder is a checkout of the repository. One with no remote is assumed to be."""
-    try:
-        return find_address(folder).repo.lower() == address.repo.lower()
-    except BadInput:
-        return True
