@@ -51,15 +51,16 @@ def test_comment_commands_mean_what_they_meant():
 
 def test_the_configuration_page_gives_every_key_with_its_default():
     page = (ROOT / "docs/configuration.md").read_text()
-    documented = dict(re.findall(r"(?m)^\| `(\w+)` \| ?(.*?) \|", page))
-    fields = Config.model_fields | Gate.model_fields
-    assert documented.keys() == fields.keys()
-    for key, shown in documented.items():
-        default = None if fields[key].is_required() else fields[key].get_default(call_default_factory=True)
-        if shown.startswith("`"):
-            assert json.loads(shown.strip("`")) == default, key
-        else:
-            assert default is None or key == "dependency_files", key
+    gate_table = re.search(r"(?s)\| Gate key .*?\n\n", page)[0]
+    for text, fields in ((page.replace(gate_table, ""), Config.model_fields), (gate_table, Gate.model_fields)):
+        documented = dict(re.findall(r"(?m)^\| `(\w+)` \| ?(.*?) \|", text))
+        assert documented.keys() == fields.keys()
+        for key, shown in documented.items():
+            default = None if fields[key].is_required() else fields[key].get_default(call_default_factory=True)
+            if shown.startswith("`"):
+                assert json.loads(shown.strip("`")) == default, key
+            else:
+                assert default is None or key == "dependency_files", key
 
 
 def test_links_in_the_manual_lead_somewhere():

@@ -217,4 +217,5 @@ def test_a_finished_loop_is_archived_with_its_totals_and_comes_back_when_it_is_n
 
     merged.comment("/ralph status")
     github.run_until_idle(sweeps=0)
+    assert "The pull request was merged." in merged.hear()
     assert merged.state.ledger == before.ledger and archive_ref(merged.number) not in github.repo.refs

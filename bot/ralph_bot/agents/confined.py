@@ -22,7 +22,7 @@ from ralph_bot.agents.settings import settings_folder
 from ralph_bot.config.hosts import GATEWAY_PORT
 from ralph_bot.execution.access import Access
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.loop.model.result import Failure
+from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.sanitize.secrets import Secrets
 
 # The seconds that a CLI gets to end by itself once its budget is spent.
@@ -120,9 +120,12 @@ class ConfinedRun:
 
     def correct(self, answer: Answer) -> Answer:
         """Replace what the agent says that it used with the gateway's count."""
-        if not self._gateway:
-            return replace(answer, usage=answer.usage.replace(was_confined=True))
         spending, failure = self._spending, answer.failure
+        if failure and failure.fault is Fault.AGENT_MISSING and not self._adapter:
+            advice = "It runs confined, so a file outside the work tree may need `readable_paths`."
+            failure = failure.replace(message=f"{failure.message} {advice}")
+        if not self._gateway:
+            return replace(answer, usage=answer.usage.replace(was_confined=True), failure=failure)
         if spending.first_refused_at and failure:
             out_of_money = ProviderError.out_of_budget(self.request.budget_usd)
             problem = (

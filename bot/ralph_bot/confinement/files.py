@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph_bot.config import Config
 from ralph_bot.confinement import toolchains
 from ralph_bot.confinement.git_folder import GitFolder
-from ralph_bot.confinement.home import home_of, mount_home, replaced_folders, restored_caches
+from ralph_bot.confinement.home import add_git_identity, home_of, mount_home, replaced_folders, restored_caches
 from ralph_bot.confinement.mirrors import Mirrors
 from ralph_bot.confinement.mounts import Mounts, is_inside
 from ralph_bot.execution.access import Access
@@ -45,6 +45,8 @@ class Files:
         for folder in (Path("/tmp"), Path("/var/tmp")):
             mounts.substitute(folder, scratch / "tmp", writable=True)
         mount_home(mounts, git.store if git else scratch, self._env, self._mirrors.files)
+        if git:
+            add_git_identity(git.store, git.identity)
         for path in (*self._writable, *access.writable):
             if not path.exists():
                 path.mkdir(parents=True)

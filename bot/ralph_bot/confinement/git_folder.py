@@ -29,7 +29,9 @@ class GitFolder:
         folders = self._git("rev-parse", "--absolute-git-dir", "--git-common-dir").split("\n")
         self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
         self.store = self.git_dir / STORE
-        self._settings = "".join(map(_setting, self._git.paths("config", "--list")))
+        entries = self._git.paths("config", "--list")
+        self._settings = "".join(map(_setting, entries))
+        self.identity = "".join(_setting(entry) for entry in entries if entry.startswith("user."))
         # A process could have replaced a file in the work tree with a link to a file that it may not read.
         self._ignored = "" if is_inside(file := users_excludes_file(tree), [tree]) else read_excludes(file)
         self._files: tuple[bytes, list[str]] = (b"", [])

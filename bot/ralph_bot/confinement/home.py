@@ -60,6 +60,12 @@ def mount_home(mounts: Mounts, store: Path, env: Mapping[str, str], settings: Ma
             mounts.substitute(path, store / f"settings/{number}")
 
 
+def add_git_identity(store: Path, settings: str) -> None:
+    """Tests often commit in repositories of their own. A file that `setup` has written or changed is kept."""
+    if not os.path.lexists(store / "home/.gitconfig"):
+        _write(store / "home", Path(".gitconfig"), settings)
+
+
 def replaced_folders(env: Mapping[str, str]) -> dict[str, Path]:
     """Return the folders outside HOME in place of which a process has its own, by the variable that names each."""
     home = home_of(env)
@@ -99,4 +105,4 @@ def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:
 def _write(root: Path, relative: Path, text: str) -> None:
     clear_path(root, relative, is_folder=False)
     (root / relative).parent.mkdir(parents=True, exist_ok=True)
-    (root / relative).write_text(text, encoding="utf-8")
+    (root / relative).write_text(text, encoding="utf-8", errors="surrogateescape")

@@ -35,7 +35,7 @@ def run_warnings(state: State) -> list[str]:
         "Not committed, because they may hold credentials (see `allowed_credential_files`)": [
             path for run in runs for path in run.left_out
         ],
-        "Confined, but the gateway cannot serve it, so it kept its own credential and reported its own cost": [
+        "The gateway cannot serve this confined agent, so it kept its own credential and its own count of the cost": [
             run.usage.agent for run in runs if run.agent_ran and run.usage.was_confined and not run.usage.from_gateway
         ],
         "The agent gave no report for": [run.story or run.step for run in runs if run.has_no_report and run.commit],

@@ -23,6 +23,10 @@ from ralph_bot.workspace.work_tree import Workspace
 
 _CANNOT_START = 126
 _NOT_FOUND = 127
+_READ_ONLY = "Read-only file system"
+_ABOUT_WRITABLE_PATHS = (
+    "Ralph ran this command confined, so it cannot write outside the work tree. `writable_paths` adds folders."
+)
 
 
 class Display(Protocol):
@@ -123,6 +127,8 @@ class WorkContext:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         raise_if_interrupted()
+        if ended.code and self.environment.executor.confines and not is_exempt and _READ_ONLY in excerpt.text():
+            excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
         needed = tuple(hosts_that_explain(excerpt.text(), ended.blocked_hosts)) if ended.code else ()

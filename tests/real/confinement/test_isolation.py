@@ -179,6 +179,26 @@ def test_settings_add_paths(run_as, bench):
     assert (bench.outside / "results/new").exists()
 
 
+def test_a_failure_outside_the_work_tree_names_the_setting(bench, confined):
+    bench.sh(writes(str(bench.outside / "data/set"), "x"), writes(str(bench.outside / "own.sh"), "true"))
+    bench.commit({})
+
+    unwritable = confined(setup="touch ~/data/set", readable_paths=["~/data"])
+    hidden = confined(agent_command="../outside/own.sh")
+
+    assert "`writable_paths` adds folders" in unwritable.failure.detail
+    assert "may need `readable_paths`" in hidden.failure.message
+
+
+def test_a_gate_can_commit_in_a_repository_of_its_own(run_as, bench):
+    bench.sh("git config user.name Zoë; git config user.email zoe@example.com")
+    unset = "unset GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL"
+
+    seen = run_as("gate", unset, "cd /tmp; git init -q; git commit -q --allow-empty -m One; git log --format='saw %an'")
+
+    assert seen == {"Zoë"}
+
+
 def test_a_link_left_in_its_home_widens_nothing_for_the_next_process(bench, confined):
     bench.sh(writes(str(bench.outside / ".npmrc"), "fund=false\n"), writes(str(bench.outside / "diary"), "private"))
     bench.commit({})

@@ -77,7 +77,9 @@ class Watched(Loop):
         if built.title in self.has_work:
             assert ticket.patch or ticket.saved_work.starts_clean, "saved work was not given to the next run"
         if built.title in self.is_finished:
-            assert not ticket.may_use_agent, "an agent was called for finished work"
+            assert ticket.saved_work.finished, "finished work was treated as unfinished"
+            # At width 1 the same run verifies the work, and calls the agent only if the patch no longer applies.
+            assert not ticket.may_use_agent or self.config.parallel_stories == 1, "an agent got finished work"
 
     def deliver(self, ticket, share=0.02, fault=None, outcome="done"):
         """Do as `steer` does: take in what has happened, and then publish the result."""

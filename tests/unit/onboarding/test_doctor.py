@@ -30,7 +30,7 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     (patient.folder / "README.md").write_text("Not committed\n")
 
     found = patient.examine()
-    assert [text[:3] for text in found.values()] == ["ok "] * 13, patient.printed
+    assert [text[:3] for text in found.values()] == ["ok "] * 14, patient.printed
     assert found["Gates"].endswith("on this machine: setup, test, lint.")
     assert not any(exchange.is_write for exchange in site.traffic)
 

@@ -32,10 +32,13 @@ jobs:
 
 
 @pytest.fixture
-def checkout(tmp_path, zygote):
+def checkout(tmp_path, zygote, monkeypatch):
+    """Its `setup` leaves a file outside the work tree, so it runs unconfined."""
     scripts = {"setup.sh": f"touch ready {tmp_path}/ran", "unit.sh": "test -f ready", "broken.sh": "echo oh no; exit 3"}
     checkout = Checkout(tmp_path / "project", zygote, {".github/workflows/ci.yml": CI, **scripts})
     checkout.env["PATH"] += f"{os.pathsep}/usr/bin{os.pathsep}/bin"
+    checkout.env["RALPH_CONFINE"] = "false"
+    monkeypatch.setenv("RALPH_CONFINE", "false")
     checkout.git("add", ".")
     checkout.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--message", "First")
     return checkout

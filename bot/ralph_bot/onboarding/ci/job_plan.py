@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from dataclasses import dataclass, field, replace
 
 from ralph_bot.onboarding.ci import actions
@@ -12,6 +11,7 @@ from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_behind, role_o
 from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
 from ralph_bot.onboarding.ci.publishing import find_publishing, is_publishing_action
+from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
 from ralph_bot.onboarding.ci.scripts import Reach, Scripts
 from ralph_bot.onboarding.ci.shell import Statement, commands_in, statements_in
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project
@@ -221,7 +221,7 @@ class JobPlanner:
             self._leave_out(statement.text.partition("\n")[0], "It writes to a file that only the runner has.")
 
     def _add(self, step: Step, role: Role, folder: str, statements: list[Statement]) -> None:
-        script = _joined([one.text for one in statements], all(one.is_simple for one in statements))
+        script = as_one_script([one.text for one in statements], all(one.is_simple for one in statements))
         if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
             script = f"set -o pipefail; {script}"
         if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
@@ -238,7 +238,7 @@ class JobPlanner:
             raise _Unusable(f"It uses ${runner[1]}, which describes a CI run.")
         if role is Role.SETUP:
             for text in [one.text for one in statements] if all(map(_is_install, statements)) else [script]:
-                self._plan.installs.append(Install(_repeatable(text), folder, env))
+                self._plan.installs.append(Install(repeatable(text), folder, env))
             return
         self._check_is_suitable(script, reach)
         env |= base_variables(reach.commands)
@@ -260,7 +260,7 @@ class JobPlanner:
         if re.match(r"(set -e\n)?(if ! )?git (--no-pager )?diff (?!.*RALPH_BASE)", check.script) and checks:
             before = checks.pop()
             is_simple = "\n" not in before.script + check.script
-            checks.append(replace(before, script=_joined([before.script, check.script], is_simple)))
+            checks.append(replace(before, script=as_one_script([before.script, check.script], is_simple)))
             return
         checks.append(check)
         texts = [command.text for command in reach.commands]
@@ -303,37 +303,6 @@ class JobPlanner:
             if name not in given and f"{name}=" not in text:
                 self._refuse(script, reach, Unknown(f"secrets.{name}"))
         return env
-
-
-def exporting(env: dict[str, str], script: str) -> str:
-    """Return the script with a command before it that sets the variables."""
-
-    def quoted(value: str) -> str:
-        parts = re.split(f"({re.escape(BASE)}|{re.escape(WORKSPACE)})", value)
-        return "".join(f'"{part}"' if part in (BASE, WORKSPACE) else shlex.quote(part) for part in parts if part)
-
-    lines = [f"export {' '.join(f'{name}={quoted(value)}' for name, value in env.items())}"] if env else []
-    if "GITHUB_WORKSPACE" in f"{lines}{script}":
-        lines.insert(0, 'GITHUB_WORKSPACE="$(git rev-parse --show-toplevel)"')
-    return ("\n" if "\n" in script else " && ").join([*lines, script])
-
-
-def in_folder(script: str, folder: str) -> str:
-    separator = " || exit\n" if "\n" in script else " && "
-    return script if folder == "." else f"cd {shlex.quote(folder)}{separator}{script}"
-
-
-def _joined(texts: list[str], are_simple: bool) -> str:
-    """Join statements so that the first failure ends the script, as it does in Actions."""
-    if are_simple:
-        return " && ".join(re.sub(r"\s*\\\n\s*", " ", text) for text in texts)
-    return "\n".join(["set -e", *texts])
-
-
-def _repeatable(script: str) -> str:
-    """CI starts with an empty checkout, and `setup` may run twice in one."""
-    script = re.sub(r"\bmkdir (?!-)", "mkdir -p ", script)
-    return re.sub(r"\buv venv\b(?!.*--(?:clear|allow-existing))", "uv venv --allow-existing", script)
 
 
 def _is_install(statement: Statement) -> bool:

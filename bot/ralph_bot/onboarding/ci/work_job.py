@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ralph_bot.onboarding.ci.actions import Tool
-from ralph_bot.onboarding.ci.job_plan import Install, exporting, in_folder
+from ralph_bot.onboarding.ci.job_plan import Install
+from ralph_bot.onboarding.ci.script_text import exporting, in_folder
 from ralph_bot.onboarding.detection.proposal import run_step, step
 from ralph_bot.onboarding.yaml_style import as_yaml
 
