@@ -39,6 +39,8 @@ def _loop(folder, width):
         agent = Agent(folder / "agent")
         agent.always("story", f'sleep {AGENT_SECONDS}; echo done > "$RALPH_STORY_ID.txt"', says(outcome="done"))
         github = GitHub(site, agent, processes)
+        # As in production, the last job waits for checks instead of leaving them to the sweep.
+        del github.runner.env["RALPH_CHECKS_POLL"]
         github.configure(f"parallel_stories = {width}\nreview = false")
         started = time.monotonic()
         issue = github.open_issue(independent_stories(STORIES))

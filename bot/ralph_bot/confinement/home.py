@@ -104,5 +104,7 @@ def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:
 
 def _write(root: Path, relative: Path, text: str) -> None:
     clear_path(root, relative, is_folder=False)
-    (root / relative).parent.mkdir(parents=True, exist_ok=True)
-    (root / relative).write_text(text, encoding="utf-8", errors="surrogateescape")
+    path, data = root / relative, text.encode(errors="surrogateescape")
+    if not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 # Ralph's own files are under this folder in the sandbox.
@@ -99,9 +100,11 @@ def clear_path(root: Path, relative: Path, is_folder: bool | None) -> None:
 
 
 def _links_to(path: Path, depth: int = 0) -> Iterator[tuple[Path, str]]:
-    for step in (*reversed(path.parents), path):
+    # This runs for every mount of every process, and strings are several times quicker than `Path.parents`.
+    for step in accumulate(path.parts, os.path.join):
         if depth < _MAX_LINKS and os.path.islink(step):
-            link, target = Path(os.path.realpath(step.parent), step.name), os.readlink(step)
+            folder, name = os.path.split(step)
+            link, target = Path(os.path.realpath(folder), name), os.readlink(step)
             yield link, target
             yield from _links_to(Path(os.path.normpath(link.parent / target)), depth + 1)
 
