@@ -57,6 +57,7 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
     checkout.init("--agent-command", agent.command, "--key", "ANTHROPIC_API_KEY", ANTHROPIC_API_KEY=MODEL_KEY)
     checkout.edit(".ralph/config.toml", "# gate_secrets = []", 'gate_secrets = ["DATABASE_PASSWORD"]\nchecks_poll = 0')
     checkout.edit(".ralph/config.toml", "checks_poll = 0", "checks_poll = 0\nchecks_grace = 0")
+    checkout.edit(".ralph/config.toml", "confine = true", f'confine = true\nwritable_paths = ["{tmp_path / "agent"}"]')
     checkout.edit(".github/workflows/ralph.yml", "      - uses: acme/ralph/actions/work", TOOLCHAIN)
     checkout.init()
     github.push(checkout.files)
@@ -89,7 +90,9 @@ def test_a_label_becomes_a_ready_pull_request(github, agent, zygote, tmp_path):
 
     seen = dict(line.split("=", 1) for line in agent.environments[0].splitlines() if "=" in line)
     assert seen["ANTHROPIC_API_KEY"] == MODEL_KEY
-    assert (seen["PYTHONPATH"], seen["UV_PYTHON"], seen["PATH"]) == (seen["PWD"], "2.7", seen["PATH_BEFORE"])
+    assert (seen["PYTHONPATH"], seen["UV_PYTHON"]) == (seen["PWD"], "2.7")
+    # Confinement adds the folder for the programs that `setup` installs, and the action adds nothing.
+    assert seen["PATH"] == f"/run/ralph/tools/bin:{seen['PATH_BEFORE']}"
     assert "ghs_" not in agent.environments[0] and GATE_SECRET not in agent.environments[0]
 
     assert github.runner.tick()

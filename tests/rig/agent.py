@@ -5,6 +5,7 @@ import shlex
 
 _MAIN = """\
 home={home}
+[ -w "$home/calls" ] || {{ echo "The scripted agent cannot write to $home. Add it to writable_paths." >&2; exit 1; }}
 n=$(ls "$home/calls" | wc -l)
 until mkdir "${{call:=$home/calls/$(printf %04d "$n")}}" 2>/dev/null; do n=$((n + 1)); call=; done
 cat > "$call/prompt"; env > "$call/env"; echo "$RALPH_STEP $RALPH_STORY_ID" > "$call/step"
