@@ -97,3 +97,23 @@ def test_a_blocked_storys_failures_do_not_halt_an_independent_story():
     loop = block(Loop(independent(2)), A)
     assert loop.step == "story US-002"
     assert loop.finish().status == "needs_help: blocked"
+
+
+@pytest.mark.parametrize("reply", ["Teal.", "US-001: Teal."])
+def test_the_reply_to_one_story_does_not_answer_a_question_that_another_asks_later(reply):
+    loop = ask(Loop(independent(2), parallel_stories=2), "Which colour?", story=A)
+    loop.say(reply)
+
+    ask(loop, "What size?", story=B)
+
+    assert (loop.step, loop.notices[-1].values) == ("story US-001", {"story": B, "question": "What size?"})
+    assert loop.finish().status == "needs_help: question"
+
+
+@pytest.mark.parametrize(("is_asked", "note"), [(True, "US-001: Teal. US-002: Large."), (False, "Make it large.")])
+def test_a_note_for_a_running_story_may_answer_the_question_that_it_then_asks(is_asked, note):
+    loop = Loop(independent(2), parallel_stories=2)
+    if is_asked:
+        ask(loop, story=A)
+    loop.say(note)
+    assert ask(loop, "What size?", story=B).step == "story US-001, story US-002"

@@ -35,7 +35,7 @@ class Planning(StoredModel):
 
 class Question(StoredModel):
     text: str
-    # The `fingerprint` of each note that the agent had. Any other note may be the reply.
+    # The `fingerprint` of each note that the agent had or that answered another question. Any other may be the reply.
     seen_notes: list[str] = Field(default_factory=list)
     # Whether it has a comment of its own, because the loop carried on.
     is_posted: bool = False

@@ -58,6 +58,8 @@ class Note(StoredModel):
     needs_answer: bool = False
     # The stories that were under way when it was written, until an agent has replied or has built each with it.
     missed_stories: list[str] = Field(default_factory=list)
+    # Written while a question was open.
+    is_reply: bool = False
     # Written about a plan that awaits approval.
     revises_plan: bool = False
 

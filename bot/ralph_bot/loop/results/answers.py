@@ -15,7 +15,9 @@ def apply_question(state: State, ticket: Ticket, received: Received) -> Halt | N
     saved.notes = f"You asked: {question}\n{saved.notes}".strip()
     if ticket.story is None:
         return Halt(reason=Reason.QUESTION, subject=question)
-    state.record(ticket.story).question = Question(text=question, seen_notes=list(saved.seen_notes))
+    # A reply to an earlier question does not answer this one, unless it names this story.
+    for_others = [n.fingerprint for n in state.inbox.notes if n.is_reply and ticket.story not in n.missed_stories]
+    state.record(ticket.story).question = Question(text=question, seen_notes=[*saved.seen_notes, *for_others])
     return None
 
 

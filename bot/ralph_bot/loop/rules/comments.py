@@ -102,6 +102,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
             url=comment.url,
             on_pull=comment.on_pull,
             missed_stories=[name for name in _running_stories(ctx) if not is_reply or name in text],
+            is_reply=is_reply,
             position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
