@@ -5,7 +5,7 @@ import pytest
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import Check, Checks
 from ralph_bot.messages.commits import CommitStyle, pull_title
-from tests.rig.engine import Loop
+from tests.rig.engine import Loop, independent
 
 ANSWER = {"outcome": "answer", "answer": "It works already."}
 
@@ -27,6 +27,18 @@ def test_a_later_storys_answer_is_posted_and_left_for_the_review_to_confirm():
         "review",
         1,
     )
+
+
+def test_an_answer_before_the_first_commit_does_not_cancel_the_stories_that_run_beside_it():
+    loop = Loop(independent(2), parallel_stories=2).finish(commit=False, report=ANSWER)
+    assert (loop.status, loop.step, posted(loop)) == ("working", "story US-002", ["It works already."])
+    assert not loop.ticket.is_cancelled
+    assert loop.finish().step == "review"
+
+
+def test_the_loop_ends_as_answered_if_every_running_story_answers():
+    loop = Loop(independent(2), parallel_stories=2).finish(commit=False, report=ANSWER)
+    assert loop.finish(commit=False, report=ANSWER).status == "stopped: answered"
 
 
 def test_an_answer_about_a_posted_plan_leaves_it_waiting_for_approval():

@@ -22,9 +22,10 @@ def apply_question(state: State, ticket: Ticket, received: Received) -> Halt | N
 
 
 def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
-    """Return the halt that the answer calls for. A loop that has a commit goes on where it can."""
+    """Return the halt that the answer calls for. A loop that has built something, or is doing so, goes on if it can."""
     answer = received.result.report.answer
     awaits_approval = state.planning.notice and not state.planning.approved
+    is_building = state.head or state.tickets or any(saved.finished for saved in state.work.values())
     if ticket.step is Step.FEEDBACK:
         clear_work(state, ticket)
         replies.close_feedback(state, ticket, received)
@@ -34,7 +35,7 @@ def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
     elif ticket.step is Step.PLAN and state.plan and (state.head or awaits_approval):
         # The plan stays as it is, and still awaits approval if it did.
         state.planning.wanted = state.planning.needs_criteria = False
-    elif state.head and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):
+    elif is_building and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):
         clear_work(state, ticket)
         story_results.advance_story(state, ticket, received)
     else:
