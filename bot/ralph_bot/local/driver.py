@@ -103,6 +103,7 @@ class Loop:
             display=display,
             out=self._checkout.folder / "files",
             patch=record.patches.get(ticket.patch or "", b""),
+            unapplied_patch=record.patches.get(ticket.unapplied_patch or "", b""),
             overrides=prepared.overrides,
             guidance=prepared.guidance,
             # A change to the configuration is not quietly undone: it fails the attempt.

@@ -22,13 +22,13 @@ from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.messages.confinement import blocked_hosts_note
 from ralph_bot.plan.validate import unbuilt_warnings
-from ralph_bot.prompts.builder import Material
 from ralph_bot.store.local_file import Records
 from ralph_bot.terminal import messages
 from ralph_bot.terminal.plain import PlainScreen
 from ralph_bot.terminal.screen import Screen, screen_for_terminal
 from ralph_bot.work.environment import Environment
 from ralph_bot.work.propose.agent import prompt_for
+from ralph_bot.work.propose.steps import saved_patches
 from ralph_bot.workspace.checkout import Checkout
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.
@@ -116,8 +116,7 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
             screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1
         ctx = loop.context(state.ticket, checkout, screen)
-        patch = ctx.patch.decode(errors="replace")
-        material, environment = Material(patch=patch, patch_applied=bool(patch)), ctx.environment
+        material, environment = saved_patches(ctx, is_applied=bool(ctx.patch)), ctx.environment
         try:
             prompt = prompt_for(ctx, choose_agent(ctx.config, environment.for_agent, environment.executor), material)
         except BadInput as error:

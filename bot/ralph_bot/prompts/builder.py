@@ -38,6 +38,7 @@ class Material:
     lessons: list[Lesson] = field(default_factory=list)
     patch: str = ""
     patch_applied: bool = False
+    unapplied_patch: str = ""
     conflicts: list[str] = field(default_factory=list)
     # For `merge`: the gates' output on a merge with no conflicts. For `review`: the diff.
     output: str = ""
@@ -80,6 +81,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,
         "patch_excerpt": PATCH_EXCERPT if material.patch_applied else UNAPPLIED_PATCH_EXCERPT,
+        "unapplied_patch_excerpt": UNAPPLIED_PATCH_EXCERPT,
         "built_by_others": {each.id for each in under_way(state, config) if each is not story and not each.passes},
         "warnings_about": state.warnings_about,
     }

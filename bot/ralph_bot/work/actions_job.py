@@ -120,4 +120,5 @@ def _attempt(
     ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
+    ctx = replace(ctx, unapplied_patch=stored.patches.get(ticket.unapplied_patch or "", b""))
     return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)

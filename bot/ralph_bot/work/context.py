@@ -83,6 +83,8 @@ class WorkContext:
     checkpoint: Callable[[Result], None] = lambda result: None
     # All of the repository's lessons.
     lessons: Sequence[Lesson] = ()
+    # Earlier work that no longer applies, and that the last attempt did not finish writing again.
+    unapplied_patch: bytes = b""
 
     @property
     def story(self) -> Story | None:

@@ -67,6 +67,7 @@ class Proposal:
     report: Report = field(default_factory=Report)
     usage: Usage = field(default_factory=Usage)
     agent_ran: bool = False
+    patch_did_not_apply: bool = False
     failure: Failure | None = None
     plan: Plan | None = None
     verdict: Verdict | None = None

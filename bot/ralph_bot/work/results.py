@@ -16,6 +16,7 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
     return Result(
         ticket=ctx.ticket.id,
         agent_ran=proposal.agent_ran,
+        patch_did_not_apply=proposal.patch_did_not_apply,
         report=proposal.report,
         usage=proposal.usage,
         plan=proposal.plan,

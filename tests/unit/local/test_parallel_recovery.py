@@ -9,6 +9,7 @@ import time
 import pytest
 
 from ralph_bot.local.heartbeat import ended_at
+from tests.rig.agent import says
 from tests.rig.laptop import BRANCH, wait_until
 from tests.rig.parallel_laptop import (
     WRITE,
@@ -19,6 +20,7 @@ from tests.rig.parallel_laptop import (
     independent,
     let_go,
     set_up,
+    until,
     wait_for,
 )
 
@@ -168,3 +170,28 @@ def test_an_ignored_plan_is_ticked_and_not_committed(laptop):
 
     assert (laptop.ticks, laptop.git("ls-files", "prd.json", "progress.txt")) == ([True, True], "")
     assert not (laptop.path / ".git/ralph/aside").exists()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [after("never"), "exit 1", says(outcome="question", question="Which?")],
+    ids=["interrupted", "failed", "asked"],
+)
+def test_work_that_no_longer_applies_outlasts_an_agent_that_has_only_begun_to_write_it_again(laptop, agent, ending):
+    set_up(laptop, 2, files={"old.md": "old\n"})
+    agent.once("story", after("US-2"), "echo one > old.md", story="US-1")
+    has_first_commit = until(f"git show {BRANCH}:old.md | grep -q one")
+    agent.once("story", arrives(), has_first_commit, "echo two > old.md; echo chapter > long.md", story="US-2")
+    agent.once("story", "echo both > old.md", arrives("again"), ending, story="US-2")
+    running = laptop.start("run")
+    if ending == after("never"):
+        wait_for(laptop, "again")
+        os.killpg(running.pid, signal.SIGINT)
+
+    if running.result().code:
+        laptop.expect(0, "note", "Carry on.")
+        laptop.expect(0, "run")
+
+    assert agent.calls[2:] == ["story US-2", "story US-2"]
+    assert "+chapter" in agent.prompts[3] and "+both" in agent.prompts[3]
+    assert laptop.read("old.md") == "both\n"

@@ -287,6 +287,8 @@ class Result(FrozenModel):
     agent_ran: bool = False
     # Whether the commit that the agent started from has that file.
     has_agents_md: bool = False
+    # The saved patch no longer applied, so the agent had it only in its prompt.
+    patch_did_not_apply: bool = False
     report: Report = Field(default_factory=Report)
     failure: Failure | None = None
     usage: Usage = Field(default_factory=Usage)

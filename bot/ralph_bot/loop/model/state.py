@@ -112,7 +112,8 @@ class State(StoredModel):
     def patches(self) -> set[str]:
         """Return the names of the patches that the store must keep."""
         holders: list[SavedWork | Ticket] = [*self.work.values(), *self.tickets.values()]
-        return {holder.patch for holder in holders if holder.patch} | self.offers.keys()
+        saved = {name for holder in holders for name in (holder.patch, holder.unapplied_patch) if name}
+        return saved | self.offers.keys()
 
     @property
     def offered_paths(self) -> list[str]:

@@ -105,6 +105,8 @@ class SavedWork(StoredModel):
     notes: str = ""
     # The name under which the store keeps the patch.
     patch: str | None = None
+    # An earlier patch that no longer applies. It is kept until an agent has finished writing that work again.
+    unapplied_patch: str | None = None
     # Set if the work was complete and could not be published. It then needs the checks again, but no agent.
     finished: Report | None = None
     # The ticket's `start` and `base` when that work was finished.
@@ -171,3 +173,7 @@ class Ticket(StoredModel):
     @property
     def patch(self) -> str | None:
         return self.saved_work.patch if self.saved_work else None
+
+    @property
+    def unapplied_patch(self) -> str | None:
+        return self.saved_work.unapplied_patch if self.saved_work else None

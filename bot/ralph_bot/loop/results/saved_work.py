@@ -12,11 +12,10 @@ def save_work(state: State, ticket: Ticket, received: Received) -> SavedWork:
     """An earlier patch is dropped only if a new one replaces it, or if the agent that got it undid it."""
     result, failure, earlier = received.result, received.result.failure, state.work.get(ticket.key)
     files_unknown = received.patch_is_too_large or (failure and failure.fault in _FILES_UNKNOWN)
-    did_not_apply = earlier and earlier.has_clashed and earlier.failure and earlier.failure.fault is Fault.CONFLICT
-    was_undone = ticket.patch and result.agent_ran and not (files_unknown or did_not_apply)
+    was_undone = ticket.patch and result.agent_ran and not (files_unknown or result.patch_did_not_apply)
     patch = received.patch or (earlier.patch if earlier and not was_undone else None)
     saved = SavedWork(step=ticket.step, story=ticket.story, failure=failure, notes=result.report.notes, patch=patch)
-    saved.is_dropped = received.patch_is_too_large
+    saved.is_dropped, saved.unapplied_patch = received.patch_is_too_large, _unapplied_patch(earlier, received)
     saved.seen_notes = [note.fingerprint for note in ticket.notes]
     saved.was_asked_for_learnings = ticket.ask_for_learnings
     # The newest work comes last, so that finished work is verified in the order of its arrival.
@@ -30,6 +29,7 @@ def save_finished_work(state: State, ticket: Ticket, received: Received) -> Save
     saved = save_work(state, ticket, received)
     if received.patch or not (received.result.tree or saved.patch):
         saved.finished, saved.start, saved.base = received.result.report, ticket.start, ticket.base
+        saved.unapplied_patch = None
     return saved
 
 
@@ -37,8 +37,17 @@ def save_partial_work(state: State, ticket: Ticket, received: Received) -> None:
     """Save the files of an attempt that was cut short, and keep the failure and notes of the attempt before it."""
     if received.patch or received.patch_is_too_large:
         saved = state.work.setdefault(ticket.key, SavedWork(step=ticket.step, story=ticket.story))
+        saved.unapplied_patch = _unapplied_patch(saved, received)
         saved.patch, saved.is_dropped = received.patch or saved.patch, received.patch_is_too_large
         saved.finished, saved.starts_clean = None, False
+
+
+def _unapplied_patch(earlier: SavedWork | None, received: Received) -> str | None:
+    """A new patch does not include an earlier one that did not apply, so both are kept."""
+    if earlier is None:
+        return None
+    is_replaced = received.patch and received.result.patch_did_not_apply
+    return earlier.unapplied_patch or (earlier.patch if is_replaced else None)
 
 
 def clear_work(state: State, ticket: Ticket) -> None:
@@ -52,4 +61,4 @@ def work_for(state: State, step: Step, story: str | None) -> SavedWork | None:
     if (saved := state.work.get(work_key(step, story))) and not saved.starts_clean:
         return saved.model_copy()
     saved = saved or (state.work.get(work_key(Step.STORY, story)) if step is Step.SPLIT else None)
-    return saved and saved.model_copy(update={"patch": None, "finished": None})
+    return saved and saved.model_copy(update={"patch": None, "unapplied_patch": None, "finished": None})

@@ -64,8 +64,13 @@ def _build(ctx: WorkContext) -> Proposal:
     if (applied or not patch) and saved and saved.finished and not (has_unread and ticket.may_use_agent):
         return _with_change(ctx, Proposal(ticket.start, report=saved.finished))
     if ticket.may_use_agent:
-        return ask_agent(ctx, Material(patch=patch.decode(errors="replace"), patch_applied=applied))
+        return ask_agent(ctx, saved_patches(ctx, applied))
     return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
+
+
+def saved_patches(ctx: WorkContext, is_applied: bool) -> Material:
+    patch, unapplied = (each.decode(errors="replace") for each in (ctx.patch, ctx.unapplied_patch))
+    return Material(patch=patch, patch_applied=is_applied, unapplied_patch=unapplied)
 
 
 def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
@@ -76,17 +81,19 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
         return _failed(ctx, Fault.AGENT_MISSING, str(error))
     interrupts.raise_if_interrupted()
     ctx.workspace.save_git_state()
+    did_not_apply = bool(material.patch) and not material.patch_applied
+    started = Proposal(ctx.ticket.start, agent_ran=True, patch_did_not_apply=did_not_apply, failure=INTERRUPTED)
     with interrupts.deferred():
-        checkpoint(ctx, Proposal(ctx.ticket.start, agent_ran=True, failure=INTERRUPTED))
-        checkpoint(ctx, proposal := _run(ctx, agent, material))
+        checkpoint(ctx, started)
+        checkpoint(ctx, proposal := _run(ctx, agent, material, started))
     return proposal
 
 
-def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
+def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) -> Proposal:
     ticket, workspace = ctx.ticket, ctx.workspace
 
     def save_usage(usage: Usage) -> None:
-        checkpoint(ctx, Proposal(ticket.start, usage=usage, agent_ran=True, failure=INTERRUPTED))
+        checkpoint(ctx, replace(started, usage=usage))
 
     try:
         answer = ask(ctx, agent, material, save_usage)
@@ -95,9 +102,9 @@ def _run(ctx: WorkContext, agent: Agent, material: Material) -> Proposal:
         raise
     agent_ran = answer.usage.tokens > 0 or not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
     # The cost is saved first, because capturing the files of a large repository takes seconds.
-    checkpoint(ctx, Proposal(ticket.start, usage=answer.usage, agent_ran=agent_ran, failure=INTERRUPTED))
+    checkpoint(ctx, replace(started, usage=answer.usage, agent_ran=agent_ran))
     report = _report(ctx, answer)
-    proposal = Proposal(ticket.start, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
+    proposal = replace(started, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
     try:
         workspace.restore_git_state()
         if ticket.step.is_read_only:
