@@ -74,6 +74,16 @@ def deferred() -> Iterator[None]:
     raise_if_interrupted()
 
 
+@contextlib.contextmanager
+def blocked_for_children() -> Iterator[None]:
+    """Let the processes that the block starts finish, although a terminal sends Ctrl+C to them as well."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def is_interrupted() -> bool:
     return bool(_caught.number) or _caught.threads_must_end
 

@@ -195,3 +195,18 @@ def test_work_that_no_longer_applies_outlasts_an_agent_that_has_only_begun_to_wr
     assert agent.calls[2:] == ["story US-2", "story US-2"]
     assert "+chapter" in agent.prompts[3] and "+both" in agent.prompts[3]
     assert laptop.read("old.md") == "both\n"
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_ctrl_c_while_git_reads_the_agents_files_keeps_them(laptop, agent, width):
+    set_up(laptop, 1, width=width, files={".gitattributes": "US-*.txt filter=slow\n"})
+    laptop.git("config", "filter.slow.clean", f"{arrives('git')}; {after('go')}; cat")
+    running = laptop.start("run")
+    wait_for(laptop, "git")
+
+    os.killpg(running.pid, signal.SIGINT)
+    let_go(laptop)
+
+    assert running.result().code == 130
+    laptop.expect(0, "run")
+    assert (agent.calls, laptop.read("US-1.txt")) == (["story US-1"], "US-1\n")

@@ -106,13 +106,14 @@ def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) 
     report = _report(ctx, answer)
     proposal = replace(started, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
     try:
-        workspace.restore_git_state()
-        if ticket.step.is_read_only:
-            workspace.restore(ticket.start)
-        ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if not is_cache(p))
-        if ticket.step.is_read_only:
-            return _with_answer(ctx, proposal, answer.text)
-        return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
+        with interrupts.blocked_for_children():
+            workspace.restore_git_state()
+            if ticket.step.is_read_only:
+                workspace.restore(ticket.start)
+            ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if not is_cache(p))
+            if ticket.step.is_read_only:
+                return _with_answer(ctx, proposal, answer.text)
+            return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
     except GitError as error:
         return replace(proposal, failure=git_failure(error))
 
