@@ -195,3 +195,16 @@ def test_the_server_steers_stories_that_run_at_once(github, agent, request):
     assert sorted(agent.calls) == ["story US-001", "story US-002"]
     assert sorted(issue.commits) == ["US-001: Story 1", "US-002: Story 2"]
     assert (len(ticket_runs(github)), errors(deployment.server)) == (3, [])
+
+
+@pytest.mark.comments("halt")
+def test_a_bad_width_during_a_loop_is_not_reported_as_a_lack_of_gates(github):
+    github.configure("parallel_stories = 2")
+    issue = github.open_issue(independent_stories(2))
+    github.run_next()
+
+    github.configure("parallel_stories = 0")
+    github.runner.execute(github.wake(issue))
+
+    assert "`parallel_stories` is 0" in issue.status_comment
+    assert "none are configured" not in issue.status_comment and "**Budget**" not in issue.status_comment

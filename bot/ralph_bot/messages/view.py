@@ -10,6 +10,7 @@ from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
@@ -164,6 +165,11 @@ class LoopView:
         untold = [*runs[-1:], *takewhile(lambda run: not run.ready_at, reversed(runs[:-1]))]
         run = next((run for run in untold if run.step in steps and not run.failure), None)
         return run if run and run.step is Step.FEEDBACK else None
+
+    @property
+    def has_config(self) -> bool:
+        """Return whether the repository's configuration could be read. If not, `config` holds only the defaults."""
+        return self.state.halt is None or self.state.halt.reason is not Reason.BAD_CONFIG
 
     @property
     def has_gates(self) -> bool:
