@@ -1,7 +1,6 @@
 """What `ralph init` proposes for confinement, and what `ralph doctor` says about it."""
 
 import json
-import os
 import tomllib
 
 import pytest
@@ -61,10 +60,10 @@ def test_an_upgrade_does_not_turn_it_on(tmp_path, zygote):
         ("confine = true", SERVICES, "true", "set `allowed_ports = [5432]`"),
     ],
 )
-def test_doctor_checks_the_work_job_and_this_machine(site, tmp_path, monkeypatch, capsys, config, job, bwrap, finding):
-    (tmp_path / "bwrap").write_text(f"#!/bin/sh\n{bwrap}\n")
-    (tmp_path / "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+def test_doctor_checks_the_work_job_and_this_machine(
+    site, tmp_path, monkeypatch, capsys, fake_bwrap, config, job, bwrap, finding
+):
+    fake_bwrap(bwrap)
     patient, files = Patient(site, tmp_path / "checkout", monkeypatch, capsys), workflows()
     patient.push(
         {**files, MAIN: files[MAIN].replace("    cache-mode: read", f"{job}    cache-mode: read"), CONFIG: config}
@@ -75,11 +74,11 @@ def test_doctor_checks_the_work_job_and_this_machine(site, tmp_path, monkeypatch
     assert finding in found
 
 
-def test_init_and_doctor_warn_of_a_checkout_in_which_ralph_run_would_stop(site, tmp_path, zygote, monkeypatch, capsys):
+def test_init_and_doctor_warn_of_a_checkout_in_which_ralph_run_would_stop(
+    site, tmp_path, zygote, monkeypatch, capsys, fake_bwrap
+):
     checkout = Checkout(tmp_path / "app", zygote, project())
-    (bwrap := tmp_path / "app-bin/bwrap").write_text("#!/bin/sh\n")
-    bwrap.chmod(0o755)
-    monkeypatch.setenv("PATH", str(bwrap.parent), prepend=os.pathsep)
+    fake_bwrap(folder=tmp_path / "app-bin")
     patient = Patient(site, tmp_path / "checkout", monkeypatch, capsys)
     patient.push({**workflows(), CONFIG: "confine = true"})
     patient.git("init")

@@ -1,7 +1,6 @@
 """`ralph init` as a process, in a real checkout, against the fake GitHub."""
 
 import io
-import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -31,15 +30,6 @@ SERVER = "https://ralph.example.com"
 @pytest.fixture
 def checkout(tmp_path, zygote):
     return Checkout(tmp_path / "project", zygote, PROJECT)
-
-
-@pytest.fixture
-def machine_can_confine(tmp_path, monkeypatch):
-    """`ralph init` warns if bubblewrap does not start, and the machine that runs these tests may not have it."""
-    (bwrap := tmp_path / "bubblewrap/bwrap").parent.mkdir()
-    bwrap.write_text("#!/bin/sh\n")
-    bwrap.chmod(0o755)
-    monkeypatch.setenv("PATH", str(bwrap.parent), prepend=os.pathsep)
 
 
 def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, github):
@@ -154,7 +144,8 @@ def test_the_work_job_gets_only_the_keys_of_its_agents(config, wired, expected):
     assert model_keys(Options(Path()), Config(**config), wired, {"GOOGLE_API_KEY": "made-up"}) == expected
 
 
-def test_an_ignored_configuration_is_pointed_out(checkout, machine_can_confine):
+def test_an_ignored_configuration_is_pointed_out(checkout, fake_bwrap):
+    fake_bwrap()
     checkout.write({".gitignore": ".ralph/\n"})
     (warning,) = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False)).warnings
     assert warning.startswith("git ignores .ralph/config.toml")
@@ -221,7 +212,8 @@ def test_a_servers_key_stays_out_of_the_repository(checkout, github):
     assert re.search(r"(?m)^RALPH_WEBHOOK_SECRET=\w+", kept["server.env"].read_text())
 
 
-def test_the_manuals_example_survives_an_upgrade(checkout, machine_can_confine):
+def test_the_manuals_example_survives_an_upgrade(checkout, fake_bwrap):
+    fake_bwrap()
     manual = (ROOT / "docs/workflows.md").read_text()
     job, config = (re.search(rf"(?s)```{kind}\n(.*?)```", manual)[1] for kind in ("yaml", "toml"))
     checkout.init()
