@@ -12,6 +12,7 @@ from tests.rig.laptop import Laptop
 from tests.rig.paid_agent import PaidAgent
 from tests.rig.zygote import Zygote
 
+pytest.register_assert_rewrite("tests.rig.stored")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -2,51 +2,20 @@
 
 import json
 import shutil
-from datetime import datetime
 from pathlib import Path
 
 import pytest
-from pydantic import ConfigDict, TypeAdapter
 
 from ralph_bot.fake_github import models
 from ralph_bot.git.command import ACTIONS_BOT, Git
 from ralph_bot.store.git_ref import state_ref
-from tests.rig.people import Issue
+from tests.rig.stored import assert_finished, assert_stays_ready_takes_a_request_and_is_merged, restore
 
 FIXTURES = Path(__file__).parent / "format-1"
-BOTH_STORIES = ["US-001: Story 1", "US-002: Story 2"]
-
-
-def restore(github, name):
-    """Make the fake GitHub what it was when the fixture was recorded, and return the loop's issue."""
-    recorded, repo, site = json.loads((FIXTURES / name / "github.json").read_text()), github.repo, github.site
-
-    def load(key, kind):
-        adapter = TypeAdapter(list[kind], config=ConfigDict(val_json_bytes="base64"))
-        return adapter.validate_json(json.dumps(recorded[key]))
-
-    site.advance((datetime.fromisoformat(recorded["now"]) - site.now()).total_seconds() + 2)
-    while site.next_id() < recorded["next_id"]:
-        pass
-    repo.issues = {issue.number: issue for issue in load("issues", models.Issue)}
-    repo.runs, repo.artifacts = load("runs", models.Run), load("artifacts", models.Artifact)
-    repo.workflows = recorded["workflows"]
-    repo.storage.git("fast-import", "--quiet", "--force", stdin=(FIXTURES / name / "refs.fast-export").read_bytes())
-    repo.refs = repo.storage.objects.refs()
-    issue = Issue(github, repo.issues[1])
-    issue.hear()
-    return issue
-
-
-def assert_finished(issue, files=()):
-    assert (issue.status, issue.commits) == ("ready", BOTH_STORIES)
-    assert issue.changed_files == ["US-001.txt", "US-002.txt", *files]
-    assert [pull.is_ready for pull in issue.pull_requests] == [True]
-    assert "#2 is ready for review: 2 of 2 stories pass" in issue.hear()
 
 
 def test_a_dispatched_ticket_is_worked_on(github, agent):
-    issue = restore(github, "open-ticket")
+    issue = restore(github, FIXTURES / "open-ticket")
     github.run_until_idle()
 
     assert_finished(issue)
@@ -55,7 +24,7 @@ def test_a_dispatched_ticket_is_worked_on(github, agent):
 
 
 def test_the_result_of_a_run_that_was_under_way_is_published_with_no_new_agent_call(github, agent):
-    issue = restore(github, "run-under-way")
+    issue = restore(github, FIXTURES / "run-under-way")
     github.run_until_idle()
 
     assert_finished(issue)
@@ -63,7 +32,7 @@ def test_the_result_of_a_run_that_was_under_way_is_published_with_no_new_agent_c
 
 
 def test_a_saved_patch_its_failure_and_an_unread_note_reach_the_next_agent(github, agent):
-    issue = restore(github, "saved-patch")
+    issue = restore(github, FIXTURES / "saved-patch")
     agent.once("story", "rm broken; echo 2 > US-002.txt")
     issue.comment("/ralph resume")
     github.run_until_idle()
@@ -75,7 +44,7 @@ def test_a_saved_patch_its_failure_and_an_unread_note_reach_the_next_agent(githu
 
 
 def test_a_question_waits_for_its_answer_and_is_not_asked_again(github, agent):
-    issue = restore(github, "question")
+    issue = restore(github, FIXTURES / "question")
     github.wake(issue)
     github.run_until_idle()
     assert (issue.status, issue.hear(), agent.calls) == ("needs_help: question", "", [])
@@ -88,19 +57,7 @@ def test_a_question_waits_for_its_answer_and_is_not_asked_again(github, agent):
 
 
 def test_a_ready_pull_request_stays_ready_takes_a_request_and_is_merged(github, agent):
-    issue = restore(github, "ready")
-    github.wake(issue)
-    github.run_until_idle()
-    assert (issue.status, issue.hear(), agent.calls) == ("ready", "", [])
-
-    issue.comment("/ralph add a changelog entry")
-    github.run_until_idle()
-    assert issue.commits == [*BOTH_STORIES, "Address review feedback"]
-    assert "#2 is ready for review" in issue.hear()
-
-    issue.pull_request.merge()
-    github.run_until_idle()
-    assert issue.status == "merged"
+    assert_stays_ready_takes_a_request_and_is_merged(restore(github, FIXTURES / "ready"), agent)
 
 
 def test_ralph_status_shows_a_stored_loop(github, laptop):
