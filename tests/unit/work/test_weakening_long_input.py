@@ -1,8 +1,10 @@
 """The search for weakened tests and settings takes linear time.
 
-Nothing is timed. The inputs are so long that a quadratic search would take minutes, and so meet pytest's limit for a
-test that hangs.
+Nothing is timed. A test either counts steps, or has an input so long that a quadratic search would take minutes, and so
+meet pytest's limit for a test that hangs.
 """
+
+import sys
 
 import pytest
 
@@ -98,3 +100,54 @@ def test_many_markers_side_by_side():
 def test_a_long_test_that_is_renamed_and_grows():
     old = "?\ndef test_a():\n" + repeated(" assert a\n")
     assert suites.weakened([Edit("test_a.py", old, old.replace("test_a", "test_b") + " assert b\n")]) == []
+
+
+def steps_and_findings(edit):
+    """Return how many lines of Python the search runs, and what it finds."""
+    steps, tracer = 0, sys.gettrace()
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+        return count
+
+    sys.settrace(count)
+    try:
+        found = suites.weakened([edit])
+    finally:
+        sys.settrace(tracer)
+    return steps, found
+
+
+# Each has a path, the file with a place for its markers and one for its tests, a marker and a test.
+SKIPPED_CLASSES = {
+    "equal": ("test_a.py", "%sclass TestA:\n%s", "@pytest.mark.skip('{0}')\n", " def test_{0}(): f({0})\n"),
+    "distinct": ("test_a.py", "%sclass TestA:\n%s", "@m{0}.mark.skipif(a)\n", " def test_{0}(): f({0})\n"),
+    "own too": ("test_a.py", "%sclass TestA:\n%s", "@m{0}.mark.xfail(a)\n", " @skipIf(b)\n def test_{0}(): f({0})\n"),
+    "fixtures": ("test_a.py", "%s%s", "def set_up_{0}():\n if a: pytest.skip()\n", "def test_{0}(): f({0})\n"),
+    "unparsed": ("test_a.py", "?\n%sclass TestA:\n%s", "@m{0}.mark.skipif(a)\n", " def test_{0}():\n  f({0})\n"),
+    "java": ("ATest.java", "%sclass A {\n%s}", "@DisabledOn{0}\n", "@Test void t{0}() {{ f({0}); }}\n"),
+    "kotlin": ("ATest.kt", "%sclass A {\n%s}", "@DisabledOn{0}\n", "@Test fun t{0}() {{ f({0}) }}\n"),
+    "c#": ("A.cs", "%sclass A {\n%s}", '[Ignore("{0}")]\n', "[Test] void T{0}() {{ F({0}); }}\n"),
+    "rust": ("a.rs", "%smod a {\n%s}", "#[cfg_attr(a{0}, ignore)]\n", "#[test]\nfn t{0}() {{ f({0}); }}\n"),
+    "script": ("a.test.js", "describe('a', () => {\n%s%s});", "test.skip(a{0});\n", "it('{0}', () => f({0}));\n"),
+    "ruby": ("a_spec.rb", "describe 'a' do\nbefore do\n%send\n%send", "skip '{0}'\n", "it('{0}') {{ f({0}) }}\n"),
+    "go": ("a_test.go", "func s() {\n%s}\n%s", "if a{0} {{ t.Skip() }}\n", "func Test{0}() {{ s(); f({0}) }}\n"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "share_before"), [*((name, 0) for name in SKIPPED_CLASSES), ("distinct", 0.5), ("own too", 0.5)]
+)
+def test_many_skip_markers_on_a_class_with_many_tests(name, share_before):
+    path, file, marker, test = SKIPPED_CLASSES[name]
+
+    def steps(count):
+        old, new = (file % (numbered(marker, n), numbered(test, count)) for n in (int(count * share_before), count))
+        steps, found = steps_and_findings(Edit(path, old, new))
+        assert len({name for finding in found for name in finding.tests}) == count
+        return steps
+
+    # The first search also loads the grammars.
+    steps(2)
+    assert steps(400) < 4.5 * steps(100)

@@ -21,6 +21,7 @@ _CONDITIONAL = re.compile(r"skipIf$|^#\[cfg_attr|^assume|^@(?:\w+\.)*(?:Disabled
 _STATEMENT_LISTS = ("statement_list", "statements", "body_statement", "block_body")
 
 _Span = tuple[int, int]
+_Surrounded = tuple["SgNode", list["SgNode"]]
 
 
 def read_suite(path: str, text: str) -> Suite:
@@ -53,15 +54,15 @@ def _read(grammar: str, text: str) -> Suite:
             suite.markers.append(Marker(EARLY_RETURN, MarkerKind.SKIP, (start, start), name))
     if markers := root.find_all(**rules["marker"]):
         groups = {(_span(group), group.kind()) for group in root.find_all(**rules["group"])}
-        suite.markers += [_marker(node, rules, tests, groups, _span(root)) for node in markers]
+        suite.markers += [_marker(found, rules, tests, groups, _span(root)) for found in _with_surroundings(markers)]
     return suite
 
 
 def _marker(
-    node: "SgNode", rules: Any, tests: dict[tuple[int, str], str], groups: set[tuple[_Span, str]], file: _Span
+    found: _Surrounded, rules: Any, tests: dict[tuple[int, str], str], groups: set[tuple[_Span, str]], file: _Span
 ) -> Marker:
+    node, around = found
     text = _MARKER_ARGUMENTS.sub(r"\1", node.text())
-    around = [_item_after(node)] if node.kind() == "attribute_item" else node.ancestors()
     kind = MarkerKind.CONDITIONAL_SKIP if _CONDITIONAL.search(text) else MarkerKind.SKIP
     if _FOCUS.search(text):
         kind = MarkerKind.FOCUS
@@ -90,12 +91,14 @@ def _attributes_before(item: "SgNode") -> Iterator[str]:
         node = node.prev()
 
 
-def _item_after(attribute: "SgNode") -> "SgNode":
-    """Return the item that a Rust attribute applies to. The attribute stands before it, and not inside it."""
-    node = attribute.next()
-    while node and node.kind() == "attribute_item":
-        node = node.next()
-    return node or attribute
+def _with_surroundings(markers: list["SgNode"]) -> Iterator[_Surrounded]:
+    """Yield each marker with the nodes around it. Rust's attributes stand before their item, which is sought once."""
+    item = markers[0]
+    for marker in markers:
+        item = max(item, marker, key=_span)
+        while item.kind() == "attribute_item" and (after := item.next()):
+            item = after
+        yield marker, [item] if marker.kind() == "attribute_item" else marker.ancestors()
 
 
 def _parse(grammar: str, text: str) -> "SgNode":
