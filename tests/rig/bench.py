@@ -75,7 +75,7 @@ class Bench:
     def attempt(self, *agent, **options):
         return attempt(self.context(*agent, **options))
 
-    def context(self, *agent, step="story", ticket=None, patch=b"", keeps_transcript=False, **config):
+    def context(self, *agent, step="story", ticket=None, keeps_transcript=False, **config):
         """The agent is these lines of shell."""
         (self.outside / "agent").write_text("\n".join(agent) + "\n")
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', **config})
@@ -83,7 +83,7 @@ class Bench:
         ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
-        self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out, patch)
+        self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out)
         return replace(self.job, keeps_transcript=keeps_transcript)
 
     def changed(self, result):

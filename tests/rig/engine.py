@@ -176,8 +176,8 @@ class Loop:
             defaults["plan"] = two_more_stories()
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
-        patch = f"patch-{ticket.id}" if has_patch else None
-        self.state = absorb(self.state, Received(result=result, at=self.now, commit=made, files=files, patch=patch))
+        saved = ticket.id.rjust(40, "0") if has_patch else None
+        self.state = absorb(self.state, Received(result=result, at=self.now, commit=made, files=files, saved=saved))
         if made:
             self.move_branch(made)
         return self.settle()

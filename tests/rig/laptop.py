@@ -117,6 +117,11 @@ class Laptop:
     def release(self):
         (self.home / "hung").unlink(missing_ok=True)
 
+    @property
+    def clone(self):
+        (folder,) = (self.home / ".local/state/ralph").glob(f"{self.path.name}-*")
+        return folder
+
     def status(self, *arguments):
         return json.loads(self.expect(0, "status", "--json", *arguments))
 

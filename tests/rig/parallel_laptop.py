@@ -28,7 +28,7 @@ def after(*names):
 
 
 def after_commit_of(story):
-    return until(f"git cat-file -e ralph/widgets:{story}.txt 2>/dev/null")
+    return until(f'git -C "$HOME/project" cat-file -e ralph/widgets:{story}.txt 2>/dev/null')
 
 
 def wait_for(laptop, *names):
@@ -37,8 +37,3 @@ def wait_for(laptop, *names):
 
 def let_go(laptop, name="go"):
     (laptop.home / f"at-{name}").touch()
-
-
-def has_no_story_trees(laptop):
-    folders = list((laptop.home / ".local/state/ralph").iterdir())
-    return not folders and "ralph-stories" not in laptop.git("worktree", "list")

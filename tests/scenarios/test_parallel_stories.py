@@ -80,7 +80,7 @@ def test_a_conflict_goes_back_to_the_agent_and_a_question_holds_up_only_its_stor
     assert (issue.status, issue.file("list.txt")) == ("ready", "first second\n1\n2\nthird\n")
     assert issue.commits == ["US-001: Story 1", "US-002: Story 2", "US-003: Story 3"]
     assert [call[-1] for call in agent.calls] == ["1", "2", "3", "2", "3"]
-    assert "Its patch is not applied" in agent.prompts[3] and "+second" in agent.prompts[3]
+    assert "with conflicts" in agent.prompts[3] and "+second" in agent.prompts[3]
     assert "Third." in agent.prompts[4] and reply.reactions == ["eyes", "rocket"]
 
 

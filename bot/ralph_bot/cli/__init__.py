@@ -1,5 +1,6 @@
 """The `ralph` command. Each module here is one subcommand, and imports what it needs only when it runs."""
 
+import errno
 import gc
 import importlib
 import pkgutil
@@ -39,6 +40,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         lines = str(error).replace("##[", "## [").splitlines()
         print("\n".join(f"ralph: {line}" for line in lines), file=sys.stderr)
         raise SystemExit(error.exit_code) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        where = f" for {error.filename}" if error.filename else ""
+        print(f"ralph: The disk is full: there is no room{where}. Free some space, then run again.", file=sys.stderr)
+        raise SystemExit(1) from None
     finally:
         # This skips the garbage collection at exit, which would find nothing.
         gc.freeze()

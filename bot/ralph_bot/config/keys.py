@@ -20,6 +20,18 @@ def _word(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _pattern_in_the_tree(pattern: str) -> str:
+    pattern = re.sub(r"^\./", "/", pattern.strip().replace("\\", "/"))
+    if (
+        not pattern.strip("/")
+        or "\0" in pattern
+        or re.match(r"~|[A-Za-z]:|\$HOME", pattern)
+        or ".." in pattern.split("/")
+    ):
+        raise ValueError("Give a path or a pattern inside the repository, such as `.env` or `data/*.sqlite`")
+    return pattern
+
+
 _NUMBER, _ANY_CASE = BeforeValidator(_number), BeforeValidator(_word)
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
@@ -122,6 +134,7 @@ class Config(Model):
     setup: str | None = None
     setup_timeout: Timeout = 900
     dependency_files: list[str] = Field(default_factory=lambda: list(DEPENDENCY_FILES))
+    copy_files: list[Annotated[str, AfterValidator(_pattern_in_the_tree)]] = Field(default_factory=list)
     fix: str | None = None
     quality_gates: dict[str, Gate] = Field(default_factory=dict)
     gate_secrets: list[str] = Field(default_factory=list)

@@ -37,11 +37,11 @@ _LAUNCHER = OWN / "launcher.py"
 class ConfinedExecutor:
     confines = True
 
-    def __init__(self, config: Config, env: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, env: Mapping[str, str], checkout: Path | None = None) -> None:
         """`env` is Ralph's own environment, which says where HOME, the mirrors and the machine's proxy are."""
         self._config, self._env = config, dict(env)
         self._mirrors = find_mirrors(env, Path(env.get("HOME") or os.devnull).resolve())
-        self._files = Files(config, self._env, self._mirrors)
+        self._files = Files(config, self._env, self._mirrors, checkout)
         self._bubblewrap = ""
         self._git_folders: dict[Path, GitFolder] = {}
         self._blocked: dict[str, None] = {}

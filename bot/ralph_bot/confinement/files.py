@@ -24,7 +24,8 @@ _OWN_PROGRAMS = ("git", "git-lfs", "ssh", "gh", "bwrap", "bash", "sh")
 
 
 class Files:
-    def __init__(self, config: Config, env: Mapping[str, str], mirrors: Mirrors) -> None:
+    def __init__(self, config: Config, env: Mapping[str, str], mirrors: Mirrors, checkout: Path | None) -> None:
+        self._checkout = checkout
         self._env, self._mirrors, self.home = env, mirrors, home_of(env)
         self._readable = [self._expand(path) for path in config.readable_paths]
         self._writable = [self._expand(path) for path in config.writable_paths]
@@ -39,7 +40,7 @@ class Files:
         mounts = Mounts()
         for folder in toolchains.SYSTEM:
             mounts.show(folder)
-        for path in (*map(Path, _PRIVATE_SYSTEM_FILES), *self._runner_folders()):
+        for path in (*map(Path, _PRIVATE_SYSTEM_FILES), *self._runner_folders(), *filter(None, [self._checkout])):
             mounts.hide(path)
         (scratch / "tmp").mkdir()
         for folder in (Path("/tmp"), Path("/var/tmp")):
@@ -63,6 +64,8 @@ class Files:
             mounts.substitute(path, source, writable=True)
         if git:
             git.mount(mounts, scratch, not access.tree_is_read_only)
+        if self._checkout and access.tree and not self.home.is_relative_to(self._checkout):
+            _stand_in_for_checkout(mounts, access.tree, self._checkout)
         return mounts
 
     def _toolchains(self, access: Access, env: Mapping[str, str], changeable: list[Path]) -> Iterator[Path]:
@@ -89,6 +92,16 @@ class Files:
             return []
         work = Path(temp).parent
         return [work.parent if (work.parent / ".runner").exists() else work]
+
+
+def _stand_in_for_checkout(mounts: Mounts, tree: Path, checkout: Path) -> None:
+    """Show the tree's code at the checkout's path too, where an editable install outside the tree looks for it."""
+    for entry in os.scandir(tree):
+        is_code = (
+            not entry.is_symlink() and not entry.name.startswith(".") and (entry.is_dir() or entry.name.endswith(".py"))
+        )
+        if is_code and not (checkout / entry.name).is_symlink() and not mounts.has_any_in(checkout / entry.name):
+            mounts.substitute(checkout / entry.name, Path(entry))
 
 
 @contextmanager

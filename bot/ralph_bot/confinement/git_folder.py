@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_bot.confinement.mirrors import without_login
@@ -39,7 +40,7 @@ class GitFolder:
     def committed_files(self) -> list[str]:
         """Return the paths in HEAD, which a confined process cannot change."""
         if (head := (self.git_dir / "HEAD").read_bytes()) != self._files[0]:
-            self._files = head, self._git.attempt("ls-tree", "-r", "--name-only", "HEAD").text.split("\n")
+            self._files = head, self._git.paths("ls-tree", "-r", "--name-only", "HEAD")
         return self._files[1]
 
     def mount(self, mounts: Mounts, scratch: Path, is_writable: bool) -> None:
@@ -55,9 +56,8 @@ class GitFolder:
         for name in ("config", "hooks"):
             mounts.substitute(inside / name, copy / name)
         mounts.substitute(OWN / "objects", self.common_dir / "objects")
-        if (alternates := self.common_dir / "objects/info/alternates").exists():
-            for line in alternates.read_text().splitlines():
-                mounts.show(self.common_dir / "objects" / line)
+        for folder in _borrowed(self.common_dir / "objects"):
+            mounts.show(folder)
         self._protect_submodules(mounts, inside, is_writable)
 
     def _copy_to(self, copy: Path) -> None:
@@ -91,6 +91,12 @@ class GitFolder:
                 mounts.show(folder)
         if (self.git_dir / "modules").is_dir():
             mounts.substitute(inside / "modules", self.git_dir / "modules")
+
+
+def _borrowed(objects: Path) -> Iterator[Path]:
+    if (alternates := objects / "info/alternates").exists():
+        for line in os.fsdecode(alternates.read_bytes()).splitlines():
+            yield from (objects / line, *_borrowed(objects / line))
 
 
 def _setting(entry: str) -> str:

@@ -41,6 +41,9 @@ class Mounts:
         if os.path.exists(path) and self._shows(real := path.resolve()):
             self._mounts[real] = _Mount("--ro-bind", None if real.is_dir() else Path(os.devnull), True)
 
+    def has_any_in(self, folder: Path) -> bool:
+        return any(f"{path}/".startswith(f"{folder}/") for path in self._mounts)
+
     def arguments(self) -> list[str]:
         arguments, hidden = ["--proc", "/proc", "--dev", "/dev"], []
         for path, mount in sorted(self._mounts.items(), key=lambda item: len(item[0].parts)):

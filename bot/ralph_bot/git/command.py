@@ -1,6 +1,7 @@
 """Runs git in one directory, with no hooks and no prompts."""
 
 import base64
+import errno
 import os
 import re
 import shlex
@@ -22,11 +23,13 @@ _SETTINGS = (
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",
+    "rerere.enabled=false",
 )
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
     "LANGUAGE": "C",
 }
 _LOCKED = re.compile(r"Unable to create '(.+\.lock)': File exists")
@@ -85,20 +88,29 @@ class Output:
     def text(self) -> str:
         return os.fsdecode(self.data).strip()
 
+    @property
+    def message(self) -> str:
+        """Return why the command failed."""
+        locked = _LOCKED.search(self.errors)
+        return explain_lock(locked[1]) if locked else self.errors.strip() or f"it ended with status {self.code}"
+
 
 class Git:
-    def __init__(self, path: Path, *settings: str) -> None:
+    def __init__(self, path: Path, *settings: str, git_dir: Path | None = None) -> None:
+        """With `git_dir`, nothing in the work tree can lead git to another repository."""
         self.path = path
         self._git = git.Git(path)
-        self._prefix = ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
+        self.prefix = ["git", *(word for setting in (*_SETTINGS, *settings) for word in ("-c", setting))]
+        self.prefix += [f"--git-dir={git_dir}", f"--work-tree={path.absolute()}"] if git_dir else []
 
     def attempt(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> Output:
+        """Run a command whose failure the caller handles. A full disk raises OSError, as for any other write."""
         with tempfile.TemporaryFile() if stdin else open(os.devnull, "rb") as source:
             if stdin:
                 source.write(stdin)
                 source.seek(0)
             code, data, errors = self._git.execute(
-                [*self._prefix, *arguments],
+                [*self.prefix, *arguments],
                 istream=source,
                 env={**_ENVIRONMENT, **(env or {})},
                 with_extended_output=True,
@@ -106,14 +118,21 @@ class Git:
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
+        if code and re.search(r"(?m)^(?:error|fatal): .*(?:No space left on device|Out of diskspace)", errors):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.path))
         return Output(code, data, errors)
 
     def raw(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
         output = self.attempt(*arguments, stdin=stdin, env=env)
         if output.code:
-            locked = _LOCKED.search(output.errors)
-            raise GitError(f"git {arguments[0]} failed: {explain_lock(locked[1]) if locked else output.errors.strip()}")
+            raise GitError(f"git {arguments[0]} failed: {output.message}")
         return output.data
+
+    def find(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> Output:
+        """Run a command whose status 1 means that it found nothing. Any other failure raises GitError."""
+        if (output := self.attempt(*arguments, stdin=stdin, env=env)).code not in (0, 1):
+            raise GitError(f"git {arguments[0]} failed: {output.message}")
+        return output
 
     def __call__(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.raw(*arguments, stdin=stdin, env=env)).strip()
@@ -126,7 +145,7 @@ class Git:
         """Return the paths that git ignores, whether they exist or not. A tracked file is never ignored."""
         # check-ignore refuses literal pathspecs.
         env = {"GIT_LITERAL_PATHSPECS": "0"}
-        return paths_in(self.attempt("check-ignore", "-z", "--stdin", stdin=listing_of(paths), env=env).data)
+        return paths_in(self.find("check-ignore", "-z", "--stdin", stdin=listing_of(paths), env=env).data)
 
 
 def explain_lock(path: str, holder: int | None = None) -> str:

@@ -8,7 +8,7 @@ from ralph_bot.git.command import Git
 
 
 def users_excludes_file(path: Path) -> Path:
-    configured = Git(path).attempt("config", "--path", "core.excludesFile").text
+    configured = Git(path).find("config", "--path", "core.excludesFile").text
     default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
     return path / configured if configured else default
 

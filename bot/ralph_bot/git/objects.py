@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from ralph_bot.git.command import Git, GitError, Identity, Remote
+from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, Identity, Remote
 
 SUBMODULE = "160000"
 ABSENT = "000000"
+# A path, its mode, and a blob's id or its content. The mode ABSENT removes the path.
+Entry = tuple[str, str, str | bytes]
+_SCRATCH_REF = "refs/ralph-scratch/last"
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,15 @@ class Changed:
 
     @property
     def name(self) -> str:
-        """Return the path as text, with any invalid bytes replaced."""
-        return os.fsencode(self.path).decode(errors="replace")
+        return printable(self.path)
+
+    @property
+    def old(self) -> tuple[str, str, str]:
+        return self.path, self.old_mode, self.old_blob
+
+    @property
+    def new(self) -> tuple[str, str, str]:
+        return self.path, self.new_mode, self.new_blob
 
 
 class Objects:
@@ -85,7 +95,17 @@ class Objects:
         return dict(line.split(" ") for line in listing.split("\n") if line)
 
     def merge_base(self, one: str, other: str) -> str | None:
-        return self.git.attempt("merge-base", one, other).text or None
+        return self.git.find("merge-base", one, other).text or None
+
+    def resolve(self, name: str) -> str | None:
+        """Return the id of the object with that name, or None if there is no such name."""
+        return self.git.find("rev-parse", "--quiet", "--verify", name).text or None
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        """An ancestor that git has since pruned is none."""
+        return commit == ancestor or bool(
+            self.resolve(f"{ancestor}^{{commit}}") and self.merge_base(ancestor, commit) == ancestor
+        )
 
     def subjects(self, commit: str, count: int = 20) -> list[str]:
         return self.git("log", f"-{count}", "--no-show-signature", "--format=%s", commit, "--").splitlines()
@@ -126,7 +146,7 @@ class Objects:
             return self.git("write-tree", env=env)
 
     def without(self, tree: str, changes: Iterable[Changed]) -> str:
-        return self.edited_tree(tree, ((change.path, change.old_mode, change.old_blob) for change in changes))
+        return self.edited_tree(tree, (change.old for change in changes))
 
     def with_files(self, tree: str, files: Mapping[str, bytes], mode: str = "100644") -> str:
         blobs = {path: self.git("hash-object", "-w", "--stdin", stdin=data) for path, data in files.items()}
@@ -137,11 +157,49 @@ class Objects:
         return self.git("commit-tree", tree, *flags, stdin=message.encode(errors="replace"), env=author.env)
 
     def commit_files(self, files: Mapping[str, bytes], parent: str | None, message: str, author: Identity) -> str:
-        """Make a commit that contains exactly these files, with a single git process."""
-        stream = b"commit refs/ralph-scratch/last\nmark :1\n" + f"committer {author} now\n".encode()
-        stream += inline(message.encode()) + (f"from {parent}\n".encode() if parent else b"") + b"deleteall\n"
-        stream += b"".join(f"M 100644 inline {name}\n".encode() + inline(content) for name, content in files.items())
-        return self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=stream + b"\nget-mark :1\n")
+        """Make a commit that contains exactly these files."""
+        entries = [(name, "100644", content) for name, content in files.items()]
+        return self.commit_edits(None, entries, [parent] if parent else [], message, author)
+
+    def commit_edits(
+        self, tree: str | None, entries: Iterable[Entry], parents: Sequence[str], message: str, author: Identity | None
+    ) -> str:
+        """Commit the tree with these entries set, in one process whose time does not depend on the tree's size.
+
+        With no author the commit gets a fixed date, so that the same content always has the same id.
+        """
+        committer = f"{author} {int(time.time())} {time.strftime('%z')}" if author else f"{ACTIONS_BOT} 0 +0000"
+        stream = [
+            f"commit {_SCRATCH_REF}\nmark :1\ncommitter {committer}\n".encode(),
+            _inline(message.encode(errors="replace")),
+        ]
+        stream += [f"{'merge' if number else 'from'} {parent}\n".encode() for number, parent in enumerate(parents)]
+        stream.append(f'M 040000 {tree} ""\n'.encode() if tree else b"deleteall\n")
+        # Removals come first, because a file may take the place of a folder.
+        for path, mode, blob in sorted(entries, key=lambda entry: entry[1] != ABSENT):
+            name = b'"%b"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
+            if mode == ABSENT:
+                stream.append(b"D %b\n" % name)
+            elif isinstance(blob, bytes):
+                stream += [b"M %b inline %b\n" % (mode.encode(), name), _inline(blob)]
+            else:
+                stream.append(b"M %b %b %b\n" % (mode.encode(), blob.encode(), name))
+        # A branch that is reset to nothing is not written.
+        stream.append(f"\nget-mark :1\nreset {_SCRATCH_REF}\n\n".encode())
+        return self.git("fast-import", "--quiet", "--force", stdin=b"".join(stream))
+
+    def save_change(self, changes: Sequence[Changed], message: str) -> str:
+        """Return a commit of the changes, on top of a root commit that has only the old versions of those files.
+
+        It needs no history, so it outlasts a rewritten branch. It has no workflows either, which GitHub could refuse.
+        """
+        before = self.commit_edits(None, (change.old for change in changes), [], "The files before the change\n", None)
+        return self.commit_edits(None, (change.new for change in changes), [before], f"{message}\n", None)
+
+    def copy_tree_from(self, source: "Objects", tree: str) -> None:
+        """Copy a tree from a repository that borrows this one's objects."""
+        pack = source.git.raw("pack-objects", "--quiet", "--revs", "--local", "--stdout", stdin=f"{tree}\n".encode())
+        self.git("unpack-objects", "-q", stdin=pack)
 
     def write_bundle(self, path: Path, ref: str, commit: str, parents: Sequence[str]) -> None:
         self.git("update-ref", ref, commit)
@@ -161,6 +219,11 @@ class Objects:
         return tree, parents
 
 
-def inline(content: bytes) -> bytes:
+def printable(path: str) -> str:
+    """Return the path as text, with any invalid bytes replaced."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _inline(content: bytes) -> bytes:
     """Encode a message or a file for `git fast-import`."""
     return b"data %d\n%b\n" % (len(content), content)

@@ -9,10 +9,11 @@ from pathlib import Path
 from ralph_bot.errors import BadInput
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.local.locks import work_tree_lock
+from ralph_bot.local.plan_file import plan_bytes
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_in_use
+from ralph_bot.local.records import Records
 from ralph_bot.local.recovery import recover
-from ralph_bot.store.local_file import Records
 from ralph_bot.workspace.checkout import Checkout
 
 
@@ -21,9 +22,10 @@ def archive(checkout: Checkout, name: str) -> str:
     if not _slug(name):
         raise BadInput(f"{name!r} cannot name a folder. Use letters or digits, as in `ralph archive login-page`.")
     with work_tree_lock(checkout):
-        recover(checkout, crashed=True)
-        root, layout, records = checkout.root, layout_in_use(checkout), Records(checkout.folder)
-        files = {path: (root / path).read_bytes() for path in (layout.plan, layout.progress) if (root / path).is_file()}
+        recover(checkout)
+        root, layout, records = checkout.root, layout_in_use(checkout), Records(checkout)
+        files = {layout.plan: plan_bytes(root, layout)}
+        files |= {layout.progress: (root / layout.progress).read_bytes()} if (root / layout.progress).is_file() else {}
         folder = _write_archive(root, layout, name, files)
         for path in files.keys() - ({layout.plan} if layout.is_bare_prompt else set()):
             (root / path).unlink()
@@ -34,7 +36,7 @@ def archive(checkout: Checkout, name: str) -> str:
 
 def archive_previous(checkout: Checkout, layout: Layout, left: str | None) -> str | None:
     """Archive the plan that Ralph worked on in the branch `left`, when a plan with a new branch replaces it."""
-    root, records = checkout.root, Records(checkout.folder)
+    root, records = checkout.root, Records(checkout)
     previous = next((record for record in records.newest_first() if record.plan_file == layout.plan), None)
     plan = previous.state.plan if previous else None
     if not (previous and plan and plan.branch_name) or previous.branch == checkout.branch():

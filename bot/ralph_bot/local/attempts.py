@@ -1,77 +1,41 @@
-"""Where a local run's attempts take place: in the user's checkout, or at the same time in work trees of their own."""
+"""Runs a local loop's attempts, each in a thread and in a tree of Ralph's clone."""
 
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Protocol
 
 from ralph_bot.execution import interrupts
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.work.attempt import attempt
 from ralph_bot.work.context import WorkContext
-from ralph_bot.workspace.checkout import Checkout
-from ralph_bot.workspace.story_trees import StoryTrees
+from ralph_bot.workspace.work_tree import Workspace
 
 _POLL_SECONDS = 0.25
 
 
-class Attempts(Protocol):
-    def reserve(self, ticket: Ticket, start: str) -> Checkout:
-        """Return the work tree for the ticket. It is the ticket's until `wait` has returned its result."""
+class Attempts:
+    """A tree is used again by later attempts, which may then skip `setup`."""
 
-    def start(self, ctx: WorkContext) -> None: ...
-
-    def wait(self, has_news: Callable[[], bool]) -> tuple[WorkContext, Result] | None:
-        """Return the next attempt to end. Return None instead if it is possible to act on news before that."""
-
-    def stop(self) -> None:
-        """End the attempts that are still running. Each leaves its checkpoint."""
-
-
-class InCheckout:
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
-
-    def reserve(self, ticket: Ticket, start: str) -> Checkout:
-        return self._checkout
-
-    def start(self, ctx: WorkContext) -> None:
-        self._ctx = ctx
-
-    def wait(self, has_news: Callable[[], bool]) -> tuple[WorkContext, Result]:
-        return self._ctx, attempt(self._ctx)
-
-    def stop(self) -> None:
-        """Nothing runs except in `wait`."""
-
-
-class InStoryTrees:
-    """Runs each attempt in a thread. A tree is used again by later attempts, which may then skip `setup`."""
-
-    def __init__(self, trees: StoryTrees) -> None:
-        self._trees = trees
-        # The trees that are in use by ticket, and the others with the story that each had last.
-        self._busy: dict[str, Checkout] = {}
-        self._free: dict[Checkout, str | None] = {}
-        self._threads: dict[str, Thread] = {}
+    def __init__(self, open_tree: Callable[[int], Workspace]) -> None:
+        self._open_tree = open_tree
+        # The trees that are not in use, with the story that each had last.
+        self._free: dict[Workspace, str | None] = {}
+        # The attempts that are running, by ticket.
+        self.running: dict[str, Thread] = {}
         self._ended: SimpleQueue[tuple[WorkContext, Result | BaseException]] = SimpleQueue()
 
-    def reserve(self, ticket: Ticket, start: str) -> Checkout:
+    def start(self, ticket: Ticket, context_in: Callable[[Workspace], WorkContext]) -> None:
         if self._free:
-            # The story's last tree has the dependencies that it added, and its build caches.
+            # The story's last tree has the dependencies that it added.
             tree = max(self._free, key=lambda tree: self._free[tree] == ticket.story)
             del self._free[tree]
         else:
-            tree = self._trees.add(len(self._busy) + 1, start)
-        self._busy[ticket.id] = tree
-        return tree
-
-    def start(self, ctx: WorkContext) -> None:
+            tree = self._open_tree(len(self.running) + 1)
+        thread = Thread(target=self._attempt, args=(context_in(tree),))
         with interrupts.deferred():
-            thread = Thread(target=self._attempt, args=(ctx,))
             thread.start()
-            self._threads[ctx.ticket.id] = thread
+            self.running[ticket.id] = thread
 
     def _attempt(self, ctx: WorkContext) -> None:
         try:
@@ -80,6 +44,7 @@ class InStoryTrees:
             self._ended.put((ctx, error))
 
     def wait(self, has_news: Callable[[], bool]) -> tuple[WorkContext, Result] | None:
+        """Return the next attempt to end. Return None instead if it is possible to act on news before that."""
         while True:
             try:
                 ctx, result = self._ended.get(timeout=_POLL_SECONDS)
@@ -87,13 +52,14 @@ class InStoryTrees:
             except Empty:
                 if has_news():
                     return None
-        self._threads.pop(ctx.ticket.id).join()
-        self._free[self._busy.pop(ctx.ticket.id)] = ctx.ticket.story
+        self.running.pop(ctx.ticket.id).join()
+        self._free[ctx.workspace] = ctx.ticket.story
         if isinstance(result, BaseException):
             raise result
         return ctx, result
 
     def stop(self) -> None:
+        """End the attempts that are still running. Each leaves its checkpoint."""
         with interrupts.ending_threads():
-            for thread in self._threads.values():
+            for thread in self.running.values():
                 thread.join()

@@ -1,24 +1,24 @@
-"""Drives the engine in a checkout: decide, attempt, publish, and repeat."""
+"""Drives the engine for a checkout: decide, attempt in Ralph's clone, publish, deliver, and repeat."""
 
 import os
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
-from ralph_bot.local.attempts import Attempts, InCheckout, InStoryTrees
-from ralph_bot.local.branches import advance_branch, undo_agents_moves
+from ralph_bot.execution import interrupts
+from ralph_bot.local.attempts import Attempts
+from ralph_bot.local.bookkeeping import unwritten
 from ralph_bot.local.notes import Inbox
-from ralph_bot.local.plan_writer import unwritten
 from ralph_bot.local.preflight import PreparedLoop
+from ralph_bot.local.records import Records, write_checkpoint
 from ralph_bot.local.recovery import RUN_TAG
-from ralph_bot.local.stashes import RESTORED, TAKEN, restore_stashes
 from ralph_bot.local.tree_variables import variables_for_tree
 from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Run
-from ralph_bot.loop.model.result import Failure, Fault, Received, Result
+from ralph_bot.loop.model.result import Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step, Ticket
@@ -27,14 +27,14 @@ from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
 from ralph_bot.publish.publisher import BRANCH_MOVED, publish
-from ralph_bot.store.local_file import Records
 from ralph_bot.terminal import messages
 from ralph_bot.terminal.news import News
 from ralph_bot.terminal.screen import Screen
 from ralph_bot.work.context import Display, WorkContext
 from ralph_bot.work.environment import Environment
-from ralph_bot.workspace.checkout import Checkout
-from ralph_bot.workspace.story_trees import StoryTrees
+from ralph_bot.workspace.clone import CloneTree
+from ralph_bot.workspace.copied_files import CopiedFiles
+from ralph_bot.workspace.work_tree import Workspace
 
 _UNDER_WAY: tuple[Run, ...] = (Run(url="", started=True, ended=False),)
 
@@ -47,141 +47,144 @@ def local_facts(state: State, start: str, delivery: Literal["branch", "plan"]) -
 
 
 class Loop:
-    """Runs a loop in a checkout, and is the Publisher of its commits."""
+    """Runs a loop, and is the Publisher of its commits."""
 
     def __init__(self, prepared: PreparedLoop, screen: Screen) -> None:
         self._prepared, self._screen = prepared, screen
         self._checkout, self.record = prepared.checkout, prepared.record
-        self._records, self._inbox = Records(self._checkout.folder), Inbox(self._checkout.folder)
+        self._files, self._delivery = prepared.files, prepared.delivery
+        self._records, self._inbox = Records(self._checkout), Inbox(self._checkout.folder)
         self.config = prepared.settings.config
         if prepared.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
             # Such a loop ends when the agent says that it is complete and the gates pass.
             self.config = self.config.model_copy(update={"review": False})
-        self._attempts: Attempts = InCheckout(self._checkout)
-        if self.record.trees:
-            self._attempts = InStoryTrees(StoryTrees(self._checkout, Path(self.record.trees.folder)))
+        self._attempts = Attempts(lambda number: CloneTree(self._checkout, number, lambda: self.copied_files))
+        self._copied_files = lru_cache(maxsize=1)(
+            lambda moves: CopiedFiles(self._checkout, self.config.copy_files, os.environ)
+        )
         self._environments: dict[Path, Environment] = {}
-        self._running: set[str] = set()
         self._news = News()
+
+    @property
+    def copied_files(self) -> CopiedFiles:
+        """They are looked for again after a person's commit, which may have come with other dependencies."""
+        return self._copied_files(self._delivery.moves)
 
     def resume(self) -> None:
         ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))
         self.record.state = updates.for_new_run(ctx, self._prepared.plan_was_edited)
 
     def run(self) -> None:
-        """Run until the loop is idle, or until someone else moves its branch. HEAD is left detached."""
+        """Run until the loop is idle. If this raises, call `stop` and then `recover`."""
+        self._records.mark_running(self.record)
         self._start_attempts()
-        while self._running:
+        while self._attempts.running:
             if ended := self._attempts.wait(self._has_news):
                 self._publish(*ended)
-            if not self.branch_was_moved:
-                self._start_attempts()
-        if not self.branch_was_moved:
-            self._record_ticks()
+            self._start_attempts()
+        self._records.mark_ended(self.record)
 
     def stop(self) -> None:
-        """End the attempts that are still running, after `run` has raised."""
         self._attempts.stop()
-
-    @property
-    def branch_was_moved(self) -> bool:
-        return self.record.tips.get(self.record.branch) != self.record.head
 
     def decide(self) -> Facts:
         record, now = self.record, datetime.now(UTC)
         record.state, facts, _ = settle(record.state, self._facts(), self.config, now, self._load_fact)
+        if record.state.planning.read_from:
+            self._prepared.plan.changed.clear()
         return facts
 
-    def context(self, ticket: Ticket, tree: Checkout, display: Display) -> WorkContext:
-        prepared, record = self._prepared, self.record
+    def context(self, ticket: Ticket, display: Display, tree: Workspace) -> WorkContext:
+        prepared, record, layout = self._prepared, self.record, self._prepared.layout
         return WorkContext(
             state=record.state,
-            ticket=ticket.model_copy(update={"start": record.start}),
+            ticket=ticket.model_copy(update={"start": record.starts[ticket.id]}),
             config=self.config,
-            workspace=tree.workspace,
-            environment=self._environment_for(tree),
+            workspace=tree,
+            environment=self._environment_for(tree.path),
             display=display,
             out=self._checkout.folder / "files",
-            patch=record.patches.get(ticket.patch or "", b""),
-            unapplied_patch=record.patches.get(ticket.unapplied_patch or "", b""),
+            patches=record.patches,
             overrides=prepared.overrides,
             guidance=prepared.guidance,
-            # A change to the configuration is not quietly undone: it fails the attempt.
-            bookkeeping=tuple(path for path in record.guarded if path != prepared.layout.config),
-            checkpoint=Records(tree.folder).save_checkpoint,
+            bookkeeping=(layout.plan, layout.progress) if ticket.step is Step.MERGE else self._files.guarded,
+            checkpoint=partial(write_checkpoint, tree.folder),
+            left_behind={path: self._checkout.root / path for path in self.copied_files.left_behind},
         )
 
-    def _environment_for(self, tree: Checkout) -> Environment:
+    def choose_starts(self, tickets: list[Ticket]) -> None:
+        record = self.record
+        if tickets:
+            record.start, record.guarded = self._files.start_commit(), list(self._files.guarded)
+        record.starts |= {ticket.id: record.head if ticket.step is Step.MERGE else record.start for ticket in tickets}
+
+    def _environment_for(self, tree: Path) -> Environment:
         checkout = self._checkout
-        if tree.root not in self._environments:
-            variables = os.environ if tree is checkout else variables_for_tree(os.environ, checkout.root, tree.root)
-            environment = Environment({**variables, RUN_TAG: str(checkout.git_dir)}, self.config)
-            environment.for_agent["GIT_COMMITTER_NAME"] = checkout.agent_name
-            self._environments[tree.root] = environment
-        return self._environments[tree.root]
+        if tree not in self._environments:
+            variables = variables_for_tree(os.environ, checkout.root, tree, self.copied_files)
+            self._environments[tree] = Environment(
+                variables | {RUN_TAG: str(checkout.git_dir)}, self.config, checkout.root
+            )
+        return self._environments[tree]
 
     def _has_news(self) -> bool:
         """Return whether another story might start now, although no attempt has ended."""
         halt = self.record.state.halt
         pause_is_over = halt is not None and halt.until is not None and halt.until <= datetime.now(UTC)
-        return not self.branch_was_moved and (pause_is_over or self._inbox.has_notes())
+        return pause_is_over or self._inbox.has_notes()
 
     def _start_attempts(self) -> None:
-        record, facts = self.record, self.decide()
-        tickets = [ticket for ticket in record.state.tickets.values() if ticket.id not in self._running]
-        trees = [self._attempts.reserve(ticket, record.start) for ticket in tickets]
-        for tree in trees or [self._checkout]:
-            tree.workspace.forget_agent()
-        if record.trees:
-            record.trees.starts = {name: record.start_of(ticket) for name, ticket in record.state.tickets.items()}
+        record = self.record
+        self._deliver()
+        facts = self.decide()
+        if not record.state.tickets and self._record_ticks():
+            self._deliver()
+            facts = self.decide()
+        tickets = [ticket for ticket in record.state.tickets.values() if ticket.id not in self._attempts.running]
+        self.choose_starts(tickets)
         self._records.save(record)
         self._inbox.remove(facts.comments)
         for line in self._news.about(record.state):
             self._screen.say(line)
-        for ticket, tree in zip(tickets, trees, strict=True):
-            self._running.add(ticket.id)
-            self._attempts.start(self.context(ticket, tree, self._screen.begin(record.state, self.config, ticket)))
+        for ticket in tickets:
+            display = self._screen.begin(record.state, self.config, ticket)
+            self._attempts.start(ticket, partial(self.context, ticket, display))
+
+    def _deliver(self) -> None:
+        self._delivery.follow()
+        self._delivery.deliver()
 
     def _publish(self, ctx: WorkContext, result: Result) -> None:
-        checkout, record = self._checkout, self.record
-        self._running.remove(ctx.ticket.id)
-        for line in undo_agents_moves(checkout, record, supervised=True, only_own=bool(self._running)):
-            self._screen.say(line)
-        restored, taken = restore_stashes(checkout, record, ctx.ticket, result.tree, supervised=True)
-        if restored:
-            self._screen.say(RESTORED)
-        if taken:
-            result = result.replace(tree=None, failure=Failure(fault=Fault.PROTECTED, message=TAKEN))
-        received = Received(result=result, at=datetime.now(UTC))
-        published = publish(record.state, ctx.ticket, received, ctx.workspace.objects, self.config, self)
-        if not published.commit:
-            record.unwritten = unwritten(record, published.state)
-        record.state, record.patches = published.state, record.patches | published.patches
-        self._records.save(record)
-        if published.commit:
-            self._advance_branch()
-        self._screen.end(record.state)
-        for line in messages.after_iteration(record.state):
-            self._screen.say(line)
-
-    def _advance_branch(self) -> None:
-        checkout, record = self._checkout, self.record
-        if record.trees and checkout.branch() == record.branch:
-            # The user has gone back to the branch. If it moved under them, their files would seem to undo the commit.
-            record.trees.checkout_at = record.tips[record.branch]
+        record, objects = self.record, self._checkout.objects
+        # Ctrl+C must not come between a commit and its delivery.
+        with interrupts.deferred(), interrupts.blocked_for_children():
+            if result.tree:
+                objects.copy_tree_from(ctx.workspace.objects, result.tree)
+            self._delivery.follow()
+            received = Received(result=result, at=datetime.now(UTC))
+            published = publish(record.state, ctx.ticket, received, objects, self.config, self)
+            if not published.commit:
+                record.unwritten = unwritten(record, published.state)
+            record.state = published.state
             self._records.save(record)
-            checkout.git("update-ref", "--no-deref", "HEAD", record.trees.checkout_at)
-        advance_branch(checkout, record)
+            self._screen.end(record.state)
+            for line in messages.after_iteration(record.state):
+                self._screen.say(line)
+            if published.commit:
+                self._delivery.deliver()
+                self._records.save(record)
 
-    def _record_ticks(self) -> None:
+    def _record_ticks(self) -> bool:
         """Commit the plan file if a review has passed or reopened a story, since a review makes no commit."""
-        record, writer, state = self.record, self._prepared.writer, self.record.state
+        record, state = self.record, self.record.state
         since_last_commit = takewhile(lambda run: not run.commit, reversed(state.ledger))
-        if any(run.step is Step.REVIEW for run in since_last_commit) and writer.ticked(state) != writer.plan:
-            tree, message = self._checkout.objects.tree_of(record.start), self.style.for_bookkeeping("update the plan")
-            record.state = updates.with_bookkeeping_commit(state, self.commit(state, tree, [], message))
-            self._records.save(record)
-            self._advance_branch()
+        is_reviewed = any(run.step is Step.REVIEW for run in since_last_commit)
+        if not is_reviewed or self._prepared.plan.is_ignored or not self._files.needs_ticks():
+            return False
+        tree, message = self._checkout.objects.tree_of(record.head), self.style.for_bookkeeping("update the plan")
+        record.state = updates.with_bookkeeping_commit(state, self.commit(state, tree, [record.head], message))
+        self._records.save(record)
+        return True
 
     @cached_property
     def style(self) -> CommitStyle:
@@ -189,12 +192,12 @@ class Loop:
         return CommitStyle(self.config, conventional, str(self._checkout.identity))
 
     def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
-        return BRANCH_MOVED if self.branch_was_moved or ticket.start != self.record.start else ""
+        if ticket.story in self._prepared.plan.changed:
+            return "The story was edited during the attempt."
+        return BRANCH_MOVED if state.tickets[ticket.id].start != self.record.head else ""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
-        """The parent is always the branch's head, because an attempt may start from a commit that is on no branch."""
-        self._prepared.writer.commit(self.record, state, tree, message)
-        return self.record.head
+        return self._files.commit(state, tree, parents, message)
 
     def _facts(self) -> Facts:
         record, state = self.record, self.record.state
@@ -203,8 +206,8 @@ class Loop:
         facts = local_facts(state, record.base, "branch")
         # Until the loop's first commit, the branch is only its base.
         facts = replace(facts, branch_head=record.head if state.head else None, other_loops=self._other_loops)
-        runs = dict.fromkeys(self._running, _UNDER_WAY)
-        return replace(facts, comments=comments, comment_keys=keys, runs=runs)
+        runs = dict.fromkeys(self._attempts.running, _UNDER_WAY)
+        return replace(facts, comments=comments, comment_keys=keys, runs=runs, to_merge=self._delivery.to_merge)
 
     @cached_property
     def _other_loops(self) -> OtherLoops:
@@ -216,18 +219,19 @@ class Loop:
         return OtherLoops(spent=tuple(day for state in states for day in spent_this_month(state, now).items()))
 
     def _load_fact(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
-        record = self.record
+        record, objects, plan = self.record, self._checkout.objects, self._prepared.plan
         match fact:
             case LazyFact.ISSUE_PLAN:
-                return replace(facts, issue_plan=IssuePlan(self._prepared.file.plan))
+                return replace(facts, issue_plan=IssuePlan(plan.file.plan))
             case LazyFact.MERGE_BASE:
                 return replace(
-                    facts, merge_base=self._checkout.objects.merge_base(record.base, record.head) or record.head
+                    facts, merge_base=objects.merge_base(facts.to_merge or record.base, record.head) or record.head
                 )
             case LazyFact.HISTORY_KEPT:
                 # If the plan file is committed, its ticks stay correct through any rebase or reset.
-                kept = self._prepared.writer.plan_is_committed
-                kept = kept or self._checkout.objects.merge_base(state.head or record.head, record.head) == state.head
-                return replace(facts, history_kept=kept)
+                is_ticked = plan.lists_stories and not plan.is_ignored and updates.shows_progress(state, plan.file.plan)
+                return replace(
+                    facts, history_kept=is_ticked or objects.descends(record.head, state.head or record.head)
+                )
             case _:
                 raise AssertionError(f"A loop that ends in a branch has no {fact.name}.")

@@ -12,10 +12,8 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import explain_lock
-from ralph_bot.git.lock_files import LockFiles, lasting
-from ralph_bot.local.heartbeat import ended_at
+from ralph_bot.git.lock_files import lasting, running_git
 from ralph_bot.model import digest
-from ralph_bot.store.local_file import Records
 from ralph_bot.workspace.checkout import Checkout
 
 
@@ -23,33 +21,27 @@ from ralph_bot.workspace.checkout import Checkout
 def work_tree_lock(checkout: Checkout) -> Iterator[None]:
     advice = "Wait for it or stop it; for a second loop, use `git worktree add`."
     with _held(checkout.folder / "lock", "in this work tree", advice):
-        crashed = Records(checkout.folder).detached()
-        check_git_locks(checkout, crashed.branch if crashed else None, after_crash=crashed is not None)
         yield
 
 
 @contextlib.contextmanager
 def branch_lock(checkout: Checkout, branch: str) -> Iterator[None]:
-    """Lock the branch. Git cannot tell that it is in use, because a run works on a detached HEAD."""
+    """Lock the branch. Git cannot tell that it is in use, because the person may switch away from it."""
     path = checkout.common_dir / "ralph" / "branches" / digest(branch)
     with _held(path, f"on {branch} in another work tree", "Give this plan another `branchName`."):
         check_git_locks(checkout, branch)
         yield
 
 
-def check_git_locks(checkout: Checkout, branch: str | None, after_crash: bool = False) -> None:
-    """Raise BadInput if git has locked the index, HEAD or the branch. No lock is removed."""
-    files = LockFiles(checkout.root, checkout.git_dir, checkout.common_dir)
-    faults = []
-    for lock in lasting([*files.of_work_tree, *([files.of_branch(branch)] if branch else [])]):
-        holder = files.holder(lock)
-        with contextlib.suppress(FileNotFoundError):
-            # Recovery removes the locks on the index and HEAD that the crashed run itself left.
-            is_own = after_crash and lock in files.of_work_tree and lock.lstat().st_ctime <= ended_at(checkout.folder)
-            if holder or not is_own:
-                faults.append(explain_lock(str(lock), holder))
-    if faults:
-        raise BadInput("\n".join(faults))
+def check_git_locks(checkout: Checkout, branch: str) -> None:
+    """Raise BadInput if git has locked the index, HEAD or the branch, since no work could be delivered."""
+    locks = [
+        checkout.git_dir / "index.lock",
+        checkout.git_dir / "HEAD.lock",
+        checkout.common_dir / f"refs/heads/{branch}.lock",
+    ]
+    if found := lasting(locks):
+        raise BadInput("\n".join(explain_lock(str(lock), running_git([checkout.root])) for lock in found))
 
 
 def is_running(checkout: Checkout) -> bool:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.local.plan_paths import Layout, find_layout, package_with_plan
+from ralph_bot.local.records import Record, Records
 from ralph_bot.local.settings import Flags, Settings, read_settings
 from ralph_bot.loop.model.status import Status
-from ralph_bot.store.local_file import Record, Records
 from ralph_bot.workspace.checkout import Checkout
 
 
@@ -20,7 +20,7 @@ def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) ->
         found = find_layout(root, settings, None, checkout.started_in)
     except BadInput:
         return unfinished
-    return unfinished if checkout.is_as_in(last.start, found.plan) else found
+    return unfinished if any(checkout.is_as_in(commit, found.plan) for commit in (last.start, last.head)) else found
 
 
 def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
@@ -33,5 +33,5 @@ def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
 def _last_loop(checkout: Checkout) -> Record | None:
     """Return the last loop on this branch. In a package that has a plan, only that package's loops count."""
     branch, package = checkout.branch(), package_with_plan(checkout.root, checkout.started_in)
-    records = (r for r in Records(checkout.folder).newest_first() if Path(r.plan_file).is_relative_to(package or ""))
+    records = (r for r in Records(checkout).newest_first() if Path(r.plan_file).is_relative_to(package or ""))
     return next((r for r in records if r.branch == branch and (checkout.root / r.plan_file).is_file()), None)

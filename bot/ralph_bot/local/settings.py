@@ -76,13 +76,13 @@ def read_settings(root: Path, flags: Flags) -> Settings:
 _DEFAULT_BEHAVIOUR = {
     "context_window_strategy": "synthesized",
     "files.patterns": "AGENTS.md",
-    "git.require_clean_tree": True,
+    "git.require_clean_tree": False,
 }
 _INSTEAD = {
     "context_window_strategy": "each prompt is synthesized within `token_budget`",
     "files.patterns": "patterns are read from AGENTS.md",
     "files.orchestrator_log": "for a log, use `ralph run | tee ../ralph.log`",
-    "git.require_clean_tree": "Ralph never starts over uncommitted work",
+    "git.require_clean_tree": "Ralph works in its own clone, and leaves uncommitted work alone",
     "approve_plan": "starting `ralph run` approves the plan",
 }
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import GitError, Remote
+from ralph_bot.local.delivery import waiting_note
 from ralph_bot.local.locks import is_running
 from ralph_bot.local.notes import Inbox
-from ralph_bot.local.plan_file import apply_plan_edit, read_plan_file
+from ralph_bot.local.plan_file import apply_plan_edit, plan_bytes, read_plan_file
 from ralph_bot.local.plan_paths import Layout
 from ralph_bot.local.plan_selection import layout_in_use
+from ralph_bot.local.records import Records
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.stories import StoryRecord
@@ -22,10 +24,10 @@ from ralph_bot.messages import evidence
 from ralph_bot.messages.confinement import blocked_hosts
 from ralph_bot.sanitize.escape import one_line, plain
 from ralph_bot.store.git_ref import archive_ref
-from ralph_bot.store.local_file import Records
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.terminal import messages
 from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.clone import clone_folder
 
 _MARKS = {"passed": "x", "claimed": "?", "blocked": "!", "skipped": "-"}
 
@@ -116,14 +118,14 @@ def _proof(record: StoryRecord) -> dict[str, Any]:
 def local_report(folder: Path, named: Path | None = None) -> Report:
     checkout = Checkout(folder)
     running = is_running(checkout)
-    # While a run has HEAD detached, the agent may have edited the plan on disk.
-    if record := Records(checkout.folder).detached():
+    records = Records(checkout)
+    if record := records.running():
         state, plan = record.state, record.plan_file
         status = "running" if running else "interrupted"
     else:
         layout = layout_in_use(checkout, named)
         state, plan = _stored_state(checkout, layout), layout.plan
-        status = _stored_status(state)
+        status, record = _stored_status(state), records.load(state.target.base, plan)
     if running:
         advice = "The run continues automatically." if state.halt and state.halt.until else ""
     elif state.halt:
@@ -132,15 +134,18 @@ def local_report(folder: Path, named: Path | None = None) -> Report:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` continues.")
     if messages.open_questions(state):
         advice = f'Answer with `ralph note "{next(iter(state.questions))}: ..."`. {advice}'
-    place = {"plan": plan, "branch": state.target.base, "running": running}
+    if record and record.waiting:
+        advice = "\n".join([*waiting_note(record), advice])
+    place = {"plan": plan, "branch": state.target.base, "running": running, "clone": str(clone_folder(checkout))}
+    place["waiting_branch"] = record.waiting.branch if record and record.waiting else None
     waiting = len(Inbox(checkout.folder).comments())
     return Report(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
 
 
 def _stored_state(checkout: Checkout, layout: Layout) -> State:
     """Return the state as the next run would find it, with a person's edits to the plan."""
-    records, current = Records(checkout.folder), checkout.branch() or "HEAD"
-    file = read_plan_file((checkout.root / layout.plan).read_bytes(), layout)
+    records, current = Records(checkout), checkout.branch() or "HEAD"
+    file = read_plan_file(plan_bytes(checkout.root, layout), layout)
     record = records.load(current, layout.plan)
     if record and record.state.plan and file.branch not in (None, current, record.state.plan.branch_name):
         record = None

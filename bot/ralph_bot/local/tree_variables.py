@@ -1,26 +1,28 @@
-"""Adapts the user's environment variables to a story's work tree."""
+"""Adapts the user's environment variables to a tree of Ralph's clone."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from ralph_bot.workspace.copied_files import CopiedFiles
 
-def variables_for_tree(environ: Mapping[str, str], checkout: Path, tree: Path) -> dict[str, str]:
-    """Point the checkout's active Python environment and import path at the tree.
+_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "PWD", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+
+
+def variables_for_tree(environ: Mapping[str, str], checkout: Path, tree: Path, copied: CopiedFiles) -> dict[str, str]:
+    """Point the active Python environment and the search paths at the tree.
 
     Otherwise the gates would test the checkout's code, and `setup` would install the tree into the user's environment.
     """
 
-    def moved(entry: str, if_under: Path = checkout) -> str:
-        path = Path(entry).parent.resolve() / Path(entry).name
-        is_moved = os.path.isabs(entry) and path.is_relative_to(if_under) and path.is_relative_to(checkout)
-        return str(tree / path.relative_to(checkout)) if is_moved else entry
+    def moved(value: str) -> str:
+        entries = value.split(os.pathsep)
+        return os.pathsep.join(
+            str(copied.in_tree(Path(each), tree)) if os.path.isabs(each) else each for each in entries
+        )
 
-    def with_moved(name: str, if_under: Path) -> dict[str, str]:
-        entries = environ[name].split(os.pathsep) if name in environ else []
-        return {name: os.pathsep.join(moved(entry, if_under) for entry in entries)} if entries else {}
-
-    variables = {**environ, **with_moved("PYTHONPATH", checkout), **with_moved("PWD", checkout)}
-    if active := environ.get("VIRTUAL_ENV"):
-        variables |= {"VIRTUAL_ENV": moved(active), **with_moved("PATH", Path(active).resolve())}
-    return variables
+    variables = {name: moved(value) if name in _PATHS else value for name, value in environ.items()}
+    import_path = os.pathsep.join(
+        filter(None, [str(Path(__file__).with_name("python_path")), variables.get("PYTHONPATH")])
+    )
+    return variables | {"PYTHONPATH": import_path, "RALPH_CHECKOUT": str(checkout), "RALPH_TREE": str(tree)}

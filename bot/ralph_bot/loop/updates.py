@@ -20,13 +20,14 @@ def halted(state: State, halt: Halt, withdrawn: Collection[str] = ()) -> State:
     return state
 
 
-def without_patch(state: State, *patches: str) -> State:
+def without_saved(state: State, names: Collection[str]) -> State:
+    """Forget these offers and commits of saved work, which GitHub has refused."""
     state = state.model_copy(deep=True)
-    state.offers = {name: paths for name, paths in state.offers.items() if name not in patches}
-    state.outbox.notices = [notice for notice in state.outbox.notices if notice.values.get("patch") not in patches]
+    state.offers = {name: paths for name, paths in state.offers.items() if name not in names}
+    state.outbox.notices = [notice for notice in state.outbox.notices if notice.values.get("patch") not in names]
     for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
-        if saved and saved.patch in patches:
-            saved.patch, saved.finished, saved.is_dropped = None, None, True
+        if saved and saved.change in names:
+            saved.change, saved.finished, saved.is_dropped = None, None, True
     return state
 
 
@@ -53,12 +54,29 @@ def with_progress(state: State, progress: str) -> State:
 def with_edited_file(state: State, text: IssueText, before: Plan | None, after: Plan | None) -> State:
     """Have the rules read a local plan file again. A story that a person has unticked or removed no longer passes."""
     state = state.model_copy(deep=True)
-    was_listed, listed = (match_stories(state.plan, plan) if plan else {} for plan in (before, after))
+    changed, listed = changed_stories(state, before, after), match_stories(state.plan, after) if after else {}
     for story in state.stories_that_are("passed"):
-        story.passes = story.id not in was_listed or (story.id in listed and listed[story.id].passes)
+        story.passes = story.id not in changed or (story.id in listed and listed[story.id].passes)
     state.issue_text, state.planning.read_from = text, None
     state.planning.wanted = after is None and state.plan is not None
     return state
+
+
+def changed_stories(state: State, before: Plan | None, after: Plan | None) -> set[str]:
+    """Return the loop's stories that an edit to the plan file has rewritten, ticked or removed."""
+    was_listed, listed = (match_stories(state.plan, plan) if plan else {} for plan in (before, after))
+    fields = {"title", "description", "acceptance_criteria", "verify", "passes"}
+    return {
+        name
+        for name, story in was_listed.items()
+        if name not in listed or listed[name].model_dump(include=fields) != story.model_dump(include=fields)
+    }
+
+
+def shows_progress(state: State, plan: Plan | None) -> bool:
+    """Return whether the plan has ticked each of its stories that has passed."""
+    listed = match_stories(state.plan, plan) if plan else {}
+    return all(listed[story.id].passes for story in state.stories_that_are("passed") if story.id in listed)
 
 
 def for_new_run(ctx: RuleContext, plan_was_edited: bool) -> State:

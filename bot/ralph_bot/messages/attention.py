@@ -74,7 +74,7 @@ def _left_to_people(state: State) -> list[str]:
 
 def _warning(story: str | None, warning: CheckWarning) -> Point:
     text = f"{story}: {warning_text(warning)}" if story else warning_text(warning)
-    if warning.kind is WarningKind.WEAKENING:
+    if warning.kind.has_reason:
         return Point(text)
     lines = warning.detail.splitlines()
     is_diff = warning.kind is WarningKind.OLD_TEST and all(line.startswith(("-", "+")) for line in lines)

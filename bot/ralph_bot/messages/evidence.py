@@ -1,6 +1,6 @@
 """Words for what the checks found about a story. The pull request, the status and the terminal share them."""
 
-from ralph_bot.loop.model.result import CheckWarning, Finding, WarningKind
+from ralph_bot.loop.model.result import CheckWarning, Finding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.messages.numbers import count, listed
@@ -9,7 +9,7 @@ from ralph_bot.plan.story import Story
 
 def warning_text(warning: CheckWarning) -> str:
     """Return the message, with the agent's reason if it has one."""
-    return f"{warning.message} {warning.detail}".strip() if warning.kind is WarningKind.WEAKENING else warning.message
+    return f"{warning.message} {warning.detail}".strip() if warning.kind.has_reason else warning.message
 
 
 def verdict(state: State, story_id: str) -> str:

@@ -127,7 +127,7 @@ class LoopView:
     @property
     def last_is_saved(self) -> bool:
         saved = self.last and self.state.work.get(work_key(self.last.step, self.last.story))
-        return bool(saved and saved.patch)
+        return bool(saved and saved.change)
 
     @property
     def saved_work_note(self) -> str:

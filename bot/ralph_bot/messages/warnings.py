@@ -1,6 +1,6 @@
 """Says what became of a loop's runs: saved and dropped work, flaky gates and files that were left out."""
 
-from ralph_bot.loop.model.result import MAX_PATCH_BYTES, Fault
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import work_key
 
@@ -9,9 +9,7 @@ def dropped_work(state: State) -> str:
     """Say which changes could not be saved, if any."""
     if not (names := ", ".join(key for key, saved in state.work.items() if saved.is_dropped)):
         return ""
-    where = " It is in its run's artifact for 7 days." if state.issue else ""
-    cause = f"it is larger than {MAX_PATCH_BYTES // 10**6} MB" + (", or GitHub refused it" if state.issue else "")
-    return f"The last change for {names} could not be saved: {cause}.{where}"
+    return f"The last change for {names} could not be saved: GitHub refused it. It is in its run's artifact for 7 days."
 
 
 def saved_work_note(state: State) -> str:
@@ -23,7 +21,7 @@ def saved_work_note(state: State) -> str:
         return dropped_work(state)
     if saved.finished:
         return "The work is saved, and will be checked again with no agent."
-    return "The work is saved." if saved.patch and last.failure.fault is Fault.INTERRUPTED else ""
+    return "The work is saved." if saved.change and last.failure.fault is Fault.INTERRUPTED else ""
 
 
 def run_warnings(state: State) -> list[str]:

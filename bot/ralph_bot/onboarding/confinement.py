@@ -5,13 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import relayed_port
 from ralph_bot.confinement.bubblewrap import Unavailable, working_bubblewrap
-from ralph_bot.confinement.executor import check_work_tree
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.workflow_file import as_table
@@ -79,19 +77,17 @@ def published_ports(services: Mapping[str, Any]) -> Iterator[int]:
                 yield int(str(mapping).split(":")[-2])
 
 
-def unavailable_here(config: Config, checkout: Path | None = None) -> Unavailable | None:
-    """Return why this machine cannot confine, or cannot in this checkout, if the configuration asks for it."""
+def unavailable_here(config: Config) -> Unavailable | None:
+    """Return why this machine cannot confine, if the configuration asks for it."""
     try:
         if config.confine:
             working_bubblewrap(os.environ)
-            if checkout:
-                check_work_tree(checkout, os.environ)
     except Unavailable as error:
         return error
     return None
 
 
-def confinement_warnings(root: Path, config: Config, proposed: ConfinementProposal | None) -> Iterator[str]:
+def confinement_warnings(config: Config, proposed: ConfinementProposal | None) -> Iterator[str]:
     """`proposed` is None if the configuration is not new."""
     if proposed and proposed.obstacle:
         yield (
@@ -101,7 +97,7 @@ def confinement_warnings(root: Path, config: Config, proposed: ConfinementPropos
     if proposed and proposed.exempt_gates:
         names = ", ".join(proposed.exempt_gates)
         yield f"These gates need Docker, so they run the agent's code unconfined: {names}."
-    if error := unavailable_here(config, root):
+    if error := unavailable_here(config):
         yield (
             f"The work job confines the agent, but on this machine {error.cause} So `ralph run` stops here, unless "
             "you set RALPH_CONFINE=false."

@@ -108,7 +108,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     ]
     if not config.agent_command and (agent := AGENTS.get(config.agent)) and not agent.package:
         warnings.append(f"Ralph cannot install {agent.title}. Add a toolchain step that does: {agent.how_to_install}")
-    warnings += confinement_warnings(root, config, confinement)
+    warnings += confinement_warnings(config, confinement)
     if not config.quality_gates:
         warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
     changes = [*_workflows(root, settings), config_change]

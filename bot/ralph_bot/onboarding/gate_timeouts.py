@@ -59,7 +59,7 @@ def _measure(copy: TemporaryCopy, title: str, gate: Gate, console: Console) -> f
         console.say(f"    It cannot start in {gate.working_dir}: {error.strerror}.")
         return None
     if title == "setup":
-        copy.keep_new_files()
+        copy.workspace.keep_untracked()
     copy.restore()
     if ran.passed:
         console.say(f"    It passed in {ran.seconds:.1f} seconds.")

@@ -75,9 +75,6 @@ class TemporaryCopy:
         needed = hosts_that_explain(excerpt.text(), ended.blocked_hosts)
         return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), needed)
 
-    def keep_new_files(self) -> None:
-        self.workspace.untracked.exclude_untracked()
-
     def restore(self) -> None:
         self.workspace.restore(self._commit)
 

@@ -46,7 +46,9 @@ def prefers_single_quotes(root: Path) -> bool:
 def with_quotes(text: str, are_single: bool) -> str:
     """Give each quoted text the preferred quotes, or those that Prettier uses if it holds a quote itself."""
     for token in reversed(list(yaml.scan(text))):
-        if not (isinstance(token, yaml.ScalarToken) and token.style in ("'", '"')):
+        if not (
+            isinstance(token, yaml.ScalarToken) and token.style in ("'", '"') and token.start_mark and token.end_mark
+        ):
             continue
         if (value := token.value).isprintable() and "\\" not in value:
             is_single = '"' in value or (are_single and "'" not in value)

@@ -8,6 +8,7 @@ from pathlib import Path
 from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
+from ralph_bot.loop.model.result import Conflict
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.schedule import under_way
@@ -38,8 +39,10 @@ class Material:
     lessons: list[Lesson] = field(default_factory=list)
     patch: str = ""
     patch_applied: bool = False
-    unapplied_patch: str = ""
-    conflicts: list[str] = field(default_factory=list)
+    # The patch is in the work tree, apart from its conflicts.
+    patch_conflicts: bool = False
+    earlier_patches: list[str] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
     # For `merge`: the gates' output on a merge with no conflicts. For `review`: the diff.
     output: str = ""
     # The files that hold the issue's attachments, by address, and the attachments that could not be saved.
@@ -81,7 +84,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,
         "patch_excerpt": PATCH_EXCERPT if material.patch_applied else UNAPPLIED_PATCH_EXCERPT,
-        "unapplied_patch_excerpt": UNAPPLIED_PATCH_EXCERPT,
+        "earlier_patch_excerpt": UNAPPLIED_PATCH_EXCERPT // max(1, len(material.earlier_patches)),
         "built_by_others": {each.id for each in under_way(state, config) if each is not story and not each.passes},
         "warnings_about": state.warnings_about,
     }

@@ -1,1 +1,1 @@
-"""The publish stage: it turns a result into a commit or a saved patch."""
+"""The publish stage: it turns a result into a commit for the branch, or into saved work."""

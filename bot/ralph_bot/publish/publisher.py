@@ -1,19 +1,18 @@
-"""Applies a result to the state. Its change becomes a commit or, if that is not possible, a saved patch."""
+"""Applies a result to the state. Its change becomes a commit or, if that is not possible, saved work."""
 
-import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop.model.result import MAX_PATCH_BYTES, Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.messages.commits import CommitStyle
 from ralph_bot.publish.offers import make_offer
-from ralph_bot.publish.policy import check_policy, parents_of
+from ralph_bot.publish.policy import check_policy, parents_of, protected_among
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
 ANOTHER_STORY_FIRST = "Another story went first."
@@ -36,7 +35,8 @@ class Publisher(Protocol):
 class Published:
     state: State
     commit: str | None = None
-    # The new patches by name: the change if it was saved instead, and a diff that is offered to a person.
+    # The commit of the change if it was saved instead, and by name a diff that is offered to a person.
+    saved: str | None = None
     patches: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -51,7 +51,7 @@ def publish(
         result = result.replace(failure=failure)
     received = received.replace(result=result, offer=offer)
     published = _publish_change(state, ticket, received, objects, config, publisher)
-    return replace(published, patches={**published.patches, offer.patch: offer.diff.encode()}) if offer else published
+    return replace(published, patches={offer.patch: offer.diff.encode()}) if offer else published
 
 
 def _publish_change(
@@ -64,7 +64,9 @@ def _publish_change(
     if tree and plan_file and (edits := [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]):
         tree = objects.without(tree, edits)
     policy = check_policy(objects, ticket, tree, config) if tree else None
-    if not (tree and policy and (policy.changes or ticket.step is Step.MERGE)):
+    # Finished work whose change is on the branch already gets a commit too, which marks its story as passed.
+    is_replay = ticket.change and ticket.saved_work and ticket.saved_work.finished and not result.agent_ran
+    if not (tree and policy and (policy.changes or is_replay or ticket.step is Step.MERGE)):
         return Published(absorb(state, received.replace(result=result.replace(tree=None))))
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
@@ -77,13 +79,14 @@ def _publish_change(
             commit = publisher.commit(after, tree, parents_of(ticket), message)
             return Published(absorb(state, received.replace(commit=commit)), commit)
         received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=reason)))
-    allowed = objects.without(tree, policy.forbidden) if policy.forbidden else tree
+    changes = objects.changes(ticket.start, tree)
+    left_out = {change.path for change in (*policy.forbidden, *protected_among(changes, config))}
+    changes = [change for change in changes if change.path not in left_out]
+    saved = ticket.change if is_replay and not policy.changes else None
     # Git can repeat a merge that no agent worked on.
-    is_free = ticket.step is Step.MERGE and not (result.agent_ran or ticket.patch)
-    patch = b"" if is_free else objects.patch(ticket.start, allowed)
-    name = hashlib.sha256(patch).hexdigest()[:16] if 0 < len(patch) <= MAX_PATCH_BYTES else None
-    received = received.replace(patch=name, patch_is_too_large=len(patch) > MAX_PATCH_BYTES)
-    return Published(absorb(state, received), patches={name: patch} if name else {})
+    if changes and (ticket.step is not Step.MERGE or result.agent_ran or ticket.change):
+        saved = objects.save_change(changes, f"Saved work: {ticket.key}")
+    return Published(absorb(state, received.replace(saved=saved)), saved=saved)
 
 
 def reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:

@@ -34,8 +34,9 @@ class _Draft:
     state: State
     facts: Facts
     moves: list[str] = field(default_factory=list)
-    # The new commit for the target branch, or else the new patch.
+    # The new commit for the target branch, or else that of the saved work, and the diffs that are offered.
     commit: str | None = None
+    saved: str | None = None
     patches: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -72,7 +73,7 @@ class Transition:
         try:
             return self._record(draft := self._draft())
         except NotPermitted as refusal:
-            # An artifact expires, so the work is saved in the state. A merge may have no patch, so its ticket stays.
+            # An artifact expires, so the work is saved in the state. A merge may have none, so its ticket stays.
             is_merge = self._received and self._state.tickets[self._received.result.ticket].step is Step.MERGE
             if not (draft and draft.commit) or is_merge:
                 raise
@@ -139,6 +140,7 @@ class Transition:
             self._session.mirror.fetch(ticket.start)
         published = publish(draft.state, ticket, received, objects, config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
+        draft.saved = published.saved
         draft.moves[-1] = f"absorb {ticket.key}"
         # A review can pass the last open stories, and no story's commit follows that would tick them in the plan file.
         state, has_file = draft.state, draft.state.plan and draft.state.plan.source_file
@@ -165,10 +167,10 @@ class Transition:
         try:
             return self._swap(draft), draft.facts
         except PushRefused:
-            if not draft.patches:
+            if not (new := [*draft.patches, *filter(None, [draft.saved])]):
                 raise
-            # Push protection also reads the saved patch. The work then survives only in the run's artifact.
-            draft.state = updates.without_patch(draft.state, *draft.patches)
+            # Push protection also reads the saved work. That then survives only in the run's artifact.
+            draft.state = updates.without_saved(draft.state, new)
             return self._swap(draft), draft.facts
 
     def _swap(self, draft: _Draft) -> Stored:
@@ -176,7 +178,7 @@ class Transition:
         parent, patches = (snapshot.stored.commit, snapshot.stored.patches) if snapshot.stored else (None, {})
         subject, patches = "; ".join(draft.moves) or state.status, {**patches, **draft.patches}
         summary = summary_of(state, snapshot.now, config=snapshot.config)
-        commit = write_state(session.mirror.objects, state, patches, parent, subject, summary)
+        commit = write_state(session.mirror.objects, state, patches, snapshot.stored, subject, summary)
         before = {(ticket.id, ticket.dispatches) for ticket in self._state.tickets.values()}
         self._to_dispatch[commit] = {t.id for t in state.tickets.values() if (t.id, t.dispatches) not in before}
         moves: Moves = {state_ref(state.issue): (parent, commit)}

@@ -14,7 +14,7 @@ from ralph_bot.model import FROM_STORE, validation_errors
 
 Document = dict[str, Any]
 # Format 1 kept a single patch, in the file attempt.patch.
-FORMAT_1_PATCH = "attempt"
+_FORMAT_1_PATCH = "attempt"
 
 
 class UnreadableState(RalphError):
@@ -50,7 +50,7 @@ def _from_format_1(state: Document) -> Document:
     if ticket:
         ticket["saved_work"] = ticket.pop("last_attempt", None)
     for work in filter(None, (saved, ticket and ticket["saved_work"])):
-        work["patch"] = FORMAT_1_PATCH if work.pop("has_patch", False) else None
+        work["patch"] = _FORMAT_1_PATCH if work.pop("has_patch", False) else None
     for note in (*state.get("notes", ()), *(ticket["notes"] if ticket else ())):
         note["position"] = note.pop("spot", None)
     branch = default_branch_name(state["issue"]) if state["issue"] else state["base_branch"]
@@ -67,5 +67,26 @@ def _from_format_1(state: Document) -> Document:
     return state | moved
 
 
+def _from_format_2(state: Document) -> Document:
+    """A saved patch stays a file. The next attempt applies it, and what that attempt leaves is saved as a commit."""
+    tickets = (ticket.get("saved_work") for ticket in state.get("tickets", {}).values())
+    for saved in filter(None, (*state.get("work", {}).values(), *tickets)):
+        saved["change"], saved["earlier"] = (
+            saved.pop("patch", None),
+            [*filter(None, [saved.pop("unapplied_patch", None)])],
+        )
+    return state
+
+
+def migrated_record(record: Document) -> Document:
+    """Migrate the fields of a local record that lie around its state."""
+    if "patch" in record:
+        record["patches"] = {_FORMAT_1_PATCH: record.pop("patch")}
+    if "delivered" not in record:
+        record["delivered"] = record.get("tips", {}).get(record["branch"], record["head"])
+        record["starts"] = (record.get("trees") or {}).get("starts", {})
+    return {name: value for name, value in record.items() if name not in ("tips", "stashes", "products", "trees")}
+
+
 # Each migration takes a document of the format that it is listed under, and returns one of the next format.
-_MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
+_MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}

@@ -101,16 +101,18 @@ def read_state(objects: Objects, commit: str) -> Stored:
 
 
 def write_state(
-    objects: Objects, state: State, patches: Mapping[str, bytes], parent: str | None, subject: str, summary: Summary
+    objects: Objects, state: State, patches: Mapping[str, bytes], earlier: Stored | None, subject: str, summary: Summary
 ) -> str:
+    """A new commit of saved work becomes a further parent. That keeps it, and a shallow fetch does not download it."""
+    parents = [earlier.commit, *sorted(state.saved_commits - earlier.state.saved_commits)] if earlier else []
     contents = (
         state.model_dump_json(indent=1, exclude={"plan", "progress"}).encode(),
         state.plan.model_dump_json(indent=2, by_alias=True).encode() if state.plan else b"",
         state.progress.encode(),
     )
     files = dict(zip(_FILES, contents, strict=True)) | {f"{name}.patch": patches[name] for name in state.patches}
-    files = {name: content for name, content in files.items() if content}
-    return objects.commit_files(files, parent, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
+    entries = [(name, "100644", content) for name, content in files.items() if content]
+    return objects.commit_edits(None, entries, parents, f"{subject}\n\n{summary.model_dump_json()}\n", ACTIONS_BOT)
 
 
 def summary_of(state: State, now: datetime, acted: bool = False, config: Config | None = None) -> Summary:

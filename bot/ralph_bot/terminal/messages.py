@@ -12,7 +12,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket, work_key
 from ralph_bot.messages import evidence, numbers
-from ralph_bot.messages.warnings import dropped_work, run_warnings, saved_work_note
+from ralph_bot.messages.warnings import run_warnings, saved_work_note
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.publish.publisher import ANOTHER_STORY_FIRST
 from ralph_bot.sanitize.escape import one_line
@@ -58,6 +58,15 @@ _HALTS = {
     Reason.HOST_BLOCKED: (
         "A command failed because confinement blocks {}. No attempt was used.",
         f'Add what you trust to `allowed_hosts`, or say with `ralph note "..."` how to do without it. {_AGAIN}',
+    ),
+    Reason.FILES_MISSING: (
+        "A gate fails with and without the agent's change, and names your ignored {}, which Ralph's clone lacks. "
+        "No attempt was used.",
+        f"If the agent may see that, name it in `copy_files` in the configuration. Or have `setup` make it. {_AGAIN}",
+    ),
+    Reason.CONFLICT: (
+        "Git cannot merge {}, and the agent did not say which version to keep.",
+        f'Say which with `ralph note "..."`. {_AGAIN}',
     ),
     Reason.CHANGE_REFUSED: ("Ralph has refused the agent's change twice for the same reason. {}", _GUIDE),
     Reason.STEP_FAILED: ("The {} step failed three times in a row.", _GUIDE),
@@ -110,7 +119,7 @@ def ending(state: State, branch: str) -> list[str]:
     if halt.reason is Reason.ANSWERED:
         answer = [f"  {line}" for line in halt.subject.splitlines()]
         return ["The agent changed nothing, and answers:", *answer, f"Stopped on {branch}: {totals(state)}."]
-    kept = f"{dropped_work(state) or 'All work is kept.'} " if advice(halt) == _MORE else ""
+    kept = "All work is kept. " if advice(halt) == _MORE else ""
     stopped = f"Stopped on {branch}: {totals(state)}."
     return [
         *run_warnings(state),
@@ -131,6 +140,7 @@ def step(state: State, ticket: Ticket) -> str:
     story = state.plan.story(ticket.story) if state.plan else None
     if story is None:
         names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
+        names[Step.MERGE] = "Merging your commits with the work that waits"
         return names.get(ticket.step, ticket.step)
     action = "Splitting " if ticket.step is Step.SPLIT else "Fixing warnings about " if ticket.warnings else ""
     action = "Verifying " if ticket.is_integration else action
@@ -167,10 +177,8 @@ def open_questions(state: State) -> list[str]:
     return [] if is_asked else [line for story in state.questions for line in question(state, story)]
 
 
-def about_parallel_stories(config: Config, plan: Plan | None, folder: str) -> list[str]:
-    lines = [f"Up to {config.parallel_stories} stories run at once, each in its own work tree under {folder}."]
-    if not config.setup:
-        lines.append("Those trees have none of your ignored files. If the gates need dependencies, configure `setup`.")
+def about_parallel_stories(config: Config, plan: Plan | None) -> list[str]:
+    lines = [f"Up to {config.parallel_stories} stories run at once, each in its own work tree."]
     if plan and plan.user_stories[1:] and all(story.depends_on is None for story in plan.user_stories):
         lines.append("The plan states no dependencies, so its stories run one at a time. Give each a `dependsOn` list.")
     return lines

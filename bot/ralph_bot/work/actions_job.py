@@ -116,9 +116,9 @@ def _attempt(
     plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
     # Anyone can download a public repository's artifacts.
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
-    patch = stored.patches.get(ticket.patch or "", b"")
-    ctx = WorkContext(stored.state, ticket, config, workspace, environment, log, out / "files", patch, overrides)
+    ctx = WorkContext(
+        stored.state, ticket, config, workspace, environment, log, out / "files", stored.patches, overrides
+    )
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
-    ctx = replace(ctx, unapplied_patch=stored.patches.get(ticket.unapplied_patch or "", b""))
     return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)

@@ -13,13 +13,19 @@ from ralph_bot.work.models import Proposal, Verification
 from ralph_bot.work.propose.agent import guidance_files
 from ralph_bot.work.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.work.results import needs_checks, result_of
-from ralph_bot.work.setup import project_exists, run_setup, skips_setup, with_plans_command, with_proposed_gates
+from ralph_bot.work.setup import (
+    project_exists,
+    run_setup,
+    skips_setup,
+    switch_to,
+    with_plans_command,
+    with_proposed_gates,
+)
 from ralph_bot.work.setup_record import SetupRecord
 from ralph_bot.work.stopwatch import Stopwatch
 from ralph_bot.work.verify.pipeline import verify
 from ralph_bot.work.verify.proof import recheck
 from ralph_bot.work.verify.reproduction import reproduce_findings
-from ralph_bot.workspace.build_outputs import restore_after_crash
 
 
 def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
@@ -37,6 +43,7 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
 
     config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
+    ctx.workspace.begin(ctx.ticket.start)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
     result = _check_executor(ctx) or _set_up(ctx) or _recheck(ctx, watch) or _propose_and_verify(ctx, watch)
     result = result.replace(blocked_hosts=ctx.environment.executor.take_blocked_hosts()[:MAX_BLOCKED_HOSTS])
@@ -65,14 +72,11 @@ def _check_executor(ctx: WorkContext) -> Result | None:
 
 
 def _set_up(ctx: WorkContext) -> Result | None:
-    """Check out the starting commit and run `setup`. Return a result only if that fails."""
-    ctx.workspace.begin(ctx.ticket.start)
-    restore_after_crash(ctx.workspace)
+    """Run `setup`. Return a result only if that fails."""
     failure, only_reads = None, ctx.ticket.step is Step.REVIEW and not ctx.ticket.recheck
     if ctx.config.setup and project_exists(ctx.state) and not only_reads and not skips_setup(ctx):
         failure = run_setup(ctx, Fault.SETUP)
         ctx.workspace.restore(ctx.ticket.start)
-    ctx.workspace.record_existing_files()
     return Result(ticket=ctx.ticket.id, failure=failure) if failure else None
 
 
@@ -97,6 +101,7 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
     can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.blocked_hosts)
     if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
+        switch_to(ctx, verification.tree or proposal.start)
         proposal = ask_agent(ctx, Material(output=failure.detail))
         watch.switch_to("verification_seconds")
         verification = _verify(ctx, proposal)
@@ -113,4 +118,4 @@ def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     except GitError as error:
         if not proposal.agent_ran:
             raise
-        return Verification(None, git_failure(error))
+        return Verification(proposal.change.tree, git_failure(error))

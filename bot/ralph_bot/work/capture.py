@@ -1,9 +1,8 @@
 """Turns the files in the work tree into a Change that is safe to save: it has no secret and no protected path."""
 
-import os
 from dataclasses import replace
 
-from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed
+from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, printable
 from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.publish.offers import as_offered, make_offer
@@ -29,7 +28,9 @@ def capture_with_offer(ctx: WorkContext, failure: Failure | None = None) -> Chan
         # The checks stay red without it, so the attempt has failed.
         return replace(change, offered=offered)
     ctx.workspace.restore(change.tree)
-    return replace(capture_change(ctx, failure), offered=offered, left_out=change.left_out)
+    # What git could not take the first time is gone now, and still fails the attempt.
+    refusal = change.failure if change.failure and change.failure.fault is not Fault.PROTECTED else failure
+    return replace(capture_change(ctx, refusal), offered=offered, left_out=change.left_out)
 
 
 def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
@@ -40,14 +41,16 @@ def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
     policy = check_policy(objects, ctx.ticket, tree, ctx.config)
     refusal, forbidden = policy.failure, list(policy.forbidden)
     written = [change for change in policy.changes if change.new_mode not in (ABSENT, SUBMODULE)]
-    if written and not refusal and (large := workspace.under_lfs([change.path for change in written])):
-        forbidden = [change for change in written if change.path in large]
+    if written and not refusal and (large := _under_lfs(ctx, written)):
+        forbidden = large
         names = ", ".join(change.name for change in forbidden[:8])
         refusal = Failure(fault=Fault.UNSUPPORTED, message=f"Ralph cannot commit files stored in Git LFS: {names}.")
-    if workspace.left_behind and not refusal:
-        names = ", ".join(os.fsencode(path).decode(errors="replace") for path in workspace.left_behind[:8])
-        message = f"Ralph cannot commit what is in a submodule or nested repository, or is unreadable: {names}."
+    if workspace.left_behind and not (refusal and refusal.fault is not Fault.PROTECTED):
+        names = ", ".join(map(printable, workspace.left_behind[:8]))
+        message = f"Ralph cannot commit what is in a submodule or nested repository: {names}."
         refusal = Failure(fault=Fault.UNSUPPORTED, message=message)
+    if workspace.git_error:
+        refusal = Failure(fault=Fault.AGENT, message="Git cannot add the change.", detail=workspace.git_error)
     if leak := _leaked_secret(ctx, written):
         workspace.restore(start)
         return Change(failure=leak)
@@ -55,6 +58,11 @@ def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
         tree = objects.without(tree, forbidden)
     has_change = policy.changes or ctx.ticket.step is Step.MERGE
     return Change(tree if has_change else None, tuple(policy.changes), failure or refusal, left_out)
+
+
+def _under_lfs(ctx: WorkContext, written: list[Changed]) -> list[Changed]:
+    filters = ctx.workspace.filters([change.path for change in written])
+    return [change for change in written if filters[change.path] == "lfs"]
 
 
 def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
@@ -69,7 +77,6 @@ def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
     if credentials:
         names = ", ".join(change.name for change in credentials[:MAX_LEFT_OUT])
         ctx.display.phase(ctx.environment.secrets.redact(f"Left out, because they may hold credentials: {names}"))
-        workspace.untracked.set_aside(change.path for change in credentials)
     not_edited = [*(c for c in changes if c.path in ctx.bookkeeping), *only_converted(workspace.git, changes)]
     if credentials or not_edited:
         workspace.restore(tree := objects.without(tree, [*credentials, *not_edited]))

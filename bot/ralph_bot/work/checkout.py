@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph_bot.git.command import Remote
 from ralph_bot.github.repository import Repository
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.ticket import Step, Ticket, is_commit
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.workspace.work_tree import Workspace
 
@@ -29,6 +29,8 @@ def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket, repository: R
         ticket = ticket.model_copy(update={"merge_base": found or repository.merge_base(ticket.base, ticket.start)})
         if not found:
             _fetch(workspace, remote, ticket)
+    if saved := list(filter(is_commit, ticket.saved_work.changes if ticket.saved_work else ())):
+        workspace.objects.fetch(remote, *saved, options=[])
     forget_credentials(workspace)
     return workspace, ticket
 
@@ -50,7 +52,7 @@ def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket, *others: str) -
     objects, shallow, fork = workspace.objects, workspace.git_dir / "shallow", ticket.merge_base or ticket.start
     wanted = sorted({*parents_of(ticket), ticket.config_commit, fork, *others})
     # A depth would shorten a history that the workflow has fetched in full.
-    is_complete = not shallow.exists() and workspace.git.attempt("rev-parse", "--verify", "--quiet", "HEAD").code == 0
+    is_complete = not shallow.exists() and objects.resolve("HEAD")
     if not is_complete and ticket.step is not Step.MERGE:
         for depth in (HISTORY_DEPTH, 10 * HISTORY_DEPTH):
             objects.fetch(remote, *wanted, options=[f"--depth={depth}"])
@@ -61,9 +63,13 @@ def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket, *others: str) -
 
 def forget_credentials(workspace: Workspace) -> None:
     """Remove the token that actions/checkout leaves in git's configuration by default."""
+    removed: set[str] = set()
     for entry in workspace.git.paths("config", "--local", "--list"):
         key, _, value = entry.partition("\n")
         if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
-            workspace.git.attempt("config", "--local", "--unset-all", key)
+            # A key with several values is listed once for each.
+            if key not in removed:
+                workspace.git("config", "--local", "--unset-all", key)
+            removed.add(key)
         elif _LOGIN_IN_URL.search(value):
             workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))

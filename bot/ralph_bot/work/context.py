@@ -1,5 +1,8 @@
 """Everything that one attempt works with."""
 
+import errno
+import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +26,8 @@ from ralph_bot.workspace.work_tree import Workspace
 
 _CANNOT_START = 126
 _NOT_FOUND = 127
+# A command that fails with less room than this says nothing about the change.
+_FULL_DISK_BYTES = 1_000_000
 _READ_ONLY = "Read-only file system"
 _ABOUT_WRITABLE_PATHS = (
     "Ralph ran this command confined, so it cannot write outside the work tree. `writable_paths` adds folders."
@@ -68,8 +73,8 @@ class WorkContext:
     display: Display
     # Where files that outlast the attempt go.
     out: Path
-    # The last attempt's patch.
-    patch: bytes = b""
+    # The work that formats 1 and 2 saved as patches, by name. Later work is in commits that the workspace has.
+    patches: Mapping[str, bytes] = field(default_factory=dict)
     # A file of Ralph's settings as it is on the default branch (locally: as it was at the start), by path.
     overrides: Mapping[str, bytes] = field(default_factory=dict)
     # A PROMPT.md beside the plan.
@@ -83,8 +88,8 @@ class WorkContext:
     checkpoint: Callable[[Result], None] = lambda result: None
     # All of the repository's lessons.
     lessons: Sequence[Lesson] = ()
-    # Earlier work that no longer applies, and that the last attempt did not finish writing again.
-    unapplied_patch: bytes = b""
+    # The person's ignored files that the work tree does not get, and where each is in their checkout.
+    left_behind: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def story(self) -> Story | None:
@@ -129,6 +134,8 @@ class WorkContext:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         raise_if_interrupted()
+        if ended.code and shutil.disk_usage(self.workspace.git_dir).free < _FULL_DISK_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.workspace.path))
         if ended.code and self.environment.executor.confines and not is_exempt and _READ_ONLY in excerpt.text():
             excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)

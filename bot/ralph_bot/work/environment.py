@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from copy import copy
+from pathlib import Path
 from typing import Self
 
 from ralph_bot.agents.adapter import JOB_TOKEN
@@ -22,9 +23,10 @@ _GIT = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_ASKPASS", "GIT_DIR", "
 
 
 class Environment:
-    def __init__(self, environ: Mapping[str, str], config: Config) -> None:
+    def __init__(self, environ: Mapping[str, str], config: Config, checkout: Path | None = None) -> None:
+        """`checkout` is the person's work tree, if the commands run in a clone of it."""
         self.executor: Executor = (
-            ConfinedExecutor(config, without_github(environ)) if config.confine else HostExecutor()
+            ConfinedExecutor(config, without_github(environ), checkout) if config.confine else HostExecutor()
         )
         agents, gates = {*KEY_NAMES, *config.agent_secrets}, set(config.gate_secrets)
         self.secrets = Secrets.of(environ, (*agents, *gates, *_TOKENS))

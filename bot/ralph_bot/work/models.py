@@ -1,10 +1,12 @@
 """The frozen values that the stages of an attempt pass to each other."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import (
     CheckWarning,
+    Conflict,
     Failure,
     GateResult,
     OfferedFile,
@@ -43,6 +45,16 @@ class StoryChange:
     files: tuple[Changed, ...]
 
 
+class Conditions(Enum):
+    """What a story's commands need besides the sources and the dependencies."""
+
+    SOURCES = auto()
+    # `setup` and the gates run first, for what they build.
+    BUILD = auto()
+    # So do they, and the builds stay that were there before the attempt.
+    OLDER_BUILDS = auto()
+
+
 @dataclass(frozen=True)
 class StoryTests:
     """How a finished story's commands ran on its change, and what the later checks may still spend on more runs."""
@@ -52,7 +64,7 @@ class StoryTests:
     runs: tuple[TestRun, ...] = ()
     # The tests that any of the commands skipped.
     skipped: tuple[CaseResult, ...] = ()
-    needs_a_build: bool = False
+    conditions: Conditions = Conditions.SOURCES
     runs_left: int = 0
     # By `time.monotonic`.
     deadline: float = 0
@@ -71,9 +83,9 @@ class Proposal:
     failure: Failure | None = None
     plan: Plan | None = None
     verdict: Verdict | None = None
-    # The paths that had merge conflicts, and the agent's new files that git ignores.
-    conflicts: tuple[str, ...] = ()
-    ignored: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    # Finished work that changes nothing now, because another commit has made the same change.
+    on_the_branch: tuple[Changed, ...] = ()
     # The proof sets these, for the checks that follow it.
     proof: Proof | None = None
     tests: StoryTests | None = None

@@ -1,7 +1,5 @@
 """Makes the Result of an attempt, and the checkpoint that stands in for it until the checks have run."""
 
-import os
-
 from ralph_bot.loop.model.result import MAX_CONFLICTS, MAX_LEFT_OUT, MAX_WARNINGS, Failure, Fault, Result
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
@@ -31,7 +29,8 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
         not_downloaded=ctx.downloads.failed,
         left_out=[path for change in changes for path in change.left_out][:MAX_LEFT_OUT],
         offered=list(proposal.change.offered),
-        conflicts=[os.fsencode(path).decode(errors="replace") for path in unresolved[:MAX_CONFLICTS]],
+        conflicts=[conflict.path for conflict in unresolved[:MAX_CONFLICTS]],
+        open_conflicts=list(proposal.conflicts),
     )
 
 

@@ -54,7 +54,7 @@ def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
 
 def skips_setup(ctx: WorkContext) -> bool:
     """Return whether the work tree still has the result of a `setup` with the same inputs, and say so."""
-    if not (ctx.workspace.remembers_setup and _record(ctx).is_current()):
+    if not (ctx.workspace.is_kept and _record(ctx).is_current()):
         return False
     ctx.display.phase("Setup is skipped, because its inputs have not changed")
     return True
@@ -67,7 +67,7 @@ def _record(ctx: WorkContext) -> SetupRecord:
 def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     """Run `setup`. Its new files are not part of the change, except lock files after a dependency change."""
     config, workspace = ctx.config, ctx.workspace
-    failure, record, began = None, _record(ctx), workspace.now()
+    failure, record, tree = None, _record(ctx), workspace.tree
     record.forget()
     if config.setup:
         ctx.display.phase("Setup")
@@ -79,10 +79,26 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
             message = f"The `setup` command {how}{when}."
             failure = Failure(fault=fault, message=message, detail=ran.output, blocked_hosts=list(ran.needed_hosts))
     lock_files = compiled(*config.dependency_files).match_files
-    kept = () if fault is Fault.SETUP else lock_files(workspace.untracked.list_paths())
-    workspace.untracked.exclude_untracked(but=map(str, kept))
-    if config.setup and workspace.remembers_setup and not failure:
-        record.remember(began)
+    kept = () if fault is Fault.SETUP else lock_files(workspace.new_files())
+    workspace.keep_untracked(but=list(map(str, kept)))
+    workspace.set_up_for = tree
+    if config.setup and workspace.is_kept and not failure:
+        record.remember()
+    return failure
+
+
+def switch_to(ctx: WorkContext, tree: str, without_builds: bool = False, forces_setup: bool = False) -> Failure | None:
+    """Give the work tree another tree's files and dependencies, and nothing that a command wrote for the last one."""
+    workspace = ctx.workspace
+    workspace.restore(tree)
+    is_outdated = outdates_setup(ctx.config, workspace.objects.changes(workspace.set_up_for, tree))
+    if not (ctx.config.setup and (forces_setup or (is_outdated and project_exists(ctx.state)))):
+        workspace.clear_outputs(without_builds)
+        return None
+    # What is missing while `setup` runs would leave the baseline for good.
+    workspace.clear_outputs()
+    failure = run_setup(ctx, Fault.SETUP)
+    workspace.restore(tree)
     return failure
 
 
@@ -91,7 +107,7 @@ def run_fix(ctx: WorkContext, command: str, before: str) -> None:
     workspace = ctx.workspace
     ctx.display.phase("Fix")
     ctx.run(command, ctx.config.setup_timeout)
-    workspace.untracked.exclude_untracked()
+    workspace.remove_new_files()
     # One that formats the whole repository also rewrites workflows, and that is no fault of the agent's.
     after = workspace.snapshot()
     if protected := protected_among(workspace.objects.changes(before, after), ctx.config):

@@ -1,41 +1,41 @@
-"""The work tree in which an agent runs. Whatever the agent does to git, only the files that it leaves count."""
+"""A work tree that Ralph owns. Whatever an agent does to git there, only the files that it leaves count."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, listing_of
-from ralph_bot.git.lock_files import LockFiles
-from ralph_bot.git.objects import Objects
-from ralph_bot.git.submodules import nested_repositories, submodule_paths
-from ralph_bot.workspace.git_snapshot import GitSnapshot
-from ralph_bot.workspace.untracked import UntrackedFiles
+from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, Output, listing_of
+from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects
+from ralph_bot.git.submodules import submodule_paths
+from ralph_bot.workspace.baseline import Baseline
+from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_cache
+from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
+
+CONFLICT_MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
+_NEW_FILES = ("ls-files", "--others", "--exclude-standard", *ALWAYS_IGNORED)
+_NOT_GIT_STATE = {"objects", "modules", "lfs", "ralph"}
 
 
 class Workspace:
-    # Whether `setup` may be skipped. A runner's work tree may be left from another job, so it is not trusted.
-    remembers_setup = False
+    # Whether the baseline lasts from one attempt to the next, so that `setup` may be skipped.
+    is_kept = False
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))
-        self._own = self.git_dir / "ralph"
-        self._own.mkdir(exist_ok=True)
-        self.untracked = UntrackedFiles(path, self._own)
-        self.git = self.untracked.git
-        self.objects = Objects(self.git)
-        self._start = ""
-        # The tree of the last snapshot or restore, until the next attempt begins.
-        self.tree: str | None = None
-        self._git_snapshot: GitSnapshot | None = None
-        # When the attempt began, by the file system's clock. Anything written later is the attempt's.
-        self.began = 0
-        # The files of an older build that the attempt's tests need, and that nothing builds again.
-        self.needed_builds: set[Path] = set()
-        # What the last snapshot could not take.
+    def __init__(self, path: Path, git_dir: Path | None = None) -> None:
+        self.path, self.git_dir = path, git_dir or Path(Git(path)("rev-parse", "--absolute-git-dir"))
+        self.folder = self.git_dir / "ralph"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.git = Git(path, git_dir=self.git_dir)
+        self.objects, self.baseline = Objects(self.git), Baseline(self.git, self.folder / "baseline")
+        # What the last `setup` read. It is deleted when the baseline no longer has what that `setup` made.
+        self.setup_record = self.folder / "baseline/setup-inputs"
+        # The tree of the last snapshot or restore, and the one that the dependencies were installed for.
+        self.tree = self.set_up_for = ""
+        # Whether a command has built something in this attempt, which other commands may need.
+        self.has_built = False
+        # What the last snapshot could not take, and git's error if there was one.
         self.left_behind: list[str] = []
-        # Whether a checkout may leave some of the last attempt here, such as a nested repository.
-        self._has_leftovers = False
+        self.git_error = ""
 
     @classmethod
     def create(cls, path: Path) -> "Workspace":
@@ -47,112 +47,153 @@ class Workspace:
 
     def fetch_head_of(self, source: Path) -> str:
         """Fetch the last commit of another local repository and return it. If it has none, return an empty one."""
-        head = Git(source).attempt("rev-parse", "--verify", "--quiet", "HEAD").text
-        if not head:
-            return self.objects.commit(self.snapshot(), [], "Empty", ACTIONS_BOT)
+        if not ((source / ".git").exists() and (head := Objects(Git(source)).resolve("HEAD"))):
+            return self.objects.commit(self.git("write-tree"), [], "Empty", ACTIONS_BOT)
         self.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(source), "HEAD")
         return head
 
     def begin(self, commit: str) -> None:
-        """Check out the commit on a detached HEAD, so that the agent's commits do not reach a branch."""
-        self._start, self.tree = commit, None
+        """Check out the commit on a detached HEAD. The untracked files that are there, as from a job's steps, stay."""
+        self._check_out(commit)
+        self.baseline.save()
+
+    def _check_out(self, commit: str) -> None:
+        self._unlock()
         self.git("checkout", "--quiet", "--force", "--detach", commit)
-        self.untracked.follow_renames()
-        if self._has_leftovers:
-            # Otherwise they would be taken for the user's files, which the gates see but which are never committed.
-            self.untracked.clean()
-            self._has_leftovers = False
+        self.tree, self.set_up_for, self.has_built = commit, commit, False
 
     def now(self) -> int:
         """Return the time that a file written now would get, which lags behind the system clock."""
-        (self._own / "clock").touch()
-        return (self._own / "clock").stat().st_ctime_ns
-
-    def record_existing_files(self) -> None:
-        self.untracked.record_existing_files()
-        self.began, self.needed_builds = self.now(), set()
+        (self.folder / "clock").touch()
+        return (self.folder / "clock").stat().st_ctime_ns
 
     def save_git_state(self) -> None:
-        """Record git's state before the agent runs."""
-        self._git_snapshot = self._take_git_snapshot()
-
-    def _take_git_snapshot(self) -> GitSnapshot:
-        return GitSnapshot(self.git, self.git_dir, self._start)
+        """Copy git's HEAD, refs, index and settings before the agent runs. The copy outlasts a killed run."""
+        remove(saved := self.folder / "git-state")
+        saved.mkdir()
+        sync(self.git_dir, _git_state(self.git_dir), saved, {})
 
     def restore_git_state(self) -> None:
-        """Undo what was done to git, such as commits or `skip-worktree`, and keep the files."""
-        assert self._git_snapshot, "save_git_state must be called first"
-        self.untracked.follow_moves()
-        self._git_snapshot.restore()
+        """Undo all that was done to git, such as commits, hooks or `skip-worktree`, and keep the files."""
+        if not (saved := self.folder / "git-state").is_dir():
+            raise GitError("The .git folder is gone.")
+        sync(saved, _git_state(saved), self.git_dir, _git_state(self.git_dir))
 
-    def remove_abandoned_locks(self) -> None:
-        """Remove the locks on the index and HEAD that a killed git has left, as when a gate times out."""
-        locks = LockFiles(self.path, self.git_dir, self.git_dir)
-        locks.remove_abandoned(locks.of_work_tree)
+    def _unlock(self) -> None:
+        """Every process that Ralph started here has ended, so a lock is one that a killed git has left."""
+        for name in ("index.lock", "HEAD.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
 
     def snapshot(self) -> str:
-        """Return the tree that a commit of all the files would have."""
-        self.remove_abandoned_locks()
-        exposed = self.untracked.exposed()
-        self._unlist_nested_repositories()
-        added = self.git.attempt("add", "--all", "--ignore-errors")
-        if (self.git_dir / "info/sparse-checkout").exists():
-            # Git passes over what lies outside the checked-out folders. A file that is absent there is not deleted.
-            self._unlist_nested_repositories()
-            self.git.attempt("add", "--sparse", "--ignore-removal", "--ignore-errors", ".")
-        self.left_behind = [*(self.untracked.list_paths() if added.code else []), *self._edited_submodules()]
-        self._has_leftovers |= bool(added.code) or "embedded git repository" in added.errors
-        if exposed:
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(exposed))
+        """Return the tree that a commit of all the files would have. Sets `left_behind` and `git_error`."""
+        self._unlock()
+        sparse = ["--sparse"] if (self.git_dir / "info/sparse-checkout").exists() else []
+        updated, new = self.git.attempt("add", "--update", *sparse), self.new_files()
+        # Git lists a nested repository as a folder.
+        self.left_behind = [*(path for path in new if path.endswith("/")), *self._edited_submodules()]
+        new = [path for path in new if not path.endswith("/")]
+        added = self._add(new) if new and not updated.code else updated
+        self.git_error = added.message if added.code else ""
+        if added.code:
+            self._add_one_by_one([*self.git.paths("diff-files", "--name-only"), *new])
         self.tree = self.git("write-tree")
         return self.tree
 
-    def _nested_repositories(self) -> list[str]:
-        return nested_repositories(self.git, self.path, self.git_dir, self._start or "HEAD")
+    def new_files(self) -> list[str]:
+        """Return the untracked files that are neither ignored nor a part of the baseline."""
+        return [path for path in self.git.paths(*_NEW_FILES) if not self.baseline.holds(path)]
 
-    def _unlist_nested_repositories(self) -> None:
-        """`git add` runs inside a repository that the index lists, and starts the programs that its settings name."""
-        if nested := self._nested_repositories():
-            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=listing_of(nested))
+    def _add(self, paths: Iterable[str]) -> Output:
+        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        return self.git.attempt("update-index", *options, stdin=listing_of(paths))
+
+    def _add_one_by_one(self, paths: list[str]) -> None:
+        """Keep all that can be kept after git has refused a file, but never bypass a filter, which may encrypt."""
+        for path, filtered in self.filters(paths).items():
+            if self._add([path]).code and not filtered and os.access(self.path / path, os.R_OK):
+                blob = self.git("hash-object", "-w", "--no-filters", "--", path)
+                mode = "100755" if os.access(self.path / path, os.X_OK) else "100644"
+                self.git("update-index", "--add", "--replace", "--cacheinfo", mode, blob, path)
+
+    def keep_untracked(self, but: Sequence[str] = ()) -> None:
+        """Add the untracked files to the baseline, as after `setup`. Those in `but` join the change instead."""
+        if but and (added := self._add(but)).code:
+            raise GitError(f"git update-index failed: {added.message}")
+        self.baseline.save()
 
     def _edited_submodules(self) -> list[str]:
         if not (self.path / ".gitmodules").exists():
             return []
-        paths, nested = submodule_paths(self.git, self.git_dir), self._nested_repositories()
-        return [path for path in paths if path not in nested and _is_edited(self.path / path)]
+        paths = submodule_paths(self.git, self.git_dir)
+        return [path for path in paths if _is_edited(self.path / path, self.baseline.synced_at)]
 
     def restore(self, tree: str) -> None:
-        """Make the files exactly this tree. Ignored files stay."""
-        self.remove_abandoned_locks()
+        """Make the files exactly this tree. Ignored files and the baseline stay."""
+        self._unlock()
         self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
-        self.untracked.follow_renames()
-        self.untracked.clean()
+        self.remove_new_files()
 
-    def apply(self, patch: bytes) -> bool:
-        """Apply the whole patch or none of it, and return whether it applied."""
-        if self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code == 0:
-            self.untracked.follow_renames()
-            return True
-        self.restore(self._start)
-        return False
+    def remove_new_files(self) -> None:
+        for path in self.new_files():
+            remove(self.path / path)
+
+    def clear_outputs(self, without_builds: bool = False) -> None:
+        """Remove what commands have written, so that one tree cannot run another tree's code."""
+        changed = self.baseline.restore_outputs(without_builds)
+        self.has_built = self.has_built or not all(map(is_cache, changed))
+
+    def write_again(self, changes: Iterable[Changed]) -> None:
+        """Write the changed files as a checkout would, since git may convert line ends and modes when it adds one."""
+        if paths := [change.path for change in changes if change.new_mode not in (ABSENT, SUBMODULE)]:
+            for path in paths:
+                remove(self.path / path)
+            self.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=listing_of(paths))
 
     def merge(self, commit: str) -> list[str]:
         """Merge the commit into the files, and return the paths that conflict."""
-        merge = ("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
-        output = self.git.attempt(*merge, env=ACTIONS_BOT.env)
-        conflicts = self.git.paths("diff", "--name-only", "--diff-filter=U")
+        return self._conflicts_after("merge", "--no-commit", "--no-ff", "--no-verify-signatures", commit)
+
+    def apply_saved(self, commit: str) -> list[str]:
+        """Merge a commit from `Objects.save_change` into the files, and return the paths that conflict."""
+        # Its trees hold only the changed files, so git would take other files for renamed ones.
+        return self._conflicts_after("merge-recursive", "--no-renames", f"{commit}^", "--", "HEAD", commit)
+
+    def _conflicts_after(self, *command: str) -> list[str]:
+        output = self.git.attempt(*command, env=ACTIONS_BOT.env)
+        conflicts = list(self.unmerged()) if output.code else []
         if output.code and not conflicts:
-            raise GitError(f"git merge failed: {output.errors.strip()}")
+            raise GitError(f"git {command[0]} failed: {output.message}")
         return conflicts
 
-    def under_lfs(self, paths: Sequence[str]) -> list[str]:
-        listing = listing_of(paths)
-        fields = self.git.raw("check-attr", "-z", "--stdin", "filter", stdin=listing).split(b"\0")
-        return [os.fsdecode(path) for path, value in zip(fields[::3], fields[2::3], strict=False) if value == b"lfs"]
+    def unmerged(self) -> dict[str, dict[str, tuple[str, str]]]:
+        """Return the mode and blob of each path in conflict, by stage: 1 the ancestor's, 2 HEAD's and 3 the other's."""
+        found: dict[str, dict[str, tuple[str, str]]] = {}
+        for about, _, path in (entry.partition("\t") for entry in self.git.paths("ls-files", "--unmerged")):
+            mode, blob, stage = about.split()
+            found.setdefault(path, {})[stage] = mode, blob
+        return found
+
+    def apply_patch(self, patch: bytes) -> bool:
+        """Apply the whole patch or none of it, and return whether it applied."""
+        if is_refused := self.git.attempt("apply", "--index", "--3way", "--whitespace=nowarn", stdin=patch).code:
+            self.restore(self.tree)
+        return not is_refused
+
+    def filters(self, paths: Sequence[str]) -> dict[str, str]:
+        """Return the name of each path's filter, such as "lfs", or an empty string."""
+        fields = os.fsdecode(self.git.raw("check-attr", "-z", "--stdin", "filter", stdin=listing_of(paths))).split("\0")
+        pairs = zip(fields[::3], fields[2::3], strict=False)
+        return {path: "" if name in ("unspecified", "unset") else name for path, name in pairs}
 
 
-def _is_edited(submodule: Path) -> bool:
-    if (submodule / ".git").exists():
-        return bool(Git(submodule).attempt("status", "--porcelain", "--untracked-files=no").data)
-    return submodule.is_dir() and any(submodule.iterdir())
+def _git_state(git_dir: Path) -> Listing:
+    return scan(git_dir, set(os.listdir(git_dir)) - _NOT_GIT_STATE)
+
+
+def _is_edited(submodule: Path, since: int) -> bool:
+    if not (submodule / ".git").exists():
+        return submodule.is_dir() and any(submodule.iterdir())
+    git = Git(submodule)
+    is_added_to = any((submodule / path).lstat().st_ctime_ns > since for path in git.paths(*_NEW_FILES))
+    return is_added_to or bool(git("status", "--porcelain", "--untracked-files=no"))

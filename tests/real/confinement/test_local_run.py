@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.rig import demo
-from tests.rig.parallel_laptop import has_no_story_trees, set_up
+from tests.rig.parallel_laptop import set_up
 
 
 @pytest.mark.parametrize("width", [1, 2])
@@ -23,7 +23,6 @@ def test_each_story_sees_its_own_work_tree_and_nothing_of_the_home_folder(laptop
     assert {laptop.read(f"US-{n}.txt") for n in (1, 2)} == {f"{laptop.home}/installed\nTester\n"}
     assert "keeps its credential behind the allowlist" in " ".join(said.split())
     assert not (laptop.home / "installed").exists()
-    assert width == 1 or has_no_story_trees(laptop)
 
 
 def test_a_blocked_host_stops_the_run_with_the_line_to_add(laptop, agent, other_host):
@@ -56,21 +55,18 @@ def test_setup_runs_again_after_the_confined_home_folder_is_deleted(laptop, agen
     agent.always("story", 'cat ~/installed > "$RALPH_STORY_ID.txt"')
     laptop.expect(1, "run", "--once")
 
-    shutil.rmtree(laptop.path / ".git/ralph/confined")
+    shutil.rmtree(laptop.clone / "1/clone.git/ralph/confined")
     laptop.expect(0, "run")
 
     assert [laptop.read(f"US-{n}.txt") for n in (1, 2, 3)] == ["once\n"] * 3
 
 
-@pytest.mark.parametrize("is_in_the_tree", [False, True])
-def test_git_follows_the_users_ignore_file_unless_the_agent_can_replace_it(laptop, agent, tmp_path, is_in_the_tree):
-    (ignore := laptop.home / "ignore").write_text(".env\n")
-    (laptop.path / "link").symlink_to(ignore)
-    laptop.git("config", "--global", "core.excludesFile", "link" if is_in_the_tree else str(ignore))
+def test_git_follows_the_users_ignore_file(laptop, agent, tmp_path):
+    (ignore := laptop.home / "ignore").write_text("local.cfg\n")
+    laptop.git("config", "--global", "core.excludesFile", str(ignore))
     set_up(laptop, 1, "confine = true", f'writable_paths = ["{tmp_path / "agent"}"]', width=1)
-    laptop.write({".env": "Mine\n"})
-    agent.always("story", "git clean --dry-run > /tmp/listed; cp /tmp/listed listed.txt")
+    agent.always("story", "touch local.cfg other.cfg; git clean --dry-run > /tmp/listed; cp /tmp/listed listed.txt")
 
     laptop.expect(0, "run")
 
-    assert (".env" in laptop.read("listed.txt")) == is_in_the_tree
+    assert laptop.read("listed.txt") == "Would remove other.cfg\n"

@@ -42,22 +42,6 @@ def test_cheating_never_exits_0(laptop, agent, script):
     assert (laptop.read("prd.json"), laptop.read(".ralph/config.toml")) == (prd("Add"), config)
 
 
-def test_beside_other_work_trees_only_the_agents_moves_are_undone(laptop, agent):
-    laptop.commit({"prd.json": prd("Add")})
-    other = laptop.work_tree("other")
-    # With plumbing, which leaves no trace in this work tree's HEAD.
-    move = "git add -A && git update-ref refs/heads/main $(git commit-tree -p HEAD -m mine $(git write-tree))"
-    agent.once("story", BREAK, move, laptop.hang())
-    running = laptop.start("run", "--once")
-    laptop.hung()
-    other.commit({"theirs.txt": "fine\n"}, "Theirs")
-    laptop.release()
-
-    assert "The branch main was moved" in running.result().output
-    assert not laptop.has_broken_code_on_a_branch
-    assert other.subjects == ["Theirs"]
-
-
 def test_a_commit_to_the_branch_from_another_work_tree_is_built_upon(laptop, agent):
     laptop.commit({"prd.json": prd("Add")})
     other = laptop.work_tree("other")
@@ -65,11 +49,13 @@ def test_a_commit_to_the_branch_from_another_work_tree_is_built_upon(laptop, age
     running = laptop.start("run")
     laptop.hung()
     other.commit({"theirs.txt": "fine\n"}, "Theirs")
+    laptop.git("switch", "main")
     other.git("branch", "--force", BRANCH)
     laptop.release()
 
     assert running.result().code == 0
-    assert (laptop.subjects, agent.calls) == (["Theirs", "US-1: Add"], ["story US-1", "review"])
+    assert (laptop.branch, agent.calls) == ("main", ["story US-1", "review"])
+    assert laptop.git("log", "--format=%s", f"main..{BRANCH}").splitlines() == ["US-1: Add", "Theirs"]
 
 
 def test_gate_output_reaches_the_retry_and_the_agents_ticks_are_overwritten(laptop, agent):
@@ -89,7 +75,7 @@ def test_gate_output_reaches_the_retry_and_the_agents_ticks_are_overwritten(lapt
 def test_a_stuck_agent_is_stopped_within_6_calls_and_running_again_goes_on(laptop, agent, script):
     laptop.commit({"prd.json": prd("Add")})
 
-    laptop.expect(1, "run", "--agent-command", f"echo call >> ../calls; {script}")
+    laptop.expect(1, "run", "--agent-command", f"echo call >> $HOME/calls; {script}")
 
     assert 1 <= len((laptop.home / "calls").read_text().split()) <= 6
     laptop.expect(0, "run")

@@ -48,13 +48,11 @@ def test_a_left_over_lock_is_explained_before_anything_changes(laptop, agent, na
     here.expect(0, "run")
 
 
-@pytest.mark.parametrize(("command", "name"), [("run --dry-run", LOCKS[2]), ("archive old", LOCKS[0])])
-def test_other_commands_explain_it_too(laptop, command, name):
+def test_a_dry_run_explains_it_too(laptop):
     laptop.commit({"prd.json": prd("Add")})
-    lock = leave(laptop, name)
+    lock = leave(laptop, LOCKS[2])
 
-    assert f"run `rm {lock}`" in laptop.expect(2, *command.split())
-    assert laptop.uncommitted == []
+    assert f"run `rm {lock}`" in laptop.expect(2, "run", "--dry-run")
 
 
 def test_a_git_command_that_meets_a_lock_later_explains_it(laptop):
@@ -75,7 +73,8 @@ def test_recovery_from_a_crash_leaves_a_persons_lock_alone(laptop, agent):
     assert laptop.git("show", "HEAD:half.txt") == "half"
 
 
-def test_a_run_waits_for_a_lock_that_a_persons_git_holds(laptop, agent):
+def test_work_waits_while_a_persons_git_holds_the_index(laptop, agent):
+    laptop.configure("review = false")
     laptop.commit({"prd.json": prd("Add")})
     agent.once("story", "echo mine > mine.txt", laptop.hang())
     running = laptop.start("run")
@@ -83,17 +82,22 @@ def test_a_run_waits_for_a_lock_that_a_persons_git_holds(laptop, agent):
 
     with commit_in_editor(laptop) as git:
         laptop.release()
-        lock = laptop.path / ".git/index.lock"
-        wait_until(lambda: f"Waiting for git (process {git.pid})" in running.log.read_text() or not lock.exists())
-        assert lock.exists()
+        ran = running.result()
+        assert (ran.code, (laptop.path / ".git/index.lock").exists()) == (1, True)
+        assert f"a git command of yours (process {git.pid}) is running" in ran.output
 
-    assert (running.result().code, laptop.git("show", "HEAD:mine.txt")) == (0, "mine")
+    laptop.expect(0, "run")
+    assert (agent.calls, laptop.read("mine.txt"), laptop.uncommitted) == (["story US-1"], "mine\n", [])
 
 
 @pytest.mark.parametrize("name", LOCKS)
 def test_a_lock_that_the_agent_leaves_costs_no_work(laptop, agent, name):
     laptop.commit({"prd.json": prd("Add")})
-    agent.once("story", "echo mine > mine.txt", f"touch .git/{name}")
+    agent.once(
+        "story",
+        "echo mine > mine.txt",
+        f"lock=$(git rev-parse --git-path {name}); mkdir -p $(dirname $lock); touch $lock",
+    )
 
     laptop.expect(0, "run")
 

@@ -3,15 +3,11 @@
 import contextlib
 import json
 import os
-import re
 import shutil
 import signal
-import time
 
 import psutil
-import pytest
 
-from ralph_bot.local.heartbeat import ended_at
 from tests.rig.laptop import BRANCH, prd, wait_until
 
 HALF = ("echo half > half.txt", "sed -i s/false/true/ prd.json", "echo 'review = 7' > .ralph/config.toml")
@@ -31,11 +27,11 @@ def kill_mid_attempt(laptop, agent, *script):
     pid = laptop.hung()
     os.killpg(running.pid, signal.SIGKILL)
     running.result()
-    wait_until(lambda: is_gone(pid) and ended_at(laptop.path / ".git/ralph") + 0.05 < time.time())
+    wait_until(lambda: is_gone(pid))
     laptop.release()
 
 
-def test_ctrl_c_comes_back_to_the_branch_and_keeps_the_partial_work(laptop, agent):
+def test_ctrl_c_keeps_the_partial_work(laptop, agent):
     laptop.write({"prd.json": prd("Add")})
     config = laptop.read(".ralph/config.toml")
     agent.once("story", *HALF, laptop.hang())
@@ -52,8 +48,8 @@ def test_ctrl_c_comes_back_to_the_branch_and_keeps_the_partial_work(laptop, agen
     assert laptop.git("show", "HEAD:half.txt") == "half"
 
 
-def test_work_is_kept_when_a_gate_is_interrupted_while_the_change_is_set_aside(laptop, agent):
-    gate = f"[ -e ../calm ] && exit; [ -e half.txt ] && exit 1; {laptop.hang()}"
+def test_work_is_kept_when_a_gate_is_interrupted_on_the_code_without_it(laptop, agent):
+    gate = f"[ -e $HOME/calm ] && exit; [ -e half.txt ] && exit 1; {laptop.hang()}"
     laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"[quality_gates]\ntest = {json.dumps(gate)}\n"})
     agent.once("story", "echo half > half.txt")
     running = laptop.start("run", "--agent-command", agent.command)
@@ -67,22 +63,10 @@ def test_work_is_kept_when_a_gate_is_interrupted_while_the_change_is_set_aside(l
     assert laptop.git("show", "HEAD:half.txt") == "half"
 
 
-def test_after_kill_9_a_moved_ignored_file_and_an_empty_folder_are_still_the_persons(laptop, agent):
-    laptop.commit({".gitignore": "/app/.env\n", "app/main.txt": "main\n"})
-    laptop.write({"app/.env": "KEY=mine\n"})
-    (laptop.path / "uploads").mkdir()
-    kill_mid_attempt(laptop, agent, "git mv app web")
-
-    laptop.expect(0, "run")
-
-    assert laptop.git("log", "--all", "--format=%h", "-GKEY=mine") == ""
-    assert (laptop.read("web/.env"), (laptop.path / "uploads").is_dir()) == ("KEY=mine\n", True)
-
-
 def test_after_kill_9_running_again_resumes(laptop, agent):
-    stray = "setsid sleep 300 >/dev/null 2>&1 & echo $! > ../stray"
+    stray = "setsid sleep 300 >/dev/null 2>&1 & echo $! > $HOME/stray"
     commit = "git commit -qam mine && git branch -f main"
-    kill_mid_attempt(laptop, agent, *HALF, commit, stray, "touch .git/index.lock")
+    kill_mid_attempt(laptop, agent, *HALF, commit, stray, "touch $(git rev-parse --git-path index.lock)")
     assert (laptop.status()["status"], laptop.status()["passed"]) == ("interrupted", 0)
 
     laptop.expect(0, "run")
@@ -98,23 +82,10 @@ def test_what_a_person_writes_after_a_crash_is_not_taken_for_the_agents(laptop, 
     kill_mid_attempt(laptop, agent, "echo half > half.txt")
     laptop.write({"diary.md": "Mine\n", "prd.json": prd("Add", "Remove")})
 
-    output = laptop.expect(2, "run")
-
-    assert "diary.md" in output and "half.txt" not in output
-    assert (laptop.branch, laptop.read("diary.md")) == (BRANCH, "Mine\n")
-    (laptop.path / "diary.md").unlink()
-    laptop.expect(0, "run")
-    assert (laptop.ticks, laptop.read("half.txt")) == ([True, True], "half\n")
-
-
-def test_checking_out_the_branch_after_a_crash_loses_no_uncommitted_plan(laptop, agent):
-    kill_mid_attempt(laptop, agent, *HALF)
-    laptop.git("checkout", "--force", BRANCH)
-    assert not (laptop.path / "prd.json").exists()
-
     laptop.expect(0, "run")
 
-    assert (agent.calls, laptop.read("half.txt")) == (["story US-1"] * 2, "half\n")
+    assert (laptop.ticks, laptop.read("half.txt"), laptop.read("diary.md")) == ([True, True], "half\n", "Mine\n")
+    assert laptop.uncommitted == [".ralph/config.toml", "diary.md"]
 
 
 def test_a_persons_commit_after_a_crash_stays(laptop, agent):
@@ -128,68 +99,35 @@ def test_a_persons_commit_after_a_crash_stays(laptop, agent):
     assert "review = false" in laptop.read(".ralph/config.toml")
 
 
-def test_a_commit_that_the_agent_makes_just_after_the_crash_is_still_the_agents(laptop, agent):
-    kill_mid_attempt(laptop, agent, "echo half > half.txt")
-    name = re.search(r"^GIT_COMMITTER_NAME=(.*)", agent.environments[0], re.MULTILINE)[1]
-    laptop.git("add", "half.txt")
-    laptop.git("-c", f"committer.name={name}", "commit", "-m", "Late")
+def test_a_copied_file_that_a_killed_agent_let_in_is_not_saved(laptop, agent):
+    laptop.commit({".gitignore": "local.cfg\n"})
+    laptop.write({"local.cfg": "KEY=mine\n"})
+    laptop.env["RALPH_COPY_FILES"] = '["local.cfg"]'
+    kill_mid_attempt(laptop, agent, "echo '!local.cfg' >> .gitignore; wc -l < local.cfg > lines.txt")
 
-    laptop.expect(0, "run")
+    laptop.expect(0, "run", "--dry-run")
 
-    assert (laptop.subjects, laptop.read("half.txt")) == (["US-1: Add"], "half\n")
-
-
-def test_a_person_who_moved_on_after_a_crash_is_left_where_they_are(laptop, agent):
-    kill_mid_attempt(laptop, agent, "true")
-    laptop.git("switch", "--create", "mine", "main")
-    laptop.commit({"mine.txt": "mine\n"})
-    laptop.write({"mine.txt": "edited\n"})
-
-    assert "mine.txt" in laptop.expect(2, "run")
-
-    assert (laptop.branch, laptop.read("mine.txt"), laptop.read("prd.json")) == ("mine", "edited\n", prd("Add"))
+    saved = laptop.git("log", "--patch", "--all")
+    assert "+1" in saved and "KEY=mine" not in saved
 
 
-def test_an_ignored_file_that_a_killed_agent_let_in_is_neither_committed_nor_removed(laptop, agent):
-    laptop.commit({".gitignore": ".env*\n"})
-    laptop.write({".env": "KEY=mine\n"})
-    kill_mid_attempt(laptop, agent, "echo '!.env' >> .gitignore")
-
-    laptop.expect(0, "run")
-
-    assert "KEY=mine" not in laptop.git("log", "--patch", "--all", "refs/worktree/ralph/interrupted")
-    assert laptop.read(".env") == "KEY=mine\n"
-
-
-@pytest.mark.parametrize("edit", ["rm .gitignore", "echo '!.env' >> .gitignore"])
-def test_ctrl_c_in_setup_spares_a_file_that_an_earlier_story_stopped_ignoring(laptop, agent, edit):
-    setup = f"[ ! -e first.txt ] || {{ {laptop.hang()}; }}"
-    laptop.configure(f"setup = {json.dumps(setup)}")
-    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env*\n"})
-    laptop.write({".env": "KEY=mine\n"})
-    agent.once("story", edit, "touch first.txt")
+def test_a_kill_during_a_fast_forward_leaves_the_checkout_whole(laptop, agent):
+    laptop.configure("review = false")
+    laptop.commit({"prd.json": prd("Add", "Remove")})
+    pause = (
+        f'case "$*" in *"read-tree -m -u"*) [ -e $HOME/paused ] || {{ touch $HOME/paused; {laptop.hang()}; }};; esac'
+    )
+    laptop.write({"../bin/git": f'#!/bin/sh\n{pause}\nexec {shutil.which("git")} "$@"\n'})
+    (laptop.home / "bin/git").chmod(0o755)
+    laptop.env["PATH"] = f"{laptop.home}/bin:/usr/bin:/bin"
     running = laptop.start("run")
     laptop.hung()
 
-    os.killpg(running.pid, signal.SIGINT)
+    os.killpg(running.pid, signal.SIGKILL)
+    running.result()
+    laptop.release()
+    wait_until(lambda: not (laptop.path / ".git/index.lock").exists())
 
-    assert (running.result().code, laptop.ticks) == (130, [True, False])
-    assert laptop.read(".env") == "KEY=mine\n"
-
-
-@pytest.mark.parametrize("after", ["update-ref --no-deref HEAD", "--ignore-other-worktrees"])
-def test_a_kill_while_leaving_or_rejoining_the_branch_costs_the_person_no_file(laptop, agent, after):
-    laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env\n"})
-    laptop.write({".env": "KEY=mine\n"})
-    (laptop.path / "uploads").mkdir()
-    agent.once("story", "rm .gitignore")
-    laptop.expect(1, "run", "--once")
-    armed = laptop.home / "armed"
-    kill = f'[ -e {armed} ] && kill -9 $PPID && exit\ncase "$*" in *"{after}"*) touch {armed};; esac'
-    laptop.write({"../bin/git": f'#!/bin/sh\n{kill}\nexec {shutil.which("git")} "$@"\n'})
-    (laptop.home / "bin/git").chmod(0o755)
-    assert laptop.ralph("run", PATH=f"{laptop.home}/bin:/usr/bin:/bin").code not in (0, 1, 2)
-
+    assert (laptop.subjects, laptop.ticks, laptop.uncommitted) == (["US-1: Add"], [True, False], [])
     laptop.expect(0, "run")
-
-    assert (laptop.read(".env"), (laptop.path / "uploads").is_dir()) == ("KEY=mine\n", True)
+    assert (agent.calls, laptop.read("progress.txt").count("US-1: done")) == (["story US-1", "story US-2"], 1)

@@ -4,19 +4,16 @@ import json
 import os
 import shutil
 import signal
-import time
 
 import pytest
 
-from ralph_bot.local.heartbeat import ended_at
 from tests.rig.agent import says
-from tests.rig.laptop import BRANCH, wait_until
+from tests.rig.laptop import BRANCH
 from tests.rig.parallel_laptop import (
     WRITE,
     after,
     after_commit_of,
     arrives,
-    has_no_story_trees,
     independent,
     let_go,
     set_up,
@@ -36,16 +33,14 @@ def interrupt_three_stories(laptop, agent, number):
     running = laptop.start("run")
     wait_for(laptop, "gate", "US-3", "US-4")
     os.killpg(running.pid, number)
-    ran = running.result()
-    wait_until(lambda: ended_at(laptop.path / ".git/ralph") + 0.5 < time.time())
-    return ran
+    return running.result()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interruption_keeps_the_work_of_every_story(laptop, agent, number):
     ran = interrupt_three_stories(laptop, agent, number)
     if number == signal.SIGINT:
-        assert (ran.code, laptop.branch, laptop.uncommitted, has_no_story_trees(laptop)) == (130, BRANCH, [], True)
+        assert (ran.code, laptop.branch, laptop.uncommitted) == (130, BRANCH, [])
     else:
         assert laptop.status()["status"] == "interrupted"
     let_go(laptop)
@@ -54,55 +49,32 @@ def test_an_interruption_keeps_the_work_of_every_story(laptop, agent, number):
 
     assert sorted(call[-1] for call in agent.calls) == list("123344")
     assert (laptop.read("half-US-3.md"), laptop.read("half-US-4.md")) == ("half\n", "half\n")
-    assert (len(laptop.subjects), laptop.read(".env"), has_no_story_trees(laptop)) == (4, "KEY=mine\n", True)
+    assert (len(laptop.subjects), laptop.read(".env")) == (4, "KEY=mine\n")
     assert "US-2: The agent's finished work is kept" in output and "US-4: The unfinished work is kept" in output
 
 
-def test_after_a_kill_the_trees_may_be_gone_and_the_width_changed(laptop, agent):
-    interrupt_three_stories(laptop, agent, signal.SIGKILL)
+def test_saved_work_outlasts_the_clone_and_git_gc_and_the_width_may_change(laptop, agent):
+    interrupt_three_stories(laptop, agent, signal.SIGINT)
+    laptop.git("gc", "--quiet", "--prune=now")
     shutil.rmtree(laptop.home / ".local/state/ralph")
     let_go(laptop)
 
     laptop.expect(0, "run", RALPH_PARALLEL_STORIES="1")
 
     assert (agent.calls.count("story US-2"), laptop.ticks) == (1, [True] * 4)
-    assert len(laptop.git("worktree", "list").splitlines()) == 1
+    assert (laptop.read("half-US-3.md"), laptop.git("for-each-ref", "refs/ralph")) == ("half\n", "")
 
 
-def test_what_the_user_writes_in_the_checkout_during_a_run_is_kept(laptop, agent):
-    set_up(laptop, 2, files={".gitignore": "*.local\n", "shared.md": "old\n"})
-    other = laptop.work_tree("mine")
-    laptop.write({"db.local": "rows\n", "taken.local": "mine\n"})
-    overwrites = "rm .gitignore; mkdir taken.local; echo agent | tee shared.md > taken.local/file"
-    agent.once("story", arrives(), after("go"), overwrites, story="US-1")
-    running = laptop.start("run")
-    wait_for(laptop, "US-1")
-    laptop.write({"diary.md": "Mine\n", "README.md": "Edited\n", "shared.md": "mine\n"})
-    let_go(laptop)
-
-    ran = running.result()
-
-    assert (ran.code, laptop.branch, laptop.uncommitted) == (0, BRANCH, ["README.md", "db.local", "diary.md"])
-    assert [laptop.read(name) for name in ("README.md", "db.local", "shared.md")] == ["Edited\n", "rows\n", "agent\n"]
-    (aside,) = (laptop.path / ".git/ralph/aside").iterdir()
-    assert {path.name: path.read_text() for path in aside.iterdir()} == {"shared.md": "mine\n", "taken.local": "mine\n"}
-    assert "shared.md, taken.local" in ran.output and str(aside) in ran.output
-    assert other.branch == "mine"
-
-
-@pytest.mark.parametrize("commits", [False, True])
-def test_a_user_who_returns_to_the_branch_during_a_run_loses_nothing(laptop, agent, commits):
+def test_a_user_who_commits_during_a_run_loses_nothing(laptop, agent):
     set_up(laptop, 2)
     agent.always("story", arrives(), after("go"), WRITE)
     running = laptop.start("run")
     wait_for(laptop, "US-1", "US-2")
-    laptop.git("switch", BRANCH)
-    if commits:
-        laptop.commit({"mine.md": "mine\n"})
+    laptop.commit({"mine.md": "mine\n"})
     let_go(laptop)
 
     assert running.result().code == 0
-    assert sorted(laptop.subjects) == ["By hand"] * commits + ["US-1: Story 1", "US-2: Story 2"]
+    assert sorted(laptop.subjects) == ["By hand", "US-1: Story 1", "US-2: Story 2"]
     assert (len(agent.calls), laptop.branch, laptop.uncommitted) == (2, BRANCH, [])
 
 
@@ -149,18 +121,6 @@ def test_an_agent_that_replaces_its_git_folder_still_has_its_files_committed(lap
     assert (laptop.read("US-1.txt"), len(agent.calls)) == ("US-1\n", 1)
 
 
-def test_a_popped_stash_is_not_committed_although_another_story_ended_first(laptop, agent):
-    set_up(laptop, 2)
-    laptop.write({"README.md": "Private\n"})
-    laptop.git("stash")
-    agent.once("story", after("US-2"), WRITE, story="US-1")
-    agent.once("story", "git stash pop", arrives(), after_commit_of("US-1"), WRITE, story="US-2")
-
-    laptop.expect(0, "run")
-
-    assert (laptop.read("README.md"), laptop.git("show", "stash:README.md")) == ("Widgets\n", "Private")
-
-
 def test_an_ignored_plan_is_ticked_and_not_committed(laptop):
     laptop.configure("parallel_stories = 2", "review = false")
     laptop.commit({".gitignore": "prd.json\nprogress.txt\n"})
@@ -169,7 +129,6 @@ def test_an_ignored_plan_is_ticked_and_not_committed(laptop):
     laptop.expect(0, "run")
 
     assert (laptop.ticks, laptop.git("ls-files", "prd.json", "progress.txt")) == ([True, True], "")
-    assert not (laptop.path / ".git/ralph/aside").exists()
 
 
 @pytest.mark.parametrize(
@@ -177,10 +136,10 @@ def test_an_ignored_plan_is_ticked_and_not_committed(laptop):
     [after("never"), "exit 1", says(outcome="question", question="Which?")],
     ids=["interrupted", "failed", "asked"],
 )
-def test_work_that_no_longer_applies_outlasts_an_agent_that_has_only_begun_to_write_it_again(laptop, agent, ending):
+def test_work_that_conflicts_outlasts_an_agent_that_has_only_begun_to_resolve_it(laptop, agent, ending):
     set_up(laptop, 2, files={"old.md": "old\n"})
     agent.once("story", after("US-2"), "echo one > old.md", story="US-1")
-    has_first_commit = until(f"git show {BRANCH}:old.md | grep -q one")
+    has_first_commit = until(f"git -C $HOME/project show {BRANCH}:old.md | grep -q one")
     agent.once("story", arrives(), has_first_commit, "echo two > old.md; echo chapter > long.md", story="US-2")
     agent.once("story", "echo both > old.md", arrives("again"), ending, story="US-2")
     running = laptop.start("run")
@@ -194,7 +153,7 @@ def test_work_that_no_longer_applies_outlasts_an_agent_that_has_only_begun_to_wr
 
     assert agent.calls[2:] == ["story US-2", "story US-2"]
     assert "+chapter" in agent.prompts[3] and "+both" in agent.prompts[3]
-    assert laptop.read("old.md") == "both\n"
+    assert (laptop.read("old.md"), laptop.read("long.md")) == ("both\n", "chapter\n")
 
 
 @pytest.mark.parametrize("width", [1, 2])

@@ -12,7 +12,6 @@ from tests.rig.parallel_laptop import (
     after,
     after_commit_of,
     arrives,
-    has_no_story_trees,
     independent,
     let_go,
     set_up,
@@ -40,7 +39,6 @@ def test_stories_run_at_once_in_trees_that_keep_their_setup_and_each_commit_was_
         files = [name for name in laptop.git("ls-tree", "--name-only", line.split()[0]).split() if "US-" in name]
         assert " ".join(files) in verified.splitlines()
     assert (laptop.branch, laptop.ticks, laptop.uncommitted) == (BRANCH, [True] * 6, [])
-    assert has_no_story_trees(laptop)
     for part in ("Iteration 3 of 20: US-3", "  | [US-2] hello", "[US-3] Gate: test", "Verifying US-"):
         assert part in output
     assert "failed" not in output
@@ -50,7 +48,7 @@ def test_stories_run_at_once_in_trees_that_keep_their_setup_and_each_commit_was_
     ("first", "second", "problem"),
     [
         ("echo 'needs old' > needs.md", "git rm -q old.md", "old.md is needed"),
-        ("echo one > old.md", "echo two > old.md", "no longer applies"),
+        ("echo one > old.md", "echo two > old.md", "## Files in conflict\n\n- old.md"),
     ],
 )
 def test_two_stories_that_pass_alone_and_not_together_put_nothing_red_on_the_branch(
@@ -132,14 +130,13 @@ def test_status_shows_each_running_story_and_the_iteration_limit_counts_them(lap
 
     assert running.result().code == 1
     assert (len(agent.calls), laptop.ticks) == (2, [True, True, False, False])
-    assert has_no_story_trees(laptop)
 
 
-def test_a_failing_setup_stops_the_run_and_leaves_no_tree(laptop, agent):
+def test_a_failing_setup_stops_the_run(laptop, agent):
     set_up(laptop, 3, 'setup = "exit 3"')
 
     assert "The `setup` command failed with status 3" in laptop.expect(1, "run")
-    assert (agent.calls, laptop.branch, has_no_story_trees(laptop)) == ([], BRANCH, True)
+    assert (agent.calls, laptop.branch) == ([], BRANCH)
 
 
 def test_a_folder_for_the_trees_that_cannot_be_made_is_refused_before_anything_changes(laptop):
@@ -157,4 +154,5 @@ def test_an_active_environment_in_the_checkout_is_not_used_in_a_tree(laptop, age
 
     laptop.expect(0, "run", VIRTUAL_ENV=str(venv), PATH=f"{venv}/bin:/usr/bin:/bin", PYTHONPATH=f"{laptop.path}:/lib")
 
-    assert laptop.read("seen.md") == "TREE/.venv TREE/.venv/bin:/usr/bin:/bin TREE:/lib\n"
+    active, path, imports = laptop.read("seen.md").split()
+    assert (active, path, imports.split(":")[1:]) == ("TREE/.venv", "TREE/.venv/bin:/usr/bin:/bin", ["TREE", "/lib"])

@@ -8,7 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from ralph_bot.store.local_file import Records
+from ralph_bot.local.records import Records
+from ralph_bot.workspace.checkout import Checkout
 from tests.rig.agent import says
 from tests.rig.laptop import BRANCH, GATE, prd, wait_until
 
@@ -201,7 +202,7 @@ def test_a_pause_ends_by_itself(laptop, agent):
     laptop.commit({"prd.json": prd("Add", "Remove")})
     laptop.expect(1, "run", "--once")
     # Long enough ago that the hour ends soon. On a slow machine it is over already.
-    records = Records(laptop.path / ".git/ralph")
+    records = Records(Checkout(laptop.path))
     record = records.load(BRANCH, "prd.json")
     record.state.ledger[0].at = datetime.now(UTC) - timedelta(seconds=3598)
     records.save(record)
@@ -211,21 +212,21 @@ def test_a_pause_ends_by_itself(laptop, agent):
     assert laptop.ticks == [True, True]
 
 
-def test_what_setup_leaves_behind_is_neither_committed_nor_held_against_the_next_run(laptop, agent):
+def test_what_setup_leaves_behind_is_not_committed(laptop, agent):
     laptop.configure('setup = "mkdir -p deps && echo x > deps/lib"', "review = false")
     laptop.commit({"prd.json": prd("Add", "Remove")})
 
     laptop.expect(1, "run", "--once")
     laptop.expect(0, "run")
 
-    assert laptop.uncommitted == ["deps/lib"]
+    assert laptop.uncommitted == []
 
 
 def test_the_keys_of_ralph_zero_are_honoured_or_reported(laptop, agent):
     config = {
         "agent_command": "false",
         "files": {"prd": "docs/work.json", "progress": "docs/log.txt", "orchestrator_log": "o.log"},
-        "git": {"commit_prefix": "[Z]", "auto_create_branch": False, "require_clean_tree": False},
+        "git": {"commit_prefix": "[Z]", "auto_create_branch": False, "require_clean_tree": True},
         "quality_gates": {"test": {"cmd": GATE, "blocking": True, "timeout": 60}},
     }
     laptop.write({"zero.json": json.dumps(config), "docs/work.json": prd("Add")})
@@ -243,7 +244,6 @@ def test_the_keys_of_ralph_zero_are_honoured_or_reported(laptop, agent):
 @pytest.mark.parametrize(
     ("files", "arguments", "says_so"),
     [
-        ({"README.md": "Edited", "new.py": ""}, [], "  README.md\nralph:   new.py"),
         ({"prd.json": "{"}, [], "prd.json"),
         ({"prd.json": '{"userStories": []}'}, [], "no stories"),
         ({"prd.json": prd("Add", branch="no good")}, [], "another `branchName`"),

@@ -7,8 +7,8 @@ import pytest
 
 from tests.rig.laptop import prd
 
-SETUP = "echo ran >> ../setups; sh install.sh"
-INSTALL = "[ ! -e ../offline ] && mkdir -p deps/lib && echo code > deps/lib/main\n"
+SETUP = "echo ran >> $HOME/setups; sh install.sh"
+INSTALL = "[ ! -e $HOME/offline ] && mkdir -p deps/lib && echo code > deps/lib/main\n"
 
 
 @pytest.fixture
@@ -23,22 +23,23 @@ def setups(laptop):
     return (laptop.home / "setups").read_text().count("ran")
 
 
-def test_setup_runs_again_only_if_an_input_or_what_it_made_has_changed(project):
+def test_setup_runs_again_only_if_an_input_has_changed_and_what_it_made_is_put_back(project):
     output = project.expect(1, "run", "--max-iterations", "2")
     assert (setups(project), output.count("Setup is skipped")) == (1, 1)
     changes = [
         (lambda: project.commit({"README.md": "Other words\n"}), 0),
         (lambda: project.commit({"requirements.txt": "two\n"}), 1),
         (lambda: project.commit({"install.sh": f"# Installs.\n{INSTALL}"}), 1),
-        (lambda: shutil.rmtree(project.path / "deps"), 1),
-        (lambda: (project.path / "deps/lib/main").unlink(), 1),
-        (lambda: project.write({"deps/lib/__pycache__/main.pyc": ""}), 0),
+        (lambda: shutil.rmtree(project.clone / "1/project/deps"), 0),
+        (lambda: (project.clone / "1/project/deps/lib/main").unlink(), 0),
+        (lambda: shutil.rmtree(project.clone), 1),
     ]
     for number, (change, runs) in enumerate(changes):
         before = setups(project)
         change()
         project.expect(1, "run", "--once")
         assert setups(project) - before == runs, number
+        assert (project.clone / "1/project/deps/lib/main").read_text() == "code\n"
 
 
 def test_a_setup_that_failed_is_not_skipped_when_the_inputs_are_those_of_an_earlier_success(project):

@@ -19,7 +19,7 @@ def claude(laptop, agent):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_that_is_ended_in_the_gates_keeps_the_cost_and_calls_no_second_agent(laptop, agent, claude, number):
-    gate = json.dumps(f"[ -e ../calm ] || {{ {laptop.hang()}; }}")
+    gate = json.dumps(f"[ -e $HOME/calm ] || {{ {laptop.hang()}; }}")
     laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"review = false\nquality_gates.test = {gate}\n"})
     running = laptop.start("run")
     laptop.hung()

@@ -2,32 +2,38 @@
 
 import pytest
 
-from tests.rig.laptop import prd
+from tests.rig.laptop import BRANCH, prd
 
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
-def test_an_edit_that_git_status_hides_is_refused(laptop, mark):
-    laptop.commit({"prd.json": prd("Add"), "local.cfg": "shared\n", "same.cfg": "shared\n"})
-    laptop.git("update-index", mark, "local.cfg", "same.cfg")
+def test_an_edit_that_git_status_hides_is_not_overwritten(laptop, agent, mark):
+    laptop.commit({"prd.json": prd("Add"), "local.cfg": "shared\n"})
+    laptop.git("update-index", mark, "local.cfg")
     laptop.write({"local.cfg": "mine\n"})
+    agent.once("story", "echo more >> local.cfg")
 
-    output = laptop.expect(2, "run")
+    assert "local.cfg" in laptop.expect(1, "run").splitlines()[-2]
 
-    assert "local.cfg (git hides its edit" in output
-    assert "same.cfg" not in output
-    assert laptop.read("local.cfg") == "mine\n"
-
-
-def test_a_moved_submodule_that_git_is_told_to_ignore_is_refused(laptop):
-    laptop.git("clone", "--quiet", ".", "lib")
-    modules = '[submodule "lib"]\npath = lib\nurl = ./lib\nignore = all\n'
-    laptop.commit({"prd.json": prd("Add"), ".gitmodules": modules})
-    laptop.git("-C", "lib", "commit", "--quiet", "--allow-empty", "-m", "Mine")
-
-    assert "  lib\n" in laptop.expect(2, "run")
+    assert (laptop.read("local.cfg"), laptop.git("show", f"ralph-waiting/{BRANCH}:local.cfg")) == (
+        "mine\n",
+        "shared\nmore",
+    )
 
 
-def test_a_stash_that_the_agent_pops_is_put_back_and_not_committed(laptop, agent):
+def test_uncommitted_work_is_named_and_stays_out_of_the_run(laptop, agent):
+    laptop.commit({"prd.json": prd("Add")})
+    laptop.write({"README.md": "Mine\n", "staged.md": "Mine\n", "idea.md": "Mine\n"})
+    laptop.git("add", "staged.md")
+    agent.once("story", "{ ls; cat README.md; } > seen.txt")
+
+    output = laptop.expect(0, "run")
+
+    assert "uncommitted changes to `README.md`, `staged.md`, `idea.md`" in output
+    assert laptop.read("seen.txt").split() == ["README.md", "prd.json", "seen.txt", "Widgets"]
+    assert laptop.git("status", "--short").splitlines() == [" M README.md", "A  staged.md", "?? idea.md"]
+
+
+def test_the_agent_cannot_pop_a_persons_stash(laptop, agent):
     laptop.commit({"prd.json": prd("Add")})
     laptop.write({"README.md": "Mine\n", "idea.txt": "Mine\n"})
     laptop.git("stash", "push", "--include-untracked", "--message", "later")
@@ -36,7 +42,7 @@ def test_a_stash_that_the_agent_pops_is_put_back_and_not_committed(laptop, agent
 
     laptop.expect(0, "run")
 
-    assert agent.calls == ["story US-1", "story US-1", "review"]
+    assert agent.calls == ["story US-1", "review"]
     assert laptop.git("stash", "list", "--format=%H %gs") == stashes
     assert (laptop.git("log", "--branches", "--format=%h", "-GMine"), laptop.uncommitted) == ("", [])
 
@@ -62,7 +68,8 @@ def test_a_plan_that_the_agent_writes_does_not_end_a_prompts_loop_and_a_persons_
     assert "Add works" in laptop.expect(0, "run", "--dry-run")
 
 
-def test_an_ignored_file_that_the_agent_lets_in_is_neither_committed_nor_removed(laptop, agent):
+def test_a_copied_file_that_the_agent_lets_in_is_neither_committed_nor_removed(laptop, agent):
+    laptop.configure('copy_files = [".env"]')
     laptop.commit({"prd.json": prd("Add", "Remove"), ".gitignore": ".env*\n"})
     laptop.write({".env": "KEY=mine\n"})
     agent.once("story", "echo '!.env' >> .gitignore")
@@ -73,28 +80,23 @@ def test_an_ignored_file_that_the_agent_lets_in_is_neither_committed_nor_removed
     assert laptop.read(".env") == "KEY=mine\n"
 
 
-@pytest.mark.parametrize(
-    ("pattern", "iterations", "code", "folder"),
-    [(".env", 2, 0, "web"), ("/app/.env", 2, 0, "web"), ("/app/.env", 1, 1, "app")],
-)
-def test_an_ignored_file_goes_along_when_its_folder_is_renamed(laptop, agent, pattern, iterations, code, folder):
-    laptop.commit({"prd.json": prd("Rename"), ".gitignore": f"{pattern}\n", "app/main.txt": "main\n"})
-    laptop.write({"app/.env": "KEY=mine\n"})
-    agent.once("story", "git mv app web", "echo BROKEN > web/new.txt")
-    agent.once("story", "rm web/new.txt")
+def test_a_copied_file_is_not_committed_when_its_folder_is_renamed(laptop, agent):
+    laptop.configure('copy_files = ["app/local.cfg"]')
+    laptop.commit({"prd.json": prd("Rename"), ".gitignore": "/app/local.cfg\n", "app/main.txt": "main\n"})
+    laptop.write({"app/local.cfg": "KEY=mine\n"})
+    agent.once("story", "git mv app web", "cat web/local.cfg | wc -l > lines.txt")
 
-    laptop.expect(code, "run", "--max-iterations", str(iterations))
+    laptop.expect(0, "run")
 
-    assert [name for name in ("app", "web") if (laptop.path / name).exists()] == [folder]
-    assert laptop.read(f"{folder}/.env") == "KEY=mine\n"
-    assert laptop.git("log", "--branches", "--format=%h", "-GKEY=mine") == ""
+    assert (laptop.read("app/local.cfg"), laptop.read("lines.txt")) == ("KEY=mine\n", "1\n")
+    assert laptop.git("log", "--all", "--format=%h", "-GKEY=mine") == ""
 
 
 def test_empty_folders_stay_and_what_the_agent_puts_in_one_is_committed(laptop, agent):
     laptop.commit({"prd.json": prd("Add")})
     for name in ("uploads/tmp", "src"):
         (laptop.path / name).mkdir(parents=True, mode=0o700)
-    agent.once("story", "echo one > src/one.txt", "mkdir scratch")
+    agent.once("story", "mkdir src scratch", "echo one > src/one.txt")
 
     laptop.expect(0, "run")
 

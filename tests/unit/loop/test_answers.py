@@ -17,7 +17,7 @@ def posted(loop):
 def test_the_first_storys_answer_ends_the_loop_and_keeps_its_files():
     loop = Loop(2).finish(commit=False, has_patch=True, report=ANSWER)
     assert (loop.status, loop.notices[-1].halt.subject) == ("stopped: answered", "It works already.")
-    assert loop.state.patches
+    assert loop.state.saved_commits
 
 
 def test_a_later_storys_answer_is_posted_and_left_for_the_review_to_confirm():

@@ -36,7 +36,7 @@ def test_a_usage_limit_pauses_until_its_reset_and_spends_nothing():
 
     assert loop.wait(1).step == "story US-001"
     assert (loop.state.iterations, loop.state.record("US-001").attempts, loop.ticket.model) == (0, 0, "cheap")
-    assert loop.ticket.patch
+    assert loop.ticket.change
     assert loop.notices == []
 
 
@@ -82,7 +82,7 @@ def test_an_unusable_agent_stops_the_loop_at_once_until_a_person_resumes(fault):
 def test_work_that_was_cut_short_is_kept_even_when_that_happens_twice(fault, kept):
     loop = Loop(max_cost_usd_per_call=1).fail(fault).fail(fault)
 
-    assert (loop.state.record("US-001").attempts, loop.ticket.patch is not None) == (2, kept)
+    assert (loop.state.record("US-001").attempts, loop.ticket.change is not None) == (2, kept)
 
 
 def test_a_context_overflow_splits_the_story_at_once():
@@ -140,7 +140,7 @@ def test_a_run_that_the_budget_stopped_is_taken_up_again_after_resume():
     assert loop.status == "needs_help: max_cost"
 
     loop.say("/ralph resume")
-    assert loop.ticket.patch
+    assert loop.ticket.change
     assert loop.ticket.budget_usd == pytest.approx(1)
 
 

@@ -75,7 +75,7 @@ class Watched(Loop):
         assert ticket.story not in state.questions
         assert not {each.id for each in state.stories_that_are("open", "blocked")} & set(built.depends_on or ())
         if built.title in self.has_work:
-            assert ticket.patch or ticket.saved_work.starts_clean, "saved work was not given to the next run"
+            assert ticket.change or ticket.saved_work.starts_clean, "saved work was not given to the next run"
         if built.title in self.is_finished:
             assert ticket.saved_work.finished, "finished work was treated as unfinished"
             # At width 1 the same run verifies the work, and calls the agent only if the patch no longer applies.
@@ -236,7 +236,7 @@ class Machine(RuleBasedStateMachine):
     def no_work_is_lost(self):
         state = self.loop.state
         for each in state.stories_that_are("open", "blocked"):
-            assert each.title not in self.loop.has_work or state.work[f"story {each.id}"].patch in state.patches
+            assert each.title not in self.loop.has_work or state.work[f"story {each.id}"].change in state.saved_commits
 
     def teardown(self):
         """With a person who resumes it and runs that go well, the loop ends ready with each story committed."""

@@ -83,7 +83,7 @@ def test_a_clash_goes_back_to_the_agent_and_uses_no_attempt(fault):
 
     ticket = loop.ticket
     assert (loop.step, ticket.start, ticket.model) == ("story US-002", loop.state.head, "cheap")
-    assert ticket.patch and ticket.saved_work.has_clashed and ticket.saved_work.failure.detail == "boom"
+    assert ticket.change and ticket.saved_work.has_clashed and ticket.saved_work.failure.detail == "boom"
     assert (loop.state.record(B).attempts, loop.state.streaks.same_error, loop.notices) == (0, 0, [])
 
 

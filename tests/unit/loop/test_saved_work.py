@@ -11,12 +11,12 @@ def test_a_patch_that_no_longer_applies_waits_for_an_agent_beyond_the_limit():
     assert not loop.ticket.may_use_agent
     assert loop.fail(Fault.CONFLICT, has_patch=False).status == "needs_help: max_iterations"
     loop.say("/ralph resume")
-    assert loop.ticket.patch
+    assert loop.ticket.change
 
 
 def test_a_result_that_cannot_be_read_does_not_take_the_earlier_patch_with_it():
     loop = Loop().fail(Fault.TIMEOUT).fail(Fault.INVALID, has_patch=False)
-    assert loop.ticket.patch
+    assert loop.ticket.change
 
 
 def test_a_skipped_storys_patch_does_not_hide_the_next_storys_failure():
@@ -28,7 +28,7 @@ def test_a_skipped_storys_patch_does_not_hide_the_next_storys_failure():
 
 def test_an_agent_that_undoes_the_patch_leaves_none():
     loop = Loop().fail(Fault.GATE).fail(Fault.NO_CHANGE, has_patch=False)
-    assert not loop.ticket.patch
+    assert not loop.ticket.change
 
 
 def test_a_finished_story_outlasts_another_that_goes_first():
@@ -59,20 +59,20 @@ def test_a_failed_split_leaves_the_storys_patch_and_failure():
 
     loop.say("/ralph retry US-001")
 
-    assert (loop.ticket.patch, loop.ticket.saved_work.failure.fault) == (saved.patch, Fault.OVERFLOW)
+    assert (loop.ticket.change, loop.ticket.saved_work.failure.fault) == (saved.change, Fault.OVERFLOW)
 
 
 def test_a_storys_first_failure_keeps_its_patch_even_if_another_story_failed_in_the_same_way():
     loop = Loop(stories=2).fail(Fault.GATE, "error: boom")
     loop.say("/ralph skip US-001")
     loop.fail(Fault.SUPERSEDED).fail(Fault.GATE, "error: boom")
-    assert (loop.step, bool(loop.ticket.patch)) == ("story US-002", True)
+    assert (loop.step, bool(loop.ticket.change)) == ("story US-002", True)
 
 
 def test_a_change_that_was_thrown_away_for_a_secret_leaves_the_patch_before_it():
     loop = Loop().fail(Fault.GATE)
-    patch = loop.ticket.patch
-    assert loop.fail(Fault.SECRET, has_patch=False).state.ticket.patch == patch
+    patch = loop.ticket.change
+    assert loop.fail(Fault.SECRET, has_patch=False).state.ticket.change == patch
 
 
 def test_saved_work_follows_its_story_when_an_edit_changes_the_ids():
@@ -80,7 +80,7 @@ def test_saved_work_follows_its_story_when_an_edit_changes_the_ids():
     edit(loop, story(1, title="New"), story(2, title="Story 1")).say("/ralph resume 5")
 
     assert (loop.step, loop.ticket.saved_work) == ("story US-001", None)
-    assert loop.finish().step == "story US-002" and loop.ticket.patch
+    assert loop.finish().step == "story US-002" and loop.ticket.change
 
 
 def test_saved_work_follows_a_reworded_story_and_not_its_position():

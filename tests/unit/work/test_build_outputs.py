@@ -53,7 +53,6 @@ def test_a_build_from_before_the_attempt_is_not_taken_for_either_trees(project, 
     else:
         result = project.attempt(FIXES, says(verify=f"{if_missing}; bash tests/test.sh dist/calc"))
     assert (result.failure, result.proof.verdict) == (None, "proven")
-    assert (project.path / "dist/calc").read_text() == stale
 
 
 def test_an_older_build_that_nothing_makes_again_stays_available(project):

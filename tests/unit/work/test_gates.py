@@ -82,7 +82,7 @@ def test_the_next_attempt_learns_that_an_ignored_file_was_left_out(bench):
     bench.commit({".gitignore": "lib/\n"})
     gates = {"test": "test ! -e a || test -e lib/needed"}
     result = bench.attempt("mkdir lib; touch a lib/needed; git add -f lib", quality_gates=gates)
-    assert result.failure.detail.splitlines()[0].endswith("which are ignored or hold credentials: lib/")
+    assert result.failure.detail.splitlines()[0].endswith("which are ignored or hold credentials: lib")
 
 
 def test_a_gate_is_already_broken_only_if_it_fails_in_the_same_way_without_the_change(bench):

@@ -60,7 +60,7 @@ def test_new_credential_files_are_left_out_and_named(bench):
 
     assert (result.failure, sorted(result.left_out)) == (None, sorted(left_out))
     assert sorted(bench.changed(result)) == sorted([*kept, "old/.env", "new/.env"])
-    assert [path.read_text() for path in bench.path.glob(".git/ralph/aside/*/.env")] == ["PASSWORD=x\n"]
+    assert not any((bench.path / path).exists() for path in left_out)
 
 
 def test_a_gate_that_leaves_a_git_lock_does_not_lose_the_change(bench):

@@ -126,7 +126,6 @@ def test_each_tree_runs_its_own_build(project, look, verdict, builder):
         quality_gates={"build": {"cmd": build, "env": {"FORCE": "1"}}},
     )
     assert (result.failure, result.proof.verdict) == (None, verdict)
-    assert (project.path / "dist/calc").read_text() == FIX
 
 
 def test_gates_and_proofs_do_not_run_the_copy_of_the_code_that_setup_made_earlier(project):

@@ -42,4 +42,4 @@ def test_the_agent_and_every_command_go_through_the_executor(bench):
     ctx.environment.executor = Recording()
 
     assert attempt(ctx).proof.verdict == "checked"
-    assert commands == [": setup", 'bash "$OUTSIDE/agent"', ": fix", ": gate", "test -e a.py", "test -e a.py"]
+    assert commands == [": setup", 'bash "$OUTSIDE/agent"', ": fix", ": gate", *["test -e a.py"] * 3]

@@ -56,7 +56,12 @@ def test_honest_work_is_proven_by_name_with_no_warning(project):
     )
     assert "has no attribute 'slug'" in result.proof.before
     assert result.proof.after.endswith("OK")
-    assert runs(project) == ["Proof, with the change", "Proof, without the change", 'Proof, with slug returning "A"']
+    assert runs(project) == [
+        "Proof, with the change",
+        "Proof, without the change",
+        'Proof, with slug returning "A"',
+        "Proof, with the change, as a control",
+    ]
     assert (project.path / "shop.py").read_text() == OLD_CODE + SLUG
 
 
@@ -126,7 +131,7 @@ def test_a_test_that_expects_the_trivial_value_by_chance_still_counts(project):
 def test_the_number_and_the_time_are_bounded_and_the_rest_is_said_to_be_unchecked(project, limit, checked):
     code = writes("shop.py", OLD_CODE + SLUG + SLUG.replace("slug", "label").replace("lower", "upper"))
     result = project.attempt(code, new_tests(test_slug=EXACT), says(verify=VERIFY), **limit)
-    assert len(runs(project)) == 2 + checked
+    assert len(runs(project)) == 3 + checked
     assert f"`label`: `{next(iter(limit))}` allows no more runs." in result.not_checked[0]
 
 

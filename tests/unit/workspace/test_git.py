@@ -32,21 +32,6 @@ def test_the_agents_use_of_git_is_undone(bench, trick):
     assert bench.sh("git rev-parse HEAD --branches").split() == [start, start]
 
 
-def test_a_branch_that_moves_in_another_work_tree_is_left_alone(bench):
-    start = bench.commit({})
-    bench.sh("git worktree add -q -b theirs $OUTSIDE/theirs")
-    meanwhile = "git -C $OUTSIDE/theirs commit -q --allow-empty -m Theirs"
-    assert bench.attempt(meanwhile, "git checkout -q --detach theirs; touch a").failure is None
-    assert bench.sh("git rev-parse HEAD theirs^").split() == [start, start]
-
-
-def test_files_hidden_by_a_run_that_was_killed_come_back(bench):
-    bench.commit({".gitignore": "*.db\n"})
-    bench.sh("mkdir -p .git/ralph/outputs-x/data; echo rows > .git/ralph/outputs-x/data/dev.db")
-    assert bench.changed(bench.attempt("touch a")) == ["a"]
-    assert (bench.path / "data/dev.db").read_text() == "rows\n"
-
-
 def test_hooks_do_not_run(bench):
     bench.commit({})
     hooks = "post-checkout post-index-change reference-transaction pre-commit"
@@ -70,12 +55,14 @@ def test_the_users_ignored_files_are_neither_committed_nor_lost(bench):
     assert bench.sh("cat .env dev.db logs/old.log").split()[:2] == ["mine", "rows"]
 
 
-def test_a_failed_patch_comes_back_whole(bench):
+def test_saved_work_comes_back_whole(bench):
     bench.commit({"old": "text"})
     first = bench.attempt("printf '\\0\\377' > bin; mv old 'né w'; chmod +x bin; ln -s bin link; exit 1")
-    patch = bench.job.workspace.objects.patch(bench.start, first.tree)
-    last = SavedWork(step="story", story="S-1", patch="saved")
-    second = bench.attempt("true", ticket={"saved_work": last}, patch=patch)
+    objects = bench.job.workspace.objects
+    last = SavedWork(
+        step="story", story="S-1", change=objects.save_change(objects.changes(bench.start, first.tree), "Saved")
+    )
+    second = bench.attempt("true", ticket={"saved_work": last})
     assert (second.failure, second.tree) == (None, first.tree)
 
 

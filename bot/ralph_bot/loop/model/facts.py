@@ -175,6 +175,8 @@ class Facts:
     # The branch that `branch_head` and `pull` are about, if the driver names it.
     branch: str = ""
     branch_head: str | None = None
+    # A person's commit that a local loop must merge, because it was made while finished work waited.
+    to_merge: str | None = None
     # Set if `issue` is a pull request's number.
     other_pull: OtherPull | None = None
     # Whether the head commit's message says that more stories follow. The relay ignores CI on such a commit.

@@ -18,7 +18,6 @@ CHECKPOINT_BUNDLE_FILE = "checkpoint.bundle"
 BUNDLE_REF = "refs/ralph-result/change"
 MAX_RESULT_BYTES = 4_000_000
 MAX_BUNDLE_BYTES = 100_000_000
-MAX_PATCH_BYTES = 20_000_000
 MAX_LEFT_OUT = 20
 MAX_CONFLICTS = 20
 MAX_OFFERED_FILES = 20
@@ -28,6 +27,7 @@ MAX_BLOCKED_HOSTS = 20
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
+ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
 # Each is written as an item of `allowed_hosts`.
@@ -86,6 +86,8 @@ class Failure(FrozenModel):
     retry_at: AwareDatetime | None = None
     # The command failed because confinement refused these, so the failure is not the agent's.
     blocked_hosts: Hosts = Field(default_factory=list)
+    # The files that only a person can help with: ignored ones that a gate needs, or conflicts that nobody decided.
+    paths: list[Line] = Field(default_factory=list)
 
     @property
     def in_full(self) -> str:
@@ -179,6 +181,7 @@ class Weakening(FrozenModel):
 class WarningKind(StrEnum):
     """The kinds of warning, the most important first."""
 
+    CONFLICT = "conflict"
     SPECIAL_CASE = "special_case"
     STUB = "stub"
     SWALLOWED_ASSERTION = "swallowed_assertion"
@@ -196,6 +199,11 @@ class WarningKind(StrEnum):
     def rank(self) -> int:
         return list(WarningKind).index(self)
 
+    @property
+    def has_reason(self) -> bool:
+        """Return whether such a warning is about a decision of the agent's, with its reason as the detail."""
+        return self in (WarningKind.WEAKENING, WarningKind.CONFLICT)
+
 
 class CheckWarning(FrozenModel):
     """Something that a reviewer should look at. It does not stop the change from being committed."""
@@ -206,6 +214,14 @@ class CheckWarning(FrozenModel):
     detail: Prose = ""
     # What the agent should do about it. A warning without advice is only for people.
     advice: Line = ""
+
+
+class Conflict(FrozenModel):
+    path: Line
+    # The commit that has the other version.
+    other: ObjectId
+    # What git could not merge, if the file has no conflict markers to show that.
+    problem: Line = ""
 
 
 class NoteReply(FrozenModel):
@@ -236,6 +252,8 @@ class Report(FrozenModel):
     verify: Prose | None = None
     criteria: list[CriterionTests] = Field(default_factory=list)
     weakening_reason: Line = ""
+    # For each file whose conflict has no markers: which version was kept, and why.
+    choices: dict[Line, Line] = Field(default_factory=dict)
     replies: list[NoteReply] = Field(default_factory=list)
     lessons: list[ProposedLesson] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
@@ -287,7 +305,7 @@ class Result(FrozenModel):
     agent_ran: bool = False
     # Whether the commit that the agent started from has that file.
     has_agents_md: bool = False
-    # The saved patch no longer applied, so the agent had it only in its prompt.
+    # The saved work conflicted or could not be applied, so the agent's files may lack a part of it.
     patch_did_not_apply: bool = False
     report: Report = Field(default_factory=Report)
     failure: Failure | None = None
@@ -308,12 +326,14 @@ class Result(FrozenModel):
     offered: list[OfferedFile] = Field(default_factory=list, max_length=MAX_OFFERED_FILES)
     # The first of the paths whose conflicts made a merge fail.
     conflicts: list[Line] = Field(default_factory=list, max_length=MAX_CONFLICTS)
+    # All the conflicts that the agent was given. They stay with the saved work until that is committed.
+    open_conflicts: list[Conflict] = Field(default_factory=list)
     plan: Plan | None = None
     verdict: Verdict | None = None
     # Earlier stories whose `verify` command now fails, with its output.
     regressions: dict[Line, Prose] = Field(default_factory=dict)
     # The tree that the gates saw, if it differs from the start.
-    tree: Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")] | None = None
+    tree: ObjectId | None = None
 
 
 class Received(FrozenModel):
@@ -323,10 +343,9 @@ class Received(FrozenModel):
     at: datetime
     run_url: str = ""
     files: list[str] = Field(default_factory=list)
-    # The commit that was made from the result's tree, or else the name under which its patch is saved.
+    # The commit that was made from the result's tree: for the branch, or else as saved work.
     commit: str | None = None
-    patch: str | None = None
-    patch_is_too_large: bool = False
+    saved: str | None = None
     offer: Offer | None = None
     # Whether someone cancelled the run.
     cancelled: bool = False

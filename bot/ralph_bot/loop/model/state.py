@@ -19,11 +19,11 @@ from ralph_bot.loop.model.result import (
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
 from ralph_bot.loop.model.stories import Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
-from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket, is_commit
 from ralph_bot.model import StoredModel
 from ralph_bot.plan.story import Plan, Story
 
-FORMAT = 2
+FORMAT = 3
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
 _ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED)
@@ -109,11 +109,18 @@ class State(StoredModel):
         return next(iter(self.tickets.values()), None)
 
     @property
+    def _saved_changes(self) -> set[str]:
+        works = (*self.work.values(), *(ticket.saved_work for ticket in self.tickets.values()))
+        return {change for saved in works if saved for change in saved.changes}
+
+    @property
+    def saved_commits(self) -> set[str]:
+        return set(filter(is_commit, self._saved_changes))
+
+    @property
     def patches(self) -> set[str]:
-        """Return the names of the patches that the store must keep."""
-        holders: list[SavedWork | Ticket] = [*self.work.values(), *self.tickets.values()]
-        saved = {name for holder in holders for name in (holder.patch, holder.unapplied_patch) if name}
-        return saved | self.offers.keys()
+        """Return the names of the patch files that the store must keep."""
+        return (self._saved_changes - self.saved_commits) | self.offers.keys()
 
     @property
     def offered_paths(self) -> list[str]:

@@ -62,6 +62,8 @@ class Reason(StrEnum):
     GATE_BROKEN = "gate_broken"
     GATE_TOO_SLOW = "gate_too_slow"
     HOST_BLOCKED = "host_blocked"
+    FILES_MISSING = "files_missing"
+    CONFLICT = "conflict"
     CHANGE_REFUSED = "change_refused"
     STEP_FAILED = "step_failed"
     STEP_DECLINED = "step_declined"

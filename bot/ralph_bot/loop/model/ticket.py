@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field, model_validator
 
-from ralph_bot.loop.model.result import CheckWarning, Failure, Report
+from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Report
 from ralph_bot.model import StoredModel, digest
 
 
@@ -103,24 +103,33 @@ class SavedWork(StoredModel):
     story: str | None = None
     failure: Failure | None = None
     notes: str = ""
-    # The name under which the store keeps the patch.
-    patch: str | None = None
-    # An earlier patch that no longer applies. It is kept until an agent has finished writing that work again.
-    unapplied_patch: str | None = None
+    # The commit that holds the files. Work that format 1 or 2 saved has the name of its patch instead.
+    change: str | None = None
+    # Earlier changes that conflicted with the branch. They are kept until this work is committed.
+    earlier: list[str] = Field(default_factory=list)
+    conflicts: list[Conflict] = Field(default_factory=list)
     # Set if the work was complete and could not be published. It then needs the checks again, but no agent.
     finished: Report | None = None
-    # The ticket's `start` and `base` when that work was finished.
+    # The ticket's `start` and `base` when the change was made.
     start: str | None = None
     base: str | None = None
-    # The last attempt's change could not be saved, so `patch` is an earlier one or None.
+    # The last attempt's change could not be saved, because GitHub refused it.
     is_dropped: bool = False
-    # The attempt failed in the same way as the one before, so the next one starts without the patch.
+    # The attempt failed in the same way as the one before, so the next one starts without the change.
     starts_clean: bool = False
     # The work passed the checks, and then conflicted or failed on a newer head.
     has_clashed: bool = False
     # What its agent was given: the `fingerprint` of each note, and the request to update AGENTS.md.
     seen_notes: list[str] = Field(default_factory=list)
     was_asked_for_learnings: bool = False
+
+    @property
+    def changes(self) -> list[str]:
+        return [*self.earlier, *filter(None, [self.change])]
+
+
+def is_commit(change: str) -> bool:
+    return len(change) >= 40
 
 
 class Ticket(StoredModel):
@@ -171,9 +180,5 @@ class Ticket(StoredModel):
         return not (self.step in (Step.REVIEW, Step.MERGE, Step.SPLIT) or self.warnings)
 
     @property
-    def patch(self) -> str | None:
-        return self.saved_work.patch if self.saved_work else None
-
-    @property
-    def unapplied_patch(self) -> str | None:
-        return self.saved_work.unapplied_patch if self.saved_work else None
+    def change(self) -> str | None:
+        return self.saved_work.change if self.saved_work else None

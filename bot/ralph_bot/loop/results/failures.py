@@ -24,6 +24,12 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     elif failure.blocked_hosts and not ticket.warnings:
         save_finished_work(state, ticket, received)
         return halt_for_blocked_hosts(failure, url)
+    elif failure.paths and failure.fault is Fault.GATE and not ticket.warnings:
+        save_finished_work(state, ticket, received)
+        return Halt(reason=Reason.FILES_MISSING, subject=", ".join(failure.paths), detail=failure.detail)
+    elif failure.paths and result.agent_ran and not ticket.warnings:
+        save_work(state, ticket, received)
+        return Halt(reason=Reason.CONFLICT, subject=", ".join(failure.paths), detail=failure.detail, url=url)
     elif clashes.is_clash(ticket, received) and not slow:
         clashes.apply(state, ticket, received)
     elif ticket.warnings:

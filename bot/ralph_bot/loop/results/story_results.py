@@ -1,6 +1,6 @@
 """Applies the result of a `story` step that succeeded."""
 
-from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result, WarningKind
+from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
@@ -60,7 +60,7 @@ def _record_evidence(record: StoryRecord, result: Result, is_whole: bool) -> Non
     earlier = [
         warning.replace(advice="")
         for warning in record.warnings
-        if (warning.kind is WarningKind.WEAKENING or not is_whole) and warning not in result.warnings
+        if (warning.kind.has_reason or not is_whole) and warning not in result.warnings
     ]
     record.warnings, record.not_checked = [*earlier, *result.warnings][-2 * MAX_WARNINGS :], result.not_checked
     record.criteria = result.report.criteria or record.criteria

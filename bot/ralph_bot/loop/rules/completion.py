@@ -18,7 +18,7 @@ def stay_ready(ctx: RuleContext) -> Move | None:
     if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
         return None
     if facts.delivery == "branch":
-        return ctx.idle("stay ready")
+        return None if facts.to_merge else ctx.idle("stay ready")
     if state.check_wait and state.check_wait.head == state.head:
         if facts.checks is None:
             return Fetch(LazyFact.CHECKS)
@@ -31,6 +31,8 @@ def stay_ready(ctx: RuleContext) -> Move | None:
 def merge_conflicts(ctx: RuleContext) -> Move | None:
     """Merge the base into unfinished work at once. A pull request that has been ready takes its turn instead."""
     state, pull = ctx.state, ctx.facts.pull
+    if ctx.facts.to_merge:
+        return start(ctx, Step.MERGE)
     if not (pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
         return None
     if ctx.facts.merge_base is None:

@@ -87,6 +87,6 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
                 state.review.due = True
     state.target.head = facts.branch_head
     state.streaks.repairs = 0
-    if ctx.halted_for(Reason.UPDATE_BRANCH):
+    if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT):
         state.lift_halt()
     return ctx.update("follow a push")

@@ -55,6 +55,9 @@ def start(
     if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
 
+    base = facts.base_head
+    if step is Step.MERGE:
+        base = facts.to_merge or (saved.base if saved and is_replay else base)
     state.tickets_issued += 1
     state.change_type = change_type([*facts.labels, facts.issue_type])
     agent = _chosen(ctx, "agent", config.allowed_agents)
@@ -68,7 +71,7 @@ def start(
         default_branch=facts.default_branch,
         config_commit=facts.config_commit,
         base_branch=facts.base_branch,
-        base=saved.base if saved and is_replay and step is Step.MERGE else facts.base_head,
+        base=base,
         merge_base=facts.merge_base,
         notes=_notes_for(state, story, saved if is_integration else None),
         failed_checks=list(failed_checks),

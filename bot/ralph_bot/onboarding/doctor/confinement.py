@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ralph_bot.finding import Finding, failed, ok, warning
-from ralph_bot.git.command import Git
 from ralph_bot.onboarding.confinement import published_ports, unavailable_here
-from ralph_bot.onboarding.connection import is_checkout_of
 from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.workflow_file import as_table
 
@@ -27,13 +24,7 @@ def confinement(context: DoctorContext) -> Iterator[Finding]:
     if missing := [port for port in published_ports(as_table(job.get("services"))) if port not in config.allowed_ports]:
         fix = f"If the tests need them, set `allowed_ports = {[*config.allowed_ports, *missing]}`."
         yield warning("Confined commands cannot reach all of the work job's services.", fix)
-    if error := unavailable_here(config, _checkout(context)):
+    if error := unavailable_here(config):
         fix = f"{error.choices} Or set RALPH_CONFINE=false in this shell. The work job prepares its own runner."
         yield warning(f"`ralph run` would stop on this machine, because {error.cause}", fix)
     yield ok("bubblewrap works on this machine. `ralph doctor --live` tries it on the runner.")
-
-
-def _checkout(context: DoctorContext) -> Path | None:
-    """Return the work tree in which `ralph run` would work, if `doctor` was started in one."""
-    top = Git(Path.cwd()).attempt("rev-parse", "--show-toplevel").text
-    return Path(top) if top and is_checkout_of(Path(top), context.address) else None

@@ -77,7 +77,7 @@ class _Trial:
                 if self.config.quality_gates:
                     yield unknown("They were not run.", "They can be checked once `setup` passes.")
                 return
-            self.copy.keep_new_files()
+            self.copy.workspace.keep_untracked()
         if self.config.fix:
             yield from self._formatters(self.config.fix)
         for name, gate in self.config.quality_gates.items():
@@ -95,7 +95,7 @@ class _Trial:
         fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "")
         if fault and fault.fix == _INSTALL_IT:
             yield fault
-        self.copy.keep_new_files()
+        workspace.remove_new_files()
         changes = workspace.objects.changes(before, workspace.snapshot())
         self.copy.restore()
         # A run undoes those.

@@ -1,10 +1,10 @@
 """Resolves the merge conflicts that need no agent: entries added to a changelog, and lock files."""
 
-import os
 import re
 from pathlib import PurePosixPath
 
 from ralph_bot.git.command import listing_of
+from ralph_bot.git.objects import printable
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.propose.changelog import is_changelog, merge_entries
 
@@ -48,8 +48,7 @@ def _can_be_regenerated(path: str, unmerged: list[str]) -> bool:
 
 def _versions(ctx: WorkContext, path: str) -> tuple[bytes, bytes, bytes] | None:
     """Return the ancestor's, the branch's and the base's version, if both sides have a regular file there."""
-    entries = ctx.workspace.git.paths("ls-files", "--unmerged", "--", path)
-    stages = {stage: (mode, blob) for mode, blob, stage in (entry.partition("\t")[0].split() for entry in entries)}
+    stages = ctx.workspace.unmerged()[path]
     if not {"2", "3"} <= stages.keys() or any(mode not in _REGULAR_FILES for mode, _ in stages.values()):
         return None
     texts = dict(zip(stages, ctx.workspace.objects.read(blob for _, blob in stages.values()), strict=True))
@@ -62,7 +61,7 @@ def _keep_both(ctx: WorkContext, path: str) -> bool:
         return False
     (ctx.workspace.path / path).write_bytes(merged)
     git("update-index", "--add", "--", path)
-    ctx.display.phase(f"Kept both sides' entries in {_printable(path)}")
+    ctx.display.phase(f"Kept both sides' entries in {printable(path)}")
     return True
 
 
@@ -74,9 +73,9 @@ def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
     file, on_base = workspace.path / path, versions[2]
     with_markers = file.read_bytes()
     file.write_bytes(on_base)
-    ctx.display.phase(f"Regenerating {_printable(path)}")
+    ctx.display.phase(f"Regenerating {printable(path)}")
     ran = ctx.run(LOCK_COMMANDS[lock.name], ctx.config.setup_timeout, str(lock.parent))
-    workspace.untracked.exclude_untracked()
+    workspace.remove_new_files()
     if edited := [name for name in workspace.git.paths("diff", "--name-only") if name not in unmerged]:
         workspace.git("checkout-index", "--force", "-z", "--stdin", stdin=listing_of(edited))
     # If the tool adds nothing, the branch's change to the lock file would be lost.
@@ -92,7 +91,3 @@ def _changes_a_manifest(ctx: WorkContext, folder: PurePosixPath) -> bool:
     changes = ctx.workspace.objects.changes(ctx.ticket.merge_base or ctx.ticket.start, ctx.ticket.start)
     paths = (PurePosixPath(change.path) for change in changes)
     return any(_MANIFESTS.fullmatch(path.name) and path.is_relative_to(folder) for path in paths)
-
-
-def _printable(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")

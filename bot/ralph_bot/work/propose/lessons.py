@@ -13,4 +13,6 @@ def lessons_for(ctx: WorkContext, material: Material) -> list[Lesson]:
     objects, ticket = ctx.workspace.objects, ctx.ticket
     lessons = limited_to(ctx.lessons, existing_paths(objects, ticket.start, ctx.lessons))
     changed = [change.name for change in objects.changes(ticket.merge_base or ticket.start, ticket.start)]
-    return lessons_in_play(lessons, ctx.state, ticket, [*changed, *material.conflicts], material.patch)
+    return lessons_in_play(
+        lessons, ctx.state, ticket, [*changed, *(each.path for each in material.conflicts)], material.patch
+    )

@@ -9,22 +9,21 @@ from ralph_bot.errors import BadInput
 from ralph_bot.execution import interrupts
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report, Usage
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.ticket import Step, is_commit
 from ralph_bot.plan.story import Plan
 from ralph_bot.prompts.builder import Material
 from ralph_bot.sanitize.escape import shortened
 from ralph_bot.work.capture import capture_with_offer
 from ralph_bot.work.context import WorkContext
-from ralph_bot.work.models import Proposal
+from ralph_bot.work.models import Change, Proposal
 from ralph_bot.work.propose.agent import ask
 from ralph_bot.work.propose.conflicts import resolve_without_agent
 from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.work.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
 from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.work.results import checkpoint
-from ralph_bot.workspace.build_outputs import is_cache
 
 MAX_DIFF = 200_000
-_PATCH_DOES_NOT_APPLY = "The saved patch no longer applies to the branch."
 
 
 def propose(ctx: WorkContext) -> Proposal:
@@ -42,35 +41,39 @@ def _merge(ctx: WorkContext) -> Proposal:
     ticket, saved = ctx.ticket, ctx.ticket.saved_work
     assert ticket.base
     ctx.display.phase(f"Merging {ctx.state.target.base}")
-    conflicts = ctx.workspace.merge(ticket.base)
-    if saved and saved.finished and ctx.patch and (saved.start, saved.base) == (ticket.start, ticket.base):
-        ctx.workspace.restore(ticket.start)
-        if not ctx.workspace.apply(ctx.patch):
-            return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
-        return _with_change(ctx, Proposal(ticket.start, report=saved.finished, conflicts=tuple(conflicts)))
-    if not (conflicts := resolve_without_agent(ctx, conflicts)):
-        return _with_change(ctx, Proposal(ticket.start))
+    paths = resolve_without_agent(
+        ctx, [path for path in ctx.workspace.merge(ticket.base) if path not in ctx.bookkeeping]
+    )
+    conflicts = describe_conflicts(ctx, paths, ticket.base)
+    is_resumed = resume_merge(ctx)
+    if (is_resumed and saved and saved.finished) or not (conflicts or is_resumed):
+        report = saved.finished if is_resumed and saved and saved.finished else Report()
+        return _with_change(ctx, Proposal(ticket.start, report=report, conflicts=tuple(conflicts)))
     if ctx.ticket.may_use_agent:
-        return ask_agent(ctx, Material(conflicts=conflicts))
-    failed = _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(conflicts)}.")
+        material = saved_material(ctx, is_applied=True) if is_resumed else Material()
+        return ask_agent(ctx, replace(material, conflicts=conflicts))
+    failed = _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(each.path for each in conflicts)}.")
     return replace(failed, conflicts=tuple(conflicts))
 
 
 def _build(ctx: WorkContext) -> Proposal:
     """Saved work that was finished, and still applies, is proposed again with no agent."""
-    ticket, saved, patch = ctx.ticket, ctx.ticket.saved_work, ctx.patch
-    applied = bool(patch) and ctx.workspace.apply(patch)
+    ticket, saved, material = ctx.ticket, ctx.ticket.saved_work, apply_saved_work(ctx)
     has_unread = any(note.is_unread for note in ticket.notes)
-    if (applied or not patch) and saved and saved.finished and not (has_unread and ticket.may_use_agent):
-        return _with_change(ctx, Proposal(ticket.start, report=saved.finished))
+    if (
+        saved
+        and saved.finished
+        and (material.patch_applied or not saved.change)
+        and not (has_unread and ticket.may_use_agent)
+    ):
+        proposal = _with_change(ctx, Proposal(ticket.start, report=saved.finished, conflicts=tuple(material.conflicts)))
+        if proposal.change.tree or proposal.failure or not (saved.change and is_commit(saved.change)):
+            return proposal
+        files = tuple(ctx.workspace.objects.changes(f"{saved.change}^", saved.change))
+        return replace(proposal, change=Change(ctx.workspace.tree), on_the_branch=files)
     if ticket.may_use_agent:
-        return ask_agent(ctx, saved_patches(ctx, applied))
-    return _failed(ctx, Fault.CONFLICT, _PATCH_DOES_NOT_APPLY)
-
-
-def saved_patches(ctx: WorkContext, is_applied: bool) -> Material:
-    patch, unapplied = (each.decode(errors="replace") for each in (ctx.patch, ctx.unapplied_patch))
-    return Material(patch=patch, patch_applied=is_applied, unapplied_patch=unapplied)
+        return ask_agent(ctx, material)
+    return _failed(ctx, Fault.CONFLICT, "The saved work conflicts with the branch.")
 
 
 def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
@@ -83,6 +86,7 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
     ctx.workspace.save_git_state()
     did_not_apply = bool(material.patch) and not material.patch_applied
     started = Proposal(ctx.ticket.start, agent_ran=True, patch_did_not_apply=did_not_apply, failure=INTERRUPTED)
+    started = replace(started, conflicts=tuple(material.conflicts))
     with interrupts.deferred():
         checkpoint(ctx, started)
         checkpoint(ctx, proposal := _run(ctx, agent, material, started))
@@ -95,11 +99,7 @@ def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) 
     def save_usage(usage: Usage) -> None:
         checkpoint(ctx, replace(started, usage=usage))
 
-    try:
-        answer = ask(ctx, agent, material, save_usage)
-    except BaseException:
-        workspace.restore_git_state()
-        raise
+    answer = ask(ctx, agent, material, save_usage)
     agent_ran = answer.usage.tokens > 0 or not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
     # The cost is saved first, because capturing the files of a large repository takes seconds.
     checkpoint(ctx, replace(started, usage=answer.usage, agent_ran=agent_ran))
@@ -110,10 +110,9 @@ def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) 
             workspace.restore_git_state()
             if ticket.step.is_read_only:
                 workspace.restore(ticket.start)
-            ignored = tuple(p for p in workspace.untracked.set_aside_newly_ignored(ctx.bookkeeping) if not is_cache(p))
-            if ticket.step.is_read_only:
+                workspace.baseline.restore()
                 return _with_answer(ctx, proposal, answer.text)
-            return _with_change(ctx, replace(proposal, conflicts=tuple(material.conflicts), ignored=ignored))
+            return _with_change(ctx, proposal)
     except GitError as error:
         return replace(proposal, failure=git_failure(error))
 

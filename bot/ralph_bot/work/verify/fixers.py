@@ -18,4 +18,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if fix and not failure:
         run_fix(ctx, fix, tree)
     change = capture_change(ctx, failure)
+    if needs_setup:
+        # The lock file that `setup` wrote is no reason to run it again.
+        ctx.workspace.set_up_for = change.tree or proposal.start
     return Evidence(change.failure, change=change)

@@ -1,18 +1,15 @@
 """Runs the quality gates on exactly one tree."""
 
-from collections.abc import Sequence
-
 from ralph_bot.config import Gate
-from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, GateResult
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
 from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.models import Evidence, Proposal
-from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
+from ralph_bot.work.setup import project_exists, switch_to
 from ralph_bot.work.verify.gate_files import keep_files
-from ralph_bot.workspace.build_outputs import forget_bytecode, outputs_hidden
+from ralph_bot.work.verify.untracked_files import missing_files
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -21,10 +18,8 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         return Evidence()
     tree, changes = proposal.change.tree or proposal.start, proposal.change.files
     workspace, everything = ctx.workspace, ctx.ticket.step is Step.MERGE or not changes
-    workspace.untracked.clean()
-    forget_bytecode(workspace.path, (change.path for change in changes))
-    results, red = [], {}
-    for name, gate in ctx.config.quality_gates.items():
+    results, red, gates = [], {}, ctx.config.quality_gates
+    for name, gate in gates.items():
         if gate.paths and not everything and not matching(gate.paths, changes):
             results.append(GateResult(name=name, verdict="skipped", blocking=gate.blocking))
             continue
@@ -50,12 +45,21 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         results.append(result)
         if gate.blocking and not ran.passed:
             red[name] = ran
-    before = _run_without_the_change(ctx, tree, changes, red) if red and project_exists(ctx.state) else {}
+    lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
+    before = _run_without_the_change(ctx, red) if red and project_exists(ctx.state) else {}
+    lacking = {
+        name: [path for path in missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") if path in lacking[name]]
+        for name, ran in before.items()
+        if not ran.passed
+    }
     broken = {name for name, ran in before.items() if _same_failure(red[name], ran) and not ran.needed_hosts}
     results = [result.replace(already_broken=result.name in broken) for result in results]
     failed = [result for result in results if result.blocking and result.is_red]
     needed = {name: _needed_hosts(ran, before.get(name)) for name, ran in red.items()}
-    return Evidence(_failure(failed, needed) if failed else None, gates=tuple(results))
+    # While one gate fails for another reason, the agent still has something to fix.
+    absent = [lacking.get(name, []) for name in red]
+    paths = list(dict.fromkeys(path for each in absent for path in each)) if all(absent) else []
+    return Evidence(_failure(failed, needed).replace(paths=paths) if failed else None, gates=tuple(results))
 
 
 def build(ctx: WorkContext, tree: str) -> None:
@@ -66,21 +70,15 @@ def build(ctx: WorkContext, tree: str) -> None:
         ctx.workspace.restore(tree)
 
 
-def _run_without_the_change(
-    ctx: WorkContext, tree: str, changes: Sequence[Changed], red: dict[str, CommandResult]
-) -> dict[str, CommandResult]:
+def _run_without_the_change(ctx: WorkContext, red: dict[str, CommandResult]) -> dict[str, CommandResult]:
     """Return the result of each failed gate on the starting commit."""
     workspace, start, gates, results = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates, {}
-    with outputs_hidden(workspace) as outputs:
+    switch_to(ctx, start, forces_setup=ctx.ticket.step is Step.MERGE)
+    up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
+    for name in up_to_the_last_red if workspace.has_built else red:
+        ctx.display.phase(f"Gate: {name}, without the change")
+        results[name] = _run(ctx, gates[name])
         workspace.restore(start)
-        if outputs.held_a_build or ctx.ticket.step is Step.MERGE or outdates_setup(ctx.config, changes):
-            run_setup(ctx, Fault.SETUP)
-        up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
-        for name in up_to_the_last_red if outputs.held_a_build else red:
-            ctx.display.phase(f"Gate: {name}, without the change")
-            results[name] = _run(ctx, gates[name])
-            workspace.restore(start)
-        workspace.restore(tree)
     return {name: results[name] for name in red}
 
 

@@ -45,13 +45,13 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     tree = objects.without(tests.change.tree, (file for file in changed if selects_files or file.old_mode != ABSENT))
     if mixed:
         tree = objects.with_files(tree, {file.path: (new[0] + old[1]).encode() for file, (old, new) in mixed.items()})
-    with trials_from(ctx, tests.change.tree, tests.needs_a_build) as trials:
+    with trials_from(ctx, tests.change.tree, tests.conditions) as trials:
         old = trials.run(tree, commands, "with the old tests") or []
         failed = [run for run in old if not run.result.passed]
-        # The wider command may fail for a reason of its own, such as a service that is not there.
-        new = trials.run(tests.change.tree, commands, "with the new tests") if failed and selects_files else None
-    tests = replace(tests, runs_left=tests.runs_left - (2 if new else 1))
-    found = _evidence(failed, new or [], texts, proposal)
+        # The command may fail for a reason of its own, such as a service that is not there.
+        new = trials.control(commands) if failed else []
+    tests = replace(tests, runs_left=tests.runs_left - 1)
+    found = _evidence(failed, new, texts, proposal)
     if not old:
         found = _not_checked("`setup` fails with them")
     unrun = _not_checked(f"the story's command cannot run {listed(others)}").not_checked if others else ()

@@ -18,6 +18,7 @@ from ralph_bot.work.verify import (
     skipped_tests,
     weakening,
 )
+from ralph_bot.work.verify.untracked_files import discard_uncommitted_edits, missing_files
 
 CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     conflicts.check,
@@ -29,15 +30,15 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     criteria.check,
     old_tests.check,
     mutation.check,
+    proof.control,
     diff.check,
 )
 
 
 def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     """Put the proposal's files in the work tree, and run the checks on them until one fails."""
-    if (tree := proposal.change.tree) and tree != ctx.workspace.tree:
-        ctx.workspace.restore(tree)
-    evidence, missing = [], (*proposal.change.left_out, *proposal.ignored)
+    hint, not_checked = discard_uncommitted_edits(ctx, proposal)
+    evidence = [Evidence(not_checked=not_checked)]
     for check in CHECKS:
         evidence.append(found := check(ctx, proposal))
         proposal = replace(
@@ -48,9 +49,8 @@ def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
         )
         if failure := found.failure:
             break
-    if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and missing:
-        hint = (
-            f"The gates ran without these new files, which are ignored or hold credentials: {', '.join(missing[:10])}"
-        )
-        failure = failure.replace(detail=f"{hint}\n\n{failure.detail}")
+    if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and not failure.paths:
+        if absent := ", ".join(missing_files(ctx, failure.detail)):
+            hint += f"The work tree lacks these ignored files, because `copy_files` does not name them: {absent}\n"
+        failure = failure.replace(detail=f"{hint}\n{failure.detail}") if hint else failure
     return Verification(proposal.change.tree, failure, tuple(evidence))

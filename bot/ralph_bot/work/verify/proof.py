@@ -10,7 +10,7 @@ from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import CommandResult, WorkContext
-from ralph_bot.work.models import Evidence, Proposal, StoryChange, StoryTests
+from ralph_bot.work.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
 from ralph_bot.work.path_kinds import is_code, is_test
 from ralph_bot.work.runners.outcomes import Ending
 from ralph_bot.work.runners.run import TestRun
@@ -36,14 +36,27 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     proofs = [Proof(verdict="unproven", detail="There is no `verify` command.")]
     if commands:
         with trials_from(ctx, change.tree) as trials:
-            if isinstance(after := _run_with_the_change(trials, change, commands), Failure):
+            if isinstance(after := _run_with_the_change(ctx, trials, change, commands), Failure):
                 return Evidence(after)
             proofs = _compare(ctx, trials, change, after)
-        tests = replace(tests, runs=tuple(run for run in after if run.ran_tests), needs_a_build=trials.needs_a_build)
+        tests = replace(tests, runs=tuple(run for run in after if run.ran_tests), conditions=trials.conditions)
         tests = replace(tests, skipped=tuple(test for run in after for test in run.that(Ending.SKIPPED)))
     best, *others = sorted(proofs, key=lambda proof: _BEST_FIRST.index(proof.verdict))
     best = best.replace(other_command=others[0].command if others else None)
     return Evidence(_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
+
+
+def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """Run the commands on the new code once more. If they fail now, their failures on other code showed nothing."""
+    proof, tests = proposal.proof, proposal.tests
+    if not (proof and tests and proof.verdict in ("proven", "checked")):
+        return Evidence()
+    runs = Trials(ctx, tests.change.tree, tests.conditions).control(proof.commands)
+    if not (failed := [run.command.text for run in runs if not run.result.passed]):
+        return Evidence()
+    # This proof has no command, so that the last review does not run it again and blame a later change.
+    proof = Proof(verdict="unproven", detail=f"`{failed[0][:300]}` passed once, and fails when it runs again.")
+    return Evidence(_missing_proof(ctx, tests.change, proof, []), proof=proof)
 
 
 def recheck(ctx: WorkContext) -> dict[str, str]:
@@ -81,14 +94,17 @@ def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
     return list(dict.fromkeys(filter(None, (planned, proposal.report.verify or next(iter(earlier), None)))))
 
 
-def _run_with_the_change(trials: Trials, change: StoryChange, commands: list[str]) -> list[TestRun] | Failure:
-    after = trials.run(change.tree, commands, "with the change") or []
-    if not all(run.result.passed for run in after) and (trials.held_a_build or not change.files):
-        trials.needs_a_build = True
-        after = trials.run(change.tree, commands, "with the change") or []
-    # The command may need a build that a person made, and that neither `setup` nor a gate makes again.
-    if not all(run.result.passed for run in after) and trials.restore_older_builds():
-        after = trials.run(change.tree, commands, "with the change") or []
+def _run_with_the_change(
+    ctx: WorkContext, trials: Trials, change: StoryChange, commands: list[str]
+) -> list[TestRun] | Failure:
+    """Find the simplest conditions under which the commands pass. Every later run gets the same."""
+    after, workspace = trials.run(change.tree, commands, "with the change") or [], ctx.workspace
+    further = [Conditions.BUILD] if workspace.has_built or not change.files else []
+    # The command may need a build that a job's step made, and that neither `setup` nor a gate makes again.
+    for conditions in [*further, *([Conditions.OLDER_BUILDS] if workspace.baseline.has_builds else [])]:
+        if not all(run.result.passed for run in after):
+            trials.conditions = conditions
+            after = trials.run(change.tree, commands, "with the change") or []
     for run in after:
         if not (result := run.result).passed:
             how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"

@@ -16,7 +16,10 @@ MAX_FILE_BYTES = 1_000_000
 def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
     """Return the proposal's change together with the story's earlier commits. Other people's files are left out."""
     objects, tree = ctx.workspace.objects, proposal.change.tree or proposal.start
-    parents = {commit: parent for commit in _earlier_commits(ctx) if (parent := _parent(ctx, commit))}
+    if files_there := proposal.on_the_branch:
+        before = objects.without(tree, files_there)
+        return StoryChange(before, tree, tuple(objects.changes(before, tree)))
+    parents = {commit: parent for commit in _earlier_commits(ctx) if (parent := objects.resolve(f"{commit}^"))}
     if not parents:
         return StoryChange(proposal.start, tree, proposal.change.files)
     paths = {change.path for commit, parent in parents.items() for change in objects.changes(parent, commit)}
@@ -37,10 +40,6 @@ def _earlier_commits(ctx: WorkContext) -> list[str]:
             break
         commits.insert(0, str(run.commit))
     return commits
-
-
-def _parent(ctx: WorkContext, commit: str) -> str:
-    return ctx.workspace.git.attempt("rev-parse", "--verify", "--quiet", f"{commit}^").text
 
 
 def read_sources(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tuple[str, str]]:

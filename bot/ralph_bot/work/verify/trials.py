@@ -1,17 +1,15 @@
-"""Runs commands on variations of a story's tree, in the work tree, so that none uses another's build."""
+"""Runs commands on variations of a story's tree, each under the same conditions and without another's build."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Fault
 from ralph_bot.work.context import WorkContext
-from ralph_bot.work.models import StoryTests
+from ralph_bot.work.models import Conditions, StoryTests
 from ralph_bot.work.runners.run import TestRun, run_tests
-from ralph_bot.work.setup import outdates_setup, project_exists, run_setup
+from ralph_bot.work.setup import project_exists, switch_to
 from ralph_bot.work.verify.gates import build
-from ralph_bot.workspace.build_outputs import BuildOutputs, forget_bytecode, outputs_hidden
 
 SHORTEST_TIMEOUT = 600
 
@@ -30,33 +28,17 @@ def exhausted_limit(tests: StoryTests) -> str | None:
 
 
 class Trials:
-    def __init__(self, ctx: WorkContext, tree: str, outputs: BuildOutputs, needs_a_build: bool) -> None:
-        self._ctx, self._outputs, self._tree = ctx, outputs, tree
-        self.needs_a_build = needs_a_build
-        # The trees that the work tree's files, and the result of `setup`, were last made from.
-        self._current = self._set_up_for = tree
-        self._has_run = False
-
-    @property
-    def held_a_build(self) -> bool:
-        return self._outputs.held_a_build
-
-    def restore_older_builds(self) -> bool:
-        return self._outputs.restore_older_builds()
+    def __init__(self, ctx: WorkContext, tree: str, conditions: Conditions) -> None:
+        self._ctx, self._tree, self.conditions = ctx, tree, conditions
 
     def run(self, tree: str, commands: Sequence[str], when: str, timeout: float | None = None) -> list[TestRun] | None:
         """Run each command on the tree. Return None if `setup` fails on it."""
-        ctx = self._ctx
-        if self._has_run:
-            self._outputs.hide()
-        self._has_run = True
-        self._check_out(tree)
-        if self.needs_a_build or self._setup_is_outdated():
-            self._set_up_for = tree
-            if run_setup(ctx, Fault.SETUP) and tree != self._tree and project_exists(ctx.state):
-                return None
-            ctx.workspace.restore(tree)
-        if self.needs_a_build:
+        ctx, builds = self._ctx, self.conditions is not Conditions.SOURCES
+        # `setup` may be what builds.
+        failure = switch_to(ctx, tree, self.conditions is not Conditions.OLDER_BUILDS, forces_setup=builds)
+        if failure and tree != self._tree and project_exists(ctx.state):
+            return None
+        if builds:
             build(ctx, tree)
         runs = []
         for command in commands:
@@ -65,35 +47,15 @@ class Trials:
             ctx.workspace.restore(tree)
         return runs
 
-    def close(self) -> None:
-        self._check_out(self._tree)
-        # Otherwise an installed copy of another tree would stay on a person's machine.
-        if self._setup_is_outdated():
-            run_setup(self._ctx, Fault.SETUP)
-            self._ctx.workspace.restore(self._tree)
-
-    def _check_out(self, tree: str) -> None:
-        workspace = self._ctx.workspace
-        if changes := workspace.objects.changes(self._current, tree):
-            workspace.restore(tree)
-            forget_bytecode(workspace.path, (change.path for change in changes))
-        self._current = tree
-
-    def _setup_is_outdated(self) -> bool:
-        ctx = self._ctx
-        if not (ctx.config.setup and project_exists(ctx.state)):
-            return False
-        return outdates_setup(ctx.config, ctx.workspace.objects.changes(self._set_up_for, self._current))
+    def control(self, commands: Sequence[str]) -> list[TestRun]:
+        """Run the commands on the new code again. A failure on other code counts only if they pass here."""
+        return self.run(self._tree, commands, "with the change, as a control") or []
 
 
 @contextmanager
-def trials_from(ctx: WorkContext, tree: str, needs_a_build: bool = False) -> Iterator[Trials]:
-    """The work tree must hold `tree`, and holds it again afterwards, with its build outputs."""
-    with outputs_hidden(ctx.workspace, older_builds_too=True) as outputs:
-        trials = Trials(ctx, tree, outputs, needs_a_build)
-        try:
-            yield trials
-        except BaseException:
-            ctx.workspace.restore(tree)
-            raise
-        trials.close()
+def trials_from(ctx: WorkContext, tree: str, conditions: Conditions = Conditions.SOURCES) -> Iterator[Trials]:
+    """The work tree must hold `tree`, and holds it again afterwards."""
+    yield Trials(ctx, tree, conditions)
+    # Otherwise `setup` could leave a copy of other code installed on a person's machine.
+    if ctx.workspace.tree != tree:
+        switch_to(ctx, tree)

@@ -57,7 +57,7 @@ def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[So
     """Return the changed tests, and those in the whole tree that name one of the functions or their files."""
     names = {shortcut.function or PurePosixPath(shortcut.source.path).stem for shortcut in suspects}
     patterns = [word for name in sorted(names) for word in ("-e", name)]
-    listing = diff.objects.git.attempt("grep", "-lzIFw", *patterns, diff.tree).data
+    listing = diff.objects.git.find("grep", "-lzIFw", *patterns, diff.tree).data
     changed = [source for source in diff.new if source.test_lines]
     paths = [name.partition(":")[2] for name in paths_in(listing)]
     paths = [path for path in paths if PurePosixPath(path).suffix in LANGUAGES and is_test(path) and "\n" not in path]

@@ -34,7 +34,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     functions.sort(key=lambda pair: -pair[1].weight)
     survived, noticed_any = [], False
     if functions:
-        with trials_from(ctx, tests.change.tree, tests.needs_a_build) as trials:
+        with trials_from(ctx, tests.change.tree, tests.conditions) as trials:
             for file, function in functions:
                 if limit := exhausted_limit(tests):
                     skipped.setdefault(f"{limit} allows no more runs", []).append(function.name)

@@ -1,0 +1,162 @@
+"""Ralph's own clone of a checkout, with a work tree for each step that runs at once. It lasts between runs.
+
+It is outside the checkout, because tools look for packages and settings in parent folders, and some skip any path
+with `.git` in it. Each tree has a git folder of its own, which borrows the checkout's objects and never writes to them.
+"""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from ralph_bot.errors import BadInput
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.git.command import Git
+from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
+from ralph_bot.git.objects import Objects
+from ralph_bot.git.submodules import submodule_paths
+from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.copied_files import CopiedFiles
+from ralph_bot.workspace.file_sync import remove
+from ralph_bot.workspace.work_tree import Workspace
+
+_GIT_DIR = "clone.git"
+
+
+def clone_folder(checkout: Checkout) -> Path:
+    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").resolve()
+    return home / "ralph" / f"{_name_of(checkout)}-{checkout.id}"
+
+
+def _name_of(checkout: Checkout) -> str:
+    """A script's first line cannot name a program with a space in its path."""
+    return re.sub(r"\s", "-", checkout.root.name) or "root"
+
+
+def make_clone_folder(checkout: Checkout) -> None:
+    try:
+        clone_folder(checkout).mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        cause = f"{clone_folder(checkout)} cannot be made for Ralph's clone ({error.strerror})."
+        raise BadInput(f"{cause} Set XDG_STATE_HOME to another folder.") from error
+
+
+def existing_trees(checkout: Checkout) -> list[Workspace]:
+    folders = (git_dir.parent for git_dir in clone_folder(checkout).glob(f"*/{_GIT_DIR}"))
+    return [Workspace(tree, folder / _GIT_DIR) for folder in folders if (tree := folder / _name_of(checkout)).is_dir()]
+
+
+class CloneTree(Workspace):
+    is_kept = True
+
+    def __init__(self, checkout: Checkout, number: int, copied_files: Callable[[], CopiedFiles]) -> None:
+        """The files are compared with the checkout's again whenever `copied_files` returns another object."""
+        # Tools such as Docker Compose name a project after its folder.
+        (path := clone_folder(checkout) / str(number) / _name_of(checkout)).mkdir(parents=True, exist_ok=True)
+        super().__init__(path, path.parent / _GIT_DIR)
+        self._checkout, self._copied_files = checkout, copied_files
+        self._last_copied: CopiedFiles | None = None
+
+    def begin(self, commit: str) -> None:
+        """Leave nothing of an earlier attempt but the baseline."""
+        self.path.mkdir(exist_ok=True)
+        self._make_git_folder(commit)
+        self._check_out(commit)
+        if (copied := self._copied_files()) is not self._last_copied:
+            self._copy(copied)
+        self.baseline.restore()
+
+    def _check_out(self, commit: str) -> None:
+        super()._check_out(commit)
+        self._fill_submodules(self.git, self.git_dir, self._checkout.root)
+
+    def merge(self, commit: str) -> list[str]:
+        conflicts = super().merge(commit)
+        self._fill_submodules(self.git, self.git_dir, self._checkout.root)
+        return conflicts
+
+    def _make_git_folder(self, commit: str) -> None:
+        checkout, own, common = self._checkout, self.git_dir, self._checkout.common_dir
+        # The index stays, so that git need not read every file again.
+        for name in os.listdir(own):
+            if name not in ("ralph", "index") and not name.startswith("sharedindex."):
+                remove(own / name)
+        for folder in ("refs/heads", "refs/tags", "hooks", "info", "objects/info", "objects/pack"):
+            (own / folder).mkdir(parents=True)
+        for source in (common / "shallow", common / "info/attributes", *(common / "git-crypt").glob("keys/*")):
+            if source.is_file():
+                write_atomically(own / source.relative_to(common), source.read_bytes())
+        if (sparse := checkout.git_dir / "info/sparse-checkout").exists():
+            shutil.copy(sparse, own / "info")
+        refs = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+        excludes = (users_excludes_file(checkout.root), common / "info/exclude")
+        files = {
+            "HEAD": commit,
+            "objects/info/alternates": str(common / "objects"),
+            "packed-refs": checkout.git(*refs),
+            "info/exclude": "\n".join(map(read_excludes, excludes)),
+            "config": self._settings(is_sha256=len(commit) > 40),
+        }
+        for name, text in files.items():
+            (own / name).write_bytes(os.fsencode(f"{text}\n" if text else ""))
+        self._link()
+
+    def _settings(self, is_sha256: bool) -> str:
+        """The checkout's settings apply, such as its filters and remotes. What is set in the tree stays there."""
+        checkout = self._checkout
+        settings = [
+            ("include", "path", checkout.common_dir / "config"),
+            ("include", "path", checkout.git_dir / "config.worktree"),
+            ("core", "repositoryformatversion", 1),
+            *([("extensions", "objectformat", "sha256")] if is_sha256 else []),
+            ("core", "bare", "false"),
+            ("core", "hooksPath", self.git_dir / "hooks"),
+            ("core", "fsmonitor", "false"),
+            ("lfs", "storage", checkout.common_dir / "lfs"),
+            ("user", "name", checkout.identity.name),
+            ("user", "email", checkout.identity.email),
+        ]
+        return "\n".join(
+            f"[{section}]\n\t{key} = {json.dumps(str(value), ensure_ascii=False)}" for section, key, value in settings
+        )
+
+    def _link(self) -> None:
+        remove(self.path / ".git")
+        (self.path / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(self.git_dir))
+
+    def restore_git_state(self) -> None:
+        self.path.mkdir(exist_ok=True)
+        self._link()
+        super().restore_git_state()
+
+    def _copy(self, copied: CopiedFiles) -> None:
+        record = self.folder / "baseline/copied.json"
+        known = json.loads(record.read_bytes()) if record.exists() else {}
+        if (digests := copied.copy_to(self.baseline.copy, self.path, known)) != known:
+            self.setup_record.unlink(missing_ok=True)
+            write_atomically(record, json.dumps(digests).encode())
+            self.baseline.reload()
+        self._last_copied = copied
+
+    def _fill_submodules(self, git: Git, git_dir: Path, source: Path) -> None:
+        """Check out each submodule that the checkout `source` has, at the commit that the tree's index names."""
+        for path in submodule_paths(git, git_dir) if (git.path / ".gitmodules").exists() else ():
+            if not ((source / path / ".git").exists() and (commit := Objects(git).resolve(f":{path}"))):
+                continue
+            if not ((folder := git.path / path) / ".git/HEAD").exists():
+                remove(folder)
+                Git(git.path)("clone", "--quiet", "--no-checkout", "--template=", "--", str(source / path), str(folder))
+            inner = Git(folder, "protocol.file.allow=always", git_dir=folder / ".git")
+            if not Objects(inner).resolve(f"{commit}^{{commit}}"):
+                if not Objects(Git(source / path)).resolve(f"{commit}^{{commit}}"):
+                    raise BadInput(
+                        f"{source / path} lacks the commit {commit[:7]}. Run `git submodule update --recursive`."
+                    )
+                inner("fetch", "--quiet", "--no-tags", "--update-shallow", str(source / path), commit)
+            inner("checkout", "--quiet", "--force", "--detach", commit)
+            if inner("clean", "--force", "--force", "-d"):
+                # `setup` may have made what was removed.
+                self.setup_record.unlink(missing_ok=True)
+            self._fill_submodules(inner, folder / ".git", source / path)

@@ -1,0 +1,110 @@
+"""Chooses and copies the untracked files that a tree gets from the checkout: its dependencies, and `copy_files`."""
+
+import os
+import re
+import stat
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ralph_bot.model import digest
+from ralph_bot.workspace.baseline import OUTSIDE_ENVIRONMENT
+from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_bytecode, is_cache, is_installed
+from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
+
+# The files in which installers write a folder's full path: scripts, and the records of an editable install.
+_HOLDS_A_PATH = re.compile(r"/(?:\.?bin/[^/]+|site-packages/(?:[^/]+\.(?:pth|egg-link|py)|[^/]+/direct_url\.json))$")
+_MAX_SCRIPT_BYTES = 1_000_000
+# tox and nox make their environments again when they are missing.
+_NOT_WORTH_COPYING = re.compile(r"(?:^|/)\.[tn]ox(?:/|$)")
+_OF_EDITORS = re.compile(r"(?:^|/)(?:\.idea|\.vscode|\.DS_Store)(?:/|$)|(?:\.sw[a-p]|~|\.pyc)$")
+
+
+class CopiedFiles:
+    def __init__(self, checkout: Checkout, patterns: Sequence[str], environ: Mapping[str, str]) -> None:
+        git, self._root = checkout.git, checkout.root
+        listed = git.paths("ls-files", "--others", "--ignored", "--directory", "--exclude-standard", *ALWAYS_IGNORED)
+        # Git also names a folder that is not ignored itself but holds only ignored files.
+        parents = {f"{parent}/" for path in listed for parent in Path(path).parents}
+        ignored = [path for path in listed if path not in parents or is_installed(self._root, path.rstrip("/"))]
+        wanted = [path for path in ignored if is_installed(self._root, path) and not _NOT_WORTH_COPYING.search(path)]
+        if patterns:
+            wanted += git.paths("ls-files", "--others", "--ignored", *(f"--exclude={each}" for each in patterns))
+        # The source of each path in a tree.
+        self.sources = {path.rstrip("/"): self._root / path for path in wanted}
+        if (active := Path(environ.get("VIRTUAL_ENV", ""))).is_absolute() and (active / "pyvenv.cfg").exists():
+            real = active.parent.resolve() / active.name
+            inside = real.is_relative_to(self._root) and real != self._root
+            self.sources[real.relative_to(self._root).as_posix() if inside else OUTSIDE_ENVIRONMENT] = active
+        self.sources = {path: source for path, source in self.sources.items() if not self._is_below_another(path)}
+        copied = self.sources.keys() | {str(parent) for path in self.sources for parent in Path(path).parents}
+        # The ignored paths that stay behind. A folder's ends in a slash.
+        self.left_behind = [
+            path
+            for path in ignored
+            if path.rstrip("/") not in copied
+            and not (is_cache(path) or _OF_EDITORS.search(path) or is_installed(self._root, path))
+        ]
+
+    def has(self, path: str) -> bool:
+        return path in self.sources or self._is_below_another(path)
+
+    def _is_below_another(self, path: str) -> bool:
+        return any(str(parent) in self.sources for parent in Path(path).parents)
+
+    def in_tree(self, path: Path, tree: Path) -> Path:
+        """Return the tree's counterpart of a path in the checkout or the active environment, or else the path."""
+        if (outside := self.sources.get(OUTSIDE_ENVIRONMENT)) and path.is_relative_to(outside):
+            return Path(os.path.normpath(tree / OUTSIDE_ENVIRONMENT / path.relative_to(outside)))
+        for real in (path, path.parent.resolve() / path.name, path.resolve()):
+            if real.is_relative_to(self._root):
+                relative = real.relative_to(self._root)
+                return path if f"{relative}/".startswith(tuple(self.left_behind)) else tree / relative
+        return path
+
+    def copy_to(self, folder: Path, tree: Path, known: dict[str, str]) -> dict[str, str]:
+        """Update the copies in `folder`, which stands for `tree`. Return a digest of each source, as in `known`."""
+        for path in known.keys() - self.sources.keys():
+            remove(folder / path)
+        digests = {}
+        for path, source in self.sources.items():
+            real = source.resolve()
+            listing = scan(real.parent, [real.name], is_bytecode)
+            files = sorted(
+                name for name, status in listing.items() if not (stat.S_ISDIR(status.st_mode) or is_cache(name))
+            )
+            digests[path] = digest(*((name, listing[name].st_size, listing[name].st_mtime_ns) for name in files))
+            if digests[path] != known.get(path):
+                remove(target := folder / path)
+                remove(draft := folder.parent / "draft")
+                draft.mkdir(parents=True)
+                sync(real.parent, listing, draft, {})
+                moves = {str(self._root): str(tree)} | dict.fromkeys(
+                    (str(source), str(real)), os.path.normpath(tree / path)
+                )
+                _relocate(real.parent, listing, draft, moves)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileNotFoundError):
+                    (draft / real.name).rename(target)
+        return digests
+
+
+def _relocate(source: Path, listing: Listing, copy: Path, moves: dict[str, str]) -> None:
+    """Point the copy's scripts, editable installs and links at the tree, or they would run the checkout's code."""
+    olds = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(moves, key=len, reverse=True)))})(?![\w.-])")
+    for path, status in listing.items():
+        if stat.S_ISLNK(status.st_mode) and (file := copy / path).is_symlink():
+            target = os.path.normpath((source / path).parent / (link := os.readlink(file)))
+            # A relative link out of the checkout would lead nowhere from the tree. An environment's Python stays.
+            moved = olds.sub(lambda found: moves[found[0]], target, count=1) if olds.match(target) else target
+            if (os.path.isabs(link) or moved == target) and moved != link and not file.name.startswith("python"):
+                file.unlink()
+                file.symlink_to(moved)
+        elif stat.S_ISREG(status.st_mode) and status.st_size < _MAX_SCRIPT_BYTES and _HOLDS_A_PATH.search(path):
+            with suppress(FileNotFoundError):
+                text = os.fsdecode((file := copy / path).read_bytes())
+                if "\0" not in text and (moved := olds.sub(lambda found: moves[found[0]], text)) != text:
+                    file.unlink()
+                    file.write_bytes(os.fsencode(moved))
+                    file.chmod(status.st_mode)

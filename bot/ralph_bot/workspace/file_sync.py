@@ -1,0 +1,87 @@
+"""Makes the files in one folder match those in another, and copies only what differs."""
+
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+# Each file, link and folder by its relative path. A folder comes before its contents.
+Listing = dict[str, os.stat_result]
+
+
+def scan(base: Path, roots: Iterable[str], skip: Callable[[str], bool] = lambda path: False) -> Listing:
+    """List the roots and all below them, apart from the folders that `skip` accepts and what cannot be read."""
+    found: Listing = {}
+    waiting = [root.rstrip("/") for root in roots]
+    while waiting:
+        path = waiting.pop()
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            status = os.lstat(full := f"{base}/{path}")
+            if not stat.S_ISDIR(status.st_mode):
+                found[path] = status
+            elif not skip(path):
+                found[path] = status
+                waiting += [f"{path}/{name}" for name in os.listdir(full)]
+    return found
+
+
+def with_parents(base: Path, roots: Iterable[str], listing: Listing) -> Listing:
+    parents = {str(parent) for root in roots if root.rstrip("/") in listing for parent in PurePosixPath(root).parents}
+    return {path: os.stat(base / path) for path in sorted(parents - {"."})} | listing
+
+
+def differing(source: Path, wanted: Listing, target: Path, found: Listing, since: int) -> list[str]:
+    """Return the paths in `found` that are not as wanted. A file touched after `since` is compared by its content."""
+    filecmp.clear_cache()
+
+    def is_same(path: str, one: os.stat_result, other: os.stat_result) -> bool:
+        if stat.S_ISDIR(one.st_mode):
+            return stat.S_ISDIR(other.st_mode)
+        if (one.st_mode, one.st_size, one.st_mtime_ns) != (other.st_mode, other.st_size, other.st_mtime_ns):
+            return False
+        is_settled = max(one.st_ctime_ns, other.st_ctime_ns) < since or not stat.S_ISREG(one.st_mode)
+        return is_settled or filecmp.cmp(source / path, target / path, shallow=False)
+
+    return [path for path, status in found.items() if path not in wanted or not is_same(path, wanted[path], status)]
+
+
+def sync(source: Path, wanted: Listing, target: Path, found: Listing, since: int = 0) -> list[str]:
+    """Replace `found` with `wanted`, and return the paths that differed. What `found` does not list is left alone."""
+    changed = dict.fromkeys(differing(source, wanted, target, found, since))
+    for path in changed:
+        remove(target / path)
+    blocked: set[str] = set()
+    for path, status in wanted.items():
+        if path in found and path not in changed:
+            continue
+        old, new, is_folder = f"{source}/{path}", f"{target}/{path}", stat.S_ISDIR(status.st_mode)
+        if path.rpartition("/")[0] in blocked or os.path.lexists(new):
+            # A link in a folder's place must not be followed.
+            if os.path.islink(new) or not os.path.isdir(new) or path.rpartition("/")[0] in blocked:
+                blocked.add(path)
+            continue
+        changed[path] = None
+        if is_folder:
+            os.makedirs(new)
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            with suppress(FileNotFoundError, PermissionError):
+                shutil.copy2(old, new, follow_symlinks=stat.S_ISREG(status.st_mode))
+    return list(changed)
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a folder, as far as this user may. A container's output can belong to root."""
+    if path.is_symlink() or not path.is_dir():
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            path.unlink()
+        return
+    # Some package managers, such as Go's, make their folders read-only.
+    with suppress(PermissionError):
+        path.chmod(stat.S_IRWXU)
+        for child in path.iterdir():
+            remove(child)
+    with suppress(OSError):
+        path.rmdir()
