@@ -122,9 +122,12 @@ class Loop:
         checkout = self._checkout
         if tree not in self._environments:
             variables = variables_for_tree(os.environ, checkout.root, tree, self.copied_files)
-            self._environments[tree] = Environment(
-                variables | {RUN_TAG: str(checkout.git_dir)}, self.config, checkout.root
-            )
+            # Where `setup` may install into the active environment, it may install into the tree's copy of it.
+            paths = [Path(path).expanduser() for path in self.config.writable_paths]
+            is_writable = any(Path(os.environ.get("VIRTUAL_ENV", "")).is_relative_to(path) for path in paths)
+            writable = [*self.config.writable_paths, *([variables["VIRTUAL_ENV"]] if is_writable else [])]
+            config = self.config.model_copy(update={"writable_paths": writable})
+            self._environments[tree] = Environment(variables | {RUN_TAG: str(checkout.git_dir)}, config, checkout.root)
         return self._environments[tree]
 
     def _has_news(self) -> bool:

@@ -79,9 +79,9 @@ class CloneTree(Workspace):
 
     def _make_git_folder(self, commit: str) -> None:
         checkout, own, common = self._checkout, self.git_dir, self._checkout.common_dir
-        # The index stays, so that git need not read every file again.
+        # The index stays, so that git need not read every file again. `setup` may have cloned submodules.
         for name in os.listdir(own):
-            if name not in ("ralph", "index") and not name.startswith("sharedindex."):
+            if name not in ("ralph", "index", "modules") and not name.startswith("sharedindex."):
                 remove(own / name)
         for folder in ("refs/heads", "refs/tags", "hooks", "info", "objects/info", "objects/pack"):
             (own / folder).mkdir(parents=True)
