@@ -7,7 +7,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import GateResult, Outcome, Timing
+from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import Step, Ticket, work_key
@@ -190,8 +190,8 @@ def awaits_its_turn(run: Iteration) -> bool:
 
 def outcome(run: Iteration) -> str:
     name = run.story if run.story and run.step is Step.STORY else f"{run.step} {run.story or ''}".strip()
-    if awaits_its_turn(run):
-        return f"{name} passed its checks. {ANOTHER_STORY_FIRST}"
+    if run.failure and run.failure.fault is Fault.SUPERSEDED:
+        return f"{name} passed its checks. {run.failure.message}"
     if run.fixes_warnings:
         if run.failure:
             return f"{name} stays as it was. The fix of its warnings failed: {run.failure.message}"
