@@ -171,7 +171,7 @@ class Objects:
         committer = f"{author} {int(time.time())} {time.strftime('%z')}" if author else f"{ACTIONS_BOT} 0 +0000"
         stream = [
             f"commit {_SCRATCH_REF}\nmark :1\ncommitter {committer}\n".encode(),
-            _inline(message.encode(errors="replace")),
+            inline(message.encode(errors="replace")),
         ]
         stream += [f"{'merge' if number else 'from'} {parent}\n".encode() for number, parent in enumerate(parents)]
         stream.append(f'M 040000 {tree} ""\n'.encode() if tree else b"deleteall\n")
@@ -181,7 +181,7 @@ class Objects:
             if mode == ABSENT:
                 stream.append(b"D %b\n" % name)
             elif isinstance(blob, bytes):
-                stream += [b"M %b inline %b\n" % (mode.encode(), name), _inline(blob)]
+                stream += [b"M %b inline %b\n" % (mode.encode(), name), inline(blob)]
             else:
                 stream.append(b"M %b %b %b\n" % (mode.encode(), blob.encode(), name))
         # A branch that is reset to nothing is not written.
@@ -198,7 +198,15 @@ class Objects:
 
     def copy_tree_from(self, source: "Objects", tree: str) -> None:
         """Copy a tree from a repository that borrows this one's objects."""
-        pack = source.git.raw("pack-objects", "--quiet", "--revs", "--local", "--stdout", stdin=f"{tree}\n".encode())
+        pack = source.git.raw(
+            "pack-objects",
+            "--quiet",
+            "--revs",
+            "--local",
+            "--missing=allow-any",
+            "--stdout",
+            stdin=f"{tree}\n".encode(),
+        )
         self.git("unpack-objects", "-q", stdin=pack)
 
     def write_bundle(self, path: Path, ref: str, commit: str, parents: Sequence[str]) -> None:
@@ -224,6 +232,6 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def _inline(content: bytes) -> bytes:
+def inline(content: bytes) -> bytes:
     """Encode a message or a file for `git fast-import`."""
     return b"data %d\n%b\n" % (len(content), content)

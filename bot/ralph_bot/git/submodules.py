@@ -1,4 +1,4 @@
-"""Lists the submodules in a work tree's index."""
+"""Lists the submodules of a work tree, and the untracked files in them."""
 
 from pathlib import Path
 
@@ -15,3 +15,20 @@ def submodule_paths(git: Git, git_dir: Path) -> list[str]:
         return []
     entries = git.paths("ls-files", "--stage")
     return [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
+
+
+def submodules_of(git: Git) -> dict[str, str]:
+    """Return the commit that the index names for each submodule, by its path."""
+    entries = (
+        (entry.partition("\t") for entry in git.paths("ls-files", "--stage"))
+        if (git.path / ".gitmodules").exists()
+        else ()
+    )
+    return {path: about.split()[1] for about, _, path in entries if about.startswith(SUBMODULE)}
+
+
+def untracked(git: Git, *options: str) -> list[str]:
+    """Return what `git ls-files --others` lists, also in each submodule that is checked out."""
+    filled = [path for path in submodules_of(git) if (git.path / path / ".git").exists()]
+    inner = [f"{path}/{name}" for path in filled for name in untracked(Git(git.path / path), *options)]
+    return [*git.paths("ls-files", "--others", *options), *inner]

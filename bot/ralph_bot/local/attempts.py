@@ -1,6 +1,6 @@
 """Runs a local loop's attempts, each in a thread and in a tree of Ralph's clone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from queue import Empty, SimpleQueue
 from threading import Thread
 
@@ -17,21 +17,25 @@ _POLL_SECONDS = 0.25
 class Attempts:
     """A tree is used again by later attempts, which may then skip `setup`."""
 
-    def __init__(self, open_tree: Callable[[int], Workspace]) -> None:
-        self._open_tree = open_tree
+    def __init__(self, trees: Iterable[Workspace]) -> None:
         # The trees that are not in use, with the story that each had last.
-        self._free: dict[Workspace, str | None] = {}
+        self._free: dict[Workspace, str | None] = dict.fromkeys(trees)
+        self._trees = list(self._free)
         # The attempts that are running, by ticket.
         self.running: dict[str, Thread] = {}
         self._ended: SimpleQueue[tuple[WorkContext, Result | BaseException]] = SimpleQueue()
 
+    @property
+    def needs_one_tree(self) -> bool:
+        """Return whether an agent has installed packages in one of the trees, which the others lack."""
+        return any(tree.baseline.agents_packages.exists() for tree in self._trees)
+
     def start(self, ticket: Ticket, context_in: Callable[[Workspace], WorkContext]) -> None:
-        if self._free:
-            # The story's last tree has the dependencies that it added.
-            tree = max(self._free, key=lambda tree: self._free[tree] == ticket.story)
-            del self._free[tree]
-        else:
-            tree = self._open_tree(len(self.running) + 1)
+        # The story's last tree has the dependencies that `setup` added for it.
+        tree = max(
+            self._free, key=lambda tree: (tree.baseline.agents_packages.exists(), self._free[tree] == ticket.story)
+        )
+        del self._free[tree]
         thread = Thread(target=self._attempt, args=(context_in(tree),))
         with interrupts.deferred():
             thread.start()

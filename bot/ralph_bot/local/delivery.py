@@ -30,6 +30,9 @@ class Delivery:
         if tip and (tip != record.delivered or is_dropped):
             if is_dropped or record.head == record.delivered or descends(tip, record.head):
                 self._files.follow_commits(record.head, tip)
+                if is_dropped:
+                    # A tick that the branch never got now counts as removed.
+                    self._plan.wrote(self._plan.current())
                 self.moves += tip != record.head
                 record.head = record.delivered = tip
                 record.base = record.base if record.state.head else tip
@@ -116,7 +119,7 @@ def waiting_note(record: Record) -> list[str]:
     """Say where finished work waits, and how to take it."""
     if not (waiting := record.waiting):
         return []
-    advice = f"Once nothing is in the way, `ralph run` delivers it. Or run `git merge {waiting.branch}`."
+    advice = "Commit or stash what is in the way. Then `ralph run` delivers it, with no agent unless it conflicts."
     if waiting.is_rewritten:
         commits = f"{record.delivered[:12]}..{waiting.branch}"
         advice = f"Take it with `git cherry-pick --no-merges {commits}`, then delete that branch."

@@ -58,7 +58,6 @@ class Loop:
         if prepared.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
             # Such a loop ends when the agent says that it is complete and the gates pass.
             self.config = self.config.model_copy(update={"review": False})
-        self._attempts = Attempts(lambda number: CloneTree(self._checkout, number, lambda: self.copied_files))
         self._copied_files = lru_cache(maxsize=1)(
             lambda moves: CopiedFiles(self._checkout, self.config.copy_files, os.environ)
         )
@@ -69,6 +68,11 @@ class Loop:
     def copied_files(self) -> CopiedFiles:
         """They are looked for again after a person's commit, which may have come with other dependencies."""
         return self._copied_files(self._delivery.moves)
+
+    @cached_property
+    def _attempts(self) -> Attempts:
+        numbers, since = range(1, self.config.parallel_stories + 1), self.record.state.started_at
+        return Attempts(CloneTree(self._checkout, number, lambda: self.copied_files, since) for number in numbers)
 
     def resume(self) -> None:
         ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))
@@ -138,6 +142,8 @@ class Loop:
 
     def _start_attempts(self) -> None:
         record = self.record
+        if self._attempts.needs_one_tree:
+            self.config = self.config.model_copy(update={"parallel_stories": 1})
         self._deliver()
         facts = self.decide()
         if not record.state.tickets and self._record_ticks():
@@ -209,7 +215,7 @@ class Loop:
         facts = local_facts(state, record.base, "branch")
         # Until the loop's first commit, the branch is only its base.
         facts = replace(facts, branch_head=record.head if state.head else None, other_loops=self._other_loops)
-        runs = dict.fromkeys(self._attempts.running, _UNDER_WAY)
+        runs = dict.fromkeys(record.starts, _UNDER_WAY)
         return replace(facts, comments=comments, comment_keys=keys, runs=runs, to_merge=self._delivery.to_merge)
 
     @cached_property

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import psutil
 
 from ralph_bot.config import Config
+from ralph_bot.git.command import GitError
 from ralph_bot.local.records import Record, Records, read_checkpoint
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason
@@ -18,6 +19,7 @@ from ralph_bot.workspace.clone import existing_trees
 
 # Set for the agent and the gates, to the checkout's git folder.
 RUN_TAG = "RALPH_LOCAL_RUN"
+_INTERRUPTED = "The run was interrupted."
 
 
 def recover(checkout: Checkout) -> list[str]:
@@ -35,17 +37,22 @@ def recover(checkout: Checkout) -> list[str]:
 
 
 def _close(checkout: Checkout, record: Record, ticket: Ticket) -> list[str]:
-    result = _left_behind(checkout, record, ticket)
+    result, lines = Result(ticket=ticket.id, failure=Failure(fault=Fault.INTERRUPTED, message=_INTERRUPTED)), []
+    try:
+        result = _left_behind(checkout, record, ticket) or result
+    except GitError as error:
+        # Otherwise every later run would fail here too.
+        lines.append(f"Its files could not be saved, and stay in the clone until the next attempt. {error}")
     state, received = halted(record.state, Halt(reason=Reason.PAUSED)), Received(result=result, at=datetime.now(UTC))
     # The next attempt checks the saved work against the real configuration.
     published = publish(state, ticket, received, checkout.objects, Config(), None)
     record.state = published.state
     if (saved := record.state.work.get(ticket.key)) and saved.finished and result.agent_ran:
         return ["The agent's finished work is kept. The next iteration runs the checks on it, with no agent."]
-    return ["The unfinished work is kept, and the next iteration starts from it."] if published.saved else []
+    return ["The unfinished work is kept, and the next iteration starts from it."] if published.saved else lines
 
 
-def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result:
+def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result | None:
     """Return the ticket's checkpoint, with its agent's files. Until there is a checkpoint, no agent has started."""
     for tree in existing_trees(checkout):
         if (result := read_checkpoint(tree.folder, ticket.id)) is None:
@@ -67,8 +74,7 @@ def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result:
         read_checkpoint(folder, ticket.id)
         for folder in (checkout.folder, *checkout.common_dir.glob("worktrees/*/ralph"))
     )
-    failure = Failure(fault=Fault.INTERRUPTED, message="The run was interrupted.")
-    return next(filter(None, earlier), Result(ticket=ticket.id, failure=failure))
+    return next(filter(None, earlier), None)
 
 
 def _end_leftover_processes(checkout: Checkout) -> None:

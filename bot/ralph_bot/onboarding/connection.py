@@ -52,8 +52,9 @@ def _remote_address(folder: Path) -> RepoAddress | None:
     if not folder.is_dir():
         return None
     git = Git(folder)
+    # Outside a repository git lists none, and the caller asks for `--repo`.
     names = sorted(git.attempt("remote").text.split(), key=lambda name: name != "origin")
-    return next(filter(None, (address_of_url(git.attempt("remote", "get-url", name).text) for name in names)), None)
+    return next(filter(None, (address_of_url(git("remote", "get-url", name)) for name in names)), None)
 
 
 def find_token(address: RepoAddress) -> str | None:

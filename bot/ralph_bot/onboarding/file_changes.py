@@ -138,7 +138,7 @@ def _lacks_caches(root: Path, text: str) -> bool:
 
 def _bases(root: Path, config: Config) -> list[str]:
     """A checkout that was not cloned does not know the default branch, which is then assumed to have a usual name."""
-    remote_head = Git(root).attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").text
+    remote_head = Git(root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
     defaults = [remote_head.removeprefix("origin/")] if remote_head else ["main", "master"]
     return list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])]))
 

@@ -62,7 +62,8 @@ _HALTS = {
     Reason.FILES_MISSING: (
         "A gate fails with and without the agent's change, and names your ignored {}, which Ralph's clone lacks. "
         "No attempt was used.",
-        f"If the agent may see that, name it in `copy_files` in the configuration. Or have `setup` make it. {_AGAIN}",
+        "If the gate needs that, name it in `copy_files` or have `setup` make it. Then `ralph run` continues, and "
+        "otherwise gives the failure to the agent.",
     ),
     Reason.CONFLICT: (
         "Git cannot merge {}, and the agent did not say which version to keep.",

@@ -5,9 +5,8 @@ from pathlib import PurePosixPath
 
 from ralph_bot.confinement.git_folder import STORE
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.git.objects import SUBMODULE
+from ralph_bot.git.submodules import submodules_of
 from ralph_bot.model import digest
-from ralph_bot.publish.policy import compiled
 from ralph_bot.work.context import WorkContext
 
 # Package managers and version managers read these besides the `dependency_files`.
@@ -42,19 +41,12 @@ class SetupRecord:
         config, variables = self._ctx.config, self._ctx.environment.for_gates
         command = config.setup or ""
         words = set(re.findall(r"[^\s;&|<>()'\"=${}]+", _CHANGE_OF_FOLDER.sub(" ", command)))
-        named = tuple({f"{PurePosixPath(word)}/" for word in words} - {"./"})
-        patterns = compiled(*config.dependency_files), compiled(*_TOOL_SETTINGS)
-
-        def is_input(entry: str) -> bool:
-            path = entry.partition("\t")[2]
-            return (
-                self._reads_every_file
-                or entry.startswith(SUBMODULE)
-                or f"{path}/".startswith(named)
-                or path.rpartition("/")[2] in words
-                or any(spec.match_file(path) for spec in patterns)
-            ) and path not in self._ctx.bookkeeping
-
-        files = filter(is_input, self._ctx.workspace.git.paths("ls-files", "--stage"))
+        named = sorted({f"/{PurePosixPath(word)}" if "/" in word else word for word in words} - {".", "/."})
+        patterns = ["*"] if self._reads_every_file else [*config.dependency_files, *_TOOL_SETTINGS, *named]
+        git, options = self._ctx.workspace.git, (f"--exclude={pattern}" for pattern in patterns)
+        entries = git.paths("ls-files", "--stage", "--cached", "--ignored", *options)
+        files = [entry for entry in entries if entry.partition("\t")[2] not in self._ctx.bookkeeping]
         names = sorted({*_TOOL_VARIABLES, *config.gate_secrets, *re.findall(r"\$\{?(\w+)", command)})
-        return digest(command, config.confine, *files, *(f"{name}={variables.get(name)}" for name in names))
+        return digest(
+            command, config.confine, submodules_of(git), *files, *(f"{name}={variables.get(name)}" for name in names)
+        )

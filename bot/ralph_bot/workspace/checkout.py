@@ -1,5 +1,6 @@
 """The person's own checkout. Ralph switches it to the loop's branch at the start, and then only fast-forwards it."""
 
+import os
 import re
 from collections.abc import Collection
 from functools import cached_property
@@ -11,6 +12,7 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.model import digest
 
 HEADS = "refs/heads/"
+_STARTED_FROM = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -56,14 +58,17 @@ class Checkout:
         return {ref.removeprefix(HEADS): commit for ref, commit in self.objects.refs(HEADS).items()}
 
     def work_trees(self) -> dict[Path, str | None]:
-        """Return each work tree of the repository, with its branch."""
-        entries = (
-            dict(line.partition(" ")[::2] for line in entry.split("\n"))
-            for entry in self.git("worktree", "list", "--porcelain").split("\n\n")
-        )
-        found = {Path(entry["worktree"]): entry.get("branch", "").removeprefix(HEADS) or None for entry in entries}
-        # For a submodule, git lists its git folder in place of its work tree.
-        return {self.root if path == self.git_dir else path: branch for path, branch in found.items() if path.is_dir()}
+        """Return each work tree of the repository, with the branch that it is on, or is rebasing or bisecting."""
+        found = {}
+        for entry in self.git("worktree", "list", "--porcelain").split("\n\n"):
+            fields = dict(line.partition(" ")[::2] for line in entry.split("\n"))
+            # For a submodule, git lists its git folder in place of its work tree.
+            path = self.root if Path(fields["worktree"]) == self.git_dir else Path(fields["worktree"])
+            if (path / ".git").exists():
+                starts = [] if "branch" in fields else [Checkout(path).git_dir / name for name in _STARTED_FROM]
+                branch = next((os.fsdecode(file.read_bytes()).strip() for file in starts if file.exists()), "")
+                found[path] = fields.get("branch", branch).removeprefix(HEADS) or None
+        return found
 
     def unfinished_operation(self) -> str | None:
         return next((name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists()), None)

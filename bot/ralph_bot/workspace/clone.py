@@ -7,8 +7,8 @@ with `.git` in it. Each tree has a git folder of its own, which borrows the chec
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
@@ -16,7 +16,7 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
 from ralph_bot.git.objects import Objects
-from ralph_bot.git.submodules import submodule_paths
+from ralph_bot.git.submodules import submodules_of
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.copied_files import CopiedFiles
 from ralph_bot.workspace.file_sync import remove
@@ -51,11 +51,18 @@ def existing_trees(checkout: Checkout) -> list[Workspace]:
 class CloneTree(Workspace):
     is_kept = True
 
-    def __init__(self, checkout: Checkout, number: int, copied_files: Callable[[], CopiedFiles]) -> None:
-        """The files are compared with the checkout's again whenever `copied_files` returns another object."""
+    def __init__(
+        self, checkout: Checkout, number: int, copied_files: Callable[[], CopiedFiles], since: datetime
+    ) -> None:
+        """The files are compared with the checkout's again whenever `copied_files` returns another object.
+
+        Packages that an agent installed before `since`, for an earlier loop, are dropped.
+        """
         # Tools such as Docker Compose name a project after its folder.
         (path := clone_folder(checkout) / str(number) / _name_of(checkout)).mkdir(parents=True, exist_ok=True)
         super().__init__(path, path.parent / _GIT_DIR)
+        if (marker := self.baseline.agents_packages).exists() and marker.stat().st_mtime < since.timestamp():
+            remove(marker.parent)
         self._checkout, self._copied_files = checkout, copied_files
         self._last_copied: CopiedFiles | None = None
 
@@ -70,11 +77,11 @@ class CloneTree(Workspace):
 
     def _check_out(self, commit: str) -> None:
         super()._check_out(commit)
-        self._fill_submodules(self.git, self.git_dir, self._checkout.root)
+        self._fill_submodules(self.git, self._checkout.root)
 
     def merge(self, commit: str) -> list[str]:
         conflicts = super().merge(commit)
-        self._fill_submodules(self.git, self.git_dir, self._checkout.root)
+        self._fill_submodules(self.git, self._checkout.root)
         return conflicts
 
     def _make_git_folder(self, commit: str) -> None:
@@ -89,7 +96,9 @@ class CloneTree(Workspace):
             if source.is_file():
                 write_atomically(own / source.relative_to(common), source.read_bytes())
         if (sparse := checkout.git_dir / "info/sparse-checkout").exists():
-            shutil.copy(sparse, own / "info")
+            (own / "info/sparse-checkout").write_bytes(sparse.read_bytes())
+            # The index would keep leaving out the files of patterns that no longer apply.
+            (own / "index").unlink(missing_ok=True)
         refs = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
         excludes = (users_excludes_file(checkout.root), common / "info/exclude")
         files = {
@@ -140,10 +149,10 @@ class CloneTree(Workspace):
             self.baseline.reload()
         self._last_copied = copied
 
-    def _fill_submodules(self, git: Git, git_dir: Path, source: Path) -> None:
+    def _fill_submodules(self, git: Git, source: Path) -> None:
         """Check out each submodule that the checkout `source` has, at the commit that the tree's index names."""
-        for path in submodule_paths(git, git_dir) if (git.path / ".gitmodules").exists() else ():
-            if not ((source / path / ".git").exists() and (commit := Objects(git).resolve(f":{path}"))):
+        for path, commit in submodules_of(git).items():
+            if not (source / path / ".git").exists():
                 continue
             if not ((folder := git.path / path) / ".git/HEAD").exists():
                 remove(folder)
@@ -156,7 +165,4 @@ class CloneTree(Workspace):
                     )
                 inner("fetch", "--quiet", "--no-tags", "--update-shallow", str(source / path), commit)
             inner("checkout", "--quiet", "--force", "--detach", commit)
-            if inner("clean", "--force", "--force", "-d"):
-                # `setup` may have made what was removed.
-                self.setup_record.unlink(missing_ok=True)
-            self._fill_submodules(inner, folder / ".git", source / path)
+            self._fill_submodules(inner, source / path)

@@ -7,30 +7,32 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
+from ralph_bot.confinement.mounts import clear_path
+from ralph_bot.git.submodules import untracked
 from ralph_bot.model import digest
 from ralph_bot.workspace.baseline import OUTSIDE_ENVIRONMENT
 from ralph_bot.workspace.checkout import Checkout
-from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_bytecode, is_cache, is_installed
+from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_bytecode, is_cache, is_dependency_folder
 from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
 
 # The files in which installers write a folder's full path: scripts, and the records of an editable install.
 _HOLDS_A_PATH = re.compile(r"/(?:\.?bin/[^/]+|site-packages/(?:[^/]+\.(?:pth|egg-link|py)|[^/]+/direct_url\.json))$")
 _MAX_SCRIPT_BYTES = 1_000_000
-# tox and nox make their environments again when they are missing.
-_NOT_WORTH_COPYING = re.compile(r"(?:^|/)\.[tn]ox(?:/|$)")
-_OF_EDITORS = re.compile(r"(?:^|/)(?:\.idea|\.vscode|\.DS_Store)(?:/|$)|(?:\.sw[a-p]|~|\.pyc)$")
+# An editable install writes these beside the sources.
+_OF_AN_EDITABLE_INSTALL = re.compile(r"(?:\.egg-info/|/_version\.py|\.(?:cpython-[\w-]+|abi3)\.so)$")
+_NEVER_MISSED = re.compile(r"(?:^|/)(?:\.idea|\.vscode|\.DS_Store|\.[tn]ox)(?:/|$)|(?:\.sw[a-p]|~|\.pyc)$")
 
 
 class CopiedFiles:
     def __init__(self, checkout: Checkout, patterns: Sequence[str], environ: Mapping[str, str]) -> None:
         git, self._root = checkout.git, checkout.root
-        listed = git.paths("ls-files", "--others", "--ignored", "--directory", "--exclude-standard", *ALWAYS_IGNORED)
-        # Git also names a folder that is not ignored itself but holds only ignored files.
-        parents = {f"{parent}/" for path in listed for parent in Path(path).parents}
-        ignored = [path for path in listed if path not in parents or is_installed(self._root, path.rstrip("/"))]
-        wanted = [path for path in ignored if is_installed(self._root, path) and not _NOT_WORTH_COPYING.search(path)]
-        if patterns:
-            wanted += git.paths("ls-files", "--others", "--ignored", *(f"--exclude={each}" for each in patterns))
+        listed = untracked(git, "--ignored", "--directory", "--exclude-standard", *ALWAYS_IGNORED)
+        wanted = [
+            path for path in listed if is_dependency_folder(self._root, path) or _OF_AN_EDITABLE_INSTALL.search(path)
+        ]
+        wanted += map(str, GitIgnoreSpec.from_lines(patterns).match_files(untracked(git))) if patterns else ()
         # The source of each path in a tree.
         self.sources = {path.rstrip("/"): self._root / path for path in wanted}
         if (active := Path(environ.get("VIRTUAL_ENV", ""))).is_absolute() and (active / "pyvenv.cfg").exists():
@@ -38,14 +40,11 @@ class CopiedFiles:
             inside = real.is_relative_to(self._root) and real != self._root
             self.sources[real.relative_to(self._root).as_posix() if inside else OUTSIDE_ENVIRONMENT] = active
         self.sources = {path: source for path, source in self.sources.items() if not self._is_below_another(path)}
-        copied = self.sources.keys() | {str(parent) for path in self.sources for parent in Path(path).parents}
+        # Git also names a folder that is not ignored itself but holds only ignored files.
+        parents = {f"{parent}/" for path in (*listed, *self.sources) for parent in Path(path).parents}
+        absent = (path for path in listed if path not in parents and not self.has(path.rstrip("/")))
         # The ignored paths that stay behind. A folder's ends in a slash.
-        self.left_behind = [
-            path
-            for path in ignored
-            if path.rstrip("/") not in copied
-            and not (is_cache(path) or _OF_EDITORS.search(path) or is_installed(self._root, path))
-        ]
+        self.left_behind = [path for path in absent if not (is_cache(path) or _NEVER_MISSED.search(path))]
 
     def has(self, path: str) -> bool:
         return path in self.sources or self._is_below_another(path)
@@ -66,7 +65,7 @@ class CopiedFiles:
     def copy_to(self, folder: Path, tree: Path, known: dict[str, str]) -> dict[str, str]:
         """Update the copies in `folder`, which stands for `tree`. Return a digest of each source, as in `known`."""
         for path in known.keys() - self.sources.keys():
-            remove(folder / path)
+            clear_path(folder, Path(path), is_folder=None)
         digests = {}
         for path, source in self.sources.items():
             real = source.resolve()
@@ -76,7 +75,7 @@ class CopiedFiles:
             )
             digests[path] = digest(*((name, listing[name].st_size, listing[name].st_mtime_ns) for name in files))
             if digests[path] != known.get(path):
-                remove(target := folder / path)
+                clear_path(folder, Path(path), is_folder=None)
                 remove(draft := folder.parent / "draft")
                 draft.mkdir(parents=True)
                 sync(real.parent, listing, draft, {})
@@ -84,7 +83,7 @@ class CopiedFiles:
                     (str(source), str(real)), os.path.normpath(tree / path)
                 )
                 _relocate(real.parent, listing, draft, moves)
-                target.parent.mkdir(parents=True, exist_ok=True)
+                (target := folder / path).parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):
                     (draft / real.name).rename(target)
         return digests

@@ -7,20 +7,20 @@ and moves. A shell in its own session holds that lock and does the writing, whic
 import os
 import shlex
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePosixPath
+from subprocess import PIPE, STDOUT, Popen
 
 from ralph_bot.git.command import explain_lock
 from ralph_bot.git.lock_files import running_git
-from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed
+from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, printable
+from ralph_bot.messages.numbers import listed
 from ralph_bot.workspace.checkout import HEADS, Checkout
 
 # For each file that git must leave alone: the content that it has now, and the content that it gets instead.
 Rewrites = Mapping[str, tuple[bytes, bytes]]
 _PATIENCE_SECONDS, _POLL_SECONDS = 5, 0.05
-_MAX_NAMED = 5
 
 
 class Blocked(Exception):
@@ -49,42 +49,28 @@ def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: Callable
     here = checkout if holder == checkout.root else Checkout(holder)
     lock, drafts = here.git_dir / "index.lock", here.folder / "drafts"
     _check_no_git_runs(trees)
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        ["/bin/sh", "-s"], cwd=holder, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, start_new_session=True
-    ) as shell:
+    with Popen(["/bin/sh", "-s"], cwd=holder, stdin=PIPE, stdout=PIPE, stderr=STDOUT, start_new_session=True) as shell:
         assert shell.stdin and shell.stdout
-        release = shlex.quote(_line("rm", "-rf", drafts, lock))
-        shell.stdin.write(
-            os.fsencode(f"trap '' PIPE; (set -C; : > {_line(lock)}) 2>/dev/null || exit; trap {release} EXIT; echo\n")
-        )
+        take, release = f"(set -C; : > {_line(lock)}) 2>/dev/null", _line("rm", "-rf", drafts, lock)
+        shell.stdin.write(os.fsencode(f"trap '' PIPE; {take} || exit; trap {_line(release)} EXIT; echo\n"))
         shell.stdin.flush()
         if not shell.stdout.readline():
             raise _Busy(f"git has locked the index. {explain_lock(str(lock))}")
         _check_no_git_runs(trees)
         if checkout.work_trees() != trees:
             raise _Busy("you keep switching branches.")
-        for path in (path for path, name in trees.items() if name in (branch, None)):
-            if operation := (here if path == holder else Checkout(path)).unfinished_operation():
-                raise Blocked(f"a git {operation} is under way in {path}.")
         move = [*here.git.prefix, "update-ref", "-m", "ralph: fast-forward", HEADS + branch]
         steps = [f"{_line(*move, new, old)} || exit"]
         if trees.get(holder) == branch:
+            if operation := here.unfinished_operation():
+                raise Blocked(f"a git {operation} is under way in {holder}.")
             drafts.mkdir(parents=True, exist_ok=True)
-            own = rewrites() if here is checkout else {}
-            _prepare_index(here, drafts / "index", old, new, own.keys())
-            read_tree = _line(
-                "env", f"GIT_INDEX_FILE={drafts / 'index'}", *here.git.prefix, "read-tree", "-m", "-u", old, new
-            )
-            steps += [
-                f"{read_tree} || {{ {_line(*move, old, new)}; exit 1; }}",
-                _line("mv", "-f", drafts / "index", here.git_dir / "index"),
-            ]
-            steps += [
-                _rewrite(here.root / path, drafts / str(n), *own[path])
-                for n, path in enumerate(own)
-                if own[path][0] != own[path][1]
-            ]
+            own, index = rewrites() if here is checkout else {}, drafts / "index"
+            _prepare_index(here, index, old, new, own.keys())
+            read_tree = _line("env", f"GIT_INDEX_FILE={index}", *here.git.prefix, "read-tree", "-m", "-u", old, new)
+            steps.append(f"{read_tree} || {{ {_line(*move, old, new)}; exit 1; }}")
+            steps.append(_line("mv", "-f", index, here.git_dir / "index"))
+            steps += [_rewrite(holder / path, drafts / str(number), *own[path]) for number, path in enumerate(own)]
         # The shell runs none of a block before it has read all of it.
         said = shell.communicate(os.fsencode("\n".join(["{", *steps, "}\n"])))[0]
     if shell.returncode:
@@ -113,11 +99,14 @@ def _prepare_index(checkout: Checkout, index: Path, old: str, new: str, left_alo
     if trial.code:
         edited = checkout.uncommitted()
         in_the_way += [change.path for change in others if change.path in edited]
-    if names := list(dict.fromkeys(in_the_way)):
-        more = f" and {len(names) - _MAX_NAMED} more" if names[_MAX_NAMED:] else ""
-        raise Blocked(f"it would overwrite your uncommitted {', '.join(names[:_MAX_NAMED])}{more}.")
-    if trial.code:
-        raise Blocked(f"git says: {trial.message}")
+    if in_the_way:
+        raise Blocked(f"it would overwrite your uncommitted {listed(dict.fromkeys(map(printable, in_the_way)))}.")
+    # A filter that failed during the update would leave some files written and others not.
+    files = "".join(f"{c.new_blob} {c.path}\n" for c in others if c.new_mode.startswith("100") and "\n" not in c.path)
+    if (
+        failed := trial if trial.code else git.attempt("cat-file", "--batch", "--filters", stdin=os.fsencode(files))
+    ).code:
+        raise Blocked(f"git says: {failed.message}")
 
 
 def _untracked_at(checkout: Checkout, changes: list[Changed]) -> list[str]:
@@ -131,6 +120,8 @@ def _untracked_at(checkout: Checkout, changes: list[Changed]) -> list[str]:
 
 def _rewrite(file: Path, draft: Path, expected: bytes, content: bytes) -> str:
     """Return the command that replaces the file, unless someone has saved it meanwhile."""
+    if content == expected:
+        return ":"
     draft.with_suffix(".old").write_bytes(expected)
     draft.write_bytes(content)
     shutil.copymode(file, draft)

@@ -17,10 +17,11 @@ ALWAYS_IGNORED = tuple(
         ".DS_Store",
     )
 )
-_INSTALLED = re.compile(
-    r"(?:^|/)(?:node_modules|\.?venv|vendor|\.tox|\.nox|\.yarn|\.pnp\.[^/]+|bower_components|__pypackages__|Pods"
-    r"|[^/]+\.egg-info)(?:/|$)"
+_COPIED = (
+    r"node_modules|bower_components|\.yarn(?:/[^/]+)?|\.pnp\.[^/]+"
+    r"|\.?venv|__pypackages__|vendor(?:/bundle|/cache)?|Pods"
 )
+_INSTALLED = re.compile(rf"(?:^|/)(?:{_COPIED}|\.[tn]ox|[^/]+\.egg-info)(?:/|$)")
 _PACKAGE = re.compile(r".*(?:node_modules/(?:@[^/]+/)?[^./][^/]*|site-packages/[^/]+|vendor/[^/]+/[^/]+)")
 # `lib` and `bin` count only at the top, because deeper ones are more often a part of something that was downloaded.
 _BUILD = re.compile(
@@ -31,6 +32,11 @@ _BUILD = re.compile(
 def is_installed(root: Path, path: str) -> bool:
     """Return whether the path holds installed dependencies, which are slow to replace."""
     return bool(_INSTALLED.search(path)) or os.path.exists(f"{root}/{path}/pyvenv.cfg")
+
+
+def is_dependency_folder(root: Path, path: str) -> bool:
+    """Return whether a package manager makes all of this path. `services/vendor/.env` is no such path."""
+    return bool(re.search(rf"(?:^|/)(?:{_COPIED})/?$", path)) or os.path.exists(f"{root}/{path}/pyvenv.cfg")
 
 
 def is_cargo_target(root: Path, path: str) -> bool:

@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 # Each file, link and folder by its relative path. A folder comes before its contents.
@@ -15,17 +16,32 @@ Listing = dict[str, os.stat_result]
 def scan(base: Path, roots: Iterable[str], skip: Callable[[str], bool] = lambda path: False) -> Listing:
     """List the roots and all below them, apart from the folders that `skip` accepts and what cannot be read."""
     found: Listing = {}
-    waiting = [root.rstrip("/") for root in roots]
+    prefix, is_reachable = str(base), _reachable_in(base)
+    waiting = [path for root in roots if is_reachable(os.path.dirname(path := root.rstrip("/")))]
     while waiting:
         path = waiting.pop()
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            status = os.lstat(full := f"{base}/{path}")
+        try:
+            status = os.lstat(full := f"{prefix}/{path}")
             if not stat.S_ISDIR(status.st_mode):
                 found[path] = status
             elif not skip(path):
                 found[path] = status
                 waiting += [f"{path}/{name}" for name in os.listdir(full)]
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
     return found
+
+
+def _reachable_in(base: Path) -> Callable[[str], bool]:
+    """Return a test of whether the way to a folder is free of files and links. An agent's link could lead anywhere."""
+
+    @cache
+    def is_reachable(folder: str) -> bool:
+        path = f"{base}/{folder}"
+        is_in_the_way = os.path.islink(path) or os.path.isfile(path)
+        return not folder or (not is_in_the_way and is_reachable(os.path.dirname(folder)))
+
+    return is_reachable
 
 
 def with_parents(base: Path, roots: Iterable[str], listing: Listing) -> Listing:
@@ -53,18 +69,15 @@ def sync(source: Path, wanted: Listing, target: Path, found: Listing, since: int
     changed = dict.fromkeys(differing(source, wanted, target, found, since))
     for path in changed:
         remove(target / path)
-    blocked: set[str] = set()
+    is_reachable = _reachable_in(target)
     for path, status in wanted.items():
         if path in found and path not in changed:
             continue
-        old, new, is_folder = f"{source}/{path}", f"{target}/{path}", stat.S_ISDIR(status.st_mode)
-        if path.rpartition("/")[0] in blocked or os.path.lexists(new):
-            # A link in a folder's place must not be followed.
-            if os.path.islink(new) or not os.path.isdir(new) or path.rpartition("/")[0] in blocked:
-                blocked.add(path)
+        old, new = f"{source}/{path}", f"{target}/{path}"
+        if not is_reachable(os.path.dirname(path)) or os.path.lexists(new):
             continue
         changed[path] = None
-        if is_folder:
+        if stat.S_ISDIR(status.st_mode):
             os.makedirs(new)
         elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
             with suppress(FileNotFoundError, PermissionError):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, Output, listing_of
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects
-from ralph_bot.git.submodules import submodule_paths
+from ralph_bot.git.submodules import submodules_of, untracked
 from ralph_bot.workspace.baseline import Baseline
 from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_cache
 from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
 
 CONFLICT_MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
-_NEW_FILES = ("ls-files", "--others", "--exclude-standard", *ALWAYS_IGNORED)
+_NEW_FILES = ("--exclude-standard", *ALWAYS_IGNORED)
 _NOT_GIT_STATE = {"objects", "modules", "lfs", "ralph"}
 
 
@@ -89,9 +89,13 @@ class Workspace:
         self._unlock()
         sparse = ["--sparse"] if (self.git_dir / "info/sparse-checkout").exists() else []
         updated, new = self.git.attempt("add", "--update", *sparse), self.new_files()
+        submodules = submodules_of(self.git)
         # Git lists a nested repository as a folder.
-        self.left_behind = [*(path for path in new if path.endswith("/")), *self._edited_submodules()]
-        new = [path for path in new if not path.endswith("/")]
+        nested = [
+            path for path in new if path.endswith("/") or path.startswith(tuple(f"{each}/" for each in submodules))
+        ]
+        self.left_behind = [*nested, *(path for path in submodules if _is_edited(self.path / path))]
+        new = sorted(set(new) - set(nested))
         added = self._add(new) if new and not updated.code else updated
         self.git_error = added.message if added.code else ""
         if added.code:
@@ -101,7 +105,7 @@ class Workspace:
 
     def new_files(self) -> list[str]:
         """Return the untracked files that are neither ignored nor a part of the baseline."""
-        return [path for path in self.git.paths(*_NEW_FILES) if not self.baseline.holds(path)]
+        return [path for path in untracked(self.git, *_NEW_FILES) if not self.baseline.holds(path)]
 
     def _add(self, paths: Iterable[str]) -> Output:
         options = ("--add", "--remove", "--replace", "-z", "--stdin")
@@ -121,18 +125,13 @@ class Workspace:
             raise GitError(f"git update-index failed: {added.message}")
         self.baseline.save()
 
-    def _edited_submodules(self) -> list[str]:
-        if not (self.path / ".gitmodules").exists():
-            return []
-        paths = submodule_paths(self.git, self.git_dir)
-        return [path for path in paths if _is_edited(self.path / path, self.baseline.synced_at)]
-
-    def restore(self, tree: str) -> None:
+    def restore(self, tree: str, keeps_new_files: bool = False) -> None:
         """Make the files exactly this tree. Ignored files and the baseline stay."""
         self._unlock()
         self.git("read-tree", "--reset", "-u", tree)
         self.tree = tree
-        self.remove_new_files()
+        if not keeps_new_files:
+            self.remove_new_files()
 
     def remove_new_files(self) -> None:
         for path in self.new_files():
@@ -143,12 +142,18 @@ class Workspace:
         changed = self.baseline.restore_outputs(without_builds)
         self.has_built = self.has_built or not all(map(is_cache, changed))
 
-    def write_again(self, changes: Iterable[Changed]) -> None:
+    def write_again(self, tree: str, changes: Iterable[Changed]) -> None:
         """Write the changed files as a checkout would, since git may convert line ends and modes when it adds one."""
-        if paths := [change.path for change in changes if change.new_mode not in (ABSENT, SUBMODULE)]:
-            for path in paths:
-                remove(self.path / path)
-            self.git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=listing_of(paths))
+        if tree != self.tree:
+            self.restore(tree)
+        paths = [change.path for change in changes if change.new_mode not in (ABSENT, SUBMODULE)]
+        if (patterns := self.git_dir / "info/sparse-checkout").exists():
+            # The gates must see a file outside the checked-out folders too.
+            lines = ("\n/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in paths)
+            patterns.write_bytes(patterns.read_bytes() + os.fsencode("".join(lines)))
+        for path in paths:
+            remove(self.path / path)
+        self.restore(tree, keeps_new_files=True)
 
     def merge(self, commit: str) -> list[str]:
         """Merge the commit into the files, and return the paths that conflict."""
@@ -191,9 +196,7 @@ def _git_state(git_dir: Path) -> Listing:
     return scan(git_dir, set(os.listdir(git_dir)) - _NOT_GIT_STATE)
 
 
-def _is_edited(submodule: Path, since: int) -> bool:
+def _is_edited(submodule: Path) -> bool:
     if not (submodule / ".git").exists():
         return submodule.is_dir() and any(submodule.iterdir())
-    git = Git(submodule)
-    is_added_to = any((submodule / path).lstat().st_ctime_ns > since for path in git.paths(*_NEW_FILES))
-    return is_added_to or bool(git("status", "--porcelain", "--untracked-files=no"))
+    return bool(Git(submodule)("status", "--porcelain", "--untracked-files=no"))

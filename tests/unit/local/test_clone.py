@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.rig.agent import says
-from tests.rig.laptop import BRANCH, prd
-from tests.rig.parallel_laptop import WRITE, after, after_commit_of, arrives, let_go, set_up, wait_for
+from tests.rig.laptop import BRANCH, Laptop, prd
+from tests.rig.parallel_laptop import WRITE, after, after_commit_of, arrives, let_go, set_up, until, wait_for
 
 DEP = "node_modules/dep/index.js"
 
@@ -57,14 +57,88 @@ def test_with_no_setup_a_package_that_the_agent_adds_stays_and_an_edit_beside_it
     assert "the gates used the packages that the agent installed" in output
 
 
+def test_a_package_that_one_story_installs_serves_the_others_but_not_a_later_loop(laptop, agent):
+    with_gate(
+        laptop, "! grep -q new package.json || cd node_modules/new", files={"package.json": ""}, stories=2, width=2
+    )
+    agent.once("story", after("US-2"), "echo new > package.json; mkdir -p node_modules/new", story="US-1")
+    agent.once("story", arrives(), until(f"git -C $HOME/project log {BRANCH} | grep -q US-1"), WRITE, story="US-2")
+    laptop.expect(0, "run")
+    assert len(agent.calls) == 2
+
+    laptop.git("switch", "main")
+    laptop.commit({"prd.json": prd("Other", branch="ralph/other")})
+    agent.once("story", "ls node_modules > seen.txt")
+    laptop.expect(0, "run")
+    assert laptop.read("seen.txt") == ""
+
+
+def test_with_nothing_installed_and_no_setup_the_agent_may_install_the_dependencies(laptop, agent):
+    with_gate(laptop, f"cat {DEP}")
+    agent.once("story", f"mkdir -p node_modules/dep; touch {DEP}", WRITE)
+
+    assert "the gates used the packages that the agent installed" in laptop.expect(0, "run")
+
+
+def test_an_ignored_file_in_a_tracked_folder_named_vendor_is_no_dependency(laptop, agent):
+    with_gate(laptop, "true", files={"services/vendor/app.py": ""})
+    laptop.write({"services/vendor/.env": "KEY=mine\n"})
+    agent.once("story", "ls -A services/vendor > seen.txt")
+
+    laptop.expect(0, "run")
+
+    assert laptop.read("seen.txt") == "app.py\n"
+
+
+def test_running_again_without_the_named_file_gives_the_failure_to_the_agent(laptop, agent):
+    with_gate(laptop, 'grep -qs right value || { echo "parse(API_URL) is wrong"; exit 1; }')
+    laptop.write({".env": "API_URL=private\n"})
+    agent.once("story", "echo wrong > value")
+    agent.once("story", "echo right > value")
+
+    assert "names your ignored .env" in laptop.expect(1, "run")
+    laptop.expect(0, "run")
+
+
+def test_a_partial_and_sparse_clone_needs_no_network_and_its_gates_see_every_new_file(laptop, agent, zygote):
+    with_gate(laptop, "true", files={"big/data.md": "Large\n"})
+    laptop.git("config", "uploadpack.allowFilter", "true")
+    laptop.git("clone", "--quiet", "--filter=blob:none", "--sparse", f"file://{laptop.path}", "../part")
+    part = Laptop(laptop.home, agent, zygote, "part")
+    part.git("sparse-checkout", "add", ".ralph")
+    laptop.path.rename(laptop.home / "offline")
+    agent.once("story", "mkdir lib; echo BROKEN > lib/new.txt")
+    agent.once("story", "mkdir -p lib; echo mended > lib/new.txt")
+
+    part.expect(0, "run")
+
+    assert (len(agent.calls), part.git("show", "HEAD:lib/new.txt")) == (2, "mended")
+
+
+def test_a_tree_gets_all_files_once_the_checkout_is_no_longer_sparse(laptop):
+    with_gate(laptop, 'ls >> "$HOME/seen"', files={"lib/code.md": ""}, stories=2)
+    laptop.git("sparse-checkout", "set", ".ralph")
+    laptop.expect(1, "run", "--once")
+    laptop.git("sparse-checkout", "disable")
+
+    laptop.expect(0, "run")
+
+    assert laptop.read("../seen").split().count("lib") == 1
+
+
 @pytest.mark.parametrize("where", ["in the checkout", "active outside it", "only on PATH"])
 def test_an_editable_install_imports_the_trees_code(laptop, agent, where):
     venv = laptop.path / ".venv" if where == "in the checkout" else laptop.home / "venv"
     gate = ".venv/bin/show" if where == "in the checkout" else "show"
-    with_gate(laptop, f'{gate} >> "$HOME/imported"', files={"src/app.py": "VALUE = 'old'\n", ".gitignore": ".venv/\n"})
+    with_gate(
+        laptop,
+        f'{gate} >> "$HOME/imported"',
+        files={"src/app.py": "VALUE = 'old'\n", ".gitignore": ".venv/\n_version.py\n"},
+    )
+    laptop.write({"src/_version.py": ""})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     (next(venv.glob("lib/*/site-packages")) / "app.pth").write_text(f"{laptop.path}/src\n")
-    (venv / "bin/show").write_text(f"#!{venv}/bin/python\nimport app, sys\nprint(app.VALUE, sys.prefix)\n")
+    (venv / "bin/show").write_text(f"#!{venv}/bin/python\nimport _version, app, sys\nprint(app.VALUE, sys.prefix)\n")
     (venv / "bin/show").chmod(0o755)
     laptop.env |= {} if where == "in the checkout" else {"PATH": f"{venv}/bin:/usr/bin:/bin"}
     laptop.env |= {"VIRTUAL_ENV": str(venv)} if where == "active outside it" else {}
@@ -135,8 +209,12 @@ def add_submodules(laptop):
 @pytest.mark.parametrize("width", [1, 2])
 def test_every_tree_has_the_submodules_and_an_edit_to_one_does_not_last(laptop, agent, width):
     add_submodules(laptop)
+    laptop.write({f"lib/{DEP}": "stock\n", ".git/modules/lib/info/exclude": "node_modules/\n"})
     with_gate(
-        laptop, "grep -x lib lib/code.txt && grep inner lib/inner/code.txt && ! ls lib/new", stories=2, width=width
+        laptop,
+        f"cat lib/{DEP} && grep -x lib lib/code.txt && grep inner lib/inner/code.txt && ! ls lib/new",
+        stories=2,
+        width=width,
     )
     agent.once("story", "echo edited > lib/code.txt; touch lib/new", WRITE, story="US-1")
 

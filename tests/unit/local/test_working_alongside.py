@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from tests.rig.agent import says
-from tests.rig.laptop import BRANCH, prd
+from tests.rig.laptop import BRANCH, Laptop, prd
 from tests.rig.parallel_laptop import WRITE, after, arrives, independent, let_go, set_up, wait_for
 
 WAITING = f"ralph-waiting/{BRANCH}"
@@ -173,10 +173,10 @@ def with_work_that_waits(laptop, agent, mine=None):
     running = in_the_first_gate(laptop, 2, files={"shared.md": "one\n\n\n\ntwo\n", ".gitignore": "*.local\n"})
     laptop.write(mine := mine or {"shared.md": "one\n\n\n\nmine\n"})
     output = finish(laptop, running, 1)
-    assert f"waits on the branch {WAITING}, because it would overwrite your uncommitted {next(iter(mine))}." in output
+    assert f"waits on the branch {WAITING}, because it would overwrite your uncommitted `{next(iter(mine))}`." in output
     assert (laptop.subjects, subjects(laptop, WAITING)) == ([], ["US-1: Story 1", "US-2: Story 2"])
     assert ({name: laptop.read(name) for name in mine}, laptop.ticks) == (mine, [False, False])
-    assert laptop.status()["waiting_branch"] == WAITING and f"git merge {WAITING}" in laptop.expect(0, "status")
+    assert laptop.status()["waiting_branch"] == WAITING and "`ralph run` delivers it" in laptop.expect(0, "status")
 
 
 def assert_delivered(laptop, agent, calls=2):
@@ -271,3 +271,36 @@ def test_nothing_that_the_agent_does_to_git_or_to_hooks_reaches_the_checkout(lap
 
     assert not (laptop.home / "ran").exists()
     assert (laptop.read(".git/config"), laptop.read(".husky/_/pre-commit")) == (settings, "true\n")
+
+
+def test_deleting_the_waiting_branch_has_its_stories_built_again(laptop, agent):
+    with_work_that_waits(laptop, agent)
+    laptop.git("branch", "-D", WAITING)
+
+    laptop.expect(0, "run")
+
+    assert (len(agent.calls), laptop.subjects) == (4, ["US-1: Story 1", "US-2: Story 2"])
+
+
+def test_a_filter_that_fails_in_the_checkout_leaves_no_file_half_delivered(laptop, agent):
+    set_up(laptop, 1, width=1, files={".gitattributes": "*.enc filter=crypt\n"})
+    for key, value in {"clean": "cat", "required": "true", "smudge": f'[ "$PWD" != {laptop.path} ] && cat'}.items():
+        laptop.git("config", f"filter.crypt.{key}", value)
+    agent.once("story", "echo new > README.md; echo plain > z.enc")
+
+    assert "smudge filter crypt failed" in laptop.expect(1, "run")
+
+    assert (laptop.subjects, laptop.uncommitted) == ([], [])
+
+
+def test_a_bare_repository_and_a_bisect_in_another_work_tree_hold_nothing_up(laptop, agent, zygote):
+    set_up(laptop, 1, width=1)
+    laptop.git("clone", "--quiet", "--bare", ".", "../bare.git")
+    laptop.git("-C", "../bare.git", "worktree", "add", "--quiet", "../mine", "main")
+    laptop.git("-C", "../bare.git", "worktree", "add", "--quiet", "--detach", "../other")
+    laptop.git("-C", "../other", "bisect", "start")
+    mine = Laptop(laptop.home, agent, zygote, "mine")
+
+    mine.expect(0, "run")
+
+    assert mine.subjects == ["US-1: Story 1"]

@@ -92,3 +92,36 @@ def test_a_file_whose_filter_fails_is_not_saved_unfiltered(bench):
     result = bench.attempt("echo plain > a.secret; touch other")
 
     assert (result.failure.message, bench.changed(result)) == ("Git cannot add the change.", ["other"])
+
+
+def test_a_link_in_the_baseline_is_not_written_through(bench):
+    bench.commit({".gitignore": "/vendor\n", "package.json": ""})
+    bench.sh("mkdir $OUTSIDE/victim; echo mine > $OUTSIDE/victim/rc; ln -s $OUTSIDE/victim vendor")
+    replaces = (
+        "rm vendor; mkdir -p vendor/node_modules; cd vendor; touch keep; echo x | tee node_modules/rc > rc; cd .."
+    )
+
+    bench.attempt(replaces, "echo '/vendor/rc' > .gitignore; echo new > package.json")
+
+    assert bench.sh("cd $OUTSIDE/victim; ls; cat rc").split() == ["rc", "mine"]
+
+
+def test_a_module_of_one_file_is_not_taken_for_a_package_that_the_agent_installed(bench):
+    module = ".venv/lib/python3/site-packages/six.py"
+    bench.commit({"requirements.txt": "six\n"})
+    bench.sh(writes(module, "stock"))
+
+    result = bench.attempt(
+        f"echo attrs >> requirements.txt; echo patched > {module}", quality_gates={"test": f"grep patched {module}"}
+    )
+
+    assert result.failure.fault == "gate"
+
+
+def test_ignoring_a_file_that_a_gate_generates_proves_nothing(bench):
+    bench.commit({"calc.py": CODE})
+    change = ("echo '*.out' > .gitignore; echo '# Nothing' >> calc.py", writes("tests/test.sh", "cat version.out"))
+
+    result = bench.attempt(*change, says(verify="bash tests/test.sh"), quality_gates={"build": "touch version.out"})
+
+    assert result.proof.verdict == "passes_either_way"

@@ -24,10 +24,10 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     elif failure.blocked_hosts and not ticket.warnings:
         save_finished_work(state, ticket, received)
         return halt_for_blocked_hosts(failure, url)
-    elif failure.paths and failure.fault is Fault.GATE and not ticket.warnings:
+    elif failure.paths and failure.fault is Fault.GATE and not (ticket.warnings or _names_them_again(ticket, failure)):
         save_finished_work(state, ticket, received)
         return Halt(reason=Reason.FILES_MISSING, subject=", ".join(failure.paths), detail=failure.detail)
-    elif failure.paths and result.agent_ran and not ticket.warnings:
+    elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran and not ticket.warnings:
         save_work(state, ticket, received)
         return Halt(reason=Reason.CONFLICT, subject=", ".join(failure.paths), detail=failure.detail, url=url)
     elif clashes.is_clash(ticket, received) and not slow:
@@ -47,6 +47,12 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
         _use_an_attempt(state, ticket, received, failure)
         return _lengthen_streaks(state, ticket, received, failure)
     return None
+
+
+def _names_them_again(ticket: Ticket, failure: Failure) -> bool:
+    """A person who runs again without providing the files has decided that the gate does not need them."""
+    earlier = ticket.saved_work.failure if ticket.saved_work else None
+    return earlier is not None and earlier.paths == failure.paths
 
 
 def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:

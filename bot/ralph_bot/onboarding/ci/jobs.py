@@ -76,7 +76,7 @@ class JobReader:
     def __init__(self, project: Project) -> None:
         self._project = project
         self.left_out: list[LeftOut] = []
-        remote_head = Git(project.root).attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").text
+        remote_head = Git(project.root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
         known = [remote_head.removeprefix("origin/")] if remote_head else []
         # The names that the default branch may have.
         self.branches = [*known, "main", "master", "develop", "trunk"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput
-from ralph_bot.git.command import Git, paths_in
+from ralph_bot.git.command import Git
 from ralph_bot.onboarding.yaml_style import as_yaml
 
 
@@ -64,7 +64,7 @@ class Project:
         return next((name for name in names if (self.root / name).is_file()), None)
 
     def git_files(self, *options: str) -> list[str]:
-        return paths_in(Git(self.root).attempt("ls-files", "-z", *options).data)
+        return Git(self.root).paths("ls-files", *options) if (self.root / ".git").exists() else []
 
     def text(self, *names: str) -> str:
         """Return the joined text of those of these files that exist."""

@@ -13,8 +13,8 @@ from ralph_bot.workspace.work_tree import CONFLICT_MARKER
 
 _PROBLEMS = {
     (True, True): "both sides changed it",
-    (True, False): "this branch has it, and the other side deleted or moved it",
-    (False, True): "the other side has it, and this branch deleted or moved it",
+    (True, False): "this branch changed it, and the other side deleted or moved it",
+    (False, True): "the other side changed it, and this branch deleted or moved it",
     (False, False): "each side moved it elsewhere",
 }
 

@@ -67,7 +67,8 @@ def build(ctx: WorkContext, tree: str) -> None:
     for name, gate in ctx.config.quality_gates.items():
         ctx.display.phase(f"Gate: {name}, for what it builds")
         _run(ctx, gate)
-        ctx.workspace.restore(tree)
+        # The other tree may not ignore the same files.
+        ctx.workspace.restore(tree, keeps_new_files=True)
 
 
 def _run_without_the_change(ctx: WorkContext, red: dict[str, CommandResult]) -> dict[str, CommandResult]:

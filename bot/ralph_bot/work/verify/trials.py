@@ -44,7 +44,7 @@ class Trials:
         for command in commands:
             ctx.display.phase(f"Proof, {when}: {command}")
             runs.append(run_tests(ctx, command, timeout or command_timeout(ctx.config)))
-            ctx.workspace.restore(tree)
+            ctx.workspace.restore(tree, keeps_new_files=True)
         return runs
 
     def control(self, commands: Sequence[str]) -> list[TestRun]:

@@ -11,7 +11,7 @@ from ralph_bot.reading import read_up_to
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import BASE_SHA
 from ralph_bot.work.models import Proposal
-from ralph_bot.workspace.file_kinds import is_cache, is_installed, package_of
+from ralph_bot.workspace.file_kinds import is_cache, is_installed
 
 _MAX_NAMED = 10
 _MAX_ENV_FILE_BYTES = 100_000
@@ -20,29 +20,19 @@ _AGENT_INSTALLED = "A fresh install: there is no `setup`, so the gates used the 
 
 def discard_uncommitted_edits(ctx: WorkContext, proposal: Proposal) -> tuple[str, tuple[str, ...]]:
     """Undo all that the commit will not hold. Return a hint in case a check fails, and what was not checked."""
-    workspace, tree = ctx.workspace, proposal.change.tree or proposal.start
-    if tree != workspace.tree:
-        workspace.restore(tree)
-    workspace.write_again(proposal.change.files)
-    # Without `setup`, nothing else could install a dependency that the loop has added.
-    changes = (
-        []
-        if ctx.config.setup
-        else workspace.objects.changes(ctx.environment.for_gates.get(BASE_SHA, proposal.start), tree)
-    )
-    is_installed_by_agent = (
-        matching(ctx.config.dependency_files, changes) and workspace.baseline.accept_installed_packages()
-    )
-    undone = [path for path in workspace.baseline.restore() if not is_cache(path)]
+    workspace, baseline, tree = ctx.workspace, ctx.workspace.baseline, proposal.change.tree or proposal.start
+    workspace.write_again(tree, proposal.change.files)
+    roots = baseline.roots()
+    if not ctx.config.setup:
+        # Nothing else could install the dependencies that the tree lacks, or that the loop has added.
+        changes = workspace.objects.changes(ctx.environment.for_gates.get(BASE_SHA, proposal.start), tree)
+        baseline.accept_installed_packages(
+            roots, only_in_new_folders=not matching(ctx.config.dependency_files, changes)
+        )
+    changed = {path for path in baseline.restore(roots) if not is_cache(path)}
     # A new folder stands for its files.
-    undone = sorted(
-        path for path in set(undone) if {str(each) for each in PurePosixPath(path).parents}.isdisjoint(undone)
-    )
-    edited = [
-        path
-        for path in undone
-        if is_installed(workspace.path, path) or package_of(path) != path or workspace.baseline.has(path)
-    ]
+    undone = sorted(path for path in changed if changed.isdisjoint(map(str, PurePosixPath(path).parents)))
+    edited = [path for path in undone if is_installed(workspace.path, path) or baseline.has(path)]
     new = [*proposal.change.left_out, *(path for path in undone if path not in edited)]
     hints = {
         "The gates ran without your edits to these installed or copied files, which are never committed": edited,
@@ -51,7 +41,7 @@ def discard_uncommitted_edits(ctx: WorkContext, proposal: Proposal) -> tuple[str
     hint = "".join(
         f"{text}: {', '.join(map(printable, paths[:_MAX_NAMED]))}\n" for text, paths in hints.items() if paths
     )
-    return hint, (_AGENT_INSTALLED,) if is_installed_by_agent else ()
+    return hint, (_AGENT_INSTALLED,) if baseline.agents_packages.exists() else ()
 
 
 def missing_files(ctx: WorkContext, output: str) -> list[str]:
