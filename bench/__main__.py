@@ -6,13 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, commands, confinement, iteration, parallel, parallel_actions, scale
+from bench import checks, clone, commands, confinement, iteration, parallel, parallel_actions, scale
 
 PARTS = {
     "iteration": iteration.measure,
     "commands": commands.measure,
     "checks": checks.measure,
     "scale": scale.measure,
+    "clone": clone.measure,
     "confinement": confinement.measure,
     "parallel": parallel.measure,
     "parallel_actions": parallel_actions.measure,
@@ -24,5 +25,7 @@ if __name__ == "__main__":
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}")
     for name in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory(prefix="ralph-bench-") as folder:
+            # `ralph run` keeps its clone there, and would otherwise leave one in the user's home folder.
+            os.environ["XDG_STATE_HOME"] = str(Path(folder, "state"))
             for figure, measured, floor in PARTS[name](Path(folder)):
                 print(f"| {figure} | {measured} | {floor} |", flush=True)

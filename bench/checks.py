@@ -27,7 +27,6 @@ def _checks_seconds(bench, count):
         writes("sums.py", _code(count)), writes("tests/test_sums.py", _tests(count)), says(verify=COMMAND)
     )
     ctx.workspace.begin(bench.start)
-    ctx.workspace.record_existing_files()
     proposal, started = propose(ctx), time.monotonic()
     verification = verify(ctx, proposal)
     seconds = time.monotonic() - started

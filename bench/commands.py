@@ -44,7 +44,8 @@ def _git_use(loop, path, count, agent):
 
 def _repository(folder, count):
     path = folder / "repository"
-    shutil.rmtree(path, ignore_errors=True)
+    for left_by_the_last_run in (path, folder / "state"):
+        shutil.rmtree(left_by_the_last_run, ignore_errors=True)
     (path / ".ralph").mkdir(parents=True)
     stories = [{"id": f"S{n}", "title": f"Story {n}", "acceptanceCriteria": ["It is there"]} for n in range(count)]
     (path / "prd.json").write_text(json.dumps({"userStories": stories}, indent=2))

@@ -1,7 +1,6 @@
 """How much time `ralph run` saves by building independent stories at once."""
 
 import json
-import os
 
 from bench.commands import commit_all
 from bench.meter import RALPH, timed
@@ -31,6 +30,6 @@ def _run(folder, width):
     (path / "prd.json").write_text(json.dumps({"userStories": stories}, indent=2))
     (path / ".ralph/config.toml").write_text(f'{keys}[quality_gates]\ntest = "true"\n')
     commit_all(path)
-    seconds = timed([*RALPH, "run"], cwd=path, env={**os.environ, "XDG_STATE_HOME": str(folder)}).seconds
+    seconds = timed([*RALPH, "run"], cwd=path).seconds
     assert len(list(path.glob("S*.txt"))) == STORIES
     return seconds, len(calls.read_text().splitlines())
