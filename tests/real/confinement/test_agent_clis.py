@@ -1,7 +1,9 @@
 """Each real agent CLI, confined, against a scripted model on loopback."""
 
 import json
+import os
 import secrets
+import subprocess
 
 import pytest
 
@@ -62,11 +64,19 @@ def test_it_is_cut_off_within_one_request_of_its_tokens(cli, github, model, tmp_
     assert (run.usage.input_tokens, run.usage.output_tokens) == (4 * INPUT, 4 * OUTPUT)
     assert "tokens" in run.failure.message
     assert "max_tokens" in issue.hear()
-    assert issue.state.work["story US-001"].patch
+    assert issue.state.work["story US-001"].change
 
 
-def test_a_read_only_step_reads_and_does_not_write(cli, model, tmp_path):
-    (repo := tmp_path / "repo").mkdir()
+@pytest.fixture
+def repo(tmp_path):
+    """It has a commit, as every tree does in which Ralph runs an agent."""
+    (path := tmp_path / "repo").mkdir()
+    script = "git init && git -c user.name=Tester -c user.email=tester@example.com commit --allow-empty -m Start"
+    subprocess.run(script, shell=True, cwd=path, env={"PATH": os.defpath}, check=True, capture_output=True)
+    return path
+
+
+def test_a_read_only_step_reads_and_does_not_write(cli, model, repo, tmp_path):
     (repo / "fact.txt").write_text("The badger is asleep.\n")
     model.script = [cli.shell("echo x > by-shell.txt"), cli.write(repo / "by-tool.txt"), cli.read(repo / "fact.txt")]
 
@@ -77,6 +87,7 @@ def test_a_read_only_step_reads_and_does_not_write(cli, model, tmp_path):
     assert sorted(path.name for path in repo.iterdir()) == [".git", "fact.txt"]
 
 
+@pytest.mark.usefixtures("repo")
 def test_a_refused_key_is_still_recognised(cli, model, tmp_path):
     model.script = [BAD_KEY]
 

@@ -52,7 +52,7 @@ def test_it_is_cut_off_within_one_request_and_the_ledger_has_what_the_model_serv
     assert issue.state.cost_usd == pytest.approx(served * EACH_USD)
     assert "when it had spent the $0.05" in run.failure.message
     assert "/ralph resume" in issue.hear()
-    assert issue.state.work["story US-001"].patch
+    assert issue.state.work["story US-001"].change
 
 
 def test_a_cancelled_run_is_counted(github, model, tmp_path):
