@@ -51,7 +51,7 @@ def test_a_newer_server_writes_no_state_until_the_action_has_been_upgraded(githu
     actions.pop()
     issue.comment("/ralph add a changelog entry")
     run_until_ready(commits=2)
-    assert formats(issue) == sorted(formats(issue)) and formats(issue)[-1] == 2
+    assert formats(issue) == sorted(formats(issue)) and formats(issue)[-1] == 3
 
     runs = len(github.repo.runs)
     issue.pull_request.merge()

@@ -8,7 +8,8 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.store.git_ref import state_ref, summary_of, write_state
 from ralph_bot.store.repo_record import REPO_REF, read_record
-from tests.released.test_format_1 import restore
+from tests.released.test_format_1 import FIXTURES
+from tests.rig.stored import restore
 from tests.scenarios.test_crash_matrix import COMMIT, FAULTS, IS_WHOLE, Saboteur
 
 WRITES = 14
@@ -18,7 +19,7 @@ RULES = ("Keep money in whole cents.", "Never log a card number.")
 
 def ready_with_lessons(github):
     """A stored loop saves each case the runs that lead up to the merge."""
-    issue, objects = restore(github, "ready"), github.repo.storage.objects
+    issue, objects = restore(github, FIXTURES / "ready"), github.repo.storage.objects
     github.delivers_events = False
     pinned = github.open_issue("Our words.", labels=())
     github.configure(f"report_issue = {pinned.number}")

@@ -155,13 +155,14 @@ def test_resolved_conflicts_are_not_paid_for_twice(github, agent, marker):
     assert (agent.calls.count("merge"), issue.file("US-001.txt")) == (1, "US-001\ntheirs\n")
 
 
-def test_a_change_too_large_to_save_is_not_said_to_be_kept(github, agent):
+def test_a_change_that_github_refuses_to_save_is_not_said_to_be_kept(github, agent):
     github.configure("max_iterations = 1")
-    agent.once("story", "head -c 17000000 /dev/urandom > large.bin; echo boom > broken", says(outcome="done"))
+    github.repo.settings.blocked_secret = "sk-live-1234"
+    agent.once("story", "echo sk-live-1234 > key.txt; echo boom > broken", says(outcome="done"))
     issue = start(github)
 
     github.run_until_idle()
 
     for text in (issue.hear(), issue.status_comment):
-        assert "The last change for story US-001 could not be saved: it is larger than 20 MB" in text
+        assert "The last change for story US-001 could not be saved: GitHub refused it" in text
         assert "All work is kept" not in text

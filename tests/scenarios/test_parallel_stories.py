@@ -58,7 +58,7 @@ def test_a_conflict_goes_back_to_the_agent_and_a_question_holds_up_only_its_stor
     github.push({"list.txt": "top\n1\n2\nbottom\n"})
     agent.once("story", "sed -i s/top/first/ list.txt", DONE, story="US-001")
     agent.once("story", "sed -i s/top/second/ list.txt", DONE, story="US-002")
-    agent.once("story", "sed -i 's/first/first second/' list.txt", DONE, story="US-002")
+    agent.once("story", "git checkout -q HEAD list.txt; sed -i 's/first/first second/' list.txt", DONE, story="US-002")
     agent.once("story", says(outcome="question", question="Which word?"), story="US-003")
     agent.once("story", "sed -i s/bottom/third/ list.txt", DONE, story="US-003")
     issue = github.open_issue(independent_stories(3))

@@ -12,11 +12,12 @@ from ralph_bot.github.client import Client
 from ralph_bot.github.pull_history import read_pulls
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.store.git_ref import state_ref
-from tests.released.test_format_1 import restore
+from tests.released.test_format_1 import FIXTURES
 from tests.rig.agent import says
 from tests.rig.github import ALICE, stories
 from tests.rig.history import store_merged_loops, user_env
 from tests.rig.people import Issue
+from tests.rig.stored import restore
 
 REPORT = ("report", "--repo", "acme/app")
 
@@ -35,7 +36,7 @@ def test_500_loops_take_at_most_15_requests_and_the_totals_equal_the_ledgers(git
 
 
 def test_a_format_1_loop_counts_and_a_damaged_one_is_named(github, laptop):
-    issue, objects = restore(github, "ready"), github.repo.storage.objects
+    issue, objects = restore(github, FIXTURES / "ready"), github.repo.storage.objects
     stored = json.loads(objects.file(state_ref(1), "state.json"))
     for number, run in enumerate(stored["ledger"], 1):
         run["usage"]["cost_usd"] = number / 4

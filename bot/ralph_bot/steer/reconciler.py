@@ -203,7 +203,7 @@ class Reconciler:
 
     def _write(self, stored: Stored, state: State, subject: str, acted: bool, config: Config | None = None) -> None:
         mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted, config)
-        commit = write_state(mirror.objects, state, stored.patches, stored, subject, summary)
+        commit = write_state(mirror.objects, state, stored.patches, stored.commit, subject, summary)
         self.ref_index = None
         mirror.swap({state_ref(self.number): (stored.commit, commit)})
 

@@ -178,7 +178,7 @@ class Transition:
         parent, patches = (snapshot.stored.commit, snapshot.stored.patches) if snapshot.stored else (None, {})
         subject, patches = "; ".join(draft.moves) or state.status, {**patches, **draft.patches}
         summary = summary_of(state, snapshot.now, config=snapshot.config)
-        commit = write_state(session.mirror.objects, state, patches, snapshot.stored, subject, summary)
+        commit = write_state(session.mirror.objects, state, patches, parent, subject, summary)
         before = {(ticket.id, ticket.dispatches) for ticket in self._state.tickets.values()}
         self._to_dispatch[commit] = {t.id for t in state.tickets.values() if (t.id, t.dispatches) not in before}
         moves: Moves = {state_ref(state.issue): (parent, commit)}

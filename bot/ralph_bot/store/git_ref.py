@@ -101,10 +101,11 @@ def read_state(objects: Objects, commit: str) -> Stored:
 
 
 def write_state(
-    objects: Objects, state: State, patches: Mapping[str, bytes], earlier: Stored | None, subject: str, summary: Summary
+    objects: Objects, state: State, patches: Mapping[str, bytes], parent: str | None, subject: str, summary: Summary
 ) -> str:
     """A new commit of saved work becomes a further parent. That keeps it, and a shallow fetch does not download it."""
-    parents = [earlier.commit, *sorted(state.saved_commits - earlier.state.saved_commits)] if earlier else []
+    earlier = read_state(objects, parent).state.saved_commits if parent and state.saved_commits else set()
+    parents = [*filter(None, [parent]), *sorted(state.saved_commits - earlier)]
     contents = (
         state.model_dump_json(indent=1, exclude={"plan", "progress"}).encode(),
         state.plan.model_dump_json(indent=2, by_alias=True).encode() if state.plan else b"",

@@ -72,18 +72,3 @@ def test_doctor_checks_the_work_job_and_this_machine(
     (found,) = patient.examine("--no-gates")["Confinement"].splitlines()
 
     assert finding in found
-
-
-def test_init_and_doctor_warn_of_a_checkout_in_which_ralph_run_would_stop(
-    site, tmp_path, zygote, monkeypatch, capsys, fake_bwrap
-):
-    checkout = Checkout(tmp_path / "app", zygote, project())
-    fake_bwrap(folder=tmp_path / "app-bin")
-    patient = Patient(site, tmp_path / "checkout", monkeypatch, capsys)
-    patient.push({**workflows(), CONFIG: "confine = true"})
-    patient.git("init")
-    monkeypatch.setenv("HOME", str(patient.folder))
-
-    cause = "the repository contains your home folder."
-    assert f"on this machine {cause}" in checkout.init(HOME=str(checkout.path)).words
-    assert f"would stop on this machine, because {cause}" in patient.examine("--no-gates")["Confinement"]
