@@ -65,7 +65,7 @@ def _measure(copy: TemporaryCopy, title: str, gate: Gate, console: Console) -> f
         console.say(f"    It passed in {ran.seconds:.1f} seconds.")
         return ran.seconds
     how = "was ended after an hour" if ran.timed_out else f"failed with status {ran.code}"
-    how = "needs a program that is not on this machine" if ran.lacks_program else how
+    how = "needs a program that is not on this machine" if ran.is_missing else how
     how = f"needs {', '.join(ran.needed_hosts)} in `allowed_hosts`" if ran.needed_hosts else how
     console.say(f"    It {how}, so its timeout stays.\n{textwrap.indent(ran.output, '    | ')}".rstrip())
     return None

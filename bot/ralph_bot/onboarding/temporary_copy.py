@@ -6,7 +6,6 @@ import shlex
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.config import Config, Gate
@@ -16,28 +15,11 @@ from ralph_bot.execution.process import ProcessSpec, shell
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.sanitize.excerpt import Excerpt
+from ralph_bot.work.context import CommandResult
 from ralph_bot.work.environment import Environment
 from ralph_bot.workspace.work_tree import Workspace
 
 _NOT_FOUND = 127
-
-
-@dataclass(frozen=True)
-class Ran:
-    code: int
-    timed_out: bool
-    seconds: float
-    output: str
-    # The hosts that confinement blocked, and that explain its failure.
-    needed_hosts: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return self.code == 0 and not self.timed_out
-
-    @property
-    def lacks_program(self) -> bool:
-        return self.code == _NOT_FOUND
 
 
 @contextmanager
@@ -63,7 +45,7 @@ class TemporaryCopy:
             env["UV_PYTHON"] = str(venv / "bin/python")
         self._env = env | {"PIP_REQUIRE_VIRTUALENV": "1"}
 
-    def run(self, gate: Gate) -> Ran:
+    def run(self, gate: Gate) -> CommandResult:
         """Run a command, and leave its changes in place. Raises OSError if it cannot start."""
         command, excerpt, redact = gate.cmd, Excerpt(1200), self._environment.secrets.redact
         if self._needs_venv and not (self._venv / "pyvenv.cfg").exists():
@@ -72,8 +54,11 @@ class TemporaryCopy:
         spec = ProcessSpec(shell(command), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
         access = Access(self.workspace.path, writable=(self._venv,), is_exempt=not gate.confine)
         ended = self._environment.executor.run(spec, access)
-        needed = hosts_that_explain(excerpt.text(), ended.blocked_hosts)
-        return Ran(ended.code, ended.timed_out, ended.seconds, excerpt.text(), needed)
+        output, is_missing = excerpt.text(), ended.code == _NOT_FOUND
+        needed = tuple(hosts_that_explain(output, ended.blocked_hosts))
+        return CommandResult(
+            ended.code, ended.timed_out, ended.seconds, output, is_missing=is_missing, needed_hosts=needed
+        )
 
     def restore(self) -> None:
         self.workspace.restore(self._commit)

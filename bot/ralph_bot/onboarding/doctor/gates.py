@@ -118,7 +118,7 @@ class _Trial:
             allow = f"If you trust that, put `{line_that_allows(self.config, ran.needed_hosts)}` in the configuration."
             text = f"{what} fails, because confinement blocks {', '.join(ran.needed_hosts)}."
             return Finding(Verdict.FAILED if gate.blocking else Verdict.WARNING, text, allow, ran.output)
-        if ran.lacks_program:
+        if ran.is_missing:
             return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, ran.output)
         how = f"timed out after {gate.timeout:g} seconds" if ran.timed_out else f"exited with {ran.code}"
         if self.absent:
