@@ -2,7 +2,7 @@
 
 from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.work.context import WorkContext
-from ralph_bot.work.verify.story_change import read_sources
+from ralph_bot.work.verify.file_texts import read_sources
 
 _TEST_MODULE = {
     "kind": "mod_item",

@@ -15,7 +15,7 @@ from ralph_bot.work.runners.outcomes import Ending
 from ralph_bot.work.runners.run import TestRun
 from ralph_bot.work.runners.selection import selecting
 from ralph_bot.work.verify import inline_tests
-from ralph_bot.work.verify.story_change import read_sources
+from ralph_bot.work.verify.file_texts import read_sources
 from ralph_bot.work.verify.trials import exhausted_limit, trials_from
 from ralph_bot.work.verify.weakening.languages import read_suite
 from ralph_bot.work.verify.weakening.suites import is_source

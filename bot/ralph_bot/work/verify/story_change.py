@@ -1,16 +1,12 @@
 """Finds all that a story has changed, and which of its tests are new."""
 
-from collections.abc import Iterable
-
-from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Outcome
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, StoryChange
+from ralph_bot.work.verify.file_texts import read_sources
 from ralph_bot.work.verify.weakening.languages import read_suite
 from ralph_bot.work.verify.weakening.suites import is_source
-
-MAX_FILE_BYTES = 1_000_000
 
 
 def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
@@ -40,19 +36,6 @@ def _earlier_commits(ctx: WorkContext) -> list[str]:
             break
         commits.insert(0, str(run.commit))
     return commits
-
-
-def read_sources(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tuple[str, str]]:
-    """Return the old and the new text of each file that is not too large. Invalid bytes are replaced."""
-    files = list(files)
-    blobs = (
-        ctx.workspace.objects.read(blob for file in files for blob in (file.old_blob, file.new_blob)) if files else []
-    )
-    return {
-        file: ((old or b"").decode("utf-8-sig", "replace"), (new or b"").decode("utf-8-sig", "replace"))
-        for file, old, new in zip(files, blobs[::2], blobs[1::2], strict=True)
-        if max(len(old or b""), len(new or b"")) <= MAX_FILE_BYTES
-    }
 
 
 def written_tests(ctx: WorkContext, change: StoryChange) -> dict[str, bool]:

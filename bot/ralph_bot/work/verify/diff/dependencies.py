@@ -5,7 +5,8 @@ from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.messages.numbers import listed
 from ralph_bot.work.models import Evidence
 from ralph_bot.work.verify.diff import manifests
-from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, contents, is_fixture
+from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, is_fixture
+from ralph_bot.work.verify.file_texts import contents
 
 
 def find(diff: Diff) -> Evidence:
@@ -13,13 +14,13 @@ def find(diff: Diff) -> Evidence:
     files = [file for file in diff.files if manifests.reader(file.name) and not is_fixture(file.name)]
     known: set[str] = set()
     declared, unreadable = {}, []
-    for path, old, new in contents(diff.objects, files):
-        before, after = _names(path, old), _names(path, new)
+    for file, old, new in contents(diff.objects, files):
+        before, after = _names(file.name, old), _names(file.name, new)
         if before is None or after is None:
-            unreadable.append(path)
+            unreadable.append(file.name)
         else:
             known |= before
-            declared[path] = after
+            declared[file.name] = after
     warnings = []
     for path, names in declared.items():
         if added := sorted(names - known):

@@ -11,6 +11,7 @@ from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.messages.numbers import listed
 from ralph_bot.work.verify.diff.syntax import LANGUAGES, Match, Source
+from ralph_bot.work.verify.file_texts import contents
 
 MAX_FILE_BYTES = 500_000
 MAX_LINE_BYTES = 5000
@@ -63,12 +64,12 @@ def read_diff(objects: Objects, start: str, tree: str, request: str) -> Diff:
     written = [file for file in files if not is_fixture(file.name) and not _NOT_WRITTEN_HERE.search(file.name)]
     readable = [file for file in written if PurePosixPath(file.name).suffix in LANGUAGES]
     old, new, too_large = [], [], []
-    for path, before, after in contents(objects, readable):
+    for file, before, after in contents(objects, readable):
         if _is_readable(before) and _is_readable(after):
-            old.append(Source(path, decode_leniently(before)))
-            new.append(Source(path, decode_leniently(after)))
+            old.append(Source(file.name, decode_leniently(before)))
+            new.append(Source(file.name, decode_leniently(after)))
         elif after:
-            too_large.append(path)
+            too_large.append(file.name)
     unsupported = [file.name for file in written if file.new_mode != ABSENT and _OTHER_LANGUAGES.search(file.name)]
     reasons = {
         "the file or one of its lines is too long": too_large,
@@ -83,12 +84,6 @@ def read_diff(objects: Objects, start: str, tree: str, request: str) -> Diff:
 def _is_readable(data: bytes) -> bool:
     """A program wrote a file that is larger, and searching it could take minutes."""
     return len(data) <= MAX_FILE_BYTES and all(len(line) <= MAX_LINE_BYTES for line in data.splitlines())
-
-
-def contents(objects: Objects, files: Sequence[Changed]) -> list[tuple[str, bytes, bytes]]:
-    """Return each file's path, and its bytes before and after. They are empty where it does not exist."""
-    blobs = objects.read(blob for file in files for blob in (file.old_blob, file.new_blob)) if files else []
-    return [(file.name, old or b"", new or b"") for file, old, new in zip(files, blobs[::2], blobs[1::2], strict=True)]
 
 
 def _with_moves(

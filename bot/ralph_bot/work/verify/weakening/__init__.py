@@ -8,12 +8,12 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import project_exists
+from ralph_bot.work.verify.file_texts import read_sources
 from ralph_bot.work.verify.weakening import scripts, settings, suites
 from ralph_bot.work.verify.weakening.confirm import confirm
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 
 MAX_LISTED = 50
-MAX_FILE_BYTES = 1_000_000
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -79,21 +79,11 @@ def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
         for change in changes
         if suites.is_source(change.name) or settings.is_settings(change.name) or change.name in run_by_gates
     ]
-    if not changes:
-        return []
-    blobs = ctx.workspace.objects.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
-    edits = [
-        Edit(change.name, _text(old), _text(new))
-        for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True)
-        if max(len(old or b""), len(new or b"")) <= MAX_FILE_BYTES
-    ]
+    texts = read_sources(ctx, changes).items()
+    edits = [Edit(file.name, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")) for file, (old, new) in texts]
     # The first settings of a new project loosen nothing.
     loosened = settings.loosened(edits) if project_exists(ctx.state) else []
     return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
-
-
-def _text(blob: bytes | None) -> str:
-    return (blob or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def _joined(whats: list[str]) -> str:
