@@ -6,12 +6,9 @@ import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ralph_bot.work.path_kinds import is_test
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+from ralph_bot.work.syntax_trees import Node, parse, span_of
 
 # Programs that start the runner which is named among their arguments.
 _LAUNCHER = re.compile(
@@ -86,10 +83,7 @@ class ParsedCommand:
 
 
 def parse_command(command: str, root: Path, folder: str = ".", *, is_script: bool = False) -> ParsedCommand:
-    # It is large, and an attempt with no `verify` command does not need it.
-    from ast_grep_py import SgRoot
-
-    tree = SgRoot(command, "bash").root()
+    tree = parse(command, "bash")
     invocations, has_other_check = [], tree.find(kind="test_command") is not None
     has_other_program = False
     for node in tree.find_all(kind="command"):
@@ -106,12 +100,12 @@ def parse_command(command: str, root: Path, folder: str = ".", *, is_script: boo
     return ParsedCommand(command, tuple(invocations), has_other_check, has_other_program)
 
 
-def _word(node: "SgNode") -> Word:
+def _word(node: Node) -> Word:
     try:
         text = " ".join(shlex.split(node.text()))
     except ValueError:
         text = node.text()
-    return Word(text, node.range().start.index, node.range().end.index)
+    return Word(text, *span_of(node))
 
 
 def _name(word: Word) -> str:
@@ -123,7 +117,7 @@ def _is_inline(words: list[Word]) -> bool:
     return is_interpreted and (len(words) == 1 or any(word.text in _INLINE for word in words))
 
 
-def _direct(node: "SgNode", words: list[Word], folder: str) -> Invocation | None:
+def _direct(node: Node, words: list[Word], folder: str) -> Invocation | None:
     def invocation(runner: str, index: int) -> Invocation:
         return Invocation(runner, node.range().start.index, words[index], tuple(words[index + 1 :]), folder)
 
@@ -148,7 +142,7 @@ def _direct(node: "SgNode", words: list[Word], folder: str) -> Invocation | None
     return invocation("file", 0) if words and "/" in texts[0] and is_test(posixpath.join(folder, texts[0])) else None
 
 
-def _through_script(node: "SgNode", words: list[Word], root: Path, folder: str) -> Invocation | None:
+def _through_script(node: Node, words: list[Word], root: Path, folder: str) -> Invocation | None:
     if not words or words[0].text not in ("npm", "pnpm", "yarn"):
         return None
     names = [word for word in words[1:] if word.text not in ("run", "run-script") and not word.text.startswith("-")]

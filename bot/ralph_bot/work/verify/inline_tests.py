@@ -2,6 +2,7 @@
 
 from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.syntax_trees import attributes_before, parse
 from ralph_bot.work.verify.file_texts import read_sources
 
 _TEST_MODULE = {
@@ -24,13 +25,9 @@ def split_sources(ctx: WorkContext, files: list[Changed]) -> dict[Changed, tuple
 
 def split(source: str) -> tuple[str, str]:
     """Return the code, and the test modules with their attributes. Together they compile as the source did."""
-    from ast_grep_py import SgRoot
-
     code, tests, position = "", "", 0
-    for module in SgRoot(source, "rust").root().find_all(**_TEST_MODULE):  # type: ignore[call-overload]
-        first = module
-        while (before := first.prev()) and before.kind() == "attribute_item":
-            first = before
+    for module in parse(source, "rust").find_all(**_TEST_MODULE):  # type: ignore[call-overload]
+        *_, first = module, *attributes_before(module)
         start, end = first.range().start.index, module.range().end.index
         code, tests, position = code + source[position:start], f"{tests}\n{source[start:end]}\n", end
     return f"{(code + source[position:]).rstrip()}\n", tests

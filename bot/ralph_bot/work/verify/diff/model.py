@@ -10,7 +10,8 @@ from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.messages.numbers import listed
-from ralph_bot.work.verify.diff.syntax import LANGUAGES, Match, Source
+from ralph_bot.work.syntax_trees import language_of
+from ralph_bot.work.verify.diff.syntax import Match, Source
 from ralph_bot.work.verify.file_texts import contents
 
 MAX_FILE_BYTES = 500_000
@@ -62,7 +63,7 @@ class Diff:
 def read_diff(objects: Objects, start: str, tree: str, request: str) -> Diff:
     files = objects.changes(start, tree)
     written = [file for file in files if not is_fixture(file.name) and not _NOT_WRITTEN_HERE.search(file.name)]
-    readable = [file for file in written if PurePosixPath(file.name).suffix in LANGUAGES]
+    readable = [file for file in written if language_of(file.name)]
     old, new, too_large = [], [], []
     for file, before, after in contents(objects, readable):
         if _is_readable(before) and _is_readable(after):

@@ -3,12 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from ralph_bot.work.syntax_trees import Node
 from ralph_bot.work.verify.diff.syntax import Match, Source, statements
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 # Names that build a value, such as `Some`, `String::from` and `vec!`.
 _CONSTRUCTOR = re.compile(r"(?!Err$|\w*(?:Error|Exception)$)[A-Z][a-z]\w*|from|vec|nil|undefined")
@@ -44,7 +41,7 @@ def shortcuts(source: Source) -> Iterator[Shortcut]:
                 yield from _shortcut(Match(source, pair), constants(source, parts[0]) or [], parts[1:])
 
 
-def _shortcut(place: Match, inputs: Sequence[str], body: Sequence["SgNode"]) -> Iterator[Shortcut]:
+def _shortcut(place: Match, inputs: Sequence[str], body: Sequence[Node]) -> Iterator[Shortcut]:
     if not inputs or len(body) != 1:
         return
     result = body[0]
@@ -54,7 +51,7 @@ def _shortcut(place: Match, inputs: Sequence[str], body: Sequence["SgNode"]) -> 
         yield Shortcut(place.source, place.node, tuple(inputs), tuple(results))
 
 
-def _compared(branch: Match, condition: "SgNode") -> list[str]:
+def _compared(branch: Match, condition: Node) -> list[str]:
     """Return the literals that the condition compares the function's arguments with."""
     found: list[str] = []
     for comparison in branch.source.find("comparison", condition):
@@ -67,7 +64,7 @@ def _compared(branch: Match, condition: "SgNode") -> list[str]:
     return found
 
 
-def _is_argument(place: Match, subject: "SgNode") -> bool:
+def _is_argument(place: Match, subject: Node) -> bool:
     lists = [function.field("parameters") or function.field("parameter") for function in place.functions]
     parameters = {name.text() for node in lists if node for name in node.find_all(kind="identifier")}
     names = {name.text() for name in subject.find_all(kind="identifier")}
@@ -83,14 +80,14 @@ def _is_looked_up(table: Match) -> bool:
     return bool(name and re.search(rf"\b{re.escape(name.text())}(?:\[|\.get\()[a-z(]", table.source.text))
 
 
-def constants(source: Source, node: "SgNode") -> list[str] | None:
+def constants(source: Source, node: Node) -> list[str] | None:
     """Return the values of the literals in an expression, or None if it also depends on a variable."""
     if all(_CONSTRUCTOR.fullmatch(name.text()) for name in node.find_all(kind="identifier")):
         return [value_of(literal) for literal in source.find("literal", node)]
     return None
 
 
-def value_of(literal: "SgNode") -> str:
+def value_of(literal: Node) -> str:
     """Return a string without its quotes, or a number without its sign, separators and suffix."""
     text = literal.text()
     if text[-1:] in ("'", '"', "`"):

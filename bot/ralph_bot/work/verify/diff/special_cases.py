@@ -8,9 +8,10 @@ from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.command import paths_in
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.work.path_kinds import is_test
+from ralph_bot.work.syntax_trees import language_of
 from ralph_bot.work.verify.diff.model import MAX_FILE_BYTES, Diff, warnings_by_file
 from ralph_bot.work.verify.diff.shortcuts import Shortcut, shortcuts, value_of
-from ralph_bot.work.verify.diff.syntax import LANGUAGES, Source
+from ralph_bot.work.verify.diff.syntax import Source
 
 MAX_SHORTCUTS = 200
 MAX_TEST_FILES = 50
@@ -60,7 +61,7 @@ def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[So
     listing = diff.objects.git.find("grep", "-lzIFw", *patterns, diff.tree).data
     changed = [source for source in diff.new if source.test_lines]
     paths = [name.partition(":")[2] for name in paths_in(listing)]
-    paths = [path for path in paths if PurePosixPath(path).suffix in LANGUAGES and is_test(path) and "\n" not in path]
+    paths = [path for path in paths if language_of(path) and is_test(path) and "\n" not in path]
     paths = [path for path in paths if all(path != source.path for source in changed)][:MAX_TEST_FILES]
     blobs = zip(paths, diff.objects.read(f"{diff.tree}:{path}" for path in paths), strict=True)
     return changed + [

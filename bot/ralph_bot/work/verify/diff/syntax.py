@@ -3,44 +3,22 @@
 import re
 import textwrap
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
-
-import yaml
+from functools import cached_property
 
 from ralph_bot.work.path_kinds import is_test
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
-LANGUAGES = {
-    ".py": "python",
-    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
-    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".tsx"), "tsx"),
-    ".go": "go",
-    ".rs": "rust",
-    ".java": "java",
-}
-
-
-@cache
-def _rules() -> Any:
-    return yaml.safe_load(Path(__file__).with_name("rules.yml").read_bytes())
+from ralph_bot.work.syntax_trees import Node, code_in, language_of, parse, read_rules
 
 
 class Source:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text = path, text
-        self.language = LANGUAGES[PurePosixPath(path).suffix]
-        self.rules = _rules()[self.language]
+        # JavaScript is searched with the grammar and the rules for TSX.
+        self.language = language_of(path).replace("javascript", "tsx")
+        self.rules = read_rules(__file__, "rules.yml")[self.language]
 
     @cached_property
-    def root(self) -> "SgNode":
-        # It is large, and a change with no source file does not need it.
-        from ast_grep_py import SgRoot
-
-        return SgRoot(self.text, self.language).root()
+    def root(self) -> Node:
+        return parse(self.text, self.language)
 
     @cached_property
     def test_lines(self) -> set[int]:
@@ -50,7 +28,7 @@ class Source:
         ranges = [node.range() for node in self.find("inline_test")]
         return {line + 1 for span in ranges for line in range(span.start.line, span.end.line + 1)}
 
-    def find(self, rule: str, within: "SgNode | None" = None) -> list["SgNode"]:
+    def find(self, rule: str, within: Node | None = None) -> list[Node]:
         """Return the nodes that match a rule. There are none if the language has no such rule."""
         return (within or self.root).find_all(**self.rules[rule]) if rule in self.rules else []
 
@@ -66,7 +44,7 @@ class Source:
 @dataclass(frozen=True)
 class Match:
     source: Source
-    node: "SgNode"
+    node: Node
 
     @cached_property
     def line(self) -> int:
@@ -78,7 +56,7 @@ class Match:
         return re.sub(r"""[\s;,"'`()]""", "", self.node.text())
 
     @cached_property
-    def functions(self) -> list["SgNode"]:
+    def functions(self) -> list[Node]:
         """Return the functions around the node, the innermost first."""
         return [node for node in self.node.ancestors() if node.kind() in self.source.rules["functions"]]
 
@@ -94,20 +72,16 @@ class Match:
         return "\n".join(f"{number}: {line[:200]}" for number, line in enumerate(lines, self.line))
 
 
-def function_name(function: "SgNode") -> str:
+def function_name(function: Node) -> str:
     """A function expression has the name of the variable or the property that it is assigned to."""
     parent = function.parent()
     name = function.field("name") or (parent and (parent.field("name") or parent.field("left") or parent.field("key")))
     return name.text().rpartition(".")[2] if name else ""
 
 
-def statements(body: "SgNode") -> list["SgNode"]:
+def statements(body: Node) -> list[Node]:
     """Return the statements of a block, without comments and docstrings. Any other node is its own statement."""
     if body.kind() not in ("block", "statement_block", "statement_list", "constructor_body"):
         return [body]
-    inner = [node for node in body.named_children() if not node.kind().endswith("comment") and not _is_docstring(node)]
+    inner = code_in(body)
     return statements(inner[0]) if len(inner) == 1 else inner
-
-
-def _is_docstring(node: "SgNode") -> bool:
-    return node.kind() == "expression_statement" and [child.kind() for child in node.named_children()] == ["string"]

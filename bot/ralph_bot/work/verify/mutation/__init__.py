@@ -9,8 +9,9 @@ from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal, StoryTests
 from ralph_bot.work.path_kinds import is_code
 from ralph_bot.work.runners.outcomes import Ending
+from ralph_bot.work.syntax_trees import language_of
 from ralph_bot.work.verify.file_texts import read_sources
-from ralph_bot.work.verify.mutation.functions import Function, Mutant, changed_functions, is_unsupported, language_of
+from ralph_bot.work.verify.mutation.functions import Function, Mutant, changed_functions, is_unsupported
 from ralph_bot.work.verify.trials import Trials, exhausted_limit, trials_from
 
 MAX_FILES = 100

@@ -2,17 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from ralph_bot.work.syntax_trees import Node, attributes_before, code_in, language_of, parse, span_of
 from ralph_bot.work.verify.mutation.values import trivial_values
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
-_LANGUAGES = {"py": "python", "go": "go", "rs": "rust", "java": "java", "tsx": "tsx"}
-_LANGUAGES |= dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript") | dict.fromkeys(
-    ("ts", "mts", "cts"), "typescript"
-)
 _UNSUPPORTED = re.compile(r"\.(?:c|cc|cpp|cs|rb|php|kt|swift|scala|exs?|dart|lua|pl|sh|zig|vue|svelte)$")
 _SCRIPT_KINDS = (
     *("function_declaration", "generator_function_declaration", "method_definition"),
@@ -61,28 +54,23 @@ class Function:
     mutants: tuple[Mutant, ...]
 
 
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(path.rpartition(".")[2])
-
-
 def is_unsupported(path: str) -> bool:
     return bool(_UNSUPPORTED.search(path))
 
 
 def changed_functions(path: str, old: str, new: str) -> list[Function]:
     language = language_of(path)
-    assert language
     before, after = _functions(language, old), _functions(language, new)
     old_bodies = {_tokens(node) for _, node in before}
     old_names, old_lines = {name for name, _ in before}, {line.strip() for line in old.splitlines()}
     changed = [(name, node) for name, node in after if _tokens(node) not in old_bodies and _is_worth_a_test(name, node)]
-    added = {_span(node) for name, node in changed if name not in old_names}
-    around = {_span(node): {_span(outer) for outer in _enclosing(language, node)} for _, node in changed}
+    added = {span_of(node) for name, node in changed if name not in old_names}
+    around = {span_of(node): {span_of(outer) for outer in _enclosing(language, node)} for _, node in changed}
     holders = set().union(*around.values())
     found = []
     for name, node in changed:
         # A new function stands for those inside it. An existing one may have changed only because they did.
-        if around[_span(node)] & added or (name in old_names and _span(node) in holders):
+        if around[span_of(node)] & added or (name in old_names and span_of(node) in holders):
             continue
         weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
         values = trivial_values(language, node, FUNCTION_KINDS[language])
@@ -91,17 +79,14 @@ def changed_functions(path: str, old: str, new: str) -> list[Function]:
     return found
 
 
-def _functions(language: str, source: str) -> list[tuple[str, "SgNode"]]:
+def _functions(language: str, source: str) -> list[tuple[str, Node]]:
     """Return each function that has a name and a body, apart from Rust's tests."""
-    # It is large, and a change with no source file does not need it.
-    from ast_grep_py import SgRoot
-
-    nodes = SgRoot(source, language).root().find_all(any=[{"kind": kind} for kind in FUNCTION_KINDS[language]])
+    nodes = parse(source, language).find_all(any=[{"kind": kind} for kind in FUNCTION_KINDS[language]])
     named = [(_name(node), node) for node in nodes if node.field("body")]
     return [(name, node) for name, node in named if name and not (language == "rust" and _is_rust_test(node))]
 
 
-def _name(node: "SgNode") -> str:
+def _name(node: Node) -> str:
     parent = node.parent()
     own = node.field("name")
     if own is None and parent:
@@ -121,28 +106,19 @@ def _name(node: "SgNode") -> str:
     return f"{owner.text()}.{own.text()}" if owner else own.text()
 
 
-def _is_rust_test(node: "SgNode") -> bool:
-    for item in (node, *node.ancestors()):
-        while (before := item.prev()) and before.kind() == "attribute_item":
-            if re.match(r"#\[(?:cfg\(test\)|(?:\w+::)*(?:test|rstest)\b)", (item := before).text()):
-                return True
-    return False
+def _is_rust_test(node: Node) -> bool:
+    attributes = (attribute for item in (node, *node.ancestors()) for attribute in attributes_before(item))
+    return any(re.match(r"#\[(?:cfg\(test\)|(?:\w+::)*(?:test|rstest)\b)", each.text()) for each in attributes)
 
 
-def _statements(node: "SgNode") -> list["SgNode"]:
+def _statements(node: Node) -> list[Node]:
     """Return the statements of a function's body, without comments and docstrings."""
     body = node.field("body")
     assert body
-    if "block" not in body.kind():
-        return [body]
-    return [child for child in body.named_children() if "comment" not in child.kind() and not _is_docstring(child)]
+    return code_in(body) if "block" in body.kind() else [body]
 
 
-def _is_docstring(node: "SgNode") -> bool:
-    return node.kind() == "expression_statement" and [part.kind() for part in node.named_children()] == ["string"]
-
-
-def _tokens(node: "SgNode") -> tuple[str, ...]:
+def _tokens(node: Node) -> tuple[str, ...]:
     """Return what the function does, so that a rename, a move, comments or formatting are no change."""
     tokens, waiting = [], [*_statements(node)]
     while waiting:
@@ -164,26 +140,21 @@ def _tokens(node: "SgNode") -> tuple[str, ...]:
     return tuple(tokens)
 
 
-def _is_worth_a_test(name: str, node: "SgNode") -> bool:
+def _is_worth_a_test(name: str, node: Node) -> bool:
     statements = _statements(node)
     is_accessor = len(statements) == 1 and _ACCESSOR.fullmatch(statements[0].text())
     return bool(statements) and not is_accessor and name.rpartition(".")[2] not in _NOT_WORTH_A_TEST
 
 
-def _enclosing(language: str, node: "SgNode") -> list["SgNode"]:
+def _enclosing(language: str, node: Node) -> list[Node]:
     return [outer for outer in node.ancestors() if outer.kind() in FUNCTION_KINDS[language]]
 
 
-def _span(node: "SgNode") -> tuple[int, int]:
-    span = node.range()
-    return span.start.index, span.end.index
-
-
-def _returning(language: str, source: str, node: "SgNode", value: str) -> tuple[int, int, str]:
+def _returning(language: str, source: str, node: Node, value: str) -> tuple[int, int, str]:
     """Return the edit that makes the function return the value before it does anything else."""
     body, first = node.field("body"), _statements(node)[0].range().start.index
     assert body
-    start, end = _span(body)
+    start, end = span_of(body)
     if language == "python":
         indent = source[source.rfind("\n", 0, first) + 1 : first]
         return first, first, f"return {value}{'; ' if indent.strip() else chr(10) + indent}"

@@ -5,10 +5,8 @@ They are not empty or zero where the language allows it, so that a test such as 
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+from ralph_bot.work.syntax_trees import Node
 
 # Each choice is two values, for a function that a test only expects to return the first.
 _TEXT, _NUMBER, _FLOAT, _BOOL = ('"A"', '"B"'), ("1", "2"), ("1.0", "2.0"), ("true", "false")
@@ -59,7 +57,7 @@ _JAVA |= {"Long": ("1L", "2L"), "Double": _FLOAT, "Optional": ("java.util.Option
 _JAVA |= {name: (f"java.util.Collections.empty{name}()",) for name in ("List", "Set", "Map")}
 
 
-def trivial_values(language: str, function: "SgNode", function_kinds: Sequence[str]) -> Sequence[str]:
+def trivial_values(language: str, function: Node, function_kinds: Sequence[str]) -> Sequence[str]:
     if language == "go":
         return _go(function.field("result"))
     declared = function.field("type" if language == "java" else "return_type")
@@ -71,7 +69,7 @@ def trivial_values(language: str, function: "SgNode", function_kinds: Sequence[s
     return _inferred(_PYTHON if language == "python" else _SCRIPT, function, function_kinds)
 
 
-def _go(result: "SgNode | None") -> Sequence[str]:
+def _go(result: Node | None) -> Sequence[str]:
     if result is None:
         return _NOTHING
     types = [result.text()]
@@ -90,7 +88,7 @@ def _go_type(name: str) -> Sequence[str]:
     return {"string": _TEXT, "bool": _BOOL, "error": ("nil",)}.get(name, (f"*new({name})",))
 
 
-def _rust(kind: "SgNode") -> Sequence[str]:
+def _rust(kind: Node) -> Sequence[str]:
     text, arguments = kind.text(), kind.field("type_arguments")
     wrapper = re.match(r"(?:\w+::)*(Option|Result)\b", text)
     if wrapper and wrapper[1] == "Result":
@@ -106,13 +104,13 @@ def _rust(kind: "SgNode") -> Sequence[str]:
     return known.get(text, ["()" if text == "()" else "Default::default()"])
 
 
-def _inferred(choices: _Choices, function: "SgNode", function_kinds: Sequence[str]) -> Sequence[str]:
+def _inferred(choices: _Choices, function: Node, function_kinds: Sequence[str]) -> Sequence[str]:
     """Use the annotation, or else the first `return` whose type is plain to see. Anything else is taken for text."""
 
-    def owner(node: "SgNode") -> int:
+    def owner(node: Node) -> int:
         return next(each for each in node.ancestors() if each.kind() in function_kinds).range().start.index
 
-    def own(kind: str) -> list["SgNode"]:
+    def own(kind: str) -> list[Node]:
         return [node for node in function.find_all(kind=kind) if owner(node) == function.range().start.index]
 
     body = function.field("body")
@@ -128,7 +126,7 @@ def _inferred(choices: _Choices, function: "SgNode", function_kinds: Sequence[st
     return next((choices[kind] for kind in kinds if kind in choices), _TEXT)
 
 
-def _kind_of(value: "SgNode", function: "SgNode | None", depth: int = 0) -> str | None:
+def _kind_of(value: Node, function: Node | None, depth: int = 0) -> str | None:
     if depth > _MAX_DEPTH:
         return None
     kind, operator = value.kind(), value.field("operator")
