@@ -5,9 +5,7 @@ from copy import deepcopy
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
-
-FROM_STORE = object()
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 
 class Model(BaseModel):
@@ -23,26 +21,14 @@ class Model(BaseModel):
 
 
 class StoredModel(Model):
-    """Keeps the unknown fields of a document that is validated with the context FROM_STORE, and of no other.
-
-    A later release may have added them. An agent's report must not be able to add any.
-    """
-
-    model_config = ConfigDict(extra="allow")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_unknown_fields(cls, data: object, info: ValidationInfo) -> object:
-        if not isinstance(data, dict) or info.context is FROM_STORE:
-            return data
-        return {name: value for name, value in data.items() if name in cls.model_fields}
+    """A document that is stored, or a part of one. Unknown fields are dropped."""
 
 
 class FrozenModel(StoredModel):
     model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_validate(dict(self) | changes, context=FROM_STORE)
+        return self.model_validate(dict(self) | changes)
 
 
 _ATOMS = {str, int, float, bool, type(None), datetime}

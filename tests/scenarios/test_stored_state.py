@@ -131,21 +131,14 @@ def test_a_loop_with_neither_a_summary_nor_a_readable_state_is_reported_and_hold
     assert github.repo.workflows["ralph-sweep.yml"] is False
 
 
-def test_fields_from_a_later_release_are_kept_and_an_agent_cannot_add_any(github, agent):
-    def add_fields(files):
-        state = json.loads(files["state.json"])
-        state["later"], state["target"]["adopted"], state["ledger"][0]["gates"][0]["flaky"] = [1], True, True
-        files["state.json"] = json.dumps(state).encode()
-
+def test_an_agent_cannot_add_fields_to_the_state(github, agent):
     issue = github.open_issue()
     github.run_until(iterations=1)
-    commit_by_hand(issue, add_fields)
     agent.once("story", "touch a", says(outcome="done", smuggled="in"))
     github.during_next_iteration(lambda: issue.comment("/ralph stop"))
     github.run_until_idle()
 
     state = read_state(github.repo.storage.objects, state_ref(issue.number)).state.model_dump()
-    assert (state["later"], state["target"]["adopted"], state["ledger"][0]["gates"][0]["flaky"]) == ([1], True, True)
     assert state["work"]["story US-002"]["finished"] and "smuggled" not in str(state)
 
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
-from ralph_bot.model import FROM_STORE, StoredModel, digest
+from ralph_bot.model import StoredModel, digest
 from ralph_bot.store.formats import load_state, migrated_record, reporting_damage
 from ralph_bot.workspace.checkout import Checkout
 
@@ -112,5 +112,5 @@ def _read(path: Path) -> Record | None:
     with suppress(FileNotFoundError), reporting_damage(str(path), advice):
         fields = json.loads(path.read_bytes())
         state = load_state(fields["state"], str(path))
-        return Record.model_validate(migrated_record(fields) | {"state": state}, context=FROM_STORE)
+        return Record.model_validate(migrated_record(fields) | {"state": state})
     return None

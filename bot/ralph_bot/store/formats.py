@@ -10,7 +10,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.loop.model.ticket import work_key
-from ralph_bot.model import FROM_STORE, validation_errors
+from ralph_bot.model import validation_errors
 
 Document = dict[str, Any]
 # Format 1 kept a single patch, in the file attempt.patch.
@@ -30,7 +30,7 @@ def load_state(document: Document, source: str) -> State:
         )
     for version in range(found, FORMAT):
         document = _MIGRATIONS[version](document) | {"format": version + 1}
-    return State.model_validate(document, context=FROM_STORE)
+    return State.model_validate(document)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import RepoPause
-from ralph_bot.model import FROM_STORE, Model, StoredModel
+from ralph_bot.model import Model, StoredModel
 from ralph_bot.store.git_ref import Summary
 
 REPO_REF = "refs/ralph/repository"
@@ -59,7 +59,7 @@ class RepoRecord(StoredModel):
 def read_record(message: str) -> RepoRecord:
     """A missing or damaged record counts as empty, so that it cannot stop every loop."""
     try:
-        return RepoRecord.model_validate_json(message.strip().rpartition("\n")[2], context=FROM_STORE)
+        return RepoRecord.model_validate_json(message.strip().rpartition("\n")[2])
     except ValidationError:
         return RepoRecord()
 
