@@ -13,7 +13,7 @@ from pathlib import Path
 
 from flask import jsonify
 
-from ralph_bot.fake_github import attachments, issues, pulls, runs
+from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
@@ -23,6 +23,7 @@ from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.messages.markers import key_of
+from tests.rig.fake_helpers import upload
 from tests.rig.laptop import wait_until
 from tests.rig.people import ROLES, Issue, unread
 
@@ -176,7 +177,7 @@ class GitHub:
 
     def upload(self, data=None, name=""):
         """Attach an image, or with a name another file, and return its address."""
-        return attachments.upload(self.site.url, self.repo, PNG if data is None else data, name)
+        return upload(self.site.url, self.repo, PNG if data is None else data, name)
 
     def wake(self, issue):
         """Queue a wake-up, as any event would."""

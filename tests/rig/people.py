@@ -102,8 +102,9 @@ class Issue(Conversation):
         self.label(name, by, present=False)
 
     def delete_revision(self, index):
+        """Delete a revision's text. The history still shows who edited and when."""
         with self.github.acting():
-            issues.delete_revision(self.repo, Token(self.raw.author), self.raw, index)
+            self.raw.edits[index] = (issues.DELETED, *self.raw.edits[index][1:])
 
     @property
     def state(self):

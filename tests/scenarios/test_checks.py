@@ -7,6 +7,7 @@ from ralph_bot.fake_github.models import ACTIONS_APP, Token
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
+from tests.rig.fake_helpers import run_ci_on
 from tests.rig.github import ONE_STORY
 
 ALICE = Token("alice")
@@ -42,7 +43,7 @@ def test_a_flaky_job_costs_no_iteration(github, agent, tmp_path):
 
 @pytest.mark.comments("halt")
 def test_a_check_that_is_red_on_the_base_is_reported(github, agent):
-    github.add_ci("exit 1").run_on("main")
+    run_ci_on(github.add_ci("exit 1"), "main")
     issue = github.open_issue(ONE_STORY)
     github.run_until(lambda: issue.notices, sweeps=2)
     assert "also fail on `main`" in issue.notices[0]

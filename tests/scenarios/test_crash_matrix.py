@@ -15,6 +15,7 @@ from flask import Response
 from ralph_bot.fake_github.models import Exchange
 from tests.rig import ROOT
 from tests.rig.agent import says
+from tests.rig.fake_helpers import is_write
 
 FAULTS = ("kill before", "kill after", "lose the reply")
 WRITES = 81
@@ -49,7 +50,7 @@ class Saboteur:
         github.site.after.append(self.after)
 
     def before(self, exchange):
-        if exchange.token and exchange.token.permissions is not None and exchange.is_write:
+        if exchange.token and exchange.token.permissions is not None and is_write(exchange):
             self.writes += 1
             if self.writes == self.target:
                 self.struck = exchange

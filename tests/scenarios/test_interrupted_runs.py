@@ -5,6 +5,7 @@ import pytest
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
 from tests.rig.agent import says
+from tests.rig.fake_helpers import time_out
 from tests.rig.github import ONE_STORY
 
 pytestmark = pytest.mark.usefixtures("without_review", "polling")
@@ -67,7 +68,7 @@ def test_a_job_that_runs_out_of_time_is_not_taken_for_a_cancel(github, agent, pa
     issue = start(github)
 
     with github.while_running(marker) as run:
-        runs.time_out(github.repo, run)
+        time_out(github.repo, run)
     github.run_until_idle(sweeps=0)
 
     assert (issue.status, agent.calls, issue.state.cost_usd) == ("ready", ["story US-001"], 2)

@@ -13,6 +13,7 @@ from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
 from ralph_bot.store.self_test import NUMBERS, Link, SelfTest
 from tests.rig import release
+from tests.rig.fake_helpers import is_write
 from tests.rig.laptop import wait_until
 from tests.rig.self_test import KEY, Installation, links_that_are, provider
 
@@ -225,7 +226,7 @@ def test_a_run_that_nobody_asked_for_does_nothing(installed, github):
     run = github.run_next()
 
     assert "Nothing to do" in run.log and "No self-test is waiting" in run.log
-    assert not any(exchange.is_write for exchange in github.site.traffic)
+    assert not any(is_write(exchange) for exchange in github.site.traffic)
 
 
 def test_it_asks_first(installed, github):
@@ -236,4 +237,4 @@ def test_it_asks_first(installed, github):
     assert (ran.returncode, ran.stdout) == (1, "") and "Go ahead? [Y/n]" in ran.stderr
     code, output = installed.run()
     assert code == 2 and "Pass --yes" in output
-    assert not any(exchange.is_write for exchange in github.site.traffic)
+    assert not any(is_write(exchange) for exchange in github.site.traffic)

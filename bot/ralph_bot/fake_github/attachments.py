@@ -6,7 +6,6 @@ An image there can be reached only through the signed link in its issue's or com
 import hmac
 import re
 import secrets
-import uuid
 
 from flask import Blueprint, redirect, request
 from markdown_it import MarkdownIt
@@ -19,13 +18,6 @@ from ralph_bot.fake_github.routing import current_site
 LINK_LIFETIME = 300
 blueprint = Blueprint("attachments", __name__)
 _KEY = secrets.token_bytes()
-
-
-def upload(site_url: str, repo: Repo, data: bytes, name: str = "") -> str:
-    """Store an image, or with a name any other file. Return the address that GitHub writes into the Markdown."""
-    key = str(repo.next_id() if name else uuid.uuid4())
-    repo.uploads[key] = data
-    return f"{site_url}/user-attachments/{f'files/{key}/{name}' if name else f'assets/{key}'}"
 
 
 def body_html(site_url: str, repo: Repo, body: str) -> str:

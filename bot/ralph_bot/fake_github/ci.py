@@ -8,7 +8,7 @@ from pathlib import Path
 from ralph_bot.execution import process
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.models import CheckRun, Event, Run, Token
+from ralph_bot.fake_github.models import CheckRun, Event, Run
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.git.command import Git
 
@@ -43,7 +43,9 @@ class Ci:
             return
         # A pull request with conflicts has no merge commit to run on.
         if not pulls.conflicts(self.repo, pull):
-            run = self._new_run("pull_request", event.sender, pull.branch, pull.head)
+            run = runs.new_run(
+                self.repo, self.workflow, self.name, "pull_request", event.sender, pull.branch, pull.head
+            )
             if pull.draft:
                 self._on_drafts.add(run.id)
             if event.sender.is_actions:
@@ -57,13 +59,6 @@ class Ci:
         with self.site.lock:
             check.status, check.conclusion = "completed", conclusion
             runs.finish(self.repo, run, conclusion)
-
-    def run_on(self, branch: str) -> None:
-        """Run CI on the branch's head, as a push would."""
-        self.execute(self._new_run("push", Token("maintainer"), branch, self.repo.head(branch) or ""))
-
-    def _new_run(self, event: str, by: Token, branch: str, commit: str) -> Run:
-        return runs.new_run(self.repo, self.workflow, self.name, event, by, branch, commit)
 
     def _job(self, check: CheckRun) -> str:
         lines = ["##[group]Run actions/checkout", "##[endgroup]", f"##[group]Run {self.command}", "##[endgroup]"]

@@ -88,12 +88,6 @@ def _revise(repo: Repo, by: Token, text: Text, body: str) -> None:
     text.body, text.edited_at, text.editor = body, repo.now(), by.login
 
 
-def delete_revision(repo: Repo, by: Token, issue: Issue, index: int) -> None:
-    """Delete a revision's text. The history still shows who edited and when."""
-    _may_change(repo, by, issue, issue.author)
-    issue.edits[index] = (DELETED, *issue.edits[index][1:])
-
-
 def comment(repo: Repo, by: Token, issue: Issue, body: str) -> Text:
     may_converse(repo, by, issue)
     issue.comments.append(text := Text(repo.next_id(), by.login, checked(body), repo.now()))

@@ -246,9 +246,3 @@ class Exchange:
     @property
     def is_api(self) -> bool:
         return self.path.startswith("/api/")
-
-    @property
-    def is_write(self) -> bool:
-        if self.path == "/api/graphql":
-            return bool(self.body["query"].lstrip().startswith("mutation"))
-        return self.method != "GET" if self.is_api else self.path.endswith("/git-receive-pack")

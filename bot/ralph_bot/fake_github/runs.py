@@ -31,7 +31,7 @@ def _join_group(repo: Repo, run: Run) -> None:
     """Make the run wait if its concurrency group is taken. It replaces the run that was waiting."""
     others = others_in_group(repo.runs, run)
     for other in (other for other in others if other.status == "pending"):
-        _end_early(repo, other, "Canceling since a higher priority waiting request exists")
+        end_early(repo, other, "Canceling since a higher priority waiting request exists")
     run.status = "pending" if any(other.status != "completed" for other in others) else "queued"
 
 
@@ -66,14 +66,10 @@ def cancel(repo: Repo, by: Token, run: Run) -> None:
     repo.require(by, "actions", "write")
     if run.status == "completed":
         raise Refusal(409, "Cannot cancel a workflow run that is completed.")
-    _end_early(repo, run, f"The run was canceled by @{by.login}.")
+    end_early(repo, run, f"The run was canceled by @{by.login}.")
 
 
-def time_out(repo: Repo, run: Run) -> None:
-    _end_early(repo, run, "The job has exceeded the maximum execution time of 3h0m0s")
-
-
-def _end_early(repo: Repo, run: Run, annotation: str) -> None:
+def end_early(repo: Repo, run: Run, annotation: str) -> None:
     """A run that has started goes on to its `steer` job, which has `if: always()`."""
     run.cancellation = annotation
     if run.status in ("queued", "pending"):

@@ -10,6 +10,7 @@ from ralph_bot.github.app import PUSH_PERMISSIONS
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.onboarding.workflow_file import selects
 from tests.rig import ROOT
+from tests.rig.fake_helpers import is_write
 from tests.rig.github import publish_source
 from tests.rig.patient import Patient, workflows
 
@@ -32,7 +33,7 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     found = patient.examine()
     assert [text[:3] for text in found.values()] == ["ok "] * 14, patient.printed
     assert found["Gates"].endswith("on this machine: setup, test, lint.")
-    assert not any(exchange.is_write for exchange in site.traffic)
+    assert not any(is_write(exchange) for exchange in site.traffic)
 
     more = 'red = "echo 2 tests failed; exit 3"\nexotic = "no-such-program"\nsoft = {cmd = "false", blocking = false}\n'
     patient.push({CONFIG: gates + more})

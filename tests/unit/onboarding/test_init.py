@@ -17,6 +17,7 @@ from ralph_bot.onboarding.options import Options
 from tests.rig import ROOT
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout
+from tests.rig.fake_helpers import is_write
 
 MAIN, RELAY, SWEEP, BASE = (f".github/workflows/ralph{end}.yml" for end in ("", "-relay", "-sweep", "-base"))
 CONFIG = ".ralph/config.toml"
@@ -36,7 +37,7 @@ def test_a_first_run_sets_everything_up_and_a_second_changes_nothing(checkout, g
     github.repo.labels.add("Ralph")
     dry = checkout.connect(github).init("--dry-run", OPENAI_API_KEY="made-up-key")
     assert '+cmd = "npm run test"' in dry.output and "store the secret OPENAI_API_KEY in acme/app" in dry.words
-    assert checkout.files == PROJECT and not any(exchange.is_write for exchange in github.site.traffic)
+    assert checkout.files == PROJECT and not any(is_write(exchange) for exchange in github.site.traffic)
 
     first = checkout.init(OPENAI_API_KEY="made-up-key")
     written = checkout.files

@@ -1,0 +1,28 @@
+"""What only tests do to the fake GitHub, or ask of it."""
+
+import uuid
+
+from ralph_bot.fake_github import runs
+from ralph_bot.fake_github.models import Token
+
+
+def upload(site_url, repo, data, name=""):
+    """Store an image, or with a name any other file. Return the address that GitHub writes into the Markdown."""
+    key = str(repo.next_id() if name else uuid.uuid4())
+    repo.uploads[key] = data
+    return f"{site_url}/user-attachments/{f'files/{key}/{name}' if name else f'assets/{key}'}"
+
+
+def run_ci_on(ci, branch):
+    """Run CI on the branch's head, as a push would."""
+    ci.execute(runs.new_run(ci.repo, ci.workflow, ci.name, "push", Token("maintainer"), branch, ci.repo.head(branch)))
+
+
+def time_out(repo, run):
+    runs.end_early(repo, run, "The job has exceeded the maximum execution time of 3h0m0s")
+
+
+def is_write(exchange):
+    if exchange.path == "/api/graphql":
+        return exchange.body["query"].lstrip().startswith("mutation")
+    return exchange.method != "GET" if exchange.is_api else exchange.path.endswith("/git-receive-pack")
