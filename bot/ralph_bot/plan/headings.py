@@ -117,25 +117,21 @@ def _without_explanations(outline: Outline, picked: list[StoryHeading], proven: 
 
 def _candidate(heading: Heading) -> StoryHeading | None:
     text = re.sub(r"^[^\w\[]+", "", " ".join(_MARK.sub("", heading.text).replace("**", "").split()))
+
+    def found(form: _Form, match: re.Match[str]) -> StoryHeading:
+        title = match["title"] or text
+        return StoryHeading(heading, form, match["family"].lower(), match["id"], title, bool(match["mark"]))
+
     if match := KEYED.fullmatch(text):
-        return StoryHeading(
-            heading, _Form.KEYED, match["family"].lower(), match["id"], match["title"] or text, bool(match["mark"])
-        )
+        return found(_Form.KEYED, match)
     if (match := _NAMED.fullmatch(text)) and (match["id"] or match["mark"]) and match["title"]:
-        if label_of(text[: match.start("title")]) is Label.OTHER or match["family"].lower() in _STORY_WORDS:
-            return StoryHeading(
-                heading, _Form.NAMED, match["family"].lower(), match["id"], match["title"], bool(match["mark"])
-            )
-        return None
+        is_story = label_of(text[: match.start("title")]) is Label.OTHER or match["family"].lower() in _STORY_WORDS
+        return found(_Form.NAMED, match) if is_story else None
     if (match := _NUMBERED.fullmatch(text)) and match["title"]:
         # "2. Goals" is a section, but "2.1 Filter by priority" is a story.
         label = label_of(match["title"])
         is_section = label is not Label.OTHER and (label is not Label.WORK or len(match["title"].split()) < 3)
-        return (
-            None
-            if is_section
-            else StoryHeading(heading, _Form.NUMBERED, "", match["id"], match["title"], bool(match["mark"]))
-        )
+        return None if is_section else found(_Form.NUMBERED, match)
     return StoryHeading(heading, _Form.PLAIN, "", None, text) if text and label_of(text) is Label.OTHER else None
 
 
