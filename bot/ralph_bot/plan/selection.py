@@ -1,10 +1,10 @@
 """Chooses the stories among the tasks that a file lists, and makes each dependency name a story."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ralph_bot.errors import BadInput
+from ralph_bot.grouping import grouped
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.limits import check_nesting
 from ralph_bot.plan.story import Story
@@ -55,10 +55,7 @@ def _name(story: Story) -> str:
 
 def _leave_out_waiting(tasks: list[Task], needs: list[list[str]]) -> None:
     """Leave out what depends on a postponed task. A cancelled task will never be built, so nothing waits for it."""
-    dependents = defaultdict(list)
-    for task, names in zip(tasks, needs, strict=True):
-        for story_id in names:
-            dependents[story_id].append(task)
+    dependents = grouped((story_id, task) for task, names in zip(tasks, needs, strict=True) for story_id in names)
     postponed = [task for task in tasks if key_aliases.is_postponed(task.left_out)]
     while postponed:
         story_id = postponed.pop().story.id
@@ -73,10 +70,7 @@ class _Graph:
         self.name = name
         self.tasks = {task.story.id: task for task in tasks}
         self.owners = {subtask: task.story.id for task in tasks for subtask in task.subtask_ids}
-        self.descendants: dict[str, list[str]] = defaultdict(list)
-        for task in tasks:
-            for parent in self.ancestors(task):
-                self.descendants[parent.story.id].append(task.story.id)
+        self.descendants = grouped((above.story.id, task.story.id) for task in tasks for above in self.ancestors(task))
 
     def ancestors(self, task: Task) -> Iterator[Task]:
         seen = {task.story.id}

@@ -1,11 +1,11 @@
 """A plan and its stories, in the shape of prd.json."""
 
-from collections import defaultdict
 from heapq import heappop, heappush
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from ralph_bot.grouping import grouped
 from ralph_bot.model import Model, digest
 
 
@@ -83,10 +83,7 @@ class Plan(_Camel):
 def _after_dependencies(stories: list[Story]) -> list[Story]:
     unfinished = {story.id for story in stories if not story.passes}
     waits_for = [set() if story.passes else unfinished.intersection(story.depends_on or ()) for story in stories]
-    dependents = defaultdict(list)
-    for index, names in enumerate(waits_for):
-        for name in names:
-            dependents[name].append(index)
+    dependents = grouped((name, index) for index, names in enumerate(waits_for) for name in names)
     ready, ordered = [index for index, names in enumerate(waits_for) if not names], []
     while ready:
         ordered.append(story := stories[heappop(ready)])

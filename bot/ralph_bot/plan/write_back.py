@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,6 +11,7 @@ import yaml
 
 from ralph_bot.decoding import decode, exact_encoding_of, unix_lines
 from ralph_bot.errors import BadInput
+from ralph_bot.grouping import grouped
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
 from ralph_bot.plan.markdown import Entry, entries_in
@@ -76,9 +77,7 @@ def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iter
     """Match stories by title before id, because a line added to a checklist renumbers those below it."""
     exact = {(story.id, story.title): story for story in plan.user_stories}
     titles, ids = Counter(story.title for story in in_file), {story.id for story in in_file}
-    by_title: dict[str, list[Story]] = defaultdict(list)
-    for story in plan.user_stories:
-        by_title[story.title].append(story)
+    by_title = grouped((story.title, story) for story in plan.user_stories)
     # Stories that share a title are paired in order, unless their number has changed.
     in_order = {title: iter(stories) for title, stories in by_title.items() if len(stories) == titles[title]}
     listed = {(story.id, story.title) for story in in_file}
@@ -86,10 +85,8 @@ def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iter
     renamed = {story.id: story for story in moved.values() if story.title not in titles}
     # A loop that an earlier release started has a task's whole line as its title, with the id in it.
     whole_lines = {split_id(story.title)[0]: story for story in moved.values() if story.id.startswith("US-")}
-    parts = defaultdict(list)
-    for story in plan.user_stories:
-        if story.id not in ids and (part := _PART.fullmatch(story.id)):
-            parts[part[1]].append(story)
+    unlisted = (story for story in plan.user_stories if story.id not in ids)
+    parts = grouped((part[1], story) for story in unlisted if (part := _PART.fullmatch(story.id)))
     for old in in_file:
         match = next(in_order[old.title]) if old.title in in_order else None
         match = match or exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)

@@ -5,10 +5,11 @@ markdown-it gives no positions within a paragraph, and without them the rest can
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+from ralph_bot.grouping import grouped
 
 ATTRIBUTE = r"""\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:[^\s"'=<>`]++|'[^']*+'|"[^"]*+"))?+"""
 _HTML = rf"<!--|<\?|<!\[CDATA\[|<!(?=[A-Za-z])|(?P<tag><[A-Za-z][\w-]*+(?:{ATTRIBUTE})++\s*+/?>)"
@@ -33,9 +34,7 @@ class Span:
 def spans(text: str, is_html: bool = False) -> Iterator[Span]:
     """Yield the spans in order. In an HTML block, backticks and backslashes have no special meaning."""
     pattern = _IN_HTML if is_html else _IN_PARAGRAPH
-    backticks = defaultdict(list)
-    for run in re.finditer("`+", text):
-        backticks[len(run[0])].append(run.start())
+    backticks = grouped((len(run[0]), run.start()) for run in re.finditer("`+", text))
     last = {closer: text.rfind(closer) for closer in _CLOSERS.values()}
     position = 0
     while match := pattern.search(text, position):

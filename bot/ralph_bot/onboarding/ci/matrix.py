@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice, product
 from typing import Any
 
+from ralph_bot.grouping import grouped
 from ralph_bot.onboarding.ci.expressions import as_text
 
 Entry = dict[str, Any]
@@ -29,9 +30,7 @@ def choose_entries(matrix: Entry, merit: Callable[[Entry], tuple[bool, int]]) ->
         versions = [version for value in _scalars(entry) if (version := _version(value))]
         return is_usable, -len(unusual_values(entry)), checks, not is_added, versions
 
-    by_task: dict[str, list[tuple[Entry, bool]]] = {}
-    for candidate in _expand(matrix):
-        by_task.setdefault(task_of(candidate[0]), []).append(candidate)
+    by_task = grouped((task_of(candidate[0]), candidate) for candidate in _expand(matrix))
     return [max(candidates, key=rank)[0] for candidates in by_task.values()] or [{}]
 
 

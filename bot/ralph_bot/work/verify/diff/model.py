@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
+from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.messages.numbers import listed
 from ralph_bot.work.syntax_trees import language_of
@@ -110,9 +111,7 @@ def is_fixture(path: str) -> bool:
 
 def warnings_by_file(kind: WarningKind, matches: Iterable[Match], what: str, advice: str) -> list[CheckWarning]:
     """Return one warning for each file. `what` continues a sentence that begins with its path."""
-    by_path: dict[str, list[Match]] = {}
-    for match in matches:
-        by_path.setdefault(match.source.path, []).append(match)
+    by_path = grouped((match.source.path, match) for match in matches)
     warnings = []
     for path, found in list(by_path.items())[:MAX_WARNINGS_OF_A_KIND]:
         lines = list(dict.fromkeys(str(match.line) for match in found))

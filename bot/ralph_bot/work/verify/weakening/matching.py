@@ -8,6 +8,7 @@ from enum import Enum, auto
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from ralph_bot.grouping import grouped
 from ralph_bot.work.verify.weakening.cases import Case
 
 ASSERTION = re.compile(
@@ -53,9 +54,7 @@ def match_tests(gone: list[Placed], come: list[Placed]) -> list[tuple[Placed, Pl
     )
     pairs = []
     for key in keys:
-        waiting: dict[object, list[Placed]] = {}
-        for placed in come:
-            waiting.setdefault(key(placed), []).append(placed)
+        waiting = grouped((key(placed), placed) for placed in come)
         unmatched = []
         for placed in gone:
             if waiting.get(key(placed)):

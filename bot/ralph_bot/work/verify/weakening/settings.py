@@ -1,10 +1,11 @@
 """Test and lint configuration that a change loosens."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from posixpath import dirname
 
+from ralph_bot.grouping import grouped
 from ralph_bot.work.verify.weakening.commands import is_command, judge_command, parts_of
 from ralph_bot.work.verify.weakening.edit import Edit, Found
 from ralph_bot.work.verify.weakening.formats import Setting, read_settings
@@ -71,7 +72,7 @@ class _File:
     def __init__(self, edit: Edit) -> None:
         self.path = path = edit.path
         old, new = _read(path, edit.old), _read(path, edit.new)
-        self.lost, self.gained = _by_key(old - new), _by_key(new - old)
+        self.lost, self.gained = grouped(sorted(old - new)), grouped(sorted(new - old))
         self.lost_meanings, self.gained_meanings = _meanings(old - new), _meanings(new - old)
         before, after = ({_tool(path, key) for key, _ in settings} for settings in (old, new))
         self.dropped_tools, self.new_tools = before - after, after - before
@@ -124,13 +125,6 @@ def _not_elsewhere(
     key: tuple[str, ...], values: list[str], files: Counter[tuple[str, str]], here: set[tuple[str, str]]
 ) -> list[str]:
     return [value for value in values if files[setting := meaning(key, value)] == int(setting in here)]
-
-
-def _by_key(settings: set[Setting]) -> dict[tuple[str, ...], list[str]]:
-    values = defaultdict(list)
-    for key, value in sorted(settings):
-        values[key].append(value)
-    return values
 
 
 def _meanings(settings: Iterable[Setting]) -> set[tuple[str, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
 
+from ralph_bot.grouping import grouped
 from ralph_bot.work.verify.weakening.cases import EARLY_RETURN, Marker, MarkerKind, Suite
 from ralph_bot.work.verify.weakening.edit import Effect, Found
 from ralph_bot.work.verify.weakening.matching import Placed
@@ -82,11 +83,9 @@ class Skips:
 
 def _users(suite: Suite) -> dict[str, list[int]]:
     """Return the positions of the tests that name each function that holds a marker."""
-    helpers, users = {marker.helper for marker in suite.markers} - {""}, defaultdict(list)
-    for test in suite.tests if helpers else ():
-        for name in helpers.intersection(test.header + test.words):
-            users[name].append(test.position)
-    return users
+    helpers = {marker.helper for marker in suite.markers} - {""}
+    tests = suite.tests if helpers else ()
+    return grouped((name, test.position) for test in tests for name in helpers.intersection(test.header + test.words))
 
 
 def _added(tests: Iterable[tuple[str, list[_Group], list[_Group]]]) -> dict[tuple[str, Marker], tuple[str, ...]]:
