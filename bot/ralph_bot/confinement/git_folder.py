@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_bot.confinement.mirrors import without_login
-from ralph_bot.confinement.mounts import OWN, Mounts, is_inside
+from ralph_bot.confinement.mounts import OWN, Mounts
 from ralph_bot.git.command import Git
-from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
 from ralph_bot.git.submodules import submodule_paths
 
 # This folder, in the git folder, keeps the confined processes' HOME and caches from one process to the next.
@@ -33,8 +32,6 @@ class GitFolder:
         entries = self._git.paths("config", "--list")
         self._settings = "".join(map(_setting, entries))
         self.identity = "".join(_setting(entry) for entry in entries if entry.startswith("user."))
-        # A process could have replaced a file in the work tree with a link to a file that it may not read.
-        self._ignored = "" if is_inside(file := users_excludes_file(tree), [tree]) else read_excludes(file)
         self._files: tuple[bytes, list[str]] = (b"", [])
 
     def committed_files(self) -> list[str]:
@@ -77,9 +74,6 @@ class GitFolder:
                 continue
         (copy / "objects/info/alternates").write_text(f"{OWN / 'objects'}\n")
         (copy / "config").write_bytes(os.fsencode(self._settings))
-        # Without the user's own patterns, `git clean` and `git stash -u` would remove files that the user ignores.
-        exclude = copy / "info/exclude"
-        exclude.write_bytes(os.fsencode(f"{self._ignored}\n{read_excludes(exclude)}"))
 
     def _protect_submodules(self, mounts: Mounts, inside: Path, is_writable: bool) -> None:
         """Ralph's git runs inside submodules, and would obey settings that a process had put there."""

@@ -198,15 +198,9 @@ class Objects:
 
     def copy_tree_from(self, source: "Objects", tree: str) -> None:
         """Copy a tree from a repository that borrows this one's objects."""
-        pack = source.git.raw(
-            "pack-objects",
-            "--quiet",
-            "--revs",
-            "--local",
-            "--missing=allow-any",
-            "--stdout",
-            stdin=f"{tree}\n".encode(),
-        )
+        # A partial clone must not download the files that it has left out.
+        options = ("--quiet", "--revs", "--local", "--missing=allow-any", "--stdout")
+        pack = source.git.raw("pack-objects", *options, stdin=f"{tree}\n".encode())
         self.git("unpack-objects", "-q", stdin=pack)
 
     def write_bundle(self, path: Path, ref: str, commit: str, parents: Sequence[str]) -> None:

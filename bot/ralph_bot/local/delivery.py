@@ -6,7 +6,7 @@ from ralph_bot.local.bookkeeping import Bookkeeping
 from ralph_bot.local.live_plan import LivePlan
 from ralph_bot.local.records import Record, Waiting
 from ralph_bot.workspace.checkout import HEADS, Checkout
-from ralph_bot.workspace.fast_forward import Blocked, Rewrites, fast_forward
+from ralph_bot.workspace.fast_forward import Blocked, fast_forward
 
 
 class Delivery:
@@ -47,55 +47,38 @@ class Delivery:
 
     def deliver(self) -> None:
         """Fast-forward the branch, or else leave the work on a branch of its own. Call `follow` first."""
-        record = self._record
+        checkout, record = self._checkout, self._record
         self._files.tick_ignored_plan()
         if record.head != record.delivered:
             try:
                 self._fast_forward()
             except Blocked as blocked:
-                if self._checkout.tip(record.branch) != self._tip:
+                if checkout.tip(record.branch) != self._tip:
                     self.follow()
                     self.deliver()
                 else:
                     self._wait(str(blocked))
                 return
         if waiting := record.waiting:
-            tip, record.waiting = self._checkout.tip(waiting.branch), None
-            if (
-                tip
-                and self._checkout.objects.descends(record.head, tip)
-                and waiting.branch not in self._checkout.work_trees().values()
-            ):
-                self._checkout.git("update-ref", "-d", HEADS + waiting.branch, tip)
-            self._say(
-                f"The work no longer waits on {waiting.branch}."
-                if tip
-                else f"{waiting.branch} was deleted, so Ralph continues from {record.branch}."
-            )
+            tip, record.waiting = checkout.tip(waiting.branch), None
+            is_in_use = waiting.branch in checkout.work_trees().values()
+            if tip and checkout.objects.descends(record.head, tip) and not is_in_use:
+                checkout.git("update-ref", "-d", HEADS + waiting.branch, tip)
+            self._say(f"No work waits on {waiting.branch} any more. Ralph continues from {record.branch}.")
 
     def _fast_forward(self) -> None:
-        record, plan_file = self._record, self._record.plan_file
+        record, plan = self._record, self._plan
         if self._tip != record.delivered:
             did = "has new commits of yours" if self.to_merge else "was rewritten" if self._tip else "was deleted"
             raise Blocked(f"{record.branch} {did}.")
-        written: list[Rewrites] = []
-
-        def rewrites() -> Rewrites:
-            written.append(self._files.rewrites())
-            return written[-1]
-
-        fast_forward(self._checkout, record.branch, record.delivered, record.head, rewrites)
+        own = fast_forward(self._checkout, record.branch, record.delivered, record.head, self._files.rewrites)
         record.delivered = self._tip = record.head
-        if written and (pair := written[-1].get(plan_file)):
-            if pair[0] != pair[1] and self._plan.on_disk() == pair[1]:
-                self._plan.wrote(pair[1])
-        elif (
-            self._plan.lists_stories
-            and not self._plan.is_ignored
-            and (data := self._checkout.objects.file(record.head, plan_file))
-        ):
+        if own is not None:
+            if record.plan_file in own and plan.on_disk() == own[record.plan_file][1]:
+                plan.wrote(own[record.plan_file][1])
+        elif plan.lists_stories and not plan.is_ignored:
             # This is the version that the person finds when they return to the branch.
-            self._plan.wrote(data)
+            plan.wrote(self._checkout.objects.file(record.head, record.plan_file) or plan.data)
 
     def _wait(self, reason: str) -> None:
         checkout, record, earlier = self._checkout, self._record, self._record.waiting

@@ -14,7 +14,6 @@ from ralph_bot.local.bookkeeping import unwritten
 from ralph_bot.local.notes import Inbox
 from ralph_bot.local.preflight import PreparedLoop
 from ralph_bot.local.records import Records, write_checkpoint
-from ralph_bot.local.recovery import RUN_TAG
 from ralph_bot.local.tree_variables import variables_for_tree
 from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Run
@@ -131,7 +130,7 @@ class Loop:
             is_writable = any(Path(os.environ.get("VIRTUAL_ENV", "")).is_relative_to(path) for path in paths)
             writable = [*self.config.writable_paths, *([variables["VIRTUAL_ENV"]] if is_writable else [])]
             config = self.config.model_copy(update={"writable_paths": writable})
-            self._environments[tree] = Environment(variables | {RUN_TAG: str(checkout.git_dir)}, config, checkout.root)
+            self._environments[tree] = Environment(variables, config, checkout.root)
         return self._environments[tree]
 
     def _has_news(self) -> bool:

@@ -24,6 +24,7 @@ from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.clone import make_clone_folder
 
 Say = Callable[[str], None]
+_Found = tuple[Settings, Layout, PlanFile]
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,8 @@ def open_loop(
                 say(f"The branch's own {layout.plan} counts, and it lists other stories than that on {current}.")
         if is_new and (folder := archive_previous(checkout, layout, current)):
             say(f"The plan names a new branch, so the last plan and its progress were moved to {folder}.")
-        yield _load(
-            checkout, settings, layout, file, None if is_new else records.load(branch, layout.plan), branch, head, say
-        )
+        record = (None if is_new else records.load(branch, layout.plan)) or _new_record(file, branch, head)
+        yield _load(checkout, (settings, layout, file), record, head, say)
 
 
 def preview_loop(checkout: Checkout, flags: Flags, say: Say) -> PreparedLoop:
@@ -90,10 +90,10 @@ def preview_loop(checkout: Checkout, flags: Flags, say: Say) -> PreparedLoop:
     _check_plan_is_there(checkout, layout, branch, head, current)
     if record and branch != current and (data := checkout.objects.file(head, layout.plan)):
         file = read_plan_file(data, layout)
-    return _load(checkout, settings, layout, file, record, branch, head, say)
+    return _load(checkout, (settings, layout, file), record or _new_record(file, branch, head), head, say)
 
 
-def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, Layout, PlanFile]:
+def _read(checkout: Checkout, flags: Flags) -> _Found:
     settings = read_settings(checkout.root, flags)
     layout = layout_to_run(checkout, settings, flags.plan)
     return settings, layout, read_plan_file(plan_bytes(checkout.root, layout), layout)
@@ -124,26 +124,17 @@ def _check_plan_is_there(checkout: Checkout, layout: Layout, branch: str, head: 
         )
 
 
-def _load(
-    checkout: Checkout,
-    settings: Settings,
-    layout: Layout,
-    file: PlanFile,
-    record: Record | None,
-    branch: str,
-    head: str,
-    say: Say,
-) -> PreparedLoop:
+def _new_record(file: PlanFile, branch: str, head: str) -> Record:
+    state, commits = begin_locally(file.issue_text, branch, datetime.now(UTC)), ("base", "head", "delivered", "start")
+    fields = {"branch": branch, "plan_file": file.name, "state": state, "plan_text": file.text}
+    return Record.model_validate(fields | dict.fromkeys(commits, head))
+
+
+def _load(checkout: Checkout, found: _Found, record: Record, head: str, say: Say) -> PreparedLoop:
+    settings, layout, file = found
     root = checkout.root
     prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
     overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
-    if record is None:
-        state, commits = (
-            begin_locally(file.issue_text, branch, datetime.now(UTC)),
-            ("base", "head", "delivered", "start"),
-        )
-        fields = {"branch": branch, "plan_file": layout.plan, "state": state, "plan_text": file.text}
-        record = Record.model_validate(fields | dict.fromkeys(commits, head))
     edited = apply_plan_edit(record, file, layout)
     if record.head in (record.delivered, head):
         record.head = record.delivered = head

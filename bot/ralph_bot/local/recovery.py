@@ -1,10 +1,6 @@
 """Closes the tickets of an interrupted run, and saves what their agents had done. It uses only what is on disk."""
 
-import contextlib
-import os
 from datetime import UTC, datetime
-
-import psutil
 
 from ralph_bot.config import Config
 from ralph_bot.git.command import GitError
@@ -17,8 +13,6 @@ from ralph_bot.publish.publisher import publish
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.clone import existing_trees
 
-# Set for the agent and the gates, to the checkout's git folder.
-RUN_TAG = "RALPH_LOCAL_RUN"
 _INTERRUPTED = "The run was interrupted."
 
 
@@ -27,7 +21,6 @@ def recover(checkout: Checkout) -> list[str]:
     records = Records(checkout)
     if (record := records.running()) is None:
         return []
-    _end_leftover_processes(checkout)
     lines = []
     for ticket in list(record.state.tickets.values()):
         ticket = ticket.model_copy(update={"start": record.starts.get(ticket.id, record.start)})
@@ -75,10 +68,3 @@ def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result |
         for folder in (checkout.folder, *checkout.common_dir.glob("worktrees/*/ralph"))
     )
     return next(filter(None, earlier), None)
-
-
-def _end_leftover_processes(checkout: Checkout) -> None:
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.pid != os.getpid() and process.environ().get(RUN_TAG) == str(checkout.git_dir):
-                process.kill()

@@ -86,10 +86,8 @@ def _finish(prepared: PreparedLoop, loop: Loop, screen: Screen) -> int:
     if state.halt and state.halt.reason in _MAY_LACK_FILES and (absent := loop.copied_files.left_behind):
         lines.append(f"Ralph's clone lacks your ignored {listed(absent)}. If it needs one, name it in `copy_files`.")
     screen.finish([*lines, *waiting_note(record)])
-    if prepared.plan.error:
-        raise BadInput(
-            f"{prepared.plan.error}\nYour last edit to the plan was not followed. Correct it, and run again."
-        )
+    if error := prepared.plan.error:
+        raise BadInput(f"{error}\nYour last edit to the plan was not followed. Correct it, and run again.")
     is_answered = state.halt and state.halt.reason is Reason.ANSWERED and not state.stories_that_are("open")
     return 0 if (state.status is Status.READY or is_answered) and not record.waiting else 1
 
@@ -127,17 +125,14 @@ def _check_agent(checkout: Checkout, settings: Settings) -> None:
     Environment(os.environ, config).executor.check(clone_folder(checkout))
     program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
     # `setup` may be what installs it.
-    if program and not config.setup and not os.access(root / program[1], os.X_OK):
+    if not program or config.setup:
+        return
+    if not os.access(root / (path := os.path.normpath(program[1])), os.X_OK):
         raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
-    if program and not (config.setup or os.path.isabs(program[1])):
-        copied, path = CopiedFiles(checkout, config.copy_files, os.environ), os.path.normpath(program[1])
-        if not (checkout.objects.resolve(f"HEAD:{path}") if not path.startswith("../") else None) and not copied.has(
-            path
-        ):
-            raise BadInput(
-                f"`{program[1]}` is not committed, so Ralph's clone lacks it. "
-                "Commit it, name it in `copy_files`, or give its full path in `agent_command`."
-            )
+    is_there = os.path.isabs(path) or (not path.startswith("../") and checkout.objects.resolve(f"HEAD:{path}"))
+    if not (is_there or CopiedFiles(checkout, config.copy_files, os.environ).has(path)):
+        advice = "Commit it, name it in `copy_files`, or give its full path in `agent_command`."
+        raise BadInput(f"`{program[1]}` is not committed, so Ralph's clone lacks it. {advice}")
 
 
 def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:

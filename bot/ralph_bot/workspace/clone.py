@@ -14,7 +14,6 @@ from pathlib import Path
 from ralph_bot.errors import BadInput
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
-from ralph_bot.git.exclude_files import read_excludes, users_excludes_file
 from ralph_bot.git.objects import Objects
 from ralph_bot.git.submodules import submodules_of
 from ralph_bot.workspace.checkout import Checkout
@@ -100,12 +99,15 @@ class CloneTree(Workspace):
             # The index would keep leaving out the files of patterns that no longer apply.
             (own / "index").unlink(missing_ok=True)
         refs = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-        excludes = (users_excludes_file(checkout.root), common / "info/exclude")
+        # A confined git has neither the person's settings nor their home folder, where ignore patterns may be.
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        ignore_file = checkout.root / checkout.git("config", "--path", f"--default={default}", "core.excludesFile")
+        excludes = [file.read_bytes() for file in (ignore_file, common / "info/exclude") if file.is_file()]
         files = {
             "HEAD": commit,
             "objects/info/alternates": str(common / "objects"),
             "packed-refs": checkout.git(*refs),
-            "info/exclude": "\n".join(map(read_excludes, excludes)),
+            "info/exclude": "\n".join(data.decode("utf-8-sig", "surrogateescape") for data in excludes),
             "config": self._settings(is_sha256=len(commit) > 40),
         }
         for name, text in files.items():

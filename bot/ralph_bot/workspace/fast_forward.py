@@ -20,6 +20,7 @@ from ralph_bot.workspace.checkout import HEADS, Checkout
 
 # For each file that git must leave alone: the content that it has now, and the content that it gets instead.
 Rewrites = Mapping[str, tuple[bytes, bytes]]
+_Rewriter = Callable[[], Rewrites]
 _PATIENCE_SECONDS, _POLL_SECONDS = 5, 0.05
 
 
@@ -31,8 +32,8 @@ class _Busy(Blocked):
     pass
 
 
-def fast_forward(checkout: Checkout, branch: str, old: str, new: str, rewrites: Callable[[], Rewrites] = dict) -> None:
-    """Raises Blocked, and then nothing has changed. `rewrites` is called only if `checkout` itself is on the branch."""
+def fast_forward(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewriter = dict) -> Rewrites | None:
+    """Raises Blocked, and then nothing has changed. Returns the rewrites, if `checkout` itself is on the branch."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
@@ -43,7 +44,7 @@ def fast_forward(checkout: Checkout, branch: str, old: str, new: str, rewrites: 
             time.sleep(_POLL_SECONDS)
 
 
-def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: Callable[[], Rewrites]) -> None:
+def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewriter) -> Rewrites | None:
     trees = checkout.work_trees()
     holder = next((path for path, name in trees.items() if name == branch), checkout.root)
     here = checkout if holder == checkout.root else Checkout(holder)
@@ -75,6 +76,7 @@ def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: Callable
         said = shell.communicate(os.fsencode("\n".join(["{", *steps, "}\n"])))[0]
     if shell.returncode:
         raise Blocked(f"git says: {said.decode(errors='replace').strip()}")
+    return own if trees.get(checkout.root) == branch else None
 
 
 def _check_no_git_runs(trees: Collection[Path]) -> None:
