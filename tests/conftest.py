@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from ralph_bot.fake_github.web import serving
+from tests.rig import fake_downloads, fake_manifest
 from tests.rig.agent import Agent
 from tests.rig.bench import Bench
 from tests.rig.github import GitHub
@@ -45,7 +46,7 @@ def zygote():
 
 @pytest.fixture
 def site(tmp_path):
-    with serving(tmp_path / "sandbox") as served:
+    with serving(tmp_path / "sandbox", fake_manifest.blueprint, fake_downloads.blueprint) as served:
         yield served
 
 

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 from email.utils import format_datetime
 from pathlib import Path
 
-from flask import Flask, Response, g, jsonify, request
+from flask import Blueprint, Flask, Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from ralph_bot import fake_github
-from ralph_bot.fake_github import attachments, graphql_api, smart_http
+from ralph_bot.fake_github import graphql_api, smart_http
 from ralph_bot.fake_github.instance import Instance, Interceptor
 from ralph_bot.fake_github.models import Exchange, Refusal
 from ralph_bot.fake_github.routing import current_site
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[Instance]:
+def serving(folder: Path, *more_routes: Blueprint) -> Iterator[Instance]:
     site = Instance(folder)
 
     class Handler(WSGIRequestHandler):
@@ -30,7 +30,7 @@ def serving(folder: Path) -> Iterator[Instance]:
         def log(self, type: str, message: str, *args: object) -> None:
             pass
 
-    server = make_server("127.0.0.1", 0, _application(site), threaded=True, request_handler=Handler)
+    server = make_server("127.0.0.1", 0, _application(site, *more_routes), threaded=True, request_handler=Handler)
     site.url = f"http://127.0.0.1:{server.server_port}"
     thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
     thread.start()
@@ -41,12 +41,11 @@ def serving(folder: Path) -> Iterator[Instance]:
         thread.join()
 
 
-def _application(site: Instance) -> Flask:
+def _application(site: Instance, *more_routes: Blueprint) -> Flask:
     app = Flask(__name__)
     app.config["SITE"] = site
-    app.register_blueprint(graphql_api.blueprint)
-    app.register_blueprint(attachments.blueprint)
-    app.register_blueprint(smart_http.blueprint)
+    for blueprint in (graphql_api.blueprint, smart_http.blueprint, *more_routes):
+        app.register_blueprint(blueprint)
     for name in (found.name for found in pkgutil.iter_modules(fake_github.__path__) if found.name.startswith("rest_")):
         # Each has routes under a repository, a blueprint for any others, or both.
         routes = importlib.import_module(f"{fake_github.__name__}.{name}")

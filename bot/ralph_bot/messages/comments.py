@@ -3,8 +3,8 @@
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.messages import markers
-from ralph_bot.messages.offer import offer_text
 from ralph_bot.messages.view import LoopView
+from ralph_bot.sanitize.escape import fenced, with_visible_characters
 from ralph_bot.sanitize.templates import Trusted, post
 
 
@@ -34,9 +34,22 @@ def notice_comment(view: LoopView | None, notice: Notice) -> str:
     elif notice.halt:
         body = view.render("notice", topic=notice.topic, values=notice.values, text=halt_text(view, notice.halt))
     elif notice.topic is Topic.OFFER:
-        body = offer_text(view, notice)
+        body = _offer_text(view, notice)
     elif notice.topic is Topic.PLAN:
         body = view.render("plan")
     else:
         body = view.render("notice", topic=notice.topic, values=notice.values, text=view.render("checks"))
     return markers.marked(notice.key, body)
+
+
+def _offer_text(view: LoopView, notice: Notice) -> Trusted:
+    """Escaping would change what the diff says. It needs none, because GitHub acts on nothing in a code block."""
+    values = notice.values
+    shown = with_visible_characters(values["diff"])
+    return view.render(
+        "offer",
+        values=values,
+        paths=values["paths"].split("\n"),
+        diff=Trusted(fenced(shown, "diff")),
+        has_invisible=shown != values["diff"],
+    )

@@ -3,20 +3,20 @@
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal
-from ralph_bot.work.verify.diff import (
-    debug_statements,
-    deleted_files,
-    dependencies,
-    scratch_files,
-    size,
-    special_cases,
-    stubs,
-    swallowed_assertions,
-)
+from ralph_bot.work.verify.diff import deleted_files, dependencies, scratch_files, size, special_cases, stubs
+from ralph_bot.work.verify.diff.added_lines import debug_statements, swallowed_assertions
 from ralph_bot.work.verify.diff.model import read_diff
 from ralph_bot.work.verify.story_change import story_change
 
-_KINDS = (special_cases, stubs, swallowed_assertions, deleted_files, scratch_files, debug_statements, size)
+_KINDS = (
+    special_cases.find,
+    stubs.find,
+    swallowed_assertions,
+    deleted_files.find,
+    scratch_files.find,
+    debug_statements,
+    size.find,
+)
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -25,7 +25,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         return Evidence()
     diff = read_diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
     manifests = dependencies.find(diff)
-    warnings = [warning for kind in _KINDS for warning in kind.find(diff)]
+    warnings = [warning for find in _KINDS for warning in find(diff)]
     return Evidence(warnings=(*warnings, *manifests.warnings), not_checked=(*diff.not_checked, *manifests.not_checked))
 
 
