@@ -52,6 +52,8 @@ class Model:
     final: str = "Finished."
     # The headers and the body of each request, as text.
     requests: list = field(default_factory=list)
+    # Fields that replace those of each reply's usage, in the Messages and Responses formats.
+    usage: dict = field(default_factory=dict)
 
     def move_after(self, body):
         """The conversation so far says which call is next, so retries and side requests do no harm."""
@@ -110,6 +112,12 @@ def _google(model, call_id, call, text):
     }
 
 
+def _with_usage(event, fields):
+    for part in (event, event.get("message", {}), event.get("response", {})):
+        part.get("usage", {}).update(fields)
+    return event
+
+
 _WIRES = {"/messages": _anthropic, "/responses": _responses, "/completions": _chat, ":streamGenerateContent": _google}
 
 
@@ -131,6 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(move.status, {"content-type": "application/json", **move.headers}, json.dumps(move.body(wire)))
             return
         events = wire(json.loads(body).get("model"), f"step_{number}_call", move, model.final)
+        events = [_with_usage(event, model.usage) for event in events]
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
             for event in events

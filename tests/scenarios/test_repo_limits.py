@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from inline_snapshot import snapshot
 
-from ralph_bot.store.git_ref import STATE_REFS, read_summary
+from ralph_bot.store.git_ref import STATE_REFS, read_summary, state_ref
 from tests.rig.github import ONE_STORY
 from tests.rig.paid_agent import BAD_KEY, NO_CREDIT
 
@@ -127,3 +127,18 @@ def test_a_refused_key_pauses_every_loop_with_one_message(github, paid, refusal,
     issues[resumed_from].comment(f"/ralph {command}")
     github.run_until_idle(sweeps=0)
     assert statuses(issues) == {"ready": 4}
+
+
+@pytest.mark.comments("ready")
+def test_spending_outlasts_a_deleted_state_ref(github, paid):
+    start_a_new_day(github)
+    github.configure("max_cost_usd_per_day = 10")
+    paid.costs(10)
+    first = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    github.repo.storage.git("update-ref", "-d", state_ref(first.number))
+
+    second = github.open_issue(ONE_STORY)
+    github.run_until_idle(sweeps=0)
+
+    assert (second.status, paid.charges) == ("paused: cost_per_day", [10])

@@ -12,7 +12,7 @@ from ralph_bot.agents.events import Event, EventReader, brief, tool_call
 from ralph_bot.agents.faults import ProviderError, api_error
 from ralph_bot.agents.protocol import Launch, Request
 from ralph_bot.agents.settings import mentions, settings_folder, settings_in
-from ralph_bot.agents.usage import Tokens
+from ralph_bot.agents.usage import Tokens, configured_price
 from ralph_bot.loop.model.result import Fault
 
 _FAULTS = {
@@ -62,7 +62,7 @@ class Claude(Adapter):
             argv += ["--model", request.model]
         if request.max_turns:
             argv += ["--max-turns", str(request.max_turns)]
-        if request.budget_usd:
+        if request.budget_usd and _limits_its_cost(request):
             argv += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
         env = {"DISABLE_AUTOUPDATER": "1"}
         if request.base_url:
@@ -77,6 +77,11 @@ def _mcp_rules(project: Path) -> list[str]:
     """Return a rule that allows the tools of each of the project's MCP servers. No one rule allows them all."""
     servers = Event(settings_in(project / ".mcp.json"))["mcpServers"]
     return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name, _ in servers.items()]
+
+
+def _limits_its_cost(request: Request) -> bool:
+    """Claude Code cannot be told a price, so Ralph enforces the budget for a model that is in `prices`."""
+    return configured_price(request.model or "", request.prices) is None
 
 
 def _total(usage: Event) -> Tokens:
@@ -134,6 +139,8 @@ class ClaudeEvents(EventReader):
         shown = []
         for block in message["content"]:
             if block["type"].text == "tool_use":
+                if not (_limits_its_cost(self.request) and self.meter.has_only_listed_prices):
+                    self.enforce_budget()
                 shown.append(tool_call(block["name"].text, block["input"]))
             elif text := block["text"].text:
                 shown.append(text)

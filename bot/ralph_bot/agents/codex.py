@@ -156,7 +156,7 @@ class _Events(EventReader):
 
 
 def _tokens(usage: Event) -> Tokens:
-    return Tokens(usage["input_tokens"].count, usage["output_tokens"].count, usage["cached_input_tokens"].count)
+    return Tokens(*(usage[f"{name}_tokens"].count for name in ("input", "output", "cached_input", "cache_write_input")))
 
 
 def _problem(said: str) -> ProviderError:

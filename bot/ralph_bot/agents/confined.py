@@ -36,7 +36,7 @@ class ConfinedRun:
         self._name, self._adapter = agent.name, agent.adapter if isinstance(agent, Chosen) else None
         self._original, self._folder = request, request.scratch / "settings"
         self._route = self._adapter.route(request) if self._adapter else None
-        self._spending = Spending(request.budget_usd, request.budget_tokens)
+        self._spending = Spending(request.budget_usd, request.budget_tokens, request.prices)
         self._gateway = Gateway(self._route, request.env, self._spending) if self._route else None
         self._reported_version: int | None = None
         self.request = replace(request, is_confined=True)
@@ -132,7 +132,10 @@ class ConfinedRun:
                 ProviderError.out_of_tokens(self.request.budget_tokens) if spending.is_out_of_tokens else out_of_money
             )
             failure = Failure(fault=problem.fault, message=problem.message)
-        return replace(answer, usage=spending.usage(self._name, self.request.model), failure=failure)
+        usage, reported = spending.usage(self._name, self.request.model), answer.usage.cost_usd or 0
+        if usage.cost_is_assumed and not answer.usage.cost_is_estimate and reported > (usage.cost_usd or 0):
+            usage = usage.replace(cost_usd=reported, cost_is_assumed=False)
+        return replace(answer, usage=usage, failure=failure)
 
 
 def _without_keys(env: Mapping[str, str]) -> dict[str, str]:

@@ -83,7 +83,7 @@ class EventReader(ABC):
 
     def __init__(self, adapter: Adapter, request: Request) -> None:
         self.adapter, self.request = adapter, request
-        self.meter = Meter(request.model or "")
+        self.meter = Meter(request.model or "", request.prices)
         self.text = ""
         # The error that stops the run. It is cleared again if the CLI recovers.
         self.problem: ProviderError | None = None
@@ -107,10 +107,12 @@ class EventReader(ABC):
     def end_turn(self) -> None:
         """Count a turn, and enforce the limits for a CLI that cannot enforce them itself."""
         self._turns += 1
-        turns, budget = self.request.max_turns, self.request.budget_usd
-        if turns and self._turns >= turns:
+        if (turns := self.request.max_turns) and self._turns >= turns:
             self.end_run(ProviderError.out_of_turns(turns))
-        elif budget and (self.meter.usage(self.adapter.name).cost_usd or 0) >= budget:
+        self.enforce_budget()
+
+    def enforce_budget(self) -> None:
+        if (budget := self.request.budget_usd) and (self.meter.usage(self.adapter.name).cost_usd or 0) >= budget:
             self.end_run(ProviderError.out_of_budget(budget))
 
     def feed(self, line: str) -> str | None:

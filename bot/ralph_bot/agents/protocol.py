@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ralph_bot.config.keys import Price
 from ralph_bot.loop.model.result import Failure, Usage
 
 
@@ -22,6 +23,7 @@ class Request:
     budget_usd: float | None = None
     # Only the gateway enforces this one.
     budget_tokens: int | None = None
+    prices: Mapping[str, Price] = field(default_factory=dict)
     max_turns: int | None = None
     # Images and text files that the prompt names, all in one folder outside the work tree.
     attachments: tuple[Path, ...] = ()

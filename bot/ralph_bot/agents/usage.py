@@ -1,10 +1,16 @@
 """Adds up what a run used, and prices it where the CLI does not."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
 from operator import add
+from typing import Any, Literal
 
+from ralph_bot.config.keys import Price
 from ralph_bot.loop.model.result import Usage
+
+# For a model with no known price. It is above that of the models that the CLIs choose by themselves.
+ASSUMED_PRICE = Price(input=20, output=100, cache_read=2, cache_write=25)
 
 
 @dataclass(frozen=True)
@@ -19,9 +25,26 @@ class Tokens:
         return Tokens(*map(add, astuple(self), astuple(other)))
 
 
+@dataclass(frozen=True)
+class Cost:
+    usd: float
+    source: Literal["configured", "provider", "listed", "assumed"]
+
+
+@dataclass(frozen=True)
+class Details:
+    """What a provider's reply says about its price, besides the tokens."""
+
+    # In the names of genai-prices: further counts, such as web searches, and conditions, such as the service tier.
+    counts: Mapping[str, Any] = field(default_factory=dict)
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    # OpenRouter states the cost itself.
+    usd: float = 0
+
+
 class Meter:
-    def __init__(self, model: str) -> None:
-        self.model = model
+    def __init__(self, model: str, prices: Mapping[str, Price]) -> None:
+        self.model, self._prices = model, prices
         self.reported_cost = 0.0
         self.peak_context = 0
         # For each model: its tokens, and the number of requests that they took.
@@ -37,39 +60,79 @@ class Meter:
         requests = {model: count for model, (_, count) in self._used.items()}
         self._used = {model: (tokens, requests.get(model, 1)) for model, tokens in totals.items()} or self._used
 
+    def _costs(self) -> list[Cost]:
+        """Some prices rise with the size of one request, so the average request is priced, not the sum."""
+        return [
+            price([model], tokens, self._prices, requests=requests)
+            for model, (tokens, requests) in self._used.items()
+            # A CLI that names no model may still know what it costs.
+            if (tokens.input or tokens.output) and (model or not self.reported_cost)
+        ]
+
+    @property
+    def has_only_listed_prices(self) -> bool:
+        """Otherwise the CLI's own figure is not what Ralph charges."""
+        return all(cost.source == "listed" for cost in self._costs())
+
     def usage(self, agent: str) -> Usage:
-        used = {model: use for model, use in self._used.items() if use[0].input or use[0].output}
-        total = sum((tokens for tokens, _ in used.values()), Tokens())
-        estimate = None
-        if used and not self.reported_cost:
-            prices = [price(model, tokens, requests) for model, (tokens, requests) in used.items()]
-            estimate = sum(prices) or None
+        used = {model: tokens for model, (tokens, _) in self._used.items() if tokens.input or tokens.output}
+        total, costs = sum(used.values(), Tokens()), self._costs()
+        usd, is_assumed = sum(cost.usd for cost in costs), any(cost.source == "assumed" for cost in costs)
+        is_reported = self.reported_cost > (usd if is_assumed else 0) and (is_assumed or self.has_only_listed_prices)
         return Usage(
             agent=agent,
-            model=self.model or max(used, key=lambda model: used[model][0].input, default=""),
+            model=self.model or max(used, key=lambda model: used[model].input, default=""),
             input_tokens=total.input if used else None,
             output_tokens=total.output if used else None,
             peak_context_tokens=self.peak_context or None,
-            cost_usd=self.reported_cost or estimate,
-            cost_is_estimate=estimate is not None,
+            cost_usd=self.reported_cost if is_reported else usd if used else None,
+            cost_is_estimate=bool(usd) and not is_reported,
+            cost_is_assumed=is_assumed and not is_reported,
         )
 
 
-def price(model: str, tokens: Tokens, requests: int = 1) -> float:
-    """Return the cost according to genai-prices, or 0 if the model is not on its list."""
+def configured_price(model: str, prices: Mapping[str, Price]) -> Price | None:
+    """A CLI may put a provider before the model's name, or the size of its context after it."""
+    name = _bare_name(model)
+    return prices.get(model) or next((price for key, price in prices.items() if _bare_name(key) == name), None)
+
+
+def _bare_name(model: str) -> str:
+    return model.rpartition("/")[2].partition("[")[0]
+
+
+def price(
+    names: Sequence[str], tokens: Tokens, prices: Mapping[str, Price], details: Details | None = None, requests: int = 1
+) -> Cost:
+    """Price the tokens of a model that has any of these names. An unknown price is never taken as zero."""
+    read, details = min(tokens.cache_read, tokens.input), details or Details()
+    tokens = Tokens(tokens.input, tokens.output, read, min(tokens.cache_write, tokens.input - read))
+    for name in names:
+        if configured := configured_price(name, prices):
+            return Cost(_at(configured, tokens), "configured")
+    if details.usd:
+        return Cost(details.usd, "provider")
+    for name in names:
+        # Some providers' further counts contradict their totals.
+        for counts in (details.counts, {}):
+            with suppress(LookupError, ValueError):
+                return Cost(_listed(name, tokens, requests, counts, details.conditions), "listed")
+    return Cost(_at(ASSUMED_PRICE, tokens), "assumed")
+
+
+def _at(price: Price, tokens: Tokens) -> float:
+    cached = ((price.cache_read, tokens.cache_read), (price.cache_write, tokens.cache_write))
+    difference = sum((rate - price.input) * count for rate, count in cached if rate is not None)
+    return (price.input * tokens.input + price.output * tokens.output + difference) / 1e6
+
+
+def _listed(
+    model: str, tokens: Tokens, requests: int, counts: Mapping[str, Any], conditions: Mapping[str, str]
+) -> float:
     import genai_prices
 
-    # Some prices rise with the size of one request, so the average request is priced, not the sum.
-    cache_read = min(tokens.cache_read, tokens.input)
-    usage = genai_prices.Usage(
-        input_tokens=tokens.input // requests,
-        output_tokens=tokens.output // requests,
-        cache_read_tokens=cache_read // requests,
-        cache_write_tokens=min(tokens.cache_write, tokens.input - cache_read) // requests,
-    )
-    provider, _, name = model.rpartition("/")
-    try:
-        found = genai_prices.calc_price(usage, name, provider_id=provider.partition("/")[0] or None)
-    except (LookupError, ValueError):
-        return 0
+    average = {f"{name}_tokens": count // requests for name, count in vars(tokens).items()}
+    provider = model.rpartition("/")[0].partition("/")[0] or ("aws" if "anthropic." in model else None)
+    usage = genai_prices.Usage(**{**counts, **average})
+    found = genai_prices.calc_price(usage, _bare_name(model), provider_id=provider, price_context=conditions)
     return float(found.total_price) * requests

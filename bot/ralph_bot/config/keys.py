@@ -36,6 +36,7 @@ _NUMBER, _ANY_CASE = BeforeValidator(_number), BeforeValidator(_word)
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
 Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER]
+DollarsOrZero = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
 Count = Annotated[int, Field(gt=0), _NUMBER]
 CountOrZero = Annotated[int, Field(ge=0), _NUMBER]
 OutsidePath = Annotated[str, AfterValidator(outside_path)]
@@ -102,6 +103,24 @@ class Gate(Model):
         return {name: str(value).lower() if isinstance(value, int | float) else value for name, value in env.items()}
 
 
+class Price(Model):
+    """A model's price, in dollars for a million tokens. Cached tokens cost the same as other input unless it is set."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: DollarsOrZero
+    output: DollarsOrZero
+    cache_read: DollarsOrZero | None = None
+    cache_write: DollarsOrZero | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_number_is_the_price_of_every_token(cls, price: object) -> object:
+        if isinstance(price, dict) and price and not price.keys() & cls.model_fields.keys():
+            raise ValueError('Give `input` and `output`, and put a name that has a dot in quotes, as in "gpt-4.1"')
+        return price if isinstance(price, dict | Price) else {"input": price, "output": price}
+
+
 class Config(Model):
     model_config = ConfigDict(extra="forbid")
 
@@ -151,8 +170,9 @@ class Config(Model):
     max_iterations: Count | None = None
     max_cost_usd: Dollars = 25
     max_cost_usd_per_call: Dollars | None = None
-    max_cost_usd_per_day: Dollars | None = None
+    max_cost_usd_per_day: Dollars | None = 50
     max_cost_usd_per_month: Dollars | None = None
+    prices: dict[str, Price] = Field(default_factory=dict)
     max_tokens: Count = 100_000_000
     max_calls_per_hour: Count = 100
     max_parallel: Count = 3

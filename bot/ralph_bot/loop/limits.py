@@ -24,10 +24,8 @@ def cost_cap(state: State, config: Config) -> float:
     return config.max_cost_usd + state.grants.cost_usd
 
 
-def call_budget(state: State, config: Config) -> float:
-    """Return the most that the loop's next agent call may spend, before the repository's limits are applied."""
-    per_call = config.max_cost_usd_per_call or max(DEFAULT_CALL_USD, config.max_cost_usd / 2)
-    return max(0, min(per_call, cost_cap(state, config) - state.cost_usd - reserved_usd(state)))
+def cost_cap_per_call(config: Config) -> float:
+    return config.max_cost_usd_per_call or max(DEFAULT_CALL_USD, config.max_cost_usd / 2)
 
 
 def reserved_usd(state: State) -> float:

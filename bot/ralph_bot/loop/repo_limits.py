@@ -13,8 +13,10 @@ from ralph_bot.loop.model.status import Halt, Reason
 HOUR = timedelta(hours=1)
 # No call starts with less than this share of a cap, because it would be stopped before it did anything useful.
 SMALLEST_SHARE = 0.05
-# Calls that run at once divide a cap into parts that are no smaller than this.
-SMALLEST_PART = 0.1
+# The same, until the loop has seen what a change costs.
+SMALLEST_FIRST_SHARE = 0.2
+# A call that shares money with others gets at least this much, and at least twice the cost of the most expensive one.
+ENOUGH_USD = 5
 # Sums of floats are compared with this tolerance.
 _ROUNDING = 1e-9
 
@@ -47,45 +49,32 @@ def allowance(state: State, others: OtherLoops, config: Config, now: datetime, c
     None means that other calls have reserved what is left of a cap, so the loop must wait for their results.
     `calls` is the number of the loop's calls that could start now. They share what is left.
     """
-    today, budget = _day(now), _share_of_the_loops_budget(state, config, calls)
-    if budget is None:
-        return None
-    month = today.replace(day=1)
+    today, highest, own = _day(now), _highest_call_cost(state), limits.reserved_usd(state)
+    month, left = today.replace(day=1), max(0, limits.cost_cap(state, config) - state.cost_usd)
+    # What the call would get if no other were running, and what no call has reserved.
+    alone, free = min(limits.cost_cap_per_call(config), left), left - own
     periods = (
         (Reason.COST_PER_MONTH, config.max_cost_usd_per_month, month, (month + timedelta(days=31)).replace(day=1)),
         (Reason.COST_PER_DAY, config.max_cost_usd_per_day, today, today + timedelta(days=1)),
     )
-    spent, reserved = [*spent_this_month(state, now).items(), *others.spent], others.reserved_usd
-    reserved, must_wait = reserved + limits.reserved_usd(state), False
+    spent = [*spent_this_month(state, now).items(), *others.spent]
     for reason, cap, first_day, next_period in periods:
         if cap is None:
             continue
         left = cap - sum(usd for day, usd in spent if day >= first_day)
-        needed = min(budget, cap, max(_highest_call_cost(state), cap * SMALLEST_SHARE)) - _ROUNDING
-        if left < needed:
+        least = max(highest or min(ENOUGH_USD, cap * SMALLEST_FIRST_SHARE), cap * SMALLEST_SHARE)
+        if left < min(alone, cap, least) - _ROUNDING:
             return Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
-        must_wait = must_wait or left - reserved < needed
-        budget = min(budget, left - reserved, max((left - reserved) / calls, needed, cap * SMALLEST_PART))
-    return None if must_wait else budget
-
-
-def _share_of_the_loops_budget(state: State, config: Config, calls: int) -> float | None:
-    """Return None if the loop's running calls have reserved so much that another could not finish."""
-    cap, budget, reserved = (
-        limits.cost_cap(state, config),
-        limits.call_budget(state, config),
-        limits.reserved_usd(state),
-    )
-    needed = config.max_cost_usd_per_call or max(_highest_call_cost(state), config.max_cost_usd * SMALLEST_PART)
-    left = cap - state.cost_usd - reserved
-    return None if reserved and left < needed - _ROUNDING else min(budget, max(left / calls, needed))
+        alone, free = min(alone, left), min(free, left - own - others.reserved_usd)
+    enough = min(alone, config.max_cost_usd_per_call or max(ENOUGH_USD, 2 * highest))
+    return None if free < enough - _ROUNDING else min(alone, max(free / calls, enough))
 
 
 def _highest_call_cost(state: State) -> float:
-    """Return the highest cost of a call that ran to its end. The cost of the others may be only their reservation."""
+    """Return the highest cost of a call that could change files. A lost call's cost may be only its reservation."""
     cut_short = (Fault.LOST, Fault.INTERRUPTED)
     calls = [run for run in state.ledger if not (run.failure and run.failure.fault in cut_short)]
-    return max((run.usage.cost_usd or 0 for run in calls), default=0)
+    return max((run.usage.cost_usd or 0 for run in calls if not run.step.is_read_only), default=0)
 
 
 def _day(moment: datetime) -> date:

@@ -6,14 +6,16 @@ from ralph_bot.loop.model.result import GateResult, Timing, Usage
 
 
 def cost(usages: Sequence[Usage]) -> str:
-    """Format the total cost. An unknown cost is never shown as 0."""
-    known = [usage for usage in usages if usage.cost_usd]
-    if not known:
+    """Format the total cost. An unknown cost is never shown as 0, nor a part as the total."""
+    known = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
+    total, unknown = sum(known), len(usages) - len(known)
+    if not known or (unknown and total < 0.01):
         return "unknown" if usages else "none yet"
-    total = sum(usage.cost_usd or 0 for usage in known)
-    amount = f"${total:.2f}" if total >= 0.01 else "under $0.01"
-    remarks = ["estimate"] if any(usage.cost_is_estimate for usage in known) else []
-    if unknown := len(usages) - len(known):
+    amount = "under $0.01" if 0 < total < 0.01 else f"{'at least ' if unknown else ''}${total:.2f}"
+    remarks = ["estimate"] if any(usage.cost_is_estimate for usage in usages) else []
+    if any(usage.cost_is_assumed for usage in usages):
+        remarks = ["assumes a high price for a model not in `prices`"]
+    if unknown:
         remarks.append(f"unknown for {count(unknown, 'run')}")
     return f"{amount} ({'; '.join(remarks)})" if remarks else amount
 

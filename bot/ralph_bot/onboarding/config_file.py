@@ -9,10 +9,14 @@ from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.confinement import ConfinementProposal
 from ralph_bot.onboarding.detection.proposal import Proposal
 
-# With the other defaults, this lets `max_parallel` loops reserve their calls at once.
-PROPOSED_DAILY_USD = 50
-_OFTEN_CHANGED = {
+# Ralph cannot learn what `agent_command` costs, so `init` limits its calls.
+PROPOSED_CALLS_PER_HOUR = 20
+NO_MONEY_LIMITS = "Ralph cannot learn what `agent_command` costs, so the limits on money and tokens do not apply."
+_MONEY = {
     "max_cost_usd": "The most that one issue may cost, in dollars.",
+    "max_cost_usd_per_day": "The most that all issues together may cost in one day (UTC), in dollars.",
+}
+_OFTEN_CHANGED = {
     "agent_timeout": "Seconds for one run of the agent.",
     "approve_plan": "Wait for `/ralph approve` before any code is written.",
     "protected_paths": "What the agent may not change, as in .gitignore. Workflows and this file are always protected.",
@@ -21,7 +25,11 @@ _OFTEN_CHANGED = {
 
 
 def new_config(proposal: Proposal, agent: Mapping[str, object], confinement: ConfinementProposal) -> str:
-    defaults = Config()
+    defaults, is_priced = Config(), "agent_command" not in agent
+    optional = (_MONEY if is_priced else {}) | _OFTEN_CHANGED
+    call_limit = f"# {NO_MONEY_LIMITS}\n# This limits the calls of all issues together.\n" + tomlkit.dumps(
+        {"max_calls_per_hour": PROPOSED_CALLS_PER_HOUR}
+    )
     gates = proposal.gates | {
         n: proposal.gates[n].model_copy(update={"confine": False}) for n in confinement.exempt_gates
     }
@@ -34,9 +42,8 @@ def new_config(proposal: Proposal, agent: Mapping[str, object], confinement: Con
         + _setting("setup", " && ".join(proposal.setup), "make deps"),
         "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
         + _setting("fix", " && ".join(proposal.fix), "make format"),
-        "# The most that all issues together may cost in one day (UTC), in dollars. Remove it for no such limit.\n"
-        + tomlkit.dumps({"max_cost_usd_per_day": PROPOSED_DAILY_USD}),
-        *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in _OFTEN_CHANGED.items()),
+        *([] if is_priced else [call_limit]),
+        *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in optional.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
         *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in gates.items()),
@@ -58,10 +65,12 @@ def _confinement_settings(confinement: ConfinementProposal) -> str:
 
 
 def with_agent(text: str, agent: Mapping[str, object]) -> str:
-    """Return an existing configuration file with another agent, and nothing else changed."""
+    """Return an existing configuration file with another agent, and with a limit on calls if that agent needs one."""
     document = tomlkit.parse(text)
     if "agent_command" not in agent:
         document.pop("agent_command", None)
+    elif "max_calls_per_hour" not in document:
+        document["max_calls_per_hour"] = PROPOSED_CALLS_PER_HOUR
     # The other Ralph tools' name for the key.
     document.pop("adapter", None)
     document.update(agent)

@@ -14,6 +14,7 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.ci.caches import restores_cache
+from ralph_bot.onboarding.config_file import NO_MONEY_LIMITS
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import LeftOut
@@ -95,6 +96,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
     rows = [
         ("project", (", ".join(proposal.kinds) or "not recognised") if proposal else None),
         ("agent", config.agent_command or config.agent),
+        ("limit", config.agent_command and f"{config.max_calls_per_hour} calls an hour. {NO_MONEY_LIMITS}"),
         ("confine", "true" if config.confine else None),
         ("setup", config.setup),
         ("fix", config.fix),

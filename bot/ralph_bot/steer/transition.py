@@ -188,6 +188,8 @@ class Transition:
             record = with_lessons(record, state.new_lessons, session.mirror.remote)
         if state.tickets.keys() - self._state.tickets.keys():
             record.last_reservation = Reservation(issue=state.issue, replaces=parent, summary=summary)
+        if record != snapshot.ref_index.record or state.cost_usd != self._state.cost_usd:
+            record.spent = snapshot.ref_index.spending_with(state.issue, summary, snapshot.now)
         if record != snapshot.ref_index.record:
             moves |= session.mirror.record_move(snapshot.ref_index, record, f"#{state.issue}: {subject}")
         if draft.commit:

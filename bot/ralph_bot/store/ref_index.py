@@ -1,7 +1,7 @@
 """Ralph's refs at one moment, and what they say about all of the loops."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from ralph_bot.loop.model.base_update import BaseUpdate, find_blocker
 from ralph_bot.loop.model.facts import OtherLoops
@@ -64,6 +64,23 @@ class RefIndex:
         """Return the loops that nothing would steer if their base moved."""
         return [*(issue for issue, loop in self.loops.items() if loop.status is Status.READY), *self.waiting_updates()]
 
+    def _spent_outside_state(self, issue: int, loops: dict[int, Summary]) -> dict[date, float]:
+        """Return the issue's spending that its state no longer has, because the ref was deleted or moved back."""
+        kept = loops[issue].spent if issue in loops else {}
+        return {day: max(0, usd - kept.get(day, 0)) for day, usd in self.record.spent.get(issue, {}).items()}
+
+    def spending_with(self, issue: int, summary: Summary, now: datetime) -> dict[int, dict[date, float]]:
+        """Return the record's `spent` for when the issue has this summary."""
+        loops, month = self.loops | {issue: summary}, now.astimezone(UTC).date().replace(day=1)
+        spent: dict[int, dict[date, float]] = {}
+        for number in sorted({*loops, *self.record.spent}):
+            kept = loops[number].spent if number in loops else {}
+            for day, usd in (*kept.items(), *self._spent_outside_state(number, self.loops).items()):
+                if usd and day >= month:
+                    days = spent.setdefault(number, {})
+                    days[day] = days.get(day, 0) + usd
+        return spent
+
     def other_loops(self, state: State, now: datetime) -> OtherLoops:
         loops = dict(self.loops)
         if (last := self.record.last_reservation) and self.state_commit(last.issue) == last.replaces:
@@ -73,13 +90,14 @@ class RefIndex:
         queued = [place for place in self.queue(blocked=False) if loops[place[1]].status is Status.QUEUED]
         # A loop that is not live can keep a ticket whose run has ended, until a person lets it publish the result.
         has_run = [bool(loop.tickets) and loop.live for loop in others]
+        outside = (self._spent_outside_state(issue, loops) for issue in self.record.spent)
         return OtherLoops(
             running=sum(loop.status.holds_a_slot or runs for loop, runs in zip(others, has_run, strict=True)),
             with_tickets=sum(has_run),
             queued_ahead=sum(place < (state.started_at, state.issue) and place[1] != state.issue for place in queued),
             calls=tuple(call for loop in others for call in loop.calls),
             open_calls=sum(loop.open_calls for loop in others),
-            spent=tuple(day for loop in others for day in loop.spent.items()),
+            spent=tuple(day for days in (*(loop.spent for loop in others), *outside) for day in days.items()),
             reserved_usd=sum(loop.reserved_usd for loop in others),
             base_updates=tuple(loop.base_update for loop in others if loop.base_update),
         )

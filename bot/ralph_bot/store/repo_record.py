@@ -1,10 +1,12 @@
 """The one ref that all of a repository's loops share.
 
 Each loop's share of the limits is in its own summary. A push that opens a ticket also moves this ref, with a lease.
-So of two loops that see the same free slot or the same money, only one can take it.
+So of two loops that see the same free slot or the same money, only one can take it. Spending is repeated here, so
+that it outlasts a loop's state.
 """
 
 import secrets
+from datetime import date
 
 from pydantic import Field, ValidationError
 
@@ -46,6 +48,8 @@ class Totals(StoredModel):
 class RepoRecord(StoredModel):
     pause: RepoPause = Field(default_factory=RepoPause)
     last_reservation: Reservation | None = None
+    # The dollars that each issue has cost on each day of the month.
+    spent: dict[int, dict[date, float]] = Field(default_factory=dict)
     archived: Totals = Field(default_factory=Totals)
     # Oldest first, and the highest number that any has had.
     lessons: list[Lesson] = Field(default_factory=list)

@@ -13,7 +13,7 @@ from tests.rig.github import ONE_STORY
 from tests.rig.model import CACHED, INPUT, OUTPUT
 
 MODEL = "claude-sonnet-4-5"
-EACH_USD = price(MODEL, Tokens(INPUT, OUTPUT, CACHED))
+EACH_USD = price([MODEL], Tokens(INPUT, OUTPUT, CACHED), {}).usd
 PROGRAM = """\
 #!/bin/bash
 echo '{"type": "result", "subtype": "success", "total_cost_usd": 0.0001, "result": "Nearly free."}'

@@ -46,15 +46,15 @@ def test_a_stated_date_becomes_a_time():
 
 
 def cost(model, *requests):
-    meter = Meter(model)
+    meter = Meter(model, {})
     for tokens in requests:
         meter.add_request(tokens)
     return meter.usage("agent").cost_usd
 
 
 @pytest.mark.parametrize("model", ["homegrown-7b", "ollama/gpt-4.1", ""])
-def test_a_model_with_no_price_costs_an_unknown_amount(model):
-    assert cost(model, Tokens(5000, 100)) is None
+def test_a_model_with_no_price_is_charged_a_high_one(model):
+    assert cost(model, Tokens(5000, 100)) == pytest.approx(0.11)
 
 
 def test_many_small_requests_are_not_priced_as_one_long_one():
@@ -65,7 +65,7 @@ def test_many_small_requests_are_not_priced_as_one_long_one():
 
 
 def test_closing_totals_replace_what_was_counted_even_under_another_name():
-    meter = Meter("flash")
+    meter = Meter("flash", {})
     meter.add_request(Tokens(1000, 10))
     meter.set_totals({})
     assert meter.usage("agent").tokens == 1010

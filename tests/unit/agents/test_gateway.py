@@ -25,8 +25,8 @@ ASKED = {"model": "claude-sonnet-4-5", "max_tokens": 4000, "stream": True}
 
 
 class Client:
-    def __init__(self, stack, url, usd=None, tokens=None):
-        self.gateway = Gateway(Route(url, ("KEY",)), {"KEY": KEY}, Spending(usd, tokens))
+    def __init__(self, stack, url, usd=None, tokens=None, prices=None):
+        self.gateway = Gateway(Route(url, ("KEY",)), {"KEY": KEY}, Spending(usd, tokens, prices or {}))
         server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
         server.daemon_threads, self._stack = True, stack
         self._address = stack.enter_context(running(server)).server_address
@@ -174,4 +174,4 @@ def test_usage_is_read_from_a_reply_or_else_estimated_from_its_size(is_stream, t
 
 def test_a_base_url_with_no_scheme_is_refused():
     with pytest.raises(BadInput, match="Correct `base_url`"):
-        Gateway(Route("localhost:11434/v1", ()), {}, Spending(None, None))
+        Gateway(Route("localhost:11434/v1", ()), {}, Spending(None, None, {}))

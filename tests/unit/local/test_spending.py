@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -78,3 +79,59 @@ def test_a_file_that_was_committed_with_other_line_ends_is_not_uncommitted_work(
     laptop.expect(0, "run")
 
     assert "old.txt" not in laptop.git("diff", "--name-only", "main", "HEAD")
+
+
+def assert_pauses_for_the_day(laptop, *arguments):
+    running = laptop.start("run", *arguments)
+    wait_until(lambda: "max_cost_usd_per_day" in running.log.read_text())
+    os.kill(running.pid, signal.SIGINT)
+    assert running.result().code == 130
+
+
+def plan_in_a_new_work_tree(laptop, claude, name):
+    tree = laptop.work_tree(name)
+    tree.env |= claude.env
+    tree.commit({"prd.json": prd(name, branch=f"ralph/{name}")})
+    return tree
+
+
+@pytest.mark.parametrize("has_journal", [True, False])
+def test_spending_outlasts_an_archived_plan(laptop, claude, has_journal):
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 10\n"})
+    claude.costs(10)
+    laptop.expect(0, "run")
+    if not has_journal:
+        shutil.rmtree(laptop.path / ".git/ralph/spending")
+    laptop.expect(0, "archive", "first")
+    laptop.commit({"prd.json": prd("Another")})
+
+    assert_pauses_for_the_day(laptop)
+    assert claude.charges == [10]
+
+
+@pytest.mark.parametrize("since", ["removed", "it has no journal"])
+def test_the_daily_cap_counts_other_work_trees(laptop, claude, since):
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 2\n"})
+    (other := plan_in_a_new_work_tree(laptop, claude, "other")).expect(0, "run")
+    if since == "removed":
+        laptop.git("worktree", "remove", "--force", str(other.path))
+    else:
+        shutil.rmtree(laptop.path / ".git/ralph/spending")
+
+    assert_pauses_for_the_day(laptop)
+    assert claude.charges == [2]
+
+
+def test_a_run_waits_for_money_that_another_work_tree_has_reserved(laptop, agent, claude):
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 10\n"})
+    other = plan_in_a_new_work_tree(laptop, claude, "other")
+    agent.once("story", laptop.hang(), "echo first > first.txt")
+    first = laptop.start("run")
+    laptop.hung()
+
+    second = other.start("run")
+    wait_until(lambda: "another work tree have reserved" in second.log.read_text())
+    assert len(agent.calls) == 1
+    laptop.release()
+
+    assert (first.result().code, second.result().code, claude.charges) == (0, 0, [2, 2])

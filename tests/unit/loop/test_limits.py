@@ -293,11 +293,13 @@ def test_labels_choose_only_among_what_is_allowed(labels, agent, model):
     ("usages", "words"),
     [
         ([Usage()], "unknown"),
-        ([Usage(cost_usd=0)], "unknown"),
+        ([Usage(cost_usd=0)], "$0.00"),
+        ([Usage(cost_usd=0.001), Usage(input_tokens=18_000_000)], "unknown"),
+        ([Usage(cost_usd=2, cost_is_assumed=True)], "$2.00 (assumes a high price for a model not in `prices`)"),
         ([Usage(cost_usd=0.001)], "under $0.01"),
         ([Usage(cost_usd=1), Usage(cost_usd=0.5, cost_is_estimate=True)], "$1.50 (estimate)"),
-        ([Usage(cost_usd=1), Usage()], "$1.00 (unknown for 1 run)"),
+        ([Usage(cost_usd=1), Usage()], "at least $1.00 (unknown for 1 run)"),
     ],
 )
-def test_a_cost_is_never_shown_as_zero(usages, words):
+def test_an_unknown_cost_is_never_shown_as_zero_nor_a_part_as_the_total(usages, words):
     assert numbers.cost(usages) == words

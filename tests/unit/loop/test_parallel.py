@@ -130,7 +130,9 @@ def test_running_calls_count_against_the_iteration_limit_and_finished_work_is_st
     [
         ({"max_cost_usd": 24}, [8, 8, 8]),
         ({"max_cost_usd": 24, "max_cost_usd_per_call": 10}, [10, 10]),
-        ({"max_cost_usd_per_day": 9}, [3, 3, 3]),
+        ({"max_cost_usd_per_day": 18}, [6, 6, 6]),
+        ({"max_cost_usd_per_day": 12}, [5, 5]),
+        ({"max_cost_usd_per_day": 9, "max_cost_usd_per_call": 3}, [3, 3, 3]),
         ({"max_calls_per_hour": 2}, [25 / 3, 25 / 3]),
     ],
 )

@@ -10,7 +10,7 @@ from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.store.git_ref import summary_of
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import RepoRecord, Reservation
-from tests.rig.engine import START, Loop
+from tests.rig.engine import START, Loop, independent
 
 TODAY, YESTERDAY, LAST_MONTH = START.date(), date(2026, 1, 4), date(2025, 12, 31)
 DAY, MONTH = {"max_cost_usd_per_day": 20}, {"max_cost_usd_per_month": 100}
@@ -23,10 +23,13 @@ def loop_beside(others, **config):
 @pytest.mark.parametrize(
     ("config", "spent", "reserved", "expected"),
     [
-        ({}, [(TODAY, 1000)], 0, 12.5),
+        ({}, [(TODAY, 50)], 0, "paused: cost_per_day until 2026-01-06"),
+        ({}, [(TODAY, 47)], 0, "paused: cost_per_day until 2026-01-06"),
+        ({"max_cost_usd_per_day": 2000}, [(TODAY, 1000)], 0, 12.5),
         ({"max_cost_usd": 4}, [], 0, 4),
         ({"max_cost_usd_per_call": 2}, [], 0, 2),
-        (DAY, [(YESTERDAY, 20), (TODAY, 5)], 12, 3),
+        (DAY, [(YESTERDAY, 20), (TODAY, 5)], 9, 6),
+        (DAY, [(TODAY, 5)], 12, "queued"),
         (DAY, [(TODAY, 10), (TODAY, 9.5)], 0, "paused: cost_per_day until 2026-01-06"),
         (DAY, [(TODAY, 7.5)], 12.5, "queued"),
         (MONTH, [(LAST_MONTH, 100), (YESTERDAY, 92)], 0, 8),
@@ -117,3 +120,33 @@ def test_a_command_for_all_loops_that_is_heard_late_does_not_undo_a_newer_one():
     newer.say("/ralph resume all")
     loop.see(repo_pause=newer.state.new_repo_pause).finish()
     assert (loop.state.new_repo_pause, loop.step, loop.notices[0].values["applied"]) == (None, "review", "")
+
+
+@pytest.mark.parametrize("spent", [0, 2, 4.9])
+@pytest.mark.parametrize("width", [1, 3, 6])
+def test_stories_that_run_at_once_wait_for_money_instead_of_being_cut_off(width, spent):
+    others = OtherLoops(spent=((TODAY, spent),))
+    loop = Loop(independent(6), {"other_loops": others}, parallel_stories=width, max_cost_usd_per_day=17, review=False)
+    while loop.state.tickets:
+        ticket = next(iter(loop.state.tickets.values()))
+        assert not ticket.may_use_agent or ticket.budget_usd >= 2
+        loop.finish(usage=Usage(agent="a", cost_usd=2) if ticket.may_use_agent else Usage())
+    assert (len(loop.state.stories_that_are("passed")), loop.state.cost_usd) == (6, 12)
+
+
+def test_the_record_keeps_what_a_state_no_longer_has_and_counts_nothing_twice():
+    def summary(usd):
+        return summary_of(Loop(stories=2).finish(usage=Usage(cost_usd=usd)).state, START)
+
+    def spent_beside(issue, loops):
+        others = RefIndex(loops=loops, record=record).other_loops(Loop(facts={"issue": issue}).state, START)
+        return sum(usd for _, usd in others.spent)
+
+    # Issue 2 was written by a release that kept no such record.
+    before = RefIndex(loops={2: summary(1)}, record=RepoRecord(spent={3: {LAST_MONTH: 9}}))
+    record = RepoRecord(spent=before.spending_with(1, summary(4), START))
+
+    assert record.spent == {1: {TODAY: 4}, 2: {TODAY: 1}}
+    assert [spent_beside(9, loops) for loops in ({}, {1: summary(3)}, {1: summary(4), 2: summary(1)})] == [5, 5, 5]
+    assert [spent_beside(1, loops) for loops in ({}, {1: summary(4)})] == [5, 1]
+    assert RefIndex(record=record).spending_with(1, summary(2), START)[1] == {TODAY: 6}

@@ -68,17 +68,17 @@ Queued (2)
   #6 Add the feature: paused until 2026-01-05 10:00 UTC, rate_limit
   #8 Add the feature: blocked by #7
 
-Totals                                              All    big  scripted  small
-Pull requests opened                                  2      1         0      1
-Adopted                                               0      0         0      0
-Merged                                                1      1         0      0
-Merged with no human commit                           1      1         0      0
-Closed unmerged                                       0      0         0      0
-Review rounds                                         1      1         0      0
-Median time to ready                              2 min  2 min         -  1 min
-Agent calls                                           5      2         1      2
-Cost                          $3.75 (unknown for 1 run)  $3.00   unknown  $0.75
-Cost per merged pull request             at least $3.75  $3.00         -      -\
+Totals                                                       All    big  scripted  small
+Pull requests opened                                           2      1         0      1
+Adopted                                                        0      0         0      0
+Merged                                                         1      1         0      0
+Merged with no human commit                                    1      1         0      0
+Closed unmerged                                                0      0         0      0
+Review rounds                                                  1      1         0      0
+Median time to ready                                       2 min  2 min         -  1 min
+Agent calls                                                    5      2         1      2
+Cost                          at least $3.75 (unknown for 1 run)  $3.00   unknown  $0.75
+Cost per merged pull request                      at least $3.75  $3.00         -      -\
 """)
 
 

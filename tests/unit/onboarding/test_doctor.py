@@ -31,7 +31,7 @@ def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_
     (patient.folder / "README.md").write_text("Not committed\n")
 
     found = patient.examine()
-    assert [text[:3] for text in found.values()] == ["ok "] * 14, patient.printed
+    assert [text[:3] for text in found.values()] == ["ok "] * 15, patient.printed
     assert found["Gates"].endswith("on this machine: setup, test, lint.")
     assert not any(is_write(exchange) for exchange in site.traffic)
 
@@ -254,3 +254,11 @@ def test_the_manual_has_a_way_on_from_every_halt():
     manual = (ROOT / "docs" / "troubleshooting.md").read_text()
     first_cells = " ".join(re.findall(r"(?m)^\|([^|]+)\|", manual.partition("## Halts")[2]))
     assert set(re.findall(r"`(\w+)`", first_cells)) == set(Reason)
+
+
+def test_a_custom_agent_needs_a_limit_on_calls(patient):
+    patient.push({**workflows(), CONFIG: 'agent_command = "acme"\n'})
+    assert re.match(r"warn .* money and tokens do not apply.*`max_calls_per_hour = 20`", patient.examine()["Limits"])
+
+    patient.push({CONFIG: 'agent_command = "acme"\nmax_calls_per_hour = 5\n'})
+    assert re.match(r"ok 5 calls an hour.* do not apply", patient.examine()["Limits"])

@@ -3,6 +3,7 @@
 import io
 import re
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -234,6 +235,17 @@ def test_a_custom_agents_key_is_named_in_the_configuration_and_stays_in_the_work
     assert 'agent_secrets = ["ACME_LOGIN"]' in checkout.files[CONFIG]
     assert list(checkout.workflow()["jobs"]["work"]["steps"][-1]["env"]) == ["ACME_LOGIN"]
     assert "can read it" not in first.words
+
+
+@pytest.mark.parametrize("existing", [{}, {CONFIG: 'agent = "codex"\n[quality_gates]\ntest = "true"\n'}])
+def test_a_custom_agent_gets_a_limit_on_calls_instead_of_money(checkout, existing):
+    checkout.write(existing)
+
+    said = checkout.init("--agent-command", "acme --yes").words
+
+    assert tomllib.loads(checkout.files[CONFIG])["max_calls_per_hour"] == 20
+    assert "max_cost_usd" not in checkout.files[CONFIG]
+    assert "the limits on money and tokens do not apply" in said
 
 
 READS = dict.fromkeys(("contents", "actions", "issues", "pull-requests"), "read")

@@ -1,13 +1,22 @@
 """Reads the usage in a provider's reply, in the formats of Anthropic, OpenAI and Google."""
 
+from contextlib import suppress
 from typing import Any
 
 from ralph_bot.agents.events import Event
-from ralph_bot.agents.usage import Tokens
+from ralph_bot.agents.usage import Details, Tokens
 
 BYTES_PER_TOKEN = 4
 _MAX_EVENT_BYTES = 50_000_000
 _TEXT_KEYS = ("text", "delta", "content", "partial_json", "thinking", "arguments", "reasoning", "reasoning_content")
+# For each format: a field of its usage that the later ones lack, and the extractor in genai-prices that reads it.
+_FORMATS = (
+    ("promptTokenCount", "google", "default"),
+    ("prompt_tokens", "openai", "chat"),
+    ("input_tokens_details", "openai", "responses"),
+    ("", "anthropic", "default"),
+)
+_CONDITIONS = ("service_tier", "speed")
 
 
 class Reply:
@@ -17,6 +26,7 @@ class Reply:
         self._is_stream = is_stream
         self._unread = bytearray()
         self._usage: dict[str, Any] = {}
+        self._conditions: dict[str, str] = {}
         self._characters = 0
         self._has_failed = False
         self.model = ""
@@ -53,35 +63,33 @@ class Reply:
             # The counts are cumulative, and a later event may leave some out.
             usage = part["usage"] or part["usageMetadata"]
             self._usage |= {name: value.value for name, value in usage.items() if value}
+            self._conditions |= {name: text for name in _CONDITIONS if (text := usage[name].text or part[name].text)}
 
     @property
-    def cost_usd(self) -> float:
-        """Return the cost if the provider states one, as OpenRouter does."""
-        return Event(self._usage)["cost"].amount
+    def details(self) -> Details:
+        return Details(self._counts(), self._conditions, Event(self._usage)["cost"].amount)
+
+    def _counts(self) -> dict[str, Any]:
+        import genai_prices
+
+        # The extractors require these, but a reply that is cut short may lack them.
+        usage = dict.fromkeys(("input_tokens", "output_tokens", "completion_tokens"), 0) | self._usage
+        provider, flavor = next(found for name, *found in _FORMATS if not name or name in usage)
+        with suppress(ValueError):
+            reply = {"usage": usage, "usageMetadata": usage}
+            return vars(genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavor).usage)
+        return {}
 
     def tokens(self, request_bytes: int, is_complete: bool) -> Tokens:
         """Return the provider's count. Where a reply was cut short or has no count, estimate it from the sizes."""
-        counted = _counted(Event(self._usage))
+        counts = Event(self._counts())
+        counted = Tokens(*(counts[f"{name}_tokens"].count for name in vars(Tokens())))
         if (is_complete and counted.input) or (self._has_failed and not self._characters):
             return counted
         output = max(counted.output, self._characters // BYTES_PER_TOKEN)
         return Tokens(
             counted.input or request_bytes // BYTES_PER_TOKEN, output, counted.cache_read, counted.cache_write
         )
-
-
-def _counted(usage: Event) -> Tokens:
-    if usage["promptTokenCount"]:
-        sent = usage["promptTokenCount"].count + usage["toolUsePromptTokenCount"].count
-        output = usage["candidatesTokenCount"].count + usage["thoughtsTokenCount"].count
-        return Tokens(sent, output, usage["cachedContentTokenCount"].count)
-    if usage["prompt_tokens"]:
-        cached = usage["prompt_tokens_details"]["cached_tokens"].count
-        return Tokens(usage["prompt_tokens"].count, usage["completion_tokens"].count, cached)
-    # Anthropic counts cached tokens beside the input, and OpenAI's Responses API counts them as part of it.
-    read, written = usage["cache_read_input_tokens"].count, usage["cache_creation_input_tokens"].count
-    cached = read or usage["input_tokens_details"]["cached_tokens"].count
-    return Tokens(usage["input_tokens"].count + read + written, usage["output_tokens"].count, cached, written)
 
 
 def _text_length(value: Any, key: str = "") -> int:

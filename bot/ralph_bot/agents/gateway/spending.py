@@ -2,10 +2,12 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ralph_bot.agents.gateway.replies import Reply
-from ralph_bot.agents.usage import Tokens, price
+from ralph_bot.agents.usage import Cost, Tokens, price
+from ralph_bot.config.keys import Price
 from ralph_bot.loop.model.result import Usage
 
 
@@ -19,30 +21,29 @@ class Call:
     # None until the provider has accepted the request.
     reply: Reply | None = None
 
-    @property
-    def most(self) -> "_Charge":
+    def most(self, prices: Mapping[str, Price]) -> "_Charge":
         tokens = Tokens(self.request_bytes, self.max_output_tokens)
-        return _Charge(self.model, tokens, price(self.model, tokens))
+        return _Charge(self.model, tokens, price([self.model], tokens, prices))
 
-    def charge(self, is_complete: bool) -> "_Charge":
+    def charge(self, prices: Mapping[str, Price], is_complete: bool) -> "_Charge":
         if self.reply is None:
-            return _Charge(self.model, Tokens(), 0)
+            return _Charge(self.model)
         tokens = self.reply.tokens(self.request_bytes, is_complete)
-        usd = self.reply.cost_usd or price(self.reply.model, tokens) or price(self.model, tokens)
-        return _Charge(self.model or self.reply.model, tokens, usd, not (is_complete and self.reply.cost_usd))
+        cost = price([self.reply.model, self.model], tokens, prices, self.reply.details)
+        return _Charge(self.model or self.reply.model, tokens, cost, not (is_complete and cost.source == "provider"))
 
 
 @dataclass(frozen=True)
 class _Charge:
     model: str
-    tokens: Tokens
-    usd: float
+    tokens: Tokens = field(default_factory=Tokens)
+    cost: Cost = field(default_factory=lambda: Cost(0, "provider"))
     is_estimate: bool = False
 
 
 class Spending:
-    def __init__(self, budget_usd: float | None, budget_tokens: int | None) -> None:
-        self._budget_usd, self._budget_tokens = budget_usd, budget_tokens
+    def __init__(self, budget_usd: float | None, budget_tokens: int | None, prices: Mapping[str, Price]) -> None:
+        self._budget_usd, self._budget_tokens, self._prices = budget_usd, budget_tokens, prices
         self._changed = threading.Condition()
         self._charges: list[_Charge] = []
         self._running: list[Call] = []
@@ -56,7 +57,7 @@ class Spending:
         """Wait while the running requests could spend what is left, so that only one request can pass the budget."""
         with self._changed:
             while not (self._is_closed or self._reaches_a_budget(self._charges)):
-                if not self._reaches_a_budget([*self._charges, *(running.most for running in self._running)]):
+                if not self._reaches_a_budget([*self._charges, *(other.most(self._prices) for other in self._running)]):
                     self._running.append(call)
                     return True
                 self._changed.wait()
@@ -70,7 +71,7 @@ class Spending:
             self.version += 1
 
     def settle(self, call: Call, is_complete: bool) -> None:
-        charge = call.charge(is_complete)
+        charge = call.charge(self._prices, is_complete)
         with self._changed:
             self._running.remove(call)
             self._charges.append(charge)
@@ -89,8 +90,8 @@ class Spending:
         return self._reaches_token_budget(self._charges)
 
     def _reaches_a_budget(self, charges: list[_Charge]) -> bool:
-        is_out_of_money = self._budget_usd is not None and sum(charge.usd for charge in charges) >= self._budget_usd
-        return is_out_of_money or self._reaches_token_budget(charges)
+        usd = sum(charge.cost.usd for charge in charges)
+        return (self._budget_usd is not None and usd >= self._budget_usd) or self._reaches_token_budget(charges)
 
     def _reaches_token_budget(self, charges: list[_Charge]) -> bool:
         tokens = sum(charge.tokens.input + charge.tokens.output for charge in charges)
@@ -99,18 +100,18 @@ class Spending:
     def usage(self, agent: str, model: str | None) -> Usage:
         """Return the usage so far, with an estimate for the replies that are under way."""
         with self._changed:
-            charges = [*self._charges, *(call.charge(is_complete=False) for call in self._running)]
-        total, usd = sum((charge.tokens for charge in charges), Tokens()), sum(charge.usd for charge in charges)
-        largest = max(charges, key=lambda charge: charge.tokens.input, default=_Charge("", Tokens(), 0))
+            charges = [*self._charges, *(call.charge(self._prices, is_complete=False) for call in self._running)]
+        total, usd = sum((charge.tokens for charge in charges), Tokens()), sum(charge.cost.usd for charge in charges)
+        largest = max(charges, key=lambda charge: charge.tokens.input, default=_Charge(""))
         return Usage(
             agent=agent,
             model=model or largest.model,
             input_tokens=total.input,
             output_tokens=total.output,
             peak_context_tokens=largest.tokens.input or None,
-            # Tokens that cost nothing are those of a model with no known price.
-            cost_usd=usd if usd or not total.input else None,
-            cost_is_estimate=any(charge.usd and charge.is_estimate for charge in charges),
+            cost_usd=usd,
+            cost_is_estimate=any(charge.cost.usd and charge.is_estimate for charge in charges),
+            cost_is_assumed=any(charge.cost.usd and charge.cost.source == "assumed" for charge in charges),
             was_confined=True,
             from_gateway=True,
         )

@@ -36,7 +36,7 @@ class Totals:
 
     @property
     def calls_with_unknown_cost(self) -> int:
-        return sum(not usage.cost_usd for usage in self.usages)
+        return sum(usage.cost_usd is None for usage in self.usages)
 
     @property
     def cost_per_merged_usd(self) -> float | None:
@@ -49,7 +49,7 @@ def usages_of(runs: Iterable[Iteration]) -> list[Usage]:
 
 def cost_of(usages: list[Usage]) -> float | None:
     """Return the sum of the known costs, or None if there were calls and none has a known cost."""
-    known = [usage.cost_usd for usage in usages if usage.cost_usd]
+    known = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
     return None if usages and not known else round(sum(known), 6)
 
 
