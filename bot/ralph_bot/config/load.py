@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from ralph_bot.config.dialects import translate
-from ralph_bot.config.keys import AGENT_NAMES, Config, Gate
+from ralph_bot.config.keys import AGENT_NAMES, Config, Gate, Price
 from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.key_aliases import fold
@@ -151,7 +151,7 @@ def _explain(fault: ErrorDetails, name: str, overrides: Mapping[str, Any]) -> st
         return f"{source}: `{key}` is {fault['input']!r:.200}. {fault['msg'].removeprefix('Value error, ')}.{advice}"
     if instead := _INSTEAD.get(fold(key)):
         return f"{source}: the key `{key}` is not understood. {instead}"
-    known = Config.model_fields if len(path) == 1 else Gate.model_fields
+    known = Config.model_fields if len(path) == 1 else Price.model_fields if path[0] == "prices" else Gate.model_fields
     last = key.rpartition(".")[2]
     if last in Config.model_fields:
         return f"{source}: the key `{key}` is not understood. Move `{last}` to the top, above the first [table]."

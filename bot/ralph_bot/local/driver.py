@@ -1,6 +1,7 @@
 """Drives the engine for a checkout: decide, attempt in Ralph's clone, publish, deliver, and repeat."""
 
 import os
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache, partial
@@ -22,7 +23,6 @@ from ralph_bot.loop.model.result import Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.repo_limits import spent_this_month
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
@@ -82,11 +82,20 @@ class Loop:
         """Run until the loop is idle. If this raises, call `stop` and then `recover`."""
         self._records.mark_running(self.record)
         self._start_attempts()
-        while self._attempts.running:
-            if ended := self._attempts.wait(self._has_news):
+        while self._attempts.running or self.record.state.status is Status.QUEUED:
+            if not self._attempts.running:
+                self._wait_for_other_work_trees()
+            elif ended := self._attempts.wait(self._has_news):
                 self._publish(*ended)
             self._start_attempts()
         self._records.mark_ended(self.record)
+
+    def _wait_for_other_work_trees(self) -> None:
+        self._screen.say("Calls in another work tree have reserved what is left of a cap. Waiting for them to end.")
+        others = partial(self._records.spending.other_loops, self.record.state)
+        before = others()
+        while before.reserved_usd and others() == before:
+            time.sleep(1)
 
     def stop(self) -> None:
         self._attempts.stop()
@@ -145,13 +154,14 @@ class Loop:
         if self._attempts.needs_one_tree:
             self.config = self.config.model_copy(update={"parallel_stories": 1})
         self._deliver()
-        facts = self.decide()
-        if not record.state.tickets and self._record_ticks():
-            self._deliver()
+        with self._records.spending.locked():
             facts = self.decide()
-        tickets = [ticket for ticket in record.state.tickets.values() if ticket.id not in self._attempts.running]
-        self.choose_starts(tickets)
-        self._records.save(record)
+            if not record.state.tickets and self._record_ticks():
+                self._deliver()
+                facts = self.decide()
+            tickets = [ticket for ticket in record.state.tickets.values() if ticket.id not in self._attempts.running]
+            self.choose_starts(tickets)
+            self._records.save(record)
         self._inbox.remove(facts.comments)
         for line in self._news.about(record.state):
             self._screen.say(line)
@@ -214,18 +224,10 @@ class Loop:
         keys = frozenset([*(note.key for note in state.inbox.notes), *(comment.key for comment in comments)])
         facts = local_facts(state, record.base, "branch")
         # Until the loop's first commit, the branch is only its base.
-        facts = replace(facts, branch_head=record.head if state.head else None, other_loops=self._other_loops)
+        others = self._records.spending.other_loops(state)
+        facts = replace(facts, branch_head=record.head if state.head else None, other_loops=others)
         runs = dict.fromkeys(record.starts, _UNDER_WAY)
         return replace(facts, comments=comments, comment_keys=keys, runs=runs, to_merge=self._delivery.to_merge)
-
-    @cached_property
-    def _other_loops(self) -> OtherLoops:
-        """Return what this work tree's other plans and branches have spent. None of them runs while this one does."""
-        if not (self.config.max_cost_usd_per_day or self.config.max_cost_usd_per_month):
-            return OtherLoops()
-        own, now = (self.record.branch, self.record.plan_file), datetime.now(UTC)
-        states = [other.state for other in self._records.newest_first() if (other.branch, other.plan_file) != own]
-        return OtherLoops(spent=tuple(day for state in states for day in spent_this_month(state, now).items()))
 
     def _load_fact(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
         record, objects, plan = self.record, self._checkout.objects, self._prepared.plan

@@ -45,8 +45,12 @@ def check_git_locks(checkout: Checkout, branch: str) -> None:
 
 
 def is_running(checkout: Checkout) -> bool:
+    return is_locked(checkout.folder)
+
+
+def is_locked(folder: Path) -> bool:
     try:
-        with (checkout.folder / "lock").open() as file:
+        with (folder / "lock").open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False

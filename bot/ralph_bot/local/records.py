@@ -1,16 +1,18 @@
 """Stores a local loop as a file in the checkout's git folder. Refs keep the commits that it names."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.local.spending import Spending
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import StoredModel, digest
-from ralph_bot.store.formats import load_state, migrated_record, reporting_damage
+from ralph_bot.store.formats import UnreadableState, load_state, migrated_record, reporting_damage
 from ralph_bot.workspace.checkout import Checkout
 
 _CHECKPOINT = "checkpoint.json"
@@ -57,6 +59,7 @@ class Records:
         # Names the loop that is running, or was when its process was killed.
         self._marker = checkout.folder / "away"
         self._kept: set[str] | None = None
+        self.spending = Spending(checkout, _states_in)
 
     def load(self, branch: str, plan_file: str) -> Record | None:
         return _read(self._path(branch, plan_file))
@@ -69,12 +72,14 @@ class Records:
         path = self._path(record.branch, record.plan_file)
         record.patches = {name: record.patches[name] for name in record.state.patches}
         record.starts = {ticket: start for ticket, start in record.starts.items() if ticket in record.state.tickets}
+        self.spending.record(record.state)
         write_atomically(path, record.model_dump_json(by_alias=True).encode())
         if (kept := record.state.saved_commits | set(record.starts.values()) - {record.head}) != self._kept:
             self._checkout.keep(path.stem, kept)
             self._kept = kept
 
     def forget(self, record: Record) -> None:
+        self.spending.record(record.state)
         (path := self._path(record.branch, record.plan_file)).unlink(missing_ok=True)
         self._checkout.keep(path.stem, ())
 
@@ -105,6 +110,12 @@ def read_checkpoint(folder: Path, ticket: str) -> Result | None:
         result = Result.model_validate_json((folder / _CHECKPOINT).read_bytes())
         return result if result.ticket == ticket else None
     return None
+
+
+def _states_in(git_dir: Path) -> Iterator[State]:
+    for path in git_dir.glob("ralph/loops/*.json"):
+        with suppress(UnreadableState):
+            yield from [record.state] if (record := _read(path)) else []
 
 
 def _read(path: Path) -> Record | None:

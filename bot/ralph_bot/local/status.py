@@ -67,6 +67,7 @@ class Report:
             "total": len(stories),
             "iterations": state.iterations,
             "cost_usd": state.cost_usd if is_priced else None,
+            "calls_with_unknown_cost": sum(run.agent_ran and run.usage.cost_usd is None for run in state.ledger),
             "tokens": state.tokens or None,
             "unread_notes": self.unread_notes,
             "stories": stories,

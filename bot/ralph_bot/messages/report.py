@@ -91,10 +91,10 @@ def _duration(seconds: float | None) -> str:
 def _cost_per_merged(totals: Totals) -> str:
     if not (totals.merged and totals.usages):
         return "-"
-    if not (cost := totals.cost_per_merged_usd):
+    if (cost := totals.cost_per_merged_usd) is None:
         return "unknown"
     if cost < 0.01:
-        return "unknown" if totals.calls_with_unknown_cost else "under $0.01"
+        return "unknown" if totals.calls_with_unknown_cost else "under $0.01" if cost else "$0.00"
     return f"{'at least ' if totals.calls_with_unknown_cost else ''}${cost:.2f}"
 
 

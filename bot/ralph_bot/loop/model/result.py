@@ -103,6 +103,8 @@ class Usage(FrozenModel):
     peak_context_tokens: Count | None = None
     cost_usd: Amount | None = None
     cost_is_estimate: bool = False
+    # A model had no known price, so a high one was charged.
+    cost_is_assumed: bool = False
     was_confined: bool = False
     # The gateway held the key and made the count. Otherwise it is the agent's own.
     from_gateway: bool = False

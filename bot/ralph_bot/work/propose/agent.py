@@ -87,6 +87,7 @@ class AgentCall:
                 base_url=config.base_url,
                 budget_usd=self.budget_usd,
                 budget_tokens=self.budget_tokens,
+                prices=config.prices,
                 on_usage=self.on_usage,
                 max_turns=config.max_turns,
                 attachments=self.attachments,
