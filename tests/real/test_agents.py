@@ -122,7 +122,7 @@ def test_opencode_reaches_a_local_model_with_no_key(model, tmp_path):
     assert answer.failure is None
     assert (tmp_path / "repo/hello.txt").exists()
     assert model.requests[0].startswith("/v1/chat/completions")
-    assert (answer.usage.input_tokens, answer.usage.cost_usd) == (2 * INPUT, None)
+    assert (answer.usage.input_tokens, answer.usage.cost_is_assumed) == (2 * INPUT, True)
 
 
 def test_a_codex_sandbox_that_cannot_start_halts_the_loop_and_its_cost_is_counted(github, model, tmp_path):

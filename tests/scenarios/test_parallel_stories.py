@@ -175,8 +175,7 @@ def test_racing_loops_with_several_runs_each_keep_to_the_daily_cap(github, paid)
 
     github.run_at_once()
 
-    # Whether the last dollars are shared between two calls depends on the order of the results.
-    assert 6 <= sum(paid.charges) <= 7
+    assert paid.charges == [2, 2, 2]
     assert sum(issue.state.cost_usd for issue in issues) == pytest.approx(sum(paid.charges))
     assert {issue.status for issue in issues} == {"paused: cost_per_day"}
 

@@ -81,3 +81,15 @@ def test_the_count_is_saved_while_the_agent_runs_so_that_a_kill_does_not_lose_it
     result = attempt(replace(context, checkpoint=checkpoint))
 
     assert bench.changed(result) == ["saved", "seen", "work.txt"]
+
+
+@pytest.mark.parametrize(("reported", "expected"), [(0.01, (0.046, True)), (3, (3, False))])
+def test_an_unlisted_model_costs_the_assumed_price_or_more_if_the_agent_says_so(bench, model, reported, expected):
+    bench.commit({})
+    ask = """curl -s -H "x-api-key: $ANTHROPIC_API_KEY" -d '{"model": "new"}' $ANTHROPIC_BASE_URL/v1/messages"""
+    say = f"""echo '{{"type": "result", "subtype": "success", "total_cost_usd": {reported}}}'"""
+    bench.env |= install(bench.outside / "programs", f"{ask} > /dev/null; {say}")
+
+    usage = attempt(bench.context(agent_command=None, confine=True, base_url=model.url, proof="off")).usage
+
+    assert (round(usage.cost_usd, 6), usage.cost_is_assumed) == expected

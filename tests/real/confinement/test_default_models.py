@@ -83,7 +83,7 @@ def test_it_is_cut_off_at_a_dollar_and_the_ledger_has_the_listed_price(
     assert "when it had spent the $1.00" in run["failure"]["message"]
 
 
-# With another provider's URL, Copilot CLI has no default model.
+# Copilot CLI has no default of its own: GitHub's service chooses its model.
 @pytest.mark.parametrize(
     ("cli", "variables"),
     [
