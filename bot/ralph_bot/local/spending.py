@@ -12,7 +12,7 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.local.locks import is_locked
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
-from ralph_bot.model import FROM_STORE, StoredModel, digest
+from ralph_bot.model import StoredModel, digest
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.workspace.checkout import Checkout
 
@@ -93,5 +93,5 @@ def _charges_in(state: State) -> dict[str, Charge]:
 def _read(path: Path) -> dict[str, Charge] | None:
     advice = "Delete it: the caps then count only the loops that are not archived."
     with suppress(FileNotFoundError), reporting_damage(str(path), advice):
-        return Journal.model_validate_json(path.read_bytes(), context=FROM_STORE).charges
+        return Journal.model_validate_json(path.read_bytes()).charges
     return None
