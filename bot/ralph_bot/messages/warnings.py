@@ -2,6 +2,7 @@
 
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import work_key
 
 
@@ -19,6 +20,8 @@ def saved_work_note(state: State) -> str:
         return ""
     if saved.is_dropped:
         return dropped_work(state)
+    if state.status is Status.MERGED:
+        return "Its work is not in the merge."
     if saved.finished:
         return "The work is saved, and will be checked again with no agent."
     return "The work is saved." if saved.change and last.failure.fault is Fault.INTERRUPTED else ""

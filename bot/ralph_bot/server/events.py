@@ -18,7 +18,7 @@ _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _RUN_NAME = re.compile(r"#([0-9]{1,9})\b")
 _RUN_WITHOUT_TICKET = re.compile(r"Ralph #[0-9]+ *")
 _ISSUE_ACTIONS = ("opened", "edited", "reopened", "deleted", "transferred")
-_PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review")
+_PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review", "dequeued")
 
 
 def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[Task]:

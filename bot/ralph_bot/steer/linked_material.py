@@ -8,10 +8,10 @@ from ralph_bot.github.references import FileLink, IssueLink, OtherLink, Referenc
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.links import LinkedMaterial, Omission, Quote
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.note_filter import note_text
 from ralph_bot.loop.rules.links import material_source
 from ralph_bot.model import digest
-from ralph_bot.prompts.memory import CHARS_PER_TOKEN
 from ralph_bot.sanitize.hidden import visible
 from ralph_bot.steer.linked_quotes import LinkQuoter
 from ralph_bot.steer.quotes import Quotes
@@ -85,6 +85,8 @@ class _Reader:
         for post in view.posts:
             if (note := notes.get(post.key)) and note.quoted and note.text != note_text(visible(post.body)):
                 self._own.leave_out("edit", post.url, Omission.EDITED)
+            elif not note and post.key in inbox.left_out:
+                self._own.leave_out("comment", post.url, Omission.OVER_BUDGET)
         others = [post for post in view.posts if post.key in inbox.seen and post.key not in notes and post.body.strip()]
         others = [post for post in others if self._is_outsiders(post)]
         by_reporter = [post for post in others if post.author and post.author == view.author]

@@ -101,6 +101,8 @@ class Transition:
     def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
         if isinstance(refusal, PushDenied):
             return halt_on(refusal)
+        if self._facts.pull and self._facts.pull.in_merge_queue:
+            return Halt(reason=Reason.MERGE_QUEUE)
         if self._state.head and _WORKFLOW_CHANGE in str(refusal):
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
         url = self._received.run_url if self._received else ""

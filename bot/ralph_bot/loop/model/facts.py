@@ -75,6 +75,8 @@ class Pull:
     behind: bool = False
     # A rule of the base forbids the merge, and GitHub does not name a missing review as the reason.
     blocked: bool = False
+    # GitHub refuses every push to its branch meanwhile.
+    in_merge_queue: bool = False
 
 
 @dataclass(frozen=True)

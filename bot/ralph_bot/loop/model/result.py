@@ -335,6 +335,12 @@ class Result(FrozenModel):
     # The tree that the gates saw, if it differs from the start.
     tree: ObjectId | None = None
 
+    @property
+    def reached_the_model(self) -> bool:
+        """Return whether a model got the prompt. An agent that failed with no output and no change may not have."""
+        may_be_refused = self.failure is not None and self.failure.fault in (Fault.OVERFLOW, Fault.AGENT)
+        return self.agent_ran and (not may_be_refused or bool(self.usage.output_tokens or self.tree))
+
 
 class Received(FrozenModel):
     """Holds a result, with the facts that its receiver established itself."""

@@ -35,6 +35,8 @@ class Inbox(StoredModel):
     seen: dict[str, tuple[str, str]] = Field(default_factory=dict)
     # The comments whose commands were carried out.
     applied: list[str] = Field(default_factory=list)
+    # The comments from before the first step for which the token budget had no room.
+    left_out: list[str] = Field(default_factory=list)
 
 
 class State(StoredModel):
@@ -44,6 +46,8 @@ class State(StoredModel):
     is_pull: bool = False
     status: Status = Status.QUEUED
     halt: Halt | None = None
+    # The length of the ledger when a halt was last lifted. A cancel of one of those runs no longer counts.
+    resumed_after: int = 0
     # Why a `queued` loop waits: for open issues that block it, for money that other calls have reserved, or for a slot.
     blocked_by: list[str] = Field(default_factory=list)
     waits_for_budget: bool = False
@@ -221,11 +225,13 @@ class State(StoredModel):
         """Halt the loop, and queue a notice if a person is needed and has not been told."""
         self.halt, self.status = halt, halt.reason.status
         if not is_announced and (self.status is Status.NEEDS_HELP or halt.reason in _ANNOUNCED_STOPS):
-            self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt))
+            on_pull = halt.reason is Reason.MERGE_QUEUE
+            self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt, on_pull=on_pull))
 
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
+        self.resumed_after = len(self.ledger)
         steps = {ticket.step for ticket in self.tickets.values()}
         self.status = Status.PLANNING if Step.PLAN in steps else Status.WORKING if steps else Status.QUEUED

@@ -78,6 +78,7 @@ class Reason(StrEnum):
     CANNOT_UPLOAD = "cannot_upload"
     NOT_PERMITTED = "not_permitted"
     PUSH_REFUSED = "push_refused"
+    MERGE_QUEUE = "merge_queue"
     UPDATE_BRANCH = "update_branch"
     CHECKS_TIMEOUT = "checks_timeout"
     CHECKS_NEED_PERSON = "checks_need_person"

@@ -54,6 +54,8 @@ class Note(StoredModel):
     read: bool = False
     # The note was written on a finished pull request. Later prompts include it, but it starts no agent.
     passive: bool = False
+    # It is meant for another person, and so is a reply to it.
+    is_talk: bool = False
     # Waits for a `feedback` step that succeeds.
     needs_answer: bool = False
     # The stories that were under way when it was written, until an agent has replied or has built each with it.

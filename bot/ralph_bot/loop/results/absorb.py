@@ -34,7 +34,7 @@ def absorb(state: State, received: Received) -> State:
         return state
 
     state.streaks.lost = state.streaks.provider = 0
-    if result.agent_ran:
+    if result.reached_the_model:
         _mark_notes_read(state, ticket)
     progress.remember(state, ticket, received)
     replies.post_replies(state, ticket, received)

@@ -9,6 +9,7 @@ from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.ticket import FailedCheck, Note, SavedWork, Step, Ticket, work_key
+from ralph_bot.loop.note_budget import within_budget
 from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
@@ -73,7 +74,7 @@ def start(
         base_branch=facts.base_branch,
         base=base,
         merge_base=facts.merge_base,
-        notes=_notes_for(state, story, saved if is_integration else None),
+        notes=within_budget(_notes_for(state, story, saved if is_integration else None), step, config),
         failed_checks=list(failed_checks),
         saved_work=saved,
         warnings=list(warnings),
@@ -122,6 +123,8 @@ def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool, calls: int
     state.blocked_by, state.waits_for_budget = list(ctx.facts.blocked_by), False
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
+    if ctx.facts.pull and ctx.facts.pull.in_merge_queue:
+        return ctx.halt(Reason.MERGE_QUEUE)
     # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
     ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead
     if state.blocked_by or ahead >= config.max_parallel:

@@ -82,6 +82,8 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
         agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
     except BadInput as error:
         return _failed(ctx, Fault.AGENT_MISSING, str(error))
+    if stopped := ctx.why_not_to_start():
+        return Proposal(ctx.ticket.start, failure=stopped)
     interrupts.raise_if_interrupted()
     ctx.workspace.save_git_state()
     did_not_apply = bool(material.patch) and not material.patch_applied
