@@ -7,14 +7,14 @@ name: Ralph relay
 on:
 #% if is_private %#
   pull_request:
-    types: [closed, reopened, synchronize]
+    types: [closed, reopened, synchronize, dequeued]
   # Unlike `pull_request`, this can dispatch for a fork, and runs in spite of conflicts. GitHub blocks it in a public
   # repository, so run `ralph init` again if you make this one public.
   pull_request_target: # zizmor: ignore[dangerous-triggers] It checks out nothing, and passes on only a number.
     types: [labeled, unlabeled]
 #% else %#
   pull_request:
-    types: [closed, reopened, synchronize, labeled, unlabeled]
+    types: [closed, reopened, synchronize, dequeued, labeled, unlabeled]
 #% endif %#
   pull_request_review:
     types: [submitted, edited, dismissed]

@@ -188,6 +188,10 @@ class PullRequest(Conversation):
         with self.github.acting():
             return Comment(self, pulls.reply(self.repo, Token(by), self.raw, thread, body))
 
+    def queue(self, is_queued=True, by="alice"):
+        with self.github.acting():
+            pulls.set_queued(self.repo, Token(by), self.number, is_queued)
+
     def merge(self, by="alice"):
         with self.github.acting():
             pulls.merge(self.repo, Token(by), self.number)

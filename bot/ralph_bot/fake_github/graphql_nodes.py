@@ -160,6 +160,7 @@ class Nodes:
             "headRefOid": pull.head,
             "mergeable": lambda _: self._mergeable(issue, pull),
             "mergeStateStatus": lambda _: self._merge_state(pull),
+            "isInMergeQueue": pull.is_queued and issue.is_open,
             "baseRefName": pull.base,
             "headRepository": {"pushedAt": stamp(pull.fork_pushed_at or issue.created_at)},
             "reviews": connection(

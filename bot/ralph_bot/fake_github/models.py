@@ -91,6 +91,7 @@ class Pull:
     fork: str | None = None
     fork_pushed_at: datetime | None = None
     merged: bool = False
+    is_queued: bool = False
     reviewers: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)

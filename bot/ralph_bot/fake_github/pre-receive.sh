@@ -15,6 +15,9 @@ while read -r old new ref; do
   if [ -n "$FAKE_BLOCKED_SECRET" ] && git log -p "$new" --not --all | grep -qF "$FAKE_BLOCKED_SECRET"; then
     refuse "error: GH013: Repository rule violations found for $ref. Push cannot contain secrets"
   fi
+  case " $FAKE_QUEUED " in *" ${ref#refs/heads/} "*)
+    refuse "error: GH006: Protected branch update failed for $ref. A pull request for it is in a merge queue." ;;
+  esac
   case $ref in refs/heads/ralph/*) ;; *) continue ;; esac
   [ -z "$FAKE_REFUSAL" ] || refuse "error: GH013: Repository rule violations found for $ref. $FAKE_REFUSAL"
   if [ -n "$FAKE_SIGNATURES" ]; then

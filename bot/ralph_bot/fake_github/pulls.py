@@ -42,6 +42,13 @@ def mark_ready(repo: Repo, by: Token, issue: Issue, pull: Pull) -> None:
         repo.emit(Event("pull_request", "ready_for_review", by, issue))
 
 
+def set_queued(repo: Repo, by: Token, number: int, is_queued: bool) -> None:
+    issue, pull = repo.pull(number)
+    repo.require(by, "contents", "write")
+    pull.is_queued = is_queued
+    repo.emit(Event("pull_request", "enqueued" if is_queued else "dequeued", by, issue))
+
+
 def request_review(repo: Repo, by: Token, issue: Issue, pull: Pull, logins: list[str]) -> None:
     repo.require(by, "pull_requests", "write")
     if issue.author in logins:

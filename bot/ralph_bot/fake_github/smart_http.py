@@ -31,6 +31,7 @@ def serve(owner: str, name: str, rest: str) -> Response:
         "FAKE_COMPARES_NEW_BRANCHES": "yes" if settings.compares_new_branches else "",
         "FAKE_BLOCKED_SECRET": settings.blocked_secret,
         "FAKE_REFUSAL": settings.refuses_pushes,
+        "FAKE_QUEUED": " ".join(pull.branch for issue, pull in repo.pulls() if pull.is_queued and issue.is_open),
         "FAKE_SIGNATURES": "yes" if settings.requires_signatures else "",
     }
     with repo.push_lock:

@@ -11,7 +11,7 @@ from ralph_bot.messages.markers import BODY_START
 
 _OWN = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
 RELAYED = {
-    "pull_request": ("closed", "reopened", "synchronize", "labeled", "unlabeled"),
+    "pull_request": ("closed", "reopened", "synchronize", "dequeued", "labeled", "unlabeled"),
     "pull_request_review": ("submitted", "edited", "dismissed"),
     "pull_request_review_comment": ("edited", "deleted"),
     "workflow_run": ("completed",),

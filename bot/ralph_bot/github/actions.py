@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, RateLimited, Uncertain, ignoring
@@ -26,6 +26,7 @@ class TicketRun:
     has_ended: bool
     attempt: int
     is_cancelled: bool
+    is_for_ticket: bool
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,10 @@ def _is_for(ticket: Ticket, run: Json) -> bool:
     )
 
 
-def _ticket_run(run: Json) -> TicketRun:
+def _ticket_run(run: Json, ticket: Ticket) -> TicketRun:
     attempt, is_cancelled = run.get("run_attempt", 1), run["conclusion"] == "cancelled"
-    return TicketRun(run["id"], run["html_url"], _has_started(run), _has_ended(run), attempt, is_cancelled)
+    stage = _has_started(run), _has_ended(run)
+    return TicketRun(run["id"], run["html_url"], *stage, attempt, is_cancelled, _is_for(ticket, run))
 
 
 def _job(job: Json) -> Job:
@@ -97,7 +99,7 @@ class Actions(Endpoints):
         """Return each ticket's runs, oldest first, from one listing."""
         listed = self._runs_since(min(ticket.issued_at for ticket in tickets), _SHORT_PAGE) if tickets else []
         listed.sort(key=lambda run: run["id"])
-        return {ticket.id: [_ticket_run(run) for run in listed if _is_for(ticket, run)] for ticket in tickets}
+        return {each.id: [_ticket_run(run, each) for run in listed if _is_for(each, run)] for each in tickets}
 
     def recent(self, since: datetime) -> Recent:
         recent = Recent()
@@ -113,12 +115,13 @@ class Actions(Endpoints):
                     recent.failed.discard(number)
         return recent
 
-    def _runs_since(self, moment: datetime, per_page: int = 100) -> list[Json]:
+    def _runs_since(self, moment: datetime, per_page: int = 100, at_least: int = 0) -> list[Json]:
         """List recent runs. A filter would use GitHub's search, which stops at 1,000 runs and can lag by days."""
         path, since = f"actions/workflows/{WORKFLOW}/runs", moment - timedelta(minutes=1)
         newest_first = self._client.pages(path, "workflow_runs", needs=_READ, per_page=per_page)
         with ignoring(404):
-            return list(takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first))
+            first = list(islice(newest_first, at_least))
+            return [*first, *takewhile(lambda run: datetime.fromisoformat(run["created_at"]) >= since, newest_first)]
         return []
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
@@ -141,8 +144,12 @@ class Actions(Endpoints):
         runs = self._client.pages("actions/runs", "workflow_runs", needs=_READ, head_sha=commit)
         return [run["id"] for run in runs if not _has_ended(run)]
 
-    def earlier_result_exists(self, ticket: Ticket, own_run: int | None) -> bool:
-        earlier = [run for run in self.runs_of(ticket) if run.id != own_run or run.attempt > 1]
+    def newest_runs(self, ticket: Ticket) -> list[TicketRun]:
+        """Return the runs since the ticket was opened, and the older ones that the same request lists."""
+        return [_ticket_run(run, ticket) for run in self._runs_since(ticket.issued_at, at_least=99)]
+
+    def earlier_result_exists(self, ticket: Ticket, runs: list[TicketRun], own_run: int | None) -> bool:
+        earlier = [run for run in runs if run.is_for_ticket and (run.id != own_run or run.attempt > 1)]
         return any(self.result_of(run, ticket) for run in earlier)
 
     def download(self, artifact: Artifact, target: Path) -> None:

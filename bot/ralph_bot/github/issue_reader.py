@@ -167,6 +167,7 @@ def _pull_view(pull: Json) -> PullView:
         conflicts={"CONFLICTING": True, "MERGEABLE": False}.get(pull["mergeable"]),
         behind=pull["mergeStateStatus"] == "BEHIND",
         blocked=pull["mergeStateStatus"] == "BLOCKED" and not (pull["isDraft"] or lacks_review),
+        in_merge_queue=pull["isInMergeQueue"],
     )
     reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
     return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)

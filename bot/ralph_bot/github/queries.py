@@ -23,7 +23,7 @@ _FRAGMENTS = {
     "Pulls": "on PullRequestConnection { pageInfo { ...More } nodes { ...Pull } }",
     "Pull": """on PullRequest {
         id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus reviewDecision
-        body author { ...Who }
+        isInMergeQueue body author { ...Who }
         comments(first: 100) { ...Comments }
         reviews(first: 100) { ...Reviews }
         timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { actor { ...Who } } } }

@@ -5,12 +5,15 @@ from contextlib import suppress
 from ralph_bot.github.actions import TicketRun
 from ralph_bot.github.client import Client, Json, NotPermitted
 from ralph_bot.loop.model.facts import Run
+from ralph_bot.loop.model.result import Failure, Fault
 
 # A job that runs out of time also ends as cancelled. Only its annotation tells the two apart.
 _TIMED_OUT = "exceeded the maximum execution time"
 # actions/work/action.yml writes these.
 NO_AGENT = "Ralph started no agent, because"
 CANNOT_UPLOAD = f"{NO_AGENT} an artifact could not be uploaded."
+# The result of a `work` job that finds a cancel which came too late for the run that it was meant for.
+CANCELLED_EARLIER = Failure(fault=Fault.WITHDRAWN, message="Someone cancelled the run before this one.")
 _WORK_ACTION = "/actions/work@"
 
 

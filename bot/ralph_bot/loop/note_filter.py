@@ -7,6 +7,7 @@ _LONGEST_THANKS = 200
 _EMOJI_OR_MENTION = re.compile(r":[\w+-]+:|\+1|<3|@[\w-]+")
 _CODE_OR_QUESTION = re.compile(r"[?`=<>{}\[\]|&]")
 _QUESTION = re.compile(r"(?i)\s*(?:why(?! not| don)|what(?! about)|how(?! about)|where|which|explain|did|does)\b")
+_ADDRESSEE = re.compile(r"(?i)(?:\s*+>.*+\n)*+\s*+(?:(?:cc|fyi|hey|hi)\b[:,]? *)?@([a-z\d][\w/-]*+)(?![(.]\w)")
 _THANKS = re.compile(
     r"(?:(?:many thanks|thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|cheers|lgtm|sgtm|ok(?:ay)?|cool|"
     r"(?:looks|sounds) (?:good|great|fine)(?: to me)?|(?:nice|great|good)(?: work| job| one)?|well done|"
@@ -29,6 +30,11 @@ def is_thanks(text: str) -> bool:
 def is_question(text: str) -> bool:
     """Return whether the words ask for an explanation. "Can you add a test?" asks for work."""
     return _QUESTION.match(text) is not None
+
+
+def addressee(text: str) -> str | None:
+    """Return the login, in lower case, that the words open with after any quotation."""
+    return found[1].lower() if (found := _ADDRESSEE.match(text)) else None
 
 
 def note_text(text: str) -> str:

@@ -11,10 +11,11 @@ from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Conflict
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
+from ralph_bot.prompts.memory import select_memory
 from ralph_bot.sanitize.templates import prompt
 
 NEARBY_STORIES = 40

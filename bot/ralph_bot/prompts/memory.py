@@ -7,9 +7,8 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Note
+from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.prompts.lessons import lesson_line
-
-CHARS_PER_TOKEN = 4
 
 
 @dataclass
@@ -32,7 +31,7 @@ def select_memory(
     history_room: int | None,
     lessons: Sequence[Lesson] = (),
 ) -> Memory:
-    """Include all new notes and then, while there is room, older notes, lessons, AGENTS.md, learnings and progress.
+    """Include the new notes and then, while there is room, older notes, lessons, AGENTS.md, learnings and progress.
 
     `history_room` limits, in characters, the learnings and the progress before its last entry.
     """
@@ -53,6 +52,9 @@ def select_memory(
             memory.cut.append(f"{left_out} {what}")
         return kept
 
+    given = {note.key for note in notes}
+    if waiting := sum(note.is_unread and note.key not in given for note in state.inbox.notes):
+        memory.cut.append(f"{waiting} new notes, which a later step gets")
     standing = [note for note in notes if note.read and not note.needs_answer]
     memory.standing_notes = standing[len(standing) - newest([n.text for n in standing], 0.5, "older notes") :]
 

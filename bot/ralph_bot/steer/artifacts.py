@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ralph_bot.git.command import GitError
 from ralph_bot.github.actions import Artifact, TicketRun
-from ralph_bot.github.run_endings import ending_of
+from ralph_bot.github.run_endings import CANCELLED_EARLIER, ending_of
 from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import (
     BUNDLE_FILE,
@@ -73,7 +73,8 @@ def _receive(
     # A checkpoint waits for the end of its job, which shows whether a person cancelled it.
     if is_checkpoint and not ending.ended:
         return None
-    return Received(result=result, at=now, run_url=run.url, cancelled=ending.cancelled)
+    cancelled = ending.cancelled or result.failure == CANCELLED_EARLIER
+    return Received(result=result, at=now, run_url=run.url, cancelled=cancelled)
 
 
 def runs_of(session: Session, found: list[TicketRun]) -> tuple[Run, ...]:

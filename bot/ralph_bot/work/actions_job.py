@@ -19,7 +19,6 @@ from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
-from ralph_bot.store.mirror import Mirror
 from ralph_bot.store.self_test import is_self_test
 from ralph_bot.work.attachments import Downloads, download_attachments
 from ralph_bot.work.attempt import attempt
@@ -29,6 +28,7 @@ from ralph_bot.work.environment import Environment, without_github
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.work.result_files import ResultFiles
 from ralph_bot.work.self_test import attempt_self_test
+from ralph_bot.work.stop_check import StopCheck, read_latest
 from ralph_bot.work.stopwatch import Stopwatch
 from ralph_bot.workspace.work_tree import Workspace
 
@@ -56,20 +56,20 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
     log, remote, files = RunnerLog(), Remote(address.git_url, token), ResultFiles(out / "result")
     not_started = Failure(fault=Fault.INTERRUPTED, message="The run ended before any agent had started.")
     files.save_checkpoint(Result(ticket=ticket_id, failure=not_started))
-    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        stored, record = Mirror(Path(scratch), remote).latest(issue)
+    stored, record = read_latest(remote, issue)
     if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
         files.remove_checkpoint()
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
-    client = Client(address, token)
-    if Actions(client).earlier_result_exists(ticket, address.run_id):
+    actions = Actions(client := Client(address, token))
+    stops = StopCheck(actions, remote, issue, ticket, actions.newest_runs(ticket))
+    if actions.earlier_result_exists(ticket, stops.runs, address.run_id):
         files.remove_checkpoint()
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
         return None
 
-    if stored.state.halt or record.pause.halt:
-        result = Result(ticket=ticket.id, failure=Failure(fault=Fault.WITHDRAWN, message="The loop was halted first."))
+    if failure := stops.reason(stored, record):
+        result = Result(ticket=ticket.id, failure=failure)
     else:
         log.phase(f"Ticket {ticket.id}: {ticket.key}")
         watch = Stopwatch(ticket, client.now)
@@ -81,7 +81,7 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
             if wanted:
                 log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
             private, lessons = address.is_private, record.lessons
-            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, lessons, watch)
+            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, lessons, watch, stops)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -98,6 +98,7 @@ def _attempt(
     downloads: Downloads,
     lessons: list[Lesson],
     watch: Stopwatch,
+    stops: StopCheck,
 ) -> Result:
     objects = workspace.objects
     try:
@@ -121,4 +122,5 @@ def _attempt(
     )
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
+    ctx = replace(ctx, why_not_to_start=stops.before_agent)
     return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)

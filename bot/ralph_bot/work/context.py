@@ -14,7 +14,7 @@ from ralph_bot.execution.access import Access
 from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.loop.model.lesson import Lesson
-from ralph_bot.loop.model.result import Result
+from ralph_bot.loop.model.result import Failure, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Story
@@ -86,6 +86,8 @@ class WorkContext:
     downloads: Downloads = field(default_factory=Downloads)
     # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
     checkpoint: Callable[[Result], None] = lambda result: None
+    # Asked just before each agent call. It gives a failure if someone has stopped the loop in the meantime.
+    why_not_to_start: Callable[[], Failure | None] = lambda: None
     # All of the repository's lessons.
     lessons: Sequence[Lesson] = ()
     # The person's ignored files that the work tree does not get, and where each is in their checkout.

@@ -14,12 +14,13 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.stories import Planning
 from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
+from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
 from ralph_bot.messages.view import LoopView
 from ralph_bot.plan.read import read_plan
 from ralph_bot.prompts.builder import Material, build_prompt
-from ralph_bot.prompts.memory import CHARS_PER_TOKEN, select_memory
+from ralph_bot.prompts.memory import select_memory
 from ralph_bot.work.actions_job import RunnerLog
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment

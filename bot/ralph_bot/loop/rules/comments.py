@@ -7,7 +7,8 @@ from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Note, Step
-from ralph_bot.loop.note_filter import is_question, is_thanks, note_text
+from ralph_bot.loop.note_budget import over_budget
+from ralph_bot.loop.note_filter import addressee, is_question, is_thanks, note_text
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.repo_pause import COMMANDS, COMMANDS_VALID_FOR
@@ -38,14 +39,26 @@ def read_comments(ctx: RuleContext) -> Move | None:
         state.inbox.seen[comment.key] = (comment.fingerprint, commands if comment.by_writer else applied_before)
         if not comment.by_writer:
             continue
-        _take_note(ctx, comment)
+        _take_note(ctx, comment, fresh)
         # A command from before the label was not meant for this loop, unless it chooses the base. An edit around a
         # command does not repeat it.
         if commands != applied_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
         elif commands != applied_before and chosen_base([comment]):
             apply_commands(ctx, replace(comment, commands=tuple(c for c in comment.commands if c.verb == "base")))
+    if fresh and not state.tickets_issued and ctx.facts.has_links:
+        _leave_out_old_discussion(ctx)
     return ctx.update("read comments") if fresh else _report_unread_comment(ctx)
+
+
+def _leave_out_old_discussion(ctx: RuleContext) -> None:
+    """Keep the requests, and the newest other notes that fit. To read a long discussion would take many calls."""
+    inbox, commanding = ctx.state.inbox, {comment.key for comment in ctx.facts.comments if comment.commands}
+    asked = {note.key for note in inbox.notes if note.needs_answer or note.quoted or note.key in commanding}
+    requests_last = sorted(inbox.notes, key=lambda note: note.key in asked)
+    left_out = over_budget(reversed(requests_last), ctx.config) - asked
+    inbox.left_out += sorted(left_out)
+    inbox.notes = [note for note in inbox.notes if note.key not in left_out]
 
 
 def read_commands_for_all_loops(ctx: RuleContext) -> Move | None:
@@ -70,7 +83,7 @@ def _report_unread_comment(ctx: RuleContext) -> Move | None:
     return ctx.update("report an unread comment") if state.queue_notice(notice) else None
 
 
-def _take_note(ctx: RuleContext, comment: Comment) -> None:
+def _take_note(ctx: RuleContext, comment: Comment, fresh: list[Comment]) -> None:
     state = ctx.state
     earlier = next((note for note in state.inbox.notes if note.key == comment.key), None)
     verbs = {command.verb for command in comment.commands}
@@ -88,10 +101,11 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     # A request is left to the next story or plan, if there will be one.
     building = bool(state.stories_that_are("open")) or state.plan is None or "replan" in verbs
     asks_why = state.head is not None and any(map(is_question, requests)) and not is_about_the_plan(ctx)
-    needs_answer = comment.requests_changes or comment.position is not None or asks_why
+    is_talk = not (requests or (is_reply and not comment.position)) and _is_talk(ctx, comment, fresh)
+    needs_answer = comment.requests_changes or (comment.position is not None and not is_talk) or asks_why
     needs_answer = needs_answer or (bool(requests) and not building)
     # The text around a mistyped command is kept as a note, but it must not start a run.
-    is_passive = "suggest" in verbs or _written_after_ready(ctx, comment)
+    is_passive = is_talk or "suggest" in verbs or _written_after_ready(ctx, comment)
     # Nor must the discussion that a pull request had before it was adopted.
     is_passive = is_passive or (state.is_pull and comment.at[0] < state.started_at)
     state.inbox.notes.append(
@@ -103,6 +117,7 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
             on_pull=comment.on_pull,
             missed_stories=[name for name in _running_stories(ctx) if not is_reply or name in text],
             is_reply=is_reply,
+            is_talk=is_talk,
             position=comment.position,
             needs_answer=needs_answer,
             revises_plan=is_about_the_plan(ctx) and "approve" not in verbs,
@@ -112,6 +127,17 @@ def _take_note(ctx: RuleContext, comment: Comment) -> None:
     if is_reply:
         # A question that gets its answer is no sign of a stuck agent.
         state.streaks.no_change = 0
+
+
+def _is_talk(ctx: RuleContext, comment: Comment, fresh: list[Comment]) -> bool:
+    """Return whether the comment is meant for another person, or continues a thread that is, and asks for no change."""
+    # The line comments of a review arrive together with its verdict.
+    if "```suggestion" in comment.text or any(c.requests_changes and c.author == comment.author for c in fresh):
+        return False
+    if name := addressee(comment.text):
+        return name not in {"ralph", *(login.lower().removesuffix("[bot]") for login in ctx.state.identities)}
+    thread = [note for note in ctx.state.inbox.notes if comment.position and note.thread == comment.position.thread]
+    return bool(thread) and thread[-1].is_talk
 
 
 def _running_stories(ctx: RuleContext) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ralph_bot.loop.model.facts import Comment
+from ralph_bot.loop.model.facts import Comment, Moment
 from ralph_bot.loop.model.ledger import Grants, Streaks
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
@@ -19,19 +19,20 @@ from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
 from ralph_bot.model import digest
 
 _NEED_NO_OPEN_LOOP = {"say", "base", "include", *REPO_COMMANDS, *repo_pause.COMMANDS}
+_LABELLED_AGAIN = "The issue was labelled again after the merge. Build only what it and the new notes still ask for."
 
 
 def start_follow_up(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
     requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(ctx, request)]
-    if not requests or state.tickets:
+    label = facts.labelling if facts.labelling and facts.labelling.by_writer else None
+    is_relabelled = label and label.event != state.label_event and label.at >= ctx.now - repo_pause.COMMANDS_VALID_FOR
+    if not (requests or (is_relabelled and facts.issue_open)) or state.tickets:
         return None
-    if not (facts.labelling and facts.labelling.by_writer):
-        state.inbox.applied += [request.key for request in requests]
-        values = {"answer": "follow_up_needs_label"}
-        key = state.next_key(Topic.ANSWER)
-        state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=requests[-1].on_pull))
-        return ctx.update("ask for the label")
+    if not label:
+        key, values = f"needs-label-{requests[-1].key}", {"answer": "follow_up_needs_label"}
+        notice = Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=requests[-1].on_pull)
+        return ctx.update("ask for the label") if state.queue_notice(notice) else None
     # Ralph is about to stop reading the merged pull request, so it first says there where the work goes on.
     if not state.target.is_adopted and any(request.on_pull for request in requests):
         key, values = f"follow-up-{requests[0].key}", {"answer": "follow_up_started"}
@@ -39,12 +40,44 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
         if any(notice.key == key for notice in state.outbox.notices):
             return ctx.idle("announce a follow-up")
 
+    goals = [*map(_words, requests)] or _left_to_do(ctx) or [state.issue_text.title, _LABELLED_AGAIN]
     _close_merged_pull(ctx)
-    state.status, state.label_event, state.labeller = Status.QUEUED, facts.labelling.event, requests[-1].author
-    state.follow_up = note_text("\n\n".join(map(_words, requests)))
+    state.status, state.label_event = Status.QUEUED, label.event
+    state.labeller, state.follow_up = requests[-1].author if requests else label.actor, note_text("\n\n".join(goals))
     state.inbox.applied += [request.key for request in requests]
-    _read_comments(ctx, since=requests[0])
+    _read_comments(ctx, since=requests[0].at if requests else None)
     return ctx.idle("start a follow-up")
+
+
+def _overtaken(ctx: RuleContext) -> list[Note]:
+    """Return the notes that still waited for an agent, or for its commit, at the merge."""
+    current = ctx.facts.comment_keys - ctx.facts.resolved
+    return [note for note in ctx.state.inbox.notes if (note.needs_answer or note.is_unread) and note.key in current]
+
+
+def _left_to_do(ctx: RuleContext) -> list[str]:
+    stories = ctx.state.stories_that_are("open", "blocked")
+    return [*(note.text for note in _overtaken(ctx) if not note.quoted), *(story.title for story in stories)]
+
+
+def _report_overtaken_work(ctx: RuleContext) -> Move | None:
+    """Say what was asked for and is not in the merge."""
+    state, pull, notes = ctx.state, ctx.facts.pull, _overtaken(ctx)
+    if pull is None:
+        return None
+    # A loop that was never ready shows its open stories as it always has. After that, only a request opens one.
+    stories = state.stories_that_are("open") if notes or state.outbox.ready_after is not None else []
+    # GitHub accepts a push to the branch of a pull request that has just been merged.
+    is_behind = pull.head in [run.commit for run in state.current_runs if run.commit][:-1]
+    values = {
+        "answer": "overtaken",
+        "urls": " ".join(note.url for note in notes),
+        "stories": ", ".join(story.id for story in stories),
+        "commit": (is_behind and state.head) or "",
+    }
+    notice = Notice(key=f"overtaken-{pull.number}", topic=Topic.ANSWER, values=values, on_pull=True)
+    is_new = (notes or stories or is_behind) and state.queue_notice(notice)
+    return ctx.update("report what the merge lacks") if is_new else None
 
 
 def answer_after_merge(ctx: RuleContext) -> Move | None:
@@ -57,7 +90,7 @@ def answer_after_merge(ctx: RuleContext) -> Move | None:
             notice = Notice(key=f"merged-{comment.key}", topic=Topic.ANSWER, values=values, on_pull=comment.on_pull)
             if ctx.state.queue_notice(notice):
                 return ctx.update("answer a command after the merge")
-    return None
+    return _report_overtaken_work(ctx)
 
 
 def end_answered_follow_up(ctx: RuleContext) -> Move | None:
@@ -93,11 +126,12 @@ def _words(comment: Comment) -> str:
     return note_text("\n".join([*requests, comment.text]))
 
 
-def _read_comments(ctx: RuleContext, since: Comment) -> None:
-    """Take notes and commands from the first request on. What was written before it was not meant for this work."""
+def _read_comments(ctx: RuleContext, since: Moment | None) -> None:
+    """Take notes and commands from the first request on. After a label alone, take the unread comments as notes."""
     state = ctx.state
     written = sorted((comment for comment in ctx.facts.comments if comment.by_writer), key=lambda comment: comment.at)
-    meant = [comment for comment in written if comment.at >= since.at]
+    unread = [each for each in written if each.key not in state.inbox.seen and not each.commands]
+    meant = [comment for comment in written if comment.at >= since] if since else unread
     state.target.chosen_base = chosen_base(written) or state.target.chosen_base
     state.inbox.seen |= {each.key: (each.fingerprint, digest(each.commands)) for each in written}
     state.inbox.notes = [note for note in state.inbox.notes if note.read and all(note.key != c.key for c in meant)]
@@ -127,6 +161,7 @@ def _close_merged_pull(ctx: RuleContext) -> None:
     state.target = Target(
         branch=branch, base=old.base, chosen_base=old.base if state.is_pull else old.chosen_base, pull_floor=number
     )
+    state.resumed_after = length
     _clear_pull(state)
 
 

@@ -54,6 +54,8 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
         return ctx.lift_halt("the pause is over")
     if halt.reason in _ABOUT_THE_ISSUE and halt.cause not in ("", state.issue_text.source):
         return ctx.lift_halt("the issue was edited")
+    if halt.reason is Reason.MERGE_QUEUE and not (ctx.facts.pull and ctx.facts.pull.in_merge_queue):
+        return ctx.lift_halt("the pull request has left the merge queue")
     if halt.reason is Reason.QUESTION:
         if any(note.is_unread for note in state.inbox.notes):
             return ctx.lift_halt("the question has a reply")

@@ -1,6 +1,6 @@
 """The rule that keeps a pull request's lessons once it is merged."""
 
-from ralph_bot.loop.results.lessons import own_words
+from ralph_bot.loop.results.lessons import wording
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.moves import Move, RuleContext
 
@@ -21,7 +21,7 @@ def keep_lessons(ctx: RuleContext) -> Move | None:
     state.new_lessons += [
         lesson.model_copy(update={"branch": state.target.base, "kept_at": ctx.now})
         for lesson in state.proposed_lessons
-        if lesson.text in own_words(written.get(lesson.note, ""))
+        if wording(written.get(lesson.note, ""), lesson.text)
     ]
     state.proposed_lessons = []
     return ctx.update("keep the lessons")
