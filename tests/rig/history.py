@@ -3,12 +3,16 @@
 from ralph_bot.fake_github import issues
 from ralph_bot.fake_github.models import Pull, Token
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.git.objects import inline
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.store.git_ref import archive_ref, state_ref, summary_of
 from tests.rig.engine import Loop
+
+
+def inline(content):
+    """Encode a message or a file for `git fast-import`."""
+    return b"data %d\n%b\n" % (len(content), content)
 
 
 def store_merged_loops(github, count):
