@@ -47,6 +47,7 @@ def answer() -> Json:
         "removeReaction": lambda _, input: _react(input, False),
         "addPullRequestReviewThreadReply": _reply,
         "resolveReviewThread": _resolve,
+        "convertPullRequestToDraft": _convert_to_draft,
         "markPullRequestReadyForReview": _mark_ready,
     }
     with current_site().lock:
@@ -120,6 +121,12 @@ def _resolve(_: object, input: Json) -> Json:
     repo, _issue, thread = _find(input["threadId"])
     repo.require(caller(), "contents", "write")
     thread.resolved = True
+    return {}
+
+
+def _convert_to_draft(_: object, input: Json) -> Json:
+    repo, issue, _thing = _find(input["pullRequestId"])
+    pulls.convert_to_draft(repo, caller(), repo.pull(issue.number)[1])
     return {}
 
 

@@ -42,6 +42,14 @@ def mark_ready(repo: Repo, by: Token, issue: Issue, pull: Pull) -> None:
         repo.emit(Event("pull_request", "ready_for_review", by, issue))
 
 
+def convert_to_draft(repo: Repo, by: Token, pull: Pull) -> None:
+    repo.require(by, "pull_requests", "write")
+    repo.require(by, "contents", "write")
+    if not repo.settings.has_drafts:
+        raise Refusal(422, "Draft pull requests are not supported in this repository.")
+    pull.draft = True
+
+
 def request_review(repo: Repo, by: Token, issue: Issue, pull: Pull, logins: list[str]) -> None:
     repo.require(by, "pull_requests", "write")
     if issue.author in logins:

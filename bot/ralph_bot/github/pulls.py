@@ -39,6 +39,10 @@ class Pulls(Endpoints):
         query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
         self._client.graphql(query, needs=PULLS_AND_CONTENTS, id=node)
 
+    def convert_to_draft(self, node: str) -> None:
+        query = "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
+        self._client.graphql(query, needs=PULLS_AND_CONTENTS, id=node)
+
     def request_review(self, number: int, login: str) -> None:
         # A pull request's own author cannot be asked, nor can a bot or someone who has left.
         with ignoring(422):

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ralph_bot.commands.parser import split_commands
 from ralph_bot.errors import BadInput
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.facts import Command, Comment
@@ -33,7 +34,10 @@ class Inbox:
         now, comments = datetime.now(UTC), []
         for order, path in enumerate(sorted(self._folder.glob("note-*"))):
             text = path.read_text(encoding="utf-8", errors="replace")
+            commands: tuple[Command, ...]
             said, commands = ("", (Command("say", text),)) if as_requests else (text, ())
+            if (typed := split_commands(text))[0] and typed[0][0].verb in ("retry", "skip", "skip review"):
+                commands, said = typed
             comments.append(Comment(path.name, AUTHOR, True, (now, order), digest(text), said, commands=commands))
         return tuple(comments)
 

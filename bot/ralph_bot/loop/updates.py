@@ -36,6 +36,8 @@ def with_bookkeeping_commit(state: State, commit: str) -> State:
     state = state.model_copy(deep=True)
     if state.review.rechecked == state.head:
         state.review.rechecked = commit
+    if tests := state.head_tests:
+        tests.head = commit
     state.target.head = commit
     return state
 

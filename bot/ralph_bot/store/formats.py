@@ -75,7 +75,22 @@ def _from_format_2(state: Document) -> Document:
             saved.pop("patch", None),
             [*filter(None, [saved.pop("unapplied_patch", None)])],
         )
-    return state
+    return _with_readiness(state)
+
+
+def _with_readiness(state: Document) -> Document:
+    """Format 2 kept no record of the head's tests, and let a review end with no verdict."""
+    review, head, wait = state.setdefault("review", {}), state["target"].get("head"), state.get("check_wait") or {}
+    if state.get("status") == "ready":
+        review["due"] = False
+    elif review.get("summary") is None and not (state.get("is_pull") or state.get("outbox", {}).get("ready_after")):
+        review["due"] = True
+    review["bugs"] = [finding for finding in review.get("remaining", []) if finding.get("reproduced")]
+    gates = [gate for run in state.get("ledger", []) if run.get("commit") == head for gate in run.get("gates", [])]
+    passed = ["gates"] if any(gate["verdict"] == "passed" for gate in gates) else []
+    passed += ["ci"] if wait.get("head") == head and wait.get("passed") else []
+    passed += ["verify"] if review.get("rechecked") == head else []
+    return state | ({"tests": {"commit": head, "head": head, "passed": passed}} if head else {})
 
 
 def migrated_record(record: Document) -> Document:

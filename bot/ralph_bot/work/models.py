@@ -83,6 +83,7 @@ class Proposal:
     failure: Failure | None = None
     plan: Plan | None = None
     verdict: Verdict | None = None
+    not_shown: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     # Finished work that changes nothing now, because another commit has made the same change.
     on_the_branch: tuple[Changed, ...] = ()

@@ -17,6 +17,11 @@ _SOURCE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|cs)$")
 _PROSE = re.compile(
     r"(?i)\.(?:md|mdx|rst|adoc|txt|png|jpe?g|gif|svg|webp)$|^docs?/|(?:^|/)(?:licen[cs]e|notice|authors|changelog)$"
 )
+# This is stricter, because such a change needs no test, and `requirements.txt` or `docs/conf.py` does.
+_DOCUMENTATION = re.compile(
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc)$|^docs?/(?!.*requirements).*\.(?:txt|png|jpe?g|gif|svg|webp)$"
+    r"|(?:^|/)(?:readme|licen[cs]e|notice|authors|changelog)(?:\.txt)?$"
+)
 
 
 def is_test(path: str) -> bool:
@@ -30,6 +35,10 @@ def is_test(path: str) -> bool:
 def is_source(path: str) -> bool:
     """Return whether the file is in a language whose tests Ralph can read."""
     return bool(_SOURCE.search(path))
+
+
+def is_documentation(path: str) -> bool:
+    return bool(_DOCUMENTATION.search(path))
 
 
 def is_code(path: str) -> bool:

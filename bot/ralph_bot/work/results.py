@@ -19,6 +19,7 @@ def result_of(ctx: WorkContext, proposal: Proposal, verification: Verification) 
         usage=proposal.usage,
         plan=proposal.plan,
         verdict=proposal.verdict,
+        not_shown=list(proposal.not_shown),
         tree=verification.tree,
         failure=verification.failure,
         gates=[gate for found in verification.evidence for gate in found.gates],

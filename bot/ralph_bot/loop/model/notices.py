@@ -29,6 +29,7 @@ class Topic(StrEnum):
     OFFER = "offer"
     QUESTION = "question"
     SERIAL = "serial"
+    REVERTED = "reverted"
 
 
 class Notice(StoredModel):

@@ -2,6 +2,8 @@
 
 import re
 
+from pydantic import Field
+
 from ralph_bot.model import StoredModel
 
 BRANCH_PREFIX = "ralph/issue-"
@@ -32,6 +34,11 @@ class Target(StoredModel):
     is_adopted: bool = False
     # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
     fork_commit: str | None = None
+    # The last head that a person pushed, and the last one with which a person removed work of Ralph's.
+    pushed_head: str | None = None
+    removal_head: str | None = None
+    # The files that people have deleted on the branch. Only a request brings one back.
+    deleted_paths: list[str] = Field(default_factory=list)
 
 
 class MergedPull(StoredModel):

@@ -5,7 +5,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.stories import Question
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results import replies, step_results, story_results
+from ralph_bot.loop.results import replies, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_work
 
 
@@ -30,9 +30,7 @@ def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
         clear_work(state, ticket)
         replies.close_feedback(state, ticket, received)
         return None
-    if ticket.step is Step.REVIEW:
-        step_results.apply_review(state, ticket, received.result)
-    elif ticket.step is Step.PLAN and state.plan and (state.head or awaits_approval):
+    if ticket.step is Step.PLAN and state.plan and (state.head or awaits_approval):
         # The plan stays as it is, and still awaits approval if it did.
         state.planning.wanted = state.planning.needs_criteria = False
     elif is_building and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):

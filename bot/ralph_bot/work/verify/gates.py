@@ -46,7 +46,8 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         if gate.blocking and not ran.passed:
             red[name] = ran
     lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
-    before = _run_without_the_change(ctx, red) if red and project_exists(ctx.state) else {}
+    can_compare = red and project_exists(ctx.state) and not ctx.ticket.runs_gates
+    before = _run_without_the_change(ctx, red) if can_compare else {}
     lacking = {
         name: [path for path in missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") if path in lacking[name]]
         for name, ran in before.items()
