@@ -47,6 +47,10 @@ def failing_ci_and_a_review(github, agent):
     github.run_until_idle()
     assert issue.pull_request.threads[0].resolved
 
+    github.push({"repair.txt": None, "US-001.txt": None}, issue.branch)
+    github.run_until_idle(sweeps=1)
+    assert not issue.pull_request.is_ready
+
 
 def waiting_loops(github, agent):
     github.configure("review = false\nchecks_timeout = 100000")

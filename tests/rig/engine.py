@@ -13,8 +13,8 @@ from datetime import UTC, datetime, timedelta
 
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
-from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Run
-from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage, Verdict
+from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Push, Run
+from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Received, Report, Result, Usage, Verdict
 from ralph_bot.loop.model.ticket import FailedCheck, IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
@@ -25,6 +25,7 @@ from ralph_bot.plan.story import Plan, Story
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 GREEN = Checks((Check("ci", "passed"),))
+PASSED = [GateResult(name="test", verdict="passed")]
 
 
 def story(number, **changes):
@@ -68,7 +69,7 @@ class Loop:
             "issue_plan": IssuePlan(authored),
             "runs": (Run("run", started=True, ended=False),),
             "other_loops": OtherLoops(),
-            "history_kept": True,
+            "push": Push(),
             "merge_base": "base",
             "checks": GREEN,
             "red_on_base": frozenset(),
@@ -76,6 +77,8 @@ class Loop:
         }
         # The runs of a ticket, by its id, where they differ from `lazy_facts["runs"]`.
         self.runs = {}
+        # What the gates say of a step that goes well. An empty list stands for a repository with no gates.
+        self.gates = PASSED
         self.state = begin(self.facts, self.now)
         # Every notice that was posted, in order.
         self.notices = []
@@ -171,16 +174,23 @@ class Loop:
         if fields.get("agent_ran", ticket.may_use_agent):
             defaults["usage"] = Usage(agent="scripted")
         if ticket.step is Step.REVIEW:
-            defaults["verdict"] = Verdict(unmet=[])
+            defaults["verdict"] = Verdict(unmet=[]) if ticket.may_use_agent else None
+            fixed = [bug.replace(reproduced=False) for bug in ticket.bugs]
+            defaults["head_check"] = HeadCheck(gates=self.gates if ticket.runs_gates else [], bugs=fixed)
         elif ticket.step.is_read_only:
             defaults["plan"] = two_more_stories()
+        elif made:
+            defaults["gates"] = self.gates
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
         saved = ticket.id.rjust(40, "0") if has_patch else None
-        self.state = absorb(self.state, Received(result=result, at=self.now, commit=made, files=files, saved=saved))
+        self.absorb(Received(result=result, at=self.now, commit=made, files=files, saved=saved))
         if made:
             self.move_branch(made)
         return self.settle()
+
+    def absorb(self, received):
+        self.state = absorb(self.state, received)
 
     def fail(self, fault=Fault.GATE, detail="", retry_at=None, has_patch=True, **fields):
         """With `has_patch` False, the attempt also changed nothing."""

@@ -51,14 +51,14 @@ def test_a_writers_request_adopts_a_pull_request_and_an_outsiders_does_nothing(g
     assert (draft.changed_files, draft.raw.pull.draft) == (["b", "feedback.txt"], True)
 
 
-def test_a_pull_request_that_needs_nothing_is_not_said_to_have_passed_the_gates(github, agent):
+def test_a_pull_request_that_needs_nothing_is_tested_with_no_agent(github, agent):
     pull = github.open_pull("feature", {"a": "1"})
     pull.label()
 
     github.run_until_idle()
 
     assert (pull.status, agent.calls) == ("ready", [])
-    assert "Ralph ran no gate on it: nothing was verified." in pull.hear()
+    assert "Only the quality gates tested it." in pull.hear()
 
 
 @pytest.mark.comments("ready", "ready")

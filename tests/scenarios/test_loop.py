@@ -14,13 +14,13 @@ def test_a_labelled_issue_becomes_a_ready_pull_request(github, agent):
     github.run_until(iterations=1)
     assert issue.commits == ["US-001: Story 1"]
     assert not issue.pull_request.is_ready
-    assert "Closes #1" in issue.pull_request.body
+    assert "Part of #1" in issue.pull_request.body
     assert "- [x] **US-001**" in issue.status_comment
     assert "**Iteration** 1 of 20" in issue.status_comment
 
     github.run_until_idle()
     assert agent.calls == ["story US-001", "story US-002", "review"]
-    assert issue.status == "ready"
+    assert issue.status == "ready" and "Closes #1" in issue.pull_request.body
     assert issue.changed_files == ["US-001.txt", "US-002.txt"]
     assert github.repo.storage.git("rev-parse", "ralph/issue-1") == issue.head
     assert issue.pull_request.is_ready

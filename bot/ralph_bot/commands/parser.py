@@ -123,7 +123,7 @@ def _with_a_remark(words: str) -> list[Command]:
         if cuts and end == cuts[0][0] and _parse(words)[0].verb == "say":
             meant = _parse(words[:end])[0]
             # "approve, but drop the cache" asks for another plan.
-            if meant.verb.removesuffix(" all") in ("stop", "pause", "resume") or (
+            if meant.verb.removesuffix(" all") in ("stop", "pause", "resume", "skip review") or (
                 meant.verb == "approve" and not remark
             ):
                 return [meant, *remark]
@@ -136,6 +136,8 @@ def _parse(words: str) -> list[Command]:
     bare = _POLITE.sub("", rest.rstrip(".!? "))
     if verb in ("pause", "resume") and _ALL_LOOPS.fullmatch(bare):
         return [Command(f"{verb} all")]
+    if verb == "skip" and bare.lower() in ("review", "the review"):
+        return [Command("skip review")]
     if verb in _GRAMMAR and (match := re.fullmatch(_GRAMMAR[verb], bare, re.IGNORECASE)):
         argument = match.groupdict().get("argument") or ""
         if verb == "ignore" and verb != first.lower():

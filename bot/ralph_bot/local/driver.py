@@ -17,7 +17,7 @@ from ralph_bot.local.records import Records, write_checkpoint
 from ralph_bot.local.recovery import RUN_TAG
 from ralph_bot.local.tree_variables import variables_for_tree
 from ralph_bot.loop import updates
-from ralph_bot.loop.model.facts import Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Run
+from ralph_bot.loop.model.facts import Checks, Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Push, Run
 from ralph_bot.loop.model.result import Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
@@ -27,6 +27,7 @@ from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.messages.commits import CommitStyle, uses_conventional_commits
 from ralph_bot.publish.publisher import BRANCH_MOVED, publish
+from ralph_bot.publish.pushes import read_push
 from ralph_bot.terminal import messages
 from ralph_bot.terminal.news import News
 from ralph_bot.terminal.screen import Screen
@@ -230,11 +231,13 @@ class Loop:
                 return replace(
                     facts, merge_base=objects.merge_base(facts.to_merge or record.base, record.head) or record.head
                 )
-            case LazyFact.HISTORY_KEPT:
+            case LazyFact.PUSH if objects.descends(record.head, state.head or record.head):
+                return replace(facts, push=read_push(objects, state, record.head, self._prepared.layout.files))
+            case LazyFact.PUSH:
                 # If the plan file is committed, its ticks stay correct through any rebase or reset.
                 is_ticked = plan.lists_stories and not plan.is_ignored and updates.shows_progress(state, plan.file.plan)
-                return replace(
-                    facts, history_kept=is_ticked or objects.descends(record.head, state.head or record.head)
-                )
+                return replace(facts, push=Push(history_kept=is_ticked))
+            case LazyFact.CHECKS:
+                return replace(facts, checks=Checks())
             case _:
                 raise AssertionError(f"A loop that ends in a branch has no {fact.name}.")

@@ -20,6 +20,7 @@ from ralph_bot.local.records import Records
 from ralph_bot.local.recovery import recover
 from ralph_bot.local.settings import Flags, Settings
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.model.ticket import Step
 from ralph_bot.messages.confinement import blocked_hosts_note
 from ralph_bot.messages.numbers import listed
 from ralph_bot.plan.validate import unbuilt_warnings
@@ -106,6 +107,9 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
         loop.resume()
         loop.decide()
         state = loop.record.state
+        if state.ticket and state.ticket.step is Step.REVIEW and not state.ticket.may_use_agent:
+            screen.finish(["There is no next prompt. `ralph run` tests the last commit, with no agent."])
+            return 0
         if state.ticket is None:
             screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
             return 0 if state.status is Status.READY else 1

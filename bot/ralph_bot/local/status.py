@@ -161,7 +161,7 @@ def _stored_status(state: State) -> str:
     if state.halt and state.halt.reason is not Reason.MAX_ITERATIONS:
         return state.status.value
     if state.plan and not state.stories_that_are("open", "claimed", "blocked"):
-        return "complete"
+        return "complete" if state.status is Status.READY or state.head is None else "open"
     return "open" if state.ledger else "not_started"
 
 

@@ -6,6 +6,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.result import CheckWarning, Finding, WarningKind
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.readiness import standing_bugs
 from ralph_bot.messages.evidence import finding_text, warning_text
 from ralph_bot.messages.warnings import labelled_lists, run_warnings
 from ralph_bot.plan.validate import left_out_warnings
@@ -29,7 +30,7 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     gates = [gate for record in records.values() for gate in record.gates]
     warnings = [(name, warning) for name in (*state.stories, None) for warning in state.warnings_about(name)]
     warnings.sort(key=lambda pair: pair[1].kind.rank)
-    remaining = sorted(state.review.remaining, key=lambda finding: not finding.reproduced)
+    remaining = [*standing_bugs(state), *(finding for finding in state.review.remaining if not finding.reproduced)]
     found = [name for name, record in records.items() if record.confirmed_by_review and not record.commit]
 
     is_gated = has_gates or any(gate.blocking for gate in gates)
@@ -45,9 +46,10 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     points += _doubted_proofs(state)
     points += [_warning(name, warning) for name, warning in warnings if warning.kind not in _SERIOUS]
     if state.status in (Status.READY, Status.MERGED) and state.review.summary is None and state.stories:
-        why = "no usable verdict, or no budget left" if config.review else "`review` is off"
+        why = "it was skipped" if config.review else "`review` is off"
         points.append(Point(f"Not reviewed by a second agent: {why}."))
     lists = {
+        "Too large for the reviewing agent to get in full": state.review.cut_files,
         "Two agents say that no change was needed": [name for name in found if not state.was_rewritten(name)],
         "Passed the gates before the branch was rewritten, and the reviewing agent says that it is still there": [
             name for name in found if state.was_rewritten(name)
@@ -62,12 +64,14 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
 def _left_to_people(state: State) -> list[str]:
     skipped = [story.id for story in state.stories_that_are("skipped")]
     offered = [name for name in skipped if state.stories[name].has_offer]
+    reverted = [name for name in skipped if state.stories[name].removed_in]
     lists = {
         f"Ralph may not push these files, so their change is a diff on #{state.issue} for you to apply": [
             f"`{path}`" for path in state.offered_paths
         ],
-        "Not built until you apply that diff": offered,
-        "Skipped on request, so not built": [name for name in skipped if name not in offered],
+        "Not built until you apply that diff": offered if state.offered_paths else [],
+        "Reverted by a person, so not built again": reverted,
+        "Skipped on request, so not built": [name for name in skipped if name not in offered + reverted],
     }
     return labelled_lists(lists)
 

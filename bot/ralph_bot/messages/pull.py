@@ -5,10 +5,11 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
+from ralph_bot.messages.comments import halt_text
 from ralph_bot.messages.markers import BODY_END, BODY_START
 from ralph_bot.messages.view import LoopView
 from ralph_bot.sanitize.escape import defuse_closing, escape, shortened
-from ralph_bot.sanitize.templates import MAX_BODY
+from ralph_bot.sanitize.templates import MAX_BODY, Trusted
 
 _DESCRIPTION = re.compile(r"(?i)descri|summary|what|change|overview|why|motivation")
 _TESTING = re.compile(r"(?i)test|verif")
@@ -28,9 +29,10 @@ def pull_body(view: LoopView, current: str) -> str:
     room = min(MAX_BODY, _TOO_LONG - len(before) - len(after))
     if room < _LEAST_ROOM:
         return current
-    section = view.render("pull", room, checks=view.render("checks"))
-    opening, own_keyword, others = section.partition(f"Closes #{view.state.issue}")
-    return f"{before}{BODY_START}\n{defuse_closing(opening)}{own_keyword}{defuse_closing(others)}\n{BODY_END}{after}"
+    why = Trusted(halt_text(view, view.state.halt).partition("\n")[0]) if view.state.halt else ""
+    section = view.render("pull", room, checks=view.render("checks"), why=why)
+    own_keyword = keyword if section.startswith(keyword := f"Closes #{view.state.issue}") else ""
+    return f"{before}{BODY_START}\n{own_keyword}{defuse_closing(section.removeprefix(own_keyword))}\n{BODY_END}{after}"
 
 
 def first_body(view: LoopView, template: str) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from ralph_bot.config import Config
-from ralph_bot.loop import limits, schedule
+from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
@@ -103,6 +103,19 @@ class LoopView:
     @property
     def passed(self) -> int:
         return len(self.state.stories_that_are("passed"))
+
+    @property
+    def missing(self) -> list[str]:
+        return readiness.missing_parts(self.state)
+
+    @property
+    def waits_for_review(self) -> bool:
+        is_built = self.state.head is not None and not self.state.stories_that_are("open", "blocked")
+        return is_built and readiness.needs_review(self.state, self.config)
+
+    @property
+    def bugs(self) -> list[str]:
+        return [bug.title for bug in readiness.standing_bugs(self.state)]
 
     @property
     def rewritten_claims(self) -> list[str]:

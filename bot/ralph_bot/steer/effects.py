@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
@@ -133,7 +134,20 @@ class Effects:
                 continue
             if notice.topic is Topic.READY:
                 self._request_reviews()
+            elif notice.topic is Topic.HALT and readiness.must_be_a_draft(self.state, self.snapshot.config):
+                self._convert_to_draft()
             self._post(notice)
+
+    def _convert_to_draft(self) -> None:
+        pull = self.snapshot.view.pull
+        if pull and pull.facts.state == "open" and not (pull.facts.draft or self.state.target.is_adopted):
+            try:
+                self.session.pulls.convert_to_draft(pull.node)
+            except GitHubError as error:
+                if isinstance(error, RateLimited | Uncertain):
+                    raise
+                # Some plans have no drafts, and the notice must be posted all the same.
+                self.session.log(f"The pull request cannot be a draft. {error}")
 
     def _request_reviews(self) -> None:
         if pull := self.snapshot.view.pull:

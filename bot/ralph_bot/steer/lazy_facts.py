@@ -1,11 +1,14 @@
 """Fetches the expensive facts that `decide` asks for."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import assert_never
 
+from ralph_bot.git.command import GitError
 from ralph_bot.github.checks import CommitChecks
-from ralph_bot.loop.model.facts import Check, Facts, LazyFact
+from ralph_bot.loop.model.facts import Check, Facts, LazyFact, Push
 from ralph_bot.loop.model.state import State
+from ralph_bot.publish.pushes import read_push
 from ralph_bot.steer.session import Session
 from ralph_bot.steer.snapshot import Snapshot
 
@@ -34,9 +37,8 @@ class FactLoader:
                 return replace(facts, linked_material=read_linked_material(session, self.snapshot, state, facts))
             case LazyFact.OTHER_LOOPS:
                 return replace(facts, other_loops=self.snapshot.ref_index.other_loops(state, self.snapshot.now))
-            case LazyFact.HISTORY_KEPT:
-                common = session.repository.merge_base(state.head or "", facts.branch_head or "")
-                return replace(facts, history_kept=common == state.head)
+            case LazyFact.PUSH:
+                return replace(facts, push=self._read_push(state, state.head or "", facts.branch_head or ""))
             case LazyFact.MERGE_BASE:
                 # The last parent is the base itself after a merge, and otherwise the branch's old head.
                 head = self.unpushed_parents[-1] if self.unpushed_parents else state.head or ""
@@ -50,6 +52,16 @@ class FactLoader:
                 return replace(facts, failure_logs=tuple(map(checks.explain, ours[:MAX_LOGS])))
             case _:
                 assert_never(fact)
+
+    def _read_push(self, state: State, old: str, new: str) -> Push:
+        if self.session.repository.merge_base(old, new) != old:
+            return Push(history_kept=False)
+        mirror, built = self.session.mirror, [commit for record in state.stories.values() for commit in record.commits]
+        mirror.fetch(old, new)
+        # An earlier force push may have removed one of them.
+        with suppress(GitError):
+            mirror.objects.fetch(mirror.remote, *dict.fromkeys([new, *built]), options=["--depth=2"])
+        return read_push(mirror.objects, state, new, [state.plan.source_file or ""] if state.plan else [])
 
 
 def _failed(facts: Facts) -> list[Check]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ralph_bot.config import Config
-from ralph_bot.loop import limits, schedule
+from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Timing
@@ -75,6 +75,23 @@ _HALTS = {
         "The agent says that {} needed no change, and nothing confirms it.",
         "If you agree, mark it done in the plan. Otherwise `ralph run` tries it again.",
     ),
+    Reason.HEAD_FAILS: (
+        "Not ready: the last commit fails its tests. {}",
+        'Commit a fix, or ask for one with `ralph note "Fix it."`. `ralph note "/ralph skip STORY"` leaves out a story '
+        f"that you have removed. {_AGAIN}",
+    ),
+    Reason.BUG_STANDS: (
+        "Not ready: the review found a bug that Ralph has reproduced, and it is not fixed: {}.",
+        "Commit a fix, or `ralph run` has an agent try again.",
+    ),
+    Reason.NOT_REVIEWED: (
+        "Not ready: the review gave no verdict in three attempts.",
+        f'{_TRY_NOW} After `ralph note "/ralph skip review"` it goes on without one.',
+    ),
+    Reason.NOT_VERIFIED: (
+        "Not ready: nothing was verified. No gate and no `verify` command passed on {}.",
+        f'Add a gate to the configuration, such as `test = "make test"` under `[quality_gates]`. {_AGAIN}',
+    ),
     Reason.NO_PROGRESS: ("{} iterations in a row made no progress.", _GUIDE),
     Reason.SAME_ERROR: ("{} iterations in a row ended in the same error.", _GUIDE),
     Reason.MAX_ITERATIONS: ("The iteration limit is reached (max_iterations).", _MORE),
@@ -111,10 +128,11 @@ def ending(state: State, branch: str) -> list[str]:
             f"{story.id}: {line}" for story in state.stories_that_are("passed") for line in _doubts(state, story.id)
         ]
         remarks += [f"Warning: {evidence.warning_text(warning)}" for warning in state.warnings_about(None)]
-        remarks += [f"The review still finds: {evidence.finding_text(found)}" for found in state.review.remaining]
+        remarks += [f"Missing: {one_line(part, 600)}" for part in readiness.missing_parts(state)]
+        remarks += [f"The review did not get all of {name}." for name in state.review.cut_files]
         remarks += [f"The review suspected: {evidence.finding_text(found)}" for found in state.review.not_reproduced]
         remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
-        return [*remarks, *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
+        return [*remarks, *reverts(state), *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
     halt = state.halt
     if halt.reason is Reason.ANSWERED:
         answer = [f"  {line}" for line in halt.subject.splitlines()]
@@ -123,11 +141,21 @@ def ending(state: State, branch: str) -> list[str]:
     stopped = f"Stopped on {branch}: {totals(state)}."
     return [
         *run_warnings(state),
+        *reverts(state),
+        *(f"Not fixed: {evidence.finding_text(bug)}" for bug in readiness.standing_bugs(state)),
         *open_questions(state),
         *detail(halt.detail),
         stopped,
         cause(halt),
         kept + advice(halt),
+    ]
+
+
+def reverts(state: State) -> list[str]:
+    return [
+        f'You reverted {name}, so Ralph leaves it out. `ralph note "/ralph retry {name}"` has it built again.'
+        for name, record in state.stories.items()
+        if record.removed_in
     ]
 
 
@@ -140,6 +168,8 @@ def step(state: State, ticket: Ticket) -> str:
     story = state.plan.story(ticket.story) if state.plan else None
     if story is None:
         names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
+        if not ticket.may_use_agent:
+            names[Step.REVIEW] = "Testing the last commit"
         names[Step.MERGE] = "Merging your commits with the work that waits"
         return names.get(ticket.step, ticket.step)
     action = "Splitting " if ticket.step is Step.SPLIT else "Fixing warnings about " if ticket.warnings else ""

@@ -23,6 +23,7 @@ from ralph_bot.work.setup import (
 )
 from ralph_bot.work.setup_record import SetupRecord
 from ralph_bot.work.stopwatch import Stopwatch
+from ralph_bot.work.verify.head import check_head
 from ralph_bot.work.verify.pipeline import verify
 from ralph_bot.work.verify.proof import recheck
 from ralph_bot.work.verify.reproduction import reproduce_findings
@@ -45,7 +46,7 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx.workspace.begin(ctx.ticket.start)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
-    result = _check_executor(ctx) or _set_up(ctx) or _recheck(ctx, watch) or _propose_and_verify(ctx, watch)
+    result = _check_executor(ctx) or _set_up(ctx) or _run_step(ctx, watch)
     result = result.replace(blocked_hosts=ctx.environment.executor.take_blocked_hosts()[:MAX_BLOCKED_HOSTS])
     if any(gate.already_broken for gate in result.gates):
         # Something that `setup` made outside the work tree may be gone, such as a container.
@@ -73,24 +74,26 @@ def _check_executor(ctx: WorkContext) -> Result | None:
 
 def _set_up(ctx: WorkContext) -> Result | None:
     """Run `setup`. Return a result only if that fails."""
-    failure, only_reads = None, ctx.ticket.step is Step.REVIEW and not ctx.ticket.recheck
+    failure, only_reads = None, ctx.ticket.step is Step.REVIEW and not ctx.ticket.tests_the_head
     if ctx.config.setup and project_exists(ctx.state) and not only_reads and not skips_setup(ctx):
         failure = run_setup(ctx, Fault.SETUP)
         ctx.workspace.restore(ctx.ticket.start)
     return Result(ticket=ctx.ticket.id, failure=failure) if failure else None
 
 
-def _recheck(ctx: WorkContext, watch: Stopwatch) -> Result | None:
-    """Before a review, run the stories' `verify` commands again. Return a result if no agent is to follow."""
+def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
+    """A review first tests the head, and calls its agent only if that passes."""
     if ctx.ticket.step is not Step.REVIEW:
-        return None
+        return _propose_and_verify(ctx, watch)
     watch.switch_to("verification_seconds")
-    if not (regressions := recheck(ctx)) and ctx.ticket.may_use_agent:
+    check = check_head(ctx)
+    result = Result(ticket=ctx.ticket.id, head_check=check, regressions=recheck(ctx))
+    if ctx.ticket.may_use_agent and not result.head_fails:
         watch.switch_to("setup_seconds")
-        return None
-    passed = "The stories' `verify` commands ran again, and still pass. No agent was used."
-    summary = f"Later changes broke {', '.join(regressions)}." if regressions else passed
-    return Result(ticket=ctx.ticket.id, regressions=regressions, report=Report(summary=summary))
+        return _propose_and_verify(ctx, watch).replace(head_check=check)
+    summary = check.failure.message if check.failure else "Ralph tested the last commit. No agent was used."
+    summary = f"Later changes broke {', '.join(result.regressions)}." if result.regressions else summary
+    return result.replace(report=Report(summary=summary))
 
 
 def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
@@ -109,10 +112,21 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     return result_of(ctx, proposal, verification).replace(has_agents_md=has_agents_md)
 
 
+def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | None:
+    ticket, record = ctx.ticket, ctx.state.stories.get(ctx.ticket.story or "")
+    paths = [file.name for file in proposal.change.files if file.name in ctx.state.target.deleted_paths]
+    is_asked_for = (record and record.may_restore) or any(path in note.text for note in ticket.notes for path in paths)
+    if not paths or is_asked_for or ticket.step in (Step.FEEDBACK, Step.MERGE):
+        return None
+    return Failure(fault=Fault.PROTECTED, message=f"A person has deleted {', '.join(paths)}, so that must not return.")
+
+
 def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:
     """Unfinished work is not checked, but its tree is kept for the next attempt."""
     if not needs_checks(ctx, proposal):
         return Verification(proposal.change.tree, proposal.failure)
+    if failure := _restores_deleted_files(ctx, proposal):
+        return Verification(proposal.change.tree, failure)
     try:
         return verify(ctx, proposal)
     except GitError as error:

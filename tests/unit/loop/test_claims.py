@@ -2,7 +2,8 @@
 
 import pytest
 
-from ralph_bot.loop.model.result import Proof, Verdict
+from ralph_bot.loop.model.facts import Push
+from ralph_bot.loop.model.result import Finding, Proof, Verdict
 from ralph_bot.messages.comments import status_comment
 from ralph_bot.messages.pull import pull_body
 from ralph_bot.messages.view import LoopView
@@ -20,13 +21,13 @@ def shown(loop):
 def rebased():
     loop = Loop().finish(proof=PROOF).run_out()
     loop.move_branch("rebased")
-    return loop.see(history_kept=False)
+    return loop.see(push=Push(history_kept=False))
 
 
-def test_after_a_rebase_the_proofs_run_again_and_a_failure_reopens_the_story():
+def test_after_a_rebase_the_proofs_run_again_and_a_failure_waits_for_a_person():
     loop = rebased()
     assert loop.ticket.recheck == {"US-001": "make one"}
-    assert loop.finish(regressions={"US-001": "boom"}, verdict=None).step == "story US-001"
+    assert loop.finish(regressions={"US-001": "boom"}, verdict=None).status == "needs_help: head_fails"
 
 
 @pytest.mark.parametrize(("confirmed", "status"), [(["US-001"], "ready"), ([], "needs_help: unconfirmed")])
@@ -35,6 +36,11 @@ def test_a_story_whose_commit_was_rewritten_is_not_said_to_have_needed_no_change
     text = shown(loop).lower()
     assert loop.status == status
     assert "rewritten" in text and "no change" not in text and "none needed" not in text
+
+
+def test_a_story_that_a_rewrite_has_dropped_is_not_built_again():
+    verdict = Verdict(unmet=[Finding(story="US-001", title="It is not there")])
+    assert rebased().finish(verdict=verdict).status == "needs_help: unconfirmed"
 
 
 def test_a_story_that_needed_no_change_is_still_said_to():

@@ -12,15 +12,18 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from ralph_bot.loop import limits
-from ralph_bot.loop.model.facts import Check, Checks, Labelling, Run
-from ralph_bot.loop.model.result import Fault, Finding, Received, Result, Usage, Verdict
+from ralph_bot.loop.model.facts import Check, Checks, Labelling, Push, Run
+from ralph_bot.loop.model.result import Failure, Fault, Finding, HeadCheck, Proof, Received, Result, Usage, Verdict
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.results.absorb import absorb
-from tests.rig.engine import GREEN, Loop
+from tests.rig.engine import GREEN, PASSED, Loop
 
 RUNNING = (Run("run", started=True, ended=False),)
 PENDING = Checks((Check("ci", "pending"),))
 COMMANDS = ["pause", "stop", "resume", "resume 2", "approve", "replan", "retry", "skip US-002", "split US-001", "do it"]
+COMMANDS += ["skip review", "retry US-001"]
+NO_CI = Checks()
+BUG = Finding(title="Zero crashes", reproduce="./zero", reproduced=True)
 
 
 class Watched(Loop):
@@ -28,18 +31,55 @@ class Watched(Loop):
 
     def __init__(self, *arguments, **config):
         self.tickets, self.delivered, self.checks_by_head = {}, [], {}
+        # What the runs have really shown, kept apart from the state so that it can judge the state.
+        self.passed_on, self.failed_on, self.bug_passed_on = set(), set(), set()
+        self.has_bug = self.has_verdict = False
+        self.reverted = set()
         super().__init__(*arguments, **config)
+
+    def absorb(self, received):
+        result, ticket = received.result, self.state.tickets[received.result.ticket]
+        if not result.failure and result.report.outcome not in ("question", "failed"):
+            commit, check = received.commit or ticket.start, result.head_check or HeadCheck()
+            if result.head_fails and ticket.runs_gates:
+                self.failed_on.add(commit)
+            elif result.gates or check.gates or (received.commit and result.proof) or ticket.recheck:
+                self.passed_on.add(commit)
+                self.failed_on.discard(commit)
+            elif ticket.runs_gates:
+                self.failed_on.discard(commit)
+            if any(bug.reproduced is False for bug in check.bugs):
+                self.bug_passed_on.add(commit)
+            if ticket.step is Step.REVIEW and result.verdict and not result.head_fails:
+                self.has_verdict = True
+                if BUG in result.verdict.unmet and not self.state.stories_that_are("open"):
+                    self.has_bug = True
+                    self.bug_passed_on.discard(commit)
+        super().absorb(received)
+
+    def was_told(self, *commands):
+        return any(
+            each.by_writer and any(f"{c.verb} {c.argument}".strip() in commands for c in each.commands)
+            for each in self.facts.comments
+        )
 
     def decide(self):
         before = self.state
         self.lazy_facts["checks"] = self.checks_by_head.get(self.facts.branch_head, PENDING)
         super().decide()
         state, ticket = self.state, self.state.ticket
+        if self.lazy_facts["checks"] == GREEN:
+            self.passed_on.add(self.facts.branch_head)
+        if before.head != state.head == self.facts.branch_head and not self.was_told("retry US-001", "replan"):
+            self.reverted |= self.lazy_facts["push"].reverted & before.stories.keys()
         if ticket and ticket.id not in self.tickets:
             self._check_new_ticket(before, ticket)
         if state.status == "ready":
             assert state.head == self.facts.branch_head == self.facts.pull.head
-            assert self.checks_by_head.get(state.head) == GREEN
+            assert self.checks_by_head.get(state.head) in (GREEN, NO_CI)
+            assert state.head in self.passed_on - self.failed_on
+            assert not self.has_bug or state.head in self.bug_passed_on
+            assert self.has_verdict or self.was_told("skip review")
             assert not any(note.is_unread or note.needs_answer for note in state.inbox.notes)
             assert not state.stories_that_are("open", "claimed", "blocked")
 
@@ -49,15 +89,22 @@ class Watched(Loop):
         self.tickets[ticket.id] = ticket
         self.lazy_facts["runs"] = RUNNING
         assert state.halt is None
+        assert ticket.story not in self.reverted or self.was_told("retry US-001", "split US-001", "replan")
         if ticket.may_use_agent:
             assert state.cost_usd < limits.cost_cap(state, config)
             assert ticket.step is Step.REVIEW or state.iterations < limits.iteration_cap(state, config)
 
 
 class Machine(RuleBasedStateMachine):
-    @initialize(stories=st.sampled_from([None, 1, 2]), cap=st.sampled_from([2, 5, 20]), approve=st.booleans())
-    def label(self, stories, cap, approve):
-        self.loop = Watched(stories, max_iterations=cap, max_cost_usd=10, approve_plan=approve)
+    @initialize(
+        stories=st.sampled_from([None, 1, 2]),
+        cap=st.sampled_from([2, 5, 20]),
+        approve=st.booleans(),
+        gates=st.sampled_from([PASSED, []]),
+    )
+    def label(self, stories, cap, approve, gates):
+        self.loop = Watched(stories, {"starts_ci": False}, max_iterations=cap, max_cost_usd=10, approve_plan=approve)
+        self.loop.gates = gates
         self.notes = {}
 
     def is_running(self):
@@ -94,7 +141,7 @@ class Machine(RuleBasedStateMachine):
         self.deliver(lambda: self.loop.finish(usage=Usage(cost_usd=cost)))
 
     @precondition(is_running)
-    @rule(checks=st.sampled_from([GREEN, GREEN, PENDING]))
+    @rule(checks=st.sampled_from([GREEN, NO_CI, PENDING]))
     def every_step_goes_well(self, checks):
         while self.is_running():
             self.deliver(self.loop.finish)
@@ -105,6 +152,25 @@ class Machine(RuleBasedStateMachine):
     def the_agent_changes_nothing(self, outcome, unmet):
         verdict = Verdict(unmet=[Finding(title="Missing")] if unmet else [])
         self.deliver(lambda: self.loop.finish(commit=False, report={"outcome": outcome}, verdict=verdict))
+
+    @precondition(lambda self: self.is_running() and self.loop.ticket.step is Step.STORY)
+    @rule()
+    def the_story_is_proven(self):
+        self.deliver(lambda: self.loop.finish(proof=Proof(verdict="proven", command="make test")))
+
+    @precondition(lambda self: self.is_running() and self.loop.ticket.step is Step.REVIEW)
+    @rule(what=st.sampled_from(["no verdict", "a bug", "the bug stands", "a red gate", "a regression"]))
+    def the_review_step_finds(self, what):
+        ticket = self.loop.ticket
+        red = Failure(fault=Fault.GATE, message="The gate failed.") if ticket.runs_gates else None
+        fields = {
+            "no verdict": {"verdict": None},
+            "a bug": {"verdict": Verdict(unmet=[BUG]) if ticket.may_use_agent else None},
+            "the bug stands": {"head_check": HeadCheck(bugs=ticket.bugs)},
+            "a red gate": {"head_check": HeadCheck(failure=red)},
+            "a regression": {"regressions": dict.fromkeys(ticket.recheck, "boom")},
+        }
+        self.deliver(lambda: self.loop.finish(**fields[what]))
 
     @precondition(is_running)
     @rule(fault=st.sampled_from(list(Fault)))
@@ -134,10 +200,21 @@ class Machine(RuleBasedStateMachine):
         self.loop.write(f"/ralph {command}", by_writer=by_writer)
 
     @precondition(lambda self: self.loop.facts.branch_head)
-    @rule(rewrites=st.booleans())
-    def a_person_pushes(self, rewrites):
-        self.loop.lazy_facts["history_kept"] = not rewrites
-        self.loop.move_branch(f"by-hand-{self.loop._next_id()}")
+    @rule(rewrites=st.booleans(), checks=st.sampled_from([GREEN, NO_CI, PENDING]))
+    def a_person_pushes(self, rewrites, checks):
+        self.push(Push(history_kept=not rewrites), checks)
+
+    @precondition(lambda self: any(record.commit for record in self.loop.state.stories.values()))
+    @rule(data=st.data(), checks=st.sampled_from([GREEN, NO_CI, PENDING]))
+    def a_person_reverts(self, data, checks):
+        built = [name for name, record in self.loop.state.stories.items() if record.commit]
+        story = frozenset({data.draw(st.sampled_from(built))})
+        self.push(Push(edited=story, reverted=story), checks)
+
+    def push(self, push, checks):
+        self.loop.lazy_facts["push"] = push
+        self.loop.move_branch(commit := f"by-hand-{self.loop._next_id()}")
+        self.loop.checks_by_head[commit] = checks
 
     @rule(verdict=st.sampled_from(["passed", "failed", "pending", "held"]), was_rerun=st.booleans())
     def a_check_reports(self, verdict, was_rerun):
@@ -184,4 +261,4 @@ class Machine(RuleBasedStateMachine):
 
 
 TestMachine = Machine.TestCase
-TestMachine.settings = settings(max_examples=60, stateful_step_count=40)
+TestMachine.settings = settings(max_examples=100, stateful_step_count=40)

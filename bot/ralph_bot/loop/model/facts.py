@@ -21,7 +21,7 @@ class LazyFact(Enum):
     ISSUE_PLAN = auto()
     LINKED_MATERIAL = auto()
     OTHER_LOOPS = auto()
-    HISTORY_KEPT = auto()
+    PUSH = auto()
     MERGE_BASE = auto()
     CHECKS = auto()
     RED_ON_BASE = auto()
@@ -88,6 +88,19 @@ class OtherPull:
     # When any branch of the fork was last pushed to. None if the fork is gone.
     fork_pushed_at: datetime | None = None
     is_protected: bool = False
+
+
+@dataclass(frozen=True)
+class Push:
+    """What people's commits have done since the head in state. Of a rewritten branch nothing more is known."""
+
+    history_kept: bool = True
+    changed_paths: frozenset[str] = frozenset()
+    deleted_paths: frozenset[str] = frozenset()
+    # The stories whose files it changes, whose change it takes back, and whose change it makes again.
+    edited: frozenset[str] = frozenset()
+    reverted: frozenset[str] = frozenset()
+    restored: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -198,8 +211,7 @@ class Facts:
     issue_plan: IssuePlan | None = None
     linked_material: LinkedMaterial | None = None
     other_loops: OtherLoops | None = None
-    # Whether the branch's new head descends from the one in state.
-    history_kept: bool | None = None
+    push: Push | None = None
     merge_base: str | None = None
     checks: Checks | None = None
     red_on_base: frozenset[str] | None = None

@@ -24,6 +24,7 @@ MAX_OFFERED_FILES = 20
 MAX_WARNINGS = 30
 MAX_TESTS_NAMED = 10
 MAX_BLOCKED_HOSTS = 20
+MAX_NOT_SHOWN = 1000
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
@@ -157,6 +158,7 @@ class Proof(FrozenModel):
     command: Prose | None = None
     other_command: Prose | None = None
     detail: Line = ""
+    ran_no_tests: bool = False
     # The first of the tests that fail without the change and pass with it, and how many there are.
     tests: list[Line] = Field(default_factory=list, max_length=MAX_TESTS_NAMED)
     test_count: Count = 0
@@ -280,6 +282,16 @@ class Verdict(FrozenModel):
     unmet: list[Finding] = Field(max_length=50)
 
 
+class HeadCheck(FrozenModel):
+    """What the gates and the findings' commands showed about a commit that is on the branch already."""
+
+    gates: list[GateResult] = Field(default_factory=list)
+    failure: Failure | None = None
+    # The branch changes nothing but documentation.
+    is_documentation: bool = False
+    bugs: list[Finding] = Field(default_factory=list)
+
+
 class OfferedFile(FrozenModel):
     """A protected file as the agent left it. The mode 000000 means that it was deleted."""
 
@@ -330,10 +342,17 @@ class Result(FrozenModel):
     open_conflicts: list[Conflict] = Field(default_factory=list)
     plan: Plan | None = None
     verdict: Verdict | None = None
+    # The files that the reviewing agent did not get in full, each with the reason.
+    not_shown: list[Line] = Field(default_factory=list, max_length=MAX_NOT_SHOWN)
+    head_check: HeadCheck | None = None
     # Earlier stories whose `verify` command now fails, with its output.
     regressions: dict[Line, Prose] = Field(default_factory=dict)
     # The tree that the gates saw, if it differs from the start.
     tree: ObjectId | None = None
+
+    @property
+    def head_fails(self) -> bool:
+        return bool(self.regressions or (self.head_check and self.head_check.failure))
 
 
 class Received(FrozenModel):

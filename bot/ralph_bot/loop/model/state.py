@@ -17,7 +17,7 @@ from ralph_bot.loop.model.result import (
     Weakening,
 )
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
-from ralph_bot.loop.model.stories import Planning, Question, Review, StoryRecord
+from ralph_bot.loop.model.stories import HeadTests, Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket, is_commit
 from ralph_bot.model import StoredModel
@@ -79,6 +79,7 @@ class State(StoredModel):
     streaks: Streaks = Field(default_factory=Streaks)
     grants: Grants = Field(default_factory=Grants)
     review: Review = Field(default_factory=Review)
+    tests: HeadTests | None = None
     check_wait: CheckWait | None = None
     base_update: BaseUpdate | None = None
     # Where someone wrote `/ralph update`, until the update begins.
@@ -102,6 +103,10 @@ class State(StoredModel):
     @property
     def head(self) -> str | None:
         return self.target.head
+
+    @property
+    def head_tests(self) -> HeadTests | None:
+        return self.tests if self.tests and self.tests.head == self.head else None
 
     @property
     def ticket(self) -> Ticket | None:
@@ -164,6 +169,12 @@ class State(StoredModel):
     def record(self, story_id: str) -> StoryRecord:
         """Return the story's record, and create it if there is none."""
         return self.stories.setdefault(story_id, StoryRecord())
+
+    def record_tests(self, commit: str) -> HeadTests:
+        """Return the record of the commit's tests, which replaces that of any other commit."""
+        if self.tests is None or self.tests.head != commit:
+            self.tests = HeadTests(commit=commit, head=commit)
+        return self.tests
 
     def standing(self, story: Story) -> str:
         if story.passes:

@@ -69,6 +69,10 @@ class Reason(StrEnum):
     STEP_DECLINED = "step_declined"
     BLOCKED = "blocked"
     UNCONFIRMED = "unconfirmed"
+    HEAD_FAILS = "head_fails"
+    BUG_STANDS = "bug_stands"
+    NOT_REVIEWED = "not_reviewed"
+    NOT_VERIFIED = "not_verified"
     NO_PROGRESS = "no_progress"
     SAME_ERROR = "same_error"
     MAX_ITERATIONS = "max_iterations"
@@ -82,6 +86,7 @@ class Reason(StrEnum):
     CHECKS_TIMEOUT = "checks_timeout"
     CHECKS_NEED_PERSON = "checks_need_person"
     RED_ON_BASE = "red_on_base"
+    RED_AFTER_REMOVAL = "red_after_removal"
     MAX_REPAIRS = "max_repairs"
 
     @property
@@ -115,7 +120,10 @@ CONDITION_HALTS = {
     Reason.FOREIGN_BRANCH,
 }
 # These end by themselves when the checks or the head commit change.
-CHECK_HALTS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
+CHECK_HALTS = {
+    *(Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.RED_AFTER_REMOVAL),
+    *(Reason.MAX_REPAIRS, Reason.NOT_VERIFIED),
+}
 
 
 class Halt(StoredModel):

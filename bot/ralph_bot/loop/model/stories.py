@@ -7,6 +7,7 @@ from pydantic import Field
 from ralph_bot.loop.model.result import (
     CheckWarning,
     CriterionTests,
+    Failure,
     Finding,
     GateResult,
     Proof,
@@ -55,6 +56,13 @@ class StoryRecord(StoredModel):
     was_split: bool = False
     tried: list[str] = Field(default_factory=list)
     commit: str | None = None
+    earlier_commits: list[str] = Field(default_factory=list)
+    # A person has pushed a change to its files since its `verify` command last passed.
+    was_edited: bool = False
+    # The head at which a person had reverted it. It then counts as skipped.
+    removed_in: str | None = None
+    # A person has asked for it again, so it may bring back files that people have deleted.
+    may_restore: bool = False
     summary: str = ""
     run_url: str = ""
     gates: list[GateResult] = Field(default_factory=list)
@@ -70,15 +78,44 @@ class StoryRecord(StoredModel):
     # Whether a part of the story was offered as a diff, because it changes protected files.
     has_offer: bool = False
 
+    @property
+    def commits(self) -> list[str]:
+        return [*self.earlier_commits, self.commit] if self.commit else []
+
+
+class HeadTests(StoredModel):
+    """What Ralph has seen pass or fail on one commit."""
+
+    commit: str
+    # The head for which this holds: that commit, or a later one in which Ralph changed only its own records.
+    head: str
+    passed: list[Literal["gates", "verify", "ci"]] = Field(default_factory=list)
+    failure: Failure | None = None
+    ran_every_gate: bool = False
+    is_documentation: bool = False
+
 
 class Review(StoredModel):
+    # Only a verdict clears this.
     due: bool = True
+    is_skipped: bool = False
     rounds: int = 0
-    # None: no usable verdict.
+    # The last verdict's summary, its commit, and the files that the agent did not get in full.
     summary: str | None = None
+    commit: str | None = None
+    not_shown: list[str] = Field(default_factory=list)
     remaining: list[Finding] = Field(default_factory=list)
     # Findings that became stories, by the story's id, and those whose command showed no bug.
     built: dict[str, Finding] = Field(default_factory=dict)
     not_reproduced: list[Finding] = Field(default_factory=list)
-    # The head on which every `verify` command last passed.
+    # Every finding whose command did not pass at first, and the commands that passed on `rechecked`.
+    bugs: list[Finding] = Field(default_factory=list)
+    fixed: list[str] = Field(default_factory=list)
+    # A person has asked for another try at the bugs that stand.
+    wants_fixes: bool = False
+    # The head on which every `verify` command last passed, and the findings' commands last ran.
     rechecked: str | None = None
+
+    @property
+    def cut_files(self) -> list[str]:
+        return [name.removesuffix(" (cut)") for name in self.not_shown if name.endswith(" (cut)")]

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field, model_validator
 
-from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Report
+from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Finding, Report
 from ralph_bot.model import StoredModel, digest
 
 
@@ -151,6 +151,9 @@ class Ticket(StoredModel):
     warnings: list[CheckWarning] = Field(default_factory=list)
     # `verify` commands to run again, by story.
     recheck: dict[str, str] = Field(default_factory=dict)
+    # Whether a `review` step first runs every gate on `start`, and the findings whose commands it runs again.
+    runs_gates: bool = False
+    bugs: list[Finding] = Field(default_factory=list)
     # False when the limits allow no agent, or the step needs none.
     may_use_agent: bool = True
     # It verifies a story's finished work on the current head. No other story is committed until it has ended.
@@ -174,6 +177,10 @@ class Ticket(StoredModel):
     @property
     def key(self) -> str:
         return work_key(self.step, self.story)
+
+    @property
+    def tests_the_head(self) -> bool:
+        return bool(self.recheck or self.runs_gates or self.bugs)
 
     @property
     def acts_on_notes(self) -> bool:

@@ -76,7 +76,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             failure=failure,
             usage=interruptions.charged(state, ticket, received),
             timing=result.timing,
-            gates=[gate.replace(output="") for gate in result.gates],
+            gates=[gate.replace(output="") for gate in (result.head_check or result).gates],
             commit=received.commit,
             tree=result.tree if received.commit else None,
             run_url=received.run_url,
@@ -112,6 +112,8 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     streaks.failures.pop(ticket.step, None)
     if received.commit:
         state.target.head = received.commit
+        state.target.deleted_paths = [path for path in state.target.deleted_paths if path not in received.files]
+        step_results.record_passes(state, received.commit, result.gates, [result.proof])
         state.weakenings += [weakening.replace(story=ticket.story) for weakening in result.weakenings]
         # Going back to a tree that the branch has had before is no progress.
         flipped = result.report.outcome is Outcome.MORE and any(run.tree == result.tree for run in state.ledger[:-1])

@@ -5,7 +5,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
-from ralph_bot.loop.results import clashes, step_results, story_results
+from ralph_bot.loop.results import clashes, story_results
 from ralph_bot.loop.results.interruptions import halt_for_blocked_hosts
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
 from ralph_bot.loop.results.streaks import count_failure
@@ -61,8 +61,6 @@ def _use_an_attempt(state: State, ticket: Ticket, received: Received, failure: F
         record.attempts += 1
         record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
         record.tried = [*record.tried[-5:], failure.message]
-    elif ticket.step is Step.REVIEW:
-        step_results.apply_review(state, ticket, received.result)
     elif ticket.step is Step.REPAIR:
         streaks.repairs += 1
     else:

@@ -48,8 +48,11 @@ def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
         successor = successors.get(story.id)
         is_same = successor is not None and _content(successor) == _content(story)
         # A story that was edited gets its attempts back, unless it has passed or is skipped.
-        if successor and story.id in state.stories and (is_same or state.standing(story) in ("passed", "skipped")):
-            records[successor.id] = state.stories[story.id]
+        if successor and (record := state.stories.get(story.id)):
+            if record.removed_in and not is_same:
+                records[successor.id] = StoryRecord(may_restore=True)
+            elif is_same or state.standing(story) in ("passed", "skipped"):
+                records[successor.id] = record
         saved = state.work.get(work_key(Step.STORY, story.id))
         if saved and (successor := successor or _retitled(story, unmatched)):
             unmatched = [other for other in unmatched if other is not successor]
@@ -113,8 +116,8 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
         state.plan.proposed.from_story = parts[-1].id
 
 
-def add_story(state: State, finding: Finding) -> str:
-    """Add a story for the finding, and return its id."""
+def add_story(state: State, finding: Finding) -> None:
+    """Add a story for the finding. The command that reproduced a bug must pass before the fix is committed."""
     assert state.plan
     shown = f"\n\nThis command reproduces it:\n$ {finding.reproduce}\n{finding.output}" if finding.reproduced else ""
     stories, taken = state.plan.user_stories, {story.id for story in state.plan.user_stories}
@@ -125,9 +128,14 @@ def add_story(state: State, finding: Finding) -> str:
             description=(finding.detail + shown).strip(),
             acceptance_criteria=finding.criteria or [finding.title],
             priority=max(story.priority for story in stories) + 1,
+            verify=finding.reproduce if finding.reproduced else None,
         )
     )
-    return stories[-1].id
+    state.review.built[stories[-1].id] = finding
+    if command := stories[-1].verify:
+        state.planning.agent_commands.append(command)
+        # One bug has no parts, so the story is blocked instead of split.
+        state.record(stories[-1].id).was_split = True
 
 
 def reopen(state: State, story: Story, why: str) -> None:

@@ -1,6 +1,19 @@
 """Validates and applies the results of the read-only steps: plan, split and review."""
 
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received, Result
+from collections.abc import Iterable
+
+from ralph_bot.loop.model.result import (
+    Failure,
+    Fault,
+    Finding,
+    GateResult,
+    HeadCheck,
+    Outcome,
+    Proof,
+    Received,
+    Result,
+    Verdict,
+)
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import plan_edits
@@ -17,7 +30,11 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
     if result.failure or result.report.outcome is Outcome.QUESTION:
         return received
     failure = None
-    if result.report.outcome is Outcome.ANSWER:
+    if ticket.step is Step.REVIEW:
+        if ticket.may_use_agent and result.verdict is None and not result.head_fails:
+            failure = Failure(fault=Fault.INVALID, message="The review gave no verdict.", detail=result.report.summary)
+        result = result.replace(report=result.report.replace(outcome=Outcome.DONE))
+    elif result.report.outcome is Outcome.ANSWER:
         if not result.report.answer.strip():
             failure = Failure(fault=Fault.INVALID, message='The outcome is "answer", but the report has no "answer".')
     elif result.report.outcome is Outcome.FAILED:
@@ -25,7 +42,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
     elif ticket.step in (Step.PLAN, Step.SPLIT):
         if errors := _plan_errors(state, ticket, result.plan):
             failure = Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail="\n".join(errors))
-    elif not received.commit and ticket.step is not Step.REVIEW:
+    elif not received.commit:
         may_change_nothing = ticket.step in (Step.STORY, Step.FEEDBACK) and result.report.outcome is Outcome.DONE
         if may_change_nothing and result.report.is_missing and ticket.step is Step.STORY and not received.offer:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing and gave no report.")
@@ -106,33 +123,74 @@ def apply_split(state: State, ticket: Ticket, result: Result) -> None:
         state.streaks.no_change = state.streaks.same_error = 0
 
 
+def record_passes(state: State, commit: str, gates: list[GateResult], proofs: Iterable[Proof | None]) -> None:
+    """Record the gates and the `verify` commands that have passed on the commit."""
+    tests, ran = state.record_tests(commit), [gate for gate in gates if gate.verdict != "skipped"]
+    deciding = [gate for gate in ran if gate.blocking] or ran
+    if deciding and not any(gate.is_red for gate in deciding):
+        tests.passed.append("gates")
+    if any(proof and proof.command and not proof.ran_no_tests for proof in proofs):
+        tests.passed.append("verify")
+
+
 def apply_review(state: State, ticket: Ticket, result: Result) -> None:
-    assert state.plan
-    review, verdict = state.review, result.verdict
-    is_final = not state.stories_that_are("open")
+    # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
+    if state.head in (None, ticket.start):
+        _apply_head_check(state, ticket, result)
+    if result.verdict and not result.head_fails:
+        _apply_verdict(state, ticket, result.verdict)
+        state.review.not_shown = result.not_shown
+
+
+def _apply_head_check(state: State, ticket: Ticket, result: Result) -> None:
+    review, check, tests = state.review, result.head_check or HeadCheck(), state.record_tests(ticket.start)
+    if ticket.runs_gates:
+        tests.ran_every_gate, tests.is_documentation, tests.failure = True, check.is_documentation, check.failure
     regressed = [story for story in state.stories_that_are("passed", "claimed") if story.id in result.regressions]
-    for story in regressed:
+    # What a person has broken may be what they meant to remove, so no agent gets it until they ask.
+    by_hand = [s.id for s in regressed if state.record(s.id).was_edited or state.was_rewritten(s.id)]
+    if names := [story.id for story in regressed] if state.head == state.target.pushed_head else by_hand:
+        message = f"The `verify` command of {', '.join(names)} fails."
+        tests.failure = Failure(fault=Fault.UNPROVEN, message=message, detail=result.regressions[names[0]])
+        for name in names:
+            state.record(name).was_edited = True
+    for story in [] if tests.failure else regressed:
         output = result.regressions[story.id]
         plan_edits.reopen(state, story, f"A later change broke this story: its `verify` command fails.\n{output}")
-    if regressed:
+    if result.head_fails or state.stories_that_are("open"):
         return
-    if is_final and ticket.recheck:
+    records = [state.record(name) for name in ticket.recheck if name in state.stories]
+    record_passes(state, ticket.start, check.gates, (record.proof for record in records))
+    for record in records:
+        record.was_edited = False
+    if ticket.recheck or ticket.bugs:
         review.rechecked = ticket.start
-    if not ticket.may_use_agent:
-        return
+        review.fixed = [str(bug.reproduce) for bug in check.bugs if bug.reproduced is False]
+        failing = {bug.reproduce: bug for bug in check.bugs if bug.reproduced}
+        review.bugs = [failing.get(bug.reproduce, bug) for bug in review.bugs]
+
+
+def _track_bugs(state: State, findings: list[Finding]) -> None:
+    review, bugs = state.review, {finding.reproduce: finding for finding in findings if finding.reproduce}
+    review.bugs = [*(bug for bug in review.bugs if bug.reproduce not in bugs), *bugs.values()]
+    review.fixed = [command for command in review.fixed if command not in bugs]
+
+
+def _apply_verdict(state: State, ticket: Ticket, verdict: Verdict) -> None:
+    review, is_final = state.review, not state.stories_that_are("open")
     state.streaks.claims = 0
     review.due = not is_final
-    if verdict is None or result.failure:
-        review.summary = None
-        return
-
     # A finding whose own command shows no bug is not worth an agent's time. A person still gets to see it.
     doubtful = [finding for finding in verdict.unmet if finding.reproduced is False]
     review.not_reproduced = list({finding.title: finding for finding in (*review.not_reproduced, *doubtful)}.values())
     unmet = {finding.story: finding for finding in verdict.unmet if finding not in doubtful}
     claimed = state.stories_that_are("claimed")
     for story in claimed:
+        if story.id in unmet and state.was_rewritten(story.id):
+            # A person may have dropped its commit on purpose, so it stays unconfirmed.
+            continue
         if finding := unmet.get(story.id):
+            _track_bugs(state, [finding])
             plan_edits.reopen(state, story, f"The review found this story not done: {finding.title}\n{finding.detail}")
             review.due = True
         elif story.id in verdict.confirmed:
@@ -143,8 +201,13 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
         return
     settled = {story.id for story in (*claimed, *state.stories_that_are("skipped"))}
     findings = [finding for finding in verdict.unmet if finding.story not in settled and finding not in doubtful]
-    review.summary, review.remaining = verdict.summary, findings
+    review.summary, review.commit, review.remaining = verdict.summary, ticket.start, findings
+    _track_bugs(state, findings)
+    if any(record.removed_in for record in state.stories.values()):
+        # A finding about no story may ask for the one that was reverted.
+        findings = [finding for finding in findings if finding.story]
     if findings and review.rounds < MAX_REVIEW_ROUNDS:
-        review.rounds, review.due, review.remaining = review.rounds + 1, True, []
+        review.rounds, review.due = review.rounds + 1, True
+        review.remaining = [finding for finding in review.remaining if finding not in findings]
         for finding in findings:
-            review.built[plan_edits.add_story(state, finding)] = finding
+            plan_edits.add_story(state, finding)

@@ -16,6 +16,7 @@ def advance_story(state: State, ticket: Ticket, received: Received) -> None:
         return
     record = state.record(story.id)
     if received.commit:
+        record.earlier_commits, record.was_edited = [] if state.plan.open_ended else record.commits, False
         record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
     if received.commit or ticket.warnings:
         # A story that was reopened, and an open-ended loop, are checked one change at a time.

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from ralph_bot.loop import readiness
 from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
 from ralph_bot.loop.model.notices import Notice, Topic
@@ -50,8 +51,21 @@ def wait_for_checks(ctx: RuleContext) -> Move:
         _merge_base_branch(ctx, pull, checks)
         or _handle_failures(ctx, check_wait, checks)
         or _wait_for_reports(ctx, check_wait, pull, checks)
+        or confirm_ready(ctx, checks)
         or _announce(ctx, check_wait, checks)
     )
+
+
+def confirm_ready(ctx: RuleContext, checks: Checks) -> Move | None:
+    """Return None only if the head is ready. Where no check has passed on it, the gates are tried first."""
+    state = ctx.state
+    if state.head and _having(checks, "passed") and "ci" not in (tests := state.record_tests(state.head)).passed:
+        tests.passed.append("ci")
+    if readiness.is_untested(state):
+        return start(ctx, Step.REVIEW, needs_agent=False)
+    if (halt := readiness.why_not_ready(state, ctx.config)) is None:
+        return None
+    return ctx.halt(halt.reason, halt.subject, detail=halt.detail, cause=fingerprint(state, checks))
 
 
 def _having(checks: Checks, *verdicts: str) -> list[Check]:
@@ -98,6 +112,9 @@ def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) ->
     ours = [check for check in failed if check.name not in facts.red_on_base]
     if not ours:
         return _halt(ctx, Reason.RED_ON_BASE, checks, failed)
+    if ctx.state.head == ctx.state.target.removal_head:
+        # The simplest repair would be to put back what the person has removed.
+        return _halt(ctx, Reason.RED_AFTER_REMOVAL, checks, ours)
     if ctx.state.streaks.repairs >= ctx.config.max_repairs:
         return _halt(ctx, Reason.MAX_REPAIRS, checks, ours)
     if facts.failure_logs is None:
@@ -120,6 +137,8 @@ def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, check
         return _wait(ctx, check_wait, list(checks.required_missing))
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
     if pull.draft and may_skip_drafts and ctx.facts.starts_ci and not ctx.state.target.is_adopted:
+        if readiness.is_untested(ctx.state) and not _having(checks, "passed"):
+            return start(ctx, Step.REVIEW, needs_agent=False)
         if not check_wait.undraft:
             check_wait.undraft, check_wait.since = True, ctx.now
         return _wait(ctx, check_wait, list(checks.required_missing))
@@ -160,8 +179,7 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
 
 
 def _was_only_updated(state: State) -> bool:
-    """Return whether all that happened since the last ready notice is a merge that nobody needs to review."""
+    """Return whether all that happened since the last ready notice is tests, or a merge that needs no review."""
     since, update = state.outbox.ready_after, state.base_update
-    if since is None or update is None or update.is_requested:
-        return False
-    return all(run.step in (Step.MERGE, Step.REVIEW) and not run.agent_ran for run in state.ledger[since:])
+    steps = (Step.MERGE, Step.REVIEW) if update and not update.is_requested else (Step.REVIEW,)
+    return since is not None and all(run.step in steps and not run.agent_ran for run in state.ledger[since:])

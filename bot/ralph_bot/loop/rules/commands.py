@@ -75,6 +75,13 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
 
     if ctx.halted_for(Reason.QUESTION):
         _drop_questions(ctx)
+    if ctx.halted_for(Reason.HEAD_FAILS, Reason.NOT_VERIFIED):
+        # The configuration may have other gates now.
+        state.tests = state.review.rechecked = None
+    if ctx.halted_for(Reason.BUG_STANDS):
+        state.review.wants_fixes, state.review.rechecked = True, None
+    if ctx.halted_for(Reason.RED_AFTER_REMOVAL):
+        state.target.removal_head = None
     if ctx.halted_for(Reason.FOREIGN_BRANCH):
         state.target.head = facts.branch_head
     # An adopted branch and its pull request are their author's, so Ralph never replaces them with its own.
@@ -104,7 +111,7 @@ def _start_over(ctx: RuleContext) -> None:
     for story in state.stories_that_are("passed", "claimed"):
         if state.stories.pop(story.id, None):
             story.passes = False
-    state.target.head, state.review, state.weakenings = None, Review(), []
+    state.target.head, state.target.deleted_paths, state.review, state.weakenings = None, [], Review(), []
     for ticket in state.tickets.values():
         ticket.is_cancelled = True
 
@@ -112,10 +119,17 @@ def _start_over(ctx: RuleContext) -> None:
 def _try_again(ctx: RuleContext, story: Story) -> None:
     old = ctx.state.record(story.id)
     story.passes = False
-    ctx.state.stories[story.id] = StoryRecord(was_split=old.was_split, tried=old.tried)
+    ctx.state.stories[story.id] = StoryRecord(was_split=old.was_split, tried=old.tried, may_restore=old.was_edited)
+    _forget_failure(ctx)
     ctx.state.review.due = True
     if saved := ctx.state.work.get(work_key(Step.STORY, story.id)):
         saved.starts_clean = False
+
+
+def _forget_failure(ctx: RuleContext) -> None:
+    """Have the head tested again if it has failed, because other `verify` commands count now."""
+    if (tests := ctx.state.head_tests) and tests.failure:
+        ctx.state.tests = None
 
 
 def _wake(ctx: RuleContext) -> None:
@@ -199,9 +213,22 @@ def _retry(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 
 def _skip(ctx: RuleContext, story: Story) -> Answer:
-    if story.passes:
+    record = ctx.state.record(story.id)
+    if story.passes and not record.was_edited:
         return {"answer": "already_passed"}
-    ctx.state.record(story.id).standing = "skipped"
+    record.removed_in = ctx.state.head if story.passes else record.removed_in
+    story.passes, record.standing = False, "skipped"
+    _forget_failure(ctx)
+    return None
+
+
+def _skip_review(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    state = ctx.state
+    state.review.is_skipped = True
+    state.streaks.failures.pop(Step.REVIEW, None)
+    is_out_of_money = ctx.halted_for(Reason.MAX_COST, Reason.MAX_TOKENS) and not state.stories_that_are("open")
+    if is_out_of_money or ctx.halted_for(Reason.NOT_REVIEWED):
+        state.lift_halt()
     return None
 
 
@@ -273,6 +300,7 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "replan": _replan,
     "retry": _retry,
     "skip": _on_story(_skip),
+    "skip review": _skip_review,
     "split": _on_story(_split),
     "include": _include,
     "base": _base,

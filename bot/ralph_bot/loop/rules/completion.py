@@ -1,14 +1,24 @@
 """Rules between the last story and `ready`, apart from the checks."""
 
-from ralph_bot.loop import limits
-from ralph_bot.loop.model.facts import LazyFact
+from ralph_bot.loop import readiness
+from ralph_bot.loop.model.facts import Checks, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.results.plan_edits import add_story
+from ralph_bot.loop.rules.checks import confirm_ready
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
 
 CLAIMS_BEFORE_REVIEW = 3
+
+
+def withdraw_ready(ctx: RuleContext) -> Move | None:
+    """A pull request that goes back to being a draft must be announced again when it is ready."""
+    if ctx.state.outbox.ready_after is None or not readiness.must_be_a_draft(ctx.state, ctx.config):
+        return None
+    ctx.state.outbox.ready_after = None
+    return ctx.update("no longer ready")
 
 
 def stay_ready(ctx: RuleContext) -> Move | None:
@@ -17,9 +27,10 @@ def stay_ready(ctx: RuleContext) -> Move | None:
     asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
     if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
         return None
+    is_ready = readiness.why_not_ready(state, ctx.config) is None
     if facts.delivery == "branch":
-        return None if facts.to_merge else ctx.idle("stay ready")
-    if state.check_wait and state.check_wait.head == state.head:
+        return ctx.idle("stay ready") if is_ready and not facts.to_merge else None
+    if is_ready and state.check_wait and state.check_wait.head == state.head:
         if facts.checks is None:
             return Fetch(LazyFact.CHECKS)
         if all(check.verdict in ("passed", "skipped") for check in facts.checks.reported):
@@ -42,19 +53,26 @@ def merge_conflicts(ctx: RuleContext) -> Move | None:
 
 
 def review_claims_early(ctx: RuleContext) -> Move | None:
-    if ctx.config.review and ctx.state.streaks.claims >= CLAIMS_BEFORE_REVIEW:
+    if ctx.config.review and not ctx.state.review.is_skipped and ctx.state.streaks.claims >= CLAIMS_BEFORE_REVIEW:
         return start(ctx, Step.REVIEW)
     return None
 
 
 def review(ctx: RuleContext) -> Move | None:
-    """Run the stories' `verify` commands again, and then have an agent check the diff against the issue."""
-    state, config = ctx.state, ctx.config
-    if not (state.head or state.stories_that_are("claimed")):
+    """Run the stories' and the findings' commands again, and then have an agent check the diff against the issue."""
+    state, config, tests = ctx.state, ctx.config, ctx.state.head_tests
+    if not (state.head or state.stories_that_are("claimed")) or (tests and tests.failure):
         return None
-    recheck = _verify_commands(state) if config.proof != "off" and state.review.rechecked != state.head else {}
-    wanted = config.review and state.review.due and not limits.out_of_money(state, config)
-    return start(ctx, Step.REVIEW, needs_agent=wanted, recheck=recheck) if wanted or recheck else None
+    is_stale, wanted = state.review.rechecked != state.head, readiness.needs_review(state, config)
+    recheck = _verify_commands(state) if config.proof != "off" and is_stale else {}
+    if wanted or recheck or (is_stale and state.review.bugs):
+        return start(ctx, Step.REVIEW, needs_agent=wanted, recheck=recheck)
+    if not state.review.wants_fixes:
+        return None
+    state.review.wants_fixes = False
+    for bug in readiness.standing_bugs(state):
+        add_story(state, bug)
+    return ctx.update("fix the bugs that stand")
 
 
 def _verify_commands(state: State) -> dict[str, str]:
@@ -64,11 +82,21 @@ def _verify_commands(state: State) -> dict[str, str]:
 
 
 def report_unconfirmed(ctx: RuleContext) -> Move | None:
-    claimed = ctx.state.stories_that_are("claimed")
+    claimed, tests = ctx.state.stories_that_are("claimed"), ctx.state.head_tests
+    if tests and tests.failure:
+        return None
     return ctx.halt(Reason.UNCONFIRMED, ", ".join(story.id for story in claimed)) if claimed else None
+
+
+def report_known_faults(ctx: RuleContext) -> Move | None:
+    """Halt without waiting for CI, unless a test is all that the head lacks."""
+    halt = readiness.why_not_ready(ctx.state, ctx.config)
+    if halt is None or halt.reason is Reason.NOT_VERIFIED:
+        return None
+    return ctx.halt(halt.reason, halt.subject, detail=halt.detail)
 
 
 def finish_without_pull_request(ctx: RuleContext) -> Move | None:
     if ctx.facts.delivery == "branch":
-        return ctx.idle("ready", Status.READY)
+        return confirm_ready(ctx, Checks()) or ctx.idle("ready", Status.READY)
     return None if ctx.state.head else ctx.halt(Reason.NOTHING_TO_DO, cause=ctx.state.issue_text.source)

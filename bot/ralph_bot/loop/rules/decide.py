@@ -51,6 +51,7 @@ RULES: tuple[Rule, ...] = (
     runs.cancel_when_stopped,
     runs.follow_the_runs,
     questions.post_questions,
+    completion.withdraw_ready,
     parallel.wait_for_room,
     halts.stay_halted,
     # Choose a step. Other stories may be running.
@@ -75,6 +76,7 @@ RULES: tuple[Rule, ...] = (
     # Finish.
     completion.review,
     completion.report_unconfirmed,
+    completion.report_known_faults,
     completion.finish_without_pull_request,
     checks.wait_for_checks,
 )

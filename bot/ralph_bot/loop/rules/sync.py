@@ -1,7 +1,8 @@
 """Rules that keep the state in step with the issue, the label and the branch."""
 
-from ralph_bot.loop.model.facts import LazyFact
+from ralph_bot.loop.model.facts import LazyFact, Push
 from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.adoption import report_newer_fork_commit
 from ralph_bot.loop.rules.commands import resume
@@ -9,6 +10,8 @@ from ralph_bot.loop.rules.comments import read_commands_for_all_loops
 from ralph_bot.loop.rules.follow_up import answer_after_merge, start_follow_up
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import cancel_when_stopped, follow_the_runs, wait_for_runs
+
+MAX_DELETED_PATHS = 200
 
 
 def drop_posted_notices(ctx: RuleContext) -> Move | None:
@@ -77,16 +80,40 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
         return ctx.update("change the base branch")
     if state.head is None or facts.branch_head in (None, state.head):
         return None
-    if facts.history_kept is None:
-        return Fetch(LazyFact.HISTORY_KEPT)
-    if not facts.history_kept:
+    if facts.push is None:
+        return Fetch(LazyFact.PUSH)
+    if not facts.push.history_kept:
         # Ralph's commits may be gone, so a passed story is only claimed until a review finds it in the code.
         for story in state.stories_that_are("passed"):
             if (record := state.record(story.id)).commit:
-                story.passes, record.standing, record.commit = False, "claimed", None
+                story.passes, record.standing, record.commit, record.earlier_commits = False, "claimed", None, []
                 state.review.due = True
-    state.target.head = facts.branch_head
+    state.target.head = state.target.pushed_head = facts.branch_head
+    _keep_removals(state, facts.push)
     state.streaks.repairs = 0
-    if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT):
+    if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT, Reason.HEAD_FAILS, Reason.BUG_STANDS):
         state.lift_halt()
     return ctx.update("follow a push")
+
+
+def _keep_removals(state: State, push: Push) -> None:
+    """A story that a person has reverted counts as skipped, and the files that they have deleted stay deleted."""
+    target, reverted = state.target, []
+    still_deleted = [path for path in target.deleted_paths if path not in push.changed_paths]
+    target.deleted_paths = [*still_deleted, *sorted(push.deleted_paths)][-MAX_DELETED_PATHS:]
+    state.offers = {name: [p for p in paths if p not in push.changed_paths] for name, paths in state.offers.items()}
+    for story in state.plan.user_stories if state.plan and not state.plan.open_ended else []:
+        if story.id not in push.edited:
+            continue
+        record = state.record(story.id)
+        record.was_edited = True
+        if story.id in push.reverted and not record.removed_in:
+            story.passes, record.standing, record.removed_in = False, "skipped", state.head
+            reverted.append(story.id)
+        elif story.id in push.restored and record.removed_in:
+            story.passes, record.standing, record.removed_in = True, "open", None
+    if reverted or (push.deleted_paths and push.edited):
+        target.removal_head = state.head
+    if reverted:
+        values = {"stories": ", ".join(reverted), "commit": str(state.head)}
+        state.queue_notice(Notice(key=f"reverted-{state.head}", topic=Topic.REVERTED, values=values, on_pull=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ralph_bot.loop import limits, repo_limits, schedule
+from ralph_bot.loop import limits, readiness, repo_limits, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
 from ralph_bot.loop.model.result import CheckWarning
@@ -37,6 +37,8 @@ def start(
     has_unread = step is not Step.MERGE and any(note.is_unread for note in state.inbox.notes)
     needs_agent = needs_agent and (has_unread or not is_replay)
     halt = _forbidden(ctx, step, story) if needs_agent else None
+    if step is Step.REVIEW:
+        halt = _failed_too_often(state, step, Reason.NOT_REVIEWED if needs_agent else Reason.STEP_FAILED) or halt
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
         # The result of a run that is under way may remove the cause.
@@ -78,6 +80,8 @@ def start(
         saved_work=saved,
         warnings=list(warnings),
         recheck=recheck or {},
+        runs_gates=is_final_review(ctx, step) and readiness.is_untested(state),
+        bugs=state.review.bugs if is_final_review(ctx, step) and state.review.rechecked != state.head else [],
         may_use_agent=may_use_agent,
         is_integration=is_integration,
         ledger_length=len(state.ledger),
@@ -136,12 +140,17 @@ def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool, calls: int
     return ctx.halt_with_repository(budget) if isinstance(budget, Halt) else budget
 
 
+def _failed_too_often(state: State, step: Step, reason: Reason) -> Halt | None:
+    if state.streaks.failures.get(step, 0) < limits.MAX_ATTEMPTS:
+        return None
+    last = state.ledger[-1]
+    return Halt(reason=reason, subject=step, detail=last.failure.in_full if last.failure else "", url=last.run_url)
+
+
 def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
     state, config = ctx.state, ctx.config
-    if story is None and state.streaks.failures.get(step, 0) >= limits.MAX_ATTEMPTS:
-        failure = state.ledger[-1].failure
-        detail = failure.in_full if failure else ""
-        return Halt(reason=Reason.STEP_FAILED, subject=step, detail=detail, url=state.ledger[-1].run_url)
+    if story is None and (halt := _failed_too_often(state, step, Reason.STEP_FAILED)):
+        return halt
     # A split or a review can unblock a stuck loop, so the circuit breaker does not apply to them.
     breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
     iterations = (

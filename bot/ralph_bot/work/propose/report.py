@@ -172,7 +172,7 @@ def read_planned(text: str) -> Plan | Failure | None:
 
 
 def read_verdict(text: str) -> Verdict | None:
-    """Read the review leniently, because with no verdict the pull request becomes ready whatever it found."""
+    """Read the review leniently, because a missing verdict costs another call."""
     if (found := last_object(text, "unmet")) is None:
         return None
     fields = found[0]

@@ -8,30 +8,28 @@ from ralph_bot.agents.run import INTERRUPTED
 from ralph_bot.errors import BadInput
 from ralph_bot.execution import interrupts
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Report, Usage
+from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
 from ralph_bot.loop.model.ticket import Step, is_commit
 from ralph_bot.plan.story import Plan
 from ralph_bot.prompts.builder import Material
-from ralph_bot.sanitize.escape import shortened
 from ralph_bot.work.capture import capture_with_offer
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Change, Proposal
 from ralph_bot.work.propose.agent import ask
 from ralph_bot.work.propose.conflicts import resolve_without_agent
 from ralph_bot.work.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.work.propose.review_diff import review_diff
 from ralph_bot.work.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
 from ralph_bot.work.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.work.results import checkpoint
-
-MAX_DIFF = 200_000
 
 
 def propose(ctx: WorkContext) -> Proposal:
     """The work tree must be at the ticket's starting commit."""
     ticket = ctx.ticket
     if ticket.step is Step.REVIEW:
-        diff = ctx.workspace.objects.diff(ticket.merge_base, ticket.start) if ticket.merge_base else ""
-        return ask_agent(ctx, Material(output=shortened(diff, MAX_DIFF) or "Nothing has been changed."))
+        diff, not_shown = review_diff(ctx)
+        return ask_agent(ctx, Material(output=diff), not_shown[:MAX_NOT_SHOWN])
     if ticket.step.is_read_only:
         return ask_agent(ctx, Material())
     return _merge(ctx) if ticket.step is Step.MERGE else _build(ctx)
@@ -76,7 +74,7 @@ def _build(ctx: WorkContext) -> Proposal:
     return _failed(ctx, Fault.CONFLICT, "The saved work conflicts with the branch.")
 
 
-def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
+def ask_agent(ctx: WorkContext, material: Material, not_shown: tuple[str, ...] = ()) -> Proposal:
     """Run the agent once, and propose the files or the answer that it leaves."""
     try:
         agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
@@ -86,7 +84,7 @@ def ask_agent(ctx: WorkContext, material: Material) -> Proposal:
     ctx.workspace.save_git_state()
     did_not_apply = bool(material.patch) and not material.patch_applied
     started = Proposal(ctx.ticket.start, agent_ran=True, patch_did_not_apply=did_not_apply, failure=INTERRUPTED)
-    started = replace(started, conflicts=tuple(material.conflicts))
+    started = replace(started, conflicts=tuple(material.conflicts), not_shown=not_shown)
     with interrupts.deferred():
         checkpoint(ctx, started)
         checkpoint(ctx, proposal := _run(ctx, agent, material, started))
@@ -139,11 +137,11 @@ def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
 
 def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
     report: Report = proposal.report
-    if report.outcome is Outcome.ANSWER and not (ctx.ticket.step is Step.REVIEW and read_verdict(text)):
-        return proposal
     if ctx.ticket.step is Step.REVIEW:
-        summary = verdict.summary if (verdict := read_verdict(text)) else "The review gave no usable verdict."
+        summary = verdict.summary if (verdict := read_verdict(text)) else report.answer or report.summary
         return replace(proposal, verdict=verdict, report=report.replace(outcome=Outcome.DONE, summary=summary))
+    if report.outcome is Outcome.ANSWER:
+        return proposal
     if not isinstance(plan := read_planned(text), Plan):
         return replace(proposal, failure=proposal.failure or plan)
     make_repeatable(plan, ctx.workspace.path)

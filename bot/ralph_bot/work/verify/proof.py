@@ -118,7 +118,8 @@ def _run_with_the_change(
 def _compare(ctx: WorkContext, trials: Trials, change: StoryChange, after: list[TestRun]) -> list[Proof]:
     """Run the commands on the old code with only the story's tests added, and give each one its verdict."""
     empty = [run for run in after if run.result.ran_no_tests or (run.tests and not run.ran_tests)]
-    proofs = [Proof(verdict="unproven", command=run.command.text, detail="The command runs no tests.") for run in empty]
+    no_tests = Proof(verdict="unproven", detail="The command runs no tests.", ran_no_tests=True)
+    proofs = [no_tests.replace(command=run.command.text) for run in empty]
     after = [run for run in after if run not in empty]
     if not (commands := [run.command.text for run in after]):
         return proofs

@@ -24,12 +24,17 @@ def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
     verdict = proposal.verdict
     if verdict is None or proposal.failure or not any(finding.reproduce for finding in verdict.unmet):
         return proposal
-    # A review with no `verify` command to run again has not run `setup` yet.
-    if not ctx.ticket.recheck and run_setup(ctx, Fault.SETUP):
+    # A review with no command to run first has not run `setup` yet.
+    if not ctx.ticket.tests_the_head and run_setup(ctx, Fault.SETUP):
         return proposal
     tried = [finding for finding in verdict.unmet if finding.reproduce][:MAX_COMMANDS]
     findings = [_run(ctx, finding) if finding in tried else finding for finding in verdict.unmet]
     return replace(proposal, verdict=verdict.replace(unmet=findings))
+
+
+def run_again(ctx: WorkContext) -> list[Finding]:
+    """Return the earlier findings, labelled by what their commands do now."""
+    return [_run(ctx, finding) for finding in ctx.ticket.bugs]
 
 
 def _run(ctx: WorkContext, finding: Finding) -> Finding:

@@ -1,0 +1,59 @@
+"""The definition of ready. The status comes from it, and all that people see of a pull request comes from the two."""
+
+from ralph_bot.config import Config
+from ralph_bot.loop.model.result import Finding
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
+
+
+def why_not_ready(state: State, config: Config) -> Halt | None:
+    """Return the most important thing that keeps the head commit from being ready, as the halt that reports it."""
+    if state.head is None:
+        return None
+    tests = state.head_tests
+    if tests and tests.failure:
+        return Halt(reason=Reason.HEAD_FAILS, subject=tests.failure.message, detail=tests.failure.detail)
+    if bugs := standing_bugs(state):
+        shown = "\n\n".join(f"$ {bug.reproduce}\n{bug.output}" for bug in bugs)
+        return Halt(reason=Reason.BUG_STANDS, subject="; ".join(bug.title for bug in bugs), detail=shown)
+    if needs_review(state, config):
+        return Halt(reason=Reason.NOT_REVIEWED)
+    if not (tests and (tests.passed or tests.is_documentation)):
+        return Halt(reason=Reason.NOT_VERIFIED, subject=state.head[:12])
+    return None
+
+
+def needs_review(state: State, config: Config) -> bool:
+    return config.review and state.review.due and not state.review.is_skipped
+
+
+def standing_bugs(state: State) -> list[Finding]:
+    """Return the reproduced bugs whose command Ralph has not seen pass on the head."""
+    fixed = state.review.fixed if state.review.rechecked == state.head else []
+    return [bug for bug in state.review.bugs if bug.reproduced and bug.reproduce not in fixed]
+
+
+def is_untested(state: State) -> bool:
+    """Return whether nothing has passed on the head, and Ralph has yet to try all of its gates there."""
+    tests = state.head_tests
+    return state.head is not None and not (tests and (tests.passed or tests.ran_every_gate))
+
+
+def must_be_a_draft(state: State, config: Config) -> bool:
+    """Return whether the loop waits for a person with a head that is not ready. Work in progress may still fix it."""
+    if not (state.status is Status.NEEDS_HELP and state.halt) or state.halt.reason in CONDITION_HALTS:
+        return False
+    return state.halt.reason in (Reason.MAX_REPAIRS, Reason.RED_AFTER_REMOVAL) or bool(why_not_ready(state, config))
+
+
+def missing_parts(state: State) -> list[str]:
+    """Name what the issue asks for and the branch lacks. The pull request closes the issue only if there is none."""
+    bug_fixes = {name for name, finding in state.review.built.items() if finding.reproduced}
+    parts = []
+    for story in state.stories_that_are("skipped"):
+        record = state.stories[story.id]
+        if story.id not in bug_fixes and (record.removed_in or state.offered_paths or not record.has_offer):
+            why = "reverted" if record.removed_in else "offered as a diff" if record.has_offer else "skipped"
+            parts.append(f"{story.id} {story.title} ({why})")
+    parts += [f"the change to {path} (offered as a diff)" for path in state.offered_paths]
+    return parts + [f"{found.title} (found by the review)" for found in state.review.remaining if not found.reproduced]
