@@ -9,6 +9,8 @@ import pytest
 from tests.rig.laptop import prd, wait_until
 from tests.rig.paid_agent import PaidAgent
 
+GATED = 'review = false\nquality_gates.test = "true"\n'
+
 
 @pytest.fixture
 def claude(laptop, agent):
@@ -33,7 +35,7 @@ def test_a_run_that_is_ended_in_the_gates_keeps_the_cost_and_calls_no_second_age
 
 
 def test_an_interrupted_agents_cost_is_counted(laptop, agent, claude):
-    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\n"})
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": GATED})
     agent.once("story", "echo half > half.txt", laptop.hang())
     running = laptop.start("run")
     laptop.hung()
@@ -44,7 +46,7 @@ def test_an_interrupted_agents_cost_is_counted(laptop, agent, claude):
 
 
 def test_the_daily_cap_counts_the_work_trees_other_plans(laptop, agent, claude):
-    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 2\n"})
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"{GATED}max_cost_usd_per_day = 2\n"})
     laptop.expect(0, "run")
     laptop.commit({"other.md": "- [ ] Another\n"})
 
