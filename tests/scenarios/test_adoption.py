@@ -146,7 +146,7 @@ def test_a_second_label_on_a_fork_says_that_its_later_commits_are_not_taken_over
     theirs.label()
     github.run_until_idle()
     assert "it continues in #2" in theirs.hear()
-    assert "## Summary" not in theirs.pull_request.body and "Ledger" not in theirs.pull_request.body
+    assert "## Summary" not in theirs.pull_request.body and "for 0 agent runs" in theirs.pull_request.body
 
     later = theirs.raw.pull.head = github.push({"more.txt": "1"}, "later")
     theirs.unlabel()

@@ -86,6 +86,7 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 | `/ralph replan` | plan again, keeping the stories that pass |
 | `/ralph retry [STORY]` | try a story, or whatever is stuck, again |
 | `/ralph skip STORY` | leave a story out |
+| `/ralph skip review` | go on without the review by a second agent |
 | `/ralph split STORY` | break a story into smaller ones |
 | `/ralph include COMMENT-URL` | pass on someone else's comment as quoted material |
 | `/ralph base BRANCH` | build on that branch; only before the first commit |
