@@ -49,6 +49,14 @@ def set_queued(repo: Repo, by: Token, number: int, is_queued: bool) -> None:
     repo.emit(Event("pull_request", "enqueued" if is_queued else "dequeued", by, issue))
 
 
+def convert_to_draft(repo: Repo, by: Token, pull: Pull) -> None:
+    repo.require(by, "pull_requests", "write")
+    repo.require(by, "contents", "write")
+    if not repo.settings.has_drafts:
+        raise Refusal(422, "Draft pull requests are not supported in this repository.")
+    pull.draft = True
+
+
 def request_review(repo: Repo, by: Token, issue: Issue, pull: Pull, logins: list[str]) -> None:
     repo.require(by, "pull_requests", "write")
     if issue.author in logins:
