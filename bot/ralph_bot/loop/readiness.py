@@ -41,7 +41,10 @@ def is_untested(state: State) -> bool:
 
 def must_be_a_draft(state: State, config: Config) -> bool:
     """Return whether the loop waits for a person with a head that is not ready. Work in progress may still fix it."""
-    if not (state.status is Status.NEEDS_HELP and state.halt) or state.halt.reason in CONDITION_HALTS:
+    if not (state.status is Status.NEEDS_HELP and state.halt):
+        return False
+    # A person has put the pull request in the queue, and a draft would leave it.
+    if state.halt.reason in (*CONDITION_HALTS, Reason.MERGE_QUEUE):
         return False
     return state.halt.reason in (Reason.MAX_REPAIRS, Reason.RED_AFTER_REMOVAL) or bool(why_not_ready(state, config))
 
