@@ -3,7 +3,7 @@
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Finding
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
+from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
 
 
 def why_not_ready(state: State, config: Config) -> Halt | None:
@@ -47,6 +47,15 @@ def must_be_a_draft(state: State, config: Config) -> bool:
     if state.halt.reason in (*CONDITION_HALTS, Reason.MERGE_QUEUE):
         return False
     return state.halt.reason in (Reason.MAX_REPAIRS, Reason.RED_AFTER_REMOVAL) or bool(why_not_ready(state, config))
+
+
+def is_ready_to_merge(state: State, config: Config) -> bool:
+    """Return whether the head is ready. A pause, or a request that has yet to change it, does not alter that."""
+    if state.status in (Status.READY, Status.MERGED):
+        return True
+    if state.outbox.ready_after is None or (state.halt and state.halt.reason in CHECK_HALTS):
+        return False
+    return not (state.stories_that_are("open", "claimed", "blocked") or why_not_ready(state, config))
 
 
 def missing_parts(state: State) -> list[str]:

@@ -105,6 +105,10 @@ class LoopView:
         return len(self.state.stories_that_are("passed"))
 
     @property
+    def is_ready_to_merge(self) -> bool:
+        return readiness.is_ready_to_merge(self.state, self.config)
+
+    @property
     def missing(self) -> list[str]:
         return readiness.missing_parts(self.state)
 

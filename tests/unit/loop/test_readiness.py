@@ -1,5 +1,7 @@
 """Ready means that nothing known is wrong, and what a person removes stays removed."""
 
+from dataclasses import replace
+
 import pytest
 
 from ralph_bot.loop.model.facts import Check, Checks, Push
@@ -214,3 +216,24 @@ def test_a_story_that_a_push_breaks_waits_for_a_person(command, step):
     loop.lazy_facts["checks"] = Checks()
     loop.say(f"/ralph {command} US-001")
     assert loop.step == step
+
+
+@pytest.mark.parametrize(
+    ("comment", "is_queued", "status"),
+    [
+        ("/ralph also log the total", True, "needs_help: merge_queue"),
+        ("/ralph why is it a list?", False, "working"),
+        ("/ralph stop", False, "stopped: stopped"),
+    ],
+)
+def test_a_ready_head_still_closes_the_issue_after_a_comment(comment, is_queued, status):
+    loop = Loop().run_out()
+    loop.see(pull=replace(loop.facts.pull, in_merge_queue=is_queued)).say(comment)
+    assert loop.status == status and first_line(loop).startswith("Closes #1.")
+    assert ("merge queue" in first_line(loop)) == is_queued
+
+
+def test_a_stopped_loop_no_longer_closes_the_issue_after_a_push_that_nothing_has_tested():
+    loop = Loop().run_out()
+    loop.say("/ralph stop")
+    assert first_line(pushed(loop)).startswith("Part of #1.")
