@@ -21,7 +21,7 @@ from ralph_bot.loop.model.result import (
 from ralph_bot.messages.pull import pull_body
 from ralph_bot.messages.view import LoopView
 from ralph_bot.store.formats import load_state
-from tests.rig.engine import GREEN, PASSED, Loop
+from tests.rig.engine import GREEN, PASSED, Loop, plan, story
 
 BUG = Finding(title="Zero crashes", reproduce="./zero", reproduced=True, output="ZeroDivisionError")
 PROOF = Proof(verdict="proven", command="make one")
@@ -237,3 +237,11 @@ def test_a_stopped_loop_no_longer_closes_the_issue_after_a_push_that_nothing_has
     loop = Loop().run_out()
     loop.say("/ralph stop")
     assert first_line(pushed(loop)).startswith("Part of #1.")
+
+
+def test_new_wording_of_a_reverted_story_does_not_bring_it_back():
+    loop = pushed(Loop(stories=2).run_out(), edited=US_002, reverted=US_002)
+    loop.say("/ralph replan")
+    loop.finish(plan=plan(story(2, acceptance_criteria=["It exists"]), story(3)))
+    assert loop.step == "story US-003"
+    assert first_line(loop.run_out()) == "Part of #1. **Missing:** US-002 Story 2 (reverted)."

@@ -48,11 +48,8 @@ def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
         successor = successors.get(story.id)
         is_same = successor is not None and _content(successor) == _content(story)
         # A story that was edited gets its attempts back, unless it has passed or is skipped.
-        if successor and (record := state.stories.get(story.id)):
-            if record.removed_in and not is_same:
-                records[successor.id] = StoryRecord(may_restore=True)
-            elif is_same or state.standing(story) in ("passed", "skipped"):
-                records[successor.id] = record
+        if successor and story.id in state.stories and (is_same or state.standing(story) in ("passed", "skipped")):
+            records[successor.id] = state.stories[story.id]
         saved = state.work.get(work_key(Step.STORY, story.id))
         if saved and (successor := successor or _retitled(story, unmatched)):
             unmatched = [other for other in unmatched if other is not successor]
