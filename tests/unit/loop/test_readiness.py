@@ -245,3 +245,15 @@ def test_new_wording_of_a_reverted_story_does_not_bring_it_back():
     loop.finish(plan=plan(story(2, acceptance_criteria=["It exists"]), story(3)))
     assert loop.step == "story US-003"
     assert first_line(loop.run_out()) == "Part of #1. **Missing:** US-002 Story 2 (reverted)."
+
+
+@pytest.mark.parametrize("why", ["reverted", "skipped"])
+def test_a_story_that_the_planner_leaves_out_is_still_missing(why):
+    loop = Loop(stories=2)
+    if why == "reverted":
+        pushed(loop.run_out(), edited=US_002, reverted=US_002)
+    else:
+        loop.say("/ralph skip US-002")
+    loop.run_out().say("/ralph replan")
+    assert loop.finish(plan=plan(story(3))).step == "story US-003"
+    assert first_line(loop.run_out()) == f"Part of #1. **Missing:** US-002 Story 2 ({why})."

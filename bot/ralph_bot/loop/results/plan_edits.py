@@ -13,14 +13,14 @@ from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan, Story
 
 
-def adopt(state: State, plan: Plan) -> None:
-    """Replace the plan. Stories that have passed are kept, whatever the new plan says."""
-    old, passed = state.plan, state.stories_that_are("passed")
+def adopt(state: State, plan: Plan, by_agent: bool = False) -> None:
+    """Replace the plan. Stories that have passed are kept, and only a person can drop one that is skipped."""
+    old, settled = state.plan, state.stories_that_are("passed", *(["skipped"] if by_agent else []))
     successors = match_stories(old, plan)
-    taken, kept = {story.id for story in (*passed, *plan.user_stories)}, []
-    for story in passed:
+    taken, kept = {story.id for story in (*settled, *plan.user_stories)}, []
+    for story in settled:
         if successor := successors.get(story.id):
-            successor.passes, successor.verify = True, successor.verify or story.verify
+            successor.passes, successor.verify = story.passes, successor.verify or story.verify
         else:
             name = _free_id(story.id, taken) if plan.story(story.id) else story.id
             kept.append(successors.setdefault(story.id, story.model_copy(update={"id": name})))

@@ -88,7 +88,7 @@ def apply_plan(state: State, result: Result) -> None:
         plan = _with_criteria(old, plan)
     else:
         state.planning.is_authored = False
-    plan_edits.adopt(state, plan)
+    plan_edits.adopt(state, plan, by_agent=True)
     state.planning.wanted = state.planning.needs_criteria = False
     state.streaks.no_change = 0
 
