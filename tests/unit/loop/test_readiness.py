@@ -257,3 +257,10 @@ def test_a_story_that_the_planner_leaves_out_is_still_missing(why):
     loop.run_out().say("/ralph replan")
     assert loop.finish(plan=plan(story(3))).step == "story US-003"
     assert first_line(loop.run_out()) == f"Part of #1. **Missing:** US-002 Story 2 ({why})."
+
+
+def test_a_verdict_from_before_a_force_push_confirms_no_story():
+    loop = pushed(Loop(stories=2).finish().finish(), history_kept=False)
+    loop.finish(verdict=Verdict(unmet=[], confirmed=["US-001", "US-002"]))
+    assert (loop.step, loop.state.stories_that_are("passed")) == ("review", [])
+    assert (loop.ticket.start, loop.ticket.may_use_agent) == ("by-hand", True)

@@ -137,6 +137,9 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
     # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
     if state.head in (None, ticket.start):
         _apply_head_check(state, ticket, result)
+    elif any(state.was_rewritten(story.id) for story in state.stories_that_are("claimed")):
+        # The agent saw commits that the branch may have lost since.
+        return
     if result.verdict and not result.head_fails:
         _apply_verdict(state, ticket, result.verdict)
         state.review.not_shown = result.not_shown
