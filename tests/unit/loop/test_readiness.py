@@ -264,3 +264,11 @@ def test_a_verdict_from_before_a_force_push_confirms_no_story():
     loop.finish(verdict=Verdict(unmet=[], confirmed=["US-001", "US-002"]))
     assert (loop.step, loop.state.stories_that_are("passed")) == ("review", [])
     assert (loop.ticket.start, loop.ticket.may_use_agent) == ("by-hand", True)
+
+
+def test_each_bug_that_is_found_in_a_claimed_story_must_be_fixed():
+    other = Finding(title="No docs", story="US-002")
+    loop = Loop(stories=2).finish().finish(commit=False)
+    loop.finish(verdict=Verdict(unmet=[BUG.replace(story="US-002"), other])).finish()
+    assert [bug.reproduce for bug in loop.ticket.bugs] == ["./zero"]
+    assert loop.finish(head_check=HeadCheck(bugs=[BUG])).status == "needs_help: bug_stands"

@@ -193,7 +193,7 @@ def _apply_verdict(state: State, ticket: Ticket, verdict: Verdict) -> None:
             # A person may have dropped its commit on purpose, so it stays unconfirmed.
             continue
         if finding := unmet.get(story.id):
-            _track_bugs(state, [finding])
+            _track_bugs(state, [each for each in verdict.unmet if each.story == story.id and each not in doubtful])
             plan_edits.reopen(state, story, f"The review found this story not done: {finding.title}\n{finding.detail}")
             review.due = True
         elif story.id in verdict.confirmed:
