@@ -272,3 +272,17 @@ def test_each_bug_that_is_found_in_a_claimed_story_must_be_fixed():
     loop.finish(verdict=Verdict(unmet=[BUG.replace(story="US-002"), other])).finish()
     assert [bug.reproduce for bug in loop.ticket.bugs] == ["./zero"]
     assert loop.finish(head_check=HeadCheck(bugs=[BUG])).status == "needs_help: bug_stands"
+
+
+@pytest.mark.parametrize("later", ["push", "merge"])
+def test_a_later_commit_that_builds_nothing_starts_no_repair_of_a_revert(later):
+    loop = Loop(stories=2).run_out()
+    loop.lazy_facts["checks"] = Checks((Check("ci", "failed"),))
+    pushed(loop, edited=US_002, reverted=US_002)
+    if later == "push":
+        pushed(loop, "typo")
+    else:
+        loop.see(base_head="newer").say("/ralph update")
+        assert loop.step == "merge"
+        loop.finish()
+    assert (loop.status, loop.step) == ("needs_help: red_after_removal", None)

@@ -34,8 +34,9 @@ class Target(StoredModel):
     is_adopted: bool = False
     # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
     fork_commit: str | None = None
-    # The last head that a person pushed, and the last one with which a person removed work of Ralph's.
+    # The last head that a person pushed.
     pushed_head: str | None = None
+    # The head with which a person removed work of Ralph's, until an agent builds on it or the loop is ready.
     removal_head: str | None = None
     # The files that people have deleted on the branch. Only a request brings one back.
     deleted_paths: list[str] = Field(default_factory=list)

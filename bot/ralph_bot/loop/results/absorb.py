@@ -112,6 +112,8 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     streaks.failures.pop(ticket.step, None)
     if received.commit:
         state.target.head = received.commit
+        if ticket.step is not Step.MERGE:
+            state.target.removal_head = None
         state.target.deleted_paths = [path for path in state.target.deleted_paths if path not in received.files]
         step_results.record_passes(state, received.commit, result.gates, [result.proof])
         state.weakenings += [weakening.replace(story=ticket.story) for weakening in result.weakenings]

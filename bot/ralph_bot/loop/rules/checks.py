@@ -112,7 +112,7 @@ def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) ->
     ours = [check for check in failed if check.name not in facts.red_on_base]
     if not ours:
         return _halt(ctx, Reason.RED_ON_BASE, checks, failed)
-    if ctx.state.head == ctx.state.target.removal_head:
+    if ctx.state.target.removal_head:
         # The simplest repair would be to put back what the person has removed.
         return _halt(ctx, Reason.RED_AFTER_REMOVAL, checks, ours)
     if ctx.state.streaks.repairs >= ctx.config.max_repairs:
@@ -167,6 +167,7 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
     check_wait.pending = []
     check_wait.passed, check_wait.skipped = _names(_having(checks, "passed")), _names(_having(checks, "skipped"))
     state.streaks.repairs = state.streaks.merges = 0
+    state.target.removal_head = None
     if _was_only_updated(state):
         state.outbox.ready_after = len(state.ledger)
     if state.outbox.ready_after != len(state.ledger):
