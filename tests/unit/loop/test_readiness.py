@@ -286,3 +286,10 @@ def test_a_later_commit_that_builds_nothing_starts_no_repair_of_a_revert(later):
         assert loop.step == "merge"
         loop.finish()
     assert (loop.status, loop.step) == ("needs_help: red_after_removal", None)
+
+
+def test_skipping_a_review_that_waits_for_the_daily_cap_ends_the_wait():
+    loop = Loop(max_cost_usd_per_day=5).finish(usage=Usage(cost_usd=5))
+    assert loop.status == "paused: cost_per_day"
+    loop.say("/ralph skip review")
+    assert loop.status == "ready"

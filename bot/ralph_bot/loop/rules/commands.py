@@ -226,7 +226,8 @@ def _skip_review(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     state = ctx.state
     state.review.is_skipped = True
     state.streaks.failures.pop(Step.REVIEW, None)
-    is_out_of_money = ctx.halted_for(Reason.MAX_COST, Reason.MAX_TOKENS) and not state.stories_that_are("open")
+    caps = (Reason.MAX_COST, Reason.MAX_TOKENS, Reason.COST_PER_DAY, Reason.COST_PER_MONTH)
+    is_out_of_money = ctx.halted_for(*caps) and not state.stories_that_are("open")
     if is_out_of_money or ctx.halted_for(Reason.NOT_REVIEWED):
         state.lift_halt()
     return None
