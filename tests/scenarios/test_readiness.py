@@ -111,3 +111,16 @@ def test_a_reverted_story_is_not_built_again(github, agent):
 
     assert (issue.status, issue.head, agent.calls) == ("ready", revert, calls)
     assert first_line(issue) == "Part of #1. **Missing:** US-002 Story 2 (reverted)."
+
+
+@pytest.mark.comments("ready", "halt")
+def test_a_push_that_is_queued_at_once_is_tested_and_stays_in_the_queue(github, agent):
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+
+    github.push({"broken": "by hand"}, issue.branch)
+    issue.pull_request.queue()
+    github.run_until_idle()
+
+    assert (issue.status, agent.calls) == ("needs_help: head_fails", ["story US-001", "review"])
+    assert issue.pull_request.is_ready and "The gate test failed" in first_line(issue)

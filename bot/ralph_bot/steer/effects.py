@@ -140,7 +140,9 @@ class Effects:
 
     def _convert_to_draft(self) -> None:
         pull = self.snapshot.view.pull
-        if pull and pull.facts.state == "open" and not (pull.facts.draft or self.state.target.is_adopted):
+        # A draft would leave the merge queue, where a person has put it.
+        stays = self.state.target.is_adopted or (pull and pull.facts.in_merge_queue)
+        if pull and pull.facts.state == "open" and not (pull.facts.draft or stays):
             try:
                 self.session.pulls.convert_to_draft(pull.node)
             except GitHubError as error:

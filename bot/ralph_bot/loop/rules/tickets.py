@@ -52,7 +52,7 @@ def start(
         return Fetch(LazyFact.OTHER_LOOPS)
     may_use_agent = needs_agent and halt is None
     calls = len(schedule.next_stories(state, config)) + bool(warnings) if story and config.parallel_stories > 1 else 1
-    budget = _admit(ctx.copy() if state.tickets else ctx, facts.other_loops, may_use_agent, max(1, calls))
+    budget = _admit(ctx.copy() if state.tickets else ctx, facts.other_loops, step, may_use_agent, max(1, calls))
     if not isinstance(budget, int | float):
         return ctx.idle(_WAIT) if state.tickets else budget
     if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
@@ -118,7 +118,7 @@ def _notes_for(state: State, story: str | None, finished: SavedWork | None) -> l
     return notes
 
 
-def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool, calls: int) -> float | Move:
+def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool, calls: int) -> float | Move:
     """Apply the repository's limits. Return what the ticket may spend, or the move that makes the loop wait.
 
     `calls` is the number of the loop's agent calls that could start now, and that share what is left.
@@ -127,7 +127,8 @@ def _admit(ctx: RuleContext, others: OtherLoops, may_use_agent: bool, calls: int
     state.blocked_by, state.waits_for_budget = list(ctx.facts.blocked_by), False
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
-    if ctx.facts.pull and ctx.facts.pull.in_merge_queue:
+    # A test of the head costs no call and pushes nothing.
+    if ctx.facts.pull and ctx.facts.pull.in_merge_queue and (may_use_agent or step is not Step.REVIEW):
         return ctx.halt(Reason.MERGE_QUEUE)
     # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
     ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead
