@@ -3,7 +3,7 @@
 from typing import Any
 
 from ralph_bot.loop.report.overview import OpenLoop, Overview, Section
-from ralph_bot.loop.report.totals import Totals, cost_of, usages_of
+from ralph_bot.loop.report.totals import Totals, usages_of
 from ralph_bot.messages.report import HEADINGS, describe, table, totals_heading
 from ralph_bot.sanitize.escape import one_line, plain
 
@@ -42,7 +42,7 @@ def as_document(overview: Overview, repo: str, url: str) -> dict[str, Any]:
                 "adopted": delivery.is_adopted(pull),
                 "has_human_commit": pull.has_human_commit,
                 "model": delivery.model,
-                "cost_usd": cost_of(usages_of(delivery.runs)),
+                **_cost(Totals(usages=usages_of(delivery.runs))),
             }
             for pull, delivery in overview.merged
         ],
@@ -59,7 +59,7 @@ def _loop(loop: OpenLoop, url: str) -> dict[str, Any]:
         "status": state.status.value,
         "halt": state.halt and state.halt.reason.value,
         "detail": describe(loop),
-        "cost_usd": cost_of(usages_of(state.ledger)),
+        **_cost(Totals(usages=usages_of(state.ledger))),
     }
 
 
@@ -74,8 +74,14 @@ def _totals(totals: Totals) -> dict[str, Any]:
         "median_seconds_to_ready": totals.median_seconds_to_ready,
         "agent_calls": len(totals.usages),
         "tokens": sum(usage.tokens for usage in totals.usages) or None,
+        **_cost(totals),
+        "cost_per_merged_usd": totals.cost_per_merged_usd,
+    }
+
+
+def _cost(totals: Totals) -> dict[str, Any]:
+    return {
         "cost_usd": totals.cost_usd,
         "cost_is_estimate": any(usage.cost_is_estimate for usage in totals.usages),
         "calls_with_unknown_cost": totals.calls_with_unknown_cost,
-        "cost_per_merged_usd": totals.cost_per_merged_usd,
     }

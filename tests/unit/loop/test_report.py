@@ -89,6 +89,7 @@ def test_an_unknown_cost_is_never_zero():
 
     assert (report["totals"]["cost_usd"], report["totals"]["cost_per_merged_usd"]) == (None, None)
     assert (report["totals"]["calls_with_unknown_cost"], report["merged_pull_requests"][0]["cost_usd"]) == (1, None)
+    assert report["merged_pull_requests"][0]["calls_with_unknown_cost"] == 1
     assert "$" not in report_text(overview_of(loop, **options))
     assert "| at least $3.00 |" in report_text(overview_of(loop, loop_on(3).finish(**paid(3)), **options))
 

@@ -32,7 +32,9 @@ class Totals:
 
     @property
     def cost_usd(self) -> float | None:
-        return cost_of(self.usages)
+        """Return the sum of the known costs, or None if there were calls and none has a known cost."""
+        known = [usage.cost_usd for usage in self.usages if usage.cost_usd is not None]
+        return None if self.usages and not known else round(sum(known), 6)
 
     @property
     def calls_with_unknown_cost(self) -> int:
@@ -45,12 +47,6 @@ class Totals:
 
 def usages_of(runs: Iterable[Iteration]) -> list[Usage]:
     return [run.usage for run in runs if run.agent_ran or run.usage.cost_usd]
-
-
-def cost_of(usages: list[Usage]) -> float | None:
-    """Return the sum of the known costs, or None if there were calls and none has a known cost."""
-    known = [usage.cost_usd for usage in usages if usage.cost_usd is not None]
-    return None if usages and not known else round(sum(known), 6)
 
 
 def add_up(deliveries: Iterable[Delivery], since: datetime | None) -> tuple[Totals, dict[str, Totals]]:
