@@ -12,7 +12,7 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.local.locks import is_locked
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
-from ralph_bot.model import StoredModel, digest
+from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.workspace.checkout import Checkout
 
@@ -20,7 +20,7 @@ from ralph_bot.workspace.checkout import Checkout
 _KEPT_FOR = timedelta(days=32)
 
 
-class Charge(StoredModel):
+class Charge(Model):
     """The cost of one agent call, or its reservation until its result arrives."""
 
     at: AwareDatetime
@@ -28,7 +28,7 @@ class Charge(StoredModel):
     is_open: bool = False
 
 
-class Journal(StoredModel):
+class Journal(Model):
     """One work tree's charges, by ticket. Only the process that has locked the work tree writes it."""
 
     charges: dict[str, Charge] = Field(default_factory=dict)

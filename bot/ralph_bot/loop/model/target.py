@@ -4,7 +4,7 @@ import re
 
 from pydantic import Field
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 BRANCH_PREFIX = "ralph/issue-"
 
@@ -19,7 +19,7 @@ def issue_named_by(branch: str) -> int | None:
     return int(found[1]) if found else None
 
 
-class Target(StoredModel):
+class Target(Model):
     """The branch that receives the work, and the branch that its pull request goes to."""
 
     branch: str
@@ -42,7 +42,7 @@ class Target(StoredModel):
     deleted_paths: list[str] = Field(default_factory=list)
 
 
-class MergedPull(StoredModel):
+class MergedPull(Model):
     """An earlier pull request of the loop, which has since been asked for a follow-up."""
 
     number: int
