@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
@@ -91,7 +92,11 @@ class Checkout:
     def switch(self, branch: str, create_at: str | None) -> None:
         """Switch to the branch. Git refuses if that would overwrite an uncommitted file."""
         how = ("--create", branch, create_at) if create_at else ("--no-guess", "--", branch)
-        output = self.git.attempt("switch", "--quiet", "--no-overwrite-ignore", *how)
+        # An editor's background `git status` holds the index for an instant, and git does not wait for it.
+        for pause in (0, *[0.1] * 30):
+            time.sleep(pause)
+            if "index.lock" not in (output := self.git.attempt("switch", "-q", "--no-overwrite-ignore", *how)).errors:
+                break
         if output.code:
             raise BadInput(
                 f"Ralph cannot check out the plan's branch {branch}. Nothing was changed. Git says:\n"

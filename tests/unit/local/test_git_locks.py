@@ -1,11 +1,13 @@
 """Git's lock files: left over, held by a person's git, or left by the agent."""
 
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
 
 from ralph_bot.git.command import Git, GitError
+from ralph_bot.workspace.checkout import Checkout
 from tests.rig.laptop import BRANCH, prd, wait_until
 from tests.unit.local.test_interruptions import kill_mid_attempt
 
@@ -102,3 +104,12 @@ def test_a_lock_that_the_agent_leaves_costs_no_work(laptop, agent, name):
     laptop.expect(0, "run")
 
     assert (agent.calls, laptop.git("show", f"{BRANCH}:mine.txt")) == (["story US-1", "review"], "mine")
+
+
+def test_switching_to_the_plans_branch_waits_for_a_brief_lock(laptop):
+    checkout = Checkout(laptop.path)
+    threading.Timer(0.5, leave(laptop, "index.lock").unlink).start()
+
+    checkout.switch("other", "HEAD")
+
+    assert laptop.branch == "other"
