@@ -20,11 +20,7 @@ class Model(BaseModel):
         return copy
 
 
-class StoredModel(Model):
-    """A document that is stored, or a part of one. Unknown fields are dropped."""
-
-
-class FrozenModel(StoredModel):
+class FrozenModel(Model):
     model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:

@@ -5,10 +5,9 @@ import zipfile
 from pathlib import Path
 
 from ralph_bot.fake_github import models
-from ralph_bot.fake_github.concurrency import others_in_group
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, CheckRun, CommitStatus, Event, Refusal, Run, Token, or_404
 from ralph_bot.fake_github.repository import Repo
-from ralph_bot.github.repo_address import WORKFLOW
+from ralph_bot.github.repo_address import BASE_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 
 _INPUTS = {"issue", "ticket"}
 
@@ -29,7 +28,7 @@ def ralph_run(repo: Repo, workflow: str, event: str, by: Token, inputs: dict[str
 
 def _join_group(repo: Repo, run: Run) -> None:
     """Make the run wait if its concurrency group is taken. It replaces the run that was waiting."""
-    others = others_in_group(repo.runs, run)
+    others = _others_in_group(repo.runs, run)
     for other in (other for other in others if other.status == "pending"):
         end_early(repo, other, "Canceling since a higher priority waiting request exists")
     run.status = "pending" if any(other.status != "completed" for other in others) else "queued"
@@ -49,7 +48,7 @@ def dispatch(repo: Repo, by: Token, workflow: str, branch: str, inputs: dict[str
 def finish(repo: Repo, run: Run, conclusion: str) -> None:
     held_the_group = run.status != "pending"
     run.status, run.conclusion = "completed", conclusion
-    for other in others_in_group(repo.runs, run) if held_the_group else ():
+    for other in _others_in_group(repo.runs, run) if held_the_group else ():
         other.status = "queued" if other.status == "pending" else other.status
     repo.emit(Event("workflow_run", "completed", Token(run.actor), run=run))
 
@@ -114,3 +113,18 @@ def upload(repo: Repo, run: Run, name: str, folder: Path) -> None:
             for inside, path in found.items():
                 archive.write(path, inside)
         repo.artifacts.append(models.Artifact(repo.next_id(), run.id, name, zipped.getvalue(), repo.now()))
+
+
+def group_of(run: Run) -> str | None:
+    """Return the `concurrency` group, as in workflows/. It holds one run that may run, and one that is pending."""
+    if run.workflow == WORKFLOW:
+        # GitHub compares the names of groups without regard to case.
+        return f"ralph-{run.inputs.get('ticket') or run.id}".lower()
+    return {SWEEP_WORKFLOW: "ralph-sweep", BASE_WORKFLOW: "ralph-base"}.get(run.workflow)
+
+
+def _others_in_group(runs: list[Run], run: Run) -> list[Run]:
+    """Return the other unfinished runs of the run's group."""
+    group = group_of(run)
+    unfinished = (other for other in runs if other.status != "completed" and other is not run)
+    return [other for other in unfinished if group and group_of(other) == group]

@@ -9,14 +9,14 @@ from pydantic import ConfigDict, Field, ValidationError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
-from ralph_bot.model import StoredModel, digest
+from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import load_state, migrated_record, reporting_damage
 from ralph_bot.workspace.checkout import Checkout
 
 _CHECKPOINT = "checkpoint.json"
 
 
-class Waiting(StoredModel):
+class Waiting(Model):
     """The branch that holds Ralph's commits while the person's own cannot be fast-forwarded."""
 
     branch: str
@@ -25,7 +25,7 @@ class Waiting(StoredModel):
     is_rewritten: bool = False
 
 
-class Record(StoredModel):
+class Record(Model):
     """One plan on one branch."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")

@@ -13,7 +13,7 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import RepoPause
-from ralph_bot.model import Model, StoredModel
+from ralph_bot.model import Model
 from ralph_bot.store.git_ref import Summary
 
 REPO_REF = "refs/ralph/repository"
@@ -30,7 +30,7 @@ class Reservation(Model):
     summary: Summary
 
 
-class Totals(StoredModel):
+class Totals(Model):
     loops: int = 0
     agent_calls: int = 0
     tokens: int = 0
@@ -43,7 +43,7 @@ class Totals(StoredModel):
         self.cost_usd = max(0, round(self.cost_usd + sign * state.cost_usd, 6))
 
 
-class RepoRecord(StoredModel):
+class RepoRecord(Model):
     pause: RepoPause = Field(default_factory=RepoPause)
     last_reservation: Reservation | None = None
     archived: Totals = Field(default_factory=Totals)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
 class UpdateStage(StrEnum):
@@ -16,7 +16,7 @@ class UpdateStage(StrEnum):
     DONE = "done"
 
 
-class Blocker(StoredModel):
+class Blocker(Model):
     """The pull request that another one waits for."""
 
     pull: int
@@ -24,7 +24,7 @@ class Blocker(StoredModel):
     shared: list[str] = Field(default_factory=list)
 
 
-class BaseUpdate(StoredModel):
+class BaseUpdate(Model):
     """The latest merge of the base into a pull request that had been ready, or whose update someone asked for."""
 
     pull: int

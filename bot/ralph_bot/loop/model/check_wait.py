@@ -4,10 +4,10 @@ from datetime import datetime
 
 from pydantic import Field
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
-class CheckWait(StoredModel):
+class CheckWait(Model):
     """The wait for the checks on one head commit."""
 
     head: str

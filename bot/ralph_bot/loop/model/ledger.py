@@ -13,10 +13,10 @@ from ralph_bot.loop.model.result import (
     Usage,
 )
 from ralph_bot.loop.model.ticket import Step
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
-class Iteration(StoredModel):
+class Iteration(Model):
     """One line of the ledger."""
 
     ticket: str
@@ -47,7 +47,7 @@ class Iteration(StoredModel):
     ready_at: datetime | None = None
 
 
-class Streaks(StoredModel):
+class Streaks(Model):
     """Counts how often each thing has happened in a row. `/ralph resume` resets the counts."""
 
     no_change: int = 0
@@ -67,7 +67,7 @@ class Streaks(StoredModel):
     failures: dict[Step, int] = Field(default_factory=dict)
 
 
-class Grants(StoredModel):
+class Grants(Model):
     """Holds the allowances that people have granted beyond the configured limits."""
 
     iterations: int = 0

@@ -4,12 +4,12 @@ from datetime import datetime
 
 from pydantic import Field
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 WHOLE_REPOSITORY = "."
 
 
-class Lesson(StoredModel):
+class Lesson(Model):
     # It gets its number, its base branch and its time when its pull request is merged.
     number: int = 0
     # The writer's own words, and the key and link of the comment that holds them.

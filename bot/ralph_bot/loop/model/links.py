@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralph_bot.model import FrozenModel, StoredModel
+from ralph_bot.model import FrozenModel, Model
 
 MAX_LINKS = 50
 MAX_ATTACHMENTS = 10
@@ -65,13 +65,13 @@ class Attachment(FrozenModel):
     holder: str
 
 
-class Material(StoredModel):
+class Material(Model):
     quotes: list[Quote] = Field(default_factory=list)
     attachments: list[Attachment] = Field(default_factory=list)
     unread: list[Unread] = Field(default_factory=list)
 
 
-class LinkedMaterial(StoredModel):
+class LinkedMaterial(Model):
     # Digests of what all of it, and `links` alone, were read from. While they match, nothing is requested again.
     source: str = ""
     links_source: str = ""

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pydantic import Field
 
 from ralph_bot.loop.model.status import Halt
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
 class Topic(StrEnum):
@@ -31,7 +31,7 @@ class Topic(StrEnum):
     SERIAL = "serial"
 
 
-class Notice(StoredModel):
+class Notice(Model):
     """A comment to post once. It stays in the state until a comment with its key is seen on GitHub."""
 
     key: str
@@ -43,7 +43,7 @@ class Notice(StoredModel):
     resolve: bool = False
 
 
-class Outbox(StoredModel):
+class Outbox(Model):
     notices: list[Notice] = Field(default_factory=list)
     # The key of every notice that was ever queued.
     keys: list[str] = Field(default_factory=list)

@@ -20,7 +20,7 @@ from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
 from ralph_bot.loop.model.stories import Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket, is_commit
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story
 
 FORMAT = 3
@@ -29,7 +29,7 @@ PLAN_FIRST_LABEL = "ralph:plan-first"
 _ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED)
 
 
-class Inbox(StoredModel):
+class Inbox(Model):
     notes: list[Note] = Field(default_factory=list)
     # For each comment that has been processed, the digests of its text and of its commands.
     seen: dict[str, tuple[str, str]] = Field(default_factory=dict)
@@ -37,7 +37,7 @@ class Inbox(StoredModel):
     applied: list[str] = Field(default_factory=list)
 
 
-class State(StoredModel):
+class State(Model):
     format: int = FORMAT
     issue: int
     # Whether that number is a pull request's.

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import AwareDatetime
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
 class Status(StrEnum):
@@ -118,7 +118,7 @@ CONDITION_HALTS = {
 CHECK_HALTS = {Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.MAX_REPAIRS}
 
 
-class Halt(StoredModel):
+class Halt(Model):
     reason: Reason
     # What it is about (names, a question, a figure), and the output that shows it.
     subject: str = ""
@@ -133,7 +133,7 @@ class Halt(StoredModel):
     pause_version: str | None = None
 
 
-class RepoPause(StoredModel):
+class RepoPause(Model):
     """Says whether all of the repository's loops are paused. Every `pause all` or `resume all` makes a new version."""
 
     halt: Halt | None = None

@@ -11,10 +11,10 @@ from ralph_bot.loop.model.result import (
     GateResult,
     Proof,
 )
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 
-class Planning(StoredModel):
+class Planning(Model):
     # A digest of the issue text in which Ralph last looked for stories.
     read_from: str | None = None
     # Whether the issue's author wrote the plan, so that the issue's text adds nothing to it.
@@ -33,7 +33,7 @@ class Planning(StoredModel):
     clashes: list[str] = Field(default_factory=list)
 
 
-class Question(StoredModel):
+class Question(Model):
     text: str
     # The `fingerprint` of each note that the agent had or that answered another question. Any other may be the reply.
     seen_notes: list[str] = Field(default_factory=list)
@@ -41,7 +41,7 @@ class Question(StoredModel):
     is_posted: bool = False
 
 
-class StoryRecord(StoredModel):
+class StoryRecord(Model):
     """Holds what Ralph observed about a story. Whether the story passes is stored in the plan."""
 
     standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
@@ -71,7 +71,7 @@ class StoryRecord(StoredModel):
     has_offer: bool = False
 
 
-class Review(StoredModel):
+class Review(Model):
     due: bool = True
     rounds: int = 0
     # None: no usable verdict.

@@ -2,7 +2,7 @@
 
 import re
 
-from ralph_bot.model import StoredModel
+from ralph_bot.model import Model
 
 BRANCH_PREFIX = "ralph/issue-"
 
@@ -17,7 +17,7 @@ def issue_named_by(branch: str) -> int | None:
     return int(found[1]) if found else None
 
 
-class Target(StoredModel):
+class Target(Model):
     """The branch that receives the work, and the branch that its pull request goes to."""
 
     branch: str
@@ -34,7 +34,7 @@ class Target(StoredModel):
     fork_commit: str | None = None
 
 
-class MergedPull(StoredModel):
+class MergedPull(Model):
     """An earlier pull request of the loop, which has since been asked for a follow-up."""
 
     number: int

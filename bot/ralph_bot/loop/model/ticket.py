@@ -6,7 +6,7 @@ from enum import StrEnum
 from pydantic import Field, model_validator
 
 from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Report
-from ralph_bot.model import StoredModel, digest
+from ralph_bot.model import Model, digest
 
 
 class Step(StrEnum):
@@ -23,7 +23,7 @@ class Step(StrEnum):
         return self in (Step.PLAN, Step.SPLIT, Step.REVIEW)
 
 
-class IssueText(StoredModel):
+class IssueText(Model):
     """Holds the issue's text as a writer wrote or accepted it, without hidden text."""
 
     title: str
@@ -33,7 +33,7 @@ class IssueText(StoredModel):
     source: str = ""
 
 
-class DiffPosition(StoredModel):
+class DiffPosition(Model):
     """Identifies the place in the diff that a review thread is attached to."""
 
     thread: str
@@ -42,7 +42,7 @@ class DiffPosition(StoredModel):
     hunk: str = ""
 
 
-class Note(StoredModel):
+class Note(Model):
     key: str
     author: str
     text: str
@@ -85,7 +85,7 @@ class Note(StoredModel):
         return not self.read and not self.passive
 
 
-class FailedCheck(StoredModel):
+class FailedCheck(Model):
     name: str
     url: str = ""
     excerpt: str = ""
@@ -96,7 +96,7 @@ def work_key(step: Step, story: str | None) -> str:
     return f"{step} {story or ''}".strip()
 
 
-class SavedWork(StoredModel):
+class SavedWork(Model):
     """What the last attempt at a story or a step leaves for the next one, if it committed nothing."""
 
     step: Step
@@ -132,7 +132,7 @@ def is_commit(change: str) -> bool:
     return len(change) >= 40
 
 
-class Ticket(StoredModel):
+class Ticket(Model):
     id: str
     step: Step
     story: str | None = None
