@@ -99,7 +99,7 @@ def plan_in_a_new_work_tree(laptop, claude, name):
 
 @pytest.mark.parametrize("has_journal", [True, False])
 def test_spending_outlasts_an_archived_plan(laptop, claude, has_journal):
-    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 10\n"})
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"{GATED}max_cost_usd_per_day = 10\n"})
     claude.costs(10)
     laptop.expect(0, "run")
     if not has_journal:
@@ -113,7 +113,7 @@ def test_spending_outlasts_an_archived_plan(laptop, claude, has_journal):
 
 @pytest.mark.parametrize("since", ["removed", "it has no journal"])
 def test_the_daily_cap_counts_other_work_trees(laptop, claude, since):
-    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 2\n"})
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"{GATED}max_cost_usd_per_day = 2\n"})
     (other := plan_in_a_new_work_tree(laptop, claude, "other")).expect(0, "run")
     if since == "removed":
         laptop.git("worktree", "remove", "--force", str(other.path))
@@ -125,7 +125,7 @@ def test_the_daily_cap_counts_other_work_trees(laptop, claude, since):
 
 
 def test_a_run_waits_for_money_that_another_work_tree_has_reserved(laptop, agent, claude):
-    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": "review = false\nmax_cost_usd_per_day = 10\n"})
+    laptop.commit({"prd.json": prd("Add"), ".ralph/config.toml": f"{GATED}max_cost_usd_per_day = 10\n"})
     other = plan_in_a_new_work_tree(laptop, claude, "other")
     agent.once("story", laptop.hang(), "echo first > first.txt")
     first = laptop.start("run")
