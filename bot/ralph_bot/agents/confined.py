@@ -20,7 +20,7 @@ from ralph_bot.agents.providers import cloud_files, hosts_for_credentials
 from ralph_bot.agents.registry import KEY_NAMES, Chosen
 from ralph_bot.agents.settings import settings_folder
 from ralph_bot.config.hosts import GATEWAY_PORT
-from ralph_bot.execution.access import Access
+from ralph_bot.execution.access import Access, Role
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.sanitize.secrets import Secrets
@@ -74,7 +74,8 @@ class ConfinedRun:
     def access(self, launch: Launch) -> Access:
         request, adapter = self._original, self._adapter
         access = Access(request.cwd, launch.needs_read_only_tree, (request.scratch,), request.attachments)
-        access = replace(access, programs=tuple(_programs(launch.argv, request.env, is_shell=adapter is None)))
+        programs = tuple(_programs(launch.argv, request.env, is_shell=adapter is None))
+        access = replace(access, programs=programs, role=Role.AGENT)
         if adapter:
             needs = adapter.when_confined
             replaced = {} if needs.folder_variable else {self._users_folder(adapter): self._folder}

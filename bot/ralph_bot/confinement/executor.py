@@ -27,7 +27,7 @@ from ralph_bot.confinement.mounts import OWN, Mounts
 from ralph_bot.confinement.network import Network
 from ralph_bot.confinement.registries import ecosystems_of
 from ralph_bot.execution import process
-from ralph_bot.execution.access import Access
+from ralph_bot.execution.access import Access, Role
 
 # SIGTERM goes to the whole process group. If it ended bubblewrap, the program would get no time to finish.
 _IGNORING_SIGTERM = ("/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh")
@@ -58,7 +58,7 @@ class ConfinedExecutor:
     def run(self, spec: process.ProcessSpec, access: Access) -> process.Exit:
         self.check(access.tree)
         git = self._git_folder(access.tree.resolve()) if access.tree else None
-        if access.is_exempt:
+        if access.role is Role.EXEMPT_GATE:
             return process.run(replace(spec, env=with_installed_tools(spec.env, git.store)) if git else spec)
         with ExitStack() as stack:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True))

@@ -3,9 +3,24 @@
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 Handler = Callable[[socket.socket], None]
+
+
+class Role(Enum):
+    """What a process is for."""
+
+    # `setup` on trusted code, which may reach any public host.
+    TRUSTED_SETUP = auto()
+    # `setup` on code that an agent or an outsider wrote.
+    SETUP = auto()
+    # A gate, `fix`, or a verify command.
+    COMMAND = auto()
+    # A gate that the configuration lets run unconfined.
+    EXEMPT_GATE = auto()
+    AGENT = auto()
 
 
 @dataclass(frozen=True)
@@ -28,5 +43,4 @@ class Access:
     unreported_hosts: tuple[str, ...] = ()
     # Ralph's own servers, by the port on which the process finds each on its localhost.
     services: Mapping[int, Handler] = field(default_factory=dict)
-    # Whether the configuration lets it run unconfined.
-    is_exempt: bool = False
+    role: Role = Role.COMMAND

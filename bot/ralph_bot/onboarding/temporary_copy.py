@@ -16,7 +16,7 @@ from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.sanitize.excerpt import Excerpt
 from ralph_bot.work.context import CommandResult
-from ralph_bot.work.environment import Environment
+from ralph_bot.work.environment import Environment, role_of
 from ralph_bot.workspace.work_tree import Workspace
 
 _NOT_FOUND = 127
@@ -52,7 +52,7 @@ class TemporaryCopy:
             command = f"python3 -m venv {shlex.quote(str(self._venv))} || exit {_NOT_FOUND}\n{command}"
         folder, env = self.workspace.path / gate.working_dir, self._env | gate.env
         spec = ProcessSpec(shell(command), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
-        access = Access(self.workspace.path, writable=(self._venv,), is_exempt=not gate.confine)
+        access = Access(self.workspace.path, writable=(self._venv,), role=role_of(gate))
         ended = self._environment.executor.run(spec, access)
         output, is_missing = excerpt.text(), ended.code == _NOT_FOUND
         needed = tuple(hosts_that_explain(output, ended.blocked_hosts))

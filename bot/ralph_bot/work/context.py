@@ -10,7 +10,7 @@ from typing import Protocol
 
 from ralph_bot.config import Config
 from ralph_bot.confinement.proxy import hosts_that_explain
-from ralph_bot.execution.access import Access
+from ralph_bot.execution.access import Access, Role
 from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.loop.model.lesson import Lesson
@@ -115,7 +115,7 @@ class WorkContext:
         read_line: OnLine = lambda line: None,
         *,
         writable: tuple[Path, ...] = (),
-        is_exempt: bool = False,
+        role: Role = Role.COMMAND,
     ) -> CommandResult:
         """Run one of the repository's commands, without the model key. The last two options are those of `Access`."""
         excerpt, summary = Excerpt(), RunnerSummary()
@@ -129,16 +129,19 @@ class WorkContext:
         variables = {**self.environment.for_gates, **(env or {})}
         spec = ProcessSpec(shell(cmd), self.workspace.path / folder, variables, timeout, on_line, until=is_interrupted)
         try:
-            ended = self.environment.executor.run(
-                spec, Access(self.workspace.path, writable=writable, is_exempt=is_exempt)
-            )
+            ended = self.environment.executor.run(spec, Access(self.workspace.path, writable=writable, role=role))
         except OSError as error:
             output = f"It could not be started in {folder}: {error.strerror}."
             return CommandResult(_CANNOT_START, False, 0, output, is_missing=True)
         raise_if_interrupted()
         if ended.code and shutil.disk_usage(self.workspace.git_dir).free < _FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.workspace.path))
-        if ended.code and self.environment.executor.confines and not is_exempt and _READ_ONLY in excerpt.text():
+        if (
+            ended.code
+            and self.environment.executor.confines
+            and role is not Role.EXEMPT_GATE
+            and _READ_ONLY in excerpt.text()
+        ):
             excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)

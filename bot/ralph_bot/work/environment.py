@@ -9,8 +9,9 @@ from typing import Self
 from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.providers import cloud_variables
 from ralph_bot.agents.registry import KEY_NAMES
-from ralph_bot.config import Config
+from ralph_bot.config import Config, Gate
 from ralph_bot.confinement.executor import ConfinedExecutor
+from ralph_bot.execution.access import Role
 from ralph_bot.execution.executor import Executor, HostExecutor
 from ralph_bot.sanitize.secrets import Secrets, likely_secrets
 
@@ -45,6 +46,10 @@ class Environment:
         copied = copy(self)
         copied.for_agent, copied.for_gates = ({**env, BASE_SHA: commit} for env in (self.for_agent, self.for_gates))
         return copied
+
+
+def role_of(gate: Gate) -> Role:
+    return Role.COMMAND if gate.confine else Role.EXEMPT_GATE
 
 
 def for_local_runner(environ: Mapping[str, str], config: Config) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ralph_bot.config import Config, Gate
+from ralph_bot.execution.access import Role
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.state import State
@@ -71,7 +72,7 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     record.forget()
     if config.setup:
         ctx.display.phase("Setup")
-        ran = ctx.run(config.setup, config.setup_timeout)
+        ran = ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)
         if not ran.passed:
             timeout = f"timed out after {config.setup_timeout:g} seconds"
             how = timeout if ran.timed_out else f"failed with status {ran.code}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ralph_bot.execution.access import Role
 from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.runners.commands import ParsedCommand, parse_command
 from ralph_bot.work.runners.console import ConsoleTests
@@ -50,15 +51,15 @@ def run_tests(
     folder: str = ".",
     env: Mapping[str, str] | None = None,
     *,
-    is_exempt: bool = False,
+    role: Role = Role.COMMAND,
 ) -> TestRun:
     """Run the command on the files that are in the work tree now."""
     parsed = parse_command(command, ctx.workspace.path, folder)
-    run = _run(ctx, parsed, timeout, folder, env or {}, is_exempt, asks_for_reports=True)
+    run = _run(ctx, parsed, timeout, folder, env or {}, role, asks_for_reports=True)
     if not _may_have_refused_the_options(run):
         return run
     ctx.show("The command failed, but no test did. Ralph runs it again without its own reporting options.")
-    return _run(ctx, parsed, timeout, folder, env or {}, is_exempt, asks_for_reports=False)
+    return _run(ctx, parsed, timeout, folder, env or {}, role, asks_for_reports=False)
 
 
 def _may_have_refused_the_options(run: TestRun) -> bool:
@@ -75,7 +76,7 @@ def _run(
     timeout: float,
     folder: str,
     env: Mapping[str, str],
-    is_exempt: bool,
+    role: Role,
     asks_for_reports: bool,
 ) -> TestRun:
     root, console, began = ctx.workspace.path, ConsoleTests(), ctx.workspace.now()
@@ -94,7 +95,7 @@ def _run(
             options = {**ctx.environment.for_gates, **env}.get("PYTEST_ADDOPTS", "")
             env = {**env, "PYTEST_ADDOPTS": f"{options} --junitxml={shlex.quote(str(pytest_report))}"}
         command = with_reports(parsed, reports) if asks_for_reports else parsed.text
-        result = ctx.run(command, timeout, folder, env, on_line, writable=(reports,), is_exempt=is_exempt)
+        result = ctx.run(command, timeout, folder, env, on_line, writable=(reports,), role=role)
         files = [*sorted(reports.iterdir()), *_own_reports(root, parsed, began), *_java_reports(root, parsed, began)]
         tests = [test for file in files for test in read_report(file)] or console.tests
     announcement = rf"(?m)^.*(?:written to|generated xml file):? \S*{re.escape(reports.name)}.*\n?"

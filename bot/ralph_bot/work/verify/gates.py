@@ -6,6 +6,7 @@ from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
 from ralph_bot.work.context import CommandResult, WorkContext
+from ralph_bot.work.environment import role_of
 from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import project_exists, switch_to
 from ralph_bot.work.verify.gate_files import keep_files
@@ -85,7 +86,7 @@ def _run_without_the_change(ctx: WorkContext, red: dict[str, CommandResult]) -> 
 
 
 def _run(ctx: WorkContext, gate: Gate) -> CommandResult:
-    return ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, is_exempt=not gate.confine)
+    return ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate))
 
 
 def _needed_hosts(ran: CommandResult, before: CommandResult | None) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cache, partial
 from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
 from ralph_bot.work.context import WorkContext
+from ralph_bot.work.environment import role_of
 from ralph_bot.work.path_kinds import is_test
 from ralph_bot.work.runners.commands import parse_command
 from ralph_bot.work.runners.outcomes import Ending
@@ -88,6 +89,6 @@ def _tests_on(ctx: WorkContext, gates: list[Gate], tree: str, when: str) -> _Tes
     runs = []
     for gate in gates:
         ctx.display.phase(f"Listing the tests, {when}: {gate.cmd}")
-        runs.append(run_tests(ctx, gate.cmd, gate.timeout, gate.working_dir, gate.env, is_exempt=not gate.confine))
+        runs.append(run_tests(ctx, gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
         ctx.workspace.restore(tree)
     return _Tests(runs)
