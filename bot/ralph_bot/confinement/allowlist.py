@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from ralph_bot.config.hosts import HOST_NAME, WEB_PORTS, is_address, join_host, matches_any, split_host
+from ralph_bot.config.hosts import HOST_NAME, WEB_PORTS, is_address, is_localhost, join_host, matches_any, split_host
 
 _PRIVATE = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")))
 # The ranges for documentation and benchmarks. VPN clients and transparent proxies map public names into them.
@@ -45,8 +45,13 @@ class Allowlist:
     # The addresses that /etc/hosts gives to names, and those of this machine's own interfaces.
     pinned: Mapping[str, Collection[str]] = field(default_factory=dict)
     own_addresses: Collection[str] = ()
+    # Hosts that are not listed are allowed too, if their addresses are public.
+    any_public_host: bool = False
 
     def allows(self, destination: Destination) -> bool:
+        return self.lists(destination) or (self.any_public_host and not is_localhost(destination.host))
+
+    def lists(self, destination: Destination) -> bool:
         return destination.matches((*self.built_in, *self.configured))
 
     def allows_address(self, destination: Destination, address: str) -> bool:
@@ -55,9 +60,9 @@ class Allowlist:
             return False
         found = ip_address(address)
         is_named = destination.matches(pattern for pattern in self.configured if not pattern.startswith("*"))
-        if is_address(destination.host):
-            return is_named and found == ip_address(destination.host)
-        if address in self.pinned.get(destination.host, ()) and not found.is_unspecified:
+        if is_address(destination.host) and is_named:
+            return found == ip_address(destination.host)
+        if self.lists(destination) and address in self.pinned.get(destination.host, ()) and not found.is_unspecified:
             return True
         if address in self.own_addresses or _is_in(found, (*_METADATA, *_EMBEDDING)):
             return False

@@ -13,7 +13,7 @@ from ralph_bot.confinement.allowlist import Allowlist, Destination
 from ralph_bot.confinement.connections import relay_to_port
 from ralph_bot.confinement.proxy import Proxy
 from ralph_bot.confinement.registries import registries_of
-from ralph_bot.execution.access import Access, Handler
+from ralph_bot.execution.access import Access, Handler, Role
 
 _PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
 _PROXY_VARIABLES = (
@@ -30,6 +30,8 @@ _MACHINE_PROXY_VARIABLES = (
 _JVM_OPTIONS = (
     *(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")),
     "-Daether.connector.http.useSystemProperties=true",
+    # Its name from Maven 3.10 on.
+    "-Daether.transport.apache.useSystemProperties=true",
 )
 
 
@@ -42,7 +44,8 @@ class Network:
         named = [*mirrors, *(Destination.parse(host, 443) for host in access.hosts if not host.startswith("*"))]
         remote = [join_host(found.host, found.port) for found in named if not is_localhost(found.host)]
         built_in = [*registries_of([*used, *access.ecosystems]), *(h for h in access.hosts if h.startswith("*"))]
-        allowlist = Allowlist(built_in, [*config.allowed_hosts, *remote], _pinned_names(), _own_addresses())
+        configured, is_trusted = [*config.allowed_hosts, *remote], access.role is Role.TRUSTED_SETUP
+        allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
         self.proxy = Proxy(allowlist, env, access.unreported_hosts)
         ports = [*config.allowed_ports, *_local_ports(named)]
         relays = {port: relay_to_port(port) for port in ports}
@@ -53,6 +56,8 @@ class Network:
         changed = {name: value for name, value in env.items() if name.lower() not in _MACHINE_PROXY_VARIABLES}
         changed |= dict.fromkeys(_PROXY_VARIABLES, _PROXY_URL)
         changed |= dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1")
+        # Node's own clients, and so Corepack, ignore the variables without this one.
+        changed["NODE_USE_ENV_PROXY"] = "1"
         if self._uses_java:
             changed["JAVA_TOOL_OPTIONS"] = " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *_JVM_OPTIONS]).strip()
         return changed

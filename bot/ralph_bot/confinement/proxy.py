@@ -3,10 +3,12 @@
 import base64
 import re
 import socket
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -17,6 +19,9 @@ from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS
 
 # Most clients print the status line, and few print the body.
 REFUSAL = "Blocked by Ralph's allowlist"
+_ADDRESS_SECONDS = 300
+# The seconds before each new try, after a look-up or a connection has failed.
+_PAUSES = (0.1, 0.4, 1)
 _NOT_FORWARDED = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
 # How clients that do not name the host report a proxy's refusal.
 _SIGN_OF_A_REFUSAL = re.compile(
@@ -47,26 +52,61 @@ def machine_proxy(env: Mapping[str, str], scheme: str, destination: Destination)
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
+def _look_up(host: str) -> list[str]:
+    return [str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
 class Proxy:
-    def __init__(self, allowlist: Allowlist, env: Mapping[str, str], unreported: Collection[str] = ()) -> None:
-        self._allowlist, self._env, self._unreported = allowlist, env, unreported
+    def __init__(
+        self,
+        allowlist: Allowlist,
+        env: Mapping[str, str],
+        unreported: Collection[str] = (),
+        look_up: Callable[[str], list[str]] = _look_up,
+    ) -> None:
+        self._allowlist, self._env, self._unreported, self._look_up = allowlist, env, unreported, look_up
+        self._addresses: dict[str, tuple[float, list[str]]] = {}
         self.blocked: dict[str, None] = {}
+        # The allowed hosts that the last try did not reach, each with the reason.
+        self.unreachable: dict[str, str] = {}
 
     def serve(self, connection: socket.socket) -> None:
         _Request(connection, self)
 
     def connect(self, scheme: str, destination: Destination) -> tuple[socket.socket, SplitResult | None]:
         """Connect to the destination, or else to the machine's proxy, which is then returned too."""
-        if self._allowlist.allows(destination):
-            if chained := machine_proxy(self._env, scheme, destination):
-                if (proxy := urlsplit(chained)).scheme != "http":
-                    raise OSError("The machine's proxy must have an http:// address.")
-                return socket.create_connection((proxy.hostname, proxy.port or 80), CONNECT_TIMEOUT), proxy
-            # The name is resolved only here, so it cannot lead elsewhere after the check.
-            found = socket.getaddrinfo(destination.host, destination.port, type=socket.SOCK_STREAM)
-            addresses = [str(entry[4][0]) for entry in found]
-            if allowed := [address for address in addresses if self._allowlist.allows_address(destination, address)]:
-                return _connect_to_any(allowed, destination.port), None
+        for pause in _PAUSES:
+            try:
+                return self._connect(scheme, destination)
+            except TimeoutError:
+                raise
+            except OSError:
+                time.sleep(pause)
+        return self._connect(scheme, destination)
+
+    def _connect(self, scheme: str, destination: Destination) -> tuple[socket.socket, SplitResult | None]:
+        if not self._allowlist.allows(destination):
+            self._block(destination)
+        if not (chained := machine_proxy(self._env, scheme, destination)):
+            return _connect_to_any(self._checked_addresses(destination), destination.port), None
+        if not self._allowlist.lists(destination):
+            # Where only the machine's proxy can resolve public names, a failure says nothing.
+            with suppress(socket.gaierror):
+                self._checked_addresses(destination)
+        if (proxy := urlsplit(chained)).scheme != "http":
+            raise OSError("The machine's proxy must have an http:// address.")
+        return socket.create_connection((proxy.hostname, proxy.port or 80), CONNECT_TIMEOUT), proxy
+
+    def _checked_addresses(self, destination: Destination) -> list[str]:
+        """The name is resolved only here, so it cannot lead elsewhere after the check."""
+        expiry, addresses = self._addresses.get(destination.host, (0, []))
+        if expiry < time.monotonic():
+            addresses = self._look_up(destination.host)
+            self._addresses[destination.host] = time.monotonic() + _ADDRESS_SECONDS, addresses
+        allowed = [address for address in addresses if self._allowlist.allows_address(destination, address)]
+        return allowed or self._block(destination)
+
+    def _block(self, destination: Destination) -> NoReturn:
         if len(self.blocked) < MAX_BLOCKED_HOSTS and not destination.matches(self._unreported):
             self.blocked[str(destination)] = None
         raise Blocked
@@ -103,8 +143,9 @@ class _Request(BaseHTTPRequestHandler):
         except Blocked:
             self._refuse(403, REFUSAL, f'{REFUSAL}. A maintainer can add "{destination}" to `allowed_hosts`.')
         except OSError as error:
-            self._refuse(502, "Bad Gateway", f"{destination} is allowed, but cannot be reached: {error}")
+            self._fail(destination, error.strerror or str(error))
         else:
+            self._proxy.unreachable.pop(str(destination), None)
             with server:
                 (self._tunnel if is_tunnel else self._pass_on)(server, destination, chained)
 
@@ -115,7 +156,7 @@ class _Request(BaseHTTPRequestHandler):
             address = join_host(destination.host, destination.port)
             server.sendall(_head(f"CONNECT {address} HTTP/1.1", f"Host: {address}", *_login(chained)))
             if (status := _status_from(server)) != 200:
-                self._refuse(502, "Bad Gateway", f"The machine's proxy answered {status} for {destination}.")
+                self._fail(destination, f"The machine's proxy answered {status}")
                 return
         self.wfile.write(_head("HTTP/1.1 200 Connection established"))
         join(self.connection, server)
@@ -141,6 +182,10 @@ class _Request(BaseHTTPRequestHandler):
             left -= len(data)
         while data := server.recv(1 << 16):
             self.connection.sendall(data)
+
+    def _fail(self, destination: Destination, reason: str) -> None:
+        self._proxy.unreachable[str(destination)] = reason
+        self._refuse(502, "Bad Gateway", f"{destination} is allowed, but Ralph's proxy cannot reach it: {reason}")
 
     def _refuse(self, status: int, reason: str, text: str) -> None:
         body = f"{text}\n".encode()

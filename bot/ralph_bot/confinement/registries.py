@@ -31,7 +31,7 @@ _ECOSYSTEMS = {
         r"mvnw?|gradlew?|sbt",
         (
             *("repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org", "plugins-artifacts.gradle.org"),
-            *("services.gradle.org", "downloads.gradle.org", "maven.google.com", "dl.google.com"),
+            *("maven.google.com", "dl.google.com"),
         ),
     ),
     "ruby": _Ecosystem(r"Gemfile|.*\.gemspec", r"bundler?|gem", ("rubygems.org", "index.rubygems.org")),

@@ -1,5 +1,7 @@
 """Which names and addresses are allowed. Nothing here opens a connection."""
 
+from dataclasses import replace
+
 import pytest
 
 from ralph_bot.confinement.allowlist import Allowlist, Destination
@@ -10,7 +12,7 @@ from ralph_bot.confinement.registries import ecosystems_of, registries_of
 ALLOWLIST = Allowlist(
     built_in=["registry.test"],
     configured=["mirror.test", "*.corp.test", "build.test:8443", "10.1.2.3", "pinned.test"],
-    pinned={"pinned.test": ["127.0.0.9"]},
+    pinned={"pinned.test": ["127.0.0.9"], "this-machine.test": ["127.0.0.9"]},
     own_addresses=["10.9.9.9"],
 )
 PUBLIC = ["8.8.8.8", "2606:4700::1111"]
@@ -22,9 +24,9 @@ NEVER = [
 ]
 
 
-def addresses_allowed_for(host):
+def addresses_allowed_for(host, allowlist=ALLOWLIST):
     everything = [*PUBLIC, *PRIVATE, *NEVER, "10.1.2.3", "127.0.0.9"]
-    return [address for address in everything if ALLOWLIST.allows_address(Destination.parse(host, 443), address)]
+    return [address for address in everything if allowlist.allows_address(Destination.parse(host, 443), address)]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,20 @@ def addresses_allowed_for(host):
 )
 def test_only_a_host_that_is_configured_by_name_may_have_a_private_address(host, addresses):
     assert addresses_allowed_for(host) == addresses
+
+
+@pytest.mark.parametrize(
+    ("host", "addresses"),
+    [
+        ("other.test", PUBLIC),
+        ("other.test:8443", PUBLIC),
+        ("this-machine.test", PUBLIC),
+        ("localhost", []),
+        ("mirror.test", [*PUBLIC, *PRIVATE, "10.1.2.3"]),
+    ],
+)
+def test_trusted_setup_reaches_any_host_but_only_at_a_public_address(host, addresses):
+    assert addresses_allowed_for(host, replace(ALLOWLIST, any_public_host=True)) == addresses
 
 
 @pytest.mark.parametrize(
