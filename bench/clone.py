@@ -48,7 +48,7 @@ def _run(path, state, story, setup):
     """Build one story. Return the seconds until the agent starts, and from its end until the branch has the commit."""
     began, ended = state.with_name("began"), state.with_name("ended")
     agent = f'touch "{began}"; echo done > {story}.txt; touch "{ended}"'
-    keys = {"review": False, "agent_command": agent} | ({"setup": setup} if setup else {})
+    keys = {"confine": False, "review": False, "agent_command": agent} | ({"setup": setup} if setup else {})
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in keys.items()]
     _write(path / ".ralph/config.toml", "".join([*lines, '[quality_gates]\ntest = "test -d node_modules"\n']).encode())
     plan = path / "prd.json"

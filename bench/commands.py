@@ -49,7 +49,7 @@ def _repository(folder, count):
     (path / ".ralph").mkdir(parents=True)
     stories = [{"id": f"S{n}", "title": f"Story {n}", "acceptanceCriteria": ["It is there"]} for n in range(count)]
     (path / "prd.json").write_text(json.dumps({"userStories": stories}, indent=2))
-    (path / ".ralph/config.toml").write_text('review = false\n[quality_gates]\ntest = "true"\n')
+    (path / ".ralph/config.toml").write_text('confine = false\nreview = false\n[quality_gates]\ntest = "true"\n')
     commit_all(path)
     return path
 

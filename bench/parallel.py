@@ -28,7 +28,7 @@ def _run(folder, width):
     agent = f'echo >> "{calls}"; sleep {AGENT_SECONDS}; echo done > "$RALPH_STORY_ID.txt"'
     keys = f"parallel_stories = {width}\nreview = false\nagent_command = {json.dumps(agent)}\nsetup = 'true'\n"
     (path / "prd.json").write_text(json.dumps({"userStories": stories}, indent=2))
-    (path / ".ralph/config.toml").write_text(f'{keys}[quality_gates]\ntest = "true"\n')
+    (path / ".ralph/config.toml").write_text(f'confine = false\n{keys}[quality_gates]\ntest = "true"\n')
     commit_all(path)
     seconds = timed([*RALPH, "run"], cwd=path).seconds
     assert len(list(path.glob("S*.txt"))) == STORIES

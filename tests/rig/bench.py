@@ -78,7 +78,7 @@ class Bench:
     def context(self, *agent, step="story", ticket=None, keeps_transcript=False, **config):
         """The agent is these lines of shell."""
         (self.outside / "agent").write_text("\n".join(agent) + "\n")
-        config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', **config})
+        config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', "confine": False, **config})
         fields = {"start": self.start, "config_commit": self.start, "issued_at": NOW, "dispatched_at": NOW}
         ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
         self.phases, self.lines = [], []

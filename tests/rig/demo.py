@@ -5,17 +5,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.rig.laptop import UNCONFINED
+
 COMMAND = [sys.executable, "-P", "-m", "ralph_bot", "demo"]
 ISSUE = "# Greet\n\n### US-001: Say hello\n\nAcceptance criteria:\n\n- hello.txt exists\n"
 AGENT = """if [ $RALPH_STEP = review ]; then echo '{"summary": "Fine.", "unmet": []}'; else echo hi > hello.txt; fi"""
 
 
 def environment(home):
-    return {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}", "HOME": str(home), "LANG": "C.UTF-8"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+    return {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", **UNCONFINED}
 
 
-def demo(folder, *arguments):
-    return subprocess.run([*COMMAND, *arguments], cwd=folder, env=environment(folder), capture_output=True, text=True)
+def demo(folder, *arguments, **variables):
+    """An empty RALPH_CONFINE leaves confinement to the configuration."""
+    env = environment(folder) | variables
+    return subprocess.run([*COMMAND, *arguments], cwd=folder, env=env, capture_output=True, text=True)
 
 
 def git(folder, *arguments):

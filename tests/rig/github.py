@@ -24,7 +24,7 @@ from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.messages.markers import key_of
 from tests.rig.fake_helpers import upload
-from tests.rig.laptop import wait_until
+from tests.rig.laptop import UNCONFINED, let_the_file_decide_confinement, wait_until
 from tests.rig.people import ROLES, Issue, unread
 
 ALICE = Identity("Alice", "alice@example.com")
@@ -92,6 +92,7 @@ class GitHub:
         }
         env = {
             **self.plain_env,
+            **UNCONFINED,
             "RALPH_AGENT_COMMAND": agent.command,
             "RALPH_CHECKS_POLL": "0",
             "RALPH_CHECKS_GRACE": "0",
@@ -134,6 +135,7 @@ class GitHub:
 
     def push(self, files, branch=None, message="Change by hand", by="alice"):
         """A person's commit; a content of None deletes the file. A new branch starts from the default one."""
+        let_the_file_decide_confinement(files, self.runner.env)
         objects, branch = self.repo.storage.objects, branch or self.repo.default_branch
         with self.repo.push_lock, self.acting():
             parent = self.repo.head(branch) or self.repo.head()

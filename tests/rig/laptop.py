@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,13 @@ from dataclasses import dataclass
 
 GATE = "if grep -rs BROKEN --include='*.txt' --exclude=progress.txt .; then echo 'the widget is cracked'; exit 1; fi"
 BRANCH = "ralph/widgets"
+# `make test` needs no bubblewrap, so the shell and the runner have this until a test's configuration sets `confine`.
+UNCONFINED = {"RALPH_CONFINE": "false"}
+
+
+def let_the_file_decide_confinement(files, env):
+    if isinstance(text := files.get(".ralph/config.toml"), str) and re.search(r"(?m)^confine =", text):
+        env.pop("RALPH_CONFINE", None)
 
 
 def prd(*titles, branch=BRANCH, **fields):
@@ -48,6 +56,7 @@ class Laptop:
     def __init__(self, home, agent, zygote, name="project"):
         self.home, self.path, self._agent, self._zygote = home, home / name, agent, zygote
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1", "LANG": "C.UTF-8"}
+        self.env |= UNCONFINED
 
     def init(self):
         self.path.mkdir()
@@ -71,6 +80,7 @@ class Laptop:
         return done.stdout.rstrip()
 
     def write(self, files):
+        let_the_file_decide_confinement(files, self.env)
         for name, content in files.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.path / name).write_bytes(content.encode())

@@ -73,7 +73,8 @@ class Installation:
         self._refs_before = set(github.repo.refs)
 
     def configure(self, toml="", gates=GATE, agent="claude"):
-        self.github.configure(f'agent = "{agent}"\nbase_url = "{self._provider_url}"\nchecks_grace = 0\n{toml}', gates)
+        keys = f'agent = "{agent}"\nbase_url = "{self._provider_url}"\nchecks_grace = 0\n{toml}'
+        self.github.configure(keys if "confine =" in toml else f"confine = false\n{keys}", gates)
 
     @property
     def agent_calls(self):

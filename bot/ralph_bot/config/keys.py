@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -73,7 +73,6 @@ class Gate(Model):
     env: dict[str, str] = Field(default_factory=dict)
     paths: list[str] = Field(default_factory=list)
     keep: list[str] = Field(default_factory=list)
-    # This has an effect only if the configuration sets `confine`.
     confine: bool = True
 
     @field_validator("cmd")
@@ -141,7 +140,7 @@ class Config(Model):
     allowed_models: list[str] = Field(default_factory=list)
 
     # Confinement
-    confine: bool = False
+    confine: bool = True
     allowed_hosts: list[Annotated[str, AfterValidator(host_pattern)]] = Field(default_factory=list)
     allowed_ports: list[Annotated[int, _NUMBER, AfterValidator(relayed_port)]] = Field(
         default_factory=list, max_length=100
@@ -215,17 +214,6 @@ class Config(Model):
         if not isinstance(gates, dict):
             return gates
         return {name: {"cmd": gate} if isinstance(gate, str) else gate for name, gate in gates.items()}
-
-    @model_validator(mode="after")
-    def _a_confined_gate_needs_confinement(self) -> Self:
-        """A `confine = true` at the end of the file lands in the last gate's table, where it would do nothing."""
-        gates = self.quality_gates.items()
-        asking = [name for name, gate in gates if gate.confine and "confine" in gate.model_fields_set]
-        if asking and "confine" not in self.model_fields_set:
-            raise ValueError(
-                f"`confine = true` in the gate {asking[0]} confines nothing. Move it above the first [table]"
-            )
-        return self
 
     @field_validator("agent_command")
     @classmethod

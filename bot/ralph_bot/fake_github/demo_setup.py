@@ -89,7 +89,7 @@ class Options:
 
 
 def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Runner:
-    repo = _clone(site, options.repo) if options.repo else _sample(site)
+    repo = _clone(site, options.repo) if options.repo else _sample(site, options.is_scripted)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"
     if not options.app:
@@ -126,11 +126,12 @@ def _clone(site: Instance, source: Path) -> Repo:
     return repo
 
 
-def _sample(site: Instance) -> Repo:
+def _sample(site: Instance, is_scripted: bool) -> Repo:
     repo, project = site.create_repo(REPO), SAMPLE / "project"
     paths = [path for path in sorted(project.rglob("*")) if path.suffix in (".py", ".md")]
     files = {str(path.relative_to(project)): path.read_bytes() for path in paths}
-    files[".ralph/config.toml"] = _SAMPLE_CONFIG
+    # With the scripted agent only Ralph's own code runs, so the demo also works where confinement cannot.
+    files[".ralph/config.toml"] = (b"confine = false\n" if is_scripted else b"") + _SAMPLE_CONFIG
     author = Identity("Maintainer", "maintainer@example.com")
     commit = repo.storage.objects.commit_files(files, None, "Add slugify\n", author)
     repo.storage.git("update-ref", "refs/heads/main", commit)

@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import subprocess
 
 import pytest
 
@@ -42,9 +41,8 @@ def test_the_demo_gives_a_confined_process_only_the_shells_secrets_that_are_name
     laptop.commit({".ralph/config.toml": f"{keys}[quality_gates]\ntest = '{only('GATE_TOKEN')}'\n"})
     (laptop.home / "issue.md").write_text(demo.ISSUE)
     options = ["--repo", "project", "--issue", "issue.md", "--agent-command", f"{only('AGENT_TOKEN')} && {demo.AGENT}"]
-    env = demo.environment(laptop.home) | {name: secrets.token_hex(12) for name in names}
 
-    ran = subprocess.run([*demo.COMMAND, *options], cwd=laptop.home, env=env, capture_output=True, text=True)
+    ran = demo.demo(laptop.home, *options, RALPH_CONFINE="", **{name: secrets.token_hex(12) for name in names})
 
     assert ran.returncode == 0, ran.stdout + ran.stderr
 

@@ -10,8 +10,8 @@ def load(text):
     return parse_config(text.encode(), "config.toml").config
 
 
-def test_an_existing_configuration_stays_unconfined():
-    assert load('[quality_gates]\ntest = "true"').confine is False
+def test_a_configuration_without_the_key_is_confined():
+    assert load('[quality_gates]\ntest = "true"').confine is True
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,6 @@ def test_a_host_may_be_typed_in_any_usual_form(typed, host):
         ('readable_paths = ["data"]', "starts with `/` or `~/`"),
         ('writable_paths = ["$HOME"]', "would undo the confinement"),
         ('writable_paths = ["/"]', "would undo the confinement"),
-        ('[quality_gates.test]\ncmd = "true"\nconfine = true', "Move it above the first [table]"),
     ],
 )
 def test_a_setting_that_cannot_work_is_refused_with_the_fix(text, advice):
