@@ -27,6 +27,7 @@ _NOT_FORWARDED = ("host", "connection", "keep-alive", "proxy-connection", "proxy
 _SIGN_OF_A_REFUSAL = re.compile(
     rf"(?i){REFUSAL}|\b(?:error|status|code|response|tunnel|proxy)\b.{{0,40}}\b403\b|403 Forbidden|\bfetch failed"
 )
+_SIGN_OF_AN_OUTAGE = re.compile(r"(?i)\b502\b|Bad Gateway|tunnel|\bfetch failed")
 
 
 class Blocked(Exception):
@@ -37,6 +38,12 @@ def hosts_that_explain(output: str, blocked: Collection[str]) -> list[str]:
     """Return the blocked hosts that a failed command complains of. Tools also try hosts that they can do without."""
     named = [host for host in blocked if split_host(host)[0] in output.lower()]
     return named or (list(blocked) if _SIGN_OF_A_REFUSAL.search(output) else [])
+
+
+def outage_that_explains(output: str, unreachable: Mapping[str, str]) -> str:
+    """Return the hosts that the proxy could not reach, with the reasons, if a failed command complains of that."""
+    hosts = (f"{host} ({reason})" for host, reason in unreachable.items())
+    return ", ".join(hosts) if _SIGN_OF_AN_OUTAGE.search(output) else ""
 
 
 def machine_proxy(env: Mapping[str, str], scheme: str, destination: Destination) -> str | None:
@@ -67,7 +74,7 @@ class Proxy:
         self._allowlist, self._env, self._unreported, self._look_up = allowlist, env, unreported, look_up
         self._addresses: dict[str, tuple[float, list[str]]] = {}
         self.blocked: dict[str, None] = {}
-        # The allowed hosts that the last try did not reach, each with the reason.
+        # The allowed hosts that it could not reach, each with the reason.
         self.unreachable: dict[str, str] = {}
 
     def serve(self, connection: socket.socket) -> None:
@@ -145,7 +152,6 @@ class _Request(BaseHTTPRequestHandler):
         except OSError as error:
             self._fail(destination, error.strerror or str(error))
         else:
-            self._proxy.unreachable.pop(str(destination), None)
             with server:
                 (self._tunnel if is_tunnel else self._pass_on)(server, destination, chained)
 

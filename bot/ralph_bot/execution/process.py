@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -52,6 +52,8 @@ class Exit:
     was_stopped: bool = False
     # The hosts that it asked for, and that confinement refused.
     blocked_hosts: tuple[str, ...] = ()
+    # The allowed hosts that Ralph's proxy could not reach, each with the reason.
+    unreachable_hosts: Mapping[str, str] = field(default_factory=dict)
 
 
 class CannotStart(OSError):
