@@ -10,7 +10,7 @@ from ralph_bot.agents.protocol import Request
 from ralph_bot.agents.registry import AGENTS, choose_agent
 from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
-from ralph_bot.confinement.executor import ConfinedExecutor
+from ralph_bot.confinement.choice import confining_executor
 from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
@@ -75,7 +75,7 @@ class Cli:
         env = self.environment(folder / "home", model) | (env or {})
         options = {"model": model_name or self.model, "base_url": model.url + self.api_path, **options}
         request = Request("Do the work.", folder / "repo", folder / "scratch", env, **options)
-        executor = ConfinedExecutor(Config(), env) if confine else HostExecutor()
+        executor = confining_executor(Config(), env) if confine else HostExecutor()
         chosen = choose_agent(Config(agent=self.name), env, executor)
         return run_agent(agent(chosen) if agent else chosen, request, timeout, show, executor)
 

@@ -17,7 +17,8 @@ import psutil
 import ralph_bot
 from ralph_bot.config import Config
 from ralph_bot.confinement import launcher
-from ralph_bot.confinement.bubblewrap import ISOLATION, Unavailable, working_bubblewrap
+from ralph_bot.confinement.bubblewrap import ISOLATION, working_bubblewrap
+from ralph_bot.confinement.bubblewrap import Unavailable as Unavailable
 from ralph_bot.confinement.connections import Connections
 from ralph_bot.confinement.files import Files, own_programs_protected
 from ralph_bot.confinement.git_folder import GitFolder

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_bot.confinement.mounts import OWN, Mounts, clear_path
-from ralph_bot.confinement.runner_setup import is_disposable
+from ralph_bot.confinement.runner_setup import is_disposable as is_disposable
 
 _TOOLS = OWN / "tools"
 # The toolchains are read-only, so `pip install` and `npm install --global` are sent here.
