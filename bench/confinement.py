@@ -11,8 +11,7 @@ from ralph_bot.agents.gateway.server import Gateway
 from ralph_bot.agents.gateway.spending import Spending
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import GATEWAY_PORT
-from ralph_bot.confinement.bubblewrap import Unavailable
-from ralph_bot.confinement.executor import ConfinedExecutor
+from ralph_bot.confinement.executor import ConfinedExecutor, Unavailable
 from ralph_bot.execution.access import Access
 from ralph_bot.execution.executor import HostExecutor
 from ralph_bot.execution.process import ProcessSpec

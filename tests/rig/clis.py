@@ -69,13 +69,13 @@ class Cli:
     def run(
         self, folder, model, *, model_name=None, env=None, timeout=240, show=print, agent=None, confine=False, **options
     ):
-        """One run in the repository `folder`/repo."""
+        """One run in the repository `folder`/repo. `confine` may be an executor's class."""
         (folder / "scratch").mkdir(parents=True, exist_ok=True)
         subprocess.run(["git", "init", "--quiet", str(folder / "repo")], check=True)
         env = self.environment(folder / "home", model) | (env or {})
         options = {"model": model_name or self.model, "base_url": model.url + self.api_path, **options}
         request = Request("Do the work.", folder / "repo", folder / "scratch", env, **options)
-        executor = confining_executor(Config(), env) if confine else HostExecutor()
+        executor = (confining_executor if confine is True else confine)(Config(), env) if confine else HostExecutor()
         chosen = choose_agent(Config(agent=self.name), env, executor)
         return run_agent(agent(chosen) if agent else chosen, request, timeout, show, executor)
 

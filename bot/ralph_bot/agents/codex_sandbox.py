@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from ralph_bot.agents.faults import ProviderError
 from ralph_bot.confinement.bubblewrap import APPARMOR_SETTING
-from ralph_bot.confinement.runner_setup import ALLOW_NAMESPACES, is_disposable
+from ralph_bot.confinement.home import is_disposable
+from ralph_bot.confinement.runner_setup import ALLOW_NAMESPACES
 from ralph_bot.loop.model.result import Fault
 
 _REFUSED = re.compile(r'bwrap: [^\\"]{0,100}(?:not permitted|Permission denied|No permissions|namespace)[^\\"]{0,200}')

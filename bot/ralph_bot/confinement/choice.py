@@ -1,11 +1,15 @@
 """Chooses how this machine confines processes."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_bot.config import Config
+from ralph_bot.confinement.bubblewrap import BubblewrapExecutor
 from ralph_bot.confinement.executor import ConfinedExecutor
+from ralph_bot.confinement.sandbox_runtime import SandboxRuntimeExecutor
 
 
 def confining_executor(config: Config, env: Mapping[str, str], checkout: Path | None = None) -> ConfinedExecutor:
-    return ConfinedExecutor(config, env, checkout)
+    executor = SandboxRuntimeExecutor if sys.platform == "darwin" else BubblewrapExecutor
+    return executor(config, env, checkout)

@@ -12,7 +12,10 @@ from ralph_bot.confinement.git_folder import GitFolder
 from ralph_bot.confinement.home import add_git_identity, home_of, mount_home, replaced_folders, restored_caches
 from ralph_bot.confinement.mirrors import Mirrors
 from ralph_bot.confinement.mounts import Mounts, is_inside
-from ralph_bot.execution.access import Access
+from ralph_bot.confinement.store import prepare_store
+from ralph_bot.confinement.versions import VERSION_FILES, global_choices
+from ralph_bot.confinement.written_secrets import WrittenSecrets
+from ralph_bot.execution.access import Access, Role
 
 # Root owns these, so a confined root could read them. The last two belong to GitHub's hosted runners.
 _PRIVATE_SYSTEM_FILES = (
@@ -26,7 +29,13 @@ _OWN_PROGRAMS = ("git", "git-lfs", "ssh", "gh", "bwrap", "bash", "sh")
 class Files:
     def __init__(self, config: Config, env: Mapping[str, str], mirrors: Mirrors, checkout: Path | None) -> None:
         self._checkout = checkout
-        self._env, self._mirrors, self.home = env, mirrors, home_of(env)
+        self._env, self.home = env, home_of(env)
+        self._settings = mirrors.files | global_choices(env, self.home)
+        kept = {name: env[name] for name in config.gate_secrets if env.get(name) and name not in config.agent_secrets}
+        self._written_secrets = WrittenSecrets(kept) if kept else None
+        # A gate that runs unconfined would run programs that the agent had put in the machine's caches.
+        is_all_confined = all(gate.confine for gate in config.quality_gates.values())
+        self.restored_caches = restored_caches(env) if is_all_confined else []
         self._readable = [self._expand(path) for path in config.readable_paths]
         self._writable = [self._expand(path) for path in config.writable_paths]
         self._covered = [self.home, *(path.resolve() for path in replaced_folders(env).values())]
@@ -35,7 +44,9 @@ class Files:
     def _expand(self, path: str) -> Path:
         return Path(f"{self.home}{path[1:]}" if path.startswith("~") else path)
 
-    def mounts(self, access: Access, env: Mapping[str, str], git: GitFolder | None, scratch: Path) -> Mounts:
+    def mounts(
+        self, access: Access, env: Mapping[str, str], git: GitFolder | None, store: Path, scratch: Path
+    ) -> Mounts:
         """`env` has the process's variables, and `scratch` is a folder that is removed when it has ended."""
         mounts = Mounts()
         for folder in toolchains.SYSTEM:
@@ -45,13 +56,15 @@ class Files:
         (scratch / "tmp").mkdir()
         for folder in (Path("/tmp"), Path("/var/tmp")):
             mounts.substitute(folder, scratch / "tmp", writable=True)
-        mount_home(mounts, git.store if git else scratch, self._env, self._mirrors.files)
+        secrets = self._written_secrets if access.role is Role.AGENT else None
+        tools = prepare_store(store, access.role)
+        home = mount_home(mounts, store, tools, self._env, self._settings, is_apart=bool(secrets))
         if git:
-            add_git_identity(git.store, git.identity)
+            add_git_identity(home, git.identity)
         for path in (*self._writable, *access.writable):
             if not path.exists():
                 path.mkdir(parents=True)
-        writable = [*self._writable, *restored_caches(self._env), *access.writable]
+        writable = [*self._writable, *self.restored_caches, *access.writable]
         # A process could have put a link in any of these, so nothing that is found there widens what it sees.
         changeable = [path.resolve() for path in (*writable, *filter(None, [access.tree]))]
         for path in dict.fromkeys([*self._toolchains(access, env, changeable), *self._readable, *access.readable]):
@@ -63,13 +76,21 @@ class Files:
         for path, source in access.replaced.items():
             mounts.substitute(path, source, writable=True)
         if git:
-            git.mount(mounts, scratch, not access.tree_is_read_only)
+            mounts.show(git.tree, writable=True)
+        if secrets:
+            (scratch / "empty").touch()
+            committed = {git.tree / path for path in git.committed_files()} if git else set()
+            secrets.hide(mounts, committed, scratch / "empty")
+        if git and access.tree_is_read_only:
+            mounts.show(git.tree)
         if self._checkout and access.tree and not self.home.is_relative_to(self._checkout):
             _stand_in_for_checkout(mounts, access.tree, self._checkout)
         return mounts
 
     def _toolchains(self, access: Access, env: Mapping[str, str], changeable: list[Path]) -> Iterator[Path]:
         yield from (Path(sys.base_prefix), *toolchains.named_toolchains(env, self.home))
+        if self._checkout and access.tree:
+            yield from (access.tree.parent / name for name in VERSION_FILES)
         for program in access.programs:
             if not is_inside(program, changeable):
                 yield from toolchains.needed_by_program(program, self.home)

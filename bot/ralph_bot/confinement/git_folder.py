@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ralph_bot.confinement.mirrors import without_login
@@ -25,7 +26,7 @@ _KEPT_SETTING = re.compile(
 
 class GitFolder:
     def __init__(self, tree: Path) -> None:
-        self._tree, self._git = tree, Git(tree)
+        self.tree, self._git = tree, Git(tree)
         folders = self._git("rev-parse", "--absolute-git-dir", "--git-common-dir").split("\n")
         self.git_dir, self.common_dir = ((tree / folder).resolve() for folder in folders)
         self.store = self.git_dir / STORE
@@ -40,11 +41,10 @@ class GitFolder:
             self._files = head, self._git.paths("ls-tree", "-r", "--name-only", "HEAD")
         return self._files[1]
 
-    def mount(self, mounts: Mounts, scratch: Path, is_writable: bool) -> None:
-        """Mount the work tree. Git works there as usual, but its commits and branches last only for this process."""
-        mounts.show(self._tree, writable=is_writable)
-        copy, dot_git = scratch / "git", self._tree / ".git"
-        self._copy_to(copy)
+    def mount(self, mounts: Mounts, scratch: Path) -> None:
+        """Git works in the mounted tree as usual, but its commits and branches last only for this process."""
+        copy, dot_git = scratch / "git", self.tree / ".git"
+        self._copy_to(copy, OWN / "objects")
         inside = dot_git if dot_git.is_dir() else OWN / "git"
         if inside != dot_git:
             (scratch / "gitdir").write_text(f"gitdir: {inside}\n")
@@ -53,11 +53,32 @@ class GitFolder:
         for name in ("config", "hooks"):
             mounts.substitute(inside / name, copy / name)
         mounts.substitute(OWN / "objects", self.common_dir / "objects")
-        for folder in _borrowed(self.common_dir / "objects"):
-            mounts.show(folder)
-        self._protect_submodules(mounts, inside, is_writable)
+        self._show_the_rest(mounts, inside)
 
-    def _copy_to(self, copy: Path) -> None:
+    @contextmanager
+    def lent(self, mounts: Mounts, scratch: Path) -> Iterator[None]:
+        """Do the same for a sandbox that cannot show one folder in place of another.
+
+        The tree's `.git` file names the copy while the process runs. A `.git` folder is read-only instead.
+        """
+        copy, dot_git = scratch / "git", self.tree / ".git"
+        for path in (dot_git, self.common_dir / "objects"):
+            mounts.show(path)
+        self._show_the_rest(mounts, self.git_dir)
+        if dot_git.is_dir():
+            mounts.hide(self.store.parent)
+            yield
+            return
+        self._copy_to(copy, self.common_dir / "objects")
+        mounts.show(copy, writable=True)
+        original = dot_git.read_bytes()
+        try:
+            dot_git.write_text(f"gitdir: {copy}\n")
+            yield
+        finally:
+            dot_git.write_bytes(original)
+
+    def _copy_to(self, copy: Path, objects: Path) -> None:
         sources = [*(self.common_dir / name for name in _SHARED), *(self.git_dir / name for name in _OF_THE_WORK_TREE)]
         for folder in ("hooks", "info", "objects/info", "refs"):
             (copy / folder).mkdir(parents=True)
@@ -72,16 +93,19 @@ class GitFolder:
             except (FileNotFoundError, shutil.Error):
                 # It does not exist, or another work tree has just deleted one of its refs.
                 continue
-        (copy / "objects/info/alternates").write_text(f"{OWN / 'objects'}\n")
+        (copy / "objects/info/alternates").write_text(f"{objects}\n")
         (copy / "config").write_bytes(os.fsencode(self._settings))
 
-    def _protect_submodules(self, mounts: Mounts, inside: Path, is_writable: bool) -> None:
-        """Ralph's git runs inside submodules, and would obey settings that a process had put there."""
+    def _show_the_rest(self, mounts: Mounts, inside: Path) -> None:
+        """Show borrowed objects, and submodules read-only: Ralph's git would obey settings that were put there."""
+        for folder in _borrowed(self.common_dir / "objects"):
+            mounts.show(folder)
+        is_writable = (self.tree, self.tree) in mounts.writable()
         for path in submodule_paths(self._git, self.git_dir):
-            if (folder := self._tree / path).resolve() == folder:
+            if (folder := self.tree / path).resolve() == folder:
                 # A mount point cannot be renamed, so no other folder can take the submodule's place.
                 for parent in Path(path).parents[:-1]:
-                    mounts.show(self._tree / parent, writable=is_writable)
+                    mounts.show(self.tree / parent, writable=is_writable)
                 mounts.show(folder)
         if (self.git_dir / "modules").is_dir():
             mounts.substitute(inside / "modules", self.git_dir / "modules")

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_bot.confinement.mounts import OWN, Mounts, clear_path
-from ralph_bot.confinement.runner_setup import is_disposable as is_disposable
+from ralph_bot.confinement.store import SETUP_TOOLS
+from ralph_bot.confinement.toolchains import uv_pythons
 
 _TOOLS = OWN / "tools"
 # The toolchains are read-only, so `pip install` and `npm install --global` are sent here.
@@ -30,6 +31,15 @@ _CACHES = (
     *(".bun/install/cache", "go/pkg/mod", ".cargo/registry", ".cargo/git", ".m2/repository", ".gradle/caches"),
     *(".gradle/wrapper", ".nuget/packages"),
 )
+# A person's own folders for these are on PATH, or hold toolchains, so they are read-only.
+_PNPM_HOME, _UV_PYTHONS = ".cache/pnpm-home", ".cache/uv-python"
+# What an agent with a HOME of its own still shares with the other commands.
+_SHARED = (*_CACHES, _PNPM_HOME, _UV_PYTHONS, ".cache/pnpm", ".m2/wrapper", ".gradle/jdks", ".pub-cache/hosted")
+
+
+def is_disposable(env: Mapping[str, str]) -> bool:
+    """Return whether GitHub discards this machine after the job. act imitates such a runner on a person's own."""
+    return (env.get("RUNNER_ENVIRONMENT"), env.get("RUNNER_OS")) == ("github-hosted", "Linux") and not env.get("ACT")
 
 
 def home_of(env: Mapping[str, str]) -> Path:
@@ -37,33 +47,43 @@ def home_of(env: Mapping[str, str]) -> Path:
     return home if home.name else Path("/home/ralph")
 
 
-def mount_home(mounts: Mounts, store: Path, env: Mapping[str, str], settings: Mapping[Path, str]) -> None:
-    """`store` keeps the folders from one process to the next. `settings` has the mirrors' settings files."""
-    home = home_of(env)
+def mount_home(
+    mounts: Mounts, store: Path, tools: Path, env: Mapping[str, str], settings: Mapping[Path, str], is_apart: bool
+) -> Path:
+    """Mount HOME, and return its folder in the store. `settings` has the text of the person's files that it gets.
+
+    A process that `is_apart` shares only caches with the others, because tools write their credentials elsewhere.
+    """
+    home, own = home_of(env), "agent/" if is_apart else ""
 
     def private(path: Path, name: str) -> Path:
+        clear_path(store, Path(name), is_folder=True)
         (store / name).mkdir(parents=True, exist_ok=True)
         mounts.substitute(path, store / name, writable=True)
         return store / name
 
-    own_home = private(Path(env["HOME"]) if home == Path(os.path.realpath(env.get("HOME") or "/")) else home, "home")
-    tools = private(_TOOLS, "tools")
+    is_usable = home == Path(os.path.realpath(env.get("HOME") or "/"))
+    own_home = private(Path(env["HOME"]) if is_usable else home, f"{own}home")
+    for name in _SHARED if is_apart else ():
+        private(home / name, f"home/{name}")
+    mounts.substitute(_TOOLS, tools, writable=True)
     for packages in home.glob(".local/lib/python*/site-packages"):
         _write(tools, packages.relative_to(home / ".local") / "user.pth", f"{packages}\n")
     for name, path in replaced_folders(env).items():
-        private(path, f"caches/{name}")
+        private(path, f"{own if name in _FOLDER_VARIABLES else ''}caches/{name}")
     for number, (path, text) in enumerate(settings.items()):
         if path.is_relative_to(home):
             _write(own_home, path.relative_to(home), text)
         else:
             _write(store, Path(f"settings/{number}"), text)
             mounts.substitute(path, store / f"settings/{number}")
+    return own_home
 
 
-def add_git_identity(store: Path, settings: str) -> None:
+def add_git_identity(home: Path, settings: str) -> None:
     """Tests often commit in repositories of their own. A file that `setup` has written or changed is kept."""
-    if not os.path.lexists(store / "home/.gitconfig"):
-        _write(store / "home", Path(".gitconfig"), settings)
+    if not os.path.lexists(home / ".gitconfig"):
+        _write(home, Path(".gitconfig"), settings)
 
 
 def replaced_folders(env: Mapping[str, str]) -> dict[str, Path]:
@@ -85,15 +105,21 @@ def restored_caches(env: Mapping[str, str]) -> list[Path]:
     return [*(home_of(env) / name for name in _CACHES), *(Path(path) for path in named if os.path.isabs(path))]
 
 
-def home_variables(env: Mapping[str, str], home: Path) -> dict[str, str]:
+def home_variables(env: Mapping[str, str], home: Path, restored: list[Path]) -> dict[str, str]:
     # Go would make its module cache read-only, and then the work tree's git folder could not be deleted.
     flags = f"{env.get('GOFLAGS', '')} -modcacherw".strip()
-    return _with_tools(env, _TOOLS) | {"HOME": str(home), "TMPDIR": "/tmp", "GOFLAGS": flags}
+    changed = _with_tools(env, _TOOLS) | {"HOME": str(home), "TMPDIR": "/tmp", "GOFLAGS": flags}
+    if not any(path.exists() for path in restored if path == Path(env.get("PNPM_HOME", ""), "store")):
+        changed["PNPM_HOME"] = str(home / _PNPM_HOME)
+    # uv finds the Pythons that it has installed on PATH, and can add others.
+    pythons = sorted(map(str, uv_pythons(env, home).glob("*/bin")), reverse=True)
+    path = os.pathsep.join([changed["PATH"], *pythons])
+    return changed | {"UV_PYTHON_INSTALL_DIR": str(home / _UV_PYTHONS), "PATH": path}
 
 
 def with_installed_tools(env: Mapping[str, str], store: Path) -> dict[str, str]:
     """Return the variables with which an unconfined gate finds what a confined `setup` has installed."""
-    return _with_tools(env, store / "tools")
+    return _with_tools(env, store / SETUP_TOOLS)
 
 
 def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:

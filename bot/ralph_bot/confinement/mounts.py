@@ -27,6 +27,8 @@ class Mounts:
     def __init__(self) -> None:
         self._mounts: dict[Path, _Mount] = {}
         self._links: dict[Path, str] = {}
+        # The machine's own paths of the files that `mask` has covered.
+        self.masked: list[Path] = []
 
     def show(self, path: Path, *, writable: bool = False) -> None:
         """Show the machine's file or folder at its own path, if it exists."""
@@ -40,6 +42,25 @@ class Mounts:
     def hide(self, path: Path) -> None:
         if os.path.exists(path) and self._shows(real := path.resolve()):
             self._mounts[real] = _Mount("--ro-bind", None if real.is_dir() else Path(os.devnull), True)
+
+    def mask(self, path: Path, source: Path, empty_file: Path) -> None:
+        """Show an empty file at the path, where another mount would show `source`."""
+        self._mounts[path] = _Mount("--ro-bind", empty_file, True)
+        self.masked.append(source)
+
+    def entries(self) -> Iterator[tuple[Path, Path | None, bool]]:
+        """Yield each path with what it shows, and whether it is writable. A folder comes before what is in it."""
+        for path, mount in sorted(self._mounts.items(), key=lambda item: len(item[0].parts)):
+            yield path, mount.source, mount.option == "--bind"
+
+    def writable(self) -> list[tuple[Path, Path]]:
+        return [(path, source) for path, source, is_writable in self.entries() if source and is_writable]
+
+    def source_of(self, path: str) -> str:
+        """Return where the machine has what the sandbox shows at this path."""
+        real = Path(os.path.realpath(path))
+        folder, mount = (real, self._mounts[real]) if real in self._mounts else self._above(real) or (real, None)
+        return str(mount.source / real.relative_to(folder)) if mount and mount.source and mount.is_substitute else path
 
     def has_any_in(self, folder: Path) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self._mounts)

@@ -6,18 +6,15 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ralph_bot.confinement.bubblewrap import APPARMOR_SETTING, Unavailable, find_bubblewrap, working_bubblewrap
+from ralph_bot.confinement.bubblewrap import APPARMOR_SETTING, find_bubblewrap, working_bubblewrap
+from ralph_bot.confinement.executor import Unavailable
+from ralph_bot.confinement.home import is_disposable
 from ralph_bot.execution import process
 
 # With -e, sysctl skips a setting that this kernel does not have.
 ALLOW_NAMESPACES = ("sudo", "-n", "sysctl", "-e", "-w", f"{APPARMOR_SETTING}=0", "kernel.unprivileged_userns_clone=1")
 _APT = ("apt-get", "--quiet", "--yes", "-o", "DPkg::Lock::Timeout=120")
 _TIMEOUT = 300
-
-
-def is_disposable(env: Mapping[str, str]) -> bool:
-    """Return whether GitHub discards this machine after the job. act imitates such a runner on a person's own."""
-    return (env.get("RUNNER_ENVIRONMENT"), env.get("RUNNER_OS")) == ("github-hosted", "Linux") and not env.get("ACT")
 
 
 def prepare_runner(env: Mapping[str, str], show: process.OnLine) -> None:

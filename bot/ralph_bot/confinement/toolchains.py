@@ -13,7 +13,7 @@ _SIGNS_OF_AN_INSTALLATION = ("lib", "libexec", "pyvenv.cfg")
 # Version managers keep toolchains here, and reach them by shims or by links from a project's virtual environment.
 _MANAGED = (
     *(".pyenv", ".rbenv", ".rustup", ".nvm/versions", ".asdf/installs", ".asdf/plugins", ".tool-versions"),
-    *(".volta/tools", ".sdkman/candidates", ".local/share/uv/python", ".local/share/mise/installs", ".local/lib"),
+    *(".volta/tools", ".sdkman/candidates", ".local/share/mise/installs", ".local/share/mise/plugins", ".local/lib"),
 )
 _PATH_VARIABLE = re.compile(
     r"JAVA_HOME\w*|GOROOT|RUSTUP_HOME|PYENV_ROOT|DOTNET_ROOT|ANDROID_HOME|LD_LIBRARY_PATH|PLAYWRIGHT_BROWSERS_PATH"
@@ -29,7 +29,12 @@ def named_toolchains(env: Mapping[str, str], home: Path) -> list[Path]:
     """Return the toolchains and certificates that variables name, and those of the usual version managers."""
     values = (value for name, value in env.items() if _PATH_VARIABLE.fullmatch(name))
     named = (Path(path) for value in values for path in value.split(os.pathsep) if os.path.isabs(path))
-    return [*(path for path in named if not _is_shared(path, home)), *(home / name for name in _MANAGED)]
+    managed = (*(home / name for name in _MANAGED), uv_pythons(env, home))
+    return [*(path for path in named if not _is_shared(path, home)), *managed]
+
+
+def uv_pythons(env: Mapping[str, str], home: Path) -> Path:
+    return Path(env.get("UV_PYTHON_INSTALL_DIR") or home / ".local/share/uv/python")
 
 
 def needed_by_folder(folder: Path, home: Path) -> list[Path]:

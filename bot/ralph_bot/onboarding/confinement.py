@@ -9,7 +9,8 @@ from typing import Any
 
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import relayed_port
-from ralph_bot.confinement.bubblewrap import Unavailable, working_bubblewrap
+from ralph_bot.confinement.bubblewrap import working_bubblewrap
+from ralph_bot.confinement.executor import Unavailable
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.workflow_file import as_table

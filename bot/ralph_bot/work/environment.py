@@ -10,7 +10,7 @@ from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.providers import cloud_variables
 from ralph_bot.agents.registry import KEY_NAMES
 from ralph_bot.config import Config, Gate
-from ralph_bot.confinement.executor import ConfinedExecutor
+from ralph_bot.confinement.choice import confining_executor
 from ralph_bot.execution.access import Role
 from ralph_bot.execution.executor import Executor, HostExecutor
 from ralph_bot.sanitize.secrets import Secrets, likely_secrets
@@ -27,7 +27,7 @@ class Environment:
     def __init__(self, environ: Mapping[str, str], config: Config, checkout: Path | None = None) -> None:
         """`checkout` is the person's work tree, if the commands run in a clone of it."""
         self.executor: Executor = (
-            ConfinedExecutor(config, without_github(environ), checkout) if config.confine else HostExecutor()
+            confining_executor(config, without_github(environ), checkout) if config.confine else HostExecutor()
         )
         agents, gates = {*KEY_NAMES, *config.agent_secrets}, set(config.gate_secrets)
         self.secrets = Secrets.of(environ, (*agents, *gates, *_TOKENS))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from ralph_bot.file_sync import Listing, differing, scan, sync, with_parents
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import untracked
 from ralph_bot.workspace.file_kinds import (
@@ -19,7 +20,6 @@ from ralph_bot.workspace.file_kinds import (
     is_installed,
     package_of,
 )
-from ralph_bot.workspace.file_sync import Listing, differing, scan, sync, with_parents
 
 # A virtual environment that was outside the person's checkout is outside the work tree too.
 OUTSIDE_ENVIRONMENT = "../active-venv"

@@ -11,14 +11,15 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+from ralph_bot.confinement.versions import VERSION_FILES, nearest_choices
 from ralph_bot.errors import BadInput
+from ralph_bot.file_sync import remove
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.git.objects import Objects
 from ralph_bot.git.submodules import submodules_of
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.copied_files import CopiedFiles
-from ralph_bot.workspace.file_sync import remove
 from ralph_bot.workspace.work_tree import Workspace
 
 _GIT_DIR = "clone.git"
@@ -70,9 +71,19 @@ class CloneTree(Workspace):
         self.path.mkdir(exist_ok=True)
         self._make_git_folder(commit)
         self._check_out(commit)
+        self._copy_version_files()
         if (copied := self._copied_files()) is not self._last_copied:
             self._copy(copied)
         self.baseline.restore()
+
+    def _copy_version_files(self) -> None:
+        """Put the person's uncommitted choices of tool versions above the tree, where version managers look."""
+        root = self._checkout.root
+        chosen = nearest_choices([root, *root.parents])
+        for name in VERSION_FILES:
+            (self.path.parent / name).unlink(missing_ok=True)
+            if name in chosen and not (self.path / name).exists():
+                (self.path.parent / name).write_text(chosen[name], encoding="utf-8")
 
     def _check_out(self, commit: str) -> None:
         super()._check_out(commit)

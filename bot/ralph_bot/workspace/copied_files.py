@@ -10,12 +10,12 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from ralph_bot.confinement.mounts import clear_path
+from ralph_bot.file_sync import Listing, remove, scan, sync
 from ralph_bot.git.submodules import untracked
 from ralph_bot.model import digest
 from ralph_bot.workspace.baseline import OUTSIDE_ENVIRONMENT
 from ralph_bot.workspace.checkout import Checkout
 from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_bytecode, is_cache, is_dependency_folder
-from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
 
 # The files in which installers write a folder's full path: scripts, and the records of an editable install.
 _HOLDS_A_PATH = re.compile(r"/(?:\.?bin/[^/]+|site-packages/(?:[^/]+\.(?:pth|egg-link|py)|[^/]+/direct_url\.json))$")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ralph_bot.file_sync import Listing, remove, scan, sync
 from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, Output, listing_of
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects
 from ralph_bot.git.submodules import submodules_of, untracked
 from ralph_bot.workspace.baseline import Baseline
 from ralph_bot.workspace.file_kinds import ALWAYS_IGNORED, is_cache
-from ralph_bot.workspace.file_sync import Listing, remove, scan, sync
 
 CONFLICT_MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
 _NEW_FILES = ("--exclude-standard", *ALWAYS_IGNORED)
