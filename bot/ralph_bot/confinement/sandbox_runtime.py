@@ -158,7 +158,8 @@ def _python() -> str:
 def _link_into_home(mounts: Mounts, home: Path) -> None:
     """Put a link into the private HOME for each path under the real one that the process may use."""
     private, linked = Path(mounts.source_of(str(home))), list[Path]()
-    for path, source, _ in mounts.entries():
+    # `readable_paths` or `writable_paths` can name the real one, in which nothing may be replaced.
+    for path, source, _ in mounts.entries() if private != home else ():
         if source and home in path.parents and not any(folder in path.parents for folder in linked):
             linked.append(path)
             clear_path(private, path.relative_to(home), None)
