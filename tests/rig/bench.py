@@ -83,7 +83,7 @@ class Bench:
         ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
-        self.job = WorkContext(self.state, ticket, config, Workspace(self.path), environment, self, self.out)
+        self.job = WorkContext(config, Workspace(self.path), environment, self, self.state, ticket, self.out)
         return replace(self.job, keeps_transcript=keeps_transcript)
 
     def changed(self, result):

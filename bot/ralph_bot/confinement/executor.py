@@ -82,7 +82,7 @@ class ConfinedExecutor(ABC):
             env = network.variables(home_variables(spec.env, self._files.home, self._files.restored_caches))
             ended = self._run_in_sandbox(replace(spec, env=env), mounts, network, git, scratch)
         self._blocked |= network.proxy.blocked
-        return replace(ended, blocked_hosts=tuple(network.proxy.blocked))
+        return replace(ended, blocked_hosts=tuple(network.proxy.blocked), unreachable_hosts=network.proxy.unreachable)
 
     def _store(self, git: GitFolder) -> Path:
         """Return the folder that keeps HOME, the caches and the installed tools from one process to the next."""

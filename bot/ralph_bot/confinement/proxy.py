@@ -42,7 +42,7 @@ def hosts_that_explain(output: str, blocked: Collection[str]) -> list[str]:
 
 def outage_that_explains(output: str, unreachable: Mapping[str, str]) -> str:
     """Return the hosts that the proxy could not reach, with the reasons, if a failed command complains of that."""
-    hosts = (f"{host} ({reason})" for host, reason in unreachable.items())
+    hosts = (f"{host} ({reason})" for host, reason in sorted(unreachable.items()))
     return ", ".join(hosts) if _SIGN_OF_AN_OUTAGE.search(output) else ""
 
 

@@ -40,7 +40,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
         workspace = Workspace.create(Path(folder, "repository"))
         facts = replace(local_facts(state, workspace.fetch_head_of(root), "plan"), issue_plan=IssuePlan(authored))
         while ticket := (state := settle(state, facts, config, datetime.now(UTC), lambda *_: facts)[0]).ticket:
-            ctx = WorkContext(state, ticket, config, workspace, environment, screen, Path(folder), overrides=overrides)
+            ctx = WorkContext(config, workspace, environment, screen, state, ticket, Path(folder), overrides=overrides)
             received = Received(result=attempt(ctx), at=datetime.now(UTC))
             state = publish(state, ticket, received, workspace.objects, config, None).state
     if state.halt and state.halt.reason is Reason.QUESTION:

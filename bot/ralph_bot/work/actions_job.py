@@ -118,7 +118,7 @@ def _attempt(
     # Anyone can download a public repository's artifacts.
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
     ctx = WorkContext(
-        stored.state, ticket, config, workspace, environment, log, out / "files", stored.patches, overrides
+        config, workspace, environment, log, stored.state, ticket, out / "files", stored.patches, overrides
     )
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)

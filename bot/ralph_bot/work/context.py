@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
-from ralph_bot.confinement.proxy import hosts_that_explain
+from ralph_bot.confinement.proxy import hosts_that_explain, outage_that_explains
 from ralph_bot.execution.access import Access, Role
 from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.execution.process import OnLine, ProcessSpec, shell
@@ -57,6 +57,9 @@ class CommandResult:
     # The hosts that confinement refused to it, and those of them that explain its failure.
     blocked_hosts: tuple[str, ...] = ()
     needed_hosts: tuple[str, ...] = ()
+    # The allowed hosts that Ralph's proxy could not reach, with the reasons, if that explains its failure.
+    unreachable: str = ""
+    write_was_refused: bool = False
 
     @property
     def passed(self) -> bool:
@@ -64,42 +67,13 @@ class CommandResult:
 
 
 @dataclass(frozen=True)
-class WorkContext:
-    state: State
-    ticket: Ticket
+class CommandContext:
+    """All that it takes to run the repository's commands."""
+
     config: Config
     workspace: Workspace
     environment: Environment
     display: Display
-    # Where files that outlast the attempt go.
-    out: Path
-    # The work that formats 1 and 2 saved as patches, by name. Later work is in commits that the workspace has.
-    patches: Mapping[str, bytes] = field(default_factory=dict)
-    # A file of Ralph's settings as it is on the default branch (locally: as it was at the start), by path.
-    overrides: Mapping[str, bytes] = field(default_factory=dict)
-    # A PROMPT.md beside the plan.
-    guidance: str = ""
-    # Paths that Ralph writes itself. What the agent does to them is undone, and is no change.
-    bookkeeping: tuple[str, ...] = ()
-    # Whether the prompt and the end of the agent's output are written to `out`.
-    keeps_transcript: bool = False
-    downloads: Downloads = field(default_factory=Downloads)
-    # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
-    checkpoint: Callable[[Result], None] = lambda result: None
-    # Asked just before each agent call. It gives a failure if someone has stopped the loop in the meantime.
-    why_not_to_start: Callable[[], Failure | None] = lambda: None
-    # All of the repository's lessons.
-    lessons: Sequence[Lesson] = ()
-    # The person's ignored files that the work tree does not get, and where each is in their checkout.
-    left_behind: Mapping[str, Path] = field(default_factory=dict)
-
-    @property
-    def story(self) -> Story | None:
-        return self.state.plan.story(self.ticket.story) if self.state.plan else None
-
-    @property
-    def is_open_ended(self) -> bool:
-        return self.state.plan is not None and self.state.plan.open_ended
 
     def show(self, line: str) -> str:
         line = self.environment.secrets.redact(line)[:2000]
@@ -136,16 +110,47 @@ class WorkContext:
         raise_if_interrupted()
         if ended.code and shutil.disk_usage(self.workspace.git_dir).free < _FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.workspace.path))
-        if (
-            ended.code
-            and self.environment.executor.confines
-            and role is not Role.EXEMPT_GATE
-            and _READ_ONLY in excerpt.text()
-        ):
+        is_confined = self.environment.executor.confines and role is not Role.EXEMPT_GATE
+        if write_was_refused := bool(ended.code and is_confined and _READ_ONLY in excerpt.text()):
             excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
         needed = tuple(hosts_that_explain(excerpt.text(), ended.blocked_hosts)) if ended.code else ()
-        return CommandResult(
-            ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, ended.blocked_hosts, needed
-        )
+        outage = outage_that_explains(excerpt.text(), ended.unreachable_hosts) if ended.code else ""
+        confinement = (ended.blocked_hosts, needed, outage, write_was_refused)
+        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement)
+
+
+@dataclass(frozen=True)
+class WorkContext(CommandContext):
+    state: State
+    ticket: Ticket
+    # Where files that outlast the attempt go.
+    out: Path
+    # The work that formats 1 and 2 saved as patches, by name. Later work is in commits that the workspace has.
+    patches: Mapping[str, bytes] = field(default_factory=dict)
+    # A file of Ralph's settings as it is on the default branch (locally: as it was at the start), by path.
+    overrides: Mapping[str, bytes] = field(default_factory=dict)
+    # A PROMPT.md beside the plan.
+    guidance: str = ""
+    # Paths that Ralph writes itself. What the agent does to them is undone, and is no change.
+    bookkeeping: tuple[str, ...] = ()
+    # Whether the prompt and the end of the agent's output are written to `out`.
+    keeps_transcript: bool = False
+    downloads: Downloads = field(default_factory=Downloads)
+    # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
+    checkpoint: Callable[[Result], None] = lambda result: None
+    # Asked just before each agent call. It gives a failure if someone has stopped the loop in the meantime.
+    why_not_to_start: Callable[[], Failure | None] = lambda: None
+    # All of the repository's lessons.
+    lessons: Sequence[Lesson] = ()
+    # The person's ignored files that the work tree does not get, and where each is in their checkout.
+    left_behind: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def story(self) -> Story | None:
+        return self.state.plan.story(self.ticket.story) if self.state.plan else None
+
+    @property
+    def is_open_ended(self) -> bool:
+        return self.state.plan is not None and self.state.plan.open_ended

@@ -36,7 +36,8 @@ _MISSING = re.compile(
     r"|Missing script: |Command \S+ not found|could not determine executable|npm (?:ERR!|error) (?:code )?(?i:enoent)"
     r"|^error: Script not found |Couldn't find a script named "
     r"|^Could not find '|^\s*requireStack: \[\]"
-    r"|No rule to make target|no such command|no (?:test|bin|example) target named|could not find `Cargo.toml`"
+    r"|No rule to make target|^make\S*: \*\*\* .*Error 127$"
+    r"|no such command|no (?:test|bin|example) target named|could not find `Cargo.toml`"
     r"|go\.mod file not found|: directory not found$|does not contain main module|there is no POM|Task '\S+' not found"
 )
 

@@ -190,7 +190,7 @@ def test_agents_md_is_not_sent_to_an_agent_that_loads_it(tmp_path, agent, count)
     start = workspace.objects.commit_files({"AGENTS.md": b"Use tabs."}, None, "Start", ACTIONS_BOT)
     workspace.begin(start)
     its_ticket = ticket().model_copy(update={"start": start})
-    job = WorkContext(state_of(), its_ticket, config, workspace, Environment({}, config), RunnerLog(), tmp_path)
+    job = WorkContext(config, workspace, Environment({}, config), RunnerLog(), state_of(), its_ticket, tmp_path)
     assert prompt_for(job, agent, Material()).count("Use tabs.") == count
 
 

@@ -1,0 +1,78 @@
+"""Runs `setup` and the gates on code that no agent has changed, and says why one cannot run there."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ralph_bot.config import Gate
+from ralph_bot.execution.access import Role
+from ralph_bot.work.context import CommandContext, CommandResult
+from ralph_bot.work.environment import role_of
+
+
+class Ending(Enum):
+    PASSED = auto()
+    # It ran and reported a fault, which a change to the code may fix.
+    FAILED = auto()
+    # In the other cases it cannot run.
+    BLOCKED_HOST = auto()
+    UNREACHABLE_HOST = auto()
+    TIMED_OUT = auto()
+    REFUSED_WRITE = auto()
+    MISSING_PROGRAM = auto()
+
+
+@dataclass(frozen=True)
+class Tried:
+    # None stands for `setup`.
+    gate: str | None
+    result: CommandResult
+
+    @property
+    def ending(self) -> Ending:
+        ran = self.result
+        signs = {
+            Ending.PASSED: ran.passed,
+            Ending.BLOCKED_HOST: ran.needed_hosts,
+            Ending.UNREACHABLE_HOST: ran.unreachable,
+            Ending.TIMED_OUT: ran.timed_out,
+            Ending.REFUSED_WRITE: ran.write_was_refused,
+            Ending.MISSING_PROGRAM: ran.is_missing and not ran.has_failed_tests,
+        }
+        return next((ending for ending, sign in signs.items() if sign), Ending.FAILED)
+
+    @property
+    def cannot_run(self) -> bool:
+        return self.ending not in (Ending.PASSED, Ending.FAILED)
+
+
+def try_configuration(ctx: CommandContext) -> Iterator[Tried]:
+    """Run `setup`, and if it passes each gate. The work tree must hold a trusted commit, and nothing of an agent's."""
+    if ctx.config.setup:
+        yield (setup := try_setup(ctx, Role.TRUSTED_SETUP))
+        if not setup.result.passed:
+            return
+    yield from try_gates(ctx, ctx.config.quality_gates)
+
+
+def try_setup(ctx: CommandContext, role: Role) -> Tried:
+    """The untracked files that it makes join the baseline if it passes. Its other changes are undone."""
+    workspace, tree = ctx.workspace, ctx.workspace.tree
+    ctx.display.phase("Setup")
+    ran = ctx.run(ctx.config.setup or "", ctx.config.setup_timeout, role=role)
+    if ran.passed:
+        workspace.keep_untracked()
+    else:
+        workspace.baseline.restore()
+    workspace.restore(tree)
+    return Tried(None, ran)
+
+
+def try_gates(ctx: CommandContext, gates: Mapping[str, Gate]) -> Iterator[Tried]:
+    """Each result is yielded while the work tree still has that gate's changes. Iterate to the end to undo them."""
+    workspace, tree = ctx.workspace, ctx.workspace.tree
+    for name, gate in gates.items():
+        ctx.display.phase(f"Gate: {name}, to see that it can run")
+        yield Tried(name, ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
+        workspace.restore(tree)
+    workspace.baseline.restore()

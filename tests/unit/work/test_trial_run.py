@@ -1,0 +1,44 @@
+"""How each run of `setup` or a gate on untouched code is classified."""
+
+import pytest
+
+from ralph_bot.work.trial_run import Ending, try_configuration
+
+
+def endings(bench, files, **config):
+    ctx = (bench.commit(files), bench.context(**config))[1]
+    ctx.workspace.begin(bench.start)
+    return {tried.gate: tried.ending for tried in try_configuration(ctx)}
+
+
+@pytest.mark.parametrize(
+    ("gate", "ending"),
+    [
+        ("test -e installed", Ending.PASSED),
+        ("false", Ending.FAILED),
+        ("echo '1 failed, 2 passed'; exit 127", Ending.FAILED),
+        ("no-such-linter", Ending.MISSING_PROGRAM),
+        ("make lint", Ending.MISSING_PROGRAM),
+        ("python -m no_such_linter", Ending.MISSING_PROGRAM),
+        ({"cmd": "true", "working_dir": "absent"}, Ending.MISSING_PROGRAM),
+        ({"cmd": "sleep 600", "timeout": 0.1}, Ending.TIMED_OUT),
+    ],
+)
+def test_a_gate_that_cannot_run_is_told_from_one_that_fails(bench, gate, ending):
+    found = endings(
+        bench, {"Makefile": "lint:\n\tno-such-linter\n"}, setup="touch installed", quality_gates={"g": gate}
+    )
+
+    assert found == {None: Ending.PASSED, "g": ending}
+
+
+def test_no_gate_runs_after_a_failed_setup(bench):
+    assert endings(bench, {}, setup="false", quality_gates={"g": "true"}) == {None: Ending.FAILED}
+
+
+def test_only_what_setup_made_is_left(bench):
+    gate = "touch new ignored; echo more >> app.py; echo more >> installed"
+
+    endings(bench, {"app.py": "", ".gitignore": "ignored\n"}, setup="touch installed", quality_gates={"g": gate})
+
+    assert bench.sh("git status --porcelain --ignored; cat installed") == "?? installed"
