@@ -14,7 +14,7 @@ from ralph_bot.confinement.choice import confining_executor
 from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
-TOOLS = ROOT / ".tools/agents"
+TOOLS = (ROOT / ".tools/agents").resolve()
 KEY = "made-up-key-for-the-scripted-model"
 
 

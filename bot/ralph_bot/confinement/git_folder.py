@@ -38,7 +38,8 @@ class GitFolder:
     def committed_files(self) -> list[str]:
         """Return the paths in HEAD, which a confined process cannot change."""
         if (head := (self.git_dir / "HEAD").read_bytes()) != self._files[0]:
-            self._files = head, self._git.paths("ls-tree", "-r", "--name-only", "HEAD")
+            has_commit = self._git.find("rev-parse", "--quiet", "--verify", "HEAD").code == 0
+            self._files = head, self._git.paths("ls-tree", "-r", "--name-only", "HEAD") if has_commit else []
         return self._files[1]
 
     def mount(self, mounts: Mounts, scratch: Path) -> None:

@@ -26,7 +26,8 @@ class Mounts:
 
     def __init__(self) -> None:
         self._mounts: dict[Path, _Mount] = {}
-        self._links: dict[Path, str] = {}
+        # The symbolic links on the way to what is shown, each with its target.
+        self.links: dict[Path, str] = {}
         # The machine's own paths of the files that `mask` has covered.
         self.masked: list[Path] = []
 
@@ -74,7 +75,7 @@ class Mounts:
             elif not self._is_redundant(path, mount):
                 self._make_room(path, mount.source.is_dir())
                 arguments += [mount.option, str(mount.source), str(path)]
-        for path, target in self._links.items():
+        for path, target in self.links.items():
             if not self._shows(path) and path not in self._mounts:
                 self._make_room(path, None)
                 arguments += ["--symlink", target, str(path)]
@@ -82,7 +83,7 @@ class Mounts:
 
     def _follow(self, path: Path) -> Path:
         """Return the real path, and note the symbolic links on the way, which the sandbox must have too."""
-        self._links.update(_links_to(path))
+        self.links.update(_links_to(path))
         return Path(os.path.realpath(path))
 
     def _above(self, path: Path) -> tuple[Path, _Mount] | None:

@@ -190,9 +190,12 @@ def _settings(mounts: Mounts, home: Path, ports: list[int]) -> Mapping[str, obje
     # A path whose content bubblewrap would replace must not be readable either.
     hidden = [path for path, source, _ in entries if source != path]
     private = [Path(os.path.realpath(folder)) for folder in (*_PERSONAL, home, tempfile.gettempdir())]
+    # macOS follows a link, such as a version manager's `current`, only if it may read the link itself.
+    links = [link for link in mounts.links if any(folder in link.parents for folder in private)]
+    links = [link for link in links if not any(map(link.is_relative_to, shown))]
     files = {
         "denyRead": [path for path in (*private, *hidden, *mounts.masked) if path.exists()],
-        "allowRead": shown,
+        "allowRead": [*shown, *links],
         "allowWrite": writable,
         "denyWrite": [*read_only, *filter(Path.exists, [_SHARED_BY_DEFAULT])],
     }

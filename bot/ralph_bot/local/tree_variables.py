@@ -25,4 +25,7 @@ def variables_for_tree(environ: Mapping[str, str], checkout: Path, tree: Path, c
     import_path = os.pathsep.join(
         filter(None, [str(Path(__file__).with_name("python_path")), variables.get("PYTHONPATH")])
     )
+    # mise obeys only files in folders that it was told to trust, and Ralph runs this tree's commands in any case.
+    trusted = [str(tree.parent), *filter(None, [environ.get("MISE_TRUSTED_CONFIG_PATHS")])]
+    variables["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(trusted)
     return variables | {"PYTHONPATH": import_path, "RALPH_CHECKOUT": str(checkout), "RALPH_TREE": str(tree)}

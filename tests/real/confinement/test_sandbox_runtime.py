@@ -18,7 +18,7 @@ from tests.rig.bench import writes
 from tests.rig.clis import CLIS
 from tests.rig.model import INPUT
 
-TOOLS = ROOT / ".tools/sandbox-runtime"
+TOOLS = (ROOT / ".tools/sandbox-runtime").resolve()
 
 
 @pytest.fixture
@@ -97,6 +97,15 @@ def test_the_agent_finds_no_gate_secret_that_setup_wrote(bench, confined):
     )
 
     assert (seen(bench), result.failure) == ({"cache"}, None)
+
+
+def test_a_home_folder_that_the_configuration_shows_is_not_changed(bench, confined):
+    bench.commit({}, writes(str(tool := bench.outside / "bin/tool"), "kept"))
+    bench.env["PATH"] += f"{os.pathsep}{tool.parent}"
+
+    result = confined("touch a.py", setup="true", readable_paths=[str(bench.outside)])
+
+    assert (tool.read_text(), "read a file in your home folder" in result.failure.message) == ("kept", True)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from tests.real.confinement.test_isolation import if_it_can
 from tests.real.confinement.test_sandbox_runtime import seen
 from tests.rig import ROOT
 from tests.rig.bench import writes
-from tests.rig.laptop import prd
 from tests.rig.servers import publish_npm_package
+from tests.unit.local.test_clone import with_gate
 
 MANAGERS = ROOT / ".tools/managers"
 HOSTED = {"RUNNER_ENVIRONMENT": "github-hosted", "RUNNER_OS": "Linux", "GITHUB_ACTIONS": "true"}
@@ -130,8 +130,7 @@ def test_a_gate_gets_the_version_that_the_person_chose_with_mise(tmp_path, agent
     (data / "shims/node").symlink_to(MANAGERS / "bin/mise")
     (settings := laptop.home / file.replace("project", laptop.path.name)).parent.mkdir(parents=True, exist_ok=True)
     settings.write_text('[tools]\nnode = "99.0.0"\n\n[env]\nAPI_TOKEN = "private"\n')
-    laptop.configure("review = false", "[quality_gates]", "test = 'node --version | grep v99'")
-    laptop.commit({"prd.json": prd("One"), ".gitignore": "mise.local.toml\n"})
+    with_gate(laptop, "node --version | grep v99", files={".gitignore": "mise.local.toml\n"})
     agent.once("story", "node --version > version.txt; cat ~/.config/mise/* ../*mise* > settings.txt; true")
 
     laptop.expect(0, "run", PATH=f"{data}/shims:{os.environ['PATH']}")
