@@ -79,6 +79,7 @@ class Bench:
         """The agent is these lines of shell."""
         (self.outside / "agent").write_text("\n".join(agent) + "\n")
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', "confine": False, **config})
+        config.pass_env.append("OUTSIDE")
         fields = {"start": self.start, "config_commit": self.start, "issued_at": NOW, "dispatched_at": NOW}
         ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
         self.phases, self.lines = [], []

@@ -13,6 +13,16 @@ GATE = "if grep -rs BROKEN --include='*.txt' --exclude=progress.txt .; then echo
 BRANCH = "ralph/widgets"
 # `make test` needs no bubblewrap, so the shell and the runner have this until a test's configuration sets `confine`.
 UNCONFINED = {"RALPH_CONFINE": "false"}
+SHELL_SECRETS = {
+    "DATABASE_URL": "postgres://app:hunter2@db.example/app",
+    "PGPASSWORD": "made-up-postgres-password",
+    "GITHUB_PAT": "made-up-personal-token",
+    "DB_PASSWORD": "sh0rt",
+    "SENTRY_DSN": "https://made-up@sentry.example/1",
+    "SLACK_WEBHOOK": "https://hooks.example/made-up",
+    "STRIPE_SK": "made-up-stripe-key",
+    "AWS_SECRET_ACCESS_KEY": "made-up-aws-secret-key",
+}
 
 
 def let_the_file_decide_confinement(files, env):

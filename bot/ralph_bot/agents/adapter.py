@@ -52,6 +52,8 @@ class Adapter(ABC):
     program: ClassVar[str]
     # The variables that can hold its key. The first is the one to suggest.
     key_names: ClassVar[tuple[str, ...]]
+    # Patterns for the other variables that it needs from a person's shell. A login in a keyring needs D-Bus.
+    variables: ClassVar[str]
     # Variables that point it to a cloud provider, with that provider's own credentials.
     provider_switches: ClassVar[tuple[str, ...]] = ()
     login_command: ClassVar[str]

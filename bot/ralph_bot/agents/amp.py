@@ -19,6 +19,7 @@ _READING_TOOLS = ["Read", "Grep", "glob", "finder", "view_media"]
 class Amp(Adapter):
     name, title, program = "amp", "Amp", "amp"
     key_names = ("AMP_API_KEY",)
+    variables = "AMP_*"
     login_command = "amp login"
     package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
     when_confined = WhenConfined(

@@ -27,6 +27,10 @@ _LATEST_TIME = 1e11
 class Claude(Adapter):
     name, title, program = "claude", "Claude Code", "claude"
     key_names = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+    variables = (
+        "ANTHROPIC_* CLAUDE_* CLAUDE_CODE_SKIP_BEDROCK_AUTH CLAUDE_CODE_SKIP_VERTEX_AUTH CLAUDE_CODE_SKIP_FOUNDRY_AUTH "
+        "CLOUD_ML_REGION VERTEX_REGION_* DISABLE_* MCP_*TIMEOUT MAX_*_TOKENS BASH_*_MS API_TIMEOUT_MS IS_SANDBOX"
+    )
     provider_switches = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
     login_command = "claude auth login"
     package, version = "@anthropic-ai/claude-code", "2.1.358"

@@ -25,6 +25,7 @@ _SENTENCES = {"hit your usage limit": 429, "rate limit": 429, "quota exceeded": 
 class Codex(Adapter):
     name, title, program = "codex", "Codex", "codex"
     key_names = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    variables = "CODEX_* OPENAI_* DBUS_SESSION_BUS_ADDRESS"
     login_command = "codex login"
     package, version = "@openai/codex", "0.177.3"
     oldest_node = 16

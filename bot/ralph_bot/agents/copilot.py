@@ -25,6 +25,7 @@ _IMPLIED_STATUS = {"authentication": 401, "authorization": 403, "quota": 402, "r
 class Copilot(Adapter):
     name, title, program = "copilot", "Copilot CLI", "copilot"
     key_names = ("COPILOT_GITHUB_TOKEN", _PROVIDER_KEY)
+    variables = "COPILOT_* GH_HOST DBUS_SESSION_BUS_ADDRESS"
     provider_switches = ("COPILOT_PROVIDER_BASE_URL",)
     login_command = "copilot login"
     package, version = "@github/copilot", "1.0.102"

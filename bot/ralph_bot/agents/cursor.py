@@ -17,6 +17,7 @@ _LONGEST_ARGUMENT = 100_000
 class Cursor(Adapter):
     name, title, program = "cursor", "Cursor", "cursor-agent"
     key_names = ("CURSOR_API_KEY",)
+    variables = "CURSOR_*"
     login_command = "cursor-agent login"
     takes_base_url = False
     when_confined = WhenConfined(".config/cursor", login_files=("auth.json",), hosts=("*.cursor.sh", "*.cursor.com"))

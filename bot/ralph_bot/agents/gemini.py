@@ -32,6 +32,7 @@ _SIGNS_OF_GITHUB = frozenset({"GITHUB_SHA", "SURFACE"})
 class Gemini(Adapter):
     name, title, program = "gemini", "Gemini CLI", "gemini"
     key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    variables = "GEMINI_* GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_CLOUD_* DBUS_SESSION_BUS_ADDRESS"
     provider_switches = ("GOOGLE_GENAI_USE_VERTEXAI",)
     login_command = "gemini"
     package, version = "@google/gemini-cli", "0.72.0"

@@ -35,6 +35,7 @@ _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CR
 class OpenCode(Adapter):
     name, title, program = "opencode", "OpenCode", "opencode"
     key_names = tuple(key for key, _ in PROVIDERS.values())
+    variables = "OPENCODE_* ANTHROPIC_BASE_URL OPENAI_BASE_URL OLLAMA_*"
     provider_switches = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_CONTENT")
     login_command = "opencode auth login"
     package, version = "opencode-ai", "1.19.5"

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -84,6 +85,15 @@ def check_present(config: Config, env: Mapping[str, str]) -> None:
         CommandAgent(config.agent_command).check_present(env)
     else:
         _choose(config, env, config.agent)
+
+
+def possible_adapters(config: Config, env: Mapping[str, str]) -> list[Adapter]:
+    """Return the chosen agent and those that a label may choose. An `agent_command` could start any of them."""
+    with suppress(BadInput):
+        if not config.agent_command:
+            names = (config.agent, *map(str.lower, config.allowed_agents))
+            return [AGENTS.get(name) or _detect(env)[0] for name in names]
+    return list(AGENTS.values())
 
 
 def _choose(config: Config, env: Mapping[str, str], name: str) -> tuple[Adapter, str]:

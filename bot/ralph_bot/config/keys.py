@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic_settings import NoDecode
 
 from ralph_bot.config.hosts import host_pattern, outside_path, relayed_port
 from ralph_bot.model import Model
@@ -30,6 +31,17 @@ def _pattern_in_the_tree(pattern: str) -> str:
     ):
         raise ValueError("Give a path or a pattern inside the repository, such as `.env` or `data/*.sqlite`")
     return pattern
+
+
+def _variable_patterns(written: object) -> object:
+    """Accept `A, B` and `$A` too, and the JSON of a list, which RALPH_PASS_ENV may hold."""
+    items = [written] if isinstance(written, str) else written
+    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+        return written
+    patterns = re.findall(r"""[^\s,"'$\[\]{}]+""", " ".join(items))
+    if not all(re.fullmatch(r"[\w*][\w.*-]*", pattern) for pattern in patterns):
+        raise ValueError('Give only names, as in ["DATABASE_URL", "MYAPP_*"]. The values come from your shell')
+    return patterns
 
 
 _NUMBER, _ANY_CASE = BeforeValidator(_number), BeforeValidator(_word)
@@ -147,6 +159,7 @@ class Config(Model):
     )
     readable_paths: list[OutsidePath] = Field(default_factory=list)
     writable_paths: list[OutsidePath] = Field(default_factory=list)
+    pass_env: Annotated[list[str], NoDecode, BeforeValidator(_variable_patterns)] = Field(default_factory=list)
 
     # Verification
     setup: str | None = None

@@ -2,10 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph_bot.execution import process
+from ralph_bot.execution.access import Access
+from ralph_bot.execution.executor import Executor, HostExecutor
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import CheckRun, Event, Run
@@ -25,6 +27,7 @@ class Ci:
     skips_drafts: bool = False
     # A job is ended as soon as this returns true.
     until: Callable[[], bool] = lambda: False
+    executor: Executor = field(default_factory=HostExecutor)
 
     def __post_init__(self) -> None:
         self._on_drafts: set[int] = set()
@@ -66,9 +69,9 @@ class Ci:
             git = Git(Path(folder))
             git("clone", "--quiet", "--shared", "--no-checkout", str(self.repo.storage.path), ".")
             git("checkout", "--quiet", check.commit)
-            env = {**self.env, "CI": "true"}
-            argv = process.shell(self.command)
-            ended = process.run(process.ProcessSpec(argv, git.path, env, TIMEOUT, lines.append, until=self.until))
+            argv, env = process.shell(self.command), {**self.env, "CI": "true"}
+            spec = process.ProcessSpec(argv, git.path, env, TIMEOUT, lines.append, until=self.until)
+            ended = self.executor.run(spec, Access(git.path))
         if ended.code:
             lines.append(f"##[error]Process completed with exit code {ended.code}.")
         lines += ["Post job cleanup.", "Cleaning up orphan processes"]

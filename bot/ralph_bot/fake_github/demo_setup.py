@@ -3,12 +3,12 @@
 import os
 import shlex
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.agents.registry import AGENTS
+from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
@@ -20,12 +20,14 @@ from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Git, Identity
-from ralph_bot.work.environment import for_local_runner, without_github
+from ralph_bot.git.objects import Objects
+from ralph_bot.work.environment import FROM_SHELL, Environment, without_github
 
 SAMPLE = Path(__file__).parent / "sample"
 REPO = "sandbox/project"
 MAINTAINER, OUTSIDER = Token("maintainer"), Token("outsider")
 APP = Token("ralph-app[bot]", {"contents": "write", "pull_requests": "write"})
+_CONFIG_FILE = ".ralph/config.toml"
 _SAMPLE_CONFIG = b'parallel_stories = 2\n\n[quality_gates.test]\ncmd = "python3 -m unittest"\n'
 _SAMPLE_CI = "python3 -m unittest && python3 check_docs.py"
 # The fake GitHub's CI starts at once, so the demo need not wait as long as GitHub needs.
@@ -53,6 +55,19 @@ class Options:
     def is_scripted(self) -> bool:
         return not (self.repo or self.agent or self.agent_command)
 
+    @property
+    def sample_config(self) -> bytes:
+        # With the scripted agent only Ralph's own code runs, so the demo also works where confinement cannot.
+        return (b"confine = false\n" if self.is_scripted else b"") + _SAMPLE_CONFIG
+
+    def read_config(self) -> Config | None:
+        """Return None if it is not valid, which the first job reports."""
+        sample = {_CONFIG_FILE: self.sample_config}
+        try:
+            return load_config(partial(Objects(Git(self.repo)).file, "HEAD") if self.repo else sample.get).config
+        except BadInput:
+            return None
+
     def check(self) -> None:
         if self.agent and self.agent_command:
             raise BadInput("Pass either --agent or --agent-command, not both.")
@@ -66,6 +81,8 @@ class Options:
             raise BadInput("The scripted agent knows only the sample's issue. Add --agent NAME or --agent-command CMD.")
         if self.repo and not (self.repo.is_dir() and Git(self.repo).attempt("rev-parse", "--verify", "HEAD").code == 0):
             raise BadInput(f"{self.repo} is not a git repository with a commit. Run `git init` and commit there first.")
+        if config := self.read_config():
+            Environment(os.environ, config).executor.check()
         if self.keep and (self.keep.is_file() or (self.keep / f"{REPO}.git").exists()):
             raise BadInput(f"{self.keep} is a file, or holds an earlier demo. Remove it, or change --keep.")
         if self.keep:
@@ -89,18 +106,15 @@ class Options:
 
 
 def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Runner:
-    repo = _clone(site, options.repo) if options.repo else _sample(site, options.is_scripted)
+    repo = _clone(site, options.repo) if options.repo else _sample(site, options.sample_config)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"
     if not options.app:
         repo.listeners.append(partial(start_workflows, repo))
 
     own = {key: value for key, value in without_github(os.environ).items() if not key.startswith(_PRODUCTION_VARIABLES)}
-    # The first job reports a configuration that is not valid.
-    with suppress(BadInput):
-        own = for_local_runner(own, load_config(partial(repo.storage.objects.file, "HEAD")).config)
     direct = ",".join(filter(None, ("127.0.0.1", own.get("no_proxy") or own.get("NO_PROXY"))))
-    env = {**_FAST_SETTINGS, **own, "no_proxy": direct, "NO_PROXY": direct}
+    env = {**_FAST_SETTINGS, **own, "no_proxy": direct, "NO_PROXY": direct, FROM_SHELL: " ".join(own)}
     if options.agent:
         env |= {"RALPH_AGENT": options.agent, "RALPH_AGENT_COMMAND": "auto"}
     elif options.agent_command:
@@ -110,9 +124,12 @@ def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Ru
 
     steer_env = {} if options.app else {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
     runner = Runner(site, repo, processes.launch, processes.interrupt, env, steer_env)
-    if command := options.ci or (None if options.repo else _SAMPLE_CI):
-        without_keys = {name: value for name, value in own.items() if name not in KEY_NAMES}
-        runner.ci.append(Ci(site, repo, command, without_keys, until=lambda: processes.is_closed))
+    if command := (options.ci or "").strip() or (None if options.repo else _SAMPLE_CI):
+        # It runs the agent's code on this machine, so it is treated as a gate.
+        config = (options.read_config() or Config()).model_copy(update={"quality_gates": {"ci": Gate(cmd=command)}})
+        gates = Environment(own, config)
+        ci = Ci(site, repo, command, gates.for_gates, until=lambda: processes.is_closed, executor=gates.executor)
+        runner.ci.append(ci)
     return runner
 
 
@@ -126,12 +143,11 @@ def _clone(site: Instance, source: Path) -> Repo:
     return repo
 
 
-def _sample(site: Instance, is_scripted: bool) -> Repo:
+def _sample(site: Instance, config: bytes) -> Repo:
     repo, project = site.create_repo(REPO), SAMPLE / "project"
     paths = [path for path in sorted(project.rglob("*")) if path.suffix in (".py", ".md")]
     files = {str(path.relative_to(project)): path.read_bytes() for path in paths}
-    # With the scripted agent only Ralph's own code runs, so the demo also works where confinement cannot.
-    files[".ralph/config.toml"] = (b"confine = false\n" if is_scripted else b"") + _SAMPLE_CONFIG
+    files[_CONFIG_FILE] = config
     author = Identity("Maintainer", "maintainer@example.com")
     commit = repo.storage.objects.commit_files(files, None, "Add slugify\n", author)
     repo.storage.git("update-ref", "refs/heads/main", commit)

@@ -33,6 +33,7 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     # Reading code needs no installed dependencies.
     config = config.model_copy(update={"setup": None, **named})
     environment, screen = Environment(os.environ, config), PlainScreen(to_errors=True)
+    environment.executor.check()
     choose_agent(config, environment.for_agent, environment.executor)
     state = begin_locally(IssueText(title=title, body=text), "", datetime.now(UTC))
     overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}

@@ -60,6 +60,8 @@ class CommandResult:
     # The allowed hosts that Ralph's proxy could not reach, with the reasons, if that explains its failure.
     unreachable: str = ""
     write_was_refused: bool = False
+    # The variables of the person's shell that it was not given, and that its failure names.
+    withheld: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -113,12 +115,17 @@ class CommandContext:
         is_confined = self.environment.executor.confines and role is not Role.EXEMPT_GATE
         if write_was_refused := bool(ended.code and is_confined and _READ_ONLY in excerpt.text()):
             excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
+        withheld = self.environment.withheld_from_gates
+        if names := withheld.named_in(cmd, excerpt.text(), but=env or ()) if ended.code else ():
+            excerpt.add(self.show(withheld.advice(names)))
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
         needed = tuple(hosts_that_explain(excerpt.text(), ended.blocked_hosts)) if ended.code else ()
         outage = outage_that_explains(excerpt.text(), ended.unreachable_hosts) if ended.code else ""
         confinement = (ended.blocked_hosts, needed, outage, write_was_refused)
-        return CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement)
+        return CommandResult(
+            ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement, withheld=names
+        )
 
 
 @dataclass(frozen=True)

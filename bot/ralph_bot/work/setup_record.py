@@ -46,7 +46,7 @@ class SetupRecord:
         git, options = self._ctx.workspace.git, (f"--exclude={pattern}" for pattern in patterns)
         entries = git.paths("ls-files", "--stage", "--cached", "--ignored", *options)
         files = [entry for entry in entries if entry.partition("\t")[2] not in self._ctx.bookkeeping]
-        names = sorted({*_TOOL_VARIABLES, *config.gate_secrets, *re.findall(r"\$\{?(\w+)", command)})
+        names = sorted({*_TOOL_VARIABLES, *config.gate_secrets, *config.pass_env, *re.findall(r"\$\{?(\w+)", command)})
         return digest(
             command, config.confine, submodules_of(git), *files, *(f"{name}={variables.get(name)}" for name in names)
         )

@@ -42,6 +42,11 @@ def test_a_host_may_be_typed_in_any_usual_form(typed, host):
         ('readable_paths = ["data"]', "starts with `/` or `~/`"),
         ('writable_paths = ["$HOME"]', "would undo the confinement"),
         ('writable_paths = ["/"]', "would undo the confinement"),
+        ('pass_env = ["PORT=8080"]', "The values come from your shell"),
+        ('pass_env = ["~/.env"]', "Give only names"),
+        ("pass_env = true", "valid list"),
+        ('[pass_env]\nPORT = "8080"', "valid list"),
+        ('pass_envs = ["PORT"]', "Did you mean `pass_env`?"),
     ],
 )
 def test_a_setting_that_cannot_work_is_refused_with_the_fix(text, advice):
@@ -49,3 +54,17 @@ def test_a_setting_that_cannot_work_is_refused_with_the_fix(text, advice):
         load(text)
 
     assert advice in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "typed", ['["DB_URL", "APP_*"]', '"DB_URL APP_*"', '["DB_URL,APP_*"]', '[" ${DB_URL}", "$APP_*"]']
+)
+def test_variables_may_be_named_in_any_usual_form(typed):
+    assert load(f"pass_env = {typed}").pass_env == load(f"passEnv = {typed}").pass_env == ["DB_URL", "APP_*"]
+
+
+@pytest.mark.parametrize("typed", ['["DB_URL", "APP_*"]', "DB_URL,APP_*", "DB_URL APP_*"])
+def test_variables_may_be_named_for_one_shell(monkeypatch, typed):
+    monkeypatch.setenv("RALPH_PASS_ENV", typed)
+
+    assert load("").pass_env == ["DB_URL", "APP_*"]

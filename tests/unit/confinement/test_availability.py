@@ -1,10 +1,12 @@
 """Machines that cannot confine. `bwrap`, `sudo` and `apt-get` on the PATH are scripts that the test has written."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from ralph_bot.confinement.runner_setup import prepare_runner
+from tests.rig import demo
 from tests.rig.github import ONE_STORY
 from tests.rig.laptop import prd
 
@@ -81,3 +83,38 @@ def test_the_job_installs_bubblewrap_and_changes_a_setting_only_on_a_hosted_runn
     prepare_runner(env | {"PATH": str(programs), "ANTHROPIC_API_KEY": "key"}, print)
 
     assert [word for word in log.read_text().split() if word in ("sysctl", "install", "update", "key")] == calls
+
+
+@pytest.fixture
+def without_bubblewrap(programs):
+    """The variables of a shell that has every program of this machine but `bwrap`, and no setting of Ralph's."""
+    for program in Path("/usr/bin").iterdir():
+        if program.name != "bwrap":
+            (programs / program.name).symlink_to(program)
+    return {"PATH": str(programs), "RALPH_CONFINE": ""}
+
+
+@pytest.mark.parametrize("arguments", [("run",), ("plan", "idea.md", "--agent", "auto"), ("prd", "A clock")])
+def test_by_default_no_command_starts_an_agent_that_it_cannot_confine(laptop, agent, without_bubblewrap, arguments):
+    laptop.commit({"prd.json": prd("One"), "idea.md": "# A clock\n\nShow the time.\n"})
+
+    said = " ".join(laptop.expect(2, *arguments, **without_bubblewrap).split())
+
+    assert "sudo apt-get install bubblewrap" in said and "`confine = false`" in said
+    assert agent.calls == []
+
+
+def test_the_scripted_demo_needs_no_bubblewrap(tmp_path, without_bubblewrap):
+    ran = demo.demo(tmp_path, **without_bubblewrap)
+
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+
+
+@pytest.mark.parametrize("has_own_project", [False, True])
+def test_the_demo_starts_no_other_agent_that_it_cannot_confine(tmp_path, without_bubblewrap, has_own_project):
+    options = demo.own_project(tmp_path) if has_own_project else []
+
+    ran = demo.demo(tmp_path, *options, "--agent-command", "touch ~/ran", **without_bubblewrap)
+
+    assert (ran.returncode, (tmp_path / "ran").exists()) == (2, False)
+    assert "RALPH_CONFINE=false" in ran.stderr

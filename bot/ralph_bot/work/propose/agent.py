@@ -94,4 +94,7 @@ class AgentCall:
                 redact=environment.secrets.redact,
             )
             answer = run_agent(agent, request, config.agent_timeout, show, environment.executor)
+        failure, withheld = answer.failure, environment.withheld_from_agent
+        if failure and (names := withheld.named_in(config.agent_command, failure.in_full)):
+            answer = replace(answer, failure=failure.replace(message=f"{failure.message} {withheld.advice(names)}"))
         return replace(answer, text=without_prompt_echo(environment.secrets.redact(answer.text), self.prompt))
