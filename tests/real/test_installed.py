@@ -48,3 +48,23 @@ def test_init_and_demo_work(origin, tmp_path):
     assert f"acme/ralph/actions/work@{commit}\n" in workflow.read_text()
 
     assert json.loads(run(ralph, "demo", "--json", **there))["status"] == "ready"
+
+
+@pytest.mark.parametrize("options", [[], ["--editable"]], ids=["copied", "editable"])
+def test_init_pins_the_commit_that_runs_after_the_clone_has_moved(options, tmp_path):
+    clone(origin := tmp_path / "origin")
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", tmp_path / "venv", *options, origin)
+    git, project = (
+        ["git", "-C", origin, "-c", "user.name=Tester", "-c", "user.email=t@example.com"],
+        tmp_path / "project",
+    )
+    installed = run(*git, "rev-parse", "HEAD")
+    run(*git, "commit", "--allow-empty", "-m", "Later")
+    run(*git, "update-ref", "refs/remotes/origin/pushed", "HEAD")
+    run("git", "init", "--quiet", project)
+
+    run(tmp_path / "venv/bin/ralph", "init", "--yes", cwd=project, env={"PATH": os.defpath, "HOME": str(tmp_path)})
+
+    commit = run(*git, "rev-parse", "HEAD") if options else installed
+    assert f"acme/ralph/actions/work@{commit}\n" in (project / ".github/workflows/ralph.yml").read_text()

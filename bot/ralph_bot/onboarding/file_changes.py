@@ -179,11 +179,13 @@ def _config(
 
 
 def _source(options: Options, existing: Workflow | None, console: Console, warnings: list[str]) -> Source:
-    source = Source.parse(options.source) if options.source is not None else installed_source()
+    source = (
+        Source.parse(options.source) if options.source is not None else installed_source(options.folder, options.repo)
+    )
     if source is None and existing and (source := existing.source):
-        warnings.append("This copy of Ralph does not know its commit, so the version stays. --source sets another.")
+        warnings.append("This copy of Ralph cannot pin its own commit, so the version stays. --source sets another.")
     if source is None:
-        unknown = "This copy of Ralph does not know which repository and commit it came from"
+        unknown = "This copy of Ralph cannot find its own commit in a repository on this project's GitHub host"
         if not (answer := console.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
             raise BadInput(f"{unknown}, and the workflows must name them. Pass --source OWNER/REPO@REF.")
         source = Source.parse(answer)

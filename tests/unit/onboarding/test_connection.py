@@ -68,16 +68,31 @@ def test_a_token_for_github_com_goes_to_no_other_host(tmp_path, monkeypatch):
         ("https://github.com/acme/ralph/archive/refs/tags/v1.zip", None, Source("acme/ralph", "v1")),
         ("https://example.com/wheels/ralph_bot-1-py3-none-any.whl", None, None),
         ("", None, None),
+        ("https://gitlab.com/team/ralph.git", "abc", None),
+        ("https://gitlab.com/team/ralph/archive/v1.zip", None, None),
+        ("ssh://git@gitlab/team/ralph", "abc", None),
+        ("https://github.acme.example/team/ralph", "abc", None),
     ],
 )
 def test_the_source_is_where_ralph_was_installed_from(url, commit, source):
-    assert source_of(url, commit) == source
+    assert source_of(url, commit, "https://github.com") == source
 
 
-def test_a_checkout_is_a_source_once_its_commit_is_pushed(tmp_path):
+def test_a_project_on_an_enterprise_server_takes_only_a_source_there():
+    server = "https://github.acme.example"
+    assert source_of(f"{server}/team/ralph", "abc", server) == Source("team/ralph", "abc")
+    assert source_of("https://github.com/team/ralph", "abc", server) is None
+
+
+def test_a_checkout_is_a_source_once_the_installed_commit_is_pushed_to_github(tmp_path):
     git(tmp_path, "init", "--quiet")
-    git(tmp_path, "remote", "add", "origin", "git@github.com:acme/ralph.git")
+    git(tmp_path, "remote", "add", "origin", "git@gitlab.com:team/ralph.git")
+    git(tmp_path, "remote", "add", "mirror", "git@github.com:acme/ralph.git")
     git(tmp_path, "commit", "--quiet", "--allow-empty", "-m", "Start")
-    assert source_of(tmp_path.as_uri(), None) is None
+    installed = git(tmp_path, "rev-parse", "HEAD")
+    git(tmp_path, "commit", "--quiet", "--allow-empty", "-m", "Later")
     git(tmp_path, "update-ref", "refs/remotes/origin/main", "HEAD")
-    assert source_of(tmp_path.as_uri(), None) == Source("acme/ralph", git(tmp_path, "rev-parse", "HEAD"))
+    assert source_of(tmp_path.as_uri(), installed, "https://github.com") is None
+    git(tmp_path, "update-ref", "refs/remotes/mirror/main", "HEAD")
+    assert source_of(tmp_path.as_uri(), installed, "https://github.com") == Source("acme/ralph", installed)
+    assert source_of(tmp_path.as_uri(), None, "https://github.com") is None
