@@ -60,11 +60,15 @@ AGENT_NAMES = ("auto", "claude", "codex", "gemini", "copilot", "opencode", "curs
 # Ralph's own settings and the workflows that run it: no agent may change them.
 ALWAYS_PROTECTED = ("/.github/workflows/", "/.ralph/config.toml", "/.ralph/prompts/", "/ralph.json")
 
-# The agents' own settings, which can start programs in later steps. A negated pattern in `protected_paths` frees one.
-AGENT_SETTINGS = (
-    *("/.mcp.json", "/.claude/settings.json", "/.codex/config.toml", "/.gemini/settings.json", "/opencode.json*"),
-    *("/.opencode/opencode.json*", "/.github/mcp.json", "/.github/hooks/", "/.github/copilot/settings.json"),
-    *("/.cursor/*.json", "/.amp/settings.json*"),
+# Files that make an agent, an editor, a shell or git run commands. A negated pattern in `protected_paths` frees one.
+TOOL_SETTINGS = (
+    *(".mcp.json", "**/.claude/settings*.json", "**/.claude/hooks/", "**/.codex/config.toml", "**/.codex/hooks*"),
+    *("**/.gemini/settings.json", "opencode.json*", "**/.opencode/plugin*/", "**/.opencode/tool*/"),
+    *("/.github/mcp.json", "/.github/hooks/", "/.github/copilot/settings*.json", "**/.cursor/*.json"),
+    *("**/.amp/settings.json*", "**/.vscode/tasks.json", "**/.vscode/settings.json", "**/.vscode/launch.json"),
+    *("**/.vscode/mcp.json", "*.code-workspace", "**/.idea/", "**/.zed/", "**/.devcontainer/", ".devcontainer.json"),
+    *(".envrc", "mise*.toml", ".mise*.toml", "**/.husky/", "**/.githooks/", "*lefthook*.y*ml"),
+    ".pre-commit-config.yaml",
 )
 
 DEPENDENCY_FILES = (
@@ -245,4 +249,4 @@ class Config(Model):
     @property
     def protected(self) -> list[str]:
         # Ralph's own patterns come last, so that a user's negated pattern cannot cancel them.
-        return [*AGENT_SETTINGS, *self.protected_paths, *ALWAYS_PROTECTED]
+        return [*TOOL_SETTINGS, *self.protected_paths, *ALWAYS_PROTECTED]

@@ -86,9 +86,15 @@ def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
 
 def protected_among(changes: list[Changed], config: Config) -> list[Changed]:
     """Return the changes to protected paths, including a file or link that replaces a protected folder."""
-    folders = {pattern.strip("/").split("/")[0] for pattern in config.protected if "/" in pattern.strip("/")}
-    matched = {change.path for change in matching(config.protected, changes)}
-    return [c for c in changes if c.path in matched or c.path in folders or f"/{c.path}/" in config.protected]
+    patterns = [pattern.lower() for pattern in config.protected]
+    folders = {pattern[:at] for pattern in patterns for at, char in enumerate(pattern) if char == "/"}
+    spec = compiled(*patterns)
+
+    def is_protected(path: str) -> bool:
+        return spec.match_file(path) or not folders.isdisjoint((path, f"/{path}", f"**/{path.rpartition('/')[2]}"))
+
+    # On macOS and Windows, a name in another case is the same file.
+    return [change for change in changes if is_protected(change.path.lower())]
 
 
 def _names(changes: list[Changed]) -> str:
