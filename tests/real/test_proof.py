@@ -81,3 +81,21 @@ def test_the_manuals_browser_check_keeps_a_screenshot_and_proves_a_story(bench):
     assert result.gates[0].kept_files == ["gates/browser/screenshots/counter.png"]
     assert (bench.out / result.gates[0].kept_files[0]).read_bytes().startswith(b"\x89PNG")
     assert bench.changed(result) == ["e2e/counter.test.mjs", "index.html"]
+
+
+@pytest.mark.parametrize("node", ["", "image-node/bin", "sandbox-runtime/bin"], ids=["system", "22", "24"])
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("node --test --test-name-pattern=nothing", "unproven"),
+        ("npm run one --silent", "unproven"),
+        ("node --test --test-name-pattern=triple", "proven"),
+    ],
+)
+def test_a_name_pattern_that_matches_nothing_runs_no_tests(project, node, command, verdict):
+    project.env["PATH"] = f"{ROOT}/.tools/{node}:{project.env['PATH']}"
+    project.commit({"package.json": '{"scripts": {"one": "node --test --test-name-pattern nothing"}}'})
+
+    proof = project.attempt(NODE.code("triple", 3), NODE.tests("triple", 3), says(verify=command)).proof
+
+    assert (proof.verdict, proof.ran_no_tests) == (verdict, verdict == "unproven")

@@ -19,6 +19,7 @@ from ralph_bot.work.runners.reports import read_report
 _PYTEST_END = re.compile(r"\b\d+ (?:passed|failed|errors?|skipped)\b.* in [\d.]+s")
 # These list or count the tests that they run. If they do neither, the command is one like `mvn compile`.
 _NEVER_SILENT = ("pytest", "go", "cargo", "maven", "gradle")
+_NODE_FILTER = re.compile(r"--test-(?:name-pattern|skip-pattern|only)")
 _JAVA_REPORT_FOLDER = re.compile(r"/target/(?:surefire|failsafe)-reports$|/build/test-results/[^/]+$")
 _JAVA_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 
@@ -98,6 +99,10 @@ def _run(
         result = ctx.run(command, timeout, folder, env, on_line, writable=(reports,), role=role)
         files = [*sorted(reports.iterdir()), *_own_reports(root, parsed, began), *_java_reports(root, parsed, began)]
         tests = [test for file in files for test in read_report(file)] or console.tests
+    if unmatched := _files_without_a_match(root, parsed, tests):
+        tests = [test for test in tests if test not in unmatched]
+        if all(test.ending is Ending.SKIPPED for test in tests):
+            result = replace(result, ran_tests=False, ran_no_tests=True)
     announcement = rf"(?m)^.*(?:written to|generated xml file):? \S*{re.escape(reports.name)}.*\n?"
     result = replace(result, output=re.sub(announcement, "", result.output).replace(f"{root}/", ""))
     redact = ctx.environment.secrets.redact
@@ -114,6 +119,13 @@ def _run(
         lines = [f"{test.ending.name.lower()}: {test.name}\n{test.output}".strip() for test in tests]
         result = replace(result, output="\n".join([result.output, *sorted(lines, reverse=True)])[-6000:].strip())
     return TestRun(parsed, result, tuple(tests), has_load_error and not result.passed)
+
+
+def _files_without_a_match(root: Path, command: ParsedCommand, tests: list[CaseResult]) -> set[CaseResult]:
+    """Node.js reports a file in which its filter matches nothing as one passing test, as it does a plain script."""
+    folders = [root / call.folder for call in command.invocations if _NODE_FILTER.search(command.text + call.script)]
+    passed = (test for test in tests if test.ending is Ending.PASSED and not test.group)
+    return {test for test in passed if any(os.path.isfile(folder / test.name) for folder in folders)}
 
 
 def _own_reports(root: Path, command: ParsedCommand, since: int) -> Iterator[Path]:

@@ -13,7 +13,7 @@ from ralph_bot.work.context import CommandResult, WorkContext
 from ralph_bot.work.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
 from ralph_bot.work.path_kinds import is_code, is_test
 from ralph_bot.work.runners.outcomes import Ending
-from ralph_bot.work.runners.run import TestRun
+from ralph_bot.work.runners.run import TestRun, run_tests
 from ralph_bot.work.setup import project_exists
 from ralph_bot.work.verify import inline_tests
 from ralph_bot.work.verify.gates import build
@@ -80,7 +80,7 @@ def recheck(ctx: WorkContext) -> dict[str, str]:
 
 def _run_again(ctx: WorkContext, command: str) -> CommandResult:
     ctx.display.phase(f"Proof, again: {command}")
-    ran = ctx.run(command, command_timeout(ctx.config))
+    ran = run_tests(ctx, command, command_timeout(ctx.config)).result
     ctx.workspace.restore(ctx.ticket.start)
     return ran
 
