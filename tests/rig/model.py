@@ -158,9 +158,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def scripted_model():
+def scripted_model(tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.model = Model(f"http://127.0.0.1:{server.server_port}")
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.model = Model(f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server.model

@@ -46,7 +46,9 @@ class Copilot(Adapter):
         if not (request.model and token in (JOB_TOKEN, *keys)):
             return None
         wire = {"COPILOT_PROVIDER_WIRE_API": "responses"} if re.match(r"gpt-[5-9]", request.model) else {}
-        return Route(_API, (token,), _PROVIDER_KEY, offline | wire, {"copilot-integration-id": "copilot-developer-cli"})
+        # The API keys its prompt cache on the interaction's id, which the CLI does not send to another provider.
+        headers = {"copilot-integration-id": "copilot-developer-cli", "x-interaction-id": session_id(request)}
+        return Route(_API, (token,), _PROVIDER_KEY, offline | wire, headers)
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         return mentions(_home(env) / "config.json", '"login"')

@@ -25,6 +25,14 @@ _UNREACHABLE = re.compile(
     r"|(unable to|cannot|could not) connect|connection (error|refused|reset|failed)|timed out"
 )
 _NO_TOOLS = re.compile(r"(?i)does not support tools")
+_CERTIFICATE = re.compile(
+    r"(?i)certificate.verif\w+.failed|self.signed.cert|unable.to.(?:get|verify).{0,20}(?:issuer|cert|leaf)"
+    r"|invalid peer certificate"
+)
+TRUST_CERTIFICATE = (
+    "If your company issues it, add the company's root certificate to the system's store, or name a readable PEM file "
+    "in NODE_EXTRA_CA_CERTS (for Codex, CODEX_CA_CERTIFICATE). Otherwise check `base_url`."
+)
 _WAIT = re.compile(r"(?i)(?:try again|retry|reset) (?:in|after) ((?:[\d.]+ ?[a-z]+[ ,]*)+)")
 _DATE = re.compile(r"access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|[dhms])")
@@ -62,6 +70,9 @@ def api_error(status: int, said: str, retry_at: datetime | None = None) -> Provi
     said = said[:4000]
     if _NO_TOOLS.search(said):
         message = "The model cannot call tools, so it cannot edit files. Set `model` to one that can."
+        return ProviderError(Fault.AGENT_MISSING, said, message=message)
+    if status < 500 and _CERTIFICATE.search(said):
+        message = f"The certificate of the model's provider is not trusted. {TRUST_CERTIFICATE}"
         return ProviderError(Fault.AGENT_MISSING, said, message=message)
     fault = next((fault for fault, words in _BY_WORDS if re.search(words, said, re.IGNORECASE)), None)
     return ProviderError(fault or _by_status(status, said), said, retry_at or stated_wait(said))

@@ -8,6 +8,9 @@ import requests
 
 from ralph_bot.agents import opencode, providers
 from ralph_bot.agents.adapter import Adapter
+from ralph_bot.agents.faults import TRUST_CERTIFICATE
+from ralph_bot.agents.provider_session import certificate_problem, provider_session
+from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown
 
 _ONLY_A_STORY = "Only a real story can show that it works."
@@ -76,9 +79,12 @@ def check_key(adapter: Adapter, env: Mapping[str, str], base_url: str | None, mo
     if not all(value.isascii() and value.isprintable() for value in request.headers.values()):
         return failed(f"{name} holds a line break or a character that no key has.", replace_it)
     try:
-        status, text = _get(request.url, request.headers)
-        is_open = status == 200 and _get(request.url, {})[0] == 200
-    except requests.RequestException as error:
+        with provider_session(request.url.strip(), env) as session:
+            status, text = _get(session, request.url, request.headers)
+            is_open = status == 200 and _get(session, request.url, {})[0] == 200
+    except (requests.RequestException, BadInput) as error:
+        if problem := certificate_problem(error):
+            return failed(f"The certificate of {host} is not trusted ({problem}).", TRUST_CERTIFICATE)
         fix = "Check `base_url`, and that the runner can reach that host."
         return failed(f"{host} did not answer the work job ({type(error).__name__}).", fix)
     if is_open:
@@ -91,8 +97,8 @@ def check_key(adapter: Adapter, env: Mapping[str, str], base_url: str | None, mo
     return unknown(f"{name} is set, but {host} answered {status} to the free request.", _ONLY_A_STORY)
 
 
-def _get(url: str, headers: Mapping[str, str]) -> tuple[int, str]:
+def _get(session: requests.Session, url: str, headers: Mapping[str, str]) -> tuple[int, str]:
     # A redirect could take the key to another host.
     sent = {"anthropic-version": "2023-06-01", **headers}
-    response = requests.get(url, headers=sent, timeout=30, allow_redirects=False)
+    response = session.get(url, headers=sent, timeout=30, allow_redirects=False)
     return response.status_code, response.text

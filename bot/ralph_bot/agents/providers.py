@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ralph_bot.agents.settings import settings_folder
+from ralph_bot.agents.events import Event
+from ralph_bot.agents.settings import settings_folder, settings_in
 from ralph_bot.config.hosts import join_host
 from ralph_bot.confinement.mirrors import destinations_in
 
@@ -13,6 +14,7 @@ OPENAI = "https://api.openai.com/v1"
 GOOGLE = "https://generativelanguage.googleapis.com"
 OPENROUTER = "https://openrouter.ai/api/v1"
 OPENCODE = "https://opencode.ai/zen/v1"
+GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 _BY_KEY = {
     **dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"), ANTHROPIC),
     **dict.fromkeys(("OPENAI_API_KEY", "CODEX_API_KEY"), OPENAI),
@@ -34,9 +36,10 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
         urls += [f"https://{service}.{region}.amazonaws.com" for service in ("bedrock-runtime", "bedrock", "sts")]
     if any(map(env.get, _VERTEX)):
         region = env.get("CLOUD_ML_REGION") or env.get("GOOGLE_CLOUD_LOCATION") or "us-central1"
-        urls += [
-            f"https://{service}.googleapis.com" for service in (f"{region}-aiplatform", "aiplatform", "oauth2", "sts")
-        ]
+        # With federation, a client that was given no project asks the resource manager for it.
+        services = (f"{region}-aiplatform", "aiplatform", "oauth2", "sts", "cloudresourcemanager")
+        urls += [f"https://{service}.googleapis.com" for service in services]
+        urls += [google_credentials(env)[key].text for key in ("token_url", "service_account_impersonation_url")]
     if env.get(_FOUNDRY):
         urls += [
             f"https://{env.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com",
@@ -48,10 +51,20 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
 def cloud_files(env: Mapping[str, str]) -> list[Path]:
     if env.get(_BEDROCK):
         return [settings_folder(env, "", ".aws")]
-    if any(map(env.get, _VERTEX)):
-        default = ".config/gcloud/application_default_credentials.json"
-        return [settings_folder(env, "GOOGLE_APPLICATION_CREDENTIALS", default)]
+    if file := google_file(env):
+        token_file = google_credentials(env)["credential_source"]["file"].text
+        return [file, Path(token_file)] if token_file else [file]
     return []
+
+
+def google_file(env: Mapping[str, str]) -> Path | None:
+    """Return the credentials file, if the agent uses Vertex."""
+    default = ".config/gcloud/application_default_credentials.json"
+    return settings_folder(env, GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
+
+
+def google_credentials(env: Mapping[str, str]) -> Event:
+    return Event(settings_in(file) if (file := google_file(env)) else {})
 
 
 def cloud_variables(env: Mapping[str, str]) -> set[str]:

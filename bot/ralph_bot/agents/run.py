@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ralph_bot.agents.adapter import JOB_TOKEN
 from ralph_bot.agents.confined import ConfinedRun
+from ralph_bot.agents.google_login import with_token_relay
 from ralph_bot.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.errors import BadInput
 from ralph_bot.execution.access import Access
@@ -27,10 +28,12 @@ def run_agent(agent: Agent, request: Request, timeout: float, show: OnLine, exec
     try:
         if not executor.confines:
             return _run(agent, request, agent.launch(request), timeout, show, executor, Access(), lambda: False)
+        request, services = with_token_relay(request)
         confined = ConfinedRun(agent, request)
         with confined.running():
             launch = confined.adapt(agent.launch(confined.request))
             access = confined.access(launch)
+            access = replace(access, services={**services, **access.services})
             answer = _run(agent, confined.request, launch, timeout, show, executor, access, confined.should_stop)
         return confined.correct(answer)
     except BadInput as error:
@@ -61,7 +64,7 @@ def _run(
         show(line)
 
     if launch.preface:
-        show(launch.preface)
+        request.remark(launch.preface)
     if launch.preparation:
         _prepare(launch.preparation, request, show, executor)
     spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)

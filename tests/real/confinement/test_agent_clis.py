@@ -3,14 +3,16 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 
 import pytest
 
 from ralph_bot.loop.model.result import Fault
+from tests.rig.certificates import company_certificate
 from tests.rig.clis import CLIS
 from tests.rig.github import ONE_STORY
-from tests.rig.model import BAD_KEY, INPUT, OUTPUT
+from tests.rig.model import BAD_KEY, INPUT, OUTPUT, scripted_model
 
 pytestmark = pytest.mark.parametrize("cli", CLIS, ids=str)
 
@@ -94,3 +96,15 @@ def test_a_refused_key_is_still_recognised(cli, model, tmp_path):
     answer = cli.run(tmp_path, model, confine=True)
 
     assert (answer.failure.fault, answer.usage.tokens) == (Fault.CREDENTIALS, 0)
+
+
+@pytest.mark.usefixtures("repo")
+def test_a_companys_certificate_stops_it_until_a_variable_names_the_root(cli, tmp_path):
+    tls, root = company_certificate(tmp_path)
+    with scripted_model(tls) as model:
+        refused = cli.run(tmp_path, model, confine=True)
+        shutil.rmtree(tmp_path / "scratch")
+        trusted = cli.run(tmp_path, model, confine=True, env={"NODE_EXTRA_CA_CERTS": str(root)})
+
+    assert refused.failure.fault is Fault.AGENT_MISSING and "certificate" in refused.failure.message, refused.failure
+    assert (trusted.failure, trusted.text) == (None, "Finished.")

@@ -5,17 +5,23 @@ import socketserver
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
+from uuid import UUID
 
 import pytest
 
 from ralph_bot.agents.adapter import Route
+from ralph_bot.agents.faults import api_error
 from ralph_bot.agents.gateway.replies import Reply
 from ralph_bot.agents.gateway.server import MAX_REQUEST_BYTES, Gateway
 from ralph_bot.agents.gateway.spending import Spending
+from ralph_bot.agents.protocol import Request
+from ralph_bot.agents.registry import AGENTS
 from ralph_bot.agents.usage import Tokens
 from ralph_bot.errors import BadInput
+from tests.rig.certificates import company_certificate
 from tests.rig.laptop import wait_until
 from tests.rig.model import INPUT, OUTPUT, Refusal, scripted_model
 from tests.rig.servers import running, web_server
@@ -25,8 +31,9 @@ ASKED = {"model": "claude-sonnet-4-5", "max_tokens": 4000, "stream": True}
 
 
 class Client:
-    def __init__(self, stack, url, usd=None, tokens=None, prices=None):
-        self.gateway = Gateway(Route(url, ("KEY",)), {"KEY": KEY}, Spending(usd, tokens, prices or {}))
+    def __init__(self, stack, url, usd=None, tokens=None, prices=None, env=None, route=None):
+        env = {"KEY": KEY, **(env or {})}
+        self.gateway = Gateway(route or Route(url, ("KEY",)), env, Spending(usd, tokens, prices or {}))
         server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
         server.daemon_threads, self._stack = True, stack
         self._address = stack.enter_context(running(server)).server_address
@@ -175,3 +182,43 @@ def test_usage_is_read_from_a_reply_or_else_estimated_from_its_size(is_stream, t
 def test_a_base_url_with_no_scheme_is_refused():
     with pytest.raises(BadInput, match="Correct `base_url`"):
         Gateway(Route("localhost:11434/v1", ()), {}, Spending(None, None, {}))
+
+
+@pytest.mark.parametrize(
+    "name", ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"]
+)
+def test_it_trusts_the_certificates_that_a_cli_would(stack, tmp_path, name):
+    tls, root = company_certificate(tmp_path)
+    env = {"CURL_CA_BUNDLE": str(tmp_path / "missing.pem"), name: str(root.parent if "DIR" in name else root)}
+    assert Client(stack, stack.enter_context(scripted_model(tls)).url, env=env).status() == 200
+
+
+def test_it_trusts_the_systems_store(stack, tmp_path, monkeypatch):
+    tls, root = company_certificate(tmp_path)
+    # This moves OpenSSL's default store. The gateway's own variables do not name it.
+    monkeypatch.setenv("SSL_CERT_FILE", str(root))
+    assert Client(stack, stack.enter_context(scripted_model(tls)).url).status() == 200
+
+
+@pytest.mark.parametrize("is_for_another_host", [False, True])
+def test_a_certificate_that_it_does_not_trust_is_no_outage(stack, tmp_path, is_for_another_host):
+    tls, root = company_certificate(tmp_path, "127.0.0.9" if is_for_another_host else "127.0.0.1")
+    model = stack.enter_context(scripted_model(tls))
+
+    response = Client(stack, model.url, env={"SSL_CERT_FILE": str(root)} if is_for_another_host else {}).send()
+
+    problem = api_error(response.status, response.read().decode())
+    assert (problem.fault, model.requests) == ("agent_missing", [])
+    assert "NODE_EXTRA_CA_CERTS" in problem.message
+
+
+def test_copilots_requests_share_one_interaction_id_for_each_run(stack, model, tmp_path):
+    env = {"COPILOT_GITHUB_TOKEN": KEY}
+    for run in ("first", "second"):
+        route = AGENTS["copilot"].route(Request("", tmp_path, tmp_path / run, env, model="claude-sonnet-4.5"))
+        client = Client(stack, None, env=env, route=replace(route, url=model.url))
+        headers = {"authorization": f"Bearer {client.gateway.dummies['COPILOT_GITHUB_TOKEN']}"}
+        assert [client.status("/chat/completions", headers=headers) for _ in range(2)] == [200, 200]
+
+    ids = [UUID(request.partition("x-interaction-id: ")[2][:36]) for request in model.requests]
+    assert ids[0] == ids[1] != ids[2] == ids[3]

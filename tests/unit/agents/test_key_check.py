@@ -5,6 +5,8 @@ import pytest
 from ralph_bot.agents.key_check import check_key, key_request
 from ralph_bot.agents.registry import AGENTS
 from ralph_bot.finding import Verdict
+from tests.rig.certificates import company_certificate
+from tests.rig.model import scripted_model
 from tests.rig.self_test import KEY, provider
 
 BOTH = {"ANTHROPIC_API_KEY": "a", "OPENROUTER_API_KEY": "o"}
@@ -64,3 +66,14 @@ def test_a_private_address_from_a_variable_is_not_named():
     with provider() as (url, _):
         finding = check_key(AGENTS["claude"], {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}, None, None)
     assert finding.text.startswith("$ANTHROPIC_BASE_URL accepts ANTHROPIC_API_KEY.")
+
+
+def test_it_trusts_what_the_gateway_does_and_names_a_certificate_that_it_does_not(tmp_path):
+    tls, root = company_certificate(tmp_path)
+    with scripted_model(tls) as model:
+        refused, answered = (
+            check_key(AGENTS["claude"], {"ANTHROPIC_API_KEY": KEY, **env}, model.url, None)
+            for env in ({}, {"NODE_EXTRA_CA_CERTS": str(root)})
+        )
+    assert refused.verdict is Verdict.FAILED and "certificate" in refused.text and "NODE_EXTRA_CA_CERTS" in refused.fix
+    assert answered.verdict is Verdict.UNKNOWN

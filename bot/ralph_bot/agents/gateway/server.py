@@ -17,11 +17,9 @@ from ralph_bot.agents.adapter import Route
 from ralph_bot.agents.events import Event
 from ralph_bot.agents.gateway.replies import Reply
 from ralph_bot.agents.gateway.spending import Call, Spending
+from ralph_bot.agents.provider_session import certificate_problem, provider_session
 from ralph_bot.config.hosts import GATEWAY_PORT
-from ralph_bot.confinement.allowlist import Destination
 from ralph_bot.confinement.connections import CONNECT_TIMEOUT
-from ralph_bot.confinement.proxy import machine_proxy
-from ralph_bot.errors import BadInput
 from ralph_bot.sanitize.secrets import Secrets
 
 MAX_REQUEST_BYTES = 64_000_000
@@ -52,22 +50,12 @@ class Gateway:
     def __init__(self, route: Route, env: Mapping[str, str], spending: Spending) -> None:
         """`env` has the real keys, and says how this machine reaches the network. Raises BadInput."""
         self.route, self.spending = route, spending
-        try:
-            self.upstream = urlsplit(route.url.strip().rstrip("/"))
-            destination = Destination.parse(route.url.strip(), {"https": 443, "http": 80}[self.upstream.scheme])
-        except (ValueError, KeyError):
-            raise BadInput("The model's base URL must be an http:// or https:// address. Correct `base_url`.") from None
+        self.session = provider_session(route.url.strip(), env)
+        self.upstream = urlsplit(route.url.strip().rstrip("/"))
         # Each run has dummy keys of its own, by the name of the variable.
         self.dummies = {name: f"sk-ralph-dummy-{secrets.token_hex(16)}" for name in route.key_names}
         self.keys = {self.dummies[name]: env[name].strip() for name in route.key_names}
         self.redact = Secrets(self.keys).redact
-        self.session = requests.Session()
-        self.session.trust_env = False
-        self.session.headers.clear()
-        certificates = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE")
-        self.session.verify = next((env[name] for name in certificates if env.get(name)), True)
-        if proxy := machine_proxy(env, self.upstream.scheme, destination):
-            self.session.proxies = {"all": proxy}
         self.responses: set[requests.Response] = set()
 
     @property
@@ -190,9 +178,9 @@ class _Request(BaseHTTPRequestHandler):
         except (requests.exceptions.InvalidHeader, UnicodeError):
             raise _Refused(401, "The key holds a line break or a character that no key has.") from None
         except OSError as error:
-            raise _Refused(
-                502, f"Ralph's gateway cannot reach {gateway.upstream.hostname} ({type(error).__name__})."
-            ) from None
+            # A CLI would retry after a 502, which cannot help with a certificate.
+            status, cause = (400, why) if (why := certificate_problem(error)) else (502, type(error).__name__)
+            raise _Refused(status, f"Ralph's gateway cannot reach {gateway.upstream.hostname} ({cause}).") from None
 
     def _stream(self, response: requests.Response, headers: dict[str, str], reply: Reply) -> None:
         """The whole reply is read even if the agent hangs up, because its usage comes last."""
