@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from ralph_bot.errors import RalphError
+from ralph_bot.terminal.streams import text_only_output
 
 
 def application() -> typer.Typer:
@@ -30,6 +31,7 @@ def application() -> typer.Typer:
     return app
 
 
+@text_only_output()
 def main(arguments: Sequence[str] | None = None) -> None:
     # Imports make hundreds of thousands of objects and no garbage; collecting every 700 costs a tenth of a short run.
     gc.set_threshold(50_000)

@@ -7,6 +7,7 @@ import typer
 
 from ralph_bot.cli._files import printable, project_root, read_file
 from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.terminal.streams import as_text
 
 
 class NeedsPlanner(RalphError):
@@ -52,7 +53,7 @@ def command(
         except OSError as error:
             raise BadInput(f"{output} cannot be written: {error.strerror}. Give -o another path.") from error
     if as_json:
-        sys.stdout.buffer.write(document)
+        sys.stdout.buffer.write(as_text(document.decode()).encode())
     else:
         for story in plan.in_order():
             typer.echo(f"[{'x' if story.passes else ' '}] {printable(f'{story.id} {story.title}')}")

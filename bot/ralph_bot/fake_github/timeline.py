@@ -23,13 +23,14 @@ from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.messages import numbers
 from ralph_bot.sanitize.escape import plain
+from ralph_bot.terminal.streams import unfiltered
 
 
 class Timeline:
     def __init__(self, runner: Runner, quiet: bool, server: AppServer | None = None) -> None:
         self._runner, self._quiet, self._server = runner, quiet, server
         self._entries_seen = 0
-        self._console = Console(quiet=quiet, highlight=False, markup=False)
+        self._console = Console(file=unfiltered(sys.stdout), quiet=quiet, highlight=False, markup=False)
         self._started = time.monotonic()
         # A line for each run that is under way, by its id.
         self._running: dict[int, Spinner] = {}
@@ -106,7 +107,7 @@ class Timeline:
         else:
             self._line(what, outcome.status or "no loop here", good=None)
         if run.conclusion == "failure":
-            Console(stderr=True, highlight=False, markup=False).print(plain(run.log[-3000:]), style="red")
+            print(plain(run.log[-3000:]), file=sys.stderr)
 
     def _line(self, what: str, result: str, good: bool | None) -> None:
         style = {True: "green", False: "red", None: "cyan"}[good]
@@ -122,7 +123,7 @@ class Timeline:
             console.print(Panel(_rendered(comment), title=title, title_align="left"))
         if (issue := outcome.pull) and issue.pull:
             title = f"{'Draft pull' if issue.pull.draft else 'Pull'} request #{issue.number}: {issue.title}"
-            console.print(Panel(_rendered(issue.body), title=Text(title), title_align="left"))
+            console.print(Panel(_rendered(issue.body), title=Text(plain(title)), title_align="left"))
         if outcome.git_log:
             console.print(Panel(Text(plain(outcome.git_log)), title="git log", title_align="left"))
         if outcome.kept:
@@ -145,4 +146,4 @@ def _rendered(body: str) -> Markdown:
     """Convert a comment for the terminal, which shows neither HTML nor task lists."""
     body = re.sub(r"(?s)<details><summary>(Ledger.*?)</summary>.*?</details>", r"\1", body)
     body = re.sub(r"<!--.*?-->|</?(?:details|summary|sub)>", "", body).replace("- [x]", "- ☑").replace("- [ ]", "- ☐")
-    return Markdown(re.sub(r"(?m)^(\*\*.*)\n(?=\*\*)", r"\1  \n", body))
+    return Markdown(re.sub(r"(?m)^(\*\*.*)\n(?=\*\*)", r"\1  \n", plain(body)))

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from ralph_bot.messages.comments import halt_text
 from ralph_bot.messages.markers import BODY_END, BODY_START
 from ralph_bot.messages.view import LoopView
-from ralph_bot.sanitize.escape import defuse_closing, escape, shortened
+from ralph_bot.sanitize.escape import defuse_closing, escape_markdown, shortened
 from ralph_bot.sanitize.templates import MAX_BODY, Trusted
 
 _DESCRIPTION = re.compile(r"(?i)descri|summary|what|change|overview|why|motivation")
@@ -43,7 +43,7 @@ def _filled(view: LoopView, template: str) -> str:
     """Answer the template's headings. Its boxes are unticked, and its examples cannot close an issue."""
     lines = defuse_closing(_TICKED.sub(r"\1[ ]", template.replace("\r\n", "\n"))).split("\n")
     tokens = MarkdownIt("commonmark").parse("\n".join(lines))
-    title, issue = escape(shortened(view.state.issue_text.title, 200)), f"#{view.state.issue}"
+    title, issue = escape_markdown(shortened(view.state.issue_text.title, 200)), f"#{view.state.issue}"
     tested = "The table above shows what Ralph ran, and the results."
     answers = {_TESTING: tested, _ISSUE: issue, _DESCRIPTION: f"{title} ({issue}). Details are above."}
     for opener, heading in pairwise(tokens):

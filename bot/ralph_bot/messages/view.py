@@ -1,5 +1,6 @@
 """The values about a loop that the message templates use."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import takewhile
@@ -235,4 +236,5 @@ class LoopView:
         return [replace(group, remedy=Trusted(group.remedy)) for group in unread_groups(self.unread, most)]
 
     def commit(self, sha: str) -> str:
-        return f"[`{sha[:7]}`]({self.repo_url}/commit/{sha[:12]})" if self.repo_url else sha[:7]
+        is_linked = self.repo_url and re.fullmatch(r"[\w-]+", sha)
+        return Trusted(f"[`{sha[:7]}`]({self.repo_url}/commit/{sha[:12]})") if is_linked else sha[:7]

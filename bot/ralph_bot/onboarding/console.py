@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from ralph_bot.errors import BadInput
+from ralph_bot.sanitize.escape import plain
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Console:
     def ask(self, question: str) -> str:
         """Ask a question and return the answer. With --yes, return an empty string."""
         try:
-            return input(f"{question} ").strip() if self.may_ask else ""
+            return input(plain(f"{question} ")).strip() if self.may_ask else ""
         except EOFError:
             self.say()
             raise BadInput("There is no terminal to ask in, so nothing was changed. Pass --yes to accept.") from None

@@ -4,7 +4,7 @@ import re
 
 _BREAK = "\u200b"
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Python calls these printable: fillers, joiners and variation selectors.
 _BLANK = re.compile(
     "[⟦\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -18,17 +18,24 @@ _TRAILER = re.compile(r"(?im)^([ \t]*+(?:skip-checks|co-authored-by|signed-off-b
 _LIVE = re.compile(
     r"(?ai)(?<![a-z0-9])@(?=[\w&\\])|&(?=#|commat;|num;|lt;|excl;)|<(?=[a-z!/?])|!(?=\[)|(?<![\w/])/(?=ralph\b)"
 )
+# The end of a link's text, or of the label that a definition gives to an address.
+_LINK = re.compile(r"(?ms)\](?=\()|^[ \t>*+.)\d-]*+\[(?:[^\[\]\\]|\\.)*+\](?=:)")
 
 
 def plain(text: str) -> str:
     """Remove colour codes and control characters."""
-    return _CONTROL.sub("", _ANSI.sub("", text))
+    return CONTROL.sub("", _ANSI.sub("", text))
 
 
 def escape(text: str) -> str:
     """Make text safe for a comment or a commit message. It reads the same, and triggers nothing on GitHub."""
     text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", defuse_closing(plain(text))))
     return _LIVE.sub(rf"\g<0>{_BREAK}", text)
+
+
+def escape_markdown(text: str) -> str:
+    """Also break each link, so that its address shows."""
+    return _LINK.sub(rf"\g<0>{_BREAK}", escape(text))
 
 
 def defuse_closing(text: str) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ralph_bot.sanitize.escape import escape, fenced, one_line, shortened
+from ralph_bot.sanitize.escape import escape_markdown, fenced, one_line, shortened
 from ralph_bot.sanitize.spans import spans
 
 # GitHub refuses 65,536 characters. The rest is room for markers and for what people add.
@@ -17,7 +17,7 @@ class Trusted(str):
 
 
 def _finalize(value: object) -> str:
-    return value if isinstance(value, Trusted) else escape(str(value))
+    return value if isinstance(value, Trusted) else escape_markdown(str(value))
 
 
 def _code(text: object, limit: int = 200) -> str:
@@ -40,7 +40,7 @@ def _title_line(text: str, limit: int) -> str:
 
 
 def _mention(login: str) -> str:
-    return Trusted(f"@{login}" if re.fullmatch(r"[\w-]+", login) else escape(login))
+    return Trusted(f"@{login}" if re.fullmatch(r"[\w-]+", login) else escape_markdown(login))
 
 
 def _quoted(text: str, limit: int = 4000) -> str:

@@ -22,6 +22,7 @@ from ralph_bot.messages import numbers
 from ralph_bot.messages.view import LoopView, Row
 from ralph_bot.sanitize.escape import plain
 from ralph_bot.terminal import messages
+from ralph_bot.terminal.streams import unfiltered
 from ralph_bot.work.context import Display
 
 OUTPUT_LINES = 6
@@ -82,7 +83,7 @@ class _Activity:
 
 class LiveScreen:
     def __init__(self) -> None:
-        self._console = Console(highlight=False)
+        self._console = Console(file=unfiltered(sys.stdout), highlight=False)
         self._started = time.monotonic()
         self._view: LoopView | None = None
         # By ticket. Rich's thread reads this, so it is replaced and never changed.

@@ -6,13 +6,13 @@ import re
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.messages.markers import key_of
-from ralph_bot.sanitize.escape import escape, fenced, log_line, own_log_line
+from ralph_bot.sanitize.escape import escape, escape_markdown, fenced, log_line, own_log_line
 from ralph_bot.sanitize.secrets import Secrets
 
 
@@ -78,6 +78,39 @@ def test_nothing_is_live_once_it_is_rendered(text):
     assert "[skip ci]" not in posted
     assert (key_of(posted), split_commands(posted)[0]) == (None, ())
     assert escape(posted) == posted
+
+
+LINK_PIECES = [
+    "[",
+    "]",
+    "[a]",
+    "(b)",
+    ": b",
+    "[a]: b",
+    "\\",
+    "\n",
+    "\n\n",
+    "> ",
+    "- ",
+    "1. ",
+    " ",
+    "`",
+    "\x00",
+    "<a href=b>",
+]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(LINK_PIECES), max_size=8).map("".join))
+@example("[a]\n\n> 1. [a]: b")
+@example("[a\nb\\]]\n\n[a\nb\\]]: b")
+def test_no_link_hides_its_address(text):
+    assert "<a " not in MarkdownIt().render(escape_markdown(text))
+
+
+def test_brackets_that_make_no_link_are_untouched():
+    text = "def first(rows: list[int]) -> list[int]: return rows[0][1]\n- [x] Done: yes"
+    assert escape_markdown(text) == text
 
 
 @given(HOSTILE)

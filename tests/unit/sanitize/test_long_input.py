@@ -8,7 +8,7 @@ import pytest
 
 from ralph_bot.commands.parser import split_commands
 from ralph_bot.loop.note_filter import is_thanks
-from ralph_bot.sanitize.escape import escape, log_line
+from ralph_bot.sanitize.escape import escape_markdown, log_line
 from ralph_bot.sanitize.hidden import visible
 
 pytestmark = pytest.mark.timeout(120)
@@ -29,11 +29,13 @@ def repeated(start, unit, length=400_000):
         ("", " \n"),
         ("\x1b[", "0"),
         ("", "\x1b]"),
+        ("", "[\n"),
+        ("[", "\\[\n"),
     ],
 )
 def test_making_text_inert(start, unit):
     text = repeated(start, unit)
-    assert escape(text).endswith("nd") and log_line(text).endswith("nd")
+    assert all(clean(text).endswith("nd") for clean in (escape_markdown, log_line))
 
 
 @pytest.mark.parametrize(

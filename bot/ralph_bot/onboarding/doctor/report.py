@@ -1,6 +1,7 @@
 """Prints findings for a person."""
 
 import shutil
+import sys
 import textwrap
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ import typer
 
 from ralph_bot.finding import Finding, Verdict
 from ralph_bot.sanitize.escape import plain
+from ralph_bot.terminal.streams import as_text, unfiltered
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red", Verdict.UNKNOWN: "cyan"}
 _MARGIN = " " * 21
@@ -52,7 +54,7 @@ class Report:
         if self.is_quiet:
             return
         mark = typer.style(f"{finding.verdict:<4}", fg=_COLOURS[finding.verdict], bold=True)
-        typer.echo(f"{mark}  {plain(topic):<15}{_wrapped(finding.text).lstrip()}")
+        typer.echo(f"{mark}  {plain(topic):<15}{as_text(_wrapped(finding.text)).lstrip()}", unfiltered(sys.stdout))
         for line in plain(finding.output).splitlines():
             typer.echo(f"{_MARGIN}| {line}")
         if finding.fix:
@@ -60,7 +62,7 @@ class Report:
 
 
 def progress(text: str) -> None:
-    typer.secho(f"{'...':<{len(_MARGIN)}}{_wrapped(text).lstrip()}", dim=True, err=True)
+    typer.secho(f"{'...':<{len(_MARGIN)}}{as_text(_wrapped(text)).lstrip()}", unfiltered(sys.stderr), dim=True)
 
 
 def _wrapped(text: str) -> str:
