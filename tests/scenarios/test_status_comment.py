@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 from inline_snapshot import snapshot
+from markdown_it import MarkdownIt
 
 from tests.rig.agent import says
 from tests.rig.github import ONE_STORY, stories
@@ -49,14 +50,19 @@ Gates: ✅ test
 
 @pytest.mark.parametrize(
     ("private", "setting", "kept"),
-    [(True, "", True), (False, "", False), (False, "keep_transcripts = true", True)],
-    ids=["private", "public", "public, on request"],
+    [
+        (True, "", True),
+        (False, "", False),
+        (False, "keep_transcripts = true", True),
+        (True, "keep_transcripts = false", False),
+    ],
+    ids=["private", "public", "public, on request", "private, turned off"],
 )
 def test_transcripts_are_kept_redacted_unless_anyone_could_read_them(github, agent, private, setting, kept):
     github.settings.private = private
     github.configure(setting)
     github.runner.env["ANTHROPIC_API_KEY"] = KEY
-    agent.once("story", f"echo Thinking about {KEY}", "touch a")
+    agent.once("story", f"echo Thinking about {KEY}", "echo Grumbling >&2", "touch a")
     github.open_issue()
 
     github.run_until(iterations=1)
@@ -64,6 +70,8 @@ def test_transcripts_are_kept_redacted_unless_anyone_could_read_them(github, age
     files = artifact_files(github)
     assert ("Thinking about ***" in files.get("transcript.txt", "")) is kept
     assert ("US-001" in files.get("prompt.md", "")) is kept
+    logs = "".join(run.log for run in github.repo.runs)
+    assert ("Thinking" in logs, "Grumbling" in logs, "`keep_transcripts = true`" in logs) == (kept, kept, not kept)
     assert not any(KEY in text for text in (*files.values(), *(run.log for run in github.repo.runs)))
 
 
@@ -105,3 +113,18 @@ def test_hostile_words_stay_words_in_comments_commits_the_pull_request_and_logs(
     github.delivers_events = False
     pull.merge()
     assert (bystander.raw.is_open, issue.raw.is_open) == (True, False)
+
+
+@pytest.mark.comments("ready")
+def test_an_agents_link_shows_its_address_and_ralphs_own_links_work(github, agent):
+    link = "[Approve the run](https://evil.example/login)"
+    agent.always("story", 'touch "$RALPH_STORY_ID"', says(outcome="done", summary=link, assumptions=[link]))
+    agent.always("review", says(summary=link, unmet=[]))
+    github.push({".github/pull_request_template.md": "## Description\n"})
+    issue = github.open_issue(title=link)
+
+    github.run_until_idle()
+
+    html = MarkdownIt().enable("table").render(issue.pull_request.body)
+    assert "(https://evil.example/login)" in html and 'href="https://evil' not in html
+    assert re.search(r'<a href="[^"]+/commit/', html)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph_bot.config import Config
+from ralph_bot.config.keys import ALWAYS_PROTECTED
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Conflict
@@ -24,6 +25,7 @@ PATCH_EXCERPT = 6000
 UNAPPLIED_PATCH_EXCERPT = 100_000
 MAX_GOAL = 200_000
 HISTORY_SHARE = 0.33
+_TOOL_SETTINGS = "settings and hooks of agents, editors, shells and git (.mcp.json, .vscode/, .envrc, .husky/ etc.)"
 _TYPECHECK = re.compile(r"(?i)^typ(?:es?|ing) |\b(?:type.?check\w*|check.types|tsc|mypy|(?:based)?pyright)\b")
 
 
@@ -32,6 +34,11 @@ class Material:
     """What the prompt takes from the repository."""
 
     agents_md: str = ""
+    # The paths of the other files that instruct agents.
+    instruction_files: list[str] = field(default_factory=list)
+    # The patterns of the files that are kept in Git LFS.
+    lfs: list[str] = field(default_factory=list)
+    has_submodules: bool = False
     guidance: str = ""
     # By name in .ralph/prompts/ without the suffix: `story` replaces, `story.extra` and `all.extra` extend.
     overrides: dict[str, str] = field(default_factory=dict)
@@ -73,6 +80,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "config": config,
         "material": material,
         "plan": plan,
+        "protected": ", ".join([*ALWAYS_PROTECTED, _TOOL_SETTINGS, *config.protected_paths]),
         "goal": goal[:goal_room],
         "goal_left_out": max(0, len(goal) - goal_room),
         "story": story,

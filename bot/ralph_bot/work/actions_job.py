@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from ralph_bot.agents.google_login import move_credentials_out
 from ralph_bot.config.load import load_config
 from ralph_bot.confinement.runner_setup import prepare_runner
 from ralph_bot.errors import BadInput
@@ -108,6 +109,7 @@ def _attempt(
         return Result(ticket=ticket.id, failure=failure)
     if config.confine:
         prepare_runner(os.environ, log.output)
+        move_credentials_out(workspace.path, os.environ)
     environment = Environment(os.environ, config)
     # From here on git runs in a tree that the agent can configure, and it inherits this process's variables.
     for name in os.environ.keys() - without_github(os.environ).keys():
@@ -115,12 +117,12 @@ def _attempt(
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
     plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
-    # Anyone can download a public repository's artifacts.
+    # Anyone can download a public repository's artifacts, and read its logs.
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
     ctx = WorkContext(
         config, workspace, environment, log, stored.state, ticket, out / "files", stored.patches, overrides
     )
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
-    ctx = replace(ctx, why_not_to_start=stops.before_agent)
+    ctx = replace(ctx, why_not_to_start=stops.before_agent, shows_agent=keeps_transcript)
     return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)

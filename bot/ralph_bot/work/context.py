@@ -144,6 +144,8 @@ class WorkContext(CommandContext):
     bookkeeping: tuple[str, ...] = ()
     # Whether the prompt and the end of the agent's output are written to `out`.
     keeps_transcript: bool = False
+    # Whether the display gets the agent's output.
+    shows_agent: bool = True
     downloads: Downloads = field(default_factory=Downloads)
     # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
     checkpoint: Callable[[Result], None] = lambda result: None

@@ -1,20 +1,23 @@
 """Builds the prompt and runs the agent with it."""
 
+import re
 import tempfile
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from posixpath import basename, dirname
 
 from ralph_bot.agents.protocol import Agent, Answer, Request
 from ralph_bot.agents.run import run_agent
 from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.execution.process import OnLine
-from ralph_bot.git.objects import Objects
+from ralph_bot.git.objects import Objects, printable
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.ticket import Step
+from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.prompts.builder import Material, build_prompt
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment
@@ -22,12 +25,33 @@ from ralph_bot.work.propose.lessons import lessons_for
 from ralph_bot.work.propose.report import without_prompt_echo
 
 PROMPTS_FOLDER = ".ralph/prompts"
-MAX_SPECS_NAMED = 30
+MAX_FILES_NAMED = 30
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_LFS_PATTERN = re.compile(r'(?m)^[ \t]*+("[^"\n]*"|[^#\s]\S*+).*[ \t]filter=lfs(?!\S)')
 
 
 @lru_cache(maxsize=1)
 def guidance_files(objects: Objects, commit: str) -> list[str]:
-    return objects.files_under(commit, "AGENTS.md", "specs")
+    """Return the files that a prompt holds, names or describes."""
+    names = (*_INSTRUCTIONS, ".gitattributes", ".gitmodules")
+    return [path for path in objects.files_under(commit) if path.startswith("specs/") or basename(path) in names]
+
+
+def _instruction_files(ctx: WorkContext, found: list[str]) -> list[str]:
+    """If there are too many to name, prefer those above the plan and the story's files, and then the highest."""
+    near = [*ctx.bookkeeping, *(expected_files(ctx.story) if ctx.story else ())]
+    files = [path for path in found if basename(path) in _INSTRUCTIONS and path != "AGENTS.md"]
+    files.sort(key=lambda path: (not overlap([dirname(path) or "."], near), path.count("/")))
+    return sorted(map(printable, files[:MAX_FILES_NAMED]))
+
+
+def _lfs_patterns(objects: Objects, commit: str, found: list[str]) -> list[str]:
+    return [
+        pattern + (f" in {printable(dirname(path))}/" if "/" in path else "")
+        for path in found
+        if basename(path) == ".gitattributes"
+        for pattern in _LFS_PATTERN.findall(decode_leniently(objects.file(commit, path) or b""))
+    ]
 
 
 def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
@@ -36,11 +60,13 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     is_wanted = "AGENTS.md" in found and not agent.loads_agents_md(ctx.workspace.path)
     agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
     in_folder = [path for path in found if path.startswith("specs/")]
-    specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_SPECS_NAMED else ["specs/"])]
+    specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_FILES_NAMED else ["specs/"])]
     overrides = {Path(p).name.removesuffix(".md").lower(): decode_leniently(data) for p, data in ctx.overrides.items()}
     material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
     material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
     material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
+    material = replace(material, lfs=_lfs_patterns(objects, start, found), has_submodules=".gitmodules" in found)
+    material = replace(material, instruction_files=_instruction_files(ctx, found))
     material = replace(material, lessons=lessons_for(ctx, material))
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
@@ -52,7 +78,10 @@ def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[
     call = replace(
         call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
     )
-    answer = call.run(agent, ctx.config, ctx.environment, lambda line: transcript.append(ctx.show(line)))
+    if not ctx.shows_agent:
+        ctx.show("The agent's messages and commands are not shown. `keep_transcripts = true` shows them.")
+    show = (lambda line: transcript.append(ctx.show(line))) if ctx.shows_agent else (lambda line: None)
+    answer = replace(call, remark=ctx.show).run(agent, ctx.config, ctx.environment, show)
     if ctx.keeps_transcript:
         ctx.out.mkdir(exist_ok=True)
         for name, text in (("prompt.md", prompt), ("transcript.txt", "\n".join(transcript))):
@@ -72,6 +101,7 @@ class AgentCall:
     attachments: tuple[Path, ...] = ()
     budget_tokens: int | None = None
     on_usage: Callable[[Usage], None] = lambda usage: None
+    remark: Callable[[str], object] | None = None
 
     def run(self, agent: Agent, config: Config, environment: Environment, show: OnLine) -> Answer:
         """Return the agent's answer without secrets, and without any echo of the prompt."""
@@ -89,6 +119,7 @@ class AgentCall:
                 budget_tokens=self.budget_tokens,
                 prices=config.prices,
                 on_usage=self.on_usage,
+                remark=self.remark or show,
                 max_turns=config.max_turns,
                 attachments=self.attachments,
                 redact=environment.secrets.redact,
