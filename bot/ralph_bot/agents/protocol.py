@@ -31,8 +31,8 @@ class Request:
     redact: Callable[[str], str] = str
     # This gets the gateway's count whenever it changes.
     on_usage: Callable[[Usage], None] = lambda usage: None
-    # This gets Ralph's own lines about the run, which are no part of the transcript.
-    remark: Callable[[str], object] = lambda line: None
+    # If set, this gets Ralph's own line about the run, which otherwise comes with the agent's output.
+    remark: Callable[[str], object] | None = None
     is_confined: bool = False
 
     @property

@@ -64,7 +64,7 @@ def _run(
         show(line)
 
     if launch.preface:
-        request.remark(launch.preface)
+        (request.remark or show)(launch.preface)
     if launch.preparation:
         _prepare(launch.preparation, request, show, executor)
     spec = ProcessSpec(launch.argv, request.cwd, _environment(request, launch), timeout, on_line, on_error_line)

@@ -119,7 +119,7 @@ class AgentCall:
                 budget_tokens=self.budget_tokens,
                 prices=config.prices,
                 on_usage=self.on_usage,
-                remark=self.remark or show,
+                remark=self.remark,
                 max_turns=config.max_turns,
                 attachments=self.attachments,
                 redact=environment.secrets.redact,
