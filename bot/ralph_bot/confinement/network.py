@@ -45,8 +45,8 @@ class Network:
         remote = [join_host(found.host, found.port) for found in named if not is_localhost(found.host)]
         built_in = [*registries_of([*used, *access.ecosystems]), *(h for h in access.hosts if h.startswith("*"))]
         configured, is_trusted = [*config.allowed_hosts, *remote], access.role is Role.TRUSTED_SETUP
-        allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
-        self.proxy = Proxy(allowlist, env, access.unreported_hosts)
+        self.allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
+        self.proxy = Proxy(self.allowlist, env, access.unreported_hosts)
         ports = [*config.allowed_ports, *_local_ports(named)]
         relays = {port: relay_to_port(port) for port in ports}
         self.handlers: dict[int, Handler] = {**relays, **access.services, PROXY_PORT: self.proxy.serve}

@@ -32,6 +32,7 @@ from ralph_bot.terminal.news import News
 from ralph_bot.terminal.screen import Screen
 from ralph_bot.work.context import Display, WorkContext
 from ralph_bot.work.environment import Environment
+from ralph_bot.work.preparation import fingerprint
 from ralph_bot.workspace.clone import CloneTree
 from ralph_bot.workspace.copied_files import CopiedFiles
 from ralph_bot.workspace.work_tree import Workspace
@@ -122,6 +123,9 @@ class Loop:
             guidance=prepared.guidance,
             bookkeeping=(layout.plan, layout.progress) if ticket.step is Step.MERGE else self._files.guarded,
             checkpoint=partial(write_checkpoint, tree.folder),
+            # The first attempts start from the base with the person's uncommitted plan and settings.
+            trusted_commit=record.starts[ticket.id] if ticket.start == record.base else record.base,
+            needs_trial=self._records.proven != fingerprint(self.config),
             left_behind={path: self._checkout.root / path for path in self.copied_files.left_behind},
         )
 
@@ -177,6 +181,8 @@ class Loop:
         record, objects = self.record, self._checkout.objects
         # Ctrl+C must not come between a commit and its delivery.
         with interrupts.deferred(), interrupts.blocked_for_children():
+            if result.proven:
+                self._records.mark_proven(result.proven)
             if result.tree:
                 objects.copy_tree_from(ctx.workspace.objects, result.tree)
             self._delivery.follow()

@@ -58,6 +58,7 @@ class Records:
         self._checkout, self._loops = checkout, checkout.folder / "loops"
         # Names the loop that is running, or was when its process was killed.
         self._marker = checkout.folder / "away"
+        self._proven = checkout.common_dir / "ralph" / "proven"
         self._kept: set[str] | None = None
         self.spending = Spending(checkout, _states_in)
 
@@ -96,6 +97,14 @@ class Records:
     def mark_ended(self, record: Record) -> None:
         self.save(record)
         self._marker.unlink(missing_ok=True)
+
+    @property
+    def proven(self) -> str:
+        """Return the fingerprint of the last configuration whose `setup` and gates were seen to run."""
+        return self._proven.read_text() if self._proven.exists() else ""
+
+    def mark_proven(self, fingerprint: str) -> None:
+        write_atomically(self._proven, fingerprint.encode())
 
     def _path(self, branch: str, plan_file: str) -> Path:
         return self._loops / f"{digest(branch, plan_file)}.json"

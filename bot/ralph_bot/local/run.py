@@ -37,7 +37,7 @@ from ralph_bot.workspace.work_tree import Workspace
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.
 _TIME_TO_UNWIND = 3
-_MAY_LACK_FILES = (Reason.GATE_BROKEN, Reason.SETUP_FAILED, Reason.AGENT_UNUSABLE)
+_MAY_LACK_FILES = (Reason.GATE_BROKEN, Reason.GATE_CANNOT_RUN, Reason.SETUP_FAILED, Reason.AGENT_UNUSABLE)
 _PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
 
 

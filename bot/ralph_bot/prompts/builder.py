@@ -9,7 +9,7 @@ from ralph_bot.config import Config
 from ralph_bot.config.keys import ALWAYS_PROTECTED
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
-from ralph_bot.loop.model.result import Conflict
+from ralph_bot.loop.model.result import Conflict, Failure
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
@@ -53,6 +53,8 @@ class Material:
     conflicts: list[Conflict] = field(default_factory=list)
     # For `merge`: the gates' output on a merge with no conflicts. For `review`: the diff.
     output: str = ""
+    # How `setup` fails on the commit that the agent starts from.
+    broken_setup: Failure | None = None
     # The files that hold the issue's attachments, by address, and the attachments that could not be saved.
     attachments: dict[str, Path] = field(default_factory=dict)
     not_downloaded: list[Unread] = field(default_factory=list)

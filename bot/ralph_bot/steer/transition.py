@@ -186,6 +186,7 @@ class Transition:
         moves: Moves = {state_ref(state.issue): (parent, commit)}
         record = snapshot.ref_index.record.model_copy()
         record.pause = state.new_repo_pause or record.pause
+        record.proven = (self._received and self._received.result.proven) or record.proven
         if state.new_lessons or (state.status is Status.MERGED and self._state.status is not Status.MERGED):
             record = with_lessons(record, state.new_lessons, session.mirror.remote)
         if state.tickets.keys() - self._state.tickets.keys():

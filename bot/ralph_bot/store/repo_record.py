@@ -56,6 +56,8 @@ class RepoRecord(Model):
     last_lesson: int = 0
     # A digest of the loops' statuses when the report in `report_issue` was written.
     reported: str = ""
+    # The fingerprint of the last configuration whose `setup` and gates were seen to run.
+    proven: str = ""
     # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = ""
 

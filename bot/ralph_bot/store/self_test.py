@@ -77,6 +77,8 @@ class SelfTest(Model):
             start=self.start,
             default_branch=self.default_branch,
             config_commit=self.config_commit,
+            base_branch=self.base,
+            base=self.start,
             issued_at=self.issued_at,
             dispatched_at=self.issued_at,
         )

@@ -59,6 +59,11 @@ _HALTS = {
         "A command failed because confinement blocks {}. No attempt was used.",
         f'Add what you trust to `allowed_hosts`, or say with `ralph note "..."` how to do without it. {_AGAIN}',
     ),
+    Reason.HOST_UNREACHABLE: (
+        "A command failed because Ralph's proxy could not reach {}. No attempt was used.",
+        f"Check this machine's network, and that the host exists. {_AGAIN}",
+    ),
+    Reason.GATE_CANNOT_RUN: ("A gate cannot run on the untouched code, so no agent was started. {}", _AGAIN),
     Reason.FILES_MISSING: (
         "A gate fails with and without the agent's change, and names your ignored {}, which Ralph's clone lacks. "
         "No attempt was used.",

@@ -14,18 +14,19 @@ from ralph_bot.github.actions import Actions
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
-from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Failure, Fault, Result
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.sanitize.escape import log_line, own_log_line
 from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.repo_record import RepoRecord
 from ralph_bot.store.self_test import is_self_test
 from ralph_bot.work.attachments import Downloads, download_attachments
 from ralph_bot.work.attempt import attempt
-from ralph_bot.work.checkout import prepare_checkout
+from ralph_bot.work.checkout import prepare_checkout, trusted_commit
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.environment import Environment, without_github
+from ralph_bot.work.preparation import fingerprint
 from ralph_bot.work.propose.agent import PROMPTS_FOLDER
 from ralph_bot.work.result_files import ResultFiles
 from ralph_bot.work.self_test import attempt_self_test
@@ -81,8 +82,8 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
             downloads = download_attachments(client, wanted, Path(attached))
             if wanted:
                 log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
-            private, lessons = address.is_private, record.lessons
-            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, lessons, watch, stops)
+            private = address.is_private
+            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, record, watch, stops)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
@@ -97,7 +98,7 @@ def _attempt(
     private: bool,
     files: ResultFiles,
     downloads: Downloads,
-    lessons: list[Lesson],
+    record: RepoRecord,
     watch: Stopwatch,
     stops: StopCheck,
 ) -> Result:
@@ -123,6 +124,10 @@ def _attempt(
         config, workspace, environment, log, stored.state, ticket, out / "files", stored.patches, overrides
     )
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
-    ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=lessons)
+    ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=record.lessons)
     ctx = replace(ctx, why_not_to_start=stops.before_agent, shows_agent=keeps_transcript)
-    return attempt_self_test(ctx) if is_self_test(stored.state.issue) else attempt(ctx, watch)
+    earlier_heads = workspace.git("rev-list", "--first-parent", ticket.base).split() if ticket.base else []
+    ctx = replace(ctx, trusted_commit=trusted_commit(ticket, earlier_heads))
+    if is_self_test(stored.state.issue):
+        return attempt_self_test(ctx)
+    return attempt(replace(ctx, needs_trial=record.proven != fingerprint(config)), watch)

@@ -5,22 +5,16 @@ from datetime import UTC, datetime
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, Report, Result
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.prompts.builder import Material
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Proposal, Verification
+from ralph_bot.work.preparation import Prepared, fingerprint, prepare
 from ralph_bot.work.propose.agent import guidance_files
 from ralph_bot.work.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.work.results import needs_checks, result_of
-from ralph_bot.work.setup import (
-    project_exists,
-    run_setup,
-    skips_setup,
-    switch_to,
-    with_plans_command,
-    with_proposed_gates,
-)
+from ralph_bot.work.setup import switch_to, with_plans_command, with_proposed_gates
 from ralph_bot.work.setup_record import SetupRecord
 from ralph_bot.work.stopwatch import Stopwatch
 from ralph_bot.work.verify.head import check_head
@@ -32,9 +26,10 @@ from ralph_bot.work.verify.reproduction import reproduce_findings
 def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     """Give a `stopwatch` if the set-up began earlier, or if another clock than this machine's dated the ticket."""
     watch = stopwatch or Stopwatch(ctx.ticket, datetime.now(UTC))
-    save, secrets = ctx.checkpoint, ctx.environment.secrets
+    save, secrets, own_config, prepared = ctx.checkpoint, ctx.environment.secrets, ctx.config, Prepared()
 
     def timed_and_redacted(result: Result) -> Result:
+        result = result.replace(proven=fingerprint(own_config)) if prepared.is_proven else result
         return Result.model_validate_json(secrets.redact(watch.stamp(result).model_dump_json()))
 
     def checkpoint(result: Result) -> None:
@@ -46,9 +41,14 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx.workspace.begin(ctx.ticket.start)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
-    result = _check_executor(ctx) or _set_up(ctx) or _run_step(ctx, watch)
+    prepared = _check_executor(ctx) or prepare(ctx, own_config)
+    ctx = replace(ctx, broken_setup=prepared.broken_setup)
+    result = Result(ticket=ctx.ticket.id, failure=prepared.failure) if prepared.failure else _run_step(ctx, watch)
     result = result.replace(blocked_hosts=ctx.environment.executor.take_blocked_hosts()[:MAX_BLOCKED_HOSTS])
-    if any(gate.already_broken for gate in result.gates):
+    if (failure := result.failure) and (failure.blocked_hosts or failure.fault is Fault.CANNOT_RUN):
+        # A file that `setup` is not known to read may now ask for another download.
+        SetupRecord(ctx).forget(also_caches=True)
+    elif any(gate.already_broken for gate in result.gates):
         # Something that `setup` made outside the work tree may be gone, such as a container.
         SetupRecord(ctx).forget()
     return timed_and_redacted(result)
@@ -63,22 +63,13 @@ def _base_commit(ctx: WorkContext) -> str:
     return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
 
 
-def _check_executor(ctx: WorkContext) -> Result | None:
-    """Return a result if confinement is requested and not available. Nothing is ever run without it instead."""
+def _check_executor(ctx: WorkContext) -> Prepared | None:
+    """Return a failure if confinement is requested and not available. Nothing is ever run without it instead."""
     try:
         ctx.environment.executor.check(ctx.workspace.path)
     except BadInput as error:
-        return Result(ticket=ctx.ticket.id, failure=Failure(fault=Fault.AGENT_MISSING, message=str(error)))
+        return Prepared(Failure(fault=Fault.AGENT_MISSING, message=str(error)))
     return None
-
-
-def _set_up(ctx: WorkContext) -> Result | None:
-    """Run `setup`. Return a result only if that fails."""
-    failure, only_reads = None, ctx.ticket.step is Step.REVIEW and not ctx.ticket.tests_the_head
-    if ctx.config.setup and project_exists(ctx.state) and not only_reads and not skips_setup(ctx):
-        failure = run_setup(ctx, Fault.SETUP)
-        ctx.workspace.restore(ctx.ticket.start)
-    return Result(ticket=ctx.ticket.id, failure=failure) if failure else None
 
 
 def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
@@ -86,8 +77,8 @@ def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
     if ctx.ticket.step is not Step.REVIEW:
         return _propose_and_verify(ctx, watch)
     watch.switch_to("verification_seconds")
-    check = check_head(ctx)
-    result = Result(ticket=ctx.ticket.id, head_check=check, regressions=recheck(ctx))
+    check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx)
+    result = Result(ticket=ctx.ticket.id, head_check=check, regressions={} if ctx.broken_setup else recheck(ctx))
     if ctx.ticket.may_use_agent and not result.head_fails:
         watch.switch_to("setup_seconds")
         return _propose_and_verify(ctx, watch).replace(head_check=check)
@@ -102,7 +93,7 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
     is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
-    can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.blocked_hosts)
+    can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.is_about_the_network)
     if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
         switch_to(ctx, verification.tree or proposal.start)
         proposal = ask_agent(ctx, Material(output=failure.detail))

@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from ralph_bot.git.command import Remote
 from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.target import issue_named_by
 from ralph_bot.loop.model.ticket import Step, Ticket, is_commit
 from ralph_bot.publish.policy import parents_of
 from ralph_bot.workspace.work_tree import Workspace
@@ -24,7 +26,7 @@ def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket, repository: R
     if ticket.merge_base or not ticket.base or ticket.base == ticket.start:
         _fetch(workspace, remote, ticket)
     else:
-        _fetch(workspace, remote, ticket, ticket.base)
+        _fetch(workspace, remote, ticket)
         found = _certain_merge_base(workspace, ticket.base, ticket.start)
         ticket = ticket.model_copy(update={"merge_base": found or repository.merge_base(ticket.base, ticket.start)})
         if not found:
@@ -33,6 +35,17 @@ def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket, repository: R
         workspace.objects.fetch(remote, *saved, options=[])
     forget_credentials(workspace)
     return workspace, ticket
+
+
+def trusted_commit(ticket: Ticket, earlier_heads: Collection[str]) -> str:
+    """Return the commit of the base branch that is nearest to the ticket's files. `earlier_heads` are the base's.
+
+    Any other ancestor may be an outsider's commit, which a later one of the same pull request took back.
+    """
+    if ticket.base is None or issue_named_by(ticket.base_branch):
+        return ticket.config_commit
+    fork = ticket.merge_base if ticket.step is not Step.MERGE else None
+    return fork if fork and fork in earlier_heads else ticket.base
 
 
 def _certain_merge_base(workspace: Workspace, base: str, start: str) -> str | None:
@@ -47,10 +60,10 @@ def _certain_merge_base(workspace: Workspace, base: str, start: str) -> str | No
     return workspace.objects.merge_base(base, start)
 
 
-def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket, *others: str) -> None:
+def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket) -> None:
     """Fetch the history back to the merge base, which build tools need to find what a branch affects."""
     objects, shallow, fork = workspace.objects, workspace.git_dir / "shallow", ticket.merge_base or ticket.start
-    wanted = sorted({*parents_of(ticket), ticket.config_commit, fork, *others})
+    wanted = sorted({*parents_of(ticket), ticket.config_commit, fork, ticket.base or fork})
     # A depth would shorten a history that the workflow has fetched in full.
     is_complete = not shallow.exists() and objects.resolve("HEAD")
     if not is_complete and ticket.step is not Step.MERGE:

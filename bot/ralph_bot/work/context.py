@@ -121,7 +121,8 @@ class CommandContext:
         missing = ended.code in (_CANNOT_START, _NOT_FOUND) or (ended.code != 0 and summary.something_is_missing)
         said = (summary.ran_no_tests, missing, summary.ran_tests, summary.has_failed_tests)
         needed = tuple(hosts_that_explain(excerpt.text(), ended.blocked_hosts)) if ended.code else ()
-        outage = outage_that_explains(excerpt.text(), ended.unreachable_hosts) if ended.code else ""
+        could_not_run = ended.code and not summary.has_failed_tests
+        outage = outage_that_explains(excerpt.text(), ended.unreachable_hosts) if could_not_run else ""
         confinement = (ended.blocked_hosts, needed, outage, write_was_refused)
         return CommandResult(
             ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement, withheld=names
@@ -151,6 +152,12 @@ class WorkContext(CommandContext):
     checkpoint: Callable[[Result], None] = lambda result: None
     # Asked just before each agent call. It gives a failure if someone has stopped the loop in the meantime.
     why_not_to_start: Callable[[], Failure | None] = lambda: None
+    # The commit on which `setup` may reach any public host, because no agent or outsider wrote it.
+    trusted_commit: str | None = None
+    # Whether `setup` and the gates have yet to show that they can run, as they are configured now.
+    needs_trial: bool = False
+    # How `setup` fails on the ticket's commit, if the agent is to repair that.
+    broken_setup: Failure | None = None
     # All of the repository's lessons.
     lessons: Sequence[Lesson] = ()
     # The person's ignored files that the work tree does not get, and where each is in their checkout.

@@ -12,6 +12,7 @@ from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.publish.policy import compiled, matching, protected_among
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.setup_record import SetupRecord
+from ralph_bot.work.trial_run import Tried
 
 _COPIES = re.compile(
     r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
@@ -55,30 +56,24 @@ def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
 
 def skips_setup(ctx: WorkContext) -> bool:
     """Return whether the work tree still has the result of a `setup` with the same inputs, and say so."""
-    if not (ctx.workspace.is_kept and _record(ctx).is_current()):
+    if not record_of(ctx).is_current():
         return False
     ctx.display.phase("Setup is skipped, because its inputs have not changed")
     return True
 
 
-def _record(ctx: WorkContext) -> SetupRecord:
+def record_of(ctx: WorkContext) -> SetupRecord:
     return SetupRecord(ctx, reads_every_file=copies_the_code(ctx.config.setup or ""))
 
 
 def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     """Run `setup`. Its new files are not part of the change, except lock files after a dependency change."""
     config, workspace = ctx.config, ctx.workspace
-    failure, record, tree = None, _record(ctx), workspace.tree
+    failure, record, tree = None, record_of(ctx), workspace.tree
     record.forget()
     if config.setup:
         ctx.display.phase("Setup")
-        ran = ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)
-        if not ran.passed:
-            timeout = f"timed out after {config.setup_timeout:g} seconds"
-            how = timeout if ran.timed_out else f"failed with status {ran.code}"
-            when = "" if fault is Fault.SETUP else " after the change"
-            message = f"The `setup` command {how}{when}."
-            failure = Failure(fault=fault, message=message, detail=ran.output, blocked_hosts=list(ran.needed_hosts))
+        failure = Tried(None, ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)).failure(config, fault)
     lock_files = compiled(*config.dependency_files).match_files
     kept = () if fault is Fault.SETUP else lock_files(workspace.new_files())
     workspace.keep_untracked(but=list(map(str, kept)))

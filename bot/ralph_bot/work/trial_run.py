@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ralph_bot.config import Gate
+from ralph_bot.config import Config, Gate
 from ralph_bot.execution.access import Role
+from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.work.context import CommandContext, CommandResult
 from ralph_bot.work.environment import role_of
 
@@ -44,6 +45,26 @@ class Tried:
     @property
     def cannot_run(self) -> bool:
         return self.ending not in (Ending.PASSED, Ending.FAILED)
+
+    def failure(self, config: Config, fault: Fault = Fault.SETUP) -> Failure | None:
+        """Return the failure, whose message says what to change if the command cannot run."""
+        ran, gate = self.result, self.gate
+        if ran.passed:
+            return None
+        seconds, key = (
+            (config.quality_gates[gate].timeout, "timeout") if gate else (config.setup_timeout, "setup_timeout")
+        )
+        how = f"failed with status {ran.code}" + (" after the change" if fault is Fault.GATE else "")
+        match self.ending:
+            case Ending.TIMED_OUT:
+                how = f"timed out after {seconds:g} seconds. Raise its `{key}`, or make it faster"
+            case Ending.REFUSED_WRITE:
+                how += ", because it writes outside the work tree. Add that folder to `writable_paths`"
+            case Ending.MISSING_PROGRAM if gate:
+                how += ", because a program or file is missing. Correct the command, or have `setup` install that"
+        message = f"The gate {gate} {how}." if gate else f"The `setup` command {how}."
+        failure = Failure(fault=fault, message=message, detail=ran.output, unreachable=ran.unreachable)
+        return failure.needing(ran.needed_hosts)
 
 
 def try_configuration(ctx: CommandContext) -> Iterator[Tried]:

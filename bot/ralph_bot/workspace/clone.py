@@ -65,9 +65,11 @@ class CloneTree(Workspace):
             remove(marker.parent)
         self._checkout, self._copied_files = checkout, copied_files
         self._last_copied: CopiedFiles | None = None
+        self._was_used = False
 
     def begin(self, commit: str) -> None:
         """Leave nothing of an earlier attempt but the baseline."""
+        self._was_used = self.baseline.copy.exists()
         self.path.mkdir(exist_ok=True)
         self._make_git_folder(commit)
         self._check_out(commit)
@@ -75,6 +77,14 @@ class CloneTree(Workspace):
         if (copied := self._copied_files()) is not self._last_copied:
             self._copy(copied)
         self.baseline.restore()
+
+    def forget_earlier_attempts(self) -> bool:
+        if self._was_used:
+            for folder in (self.path, self.baseline.copy.parent):
+                remove(folder)
+            self.baseline.reload()
+            self._last_copied = None
+        return self._was_used
 
     def _copy_version_files(self) -> None:
         """Put the person's uncommitted choices of tool versions above the tree, where version managers look."""

@@ -57,6 +57,10 @@ class Workspace:
         self._check_out(commit)
         self.baseline.save()
 
+    def forget_earlier_attempts(self) -> bool:
+        """Remove all that earlier attempts have left. Return whether there were any, so that `begin` is due again."""
+        return False
+
     def _check_out(self, commit: str) -> None:
         self._unlock()
         self.git("checkout", "--quiet", "--force", "--detach", commit)

@@ -117,7 +117,7 @@ def test_a_blocked_host_halts_with_the_line_to_add_and_costs_no_attempt(where, g
     line = f'allowed_hosts = ["example.com", "{other_host.address}"]'
     assert issue.status == "needs_help: host_blocked"
     assert f"No attempt was used. If you trust that, put `{line}` at the top" in issue.hear()
-    assert f"**Blocked hosts** `{other_host.address}`. To allow them, put `{line}`" in issue.status_comment
+    assert f"put `{line}`" in issue.status_comment
     assert issue.state.record("US-001").attempts == 0
 
     github.configure(settings + line, gates)

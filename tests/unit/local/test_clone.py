@@ -146,7 +146,7 @@ def test_an_editable_install_imports_the_trees_code(laptop, agent, where):
 
     laptop.expect(0, "run")
 
-    value, prefix = laptop.read("../imported").split()
+    value, prefix = laptop.read("../imported").split()[-2:]
     assert (value, prefix.startswith(str(laptop.clone))) == ("new", where != "only on PATH")
 
 

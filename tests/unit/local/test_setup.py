@@ -42,7 +42,7 @@ def test_setup_runs_again_only_if_an_input_has_changed_and_what_it_made_is_put_b
         assert (project.clone / "1/project/deps/lib/main").read_text() == "code\n"
 
 
-def test_a_setup_that_failed_is_not_skipped_when_the_inputs_are_those_of_an_earlier_success(project):
+def test_a_setup_that_failed_is_not_skipped_when_the_inputs_are_those_of_an_earlier_success(project, agent):
     project.expect(1, "run", "--once")
     project.commit({"requirements.txt": "two\n"})
     (project.home / "offline").touch()
@@ -50,7 +50,7 @@ def test_a_setup_that_failed_is_not_skipped_when_the_inputs_are_those_of_an_earl
     project.commit({"requirements.txt": "one\n"})
 
     assert "The `setup` command failed" in project.expect(1, "run", "--once")
-    assert setups(project) == 3
+    assert agent.calls == ["story US-1"]
 
 
 def test_the_ledger_counts_each_command_towards_its_own_part(laptop, agent):

@@ -1,8 +1,9 @@
 """The result that `work` returns. `steer` treats all of it as untrusted input."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
@@ -54,6 +55,8 @@ class Fault(StrEnum):
     NO_CREDIT = "no_credit"
     AGENT_MISSING = "agent_missing"
     SETUP = "setup"
+    # A gate cannot run on code that no agent has changed.
+    CANNOT_RUN = "cannot_run"
     CANNOT_UPLOAD = "cannot_upload"
     # The run ended early: before the agent had finished, or after that but before the checks had.
     INTERRUPTED = "interrupted"
@@ -87,12 +90,21 @@ class Failure(FrozenModel):
     retry_at: AwareDatetime | None = None
     # The command failed because confinement refused these, so the failure is not the agent's.
     blocked_hosts: Hosts = Field(default_factory=list)
+    # It failed because Ralph's proxy could not reach these allowed hosts.
+    unreachable: Line = ""
     # The files that only a person can help with: ignored ones that a gate needs, or conflicts that nobody decided.
     paths: list[Line] = Field(default_factory=list)
 
     @property
     def in_full(self) -> str:
         return f"{self.message}\n{self.detail}".strip()
+
+    @property
+    def is_about_the_network(self) -> bool:
+        return bool(self.blocked_hosts or self.unreachable)
+
+    def needing(self, hosts: Iterable[str]) -> Self:
+        return self.replace(blocked_hosts=list(dict.fromkeys(hosts))[:MAX_BLOCKED_HOSTS])
 
 
 class Usage(FrozenModel):
@@ -317,6 +329,8 @@ class Offer(FrozenModel):
 class Result(FrozenModel):
     ticket: Line
     agent_ran: bool = False
+    # The fingerprint of the configuration, if this run has shown that `setup` and the gates can run.
+    proven: Line = ""
     # Whether the commit that the agent started from has that file.
     has_agents_md: bool = False
     # The saved work conflicted or could not be applied, so the agent's files may lack a part of it.

@@ -6,7 +6,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Step, Ticket
 from ralph_bot.loop.results import clashes, story_results
-from ralph_bot.loop.results.interruptions import halt_for_blocked_hosts
+from ralph_bot.loop.results.interruptions import halt_for_network
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
 from ralph_bot.loop.results.streaks import count_failure
 from ralph_bot.loop.signature import signature
@@ -21,9 +21,9 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     slow = [gate for gate in result.gates if gate.is_too_slow]
     if failure.fault is Fault.SUPERSEDED:
         save_finished_work(state, ticket, received)
-    elif failure.blocked_hosts and not ticket.warnings:
+    elif failure.is_about_the_network and not ticket.warnings:
         save_finished_work(state, ticket, received)
-        return halt_for_blocked_hosts(failure, url)
+        return halt_for_network(failure, url)
     elif failure.paths and failure.fault is Fault.GATE and not (ticket.warnings or _names_them_again(ticket, failure)):
         save_finished_work(state, ticket, received)
         return Halt(reason=Reason.FILES_MISSING, subject=", ".join(failure.paths), detail=failure.detail)

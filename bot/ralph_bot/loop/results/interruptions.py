@@ -22,7 +22,12 @@ _ENDED_EARLY = {
     # This is limited like a lost run. Otherwise a result that always says this would loop without being counted.
     Fault.WITHDRAWN: "did no work",
 }
-FAULTS = (*FREE, *_ENDED_EARLY, Fault.SETUP, Fault.CANNOT_UPLOAD)
+_HALTS = {
+    Fault.SETUP: Reason.SETUP_FAILED,
+    Fault.CANNOT_RUN: Reason.GATE_CANNOT_RUN,
+    Fault.CANNOT_UPLOAD: Reason.CANNOT_UPLOAD,
+}
+FAULTS = (*FREE, *_ENDED_EARLY, *_HALTS)
 
 
 def charged(state: State, ticket: Ticket, received: Received) -> Usage:
@@ -55,16 +60,16 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     if failure.fault in (Fault.RATE_LIMIT, Fault.OUTAGE):
         streaks.provider = max(1, streaks.provider + count_failure(state, ticket))
         return _pause_for_provider(streaks.provider, received, failure)
-    if failure.blocked_hosts:
-        return halt_for_blocked_hosts(failure, url)
-    reasons = {Fault.SETUP: Reason.SETUP_FAILED, Fault.CANNOT_UPLOAD: Reason.CANNOT_UPLOAD}
-    reason = reasons.get(failure.fault, Reason.AGENT_UNUSABLE)
+    if failure.is_about_the_network:
+        return halt_for_network(failure, url)
+    reason = _HALTS.get(failure.fault, Reason.AGENT_UNUSABLE)
     return Halt(reason=reason, subject=failure.message, detail=failure.detail, url=url, cause=failure.fault)
 
 
-def halt_for_blocked_hosts(failure: Failure, url: str) -> Halt:
-    subject = ", ".join(failure.blocked_hosts)
-    return Halt(reason=Reason.HOST_BLOCKED, subject=subject, detail=failure.in_full, url=url)
+def halt_for_network(failure: Failure, url: str) -> Halt:
+    reason = Reason.HOST_BLOCKED if failure.blocked_hosts else Reason.HOST_UNREACHABLE
+    subject = ", ".join(failure.blocked_hosts) or failure.unreachable
+    return Halt(reason=reason, subject=subject, detail=failure.in_full, url=url)
 
 
 def _pause_for_provider(count: int, received: Received, failure: Failure) -> Halt:

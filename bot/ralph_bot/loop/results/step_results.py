@@ -147,7 +147,7 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
 
 def _apply_head_check(state: State, ticket: Ticket, result: Result) -> None:
     review, check, tests = state.review, result.head_check or HeadCheck(), state.record_tests(ticket.start)
-    if ticket.runs_gates:
+    if ticket.runs_gates or check.failure:
         tests.ran_every_gate, tests.is_documentation, tests.failure = True, check.is_documentation, check.failure
     regressed = [story for story in state.stories_that_are("passed", "claimed") if story.id in result.regressions]
     # What a person has broken may be what they meant to remove, so no agent gets it until they ask.

@@ -67,7 +67,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
     material = replace(material, lfs=_lfs_patterns(objects, start, found), has_submodules=".gitmodules" in found)
     material = replace(material, instruction_files=_instruction_files(ctx, found))
-    material = replace(material, lessons=lessons_for(ctx, material))
+    material = replace(material, lessons=lessons_for(ctx, material), broken_setup=ctx.broken_setup)
     return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
 
 

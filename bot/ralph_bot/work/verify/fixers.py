@@ -11,7 +11,7 @@ from ralph_bot.work.setup import outdates_setup, project_exists, run_fix, run_se
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     config, tree, is_merge = ctx.config, proposal.change.tree, ctx.ticket.step is Step.MERGE
     is_stale = is_merge or not project_exists(ctx.state) or outdates_setup(config, proposal.change.files)
-    needs_setup, fix = config.setup and is_stale, None if is_merge else config.fix
+    needs_setup, fix = config.setup and (is_stale or ctx.broken_setup), None if is_merge else config.fix
     if not (tree and (needs_setup or fix)):
         return Evidence()
     failure = run_setup(ctx, Fault.GATE) if needs_setup else None

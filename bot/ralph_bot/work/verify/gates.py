@@ -1,7 +1,7 @@
 """Runs the quality gates on exactly one tree."""
 
 from ralph_bot.config import Gate
-from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, GateResult
+from ralph_bot.loop.model.result import Failure, Fault, GateResult
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.publish.policy import matching
@@ -61,7 +61,9 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     # While one gate fails for another reason, the agent still has something to fix.
     absent = [lacking.get(name, []) for name in red]
     paths = list(dict.fromkeys(path for each in absent for path in each)) if all(absent) else []
-    return Evidence(_failure(failed, needed).replace(paths=paths) if failed else None, gates=tuple(results))
+    outage = min((ran.unreachable for ran in red.values()), default="")
+    failure = _failure(failed, needed).replace(paths=paths, unreachable=outage) if failed else None
+    return Evidence(failure, gates=tuple(results))
 
 
 def build(ctx: WorkContext, tree: str) -> None:
@@ -107,8 +109,7 @@ def _failure(red: list[GateResult], needed_hosts: dict[str, list[str]]) -> Failu
     detail = "\n\n".join(f"[{gate.name}]\n{gate.output[-share:]}" for gate in red)
     # While one gate fails for another reason, the agent still has something to fix.
     hosts = [host for needed in needed_hosts.values() for host in needed] if all(needed_hosts.values()) else []
-    hosts = list(dict.fromkeys(hosts))[:MAX_BLOCKED_HOSTS]
-    return Failure(fault=Fault.GATE, message=message, detail=detail, blocked_hosts=hosts)
+    return Failure(fault=Fault.GATE, message=message, detail=detail).needing(hosts)
 
 
 def _how_it_failed(gate: GateResult, needed_hosts: list[str]) -> str:
