@@ -27,7 +27,7 @@ COPY --from=build /opt/ralph /opt/ralph
 ENV PATH=/opt/ralph/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM base AS run
-# For `confine = true`, which also needs the container to allow user namespaces (docs/confinement.md).
+# For confinement, which also needs the container to allow user namespaces (docs/confinement.md).
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap && rm -rf /var/lib/apt/lists/*
 COPY --from=agent-cli /usr/local /opt/node

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import ssl
@@ -16,6 +15,7 @@ import requests
 
 from ralph_bot.fake_github import apps
 from tests.rig import ROOT
+from tests.rig.laptop import prd
 
 TOOLS = ROOT / ".tools"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -108,24 +108,50 @@ def test_the_default_image_serves_as_no_root_and_passes_its_own_health_check(bui
     assert buildah("run", container, "--", "git", "--version").startswith("git version")
 
 
-def test_the_run_image_has_an_agent_and_finishes_a_plan_in_a_mounted_checkout(buildah, tmp_path):
-    config, container = buildah.build("--target", "run")
-    project = tmp_path / "project"
-    project.mkdir()
-    story = {"id": "US-001", "title": "Greet", "acceptanceCriteria": ["hello.txt exists"], "passes": False}
-    (project / "prd.json").write_text(json.dumps({"branchName": "ralph/greet", "userStories": [story]}))
+@pytest.fixture(scope="module")
+def run_image(buildah):
+    return buildah.build("--target", "run")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A checkout that belongs to a user whom the image does not know. Its agent notes what it can do."""
+    (project := tmp_path / "project").mkdir()
+    notes = "{ id -u; claude --version; touch /project/escaped && echo escaped; } > hello.txt; true"
     (project / "agent.sh").write_text(
-        """if [ "$RALPH_STEP" = story ]; then id -u > hello.txt; else echo '{"summary": "Fine.", "unmet": []}'; fi\n"""
+        f"""[ $RALPH_STEP = story ] && {notes}; echo '{{"summary": "", "unmet": []}}'\n"""
     )
-    os.chown(project, 1234, 1234)
-    run = ["run", "--user", "1234:1234", "--volume", f"{project}:/project", container, "--"]
+    (project / "prd.json").write_text(prd("Greet", branch="ralph/greet"))
+    (project / "ralph.json").write_text(json.dumps({"agent_command": "sh agent.sh", "quality_gates": {"test": "true"}}))
     identity = "git config user.name Alice && git config user.email alice@example.com"
-    for path in project.iterdir():
-        os.chown(path, 1234, 1234)
-    buildah(*run, "sh", "-c", f"git init -qb main && {identity} && git add . && git commit -qm Start")
+    commands = f"git init -qb main && {identity} && git add . && git commit -qm Start && chown -R 1234:1234 ."
+    subprocess.run(commands, shell=True, cwd=project, env={"PATH": PATH}, check=True)
+    return project
 
-    buildah(*run, *config["Entrypoint"], "--agent-command", "sh agent.sh")
 
-    assert buildah(*run, "git", "show", "ralph/greet:hello.txt") == "1234"
-    assert "Claude Code" in buildah(*run, "claude", "--version")
+def test_the_run_image_confines_its_agent_where_the_container_allows_namespaces(buildah, run_image, project):
+    config, container = run_image
+    # No namespace can be made in buildah's chroot, so this is the container that the manual's options give.
+    mounts = ["--bind", buildah("mount", container), "/", "--bind", project, "/project", "--bind", "/proc", "/proc"]
+    user = ["setpriv", "--reuid=1234", "--regid=1234", "--clear-groups", "--inh-caps=-all"]
+    run = ["bwrap", *mounts, "--dev", "/dev", "--unshare-net", "--cap-add", "ALL", "--chdir", "/project", *user]
+    env = dict(setting.split("=", 1) for setting in config["Env"])
+
+    ran = subprocess.run([*run, *config["Entrypoint"]], env=env, capture_output=True, text=True)
+
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert re.fullmatch(r"1234\n\S+ \(Claude Code\)\n(escaped\n)?", (project / "hello.txt").read_text())
+    assert not (project / "escaped").exists()
     assert config["User"] == "10001"
+
+
+def test_in_an_ordinary_container_it_gives_the_choices_and_runs_unconfined_only_when_told(buildah, run_image, project):
+    config, container = run_image
+    options = ["--user", "1234:1234", "--volume", f"{project}:/project", container, "--", *config["Entrypoint"]]
+
+    with pytest.raises(AssertionError, match=r"(?s)seccomp=unconfined.*RALPH_CONFINE=false"):
+        buildah("run", *options)
+    assert not (project / "escaped").exists()
+
+    buildah("run", "--env", "RALPH_CONFINE=false", *options)
+    assert re.fullmatch(r"1234\n\S+ \(Claude Code\)\nescaped\n", (project / "hello.txt").read_text())
