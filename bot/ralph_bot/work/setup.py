@@ -74,6 +74,12 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     if config.setup:
         ctx.display.phase("Setup")
         failure = Tried(None, ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)).failure(config, fault)
+    was_set_up = project_exists(ctx.state) and not ctx.broken_setup
+    if failure and failure.blocked_hosts and was_set_up and record.has_same_inputs(workspace.set_up_for, tree):
+        # It downloads every time, which only the first phase can. What that has installed is still right.
+        workspace.baseline.restore()
+        workspace.restore(tree)
+        failure = None
     lock_files = compiled(*config.dependency_files).match_files
     kept = () if fault is Fault.SETUP else lock_files(workspace.new_files())
     workspace.keep_untracked(but=list(map(str, kept)))

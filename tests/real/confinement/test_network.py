@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ralph_bot.loop.model.result import Fault
+from tests.rig import ROOT
 from tests.rig.github import ONE_STORY
 from tests.rig.servers import publish_npm_package, publish_wheel
 
@@ -127,3 +128,18 @@ def test_a_blocked_host_halts_with_the_line_to_add_and_costs_no_attempt(where, g
     assert (issue.status, agent.calls) == ("ready", ["story US-001"])
     assert "Blocked hosts" not in issue.status_comment
     assert "it kept its own credential" in issue.pull_request.body
+
+
+def test_corepack_downloads_a_package_manager_through_the_proxy(bench, confined, other_host):
+    publish_npm_package(other_host, "pnpm")
+    version = json.loads(other_host.files["/pnpm"][1])["versions"]["1.0.0"]
+    other_host.files["/pnpm/1.0.0"] = "application/json", json.dumps(version).encode()
+    # Node 24 has the Corepack that ignores the usual variables.
+    bench.env["PATH"] = f"{(ROOT / '.tools/sandbox-runtime/bin').resolve()}{os.pathsep}{bench.env['PATH']}"
+    bench.commit({"package.json": json.dumps({"packageManager": "pnpm@1.0.0"})})
+
+    setup = f"COREPACK_NPM_REGISTRY={other_host.url} COREPACK_INTEGRITY_KEYS=0 corepack install"
+    result = confined("touch new", setup=setup, allowed_hosts=[other_host.address])
+
+    assert result.failure is None, bench.lines
+    assert any(".tgz" in request for request in other_host.requests)

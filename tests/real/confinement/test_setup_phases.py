@@ -209,3 +209,17 @@ def test_a_stale_npm_lock_file_is_repaired(github, agent, without_review, keys, 
     assert (bump.status, agent.calls) == ("ready", ["repair"])
     assert bump.changed_files == ["package-lock.json", "package.json"]
     assert "Missing: greeter@1.0.0 from lock file" in agent.prompts[0]
+
+
+@pytest.mark.comments("ready")
+@pytest.mark.usefixtures("runner")
+def test_a_merge_does_not_need_the_host_from_which_setup_always_downloads(github, agent, keys):
+    github.push({"install.sh": DOWNLOAD})
+    github.configure("\n".join(keys), GATE)
+    pull = github.open_pull("feature", {"notes.txt": "ours\n"})
+    github.push({"notes.txt": "theirs\n"})
+    pull.label()
+
+    github.run_until_idle()
+
+    assert (pull.status, agent.calls) == ("ready", ["merge"])
