@@ -57,6 +57,9 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+#% if submodules %#
+          submodules: recursive
+#% endif %#
 #% for step in toolchain %#
       - << step | indent(8) >>
 #% endfor %#

@@ -6,7 +6,7 @@ from typing import Any
 import tomlkit
 
 from ralph_bot.config import Config, Gate
-from ralph_bot.onboarding.confinement import ConfinementProposal
+from ralph_bot.onboarding.confinement import published_ports
 from ralph_bot.onboarding.detection.proposal import Proposal
 
 # Ralph cannot learn what `agent_command` costs, so `init` limits its calls.
@@ -24,20 +24,22 @@ _OFTEN_CHANGED = {
 }
 
 
-def new_config(proposal: Proposal, agent: Mapping[str, object], confinement: ConfinementProposal) -> str:
+def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
     defaults, is_priced = Config(), "agent_command" not in agent
     optional = (_MONEY if is_priced else {}) | _OFTEN_CHANGED
     call_limit = f"# {NO_MONEY_LIMITS}\n# This limits the calls of all issues together.\n" + tomlkit.dumps(
         {"max_calls_per_hour": PROPOSED_CALLS_PER_HOUR}
     )
-    gates = proposal.gates | {
-        n: proposal.gates[n].model_copy(update={"confine": False}) for n in confinement.exempt_gates
-    }
+    ports = list(dict.fromkeys(published_ports(proposal.services)))
     parts = [
         "# Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
         "# The coding agent. `agent_command` is any command that takes the prompt on standard input.\n"
         + tomlkit.dumps(agent),
-        _confinement_settings(confinement),
+        "# Runs the agent and every command without the key, your other files or the network.\n"
+        "confine = true\n"
+        "# Hosts to allow besides the package registries, and ports of services on localhost.\n"
+        '# allowed_hosts = ["example.com"]\n'
+        f"{'' if ports else '# '}allowed_ports = {ports or [5432]}\n",
         "# Installs dependencies: before the agent, and again if it changes a dependency file.\n"
         + _setting("setup", " && ".join(proposal.setup), "make deps"),
         "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
@@ -46,22 +48,10 @@ def new_config(proposal: Proposal, agent: Mapping[str, object], confinement: Con
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in optional.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
-        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in gates.items()),
+        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in proposal.gates.items()),
         *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
     ]
     return "\n".join(parts)
-
-
-def _confinement_settings(confinement: ConfinementProposal) -> str:
-    about = "# Runs the agent and every command without the key, your other files or the network. It needs Linux.\n"
-    if confinement.obstacle:
-        return f"{about}# It is off, because {confinement.obstacle}.\nconfine = false\n"
-    return (
-        f"{about}confine = true\n"
-        "# Hosts to allow besides the package registries, and ports of services on localhost.\n"
-        '# allowed_hosts = ["example.com"]\n'
-        f"{'' if confinement.ports else '# '}allowed_ports = {confinement.ports or [5432]}\n"
-    )
 
 
 def with_agent(text: str, agent: Mapping[str, object]) -> str:

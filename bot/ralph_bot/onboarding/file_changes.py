@@ -17,7 +17,7 @@ from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci.caches import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
-from ralph_bot.onboarding.confinement import ConfinementProposal, confinement_warnings, propose_confinement
+from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
@@ -65,8 +65,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
     proposal = None if existing and config_file else propose(Project(root))
-    confinement = propose_confinement(Project(root), proposal) if proposal and not config_file else None
-    config_change = _config(root, config_file, proposal or Proposal(), confinement or ConfinementProposal(), options)
+    config_change = _config(root, config_file, proposal or Proposal(), options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
         check_secret_name(name, f"`{key}` in {config_change.path}")
@@ -85,6 +84,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
         token_url=token_url,
         services=proposal.services if proposal else {},
         env=proposal.env if proposal else {},
+        submodules=bool(proposal and proposal.submodules),
         work_writes=_work_writes(existing, config, token_url is not None, warnings),
         single_quotes=prefers_single_quotes(root),
         is_private=_was_private(root) if is_private is None else is_private,
@@ -108,7 +108,11 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     ]
     if not config.agent_command and (agent := AGENTS.get(config.agent)) and not agent.package:
         warnings.append(f"Ralph cannot install {agent.title}. Add a toolchain step that does: {agent.how_to_install}")
-    warnings += confinement_warnings(config, confinement)
+    if error := unavailable_here(config):
+        warnings.append(
+            f"The work job confines the agent, but on this machine {error.cause} So `ralph run` stops here, unless "
+            "you set RALPH_CONFINE=false."
+        )
     if not config.quality_gates:
         warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
     changes = [*_workflows(root, settings), config_change]
@@ -164,11 +168,11 @@ def _work_writes(existing: Workflow | None, config: Config, has_server: bool, wa
 
 
 def _config(
-    root: Path, file: str | None, proposal: Proposal, confinement: ConfinementProposal, options: Options
+    root: Path, file: str | None, proposal: Proposal, options: Options
 ) -> FileChange:
     agent = agent_setting(options, os.environ)
     if file is None:
-        return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent, confinement))
+        return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))
     text = decode(read_config_file(root / file, file), file)
     if not (options.agent or options.agent_command):
         return FileChange(file, text, text)

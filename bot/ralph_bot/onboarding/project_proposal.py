@@ -3,70 +3,100 @@
 import re
 
 from ralph_bot.onboarding.ci import learn_from_ci
+from ralph_bot.onboarding.ci.commands import LANGUAGES, kinds_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
+from ralph_bot.onboarding.ci.script_text import without_run
 from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection import detect, detect_languages
-from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
+from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal, run_step
+from ralph_bot.onboarding.warming import add_warming
 
 _FROM_FILES = "the project's files"
-# The programs that show that a command belongs to a language.
-_PROGRAMS = {
-    "python": r"\b(?:python3?|pip3?|uv|poetry|pytest|tox|ruff)\b|setup-python",
-    "node": r"\b(?:npm|npx|pnpm|yarn|bun)\b",
-    "go": r"\bgo\b",
-    "rust": r"\bcargo\b",
-    "java": r"\b(?:mvnw?|gradlew?)\b",
-}
+_MANIFESTS = (
+    *("pyproject.toml", "requirements-dev.txt", "package.json", "go.mod", "Cargo.toml"),
+    *("pom.xml", "build.gradle", "build.gradle.kts"),
+)
+_COMMENTS = re.compile(r"(?s:<!--.*?-->|(?<!\S)/\*.*?\*/)|.*// indirect|(?<!\S)(?:#|//).*")
+_PYTHON_FORMATTER = re.compile(r"[^&|;\n]*\b(?:ruff\S* format|black)\b[^&|;\n]* --check\b[^&|;\n]*")
 
 
 def propose(project: Project) -> Proposal:
     scripts = Scripts(project)
     learned = learn_from_ci(project, scripts)
-    proposal, detected = learned.proposal, _screened(detect(project.root), scripts)
+    proposal, detected = learned.proposal, screened(detect(project.root), scripts)
     proposal.kinds = detected.kinds
-    if "setup" in learned.need_secret:
-        detected.setup, detected.fix, detected.gates = [], [], {}
-    elif learned.need_secret:
-        detected.gates = {name: gate for name, gate in detected.gates.items() if not name.endswith("test")}
-    if not proposal.gates:
+    if proposal.gates:
+        for language, found in detect_languages(project).items():
+            _complete(proposal, language, screened(found, scripts), not (learned.has_tests or learned.unavailable))
+        _choose_fix(proposal, scripts)
+    else:
+        if "setup" in learned.unavailable:
+            detected.setup, detected.fix, detected.gates = [], [], {}
+        elif learned.unavailable:
+            _leave_tests_to_ci(detected, scripts, "In CI the tests have a secret, a service or Docker.")
         detected.left_out += proposal.left_out
         detected.origins = dict.fromkeys(detected.gates, _FROM_FILES) if proposal.left_out else {}
-        return detected
-    needs_tests = not (learned.has_tests or learned.need_secret)
-    for language, found in detect_languages(project).items():
-        _complete(proposal, language, _screened(found, scripts), needs_tests)
+        proposal, detected.submodules = detected, bool(project.first(".gitmodules"))
+    if "testcontainers" in _COMMENTS.sub("", project.text(*_MANIFESTS)).lower():
+        _leave_tests_to_ci(proposal, scripts, "The project uses Testcontainers, which needs Docker.")
+    add_warming(project, screened(proposal, scripts), scripts)
     return proposal
+
+
+def _leave_tests_to_ci(proposal: Proposal, scripts: Scripts, reason: str) -> None:
+    for name, gate in list(proposal.gates.items()):
+        if "test" in kinds_of(scripts.reach(gate.cmd, gate.working_dir).commands):
+            proposal.left_out.append(LeftOut(proposal.origins.get(name, _FROM_FILES), gate.cmd, reason))
+            del proposal.gates[name]
 
 
 def _complete(proposal: Proposal, language: str, found: Proposal, needs_tests: bool) -> None:
     """Add what CI did not show for a language: its tests, the install of its dependencies, and its formatter."""
     commands = [*proposal.setup, *(gate.cmd for gate in proposal.gates.values()), *proposal.toolchain]
-    is_used = bool(re.search(_PROGRAMS[language], "\n".join(commands)))
+    is_used = bool(re.search(LANGUAGES[language], "\n".join(commands)))
     if test := found.gates.get("test") if needs_tests else None:
         name = f"{language}-test" if "test" in proposal.gates else "test"
         proposal.gates[name], proposal.origins[name] = test, f"{_FROM_FILES}, because no test in CI could be used"
     elif not is_used:
         return
     # An action from another repository may be what installs the packages in CI.
-    lacks_packages = language == "node" and not re.search(_PROGRAMS["node"], " ".join(proposal.setup))
+    lacks_packages = language == "node" and not re.search(LANGUAGES["node"], " ".join(proposal.setup))
     if lacks_packages or (test and language != "node"):
         proposal.setup += [command for command in found.setup if command not in proposal.setup]
     if test or language == "rust":
         present = {step.partition("@")[0] for step in proposal.toolchain}
         proposal.toolchain += [step for step in found.toolchain if step.partition("@")[0] not in present]
-    # CI installs Python tools into the job's own Python, or has uv find them.
-    prefix = ".venv/bin/" if test else "uv run --frozen " if found.kinds == ["Python (uv)"] else ""
-    proposal.fix += [command.replace(".venv/bin/", prefix) for command in found.fix]
+    # CI may install Python's tools anywhere, so only a gate shows how to start one.
+    proposal.fix += [] if language == "python" else found.fix
 
 
-def _screened(found: Proposal, scripts: Scripts) -> Proposal:
-    """Remove the commands that publish. Even a script called `build` or `test` may."""
+def _choose_fix(proposal: Proposal, scripts: Scripts) -> None:
+    """Keep a formatter only if a gate checks the format, which shows that it is installed and has been applied."""
+    gates = [gate for gate in proposal.gates.values() if gate.working_dir == "."]
+    if not any("format" in kinds_of(scripts.reach(gate.cmd).commands) for gate in gates):
+        proposal.fix = [command for command in proposal.fix if command.startswith("go ")]
+    checks = (gate.cmd for gate in gates if _PYTHON_FORMATTER.fullmatch(gate.cmd))
+    proposal.fix += [re.sub(r" --(?:check|diff)\b", "", command) for command in checks]
 
-    def is_safe(command: str) -> bool:
-        if publishing := find_publishing(scripts.reach(command, ".")):
-            found.left_out.append(LeftOut(_FROM_FILES, command, publishing.reason))
-        return not publishing
 
-    found.setup, found.fix = list(filter(is_safe, found.setup)), list(filter(is_safe, found.fix))
-    found.gates = {name: gate for name, gate in found.gates.items() if is_safe(gate.cmd)}
+def screened(found: Proposal, scripts: Scripts) -> Proposal:
+    """Remove the commands that publish or cannot run confined. A line of `setup` that needs the machine is a step."""
+    lines, found.setup = found.setup, []
+    for line in lines:
+        if re.search(r"playwright install\b.* --with-deps", line):
+            found.toolchain.append(run_step("npx --yes playwright install-deps"))
+            line = line.replace(" --with-deps", "")
+        if publishing := find_publishing(reach := scripts.reach(line)):
+            found.left_out.append(LeftOut(_FROM_FILES, line, publishing.reason))
+        elif needs_the_machine(reach):
+            found.toolchain.append(run_step(re.sub(r".*(?= playwright install-deps)", "npx --yes", line)))
+        else:
+            found.setup.append(line)
+    for name, gate in list(found.gates.items()):
+        if reason := why_no_gate(gate.cmd, scripts.reach(gate.cmd, gate.working_dir)):
+            found.left_out.append(LeftOut(_FROM_FILES, found.gates.pop(name).cmd, reason))
+    gates = {without_run(gate.cmd) for gate in found.gates.values()}
+    formatters = {line: scripts.reach(line) for line in found.fix if without_run(line) not in gates}
+    found.fix = [line for line, reach in formatters.items() if not (find_publishing(reach) or needs_the_machine(reach))]
     return found

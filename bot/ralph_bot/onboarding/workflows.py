@@ -31,6 +31,7 @@ class WorkflowSettings:
     env: Mapping[str, str] = field(default_factory=dict)
     # The write permissions of the work job. None of them can change the repository.
     work_writes: Sequence[str] = ()
+    submodules: bool = False
     single_quotes: bool = False
     is_private: bool = False
 

@@ -9,8 +9,10 @@ from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.job_plan import Check, JobPlan, JobPlanner
 from ralph_bot.onboarding.ci.jobs import Job, JobReader
 from ralph_bot.onboarding.ci.matrix import task_of, unusual_values
+from ralph_bot.onboarding.ci.script_text import without_run
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.ci.work_job import as_step, merged_setup, merged_tools
+from ralph_bot.onboarding.confinement import published_ports
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
 from ralph_bot.onboarding.workflow_file import FOLDER
 
@@ -21,6 +23,7 @@ _OTHER_VERSIONS = re.compile(
 _MAIN = re.compile(r"(?i)(?:ci|main|tests?|unit(?:.tests?)?|build|checks?)(?:\.ya?ml)?")
 _SERVICE = re.compile(r"^(?:PG|POSTGRES|MYSQL|MONGO|REDIS|DB_|DATABASE)|localhost|127\.0\.0\.1")
 _SCRIPT_NAME = re.compile(r"^(?:npm|pnpm|yarn|make|just)(?: run)? (\w[\w:-]*)$|/([\w-]+)\.(?:sh|py|[cm]?[jt]s)\b")
+_ONE_JOB = "One job's tests and build are enough for every attempt, and CI runs the others."
 _UNSTABLE = re.compile(r"nightly|beta|miri|graalvm|pypy")
 
 
@@ -28,8 +31,8 @@ _UNSTABLE = re.compile(r"nightly|beta|miri|graalvm|pypy")
 class Learned:
     proposal: Proposal
     has_tests: bool
-    # Which of `setup` and `test` need a secret in CI, so that no other command should be proposed for them.
-    need_secret: set[str]
+    # Which of `setup` and `test` need something that Ralph cannot give them, so that no other command would do either.
+    unavailable: set[str]
 
 
 def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
@@ -42,6 +45,7 @@ def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
     plans.sort(key=_priority)
     used = _choose_gates(plans, proposal)
     proposal.left_out += [*reader.left_out, *(item for plan in plans for item in plan.left_out)]
+    proposal.submodules = any(plan.submodules for plan in used)
     proposal.setup = merged_setup(install for plan in used for install in plan.installs)
     workflows = project.text(*{f"{FOLDER}/{plan.job.file}" for plan in used})
     restores = Restores(with_usable_caches(merged_tools(one for plan in used for one in plan.tools)))
@@ -55,7 +59,10 @@ def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
         for check in plan.checks if plan.job.services else ():
             proposal.env |= {name: value for name, value in check.env.items() if _SERVICE.search(f"{name}={value}")}
     has_tests = any(check.runs_tests for plan in used for check in plan.checks)
-    return Learned(proposal, has_tests, {what for plan in plans for what in plan.need_secret})
+    unavailable = {what for plan in plans for what in plan.unavailable}
+    if reader.has_services and not (has_tests or proposal.services):
+        unavailable.add("test")
+    return Learned(proposal, has_tests, unavailable)
 
 
 def _why_not(job: Job) -> str | None:
@@ -66,6 +73,8 @@ def _why_not(job: Job) -> str | None:
         return f"It tests other versions ({other[0]}), and the work job has one version of each tool."
     if _has_unknown(job.services):
         return "One of its services needs a secret, or a value that is known only during a CI run."
+    if any(port < 1024 for port in published_ports(job.services)):
+        return "One of its services has a port below 1024, which a confined command cannot reach."
     return None
 
 
@@ -91,6 +100,8 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
     seen: set[tuple[str, str]] = set()
     for plan in plans:
         new = {_identity(check): check for check in plan.checks if _identity(check) not in seen}
+        if used and (repeated := [key for key, check in new.items() if _repeats(check, plan, used)]):
+            proposal.left_out += [LeftOut(plan.job.origin, new.pop(key).script, _ONE_JOB) for key in repeated]
         unstable = _unstable_tools(plan)
         if new and used and unstable and unstable != _unstable_tools(used[0]):
             reason = f"It needs another toolchain ({', '.join(sorted(unstable))}) than the main tests."
@@ -111,8 +122,22 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
     return used
 
 
+def _repeats(check: Check, plan: JobPlan, used: list[JobPlan]) -> bool:
+    """Return whether it is another way to test or build code that an earlier job tests."""
+    if check.kinds == ["build"]:
+        is_needed = any(one.kinds != ["build"] and not _repeats(one, plan, used) for one in plan.checks)
+        return not (is_needed or re.fullmatch(r"(npm|pnpm|yarn|bun)( run)? build", check.script))
+    earlier = [one for other in used if other.job.name != plan.job.name for one in other.checks if one.runs_tests]
+    same_code = (one.folder == check.folder and not _are_apart(one.languages, check.languages) for one in earlier)
+    return check.runs_tests and any(same_code)
+
+
+def _are_apart(one: set[str], other: set[str]) -> bool:
+    return bool(one and other) and one.isdisjoint(other)
+
+
 def _identity(check: Check) -> tuple[str, str]:
-    return re.sub(r"\b(npm|pnpm|yarn) run ", r"\1 ", check.script), check.folder
+    return without_run(check.script), check.folder
 
 
 def _name(check: Check, job: Job, proposal: Proposal) -> str:

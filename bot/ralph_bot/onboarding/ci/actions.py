@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from ralph_bot.onboarding.ci.base_commit import BASE
 from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import Step
-from ralph_bot.onboarding.detection.proposal import Project
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"
 _INCIDENTAL = re.compile(
     r"upload-artifact|codecov|coveralls|harden-runner|alls-green|paths-filter|nx-set-shas|problem-matcher"
-    r"|wrapper-validation|gradle/actions/setup-gradle|free-disk|test-report|junit|test-results|upload-sarif"
+    r"|composer-install|wrapper-validation|gradle/actions/setup-gradle|free-disk|test-report|junit|test-results|upload-sarif"
 )
 _INSTALLS = re.compile(r"setup|install|toolchain|mise-action")
 # These keep their cache. Another action's last step might run a package manager in the tree that the agent has changed.
@@ -25,7 +24,6 @@ class Tool:
     uses: str = ""
     inputs: tuple[tuple[str, str], ...] = ()
     run: str = ""
-    id: str = ""
     env: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -76,26 +74,16 @@ def _cache_inputs(step: Step) -> dict[str, str]:
     return inputs | ({"save-cache": "false"} if is_uv else {})
 
 
-def installs_of(step: Step) -> list[str]:
-    """Return the commands for what an action installs in CI, and does not in the work job."""
-    submodules = str(step.inputs.get("submodules")).lower()
-    if step.action == "actions/checkout" and submodules in ("true", "recursive"):
-        return ["git submodule update --init" + (" --recursive" if submodules == "recursive" else "")]
-    return ["bundle install"] if str(step.inputs.get("bundler-cache")).lower() == "true" else []
-
-
-def as_command(step: Step, project: Project) -> tuple[str, Tool | None] | None:
-    """Return the command that a well-known action runs, and the step that installs its program."""
+def as_command(step: Step, lock: str) -> tuple[str, Tool | None] | None:
+    """Return the command that a well-known action runs, and the step that installs its program. `lock` is uv's."""
     given = {
         name: _lower_boolean(" ".join(value.split())) for name, value in step.inputs.items() if isinstance(value, str)
     }
     version, source = given.get("version", ""), given.get("src", "")
 
     def python_tool(name: str) -> str:
-        is_exact = re.fullmatch(r"v?\d[\d.]*", version)
-        if not is_exact and f'name = "{name}"' in project.text("uv.lock"):
-            return f"uv run --frozen {name}"
-        return f"pipx run {name}=={version.lstrip('v')}" if is_exact else f"pipx run {name}"
+        pin = f"=={version.lstrip('v')}" if re.fullmatch(r"v?\d[\d.]*", version) else ""
+        return f"uv run --frozen {name}" if not pin and f'name = "{name}"' in lock else f"pipx run {name}{pin}"
 
     match step.action:
         case "golangci/golangci-lint-action":

@@ -9,10 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ralph_bot.onboarding.ci.actions import Tool, as_tool
+from ralph_bot.onboarding.ci.actions import Tool
 from ralph_bot.onboarding.ci.expressions import references_in
 from ralph_bot.onboarding.ci.jobs import Job, Step
-from ralph_bot.onboarding.ci.shell import commands_in
 from ralph_bot.onboarding.detection.proposal import LeftOut
 from ralph_bot.onboarding.workflow_file import as_table
 
@@ -21,16 +20,11 @@ _CACHE = re.compile(r"(?i)actions/cache(?:/restore)?@(?!v[12]\b)(.+)")
 _RUST_CACHE = re.compile(r"(?i)swatinem/rust-cache@(?!v1\b)")
 # The variables that rust-cache hashes into its key.
 _RUST_VARIABLES = ("CARGO", "CC", "CFLAGS", "CXX", "CMAKE", "RUST")
-_OUTSIDE = re.compile(r"~|/|\$\{\{ (?:steps|env|runner)\.")
+_OUTSIDE = re.compile(r"~|/|\$\{\{ runner\.")
 _DEPENDENCIES = re.compile(r"(?i)node_modules|venv|vendor|deps|target|cache|store|\.(?:[tn]ox|gradle|m2|yarn|npm|pnp)")
 _NOT_FOR_GATES = re.compile(r"(?i)buildx|docker|sonar")
 _SAME_IN_WORK_JOB = re.compile(r"runner\.|vars\.|github\.(?:workspace|ref|ref_name|repository\w*|sha|run_\w+)$")
 _ONE_RUN = re.compile(r"github\.(?:sha|run_\w+)")
-# Commands that only print a folder, a version or the date.
-_ASKS = re.compile(
-    r"echo\b|(?:/bin/)?date\b|(?:npm|pnpm|yarn|composer|poetry) config (?:get \S+|cache\S+)$|pnpm store path|go env \w+"
-    r"|(?:yarn|uv|(?:python3? -m )?pip3?) cache dir|bun pm cache$|\w+ (?:--version|-[vV]+)$"
-)
 
 
 class _NotRestorable(Exception):
@@ -49,7 +43,7 @@ class Restores:
         for step in steps:
             try:
                 if version := _CACHE.fullmatch(step.uses):
-                    self._add_cache(job, step, version[1])
+                    self._add_cache(step, version[1])
                 elif _RUST_CACHE.match(step.uses):
                     self._add_rust_cache(job, step)
                 elif not step.action.endswith("/save"):
@@ -58,7 +52,7 @@ class Restores:
                 what = f"{step.label} {' '.join(step.deferred.get('path', '').split())}".strip()
                 self.left_out.append(LeftOut(job.origin, what, str(refusal)))
 
-    def _add_cache(self, job: Job, step: Step, version: str) -> None:
+    def _add_cache(self, step: Step, version: str) -> None:
         # The path is part of an entry's identity, so it must stay as CI has it.
         inputs = {name: value for name in ("path", "key", "restore-keys") if (value := step.deferred.get(name))}
         if not {"path", "key"} <= inputs.keys() or inputs["path"] in self._paths:
@@ -67,7 +61,7 @@ class Restores:
             raise _NotRestorable("It does not look like a cache of dependencies. An old build could mislead a gate.")
         if _ONE_RUN.search(inputs["key"]) and "restore-keys" not in inputs:
             raise _NotRestorable("Its key belongs to one commit or run.")
-        self._append(job, step, Tool(f"actions/cache/restore@{version}", tuple(inputs.items())))
+        self._append(Tool(f"actions/cache/restore@{version}", tuple(inputs.items())))
         self._paths.add(inputs["path"])
 
     def _add_rust_cache(self, job: Job, step: Step) -> None:
@@ -80,19 +74,13 @@ class Restores:
         hashed = (*_RUST_VARIABLES, *inputs.get("env-vars", "").split())
         given = (job.env | step.env).items()
         env = tuple((name, value) for name, value in given if name.startswith(hashed) and isinstance(value, str))
-        self._append(job, step, Tool(step.uses, tuple((inputs | {"save-if": "false"}).items()), env=env))
+        self._append(Tool(step.uses, tuple((inputs | {"save-if": "false"}).items()), env=env))
 
-    def _append(self, job: Job, step: Step, restore: Tool) -> None:
-        """Add the step, after those that supply the values in its inputs. If one is missing, add nothing."""
-        tools, earlier = self.tools, job.steps[: job.steps.index(step)]
-        for name in dict.fromkeys(name for _, value in restore.inputs for name in references_in(value)):
-            if _SAME_IN_WORK_JOB.match(name):
-                continue
-            source = _source_of(name, earlier)
-            if not (source and (extended := _with_source(tools, source))):
+    def _append(self, restore: Tool) -> None:
+        for name in (name for _, value in restore.inputs for name in references_in(value)):
+            if not _SAME_IN_WORK_JOB.match(name):
                 raise _NotRestorable(f"It needs `{name}`, which the work job does not have.")
-            tools = extended
-        self.tools = [*tools, restore]
+        self.tools.append(restore)
 
 
 def _holds_dependencies(path: str) -> bool:
@@ -100,33 +88,6 @@ def _holds_dependencies(path: str) -> bool:
     if path[:1] in ("", "!", "#"):
         return True
     return not _NOT_FOR_GATES.search(path) and bool(_OUTSIDE.match(path) or _DEPENDENCIES.search(path))
-
-
-def _source_of(reference: str, earlier: list[Step]) -> Tool | None:
-    """Return the step that sets an output or a variable, if the work job can repeat it."""
-    kind, name, *_ = (*reference.split("."), "")
-    for step in reversed(earlier):
-        sets_variable = kind == "env" and re.search(rf"\b{name}=.*GITHUB_ENV", step.written)
-        if not (sets_variable or (kind == "steps" and step.id == name)):
-            continue
-        if step.uses:
-            return replace(tool, id=step.id) if isinstance(tool := as_tool(step), Tool) else None
-        if not isinstance(step.run, str) or step.folder != ".":
-            return None
-        only_asks = all(_ASKS.match(command.text) for command in commands_in(step.run))
-        return Tool(run=step.run.strip(), id=step.id) if only_asks else None
-    return None
-
-
-def _with_source(tools: list[Tool], source: Tool) -> list[Tool] | None:
-    """Add the step, or give its id to the one that does the same. Two CI jobs may disagree about an id."""
-    same = next((tool for tool in tools if tool.key == source.key), None)
-    if source.id and any(tool.id == source.id and tool is not same for tool in tools):
-        return None
-    if same is None:
-        return [*tools, source]
-    named = replace(same, id=source.id)
-    return [named if tool is same else tool for tool in tools] if same.id in ("", source.id) else None
 
 
 def restores_cache(step: Mapping[str, Any]) -> bool:

@@ -25,7 +25,7 @@ _NODE = r"(?:npm|pnpm|yarn|bun)(?: -\S+(?: (?!install|i\b|ci\b|run)[^-\s]\S*)?)*
 _ROLES = {
     Role.INCIDENTAL: (
         r"(?:echo|printf|cat|ls|pwd|which|env|printenv|tree|df|du|free|nproc|uname|date|true|:|tee|head|tail)\b"
-        r"|\S+ (?:--version|-V|version)$|(?:node|npm|pnpm|yarn|mvnw?|gradlew?) -v$|java -version|rustc -[vV]|go env"
+        r"|.* (?:--version|--exit-zero)\b(?![ =]\d)|\S+ (?:-[vV]+|-?version)$(?<!test -v)|go env"
         r"|git (?:config|fetch|log|show|branch|rev-parse|remote)"
         r"|(?:npm|pnpm|yarn|poetry) (?:config|ls|list|cache|store)"
         r"|(?:uv )?pip3? (?:list|freeze|show|cache)|uv (?:cache|tree)|rustup (?:show|toolchain list)|sccache"
@@ -35,33 +35,47 @@ _ROLES = {
     Role.VARIANT: (
         rf"sed (?:.* )?-i|patch |git (?:apply|checkout|switch|merge|reset|clone|stash)|go (?:get -u|mod edit)"
         rf"|{_NODE} (?:add|remove|update|upgrade|up|pkg set)\b(?!.* (?:-g|--global))"
-        r"|(?:uv|poetry) (?:add|remove|update)"
+        r"|(?:uv|poetry) (?:add|remove|update)|composer (?:require|remove|.*--prefer-lowest)"
         r"|cargo (?:\+\S+ )?(?:update|generate-lockfile|add|remove)|uv (?:sync|lock|pip) .*(?:lowest|--upgrade$)"
         r"|(?:uv )?pip3? (?:uninstall|install .*(?:dist/|\.whl|\.tar\.gz))"
     ),
     Role.TOOL: (
-        r"(?:apt|apt-get|brew|snap|rustup|corepack) |(?:pipx|uv tool|uv python|cargo|gem) b?install(?! --path)"
+        r"(?:apt|apt-get|brew|snap|rustup|corepack) |(?:pipx|uv tool|cargo|gem) b?install(?! --path)"
         rf"|go install \S+@|{_NODE} (?:.* )?(?:-g|--global|global)(?: |$)|docker[ -]compose (?:.* )?up|docker run .*-d "
         r"|(?:curl|wget) (?!.*(?:localhost|127\.0\.0\.1))"
     ),
     Role.SETUP: (
         rf"{_NODE} (?:install|i|ci|clean-install)(?: |$)|yarn(?: --(?!cwd)\S+)*$|(?:uv )?pip3? (?:install|sync)"
-        r"|uv (?:sync|venv)|(?:poetry|pipenv|pdm|bundle|composer|deno) (?:install|sync)|venv |virtualenv |hatch env"
-        r"|go (?:mod download|get)\b|cargo fetch|mvnw? .*dependency:(?:go-offline|resolve)|git submodule|tox .*--notest"
+        r"|uv (?:sync|venv|python install)|(?:poetry|pipenv|pdm|bundle|composer|deno) (?:install|sync|update)"
+        r"|venv |virtualenv |hatch env|dotnet (?:tool )?restore|mix (?:deps\.get|local\.)|(?:dart|flutter) pub get"
+        r"|go (?:mod download|get)\b|cargo fetch|mvnw? .*dependency:(?:go-offline|resolve)|tox .*--notest"
         r"|.*\b(?:playwright|cypress) install|.*\bprisma generate"
         rf"|(?:(?:make|just|task|{_NODE}(?: run)?|bash|sh) (?:\S*/)?)?(?:install|setup|bootstrap|deps)(?:[-_:.]\S+)?$"
     ),
 }
+# Only a command that matches one of these can become a gate.
 _KINDS = {
-    "test": r"(?<![\w.])(?:jest|mocha|ava|gotestsum|rspec|phpunit|(?!latest)[a-z]*tests?)\b(?![/.])|^node --test"
-    r"|^(?:tox|nox)(?: run)?(?: -[^es]\S*)*$|^tox .*-e ?py"
+    "test": r"(?<![\w./])(?:jest|mocha|ava|tap|gotestsum|rspec|phpunit|pest|(?!latest)[a-z]*tests?)\b(?![/.])"
+    r"|^node .*--test|^(?:run.?)?tests?\.\w+|^(?:bash|sh|python3?) \S*\b(?:run.?)?tests?\.\w+|^rake(?: spec)?$"
+    r"|^(?:tox|nox)(?: run)?(?: -[^es]\S*)*$|^tox .*-[ef] ?(?:py|3)"
     r"|^mvnw? (?!.*(?:skipTests|test\.skip)).*\b(?:verify|package|install)\b"
-    r"|^gradlew? (?!.*-x test).*\b(?:check|build)\b|^cargo (?:llvm-cov|tarpaulin)",
-    "types": r"\b(?:mypy|pyright|basedpyright|tsc|vue-tsc|ty check|pyrefly|type-?check|check-types|typing|types)\b",
-    "format": r"\b(?:prettier|black|isort|gofmt|gofumpt|rustfmt|fmt|format|spotless\w*|dprint)\b",
-    "lint": r"lint|\b(?:ruff|flake8|clippy|vet|staticcheck|pre-commit|prek|biome|checkstyle|codespell|typos|knip)\b",
-    "docs": r"\b(?:docs?|mkdocs|sphinx-build|javadoc|typedoc)\b",
-    "build": r"\b(?:build|compile|compileall|assemble)\b|^cargo check",
+    r"|^gradlew? (?!.*-x test).*(?:\b(?:check|build)|Test)\b|^cargo (?:llvm-cov|tarpaulin)",
+    "types": r"\b(?:mypy|(?:based)?pyright|tsc|tsd|ty check|pyrefly|phpstan|psalm|type-?check|typing|types)\b",
+    "format": r"\b(?:prettier|black|isort|gofmt|gofumpt|rustfmt|fmt|format|spotless\w*|dprint|php-cs-fixer|pint)\b",
+    "lint": r"lint|\b(?:ruff(?! format)|flake8|clippy|vet|staticcheck|pre-commit|prek|biome|checkstyle|codespell|typos"
+    r"|knip|xo|rubocop|standardrb|phpcs|credo|shellcheck)\b",
+    "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble|cmake|configure|codegen|migrate)\b|^cargo check",
+}
+# The arguments of these name files, as in `ruff check src tests`.
+_TAKES_FILES = re.compile(r"(?:ruff \w+|\S*lint|mypy|pyright|flake8|black|isort|prettier|codespell|phpcs|tsc|ty \w+)\b")
+# The programs that show that a command belongs to a language.
+LANGUAGES = {
+    "python": r"\b(?:python3?|pip3?|uv|poetry|pytest|[tn]ox|ruff)\b",
+    "node": r"\b(?:npm|npx|pnpm|yarn|bun)\b",
+    "go": r"\bgo\b",
+    "rust": r"\bcargo\b",
+    "java": r"\b(?:mvnw?|gradlew?)\b",
+    "php": r"\b(?:php\w*|composer)\b",
 }
 
 
@@ -69,8 +83,8 @@ def role_of(statement: Statement) -> Role:
     if statement.sets_variables:
         return Role.CONTEXT
     role = max(map(_role, statement.commands), key=lambda role: role.value, default=Role.INCIDENTAL)
-    if role is Role.INCIDENTAL and statement.text.startswith(("[", "!")) and statement.is_simple:
-        return Role.CHECK
+    if role is Role.CHECK and re.search(r"\|\| *(?:true|:|exit 0)$", statement.text):
+        return Role.INCIDENTAL
     return Role.CONTEXT if role is Role.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else role
 
 
@@ -99,4 +113,5 @@ def kinds_of(commands: list[Command]) -> list[str]:
         re.sub(r" --(?:(?:filter|features|projects|group)[= ]\S+|(?!targets?\b|test$|test )\S+)", "", one.text)
         for one in checks
     ]
+    texts = [found[0] if (found := _TAKES_FILES.match(text)) else text for text in texts]
     return [kind for kind, pattern in _KINDS.items() if any(re.search(pattern, text) for text in texts)]

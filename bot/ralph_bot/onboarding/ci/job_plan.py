@@ -7,30 +7,30 @@ from dataclasses import dataclass, field, replace
 from ralph_bot.onboarding.ci import actions
 from ralph_bot.onboarding.ci.actions import Tool
 from ralph_bot.onboarding.ci.base_commit import BASE, HEAD, base_variables, remote_branch, with_base_commit
-from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_behind, role_of
+from ralph_bot.onboarding.ci.commands import LANGUAGES, Role, kinds_of, role_behind, role_of
 from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
-from ralph_bot.onboarding.ci.publishing import find_publishing, is_publishing_action
+from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
 from ralph_bot.onboarding.ci.scripts import Reach, Scripts
 from ralph_bot.onboarding.ci.shell import Statement, commands_in, statements_in
+from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project
 
 # A command works without these: they are for remote caches, reports and rate limits.
 _OPTIONAL_SECRETS = re.compile(r"NX_|TURBO_|CODECOV|COVERALLS|DEVELOCITY|GRADLE_|SONAR|(?:GITHUB|GH)_TOKEN$")
 # These only change how a log looks, or describe a run on GitHub.
-_UNWANTED_VARIABLES = re.compile(r"(?:\w*COLORS?|CI|NX_HEAD|TURBO_SCM_HEAD|TURBO_TEAM)$")
+_UNWANTED_VARIABLES = re.compile(r"(?:\w*COLORS?|CI|NX_HEAD|TURBO_SCM_HEAD|TURBO_TEAM|UV_SYSTEM_PYTHON)$")
 _INSTALLER_VARIABLES = re.compile(r"(?i)UV_|PIP_|POETRY_|NPM_|YARN_|GO|HUSKY|\w*SKIP")
 _RUNNER_VARIABLE = re.compile(r"\$\{?((?:GITHUB|RUNNER)_(?!WORKSPACE|ACTIONS)\w+)")
+_VARIABLE = re.compile(r"\$\{?(?!(?:HOME|PATH|PWD|CI|GITHUB_WORKSPACE|RALPH_BASE_SHA)\b)([A-Z][A-Z_\d]+)\b(?!:?[-+=])")
 _SLOW = re.compile(
     r"(?i)(?<![a-z!])(?:e2e|end-to-end|conformance|bench(?:marks?)?|fuzz(?:ing|ers)?|codspeed|miri|cypress"
-    r"|playwright test|docker (?:buildx )?build)(?![a-z])"
+    r"|playwright test)(?![a-z])"
 )
-_AUDIT = re.compile(r"\b(?:audit|outdated|govulncheck|cargo deny|safety|snyk|trivy|lychee|linkcheck)\b")
 _FETCHES_SECRETS = re.compile(r"ssh-agent|ssh-key|vault-action|(?:load|get|fetch)-secrets|secrets-(?:fetch|action)")
 # A command that leaves a value where later steps find it.
 _STORES = re.compile(r"(?<![2&])>(?!&| */dev/null)|\btee |\b(?:git|npm|pnpm|yarn|poetry|pip3?|composer) config ")
-_REWRITES = re.compile(r" --(?:write|fix)\b|^(?:gofmt|prettier) .*-w\b|^go (?:mod tidy$|generate|fmt)")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Check:
     kinds: list[str]
     runs_tests: bool
     may_fail: bool
+    languages: set[str]
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ class JobPlan:
     installs: list[Install] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
-    # Which of `setup` and `test` were left out because they need a secret.
-    need_secret: set[str] = field(default_factory=set)
+    # Which of `setup` and `test` were left out because they need a secret or Docker.
+    unavailable: set[str] = field(default_factory=set)
+    submodules: bool = False
 
 
 class _Unusable(Exception):
@@ -75,9 +77,8 @@ class JobPlanner:
     def __init__(self, job: Job, project: Project, scripts: Scripts, branches: list[str]) -> None:
         self._project, self._scripts, self._branches = project, scripts, branches
         self._plan, self._env = JobPlan(job), dict(job.env)
-        self._publishes = False
-        # A command that rewrites files is a check only together with a `git diff` after it.
-        self._rewriting: list[Check] = []
+        # What each later command starts with, once the job's packages are in a virtual environment.
+        self._activate: list[str] = []
 
     def plan(self) -> JobPlan:
         plan, steps = self._plan, self._plan.job.steps
@@ -92,31 +93,24 @@ class JobPlanner:
                 self._leave_out(step.label, unusable.reason + rest)
                 if unusable.ends_job:
                     break
-        for check in list(plan.checks):
-            if check in self._rewriting:
-                self._drop(check, "It rewrites files. A formatter belongs in `fix`.")
-            elif self._publishes and not {"test", "lint", "types", "format"}.intersection(check.kinds):
-                self._drop(check, "It prepares what the job publishes.")
         return plan
 
     def _leave_out(self, what: str, reason: str) -> None:
         self._plan.left_out.append(LeftOut(self._plan.job.origin, what, reason))
 
-    def _drop(self, check: Check, reason: str) -> None:
-        self._plan.checks.remove(check)
-        self._leave_out(check.script.removeprefix("set -e\n").partition("\n")[0], reason)
-
     def _action(self, step: Step) -> None:
-        self._plan.installs += [Install(command, ".", {}) for command in actions.installs_of(step)]
+        if str(step.inputs.get("bundler-cache")).lower() == "true":
+            self._plan.installs.append(Install("bundle install", ".", {}))
         if _FETCHES_SECRETS.search(step.action):
             self._refuse_the_rest("It gives secrets to the steps after it. See `gate_secrets`.")
         elif step.action == "actions/checkout":
             if step.inputs.keys() & {"repository", "path"}:
                 raise _Unusable("It checks out another repository, or into another folder.", ends_job=True)
+            self._plan.submodules = str(step.inputs.get("submodules")).lower() in ("true", "recursive")
         elif "download-artifact" in step.action:
             raise _Unusable("It needs files from another job.", ends_job=True)
-        elif step.action.startswith("github/codeql-action/init"):
-            raise _Unusable("CodeQL runs only in its own job.", ends_job=True)
+        elif re.search(r"codeql-action/init|publish|deploy|release|gh-pages|login|credentials", step.action):
+            raise _Unusable("It publishes, deploys, signs in or starts an analysis.", ends_job=True)
         elif actions.is_cache(step):
             self._plan.caches.append(step)
         elif actions.is_incidental(step):
@@ -125,16 +119,13 @@ class JobPlanner:
             raise _Unusable(_needs(tool), ends_job=True)
         elif tool:
             self._plan.tools.append(tool)
-        elif known := actions.as_command(step, self._project):
+        elif known := actions.as_command(step, self._project.text("uv.lock")):
             given = (value for name, value in step.inputs.items() if not name.endswith("token"))
             if unknown := next((value for value in given if isinstance(value, Unknown)), None):
                 raise _Unusable(_needs(unknown))
             folder = step.inputs.get("working-directory") or "."
             self._script(replace(step, run=" ".join(known[0].split()), folder=folder, env={}))
             self._plan.tools += [known[1]] if known[1] else []
-        elif is_publishing_action(step.action):
-            self._publishes = True
-            raise _Unusable("It publishes, deploys or signs in.", ends_job=True)
         else:
             raise _Unusable("It is an action, and Ralph knows no command that does the same.")
 
@@ -144,7 +135,6 @@ class JobPlanner:
         folder = _inside(".", step.folder)
         reach = self._scripts.reach(step.run if isinstance(step.run, str) else step.written, folder)
         if (publishing := find_publishing(reach)) and not publishing.is_report:
-            self._publishes = True
             raise _Unusable(publishing.reason, ends_job=True)
         if secret := self._stored_secret(step):
             self._refuse_the_rest(_needs(secret))
@@ -170,13 +160,13 @@ class JobPlanner:
     def _refuse_the_rest(self, reason: str) -> None:
         """Leave out the steps that may use a secret, and keep the project's files from replacing them."""
         if not any(check.runs_tests for check in self._plan.checks):
-            self._plan.need_secret.add("test" if self._plan.installs else "setup")
+            self._plan.unavailable.add("test" if self._plan.installs else "setup")
         raise _Unusable(reason, ends_job=True)
 
     def _refuse(self, script: str, reach: Reach, unknown: Unknown) -> None:
         installs = any(role_of(statement) is Role.SETUP for statement in statements_in(script))
         if unknown.is_secret:
-            self._plan.need_secret |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
+            self._plan.unavailable |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
         raise _Unusable(_needs(unknown), ends_job=installs and unknown.is_secret)
 
     def _statements(self, step: Step, script: str, folder: str) -> None:
@@ -191,6 +181,8 @@ class JobPlanner:
                 self._leave_out(statement.text.partition("\n")[0], publishing.reason)
             elif re.search(r"\$\{?GITHUB_(ENV|PATH|OUTPUT|STEP_SUMMARY)", statement.text):
                 self._runner_file(statement)
+            elif words[:2] == ("git", "submodule"):
+                self._plan.submodules = True
             elif role is Role.VARIANT:
                 raise _Unusable("It changes the code or its dependencies before testing them.", ends_job=True)
             elif re.fullmatch(r"cd [\w./-]+", statement.text):
@@ -217,18 +209,19 @@ class JobPlanner:
             for name, value in re.findall(r"(?m)^(\w+)=(.*)", "\n".join(words[1:])):
                 is_plain = statement.is_simple and not re.search(r"[$`\\]", value)
                 self._env[name] = value if is_plain else Unknown(f"env.{name}")
-        elif kinds_of(statement.commands):
-            self._leave_out(statement.text.partition("\n")[0], "It writes to a file that only the runner has.")
 
     def _add(self, step: Step, role: Role, folder: str, statements: list[Statement]) -> None:
-        script = as_one_script([one.text for one in statements], all(one.is_simple for one in statements))
+        texts, are_simple = [one.text for one in statements], all(one.is_simple for one in statements)
+        if role is Role.SETUP and re.search(r"uv pip .*(--system|UV_SYSTEM_PYTHON)", f"{texts} {self._env | step.env}"):
+            # The runner's own Python is read-only.
+            texts = ["uv venv --seed", *(text.replace(" --system", "") for text in texts)]
+            self._activate = ["source .venv/bin/activate"]
+        script = as_one_script([*self._activate, *texts] if role is Role.CHECK else texts, are_simple)
         if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
             script = f"set -o pipefail; {script}"
         if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
             raise _Unusable("It works on a built package, and not on the checkout.", ends_job=True)
         reach = self._scripts.reach(script, folder)
-        if publishing := find_publishing(reach):
-            raise _Unusable(publishing.reason)
         env = self._variables(step, role, script, reach)
         if role is Role.TOOL:
             own = {name: value for name, value in env.items() if name in script or name in step.env}
@@ -237,10 +230,10 @@ class JobPlanner:
         if runner := _RUNNER_VARIABLE.search(script):
             raise _Unusable(f"It uses ${runner[1]}, which describes a CI run.")
         if role is Role.SETUP:
-            for text in [one.text for one in statements] if all(map(_is_install, statements)) else [script]:
+            for text in texts if all(map(_is_install, statements)) else [script]:
                 self._plan.installs.append(Install(repeatable(text), folder, env))
             return
-        self._check_is_suitable(script, reach)
+        self._check_is_suitable(script, reach, env)
         env |= base_variables(reach.commands)
         # The configuration's `env` is taken literally, so the shell has to set a value that holds a variable.
         computed = {name: value for name, value in env.items() if BASE in value or WORKSPACE in value}
@@ -249,37 +242,23 @@ class JobPlanner:
         stated, behind = kinds_of(commands), kinds_of(reach.commands[len(commands) :])
         # `test:lint` names two kinds, and the linter behind it says which is meant.
         kinds = [kind for kind in behind if kind in stated] or stated or behind
-        check = Check(
-            step.name, exporting(computed, script), folder, literal, kinds, "test" in (kinds + behind), step.may_fail
-        )
-        self._add_check(check, reach)
+        languages = {name for name, programs in LANGUAGES.items() if re.search(programs, f"{script} {reach.text}")}
+        script, runs_tests = exporting(computed, script), "test" in kinds + behind
+        self._plan.checks.append(Check(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
 
-    def _add_check(self, check: Check, reach: Reach) -> None:
-        checks = self._plan.checks
-        # Ralph restores the files after each gate, so a comparison has to be in the gate that changes them.
-        if re.match(r"(set -e\n)?(if ! )?git (--no-pager )?diff (?!.*RALPH_BASE)", check.script) and checks:
-            before = checks.pop()
-            is_simple = "\n" not in before.script + check.script
-            checks.append(replace(before, script=as_one_script([before.script, check.script], is_simple)))
-            return
-        checks.append(check)
-        texts = [command.text for command in reach.commands]
-        if any(map(_REWRITES.search, texts)) and not (check.runs_tests or re.search(r"git diff", " ".join(texts))):
-            self._rewriting += [] if {"lint", "build", "types"}.intersection(kinds_of(reach.commands)) else [check]
-
-    def _check_is_suitable(self, script: str, reach: Reach) -> None:
-        texts = "\n".join(command.text for command in reach.commands)
+    def _check_is_suitable(self, script: str, reach: Reach, env: dict[str, str]) -> None:
+        if needs_the_machine(reach):
+            self._plan.unavailable |= {"test"}.intersection(kinds_of(reach.commands))
+        if reason := why_no_gate(script, reach):
+            raise _Unusable(reason)
         own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+| -bench\S*""", "", script)
         if slow := _SLOW.search(own):
             raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
-        if re.search(r"(?m)[^&]&$", script) and "test" not in kinds_of(reach.commands):
-            raise _Unusable("It starts a program in the background. Start that in each gate that needs it.")
-        if _AUDIT.search(script) or "api.github.com" in texts:
-            raise _Unusable("Its result depends on data outside the repository, such as advisories.")
-        if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", texts):
-            raise _Unusable("It reads commits or `git status`, and gates run before Ralph commits.")
-        if branch := remote_branch(self._branches).search(texts):
+        if branch := remote_branch(self._branches).search(reach.text):
             raise _Unusable(f"Its script names {branch[0]}. Make it use $RALPH_BASE_SHA if that is set.")
+        for name in _VARIABLE.findall(script):
+            if name not in env and not re.search(rf"\b{name}(=| in )", script):
+                raise _Unusable(_needs(Unknown(f"${name}")))
 
     def _variables(self, step: Step, role: Role, script: str, reach: Reach) -> dict[str, str]:
         """Return the variables that a command needs, and refuse it if one is a secret or is unknown."""

@@ -42,7 +42,6 @@ class Step:
     folder: str | Unknown = "."
     shell: str = ""
     may_fail: bool = False
-    id: str = ""
     # The inputs as the default branch's CI has them. What only a run can supply is still an expression.
     deferred: dict[str, str] = field(default_factory=dict)
 
@@ -81,6 +80,12 @@ class JobReader:
         # The names that the default branch may have.
         self.branches = [*known, "main", "master", "develop", "trunk"]
         self._workflows = {workflow.file: workflow for workflow in own_workflows(project.root)[0]}
+
+    @property
+    def has_services(self) -> bool:
+        """Return whether any job that may check a pull request has one, even a job that is left out."""
+        used = (one for one in self._workflows.values() if one.is_ci or "workflow_call" in one.triggers)
+        return any(workflow.job(name).get("services") for workflow in used for name in workflow.jobs)
 
     def read(self) -> Iterator[Job]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):
@@ -201,7 +206,6 @@ class JobReader:
                 "." if uses else folder or ".",
                 shell,
                 str(may_fail).lower() == "true",
-                str(written.get("id", "")),
                 _deferred(step.get("with"), inner),
             )
 

@@ -1,10 +1,9 @@
 """Recognises commands and actions that publish, deploy or push. In doubt, a command counts as one."""
 
-import posixpath
 import re
 from dataclasses import dataclass
 
-from ralph_bot.onboarding.ci.scripts import INTERPRETERS, Reach
+from ralph_bot.onboarding.ci.scripts import Reach
 from ralph_bot.onboarding.ci.shell import Command
 
 _VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
@@ -38,14 +37,8 @@ _HARMLESS = re.compile(
     r"(?:echo|printf|grep|cat|test|mkdir|rm|cp|mv|ls|cd|sed|awk|find|jq|chmod|pytest|cargo test|go test"
     r"|(?!make |just |task |mvn|gradle|rake )\S+ (?:\S+ )?install(?!.* deploy)|pre-commit)(?: |$)"
 )
+_RUNS_A_FILE = {"", "sh", "bash", "python", "python3", "node", "tsx"}
 _TAKES_A_NAME = {"--profile", "--config", "--configuration", "-c", "--hook-stage", "--group", "--extra", "--features"}
-_IN_A_PROGRAM = re.compile(
-    r"\b(?:(?:npm|pnpm|yarn|cargo|poetry|uv|changeset)\W{1,6}publish|(?:git|docker)\W{1,6}push|twine\W{1,6}upload)\b"
-)
-_ACTIONS = re.compile(
-    r"publish|deploy|release|gh-pages|push|auto-commit|add-and-commit|autofix|create-pull-request|changesets/|login"
-    r"|credentials|/auth$|wrangler|vercel|netlify|chromatic"
-)
 
 
 @dataclass(frozen=True)
@@ -66,12 +59,7 @@ class Publishing:
 def find_publishing(reach: Reach) -> Publishing | None:
     """Return a command that publishes, of those that a script runs."""
     commands = [command.text for command in reach.commands if _publishes(command)]
-    commands += [hit[0] for text in reach.programs if (hit := _IN_A_PROGRAM.search(text))]
     return min(map(Publishing, commands), key=lambda found: found.is_report, default=None)
-
-
-def is_publishing_action(action: str) -> bool:
-    return bool(_ACTIONS.search(action))
 
 
 def _publishes(command: Command) -> bool:
@@ -81,14 +69,12 @@ def _publishes(command: Command) -> bool:
     if _HARMLESS.match(text):
         return False
     words = text.split()
-    # A path counts only if it is the program that is run, and not if it is a file to check.
-    runs_a_file = re.match(r"(?:go|deno|bun) run |(?:bun|ruby) (?!test )", text)
-    program = next((word for word in words[1:] if word != "run" and word[0] != "-"), "") if runs_a_file else ""
-    names = [posixpath.basename(path) for path in (*words[:1], program)] + [
-        posixpath.basename(word)
+    # The program and its targets count, and the files that it is given do not.
+    names = [
+        word
         for before, word in zip(["", *words], words, strict=False)
         if not word.startswith("-") or re.match(r"--targets?=", word)
-        if before not in _TAKES_A_NAME and (before in INTERPRETERS or not re.search(r"/|\.(?:js|ts|py|md)\w*$", word))
+        if before not in _TAKES_A_NAME and (before in _RUNS_A_FILE or not re.search(r"/|\.(?:js|ts|py|md)\w*$", word))
     ]
     for name in names:
         parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]

@@ -36,3 +36,8 @@ def repeatable(script: str) -> str:
     """CI starts with an empty checkout, and `setup` may run twice in one."""
     script = re.sub(r"\bmkdir (?!-)", "mkdir -p ", script)
     return re.sub(r"\buv venv\b(?!.*--(?:clear|allow-existing))", "uv venv --allow-existing", script)
+
+
+def without_run(script: str) -> str:
+    """Give `npm run test` and `npm test` one spelling."""
+    return re.sub(r"\b(npm|pnpm|yarn) run ", r"\1 ", script)

@@ -1,4 +1,4 @@
-"""Finds what a command runs in turn: package scripts, make targets, tasks and the repository's own scripts."""
+"""Finds what a command runs in turn: package scripts, make targets, tox environments and shell scripts."""
 
 import configparser
 import posixpath
@@ -10,19 +10,15 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise
 
-import yaml
-
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.ci.shell import Command, commands_in
 from ralph_bot.onboarding.detection.proposal import Project
-from ralph_bot.onboarding.workflow_file import as_table
 
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _MONOREPO_TOOLS = ("turbo", "nx", "lerna")
 _SCRIPT_RUNNERS = (*_MANAGERS, *_MONOREPO_TOOLS, "run-s", "run-p", "npm-run-all", "concurrently", "nr")
 _OTHER_PACKAGES = re.compile(r" (?:-r|-F|-w|-ws|-C|--(?:recursive|filter|workspaces?|prefix|dir|cwd)|workspaces?)\b")
 _SHELLS = ("sh", "bash", "zsh", "source", ".")
-INTERPRETERS = (*_SHELLS, "python", "python3", "node", "tsx", "ts-node", "zx")
 _RULE = re.compile(r"(?m)^@?([^\s:=#][^:=#\n]*)::?(?!=)(.*)((?:\n(?:[ \t].*|#.*|(?:if|else|endif).*|$))*)")
 _ASSIGNMENT = re.compile(r"(?m)^(?:export )?(\w+) *[:?+]*= *(.*)")
 
@@ -32,16 +28,20 @@ class Reach:
     """Everything that a script runs."""
 
     commands: list[Command] = field(default_factory=list)
-    # The shell scripts and recipes that were followed, and the programs in other languages.
+    # The shell scripts and recipes that were followed.
     scripts: list[str] = field(default_factory=list)
-    programs: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """Return one command on each line, without comments, quotes or wrappers."""
+        return "\n".join(command.text for command in self.commands)
 
 
 class Scripts:
     def __init__(self, project: Project) -> None:
         self._project = project
 
-    def reach(self, script: str, folder: str) -> Reach:
+    def reach(self, script: str, folder: str = ".") -> Reach:
         found, waiting, seen = Reach(), [(script, folder)], set()
         while waiting:
             if (item := waiting.pop(0)) in seen:
@@ -53,13 +53,13 @@ class Scripts:
                 found.commands.append(command)
                 if command.program == "cd" and self._is_folder(moved := _join(folder, command.words[-1])):
                     folder = moved
-                waiting += self._started_by(command, folder, found)
+                waiting += self._started_by(command, folder)
         return found
 
     def _is_folder(self, path: str) -> bool:
         return not path.startswith(("/", "..")) and len(path) < 250 and (self._project.root / path).is_dir()
 
-    def _started_by(self, command: Command, folder: str, found: Reach) -> Iterator[tuple[str, str]]:
+    def _started_by(self, command: Command, folder: str) -> Iterator[tuple[str, str]]:
         program, arguments = command.program, list(command.words[1:])
         if program in _SCRIPT_RUNNERS:
             yield from self._package_scripts(command, folder)
@@ -69,23 +69,16 @@ class Scripts:
             yield from self._recipes([named] if named else ["GNUmakefile", "makefile", "Makefile"], arguments, folder)
         elif program == "just":
             yield from self._recipes(["justfile", "Justfile", ".justfile"], arguments, folder)
-        elif program == "task":
-            yield from self._tasks(arguments, folder)
         elif program == "tox":
             yield from self._tox_commands(_option(arguments, "-e", "-f", "-m").split(","), folder)
-        elif program in ("poe", "pdm", "hatch"):
-            yield from self._python_tasks(program, arguments, folder)
         elif program in _SHELLS and (inline := _option(arguments, "-c")):
             yield inline, folder
-        is_interpreted = program in (*INTERPRETERS, *_MANAGERS)
-        for word in arguments if is_interpreted else command.words[:1]:
-            for file in self._files_named(word, folder):
+        for word in arguments if program in _SHELLS else command.words[:1]:
+            # The build tools' wrappers only start the tool.
+            for file in () if re.search("(gradlew|mvnw)$", word) else self._files_named(word, folder):
                 text = self._project.text(file)
                 if program in _SHELLS or file.endswith(".sh") or re.match(r"#!.*\b(?:ba|z)?sh\b", text):
-                    # The build tools' wrappers only start the tool.
-                    yield from [] if program in ("gradlew", "mvnw") else [(text, folder)]
-                else:
-                    found.programs.append(text)
+                    yield text, folder
 
     @cached_property
     def _files(self) -> set[str]:
@@ -142,26 +135,6 @@ class Scripts:
                     waiting += [word for word in needs.split() if word not in waiting]
                     yield re.sub(r"(?m)^\s*[@+-]+", "", inline + recipe).replace("$$", "$"), folder
 
-    def _tasks(self, names: list[str], folder: str) -> Iterator[tuple[str, str]]:
-        file = self._project.first(*(_join(folder, f"Taskfile.{end}") for end in ("yml", "yaml")))
-        with suppress(yaml.YAMLError):
-            tasks = as_table(as_table(yaml.load(self._project.text(file or ""), yaml.BaseLoader)).get("tasks"))
-            for name in names or ["default"]:
-                task = tasks.get(name, [])
-                task = task if isinstance(task, dict) else {"cmds": [task] if isinstance(task, str) else task}
-                needs = [{"task": one} if isinstance(one, str) else one for one in task.get("deps", ())]
-                for one in (*needs, *task.get("cmds", ()), task.get("cmd", "")):
-                    yield str(one.get("cmd") or f"task {one.get('task')}" if isinstance(one, dict) else one), folder
-
-    def _python_tasks(self, program: str, arguments: list[str], folder: str) -> Iterator[tuple[str, str]]:
-        """Return the commands of the tasks in pyproject.toml. Each may also be the name of another task."""
-        tool = self._project.table(_join(folder, "pyproject.toml"), "tool", program)
-        for holder in (tool, *map(as_table, as_table(tool.get("envs")).values())):
-            tasks = as_table(holder.get("tasks") or holder.get("scripts"))
-            for word in arguments:
-                for command in _texts_in(tasks.get(word.rpartition(":")[2])):
-                    yield (f"{program} run {command}" if command in tasks else command), folder
-
     def _tox_commands(self, names: list[str], folder: str) -> Iterator[tuple[str, str]]:
         settings = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(configparser.Error):
@@ -171,19 +144,9 @@ class Scripts:
             names = re.findall(r"[\w.-]+", by_default)
         for name in names:
             yield settings.get(f"testenv:{name}", "commands", fallback=""), folder
-            listed = self._project.table(_join(folder, "pyproject.toml"), "tool", "tox", "env", name).get(
-                "commands", ()
-            )
-            yield from ((" ".join(word for word in words if isinstance(word, str)), folder) for words in listed)
-
-
-def _texts_in(task: object) -> Iterator[str]:
-    if isinstance(task, str):
-        yield task
-    elif isinstance(task, dict):
-        yield from _texts_in([task.get(key) for key in ("cmd", "shell", "sequence", "composite", "ref", "deps")])
-    elif isinstance(task, list):
-        yield from (text for part in task for text in _texts_in(part))
+            table = self._project.table(_join(folder, "pyproject.toml"), "tool", "tox", "env", name)
+            for words in table.get("commands", ()):
+                yield " ".join(word for word in words if isinstance(word, str)), folder
 
 
 def _names_script(word: str, name: str) -> bool:

@@ -30,14 +30,13 @@ def merged_tools(tools: Iterable[Tool]) -> list[Tool]:
 
 def as_step(tool: Tool, workflows: str) -> str:
     """Return the step as YAML, with the version comment that the repository's workflows have for its action."""
-    named = f"id: {tool.id}\n" if tool.id else ""
     if tool.run:
-        return named + run_step(tool.run)
+        return run_step(tool.run)
     pinned = re.escape(tool.uses).replace("/restore@", "(?:/restore)?@")
     comment = re.search(rf"""{pinned}["']? +(# *v?\d\S*)""", workflows)
     inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs}
     env = f"\n{as_yaml({'env': dict(tool.env)})}" if tool.env else ""
-    return named + step(f"{tool.uses} {comment[1]}" if comment else tool.uses, inputs) + env
+    return step(f"{tool.uses} {comment[1]}" if comment else tool.uses, inputs) + env
 
 
 def merged_setup(installs: Iterable[Install]) -> list[str]:

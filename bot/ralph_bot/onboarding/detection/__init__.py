@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ralph_bot.onboarding.detection import go, java, make, node, python, rust
+from ralph_bot.onboarding.detection import go, java, make, node, php, python, rust
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
 
-_LANGUAGES = {"python": python, "node": node, "go": go, "rust": rust, "java": java}
+_LANGUAGES = {"python": python, "node": node, "go": go, "rust": rust, "java": java, "php": php}
 
 
 def detect_languages(project: Project) -> dict[str, Proposal]:

@@ -31,6 +31,8 @@ class Proposal:
     toolchain: list[str] = field(default_factory=list)
     services: dict[str, Any] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    # Whether the work job's checkout needs them.
+    submodules: bool = False
     # Where each gate came from.
     origins: dict[str, str] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)

@@ -1,0 +1,58 @@
+"""Adds to `setup` the downloads that a gate would make on first use. Only `setup` may reach every host."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ralph_bot.config import Gate
+from ralph_bot.onboarding.ci.script_text import in_folder
+from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.shell import statements_in
+from ralph_bot.onboarding.detection.proposal import Project, Proposal
+
+# A gate's command, the file that it reads, a command that has warmed it already, and the one that does.
+_DOWNLOADS = (
+    (r"^(go|golangci-lint|gotestsum) ", "go.mod", "go mod download", "go mod download"),
+    (r"^cargo ", "Cargo.toml", "cargo fetch", "cargo fetch"),
+    (r"^(composer|php\w*|pest|psalm)\b", "composer.json", "composer (install|update)", "composer install"),
+    (r"\buv run ", "uv.lock", "uv sync", "uv sync --frozen"),
+    (r"\buv run ", "pyproject.toml", "uv (sync|venv)", "uv sync"),
+    (r"\buvx ", ".python-version", "uv (sync|venv|python install)", "uv python install"),
+)
+
+
+def add_warming(project: Project, proposal: Proposal, scripts: Scripts) -> None:
+    for gate in proposal.gates.values():
+        for sign, command in _needs(project, gate, scripts):
+            folder = gate.working_dir
+            lines = [line for line in proposal.setup if folder == "." or f"cd {folder} " in line]
+            if not any(re.search(sign, "\n".join([line, *scripts.reach(line).scripts])) for line in lines):
+                proposal.setup.append(command if folder == "." else f"({in_folder(command, folder)})")
+
+
+def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str, str]]:
+    """Yield a pattern for each download that the gate needs, and the command that makes it."""
+    reach = scripts.reach(gate.cmd, gate.working_dir)
+    text = "\n".join([gate.cmd, reach.text, *reach.scripts])
+
+    def path(name: str) -> str:
+        return posixpath.join(gate.working_dir, name)
+
+    for used, file, sign, command in _DOWNLOADS:
+        if re.search(used, text, re.MULTILINE) and project.first(path(file)):
+            yield sign, command
+    if gradle := re.search(r"(?:\./|sh )gradlew\b", text):
+        yield "gradlew", f"{gradle[0]} --version"
+    if maven := re.search(r"(?:\./|sh )mvnw\b|\bmvn\b", text):
+        # In a project of several modules it cannot resolve those that are not built yet.
+        yield "dependency:", f"{maven[0]} --batch-mode --quiet --fail-never dependency:go-offline"
+    if hooks := re.search(r"(?m)^(pre-commit|prek)\S* run\b", reach.text):
+        direct = (re.match(rf"(.*{hooks[1]}\S*) run\b", statement.text) for statement in statements_in(gate.cmd))
+        program = next((found[1] for found in direct if found), f"pipx run {hooks[1]}")
+        yield "install-hooks", f"{program} install-hooks"
+    libraries = re.search(r'"(?:@vitest/browser-)?playwright":', project.text(path("package.json")))
+    if re.search(r"(?m)^playwright test", reach.text) or (libraries and re.search(r"\b(npm|pnpm|yarn)\b.* test", text)):
+        yield "playwright install", "npx playwright install"
+    elif python := re.search(r"(?m)^(.*?)\bpytest\b", gate.cmd):
+        if "pytest-playwright" in project.text(path("pyproject.toml"), path("requirements-dev.txt")):
+            yield "playwright install", f"{python[1]}playwright install"
