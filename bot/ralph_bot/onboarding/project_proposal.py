@@ -62,7 +62,7 @@ def _complete(proposal: Proposal, language: str, found: Proposal, needs_tests: b
         return
     # An action from another repository may be what installs the packages in CI.
     lacks_packages = language == "node" and not re.search(LANGUAGES["node"], " ".join(proposal.setup))
-    if lacks_packages or (test and language != "node"):
+    if lacks_packages or (test and language not in ("node", "php")):
         proposal.setup += [command for command in found.setup if command not in proposal.setup]
     if test or language == "rust":
         present = {step.partition("@")[0] for step in proposal.toolchain}

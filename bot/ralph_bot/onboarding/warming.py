@@ -50,6 +50,10 @@ def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str
         direct = (re.match(rf"(.*{hooks[1]}\S*) run\b", statement.text) for statement in statements_in(gate.cmd))
         program = next((found[1] for found in direct if found), f"pipx run {hooks[1]}")
         yield "install-hooks", f"{program} install-hooks"
+    elif re.search(r"\b[tn]ox\b.*\b(?:lint|style|fix|pre-commit)", text) and project.first(".pre-commit-config.yaml"):
+        sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or str(project.table("pyproject.toml", "tool", "tox"))
+        if hooks := re.search(r"\bprek\b|\bpre-commit\b", sessions):
+            yield "install-hooks", f"{'uvx' if 'uv' in gate.cmd else 'pipx run'} {hooks[0]} install-hooks"
     libraries = re.search(r'"(?:@vitest/browser-)?playwright":', project.text(path("package.json")))
     if re.search(r"(?m)^playwright test", reach.text) or (libraries and re.search(r"\b(npm|pnpm|yarn)\b.* test", text)):
         yield "playwright install", "npx playwright install"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci.caches import Restores, with_usable_caches
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.job_plan import Check, JobPlan, JobPlanner
+from ralph_bot.onboarding.ci.job_plan import SLOW, Check, JobPlan, JobPlanner
 from ralph_bot.onboarding.ci.jobs import Job, JobReader
 from ralph_bot.onboarding.ci.matrix import task_of, unusual_values
 from ralph_bot.onboarding.ci.script_text import without_run
@@ -16,14 +16,13 @@ from ralph_bot.onboarding.confinement import published_ports
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
 from ralph_bot.onboarding.workflow_file import FOLDER
 
-_SLOW_JOB = re.compile(r"(?i)(?<![a-z])(?:e2e|end-to-end|conformance|bench(?:marks?)?|\w*fuzz\w*|codspeed)(?![a-z])")
 _OTHER_VERSIONS = re.compile(
     r"(?i)(?<![a-z])(?:legacy|old|oldest|lowest|min|minimal|minimum|msrv|nightly|beta|canary|downstream)(?![a-z])"
 )
 _MAIN = re.compile(r"(?i)(?:ci|main|tests?|unit(?:.tests?)?|build|checks?)(?:\.ya?ml)?")
 _SERVICE = re.compile(r"^(?:PG|POSTGRES|MYSQL|MONGO|REDIS|DB_|DATABASE)|localhost|127\.0\.0\.1")
 _SCRIPT_NAME = re.compile(r"^(?:npm|pnpm|yarn|make|just)(?: run)? (\w[\w:-]*)$|/([\w-]+)\.(?:sh|py|[cm]?[jt]s)\b")
-_ONE_JOB = "One job's tests and build are enough for every attempt, and CI runs the others."
+_ONE_JOB = "The other gates are enough for every attempt, and CI still runs this."
 _UNSTABLE = re.compile(r"nightly|beta|miri|graalvm|pypy")
 
 
@@ -67,8 +66,10 @@ def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
 
 def _why_not(job: Job) -> str | None:
     name = f"{job.file} {job.name}"
-    if slow := _SLOW_JOB.search(name):
+    if slow := SLOW.search(name):
         return f"It looks slow ({slow[0]}), and gates run after every attempt."
+    if re.search(r"(?i)auto.?(?:fix|format)", name):
+        return "It rewrites files."
     if other := _OTHER_VERSIONS.search(name):
         return f"It tests other versions ({other[0]}), and the work job has one version of each tool."
     if _has_unknown(job.services):
@@ -98,10 +99,11 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
     """Add each check once, and return the jobs that gave one."""
     used: list[JobPlan] = []
     seen: set[tuple[str, str]] = set()
+    only_builds = all(check.kinds == ["build"] for plan in plans for check in plan.checks)
     for plan in plans:
         new = {_identity(check): check for check in plan.checks if _identity(check) not in seen}
-        if used and (repeated := [key for key, check in new.items() if _repeats(check, plan, used)]):
-            proposal.left_out += [LeftOut(plan.job.origin, new.pop(key).script, _ONE_JOB) for key in repeated]
+        repeated = [] if only_builds and not used else [key for key in new if _repeats(new[key], plan, used)]
+        proposal.left_out += [LeftOut(plan.job.origin, new.pop(key).script, _ONE_JOB) for key in repeated]
         unstable = _unstable_tools(plan)
         if new and used and unstable and unstable != _unstable_tools(used[0]):
             reason = f"It needs another toolchain ({', '.join(sorted(unstable))}) than the main tests."
@@ -123,17 +125,20 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
 
 
 def _repeats(check: Check, plan: JobPlan, used: list[JobPlan]) -> bool:
-    """Return whether it is another way to test or build code that an earlier job tests."""
+    """Return whether it is another way to test or build code that an earlier gate tests."""
+    place = plan.checks.index(check)
     if check.kinds == ["build"]:
-        is_needed = any(one.kinds != ["build"] and not _repeats(one, plan, used) for one in plan.checks)
+        is_needed = any(one.kinds != ["build"] and not _repeats(one, plan, used) for one in plan.checks[place:])
         return not (is_needed or re.fullmatch(r"(npm|pnpm|yarn|bun)( run)? build", check.script))
-    earlier = [one for other in used if other.job.name != plan.job.name for one in other.checks if one.runs_tests]
-    same_code = (one.folder == check.folder and not _are_apart(one.languages, check.languages) for one in earlier)
+    others = (other for other in used if (other.job.file, other.job.name) != (plan.job.file, plan.job.name))
+    earlier = [one for other in others for one in other.checks]
+    earlier += plan.checks[:place] if re.search(r"\bcov", check.script) else []
+    same_code = (one.runs_tests and one.folder == check.folder and not _are_apart(one, check) for one in earlier)
     return check.runs_tests and any(same_code)
 
 
-def _are_apart(one: set[str], other: set[str]) -> bool:
-    return bool(one and other) and one.isdisjoint(other)
+def _are_apart(one: Check, other: Check) -> bool:
+    return bool(one.languages and other.languages) and one.languages.isdisjoint(other.languages)
 
 
 def _identity(check: Check) -> tuple[str, str]:

@@ -49,22 +49,23 @@ _ROLES = {
         r"|uv (?:sync|venv|python install)|(?:poetry|pipenv|pdm|bundle|composer|deno) (?:install|sync|update)"
         r"|venv |virtualenv |hatch env|dotnet (?:tool )?restore|mix (?:deps\.get|local\.)|(?:dart|flutter) pub get"
         r"|go (?:mod download|get)\b|cargo fetch|mvnw? .*dependency:(?:go-offline|resolve)|tox .*--notest"
-        r"|.*\b(?:playwright|cypress) install|.*\bprisma generate"
+        r"|.*\b(?:playwright|cypress) install|.*\bprisma generate|composer bin \S+ (?:install|update)"
         rf"|(?:(?:make|just|task|{_NODE}(?: run)?|bash|sh) (?:\S*/)?)?(?:install|setup|bootstrap|deps)(?:[-_:.]\S+)?$"
     ),
 }
 # Only a command that matches one of these can become a gate.
 _KINDS = {
-    "test": r"(?<![\w./])(?:jest|mocha|ava|tap|gotestsum|rspec|phpunit|pest|(?!latest)[a-z]*tests?)\b(?![/.])"
+    "test": r"(?<![\w./])(?:jest|mocha|ava|tap|borp|uvu|jasmine|gotestsum|rspec|phpunit|pest|unit|(?!latest)[a-z]*tests?)"
+    r"\b(?![/.]|[:-](?:types?|typescript|typings|dts|lint|format)\b)"
     r"|^node .*--test|^(?:run.?)?tests?\.\w+|^(?:bash|sh|python3?) \S*\b(?:run.?)?tests?\.\w+|^rake(?: spec)?$"
     r"|^(?:tox|nox)(?: run)?(?: -[^es]\S*)*$|^tox .*-[ef] ?(?:py|3)"
     r"|^mvnw? (?!.*(?:skipTests|test\.skip)).*\b(?:verify|package|install)\b"
     r"|^gradlew? (?!.*-x test).*(?:\b(?:check|build)|Test)\b|^cargo (?:llvm-cov|tarpaulin)",
-    "types": r"\b(?:mypy|(?:based)?pyright|tsc|tsd|ty check|pyrefly|phpstan|psalm|type-?check|typing|types)\b",
+    "types": r"\b(?:mypy|(?:based)?pyright|tsc|tsd|ty check|pyrefly|phpstan|psalm|type-?check|typing|types|tstyche)\b",
     "format": r"\b(?:prettier|black|isort|gofmt|gofumpt|rustfmt|fmt|format|spotless\w*|dprint|php-cs-fixer|pint)\b",
     "lint": r"lint|\b(?:ruff(?! format)|flake8|clippy|vet|staticcheck|pre-commit|prek|biome|checkstyle|codespell|typos"
     r"|knip|xo|rubocop|standardrb|phpcs|credo|shellcheck)\b",
-    "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble|cmake|configure|codegen|migrate)\b|^cargo check",
+    "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble\w*|cmake|configure|codegen|migrate)\b(?![./])|^cargo check",
 }
 # The arguments of these name files, as in `ruff check src tests`.
 _TAKES_FILES = re.compile(r"(?:ruff \w+|\S*lint|mypy|pyright|flake8|black|isort|prettier|codespell|phpcs|tsc|ty \w+)\b")

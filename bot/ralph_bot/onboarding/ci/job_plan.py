@@ -24,8 +24,8 @@ _UNWANTED_VARIABLES = re.compile(r"(?:\w*COLORS?|CI|NX_HEAD|TURBO_SCM_HEAD|TURBO
 _INSTALLER_VARIABLES = re.compile(r"(?i)UV_|PIP_|POETRY_|NPM_|YARN_|GO|HUSKY|\w*SKIP")
 _RUNNER_VARIABLE = re.compile(r"\$\{?((?:GITHUB|RUNNER)_(?!WORKSPACE|ACTIONS)\w+)")
 _VARIABLE = re.compile(r"\$\{?(?!(?:HOME|PATH|PWD|CI|GITHUB_WORKSPACE|RALPH_BASE_SHA)\b)([A-Z][A-Z_\d]+)\b(?!:?[-+=])")
-_SLOW = re.compile(
-    r"(?i)(?<![a-z!])(?:e2e|end-to-end|conformance|bench(?:marks?)?|fuzz(?:ing|ers)?|codspeed|miri|cypress"
+SLOW = re.compile(
+    r"(?i)(?<![a-z!])(?:e2e|end-to-end|conformance|bench(?:marks?)?|perf|(?:ci)?fuzz(?:ing|ers)?|codspeed|miri|cypress"
     r"|playwright test)(?![a-z])"
 )
 _FETCHES_SECRETS = re.compile(r"ssh-agent|ssh-key|vault-action|(?:load|get|fetch)-secrets|secrets-(?:fetch|action)")
@@ -82,7 +82,9 @@ class JobPlanner:
 
     def plan(self) -> JobPlan:
         plan, steps = self._plan, self._plan.job.steps
+        tools = installs = 0
         for index, step in enumerate(steps):
+            checks = len(plan.checks)
             try:
                 if step.uses:
                     self._action(step)
@@ -93,7 +95,11 @@ class JobPlanner:
                 self._leave_out(step.label, unusable.reason + rest)
                 if unusable.ends_job:
                     break
-        return plan
+            finally:
+                if len(plan.checks) > checks:
+                    tools, installs = len(plan.tools), len(plan.installs)
+        # No gate needs what is installed after the last one.
+        return replace(plan, tools=plan.tools[:tools], installs=plan.installs[:installs])
 
     def _leave_out(self, what: str, reason: str) -> None:
         self._plan.left_out.append(LeftOut(self._plan.job.origin, what, reason))
@@ -173,7 +179,7 @@ class JobPlanner:
         """Split a step, which may install a tool, install the dependencies and run a check."""
         context: list[Statement] = []
         groups: list[tuple[Role, str, list[Statement]]] = []
-        for statement in statements_in(re.sub(r" --shard[= ]\S+", "", script)):
+        for statement in statements_in(re.sub(r" --shard[= ]\S+| --scan\b", "", script)):
             role, words = role_of(statement), statement.commands[0].words if statement.commands else ()
             reach = self._scripts.reach(statement.text, folder)
             role = role_behind(reach.commands, step.name) if role is Role.CHECK else role
@@ -252,7 +258,7 @@ class JobPlanner:
         if reason := why_no_gate(script, reach):
             raise _Unusable(reason)
         own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+| -bench\S*""", "", script)
-        if slow := _SLOW.search(own):
+        if slow := SLOW.search(own):
             raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
         if branch := remote_branch(self._branches).search(reach.text):
             raise _Unusable(f"Its script names {branch[0]}. Make it use $RALPH_BASE_SHA if that is set.")

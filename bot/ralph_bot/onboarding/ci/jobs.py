@@ -26,6 +26,7 @@ from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, own_workf
 Values = dict[str, str | Unknown]
 WORKSPACE = "${GITHUB_WORKSPACE}"
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos|\bwin\b|darwin")
+_NAMES_A_SERVICE = re.compile(r"(?i)postgres|mysql|mariadb|mongo|redis|kafka|elasticsearch|rabbitmq")
 _CHECK = re.compile(r"(?i)lint|check|type|test|format|fmt|clippy")
 
 
@@ -85,7 +86,9 @@ class JobReader:
     def has_services(self) -> bool:
         """Return whether any job that may check a pull request has one, even a job that is left out."""
         used = (one for one in self._workflows.values() if one.is_ci or "workflow_call" in one.triggers)
-        return any(workflow.job(name).get("services") for workflow in used for name in workflow.jobs)
+        jobs = [workflow.job(name) for workflow in used for name in workflow.jobs]
+        # The name of another repository's workflow is all that can be read of it.
+        return any(job.get("services") or _NAMES_A_SERVICE.search(str(job.get("uses"))) for job in jobs)
 
     def read(self) -> Iterator[Job]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):

@@ -35,7 +35,8 @@ def why_no_gate(script: str, reach: Reach) -> str | None:
     if not kinds:
         return "Ralph does not recognise it as a test, a linter, a type check or a build."
     only_checks = _ONLY_CHECKS.search(reach.text) and not _REWRITES.search(reach.text)
-    if kinds == ["format"] and not (only_checks or "git diff" in reach.text):
+    rewrites = (kinds == ["format"] and not only_checks) or re.search(r"(?::|--)(?:fix|write)(?: |$)", script)
+    if rewrites and "git diff" not in f"{script} {reach.text}":
         return "It rewrites files, or lists them and passes. A formatter belongs in `fix`."
     if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", reach.text):
         return "It reads commits or `git status`, and gates run before Ralph commits."
