@@ -36,6 +36,14 @@ class Checkout:
     def git(self, *arguments):
         return subprocess.check_output(["git", *arguments], cwd=self.path, env=self.env, text=True).strip()
 
+    def commit(self):
+        self.git("add", ".")
+        self.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--message", "Change")
+
+    def install(self, *programs):
+        for name in programs:
+            (self.path.parent / f"{self.path.name}-bin" / name).symlink_to(shutil.which(name))
+
     def connect(self, github, login="alice"):
         self.git("remote", "add", "origin", f"{github.site.url}/{github.repo.name}.git")
         self.env |= {"RALPH_GITHUB_API_URL": github.site.api_url, "GH_TOKEN": github.site.issue_token(Token(login))}

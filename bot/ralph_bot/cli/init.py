@@ -15,12 +15,13 @@ def command(
     no_server: bool = typer.Option(False, "--no-server", help="Go back from a server to Actions alone."),
     yes: bool = typer.Option(False, "--yes", "-y", help="Accept the proposal and ask nothing."),
     dry_run: bool = typer.Option(False, "--dry-run", help="Show every change, and make none."),
-    measure: bool = typer.Option(False, "--measure", help="Run the gates once here, and set their timeouts."),
+    measure: bool = typer.Option(False, "--measure", help="Test the draft: run `setup` and the gates, confined."),
+    correct: bool = typer.Option(False, "--correct", help="Also let the agent correct what fails, in one call."),
 ) -> None:
     """Set a repository up for Ralph, or upgrade it."""
     from ralph_bot.onboarding.init import init
     from ralph_bot.onboarding.options import Options
 
     keys = tuple(key or ())
-    flags = {"yes": yes, "dry_run": dry_run, "measure": measure}
+    flags = {"yes": yes, "dry_run": dry_run, "measure": measure, "correct": correct}
     init(Options(folder.resolve(), repo, source, agent, agent_command, keys, app, server, no_server, **flags))

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
+from tomlkit.items import Table
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.confinement import published_ports
 from ralph_bot.onboarding.detection.proposal import Proposal
+from ralph_bot.sanitize.escape import one_line
 
 # Ralph cannot learn what `agent_command` costs, so `init` limits its calls.
 PROPOSED_CALLS_PER_HOUR = 20
@@ -16,6 +18,7 @@ _MONEY = {
     "max_cost_usd": "The most that one issue may cost, in dollars.",
     "max_cost_usd_per_day": "The most that all issues together may cost in one day (UTC), in dollars.",
 }
+_DEMOTED = "`ralph init --measure` makes it block once it passes."
 _OFTEN_CHANGED = {
     "agent_timeout": "Seconds for one run of the agent.",
     "approve_plan": "Wait for `/ralph approve` before any code is written.",
@@ -48,7 +51,10 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in optional.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
         "# `working_dir`, `env` and `paths`. Keep the settings above ahead of these tables.",
-        *(_gate_table(name, gate, proposal.origins.get(name)) for name, gate in proposal.gates.items()),
+        *(
+            tomlkit.dumps({"quality_gates": {name: _gate_table(gate, proposal.origins.get(name))}})
+            for name, gate in proposal.gates.items()
+        ),
         *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
     ]
     return "\n".join(parts)
@@ -67,6 +73,38 @@ def with_agent(text: str, agent: Mapping[str, object]) -> str:
     return tomlkit.dumps(document)
 
 
+def with_commands(text: str, before: Config, after: Config, failed: Mapping[str, str]) -> str:
+    """Return a configuration file with the commands of `after`. `failed` says why some gates are not to block."""
+    document, demoted = tomlkit.parse(text), demoted_gates(text)
+    for key in (key for key in ("setup", "fix") if getattr(before, key) != getattr(after, key)):
+        if value := getattr(after, key):
+            document[key] = value
+        else:
+            document.pop(key, None)
+    tables: Any = document.get("quality_gates", tomlkit.table(is_super_table=True))
+    for name in before.quality_gates.keys() - after.quality_gates.keys():
+        tables.pop(name, None)
+    for name, gate in after.quality_gates.items():
+        if gate != before.quality_gates.get(name) or (name in failed and not isinstance(tables.get(name), Table)):
+            tables.pop(name, None)
+            tables[name] = _gate_table(gate, None)
+        if name in failed:
+            tables[name]["blocking"] = False
+            tables[name].item("blocking").comment(f"It {one_line(failed[name])}. {_DEMOTED}")
+        elif name in demoted:
+            tables[name].pop("blocking", None)
+    if tables and "quality_gates" not in document:
+        document["quality_gates"] = tables
+    return tomlkit.dumps(document)
+
+
+def demoted_gates(text: str) -> list[str]:
+    """Return the gates that do not block only because they failed when `init` ran them."""
+    tables: Any = tomlkit.parse(text).get("quality_gates", {})
+    stated = {name: table for name, table in tables.items() if isinstance(table, Table) and "blocking" in table}
+    return [name for name, table in stated.items() if _DEMOTED in table.item("blocking").trivia.comment]
+
+
 def with_timeouts(text: str, gates: Mapping[str, int], setup: int | None) -> str:
     """Return a configuration file with these timeouts, and nothing else changed."""
     document = tomlkit.parse(text)
@@ -82,7 +120,7 @@ def with_timeouts(text: str, gates: Mapping[str, int], setup: int | None) -> str
     return tomlkit.dumps(document)
 
 
-def _gate_table(name: str, gate: Gate, origin: str | None) -> str:
+def _gate_table(gate: Gate, origin: str | None) -> Table:
     table = tomlkit.table()
     if origin:
         table.add(tomlkit.comment(f"From {' '.join(origin.split())}."))
@@ -93,7 +131,7 @@ def _gate_table(name: str, gate: Gate, origin: str | None) -> str:
         env = tomlkit.inline_table()
         env.update(gate.env)
         table["env"] = env
-    return tomlkit.dumps({"quality_gates": {name: table}})
+    return table
 
 
 def _setting(key: str, value: str, example: str) -> str:

@@ -16,7 +16,7 @@ class Console:
     def say(self, text: str = "") -> None:
         # A command from a workflow may hold characters that the terminal's encoding lacks.
         encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
     def item(self, mark: str, text: str) -> None:
         margins = f"  {mark} ", " " * (len(mark) + 3)

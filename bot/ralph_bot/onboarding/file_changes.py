@@ -167,9 +167,7 @@ def _work_writes(existing: Workflow | None, config: Config, has_server: bool, wa
     return writes
 
 
-def _config(
-    root: Path, file: str | None, proposal: Proposal, options: Options
-) -> FileChange:
+def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> FileChange:
     agent = agent_setting(options, os.environ)
     if file is None:
         return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))

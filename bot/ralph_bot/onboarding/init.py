@@ -4,28 +4,31 @@ import difflib
 import os
 import re
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 from ralph_bot.config import Gate
+from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.ci.caches import restores_cache
 from ralph_bot.onboarding.config_file import NO_MONEY_LIMITS
+from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import LeftOut
 from ralph_bot.onboarding.file_changes import Changes, FileChange, plan_changes
-from ralph_bot.onboarding.gate_timeouts import measure_gates
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.next_steps import next_steps
 from ralph_bot.onboarding.options import Options
 from ralph_bot.onboarding.source_access import source_warnings
+from ralph_bot.onboarding.trial import Trial, check_agent
 
-_OFFER = "Run `setup` and the gates once, to set their timeouts? This runs the repository's code on this machine."
+_OFFER = "Test the draft by running `setup` and the gates once? This runs the repository's code on this machine."
 
 
 def init(options: Options) -> None:
@@ -39,6 +42,11 @@ def init(options: Options) -> None:
     planned = plan_changes(root, options, console, github.is_private if github else None)
     if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.settings.token_url:
         raise BadInput("This repository has an App already. To replace it, first run `gh secret delete RALPH_APP_ID`.")
+    must_measure, unavailable = options.measure or options.correct, unavailable_here(planned.config)
+    if must_measure and unavailable:
+        raise unavailable
+    if options.correct:
+        check_agent(planned.config)
 
     _show_proposal(planned, github, options, console)
     if options.dry_run:
@@ -62,15 +70,19 @@ def init(options: Options) -> None:
 
             set_up_app(github, planned.settings.token_url, console)
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0
-    can_offer = has_commits and planned.proposal and planned.proposal.gates
-    if options.measure or (can_offer and console.offer(_OFFER)):
-        before = planned.changes[-1]
-        measured = FileChange(before.path, before.after, measure_gates(root, planned.config, before, console))
-        _write(root, [measured])
-        planned.changes[-1] = FileChange(before.path, before.before, measured.after)
+    can_offer = has_commits and planned.proposal and planned.proposal.gates and not unavailable
+    if must_measure or (can_offer and console.offer(_OFFER)):
+        Trial(root, planned, console, partial(_save_config, root, planned), options.correct).run()
     console.say("\nNext:")
     for number, step in enumerate(next_steps(planned, address, github.secrets if github else None, has_commits), 1):
         console.item(f"{number}.", step)
+
+
+def _save_config(root: Path, planned: Changes, text: str) -> None:
+    last = planned.changes[-1]
+    _write(root, [FileChange(last.path, last.after, text)])
+    planned.changes[-1] = FileChange(last.path, last.before, text)
+    planned.config = parse_config(text.encode(), last.path).config
 
 
 def _root(folder: Path) -> Path:

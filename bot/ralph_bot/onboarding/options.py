@@ -27,14 +27,16 @@ class Options:
     yes: bool = False
     dry_run: bool = False
     measure: bool = False
+    correct: bool = False
 
     def __post_init__(self) -> None:
         if self.agent and self.agent_command:
             raise BadInput("Pass either --agent or --agent-command, not both.")
         if self.agent and self.agent not in AGENTS:
             raise BadInput(f"There is no agent called {self.agent!r}. Pass one of: {', '.join(AGENTS)}.")
-        if self.measure and self.dry_run:
-            raise BadInput("--measure runs the gates, and --dry-run runs nothing. Pass one of them.")
+        if (self.measure or self.correct) and self.dry_run:
+            flag = "--correct" if self.correct else "--measure"
+            raise BadInput(f"{flag} runs the gates, and --dry-run runs nothing. Pass one of them.")
         if self.server and self.no_server:
             raise BadInput("Pass either --server or --no-server, not both.")
         if self.server and not _is_server_url(self.server):

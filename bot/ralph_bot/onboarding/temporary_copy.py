@@ -4,68 +4,74 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from ralph_bot.config import Config, Gate
-from ralph_bot.confinement.proxy import hosts_that_explain
-from ralph_bot.execution.access import Access
-from ralph_bot.execution.process import ProcessSpec, shell
+from ralph_bot.config import Config
+from ralph_bot.execution.access import Role
+from ralph_bot.execution.process import OnLine
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project
-from ralph_bot.sanitize.excerpt import Excerpt
-from ralph_bot.work.context import CommandResult
-from ralph_bot.work.environment import Environment, role_of
+from ralph_bot.work.context import CommandContext, CommandResult
+from ralph_bot.work.environment import Environment
+from ralph_bot.workspace.clone import fill_submodules
 from ralph_bot.workspace.work_tree import Workspace
 
-_NOT_FOUND = 127
+
+class _NoDisplay:
+    def phase(self, title: str) -> None:
+        pass
+
+    def output(self, line: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class TemporaryCopy(CommandContext):
+    # CI installs into the runner's own Python. This takes its place, since here that would be the user's.
+    venv: Path
+    # `setup` and the gates, with the scripts and make targets that they start.
+    scripts: str
+
+    def run(
+        self,
+        cmd: str,
+        timeout: float,
+        folder: str = ".",
+        env: Mapping[str, str] | None = None,
+        read_line: OnLine = lambda line: None,
+        *,
+        writable: tuple[Path, ...] = (),
+        role: Role = Role.COMMAND,
+    ) -> CommandResult:
+        path = f"{self.venv / 'bin'}{os.pathsep}{self.environment.for_gates.get('PATH', '')}"
+        own = {"CI": "true", "PATH": path, "PIP_REQUIRE_VIRTUALENV": "1"}
+        if re.search(r"(?<![/\w-])(?:pip3?|python)\b|\bsetup\.py\b", self.scripts):
+            if re.search(r"--system\b|UV_SYSTEM_PYTHON", self.scripts):
+                own["UV_PYTHON"] = str(self.venv / "bin/python")
+            if not (self.venv / "pyvenv.cfg").exists():
+                cmd = f"python3 -m venv {shlex.quote(str(self.venv))}\n{cmd}"
+        variables = {**own, **(env or {})}
+        return super().run(cmd, timeout, folder, variables, read_line, writable=(*writable, self.venv), role=role)
 
 
 @contextmanager
-def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator["TemporaryCopy"]:
+def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[TemporaryCopy]:
     with tempfile.TemporaryDirectory(prefix="ralph-copy-", ignore_cleanup_errors=True) as scratch:
         # It has no remote, so a gate's git commands cannot affect the user's checkout.
         workspace = Workspace.create(Path(scratch) / "work")
         workspace.git("fetch", "--quiet", "--depth=50", "--no-tags", str(checkout), commit)
         workspace.begin(commit)
-        yield TemporaryCopy(workspace, commit, config, Path(scratch) / "venv")
-
-
-class TemporaryCopy:
-    def __init__(self, workspace: Workspace, commit: str, config: Config, venv: Path) -> None:
-        self.workspace, self._commit, self._venv = workspace, commit, venv
-        self._environment = Environment(os.environ, config).with_base_commit(commit)
-        env = {name: value for name, value in self._environment.for_gates.items() if name != "VIRTUAL_ENV"}
-        env |= {"CI": "true", "PATH": f"{venv / 'bin'}{os.pathsep}{env.get('PATH', '')}"}
-        # CI installs into the runner's own Python. Here that would be the user's.
-        scripts = _scripts_of(config, workspace.path)
-        self._needs_venv = bool(re.search(r"\bpip3?\b|\bsetup\.py\b", scripts))
-        if self._needs_venv and re.search(r"--system\b|UV_SYSTEM_PYTHON", scripts):
-            env["UV_PYTHON"] = str(venv / "bin/python")
-        self._env = env | {"PIP_REQUIRE_VIRTUALENV": "1"}
-
-    def run(self, gate: Gate) -> CommandResult:
-        """Run a command, and leave its changes in place. Raises OSError if it cannot start."""
-        command, excerpt, redact = gate.cmd, Excerpt(1200), self._environment.secrets.redact
-        if self._needs_venv and not (self._venv / "pyvenv.cfg").exists():
-            command = f"python3 -m venv {shlex.quote(str(self._venv))} || exit {_NOT_FOUND}\n{command}"
-        folder, env = self.workspace.path / gate.working_dir, self._env | gate.env
-        spec = ProcessSpec(shell(command), folder, env, gate.timeout, lambda line: excerpt.add(redact(line)))
-        access = Access(self.workspace.path, writable=(self._venv,), role=role_of(gate))
-        ended = self._environment.executor.run(spec, access)
-        output, is_missing = excerpt.text(), ended.code == _NOT_FOUND
-        needed = tuple(hosts_that_explain(output, ended.blocked_hosts))
-        return CommandResult(
-            ended.code, ended.timed_out, ended.seconds, output, is_missing=is_missing, needed_hosts=needed
-        )
-
-    def restore(self) -> None:
-        self.workspace.restore(self._commit)
+        fill_submodules(workspace.git, checkout)
+        environ = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+        environment, venv = Environment(environ, config).with_base_commit(commit), Path(scratch) / "venv"
+        venv.mkdir()
+        yield TemporaryCopy(config, workspace, environment, _NoDisplay(), venv, _scripts_of(config, workspace.path))
 
 
 def _scripts_of(config: Config, root: Path) -> str:
-    """Return `setup` and the gates, with the scripts and make targets that they start."""
     scripts, gates = Scripts(Project(root)), config.quality_gates.values()
     commands = [(config.setup or "", "."), *((gate.cmd, gate.working_dir) for gate in gates)]
     texts = [text for command, folder in commands for text in (command, *scripts.reach(command, folder).scripts)]

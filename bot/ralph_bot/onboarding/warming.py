@@ -28,6 +28,7 @@ def add_warming(project: Project, proposal: Proposal, scripts: Scripts) -> None:
             lines = [line for line in proposal.setup if folder == "." or f"cd {folder} " in line]
             if not any(re.search(sign, "\n".join([line, *scripts.reach(line).scripts])) for line in lines):
                 proposal.setup.append(command if folder == "." else f"({in_folder(command, folder)})")
+                proposal.warming.append(proposal.setup[-1])
 
 
 def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str, str]]:
@@ -51,12 +52,13 @@ def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str
         program = next((found[1] for found in direct if found), f"pipx run {hooks[1]}")
         yield "install-hooks", f"{program} install-hooks"
     elif re.search(r"\b[tn]ox\b.*\b(?:lint|style|fix|pre-commit)", text) and project.first(".pre-commit-config.yaml"):
-        sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or str(project.table("pyproject.toml", "tool", "tox"))
+        sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or str(
+            project.table("pyproject.toml", "tool", "tox")
+        )
         if hooks := re.search(r"\bprek\b|\bpre-commit\b", sessions):
             yield "install-hooks", f"{'uvx' if 'uv' in gate.cmd else 'pipx run'} {hooks[0]} install-hooks"
     libraries = re.search(r'"(?:@vitest/browser-)?playwright":', project.text(path("package.json")))
     if re.search(r"(?m)^playwright test", reach.text) or (libraries and re.search(r"\b(npm|pnpm|yarn)\b.* test", text)):
         yield "playwright install", "npx playwright install"
-    elif python := re.search(r"(?m)^(.*?)\bpytest\b", gate.cmd):
-        if "pytest-playwright" in project.text(path("pyproject.toml"), path("requirements-dev.txt")):
-            yield "playwright install", f"{python[1]}playwright install"
+    elif "pytest" in gate.cmd and "pytest-playwright" in project.text(path("pyproject.toml"), "requirements-dev.txt"):
+        yield "playwright install", re.sub(r"(?s)\bpytest\b.*", "playwright install", gate.cmd)

@@ -97,11 +97,11 @@ class CloneTree(Workspace):
 
     def _check_out(self, commit: str) -> None:
         super()._check_out(commit)
-        self._fill_submodules(self.git, self._checkout.root)
+        fill_submodules(self.git, self._checkout.root)
 
     def merge(self, commit: str) -> list[str]:
         conflicts = super().merge(commit)
-        self._fill_submodules(self.git, self._checkout.root)
+        fill_submodules(self.git, self._checkout.root)
         return conflicts
 
     def _make_git_folder(self, commit: str) -> None:
@@ -172,20 +172,21 @@ class CloneTree(Workspace):
             self.baseline.reload()
         self._last_copied = copied
 
-    def _fill_submodules(self, git: Git, source: Path) -> None:
-        """Check out each submodule that the checkout `source` has, at the commit that the tree's index names."""
-        for path, commit in submodules_of(git).items():
-            if not (source / path / ".git").exists():
-                continue
-            if not ((folder := git.path / path) / ".git/HEAD").exists():
-                remove(folder)
-                Git(git.path)("clone", "--quiet", "--no-checkout", "--template=", "--", str(source / path), str(folder))
-            inner = Git(folder, "protocol.file.allow=always", git_dir=folder / ".git")
-            if not Objects(inner).resolve(f"{commit}^{{commit}}"):
-                if not Objects(Git(source / path)).resolve(f"{commit}^{{commit}}"):
-                    raise BadInput(
-                        f"{source / path} lacks the commit {commit[:7]}. Run `git submodule update --recursive`."
-                    )
-                inner("fetch", "--quiet", "--no-tags", "--update-shallow", str(source / path), commit)
-            inner("checkout", "--quiet", "--force", "--detach", commit)
-            self._fill_submodules(inner, source / path)
+
+def fill_submodules(git: Git, source: Path) -> None:
+    """Check out each submodule that the checkout `source` has, at the commit that the tree's index names."""
+    for path, commit in submodules_of(git).items():
+        if not (source / path / ".git").exists():
+            continue
+        if not ((folder := git.path / path) / ".git/HEAD").exists():
+            remove(folder)
+            Git(git.path)("clone", "--quiet", "--no-checkout", "--template=", "--", str(source / path), str(folder))
+        inner = Git(folder, "protocol.file.allow=always", git_dir=folder / ".git")
+        if not Objects(inner).resolve(f"{commit}^{{commit}}"):
+            if not Objects(Git(source / path)).resolve(f"{commit}^{{commit}}"):
+                raise BadInput(
+                    f"{source / path} lacks the commit {commit[:7]}. Run `git submodule update --recursive`."
+                )
+            inner("fetch", "--quiet", "--no-tags", "--update-shallow", str(source / path), commit)
+        inner("checkout", "--quiet", "--force", "--detach", commit)
+        fill_submodules(inner, source / path)

@@ -49,7 +49,7 @@ def test_a_cache_is_restored_once_at_its_pinned_commit_and_never_saved(propose):
     assert f"uses: actions/cache/restore@{'c' * 40} # v5.0.1\n" in found.files[MAIN]
 
 
-def test_the_steps_that_supply_a_path_or_a_key_come_along(propose):
+def test_a_cache_whose_path_another_step_supplies_is_left_out(propose):
     python = {"id": "py", "uses": "actions/setup-python@v6", "with": {"python-version": "3.13"}}
     ask = {"id": "pip", "run": 'echo "dir=$(python -m pip cache dir)" >> "$GITHUB_OUTPUT"'}
     week = {"run": 'echo "WEEK=$(date +%V)" >> "$GITHUB_ENV"'}
@@ -57,7 +57,8 @@ def test_the_steps_that_supply_a_path_or_a_key_come_along(propose):
 
     found = propose(workflow(test=job(python, ask, week, step, "pytest")))
 
-    assert found.toolchain == [python, ask, week, {**step, "uses": RESTORE}]
+    assert [step["uses"] for step in found.toolchain] == ["actions/setup-python@v6"]
+    assert "actions/cache ${{ steps.pip.outputs.dir }}: It" in found.left_out
 
 
 @pytest.mark.parametrize(

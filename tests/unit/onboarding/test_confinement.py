@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from tests.rig.checkout import Checkout
+from tests.rig.checkout import SOURCE, Checkout
 from tests.rig.patient import Patient, workflows
 
 CONFIG, MAIN = ".ralph/config.toml", ".github/workflows/ralph.yml"
@@ -30,21 +30,41 @@ def test_a_new_configuration_is_confined_and_reaches_the_services_of_ci(tmp_path
     assert "on this machine bubblewrap is not installed. So `ralph run` stops here" in said
 
 
-def test_a_gate_that_needs_docker_opts_out(tmp_path, zygote):
-    said, config = init(tmp_path, zygote, project(test="docker compose up -d && node --test"))
+@pytest.mark.parametrize(("test", "need"), [("docker compose up -d && jest", "docker"), ("sudo jest", "sudo")])
+def test_a_gate_that_cannot_run_confined_is_left_to_ci(tmp_path, zygote, test, need):
+    said, config = init(tmp_path, zygote, project("npx eslint .", test=test))
 
-    assert (config["confine"], config["quality_gates"]["test"]["confine"]) == (True, False)
-    assert "These gates need Docker, so they run the agent's code unconfined: test." in said
-
-
-def test_a_project_whose_commands_need_root_is_left_unconfined_and_told_why(tmp_path, zygote):
-    said, config = init(tmp_path, zygote, project(test="sudo node --test"))
-
-    assert config["confine"] is False
-    assert "The agent will not be confined, because the gate test uses `sudo`." in said
+    assert (config["confine"], config["quality_gates"]) == (True, {"lint": {"cmd": "npx eslint ."}})
+    assert f"`npm test`. It uses `{need}`, which a confined command cannot, so it is left to CI." in said
 
 
-def test_an_upgrade_does_not_turn_it_on(tmp_path, zygote):
+@pytest.mark.parametrize(
+    ("line", "gates"),
+    [("# We stopped using testcontainers.", {"test": {"cmd": "npm test"}}), ("testcontainers", None)],
+)
+def test_testcontainers_never_exempts_a_gate(tmp_path, zygote, line, gates):
+    _, config = init(tmp_path, zygote, {**project(), "requirements-dev.txt": line})
+
+    assert (config["confine"], config.get("quality_gates")) == (True, gates)
+
+
+def test_a_setup_that_needs_root_becomes_a_step_of_the_job(propose):
+    found = propose("on: release", {"Makefile": "setup:\n\tsudo apt-get install jq\ntest:\n\t./run\n"})
+
+    assert (found.toolchain, found.config.setup) == ([{"run": "make setup"}], None)
+    assert "confine = true" in found.files[CONFIG] and "confine = false" not in found.files[CONFIG]
+
+
+def test_measure_runs_nothing_where_it_cannot_confine(tmp_path, zygote):
+    checkout = Checkout(tmp_path / "app", zygote, project())
+
+    ran = checkout.run("--yes", "--measure", "--source", SOURCE)
+
+    assert ran.code == 2 and "bubblewrap is not installed" in ran.words
+    assert CONFIG not in checkout.files
+
+
+def test_an_upgrade_keeps_the_configuration(tmp_path, zygote):
     _, config = init(tmp_path, zygote, {**project(), CONFIG: 'agent = "claude"\n'})
 
     assert config == {"agent": "claude"}
@@ -53,7 +73,7 @@ def test_an_upgrade_does_not_turn_it_on(tmp_path, zygote):
 @pytest.mark.parametrize(
     ("config", "job", "bwrap", "finding"),
     [
-        ("", "", "exit 1", "ok It is off, so the agent holds its key"),
+        ("confine = false", "", "exit 1", "ok It is off, so the agent holds its key"),
         ("confine = true", "", "true", "ok bubblewrap works on this machine."),
         ("confine = true", "", "exit 1", "warn `ralph run` would stop on this machine"),
         ("confine = true", "    container: node:22\n", "true", "FAIL The work job runs in a container"),

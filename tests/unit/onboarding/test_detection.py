@@ -7,7 +7,6 @@ import yaml
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.config_file import new_config
-from ralph_bot.onboarding.confinement import ConfinementProposal
 from ralph_bot.onboarding.detection import detect
 from ralph_bot.onboarding.workflow_file import as_pattern, ci_names
 
@@ -133,7 +132,7 @@ PYTEST = {"test": ".venv/bin/python -m pytest"}
 )
 def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, gates, toolchain):
     proposal = detect(lay_out(tmp_path, files))
-    text = new_config(proposal, {"agent": "claude"}, ConfinementProposal())
+    text = new_config(proposal, {"agent": "claude"})
     config = parse_config(text.encode(), "config.toml").config
     assert (config.setup, config.fix) == (setup, fix)
     assert {name: gate.cmd for name, gate in config.quality_gates.items()} == gates

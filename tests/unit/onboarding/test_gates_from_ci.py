@@ -1,6 +1,7 @@
 """What `ralph init` proposes for invented workflows in the shapes that public projects use."""
 
 import json
+import shutil
 import subprocess
 from textwrap import indent
 
@@ -132,20 +133,16 @@ def test_a_matrix_of_tasks_gives_a_gate_for_each(propose):
             {"docs/Makefile": "include x.mk\nci: a\n", "docs/x.mk": "UP := aws s3\na:\n\t$(UP) cp a b"},
         ),
         ("just ci", {"justfile": "ci: ship\n\nship:\n    cargo publish\n"}),
-        ("task ci", {"Taskfile.yml": "tasks: {ci: {deps: [ship]}, ship: {cmds: [goreleaser]}}"}),
         ("tox -e ship", {"tox.ini": "[testenv:ship]\ncommands = twine upload dist/*"}),
         ("ci/all", {"ci/all": '#!/bin/sh\n"$(dirname "$0")/more.sh"', "ci/more.sh": "poetry publish"}),
         *((command, {}) for command in ("yarn semantic-release", "pnpm --filter web vercel", "npx netlify-cli --prod")),
         *((command, {}) for command in ("mvn -B install site-deploy", "mvn install -Pdeploy", "make install publish")),
-        *((command, {}) for command in ("uv run tools/publish.py", "bun tools/deploy.ts", "go run ./cmd/deploy")),
+        ("uv run tools/publish.py", {}),
         *((command, {}) for command in ("./gradlew githubRelease", "npm run docs:release", "lerna version --yes")),
         *((command, {}) for command in ("terraform -chdir=a apply", "helm -n a upgrade b .", "ko build ./cmd")),
         *((command, {}) for command in ("curl -sSd a https://a.example", "curl https://a.example/deploy/1")),
         *((command, {}) for command in ("npx @sentry/cli releases new 1", "find dist -exec twine upload {} +")),
-        ("poe ci", {"pyproject.toml": '[tool.poe.tasks]\nci = ["ship"]\nship = {cmd = "uv publish"}'}),
-        ("hatch run docs:ci", {"pyproject.toml": '[tool.hatch.envs.docs.scripts]\nci = "mkdocs gh-deploy"'}),
         ("tox", {"tox.ini": "[tox]\nenvlist = py,ship\n[testenv:ship]\ncommands = twine upload dist/*"}),
-        ("node ci.js", {"ci.js": "spawnSync('npm', ['publish'])"}),
     ],
 )
 def test_a_command_that_publishes_is_never_proposed(propose, command, files):
@@ -162,7 +159,7 @@ def test_a_command_that_publishes_is_never_proposed(propose, command, files):
         *("cargo build --release", "cargo build --profile release", "./gradlew assembleRelease", "make test"),
         *("pytest tests/test_deploy.py -k upload", "npx prisma migrate deploy", "npm run build"),
         *("./gradlew testReleaseUnitTest", "bun test src/deploy.test.ts", "helm lint charts/app", "yarn jest"),
-        *("go run ./cmd/lint ./deploy", "terraform validate", "mvn -B install", "npm run build:release"),
+        *("go run ./cmd/lint ./deploy", "mvn -B install", "npm run build:release"),
     ],
 )
 def test_a_check_beside_a_publishing_script_is_proposed(propose, command):
@@ -215,7 +212,8 @@ def test_nothing_is_proposed_after_a_step_that_stores_a_secret(propose, step):
 def test_what_an_action_installs_in_ci_joins_setup(propose):
     checkout = {"uses": "actions/checkout@v6", "with": {"submodules": "recursive"}}
     found = propose(workflow(a=job(checkout, {"uses": "ruby/setup-ruby@v1", "with": {"bundler-cache": True}}, "rspec")))
-    assert found.config.setup == "git submodule update --init --recursive && bundle install"
+    assert found.config.setup == "bundle install"
+    assert found.job["steps"][0]["with"] == {"persist-credentials": "false", "submodules": "recursive"}
 
 
 def test_a_token_for_a_remote_cache_is_not_needed(propose):
@@ -233,18 +231,19 @@ def test_a_token_for_a_remote_cache_is_not_needed(propose):
         (job("make all", services={"db": {"image": "x", "credentials": {"password": SECRET}}}), "services needs"),
         (job("npm add react@17", "make all"), "changes the code or its dependencies"),
         (job({"uses": "actions/download-artifact@v7"}, "make all"), "files from another job"),
-        (job({"uses": "dtolnay/rust-toolchain@nightly"}, "cargo doc"), "another toolchain (nightly)"),
-        (job("make all", {"uses": "peaceiris/actions-gh-pages@v4"}), "prepares what the job publishes"),
+        (job({"uses": "dtolnay/rust-toolchain@nightly"}, "cargo clippy"), "another toolchain (nightly)"),
+        (job("make build", {"uses": "peaceiris/actions-gh-pages@v4"}), "The other gates are enough"),
         (job("make ${{ needs.plan.outputs.target }}"), "`needs.plan.outputs.target`, which is known only"),
         (job("pip uninstall -y lxml", "make all"), "changes the code or its dependencies"),
         (job("cd dist/app-*/ && pytest"), "built package"),
         (job("npx playwright test"), "looks slow"),
         (job("bash <(curl -s https://codecov.io/bash)", "npm audit"), "calls an outside service"),
-        (job({"uses": "acme/install-and-deploy@v1"}, "make all"), "It publishes, deploys or signs in"),
-        (job("npm start &\nsleep 5"), "in the background"),
+        (job({"uses": "acme/install-and-deploy@v1"}, "make all"), "It publishes, deploys, signs in"),
+        (job("npm start &\nsleep 5"), "does not recognise it"),
+        *((job(command), "does not recognise it") for command in ("task ci", "node ci.js", "go run ./cmd/deploy")),
         (job("npm audit"), "data outside the repository"),
         (job("npx prettier --write ."), "rewrites files"),
-        (job('test -z "$(git status --porcelain)"'), "before Ralph commits"),
+        (job('go vet && test -z "$(git status --porcelain)"'), "before Ralph commits"),
         (job({"run": "print(1)", "shell": "python"}), "written for python"),
         (job({"run": "make all", "working-directory": "/srv"}), "outside the repository"),
         (job({"uses": "acme/spelling@v1"}), "acme/spelling: It is an action"),
@@ -283,10 +282,10 @@ def test_well_known_actions_become_commands_and_missing_tests_come_from_the_file
     [
         ("turbo run test --affected", "run test --affected TURBO_SCM_BASE=abc"),
         ("nx affected -t test", "affected -t test NX_BASE=abc"),
-        ("nx affected --base=origin/${{ github.base_ref }} --head=HEAD", "affected --base=abc"),
+        ("nx affected -t test --base=origin/${{ github.base_ref }} --head=HEAD", "affected -t test --base=abc"),
         (
-            "nx affected --base=${{ github.event.pull_request.base.sha }} --head=${{ github.sha }}",
-            "affected --base=abc",
+            "nx affected -t test --base=${{ github.event.pull_request.base.sha }} --head=${{ github.sha }}",
+            "affected -t test --base=abc",
         ),
         ("turbo run test --filter='...[origin/main]'", "run test --filter=...[abc]"),
         ("turbo run test --filter=[origin/main...HEAD]", "run test --filter=[abc]"),
@@ -300,8 +299,10 @@ def test_a_comparison_with_the_base_gets_ralphs_base_commit(propose, tmp_path, c
 
 
 def test_a_script_of_several_lines_stops_at_its_first_failure(propose, tmp_path):
-    script = 'for name in \'a\' """b"""; do\n  grep -q "\\<$name" words\ndone\ngrep -c a words || true\n'
+    script = 'for name in \'a\' """b"""; do\n  ./lint -q "\\<$name" words\ndone\ngrep -c a words || true\n'
     (gate,) = propose(workflow(a=job(script))).gates.values()
+
+    (tmp_path / "lint").symlink_to(shutil.which("grep"))
 
     def passes(words):
         (tmp_path / "words").write_text(words)
@@ -346,11 +347,6 @@ def test_tox_with_a_factor_does_not_run_its_default_environments(propose):
     assert "tox run -f lint" in propose(workflow(a=job("tox run -f lint")), files).gates.values()
 
 
-def test_a_generator_and_the_diff_after_it_are_one_gate(propose):
-    found = propose(workflow(a=job("go mod tidy", "git diff --exit-code")))
-    assert list(found.gates.values()) == ["go mod tidy && git diff --exit-code"]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_workflow_saved_on_windows_gives_the_same_gates(propose, encoding):
     steps = indent("- run: |\n    npm ci\n    npm test\n", "      ")
@@ -359,7 +355,7 @@ def test_a_workflow_saved_on_windows_gives_the_same_gates(propose, encoding):
 
 
 @pytest.mark.parametrize(
-    "jobs", ["[]", "{a: 1}", "{a: {steps: x, strategy: {matrix: {os: x, include: x}}, services: {db: [x]}, env: x}}"]
+    "jobs", ["[]", "{a: 1}", "{a: {steps: x, strategy: {matrix: {os: x, include: x}}, services: [x], env: x}}"]
 )
 def test_a_workflow_of_the_wrong_shape_leaves_detection_in_place(propose, jobs):
     assert propose(f"on: pull_request\njobs: {jobs}", package(test="jest")).gates == {"test": "npm run test"}

@@ -17,7 +17,7 @@ from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
 from ralph_bot.onboarding.workflow_file import FOLDER
 
 _OTHER_VERSIONS = re.compile(
-    r"(?i)(?<![a-z])(?:legacy|old|oldest|lowest|min|minimal|minimum|msrv|nightly|beta|canary|downstream)(?![a-z])"
+    r"(?i)(?<![a-z])(?:legacy|old|oldest|lowest|min|minimal|minimum|msrv|nightly|beta|canary|downstream|compat)(?![a-z])"
 )
 _MAIN = re.compile(r"(?i)(?:ci|main|tests?|unit(?:.tests?)?|build|checks?)(?:\.ya?ml)?")
 _SERVICE = re.compile(r"^(?:PG|POSTGRES|MYSQL|MONGO|REDIS|DB_|DATABASE)|localhost|127\.0\.0\.1")

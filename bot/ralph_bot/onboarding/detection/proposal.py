@@ -25,6 +25,8 @@ class LeftOut:
 class Proposal:
     kinds: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
+    # The lines of `setup` that only download what a gate would on first use.
+    warming: list[str] = field(default_factory=list)
     fix: list[str] = field(default_factory=list)
     gates: dict[str, Gate] = field(default_factory=dict)
     # Steps for the work job, as YAML.

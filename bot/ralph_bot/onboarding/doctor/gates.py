@@ -8,13 +8,16 @@ from pathlib import Path
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
+from ralph_bot.execution.access import Role
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.messages.confinement import line_that_allows
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
-from ralph_bot.publish.policy import protected_among
+from ralph_bot.onboarding.trial.measurement import run_gates, try_fix
+from ralph_bot.work.context import CommandResult
+from ralph_bot.work.trial_run import try_setup
 
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 
@@ -45,10 +48,8 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
     if config.quality_gates or config.setup or config.fix:
         absent = [name for name in config.gate_secrets if name not in os.environ] + _services(context)
         if lack := unavailable_here(config):
-            yield warning(
-                f"They run unconfined here, because {lack.cause}", "`ralph doctor --live` runs them confined."
-            )
-            config = config.model_copy(update={"confine": False})
+            yield unknown(f"They were not run, because {lack.cause}", "`ralph doctor --live` runs them on the runner.")
+            return
         with temporary_copy(top, commit, config) as copy:
             yield from _Trial(copy, config, base, absent, progress).run(commit)
 
@@ -71,47 +72,37 @@ class _Trial:
 
     def run(self, commit: str) -> Iterator[Finding]:
         if setup := self.config.setup:
-            gate = Gate(cmd=setup, timeout=self.config.setup_timeout)
-            if fault := self._try("`setup`", gate, "Correct `setup` in the configuration."):
+            self.progress(f"Running `{setup}` in a temporary copy")
+            gate, tried = Gate(cmd=setup, timeout=self.config.setup_timeout), try_setup(self.copy, Role.TRUSTED_SETUP)
+            if fault := self._fault("`setup`", gate, tried.result, "Correct `setup` in the configuration."):
                 yield fault
                 if self.config.quality_gates:
                     yield unknown("They were not run.", "They can be checked once `setup` passes.")
                 return
-            self.copy.workspace.keep_untracked()
         if self.config.fix:
             yield from self._formatters(self.config.fix)
-        for name, gate in self.config.quality_gates.items():
+        for tried in run_gates(self.copy, lambda _, gate: self.progress(f"Running `{gate.cmd}` in a temporary copy")):
+            gate = self.config.quality_gates[name := tried.gate or ""]
             fix = "Repair it, or set `blocking = false` for it." if gate.blocking else "Repair it, or remove it."
-            if fault := self._try(f"The gate {name}", gate, fix):
+            if not (self.copy.workspace.path / gate.working_dir).is_dir():
+                yield failed(f"The gate {name} cannot start in {gate.working_dir}.", "Correct its `working_dir`.")
+            elif fault := self._fault(f"The gate {name}", gate, tried.result, fix):
                 yield fault
-            self.copy.restore()
         names = [*(["setup"] if setup else []), *(["fix"] if self.config.fix else []), *self.config.quality_gates]
         yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
 
     def _formatters(self, command: str) -> Iterator[Finding]:
         """Warn about files that `fix` rewrites, since it would do so in every attempt. Its exit status is ignored."""
-        workspace = self.copy.workspace
-        before = workspace.snapshot()
-        fault = self._try("`fix`", Gate(cmd=command, timeout=self.config.setup_timeout), "")
-        if fault and fault.fix == _INSTALL_IT:
-            yield fault
-        workspace.remove_new_files()
-        changes = workspace.objects.changes(before, workspace.snapshot())
-        self.copy.restore()
-        # A run undoes those.
-        protected = protected_among(changes, self.config)
-        names = [change.name for change in changes if change not in protected]
+        self.progress(f"Running `{command}` in a temporary copy")
+        tried, names = try_fix(self.copy, command)
+        if tried.result.is_missing:
+            yield unknown("`fix` needs a program that is not on this machine.", _INSTALL_IT, tried.result.output)
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
         fix = f"Run `{command}` and commit the result, or have the formatter leave such files alone."
         if names:
             yield warning(f"`fix` rewrites files on {self.base}, which would join the first commit: {listed}.", fix)
 
-    def _try(self, what: str, gate: Gate, fix: str) -> Finding | None:
-        self.progress(f"Running `{gate.cmd}` in a temporary copy")
-        try:
-            ran = self.copy.run(gate)
-        except OSError as error:
-            return failed(f"{what} cannot start in {gate.working_dir}: {error.strerror}.", "Correct its `working_dir`.")
+    def _fault(self, what: str, gate: Gate, ran: CommandResult, fix: str) -> Finding | None:
         if ran.passed:
             return None
         if ran.needed_hosts:

@@ -1,0 +1,171 @@
+"""Tests the configuration by running it, and corrects it while it is still a draft."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ralph_bot.agents.registry import check_present
+from ralph_bot.config import Config
+from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.git.command import Git
+from ralph_bot.git.submodules import submodules_of
+from ralph_bot.onboarding.config_file import demoted_gates, with_commands, with_timeouts
+from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.file_changes import Changes
+from ralph_bot.onboarding.project_proposal import propose
+from ralph_bot.onboarding.trial.alternatives import from_files, without_warming
+from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_part
+from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
+from ralph_bot.onboarding.workflow_file import WorkflowFile
+from ralph_bot.onboarding.yaml_style import as_yaml
+from ralph_bot.work.environment import Environment
+
+_AGAIN = "run `ralph init --measure`"
+_OFFER = "Let the agent read the CI files and these results, and correct the draft? That is one paid call."
+
+
+def check_agent(config: Config) -> None:
+    check_present(config, Environment(os.environ, config).for_agent)
+
+
+@dataclass
+class Trial:
+    root: Path
+    planned: Changes
+    console: Console
+    # Replaces the text of the configuration file.
+    save: Callable[[str], None]
+    # Whether the person has asked for the agent's call.
+    corrects: bool
+
+    def __post_init__(self) -> None:
+        self._path, self._text = self.planned.changes[-1].path, self.planned.changes[-1].after or ""
+        self._is_toml, config = self._path.endswith(".toml"), self.planned.config
+        demoted = demoted_gates(self._text) if self._is_toml else []
+        gates = {
+            name: gate.model_copy(update={"blocking": gate.blocking or name in demoted})
+            for name, gate in config.quality_gates.items()
+        }
+        self._first, self._demoted = config.model_copy(update={"quality_gates": gates}), demoted
+
+    def run(self) -> None:
+        git, console = Git(self.root), self.console
+        if git.attempt("rev-parse", "--verify", "HEAD").code:
+            console.item("!", f"Nothing was measured, because there is no commit to run on. Commit, and {_AGAIN}.")
+            return
+        if any(not (self.root / path / ".git").exists() for path in submodules_of(git)):
+            console.item("!", "A submodule is empty. If a command needs it, run `git submodule update --init`.")
+        how = "confined" if self._first.confine else "unconfined, as your settings say"
+        console.say(f"\nRunning in a temporary copy of the last commit, {how}:")
+        best = measure(self.root, self._first, console)
+        # A gate that a person has exempted must not run, unconfined, after commands that they did not write.
+        may_replace = self._is_draft and all(gate.confine for gate in self._first.quality_gates.values())
+        if may_replace and best.failures:
+            best = self._best_of(best, without_warming(best, self._proposal))
+            best = self._best_of(best, from_files(best, Project(self.root), self._toolchain))
+        self._write(best)
+        if may_replace and (best.failures or not best.tests_pass) and self._agrees_to_call():
+            self._write(best := self._corrected(best))
+        elif self.corrects:
+            why = "nothing failed" if may_replace else "it corrects only a TOML file in which every gate is confined"
+            console.say(f"The agent was not asked, because {why}.")
+        self._summarise(best)
+
+    @cached_property
+    def _proposal(self) -> Proposal:
+        try:
+            return self.planned.proposal or propose(Project(self.root))
+        except BadInput:
+            return Proposal()
+
+    @cached_property
+    def _is_draft(self) -> bool:
+        """Commands that a person has chosen and committed are changed only if the person asks for that."""
+        is_committed = not Git(self.root).attempt("cat-file", "-e", f"HEAD:{self._path}").code
+        own = (self._first.setup or "", [gate.cmd for gate in self._first.quality_gates.values()])
+        proposed = (" && ".join(self._proposal.setup), [gate.cmd for gate in self._proposal.gates.values()])
+        return self._is_toml and (self.corrects or not is_committed or own == proposed)
+
+    @cached_property
+    def _toolchain(self) -> str:
+        workflow = self.planned.changes[0]
+        steps = WorkflowFile.parse(workflow.path, (workflow.after or "").encode()).steps("work")
+        return as_yaml({"steps": steps[1:-1]})
+
+    def _best_of(self, best: Measurement, others: Iterable[tuple[str, Config]]) -> Measurement:
+        for title, config in others:
+            self.console.say(f"\nTrying {title}:")
+            best = self._choose(best, measure(self.root, config, self.console))
+        return best
+
+    def _choose(self, best: Measurement, other: Measurement) -> Measurement:
+        is_better = other.is_better_than(best)
+        self.console.say("  This replaces the draft." if is_better else "  This is no better, so the draft stays.")
+        return other if is_better else best
+
+    def _agrees_to_call(self) -> bool:
+        try:
+            check_agent(self._first)
+        except BadInput:
+            return False
+        if self.corrects or self.console.offer(_OFFER):
+            return True
+        self.console.say("\n`ralph init --correct` lets the agent correct the draft, in one call.")
+        return False
+
+    def _corrected(self, best: Measurement) -> Measurement:
+        try:
+            config = ask_for_correction(self.root, best, self._toolchain, self.console)
+        except RalphError as error:
+            self.console.item("!", f"The agent gave no usable correction, so the draft stays. {error}")
+            return best
+        trusted = trusted_part(config.setup, best.config.setup)
+        self.console.say("\nTrying the agent's draft:")
+        chosen = self._choose(best, measure(self.root, config, self.console, trusted))
+        if chosen is not best and trusted is not None:
+            self.console.item("!", "Read the agent's `setup` before you commit it. In a job it may reach any host.")
+        return chosen
+
+    def _failed_gates(self, best: Measurement) -> dict[str, str]:
+        """Return how each blocking gate failed, of those that are to stop blocking."""
+        failed = {name: describe(tried) for name, tried in best.gates.items() if not tried.result.passed}
+        if best.setup_failed:
+            failed = dict.fromkeys(self._demoted, "was not run")
+        blocking = (name for name in failed if best.config.quality_gates[name].blocking)
+        return {name: failed[name] for name in blocking if self._is_draft or name in self._demoted}
+
+    def _write(self, best: Measurement) -> None:
+        config, gates = best.config, best.config.quality_gates
+        # A gate that checks only what changed had nothing to do.
+        timed = (name for name in best.passed if "RALPH_BASE_SHA" not in gates[name].cmd)
+        timeouts = {name: timeout_for(best.gates[name].result.seconds) for name in timed}
+        if not self._is_toml:
+            self.console.item("!", f"Set these timeouts in {self._path} yourself: {timeouts}.")
+            return
+        if best.fix_is_unusable and self._is_draft:
+            config = config.model_copy(update={"fix": None})
+        setup = timeout_for(best.setup.result.seconds) if best.setup and not best.setup_failed else 0
+        text = with_commands(self._text, self._first, config, self._failed_gates(best))
+        self.save(with_timeouts(text, timeouts, setup if setup > config.setup_timeout else None))
+
+    def _summarise(self, best: Measurement) -> None:
+        console, demoted = self.console, self._failed_gates(best)
+        hint = "The work job's toolchain steps and services did not run here, so this machine may only lack those."
+        console.say()
+        if best.setup_failed:
+            console.item("!", f"No gate was measured. Correct `setup` in {self._path}, and {_AGAIN}. {hint}")
+            return
+        if best.passed:
+            console.say(f"These gates pass: {', '.join(best.passed)}.")
+        if best.fix_is_unusable:
+            console.item("!", "`fix` was removed." if self._is_draft else f"Correct `fix` in {self._path}.")
+        if demoted:
+            names = ", ".join(demoted)
+            console.item("!", f"These gates fail, so they do not block: {names}. {hint} Once one can pass, {_AGAIN}.")
+        if own := [name for name in best.gates if name not in (*best.passed, *demoted) and not self._is_draft]:
+            console.item("!", f"These gates fail, and were left as you set them: {', '.join(own)}. {hint}")
+        if self._is_draft and not best.tests_pass:
+            console.item("!", f"No blocking gate runs the tests. Put a command that does into {self._path}.")

@@ -1,0 +1,136 @@
+"""Runs a configuration once in a temporary copy of the last commit, as a job would, and reports each command."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import assert_never
+
+from ralph_bot.config import Config, Gate
+from ralph_bot.execution.access import Role
+from ralph_bot.git.command import Git
+from ralph_bot.onboarding.ci.commands import kinds_of
+from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.detection.proposal import Project
+from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
+from ralph_bot.publish.policy import protected_among
+from ralph_bot.sanitize.escape import log_line
+from ralph_bot.work.trial_run import Ending, Tried, try_gates, try_setup
+
+_LONGEST_RUN = 3600
+_SHOWN_LINES = 20
+
+
+@dataclass
+class Measurement:
+    config: Config
+    setup: Tried | None = None
+    # Empty if `setup` failed.
+    gates: dict[str, Tried] = field(default_factory=dict)
+    tests_pass: bool = False
+    fix_is_unusable: bool = False
+
+    @property
+    def setup_failed(self) -> bool:
+        return self.setup is not None and not self.setup.result.passed
+
+    @property
+    def passed(self) -> list[str]:
+        return [name for name, tried in self.gates.items() if tried.result.passed]
+
+    @property
+    def failures(self) -> list[Tried]:
+        return [tried for tried in (self.setup, *self.gates.values()) if tried and not tried.result.passed]
+
+    def is_better_than(self, other: "Measurement") -> bool:
+        """Passing tests count for most, and then the number of gates that pass."""
+        own, others = ((one.tests_pass, len(one.passed), -len(one.failures)) for one in (self, other))
+        return bool(self.passed) and own > others
+
+
+def timeout_for(seconds: float) -> int:
+    """Allow four times as long, in whole minutes and at least five. A runner is slower and has no warm caches."""
+    return max(5, math.ceil(4 * seconds / 60)) * 60
+
+
+def measure(root: Path, config: Config, console: Console, trusted_setup: str | None = None) -> Measurement:
+    """If an agent wrote `setup`, pass the part of it that the agent did not. Only that part may reach every host."""
+    found, scripts = Measurement(config), Scripts(Project(root))
+    gates = {name: gate.model_copy(update={"timeout": _LONGEST_RUN}) for name, gate in config.quality_gates.items()}
+    patient = config.model_copy(update={"setup_timeout": _LONGEST_RUN, "quality_gates": gates})
+    with temporary_copy(root, Git(root)("rev-parse", "HEAD"), patient) as copy:
+        if config.setup:
+            console.say(f"  setup: {config.setup}")
+            if trusted_setup:
+                try_setup(replace(copy, config=patient.model_copy(update={"setup": trusted_setup})), Role.TRUSTED_SETUP)
+            found.setup = try_setup(copy, Role.TRUSTED_SETUP if trusted_setup is None else Role.SETUP)
+            _report(found.setup, console)
+            if found.setup_failed:
+                return found
+        for tried in run_gates(copy, lambda name, gate: console.say(f"  gate {name}: {gate.cmd}")):
+            _report(tried, console)
+            name, ran = tried.gate or "", tried.result
+            found.gates[name] = tried
+            found.tests_pass |= ran.passed and (ran.ran_tests or runs_tests(config.quality_gates[name], scripts))
+        if config.fix:
+            console.say(f"  fix: {config.fix}")
+            tried, rewritten = try_fix(copy, config.fix)
+            found.fix_is_unusable = tried.cannot_run or bool(rewritten)
+            if rewritten:
+                console.say(f"    It rewrites files that nobody has changed, such as {rewritten[0]}.")
+            else:
+                _report(tried, console)
+    return found
+
+
+def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Iterator[Tried]:
+    results = try_gates(copy, copy.config.quality_gates)
+    for name, gate in copy.config.quality_gates.items():
+        announce(name, gate)
+        yield next(results)
+    yield from results
+
+
+def runs_tests(gate: Gate, scripts: Scripts) -> bool:
+    return "test" in kinds_of(scripts.reach(gate.cmd, gate.working_dir).commands)
+
+
+def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
+    """Also return the files that it rewrites, which would join every first commit."""
+    workspace, before = copy.workspace, copy.workspace.snapshot()
+    ran = copy.run(command, copy.config.setup_timeout)
+    workspace.remove_new_files()
+    changes = workspace.objects.changes(before, workspace.snapshot())
+    workspace.restore(before)
+    # A run undoes those.
+    protected = protected_among(changes, copy.config)
+    return Tried("fix", ran), [change.name for change in changes if change not in protected]
+
+
+def describe(tried: Tried) -> str:
+    """Return how it ended, as the rest of a sentence that starts with "It"."""
+    ran = tried.result
+    match tried.ending:
+        case Ending.PASSED:
+            return f"passed in {ran.seconds:.1f} seconds"
+        case Ending.FAILED:
+            return f"failed with status {ran.code}"
+        case Ending.BLOCKED_HOST:
+            return f"needs {', '.join(ran.needed_hosts)}, which confinement blocks"
+        case Ending.UNREACHABLE_HOST:
+            return f"could not reach a host: {ran.unreachable}"
+        case Ending.TIMED_OUT:
+            return "was ended after an hour"
+        case Ending.REFUSED_WRITE:
+            return "writes outside the work tree, which confinement refuses"
+        case Ending.MISSING_PROGRAM:
+            return "needs a program that is not on this machine"
+        case _ as other:
+            assert_never(other)
+
+
+def _report(tried: Tried, console: Console) -> None:
+    console.say(f"    It {describe(tried)}.")
+    for line in () if tried.result.passed else tried.result.output.splitlines()[-_SHOWN_LINES:]:
+        console.say(f"  {log_line(line)}")
