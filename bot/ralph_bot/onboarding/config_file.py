@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Table
+from tomlkit.items import InlineTable, Table
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.confinement import published_ports
@@ -82,6 +82,9 @@ def with_commands(text: str, before: Config, after: Config, failed: Mapping[str,
         else:
             document.pop(key, None)
     tables: Any = document.get("quality_gates", tomlkit.table(is_super_table=True))
+    if isinstance(tables, InlineTable):
+        tables = tomlkit.table()
+        tables.update(document.pop("quality_gates"))
     for name in before.quality_gates.keys() - after.quality_gates.keys():
         tables.pop(name, None)
     for name, gate in after.quality_gates.items():
@@ -101,7 +104,7 @@ def with_commands(text: str, before: Config, after: Config, failed: Mapping[str,
 def demoted_gates(text: str) -> list[str]:
     """Return the gates that do not block only because they failed when `init` ran them."""
     tables: Any = tomlkit.parse(text).get("quality_gates", {})
-    stated = {name: table for name, table in tables.items() if isinstance(table, Table) and "blocking" in table}
+    stated: Any = {name: table for name, table in tables.items() if isinstance(table, Table) and "blocking" in table}
     return [name for name, table in stated.items() if _DEMOTED in table.item("blocking").trivia.comment]
 
 

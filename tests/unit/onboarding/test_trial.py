@@ -12,6 +12,7 @@ from ralph_bot.onboarding.config_file import with_timeouts
 from ralph_bot.onboarding.doctor.gates import gates
 from ralph_bot.onboarding.init import init
 from ralph_bot.onboarding.options import Options
+from ralph_bot.onboarding.trial.correction import trusted_part
 from ralph_bot.onboarding.trial.measurement import timeout_for
 from tests.rig.checkout import SOURCE, Checkout
 
@@ -186,6 +187,14 @@ def test_the_call_is_offered_at_the_prompt(checkout, monkeypatch, answering, typ
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     init(Options(checkout.path, source=SOURCE, agent_command=answering({"gates": GOOD})))
     assert (blocking(checkout) == GOOD) is is_asked
+
+
+@pytest.mark.parametrize(
+    ("setup", "trusted"),
+    [("npm ci && make", None), ("npm ci && node get.js", "npm ci"), ("npm ci --foo && node get.js", "")],
+)
+def test_only_the_drafts_own_commands_in_an_agents_setup_are_trusted(setup, trusted):
+    assert trusted_part(setup, "npm ci && make") == trusted
 
 
 def test_measure_alone_pays_for_no_call(checkout, tmp_path, answering):

@@ -24,9 +24,10 @@ def test_a_step_that_cannot_pass_or_adds_no_check_is_no_gate(propose, command):
     assert propose(workflow(a=job("npm test", command), b=job(command)), files).gates == {"test": "npm test"}
 
 
-def test_tests_of_types_do_not_stand_in_for_the_tests(propose):
-    found = propose(workflow(a=job("npm run test:types"), b=job("npm run unit")))
-    assert found.gates == {"test": "npm run unit", "types": "npm run test:types"}
+@pytest.mark.parametrize("types", ["npm run test:types", "npm run mypy-test"])
+def test_tests_of_types_do_not_stand_in_for_the_tests(propose, types):
+    found = propose(workflow(a=job(types), b=job("npm run unit")))
+    assert found.gates == {"test": "npm run unit", "types": types}
 
 
 def test_what_is_installed_after_the_last_gate_is_left_out(propose):
@@ -76,7 +77,11 @@ def test_one_command_is_not_both_fix_and_a_gate(propose):
         (["uv run pytest"], {"pyproject.toml": "", "uv.lock": ""}, "uv sync --frozen"),
         (["uvx ruff check"], {".python-version": "3.12"}, "uv python install"),
         (["npm ci", "npm test"], package(test="playwright test"), "npm ci && npx playwright install"),
-        (["npm ci", "npx playwright install", "npm test"], package(test="playwright test"), "npm ci && npx playwright install"),
+        (
+            ["npm ci", "npx playwright install", "npm test"],
+            package(test="playwright test"),
+            "npm ci && npx playwright install",
+        ),
     ],
 )
 def test_setup_downloads_what_a_gate_would_on_first_use(propose, steps, files, setup):

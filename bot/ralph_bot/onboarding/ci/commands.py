@@ -55,8 +55,8 @@ _ROLES = {
 }
 # Only a command that matches one of these can become a gate.
 _KINDS = {
-    "test": r"(?<![\w./])(?:jest|mocha|ava|tap|borp|uvu|jasmine|gotestsum|rspec|phpunit|pest|unit|(?!latest)[a-z]*tests?)"
-    r"\b(?![/.]|[:-](?:types?|typescript|typings|dts|lint|format)\b)"
+    "test": r"(?<![\w./])(?<!mypy-|type-)(?:jest|mocha|ava|tap|borp|uvu|jasmine|gotestsum|rspec|phpunit|pest|unit"
+    r"|(?!latest)[a-z]*tests?)\b(?![/.]|[:-](?:types?|typescript|typings|dts|lint|format)\b)"
     r"|^node .*--test|^(?:run.?)?tests?\.\w+|^(?:bash|sh|python3?) \S*\b(?:run.?)?tests?\.\w+|^rake(?: spec)?$"
     r"|^(?:tox|nox)(?: run)?(?: -[^es]\S*)*$|^tox .*-[ef] ?(?:py|3)"
     r"|^mvnw? (?!.*(?:skipTests|test\.skip)).*\b(?:verify|package|install)\b"

@@ -88,7 +88,7 @@ class JobReader:
         used = (one for one in self._workflows.values() if one.is_ci or "workflow_call" in one.triggers)
         jobs = [workflow.job(name) for workflow in used for name in workflow.jobs]
         # The name of another repository's workflow is all that can be read of it.
-        return any(job.get("services") or _NAMES_A_SERVICE.search(str(job.get("uses"))) for job in jobs)
+        return any(as_table(job.get("services")) or _NAMES_A_SERVICE.search(str(job.get("uses"))) for job in jobs)
 
     def read(self) -> Iterator[Job]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):

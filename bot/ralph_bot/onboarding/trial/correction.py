@@ -47,9 +47,7 @@ def ask_for_correction(root: Path, failed: Measurement, toolchain: str, console:
     config, project = failed.config, Project(root)
     files = [f"{FOLDER}/{one.file}" for one in own_workflows(root)[0] if one.is_ci or "workflow_call" in one.triggers]
     ci = shortened("\n".join(f"# {file}\n{project.text(file)}" for file in files), _MAX_CI_CHARACTERS)
-    text = prompt(
-        "correction", "onboarding", draft=failed, ci=ci, toolchain=toolchain, describe=describe
-    )
+    text = prompt("correction", "onboarding", draft=failed, ci=ci, toolchain=toolchain, describe=describe)
     with temporary_copy(root, Git(root)("rev-parse", "HEAD"), config) as copy:
         environment, model = copy.environment, config.models.get("plan") or config.model
         agent = choose_agent(config, environment.for_agent, environment.executor)
