@@ -1,12 +1,18 @@
 """Nothing that a command prints can command the terminal or an Actions runner."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
 from tests.rig.laptop import prd
 
 TITLE = "Add \x1b]0;owned\x07\x1b[2J\x9b2J\u202e widgets"
+IMPORTS = """from ralph_bot.finding import ok
+from ralph_bot.onboarding.doctor.report import Report
+from ralph_bot.terminal.streams import text_only_output"""
 
 
 @pytest.mark.parametrize("command", ["run --dry-run", "run", "plan prd.json", "plan prd.json --json", "status"])
@@ -42,3 +48,15 @@ def test_in_a_job_no_line_is_a_workflow_command(laptop, env, is_kept):
 
     assert "error::Two" in output
     assert ("  ::error" in output, "##[" in output) == (is_kept, is_kept)
+
+
+def test_ralphs_own_colours_still_reach_a_terminal(laptop):
+    ours, theirs = os.openpty()
+    report = "Report().add_check('topic', ok('Fine \\x1b]0;owned\\x07'))"
+    script = f"{IMPORTS}\nwith text_only_output(): {report}"
+    subprocess.run([sys.executable, "-c", script], stdout=theirs, env=laptop.env, check=True)
+    os.close(theirs)
+    with open(ours, "rb", 0) as terminal:
+        seen = terminal.read(4096)
+
+    assert b"\x1b[32m" in seen and b"Fine" in seen and b"\x1b]" not in seen
