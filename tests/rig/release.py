@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.rig import ROOT
 
-FORMAT_1 = "a335570"
+FORMAT_1, FORMAT_2 = "a335570", "a684459"
 
 
 def files_of(commit, folder):

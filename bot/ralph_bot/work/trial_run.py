@@ -21,6 +21,7 @@ class Ending(Enum):
     TIMED_OUT = auto()
     REFUSED_WRITE = auto()
     MISSING_PROGRAM = auto()
+    WITHHELD_VARIABLE = auto()
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Tried:
             Ending.TIMED_OUT: ran.timed_out,
             Ending.REFUSED_WRITE: ran.write_was_refused,
             Ending.MISSING_PROGRAM: ran.is_missing and not ran.has_failed_tests,
+            Ending.WITHHELD_VARIABLE: ran.withheld and not ran.has_failed_tests,
         }
         return next((ending for ending, sign in signs.items() if sign), Ending.FAILED)
 
@@ -60,6 +62,8 @@ class Tried:
                 how = f"timed out after {seconds:g} seconds. Raise its `{key}`, or make it faster"
             case Ending.REFUSED_WRITE:
                 how += ", because it writes outside the work tree. Add that folder to `writable_paths`"
+            case Ending.WITHHELD_VARIABLE:
+                how += f", and it names {', '.join(ran.withheld)}, which Ralph withheld"
             case Ending.MISSING_PROGRAM if gate:
                 how += ", because a program or file is missing. Correct the command, or have `setup` install that"
         message = f"The gate {gate} {how}." if gate else f"The `setup` command {how}."

@@ -20,6 +20,7 @@ def ralph(tmp_path, monkeypatch, capsys):
     for name in os.environ.keys() - {"PATH"}:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RALPH_CONFINE", "false")
 
     def run(*arguments, files=None):
         for name, text in (files or {}).items():

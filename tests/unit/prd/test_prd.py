@@ -12,6 +12,7 @@ from ralph_bot.cli import main
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.validate import plan_errors
 from tests.rig.agent import says
+from tests.rig.laptop import UNCONFINED
 
 QUESTIONS = says(
     questions=[
@@ -46,7 +47,7 @@ def draft(**changes):
 def ralph(bench, agent, monkeypatch, capsys):
     bench.commit({"README.md": "Ours"})
     monkeypatch.chdir(bench.path)
-    monkeypatch.setattr("os.environ", {**bench.env, "RALPH_AGENT_COMMAND": agent.command})
+    monkeypatch.setattr("os.environ", {**bench.env, **UNCONFINED, "RALPH_AGENT_COMMAND": agent.command})
 
     def run(*arguments, typed=""):
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))

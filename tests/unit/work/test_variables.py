@@ -149,5 +149,6 @@ def test_a_run_that_lacks_a_variable_says_how_to_pass_it_and_then_finishes(lapto
     assert "Ralph withheld DATABASE_URL, which your shell has." in said
     assert f"name it in `pass_env`, or in `{secrets}` if it holds a secret" in said
     assert SHELL_SECRETS["DATABASE_URL"] not in said
+    assert agent.calls == []
     laptop.commit({".ralph/config.toml": f"pass_env = ['DATABASE_URL']\n{config}"})
     laptop.expect(0, "run", **SHELL_SECRETS)

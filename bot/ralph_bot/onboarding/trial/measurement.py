@@ -126,6 +126,8 @@ def describe(tried: Tried) -> str:
             return "writes outside the work tree, which confinement refuses"
         case Ending.MISSING_PROGRAM:
             return "needs a program that is not on this machine"
+        case Ending.WITHHELD_VARIABLE:
+            return f"names {', '.join(ran.withheld)}, which it gets only through `pass_env` or `gate_secrets`"
         case _ as other:
             assert_never(other)
 
