@@ -1,10 +1,9 @@
 """The files in which a person chooses the versions of their tools, for version managers such as mise and pyenv."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-import tomlkit
 
 from ralph_bot.errors import BadInput
 
@@ -40,6 +39,15 @@ def _choices_in(file: Path) -> str:
     if file.suffix != ".toml" or file.stem == "rust-toolchain":
         return text
     try:
-        return tomlkit.dumps({name: table for name, table in tomllib.loads(text).items() if name in _MISE_TABLES})
+        return "".join(f"{key} = {_toml(table)}\n" for key, table in tomllib.loads(text).items() if key in _MISE_TABLES)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{file} chooses your tools, but is not valid TOML: {error}. Correct that line.") from error
+
+
+def _toml(value: object) -> str:
+    """The actions install no library that writes TOML."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)
