@@ -35,7 +35,8 @@ def test_ralph_run_stops_before_anything_starts_and_gives_the_choices(laptop, ag
         (programs / name).symlink_to(shutil.which(name))
     if bwrap:
         add(programs, "bwrap", bwrap)
-    laptop.configure("confine = true", "setup = 'echo > ~/setup-ran'", "review = false")
+    laptop.configure("setup = 'echo > ~/setup-ran'", "review = false")
+    del laptop.env["RALPH_CONFINE"]
     laptop.commit({"prd.json": prd("One")})
 
     said = " ".join(laptop.expect(2, "run", PATH=str(programs)).split())
@@ -47,10 +48,10 @@ def test_ralph_run_stops_before_anything_starts_and_gives_the_choices(laptop, ag
 
 @pytest.mark.comments("ready")
 @pytest.mark.usefixtures("without_review")
-def test_a_loop_halts_before_the_agent_and_continues_when_the_setting_is_changed(github, agent, programs):
+def test_by_default_a_loop_halts_before_the_agent_and_continues_when_confinement_is_turned_off(github, agent, programs):
     add(programs, "bwrap", DOCKER)
     github.runner.env["PATH"] = f"{programs}:/usr/bin:/bin"
-    github.configure("confine = true")
+    del github.runner.env["RALPH_CONFINE"]
     issue = github.open_issue(ONE_STORY)
 
     github.run_until_idle()
