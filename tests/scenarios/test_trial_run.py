@@ -78,6 +78,21 @@ def test_a_project_that_is_still_to_be_created_is_exempt(github, agent):
 
 
 @pytest.mark.comments("ready")
+def test_a_setup_that_the_new_project_does_not_mend_costs_one_call_whose_work_is_kept(github, agent):
+    github.configure("setup = 'sh instal.sh'")
+    agent.once("story", "echo true > install.sh")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    assert (issue.status, agent.calls) == ("needs_help: setup_failed", ["story US-001"])
+    assert "Correct `setup`" in issue.hear()
+
+    github.configure("setup = 'sh install.sh'")
+    issue.comment("/ralph resume")
+    github.run_until_idle()
+    assert (issue.status, issue.file("install.sh")) == ("ready", "true\n")
+
+
+@pytest.mark.comments("ready")
 def test_a_branch_that_has_what_the_base_lacks_proves_the_configuration(github, agent):
     github.push(CODE)
     github.configure(gates=gates("bash test.sh"))

@@ -46,7 +46,7 @@ _HALTS = {
     Reason.STEP_DECLINED: ("The agent says that no change is needed: {}", _GUIDE),
     Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
     Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
-    Reason.SETUP_FAILED: ("{} No agent was started.", f"Correct `setup` in the configuration. {_AGAIN}"),
+    Reason.SETUP_FAILED: ("{} No attempt was used.", f"Correct `setup` in the configuration. {_AGAIN}"),
     Reason.GATE_BROKEN: (
         "The gate {} is already broken: it fails in the same way without the agent's change.",
         f"Repair it and commit, or set `blocking = false` for it. {_AGAIN}",

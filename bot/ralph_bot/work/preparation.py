@@ -23,7 +23,7 @@ _NOT_REPEATABLE = "It passes once on the base, but not when it is run again with
 class Prepared:
     # Only a person can remove this failure.
     failure: Failure | None = None
-    # `setup` fails because of the code, so an agent can repair it.
+    # `setup` fails because of the code, so an agent can repair it. Its fault is SETUP if that is only assumed.
     broken_setup: Failure | None = None
     is_proven: bool = False
 
@@ -92,7 +92,8 @@ def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, ne
         control = _set_up(ctx, Role.SETUP)
         _check_out(ctx, start)
         if control.result.passed:
-            return Prepared(broken_setup=failure.replace(message=f"{failure.message} It passes on the base."))
+            message = f"{failure.message} It passes on the base."
+            return Prepared(broken_setup=failure.replace(fault=Fault.GATE, message=message))
         failure = failure.replace(message=f"{failure.message} {_NOT_REPEATABLE}") if first else failure
     if not record_of(ctx).has_same_inputs(trusted, start):
         return Prepared(failure)

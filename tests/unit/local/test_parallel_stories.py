@@ -133,7 +133,7 @@ def test_status_shows_each_running_story_and_the_iteration_limit_counts_them(lap
 
 
 def test_a_failing_setup_stops_the_run(laptop, agent):
-    set_up(laptop, 3, 'setup = "exit 3"')
+    set_up(laptop, 3, 'setup = "exit 3"', files={"app.py": ""})
 
     assert "The `setup` command failed with status 3" in laptop.expect(1, "run")
     assert (agent.calls, laptop.branch) == ([], BRANCH)

@@ -2,6 +2,7 @@
 
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.signature import signature
 from ralph_bot.work.capture import capture_change
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal
@@ -15,6 +16,9 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if not (tree and (needs_setup or fix)):
         return Evidence()
     failure = run_setup(ctx, Fault.GATE) if needs_setup else None
+    if failure and (before := ctx.broken_setup) and signature(before.detail) == signature(failure.detail):
+        # If `setup` was only assumed to fail for lack of the project, this shows that the command itself is wrong.
+        failure = failure.replace(fault=before.fault)
     if fix and not failure:
         run_fix(ctx, fix, tree)
     change = capture_change(ctx, failure)
