@@ -96,6 +96,11 @@ def with_commands(text: str, before: Config, after: Config, failed: Mapping[str,
             tables[name].item("blocking").comment(f"It {one_line(failed[name])}. {_DEMOTED}")
         elif name in demoted:
             tables[name].pop("blocking", None)
+    if list(tables) != list(after.quality_gates):
+        # A gate may need what an earlier one has built.
+        for name in after.quality_gates:
+            table = tables.pop(name)
+            tables[name] = table if isinstance(table, Table) else _gate_table(after.quality_gates[name], None)
     if tables and "quality_gates" not in document:
         document["quality_gates"] = tables
     return tomlkit.dumps(document)

@@ -62,7 +62,9 @@ def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[Temp
     with tempfile.TemporaryDirectory(prefix="ralph-copy-", ignore_cleanup_errors=True) as scratch:
         # It has no remote, so a gate's git commands cannot affect the user's checkout.
         workspace = Workspace.create(Path(scratch) / "work")
-        workspace.git("fetch", "--quiet", "--depth=50", "--no-tags", str(checkout), commit)
+        if workspace.git.attempt("fetch", "--quiet", "--depth=50", "--no-tags", str(checkout), commit).code:
+            # A partial clone lacks the files of earlier commits.
+            workspace.git("fetch", "--quiet", "--depth=1", "--no-tags", str(checkout), commit)
         workspace.begin(commit)
         fill_submodules(workspace.git, checkout)
         environ = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}

@@ -128,15 +128,28 @@ def test_a_download_that_fails_does_not_keep_the_other_gates_from_running(checko
     assert tomllib.loads(checkout.files[CONFIG])["setup"] == "sh setup.sh"
 
 
+def test_a_checkout_without_the_files_of_earlier_commits_can_be_measured(checkout):
+    blob = checkout.git("rev-parse", "HEAD:lint.sh")
+    checkout.write({"lint.sh": "true"})
+    checkout.commit()
+    (checkout.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    assert "These gates pass: test, lint." in checkout.init("--measure").words
+
+
 def test_submodules_are_in_the_copy(checkout, tmp_path, zygote):
     library = Checkout(tmp_path / "library", zygote, {"a": ""})
     library.commit()
     checkout.env["PATH"] += f"{os.pathsep}{os.defpath}"
     checkout.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", str(library.path), "lib")
     checkout.write({"test.sh": "test -f lib/a"})
+    checkout.edit(".github/workflows/ci.yml", "steps:", "steps:\n      - run: git submodule update --init")
     checkout.commit()
 
-    assert "These gates pass: test." in checkout.init("--measure", "--agent-command", "false").words
+    checkout.init("--agent-command", "false")
+
+    assert "These gates pass: test." in checkout.init("--measure").words
+    assert checkout.workflow()["jobs"]["work"]["steps"][0]["with"]["submodules"] == "recursive"
 
 
 @pytest.fixture
@@ -195,6 +208,12 @@ def test_the_call_is_offered_at_the_prompt(checkout, monkeypatch, answering, typ
 )
 def test_only_the_drafts_own_commands_in_an_agents_setup_are_trusted(setup, trusted):
     assert trusted_part(setup, "npm ci && make") == trusted
+
+
+def test_corrected_gates_are_written_in_the_order_in_which_they_passed(checkout, answering):
+    gates = {"build": "sh -n setup.sh", "lint": GOOD["lint"], "test": GOOD["test"]}
+    checkout.init("--correct", "--agent-command", answering({"gates": gates}))
+    assert list(blocking(checkout).items()) == list(gates.items())
 
 
 def test_measure_alone_pays_for_no_call(checkout, tmp_path, answering):

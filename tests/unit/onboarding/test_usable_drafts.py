@@ -16,7 +16,8 @@ def package(**scripts):
     [
         *("exit 1", "echo 'Some tests failed' && exit 1", "php -v", "npx markdown-link-check README.md"),
         *("lychee --offline .", "cargo fmt", "black .", "gofmt -l .", "npm run lint:fix", "ruff check --fix ."),
-        *("npm run test:perf", "npm run coverage", "npm pack"),
+        *("npm run test:perf", "npm run coverage", "npm pack", "golangci-lint run --help"),
+        "cargo clippy --target=x86_64-pc-windows-msvc",
     ],
 )
 def test_a_step_that_cannot_pass_or_adds_no_check_is_no_gate(propose, command):
@@ -28,6 +29,17 @@ def test_a_step_that_cannot_pass_or_adds_no_check_is_no_gate(propose, command):
 def test_tests_of_types_do_not_stand_in_for_the_tests(propose, types):
     found = propose(workflow(a=job(types), b=job("npm run unit")))
     assert found.gates == {"test": "npm run unit", "types": types}
+
+
+def test_what_generates_files_for_the_tests_runs_before_them(propose):
+    found = propose(workflow(a=job("scripts/generate-locales.sh", "pytest")))
+    assert list(found.gates.values()) == ["scripts/generate-locales.sh", "pytest"]
+
+
+def test_bundler_installs_the_gemfile_of_each_job(propose):
+    ruby = {"uses": "ruby/setup-ruby@v1", "with": {"bundler-cache": True}}
+    found = propose(workflow(a=job(ruby, "rspec", env={"BUNDLE_GEMFILE": "a.gemfile"}), b=job(ruby, "rubocop")))
+    assert found.config.setup == "(export BUNDLE_GEMFILE=a.gemfile && bundle install) && bundle install"
 
 
 def test_what_is_installed_after_the_last_gate_is_left_out(propose):

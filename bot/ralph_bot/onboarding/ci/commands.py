@@ -25,7 +25,7 @@ _NODE = r"(?:npm|pnpm|yarn|bun)(?: -\S+(?: (?!install|i\b|ci\b|run)[^-\s]\S*)?)*
 _ROLES = {
     Role.INCIDENTAL: (
         r"(?:echo|printf|cat|ls|pwd|which|env|printenv|tree|df|du|free|nproc|uname|date|true|:|tee|head|tail)\b"
-        r"|.* (?:--version|--exit-zero)\b(?![ =]\d)|\S+ (?:-[vV]+|-?version)$(?<!test -v)|go env"
+        r"|.* (?:--version|--help|--exit-zero)\b(?![ =]\d)|\S+ (?:-[vV]+|-?version)$(?<!test -v)|go env"
         r"|git (?:config|fetch|log|show|branch|rev-parse|remote)"
         r"|(?:npm|pnpm|yarn|poetry) (?:config|ls|list|cache|store)"
         r"|(?:uv )?pip3? (?:list|freeze|show|cache)|uv (?:cache|tree)|rustup (?:show|toolchain list)|sccache"
@@ -65,7 +65,8 @@ _KINDS = {
     "format": r"\b(?:prettier|black|isort|gofmt|gofumpt|rustfmt|fmt|format|spotless\w*|dprint|php-cs-fixer|pint)\b",
     "lint": r"lint|\b(?:ruff(?! format)|flake8|clippy|vet|staticcheck|pre-commit|prek|biome|checkstyle|codespell|typos"
     r"|knip|xo|rubocop|standardrb|phpcs|credo|shellcheck)\b",
-    "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble\w*|cmake|configure|codegen|migrate)\b(?![./])|^cargo check",
+    "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble\w*|cmake|configure|codegen|generate|migrate)\b(?![./])"
+    r"|^cargo check",
 }
 # The arguments of these name files, as in `ruff check src tests`.
 _TAKES_FILES = re.compile(r"(?:ruff \w+|\S*lint|mypy|pyright|flake8|black|isort|prettier|codespell|phpcs|tsc|ty \w+)\b")

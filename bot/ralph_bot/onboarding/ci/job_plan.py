@@ -106,7 +106,8 @@ class JobPlanner:
 
     def _action(self, step: Step) -> None:
         if str(step.inputs.get("bundler-cache")).lower() == "true":
-            self._plan.installs.append(Install("bundle install", ".", {}))
+            env = {name: str(value) for name, value in self._env.items() if name == "BUNDLE_GEMFILE"}
+            self._plan.installs.append(Install("bundle install", str(step.inputs.get("working-directory", ".")), env))
         if _FETCHES_SECRETS.search(step.action):
             self._refuse_the_rest("It gives secrets to the steps after it. See `gate_secrets`.")
         elif step.action == "actions/checkout":
@@ -249,7 +250,7 @@ class JobPlanner:
         # `test:lint` names two kinds, and the linter behind it says which is meant.
         kinds = [kind for kind in behind if kind in stated] or stated or behind
         languages = {name for name, programs in LANGUAGES.items() if re.search(programs, f"{script} {reach.text}")}
-        script, runs_tests = exporting(computed, script), "test" in kinds + behind
+        script, runs_tests = exporting(computed, script), "test" in kinds + (behind if kinds == ["build"] else [])
         self._plan.checks.append(Check(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
 
     def _check_is_suitable(self, script: str, reach: Reach, env: dict[str, str]) -> None:

@@ -32,6 +32,8 @@ def why_no_gate(script: str, reach: Reach) -> str | None:
         return f"It uses `{need}`, which a confined command cannot, so it is left to CI."
     if _OUTSIDE_DATA.search(script if "test" in kinds else reach.text):
         return "Its result depends on data outside the repository, such as advisories or links."
+    if re.search(r"--target[= ]\S*(?:windows|darwin|android|wasm|thumb|riscv|i686|aarch64)", script):
+        return "It builds for another platform."
     if not kinds:
         return "Ralph does not recognise it as a test, a linter, a type check or a build."
     only_checks = _ONLY_CHECKS.search(reach.text) and not _REWRITES.search(reach.text)

@@ -44,7 +44,7 @@ def merged_setup(installs: Iterable[Install]) -> list[str]:
     chosen: dict[tuple[str, str], Install] = {}
     for install in installs:
         exact = _EXACT.match(install.script) if "&&" not in install.script else None
-        key = (next(filter(None, exact.groups())) if exact else install.script, install.folder)
+        key = (next(filter(None, exact.groups())) if exact else _as_command(install), install.folder)
         script = chosen.setdefault(key, install).script
         for option in _SELECTS_MORE.findall(install.script) if exact else ():
             script += "" if option in script else f" {option}"
