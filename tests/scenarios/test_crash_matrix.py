@@ -29,9 +29,10 @@ STAGES = {
     "capturing the files": ("filter", 1),
     "setup after a dependency change": ("setup", 2),
     "fix": ("fix", 1),
-    "a gate": ("gate", 1),
-    "a failed gate's second run": ("gate", 2),
-    "a failed gate without the change": ("gate", 3),
+    # The first run of the gate is the trial on the base.
+    "a gate": ("gate", 2),
+    "a failed gate's second run": ("gate", 3),
+    "a failed gate without the change": ("gate", 4),
     "the proof with the change": ("proof", 1),
     "the proof without the change": ("proof", 2),
 }
