@@ -1,4 +1,4 @@
-# The default target is the App server (docs/server.md). `--target run` is `ralph run` with an agent (docs/local.md).
+# The default target is the App server (docs/hosting.md). `--target run` is `ralph run` with an agent (docs/local.md).
 
 FROM node:22-bookworm-slim AS agent-cli
 ARG AGENT_PACKAGE=@anthropic-ai/claude-code@2.1.358
@@ -27,7 +27,7 @@ COPY --from=build /opt/ralph /opt/ralph
 ENV PATH=/opt/ralph/bin:$PATH PYTHONUNBUFFERED=1
 
 FROM base AS run
-# For confinement, which also needs the container to allow user namespaces (docs/confinement.md).
+# For confinement, which also needs the container to allow user namespaces (docs/security.md).
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap && rm -rf /var/lib/apt/lists/*
 COPY --from=agent-cli /usr/local /opt/node

@@ -60,10 +60,10 @@ def test_a_broken_story_reopens_and_a_missed_requirement_is_built(github, agent)
 
 
 def test_the_manuals_browser_check_keeps_a_screenshot_and_proves_a_story(bench):
-    section = (ROOT / "docs/proof.md").read_text().partition("## Browser checks")[2]
+    section = (ROOT / "docs/verification.md").read_text().partition("## Browser checks")[2]
     blocks = dict(re.findall(r"```(toml|js)\n(.*?)```", section, re.DOTALL))
     gates = tomllib.loads(blocks["toml"])["quality_gates"]
-    # In place of the example's `setup`, which installs the same two things.
+    # The example needs Chromium and playwright-core.
     bench.env["PATH"] += f":{ROOT / '.tools/bin'}"
     bench.commit({"index.html": "<button>Add</button><output>0</output>"})
     (bench.path / "node_modules").symlink_to(ROOT / ".tools/playwright/node_modules")

@@ -74,4 +74,4 @@ def test_every_fault_ends_in_the_same_place(github, agent, play, fault, write):
 @pytest.mark.skipif(not IS_WHOLE, reason="Part of make crash-matrix.")
 def test_the_matrix_covers_every_write(github, agent, play):
     saboteur = play(github, agent, lambda: MergingSaboteur(github))
-    assert saboteur.writes == WRITES[play], "Update WRITES, and the counts in docs/merging.md."
+    assert saboteur.writes == WRITES[play], "Update WRITES."

@@ -45,4 +45,4 @@ def test_every_fault_ends_in_the_same_place(github, agent, fault, write):
 def test_the_matrix_covers_every_write(github, agent):
     saboteur = Saboteur(github)
     play(github, agent)
-    assert saboteur.writes == WRITES, "Update WRITES, and the count in docs/architecture.md."
+    assert saboteur.writes == WRITES, "Update WRITES."

@@ -60,4 +60,4 @@ def test_the_matrix_covers_every_write(github):
     issue, pinned = ready_with_lessons(github)
     saboteur = Saboteur(github)
     play(github, issue, pinned)
-    assert saboteur.writes == WRITES, "Update WRITES, and the count in docs/architecture.md."
+    assert saboteur.writes == WRITES, "Update WRITES."

@@ -73,7 +73,7 @@ def test_a_label_overrides_the_configured_agent_and_command(machine):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_the_manual_lists_each_agents_keys_and_version(name):
-    manual = (ROOT / "docs/agents.md").read_text().partition("### Which one runs")[0]
+    manual = (ROOT / "docs/agents.md").read_text().partition("\n## ")[0]
     (row,) = [line for line in manual.splitlines() if line.startswith(f"| `{name}` |")]
 
     assert tuple(re.findall(r"`([A-Z_]+)`", row)) == AGENTS[name].key_names

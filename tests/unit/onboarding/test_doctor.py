@@ -252,7 +252,7 @@ def test_the_relays_list_is_read_as_patterns(patterns, name, selected):
 
 def test_the_manual_has_a_way_on_from_every_halt():
     manual = (ROOT / "docs" / "troubleshooting.md").read_text()
-    first_cells = " ".join(re.findall(r"(?m)^\|([^|]+)\|", manual.partition("## Halts")[2]))
+    first_cells = " ".join(re.findall(r"(?m)^\|([^|]+)\|", manual.partition("## Halts")[2].partition("\n## ")[0]))
     assert set(re.findall(r"`(\w+)`", first_cells)) == set(Reason)
 
 

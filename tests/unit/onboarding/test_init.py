@@ -216,7 +216,7 @@ def test_a_servers_key_stays_out_of_the_repository(checkout, github):
 
 def test_the_manuals_example_survives_an_upgrade(checkout, fake_bwrap):
     fake_bwrap()
-    manual = (ROOT / "docs/workflows.md").read_text()
+    manual = (ROOT / "docs/hosting.md").read_text()
     job, config = (re.search(rf"(?s)```{kind}\n(.*?)```", manual)[1] for kind in ("yaml", "toml"))
     checkout.init()
     own_job = re.search(r"(?s)  work:\n.*?\n(?=\n)", checkout.files[MAIN])[0]
