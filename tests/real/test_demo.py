@@ -46,7 +46,17 @@ def test_an_agent_that_fails_exits_1(tmp_path):
 
 @pytest.mark.parametrize("mode", [[], ["--app"]], ids=["actions", "app"])
 def test_a_served_fake_github_is_driven_through_its_rest_api(tmp_path, mode):
-    command = [*COMMAND, *own_project(tmp_path)[:2], "--agent-command", AGENT, "--serve", "--json", *mode]
+    command = [
+        *COMMAND,
+        *own_project(tmp_path)[:2],
+        "--agent-command",
+        AGENT,
+        "--ci",
+        "true",
+        "--serve",
+        "--json",
+        *mode,
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, cwd=tmp_path, env=environment(tmp_path), text=True, **pipes) as process:
         try:

@@ -12,14 +12,14 @@ from tests.rig.parallel_laptop import set_up
 MEGABYTES = 32
 RUN = f"{sys.executable} -P -m ralph_bot run"
 # It fills the disk only once, and writes no more than the disk holds.
-FILL = f'! mkdir "$HOME/filled" || head -c {MEGABYTES}M /dev/zero > "$DISK/filler" || true'
+FILL = f'! mkdir "$HOME/filled" || head -c {MEGABYTES}M /dev/zero > "${{DISK:?}}/filler" || true'
 
 
 @pytest.fixture
 def shell(laptop):
     """Run a script that sees the small disk as $DISK. Ralph's clone is on that disk."""
     (disk := laptop.home / "disk").mkdir()
-    env = laptop.env | {"DISK": str(disk), "XDG_STATE_HOME": str(disk / "state")}
+    env = laptop.env | {"DISK": str(disk), "RALPH_PASS_ENV": "DISK", "XDG_STATE_HOME": str(disk / "state")}
     mount = f'mount -t tmpfs -o size={MEGABYTES}m tmpfs "$DISK" && echo mounted && exec cat'
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": env}
     with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", mount], **pipes) as holder:

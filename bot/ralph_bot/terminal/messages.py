@@ -19,7 +19,7 @@ from ralph_bot.sanitize.escape import one_line
 
 PERMISSIONS_WARNING = (
     "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
-    "you can. On Linux, `confine = true` in the configuration prevents that. "
+    "you can. `confine = true`, the default, prevents that. "
     "This warning is shown only once."
 )
 MAX_DETAIL_LINES = 30

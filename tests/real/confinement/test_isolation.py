@@ -221,7 +221,7 @@ def test_a_laptops_other_secrets_reach_only_those_they_are_named_for(run_as, ben
 
     seen = run_as("gate", *(if_it_can(name, f"printenv {name}") for name in names), gate_secrets=["NPM_TOKEN"])
 
-    assert seen == {"NPM_TOKEN", "EDITOR"}
+    assert seen == {"NPM_TOKEN"}
 
 
 def test_one_gate_can_opt_out_and_finds_what_setup_installed(bench, confined):
