@@ -72,7 +72,7 @@ def test_two_open_tickets_are_both_published_and_the_later_one_is_verified_again
     if finished_together:
         while run := github.runner.queued():
             github.runner.work(run)
-            runs.finish(github.repo, run, "cancelled")
+            runs.finish(github.repo, run, "failure")
         github.runner.execute(github.wake(issue))
         assert len(issue.state.ledger) == 2
     github.run_until_idle()

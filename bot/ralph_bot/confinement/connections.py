@@ -4,6 +4,7 @@ import os
 import selectors
 import socket
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from types import TracebackType
@@ -59,10 +60,11 @@ class Connections:
             listener.close()
 
     def _accept(self, listener: socket.socket) -> None:
-        connection, _ = listener.accept()
         if len(self._open) >= MAX_CONNECTIONS:
-            connection.close()
+            # The connection waits in the kernel's queue until another has ended.
+            time.sleep(0.01)
             return
+        connection, _ = listener.accept()
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._open.add(connection)
         handler = self._handlers[listener.getsockname()[1]]

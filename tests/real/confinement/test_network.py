@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ralph_bot.confinement.connections import MAX_CONNECTIONS
 from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
 from tests.rig.github import ONE_STORY
@@ -143,3 +144,18 @@ def test_corepack_downloads_a_package_manager_through_the_proxy(bench, confined,
 
     assert result.failure is None, bench.lines
     assert any(".tgz" in request for request in other_host.requests)
+
+
+def test_connections_past_the_limit_wait_instead_of_failing(bench, confined, local_server):
+    script = f"""import socket
+opened = [socket.create_connection(("127.0.0.1", {local_server.server_port})) for _ in range({MAX_CONNECTIONS} + 20)]
+for connection in opened:
+    with connection, connection.makefile("rb") as reply:
+        connection.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+        assert reply.read().startswith(b"HTTP/1.")
+"""
+    bench.commit({"many.py": script})
+
+    result = confined("touch a.py", quality_gates={"test": "python3 many.py"}, allowed_ports=[local_server.server_port])
+
+    assert (result.failure, len(local_server.requests)) == (None, MAX_CONNECTIONS + 20), bench.lines
