@@ -104,9 +104,25 @@ def test_a_gate_finds_what_the_one_before_it_built(checkout):
 
 @pytest.mark.parametrize(("fix", "stays"), [("exit 1", True), ("absent-formatter", False), ("echo > test.sh", False)])
 def test_a_formatter_that_is_missing_or_rewrites_untouched_files_is_removed(checkout, fix, stays):
-    checkout.write({CONFIG: f'fix = "{fix}"\n[quality_gates.a]\ncmd = "true"\n'})
-    checkout.init("--measure")
+    checkout.install("make")
+    checkout.write({".github/workflows/ci.yml": "on: release", "Makefile": f"test:\n\t@:\nformat:\n\t{fix}\n"})
+    checkout.commit()
+
+    assert "fix make format" in checkout.init("--measure").words
     assert ("fix" in tomllib.loads(checkout.files[CONFIG])) is stays
+
+
+def test_commands_that_a_person_wrote_and_has_not_committed_are_kept(checkout):
+    checkout.install("make")
+    checkout.write({"Makefile": "test:\n\t@:\n"})
+    checkout.commit()
+    checkout.write({CONFIG: 'fix = "absent-formatter"\n[quality_gates.mine]\ncmd = "sh test.sh"\nenv = {A = "b"}\n'})
+
+    said = checkout.init("--measure").words
+
+    mine = {"cmd": "sh test.sh", "env": {"A": "b"}, "blocking": False}
+    assert tomllib.loads(checkout.files[CONFIG]) == {"fix": "absent-formatter", "quality_gates": {"mine": mine}}
+    assert "Correct `fix`" in said
 
 
 def test_the_projects_files_supply_the_commands_if_those_of_ci_fail(checkout):

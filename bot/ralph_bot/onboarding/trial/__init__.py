@@ -63,7 +63,7 @@ class Trial:
         best = measure(self.root, self._first, console)
         # A gate that a person has exempted must not run, unconfined, after commands that they did not write.
         may_replace = self._is_draft and all(gate.confine for gate in self._first.quality_gates.values())
-        if may_replace and best.failures:
+        if may_replace and best.failures and (self.corrects or self._is_as_proposed):
             best = self._best_of(best, without_warming(best, self._proposal))
             best = self._best_of(best, from_files(best, Project(self.root), self._toolchain))
         self._write(best)
@@ -83,11 +83,26 @@ class Trial:
 
     @cached_property
     def _is_draft(self) -> bool:
-        """Commands that a person has chosen and committed are changed only if the person asks for that."""
+        """Gates that a person has chosen and committed stop blocking only if the person asks for that."""
         is_committed = not Git(self.root).attempt("cat-file", "-e", f"HEAD:{self._path}").code
-        own = (self._first.setup or "", [gate.cmd for gate in self._first.quality_gates.values()])
-        proposed = (" && ".join(self._proposal.setup), [gate.cmd for gate in self._proposal.gates.values()])
-        return self._is_toml and (self.corrects or not is_committed or own == proposed)
+        return self._is_toml and (self.corrects or not is_committed or self._is_as_proposed)
+
+    @cached_property
+    def _is_as_proposed(self) -> bool:
+        """Only then can the commands be replaced without losing what a person wrote."""
+        own, proposed = (
+            [gate.model_dump(exclude={"timeout", "blocking"}) for gate in gates.values()]
+            for gates in (self._first.quality_gates, self._proposal.gates)
+        )
+        return (self._first.setup or "", own) == (" && ".join(self._proposal.setup), proposed) and not self._has_own_fix
+
+    @cached_property
+    def _has_own_fix(self) -> bool:
+        return self._first.fix not in (None, " && ".join(self._proposal.fix))
+
+    @property
+    def _may_remove_fix(self) -> bool:
+        return self._is_draft and (self.corrects or not self._has_own_fix)
 
     @cached_property
     def _toolchain(self) -> str:
@@ -145,7 +160,7 @@ class Trial:
         if not self._is_toml:
             self.console.item("!", f"Set these timeouts in {self._path} yourself: {timeouts}.")
             return
-        if best.fix_is_unusable and self._is_draft:
+        if best.fix_is_unusable and self._may_remove_fix:
             config = config.model_copy(update={"fix": None})
         setup = timeout_for(best.setup.result.seconds) if best.setup and not best.setup_failed else 0
         text = with_commands(self._text, self._first, config, self._failed_gates(best))
@@ -161,7 +176,7 @@ class Trial:
         if best.passed:
             console.say(f"These gates pass: {', '.join(best.passed)}.")
         if best.fix_is_unusable:
-            console.item("!", "`fix` was removed." if self._is_draft else f"Correct `fix` in {self._path}.")
+            console.item("!", "`fix` was removed." if self._may_remove_fix else f"Correct `fix` in {self._path}.")
         if demoted:
             names = ", ".join(demoted)
             console.item("!", f"These gates fail, so they do not block: {names}. {hint} Once one can pass, {_AGAIN}.")
