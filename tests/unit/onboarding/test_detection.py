@@ -27,7 +27,7 @@ def lay_out(root, files):
 
 
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
-PYTEST = {"test": ".venv/bin/python -m pytest"}
+PYTEST = {"test": 'PATH="$PWD/.venv/bin:$PATH" .venv/bin/python -m pytest'}
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,14 @@ def test_buns_own_runner_is_a_gate_if_the_project_has_tests(tmp_path, file, gate
     lay_out(tmp_path, package() | {"bun.lock": "", file: "", "node_modules/b/b.test.js": ""})
     subprocess.run(f"git init --quiet && git add {file}", shell=True, cwd=tmp_path, check=True)
     assert commands(detect(tmp_path)) == gates
+
+
+def test_pythons_tests_find_the_programs_of_the_virtual_environment(tmp_path):
+    programs = {".venv/bin/python": "#!/bin/sh\ngreet", ".venv/bin/greet": "#!/bin/sh\necho hello"}
+    gate = detect(lay_out(tmp_path, {"setup.py": "", "tests/test_a.py": "", **programs})).gates["test"]
+    for name in programs:
+        (tmp_path / name).chmod(0o755)
+    assert subprocess.check_output(["bash", "-c", gate.cmd], cwd=tmp_path) == b"hello\n"
 
 
 def test_an_executable_wrapper_is_run_as_it_is(tmp_path):

@@ -13,6 +13,7 @@ _REQUIREMENTS = (
 )
 _FOR_DEVELOPERS = ("dev", "test", "tests", "testing", "lint")
 _TOOLS = ("pytest", "ruff", "black", "mypy")
+_BIN = ".venv/bin/"
 
 
 def propose(project: Project) -> Proposal | None:
@@ -33,7 +34,9 @@ def propose(project: Project) -> Proposal | None:
         target = "" if "files" in project.table(_PYPROJECT, "tool", "mypy") else " ."
         proposal.gates["types"] = Gate(cmd=f"{run}mypy{target}")
     if "pytest" in wanted:
-        proposal.gates["test"] = Gate(cmd=f"{run}python -m pytest")
+        # Tests may start the project's own programs, or `python`, by name.
+        path = 'PATH="$PWD/.venv/bin:$PATH" ' if run == _BIN else ""
+        proposal.gates["test"] = Gate(cmd=f"{path}{run}python -m pytest")
     # A formatter that the project does not use would rewrite every file.
     uses = project.text("Makefile", ".pre-commit-config.yaml", "ruff.toml")
     if "black" in wanted:
@@ -77,7 +80,7 @@ def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
     if project.first("uv.lock"):
         setup = [shlex.join(["uv", "sync", "--locked", *options])]
         setup += [shlex.join(["uv", "pip", "install", *missing])] if missing else []
-        return Proposal(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), ".venv/bin/"
+        return Proposal(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), _BIN
 
     version: dict[str, str | bool] = {"python-version": "3.x"}
     if project.first(".python-version") or "requires-python" in project.table(_PYPROJECT, "project"):
@@ -96,4 +99,4 @@ def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
     # --group came with pip 25.1.
     setup += [".venv/bin/pip install --upgrade pip"] if groups else []
     setup += [shlex.join([".venv/bin/pip", "install", *wanted])] if wanted else []
-    return Proposal(["Python (pip)"], setup, toolchain=toolchain), ".venv/bin/"
+    return Proposal(["Python (pip)"], setup, toolchain=toolchain), _BIN
