@@ -42,15 +42,19 @@ def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str
     for used, file, sign, command in _DOWNLOADS:
         if re.search(used, text, re.MULTILINE) and project.first(path(file)):
             yield sign, command
-    if gradle := re.search(r"(?:\./|sh )gradlew\b", text):
+    for version in re.findall(r"\buv(?:x| run) (?:[^&|;\n]* )?(?:--python[= ]|-p )[\"']?(3\.[\w.]+)", text):
+        yield rf"uv (sync|venv|python install)\b.*[= \"']{re.escape(version)}\b", f"uv python install {version}"
+    if gradle := re.search(r"(?:\./|\b(?:ba)?sh )gradlew\b", text):
         yield "gradlew", f"{gradle[0]} --version"
     if maven := re.search(r"(?:\./|sh )mvnw\b|\bmvn\b", text):
         # In a project of several modules it cannot resolve those that are not built yet.
         yield "dependency:", f"{maven[0]} --batch-mode --quiet --fail-never dependency:go-offline"
     if hooks := re.search(r"(?m)^(pre-commit|prek)\S* run\b", reach.text):
-        direct = (re.match(rf"(.*{hooks[1]}\S*) run\b", statement.text) for statement in statements_in(gate.cmd))
+        statements = [statement.text for statement in statements_in(gate.cmd)]
+        direct = (re.match(rf"(.*{hooks[1]}\S*) run\b", statement) for statement in statements)
         program = next((found[1] for found in direct if found), f"pipx run {hooks[1]}")
-        yield "install-hooks", f"{program} install-hooks"
+        activation = [statement for statement in statements if re.fullmatch(r"(source|\.) \S+/activate", statement)]
+        yield "install-hooks", " && ".join([*activation, f"{program} install-hooks"])
     elif re.search(r"\b[tn]ox\b.*\b(?:lint|style|fix|pre-commit)", text) and project.first(".pre-commit-config.yaml"):
         sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or str(
             project.table("pyproject.toml", "tool", "tox")

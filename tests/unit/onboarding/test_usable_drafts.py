@@ -42,6 +42,25 @@ def test_bundler_installs_the_gemfile_of_each_job(propose):
     assert found.config.setup == "(export BUNDLE_GEMFILE=a.gemfile && bundle install) && bundle install"
 
 
+@pytest.mark.parametrize("script", ['echo "Error: no test specified" && exit 1', "echo No tests yet", "exit 0"])
+def test_a_script_that_is_a_placeholder_or_missing_is_no_gate(propose, script):
+    ci = workflow(a=job("npm run build --if-present", "npm run lint --if-present", "npm test"))
+    found = propose(ci, package(test=script, lint="xo"))
+    assert found.gates == {"lint": "npm run lint --if-present"} and "checks nothing" in found.left_out
+
+
+@pytest.mark.parametrize(
+    ("installs", "setup"),
+    [
+        (["poetry install --no-root", "poetry install"], "poetry install"),
+        (["uv sync --locked --no-install-project", "uv sync --locked"], "uv sync --locked"),
+        (["poetry install --no-root"], "poetry install --no-root"),
+    ],
+)
+def test_a_partial_install_does_not_replace_the_whole_one_after_it(propose, installs, setup):
+    assert propose(workflow(a=job(*installs, "make test"))).config.setup == setup
+
+
 def test_what_is_installed_after_the_last_gate_is_left_out(propose):
     found = propose(workflow(a=job("pip install .", "pytest", "pip install coverage-badge", "sudo apt install jq")))
     assert (found.config.setup, found.toolchain) == ("pip install .", [])
@@ -85,7 +104,16 @@ def test_one_command_is_not_both_fix_and_a_gate(propose):
             {".pre-commit-config.yaml": "", "tox.ini": "[testenv:lint]\ndeps = pre-commit"},
             "uvx pre-commit install-hooks",
         ),
+        (
+            ["uv pip install --system pre-commit", "pre-commit run -a"],
+            {},
+            "uv venv --allow-existing --seed && uv pip install pre-commit"
+            " && source .venv/bin/activate && pre-commit install-hooks",
+        ),
         (["./gradlew check"], {}, "./gradlew --version"),
+        (["bash gradlew test"], {}, "bash gradlew --version"),
+        (["uv run --python 3.13 pytest"], {"uv.lock": ""}, "uv sync --frozen && uv python install 3.13"),
+        (["uv python install 3.13", "uvx -p 3.13 tox"], {}, "uv python install 3.13"),
         (["uv run pytest"], {"pyproject.toml": "", "uv.lock": ""}, "uv sync --frozen"),
         (["uvx ruff check"], {".python-version": "3.12"}, "uv python install"),
         (["npm ci", "npm test"], package(test="playwright test"), "npm ci && npx playwright install"),

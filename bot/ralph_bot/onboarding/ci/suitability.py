@@ -13,6 +13,7 @@ _NEEDS_THE_MACHINE = re.compile(
     r"|--with-deps|\binstall-deps\b|(?<=pip install )--system\b"
 )
 _OUTSIDE_DATA = re.compile(r"\b(?:audit|outdated|govulncheck|snyk|trivy|lychee|linkinator|link.?check|api\.github)\b")
+_ONE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun run)(?: run| --if-present)* [\w:-]+(?: --if-present)?")
 _ONLY_CHECKS = re.compile(r"(?i)check|diff|dry-run|verify|validate|--test| -[cdl]\b")
 _REWRITES = re.compile(r" (?:--write|-w)\b|\Agofmt .*\Z")
 
@@ -34,6 +35,9 @@ def why_no_gate(script: str, reach: Reach) -> str | None:
         return "Its result depends on data outside the repository, such as advisories or links."
     if re.search(r"--target[= ]\S*(?:windows|darwin|android|wasm|thumb|riscv|i686|aarch64)", script):
         return "It builds for another platform."
+    is_known = _ONE_SCRIPT.fullmatch(script) and (reach.scripts or "--if-present" in script)
+    if is_known and all(command.program in ("echo", "exit", "true") for command in reach.commands[1:]):
+        return "Its script is missing or only a placeholder, so it checks nothing."
     if not kinds:
         return "Ralph does not recognise it as a test, a linter, a type check or a build."
     only_checks = _ONLY_CHECKS.search(reach.text) and not _REWRITES.search(reach.text)

@@ -13,6 +13,7 @@ from ralph_bot.onboarding.yaml_style import as_yaml
 # Each of these makes the environment match its own options, so a second one would undo the first.
 _EXACT = re.compile(r"(npm|pnpm|yarn|bun)(?: (?:install|i|ci))?(?: -\S+)*$|(uv) sync\b|(poetry) (?:install|sync)\b")
 _SELECTS_MORE = re.compile(r"--(?:all-extras|all-groups|all-packages|(?:extras?|group|with)[= ]\S+)")
+_SELECTS_LESS = re.compile(r" --(?:no-root|no-install-\w+|no-dev|(?:omit|only|without)[= ]\S+|prod|production)(?!\S)")
 
 
 def merged_tools(tools: Iterable[Tool]) -> list[Tool]:
@@ -40,7 +41,7 @@ def as_step(tool: Tool, workflows: str) -> str:
 
 
 def merged_setup(installs: Iterable[Install]) -> list[str]:
-    """Keep the first install of each package manager in each folder, with the extras that any job asks for."""
+    """Keep the first install of each package manager in each folder, with all that any of its installs selects."""
     chosen: dict[tuple[str, str], Install] = {}
     for install in installs:
         exact = _EXACT.match(install.script) if "&&" not in install.script else None
@@ -48,6 +49,8 @@ def merged_setup(installs: Iterable[Install]) -> list[str]:
         script = chosen.setdefault(key, install).script
         for option in _SELECTS_MORE.findall(install.script) if exact else ():
             script += "" if option in script else f" {option}"
+        for option in _SELECTS_LESS.findall(script) if exact else ():
+            script = script if option in install.script else script.replace(option, "")
         if exact and "--all-extras" in script:
             script = re.sub(r" --extras?[= ]\S+", "", script)
         chosen[key] = replace(chosen[key], script=script)
