@@ -43,7 +43,7 @@ class GitFolder:
         return self._files[1]
 
     def mount(self, mounts: Mounts, scratch: Path) -> None:
-        """Git works in the mounted tree as usual, but its commits and branches last only for this process."""
+        """Git works in the mounted tree as usual, but its commits, settings and hooks last only for this process."""
         copy, dot_git = scratch / "git", self.tree / ".git"
         self._copy_to(copy, OWN / "objects")
         inside = dot_git if dot_git.is_dir() else OWN / "git"
@@ -51,8 +51,6 @@ class GitFolder:
             (scratch / "gitdir").write_text(f"gitdir: {inside}\n")
             mounts.substitute(dot_git, scratch / "gitdir")
         mounts.substitute(inside, copy, writable=True)
-        for name in ("config", "hooks"):
-            mounts.substitute(inside / name, copy / name)
         mounts.substitute(OWN / "objects", self.common_dir / "objects")
         self._show_the_rest(mounts, inside)
 

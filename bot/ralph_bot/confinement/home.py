@@ -67,17 +67,26 @@ def mount_home(
     for name in _SHARED if is_apart else ():
         private(home / name, f"home/{name}")
     mounts.substitute(_TOOLS, tools, writable=True)
-    for packages in home.glob(".local/lib/python*/site-packages"):
-        _write(tools, packages.relative_to(home / ".local") / "user.pth", f"{packages}\n")
+    _add_user_packages(tools, home)
     for name, path in replaced_folders(env).items():
         private(path, f"{own if name in _FOLDER_VARIABLES else ''}caches/{name}")
     for number, (path, text) in enumerate(settings.items()):
-        if path.is_relative_to(home):
-            _write(own_home, path.relative_to(home), text)
-        else:
-            _write(store, Path(f"settings/{number}"), text)
-            mounts.substitute(path, store / f"settings/{number}")
+        has_changed = _write(store, given := Path(f"{own}settings/{number}"), text)
+        if not path.is_relative_to(home):
+            mounts.substitute(path, store / given)
+            continue
+        # What `setup` adds to the file, such as a registry's token, lasts until the person changes theirs.
+        clear_path(own_home, relative := path.relative_to(home), is_folder=False)
+        if has_changed or not (own_home / relative).exists():
+            _write(own_home, relative, text)
     return own_home
+
+
+def _add_user_packages(tools: Path, home: Path) -> None:
+    """Keep what the person has installed with `pip install --user`, although PYTHONUSERBASE names another folder."""
+    for packages in home.glob(".local/lib/python*/site-packages"):
+        line = f"import site; site.addsitedir({str(packages)!a})\n"
+        _write(tools, packages.relative_to(home / ".local") / "user.pth", line)
 
 
 def add_git_identity(home: Path, settings: str) -> None:
@@ -119,6 +128,7 @@ def home_variables(env: Mapping[str, str], home: Path, restored: list[Path]) -> 
 
 def with_installed_tools(env: Mapping[str, str], store: Path) -> dict[str, str]:
     """Return the variables with which an unconfined gate finds what a confined `setup` has installed."""
+    _add_user_packages(store / SETUP_TOOLS, home_of(env))
     return _with_tools(env, store / SETUP_TOOLS)
 
 
@@ -128,9 +138,11 @@ def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:
     return changed | {"PATH": os.pathsep.join([str(tools / "bin"), *os.get_exec_path(env)])}
 
 
-def _write(root: Path, relative: Path, text: str) -> None:
+def _write(root: Path, relative: Path, text: str) -> bool:
+    """Return whether the file has changed."""
     clear_path(root, relative, is_folder=False)
     path, data = root / relative, text.encode(errors="surrogateescape")
-    if not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
+    if differs := not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
+    return differs

@@ -59,7 +59,9 @@ class Network:
         # Node's own clients, and so Corepack, ignore the variables without this one.
         changed["NODE_USE_ENV_PROXY"] = "1"
         if self._uses_java:
-            changed["JAVA_TOOL_OPTIONS"] = " ".join([env.get("JAVA_TOOL_OPTIONS", ""), *_JVM_OPTIONS]).strip()
+            # A JVM takes its home folder from the account, where Maven and Gradle could not write, and not from HOME.
+            options = (env.get("JAVA_TOOL_OPTIONS", ""), f'-Duser.home="{env["HOME"]}"', *_JVM_OPTIONS)
+            changed["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
         return changed
 
 

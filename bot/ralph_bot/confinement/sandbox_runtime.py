@@ -39,6 +39,7 @@ _SHARED_BY_DEFAULT = Path("/tmp/claude")
 # On Linux it relays these two ports of a private localhost to the ones in its settings.
 _RELAYED_PORTS = (3128, 1080)
 _OWN_ADDRESS = re.compile(rf"(127\.0\.0\.1:|proxyPort=)({PROXY_PORT}|{GATEWAY_PORT})\b")
+_JVM_HOME = re.compile(r'(?<=-Duser\.home=")[^"]+')
 _PROBE = """
 import contextlib, socket, sys
 secret, outside, port = sys.argv[1:]
@@ -175,7 +176,7 @@ def _translated(spec: process.ProcessSpec, mounts: Mounts, ports: list[int]) -> 
         return _OWN_ADDRESS.sub(lambda found: f"{found[1]}{inside[int(found[2])]}", text)
 
     def with_paths(value: str) -> str:
-        parts = value.split(os.pathsep)
+        parts = _JVM_HOME.sub(lambda found: mounts.source_of(found[0]), value).split(os.pathsep)
         return os.pathsep.join(mounts.source_of(part) if re.match("/[^/]", part) else part for part in parts)
 
     env = {name: with_ports(with_paths(str(value))) for name, value in spec.env.items()}

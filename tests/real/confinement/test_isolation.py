@@ -104,7 +104,7 @@ def test_git_works_but_nothing_written_to_its_folder_lasts(run_as, bench):
         "echo /tmp > .git/commondir",
     )
 
-    assert seen == {"history", "commit"}
+    assert seen == {"history", "commit", "config", "hook"}
     assert (bench.path / ".git/config").read_text() == before
     assert not [*(bench.path / ".git/hooks").iterdir(), *(bench.path / ".git").glob("commondir")]
     assert "Mine" not in bench.sh("git log --all --format=%s")

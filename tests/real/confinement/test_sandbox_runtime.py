@@ -156,3 +156,11 @@ def test_a_real_agent_works_through_the_gateway(cli, model, programs, tmp_path):
     assert answer.usage.input_tokens == len(model.requests) * INPUT
     variables = (tmp_path / "repo/env.txt").read_text()
     assert "HOME=" in variables and "made-up-key" not in variables
+
+
+def test_a_jvm_is_told_of_the_private_home_folder(bench, confined):
+    bench.commit({"pom.xml": ""})
+
+    result = confined("touch A.java", setup='printenv JAVA_TOOL_OPTIONS | grep -F "user.home=\\"$HOME\\""')
+
+    assert result.failure is None, bench.lines

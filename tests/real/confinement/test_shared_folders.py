@@ -137,3 +137,42 @@ def test_a_gate_gets_the_version_that_the_person_chose_with_mise(tmp_path, agent
 
     assert laptop.read("version.txt") == "v99.0.0\n"
     assert "99.0.0" in laptop.read("settings.txt") and "private" not in laptop.read("settings.txt")
+
+
+def test_what_setup_adds_to_a_settings_file_lasts_until_the_person_changes_theirs(bench, confined):
+    bench.commit({}, writes(str(bench.outside / ".npmrc"), "fund=false\n"))
+    gates = {"test": "grep -q fund=false ~/.npmrc && grep -q audit=false ~/.npmrc"}
+
+    result = confined("touch a.js", setup="npm config set audit false", quality_gates=gates)
+    assert result.failure is None, bench.lines
+
+    (bench.outside / ".npmrc").write_text("fund=true\n")
+    assert confined("touch a.js", quality_gates={"test": "grep -q fund=true ~/.npmrc"}).failure is None
+
+
+def test_setup_may_configure_git_hooks(bench, confined):
+    manifest = json.dumps({"scripts": {"prepare": "git config core.hooksPath .githooks"}})
+    bench.commit({"package.json": manifest})
+
+    result = confined("touch a.js", setup="npm install --offline --no-audit")
+
+    assert result.failure is None, bench.lines
+    assert "githooks" not in (bench.path / ".git/config").read_text()
+
+
+@pytest.mark.parametrize("is_confined", [False, True])
+def test_a_gate_finds_the_packages_that_the_person_installed_with_pip_user(bench, confined, is_confined):
+    packages = bench.sh(f"HOME={bench.outside} /usr/bin/python3 -m site --user-site")
+    editable = writes(f"{packages}/__editable__.app.pth", f"{bench.path}/src\n")
+    bench.commit({"src/widgets.py": ""}, writes(f"{packages}/linter.py", "import widgets\n"), editable)
+
+    gate = {"cmd": "/usr/bin/python3 -m linter", "confine": is_confined}
+    assert confined("touch a.py", quality_gates={"test": gate}).failure is None, bench.lines
+
+
+def test_a_jvm_is_told_of_the_private_home_folder(bench, confined):
+    bench.commit({"pom.xml": ""})
+
+    result = confined("touch A.java", setup='printenv JAVA_TOOL_OPTIONS | grep -F "user.home=\\"$HOME\\""')
+
+    assert result.failure is None, bench.lines

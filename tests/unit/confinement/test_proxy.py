@@ -38,7 +38,7 @@ def test_only_setup_on_trusted_code_may_reach_a_host_that_is_not_listed(role):
 
 
 def test_corepack_and_both_of_mavens_resolvers_are_told_to_use_the_proxy():
-    variables = Network(Config(), {}, Access(), [], ["java", "node"]).variables({})
+    variables = Network(Config(), {}, Access(), [], ["java", "node"]).variables({"HOME": "/home/me"})
 
     assert variables["NODE_USE_ENV_PROXY"] == "1"
     for resolver in ("connector.http", "transport.apache"):
