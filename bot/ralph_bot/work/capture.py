@@ -1,5 +1,6 @@
 """Turns the files in the work tree into a Change that is safe to save: it has no secret and no protected path."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, printable
@@ -51,9 +52,10 @@ def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
         refusal = Failure(fault=Fault.UNSUPPORTED, message=message)
     if workspace.git_error:
         refusal = Failure(fault=Fault.AGENT, message="Git cannot add the change.", detail=workspace.git_error)
-    if leak := _leaked_secret(ctx, written):
+    for change, name in secrets_added(ctx, written):
         workspace.restore(start)
-        return Change(failure=leak)
+        message = f"{change.name} holds the value of {name}, so the change was discarded."
+        return Change(failure=Failure(fault=Fault.SECRET, message=ctx.environment.secrets.redact(message)))
     if forbidden:
         tree = objects.without(tree, forbidden)
     has_change = policy.changes or ctx.ticket.step is Step.MERGE
@@ -83,14 +85,14 @@ def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
     return tree, tuple(change.name for change in credentials)
 
 
-def _leaked_secret(ctx: WorkContext, written: list[Changed]) -> Failure | None:
+def secrets_added(ctx: WorkContext, changes: Iterable[Changed]) -> Iterator[tuple[Changed, str]]:
+    """Yield each file that has gained a secret's value, with that secret's name."""
     secrets = ctx.environment.secrets
     if not secrets:
-        return None
+        return
+    written = [change for change in changes if change.new_mode not in (ABSENT, SUBMODULE)]
     contents = ctx.workspace.objects.read(name for change in written for name in (change.new_blob, change.old_blob))
     for change, new, old in zip(written, contents[::2], contents[1::2], strict=True):
         # A value that the file already held is not this change's leak.
         if names := secrets.found_in(change.name.encode() + b"\0" + (new or b"")) - secrets.found_in(old or b""):
-            message = f"{secrets.redact(change.name)} holds the value of {min(names)}, so the change was discarded."
-            return Failure(fault=Fault.SECRET, message=message)
-    return None
+            yield change, min(names)

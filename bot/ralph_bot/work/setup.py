@@ -10,6 +10,7 @@ from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.publish.policy import compiled, matching, protected_among
+from ralph_bot.work.capture import secrets_added
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.setup_record import SetupRecord
 from ralph_bot.work.trial_run import Tried
@@ -83,10 +84,22 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     lock_files = compiled(*config.dependency_files).match_files
     kept = () if fault is Fault.SETUP else lock_files(workspace.new_files())
     workspace.keep_untracked(but=list(map(str, kept)))
+    if config.setup and config.gate_secrets and fault is not Fault.SETUP:
+        _undo_written_secrets(ctx, tree)
     workspace.set_up_for = tree
     if config.setup and workspace.is_kept and not failure:
         record.remember()
     return failure
+
+
+def _undo_written_secrets(ctx: WorkContext, before: str) -> None:
+    """A token that `setup` adds to a tracked file, such as .npmrc, would have the agent's whole change discarded."""
+    objects, after = ctx.workspace.objects, ctx.workspace.snapshot()
+    changes = objects.changes(before, after)
+    # Without its lock file the change would be incomplete.
+    lock_files = matching(ctx.config.dependency_files, changes)
+    if leaks := [change for change, _ in secrets_added(ctx, changes) if change not in lock_files]:
+        ctx.workspace.restore(objects.without(after, leaks))
 
 
 def switch_to(ctx: WorkContext, tree: str, without_builds: bool = False, forces_setup: bool = False) -> Failure | None:

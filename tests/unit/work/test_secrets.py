@@ -74,3 +74,13 @@ def test_a_custom_agents_key_reaches_the_agent_alone_and_stays_out_of_the_change
 
     assert (result.failure, bench.lines) == (None, ["setup has []", "the agent has [***]", "the gate has []"])
     assert bench.attempt("echo $ACME_LOGIN > a", **settings).failure.fault == "secret"
+
+
+def test_a_token_that_setup_adds_to_a_tracked_file_is_left_out_and_the_change_is_kept(bench):
+    bench.commit({".npmrc": "audit=false\n", "package.json": "{}", "package-lock.json": ""})
+    bench.env["NPM_TOKEN"] = "made-up-registry-token"
+    setup = 'echo "_authToken=$NPM_TOKEN" >> .npmrc; cp package.json package-lock.json'
+
+    result = bench.attempt("echo '{ }' > package.json", setup=setup, gate_secrets=["NPM_TOKEN"])
+
+    assert (result.failure, bench.changed(result)) == (None, ["package-lock.json", "package.json"])
