@@ -68,6 +68,7 @@ def test_a_gate_that_merely_fails_or_blocks_nothing_does_not_stop_the_loop(githu
 
 @pytest.mark.comments("ready")
 def test_a_project_that_is_still_to_be_created_is_exempt(github, agent):
+    github.push(dict.fromkeys(("scripts/ralph/ralph.sh", "loop.sh", "LICENSE-MIT", "specs/api.yaml", "brief.pdf"), "x"))
     github.configure("setup = 'sh install.sh'", gates("bash test.sh"))
     agent.once("story", "echo 'touch installed' > install.sh; echo 'test -e installed' > test.sh")
     issue = github.open_issue("Create the project.")
@@ -162,3 +163,18 @@ def test_no_agent_gets_a_setup_that_fails_on_the_base_too(github, agent):
 
     assert (bump.status, agent.calls) == ("needs_help: setup_failed", [])
     assert "Correct `setup`" in bump.hear()
+
+
+@pytest.mark.comments("ready")
+def test_a_gate_that_fails_once_setup_is_repaired_is_not_called_already_broken(github, agent):
+    github.add_ci("sh install.sh")
+    bump = dependency_update(github, {"deps.txt": "left 2\n"})
+    github.configure("setup = 'sh install.sh'", gates("grep -q 1 deps.txt || grep -sq adapted app.txt"))
+    agent.once("repair", "cp deps.txt deps.lock")
+    agent.once("repair", "cp deps.txt deps.lock; echo wrong > app.txt")
+    agent.once("repair", "cp deps.txt deps.lock; echo adapted > app.txt")
+
+    github.run_until_idle(sweeps=8)
+
+    assert (bump.status, agent.calls) == ("ready", ["repair"] * 3)
+    assert "already broken" not in agent.prompts[1]

@@ -4,11 +4,12 @@ import errno
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from ralph_bot.config import Config
+from ralph_bot.confinement.local_services import how_to_reach, services_named_in
 from ralph_bot.confinement.proxy import hosts_that_explain, outage_that_explains
 from ralph_bot.execution.access import Access, Role
 from ralph_bot.execution.interrupts import is_interrupted, raise_if_interrupted
@@ -60,6 +61,10 @@ class CommandResult:
     # The allowed hosts that Ralph's proxy could not reach, with the reasons, if that explains its failure.
     unreachable: str = ""
     write_was_refused: bool = False
+    # The ports and sockets of this machine that it could not reach, because it was confined.
+    closed_services: tuple[str, ...] = ()
+    # The runner is there, but the file or folder with its tests is not.
+    lacks_tests: bool = False
     # The variables of the person's shell that it was not given, and that its failure names.
     withheld: tuple[str, ...] = ()
 
@@ -115,6 +120,9 @@ class CommandContext:
         is_confined = self.environment.executor.confines and role is not Role.EXEMPT_GATE
         if write_was_refused := bool(ended.code and is_confined and _READ_ONLY in excerpt.text()):
             excerpt.add(self.show(_ABOUT_WRITABLE_PATHS))
+        closed = services_named_in(excerpt.text(), self.config.allowed_ports) if ended.code and is_confined else ()
+        if closed:
+            excerpt.add(self.show(f"Ralph ran this command confined, so it cannot reach {how_to_reach(closed)}."))
         withheld = self.environment.withheld_from_gates
         if names := withheld.named_in(cmd, excerpt.text(), but=env or ()) if ended.code else ():
             excerpt.add(self.show(withheld.advice(names)))
@@ -124,9 +132,8 @@ class CommandContext:
         could_not_run = ended.code and not summary.has_failed_tests
         outage = outage_that_explains(excerpt.text(), ended.unreachable_hosts) if could_not_run else ""
         confinement = (ended.blocked_hosts, needed, outage, write_was_refused)
-        return CommandResult(
-            ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement, withheld=names
-        )
+        result = CommandResult(ended.code, ended.timed_out, ended.seconds, excerpt.text(), *said, *confinement)
+        return replace(result, closed_services=closed, lacks_tests=summary.lacks_tests, withheld=names)
 
 
 @dataclass(frozen=True)

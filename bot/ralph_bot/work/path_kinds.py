@@ -22,6 +22,10 @@ _DOCUMENTATION = re.compile(
     r"(?i)\.(?:md|mdx|markdown|rst|adoc)$|^docs?/(?!.*requirements).*\.(?:txt|png|jpe?g|gif|svg|webp)$"
     r"|(?:^|/)(?:readme|licen[cs]e|notice|authors|changelog)(?:\.txt)?$"
 )
+# A repository has these before its project is created: settings, specifications, and another Ralph tool's files.
+_PREPARATION = re.compile(
+    r"(?i)^\.|^specs/|\.pdf$|(?:^|/)(?:ralph/|prd\.json|ralph\.json|(?:loop|[\w-]*ralph[\w-]*)\.sh|licen[cs]e-|copying$)"
+)
 
 
 def is_test(path: str) -> bool:
@@ -43,3 +47,7 @@ def is_documentation(path: str) -> bool:
 
 def is_code(path: str) -> bool:
     return not is_test(path) and not _PROSE.search(path)
+
+
+def is_part_of_a_project(path: str) -> bool:
+    return (is_code(path) or is_test(path)) and not _PREPARATION.search(path)

@@ -8,7 +8,7 @@ from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.model import digest
 from ralph_bot.work.context import WorkContext
-from ralph_bot.work.path_kinds import is_code, is_test
+from ralph_bot.work.path_kinds import is_part_of_a_project
 from ralph_bot.work.setup import project_exists, record_of, skips_setup
 from ralph_bot.work.trial_run import Ending, Tried, try_gates, try_setup
 
@@ -60,9 +60,9 @@ def prepare(ctx: WorkContext, config: Config) -> Prepared:
 
 def _has_code(ctx: WorkContext, commit: str) -> bool:
     """Return whether the commit has more than prose, settings and plans."""
-    plans = (*ctx.bookkeeping, ctx.state.plan.source_file if ctx.state.plan else None, "prd.json", "ralph.json")
+    plans = (*ctx.bookkeeping, ctx.state.plan.source_file if ctx.state.plan else None)
     paths = ctx.workspace.git.paths("ls-tree", "-r", "--name-only", commit)
-    return any((is_code(path) or is_test(path)) and path[0] != "." and path not in plans for path in paths)
+    return any(is_part_of_a_project(path) and path not in plans for path in paths)
 
 
 def _first_phase(ctx: WorkContext, trusted: str) -> Tried | None:

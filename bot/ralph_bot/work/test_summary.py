@@ -29,13 +29,15 @@ _NONE = re.compile(
     r"|^test result: ok\. 0 passed"
     r"|Tests run: 0,|\] No tests to run|\] Tests are skipped|^> Task \S*:test (?:NO-SOURCE|SKIPPED)"
 )
+_NO_SUCH_TESTS = re.compile(
+    r"^ERROR: (?:file or directory )?not found: |Start directory is not importable|^Could not find '"
+)
 _MISSING = re.compile(
     r": command not found$|: \d+: .*: not found$|: cd: .*(?:No such file|can't cd)|Failed to spawn: "
     r"|: No module named [\w.]+$|: can't open file |Error while finding module specification"
-    r"|^ERROR: (?:file or directory )?not found: |Start directory is not importable"
     r"|Missing script: |Command \S+ not found|could not determine executable|npm (?:ERR!|error) (?:code )?(?i:enoent)"
     r"|^error: Script not found |Couldn't find a script named "
-    r"|^Could not find '|^\s*requireStack: \[\]"
+    r"|^\s*requireStack: \[\]"
     r"|No rule to make target|^make\S*: \*\*\* .*Error 127$"
     r"|no such command|no (?:test|bin|example) target named|could not find `Cargo.toml`"
     r"|go\.mod file not found|: directory not found$|does not contain main module|there is no POM|Task '\S+' not found"
@@ -44,7 +46,7 @@ _MISSING = re.compile(
 
 class RunnerSummary:
     def __init__(self) -> None:
-        self._ran = self._failed = self._none = self._missing = False
+        self._ran = self._failed = self._none = self._missing = self.lacks_tests = False
 
     def add(self, line: str) -> None:
         line = plain(line[:500]).rstrip()
@@ -52,6 +54,7 @@ class RunnerSummary:
         self._failed = self._failed or bool(_FAILED.search(line))
         self._none = self._none or bool(_NONE.search(line))
         self._missing = self._missing or bool(_MISSING.search(line))
+        self.lacks_tests = self.lacks_tests or bool(_NO_SUCH_TESTS.search(line))
 
     @property
     def ran_tests(self) -> bool:
@@ -69,4 +72,4 @@ class RunnerSummary:
     @property
     def something_is_missing(self) -> bool:
         """Return whether the runner, its script or its target is missing. A failed test's output does not count."""
-        return self._missing and not self.has_failed_tests
+        return (self._missing or self.lacks_tests) and not self.has_failed_tests

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ralph_bot.config import Config, Gate
+from ralph_bot.confinement.local_services import how_to_reach
 from ralph_bot.execution.access import Role
 from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.signature import signature
 from ralph_bot.work.context import CommandContext, CommandResult
 from ralph_bot.work.environment import role_of
 
@@ -20,6 +22,7 @@ class Ending(Enum):
     UNREACHABLE_HOST = auto()
     TIMED_OUT = auto()
     REFUSED_WRITE = auto()
+    CLOSED_SERVICE = auto()
     MISSING_PROGRAM = auto()
     WITHHELD_VARIABLE = auto()
 
@@ -39,7 +42,9 @@ class Tried:
             Ending.UNREACHABLE_HOST: ran.unreachable,
             Ending.TIMED_OUT: ran.timed_out,
             Ending.REFUSED_WRITE: ran.write_was_refused,
-            Ending.MISSING_PROGRAM: ran.is_missing and not ran.has_failed_tests,
+            Ending.CLOSED_SERVICE: ran.closed_services,
+            # Writing the tests may be the task.
+            Ending.MISSING_PROGRAM: ran.is_missing and not (ran.has_failed_tests or ran.lacks_tests),
             Ending.WITHHELD_VARIABLE: ran.withheld and not ran.has_failed_tests,
         }
         return next((ending for ending, sign in signs.items() if sign), Ending.FAILED)
@@ -62,6 +67,8 @@ class Tried:
                 how = f"timed out after {seconds:g} seconds. Raise its `{key}`, or make it faster"
             case Ending.REFUSED_WRITE:
                 how += ", because it writes outside the work tree. Add that folder to `writable_paths`"
+            case Ending.CLOSED_SERVICE:
+                how += f", because it cannot reach {how_to_reach(ran.closed_services)}"
             case Ending.WITHHELD_VARIABLE:
                 how += f", and it names {', '.join(ran.withheld)}, which Ralph withheld"
             case Ending.MISSING_PROGRAM if gate:
@@ -98,6 +105,18 @@ def try_gates(ctx: CommandContext, gates: Mapping[str, Gate]) -> Iterator[Tried]
     workspace, tree = ctx.workspace, ctx.workspace.tree
     for name, gate in gates.items():
         ctx.display.phase(f"Gate: {name}, to see that it can run")
-        yield Tried(name, ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
+        tried = Tried(name, ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
+        yield _with_made_up_values(ctx, gate, tried) if tried.ending is Ending.WITHHELD_VARIABLE else tried
         workspace.restore(tree)
     workspace.baseline.restore()
+
+
+def _with_made_up_values(ctx: CommandContext, gate: Gate, tried: Tried) -> Tried:
+    """A linter may only quote code that names a variable. The gate needs it if a value changes how it fails."""
+    first, names = tried.result, tried.result.withheld
+    ctx.display.phase(f"Gate: {tried.gate}, with a made-up value for {', '.join(names)}")
+    env = {**gate.env, **dict.fromkeys(names, "made-up")}
+    ran = ctx.run(gate.cmd, gate.timeout, gate.working_dir, env, role=role_of(gate))
+    # The last line is Ralph's advice.
+    is_the_same = (ran.code, signature(ran.output)) == (first.code, signature(first.output.rpartition("\n")[0]))
+    return Tried(tried.gate, ran) if is_the_same and ran.output else tried

@@ -4,6 +4,7 @@ A server on loopback is the machine's proxy and answers for every public host, s
 """
 
 import json
+import tempfile
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from tests.rig.bench import writes
 from tests.rig.github import ONE_STORY, TWO_STORIES, independent_stories
 from tests.rig.parallel_laptop import independent, set_up
-from tests.rig.servers import publish_npm_package, web_server
+from tests.rig.servers import publish_npm_package, unix_server, web_server
 
 # These addresses are reserved for documentation, and need no look-up.
 VENDOR, STORAGE, OTHER = "203.0.113.7", "203.0.113.8", "203.0.113.9"
@@ -223,3 +224,19 @@ def test_a_merge_does_not_need_the_host_from_which_setup_always_downloads(github
     github.run_until_idle()
 
     assert (pull.status, agent.calls) == ("ready", ["merge"])
+
+
+@pytest.mark.parametrize("kind", ["port", "socket"])
+def test_a_gate_that_needs_a_service_of_this_machine_costs_no_agent_call(laptop, agent, keys, local_server, kind):
+    with tempfile.TemporaryDirectory() as folder, unix_server(path := f"{folder}/docker.sock"):
+        gate, advice = {
+            "port": (f"curl -sS {local_server.url}", f"port {local_server.server_port}. Add that to `allowed_ports`."),
+            "socket": (f"test -S {path} || ! echo Cannot connect to unix://{path}.", "a gate with `confine = false`"),
+        }[kind]
+        set_up(laptop, 1, *keys, width=1, files={"install.sh": ""})
+        laptop.commit({".ralph/config.toml": f"{laptop.read('.ralph/config.toml')}service = '{gate}'\n"})
+
+        said = " ".join(laptop.expect(1, "run").split())
+
+    assert advice in said.partition("no agent was started")[2]
+    assert (agent.calls, local_server.requests) == ([], [])

@@ -17,6 +17,7 @@ def endings(bench, files, **config):
         ("test -e installed", Ending.PASSED),
         ("false", Ending.FAILED),
         ("echo '1 failed, 2 passed'; exit 127", Ending.FAILED),
+        ("python3 -m unittest discover -s tests", Ending.FAILED),
         ("no-such-linter", Ending.MISSING_PROGRAM),
         ("make lint", Ending.MISSING_PROGRAM),
         ("python -m no_such_linter", Ending.MISSING_PROGRAM),
@@ -42,3 +43,14 @@ def test_only_what_setup_made_is_left(bench):
     endings(bench, {"app.py": "", ".gitignore": "ignored\n"}, setup="touch installed", quality_gates={"g": gate})
 
     assert bench.sh("git status --porcelain --ignored; cat installed") == "?? installed"
+
+
+@pytest.mark.parametrize(
+    ("gate", "ending"),
+    [("python3 app.py", Ending.WITHHELD_VARIABLE), ("! grep '== None' app.py", Ending.FAILED)],
+)
+def test_a_gate_that_only_quotes_a_withheld_variables_name_merely_fails(bench, gate, ending):
+    bench.env["SERVICE_URL"] = "https://service.example"
+    files = {"app.py": "import os\nassert os.environ['SERVICE_URL'] == None\n"}
+
+    assert endings(bench, files, quality_gates={"g": gate}) == {"g": ending}

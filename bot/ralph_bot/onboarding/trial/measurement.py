@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import assert_never
 
 from ralph_bot.config import Config, Gate
+from ralph_bot.confinement.local_services import how_to_reach
 from ralph_bot.execution.access import Role
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.ci.commands import kinds_of
@@ -124,6 +125,8 @@ def describe(tried: Tried) -> str:
             return "was ended after an hour"
         case Ending.REFUSED_WRITE:
             return "writes outside the work tree, which confinement refuses"
+        case Ending.CLOSED_SERVICE:
+            return f"cannot reach {how_to_reach(ran.closed_services)}"
         case Ending.MISSING_PROGRAM:
             return "needs a program that is not on this machine"
         case Ending.WITHHELD_VARIABLE:

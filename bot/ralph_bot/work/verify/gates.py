@@ -47,7 +47,8 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         if gate.blocking and not ran.passed:
             red[name] = ran
     lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
-    can_compare = red and project_exists(ctx.state) and not ctx.ticket.runs_gates
+    # A gate's result says nothing about a commit on which `setup` fails.
+    can_compare = red and project_exists(ctx.state) and not (ctx.ticket.runs_gates or ctx.broken_setup)
     before = _run_without_the_change(ctx, red) if can_compare else {}
     lacking = {
         name: [path for path in missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") if path in lacking[name]]
