@@ -178,3 +178,19 @@ def test_a_gate_that_fails_once_setup_is_repaired_is_not_called_already_broken(g
 
     assert (bump.status, agent.calls) == ("ready", ["repair"] * 3)
     assert "already broken" not in agent.prompts[1]
+
+
+@pytest.mark.comments("ready")
+def test_a_setup_that_cannot_be_repeated_is_not_blamed_on_the_change(github, agent):
+    github.push(CODE | {".gitignore": "env/\n"})
+    github.configure("setup = 'mkdir env'")
+    agent.once("story", "echo left > requirements.txt")
+    issue = github.open_issue(ONE_STORY)
+    github.run_until_idle()
+    assert (issue.status, agent.calls) == ("needs_help: setup_failed", ["story US-001"])
+    assert "It must work when it is run again." in issue.hear()
+
+    github.configure("setup = 'mkdir -p env'")
+    issue.comment("/ralph resume")
+    github.run_until_idle()
+    assert (issue.status, issue.file("requirements.txt")) == ("ready", "left\n")

@@ -1,12 +1,16 @@
 """Runs `setup` again if the change needs it, and then `fix`. What they rewrite becomes part of the change."""
 
-from ralph_bot.loop.model.result import Fault
+from ralph_bot.execution.access import Role
+from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.signature import signature
 from ralph_bot.work.capture import capture_change
 from ralph_bot.work.context import WorkContext
 from ralph_bot.work.models import Evidence, Proposal
 from ralph_bot.work.setup import outdates_setup, project_exists, run_fix, run_setup
+from ralph_bot.work.trial_run import try_setup
+
+_NOT_REPEATABLE = "It passed once, but now fails without the agent's change too. It must work when it is run again."
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -16,9 +20,10 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if not (tree and (needs_setup or fix)):
         return Evidence()
     failure = run_setup(ctx, Fault.GATE) if needs_setup else None
-    if failure and (before := ctx.broken_setup) and signature(before.detail) == signature(failure.detail):
-        # If `setup` was only assumed to fail for lack of the project, this shows that the command itself is wrong.
-        failure = failure.replace(fault=before.fault)
+    before = (ctx.broken_setup or _without_the_change(ctx)) if failure and not failure.is_about_the_network else None
+    if failure and before and signature(before.detail) == signature(failure.detail):
+        # Unless the branch is known to have broken `setup`, this shows that the command itself is wrong.
+        failure = failure.replace(fault=before.fault) if ctx.broken_setup else before
     if fix and not failure:
         run_fix(ctx, fix, tree)
     change = capture_change(ctx, failure)
@@ -26,3 +31,15 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         # The lock file that `setup` wrote is no reason to run it again.
         ctx.workspace.set_up_for = change.tree or proposal.start
     return Evidence(change.failure, change=change)
+
+
+def _without_the_change(ctx: WorkContext) -> Failure | None:
+    """Return how `setup` fails on the starting commit, where it has passed before."""
+    workspace = ctx.workspace
+    if not project_exists(ctx.state):
+        return None
+    tree = workspace.snapshot()
+    workspace.restore(ctx.ticket.start)
+    failure = try_setup(ctx, Role.SETUP).failure(ctx.config)
+    workspace.restore(tree)
+    return failure and failure.replace(message=f"{failure.message} {_NOT_REPEATABLE}")
