@@ -20,7 +20,9 @@ CI = {".github/workflows/ci.yml": "name: C++ tests\non: [pull_request]\n"}
 
 @pytest.fixture
 def patient(site, tmp_path, monkeypatch, capsys):
-    return Patient(site, tmp_path / "checkout", monkeypatch, capsys)
+    patient = Patient(site, tmp_path / "checkout", monkeypatch, capsys)
+    monkeypatch.setenv("RALPH_CONFINE", "false")  # `make test` needs no bubblewrap.
+    return patient
 
 
 def test_a_sound_repository_passes_and_a_failing_gate_is_found_without_touching_the_checkout(patient, site):
