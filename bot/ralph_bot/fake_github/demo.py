@@ -29,6 +29,7 @@ def run_demo(options: Options) -> bool:
     """Run the demo, and return whether the loop ended ready."""
     options.check()
     text = options.read_issue()
+    options.check_confinement()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         folder = options.keep or Path(

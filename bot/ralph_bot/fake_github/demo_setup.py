@@ -81,8 +81,6 @@ class Options:
             raise BadInput("The scripted agent knows only the sample's issue. Add --agent NAME or --agent-command CMD.")
         if self.repo and not (self.repo.is_dir() and Git(self.repo).attempt("rev-parse", "--verify", "HEAD").code == 0):
             raise BadInput(f"{self.repo} is not a git repository with a commit. Run `git init` and commit there first.")
-        if config := self.read_config():
-            Environment(os.environ, config).executor.check()
         if self.keep and (self.keep.is_file() or (self.keep / f"{REPO}.git").exists()):
             raise BadInput(f"{self.keep} is a file, or holds an earlier demo. Remove it, or change --keep.")
         if self.keep:
@@ -90,6 +88,10 @@ class Options:
                 self.keep.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise BadInput(f"{self.keep} cannot be made: {error.strerror}. Give --keep another folder.") from error
+
+    def check_confinement(self) -> None:
+        if config := self.read_config():
+            Environment(os.environ, config).executor.check()
 
     def read_issue(self) -> tuple[str, str] | None:
         """Return the issue's title and body."""
