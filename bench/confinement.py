@@ -11,7 +11,8 @@ from ralph_bot.agents.gateway.server import Gateway
 from ralph_bot.agents.gateway.spending import Spending
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import GATEWAY_PORT
-from ralph_bot.confinement.executor import ConfinedExecutor, Unavailable
+from ralph_bot.confinement.choice import confining_executor
+from ralph_bot.confinement.executor import Unavailable
 from ralph_bot.execution.access import Access
 from ralph_bot.execution.executor import HostExecutor
 from ralph_bot.execution.process import ProcessSpec
@@ -36,7 +37,7 @@ for _ in range({REQUESTS}):
 
 def measure(folder):
     subprocess.run(["git", "init", "--quiet", str(folder)], check=True)
-    confined = ConfinedExecutor(Config(), os.environ)
+    confined = confining_executor(Config(), os.environ)
     try:
         confined.check(folder)
     except Unavailable as error:
