@@ -1,5 +1,7 @@
 """The conflicts that a `merge` step resolves with no agent."""
 
+import zipfile
+
 import pytest
 
 from tests.rig.bench import writes
@@ -96,11 +98,51 @@ def test_a_lock_file_is_regenerated_by_its_own_tool(bench):
     assert all(f'name = "{name}"' in bench.file(result, "app/uv.lock").decode() for name in ("ours", "theirs"))
 
 
+@pytest.mark.parametrize("on_base", ["1.0", "1.1"])
+def test_an_agent_gets_a_lock_file_if_regenerating_it_would_drop_a_version_that_the_branch_raised(bench, on_base):
+    for version in ("1.0", "1.1", "1.2"):
+        with zipfile.ZipFile(bench.outside / f"dep-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(
+                f"dep-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: dep\nVersion: {version}\n"
+            )
+    bench.env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "0", "UV_FIND_LINKS": str(bench.outside)}
+    root = '[project]\nname = "app"\nversion = "1"\ndependencies = ["dep"]\n[tool.uv.workspace]\nmembers = ["libs/*"]\n'
+    lock = "(cd app; uv lock --upgrade-package dep=={})".format
+    fork = bench.commit({"app/pyproject.toml": root, **project("one")}, lock("1.0"))
+    head = bench.commit(project("theirs"), lock(on_base))
+    bench.sh(f"git checkout -q -b work {fork}")
+    bench.commit(project("ours"), lock("1.2"))
+
+    result = bench.attempt(step="merge", ticket={"base": head, "merge_base": fork, "may_use_agent": False})
+
+    assert "Regenerating app/uv.lock" in bench.phases
+    assert result.conflicts == ["app/uv.lock"]
+
+
+@pytest.mark.parametrize(
+    ("checksum", "left"),
+    [
+        ('content-hash = "{}"', []),
+        ('content_hash = "{}"', []),
+        ('"content-hash": "{}",', []),
+        ('hash = "{}"', ["uv.lock"]),
+    ],
+)
+def test_only_the_manifests_checksum_may_differ_from_the_branchs_lock_file(bench, checksum, left):
+    bench.sh(writes(f"{bench.outside}/uv", f"#!/bin/sh\necho '{checksum.format(3)}' > uv.lock\n"))
+    bench.sh(f"chmod +x {bench.outside}/uv")
+    bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
+    ancestor, branch, base = ({"uv.lock": checksum.format(number)} for number in range(3))
+
+    assert merge(bench, ancestor, branch | {"pyproject.toml": ""}, base).conflicts == left
+
+
 @pytest.mark.parametrize(
     ("tool", "is_resolved"),
     [
-        ("echo 3 > package-lock.json; echo x | tee a.txt new.txt", True),
-        ("echo 3 > package-lock.json; exit 1", False),
+        ("seq 3 > package-lock.json; echo x | tee a.txt new.txt", True),
+        ("seq 3 > package-lock.json; exit 1", False),
+        ("echo 3 > package-lock.json", False),
         ("true", False),
     ],
 )
@@ -123,7 +165,7 @@ def test_only_the_lock_file_of_a_tool_that_succeeds_and_adds_something_is_taken(
     ],
 )
 def test_an_agent_gets_a_lock_file_if_the_manifest_conflicts_or_the_branch_left_it_alone(bench, ours, theirs, left):
-    bench.sh(writes(f"{bench.outside}/npm", "#!/bin/sh\necho 3 > package-lock.json\n"), f"chmod +x {bench.outside}/npm")
+    bench.sh(writes(f"{bench.outside}/npm", "#!/bin/sh\nseq 3 > package-lock.json\n"), f"chmod +x {bench.outside}/npm")
     bench.env["PATH"] = f"{bench.outside}:{bench.env['PATH']}"
 
     sides = with_lock_conflict({}, dict.fromkeys(ours, "ours"), dict.fromkeys(theirs, "theirs"))

@@ -30,6 +30,8 @@ _MANIFESTS = re.compile(
     r"package\.json|pnpm-workspace\.yaml|(pyproject|Cargo|uv)\.toml|go\.(mod|work)|Gemfile|.*\.gemspec"
     r"|composer\.json|mix\.exs"
 )
+# Poetry, PDM and Composer record a checksum of the manifest, which every merge of the manifest changes.
+_MANIFEST_CHECKSUM = re.compile(rb'"?content[-_]hash\b')
 _REGULAR_FILES = ("100644", "100755")
 
 
@@ -70,7 +72,7 @@ def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
     workspace, lock = ctx.workspace, PurePosixPath(path)
     if (versions := _versions(ctx, path)) is None or not _changes_a_manifest(ctx, lock.parent):
         return False
-    file, on_base = workspace.path / path, versions[2]
+    file, (ancestor, on_branch, on_base) = workspace.path / path, versions
     with_markers = file.read_bytes()
     file.write_bytes(on_base)
     ctx.display.phase(f"Regenerating {printable(path)}")
@@ -78,12 +80,18 @@ def _regenerate(ctx: WorkContext, path: str, unmerged: list[str]) -> bool:
     workspace.remove_new_files()
     if edited := [name for name in workspace.git.paths("diff", "--name-only") if name not in unmerged]:
         workspace.git("checkout-index", "--force", "-z", "--stdin", stdin=listing_of(edited))
-    # If the tool adds nothing, the branch's change to the lock file would be lost.
-    if not (ran.passed and file.is_file() and file.read_bytes() != on_base):
+    regenerated = file.read_bytes() if ran.passed and file.is_file() else on_base
+    # If the tool adds nothing, or omits a line that the branch added, the branch's change would be lost.
+    if regenerated == on_base or _entries(on_branch) - _entries(ancestor) - _entries(regenerated):
         file.write_bytes(with_markers)
         return False
     workspace.git("update-index", "--add", "--", path)
     return True
+
+
+def _entries(lock_file: bytes) -> set[bytes]:
+    """Return the lines without their indentation and final comma, which depend on their neighbours."""
+    return {line.strip(b" \t,") for line in lock_file.splitlines() if not _MANIFEST_CHECKSUM.match(line.lstrip())}
 
 
 def _changes_a_manifest(ctx: WorkContext, folder: PurePosixPath) -> bool:
