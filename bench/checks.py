@@ -4,8 +4,8 @@ import time
 from statistics import median
 
 from bench.meter import median_seconds
-from ralph_bot.work.propose.steps import propose
-from ralph_bot.work.verify.pipeline import verify
+from ralph_bot.attempt.propose.steps import propose
+from ralph_bot.attempt.verify.pipeline import verify
 from tests.rig.agent import says
 from tests.rig.bench import Bench, writes
 

@@ -6,16 +6,16 @@ import subprocess
 import sys
 import time
 
-from ralph_bot.agents.adapter import Route
-from ralph_bot.agents.gateway.server import Gateway
-from ralph_bot.agents.gateway.spending import Spending
+from ralph_bot.attempt.agents.adapter import Route
+from ralph_bot.attempt.agents.gateway.server import Gateway
+from ralph_bot.attempt.agents.gateway.spending import Spending
+from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.confinement.executor import Unavailable
+from ralph_bot.attempt.execution.access import Access
+from ralph_bot.attempt.execution.executor import HostExecutor
+from ralph_bot.attempt.execution.process import ProcessSpec
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import GATEWAY_PORT
-from ralph_bot.confinement.choice import confining_executor
-from ralph_bot.confinement.executor import Unavailable
-from ralph_bot.execution.access import Access
-from ralph_bot.execution.executor import HostExecutor
-from ralph_bot.execution.process import ProcessSpec
 from tests.rig.model import scripted_model
 
 STARTS, REQUESTS, PROMPT_BYTES = 40, 200, 100_000

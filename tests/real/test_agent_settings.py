@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from ralph_bot.agents.adapter import JOB_TOKEN
+from ralph_bot.attempt.agents.adapter import JOB_TOKEN
 from tests.rig import ROOT
 from tests.rig.clis import CLAUDE, CLIS, CODEX, COPILOT, GEMINI, OPENCODE
 from tests.rig.github import ONE_STORY

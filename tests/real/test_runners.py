@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ralph_bot.work.runners.run import run_tests
+from ralph_bot.attempt.test_run import run_tests
 from tests.rig import ROOT
 from tests.rig.bench import Bench
 

@@ -7,11 +7,11 @@ import typer
 import yaml
 
 from ralph_bot.cli import application
-from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config, Gate
 from ralph_bot.loop.model.status import Status
 from ralph_bot.server.routes import create_app
 from ralph_bot.server.settings import Settings
+from ralph_bot.text.commands import split_commands
 from tests.rig import ROOT
 
 RELEASED = Path(__file__).parent

@@ -8,16 +8,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.work.attempt import attempt
-from ralph_bot.work.context import WorkContext
-from ralph_bot.work.environment import Environment
-from ralph_bot.workspace.work_tree import Workspace
 from tests.rig import ROOT
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -6,12 +6,12 @@ import shutil
 import subprocess
 from dataclasses import dataclass, field
 
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import AGENTS, choose_agent
-from ralph_bot.agents.run import run_agent
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.registry import AGENTS, choose_agent
+from ralph_bot.attempt.agents.run import run_agent
+from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.execution.executor import HostExecutor
 from ralph_bot.config import Config
-from ralph_bot.confinement.choice import confining_executor
-from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
 TOOLS = (ROOT / ".tools/agents").resolve()

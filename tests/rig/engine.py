@@ -11,7 +11,6 @@ assert (loop.status, loop.step) == ("stopped: issue_closed", "story US-002")
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from ralph_bot.commands.parser import split_commands
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Push, Run
 from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Received, Report, Result, Usage, Verdict
@@ -22,6 +21,7 @@ from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.text.commands import split_commands
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 GREEN = Checks((Check("ci", "passed"),))

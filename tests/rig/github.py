@@ -22,7 +22,7 @@ from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
-from ralph_bot.messages.markers import key_of
+from ralph_bot.text.messages.markers import key_of
 from tests.rig.fake_helpers import upload
 from tests.rig.laptop import UNCONFINED, let_the_file_decide_confinement, wait_until
 from tests.rig.people import ROLES, Issue, unread

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ralph_bot.fake_github import issues, pulls
 from ralph_bot.fake_github.models import Token
 from ralph_bot.loop.model.target import default_branch_name
-from ralph_bot.messages.markers import key_of
 from ralph_bot.store.git_ref import read_state, state_ref
+from ralph_bot.text.messages.markers import key_of
 
 # alice is an admin, bob can write, tina can triage, and mallory is an outsider.
 ROLES = {"alice": "admin", "bob": "write", "tina": "triage"}

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+from ralph_bot.drivers.steer import scheduler
+from ralph_bot.drivers.steer.identity import push_token_source
+from ralph_bot.drivers.steer.session import Session
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.steer import scheduler
-from ralph_bot.steer.identity import push_token_source
-from ralph_bot.steer.session import Session
 
 
 def wait_without_sleeping(github, meanwhile=lambda: None):

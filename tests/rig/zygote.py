@@ -52,20 +52,20 @@ def _warm_up():
     import gc
 
     import ralph_bot.cli.steer
-    import ralph_bot.local.run
-    import ralph_bot.local.status
+    import ralph_bot.drivers.local.run
+    import ralph_bot.drivers.local.status
+    import ralph_bot.drivers.steer.scheduler
+    import ralph_bot.drivers.work.actions_job
     import ralph_bot.onboarding.doctor.command
-    import ralph_bot.onboarding.init
-    import ralph_bot.steer.scheduler
-    import ralph_bot.work.actions_job  # noqa: F401
+    import ralph_bot.onboarding.init  # noqa: F401
     from ralph_bot.model import Model
-    from ralph_bot.sanitize import templates
+    from ralph_bot.text.sanitize import templates
 
     models = [Model]
     for model in models:
         model.model_rebuild(force=True)
         models += model.__subclasses__()
-    for engine in (templates._posts(), templates._environment("prompts")):
+    for engine in (templates._posts(), templates._environment("text.prompts")):
         for name in engine.list_templates():
             engine.get_template(name)
     gc.freeze()

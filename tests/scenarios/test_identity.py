@@ -2,11 +2,11 @@
 
 import pytest
 
+from ralph_bot.drivers.steer.identity import push_token_source
 from ralph_bot.fake_github import apps
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.client import NotPermitted, Uncertain
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.steer.identity import push_token_source
 from tests.rig.github import ONE_STORY
 
 PUSHES = {"contents": "write", "pull_requests": "write"}

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from ralph_bot.errors import RalphError
-from ralph_bot.terminal.streams import text_only_output
+from ralph_bot.text.streams import text_only_output
 
 
 def application() -> typer.Typer:

@@ -17,9 +17,9 @@ def command(
     """List the lessons that Ralph has kept from reviews, or delete some."""
     from ralph_bot.cli._remote import mirror_of
     from ralph_bot.onboarding.connection import find_address, find_token
-    from ralph_bot.sanitize.escape import plain
     from ralph_bot.store.lessons import current, forget
     from ralph_bot.store.mirror import PushDenied, PushUncertain
+    from ralph_bot.text.sanitize.escape import plain
 
     address, unwanted = find_address(Path.cwd(), repo), set(numbers or ())
     with mirror_of(address, find_token(address)) as mirror:

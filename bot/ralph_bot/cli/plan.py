@@ -7,7 +7,7 @@ import typer
 
 from ralph_bot.cli._files import printable, project_root, read_file
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.terminal.streams import as_text
+from ralph_bot.text.streams import as_text
 
 
 class NeedsPlanner(RalphError):
@@ -36,7 +36,7 @@ def command(
         raise BadInput("\n".join(printable(f"{name}: {error}") for error in errors))
     if agent and (plan is None or any(not (s.passes or s.acceptance_criteria) for s in plan.user_stories)):
         from ralph_bot.config.load import load_config_from
-        from ralph_bot.local.planner import run_planner
+        from ralph_bot.drivers.local.planner import run_planner
 
         # Check this before the model is paid.
         _check_output(output, force, None)

@@ -16,8 +16,8 @@ def command(
     """Turn an idea into tasks/prd-NAME.md, after the agent has asked what it needs to know."""
     if agent and agent_command:
         raise BadInput("Give either --agent or --agent-command, not both.")
-    from ralph_bot.local.settings import Flags, read_settings
-    from ralph_bot.prd.interview import write_prd
+    from ralph_bot.drivers.local.settings import Flags, read_settings
+    from ralph_bot.onboarding.prd.interview import write_prd
 
     root = project_root(Path.cwd())
     config = read_settings(root, Flags(agent=agent, agent_command=agent_command)).config

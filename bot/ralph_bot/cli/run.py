@@ -21,8 +21,8 @@ def command(
         raise BadInput("Give either --agent or --agent-command, not both.")
     if once and max_iterations not in (None, 1):
         raise BadInput("Give either --once or --max-iterations, not both.")
-    from ralph_bot.local.run import print_next_prompt, run
-    from ralph_bot.local.settings import Flags
+    from ralph_bot.drivers.local.run import print_next_prompt, run
+    from ralph_bot.drivers.local.settings import Flags
 
     flags = Flags(plan, config, 1 if once else max_iterations, agent, agent_command)
     raise typer.Exit((print_next_prompt if dry_run else run)(Path.cwd(), flags))

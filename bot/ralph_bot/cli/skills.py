@@ -15,7 +15,7 @@ def install(
     force: bool = typer.Option(False, "--force", help="Replace skills of the same names that differ."),
 ) -> None:
     """Install three skills: write a PRD, convert it, and run it or file it as an issue."""
-    from ralph_bot.skills import installer
+    from ralph_bot.onboarding.skills import installer
 
     root = project_root(Path.cwd())
     folders = installer.home_folders(agent, os.environ) if everywhere else installer.folders(agent, root)

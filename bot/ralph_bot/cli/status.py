@@ -14,7 +14,7 @@ def command(
     issue: int | None = typer.Option(None, min=1, metavar="N", help="Show only this issue's loop on GitHub."),
 ) -> None:
     """Show the progress of the loop in this work tree, or of the loops on GitHub."""
-    from ralph_bot.local.status import local_report, remote_reports
+    from ralph_bot.drivers.local.status import local_report, remote_reports
 
     if repo is None and issue is None:
         reports = [local_report(Path.cwd(), plan)]

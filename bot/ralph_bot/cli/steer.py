@@ -13,13 +13,13 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Read an issue from GitHub, decide the next step, record it and start it. Runs in Actions."""
+    from ralph_bot.drivers.steer import scheduler
+    from ralph_bot.drivers.steer.identity import push_token_source
+    from ralph_bot.drivers.steer.session import Session
     from ralph_bot.github.repo_address import RepoAddress, job_token
-    from ralph_bot.messages.comments import status_text
-    from ralph_bot.sanitize.escape import own_log_line
-    from ralph_bot.steer import scheduler
-    from ralph_bot.steer.identity import push_token_source
-    from ralph_bot.steer.session import Session
     from ralph_bot.store.self_test import is_self_test
+    from ralph_bot.text.messages.comments import status_text
+    from ralph_bot.text.sanitize.escape import own_log_line
 
     if (issue is None) != sweep:
         raise BadInput("Pass either --issue NUMBER or --sweep.")
@@ -29,7 +29,7 @@ def command(
         session = Session(address, token, Path(folder), lambda text: print(own_log_line(text), flush=True), push)
         session.has_server = bool(os.environ.get("RALPH_TOKEN_URL", "").strip())
         if issue and is_self_test(issue):
-            from ralph_bot.steer.self_test import steer_self_test
+            from ralph_bot.drivers.steer.self_test import steer_self_test
 
             session.log(steer_self_test(session, issue))
             return

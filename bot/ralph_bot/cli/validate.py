@@ -11,7 +11,7 @@ from ralph_bot.errors import BadInput
 
 if TYPE_CHECKING:
     from ralph_bot.config import Config
-    from ralph_bot.local.settings import Settings
+    from ralph_bot.drivers.local.settings import Settings
 
 
 def command(
@@ -45,7 +45,7 @@ def _is_configuration(file: Path) -> bool:
 
 
 def _check_configuration(root: Path, file: Path | None) -> "Settings":
-    from ralph_bot.local.settings import Flags, read_settings
+    from ralph_bot.drivers.local.settings import Flags, read_settings
 
     settings = read_settings(root, Flags(config=file))
     name = file or settings.file
@@ -71,7 +71,7 @@ def _configuration_warnings(root: Path, settings: "Settings") -> Iterator[str]:
 
 def _usual_plan(root: Path, settings: "Settings") -> list[Path]:
     """Return the plan that `ralph run` would use. A repository whose plans are all in issues has none."""
-    from ralph_bot.local.plan_paths import find_layout
+    from ralph_bot.drivers.local.plan_paths import find_layout
 
     try:
         layout = find_layout(root, settings, None, Path.cwd())

@@ -12,9 +12,9 @@ def command(
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
 ) -> None:
     """Run one agent and the gates for one ticket. Runs in Actions."""
-    from ralph_bot.execution.interrupts import Interrupted, interruptible
+    from ralph_bot.attempt.execution.interrupts import Interrupted, interruptible
+    from ralph_bot.drivers.work.actions_job import work
     from ralph_bot.github.repo_address import RepoAddress, job_token
-    from ralph_bot.work.actions_job import work
 
     address = RepoAddress.from_environment(os.environ, repo)
     try:

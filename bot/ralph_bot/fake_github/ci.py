@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ralph_bot.execution import process
-from ralph_bot.execution.access import Access
-from ralph_bot.execution.executor import Executor, HostExecutor
+from ralph_bot.attempt.execution import process
+from ralph_bot.attempt.execution.access import Access
+from ralph_bot.attempt.execution.executor import Executor, HostExecutor
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import CheckRun, Event, Run

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.environment import FROM_SHELL, Environment, without_github
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config
 from ralph_bot.decoding import decode
@@ -21,7 +22,6 @@ from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Git, Identity
 from ralph_bot.git.objects import Objects
-from ralph_bot.work.environment import FROM_SHELL, Environment, without_github
 
 SAMPLE = Path(__file__).parent / "sample"
 REPO = "sandbox/project"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.attempt.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import apps
 from ralph_bot.fake_github.app_server import AppServer
 from ralph_bot.fake_github.oidc import grant_id_token

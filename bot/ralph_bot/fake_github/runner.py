@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ralph_bot.agents.registry import KEY_NAMES
+from ralph_bot.attempt.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.action_sources import resolve_error
 from ralph_bot.fake_github.ci import Ci

@@ -21,9 +21,9 @@ from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import RELAY_WORKFLOW
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Fault
-from ralph_bot.messages import numbers
-from ralph_bot.sanitize.escape import plain
-from ralph_bot.terminal.streams import unfiltered
+from ralph_bot.text.messages import numbers
+from ralph_bot.text.sanitize.escape import plain
+from ralph_bot.text.streams import unfiltered
 
 
 class Timeline:

@@ -6,8 +6,8 @@ from ralph_bot.fake_github.repository import Repo
 from ralph_bot.github.repo_address import BASE_WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.target import issue_named_by
-from ralph_bot.messages.commits import MORE_STORIES
-from ralph_bot.messages.markers import BODY_START
+from ralph_bot.text.messages.commits import MORE_STORIES
+from ralph_bot.text.messages.markers import BODY_START
 
 _OWN = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
 RELAYED = {

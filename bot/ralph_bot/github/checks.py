@@ -11,8 +11,8 @@ from ralph_bot.github.repo_address import OWN_WORKFLOWS
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.facts import Check, Checks
 from ralph_bot.loop.model.ticket import FailedCheck
-from ralph_bot.sanitize.escape import plain, shortened
-from ralph_bot.sanitize.excerpt import failing_step
+from ralph_bot.text.sanitize.escape import plain, shortened
+from ralph_bot.text.sanitize.excerpt import failing_step
 
 Verdict = Literal["pending", "passed", "skipped", "failed", "held", "needs_person"]
 _OWN = {f".github/workflows/{name}" for name in OWN_WORKFLOWS}

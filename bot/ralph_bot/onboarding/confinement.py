@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from ralph_bot.attempt.confinement.executor import Unavailable
+from ralph_bot.attempt.environment import Environment
 from ralph_bot.config import Config
-from ralph_bot.confinement.executor import Unavailable
 from ralph_bot.onboarding.workflow_file import as_table
-from ralph_bot.work.environment import Environment
 
 
 def published_ports(services: Mapping[str, Any]) -> Iterator[int]:

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from ralph_bot.errors import BadInput
-from ralph_bot.sanitize.escape import plain
+from ralph_bot.text.sanitize.escape import plain
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ralph_bot.drivers.steer.effects import STATUS_LABELS
 from ralph_bot.errors import RalphError
 from ralph_bot.github.admin import Admin
 from ralph_bot.github.client import Client, GitHubError
@@ -13,7 +14,6 @@ from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
-from ralph_bot.steer.effects import STATUS_LABELS
 
 _PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
 _STATUSES = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.options import Options

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.errors import BadInput
 from ralph_bot.github.repo_address import server_url
 

@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph_bot.attempt.context import CommandContext, CommandResult
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.process import OnLine
+from ralph_bot.attempt.workspace.clone import fill_submodules
+from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.execution.access import Role
-from ralph_bot.execution.process import OnLine
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection.proposal import Project
-from ralph_bot.work.context import CommandContext, CommandResult
-from ralph_bot.work.environment import Environment
-from ralph_bot.workspace.clone import fill_submodules
-from ralph_bot.workspace.work_tree import Workspace
 
 
 class _NoDisplay:

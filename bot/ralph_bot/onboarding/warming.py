@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci.script_text import in_folder
 from ralph_bot.onboarding.ci.scripts import Scripts
-from ralph_bot.onboarding.ci.shell import statements_in
 from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.project.shell import statements_in
 
 # A gate's command, the file that it reads, a command that has warmed it already, and the one that does.
 _DOWNLOADS = (

@@ -11,12 +11,12 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from ralph_bot.drivers.steer.session import Session
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.status import Status
 from ralph_bot.server import logs
 from ralph_bot.server.task import Task
 from ralph_bot.server.task_runner import run_task
-from ralph_bot.steer.session import Session
 
 # Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
 # and a socket's path is short; where it does not fit, each task starts a new interpreter.

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
+from ralph_bot.drivers.steer.scheduler import sweep, wake
+from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import DISPATCH_GRACE
 from ralph_bot.server.task import Task
-from ralph_bot.steer.scheduler import sweep, wake
-from ralph_bot.steer.session import Session
 
 # Asks for a task in so many seconds.
 Later = Callable[[Task, float], None]

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from ralph_bot.agents.usage import Tokens, price
+from ralph_bot.attempt.agents.usage import Tokens, price
+from ralph_bot.attempt.stages import attempt
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.work.attempt import attempt
 from tests.rig.github import ONE_STORY
 from tests.rig.model import CACHED, INPUT, OUTPUT
 

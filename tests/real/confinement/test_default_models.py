@@ -9,7 +9,7 @@ from pathlib import Path
 import genai_prices
 import pytest
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
 from tests.rig import ROOT
 from tests.rig.act import WHEELS
 from tests.rig.clis import CLAUDE, CLIS, CODEX, COPILOT, KEY, TOOLS

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ralph_bot.confinement.connections import MAX_CONNECTIONS
+from ralph_bot.attempt.confinement.connections import MAX_CONNECTIONS
 from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
 from tests.rig.github import ONE_STORY

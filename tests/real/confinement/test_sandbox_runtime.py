@@ -7,11 +7,11 @@ import shlex
 
 import pytest
 
+from ralph_bot.attempt.confinement.executor import Unavailable
+from ralph_bot.attempt.confinement.sandbox_runtime import SandboxRuntimeExecutor
+from ralph_bot.attempt.stages import attempt
 from ralph_bot.config import Config
-from ralph_bot.confinement.executor import Unavailable
-from ralph_bot.confinement.sandbox_runtime import SandboxRuntimeExecutor
 from ralph_bot.loop.model.result import Fault
-from ralph_bot.work.attempt import attempt
 from tests.real.confinement.test_isolation import connects, if_it_can
 from tests.rig import ROOT
 from tests.rig.bench import writes

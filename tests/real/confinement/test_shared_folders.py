@@ -7,10 +7,10 @@ import shlex
 
 import pytest
 
+from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.process import ProcessSpec, shell
 from ralph_bot.config import Config
-from ralph_bot.confinement.choice import confining_executor
-from ralph_bot.execution.access import Access, Role
-from ralph_bot.execution.process import ProcessSpec, shell
 from tests.real.confinement.test_clone_confined import ConfinedLaptop
 from tests.real.confinement.test_isolation import if_it_can
 from tests.real.confinement.test_sandbox_runtime import seen

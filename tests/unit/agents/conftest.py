@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import choose_agent
-from ralph_bot.agents.run import run_agent
-from ralph_bot.execution.executor import HostExecutor
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.agents.run import run_agent
+from ralph_bot.attempt.execution.executor import HostExecutor
 
 
 class Machine:

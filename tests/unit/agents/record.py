@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ralph_bot.agents.events import Event
+from ralph_bot.attempt.agents.events import Event
 from tests.rig.clis import CLIS, KEY, TOOLS
 from tests.rig.model import BAD_KEY, SILENCE, TOO_FAST, Refusal, scripted_model, subscription_limit
 

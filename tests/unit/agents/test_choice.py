@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from ralph_bot.agents.registry import AGENTS, check_present, choose_agent
+from ralph_bot.attempt.agents.registry import AGENTS, check_present, choose_agent
+from ralph_bot.attempt.execution.executor import HostExecutor
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.execution.executor import HostExecutor
 from ralph_bot.loop.model.result import Fault
 from tests.rig import ROOT
 

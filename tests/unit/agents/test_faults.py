@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_bot.agents.faults import api_error
-from ralph_bot.agents.usage import Meter, Tokens
+from ralph_bot.attempt.agents.faults import api_error
+from ralph_bot.attempt.agents.usage import Meter, Tokens
 from ralph_bot.loop.model.result import Fault
 
 

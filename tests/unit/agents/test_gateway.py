@@ -12,14 +12,14 @@ from uuid import UUID
 
 import pytest
 
-from ralph_bot.agents.adapter import Route
-from ralph_bot.agents.faults import api_error
-from ralph_bot.agents.gateway.replies import Reply
-from ralph_bot.agents.gateway.server import MAX_REQUEST_BYTES, Gateway
-from ralph_bot.agents.gateway.spending import Spending
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import AGENTS
-from ralph_bot.agents.usage import Tokens
+from ralph_bot.attempt.agents.adapter import Route
+from ralph_bot.attempt.agents.faults import api_error
+from ralph_bot.attempt.agents.gateway.replies import Reply
+from ralph_bot.attempt.agents.gateway.server import MAX_REQUEST_BYTES, Gateway
+from ralph_bot.attempt.agents.gateway.spending import Spending
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.agents.usage import Tokens
 from ralph_bot.errors import BadInput
 from tests.rig.certificates import company_certificate
 from tests.rig.laptop import wait_until

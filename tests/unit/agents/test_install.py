@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ralph_bot.agents.registry import AGENTS, INSTALL_IN, choose_agent
+from ralph_bot.attempt.agents.registry import AGENTS, INSTALL_IN, choose_agent
+from ralph_bot.attempt.execution.executor import HostExecutor
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.execution.executor import HostExecutor
 from tests.rig import ROOT
 
 # As with npm 12, Claude Code works only if its install script was allowed to run. Gemini CLI is a Node.js script.

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.environment import Environment
 from ralph_bot.config import Config
-from ralph_bot.work.environment import Environment
 
 TOKEN = "ghs_the-token-of-the-job"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ralph_bot.agents.key_check import check_key, key_request
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.key_check import check_key, key_request
+from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.finding import Verdict
 from tests.rig.certificates import company_certificate
 from tests.rig.model import scripted_model

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from ralph_bot.agents.gateway.replies import Reply
-from ralph_bot.agents.gateway.spending import Call, Spending
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import AGENTS
-from ralph_bot.agents.usage import Meter, Tokens, price
+from ralph_bot.attempt.agents.gateway.replies import Reply
+from ralph_bot.attempt.agents.gateway.spending import Call, Spending
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.agents.usage import Meter, Tokens, price
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
 

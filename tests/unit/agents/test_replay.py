@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ralph_bot.agents.copilot import session_id
-from ralph_bot.agents.protocol import Request
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.copilot import session_id
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.loop.model.result import Fault
 from tests.rig.clis import CLIS
 from tests.rig.model import CACHED, INPUT, OUTPUT

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_bot.commands.parser import split_commands
-from ralph_bot.sanitize.hidden import visible
+from ralph_bot.text.commands import split_commands
+from ralph_bot.text.sanitize.hidden import visible
 
 URL = "https://example.com/o/r/issues/1#issuecomment-7"
 PLAIN = ("status", "help", "pause", "stop", "approve", "replan", "resume", "retry", "ignore")

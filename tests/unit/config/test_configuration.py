@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from ralph_bot.confinement.allowlist import Allowlist, Destination
-from ralph_bot.confinement.mirrors import find_mirrors
-from ralph_bot.confinement.proxy import hosts_that_explain, machine_proxy
-from ralph_bot.confinement.registries import ecosystems_of, registries_of
+from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
+from ralph_bot.attempt.confinement.mirrors import find_mirrors
+from ralph_bot.attempt.confinement.proxy import hosts_that_explain, machine_proxy
+from ralph_bot.attempt.confinement.registries import ecosystems_of, registries_of
 
 ALLOWLIST = Allowlist(
     built_in=["registry.test"],

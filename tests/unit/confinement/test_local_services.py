@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from ralph_bot.confinement.local_services import services_named_in
+from ralph_bot.attempt.confinement.local_services import services_named_in
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import socket
 
 import pytest
 
+from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
+from ralph_bot.attempt.confinement.network import Network
+from ralph_bot.attempt.confinement.proxy import Proxy
+from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.config import Config
-from ralph_bot.confinement.allowlist import Allowlist, Destination
-from ralph_bot.confinement.network import Network
-from ralph_bot.confinement.proxy import Proxy
-from ralph_bot.execution.access import Access, Role
 
 
 def test_a_look_up_that_fails_for_a_moment_is_repeated_and_its_address_is_kept():

@@ -10,7 +10,7 @@ import tracemalloc
 import psutil
 import pytest
 
-from ralph_bot.execution import process
+from ralph_bot.attempt.execution import process
 
 ENV = {"PATH": os.environ["PATH"]}
 _LEAVE_THE_GROUP = (
@@ -96,7 +96,7 @@ def test_an_error_in_the_reader_ends_the_command(tmp_path):
 
 def test_nothing_survives_kill_9_of_ralph(tmp_path):
     program = (
-        "import os, sys; from ralph_bot.execution import process;"
+        "import os, sys; from ralph_bot.attempt.execution import process;"
         "process.run(process.ProcessSpec(process.shell(sys.argv[1]), '.', os.environ, 600, print))"
     )
     command = [sys.executable, "-u", "-c", program, f"echo $$; {FAMILY} wait"]

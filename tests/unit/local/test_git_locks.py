@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.git.command import Git, GitError
-from ralph_bot.workspace.checkout import Checkout
 from tests.rig.laptop import BRANCH, prd, wait_until
 from tests.unit.local.test_interruptions import kill_mid_attempt
 

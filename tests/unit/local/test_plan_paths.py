@@ -1,8 +1,8 @@
 import pytest
 
+from ralph_bot.drivers.local.plan_paths import find_layout
+from ralph_bot.drivers.local.settings import Flags, read_settings
 from ralph_bot.errors import BadInput
-from ralph_bot.local.plan_paths import find_layout
-from ralph_bot.local.settings import Flags, read_settings
 
 
 def layout_of(root, files, start="."):

@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from ralph_bot.local.records import Records
-from ralph_bot.workspace.checkout import Checkout
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.drivers.local.records import Records
 from tests.rig.agent import says
 from tests.rig.laptop import BRANCH, GATE, prd, wait_until
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 from ralph_bot.loop.model.facts import Labelling, OtherPull, Pull
 from ralph_bot.loop.rules.new_loop import needs_label, refusals
-from ralph_bot.messages.comments import notice_comment, status_comment
-from ralph_bot.messages.commits import pull_title
-from ralph_bot.messages.pull import pull_body
-from ralph_bot.messages.view import LoopView
-from ralph_bot.prompts.builder import Material, build_prompt
+from ralph_bot.text.messages.comments import notice_comment, status_comment
+from ralph_bot.text.messages.commits import pull_title
+from ralph_bot.text.messages.pull import pull_body
+from ralph_bot.text.messages.view import LoopView
+from ralph_bot.text.prompts.builder import Material, build_prompt
 from tests.rig.engine import START, Loop
 
 THEIRS = OtherPull("feature", "main", "theirs")

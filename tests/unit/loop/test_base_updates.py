@@ -8,8 +8,8 @@ import pytest
 from ralph_bot.loop.model.base_update import BaseUpdate, UpdateStage, find_blocker
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.result import Fault, Proof
-from ralph_bot.messages.comments import next_text
-from ralph_bot.messages.view import LoopView
+from ralph_bot.text.messages.comments import next_text
+from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import Loop
 
 

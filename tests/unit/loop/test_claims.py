@@ -4,9 +4,9 @@ import pytest
 
 from ralph_bot.loop.model.facts import Push
 from ralph_bot.loop.model.result import Finding, Proof, Verdict
-from ralph_bot.messages.comments import status_comment
-from ralph_bot.messages.pull import pull_body
-from ralph_bot.messages.view import LoopView
+from ralph_bot.text.messages.comments import status_comment
+from ralph_bot.text.messages.pull import pull_body
+from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import Loop
 
 PROOF = Proof(verdict="proven", command="make one")

@@ -9,8 +9,8 @@ from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.ticket import DiffPosition, IssueText
-from ralph_bot.messages.comments import notice_comment
-from ralph_bot.messages.view import LoopView
+from ralph_bot.text.messages.comments import notice_comment
+from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import START, Loop, plan, story
 
 SPOT = DiffPosition(thread="T", path="a.py", line=1)

@@ -7,7 +7,7 @@ import pytest
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.signature import signature
-from ralph_bot.messages import numbers
+from ralph_bot.text.messages import numbers
 from tests.rig.engine import START, Loop, plan, story
 
 MORE = {"outcome": "more"}

@@ -10,13 +10,13 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from ralph_bot.attempt.publish.publisher import reason_not_to_commit
+from ralph_bot.drivers.steer.publisher import GitHubPublisher
 from ralph_bot.loop import limits, repo_limits
 from ralph_bot.loop.model.facts import IssuePlan, Run
 from ralph_bot.loop.model.result import Fault, Received, Result, Usage
 from ralph_bot.loop.model.ticket import IssueText, Step
 from ralph_bot.loop.results.absorb import absorb
-from ralph_bot.publish.publisher import reason_not_to_commit
-from ralph_bot.steer.publisher import GitHubPublisher
 from tests.rig.engine import Loop, independent, plan, story
 
 ENDED = (Run("run", started=True, ended=True),)

@@ -7,9 +7,9 @@ import pytest
 from ralph_bot.loop.model.facts import Labelling
 from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.model.ticket import DiffPosition
-from ralph_bot.messages.comments import notice_comment, status_comment
-from ralph_bot.messages.commits import pull_title
-from ralph_bot.prompts.builder import Material, build_prompt
+from ralph_bot.text.messages.comments import notice_comment, status_comment
+from ralph_bot.text.messages.commits import pull_title
+from ralph_bot.text.prompts.builder import Material, build_prompt
 from tests.rig.engine import Loop
 from tests.unit.loop.test_adoption import merge, merged, on_new_branch, view
 

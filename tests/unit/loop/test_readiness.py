@@ -18,9 +18,9 @@ from ralph_bot.loop.model.result import (
     Usage,
     Verdict,
 )
-from ralph_bot.messages.pull import pull_body
-from ralph_bot.messages.view import LoopView
 from ralph_bot.store.formats import load_state
+from ralph_bot.text.messages.pull import pull_body
+from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import GREEN, PASSED, Loop, plan, story
 
 BUG = Finding(title="Zero crashes", reproduce="./zero", reproduced=True, output="ZeroDivisionError")

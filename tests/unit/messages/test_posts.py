@@ -6,13 +6,13 @@ from datetime import timedelta
 import pytest
 from markdown_it import MarkdownIt
 
-from ralph_bot.commands.parser import split_commands
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.messages.comments import halt_text, notice_comment, status_comment
-from ralph_bot.messages.markers import BODY_END, BODY_START
-from ralph_bot.messages.pull import first_body, pull_body
-from ralph_bot.messages.view import LoopView
+from ralph_bot.text.commands import split_commands
+from ralph_bot.text.messages.comments import halt_text, notice_comment, status_comment
+from ralph_bot.text.messages.markers import BODY_END, BODY_START
+from ralph_bot.text.messages.pull import first_body, pull_body
+from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536

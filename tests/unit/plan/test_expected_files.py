@@ -2,10 +2,10 @@
 
 import pytest
 
+from ralph_bot.attempt.propose.report import read_planned
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan
-from ralph_bot.work.propose.report import read_planned
 
 HEADING = "### US-001: Lend a tool\n\n{}\n\nAcceptance criteria:\n\n- It is lent\n"
 BOTH = ["src/a.py", "b.py"]

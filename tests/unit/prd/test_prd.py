@@ -7,7 +7,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.cli import main
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.validate import plan_errors

@@ -5,9 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ralph_bot.agents.command import CommandAgent
-from ralph_bot.agents.registry import AGENTS
+from ralph_bot.attempt.agents.command import CommandAgent
+from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.propose.agent import prompt_for
+from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
+from ralph_bot.drivers.work.actions_job import RunnerLog
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
 from ralph_bot.loop.model.state import State
@@ -17,15 +22,10 @@ from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
 from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
-from ralph_bot.messages.view import LoopView
 from ralph_bot.plan.read import read_plan
-from ralph_bot.prompts.builder import Material, build_prompt
-from ralph_bot.prompts.memory import select_memory
-from ralph_bot.work.actions_job import RunnerLog
-from ralph_bot.work.context import WorkContext
-from ralph_bot.work.environment import Environment
-from ralph_bot.work.propose.agent import prompt_for
-from ralph_bot.workspace.work_tree import Workspace
+from ralph_bot.text.messages.view import LoopView
+from ralph_bot.text.prompts.builder import Material, build_prompt
+from ralph_bot.text.prompts.memory import select_memory
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 GATES = {"test": "make test", "typecheck": "make types", "lint": "make lint"}

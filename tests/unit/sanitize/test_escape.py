@@ -10,10 +10,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ralph_bot.commands.parser import split_commands
-from ralph_bot.messages.markers import key_of
-from ralph_bot.sanitize.escape import escape, escape_markdown, fenced, log_line, own_log_line
-from ralph_bot.sanitize.secrets import Secrets
+from ralph_bot.text.commands import split_commands
+from ralph_bot.text.messages.markers import key_of
+from ralph_bot.text.sanitize.escape import escape, escape_markdown, fenced, log_line, own_log_line
+from ralph_bot.text.sanitize.secrets import Secrets
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ralph_bot.sanitize.hidden import visible
+from ralph_bot.text.sanitize.hidden import visible
 
 TAGGED = "".join(chr(0xE0000 + ord(char)) for char in "evil")
 

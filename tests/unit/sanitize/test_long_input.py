@@ -6,10 +6,10 @@ test that hangs; a linear one takes a fraction of a second.
 
 import pytest
 
-from ralph_bot.commands.parser import split_commands
 from ralph_bot.loop.note_filter import is_thanks
-from ralph_bot.sanitize.escape import escape_markdown, log_line
-from ralph_bot.sanitize.hidden import visible
+from ralph_bot.text.commands import split_commands
+from ralph_bot.text.sanitize.escape import escape_markdown, log_line
+from ralph_bot.text.sanitize.hidden import visible
 
 pytestmark = pytest.mark.timeout(120)
 

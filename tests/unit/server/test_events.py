@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ralph_bot.messages.markers import BODY_START
 from ralph_bot.server.events import EVENTS, tasks_for
 from ralph_bot.server.task import Task
+from ralph_bot.text.messages.markers import BODY_START
 
 REPO = {"id": 1, "full_name": "acme/app"}
 OURS, OTHER = {"number": 7, "labels": [{"name": "Ralph"}], "body": None}, {"number": 7, "labels": [], "body": None}

@@ -12,6 +12,7 @@ import pytest
 import requests
 from flask import Response
 
+from ralph_bot.drivers.steer.identity import push_token_source
 from ralph_bot.fake_github import apps, oidc, runs
 from ralph_bot.fake_github.app_server import AppServer
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
@@ -21,7 +22,6 @@ from ralph_bot.github.client import NotPermitted, Uncertain
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.server.oidc import InvalidToken, Issuer
 from ralph_bot.server.routes import MAX_BODY
-from ralph_bot.steer.identity import push_token_source
 from tests.rig.server import deliver, labelled, wait_for
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from tests.rig.laptop import prd
 TITLE = "Add \x1b]0;owned\x07\x1b[2J\x9b2J\u202e widgets"
 IMPORTS = """from ralph_bot.finding import ok
 from ralph_bot.onboarding.doctor.report import Report
-from ralph_bot.terminal.streams import text_only_output"""
+from ralph_bot.text.streams import text_only_output"""
 
 
 @pytest.mark.parametrize("command", ["run --dry-run", "run", "plan prd.json", "plan prd.json --json", "status"])

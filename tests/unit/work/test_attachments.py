@@ -3,13 +3,13 @@
 import pytest
 from flask import redirect
 
+from ralph_bot.attempt.attachments import download_attachments
 from ralph_bot.fake_github import issues
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.client import Client
 from ralph_bot.github.references import reference_to
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.links import MAX_ATTACHMENT_BYTES, Attachment, LinkedMaterial, Material, Omission, Unread
-from ralph_bot.work.attachments import download_attachments
 from tests.rig.fake_helpers import upload
 from tests.rig.github import PNG
 

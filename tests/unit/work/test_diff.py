@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from ralph_bot.attempt.models import Change, Proposal
+from ralph_bot.attempt.verify import diff
 from ralph_bot.loop.model.ticket import IssueText
-from ralph_bot.work.models import Change, Proposal
-from ralph_bot.work.verify import diff
 from tests.rig.bench import writes
 
 

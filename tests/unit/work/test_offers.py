@@ -2,9 +2,9 @@
 
 import pytest
 
+from ralph_bot.attempt.publish.offers import make_offer
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import OfferedFile
-from ralph_bot.publish.offers import make_offer
 from tests.rig.bench import writes
 
 WORKFLOW = ".github/workflows/ci.yml"

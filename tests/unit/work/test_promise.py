@@ -2,8 +2,8 @@
 
 import pytest
 
+from ralph_bot.attempt.propose.report import read_report
 from ralph_bot.loop.model.result import Outcome
-from ralph_bot.work.propose.report import read_report
 
 COMPLETE = "<promise>COMPLETE</promise>"
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from ralph_bot.attempt.propose.verify_command import repeatable
+from ralph_bot.attempt.setup import copies_the_code
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Proof
-from ralph_bot.work.path_kinds import is_code
-from ralph_bot.work.propose.verify_command import repeatable
-from ralph_bot.work.setup import copies_the_code
+from ralph_bot.project.path_kinds import is_code
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from ralph_bot.attempt.propose.report import read_report, read_verdict
 from ralph_bot.loop.model.result import Outcome
-from ralph_bot.work.propose.report import read_report, read_verdict
-from ralph_bot.work.test_summary import RunnerSummary
+from ralph_bot.project.test_summary import RunnerSummary
 
 
 @pytest.mark.parametrize(

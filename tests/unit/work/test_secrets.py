@@ -2,10 +2,10 @@
 
 import pytest
 
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.work.checkout import forget_credentials
-from ralph_bot.work.environment import Environment
-from ralph_bot.workspace.work_tree import Workspace
+from ralph_bot.drivers.work.checkout import forget_credentials
 
 KEY, TOKEN = "sk-ant-0123456789abcdef", "ghs_0123456789abcdef"
 

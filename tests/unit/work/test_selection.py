@@ -2,8 +2,8 @@
 
 import pytest
 
-from ralph_bot.work.runners.commands import parse_command
-from ralph_bot.work.runners.selection import selecting
+from ralph_bot.project.runners.commands import parse_command
+from ralph_bot.project.runners.selection import selecting
 
 
 @pytest.mark.parametrize(

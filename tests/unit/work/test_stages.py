@@ -4,11 +4,11 @@ import dataclasses
 
 import pytest
 
-from ralph_bot.execution.executor import HostExecutor
-from ralph_bot.work.attempt import attempt
-from ralph_bot.work.propose.steps import propose
-from ralph_bot.work.verify.pipeline import verify
-from ralph_bot.workspace.work_tree import Workspace
+from ralph_bot.attempt.execution.executor import HostExecutor
+from ralph_bot.attempt.propose.steps import propose
+from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.verify.pipeline import verify
+from ralph_bot.attempt.workspace.work_tree import Workspace
 from tests.rig.agent import says
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_bot.work.trial_run import Ending, try_configuration
+from ralph_bot.attempt.trial_run import Ending, try_configuration
 
 
 def endings(bench, files, **config):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ralph_bot.drivers.work.checkout import trusted_commit
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.work.checkout import trusted_commit
 from tests.rig.bench import NOW
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ralph_bot.attempt.environment import Environment
 from ralph_bot.config import Config
-from ralph_bot.work.environment import Environment
 from tests.rig.laptop import SHELL_SECRETS, prd
 
 BOTH_WAYS = pytest.mark.parametrize("confine", [True, False])

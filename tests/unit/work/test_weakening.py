@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from ralph_bot.attempt.verify.weakening import scripts, settings, suites
+from ralph_bot.attempt.verify.weakening.edit import Edit
 from ralph_bot.config import Gate
-from ralph_bot.work.verify.weakening import scripts, settings, suites
-from ralph_bot.work.verify.weakening.edit import Edit
 
 SOURCES = {
     "tests/test_a.py": "def test_adds():\n    assert add(1, 2) == 3\n",

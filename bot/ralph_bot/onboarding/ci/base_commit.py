@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ralph_bot.onboarding.ci.shell import Command, expand_in_single_quotes
+from ralph_bot.project.shell import Command, expand_in_single_quotes
 
 BASE = "${RALPH_BASE_SHA}"
 # This stands for the pull request's last commit. A gate runs before there is one.

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from ralph_bot.onboarding.ci.shell import Command, Statement
+from ralph_bot.project.shell import Command, Statement
 
 
 class Role(Enum):

@@ -13,9 +13,9 @@ from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
 from ralph_bot.onboarding.ci.scripts import Reach, Scripts
-from ralph_bot.onboarding.ci.shell import Statement, commands_in, statements_in
 from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection.proposal import LeftOut, Project
+from ralph_bot.project.shell import Statement, commands_in, statements_in
 
 # A command works without these: they are for remote caches, reports and rate limits.
 _OPTIONAL_SECRETS = re.compile(r"NX_|TURBO_|CODECOV|COVERALLS|DEVELOCITY|GRADLE_|SONAR|(?:GITHUB|GH)_TOKEN$")

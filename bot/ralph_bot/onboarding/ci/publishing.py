@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ralph_bot.onboarding.ci.scripts import Reach
-from ralph_bot.onboarding.ci.shell import Command
+from ralph_bot.project.shell import Command
 
 _VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
 # With one of these, `release` names a kind of build, as in `assembleRelease` and `build:release`.

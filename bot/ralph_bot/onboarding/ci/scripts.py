@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.ci.shell import Command, commands_in
 from ralph_bot.onboarding.detection.proposal import Project
+from ralph_bot.project.shell import Command, commands_in
 
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _MONOREPO_TOOLS = ("turbo", "nx", "lerna")

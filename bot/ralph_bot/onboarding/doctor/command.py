@@ -5,8 +5,8 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph_bot.attempt.execution.interrupts import Interrupted
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.execution.interrupts import Interrupted
 from ralph_bot.finding import Verdict, unknown
 from ralph_bot.onboarding.connection import find_address
 from ralph_bot.onboarding.console import Console

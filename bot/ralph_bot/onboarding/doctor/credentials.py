@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ralph_bot.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.onboarding.doctor.context import DoctorContext

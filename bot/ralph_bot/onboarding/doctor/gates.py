@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph_bot.attempt.context import CommandResult
+from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
-from ralph_bot.execution.access import Role
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
-from ralph_bot.messages.confinement import line_that_allows
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.onboarding.trial.measurement import run_gates, try_fix
-from ralph_bot.work.context import CommandResult
-from ralph_bot.work.trial_run import try_setup
+from ralph_bot.text.messages.confinement import line_that_allows
 
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 

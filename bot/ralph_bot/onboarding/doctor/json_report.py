@@ -13,9 +13,9 @@ from ralph_bot.finding import Finding, Verdict
 from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.report import Report
-from ralph_bot.sanitize.escape import plain
-from ralph_bot.sanitize.secrets import Secrets
 from ralph_bot.store.self_test import Link
+from ralph_bot.text.sanitize.escape import plain
+from ralph_bot.text.sanitize.secrets import Secrets
 
 # The output of the repository's own commands can quote its code.
 _OWN_COMMANDS = (Link.SETUP, Link.GATES)

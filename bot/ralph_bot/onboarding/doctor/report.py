@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import typer
 
 from ralph_bot.finding import Finding, Verdict
-from ralph_bot.sanitize.escape import plain
-from ralph_bot.terminal.streams import as_text, unfiltered
+from ralph_bot.text.sanitize.escape import plain
+from ralph_bot.text.streams import as_text, unfiltered
 
 _COLOURS = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.FAILED: "red", Verdict.UNKNOWN: "cyan"}
 _MARGIN = " " * 21

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ralph_bot.agents.registry import check_present
+from ralph_bot.attempt.agents.registry import check_present
+from ralph_bot.attempt.environment import Environment
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
@@ -21,7 +22,6 @@ from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_pa
 from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
 from ralph_bot.onboarding.workflow_file import WorkflowFile
 from ralph_bot.onboarding.yaml_style import as_yaml
-from ralph_bot.work.environment import Environment
 
 _AGAIN = "run `ralph init --measure`"
 _OFFER = "Let the agent read the CI files and these results, and correct the draft? That is one paid call."

@@ -6,27 +6,27 @@ from typing import Annotated
 
 from pydantic import StringConstraints, ValidationError
 
-from ralph_bot.agents.registry import choose_agent
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.propose.agent import AgentCall
+from ralph_bot.attempt.propose.report import last_object
 from ralph_bot.config import Config, Gate
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import Git
-from ralph_bot.messages import numbers
 from ralph_bot.model import Model, validation_errors
 from ralph_bot.onboarding.ci.commands import Role, role_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.scripts import Scripts
-from ralph_bot.onboarding.ci.shell import statements_in
 from ralph_bot.onboarding.ci.suitability import needs_the_machine
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.onboarding.temporary_copy import temporary_copy
 from ralph_bot.onboarding.trial.measurement import Measurement, describe
 from ralph_bot.onboarding.workflow_file import FOLDER, own_workflows
-from ralph_bot.sanitize.escape import shortened, with_visible_characters
-from ralph_bot.sanitize.templates import prompt
-from ralph_bot.work.environment import Environment
-from ralph_bot.work.propose.agent import AgentCall
-from ralph_bot.work.propose.report import last_object
+from ralph_bot.project.shell import statements_in
+from ralph_bot.text.messages import numbers
+from ralph_bot.text.sanitize.escape import shortened, with_visible_characters
+from ralph_bot.text.sanitize.templates import prompt
 
 _MAX_CI_CHARACTERS = 60_000
 

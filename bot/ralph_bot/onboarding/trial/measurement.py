@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import assert_never
 
+from ralph_bot.attempt.confinement.local_services import how_to_reach
+from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.publish.policy import protected_among
+from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate
-from ralph_bot.confinement.local_services import how_to_reach
-from ralph_bot.execution.access import Role
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.ci.commands import kinds_of
 from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
-from ralph_bot.publish.policy import protected_among
-from ralph_bot.sanitize.escape import log_line
-from ralph_bot.work.trial_run import Ending, Tried, try_gates, try_setup
+from ralph_bot.text.sanitize.escape import log_line
 
 _LONGEST_RUN = 3600
 _SHOWN_LINES = 20

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from ralph_bot.attempt.execution import interrupts
 from ralph_bot.errors import RalphError
-from ralph_bot.execution import interrupts
 from ralph_bot.finding import Finding, Verdict, failed, unknown
 from ralph_bot.github.client import NotPermitted
 from ralph_bot.github.repo_address import WORKFLOW

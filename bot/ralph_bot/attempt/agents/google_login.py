@@ -1,0 +1,71 @@
+"""Lets a confined agent sign in to Vertex with workload identity federation.
+
+The credentials file of an Actions job holds the runner's token, which can get an OIDC token for any audience. So Ralph
+keeps that file, and fetches the one token that it names whenever the agent's client asks.
+"""
+
+import json
+import shutil
+import socket
+import tempfile
+from collections.abc import Mapping, MutableMapping
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from ralph_bot.attempt.agents.protocol import Request
+from ralph_bot.attempt.agents.provider_session import provider_session
+from ralph_bot.attempt.agents.providers import GOOGLE_FILE_VARIABLE, google_credentials, google_file
+from ralph_bot.attempt.execution.access import Handler
+from ralph_bot.config.hosts import GATEWAY_PORT
+
+
+def move_credentials_out(tree: Path, env: MutableMapping[str, str]) -> None:
+    """google-github-actions/auth writes its file into the work tree, where every confined command could read it."""
+    if (file := google_file(env)) and file.is_file() and file.resolve().is_relative_to(tree):
+        moved = shutil.move(file, tempfile.mkdtemp(prefix="ralph-google-", dir=env.get("RUNNER_TEMP")))
+        env[GOOGLE_FILE_VARIABLE] = str(moved)
+
+
+def with_token_relay(request: Request) -> tuple[Request, dict[int, Handler]]:
+    """Return the request with a credentials file that asks Ralph for the token, and the service that answers."""
+    credentials = google_credentials(request.env)
+    source = credentials["credential_source"]
+    # With an `environment_id`, the address is not that of a token.
+    if not source["url"].text or source["environment_id"]:
+        return request, {}
+    url, headers = source["url"].text, {name: value.text for name, value in source["headers"].items()}
+    session = provider_session(url, request.env)
+    # The gateway does not serve an agent that uses Vertex, so its port is free.
+    relayed = {"url": f"http://127.0.0.1:{GATEWAY_PORT}/", "format": source["format"].value or {"type": "text"}}
+    (file := request.scratch / "google.json").write_text(json.dumps(credentials.value | {"credential_source": relayed}))
+
+    def serve(connection: socket.socket) -> None:
+        _TokenRequest(connection, session, url, headers)
+
+    return replace(request, env={**request.env, GOOGLE_FILE_VARIABLE: str(file)}), {GATEWAY_PORT: serve}
+
+
+class _TokenRequest(BaseHTTPRequestHandler):
+    """Uses nothing from the agent's request, so the agent cannot choose the audience."""
+
+    def __init__(self, client: socket.socket, session: requests.Session, url: str, headers: Mapping[str, str]) -> None:
+        self._session, self._url, self._headers = session, url, headers
+        super().__init__(client, ("", 0), None)  # type: ignore[arg-type]
+
+    def do_GET(self) -> None:
+        try:
+            response = self._session.get(self._url, headers=self._headers, timeout=30, allow_redirects=False)
+        except requests.RequestException as error:
+            self.send_error(502, f"Ralph could not fetch the OIDC token ({type(error).__name__})")
+            return
+        self.send_response(response.status_code)
+        self.send_header("content-type", response.headers.get("content-type", "text/plain"))
+        self.end_headers()
+        self.wfile.write(response.content)
+
+    def log_message(self, *arguments: Any) -> None:
+        pass

@@ -1,0 +1,109 @@
+"""The executor for Linux, which runs each process under bubblewrap."""
+
+import errno
+import json
+import marshal
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from ralph_bot.attempt.confinement import launcher
+from ralph_bot.attempt.confinement.connections import Connections
+from ralph_bot.attempt.confinement.executor import ConfinedExecutor, Unavailable
+from ralph_bot.attempt.confinement.git_folder import GitFolder
+from ralph_bot.attempt.confinement.mounts import OWN, Mounts
+from ralph_bot.attempt.confinement.network import Network
+from ralph_bot.attempt.execution import process
+from ralph_bot.text.sanitize.excerpt import Excerpt
+
+APPARMOR_SETTING = "kernel.apparmor_restrict_unprivileged_userns"
+# `--new-session` is not needed: `process.run` starts it in a new session, with no terminal.
+ISOLATION = (
+    *("--unshare-user", "--unshare-ipc", "--unshare-pid", "--unshare-net", "--unshare-uts", "--unshare-cgroup-try"),
+    *("--cap-drop", "ALL", "--die-with-parent"),
+)
+# SIGTERM goes to the whole process group. If it ended bubblewrap, the program would get no time to finish.
+_IGNORING_SIGTERM = ("/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh")
+_LAUNCHER = OWN / "launcher.py"
+
+
+class BubblewrapExecutor(ConfinedExecutor):
+    def _check_machine(self) -> None:
+        self._program = working_bubblewrap(self._env)
+
+    def _run_in_sandbox(
+        self, spec: process.ProcessSpec, mounts: Mounts, network: Network, git: GitFolder | None, scratch: Path
+    ) -> process.Exit:
+        if git:
+            git.mount(mounts, scratch)
+        python = os.path.realpath(sys.executable)
+        mounts.show(Path(python))
+        mounts.substitute(_LAUNCHER, Path(launcher.__file__))
+        with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as info:
+            variables = {name: str(value) for name, value in spec.env.items()}
+            marshal.dump((list(spec.argv), str(spec.cwd.resolve()), variables, list(network.handlers)), request)
+            request.seek(0)
+            with Connections(network.handlers) as connections:
+                channel = connections.launcher_end.fileno()
+                argv = [*_IGNORING_SIGTERM, self._program, *ISOLATION, "--info-fd", str(info.fileno())]
+                argv += [*mounts.arguments(), python, "-I", "-S", str(_LAUNCHER), str(channel), str(request.fileno())]
+                env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG") if name in os.environ}
+                descriptors = (channel, request.fileno(), info.fileno())
+                ended = process.run(replace(spec, argv=argv, cwd=Path("/"), env=env, pass_fds=descriptors))
+                info.seek(0)
+                _wait_until_empty(info.read())
+        if connections.error:
+            raise process.CannotStart(connections.error, os.strerror(connections.error), spec.argv[0])
+        if not (connections.has_started or ended.timed_out or ended.was_stopped):
+            raise process.CannotStart(errno.EPERM, "bubblewrap could not set up the sandbox; the log has its reason")
+        return ended
+
+
+def _wait_until_empty(info: bytes) -> None:
+    """Wait for the sandbox's first process, which the kernel ends only after every other process in it."""
+    deadline = time.monotonic() + 5
+    with suppress(ValueError, psutil.Error):
+        first = psutil.Process(json.loads(info)["child-pid"])
+        while first.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.001)
+
+
+def find_bubblewrap(env: Mapping[str, str]) -> str | None:
+    return shutil.which("bwrap", path=env.get("PATH", os.defpath))
+
+
+def working_bubblewrap(env: Mapping[str, str]) -> str:
+    """Return the program's path. Raises Unavailable, which says what a person can do."""
+    if sys.platform != "linux":
+        raise Unavailable("that needs Linux or macOS.", "Run Ralph in GitHub Actions or in a Linux virtual machine.")
+    if (program := find_bubblewrap(env)) is None:
+        raise Unavailable("bubblewrap is not installed.", "Install it, as with `sudo apt-get install bubblewrap`.")
+    output = Excerpt(300)
+    argv = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"]
+    try:
+        if process.run(process.ProcessSpec(argv, Path("/"), {}, 30, output.add)).code == 0:
+            return program
+    except process.CannotStart as error:
+        output.add(str(error.strerror))
+    said = " ".join(output.text().split())[:110]
+    raise Unavailable(f"bubblewrap cannot start here ({said}).", _choices(said))
+
+
+def _choices(said: str) -> str:
+    if "RTM_NEWADDR" in said or "uid map" in said:
+        return (
+            "AppArmor restricts user namespaces. Give `bwrap` a profile that allows `userns`, "
+            f"or run `sudo sysctl -w {APPARMOR_SETTING}=0`."
+        )
+    return (
+        "It needs user namespaces. Run Ralph outside the container, or start Docker with `--security-opt` "
+        "`seccomp=unconfined`, `apparmor=unconfined` and `systempaths=unconfined`."
+    )

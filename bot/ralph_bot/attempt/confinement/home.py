@@ -1,0 +1,148 @@
+"""The HOME, caches and installation prefix that confined processes have in place of the user's."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralph_bot.attempt.confinement.mounts import OWN, Mounts, clear_path
+from ralph_bot.attempt.confinement.store import SETUP_TOOLS
+from ralph_bot.attempt.confinement.toolchains import uv_pythons
+
+_TOOLS = OWN / "tools"
+# The toolchains are read-only, so `pip install` and `npm install --global` are sent here.
+_INSTALL_LOCATIONS = {
+    **dict.fromkeys(("PYTHONUSERBASE", "npm_config_prefix", "CARGO_INSTALL_ROOT"), "."),
+    **dict.fromkeys(("GOBIN", "PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), "bin"),
+    "PIPX_HOME": "pipx",
+    "UV_TOOL_DIR": "uv",
+}
+_CACHE_VARIABLES = (
+    *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE"),
+    *("YARN_CACHE_FOLDER", "GOCACHE", "GOMODCACHE", "NUGET_PACKAGES"),
+)
+# These hold settings or credentials besides caches.
+_FOLDER_VARIABLES = (
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
+    *("CARGO_HOME", "GOPATH", "GRADLE_USER_HOME", "RUNNER_TEMP"),
+)
+_CACHES = (
+    *(f".cache/{name}" for name in ("pip", "uv", "pypoetry", "pre-commit", "go-build", "yarn", "node", "composer")),
+    *(".cache/ms-playwright", ".cache/Cypress", ".npm", ".yarn/berry/cache", ".local/share/pnpm/store"),
+    *(".bun/install/cache", "go/pkg/mod", ".cargo/registry", ".cargo/git", ".m2/repository", ".gradle/caches"),
+    *(".gradle/wrapper", ".nuget/packages"),
+)
+# A person's own folders for these are on PATH, or hold toolchains, so they are read-only.
+_PNPM_HOME, _UV_PYTHONS = ".cache/pnpm-home", ".cache/uv-python"
+# What an agent with a HOME of its own still shares with the other commands.
+_SHARED = (*_CACHES, _PNPM_HOME, _UV_PYTHONS, ".cache/pnpm", ".m2/wrapper", ".gradle/jdks", ".pub-cache/hosted")
+
+
+def is_disposable(env: Mapping[str, str]) -> bool:
+    """Return whether GitHub discards this machine after the job. act imitates such a runner on a person's own."""
+    return (env.get("RUNNER_ENVIRONMENT"), env.get("RUNNER_OS")) == ("github-hosted", "Linux") and not env.get("ACT")
+
+
+def home_of(env: Mapping[str, str]) -> Path:
+    home = Path(os.path.realpath(env.get("HOME") or "/"))
+    return home if home.name else Path("/home/ralph")
+
+
+def mount_home(
+    mounts: Mounts, store: Path, tools: Path, env: Mapping[str, str], settings: Mapping[Path, str], is_apart: bool
+) -> Path:
+    """Mount HOME, and return its folder in the store. `settings` has the text of the person's files that it gets.
+
+    A process that `is_apart` shares only caches with the others, because tools write their credentials elsewhere.
+    """
+    home, own = home_of(env), "agent/" if is_apart else ""
+
+    def private(path: Path, name: str) -> Path:
+        clear_path(store, Path(name), is_folder=True)
+        (store / name).mkdir(parents=True, exist_ok=True)
+        mounts.substitute(path, store / name, writable=True)
+        return store / name
+
+    is_usable = home == Path(os.path.realpath(env.get("HOME") or "/"))
+    own_home = private(Path(env["HOME"]) if is_usable else home, f"{own}home")
+    for name in _SHARED if is_apart else ():
+        private(home / name, f"home/{name}")
+    mounts.substitute(_TOOLS, tools, writable=True)
+    _add_user_packages(tools, home)
+    for name, path in replaced_folders(env).items():
+        private(path, f"{own if name in _FOLDER_VARIABLES else ''}caches/{name}")
+    for number, (path, text) in enumerate(settings.items()):
+        has_changed = _write(store, given := Path(f"{own}settings/{number}"), text)
+        if not path.is_relative_to(home):
+            mounts.substitute(path, store / given)
+            continue
+        # What `setup` adds to the file, such as a registry's token, lasts until the person changes theirs.
+        clear_path(own_home, relative := path.relative_to(home), is_folder=False)
+        if has_changed or not (own_home / relative).exists():
+            _write(own_home, relative, text)
+    return own_home
+
+
+def _add_user_packages(tools: Path, home: Path) -> None:
+    """Keep what the person has installed with `pip install --user`, although PYTHONUSERBASE names another folder."""
+    for packages in home.glob(".local/lib/python*/site-packages"):
+        line = f"import site; site.addsitedir({str(packages)!a})\n"
+        _write(tools, packages.relative_to(home / ".local") / "user.pth", line)
+
+
+def add_git_identity(home: Path, settings: str) -> None:
+    """Tests often commit in repositories of their own. A file that `setup` has written or changed is kept."""
+    if not os.path.lexists(home / ".gitconfig"):
+        _write(home, Path(".gitconfig"), settings)
+
+
+def replaced_folders(env: Mapping[str, str]) -> dict[str, Path]:
+    """Return the folders outside HOME in place of which a process has its own, by the variable that names each."""
+    home = home_of(env)
+    named = {name: Path(env.get(name) or home) for name in (*_CACHE_VARIABLES, *_FOLDER_VARIABLES)}
+    return {
+        name: path
+        for name, path in named.items()
+        if path.is_absolute() and not (path.is_relative_to(home) or home.is_relative_to(path))
+    }
+
+
+def restored_caches(env: Mapping[str, str]) -> list[Path]:
+    """Return the runner's own dependency caches, if nothing will use them after this job."""
+    if not is_disposable(env):
+        return []
+    named = [env.get(name, "") for name in _CACHE_VARIABLES] + [f"{env.get('PNPM_HOME', '.')}/store"]
+    return [*(home_of(env) / name for name in _CACHES), *(Path(path) for path in named if os.path.isabs(path))]
+
+
+def home_variables(env: Mapping[str, str], home: Path, restored: list[Path]) -> dict[str, str]:
+    # Go would make its module cache read-only, and then the work tree's git folder could not be deleted.
+    flags = f"{env.get('GOFLAGS', '')} -modcacherw".strip()
+    changed = _with_tools(env, _TOOLS) | {"HOME": str(home), "TMPDIR": "/tmp", "GOFLAGS": flags}
+    if not any(path.exists() for path in restored if path == Path(env.get("PNPM_HOME", ""), "store")):
+        changed["PNPM_HOME"] = str(home / _PNPM_HOME)
+    # uv finds the Pythons that it has installed on PATH, and can add others.
+    pythons = sorted(map(str, uv_pythons(env, home).glob("*/bin")), reverse=True)
+    path = os.pathsep.join([changed["PATH"], *pythons])
+    return changed | {"UV_PYTHON_INSTALL_DIR": str(home / _UV_PYTHONS), "PATH": path}
+
+
+def with_installed_tools(env: Mapping[str, str], store: Path) -> dict[str, str]:
+    """Return the variables with which an unconfined gate finds what a confined `setup` has installed."""
+    _add_user_packages(store / SETUP_TOOLS, home_of(env))
+    return _with_tools(env, store / SETUP_TOOLS)
+
+
+def _with_tools(env: Mapping[str, str], tools: Path) -> dict[str, str]:
+    changed = {name: value for name, value in env.items() if name != "NPM_CONFIG_PREFIX"}
+    changed |= {name: str(tools / path) for name, path in _INSTALL_LOCATIONS.items()}
+    return changed | {"PATH": os.pathsep.join([str(tools / "bin"), *os.get_exec_path(env)])}
+
+
+def _write(root: Path, relative: Path, text: str) -> bool:
+    """Return whether the file has changed."""
+    clear_path(root, relative, is_folder=False)
+    path, data = root / relative, text.encode(errors="surrogateescape")
+    if differs := not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    return differs

@@ -1,0 +1,89 @@
+"""A confined process's network: the allowlist, the relayed ports, and the variables that point to the proxy."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
+from ralph_bot.attempt.confinement.connections import relay_to_port
+from ralph_bot.attempt.confinement.proxy import Proxy
+from ralph_bot.attempt.confinement.registries import registries_of
+from ralph_bot.attempt.execution.access import Access, Handler, Role
+from ralph_bot.config import Config
+from ralph_bot.config.hosts import PROXY_PORT, is_localhost, join_host, relayed_port
+
+_PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
+_PROXY_VARIABLES = (
+    *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "npm_config_proxy", "npm_config_https_proxy"),
+    *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
+)
+_MACHINE_PROXY_VARIABLES = (
+    *(name.lower() for name in _PROXY_VARIABLES),
+    "all_proxy",
+    "pip_proxy",
+    "npm_config_noproxy",
+)
+# A JVM ignores the variables, and Maven ignores the JVM's properties unless it is told otherwise.
+_JVM_OPTIONS = (
+    *(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")),
+    "-Daether.connector.http.useSystemProperties=true",
+    # Its name from Maven 3.10 on.
+    "-Daether.transport.apache.useSystemProperties=true",
+)
+
+
+class Network:
+    def __init__(
+        self, config: Config, env: Mapping[str, str], access: Access, mirrors: list[Destination], used: Sequence[str]
+    ) -> None:
+        """`env` is Ralph's own environment, and `used` names the project's ecosystems."""
+        self._uses_java = "java" in used
+        named = [*mirrors, *(Destination.parse(host, 443) for host in access.hosts if not host.startswith("*"))]
+        remote = [join_host(found.host, found.port) for found in named if not is_localhost(found.host)]
+        built_in = [*registries_of([*used, *access.ecosystems]), *(h for h in access.hosts if h.startswith("*"))]
+        configured, is_trusted = [*config.allowed_hosts, *remote], access.role is Role.TRUSTED_SETUP
+        self.allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
+        self.proxy = Proxy(self.allowlist, env, access.unreported_hosts)
+        ports = [*config.allowed_ports, *_local_ports(named)]
+        relays = {port: relay_to_port(port) for port in ports}
+        self.handlers: dict[int, Handler] = {**relays, **access.services, PROXY_PORT: self.proxy.serve}
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables with Ralph's proxy in place of the machine's, whose address may hold a password."""
+        changed = {name: value for name, value in env.items() if name.lower() not in _MACHINE_PROXY_VARIABLES}
+        changed |= dict.fromkeys(_PROXY_VARIABLES, _PROXY_URL)
+        changed |= dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1")
+        # Node's own clients, and so Corepack, ignore the variables without this one.
+        changed["NODE_USE_ENV_PROXY"] = "1"
+        if self._uses_java:
+            # A JVM takes its home folder from the account, where Maven and Gradle could not write, and not from HOME.
+            options = (env.get("JAVA_TOOL_OPTIONS", ""), f'-Duser.home="{env["HOME"]}"', *_JVM_OPTIONS)
+            changed["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
+        return changed
+
+
+def _local_ports(destinations: Iterable[Destination]) -> list[int]:
+    ports = []
+    for destination in destinations:
+        with suppress(ValueError):
+            ports += [relayed_port(destination.port)] if is_localhost(destination.host) else []
+    return ports
+
+
+@cache
+def _pinned_names() -> dict[str, list[str]]:
+    pinned: dict[str, list[str]] = {}
+    with suppress(OSError):
+        for line in Path("/etc/hosts").read_text(errors="replace").lower().splitlines():
+            words = line.partition("#")[0].split()
+            for name in words[1:]:
+                pinned.setdefault(name, []).append(words[0])
+    return pinned
+
+
+@cache
+def _own_addresses() -> set[str]:
+    return {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}

@@ -1,0 +1,119 @@
+"""The frozen values that the stages of an attempt pass to each other."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ralph_bot.attempt.test_run import TestRun
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import (
+    CheckWarning,
+    Conflict,
+    Failure,
+    GateResult,
+    OfferedFile,
+    Outcome,
+    Proof,
+    Report,
+    Usage,
+    Verdict,
+    Weakening,
+)
+from ralph_bot.plan.story import Plan
+from ralph_bot.project.runners.outcomes import CaseResult
+
+
+@dataclass(frozen=True)
+class Change:
+    """The files of a work tree as a git tree. `tree` is None if there is nothing to commit or to save."""
+
+    tree: str | None = None
+    files: tuple[Changed, ...] = ()
+    # Why the change cannot be committed.
+    failure: Failure | None = None
+    # New credential files, which are not in the tree.
+    left_out: tuple[str, ...] = ()
+    # Edits to protected files, which are not in the tree either.
+    offered: tuple[OfferedFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoryChange:
+    """All that a story has changed, in its earlier commits too: `files` is the difference from `start` to `tree`."""
+
+    start: str
+    tree: str
+    files: tuple[Changed, ...]
+
+
+class Conditions(Enum):
+    """What a story's commands need besides the sources and the dependencies."""
+
+    SOURCES = auto()
+    # `setup` and the gates run first, for what they build.
+    BUILD = auto()
+    # So do they, and the builds stay that were there before the attempt.
+    OLDER_BUILDS = auto()
+
+
+@dataclass(frozen=True)
+class StoryTests:
+    """How a finished story's commands ran on its change, and what the later checks may still spend on more runs."""
+
+    change: StoryChange
+    # Only the commands that ran tests.
+    runs: tuple[TestRun, ...] = ()
+    # The tests that any of the commands skipped.
+    skipped: tuple[CaseResult, ...] = ()
+    conditions: Conditions = Conditions.SOURCES
+    runs_left: int = 0
+    # By `time.monotonic`.
+    deadline: float = 0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a step produced from the commit `start`, before any check."""
+
+    start: str
+    change: Change = Change()
+    report: Report = field(default_factory=Report)
+    usage: Usage = field(default_factory=Usage)
+    agent_ran: bool = False
+    patch_did_not_apply: bool = False
+    failure: Failure | None = None
+    plan: Plan | None = None
+    verdict: Verdict | None = None
+    not_shown: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    # Finished work that changes nothing now, because another commit has made the same change.
+    on_the_branch: tuple[Changed, ...] = ()
+    # The proof sets these, for the checks that follow it.
+    proof: Proof | None = None
+    tests: StoryTests | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.failure and self.report.outcome in (Outcome.DONE, Outcome.MORE)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one check found. A check that rewrites files, as a formatter does, returns the new `change`."""
+
+    failure: Failure | None = None
+    gates: tuple[GateResult, ...] = ()
+    weakenings: tuple[Weakening, ...] = ()
+    warnings: tuple[CheckWarning, ...] = ()
+    not_checked: tuple[str, ...] = ()
+    proof: Proof | None = None
+    tests: StoryTests | None = None
+    change: Change | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The tree that the checks saw on top of the proposal's start, and the evidence of each check that ran."""
+
+    tree: str | None
+    failure: Failure | None = None
+    evidence: tuple[Evidence, ...] = ()

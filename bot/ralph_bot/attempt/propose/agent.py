@@ -1,0 +1,131 @@
+"""Builds the prompt and runs the agent with it."""
+
+import re
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from posixpath import basename, dirname
+
+from ralph_bot.attempt.agents.protocol import Agent, Answer, Request
+from ralph_bot.attempt.agents.run import run_agent
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.execution.process import OnLine
+from ralph_bot.attempt.propose.lessons import lessons_for
+from ralph_bot.attempt.propose.report import without_prompt_echo
+from ralph_bot.config import Config
+from ralph_bot.decoding import decode_leniently
+from ralph_bot.git.objects import Objects, printable
+from ralph_bot.loop.model.result import Usage
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.plan.expected_files import expected_files, overlap
+from ralph_bot.text.prompts.builder import Material, build_prompt
+
+PROMPTS_FOLDER = ".ralph/prompts"
+MAX_FILES_NAMED = 30
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_LFS_PATTERN = re.compile(r'(?m)^[ \t]*+("[^"\n]*"|[^#\s]\S*+).*[ \t]filter=lfs(?!\S)')
+
+
+@lru_cache(maxsize=1)
+def guidance_files(objects: Objects, commit: str) -> list[str]:
+    """Return the files that a prompt holds, names or describes."""
+    names = (*_INSTRUCTIONS, ".gitattributes", ".gitmodules")
+    return [path for path in objects.files_under(commit) if path.startswith("specs/") or basename(path) in names]
+
+
+def _instruction_files(ctx: WorkContext, found: list[str]) -> list[str]:
+    """If there are too many to name, prefer those above the plan and the story's files, and then the highest."""
+    near = [*ctx.bookkeeping, *(expected_files(ctx.story) if ctx.story else ())]
+    files = [path for path in found if basename(path) in _INSTRUCTIONS and path != "AGENTS.md"]
+    files.sort(key=lambda path: (not overlap([dirname(path) or "."], near), path.count("/")))
+    return sorted(map(printable, files[:MAX_FILES_NAMED]))
+
+
+def _lfs_patterns(objects: Objects, commit: str, found: list[str]) -> list[str]:
+    return [
+        pattern + (f" in {printable(dirname(path))}/" if "/" in path else "")
+        for path in found
+        if basename(path) == ".gitattributes"
+        for pattern in _LFS_PATTERN.findall(decode_leniently(objects.file(commit, path) or b""))
+    ]
+
+
+def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
+    objects, start, plan = ctx.workspace.objects, ctx.ticket.start, ctx.state.plan
+    found = guidance_files(objects, start)
+    is_wanted = "AGENTS.md" in found and not agent.loads_agents_md(ctx.workspace.path)
+    agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
+    in_folder = [path for path in found if path.startswith("specs/")]
+    specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_FILES_NAMED else ["specs/"])]
+    overrides = {Path(p).name.removesuffix(".md").lower(): decode_leniently(data) for p, data in ctx.overrides.items()}
+    material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
+    material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
+    material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
+    material = replace(material, lfs=_lfs_patterns(objects, start, found), has_submodules=".gitmodules" in found)
+    material = replace(material, instruction_files=_instruction_files(ctx, found))
+    material = replace(material, lessons=lessons_for(ctx, material), broken_setup=ctx.broken_setup)
+    return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
+
+
+def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:
+    ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
+    ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
+    call = AgentCall(prompt, ctx.workspace.path, ticket.step, ticket.story, ticket.model, ticket.budget_usd)
+    call = replace(
+        call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
+    )
+    if not ctx.shows_agent:
+        ctx.show("The agent's messages and commands are not shown. `keep_transcripts = true` shows them.")
+    show = (lambda line: transcript.append(ctx.show(line))) if ctx.shows_agent else (lambda line: None)
+    answer = replace(call, remark=ctx.show).run(agent, ctx.config, ctx.environment, show)
+    if ctx.keeps_transcript:
+        ctx.out.mkdir(exist_ok=True)
+        for name, text in (("prompt.md", prompt), ("transcript.txt", "\n".join(transcript))):
+            (ctx.out / name).write_text(text, encoding="utf-8", errors="replace")
+    return answer
+
+
+@dataclass(frozen=True)
+class AgentCall:
+    prompt: str
+    cwd: Path
+    # A Step, or "prd" for the interview.
+    step: str
+    story: str | None
+    model: str | None
+    budget_usd: float | None
+    attachments: tuple[Path, ...] = ()
+    budget_tokens: int | None = None
+    on_usage: Callable[[Usage], None] = lambda usage: None
+    remark: Callable[[str], object] | None = None
+
+    def run(self, agent: Agent, config: Config, environment: Environment, show: OnLine) -> Answer:
+        """Return the agent's answer without secrets, and without any echo of the prompt."""
+        with tempfile.TemporaryDirectory(prefix="ralph-agent-", ignore_cleanup_errors=True) as scratch:
+            request = Request(
+                prompt=self.prompt,
+                cwd=self.cwd,
+                scratch=Path(scratch),
+                env={**environment.for_agent, "RALPH_STEP": self.step, "RALPH_STORY_ID": self.story or ""},
+                read_only=not isinstance(self.step, Step) or self.step.is_read_only,
+                model=self.model,
+                extra_args=tuple(config.agent_args),
+                base_url=config.base_url,
+                budget_usd=self.budget_usd,
+                budget_tokens=self.budget_tokens,
+                prices=config.prices,
+                on_usage=self.on_usage,
+                remark=self.remark,
+                max_turns=config.max_turns,
+                attachments=self.attachments,
+                redact=environment.secrets.redact,
+            )
+            answer = run_agent(agent, request, config.agent_timeout, show, environment.executor)
+        failure, withheld = answer.failure, environment.withheld_from_agent
+        if failure and (names := withheld.named_in(config.agent_command, failure.in_full)):
+            answer = replace(answer, failure=failure.replace(message=f"{failure.message} {withheld.advice(names)}"))
+        return replace(answer, text=without_prompt_echo(environment.secrets.redact(answer.text), self.prompt))

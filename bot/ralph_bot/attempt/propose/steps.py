@@ -1,0 +1,154 @@
+"""Makes a Proposal for each kind of step. Only the steps that need an agent call one."""
+
+from dataclasses import replace
+
+from ralph_bot.attempt.agents.protocol import Agent, Answer
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.agents.run import INTERRUPTED
+from ralph_bot.attempt.capture import capture_with_offer
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.execution import interrupts
+from ralph_bot.attempt.models import Change, Proposal
+from ralph_bot.attempt.propose.agent import ask
+from ralph_bot.attempt.propose.conflicts import resolve_without_agent
+from ralph_bot.attempt.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.attempt.propose.review_diff import review_diff
+from ralph_bot.attempt.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
+from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
+from ralph_bot.attempt.results import checkpoint
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import GitError
+from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
+from ralph_bot.loop.model.ticket import Step, is_commit
+from ralph_bot.plan.story import Plan
+from ralph_bot.text.prompts.builder import Material
+
+
+def propose(ctx: WorkContext) -> Proposal:
+    """The work tree must be at the ticket's starting commit."""
+    ticket = ctx.ticket
+    if ticket.step is Step.REVIEW:
+        diff, not_shown = review_diff(ctx)
+        return ask_agent(ctx, Material(output=diff), not_shown[:MAX_NOT_SHOWN])
+    if ticket.step.is_read_only:
+        return ask_agent(ctx, Material())
+    return _merge(ctx) if ticket.step is Step.MERGE else _build(ctx)
+
+
+def _merge(ctx: WorkContext) -> Proposal:
+    ticket, saved = ctx.ticket, ctx.ticket.saved_work
+    assert ticket.base
+    ctx.display.phase(f"Merging {ctx.state.target.base}")
+    paths = resolve_without_agent(
+        ctx, [path for path in ctx.workspace.merge(ticket.base) if path not in ctx.bookkeeping]
+    )
+    conflicts = describe_conflicts(ctx, paths, ticket.base)
+    is_resumed = resume_merge(ctx)
+    if (is_resumed and saved and saved.finished) or not (conflicts or is_resumed):
+        report = saved.finished if is_resumed and saved and saved.finished else Report()
+        return _with_change(ctx, Proposal(ticket.start, report=report, conflicts=tuple(conflicts)))
+    if ctx.ticket.may_use_agent:
+        material = saved_material(ctx, is_applied=True) if is_resumed else Material()
+        return ask_agent(ctx, replace(material, conflicts=conflicts))
+    failed = _failed(ctx, Fault.CONFLICT, f"The merge has conflicts in {', '.join(each.path for each in conflicts)}.")
+    return replace(failed, conflicts=tuple(conflicts))
+
+
+def _build(ctx: WorkContext) -> Proposal:
+    """Saved work that was finished, and still applies, is proposed again with no agent."""
+    ticket, saved, material = ctx.ticket, ctx.ticket.saved_work, apply_saved_work(ctx)
+    has_unread = any(note.is_unread for note in ticket.notes)
+    if (
+        saved
+        and saved.finished
+        and (material.patch_applied or not saved.change)
+        and not (has_unread and ticket.may_use_agent)
+    ):
+        proposal = _with_change(ctx, Proposal(ticket.start, report=saved.finished, conflicts=tuple(material.conflicts)))
+        if proposal.change.tree or proposal.failure or not (saved.change and is_commit(saved.change)):
+            return proposal
+        files = tuple(ctx.workspace.objects.changes(f"{saved.change}^", saved.change))
+        return replace(proposal, change=Change(ctx.workspace.tree), on_the_branch=files)
+    if ticket.may_use_agent:
+        return ask_agent(ctx, material)
+    return _failed(ctx, Fault.CONFLICT, "The saved work conflicts with the branch.")
+
+
+def ask_agent(ctx: WorkContext, material: Material, not_shown: tuple[str, ...] = ()) -> Proposal:
+    """Run the agent once, and propose the files or the answer that it leaves."""
+    try:
+        agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
+    except BadInput as error:
+        return _failed(ctx, Fault.AGENT_MISSING, str(error))
+    if stopped := ctx.why_not_to_start():
+        return Proposal(ctx.ticket.start, failure=stopped)
+    interrupts.raise_if_interrupted()
+    ctx.workspace.save_git_state()
+    did_not_apply = bool(material.patch) and not material.patch_applied
+    started = Proposal(ctx.ticket.start, agent_ran=True, patch_did_not_apply=did_not_apply, failure=INTERRUPTED)
+    started = replace(started, conflicts=tuple(material.conflicts), not_shown=not_shown)
+    with interrupts.deferred():
+        checkpoint(ctx, started)
+        checkpoint(ctx, proposal := _run(ctx, agent, material, started))
+    return proposal
+
+
+def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) -> Proposal:
+    ticket, workspace = ctx.ticket, ctx.workspace
+
+    def save_usage(usage: Usage) -> None:
+        checkpoint(ctx, replace(started, usage=usage))
+
+    answer = ask(ctx, agent, material, save_usage)
+    agent_ran = answer.usage.tokens > 0 or not (answer.failure and answer.failure.fault is Fault.AGENT_MISSING)
+    # The cost is saved first, because capturing the files of a large repository takes seconds.
+    checkpoint(ctx, replace(started, usage=answer.usage, agent_ran=agent_ran))
+    report = _report(ctx, answer)
+    proposal = replace(started, report=report, usage=answer.usage, agent_ran=agent_ran, failure=answer.failure)
+    try:
+        with interrupts.blocked_for_children():
+            workspace.restore_git_state()
+            if ticket.step.is_read_only:
+                workspace.restore(ticket.start)
+                workspace.baseline.restore()
+                return _with_answer(ctx, proposal, answer.text)
+            return _with_change(ctx, proposal)
+    except GitError as error:
+        return replace(proposal, failure=git_failure(error))
+
+
+def _report(ctx: WorkContext, answer: Answer) -> Report:
+    is_open_ended = ctx.ticket.step is Step.STORY and ctx.is_open_ended
+    report = read_report(answer.text, Outcome.MORE if is_open_ended else Outcome.DONE)
+    # A read-only step answers in another form, and an open-ended one is asked only for a marker at the very end.
+    is_missing = report.is_missing and not (answer.failure or is_open_ended or ctx.ticket.step.is_read_only)
+    if is_missing:
+        ctx.display.phase("The agent gave no report.")
+    return report.replace(verify=report.verify and repeatable(report.verify, ctx.workspace.path), is_missing=is_missing)
+
+
+def git_failure(error: GitError) -> Failure:
+    """After the agent has run, a git error fails the attempt. A crash would leave the agent's cost uncounted."""
+    return Failure(fault=Fault.AGENT, message="Git could not use the work tree after the agent ran.", detail=str(error))
+
+
+def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
+    change = capture_with_offer(ctx, proposal.failure)
+    return replace(proposal, change=change, failure=change.failure)
+
+
+def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
+    report: Report = proposal.report
+    if ctx.ticket.step is Step.REVIEW:
+        summary = verdict.summary if (verdict := read_verdict(text)) else report.answer or report.summary
+        return replace(proposal, verdict=verdict, report=report.replace(outcome=Outcome.DONE, summary=summary))
+    if report.outcome is Outcome.ANSWER:
+        return proposal
+    if not isinstance(plan := read_planned(text), Plan):
+        return replace(proposal, failure=proposal.failure or plan)
+    make_repeatable(plan, ctx.workspace.path)
+    return replace(proposal, plan=plan, report=report.replace(summary=f"Wrote {len(plan.user_stories)} stories."))
+
+
+def _failed(ctx: WorkContext, fault: Fault, message: str) -> Proposal:
+    return Proposal(ctx.ticket.start, failure=Failure(fault=fault, message=message))

@@ -1,0 +1,102 @@
+"""Applies a result to the state. Its change becomes a commit or, if that is not possible, saved work."""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from ralph_bot.attempt.publish.offers import make_offer
+from ralph_bot.attempt.publish.policy import check_policy, parents_of, protected_among
+from ralph_bot.config import Config
+from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.schedule import must_wait_its_turn
+from ralph_bot.text.messages.commits import CommitStyle
+
+BRANCH_MOVED = "Someone moved the branch during the attempt."
+ANOTHER_STORY_FIRST = "Another story went first."
+
+
+class Publisher(Protocol):
+    """Makes commits for the target branch: on GitHub, or in a local checkout. Its caller moves the branch."""
+
+    @property
+    def style(self) -> CommitStyle: ...
+
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
+        """Return the reason why the ticket's change cannot be committed now, or an empty string."""
+
+    def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
+        """Commit the tree, with the plan's file updated to show `state`."""
+
+
+@dataclass(frozen=True)
+class Published:
+    state: State
+    commit: str | None = None
+    # The commit of the change if it was saved instead, and by name a diff that is offered to a person.
+    saved: str | None = None
+    patches: dict[str, bytes] = field(default_factory=dict)
+
+
+def publish(
+    state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
+) -> Published:
+    """The result is not trusted, so the change policy is applied again. With no publisher, nothing is committed."""
+    result = received.result
+    offer = make_offer(objects, ticket.start, result.offered, config)
+    if result.offered and not (offer or result.failure):
+        failure = Failure(fault=Fault.PROTECTED, message="The change to protected paths cannot be shown as a diff.")
+        result = result.replace(failure=failure)
+    received = received.replace(result=result, offer=offer)
+    published = _publish_change(state, ticket, received, objects, config, publisher)
+    return replace(published, patches={offer.patch: offer.diff.encode()}) if offer else published
+
+
+def _publish_change(
+    state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
+) -> Published:
+    result, tree = received.result, received.result.tree
+    if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
+        result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
+    plan_file = state.plan.source_file if state.plan and ticket.step is Step.STORY else None
+    if tree and plan_file and (edits := [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]):
+        tree = objects.without(tree, edits)
+    policy = check_policy(objects, ticket, tree, config) if tree else None
+    # Finished work whose change is on the branch already gets a commit too, which marks its story as passed.
+    is_replay = ticket.change and ticket.saved_work and ticket.saved_work.finished and not result.agent_ran
+    if not (tree and policy and (policy.changes or is_replay or ticket.step is Step.MERGE)):
+        return Published(absorb(state, received.replace(result=result.replace(tree=None))))
+    result = result.replace(tree=tree, failure=result.failure or policy.failure)
+    received = received.replace(result=result, files=[change.name for change in policy.changes])
+    if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
+        reason = reason_not_to_commit(state, ticket, publisher)
+        if publisher and not reason:
+            # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
+            after = absorb(state, received.replace(commit=tree))
+            message = publisher.style.for_step(after, ticket, result.report.summary)
+            commit = publisher.commit(after, tree, parents_of(ticket), message)
+            return Published(absorb(state, received.replace(commit=commit)), commit)
+        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=reason)))
+    changes = objects.changes(ticket.start, tree)
+    left_out = {change.path for change in (*policy.forbidden, *protected_among(changes, config))}
+    changes = [change for change in changes if change.path not in left_out]
+    saved = ticket.change if is_replay and not policy.changes else None
+    # Git can repeat a merge that no agent worked on.
+    if changes and (ticket.step is not Step.MERGE or result.agent_ran or ticket.change):
+        saved = objects.save_change(changes, f"Saved work: {ticket.key}")
+    return Published(absorb(state, received.replace(saved=saved)), saved=saved)
+
+
+def reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
+    if publisher is None or state.status.is_over:
+        return "The loop was stopped before this work arrived."
+    if state.head is None and ticket.base_branch not in ("", state.target.base):
+        return "Another base branch was chosen during the attempt."
+    wanted = state.stories_that_are("passed" if ticket.warnings else "open")
+    if ticket.step is Step.STORY and all(story.id != ticket.story for story in wanted):
+        return "The story was skipped or replaced during the attempt."
+    if must_wait_its_turn(state, ticket):
+        return ANOTHER_STORY_FIRST
+    return publisher.reason_not_to_commit(state, ticket)

@@ -1,0 +1,129 @@
+"""The `setup` and `fix` commands."""
+
+import re
+from collections.abc import Sequence
+
+from ralph_bot.attempt.capture import secrets_added
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.publish.policy import compiled, matching, protected_among
+from ralph_bot.attempt.setup_record import SetupRecord
+from ralph_bot.attempt.trial_run import Tried
+from ralph_bot.config import Config, Gate
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Ticket
+
+_COPIES = re.compile(
+    r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
+    r"|--no-editable|setup\.py install|\b(?:run|yarn|pnpm) build\b",
+    re.MULTILINE,
+)
+
+
+def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
+    """Use the planner's gates if the repository has none. They apply from the story that creates the project."""
+    proposed = state.plan.proposed if state.plan else None
+    if config.quality_gates or not proposed or not (project_exists(state) or ticket.story == proposed.from_story):
+        return config
+    gates = {name: Gate(cmd=command) for name, command in proposed.gates.items() if command}
+    return config.model_copy(update={"quality_gates": gates, "setup": config.setup or proposed.setup})
+
+
+def with_plans_command(config: Config, state: State) -> Config:
+    """Add the plan's `verifyCommand` as one more gate."""
+    command = state.plan.verify_command if state.plan else None
+    binding = [gate for gate in config.quality_gates.values() if gate.blocking and not gate.paths]
+    if not command or any((gate.cmd, gate.working_dir) == (command, ".") for gate in binding):
+        return config
+    return config.model_copy(update={"quality_gates": {**config.quality_gates, "verifyCommand": Gate(cmd=command)}})
+
+
+def project_exists(state: State) -> bool:
+    plan = state.plan
+    scaffold = plan.story(plan.proposed.from_story) if plan and plan.proposed else None
+    return scaffold is None or state.standing(scaffold) not in ("open", "blocked", "skipped")
+
+
+def copies_the_code(setup: str) -> bool:
+    """Return whether `setup` installs or builds the project itself, so that tests may run a copy of it."""
+    return bool(_COPIES.search(setup))
+
+
+def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:
+    return bool(matching(config.dependency_files, changes) or (changes and copies_the_code(config.setup or "")))
+
+
+def skips_setup(ctx: WorkContext) -> bool:
+    """Return whether the work tree still has the result of a `setup` with the same inputs, and say so."""
+    if not record_of(ctx).is_current():
+        return False
+    ctx.display.phase("Setup is skipped, because its inputs have not changed")
+    return True
+
+
+def record_of(ctx: WorkContext) -> SetupRecord:
+    return SetupRecord(ctx, reads_every_file=copies_the_code(ctx.config.setup or ""))
+
+
+def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
+    """Run `setup`. Its new files are not part of the change, except lock files after a dependency change."""
+    config, workspace = ctx.config, ctx.workspace
+    failure, record, tree = None, record_of(ctx), workspace.tree
+    record.forget()
+    if config.setup:
+        ctx.display.phase("Setup")
+        failure = Tried(None, ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)).failure(config, fault)
+    was_set_up = project_exists(ctx.state) and not ctx.broken_setup
+    if failure and failure.blocked_hosts and was_set_up and record.has_same_inputs(workspace.set_up_for, tree):
+        # It downloads every time, which only the first phase can. What that has installed is still right.
+        workspace.baseline.restore()
+        workspace.restore(tree)
+        failure = None
+    lock_files = compiled(*config.dependency_files).match_files
+    kept = () if fault is Fault.SETUP else lock_files(workspace.new_files())
+    workspace.keep_untracked(but=list(map(str, kept)))
+    if config.setup and config.gate_secrets and fault is not Fault.SETUP:
+        _undo_written_secrets(ctx, tree)
+    workspace.set_up_for = tree
+    if config.setup and workspace.is_kept and not failure:
+        record.remember()
+    return failure
+
+
+def _undo_written_secrets(ctx: WorkContext, before: str) -> None:
+    """A token that `setup` adds to a tracked file, such as .npmrc, would have the agent's whole change discarded."""
+    objects, after = ctx.workspace.objects, ctx.workspace.snapshot()
+    changes = objects.changes(before, after)
+    # Without its lock file the change would be incomplete.
+    lock_files = matching(ctx.config.dependency_files, changes)
+    if leaks := [change for change, _ in secrets_added(ctx, changes) if change not in lock_files]:
+        ctx.workspace.restore(objects.without(after, leaks))
+
+
+def switch_to(ctx: WorkContext, tree: str, without_builds: bool = False, forces_setup: bool = False) -> Failure | None:
+    """Give the work tree another tree's files and dependencies, and nothing that a command wrote for the last one."""
+    workspace = ctx.workspace
+    workspace.restore(tree)
+    is_outdated = outdates_setup(ctx.config, workspace.objects.changes(workspace.set_up_for, tree))
+    if not (ctx.config.setup and (forces_setup or (is_outdated and project_exists(ctx.state)))):
+        workspace.clear_outputs(without_builds)
+        return None
+    # What is missing while `setup` runs would leave the baseline for good.
+    workspace.clear_outputs()
+    failure = run_setup(ctx, Fault.SETUP)
+    workspace.restore(tree)
+    return failure
+
+
+def run_fix(ctx: WorkContext, command: str, before: str) -> None:
+    """Run `fix` and ignore its exit status, because formatters often exit non-zero after doing their work."""
+    workspace = ctx.workspace
+    ctx.display.phase("Fix")
+    ctx.run(command, ctx.config.setup_timeout)
+    workspace.remove_new_files()
+    # One that formats the whole repository also rewrites workflows, and that is no fault of the agent's.
+    after = workspace.snapshot()
+    if protected := protected_among(workspace.objects.changes(before, after), ctx.config):
+        workspace.restore(workspace.objects.without(after, protected))

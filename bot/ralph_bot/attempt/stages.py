@@ -1,0 +1,126 @@
+"""One attempt at a ticket: set up, propose, verify. Actions and the local loop both use it."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.models import Proposal, Verification
+from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
+from ralph_bot.attempt.propose.agent import guidance_files
+from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
+from ralph_bot.attempt.results import needs_checks, result_of
+from ralph_bot.attempt.setup import switch_to, with_plans_command, with_proposed_gates
+from ralph_bot.attempt.setup_record import SetupRecord
+from ralph_bot.attempt.stopwatch import Stopwatch
+from ralph_bot.attempt.verify.head import check_head
+from ralph_bot.attempt.verify.pipeline import verify
+from ralph_bot.attempt.verify.proof import recheck
+from ralph_bot.attempt.verify.reproduction import reproduce_findings
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import GitError
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.text.prompts.builder import Material
+
+
+def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
+    """Give a `stopwatch` if the set-up began earlier, or if another clock than this machine's dated the ticket."""
+    watch = stopwatch or Stopwatch(ctx.ticket, datetime.now(UTC))
+    save, secrets, own_config, prepared = ctx.checkpoint, ctx.environment.secrets, ctx.config, Prepared()
+
+    def timed_and_redacted(result: Result) -> Result:
+        result = result.replace(proven=fingerprint(own_config)) if prepared.is_proven else result
+        return Result.model_validate_json(secrets.redact(watch.stamp(result).model_dump_json()))
+
+    def checkpoint(result: Result) -> None:
+        # The first one is saved just before the agent starts, when its CLI has been installed.
+        watch.switch_to("agent_seconds")
+        save(timed_and_redacted(result))
+
+    config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
+    ctx = replace(ctx, config=config, checkpoint=checkpoint)
+    ctx.workspace.begin(ctx.ticket.start)
+    ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
+    prepared = _check_executor(ctx) or prepare(ctx, own_config)
+    ctx = replace(ctx, broken_setup=prepared.broken_setup)
+    result = Result(ticket=ctx.ticket.id, failure=prepared.failure) if prepared.failure else _run_step(ctx, watch)
+    result = result.replace(blocked_hosts=ctx.environment.executor.take_blocked_hosts()[:MAX_BLOCKED_HOSTS])
+    if (failure := result.failure) and (failure.blocked_hosts or failure.fault is Fault.CANNOT_RUN):
+        # A file that `setup` is not known to read may now ask for another download.
+        SetupRecord(ctx).forget(also_caches=True)
+    elif any(gate.already_broken for gate in result.gates):
+        # Something that `setup` made outside the work tree may be gone, such as a container.
+        SetupRecord(ctx).forget()
+    return timed_and_redacted(result)
+
+
+def _base_commit(ctx: WorkContext) -> str:
+    """Return the newest commit of the base that the attempt's files include. All that differs is the branch's own."""
+    ticket = ctx.ticket
+    if ticket.step is Step.MERGE and ticket.base:
+        return ticket.base
+    base = ticket.base or ticket.start
+    return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
+
+
+def _check_executor(ctx: WorkContext) -> Prepared | None:
+    """Return a failure if confinement is requested and not available. Nothing is ever run without it instead."""
+    try:
+        ctx.environment.executor.check(ctx.workspace.path)
+    except BadInput as error:
+        return Prepared(Failure(fault=Fault.AGENT_MISSING, message=str(error)))
+    return None
+
+
+def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
+    """A review first tests the head, and calls its agent only if that passes."""
+    if ctx.ticket.step is not Step.REVIEW:
+        return _propose_and_verify(ctx, watch)
+    watch.switch_to("verification_seconds")
+    check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx)
+    result = Result(ticket=ctx.ticket.id, head_check=check, regressions={} if ctx.broken_setup else recheck(ctx))
+    if ctx.ticket.may_use_agent and not result.head_fails:
+        watch.switch_to("setup_seconds")
+        return _propose_and_verify(ctx, watch).replace(head_check=check)
+    summary = check.failure.message if check.failure else "Ralph tested the last commit. No agent was used."
+    summary = f"Later changes broke {', '.join(result.regressions)}." if result.regressions else summary
+    return result.replace(report=Report(summary=summary))
+
+
+def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
+    proposal = propose(ctx)
+    watch.switch_to("verification_seconds")
+    verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
+    is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
+    is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
+    can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.is_about_the_network)
+    if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
+        switch_to(ctx, verification.tree or proposal.start)
+        proposal = ask_agent(ctx, Material(output=failure.detail))
+        watch.switch_to("verification_seconds")
+        verification = _verify(ctx, proposal)
+    has_agents_md = proposal.agent_ran and "AGENTS.md" in guidance_files(ctx.workspace.objects, ctx.ticket.start)
+    return result_of(ctx, proposal, verification).replace(has_agents_md=has_agents_md)
+
+
+def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | None:
+    ticket, record = ctx.ticket, ctx.state.stories.get(ctx.ticket.story or "")
+    paths = [file.name for file in proposal.change.files if file.name in ctx.state.target.deleted_paths]
+    is_asked_for = (record and record.may_restore) or any(path in note.text for note in ticket.notes for path in paths)
+    if not paths or is_asked_for or ticket.step in (Step.FEEDBACK, Step.MERGE):
+        return None
+    return Failure(fault=Fault.PROTECTED, message=f"A person has deleted {', '.join(paths)}, so that must not return.")
+
+
+def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:
+    """Unfinished work is not checked, but its tree is kept for the next attempt."""
+    if not needs_checks(ctx, proposal):
+        return Verification(proposal.change.tree, proposal.failure)
+    if failure := _restores_deleted_files(ctx, proposal):
+        return Verification(proposal.change.tree, failure)
+    try:
+        return verify(ctx, proposal)
+    except GitError as error:
+        if not proposal.agent_ran:
+            raise
+        return Verification(proposal.change.tree, git_failure(error))

@@ -1,0 +1,46 @@
+"""Reads the diff, and warns about what a reviewer would object to. It runs none of the repository's code."""
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.verify.diff import deleted_files, dependencies, scratch_files, size, special_cases, stubs
+from ralph_bot.attempt.verify.diff.added_lines import debug_statements, swallowed_assertions
+from ralph_bot.attempt.verify.diff.model import read_diff
+from ralph_bot.attempt.verify.story_change import story_change
+from ralph_bot.loop.model.ticket import Step
+
+_KINDS = (
+    special_cases.find,
+    stubs.find,
+    swallowed_assertions,
+    deleted_files.find,
+    scratch_files.find,
+    debug_statements,
+    size.find,
+)
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    # The whole story is read, so that a warning stays until its cause is gone.
+    if ctx.ticket.step is Step.MERGE or not (change := story_change(ctx, proposal)).files:
+        return Evidence()
+    diff = read_diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
+    manifests = dependencies.find(diff)
+    warnings = [warning for find in _KINDS for warning in find(diff)]
+    return Evidence(warnings=(*warnings, *manifests.warnings), not_checked=(*diff.not_checked, *manifests.not_checked))
+
+
+def _request(ctx: WorkContext) -> str:
+    """Return all the text that says what was asked for."""
+    issue, story, plan = ctx.state.issue_text, ctx.story, ctx.state.plan
+    parts = [
+        issue.title,
+        issue.body,
+        ctx.state.follow_up,
+        ctx.guidance,
+        *(note.text for note in ctx.ticket.notes if not note.quoted),
+    ]
+    if plan:
+        parts += [plan.description, plan.context]
+    if story:
+        parts += [story.title, story.description, *story.acceptance_criteria]
+    return "\n".join(parts)

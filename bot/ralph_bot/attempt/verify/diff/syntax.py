@@ -1,0 +1,87 @@
+"""Searches a source file with the rules in rules.yml."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+
+from ralph_bot.project.path_kinds import is_test
+from ralph_bot.project.syntax_trees import Node, code_in, language_of, parse, read_rules
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text = path, text
+        # JavaScript is searched with the grammar and the rules for TSX.
+        self.language = language_of(path).replace("javascript", "tsx")
+        self.rules = read_rules(__file__, "rules.yml")[self.language]
+
+    @cached_property
+    def root(self) -> Node:
+        return parse(self.text, self.language)
+
+    @cached_property
+    def test_lines(self) -> set[int]:
+        """Return the numbers of the lines that belong to tests. Rust keeps tests in the same file as the code."""
+        if is_test(self.path):
+            return set(range(1, self.text.count("\n") + 2))
+        ranges = [node.range() for node in self.find("inline_test")]
+        return {line + 1 for span in ranges for line in range(span.start.line, span.end.line + 1)}
+
+    def find(self, rule: str, within: Node | None = None) -> list[Node]:
+        """Return the nodes that match a rule. There are none if the language has no such rule."""
+        return (within or self.root).find_all(**self.rules[rule]) if rule in self.rules else []
+
+    def in_code(self, rule: str) -> list["Match"]:
+        matches = [] if is_test(self.path) else [Match(self, node) for node in self.find(rule)]
+        return [match for match in matches if match.line not in self.test_lines]
+
+    def in_tests(self, rule: str) -> list["Match"]:
+        matches = [Match(self, node) for node in self.find(rule)] if self.test_lines else []
+        return [match for match in matches if match.line in self.test_lines]
+
+
+@dataclass(frozen=True)
+class Match:
+    source: Source
+    node: Node
+
+    @cached_property
+    def line(self) -> int:
+        return self.node.range().start.line + 1
+
+    @cached_property
+    def words(self) -> str:
+        """Return the text without what a formatter would change."""
+        return re.sub(r"""[\s;,"'`()]""", "", self.node.text())
+
+    @cached_property
+    def functions(self) -> list[Node]:
+        """Return the functions around the node, the innermost first."""
+        return [node for node in self.node.ancestors() if node.kind() in self.source.rules["functions"]]
+
+    @cached_property
+    def function(self) -> str:
+        """Return the name of the innermost function that has one."""
+        return next(filter(None, map(function_name, self.functions)), "")
+
+    @property
+    def excerpt(self) -> str:
+        last = min(self.node.range().end.line + 1, self.line + 7)
+        lines = textwrap.dedent("\n".join(self.source.text.split("\n")[self.line - 1 : last])).split("\n")
+        return "\n".join(f"{number}: {line[:200]}" for number, line in enumerate(lines, self.line))
+
+
+def function_name(function: Node) -> str:
+    """A function expression has the name of the variable or the property that it is assigned to."""
+    parent = function.parent()
+    name = function.field("name") or (parent and (parent.field("name") or parent.field("left") or parent.field("key")))
+    return name.text().rpartition(".")[2] if name else ""
+
+
+def statements(body: Node) -> list[Node]:
+    """Return the statements of a block, without comments and docstrings. Any other node is its own statement."""
+    if body.kind() not in ("block", "statement_block", "statement_list", "constructor_body"):
+        return [body]
+    inner = code_in(body)
+    return statements(inner[0]) if len(inner) == 1 else inner

@@ -1,0 +1,138 @@
+"""Runs the base's version of each changed test file on the new code, and warns about what no longer holds."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
+from ralph_bot.attempt.test_run import TestRun
+from ralph_bot.attempt.verify import inline_tests
+from ralph_bot.attempt.verify.file_texts import read_sources
+from ralph_bot.attempt.verify.trials import exhausted_limit, trials_from
+from ralph_bot.attempt.verify.weakening.languages import read_suite
+from ralph_bot.git.objects import ABSENT, Changed
+from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.project.path_kinds import is_code, is_source, is_test
+from ralph_bot.project.runners.outcomes import Ending
+from ralph_bot.project.runners.selection import selecting
+from ralph_bot.text.messages.numbers import listed
+
+_MAX_DIFF_LINES = 30
+# Comparing lines takes quadratic time at worst.
+_MAX_COMPARED_LINES = 5000
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    if not (tests := proposal.tests) or not any(is_code(file.path) for file in tests.change.files):
+        return Evidence()
+    changed = [file for file in tests.change.files if is_test(file.path)]
+    texts = read_sources(ctx, (file for file in changed if ABSENT not in (file.old_mode, file.new_mode)))
+    mixed = inline_tests.split_sources(ctx, [file for file in tests.change.files if file not in changed])
+    texts |= {file: (old[1], new[1]) for file, (old, new) in mixed.items() if old[1]}
+    if not any(old.strip() for old, _ in texts.values()):
+        return Evidence()
+    commands, others = _commands(tests, texts)
+    if not commands:
+        return _not_checked(f"the story's command runs no test that is known to use {listed(others)}")
+    if limit := exhausted_limit(tests):
+        return _not_checked(f"{limit} allows no more runs")
+
+    objects, selects_files = ctx.workspace.objects, commands != [run.command.text for run in tests.runs]
+    # A new test file may rely on the new helpers, but a command that names it cannot run without it.
+    tree = objects.without(tests.change.tree, (file for file in changed if selects_files or file.old_mode != ABSENT))
+    if mixed:
+        tree = objects.with_files(tree, {file.path: (new[0] + old[1]).encode() for file, (old, new) in mixed.items()})
+    with trials_from(ctx, tests.change.tree, tests.conditions) as trials:
+        old = trials.run(tree, commands, "with the old tests") or []
+        failed = [run for run in old if not run.result.passed]
+        # The command may fail for a reason of its own, such as a service that is not there.
+        new = trials.control(commands) if failed else []
+    tests = replace(tests, runs_left=tests.runs_left - 1)
+    found = _evidence(failed, new, texts, proposal)
+    if not old:
+        found = _not_checked("`setup` fails with them")
+    unrun = _not_checked(f"the story's command cannot run {listed(others)}").not_checked if others else ()
+    return replace(found, tests=tests, not_checked=(*found.not_checked, *unrun))
+
+
+def _commands(tests: StoryTests, texts: dict[Changed, tuple[str, str]]) -> tuple[list[str], list[str]]:
+    """Return the commands that run the changed test files, and the files that none of them can run."""
+    left = [file.name for file, (old, _) in texts.items() if is_source(file.name) and _has_tests(file, old)]
+    if not left:
+        # Only helpers, fixtures or snapshots changed, and the story's own tests are the likeliest to use them.
+        commands = [run.command.text for run in tests.runs]
+        return commands, [] if commands else [file.name for file in texts]
+    commands = []
+    for run in tests.runs:
+        # Ralph cannot see what a command such as `make test` selects.
+        found = selecting(run.command, left) if run.command.invocations else (run.command.text, left)
+        if found and left:
+            commands.append(found[0])
+            left = [name for name in left if name not in found[1]]
+    return commands, left
+
+
+def _has_tests(file: Changed, text: str) -> bool:
+    is_named_as_one = re.search(r"(?:^|/)test[^/]*$|[._-](?:tests?|spec)\.\w+$", file.name)
+    return bool(is_named_as_one or read_suite(file.name, text).tests)
+
+
+def _evidence(
+    failed: list[TestRun], new: list[TestRun], texts: dict[Changed, tuple[str, str]], proposal: Proposal
+) -> Evidence:
+    if not failed:
+        return Evidence()
+    still_failing = {test.key for run in new for test in run.that(Ending.FAILED)}
+    broken = [test for run in failed for test in run.that(Ending.FAILED) if test.key not in still_failing]
+    if not broken and any(run.result.is_missing or run.result.timed_out for run in failed):
+        return _not_checked("their command timed out or could not be run")
+    if not broken and not all(run.result.passed for run in new):
+        return Evidence() if still_failing else _not_checked("their command fails with the new tests too")
+    names = list(dict.fromkeys(test.declared_name for test in broken))
+    edits = [(file.name, *edit) for file, (old, now) in texts.items() for edit in _edited_lines(old, now, names)]
+    hunks = [(path, hunk) for path, is_theirs, hunk in edits if is_theirs] or [(path, hunk) for path, _, hunk in edits]
+    paths = listed(dict.fromkeys(path for path, _ in hunks) or [file.name for file in texts])
+    what = f"The old tests {listed(names)} in {paths} fail" if names else f"The old tests in {paths} fail"
+    what = f"The old version of {listed(names)} in {paths} fails" if len(names) == 1 else what
+    lines = [line for _, hunk in hunks for line in hunk]
+    # A story often changes what a test expects, and a person judges that. Cases that are simply gone need a reason.
+    is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks)
+    # If a test's new version fails on the old code, then its edit describes the new behaviour and hides nothing.
+    proving = proposal.proof.tests if proposal.proof and not proposal.proof.detail else []
+    needs_reason = is_removal and any(test.name not in proving for test in broken)
+    warning = CheckWarning(
+        kind=WarningKind.OLD_TEST,
+        message=f"{what} on the new code, so existing behaviour has changed.",
+        detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
+        advice='Restore the removed cases and make them pass, or say why in "weakening_reason".'
+        if needs_reason and not proposal.report.weakening_reason
+        else "",
+    )
+    return Evidence(warnings=(warning,))
+
+
+def _edited_lines(old: str, new: str, names: list[str]) -> Iterator[tuple[bool, list[str]]]:
+    """Yield each place where lines were replaced or removed, and whether it is in or just above a named test."""
+    before, after = (text.splitlines()[:_MAX_COMPARED_LINES] for text in (old, new))
+    spans = [_span(before, number) for number, line in enumerate(before) if any(name in line for name in names)]
+    for action, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if action in ("replace", "delete") and any(line.strip() for line in before[start:end]):
+            hunk = [
+                *(f"-{line}" for line in before[start:end]),
+                *(f"+{line}" for line in after[new_start:new_end][: end - start + 3]),
+            ]
+            yield any(first < end and start < last for first, last in spans), [line[:200] for line in hunk]
+
+
+def _span(lines: list[str], number: int) -> tuple[int, int]:
+    """Return the lines from the blank one above a test's first line to the end of its indented body."""
+    indent = len(lines[number]) - len(lines[number].lstrip())
+    first = next((n for n in range(number, -1, -1) if not lines[n].strip()), 0)
+    rest = range(number + 1, len(lines))
+    return first, next((n for n in rest if lines[n][: indent + 1].strip()), len(lines))
+
+
+def _not_checked(reason: str) -> Evidence:
+    return Evidence(not_checked=(f"The old tests on the new code: {reason}.",))

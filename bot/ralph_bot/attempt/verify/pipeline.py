@@ -1,0 +1,56 @@
+"""The ordered list of checks, and `verify`, which runs them. It needs no agent."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.models import Evidence, Proposal, Verification
+from ralph_bot.attempt.verify import (
+    conflicts,
+    criteria,
+    diff,
+    fixers,
+    gates,
+    mutation,
+    old_tests,
+    proof,
+    skipped_tests,
+    weakening,
+)
+from ralph_bot.attempt.verify.untracked_files import discard_uncommitted_edits, missing_files
+from ralph_bot.loop.model.result import Fault
+
+CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
+    conflicts.check,
+    fixers.check,
+    weakening.check,
+    gates.check,
+    proof.check,
+    skipped_tests.check,
+    criteria.check,
+    old_tests.check,
+    mutation.check,
+    proof.control,
+    diff.check,
+)
+
+
+def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
+    """Put the proposal's files in the work tree, and run the checks on them until one fails."""
+    hint, not_checked = discard_uncommitted_edits(ctx, proposal)
+    evidence = [Evidence(not_checked=not_checked)]
+    for check in CHECKS:
+        evidence.append(found := check(ctx, proposal))
+        proposal = replace(
+            proposal,
+            change=found.change or proposal.change,
+            proof=found.proof or proposal.proof,
+            tests=found.tests or proposal.tests,
+        )
+        if failure := found.failure:
+            break
+    if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and not failure.paths:
+        if absent := ", ".join(missing_files(ctx, failure.detail)):
+            hint += f"The work tree lacks these ignored files, because `copy_files` does not name them: {absent}\n"
+        failure = failure.replace(detail=f"{hint}\n{failure.detail}") if hint else failure
+    return Verification(proposal.change.tree, failure, tuple(evidence))

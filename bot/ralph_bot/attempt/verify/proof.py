@@ -1,0 +1,165 @@
+"""Checks that a story's tests fail before its change and pass after it, and that earlier stories' still pass."""
+
+import re
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import PurePosixPath
+
+from ralph_bot.attempt.context import CommandResult, WorkContext
+from ralph_bot.attempt.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
+from ralph_bot.attempt.setup import project_exists
+from ralph_bot.attempt.test_run import TestRun, run_tests
+from ralph_bot.attempt.verify import inline_tests
+from ralph_bot.attempt.verify.gates import build
+from ralph_bot.attempt.verify.story_change import story_change, written_tests
+from ralph_bot.attempt.verify.trials import Trials, command_timeout, trials_from
+from ralph_bot.attempt.verify.verdicts import verdict
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.project.path_kinds import is_code, is_test
+from ralph_bot.project.runners.outcomes import Ending
+
+_CHECKS = re.compile(r"check|verify|smoke")
+_BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """Prove a finished story. The check fails if one of its commands fails, or if a required proof is missing."""
+    is_finished = ctx.ticket.step is Step.STORY and (proposal.report.outcome is Outcome.DONE or ctx.ticket.warnings)
+    if not is_finished or ctx.is_open_ended or ctx.config.proof == "off":
+        return Evidence()
+    change, commands = story_change(ctx, proposal), _commands(ctx, proposal)
+    deadline = time.monotonic() + ctx.config.proof_budget
+    tests = StoryTests(change, runs_left=ctx.config.max_proof_runs - 2, deadline=deadline)
+    proofs = [Proof(verdict="unproven", detail="There is no `verify` command.")]
+    if commands:
+        with trials_from(ctx, change.tree) as trials:
+            if isinstance(after := _run_with_the_change(ctx, trials, change, commands), Failure):
+                return Evidence(after)
+            proofs = _compare(ctx, trials, change, after)
+        tests = replace(tests, runs=tuple(run for run in after if run.ran_tests), conditions=trials.conditions)
+        tests = replace(tests, skipped=tuple(test for run in after for test in run.that(Ending.SKIPPED)))
+    best, *others = sorted(proofs, key=lambda proof: _BEST_FIRST.index(proof.verdict))
+    best = best.replace(other_command=others[0].command if others else None)
+    return Evidence(_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
+
+
+def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """Run the commands on the new code once more. If they fail now, their failures on other code showed nothing."""
+    proof, tests = proposal.proof, proposal.tests
+    if not (proof and tests and proof.verdict in ("proven", "checked")):
+        return Evidence()
+    runs = Trials(ctx, tests.change.tree, tests.conditions).control(proof.commands)
+    if not (failed := [run.command.text for run in runs if not run.result.passed]):
+        return Evidence()
+    # This proof has no command, so that the last review does not run it again and blame a later change.
+    proof = Proof(verdict="unproven", detail=f"`{failed[0][:300]}` passed once, and fails when it runs again.")
+    return Evidence(_missing_proof(ctx, tests.change, proof, []), proof=proof)
+
+
+def recheck(ctx: WorkContext) -> dict[str, str]:
+    """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
+    start, proofs = ctx.ticket.start, {story: record.proof for story, record in ctx.state.stories.items()}
+    wanted = list(ctx.ticket.recheck.items())
+    wanted += [(story, other) for story, _ in wanted if (proof := proofs.get(story)) and (other := proof.other_command)]
+    runs = {command: _run_again(ctx, command) for command in dict.fromkeys(command for _, command in wanted)}
+    failed = [command for command, ran in runs.items() if not ran.passed]
+    if failed and ctx.config.quality_gates:
+        # When these commands first passed, the gates had run before them.
+        build(ctx, start)
+        runs |= {command: _run_again(ctx, command) for command in failed}
+    proven = {(story, proof.command) for story, proof in proofs.items() if proof and proof.verdict == "proven"}
+    return {
+        story: f"$ {command}\n{runs[command].output}"
+        for story, command in wanted
+        if not runs[command].passed or (runs[command].ran_no_tests and (story, command) in proven)
+    }
+
+
+def _run_again(ctx: WorkContext, command: str) -> CommandResult:
+    ctx.display.phase(f"Proof, again: {command}")
+    ran = run_tests(ctx, command, command_timeout(ctx.config)).result
+    ctx.workspace.restore(ctx.ticket.start)
+    return ran
+
+
+def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
+    """Return the plan's command and the agent's. If the agent names none now, its earlier one still counts."""
+    record, planned = ctx.state.stories.get(ctx.ticket.story or ""), ctx.story.verify if ctx.story else None
+    earlier = record.proof.commands if record and record.proof else []
+    # After a person has edited the plan's command, the old one must not be taken for the agent's.
+    earlier = [command for command in earlier if command != planned] if not planned or planned in earlier else []
+    return list(dict.fromkeys(filter(None, (planned, proposal.report.verify or next(iter(earlier), None)))))
+
+
+def _run_with_the_change(
+    ctx: WorkContext, trials: Trials, change: StoryChange, commands: list[str]
+) -> list[TestRun] | Failure:
+    """Find the simplest conditions under which the commands pass. Every later run gets the same."""
+    after, workspace = trials.run(change.tree, commands, "with the change") or [], ctx.workspace
+    further = [Conditions.BUILD] if workspace.has_built or not change.files else []
+    # The command may need a build that a job's step made, and that neither `setup` nor a gate makes again.
+    for conditions in [*further, *([Conditions.OLDER_BUILDS] if workspace.baseline.has_builds else [])]:
+        if not all(run.result.passed for run in after):
+            trials.conditions = conditions
+            after = trials.run(change.tree, commands, "with the change") or []
+    for run in after:
+        if not (result := run.result).passed:
+            how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
+            message, detail = f"The story's `verify` command {how}.", f"$ {run.command.text}\n{result.output}"
+            return Failure(
+                fault=Fault.UNPROVEN, message=message, detail=detail, blocked_hosts=list(result.needed_hosts)
+            )
+    return after
+
+
+def _compare(ctx: WorkContext, trials: Trials, change: StoryChange, after: list[TestRun]) -> list[Proof]:
+    """Run the commands on the old code with only the story's tests added, and give each one its verdict."""
+    empty = [run for run in after if run.result.ran_no_tests or (run.tests and not run.ran_tests)]
+    no_tests = Proof(verdict="unproven", detail="The command runs no tests.", ran_no_tests=True)
+    proofs = [no_tests.replace(command=run.command.text) for run in empty]
+    after = [run for run in after if run not in empty]
+    if not (commands := [run.command.text for run in after]):
+        return proofs
+    if (old := _old_code(ctx, change, commands)) is None:
+        detail = "Only tests changed." if change.files else "Nothing changed."
+        return [*proofs, *(Proof(verdict="passes_either_way", command=command, detail=detail) for command in commands)]
+    if (before := trials.run(old, commands, "without the change")) is None:
+        detail = "`setup` fails without the change."
+        return [*proofs, *(Proof(verdict="unproven", command=command, detail=detail) for command in commands)]
+    written = cache(lambda: written_tests(ctx, change))
+    return [*proofs, *(verdict(one, other, written) for one, other in zip(before, after, strict=True))]
+
+
+def _old_code(ctx: WorkContext, change: StoryChange, commands: list[str]) -> str | None:
+    """Return the tree that has the story's tests and the code from before it. Return None if no code changed."""
+    code = [file for file in change.files if not any(_belongs_to_the_test(file, command) for command in commands)]
+    mixed = inline_tests.split_sources(ctx, code)
+    if all(file in mixed and mixed[file][0][0] == mixed[file][1][0] for file in code):
+        return None
+    objects = ctx.workspace.objects
+    tree = objects.without(change.tree, code)
+    sources = {file.path: (old[0] + new[1]).encode() for file, (old, new) in mixed.items()}
+    return objects.with_files(tree, sources) if sources else tree
+
+
+def _belongs_to_the_test(file: Changed, command: str) -> bool:
+    is_named = file.path in (word.removeprefix("./") for word in command.split()[:2])
+    return is_test(file.path) or (is_named and bool(_CHECKS.match(PurePosixPath(file.path).name)))
+
+
+def _missing_proof(ctx: WorkContext, change: StoryChange, best: Proof, proofs: list[Proof]) -> Failure | None:
+    """Apply `proof = "require"`. A person who writes a command in the plan has chosen what counts as a proof."""
+    planned = ctx.story.verify if ctx.story else None
+    is_persons = planned is not None and planned not in ctx.state.planning.agent_commands
+    is_met = best.verdict == "proven" or (
+        is_persons and any(p.verdict == "checked" and p.command == planned for p in proofs)
+    )
+    # No test can run before the story that creates the project.
+    can_be_proven = project_exists(ctx.state) and any(is_code(file.path) for file in change.files)
+    if ctx.config.proof != "require" or is_met or not can_be_proven:
+        return None
+    advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
+    return Failure(fault=Fault.UNPROVEN, message=f"The story is not proven. {best.detail}", detail=advice)

@@ -1,0 +1,91 @@
+"""Finds where a change makes the gates easier to pass."""
+
+from collections.abc import Sequence
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.setup import project_exists
+from ralph_bot.attempt.verify.file_texts import read_sources
+from ralph_bot.attempt.verify.weakening import scripts, settings, suites
+from ralph_bot.attempt.verify.weakening.confirm import confirm
+from ralph_bot.attempt.verify.weakening.edit import Edit, Found
+from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
+from ralph_bot.loop.model.ticket import Step
+from ralph_bot.project.path_kinds import is_source
+
+MAX_LISTED = 50
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    """List what the change weakens. Without a reason from the agent, what is certain fails and the rest warns."""
+    tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
+    found = _in_merge(ctx, tree) if ctx.ticket.step is Step.MERGE and tree and files else _in(ctx, files)
+    if reason and not found:
+        message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
+        return Evidence(warnings=(CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason),))
+    if reason:
+        return Evidence(weakenings=_weakenings(found, reason))
+    # A repair answers a failure in CI, where other tests may run than here.
+    if tree and ctx.ticket.step not in (Step.MERGE, Step.REPAIR):
+        found = confirm(ctx, proposal.start, tree, files, found)
+    if not (weakenings := _weakenings([finding for finding in found if not finding.doubt], "")):
+        return Evidence(warnings=tuple(_warning(path, findings) for path, findings in _by_path(found)))
+    lines = [f"{weakening.path}: {weakening.what}" for weakening in weakenings]
+    advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
+    message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
+    failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
+    return Evidence(failure, weakenings=weakenings)
+
+
+def _by_path(found: list[Found]) -> list[tuple[str, list[Found]]]:
+    by_path: dict[str, dict[str, Found]] = {}
+    for finding in found:
+        by_path.setdefault(finding.path, {}).setdefault(finding.what, finding)
+    return [(path, list(findings.values())) for path, findings in by_path.items()][:MAX_LISTED]
+
+
+def _weakenings(found: list[Found], reason: str) -> tuple[Weakening, ...]:
+    return tuple(
+        Weakening(path=path, what=_joined([finding.what for finding in findings]), reason=reason)
+        for path, findings in _by_path(found)
+    )
+
+
+def _warning(path: str, findings: list[Found]) -> CheckWarning:
+    """Return a warning for people only. Most of these are honest work, so none costs another call of the agent."""
+    first, *others = (f"{finding.what}. {finding.doubt}" for finding in findings)
+    more = f" There {'is' if len(others) == 1 else 'are'} {len(others)} more in this file." if others else ""
+    detail = "\n".join(f"It {other}" for other in others)
+    return CheckWarning(kind=WarningKind.WEAKENING, message=f"In {path}, the change {first}{more}", detail=detail)
+
+
+def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
+    """Return what the merge weakens on either side, apart from what the other side had weakened itself."""
+    ticket, changes = ctx.ticket, ctx.workspace.objects.changes
+    assert ticket.base
+    fork = ticket.merge_base or ctx.workspace.git("merge-base", ticket.start, ticket.base)
+    found = []
+    for side, other in ((ticket.start, ticket.base), (ticket.base, ticket.start)):
+        brought = {finding.what for finding in _in(ctx, changes(fork, other))}
+        found += [finding for finding in _in(ctx, changes(side, tree)) if finding.what not in brought]
+    return found
+
+
+def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
+    gates = ctx.config.quality_gates
+    run_by_gates = scripts.run_by(gates)
+    changes = [
+        change
+        for change in changes
+        if is_source(change.name) or settings.is_settings(change.name) or change.name in run_by_gates
+    ]
+    texts = read_sources(ctx, changes).items()
+    edits = [Edit(file.name, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")) for file, (old, new) in texts]
+    # The first settings of a new project loosen nothing.
+    loosened = settings.loosened(edits) if project_exists(ctx.state) else []
+    return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
+
+
+def _joined(whats: list[str]) -> str:
+    return "; ".join(whats[:5]) + (f"; and {len(whats) - 5} more" if len(whats) > 5 else "")

@@ -1,0 +1,1 @@
+"""The programs that run a loop: `steer` and `work` for GitHub, and `ralph run` for a local checkout."""

@@ -1,0 +1,174 @@
+"""Makes a local loop's commits, with the plan and the progress file, and the commits from which its attempts start."""
+
+import os
+from collections.abc import Collection, Sequence
+
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.attempt.workspace.fast_forward import Rewrites
+from ralph_bot.decoding import decode_leniently, exact_encoding_of
+from ralph_bot.drivers.local.live_plan import LivePlan
+from ralph_bot.drivers.local.plan_paths import Layout
+from ralph_bot.drivers.local.records import Record
+from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.git.objects import ABSENT, Entry
+from ralph_bot.loop.model.state import State
+
+_FILE = "100644"
+_START_MESSAGE = "Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
+
+
+class Bookkeeping:
+    def __init__(
+        self, checkout: Checkout, layout: Layout, record: Record, plan: LivePlan, uncommitted: Collection[str]
+    ) -> None:
+        """`uncommitted` names the plans and settings that the agent gets as they are on disk now."""
+        self._checkout, self._layout, self._record, self._plan = checkout, layout, record, plan
+        self._ignored = set(checkout.git.ignored({*layout.files, *uncommitted}))
+        self._uncommitted = {path: self._from_disk(path) for path in sorted({*uncommitted, *self._ignored})}
+        # Those that join the next commit. While work waits, they have joined an earlier one.
+        joining = {path for path in uncommitted if layout.is_committed_by_ralph(path)} - self._ignored
+        self._joining = {path: self._uncommitted.pop(path) for path in sorted(joining)}
+        self._joining = self._joining if record.head == record.delivered else {}
+
+    def _from_disk(self, path: str) -> Entry:
+        if not (file := self._checkout.root / path).is_file():
+            return path, ABSENT, ""
+        mode = "100755" if os.stat(file).st_mode & 0o100 else _FILE
+        return path, mode, self._checkout.git("hash-object", "-w", "--", path)
+
+    @property
+    def guarded(self) -> tuple[str, ...]:
+        """Return the paths at which the agent's changes are undone. One to the configuration fails the attempt."""
+        paths = dict.fromkeys([*self._layout.files, *self._uncommitted, *self._joining])
+        return tuple(path for path in paths if path != self._layout.config)
+
+    @property
+    def progress(self) -> str:
+        log = decode_leniently(self._next_version(self._layout.progress) or b"").strip()
+        return (f"{log}\n\n" if log else "") + self._record.unwritten
+
+    def follow_commits(self, old: str, new: str) -> None:
+        """What a person commits replaces the version that was uncommitted."""
+        if not self._checkout.objects.resolve(f"{old}^{{commit}}"):
+            return
+        for path in (change.path for change in self._checkout.objects.changes(old, new)):
+            self._uncommitted.pop(path, None)
+            self._joining.pop(path, None)
+            if path == self._layout.plan and self._checkout.branch() != self._record.branch:
+                self._plan.take(self._checkout.objects.file(new, path) or self._plan.data)
+
+    def start_commit(self) -> str:
+        """Return the head with the uncommitted plan and settings. Without any, that is the head itself."""
+        objects, head, layout = self._checkout.objects, self._record.head, self._layout
+        entries = {
+            path: entry
+            for path, entry in (self._uncommitted | self._joining).items()
+            if entry[2] or path not in self._ignored
+        }
+        if _unix(plan := self._plan.current()) != _unix(objects.file(head, layout.plan) or b""):
+            entries[layout.plan] = layout.plan, _FILE, plan
+        return (
+            objects.commit_edits(objects.tree_of(head), entries.values(), [head], _START_MESSAGE, None)
+            if entries
+            else head
+        )
+
+    def needs_ticks(self) -> bool:
+        committed = self._next_version(self._layout.plan)
+        return committed is not None and self._plan.ticked(committed, self._record.state) != committed
+
+    def commit(self, state: State, tree: str, parents: Sequence[str], message: str) -> str:
+        """Commit a tree that was made from `parents[0]`, with `state` in the plan and the progress. No branch moves."""
+        checkout, layout, record = self._checkout, self._layout, self._record
+        entries: dict[str, Entry] = {
+            change.path: change.old for change in checkout.objects.changes(record.head, parents[0])
+        }
+        plan, log = self._next_version(layout.plan), self._next_version(layout.progress) or b""
+        if parents[1:]:
+            names = (
+                f"{commit}:{path}"
+                for path in (layout.plan, layout.progress)
+                for commit in (record.delivered, parents[1])
+            )
+            old_plan, their_plan, old_log, their_log = checkout.objects.read(names)
+            plan, log = plan if their_plan == old_plan else their_plan, _continued(their_log or b"", log, old_log)
+        contents = {
+            layout.plan: plan and self._plan.ticked(plan, state),
+            layout.progress: _appended(log, unwritten(record, state)),
+        }
+        modes = checkout.modes(record.head, contents)
+        entries |= self._joining
+        for path, content in contents.items():
+            if content and path not in self._ignored and layout.is_committed_by_ralph(path):
+                entries[path] = path, modes.get(path, _FILE), content
+        all_parents = [record.head, *parents[1:]]
+        record.head = checkout.objects.commit_edits(tree, entries.values(), all_parents, message, checkout.identity)
+        if layout.progress in self._ignored:
+            write_atomically(checkout.root / layout.progress, contents[layout.progress] or b"")
+            self._uncommitted[layout.progress] = self._from_disk(layout.progress)
+        record.unwritten, self._joining = "", {}
+        return record.head
+
+    def _next_version(self, path: str) -> bytes | None:
+        """Return the file that the next commit builds on. An edit during the run is the person's to commit."""
+        if path in self._ignored:
+            return self._on_disk(path)
+        name = str(self._joining[path][2]) if path in self._joining else f"{self._record.head}:{path}"
+        return self._checkout.objects.read([name])[0] if name else None
+
+    def _on_disk(self, path: str) -> bytes | None:
+        return file.read_bytes() if (file := self._checkout.root / path).is_file() else None
+
+    def tick_ignored_plan(self) -> None:
+        plan = self._plan
+        if plan.is_ignored and (ticked := plan.current()) != plan.data and plan.on_disk() == plan.data:
+            write_atomically(self._checkout.root / self._layout.plan, ticked)
+            plan.wrote(ticked)
+
+    def rewrites(self) -> Rewrites:
+        """Return what a fast-forward writes to Ralph's own files, which the person may have edited."""
+        objects, layout, record, plan = self._checkout.objects, self._layout, self._record, self._plan
+        plan.follow()
+        found = {}
+        for change in objects.changes(record.delivered, record.head):
+            path, is_new = change.path, change.old_mode == ABSENT
+            if not (layout.is_committed_by_ralph(path) and change.new_mode != ABSENT):
+                continue
+            if (data := plan.on_disk() if path == layout.plan else self._on_disk(path)) is None:
+                continue
+            if path == layout.progress:
+                old, new = objects.read([change.old_blob, change.new_blob])
+                found[path] = data, _continued(data, new or b"", old)
+            elif is_new or path == layout.plan:
+                found[path] = data, data
+        if not plan.is_ignored and plan.on_disk() == plan.data:
+            found[layout.plan] = plan.data, plan.current()
+        return found
+
+
+def unwritten(record: Record, state: State) -> str:
+    """Return the progress entries that are not yet in the progress file, up to a state that follows the record's."""
+    return record.unwritten + state.progress.removeprefix(record.state.progress)
+
+
+def _unix(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n")
+
+
+def _continued(theirs: bytes, ours: bytes, ancestor: bytes | None) -> bytes:
+    """Add Ralph's new entries to a person's version of the log. Git may have converted that one's line ends."""
+    is_converted = b"\r\n" in theirs and b"\r\n" not in ours
+    known = _unix(theirs) if is_converted else theirs
+    added = ours.removeprefix(known if ours.startswith(known) else ancestor or b"")
+    return theirs + (added.replace(b"\n", b"\r\n") if is_converted else added)
+
+
+def _appended(log: bytes, entries: str) -> bytes:
+    """Append the entries to the log, in the log's own encoding and line ends."""
+    if not entries.strip():
+        return log
+    encoding = exact_encoding_of(log)
+    text = log.decode(encoding, "replace").removeprefix("\ufeff")
+    newline = "\r\n" if "\r\n" in text else "\n"
+    gap = "" if not text or text.endswith(2 * newline) else newline if text.endswith("\n") else 2 * newline
+    return log + (gap + f"{entries.strip()}\n".replace("\n", newline)).encode(encoding, "backslashreplace")

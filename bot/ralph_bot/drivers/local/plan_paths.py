@@ -1,0 +1,133 @@
+"""Finds a project's plan, its progress file and its PROMPT.md."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ralph_bot.config.load import CONFIG_FILES
+from ralph_bot.drivers.local.settings import Settings, inside
+from ralph_bot.errors import BadInput
+
+PROMPT = "PROMPT.md"
+_PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md", "@fix_plan.md")
+_FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
+_PROGRESS = ("progress.txt", "PROGRESS.md")
+_PRDS = "tasks/prd-*.md"
+_HOLDS_NO_PACKAGE = re.compile(r"(?:^|/)(?:\.?ralph|\.plans|archive/\d{4}-\d\d-\d\d-[^/]+)$")
+# Matches the files that `ralph prd`, `ralph skills install` and `ralph init` write.
+_COMPANION = re.compile(
+    r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*"
+    r"|\.(claude|agents)/skills/ralph-[^/]+/SKILL\.md|\.github/workflows/ralph(-relay|-sweep)?\.yml"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Paths relative to the work tree."""
+
+    plan: str
+    progress: str
+    guidance: str | None
+    config: str | None
+
+    @property
+    def is_bare_prompt(self) -> bool:
+        return PurePosixPath(self.plan).name.lower() == PROMPT.lower()
+
+    @property
+    def archive(self) -> str:
+        return (_home(self.plan) / "archive").as_posix()
+
+    @property
+    def bookkeeping(self) -> tuple[str, ...]:
+        """Return the paths at which Ralph undoes the agent's changes."""
+        return tuple(path for path in (self.plan, self.progress, self.guidance) if path)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (*self.bookkeeping, self.config) if self.config else self.bookkeeping
+
+    def is_committed_by_ralph(self, path: str) -> bool:
+        archived = re.fullmatch(rf"{re.escape(self.archive)}/\d{{4}}-\d\d-\d\d-[^/]+/([^/]+)", path)
+        if archived:
+            names = (*_PLANS, *_PROGRESS, PROMPT, *(PurePosixPath(file).name for file in self.bookkeeping))
+            return archived[1] in names or archived[1].startswith("prd-")
+        return path == self.progress or (path == self.plan and not self.is_bare_prompt)
+
+    def may_be_uncommitted(self, path: str) -> bool:
+        """Return whether the path is a plan or a setting, and not part of someone's work."""
+        usual = (*_under(_FOLDERS, (*_PLANS, PROMPT, *_PROGRESS)), *CONFIG_FILES)
+        return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
+
+
+def find_layout(root: Path, settings: Settings, named: Path | None, start: Path | None = None) -> Layout:
+    """Return the paths for the named plan, or for the one that a search from the folder `start` finds."""
+    plan = _named(root, named) if named else _search(root, settings, package_with_plan(root, start or root))
+    near = (_home(plan).as_posix(), ".")
+    progress = settings.progress_file or _first(root, _under(near, _PROGRESS)) or _under(near, _PROGRESS)[0]
+    if (root / progress).is_dir() or (root / progress).is_symlink():
+        raise BadInput(f"Ralph keeps its progress in {progress}, which is not a file in the repository. Move it away.")
+    guidance = _first(root, _under((*near, *_FOLDERS), (PROMPT,)))
+    is_prompt = PurePosixPath(plan).name.lower() == PROMPT.lower()
+    return Layout(plan, progress, None if is_prompt else guidance, settings.file)
+
+
+def _named(root: Path, path: Path) -> str:
+    if not path.is_file():
+        raise BadInput(f"There is no plan file at {path}. Check the path, or leave it out so that Ralph searches.")
+    if (found := inside(root, path)) is None:
+        raise BadInput(f"{path} lies outside the repository, and progress is committed with it. Copy it into {root}.")
+    return found
+
+
+def package_with_plan(root: Path, start: Path) -> str | None:
+    """Return the nearest folder that has a plan of its own, from `start` up to but not including the root."""
+    for folder in (start, *start.parents):
+        if (package := inside(root, folder)) is None or package == ".":
+            break
+        # The search from the folder above covers ralph/, and an archived plan is finished.
+        if not _HOLDS_NO_PACKAGE.search(package) and (
+            _first(root, _under(_folders_of(package), (*_PLANS, PROMPT))) or any(folder.glob(_PRDS))
+        ):
+            return package
+    return None
+
+
+def _folders_of(package: str) -> tuple[str, ...]:
+    return tuple(_under((package,), _FOLDERS))
+
+
+def _search(root: Path, settings: Settings, package: str | None) -> str:
+    if package:
+        folders, configured = _folders_of(package), None
+    else:
+        folders, configured = (*filter(None, [settings.plans_folder]), *_FOLDERS), settings.plan_file
+    if found := _first(root, [*filter(None, [configured]), *_under(folders, _PLANS)]):
+        return found
+    prds = sorted(path.relative_to(root).as_posix() for path in (root / (package or "")).glob(_PRDS) if path.is_file())
+    if len(prds) == 1:
+        return _named(root, root / prds[0])
+    if prds:
+        raise BadInput(f"There are several plans: {', '.join(prds)}. Name one, as in `ralph run {prds[0]}`.")
+    if found := _first(root, _under(folders, (PROMPT,))):
+        return found
+    raise BadInput(
+        f"There is no plan in {root}. Ralph looks for prd.json, .plans/prd.json, IMPLEMENTATION_PLAN.md, fix_plan.md "
+        f"and {PROMPT} (also under ralph/ and .ralph/), and {_PRDS}. "
+        'Name a file, as in `ralph run PLAN`, or write one with `ralph prd "your idea"`.'
+    )
+
+
+def _home(plan: str) -> PurePosixPath:
+    """Return the folder for a plan's progress and archive. tasks/ is only for PRDs."""
+    folder = PurePosixPath(plan).parent
+    return folder.parent if folder.name == "tasks" else folder
+
+
+def _under(folders: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    return [PurePosixPath(folder, name).as_posix() for folder in folders for name in names]
+
+
+def _first(root: Path, paths: list[str]) -> str | None:
+    """Return the first of the paths that is a file. A link is resolved to its target."""
+    return next((found for path in paths if (root / path).is_file() and (found := inside(root, root / path))), None)

@@ -1,0 +1,52 @@
+"""Runs only the `plan` step, in a temporary copy of the repository's last commit."""
+
+import os
+import tempfile
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
+from ralph_bot.attempt.publish.publisher import publish
+from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.workspace.work_tree import Workspace
+from ralph_bot.config import Config
+from ralph_bot.drivers.local.driver import local_facts
+from ralph_bot.drivers.local.terminal import messages
+from ralph_bot.drivers.local.terminal.plain import PlainScreen
+from ralph_bot.errors import RalphError
+from ralph_bot.loop.model.facts import IssuePlan
+from ralph_bot.loop.model.result import Received
+from ralph_bot.loop.model.status import Reason
+from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.rules.decide import settle
+from ralph_bot.loop.rules.new_loop import begin_locally
+from ralph_bot.plan.story import Plan
+
+
+def run_planner(root: Path, config: Config, agent: str, title: str, text: str, authored: Plan | None) -> Plan:
+    """Return stories for prose, or the `authored` stories with criteria. The loop's rules choose models and retries."""
+    named = {} if agent.lower() == "auto" else {"agent": agent.lower(), "agent_command": None}
+    # Reading code needs no installed dependencies.
+    config = config.model_copy(update={"setup": None, **named})
+    environment, screen = Environment(os.environ, config), PlainScreen(to_errors=True)
+    environment.executor.check()
+    choose_agent(config, environment.for_agent, environment.executor)
+    state = begin_locally(IssueText(title=title, body=text), "", datetime.now(UTC))
+    overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}
+    with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
+        workspace = Workspace.create(Path(folder, "repository"))
+        facts = replace(local_facts(state, workspace.fetch_head_of(root), "plan"), issue_plan=IssuePlan(authored))
+        while ticket := (state := settle(state, facts, config, datetime.now(UTC), lambda *_: facts)[0]).ticket:
+            ctx = WorkContext(config, workspace, environment, screen, state, ticket, Path(folder), overrides=overrides)
+            received = Received(result=attempt(ctx), at=datetime.now(UTC))
+            state = publish(state, ticket, received, workspace.objects, config, None).state
+    if state.halt and state.halt.reason is Reason.QUESTION:
+        raise RalphError(f"The planner asks: {state.halt.subject}\nAnswer in the file, and run this again.")
+    if state.halt:
+        raise RalphError(f"The planner gave no plan. {messages.cause(state.halt)}\n{state.halt.detail}".strip())
+    assert state.plan
+    return state.plan

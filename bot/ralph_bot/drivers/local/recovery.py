@@ -1,0 +1,70 @@
+"""Closes the tickets of an interrupted run, and saves what their agents had done. It uses only what is on disk."""
+
+from datetime import UTC, datetime
+
+from ralph_bot.attempt.publish.publisher import publish
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.attempt.workspace.clone import existing_trees
+from ralph_bot.config import Config
+from ralph_bot.drivers.local.records import Record, Records, read_checkpoint
+from ralph_bot.git.command import GitError
+from ralph_bot.loop.model.result import Failure, Fault, Received, Result
+from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.updates import halted
+
+_INTERRUPTED = "The run was interrupted."
+
+
+def recover(checkout: Checkout) -> list[str]:
+    """Return messages for the user."""
+    records = Records(checkout)
+    if (record := records.running()) is None:
+        return []
+    lines = []
+    for ticket in list(record.state.tickets.values()):
+        ticket = ticket.model_copy(update={"start": record.starts.get(ticket.id, record.start)})
+        lines += [f"{ticket.story or ticket.step}: {line}" for line in _close(checkout, record, ticket)]
+    records.mark_ended(record)
+    return lines
+
+
+def _close(checkout: Checkout, record: Record, ticket: Ticket) -> list[str]:
+    result, lines = Result(ticket=ticket.id, failure=Failure(fault=Fault.INTERRUPTED, message=_INTERRUPTED)), []
+    try:
+        result = _left_behind(checkout, record, ticket) or result
+    except GitError as error:
+        # Otherwise every later run would fail here too.
+        lines.append(f"Its files could not be saved, and stay in the clone until the next attempt. {error}")
+    state, received = halted(record.state, Halt(reason=Reason.PAUSED)), Received(result=result, at=datetime.now(UTC))
+    # The next attempt checks the saved work against the real configuration.
+    published = publish(state, ticket, received, checkout.objects, Config(), None)
+    record.state = published.state
+    if (saved := record.state.work.get(ticket.key)) and saved.finished and result.agent_ran:
+        return ["The agent's finished work is kept. The next iteration runs the checks on it, with no agent."]
+    return ["The unfinished work is kept, and the next iteration starts from it."] if published.saved else lines
+
+
+def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result | None:
+    """Return the ticket's checkpoint, with its agent's files. Until there is a checkpoint, no agent has started."""
+    for tree in existing_trees(checkout):
+        if (result := read_checkpoint(tree.folder, ticket.id)) is None:
+            continue
+        if (
+            result.failure
+            and result.failure.fault is Fault.INTERRUPTED
+            and not (result.tree or ticket.step.is_read_only)
+        ):
+            tree.restore_git_state()
+            guarded = [] if ticket.step is Step.MERGE else record.guarded
+            changes = tree.objects.changes(ticket.start, files := tree.snapshot())
+            result = result.replace(tree=tree.objects.without(files, (c for c in changes if c.path in guarded)))
+        if result.tree:
+            checkout.objects.copy_tree_from(tree.objects, result.tree)
+        return result
+    # Formats 1 and 2 kept checkpoints in the checkout's git folder, and in those of its linked work trees.
+    earlier = (
+        read_checkpoint(folder, ticket.id)
+        for folder in (checkout.folder, *checkout.common_dir.glob("worktrees/*/ralph"))
+    )
+    return next(filter(None, earlier), None)

@@ -1,0 +1,73 @@
+"""Makes the commits that `steer` pushes to the target branch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ralph_bot.attempt.publish.publisher import BRANCH_MOVED
+from ralph_bot.config import Config
+from ralph_bot.drivers.steer.session import Session
+from ralph_bot.drivers.steer.signing import needs_signature, signed_copy, signer
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import ACTIONS_BOT, Identity
+from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
+
+
+@dataclass(frozen=True)
+class GitHubPublisher:
+    session: Session
+    config: Config
+    # The loop and its branch before the commit, and the subjects of the default branch's last commits.
+    loop: State
+    branch_head: str | None
+    recent_subjects: list[str]
+    # What GitHub answered to an earlier push of this change.
+    must_sign: bool = False
+    was_refused: bool = False
+
+    @cached_property
+    def _signs(self) -> bool:
+        return self.must_sign or self.config.sign_commits or needs_signature(self.session, self.loop, self.branch_head)
+
+    @cached_property
+    def _author(self) -> Identity:
+        # A sign-off must name the author, and the author of a signed commit is whoever asks GitHub for it.
+        is_signer = self.config.sign_off and self._signs
+        return Identity(*Repository(signer(self.session)).committer()) if is_signer else ACTIONS_BOT
+
+    @property
+    def style(self) -> CommitStyle:
+        return CommitStyle(self.config, uses_conventional_commits(self.recent_subjects), str(self._author))
+
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
+        has_moved = self.branch_head != state.head or state.head not in (None, ticket.start)
+        # The loop may have started over since, and then the ticket's starting commit is on a deleted branch.
+        has_moved = has_moved or (state.head is None and ticket.is_cancelled)
+        return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
+
+    def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
+        if state.ledger and state.ledger[-1].step is Step.STORY:
+            tree = self.with_plan_updated(tree, state)
+        commit = self.session.mirror.objects.commit(tree, parents, message, self._author)
+        return signed_copy(self.session, commit, tree, parents, message) if self._signs else commit
+
+    def with_plan_updated(self, tree: str, state: State) -> str:
+        """Return the tree with the passed stories ticked in the plan's file, if the plan came from one."""
+        objects, plan = self.session.mirror.objects, state.plan
+        if not (plan and (path := plan.source_file)) or (data := objects.file(tree, path)) is None:
+            return tree
+        # It is slow to import, and most plans are not in a file.
+        from ralph_bot.plan.write_back import write_back
+
+        # Notes stay in the state, because they would clutter the pull request's diff.
+        stories = [story.model_copy(update={"notes": ""}) for story in plan.user_stories]
+        skipped = {story.id for story in state.stories_that_are("skipped")}
+        try:
+            ticked = write_back(data, path, plan.model_copy(update={"user_stories": stories}), skipped)
+        except BadInput:
+            # Someone has broken the file on the branch. The state has the plan, and the story's work must not be lost.
+            return tree
+        changes = objects.changes(tree, objects.with_files(tree, {path: ticked})) if ticked != data else []
+        return objects.edited_tree(tree, ((c.path, c.old_mode, c.new_blob) for c in changes)) if changes else tree

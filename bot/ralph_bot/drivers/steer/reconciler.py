@@ -1,0 +1,217 @@
+"""Steers one issue: read, decide, record and act, until a round finds nothing more to do."""
+
+import random
+from dataclasses import dataclass, field
+
+from ralph_bot.config import Config
+from ralph_bot.drivers.steer.artifacts import runs_of
+from ralph_bot.drivers.steer.delegation import delegate, may_write, needs_steering
+from ralph_bot.drivers.steer.earlier_pull import point_to_the_issue
+from ralph_bot.drivers.steer.effects import Effects, worst
+from ralph_bot.drivers.steer.no_loop import post_without_state, steer_without_loop
+from ralph_bot.drivers.steer.polling import Poller
+from ralph_bot.drivers.steer.repo_commands import answer_repo_command
+from ralph_bot.drivers.steer.session import Session
+from ralph_bot.drivers.steer.snapshot import Snapshot, take_snapshot
+from ralph_bot.drivers.steer.transition import Transition, enable_sweep, halt_on
+from ralph_bot.errors import RalphError
+from ralph_bot.github.client import GitHubError, NotPermitted, Uncertain
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
+from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules.new_loop import begin
+from ralph_bot.loop.rules.runs import without_result
+from ralph_bot.loop.updates import halted
+from ralph_bot.store.archive import restore
+from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
+from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain
+from ralph_bot.store.ref_index import RefIndex
+from ralph_bot.store.repo_record import REPO_REF
+from ralph_bot.text.messages.view import LoopView
+
+MAX_RETRIES = 12
+MAX_ROUNDS = 60
+
+
+@dataclass
+class Reconciler:
+    session: Session
+    number: int
+    # The loop as the last round left it, or None if the issue has no loop.
+    loop_view: LoopView | None = None
+    ref_index: RefIndex | None = None
+    # True in a sweep or a pass over the queue, which must not wait because it has other issues to steer.
+    is_sweep: bool = False
+    is_closed: bool = False
+    # GitHub forgets whether a pull request can be merged when its base moves.
+    base_may_have_moved: bool = False
+    # The tickets to dispatch for each state commit that this process tried to push. Only the process whose push
+    # succeeds dispatches them. Others wait until the dispatch is overdue.
+    _to_dispatch: dict[str, set[str]] = field(default_factory=dict)
+    _undispatched: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._poller = Poller(self.session, self.is_sweep)
+
+    def run(self) -> "Reconciler":
+        retries = rounds = 0
+        while (rounds := rounds + 1) <= MAX_ROUNDS + self._poller.polls:
+            try:
+                if not self._round():
+                    return self
+            except (PushUncertain, Uncertain) as error:
+                # Losing to another loop's reservation is no sign of a fault, and many loops can race at once.
+                if not (isinstance(error, PushUncertain) and self._another_loop_reserved()):
+                    retries += 1 if isinstance(error, PushUncertain) else MAX_RETRIES // 3
+                if retries >= MAX_RETRIES:
+                    raise
+                self.session.log(f"#{self.number}: reading the issue again after: {error}")
+                self.ref_index = None
+                self.session.sleep(random.uniform(0.1, 0.2) * (retries or rounds))
+        raise RalphError(f"Issue #{self.number} kept changing. Ralph will retry on the next event or scheduled run.")
+
+    def _another_loop_reserved(self) -> bool:
+        before = self.ref_index
+        return before is not None and self.session.mirror.ref_index().refs.get(REPO_REF) != before.refs.get(REPO_REF)
+
+    def _round(self) -> bool:
+        """Run one round, and return whether another is needed."""
+        session = self.session
+        ref_index = self.ref_index = self.ref_index or session.mirror.ref_index()
+        if ref_index.state_commit(self.number) is None and restore(session.mirror, ref_index, self.number):
+            self.ref_index = None
+            return True
+        snapshot = take_snapshot(session, self.number, ref_index)
+        if not isinstance(snapshot, Snapshot):
+            if snapshot:
+                point_to_the_issue(session, ref_index, self.number, snapshot)
+            self.number = snapshot or self.number
+            if snapshot is None:
+                self._retire(session.mirror.stored(ref_index, self.number))
+            return snapshot is not None
+        session.last_config = snapshot.config
+        if self._read_again_if(answer_repo_command(session, snapshot)):
+            return True
+        self._poller.started_at = self._poller.started_at or snapshot.now
+        self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
+        state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)
+        if state is None:
+            return self._read_again_if(steer_without_loop(session, snapshot))
+
+        if not may_write(session, snapshot.stored):
+            self.loop_view = LoopView(state, snapshot.config)
+            if needs_steering(session, snapshot):
+                delegate(session, self.number, is_new=snapshot.stored is None)
+            return False
+        self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
+        transition = Transition(session, snapshot, state, self._to_dispatch)
+        try:
+            stored, facts = transition.run(self.is_sweep)
+        except (PushDenied, PushRefused) as refusal:
+            # No state can be written, so this comment is the only way to report the refusal.
+            key, values = f"cannot-push-{state.label_event}", {"why": str(refusal)}
+            post_without_state(session, snapshot, [Notice(key=key, topic=Topic.CANNOT_PUSH, values=values)])
+            raise
+        self._undispatched |= self._to_dispatch.pop(stored.commit, set())
+        if stored is not snapshot.stored and session.in_actions:
+            enable_sweep(session)
+
+        if stored.state.target.branch != facts.branch:
+            return self._read_again_if(True)
+
+        effects = Effects(session, snapshot, stored.state, facts)
+        self.loop_view = effects.loop_view
+        is_unknown = facts.pull is not None and facts.pull.conflicts is None
+        self.base_may_have_moved = stored.state.status is Status.READY and is_unknown
+        try:
+            # Under such a halt a refusal could not be recorded, and would only keep the halt from being shown.
+            if not (stored.state.halt and stored.state.halt.reason in CONDITION_HALTS):
+                effects.open_pull()
+            self._dispatch(stored.state, facts)
+            if failures := effects.show():
+                raise worst(failures)
+        except GitHubError as error:
+            if not _is_permanent(error, snapshot, stored):
+                raise
+            return self._halt(stored, error)
+
+        # Another process may have recorded a newer state, and this one may have written over its comment.
+        if stored is not snapshot.stored or session.client.writes > writes_before or effects.created:
+            self.ref_index = session.mirror.ref_index()
+            if effects.created or transition.has_more or self.ref_index.state_commit(self.number) != stored.commit:
+                return True
+            # A loop that freed its slot or its money just before this one joined the queue has not seen it there.
+            is_queued = stored.state.status is Status.QUEUED and not stored.state.blocked_by
+            if is_queued and self._limits_changed(snapshot, self.ref_index, stored.state):
+                return True
+        self._mark_acted(stored, snapshot.config)
+        return self._read_again_if(self._poller.wait(snapshot, stored.state, facts))
+
+    def _read_again_if(self, is_needed: bool) -> bool:
+        self.ref_index = None if is_needed else self.ref_index
+        return is_needed
+
+    @staticmethod
+    def _limits_changed(snapshot: Snapshot, newer: RefIndex, state: State) -> bool:
+        before, after = (index.other_loops(state, snapshot.now) for index in (snapshot.ref_index, newer))
+        has_more_room = after.running + after.queued_ahead < before.running + before.queued_ahead
+        is_paused = newer.record.pause != snapshot.ref_index.record.pause
+        return has_more_room or after.reserved_usd < before.reserved_usd or is_paused
+
+    def _dispatch(self, state: State, facts: Facts) -> None:
+        for ticket in state.tickets.values():
+            if ticket.id in self._undispatched and not facts.runs.get(ticket.id):
+                self.session.actions.dispatch(ticket.default_branch, state.issue, ticket.id)
+            self._undispatched.discard(ticket.id)
+
+    def _halt(self, stored: Stored, refusal: GitHubError) -> bool:
+        state = stored.state
+        outranked = state.halt and state.halt.reason in (*CONDITION_HALTS, Reason.STOPPED, Reason.NOT_PERMITTED)
+        if outranked or state.status is Status.MERGED:
+            # No other halt can be recorded, so only the failed job reports the refusal.
+            self._mark_acted(stored)
+            raise refusal
+        self._write(stored, halted(state, halt_on(refusal), self._undispatched), "halt: not_permitted", acted=False)
+        return True
+
+    def _mark_acted(self, stored: Stored, config: Config | None = None) -> None:
+        """Record that GitHub shows this state. A loop that is under way is steered again anyway."""
+        ref_index = self.ref_index or RefIndex()
+        summary = ref_index.loops.get(self.number) if ref_index.state_commit(self.number) == stored.commit else None
+        if not stored.state.is_under_way and not (summary and summary.acted):
+            self._write(stored, stored.state, "shown", acted=True, config=config)
+
+    def _retire(self, stored: Stored | None) -> None:
+        """Stop the loop of a deleted or transferred issue, so that it does not keep the sweep enabled."""
+        if not (stored and self.ref_index and self.ref_index.loops[self.number].live):
+            return
+        if may_write(self.session, stored):
+            session, gone = self.session, Halt(reason=Reason.ISSUE_CLOSED)
+            state = halted(stored.state, gone)
+            # No result can be published any more, so each run is cancelled and charged as a lost one.
+            for ticket in stored.state.tickets.values():
+                runs = runs_of(session, session.actions.runs_of(ticket))
+                for run in (run for run in runs if not run.ended):
+                    session.actions.cancel(run.id)
+                if started := tuple(run for run in runs if run.started):
+                    state = absorb(state, without_result(ticket, started, session.client.now))
+            self._write(stored, halted(state, gone, state.tickets), "the issue is gone", acted=True)
+        else:
+            delegate(self.session, self.number)
+
+    def _write(self, stored: Stored, state: State, subject: str, acted: bool, config: Config | None = None) -> None:
+        mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted, config)
+        commit = write_state(mirror.objects, state, stored.patches, stored.commit, subject, summary)
+        self.ref_index = None
+        mirror.swap({state_ref(self.number): (stored.commit, commit)})
+
+
+def _is_permanent(error: GitHubError, snapshot: Snapshot, stored: Stored) -> bool:
+    """Return whether only a person can fix the error. If so the loop halts, or every sweep would fail on it."""
+    if not error.is_refusal:
+        return False
+    summary = snapshot.ref_index.loops.get(stored.state.issue)
+    has_failed_before = stored is snapshot.stored and summary is not None and not summary.acted
+    return isinstance(error, NotPermitted) or (has_failed_before and not stored.state.is_live)

@@ -1,0 +1,137 @@
+"""Reads the state and then GitHub, in that order, so that the facts are never older than the state."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from ralph_bot.config import Config
+from ralph_bot.config.load import load_config
+from ralph_bot.drivers.steer.session import Session
+from ralph_bot.drivers.steer.trust import Trust
+from ralph_bot.errors import BadInput
+from ralph_bot.github.issue_reader import read_issue
+from ralph_bot.github.models import IssueView, Post
+from ralph_bot.loop.model.facts import Facts
+from ralph_bot.loop.model.state import State
+from ralph_bot.loop.rules.commands import chosen_base
+from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.ref_index import RefIndex
+from ralph_bot.text.messages.commits import MORE_STORIES
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    ref_index: RefIndex
+    stored: Stored | None
+    view: IssueView
+    config: Config
+    facts: Facts
+    trust: Trust
+    # Ralph's own comments by key, oldest first.
+    own: dict[str, list[Post]]
+    now: datetime
+
+
+def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
+    """Read an issue. For Ralph's own pull request return its issue's number, and for one that is gone None."""
+    stored = session.mirror.stored(ref_index, number)
+    branch = ref_index.branch(number)
+    view = read_issue(session.client, number, branch, as_pull=stored is not None and stored.state.is_pull)
+    if isinstance(view, str):
+        if (owner := ref_index.issue_of(view)) not in (None, number):
+            return owner
+        view = read_issue(session.client, number, branch := view or branch, as_pull=True)
+    if not isinstance(view, IssueView):
+        return None
+    now, state = session.client.now, stored.state if stored else None
+    config, config_error = _configuration(session, view)
+    trust = Trust(session, view, state, config)
+    labelling = trust.labelling()
+    issue_text, edit_ignored = trust.issue_text(labelling)
+    own: dict[str, list[Post]] = {}
+    for post in sorted(view.posts, key=lambda post: post.id):
+        if key := trust.own_key(post):
+            own.setdefault(key, []).append(post)
+
+    comments = trust.comments()
+    chosen = chosen_base(comments) or (state.target.chosen_base if state else None)
+    other, head = view.other_pull, ref_index.branch_head(number)
+    if other and state is None and not other.is_from_fork:
+        # Ralph's refs do not list this branch before the loop has a state.
+        head = other.head
+    if other and (state is None or state.target.is_adopted):
+        if labelling and view.is_open and not other.is_from_fork:
+            other = replace(other, is_protected=session.repository.is_protected(other.branch))
+        base, base_head = _base(session, view, None, other.base)
+    else:
+        base, base_head = _base(session, view, state, chosen or config.base_branch)
+    facts = Facts(
+        issue=number,
+        issue_text=issue_text,
+        base_branch=base,
+        base_head=base_head,
+        config_commit=view.default_head or "",
+        labelling=labelling,
+        default_branch=view.default_branch,
+        identity=view.viewer,
+        issue_open=trust.is_open() or _outlives_its_issue(state, view),
+        labels=trust.labels(),
+        issue_type=view.issue_type,
+        has_links=True,
+        blocked_by=tuple(view.blocked_by),
+        edit_ignored=edit_ignored,
+        config_error=config_error,
+        branch=branch,
+        branch_head=head,
+        other_pull=other,
+        head_expects_more=MORE_STORIES in ref_index.messages.get(head or "", ""),
+        pull=view.pull.facts if view.pull else None,
+        pull_reopened_by_outsider=trust.pull_reopened_by_outsider(),
+        starts_ci=session.push_token is not None or not session.in_actions,
+        comments=comments,
+        comment_keys=_comment_keys(view, state),
+        resolved=_resolved(view, own),
+        repo_pause=ref_index.record.pause,
+        posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
+    )
+    return Snapshot(ref_index, stored, view, config, facts, trust, own, now)
+
+
+def _outlives_its_issue(state: State | None, view: IssueView) -> bool:
+    """Return whether a closed issue is no request to stop.
+
+    The merge before a follow-up has closed it, and a fork's pull request is often closed in favour of Ralph's.
+    """
+    return bool(state and (state.merged_pulls or (state.target.fork_commit and view.pull)))
+
+
+def _base(session: Session, view: IssueView, state: State | None, wanted: str | None) -> tuple[str, str | None]:
+    """Return the base branch and its head. A loop with a commit keeps its base while that exists."""
+    kept = [state.target.base] if state and state.head else []
+    for name in dict.fromkeys([*kept, wanted or view.default_branch]):
+        head = view.default_head if name == view.default_branch else session.repository.branch_head(name)
+        if head:
+            break
+    return name, head
+
+
+def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
+    files = view.config_files
+    try:
+        return load_config(lambda path: session.repository.blob(files[path]) if path in files else None).config, ""
+    except BadInput as error:
+        return Config(), str(error)
+
+
+def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
+    """Return the keys of the comments that exist. Notes on an earlier pull request are assumed to."""
+    read = (view.number, view.pull.facts.number if view.pull else 0)
+    notes = state.inbox.notes if state else []
+    earlier = [note.key for note in notes if (on := re.search(r"/pull/(\d+)#", note.url)) and int(on[1]) not in read]
+    return frozenset([*earlier, *(post.key for post in view.posts)])
+
+
+def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
+    """Return the comments in resolved threads, except threads that Ralph answered: people reply in those."""
+    answered = {post.thread for posts in own.values() for post in posts}
+    return frozenset(post.key for post in view.posts if post.resolved and post.thread not in answered)

@@ -1,0 +1,181 @@
+"""Decides who may steer a loop, and which of their text is used."""
+
+from dataclasses import replace
+
+from ralph_bot.config import Config
+from ralph_bot.drivers.steer.session import Session
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.github.issue_reader import body_revisions
+from ralph_bot.github.models import IssueView, Post, Revision
+from ralph_bot.loop.model.facts import Command, Comment, Labelling
+from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
+from ralph_bot.loop.model.status import Reason
+from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.note_filter import is_thanks
+from ralph_bot.loop.rules.comments import UNVERIFIED
+from ralph_bot.loop.rules.new_loop import starting_request
+from ralph_bot.model import digest
+from ralph_bot.text.commands import split_commands
+from ralph_bot.text.messages.markers import key_of
+from ralph_bot.text.sanitize.hidden import visible, without_invisibles
+
+_ANCHORS = {"comment": "issuecomment-", "review": "pullrequestreview-", "thread": "discussion_r"}
+_UNSURE = "unsure"
+
+
+class Trust:
+    def __init__(self, session: Session, view: IssueView, state: State | None, config: Config) -> None:
+        self._session, self._view, self._state = session, view, state
+        self._bots = {f"{name.lower().removesuffix('[bot]')}[bot]" for name in config.trusted_bots}
+        self._identities = {ACTIONS_BOT.name, view.viewer, *(state.identities if state else ())}
+
+    def is_writer(self, login: str) -> bool | None:
+        """Return None if the look-up fails. That counts as no, and the next event asks again."""
+        if not login or login.endswith("[bot]"):
+            return login.lower() in self._bots
+        known = self._session.writers
+        if login not in known:
+            if (answer := self._session.repository.can_write(login)) is None:
+                return None
+            known[login] = answer
+        return known[login]
+
+    def is_writers(self, post: Post) -> bool | None:
+        """Return whether a writer wrote the post, and also made its last edit."""
+        return self.is_writer(post.author) and self.is_writer(post.editor or post.author)
+
+    def own_key(self, post: Post) -> str | None:
+        """Return the marker's key if the post is one of Ralph's own comments."""
+        return key_of(post.body) if post.author in self._identities else None
+
+    def labelling(self) -> Labelling | None:
+        event = self._view.labelled
+        if event is None:
+            return None
+        accepted = self._state is not None and self._state.label_event == event.id
+        # Ralph adds the label itself for a writer's request, which then vouches for the issue as it stood.
+        if event.actor in self._identities:
+            if self._state and accepted and self._state.labeller != event.actor:
+                return Labelling(event.id, self._state.labeller, self._state.started_at, True)
+            if self._state is None and (request := starting_request(self.comments(), event.at)):
+                return Labelling(event.id, request.author, request.at[0], True)
+        return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
+
+    def is_open(self) -> bool:
+        """Return whether the issue counts as open. Only a writer's reopening starts or resumes a loop."""
+        view, state = self._view, self._state
+        needs_writer = state is None or (state.halt is not None and state.halt.reason is Reason.ISSUE_CLOSED)
+        return view.is_open and (view.reopened_by is None or not needs_writer or bool(self.is_writer(view.reopened_by)))
+
+    def pull_reopened_by_outsider(self) -> bool:
+        """Return whether someone without write access reopened the closed pull request, or opened another."""
+        pull, halt = self._view.pull, self._state.halt if self._state else None
+        if not (pull and pull.facts.state == "open" and halt and halt.reason is Reason.PULL_CLOSED):
+            return False
+        return not self.is_writer(pull.author if pull.reopened_by is None else pull.reopened_by)
+
+    def labels(self) -> frozenset[str]:
+        """Return the labels in lower case. A triage user cannot lift plan approval, or choose an agent or model."""
+        labels = {label.lower() for label in self._view.labels}
+        for change in {change.label: change for change in self._view.label_changes}.values():
+            chooses = change.added and change.label.startswith(("ralph:agent:", "ralph:model:"))
+            lifts = not change.added and change.label == PLAN_FIRST_LABEL
+            if (chooses or lifts) and not self.is_writer(change.actor):
+                (labels.discard if chooses else labels.add)(change.label)
+        return frozenset(labels)
+
+    def issue_text(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
+        """Return the text that a writer last wrote or accepted, and whether a later edit is being ignored."""
+        view, state = self._view, self._state
+        if labelling is None or not labelling.by_writer:
+            return state.issue_text if state else IssueText(title="", body=""), False
+        source = digest(view.title, view.body, labelling.event)
+        if state and state.issue_text.source == source:
+            return state.issue_text, False
+        answers: list[bool | None] = []
+
+        def accepted_text(revisions: list[Revision], original: str) -> str:
+            for revision in reversed(revisions):
+                # GitHub's times are whole seconds, so an edit in the label's own second may be the later one.
+                answers.append(revision.at < labelling.at or self.is_writer(revision.editor))
+                if answers[-1]:
+                    return revision.text
+            return original
+
+        body = view.body
+        if view.edited_at and view.edited_at >= labelling.at:
+            revisions = body_revisions(self._session.client, view)
+            # The oldest revision is the text as first written.
+            body = accepted_text(
+                revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else ""
+            )
+            # An author can delete revisions, so the text accepted before is kept unless a writer has edited since.
+            by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
+            if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
+                body = state.issue_text.body
+        title = (
+            accepted_text([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
+        )
+        answers.append(by_writer := self.is_writer(view.author))
+        issue_text = IssueText(
+            title=without_invisibles(title),
+            body=visible(body),
+            by_writer=bool(state and state.issue_text.by_writer) if by_writer is None else by_writer,
+            source=_UNSURE if None in answers else source,
+        )
+        return issue_text, None not in answers and (title != view.title or issue_text.body != visible(view.body))
+
+    def comments(self) -> tuple[Comment, ...]:
+        """Return the comments that the loop has not processed. Only a writer's comment has any text."""
+        seen = self._state.inbox.seen if self._state else {}
+        comments = []
+        for post in self._view.posts:
+            if self.own_key(post) or seen.get(post.key, ("",))[0] == digest(post.body):
+                continue
+            if self._state is None and self._view.labelled is None and "/ralph" not in post.body.lower():
+                continue
+            by_writer = self.is_writers(post)
+            if by_writer is None:
+                comments.append(replace(_bare(post, False), fingerprint=UNVERIFIED))
+            else:
+                comments.append(self._comment(post) if by_writer else _bare(post, False))
+        return tuple(comments)
+
+    def _comment(self, post: Post) -> Comment:
+        commands, text = split_commands(visible(post.body))
+        if post.position and post.first_line and "```suggestion" in text:
+            text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.position.line}."
+        includes = {
+            command.argument: replace(_bare(other, False), text=visible(other.body))
+            for command in commands
+            for other in self._view.posts
+            if command.verb == "include"
+            and command.argument.endswith((f"#{_ANCHORS[other.kind]}{other.id}", f"#r{other.id}"))
+        }
+        if any(command.verb == "say" and not is_thanks(command.argument) for command in commands):
+            answered = {
+                other.url: replace(_bare(other, False), text=visible(other.body)) for other in self._answered(post)
+            }
+            commands, includes = (*(Command("include", url) for url in answered), *commands), includes | answered
+        return replace(_bare(post, True), text=text, commands=commands, includes=includes)
+
+    def _answered(self, reply: Post) -> list[Post]:
+        """Return the outsiders' comments that a reply answers: its thread's first, and the one just before it."""
+        thread = [post for post in self._view.posts if reply.thread and post.thread == reply.thread]
+        earlier = [post for post in thread[: thread.index(reply)] if not self.own_key(post)] if thread else []
+        return [post for post in (*earlier[:1], *earlier[1:][-1:]) if not self.is_writers(post)]
+
+
+def _bare(post: Post, by_writer: bool) -> Comment:
+    return Comment(
+        key=post.key,
+        author=post.author,
+        by_writer=by_writer,
+        at=post.moment,
+        fingerprint=digest(post.body),
+        text="",
+        url=post.url,
+        on_pull=post.on_pull,
+        requests_changes=post.requests_changes,
+        position=post.position,
+    )

@@ -1,0 +1,133 @@
+"""`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from ralph_bot.attempt.agents.google_login import move_credentials_out
+from ralph_bot.attempt.attachments import Downloads, download_attachments
+from ralph_bot.attempt.confinement.runner_setup import prepare_runner
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.environment import Environment, without_github
+from ralph_bot.attempt.preparation import fingerprint
+from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
+from ralph_bot.attempt.publish.policy import parents_of
+from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.stopwatch import Stopwatch
+from ralph_bot.attempt.workspace.work_tree import Workspace
+from ralph_bot.config.load import load_config
+from ralph_bot.drivers.work.checkout import prepare_checkout, trusted_commit
+from ralph_bot.drivers.work.result_files import ResultFiles
+from ralph_bot.drivers.work.self_test import attempt_self_test
+from ralph_bot.drivers.work.stop_check import StopCheck, read_latest
+from ralph_bot.errors import BadInput
+from ralph_bot.git.command import Remote
+from ralph_bot.github.actions import Actions
+from ralph_bot.github.client import Client
+from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.result import Failure, Fault, Result
+from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.repo_record import RepoRecord
+from ralph_bot.store.self_test import is_self_test
+from ralph_bot.text.sanitize.escape import log_line, own_log_line
+
+MAX_LOG_BYTES = 20_000_000
+
+
+class RunnerLog:
+    """Prints so that no line can be a workflow command."""
+
+    def __init__(self) -> None:
+        self._room = MAX_LOG_BYTES
+
+    def phase(self, title: str) -> None:
+        print(own_log_line(title), flush=True)
+        self._room = MAX_LOG_BYTES
+
+    def output(self, line: str) -> None:
+        if self._room > 0:
+            self._room -= len(line) + 5
+            print(log_line(line if self._room > 0 else "[the rest of this output is not shown]"), flush=True)
+
+
+def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
+    """Work on the ticket, and write result/ and files/ to `out`. Return None if there is nothing to do."""
+    log, remote, files = RunnerLog(), Remote(address.git_url, token), ResultFiles(out / "result")
+    not_started = Failure(fault=Fault.INTERRUPTED, message="The run ended before any agent had started.")
+    files.save_checkpoint(Result(ticket=ticket_id, failure=not_started))
+    stored, record = read_latest(remote, issue)
+    if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
+        files.remove_checkpoint()
+        log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
+        return None
+    actions = Actions(client := Client(address, token))
+    stops = StopCheck(actions, remote, issue, ticket, actions.newest_runs(ticket))
+    if actions.earlier_result_exists(ticket, stops.runs, address.run_id):
+        files.remove_checkpoint()
+        log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
+        return None
+
+    if failure := stops.reason(stored, record):
+        result = Result(ticket=ticket.id, failure=failure)
+    else:
+        log.phase(f"Ticket {ticket.id}: {ticket.key}")
+        watch = Stopwatch(ticket, client.now)
+        workspace, ticket = prepare_checkout(folder, remote, ticket, Repository(client))
+        files.source = workspace.objects, parents_of(ticket)
+        with tempfile.TemporaryDirectory(prefix="ralph-attachments-", ignore_cleanup_errors=True) as attached:
+            wanted = stored.state.linked.attachments if ticket.may_use_agent else []
+            downloads = download_attachments(client, wanted, Path(attached))
+            if wanted:
+                log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
+            private = address.is_private
+            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, record, watch, stops)
+    result = files.save_result(result)
+    log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
+    return result
+
+
+def _attempt(
+    stored: Stored,
+    ticket: Ticket,
+    workspace: Workspace,
+    log: RunnerLog,
+    out: Path,
+    private: bool,
+    files: ResultFiles,
+    downloads: Downloads,
+    record: RepoRecord,
+    watch: Stopwatch,
+    stops: StopCheck,
+) -> Result:
+    objects = workspace.objects
+    try:
+        config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
+    except BadInput as error:
+        failure = Failure(fault=Fault.SETUP, message="The work job cannot use its configuration.", detail=str(error))
+        return Result(ticket=ticket.id, failure=failure)
+    if config.confine:
+        prepare_runner(os.environ, log.output)
+        move_credentials_out(workspace.path, os.environ)
+    environment = Environment(os.environ, config)
+    # From here on git runs in a tree that the agent can configure, and it inherits this process's variables.
+    for name in os.environ.keys() - without_github(os.environ).keys():
+        del os.environ[name]
+    prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
+    overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
+    plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
+    # Anyone can download a public repository's artifacts, and read its logs.
+    keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
+    ctx = WorkContext(
+        config, workspace, environment, log, stored.state, ticket, out / "files", stored.patches, overrides
+    )
+    ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
+    ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=record.lessons)
+    ctx = replace(ctx, why_not_to_start=stops.before_agent, shows_agent=keeps_transcript)
+    earlier_heads = workspace.git("rev-list", "--first-parent", ticket.base).split() if ticket.base else []
+    ctx = replace(ctx, trusted_commit=trusted_commit(ticket, earlier_heads))
+    if is_self_test(stored.state.issue):
+        return attempt_self_test(ctx)
+    return attempt(replace(ctx, needs_trial=record.proven != fingerprint(config)), watch)

@@ -1,0 +1,55 @@
+"""The status comment and the notices."""
+
+from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.status import Halt
+from ralph_bot.text.messages import markers
+from ralph_bot.text.messages.view import LoopView
+from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
+from ralph_bot.text.sanitize.templates import Trusted, post
+
+
+def halt_text(view: LoopView, halt: Halt) -> Trusted:
+    """Return why the loop has halted, and how to continue."""
+    return view.render("halt", halt=halt)
+
+
+def next_text(view: LoopView) -> Trusted:
+    return halt_text(view, view.state.halt) if view.state.halt else view.render("next")
+
+
+def status_text(view: LoopView) -> Trusted:
+    return view.render("status", next=next_text(view))
+
+
+def status_comment(view: LoopView) -> str:
+    return markers.marked(markers.STATUS, status_text(view))
+
+
+def notice_comment(view: LoopView | None, notice: Notice) -> str:
+    """Render a notice. `view` is None on an issue that has no loop."""
+    if view is None:
+        return markers.marked(notice.key, post("no_loop", topic=notice.topic, values=notice.values))
+    if notice.topic is Topic.ANSWER:
+        body = view.render("answer", values=notice.values, next=next_text(view))
+    elif notice.halt:
+        body = view.render("notice", topic=notice.topic, values=notice.values, text=halt_text(view, notice.halt))
+    elif notice.topic is Topic.OFFER:
+        body = _offer_text(view, notice)
+    elif notice.topic is Topic.PLAN:
+        body = view.render("plan")
+    else:
+        body = view.render("notice", topic=notice.topic, values=notice.values, text=view.render("checks"))
+    return markers.marked(notice.key, body)
+
+
+def _offer_text(view: LoopView, notice: Notice) -> Trusted:
+    """Escaping would change what the diff says. It needs none, because GitHub acts on nothing in a code block."""
+    values = notice.values
+    shown = with_visible_characters(values["diff"])
+    return view.render(
+        "offer",
+        values=values,
+        paths=values["paths"].split("\n"),
+        diff=Trusted(fenced(shown, "diff")),
+        has_invisible=shown != values["diff"],
+    )
