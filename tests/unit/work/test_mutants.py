@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from ralph_bot.attempt.verify.mutation.functions import changed_functions
+from ralph_bot.project.mutants import changed_functions
 
 
 @pytest.mark.parametrize(

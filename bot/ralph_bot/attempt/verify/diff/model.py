@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ralph_bot.attempt.verify.diff.syntax import Match, Source
 from ralph_bot.attempt.verify.file_texts import contents
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.project.source_files import Match, Source
 from ralph_bot.project.syntax_trees import language_of
 from ralph_bot.text.messages.numbers import listed
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ralph_bot.attempt.verify.diff.model import Diff, warnings_by_file
-from ralph_bot.attempt.verify.diff.syntax import Match, Source, statements
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.project.source_files import Match, Source, statements
 
 _MAX_EMPTY_LINES = 50
 _ADVICE = "Write the missing behaviour and test it. If it is not part of this task, say so in your report."

@@ -5,10 +5,10 @@ from dataclasses import replace
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
 from ralph_bot.attempt.verify.file_texts import read_sources
-from ralph_bot.attempt.verify.mutation.functions import Function, Mutant, changed_functions, is_unsupported
 from ralph_bot.attempt.verify.trials import Trials, exhausted_limit, trials_from
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
+from ralph_bot.project.mutants import Function, Mutant, changed_functions, is_unsupported
 from ralph_bot.project.path_kinds import is_code
 from ralph_bot.project.runners.outcomes import Ending
 from ralph_bot.project.syntax_trees import language_of

@@ -1,4 +1,4 @@
-"""Searches a source file with the rules in rules.yml."""
+"""Searches a source file with the rules in source_rules.yml."""
 
 import re
 import textwrap
@@ -14,7 +14,7 @@ class Source:
         self.path, self.text = path, text
         # JavaScript is searched with the grammar and the rules for TSX.
         self.language = language_of(path).replace("javascript", "tsx")
-        self.rules = read_rules(__file__, "rules.yml")[self.language]
+        self.rules = read_rules(__file__, "source_rules.yml")[self.language]
 
     @cached_property
     def root(self) -> Node:
