@@ -7,10 +7,10 @@ import sys
 import time
 
 from ralph_bot.attempt.agents.adapter import Route
-from ralph_bot.attempt.agents.gateway.server import Gateway
-from ralph_bot.attempt.agents.gateway.spending import Spending
-from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.agents.gateway import Gateway
+from ralph_bot.attempt.agents.spending import Budget
 from ralph_bot.attempt.confinement.executor import Unavailable
+from ralph_bot.attempt.environment import confining_executor
 from ralph_bot.attempt.execution.access import Access
 from ralph_bot.attempt.execution.executor import HostExecutor
 from ralph_bot.attempt.execution.process import ProcessSpec
@@ -46,7 +46,7 @@ def measure(folder):
     inside, outside = (_start_ms(executor, folder) for executor in (confined, HostExecutor()))
     yield "Confinement, added to a process", f"{inside - outside:.0f} ms; target 100", f"{outside:.0f} ms unconfined"
     with scripted_model() as model:
-        gateway = Gateway(Route(model.url, ("KEY",)), {"KEY": "made-up-key"}, Spending(1000, 10**9, {}))
+        gateway = Gateway(Route(model.url, ("KEY",)), {"KEY": "made-up-key"}, Budget(1000, 10**9, {}))
         access, key = Access(folder, services={GATEWAY_PORT: gateway.serve}), gateway.dummies["KEY"]
         through = _first_byte_ms(confined, access, f"127.0.0.1:{GATEWAY_PORT}", key)
         direct = _first_byte_ms(HostExecutor(), access, model.url.removeprefix("http://"), key)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ralph_bot.attempt.agents.protocol import Request
 from ralph_bot.attempt.agents.registry import AGENTS, choose_agent
 from ralph_bot.attempt.agents.run import run_agent
-from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.environment import confining_executor
 from ralph_bot.attempt.execution.executor import HostExecutor
 from ralph_bot.config import Config
 from tests.rig import ROOT

@@ -1,6 +1,7 @@
 """How the agent and the gates are run: their executor, and the variables that each of them gets."""
 
 import os
+import sys
 from collections.abc import Mapping
 from copy import copy
 from fnmatch import fnmatchcase
@@ -10,11 +11,12 @@ from typing import Self
 from ralph_bot.attempt.agents.adapter import JOB_TOKEN
 from ralph_bot.attempt.agents.providers import cloud_variables
 from ralph_bot.attempt.agents.registry import KEY_NAMES, possible_adapters
-from ralph_bot.attempt.confinement.choice import confining_executor
+from ralph_bot.attempt.confinement.bubblewrap import BubblewrapExecutor
+from ralph_bot.attempt.confinement.executor import ConfinedExecutor
+from ralph_bot.attempt.confinement.sandbox_runtime import SandboxRuntimeExecutor
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.execution.executor import Executor, HostExecutor
-from ralph_bot.attempt.variables import GITHUB_TOKENS, listed_among, named_by_commands, only_listed
-from ralph_bot.attempt.withheld import Withheld
+from ralph_bot.attempt.variables import GITHUB_TOKENS, Withheld, listed_among, named_by_commands, only_listed
 from ralph_bot.config import Config, Gate
 from ralph_bot.text.sanitize.secrets import Secrets
 
@@ -97,3 +99,8 @@ def without_github(environ: Mapping[str, str]) -> dict[str, str]:
         and not name.startswith(_PREFIXES)
         and (name in may_hold_one or not any(token in value for token in tokens))
     }
+
+
+def confining_executor(config: Config, env: Mapping[str, str], checkout: Path | None = None) -> ConfinedExecutor:
+    executor = SandboxRuntimeExecutor if sys.platform == "darwin" else BubblewrapExecutor
+    return executor(config, env, checkout)

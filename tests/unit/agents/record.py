@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ralph_bot.attempt.agents.events import Event
+from ralph_bot.attempt.agents.events import Json
 from tests.rig.clis import CLIS, KEY, TOOLS
 from tests.rig.model import BAD_KEY, SILENCE, TOO_FAST, Refusal, scripted_model, subscription_limit
 
@@ -77,7 +77,7 @@ class Tap:
         return self
 
     def feed(self, line):
-        event = Event.parse(line)
+        event = Json.parse(line)
         if event["type"].text not in _NOISE:
             self.recording["stdout"].append(trimmed(event.value or line))
         return self._reader.feed(line)

@@ -14,11 +14,10 @@ import pytest
 
 from ralph_bot.attempt.agents.adapter import Route
 from ralph_bot.attempt.agents.faults import api_error
-from ralph_bot.attempt.agents.gateway.replies import Reply
-from ralph_bot.attempt.agents.gateway.server import MAX_REQUEST_BYTES, Gateway
-from ralph_bot.attempt.agents.gateway.spending import Spending
+from ralph_bot.attempt.agents.gateway import MAX_REQUEST_BYTES, Gateway
 from ralph_bot.attempt.agents.protocol import Request
 from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.agents.spending import Budget, Reply
 from ralph_bot.attempt.agents.usage import Tokens
 from ralph_bot.errors import BadInput
 from tests.rig.certificates import company_certificate
@@ -33,7 +32,7 @@ ASKED = {"model": "claude-sonnet-4-5", "max_tokens": 4000, "stream": True}
 class Client:
     def __init__(self, stack, url, usd=None, tokens=None, prices=None, env=None, route=None):
         env = {"KEY": KEY, **(env or {})}
-        self.gateway = Gateway(route or Route(url, ("KEY",)), env, Spending(usd, tokens, prices or {}))
+        self.gateway = Gateway(route or Route(url, ("KEY",)), env, Budget(usd, tokens, prices or {}))
         server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
         server.daemon_threads, self._stack = True, stack
         self._address = stack.enter_context(running(server)).server_address
@@ -147,7 +146,7 @@ class InTwoParts(BaseHTTPRequestHandler):
 
 def test_a_reply_streams_and_is_counted_whole_although_the_agent_hangs_up(stack):
     provider = stack.enter_context(web_server(handler=InTwoParts))
-    provider.may_finish = threading.Event()
+    provider.may_finish = threading.Json()
     client = Client(stack, provider.url)
 
     response = client.send()
@@ -164,7 +163,12 @@ def test_a_reply_streams_and_is_counted_whole_although_the_agent_hangs_up(stack)
     [
         (False, '{"usage": {"prompt_tokens": 9, "completion_tokens": 2}}', True, Tokens(9, 2)),
         (False, '[{"usageMetadata": {"promptTokenCount": 9, "thoughtsTokenCount": 3}}]', True, Tokens(9, 3)),
-        (True, 'data:{"usage": {"input_tokens": 1, "cache_creation_input_tokens": 8}}\r\n', True, Tokens(9, 0, 0, 8)),
+        (
+            True,
+            'data:{"usage": {"input_tokens": 1, "cache_creation_input_tokens": 8}}\r\n',
+            True,
+            Tokens(9, 0, 0, 8),
+        ),
         (True, 'data: {"type": "error", "error": {"type": "overloaded_error"}}\n', True, Tokens()),
         (True, 'data: {"delta": "eight ch"}\ndata: {"del', False, Tokens(100, 2)),
         (True, 'data: {"choices": [{"delta": {"content": "eight ch"}}]}\n', True, Tokens(100, 2)),
@@ -181,7 +185,7 @@ def test_usage_is_read_from_a_reply_or_else_estimated_from_its_size(is_stream, t
 
 def test_a_base_url_with_no_scheme_is_refused():
     with pytest.raises(BadInput, match="Correct `base_url`"):
-        Gateway(Route("localhost:11434/v1", ()), {}, Spending(None, None, {}))
+        Gateway(Route("localhost:11434/v1", ()), {}, Budget(None, None, {}))
 
 
 @pytest.mark.parametrize(

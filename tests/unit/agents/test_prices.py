@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from ralph_bot.attempt.agents.gateway.replies import Reply
-from ralph_bot.attempt.agents.gateway.spending import Call, Spending
 from ralph_bot.attempt.agents.protocol import Request
 from ralph_bot.attempt.agents.registry import AGENTS
+from ralph_bot.attempt.agents.spending import Budget, ModelCall, Reply
 from ralph_bot.attempt.agents.usage import Meter, Tokens, price
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
@@ -20,9 +19,9 @@ def prices(text):
 
 
 def through_the_gateway(*replies, table="", budget=None):
-    spending = Spending(budget, None, prices(table))
+    spending = Budget(budget, None, prices(table))
     for document in replies:
-        if spending.admit(call := Call(document["model"], 100, 100)):
+        if spending.admit(call := ModelCall(document["model"], 100, 100)):
             spending.accept(call, reply := Reply(is_stream=False))
             reply.feed(json.dumps(document).encode())
             reply.close()

@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
-from ralph_bot.attempt.confinement.mirrors import find_mirrors
 from ralph_bot.attempt.confinement.proxy import hosts_that_explain, machine_proxy
-from ralph_bot.attempt.confinement.registries import ecosystems_of, registries_of
+from ralph_bot.attempt.confinement.registries import ecosystems_of, find_mirrors, registries_of
 
 ALLOWLIST = Allowlist(
     built_in=["registry.test"],

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
 from ralph_bot.attempt.agents.claude import ClaudeEvents
-from ralph_bot.attempt.agents.events import Event
+from ralph_bot.attempt.agents.events import Json, settings_folder, settings_in
 from ralph_bot.attempt.agents.faults import error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import settings_folder, settings_in
 from ralph_bot.config.load import merged
 from ralph_bot.loop.model.result import Fault
 
@@ -48,7 +47,7 @@ class Amp(Adapter):
 class _Events(ClaudeEvents):
     """Reads events that look like Claude Code's, except that errors have no status."""
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         if kind == "user" and any(block["type"].text == "tool_result" for block in event["message"]["content"]):
             self.end_turn()
         return super().take(kind, event)

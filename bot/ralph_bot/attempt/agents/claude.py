@@ -8,10 +8,9 @@ from pathlib import Path
 
 from ralph_bot.attempt.agents import providers
 from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, brief, tool_call
+from ralph_bot.attempt.agents.events import EventReader, Json, brief, mentions, settings_folder, settings_in, tool_call
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import mentions, settings_folder, settings_in
 from ralph_bot.attempt.agents.usage import Tokens, configured_price
 from ralph_bot.loop.model.result import Fault
 
@@ -79,7 +78,7 @@ class Claude(Adapter):
 
 def _mcp_rules(project: Path) -> list[str]:
     """Return a rule that allows the tools of each of the project's MCP servers. No one rule allows them all."""
-    servers = Event(settings_in(project / ".mcp.json"))["mcpServers"]
+    servers = Json(settings_in(project / ".mcp.json"))["mcpServers"]
     return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name, _ in servers.items()]
 
 
@@ -88,7 +87,7 @@ def _limits_its_cost(request: Request) -> bool:
     return configured_price(request.model or "", request.prices) is None
 
 
-def _total(usage: Event) -> Tokens:
+def _total(usage: Json) -> Tokens:
     read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
     return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
 
@@ -99,7 +98,7 @@ class ClaudeEvents(EventReader):
     _resets_at: datetime | None = None
     _refusals = 0
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         match kind, event["subtype"].text:
             case "system", "init":
                 self.meter.model = event["model"].text or self.meter.model
@@ -120,7 +119,7 @@ class ClaudeEvents(EventReader):
                 self._result(subtype, event)
         return None
 
-    def _retry(self, event: Event) -> str:
+    def _retry(self, event: Json) -> str:
         status, error = event["error_status"].count, event["error"].text
         self.problem = api_error(status, error) if status else ProviderError(Fault.OUTAGE, error)
         # It would retry a refused key for three minutes. One retry is enough to refresh a login.
@@ -129,7 +128,7 @@ class ClaudeEvents(EventReader):
             self.end_run(self.problem)
         return f"The request failed ({status or 'no answer'}: {error}); retrying."
 
-    def _message(self, event: Event) -> str:
+    def _message(self, event: Json) -> str:
         message = event["message"]
         self._error = event["error"].text
         if not self._error:
@@ -151,7 +150,7 @@ class ClaudeEvents(EventReader):
                 self.text = self.text if self._error else text
         return "\n".join(shown)
 
-    def _result(self, subtype: str, event: Event) -> None:
+    def _result(self, subtype: str, event: Json) -> None:
         self.meter.reported_cost = event["total_cost_usd"].amount
         self.meter.set_totals({model: _total(usage) for model, usage in event["modelUsage"].items()})
         said = event["result"].text or event["error"].text or "\n".join(error.text for error in event["errors"])

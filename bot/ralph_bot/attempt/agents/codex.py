@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from ralph_bot.attempt.agents import codex_sandbox, providers
+from ralph_bot.attempt.agents import providers
 from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, brief, events_in
+from ralph_bot.attempt.agents.events import EventReader, Json, brief, events_in, settings_folder
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import settings_folder
 from ralph_bot.attempt.agents.usage import Tokens
+from ralph_bot.attempt.confinement.bubblewrap import APPARMOR_SETTING
+from ralph_bot.attempt.confinement.home import is_disposable
+from ralph_bot.attempt.confinement.runner_setup import ALLOW_NAMESPACES
 from ralph_bot.loop.model.result import Fault
 
 _RESET = re.compile(r"try again at (?:([A-Z][a-z]{2} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
@@ -60,7 +62,7 @@ class Codex(Adapter):
                 argv += ["-c", f"model_providers.ralph.{setting}={json.dumps(value)}"]
             argv += ["-c", 'model_provider="ralph"']
         env = {"CODEX_API_KEY": key} if key else {}
-        preparation = codex_sandbox.preparation(request.env) if has_sandbox else ()
+        preparation = _preparation(request.env) if has_sandbox else ()
         argv += [*request.extra_args, "-"]
         return Launch(argv, env, request.prompt, preparation=preparation, needs_read_only_tree=request.read_only)
 
@@ -72,11 +74,11 @@ def _home(env: Mapping[str, str]) -> Path:
     return settings_folder(env, "CODEX_HOME", ".codex")
 
 
-def _settings(folder: Path) -> Event:
+def _settings(folder: Path) -> Json:
     try:
-        return Event(tomllib.loads((folder / "config.toml").read_text(encoding="utf-8-sig")))
+        return Json(tomllib.loads((folder / "config.toml").read_text(encoding="utf-8-sig")))
     except (OSError, ValueError):
-        return Event()
+        return Json()
 
 
 def _quoted(text: str) -> str:
@@ -108,7 +110,7 @@ class _Events(EventReader):
     _total: Tokens | None = None
     _a_command_succeeded = False
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         item = event["item"]
         match kind, item["type"].text:
             case "thread.started", _:
@@ -151,12 +153,12 @@ class _Events(EventReader):
                 self.meter.add_request(_tokens(payload["info"]["last_token_usage"]))
             elif payload["output"] and self.request.read_only and not self._a_command_succeeded:
                 # The model still answers, although it has seen no file.
-                self.problem = codex_sandbox.refusal_in(json.dumps(payload["output"].value)) or self.problem
+                self.problem = refusal_in(json.dumps(payload["output"].value)) or self.problem
         if self._total:
             self.meter.set_totals({self.meter.model: self._total})
 
 
-def _tokens(usage: Event) -> Tokens:
+def _tokens(usage: Json) -> Tokens:
     return Tokens(*(usage[f"{name}_tokens"].count for name in ("input", "output", "cached_input", "cache_write_input")))
 
 
@@ -176,3 +178,23 @@ def _reset(said: str) -> datetime | None:
         return datetime.strptime(f"{day} {stated[3]}", "%b %d %Y %I:%M %p").replace(second=59).astimezone()
     except ValueError:
         return None
+
+
+_REFUSED = re.compile(r'bwrap: [^\\"]{0,100}(?:not permitted|Permission denied|No permissions|namespace)[^\\"]{0,200}')
+
+
+def _preparation(env: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the command that lets the sandbox start. It is only for a machine that GitHub discards after the job."""
+    return ALLOW_NAMESPACES if is_disposable(env) else ()
+
+
+def refusal_in(output: str) -> ProviderError | None:
+    """Return the error if a tool's output, encoded as JSON, says that the sandbox could not start."""
+    if not (said := _REFUSED.search(output)):
+        return None
+    message = (
+        "Codex's read-only sandbox cannot start on this machine, so Codex could not read any file. Allow user "
+        f"namespaces (on Ubuntu, run `sudo sysctl -w {APPARMOR_SETTING}=0`; a container must allow them too), "
+        "or choose another `agent`."
+    )
+    return ProviderError(Fault.AGENT_MISSING, said[0], message=message)

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_bot.attempt.agents.adapter import JOB_TOKEN, Adapter, Route, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, brief, events_in, tool_call
+from ralph_bot.attempt.agents.events import EventReader, Json, brief, events_in, mentions, settings_folder, tool_call
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import mentions, settings_folder
 from ralph_bot.attempt.agents.usage import Tokens
 from ralph_bot.loop.model.result import Fault
 
@@ -84,14 +83,14 @@ def _home(env: Mapping[str, str]) -> Path:
     return settings_folder(env, "COPILOT_HOME", ".copilot")
 
 
-def _tokens(usage: Event) -> Tokens:
+def _tokens(usage: Json) -> Tokens:
     return Tokens(*(usage[f"{name}Tokens"].count for name in ("input", "output", "cacheRead", "cacheWrite")))
 
 
 class _Events(EventReader):
     _calls_tools = False
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         data = event["data"]
         match kind:
             case "assistant.message":
@@ -121,7 +120,7 @@ class _Events(EventReader):
             if line["type"].text == "session.usage_record":
                 self.meter.add_request(_tokens(line["data"]["usage"]), line["data"]["usage"]["model"].text)
         file = self.request.scratch / USAGE_FILE
-        report = Event.parse(file.read_text(errors="replace")) if file.is_file() else Event()
+        report = Json.parse(file.read_text(errors="replace")) if file.is_file() else Json()
         self.meter.set_totals({model: _tokens(metrics["usage"]) for model, metrics in report["modelMetrics"].items()})
         # Without a login it ends before its first event.
         if not self.text and _NO_LOGIN.search(errors):

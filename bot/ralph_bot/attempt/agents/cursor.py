@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 
 from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, tool_call
+from ralph_bot.attempt.agents.events import EventReader, Json, mentions, settings_folder, tool_call
 from ralph_bot.attempt.agents.faults import error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import mentions, settings_folder
 from ralph_bot.attempt.agents.usage import Tokens
 
 # Linux refuses a single argument of 128 KiB.
@@ -45,14 +44,14 @@ class Cursor(Adapter):
         return _Events(self, request)
 
 
-def _tokens(usage: Event) -> Tokens:
+def _tokens(usage: Json) -> Tokens:
     # Its count of input leaves out what was read from the cache and written to it.
     read, written = usage["cacheReadTokens"].count, usage["cacheWriteTokens"].count
     return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
 
 
 class _Events(EventReader):
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         match kind, event["subtype"].text:
             case "system", "init":
                 self.meter.model = self.meter.model or event["model"].text

@@ -1,8 +1,10 @@
 """The common part of reading a CLI that prints one JSON event a line."""
 
 import json
+import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,14 @@ _LARGEST_NUMBER = 1e15
 _NOT_FOUND = 127
 
 
-class Event:
+class Json:
     """Wraps JSON whose shape a vendor may change. A value that is missing or of another type reads as empty."""
 
     def __init__(self, value: Any = None) -> None:
         self.value = value
 
     @classmethod
-    def parse(cls, text: str) -> "Event":
+    def parse(cls, text: str) -> "Json":
         try:
             return cls(json.loads(text))
         except (ValueError, RecursionError):
@@ -34,14 +36,14 @@ class Event:
     def __bool__(self) -> bool:
         return bool(self.value)
 
-    def __getitem__(self, key: str) -> "Event":
-        return Event(self.value.get(key) if isinstance(self.value, dict) else None)
+    def __getitem__(self, key: str) -> "Json":
+        return Json(self.value.get(key) if isinstance(self.value, dict) else None)
 
-    def __iter__(self) -> Iterator["Event"]:
-        return map(Event, self.value if isinstance(self.value, list) else [])
+    def __iter__(self) -> Iterator["Json"]:
+        return map(Json, self.value if isinstance(self.value, list) else [])
 
-    def items(self) -> list[tuple[str, "Event"]]:
-        return [(key, Event(value)) for key, value in self.value.items()] if isinstance(self.value, dict) else []
+    def items(self) -> list[tuple[str, "Json"]]:
+        return [(key, Json(value)) for key, value in self.value.items()] if isinstance(self.value, dict) else []
 
     @property
     def text(self) -> str:
@@ -57,7 +59,7 @@ class Event:
         return int(self.amount)
 
 
-def events_in(file: Path | None) -> Iterator[Event]:
+def events_in(file: Path | None) -> Iterator[Json]:
     """Yield the events in a CLI's session file. A missing file has none."""
     # Opening a named pipe that the agent has put there would never return.
     if file is None or not file.is_file():
@@ -65,12 +67,12 @@ def events_in(file: Path | None) -> Iterator[Event]:
     try:
         with file.open(encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(1 << 22):
-                yield Event.parse(line)
+                yield Json.parse(line)
     except OSError:
         return
 
 
-def tool_call(name: str, arguments: Event) -> str:
+def tool_call(name: str, arguments: Json) -> str:
     return f"> {name} {brief(next((text for key in _SHOWN_ARGUMENTS if (text := arguments[key].text)), ''))}".strip()
 
 
@@ -92,7 +94,7 @@ class EventReader(ABC):
         self._turns = 0
 
     @abstractmethod
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         """Process one event, and return what the log should show for it."""
 
     def feed_error(self, line: str) -> None:  # noqa: B027
@@ -116,7 +118,7 @@ class EventReader(ABC):
             self.end_run(ProviderError.out_of_budget(budget))
 
     def feed(self, line: str) -> str | None:
-        event = Event.parse(line) if line.startswith("{") else Event()
+        event = Json.parse(line) if line.startswith("{") else Json()
         if kind := event["type"].text:
             return self.take(kind, event) or None
         return brief(line) or None
@@ -136,3 +138,26 @@ class EventReader(ABC):
             problem = ProviderError(Fault.AGENT_MISSING, errors, message=message)
         problem = problem or ProviderError(Fault.AGENT, errors or self.text[-2000:])
         return Answer(self.text, usage, explain(problem, self.adapter, self.request.env, exit_code))
+
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+
+
+def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+    """Return the folder that the variable names, or else `default` under the home folder."""
+    return Path(env.get(variable) or Path(env.get("HOME") or os.devnull, default))
+
+
+def mentions(file: Path, text: str) -> bool:
+    try:
+        return text.encode() in file.read_bytes()
+    except OSError:
+        return False
+
+
+def settings_in(file: Path) -> Any:
+    """Read a JSON file that may have comments. A missing or unreadable file gives no settings."""
+    try:
+        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", file.read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError):
+        return {}

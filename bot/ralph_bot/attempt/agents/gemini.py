@@ -8,10 +8,18 @@ from typing import Any
 
 from ralph_bot.attempt.agents import providers
 from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, brief, events_in, tool_call
+from ralph_bot.attempt.agents.events import (
+    EventReader,
+    Json,
+    brief,
+    events_in,
+    mentions,
+    settings_folder,
+    settings_in,
+    tool_call,
+)
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import mentions, settings_folder, settings_in
 from ralph_bot.attempt.agents.usage import Tokens
 from ralph_bot.config.load import merged
 from ralph_bot.loop.model.result import Fault
@@ -98,7 +106,7 @@ def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
     (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
 
 
-def _total(stats: Event) -> Tokens:
+def _total(stats: Json) -> Tokens:
     # `total_tokens` includes thoughts, which are billed as output.
     output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
     return Tokens(stats["input_tokens"].count, output, stats["cached"].count)
@@ -107,11 +115,11 @@ def _total(stats: Event) -> Tokens:
 class _Events(EventReader):
     _session = ""
     _error = ""
-    _totals = Event()
+    _totals = Json()
     # The part of the message that the log has not shown, as it arrives in pieces.
     _unshown = ""
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         if kind == "message":
             return self._piece(event["content"].text) if event["role"].text == "assistant" else None
         shown, self._unshown = [self._unshown], ""

@@ -17,8 +17,7 @@ from typing import Any
 import requests
 
 from ralph_bot.attempt.agents.protocol import Request
-from ralph_bot.attempt.agents.provider_session import provider_session
-from ralph_bot.attempt.agents.providers import GOOGLE_FILE_VARIABLE, google_credentials, google_file
+from ralph_bot.attempt.agents.providers import GOOGLE_FILE_VARIABLE, google_credentials, google_file, provider_session
 from ralph_bot.attempt.execution.access import Handler
 from ralph_bot.config.hosts import GATEWAY_PORT
 

@@ -9,7 +9,7 @@ import requests
 from ralph_bot.attempt.agents import opencode, providers
 from ralph_bot.attempt.agents.adapter import Adapter
 from ralph_bot.attempt.agents.faults import TRUST_CERTIFICATE
-from ralph_bot.attempt.agents.provider_session import certificate_problem, provider_session
+from ralph_bot.attempt.agents.providers import certificate_problem, provider_session
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown
 

@@ -10,10 +10,9 @@ from typing import Any
 
 from ralph_bot.attempt.agents import providers
 from ralph_bot.attempt.agents.adapter import Adapter, Route, WhenConfined
-from ralph_bot.attempt.agents.events import Event, EventReader, brief, tool_call
+from ralph_bot.attempt.agents.events import EventReader, Json, brief, mentions, settings_folder, tool_call
 from ralph_bot.attempt.agents.faults import ProviderError, after, api_error, error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
-from ralph_bot.attempt.agents.settings import mentions, settings_folder
 from ralph_bot.attempt.agents.usage import Tokens
 from ralph_bot.config.load import merged
 from ralph_bot.errors import BadInput
@@ -71,7 +70,7 @@ class OpenCode(Adapter):
         argv += ["--print-logs", "--log-level", "ERROR"]
         if request.model:
             argv += ["--model", request.model]
-        settings = Event.parse(request.env.get("OPENCODE_CONFIG_CONTENT") or "{}").value
+        settings = Json.parse(request.env.get("OPENCODE_CONFIG_CONTENT") or "{}").value
         if not isinstance(settings, dict):
             raise BadInput("OPENCODE_CONFIG_CONTENT is not a JSON object. Correct it, or unset it.")
         if request.read_only:
@@ -129,7 +128,7 @@ class _Events(EventReader):
             problem = error_from_text(self._retrying)
             self.problem = ProviderError(Fault.OUTAGE, self._retrying) if problem.fault is Fault.AGENT else problem
 
-    def take(self, kind: str, event: Event) -> str | None:
+    def take(self, kind: str, event: Json) -> str | None:
         part, self._retrying = event["part"], ""
         match kind:
             case "step_start":
@@ -147,7 +146,7 @@ class _Events(EventReader):
                 return brief(self.problem.said)
         return None
 
-    def _step(self, part: Event) -> None:
+    def _step(self, part: Json) -> None:
         tokens = part["tokens"]
         read, written = tokens["cache"]["read"].count, tokens["cache"]["write"].count
         output = tokens["output"].count + tokens["reasoning"].count
@@ -159,13 +158,13 @@ class _Events(EventReader):
             self.end_turn()
 
 
-def _problem(error: Event) -> ProviderError:
+def _problem(error: Json) -> ProviderError:
     name, data = error["name"].text, error["data"]
     said = data["message"].text or name
     if name in _FAULTS:
         return ProviderError(_FAULTS[name], said)
     if "ModelNotFound" in name or said.startswith("Model not found"):
         return ProviderError(Fault.AGENT_MISSING, said)
-    wait = Event.parse(data["responseHeaders"]["retry-after"].text).amount
-    code = Event.parse(data["responseBody"].text)["error"]["code"].text
+    wait = Json.parse(data["responseHeaders"]["retry-after"].text).amount
+    code = Json.parse(data["responseBody"].text)["error"]["code"].text
     return api_error(data["statusCode"].count, f"{said} ({code})" if code else said, after(wait))

@@ -1,13 +1,24 @@
 """Where the model providers are, and what an agent needs to reach one with a credential of its own."""
 
+import os
 import re
+import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
-from ralph_bot.attempt.agents.events import Event
-from ralph_bot.attempt.agents.settings import settings_folder, settings_in
-from ralph_bot.attempt.confinement.mirrors import destinations_in
+import requests
+import truststore
+from requests.adapters import HTTPAdapter
+
+from ralph_bot.attempt.agents.events import Json, settings_folder, settings_in
+from ralph_bot.attempt.confinement.allowlist import Destination
+from ralph_bot.attempt.confinement.proxy import machine_proxy
+from ralph_bot.attempt.confinement.registries import destinations_in
 from ralph_bot.config.hosts import join_host
+from ralph_bot.errors import BadInput
 
 ANTHROPIC = "https://api.anthropic.com"
 OPENAI = "https://api.openai.com/v1"
@@ -63,11 +74,59 @@ def google_file(env: Mapping[str, str]) -> Path | None:
     return settings_folder(env, GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
 
 
-def google_credentials(env: Mapping[str, str]) -> Event:
-    return Event(settings_in(file) if (file := google_file(env)) else {})
+def google_credentials(env: Mapping[str, str]) -> Json:
+    return Json(settings_in(file) if (file := google_file(env)) else {})
 
 
 def cloud_variables(env: Mapping[str, str]) -> set[str]:
     """Return the names of the variables that the chosen cloud login uses."""
     prefixes = {_BEDROCK: ("AWS_",), _FOUNDRY: ("AZURE_", "ANTHROPIC_FOUNDRY_"), **dict.fromkeys(_VERTEX, ("GOOGLE_",))}
     return {name for switch, starts in prefixes.items() if env.get(switch) for name in env if name.startswith(starts)}
+
+
+_CERTIFICATE_VARIABLES = (
+    *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+
+
+def provider_session(url: str, env: Mapping[str, str]) -> requests.Session:
+    """Return a session with the machine's proxy, which trusts what any of the CLIs would. Raises BadInput."""
+    try:
+        scheme = urlsplit(url).scheme
+        destination = Destination.parse(url, {"https": 443, "http": 80}[scheme])
+    except (ValueError, KeyError):
+        raise BadInput("The model's base URL must be an http:// or https:// address. Correct `base_url`.") from None
+    session = requests.Session()
+    session.trust_env = False
+    session.headers.clear()
+    session.mount("https://", _CertificateAdapter(env))
+    if proxy := machine_proxy(env, scheme, destination):
+        session.proxies = {"all": proxy}
+    return session
+
+
+def certificate_problem(error: BaseException | None) -> str | None:
+    """Return why a certificate was refused, if that caused the error. Any other TLS error may be temporary."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"certificate verify failed: {error.verify_message}"
+    return certificate_problem(error.__cause__ or error.__context__) if error else None
+
+
+class _CertificateAdapter(HTTPAdapter):
+    """Adds the system's store and the variables' certificates to those that come with requests."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        for name in _CERTIFICATE_VARIABLES:
+            for path in filter(None, env.get(name, "").split(os.pathsep)):
+                # As in Node.js, a file that cannot be read matters only if its certificate is needed.
+                with suppress(OSError):
+                    self._context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path, None)))
+        super().__init__()
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(*arguments, ssl_context=self._context, **options)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        return super().proxy_manager_for(proxy, ssl_context=self._context, proxy_ssl_context=self._context, **options)

@@ -12,10 +12,9 @@ import ralph_bot
 from ralph_bot.attempt.confinement.files import Files, own_programs_protected
 from ralph_bot.attempt.confinement.git_folder import GitFolder
 from ralph_bot.attempt.confinement.home import home_of, home_variables, with_installed_tools
-from ralph_bot.attempt.confinement.mirrors import find_mirrors
 from ralph_bot.attempt.confinement.mounts import Mounts
 from ralph_bot.attempt.confinement.network import Network
-from ralph_bot.attempt.confinement.registries import ecosystems_of
+from ralph_bot.attempt.confinement.registries import ecosystems_of, find_mirrors
 from ralph_bot.attempt.execution import process
 from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.config import Config

@@ -1,21 +1,29 @@
 """Decides which of the machine's files a confined process sees."""
 
 import os
+import stat
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ralph_bot.attempt.confinement import toolchains
 from ralph_bot.attempt.confinement.git_folder import GitFolder
-from ralph_bot.attempt.confinement.home import add_git_identity, home_of, mount_home, replaced_folders, restored_caches
-from ralph_bot.attempt.confinement.mirrors import Mirrors
+from ralph_bot.attempt.confinement.home import (
+    add_git_identity,
+    home_of,
+    mount_home,
+    prepare_store,
+    replaced_folders,
+    restored_caches,
+)
 from ralph_bot.attempt.confinement.mounts import Mounts, is_inside
-from ralph_bot.attempt.confinement.store import prepare_store
-from ralph_bot.attempt.confinement.versions import VERSION_FILES, global_choices
-from ralph_bot.attempt.confinement.written_secrets import WrittenSecrets
+from ralph_bot.attempt.confinement.registries import Mirrors
+from ralph_bot.attempt.confinement.toolchains import VERSION_FILES, global_choices
 from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.config import Config
+from ralph_bot.file_sync import scan
+from ralph_bot.text.sanitize.secrets import Secrets
 
 # Root owns these, so a confined root could read them. The last two belong to GitHub's hosted runners.
 _PRIVATE_SYSTEM_FILES = (
@@ -142,3 +150,33 @@ def own_programs_protected(tree: Path) -> Iterator[None]:
 
 def _version_of(path: Path) -> tuple[int, int] | None:
     return ((status := path.stat()).st_ino, status.st_ctime_ns) if os.path.isfile(path) else None
+
+
+# Larger files are archives and programs, and reading them all would delay every call.
+_MAX_BYTES = 2_000_000
+
+
+class WrittenSecrets:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._secrets = Secrets(values)
+        self._read: dict[tuple[str, int, int], set[str]] = {}
+
+    def hide(self, mounts: Mounts, committed: Collection[Path], empty_file: Path) -> None:
+        """Search all that the agent may write to, because the other commands can write nowhere else."""
+        found: dict[Path, tuple[Path, set[str]]] = {}
+        for path, source in mounts.writable() if self._secrets else ():
+            for name, status in scan(source, ["."], lambda folder: folder == "./.git").items():
+                if names := self._names_in(f"{source}/{name}", status):
+                    found[path / name] = source / name, names
+        # A value such as `postgres` that the repository itself holds is no secret, and libraries hold it too.
+        public = {name for path in found.keys() & committed for name in found[path][1]}
+        for path, (source, names) in found.items():
+            if names - public:
+                mounts.mask(path, source, empty_file)
+
+    def _names_in(self, file: str, status: os.stat_result) -> set[str]:
+        key = (file, status.st_ino, status.st_ctime_ns)
+        if key not in self._read and stat.S_ISREG(status.st_mode) and status.st_size < _MAX_BYTES:
+            with suppress(OSError), open(file, "rb") as opened:
+                self._read[key] = self._secrets.found_in(opened.read())
+        return self._read.get(key, set())

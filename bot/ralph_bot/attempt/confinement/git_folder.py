@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ralph_bot.attempt.confinement.mirrors import without_login
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts
+from ralph_bot.attempt.confinement.registries import without_login
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import submodule_paths
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from ralph_bot.attempt.confinement.versions import VERSION_FILES, nearest_choices
+from ralph_bot.attempt.confinement.toolchains import VERSION_FILES, nearest_choices
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace

@@ -14,10 +14,9 @@ import requests
 import urllib3
 
 from ralph_bot.attempt.agents.adapter import Route
-from ralph_bot.attempt.agents.events import Event
-from ralph_bot.attempt.agents.gateway.replies import Reply
-from ralph_bot.attempt.agents.gateway.spending import Call, Spending
-from ralph_bot.attempt.agents.provider_session import certificate_problem, provider_session
+from ralph_bot.attempt.agents.events import Json
+from ralph_bot.attempt.agents.providers import certificate_problem, provider_session
+from ralph_bot.attempt.agents.spending import Budget, ModelCall, Reply
 from ralph_bot.attempt.confinement.connections import CONNECT_TIMEOUT
 from ralph_bot.config.hosts import GATEWAY_PORT
 from ralph_bot.text.sanitize.secrets import Secrets
@@ -47,7 +46,7 @@ class _Refused(Exception):
 
 
 class Gateway:
-    def __init__(self, route: Route, env: Mapping[str, str], spending: Spending) -> None:
+    def __init__(self, route: Route, env: Mapping[str, str], spending: Budget) -> None:
         """`env` has the real keys, and says how this machine reaches the network. Raises BadInput."""
         self.route, self.spending = route, spending
         self.session = provider_session(route.url.strip(), env)
@@ -124,7 +123,7 @@ class _Request(BaseHTTPRequestHandler):
         return headers | dict(self._gateway.route.headers) | {"accept-encoding": "identity"}
 
     def _call_model(self, route: re.Match[str], headers: dict[str, str], body: bytes) -> None:
-        asked = Event.parse(body.decode(errors="replace"))
+        asked = Json.parse(body.decode(errors="replace"))
         if not isinstance(asked.value, dict) or asked["background"]:
             raise _Refused(400, "Ralph's gateway needs a JSON request whose reply it can count.")
         if route[0].endswith("/completions") and asked["stream"] and not asked["stream_options"]["include_usage"]:
@@ -132,13 +131,13 @@ class _Request(BaseHTTPRequestHandler):
         limits = (asked[name] for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
         most = max(limit.count for limit in (*limits, asked["generationConfig"]["maxOutputTokens"]))
         most = (most or _DEFAULT_MAX_OUTPUT_TOKENS) * max(1, asked["n"].count)
-        call = Call(route["model"] or asked["model"].text[:200], len(body), most)
+        call = ModelCall(route["model"] or asked["model"].text[:200], len(body), most)
         if not self._gateway.spending.admit(call):
             # A 429 would make the CLI retry.
             raise _Refused(403, "This run has spent its budget.")
         self._forward(headers, body, call)
 
-    def _forward(self, headers: dict[str, str], body: bytes, call: Call | None) -> None:
+    def _forward(self, headers: dict[str, str], body: bytes, call: ModelCall | None) -> None:
         gateway, is_complete, response = self._gateway, False, None
         try:
             response = self._send_upstream(headers, body)
