@@ -19,7 +19,7 @@ from ralph_bot.onboarding.ci.caches import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Proposal, read_project
 from ralph_bot.onboarding.model_keys import agent_setting, model_keys
 from ralph_bot.onboarding.options import Options, check_secret_name
 from ralph_bot.onboarding.project_proposal import propose
@@ -64,7 +64,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
-    proposal = None if existing and config_file else propose(Project(root))
+    proposal = None if existing and config_file else propose(read_project(root))
     config_change = _config(root, config_file, proposal or Proposal(), options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
@@ -120,7 +120,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
         for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
-    formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {Project(root).text('package.json')}"))
+    formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {read_project(root).text('package.json')}"))
     return Changes(None if config_file else proposal, config, settings, keys, changes, warnings, formats_yaml)
 
 
@@ -136,7 +136,7 @@ def _lacks_caches(root: Path, text: str) -> bool:
         return False
     # A project file that cannot be read must not stop an upgrade.
     with suppress(BadInput):
-        return any(restores_cache(yaml.load(step, yaml.BaseLoader)) for step in propose(Project(root)).toolchain)
+        return any(restores_cache(yaml.load(step, yaml.BaseLoader)) for step in propose(read_project(root)).toolchain)
     return False
 
 

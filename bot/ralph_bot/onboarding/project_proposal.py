@@ -6,11 +6,12 @@ from ralph_bot.onboarding.ci import learn_from_ci
 from ralph_bot.onboarding.ci.commands import LANGUAGES, kinds_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import without_run
-from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection import detect, detect_languages
-from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal, run_step
+from ralph_bot.onboarding.detection.proposal import LeftOut, Proposal, run_step
 from ralph_bot.onboarding.warming import add_warming
+from ralph_bot.project.files import Project
 
 _FROM_FILES = "the project's files"
 _MANIFESTS = (
@@ -22,31 +23,30 @@ _PYTHON_FORMATTER = re.compile(r"[^&|;\n]*\b(?:ruff\S* format|black)\b[^&|;\n]* 
 
 
 def propose(project: Project) -> Proposal:
-    scripts = Scripts(project)
-    learned = learn_from_ci(project, scripts)
-    proposal, detected = learned.proposal, screened(detect(project.root), scripts)
+    learned = learn_from_ci(project)
+    proposal, detected = learned.proposal, screened(detect(project), project)
     proposal.kinds = detected.kinds
     if proposal.gates:
         for language, found in detect_languages(project).items():
-            _complete(proposal, language, screened(found, scripts), not (learned.has_tests or learned.unavailable))
-        _choose_fix(proposal, scripts)
+            _complete(proposal, language, screened(found, project), not (learned.has_tests or learned.unavailable))
+        _choose_fix(proposal, project)
     else:
         if "setup" in learned.unavailable:
             detected.setup, detected.fix, detected.gates = [], [], {}
         elif learned.unavailable:
-            _leave_tests_to_ci(detected, scripts, "In CI the tests have a secret, a service or Docker.")
+            _leave_tests_to_ci(detected, project, "In CI the tests have a secret, a service or Docker.")
         detected.left_out += proposal.left_out
         detected.origins = dict.fromkeys(detected.gates, _FROM_FILES) if proposal.left_out else {}
         proposal, detected.submodules = detected, bool(project.first(".gitmodules"))
     if "testcontainers" in _COMMENTS.sub("", project.text(*_MANIFESTS)).lower():
-        _leave_tests_to_ci(proposal, scripts, "The project uses Testcontainers, which needs Docker.")
-    add_warming(project, screened(proposal, scripts), scripts)
+        _leave_tests_to_ci(proposal, project, "The project uses Testcontainers, which needs Docker.")
+    add_warming(project, screened(proposal, project))
     return proposal
 
 
-def _leave_tests_to_ci(proposal: Proposal, scripts: Scripts, reason: str) -> None:
+def _leave_tests_to_ci(proposal: Proposal, project: Project, reason: str) -> None:
     for name, gate in list(proposal.gates.items()):
-        if "test" in kinds_of(scripts.reach(gate.cmd, gate.working_dir).commands):
+        if "test" in kinds_of(follow(project, gate.cmd, gate.working_dir).commands):
             proposal.left_out.append(LeftOut(proposal.origins.get(name, _FROM_FILES), gate.cmd, reason))
             del proposal.gates[name]
 
@@ -71,32 +71,32 @@ def _complete(proposal: Proposal, language: str, found: Proposal, needs_tests: b
     proposal.fix += [] if language == "python" else found.fix
 
 
-def _choose_fix(proposal: Proposal, scripts: Scripts) -> None:
+def _choose_fix(proposal: Proposal, project: Project) -> None:
     """Keep a formatter only if a gate checks the format, which shows that it is installed and has been applied."""
     gates = [gate for gate in proposal.gates.values() if gate.working_dir == "."]
-    if not any("format" in kinds_of(scripts.reach(gate.cmd).commands) for gate in gates):
+    if not any("format" in kinds_of(follow(project, gate.cmd).commands) for gate in gates):
         proposal.fix = [command for command in proposal.fix if command.startswith("go ")]
     checks = (gate.cmd for gate in gates if _PYTHON_FORMATTER.fullmatch(gate.cmd))
     proposal.fix += [re.sub(r" --(?:check|diff)\b", "", command) for command in checks]
 
 
-def screened(found: Proposal, scripts: Scripts) -> Proposal:
+def screened(found: Proposal, project: Project) -> Proposal:
     """Remove the commands that publish or cannot run confined. A line of `setup` that needs the machine is a step."""
     lines, found.setup = found.setup, []
     for line in lines:
         if re.search(r"playwright install\b.* --with-deps", line):
             found.toolchain.append(run_step("npx --yes playwright install-deps"))
             line = line.replace(" --with-deps", "")
-        if publishing := find_publishing(reach := scripts.reach(line)):
+        if publishing := find_publishing(reach := follow(project, line)):
             found.left_out.append(LeftOut(_FROM_FILES, line, publishing.reason))
         elif needs_the_machine(reach):
             found.toolchain.append(run_step(re.sub(r".*(?= playwright install-deps)", "npx --yes", line)))
         else:
             found.setup.append(line)
     for name, gate in list(found.gates.items()):
-        if reason := why_no_gate(gate.cmd, scripts.reach(gate.cmd, gate.working_dir)):
+        if reason := why_no_gate(gate.cmd, follow(project, gate.cmd, gate.working_dir)):
             found.left_out.append(LeftOut(_FROM_FILES, found.gates.pop(name).cmd, reason))
     gates = {without_run(gate.cmd) for gate in found.gates.values()}
-    formatters = {line: scripts.reach(line) for line in found.fix if without_run(line) not in gates}
+    formatters = {line: follow(project, line) for line in found.fix if without_run(line) not in gates}
     found.fix = [line for line, reach in formatters.items() if not (find_publishing(reach) or needs_the_machine(reach))]
     return found

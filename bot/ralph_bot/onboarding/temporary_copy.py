@@ -16,8 +16,8 @@ from ralph_bot.attempt.execution.process import OnLine
 from ralph_bot.attempt.workspace.clone import fill_submodules
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.onboarding.ci.scripts import Scripts
-from ralph_bot.onboarding.detection.proposal import Project
+from ralph_bot.onboarding.ci.scripts import follow
+from ralph_bot.onboarding.detection.proposal import read_project
 
 
 class _NoDisplay:
@@ -74,7 +74,7 @@ def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[Temp
 
 
 def _scripts_of(config: Config, root: Path) -> str:
-    scripts, gates = Scripts(Project(root)), config.quality_gates.values()
+    project, gates = read_project(root), config.quality_gates.values()
     commands = [(config.setup or "", "."), *((gate.cmd, gate.working_dir) for gate in gates)]
-    texts = [text for command, folder in commands for text in (command, *scripts.reach(command, folder).scripts)]
+    texts = [text for command, folder in commands for text in (command, *follow(project, command, folder).scripts)]
     return "\n".join([*texts, *(name for gate in gates for name in gate.env)])

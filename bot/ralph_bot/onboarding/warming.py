@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci.script_text import in_folder
-from ralph_bot.onboarding.ci.scripts import Scripts
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.ci.scripts import follow
+from ralph_bot.onboarding.detection.proposal import Proposal
+from ralph_bot.project.files import Project
 from ralph_bot.project.shell import statements_in
 
 # A gate's command, the file that it reads, a command that has warmed it already, and the one that does.
@@ -21,19 +22,19 @@ _DOWNLOADS = (
 )
 
 
-def add_warming(project: Project, proposal: Proposal, scripts: Scripts) -> None:
+def add_warming(project: Project, proposal: Proposal) -> None:
     for gate in proposal.gates.values():
-        for sign, command in _needs(project, gate, scripts):
+        for sign, command in _needs(project, gate):
             folder = gate.working_dir
             lines = [line for line in proposal.setup if folder == "." or f"cd {folder} " in line]
-            if not any(re.search(sign, "\n".join([line, *scripts.reach(line).scripts])) for line in lines):
+            if not any(re.search(sign, "\n".join([line, *follow(project, line).scripts])) for line in lines):
                 proposal.setup.append(command if folder == "." else f"({in_folder(command, folder)})")
                 proposal.warming.append(proposal.setup[-1])
 
 
-def _needs(project: Project, gate: Gate, scripts: Scripts) -> Iterator[tuple[str, str]]:
+def _needs(project: Project, gate: Gate) -> Iterator[tuple[str, str]]:
     """Yield a pattern for each download that the gate needs, and the command that makes it."""
-    reach = scripts.reach(gate.cmd, gate.working_dir)
+    reach = follow(project, gate.cmd, gate.working_dir)
     text = "\n".join([gate.cmd, reach.text, *reach.scripts])
 
     def path(name: str) -> str:

@@ -8,6 +8,7 @@ from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.config_file import new_config
 from ralph_bot.onboarding.detection import detect
+from ralph_bot.onboarding.detection.proposal import read_project
 from ralph_bot.onboarding.workflow_file import as_pattern, ci_names
 
 
@@ -17,6 +18,10 @@ def package(**fields):
 
 def commands(proposal):
     return {name: gate.cmd for name, gate in proposal.gates.items()}
+
+
+def detect_in(folder):
+    return detect(read_project(folder))
 
 
 def lay_out(root, files):
@@ -131,7 +136,7 @@ PYTEST = {"test": 'PATH="$PWD/.venv/bin:$PATH" .venv/bin/python -m pytest'}
     ],
 )
 def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, gates, toolchain):
-    proposal = detect(lay_out(tmp_path, files))
+    proposal = detect_in(lay_out(tmp_path, files))
     text = new_config(proposal, {"agent": "claude"})
     config = parse_config(text.encode(), "config.toml").config
     assert (config.setup, config.fix) == (setup, fix)
@@ -142,7 +147,7 @@ def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, 
 
 @pytest.mark.parametrize(("lock", "pnpm"), [("5.4", "7"), ("'6.0'", "8"), ("'9.0'", "10")])
 def test_pnpm_is_of_a_version_that_reads_the_lock_file(tmp_path, lock, pnpm):
-    proposal = detect(lay_out(tmp_path, package() | {"pnpm-lock.yaml": f"lockfileVersion: {lock}\n"}))
+    proposal = detect_in(lay_out(tmp_path, package() | {"pnpm-lock.yaml": f"lockfileVersion: {lock}\n"}))
     assert yaml.safe_load(proposal.toolchain[-1])["with"] == {"version": pnpm}
 
 
@@ -150,12 +155,12 @@ def test_pnpm_is_of_a_version_that_reads_the_lock_file(tmp_path, lock, pnpm):
 def test_buns_own_runner_is_a_gate_if_the_project_has_tests(tmp_path, file, gates):
     lay_out(tmp_path, package() | {"bun.lock": "", file: "", "node_modules/b/b.test.js": ""})
     subprocess.run(f"git init --quiet && git add {file}", shell=True, cwd=tmp_path, check=True)
-    assert commands(detect(tmp_path)) == gates
+    assert commands(detect_in(tmp_path)) == gates
 
 
 def test_pythons_tests_find_the_programs_of_the_virtual_environment(tmp_path):
     programs = {".venv/bin/python": "#!/bin/sh\ngreet", ".venv/bin/greet": "#!/bin/sh\necho hello"}
-    gate = detect(lay_out(tmp_path, {"setup.py": "", "tests/test_a.py": "", **programs})).gates["test"]
+    gate = detect_in(lay_out(tmp_path, {"setup.py": "", "tests/test_a.py": "", **programs})).gates["test"]
     for name in programs:
         (tmp_path / name).chmod(0o755)
     assert subprocess.check_output(["bash", "-c", gate.cmd], cwd=tmp_path) == b"hello\n"
@@ -163,12 +168,12 @@ def test_pythons_tests_find_the_programs_of_the_virtual_environment(tmp_path):
 
 def test_an_executable_wrapper_is_run_as_it_is(tmp_path):
     (lay_out(tmp_path, {"build.gradle": "", "gradlew": ""}) / "gradlew").chmod(0o755)
-    assert commands(detect(tmp_path)) == {"test": "./gradlew --no-daemon check"}
+    assert commands(detect_in(tmp_path)) == {"test": "./gradlew --no-daemon check"}
 
 
 def test_a_broken_project_file_is_named(tmp_path):
     with pytest.raises(BadInput, match=r"package\.json cannot be read: .*line 1"):
-        detect(lay_out(tmp_path, {"package.json": "{,}"}))
+        detect_in(lay_out(tmp_path, {"package.json": "{,}"}))
 
 
 @pytest.mark.parametrize(
@@ -199,15 +204,15 @@ def test_a_workflow_with_no_name_goes_by_its_path(tmp_path):
 
 
 def test_a_test_script_with_a_longer_name_is_found(tmp_path):
-    proposal = detect(lay_out(tmp_path, package(scripts={"test:watch": "vitest", "test:all": "vitest run"})))
+    proposal = detect_in(lay_out(tmp_path, package(scripts={"test:watch": "vitest", "test:all": "vitest run"})))
     assert commands(proposal) == {"test": "npm run test:all"}
 
 
 def test_a_script_that_says_it_fixes_is_preferred_as_the_formatter(tmp_path):
     scripts = {"format": "turbo run format", "format:fix": "turbo run format -- --write"}
-    assert detect(lay_out(tmp_path, package(scripts=scripts))).fix == ["npm run format:fix"]
+    assert detect_in(lay_out(tmp_path, package(scripts=scripts))).fix == ["npm run format:fix"]
 
 
 def test_go_is_installed_by_a_version_of_the_action_whose_downloads_work(tmp_path):
-    (step,) = detect(lay_out(tmp_path, {"go.mod": ""})).toolchain
+    (step,) = detect_in(lay_out(tmp_path, {"go.mod": ""})).toolchain
     assert step.startswith("uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0\n")

@@ -5,20 +5,25 @@ import re
 from pathlib import Path
 
 from ralph_bot.plan.story import Plan
+from ralph_bot.project.shell import commands_in
 
-# These endings check nothing, and their exit status hides that of the tests.
-_MASK = re.compile(
-    r"(?<![|;\\])(?:\|&? *(?:tail|head|cat|tee)(?: [-+\w=./ ]*)?"
-    r"""|(?:;|\|\|) *(?:true|echo(?: (?:[\w $?=:.!-]|"[^"`(]*"|'[^']*')*+)?))$"""
-)
+# After one of these operators, these programs check nothing, and their exit status hides that of the tests.
+_MASKS = {
+    **dict.fromkeys(("||", ";"), ("true", "echo")),
+    **dict.fromkeys(("|", "|&"), ("tail", "head", "cat", "tee")),
+}
 _CHANGES_FOLDER = re.compile(r"(?<![\w./-])(?:cd|pushd) ")
 
 
 def repeatable(command: str, folder: Path) -> str:
     """Drop endings that hide a failure, and make paths into the work tree `folder` relative."""
     command = command.strip()
-    while (found := _MASK.search(command)) and found.start():
-        command = command[: found.start()].rstrip()
+    for last in reversed(commands_in(command)):
+        before = command[: last.start].rstrip()
+        operator = next((one for one in _MASKS if before.endswith(one)), "")
+        if last.written[-1].end < len(command) or last.wrapping or last.program not in _MASKS.get(operator, ()):
+            break
+        command = before.removesuffix(operator).rstrip()
     return _relative(command, folder)
 
 

@@ -10,11 +10,12 @@ from ralph_bot.onboarding.ci.job_plan import SLOW, Check, JobPlan, JobPlanner
 from ralph_bot.onboarding.ci.jobs import Job, JobReader
 from ralph_bot.onboarding.ci.matrix import task_of, unusual_values
 from ralph_bot.onboarding.ci.script_text import without_run
-from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.ci.work_job import as_step, merged_setup, merged_tools
 from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.detection.proposal import LeftOut, Project, Proposal
+from ralph_bot.onboarding.detection.proposal import LeftOut, Proposal
+from ralph_bot.onboarding.detection.proposal import read_project as read_project
 from ralph_bot.onboarding.workflow_file import FOLDER
+from ralph_bot.project.files import Project
 
 _OTHER_VERSIONS = re.compile(
     r"(?i)(?<![a-z])(?:legacy|old|oldest|lowest|min|minimal|minimum|msrv|nightly|beta|canary|downstream|compat)(?![a-z])"
@@ -34,13 +35,13 @@ class Learned:
     unavailable: set[str]
 
 
-def learn_from_ci(project: Project, scripts: Scripts) -> Learned:
+def learn_from_ci(project: Project) -> Learned:
     reader, proposal, plans = JobReader(project), Proposal(), []
     for job in reader.read():
         if reason := _why_not(job):
             proposal.left_out.append(LeftOut(job.origin, "", reason))
         else:
-            plans.append(JobPlanner(job, project, scripts, reader.branches).plan())
+            plans.append(JobPlanner(job, project, reader.branches).plan())
     plans.sort(key=_priority)
     used = _choose_gates(plans, proposal)
     proposal.left_out += [*reader.left_out, *(item for plan in plans for item in plan.left_out)]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ralph_bot.project.shell import Command, expand_in_single_quotes
+from ralph_bot.project.shell import ShellCommand, expand_in_single_quotes
 
 BASE = "${RALPH_BASE_SHA}"
 # This stands for the pull request's last commit. A gate runs before there is one.
@@ -27,7 +27,7 @@ def with_base_commit(script: str, branches: list[str]) -> str:
     return expand_in_single_quotes(script, BASE)
 
 
-def base_variables(commands: list[Command]) -> dict[str, str]:
+def base_variables(commands: list[ShellCommand]) -> dict[str, str]:
     """Return the variables that tell Turborepo and Nx which commit to compare with."""
     wanted = {"TURBO_SCM_BASE": r"\bturbo\b.* --affected\b", "NX_BASE": r"\bnx\b(?!.*--base\b).*\b(affected|format)\b"}
     return {name: BASE for name, pattern in wanted.items() if any(re.search(pattern, one.text) for one in commands)}

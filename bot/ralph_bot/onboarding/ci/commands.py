@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from ralph_bot.project.shell import Command, Statement
+from ralph_bot.project.shell import ShellCommand, Statement
 
 
 class Role(Enum):
@@ -90,7 +90,7 @@ def role_of(statement: Statement) -> Role:
     return Role.CONTEXT if role is Role.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else role
 
 
-def role_behind(commands: list[Command], step_name: str) -> Role:
+def role_behind(commands: list[ShellCommand], step_name: str) -> Role:
     """Return the role of a script or a make target, from the commands that it runs and the name of its step."""
     roles = {_role(command) for command in commands}
     is_named = re.match(r"(?i)install|set ?up|bootstrap", step_name)
@@ -102,12 +102,12 @@ def role_behind(commands: list[Command], step_name: str) -> Role:
     return Role.TOOL if Role.TOOL in roles and Role.SETUP not in roles else Role.SETUP
 
 
-def _role(command: Command) -> Role:
+def _role(command: ShellCommand) -> Role:
     role = next((role for role, pattern in _ROLES.items() if re.match(pattern, command.text)), Role.CHECK)
     return Role.TOOL if command.is_sudo and role is not Role.INCIDENTAL else role
 
 
-def kinds_of(commands: list[Command]) -> list[str]:
+def kinds_of(commands: list[ShellCommand]) -> list[str]:
     """Return what these commands check, such as `test` and `lint`."""
     checks = [command for command in commands if _role(command) is Role.CHECK and command.program != "test"]
     # The value of an option, as in `--group test`, says nothing about the command.

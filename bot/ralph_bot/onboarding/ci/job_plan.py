@@ -12,9 +12,10 @@ from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
-from ralph_bot.onboarding.ci.scripts import Reach, Scripts
+from ralph_bot.onboarding.ci.scripts import Reach, follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
-from ralph_bot.onboarding.detection.proposal import LeftOut, Project
+from ralph_bot.onboarding.detection.proposal import LeftOut
+from ralph_bot.project.files import Project
 from ralph_bot.project.shell import Statement, commands_in, statements_in
 
 # A command works without these: they are for remote caches, reports and rate limits.
@@ -74,8 +75,8 @@ class _Unusable(Exception):
 
 
 class JobPlanner:
-    def __init__(self, job: Job, project: Project, scripts: Scripts, branches: list[str]) -> None:
-        self._project, self._scripts, self._branches = project, scripts, branches
+    def __init__(self, job: Job, project: Project, branches: list[str]) -> None:
+        self._project, self._branches = project, branches
         self._plan, self._env = JobPlan(job), dict(job.env)
         # What each later command starts with, once the job's packages are in a virtual environment.
         self._activate: list[str] = []
@@ -140,7 +141,7 @@ class JobPlanner:
         if isinstance(step.folder, Unknown):
             raise _Unusable(_needs(step.folder))
         folder = _inside(".", step.folder)
-        reach = self._scripts.reach(step.run if isinstance(step.run, str) else step.written, folder)
+        reach = follow(self._project, step.run if isinstance(step.run, str) else step.written, folder)
         if (publishing := find_publishing(reach)) and not publishing.is_report:
             raise _Unusable(publishing.reason, ends_job=True)
         if secret := self._stored_secret(step):
@@ -182,7 +183,7 @@ class JobPlanner:
         groups: list[tuple[Role, str, list[Statement]]] = []
         for statement in statements_in(re.sub(r" --shard[= ]\S+| --scan\b", "", script)):
             role, words = role_of(statement), statement.commands[0].words if statement.commands else ()
-            reach = self._scripts.reach(statement.text, folder)
+            reach = follow(self._project, statement.text, folder)
             role = role_behind(reach.commands, step.name) if role is Role.CHECK else role
             if publishing := find_publishing(reach):
                 self._leave_out(statement.text.partition("\n")[0], publishing.reason)
@@ -228,7 +229,7 @@ class JobPlanner:
             script = f"set -o pipefail; {script}"
         if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
             raise _Unusable("It works on a built package, and not on the checkout.", ends_job=True)
-        reach = self._scripts.reach(script, folder)
+        reach = follow(self._project, script, folder)
         env = self._variables(step, role, script, reach)
         if role is Role.TOOL:
             own = {name: value for name, value in env.items() if name in script or name in step.env}

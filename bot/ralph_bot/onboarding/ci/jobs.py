@@ -20,8 +20,9 @@ from ralph_bot.onboarding.ci.expressions import (
     resolve_text,
 )
 from ralph_bot.onboarding.ci.matrix import Entry, choose_entries, describe
-from ralph_bot.onboarding.detection.proposal import LeftOut, Project
+from ralph_bot.onboarding.detection.proposal import LeftOut
 from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, own_workflows, selects
+from ralph_bot.project.files import Project
 
 Values = dict[str, str | Unknown]
 WORKSPACE = "${GITHUB_WORKSPACE}"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ralph_bot.onboarding.ci.scripts import Reach
-from ralph_bot.project.shell import Command
+from ralph_bot.project.shell import ShellCommand
 
 _VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
 # With one of these, `release` names a kind of build, as in `assembleRelease` and `build:release`.
@@ -62,7 +62,7 @@ def find_publishing(reach: Reach) -> Publishing | None:
     return min(map(Publishing, commands), key=lambda found: found.is_report, default=None)
 
 
-def _publishes(command: Command) -> bool:
+def _publishes(command: ShellCommand) -> bool:
     text = _DATABASE.sub("", command.text)
     if _PROGRAMS.match(text) or ((starter := _STARTER.match(text)) and _PROGRAMS.match(text[starter.end() :])):
         return True

@@ -1,9 +1,9 @@
 """Recognises a project by the files at its root, and proposes how to set it up and check it."""
 
-from pathlib import Path
-
 from ralph_bot.onboarding.detection import go, java, make, node, php, python, rust
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Proposal
+from ralph_bot.onboarding.detection.proposal import read_project as read_project
+from ralph_bot.project.files import Project
 
 _LANGUAGES = {"python": python, "node": node, "go": go, "rust": rust, "java": java, "php": php}
 
@@ -12,8 +12,7 @@ def detect_languages(project: Project) -> dict[str, Proposal]:
     return {name: one for name, module in _LANGUAGES.items() if (one := module.propose(project))}
 
 
-def detect(root: Path) -> Proposal:
-    project = Project(root)
+def detect(project: Project) -> Proposal:
     found = detect_languages(project)
     whole = Proposal()
     for language, part in found.items():

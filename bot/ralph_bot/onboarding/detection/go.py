@@ -1,4 +1,5 @@
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates, step
+from ralph_bot.onboarding.detection.proposal import Proposal, as_gates, step
+from ralph_bot.project.files import Project
 
 _SETUP_GO = "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0"
 

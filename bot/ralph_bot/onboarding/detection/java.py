@@ -1,6 +1,7 @@
 import re
 
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates, step
+from ralph_bot.onboarding.detection.proposal import Proposal, as_gates, step
+from ralph_bot.project.files import Project
 
 _SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
 _GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")

@@ -1,14 +1,12 @@
-import re
-
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates
-
-_RULE = re.compile(r"^([\w -]+):(?!:?=)", re.MULTILINE)
+from ralph_bot.onboarding.detection.proposal import Proposal, as_gates
+from ralph_bot.project.files import Project
+from ralph_bot.project.makefiles import MAKEFILES, rules_in
 
 
 def propose(project: Project) -> Proposal | None:
-    if not (file := project.first("GNUmakefile", "makefile", "Makefile")):
+    if not (file := project.first(*MAKEFILES)):
         return None
-    targets = {target for names in _RULE.findall(project.text(file)) for target in names.split()}
+    targets = {target for rule in rules_in(project.text(file)) for target in rule.targets}
 
     def first(*names: str) -> list[str]:
         return [f"make {name}" for name in names if name in targets][:1]

@@ -1,7 +1,8 @@
 import re
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+from ralph_bot.onboarding.detection.proposal import Proposal, step
+from ralph_bot.project.files import Project
 
 _SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
 _SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
@@ -35,14 +36,13 @@ def propose(project: Project) -> Proposal | None:
     lock = project.first(*_LOCKS)
     tool = pinned if pinned in _LOCKS.values() else _LOCKS.get(lock or "", "npm")
     # `npm init` writes a test script that always fails.
-    listed = project.table(_PACKAGE, "scripts")
-    scripts = {name: str(script) for name, script in listed.items() if "no test specified" not in str(script)}
+    scripts = {name: script for name, script in project.package_scripts().items() if "no test specified" not in script}
     proposal = Proposal([f"Node ({tool})"], [_install(project, tool, lock is not None)])
     for gate, names in _GATES.items():
         if name := next((name for name in names if name in scripts), None):
             proposal.gates[gate] = Gate(cmd=f"{tool} run {name}")
     # Bun has a test runner of its own, and `bun init` writes no script for it.
-    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.git_files())):
+    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.paths)):
         proposal.gates["test"] = Gate(cmd="bun test")
     formatters = (
         name

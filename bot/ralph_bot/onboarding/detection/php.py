@@ -1,4 +1,5 @@
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, as_gates
+from ralph_bot.onboarding.detection.proposal import Proposal, as_gates
+from ralph_bot.project.files import Project
 
 
 def propose(project: Project) -> Proposal | None:

@@ -1,16 +1,14 @@
 """The project that a detector reads, and the proposal that it returns."""
 
-import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Gate
-from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.yaml_style import as_yaml
+from ralph_bot.project.files import Project
 
 
 @dataclass(frozen=True)
@@ -59,29 +57,7 @@ def run_step(script: str) -> str:
     return as_yaml({"run": script})
 
 
-@dataclass(frozen=True)
-class Project:
-    root: Path
-
-    def first(self, *names: str) -> str | None:
-        """Return the first of these files that exists."""
-        return next((name for name in names if (self.root / name).is_file()), None)
-
-    def git_files(self, *options: str) -> list[str]:
-        return Git(self.root).paths("ls-files", *options) if (self.root / ".git").exists() else []
-
-    def text(self, *names: str) -> str:
-        """Return the joined text of those of these files that exist."""
-        paths = (self.root / name for name in names)
-        return "\n".join(path.read_text("utf-8-sig", errors="replace") for path in paths if path.is_file())
-
-    def table(self, name: str, *keys: str) -> dict[str, Any]:
-        """Return a table inside a TOML or JSON file, or an empty one if there is none."""
-        text = self.text(name)
-        try:
-            found = json.loads(text or "{}") if name.endswith(".json") else tomllib.loads(text)
-        except ValueError as error:
-            raise BadInput(f"{name} cannot be read: {error}. Correct it, and run `ralph init` again.") from error
-        for key in keys:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+def read_project(root: Path) -> Project:
+    is_checkout = (root / ".git").exists()
+    listed = Git(root).paths("ls-files", "--cached", "--others", "--exclude-standard") if is_checkout else []
+    return Project(root, frozenset(path for path in listed if "node_modules/" not in path))

@@ -2,7 +2,8 @@ import re
 import shlex
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.detection.proposal import Project, Proposal, step
+from ralph_bot.onboarding.detection.proposal import Proposal, step
+from ralph_bot.project.files import Project
 
 _SETUP_PYTHON = "actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0"
 _SETUP_UV = "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"

@@ -14,7 +14,7 @@ from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import submodules_of
 from ralph_bot.onboarding.config_file import demoted_gates, with_commands, with_timeouts
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Proposal, read_project
 from ralph_bot.onboarding.file_changes import Changes
 from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.trial.alternatives import from_files, without_warming
@@ -22,6 +22,7 @@ from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_pa
 from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
 from ralph_bot.onboarding.workflow_file import WorkflowFile
 from ralph_bot.onboarding.yaml_style import as_yaml
+from ralph_bot.project.files import Project as Project
 
 _AGAIN = "run `ralph init --measure`"
 _OFFER = "Let the agent read the CI files and these results, and correct the draft? That is one paid call."
@@ -49,6 +50,7 @@ class Trial:
             name: gate.model_copy(update={"blocking": gate.blocking or name in demoted})
             for name, gate in config.quality_gates.items()
         }
+        self._project = read_project(self.root)
         self._first, self._demoted = config.model_copy(update={"quality_gates": gates}), demoted
 
     def run(self) -> None:
@@ -60,12 +62,12 @@ class Trial:
             console.item("!", "A submodule is empty. If a command needs it, run `git submodule update --init`.")
         how = "confined" if self._first.confine else "unconfined, as your settings say"
         console.say(f"\nRunning in a temporary copy of the last commit, {how}:")
-        best = measure(self.root, self._first, console)
+        best = measure(self._project, self._first, console)
         # A gate that a person has exempted must not run, unconfined, after commands that they did not write.
         may_replace = self._is_draft and all(gate.confine for gate in self._first.quality_gates.values())
         if may_replace and best.failures and (self.corrects or self._is_as_proposed):
             best = self._best_of(best, without_warming(best, self._proposal))
-            best = self._best_of(best, from_files(best, Project(self.root), self._toolchain))
+            best = self._best_of(best, from_files(best, self._project, self._toolchain))
         self._write(best)
         if may_replace and (best.failures or not best.tests_pass) and self._agrees_to_call():
             self._write(best := self._corrected(best))
@@ -77,7 +79,7 @@ class Trial:
     @cached_property
     def _proposal(self) -> Proposal:
         try:
-            return self.planned.proposal or propose(Project(self.root))
+            return self.planned.proposal or propose(self._project)
         except BadInput:
             return Proposal()
 
@@ -113,7 +115,7 @@ class Trial:
     def _best_of(self, best: Measurement, others: Iterable[tuple[str, Config]]) -> Measurement:
         for title, config in others:
             self.console.say(f"\nTrying {title}:")
-            best = self._choose(best, measure(self.root, config, self.console))
+            best = self._choose(best, measure(self._project, config, self.console))
         return best
 
     def _choose(self, best: Measurement, other: Measurement) -> Measurement:
@@ -133,13 +135,13 @@ class Trial:
 
     def _corrected(self, best: Measurement) -> Measurement:
         try:
-            config = ask_for_correction(self.root, best, self._toolchain, self.console)
+            config = ask_for_correction(self._project, best, self._toolchain, self.console)
         except RalphError as error:
             self.console.item("!", f"The agent gave no usable correction, so the draft stays. {error}")
             return best
         trusted = trusted_part(config.setup, best.config.setup)
         self.console.say("\nTrying the agent's draft:")
-        chosen = self._choose(best, measure(self.root, config, self.console, trusted))
+        chosen = self._choose(best, measure(self._project, config, self.console, trusted))
         if chosen is not best and trusted is not None:
             self.console.item("!", "Read the agent's `setup` before you commit it. In a job it may reach any host.")
         return chosen

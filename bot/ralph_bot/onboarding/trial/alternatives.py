@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from ralph_bot.config import Config
 from ralph_bot.onboarding.ci.script_text import without_run
-from ralph_bot.onboarding.ci.scripts import Scripts
 from ralph_bot.onboarding.detection import detect
-from ralph_bot.onboarding.detection.proposal import Project, Proposal
+from ralph_bot.onboarding.detection.proposal import Proposal
 from ralph_bot.onboarding.project_proposal import screened
 from ralph_bot.onboarding.trial.measurement import Measurement, runs_tests
 from ralph_bot.onboarding.warming import add_warming
+from ralph_bot.project.files import Project
 
 # GitHub's runners lack these.
 _NEEDS_A_STEP = re.compile(r"\b(?:uv|poetry|pnpm|bun)\b")
@@ -26,19 +26,19 @@ def without_warming(failed: Measurement, proposal: Proposal) -> Iterator[tuple[s
 
 def from_files(failed: Measurement, project: Project, toolchain: str) -> Iterator[tuple[str, Config]]:
     """CI's commands often depend on its runner, and the usual ones for the project's files do not."""
-    config, scripts = failed.config, Scripts(project)
-    if not (failed.setup_failed or any(runs_tests(gate, scripts) for gate in config.quality_gates.values())):
+    config = failed.config
+    if not (failed.setup_failed or any(runs_tests(gate, project) for gate in config.quality_gates.values())):
         return
-    found = screened(detect(project.root), scripts)
-    tests = {name: gate for name, gate in found.gates.items() if runs_tests(gate, scripts)}
+    found = screened(detect(project), project)
+    tests = {name: gate for name, gate in found.gates.items() if runs_tests(gate, project)}
     if not failed.setup_failed:
         found.gates = tests
-    add_warming(project, found, scripts)
+    add_warming(project, found)
     setup, gates, fix = found.setup, found.gates, " && ".join(found.fix) or None
     if failed.tests_pass or not tests or any(one not in toolchain for one in _NEEDS_A_STEP.findall(" ".join(setup))):
         return
     if not failed.setup_failed:
-        kept = {name: gate for name, gate in config.quality_gates.items() if not runs_tests(gate, scripts)}
+        kept = {name: gate for name, gate in config.quality_gates.items() if not runs_tests(gate, project)}
         setup = [*filter(None, [config.setup]), *(line for line in setup if line not in (config.setup or ""))]
         gates, fix = kept | gates, config.fix
     other = config.model_copy(update={"setup": " && ".join(setup) or None, "fix": fix, "quality_gates": gates})

@@ -1,7 +1,6 @@
 """One agent call that corrects a draft. The answer is untrusted, and can change only the commands."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import StringConstraints, ValidationError
@@ -16,13 +15,13 @@ from ralph_bot.git.command import Git
 from ralph_bot.model import Model, validation_errors
 from ralph_bot.onboarding.ci.commands import Role, role_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
-from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.onboarding.temporary_copy import temporary_copy
 from ralph_bot.onboarding.trial.measurement import Measurement, describe
 from ralph_bot.onboarding.workflow_file import FOLDER, own_workflows
+from ralph_bot.project.files import Project
 from ralph_bot.project.shell import statements_in
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.sanitize.escape import shortened, with_visible_characters
@@ -42,9 +41,9 @@ class _Answer(Model):
     gates: dict[Annotated[str, StringConstraints(pattern=r"^[\w.:-]{1,60}$")], _AnsweredGate | str]
 
 
-def ask_for_correction(root: Path, failed: Measurement, toolchain: str, console: Console) -> Config:
+def ask_for_correction(project: Project, failed: Measurement, toolchain: str, console: Console) -> Config:
     """Raise RalphError if there is no usable answer."""
-    config, project = failed.config, Project(root)
+    config, root = failed.config, project.root
     files = [f"{FOLDER}/{one.file}" for one in own_workflows(root)[0] if one.is_ci or "workflow_call" in one.triggers]
     ci = shortened("\n".join(f"# {file}\n{project.text(file)}" for file in files), _MAX_CI_CHARACTERS)
     text = prompt("correction", "onboarding", draft=failed, ci=ci, toolchain=toolchain, describe=describe)
@@ -59,10 +58,10 @@ def ask_for_correction(root: Path, failed: Measurement, toolchain: str, console:
     console.say(f"Cost: {numbers.cost([answer.usage])}.")
     if answer.failure:
         raise RalphError(environment.secrets.redact(answer.failure.in_full))
-    return corrected(config, answer.text, Scripts(project))
+    return corrected(config, answer.text, project)
 
 
-def corrected(config: Config, text: str, scripts: Scripts) -> Config:
+def corrected(config: Config, text: str, project: Project) -> Config:
     if not (found := last_object(text, "gates")):
         raise RalphError("Its answer holds no JSON object with `gates`.")
     try:
@@ -77,7 +76,7 @@ def corrected(config: Config, text: str, scripts: Scripts) -> Config:
             raise RalphError(f"`{gate.cmd}` checks nothing.")
     commands = [(gate.cmd, gate.working_dir) for gate in new] + [(setup, ".")] * bool(setup and setup != config.setup)
     for command, folder in commands:
-        reach = scripts.reach(command or "", folder)
+        reach = follow(project, command or "", folder)
         if with_visible_characters(f"{command}{folder}") != f"{command}{folder}":
             raise RalphError("One of its commands holds characters that cannot be seen.")
         if publishing := find_publishing(reach):

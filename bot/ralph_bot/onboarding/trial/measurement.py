@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import assert_never
 
 from ralph_bot.attempt.confinement.local_services import how_to_reach
@@ -13,10 +12,10 @@ from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.ci.commands import kinds_of
-from ralph_bot.onboarding.ci.scripts import Scripts
+from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import Project
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
+from ralph_bot.project.files import Project
 from ralph_bot.text.sanitize.escape import log_line
 
 _LONGEST_RUN = 3600
@@ -55,12 +54,12 @@ def timeout_for(seconds: float) -> int:
     return max(5, math.ceil(4 * seconds / 60)) * 60
 
 
-def measure(root: Path, config: Config, console: Console, trusted_setup: str | None = None) -> Measurement:
+def measure(project: Project, config: Config, console: Console, trusted_setup: str | None = None) -> Measurement:
     """If an agent wrote `setup`, pass the part of it that the agent did not. Only that part may reach every host."""
-    found, scripts = Measurement(config), Scripts(Project(root))
+    found = Measurement(config)
     gates = {name: gate.model_copy(update={"timeout": _LONGEST_RUN}) for name, gate in config.quality_gates.items()}
     patient = config.model_copy(update={"setup_timeout": _LONGEST_RUN, "quality_gates": gates})
-    with temporary_copy(root, Git(root)("rev-parse", "HEAD"), patient) as copy:
+    with temporary_copy(project.root, Git(project.root)("rev-parse", "HEAD"), patient) as copy:
         if config.setup:
             console.say(f"  setup: {config.setup}")
             if trusted_setup:
@@ -73,7 +72,7 @@ def measure(root: Path, config: Config, console: Console, trusted_setup: str | N
             _report(tried, console)
             name, ran = tried.gate or "", tried.result
             found.gates[name] = tried
-            found.tests_pass |= ran.passed and (ran.ran_tests or runs_tests(config.quality_gates[name], scripts))
+            found.tests_pass |= ran.passed and (ran.ran_tests or runs_tests(config.quality_gates[name], project))
         if config.fix:
             console.say(f"  fix: {config.fix}")
             tried, rewritten = try_fix(copy, config.fix)
@@ -93,8 +92,8 @@ def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Ite
     yield from results
 
 
-def runs_tests(gate: Gate, scripts: Scripts) -> bool:
-    return "test" in kinds_of(scripts.reach(gate.cmd, gate.working_dir).commands)
+def runs_tests(gate: Gate, project: Project) -> bool:
+    return "test" in kinds_of(follow(project, gate.cmd, gate.working_dir).commands)
 
 
 def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:

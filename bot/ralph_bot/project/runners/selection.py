@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Sequence
 
 from ralph_bot.project.path_kinds import is_test
-from ralph_bot.project.runners.commands import Invocation, ParsedCommand, Word
+from ralph_bot.project.runners.commands import Invocation, ParsedCommand
+from ralph_bot.project.shell import Word
 
 # The options that select tests, each followed by a value.
 _FILTERS = {

@@ -8,11 +8,8 @@ from collections.abc import Mapping
 from ralph_bot.attempt.verify.weakening.edit import Edit, Found
 from ralph_bot.attempt.verify.weakening.languages import read_suite
 from ralph_bot.config import Gate
+from ralph_bot.project.shell import INTERPRETER, all_commands_in
 
-# A word can hold separators, so without the bounds it would be read again from each of them.
-_RUN = re.compile(
-    r"(?:^|[;&|(])\s*+(?:\w++=\S{0,1000}+\s++)*(?:(?:\S{0,300}/)?(?:bash|sh|python[\d.]*+|node|ruby)\s++)?([\w./-]+)"
-)
 # `python app.py --help` runs the product, which stories are meant to change.
 _A_CHECK = re.compile(r"(?i)check|test|lint|verify|gate|\bci\b")
 _WAY_OUT = re.compile(r"\bexit[ (]*(?:0|\)|$)|\bset \+e|SystemExit(?:\(0?\))?$|\|\|\s*(?:true|:)")
@@ -23,7 +20,10 @@ def run_by(gates: Mapping[str, Gate]) -> dict[str, str]:
     return {
         posixpath.normpath(posixpath.join(gate.working_dir, word)): name
         for name, gate in gates.items()
-        for word in _RUN.findall(gate.cmd)
+        # The parser needs quadratic time for a long run of operators, so it gets only the parts that matter.
+        for part in filter(_A_CHECK.search, re.split(r"[;&|()]", gate.cmd))
+        for command in all_commands_in(part)
+        for word in (command.words[1:2] if INTERPRETER.fullmatch(command.program) else command.words[:1])
         if _A_CHECK.search(word)
     }
 

@@ -1,0 +1,46 @@
+"""Everything that asks what a command runs gets the same answer."""
+
+import pytest
+
+from ralph_bot.attempt.verify.weakening.scripts import run_by
+from ralph_bot.config import Gate
+from ralph_bot.onboarding.ci.scripts import follow
+from ralph_bot.project.files import Project
+from ralph_bot.project.runners.commands import parse_command
+from ralph_bot.project.shell import commands_in
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        *("pdm run", "dotenv --", "dotenv -e .env.ci --", "hatch run", "uv run --with pytest", "pipx run"),
+        *("sudo -E env A=1 timeout 5m", "xvfb-run -a poetry run", "python3.12 -m coverage run -m", "cross-env A=1"),
+    ],
+)
+def test_a_wrapper_hides_its_command_from_no_reader(tmp_path, wrapper):
+    (tmp_path / "package.json").write_text('{"scripts": {"test": "jest"}}')
+    assert follow(Project(tmp_path), f"{wrapper} pytest -q").text == "pytest -q"
+    for command, runner in (("pytest -q", "pytest"), ("npm test", "jest")):
+        assert [found.runner for found in parse_command(f"{wrapper} {command}", tmp_path).invocations] == [runner]
+    assert run_by({"g": Gate(cmd=f"{wrapper} python ci/check.py")}) == {"ci/check.py": "g"}
+
+
+@pytest.mark.parametrize("command", ["pdm run test", "hatch run test", "npm run jest", "python a.py", "env", "uv run"])
+def test_a_command_that_wraps_no_program_stays_whole(command):
+    assert [found.text for found in commands_in(command)] == [command]
+
+
+@pytest.mark.parametrize("command", ["python -m pip install pytest", "sudo apt-get install bats", "xargs grep jest"])
+def test_naming_a_runner_does_not_run_it(tmp_path, command):
+    assert not parse_command(command, tmp_path).invocations
+
+
+def test_a_script_for_another_shell_is_read():
+    assert run_by({"g": Gate(cmd="bash -c './check.sh'")}) == {"check.sh": "g"}
+    assert run_by({"g": Gate(cmd="sh -c 'make && ./check.sh' && (./lint.sh)")}) == {"check.sh": "g", "lint.sh": "g"}
+
+
+def test_a_recipe_is_read_across_comments_and_conditionals(tmp_path):
+    text = "A ::= b\n.PHONY: test\ntest: deps ## Help\n\t@pytest \\\n--strict\n\n# Optional\nifdef A\n\t-mypy\nendif\n"
+    (tmp_path / "Makefile").write_text(text)
+    assert follow(Project(tmp_path, frozenset(["Makefile"])), "make").text == "make\npytest --strict\nmypy\ntrue"
