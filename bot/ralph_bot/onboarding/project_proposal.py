@@ -6,12 +6,12 @@ from ralph_bot.onboarding.ci import learn_from_ci
 from ralph_bot.onboarding.ci.commands import LANGUAGES, kinds_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import without_run
-from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection import detect, detect_languages
 from ralph_bot.onboarding.detection.proposal import LeftOut, Proposal, run_step
 from ralph_bot.onboarding.warming import add_warming
 from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import follow
 
 _FROM_FILES = "the project's files"
 _MANIFESTS = (

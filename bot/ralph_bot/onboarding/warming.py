@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci.script_text import in_folder
-from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.detection.proposal import Proposal
 from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
 
 # A gate's command, the file that it reads, a command that has warmed it already, and the one that does.

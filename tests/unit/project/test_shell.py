@@ -4,9 +4,9 @@ import pytest
 
 from ralph_bot.attempt.verify.weakening.scripts import run_by
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.project.files import Project
 from ralph_bot.project.runners.commands import parse_command
+from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import commands_in
 
 

@@ -12,10 +12,10 @@ from ralph_bot.onboarding.ci.expressions import Unknown
 from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
 from ralph_bot.onboarding.ci.publishing import find_publishing
 from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
-from ralph_bot.onboarding.ci.scripts import Reach, follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection.proposal import LeftOut
 from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import Reach, follow
 from ralph_bot.project.shell import Statement, commands_in, statements_in
 
 # A command works without these: they are for remote caches, reports and rate limits.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ralph_bot.onboarding.ci.scripts import Reach
+from ralph_bot.project.scripts import Reach
 from ralph_bot.project.shell import ShellCommand
 
 _VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}

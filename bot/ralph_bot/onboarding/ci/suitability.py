@@ -5,7 +5,7 @@ import re
 from ralph_bot.onboarding.ci.base_commit import HEAD
 from ralph_bot.onboarding.ci.commands import kinds_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
-from ralph_bot.onboarding.ci.scripts import Reach
+from ralph_bot.project.scripts import Reach
 
 _NEEDS_THE_MACHINE = re.compile(
     r"(?m)^(?:(?:docker(?:-compose)?|podman)(?= (?:-|run|compose|build|exec|up|pull|start))|apt(?:-get)?(?= .*install)"

@@ -15,13 +15,13 @@ from ralph_bot.git.command import Git
 from ralph_bot.model import Model, validation_errors
 from ralph_bot.onboarding.ci.commands import Role, role_of
 from ralph_bot.onboarding.ci.publishing import find_publishing
-from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.ci.suitability import needs_the_machine
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.temporary_copy import temporary_copy
 from ralph_bot.onboarding.trial.measurement import Measurement, describe
 from ralph_bot.onboarding.workflow_file import FOLDER, own_workflows
 from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.sanitize.escape import shortened, with_visible_characters

@@ -12,10 +12,10 @@ from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.ci.commands import kinds_of
-from ralph_bot.onboarding.ci.scripts import follow
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import follow
 from ralph_bot.text.sanitize.escape import log_line
 
 _LONGEST_RUN = 3600
