@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, current_app, g, jsonify, request
+from flask import Blueprint, Response, g, jsonify, request
 
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Refusal, Token
@@ -36,7 +36,7 @@ class Call:
 
 
 def current_site() -> Instance:
-    site: Instance = current_app.config["SITE"]
+    site: Instance = request.environ["fake_github.site"]
     return site
 
 

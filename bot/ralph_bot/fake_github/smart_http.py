@@ -1,10 +1,12 @@
-"""Real git over HTTP, through `git http-backend`."""
+"""Real git over HTTP, through `git upload-pack` and `git receive-pack`."""
 
+import gzip
 import os
 import subprocess
 
 from flask import Blueprint, Response, request
 
+from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.routing import caller, current_site, find_repo
 
@@ -12,19 +14,30 @@ blueprint = Blueprint("git", __name__)
 _greeting: list[bytes] = []
 
 
-@blueprint.route("/<owner>/<name>.git/<path:rest>", methods=["GET", "POST"])
-def serve(owner: str, name: str, rest: str) -> Response:
+@blueprint.get("/<owner>/<name>.git/info/refs")
+@blueprint.post("/<owner>/<name>.git/git-<any('upload-pack', 'receive-pack'):service>")
+def serve(owner: str, name: str, service: str = "") -> Response:
     repo, token = find_repo(owner, name), caller()
-    is_push = "git-receive-pack" in (rest, request.args.get("service"))
-    if not repo.allows(token, "contents", "write" if is_push else "read"):
+    service = service or ("receive-pack" if request.args["service"] == "git-receive-pack" else "upload-pack")
+    if not repo.allows(token, "contents", "write" if service == "receive-pack" else "read"):
         return Response(f"Permission to {repo.name}.git denied to {token.login}.\n", 403, mimetype="text/plain")
-    if rest == "info/refs" and not is_push and request.headers.get("Git-Protocol") == "version=2":
+    if request.method == "GET":
+        return Response(_advertisement(repo, service), mimetype=f"application/x-git-{service}-advertisement")
+    answer = _run(repo, service) if service == "upload-pack" else _receive(repo, token)
+    return Response(answer, mimetype=f"application/x-git-{service}-result")
+
+
+def _advertisement(repo: Repo, service: str) -> bytes:
+    if service == "upload-pack" and request.headers.get("Git-Protocol") == "version=2":
         # In this version the answer names no refs, so it is the same every time.
         if not _greeting:
-            _greeting.append(_backend(repo, rest, {}).get_data())
-        return Response(_greeting[0], mimetype="application/x-git-upload-pack-advertisement")
-    if rest != "git-receive-pack":
-        return _backend(repo, rest, {})
+            _greeting.append(_run(repo, service, "--advertise-refs"))
+        return _greeting[0]
+    title = f"# service=git-{service}\n"
+    return f"{len(title) + 4:04x}{title}0000".encode() + _run(repo, service, "--advertise-refs")
+
+
+def _receive(repo: Repo, token: Token) -> bytes:
     settings = repo.settings
     rules = {
         "FAKE_NO_WORKFLOWS": "" if repo.allows(token, "workflows", "write") else "yes",
@@ -35,28 +48,19 @@ def serve(owner: str, name: str, rest: str) -> Response:
         "FAKE_SIGNATURES": "yes" if settings.requires_signatures else "",
     }
     with repo.push_lock:
-        response = _backend(repo, rest, rules)
+        answer = _run(repo, "receive-pack", **rules)
         with current_site().lock:
             repo.notice_pushes(token)
-    return response
+    return answer
 
 
-def _backend(repo: Repo, rest: str, rules: dict[str, str]) -> Response:
-    body = request.get_data()
-    env = {
+def _run(repo: Repo, service: str, *options: str, **env: str) -> bytes:
+    """Run the service as `git http-backend` would, which takes two more processes for each request."""
+    body = gzip.decompress(request.get_data()) if request.content_encoding == "gzip" else request.get_data()
+    env |= {
         "PATH": os.environ.get("PATH", os.defpath),
         "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_PROJECT_ROOT": str(repo.storage.path),
-        "GIT_HTTP_EXPORT_ALL": "1",
         "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-        "PATH_INFO": f"/{rest}",
-        "QUERY_STRING": request.query_string.decode(),
-        "REQUEST_METHOD": request.method,
-        "CONTENT_TYPE": request.content_type or "",
-        "CONTENT_LENGTH": str(len(body)),
-        "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
     }
-    output = subprocess.run(["git", "http-backend"], input=body, env=env | rules, capture_output=True).stdout
-    head, _, content = output.partition(b"\r\n\r\n")
-    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-    return Response(content, int(headers.pop("Status", "200")[:3]), headers)
+    command = ["git", service, "--stateless-rpc", *options, str(repo.storage.path)]
+    return subprocess.run(command, input=body, env=env, capture_output=True).stdout

@@ -10,8 +10,6 @@ from ralph_bot.git.objects import Objects
 _CONFIG = """[uploadpack]
 allowFilter = true
 allowAnySHA1InWant = true
-[http]
-receivepack = true
 [receive]
 autogc = false
 fsckObjects = true

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.utils import format_datetime
+from functools import cache
 from pathlib import Path
 
 from flask import Blueprint, Flask, Response, g, jsonify, request
@@ -30,7 +31,10 @@ def serving(folder: Path, *more_routes: Blueprint) -> Iterator[Instance]:
         def log(self, type: str, message: str, *args: object) -> None:
             pass
 
-    server = make_server("127.0.0.1", 0, _application(site, *more_routes), threaded=True, request_handler=Handler)
+        def make_environ(self) -> dict[str, object]:
+            return {**super().make_environ(), "fake_github.site": site}
+
+    server = make_server("127.0.0.1", 0, _application(*more_routes), threaded=True, request_handler=Handler)
     site.url = f"http://127.0.0.1:{server.server_port}"
     thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
     thread.start()
@@ -41,9 +45,10 @@ def serving(folder: Path, *more_routes: Blueprint) -> Iterator[Instance]:
         thread.join()
 
 
-def _application(site: Instance, *more_routes: Blueprint) -> Flask:
+@cache
+def _application(*more_routes: Blueprint) -> Flask:
+    """All instances share one application, because compiling its routes takes longer than most tests."""
     app = Flask(__name__)
-    app.config["SITE"] = site
     for blueprint in (graphql_api.blueprint, smart_http.blueprint, *more_routes):
         app.register_blueprint(blueprint)
     for name in (found.name for found in pkgutil.iter_modules(fake_github.__path__) if found.name.startswith("rest_")):
