@@ -1,3 +1,6 @@
+import gc
+import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,12 +19,21 @@ from tests.rig.zygote import Zygote
 pytest.register_assert_rewrite("tests.rig.stored")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# The tests start thousands of short processes, which would otherwise each compile the same modules.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# Importing and collecting make a million objects that stay, so searching them for garbage is wasted.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
-    """Mark as slow every test that starts `ralph` as a process or serves the fake GitHub."""
+    """Mark as slow every test that starts `ralph` as a process, serves the fake GitHub or makes a whole attempt."""
     for item in items:
-        if {"zygote", "site"} & set(item.fixturenames):
+        if {"zygote", "site", "bench"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

@@ -1,8 +1,12 @@
 """Starts `ralph` as a real process without paying for its imports each time: a warm parent forks for each job."""
 
 import contextlib
+import gc
+import importlib
+import io
 import json
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -49,18 +53,21 @@ class Zygote:
 
 
 def _warm_up():
-    import gc
-
-    import ralph_bot.cli.steer
-    import ralph_bot.drivers.local.run
-    import ralph_bot.drivers.local.status
-    import ralph_bot.drivers.steer.scheduler
-    import ralph_bot.drivers.work.actions_job
-    import ralph_bot.onboarding.doctor.command
-    import ralph_bot.onboarding.init  # noqa: F401
+    """Do once what every job would do first: import, load tables, and compile models and templates."""
+    import ralph_bot
+    from ralph_bot.cli import main
+    from ralph_bot.decoding import decode
     from ralph_bot.model import Model
     from ralph_bot.text.sanitize import templates
 
+    # Each page of this process makes every fork slower, so what few jobs use is left out.
+    for module in pkgutil.walk_packages(ralph_bot.__path__, "ralph_bot."):
+        if not {"__main__", "fake_github", "server"} & set(module.name.split(".")):
+            importlib.import_module(module.name)
+    # Running a command also loads what Typer imports late.
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        main(["steer", "--help"])
+    decode("é".encode(), "A sample")
     models = [Model]
     for model in models:
         model.model_rebuild(force=True)
@@ -98,8 +105,10 @@ def _job(connection):
     print(code, file=stream, flush=True)
 
 
-if __name__ == "__main__":
+def _serve():
+    gc.disable()
     _warm_up()
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     server = socket.socket(fileno=int(sys.argv[1]))
     os.set_inheritable(server.fileno(), False)
@@ -111,3 +120,7 @@ if __name__ == "__main__":
             finally:
                 os._exit(0)
         accepted.close()
+
+
+if __name__ == "__main__":
+    _serve()
