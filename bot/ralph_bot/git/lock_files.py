@@ -1,16 +1,13 @@
 """The lock files with which git guards its index and refs, and the processes that may hold them."""
 
-import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-# An editor's background `git status` holds the index for an instant.
-_BRIEF_SECONDS = 1
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 # Commands that change no file of the work tree, and move neither HEAD nor a branch.
 _READ_ONLY = {
     *("blame", "cat-file", "check-attr", "check-ignore", "credential-cache--daemon", "daemon", "diff", "difftool"),
@@ -34,12 +31,13 @@ def running_git(work_trees: Collection[Path]) -> int | None:
     return None
 
 
-def lasting(locks: Iterable[Path]) -> list[Path]:
-    """Return the locks that exist, and are not released within a moment."""
-    found, deadline = list(locks), time.monotonic() + _BRIEF_SECONDS
-    while (found := list(filter(os.path.lexists, found))) and time.monotonic() < deadline:
+def polling(seconds: float) -> Iterator[None]:
+    """Yield at once, and then at short intervals. An editor's background `git status` holds a lock for an instant."""
+    deadline = time.monotonic() + seconds
+    yield
+    while time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-    return found
+        yield
 
 
 def _subcommand(command_line: list[str]) -> str:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
 from ralph_bot.git.command import ACTIONS_BOT, Git, GitError, Identity, Remote
@@ -67,19 +68,8 @@ class Objects:
     def read(self, names: Iterable[str]) -> list[bytes | None]:
         """Read blobs by id or as `commit:path`. The result has None for any that is missing or not a file."""
         names = list(names)
-        data = self.git.raw("cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in names)))
-        blobs: list[bytes | None] = []
-        position = 0
-        for _ in names:
-            end = data.index(b"\n", position)
-            *_, kind, size = data[position:end].split(b" ")
-            position = end + 1
-            if size.isdigit():
-                blobs.append(data[position : position + int(size)] if kind == b"blob" else None)
-                position += int(size) + 1
-            else:
-                blobs.append(None)
-        return blobs
+        output = BytesIO(self.git.raw("cat-file", "--batch", stdin=os.fsencode("".join(f"{name}\n" for name in names))))
+        return [_next_blob(output) for _ in names]
 
     def file(self, commit: str, path: str) -> bytes | None:
         return self.read([f"{commit}:{path}"])[0]
@@ -101,11 +91,12 @@ class Objects:
         """Return the id of the object with that name, or None if there is no such name."""
         return self.git.find("rev-parse", "--quiet", "--verify", name).text or None
 
+    def has(self, commit: str) -> bool:
+        return self.resolve(f"{commit}^{{commit}}") is not None
+
     def descends(self, commit: str, ancestor: str) -> bool:
         """An ancestor that git has since pruned is none."""
-        return commit == ancestor or bool(
-            self.resolve(f"{ancestor}^{{commit}}") and self.merge_base(ancestor, commit) == ancestor
-        )
+        return commit == ancestor or (self.has(ancestor) and self.merge_base(ancestor, commit) == ancestor)
 
     def subjects(self, commit: str, count: int = 20) -> list[str]:
         return self.git("log", f"-{count}", "--no-show-signature", "--format=%s", commit, "--").splitlines()
@@ -219,6 +210,12 @@ class Objects:
         self.git("index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack)
         tree, *parents = self.git("log", "-1", "--format=%T %P", f"{tips[0]}^{{commit}}").split()
         return tree, parents
+
+
+def _next_blob(batch: BytesIO) -> bytes | None:
+    *_, kind, size = batch.readline().split()
+    content = batch.read(int(size) + 1)[:-1] if size.isdigit() else None
+    return content if kind == b"blob" else None
 
 
 def printable(path: str) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ralph_bot.git.objects import ABSENT, Objects, printable
+from ralph_bot.loop.model.facts import Push
 
 # Later commits may have changed some of the lines, and a revert cannot take those back.
 _SHARE_UNDONE = 0.8
@@ -11,50 +12,43 @@ _SHARE_UNDONE = 0.8
 Edits = Counter[tuple[str, bytes]]
 
 
-class PushedChange:
-    """The difference between two heads, and how it relates to groups of earlier commits, which go by name."""
+def compare_push(
+    objects: Objects, old: str, new: str, commits: Mapping[str, Sequence[str]], ignored: Collection[str]
+) -> Push:
+    """Compare the difference between two heads with each story's `commits`."""
 
-    def __init__(
-        self, objects: Objects, old: str, new: str, groups: Mapping[str, Sequence[str]], ignored: Collection[str]
-    ) -> None:
-        self._objects, self._ignored = objects, ignored
-        changes = [change for change in objects.changes(old, new) if change.path not in ignored]
-        self.changed = frozenset(change.name for change in changes)
-        self.deleted = frozenset(change.name for change in changes if change.new_mode == ABSENT)
-        self._groups = {name: self._edits((f"{each}^", each) for each in commits) for name, commits in groups.items()}
-        self._pushed = self._edits([(old, new)])
-
-    def _edits(self, pairs: Iterable[tuple[str, str]]) -> Edits:
+    def edits_in(pairs: Iterable[tuple[str, str]]) -> Edits:
         edits = Edits()
-        for change in (c for pair in pairs for c in self._objects.changes(*pair) if c.path not in self._ignored):
-            for sign, data in zip((-1, 1), self._objects.read([change.old_blob, change.new_blob]), strict=True):
+        for change in (c for pair in pairs for c in objects.changes(*pair) if c.path not in ignored):
+            for sign, data in zip((-1, 1), objects.read([change.old_blob, change.new_blob]), strict=True):
                 for line in filter(bytes.strip, (data or b"").splitlines()):
                     edits[change.path, line] += sign
         return Edits({key: count for key, count in edits.items() if count})
 
-    def touched(self) -> frozenset[str]:
-        """Return the groups that have a file in common with the push."""
-        groups = self._groups.items()
-        return frozenset(name for name, edits in groups if any(printable(path) in self.changed for path, _ in edits))
+    modes = {change.name: change.new_mode for change in objects.changes(old, new) if change.path not in ignored}
+    pushed = edits_in([(old, new)])
+    stories = {name: edits_in((f"{commit}^", commit) for commit in own) for name, own in commits.items()}
+    # A line that a story had removed is not new when the push brings it back.
+    removed = {key for edits in stories.values() for key in -edits}
+    written = Edits({key: count for key, count in (+pushed).items() if key not in removed})
+    return Push(
+        changed_paths=frozenset(modes),
+        deleted_paths=frozenset(path for path, mode in modes.items() if mode == ABSENT),
+        edited=frozenset(name for name, edits in stories.items() if any(printable(path) in modes for path, _ in edits)),
+        reverted=frozenset(name for name, edits in stories.items() if _is_undone(edits, pushed, written)),
+        restored=frozenset(name for name, edits in stories.items() if _is_most(_shared(edits, pushed, 1), edits)),
+    )
 
-    def repeated(self) -> frozenset[str]:
-        """Return the groups whose change the push makes again."""
-        return frozenset(name for name, edits in self._groups.items() if _is_most(self._shared(edits, 1), edits))
 
-    def undone(self) -> frozenset[str]:
-        """Return the groups whose change the push takes back. Lines that it moves or rewrites are not taken back."""
-        restored = {key for edits in self._groups.values() for key in -edits}
-        written = {key: count for key, count in (+self._pushed).items() if key not in restored}
-        found = set()
-        for name, edits in self._groups.items():
-            paths, lines = {path for path, _ in edits}, {line for _, line in +edits}
-            kept = sum(count for (path, line), count in written.items() if path in paths or line in lines)
-            if _is_most(self._shared(edits, -1) - kept, edits):
-                found.add(name)
-        return frozenset(found)
+def _is_undone(edits: Edits, pushed: Edits, written: Edits) -> bool:
+    """Lines that the push moves or rewrites are not taken back."""
+    paths, lines = {path for path, _ in edits}, {line for _, line in +edits}
+    kept = sum(count for (path, line), count in written.items() if path in paths or line in lines)
+    return _is_most(_shared(edits, pushed, -1) - kept, edits)
 
-    def _shared(self, edits: Edits, sign: int) -> int:
-        return sum(min(abs(n), abs(self._pushed[key])) for key, n in edits.items() if sign * n * self._pushed[key] > 0)
+
+def _shared(edits: Edits, pushed: Edits, sign: int) -> int:
+    return sum(min(abs(count), abs(pushed[key])) for key, count in edits.items() if sign * count * pushed[key] > 0)
 
 
 def _is_most(count: int, edits: Edits) -> bool:

@@ -11,19 +11,16 @@ _MODE = int(SUBMODULE, 8).to_bytes(4)
 def submodule_paths(git: Git, git_dir: Path) -> list[str]:
     """Most repositories have none. An index in which their mode appears nowhere shows that without starting git."""
     files = (git_dir / "index", *git_dir.glob("sharedindex.*"))
-    if not any(file.exists() and _MODE in file.read_bytes() for file in files):
-        return []
-    entries = git.paths("ls-files", "--stage")
-    return [entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE)]
+    return list(_in_index(git)) if any(file.exists() and _MODE in file.read_bytes() for file in files) else []
 
 
 def submodules_of(git: Git) -> dict[str, str]:
     """Return the commit that the index names for each submodule, by its path."""
-    entries = (
-        (entry.partition("\t") for entry in git.paths("ls-files", "--stage"))
-        if (git.path / ".gitmodules").exists()
-        else ()
-    )
+    return _in_index(git) if (git.path / ".gitmodules").exists() else {}
+
+
+def _in_index(git: Git) -> dict[str, str]:
+    entries = (entry.partition("\t") for entry in git.paths("ls-files", "--stage"))
     return {path: about.split()[1] for about, _, path in entries if about.startswith(SUBMODULE)}
 
 

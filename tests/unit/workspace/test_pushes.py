@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
-from ralph_bot.git.pushes import PushedChange
+from ralph_bot.git.pushes import compare_push
 
 BASE = {"app.py": b"a\nb\n"}
 ONE = {"app.py": b"a\nb\none\n", "one.py": b"first\n"}
@@ -29,5 +29,5 @@ def test_only_lines_that_are_gone_and_not_moved_or_rewritten_count(tmp_path, fil
     *_, one, two, pushed = commits
     groups = {"one": [one], "two": [two]}
 
-    assert PushedChange(objects, two, pushed, groups, ()).undone() == undone
-    assert PushedChange(objects, pushed, two, groups, ()).repeated() >= undone
+    assert compare_push(objects, two, pushed, groups, ()).reverted == undone
+    assert compare_push(objects, pushed, two, groups, ()).restored >= undone

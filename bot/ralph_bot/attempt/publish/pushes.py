@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from ralph_bot.git.objects import Objects
-from ralph_bot.git.pushes import PushedChange
+from ralph_bot.git.pushes import compare_push
 from ralph_bot.loop.model.facts import Push
 from ralph_bot.loop.model.state import State
 
@@ -14,5 +14,4 @@ def read_push(objects: Objects, state: State, new_head: str, bookkeeping: Collec
         name: [commit for commit in record.commits if objects.resolve(f"{commit}^")]
         for name, record in state.stories.items()
     }
-    change = PushedChange(objects, state.head or new_head, new_head, stories, bookkeeping)
-    return Push(True, change.changed, change.deleted, change.touched(), change.undone(), change.repeated())
+    return compare_push(objects, state.head or new_head, new_head, stories, bookkeeping)

@@ -5,18 +5,10 @@ A copy of them is kept, so that every edit to them can be undone, and every othe
 
 import os
 import stat
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from ralph_bot.attempt.workspace.file_kinds import (
-    is_build,
-    is_bytecode,
-    is_cargo_target,
-    is_dependency_folder,
-    is_installed,
-    package_of,
-)
+from ralph_bot.attempt.workspace.file_kinds import is_build, is_bytecode, is_dependency_folder, is_installed, package_of
 from ralph_bot.file_sync import Listing, differing, scan, sync, with_parents
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import untracked
@@ -53,18 +45,15 @@ class Baseline:
     def restore(self, roots: list[str] | None = None) -> list[str]:
         """Make the untracked files exactly the baseline, and return the paths that differed."""
         roots = roots or self.roots()
-        changed = self._restore_outputs(roots, lambda path: False)
+        changed = self.restore_outputs(roots=roots)
         changed += sync(self.copy, self.files, self._root, scan(self._root, roots, is_bytecode), self._synced_at)
         self._synced.touch()
         return changed
 
-    def restore_outputs(self, without_builds: bool = False) -> list[str]:
+    def restore_outputs(self, without_builds: bool = False, roots: list[str] | None = None) -> list[str]:
         """Do the same, but leave installed dependencies as they are. A build may have been made from other code."""
-        return self._restore_outputs(self.roots(), lambda path: without_builds and is_build(path))
-
-    def _restore_outputs(self, roots: list[str], is_unwanted: Callable[[str], bool]) -> list[str]:
-        wanted = {path: status for path, status in self._outputs.items() if not is_unwanted(path)}
-        found = scan(self._root, roots, lambda path: is_installed(self._root, path))
+        wanted = {path: status for path, status in self._outputs.items() if not (without_builds and is_build(path))}
+        found = scan(self._root, roots or self.roots(), lambda path: is_installed(self._root, path))
         return sync(self.copy, wanted, self._root, found, self._synced_at)
 
     @cached_property
@@ -109,7 +98,9 @@ class Baseline:
     def roots(self) -> list[str]:
         """Return the untracked paths in the work tree. A folder stands for all that is in it."""
         listed = untracked(self._git, "--directory")
-        return [*(path for path in listed if not is_cargo_target(self._root, path)), OUTSIDE_ENVIRONMENT]
+        # Cargo keeps its folder true to the sources, so it is neither copied nor removed.
+        roots = [path for path in listed if not os.path.exists(f"{self._root}/{path}/.rustc_info.json")]
+        return [*roots, OUTSIDE_ENVIRONMENT]
 
     @property
     def _synced_at(self) -> int:

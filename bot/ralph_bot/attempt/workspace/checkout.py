@@ -2,13 +2,13 @@
 
 import os
 import re
-import time
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git, Identity
+from ralph_bot.git.lock_files import polling
 from ralph_bot.git.objects import Objects
 from ralph_bot.model import digest
 
@@ -47,6 +47,12 @@ class Checkout:
                 'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.'
             )
         return Identity(found[1], found[2])
+
+    @cached_property
+    def ignore_file(self) -> Path:
+        """Return the file with the person's own ignore patterns, which need not exist."""
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        return self.root / self.git("config", "--path", f"--default={default}", "core.excludesFile")
 
     def branch(self) -> str | None:
         """Return the current branch, or None on a detached HEAD."""
@@ -92,9 +98,8 @@ class Checkout:
     def switch(self, branch: str, create_at: str | None) -> None:
         """Switch to the branch. Git refuses if that would overwrite an uncommitted file."""
         how = ("--create", branch, create_at) if create_at else ("--no-guess", "--", branch)
-        # An editor's background `git status` holds the index for an instant, and git does not wait for it.
-        for pause in (0, *[0.1] * 30):
-            time.sleep(pause)
+        # Git does not wait for the index's lock.
+        for _ in polling(3):
             if "index.lock" not in (output := self.git.attempt("switch", "-q", "--no-overwrite-ignore", *how)).errors:
                 break
         if output.code:

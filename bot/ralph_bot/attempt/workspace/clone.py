@@ -121,9 +121,7 @@ class CloneTree(Workspace):
             (own / "index").unlink(missing_ok=True)
         refs = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
         # A confined git has neither the person's settings nor their home folder, where ignore patterns may be.
-        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-        ignore_file = checkout.root / checkout.git("config", "--path", f"--default={default}", "core.excludesFile")
-        excludes = [file.read_bytes() for file in (ignore_file, common / "info/exclude") if file.is_file()]
+        excludes = [file.read_bytes() for file in (checkout.ignore_file, common / "info/exclude") if file.is_file()]
         files = {
             "HEAD": commit,
             "objects/info/alternates": str(common / "objects"),
@@ -182,11 +180,10 @@ def fill_submodules(git: Git, source: Path) -> None:
             remove(folder)
             Git(git.path)("clone", "--quiet", "--no-checkout", "--template=", "--", str(source / path), str(folder))
         inner = Git(folder, "protocol.file.allow=always", git_dir=folder / ".git")
-        if not Objects(inner).resolve(f"{commit}^{{commit}}"):
-            if not Objects(Git(source / path)).resolve(f"{commit}^{{commit}}"):
-                raise BadInput(
-                    f"{source / path} lacks the commit {commit[:7]}. Run `git submodule update --recursive`."
-                )
+        if not Objects(inner).has(commit):
+            if not Objects(Git(source / path)).has(commit):
+                advice = "Run `git submodule update --recursive`."
+                raise BadInput(f"{source / path} lacks the commit {commit[:7]}. {advice}")
             inner("fetch", "--quiet", "--no-tags", "--update-shallow", str(source / path), commit)
         inner("checkout", "--quiet", "--force", "--detach", commit)
         fill_submodules(inner, source / path)

@@ -7,41 +7,37 @@ and moves. A shell in its own session holds that lock and does the writing, whic
 import os
 import shlex
 import shutil
-import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from subprocess import PIPE, STDOUT, Popen
 
 from ralph_bot.attempt.workspace.checkout import HEADS, Checkout
 from ralph_bot.git.command import explain_lock
-from ralph_bot.git.lock_files import running_git
+from ralph_bot.git.lock_files import polling, running_git
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, printable
 from ralph_bot.text.messages.numbers import listed
 
 # For each file that git must leave alone: the content that it has now, and the content that it gets instead.
 Rewrites = Mapping[str, tuple[bytes, bytes]]
 _Rewriter = Callable[[], Rewrites]
-_PATIENCE_SECONDS, _POLL_SECONDS = 5, 0.05
+_PATIENCE_SECONDS = 5
 
 
-class Blocked(Exception):
+class CannotMove(Exception):
     """The branch cannot be moved now. The message completes "because"."""
 
 
-class _Busy(Blocked):
+class _Busy(CannotMove):
     pass
 
 
 def fast_forward(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewriter = dict) -> Rewrites | None:
-    """Raises Blocked, and then nothing has changed. Returns the rewrites, if `checkout` itself is on the branch."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        try:
+    """Raises CannotMove, and then nothing has changed. Returns the rewrites, if `checkout` itself is on the branch."""
+    for _ in polling(_PATIENCE_SECONDS):
+        with suppress(_Busy):
             return _try(checkout, branch, old, new, rewrites)
-        except _Busy:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(_POLL_SECONDS)
+    return _try(checkout, branch, old, new, rewrites)
 
 
 def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewriter) -> Rewrites | None:
@@ -64,7 +60,7 @@ def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewrite
         steps = [f"{_line(*move, new, old)} || exit"]
         if trees.get(holder) == branch:
             if operation := here.unfinished_operation():
-                raise Blocked(f"a git {operation} is under way in {holder}.")
+                raise CannotMove(f"a git {operation} is under way in {holder}.")
             drafts.mkdir(parents=True, exist_ok=True)
             own, index = rewrites() if here is checkout else {}, drafts / "index"
             _prepare_index(here, index, old, new, own.keys())
@@ -75,7 +71,7 @@ def _try(checkout: Checkout, branch: str, old: str, new: str, rewrites: _Rewrite
         # The shell runs none of a block before it has read all of it.
         said = shell.communicate(os.fsencode("\n".join(["{", *steps, "}\n"])))[0]
     if shell.returncode:
-        raise Blocked(f"git says: {said.decode(errors='replace').strip()}")
+        raise CannotMove(f"git says: {said.decode(errors='replace').strip()}")
     return own if trees.get(checkout.root) == branch else None
 
 
@@ -85,15 +81,15 @@ def _check_no_git_runs(trees: Collection[Path]) -> None:
 
 
 def _prepare_index(checkout: Checkout, index: Path, old: str, new: str, left_alone: Collection[str]) -> None:
-    """Make the copy of the index that git will update. Raises Blocked if a person's file is in the way."""
+    """Make the copy of the index that git will update. Raises CannotMove if a person's file is in the way."""
     git, env, changes = checkout.git, {"GIT_INDEX_FILE": str(index)}, checkout.objects.changes(old, new)
     own, others = ([change for change in changes if (change.path in left_alone) == is_own] for is_own in (True, False))
     if (checkout.git_dir / "index").exists():
         shutil.copy2(checkout.git_dir / "index", index)
     # Git leaves a file alone whose entry in the index is already the new one.
     entries = "".join(f"{change.new_mode} {change.new_blob}\t{change.path}\0" for change in own)
-    git("update-index", "-z", "--index-info", stdin=os.fsencode(entries), env=env)
-    git.find("update-index", "-q", "--ignore-submodules", "--refresh", env=env)
+    options = ("-q", "--ignore-submodules", "--refresh", "-z", "--index-info")
+    git.find("update-index", *options, stdin=os.fsencode(entries), env=env)
     # A version that is only staged would be lost.
     staged = checkout.uncommitted(*(change.path for change in own)) if own else {}
     in_the_way = [path for path, status in staged.items() if status in ("MM", "AM")] + _untracked_at(checkout, others)
@@ -102,13 +98,12 @@ def _prepare_index(checkout: Checkout, index: Path, old: str, new: str, left_alo
         edited = checkout.uncommitted()
         in_the_way += [change.path for change in others if change.path in edited]
     if in_the_way:
-        raise Blocked(f"it would overwrite your uncommitted {listed(dict.fromkeys(map(printable, in_the_way)))}.")
+        raise CannotMove(f"it would overwrite your uncommitted {listed(dict.fromkeys(map(printable, in_the_way)))}.")
     # A filter that failed during the update would leave some files written and others not.
     files = "".join(f"{c.new_blob} {c.path}\n" for c in others if c.new_mode.startswith("100") and "\n" not in c.path)
-    if (
-        failed := trial if trial.code else git.attempt("cat-file", "--batch", "--filters", stdin=os.fsencode(files))
-    ).code:
-        raise Blocked(f"git says: {failed.message}")
+    trial = trial if trial.code else git.attempt("cat-file", "--batch", "--filters", stdin=os.fsencode(files))
+    if trial.code:
+        raise CannotMove(f"git says: {trial.message}")
 
 
 def _untracked_at(checkout: Checkout, changes: list[Changed]) -> list[str]:

@@ -5,18 +5,8 @@ import re
 from pathlib import Path
 
 # Never part of a change, even where the repository forgets to ignore them.
-ALWAYS_IGNORED = tuple(
-    f"--exclude={pattern}"
-    for pattern in (
-        "__pycache__/",
-        ".pytest_cache/",
-        ".mypy_cache/",
-        ".ruff_cache/",
-        "node_modules/",
-        ".venv/",
-        ".DS_Store",
-    )
-)
+_IGNORED = ("__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "node_modules/", ".venv/", ".DS_Store")
+ALWAYS_IGNORED = tuple(f"--exclude={pattern}" for pattern in _IGNORED)
 _COPIED = (
     r"node_modules|bower_components|\.yarn(?:/[^/]+)?|\.pnp\.[^/]+"
     r"|\.?venv|__pypackages__|vendor(?:/bundle|/cache)?|Pods"
@@ -37,11 +27,6 @@ def is_installed(root: Path, path: str) -> bool:
 def is_dependency_folder(root: Path, path: str) -> bool:
     """Return whether a package manager makes all of this path. `services/vendor/.env` is no such path."""
     return bool(re.search(rf"(?:^|/)(?:{_COPIED})/?$", path)) or os.path.exists(f"{root}/{path}/pyvenv.cfg")
-
-
-def is_cargo_target(root: Path, path: str) -> bool:
-    """Cargo keeps this folder true to the sources, so it is neither copied nor removed."""
-    return os.path.exists(f"{root}/{path}/.rustc_info.json")
 
 
 def is_bytecode(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.fast_forward import Rewrites
@@ -29,6 +30,12 @@ class Bookkeeping:
         joining = {path for path in uncommitted if layout.is_committed_by_ralph(path)} - self._ignored
         self._joining = {path: self._uncommitted.pop(path) for path in sorted(joining)}
         self._joining = self._joining if record.head == record.delivered else {}
+        self._files_in = lru_cache(maxsize=2)(self._read_files)
+
+    def _read_files(self, commit: str) -> dict[str, bytes | None]:
+        """Return the plan and the progress file as they are in the commit."""
+        paths = self._layout.plan, self._layout.progress
+        return dict(zip(paths, self._checkout.objects.read(f"{commit}:{path}" for path in paths), strict=True))
 
     def _from_disk(self, path: str) -> Entry:
         if not (file := self._checkout.root / path).is_file():
@@ -49,29 +56,24 @@ class Bookkeeping:
 
     def follow_commits(self, old: str, new: str) -> None:
         """What a person commits replaces the version that was uncommitted."""
-        if not self._checkout.objects.resolve(f"{old}^{{commit}}"):
+        if not self._checkout.objects.has(old):
             return
         for path in (change.path for change in self._checkout.objects.changes(old, new)):
             self._uncommitted.pop(path, None)
             self._joining.pop(path, None)
             if path == self._layout.plan and self._checkout.branch() != self._record.branch:
-                self._plan.take(self._checkout.objects.file(new, path) or self._plan.data)
+                self._plan.take(self._files_in(new)[path] or self._plan.data)
 
     def start_commit(self) -> str:
         """Return the head with the uncommitted plan and settings. Without any, that is the head itself."""
         objects, head, layout = self._checkout.objects, self._record.head, self._layout
-        entries = {
-            path: entry
-            for path, entry in (self._uncommitted | self._joining).items()
-            if entry[2] or path not in self._ignored
-        }
-        if _unix(plan := self._plan.current()) != _unix(objects.file(head, layout.plan) or b""):
+        uncommitted = (self._uncommitted | self._joining).items()
+        entries = {path: entry for path, entry in uncommitted if entry[1] != ABSENT or path not in self._ignored}
+        if _unix(plan := self._plan.current()) != _unix(self._files_in(head)[layout.plan] or b""):
             entries[layout.plan] = layout.plan, _FILE, plan
-        return (
-            objects.commit_edits(objects.tree_of(head), entries.values(), [head], _START_MESSAGE, None)
-            if entries
-            else head
-        )
+        if not entries:
+            return head
+        return objects.commit_edits(objects.tree_of(head), entries.values(), [head], _START_MESSAGE, None)
 
     def needs_ticks(self) -> bool:
         committed = self._next_version(self._layout.plan)
@@ -80,18 +82,13 @@ class Bookkeeping:
     def commit(self, state: State, tree: str, parents: Sequence[str], message: str) -> str:
         """Commit a tree that was made from `parents[0]`, with `state` in the plan and the progress. No branch moves."""
         checkout, layout, record = self._checkout, self._layout, self._record
-        entries: dict[str, Entry] = {
-            change.path: change.old for change in checkout.objects.changes(record.head, parents[0])
-        }
+        only_in_start = checkout.objects.changes(record.head, parents[0])
+        entries: dict[str, Entry] = {change.path: change.old for change in only_in_start}
         plan, log = self._next_version(layout.plan), self._next_version(layout.progress) or b""
         if parents[1:]:
-            names = (
-                f"{commit}:{path}"
-                for path in (layout.plan, layout.progress)
-                for commit in (record.delivered, parents[1])
-            )
-            old_plan, their_plan, old_log, their_log = checkout.objects.read(names)
-            plan, log = plan if their_plan == old_plan else their_plan, _continued(their_log or b"", log, old_log)
+            old, theirs = self._files_in(record.delivered), self._files_in(parents[1])
+            plan = plan if theirs[layout.plan] == old[layout.plan] else theirs[layout.plan]
+            log = _continued(theirs[layout.progress] or b"", log, old[layout.progress])
         contents = {
             layout.plan: plan and self._plan.ticked(plan, state),
             layout.progress: _appended(log, unwritten(record, state)),
@@ -113,8 +110,9 @@ class Bookkeeping:
         """Return the file that the next commit builds on. An edit during the run is the person's to commit."""
         if path in self._ignored:
             return self._on_disk(path)
-        name = str(self._joining[path][2]) if path in self._joining else f"{self._record.head}:{path}"
-        return self._checkout.objects.read([name])[0] if name else None
+        if path not in self._joining:
+            return self._files_in(self._record.head)[path]
+        return self._checkout.objects.read([str(blob)])[0] if (blob := self._joining[path][2]) else None
 
     def _on_disk(self, path: str) -> bytes | None:
         return file.read_bytes() if (file := self._checkout.root / path).is_file() else None
@@ -137,7 +135,7 @@ class Bookkeeping:
             if (data := plan.on_disk() if path == layout.plan else self._on_disk(path)) is None:
                 continue
             if path == layout.progress:
-                old, new = objects.read([change.old_blob, change.new_blob])
+                old, new = (self._files_in(commit)[path] for commit in (record.delivered, record.head))
                 found[path] = data, _continued(data, new or b"", old)
             elif is_new or path == layout.plan:
                 found[path] = data, data

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ralph_bot.attempt.workspace.checkout import HEADS, Checkout
-from ralph_bot.attempt.workspace.fast_forward import Blocked, fast_forward
+from ralph_bot.attempt.workspace.fast_forward import CannotMove, fast_forward
 from ralph_bot.drivers.local.bookkeeping import Bookkeeping
 from ralph_bot.drivers.local.live_plan import LivePlan
 from ralph_bot.drivers.local.records import Record, Waiting
@@ -52,7 +52,7 @@ class Delivery:
         if record.head != record.delivered:
             try:
                 self._fast_forward()
-            except Blocked as blocked:
+            except CannotMove as blocked:
                 if checkout.tip(record.branch) != self._tip:
                     self.follow()
                     self.deliver()
@@ -70,7 +70,7 @@ class Delivery:
         record, plan = self._record, self._plan
         if self._tip != record.delivered:
             did = "has new commits of yours" if self.to_merge else "was rewritten" if self._tip else "was deleted"
-            raise Blocked(f"{record.branch} {did}.")
+            raise CannotMove(f"{record.branch} {did}.")
         own = fast_forward(self._checkout, record.branch, record.delivered, record.head, self._files.rewrites)
         record.delivered = self._tip = record.head
         if own is not None:
@@ -86,9 +86,9 @@ class Delivery:
         if (tip := checkout.tip(name)) not in (None, record.head):
             try:
                 if not (tip and checkout.objects.descends(record.head, tip)):
-                    raise Blocked
+                    raise CannotMove
                 fast_forward(checkout, name, tip, record.head)
-            except Blocked:
+            except CannotMove:
                 name = f"ralph-waiting/{record.branch}-{record.head[:7]}"
         if checkout.tip(name) is None:
             checkout.git("update-ref", HEADS + name, record.head, "")

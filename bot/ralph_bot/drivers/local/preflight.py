@@ -58,6 +58,7 @@ def open_loop(
     check_agent(settings)
     make_clone_folder(checkout)
     with branch_lock(checkout, branch):
+        check_git_locks(checkout, branch)
         records, is_new = Records(checkout), branch not in tips
         record = records.load(branch, layout.plan)
         if is_new and record and record.waiting and record.waiting.branch in tips:
@@ -138,7 +139,7 @@ def _load(checkout: Checkout, found: _Found, record: Record, head: str, say: Say
     edited = apply_plan_edit(record, file, layout)
     if record.head in (record.delivered, head):
         record.head = record.delivered = head
-    record.base = record.base if record.state.head and checkout.objects.resolve(f"{record.base}^{{commit}}") else head
+    record.base = record.base if record.state.head and checkout.objects.has(record.base) else head
     uncommitted = checkout.uncommitted()
     work = [path for path in uncommitted if not layout.may_be_uncommitted(path)]
     plan = LivePlan(checkout, layout, record, file, say)
