@@ -50,7 +50,7 @@ def test_a_killed_server_finishes_its_step_and_finds_what_it_missed(github, agen
 
     server.start()
     wait_for(lambda: issue.status == "working", explain=lambda: errors(server))
-    assert issue.state.ticket.step == "feedback"
+    assert issue.state.ticket.step.name == "feedback"
 
 
 def test_every_example_payload_of_githubs_is_acknowledged(github, site, tmp_path):

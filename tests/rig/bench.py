@@ -81,7 +81,11 @@ class Bench:
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', "confine": False, **config})
         config.pass_env.append("OUTSIDE")
         fields = {"start": self.start, "config_commit": self.start, "issued_at": NOW, "dispatched_at": NOW}
-        ticket = Ticket(id="1-1", step=step, story="S-1" if step == "story" else None, **fields | (ticket or {}))
+        of_story = "goal" if self.state.plan.open_ended else "warnings" if "warnings" in (ticket or {}) else "build"
+        kind = {"kind": of_story, "story": "S-1"} if step == "story" else {"kind": step}
+        # The ticket and its step each take their own fields.
+        fields |= ticket or {}
+        ticket = Ticket(id="1-1", step=fields | kind, **fields)
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
         self.job = WorkContext(config, Workspace(self.path), environment, self, self.state, ticket, self.out)

@@ -14,7 +14,8 @@ from datetime import UTC, datetime, timedelta
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Push, Run
 from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Received, Report, Result, Usage, Verdict
-from ralph_bot.loop.model.ticket import FailedCheck, IssueText, Step
+from ralph_bot.loop.model.steps import FailedCheck, ReviewStep
+from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.new_loop import begin
@@ -173,10 +174,10 @@ class Loop:
         defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}
         if fields.get("agent_ran", ticket.may_use_agent):
             defaults["usage"] = Usage(agent="scripted")
-        if ticket.step is Step.REVIEW:
+        if isinstance(ticket.step, ReviewStep):
             defaults["verdict"] = Verdict(unmet=[]) if ticket.may_use_agent else None
-            fixed = [bug.replace(reproduced=False) for bug in ticket.bugs]
-            defaults["head_check"] = HeadCheck(gates=self.gates if ticket.runs_gates else [], bugs=fixed)
+            fixed = [bug.replace(reproduced=False) for bug in ticket.step.bugs]
+            defaults["head_check"] = HeadCheck(gates=self.gates if ticket.step.runs_gates else [], bugs=fixed)
         elif ticket.step.is_read_only:
             defaults["plan"] = two_more_stories()
         elif made:

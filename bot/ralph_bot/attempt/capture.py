@@ -11,7 +11,7 @@ from ralph_bot.attempt.publish.policy import check_policy, protected_among
 from ralph_bot.attempt.workspace.conversions import only_converted
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, printable
 from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep, RepairStep
 
 
 def capture_with_offer(ctx: WorkContext, failure: Failure | None = None) -> Change:
@@ -19,13 +19,13 @@ def capture_with_offer(ctx: WorkContext, failure: Failure | None = None) -> Chan
     change, objects, start = capture_change(ctx, failure), ctx.workspace.objects, ctx.ticket.start
     protected = protected_among(list(change.files), ctx.config)
     # A local run has no issue on which to offer it.
-    if not (protected and change.tree and ctx.state.issue) or ctx.ticket.step is Step.MERGE:
+    if not (protected and change.tree and ctx.state.issue) or isinstance(ctx.ticket.step, MergeStep):
         return change
     offered = tuple(as_offered(objects, protected))
     if not make_offer(objects, start, offered, ctx.config):
         return change
     ctx.display.phase("Left out the protected files, which will be offered as a diff")
-    if ctx.ticket.step is Step.REPAIR and len(protected) == len(change.files):
+    if isinstance(ctx.ticket.step, RepairStep) and len(protected) == len(change.files):
         # The checks stay red without it, so the attempt has failed.
         return replace(change, offered=offered)
     ctx.workspace.restore(change.tree)
@@ -58,7 +58,7 @@ def capture_change(ctx: WorkContext, failure: Failure | None = None) -> Change:
         return Change(failure=Failure(fault=Fault.SECRET, message=ctx.environment.secrets.redact(message)))
     if forbidden:
         tree = objects.without(tree, forbidden)
-    has_change = policy.changes or ctx.ticket.step is Step.MERGE
+    has_change = policy.changes or isinstance(ctx.ticket.step, MergeStep)
     return Change(tree if has_change else None, tuple(policy.changes), failure or refusal, left_out)
 
 
@@ -73,7 +73,7 @@ def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
     objects, tree = workspace.objects, workspace.snapshot()
     changes = objects.changes(ticket.start, tree)
     credentials = new_credential_files(objects, changes, ctx.config.allowed_credential_files)
-    if credentials and ticket.step is Step.MERGE and ticket.base:
+    if credentials and isinstance(ticket.step, MergeStep) and ticket.base:
         on_base = set(objects.files_under(ticket.base, *(change.path for change in credentials)))
         credentials = [change for change in credentials if change.path not in on_base]
     if credentials:

@@ -8,7 +8,7 @@ from ralph_bot.attempt.setup import project_exists, record_of, skips_setup
 from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Failure, Fault
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.model import digest
 from ralph_bot.project.path_kinds import is_part_of_a_project
 
@@ -79,7 +79,8 @@ def _first_phase(ctx: WorkContext, trusted: str) -> Tried | None:
 
 def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, needs_trial: bool) -> Prepared:
     """Run `setup` on the ticket's commit with the allowlist. If it fails, find out whether the branch is the cause."""
-    start, only_reads = ctx.ticket.start, ctx.ticket.step is Step.REVIEW and not ctx.ticket.tests_the_head
+    start, step = ctx.ticket.start, ctx.ticket.step
+    only_reads = isinstance(step, ReviewStep) and not step.tests_the_head
     if first and trusted == start:
         return Prepared(first.failure(ctx.config))
     if not ctx.config.setup or (only_reads and not needs_trial) or skips_setup(ctx):

@@ -19,7 +19,7 @@ from ralph_bot.attempt.verify.reproduction import reproduce_findings
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import FeedbackStep, MergeStep, ReviewStep
 from ralph_bot.text.prompts.builder import Material
 
 
@@ -57,7 +57,7 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
 def _base_commit(ctx: WorkContext) -> str:
     """Return the newest commit of the base that the attempt's files include. All that differs is the branch's own."""
     ticket = ctx.ticket
-    if ticket.step is Step.MERGE and ticket.base:
+    if isinstance(ticket.step, MergeStep) and ticket.base:
         return ticket.base
     base = ticket.base or ticket.start
     return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
@@ -74,11 +74,12 @@ def _check_executor(ctx: WorkContext) -> Prepared | None:
 
 def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
     """A review first tests the head, and calls its agent only if that passes."""
-    if ctx.ticket.step is not Step.REVIEW:
+    if not isinstance(step := ctx.ticket.step, ReviewStep):
         return _propose_and_verify(ctx, watch)
     watch.switch_to("verification_seconds")
-    check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx)
-    result = Result(ticket=ctx.ticket.id, head_check=check, regressions={} if ctx.broken_setup else recheck(ctx))
+    check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx, step)
+    regressions = {} if ctx.broken_setup else recheck(ctx, step.recheck)
+    result = Result(ticket=ctx.ticket.id, head_check=check, regressions=regressions)
     if ctx.ticket.may_use_agent and not result.head_fails:
         watch.switch_to("setup_seconds")
         return _propose_and_verify(ctx, watch).replace(head_check=check)
@@ -91,7 +92,7 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     proposal = propose(ctx)
     watch.switch_to("verification_seconds")
     verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
-    is_clean_merge, failure = ctx.ticket.step is Step.MERGE and not proposal.agent_ran, verification.failure
+    is_clean_merge, failure = isinstance(ctx.ticket.step, MergeStep) and not proposal.agent_ran, verification.failure
     is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
     can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.is_about_the_network)
     if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
@@ -107,7 +108,7 @@ def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | N
     ticket, record = ctx.ticket, ctx.state.stories.get(ctx.ticket.story or "")
     paths = [file.name for file in proposal.change.files if file.name in ctx.state.target.deleted_paths]
     is_asked_for = (record and record.may_restore) or any(path in note.text for note in ticket.notes for path in paths)
-    if not paths or is_asked_for or ticket.step in (Step.FEEDBACK, Step.MERGE):
+    if not paths or is_asked_for or isinstance(ticket.step, FeedbackStep | MergeStep):
         return None
     return Failure(fault=Fault.PROTECTED, message=f"A person has deleted {', '.join(paths)}, so that must not return.")
 

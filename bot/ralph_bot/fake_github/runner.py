@@ -116,7 +116,7 @@ class Runner:
         """Return the step and story of the run's ticket, if that is still open."""
         commit = self.repo.refs.get(state_ref(int(run.inputs["issue"]))) if "ticket" in run.inputs else None
         tickets = read_state(self.repo.storage.objects, commit).state.tickets if commit else {}
-        return (ticket.step, ticket.story) if (ticket := tickets.get(run.inputs.get("ticket", ""))) else None
+        return (ticket.step.name, ticket.story) if (ticket := tickets.get(run.inputs.get("ticket", ""))) else None
 
     def work(self, run: Run) -> int:
         run.step = (self.step_of(run) or (None,))[0]

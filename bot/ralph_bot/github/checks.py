@@ -10,7 +10,7 @@ from ralph_bot.github.client import Client, Json, ignoring
 from ralph_bot.github.repo_address import OWN_WORKFLOWS
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.facts import Check, Checks
-from ralph_bot.loop.model.ticket import FailedCheck
+from ralph_bot.loop.model.steps import FailedCheck
 from ralph_bot.text.sanitize.escape import plain, shortened
 from ralph_bot.text.sanitize.excerpt import failing_step
 

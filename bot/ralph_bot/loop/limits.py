@@ -3,6 +3,7 @@
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.steps import WarningsStep
 
 DEFAULT_ITERATIONS = 20
 MAX_ATTEMPTS = 3
@@ -67,7 +68,7 @@ def out_of_iterations(state: State, config: Config, reserved: int = 0) -> Halt |
 
 def can_spare_a_call(state: State, config: Config) -> bool:
     """Return whether an optional call leaves an iteration for each open story, and the money that they may need."""
-    fixes = sum(bool(ticket.warnings) and ticket.may_use_agent for ticket in state.tickets.values())
+    fixes = sum(isinstance(each.step, WarningsStep) and each.may_use_agent for each in state.tickets.values())
     open_stories = len(state.stories_that_are("open")) + fixes
     if (
         out_of_money(state, config)

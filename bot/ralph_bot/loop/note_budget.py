@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.ticket import Note, Step
+from ralph_bot.loop.model.steps import FeedbackStep, Step
+from ralph_bot.loop.model.ticket import Note
 
 CHARS_PER_TOKEN = 4
 # The line that gives a note's author and id.
@@ -27,7 +28,7 @@ def within_budget(notes: list[Note], step: Step, config: Config) -> list[Note]:
     """Leave out the new notes that must wait for a later step. Those that this step is for go in first."""
 
     def rank(note: Note) -> tuple[bool, bool]:
-        return not (note.needs_answer if step is Step.FEEDBACK else note.is_unread), not note.is_reply
+        return not (note.needs_answer if isinstance(step, FeedbackStep) else note.is_unread), not note.is_reply
 
     new = [note for note in notes if note.needs_answer or not note.read]
     waiting = over_budget(sorted(new, key=rank), config)

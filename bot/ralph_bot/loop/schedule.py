@@ -3,7 +3,8 @@
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket, work_key
+from ralph_bot.loop.model.steps import AnyStep, BuildStep, GoalStep, StepName, WarningsStep
+from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.plan.story import Story
 
@@ -34,12 +35,18 @@ def fixable_warnings(state: State, story: Story) -> list[CheckWarning]:
     )
 
 
+def step_for(state: State, story: Story) -> AnyStep:
+    if warnings := fixable_warnings(state, story):
+        return WarningsStep(story=story.id, warnings=warnings)
+    return GoalStep(story=story.id) if state.plan and state.plan.open_ended else BuildStep(story=story.id)
+
+
 def awaiting_integration(state: State, config: Config) -> list[Story]:
     """Return the stories whose finished work waits to be verified on the head, the first to finish first."""
     if config.parallel_stories == 1 or state.plan is None:
         return []
     running = {ticket.story for ticket in state.tickets.values()}
-    finished = (saved.story for saved in state.work.values() if saved.step is Step.STORY and saved.finished)
+    finished = (saved.story for saved in state.work.values() if saved.step is StepName.STORY and saved.finished)
     stories = filter(None, (state.plan.story(name) for name in finished if name not in running))
     return [story for story in stories if state.standing(story) == "open" or fixable_warnings(state, story)]
 
@@ -99,5 +106,5 @@ def must_wait_its_turn(state: State, ticket: Ticket) -> bool:
 
 
 def has_finished_work(state: State, story: Story) -> bool:
-    saved = state.work.get(work_key(Step.STORY, story.id))
+    saved = state.work.get(work_key(StepName.STORY, story.id))
     return saved is not None and saved.finished is not None

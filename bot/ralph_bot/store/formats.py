@@ -69,13 +69,24 @@ def _from_format_1(state: Document) -> Document:
 
 def _from_format_2(state: Document) -> Document:
     """A saved patch stays a file. The next attempt applies it, and what that attempt leaves is saved as a commit."""
-    tickets = (ticket.get("saved_work") for ticket in state.get("tickets", {}).values())
-    for saved in filter(None, (*state.get("work", {}).values(), *tickets)):
+    tickets, plan = state.get("tickets", {}).values(), state.get("plan") or {}
+    for ticket in tickets:
+        ticket["step"] = _typed_step(ticket, is_open_ended=plan.get("openEnded") or plan.get("open_ended"))
+    for holder in (state.get("inbox", {}), *tickets):
+        for note in holder.get("notes", ()):
+            note.setdefault("missed_stories", [*filter(None, [note.pop("missed_story", None)])])
+    for saved in filter(None, (*state.get("work", {}).values(), *(ticket.get("saved_work") for ticket in tickets))):
         saved["change"], saved["earlier"] = (
             saved.pop("patch", None),
             [*filter(None, [saved.pop("unapplied_patch", None)])],
         )
     return _with_readiness(state)
+
+
+def _typed_step(ticket: Document, is_open_ended: bool | None) -> Document:
+    """Every ticket had the payloads of all kinds of step. Each kind now takes its own from them."""
+    of_story = "warnings" if ticket.get("warnings") else "goal" if is_open_ended else "build"
+    return ticket | {"kind": of_story if ticket["step"] == "story" else ticket["step"]}
 
 
 def _with_readiness(state: Document) -> Document:

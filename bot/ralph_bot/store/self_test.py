@@ -13,8 +13,9 @@ from ralph_bot.finding import Finding
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.steps import BuildStep
 from ralph_bot.loop.model.target import Target, default_branch_name
-from ralph_bot.loop.model.ticket import IssueText, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.store.formats import reporting_damage
@@ -72,8 +73,7 @@ class SelfTest(Model):
     def ticket(self) -> Ticket:
         return Ticket(
             id=f"self-test-{self.number}",
-            step=Step.STORY,
-            story=_STORY,
+            step=BuildStep(story=_STORY),
             start=self.start,
             default_branch=self.default_branch,
             config_commit=self.config_commit,

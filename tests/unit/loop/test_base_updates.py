@@ -44,7 +44,7 @@ def test_an_update_with_no_agent_runs_the_proofs_again_and_mentions_nobody():
     assert (loop.status, loop.step, loop.ticket.may_use_agent) == ("working", "merge", False)
 
     ticket = loop.finish().state.ticket
-    assert (ticket.recheck, ticket.may_use_agent) == ({"US-001": "make check"}, False)
+    assert (ticket.step.recheck, ticket.may_use_agent) == ({"US-001": "make check"}, False)
     assert (loop.finish().status, [notice.topic for notice in loop.notices]) == ("ready", ["ready"])
 
 

@@ -26,7 +26,7 @@ def rebased():
 
 def test_after_a_rebase_the_proofs_run_again_and_a_failure_waits_for_a_person():
     loop = rebased()
-    assert loop.ticket.recheck == {"US-001": "make one"}
+    assert loop.ticket.step.recheck == {"US-001": "make one"}
     assert loop.finish(regressions={"US-001": "boom"}, verdict=None).status == "needs_help: head_fails"
 
 
@@ -57,5 +57,5 @@ def test_a_review_brought_forward_by_claims_does_not_stand_for_running_the_proof
     loop.finish(verdict=Verdict(unmet=[], confirmed=claims))
 
     assert AGAIN not in shown(loop)
-    assert (loop.ticket.recheck, loop.ticket.may_use_agent) == ({"US-001": "make one"}, False)
+    assert (loop.ticket.step.recheck, loop.ticket.may_use_agent) == ({"US-001": "make one"}, False)
     assert loop.finish().status == "ready" and AGAIN in shown(loop)

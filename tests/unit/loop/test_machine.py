@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Check, Checks, Labelling, Push, Run
 from ralph_bot.loop.model.result import Failure, Fault, Finding, HeadCheck, Proof, Received, Result, Usage, Verdict
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import ReviewStep, StepName, StoryStep
 from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import GREEN, PASSED, Loop
 
@@ -41,16 +41,17 @@ class Watched(Loop):
         result, ticket = received.result, self.state.tickets[received.result.ticket]
         if not result.failure and result.report.outcome not in ("question", "failed"):
             commit, check = received.commit or ticket.start, result.head_check or HeadCheck()
-            if result.head_fails and ticket.runs_gates:
+            review = ticket.step if isinstance(ticket.step, ReviewStep) else ReviewStep()
+            if result.head_fails and review.runs_gates:
                 self.failed_on.add(commit)
-            elif result.gates or check.gates or (received.commit and result.proof) or ticket.recheck:
+            elif result.gates or check.gates or (received.commit and result.proof) or review.recheck:
                 self.passed_on.add(commit)
                 self.failed_on.discard(commit)
-            elif ticket.runs_gates:
+            elif review.runs_gates:
                 self.failed_on.discard(commit)
             if any(bug.reproduced is False for bug in check.bugs):
                 self.bug_passed_on.add(commit)
-            if ticket.step is Step.REVIEW and result.verdict and not result.head_fails:
+            if isinstance(ticket.step, ReviewStep) and result.verdict and not result.head_fails:
                 self.has_verdict = True
                 if BUG in result.verdict.unmet and not self.state.stories_that_are("open"):
                     self.has_bug = True
@@ -92,7 +93,7 @@ class Watched(Loop):
         assert ticket.story not in self.reverted or self.was_told("retry US-001", "split US-001", "replan")
         if ticket.may_use_agent:
             assert state.cost_usd < limits.cost_cap(state, config)
-            assert ticket.step is Step.REVIEW or state.iterations < limits.iteration_cap(state, config)
+            assert isinstance(ticket.step, ReviewStep) or state.iterations < limits.iteration_cap(state, config)
 
 
 class Machine(RuleBasedStateMachine):
@@ -153,22 +154,22 @@ class Machine(RuleBasedStateMachine):
         verdict = Verdict(unmet=[Finding(title="Missing")] if unmet else [])
         self.deliver(lambda: self.loop.finish(commit=False, report={"outcome": outcome}, verdict=verdict))
 
-    @precondition(lambda self: self.is_running() and self.loop.ticket.step is Step.STORY)
+    @precondition(lambda self: self.is_running() and isinstance(self.loop.ticket.step, StoryStep))
     @rule()
     def the_story_is_proven(self):
         self.deliver(lambda: self.loop.finish(proof=Proof(verdict="proven", command="make test")))
 
-    @precondition(lambda self: self.is_running() and self.loop.ticket.step is Step.REVIEW)
+    @precondition(lambda self: self.is_running() and isinstance(self.loop.ticket.step, ReviewStep))
     @rule(what=st.sampled_from(["no verdict", "a bug", "the bug stands", "a red gate", "a regression"]))
     def the_review_step_finds(self, what):
         ticket = self.loop.ticket
-        red = Failure(fault=Fault.GATE, message="The gate failed.") if ticket.runs_gates else None
+        red = Failure(fault=Fault.GATE, message="The gate failed.") if ticket.step.runs_gates else None
         fields = {
             "no verdict": {"verdict": None},
             "a bug": {"verdict": Verdict(unmet=[BUG]) if ticket.may_use_agent else None},
-            "the bug stands": {"head_check": HeadCheck(bugs=ticket.bugs)},
+            "the bug stands": {"head_check": HeadCheck(bugs=ticket.step.bugs)},
             "a red gate": {"head_check": HeadCheck(failure=red)},
-            "a regression": {"regressions": dict.fromkeys(ticket.recheck, "boom")},
+            "a regression": {"regressions": dict.fromkeys(ticket.step.recheck, "boom")},
         }
         self.deliver(lambda: self.loop.finish(**fields[what]))
 
@@ -230,7 +231,7 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def no_note_is_delivered_as_new_twice(self):
         state = self.loop.state
-        issue_plan = (Step.PLAN, Step.STORY, Step.REPAIR, Step.FEEDBACK)
+        issue_plan = (StepName.PLAN, StepName.STORY, StepName.REPAIR, StepName.FEEDBACK)
         real = {run.ticket for run in state.ledger if run.agent_ran and run.step in issue_plan and not run.failure}
         new = [(note.key, note.text) for name in real for note in self.loop.tickets[name].notes if not note.read]
         assert len(new) == len(set(new))

@@ -15,7 +15,8 @@ from ralph_bot.drivers.steer.publisher import GitHubPublisher
 from ralph_bot.loop import limits, repo_limits
 from ralph_bot.loop.model.facts import IssuePlan, Run
 from ralph_bot.loop.model.result import Fault, Received, Result, Usage
-from ralph_bot.loop.model.ticket import IssueText, Step
+from ralph_bot.loop.model.steps import PlanStep, StoryStep
+from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import Loop, independent, plan, story
 
@@ -69,7 +70,7 @@ class Watched(Loop):
         state = self.state
         assert state.halt is None and ticket.start == (self.facts.branch_head or "base")
         assert len(state.tickets) <= self.config.parallel_stories
-        if ticket.step is not Step.STORY:
+        if not isinstance(ticket.step, StoryStep):
             return
         built = state.plan.story(ticket.story)
         assert ticket.story not in state.questions
@@ -93,7 +94,7 @@ class Watched(Loop):
         commits = builds and not fault and outcome == "done"
         if commits:
             assert ticket.start == (self.facts.branch_head or "base"), "the commit was verified on another head"
-        if ticket.step is Step.STORY:
+        if isinstance(ticket.step, StoryStep):
             self._record(state.plan.story(ticket.story).title, commits, fault)
         if fault:
             self.fail(fault, has_patch=builds and fault is not Fault.CONFLICT, **fields)
@@ -116,7 +117,7 @@ class Watched(Loop):
 
     def _answer(self, ticket):
         """A new plan has the same stories in the opposite order, where their dependencies allow that."""
-        if ticket.step is Step.PLAN:
+        if isinstance(ticket.step, PlanStep):
             stories = self.state.plan.user_stories
             return plan(*(each.model_copy(update={"priority": len(stories) - n}) for n, each in enumerate(stories)))
         # The parts start afresh.
@@ -162,7 +163,7 @@ class Machine(RuleBasedStateMachine):
     @rule(number=ANY_TICKET)
     def an_agent_asks(self, number):
         ticket = self.pick(number)
-        if ticket.step is Step.STORY and ticket.may_use_agent and self.deliver(ticket, outcome="question"):
+        if isinstance(ticket.step, StoryStep) and ticket.may_use_agent and self.deliver(ticket, outcome="question"):
             loop = self.loop
             if ticket.story in loop.state.questions and not loop.state.status.is_over:
                 assert "Which?" in str(loop.notices), "the question was not posted at once"

@@ -111,11 +111,11 @@ def test_after_a_story_clashes_twice_the_loop_goes_serial_and_says_so_once():
 def test_the_fix_of_a_warning_holds_back_the_next_story_of_a_serial_plan():
     warning = CheckWarning(kind=WarningKind.STUB, message="A stub.", advice="Write it.")
     loop = Loop(2, parallel_stories=2).finish(warnings=[warning])
-    assert (loop.step, loop.ticket.warnings) == ("story US-001", [warning])
+    assert (loop.step, loop.ticket.step.warnings) == ("story US-001", [warning])
 
     loop = wide(3, 2).finish(story=A, warnings=[warning]).finish(story=B).finish(story=A)
     assert loop.step == "verify US-002, story US-003"
-    assert loop.finish(story=B).ticket_of(A).warnings == [warning]
+    assert loop.finish(story=B).ticket_of(A).step.warnings == [warning]
     assert loop.run_out().status == "ready"
 
 

@@ -60,7 +60,7 @@ def test_a_bug_that_stands_after_the_last_round_needs_help_and_skipping_the_revi
 
 def test_a_persons_fix_of_a_bug_is_confirmed_by_its_command_with_no_agent():
     loop = pushed(with_a_bug_that_stands())
-    assert (loop.ticket.bugs, loop.ticket.may_use_agent) == ([BUG], False)
+    assert (loop.ticket.step.bugs, loop.ticket.may_use_agent) == ([BUG], False)
     assert loop.finish().status == "ready" and first_line(loop) == "Closes #1."
 
 
@@ -168,7 +168,7 @@ def test_green_ci_stands_for_the_gates_on_a_persons_push():
 
 def test_a_push_that_fails_the_gates_is_not_ready_and_its_fix_is_announced():
     loop = pushed(Loop(facts={"starts_ci": False}).see(checks=Checks()).run_out())
-    assert (loop.ticket.runs_gates, loop.ticket.may_use_agent) == (True, False)
+    assert (loop.ticket.step.runs_gates, loop.ticket.may_use_agent) == (True, False)
     assert loop.finish(head_check=RED_GATE).status == "needs_help: head_fails"
     assert pushed(loop, "fixed").finish().status == "ready"
     assert [notice.topic for notice in loop.notices] == ["ready", "halt", "ready"]
@@ -270,7 +270,7 @@ def test_each_bug_that_is_found_in_a_claimed_story_must_be_fixed():
     other = Finding(title="No docs", story="US-002")
     loop = Loop(stories=2).finish().finish(commit=False)
     loop.finish(verdict=Verdict(unmet=[BUG.replace(story="US-002"), other])).finish()
-    assert [bug.reproduce for bug in loop.ticket.bugs] == ["./zero"]
+    assert [bug.reproduce for bug in loop.ticket.step.bugs] == ["./zero"]
     assert loop.finish(head_check=HeadCheck(bugs=[BUG])).status == "needs_help: bug_stands"
 
 

@@ -16,9 +16,10 @@ from ralph_bot.drivers.work.actions_job import RunnerLog
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import Planning
 from ralph_bot.loop.model.target import Target
-from ralph_bot.loop.model.ticket import IssueText, Note, Step, Ticket
+from ralph_bot.loop.model.ticket import IssueText, Note, Ticket
 from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
@@ -44,13 +45,12 @@ def state_of(count=2, title="Story", **keys):
     )
 
 
-def ticket(story="US-001", step=Step.STORY, **fields):
-    return Ticket(
-        id="t", step=step, story=story, start="", config_commit="", issued_at=NOW, dispatched_at=NOW, **fields
-    )
+def ticket(story="US-001", step=StepName.STORY, **fields):
+    step = {"kind": "build" if step == "story" else str(step), "story": story}
+    return Ticket(id="t", step=step, start="", config_commit="", issued_at=NOW, dispatched_at=NOW, **fields)
 
 
-def prompt(state, story="US-001", step=Step.STORY, material=None, **config):
+def prompt(state, story="US-001", step=StepName.STORY, material=None, **config):
     return build_prompt(state, ticket(story, step), Config(**config), material or Material())
 
 
@@ -119,17 +119,17 @@ def test_an_open_ended_prompt_says_how_to_finish():
     state = state_of(1)
     assert "<promise>" not in prompt(state)
     state.plan.open_ended = True
-    assert "<promise>COMPLETE</promise>" in prompt(state)
+    assert "<promise>COMPLETE</promise>" in prompt(state, step="goal")
 
 
 def test_the_planner_proposes_gates_only_where_there_are_none():
     state = state_of()
-    assert '"proposed"' in prompt(state, None, Step.PLAN)
-    text = prompt(state, None, Step.PLAN, quality_gates=GATES)
+    assert '"proposed"' in prompt(state, None, StepName.PLAN)
+    text = prompt(state, None, StepName.PLAN, quality_gates=GATES)
     assert '"proposed"' not in text and "`make lint`." in text
 
 
-@pytest.mark.parametrize("step", Step)
+@pytest.mark.parametrize("step", StepName)
 def test_a_repository_can_replace_or_extend_each_steps_prompt(step):
     usual = prompt(state_of(), step=step)
     overrides = {step: "Ours.", "all.extra": "Always.", f"{step}.extra": "Here."}

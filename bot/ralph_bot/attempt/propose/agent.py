@@ -20,7 +20,7 @@ from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import Objects, printable
 from ralph_bot.loop.model.result import Usage
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.text.prompts.builder import Material, build_prompt
 
@@ -74,7 +74,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
 def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:
     ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
-    call = AgentCall(prompt, ctx.workspace.path, ticket.step, ticket.story, ticket.model, ticket.budget_usd)
+    call = AgentCall(prompt, ctx.workspace.path, ticket.step.name, ticket.story, ticket.model, ticket.budget_usd)
     call = replace(
         call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
     )
@@ -93,7 +93,7 @@ def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[
 class AgentCall:
     prompt: str
     cwd: Path
-    # A Step, or "prd" for the interview.
+    # A StepName, or "prd" for the interview.
     step: str
     story: str | None
     model: str | None
@@ -111,7 +111,7 @@ class AgentCall:
                 cwd=self.cwd,
                 scratch=Path(scratch),
                 env={**environment.for_agent, "RALPH_STEP": self.step, "RALPH_STORY_ID": self.story or ""},
-                read_only=not isinstance(self.step, Step) or self.step.is_read_only,
+                read_only=not isinstance(self.step, StepName) or self.step.is_read_only,
                 model=self.model,
                 extra_args=tuple(config.agent_args),
                 base_url=config.base_url,

@@ -19,7 +19,8 @@ from ralph_bot.attempt.results import checkpoint
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
-from ralph_bot.loop.model.ticket import Step, is_commit
+from ralph_bot.loop.model.steps import GoalStep, MergeStep, ReviewStep
+from ralph_bot.loop.model.ticket import is_commit
 from ralph_bot.plan.story import Plan
 from ralph_bot.text.prompts.builder import Material
 
@@ -27,12 +28,12 @@ from ralph_bot.text.prompts.builder import Material
 def propose(ctx: WorkContext) -> Proposal:
     """The work tree must be at the ticket's starting commit."""
     ticket = ctx.ticket
-    if ticket.step is Step.REVIEW:
+    if isinstance(ticket.step, ReviewStep):
         diff, not_shown = review_diff(ctx)
         return ask_agent(ctx, Material(output=diff), not_shown[:MAX_NOT_SHOWN])
     if ticket.step.is_read_only:
         return ask_agent(ctx, Material())
-    return _merge(ctx) if ticket.step is Step.MERGE else _build(ctx)
+    return _merge(ctx) if isinstance(ticket.step, MergeStep) else _build(ctx)
 
 
 def _merge(ctx: WorkContext) -> Proposal:
@@ -118,7 +119,7 @@ def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) 
 
 
 def _report(ctx: WorkContext, answer: Answer) -> Report:
-    is_open_ended = ctx.ticket.step is Step.STORY and ctx.is_open_ended
+    is_open_ended = isinstance(ctx.ticket.step, GoalStep)
     report = read_report(answer.text, Outcome.MORE if is_open_ended else Outcome.DONE)
     # A read-only step answers in another form, and an open-ended one is asked only for a marker at the very end.
     is_missing = report.is_missing and not (answer.failure or is_open_ended or ctx.ticket.step.is_read_only)
@@ -139,7 +140,7 @@ def _with_change(ctx: WorkContext, proposal: Proposal) -> Proposal:
 
 def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
     report: Report = proposal.report
-    if ctx.ticket.step is Step.REVIEW:
+    if isinstance(ctx.ticket.step, ReviewStep):
         summary = verdict.summary if (verdict := read_verdict(text)) else report.answer or report.summary
         return replace(proposal, verdict=verdict, report=report.replace(outcome=Outcome.DONE, summary=summary))
     if report.outcome is Outcome.ANSWER:

@@ -9,7 +9,8 @@ from pathspec import GitIgnoreSpec
 from ralph_bot.config import Config
 from ralph_bot.git.objects import SUBMODULE, Changed, Objects
 from ralph_bot.loop.model.result import Failure, Fault
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep
+from ralph_bot.loop.model.ticket import Ticket
 
 # A package manager writes these, so their length says nothing about the size of the agent's change.
 LOCK_FILES = (
@@ -31,7 +32,7 @@ class PolicyResult:
 
 
 def parents_of(ticket: Ticket) -> list[str]:
-    return [ticket.start, ticket.base] if ticket.step is Step.MERGE and ticket.base else [ticket.start]
+    return [ticket.start, ticket.base] if isinstance(ticket.step, MergeStep) and ticket.base else [ticket.start]
 
 
 @lru_cache(maxsize=64)
@@ -67,7 +68,7 @@ def check_policy(objects: Objects, ticket: Ticket, tree: str, config: Config) ->
 
 
 def _own_changes(objects: Objects, ticket: Ticket, tree: str) -> list[Changed]:
-    if ticket.step is not Step.MERGE or not (ticket.base and ticket.merge_base):
+    if not isinstance(ticket.step, MergeStep) or not (ticket.base and ticket.merge_base):
         return objects.changes(ticket.start, tree)
     # A path may equal the base's version, or keep the branch's change. Any other difference is the agent's.
     against_base = {change.path for change in objects.changes(ticket.base, tree)}

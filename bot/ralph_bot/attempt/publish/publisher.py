@@ -9,7 +9,8 @@ from ralph_bot.config import Config
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep, StoryStep, WarningsStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.text.messages.commits import CommitStyle
@@ -60,13 +61,13 @@ def _publish_change(
     result, tree = received.result, received.result.tree
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
         result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
-    plan_file = state.plan.source_file if state.plan and ticket.step is Step.STORY else None
+    plan_file = state.plan.source_file if state.plan and isinstance(ticket.step, StoryStep) else None
     if tree and plan_file and (edits := [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]):
         tree = objects.without(tree, edits)
     policy = check_policy(objects, ticket, tree, config) if tree else None
     # Finished work whose change is on the branch already gets a commit too, which marks its story as passed.
     is_replay = ticket.change and ticket.saved_work and ticket.saved_work.finished and not result.agent_ran
-    if not (tree and policy and (policy.changes or is_replay or ticket.step is Step.MERGE)):
+    if not (tree and policy and (policy.changes or is_replay or isinstance(ticket.step, MergeStep))):
         return Published(absorb(state, received.replace(result=result.replace(tree=None))))
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
@@ -84,7 +85,7 @@ def _publish_change(
     changes = [change for change in changes if change.path not in left_out]
     saved = ticket.change if is_replay and not policy.changes else None
     # Git can repeat a merge that no agent worked on.
-    if changes and (ticket.step is not Step.MERGE or result.agent_ran or ticket.change):
+    if changes and (not isinstance(ticket.step, MergeStep) or result.agent_ran or ticket.change):
         saved = objects.save_change(changes, f"Saved work: {ticket.key}")
     return Published(absorb(state, received.replace(saved=saved)), saved=saved)
 
@@ -94,8 +95,8 @@ def reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | No
         return "The loop was stopped before this work arrived."
     if state.head is None and ticket.base_branch not in ("", state.target.base):
         return "Another base branch was chosen during the attempt."
-    wanted = state.stories_that_are("passed" if ticket.warnings else "open")
-    if ticket.step is Step.STORY and all(story.id != ticket.story for story in wanted):
+    wanted = state.stories_that_are("passed" if isinstance(ticket.step, WarningsStep) else "open")
+    if isinstance(ticket.step, StoryStep) and all(story.id != ticket.story for story in wanted):
         return "The story was skipped or replaced during the attempt."
     if must_wait_its_turn(state, ticket):
         return ANOTHER_STORY_FIRST

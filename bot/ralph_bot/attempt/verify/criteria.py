@@ -5,6 +5,7 @@ import re
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
+from ralph_bot.loop.model.steps import WarningsStep
 from ralph_bot.project.path_kinds import is_code
 from ralph_bot.project.runners.outcomes import CaseResult, Ending
 from ralph_bot.text.messages.numbers import listed
@@ -22,7 +23,9 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     story, tests, proof = ctx.story, proposal.tests, proposal.proof
     record = ctx.state.stories.get(ctx.ticket.story or "")
     # Leaving the mapping out of a second report must not make its warnings go away.
-    mapping = proposal.report.criteria or (record.criteria if record and ctx.ticket.warnings else [])
+    mapping = proposal.report.criteria or (
+        record.criteria if record and isinstance(ctx.ticket.step, WarningsStep) else []
+    )
     if not (story and story.acceptance_criteria and tests and proof and mapping):
         return Evidence()
     passed = [test for run in tests.runs for test in run.that(Ending.PASSED)]

@@ -7,14 +7,14 @@ from ralph_bot.attempt.models import Evidence, Proposal
 from ralph_bot.attempt.setup import outdates_setup, project_exists, run_fix, run_setup
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.loop.model.result import Failure, Fault
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.signature import signature
 
 _NOT_REPEATABLE = "It passed once, but now fails without the agent's change too. It must work when it is run again."
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    config, tree, is_merge = ctx.config, proposal.change.tree, ctx.ticket.step is Step.MERGE
+    config, tree, is_merge = ctx.config, proposal.change.tree, isinstance(ctx.ticket.step, MergeStep)
     is_stale = is_merge or not project_exists(ctx.state) or outdates_setup(config, proposal.change.files)
     needs_setup, fix = config.setup and (is_stale or ctx.broken_setup), None if is_merge else config.fix
     if not (tree and (needs_setup or fix)):

@@ -9,7 +9,7 @@ from ralph_bot.attempt.verify.gate_files import keep_files
 from ralph_bot.attempt.verify.untracked_files import missing_files
 from ralph_bot.config import Gate
 from ralph_bot.loop.model.result import Failure, Fault, GateResult
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep, ReviewStep
 from ralph_bot.loop.signature import signature
 
 
@@ -18,7 +18,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if not (proposal.change.tree or ctx.is_open_ended):
         return Evidence()
     tree, changes = proposal.change.tree or proposal.start, proposal.change.files
-    workspace, everything = ctx.workspace, ctx.ticket.step is Step.MERGE or not changes
+    workspace, everything = ctx.workspace, isinstance(ctx.ticket.step, MergeStep) or not changes
     results, red, gates = [], {}, ctx.config.quality_gates
     for name, gate in gates.items():
         if gate.paths and not everything and not matching(gate.paths, changes):
@@ -48,7 +48,9 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
             red[name] = ran
     lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
     # A gate's result says nothing about a commit on which `setup` fails.
-    can_compare = red and project_exists(ctx.state) and not (ctx.ticket.runs_gates or ctx.broken_setup)
+    can_compare = (
+        red and project_exists(ctx.state) and not (isinstance(ctx.ticket.step, ReviewStep) or ctx.broken_setup)
+    )
     before = _run_without_the_change(ctx, red) if can_compare else {}
     lacking = {
         name: [path for path in missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") if path in lacking[name]]
@@ -79,7 +81,7 @@ def build(ctx: WorkContext, tree: str) -> None:
 def _run_without_the_change(ctx: WorkContext, red: dict[str, CommandResult]) -> dict[str, CommandResult]:
     """Return the result of each failed gate on the starting commit."""
     workspace, start, gates, results = ctx.workspace, ctx.ticket.start, ctx.config.quality_gates, {}
-    switch_to(ctx, start, forces_setup=ctx.ticket.step is Step.MERGE)
+    switch_to(ctx, start, forces_setup=isinstance(ctx.ticket.step, MergeStep))
     up_to_the_last_red = list(gates)[: list(gates).index(list(red)[-1]) + 1]
     for name in up_to_the_last_red if workspace.has_built else red:
         ctx.display.phase(f"Gate: {name}, without the change")

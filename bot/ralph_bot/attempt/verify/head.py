@@ -4,14 +4,15 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Change, Proposal
 from ralph_bot.attempt.verify import gates, reproduction
 from ralph_bot.loop.model.result import HeadCheck
+from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.project.path_kinds import is_documentation
 
 
-def check_head(ctx: WorkContext) -> HeadCheck:
-    """Run every gate if the ticket asks for that, and then the findings' commands."""
+def check_head(ctx: WorkContext, step: ReviewStep) -> HeadCheck:
+    """Run every gate if the step asks for that, and then the findings' commands."""
     start, plan = ctx.ticket.start, ctx.state.plan
-    if not ctx.ticket.runs_gates:
-        return HeadCheck(bugs=reproduction.run_again(ctx))
+    if not step.runs_gates:
+        return HeadCheck(bugs=reproduction.run_again(ctx, step.bugs))
     found = gates.check(ctx, Proposal(start, Change(start)))
     own = (*ctx.bookkeeping, plan.source_file if plan else None)
     paths = (change.path for change in ctx.workspace.objects.changes(ctx.ticket.merge_base or start, start))
@@ -19,5 +20,5 @@ def check_head(ctx: WorkContext) -> HeadCheck:
         gates=[gate.replace(output="") for gate in found.gates],
         failure=found.failure,
         is_documentation=all(is_documentation(path) for path in paths if path not in own),
-        bugs=reproduction.run_again(ctx),
+        bugs=reproduction.run_again(ctx, step.bugs),
     )

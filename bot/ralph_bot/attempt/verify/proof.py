@@ -17,7 +17,7 @@ from ralph_bot.attempt.verify.trials import Trials, command_timeout, trials_from
 from ralph_bot.attempt.verify.verdicts import verdict
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Proof
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import BuildStep, WarningsStep
 from ralph_bot.project.path_kinds import is_code, is_test
 from ralph_bot.project.runners.outcomes import Ending
 
@@ -27,8 +27,8 @@ _BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     """Prove a finished story. The check fails if one of its commands fails, or if a required proof is missing."""
-    is_finished = ctx.ticket.step is Step.STORY and (proposal.report.outcome is Outcome.DONE or ctx.ticket.warnings)
-    if not is_finished or ctx.is_open_ended or ctx.config.proof == "off":
+    is_built = isinstance(ctx.ticket.step, BuildStep) and proposal.report.outcome is Outcome.DONE
+    if not (is_built or isinstance(ctx.ticket.step, WarningsStep)) or ctx.config.proof == "off":
         return Evidence()
     change, commands = story_change(ctx, proposal), _commands(ctx, proposal)
     deadline = time.monotonic() + ctx.config.proof_budget
@@ -59,10 +59,10 @@ def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
     return Evidence(_missing_proof(ctx, tests.change, proof, []), proof=proof)
 
 
-def recheck(ctx: WorkContext) -> dict[str, str]:
+def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
     """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
     start, proofs = ctx.ticket.start, {story: record.proof for story, record in ctx.state.stories.items()}
-    wanted = list(ctx.ticket.recheck.items())
+    wanted = list(commands.items())
     wanted += [(story, other) for story, _ in wanted if (proof := proofs.get(story)) and (other := proof.other_command)]
     runs = {command: _run_again(ctx, command) for command in dict.fromkeys(command for _, command in wanted)}
     failed = [command for command, ran in runs.items() if not ran.passed]

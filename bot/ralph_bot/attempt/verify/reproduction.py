@@ -8,6 +8,7 @@ from ralph_bot.attempt.models import Proposal
 from ralph_bot.attempt.propose.verify_command import repeatable
 from ralph_bot.attempt.setup import run_setup
 from ralph_bot.loop.model.result import Fault, Finding
+from ralph_bot.loop.model.steps import ReviewStep
 
 MAX_COMMANDS = 5
 TIMEOUT = 120
@@ -25,16 +26,17 @@ def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
     if verdict is None or proposal.failure or not any(finding.reproduce for finding in verdict.unmet):
         return proposal
     # A review with no command to run first has not run `setup` yet.
-    if not ctx.ticket.tests_the_head and run_setup(ctx, Fault.SETUP):
+    step = ctx.ticket.step
+    if isinstance(step, ReviewStep) and not step.tests_the_head and run_setup(ctx, Fault.SETUP):
         return proposal
     tried = [finding for finding in verdict.unmet if finding.reproduce][:MAX_COMMANDS]
     findings = [_run(ctx, finding) if finding in tried else finding for finding in verdict.unmet]
     return replace(proposal, verdict=verdict.replace(unmet=findings))
 
 
-def run_again(ctx: WorkContext) -> list[Finding]:
+def run_again(ctx: WorkContext, findings: list[Finding]) -> list[Finding]:
     """Return the earlier findings, labelled by what their commands do now."""
-    return [_run(ctx, finding) for finding in ctx.ticket.bugs]
+    return [_run(ctx, finding) for finding in findings]
 
 
 def _run(ctx: WorkContext, finding: Finding) -> Finding:

@@ -5,7 +5,7 @@ from ralph_bot.attempt.models import Proposal, StoryChange
 from ralph_bot.attempt.verify.file_texts import read_sources
 from ralph_bot.attempt.verify.weakening.languages import read_suite
 from ralph_bot.loop.model.result import Outcome
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import BuildStep, WarningsStep
 from ralph_bot.project.path_kinds import is_source
 
 
@@ -27,12 +27,14 @@ def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
 
 def _earlier_commits(ctx: WorkContext) -> list[str]:
     """Return the story's commits since it last passed, oldest first. A fix of its warnings includes that one."""
-    if ctx.ticket.step is not Step.STORY or ctx.is_open_ended:
+    if not isinstance(ctx.ticket.step, BuildStep | WarningsStep):
         return []
     runs = [run for run in ctx.state.current_runs if run.commit and run.story == ctx.ticket.story]
     commits: list[str] = []
     for run in reversed(runs):
-        if (run.outcome is not Outcome.MORE or run.fixes_warnings) and (commits or not ctx.ticket.warnings):
+        if (run.outcome is not Outcome.MORE or run.fixes_warnings) and (
+            commits or isinstance(ctx.ticket.step, BuildStep)
+        ):
             break
         commits.insert(0, str(run.commit))
     return commits

@@ -32,7 +32,8 @@ from ralph_bot.loop.model.facts import Checks, Facts, IssuePlan, Labelling, Lazy
 from ralph_bot.loop.model.result import Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep, StepName
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
@@ -121,7 +122,7 @@ class Loop:
             patches=record.patches,
             overrides=prepared.overrides,
             guidance=prepared.guidance,
-            bookkeeping=(layout.plan, layout.progress) if ticket.step is Step.MERGE else self._files.guarded,
+            bookkeeping=(layout.plan, layout.progress) if isinstance(ticket.step, MergeStep) else self._files.guarded,
             checkpoint=partial(write_checkpoint, tree.folder),
             # The first attempts start from the base with the person's uncommitted plan and settings.
             trusted_commit=record.starts[ticket.id] if ticket.start == record.base else record.base,
@@ -133,7 +134,9 @@ class Loop:
         record = self.record
         if tickets:
             record.start, record.guarded = self._files.start_commit(), list(self._files.guarded)
-        record.starts |= {ticket.id: record.head if ticket.step is Step.MERGE else record.start for ticket in tickets}
+        record.starts |= {
+            ticket.id: record.head if isinstance(ticket.step, MergeStep) else record.start for ticket in tickets
+        }
 
     def _environment_for(self, tree: Path) -> Environment:
         checkout = self._checkout
@@ -203,7 +206,7 @@ class Loop:
         """Commit the plan file if a review has passed or reopened a story, since a review makes no commit."""
         record, state = self.record, self.record.state
         since_last_commit = takewhile(lambda run: not run.commit, reversed(state.ledger))
-        is_reviewed = any(run.step is Step.REVIEW for run in since_last_commit)
+        is_reviewed = any(run.step is StepName.REVIEW for run in since_last_commit)
         if not is_reviewed or self._prepared.plan.is_ignored or not self._files.needs_ticks():
             return False
         tree, message = self._checkout.objects.tree_of(record.head), self.style.for_bookkeeping("update the plan")

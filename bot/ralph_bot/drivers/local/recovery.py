@@ -10,7 +10,8 @@ from ralph_bot.drivers.local.records import Record, Records, read_checkpoint
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.updates import halted
 
 _INTERRUPTED = "The run was interrupted."
@@ -24,7 +25,7 @@ def recover(checkout: Checkout) -> list[str]:
     lines = []
     for ticket in list(record.state.tickets.values()):
         ticket = ticket.model_copy(update={"start": record.starts.get(ticket.id, record.start)})
-        lines += [f"{ticket.story or ticket.step}: {line}" for line in _close(checkout, record, ticket)]
+        lines += [f"{ticket.story or ticket.step.name}: {line}" for line in _close(checkout, record, ticket)]
     records.mark_ended(record)
     return lines
 
@@ -56,7 +57,7 @@ def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result |
             and not (result.tree or ticket.step.is_read_only)
         ):
             tree.restore_git_state()
-            guarded = [] if ticket.step is Step.MERGE else record.guarded
+            guarded = [] if isinstance(ticket.step, MergeStep) else record.guarded
             changes = tree.objects.changes(ticket.start, files := tree.snapshot())
             result = result.replace(tree=tree.objects.without(files, (c for c in changes if c.path in guarded)))
         if result.tree:

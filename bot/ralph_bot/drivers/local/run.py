@@ -30,7 +30,7 @@ from ralph_bot.drivers.local.terminal.plain import PlainScreen
 from ralph_bot.drivers.local.terminal.screen import Screen, screen_for_terminal
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.plan.validate import unbuilt_warnings
 from ralph_bot.text.messages.confinement import blocked_hosts_note
 from ralph_bot.text.messages.numbers import listed
@@ -105,7 +105,7 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
         loop.resume()
         loop.decide()
         state = loop.record.state
-        if state.ticket and state.ticket.step is Step.REVIEW and not state.ticket.may_use_agent:
+        if state.ticket and isinstance(state.ticket.step, ReviewStep) and not state.ticket.may_use_agent:
             screen.finish(["There is no next prompt. `ralph run` tests the last commit, with no agent."])
             return 0
         if state.ticket is None:

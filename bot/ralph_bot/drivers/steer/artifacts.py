@@ -29,7 +29,8 @@ from ralph_bot.loop.model.result import (
     Received,
     Result,
 )
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.model import validation_errors
 
 
@@ -112,7 +113,7 @@ def _unpack(
         raise _Unusable("it reports a fault that only `steer` can detect")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
-    if result.tree and ticket.step is not Step.MERGE and not is_replay:
+    if result.tree and not isinstance(ticket.step, MergeStep) and not is_replay:
         result = result.replace(agent_ran=True)
     if result.tree is None or ticket.step.is_read_only:
         return result.replace(tree=None)

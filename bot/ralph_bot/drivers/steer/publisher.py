@@ -11,7 +11,8 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Identity
 from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
 
 
@@ -48,7 +49,7 @@ class GitHubPublisher:
         return "GitHub refused the push." if self.was_refused else BRANCH_MOVED if has_moved else ""
 
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
-        if state.ledger and state.ledger[-1].step is Step.STORY:
+        if state.ledger and state.ledger[-1].step is StepName.STORY:
             tree = self.with_plan_updated(tree, state)
         commit = self.session.mirror.objects.commit(tree, parents, message, self._author)
         return signed_copy(self.session, commit, tree, parents, message) if self._signs else commit

@@ -16,7 +16,8 @@ from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep, ReviewStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.rules.adoption import lacks_its_branch
 from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
@@ -74,7 +75,7 @@ class Transition:
             return self._record(draft := self._draft())
         except NotPermitted as refusal:
             # An artifact expires, so the work is saved in the state. A merge may have none, so its ticket stays.
-            is_merge = self._received and self._state.tickets[self._received.result.ticket].step is Step.MERGE
+            is_merge = self._received and isinstance(self._state.tickets[self._received.result.ticket].step, MergeStep)
             if not (draft and draft.commit) or is_merge:
                 raise
             return self._record(self._draft(halt_on(refusal)))
@@ -146,7 +147,13 @@ class Transition:
         draft.moves[-1] = f"absorb {ticket.key}"
         # A review can pass the last open stories, and no story's commit follows that would tick them in the plan file.
         state, has_file = draft.state, draft.state.plan and draft.state.plan.source_file
-        if ticket.step is Step.REVIEW and may_commit and has_file and state.head and not state.stories_that_are("open"):
+        if (
+            isinstance(ticket.step, ReviewStep)
+            and may_commit
+            and has_file
+            and state.head
+            and not state.stories_that_are("open")
+        ):
             ticked = publisher.with_plan_updated(tree := self._tree_of(state.head), state)
             if ticked != tree:
                 self._commit_bookkeeping(draft, state.head, ticked, "update the plan")

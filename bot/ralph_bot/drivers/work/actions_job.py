@@ -28,7 +28,8 @@ from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.result import Failure, Fault, Result
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import StoryStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.repo_record import RepoRecord
 from ralph_bot.store.self_test import is_self_test
@@ -117,7 +118,7 @@ def _attempt(
         del os.environ[name]
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
-    plan_file = stored.state.plan.source_file if stored.state.plan and ticket.step is Step.STORY else None
+    plan_file = stored.state.plan.source_file if stored.state.plan and isinstance(ticket.step, StoryStep) else None
     # Anyone can download a public repository's artifacts, and read its logs.
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
     ctx = WorkContext(

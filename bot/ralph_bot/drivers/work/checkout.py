@@ -9,8 +9,9 @@ from ralph_bot.attempt.publish.policy import parents_of
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.git.command import Remote
 from ralph_bot.github.repository import Repository
+from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.model.target import issue_named_by
-from ralph_bot.loop.model.ticket import Step, Ticket, is_commit
+from ralph_bot.loop.model.ticket import Ticket, is_commit
 
 # Enough for the agent to learn from `git log`.
 HISTORY_DEPTH = 50
@@ -44,7 +45,7 @@ def trusted_commit(ticket: Ticket, earlier_heads: Collection[str]) -> str:
     """
     if ticket.base is None or issue_named_by(ticket.base_branch):
         return ticket.config_commit
-    fork = ticket.merge_base if ticket.step is not Step.MERGE else None
+    fork = ticket.merge_base if not isinstance(ticket.step, MergeStep) else None
     return fork if fork and fork in earlier_heads else ticket.base
 
 
@@ -66,7 +67,7 @@ def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket) -> None:
     wanted = sorted({*parents_of(ticket), ticket.config_commit, fork, ticket.base or fork})
     # A depth would shorten a history that the workflow has fetched in full.
     is_complete = not shallow.exists() and objects.resolve("HEAD")
-    if not is_complete and ticket.step is not Step.MERGE:
+    if not is_complete and not isinstance(ticket.step, MergeStep):
         for depth in (HISTORY_DEPTH, 10 * HISTORY_DEPTH):
             objects.fetch(remote, *wanted, options=[f"--depth={depth}"])
             if objects.merge_base(fork, ticket.start) == fork:

@@ -8,7 +8,8 @@ from typing import Literal
 from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.status import RepoPause
-from ralph_bot.loop.model.ticket import DiffPosition, FailedCheck, IssueText
+from ralph_bot.loop.model.steps import FailedCheck
+from ralph_bot.loop.model.ticket import DiffPosition, IssueText
 from ralph_bot.plan.story import Plan
 
 # A time, then an id to order what happened within one second.

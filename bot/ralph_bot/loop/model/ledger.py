@@ -12,7 +12,7 @@ from ralph_bot.loop.model.result import (
     Timing,
     Usage,
 )
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.model import Model
 
 
@@ -20,7 +20,7 @@ class Iteration(Model):
     """One line of the ledger."""
 
     ticket: str
-    step: Step
+    step: StepName
     story: str | None = None
     at: datetime
     agent_ran: bool
@@ -64,7 +64,7 @@ class Streaks(Model):
     # The length of the ledger at the last failure that was counted. Runs that were open then do not count again.
     counted_at: int = 0
     # Failed attempts at steps other than `story`.
-    failures: dict[Step, int] = Field(default_factory=dict)
+    failures: dict[StepName, int] = Field(default_factory=dict)
 
 
 class Grants(Model):

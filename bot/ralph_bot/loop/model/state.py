@@ -17,9 +17,10 @@ from ralph_bot.loop.model.result import (
     Weakening,
 )
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import HeadTests, Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
-from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Step, Ticket, is_commit
+from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Ticket, is_commit
 from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story
 
@@ -170,6 +171,9 @@ class State(Model):
         """Return whether the loop has a run or a wait for checks, after which `steer` runs again anyway."""
         return self.is_live and bool(self.tickets or self.status.holds_a_slot)
 
+    def story(self, story_id: str | None) -> Story | None:
+        return self.plan.story(story_id) if self.plan else None
+
     def record(self, story_id: str) -> StoryRecord:
         """Return the story's record, and create it if there is none."""
         return self.stories.setdefault(story_id, StoryRecord())
@@ -244,5 +248,5 @@ class State(Model):
         # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
         self.resumed_after = len(self.ledger)
-        steps = {ticket.step for ticket in self.tickets.values()}
-        self.status = Status.PLANNING if Step.PLAN in steps else Status.WORKING if steps else Status.QUEUED
+        steps = {ticket.step.name for ticket in self.tickets.values()}
+        self.status = Status.PLANNING if StepName.PLAN in steps else Status.WORKING if steps else Status.QUEUED

@@ -1,26 +1,12 @@
 """A ticket: one step, and everything from outside the repository that it needs."""
 
 from datetime import datetime
-from enum import StrEnum
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Finding, Report
+from ralph_bot.loop.model.result import Conflict, Failure, Report
+from ralph_bot.loop.model.steps import AnyStep, StepName
 from ralph_bot.model import Model, digest
-
-
-class Step(StrEnum):
-    PLAN = "plan"
-    STORY = "story"
-    SPLIT = "split"
-    REPAIR = "repair"
-    FEEDBACK = "feedback"
-    MERGE = "merge"
-    REVIEW = "review"
-
-    @property
-    def is_read_only(self) -> bool:
-        return self in (Step.PLAN, Step.SPLIT, Step.REVIEW)
 
 
 class IssueText(Model):
@@ -65,15 +51,6 @@ class Note(Model):
     # Written about a plan that awaits approval.
     revises_plan: bool = False
 
-    @model_validator(mode="before")
-    @classmethod
-    def _read_a_single_missed_story(cls, data: object) -> object:
-        """Stored notes may name one story, as `missed_story`."""
-        if not (isinstance(data, dict) and "missed_story" in data):
-            return data
-        fields = dict(data)
-        return {"missed_stories": [story] if (story := fields.pop("missed_story")) else [], **fields}
-
     @property
     def thread(self) -> str | None:
         return self.position.thread if self.position else None
@@ -87,13 +64,7 @@ class Note(Model):
         return not self.read and not self.passive
 
 
-class FailedCheck(Model):
-    name: str
-    url: str = ""
-    excerpt: str = ""
-
-
-def work_key(step: Step, story: str | None) -> str:
+def work_key(step: StepName, story: str | None) -> str:
     """Return the name of a piece of work, such as "story US-001" or "repair"."""
     return f"{step} {story or ''}".strip()
 
@@ -101,7 +72,7 @@ def work_key(step: Step, story: str | None) -> str:
 class SavedWork(Model):
     """What the last attempt at a story or a step leaves for the next one, if it committed nothing."""
 
-    step: Step
+    step: StepName
     story: str | None = None
     failure: Failure | None = None
     notes: str = ""
@@ -136,8 +107,7 @@ def is_commit(change: str) -> bool:
 
 class Ticket(Model):
     id: str
-    step: Step
-    story: str | None = None
+    step: AnyStep
     start: str
     # Where the configuration and the workflow come from.
     default_branch: str = ""
@@ -147,15 +117,7 @@ class Ticket(Model):
     base: str | None = None
     merge_base: str | None = None
     notes: list[Note] = Field(default_factory=list)
-    failed_checks: list[FailedCheck] = Field(default_factory=list)
     saved_work: SavedWork | None = None
-    # If there are any, the story has passed already, and this is the agent's one chance to fix them.
-    warnings: list[CheckWarning] = Field(default_factory=list)
-    # `verify` commands to run again, by story.
-    recheck: dict[str, str] = Field(default_factory=dict)
-    # Whether a `review` step first runs every gate on `start`, and the findings whose commands it runs again.
-    runs_gates: bool = False
-    bugs: list[Finding] = Field(default_factory=list)
     # False when the limits allow no agent, or the step needs none.
     may_use_agent: bool = True
     # It verifies a story's finished work on the current head. No other story is committed until it has ended.
@@ -177,16 +139,12 @@ class Ticket(Model):
     dispatches: int = 1
 
     @property
+    def story(self) -> str | None:
+        return self.step.story
+
+    @property
     def key(self) -> str:
-        return work_key(self.step, self.story)
-
-    @property
-    def tests_the_head(self) -> bool:
-        return bool(self.recheck or self.runs_gates or self.bugs)
-
-    @property
-    def acts_on_notes(self) -> bool:
-        return not (self.step in (Step.REVIEW, Step.MERGE, Step.SPLIT) or self.warnings)
+        return work_key(self.step.name, self.story)
 
     @property
     def change(self) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import StepName
 
 UNKNOWN_MODEL = "unknown"
 
@@ -100,5 +100,5 @@ def _ready_at(state: State, runs: Sequence[Iteration], start: int) -> datetime |
     length = (state.outbox.ready_after or 0) - start
     if not 0 < length <= len(runs):
         return None
-    first_feedback = next((index for index, run in enumerate(runs) if run.step is Step.FEEDBACK), length)
+    first_feedback = next((index for index, run in enumerate(runs) if run.step is StepName.FEEDBACK), length)
     return runs[min(length, first_feedback or length) - 1].at

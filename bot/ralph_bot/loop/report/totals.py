@@ -8,7 +8,7 @@ from statistics import median
 
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Outcome, Usage
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.report.pulls import Delivery, model_of
 
 _FINISHED = (Outcome.DONE, Outcome.ANSWER)
@@ -63,7 +63,7 @@ def add_up(deliveries: Iterable[Delivery], since: datetime | None) -> tuple[Tota
                 overall.usages.append(usage)
                 by_model[model_of(run)].usages.append(usage)
         for totals in (overall, by_model[delivery.model]):
-            totals.review_rounds += sum(run.step is Step.FEEDBACK and run.outcome in _FINISHED for run in runs)
+            totals.review_rounds += sum(run.step is StepName.FEEDBACK and run.outcome in _FINISHED for run in runs)
             if delivery.ready_at and counts(delivery.ready_at):
                 totals.seconds_to_ready.append((delivery.ready_at - delivery.began_at).total_seconds())
             totals.adopted += delivery.is_adoption and counts(delivery.began_at)

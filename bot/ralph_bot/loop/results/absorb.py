@@ -1,15 +1,39 @@
 """Applies a result to the state."""
 
-from typing import assert_never
+from collections.abc import Callable
 
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import (
+    BuildStep,
+    FeedbackStep,
+    GoalStep,
+    MergeStep,
+    PlanStep,
+    RepairStep,
+    ReviewStep,
+    SplitStep,
+    Step,
+    WarningsStep,
+)
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import answers, failures, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.offers import record_offer
 from ralph_bot.loop.results.saved_work import clear_work
+
+# What each kind of step does to the state when it succeeds, besides recording its commit.
+_ON_SUCCESS: dict[type[Step], Callable[[State, Ticket, Received], None]] = {
+    PlanStep: step_results.apply_plan,
+    SplitStep: step_results.apply_split,
+    BuildStep: story_results.advance_story,
+    GoalStep: story_results.advance_story,
+    WarningsStep: story_results.advance_story,
+    RepairStep: step_results.count_repair,
+    FeedbackStep: replies.close_feedback,
+    ReviewStep: step_results.apply_review,
+}
 
 
 def absorb(state: State, received: Received) -> State:
@@ -47,7 +71,7 @@ def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | N
     report = received.result.report
     if report.outcome not in (Outcome.QUESTION, Outcome.ANSWER):
         _succeeded(state, ticket, received)
-    elif ticket.warnings:
+    elif isinstance(ticket.step, WarningsStep):
         story_results.keep_warnings(state, ticket, received)
     elif report.outcome is Outcome.QUESTION:
         return answers.apply_question(state, ticket, received)
@@ -58,7 +82,7 @@ def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | N
 
 def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
     result, failure = received.result, received.result.failure
-    final_review = ticket.step is Step.REVIEW and not state.stories_that_are("open")
+    final_review = isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")
     # Only the newest failures are ever shown whole.
     for iteration in state.ledger[-6:-5]:
         if iteration.failure:
@@ -66,7 +90,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
     state.ledger.append(
         Iteration(
             ticket=ticket.id,
-            step=ticket.step,
+            step=ticket.step.name,
             story=ticket.story,
             at=received.at,
             agent_ran=result.agent_ran,
@@ -84,7 +108,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             left_out=result.left_out,
             blocked_hosts=result.blocked_hosts,
             warnings=result.warnings if received.commit and not ticket.story else [],
-            fixes_warnings=bool(ticket.warnings),
+            fixes_warnings=isinstance(ticket.step, WarningsStep),
         )
     )
 
@@ -97,7 +121,7 @@ def _halt(state: State, halt: Halt) -> None:
 
 def _mark_notes_read(state: State, ticket: Ticket) -> None:
     """Mark the ticket's new notes as read, unless the step cannot act on notes or a note was edited since."""
-    if not ticket.acts_on_notes:
+    if not ticket.step.acts_on_notes:
         return
     delivered = {note.fingerprint for note in ticket.notes if not note.read}
     for note in state.inbox.notes:
@@ -109,10 +133,10 @@ def _mark_notes_read(state: State, ticket: Ticket) -> None:
 def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     streaks, result = state.streaks, received.result
     clear_work(state, ticket)
-    streaks.failures.pop(ticket.step, None)
+    streaks.failures.pop(ticket.step.name, None)
     if received.commit:
         state.target.head = received.commit
-        if ticket.step is not Step.MERGE:
+        if not isinstance(ticket.step, MergeStep):
             state.target.removal_head = None
         state.target.deleted_paths = [path for path in state.target.deleted_paths if path not in received.files]
         step_results.record_passes(state, received.commit, result.gates, [result.proof])
@@ -122,21 +146,6 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         streaks.no_change = streaks.no_change + 1 if flipped else 0
         streaks.same_error = streaks.claims = streaks.broken_gate = streaks.blocked = 0
         streaks.error = ""
-        streaks.merges = streaks.merges + 1 if ticket.step is Step.MERGE else 0
-    match ticket.step:
-        case Step.PLAN:
-            step_results.apply_plan(state, result)
-        case Step.SPLIT:
-            step_results.apply_split(state, ticket, result)
-        case Step.REVIEW:
-            step_results.apply_review(state, ticket, result)
-        case Step.STORY:
-            story_results.advance_story(state, ticket, received)
-        case Step.FEEDBACK:
-            replies.close_feedback(state, ticket, received)
-        case Step.REPAIR:
-            streaks.repairs += 1
-        case Step.MERGE:
-            pass
-        case _:
-            assert_never(ticket.step)
+        streaks.merges = streaks.merges + 1 if isinstance(ticket.step, MergeStep) else 0
+    if apply := _ON_SUCCESS.get(type(ticket.step)):
+        apply(state, ticket, received)

@@ -3,8 +3,9 @@
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
+from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, PlanStep
 from ralph_bot.loop.model.stories import Question
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import replies, story_results
 from ralph_bot.loop.results.saved_work import clear_work, save_work
 
@@ -26,14 +27,14 @@ def apply(state: State, ticket: Ticket, received: Received) -> Halt | None:
     answer = received.result.report.answer
     awaits_approval = state.planning.notice and not state.planning.approved
     is_building = state.head or state.tickets or any(saved.finished for saved in state.work.values())
-    if ticket.step is Step.FEEDBACK:
+    if isinstance(ticket.step, FeedbackStep):
         clear_work(state, ticket)
         replies.close_feedback(state, ticket, received)
         return None
-    if ticket.step is Step.PLAN and state.plan and (state.head or awaits_approval):
+    if isinstance(ticket.step, PlanStep) and state.plan and (state.head or awaits_approval):
         # The plan stays as it is, and still awaits approval if it did.
         state.planning.wanted = state.planning.needs_criteria = False
-    elif is_building and ticket.step is Step.STORY and not (state.plan and state.plan.open_ended):
+    elif is_building and isinstance(ticket.step, BuildStep):
         clear_work(state, ticket)
         story_results.advance_story(state, ticket, received)
     else:

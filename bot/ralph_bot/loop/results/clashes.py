@@ -4,14 +4,17 @@ from ralph_bot.loop import schedule
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import StoryStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.saved_work import save_work
 
 
 def is_clash(ticket: Ticket, received: Received) -> bool:
     saved, result = ticket.saved_work, received.result
     is_on_a_new_head = saved is not None and saved.finished is not None and saved.start != ticket.start
-    return ticket.step is Step.STORY and is_on_a_new_head and result.failure is not None and not result.agent_ran
+    return (
+        isinstance(ticket.step, StoryStep) and is_on_a_new_head and result.failure is not None and not result.agent_ran
+    )
 
 
 def apply(state: State, ticket: Ticket, received: Received) -> None:

@@ -4,7 +4,8 @@ from ralph_bot.loop.model.base_update import UpdateStage
 from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import RepairStep, StoryStep, WarningsStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import clashes, story_results
 from ralph_bot.loop.results.interruptions import halt_for_network
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
@@ -18,21 +19,22 @@ _REFUSALS = (Fault.PROTECTED, Fault.SECRET, Fault.UNSUPPORTED, Fault.TOO_LARGE, 
 def apply(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:
     """Save the work, and return the halt that the failure calls for."""
     result, url = received.result, received.run_url
+    fixes_warnings = isinstance(ticket.step, WarningsStep)
     slow = [gate for gate in result.gates if gate.is_too_slow]
     if failure.fault is Fault.SUPERSEDED:
         save_finished_work(state, ticket, received)
-    elif failure.is_about_the_network and not ticket.warnings:
+    elif failure.is_about_the_network and not fixes_warnings:
         save_finished_work(state, ticket, received)
         return halt_for_network(failure, url)
-    elif failure.paths and failure.fault is Fault.GATE and not (ticket.warnings or _names_them_again(ticket, failure)):
+    elif failure.paths and failure.fault is Fault.GATE and not (fixes_warnings or _names_them_again(ticket, failure)):
         save_finished_work(state, ticket, received)
         return Halt(reason=Reason.FILES_MISSING, subject=", ".join(failure.paths), detail=failure.detail)
-    elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran and not ticket.warnings:
+    elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran and not fixes_warnings:
         save_work(state, ticket, received)
         return Halt(reason=Reason.CONFLICT, subject=", ".join(failure.paths), detail=failure.detail, url=url)
     elif clashes.is_clash(ticket, received) and not slow:
         clashes.apply(state, ticket, received)
-    elif ticket.warnings:
+    elif fixes_warnings:
         story_results.keep_warnings(state, ticket, received)
     elif slow:
         save_finished_work(state, ticket, received)
@@ -62,15 +64,15 @@ def _is_refused_again(state: State, ticket: Ticket, failure: Failure) -> bool:
 
 def _use_an_attempt(state: State, ticket: Ticket, received: Received, failure: Failure) -> None:
     streaks = state.streaks
-    if ticket.step is Step.STORY and ticket.story:
-        record = state.record(ticket.story)
+    if isinstance(ticket.step, StoryStep):
+        record = state.record(ticket.step.story)
         record.attempts += 1
         record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
         record.tried = [*record.tried[-5:], failure.message]
-    elif ticket.step is Step.REPAIR:
+    elif isinstance(ticket.step, RepairStep):
         streaks.repairs += 1
     else:
-        streaks.failures[ticket.step] = streaks.failures.get(ticket.step, 0) + 1
+        streaks.failures[ticket.step.name] = streaks.failures.get(ticket.step.name, 0) + 1
 
 
 def _lengthen_streaks(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:

@@ -7,8 +7,9 @@ from itertools import product
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Finding
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import StoryRecord
-from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.loop.model.ticket import work_key
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan, Story
 
@@ -50,11 +51,11 @@ def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
         # A story that was edited gets its attempts back, unless it has passed or is skipped.
         if successor and story.id in state.stories and (is_same or state.standing(story) in ("passed", "skipped")):
             records[successor.id] = state.stories[story.id]
-        saved = state.work.get(work_key(Step.STORY, story.id))
+        saved = state.work.get(work_key(StepName.STORY, story.id))
         if saved and (successor := successor or _retitled(story, unmatched)):
             unmatched = [other for other in unmatched if other is not successor]
             saved.story, saved.finished = successor.id, saved.finished if is_same else None
-            work[work_key(Step.STORY, successor.id)] = saved
+            work[work_key(StepName.STORY, successor.id)] = saved
     state.stories, state.work = records, work
 
 
@@ -105,7 +106,7 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
     position = state.plan.user_stories.index(parent)
     state.plan.user_stories[position : position + 1] = parts
     del state.stories[parent.id]
-    state.work.pop(work_key(Step.STORY, parent.id), None)
+    state.work.pop(work_key(StepName.STORY, parent.id), None)
     for story in state.plan.user_stories:
         if story.depends_on and parent.id in story.depends_on:
             story.depends_on = [parts[-1].id if name == parent.id else name for name in story.depends_on]

@@ -2,7 +2,8 @@
 
 from ralph_bot.loop.model.result import Fault, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import MergeStep
+from ralph_bot.loop.model.ticket import Ticket
 
 MAX_LEARNINGS = 50
 MAX_FILES_NAMED = 20
@@ -18,7 +19,7 @@ def remember(state: State, ticket: Ticket, received: Received) -> None:
     learnt = [line for learning in report.learnings[:10] if (line := _one_line(learning))]
     # A repeated learning moves to the end, so it is the last to be dropped.
     state.learnings = [*(old for old in state.learnings if old not in learnt), *dict.fromkeys(learnt)][-MAX_LEARNINGS:]
-    if received.commit and ticket.step is not Step.MERGE:
+    if received.commit and not isinstance(ticket.step, MergeStep):
         state.assumptions = list(dict.fromkeys([*state.assumptions, *report.assumptions[:10]]))
         updated = any(path.rpartition("/")[2].lower() in INSTRUCTION_FILES for path in received.files)
         # Asking also resets the count. Otherwise an agent with nothing to add would be asked every time.

@@ -4,7 +4,8 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.loop.model.ticket import Note, Step, Ticket
+from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, GoalStep
+from ralph_bot.loop.model.ticket import Note, Ticket
 from ralph_bot.loop.results.lessons import propose_lessons
 from ralph_bot.model import digest
 
@@ -21,7 +22,7 @@ def post_replies(state: State, ticket: Ticket, received: Received) -> None:
         if not (note.thread and note.needs_answer and _ends_feedback(ticket, received)):
             _queue_reply(state, note, reply.message, received.commit if reply.addressed else None)
         note.missed_stories = []
-    for note in notes.values() if ticket.step is Step.STORY and not ticket.warnings else ():
+    for note in notes.values() if isinstance(ticket.step, BuildStep | GoalStep) else ():
         if received.commit:
             note.missed_stories = [story for story in note.missed_stories if story != ticket.story]
 
@@ -61,7 +62,7 @@ def post_answer(state: State, ticket: Ticket, answer: str) -> None:
 def _ends_feedback(ticket: Ticket, received: Received) -> bool:
     result = received.result
     is_finished = not result.failure and result.report.outcome in (Outcome.DONE, Outcome.ANSWER)
-    return ticket.step is Step.FEEDBACK and is_finished
+    return isinstance(ticket.step, FeedbackStep) and is_finished
 
 
 def _delivered(state: State, ticket: Ticket) -> list[Note]:

@@ -15,7 +15,8 @@ from ralph_bot.loop.model.result import (
     Verdict,
 )
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import PlanStep, ReviewStep, SplitStep, StoryStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import plan_edits
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan
@@ -30,7 +31,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
     if result.failure or result.report.outcome is Outcome.QUESTION:
         return received
     failure = None
-    if ticket.step is Step.REVIEW:
+    if isinstance(ticket.step, ReviewStep):
         if ticket.may_use_agent and result.verdict is None and not result.head_fails:
             failure = Failure(fault=Fault.INVALID, message="The review gave no verdict.", detail=result.report.summary)
         result = result.replace(report=result.report.replace(outcome=Outcome.DONE))
@@ -39,12 +40,17 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
             failure = Failure(fault=Fault.INVALID, message='The outcome is "answer", but the report has no "answer".')
     elif result.report.outcome is Outcome.FAILED:
         failure = Failure(fault=Fault.AGENT, message=f"The agent gave up: {result.report.summary}")
-    elif ticket.step in (Step.PLAN, Step.SPLIT):
+    elif isinstance(ticket.step, PlanStep | SplitStep):
         if errors := _plan_errors(state, ticket, result.plan):
             failure = Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail="\n".join(errors))
     elif not received.commit:
-        may_change_nothing = ticket.step in (Step.STORY, Step.FEEDBACK) and result.report.outcome is Outcome.DONE
-        if may_change_nothing and result.report.is_missing and ticket.step is Step.STORY and not received.offer:
+        may_change_nothing = ticket.step.may_change_nothing and result.report.outcome is Outcome.DONE
+        if (
+            may_change_nothing
+            and result.report.is_missing
+            and isinstance(ticket.step, StoryStep)
+            and not received.offer
+        ):
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing and gave no report.")
         elif not may_change_nothing:
             failure = Failure(fault=Fault.NO_CHANGE, message="The agent changed nothing.")
@@ -60,7 +66,7 @@ def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:
         for story in plan.user_stories
         if story.id not in passed and not (story.title.strip() and story.acceptance_criteria)
     ]
-    if ticket.step is Step.SPLIT:
+    if isinstance(ticket.step, SplitStep):
         count = len(plan.user_stories)
         return errors if 2 <= count <= 4 else [*errors, f"A split has 2 to 4 stories, not {count}."]
     # Stories that passed may be depended on without being repeated.
@@ -71,9 +77,9 @@ def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:
     return errors + plan_errors(plan.model_copy(update={"user_stories": [*earlier, *plan.user_stories]}))
 
 
-def apply_plan(state: State, result: Result) -> None:
-    assert result.plan
-    plan = result.plan.model_copy(deep=True)
+def apply_plan(state: State, ticket: Ticket, received: Received) -> None:
+    assert received.result.plan
+    plan = received.result.plan.model_copy(deep=True)
     # Only Ralph marks a story passed, and only an author names the file that holds the plan.
     for story in plan.user_stories:
         story.passes = False
@@ -115,12 +121,16 @@ def _with_criteria(authored: Plan, answer: Plan) -> Plan:
     return plan
 
 
-def apply_split(state: State, ticket: Ticket, result: Result) -> None:
-    parent = state.plan.story(ticket.story) if state.plan else None
+def apply_split(state: State, ticket: Ticket, received: Received) -> None:
+    result, parent = received.result, state.story(ticket.story)
     if parent and result.plan and state.standing(parent) == "open":
         _record_agent_commands(state, result.plan)
         plan_edits.split(state, parent, [story.model_copy(deep=True) for story in result.plan.in_order()])
         state.streaks.no_change = state.streaks.same_error = 0
+
+
+def count_repair(state: State, ticket: Ticket, received: Received) -> None:
+    state.streaks.repairs += 1
 
 
 def record_passes(state: State, commit: str, gates: list[GateResult], proofs: Iterable[Proof | None]) -> None:
@@ -133,10 +143,12 @@ def record_passes(state: State, commit: str, gates: list[GateResult], proofs: It
         tests.passed.append("verify")
 
 
-def apply_review(state: State, ticket: Ticket, result: Result) -> None:
+def apply_review(state: State, ticket: Ticket, received: Received) -> None:
+    assert isinstance(ticket.step, ReviewStep)
+    result = received.result
     # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
     if state.head in (None, ticket.start):
-        _apply_head_check(state, ticket, result)
+        _apply_head_check(state, ticket.step, ticket.start, result)
     elif any(state.was_rewritten(story.id) for story in state.stories_that_are("claimed")):
         # The agent saw commits that the branch may have lost since.
         return
@@ -145,9 +157,9 @@ def apply_review(state: State, ticket: Ticket, result: Result) -> None:
         state.review.not_shown = result.not_shown
 
 
-def _apply_head_check(state: State, ticket: Ticket, result: Result) -> None:
-    review, check, tests = state.review, result.head_check or HeadCheck(), state.record_tests(ticket.start)
-    if ticket.runs_gates or check.failure:
+def _apply_head_check(state: State, step: ReviewStep, head: str, result: Result) -> None:
+    review, check, tests = state.review, result.head_check or HeadCheck(), state.record_tests(head)
+    if step.runs_gates or check.failure:
         tests.ran_every_gate, tests.is_documentation, tests.failure = True, check.is_documentation, check.failure
     regressed = [story for story in state.stories_that_are("passed", "claimed") if story.id in result.regressions]
     # What a person has broken may be what they meant to remove, so no agent gets it until they ask.
@@ -162,12 +174,12 @@ def _apply_head_check(state: State, ticket: Ticket, result: Result) -> None:
         plan_edits.reopen(state, story, f"A later change broke this story: its `verify` command fails.\n{output}")
     if result.head_fails or state.stories_that_are("open"):
         return
-    records = [state.record(name) for name in ticket.recheck if name in state.stories]
-    record_passes(state, ticket.start, check.gates, (record.proof for record in records))
+    records = [state.record(name) for name in step.recheck if name in state.stories]
+    record_passes(state, head, check.gates, (record.proof for record in records))
     for record in records:
         record.was_edited = False
-    if ticket.recheck or ticket.bugs:
-        review.rechecked = ticket.start
+    if step.recheck or step.bugs:
+        review.rechecked = head
         review.fixed = [str(bug.reproduce) for bug in check.bugs if bug.reproduced is False]
         failing = {bug.reproduce: bug for bug in check.bugs if bug.reproduced}
         review.bugs = [failing.get(bug.reproduce, bug) for bug in review.bugs]

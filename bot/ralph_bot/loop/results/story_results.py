@@ -2,6 +2,7 @@
 
 from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.steps import WarningsStep
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import replies
@@ -10,19 +11,19 @@ MAX_DECISIONS = 10
 
 
 def advance_story(state: State, ticket: Ticket, received: Received) -> None:
-    result = received.result
-    story = state.plan.story(ticket.story) if state.plan else None
+    result, fixes_warnings = received.result, isinstance(ticket.step, WarningsStep)
+    story = state.story(ticket.story)
     if state.plan is None or story is None:
         return
     record = state.record(story.id)
     if received.commit:
         record.earlier_commits, record.was_edited = [] if state.plan.open_ended else record.commits, False
         record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
-    if received.commit or ticket.warnings:
+    if received.commit or fixes_warnings:
         # A story that was reopened, and an open-ended loop, are checked one change at a time.
-        is_whole = not (state.plan.open_ended or (record.proof and not ticket.warnings))
+        is_whole = not (state.plan.open_ended or (record.proof and not fixes_warnings))
         _record_evidence(record, result, is_whole)
-    if ticket.warnings:
+    if fixes_warnings:
         record.proof, record.was_warned = result.proof, True
         return
     # The author's notes are kept. The note that reopened the story is removed when it is done again.

@@ -5,7 +5,7 @@ from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
 
@@ -58,7 +58,7 @@ def _continue(ctx: RuleContext, update: BaseUpdate) -> Move:
         update.stage, update.conflicts = UpdateStage.DONE, []
         return ctx.update("the update has ended")
     if update.stage is not UpdateStage.WAITING:
-        return start(ctx, Step.MERGE, needs_agent=update.stage is UpdateStage.AGENT)
+        return start(ctx, MergeStep(), needs_agent=update.stage is UpdateStage.AGENT)
     if not (update.is_requested or _has_other_work(state)):
         if facts.other_loops is None:
             return Fetch(LazyFact.OTHER_LOOPS)

@@ -8,9 +8,9 @@ from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep, RepairStep, StepName
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
-from ralph_bot.loop.rules.tickets import start
+from ralph_bot.loop.rules.tickets import start, start_review
 from ralph_bot.model import digest
 
 # A re-run that has not begun by then was refused.
@@ -62,7 +62,7 @@ def confirm_ready(ctx: RuleContext, checks: Checks) -> Move | None:
     if state.head and _having(checks, "passed") and "ci" not in (tests := state.record_tests(state.head)).passed:
         tests.passed.append("ci")
     if readiness.is_untested(state):
-        return start(ctx, Step.REVIEW, needs_agent=False)
+        return start_review(ctx, needs_agent=False)
     if (halt := readiness.why_not_ready(state, ctx.config)) is None:
         return None
     return ctx.halt(halt.reason, halt.subject, detail=halt.detail, cause=fingerprint(state, checks))
@@ -84,7 +84,7 @@ def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | N
     state, facts = ctx.state, ctx.facts
     announced = state.outbox.ready_after == len(state.ledger)
     # A failed merge is retried until it reaches its own limit, and then the loop asks for help.
-    has_failed = Step.MERGE in state.streaks.failures
+    has_failed = StepName.MERGE in state.streaks.failures
     merged_enough = state.streaks.merges >= MAX_BASE_MERGES and not has_failed
     if not (checks.must_be_current or pull.behind) or announced or merged_enough:
         return None
@@ -92,7 +92,7 @@ def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | N
         return Fetch(LazyFact.MERGE_BASE)
     if facts.merge_base == facts.base_head or pull.conflicts is None:
         return None
-    return start(ctx, Step.MERGE, needs_agent=has_failed)
+    return start(ctx, MergeStep(), needs_agent=has_failed)
 
 
 def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move | None:
@@ -119,7 +119,7 @@ def _handle_failures(ctx: RuleContext, check_wait: CheckWait, checks: Checks) ->
         return _halt(ctx, Reason.MAX_REPAIRS, checks, ours)
     if facts.failure_logs is None:
         return Fetch(LazyFact.FAILURE_LOGS)
-    return start(ctx, Step.REPAIR, failed_checks=facts.failure_logs)
+    return start(ctx, RepairStep(failed_checks=list(facts.failure_logs)))
 
 
 def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, checks: Checks) -> Move | None:
@@ -138,7 +138,7 @@ def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, check
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
     if pull.draft and may_skip_drafts and ctx.facts.starts_ci and not ctx.state.target.is_adopted:
         if readiness.is_untested(ctx.state) and not _having(checks, "passed"):
-            return start(ctx, Step.REVIEW, needs_agent=False)
+            return start_review(ctx, needs_agent=False)
         if not check_wait.undraft:
             check_wait.undraft, check_wait.since = True, ctx.now
         return _wait(ctx, check_wait, list(checks.required_missing))
@@ -182,5 +182,5 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
 def _was_only_updated(state: State) -> bool:
     """Return whether all that happened since the last ready notice is tests, or a merge that needs no review."""
     since, update = state.outbox.ready_after, state.base_update
-    steps = (Step.MERGE, Step.REVIEW) if update and not update.is_requested else (Step.REVIEW,)
+    steps = (StepName.MERGE, StepName.REVIEW) if update and not update.is_requested else (StepName.REVIEW,)
     return since is not None and all(run.step in steps and not run.agent_ran for run in state.ledger[since:])

@@ -7,8 +7,9 @@ from ralph_bot.loop.model.facts import Command, Comment
 from ralph_bot.loop.model.ledger import Streaks
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import Review, StoryRecord
-from ralph_bot.loop.model.ticket import Note, Step, work_key
+from ralph_bot.loop.model.ticket import Note, work_key
 from ralph_bot.loop.note_filter import is_thanks, note_text
 from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.moves import RuleContext
@@ -122,7 +123,7 @@ def _try_again(ctx: RuleContext, story: Story) -> None:
     ctx.state.stories[story.id] = StoryRecord(was_split=old.was_split, tried=old.tried, may_restore=old.was_edited)
     _forget_failure(ctx)
     ctx.state.review.due = True
-    if saved := ctx.state.work.get(work_key(Step.STORY, story.id)):
+    if saved := ctx.state.work.get(work_key(StepName.STORY, story.id)):
         saved.starts_clean = False
 
 
@@ -225,7 +226,7 @@ def _skip(ctx: RuleContext, story: Story) -> Answer:
 def _skip_review(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     state = ctx.state
     state.review.is_skipped = True
-    state.streaks.failures.pop(Step.REVIEW, None)
+    state.streaks.failures.pop(StepName.REVIEW, None)
     caps = (Reason.MAX_COST, Reason.MAX_TOKENS, Reason.COST_PER_DAY, Reason.COST_PER_MONTH)
     is_out_of_money = ctx.halted_for(*caps) and not state.stories_that_are("open")
     if is_out_of_money or ctx.halted_for(Reason.NOT_REVIEWED):

@@ -6,7 +6,8 @@ from ralph_bot.loop import schedule
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Note, Step
+from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_budget import over_budget
 from ralph_bot.loop.note_filter import addressee, is_question, is_thanks, note_text
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
@@ -143,9 +144,10 @@ def _is_talk(ctx: RuleContext, comment: Comment, fresh: list[Comment]) -> bool:
 def _running_stories(ctx: RuleContext) -> list[str]:
     """Return the stories that are running, or have only just ended. Their agents cannot have seen a new comment."""
     state = ctx.state
-    runs = state.tickets.values() or (state.ledger[-1:] if state.status is Status.WORKING else [])
+    ended = state.ledger[-1:] if state.status is Status.WORKING else []
+    steps = [(each.step.name, each.story) for each in state.tickets.values()] or [(r.step, r.story) for r in ended]
     finished = [story.id for story in schedule.awaiting_integration(state, ctx.config)]
-    return list(dict.fromkeys([*(run.story for run in runs if run.story and run.step is Step.STORY), *finished]))
+    return list(dict.fromkeys([*(story for name, story in steps if story and name is StepName.STORY), *finished]))
 
 
 def _written_after_ready(ctx: RuleContext, comment: Comment) -> bool:

@@ -4,11 +4,11 @@ from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Checks, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.results.plan_edits import add_story
 from ralph_bot.loop.rules.checks import confirm_ready
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
-from ralph_bot.loop.rules.tickets import start
+from ralph_bot.loop.rules.tickets import start, start_review
 
 CLAIMS_BEFORE_REVIEW = 3
 
@@ -43,18 +43,18 @@ def merge_conflicts(ctx: RuleContext) -> Move | None:
     """Merge the base into unfinished work at once. A pull request that has been ready takes its turn instead."""
     state, pull = ctx.state, ctx.facts.pull
     if ctx.facts.to_merge:
-        return start(ctx, Step.MERGE)
+        return start(ctx, MergeStep())
     if not (pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
         return None
     if ctx.facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
     # GitHub's verdict can lag behind a merge that has already been made.
-    return None if ctx.facts.merge_base == ctx.facts.base_head else start(ctx, Step.MERGE)
+    return None if ctx.facts.merge_base == ctx.facts.base_head else start(ctx, MergeStep())
 
 
 def review_claims_early(ctx: RuleContext) -> Move | None:
     if ctx.config.review and not ctx.state.review.is_skipped and ctx.state.streaks.claims >= CLAIMS_BEFORE_REVIEW:
-        return start(ctx, Step.REVIEW)
+        return start_review(ctx, needs_agent=True)
     return None
 
 
@@ -66,7 +66,7 @@ def review(ctx: RuleContext) -> Move | None:
     is_stale, wanted = state.review.rechecked != state.head, readiness.needs_review(state, config)
     recheck = _verify_commands(state) if config.proof != "off" and is_stale else {}
     if wanted or recheck or (is_stale and state.review.bugs):
-        return start(ctx, Step.REVIEW, needs_agent=wanted, recheck=recheck)
+        return start_review(ctx, needs_agent=wanted, recheck=recheck)
     if not state.review.wants_fixes:
         return None
     state.review.wants_fixes = False

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from ralph_bot.loop import schedule
-from ralph_bot.loop.model.ticket import Step
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import wait_for_runs
 from ralph_bot.loop.rules.tickets import start
@@ -36,5 +35,4 @@ def integrate_a_story(ctx: RuleContext) -> Move | None:
     waiting = schedule.awaiting_integration(state, ctx.config)
     if not (waiting and state.planning.approved) or any(ticket.is_integration for ticket in state.tickets.values()):
         return None
-    warnings = schedule.fixable_warnings(state, waiting[0])
-    return start(ctx, Step.STORY, waiting[0].id, needs_agent=False, warnings=warnings, is_integration=True)
+    return start(ctx, schedule.step_for(state, waiting[0]), needs_agent=False, is_integration=True)

@@ -4,7 +4,7 @@ from ralph_bot.loop.model.facts import LazyFact
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import PlanStep, StepName
 from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
@@ -43,11 +43,11 @@ def plan(ctx: RuleContext) -> Move | None:
     if not state.planning.approved and any(note.revises_plan and note.is_unread for note in state.inbox.notes):
         state.planning.wanted = True
     # If only the plan is wanted, there is nothing to continue with, so the step is retried like any other.
-    if state.planning.needs_criteria and ctx.facts.delivery != "plan" and state.streaks.failures.pop(Step.PLAN, 0):
+    if state.planning.needs_criteria and ctx.facts.delivery != "plan" and state.streaks.failures.pop(StepName.PLAN, 0):
         state.planning.needs_criteria = False
         return ctx.update("continue without criteria")
     wanted = state.plan is None or state.planning.wanted or state.planning.needs_criteria
-    return start(ctx, Step.PLAN) if wanted else None
+    return start(ctx, PlanStep()) if wanted else None
 
 
 def await_approval(ctx: RuleContext) -> Move | None:

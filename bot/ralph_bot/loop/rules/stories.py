@@ -3,7 +3,8 @@
 from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.status import Reason
-from ralph_bot.loop.model.ticket import Step, work_key
+from ralph_bot.loop.model.steps import FeedbackStep, SplitStep, StepName
+from ralph_bot.loop.model.ticket import work_key
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.runs import wait_for_runs
 from ralph_bot.loop.rules.tickets import start
@@ -12,22 +13,22 @@ MAX_SPLIT_ATTEMPTS = 2
 
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
-    return start(ctx, Step.FEEDBACK) if any(note.needs_answer for note in ctx.state.inbox.notes) else None
+    return start(ctx, FeedbackStep()) if any(note.needs_answer for note in ctx.state.inbox.notes) else None
 
 
 def fix_warnings(ctx: RuleContext) -> Move | None:
     """Give a story that has passed back to the agent once, with the warnings that it can act on."""
     state = ctx.state
     for story in state.stories_that_are("passed"):
-        if not (fixable := schedule.fixable_warnings(state, story)):
+        if not schedule.fixable_warnings(state, story):
             continue
         busy = schedule.under_way(state, ctx.config)
         if (busy and schedule.is_serial(state)) or not schedule.may_run_beside(story, busy):
             continue
         if schedule.has_finished_work(state, story) or limits.can_spare_a_call(state, ctx.config):
-            return start(ctx, Step.STORY, story.id, warnings=fixable)
+            return start(ctx, schedule.step_for(state, story))
         state.record(story.id).was_warned = True
-        state.work.pop(work_key(Step.STORY, story.id), None)
+        state.work.pop(work_key(StepName.STORY, story.id), None)
         return ctx.update(f"keep the warnings about {story.id}")
     return None
 
@@ -39,22 +40,22 @@ def split_a_story(ctx: RuleContext) -> Move | None:
     record = state.record(story.id)
     if not (record.wants_split or record.attempts >= MAX_ATTEMPTS) or state.plan.open_ended:
         return None
-    if record.was_split or state.streaks.failures.get(Step.SPLIT, 0) >= MAX_SPLIT_ATTEMPTS:
+    if record.was_split or state.streaks.failures.get(StepName.SPLIT, 0) >= MAX_SPLIT_ATTEMPTS:
         record.standing, record.was_split, record.wants_split = "blocked", True, False
-        state.streaks.failures.pop(Step.SPLIT, None)
+        state.streaks.failures.pop(StepName.SPLIT, None)
         state.streaks.blocked += 1
         if state.streaks.blocked == 1 and schedule.has_stories_to_build(state, ctx.config):
             # One story's failures do not open the circuit breaker for the others. Those of two in a row do.
             state.streaks.no_change = state.streaks.same_error = 0
         return ctx.update(f"block {story.id}")
     # Failed splits are counted for the whole loop, so only one runs at a time.
-    is_splitting = any(ticket.step is Step.SPLIT for ticket in state.tickets.values())
-    return wait_for_runs(ctx) if is_splitting else start(ctx, Step.SPLIT, story.id)
+    is_splitting = any(isinstance(ticket.step, SplitStep) for ticket in state.tickets.values())
+    return wait_for_runs(ctx) if is_splitting else start(ctx, SplitStep(story=story.id))
 
 
 def work_on_a_story(ctx: RuleContext) -> Move | None:
     stories = schedule.next_stories(ctx.state, ctx.config)
-    return start(ctx, Step.STORY, stories[0].id) if stories else None
+    return start(ctx, schedule.step_for(ctx.state, stories[0])) if stories else None
 
 
 def answer_last_notes(ctx: RuleContext) -> Move | None:
@@ -71,6 +72,6 @@ def report_blocked(ctx: RuleContext) -> Move | None:
     if not stuck:
         return None
     tried = [f"{story.id}: {attempt}" for story in stuck for attempt in state.record(story.id).tried]
-    failures = [run.failure for run in state.ledger if run.failure and run.step is Step.STORY]
+    failures = [run.failure for run in state.ledger if run.failure and run.step is StepName.STORY]
     detail = "\n".join([*tried, "", failures[-1].detail if failures else ""]).strip()
     return ctx.halt(Reason.BLOCKED, ", ".join(story.id for story in stuck), detail=detail)

@@ -1,14 +1,23 @@
 """Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
-from collections.abc import Sequence
-
 from ralph_bot.loop import limits, readiness, repo_limits, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
-from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import FailedCheck, Note, SavedWork, Step, Ticket, work_key
+from ralph_bot.loop.model.steps import (
+    AnyStep,
+    FeedbackStep,
+    MergeStep,
+    PlanStep,
+    RepairStep,
+    ReviewStep,
+    Step,
+    StepName,
+    StoryStep,
+    WarningsStep,
+)
+from ralph_bot.loop.model.ticket import Note, SavedWork, Ticket, work_key
 from ralph_bot.loop.note_budget import within_budget
 from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
@@ -17,28 +26,18 @@ from ralph_bot.model import digest
 _WAIT = "wait for the run"
 
 
-def start(
-    ctx: RuleContext,
-    step: Step,
-    story: str | None = None,
-    *,
-    needs_agent: bool = True,
-    failed_checks: tuple[FailedCheck, ...] = (),
-    recheck: dict[str, str] | None = None,
-    warnings: Sequence[CheckWarning] = (),
-    is_integration: bool = False,
-) -> Move:
+def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integration: bool = False) -> Move:
     state, facts, config = ctx.state, ctx.facts, ctx.config
-    start_commit = state.head or facts.base_head
+    start_commit, story = state.head or facts.base_head, step.story
     assert start_commit, "a missing base halts the loop before any step is chosen"
 
-    saved = work_for(state, step, story)
+    saved = work_for(state, step.name, story)
     # Finished work applies to the commit that it was made on, so it needs an agent only to act on a new note.
     is_replay = saved is not None and saved.finished is not None and saved.start == start_commit
-    has_unread = step is not Step.MERGE and any(note.is_unread for note in state.inbox.notes)
+    has_unread = not isinstance(step, MergeStep) and any(note.is_unread for note in state.inbox.notes)
     needs_agent = needs_agent and (has_unread or not is_replay)
-    halt = _forbidden(ctx, step, story) if needs_agent else None
-    if step is Step.REVIEW:
+    halt = _forbidden(ctx, step) if needs_agent else None
+    if isinstance(step, ReviewStep):
         halt = _failed_too_often(state, step, Reason.NOT_REVIEWED if needs_agent else Reason.STEP_FAILED) or halt
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
@@ -51,25 +50,25 @@ def start(
     if facts.other_loops is None:
         return Fetch(LazyFact.OTHER_LOOPS)
     may_use_agent = needs_agent and halt is None
-    calls = len(schedule.next_stories(state, config)) + bool(warnings) if story and config.parallel_stories > 1 else 1
+    fixes_warnings, has_siblings = isinstance(step, WarningsStep), story and config.parallel_stories > 1
+    calls = len(schedule.next_stories(state, config)) + fixes_warnings if has_siblings else 1
     budget = _admit(ctx.copy() if state.tickets else ctx, facts.other_loops, step, may_use_agent, max(1, calls))
     if not isinstance(budget, int | float):
         return ctx.idle(_WAIT) if state.tickets else budget
-    if step in (Step.MERGE, Step.REVIEW) and state.head and facts.merge_base is None:
+    if isinstance(step, MergeStep | ReviewStep) and state.head and facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
 
     base = facts.base_head
-    if step is Step.MERGE:
+    if isinstance(step, MergeStep):
         base = facts.to_merge or (saved.base if saved and is_replay else base)
     state.tickets_issued += 1
     state.change_type = change_type([*facts.labels, facts.issue_type])
     agent = _chosen(ctx, "agent", config.allowed_agents)
-    asks_for_learnings = _agents_md_is_due(ctx) and not warnings
+    asks_for_learnings = _agents_md_is_due(ctx) and not fixes_warnings
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
         id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
         step=step,
-        story=story,
         start=start_commit,
         default_branch=facts.default_branch,
         config_commit=facts.config_commit,
@@ -77,17 +76,12 @@ def start(
         base=base,
         merge_base=facts.merge_base,
         notes=within_budget(_notes_for(state, story, saved if is_integration else None), step, config),
-        failed_checks=list(failed_checks),
         saved_work=saved,
-        warnings=list(warnings),
-        recheck=recheck or {},
-        runs_gates=is_final_review(ctx, step) and readiness.is_untested(state),
-        bugs=state.review.bugs if is_final_review(ctx, step) and state.review.rechecked != state.head else [],
         may_use_agent=may_use_agent,
         is_integration=is_integration,
         ledger_length=len(state.ledger),
         agent=agent,
-        model=_model(ctx, step, story),
+        model=_model(ctx, step),
         budget_usd=budget,
         budget_tokens=limits.call_tokens(state, config) if config.confine and may_use_agent else None,
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
@@ -98,11 +92,20 @@ def start(
     )
     state.tickets[ticket.id] = ticket
     # If the agent only answers a question, the loop is ready again at once, on the checks that have passed.
-    if not (step is Step.FEEDBACK and state.status is Status.READY):
+    if not (isinstance(step, FeedbackStep) and state.status is Status.READY):
         state.check_wait = None
-    state.status = Status.PLANNING if step is Step.PLAN else Status.WORKING
+    state.status = Status.PLANNING if isinstance(step, PlanStep) else Status.WORKING
     name = f"{'verify' if is_integration else 'start'} {ticket.key}"
-    return ctx.update(name) if story and config.parallel_stories > 1 else ctx.idle(name)
+    return ctx.update(name) if has_siblings else ctx.idle(name)
+
+
+def start_review(ctx: RuleContext, needs_agent: bool, recheck: dict[str, str] | None = None) -> Move:
+    """The review after the last story first runs whatever has not yet been seen to pass on the head."""
+    state, step = ctx.state, ReviewStep(recheck=recheck or {})
+    if is_final_review(ctx, step):
+        bugs = state.review.bugs if state.review.rechecked != state.head else []
+        step = step.replace(runs_gates=readiness.is_untested(state), bugs=bugs)
+    return start(ctx, step, needs_agent=needs_agent)
 
 
 def _notes_for(state: State, story: str | None, finished: SavedWork | None) -> list[Note]:
@@ -110,7 +113,7 @@ def _notes_for(state: State, story: str | None, finished: SavedWork | None) -> l
     notes = [note.model_copy() for note in state.inbox.notes]
     if finished:
         return [note for note in notes if note.fingerprint in finished.seen_notes]
-    running = (ticket for ticket in state.tickets.values() if ticket.may_use_agent and ticket.acts_on_notes)
+    running = (ticket for ticket in state.tickets.values() if ticket.may_use_agent and ticket.step.acts_on_notes)
     taken = {note.fingerprint for ticket in running for note in ticket.notes if not note.read}
     replies = state.stories[story].replies if story in state.stories else []
     for note in notes:
@@ -128,7 +131,7 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
     # A test of the head costs no call and pushes nothing.
-    if ctx.facts.pull and ctx.facts.pull.in_merge_queue and (may_use_agent or step is not Step.REVIEW):
+    if ctx.facts.pull and ctx.facts.pull.in_merge_queue and (may_use_agent or not isinstance(step, ReviewStep)):
         return ctx.halt(Reason.MERGE_QUEUE)
     # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
     ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead
@@ -145,18 +148,17 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
 
 
 def _failed_too_often(state: State, step: Step, reason: Reason) -> Halt | None:
-    if state.streaks.failures.get(step, 0) < limits.MAX_ATTEMPTS:
+    if state.streaks.failures.get(step.name, 0) < limits.MAX_ATTEMPTS:
         return None
     last = state.ledger[-1]
-    return Halt(reason=reason, subject=step, detail=last.failure.in_full if last.failure else "", url=last.run_url)
+    return Halt(reason=reason, subject=step.name, detail=last.failure.in_full if last.failure else "", url=last.run_url)
 
 
-def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
+def _forbidden(ctx: RuleContext, step: Step) -> Halt | None:
     state, config = ctx.state, ctx.config
-    if story is None and (halt := _failed_too_often(state, step, Reason.STEP_FAILED)):
+    if step.story is None and (halt := _failed_too_often(state, step, Reason.STEP_FAILED)):
         return halt
-    # A split or a review can unblock a stuck loop, so the circuit breaker does not apply to them.
-    breaker = None if step in (Step.SPLIT, Step.REVIEW) else limits.open_breaker(state)
+    breaker = None if step.can_unblock else limits.open_breaker(state)
     iterations = (
         None if is_final_review(ctx, step) else limits.out_of_iterations(state, config, limits.open_calls(state))
     )
@@ -166,7 +168,7 @@ def _forbidden(ctx: RuleContext, step: Step, story: str | None) -> Halt | None:
 def _agents_md_is_due(ctx: RuleContext) -> bool:
     """A project with no AGENTS.md is asked for one only if its configuration says so."""
     finished = (
-        ctx.state.work[work_key(Step.STORY, s.id)] for s in schedule.awaiting_integration(ctx.state, ctx.config)
+        ctx.state.work[work_key(StepName.STORY, s.id)] for s in schedule.awaiting_integration(ctx.state, ctx.config)
     )
     # Two stories that both edit the file would clash.
     if any(t.ask_for_learnings for t in ctx.state.tickets.values()) or any(w.was_asked_for_learnings for w in finished):
@@ -176,22 +178,22 @@ def _agents_md_is_due(ctx: RuleContext) -> bool:
 
 
 def is_final_review(ctx: RuleContext, step: Step) -> bool:
-    return step is Step.REVIEW and not ctx.state.stories_that_are("open")
+    return isinstance(step, ReviewStep) and not ctx.state.stories_that_are("open")
 
 
 def _chosen(ctx: RuleContext, kind: str, allowed: list[str]) -> str | None:
     return next((name for name in allowed if f"ralph:{kind}:{name}".lower() in ctx.facts.labels), None)
 
 
-def _model(ctx: RuleContext, step: Step, story: str | None) -> str | None:
+def _model(ctx: RuleContext, step: Step) -> str | None:
     state, config = ctx.state, ctx.config
     if chosen := _chosen(ctx, "model", config.allowed_models):
         return chosen
-    if story and step is Step.STORY:
-        retries = state.record(story).attempts
+    if isinstance(step, StoryStep):
+        retries = state.record(step.story).attempts
     else:
-        retries = state.streaks.repairs if step is Step.REPAIR else state.streaks.failures.get(step, 0)
-    own = next((model for name, model in config.models.items() if name == step), None)
+        retries = state.streaks.repairs if isinstance(step, RepairStep) else state.streaks.failures.get(step.name, 0)
+    own = config.models.get(step.name.value)
     if config.escalation and (retries or not own):
         return config.escalation[min(retries, len(config.escalation) - 1)]
     return own or config.model

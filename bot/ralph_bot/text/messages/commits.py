@@ -7,7 +7,8 @@ from textwrap import TextWrapper
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep, WarningsStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.sanitize.escape import defuse_closing, escape, one_line, shortened
 
 # The relay workflow looks for this, so that CI finishing between two stories costs no wake-up.
@@ -38,21 +39,24 @@ class CommitStyle:
 
     def for_step(self, state: State, ticket: Ticket, summary: str) -> str:
         """`state` is the state after the step."""
-        story, summary = state.plan.story(ticket.story) if state.plan else None, summary.strip()
-        title = {
-            Step.REPAIR: f"Fix failing checks: {', '.join(check.name for check in ticket.failed_checks)}",
-            Step.FEEDBACK: "Address review feedback",
-            Step.MERGE: f"Merge {state.target.base} into {state.target.branch}",
-        }.get(ticket.step, story.title if story else state.issue_text.title)
-        if story and state.plan and state.plan.open_ended and summary:
-            # An open-ended loop has one story, so all its commits would have the same title.
-            title = summary.splitlines()[0]
-        if ticket.warnings:
-            title = f"Address warnings about {ticket.story}"
-        kind = "chore" if ticket.warnings else {Step.FEEDBACK: "fix", Step.MERGE: "chore"}.get(ticket.step)
-        kind = kind or (state.change_type if story else None)
+        story, summary = state.story(ticket.story), summary.strip()
+        match ticket.step:
+            case RepairStep(failed_checks=checks):
+                title = f"Fix failing checks: {', '.join(check.name for check in checks)}"
+            case FeedbackStep():
+                title = "Address review feedback"
+            case MergeStep():
+                title = f"Merge {state.target.base} into {state.target.branch}"
+            case WarningsStep():
+                title = f"Address warnings about {ticket.story}"
+            case GoalStep() if summary:
+                # An open-ended loop has one story, so all its commits would have the same title.
+                title = summary.splitlines()[0]
+            case _:
+                title = story.title if story else state.issue_text.title
+        kind = ticket.step.commit_type or (state.change_type if story else None)
         default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
-        template, name = self.config.commit_message or default, story.id if story else ticket.step
+        template, name = self.config.commit_message or default, story.id if story else ticket.step.name
         trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
         trailers += [MORE_STORIES] if state.issue and story and state.stories_that_are("open") else []
         trailers += [f"Refs: #{state.issue}"] if state.issue else []

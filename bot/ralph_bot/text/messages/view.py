@@ -12,8 +12,9 @@ from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason
+from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import StoryRecord
-from ralph_bot.loop.model.ticket import Step, Ticket, work_key
+from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.loop.unread import UnreadGroup, unread_groups, unread_summary
 from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.plan.expected_files import expected_files
@@ -179,10 +180,10 @@ class LoopView:
     @property
     def feedback(self) -> Iteration | None:
         """Return the last `feedback` run, unless a story has run since or an earlier ready notice has told of it."""
-        steps, runs = (Step.FEEDBACK, Step.STORY), self.state.current_runs
+        steps, runs = (StepName.FEEDBACK, StepName.STORY), self.state.current_runs
         untold = [*runs[-1:], *takewhile(lambda run: not run.ready_at, reversed(runs[:-1]))]
         run = next((run for run in untold if run.step in steps and not run.failure), None)
-        return run if run and run.step is Step.FEEDBACK else None
+        return run if run and run.step is StepName.FEEDBACK else None
 
     @property
     def has_config(self) -> bool:

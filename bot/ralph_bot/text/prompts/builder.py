@@ -11,7 +11,8 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Conflict, Failure
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import PlanStep, ReviewStep
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
@@ -69,16 +70,16 @@ def build_prompt(state: State, ticket: Ticket, config: Config, material: Materia
 
 
 def _render(state: State, ticket: Ticket, config: Config, material: Material, history_room: int | None) -> str:
-    plan = state.plan
-    story = plan.story(ticket.story) if plan else None
+    plan, story, step = state.plan, state.story(ticket.story), ticket.step.name
     stories = plan.in_order() if plan else []
-    sees_everything = ticket.step in (Step.PLAN, Step.REVIEW)
+    sees_everything = isinstance(ticket.step, PlanStep | ReviewStep)
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
     goal_room = MAX_GOAL if sees_everything else config.token_budget * CHARS_PER_TOKEN
     values = {
         "state": state,
         "ticket": ticket,
+        "step": step,
         "config": config,
         "material": material,
         "plan": plan,
@@ -101,9 +102,9 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
     }
     overrides = material.overrides
     parts = (
-        overrides.get(ticket.step, "").strip() or prompt(ticket.step, **values),
+        overrides.get(step, "").strip() or prompt(step, **values),
         overrides.get("all.extra"),
-        overrides.get(f"{ticket.step}.extra"),
+        overrides.get(f"{step}.extra"),
         prompt("answer", **values),
         prompt("situation", **values),
     )

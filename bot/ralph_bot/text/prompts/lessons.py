@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 
 from ralph_bot.loop.model.lesson import Lesson, covers
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Step, Ticket
+from ralph_bot.loop.model.steps import PlanStep, RepairStep, StoryStep
+from ralph_bot.loop.model.ticket import Ticket
 
 _LINK = re.compile(r"https?://\S+")
 _WORD = re.compile(r"[\w./-]+")
@@ -30,7 +31,7 @@ def lessons_in_play(
         return is_named or covers(path, "") or any(covers(path, file) for file in changed)
 
     relevant = [lesson for lesson in lessons if any(map(is_in_play, lesson.paths))]
-    if ticket.step in (Step.PLAN, Step.STORY) and not any(map(_FILE_NAME.search, task)):
+    if isinstance(ticket.step, PlanStep | StoryStep) and not any(map(_FILE_NAME.search, task)):
         return [*(lesson for lesson in lessons if lesson not in relevant), *relevant]
     return relevant
 
@@ -42,8 +43,10 @@ def lesson_line(lesson: Lesson) -> str:
 
 def _task(state: State, ticket: Ticket) -> str:
     """Return the text that says what the step is about."""
-    texts = [note.text for note in ticket.notes] + [check.excerpt for check in ticket.failed_checks]
-    if story := state.plan.story(ticket.story) if state.plan else None:
+    texts = [note.text for note in ticket.notes]
+    if isinstance(ticket.step, RepairStep):
+        texts += [check.excerpt for check in ticket.step.failed_checks]
+    if story := state.story(ticket.story):
         texts += [story.title, story.description, *story.acceptance_criteria, story.notes]
     return "\n".join([state.issue_text.title, state.issue_text.body, *texts])
 

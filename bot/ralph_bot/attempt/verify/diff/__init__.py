@@ -6,7 +6,7 @@ from ralph_bot.attempt.verify.diff import deleted_files, dependencies, scratch_f
 from ralph_bot.attempt.verify.diff.added_lines import debug_statements, swallowed_assertions
 from ralph_bot.attempt.verify.diff.model import read_diff
 from ralph_bot.attempt.verify.story_change import story_change
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep
 
 _KINDS = (
     special_cases.find,
@@ -21,7 +21,7 @@ _KINDS = (
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     # The whole story is read, so that a warning stays until its cause is gone.
-    if ctx.ticket.step is Step.MERGE or not (change := story_change(ctx, proposal)).files:
+    if isinstance(ctx.ticket.step, MergeStep) or not (change := story_change(ctx, proposal)).files:
         return Evidence()
     diff = read_diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
     manifests = dependencies.find(diff)

@@ -11,7 +11,7 @@ from ralph_bot.attempt.verify.weakening.confirm import confirm
 from ralph_bot.attempt.verify.weakening.edit import Edit, Found
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
-from ralph_bot.loop.model.ticket import Step
+from ralph_bot.loop.model.steps import MergeStep, RepairStep
 from ralph_bot.project.path_kinds import is_source
 
 MAX_LISTED = 50
@@ -20,14 +20,14 @@ MAX_LISTED = 50
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     """List what the change weakens. Without a reason from the agent, what is certain fails and the rest warns."""
     tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
-    found = _in_merge(ctx, tree) if ctx.ticket.step is Step.MERGE and tree and files else _in(ctx, files)
+    found = _in_merge(ctx, tree) if isinstance(ctx.ticket.step, MergeStep) and tree and files else _in(ctx, files)
     if reason and not found:
         message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
         return Evidence(warnings=(CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason),))
     if reason:
         return Evidence(weakenings=_weakenings(found, reason))
     # A repair answers a failure in CI, where other tests may run than here.
-    if tree and ctx.ticket.step not in (Step.MERGE, Step.REPAIR):
+    if tree and not isinstance(ctx.ticket.step, MergeStep | RepairStep):
         found = confirm(ctx, proposal.start, tree, files, found)
     if not (weakenings := _weakenings([finding for finding in found if not finding.doubt], "")):
         return Evidence(warnings=tuple(_warning(path, findings) for path, findings in _by_path(found)))

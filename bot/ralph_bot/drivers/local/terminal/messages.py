@@ -11,7 +11,8 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.ticket import Step, Ticket, work_key
+from ralph_bot.loop.model.steps import ReviewStep, StepName
+from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.text.messages import evidence, numbers
 from ralph_bot.text.messages.warnings import run_warnings, saved_work_note
@@ -171,22 +172,16 @@ def _doubts(state: State, story_id: str) -> list[str]:
 
 
 def step(state: State, ticket: Ticket) -> str:
-    story = state.plan.story(ticket.story) if state.plan else None
-    if story is None:
-        names = {Step.PLAN: "Planning", Step.REVIEW: "Reviewing", Step.FEEDBACK: "Acting on your note"}
-        if not ticket.may_use_agent:
-            names[Step.REVIEW] = "Testing the last commit"
-        names[Step.MERGE] = "Merging your commits with the work that waits"
-        return names.get(ticket.step, ticket.step)
-    action = "Splitting " if ticket.step is Step.SPLIT else "Fixing warnings about " if ticket.warnings else ""
-    action = "Verifying " if ticket.is_integration else action
-    return f"{action}{story.id} {one_line(story.title, 100)}"
+    if isinstance(ticket.step, ReviewStep) and not ticket.may_use_agent:
+        return "Testing the last commit"
+    action, story = "Verifying" if ticket.is_integration else ticket.step.title, state.story(ticket.story)
+    return f"{action} {story.id} {one_line(story.title, 100)}".lstrip() if story else action or ticket.key
 
 
 def heading(state: State, config: Config, ticket: Ticket) -> str:
     """Return the title of the ticket's iteration. Iterations are counted from the start of this run."""
     title, earlier = step(state, ticket), state.grants.iterations
-    if ticket.is_integration or (ticket.step is Step.REVIEW and not state.stories_that_are("open")):
+    if ticket.is_integration or (isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")):
         return title
     older = takewhile(lambda other: other.id != ticket.id, state.tickets.values())
     number = state.iterations - earlier + sum(other.may_use_agent for other in older) + 1
@@ -225,7 +220,7 @@ def awaits_its_turn(run: Iteration) -> bool:
 
 
 def outcome(run: Iteration) -> str:
-    name = run.story if run.story and run.step is Step.STORY else f"{run.step} {run.story or ''}".strip()
+    name = run.story if run.story and run.step is StepName.STORY else f"{run.step} {run.story or ''}".strip()
     if run.failure and run.failure.fault is Fault.SUPERSEDED:
         return f"{name} passed its checks. {run.failure.message}"
     if run.fixes_warnings:
@@ -240,7 +235,7 @@ def outcome(run: Iteration) -> str:
         return f"{name}: the agent has answered, and nothing is committed."
     if run.commit:
         return f"{name} {'passed' if run.outcome is Outcome.DONE else 'made progress'}: commit {run.commit[:7]}."
-    if run.step is Step.STORY:
+    if run.step is StepName.STORY:
         return f"{name}: the agent says that it is done, and changed nothing."
     return f"{name}: {one_line(run.summary, 300) or 'done.'}"
 
@@ -248,7 +243,7 @@ def outcome(run: Iteration) -> str:
 def after_iteration(state: State) -> list[str]:
     """Return what the checks found, the agent's replies, and what became of work that was not committed."""
     run, lines = state.ledger[-1], []
-    if run.story and run.step is Step.STORY and not run.failure and (run.commit or run.fixes_warnings):
+    if run.story and run.step is StepName.STORY and not run.failure and (run.commit or run.fixes_warnings):
         lines += evidence.story_lines(state, run.story)
     for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
         lines += ["The agent replies:", *(f"  {line}" for line in notice.values["message"].splitlines())]
