@@ -11,6 +11,7 @@ from pathlib import Path
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
@@ -88,7 +89,7 @@ class Bench:
         ticket = Ticket(id="1-1", step=fields | kind, **fields)
         self.phases, self.lines = [], []
         environment = Environment(self.env, config)
-        self.job = WorkContext(config, Workspace(self.path), environment, self, self.state, ticket, self.out)
+        self.job = WorkContext(config, Workspace(self.path), environment, self, task_for(self.state, ticket), self.out)
         return replace(self.job, keeps_transcript=keeps_transcript)
 
     def changed(self, result):

@@ -18,6 +18,7 @@ from ralph_bot.loop.model.steps import FailedCheck, ReviewStep
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
+from ralph_bot.loop.rules.moves import RepoChange
 from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.model import digest
@@ -83,6 +84,8 @@ class Loop:
         self.state = begin(self.facts, self.now)
         # Every notice that was posted, in order.
         self.notices = []
+        # All that the moves have changed in the repository's record.
+        self.repo = RepoChange()
         self._ids = 0
         self.settle()
 
@@ -112,7 +115,9 @@ class Loop:
             return replace(facts, **{fact.name.lower(): self.lazy_facts[fact.name.lower()]})
 
         facts = replace(self.facts, runs=dict.fromkeys(self.state.tickets, self.lazy_facts["runs"]) | self.runs)
-        self.state, _, self.moves = settle(self.state, facts, self.config, self.now, load_fact)
+        settled = settle(self.state, facts, self.config, self.now, load_fact)
+        self.state, self.moves, self.repo = settled.state, settled.moves, self.repo.then(settled.repo)
+        self.facts = replace(self.facts, repo_pause=settled.facts.repo_pause)
 
     def settle(self):
         """Decide, and do what `steer` would: open the pull request and post the notices."""
@@ -168,7 +173,7 @@ class Loop:
         """The result of the story's ticket, or of the oldest. `report` is a dict; the rest are fields of Result."""
         ticket = self.ticket_of(story)
         if commit and not ticket.step.is_read_only and must_wait_its_turn(self.state, ticket):
-            return self.fail(Fault.SUPERSEDED, story=story, report=report, **fields)
+            return self.fail(Fault.OUT_OF_TURN, story=story, report=report, **fields)
         self.now += timedelta(minutes=1)
         made = f"commit-{self._next_id()}" if commit and not ticket.step.is_read_only else None
         defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}

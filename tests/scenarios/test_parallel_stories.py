@@ -43,7 +43,7 @@ def test_two_stories_that_pass_alone_and_fail_together(github, agent, tmp_path):
     ]
     assert [(run.story, run.agent_ran, run.failure and run.failure.fault) for run in state.ledger] == [
         (first, True, None),
-        (second, True, "superseded"),
+        (second, True, "out_of_turn"),
         (second, False, "gate"),
         (second, True, None),
     ]

@@ -18,8 +18,7 @@ def capture_with_offer(ctx: WorkContext, failure: Failure | None = None) -> Chan
     """Capture the change. Its edits to protected files are offered as a diff if they can be, and the rest goes on."""
     change, objects, start = capture_change(ctx, failure), ctx.workspace.objects, ctx.ticket.start
     protected = protected_among(list(change.files), ctx.config)
-    # A local run has no issue on which to offer it.
-    if not (protected and change.tree and ctx.state.issue) or isinstance(ctx.ticket.step, MergeStep):
+    if not (protected and change.tree and ctx.task.can_offer) or isinstance(ctx.ticket.step, MergeStep):
         return change
     offered = tuple(as_offered(objects, protected))
     if not make_offer(objects, start, offered, ctx.config):

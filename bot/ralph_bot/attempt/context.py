@@ -15,13 +15,12 @@ from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.attempt.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.attempt.execution.process import OnLine, ProcessSpec, shell
+from ralph_bot.attempt.task import Task
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Failure, Result
-from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.plan.story import Story
 from ralph_bot.project.test_summary import RunnerSummary
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
@@ -138,8 +137,7 @@ class CommandContext:
 
 @dataclass(frozen=True)
 class WorkContext(CommandContext):
-    state: State
-    ticket: Ticket
+    task: Task
     # Where files that outlast the attempt go.
     out: Path
     # The work that formats 1 and 2 saved as patches, by name. Later work is in commits that the workspace has.
@@ -171,9 +169,5 @@ class WorkContext(CommandContext):
     left_behind: Mapping[str, Path] = field(default_factory=dict)
 
     @property
-    def story(self) -> Story | None:
-        return self.state.plan.story(self.ticket.story) if self.state.plan else None
-
-    @property
-    def is_open_ended(self) -> bool:
-        return self.state.plan is not None and self.state.plan.open_ended
+    def ticket(self) -> Ticket:
+        return self.task.ticket

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Role
-from ralph_bot.attempt.setup import project_exists, record_of, skips_setup
+from ralph_bot.attempt.setup import record_of, skips_setup
 from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Failure, Fault
@@ -35,7 +35,7 @@ def fingerprint(config: Config) -> str:
 
 def prepare(ctx: WorkContext, config: Config) -> Prepared:
     """`config` is the repository's own, without the commands that a plan adds, which an agent may have written."""
-    if not project_exists(ctx.state):
+    if not ctx.task.project_exists:
         return Prepared()
     own, trusted = replace(ctx, config=config), ctx.trusted_commit
     is_due = ctx.needs_trial and ctx.ticket.may_use_agent and bool(config.setup or config.quality_gates)
@@ -60,7 +60,7 @@ def prepare(ctx: WorkContext, config: Config) -> Prepared:
 
 def _has_code(ctx: WorkContext, commit: str) -> bool:
     """Return whether the commit has more than prose, settings and plans."""
-    plans = (*ctx.bookkeeping, ctx.state.plan.source_file if ctx.state.plan else None)
+    plans = (*ctx.bookkeeping, ctx.task.plan.source_file)
     paths = ctx.workspace.git.paths("ls-tree", "-r", "--name-only", commit)
     return any(is_part_of_a_project(path) and path not in plans for path in paths)
 

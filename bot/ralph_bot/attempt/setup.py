@@ -8,12 +8,11 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.publish.policy import compiled, matching, protected_among
 from ralph_bot.attempt.setup_record import SetupRecord
+from ralph_bot.attempt.task import Task
 from ralph_bot.attempt.trial_run import Tried
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import Failure, Fault
-from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.ticket import Ticket
 
 _COPIES = re.compile(
     r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
@@ -22,28 +21,16 @@ _COPIES = re.compile(
 )
 
 
-def with_proposed_gates(config: Config, state: State, ticket: Ticket) -> Config:
-    """Use the planner's gates if the repository has none. They apply from the story that creates the project."""
-    proposed = state.plan.proposed if state.plan else None
-    if config.quality_gates or not proposed or not (project_exists(state) or ticket.story == proposed.from_story):
-        return config
-    gates = {name: Gate(cmd=command) for name, command in proposed.gates.items() if command}
-    return config.model_copy(update={"quality_gates": gates, "setup": config.setup or proposed.setup})
-
-
-def with_plans_command(config: Config, state: State) -> Config:
-    """Add the plan's `verifyCommand` as one more gate."""
-    command = state.plan.verify_command if state.plan else None
-    binding = [gate for gate in config.quality_gates.values() if gate.blocking and not gate.paths]
-    if not command or any((gate.cmd, gate.working_dir) == (command, ".") for gate in binding):
-        return config
-    return config.model_copy(update={"quality_gates": {**config.quality_gates, "verifyCommand": Gate(cmd=command)}})
-
-
-def project_exists(state: State) -> bool:
-    plan = state.plan
-    scaffold = plan.story(plan.proposed.from_story) if plan and plan.proposed else None
-    return scaffold is None or state.standing(scaffold) not in ("open", "blocked", "skipped")
+def with_plans_commands(config: Config, task: Task) -> Config:
+    """Use the planner's gates if the repository has none, and add the plan's `verifyCommand` as one more gate."""
+    gates, setup, proposed = config.quality_gates, config.setup, task.plan.proposed
+    # They apply from the story that creates the project.
+    if proposed and not gates and (task.project_exists or task.ticket.story == proposed.from_story):
+        gates, setup = {name: Gate(cmd=cmd) for name, cmd in proposed.gates.items() if cmd}, setup or proposed.setup
+    binding = [(gate.cmd, gate.working_dir) for gate in gates.values() if gate.blocking and not gate.paths]
+    if (command := task.plan.verify_command) and (command, ".") not in binding:
+        gates = {**gates, "verifyCommand": Gate(cmd=command)}
+    return config.model_copy(update={"quality_gates": gates, "setup": setup})
 
 
 def copies_the_code(setup: str) -> bool:
@@ -75,7 +62,7 @@ def run_setup(ctx: WorkContext, fault: Fault) -> Failure | None:
     if config.setup:
         ctx.display.phase("Setup")
         failure = Tried(None, ctx.run(config.setup, config.setup_timeout, role=Role.SETUP)).failure(config, fault)
-    was_set_up = project_exists(ctx.state) and not ctx.broken_setup
+    was_set_up = ctx.task.project_exists and not ctx.broken_setup
     if failure and failure.blocked_hosts and was_set_up and record.has_same_inputs(workspace.set_up_for, tree):
         # It downloads every time, which only the first phase can. What that has installed is still right.
         workspace.baseline.restore()
@@ -107,7 +94,7 @@ def switch_to(ctx: WorkContext, tree: str, without_builds: bool = False, forces_
     workspace = ctx.workspace
     workspace.restore(tree)
     is_outdated = outdates_setup(ctx.config, workspace.objects.changes(workspace.set_up_for, tree))
-    if not (ctx.config.setup and (forces_setup or (is_outdated and project_exists(ctx.state)))):
+    if not (ctx.config.setup and (forces_setup or (is_outdated and ctx.task.project_exists))):
         workspace.clear_outputs(without_builds)
         return None
     # What is missing while `setup` runs would leave the baseline for good.

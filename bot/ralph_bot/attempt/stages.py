@@ -9,7 +9,7 @@ from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
 from ralph_bot.attempt.propose.agent import guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.results import needs_checks, result_of
-from ralph_bot.attempt.setup import switch_to, with_plans_command, with_proposed_gates
+from ralph_bot.attempt.setup import switch_to, with_plans_commands
 from ralph_bot.attempt.setup_record import SetupRecord
 from ralph_bot.attempt.stopwatch import Stopwatch
 from ralph_bot.attempt.verify.head import check_head
@@ -37,7 +37,7 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
         watch.switch_to("agent_seconds")
         save(timed_and_redacted(result))
 
-    config = with_plans_command(with_proposed_gates(ctx.config, ctx.state, ctx.ticket), ctx.state)
+    config = with_plans_commands(ctx.config, ctx.task)
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx.workspace.begin(ctx.ticket.start)
     ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
@@ -105,9 +105,8 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
 
 
 def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | None:
-    ticket, record = ctx.ticket, ctx.state.stories.get(ctx.ticket.story or "")
-    paths = [file.name for file in proposal.change.files if file.name in ctx.state.target.deleted_paths]
-    is_asked_for = (record and record.may_restore) or any(path in note.text for note in ticket.notes for path in paths)
+    ticket, paths = ctx.ticket, [file.name for file in proposal.change.files if file.name in ctx.task.deleted_paths]
+    is_asked_for = any(path in note.text for note in ticket.notes for path in paths)
     if not paths or is_asked_for or isinstance(ticket.step, FeedbackStep | MergeStep):
         return None
     return Failure(fault=Fault.PROTECTED, message=f"A person has deleted {', '.join(paths)}, so that must not return.")

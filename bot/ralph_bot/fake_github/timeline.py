@@ -20,7 +20,6 @@ from ralph_bot.fake_github.models import Run
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import RELAY_WORKFLOW
 from ralph_bot.loop.model.ledger import Iteration
-from ralph_bot.loop.model.result import Fault
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.sanitize.escape import plain
 from ralph_bot.text.streams import unfiltered
@@ -133,7 +132,7 @@ class Timeline:
 
 def _described(done: Iteration) -> tuple[str, bool | None]:
     """Return the result in words, and whether it is good. Work that waits for the new head is neither good nor bad."""
-    if done.failure and done.failure.fault is Fault.SUPERSEDED:
+    if done.failure and done.failure.is_only_deferred:
         return f"{done.failure.message} The work is saved.", None
     if done.failure:
         return done.failure.message, False

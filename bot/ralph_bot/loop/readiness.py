@@ -53,7 +53,7 @@ def is_ready_to_merge(state: State, config: Config) -> bool:
     """Return whether the head is ready. A pause, or a request that has yet to change it, does not alter that."""
     if state.status in (Status.READY, Status.MERGED):
         return True
-    if state.outbox.ready_after is None or (state.halt and state.halt.reason in CHECK_HALTS):
+    if state.ready_after is None or (state.halt and state.halt.reason in CHECK_HALTS):
         return False
     return not (state.stories_that_are("open", "claimed", "blocked") or why_not_ready(state, config))
 

@@ -80,7 +80,15 @@ def _from_format_2(state: Document) -> Document:
             saved.pop("patch", None),
             [*filter(None, [saved.pop("unapplied_patch", None)])],
         )
-    return _with_readiness(state)
+    state["ready_after"] = state.get("outbox", {}).get("ready_after")
+    return _with_readiness(state) | {"origin": _origin(state)}
+
+
+def _origin(state: Document) -> str:
+    if not state.get("is_pull"):
+        return "issue" if state["issue"] else "local"
+    was_adopted = any(merged["number"] == state["issue"] for merged in state.get("merged_pulls", ()))
+    return "adopted" if was_adopted or state["target"].get("is_adopted") else "fork"
 
 
 def _typed_step(ticket: Document, is_open_ended: bool | None) -> Document:
@@ -94,7 +102,7 @@ def _with_readiness(state: Document) -> Document:
     review, head, wait = state.setdefault("review", {}), state["target"].get("head"), state.get("check_wait") or {}
     if state.get("status") == "ready":
         review["due"] = False
-    elif review.get("summary") is None and not (state.get("is_pull") or state.get("outbox", {}).get("ready_after")):
+    elif review.get("summary") is None and not (state.get("is_pull") or state["ready_after"]):
         review["due"] = True
     review["bugs"] = [finding for finding in review.get("remaining", []) if finding.get("reproduced")]
     gates = [gate for run in state.get("ledger", []) if run.get("commit") == head for gate in run.get("gates", [])]

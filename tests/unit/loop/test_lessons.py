@@ -21,23 +21,23 @@ def corrected(comment=f"Wrong here. {RULE} Thanks!", rule=RULE, paths=("shop",),
 
 
 def kept_at_the_merge(loop):
-    assert loop.state.new_lessons == []
+    assert loop.repo.lessons == []
     loop.see(pull=replace(loop.facts.pull, state="merged"))
     assert (loop.status, loop.state.proposed_lessons) == ("merged", [])
-    return [lesson.text for lesson in loop.state.new_lessons]
+    return [lesson.text for lesson in loop.repo.lessons]
 
 
 def test_a_lesson_is_kept_at_the_merge_with_its_link_and_paths():
     loop, _ = corrected()
 
     assert kept_at_the_merge(loop) == [RULE]
-    (lesson,) = loop.state.new_lessons
+    (lesson,) = loop.repo.lessons
     assert (lesson.author, lesson.url, lesson.paths) == ("alice", "https://example.test/c", ["shop"])
 
 
 def test_a_closed_pull_request_teaches_nothing():
     loop, _ = corrected()
-    assert loop.see(pull=replace(loop.facts.pull, state="closed")).state.new_lessons == []
+    assert loop.see(pull=replace(loop.facts.pull, state="closed")).repo.lessons == []
 
 
 @pytest.mark.parametrize(

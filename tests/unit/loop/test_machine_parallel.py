@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from ralph_bot.attempt.publish.publisher import reason_not_to_commit
+from ralph_bot.attempt.publish.publisher import why_deferred
 from ralph_bot.drivers.steer.publisher import GitHubPublisher
 from ralph_bot.loop import limits, repo_limits
 from ralph_bot.loop.model.facts import IssuePlan, Run
@@ -89,8 +89,8 @@ class Watched(Loop):
         state, builds = self.state, not ticket.step.is_read_only
         fields = {"story": ticket.story, "usage": Usage(agent="paid", cost_usd=share * ticket.reserved_usd)}
         publisher = GitHubPublisher(None, self.config, state, self.facts.branch_head, [])
-        if builds and not fault and outcome == "done" and reason_not_to_commit(state, ticket, publisher):
-            fault = Fault.SUPERSEDED
+        if builds and not fault and outcome == "done" and (why := why_deferred(state, ticket, publisher)):
+            fault = why.fault
         commits = builds and not fault and outcome == "done"
         if commits:
             assert ticket.start == (self.facts.branch_head or "base"), "the commit was verified on another head"
@@ -110,7 +110,7 @@ class Watched(Loop):
             assert title not in self.committed, "the story was committed twice"
             self.committed.append(title)
         (self.has_work.discard if commits else self.has_work.add)(title)
-        if fault in (Fault.SUPERSEDED, Fault.UNVERIFIED):
+        if fault in (Fault.SUPERSEDED, Fault.OUT_OF_TURN, Fault.UNVERIFIED):
             self.is_finished.add(title)
         else:
             self.is_finished.discard(title)

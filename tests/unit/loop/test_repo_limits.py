@@ -90,7 +90,7 @@ def test_runs_that_find_all_loops_paused_do_not_count_as_lost():
 def test_a_merged_loops_issue_can_pause_the_others():
     loop = Loop().run_out()
     loop.see(pull=replace(loop.facts.pull, state="merged")).say("/ralph pause all\n/ralph retry US-001")
-    assert (loop.status, loop.state.new_repo_pause.halt.reason) == ("merged", "paused_all")
+    assert (loop.status, loop.repo.pause.halt.reason) == ("merged", "paused_all")
     assert loop.state.plan.story("US-001").passes and loop.notices[-1].values["answer"] == "all_loops"
 
 
@@ -118,8 +118,8 @@ def test_a_command_for_all_loops_that_is_heard_late_does_not_undo_a_newer_one():
     loop.write("/ralph pause all")
     newer = Loop().wait(60)
     newer.say("/ralph resume all")
-    loop.see(repo_pause=newer.state.new_repo_pause).finish()
-    assert (loop.state.new_repo_pause, loop.step, loop.notices[0].values["applied"]) == (None, "review", "")
+    loop.see(repo_pause=newer.repo.pause).finish()
+    assert (loop.repo.pause, loop.step, loop.notices[0].values["applied"]) == (None, "review", "")
 
 
 @pytest.mark.parametrize("spent", [0, 2, 4.9])

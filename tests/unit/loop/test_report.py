@@ -9,6 +9,7 @@ from inline_snapshot import snapshot
 from ralph_bot.drivers.local.terminal.report import as_document, as_text
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Fault, Usage
+from ralph_bot.loop.model.state import Origin
 from ralph_bot.loop.model.target import MergedPull
 from ralph_bot.loop.report.overview import build_overview, parse_since
 from ralph_bot.loop.report.pulls import PullFacts, pull_keys
@@ -114,7 +115,7 @@ def test_a_merge_that_no_steer_has_seen_is_not_listed_as_ready():
 
 def test_an_adopted_pull_request_was_not_opened_by_ralph():
     loop = loop_on(9).finish(**paid(1))
-    loop.state.is_pull = loop.state.target.is_adopted = True
+    loop.state.origin = Origin.ADOPTED
     loop.state.target.branch = "dependabot/pip/flask"
     totals = document(loop, pulls={9: [pull(9, at=START - DAY / 2)]})["totals"]
 
@@ -124,7 +125,7 @@ def test_an_adopted_pull_request_was_not_opened_by_ralph():
 
 def test_work_on_a_fork_is_merged_once_through_ralphs_own_pull_request():
     loop = loop_on(9).finish()
-    loop.state.is_pull, loop.state.target.fork_commit = True, "commit"
+    loop.state.origin, loop.state.target.fork_commit = Origin.FORK, "commit"
     totals = document(loop, pulls={9: [pull(9)], "ralph/issue-9": [pull(10, human=True)]})["totals"]
 
     assert (totals["opened"], totals["adopted"], totals["merged"]) == (1, 1, 1)

@@ -10,6 +10,7 @@ from ralph_bot.attempt.agents.registry import AGENTS
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.propose.agent import prompt_for
+from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.drivers.work.actions_job import RunnerLog
@@ -190,7 +191,9 @@ def test_agents_md_is_not_sent_to_an_agent_that_loads_it(tmp_path, agent, count)
     start = workspace.objects.commit_files({"AGENTS.md": b"Use tabs."}, None, "Start", ACTIONS_BOT)
     workspace.begin(start)
     its_ticket = ticket().model_copy(update={"start": start})
-    job = WorkContext(config, workspace, Environment({}, config), RunnerLog(), state_of(), its_ticket, tmp_path)
+    job = WorkContext(
+        config, workspace, Environment({}, config), RunnerLog(), task_for(state_of(), its_ticket), tmp_path
+    )
     assert prompt_for(job, agent, Material()).count("Use tabs.") == count
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ralph_bot.loop.model.state import Origin
 from tests.rig.agent import says
 
 NOT_BROKEN = {"test": "! grep -rh error --include=*.txt ."}
@@ -135,7 +136,7 @@ def test_a_gate_that_ran_no_tests_is_flagged(bench):
 def test_a_claim_of_success_does_not_pass(bench, agent, fault, named):
     bench.commit({"check.sh": NOT_BROKEN["test"], ".ralph/config.toml": "# Gates\n"})
     # As in a local run, which cannot offer protected files as a diff.
-    bench.state.issue = 0
+    bench.state.origin = Origin.LOCAL
     limits = {"protected_paths": ["db/"], "max_changed_files": 3, "max_changed_lines": 100}
     result = bench.attempt(says(outcome="done"), agent, quality_gates={"test": "bash check.sh"}, **limits)
     assert (result.failure.fault, result.agent_ran) == (fault, True)

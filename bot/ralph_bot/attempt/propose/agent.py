@@ -14,7 +14,6 @@ from ralph_bot.attempt.agents.run import run_agent
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.execution.process import OnLine
-from ralph_bot.attempt.propose.lessons import lessons_for
 from ralph_bot.attempt.propose.report import without_prompt_echo
 from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
@@ -22,7 +21,8 @@ from ralph_bot.git.objects import Objects, printable
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.plan.expected_files import expected_files, overlap
-from ralph_bot.text.prompts.builder import Material, build_prompt
+from ralph_bot.store.lessons import existing_paths, limited_to
+from ralph_bot.text.prompts.builder import Material
 
 PROMPTS_FOLDER = ".ralph/prompts"
 MAX_FILES_NAMED = 30
@@ -39,7 +39,7 @@ def guidance_files(objects: Objects, commit: str) -> list[str]:
 
 def _instruction_files(ctx: WorkContext, found: list[str]) -> list[str]:
     """If there are too many to name, prefer those above the plan and the story's files, and then the highest."""
-    near = [*ctx.bookkeeping, *(expected_files(ctx.story) if ctx.story else ())]
+    near = [*ctx.bookkeeping, *(expected_files(ctx.task.story) if ctx.task.story else ())]
     files = [path for path in found if basename(path) in _INSTRUCTIONS and path != "AGENTS.md"]
     files.sort(key=lambda path: (not overlap([dirname(path) or "."], near), path.count("/")))
     return sorted(map(printable, files[:MAX_FILES_NAMED]))
@@ -55,20 +55,29 @@ def _lfs_patterns(objects: Objects, commit: str, found: list[str]) -> list[str]:
 
 
 def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
-    objects, start, plan = ctx.workspace.objects, ctx.ticket.start, ctx.state.plan
+    objects, start = ctx.workspace.objects, ctx.ticket.start
     found = guidance_files(objects, start)
     is_wanted = "AGENTS.md" in found and not agent.loads_agents_md(ctx.workspace.path)
     agents_md = objects.file(start, "AGENTS.md") if is_wanted else None
     in_folder = [path for path in found if path.startswith("specs/")]
-    specs = [*(plan.specs if plan else []), *(in_folder if len(in_folder) <= MAX_FILES_NAMED else ["specs/"])]
-    overrides = {Path(p).name.removesuffix(".md").lower(): decode_leniently(data) for p, data in ctx.overrides.items()}
-    material = replace(material, agents_md=decode_leniently(agents_md or b""), guidance=ctx.guidance)
-    material = replace(material, overrides=overrides, specs=list(dict.fromkeys(specs)))
-    material = replace(material, attachments=ctx.downloads.files, not_downloaded=ctx.downloads.failed)
-    material = replace(material, lfs=_lfs_patterns(objects, start, found), has_submodules=".gitmodules" in found)
-    material = replace(material, instruction_files=_instruction_files(ctx, found))
-    material = replace(material, lessons=lessons_for(ctx, material), broken_setup=ctx.broken_setup)
-    return ctx.environment.secrets.redact(build_prompt(ctx.state, ctx.ticket, ctx.config, material))
+    specs = [*ctx.task.plan.specs, *(in_folder if len(in_folder) <= MAX_FILES_NAMED else ["specs/"])]
+    changed = objects.changes(ctx.ticket.merge_base or start, start) if ctx.lessons else []
+    material = replace(
+        material,
+        agents_md=decode_leniently(agents_md or b""),
+        instruction_files=_instruction_files(ctx, found),
+        lfs=_lfs_patterns(objects, start, found),
+        has_submodules=".gitmodules" in found,
+        guidance=ctx.guidance,
+        overrides={Path(p).name.removesuffix(".md").lower(): decode_leniently(d) for p, d in ctx.overrides.items()},
+        specs=list(dict.fromkeys(specs)),
+        lessons=limited_to(ctx.lessons, existing_paths(objects, start, ctx.lessons)),
+        changed_paths=[change.name for change in changed],
+        broken_setup=ctx.broken_setup,
+        attachments=ctx.downloads.files,
+        not_downloaded=ctx.downloads.failed,
+    )
+    return ctx.environment.secrets.redact(ctx.task.write_prompt(ctx.config, material))
 
 
 def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:

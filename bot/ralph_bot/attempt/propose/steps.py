@@ -39,7 +39,7 @@ def propose(ctx: WorkContext) -> Proposal:
 def _merge(ctx: WorkContext) -> Proposal:
     ticket, saved = ctx.ticket, ctx.ticket.saved_work
     assert ticket.base
-    ctx.display.phase(f"Merging {ctx.state.target.base}")
+    ctx.display.phase(f"Merging {ticket.base_branch}")
     paths = resolve_without_agent(
         ctx, [path for path in ctx.workspace.merge(ticket.base) if path not in ctx.bookkeeping]
     )

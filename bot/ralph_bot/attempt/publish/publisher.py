@@ -16,7 +16,6 @@ from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.text.messages.commits import CommitStyle
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
-ANOTHER_STORY_FIRST = "Another story went first."
 
 
 class Publisher(Protocol):
@@ -72,14 +71,14 @@ def _publish_change(
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     received = received.replace(result=result, files=[change.name for change in policy.changes])
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
-        reason = reason_not_to_commit(state, ticket, publisher)
-        if publisher and not reason:
+        deferral = why_deferred(state, ticket, publisher)
+        if publisher and not deferral:
             # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
             after = absorb(state, received.replace(commit=tree))
             message = publisher.style.for_step(after, ticket, result.report.summary)
             commit = publisher.commit(after, tree, parents_of(ticket), message)
             return Published(absorb(state, received.replace(commit=commit)), commit)
-        received = received.replace(result=result.replace(failure=Failure(fault=Fault.SUPERSEDED, message=reason)))
+        received = received.replace(result=result.replace(failure=deferral))
     changes = objects.changes(ticket.start, tree)
     left_out = {change.path for change in (*policy.forbidden, *protected_among(changes, config))}
     changes = [change for change in changes if change.path not in left_out]
@@ -90,14 +89,17 @@ def _publish_change(
     return Published(absorb(state, received.replace(saved=saved)), saved=saved)
 
 
-def reason_not_to_commit(state: State, ticket: Ticket, publisher: Publisher | None) -> str:
-    if publisher is None or state.status.is_over:
-        return "The loop was stopped before this work arrived."
-    if state.head is None and ticket.base_branch not in ("", state.target.base):
-        return "Another base branch was chosen during the attempt."
+def why_deferred(state: State, ticket: Ticket, publisher: Publisher | None) -> Failure | None:
+    """Return why finished work cannot be committed now."""
     wanted = state.stories_that_are("passed" if isinstance(ticket.step, WarningsStep) else "open")
-    if isinstance(ticket.step, StoryStep) and all(story.id != ticket.story for story in wanted):
-        return "The story was skipped or replaced during the attempt."
-    if must_wait_its_turn(state, ticket):
-        return ANOTHER_STORY_FIRST
-    return publisher.reason_not_to_commit(state, ticket)
+    if publisher is None or state.status.is_over:
+        reason = "The loop was stopped before this work arrived."
+    elif state.head is None and ticket.base_branch not in ("", state.target.base):
+        reason = "Another base branch was chosen during the attempt."
+    elif isinstance(ticket.step, StoryStep) and all(story.id != ticket.story for story in wanted):
+        reason = "The story was skipped or replaced during the attempt."
+    elif must_wait_its_turn(state, ticket):
+        return Failure(fault=Fault.OUT_OF_TURN, message="Another story went first.")
+    else:
+        reason = publisher.reason_not_to_commit(state, ticket)
+    return Failure(fault=Fault.SUPERSEDED, message=reason) if reason else None

@@ -20,12 +20,9 @@ _EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    story, tests, proof = ctx.story, proposal.tests, proposal.proof
-    record = ctx.state.stories.get(ctx.ticket.story or "")
+    story, tests, proof = ctx.task.story, proposal.tests, proposal.proof
     # Leaving the mapping out of a second report must not make its warnings go away.
-    mapping = proposal.report.criteria or (
-        record.criteria if record and isinstance(ctx.ticket.step, WarningsStep) else []
-    )
+    mapping = proposal.report.criteria or (ctx.task.criteria if isinstance(ctx.ticket.step, WarningsStep) else ())
     if not (story and story.acceptance_criteria and tests and proof and mapping):
         return Evidence()
     passed = [test for run in tests.runs for test in run.that(Ending.PASSED)]

@@ -4,7 +4,7 @@ from ralph_bot.attempt.capture import capture_change
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.models import Evidence, Proposal
-from ralph_bot.attempt.setup import outdates_setup, project_exists, run_fix, run_setup
+from ralph_bot.attempt.setup import outdates_setup, run_fix, run_setup
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.steps import MergeStep
@@ -15,7 +15,7 @@ _NOT_REPEATABLE = "It passed once, but now fails without the agent's change too.
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     config, tree, is_merge = ctx.config, proposal.change.tree, isinstance(ctx.ticket.step, MergeStep)
-    is_stale = is_merge or not project_exists(ctx.state) or outdates_setup(config, proposal.change.files)
+    is_stale = is_merge or not ctx.task.project_exists or outdates_setup(config, proposal.change.files)
     needs_setup, fix = config.setup and (is_stale or ctx.broken_setup), None if is_merge else config.fix
     if not (tree and (needs_setup or fix)):
         return Evidence()
@@ -36,7 +36,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 def _without_the_change(ctx: WorkContext) -> Failure | None:
     """Return how `setup` fails on the starting commit, where it has passed before."""
     workspace = ctx.workspace
-    if not project_exists(ctx.state):
+    if not ctx.task.project_exists:
         return None
     tree = workspace.snapshot()
     workspace.restore(ctx.ticket.start)

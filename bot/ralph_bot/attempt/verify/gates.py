@@ -4,7 +4,7 @@ from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.environment import role_of
 from ralph_bot.attempt.models import Evidence, Proposal
 from ralph_bot.attempt.publish.policy import matching
-from ralph_bot.attempt.setup import project_exists, switch_to
+from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.verify.gate_files import keep_files
 from ralph_bot.attempt.verify.untracked_files import missing_files
 from ralph_bot.config import Gate
@@ -15,7 +15,7 @@ from ralph_bot.loop.signature import signature
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     """Run the gates. A merge, or an open-ended step with no change, runs every gate whatever its `paths`."""
-    if not (proposal.change.tree or ctx.is_open_ended):
+    if not (proposal.change.tree or ctx.task.plan.open_ended):
         return Evidence()
     tree, changes = proposal.change.tree or proposal.start, proposal.change.files
     workspace, everything = ctx.workspace, isinstance(ctx.ticket.step, MergeStep) or not changes
@@ -48,9 +48,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
             red[name] = ran
     lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
     # A gate's result says nothing about a commit on which `setup` fails.
-    can_compare = (
-        red and project_exists(ctx.state) and not (isinstance(ctx.ticket.step, ReviewStep) or ctx.broken_setup)
-    )
+    can_compare = red and ctx.task.project_exists and not (isinstance(ctx.ticket.step, ReviewStep) or ctx.broken_setup)
     before = _run_without_the_change(ctx, red) if can_compare else {}
     lacking = {
         name: [path for path in missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") if path in lacking[name]]

@@ -10,11 +10,11 @@ from ralph_bot.project.path_kinds import is_documentation
 
 def check_head(ctx: WorkContext, step: ReviewStep) -> HeadCheck:
     """Run every gate if the step asks for that, and then the findings' commands."""
-    start, plan = ctx.ticket.start, ctx.state.plan
+    start = ctx.ticket.start
     if not step.runs_gates:
         return HeadCheck(bugs=reproduction.run_again(ctx, step.bugs))
     found = gates.check(ctx, Proposal(start, Change(start)))
-    own = (*ctx.bookkeeping, plan.source_file if plan else None)
+    own = (*ctx.bookkeeping, ctx.task.plan.source_file)
     paths = (change.path for change in ctx.workspace.objects.changes(ctx.ticket.merge_base or start, start))
     return HeadCheck(
         gates=[gate.replace(output="") for gate in found.gates],

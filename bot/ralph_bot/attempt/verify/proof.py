@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
-from ralph_bot.attempt.setup import project_exists
 from ralph_bot.attempt.test_run import TestRun, run_tests
 from ralph_bot.attempt.verify import inline_tests
 from ralph_bot.attempt.verify.gates import build
@@ -61,7 +60,7 @@ def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
 
 def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
     """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
-    start, proofs = ctx.ticket.start, {story: record.proof for story, record in ctx.state.stories.items()}
+    start, proofs = ctx.ticket.start, ctx.task.proofs
     wanted = list(commands.items())
     wanted += [(story, other) for story, _ in wanted if (proof := proofs.get(story)) and (other := proof.other_command)]
     runs = {command: _run_again(ctx, command) for command in dict.fromkeys(command for _, command in wanted)}
@@ -70,7 +69,7 @@ def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
         # When these commands first passed, the gates had run before them.
         build(ctx, start)
         runs |= {command: _run_again(ctx, command) for command in failed}
-    proven = {(story, proof.command) for story, proof in proofs.items() if proof and proof.verdict == "proven"}
+    proven = {(story, proof.command) for story, proof in proofs.items() if proof.verdict == "proven"}
     return {
         story: f"$ {command}\n{runs[command].output}"
         for story, command in wanted
@@ -87,8 +86,8 @@ def _run_again(ctx: WorkContext, command: str) -> CommandResult:
 
 def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
     """Return the plan's command and the agent's. If the agent names none now, its earlier one still counts."""
-    record, planned = ctx.state.stories.get(ctx.ticket.story or ""), ctx.story.verify if ctx.story else None
-    earlier = record.proof.commands if record and record.proof else []
+    proof, planned = ctx.task.proofs.get(ctx.ticket.story or ""), ctx.task.story.verify if ctx.task.story else None
+    earlier = proof.commands if proof else []
     # After a person has edited the plan's command, the old one must not be taken for the agent's.
     earlier = [command for command in earlier if command != planned] if not planned or planned in earlier else []
     return list(dict.fromkeys(filter(None, (planned, proposal.report.verify or next(iter(earlier), None)))))
@@ -152,13 +151,13 @@ def _belongs_to_the_test(file: Changed, command: str) -> bool:
 
 def _missing_proof(ctx: WorkContext, change: StoryChange, best: Proof, proofs: list[Proof]) -> Failure | None:
     """Apply `proof = "require"`. A person who writes a command in the plan has chosen what counts as a proof."""
-    planned = ctx.story.verify if ctx.story else None
-    is_persons = planned is not None and planned not in ctx.state.planning.agent_commands
+    planned = ctx.task.story.verify if ctx.task.story else None
+    is_persons = planned is not None and planned not in ctx.task.agent_commands
     is_met = best.verdict == "proven" or (
         is_persons and any(p.verdict == "checked" and p.command == planned for p in proofs)
     )
     # No test can run before the story that creates the project.
-    can_be_proven = project_exists(ctx.state) and any(is_code(file.path) for file in change.files)
+    can_be_proven = ctx.task.project_exists and any(is_code(file.path) for file in change.files)
     if ctx.config.proof != "require" or is_met or not can_be_proven:
         return None
     advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."

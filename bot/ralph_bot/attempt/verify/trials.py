@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Conditions, StoryTests
-from ralph_bot.attempt.setup import project_exists, switch_to
+from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.test_run import TestRun, run_tests
 from ralph_bot.attempt.verify.gates import build
 from ralph_bot.config import Config
@@ -36,7 +36,7 @@ class Trials:
         ctx, builds = self._ctx, self.conditions is not Conditions.SOURCES
         # `setup` may be what builds.
         failure = switch_to(ctx, tree, self.conditions is not Conditions.OLDER_BUILDS, forces_setup=builds)
-        if failure and tree != self._tree and project_exists(ctx.state):
+        if failure and tree != self._tree and ctx.task.project_exists:
             return None
         if builds:
             build(ctx, tree)

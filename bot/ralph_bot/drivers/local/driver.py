@@ -15,6 +15,7 @@ from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.preparation import fingerprint
 from ralph_bot.attempt.publish.publisher import BRANCH_MOVED, publish
 from ralph_bot.attempt.publish.pushes import read_push
+from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.clone import CloneTree
 from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
@@ -31,7 +32,7 @@ from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Checks, Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Push, Run
 from ralph_bot.loop.model.result import Received, Result
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.status import RepoPause, Status
 from ralph_bot.loop.model.steps import MergeStep, StepName
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.rules.decide import settle
@@ -65,6 +66,8 @@ class Loop:
         )
         self._environments: dict[Path, Environment] = {}
         self._news = News()
+        # A refused key pauses all loops. Here that lasts until the run ends.
+        self._pause = RepoPause()
 
     @property
     def copied_files(self) -> CopiedFiles:
@@ -104,16 +107,18 @@ class Loop:
 
     def decide(self) -> Facts:
         record, now = self.record, datetime.now(UTC)
-        record.state, facts, _ = settle(record.state, self._facts(), self.config, now, self._load_fact)
+        settled = settle(
+            record.state, replace(self._facts(), repo_pause=self._pause), self.config, now, self._load_fact
+        )
+        record.state, self._pause = settled.state, settled.facts.repo_pause
         if record.state.planning.read_from:
             self._prepared.plan.changed.clear()
-        return facts
+        return settled.facts
 
     def context(self, ticket: Ticket, display: Display, tree: Workspace) -> WorkContext:
         prepared, record, layout = self._prepared, self.record, self._prepared.layout
         return WorkContext(
-            state=record.state,
-            ticket=ticket.model_copy(update={"start": record.starts[ticket.id]}),
+            task=task_for(record.state, ticket.model_copy(update={"start": record.starts[ticket.id]})),
             config=self.config,
             workspace=tree,
             environment=self._environment_for(tree.path),

@@ -12,6 +12,7 @@ from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
 from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.drivers.local.driver import local_facts
@@ -40,8 +41,9 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
         workspace = Workspace.create(Path(folder, "repository"))
         facts = replace(local_facts(state, workspace.fetch_head_of(root), "plan"), issue_plan=IssuePlan(authored))
-        while ticket := (state := settle(state, facts, config, datetime.now(UTC), lambda *_: facts)[0]).ticket:
-            ctx = WorkContext(config, workspace, environment, screen, state, ticket, Path(folder), overrides=overrides)
+        while ticket := (state := settle(state, facts, config, datetime.now(UTC), lambda *_: facts).state).ticket:
+            task = task_for(state, ticket)
+            ctx = WorkContext(config, workspace, environment, screen, task, Path(folder), overrides=overrides)
             received = Received(result=attempt(ctx), at=datetime.now(UTC))
             state = publish(state, ticket, received, workspace.objects, config, None).state
     if state.halt and state.halt.reason is Reason.QUESTION:

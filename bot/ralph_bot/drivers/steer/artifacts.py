@@ -109,7 +109,12 @@ def _unpack(
     result = Result.model_validate_json(_extract(archive, document, MAX_RESULT_BYTES, folder).read_bytes())
     if result.ticket != ticket.id:
         raise _Unusable("it is for another ticket")
-    if result.failure and result.failure.fault in (Fault.SUPERSEDED, Fault.LOST, Fault.CANNOT_UPLOAD):
+    if result.failure and result.failure.fault in (
+        Fault.SUPERSEDED,
+        Fault.OUT_OF_TURN,
+        Fault.LOST,
+        Fault.CANNOT_UPLOAD,
+    ):
         raise _Unusable("it reports a fault that only `steer` can detect")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None

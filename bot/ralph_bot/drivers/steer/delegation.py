@@ -31,7 +31,7 @@ def needs_steering(session: Session, snapshot: Snapshot) -> bool:
     runs = {name: runs_of(session, found) for name, found in listed.items()}
     # The workflow would record its own identity, and not the server's.
     facts = replace(snapshot.facts, runs=runs, identity="")
-    decided, _, _ = settle(state, facts, snapshot.config, snapshot.now, FactLoader(session, snapshot))
+    decided = settle(state, facts, snapshot.config, snapshot.now, FactLoader(session, snapshot)).state
     # An older action has stored no linked material, and reading it is no reason for a job.
     decided.linked = state.linked
     return decided != state or bool(state.outbox.notices) or not (state.is_under_way or summary.acted)

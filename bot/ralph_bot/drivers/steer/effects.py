@@ -42,7 +42,7 @@ class Effects:
         exists = pull is not None and (pull.state == "open" or pull.number > state.target.pull_floor)
         wanted = state.head and (config.open_pr == "first_commit" or state.check_wait)
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
-        if exists or state.target.is_adopted or not wanted or refused or state.status.is_over:
+        if exists or state.is_adopted or not wanted or refused or state.status.is_over:
             return
         view = self.snapshot.view
         title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
@@ -108,7 +108,7 @@ class Effects:
     def _update_pull(self) -> None:
         pull, state = self.snapshot.view.pull, self.state
         # An adopted pull request's text, and whether it is a draft, are its author's.
-        if pull is None or pull.facts.state != "open" or state.head is None or state.target.is_adopted:
+        if pull is None or pull.facts.state != "open" or state.head is None or state.is_adopted:
             return
         body = pull_body(self.loop_view, pull.body)
         if _differs(body, pull.body):
@@ -141,7 +141,7 @@ class Effects:
     def _convert_to_draft(self) -> None:
         pull = self.snapshot.view.pull
         # A draft would leave the merge queue, where a person has put it.
-        stays = self.state.target.is_adopted or (pull and pull.facts.in_merge_queue)
+        stays = self.state.is_adopted or (pull and pull.facts.in_merge_queue)
         if pull and pull.facts.state == "open" and not (pull.facts.draft or stays):
             try:
                 self.session.pulls.convert_to_draft(pull.node)
@@ -153,7 +153,7 @@ class Effects:
 
     def _request_reviews(self) -> None:
         if pull := self.snapshot.view.pull:
-            if pull.facts.draft and not self.state.target.is_adopted:
+            if pull.facts.draft and not self.state.is_adopted:
                 self.session.pulls.mark_ready(pull.node)
             for login in dict.fromkeys([self.state.labeller, *self._reviewers()]):
                 if login != pull.author and not login.endswith("[bot]"):

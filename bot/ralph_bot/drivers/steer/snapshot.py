@@ -59,7 +59,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
     if other and state is None and not other.is_from_fork:
         # Ralph's refs do not list this branch before the loop has a state.
         head = other.head
-    if other and (state is None or state.target.is_adopted):
+    if other and (state is None or state.is_adopted):
         if labelling and view.is_open and not other.is_from_fork:
             other = replace(other, is_protected=session.repository.is_protected(other.branch))
         base, base_head = _base(session, view, None, other.base)

@@ -21,6 +21,7 @@ from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.rules.adoption import lacks_its_branch
 from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
+from ralph_bot.loop.rules.moves import RepoChange
 from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
 from ralph_bot.store.lessons import with_lessons
 from ralph_bot.store.mirror import Moves, PushDenied, PushRefused, PushUncertain
@@ -35,6 +36,7 @@ class _Draft:
     state: State
     facts: Facts
     moves: list[str] = field(default_factory=list)
+    repo: RepoChange = field(default_factory=RepoChange)
     # The new commit for the target branch, or else that of the saved work, and the diffs that are offered.
     commit: str | None = None
     saved: str | None = None
@@ -133,8 +135,10 @@ class Transition:
         snapshot, pushed = self._snapshot, draft.commit is None
         facts = self._facts if pushed else replace(self._facts, branch_head=draft.commit, head_expects_more=False)
         loader = FactLoader(self._session, snapshot, None if pushed else parents)
-        draft.state, draft.facts, moves = settle(draft.state, facts, snapshot.config, snapshot.now, loader)
-        draft.moves += moves
+        facts = replace(facts, repo_pause=draft.repo.pause or facts.repo_pause)
+        settled = settle(draft.state, facts, snapshot.config, snapshot.now, loader)
+        draft.state, draft.facts, draft.repo = settled.state, settled.facts, draft.repo.then(settled.repo)
+        draft.moves += settled.moves
 
     def _publish(self, draft: _Draft, ticket: Ticket, received: Received, publisher: GitHubPublisher) -> None:
         may_commit = not draft.state.status.is_over and not publisher.reason_not_to_commit(draft.state, ticket)
@@ -168,7 +172,7 @@ class Transition:
 
     def _record(self, draft: _Draft) -> tuple[Stored, Facts]:
         stored = self._snapshot.stored
-        if stored and draft.state == stored.state:
+        if stored and draft.state == stored.state and draft.repo == RepoChange():
             return stored, draft.facts
         summary = self._snapshot.ref_index.loops.get(draft.state.issue)
         if self._session.in_actions and not (summary and summary.live):
@@ -192,10 +196,10 @@ class Transition:
         self._to_dispatch[commit] = {t.id for t in state.tickets.values() if (t.id, t.dispatches) not in before}
         moves: Moves = {state_ref(state.issue): (parent, commit)}
         record = snapshot.ref_index.record.model_copy()
-        record.pause = state.new_repo_pause or record.pause
+        record.pause = draft.repo.pause or record.pause
         record.proven = (self._received and self._received.result.proven) or record.proven
-        if state.new_lessons or (state.status is Status.MERGED and self._state.status is not Status.MERGED):
-            record = with_lessons(record, state.new_lessons, session.mirror.remote)
+        if draft.repo.lessons or (state.status is Status.MERGED and self._state.status is not Status.MERGED):
+            record = with_lessons(record, draft.repo.lessons, session.mirror.remote)
         if state.tickets.keys() - self._state.tickets.keys():
             record.last_reservation = Reservation(issue=state.issue, replaces=parent, summary=summary)
         if record != snapshot.ref_index.record or state.cost_usd != self._state.cost_usd:

@@ -15,6 +15,7 @@ from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
 from ralph_bot.attempt.publish.policy import parents_of
 from ralph_bot.attempt.stages import attempt
 from ralph_bot.attempt.stopwatch import Stopwatch
+from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config.load import load_config
 from ralph_bot.drivers.work.checkout import prepare_checkout, trusted_commit
@@ -118,12 +119,11 @@ def _attempt(
         del os.environ[name]
     prompts = objects.files_under(ticket.config_commit, PROMPTS_FOLDER)
     overrides = {path: objects.file(ticket.config_commit, path) or b"" for path in prompts}
-    plan_file = stored.state.plan.source_file if stored.state.plan and isinstance(ticket.step, StoryStep) else None
+    task = task_for(stored.state, ticket)
+    plan_file = task.plan.source_file if isinstance(ticket.step, StoryStep) else None
     # Anyone can download a public repository's artifacts, and read its logs.
     keeps_transcript = private if config.keep_transcripts is None else config.keep_transcripts
-    ctx = WorkContext(
-        config, workspace, environment, log, stored.state, ticket, out / "files", stored.patches, overrides
-    )
+    ctx = WorkContext(config, workspace, environment, log, task, out / "files", stored.patches, overrides)
     ctx = replace(ctx, bookkeeping=(plan_file,) if plan_file else (), keeps_transcript=keeps_transcript)
     ctx = replace(ctx, checkpoint=files.save_checkpoint, downloads=downloads, lessons=record.lessons)
     ctx = replace(ctx, why_not_to_start=stops.before_agent, shows_agent=keeps_transcript)

@@ -48,6 +48,5 @@ class Outbox(Model):
     notices: list[Notice] = Field(default_factory=list)
     # The key of every notice that was ever queued.
     keys: list[str] = Field(default_factory=list)
-    # The length of the ledger when the loop was last announced as ready, and the key of that notice.
-    ready_after: int | None = None
+    # The key of the last notice that the loop is ready.
     ready_notice: str = ""

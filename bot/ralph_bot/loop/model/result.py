@@ -64,6 +64,8 @@ class Fault(StrEnum):
     # The loop changed while the work was under way.
     WITHDRAWN = "withdrawn"
     SUPERSEDED = "superseded"
+    # Another story was committed first, or is about to be.
+    OUT_OF_TURN = "out_of_turn"
     # Faults of the attempt itself.
     TIMEOUT = "timeout"
     TURN_LIMIT = "turn_limit"
@@ -98,6 +100,11 @@ class Failure(FrozenModel):
     @property
     def in_full(self) -> str:
         return f"{self.message}\n{self.detail}".strip()
+
+    @property
+    def is_only_deferred(self) -> bool:
+        """Return whether the work passed its checks, and is saved because it could not be committed yet."""
+        return self.fault in (Fault.SUPERSEDED, Fault.OUT_OF_TURN)
 
     @property
     def is_about_the_network(self) -> bool:

@@ -1,6 +1,7 @@
 """Everything that a loop remembers between runs."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Literal
 
 from pydantic import Field
@@ -16,7 +17,7 @@ from ralph_bot.loop.model.result import (
     WarningKind,
     Weakening,
 )
-from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
+from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import HeadTests, Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
@@ -40,11 +41,46 @@ class Inbox(Model):
     left_out: list[str] = Field(default_factory=list)
 
 
-class State(Model):
+class Origin(StrEnum):
+    """What a loop began with. For the two kinds of pull request, the loop's `issue` is that pull request's number."""
+
+    ISSUE = "issue"
+    # Someone else's pull request, to whose branch Ralph pushes.
+    ADOPTED = "adopted"
+    # A pull request from a fork, which Ralph continues on a branch of its own.
+    FORK = "fork"
+    LOCAL = "local"
+
+
+class PullWork(Model):
+    """All that belongs to the pull request under way. A follow-up replaces it whole."""
+
+    target: Target
+    # What a writer asked for after the last merge.
+    follow_up: str = ""
+    # Stored beside state.json, as prd.json.
+    plan: Plan | None = None
+    planning: Planning = Field(default_factory=Planning)
+    stories: dict[str, StoryRecord] = Field(default_factory=dict)
+    # The saved work of each story and step, by `work_key`.
+    work: dict[str, SavedWork] = Field(default_factory=dict)
+    streaks: Streaks = Field(default_factory=Streaks)
+    assumptions: list[str] = Field(default_factory=list)
+    weakenings: list[Weakening] = Field(default_factory=list)
+    review: Review = Field(default_factory=Review)
+    tests: HeadTests | None = None
+    check_wait: CheckWait | None = None
+    # The length of the ledger when it was last announced as ready.
+    ready_after: int | None = None
+    base_update: BaseUpdate | None = None
+    # Where someone wrote `/ralph update`, until the update begins.
+    update_requested_on: Literal["issue", "pull"] | None = None
+
+
+class State(PullWork):
     format: int = FORMAT
     issue: int
-    # Whether that number is a pull request's.
-    is_pull: bool = False
+    origin: Origin = Origin.ISSUE
     status: Status = Status.QUEUED
     halt: Halt | None = None
     # The length of the ledger when a halt was last lifted. A cancel of one of those runs no longer counts.
@@ -62,48 +98,35 @@ class State(Model):
     linked: LinkedMaterial = Field(default_factory=LinkedMaterial)
     # The Conventional Commits type that the issue's labels ask for.
     change_type: str | None = None
-    target: Target
     merged_pulls: list[MergedPull] = Field(default_factory=list)
-    # What a writer asked for after the last of those was merged.
-    follow_up: str = ""
-
-    # Stored beside state.json, as prd.json and progress.txt.
-    plan: Plan | None = None
-    progress: str = ""
-    planning: Planning = Field(default_factory=Planning)
-    stories: dict[str, StoryRecord] = Field(default_factory=dict)
 
     # The open tickets by id, oldest first.
     tickets: dict[str, Ticket] = Field(default_factory=dict)
     tickets_issued: int = 0
-    # The saved work of each story and step, by `work_key`.
-    work: dict[str, SavedWork] = Field(default_factory=dict)
     # The protected paths in each diff that was offered to a person, by the name of its patch.
     offers: dict[str, list[str]] = Field(default_factory=dict)
     ledger: list[Iteration] = Field(default_factory=list)
-    streaks: Streaks = Field(default_factory=Streaks)
     grants: Grants = Field(default_factory=Grants)
-    review: Review = Field(default_factory=Review)
-    tests: HeadTests | None = None
-    check_wait: CheckWait | None = None
-    base_update: BaseUpdate | None = None
-    # Where someone wrote `/ralph update`, until the update begins.
-    update_requested_on: Literal["issue", "pull"] | None = None
 
     inbox: Inbox = Field(default_factory=Inbox)
     outbox: Outbox = Field(default_factory=Outbox)
 
+    # Stored beside state.json, as progress.txt.
+    progress: str = ""
     learnings: list[str] = Field(default_factory=list)
-    assumptions: list[str] = Field(default_factory=list)
-    weakenings: list[Weakening] = Field(default_factory=list)
     changes_since_agents_md: int = 0
     has_agents_md: bool = False
-    # Lessons that wait for the merge. After it they are stored for the repository, in the same push as this state.
+    # Lessons that wait for the merge.
     proposed_lessons: list[Lesson] = Field(default_factory=list)
-    new_lessons: list[Lesson] = Field(default_factory=list, exclude=True)
 
-    # Set when this loop pauses or resumes all loops. It is stored for the repository, in the same push as this state.
-    new_repo_pause: RepoPause | None = Field(default=None, exclude=True)
+    @property
+    def is_pull(self) -> bool:
+        return self.origin in (Origin.ADOPTED, Origin.FORK)
+
+    @property
+    def is_adopted(self) -> bool:
+        """Return whether the branch is someone else's. That of a follow-up never is."""
+        return self.origin is Origin.ADOPTED and not self.merged_pulls
 
     @property
     def head(self) -> str | None:
@@ -170,6 +193,14 @@ class State(Model):
     def is_under_way(self) -> bool:
         """Return whether the loop has a run or a wait for checks, after which `steer` runs again anyway."""
         return self.is_live and bool(self.tickets or self.status.holds_a_slot)
+
+    def replace_pull(self, new: PullWork) -> None:
+        """Turn to another pull request, with a new allowance. The ledger and the learnings stay."""
+        for name, value in new:
+            setattr(self, name, value)
+        # The patches stay, because the commands that were posted with them must keep working.
+        self.offers = {patch: [] for patch in self.offers}
+        self.grants = Grants(iterations=self.iterations, cost_usd=self.cost_usd, tokens=self.tokens)
 
     def story(self, story_id: str | None) -> Story | None:
         return self.plan.story(story_id) if self.plan else None

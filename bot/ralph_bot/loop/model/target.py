@@ -30,8 +30,6 @@ class Target(Model):
     head: str | None = None
     # Pull requests up to this number were closed before the loop started or restarted.
     pull_floor: int = 0
-    # Someone else opened the pull request, whose number is the loop's `issue`.
-    is_adopted: bool = False
     # The commit of a fork's pull request that a writer vouched for. Ralph's own branch starts there.
     fork_commit: str | None = None
     # The last head that a person pushed.

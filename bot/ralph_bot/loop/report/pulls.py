@@ -86,7 +86,7 @@ def _parts(state: State) -> Iterator[tuple[str | int, int]]:
     """Yield, for each delivery, the key of its pull requests and the length of the ledger at its end."""
     for merged in state.merged_pulls:
         yield state.issue if merged.number == state.issue else merged.branch, merged.ledger_length
-    yield state.issue if state.target.is_adopted else state.target.branch, len(state.ledger)
+    yield state.issue if state.is_adopted else state.target.branch, len(state.ledger)
 
 
 def _began(run: Iteration) -> datetime:
@@ -97,7 +97,7 @@ def _ready_at(state: State, runs: Sequence[Iteration], start: int) -> datetime |
     """Return when it was first ready. Earlier releases stored no such time, so the end of a run stands in."""
     if recorded := next((run.ready_at for run in runs if run.ready_at), None):
         return recorded
-    length = (state.outbox.ready_after or 0) - start
+    length = (state.ready_after or 0) - start
     if not 0 < length <= len(runs):
         return None
     first_feedback = next((index for index, run in enumerate(runs) if run.step is StepName.FEEDBACK), length)

@@ -21,7 +21,7 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     result, url = received.result, received.run_url
     fixes_warnings = isinstance(ticket.step, WarningsStep)
     slow = [gate for gate in result.gates if gate.is_too_slow]
-    if failure.fault is Fault.SUPERSEDED:
+    if failure.is_only_deferred:
         save_finished_work(state, ticket, received)
     elif failure.is_about_the_network and not fixes_warnings:
         save_finished_work(state, ticket, received)

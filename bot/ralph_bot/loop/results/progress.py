@@ -1,6 +1,6 @@
 """Records the progress and learnings that an iteration leaves for later ones."""
 
-from ralph_bot.loop.model.result import Fault, Received
+from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.model.ticket import Ticket
@@ -30,7 +30,7 @@ def remember(state: State, ticket: Ticket, received: Received) -> None:
 def progress_entry(ticket: Ticket, received: Received) -> str:
     report, failure, files = received.result.report, received.result.failure, received.files
     more = f" and {len(files) - MAX_FILES_NAMED} more" if len(files) > MAX_FILES_NAMED else ""
-    is_saved = failure is not None and failure.fault is Fault.SUPERSEDED
+    is_saved = failure is not None and failure.is_only_deferred
     outcome = "saved" if is_saved else "failed" if failure else report.outcome
     facts = [
         ("Done" if received.commit else "Summary", report.summary),

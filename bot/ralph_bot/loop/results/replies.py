@@ -94,13 +94,13 @@ def _answer_threads(state: State, answered: list[Note], received: Received) -> N
 
 def _stay_ready(state: State, answered: list[Note], received: Received) -> bool:
     """Put a ready loop back as it was if nothing changed. Someone who requested changes is asked to review again."""
-    since = state.outbox.ready_after
+    since = state.ready_after
     is_unchanged = since is not None and not any(run.commit for run in state.ledger[since:])
     was_reviewed = any(note.key.startswith("review-") for note in answered)
     if not is_unchanged or (was_reviewed and received.result.report.outcome is not Outcome.ANSWER):
         state.check_wait = None
         return False
-    state.outbox.ready_after = len(state.ledger)
+    state.ready_after = len(state.ledger)
     if state.check_wait and not state.halt:
         state.status = Status.READY
     return True

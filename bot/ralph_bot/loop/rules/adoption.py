@@ -2,7 +2,7 @@
 
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.notices import Notice, Topic
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.rules.moves import Move, RuleContext
@@ -34,11 +34,11 @@ def adopt(state: State, facts: Facts) -> None:
     """Turn a new loop into one that has no stories, and only answers checks, conflicts and people."""
     pull = facts.other_pull
     assert pull
-    state.is_pull, state.plan, state.planning.approved, state.review.due = True, Plan(user_stories=[]), True, False
+    state.plan, state.planning.approved, state.review.due = Plan(user_stories=[]), True, False
     if pull.is_from_fork:
-        state.target.fork_commit, state.target.chosen_base = pull.head, pull.base
+        state.origin, state.target.fork_commit, state.target.chosen_base = Origin.FORK, pull.head, pull.base
     else:
-        state.target = Target(branch=pull.branch, base=pull.base, head=pull.head, is_adopted=True)
+        state.origin, state.target = Origin.ADOPTED, Target(branch=pull.branch, base=pull.base, head=pull.head)
 
 
 def lacks_its_branch(state: State) -> bool:

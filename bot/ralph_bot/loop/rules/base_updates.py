@@ -16,7 +16,7 @@ def update_from_base(ctx: RuleContext) -> Move | None:
         return _begin_on_request(ctx)
     if update and update.stage is not UpdateStage.DONE:
         return _continue(ctx, update)
-    was_ready = state.status is Status.READY or state.outbox.ready_after is not None
+    was_ready = state.status is Status.READY or state.ready_after is not None
     if not (was_ready and pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
         return None
     if ctx.facts.merge_base is None:

@@ -82,7 +82,7 @@ def _halt(ctx: RuleContext, reason: Reason, checks: Checks, about: list[Check]) 
 
 def _merge_base_branch(ctx: RuleContext, pull: Pull, checks: Checks) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    announced = state.outbox.ready_after == len(state.ledger)
+    announced = state.ready_after == len(state.ledger)
     # A failed merge is retried until it reaches its own limit, and then the loop asks for help.
     has_failed = StepName.MERGE in state.streaks.failures
     merged_enough = state.streaks.merges >= MAX_BASE_MERGES and not has_failed
@@ -136,7 +136,7 @@ def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, check
     if ctx.seconds_since(check_wait.since) < ctx.config.checks_grace:
         return _wait(ctx, check_wait, list(checks.required_missing))
     may_skip_drafts = checks.required_missing or _having(checks, "skipped") or not checks.reported
-    if pull.draft and may_skip_drafts and ctx.facts.starts_ci and not ctx.state.target.is_adopted:
+    if pull.draft and may_skip_drafts and ctx.facts.starts_ci and not ctx.state.is_adopted:
         if readiness.is_untested(ctx.state) and not _having(checks, "passed"):
             return start_review(ctx, needs_agent=False)
         if not check_wait.undraft:
@@ -169,9 +169,9 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
     state.streaks.repairs = state.streaks.merges = 0
     state.target.removal_head = None
     if _was_only_updated(state):
-        state.outbox.ready_after = len(state.ledger)
-    if state.outbox.ready_after != len(state.ledger):
-        state.outbox.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
+        state.ready_after = len(state.ledger)
+    if state.ready_after != len(state.ledger):
+        state.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
         state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.READY]
         state.queue_notice(Notice(key=state.outbox.ready_notice, topic=Topic.READY))
         for run in state.ledger[-1:]:
@@ -181,6 +181,6 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
 
 def _was_only_updated(state: State) -> bool:
     """Return whether all that happened since the last ready notice is tests, or a merge that needs no review."""
-    since, update = state.outbox.ready_after, state.base_update
+    since, update = state.ready_after, state.base_update
     steps = (StepName.MERGE, StepName.REVIEW) if update and not update.is_requested else (StepName.REVIEW,)
     return since is not None and all(run.step in steps and not run.agent_ran for run in state.ledger[since:])

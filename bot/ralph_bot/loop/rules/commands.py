@@ -86,11 +86,11 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     if ctx.halted_for(Reason.FOREIGN_BRANCH):
         state.target.head = facts.branch_head
     # An adopted branch and its pull request are their author's, so Ralph never replaces them with its own.
-    if state.head and facts.branch_head is None and not state.target.is_adopted:
+    if state.head and facts.branch_head is None and not state.is_adopted:
         _start_over(ctx)
-    if facts.pull and facts.pull.state == "closed" and not state.target.is_adopted:
+    if facts.pull and facts.pull.state == "closed" and not state.is_adopted:
         # The new pull request must be announced as ready again.
-        state.target.pull_floor, state.outbox.ready_after = facts.pull.number, None
+        state.target.pull_floor, state.ready_after = facts.pull.number, None
     retried = ("blocked", "claimed") if ctx.halted_for(Reason.UNCONFIRMED) else ("blocked",)
     for story in state.stories_that_are(*retried):
         _try_again(ctx, story)
@@ -159,7 +159,7 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 def _for_all_loops(verb: str) -> Callable[[RuleContext, Comment, str], Answer]:
     def command(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
         pause = repo_pause.after_command(ctx.repo_pause, verb, comment, ctx.state.issue)
-        ctx.state.new_repo_pause = pause or ctx.state.new_repo_pause
+        ctx.repo.pause = pause or ctx.repo.pause
         return {"answer": "all_loops", "applied": "yes" if pause else ""}
 
     return command

@@ -15,9 +15,9 @@ CLAIMS_BEFORE_REVIEW = 3
 
 def withdraw_ready(ctx: RuleContext) -> Move | None:
     """A pull request that goes back to being a draft must be announced again when it is ready."""
-    if ctx.state.outbox.ready_after is None or not readiness.must_be_a_draft(ctx.state, ctx.config):
+    if ctx.state.ready_after is None or not readiness.must_be_a_draft(ctx.state, ctx.config):
         return None
-    ctx.state.outbox.ready_after = None
+    ctx.state.ready_after = None
     return ctx.update("no longer ready")
 
 

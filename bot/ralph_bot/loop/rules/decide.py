@@ -1,6 +1,7 @@
 """The ordered list of rules. The first rule that returns a move decides what happens next."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
@@ -24,7 +25,7 @@ from ralph_bot.loop.rules import (
     sync,
 )
 from ralph_bot.loop.rules.lessons import keep_lessons
-from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RuleContext, Update
+from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RepoChange, RuleContext
 from ralph_bot.loop.rules.parallel import Rule, alone
 
 MAX_MOVES = 200
@@ -87,17 +88,31 @@ def decide(state: State, facts: Facts, config: Config, now: datetime) -> Move:
     return next(move for rule in RULES if (move := rule(ctx)))
 
 
+@dataclass
+class Settled:
+    """The state in which the loop is idle, the facts that were used, and what the moves to it add up to."""
+
+    state: State
+    facts: Facts
+    moves: list[str]
+    repo: RepoChange
+
+
 def settle(
     state: State, facts: Facts, config: Config, now: datetime, load_fact: Callable[[LazyFact, State, Facts], Facts]
-) -> tuple[State, Facts, list[str]]:
-    """Call `decide` until the loop is idle. Return that state, the facts used and the names of the moves."""
-    names: list[str] = []
+) -> Settled:
+    """Call `decide` until the loop is idle."""
+    moves, repo = [], RepoChange()
     for _ in range(MAX_MOVES):
-        match decide(state, facts, config, now):
-            case Fetch(fact):
-                facts = load_fact(fact, state, facts)
-            case Update(name, state):
-                names.append(name)
-            case Idle(name, state):
-                return state, facts, [*names, name]
-    raise AssertionError(f"The rules never reached an idle state: {names[-6:]}")
+        if isinstance(move := decide(state, facts, config, now), Fetch):
+            facts = load_fact(move.at, state, facts)
+            continue
+        state, facts, repo = (
+            move.state,
+            replace(facts, repo_pause=move.repo.pause or facts.repo_pause),
+            repo.then(move.repo),
+        )
+        moves.append(move.name)
+        if isinstance(move, Idle):
+            return Settled(state, facts, moves, repo)
+    raise AssertionError(f"The rules never reached an idle state: {moves[-6:]}")

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from ralph_bot.loop.model.facts import Comment, Moment
-from ralph_bot.loop.model.ledger import Grants, Streaks
 from ralph_bot.loop.model.notices import Notice, Topic
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import PullWork, State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.stories import Planning, Review
+from ralph_bot.loop.model.stories import Review
 from ralph_bot.loop.model.target import MergedPull, Target, default_branch_name
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_filter import is_thanks, note_text
@@ -34,16 +33,16 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
         notice = Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=requests[-1].on_pull)
         return ctx.update("ask for the label") if state.queue_notice(notice) else None
     # Ralph is about to stop reading the merged pull request, so it first says there where the work goes on.
-    if not state.target.is_adopted and any(request.on_pull for request in requests):
+    if not state.is_adopted and any(request.on_pull for request in requests):
         key, values = f"follow-up-{requests[0].key}", {"answer": "follow_up_started"}
         state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=True))
         if any(notice.key == key for notice in state.outbox.notices):
             return ctx.idle("announce a follow-up")
 
     goals = [*map(_words, requests)] or _left_to_do(ctx) or [state.issue_text.title, _LABELLED_AGAIN]
-    _close_merged_pull(ctx)
+    _close_merged_pull(ctx, note_text("\n\n".join(goals)))
     state.status, state.label_event = Status.QUEUED, label.event
-    state.labeller, state.follow_up = requests[-1].author if requests else label.actor, note_text("\n\n".join(goals))
+    state.labeller = requests[-1].author if requests else label.actor
     state.inbox.applied += [request.key for request in requests]
     _read_comments(ctx, since=requests[0].at if requests else None)
     return ctx.idle("start a follow-up")
@@ -66,7 +65,7 @@ def _report_overtaken_work(ctx: RuleContext) -> Move | None:
     if pull is None:
         return None
     # A loop that was never ready shows its open stories as it always has. After that, only a request opens one.
-    stories = state.stories_that_are("open") if notes or state.outbox.ready_after is not None else []
+    stories = state.stories_that_are("open") if notes or state.ready_after is not None else []
     # GitHub accepts a push to the branch of a pull request that has just been merged.
     is_behind = pull.head in [run.commit for run in state.current_runs if run.commit][:-1]
     values = {
@@ -105,11 +104,10 @@ def end_answered_follow_up(ctx: RuleContext) -> Move | None:
         values = {"answer": "follow_up_answered", "message": halt.subject}
         state.queue_notice(Notice(key=state.next_key(Topic.ANSWER), topic=Topic.ANSWER, values=values))
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.halt is None]
-    last, target = state.merged_pulls.pop(), state.target
-    _clear_pull(state)
-    target.branch, target.pull_floor, target.is_adopted = last.branch, last.number - 1, last.number == state.issue
-    state.halt, state.status, state.review.summary = None, Status.MERGED, last.summary or None
-    state.follow_up = ""
+    last = state.merged_pulls.pop()
+    target = state.target.model_copy(update={"branch": last.branch, "pull_floor": last.number - 1})
+    state.replace_pull(PullWork(target=target, review=Review(summary=last.summary or None)))
+    state.halt, state.status = None, Status.MERGED
     return ctx.idle("end the follow-up")
 
 
@@ -151,27 +149,17 @@ def wait_for_facts(ctx: RuleContext) -> Move | None:
     return ctx.idle("read the new branch") if ctx.facts.branch not in ("", ctx.state.target.branch) else None
 
 
-def _close_merged_pull(ctx: RuleContext) -> None:
-    """Record the merged pull request, and clear all that belonged to it. The ledger and the learnings stay."""
+def _close_merged_pull(ctx: RuleContext, request: str) -> None:
+    """Record the merged pull request, and turn to a new one for the request."""
     state, old = ctx.state, ctx.state.target
     number = ctx.facts.pull.number if ctx.facts.pull else old.pull_floor
     length, summary = len(state.ledger), _summary(state)
     state.merged_pulls.append(MergedPull(number=number, branch=old.branch, ledger_length=length, summary=summary))
     branch = default_branch_name(state.issue, len(state.merged_pulls) + 1)
-    state.target = Target(
-        branch=branch, base=old.base, chosen_base=old.base if state.is_pull else old.chosen_base, pull_floor=number
-    )
+    base = old.base if state.is_pull else old.chosen_base
+    target = Target(branch=branch, base=old.base, chosen_base=base, pull_floor=number)
+    state.replace_pull(PullWork(target=target, follow_up=request))
     state.resumed_after = length
-    _clear_pull(state)
-
-
-def _clear_pull(state: State) -> None:
-    state.plan, state.planning, state.review, state.streaks = None, Planning(), Review(), Streaks()
-    state.stories, state.work, state.weakenings, state.assumptions = {}, {}, [], []
-    state.check_wait = state.outbox.ready_after = state.base_update = state.update_requested_on = None
-    # The patches stay, because the commands that were posted with them must keep working.
-    state.offers = {patch: [] for patch in state.offers}
-    state.grants = Grants(iterations=state.iterations, cost_usd=state.cost_usd, tokens=state.tokens)
 
 
 def _summary(state: State) -> str:

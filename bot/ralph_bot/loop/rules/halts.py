@@ -22,7 +22,7 @@ def _halting_condition(ctx: RuleContext) -> Halt | None:
     is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.target.pull_floor
     if is_closed or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
-    if state.target.is_adopted and (why := why_off_limits(facts)):
+    if state.is_adopted and (why := why_off_limits(facts)):
         return Halt(reason=Reason.BRANCH_PROTECTED, subject=why)
     if facts.config_error:
         return Halt(reason=Reason.BAD_CONFIG, detail=facts.config_error)

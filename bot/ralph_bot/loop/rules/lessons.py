@@ -18,7 +18,7 @@ def keep_lessons(ctx: RuleContext) -> Move | None:
         if comment.key in written and comment.fingerprint not in (UNVERIFIED, seen):
             requests = [command.argument for command in comment.commands if command.verb == "say"]
             written[comment.key] = "\n".join([*requests, comment.text])
-    state.new_lessons += [
+    ctx.repo.lessons += [
         lesson.model_copy(update={"branch": state.target.base, "kept_at": ctx.now})
         for lesson in state.proposed_lessons
         if wording(written.get(lesson.note, ""), lesson.text)

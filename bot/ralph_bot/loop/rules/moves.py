@@ -1,12 +1,25 @@
 """The moves that `decide` can return, and the context in which a rule runs."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Facts, LazyFact
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause, Status
+
+
+@dataclass
+class RepoChange:
+    """What a move changes in the repository's record. It is stored in the same push as the state."""
+
+    pause: RepoPause | None = None
+    lessons: list[Lesson] = field(default_factory=list)
+
+    def then(self, later: "RepoChange") -> "RepoChange":
+        return RepoChange(later.pause or self.pause, [*self.lessons, *later.lessons])
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,7 @@ class Update:
 
     name: str
     state: State
+    repo: RepoChange
 
 
 @dataclass(frozen=True)
@@ -30,6 +44,7 @@ class Idle:
 
     name: str
     state: State
+    repo: RepoChange
 
 
 Move = Fetch | Update | Idle
@@ -37,12 +52,13 @@ Move = Fetch | Update | Idle
 
 @dataclass(frozen=True)
 class RuleContext:
-    """Holds a private copy of the state. A rule may edit it only if the rule also returns a move."""
+    """Holds a private copy of the state. A rule may edit it, and `repo`, only if the rule also returns a move."""
 
     state: State
     facts: Facts
     config: Config
     now: datetime
+    repo: RepoChange = field(default_factory=RepoChange)
 
     @property
     def needs_approval(self) -> bool:
@@ -50,18 +66,18 @@ class RuleContext:
 
     @property
     def repo_pause(self) -> RepoPause:
-        return self.state.new_repo_pause or self.facts.repo_pause
+        return self.repo.pause or self.facts.repo_pause
 
     def copy(self) -> "RuleContext":
         """Return a context in which a rule can be tried without changing this one's state."""
-        return RuleContext(self.state.model_copy(deep=True), self.facts, self.config, self.now)
+        return RuleContext(self.state.model_copy(deep=True), self.facts, self.config, self.now, deepcopy(self.repo))
 
     def update(self, name: str) -> Update:
-        return Update(name, self.state)
+        return Update(name, self.state, self.repo)
 
     def idle(self, name: str, status: Status | None = None) -> Idle:
         self.state.status = status or self.state.status
-        return Idle(name, self.state)
+        return Idle(name, self.state, self.repo)
 
     def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Update:
         self.state.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))

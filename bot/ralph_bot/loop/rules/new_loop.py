@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ralph_bot.loop.model.facts import Comment, Facts
 from ralph_bot.loop.model.notices import Notice, Topic
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.target import Target, default_branch_name
 from ralph_bot.loop.model.ticket import IssueText
@@ -65,7 +65,8 @@ def _since_refusal(facts: Facts) -> list[Comment]:
 
 def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
     """Return the first state of a loop that has no issue, and commits to the branch that it starts from."""
-    return State(issue=0, started_at=now, issue_text=issue_text, target=Target(branch=branch, base=branch))
+    target = Target(branch=branch, base=branch)
+    return State(issue=0, origin=Origin.LOCAL, started_at=now, issue_text=issue_text, target=target)
 
 
 def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None, Notice] | None:

@@ -27,7 +27,7 @@ def after_command(pause: RepoPause, verb: str, comment: Comment, issue: int) -> 
 
 def resume_after_refused_key(ctx: RuleContext) -> None:
     if (halt := ctx.repo_pause.halt) and halt.reason is Reason.KEY_REFUSED:
-        ctx.state.new_repo_pause = changed(ctx.repo_pause, None, ctx.now)
+        ctx.repo.pause = changed(ctx.repo_pause, None, ctx.now)
 
 
 def follow_the_repository(ctx: RuleContext) -> Move | None:
@@ -52,5 +52,5 @@ def share_refused_key(ctx: RuleContext) -> Move | None:
     if pause.halt:
         return ctx.halt_with_repository(pause.halt)
     for_others = Halt(reason=Reason.KEY_REFUSED, subject=halt.subject, issue=state.issue)
-    state.new_repo_pause = changed(pause, for_others, ctx.now)
+    ctx.repo.pause = changed(pause, for_others, ctx.now)
     return ctx.halt_with_repository(halt)

@@ -50,7 +50,7 @@ def _check_runs(ctx: RuleContext, ticket: Ticket) -> Update | None:
         lost = f"{MAX_DISPATCHES} dispatches started no run"
         return ctx.halt(Reason.RUNS_LOST, lost) if is_wanted else ctx.update("withdraw the ticket")
     if all(run.ended for run in runs):
-        return Update("the run was lost", absorb(state, without_result(ticket, runs, ctx.now)))
+        return Update("the run was lost", absorb(state, without_result(ticket, runs, ctx.now)), ctx.repo)
     if not any(run.started for run in runs) and ctx.seconds_since(ticket.issued_at) > SLOW_START:
         state.queue_notice(Notice(key=f"slow-{ticket.id}", topic=Topic.SLOW_START, values={"url": runs[0].url}))
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textwrap import TextWrapper
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep, WarningsStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.sanitize.escape import defuse_closing, escape, one_line, shortened
@@ -58,8 +58,9 @@ class CommitStyle:
         default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
         template, name = self.config.commit_message or default, story.id if story else ticket.step.name
         trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
-        trailers += [MORE_STORIES] if state.issue and story and state.stories_that_are("open") else []
-        trailers += [f"Refs: #{state.issue}"] if state.issue else []
+        if state.origin is not Origin.LOCAL:
+            trailers += [MORE_STORIES] if story and state.stories_that_are("open") else []
+            trailers += [f"Refs: #{state.issue}"]
         subject = _fill(template, title, kind, name, state.issue)
         return self._message(subject, _wrapped(escape(shortened(summary, 2000))), trailers)
 

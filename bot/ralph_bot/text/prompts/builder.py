@@ -17,6 +17,7 @@ from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.text.prompts.lessons import lessons_in_play
 from ralph_bot.text.prompts.memory import select_memory
 from ralph_bot.text.sanitize.templates import prompt
 
@@ -44,8 +45,9 @@ class Material:
     # By name in .ralph/prompts/ without the suffix: `story` replaces, `story.extra` and `all.extra` extend.
     overrides: dict[str, str] = field(default_factory=dict)
     specs: list[str] = field(default_factory=list)
-    # The most relevant last.
+    # The lessons whose files exist, and the files that the branch changes, by which they are chosen.
     lessons: list[Lesson] = field(default_factory=list)
+    changed_paths: list[str] = field(default_factory=list)
     patch: str = ""
     patch_applied: bool = False
     # The patch is in the work tree, apart from its conflicts.
@@ -76,6 +78,8 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
     goal_room = MAX_GOAL if sees_everything else config.token_budget * CHARS_PER_TOKEN
+    touched = [*material.changed_paths, *(conflict.path for conflict in material.conflicts)]
+    lessons = material.lessons and lessons_in_play(material.lessons, state, ticket, touched, material.patch)
     values = {
         "state": state,
         "ticket": ticket,
@@ -91,7 +95,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "details": _own_keys(story) if story else "",
         "stories": shown,
         "stories_left_out": len(stories) - len(shown),
-        "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room, material.lessons),
+        "memory": select_memory(material.agents_md, state, ticket.notes, config, history_room, lessons),
         "unread": state.linked.unread(material.not_downloaded),
         "unread_summary": unread_summary,
         "unread_groups": unread_groups,

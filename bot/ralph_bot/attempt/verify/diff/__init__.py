@@ -31,16 +31,9 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
 
 def _request(ctx: WorkContext) -> str:
     """Return all the text that says what was asked for."""
-    issue, story, plan = ctx.state.issue_text, ctx.story, ctx.state.plan
-    parts = [
-        issue.title,
-        issue.body,
-        ctx.state.follow_up,
-        ctx.guidance,
-        *(note.text for note in ctx.ticket.notes if not note.quoted),
-    ]
-    if plan:
-        parts += [plan.description, plan.context]
+    task, story = ctx.task, ctx.task.story
+    notes = (note.text for note in ctx.ticket.notes if not note.quoted)
+    parts = [task.request, ctx.guidance, *notes, task.plan.description, task.plan.context]
     if story:
         parts += [story.title, story.description, *story.acceptance_criteria]
     return "\n".join(parts)

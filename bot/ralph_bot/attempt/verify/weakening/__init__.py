@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
-from ralph_bot.attempt.setup import project_exists
 from ralph_bot.attempt.verify.file_texts import read_sources
 from ralph_bot.attempt.verify.weakening import scripts, settings, suites
 from ralph_bot.attempt.verify.weakening.confirm import confirm
@@ -83,7 +82,7 @@ def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
     texts = read_sources(ctx, changes).items()
     edits = [Edit(file.name, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")) for file, (old, new) in texts]
     # The first settings of a new project loosen nothing.
-    loosened = settings.loosened(edits) if project_exists(ctx.state) else []
+    loosened = settings.loosened(edits) if ctx.task.project_exists else []
     return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from ralph_bot.attempt.publish.publisher import ANOTHER_STORY_FIRST
 from ralph_bot.config import Config
 from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.model.ledger import Iteration
@@ -216,12 +215,12 @@ def about_parallel_stories(config: Config, plan: Plan | None) -> list[str]:
 
 
 def awaits_its_turn(run: Iteration) -> bool:
-    return run.failure is not None and run.failure.message == ANOTHER_STORY_FIRST
+    return run.failure is not None and run.failure.fault is Fault.OUT_OF_TURN
 
 
 def outcome(run: Iteration) -> str:
     name = run.story if run.story and run.step is StepName.STORY else f"{run.step} {run.story or ''}".strip()
-    if run.failure and run.failure.fault is Fault.SUPERSEDED:
+    if run.failure and run.failure.is_only_deferred:
         return f"{name} passed its checks. {run.failure.message}"
     if run.fixes_warnings:
         if run.failure:
