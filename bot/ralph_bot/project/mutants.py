@@ -1,23 +1,20 @@
-"""Finds the functions that a change adds or edits, and makes versions of them that return at once."""
+"""Finds the functions that a change adds or edits, and makes versions of them that return a trivial value at once.
+
+The values are not empty or zero where the language allows it, so that a test such as `assert result` misses them.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from ralph_bot.project.syntax_trees import Node, attributes_before, code_in, language_of, parse, span_of
+from ralph_bot.project.source_files import Match, Source, function_name, statements
+from ralph_bot.project.syntax_trees import Node, language_of, span_of
 
-_UNSUPPORTED = re.compile(r"\.(?:c|cc|cpp|cs|rb|php|kt|swift|scala|exs?|dart|lua|pl|sh|zig|vue|svelte)$")
-_SCRIPT_KINDS = (
-    *("function_declaration", "generator_function_declaration", "method_definition"),
-    *("arrow_function", "function_expression"),
-)
-FUNCTION_KINDS = {
-    "python": ("function_definition",),
-    "go": ("function_declaration", "method_declaration"),
-    "rust": ("function_item",),
-    "java": ("method_declaration",),
-    **dict.fromkeys(("javascript", "typescript", "tsx"), _SCRIPT_KINDS),
-}
+_NOT_MUTATED = ("lambda", "lambda_expression", "func_literal", "closure_expression", "constructor_declaration")
+_CLASSES = ("class_definition", "class_declaration", "impl_item")
+_ONLY_FORM = ("type", "type_annotation", ",", ";", "string_start", "string_end")
 # The original body stays after the `return`, or its imports would be unused, and the compiler must think it reachable.
 _EARLY_RETURN = {
     "go": "if true {{ return {} }};",
@@ -28,143 +25,6 @@ _EARLY_RETURN = {
 # Entry points, constructors and text for debugging are seldom worth a test of their own.
 _NOT_WORTH_A_TEST = ("main", "__init__", "__post_init__", "constructor", "__repr__", "__del__")
 _ACCESSOR = re.compile(r"(?:return )?&?(?:self|this)\.#?\w+(?: = \w+)?;?|pass|\.\.\.|return(?: None| null| nil)?;?")
-
-
-@dataclass(frozen=True)
-class Mutant:
-    # The code of the value that the function returns. It is empty if there is none.
-    value: str
-    # A file can have thousands of functions, so its mutants share its text. Each has a range, and what replaces it.
-    original: str
-    edit: tuple[int, int, str]
-
-    @property
-    def source(self) -> str:
-        start, end, text = self.edit
-        return self.original[:start] + text + self.original[end:]
-
-
-@dataclass(frozen=True)
-class Function:
-    name: str
-    # The number of its lines that are new.
-    weight: int
-    is_new: bool
-    is_compiled: bool
-    mutants: tuple[Mutant, ...]
-
-
-def is_unsupported(path: str) -> bool:
-    return bool(_UNSUPPORTED.search(path))
-
-
-def changed_functions(path: str, old: str, new: str) -> list[Function]:
-    language = language_of(path)
-    before, after = _functions(language, old), _functions(language, new)
-    old_bodies = {_tokens(node) for _, node in before}
-    old_names, old_lines = {name for name, _ in before}, {line.strip() for line in old.splitlines()}
-    changed = [(name, node) for name, node in after if _tokens(node) not in old_bodies and _is_worth_a_test(name, node)]
-    added = {span_of(node) for name, node in changed if name not in old_names}
-    around = {span_of(node): {span_of(outer) for outer in _enclosing(language, node)} for _, node in changed}
-    holders = set().union(*around.values())
-    found = []
-    for name, node in changed:
-        # A new function stands for those inside it. An existing one may have changed only because they did.
-        if around[span_of(node)] & added or (name in old_names and span_of(node) in holders):
-            continue
-        weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
-        values = trivial_values(language, node, FUNCTION_KINDS[language])
-        mutants = tuple(Mutant(value, new, _returning(language, new, node, value)) for value in values)
-        found.append(Function(name, weight, name not in old_names, language not in ("python", "javascript"), mutants))
-    return found
-
-
-def _functions(language: str, source: str) -> list[tuple[str, Node]]:
-    """Return each function that has a name and a body, apart from Rust's tests."""
-    nodes = parse(source, language).find_all(any=[{"kind": kind} for kind in FUNCTION_KINDS[language]])
-    named = [(_name(node), node) for node in nodes if node.field("body")]
-    return [(name, node) for name, node in named if name and not (language == "rust" and _is_rust_test(node))]
-
-
-def _name(node: Node) -> str:
-    parent = node.parent()
-    own = node.field("name")
-    if own is None and parent:
-        if parent.kind() == "export_statement":
-            return "the default export"
-        holders = {"variable_declarator": "name", "pair": "key", "assignment_expression": "left"}
-        holders |= {"public_field_definition": "name", "field_definition": "property"}
-        own = parent.field(holders[parent.kind()]) if parent.kind() in holders else None
-    if own is None:
-        return ""
-    owners = (
-        each for each in node.ancestors() if each.kind() in ("class_definition", "class_declaration", "impl_item")
-    )
-    owner = next((each.field("name") or each.field("type") for each in owners), None)
-    if receiver := node.field("receiver"):
-        owner = receiver.find(kind="type_identifier")
-    return f"{owner.text()}.{own.text()}" if owner else own.text()
-
-
-def _is_rust_test(node: Node) -> bool:
-    attributes = (attribute for item in (node, *node.ancestors()) for attribute in attributes_before(item))
-    return any(re.match(r"#\[(?:cfg\(test\)|(?:\w+::)*(?:test|rstest)\b)", each.text()) for each in attributes)
-
-
-def _statements(node: Node) -> list[Node]:
-    """Return the statements of a function's body, without comments and docstrings."""
-    body = node.field("body")
-    assert body
-    return code_in(body) if "block" in body.kind() else [body]
-
-
-def _tokens(node: Node) -> tuple[str, ...]:
-    """Return what the function does, so that a rename, a move, comments or formatting are no change."""
-    tokens, waiting = [], [*_statements(node)]
-    while waiting:
-        part = waiting.pop()
-        if "comment" in part.kind() or part.kind() in (
-            "type",
-            "type_annotation",
-            ",",
-            ";",
-            "string_start",
-            "string_end",
-        ):
-            continue
-        if part.is_leaf() or part.kind() == "string_content":
-            tokens.append(part.text())
-        else:
-            tokens.append(part.kind())
-            waiting += part.children()
-    return tuple(tokens)
-
-
-def _is_worth_a_test(name: str, node: Node) -> bool:
-    statements = _statements(node)
-    is_accessor = len(statements) == 1 and _ACCESSOR.fullmatch(statements[0].text())
-    return bool(statements) and not is_accessor and name.rpartition(".")[2] not in _NOT_WORTH_A_TEST
-
-
-def _enclosing(language: str, node: Node) -> list[Node]:
-    return [outer for outer in node.ancestors() if outer.kind() in FUNCTION_KINDS[language]]
-
-
-def _returning(language: str, source: str, node: Node, value: str) -> tuple[int, int, str]:
-    """Return the edit that makes the function return the value before it does anything else."""
-    body, first = node.field("body"), _statements(node)[0].range().start.index
-    assert body
-    start, end = span_of(body)
-    if language == "python":
-        indent = source[source.rfind("\n", 0, first) + 1 : first]
-        return first, first, f"return {value}{'; ' if indent.strip() else chr(10) + indent}"
-    if language in ("typescript", "tsx"):
-        value = f"{value or 'undefined'} as any"
-        value = "" if any(child.kind() == "set" for child in node.children()) else value
-    if "block" not in body.kind():
-        return start, end, f"(Boolean(1) ? {value or 'undefined'} : ({source[start:end]}))"
-    return start + 1, start + 1, f" {_EARLY_RETURN[language].format(value)}"
-
 
 # Each choice is two values, for a function that a test only expects to return the first.
 _TEXT, _NUMBER, _FLOAT, _BOOL = ('"A"', '"B"'), ("1", "2"), ("1.0", "2.0"), ("true", "false")
@@ -215,21 +75,118 @@ _JAVA |= {"Long": ("1L", "2L"), "Double": _FLOAT, "Optional": ("java.util.Option
 _JAVA |= {name: (f"java.util.Collections.empty{name}()",) for name in ("List", "Set", "Map")}
 
 
-def trivial_values(language: str, function: Node, function_kinds: Sequence[str]) -> Sequence[str]:
-    if language == "go":
-        return _go(function.field("result"))
-    declared = function.field("type" if language == "java" else "return_type")
-    if language == "java":
-        name = re.sub(r"<.*>|[\w.]*\.", "", declared.text(), flags=re.DOTALL) if declared else "void"
-        return _JAVA.get(name, ("null",))
-    if language == "rust":
-        return _rust(declared) if declared else _NOTHING
-    return _inferred(_PYTHON if language == "python" else _SCRIPT, function, function_kinds)
+class Mutant(NamedTuple):
+    # The code of the value that the function returns. It is empty if there is none.
+    value: str
+    source: str
 
 
-def _go(result: Node | None) -> Sequence[str]:
-    if result is None:
-        return _NOTHING
+@dataclass(frozen=True)
+class Function(Match):
+    is_new: bool = False
+    # The number of its lines that are new.
+    weight: int = 0
+
+    @cached_property
+    def name(self) -> str:
+        """Return the name with that of its class, or an empty string if it has none."""
+        if not (own := function_name(self.node)):
+            return "the default export" if self.node.ancestors()[0].kind() == "export_statement" else ""
+        classes = (each for each in self.node.ancestors() if each.kind() in _CLASSES)
+        owner = next((each.field("name") or each.field("type") for each in classes), None)
+        if receiver := self.node.field("receiver"):
+            owner = receiver.find(kind="type_identifier")
+        return f"{owner.text()}.{own}" if owner else own
+
+    @property
+    def body(self) -> Node:
+        return self.node.field("body") or self.node
+
+    @property
+    def is_compiled(self) -> bool:
+        return language_of(self.source.path) not in ("python", "javascript")
+
+    @property
+    def mutants(self) -> list[Mutant]:
+        return [Mutant(value, _returning(self, value)) for value in _trivial_values(self)]
+
+
+def changed_functions(path: str, old: str, new: str) -> list[Function]:
+    before, after = _functions(Source(path, old)), _functions(Source(path, new))
+    old_bodies, old_names = set(map(_tokens, before)), {function.name for function in before}
+    old_lines = {line.strip() for line in old.splitlines()}
+    changed = [function for function in after if _tokens(function) not in old_bodies and _is_worth_a_test(function)]
+    added = {function.node for function in changed if function.name not in old_names}
+    holders = {outer for function in changed for outer in function.functions}
+    found = []
+    for function in changed:
+        node, is_new = function.node, function.node in added
+        # A new function stands for those inside it. An existing one may have changed only because they did.
+        if added.isdisjoint(function.functions) and (is_new or node not in holders):
+            weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
+            found.append(Function(function.source, node, is_new, weight))
+    return found
+
+
+def _functions(source: Source) -> list[Function]:
+    """Return each function that has a name and a body, apart from Rust's tests."""
+    nodes = source.root.find_all(any=[{"kind": kind} for kind in source.rules["functions"] if kind not in _NOT_MUTATED])
+    functions = (Function(source, node) for node in nodes if node.field("body"))
+    return [function for function in functions if function.name and function.line not in source.test_lines]
+
+
+def _tokens(function: Function) -> tuple[str, ...]:
+    """Return what the function does, so that a rename, a move, comments or formatting are no change."""
+    tokens, waiting = [], statements(function.body)
+    while waiting:
+        part = waiting.pop()
+        if "comment" in part.kind() or part.kind() in _ONLY_FORM:
+            continue
+        if part.is_leaf() or part.kind() == "string_content":
+            tokens.append(part.text())
+        else:
+            tokens.append(part.kind())
+            waiting += part.children()
+    return tuple(tokens)
+
+
+def _is_worth_a_test(function: Function) -> bool:
+    code = statements(function.body)
+    is_accessor = len(code) == 1 and _ACCESSOR.fullmatch(code[0].text())
+    return bool(code) and not is_accessor and function.name.rpartition(".")[2] not in _NOT_WORTH_A_TEST
+
+
+def _returning(function: Function, value: str) -> str:
+    """Return the file's text, in which the function returns the value before it does anything else."""
+    language, text = language_of(function.source.path), function.source.text
+    if language == "python":
+        first, _ = span_of(statements(function.body)[0])
+        indent = text[text.rfind("\n", 0, first) + 1 : first]
+        return f"{text[:first]}return {value}{'; ' if indent.strip() else chr(10) + indent}{text[first:]}"
+    if language in ("typescript", "tsx"):
+        is_setter = any(child.kind() == "set" for child in function.node.children())
+        value = "" if is_setter else f"{value or 'undefined'} as any"
+    start, end = span_of(function.body)
+    if "block" not in function.body.kind():
+        return f"{text[:start]}(Boolean(1) ? {value or 'undefined'} : ({text[start:end]})){text[end:]}"
+    return f"{text[: start + 1]} {_EARLY_RETURN[language].format(value)}{text[start + 1 :]}"
+
+
+def _trivial_values(function: Function) -> Sequence[str]:
+    node = function.node
+    match function.source.language:
+        case "go":
+            return _go(result) if (result := node.field("result")) else _NOTHING
+        case "java":
+            declared = result.text() if (result := node.field("type")) else "void"
+            return _JAVA.get(re.sub(r"(?s)<.*>|[\w.]*\.", "", declared), ("null",))
+        case "rust":
+            return _rust(result) if (result := node.field("return_type")) else _NOTHING
+        case language:
+            return _inferred(_PYTHON if language == "python" else _SCRIPT, function)
+
+
+def _go(result: Node) -> Sequence[str]:
     types = [result.text()]
     if result.kind() == "parameter_list":
         declared = ((each.field("type"), len(each.field_children("name"))) for each in result.named_children())
@@ -262,25 +219,22 @@ def _rust(kind: Node) -> Sequence[str]:
     return known.get(text, ["()" if text == "()" else "Default::default()"])
 
 
-def _inferred(choices: _Choices, function: Node, function_kinds: Sequence[str]) -> Sequence[str]:
+def _inferred(choices: _Choices, function: Function) -> Sequence[str]:
     """Use the annotation, or else the first `return` whose type is plain to see. Anything else is taken for text."""
-
-    def owner(node: Node) -> int:
-        return next(each for each in node.ancestors() if each.kind() in function_kinds).range().start.index
+    node, body = function.node, function.body
 
     def own(kind: str) -> list[Node]:
-        return [node for node in function.find_all(kind=kind) if owner(node) == function.range().start.index]
+        return [inner for inner in body.find_all(kind=kind) if Match(function.source, inner).functions[0] == node]
 
-    body = function.field("body")
-    returned = [value for node in own("return_statement") for value in node.named_children()[:1]]
-    returned = [body] if body and "block" not in body.kind() else returned
+    returned = [value for statement in own("return_statement") for value in statement.named_children()[:1]]
+    returned = returned if "block" in body.kind() else [body]
     returned = [value for value in returned if value.kind() not in ("none", "null", "undefined", "comment")]
     if not returned or own("yield" if choices is _PYTHON else "yield_expression"):
         return _NOTHING
-    annotation = declared.text().lstrip(": \"'") if (declared := function.field("return_type")) else ""
+    annotation = declared.text().lstrip(": \"'") if (declared := node.field("return_type")) else ""
     annotation = re.sub(r"^(?:\w+\.)?(?:Optional\[|Promise<)(.*).$|^\w+\.", r"\1", annotation).lower()
     kinds = [name for name, pattern in _DECLARED.items() if re.match(pattern, annotation)]
-    kinds += filter(None, (_kind_of(value, function) for value in returned))
+    kinds += filter(None, (_kind_of(value, node) for value in returned))
     return next((choices[kind] for kind in kinds if kind in choices), _TEXT)
 
 

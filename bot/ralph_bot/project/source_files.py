@@ -8,6 +8,9 @@ from functools import cached_property
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.project.syntax_trees import Node, code_in, language_of, parse, read_rules
 
+_NAME_FIELDS = {"variable_declarator": "name", "public_field_definition": "name", "pair": "key"}
+_NAME_FIELDS |= {"assignment_expression": "left", "assignment": "left"}
+
 
 class Source:
     def __init__(self, path: str, text: str) -> None:
@@ -63,7 +66,7 @@ class Match:
     @cached_property
     def function(self) -> str:
         """Return the name of the innermost function that has one."""
-        return next(filter(None, map(function_name, self.functions)), "")
+        return next(filter(None, map(function_name, self.functions)), "").rpartition(".")[2]
 
     @property
     def excerpt(self) -> str:
@@ -74,9 +77,10 @@ class Match:
 
 def function_name(function: Node) -> str:
     """A function expression has the name of the variable or the property that it is assigned to."""
-    parent = function.parent()
-    name = function.field("name") or (parent and (parent.field("name") or parent.field("left") or parent.field("key")))
-    return name.text().rpartition(".")[2] if name else ""
+    name, parent = function.field("name"), function.parent()
+    if not name and parent and parent.kind() in _NAME_FIELDS:
+        name = parent.field(_NAME_FIELDS[parent.kind()])
+    return name.text() if name else ""
 
 
 def statements(body: Node) -> list[Node]:

@@ -123,7 +123,7 @@ rust:
   functions: [function_item, closure_expression]
   inline_test:
     any: [kind: mod_item, kind: function_item, kind: impl_item]
-    follows: {kind: attribute_item, regex: '^#\[(cfg\((all\()?test\b|(\w+::)*test\b)', stopBy: {not: {kind: attribute_item}}}
+    follows: {kind: attribute_item, regex: '^#\[(cfg\((all\()?test\b|(\w+::)*(rs)?test\b)', stopBy: {not: {kind: attribute_item}}}
   comment: &comments {any: [kind: line_comment, kind: block_comment]}
   stub:
     kind: macro_invocation

@@ -1,5 +1,6 @@
 """Parses source code and shell commands with ast-grep, which is large and so is imported only on first use."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,14 @@ _LANGUAGES = {
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript"),
     **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
 }
+_OTHER_LANGUAGES = re.compile(
+    r"\.(?:c|cc|cpp|cxx|h|hpp|cs|fs|rb|php|kt|scala|swift|m|dart|ex|exs|erl|hs|clj|lua|pl|r|jl|zig|sh|vue|svelte)$"
+)
+
+
+def is_unsupported(path: str) -> bool:
+    """Return whether the file holds code whose functions Ralph cannot read."""
+    return bool(_OTHER_LANGUAGES.search(path))
 
 
 def language_of(path: str) -> str:

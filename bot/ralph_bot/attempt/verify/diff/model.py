@@ -12,7 +12,7 @@ from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.source_files import Match, Source
-from ralph_bot.project.syntax_trees import language_of
+from ralph_bot.project.syntax_trees import is_unsupported, language_of
 from ralph_bot.text.messages.numbers import listed
 
 MAX_FILE_BYTES = 500_000
@@ -20,9 +20,6 @@ MAX_LINE_BYTES = 5000
 MAX_WARNINGS_OF_A_KIND = 5
 
 _SHORT_FILE_LINES = 20
-_OTHER_LANGUAGES = re.compile(
-    r"\.(?:c|cc|cpp|cxx|h|hpp|cs|fs|rb|php|kt|scala|swift|m|dart|ex|exs|erl|hs|clj|lua|pl|r|jl|zig|sh|vue|svelte)$"
-)
 _NOT_WRITTEN_HERE = re.compile(r"(?:^|/)(?:_?vendor|third_party|node_modules|dist)/|\.min\.js$|\.pb\.go$|_pb2\.py$")
 _FIXTURE = re.compile(r"(?:^|/)(?:testdata|(?:__)?fixtures?(?:__)?|(?:tests?|spec)/(?:.+/)?(?:data|files|resources))/")
 
@@ -72,7 +69,7 @@ def read_diff(objects: Objects, start: str, tree: str, request: str) -> Diff:
             new.append(Source(file.name, decode_leniently(after)))
         elif after:
             too_large.append(file.name)
-    unsupported = [file.name for file in written if file.new_mode != ABSENT and _OTHER_LANGUAGES.search(file.name)]
+    unsupported = [file.name for file in written if file.new_mode != ABSENT and is_unsupported(file.name)]
     reasons = {
         "the file or one of its lines is too long": too_large,
         "Ralph cannot read that language": unsupported,
