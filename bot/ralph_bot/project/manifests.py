@@ -1,16 +1,16 @@
 """Reads the names of the direct dependencies in each ecosystem's manifests."""
 
 import ast
-import configparser
-import json
 import re
-import tomllib
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-Reader = Callable[[str], Iterable[str]]
+from ralph_bot.project.settings_files import PARSE_ERRORS, parse_file
+
+# It takes what `parse_file` returns.
+Reader = Callable[[Any], Iterable[str]]
 
 _REQUIREMENT = re.compile(r"\s*(?:-e\s+)?(?:((?:git\+|https?:)\S+)|([A-Za-z0-9][\w.-]*)(?![\w./-]))")
 # ast-grep has no grammar for Groovy. A dependency is a quoted "group:artifact", or a `group:` and a `name:`.
@@ -28,15 +28,21 @@ def dependencies(path: str, text: str) -> set[str] | None:
     """Return None if the text is not a valid manifest. Packages of the same workspace are left out."""
     read = reader(path)
     try:
-        return set(read(text)) if read and text.strip() else set()
-    except (ValueError, SyntaxError, TypeError, AttributeError, RecursionError, configparser.Error):
+        return set(read(parse_file(path, text))) if read and text.strip() else set()
+    except (*PARSE_ERRORS, TypeError, AttributeError):
         return None
 
 
-def _package_json(text: str) -> Iterator[str]:
-    package = json.loads(text)
-    for group in ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies"):
-        yield from (name for name, version in package.get(group, {}).items() if not version.startswith("workspace:"))
+def _at(table: Any, *paths: str) -> Iterator[Any]:
+    """Yield the values at the end of each path. A path has one pattern for each level of keys, with spaces between."""
+    for key, _, rest in (path.partition(" ") for path in paths):
+        for value in (value for name, value in table.items() if re.fullmatch(key, name)):
+            yield from _at(value, rest) if rest else [value]
+
+
+def _package_json(package: Any) -> Iterator[str]:
+    groups = _at(package, "dependencies|(dev|peer|optional)Dependencies")
+    return (name for group in groups for name, version in group.items() if not version.startswith("workspace:"))
 
 
 def _python_names(requirements: Iterable[object]) -> Iterator[str]:
@@ -51,36 +57,20 @@ def _requirements(text: str) -> Iterator[str]:
     return _python_names([] if is_compiled else text.split("\n"))
 
 
-def _at(table: Any, dotted: str) -> Any:
-    for key in dotted.split("."):
-        table = table.get(key, {})
-    return table
-
-
-def _pyproject(text: str) -> Iterator[str]:
-    data = tomllib.loads(text)
-    lists = ("project.dependencies", "build-system.requires", "tool.uv.dev-dependencies")
-    poetry = ("tool.poetry.dependencies", "tool.poetry.dev-dependencies")
-    groups = [_at(data, key) for key in (*lists, *poetry)]
-    for key in ("project.optional-dependencies", "dependency-groups", "tool.pdm.dev-dependencies"):
-        groups += _at(data, key).values()
-    for key in ("tool.poetry.group", "tool.hatch.envs"):
-        groups += [group.get("dependencies", ()) for group in _at(data, key).values()]
-    own = {"python", *_python_names([_at(data, "project.name")])}
+def _pyproject(data: Any) -> Iterator[str]:
+    standard = ("project dependencies", "project optional-dependencies .*", "dependency-groups .*")
+    tools = ("build-system requires", "tool uv|poetry (dev-)?dependencies", "tool pdm dev-dependencies .*")
+    groups = _at(data, *standard, *tools, "tool poetry|hatch group|envs .* dependencies")
+    own = {"python", *_python_names(_at(data, "project name"))}
     return (name for group in groups for name in _python_names(group) if name not in own)
 
 
-def _pipfile(text: str) -> Iterator[str]:
-    data = tomllib.loads(text)
-    return _python_names([*data.get("packages", ()), *data.get("dev-packages", ())])
+def _pipfile(data: Any) -> Iterator[str]:
+    return _python_names(name for group in _at(data, "(dev-)?packages") for name in group)
 
 
-def _setup_cfg(text: str) -> Iterator[str]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(text)
-    values = [parser.get("options", key, fallback="") for key in ("install_requires", "tests_require")]
-    if parser.has_section("options.extras_require"):
-        values += parser["options.extras_require"].values()
+def _setup_cfg(sections: Any) -> Iterator[str]:
+    values = _at(sections, "options install_requires|tests_require", "options.extras_require .*")
     return _python_names(line for value in values if not value.startswith("file:") for line in value.split("\n"))
 
 
@@ -109,19 +99,18 @@ def _go_mod(text: str) -> Iterator[str]:
             yield re.sub(r"/v\d+$", "", words[1])
 
 
-def _cargo(text: str) -> Iterator[str]:
-    data = tomllib.loads(text)
-    for table in (data, data.get("workspace", {}), *data.get("target", {}).values()):
-        for group in ("dependencies", "dev-dependencies", "build-dependencies"):
-            for name, source in table.get(group, {}).items():
-                if isinstance(source, str):
-                    yield name
-                elif "path" not in source and "workspace" not in source:
-                    yield source.get("package", name)
+def _cargo(data: Any) -> Iterator[str]:
+    key = "(dev-|build-)?dependencies"
+    for group in _at(data, key, f"workspace {key}", f"target .* {key}"):
+        for name, source in group.items():
+            if isinstance(source, str):
+                yield name
+            elif "path" not in source and "workspace" not in source:
+                yield source.get("package", name)
 
 
-def _pom(text: str) -> Iterator[str]:
-    for dependency in ElementTree.fromstring(text.strip()).iterfind(".//{*}dependency"):
+def _pom(project: Element) -> Iterator[str]:
+    for dependency in project.iterfind(".//{*}dependency"):
         group, artifact = (dependency.findtext(f"{{*}}{tag}", "").strip() for tag in ("groupId", "artifactId"))
         if group != "${project.groupId}":
             yield f"{group}:{artifact}"
@@ -131,8 +120,8 @@ def _gradle(text: str) -> Iterator[str]:
     return (f"{group}:{artifact}" for group, artifact in _GRADLE.findall(text))
 
 
-def _version_catalog(text: str) -> Iterator[str]:
-    for library in tomllib.loads(text).get("libraries", {}).values():
+def _version_catalog(data: Any) -> Iterator[str]:
+    for library in _at(data, "libraries .*"):
         if isinstance(library, str):
             yield ":".join(library.split(":")[:2])
         else:

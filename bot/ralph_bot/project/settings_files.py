@@ -1,4 +1,4 @@
-"""Reads any test or lint configuration as flat keys and values."""
+"""Parses other tools' settings files, and reads any test or lint configuration as flat keys and values."""
 
 import configparser
 import json
@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import Any
 from xml.etree import ElementTree
 
 import yaml
@@ -13,12 +14,14 @@ import yaml
 # A key's path, and one of its values. A list gives one setting for each item.
 Setting = tuple[tuple[str, ...], str]
 
+PARSE_ERRORS = (ValueError, SyntaxError, RecursionError, configparser.Error, yaml.YAMLError)
+
 _COMMANDS = ("addopts", "commands")
 _COMMENT = re.compile(r"""((?<!\\)"(?:\\.|[^"\\\n])*+"|'[^'\n]*')|//[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|/[^/\n]+/|-?[\d.]+|true|false)"""
 _ASSIGNED = re.compile(rf"""(?<![\w@/.-])([\w@/.-]++)["']?(?:[ \t]*+[:=(]|\t*+ )\s*+(\[|{_VALUE})""")
-_ELEMENT = re.compile(r"<([\w.-]+)>([^<]+)</")
-_ATTRIBUTE = re.compile(r'<(rule|suppress|exclude)\s+\w+="([^"]*)"')
+# These elements name their subject in an attribute. Checkstyle calls a rule a module.
+_NAMING_ELEMENTS = {"rule": "rule", "module": "rule", "suppress": "suppress", "exclude": "exclude"}
 _RULE = re.compile(r"^([\w-]+):(?!=)([^\n]*(?:\n\t[^\n]*)*)", re.MULTILINE)
 
 
@@ -27,37 +30,43 @@ class _IniParser(configparser.ConfigParser):
     OPTCRE = re.compile(r"(?P<option>.[^=:]*)(?P<vi>[=:]?)(?P<value>.*)")
 
 
+def parse_file(path: str, text: str) -> Any:
+    """Return the file's tables, its sections or its root element. Return the text if it has no such format."""
+    if path.endswith((".toml", "Pipfile")):
+        return tomllib.loads(text)
+    if path.endswith((".json", ".jsonc", ".eslintrc", ".nycrc", ".c8rc")):
+        return json.loads(re.sub(r",(\s*[\]}])", r"\1", _uncommented(text)))
+    # Aliases can make a small file expand without bound.
+    if path.endswith((".yml", ".yaml")) and not re.search(r"[\s\[,]\*\w", text):
+        return yaml.safe_load(text)
+    if path.endswith((".ini", ".cfg", ".flake8", ".coveragerc", "pylintrc")):
+        parser = _IniParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
+        parser.read_string(text)
+        return parser
+    return ElementTree.fromstring(text.strip()) if path.endswith(".xml") else text
+
+
 def read_settings(path: str, text: str) -> set[Setting]:
-    name = PurePosixPath(path).name
     try:
-        return set(_read(name, text))
-    except (ValueError, RecursionError, configparser.Error, ElementTree.ParseError, yaml.YAMLError):
+        return set(_read(PurePosixPath(path).name, text))
+    except PARSE_ERRORS:
         return set(_code(text))
 
 
 def _read(name: str, text: str) -> Iterator[Setting]:
-    if not text.strip():
-        return iter(())
-    if name.endswith(".toml"):
-        return _flat((), tomllib.loads(text))
-    if name.endswith((".json", ".jsonc", ".eslintrc", ".nycrc", ".c8rc")):
-        return _flat((), json.loads(re.sub(r",(\s*[\]}])", r"\1", _uncommented(text))))
-    if name.endswith((".yml", ".yaml")):
-        # Aliases can make a small file expand without bound.
-        return _code(text) if re.search(r"[\s\[,]\*\w", text) else _flat((), yaml.safe_load(text))
-    if name.endswith((".ini", ".cfg", ".flake8", ".coveragerc", "pylintrc")):
-        return _ini(text)
-    if name.endswith("ignore"):
-        return ((("ignore",), line.strip()) for line in text.splitlines() if line.strip()[:1] not in ("", "#", "!"))
-    if name == "pom.xml":
-        return _pom(ElementTree.fromstring(text), "")
-    if name.endswith(".xml"):
-        # Checkstyle calls a rule a module.
-        text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("<module ", "<rule ")
-        return (((key,), value.strip()) for key, value in (*_ELEMENT.findall(text), *_ATTRIBUTE.findall(text)))
-    if name == "Makefile":
-        return ((("scripts", target), _recipe(body)) for target, body in _RULE.findall(text))
-    return _code(text)
+    match parse_file(name, text):
+        case _IniParser() as parser:
+            return _ini(parser)
+        case ElementTree.Element() as root:
+            return _xml(root, "")
+        case str() if name.endswith("ignore"):
+            return ((("ignore",), line) for line in map(str.strip, text.splitlines()) if line[:1] not in ("", "#", "!"))
+        case str() if name == "Makefile":
+            return ((("scripts", target), _recipe(body)) for target, body in _RULE.findall(text))
+        case str():
+            return _code(text)
+        case tables:
+            return _flat((), tables)
 
 
 def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
@@ -73,20 +82,20 @@ def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
         yield key, str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _pom(element: ElementTree.Element, plugin: str) -> Iterator[Setting]:
-    """Read each value under the name of the plugin that it configures, or under "" outside any plugin."""
+def _xml(element: ElementTree.Element, plugin: str) -> Iterator[Setting]:
+    """Read each value under the name of the Maven plugin that it configures, or under "" outside any plugin."""
     tag = element.tag.rpartition("}")[2]
     if tag == "plugin":
         plugin = element.findtext("{*}artifactId", "")
     if value := (element.text or "").strip():
         yield (plugin, tag), value
+    if tag in _NAMING_ELEMENTS and element.attrib:
+        yield (plugin, _NAMING_ELEMENTS[tag]), next(iter(element.attrib.values()))
     for child in element:
-        yield from _pom(child, plugin)
+        yield from _xml(child, plugin)
 
 
-def _ini(text: str) -> Iterator[Setting]:
-    parser = _IniParser(interpolation=None, strict=False, inline_comment_prefixes=("#",))
-    parser.read_string(text)
+def _ini(parser: _IniParser) -> Iterator[Setting]:
     for section in parser.sections():
         for key, value in parser.items(section):
             for item in [" ".join(value.split())] if key in _COMMANDS else value.replace(",", " ").split():
