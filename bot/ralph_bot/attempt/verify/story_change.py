@@ -29,5 +29,5 @@ def written_tests(ctx: WorkContext, change: StoryChange) -> dict[str, bool]:
     for file, (old, new) in read_sources(ctx, (file for file in change.files if is_source(file.name))).items():
         old_tests += read_suite(file.name, old).tests
         new_tests += read_suite(file.name, new).tests
-    unchanged, old_names = set(old_tests), {test.name for test in old_tests}
-    return {test.name: test.name not in old_names for test in new_tests if test not in unchanged}
+    unchanged, old_names = {(test.name, test.words) for test in old_tests}, {test.name for test in old_tests}
+    return {test.name: test.name not in old_names for test in new_tests if (test.name, test.words) not in unchanged}

@@ -1,10 +1,74 @@
-# How to find tests in each language other than Python, as ast-grep rules: https://ast-grep.github.io/reference/rule.html
+# How to find tests in each language, as ast-grep rules: https://ast-grep.github.io/reference/rule.html
 #   paths:   the files that a test runner collects. The lookahead for the extension keeps the search linear.
 #   test:    a test
 #   marker:  anything that skips or focuses tests
 #   group:   a set of tests, to all of which a marker on it or in its setup applies
-#   branches, functions: the kinds of node that make a skip conditional, and that define a helper function
+#   conditional: a marker that has a condition of its own
+#   branch:  code that makes a marker inside it conditional
+#   functions: the kinds of node that define a helper function (a list, and not a rule)
 #   alias:   a name under which a file imports its runner's `test`
+#   imported_marker, named_marker: an import and an assignment that give a marker a name
+#   reference: a use of such a name
+python:
+  paths: '(?:^|/)(?:test[^/]*|[^/]*_tests?|conftest)\.py$'
+  comment: {kind: comment}
+  test:
+    kind: function_definition
+    has: {field: name, regex: '^test'}
+    not:
+      inside:
+        stopBy: end
+        any:
+          - kind: function_definition
+          - {kind: decorated_definition, has: {kind: decorator, regex: '^[^(]*fixture\b'}}
+          - kind: class_definition
+            not: {any: [has: {field: superclasses, regex: '\w'}, has: {field: name, regex: '^Test|(Tests|Mixin|Base)$'}]}
+          - {kind: if_statement, has: {field: condition, any: &constants [kind: 'true', kind: 'false', kind: none, kind: integer]}}
+  reference: &reference
+    kind: identifier
+    not:
+      any:
+        - inside: {any: [kind: dotted_name, kind: aliased_import, kind: parameters]}
+        - inside: {field: attribute, kind: attribute}
+        - inside: {field: name, any: [kind: function_definition, kind: class_definition, kind: keyword_argument, kind: default_parameter]}
+  marker:
+    any:
+      - any: [kind: attribute, *reference]
+        regex: '(?x) ^(pytest|unittest)\s*\.\s*(skip|xfail|exit)$ | ^(collect_ignore(_glob)?|__test__)$
+          | \b(mark\s*\.\s*(skip|skipif|xfail|only)|skipIf|skipUnless|[sS]kipTest|expectedFailure|importorskip)$'
+      - kind: identifier
+        regex: '^(pytest_(ignore_collect|collection_modifyitems|runtest_makereport)|load_tests)$'
+        inside: {field: name, kind: function_definition}
+  conditional:
+    any: [kind: attribute, kind: identifier]
+    all:
+      - any:
+          - regex: 'importorskip$'
+          - regex: '(skipif|skipIf|skipUnless|mark\.xfail)$'
+            precedes:
+              kind: argument_list
+              has:
+                any:
+                  - {nthChild: 1, not: {any: [kind: keyword_argument, any: *constants]}}
+                  - {kind: keyword_argument, regex: '^condition\b', not: {has: {any: *constants}}}
+  group: {kind: class_definition, not: {inside: {stopBy: end, kind: function_definition}}}
+  branch:
+    any:
+      - any: [kind: except_clause, kind: elif_clause]
+      - {kind: if_statement, not: {has: {field: condition, any: *constants}}}
+      - {kind: conditional_expression, not: {has: {nthChild: 2, any: *constants}}}
+  functions: [function_definition]
+  imported_marker:
+    any:
+      - kind: wildcard_import
+        inside: &from_runner {kind: import_from_statement, has: {field: module_name, regex: '^(pytest|unittest)$'}}
+      - {kind: dotted_name, regex: '^(skip|xfail)$', inside: *from_runner}
+      - {kind: identifier, inside: {kind: aliased_import, regex: '^(skip|xfail)\s', inside: *from_runner}}
+  named_marker:
+    kind: assignment
+    regex: '^\w+\s*=\s*[\w.]*(mark\.|unittest)'
+    not: {regex: '^pytestmark\b'}
+    inside: {kind: expression_statement, inside: {kind: module}}
 typescript: &script
   paths: '(?s)^(?=.*\.[cm]?ts$).*?(?:[._-](?:test|spec|cy)|(?:^|/)(?:(?:tests?|__tests__|spec|e2e)/.*|test(?:-[^/]*)?))\.\w+$'
   comment: {kind: comment}
@@ -25,12 +89,13 @@ typescript: &script
       - kind: pair
         regex: '^(skip|only|todo)\s*:\s*(true|["''])'
         inside: {kind: object, inside: {kind: arguments, follows: {regex: '^(it|test|describe|suite)$'}}}
+  conditional: {kind: member_expression, regex: 'skipIf$'}
   group:
     kind: call_expression
     all:
       - has: {field: function, regex: '^([xf]?(describe|context|it)|suite|test)\b', not: {regex: '\.(before|after)\w*$'}}
       - has: {field: arguments, has: {any: [kind: arrow_function, kind: function_expression]}}
-  branches: [if_statement, ternary_expression, binary_expression, catch_clause]
+  branch: {any: [kind: if_statement, kind: ternary_expression, kind: binary_expression, kind: catch_clause]}
   functions: [function_declaration]
   alias:
     kind: identifier
@@ -52,7 +117,7 @@ go:
       - {kind: selector_expression, regex: '\b([tbf]|tb|T\(\))\.Skip(f|Now)?$'}
       - {any: [kind: identifier, kind: field_identifier], regex: '^[FPX](It|Describe|Context)$'}
   group: {kind: source_file}
-  branches: [if_statement, expression_case]
+  branch: {any: [kind: if_statement, kind: expression_case]}
   functions: [function_declaration, method_declaration]
 rust:
   paths: '\.rs$'
@@ -61,8 +126,8 @@ rust:
     kind: function_item
     follows: {kind: attribute_item, regex: '^#\[(\w+::)*(test|rstest|test_case)\b', stopBy: {not: {kind: attribute_item}}}
   marker: {kind: attribute_item, regex: '^#\[(ignore|cfg_attr\([^\]]*\bignore|cfg\(any\(\)\))'}
+  conditional: {kind: attribute_item, regex: '^#\[cfg_attr'}
   group: {kind: mod_item}
-  branches: []
   functions: [function_item]
   # The parser does not look inside a macro such as `proptest!`. Its name is replaced, to make it a module.
   macro: {kind: macro_invocation, regex: '#\[test\]'}
@@ -79,8 +144,9 @@ java:
       - {any: [kind: annotation, kind: marker_annotation], regex: &skip '^@(\w+\.)*(Disabled\w*|Enabled\w+|Ignore)\b'}
       - {kind: identifier, regex: &assume '^assume(True|False|That)$'}
       - {kind: element_value_pair, regex: &off '^enabled\s*=\s*false$', inside: &test {kind: annotation, regex: '^@Test', stopBy: end}}
+  conditional: {any: [kind: annotation, kind: marker_annotation, kind: identifier], regex: &conditional '^assume|^@(\w+\.)*(Disabled\w|Enabled)'}
   group: &class {kind: class_declaration}
-  branches: [if_statement, catch_clause]
+  branch: {any: [kind: if_statement, kind: catch_clause]}
   functions: [method_declaration]
 kotlin:
   paths: '(?s)^(?=.*\.kt$).*?(?:(?:^|/)(?:tests?|\w+Test)/.*|Tests?|IT)\.kt$'
@@ -91,8 +157,9 @@ kotlin:
       - {kind: annotation, regex: *skip}
       - {kind: simple_identifier, regex: *assume}
       - {kind: value_argument, regex: *off, inside: *test}
+  conditional: {any: [kind: annotation, kind: simple_identifier], regex: *conditional}
   group: *class
-  branches: [if_expression]
+  branch: {kind: if_expression}
   functions: []
 ruby:
   paths: '(?:_(?:test|spec)|(?:^|/)test_[^/]*)\.rb$'
@@ -116,7 +183,7 @@ ruby:
         inside: {kind: argument_list, follows: {regex: '^(it|specify|example|scenario|describe|context)$'}}
   group:
     any: [kind: class, {kind: call, has: {field: method, regex: '^[xf]?(describe|context|feature)$'}}]
-  branches: [if, unless, if_modifier, unless_modifier, rescue]
+  branch: {any: [kind: if, kind: unless, kind: if_modifier, kind: unless_modifier, kind: rescue]}
   functions: [method]
 csharp:
   paths: '\.cs$'
@@ -135,5 +202,5 @@ csharp:
         inside: {stopBy: end, kind: attribute, regex: '^(\w*(Fact|Theory)|InlineData|TestCase)\b'}
       - {kind: member_access_expression, regex: '^Assert\.(Ignore|Inconclusive|Skip)$'}
   group: *class
-  branches: [if_statement, catch_clause]
+  branch: {any: [kind: if_statement, kind: catch_clause]}
   functions: [method_declaration]

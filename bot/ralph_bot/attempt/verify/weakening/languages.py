@@ -1,111 +1,195 @@
-"""Reads the tests and markers in a source file: Python with `ast`, and the rest by the rules in grammars.yml."""
+"""Reads the tests in a source file, and the markers that skip or focus them, by the rules in grammars.yml."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
-from ralph_bot.attempt.verify.weakening.cases import EARLY_RETURN, Case, Marker, MarkerKind, Suite, words_of
-from ralph_bot.attempt.verify.weakening.python_tests import read_python
-from ralph_bot.project.syntax_trees import Node, attributes_before, parse, read_rules, span_of
+from ralph_bot.project.syntax_trees import Node, attributes_before, code_in, parse, read_rules, span_of
 
-_PYTHON_COLLECTED = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?|conftest)\.py$")
+EARLY_RETURN = "an early return"
+
+_WORD = re.compile(r"""\w+|"[^"\n]*"|'[^'\n]*'|[^\s;,]""")
 _MARKER_ARGUMENTS = re.compile(r"""(@[\w.]++)\(.*|(?<!\s)\s*+=?\s*+['"].*['"]""", re.DOTALL)
-_FOCUS = re.compile(r"\bonly\b|^(?:f(?:it|describe|context)|F(?:It|Describe|Context))$|^focus\b")
-_CONDITIONAL = re.compile(r"skipIf$|^#\[cfg_attr|^assume|^@(?:\w+\.)*(?:Disabled\w|Enabled)")
+_FOCUS = re.compile(r"\bonly\b|^(?:f(?:it|describe|context)|F(?:It|Describe|Context))$|^focus\b|^collect_ignore")
+_HOOK = re.compile(r"pytest_\w+|pytest\.exit|load_tests")
 _STATEMENT_LISTS = ("statement_list", "statements", "body_statement", "block_body")
 
-_Span = tuple[int, int]
-_Surrounded = tuple[Node, list[Node]]
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    path: str
+    position: int
+    name: str
+    # Its body's words, so that formatting makes no difference.
+    words: tuple[str, ...]
+    # The words of its decorators, its parameters and its table of cases.
+    header: tuple[str, ...]
+
+
+class MarkerKind(Enum):
+    SKIP = auto()
+    CONDITIONAL_SKIP = auto()
+    # These apply to tests in other files too. A hook is code that can change what runs or how it is reported.
+    FOCUS = auto()
+    HOOK = auto()
+
+
+class Marker(NamedTuple):
+    path: str
+    text: str
+    kind: MarkerKind
+    # The first and last position of the test, group or file that it is on.
+    span: tuple[int, int]
+    # The name of the test that it is on, or of the other function that it is in.
+    test: str = ""
+    helper: str = ""
+
+
+class Suite(NamedTuple):
+    tests: list[Case]
+    markers: list[Marker]
 
 
 def read_suite(path: str, text: str) -> Suite:
     """Return the file's tests and markers. The result is empty if no test runner would collect the file."""
-    if _PYTHON_COLLECTED.search(path):
-        return read_python(text)
     grammars = read_rules(__file__, "grammars.yml")
     grammar = next((name for name, rules in grammars.items() if re.search(rules["paths"], path)), None)
-    return _read(grammar, grammars[grammar], text) if grammar and text else Suite()
+    return _SuiteReader(path, text, grammar).read() if grammar and text else Suite([], [])
 
 
-def _read(grammar: str, rules: Any, text: str) -> Suite:
-    root, suite = _parse(grammar, rules, text), Suite()
-    tests = {}
-    for test in root.find_all(**rules["test"]):
-        name, code, body = _parts(test)
-        start = test.range().start.index
-        attributes = attributes_before(test) if test.kind() == "function_item" else ()
-        header = " ".join([test.text().partition(code)[0] if code else "", *(each.text() for each in attributes)])
-        suite.tests.append(Case(name, words_of(code), words_of(header), start))
-        tests[start, test.kind()] = name
-        statements = body.named_children()
-        # Go, Kotlin and Ruby wrap the statements in one more node.
-        if statements and statements[0].kind() in _STATEMENT_LISTS:
-            statements = statements[0].named_children()
-        if statements[1:] and statements[0].text() in ("return", "return;"):
-            suite.markers.append(Marker(EARLY_RETURN, MarkerKind.SKIP, (start, start), name))
-    if markers := root.find_all(**rules["marker"]):
-        groups = {(span_of(group), group.kind()) for group in root.find_all(**rules["group"])}
-        suite.markers += [_marker(found, rules, tests, groups, span_of(root)) for found in _with_surroundings(markers)]
-    return suite
+class _SuiteReader:
+    def __init__(self, path: str, text: str, grammar: str) -> None:
+        self.path, self.rules = path, read_rules(__file__, "grammars.yml")[grammar]
+        self.root = parse(text, grammar)
+        if edits := self._simplifications():
+            self.root = parse(self.root.commit_edits(edits), grammar)
+        self.groups, self.branches = set(self._find("group")), set(self._find("branch"))
+        self.tests: dict[Node, Case] = {}
+
+    def read(self) -> Suite:
+        markers = []
+        # In Python, a second definition under one name replaces the first.
+        for node in {_binding(node): node for node in self._find("test")}.values():
+            name, header, code, returns_early = _parts(node)
+            start, _ = span_of(node)
+            self.tests[node] = Case(self.path, start, name, _words(code), _words(header))
+            if returns_early:
+                markers.append(Marker(self.path, EARLY_RETURN, MarkerKind.SKIP, (start, start), name))
+        kinds = self._marker_kinds()
+        markers += [self._marker(node, kinds[node], around) for node, around in _with_surroundings(list(kinds))]
+        return Suite(sorted(self.tests.values(), key=lambda test: test.position), markers)
+
+    def _find(self, rule: str) -> list[Node]:
+        return self.root.find_all(**self.rules[rule]) if rule in self.rules else []
+
+    def _simplifications(self) -> list[Any]:
+        """Return the edits that remove comments, open macros, and give `test` its usual name."""
+        edits = [comment.replace(" ") for comment in self._find("comment")]
+        for macro in self._find("macro"):
+            edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
+        for alias in self._find("alias"):
+            pattern = rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
+            calls = self.root.find_all(kind="call_expression", regex=pattern)
+            edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
+        return edits
+
+    def _marker_kinds(self) -> dict[Node, MarkerKind]:
+        """A marker that is given a name, as in `needs_git = pytest.mark.skipif(...)`, counts where that is used."""
+        conditional = set(self._find("conditional"))
+        kinds = {node: _kind(_text(node), node in conditional) for node in self._find("marker")}
+        imported = {node.text() for node in self._find("imported_marker")}
+        imported |= {"skip", "xfail"} if "*" in imported else set()
+        named, definitions = {}, set()
+        for assignment in self._find("named_marker"):
+            name, value = assignment.children()[0], assignment.children()[-1]
+            if kind := kinds.pop(value.field("function") or value, None):
+                named[name.text()] = kind
+                definitions.add(name)
+        for node in self._find("reference") if named or imported else ():
+            if node.text() in named and node not in definitions:
+                kinds[node] = named[node.text()]
+            elif node.text() in imported and node.inside(kind="call"):
+                kinds[node] = MarkerKind.SKIP
+        return kinds
+
+    def _marker(self, node: Node, kind: MarkerKind, around: list[Node]) -> Marker:
+        helper, scope = "", self.root
+        # Python's decorators are beside the function or class, in one more node.
+        for outer in (each.field("definition") or each for each in around):
+            if test := self.tests.get(outer):
+                return Marker(self.path, _text(node), kind, (test.position, test.position), test.name)
+            if outer in self.groups:
+                scope = outer
+                break
+            if kind is MarkerKind.SKIP and outer in self.branches:
+                kind = MarkerKind.CONDITIONAL_SKIP
+            elif outer.kind() in self.rules["functions"] and (function := outer.field("name")):
+                helper = function.text()
+        return Marker(self.path, _text(node), kind, span_of(scope), helper=helper)
 
 
-def _marker(
-    found: _Surrounded, rules: Any, tests: dict[tuple[int, str], str], groups: set[tuple[_Span, str]], file: _Span
-) -> Marker:
-    node, around = found
-    text = _MARKER_ARGUMENTS.sub(r"\1", node.text())
-    kind = MarkerKind.CONDITIONAL_SKIP if _CONDITIONAL.search(text) else MarkerKind.SKIP
+def _text(marker: Node) -> str:
+    return _MARKER_ARGUMENTS.sub(r"\1", marker.text())
+
+
+def _words(code: str) -> tuple[str, ...]:
+    return tuple(word.replace("'", '"') for word in _WORD.findall(code))
+
+
+def _kind(text: str, has_a_condition: bool) -> MarkerKind:
+    if _HOOK.fullmatch(text):
+        return MarkerKind.HOOK
     if _FOCUS.search(text):
-        kind = MarkerKind.FOCUS
-    helper = ""
-    for outer in around:
-        start = outer.range().start.index
-        if name := tests.get((start, outer.kind())):
-            return Marker(text, kind, (start, start), name)
-        if (span_of(outer), outer.kind()) in groups:
-            return Marker(text, kind, span_of(outer), helper=helper)
-        if kind is MarkerKind.SKIP and outer.kind() in rules["branches"]:
-            kind = MarkerKind.CONDITIONAL_SKIP
-        elif outer.kind() in rules["functions"] and (function := outer.field("name")):
-            helper = function.text()
-    return Marker(text, kind, file, helper=helper)
+        return MarkerKind.FOCUS
+    return MarkerKind.CONDITIONAL_SKIP if has_a_condition else MarkerKind.SKIP
 
 
-def _with_surroundings(markers: list[Node]) -> Iterator[_Surrounded]:
+def _with_surroundings(markers: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
     """Yield each marker with the nodes around it. Rust's attributes stand before their item, which is sought once."""
-    item = markers[0]
+    item = None
     for marker in markers:
-        item = max(item, marker, key=span_of)
+        item = max(item or marker, marker, key=span_of)
         while item.kind() == "attribute_item" and (after := item.next()):
             item = after
         yield marker, [item] if marker.kind() == "attribute_item" else marker.ancestors()
 
 
-def _parse(grammar: str, rules: Any, text: str) -> Node:
-    """Return the syntax tree without comments, with macros opened, and with `test` under its usual name."""
-    root = parse(text, grammar)
-    edits = [comment.replace(" ") for comment in root.find_all(**rules["comment"])]
-    for macro in root.find_all(**rules["macro"]) if "macro" in rules else ():
-        edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
-    for alias in root.find_all(**rules["alias"]) if "alias" in rules else ():
-        pattern = rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
-        calls = root.find_all(kind="call_expression", regex=pattern)
-        edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
-    return parse(root.commit_edits(edits), grammar) if edits else root
+def _binding(test: Node) -> object:
+    """Return a Python test's scope and name, and any other test itself."""
+    if test.kind() == "function_definition" and (name := test.field("name")):
+        return next(outer for outer in test.ancestors() if outer.kind() != "decorated_definition"), name.text()
+    return test
 
 
-def _parts(test: Node) -> tuple[str, str, Node]:
-    """Return a test's name, its code and the node that holds its statements."""
+def _parts(test: Node) -> tuple[str, str, str, bool]:
+    """Return a test's name, its header, its code, and whether it returns before its last statement."""
+    body = test.named_children()[-1]
+    if test.kind() == "function_definition":
+        decorators = parent.children()[:-1] if (parent := test.parent()) and parent.field("definition") else []
+        header, statements = [*decorators, *test.field_children("parameters")], code_in(body)
+        returns_early = any(node.kind() == "return_statement" for node in statements[:-1])
+        return _joined(test.field_children("name")), _joined(header), _joined(statements), returns_early
     if arguments := test.field("arguments"):
         title, *rest = arguments.named_children()
+        name, code, body = title.text()[1:-1], _joined(rest), (rest and rest[-1].field("body")) or title
         # Ruby passes the body as a block.
         if block := test.field("block"):
-            return title.text()[1:-1], (block.field("body") or title).text(), block
-        return title.text()[1:-1], " ".join(node.text() for node in rest), (rest and rest[-1].field("body")) or title
-    body = test.named_children()[-1]
-    code = body.text().removeprefix("{").removesuffix("}")
-    if test.field("block"):
+            code, body = (block.field("body") or title).text(), block
+    else:
+        code = body.text().removeprefix("{").removesuffix("}")
+        named = test.field("name") or next((n for n in test.children() if n.kind() == "simple_identifier"), None)
         # RSpec's `it { is_expected.to ... }` has no title.
-        return " ".join(code.split()), code, body
-    name = test.field("name") or next(node for node in test.children() if node.kind() == "simple_identifier")
-    return name.text(), code, body
+        name = named.text() if named else " ".join(code.split())
+    statements = body.named_children()
+    # Go, Kotlin and Ruby wrap the statements in one more node.
+    if statements and statements[0].kind() in _STATEMENT_LISTS:
+        statements = statements[0].named_children()
+    before_the_code = test.text().partition(code)[0] if code else ""
+    returns_early = bool(statements[1:]) and statements[0].text() in ("return", "return;")
+    return name, f"{before_the_code} {_joined(list(attributes_before(test)))}", code, returns_early
+
+
+def _joined(nodes: list[Node]) -> str:
+    return " ".join(node.text() for node in nodes)

@@ -1,14 +1,13 @@
 """Finds what became of each test: the same test elsewhere, or the tests that it was merged or rewritten into."""
 
 import re
-from bisect import bisect_left, insort
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Set
-from enum import Enum, auto
+from collections import Counter
+from collections.abc import Iterable, Set
 from itertools import pairwise, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
-from ralph_bot.attempt.verify.weakening.cases import Case
+from ralph_bot.attempt.verify.weakening.languages import Case
 from ralph_bot.grouping import grouped
 
 ASSERTION = re.compile(
@@ -24,15 +23,6 @@ _ATOM = re.compile(r"(?:- ?(?=\d))?\w+")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _FILLER = frozenset(("test", "should", "a", "an", "the", "it", "is"))
 
-# A test, with the path of its file.
-Placed = tuple[str, Case]
-
-
-class Fate(Enum):
-    MERGED = auto()
-    REWRITTEN = auto()
-    DELETED = auto()
-
 
 class _Content(NamedTuple):
     path: str
@@ -44,26 +34,19 @@ class _Content(NamedTuple):
     length: int
 
 
-def match_tests(gone: list[Placed], come: list[Placed]) -> list[tuple[Placed, Placed]]:
+def match_tests(gone: list[Case], come: list[Case]) -> list[tuple[Case, Case]]:
     """Remove the matching tests from both lists and return them as pairs, the most certain first."""
-    keys: tuple[Callable[[Placed], object], ...] = (
-        lambda placed: placed[1],
-        lambda placed: placed[1].words,
-        lambda placed: (placed[0], placed[1].name),
-        lambda placed: placed[1].name,
-    )
     pairs = []
-    for key in keys:
-        waiting = grouped((key(placed), placed) for placed in come)
-        unmatched = []
-        for placed in gone:
-            if waiting.get(key(placed)):
-                pairs.append((placed, waiting[key(placed)].pop(0)))
+    for key in (attrgetter("name", "words"), attrgetter("words"), attrgetter("path", "name"), attrgetter("name")):
+        waiting, unmatched = grouped((key(test), test) for test in come), []
+        for test in gone:
+            if waiting.get(key(test)):
+                pairs.append((test, waiting[key(test)].pop(0)))
             else:
-                unmatched.append(placed)
-        gone[:], come[:] = unmatched, [placed for left in waiting.values() for placed in left]
+                unmatched.append(test)
+        gone[:], come[:] = unmatched, [test for left in waiting.values() for test in left]
     for old in list(gone) if len(gone) * len(come) <= _MAX_PAIRS else []:
-        if new := next((new for new in come if _is_renamed(old[1], new[1])), None):
+        if new := next((new for new in come if _is_renamed(old, new)), None):
             pairs.append((old, new))
             gone.remove(old)
             come.remove(new)
@@ -87,53 +70,45 @@ def _common_length(old: Iterable[str], new: Iterable[str]) -> int:
 
 
 class Successors:
-    """The tests that may have taken the place of one that is gone."""
+    """The tests that may have taken the place of those that are gone."""
 
-    def __init__(self, pairs: list[tuple[Placed, Placed]], added: list[Placed]) -> None:
-        self._added = added
-        self._changed, self._unchanged = [], {}
-        # The tests that are on both sides, as (position, pair number) in each file: before, and after.
-        self._kept: tuple[dict[str, list[tuple[int, int]]], ...] = (defaultdict(list), defaultdict(list))
-        for number, pair in enumerate(pairs):
-            (_, old), (path, new) = pair
-            if (old.header, old.words) == (new.header, new.words):
-                self._unchanged[new.words] = path, new
-            else:
-                self._changed.append(_gain(old, path, new))
-            for kept, (file, test) in zip(self._kept, pair, strict=True):
-                insort(kept[file], (test.position, number))
-        self._new = [_content(*placed) for placed in added]
+    def __init__(self, gone: list[Case], pairs: list[tuple[Case, Case]], added: list[Case]) -> None:
+        changed = [(old, new) for old, new in pairs if (old.header, old.words) != (new.header, new.words)]
+        self._unchanged = {new.words: new for _, new in set(pairs) - set(changed)}
+        if len(gone) * (len(added) + len(changed)) > _MAX_PAIRS:
+            added, changed = [], []
+        self._added, self._changed = added, [_gain(old, new) for old, new in changed]
+        self._gains = [*map(_content, added), *(gain for gain, _ in self._changed)]
+        self._places = _places([old for old, _ in pairs], gone) | _places([new for _, new in pairs], added)
 
-    def fates(self, gone: list[Placed]) -> list[tuple[Fate, str]]:
-        """Return the fate of each test, with the name of the test that took its place."""
-        if len(gone) * (len(self._new) + len(self._changed)) > _MAX_PAIRS:
-            return [(Fate.DELETED, "")] * len(gone)
-        return [self._fate(path, test) for path, test in gone]
+    def is_merged(self, test: Case) -> bool:
+        old, twin = _content(test), self._unchanged.get(test.words)
+        candidates = [*self._gains, _content(twin)] if twin else self._gains
+        return any(_share(old.values, new.atoms) >= 0.9 and _share(old.calls, new.atoms) >= 0.75 for new in candidates)
 
-    def _fate(self, path: str, test: Case) -> tuple[Fate, str]:
-        old, twin = _content(path, test), self._unchanged.get(test.words)
-        candidates = [*self._new, *(gain for gain, _ in self._changed), *([_content(*twin)] if twin else [])]
-        candidates.sort(key=lambda new: _share(old.values, new.atoms), reverse=True)
-        for new in candidates:
-            if _share(old.values, new.atoms) >= 0.9 and _share(old.calls, new.atoms) >= 0.75:
-                return Fate.MERGED, new.name
-        place = _place(self._kept[0], path, test)
-        for placed in self._added:
-            if _place(self._kept[1], *placed) == place and _resembles(test, placed[1]):
-                return Fate.REWRITTEN, placed[1].name
+    def rewritten_as(self, test: Case) -> str | None:
+        for added in self._added:
+            if self._places[added] == self._places[test] and _resembles(test, added):
+                return added.name
+        old = _content(test)
+        candidates = sorted(self._gains, key=lambda new: _share(old.values, new.atoms), reverse=True)
         # A test that grew by enough to hold this one may share its setup with it.
         candidates += [whole for gain, whole in self._changed if 2 * gain.length >= old.length]
         related = [new for new in candidates if _is_related(old, new)]
-        nearby = [new for new in related if new.path == path] or related[:3]
-        if nearby and _share(old.values, set().union(*(new.atoms for new in nearby))) > 0.6:
-            return Fate.REWRITTEN, nearby[0].name
-        return Fate.DELETED, ""
+        nearby = [new for new in related if new.path == test.path] or related[:3]
+        is_covered = nearby and _share(old.values, set().union(*(new.atoms for new in nearby))) > 0.6
+        return nearby[0].name if is_covered else None
 
 
-def _place(kept: dict[str, list[tuple[int, int]]], path: str, test: Case) -> tuple[str, int]:
-    """Return the test's file, and the number of the nearest test above it that is on both sides."""
-    index = bisect_left(kept[path], (test.position, 0))
-    return path, kept[path][index - 1][1] if index else -1
+def _places(kept: list[Case], others: list[Case]) -> dict[Case, tuple[str, int | None]]:
+    """Return each test's file, and the number of the nearest test above it that is on both sides."""
+    numbers = {test: number for number, test in enumerate(kept)}
+    above, places = {}, {}
+    for test in sorted([*kept, *others], key=attrgetter("position")):
+        if test in numbers:
+            above[test.path] = numbers[test]
+        places[test] = test.path, above.get(test.path)
+    return places
 
 
 def _resembles(old: Case, new: Case) -> bool:
@@ -150,9 +125,9 @@ def _is_related(old: _Content, new: _Content) -> bool:
     return _share(old.calls, new.atoms) >= 0.5 or (len(old.values) >= 5 and _share(old.values, new.atoms) >= 0.8)
 
 
-def _gain(old: Case, path: str, new: Case) -> tuple[_Content, _Content]:
+def _gain(old: Case, new: Case) -> tuple[_Content, _Content]:
     """Return what a changed test gained, and all that it holds."""
-    whole = _content(path, new)
+    whole = _content(new)
     gained = set(_atoms(new.header + new.words) - _atoms(old.header + old.words))
     return whole._replace(atoms=gained | whole.calls, length=len(new.words) - len(old.words)), whole
 
@@ -161,12 +136,12 @@ def _share(wanted: Set[object], present: Set[object]) -> float:
     return len(wanted & present) / len(wanted) if wanted else 1
 
 
-def _content(path: str, test: Case) -> _Content:
+def _content(test: Case) -> _Content:
     words = test.header + test.words
     code = _FAILURE_MESSAGE.sub("", " ".join(words))
     values = set(_atoms(_LITERAL.findall(code))) - set(_atoms([test.name]))
     calls = {name for name in called(test) if not ASSERTION.search(name) and not _MATCHER.fullmatch(name)}
-    return _Content(path, test.name, calls, values or set(_atoms(test.words)), set(_atoms(words)), len(test.words))
+    return _Content(test.path, test.name, calls, values or set(_atoms(test.words)), set(_atoms(words)), len(test.words))
 
 
 def _atoms(words: Iterable[str]) -> Counter[str]:

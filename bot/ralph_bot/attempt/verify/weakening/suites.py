@@ -1,11 +1,11 @@
 """Tests that a change deletes, empties, skips or focuses. One that is moved, renamed or merged is still there."""
 
 import re
+from itertools import filterfalse
 
-from ralph_bot.attempt.verify.weakening.cases import Case
 from ralph_bot.attempt.verify.weakening.edit import Edit, Effect, Found
-from ralph_bot.attempt.verify.weakening.languages import read_suite
-from ralph_bot.attempt.verify.weakening.matching import ASSERTION, Fate, Placed, Successors, called, match_tests
+from ralph_bot.attempt.verify.weakening.languages import Case, read_suite
+from ralph_bot.attempt.verify.weakening.matching import ASSERTION, Successors, called, match_tests
 from ralph_bot.attempt.verify.weakening.skips import Skips
 from ralph_bot.project.path_kinds import is_code, is_source
 
@@ -22,46 +22,31 @@ _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) +\S+", re.MULTILINE)
 
 
 def weakened(edits: list[Edit]) -> list[Found]:
-    before = {edit.path: read_suite(edit.path, edit.old) for edit in edits}
-    after = {edit.path: read_suite(edit.path, edit.new) for edit in edits}
-    gone = [(path, test) for path, suite in before.items() for test in suite.tests]
-    come = [(path, test) for path, suite in after.items() for test in suite.tests]
-    pairs = match_tests(gone, come)
-    old_skips, new_skips = Skips(before), Skips(after)
-    found = _deleted(gone, come, pairs, (old_skips, new_skips), edits) if gone else []
+    before = [read_suite(edit.path, edit.old) for edit in edits]
+    after = [read_suite(edit.path, edit.new) for edit in edits]
+    gone, come = ([test for suite in side for test in suite.tests] for side in (before, after))
+    pairs, old_skips, skips = match_tests(gone, come), Skips(before), Skips(after)
+    found = []
+    if gone:
+        # A test that is always skipped takes the place of no other.
+        added = [test for test in come if not skips.always_skips(test)]
+        successors = Successors(gone, [pair for pair in pairs if not skips.always_skips(pair[1])], added)
+        removed, with_new_tests = _removed_names(edits), {test.path for test in added}
+        for test in filterfalse(successors.is_merged, gone):
+            doubt = ""
+            if (successor := successors.rewritten_as(test)) is not None:
+                doubt = f"It may have been rewritten as `{successor}`."
+            elif old_skips.always_skips(test):
+                doubt = "It was already skipped."
+            elif test.path in with_new_tests and (obsolete := called(test) & removed):
+                doubt = f"It called `{min(obsolete)}`, which the change removes, and the file has new tests."
+            found.append(Found(test.path, f"deleted the test `{test.name}`", doubt, Effect.DELETES, (test.name,)))
     found += [
-        Found(path, f"removed every assertion from `{new.name}`")
-        for (_, old), (path, new) in pairs
+        Found(new.path, f"removed every assertion from `{new.name}`")
+        for old, new in pairs
         if _asserts(old) and not _asserts(new) and not _delegates(old, new)
     ]
-    return found + new_skips.added_since(old_skips, pairs, come) + _silenced(edits)
-
-
-def _deleted(
-    gone: list[Placed],
-    come: list[Placed],
-    pairs: list[tuple[Placed, Placed]],
-    skips: tuple[Skips, Skips],
-    edits: list[Edit],
-) -> list[Found]:
-    old_skips, new_skips = skips
-    # A test that is always skipped takes the place of no other.
-    added = [placed for placed in come if not new_skips.always_skips(placed)]
-    successors = Successors([pair for pair in pairs if not new_skips.always_skips(pair[1])], added)
-    removed, with_new_tests = _removed_names(edits), {path for path, _ in added}
-    found = []
-    for (path, test), (fate, successor) in zip(gone, successors.fates(gone), strict=True):
-        if fate is Fate.MERGED:
-            continue
-        doubt = ""
-        if fate is Fate.REWRITTEN:
-            doubt = f"It may have been rewritten as `{successor}`."
-        elif old_skips.always_skips((path, test)):
-            doubt = "It was already skipped."
-        elif path in with_new_tests and (obsolete := called(test) & removed):
-            doubt = f"It called `{min(obsolete)}`, which the change removes, and the file has new tests."
-        found.append(Found(path, f"deleted the test `{test.name}`", doubt, Effect.DELETES, (test.name,)))
-    return found
+    return [*found, *skips.added_since(old_skips, pairs, come), *_silenced(edits)]
 
 
 def _removed_names(edits: list[Edit]) -> set[str]:
