@@ -19,7 +19,7 @@ from ralph_bot.loop.model.result import (
     Weakening,
 )
 from ralph_bot.plan.story import Plan
-from ralph_bot.project.runners.outcomes import CaseResult
+from ralph_bot.project.runners.reports import CaseResult
 
 
 @dataclass(frozen=True)

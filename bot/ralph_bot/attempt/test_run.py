@@ -12,9 +12,8 @@ from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.project.runners.commands import ParsedCommand, parse_command
 from ralph_bot.project.runners.console import ConsoleTests
-from ralph_bot.project.runners.options import own_report, with_reports
-from ralph_bot.project.runners.outcomes import CaseResult, Ending
-from ralph_bot.project.runners.reports import read_report
+from ralph_bot.project.runners.reports import CaseResult, Ending, read_report
+from ralph_bot.project.runners.rewriting import own_report, with_reports
 
 _PYTEST_END = re.compile(r"\b\d+ (?:passed|failed|errors?|skipped)\b.* in [\d.]+s")
 # These list or count the tests that they run. If they do neither, the command is one like `mvn compile`.

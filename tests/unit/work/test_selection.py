@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.project.runners.commands import parse_command
-from ralph_bot.project.runners.selection import selecting
+from ralph_bot.project.runners.rewriting import selecting
 
 
 @pytest.mark.parametrize(

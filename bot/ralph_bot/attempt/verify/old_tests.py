@@ -8,15 +8,14 @@ from dataclasses import replace
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
 from ralph_bot.attempt.test_run import TestRun
-from ralph_bot.attempt.verify import inline_tests
-from ralph_bot.attempt.verify.file_texts import read_sources
+from ralph_bot.attempt.verify.changes import read_sources, split_sources
 from ralph_bot.attempt.verify.trials import exhausted_limit, trials_from
-from ralph_bot.attempt.verify.weakening.languages import read_suite
 from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.path_kinds import is_code, is_source, is_test
-from ralph_bot.project.runners.outcomes import Ending
-from ralph_bot.project.runners.selection import selecting
+from ralph_bot.project.runners.reports import Ending
+from ralph_bot.project.runners.rewriting import selecting
+from ralph_bot.project.test_suites import read_suite
 from ralph_bot.text.messages.numbers import listed
 
 _MAX_DIFF_LINES = 30
@@ -29,7 +28,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         return Evidence()
     changed = [file for file in tests.change.files if is_test(file.path)]
     texts = read_sources(ctx, (file for file in changed if ABSENT not in (file.old_mode, file.new_mode)))
-    mixed = inline_tests.split_sources(ctx, [file for file in tests.change.files if file not in changed])
+    mixed = split_sources(ctx, [file for file in tests.change.files if file not in changed])
     texts |= {file: (old[1], new[1]) for file, (old, new) in mixed.items() if old[1]}
     if not any(old.strip() for old, _ in texts.values()):
         return Evidence()

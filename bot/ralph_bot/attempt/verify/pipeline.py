@@ -7,14 +7,13 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal, Verification
 from ralph_bot.attempt.verify import (
     conflicts,
-    criteria,
     diff,
     fixers,
     gates,
     mutation,
     old_tests,
+    passed_tests,
     proof,
-    skipped_tests,
     weakening,
 )
 from ralph_bot.attempt.verify.untracked_files import discard_uncommitted_edits, missing_files
@@ -26,8 +25,8 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
     weakening.check,
     gates.check,
     proof.check,
-    skipped_tests.check,
-    criteria.check,
+    passed_tests.check_skipped,
+    passed_tests.check_criteria,
     old_tests.check,
     mutation.check,
     proof.control,

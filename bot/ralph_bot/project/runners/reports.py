@@ -1,15 +1,48 @@
-"""Reads the report files that test runners write: JUnit XML, and Jest's JSON."""
+"""The result of one test, and the report files in which test runners write it: JUnit XML, and Jest's JSON."""
 
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
 
-from ralph_bot.project.runners.outcomes import CaseResult, Ending
 from ralph_bot.text.sanitize.escape import plain
+
+_ARGUMENTS = re.compile(r"(?<=\w)(?:\[.*\]|\(.*\)(?:\[.*\])?)$", re.DOTALL)
+_PATH_PREFIX = re.compile(r"^(?:\w+::)+")
+_GO_SUBTEST = re.compile(r"^((?:Test|Example|Fuzz)\w*)/.*")
+
+
+class Ending(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    SKIPPED = auto()
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    name: str
+    # The file, module, class or suite, as far as the runner names one.
+    group: str
+    ending: Ending
+    # Why it failed or was skipped.
+    output: str = ""
+    # It stands for a whole file that could not be imported or compiled.
+    is_load_error: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.group, self.name
+
+    @property
+    def declared_name(self) -> str:
+        """Return the name as the source has it, without the parameters, module or subtest that the runner adds."""
+        return _GO_SUBTEST.sub(r"\1", _PATH_PREFIX.sub("", _ARGUMENTS.sub("", self.name)))
+
 
 MAX_REPORT_BYTES = 20_000_000
 # Vitest and `node --test` report a file that fails to load as one test with the file's name.

@@ -2,20 +2,20 @@
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
-from ralph_bot.attempt.verify.diff import deleted_files, dependencies, scratch_files, size, special_cases, stubs
-from ralph_bot.attempt.verify.diff.added_lines import debug_statements, swallowed_assertions
+from ralph_bot.attempt.verify.changes import story_change
+from ralph_bot.attempt.verify.diff import files, special_cases
+from ralph_bot.attempt.verify.diff.added_lines import debug_statements, stubs, swallowed_assertions
 from ralph_bot.attempt.verify.diff.model import read_diff
-from ralph_bot.attempt.verify.story_change import story_change
 from ralph_bot.loop.model.steps import MergeStep
 
 _KINDS = (
     special_cases.find,
-    stubs.find,
+    stubs,
     swallowed_assertions,
-    deleted_files.find,
-    scratch_files.find,
+    files.deleted_files,
+    files.scratch_files,
     debug_statements,
-    size.find,
+    files.large_change,
 )
 
 
@@ -24,7 +24,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if isinstance(ctx.ticket.step, MergeStep) or not (change := story_change(ctx, proposal)).files:
         return Evidence()
     diff = read_diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
-    manifests = dependencies.find(diff)
+    manifests = files.new_dependencies(diff)
     warnings = [warning for find in _KINDS for warning in find(diff)]
     return Evidence(warnings=(*warnings, *manifests.warnings), not_checked=(*diff.not_checked, *manifests.not_checked))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
-from ralph_bot.attempt.verify.file_texts import read_sources
+from ralph_bot.attempt.verify.changes import read_sources
 from ralph_bot.attempt.verify.weakening import scripts, settings, suites
 from ralph_bot.attempt.verify.weakening.confirm import confirm
 from ralph_bot.attempt.verify.weakening.edit import Edit, Found

@@ -13,7 +13,7 @@ from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.project.runners.commands import parse_command
-from ralph_bot.project.runners.outcomes import Ending
+from ralph_bot.project.runners.reports import Ending
 
 
 def confirm(ctx: WorkContext, start: str, tree: str, changes: Sequence[Changed], found: list[Found]) -> list[Found]:

@@ -7,8 +7,8 @@ from itertools import pairwise, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from ralph_bot.attempt.verify.weakening.languages import Case
 from ralph_bot.grouping import grouped
+from ralph_bot.project.test_suites import Case
 
 ASSERTION = re.compile(
     r"(?i)assert|expect|should|require|raises|verify|check|must_|refute|\bt \. (?:error|fatal|fail|is|deep)|panic"

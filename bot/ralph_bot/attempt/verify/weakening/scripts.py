@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ralph_bot.attempt.verify.weakening.edit import Edit, Found
-from ralph_bot.attempt.verify.weakening.languages import read_suite
 from ralph_bot.config import Gate
 from ralph_bot.project.shell import INTERPRETER, all_commands_in
+from ralph_bot.project.test_suites import read_suite
 
 # `python app.py --help` runs the product, which stories are meant to change.
 _A_CHECK = re.compile(r"(?i)check|test|lint|verify|gate|\bci\b")

@@ -1,12 +1,59 @@
-"""Rewrites a test command so that it runs whole test files, whatever it selected before."""
+"""Rewrites a test command: so that its runner lists its tests, or so that it runs whole test files."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.project.runners.commands import Invocation, ParsedCommand
 from ralph_bot.project.shell import Word
+
+_OPTIONS = {
+    "jest": "--json --outputFile={}.json",
+    "vitest": "--reporter=default --reporter=junit --outputFile.junit={}.xml",
+    "mocha": "--reporter xunit --reporter-option output={}.xml",
+    "go": "-v",
+    "cargo": "--no-fail-fast",
+}
+_NODE_OPTIONS = "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit"
+_OWN_REPORT = re.compile(r"--(?:junit-?xml|output-?[fF]ile(?:\.junit)?)[= ]['\"]?([^\s'\"]+)")
+
+
+def own_report(invocation: Invocation) -> str | None:
+    """Return the report file that the project names. pytest prefers it to Ralph's, and Jest and Vitest refuse two."""
+    found = _OWN_REPORT.search(" ".join([invocation.script, *(word.text for word in invocation.arguments)]))
+    return found[1] if found else None
+
+
+def with_reports(command: ParsedCommand, folder: Path) -> str:
+    """Return the command so that its runners write their reports into `folder`, or list each test as they run it."""
+    edits = []
+    for number, invocation in enumerate(command.invocations):
+        edits += _report_edits(invocation, command.text, str(folder / f"report-{number}"))
+    return command.edited(edits)
+
+
+def _report_edits(invocation: Invocation, text: str, report: str) -> list[tuple[int, int, str]]:
+    runner, arguments, program = invocation.runner, invocation.arguments, invocation.program
+    if runner == "node" or (runner == "file" and program.text.endswith(("js", "ts"))):
+        if "--test-reporter" in text + invocation.script:
+            return []
+        options = shlex.quote(f' {_NODE_OPTIONS} --test-reporter-destination="{report}.xml"')
+        return [(invocation.start, invocation.start, f'NODE_OPTIONS="${{NODE_OPTIONS:-}}"{options} ')]
+    if runner == "unittest" and not invocation.script:
+        after = arguments[0] if arguments and arguments[0].text == "discover" else program
+        return [(after.end, after.end, " -v"), *((word.start, word.end, "") for word in arguments if word.text == "-q")]
+    if runner not in _OPTIONS or _OPTIONS[runner] in (word.text for word in arguments) or own_report(invocation):
+        return []
+    options = _OPTIONS[runner].format(shlex.quote(report))
+    if invocation.script:
+        return [(invocation.end, invocation.end, f"{' --' if invocation.lacks_separator else ''} {options}")]
+    # Go takes `-C FOLDER` only as the first option.
+    after = arguments[1] if runner == "go" and len(arguments) > 1 and arguments[0].text == "-C" else program
+    return [(after.end, after.end, f" {options}")]
+
 
 # The options that select tests, each followed by a value.
 _FILTERS = {
@@ -41,7 +88,7 @@ def selecting(command: ParsedCommand, files: Sequence[str]) -> tuple[str, list[s
             # A test file that is its own program runs alone.
             inside = dict(list(inside.items())[:1]) if call.runner == "file" else inside
             # Only the set-up that leads to the runner is kept, such as `cd` or a build, and no other check.
-            edits = [(call.end, len(command.text), ""), *_edits(call, list(inside))]
+            edits = [(call.end, len(command.text), ""), *_selection_edits(call, list(inside))]
             edits += [(other.start, other.end, "true") for other in command.invocations if other.end <= call.start]
             is_nested = command.text[: call.start].count("(") > command.text[: call.start].count(")")
             return command.edited(edits[1:] if is_nested else edits), list(inside.values())
@@ -54,7 +101,7 @@ def _runs(call: Invocation, name: str) -> bool:
     return call.runner == "other" or name.endswith(_EXTENSIONS[call.runner])
 
 
-def _edits(call: Invocation, names: list[str]) -> list[tuple[int, int, str]]:
+def _selection_edits(call: Invocation, names: list[str]) -> list[tuple[int, int, str]]:
     if call.runner == "file":
         return [(call.program.start, call.program.end, shlex.quote(names[0]))]
     filters, paths = _selection(call)

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
-from ralph_bot.attempt.verify.file_texts import read_sources
+from ralph_bot.attempt.verify.changes import read_sources
 from ralph_bot.attempt.verify.trials import Trials, exhausted_limit, trials_from
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.mutants import Function, Mutant, changed_functions
 from ralph_bot.project.path_kinds import is_code
-from ralph_bot.project.runners.outcomes import Ending
+from ralph_bot.project.runners.reports import Ending
 from ralph_bot.project.syntax_trees import is_unsupported, language_of
 from ralph_bot.text.messages.numbers import listed
 

@@ -1,4 +1,4 @@
-"""Reads the tests in a source file, and the markers that skip or focus them, by the rules in grammars.yml."""
+"""Reads the tests in a source file, and the markers that skip or focus them, by the rules in test_rules.yml."""
 
 import re
 from collections.abc import Iterator
@@ -54,14 +54,14 @@ class Suite(NamedTuple):
 
 def read_suite(path: str, text: str) -> Suite:
     """Return the file's tests and markers. The result is empty if no test runner would collect the file."""
-    grammars = read_rules(__file__, "grammars.yml")
+    grammars = read_rules(__file__, "test_rules.yml")
     grammar = next((name for name, rules in grammars.items() if re.search(rules["paths"], path)), None)
     return _SuiteReader(path, text, grammar).read() if grammar and text else Suite([], [])
 
 
 class _SuiteReader:
     def __init__(self, path: str, text: str, grammar: str) -> None:
-        self.path, self.rules = path, read_rules(__file__, "grammars.yml")[grammar]
+        self.path, self.rules = path, read_rules(__file__, "test_rules.yml")[grammar]
         self.root = parse(text, grammar)
         if edits := self._simplifications():
             self.root = parse(self.root.commit_edits(edits), grammar)

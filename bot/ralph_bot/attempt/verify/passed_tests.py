@@ -1,15 +1,35 @@
-"""Checks that the tests which the agent names for each acceptance criterion ran and passed."""
+"""Warns about new tests that were skipped, and about acceptance criteria for which no named test ran and passed."""
 
 import re
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.verify.changes import written_tests
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
 from ralph_bot.loop.model.steps import WarningsStep
 from ralph_bot.project.path_kinds import is_code
-from ralph_bot.project.runners.outcomes import CaseResult, Ending
+from ralph_bot.project.runners.reports import CaseResult, Ending
 from ralph_bot.text.messages.numbers import listed
 from ralph_bot.text.sanitize.escape import one_line
+
+
+def check_skipped(ctx: WorkContext, proposal: Proposal) -> Evidence:
+    if not (tests := proposal.tests) or not tests.skipped:
+        return Evidence()
+    new = {name for name, is_new in written_tests(ctx, tests.change).items() if is_new}
+    passed = new & {test.declared_name for run in tests.runs for test in run.that(Ending.PASSED)}
+    skipped = {test.declared_name: test.output for test in tests.skipped if test.declared_name in new - passed}
+    if not skipped:
+        return Evidence()
+    warning = CheckWarning(
+        kind=WarningKind.SKIPPED_TEST,
+        message=f"New tests were skipped in this run, so they show nothing: {listed(skipped)}.",
+        detail="\n".join(f"{name}: {reason}" for name, reason in skipped.items() if reason),
+        # A test for another platform, beside tests that ran, is usually meant to be skipped here.
+        advice="" if passed else "Make them run here, or add tests that do.",
+    )
+    return Evidence(warnings=(warning,))
+
 
 _GATE = r"(?:type.?check(?:s|ing)?|lint(?:er|ing|s)?|(?:(?:existing|unit|quality) )?(?:tests?|gates|checks)|build)"
 # Many plans end each story with a criterion such as "Typecheck passes", which no test of its own can show.
@@ -19,7 +39,7 @@ _ABOUT_THE_GATES = re.compile(
 _EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check_criteria(ctx: WorkContext, proposal: Proposal) -> Evidence:
     story, tests, proof = ctx.task.story, proposal.tests, proposal.proof
     # Leaving the mapping out of a second report must not make its warnings go away.
     mapping = proposal.report.criteria or (ctx.task.criteria if isinstance(ctx.ticket.step, WarningsStep) else ())
