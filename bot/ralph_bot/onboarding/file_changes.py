@@ -15,13 +15,12 @@ from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
-from ralph_bot.onboarding.ci.caches import restores_cache
+from ralph_bot.onboarding.ci.actions import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import Proposal, read_project
-from ralph_bot.onboarding.model_keys import agent_setting, model_keys
-from ralph_bot.onboarding.options import Options, check_secret_name
+from ralph_bot.onboarding.draft import Proposal, read_project
+from ralph_bot.onboarding.options import Options, agent_setting, check_secret_name, model_keys
 from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names

@@ -15,12 +15,12 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.ci.caches import restores_cache
+from ralph_bot.onboarding.ci.actions import restores_cache
 from ralph_bot.onboarding.config_file import NO_MONEY_LIMITS
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection.proposal import LeftOut
+from ralph_bot.onboarding.draft import LeftOut
 from ralph_bot.onboarding.file_changes import Changes, FileChange, plan_changes
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.next_steps import next_steps

@@ -16,7 +16,7 @@ from ralph_bot.attempt.execution.process import OnLine
 from ralph_bot.attempt.workspace.clone import fill_submodules
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.onboarding.detection.proposal import read_project
+from ralph_bot.onboarding.draft import read_project
 from ralph_bot.project.scripts import follow
 
 

@@ -13,8 +13,7 @@ from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.file_changes import plan_changes
-from ralph_bot.onboarding.model_keys import model_keys
-from ralph_bot.onboarding.options import Options
+from ralph_bot.onboarding.options import Options, model_keys
 from tests.rig import ROOT
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout

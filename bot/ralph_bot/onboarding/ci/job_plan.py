@@ -6,14 +6,23 @@ from dataclasses import dataclass, field, replace
 
 from ralph_bot.onboarding.ci import actions
 from ralph_bot.onboarding.ci.actions import Tool
-from ralph_bot.onboarding.ci.base_commit import BASE, HEAD, base_variables, remote_branch, with_base_commit
 from ralph_bot.onboarding.ci.commands import LANGUAGES, Role, kinds_of, role_behind, role_of
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.jobs import WORKSPACE, Job, Step, Values
-from ralph_bot.onboarding.ci.publishing import find_publishing
-from ralph_bot.onboarding.ci.script_text import as_one_script, exporting, in_folder, repeatable
-from ralph_bot.onboarding.ci.suitability import needs_the_machine, why_no_gate
-from ralph_bot.onboarding.detection.proposal import LeftOut
+from ralph_bot.onboarding.ci.jobs import Job, Step, Values
+from ralph_bot.onboarding.ci.script_text import (
+    BASE,
+    HEAD,
+    WORKSPACE,
+    as_one_script,
+    base_variables,
+    exporting,
+    in_folder,
+    remote_branch,
+    repeatable,
+    with_base_commit,
+)
+from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine, why_no_gate
+from ralph_bot.onboarding.draft import LeftOut
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import Reach, follow
 from ralph_bot.project.shell import Statement, commands_in, statements_in

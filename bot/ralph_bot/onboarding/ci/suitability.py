@@ -1,11 +1,12 @@
 """Decides whether a command can be a gate, wherever it came from."""
 
 import re
+from dataclasses import dataclass
 
-from ralph_bot.onboarding.ci.base_commit import HEAD
 from ralph_bot.onboarding.ci.commands import kinds_of
-from ralph_bot.onboarding.ci.publishing import find_publishing
+from ralph_bot.onboarding.ci.script_text import HEAD
 from ralph_bot.project.scripts import Reach
+from ralph_bot.project.shell import ShellCommand
 
 _NEEDS_THE_MACHINE = re.compile(
     r"(?m)^(?:(?:docker(?:-compose)?|podman)(?= (?:-|run|compose|build|exec|up|pull|start))|apt(?:-get)?(?= .*install)"
@@ -47,3 +48,81 @@ def why_no_gate(script: str, reach: Reach) -> str | None:
     if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", reach.text):
         return "It reads commits or `git status`, and gates run before Ralph commits."
     return None
+
+
+_VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
+# With one of these, `release` names a kind of build, as in `assembleRelease` and `build:release`.
+_BUILDS = {"assemble", "build", "bundle", "compile", "test", "tests", "check", "lint", "verify"}
+_NOT_LOCAL = r"(?!.*(?:localhost|127\.0\.0\.1))"
+_PROGRAMS = re.compile(
+    r"(?:gh|aws|gcloud|gsutil|az|kubectl|vercel|netlify|wrangler|firebase|flyctl|fly|heroku|surge|gh-pages|np|scp|ssh"
+    r"|sftp|codecov|coveralls|goveralls|chromatic|sonar-scanner|nx-cloud|semantic-release|release-it|release-plz"
+    r"|ansible-playbook|ghp-import|mike|rclone|s3cmd|azcopy|doctl|railway|argocd|pulumi|eas|sentry|percy|jreleaser)"
+    r"(?:-cli|-tools)?(?: |$)"
+    r"|goreleaser(?! check| build)|helm (?:-\S+ (?:[^-\s]\S* )?)*(?:install|upgrade)|fastlane (?!\S* ?(?:test|scan))"
+    r"|(?:terraform|tofu|terragrunt) (?:\S+ )*(?:plan|apply|destroy)|(?:crane|skopeo|sam) (?:copy|cp|sync)"
+    r"|ko (?:build|apply|resolve)(?!.* (?:--local|-L|--push=false))|skaffold (?:run|apply)"
+    r"|(?:lerna|npm) (?:version|dist-tag|deprecate) |git (?:-\S+ \S+ )*(?:commit|tag (?!-l|--list|--sort|--points-at))"
+    r"|(?:docker|npm|helm|cargo) (?:registry )?login|rsync .*\w:|.* --(?:push|publish)(?:=true)?(?: |$)"
+    r"|docker .*(?:type=registry|push=true)|find .* -exec .*\b(?:upload|publish|push|deploy)\b"
+    r"|(?:mvnw?|gradlew?) (?:.* )?\S*(?:\bjib\b(?!:docker)|sonar|coveralls|bintray)"
+    r"|mvnw? (?:.* )?-P ?\S*(?:deploy|publish|release)"
+    rf"|(?:curl|wget) {_NOT_LOCAL}(?:.* )?(?:-[a-zA-Z]*X ?P|--(?:data|form|json|upload|post|request P))"
+    rf"|curl {_NOT_LOCAL}(?:.* )?(?:-[a-zA-Z]*[dTF] |\S*(?:codecov|coveralls|hooks?\b|/deploy/))"
+)
+# These start a program from node_modules by its name, or pass on the command after them.
+_STARTER = re.compile(
+    r"(?:(?:pnpm|yarn|bun)(?: (?:--filter|-F|-C|--dir|--cwd|workspace) \S+| -\S+| run)*|nohup|retry) "
+)
+# What they change is the test database.
+_DATABASE = re.compile(r"\b(?:migrate|db|drizzle-kit)[ :](?:deploy|push)\b")
+# Their arguments are only data.
+_HARMLESS = re.compile(
+    r"(?:echo|printf|grep|cat|test|mkdir|rm|cp|mv|ls|cd|sed|awk|find|jq|chmod|pytest|cargo test|go test"
+    r"|(?!make |just |task |mvn|gradle|rake )\S+ (?:\S+ )?install(?!.* deploy)|pre-commit)(?: |$)"
+)
+_RUNS_A_FILE = {"", "sh", "bash", "python", "python3", "node", "tsx"}
+_TAKES_A_NAME = {"--profile", "--config", "--configuration", "-c", "--hook-stage", "--group", "--extra", "--features"}
+
+
+@dataclass(frozen=True)
+class Publishing:
+    command: str
+
+    @property
+    def is_report(self) -> bool:
+        """Return whether it only talks to a service about the run, as a coverage upload does."""
+        return bool(re.search(r"codecov|overalls|sonar|nx-cloud|^gh (?!release (?!download))", self.command))
+
+    @property
+    def reason(self) -> str:
+        what = "calls an outside service" if self.is_report else "publishes, deploys or pushes"
+        return f"It {what} (`{' '.join(self.command.split()[:3])}`)."
+
+
+def find_publishing(reach: Reach) -> Publishing | None:
+    """Return a command that publishes, of those that a script runs."""
+    commands = [command.text for command in reach.commands if _publishes(command)]
+    return min(map(Publishing, commands), key=lambda found: found.is_report, default=None)
+
+
+def _publishes(command: ShellCommand) -> bool:
+    text = _DATABASE.sub("", command.text)
+    if _PROGRAMS.match(text) or ((starter := _STARTER.match(text)) and _PROGRAMS.match(text[starter.end() :])):
+        return True
+    if _HARMLESS.match(text):
+        return False
+    words = text.split()
+    # The program and its targets count, and the files that it is given do not.
+    names = [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if not word.startswith("-") or re.match(r"--targets?=", word)
+        if before not in _TAKES_A_NAME and (before in _RUNS_A_FILE or not re.search(r"/|\.(?:js|ts|py|md)\w*$", word))
+    ]
+    for name in names:
+        parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
+        is_release = parts[:1] == ["release"] or ("release" in parts and not _BUILDS.intersection(parts))
+        if _VERBS.intersection(parts) or is_release:
+            return True
+    return False

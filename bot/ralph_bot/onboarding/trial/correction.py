@@ -14,8 +14,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.model import Model, validation_errors
 from ralph_bot.onboarding.ci.commands import Role, role_of
-from ralph_bot.onboarding.ci.publishing import find_publishing
-from ralph_bot.onboarding.ci.suitability import needs_the_machine
+from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.temporary_copy import temporary_copy
 from ralph_bot.onboarding.trial.measurement import Measurement, describe

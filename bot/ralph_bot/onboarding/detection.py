@@ -1,0 +1,301 @@
+"""Recognises a project by the files at its root, and proposes how to set it up and check it."""
+
+import re
+import shlex
+
+from ralph_bot.config import Gate
+from ralph_bot.onboarding.draft import Proposal, as_gates, step
+from ralph_bot.project.files import Project
+from ralph_bot.project.makefiles import MAKEFILES, rules_in
+
+
+def detect_languages(project: Project) -> dict[str, Proposal]:
+    detectors = {"python": _python, "node": _node, "go": _go, "rust": _rust, "java": _java, "php": _php}
+    return {name: found for name, detector in detectors.items() if (found := detector(project))}
+
+
+def detect(project: Project) -> Proposal:
+    found = detect_languages(project)
+    whole = Proposal()
+    for language, part in found.items():
+        whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
+    # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
+    if not any(name.endswith("test") for name in whole.gates) and (targets := _make(project)):
+        whole.add(targets, prefix="make-" if whole.gates else "")
+    return whole
+
+
+_SETUP_PYTHON = "actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0"
+_SETUP_UV = "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"
+_PYPROJECT = "pyproject.toml"
+_REQUIREMENTS = (
+    *("requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "requirements-test.txt"),
+    *("dev-requirements.txt", "test-requirements.txt", "requirements/dev.txt", "requirements/test.txt"),
+)
+_FOR_DEVELOPERS = ("dev", "test", "tests", "testing", "lint")
+_TOOLS = ("pytest", "ruff", "black", "mypy")
+_BIN = ".venv/bin/"
+
+
+def _python(project: Project) -> Proposal | None:
+    if not project.first(_PYPROJECT, "setup.py", "setup.cfg", *_REQUIREMENTS):
+        return None
+    tools = project.table(_PYPROJECT, "tool")
+    # A tool's own settings do not show that it gets installed.
+    declared = f"{_declared(project)} {project.text('setup.py', *_REQUIREMENTS)}"
+    installs = {tool for tool in _TOOLS if re.search(rf"(?i)\b{tool}\b", declared)}
+    wanted = installs | ({"ruff", "black", "mypy"} & tools.keys()) | ({"ruff"} if project.first("ruff.toml") else set())
+    has_tests = any((project.root / name).is_dir() for name in ("tests", "test")) or any(project.root.glob("test_*.py"))
+    # pytest runs unittest's tests too, and finds them where unittest's discovery would not.
+    wanted |= {"pytest"} if has_tests or "pytest" in tools else set()
+    proposal, run = _installer(project, sorted(wanted - installs))
+    if "ruff" in wanted:
+        proposal.gates["lint"] = Gate(cmd=f"{run}ruff check .")
+    if "mypy" in wanted:
+        target = "" if "files" in project.table(_PYPROJECT, "tool", "mypy") else " ."
+        proposal.gates["types"] = Gate(cmd=f"{run}mypy{target}")
+    if "pytest" in wanted:
+        # Tests may start the project's own programs, or `python`, by name.
+        path = 'PATH="$PWD/.venv/bin:$PATH" ' if run == _BIN else ""
+        proposal.gates["test"] = Gate(cmd=f"{path}{run}python -m pytest")
+    # A formatter that the project does not use would rewrite every file.
+    uses = project.text("Makefile", ".pre-commit-config.yaml", "ruff.toml")
+    if "black" in wanted:
+        proposal.fix.append(f"{run}black .")
+    elif "ruff" in wanted and (re.search(r"ruff[ -]format|\[format]", uses) or "format" in tools.get("ruff", ())):
+        proposal.fix.append(f"{run}ruff format .")
+    return proposal
+
+
+def _declared(project: Project) -> list[object]:
+    """Return text that names the dependencies that `setup` will install."""
+    extras = project.table(_PYPROJECT, "project", "optional-dependencies")
+    groups = project.table(_PYPROJECT, "dependency-groups")
+    return [
+        project.table(_PYPROJECT, "project").get("dependencies"),
+        *(table.get(name) for table in (extras, groups) for name in _FOR_DEVELOPERS),
+        project.table(_PYPROJECT, "tool", "poetry"),
+        project.table(_PYPROJECT, "tool", "uv").get("dev-dependencies"),
+    ]
+
+
+def _poetry_options(project: Project, extras: list[str]) -> list[str]:
+    """Return the flags for extras and optional groups, which Poetry installs only if they are named."""
+
+    def is_needed(name: str, dependencies: object) -> bool:
+        return name in _FOR_DEVELOPERS or any(f"'{tool}'" in str(dependencies) for tool in _TOOLS)
+
+    own_extras, groups = (project.table(_PYPROJECT, "tool", "poetry", key) for key in ("extras", "group"))
+    optional = [name for name in groups if project.table(_PYPROJECT, "tool", "poetry", "group", name).get("optional")]
+    return [
+        *(f"--extras={name}" for name in extras or own_extras if is_needed(name, own_extras.get(name))),
+        *(f"--with={name}" for name in optional if is_needed(name, groups[name])),
+    ]
+
+
+def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
+    """Return how to install the project and the `missing` tools, and the prefix that runs a command there."""
+    extras = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "project", "optional-dependencies")]
+    groups = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "dependency-groups")]
+    options = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    if project.first("uv.lock"):
+        setup = [shlex.join(["uv", "sync", "--locked", *options])]
+        setup += [shlex.join(["uv", "pip", "install", *missing])] if missing else []
+        return Proposal(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), _BIN
+
+    version: dict[str, str | bool] = {"python-version": "3.x"}
+    if project.first(".python-version") or "requires-python" in project.table(_PYPROJECT, "project"):
+        version = {"python-version-file": project.first(".python-version") or _PYPROJECT}
+    toolchain = [step(_SETUP_PYTHON, version)]
+    if project.first("poetry.lock") or project.table(_PYPROJECT, "tool", "poetry"):
+        setup = [shlex.join(["poetry", "install", *_poetry_options(project, extras)])]
+        setup += [shlex.join(["poetry", "run", "pip", "install", *missing])] if missing else []
+        return Proposal(["Python (Poetry)"], setup, toolchain=[*toolchain, "run: pipx install poetry"]), "poetry run "
+
+    wanted = [word for name in _REQUIREMENTS if project.first(name) for word in ("-r", name)]
+    if project.first("setup.py") or project.table(_PYPROJECT, "project") or project.table(_PYPROJECT, "build-system"):
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    wanted += [*(f"--group={name}" for name in groups), *missing]
+    setup = ["python3 -m venv .venv"]
+    # --group came with pip 25.1.
+    setup += [".venv/bin/pip install --upgrade pip"] if groups else []
+    setup += [shlex.join([".venv/bin/pip", "install", *wanted])] if wanted else []
+    return Proposal(["Python (pip)"], setup, toolchain=toolchain), _BIN
+
+
+_SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
+_SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
+_SETUP_BUN = "oven-sh/setup-bun@735343b667d3e6f658f44d0eca948eb6282f2b76 # v2.0.2"
+# Node.js comes without Corepack from version 25 on.
+_COREPACK = "run: corepack enable || npm install --global corepack@0.36.0 # zizmor: ignore[adhoc-packages]"
+_PACKAGE = "package.json"
+_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+}
+# From version 9 on, pnpm refuses a lock file in an older format.
+_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+_BUN_TEST = re.compile(r"[._](?:test|spec)\.[cm]?[jt]sx?$")
+# For each gate, the scripts that can be it.
+_GATES = {
+    "lint": ("lint", "lint:all"),
+    "types": ("typecheck", "type-check", "check-types", "typecheck:all"),
+    "build": ("build", "build:all"),
+    "test": ("test:ci", "test", "test:all", "test:unit", "tests"),
+}
+
+
+def _node(project: Project) -> Proposal | None:
+    if not project.first(_PACKAGE):
+        return None
+    pinned = str(project.table(_PACKAGE).get("packageManager", "")).partition("@")[0]
+    lock = project.first(*_LOCKS)
+    tool = pinned if pinned in _LOCKS.values() else _LOCKS.get(lock or "", "npm")
+    # `npm init` writes a test script that always fails.
+    scripts = {name: script for name, script in project.package_scripts().items() if "no test specified" not in script}
+    proposal = Proposal([f"Node ({tool})"], [_install(project, tool, lock is not None)])
+    for gate, names in _GATES.items():
+        if name := next((name for name in names if name in scripts), None):
+            proposal.gates[gate] = Gate(cmd=f"{tool} run {name}")
+    # Bun has a test runner of its own, and `bun init` writes no script for it.
+    if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.paths)):
+        proposal.gates["test"] = Gate(cmd="bun test")
+    formatters = (
+        name
+        for name in ("format:fix", "fix:format", "format", "fmt", "lint:fix")
+        if "check" not in scripts.get(name, "check")
+    )
+    if name := next(formatters, None):
+        proposal.fix.append(f"{tool} run {name}")
+
+    file = project.first(".nvmrc", ".node-version")
+    version = {"node-version-file": file} if file else {"node-version": "lts/*"}
+    proposal.toolchain.append(step(_SETUP_NODE, {**version, "package-manager-cache": False}))
+    if tool == "pnpm":
+        proposal.toolchain.append(step(_SETUP_PNPM, {} if pinned else {"version": _pnpm_version(project)}))
+    elif tool == "bun":
+        proposal.toolchain.append(step(_SETUP_BUN, {"no-cache": True}))
+    elif tool == "yarn" and pinned:
+        proposal.toolchain.append(_COREPACK)
+    return proposal
+
+
+def _pnpm_version(project: Project) -> str:
+    stated = re.match(r"lockfileVersion: \W?(\d+)", project.text("pnpm-lock.yaml"))
+    return _PNPM_FOR_LOCK.get(stated[1] if stated else "", "10")
+
+
+def _install(project: Project, tool: str, is_locked: bool) -> str:
+    if not is_locked:
+        return f"{tool} install"
+    if tool == "npm":
+        return "npm ci"
+    is_modern_yarn = tool == "yarn" and "__metadata:" in project.text("yarn.lock")
+    return f"{tool} install {'--immutable' if is_modern_yarn else '--frozen-lockfile'}"
+
+
+_SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
+_GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
+_OTHER_BUILD = re.compile(r"deploy|release|publish|sonar|native|skipTests")
+_VERSION = re.compile(
+    r"(?:<(?:java\.version|maven\.compiler\.(?:release|source))>|JavaLanguageVersion\.of\(|JavaVersion\.VERSION_)"
+    r"(?:1[._])?(\d+)"
+)
+
+
+def _java(project: Project) -> Proposal | None:
+    if not project.first("pom.xml", *_GRADLE):
+        return None
+    build = project.text("pom.xml", *_GRADLE)
+    if project.first("pom.xml"):
+        kind, run = "Maven", f"{_launcher(project, 'mvnw', 'mvn')} --batch-mode"
+        test, fix = f"{run} verify{_maven_options(project)}", f"{run} spotless:apply"
+    else:
+        kind, run = "Gradle", f"{_launcher(project, 'gradlew', 'gradle')} --no-daemon"
+        test, fix = f"{run} check", f"{run} spotlessApply"
+    stated = _VERSION.search(build)
+    # A JDK compiles for older releases, and the build tools themselves need 17.
+    version = max(int(stated[1]), 17) if stated else 21
+    return Proposal(
+        [f"Java ({kind})"],
+        fix=[fix] if "spotless" in build else [],
+        gates=as_gates(test=test),
+        toolchain=[step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})],
+    )
+
+
+def _maven_options(project: Project) -> str:
+    """Return the profiles with which CI tests, and skip the signing for which only a release has the key."""
+    workflows = (path.read_text(errors="replace") for path in sorted(project.root.glob(".github/workflows/*.y*ml")))
+    lines = (line for text in workflows if "pull_request" in text for line in text.splitlines())
+    tested = "\n".join(line for line in lines if re.search("mvn|maven", line) and not _OTHER_BUILD.search(line))
+    profiles = re.findall(r" -P ?[\w,.-]+", tested)[:1]
+    return "".join(profiles) + (" -Dgpg.skip" if "maven-gpg-plugin" in project.text("pom.xml") else "")
+
+
+def _launcher(project: Project, wrapper: str, program: str) -> str:
+    if not project.first(wrapper):
+        return program
+    # A wrapper that was committed on Windows is not executable.
+    return f"./{wrapper}" if (project.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
+
+
+_SETUP_GO = "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0"
+
+
+def _go(project: Project) -> Proposal | None:
+    if not project.first("go.mod"):
+        return None
+    return Proposal(
+        ["Go"],
+        setup=["go mod download"],
+        fix=["go fmt ./..."],
+        gates=as_gates(lint="go vet ./...", test="go test ./..."),
+        toolchain=[step(_SETUP_GO, {"go-version-file": "go.mod", "cache": False})],
+    )
+
+
+def _rust(project: Project) -> Proposal | None:
+    if not project.first("Cargo.toml"):
+        return None
+    scope = " --workspace" if "workspace" in project.table("Cargo.toml") else ""
+    return Proposal(
+        ["Rust"],
+        setup=["cargo fetch"],
+        fix=["cargo fmt --all"],
+        gates=as_gates(lint=f"cargo clippy{scope} --all-targets", test=f"cargo test{scope}"),
+        # GitHub's runners have rustup, which follows rust-toolchain.toml.
+        toolchain=["run: rustup component add clippy rustfmt"],
+    )
+
+
+def _php(project: Project) -> Proposal | None:
+    if not project.first("composer.json"):
+        return None
+    gates = {"test": "vendor/bin/phpunit"} if project.first("phpunit.xml", "phpunit.xml.dist") else {}
+    if "test" in project.table("composer.json", "scripts"):
+        gates = {"test": "composer test"}
+    # GitHub's runners have PHP and Composer.
+    return Proposal(["PHP"], setup=["composer install"], gates=as_gates(**gates))
+
+
+def _make(project: Project) -> Proposal | None:
+    if not (file := project.first(*MAKEFILES)):
+        return None
+    targets = {target for rule in rules_in(project.text(file)) for target in rule.targets}
+
+    def first(*names: str) -> list[str]:
+        return [f"make {name}" for name in names if name in targets][:1]
+
+    gates = {"lint": first("lint"), "test": first("test", "check"), "build": first("build", "all")}
+    commands = {name: found[0] for name, found in gates.items() if found and not (name == "build" and gates["test"])}
+    return Proposal(
+        ["Make"],
+        # Not `install`, which by convention installs the product.
+        setup=first("setup", "deps", "bootstrap"),
+        fix=first("format", "fmt"),
+        gates=as_gates(**commands),
+    )
