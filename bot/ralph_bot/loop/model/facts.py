@@ -1,7 +1,7 @@
 """The current facts from GitHub or a checkout. An expensive fact stays None until `decide` asks for it."""
 
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from typing import Literal
 
@@ -14,6 +14,7 @@ from ralph_bot.plan.story import Plan
 
 # A time, then an id to order what happened within one second.
 Moment = tuple[datetime, int]
+COMMANDS_VALID_FOR = timedelta(days=1)
 
 
 class LazyFact(Enum):
@@ -63,6 +64,23 @@ class Comment:
     position: DiffPosition | None = None
     # What its `include` commands point at, by argument.
     includes: dict[str, "Comment"] = field(default_factory=dict)
+
+    @property
+    def verbs(self) -> set[str]:
+        return {command.verb for command in self.commands}
+
+    @property
+    def requests(self) -> list[str]:
+        """Return what it asks for in its own words after `/ralph`."""
+        return [command.argument for command in self.commands if command.verb == "say"]
+
+    @property
+    def words(self) -> str:
+        return "\n".join([*self.requests, self.text])
+
+    def is_recent(self, now: datetime) -> bool:
+        """Where no loop reads the comments as they arrive, only a recent command counts."""
+        return self.at[0] >= now - COMMANDS_VALID_FOR
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,14 @@ class Inbox(Model):
     # The comments from before the first step for which the token budget had no room.
     left_out: list[str] = Field(default_factory=list)
 
+    @property
+    def has_unread(self) -> bool:
+        return any(note.is_unread for note in self.notes)
+
+    @property
+    def asks_for_work(self) -> bool:
+        return any(note.needs_answer or note.is_unread for note in self.notes)
+
 
 class Origin(StrEnum):
     """What a loop began with. For the two kinds of pull request, the loop's `issue` is that pull request's number."""
@@ -266,6 +274,10 @@ class State(PullWork):
 
     def next_key(self, topic: Topic) -> str:
         return f"{topic}-{self.started_at.timestamp():.0f}-{len(self.outbox.keys)}"
+
+    def notify(self, topic: Topic, key: str = "", /, on_pull: bool = False, **values: str) -> bool:
+        """Queue a notice with these values for its template. With no key, it is always a new one."""
+        return self.queue_notice(Notice(key=key or self.next_key(topic), topic=topic, values=values, on_pull=on_pull))
 
     def stop(self, halt: Halt, is_announced: bool = False) -> None:
         """Halt the loop, and queue a notice if a person is needed and has not been told."""

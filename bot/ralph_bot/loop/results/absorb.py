@@ -53,17 +53,17 @@ def absorb(state: State, received: Received) -> State:
     if failure and failure.fault in interruptions.FAULTS:
         if failure.fault is Fault.UNVERIFIED:
             _mark_notes_read(state, ticket)
-        if halt := interruptions.apply(state, ticket, received, failure):
-            _halt(state, halt)
-        return state
-
-    state.streaks.lost = state.streaks.provider = 0
-    if result.reached_the_model:
-        _mark_notes_read(state, ticket)
-    progress.remember(state, ticket, received)
-    replies.post_replies(state, ticket, received)
-    if halt := failures.apply(state, ticket, received, failure) if failure else _apply_outcome(state, ticket, received):
-        _halt(state, halt)
+        halt = interruptions.apply(state, ticket, received, failure)
+    else:
+        state.streaks.lost = state.streaks.provider = 0
+        if result.reached_the_model:
+            _mark_notes_read(state, ticket)
+        progress.remember(state, ticket, received)
+        replies.post_replies(state, ticket, received)
+        halt = failures.apply(state, ticket, received, failure) if failure else _apply_outcome(state, ticket, received)
+    # A pause or a stop that a person asked for during the run takes priority.
+    if halt and state.halt is None:
+        state.stop(halt)
     return state
 
 
@@ -111,12 +111,6 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             fixes_warnings=isinstance(ticket.step, WarningsStep),
         )
     )
-
-
-def _halt(state: State, halt: Halt) -> None:
-    # A pause or a stop that a person asked for during the run takes priority.
-    if state.halt is None:
-        state.stop(halt)
 
 
 def _mark_notes_read(state: State, ticket: Ticket) -> None:

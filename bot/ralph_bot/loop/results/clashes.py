@@ -1,7 +1,7 @@
 """Applies a clash: a story's work passed the checks, and then conflicted or failed on a newer head."""
 
 from ralph_bot.loop import schedule
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StoryStep
@@ -28,5 +28,4 @@ def apply(state: State, ticket: Ticket, received: Received) -> None:
     was_serial = schedule.is_serial(state)
     state.planning.clashes.append(ticket.story)
     if schedule.is_serial(state) and not was_serial:
-        values = {"stories": ", ".join(dict.fromkeys(state.planning.clashes))}
-        state.queue_notice(Notice(key=f"serial-{ticket.id}", topic=Topic.SERIAL, values=values))
+        state.notify(Topic.SERIAL, f"serial-{ticket.id}", stories=", ".join(dict.fromkeys(state.planning.clashes)))

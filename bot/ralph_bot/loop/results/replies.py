@@ -54,9 +54,8 @@ def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
 def post_answer(state: State, ticket: Ticket, answer: str) -> None:
     """Post an answer that does not end the loop, where the newest note was written or else on the issue."""
     notes = [note for note in ticket.notes if note.is_unread]
-    values = {"message": answer, "commit": "", "url": "", "story": ticket.story or ""}
-    on_pull = bool(notes) and notes[-1].on_pull
-    state.queue_notice(Notice(key=f"reply-{ticket.id}", topic=Topic.REPLY, values=values, on_pull=on_pull))
+    on_pull, story = bool(notes) and notes[-1].on_pull, ticket.story or ""
+    state.notify(Topic.REPLY, f"reply-{ticket.id}", on_pull, message=answer, commit="", url="", story=story)
 
 
 def _ends_feedback(ticket: Ticket, received: Received) -> bool:

@@ -54,13 +54,12 @@ def announce_own_pull(ctx: RuleContext) -> Move | None:
     state, pull = ctx.state, ctx.facts.pull
     if not (state.target.fork_commit and pull and pull.state == "open"):
         return None
-    notice = Notice(key=f"fork-{pull.number}", topic=Topic.FORK, values={"commit": state.target.fork_commit})
-    return ctx.update("say where the work continues") if state.queue_notice(notice) else None
+    is_new = state.notify(Topic.FORK, f"fork-{pull.number}", commit=state.target.fork_commit)
+    return ctx.update("say where the work continues") if is_new else None
 
 
 def report_newer_fork_commit(ctx: RuleContext) -> None:
     """A writer who labels the pull request again may expect Ralph to take what has been pushed to the fork since."""
     state, theirs = ctx.state, ctx.facts.other_pull
     if theirs and ctx.facts.pull and state.target.fork_commit not in (None, theirs.head):
-        values = {"answer": "fork_has_moved", "commit": theirs.head}
-        state.queue_notice(Notice(key=f"fork-moved-{theirs.head}", topic=Topic.ANSWER, values=values))
+        state.notify(Topic.ANSWER, f"fork-moved-{theirs.head}", answer="fork_has_moved", commit=theirs.head)

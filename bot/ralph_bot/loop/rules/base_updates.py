@@ -1,8 +1,11 @@
-"""The rule that merges the base into a pull request that was ready and has conflicts, or on `/ralph update`."""
+"""The rules that merge the base into a pull request that has conflicts, or on `/ralph update`."""
+
+from collections.abc import Callable
+from functools import partial
 
 from ralph_bot.loop.model.base_update import BaseUpdate, UpdateStage, find_blocker
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.steps import MergeStep
@@ -11,18 +14,29 @@ from ralph_bot.loop.rules.tickets import start
 
 
 def update_from_base(ctx: RuleContext) -> Move | None:
-    state, pull, update = ctx.state, ctx.facts.pull, ctx.state.base_update
+    state, update = ctx.state, ctx.state.base_update
     if state.update_requested_on:
         return _begin_on_request(ctx)
     if update and update.stage is not UpdateStage.DONE:
         return _continue(ctx, update)
     was_ready = state.status is Status.READY or state.ready_after is not None
-    if not (was_ready and pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
+    return _if_in_conflict(ctx, lambda: _begin(ctx, is_requested=False)) if was_ready else None
+
+
+def merge_conflicts(ctx: RuleContext) -> Move | None:
+    """Merge the base into unfinished work at once. A pull request that has been ready takes its turn instead."""
+    merge = partial(start, ctx, MergeStep())
+    return merge() if ctx.facts.to_merge else _if_in_conflict(ctx, merge)
+
+
+def _if_in_conflict(ctx: RuleContext, move: Callable[[], Move]) -> Move | None:
+    facts, pull = ctx.facts, ctx.facts.pull
+    if not (pull and pull.state == "open" and pull.head == ctx.state.head and pull.conflicts):
         return None
-    if ctx.facts.merge_base is None:
+    if facts.merge_base is None:
         return Fetch(LazyFact.MERGE_BASE)
     # GitHub's verdict can lag behind a merge that has already been made.
-    return None if ctx.facts.merge_base == ctx.facts.base_head else _begin(ctx, is_requested=False)
+    return None if facts.merge_base == facts.base_head else move()
 
 
 def _begin_on_request(ctx: RuleContext) -> Move:
@@ -33,8 +47,7 @@ def _begin_on_request(ctx: RuleContext) -> Move:
     on_pull, state.update_requested_on = state.update_requested_on == "pull", None
     if has_branch and facts.merge_base != facts.base_head:
         return _begin(ctx, is_requested=True)
-    values = {"answer": "up_to_date" if has_branch else "nothing_to_update"}
-    state.queue_notice(Notice(key=state.next_key(Topic.ANSWER), topic=Topic.ANSWER, values=values, on_pull=on_pull))
+    state.notify(Topic.ANSWER, on_pull=on_pull, answer="up_to_date" if has_branch else "nothing_to_update")
     return ctx.update("nothing to update")
 
 
@@ -71,5 +84,4 @@ def _continue(ctx: RuleContext, update: BaseUpdate) -> Move:
 
 def _has_other_work(state: State) -> bool:
     """Return whether someone has asked for more. A request does not wait for another pull request."""
-    asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
-    return asked or state.planning.wanted or bool(state.stories_that_are("open"))
+    return state.inbox.asks_for_work or state.planning.wanted or bool(state.stories_that_are("open"))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from ralph_bot.loop import readiness
 from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import MergeStep, RepairStep, StepName
@@ -127,7 +127,7 @@ def _wait_for_reports(ctx: RuleContext, check_wait: CheckWait, pull: Pull, check
     check_wait.held_url = held[0].url if held else ""
     check_wait.is_external = any(check.is_external for check in _having(checks, "pending"))
     if held:
-        ctx.state.queue_notice(Notice(key=f"held-{pull.number}", topic=Topic.HELD, values={"url": held[0].url}))
+        ctx.state.notify(Topic.HELD, f"held-{pull.number}", url=held[0].url)
     if pending := _names(_having(checks, "pending", "held")):
         return _wait(ctx, check_wait, pending)
     if for_people := _having(checks, "needs_person"):
@@ -173,7 +173,7 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
     if state.ready_after != len(state.ledger):
         state.ready_after, state.outbox.ready_notice = len(state.ledger), state.next_key(Topic.READY)
         state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.READY]
-        state.queue_notice(Notice(key=state.outbox.ready_notice, topic=Topic.READY))
+        state.notify(Topic.READY, state.outbox.ready_notice)
         for run in state.ledger[-1:]:
             run.ready_at = run.ready_at or ctx.now
     return ctx.idle("ready", Status.READY)

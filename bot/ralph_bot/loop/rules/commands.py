@@ -24,8 +24,7 @@ MAX_COMMANDS = 50
 
 
 def apply_commands(ctx: RuleContext, comment: Comment) -> None:
-    state = ctx.state
-    verbs = {command.verb for command in comment.commands}
+    state, verbs = ctx.state, comment.verbs
     if any(command.verb == "ignore" and command.argument for command in comment.commands):
         _answer(ctx, comment, {"answer": "ignored"})
     if not verbs or "ignore" in verbs:
@@ -259,7 +258,7 @@ def _include(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 def chosen_base(comments: Iterable[Comment]) -> str | None:
     """Return the branch that the last `base` command among the comments names."""
-    wanted = [c for c in sorted(comments, key=lambda c: c.at) if all(each.verb != "ignore" for each in c.commands)]
+    wanted = [c for c in sorted(comments, key=lambda c: c.at) if "ignore" not in c.verbs]
     return next((each.argument for c in wanted[::-1] for each in c.commands[::-1] if each.verb == "base"), None)
 
 

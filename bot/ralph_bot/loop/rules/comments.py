@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ralph_bot.loop import schedule
 from ralph_bot.loop.model.facts import Comment
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.ticket import Note
@@ -12,7 +12,7 @@ from ralph_bot.loop.note_budget import over_budget
 from ralph_bot.loop.note_filter import addressee, is_question, is_thanks, note_text
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
-from ralph_bot.loop.rules.repo_pause import COMMANDS, COMMANDS_VALID_FOR
+from ralph_bot.loop.rules.repo_pause import COMMANDS
 from ralph_bot.model import digest
 
 # The fingerprint of a comment whose author could not be looked up. It is not marked as seen, so Ralph tries again.
@@ -66,7 +66,7 @@ def read_commands_for_all_loops(ctx: RuleContext) -> Move | None:
     """A merged loop takes no notes or commands for itself, but its issue can still pause or resume the others."""
     for comment in sorted(ctx.facts.comments, key=lambda comment: comment.at):
         commands = tuple(command for command in comment.commands if command.verb in COMMANDS)
-        if commands and comment.key not in ctx.state.inbox.applied and comment.at[0] >= ctx.now - COMMANDS_VALID_FOR:
+        if commands and comment.key not in ctx.state.inbox.applied and comment.is_recent(ctx.now):
             apply_commands(ctx, replace(comment, commands=commands))
             return ctx.update("read a command for all loops")
     return None
@@ -79,17 +79,15 @@ def _report_unread_comment(ctx: RuleContext) -> Move | None:
     if not unverified or state.is_live:
         return None
     last = max(unverified, key=lambda comment: comment.at)
-    values = {"answer": "unvetted", "author": last.author, "url": last.url}
-    notice = Notice(key=f"unvetted-{last.key}", topic=Topic.ANSWER, values=values, on_pull=last.on_pull)
-    return ctx.update("report an unread comment") if state.queue_notice(notice) else None
+    key = f"unvetted-{last.key}"
+    is_new = state.notify(Topic.ANSWER, key, last.on_pull, answer="unvetted", author=last.author, url=last.url)
+    return ctx.update("report an unread comment") if is_new else None
 
 
 def _take_note(ctx: RuleContext, comment: Comment, fresh: list[Comment]) -> None:
     state = ctx.state
     earlier = next((note for note in state.inbox.notes if note.key == comment.key), None)
-    verbs = {command.verb for command in comment.commands}
-    requests = [command.argument for command in comment.commands if command.verb == "say"]
-    text = note_text("\n".join([*requests, comment.text]))
+    verbs, requests, text = comment.verbs, comment.requests, note_text(comment.words)
     if comment.requests_changes and not text:
         text = "Requested changes; see the review's comments."
     if earlier and earlier.text == text and "ignore" not in verbs and not (earlier.passive and requests):

@@ -4,11 +4,10 @@ from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Checks, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.results.plan_edits import add_story
 from ralph_bot.loop.rules.checks import confirm_ready
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
-from ralph_bot.loop.rules.tickets import start, start_review
+from ralph_bot.loop.rules.tickets import start_review
 
 CLAIMS_BEFORE_REVIEW = 3
 
@@ -24,8 +23,8 @@ def withdraw_ready(ctx: RuleContext) -> Move | None:
 def stay_ready(ctx: RuleContext) -> Move | None:
     """Keep a ready loop idle unless someone asks for more or its head changes."""
     state, facts = ctx.state, ctx.facts
-    asked = any(note.needs_answer or note.is_unread for note in state.inbox.notes)
-    if state.status is not Status.READY or asked or state.stories_that_are("open", "claimed", "blocked"):
+    has_work = state.inbox.asks_for_work or state.stories_that_are("open", "claimed", "blocked")
+    if state.status is not Status.READY or has_work:
         return None
     is_ready = readiness.why_not_ready(state, ctx.config) is None
     if facts.delivery == "branch":
@@ -37,19 +36,6 @@ def stay_ready(ctx: RuleContext) -> Move | None:
             return ctx.idle("stay ready")
     state.status, state.check_wait = Status.AWAITING_CHECKS, None
     return ctx.update("read the checks again")
-
-
-def merge_conflicts(ctx: RuleContext) -> Move | None:
-    """Merge the base into unfinished work at once. A pull request that has been ready takes its turn instead."""
-    state, pull = ctx.state, ctx.facts.pull
-    if ctx.facts.to_merge:
-        return start(ctx, MergeStep())
-    if not (pull and pull.state == "open" and pull.head == state.head and pull.conflicts):
-        return None
-    if ctx.facts.merge_base is None:
-        return Fetch(LazyFact.MERGE_BASE)
-    # GitHub's verdict can lag behind a merge that has already been made.
-    return None if ctx.facts.merge_base == ctx.facts.base_head else start(ctx, MergeStep())
 
 
 def review_claims_early(ctx: RuleContext) -> Move | None:
@@ -83,17 +69,15 @@ def _verify_commands(state: State) -> dict[str, str]:
 
 def report_unconfirmed(ctx: RuleContext) -> Move | None:
     claimed, tests = ctx.state.stories_that_are("claimed"), ctx.state.head_tests
-    if tests and tests.failure:
+    if not claimed or (tests and tests.failure):
         return None
-    return ctx.halt(Reason.UNCONFIRMED, ", ".join(story.id for story in claimed)) if claimed else None
+    return ctx.halt(Reason.UNCONFIRMED, ", ".join(story.id for story in claimed))
 
 
 def report_known_faults(ctx: RuleContext) -> Move | None:
     """Halt without waiting for CI, unless a test is all that the head lacks."""
     halt = readiness.why_not_ready(ctx.state, ctx.config)
-    if halt is None or halt.reason is Reason.NOT_VERIFIED:
-        return None
-    return ctx.halt(halt.reason, halt.subject, detail=halt.detail)
+    return ctx.stop(halt) if halt and halt.reason is not Reason.NOT_VERIFIED else None
 
 
 def finish_without_pull_request(ctx: RuleContext) -> Move | None:

@@ -63,7 +63,7 @@ RULES: tuple[Rule, ...] = (
     alone(plan.plan),
     alone(plan.await_approval),
     alone(completion.stay_ready),
-    alone(completion.merge_conflicts),
+    alone(base_updates.merge_conflicts),
     alone(stories.answer_reviewers),
     stories.fix_warnings,
     alone(completion.review_claims_early),

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ralph_bot.loop.model.facts import Comment, Moment
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.facts import COMMANDS_VALID_FOR, Comment, Moment
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import PullWork, State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.stories import Review
@@ -25,21 +25,23 @@ def start_follow_up(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
     requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(ctx, request)]
     label = facts.labelling if facts.labelling and facts.labelling.by_writer else None
-    is_relabelled = label and label.event != state.label_event and label.at >= ctx.now - repo_pause.COMMANDS_VALID_FOR
+    is_relabelled = label and label.event != state.label_event and label.at >= ctx.now - COMMANDS_VALID_FOR
     if not (requests or (is_relabelled and facts.issue_open)) or state.tickets:
         return None
     if not label:
-        key, values = f"needs-label-{requests[-1].key}", {"answer": "follow_up_needs_label"}
-        notice = Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=requests[-1].on_pull)
-        return ctx.update("ask for the label") if state.queue_notice(notice) else None
+        key = f"needs-label-{requests[-1].key}"
+        is_new = state.notify(Topic.ANSWER, key, requests[-1].on_pull, answer="follow_up_needs_label")
+        return ctx.update("ask for the label") if is_new else None
     # Ralph is about to stop reading the merged pull request, so it first says there where the work goes on.
     if not state.is_adopted and any(request.on_pull for request in requests):
-        key, values = f"follow-up-{requests[0].key}", {"answer": "follow_up_started"}
-        state.queue_notice(Notice(key=key, topic=Topic.ANSWER, values=values, on_pull=True))
+        key = f"follow-up-{requests[0].key}"
+        state.notify(Topic.ANSWER, key, on_pull=True, answer="follow_up_started")
         if any(notice.key == key for notice in state.outbox.notices):
             return ctx.idle("announce a follow-up")
 
-    goals = [*map(_words, requests)] or _left_to_do(ctx) or [state.issue_text.title, _LABELLED_AGAIN]
+    goals = (
+        [request.words.strip() for request in requests] or _left_to_do(ctx) or [state.issue_text.title, _LABELLED_AGAIN]
+    )
     _close_merged_pull(ctx, note_text("\n\n".join(goals)))
     state.status, state.label_event = Status.QUEUED, label.event
     state.labeller = requests[-1].author if requests else label.actor
@@ -68,26 +70,26 @@ def _report_overtaken_work(ctx: RuleContext) -> Move | None:
     stories = state.stories_that_are("open") if notes or state.ready_after is not None else []
     # GitHub accepts a push to the branch of a pull request that has just been merged.
     is_behind = pull.head in [run.commit for run in state.current_runs if run.commit][:-1]
-    values = {
-        "answer": "overtaken",
-        "urls": " ".join(note.url for note in notes),
-        "stories": ", ".join(story.id for story in stories),
-        "commit": (is_behind and state.head) or "",
-    }
-    notice = Notice(key=f"overtaken-{pull.number}", topic=Topic.ANSWER, values=values, on_pull=True)
-    is_new = (notes or stories or is_behind) and state.queue_notice(notice)
+    is_new = (notes or stories or is_behind) and state.notify(
+        Topic.ANSWER,
+        f"overtaken-{pull.number}",
+        on_pull=True,
+        answer="overtaken",
+        urls=" ".join(note.url for note in notes),
+        stories=", ".join(story.id for story in stories),
+        commit=(is_behind and state.head) or "",
+    )
     return ctx.update("report what the merge lacks") if is_new else None
 
 
 def answer_after_merge(ctx: RuleContext) -> Move | None:
     """Reply to a command that a merged loop cannot carry out, such as `/ralph update`."""
     for comment in ctx.facts.comments:
-        verbs = {command.verb for command in comment.commands} - _NEED_NO_OPEN_LOOP
-        is_recent = comment.at[0] >= ctx.now - repo_pause.COMMANDS_VALID_FOR
-        if comment.by_writer and verbs and "ignore" not in verbs and is_recent and _is_new(ctx, comment):
-            values = {"answer": "help" if "help" in verbs else "merged"}
-            notice = Notice(key=f"merged-{comment.key}", topic=Topic.ANSWER, values=values, on_pull=comment.on_pull)
-            if ctx.state.queue_notice(notice):
+        verbs = comment.verbs - _NEED_NO_OPEN_LOOP
+        is_meant = comment.by_writer and verbs and "ignore" not in verbs
+        if is_meant and comment.is_recent(ctx.now) and _is_new(ctx, comment):
+            answer = "help" if "help" in verbs else "merged"
+            if ctx.state.notify(Topic.ANSWER, f"merged-{comment.key}", comment.on_pull, answer=answer):
                 return ctx.update("answer a command after the merge")
     return _report_overtaken_work(ctx)
 
@@ -97,12 +99,11 @@ def end_answered_follow_up(ctx: RuleContext) -> Move | None:
     state, halt = ctx.state, ctx.state.halt
     if not (halt and halt.reason is Reason.ANSWERED and state.merged_pulls and state.head is None):
         return None
-    if state.tickets or any(note.is_unread for note in state.inbox.notes):
+    if state.tickets or state.inbox.has_unread:
         return None
     # A halt that an earlier run has announced needs no second comment.
     if any(notice.halt == halt for notice in state.outbox.notices):
-        values = {"answer": "follow_up_answered", "message": halt.subject}
-        state.queue_notice(Notice(key=state.next_key(Topic.ANSWER), topic=Topic.ANSWER, values=values))
+        state.notify(Topic.ANSWER, answer="follow_up_answered", message=halt.subject)
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.halt is None]
     last = state.merged_pulls.pop()
     target = state.target.model_copy(update={"branch": last.branch, "pull_floor": last.number - 1})
@@ -119,11 +120,6 @@ def _is_new(ctx: RuleContext, request: Comment) -> bool:
     return not has_reply and inbox.seen.get(request.key, ("", ""))[1] != digest(request.commands)
 
 
-def _words(comment: Comment) -> str:
-    requests = [command.argument for command in comment.commands if command.verb == "say"]
-    return note_text("\n".join([*requests, comment.text]))
-
-
 def _read_comments(ctx: RuleContext, since: Moment | None) -> None:
     """Take notes and commands from the first request on. After a label alone, take the unread comments as notes."""
     state = ctx.state
@@ -136,7 +132,7 @@ def _read_comments(ctx: RuleContext, since: Moment | None) -> None:
     for note in state.inbox.notes:
         note.needs_answer, note.missed_stories = False, []
     for each in meant:
-        if not is_thanks(text := _words(each)) and all(command.verb != "ignore" for command in each.commands):
+        if not is_thanks(text := note_text(each.words)) and "ignore" not in each.verbs:
             note = Note(key=each.key, author=each.author, text=text, url=each.url, position=each.position)
             state.inbox.notes.append(note)
         # Commands for all loops have been carried out already.

@@ -19,8 +19,7 @@ def _halting_condition(ctx: RuleContext) -> Halt | None:
         return Halt(reason=Reason.UNLABELLED)
     if state.head and facts.branch_head is None:
         return Halt(reason=Reason.BRANCH_DELETED, subject=state.head)
-    is_closed = facts.pull and facts.pull.state == "closed" and facts.pull.number > state.target.pull_floor
-    if is_closed or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
+    if ctx.pull_is("closed") or (facts.pull_reopened_by_outsider and ctx.halted_for(Reason.PULL_CLOSED)):
         return Halt(reason=Reason.PULL_CLOSED)
     if state.is_adopted and (why := why_off_limits(facts)):
         return Halt(reason=Reason.BRANCH_PROTECTED, subject=why)
@@ -42,8 +41,7 @@ def halt_on_condition(ctx: RuleContext) -> Move | None:
         return None
     if ctx.halted_for(Reason.PAUSED, Reason.CANCELLED) and halt.reason.status is not Status.STOPPED:
         return None
-    ctx.state.stop(halt)
-    return ctx.update(f"halt: {halt.reason}")
+    return ctx.stop(halt)
 
 
 def lift_expired_halt(ctx: RuleContext) -> Move | None:
@@ -57,7 +55,7 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
     if halt.reason is Reason.MERGE_QUEUE and not (ctx.facts.pull and ctx.facts.pull.in_merge_queue):
         return ctx.lift_halt("the pull request has left the merge queue")
     if halt.reason is Reason.QUESTION:
-        if any(note.is_unread for note in state.inbox.notes):
+        if state.inbox.has_unread:
             return ctx.lift_halt("the question has a reply")
         if ctx.config.questions == "assume":
             assume_an_answer(state, halt.subject)

@@ -8,16 +8,14 @@ from ralph_bot.loop.rules.moves import Move, RuleContext
 def keep_lessons(ctx: RuleContext) -> Move | None:
     """Hand the proposed lessons to the repository, except those whose words have been edited away or deleted."""
     state, facts = ctx.state, ctx.facts
-    is_merged = facts.pull and facts.pull.state == "merged" and facts.pull.number > state.target.pull_floor
-    if not (state.proposed_lessons and is_merged):
+    if not (state.proposed_lessons and ctx.pull_is("merged")):
         return None
     written = {note.key: note.text for note in state.inbox.notes if note.key in facts.comment_keys and not note.quoted}
     # A merged loop reads no more comments, so its notes lack the last edits.
     for comment in facts.comments:
         seen = state.inbox.seen.get(comment.key, ("",))[0]
         if comment.key in written and comment.fingerprint not in (UNVERIFIED, seen):
-            requests = [command.argument for command in comment.commands if command.verb == "say"]
-            written[comment.key] = "\n".join([*requests, comment.text])
+            written[comment.key] = comment.words
     ctx.repo.lessons += [
         lesson.model_copy(update={"branch": state.target.base, "kept_at": ctx.now})
         for lesson in state.proposed_lessons

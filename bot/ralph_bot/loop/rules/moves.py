@@ -68,6 +68,11 @@ class RuleContext:
     def repo_pause(self) -> RepoPause:
         return self.repo.pause or self.facts.repo_pause
 
+    def pull_is(self, state: str) -> bool:
+        """Return whether the loop's pull request has that state. One from before it started does not count."""
+        pull = self.facts.pull
+        return pull is not None and pull.state == state and pull.number > self.state.target.pull_floor
+
     def copy(self) -> "RuleContext":
         """Return a context in which a rule can be tried without changing this one's state."""
         return RuleContext(self.state.model_copy(deep=True), self.facts, self.config, self.now, deepcopy(self.repo))
@@ -80,13 +85,15 @@ class RuleContext:
         return Idle(name, self.state, self.repo)
 
     def halt(self, reason: Reason, subject: str = "", *, detail: str = "", url: str = "", cause: str = "") -> Update:
-        self.state.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))
-        return self.update(f"halt: {reason}")
+        return self.stop(Halt(reason=reason, subject=subject, detail=detail, url=url, cause=cause))
+
+    def stop(self, halt: Halt, is_announced: bool = False) -> Update:
+        self.state.stop(halt, is_announced)
+        return self.update(f"halt: {halt.reason}")
 
     def halt_with_repository(self, halt: Halt) -> Update:
         """Halt for a cause that applies to every loop. `/ralph resume all` lifts such a halt."""
-        self.state.stop(halt.model_copy(update={"pause_version": self.repo_pause.version}))
-        return self.update(f"halt: {halt.reason}")
+        return self.stop(halt.model_copy(update={"pause_version": self.repo_pause.version}))
 
     def lift_halt(self, name: str) -> Update:
         self.state.lift_halt()

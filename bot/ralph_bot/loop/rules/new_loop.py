@@ -34,16 +34,13 @@ def begin(facts: Facts, now: datetime) -> State | None:
 
 def is_request(comment: Comment) -> bool:
     """Return whether a writer asks for work in the comment, as `/ralph fix this` does."""
-    return (
-        comment.by_writer
-        and any(command.verb == "say" and not is_thanks(command.argument) for command in comment.commands)
-        and {command.verb for command in comment.commands} <= {"say", "base", "include"}
-    )
+    asks = not all(map(is_thanks, comment.requests))
+    return comment.by_writer and asks and comment.verbs <= {"say", "base", "include"}
 
 
 def recent_requests(comments: Iterable[Comment], at: datetime) -> list[Comment]:
     """Return the requests that still count at that time, oldest first."""
-    recent = [comment for comment in comments if at - repo_pause.COMMANDS_VALID_FOR <= comment.at[0] <= at]
+    recent = [comment for comment in comments if comment.is_recent(at) and comment.at[0] <= at]
     return sorted(filter(is_request, recent), key=lambda comment: comment.at)
 
 
@@ -75,7 +72,7 @@ def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None
     if not given:
         return None
     comment, verb = max(reversed(given), key=lambda found: found[0].at)
-    if (key := f"no-loop-{comment.key}") in facts.posted or comment.at[0] < now - repo_pause.COMMANDS_VALID_FOR:
+    if (key := f"no-loop-{comment.key}") in facts.posted or not comment.is_recent(now):
         return None
     pause = repo_pause.after_command(facts.repo_pause, verb, comment, facts.issue)
     return pause, Notice(key=key, topic=Topic.ALL_LOOPS, values={"verb": verb, "applied": "yes" if pause else ""})

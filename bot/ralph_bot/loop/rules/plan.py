@@ -1,7 +1,7 @@
 """The rules that get from an issue to an approved plan."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import PlanStep, StepName
@@ -63,7 +63,7 @@ def await_approval(ctx: RuleContext) -> Move | None:
     shown = state.planning.notice in (*ctx.facts.posted, *(notice.key for notice in state.outbox.notices))
     if not state.planning.notice or (not shown and ctx.facts.delivery == "pull_request"):
         state.planning.notice = state.next_key(Topic.PLAN)
-        state.queue_notice(Notice(key=state.planning.notice, topic=Topic.PLAN))
+        state.notify(Topic.PLAN, state.planning.notice)
     if state.status is not Status.AWAITING_APPROVAL:
         state.status = Status.AWAITING_APPROVAL
         return ctx.update("post the plan")

@@ -3,7 +3,7 @@
 import re
 
 from ralph_bot.loop import schedule
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Note
@@ -48,12 +48,11 @@ def post_questions(ctx: RuleContext) -> Move | None:
     if name is None or state.status.is_over or ctx.halted_for(Reason.QUESTION):
         return None
     has_other_work = schedule.has_stories_to_build(state, ctx.config)
-    if not (has_other_work or state.halt or any(note.is_unread for note in state.inbox.notes)):
+    if not (has_other_work or state.halt or state.inbox.has_unread):
         return wait_for_replies(ctx)
     question = state.questions[name]
     question.is_posted = True
-    values = {"story": name, "question": question.text}
-    state.queue_notice(Notice(key=state.next_key(Topic.QUESTION), topic=Topic.QUESTION, values=values))
+    state.notify(Topic.QUESTION, story=name, question=question.text)
     return ctx.update(f"post the question about {name}")
 
 
@@ -63,5 +62,4 @@ def wait_for_replies(ctx: RuleContext) -> Move | None:
         return None
     texts = [each.text if len(questions) == 1 else f"{name}: {each.text}" for name, each in questions.items()]
     halt = Halt(reason=Reason.QUESTION, subject="\n\n".join(texts))
-    state.stop(halt, is_announced=all(question.is_posted for question in questions.values()))
-    return ctx.update(f"halt: {halt.reason}")
+    return ctx.stop(halt, is_announced=all(question.is_posted for question in questions.values()))

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from ralph_bot.loop.model.facts import Command, Comment, Facts
-from ralph_bot.loop.rules.repo_pause import COMMANDS_VALID_FOR
 from ralph_bot.model import digest
 
 REPO_COMMANDS = ("report", "lessons", "forget")
@@ -15,8 +14,7 @@ def unanswered(facts: Facts, now: datetime) -> list[tuple[str, Comment, Command]
     """Return each recent command of a writer that has no reply, oldest first, with the key for its reply."""
     found = []
     for comment in sorted(facts.comments, key=lambda comment: comment.at):
-        is_ignored = any(command.verb == "ignore" for command in comment.commands)
-        if comment.by_writer and not is_ignored and comment.at[0] >= now - COMMANDS_VALID_FOR:
+        if comment.by_writer and "ignore" not in comment.verbs and comment.is_recent(now):
             commands = [command for command in dict.fromkeys(comment.commands) if command.verb in REPO_COMMANDS]
             for command in commands[:MAX_REPLIES]:
                 if (key := f"{command.verb}-{digest(comment.key, command.argument)}") not in facts.posted:

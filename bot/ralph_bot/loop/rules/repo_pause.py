@@ -1,6 +1,6 @@
 """Pauses and resumes all of a repository's loops."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from ralph_bot.loop.model.facts import Comment
 from ralph_bot.loop.model.result import Fault
@@ -9,8 +9,6 @@ from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.model import digest
 
 COMMANDS = ("pause all", "resume all")
-# Where no loop reads the comments as they arrive, only a recent command counts.
-COMMANDS_VALID_FOR = timedelta(days=1)
 
 
 def changed(pause: RepoPause, halt: Halt | None, at: datetime) -> RepoPause:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ralph_bot.loop.model.facts import Run
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import Ticket
@@ -52,7 +52,7 @@ def _check_runs(ctx: RuleContext, ticket: Ticket) -> Update | None:
     if all(run.ended for run in runs):
         return Update("the run was lost", absorb(state, without_result(ticket, runs, ctx.now)), ctx.repo)
     if not any(run.started for run in runs) and ctx.seconds_since(ticket.issued_at) > SLOW_START:
-        state.queue_notice(Notice(key=f"slow-{ticket.id}", topic=Topic.SLOW_START, values={"url": runs[0].url}))
+        state.notify(Topic.SLOW_START, f"slow-{ticket.id}", url=runs[0].url)
     return None
 
 

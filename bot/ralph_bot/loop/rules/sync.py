@@ -1,7 +1,7 @@
 """Rules that keep the state in step with the issue, the label and the branch."""
 
 from ralph_bot.loop.model.facts import LazyFact, Push
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.adoption import report_newer_fork_commit
@@ -33,14 +33,13 @@ def report_each_iteration(ctx: RuleContext) -> Move | None:
     if ctx.config.progress_comments != "each" or not state.ledger:
         return None
     ticket = state.ledger[-1].ticket
-    is_new = state.queue_notice(Notice(key=f"progress-{ticket}", topic=Topic.PROGRESS, values={"ticket": ticket}))
+    is_new = state.notify(Topic.PROGRESS, f"progress-{ticket}", ticket=ticket)
     return ctx.update("report the iteration") if is_new else None
 
 
 def end_when_merged(ctx: RuleContext) -> Move | None:
-    state, pull = ctx.state, ctx.facts.pull
-    if state.status is Status.MERGED or (pull and pull.state == "merged" and pull.number > state.target.pull_floor):
-        state.halt, state.status = None, Status.MERGED
+    if ctx.state.status is Status.MERGED or ctx.pull_is("merged"):
+        ctx.state.halt, ctx.state.status = None, Status.MERGED
         # A run that is under way is cancelled, and its ticket stays open until its cost is known.
         move = read_commands_for_all_loops(ctx) or cancel_when_stopped(ctx) or follow_the_runs(ctx)
         return move or wait_for_runs(ctx) or start_follow_up(ctx) or answer_after_merge(ctx) or ctx.idle("merged")
@@ -63,9 +62,8 @@ def follow_the_issue(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
     if facts.issue_text == state.issue_text and not facts.edit_ignored:
         return None
-    key = f"edit-{state.label_event}"
     # Dependabot and Renovate keep editing their own text, which asks for nothing.
-    told = facts.edit_ignored and not state.is_pull and state.queue_notice(Notice(key=key, topic=Topic.EDIT_IGNORED))
+    told = facts.edit_ignored and not state.is_pull and state.notify(Topic.EDIT_IGNORED, f"edit-{state.label_event}")
     if facts.issue_text == state.issue_text and not told:
         return None
     state.issue_text = facts.issue_text
@@ -115,5 +113,5 @@ def _keep_removals(state: State, push: Push) -> None:
     if reverted or (push.deleted_paths and push.edited):
         target.removal_head = state.head
     if reverted:
-        values = {"stories": ", ".join(reverted), "commit": str(state.head)}
-        state.queue_notice(Notice(key=f"reverted-{state.head}", topic=Topic.REVERTED, values=values, on_pull=True))
+        head = str(state.head)
+        state.notify(Topic.REVERTED, f"reverted-{head}", on_pull=True, stories=", ".join(reverted), commit=head)

@@ -34,7 +34,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     saved = work_for(state, step.name, story)
     # Finished work applies to the commit that it was made on, so it needs an agent only to act on a new note.
     is_replay = saved is not None and saved.finished is not None and saved.start == start_commit
-    has_unread = not isinstance(step, MergeStep) and any(note.is_unread for note in state.inbox.notes)
+    has_unread = not isinstance(step, MergeStep) and state.inbox.has_unread
     needs_agent = needs_agent and (has_unread or not is_replay)
     halt = _forbidden(ctx, step) if needs_agent else None
     if isinstance(step, ReviewStep):
@@ -42,10 +42,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
         # The result of a run that is under way may remove the cause.
-        if state.tickets:
-            return ctx.idle(_WAIT)
-        state.stop(halt)
-        return ctx.update(f"halt: {halt.reason}")
+        return ctx.idle(_WAIT) if state.tickets else ctx.stop(halt)
 
     if facts.other_loops is None:
         return Fetch(LazyFact.OTHER_LOOPS)
