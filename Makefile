@@ -4,23 +4,29 @@ TOOLS := $(CURDIR)/.tools
 # The tests start thousands of short processes, which would otherwise each compile the same modules.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-real tools crash-matrix bench picture lint
+.PHONY: demo test test-fast test-real test-changed tools crash-matrix bench picture lint
 
 demo: .venv/.runtime
 	$(BIN)/ralph demo
 
+# The tests make and delete many small files, which is faster in memory. A container's /dev/shm is small and noexec.
+IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 2e9 && !/noexec/ {print "TMPDIR=/dev/shm"}')
+PYTEST = $(IN_MEMORY) $(BIN)/pytest -n auto --dist worksteal -o tmp_path_retention_policy=failed
+
 test: .venv/.dev
-	$(BIN)/pytest -n auto --dist worksteal --ignore tests/real
+	$(PYTEST) --ignore tests/real
 
-# The unit tests that start no `ralph` process and no server, without the slowest.
+# The unit tests that start no `ralph` process, no server and no agent, without the slowest.
 test-fast: .venv/.dev
-	$(BIN)/pytest -n auto --dist worksteal -m "not slow" tests/unit
+	$(PYTEST) -m "not slow" tests/unit
 
-# The tests that need third-party programs. They fail, rather than skip, if one is missing.
-ISOLATED := tests/real/test_agents.py tests/real/test_agent_images.py tests/real/test_workflows_under_act.py tests/real/confinement
-test-real: tools
-	.ci/loopback-only $(BIN)/pytest -n 2 --dist worksteal $(ISOLATED)
-	$(BIN)/pytest -n 2 --dist worksteal tests/real $(addprefix --ignore ,$(ISOLATED))
+# The tests that need third-party programs, which this installs: all of them, or those of `GROUP="agents server"`.
+test-real: .venv/.dev
+	$(BIN)/python .ci/real_tests.py $(GROUP)
+
+# The same, without the groups whose files are as they were when `make test-real` last passed.
+test-changed: .venv/.dev
+	$(BIN)/python .ci/real_tests.py --changed
 
 # Each script installs its programs under .tools/, and does nothing if they are there.
 tools: .venv/.dev
@@ -28,7 +34,7 @@ tools: .venv/.dev
 
 # Every case of tests/scenarios/test_crash_matrix*.py, of which `make test` runs a sample.
 crash-matrix: .venv/.dev
-	CRASH_MATRIX=all $(BIN)/pytest -n auto tests/scenarios/test_crash_matrix*.py
+	CRASH_MATRIX=all $(PYTEST) tests/scenarios/test_crash_matrix*.py
 
 bench: .venv/.dev
 	$(BIN)/python -m bench

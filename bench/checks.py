@@ -16,13 +16,17 @@ def measure(folder):
     for label, count in (("one changed function", 1), ("ten, which reach `max_proof_runs`", 10)):
         (folder / str(count)).mkdir()
         bench = Bench(folder / str(count))
-        bench.commit({"sums.py": _code(0), "tests/test_sums.py": _tests(0), "conftest.py": ""})
-        seconds = median(_checks_seconds(bench, count) for _ in range(3))
+        commit_start(bench)
+        seconds = median(checks_seconds(bench, count) for _ in range(3))
         floor = median_seconds(["bash", "-c", COMMAND], cwd=bench.path, env=bench.env)
         yield f"All checks of a story: {label}", f"{seconds:.2f} s, {seconds / floor:.1f} times", f"{floor:.2f} s"
 
 
-def _checks_seconds(bench, count):
+def commit_start(bench):
+    bench.commit({"sums.py": _code(0), "tests/test_sums.py": _tests(0), "conftest.py": ""})
+
+
+def checks_seconds(bench, count):
     ctx = bench.context(
         writes("sums.py", _code(count)), writes("tests/test_sums.py", _tests(count)), says(verify=COMMAND)
     )

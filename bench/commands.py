@@ -23,26 +23,26 @@ def measure(folder):
 
     for label, pause, many in (("instant agent", "", MANY), ("agent of 0.1 s", "sleep 0.1; ", MANY // 2)):
         agent = f'{pause}echo done > "$RALPH_STORY_ID.txt"'
-        rounds = [[_per_iteration(loop, folder, many, agent) for loop in (_ralph_loop, _shell_loop)] for _ in range(3)]
+        rounds = [[_per_iteration(loop, folder, many, agent) for loop in (ralph_loop, shell_loop)] for _ in range(3)]
         ours, bare = map(median, zip(*rounds, strict=True))
         figure = f"`ralph run`, an iteration, {label}"
         yield figure, f"{ours * 1000:.0f} ms ({ours / bare:.1f} times)", f"{bare * 1000:.0f} ms, a shell loop"
-    ours, bare = (_per_iteration(partial(_git_use, loop), folder, MANY, agent) for loop in (_ralph_loop, _shell_loop))
+    ours, bare = (_per_iteration(partial(git_use, loop), folder, MANY, agent) for loop in (ralph_loop, shell_loop))
     yield "Git processes in such an iteration", f"{ours:.0f}", f"{bare:.0f}, the shell loop"
 
 
 def _per_iteration(loop, folder, many, agent):
     """The difference between a long run and a short one leaves out the start-up."""
-    return (loop(_repository(folder, many), many, agent) - loop(_repository(folder, FEW), FEW, agent)) / (many - FEW)
+    return (loop(repository(folder, many), many, agent) - loop(repository(folder, FEW), FEW, agent)) / (many - FEW)
 
 
-def _git_use(loop, path, count, agent):
+def git_use(loop, path, count, agent):
     trace = path / ".git" / "trace"
     loop(path, count, agent, GIT_TRACE=str(trace))
     return trace.read_text().count("built-in: git")
 
 
-def _repository(folder, count):
+def repository(folder, count):
     path = folder / "repository"
     for left_by_the_last_run in (path, folder / "state"):
         shutil.rmtree(left_by_the_last_run, ignore_errors=True)
@@ -61,12 +61,12 @@ def commit_all(path):
     subprocess.run(["sh", "-ec", script], cwd=path, check=True, capture_output=True)
 
 
-def _ralph_loop(path, count, agent, **env):
+def ralph_loop(path, count, agent, **env):
     command = [*RALPH, "run", "--max-iterations", str(count), "--agent-command", agent]
     return timed(command, cwd=path, env={**os.environ, **env}).seconds
 
 
-def _shell_loop(path, count, agent, **env):
+def shell_loop(path, count, agent, **env):
     step = 'RALPH_STORY_ID=S$n bash -c "$AGENT" < prd.json && bash -c true && git add -A && git commit -m "S$n"'
     script = f"for n in $(seq {count}); do {step}; done"
     return timed(["bash", "-ec", script], cwd=path, env={**os.environ, **env, "AGENT": agent}).seconds

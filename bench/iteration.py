@@ -12,6 +12,11 @@ _LIBRARIES = "import typer, pydantic_settings, github, git, jinja2, markdown_it,
 
 
 def measure(folder):
+    yield from with_bytecode(folder)
+    yield from _without_bytecode(folder)
+
+
+def with_bytecode(folder):
     with metered(folder) as (github, agent, meter):
         github.add_ci()
         issue = github.open_issue(stories(STORIES))
@@ -33,6 +38,8 @@ def measure(folder):
         characters = len(agent.prompts[0])
         yield "A first story's whole prompt", f"{characters} characters, about {characters / 3.5:.0f} tokens", ""
 
+
+def _without_bytecode(folder):
     # A job starts from the action's install, which has no bytecode. -B keeps it that way.
     timed([*INSTALL, str(folder / "install")])
     python = [str(folder / "install/venv/bin/python"), "-I", "-B"]

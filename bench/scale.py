@@ -12,20 +12,13 @@ from tests.rig.history import store_merged_loops, user_env
 
 
 def measure(folder):
-    for name, usual, scene in (
-        ("stories", 20, _stories),
-        ("comments", 100, _comments),
-        ("iterations of history", 10, _history),
-        ("files", 5000, _files),
-        ("running loops under one sweep", 20, _running_loops),
-        ("loops that await checks under one sweep", 20, _waiting_loops),
-    ):
-        small, large = (_play(folder, scene, size) for size in (usual, 10 * usual))
+    for name, usual, scene in SCENES:
+        small, large = (play(folder, scene, size) for size in (usual, 10 * usual))
         yield f"{10 * usual:,} {name}", large, f"{usual:,}: {small}"
-    yield "`ralph report` over 500 loops", _report(folder, 500), f"50: {_report(folder, 50)}"
+    yield "`ralph report` over 500 loops", report(folder, 500), f"50: {report(folder, 50)}"
 
 
-def _report(folder, size):
+def report(folder, size):
     with metered(folder) as (github, _, _):
         store_merged_loops(github, size)
         command, env = [*RALPH, "report", "--repo", github.repo.name], github.plain_env | user_env(github)
@@ -34,7 +27,7 @@ def _report(folder, size):
         return f"{reading.seconds:.1f} s, {reading.megabytes:.0f} MB, {requests} requests"
 
 
-def _play(folder, scene, size):
+def play(folder, scene, size):
     with metered(folder) as (github, _, meter):
         scene(github, size)
         for readings in meter.readings.values():
@@ -134,3 +127,14 @@ def _set_refs(github, refs):
     commands = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
     github.repo.storage.git("update-ref", "--stdin", stdin=commands.encode())
     github.repo.notice_pushes(Token("alice"))
+
+
+# Each has a name, its usual size, and the function that sets it up.
+SCENES = (
+    ("stories", 20, _stories),
+    ("comments", 100, _comments),
+    ("iterations of history", 10, _history),
+    ("files", 5000, _files),
+    ("running loops under one sweep", 20, _running_loops),
+    ("loops that await checks under one sweep", 20, _waiting_loops),
+)

@@ -24,7 +24,7 @@ from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.text.messages.markers import key_of
 from tests.rig.fake_helpers import upload
-from tests.rig.laptop import UNCONFINED, let_the_file_decide_confinement, wait_until
+from tests.rig.laptop import TEMPORARY, UNCONFINED, let_the_file_decide_confinement, wait_until
 from tests.rig.people import ROLES, Issue, unread
 
 ALICE = Identity("Alice", "alice@example.com")
@@ -89,6 +89,7 @@ class GitHub:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(home),
             "LANG": "C.UTF-8",
+            **TEMPORARY,
         }
         env = {
             **self.plain_env,

@@ -13,6 +13,8 @@ GATE = "if grep -rs BROKEN --include='*.txt' --exclude=progress.txt .; then echo
 BRANCH = "ralph/widgets"
 # `make test` needs no bubblewrap, so the shell and the runner have this until a test's configuration sets `confine`.
 UNCONFINED = {"RALPH_CONFINE": "false"}
+# `make test` keeps temporary files in memory.
+TEMPORARY = {name: os.environ[name] for name in ["TMPDIR"] if name in os.environ}
 SHELL_SECRETS = {
     "DATABASE_URL": "postgres://app:hunter2@db.example/app",
     "PGPASSWORD": "made-up-postgres-password",
@@ -66,7 +68,7 @@ class Laptop:
     def __init__(self, home, agent, zygote, name="project"):
         self.home, self.path, self._agent, self._zygote = home, home / name, agent, zygote
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1", "LANG": "C.UTF-8"}
-        self.env |= UNCONFINED
+        self.env |= UNCONFINED | TEMPORARY
 
     def init(self):
         self.path.mkdir()
