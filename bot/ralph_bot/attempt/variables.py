@@ -39,6 +39,7 @@ _LOGIN = re.compile(
     r"""(?ix) (?<=://) (?<!ssh://) [^/\s]+@ | (?:^|(?<=ssh://)) [^/\s:]+:[^/\s]+@
     | (?<![\w.-]) [\w.-]* (?:password|token|secret|api.?key) [\w.-]* = (?:"[^"]*"|'[^']*'|[^\s&]*)"""
 )
+_ABOUT_A_VARIABLE = r"(?i:\benv|variable|unset|unbound|not (?:set|defined)|undefined|missing|required|KeyError)"
 
 
 def listed_among(names: Iterable[str], patterns: str) -> set[str]:
@@ -68,10 +69,9 @@ def only_listed(environ: Mapping[str, str], unnamed: set[str]) -> dict[str, str]
     }
 
 
-_ABOUT_A_VARIABLE = r"(?i:\benv|variable|unset|unbound|not (?:set|defined)|undefined|missing|required|KeyError)"
-
-
 class Withheld:
+    """Explains a failure that names a variable which the process was not given."""
+
     def __init__(self, shell: Mapping[str, str], given: Mapping[str, str], key_for_secrets: str) -> None:
         self._given, self._key = set(given), key_for_secrets
         changed = (name for name, value in shell.items() if value and len(name) > 2 and given.get(name) != value)

@@ -55,7 +55,7 @@ class Client:
 
     @property
     def usage(self):
-        return self.gateway.spending.usage("claude", None)
+        return self.gateway.budget.usage("claude", None)
 
 
 @pytest.fixture

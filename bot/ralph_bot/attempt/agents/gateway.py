@@ -1,4 +1,4 @@
-"""The gateway's HTTP server. It forwards model requests with the real key, and streams the replies back."""
+"""Stands between a confined agent and its model: it adds the real key, and counts and limits what is spent."""
 
 import json
 import re
@@ -6,8 +6,6 @@ import secrets
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
-from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import requests
@@ -17,12 +15,13 @@ from ralph_bot.attempt.agents.adapter import Route
 from ralph_bot.attempt.agents.events import Json
 from ralph_bot.attempt.agents.providers import certificate_problem, provider_session
 from ralph_bot.attempt.agents.spending import Budget, ModelCall, Reply
-from ralph_bot.attempt.confinement.connections import CONNECT_TIMEOUT
+from ralph_bot.attempt.confinement.connections import CONNECT_TIMEOUT, HttpConnection
 from ralph_bot.config.hosts import GATEWAY_PORT
 from ralph_bot.text.sanitize.secrets import Secrets
 
 MAX_REQUEST_BYTES = 64_000_000
-_READ_TIMEOUT = 1800
+# For connecting, and for reading.
+_TIMEOUTS = (CONNECT_TIMEOUT, 1800)
 _DEFAULT_MAX_OUTPUT_TOKENS = 128_000
 _VERSION = r"(?:/v\d\w*)?"
 _GOOGLE_MODEL = r"/models/(?P<model>\w[\w.-]*)"
@@ -46,45 +45,38 @@ class _Refused(Exception):
 
 
 class Gateway:
-    def __init__(self, route: Route, env: Mapping[str, str], spending: Budget) -> None:
+    def __init__(self, route: Route, env: Mapping[str, str], budget: Budget) -> None:
         """`env` has the real keys, and says how this machine reaches the network. Raises BadInput."""
-        self.route, self.spending = route, spending
+        self.route, self.budget = route, budget
         self.session = provider_session(route.url.strip(), env)
         self.upstream = urlsplit(route.url.strip().rstrip("/"))
+        # The address that the CLI is given.
+        self.base_url = self.upstream._replace(scheme="http", netloc=f"127.0.0.1:{GATEWAY_PORT}").geturl()
         # Each run has dummy keys of its own, by the name of the variable.
         self.dummies = {name: f"sk-ralph-dummy-{secrets.token_hex(16)}" for name in route.key_names}
         self.keys = {self.dummies[name]: env[name].strip() for name in route.key_names}
         self.redact = Secrets(self.keys).redact
         self.responses: set[requests.Response] = set()
 
-    @property
-    def base_url(self) -> str:
-        """Return the address that the CLI is given."""
-        return self.upstream._replace(scheme="http", netloc=f"127.0.0.1:{GATEWAY_PORT}").geturl()
-
     def serve(self, connection: socket.socket) -> None:
-        _Request(connection, self)
+        _GatewayConnection(self, connection)
 
     def close(self) -> None:
         """End the requests that are still under way, so that the provider stops generating."""
-        self.spending.close(seconds=2)
+        self.budget.close(seconds=2)
         for response in list(self.responses):
             with suppress(OSError, ValueError, RuntimeError):
                 response.raw.shutdown()
         self.session.close()
 
 
-class _Request(BaseHTTPRequestHandler):
+class _GatewayConnection(HttpConnection[Gateway]):
     protocol_version = "HTTP/1.1"
-
-    def __init__(self, connection: socket.socket, gateway: Gateway) -> None:
-        self._gateway = gateway
-        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
 
     def _handle(self) -> None:
         try:
             body, (path, _, query) = self._body(), self.path.partition("?")
-            prefix = self._gateway.upstream.path
+            prefix = self.owner.upstream.path
             route = path.removeprefix(prefix) if path.startswith(prefix) else ""
             headers = self._headers_with_key(query)
             if self.command == "POST" and (paid := _PAID.fullmatch(route)):
@@ -101,26 +93,24 @@ class _Request(BaseHTTPRequestHandler):
     do_GET = do_POST = do_HEAD = do_PUT = do_PATCH = do_DELETE = _handle
 
     def _body(self) -> bytes:
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not length.isdecimal():
+        if (length := self.stated_length()) is None:
             raise _Refused(411, "Ralph's gateway needs a Content-Length.")
-        if int(length) > MAX_REQUEST_BYTES:
+        if length > MAX_REQUEST_BYTES:
             raise _Refused(413, f"Ralph's gateway takes requests of up to {MAX_REQUEST_BYTES // 10**6} MB.")
-        return self.rfile.read(int(length))
+        return self.rfile.read(length)
 
     def _headers_with_key(self, query: str) -> dict[str, str]:
         """Someone else's key is refused, because the provider would keep the request where its owner can read it."""
-        keys, foreign = self._gateway.keys, _Refused(401, "Ralph's gateway accepts only this run's dummy key.")
-        headers = {
-            name.lower(): value for name, value in self.headers.items() if name.lower() not in _OF_ONE_CONNECTION
-        }
+        keys, foreign = self.owner.keys, _Refused(401, "Ralph's gateway accepts only this run's dummy key.")
+        given = {name.lower(): value for name, value in self.headers.items()}
+        headers = {name: value for name, value in given.items() if name not in _OF_ONE_CONNECTION}
         if keys and {"key", "access_token", "$key"} & parse_qs(query).keys():
             raise foreign
         for name in headers.keys() & (_KEY_HEADERS if keys else ()):
             if (dummy := headers[name].removeprefix("Bearer ")) not in keys:
                 raise foreign
             headers[name] = headers[name].replace(dummy, keys[dummy])
-        return headers | dict(self._gateway.route.headers) | {"accept-encoding": "identity"}
+        return headers | dict(self.owner.route.headers) | {"accept-encoding": "identity"}
 
     def _call_model(self, route: re.Match[str], headers: dict[str, str], body: bytes) -> None:
         asked = Json.parse(body.decode(errors="replace"))
@@ -132,33 +122,31 @@ class _Request(BaseHTTPRequestHandler):
         most = max(limit.count for limit in (*limits, asked["generationConfig"]["maxOutputTokens"]))
         most = (most or _DEFAULT_MAX_OUTPUT_TOKENS) * max(1, asked["n"].count)
         call = ModelCall(route["model"] or asked["model"].text[:200], len(body), most)
-        if not self._gateway.spending.admit(call):
+        if not self.owner.budget.admit(call):
             # A 429 would make the CLI retry.
             raise _Refused(403, "This run has spent its budget.")
         self._forward(headers, body, call)
 
     def _forward(self, headers: dict[str, str], body: bytes, call: ModelCall | None) -> None:
-        gateway, is_complete, response = self._gateway, False, None
+        gateway, is_complete, response = self.owner, False, None
         try:
             response = self._send_upstream(headers, body)
             gateway.responses.add(response)
             shown = {n: gateway.redact(v) for n, v in response.headers.items() if n.lower() not in _OF_ONE_CONNECTION}
             if call and response.status_code < 300:
-                gateway.spending.accept(
-                    call, reply := Reply("event-stream" in response.headers.get("content-type", ""))
-                )
+                reply = Reply("event-stream" in response.headers.get("content-type", ""))
+                gateway.budget.accept(call, reply)
                 self._stream(response, shown, reply)
                 is_complete = True
             else:
                 # A provider may repeat the key in an error.
-                self._send_whole(
-                    response.status_code, shown, gateway.redact(response.content.decode(errors="replace")).encode()
-                )
+                text = gateway.redact(response.content.decode(errors="replace"))
+                self._send_whole(response.status_code, shown, text.encode())
         except (urllib3.exceptions.HTTPError, requests.RequestException):
             self.close_connection = True
         finally:
             if call:
-                gateway.spending.settle(call, is_complete)
+                gateway.budget.settle(call, is_complete)
             if response is not None:
                 gateway.responses.discard(response)
                 response.close()
@@ -166,14 +154,12 @@ class _Request(BaseHTTPRequestHandler):
             self._write(b"0\r\n\r\n")
 
     def _send_upstream(self, headers: dict[str, str], body: bytes) -> requests.Response:
-        gateway = self._gateway
+        gateway = self.owner
         url = f"{gateway.upstream.scheme}://{gateway.upstream.netloc}{self.path}"
         try:
             prepared = requests.Request(self.command, url, headers, data=body).prepare()
             # A redirect could take the key to another host.
-            return gateway.session.send(
-                prepared, stream=True, allow_redirects=False, timeout=(CONNECT_TIMEOUT, _READ_TIMEOUT)
-            )
+            return gateway.session.send(prepared, stream=True, allow_redirects=False, timeout=_TIMEOUTS)
         except (requests.exceptions.InvalidHeader, UnicodeError):
             raise _Refused(401, "The key holds a line break or a character that no key has.") from None
         except OSError as error:
@@ -205,6 +191,3 @@ class _Request(BaseHTTPRequestHandler):
             self.wfile.write(data)
         except OSError:
             self.close_connection = True
-
-    def log_message(self, *arguments: Any) -> None:
-        pass

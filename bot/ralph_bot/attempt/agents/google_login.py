@@ -6,18 +6,17 @@ keeps that file, and fetches the one token that it names whenever the agent's cl
 
 import json
 import shutil
-import socket
 import tempfile
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, MutableMapping
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import requests
 
 from ralph_bot.attempt.agents.protocol import Request
 from ralph_bot.attempt.agents.providers import GOOGLE_FILE_VARIABLE, google_credentials, google_file, provider_session
+from ralph_bot.attempt.confinement.connections import HttpConnection
 from ralph_bot.attempt.execution.access import Handler
 from ralph_bot.config.hosts import GATEWAY_PORT
 
@@ -37,27 +36,20 @@ def with_token_relay(request: Request) -> tuple[Request, dict[int, Handler]]:
     if not source["url"].text or source["environment_id"]:
         return request, {}
     url, headers = source["url"].text, {name: value.text for name, value in source["headers"].items()}
-    session = provider_session(url, request.env)
+    fetch = partial(provider_session(url, request.env).get, url, headers=headers, timeout=30, allow_redirects=False)
     # The gateway does not serve an agent that uses Vertex, so its port is free.
     relayed = {"url": f"http://127.0.0.1:{GATEWAY_PORT}/", "format": source["format"].value or {"type": "text"}}
     (file := request.scratch / "google.json").write_text(json.dumps(credentials.value | {"credential_source": relayed}))
-
-    def serve(connection: socket.socket) -> None:
-        _TokenRequest(connection, session, url, headers)
-
-    return replace(request, env={**request.env, GOOGLE_FILE_VARIABLE: str(file)}), {GATEWAY_PORT: serve}
+    env = {**request.env, GOOGLE_FILE_VARIABLE: str(file)}
+    return replace(request, env=env), {GATEWAY_PORT: partial(_TokenConnection, fetch)}
 
 
-class _TokenRequest(BaseHTTPRequestHandler):
+class _TokenConnection(HttpConnection[Callable[[], requests.Response]]):
     """Uses nothing from the agent's request, so the agent cannot choose the audience."""
-
-    def __init__(self, client: socket.socket, session: requests.Session, url: str, headers: Mapping[str, str]) -> None:
-        self._session, self._url, self._headers = session, url, headers
-        super().__init__(client, ("", 0), None)  # type: ignore[arg-type]
 
     def do_GET(self) -> None:
         try:
-            response = self._session.get(self._url, headers=self._headers, timeout=30, allow_redirects=False)
+            response = self.owner()
         except requests.RequestException as error:
             self.send_error(502, f"Ralph could not fetch the OIDC token ({type(error).__name__})")
             return
@@ -65,6 +57,3 @@ class _TokenRequest(BaseHTTPRequestHandler):
         self.send_header("content-type", response.headers.get("content-type", "text/plain"))
         self.end_headers()
         self.wfile.write(response.content)
-
-    def log_message(self, *arguments: Any) -> None:
-        pass

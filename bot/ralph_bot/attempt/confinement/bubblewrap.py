@@ -5,23 +5,26 @@ import json
 import marshal
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from ralph_bot.attempt.confinement import launcher
-from ralph_bot.attempt.confinement.connections import Connections
-from ralph_bot.attempt.confinement.executor import ConfinedExecutor, Unavailable
+from ralph_bot.attempt.confinement.connections import in_thread, serve
+from ralph_bot.attempt.confinement.executor import PYTHON, ConfinedExecutor, Unavailable
 from ralph_bot.attempt.confinement.git_folder import GitFolder
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.execution import process
+from ralph_bot.attempt.execution.access import Handler
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
 APPARMOR_SETTING = "kernel.apparmor_restrict_unprivileged_userns"
@@ -33,6 +36,8 @@ ISOLATION = (
 # SIGTERM goes to the whole process group. If it ended bubblewrap, the program would get no time to finish.
 _IGNORING_SIGTERM = ("/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh")
 _LAUNCHER = OWN / "launcher.py"
+# The most that Linux passes in one message.
+_MAX_SOCKETS = 253
 
 
 class BubblewrapExecutor(ConfinedExecutor):
@@ -44,27 +49,36 @@ class BubblewrapExecutor(ConfinedExecutor):
     ) -> process.Exit:
         if git:
             git.mount(mounts, scratch)
-        python = os.path.realpath(sys.executable)
-        mounts.show(Path(python))
+        mounts.show(Path(PYTHON))
         mounts.substitute(_LAUNCHER, Path(launcher.__file__))
+        messages: list[bytes] = []
         with tempfile.TemporaryFile() as request, tempfile.TemporaryFile() as info:
             variables = {name: str(value) for name, value in spec.env.items()}
             marshal.dump((list(spec.argv), str(spec.cwd.resolve()), variables, list(network.handlers)), request)
             request.seek(0)
-            with Connections(network.handlers) as connections:
-                channel = connections.launcher_end.fileno()
+            with in_thread(partial(_serve_sandbox, network.handlers, messages), socket.SOCK_SEQPACKET) as launcher_end:
+                channel = launcher_end.fileno()
                 argv = [*_IGNORING_SIGTERM, self._program, *ISOLATION, "--info-fd", str(info.fileno())]
-                argv += [*mounts.arguments(), python, "-I", "-S", str(_LAUNCHER), str(channel), str(request.fileno())]
+                argv += [*mounts.arguments(), PYTHON, "-I", "-S", str(_LAUNCHER), str(channel), str(request.fileno())]
                 env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG") if name in os.environ}
                 descriptors = (channel, request.fileno(), info.fileno())
                 ended = process.run(replace(spec, argv=argv, cwd=Path("/"), env=env, pass_fds=descriptors))
                 info.seek(0)
                 _wait_until_empty(info.read())
-        if connections.error:
-            raise process.CannotStart(connections.error, os.strerror(connections.error), spec.argv[0])
-        if not (connections.has_started or ended.timed_out or ended.was_stopped):
+        has_started, error = messages
+        if error:
+            raise process.CannotStart(int(error), os.strerror(int(error)), spec.argv[0])
+        if not (has_started or ended.timed_out or ended.was_stopped):
             raise process.CannotStart(errno.EPERM, "bubblewrap could not set up the sandbox; the log has its reason")
         return ended
+
+
+def _serve_sandbox(handlers: Mapping[int, Handler], messages: list[bytes], channel: socket.socket) -> None:
+    """The launcher's first message has the sockets that it has opened. A second says why the program did not start."""
+    first, descriptors, _, _ = socket.recv_fds(channel, 100, _MAX_SOCKETS)
+    listeners = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+    serve({listener: handlers[listener.getsockname()[1]] for listener in listeners}, channel)
+    messages += [first, channel.recv(100)]
 
 
 def _wait_until_empty(info: bytes) -> None:

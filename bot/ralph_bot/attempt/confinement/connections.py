@@ -1,89 +1,87 @@
-"""Accepts the connections that a confined process makes to its own localhost."""
+"""Serves the connections that a confined process makes to its own localhost."""
 
-import os
 import selectors
 import socket
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from types import TracebackType
-from typing import Self
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
+from typing import Any, Generic, TypeVar
 
 from ralph_bot.attempt.execution.access import Handler
 
 MAX_CONNECTIONS = 256
 CONNECT_TIMEOUT = 30
-# The most that Linux passes in one message.
-_MAX_SOCKETS = 253
+_Owner = TypeVar("_Owner")
 
 
-class Connections:
-    """Gets the listening sockets from the launcher, which has opened them inside the sandbox."""
+@contextmanager
+def in_thread(work: Callable[[socket.socket], None], kind: int = socket.SOCK_STREAM) -> Iterator[socket.socket]:
+    """Give one end of a channel to `work`, and yield the other. At the end, shut the channel and wait for `work`."""
+    its_end, other_end = socket.socketpair(socket.AF_UNIX, kind)
+    thread = threading.Thread(target=work, args=(its_end,), daemon=True)
+    with its_end, other_end:
+        thread.start()
+        try:
+            yield other_end
+        finally:
+            other_end.shutdown(socket.SHUT_RDWR)
+            thread.join()
 
-    def __init__(self, handlers: Mapping[int, Handler]) -> None:
-        self._handlers = handlers
-        self._channel, self.launcher_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._open: set[socket.socket] = set()
-        self._thread = threading.Thread(target=self._accept_all, daemon=True)
-        self.has_started = False
-        # The number of the error with which the program failed to start.
-        self.error = 0
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
+def serve(listeners: Mapping[socket.socket, Handler], channel: socket.socket) -> None:
+    """Give each connection to its listener's handler, until the channel is shut or has a message. Then close all."""
+    connections: set[socket.socket] = set()
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self.launcher_end.shutdown(socket.SHUT_RDWR)
-        self._thread.join()
-        for connection in list(self._open):
-            hang_up(connection)
-        self._channel.close()
-        self.launcher_end.close()
-
-    def _accept_all(self) -> None:
-        message, descriptors, _, _ = socket.recv_fds(self._channel, 100, _MAX_SOCKETS)
-        self.has_started = bool(message)
-        listeners = [socket.socket(fileno=descriptor) for descriptor in descriptors]
-        with selectors.DefaultSelector() as selector:
-            for source in (*listeners, self._channel):
-                os.set_inheritable(source.fileno(), False)
-                source.setblocking(False)
-                selector.register(source, selectors.EVENT_READ, source)
-            while self._channel not in (ready := [key.data for key, _ in selector.select()]):
-                for listener in ready:
-                    with suppress(OSError):
-                        self._accept(listener)
-        self.error = int(self._channel.recv(100) or 0)
-        for listener in listeners:
-            listener.close()
-
-    def _accept(self, listener: socket.socket) -> None:
-        if len(self._open) >= MAX_CONNECTIONS:
-            # The connection waits in the kernel's queue until another has ended.
-            time.sleep(0.01)
-            return
-        connection, _ = listener.accept()
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._open.add(connection)
-        handler = self._handlers[listener.getsockname()[1]]
-        threading.Thread(target=self._serve, args=(handler, connection), daemon=True).start()
-
-    def _serve(self, handler: Handler, connection: socket.socket) -> None:
+    def handle(handler: Handler, connection: socket.socket) -> None:
         try:
             with connection, suppress(OSError):
+                # On macOS it inherits the listener's mode.
+                connection.setblocking(True)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 handler(connection)
         finally:
-            self._open.discard(connection)
+            connections.discard(connection)
+
+    with selectors.DefaultSelector() as selector:
+        for source in (*listeners, channel):
+            source.set_inheritable(False)
+            source.setblocking(False)
+            selector.register(source, selectors.EVENT_READ, source)
+        while channel not in (ready := [key.data for key, _ in selector.select()]):
+            for listener in ready:
+                if len(connections) >= MAX_CONNECTIONS:
+                    # The connection waits in the kernel's queue until another has ended.
+                    time.sleep(0.01)
+                    continue
+                with suppress(OSError):
+                    connections.add(connection := listener.accept()[0])
+                    threading.Thread(target=handle, args=(listeners[listener], connection), daemon=True).start()
+    for listener in listeners:
+        listener.close()
+    for connection in list(connections):
+        _hang_up(connection)
 
 
-def relay_to_port(port: int) -> Handler:
-    def relay(client: socket.socket) -> None:
-        with socket.create_connection(("localhost", port), CONNECT_TIMEOUT) as server:
-            join(client, server)
+class HttpConnection(BaseHTTPRequestHandler, Generic[_Owner]):
+    """Serves one connection for one of Ralph's servers. It has finished when the constructor returns."""
 
-    return relay
+    def __init__(self, owner: _Owner, connection: socket.socket) -> None:
+        self.owner = owner
+        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
+
+    def stated_length(self) -> int | None:
+        length = self.headers.get("Content-Length", "0")
+        return int(length) if length.isdecimal() and "Transfer-Encoding" not in self.headers else None
+
+    def log_message(self, *arguments: Any) -> None:
+        pass
+
+
+def relay_to_port(port: int, client: socket.socket) -> None:
+    with socket.create_connection(("localhost", port), CONNECT_TIMEOUT) as server:
+        join(client, server)
 
 
 def join(client: socket.socket, server: socket.socket) -> None:
@@ -95,7 +93,7 @@ def join(client: socket.socket, server: socket.socket) -> None:
     _copy(client, server)
     # A client that has finished sending may still be reading. A server that stays silent must not hold the thread.
     replies.join(600)
-    hang_up(server)
+    _hang_up(server)
 
 
 def _copy(source: socket.socket, target: socket.socket) -> None:
@@ -104,10 +102,10 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
             target.sendall(data)
         target.shutdown(socket.SHUT_WR)
     except OSError:
-        hang_up(source)
-        hang_up(target)
+        _hang_up(source)
+        _hang_up(target)
 
 
-def hang_up(connection: socket.socket) -> None:
+def _hang_up(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)

@@ -1,24 +1,30 @@
 """What the executors that confine a process have in common: its files, its network and its variables."""
 
+import os
 import sys
 import tempfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import ralph_bot
 from ralph_bot.attempt.confinement.files import Files, own_programs_protected
 from ralph_bot.attempt.confinement.git_folder import GitFolder
-from ralph_bot.attempt.confinement.home import home_of, home_variables, with_installed_tools
+from ralph_bot.attempt.confinement.home import Home
 from ralph_bot.attempt.confinement.mounts import Mounts
 from ralph_bot.attempt.confinement.network import Network
-from ralph_bot.attempt.confinement.registries import ecosystems_of, find_mirrors
+from ralph_bot.attempt.confinement.registries import ecosystems_of
 from ralph_bot.attempt.execution import process
 from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.executor import Executor
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
+
+# The interpreter that runs the launchers inside a sandbox.
+PYTHON = os.path.realpath(sys.executable)
 
 
 class Unavailable(BadInput):
@@ -30,16 +36,15 @@ class Unavailable(BadInput):
         self.cause, self.choices = cause, choices
 
 
-class ConfinedExecutor(ABC):
+class ConfinedExecutor(Executor):
     confines = True
 
     def __init__(self, config: Config, env: Mapping[str, str], checkout: Path | None = None) -> None:
         """`env` is Ralph's own environment, which says where HOME, the mirrors and the machine's proxy are."""
-        self._config, self._env = config, dict(env)
-        self._mirrors = find_mirrors(env, home_of(env))
-        self._files = Files(config, self._env, self._mirrors, checkout)
+        self._config, self._env, self._home = config, dict(env), Home(config, env)
+        self._files = Files(config, self._env, self._home, checkout)
         self._is_checked = False
-        self._git_folders: dict[Path, GitFolder] = {}
+        self._git_folder = cache(GitFolder)
         self._blocked: dict[str, None] = {}
 
     @abstractmethod
@@ -56,8 +61,11 @@ class ConfinedExecutor(ABC):
         if not self._is_checked:
             self._check_machine()
             self._is_checked = True
-        if tree:
-            check_work_tree(tree, self._env)
+        if tree and self._home.path.is_relative_to(tree.resolve()):
+            raise Unavailable("the repository contains your home folder.", "Work in a clone in a folder of its own.")
+        if tree and any(Path(own).resolve().is_relative_to(tree.resolve()) for own in (sys.prefix, ralph_bot.__file__)):
+            cause = "Ralph is installed inside the repository, where the agent could change it."
+            raise Unavailable(cause, "Install it elsewhere, as `pipx install` or `uv tool install` does.")
 
     def take_blocked_hosts(self) -> list[str]:
         blocked, self._blocked = list(self._blocked), {}
@@ -67,18 +75,17 @@ class ConfinedExecutor(ABC):
         self.check(access.tree)
         git = self._git_folder(access.tree.resolve()) if access.tree else None
         if access.role is Role.EXEMPT_GATE:
-            return process.run(replace(spec, env=with_installed_tools(spec.env, self._store(git))) if git else spec)
+            env = self._home.with_installed_tools(spec.env, self._store(git)) if git else spec.env
+            return process.run(replace(spec, env=env))
         return self._run_confined(spec, access, git)
 
     def _run_confined(self, spec: process.ProcessSpec, access: Access, git: GitFolder | None = None) -> process.Exit:
-        with ExitStack() as stack:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True))
+        protection = own_programs_protected(git.tree) if git else nullcontext()
+        with tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as folder, protection:
             scratch = Path(folder).resolve()
-            if access.tree:
-                stack.enter_context(own_programs_protected(access.tree.resolve()))
-            network = Network(self._config, self._env, access, self._mirrors.destinations, self._ecosystems(git))
+            network = Network(self._config, self._env, access, self._home.mirrors.destinations, self._ecosystems(git))
             mounts = self._files.mounts(access, spec.env, git, self._store(git) if git else scratch / "store", scratch)
-            env = network.variables(home_variables(spec.env, self._files.home, self._files.restored_caches))
+            env = network.variables(self._home.variables(spec.env))
             ended = self._run_in_sandbox(replace(spec, env=env), mounts, network, git, scratch)
         self._blocked |= network.proxy.blocked
         return replace(ended, blocked_hosts=tuple(network.proxy.blocked), unreachable_hosts=network.proxy.unreachable)
@@ -87,21 +94,7 @@ class ConfinedExecutor(ABC):
         """Return the folder that keeps HOME, the caches and the installed tools from one process to the next."""
         return git.store
 
-    def _git_folder(self, tree: Path) -> GitFolder:
-        if tree not in self._git_folders:
-            self._git_folders[tree] = GitFolder(tree)
-        return self._git_folders[tree]
-
     def _ecosystems(self, git: GitFolder | None) -> list[str]:
         config = self._config
         commands = [config.setup or "", config.fix or "", *(gate.cmd for gate in config.quality_gates.values())]
         return ecosystems_of(git.committed_files(), commands) if git else []
-
-
-def check_work_tree(tree: Path, env: Mapping[str, str]) -> None:
-    """Raise Unavailable if the work tree holds what a confined process must not change."""
-    if home_of(env).is_relative_to(tree := tree.resolve()):
-        raise Unavailable("the repository contains your home folder.", "Work in a clone in a folder of its own.")
-    if any(Path(path).resolve().is_relative_to(tree) for path in (sys.prefix, ralph_bot.__file__)):
-        cause = "Ralph is installed inside the repository, where the agent could change it."
-        raise Unavailable(cause, "Install it elsewhere, as `pipx install` or `uv tool install` does.")

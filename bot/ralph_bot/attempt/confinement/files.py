@@ -9,17 +9,8 @@ from pathlib import Path
 
 from ralph_bot.attempt.confinement import toolchains
 from ralph_bot.attempt.confinement.git_folder import GitFolder
-from ralph_bot.attempt.confinement.home import (
-    add_git_identity,
-    home_of,
-    mount_home,
-    prepare_store,
-    replaced_folders,
-    restored_caches,
-)
+from ralph_bot.attempt.confinement.home import Home
 from ralph_bot.attempt.confinement.mounts import Mounts, is_inside
-from ralph_bot.attempt.confinement.registries import Mirrors
-from ralph_bot.attempt.confinement.toolchains import VERSION_FILES, global_choices
 from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.config import Config
 from ralph_bot.file_sync import scan
@@ -32,25 +23,22 @@ _PRIVATE_SYSTEM_FILES = (
 )
 # Ralph or its git starts these outside the sandbox, by name.
 _OWN_PROGRAMS = ("git", "git-lfs", "ssh", "gh", "bwrap", "bash", "sh")
+# Larger files are archives and programs, and reading them all would delay every call.
+_MAX_SEARCHED_BYTES = 2_000_000
 
 
 class Files:
-    def __init__(self, config: Config, env: Mapping[str, str], mirrors: Mirrors, checkout: Path | None) -> None:
-        self._checkout = checkout
-        self._env, self.home = env, home_of(env)
-        self._settings = mirrors.files | global_choices(env, self.home)
+    def __init__(self, config: Config, env: Mapping[str, str], home: Home, checkout: Path | None) -> None:
+        self._env, self._home, self._checkout = env, home, checkout
         kept = {name: env[name] for name in config.gate_secrets if env.get(name) and name not in config.agent_secrets}
-        self._written_secrets = WrittenSecrets(kept) if kept else None
-        # A gate that runs unconfined would run programs that the agent had put in the machine's caches.
-        is_all_confined = all(gate.confine for gate in config.quality_gates.values())
-        self.restored_caches = restored_caches(env) if is_all_confined else []
+        self._written_secrets = _WrittenSecrets(kept) if kept else None
         self._readable = [self._expand(path) for path in config.readable_paths]
         self._writable = [self._expand(path) for path in config.writable_paths]
-        self._covered = [self.home, *(path.resolve() for path in replaced_folders(env).values())]
+        self._covered = [home.path, *(path.resolve() for path in home.replaced_folders.values())]
         self._needed: dict[Path, list[Path]] = {}
 
     def _expand(self, path: str) -> Path:
-        return Path(f"{self.home}{path[1:]}" if path.startswith("~") else path)
+        return Path(f"{self._home.path}{path[1:]}" if path.startswith("~") else path)
 
     def mounts(
         self, access: Access, env: Mapping[str, str], git: GitFolder | None, store: Path, scratch: Path
@@ -65,14 +53,11 @@ class Files:
         for folder in (Path("/tmp"), Path("/var/tmp")):
             mounts.substitute(folder, scratch / "tmp", writable=True)
         secrets = self._written_secrets if access.role is Role.AGENT else None
-        tools = prepare_store(store, access.role)
-        home = mount_home(mounts, store, tools, self._env, self._settings, is_apart=bool(secrets))
-        if git:
-            add_git_identity(home, git.identity)
+        self._home.mount(mounts, store, access.role, git.identity if git else None, is_apart=bool(secrets))
         for path in (*self._writable, *access.writable):
             if not path.exists():
                 path.mkdir(parents=True)
-        writable = [*self._writable, *self.restored_caches, *access.writable]
+        writable = [*self._writable, *self._home.restored_caches, *access.writable]
         # A process could have put a link in any of these, so nothing that is found there widens what it sees.
         changeable = [path.resolve() for path in (*writable, *filter(None, [access.tree]))]
         for path in dict.fromkeys([*self._toolchains(access, env, changeable), *self._readable, *access.readable]):
@@ -91,21 +76,21 @@ class Files:
             secrets.hide(mounts, committed, scratch / "empty")
         if git and access.tree_is_read_only:
             mounts.show(git.tree)
-        if self._checkout and access.tree and not self.home.is_relative_to(self._checkout):
+        if self._checkout and access.tree and not self._home.path.is_relative_to(self._checkout):
             _stand_in_for_checkout(mounts, access.tree, self._checkout)
         return mounts
 
     def _toolchains(self, access: Access, env: Mapping[str, str], changeable: list[Path]) -> Iterator[Path]:
-        yield from (Path(sys.base_prefix), *toolchains.named_toolchains(env, self.home))
+        yield from (Path(sys.base_prefix), *toolchains.named_toolchains(env, self._home.path))
         if self._checkout and access.tree:
-            yield from (access.tree.parent / name for name in VERSION_FILES)
+            yield from (access.tree.parent / name for name in toolchains.VERSION_FILES)
         for program in access.programs:
             if not is_inside(program, changeable):
-                yield from toolchains.needed_by_program(program, self.home)
+                yield from toolchains.needed_by_program(program, self._home.path)
         for folder in toolchains.search_path(env):
             if not is_inside(folder, changeable):
                 if folder not in self._needed:
-                    found = toolchains.needed_by_folder(folder, self.home)
+                    found = toolchains.needed_by_folder(folder, self._home.path)
                     self._needed[folder] = [path for path in dict.fromkeys(found) if not self._is_system(path)]
                 yield from self._needed[folder]
 
@@ -126,11 +111,10 @@ class Files:
 def _stand_in_for_checkout(mounts: Mounts, tree: Path, checkout: Path) -> None:
     """Show the tree's code at the checkout's path too, where an editable install outside the tree looks for it."""
     for entry in os.scandir(tree):
-        is_code = (
-            not entry.is_symlink() and not entry.name.startswith(".") and (entry.is_dir() or entry.name.endswith(".py"))
-        )
-        if is_code and not (checkout / entry.name).is_symlink() and not mounts.has_any_in(checkout / entry.name):
-            mounts.substitute(checkout / entry.name, Path(entry))
+        path, is_hidden = checkout / entry.name, entry.name.startswith(".")
+        is_code = not (entry.is_symlink() or is_hidden) and (entry.is_dir() or entry.name.endswith(".py"))
+        if is_code and not path.is_symlink() and not mounts.has_any_in(path):
+            mounts.substitute(path, Path(entry))
 
 
 @contextmanager
@@ -152,11 +136,9 @@ def _version_of(path: Path) -> tuple[int, int] | None:
     return ((status := path.stat()).st_ino, status.st_ctime_ns) if os.path.isfile(path) else None
 
 
-# Larger files are archives and programs, and reading them all would delay every call.
-_MAX_BYTES = 2_000_000
+class _WrittenSecrets:
+    """Hides from the agent the files to which `setup` or a gate has written a gate secret."""
 
-
-class WrittenSecrets:
     def __init__(self, values: Mapping[str, str]) -> None:
         self._secrets = Secrets(values)
         self._read: dict[tuple[str, int, int], set[str]] = {}
@@ -176,7 +158,7 @@ class WrittenSecrets:
 
     def _names_in(self, file: str, status: os.stat_result) -> set[str]:
         key = (file, status.st_ino, status.st_ctime_ns)
-        if key not in self._read and stat.S_ISREG(status.st_mode) and status.st_size < _MAX_BYTES:
+        if key not in self._read and stat.S_ISREG(status.st_mode) and status.st_size < _MAX_SEARCHED_BYTES:
             with suppress(OSError), open(file, "rb") as opened:
                 self._read[key] = self._secrets.found_in(opened.read())
         return self._read.get(key, set())

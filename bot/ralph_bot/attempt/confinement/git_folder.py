@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts
@@ -16,6 +16,7 @@ from ralph_bot.git.submodules import submodule_paths
 STORE = "ralph/confined"
 _SHARED = ("refs", "packed-refs", "reftable", "shallow", "info")
 _OF_THE_WORK_TREE = ("HEAD", "index", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "info")
+_LOCKS = shutil.ignore_patterns("*.lock")
 # Other settings can hold credentials, or name programs and files that the sandbox does not have.
 _KEPT_SETTING = re.compile(
     r"core\.(?:repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol|sparsecheckout\w*)|index\.sparse"
@@ -82,16 +83,12 @@ class GitFolder:
         for folder in ("hooks", "info", "objects/info", "refs"):
             (copy / folder).mkdir(parents=True)
         for source in dict.fromkeys([*sources, *self.git_dir.glob("sharedindex.*")]):
-            try:
+            # It may not exist, or another work tree may just have deleted one of its refs.
+            with suppress(FileNotFoundError, shutil.Error):
                 if source.is_dir():
-                    shutil.copytree(
-                        source, copy / source.name, ignore=shutil.ignore_patterns("*.lock"), dirs_exist_ok=True
-                    )
+                    shutil.copytree(source, copy / source.name, ignore=_LOCKS, dirs_exist_ok=True)
                 else:
                     shutil.copy2(source, copy)
-            except (FileNotFoundError, shutil.Error):
-                # It does not exist, or another work tree has just deleted one of its refs.
-                continue
         (copy / "objects/info/alternates").write_text(f"{objects}\n")
         (copy / "config").write_bytes(os.fsencode(self._settings))
 

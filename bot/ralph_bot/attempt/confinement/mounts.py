@@ -3,29 +3,29 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 # Ralph's own files are under this folder in the sandbox.
 OWN = Path("/run/ralph")
 _MAX_LINKS = 40
 
 
-@dataclass(frozen=True)
-class _Mount:
-    option: str
+class Mount(NamedTuple):
+    path: Path
     # None for a folder that is hidden.
     source: Path | None
+    is_writable: bool = False
     # Whether it shows something other than what the machine has at that path.
-    is_substitute: bool
+    is_substitute: bool = True
 
 
 class Mounts:
     """A deeper path takes precedence over the folders above it, and a later call over an earlier one."""
 
     def __init__(self) -> None:
-        self._mounts: dict[Path, _Mount] = {}
+        self._mounts: dict[Path, Mount] = {}
         # The symbolic links on the way to what is shown, each with its target.
         self.links: dict[Path, str] = {}
         # The machine's own paths of the files that `mask` has covered.
@@ -35,46 +35,47 @@ class Mounts:
         """Show the machine's file or folder at its own path, if it exists."""
         if os.path.exists(path):
             real = self._follow(path)
-            self._mounts[real] = _Mount("--bind" if writable else "--ro-bind", real, False)
+            self._mounts[real] = Mount(real, real, writable, is_substitute=False)
 
     def substitute(self, path: Path, source: Path, *, writable: bool = False) -> None:
-        self._mounts[self._follow(path)] = _Mount("--bind" if writable else "--ro-bind", source, True)
+        real = self._follow(path)
+        self._mounts[real] = Mount(real, source, writable)
 
     def hide(self, path: Path) -> None:
         if os.path.exists(path) and self._shows(real := path.resolve()):
-            self._mounts[real] = _Mount("--ro-bind", None if real.is_dir() else Path(os.devnull), True)
+            self._mounts[real] = Mount(real, None if real.is_dir() else Path(os.devnull))
 
     def mask(self, path: Path, source: Path, empty_file: Path) -> None:
         """Show an empty file at the path, where another mount would show `source`."""
-        self._mounts[path] = _Mount("--ro-bind", empty_file, True)
+        self._mounts[path] = Mount(path, empty_file)
         self.masked.append(source)
 
-    def entries(self) -> Iterator[tuple[Path, Path | None, bool]]:
-        """Yield each path with what it shows, and whether it is writable. A folder comes before what is in it."""
-        for path, mount in sorted(self._mounts.items(), key=lambda item: len(item[0].parts)):
-            yield path, mount.source, mount.option == "--bind"
+    def entries(self) -> list[Mount]:
+        """Return the mounts, with each folder before what is in it."""
+        return sorted(self._mounts.values(), key=lambda mount: len(mount.path.parts))
 
     def writable(self) -> list[tuple[Path, Path]]:
-        return [(path, source) for path, source, is_writable in self.entries() if source and is_writable]
+        return [(mount.path, mount.source) for mount in self.entries() if mount.source and mount.is_writable]
 
     def source_of(self, path: str) -> str:
         """Return where the machine has what the sandbox shows at this path."""
         real = Path(os.path.realpath(path))
-        folder, mount = (real, self._mounts[real]) if real in self._mounts else self._above(real) or (real, None)
-        return str(mount.source / real.relative_to(folder)) if mount and mount.source and mount.is_substitute else path
+        if (mount := self._mounts.get(real) or self._above(real)) and mount.source and mount.is_substitute:
+            return str(mount.source / real.relative_to(mount.path))
+        return path
 
     def has_any_in(self, folder: Path) -> bool:
         return any(f"{path}/".startswith(f"{folder}/") for path in self._mounts)
 
     def arguments(self) -> list[str]:
         arguments, hidden = ["--proc", "/proc", "--dev", "/dev"], []
-        for path, mount in sorted(self._mounts.items(), key=lambda item: len(item[0].parts)):
-            if mount.source is None:
+        for path, source, is_writable, is_substitute in self.entries():
+            if source is None:
                 arguments += ["--tmpfs", str(path)]
                 hidden.append(path)
-            elif not self._is_redundant(path, mount):
-                self._make_room(path, mount.source.is_dir())
-                arguments += [mount.option, str(mount.source), str(path)]
+            elif is_substitute or is_writable or not self._shows_read_only(path):
+                self._make_room(path, source.is_dir())
+                arguments += ["--bind" if is_writable else "--ro-bind", str(source), str(path)]
         for path, target in self.links.items():
             if not self._shows(path) and path not in self._mounts:
                 self._make_room(path, None)
@@ -86,28 +87,18 @@ class Mounts:
         self.links.update(_links_to(path))
         return Path(os.path.realpath(path))
 
-    def _above(self, path: Path) -> tuple[Path, _Mount] | None:
-        return next(((folder, self._mounts[folder]) for folder in path.parents if folder in self._mounts), None)
+    def _above(self, path: Path) -> Mount | None:
+        return next((self._mounts[folder] for folder in path.parents if folder in self._mounts), None)
 
     def _shows(self, path: Path) -> bool:
-        return (above := self._above(path)) is not None and not above[1].is_substitute
+        return (above := self._above(path)) is not None and not above.is_substitute
 
-    def _is_redundant(self, path: Path, mount: _Mount) -> bool:
-        above = self._above(path)
-        return bool(
-            above
-            and not (mount.is_substitute or above[1].is_substitute)
-            and above[1].option == "--ro-bind" == mount.option
-        )
+    def _shows_read_only(self, path: Path) -> bool:
+        return (above := self._above(path)) is not None and not (above.is_substitute or above.is_writable)
 
     def _make_room(self, path: Path, is_folder: bool | None) -> None:
-        if (
-            (above := self._above(path))
-            and (mount := above[1]).is_substitute
-            and mount.source
-            and mount.option == "--bind"
-        ):
-            clear_path(mount.source, path.relative_to(above[0]), is_folder)
+        if (above := self._above(path)) and above.source and above.is_substitute and above.is_writable:
+            clear_path(above.source, path.relative_to(above.path), is_folder)
 
 
 def clear_path(root: Path, relative: Path, is_folder: bool | None) -> None:

@@ -1,15 +1,15 @@
 """A confined process's network: the allowlist, the relayed ports, and the variables that point to the proxy."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
 
 from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
 from ralph_bot.attempt.confinement.connections import relay_to_port
-from ralph_bot.attempt.confinement.proxy import Proxy
+from ralph_bot.attempt.confinement.proxy import Proxy, ProxyConnection
 from ralph_bot.attempt.confinement.registries import registries_of
 from ralph_bot.attempt.execution.access import Access, Handler, Role
 from ralph_bot.config import Config
@@ -20,12 +20,7 @@ _PROXY_VARIABLES = (
     *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY", "npm_config_proxy", "npm_config_https_proxy"),
     *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
 )
-_MACHINE_PROXY_VARIABLES = (
-    *(name.lower() for name in _PROXY_VARIABLES),
-    "all_proxy",
-    "pip_proxy",
-    "npm_config_noproxy",
-)
+_MACHINE_PROXY_VARIABLES = (*map(str.lower, _PROXY_VARIABLES), "all_proxy", "pip_proxy", "npm_config_noproxy")
 # A JVM ignores the variables, and Maven ignores the JVM's properties unless it is told otherwise.
 _JVM_OPTIONS = (
     *(f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")),
@@ -47,9 +42,8 @@ class Network:
         configured, is_trusted = [*config.allowed_hosts, *remote], access.role is Role.TRUSTED_SETUP
         self.allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
         self.proxy = Proxy(self.allowlist, env, access.unreported_hosts)
-        ports = [*config.allowed_ports, *_local_ports(named)]
-        relays = {port: relay_to_port(port) for port in ports}
-        self.handlers: dict[int, Handler] = {**relays, **access.services, PROXY_PORT: self.proxy.serve}
+        self.handlers: dict[int, Handler] = {port: partial(relay_to_port, port) for port in _local_ports(config, named)}
+        self.handlers |= {**access.services, PROXY_PORT: partial(ProxyConnection, self.proxy)}
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the variables with Ralph's proxy in place of the machine's, whose address may hold a password."""
@@ -65,12 +59,12 @@ class Network:
         return changed
 
 
-def _local_ports(destinations: Iterable[Destination]) -> list[int]:
-    ports = []
+def _local_ports(config: Config, destinations: Iterable[Destination]) -> Iterator[int]:
+    yield from config.allowed_ports
     for destination in destinations:
-        with suppress(ValueError):
-            ports += [relayed_port(destination.port)] if is_localhost(destination.host) else []
-    return ports
+        if is_localhost(destination.host):
+            with suppress(ValueError):
+                yield relayed_port(destination.port)
 
 
 @cache

@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
-from http.server import BaseHTTPRequestHandler
-from typing import Any, NoReturn
+from typing import NoReturn
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
-from ralph_bot.attempt.confinement.connections import CONNECT_TIMEOUT, join
+from ralph_bot.attempt.confinement.connections import CONNECT_TIMEOUT, HttpConnection, join
 from ralph_bot.config.hosts import is_localhost, join_host, split_host
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS
 
@@ -30,7 +29,7 @@ _SIGN_OF_A_REFUSAL = re.compile(
 _SIGN_OF_AN_OUTAGE = re.compile(r"(?i)\b502\b|Bad Gateway|tunnel|\bfetch failed")
 
 
-class Blocked(Exception):
+class _NotAllowed(Exception):
     pass
 
 
@@ -77,9 +76,6 @@ class Proxy:
         # The allowed hosts that it could not reach, each with the reason.
         self.unreachable: dict[str, str] = {}
 
-    def serve(self, connection: socket.socket) -> None:
-        _Request(connection, self)
-
     def connect(self, scheme: str, destination: Destination) -> tuple[socket.socket, SplitResult | None]:
         """Connect to the destination, or else to the machine's proxy, which is then returned too."""
         for pause in _PAUSES:
@@ -116,27 +112,21 @@ class Proxy:
     def _block(self, destination: Destination) -> NoReturn:
         if len(self.blocked) < MAX_BLOCKED_HOSTS and not destination.matches(self._unreported):
             self.blocked[str(destination)] = None
-        raise Blocked
+        raise _NotAllowed
 
 
 def _connect_to_any(addresses: list[str], port: int) -> socket.socket:
     for address in addresses[:-1]:
-        try:
+        with suppress(OSError):
             return socket.create_connection((address, port), CONNECT_TIMEOUT)
-        except OSError:
-            continue
     return socket.create_connection((addresses[-1], port), CONNECT_TIMEOUT)
 
 
-class _Request(BaseHTTPRequestHandler):
+class ProxyConnection(HttpConnection[Proxy]):
     """Reads the head of one request, and then only copies bytes."""
 
     # A buffer could take bytes that belong to the body or to the tunnel.
     rbufsize = 0
-
-    def __init__(self, connection: socket.socket, proxy: Proxy) -> None:
-        self._proxy = proxy
-        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]
 
     def _forward(self) -> None:
         is_tunnel = self.command == "CONNECT"
@@ -144,10 +134,10 @@ class _Request(BaseHTTPRequestHandler):
             if not (is_tunnel or self.path.startswith("http://")):
                 raise ValueError
             destination = Destination.parse(self.path, 443 if is_tunnel else 80)
-            server, chained = self._proxy.connect("https" if is_tunnel else "http", destination)
+            server, chained = self.owner.connect("https" if is_tunnel else "http", destination)
         except ValueError:
             self._refuse(400, "Bad Request", "This proxy takes CONNECT, or a whole http:// address.")
-        except Blocked:
+        except _NotAllowed:
             self._refuse(403, REFUSAL, f'{REFUSAL}. A maintainer can add "{destination}" to `allowed_hosts`.')
         except OSError as error:
             self._fail(destination, error.strerror or str(error))
@@ -168,21 +158,17 @@ class _Request(BaseHTTPRequestHandler):
         join(self.connection, server)
 
     def _pass_on(self, server: socket.socket, destination: Destination, chained: SplitResult | None) -> None:
-        url, host = (
-            urlsplit(self.path),
-            join_host(destination.host, None if destination.port == 80 else destination.port),
-        )
+        url = urlsplit(self.path)
+        host = join_host(destination.host, None if destination.port == 80 else destination.port)
         target = urlunsplit(("http" if chained else "", host if chained else "", url.path or "/", url.query, ""))
         headers = [f"{name}: {value}" for name, value in self.headers.items() if name.lower() not in _NOT_FORWARDED]
         headers += [f"Host: {host}", "Connection: close", *(_login(chained) if chained else [])]
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not length.isdecimal():
+        if (left := self.stated_length()) is None:
             self._refuse(411, "Length Required", "Over plain HTTP, a request needs a Content-Length.")
             return
         server.settimeout(600)
         server.sendall(_head(f"{self.command} {target} HTTP/1.1", *headers))
         # Nothing past the body is passed on, because a second request could name another host.
-        left = int(length)
         while left and (data := self.connection.recv(min(left, 1 << 16))):
             server.sendall(data)
             left -= len(data)
@@ -190,17 +176,13 @@ class _Request(BaseHTTPRequestHandler):
             self.connection.sendall(data)
 
     def _fail(self, destination: Destination, reason: str) -> None:
-        self._proxy.unreachable[str(destination)] = reason
+        self.owner.unreachable[str(destination)] = reason
         self._refuse(502, "Bad Gateway", f"{destination} is allowed, but Ralph's proxy cannot reach it: {reason}")
 
     def _refuse(self, status: int, reason: str, text: str) -> None:
         body = f"{text}\n".encode()
-        self.wfile.write(
-            _head(f"HTTP/1.1 {status} {reason}", f"Content-Length: {len(body)}", "Connection: close") + body
-        )
-
-    def log_message(self, *arguments: Any) -> None:
-        pass
+        head = _head(f"HTTP/1.1 {status} {reason}", f"Content-Length: {len(body)}", "Connection: close")
+        self.wfile.write(head + body)
 
 
 def _head(*lines: str) -> bytes:
@@ -213,9 +195,7 @@ def _login(proxy: SplitResult) -> list[str]:
 
 
 def _status_from(server: socket.socket) -> int:
-    with HTTPResponse(server, method="CONNECT") as response:
-        try:
-            response.begin()
-        except HTTPException:
-            return 0
+    with HTTPResponse(server, method="CONNECT") as response, suppress(HTTPException):
+        response.begin()
         return response.status
+    return 0

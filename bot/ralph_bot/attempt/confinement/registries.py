@@ -1,4 +1,4 @@
-"""The package registries of each ecosystem, and how to tell that a project uses it."""
+"""The package registries of each ecosystem, and the mirrors of them that this machine is configured with."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,6 +8,30 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ralph_bot.attempt.confinement.allowlist import Destination
+
+_VARIABLE = re.compile(
+    r"(?i)(?:PIP|UV)_\w*(?:INDEX(?:_URL)?|FIND_LINKS|MIRROR)|(?:npm_config|YARN|COREPACK|BUN_CONFIG)_.*registry(?:_SERVER)?"
+    r"|GOPROXY|GOSUMDB|CARGO_REGISTRIES_\w+_INDEX|RUSTUP_DIST_SERVER|BUNDLE_MIRROR__.*|HEX_MIRROR|PUB_HOSTED_URL|MVNW_REPOURL"
+)
+_FILE_VARIABLES = (
+    *("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig"),
+    *("NPM_CONFIG_GLOBALCONFIG", "npm_config_globalconfig"),
+)
+# A relative path is under the home folder.
+_FILES = (
+    *(".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
+    *(".config/uv/uv.toml", "/etc/uv/uv.toml"),
+    *(".npmrc", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
+    *(".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".bunfig.toml"),
+    *(".cargo/config.toml", ".config/go/env", ".m2/settings.xml", ".gemrc", ".condarc"),
+)
+_URL = re.compile(r"""https?://[^\s"',|<>]+""")
+_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
+# A line is dropped if it holds a credential that is not taken from a variable, or names the machine's own proxy.
+_PRIVATE_LINE = re.compile(
+    r"""(?ix) ^\s*[#;] | (?:auth\w*|token|password|secret|username|[_:]key)["']?\s*[=:\s](?!\s*["']?\$\{)
+    | ^\s*(?:https?[-_]?)?proxy\b"""
+)
 
 
 @dataclass(frozen=True)
@@ -63,31 +87,6 @@ def ecosystems_of(paths: Iterable[str], commands: Iterable[str]) -> list[str]:
 
 def registries_of(ecosystems: Iterable[str]) -> list[str]:
     return [host for name in ecosystems for host in _ECOSYSTEMS[name].hosts]
-
-
-_VARIABLE = re.compile(
-    r"(?i)(?:PIP|UV)_\w*(?:INDEX(?:_URL)?|FIND_LINKS|MIRROR)|(?:npm_config|YARN|COREPACK|BUN_CONFIG)_.*registry(?:_SERVER)?"
-    r"|GOPROXY|GOSUMDB|CARGO_REGISTRIES_\w+_INDEX|RUSTUP_DIST_SERVER|BUNDLE_MIRROR__.*|HEX_MIRROR|PUB_HOSTED_URL|MVNW_REPOURL"
-)
-_FILE_VARIABLES = (
-    *("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig"),
-    *("NPM_CONFIG_GLOBALCONFIG", "npm_config_globalconfig"),
-)
-# A relative path is under the home folder.
-_FILES = (
-    *(".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
-    *(".config/uv/uv.toml", "/etc/uv/uv.toml"),
-    *(".npmrc", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
-    *(".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".bunfig.toml"),
-    *(".cargo/config.toml", ".config/go/env", ".m2/settings.xml", ".gemrc", ".condarc"),
-)
-_URL = re.compile(r"""https?://[^\s"',|<>]+""")
-_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
-# A line is dropped if it holds a credential that is not taken from a variable, or names the machine's own proxy.
-_PRIVATE_LINE = re.compile(
-    r"""(?ix) ^\s*[#;] | (?:auth\w*|token|password|secret|username|[_:]key)["']?\s*[=:\s](?!\s*["']?\$\{)
-    | ^\s*(?:https?[-_]?)?proxy\b"""
-)
 
 
 @dataclass(frozen=True)

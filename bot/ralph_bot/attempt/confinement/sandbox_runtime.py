@@ -11,24 +11,23 @@ import select
 import shutil
 import signal
 import socket
-import socketserver
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import ralph_bot
 from ralph_bot.attempt.confinement import sandbox_runtime_launcher, toolchains
-from ralph_bot.attempt.confinement.executor import ConfinedExecutor, Unavailable
+from ralph_bot.attempt.confinement.connections import in_thread, serve
+from ralph_bot.attempt.confinement.executor import PYTHON, ConfinedExecutor, Unavailable
 from ralph_bot.attempt.confinement.git_folder import GitFolder
 from ralph_bot.attempt.confinement.mounts import Mounts, clear_path
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.execution import process
-from ralph_bot.attempt.execution.access import Access, Handler
+from ralph_bot.attempt.execution.access import Access
 from ralph_bot.config.hosts import GATEWAY_PORT, PROXY_PORT
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
@@ -55,18 +54,15 @@ print("The probe has finished.")
 
 class SandboxRuntimeExecutor(ConfinedExecutor):
     def _check_machine(self) -> None:
-        if not self._program:
+        if not (program := shutil.which("srt", path=self._env.get("PATH", os.defpath))):
             install = "Install it with `npm install --global @anthropic-ai/sandbox-runtime`, on Node.js 22.12 or later."
             raise Unavailable("macOS needs sandbox-runtime for that, and `srt` is not installed.", install)
+        self._program = program
         if self._config.allowed_ports:
             choice = "Give the gates that need them `confine = false`, and set RALPH_ALLOWED_PORTS=[] in this shell."
             raise Unavailable("sandbox-runtime cannot open the `allowed_ports`.", choice)
         if fault := self._probe():
             raise Unavailable(f"sandbox-runtime {fault}.", "Upgrade it, or run Ralph in GitHub Actions or on Linux.")
-
-    @cached_property
-    def _program(self) -> str | None:
-        return shutil.which("srt", path=self._env.get("PATH", os.defpath))
 
     @cached_property
     def _temporary_stores(self) -> tempfile.TemporaryDirectory[str]:
@@ -82,17 +78,16 @@ class SandboxRuntimeExecutor(ConfinedExecutor):
         """Try three things that the sandbox must refuse, and return what went wrong."""
         output = Excerpt(300)
         with (
-            tempfile.NamedTemporaryFile("w", prefix=".ralph-probe-", dir=self._files.home) as secret,
+            tempfile.NamedTemporaryFile("w", prefix=".ralph-probe-", dir=self._home.path) as secret,
             tempfile.TemporaryDirectory(prefix="ralph-") as folder,
             socket.create_server(("127.0.0.1", 0)) as listener,
         ):
             print("The probe has read a private file.", file=secret, flush=True)
             outside = Path(folder, "written")
-            argv = [_python(), "-I", "-S", "-c", _PROBE, secret.name, str(outside), str(listener.getsockname()[1])]
+            argv = [PYTHON, "-I", "-S", "-c", _PROBE, secret.name, str(outside), str(listener.getsockname()[1])]
             with suppress(process.CannotStart):
-                self._run_confined(
-                    process.ProcessSpec(argv, outside.parent, {}, 60, output.add), Access(readable=(outside.parent,))
-                )
+                spec = process.ProcessSpec(argv, outside.parent, {}, 60, output.add)
+                self._run_confined(spec, Access(readable=(outside.parent,)))
             faults = {
                 f"cannot start here ({' '.join(output.text().split())[:200]})": "has finished" not in output.text(),
                 "let a probe read a file in your home folder": "a private file" in output.text(),
@@ -104,23 +99,24 @@ class SandboxRuntimeExecutor(ConfinedExecutor):
     def _run_in_sandbox(
         self, spec: process.ProcessSpec, mounts: Mounts, network: Network, git: GitFolder | None, scratch: Path
     ) -> process.Exit:
-        assert self._program
         (own := scratch / "srt").mkdir()
         launcher, request, status = Path(sandbox_runtime_launcher.__file__), own / "request", own / "status"
-        program = toolchains.needed_by_program(Path(self._program), self._files.home)
-        for path in (Path(_python()), Path(ralph_bot.__file__).parent, *program):
+        program = toolchains.needed_by_program(Path(self._program), self._home.path)
+        for path in (Path(PYTHON), Path(ralph_bot.__file__).parent, *program):
             mounts.show(path)
         mounts.show(own, writable=True)
         with ExitStack() as stack:
             if git:
                 stack.enter_context(git.lent(mounts, scratch))
-            _link_into_home(mounts, self._files.home)
+            _link_into_home(mounts, self._home.path)
             handlers = (network.handlers.get(port, socket.socket.close) for port in (PROXY_PORT, GATEWAY_PORT))
-            ports = [stack.enter_context(_serving(handler)) for handler in handlers]
+            listeners = {socket.create_server(("127.0.0.1", 0), backlog=1024): handler for handler in handlers}
+            ports = [listener.getsockname()[1] for listener in listeners]
+            stack.enter_context(in_thread(partial(serve, listeners)))
             request.write_text(json.dumps(_translated(spec, mounts, ports)))
-            (scratch / "settings.json").write_text(json.dumps(_settings(mounts, self._files.home, ports)))
-            argv = [self._program, "--settings", str(scratch / "settings.json"), "--", _python(), "-I", "-S"]
-            env = {"PATH": self._env.get("PATH", os.defpath), "HOME": str(self._files.home), "TMPDIR": str(own)}
+            (scratch / "settings.json").write_text(json.dumps(_settings(mounts, self._home.path, ports)))
+            argv = [self._program, "--settings", str(scratch / "settings.json"), "--", PYTHON, "-I", "-S"]
+            env = {"PATH": self._env.get("PATH", os.defpath), "HOME": str(self._home.path), "TMPDIR": str(own)}
             argv += [str(launcher), str(request), str(status)]
             ended = process.run(replace(spec, argv=argv, cwd=own, env=env))
         with suppress(ValueError, TypeError, KeyError):
@@ -131,36 +127,11 @@ class SandboxRuntimeExecutor(ConfinedExecutor):
         return replace(ended, code=ended.code or 128 + signal.SIGTERM)
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    daemon_threads, request_queue_size = True, 1024
-
-
-@contextmanager
-def _serving(handler: Handler) -> Iterator[int]:
-    """Serve on a free port of the machine's own localhost, and yield its number."""
-
-    class Request(socketserver.BaseRequestHandler):
-        def handle(self) -> None:
-            with suppress(OSError):
-                handler(self.request)
-
-    with _Server(("127.0.0.1", 0), Request) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server.server_address[1]
-        finally:
-            server.shutdown()
-
-
-def _python() -> str:
-    return os.path.realpath(sys.executable)
-
-
 def _link_into_home(mounts: Mounts, home: Path) -> None:
     """Put a link into the private HOME for each path under the real one that the process may use."""
     private, linked = Path(mounts.source_of(str(home))), list[Path]()
     # `readable_paths` or `writable_paths` can name the real one, in which nothing may be replaced.
-    for path, source, _ in mounts.entries() if private != home else ():
+    for path, source, *_ in mounts.entries() if private != home else ():
         if source and home in path.parents and not any(folder in path.parents for folder in linked):
             linked.append(path)
             clear_path(private, path.relative_to(home), None)
@@ -184,12 +155,11 @@ def _translated(spec: process.ProcessSpec, mounts: Mounts, ports: list[int]) -> 
 
 
 def _settings(mounts: Mounts, home: Path, ports: list[int]) -> Mapping[str, object]:
-    entries = list(mounts.entries())
-    shown = [source for _, source, _ in entries if source and source not in toolchains.SYSTEM]
-    writable = [source for _, source, is_writable in entries if source and is_writable]
+    shown = [mount.source for mount in mounts.entries() if mount.source and mount.source not in toolchains.SYSTEM]
+    writable = [source for _, source in mounts.writable()]
     read_only = [path for path in shown if path not in writable and any(map(path.is_relative_to, writable))]
     # A path whose content bubblewrap would replace must not be readable either.
-    hidden = [path for path, source, _ in entries if source != path]
+    hidden = [mount.path for mount in mounts.entries() if mount.source != mount.path]
     private = [Path(os.path.realpath(folder)) for folder in (*_PERSONAL, home, tempfile.gettempdir())]
     # macOS follows a link, such as a version manager's `current`, only if it may read the link itself.
     links = [link for link in mounts.links if any(folder in link.parents for folder in private)]

@@ -1,4 +1,4 @@
-"""Finds the folders that the programs on PATH need, outside the system's own."""
+"""Finds what a person's toolchains need outside the system's folders, and the files that choose their versions."""
 
 import json
 import os
@@ -23,6 +23,14 @@ _PATH_VARIABLE = re.compile(
     r"JAVA_HOME\w*|GOROOT|RUSTUP_HOME|PYENV_ROOT|DOTNET_ROOT|ANDROID_HOME|LD_LIBRARY_PATH|PLAYWRIGHT_BROWSERS_PATH"
     r"|SSL_CERT_(?:FILE|DIR)|\w+_CA_BUNDLE|\w+_CA_CERT(?:S|IFICATE)|PIP_CERT|\w+_CAINFO|(?i:npm_config_cafile)"
 )
+# A version manager looks for these in the current folder and in each one above it.
+VERSION_FILES = (
+    *(f".{tool}-version" for tool in ("python", "node", "ruby", "go", "java")),
+    *(".tool-versions", ".nvmrc", "rust-toolchain", "rust-toolchain.toml"),
+    *("mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml"),
+)
+# The other tables of mise's files, such as `env`, can hold secrets.
+_MISE_TABLES = ("tools", "alias", "tool_alias", "settings")
 
 
 def search_path(env: Mapping[str, str]) -> list[Path]:
@@ -82,16 +90,6 @@ def _is_shared(folder: Path, home: Path) -> bool:
     """Return whether the folder holds much more than a toolchain."""
     real = Path(os.path.realpath(folder))
     return (home / ".local/share").is_relative_to(real) or str(real) in ("/tmp", "/var", "/var/tmp", "/run")
-
-
-# A version manager looks for these in the current folder and in each one above it.
-VERSION_FILES = (
-    *(f".{tool}-version" for tool in ("python", "node", "ruby", "go", "java")),
-    *(".tool-versions", ".nvmrc", "rust-toolchain", "rust-toolchain.toml"),
-    *("mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml"),
-)
-# The other tables of mise's files, such as `env`, can hold secrets.
-_MISE_TABLES = ("tools", "alias", "tool_alias", "settings")
 
 
 def nearest_choices(folders: Iterable[Path]) -> dict[str, str]:
