@@ -1,14 +1,14 @@
-"""The `ralph` command. Each module here is one subcommand, and imports what it needs only when it runs."""
+"""The `ralph` command. Each subcommand imports what it needs only when it runs."""
 
 import errno
 import gc
 import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from ralph_bot import __version__
 from ralph_bot.errors import RalphError
 from ralph_bot.text.streams import text_only_output
 
@@ -22,12 +22,9 @@ def application() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(_options)
-    for name in (module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")):
-        command = importlib.import_module(f"{__name__}.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
+    # By name, so that the graph of imports shows what the two jobs need, without the other commands.
+    for name in ("setup", "local", "remote", "actions"):
+        app.add_typer(importlib.import_module(f"{__name__}.{name}").commands)
     return app
 
 
@@ -55,8 +52,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from ralph_bot import __version__
-
         print(__version__)
         raise typer.Exit
 

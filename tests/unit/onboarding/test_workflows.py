@@ -101,7 +101,7 @@ def requirements(file):
 
 def test_the_actions_ask_for_exactly_what_steer_and_work_import():
     graph = grimp.build_graph("ralph_bot", include_external_packages=True, cache_dir=None)
-    reached, waiting = set(), ["ralph_bot.cli.steer", "ralph_bot.cli.work"]
+    reached, waiting = set(), ["ralph_bot.cli.actions"]
     while waiting:
         if (module := waiting.pop()) and module not in reached:
             reached.add(module)

@@ -1,3 +1,5 @@
+"""The commands of the two jobs in Actions."""
+
 import os
 import tempfile
 from pathlib import Path
@@ -6,8 +8,11 @@ import typer
 
 from ralph_bot.errors import BadInput
 
+commands = typer.Typer()
 
-def command(
+
+@commands.command()
+def steer(
     issue: int | None = typer.Option(None, min=1, help="The issue, or Ralph's pull request for it."),
     sweep: bool = typer.Option(False, "--sweep", help="Steer every active loop."),
     repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
@@ -41,3 +46,24 @@ def command(
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8") as file:
             print(status_text(view) if view else line, file=file)
+
+
+@commands.command()
+def work(
+    issue: int = typer.Option(..., min=1, help="The issue."),
+    ticket: str = typer.Option(..., help="The id of its open ticket."),
+    out: Path = typer.Option(..., help="A folder outside the work tree, for result/ and files/."),
+    folder: Path = typer.Option(Path(), "--dir", help="The work tree. Its uncommitted changes are overwritten."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="Default: GITHUB_REPOSITORY."),
+) -> None:
+    """Run one agent and the gates for one ticket. Runs in Actions."""
+    from ralph_bot.attempt.execution.interrupts import Interrupted, interruptible
+    from ralph_bot.drivers.work import actions_job
+    from ralph_bot.github.repo_address import RepoAddress, job_token
+
+    address = RepoAddress.from_environment(os.environ, repo)
+    try:
+        with interruptible():
+            actions_job.work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
+    except Interrupted as interruption:
+        raise SystemExit(interruption.exit_code) from None
