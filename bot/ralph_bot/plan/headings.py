@@ -5,11 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from ralph_bot.plan.checklist import outer_boxes
-from ralph_bot.plan.forms import choices_among
-from ralph_bot.plan.labels import Label, label_of, labelled
+from ralph_bot.plan.checklist import choices_among, outer_boxes
 from ralph_bot.plan.outline import Heading, Outline
-from ralph_bot.plan.wording import gives_a_command, is_explanatory_title, only_states_facts
+from ralph_bot.plan.wording import Label, gives_a_command, is_explanatory_title, label_of, labelled, only_states_facts
 
 _DONE = r"(?:\[[xX]\]|✅|[(\[](?:done|completed?)[)\]])"
 # Between two words, as in "Show ✅ beside paid orders", it is a part of the title.

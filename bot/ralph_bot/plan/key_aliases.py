@@ -1,9 +1,10 @@
-"""The key names that people use in plans. They are compared after `fold`, and the first one present is used."""
+"""The keys and values that people write in plans. Keys are compared after `fold`, and the first one present is used."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 STORY_LIST = ("userstories", "stories", "features", "tasks", "acceptancecriteria")
 TITLE = ("title", "name", "story")
@@ -80,3 +81,27 @@ def numbered(wanted: list[str | None]) -> list[str]:
             made += "b"
         ids.append(story_id or made)
     return ids
+
+
+def value_of(entry: object, *spellings: str) -> Any:
+    if not isinstance(entry, dict) or (key := key_for(entry, spellings)) is None:
+        return None
+    return entry[key]
+
+
+def text_of(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(texts_of(value))
+    if isinstance(value, dict):
+        key = key_for(value, ("description", "text", "criterion", "title", "cmd", "command"))
+        # In YAML, `- Status: 200` is an object that its author took for a sentence.
+        return (
+            text_of(value[key])
+            if key and value[key]
+            else "; ".join(f"{label}: {text_of(item)}" for label, item in value.items())
+        )
+    return "" if value is None else str(value).strip()
+
+
+def texts_of(value: object) -> list[str]:
+    return [text for item in (value if isinstance(value, list) else [value]) if (text := text_of(item))]

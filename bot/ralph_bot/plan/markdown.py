@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from ralph_bot.errors import BadInput
 from ralph_bot.plan import key_aliases
-from ralph_bot.plan.checklist import Box, outer_boxes
-from ralph_bot.plan.forms import tasks_among
+from ralph_bot.plan.checklist import Box, outer_boxes, tasks_among
 from ralph_bot.plan.headings import DONE_MARK, KEYED, StoryHeading, story_headings
-from ralph_bot.plan.labels import Label, label_of, labelled
 from ralph_bot.plan.limits import check_count
 from ralph_bot.plan.outline import Item, Outline
 from ralph_bot.plan.selection import Task, select
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.task_lines import ID, split_id, take_dependencies
+from ralph_bot.plan.wording import Label, label_of, labelled
 
 _RULE = re.compile(r"\s*([-*_])\1{2,}")
 _WORK = re.compile(r"##+ |[-*+•] \[[ xX]\] ")

@@ -8,13 +8,12 @@ from enum import Enum, auto
 
 from ralph_bot.decoding import parse_json, unix_lines
 from ralph_bot.errors import BadInput
-from ralph_bot.plan.json_lines import has_an_object_a_line, parse_json_lines
 from ralph_bot.plan.limits import MAX_STORIES, check_size
 from ralph_bot.plan.markdown import Entry, entries_in, plan_of
 from ralph_bot.plan.outline import Fence, Outline, outline_of
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.structured import plan_from
-from ralph_bot.plan.yaml_data import parse_yaml
+from ralph_bot.plan.syntax import has_an_object_a_line, parse_json_lines, parse_yaml
 
 
 class Syntax(Enum):

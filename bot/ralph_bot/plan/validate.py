@@ -1,13 +1,18 @@
-"""Finds the errors that make a plan unusable, and the weaknesses that deserve a warning."""
+"""Finds the errors that make a plan unusable, its weaknesses, and the open work that belongs to no story."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
+from typing import Any
 
-from ralph_bot.plan.orphan_tasks import orphan_tasks
+from ralph_bot.errors import BadInput
+from ralph_bot.plan import key_aliases
+from ralph_bot.plan.checklist import choices_among, outer_boxes
+from ralph_bot.plan.outline import Outline, outline_of
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.wording import Label, gives_a_command, label_of, labelled
 
 MAX_CRITERIA = 12
 MAX_STORY_CHARS = 6000
@@ -19,6 +24,17 @@ _VAGUE = re.compile(
     r"|\bhandles? (?:all )?edge cases\W*$|\b(?:user.friendly|intuitive|easily|easy to use|fast enough)\b"
     r"|^(?:it|everything) works\W*$",
     re.IGNORECASE,
+)
+# A box that Markdown does not take for one: indented too far, in bold, in a table's cell or in a heading.
+_MISPLACED_BOX = re.compile(r"(?:^\s*+(?:[-*+] |#+ )?|\| ?|--> - )\**(?:\[ \]|[⬜🔲])")
+# A heading such as "Priority legend" or "Phase dependencies" is about the work, and does not list it.
+_ABOUT_THE_WORK = re.compile(
+    r"(?i)[^:—–]*\b(?:legend|key|levels|definitions?|guide|scale|dependencies|order|overview|summary|notes|strategy)\W*"
+)
+_FIELD = re.compile(r"[*_]*(?P<name>[^:*_`]{1,30})[*_]*:[*_]* (?P<value>.*)")
+_PHASE_FIELDS = re.compile(
+    r"(?i)purpose|objectives?|outcome|deliverables?|owner|duration|estimate|effort|timeline|due|deadline|scope|why"
+    r"|checkpoint|prerequisites?|independent test"
 )
 
 
@@ -81,3 +97,68 @@ def _weaknesses(story: Story) -> Iterator[str]:
     size = len(story.description) + sum(map(len, criteria))
     if len(criteria) > MAX_CRITERIA or size > MAX_STORY_CHARS:
         yield f"{story.id} looks too large for one iteration ({len(criteria)} criteria, {size:,} characters). Split it."
+
+
+def orphan_tasks(plan: Plan) -> list[str]:
+    categories = {str((story.model_extra or {}).get("category")) for story in plan.user_stories}
+    groups = {name for category in categories for name in (category, *category.split(" / "))}
+    orphans = [text for text in _in_text(plan.context) if text[:100] not in groups]
+    orphans += _in_keys(plan.model_extra or {}, is_plan=True)
+    for story in plan.user_stories:
+        # An open story's own keys are shown to its agent.
+        orphans += _in_keys(story.model_extra or {}, is_plan=False) if story.passes else ()
+    return orphans
+
+
+def _in_text(context: str) -> list[str]:
+    try:
+        outline = outline_of(context, "The text around the stories")
+    except BadInput:
+        return []
+    boxes = outer_boxes(outline, set())
+    choices = choices_among(boxes, outline)
+    tasks = [box.item for box in boxes if box.under is not Label.BACKGROUND and box.item not in choices]
+    orphans = {item.line: item.text for item in tasks if not item.ticked}
+    passed_over = {line for box in boxes for line in range(box.item.line, box.item.end)} | outline.comments
+    passed_over.update(line for fence in outline.fences for line in range(fence.first, fence.end))
+    orphans |= {line: text for line, text in _unboxed(outline) if line not in passed_over}
+    return [orphans[line] for line in sorted(orphans)]
+
+
+def _unboxed(outline: Outline) -> Iterator[tuple[int, str]]:
+    section_lists_work = lists_work = False
+    for line, text in enumerate(outline.lines):
+        item = outline.items.get(line)
+        if heading := outline.headings.get(line):
+            is_work = heading.level > 1 and label_of(heading.text) is Label.WORK and not key_aliases.flag(heading.text)
+            section_lists_work = lists_work = is_work and not _ABOUT_THE_WORK.fullmatch(heading.text[:200])
+        elif not item and (found := labelled(text)):
+            # The bullets under a label such as "**Deliverables:**" belong to it.
+            lists_work = section_lists_work and (bool(found[1]) or found[0] is Label.WORK)
+        is_task = item and (lists_work or (section_lists_work and gives_a_command(item.text)))
+        if item and is_task and not text.startswith(" ") and not _describes(item.text):
+            yield line, item.text
+        elif _MISPLACED_BOX.search(text) and not text.lstrip().startswith(">"):
+            yield line, text.strip()
+
+
+def _describes(bullet: str) -> bool:
+    """Return whether a bullet is a field, such as "Goal: …", or explains a priority, as in "High: …"."""
+    if not (field := _FIELD.fullmatch(bullet)):
+        return False
+    if key_aliases.urgency(field["name"]) is not None:
+        return not gives_a_command(field["value"])
+    return label_of(field["name"]) not in (Label.OTHER, Label.WORK) or bool(_PHASE_FIELDS.fullmatch(field["name"]))
+
+
+def _in_keys(keys: dict[str, Any], is_plan: bool) -> Iterator[str]:
+    for key, entries in keys.items():
+        is_named = is_plan and key_aliases.fold(key) in ("userstories", "stories", "tasks")
+        for entry in entries if isinstance(entries, list) else ():
+            if isinstance(entry, dict):
+                flag = key_aliases.key_for(entry, key_aliases.DONE)
+                title = key_aliases.key_for(entry, (*key_aliases.TITLE, "description"))
+                if title and (key_aliases.flag(str(entry[flag])) is False if flag else is_named):
+                    yield f"{key}: {entry[title]}"
+            elif is_named:
+                yield f"{key}: {entry}"

@@ -17,10 +17,10 @@ from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
 from ralph_bot.plan.markdown import Entry, entries_in
 from ralph_bot.plan.outline import outline_of
 from ralph_bot.plan.read import Found, Syntax, find_plan
-from ralph_bot.plan.source_positions import Member, Place, json_lines_places, json_places, yaml_places
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.plan.structured import reason_left_out
+from ralph_bot.plan.syntax import Member, Place, json_lines_places, json_places, yaml_places
 from ralph_bot.plan.task_lines import split_id
-from ralph_bot.plan.trackers import reason_left_out
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _BOX = re.compile(r"\[[^\]]{0,3}\]|［.{0,2}］|[☐☑☒]")
