@@ -101,11 +101,11 @@ def tasks_among(boxes: list[Box], outline: Outline, is_file: bool) -> list[Box]:
         return tasks
     headings = [each for each in outline.headings.values() if label_of(each.text) is not Label.NOTES]
     is_form = len(headings) > 1 and all(heading.level == 3 for heading in headings)
-    if is_form and any(not outline.boxes(heading.body, heading.end) for heading in headings):
+    if is_form and any(not outline.boxes(heading.body_lines) for heading in headings):
         return []
     if is_file:
         return tasks
-    listed = {line for box in tasks for line in range(box.item.line, box.item.end)} | outline.comments
+    listed = {line for box in tasks for line in box.item.lines} | outline.comments
     has_prose = any(text and at not in listed and at not in outline.headings for at, text in enumerate(outline.lines))
     # Ticked boxes beside an issue's prose are what its author has tried, and must not make it "complete".
     return [] if has_prose and all(box.item.ticked for box in tasks) else tasks
@@ -116,7 +116,7 @@ def choices_among(boxes: list[Box], outline: Outline, is_file: bool = True) -> s
 
     In a file the answer does not depend on which boxes are ticked, because Ralph ticks them.
     """
-    listed = {line for box in boxes for line in range(box.item.line, box.item.end)}
+    listed = {line for box in boxes for line in box.item.lines}
     is_report = has_prose = False
     labels = 0
     for line, text in enumerate(outline.lines):

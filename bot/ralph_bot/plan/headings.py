@@ -92,7 +92,7 @@ def _are_sections(outline: Outline, found: list[StoryHeading], family_size: Coun
         return True
     if any(family_size[each.form, each.family] > 1 or (each.has_mark and len(found) > 1) for each in others):
         return False
-    boxes = outer_boxes(outline, {line for each in found for line in range(each.heading.line, each.heading.end)})
+    boxes = outer_boxes(outline, {line for each in found for line in each.heading.lines})
     return any(box.under is not Label.BACKGROUND for box in boxes)
 
 
@@ -103,7 +103,7 @@ def _without_explanations(outline: Outline, picked: list[StoryHeading], proven: 
     stories = []
     for each in picked:
         heading = each.heading
-        prose = outline.text(range(heading.body, heading.end))
+        prose = outline.text(heading.body_lines)
         has_field = any((found := labelled(line)) and found[0] in _FIELDS for line in prose.split("\n"))
         is_story = each.form is not _Form.NUMBERED or heading in proven or has_field
         if is_story or _MARK.search(heading.text) or gives_a_command(f"{each.title}\n{prose}"):
@@ -145,11 +145,11 @@ def _is_story(outline: Outline, candidate: StoryHeading, family_size: int) -> bo
         is_title = heading.level == 1 or _has_criteria(outline, heading)
         if not is_story_word or (is_title and not candidate.id):
             return False
-    return bool(outline.boxes(heading.body, heading.end)) or _has_criteria(outline, heading)
+    return bool(outline.boxes(heading.body_lines)) or _has_criteria(outline, heading)
 
 
 def _has_criteria(outline: Outline, heading: Heading) -> bool:
-    for line in range(heading.body, heading.end):
+    for line in heading.body_lines:
         if inner := outline.headings.get(line):
             if label_of(inner.text) is Label.CRITERIA:
                 return True

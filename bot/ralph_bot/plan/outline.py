@@ -29,17 +29,32 @@ _BOLD_ID = re.compile(r"\*\*(\[?[A-Za-z]{1,12}-\d+\b[^*]*)\*\*([^*]*)")
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[A-Za-z]{1,12}-\d)")
 _ID_HEADING = re.compile(r"(?:#{1,6} |\*\*).{0,12}[A-Za-z]-\d")
 _BARE_HEADING = re.compile(r"^(?=[A-Z]{2,12}-\d{1,6}: \S)")
-BOLD_LEVEL = 7
+_BOLD_LEVEL = 7
 
 
 @dataclass(eq=False)
-class Heading:
+class Block:
+    """A heading's section, or a list item."""
+
     line: int
-    # The line after the heading itself, and the line after its section.
+    # The line after the heading itself, or after the item's first paragraph. Then the line after the whole block.
     body: int
     end: int
-    level: int
-    text: str
+    # The heading or that paragraph, on one line and without a box.
+    text: str = ""
+
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.end)
+
+    @property
+    def body_lines(self) -> range:
+        return range(self.body, self.end)
+
+
+@dataclass(eq=False)
+class Heading(Block):
+    level: int = _BOLD_LEVEL
     parent: "Heading | None" = None
 
     def ancestors(self) -> list["Heading"]:
@@ -47,12 +62,7 @@ class Heading:
 
 
 @dataclass(eq=False)
-class Item:
-    line: int
-    end: int
-    # Its first paragraph, on one line and without the box, and the line after that paragraph.
-    text: str = ""
-    body: int = 0
+class Item(Block):
     # None: it has no box.
     ticked: bool | None = None
     # Why it is not built: "optional" for Kiro's `[ ]*`, or "struck out".
@@ -63,8 +73,7 @@ class Item:
 class Fence:
     language: str
     # The lines between the fences.
-    first: int
-    end: int
+    lines: range
 
 
 @dataclass
@@ -82,8 +91,8 @@ class Outline:
     # The line of a code fence or comment that is never closed, and so swallows the rest.
     unclosed: int | None = None
 
-    def boxes(self, first: int, end: int) -> list[Item]:
-        return [item for line in range(first, end) if (item := self.items.get(line)) and item.ticked is not None]
+    def boxes(self, lines: range) -> list[Item]:
+        return [item for line in lines if (item := self.items.get(line)) and item.ticked is not None]
 
     def is_hidden(self, line: int) -> bool:
         return line in self.comments or line in self.left_out_lines
@@ -118,13 +127,13 @@ def outline_of(text: str, name: str) -> Outline:
             outline.lines[first:end] = [line.rstrip() for line in written[first:end]]
             if token.type == "fence" and not depth:
                 language = token.info.strip().lower().partition(" ")[0]
-                outline.fences.append(Fence(language, first + 1, first + 1 + len(token.content.split("\n")) - 1))
+                outline.fences.append(Fence(language, range(first + 1, first + 1 + token.content.count("\n"))))
             elif token.content.lstrip().startswith("<!--") and token.content.rstrip().endswith("-->"):
                 outline.comments.update(range(first, end) if token.type == "html_block" else ())
         elif token.type == "heading_open" and not depth:
-            outline.headings[first] = Heading(first, end, len(tidy), int(token.tag[1]), tokens[index + 1].content)
+            outline.headings[first] = Heading(first, end, len(tidy), tokens[index + 1].content, int(token.tag[1]))
         elif token.type == "inline" and not depth and (bold := _BOLD_ID.fullmatch(tidy[first])):
-            outline.headings.setdefault(first, Heading(first, first + 1, len(tidy), BOLD_LEVEL, bold[1] + bold[2]))
+            outline.headings.setdefault(first, Heading(first, first + 1, len(tidy), bold[1] + bold[2]))
         elif token.type == "list_item_open" and first not in outline.left_out_lines:
             _add_item(outline, token, tokens[index + 1 : index + 3])
     _nest(outline)
@@ -140,7 +149,7 @@ def _is_unclosed(token: Token, last_line: str) -> bool:
 def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
     assert token.map
     first, end = token.map
-    item = outline.items[first] = Item(first, end, body=first + 1)
+    item = outline.items[first] = Item(first, first + 1, end)
     outline.lines[first] = re.sub(r"^(\s*)[*+](?=\s)", r"\1-", outline.lines[first])
     # A label typed straight under a list continues its last item for the parser, but not for its author.
     item.end = next((line for line in range(first + 1, end) if _LABEL_LIKE.match(outline.lines[line])), end)
@@ -155,7 +164,7 @@ def _add_item(outline: Outline, token: Token, following: list[Token]) -> None:
         if box["optional"] or (not item.ticked and _STRUCK.fullmatch(item.text)):
             item.left_out = "optional" if box["optional"] else "struck out"
             outline.left_out.append(outline.items.pop(first))
-            outline.left_out_lines.update(range(first, item.end))
+            outline.left_out_lines.update(item.lines)
 
 
 def _nest(outline: Outline) -> None:

@@ -1,37 +1,31 @@
-"""The single entry point that turns text into a plan."""
+"""The single task point that turns text into a plan."""
 
 import json
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
-from ralph_bot.decoding import parse_json, unix_lines
+from ralph_bot.decoding import unix_lines
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.limits import MAX_STORIES, check_size
-from ralph_bot.plan.markdown import Entry, entries_in, plan_of
+from ralph_bot.plan.markdown import plan_of, tasks_in
 from ralph_bot.plan.outline import Fence, Outline, outline_of
+from ralph_bot.plan.selection import ListedTask
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.structured import plan_from
-from ralph_bot.plan.syntax import has_an_object_a_line, parse_json_lines, parse_yaml
-
-
-class Syntax(Enum):
-    JSON = auto()
-    JSON_LINES = auto()
-    YAML = auto()
-    MARKDOWN = auto()
+from ralph_bot.plan.syntax import Syntax, has_an_object_a_line, parse
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundPlan:
     """A plan, and the lines of the text that hold its stories."""
 
     plan: Plan
+    # All that the text lists, in its order. Some may be left out of the plan.
+    tasks: Sequence[ListedTask]
     syntax: Syntax
     lines: range
-    # The index of each story among the tasks of the text, some of which may be left out.
-    positions: list[int]
 
 
 _SUFFIXES = {
@@ -41,7 +35,7 @@ _SUFFIXES = {
     "yaml": Syntax.YAML,
     "yml": Syntax.YAML,
 }
-_PARSERS = {Syntax.JSON: parse_json, Syntax.JSON_LINES: parse_json_lines, Syntax.YAML: parse_yaml}
+_DATA_LANGUAGES = ("", "text", "jsonc", "json5", *_SUFFIXES)
 _LIST = r"(?:user[_ -]?stories|stories|features|tasks|acceptance[_-]?criteria)"
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["“\'}/]|\w+:)|\[\s*[{\]"])')
 _JSON_PLAN = re.compile(rf'\A\s*\[|{_LIST}["”\']?\s*:\s*\[', re.IGNORECASE)
@@ -64,7 +58,7 @@ def read_plan(text: str, name: str) -> Plan | None:
     return found.plan if found else None
 
 
-def find_plan(text: str, name: str) -> Found | None:
+def find_plan(text: str, name: str) -> FoundPlan | None:
     data = text.encode(errors="replace")
     check_size(len(data), name)
     text = unicodedata.normalize("NFC", unix_lines(data.decode()))
@@ -77,23 +71,18 @@ def find_plan(text: str, name: str) -> Found | None:
         # The file may have been saved from a chat together with its code fence.
         is_fenced = len(written) > 2 and all(lines[written[end]].startswith("```") for end in (0, -1))
         return _structured(lines, range(written[0] + 1, written[-1]) if is_fenced else everything, syntax, name)
-    if has_an_object_a_line(lines):
+    if has_an_object_a_line(text):
         return _structured(lines, everything, Syntax.JSON_LINES, name)
     if _JSON_START.match(text) and text.rstrip().endswith(("]", "}")) and _JSON_PLAN.search(text):
         return _structured(lines, everything, Syntax.JSON, name)
     _refuse_early(lines, name)
     outline = outline_of(text, name)
-    entries = entries_in(outline, name)
-    if not any(entry.heading_line is not None for entry in entries):
-        found = _fenced(outline, lines, name) or (None if entries else _unfenced(outline, lines, name))
+    tasks = tasks_in(outline, name)
+    if not any(task.heading_line is not None for task in tasks):
+        found = _fenced(outline, lines, name) or (None if tasks else _unfenced(outline, lines, name))
         if found:
             return found
-    return _markdown(outline, entries, everything, name) if entries else None
-
-
-def _markdown(outline: Outline, entries: list[Entry], part: range, name: str) -> Found:
-    plan, positions = plan_of(outline, entries, name)
-    return Found(plan, Syntax.MARKDOWN, part, positions)
+    return FoundPlan(plan_of(outline, tasks, name), tasks, Syntax.MARKDOWN, everything) if tasks else None
 
 
 def _refuse_early(lines: list[str], name: str) -> None:
@@ -101,30 +90,29 @@ def _refuse_early(lines: list[str], name: str) -> None:
     for openers in (("#",), ("- [", "* [", "+ [")):
         starts = [number for number, line in enumerate(lines) if line.startswith(openers)]
         if len(starts) > 4 * MAX_STORIES:
-            entries_in(outline_of("\n".join(lines[: starts[2 * MAX_STORIES]]), name), name)
+            tasks_in(outline_of("\n".join(lines[: starts[2 * MAX_STORIES]]), name), name)
 
 
-def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> Found:
+def _structured(lines: list[str], part: range, syntax: Syntax, name: str) -> FoundPlan:
     # Blank lines stand for the text above, so that an error names the line that the author sees.
     text = "\n" * part.start + "\n".join(lines[part.start : part.stop])
     # An export may have been saved under the other suffix.
-    if syntax is Syntax.JSON and has_an_object_a_line(lines[part.start : part.stop]):
+    if syntax is Syntax.JSON and has_an_object_a_line(text):
         syntax = Syntax.JSON_LINES
     elif syntax is Syntax.JSON_LINES and text.lstrip().startswith("["):
         syntax = Syntax.JSON
-    plan, positions = plan_from(_PARSERS[syntax](text, name), name)
-    return Found(plan, syntax, part, positions)
+    return FoundPlan(*plan_from(parse(text, syntax, name), name), syntax, part)
 
 
-def _with_surroundings(found: Found, outline: Outline, margin: int) -> Found:
+def _with_surroundings(found: FoundPlan, outline: Outline, margin: int) -> FoundPlan:
     above, below = range(found.lines.start - margin), range(found.lines.stop + margin, len(outline.lines))
     parts = (outline.text(above), found.plan.context, outline.text(below))
     found.plan.context = "\n\n".join(part.strip() for part in parts if part.strip())
     return found
 
 
-def _fenced(outline: Outline, lines: list[str], name: str) -> Found | None:
-    plans: list[Found] = []
+def _fenced(outline: Outline, lines: list[str], name: str) -> FoundPlan | None:
+    plans: list[FoundPlan] = []
     for fence in outline.fences:
         if found := _in_fence(fence, outline, lines, name):
             plans.append(found)
@@ -134,20 +122,18 @@ def _fenced(outline: Outline, lines: list[str], name: str) -> Found | None:
     return _with_surroundings(plans[0], outline, 1) if plans else None
 
 
-def _in_fence(fence: Fence, outline: Outline, lines: list[str], name: str) -> Found | None:
-    part = range(fence.first, fence.end)
-    content = "\n".join(lines[fence.first : fence.end])
-    lead = " ".join(lines[max(0, fence.first - 3) : fence.first - 1])
+def _in_fence(fence: Fence, outline: Outline, lines: list[str], name: str) -> FoundPlan | None:
+    part = fence.lines
+    content = "\n".join(lines[part.start : part.stop])
+    lead = " ".join(lines[max(0, part.start - 3) : part.start - 1])
     is_meant = bool(_INTRODUCTION.search(lead)) or (len(outline.fences) == 1 and _stands_alone(outline, part, 1))
     if fence.language in ("md", "markdown"):
         inner = outline_of(content, name)
-        entries = entries_in(inner, name) if is_meant else []
-        return _markdown(inner, entries, part, name) if entries else None
-    if fence.language not in ("", "text", "json", "jsonc", "json5", "jsonl", "ndjson", "yaml", "yml"):
+        tasks = tasks_in(inner, name) if is_meant else []
+        return FoundPlan(plan_of(inner, tasks, name), tasks, Syntax.MARKDOWN, part) if tasks else None
+    if fence.language not in _DATA_LANGUAGES or not (is_meant or _PLAN_KEYS.search(content)):
         return None
-    if not (is_meant or _PLAN_KEYS.search(content)):
-        return None
-    if has_an_object_a_line(lines[fence.first : fence.end]):
+    if has_an_object_a_line(content):
         return _structured(lines, part, Syntax.JSON_LINES, name)
     if _JSON_START.match(content):
         return _structured(lines, part, Syntax.JSON, name) if _JSON_PLAN.search(content) else None
@@ -160,7 +146,7 @@ def _stands_alone(outline: Outline, part: range, margin: int) -> bool:
     return all(not outline.lines[line] or line in outline.headings for line in around)
 
 
-def _unfenced(outline: Outline, lines: list[str], name: str) -> Found | None:
+def _unfenced(outline: Outline, lines: list[str], name: str) -> FoundPlan | None:
     """Find JSON or YAML that was pasted with no code fence, perhaps under a title."""
     for first, line in enumerate(lines):
         is_json = line.startswith("{") or bool(re.match(r"\[\s*(?:\{|$)", line))
@@ -170,7 +156,7 @@ def _unfenced(outline: Outline, lines: list[str], name: str) -> Found | None:
         part = range(first, first + _json_lines(rest) if is_json else len(lines))
         content = "\n".join(lines[part.start : part.stop])
         is_meant = _PLAN_KEYS.search(content) or _stands_alone(outline, part, 0)
-        has_fence = any(fence.first in part for fence in outline.fences)
+        has_fence = any(fence.lines.start in part for fence in outline.fences)
         if not is_meant or has_fence or not (_JSON_PLAN if is_json else _YAML_PLAN).search(content):
             return None
         return _with_surroundings(_structured(lines, part, Syntax.JSON if is_json else Syntax.YAML, name), outline, 0)

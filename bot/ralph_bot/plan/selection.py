@@ -1,17 +1,17 @@
 """Chooses the stories among the tasks that a file lists, and makes each dependency name a story."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ralph_bot.errors import BadInput
 from ralph_bot.grouping import grouped
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.limits import check_nesting
-from ralph_bot.plan.story import Story
+from ralph_bot.plan.story import Plan, Story
 
 
-@dataclass
-class Task:
+@dataclass(eq=False)
+class ListedTask:
     story: Story
     # Why it is not built, such as "cancelled". Empty if it is built.
     left_out: str = ""
@@ -19,33 +19,29 @@ class Task:
     parent: str | None = None
     subtask_ids: list[str] = field(default_factory=list)
 
-
-@dataclass(frozen=True)
-class Selection:
-    stories: list[Story]
-    # The index of each story among the tasks.
-    positions: list[int]
-    left_out: list[str]
+    @property
+    def is_story(self) -> bool:
+        return not (self.left_out or self.is_epic)
 
 
-def select(tasks: list[Task], name: str, removed_ids: Collection[str] = ()) -> Selection:
-    """Return the tasks that are stories. `removed_ids` are those of tasks that the reader has left out already."""
+def select(tasks: Sequence[ListedTask], name: str, removed_ids: Collection[str] = ()) -> Plan:
+    """Return the plan of the tasks that are stories. `removed_ids` are of those that the reader has left out."""
     graph = _Graph(tasks, name)
-    needs = [graph.dependencies(task) for task in tasks]
+    needs = {task: graph.dependencies(task) for task in tasks}
+    for task in tasks:
+        task.left_out = "" if task.story.passes else task.left_out
     for task in tasks:
         if not (task.story.passes or task.left_out):
             task.left_out = next((parent.left_out for parent in graph.ancestors(task) if parent.left_out), "")
-    _leave_out_waiting(tasks, needs)
-    positions = [index for index, task in enumerate(tasks) if not (task.left_out or task.is_epic)]
+    _leave_out_waiting(needs)
     left_out = [f"{_name(task.story)} ({reason})" for task in tasks if (reason := graph.reason_to_report(task))]
-    if not positions:
+    if not (built := [task for task in tasks if task.is_story]):
         raise BadInput(f"{name} has no stories to build. Left out: {', '.join(left_out[:5]) or 'its epics'}. Add one.")
-    stories = [tasks[index].story for index in positions]
-    gone = {*graph.tasks, *removed_ids} - {story.id for story in stories}
-    for index, story in zip(positions, stories, strict=True):
-        if story.depends_on is not None or needs[index]:
-            story.depends_on = [story_id for story_id in needs[index] if story_id not in gone]
-    return Selection(stories, positions, left_out)
+    gone = {*graph.tasks, *removed_ids} - {task.story.id for task in built}
+    for task in built:
+        if task.story.depends_on is not None or needs[task]:
+            task.story.depends_on = [story_id for story_id in needs[task] if story_id not in gone]
+    return Plan(user_stories=[task.story for task in built], left_out=left_out)
 
 
 def _name(story: Story) -> str:
@@ -53,10 +49,10 @@ def _name(story: Story) -> str:
     return f'{story.id} "{story.title[:60]}"' if story.id.startswith("US-") else story.id
 
 
-def _leave_out_waiting(tasks: list[Task], needs: list[list[str]]) -> None:
+def _leave_out_waiting(needs: dict[ListedTask, list[str]]) -> None:
     """Leave out what depends on a postponed task. A cancelled task will never be built, so nothing waits for it."""
-    dependents = grouped((story_id, task) for task, names in zip(tasks, needs, strict=True) for story_id in names)
-    postponed = [task for task in tasks if key_aliases.is_postponed(task.left_out)]
+    dependents = grouped((story_id, task) for task, names in needs.items() for story_id in names)
+    postponed = [task for task in needs if key_aliases.is_postponed(task.left_out)]
     while postponed:
         story_id = postponed.pop().story.id
         for task in dependents[story_id]:
@@ -66,13 +62,13 @@ def _leave_out_waiting(tasks: list[Task], needs: list[list[str]]) -> None:
 
 
 class _Graph:
-    def __init__(self, tasks: list[Task], name: str) -> None:
+    def __init__(self, tasks: Sequence[ListedTask], name: str) -> None:
         self.name = name
         self.tasks = {task.story.id: task for task in tasks}
         self.owners = {subtask: task.story.id for task in tasks for subtask in task.subtask_ids}
         self.descendants = grouped((above.story.id, task.story.id) for task in tasks for above in self.ancestors(task))
 
-    def ancestors(self, task: Task) -> Iterator[Task]:
+    def ancestors(self, task: ListedTask) -> Iterator[ListedTask]:
         seen = {task.story.id}
         while task.parent in self.tasks and task.parent not in seen:
             task = self.tasks[task.parent]
@@ -80,12 +76,12 @@ class _Graph:
             check_nesting(len(seen), self.name)
             yield task
 
-    def reason_to_report(self, task: Task) -> str:
+    def reason_to_report(self, task: ListedTask) -> str:
         has_tasks = self.descendants[task.story.id] or task.story.depends_on
         is_empty_epic = task.is_epic and not (task.story.passes or has_tasks)
         return task.left_out or ("an epic with no tasks" if is_empty_epic else "")
 
-    def dependencies(self, task: Task) -> list[str]:
+    def dependencies(self, task: ListedTask) -> list[str]:
         """Return what the task waits for, with what its epics wait for outside themselves."""
         own_id, epics = task.story.id, [parent.story for parent in self.ancestors(task) if parent.is_epic]
         seen = {epic.id for epic in epics}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,14 +12,14 @@ from ralph_bot.model import validation_errors
 from ralph_bot.plan import key_aliases
 from ralph_bot.plan.key_aliases import text_of, texts_of, value_of
 from ralph_bot.plan.limits import check_count, check_nesting
-from ralph_bot.plan.selection import Task, select
+from ralph_bot.plan.selection import ListedTask, select
 from ralph_bot.plan.story import Plan, Story
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LEFT_OUT_FLAGS = ("cancelled", "canceled", "deferred", "skipped", "optional")
 
 
-def story_list_key(document: dict[str, Any], name: str) -> str:
+def _story_list_key(document: dict[str, Any], name: str) -> str:
     named = [key for wanted in key_aliases.STORY_LIST for key in document if key_aliases.fold(key) == wanted]
     if not named:
         keys = ", ".join(f"`{key}`" for key in list(document)[:8]) or "none"
@@ -35,12 +36,37 @@ def story_list_key(document: dict[str, Any], name: str) -> str:
     return (rivals or named)[0]
 
 
-def plan_from(data: object, name: str) -> tuple[Plan, list[int]]:
-    """Return the plan, and the index of each of its stories in the document's list."""
-    data = _storable(data, name, 1)
-    document = data if isinstance(data, dict) else {"userStories": data}
-    document, other_tags = without_tags(document, name)
-    key = story_list_key(document, name)
+def path_to_stories(data: object, name: str) -> list[str]:
+    """Return the keys that lead to the list of stories. Task Master has a tag first: `{"master": {"tasks": []}}`."""
+    if not isinstance(data, dict):
+        return []
+    tags = _tags(data)
+    if not tags or key_aliases.key_for(data, key_aliases.STORY_LIST):
+        return [_story_list_key(data, name)]
+    filled = [tag for tag in tags if tags[tag]] or list(tags)[:1]
+    if len(filled) > 1 and "master" not in filled:
+        raise BadInput(
+            f"{name} has tasks under both `{filled[0]}` and `{filled[1]}`, and none under `master`. "
+            "Move the tasks to build to the tag `master`."
+        )
+    tag = "master" if "master" in filled else filled[0]
+    return [tag, _story_list_key(data[tag], name)]
+
+
+def _tags(document: dict[str, Any]) -> dict[str, list[Any]]:
+    lists = {tag: value_of(value, "tasks") for tag, value in document.items()}
+    return {tag: tasks for tag, tasks in lists.items() if isinstance(tasks, list)}
+
+
+def plan_from(data: object, name: str) -> tuple[Plan, list[ListedTask]]:
+    """Return the plan, and every task in the document's list."""
+    document = _storable(data, name, 1)
+    document = document if isinstance(document, dict) else {"userStories": document}
+    *chosen, key = path_to_stories(document, name)
+    tags = _tags(document) if chosen else {}
+    other_tags = [f"{tag} (another tag)" for tag in tags if tag not in chosen and any(map(is_open, tags[tag]))]
+    if chosen:
+        document = {label: value for label, value in document.items() if label not in tags} | document[chosen[0]]
     entries = document.pop(key)
     if not entries:
         raise BadInput(f'{name} has no stories. Add at least one, such as {{"title": "Add a login page"}}.')
@@ -52,8 +78,8 @@ def plan_from(data: object, name: str) -> tuple[Plan, list[int]]:
     for ignored in ("sourcefile", "openended"):
         fields.take(ignored)
     tasks = _tasks(entries, name)
-    selection = select(tasks, name)
-    subtasks = [each for story in selection.stories for each in remove_subtasks_left_out(story)]
+    selected = select(tasks, name)
+    subtasks = [each for story in selected.user_stories for each in _remove_subtasks_left_out(story)]
     epics = [task.story for task in tasks if task.is_epic and not (task.story.passes or task.left_out)]
     context = [fields.text("context"), *(f"Epic {epic.id}: {epic.title}\n{epic.description}" for epic in epics)]
     values = {
@@ -65,26 +91,24 @@ def plan_from(data: object, name: str) -> tuple[Plan, list[int]]:
         "assumptions": texts_of(fields.take("assumptions")),
         "specs": texts_of(fields.take("specs")),
         "proposed": fields.take("proposed"),
-        "leftOut": [*texts_of(fields.take("leftout")), *selection.left_out, *subtasks, *other_tags],
-        "userStories": selection.stories,
+        "leftOut": [*texts_of(fields.take("leftout")), *selected.left_out, *subtasks, *other_tags],
+        "userStories": selected.user_stories,
     }
     try:
-        return Plan.model_validate(fields.rest(Plan) | values), selection.positions
+        return Plan.model_validate(fields.rest(Plan) | values), tasks
     except ValidationError as error:
         raise BadInput(f"{name}: {'; '.join(validation_errors(error))}. Correct or remove that key.") from error
 
 
-def _tasks(entries: list[Any], name: str) -> list[Task]:
-    # Reading an entry removes its keys.
-    copies = [dict(entry) if isinstance(entry, dict) else entry for entry in entries]
-    read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(copies, 1)]
+def _tasks(entries: list[Any], name: str) -> list[ListedTask]:
+    read = [_story(entry, f"{name}, story {position}") for position, entry in enumerate(entries, 1)]
     ids = key_aliases.numbered([values["id"] for values in read])
     last = max((values["priority"] for values in read if values["priority"] is not None), default=0)
     for values, story_id in zip(read, ids, strict=True):
         values["id"] = story_id
         if values["priority"] is None:
             values["priority"] = last = last + 1
-    return [task_of(Story.model_validate(values), entry) for values, entry in zip(read, entries, strict=True)]
+    return [_task_of(Story.model_validate(values), entry) for values, entry in zip(read, entries, strict=True)]
 
 
 def _story(entry: object, where: str) -> dict[str, Any]:
@@ -96,7 +120,7 @@ def _story(entry: object, where: str) -> dict[str, Any]:
     if not title:
         raise BadInput(f"{where} has no title. Give it a `title` or a `description`.")
     dependencies = fields.take(*key_aliases.DEPENDENCIES)
-    blockers = [target for kind, target in edges_of(dependencies) if kind == "blocks"]
+    blockers = [target for kind, target in _edges_of(dependencies) if kind == "blocks"]
     criteria = texts_of(fields.take(*key_aliases.CRITERIA)) or texts_of(fields.take("steps"))
     values = {
         "id": fields.text("id"),
@@ -116,7 +140,7 @@ class _Fields:
     """Hands out an object's keys one by one. The keys that remain are the author's own."""
 
     def __init__(self, values: dict[str, Any], where: str) -> None:
-        self.values, self.where = values, where
+        self.values, self.where = dict(values), where
         self.keys = {key_aliases.fold(key): key for key in reversed(values)}
 
     def take(self, *spellings: str) -> Any:
@@ -166,47 +190,20 @@ def _storable(value: Any, name: str, depth: int) -> Any:
     return value
 
 
-def without_tags(document: dict[str, Any], name: str) -> tuple[dict[str, Any], list[str]]:
-    """Return the document with the chosen tag's keys at its top, and the other tags that have open tasks."""
-    if (tag := chosen_tag(document, name)) is None:
-        return document, []
-    tags = _tags(document)
-    others = [f"{other} (another tag)" for other in tags if other != tag and any(map(_is_open, tags[other]))]
-    return {key: value for key, value in document.items() if key not in tags} | document[tag], others
-
-
-def chosen_tag(document: dict[str, Any], name: str) -> str | None:
-    """Return the tag to build, if the tasks are under tags, as in Task Master's `{"master": {"tasks": []}}`."""
-    if key_aliases.key_for(document, key_aliases.STORY_LIST):
-        return None
-    tags = _tags(document)
-    filled = [tag for tag in tags if tags[tag]] or list(tags)[:1]
-    if len(filled) > 1 and "master" not in filled:
-        raise BadInput(
-            f"{name} has tasks under both `{filled[0]}` and `{filled[1]}`, and none under `master`. "
-            "Move the tasks to build to the tag `master`."
-        )
-    return "master" if "master" in filled else next(iter(filled), None)
-
-
-def _tags(document: dict[str, Any]) -> dict[str, list[Any]]:
-    lists = {tag: value_of(value, "tasks") for tag, value in document.items()}
-    return {tag: tasks for tag, tasks in lists.items() if isinstance(tasks, list)}
-
-
-def task_of(story: Story, entry: object) -> Task:
-    edges = edges_of(value_of(entry, *key_aliases.DEPENDENCIES))
+def _task_of(story: Story, entry: object) -> ListedTask:
+    edges = _edges_of(value_of(entry, *key_aliases.DEPENDENCIES))
     issue_type = text_of(value_of(entry, "issuetype")).lower()
     # beads omits an empty list, and gives a child the id of its parent and a number.
     if issue_type and story.depends_on is None:
         story.depends_on = []
     parents = [target for kind, target in edges if kind == "parentchild"]
     parent = parents[0] if parents else story.id.rpartition(".")[0] if issue_type else None
-    subtask_ids = [_subtask_id(story, number, each) for number, each in enumerate(_subtasks(story), 1)]
-    return Task(story, "" if story.passes else reason_left_out(entry), issue_type == "epic", parent, subtask_ids)
+    return ListedTask(
+        story, _reason_left_out(entry), issue_type == "epic", parent, [name for name, _ in _subtasks(story)]
+    )
 
 
-def edges_of(dependencies: object) -> list[tuple[str, str]]:
+def _edges_of(dependencies: object) -> list[tuple[str, str]]:
     """Return the kind and the target of each dependency. Only those of beads have a kind other than `blocks`."""
     if isinstance(dependencies, str):
         dependencies = dependencies.split(",")
@@ -219,30 +216,28 @@ def edges_of(dependencies: object) -> list[tuple[str, str]]:
     return [(kind, target) for kind, target in edges if target]
 
 
-def reason_left_out(entry: object) -> str:
+def _reason_left_out(entry: object) -> str:
     for key in key_aliases.DONE:
         if reason := key_aliases.reason_left_out(text_of(value_of(entry, key))):
             return reason
     return next((key for key in _LEFT_OUT_FLAGS if text_of(value_of(entry, key)).lower() == "true"), "")
 
 
-def _is_open(entry: object) -> bool:
-    return not (key_aliases.flag(text_of(value_of(entry, *key_aliases.DONE))) or reason_left_out(entry))
+def is_open(entry: object) -> bool:
+    return not (key_aliases.flag(text_of(value_of(entry, *key_aliases.DONE))) or _reason_left_out(entry))
 
 
-def _subtasks(story: Story) -> list[Any]:
+def _subtasks(story: Story) -> Iterator[tuple[str, object]]:
     subtasks = value_of(story.model_extra, *key_aliases.SUBTASKS)
-    return subtasks if isinstance(subtasks, list) else []
+    for position, subtask in enumerate(subtasks if isinstance(subtasks, list) else [], 1):
+        own = text_of(value_of(subtask, "id")) or str(position)
+        yield f"{story.id}.{own}" if own.isdigit() else own, subtask
 
 
-def _subtask_id(story: Story, position: int, subtask: object) -> str:
-    own = text_of(value_of(subtask, "id")) or str(position)
-    return f"{story.id}.{own}" if own.isdigit() else own
-
-
-def remove_subtasks_left_out(story: Story) -> list[str]:
+def _remove_subtasks_left_out(story: Story) -> list[str]:
     """Remove them, because the agent is shown a story's subtasks. Return their names."""
-    subtasks = _subtasks(story)
-    reasons = [(_subtask_id(story, number, each), reason_left_out(each)) for number, each in enumerate(subtasks, 1)]
-    subtasks[:] = [each for each in subtasks if not reason_left_out(each)]
-    return [f"{subtask_id} ({reason})" for subtask_id, reason in reasons if reason]
+    names = [f"{name} ({reason})" for name, each in _subtasks(story) if (reason := _reason_left_out(each))]
+    if names:
+        subtasks = value_of(story.model_extra, *key_aliases.SUBTASKS)
+        subtasks[:] = [each for each in subtasks if not _reason_left_out(each)]
+    return names

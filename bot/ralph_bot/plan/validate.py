@@ -119,8 +119,8 @@ def _in_text(context: str) -> list[str]:
     choices = choices_among(boxes, outline)
     tasks = [box.item for box in boxes if box.under is not Label.BACKGROUND and box.item not in choices]
     orphans = {item.line: item.text for item in tasks if not item.ticked}
-    passed_over = {line for box in boxes for line in range(box.item.line, box.item.end)} | outline.comments
-    passed_over.update(line for fence in outline.fences for line in range(fence.first, fence.end))
+    passed_over = {line for box in boxes for line in box.item.lines} | outline.comments
+    passed_over.update(line for fence in outline.fences for line in fence.lines)
     orphans |= {line: text for line, text in _unboxed(outline) if line not in passed_over}
     return [orphans[line] for line in sorted(orphans)]
 

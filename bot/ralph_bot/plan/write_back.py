@@ -9,17 +9,17 @@ from functools import lru_cache
 
 import yaml
 
-from ralph_bot.decoding import decode, exact_encoding_of, unix_lines
+from ralph_bot.decoding import decode, exact_encoding_of
 from ralph_bot.errors import BadInput
 from ralph_bot.grouping import grouped
-from ralph_bot.plan import key_aliases
 from ralph_bot.plan.headings import DONE_MARK, OPEN_MARK
-from ralph_bot.plan.markdown import Entry, entries_in
-from ralph_bot.plan.outline import outline_of
-from ralph_bot.plan.read import Found, Syntax, find_plan
-from ralph_bot.plan.story import Plan, Story
-from ralph_bot.plan.structured import reason_left_out
-from ralph_bot.plan.syntax import Member, Place, json_lines_places, json_places, yaml_places
+from ralph_bot.plan.key_aliases import DONE, SUBTASKS, flag, fold, key_for, value_of
+from ralph_bot.plan.markdown import MarkdownTask
+from ralph_bot.plan.read import FoundPlan, find_plan
+from ralph_bot.plan.selection import ListedTask
+from ralph_bot.plan.story import Plan
+from ralph_bot.plan.structured import is_open, path_to_stories
+from ralph_bot.plan.syntax import Node, Syntax, tree_of
 from ralph_bot.plan.task_lines import split_id
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
@@ -28,7 +28,6 @@ _BOXES = {"[": ("[ ]", "[x]"), "［": ("［ ］", "［x］")}
 _PART = re.compile(r"(.+)\.\d+b*")
 # A flag keeps its author's vocabulary: not done, done.
 _PAIRS = (("false", "true"), ("no", "yes"), ("0", "1"), ("failing", "passing"), ("open", "closed"))
-_PLACES = {Syntax.JSON: json_places, Syntax.JSON_LINES: json_lines_places, Syntax.YAML: yaml_places}
 
 Edit = tuple[int, int, str]
 
@@ -49,32 +48,39 @@ def write_back(data: bytes, name: str, plan: Plan, skipped: Collection[str] = ()
     found = _plan_in(data, name)
     if found is None:
         return data
-    changes = list(_changes(found.plan.user_stories, plan, skipped))
-    if all(change == _Change() for change in changes):
+    changes = {task: change for task, change in _changes(found, plan, skipped) if change != _Change()}
+    if not changes:
         return data
     encoding = exact_encoding_of(data)
     text = data.decode(encoding)
     mark = "\ufeff" if text.startswith("\ufeff") else ""
     lines = _LINE.findall(text.removeprefix(mark))
     part = slice(found.lines.start, found.lines.stop)
-    by_position = dict(zip(found.positions, changes, strict=True))
     if found.syntax is Syntax.MARKDOWN:
-        lines[part] = _ticked(lines[part], name, by_position)
+        ticked = lines[part]
+        for task, change in changes.items():
+            if isinstance(task, MarkdownTask) and change.passes is not None:
+                _tick(ticked, task, change.passes)
+        lines[part] = ticked
     else:
-        lines[part] = [_Flags("".join(lines[part]), found.syntax, encoding != "cp1252").set(name, by_position)]
+        editor = _DataEditor("".join(lines[part]), found.syntax, name, is_unicode=encoding != "cp1252")
+        lines[part] = [editor.changed([changes.get(task, _Change()) for task in found.tasks])]
     written = (mark + "".join(lines)).encode(encoding)
-    _check(written, name, found.plan, changes)
+    if not _reads_as_wanted(written, name, found, changes):
+        advice = "Convert it with `ralph plan -o`."
+        raise BadInput(f"Ralph cannot record progress in {name} without changing its meaning. {advice}")
     return written
 
 
 @lru_cache(maxsize=1)
-def _plan_in(data: bytes, name: str) -> Found | None:
+def _plan_in(data: bytes, name: str) -> FoundPlan | None:
     """Parse the file. The result is cached, because each iteration reads what the one before wrote."""
     return find_plan(decode(data, name), name)
 
 
-def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iterator[_Change]:
+def _changes(found: FoundPlan, plan: Plan, skipped: Collection[str]) -> Iterator[tuple[ListedTask, _Change]]:
     """Match stories by title before id, because a line added to a checklist renumbers those below it."""
+    in_file = found.plan.user_stories
     exact = {(story.id, story.title): story for story in plan.user_stories}
     titles, ids = Counter(story.title for story in in_file), {story.id for story in in_file}
     by_title = grouped((story.title, story) for story in plan.user_stories)
@@ -87,50 +93,38 @@ def _changes(in_file: list[Story], plan: Plan, skipped: Collection[str]) -> Iter
     whole_lines = {split_id(story.title)[0]: story for story in moved.values() if story.id.startswith("US-")}
     unlisted = (story for story in plan.user_stories if story.id not in ids)
     parts = grouped((part[1], story) for story in unlisted if (part := _PART.fullmatch(story.id)))
-    for old in in_file:
+    for task in (task for task in found.tasks if task.is_story):
+        old = task.story
         match = next(in_order[old.title]) if old.title in in_order else None
         match = match or exact.get((old.id, old.title)) or moved.get(old.title) or renamed.get(old.id)
         if not (match or old.passes) and (whole := whole_lines.get(old.id)) and old.title[:10] in whole.title:
             match = whole
         now = [match] if match else parts[old.id]
         if not now or any(story.id in skipped for story in now):
-            yield _Change()
             continue
         passes = all(story.passes for story in now)
         notes = "\n".join(story.notes for story in now if story.notes).strip()
-        yield _Change(passes if passes != old.passes else None, notes if notes and notes != old.notes else None)
+        yield task, _Change(passes if passes != old.passes else None, notes if notes and notes != old.notes else None)
 
 
-def _check(written: bytes, name: str, before: Plan, changes: list[_Change]) -> None:
-    wanted = [
-        (story.title, story.passes if change.passes is None else change.passes)
-        for story, change in zip(before.user_stories, changes, strict=True)
-    ]
-    advice = f"Ralph cannot record progress in {name} without changing its meaning. Convert it with `ralph plan -o`."
+def _reads_as_wanted(written: bytes, name: str, before: FoundPlan, changes: dict[ListedTask, _Change]) -> bool:
+    flags = {task: change.passes for task, change in changes.items() if change.passes is not None}
+    wanted = [(task.story.title, flags.get(task, task.story.passes)) for task in before.tasks if task.is_story]
     try:
         after = _plan_in(written, name)
-    except BadInput as error:
-        raise BadInput(advice) from error
-    if not after or [(story.title, story.passes) for story in after.plan.user_stories] != wanted:
-        raise BadInput(advice)
+    except BadInput:
+        return False
+    return after is not None and [(story.title, story.passes) for story in after.plan.user_stories] == wanted
 
 
-def _ticked(lines: list[str], name: str, changes: dict[int, _Change]) -> list[str]:
-    entries = entries_in(outline_of(unix_lines("".join(lines)), name), name)
-    for position, change in changes.items():
-        if change.passes is not None:
-            _tick(lines, entries[position], change.passes)
-    return lines
-
-
-def _tick(lines: list[str], entry: Entry, done: bool) -> None:
-    for box in entry.boxes:
+def _tick(lines: list[str], task: MarkdownTask, done: bool) -> None:
+    for box in task.boxes:
         if box.ticked != done:
             lines[box.line] = _BOX.sub(lambda old: _BOXES.get(old[0][0], "☐☑")[done], lines[box.line], count=1)
-    if (line := entry.status_line) is not None:
+    if (line := task.status_line) is not None:
         head, colon, value = lines[line].rpartition(":")
         lines[line] = head + colon + re.sub(r"\w(?:[\w -]*\w)?", lambda old: _word(old[0], done), value, count=1)
-    if (line := entry.heading_line) is None:
+    if (line := task.heading_line) is None:
         return
     if not done:
         lines[line] = re.sub(
@@ -138,7 +132,7 @@ def _tick(lines: list[str], entry: Entry, done: bool) -> None:
         )
     elif OPEN_MARK.search(lines[line]):
         lines[line] = OPEN_MARK.sub("[x]", lines[line], count=1)
-    elif not entry.boxes and entry.status_line is None:
+    elif not task.boxes and task.status_line is None:
         title = lines[line].rstrip().rstrip("#").rstrip()
         lines[line] = f"{title} (done){lines[line][len(title) :]}"
 
@@ -148,90 +142,84 @@ def _word(old: str, done: bool, statuses: tuple[str, str] = ("todo", "done")) ->
     return word.upper() if old.isupper() else word.capitalize() if old[:1].isupper() else word
 
 
-class _Flags:
+class _DataEditor:
     """Sets values in JSON or YAML text."""
 
-    def __init__(self, text: str, syntax: Syntax, is_unicode: bool) -> None:
-        self.text, self.syntax, self.is_json, self.is_unicode = text, syntax, syntax is not Syntax.YAML, is_unicode
+    def __init__(self, text: str, syntax: Syntax, name: str, is_unicode: bool) -> None:
+        self.text, self.is_json, self.is_unicode = text, syntax is not Syntax.YAML, is_unicode
         self.newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
-        self.done_key, self.statuses = "passes", ("todo", "done")
+        node = tree_of(text, syntax, name)
+        for key in path_to_stories(node.value, name):
+            node = node.members.get(key, Node([], 0, 0))
+        self.tasks = node.children
+        self.done_key = next(filter(None, (key_for(task.members, DONE) for task in self.tasks)), "passes")
+        self.statuses = self._statuses()
 
-    def set(self, name: str, changes: dict[int, _Change]) -> str:
-        places = _PLACES[self.syntax](self.text, name)
-        flags = [flag for place in places if (flag := _member(place, key_aliases.DONE))]
-        self.done_key = flags[0].key if flags else self.done_key
-        self.statuses = self._statuses(places, [self._bare(flag) for flag in flags])
+    def changed(self, changes: list[_Change]) -> str:
+        """Return the text with one change for each task."""
         pieces, position = [], 0
-        for index, place in enumerate(places):
-            change = changes.get(index, _Change())
-            for start, end, new in sorted(self._edits(place, change)):
+        for task, change in zip(self.tasks, changes, strict=False):
+            for start, end, new in sorted(self._edits(task, change)):
                 pieces += [self.text[position:start], new]
                 position = end
         return "".join(pieces) + self.text[position:]
 
-    def _statuses(self, places: list[Place], used: list[str]) -> tuple[str, str]:
+    def _statuses(self) -> tuple[str, str]:
         """Return the file's words for open and done. beads and Task Master accept only their own."""
-        if any(_member(place, ("issuetype",)) for place in places) and "done" not in used:
+        used = [value_of(task.value, *DONE) for task in self.tasks]
+        keys = {fold(key) for task in self.tasks for key in task.members}
+        if "issuetype" in keys and "done" not in used:
             return "open", "closed"
-        is_task_master = any(_member(place, ("teststrategy",)) for place in places)
         finished = next((word for word in used if word in ("complete", "completed", "closed")), "done")
-        return "pending" if is_task_master or "pending" in used else "todo", finished
+        return "pending" if "teststrategy" in keys or "pending" in used else "todo", finished
 
-    def _edits(self, place: Place, change: _Change) -> Iterator[Edit]:
+    def _edits(self, task: Node, change: _Change) -> Iterator[Edit]:
+        members, values = task.members, {}
         # A story's subtasks are built with it, like the boxes under a box.
-        for subtask in place.subtasks if change.passes else ():
-            if (flag := _member(subtask, key_aliases.DONE)) and self._is_open(subtask, flag):
-                yield from self._edits(subtask, _Change(passes=True))
-        values = []
+        if change.passes and (subtasks := value_of(members, *SUBTASKS)) and isinstance(subtasks.value, list):
+            for subtask in subtasks.children:
+                if key_for(subtask.members, DONE) and is_open(subtask.value):
+                    yield from self._edits(subtask, _Change(passes=True))
         if change.passes is not None:
-            flag = _member(place, key_aliases.DONE)
-            values.append((flag, self.done_key, self._flag(flag, change.passes)))
+            key = key_for(members, DONE) or self.done_key
+            values[key] = self._flag(key, members.get(key), change.passes)
         if change.notes is not None:
-            values.append((_member(place, ("notes",)), "notes", self._quoted(change.notes)))
-        for member, _, value in values:
-            if member:
-                yield member.start, member.end, value if member.start < member.end else f" {value}"
-        if added := [f"{json.dumps(key) if self.is_json else key}: {value}" for old, key, value in values if not old]:
-            yield self._addition(place, added)
+            values[key_for(members, ["notes"]) or "notes"] = self._quoted(change.notes)
+        added = []
+        for key, value in values.items():
+            if old := members.get(key):
+                yield old.start, old.end, value if old.start < old.end else f" {value}"
+            else:
+                added.append(f"{json.dumps(key) if self.is_json else key}: {value}")
+        if added:
+            yield self._addition(task, added)
 
-    def _is_open(self, subtask: Place, flag: Member) -> bool:
-        values = {member.key: self._bare(member) for member in subtask.members or []}
-        return not (key_aliases.flag(self._bare(flag)) or reason_left_out(values))
-
-    def _addition(self, place: Place, added: list[str]) -> Edit:
-        if place.members is None:
-            old = self.text[place.start : place.end]
-            if not self.is_json:
-                old = f"<<: {old}" if old.startswith("*") else f"title: {self._quoted(yaml.load(old, yaml.BaseLoader))}"
-            return place.start, place.end, "{" + ", ".join([f'"title": {old}' if self.is_json else old, *added]) + "}"
-        last = place.members[-1]
-        lead = re.split(r"[\r\n]", self.text[max(0, last.key_start - 400) : last.key_start])[-1]
-        if place.is_braced:
+    def _addition(self, task: Node, added: list[str]) -> Edit:
+        # A bare string, or an alias, becomes an object.
+        if not task.children:
+            old = self.text[task.start : task.end]
+            if self.is_json:
+                old = f'"title": {old}'
+            else:
+                old = f"<<: {old}" if old.startswith("*") else f"title: {self._quoted(task.value.strip())}"
+            return task.start, task.end, "{" + ", ".join([old, *added]) + "}"
+        key, last = task.children[-2:]
+        lead = re.split(r"[\r\n]", self.text[max(0, key.start - 400) : key.start])[-1]
+        if task.is_braced:
             gap = " " if lead.strip() else self.newline + lead
             return last.end, last.end, "".join(f",{gap}{each}" for each in added)
-        rest = _LINE.match(self.text, last.end)
-        assert rest
-        end = last.end + len(rest[0].rstrip("\r\n"))
+        end = last.end + len(next(_LINE.finditer(self.text, last.end))[0].rstrip("\r\n"))
         return end, end, "".join(self.newline + " " * len(lead) + each for each in added)
 
-    def _bare(self, member: Member) -> str:
-        return self.text[member.start : member.end].strip("\"'")
-
-    def _flag(self, member: Member | None, done: bool) -> str:
-        old = self._bare(member) if member else ""
-        quote = self.text[member.start] if member and old != self.text[member.start : member.end] else ""
-        if old.lower() in ("", "null", "~") or key_aliases.flag(old) is None:
-            is_status = key_aliases.fold(member.key if member else self.done_key) == "status"
-            old, quote = ("todo", '"' if self.is_json else quote) if is_status else ("false", "")
+    def _flag(self, key: str, node: Node | None, done: bool) -> str:
+        written = self.text[node.start : node.end] if node else ""
+        old = written.strip("\"'")
+        quote = written[0] if old != written else ""
+        if old.lower() in ("", "null", "~") or flag(old) is None:
+            old, quote = ("todo", '"' if self.is_json else quote) if fold(key) == "status" else ("false", "")
         return quote + _word(old, done, self.statuses) + quote
 
     def _quoted(self, text: str) -> str:
         if self.is_json:
             return json.dumps(text, ensure_ascii=not self.is_unicode)
         return yaml.safe_dump(text, default_style='"', width=2**30, allow_unicode=self.is_unicode).strip()
-
-
-def _member(place: Place, spellings: tuple[str, ...]) -> Member | None:
-    members = {member.key: member for member in place.members or []}
-    key = key_aliases.key_for(members, spellings)
-    return None if key is None else members[key]

@@ -200,3 +200,12 @@ def test_stories_with_one_title_are_ticked_in_order_after_a_line_is_added_above_
     plan.user_stories[0].passes = True
     written = write_back(b"- [ ] New\n- [ ] Add tests\n- [ ] Build B\n- [ ] Add tests\n", "plan.md", plan)
     assert written == b"- [ ] New\n- [x] Add tests\n- [ ] Build B\n- [ ] Add tests\n"
+
+
+def test_a_file_with_decomposed_accents_is_ticked_and_keeps_them():
+    story = "## Ta\u0302che {} : Menu{}\n**Crite\u0300res d'acceptation :**\n- Il liste les cre\u0302pes\n"
+    text = story.format(1, "") + story.format(2, "s")
+    plan = read_plan(text, "plan.md")
+    plan.user_stories[0].passes = True
+
+    assert write_back(text.encode(), "plan.md", plan).decode() == story.format(1, " (done)") + story.format(2, "s")
