@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Role
-from ralph_bot.attempt.setup import record_of, skips_setup
+from ralph_bot.attempt.setup import SetupRecord, skips_setup
 from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Failure, Fault
@@ -41,7 +41,7 @@ def prepare(ctx: WorkContext, config: Config) -> Prepared:
     is_due = ctx.needs_trial and ctx.ticket.may_use_agent and bool(config.setup or config.quality_gates)
     is_new_project = is_due and not _has_code(ctx, trusted or ctx.ticket.start)
     needs_trial, first, obstacle = is_due and not is_new_project, None, None
-    if trusted and (needs_trial or not record_of(own).is_warm(trusted)):
+    if trusted and (needs_trial or not SetupRecord(own).is_warm(trusted)):
         first = _first_phase(own, trusted)
         if needs_trial and (first is None or first.result.passed):
             obstacle = _try_the_gates(own)
@@ -67,7 +67,7 @@ def _has_code(ctx: WorkContext, commit: str) -> bool:
 
 def _first_phase(ctx: WorkContext, trusted: str) -> Tried | None:
     """Check out the trusted commit, and run `setup` with any public host. Return None if that is not needed."""
-    if record_of(ctx).is_warm(trusted):
+    if SetupRecord(ctx).is_warm(trusted):
         _check_out(ctx, trusted)
         if not ctx.config.setup or skips_setup(ctx):
             return None
@@ -96,7 +96,7 @@ def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, ne
             message = f"{failure.message} It passes on the base."
             return Prepared(broken_setup=failure.replace(fault=Fault.GATE, message=message))
         failure = failure.replace(message=f"{failure.message} {_NOT_REPEATABLE}") if first else failure
-    if not record_of(ctx).has_same_inputs(trusted, start):
+    if not SetupRecord(ctx).has_same_inputs(trusted, start):
         return Prepared(failure)
     if first is None and ctx.config.confine:
         first = _first_phase(ctx, trusted)
@@ -109,7 +109,7 @@ def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, ne
 
 
 def _set_up(ctx: WorkContext, role: Role) -> Tried:
-    (record := record_of(ctx)).forget()
+    (record := SetupRecord(ctx)).forget()
     tried = try_setup(ctx, role)
     if tried.ending is Ending.PASSED and ctx.workspace.is_kept:
         record.remember(warm_for=ctx.trusted_commit)

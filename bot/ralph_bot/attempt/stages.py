@@ -9,8 +9,7 @@ from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
 from ralph_bot.attempt.propose.agent import guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.results import needs_checks, result_of
-from ralph_bot.attempt.setup import switch_to, with_plans_commands
-from ralph_bot.attempt.setup_record import SetupRecord
+from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
 from ralph_bot.attempt.verify.head import check_head, reproduce_findings
 from ralph_bot.attempt.verify.pipeline import verify

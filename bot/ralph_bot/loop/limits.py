@@ -1,6 +1,11 @@
-"""What a loop may spend, and the circuit breaker."""
+"""What a loop may spend, alone and together with the repository's other loops, and the circuit breaker."""
+
+from collections import defaultdict
+from datetime import UTC, date, datetime, time, timedelta
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.facts import OtherLoops
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import WarningsStep
@@ -11,6 +16,15 @@ MAX_NO_CHANGE = 3
 MAX_SAME_ERROR = 5
 # Unless `max_cost_usd_per_call` is set, one call may spend half of `max_cost_usd`, or this much if that is more.
 DEFAULT_CALL_USD = 10
+HOUR = timedelta(hours=1)
+# No call starts with less than this share of a cap, because it would be stopped before it did anything useful.
+SMALLEST_SHARE = 0.05
+# The same, until the loop has seen what a change costs.
+SMALLEST_FIRST_SHARE = 0.2
+# A call that shares money with others gets at least this much, and at least twice the cost of the most expensive one.
+ENOUGH_USD = 5
+# Sums of floats are compared with this tolerance.
+_ROUNDING = 1e-9
 
 
 def configured_iterations(config: Config, open_stories: int) -> int:
@@ -89,3 +103,63 @@ def open_breaker(state: State) -> Halt | None:
     if streaks.no_change >= MAX_NO_CHANGE:
         return Halt(reason=Reason.NO_PROGRESS, subject=str(streaks.no_change), detail=detail)
     return None
+
+
+def recent_calls(state: State, now: datetime) -> list[datetime]:
+    return [iteration.at for iteration in state.ledger if iteration.agent_ran and iteration.at > now - HOUR]
+
+
+def spent_this_month(state: State, now: datetime) -> dict[date, float]:
+    """Return the cost for each UTC day. A call counts on the day that its result arrived."""
+    spent: dict[date, float] = defaultdict(float)
+    for iteration in state.ledger:
+        if iteration.usage.cost_usd and (day := _day(iteration.at)) >= _day(now).replace(day=1):
+            spent[day] += iteration.usage.cost_usd
+    return dict(spent)
+
+
+def hourly_pause(state: State, others: OtherLoops, config: Config, now: datetime) -> Halt | None:
+    calls = sorted(call for call in (*recent_calls(state, now), *others.calls) if call > now - HOUR)
+    calls += [now] * (open_calls(state) + others.open_calls)
+    if len(calls) < config.max_calls_per_hour:
+        return None
+    until = calls[-config.max_calls_per_hour] + HOUR
+    return Halt(reason=Reason.CALLS_PER_HOUR, subject=str(config.max_calls_per_hour), until=until)
+
+
+def allowance(state: State, others: OtherLoops, config: Config, now: datetime, calls: int = 1) -> float | Halt | None:
+    """Return what the next agent call may spend, or the pause if a cap is used up.
+
+    None means that other calls have reserved what is left of a cap, so the loop must wait for their results.
+    `calls` is the number of the loop's calls that could start now. They share what is left.
+    """
+    today, highest, own = _day(now), _highest_call_cost(state), reserved_usd(state)
+    month, left = today.replace(day=1), max(0, cost_cap(state, config) - state.cost_usd)
+    # What the call would get if no other were running, and what no call has reserved.
+    alone, free = min(cost_cap_per_call(config), left), left - own
+    periods = (
+        (Reason.COST_PER_MONTH, config.max_cost_usd_per_month, month, (month + timedelta(days=31)).replace(day=1)),
+        (Reason.COST_PER_DAY, config.max_cost_usd_per_day, today, today + timedelta(days=1)),
+    )
+    spent = [*spent_this_month(state, now).items(), *others.spent]
+    for reason, cap, first_day, next_period in periods:
+        if cap is None:
+            continue
+        left = cap - sum(usd for day, usd in spent if day >= first_day)
+        least = max(highest or min(ENOUGH_USD, cap * SMALLEST_FIRST_SHARE), cap * SMALLEST_SHARE)
+        if left < min(alone, cap, least) - _ROUNDING:
+            return Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
+        alone, free = min(alone, left), min(free, left - own - others.reserved_usd)
+    enough = min(alone, config.max_cost_usd_per_call or max(ENOUGH_USD, 2 * highest))
+    return None if free < enough - _ROUNDING else min(alone, max(free / calls, enough))
+
+
+def _highest_call_cost(state: State) -> float:
+    """Return the highest cost of a call that could change files. A lost call's cost may be only its reservation."""
+    cut_short = (Fault.LOST, Fault.INTERRUPTED)
+    calls = [run for run in state.ledger if not (run.failure and run.failure.fault in cut_short)]
+    return max((run.usage.cost_usd or 0 for run in calls if not run.step.is_read_only), default=0)
+
+
+def _day(moment: datetime) -> date:
+    return moment.astimezone(UTC).date()

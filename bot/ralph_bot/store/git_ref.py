@@ -12,7 +12,7 @@ from pydantic import AliasChoices, AwareDatetime, BeforeValidator, Field, Valida
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
-from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop import limits
 from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.state import FORMAT, State
 from ralph_bot.loop.model.status import Status
@@ -131,9 +131,9 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         tickets=list(state.tickets),
         ticket_since=min((ticket.issued_at for ticket in state.tickets.values()), default=None),
         written_at=now,
-        calls=repo_limits.recent_calls(state, now),
+        calls=limits.recent_calls(state, now),
         open_calls=limits.open_calls(state),
-        spent=repo_limits.spent_this_month(state, now),
+        spent=limits.spent_this_month(state, now),
         reserved_usd=limits.reserved_usd(state),
         pause_version=state.halt.pause_version if state.halt else None,
         wait=_wait(state),

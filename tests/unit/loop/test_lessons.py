@@ -7,7 +7,7 @@ import pytest
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.ticket import DiffPosition, IssueText
 from ralph_bot.text.prompts.builder import Material, build_prompt
-from ralph_bot.text.prompts.lessons import lessons_in_play
+from ralph_bot.text.prompts.memory import lessons_in_play
 from tests.rig.engine import Loop
 
 RULE = "Never use floats for money."

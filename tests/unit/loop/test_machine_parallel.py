@@ -12,7 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from ralph_bot.attempt.publish.publisher import why_deferred
 from ralph_bot.drivers.steer.publisher import GitHubPublisher
-from ralph_bot.loop import limits, repo_limits
+from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import IssuePlan, Run
 from ralph_bot.loop.model.result import Fault, Received, Result, Usage
 from ralph_bot.loop.model.steps import PlanStep, StoryStep
@@ -231,7 +231,7 @@ class Machine(RuleBasedStateMachine):
         assert state.iterations + calls <= limits.iteration_cap(state, config)
         assert state.cost_usd + may_spend <= limits.cost_cap(state, config) + ROUNDING
         assert today + may_spend <= (config.max_cost_usd_per_day or float("inf")) + ROUNDING
-        assert len(repo_limits.recent_calls(state, now)) + calls <= config.max_calls_per_hour
+        assert len(limits.recent_calls(state, now)) + calls <= config.max_calls_per_hour
 
     @invariant()
     def no_work_is_lost(self):

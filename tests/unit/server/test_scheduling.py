@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.stories import CheckWait
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.server.pool import Pool
 from ralph_bot.server.task import Task

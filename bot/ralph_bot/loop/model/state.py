@@ -7,7 +7,6 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.base_update import BaseUpdate
-from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.ledger import Grants, Iteration, Streaks
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
@@ -19,7 +18,7 @@ from ralph_bot.loop.model.result import (
 )
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
-from ralph_bot.loop.model.stories import HeadTests, Planning, Question, Review, StoryRecord
+from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Ticket, is_commit
 from ralph_bot.model import Model

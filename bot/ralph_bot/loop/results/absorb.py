@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from ralph_bot.loop.model.ledger import Iteration
-from ralph_bot.loop.model.result import Fault, Outcome, Received
+from ralph_bot.loop.model.notices import Topic
+from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import (
@@ -19,8 +20,7 @@ from ralph_bot.loop.model.steps import (
     WarningsStep,
 )
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.loop.results import answers, failures, interruptions, progress, replies, step_results, story_results
-from ralph_bot.loop.results.offers import record_offer
+from ralph_bot.loop.results import failures, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.saved_work import clear_work
 
 # What each kind of step does to the state when it succeeds, besides recording its commit.
@@ -47,7 +47,7 @@ def absorb(state: State, received: Received) -> State:
     _enter_in_ledger(state, ticket, received)
     state.linked.record_downloads(result.not_downloaded, result.agent_ran)
     if received.offer:
-        record_offer(state, ticket, received.offer)
+        _record_offer(state, ticket, received.offer)
     if received.cancelled and not ticket.is_cancelled and not (state.halt and state.halt.until is None):
         state.stop(Halt(reason=Reason.CANCELLED, url=received.run_url))
     if failure and failure.fault in interruptions.FAULTS:
@@ -74,9 +74,9 @@ def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | N
     elif isinstance(ticket.step, WarningsStep):
         story_results.keep_warnings(state, ticket, received)
     elif report.outcome is Outcome.QUESTION:
-        return answers.apply_question(state, ticket, received)
+        return story_results.apply_question(state, ticket, received)
     else:
-        return answers.apply(state, ticket, received)
+        return story_results.apply_answer(state, ticket, received)
     return None
 
 
@@ -143,3 +143,13 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
         streaks.merges = streaks.merges + 1 if isinstance(ticket.step, MergeStep) else 0
     if apply := _ON_SUCCESS.get(type(ticket.step)):
         apply(state, ticket, received)
+
+
+def _record_offer(state: State, ticket: Ticket, offer: Offer) -> None:
+    """It is posted even if the attempt fails, because the gates may fail for lack of it."""
+    if ticket.story:
+        state.record(ticket.story).has_offer = True
+    paths = "\n".join(offer.paths)
+    is_new = state.notify(Topic.OFFER, offer.key, patch=offer.patch, diff=offer.diff, paths=paths, work=ticket.key)
+    if is_new or offer.patch in state.offers:
+        state.offers[offer.patch] = list(offer.paths)

@@ -1,15 +1,16 @@
 """Applies the result of an attempt that ran to its end and was not committed."""
 
+from ralph_bot.loop import schedule
 from ralph_bot.loop.model.base_update import UpdateStage
+from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import RepairStep, StoryStep, WarningsStep
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.loop.results import clashes, story_results
-from ralph_bot.loop.results.interruptions import halt_for_network
+from ralph_bot.loop.results import story_results
+from ralph_bot.loop.results.interruptions import count_failure, halt_for_network
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
-from ralph_bot.loop.results.streaks import count_failure
 from ralph_bot.loop.signature import signature
 
 # Ralph's own rules reject such a change, whatever the gates would say.
@@ -32,8 +33,8 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran and not fixes_warnings:
         save_work(state, ticket, received)
         return Halt(reason=Reason.CONFLICT, subject=", ".join(failure.paths), detail=failure.detail, url=url)
-    elif clashes.is_clash(ticket, received) and not slow:
-        clashes.apply(state, ticket, received)
+    elif _is_clash(ticket, received) and not slow:
+        _apply_clash(state, ticket, received)
     elif fixes_warnings:
         story_results.keep_warnings(state, ticket, received)
     elif slow:
@@ -104,3 +105,25 @@ def _repeats_its_error(state: State, ticket: Ticket, error: str) -> bool:
 
 def _error(failure: Failure) -> str:
     return f"{failure.fault}:{signature(failure.detail or failure.message)}"
+
+
+def _is_clash(ticket: Ticket, received: Received) -> bool:
+    saved, result = ticket.saved_work, received.result
+    is_on_a_new_head = saved is not None and saved.finished is not None and saved.start != ticket.start
+    return (
+        isinstance(ticket.step, StoryStep) and is_on_a_new_head and result.failure is not None and not result.agent_ran
+    )
+
+
+def _apply_clash(state: State, ticket: Ticket, received: Received) -> None:
+    """Give the work back to the agent. It uses up no attempt, so a clash never leads to a split."""
+    assert ticket.story and ticket.saved_work and ticket.saved_work.finished
+    saved = save_work(state, ticket, received)
+    saved.has_clashed, saved.notes = True, ticket.saved_work.finished.notes
+    # A clash with a person's commit says nothing about how independent the stories are.
+    if not (ticket.is_integration and any(run.story and run.commit == ticket.start for run in state.ledger)):
+        return
+    was_serial = schedule.is_serial(state)
+    state.planning.clashes.append(ticket.story)
+    if schedule.is_serial(state) and not was_serial:
+        state.notify(Topic.SERIAL, f"serial-{ticket.id}", stories=", ".join(dict.fromkeys(state.planning.clashes)))

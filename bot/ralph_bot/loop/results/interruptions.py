@@ -7,7 +7,6 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.saved_work import save_finished_work, save_partial_work
-from ralph_bot.loop.results.streaks import count_failure
 
 MAX_LOST = 3
 MAX_OUTAGES = 6
@@ -80,3 +79,14 @@ def _pause_for_provider(count: int, received: Received, failure: Failure) -> Hal
     if failure.retry_at and failure.retry_at > received.at:
         until = min(failure.retry_at, received.at + LONGEST_PAUSE)
     return Halt(reason=Reason.RATE_LIMIT if limited else Reason.OUTAGE, detail=failure.message, until=until)
+
+
+def count_failure(state: State, ticket: Ticket) -> bool:
+    """Return whether the ticket's failure lengthens a streak.
+
+    Runs that were open at the same time count once, because one outage or one broken gate fails them all.
+    """
+    if ticket.ledger_length is not None and ticket.ledger_length < state.streaks.counted_at:
+        return False
+    state.streaks.counted_at = len(state.ledger)
+    return True

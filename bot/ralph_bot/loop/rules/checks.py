@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 from ralph_bot.loop import readiness
-from ralph_bot.loop.model.check_wait import CheckWait
 from ralph_bot.loop.model.facts import Check, Checks, Facts, LazyFact, Pull
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import MergeStep, RepairStep, StepName
+from ralph_bot.loop.model.stories import CheckWait
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start, start_review
 from ralph_bot.model import digest

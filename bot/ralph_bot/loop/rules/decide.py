@@ -16,7 +16,6 @@ from ralph_bot.loop.rules import (
     follow_up,
     halts,
     links,
-    parallel,
     plan,
     questions,
     repo_pause,
@@ -24,9 +23,9 @@ from ralph_bot.loop.rules import (
     stories,
     sync,
 )
-from ralph_bot.loop.rules.lessons import keep_lessons
+from ralph_bot.loop.rules.follow_up import keep_lessons
 from ralph_bot.loop.rules.moves import Fetch, Idle, Move, RepoChange, RuleContext
-from ralph_bot.loop.rules.parallel import Rule, alone
+from ralph_bot.loop.rules.stories import Rule, alone
 
 MAX_MOVES = 200
 RULES: tuple[Rule, ...] = (
@@ -53,13 +52,13 @@ RULES: tuple[Rule, ...] = (
     runs.follow_the_runs,
     questions.post_questions,
     completion.withdraw_ready,
-    parallel.wait_for_room,
+    stories.wait_for_room,
     halts.stay_halted,
     # Choose a step. Other stories may be running.
     alone(adoption.wait_for_branch),
     alone(base_updates.update_from_base),
     alone(plan.read_the_issue),
-    parallel.integrate_a_story,
+    stories.integrate_a_story,
     alone(plan.plan),
     alone(plan.await_approval),
     alone(completion.stay_ready),

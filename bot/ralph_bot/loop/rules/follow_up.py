@@ -1,4 +1,4 @@
-"""Starts a follow-up, on a new branch, when a writer asks for more after the merge."""
+"""The rules for a merged pull request: they keep its lessons, and start a follow-up when a writer asks for more."""
 
 from dataclasses import replace
 
@@ -10,8 +10,10 @@ from ralph_bot.loop.model.stories import Review
 from ralph_bot.loop.model.target import MergedPull, Target, default_branch_name
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.note_filter import is_thanks, note_text
+from ralph_bot.loop.results.lessons import wording
 from ralph_bot.loop.rules import repo_pause
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base
+from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.new_loop import recent_requests
 from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
@@ -162,3 +164,23 @@ def _summary(state: State) -> str:
     runs = [run.summary for run in state.current_runs if run.commit and run.summary]
     titles = [story.title for story in state.stories_that_are("passed")]
     return (state.review.summary or "; ".join(runs or titles))[:2000]
+
+
+def keep_lessons(ctx: RuleContext) -> Move | None:
+    """Hand the proposed lessons to the repository, except those whose words have been edited away or deleted."""
+    state, facts = ctx.state, ctx.facts
+    if not (state.proposed_lessons and ctx.pull_is("merged")):
+        return None
+    written = {note.key: note.text for note in state.inbox.notes if note.key in facts.comment_keys and not note.quoted}
+    # A merged loop reads no more comments, so its notes lack the last edits.
+    for comment in facts.comments:
+        seen = state.inbox.seen.get(comment.key, ("",))[0]
+        if comment.key in written and comment.fingerprint not in (UNVERIFIED, seen):
+            written[comment.key] = comment.words
+    ctx.repo.lessons += [
+        lesson.model_copy(update={"branch": state.target.base, "kept_at": ctx.now})
+        for lesson in state.proposed_lessons
+        if wording(written.get(lesson.note, ""), lesson.text)
+    ]
+    state.proposed_lessons = []
+    return ctx.update("keep the lessons")

@@ -1,15 +1,18 @@
-"""Rules that choose the next story, and answer what people asked for."""
+"""The rules that choose the next story, let several run at once, and bring their work to the branch one at a time."""
+
+from collections.abc import Callable
 
 from ralph_bot.loop import limits, schedule
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import FeedbackStep, SplitStep, StepName
 from ralph_bot.loop.model.ticket import work_key
-from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import wait_for_runs
 from ralph_bot.loop.rules.tickets import start
 
 MAX_SPLIT_ATTEMPTS = 2
+Rule = Callable[[RuleContext], Move | None]
 
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
@@ -75,3 +78,31 @@ def report_blocked(ctx: RuleContext) -> Move | None:
     failures = [run.failure for run in state.ledger if run.failure and run.step is StepName.STORY]
     detail = "\n".join([*tried, "", failures[-1].detail if failures else ""]).strip()
     return ctx.halt(Reason.BLOCKED, ", ".join(story.id for story in stuck), detail=detail)
+
+
+def wait_for_room(ctx: RuleContext) -> Move | None:
+    return wait_for_runs(ctx) if ctx.state.halt or not schedule.has_room(ctx.state, ctx.config) else None
+
+
+def alone(rule: Rule) -> Rule:
+    """Return a rule that applies only when no ticket is open. Until then it keeps further stories from starting."""
+
+    def when_no_ticket_is_open(ctx: RuleContext) -> Move | None:
+        if not ctx.state.tickets:
+            return rule(ctx)
+        move = rule(ctx.copy())
+        return move if move is None or isinstance(move, Fetch) else wait_for_runs(ctx)
+
+    return when_no_ticket_is_open
+
+
+def integrate_a_story(ctx: RuleContext) -> Move | None:
+    """Verify finished work on the current head, with no agent.
+
+    Only one story is verified at a time, because its commit would make the verification of any other useless.
+    """
+    state = ctx.state
+    waiting = schedule.awaiting_integration(state, ctx.config)
+    if not (waiting and state.planning.approved) or any(ticket.is_integration for ticket in state.tickets.values()):
+        return None
+    return start(ctx, schedule.step_for(state, waiting[0]), needs_agent=False, is_integration=True)

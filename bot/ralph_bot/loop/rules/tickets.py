@@ -1,6 +1,6 @@
 """Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
-from ralph_bot.loop import limits, readiness, repo_limits, schedule
+from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
 from ralph_bot.loop.model.state import State
@@ -136,8 +136,8 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
         return ctx.idle("wait in the queue", Status.QUEUED)
     if not may_use_agent:
         return 0
-    pause = repo_limits.hourly_pause(state, others, config, ctx.now)
-    budget = pause or repo_limits.allowance(state, others, config, ctx.now, calls)
+    pause = limits.hourly_pause(state, others, config, ctx.now)
+    budget = pause or limits.allowance(state, others, config, ctx.now, calls)
     if budget is None:
         state.waits_for_budget = True
         return ctx.idle("wait for other calls to end", Status.QUEUED)

@@ -17,8 +17,7 @@ from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.text.prompts.lessons import lessons_in_play
-from ralph_bot.text.prompts.memory import select_memory
+from ralph_bot.text.prompts.memory import lessons_in_play, select_memory
 from ralph_bot.text.sanitize.templates import prompt
 
 NEARBY_STORIES = 40
