@@ -4,27 +4,15 @@ import re
 import shlex
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.draft import Proposal, as_gates, step
+from ralph_bot.onboarding.draft import Proposal, step
 from ralph_bot.project.files import Project
 from ralph_bot.project.makefiles import MAKEFILES, rules_in
 
-
-def detect_languages(project: Project) -> dict[str, Proposal]:
-    detectors = {"python": _python, "node": _node, "go": _go, "rust": _rust, "java": _java, "php": _php}
-    return {name: found for name, detector in detectors.items() if (found := detector(project))}
-
-
-def detect(project: Project) -> Proposal:
-    found = detect_languages(project)
-    whole = Proposal()
-    for language, part in found.items():
-        whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
-    # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
-    if not any(name.endswith("test") for name in whole.gates) and (targets := _make(project)):
-        whole.add(targets, prefix="make-" if whole.gates else "")
-    return whole
-
-
+_SETUP_BUN = "oven-sh/setup-bun@735343b667d3e6f658f44d0eca948eb6282f2b76 # v2.0.2"
+_SETUP_GO = "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0"
+_SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
+_SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
+_SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
 _SETUP_PYTHON = "actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0"
 _SETUP_UV = "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1"
 _PYPROJECT = "pyproject.toml"
@@ -34,12 +22,56 @@ _REQUIREMENTS = (
 )
 _FOR_DEVELOPERS = ("dev", "test", "tests", "testing", "lint")
 _TOOLS = ("pytest", "ruff", "black", "mypy")
+_PYTHON_PROGRAMS = "python3?|pip3?|uv|poetry|pytest|[tn]ox|ruff"
 _BIN = ".venv/bin/"
+# Node.js comes without Corepack from version 25 on.
+_COREPACK = "run: corepack enable || npm install --global corepack@0.36.0 # zizmor: ignore[adhoc-packages]"
+_PACKAGE = "package.json"
+_LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+}
+# From version 9 on, pnpm refuses a lock file in an older format.
+_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+_BUN_TEST = re.compile(r"[._](?:test|spec)\.[cm]?[jt]sx?$")
+_FORMATTERS = ("format:fix", "fix:format", "format", "fmt", "lint:fix")
+# For each gate, the scripts that can be it.
+_GATES = {
+    "lint": ("lint", "lint:all"),
+    "types": ("typecheck", "type-check", "check-types", "typecheck:all"),
+    "build": ("build", "build:all"),
+    "test": ("test:ci", "test", "test:all", "test:unit", "tests"),
+}
+_GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
+_OTHER_BUILD = re.compile(r"deploy|release|publish|sonar|native|skipTests")
+_VERSION = re.compile(
+    r"(?:<(?:java\.version|maven\.compiler\.(?:release|source))>|JavaLanguageVersion\.of\(|JavaVersion\.VERSION_)"
+    r"(?:1[._])?(\d+)"
+)
 
 
-def _python(project: Project) -> Proposal | None:
-    if not project.first(_PYPROJECT, "setup.py", "setup.cfg", *_REQUIREMENTS):
-        return None
+def detect_languages(project: Project) -> dict[str, Proposal]:
+    return {name: detector(project) for name, (detector, files, _) in _LANGUAGES.items() if project.first(*files)}
+
+
+def languages_in(commands: str) -> set[str]:
+    return {name for name, (_, _, programs) in _LANGUAGES.items() if re.search(rf"\b(?:{programs})\b", commands)}
+
+
+def detect(project: Project) -> Proposal:
+    found, whole = detect_languages(project), Proposal()
+    for language, part in found.items():
+        whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
+    # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
+    if not any(name.endswith("test") for name in whole.gates) and (file := project.first(*MAKEFILES)):
+        whole.add(_make(project.text(file)), prefix="make-" if whole.gates else "")
+    return whole
+
+
+def _python(project: Project) -> Proposal:
     tools = project.table(_PYPROJECT, "tool")
     # A tool's own settings do not show that it gets installed.
     declared = f"{_declared(project)} {project.text('setup.py', *_REQUIREMENTS)}"
@@ -48,7 +80,7 @@ def _python(project: Project) -> Proposal | None:
     has_tests = any((project.root / name).is_dir() for name in ("tests", "test")) or any(project.root.glob("test_*.py"))
     # pytest runs unittest's tests too, and finds them where unittest's discovery would not.
     wanted |= {"pytest"} if has_tests or "pytest" in tools else set()
-    proposal, run = _installer(project, sorted(wanted - installs))
+    proposal, run = _python_install(project, sorted(wanted - installs))
     if "ruff" in wanted:
         proposal.gates["lint"] = Gate(cmd=f"{run}ruff check .")
     if "mypy" in wanted:
@@ -93,7 +125,7 @@ def _poetry_options(project: Project, extras: list[str]) -> list[str]:
     ]
 
 
-def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
+def _python_install(project: Project, missing: list[str]) -> tuple[Proposal, str]:
     """Return how to install the project and the `missing` tools, and the prefix that runs a command there."""
     extras = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "project", "optional-dependencies")]
     groups = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "dependency-groups")]
@@ -123,53 +155,20 @@ def _installer(project: Project, missing: list[str]) -> tuple[Proposal, str]:
     return Proposal(["Python (pip)"], setup, toolchain=toolchain), _BIN
 
 
-_SETUP_NODE = "actions/setup-node@2028fbc5c25fe9cf00d9f06a71cc4710d4507903 # v6.0.0"
-_SETUP_PNPM = "pnpm/action-setup@41ff72655975bd51cab0327fa583b6e92b6d3061 # v4.2.0"
-_SETUP_BUN = "oven-sh/setup-bun@735343b667d3e6f658f44d0eca948eb6282f2b76 # v2.0.2"
-# Node.js comes without Corepack from version 25 on.
-_COREPACK = "run: corepack enable || npm install --global corepack@0.36.0 # zizmor: ignore[adhoc-packages]"
-_PACKAGE = "package.json"
-_LOCKS = {
-    "pnpm-lock.yaml": "pnpm",
-    "yarn.lock": "yarn",
-    "bun.lock": "bun",
-    "bun.lockb": "bun",
-    "package-lock.json": "npm",
-}
-# From version 9 on, pnpm refuses a lock file in an older format.
-_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
-_BUN_TEST = re.compile(r"[._](?:test|spec)\.[cm]?[jt]sx?$")
-# For each gate, the scripts that can be it.
-_GATES = {
-    "lint": ("lint", "lint:all"),
-    "types": ("typecheck", "type-check", "check-types", "typecheck:all"),
-    "build": ("build", "build:all"),
-    "test": ("test:ci", "test", "test:all", "test:unit", "tests"),
-}
-
-
-def _node(project: Project) -> Proposal | None:
-    if not project.first(_PACKAGE):
-        return None
+def _node(project: Project) -> Proposal:
     pinned = str(project.table(_PACKAGE).get("packageManager", "")).partition("@")[0]
     lock = project.first(*_LOCKS)
     tool = pinned if pinned in _LOCKS.values() else _LOCKS.get(lock or "", "npm")
     # `npm init` writes a test script that always fails.
     scripts = {name: script for name, script in project.package_scripts().items() if "no test specified" not in script}
-    proposal = Proposal([f"Node ({tool})"], [_install(project, tool, lock is not None)])
+    proposal = Proposal([f"Node ({tool})"], [_node_install(project, tool, lock is not None)])
     for gate, names in _GATES.items():
         if name := next((name for name in names if name in scripts), None):
             proposal.gates[gate] = Gate(cmd=f"{tool} run {name}")
     # Bun has a test runner of its own, and `bun init` writes no script for it.
     if tool == "bun" and "test" not in proposal.gates and any(map(_BUN_TEST.search, project.paths)):
         proposal.gates["test"] = Gate(cmd="bun test")
-    formatters = (
-        name
-        for name in ("format:fix", "fix:format", "format", "fmt", "lint:fix")
-        if "check" not in scripts.get(name, "check")
-    )
-    if name := next(formatters, None):
-        proposal.fix.append(f"{tool} run {name}")
+    proposal.fix = [f"{tool} run {name}" for name in _FORMATTERS if "check" not in scripts.get(name, "check")][:1]
 
     file = project.first(".nvmrc", ".node-version")
     version = {"node-version-file": file} if file else {"node-version": "lts/*"}
@@ -188,7 +187,7 @@ def _pnpm_version(project: Project) -> str:
     return _PNPM_FOR_LOCK.get(stated[1] if stated else "", "10")
 
 
-def _install(project: Project, tool: str, is_locked: bool) -> str:
+def _node_install(project: Project, tool: str, is_locked: bool) -> str:
     if not is_locked:
         return f"{tool} install"
     if tool == "npm":
@@ -197,18 +196,7 @@ def _install(project: Project, tool: str, is_locked: bool) -> str:
     return f"{tool} install {'--immutable' if is_modern_yarn else '--frozen-lockfile'}"
 
 
-_SETUP_JAVA = "actions/setup-java@dded0888837ed1f317902acf8a20df0ad188d165 # v5.0.0"
-_GRADLE = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
-_OTHER_BUILD = re.compile(r"deploy|release|publish|sonar|native|skipTests")
-_VERSION = re.compile(
-    r"(?:<(?:java\.version|maven\.compiler\.(?:release|source))>|JavaLanguageVersion\.of\(|JavaVersion\.VERSION_)"
-    r"(?:1[._])?(\d+)"
-)
-
-
-def _java(project: Project) -> Proposal | None:
-    if not project.first("pom.xml", *_GRADLE):
-        return None
+def _java(project: Project) -> Proposal:
     build = project.text("pom.xml", *_GRADLE)
     if project.first("pom.xml"):
         kind, run = "Maven", f"{_launcher(project, 'mvnw', 'mvn')} --batch-mode"
@@ -219,12 +207,9 @@ def _java(project: Project) -> Proposal | None:
     stated = _VERSION.search(build)
     # A JDK compiles for older releases, and the build tools themselves need 17.
     version = max(int(stated[1]), 17) if stated else 21
-    return Proposal(
-        [f"Java ({kind})"],
-        fix=[fix] if "spotless" in build else [],
-        gates=as_gates(test=test),
-        toolchain=[step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})],
-    )
+    toolchain = [step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})]
+    formatters = [fix] if "spotless" in build else []
+    return Proposal([f"Java ({kind})"], fix=formatters, gates={"test": Gate(cmd=test)}, toolchain=toolchain)
 
 
 def _maven_options(project: Project) -> str:
@@ -243,59 +228,55 @@ def _launcher(project: Project, wrapper: str, program: str) -> str:
     return f"./{wrapper}" if (project.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
 
 
-_SETUP_GO = "actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0"
-
-
-def _go(project: Project) -> Proposal | None:
-    if not project.first("go.mod"):
-        return None
+def _go(project: Project) -> Proposal:
     return Proposal(
         ["Go"],
         setup=["go mod download"],
         fix=["go fmt ./..."],
-        gates=as_gates(lint="go vet ./...", test="go test ./..."),
+        gates={"lint": Gate(cmd="go vet ./..."), "test": Gate(cmd="go test ./...")},
         toolchain=[step(_SETUP_GO, {"go-version-file": "go.mod", "cache": False})],
     )
 
 
-def _rust(project: Project) -> Proposal | None:
-    if not project.first("Cargo.toml"):
-        return None
+def _rust(project: Project) -> Proposal:
     scope = " --workspace" if "workspace" in project.table("Cargo.toml") else ""
     return Proposal(
         ["Rust"],
         setup=["cargo fetch"],
         fix=["cargo fmt --all"],
-        gates=as_gates(lint=f"cargo clippy{scope} --all-targets", test=f"cargo test{scope}"),
+        gates={"lint": Gate(cmd=f"cargo clippy{scope} --all-targets"), "test": Gate(cmd=f"cargo test{scope}")},
         # GitHub's runners have rustup, which follows rust-toolchain.toml.
         toolchain=["run: rustup component add clippy rustfmt"],
     )
 
 
-def _php(project: Project) -> Proposal | None:
-    if not project.first("composer.json"):
-        return None
-    gates = {"test": "vendor/bin/phpunit"} if project.first("phpunit.xml", "phpunit.xml.dist") else {}
+def _php(project: Project) -> Proposal:
+    gates = {"test": Gate(cmd="vendor/bin/phpunit")} if project.first("phpunit.xml", "phpunit.xml.dist") else {}
     if "test" in project.table("composer.json", "scripts"):
-        gates = {"test": "composer test"}
+        gates = {"test": Gate(cmd="composer test")}
     # GitHub's runners have PHP and Composer.
-    return Proposal(["PHP"], setup=["composer install"], gates=as_gates(**gates))
+    return Proposal(["PHP"], setup=["composer install"], gates=gates)
 
 
-def _make(project: Project) -> Proposal | None:
-    if not (file := project.first(*MAKEFILES)):
-        return None
-    targets = {target for rule in rules_in(project.text(file)) for target in rule.targets}
+def _make(text: str) -> Proposal:
+    targets = {target for rule in rules_in(text) for target in rule.targets}
 
     def first(*names: str) -> list[str]:
         return [f"make {name}" for name in names if name in targets][:1]
 
-    gates = {"lint": first("lint"), "test": first("test", "check"), "build": first("build", "all")}
-    commands = {name: found[0] for name, found in gates.items() if found and not (name == "build" and gates["test"])}
-    return Proposal(
-        ["Make"],
-        # Not `install`, which by convention installs the product.
-        setup=first("setup", "deps", "bootstrap"),
-        fix=first("format", "fmt"),
-        gates=as_gates(**commands),
-    )
+    test = first("test", "check")
+    commands = {"lint": first("lint"), "test": test, "build": [] if test else first("build", "all")}
+    gates = {name: Gate(cmd=found[0]) for name, found in commands.items() if found}
+    # Not `install`, which by convention installs the product.
+    return Proposal(["Make"], first("setup", "deps", "bootstrap"), fix=first("format", "fmt"), gates=gates)
+
+
+# Each language's detector, the files that show that a project uses it, and the programs that show that a command does.
+_LANGUAGES = {
+    "python": (_python, (_PYPROJECT, "setup.py", "setup.cfg", *_REQUIREMENTS), _PYTHON_PROGRAMS),
+    "node": (_node, (_PACKAGE,), "npm|npx|pnpm|yarn|bun"),
+    "go": (_go, ("go.mod",), "go"),
+    "rust": (_rust, ("Cargo.toml",), "cargo"),
+    "java": (_java, ("pom.xml", *_GRADLE), "mvnw?|gradlew?"),
+    "php": (_php, ("composer.json",), r"php\w*|composer"),
+}

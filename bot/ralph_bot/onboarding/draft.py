@@ -1,4 +1,4 @@
-"""The project that a detector reads, and the proposal that it returns."""
+"""What `ralph init` proposes for a project: its commands, and what the work job needs to run them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,9 +14,9 @@ from ralph_bot.project.files import Project
 @dataclass(frozen=True)
 class LeftOut:
     origin: str
-    # The command or action, or nothing if it is the whole job or workflow.
-    what: str
     reason: str
+    # The command or action, or nothing if it is the whole job or workflow.
+    what: str = ""
 
 
 @dataclass
@@ -36,6 +36,10 @@ class Proposal:
     # Where each gate came from.
     origins: dict[str, str] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)
+    # Whether a gate from CI runs tests.
+    has_tests: bool = False
+    # Which of `setup` and `test` need something that Ralph cannot give them, so that no other command would do either.
+    unavailable: set[str] = field(default_factory=set)
 
     def add(self, other: "Proposal", prefix: str) -> None:
         self.kinds += other.kinds
@@ -45,12 +49,10 @@ class Proposal:
         self.toolchain += other.toolchain
 
 
-def as_gates(**commands: str) -> dict[str, Gate]:
-    return {name: Gate(cmd=command) for name, command in commands.items()}
-
-
-def step(action: str, inputs: Mapping[str, object] | None = None) -> str:
-    return f"uses: {action}" + (f"\n{as_yaml({'with': inputs})}" if inputs else "")
+def step(action: str, inputs: Mapping[str, object], env: Mapping[str, str] | None = None) -> str:
+    """`action` may end in a comment."""
+    tables = {key: table for key, table in (("with", inputs), ("env", env)) if table}
+    return f"uses: {action}" + (f"\n{as_yaml(tables)}" if tables else "")
 
 
 def run_step(script: str) -> str:
@@ -61,3 +63,9 @@ def read_project(root: Path) -> Project:
     is_checkout = (root / ".git").exists()
     listed = Git(root).paths("ls-files", "--cached", "--others", "--exclude-standard") if is_checkout else []
     return Project(root, frozenset(path for path in listed if "node_modules/" not in path))
+
+
+def default_branch_of(root: Path) -> list[str]:
+    """Return its name, or none if the checkout was not cloned and so does not know it."""
+    head = Git(root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
+    return head.removeprefix("origin/").split()

@@ -19,7 +19,7 @@ from ralph_bot.onboarding.ci.actions import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.draft import Proposal, read_project
+from ralph_bot.onboarding.draft import Proposal, default_branch_of, read_project
 from ralph_bot.onboarding.options import Options, agent_setting, check_secret_name, model_keys
 from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
@@ -74,12 +74,13 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     keys = model_keys(options, config, wired, os.environ)
     ci, unreadable = ci_names(root)
     token_url = options.token_url or (existing.token_url if existing and not options.no_server else None)
+    defaults = default_branch_of(root) or ["main", "master"]
     settings = WorkflowSettings(
         _source(options, existing, console, warnings),
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain if proposal else (),
         ci=ci,
-        bases=_bases(root, config),
+        bases=list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])])),
         token_url=token_url,
         services=proposal.services if proposal else {},
         env=proposal.env if proposal else {},
@@ -137,13 +138,6 @@ def _lacks_caches(root: Path, text: str) -> bool:
     with suppress(BadInput):
         return any(restores_cache(yaml.load(step, yaml.BaseLoader)) for step in propose(read_project(root)).toolchain)
     return False
-
-
-def _bases(root: Path, config: Config) -> list[str]:
-    """A checkout that was not cloned does not know the default branch, which is then assumed to have a usual name."""
-    remote_head = Git(root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
-    defaults = [remote_head.removeprefix("origin/")] if remote_head else ["main", "master"]
-    return list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])]))
 
 
 def _work_writes(existing: Workflow | None, config: Config, has_server: bool, warnings: list[str]) -> list[str]:

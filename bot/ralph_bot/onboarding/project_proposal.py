@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci import learn_from_ci
-from ralph_bot.onboarding.ci.commands import LANGUAGES, kinds_of
+from ralph_bot.onboarding.ci.commands import kinds_of, runs_tests
 from ralph_bot.onboarding.ci.script_text import in_folder, without_run
 from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine, why_no_gate
-from ralph_bot.onboarding.detection import detect, detect_languages
+from ralph_bot.onboarding.detection import detect, detect_languages, languages_in
 from ralph_bot.onboarding.draft import LeftOut, Proposal, run_step
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
@@ -22,20 +23,28 @@ _MANIFESTS = (
 )
 _COMMENTS = re.compile(r"(?s:<!--.*?-->|(?<!\S)/\*.*?\*/)|.*// indirect|(?<!\S)(?:#|//).*")
 _PYTHON_FORMATTER = re.compile(r"[^&|;\n]*\b(?:ruff\S* format|black)\b[^&|;\n]* --check\b[^&|;\n]*")
+# A gate's command, the file that it reads, a command that has warmed it already, and the one that does.
+_DOWNLOADS = (
+    (r"^(go|golangci-lint|gotestsum) ", "go.mod", "go mod download", "go mod download"),
+    (r"^cargo ", "Cargo.toml", "cargo fetch", "cargo fetch"),
+    (r"^(composer|php\w*|pest|psalm)\b", "composer.json", "composer (install|update)", "composer install"),
+    (r"\buv run ", "uv.lock", "uv sync", "uv sync --frozen"),
+    (r"\buv run ", "pyproject.toml", "uv (sync|venv)", "uv sync"),
+    (r"\buvx ", ".python-version", "uv (sync|venv|python install)", "uv python install"),
+)
 
 
 def propose(project: Project) -> Proposal:
-    learned = learn_from_ci(project)
-    proposal, detected = learned.proposal, screened(detect(project), project)
+    proposal, detected = learn_from_ci(project), screened(detect(project), project)
     proposal.kinds = detected.kinds
     if proposal.gates:
         for language, found in detect_languages(project).items():
-            _complete(proposal, language, screened(found, project), not (learned.has_tests or learned.unavailable))
+            _complete(proposal, language, screened(found, project))
         _choose_fix(proposal, project)
     else:
-        if "setup" in learned.unavailable:
+        if "setup" in proposal.unavailable:
             detected.setup, detected.fix, detected.gates = [], [], {}
-        elif learned.unavailable:
+        elif proposal.unavailable:
             _leave_tests_to_ci(detected, project, "In CI the tests have a secret, a service or Docker.")
         detected.left_out += proposal.left_out
         detected.origins = dict.fromkeys(detected.gates, _FROM_FILES) if proposal.left_out else {}
@@ -48,22 +57,21 @@ def propose(project: Project) -> Proposal:
 
 def _leave_tests_to_ci(proposal: Proposal, project: Project, reason: str) -> None:
     for name, gate in list(proposal.gates.items()):
-        if "test" in kinds_of(follow(project, gate.cmd, gate.working_dir).commands):
-            proposal.left_out.append(LeftOut(proposal.origins.get(name, _FROM_FILES), gate.cmd, reason))
+        if runs_tests(gate, project):
+            proposal.left_out.append(LeftOut(proposal.origins.get(name, _FROM_FILES), reason, gate.cmd))
             del proposal.gates[name]
 
 
-def _complete(proposal: Proposal, language: str, found: Proposal, needs_tests: bool) -> None:
+def _complete(proposal: Proposal, language: str, found: Proposal) -> None:
     """Add what CI did not show for a language: its tests, the install of its dependencies, and its formatter."""
     commands = [*proposal.setup, *(gate.cmd for gate in proposal.gates.values()), *proposal.toolchain]
-    is_used = bool(re.search(LANGUAGES[language], "\n".join(commands)))
-    if test := found.gates.get("test") if needs_tests else None:
+    if test := None if proposal.has_tests or proposal.unavailable else found.gates.get("test"):
         name = f"{language}-test" if "test" in proposal.gates else "test"
         proposal.gates[name], proposal.origins[name] = test, f"{_FROM_FILES}, because no test in CI could be used"
-    elif not is_used:
+    elif language not in languages_in("\n".join(commands)):
         return
     # An action from another repository may be what installs the packages in CI.
-    lacks_packages = language == "node" and not re.search(LANGUAGES["node"], " ".join(proposal.setup))
+    lacks_packages = language == "node" and "node" not in languages_in(" ".join(proposal.setup))
     if lacks_packages or (test and language not in ("node", "php")):
         proposal.setup += [command for command in found.setup if command not in proposal.setup]
     if test or language == "rust":
@@ -90,32 +98,22 @@ def screened(found: Proposal, project: Project) -> Proposal:
             found.toolchain.append(run_step("npx --yes playwright install-deps"))
             line = line.replace(" --with-deps", "")
         if publishing := find_publishing(reach := follow(project, line)):
-            found.left_out.append(LeftOut(_FROM_FILES, line, publishing.reason))
+            found.left_out.append(LeftOut(_FROM_FILES, publishing.reason, line))
         elif needs_the_machine(reach):
             found.toolchain.append(run_step(re.sub(r".*(?= playwright install-deps)", "npx --yes", line)))
         else:
             found.setup.append(line)
     for name, gate in list(found.gates.items()):
         if reason := why_no_gate(gate.cmd, follow(project, gate.cmd, gate.working_dir)):
-            found.left_out.append(LeftOut(_FROM_FILES, found.gates.pop(name).cmd, reason))
+            found.left_out.append(LeftOut(_FROM_FILES, reason, found.gates.pop(name).cmd))
     gates = {without_run(gate.cmd) for gate in found.gates.values()}
     formatters = {line: follow(project, line) for line in found.fix if without_run(line) not in gates}
     found.fix = [line for line, reach in formatters.items() if not (find_publishing(reach) or needs_the_machine(reach))]
     return found
 
 
-# A gate's command, the file that it reads, a command that has warmed it already, and the one that does.
-_DOWNLOADS = (
-    (r"^(go|golangci-lint|gotestsum) ", "go.mod", "go mod download", "go mod download"),
-    (r"^cargo ", "Cargo.toml", "cargo fetch", "cargo fetch"),
-    (r"^(composer|php\w*|pest|psalm)\b", "composer.json", "composer (install|update)", "composer install"),
-    (r"\buv run ", "uv.lock", "uv sync", "uv sync --frozen"),
-    (r"\buv run ", "pyproject.toml", "uv (sync|venv)", "uv sync"),
-    (r"\buvx ", ".python-version", "uv (sync|venv|python install)", "uv python install"),
-)
-
-
 def add_warming(project: Project, proposal: Proposal) -> None:
+    """Add to `setup` the downloads that a gate would make on first use. Only `setup` may reach every host."""
     for gate in proposal.gates.values():
         for sign, command in _needs(project, gate):
             folder = gate.working_dir
@@ -129,10 +127,7 @@ def _needs(project: Project, gate: Gate) -> Iterator[tuple[str, str]]:
     """Yield a pattern for each download that the gate needs, and the command that makes it."""
     reach = follow(project, gate.cmd, gate.working_dir)
     text = "\n".join([gate.cmd, reach.text, *reach.scripts])
-
-    def path(name: str) -> str:
-        return posixpath.join(gate.working_dir, name)
-
+    path = partial(posixpath.join, gate.working_dir)
     for used, file, sign, command in _DOWNLOADS:
         if re.search(used, text, re.MULTILINE) and project.first(path(file)):
             yield sign, command
@@ -150,10 +145,8 @@ def _needs(project: Project, gate: Gate) -> Iterator[tuple[str, str]]:
         activation = [statement for statement in statements if re.fullmatch(r"(source|\.) \S+/activate", statement)]
         yield "install-hooks", " && ".join([*activation, f"{program} install-hooks"])
     elif re.search(r"\b[tn]ox\b.*\b(?:lint|style|fix|pre-commit)", text) and project.first(".pre-commit-config.yaml"):
-        sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or str(
-            project.table("pyproject.toml", "tool", "tox")
-        )
-        if hooks := re.search(r"\bprek\b|\bpre-commit\b", sessions):
+        sessions = project.text("tox.ini", "tox.toml", "noxfile.py") or project.table("pyproject.toml", "tool", "tox")
+        if hooks := re.search(r"\bprek\b|\bpre-commit\b", str(sessions)):
             yield "install-hooks", f"{'uvx' if 'uv' in gate.cmd else 'pipx run'} {hooks[0]} install-hooks"
     libraries = re.search(r'"(?:@vitest/browser-)?playwright":', project.text(path("package.json")))
     if re.search(r"(?m)^playwright test", reach.text) or (libraries and re.search(r"\b(npm|pnpm|yarn)\b.* test", text)):

@@ -52,6 +52,10 @@ class WorkflowFile:
         return self.runs_on_work_branches
 
     @property
+    def may_be_ci(self) -> bool:
+        return self.is_ci or "workflow_call" in self.triggers
+
+    @property
     def runs_on_work_branches(self) -> bool:
         if (push := self.triggers.get("push")) is None:
             return False
@@ -69,8 +73,7 @@ class WorkflowFile:
         return as_table(self.jobs.get(name))
 
     def steps(self, job: str) -> list[dict[str, Any]]:
-        steps = self.job(job).get("steps")
-        return [as_table(step) for step in steps] if isinstance(steps, list) else []
+        return as_tables(self.job(job).get("steps"))
 
     def services(self, job: str) -> list[str]:
         return list(as_table(self.job(job).get("services")))
@@ -137,6 +140,10 @@ def _matches(pattern: str, name: str) -> bool:
 
 def as_table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def as_tables(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _words(value: object) -> list[str]:

@@ -372,6 +372,11 @@ CONTEXT = {"matrix": {"go": "24", "os": "Linux", "cross": "false"}, "github": Pa
         ("${{ matrix.os == 'linux' && matrix.go < 25 && 'it''s }}' || '' }}", "it's }}"),
         ("${{ contains(fromJSON('[23, 24]'), matrix.go) }}", True),
         ("a ${{ github.run_id }} ${{ secrets.KEY }}", Unknown("secrets.KEY")),
+        ("${{ !matrix.cross == true && !(matrix.go >= 25) }}", True),
+        ("${{ github.event.pull-request.labels.*.name }}", Unknown("github.event.pull-request.labels.*.name")),
+        ("${{ startsWith(matrix.os, 'LIN') &&\n matrix.if != null }}", False),
+        ("${{ hashFiles('a.lock') }}", Unknown("hashfiles()")),
+        ("${{ 1 + 1 }}", Unknown("1 + 1")),
         ("${{ a == }}", Unknown("a ==")),
     ],
 )

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.ci.actions import Restores, Tool, with_usable_caches
+from ralph_bot.onboarding.ci.actions import NotUsable, as_restore, merged_tools
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.job_plan import SLOW, Check, Install, JobPlan, JobPlanner
+from ralph_bot.onboarding.ci.job_plan import SLOW, Check, Install, JobPlan
 from ralph_bot.onboarding.ci.jobs import Job, JobReader, task_of, unusual_values
 from ralph_bot.onboarding.ci.script_text import exporting, in_folder, without_run
 from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import LeftOut, Proposal, run_step, step
+from ralph_bot.onboarding.draft import LeftOut, Proposal, default_branch_of, run_step, step
 from ralph_bot.onboarding.draft import read_project as read_project
 from ralph_bot.onboarding.workflow_file import FOLDER
-from ralph_bot.onboarding.yaml_style import as_yaml
+from ralph_bot.onboarding.yaml_style import as_yaml as as_yaml
 from ralph_bot.project.files import Project
 
 _OTHER_VERSIONS = re.compile(
@@ -25,44 +25,38 @@ _SERVICE = re.compile(r"^(?:PG|POSTGRES|MYSQL|MONGO|REDIS|DB_|DATABASE)|localhos
 _SCRIPT_NAME = re.compile(r"^(?:npm|pnpm|yarn|make|just)(?: run)? (\w[\w:-]*)$|/([\w-]+)\.(?:sh|py|[cm]?[jt]s)\b")
 _ONE_JOB = "The other gates are enough for every attempt, and CI still runs this."
 _UNSTABLE = re.compile(r"nightly|beta|miri|graalvm|pypy")
+# Each of these makes the environment match its own options, so a second one would undo the first.
+_EXACT = re.compile(r"(npm|pnpm|yarn|bun)(?: (?:install|i|ci))?(?: -\S+)*$|(uv) sync\b|(poetry) (?:install|sync)\b")
+_SELECTS_MORE = re.compile(r"--(?:all-extras|all-groups|all-packages|(?:extras?|group|with)[= ]\S+)")
+_SELECTS_LESS = re.compile(r" --(?:no-root|no-install-\w+|no-dev|(?:omit|only|without)[= ]\S+|prod|production)(?!\S)")
 
 
-@dataclass(frozen=True)
-class Learned:
-    proposal: Proposal
-    has_tests: bool
-    # Which of `setup` and `test` need something that Ralph cannot give them, so that no other command would do either.
-    unavailable: set[str]
-
-
-def learn_from_ci(project: Project) -> Learned:
-    reader, proposal, plans = JobReader(project), Proposal(), []
+def learn_from_ci(project: Project) -> Proposal:
+    branches = [*default_branch_of(project.root), "main", "master", "develop", "trunk"]
+    reader, proposal, plans = JobReader(project, branches), Proposal(), []
     for job in reader.read():
-        if reason := _why_not(job):
-            proposal.left_out.append(LeftOut(job.origin, "", reason))
+        if isinstance(job, LeftOut):
+            proposal.left_out.append(job)
+        elif reason := _why_not(job):
+            proposal.left_out.append(LeftOut(job.origin, reason))
         else:
-            plans.append(JobPlanner(job, project, reader.branches).plan())
+            plans.append(JobPlan(job, project, branches))
     plans.sort(key=_priority)
     used = _choose_gates(plans, proposal)
-    proposal.left_out += [*reader.left_out, *(item for plan in plans for item in plan.left_out)]
+    proposal.left_out += [item for plan in plans for item in plan.left_out]
     proposal.submodules = any(plan.submodules for plan in used)
-    proposal.setup = merged_setup(install for plan in used for install in plan.installs)
-    workflows = project.text(*{f"{FOLDER}/{plan.job.file}" for plan in used})
-    restores = Restores(with_usable_caches(merged_tools(one for plan in used for one in plan.tools)))
-    for plan in used:
-        restores.add(plan.job, plan.caches)
-    proposal.toolchain = [as_step(tool, workflows) for tool in restores.tools]
-    proposal.left_out += restores.left_out
+    proposal.setup = _merged_setup(install for plan in used for install in plan.installs)
+    _add_toolchain(used, proposal, project.text(*{f"{FOLDER}/{plan.job.file}" for plan in used}))
     for plan in reversed(used):
         proposal.services |= plan.job.services
         # The agent runs tests too, so it needs to know where the services are.
         for check in plan.checks if plan.job.services else ():
             proposal.env |= {name: value for name, value in check.env.items() if _SERVICE.search(f"{name}={value}")}
-    has_tests = any(check.runs_tests for plan in used for check in plan.checks)
-    unavailable = {what for plan in plans for what in plan.unavailable}
-    if reader.has_services and not (has_tests or proposal.services):
-        unavailable.add("test")
-    return Learned(proposal, has_tests, unavailable)
+    proposal.has_tests = any(check.runs_tests for plan in used for check in plan.checks)
+    proposal.unavailable = {what for plan in plans for what in plan.unavailable}
+    if reader.has_services and not (proposal.has_tests or proposal.services):
+        proposal.unavailable.add("test")
+    return proposal
 
 
 def _why_not(job: Job) -> str | None:
@@ -102,13 +96,13 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
     seen: set[tuple[str, str]] = set()
     only_builds = all(check.kinds == ["build"] for plan in plans for check in plan.checks)
     for plan in plans:
-        new = {_identity(check): check for check in plan.checks if _identity(check) not in seen}
+        new = {key: check for check in plan.checks if (key := (without_run(check.script), check.folder)) not in seen}
         repeated = [] if only_builds and not used else [key for key in new if _repeats(new[key], plan, used)]
-        proposal.left_out += [LeftOut(plan.job.origin, new.pop(key).script, _ONE_JOB) for key in repeated]
+        proposal.left_out += [LeftOut(plan.job.origin, _ONE_JOB, new.pop(key).script) for key in repeated]
         unstable = _unstable_tools(plan)
         if new and used and unstable and unstable != _unstable_tools(used[0]):
             reason = f"It needs another toolchain ({', '.join(sorted(unstable))}) than the main tests."
-            proposal.left_out.append(LeftOut(plan.job.origin, "", reason))
+            proposal.left_out.append(LeftOut(plan.job.origin, reason))
             continue
         used += [plan] if new else []
         seen |= new.keys()
@@ -142,10 +136,6 @@ def _are_apart(one: Check, other: Check) -> bool:
     return bool(one.languages and other.languages) and one.languages.isdisjoint(other.languages)
 
 
-def _identity(check: Check) -> tuple[str, str]:
-    return without_run(check.script), check.folder
-
-
 def _name(check: Check, job: Job, proposal: Proposal) -> str:
     """Name a gate after what it checks, or else after its script, its step or its job."""
     kind = "test" if "test" in check.kinds else check.kinds[0] if len(check.kinds) == 1 else ""
@@ -169,37 +159,24 @@ def _as_ignore_patterns(paths: list[str]) -> list[str]:
     return [re.sub(r"\*\*(?=[^/])", "**/*", path) for path in paths]
 
 
-# Each of these makes the environment match its own options, so a second one would undo the first.
-_EXACT = re.compile(r"(npm|pnpm|yarn|bun)(?: (?:install|i|ci))?(?: -\S+)*$|(uv) sync\b|(poetry) (?:install|sync)\b")
-_SELECTS_MORE = re.compile(r"--(?:all-extras|all-groups|all-packages|(?:extras?|group|with)[= ]\S+)")
-_SELECTS_LESS = re.compile(r" --(?:no-root|no-install-\w+|no-dev|(?:omit|only|without)[= ]\S+|prod|production)(?!\S)")
-
-
-def merged_tools(tools: Iterable[Tool]) -> list[Tool]:
-    """Keep the first version of each tool, with the Rust components and targets that any job asks for."""
-    chosen: dict[str, Tool] = {}
+def _add_toolchain(used: list[JobPlan], proposal: Proposal, workflows: str) -> None:
+    """Each step gets the version comment that the repository's workflows have for its action."""
+    tools = merged_tools(tool for plan in used for tool in plan.tools)
+    for job, cache in ((plan.job, cache) for plan in used for cache in plan.caches):
+        try:
+            tools += filter(None, [as_restore(job, cache, tools)])
+        except NotUsable as unusable:
+            what = " ".join([cache.label, *cache.deferred.get("path", "").split()])
+            proposal.left_out.append(LeftOut(job.origin, unusable.reason, what))
     for tool in tools:
-        first = chosen.setdefault(tool.key, tool)
-        inputs = dict(first.inputs)
-        for name, value in tool.inputs if tool.key == "rust" else ():
-            if name in ("components", "targets", "target"):
-                inputs[name] = ", ".join(dict.fromkeys(re.findall(r"[\w.-]+", f"{inputs.get(name, '')} {value}")))
-        chosen[tool.key] = replace(first, inputs=tuple(inputs.items()))
-    return list(chosen.values())
+        pinned = re.escape(tool.uses).replace("/restore@", "(?:/restore)?@")
+        comment = re.search(rf"""{pinned}["']? +(# *v?\d\S*)""", workflows)
+        inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs.items()}
+        uses = f"{tool.uses} {comment[1]}" if comment else tool.uses
+        proposal.toolchain.append(run_step(tool.run) if tool.run else step(uses, inputs, tool.env))
 
 
-def as_step(tool: Tool, workflows: str) -> str:
-    """Return the step as YAML, with the version comment that the repository's workflows have for its action."""
-    if tool.run:
-        return run_step(tool.run)
-    pinned = re.escape(tool.uses).replace("/restore@", "(?:/restore)?@")
-    comment = re.search(rf"""{pinned}["']? +(# *v?\d\S*)""", workflows)
-    inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs}
-    env = f"\n{as_yaml({'env': dict(tool.env)})}" if tool.env else ""
-    return step(f"{tool.uses} {comment[1]}" if comment else tool.uses, inputs) + env
-
-
-def merged_setup(installs: Iterable[Install]) -> list[str]:
+def _merged_setup(installs: Iterable[Install]) -> list[str]:
     """Keep the first install of each package manager in each folder, with all that any of its installs selects."""
     chosen: dict[tuple[str, str], Install] = {}
     for install in installs:

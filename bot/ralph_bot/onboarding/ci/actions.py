@@ -1,14 +1,17 @@
-"""Turns the actions that a CI job uses into toolchain steps or commands."""
+"""Turns the actions that a CI job uses into toolchain steps, steps that restore a cache, or commands.
+
+The work job runs on the default branch, so the same key and path find that branch's cache. `cache-mode: read` keeps it
+from saving one.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ralph_bot.onboarding.ci.expressions import Unknown, references_in
-from ralph_bot.onboarding.ci.jobs import Job, Step
+from ralph_bot.onboarding.ci.jobs import Job, Step, is_on
 from ralph_bot.onboarding.ci.script_text import BASE
-from ralph_bot.onboarding.draft import LeftOut
 from ralph_bot.onboarding.workflow_file import as_table
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"
@@ -19,16 +22,34 @@ _INCIDENTAL = re.compile(
 _INSTALLS = re.compile(r"setup|install|toolchain|mise-action")
 # These keep their cache. Another action's last step might run a package manager in the tree that the agent has changed.
 _KEEPS_CACHE = re.compile(r"actions/setup-(?:node@(?!v[1-3]\b)|python|go|java|dotnet)|astral-sh/setup-uv@(?!v[1-5]\b)")
+# Versions before 3 have no `restore`, and GitHub no longer runs them.
+_CACHE = re.compile(r"(?i)actions/cache(?:/restore)?@(?!v[12]\b)(.+)")
+_RUST_CACHE = re.compile(r"(?i)swatinem/rust-cache@(?!v1\b)")
+# The variables that rust-cache hashes into its key.
+_RUST_VARIABLES = ("CARGO", "CC", "CFLAGS", "CXX", "CMAKE", "RUST")
+_OUTSIDE = re.compile(r"~|/|\$\{\{ runner\.")
+_DEPENDENCIES = re.compile(r"(?i)node_modules|venv|vendor|deps|target|cache|store|\.(?:[tn]ox|gradle|m2|yarn|npm|pnp)")
+_NOT_FOR_GATES = re.compile(r"(?i)buildx|docker|sonar")
+_SAME_IN_WORK_JOB = re.compile(r"runner\.|vars\.|github\.(?:workspace|ref|ref_name|repository\w*|sha|run_\w+)$")
+_ONE_RUN = re.compile(r"github\.(?:sha|run_\w+)")
+_INSTALLED_BY = {"pnpm": "pnpm|corepack", "poetry": "poetry", "pipenv": "pipenv"}
 
 
-@dataclass(frozen=True)
+class NotUsable(Exception):
+    """A step cannot be used. If `ends_job` is set, neither can the steps after it."""
+
+    def __init__(self, reason: str, ends_job: bool = False) -> None:
+        self.reason, self.ends_job = reason, ends_job
+
+
+@dataclass
 class Tool:
     """A step for the work job."""
 
     uses: str = ""
-    inputs: tuple[tuple[str, str], ...] = ()
+    inputs: dict[str, str] = field(default_factory=dict)
     run: str = ""
-    env: tuple[tuple[str, str], ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
@@ -40,19 +61,13 @@ class Tool:
         return self.run or (str(self) if re.search(r"/install(-action)?$|cargo-install", action) else action)
 
 
-def is_cache(step: Step) -> bool:
-    return bool(re.search(r"cache(?!d)", step.action))
-
-
 def is_incidental(step: Step) -> bool:
     return bool(_INCIDENTAL.search(step.action)) and "arguments" not in step.inputs
 
 
-def as_tool(step: Step) -> Tool | Unknown | None:
+def as_tool(step: Step) -> Tool | None:
     """Return the step for the work job, if the action installs a tool."""
-    if not _INSTALLS.search(step.action) and str(step.inputs.get("install-only")).lower() != "true":
-        return None
-    if re.search(r"publish|deploy", step.action):
+    if not (_INSTALLS.search(step.action) or is_on(step.inputs.get("install-only"))):
         return None
     inputs: dict[str, str] = {}
     for name, value in step.inputs.items():
@@ -60,9 +75,9 @@ def as_tool(step: Step) -> Tool | Unknown | None:
         if re.search(r"cache|^(github[-_]|repo-)?token$|^(registry-url|run_install|scope|always-auth)$", name):
             continue
         if isinstance(value, Unknown):
-            return value
+            raise NotUsable(value.reason, ends_job=True)
         inputs |= {name: _lower_boolean(value.strip())} if value.strip() else {}
-    return Tool(step.uses, tuple((inputs | _cache_inputs(step)).items()))
+    return Tool(step.uses, inputs | _cache_inputs(step))
 
 
 def _cache_inputs(step: Step) -> dict[str, str]:
@@ -80,9 +95,7 @@ def _cache_inputs(step: Step) -> dict[str, str]:
 
 def as_command(step: Step, lock: str) -> tuple[str, Tool | None] | None:
     """Return the command that a well-known action runs, and the step that installs its program. `lock` is uv's."""
-    given = {
-        name: _lower_boolean(" ".join(value.split())) for name, value in step.inputs.items() if isinstance(value, str)
-    }
+    given = {name: value.strip() for name, value in step.inputs.items() if isinstance(value, str)}
     version, source = given.get("version", ""), given.get("src", "")
 
     def python_tool(name: str) -> str:
@@ -91,7 +104,7 @@ def as_command(step: Step, lock: str) -> tuple[str, Tool | None] | None:
 
     match step.action:
         case "golangci/golangci-lint-action":
-            only_new = f"--new-from-rev={BASE}" if given.get("only-new-issues") == "true" else ""
+            only_new = f"--new-from-rev={BASE}" if is_on(given.get("only-new-issues")) else ""
             return f"golangci-lint run {given.get('args', '')} {only_new}", _golangci(step, version)
         case "pre-commit/action" | "j178/prek-action":
             program = "prek" if "prek" in step.action else "pre-commit"
@@ -119,75 +132,41 @@ def _golangci(step: Step, version: str) -> Tool:
     if version.startswith("v1") or (not version.startswith("v2") and re.search(r"@v[1-6]\b", step.uses)):
         package = f"github.com/golangci/golangci-lint/cmd/golangci-lint@{version or 'latest'}"
         return Tool(run=f"GOTOOLCHAIN=auto go install {package}")
-    return Tool(_GOLANGCI, (("version", version or "latest"), ("install-only", "true")))
+    return Tool(_GOLANGCI, {"version": version or "latest", "install-only": "true"})
 
 
-# Versions before 3 have no `restore`, and GitHub no longer runs them.
-_CACHE = re.compile(r"(?i)actions/cache(?:/restore)?@(?!v[12]\b)(.+)")
-_RUST_CACHE = re.compile(r"(?i)swatinem/rust-cache@(?!v1\b)")
-# The variables that rust-cache hashes into its key.
-_RUST_VARIABLES = ("CARGO", "CC", "CFLAGS", "CXX", "CMAKE", "RUST")
-_OUTSIDE = re.compile(r"~|/|\$\{\{ runner\.")
-_DEPENDENCIES = re.compile(r"(?i)node_modules|venv|vendor|deps|target|cache|store|\.(?:[tn]ox|gradle|m2|yarn|npm|pnp)")
-_NOT_FOR_GATES = re.compile(r"(?i)buildx|docker|sonar")
-_SAME_IN_WORK_JOB = re.compile(r"runner\.|vars\.|github\.(?:workspace|ref|ref_name|repository\w*|sha|run_\w+)$")
-_ONE_RUN = re.compile(r"github\.(?:sha|run_\w+)")
-
-
-class _NotRestorable(Exception):
-    """Its argument is the reason."""
-
-
-@dataclass
-class Restores:
-    """The work job's toolchain, followed by the steps that restore caches."""
-
-    tools: list[Tool]
-    left_out: list[LeftOut] = field(default_factory=list)
-    _paths: set[str] = field(default_factory=set)
-
-    def add(self, job: Job, steps: Iterable[Step]) -> None:
-        for step in steps:
-            try:
-                if version := _CACHE.fullmatch(step.uses):
-                    self._add_cache(step, version[1])
-                elif _RUST_CACHE.match(step.uses):
-                    self._add_rust_cache(job, step)
-                elif not step.action.endswith("/save"):
-                    raise _NotRestorable("Ralph does not know how to restore this cache.")
-            except _NotRestorable as refusal:
-                what = f"{step.label} {' '.join(step.deferred.get('path', '').split())}".strip()
-                self.left_out.append(LeftOut(job.origin, what, str(refusal)))
-
-    def _add_cache(self, step: Step, version: str) -> None:
+def as_restore(job: Job, step: Step, tools: list[Tool]) -> Tool | None:
+    """Return the step that restores the same cache, unless one of `tools` does."""
+    if version := _CACHE.fullmatch(step.uses):
         # The path is part of an entry's identity, so it must stay as CI has it.
         inputs = {name: value for name in ("path", "key", "restore-keys") if (value := step.deferred.get(name))}
-        if not {"path", "key"} <= inputs.keys() or inputs["path"] in self._paths:
-            return
+        if not {"path", "key"} <= inputs.keys() or any(tool.inputs.get("path") == inputs["path"] for tool in tools):
+            return None
         if not all(map(_holds_dependencies, inputs["path"].splitlines())):
-            raise _NotRestorable("It does not look like a cache of dependencies. An old build could mislead a gate.")
+            raise NotUsable("It does not look like a cache of dependencies. An old build could mislead a gate.")
         if _ONE_RUN.search(inputs["key"]) and "restore-keys" not in inputs:
-            raise _NotRestorable("Its key belongs to one commit or run.")
-        self._append(Tool(f"actions/cache/restore@{version}", tuple(inputs.items())))
-        self._paths.add(inputs["path"])
+            raise NotUsable("Its key belongs to one commit or run.")
+        restore = Tool(f"actions/cache/restore@{version[1]}", inputs)
+    elif _RUST_CACHE.match(step.uses):
+        if any(_RUST_CACHE.match(tool.uses) for tool in tools):
+            return None
+        restore = _rust_cache(job, step)
+    else:
+        raise NotUsable("Ralph does not know how to restore this cache.")
+    for name in (name for value in restore.inputs.values() for name in references_in(value)):
+        if not _SAME_IN_WORK_JOB.match(name):
+            raise NotUsable(f"It needs `{name}`, which the work job does not have.")
+    return restore
 
-    def _add_rust_cache(self, job: Job, step: Step) -> None:
-        if any(_RUST_CACHE.match(tool.uses) for tool in self.tools):
-            return
-        inputs = {name: value for name, value in step.deferred.items() if value and name != "cache-on-failure"}
-        if "shared-key" not in inputs and inputs.get("add-job-id-key") != "false":
-            # The action would put the name of the work job into the key.
-            inputs["shared-key"] = "-".join(filter(None, (inputs.pop("key", ""), job.name)))
-        hashed = (*_RUST_VARIABLES, *inputs.get("env-vars", "").split())
-        given = (job.env | step.env).items()
-        env = tuple((name, value) for name, value in given if name.startswith(hashed) and isinstance(value, str))
-        self._append(Tool(step.uses, tuple((inputs | {"save-if": "false"}).items()), env=env))
 
-    def _append(self, restore: Tool) -> None:
-        for name in (name for _, value in restore.inputs for name in references_in(value)):
-            if not _SAME_IN_WORK_JOB.match(name):
-                raise _NotRestorable(f"It needs `{name}`, which the work job does not have.")
-        self.tools.append(restore)
+def _rust_cache(job: Job, step: Step) -> Tool:
+    inputs = {name: value for name, value in step.deferred.items() if value and name != "cache-on-failure"}
+    if "shared-key" not in inputs and inputs.get("add-job-id-key") != "false":
+        # The action would put the name of the work job into the key.
+        inputs["shared-key"] = "-".join(filter(None, (inputs.pop("key", ""), job.name)))
+    hashed, given = (*_RUST_VARIABLES, *inputs.get("env-vars", "").split()), job.env | step.env
+    env = {name: value for name, value in given.items() if name.startswith(hashed) and isinstance(value, str)}
+    return Tool(step.uses, inputs | {"save-if": "false"}, env=env)
 
 
 def _holds_dependencies(path: str) -> bool:
@@ -205,14 +184,16 @@ def restores_cache(step: Mapping[str, Any]) -> bool:
     return bool(_CACHE.match(uses) or _RUST_CACHE.match(uses)) or switch not in ("", "false")
 
 
-def with_usable_caches(tools: list[Tool]) -> list[Tool]:
-    """Drop a `cache` input if no earlier step installs its package manager, because the action would then fail."""
-    usable: list[Tool] = []
+def merged_tools(tools: Iterable[Tool]) -> list[Tool]:
+    """Keep the first version of each tool, with the Rust components and targets that any job asks for."""
+    chosen: dict[str, Tool] = {}
     for tool in tools:
-        manager = dict(tool.inputs).get("cache")
-        installers = {"pnpm": "pnpm|corepack", "poetry": "poetry", "pipenv": "pipenv"}.get(manager or "")
-        if installers and not any(re.search(installers, f"{one.uses} {one.run}") for one in usable):
-            usable.append(replace(tool, inputs=tuple(item for item in tool.inputs if not item[0].startswith("cache"))))
-        else:
-            usable.append(tool)
-    return usable
+        key, installers = tool.key, _INSTALLED_BY.get(tool.inputs.get("cache", ""))
+        if installers and not any(re.search(installers, f"{one.uses} {one.run}") for one in chosen.values()):
+            # The action would fail, because no earlier step installs that package manager.
+            tool.inputs = {name: value for name, value in tool.inputs.items() if not name.startswith("cache")}
+        inputs = chosen.setdefault(key, tool).inputs
+        for name, value in tool.inputs.items() if key == "rust" else ():
+            if name in ("components", "targets", "target"):
+                inputs[name] = ", ".join(dict.fromkeys(re.findall(r"[\w.-]+", f"{inputs.get(name, '')} {value}")))
+    return list(chosen.values())

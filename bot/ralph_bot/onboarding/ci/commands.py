@@ -1,12 +1,15 @@
 """Says what a command in a CI job is for."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 
+from ralph_bot.config import Gate
+from ralph_bot.project.files import Project
+from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import ShellCommand, Statement
 
 
-class Role(Enum):
+class Role(IntEnum):
     # In rising order: a statement has the highest role of its commands.
     # It only prints or prepares the runner.
     INCIDENTAL = auto()
@@ -68,23 +71,16 @@ _KINDS = {
     "build": r"^(?!.*docs?\b).*\b(?:build|compile|assemble\w*|cmake|configure|codegen|generate|migrate)\b(?![./])"
     r"|^cargo check",
 }
+# The value of an option, as in `--group test`, says nothing about the command.
+_OPTION = re.compile(r" --(?:(?:filter|features|projects|group)[= ]\S+|(?!targets?\b|test$|test )\S+)")
 # The arguments of these name files, as in `ruff check src tests`.
 _TAKES_FILES = re.compile(r"(?:ruff \w+|\S*lint|mypy|pyright|flake8|black|isort|prettier|codespell|phpcs|tsc|ty \w+)\b")
-# The programs that show that a command belongs to a language.
-LANGUAGES = {
-    "python": r"\b(?:python3?|pip3?|uv|poetry|pytest|[tn]ox|ruff)\b",
-    "node": r"\b(?:npm|npx|pnpm|yarn|bun)\b",
-    "go": r"\bgo\b",
-    "rust": r"\bcargo\b",
-    "java": r"\b(?:mvnw?|gradlew?)\b",
-    "php": r"\b(?:php\w*|composer)\b",
-}
 
 
 def role_of(statement: Statement) -> Role:
     if statement.sets_variables:
         return Role.CONTEXT
-    role = max(map(_role, statement.commands), key=lambda role: role.value, default=Role.INCIDENTAL)
+    role = max(map(_role, statement.commands), default=Role.INCIDENTAL)
     if role is Role.CHECK and re.search(r"\|\| *(?:true|:|exit 0)$", statement.text):
         return Role.INCIDENTAL
     return Role.CONTEXT if role is Role.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else role
@@ -110,10 +106,10 @@ def _role(command: ShellCommand) -> Role:
 def kinds_of(commands: list[ShellCommand]) -> list[str]:
     """Return what these commands check, such as `test` and `lint`."""
     checks = [command for command in commands if _role(command) is Role.CHECK and command.program != "test"]
-    # The value of an option, as in `--group test`, says nothing about the command.
-    texts = [
-        re.sub(r" --(?:(?:filter|features|projects|group)[= ]\S+|(?!targets?\b|test$|test )\S+)", "", one.text)
-        for one in checks
-    ]
+    texts = [_OPTION.sub("", command.text) for command in checks]
     texts = [found[0] if (found := _TAKES_FILES.match(text)) else text for text in texts]
     return [kind for kind, pattern in _KINDS.items() if any(re.search(pattern, text) for text in texts)]
+
+
+def runs_tests(gate: Gate, project: Project) -> bool:
+    return "test" in kinds_of(follow(project, gate.cmd, gate.working_dir).commands)

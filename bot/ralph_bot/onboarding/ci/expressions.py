@@ -1,18 +1,22 @@
 """Evaluates the `${{ }}` expressions of a workflow, as far as their values are known before a run."""
 
+import ast
 import json
+import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
-_TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d+(?:\.\d+)?|[\w-]+|&&|\|\||[=!<>]=|\S")
+_TOKEN = re.compile(r"'((?:[^']|'')*)'|\.([A-Za-z_][\w-]*|\*)|\w+|&&|\|\||!=?|\n")
+# `~` binds as tightly as GitHub's `!`, and `not` does not.
+_IN_PYTHON = {"&&": " and ", "||": " or ", "!": "~", "\n": " "}
 _EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'])*?)}}")
 # A quoted text, or a name such as `steps.node.outputs.dir` in the first group.
 _REFERENCE = re.compile(r"'[^']*'|([A-Za-z_][\w-]*(?:(?:\.[\w-]+)+|(?=\[)))")
 _LITERALS = {"true": True, "false": False, "null": None}
-# The loosest binding comes first.
-_OPERATORS = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
+_ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _STATUS = {"success": True, "always": True, "failure": False, "cancelled": False}
 
 
@@ -25,6 +29,13 @@ class Unknown:
     @property
     def is_secret(self) -> bool:
         return self.source.lower().startswith(("secrets", "github.token"))
+
+    @property
+    def reason(self) -> str:
+        """Return why a step that needs it is left out."""
+        if self.is_secret:
+            return f"It needs the secret {self.source.removeprefix('secrets.')}. See `gate_secrets`."
+        return f"It needs `{self.source}`, which is known only during a CI run."
 
 
 class Partial(dict[str, Any]):
@@ -86,61 +97,36 @@ def as_text(value: object) -> str:
 
 
 def _evaluate(expression: str, context: Mapping[str, Any]) -> Any:
-    parser = _Parser(_TOKEN.findall(expression)[::-1], context)
+    """Apart from their spelling, GitHub's expressions are a subset of Python's. The tree is only read, never run."""
     try:
-        value = parser.binary()
-    except (IndexError, ValueError, RecursionError):
+        return _value(ast.parse(_TOKEN.sub(_as_python, expression).strip(), mode="eval").body, context)
+    except (SyntaxError, LookupError, TypeError, ValueError, RecursionError, MemoryError):
         return Unknown(expression.strip())
-    return Unknown(expression.strip()) if parser.tokens else value
 
 
-@dataclass
-class _Parser:
-    # In reverse order.
-    tokens: list[str]
-    context: Mapping[str, Any]
+def _as_python(token: re.Match[str]) -> str:
+    text, key = token.groups()
+    if text is not None:
+        return repr(text.replace("''", "'"))
+    return f"[{key!r}]" if key else _IN_PYTHON.get(token[0], token[0].lower())
 
-    def binary(self, level: int = 0) -> Any:
-        if level == len(_OPERATORS):
-            return self._operand()
-        value = self.binary(level + 1)
-        while operator := self._take(*_OPERATORS[level]):
-            value = _apply(operator, value, self.binary(level + 1))
-        return value
 
-    def _take(self, *wanted: str) -> str | None:
-        return self.tokens.pop() if self.tokens and self.tokens[-1] in wanted else None
-
-    def _operand(self) -> Any:
-        token = path = self.tokens.pop()
-        value: Any
-        if token == "!":
-            value = self._operand()
-            return value if isinstance(value, Unknown) else not _is_true(value)
-        if token.startswith("'"):
-            return token[1:-1].replace("''", "'")
-        if token[0] in "-0123456789":
-            return float(token)
-        if token in _LITERALS:
-            return _LITERALS[token]
-        if token == "(":
-            value = self.binary()
-            self._take(")")
-        elif self._take("("):
-            arguments = []
-            while not self._take(")"):
-                arguments.append(self.binary())
-                self._take(",")
-            value = _call(token.lower(), arguments)
-        else:
-            value = self.context.get(token.lower(), Unknown(token))
-        while opening := self._take(".", "["):
-            key = self.tokens.pop() if opening == "." else as_text(self.binary())
-            if opening == "[":
-                self._take("]")
-            path = f"{path}.{key}"
-            value = _member(value, key, path)
-        return value
+def _value(node: ast.expr, context: Mapping[str, Any]) -> Any:
+    match node:
+        case ast.Name(name):
+            return _LITERALS.get(name, context.get(name, Unknown(name)))
+        case ast.Subscript(holder, index):
+            key, path = as_text(_value(index, context)), re.sub(r"\['(.*?)']", r".\1", ast.unparse(holder))
+            return _member(_value(holder, context), key, f"{path}.{key}")
+        case ast.Call(ast.Name(name), arguments):
+            return _call(name, [_value(argument, context) for argument in arguments])
+        case ast.UnaryOp(ast.Invert(), operand):
+            return value if isinstance(value := _value(operand, context), Unknown) else not _is_true(value)
+        case ast.BoolOp(sign, operands):
+            return reduce(partial(_combine, isinstance(sign, ast.Or)), (_value(one, context) for one in operands))
+        case ast.Compare(left, [comparison], [right]):
+            return _compare(comparison, _value(left, context), _value(right, context))
+    return ast.literal_eval(node)
 
 
 def _member(value: Any, key: str, path: str) -> Any:
@@ -160,34 +146,37 @@ def _is_true(value: object) -> bool:
     return value not in (None, False, "", "false", "False", "FALSE")
 
 
-def _apply(operator: str, left: Any, right: Any) -> Any:
-    unknown = _first_unknown([left, right])
-    if operator in ("&&", "||"):
-        decides = operator == "||"
-        if not isinstance(left, Unknown):
-            return left if _is_true(left) == decides else right
-        return right if not (decides or isinstance(right, Unknown) or _is_true(right)) else unknown
-    if unknown:
+def _combine(is_or: bool, left: Any, right: Any) -> Any:
+    if not isinstance(left, Unknown):
+        return left if _is_true(left) == is_or else right
+    return _first_unknown([left, right]) if is_or or _is_true(right) else right
+
+
+def _compare(sign: ast.cmpop, left: Any, right: Any) -> bool | Unknown:
+    if unknown := _first_unknown([left, right]):
         return unknown
-    if operator in ("==", "!="):
-        if isinstance(left, bool | None) or isinstance(right, bool | None):
-            return (_is_true(left) == _is_true(right)) == (operator == "==")
-        return (as_text(left).lower() == as_text(right).lower()) == (operator == "==")
-    one, other = float(as_text(left) or 0), float(as_text(right) or 0)
-    return {"<": one < other, "<=": one <= other, ">": one > other, ">=": one >= other}[operator]
+    if not isinstance(sign, ast.Eq | ast.NotEq):
+        return bool(_ORDERS[type(sign)](float(as_text(left) or 0), float(as_text(right) or 0)))
+    if isinstance(left, bool | None) or isinstance(right, bool | None):
+        left, right = _is_true(left), _is_true(right)
+    return (as_text(left).lower() == as_text(right).lower()) == isinstance(sign, ast.Eq)
 
 
 def _call(name: str, arguments: list[Any]) -> Any:
     if name in _STATUS:
         return _STATUS[name]
-    texts = [as_text(argument).lower() for argument in arguments]
-    functions: dict[str, Callable[[], Any]] = {
-        "contains": lambda: (
-            texts[1] in ([as_text(one).lower() for one in arguments[0]] if isinstance(arguments[0], list) else texts[0])
-        ),
-        "startswith": lambda: texts[0].startswith(texts[1]),
-        "endswith": lambda: texts[0].endswith(texts[1]),
-        "format": lambda: re.sub(r"\{(\d+)}", lambda at: as_text(arguments[int(at[1]) + 1]), as_text(arguments[0])),
-        "fromjson": lambda: json.loads(as_text(arguments[0]), parse_float=str, parse_int=str),
-    }
-    return _first_unknown(arguments) or functions.get(name, lambda: Unknown(f"{name}()"))()
+    if unknown := _first_unknown(arguments):
+        return unknown
+    match name, *map(as_text, arguments):
+        case "contains", whole, part:
+            items = [as_text(one).lower() for one in arguments[0]] if isinstance(arguments[0], list) else whole.lower()
+            return part.lower() in items
+        case "startswith", whole, part:
+            return whole.lower().startswith(part.lower())
+        case "endswith", whole, part:
+            return whole.lower().endswith(part.lower())
+        case "format", template, *values:
+            return re.sub(r"\{(\d+)}", lambda place: values[int(place[1])], template)
+        case "fromjson", text:
+            return json.loads(text, parse_float=str, parse_int=str)
+    return Unknown(f"{name}()")

@@ -2,13 +2,13 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ralph_bot.onboarding.ci import actions
-from ralph_bot.onboarding.ci.actions import Tool
-from ralph_bot.onboarding.ci.commands import LANGUAGES, Role, kinds_of, role_behind, role_of
+from ralph_bot.onboarding.ci.actions import NotUsable, Tool
+from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_behind, role_of
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.jobs import Job, Step, Values
+from ralph_bot.onboarding.ci.jobs import Job, Step, Values, is_on
 from ralph_bot.onboarding.ci.script_text import (
     BASE,
     HEAD,
@@ -22,6 +22,7 @@ from ralph_bot.onboarding.ci.script_text import (
     with_base_commit,
 )
 from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine, why_no_gate
+from ralph_bot.onboarding.detection import languages_in
 from ralph_bot.onboarding.draft import LeftOut
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import Reach, follow
@@ -63,102 +64,85 @@ class Install:
     env: dict[str, str]
 
 
-@dataclass
 class JobPlan:
-    job: Job
-    tools: list[Tool] = field(default_factory=list)
-    caches: list[Step] = field(default_factory=list)
-    installs: list[Install] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
-    # Which of `setup` and `test` were left out because they need a secret or Docker.
-    unavailable: set[str] = field(default_factory=set)
-    submodules: bool = False
-
-
-class _Unusable(Exception):
-    """A step cannot be used. If `ends_job` is set, neither can the steps after it."""
-
-    def __init__(self, reason: str, ends_job: bool = False) -> None:
-        self.reason, self.ends_job = reason, ends_job
-
-
-class JobPlanner:
     def __init__(self, job: Job, project: Project, branches: list[str]) -> None:
-        self._project, self._branches = project, branches
-        self._plan, self._env = JobPlan(job), dict(job.env)
+        self.job, self._project, self._branches, self._env = job, project, branches, dict(job.env)
+        self.tools: list[Tool] = []
+        self.caches: list[Step] = []
+        self.installs: list[Install] = []
+        self.checks: list[Check] = []
+        self.left_out: list[LeftOut] = []
+        # Which of `setup` and `test` were left out because they need a secret or Docker.
+        self.unavailable: set[str] = set()
+        self.submodules = False
         # What each later command starts with, once the job's packages are in a virtual environment.
         self._activate: list[str] = []
+        self._sort_steps()
 
-    def plan(self) -> JobPlan:
-        plan, steps = self._plan, self._plan.job.steps
+    def _sort_steps(self) -> None:
         tools = installs = 0
-        for index, step in enumerate(steps):
-            checks = len(plan.checks)
+        for step in self.job.steps:
+            checks = len(self.checks)
             try:
                 if step.uses:
                     self._action(step)
                 else:
                     self._script(step)
-            except _Unusable as unusable:
-                rest = " The rest of the job is left out too." if unusable.ends_job and steps[index + 1 :] else ""
-                self._leave_out(step.label, unusable.reason + rest)
+            except NotUsable as unusable:
+                has_rest = unusable.ends_job and step is not self.job.steps[-1]
+                rest = " The rest of the job is left out too." if has_rest else ""
+                self.left_out.append(LeftOut(self.job.origin, unusable.reason + rest, step.label))
                 if unusable.ends_job:
                     break
             finally:
-                if len(plan.checks) > checks:
-                    tools, installs = len(plan.tools), len(plan.installs)
+                if len(self.checks) > checks:
+                    tools, installs = len(self.tools), len(self.installs)
         # No gate needs what is installed after the last one.
-        return replace(plan, tools=plan.tools[:tools], installs=plan.installs[:installs])
-
-    def _leave_out(self, what: str, reason: str) -> None:
-        self._plan.left_out.append(LeftOut(self._plan.job.origin, what, reason))
+        del self.tools[tools:], self.installs[installs:]
 
     def _action(self, step: Step) -> None:
-        if str(step.inputs.get("bundler-cache")).lower() == "true":
+        if is_on(step.inputs.get("bundler-cache")):
             env = {name: str(value) for name, value in self._env.items() if name == "BUNDLE_GEMFILE"}
-            self._plan.installs.append(Install("bundle install", str(step.inputs.get("working-directory", ".")), env))
+            self.installs.append(Install("bundle install", str(step.inputs.get("working-directory", ".")), env))
         if _FETCHES_SECRETS.search(step.action):
             self._refuse_the_rest("It gives secrets to the steps after it. See `gate_secrets`.")
         elif step.action == "actions/checkout":
             if step.inputs.keys() & {"repository", "path"}:
-                raise _Unusable("It checks out another repository, or into another folder.", ends_job=True)
-            self._plan.submodules = str(step.inputs.get("submodules")).lower() in ("true", "recursive")
+                raise NotUsable("It checks out another repository, or into another folder.", ends_job=True)
+            self.submodules = str(step.inputs.get("submodules")).lower() in ("true", "recursive")
         elif "download-artifact" in step.action:
-            raise _Unusable("It needs files from another job.", ends_job=True)
+            raise NotUsable("It needs files from another job.", ends_job=True)
         elif re.search(r"codeql-action/init|publish|deploy|release|gh-pages|login|credentials", step.action):
-            raise _Unusable("It publishes, deploys, signs in or starts an analysis.", ends_job=True)
-        elif actions.is_cache(step):
-            self._plan.caches.append(step)
+            raise NotUsable("It publishes, deploys, signs in or starts an analysis.", ends_job=True)
+        elif re.search(r"cache(?!d)", step.action):
+            self.caches += [] if step.action.endswith("/save") else [step]
         elif actions.is_incidental(step):
             return
-        elif isinstance(tool := actions.as_tool(step), Unknown):
-            raise _Unusable(_needs(tool), ends_job=True)
-        elif tool:
-            self._plan.tools.append(tool)
+        elif tool := actions.as_tool(step):
+            self.tools.append(tool)
         elif known := actions.as_command(step, self._project.text("uv.lock")):
             given = (value for name, value in step.inputs.items() if not name.endswith("token"))
             if unknown := next((value for value in given if isinstance(value, Unknown)), None):
-                raise _Unusable(_needs(unknown))
+                raise NotUsable(unknown.reason)
             folder = step.inputs.get("working-directory") or "."
             self._script(replace(step, run=" ".join(known[0].split()), folder=folder, env={}))
-            self._plan.tools += [known[1]] if known[1] else []
+            self.tools += [known[1]] if known[1] else []
         else:
-            raise _Unusable("It is an action, and Ralph knows no command that does the same.")
+            raise NotUsable("It is an action, and Ralph knows no command that does the same.")
 
     def _script(self, step: Step) -> None:
         if isinstance(step.folder, Unknown):
-            raise _Unusable(_needs(step.folder))
+            raise NotUsable(step.folder.reason)
         folder = _inside(".", step.folder)
         reach = follow(self._project, step.run if isinstance(step.run, str) else step.written, folder)
         if (publishing := find_publishing(reach)) and not publishing.is_report:
-            raise _Unusable(publishing.reason, ends_job=True)
+            raise NotUsable(publishing.reason, ends_job=True)
         if secret := self._stored_secret(step):
-            self._refuse_the_rest(_needs(secret))
+            self._refuse_the_rest(secret.reason)
         elif isinstance(step.run, Unknown):
             self._refuse(step.written, reach, step.run)
         elif step.shell.partition(" ")[0] not in ("", "bash", "sh"):
-            raise _Unusable(f"It is written for {step.shell}, and gates run in bash.")
+            raise NotUsable(f"It is written for {step.shell}, and gates run in bash.")
         else:
             self._statements(step, with_base_commit(step.run, self._branches), folder)
 
@@ -176,15 +160,15 @@ class JobPlanner:
 
     def _refuse_the_rest(self, reason: str) -> None:
         """Leave out the steps that may use a secret, and keep the project's files from replacing them."""
-        if not any(check.runs_tests for check in self._plan.checks):
-            self._plan.unavailable.add("test" if self._plan.installs else "setup")
-        raise _Unusable(reason, ends_job=True)
+        if not any(check.runs_tests for check in self.checks):
+            self.unavailable.add("test" if self.installs else "setup")
+        raise NotUsable(reason, ends_job=True)
 
     def _refuse(self, script: str, reach: Reach, unknown: Unknown) -> None:
         installs = any(role_of(statement) is Role.SETUP for statement in statements_in(script))
         if unknown.is_secret:
-            self._plan.unavailable |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
-        raise _Unusable(_needs(unknown), ends_job=installs and unknown.is_secret)
+            self.unavailable |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
+        raise NotUsable(unknown.reason, ends_job=installs and unknown.is_secret)
 
     def _statements(self, step: Step, script: str, folder: str) -> None:
         """Split a step, which may install a tool, install the dependencies and run a check."""
@@ -195,13 +179,13 @@ class JobPlanner:
             reach = follow(self._project, statement.text, folder)
             role = role_behind(reach.commands, step.name) if role is Role.CHECK else role
             if publishing := find_publishing(reach):
-                self._leave_out(statement.text.partition("\n")[0], publishing.reason)
+                self.left_out.append(LeftOut(self.job.origin, publishing.reason, statement.text.partition("\n")[0]))
             elif re.search(r"\$\{?GITHUB_(ENV|PATH|OUTPUT|STEP_SUMMARY)", statement.text):
                 self._runner_file(statement)
             elif words[:2] == ("git", "submodule"):
-                self._plan.submodules = True
+                self.submodules = True
             elif role is Role.VARIANT:
-                raise _Unusable("It changes the code or its dependencies before testing them.", ends_job=True)
+                raise NotUsable("It changes the code or its dependencies before testing them.", ends_job=True)
             elif re.fullmatch(r"cd [\w./-]+", statement.text):
                 folder = _inside(folder, words[1])
             elif role is Role.CONTEXT:
@@ -221,7 +205,7 @@ class JobPlanner:
         """Follow a write to one of the runner's files, which a gate does not have."""
         words = statement.commands[0].words if statement.commands else ()
         if "GITHUB_PATH" in statement.text and words[:1] == ("echo",) and len(statement.commands) == 1:
-            self._plan.tools.append(Tool(run=statement.text))
+            self.tools.append(Tool(run=statement.text))
         elif "GITHUB_ENV" in statement.text:
             for name, value in re.findall(r"(?m)^(\w+)=(.*)", "\n".join(words[1:])):
                 is_plain = statement.is_simple and not re.search(r"[$`\\]", value)
@@ -237,18 +221,18 @@ class JobPlanner:
         if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
             script = f"set -o pipefail; {script}"
         if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
-            raise _Unusable("It works on a built package, and not on the checkout.", ends_job=True)
+            raise NotUsable("It works on a built package, and not on the checkout.", ends_job=True)
         reach = follow(self._project, script, folder)
         env = self._variables(step, role, script, reach)
         if role is Role.TOOL:
             own = {name: value for name, value in env.items() if name in script or name in step.env}
-            self._plan.tools.append(Tool(run=in_folder(exporting(own, script), folder)))
+            self.tools.append(Tool(run=in_folder(exporting(own, script), folder)))
             return
         if runner := _RUNNER_VARIABLE.search(script):
-            raise _Unusable(f"It uses ${runner[1]}, which describes a CI run.")
+            raise NotUsable(f"It uses ${runner[1]}, which describes a CI run.")
         if role is Role.SETUP:
-            for text in texts if all(map(_is_install, statements)) else [script]:
-                self._plan.installs.append(Install(repeatable(text), folder, env))
+            are_installs = are_simple and all(role_of(statement) is Role.SETUP for statement in statements)
+            self.installs += [Install(repeatable(text), folder, env) for text in (texts if are_installs else [script])]
             return
         self._check_is_suitable(script, reach, env)
         env |= base_variables(reach.commands)
@@ -259,23 +243,23 @@ class JobPlanner:
         stated, behind = kinds_of(commands), kinds_of(reach.commands[len(commands) :])
         # `test:lint` names two kinds, and the linter behind it says which is meant.
         kinds = [kind for kind in behind if kind in stated] or stated or behind
-        languages = {name for name, programs in LANGUAGES.items() if re.search(programs, f"{script} {reach.text}")}
+        languages = languages_in(f"{script} {reach.text}")
         script, runs_tests = exporting(computed, script), "test" in kinds + (behind if kinds == ["build"] else [])
-        self._plan.checks.append(Check(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
+        self.checks.append(Check(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
 
     def _check_is_suitable(self, script: str, reach: Reach, env: dict[str, str]) -> None:
         if needs_the_machine(reach):
-            self._plan.unavailable |= {"test"}.intersection(kinds_of(reach.commands))
+            self.unavailable |= {"test"}.intersection(kinds_of(reach.commands))
         if reason := why_no_gate(script, reach):
-            raise _Unusable(reason)
+            raise NotUsable(reason)
         own = re.sub(r"""(--filter[= ]["']?!|--(ignore|exclude)\S*[= ])\S+| -bench\S*""", "", script)
         if slow := SLOW.search(own):
-            raise _Unusable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
+            raise NotUsable(f"It looks slow ({slow[0]}), and gates run after every attempt.")
         if branch := remote_branch(self._branches).search(reach.text):
-            raise _Unusable(f"Its script names {branch[0]}. Make it use $RALPH_BASE_SHA if that is set.")
+            raise NotUsable(f"Its script names {branch[0]}. Make it use $RALPH_BASE_SHA if that is set.")
         for name in _VARIABLE.findall(script):
             if name not in env and not re.search(rf"\b{name}(=| in )", script):
-                raise _Unusable(_needs(Unknown(f"${name}")))
+                raise NotUsable(Unknown(f"${name}").reason)
 
     def _variables(self, step: Step, role: Role, script: str, reach: Reach) -> dict[str, str]:
         """Return the variables that a command needs, and refuse it if one is a secret or is unknown."""
@@ -301,18 +285,8 @@ class JobPlanner:
         return env
 
 
-def _is_install(statement: Statement) -> bool:
-    return statement.is_simple and role_of(statement) is Role.SETUP
-
-
 def _inside(folder: str, path: str) -> str:
     joined = posixpath.normpath(path.replace(WORKSPACE, ".") if WORKSPACE in path else posixpath.join(folder, path))
     if re.match(r"/|~|\$|[A-Za-z]:|\.\.(?:/|$)", joined):
-        raise _Unusable("It runs outside the repository.")
+        raise NotUsable("It runs outside the repository.")
     return joined
-
-
-def _needs(unknown: Unknown) -> str:
-    if unknown.is_secret:
-        return f"It needs the secret {unknown.source.removeprefix('secrets.')}. See `gate_secrets`."
-    return f"It needs `{unknown.source}`, which is known only during a CI run."

@@ -2,34 +2,40 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any
 
 from ralph_bot.errors import BadInput
-from ralph_bot.git.command import Git
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.target import default_branch_name
-from ralph_bot.onboarding.ci.expressions import (
-    Partial,
-    Unknown,
-    as_text,
-    may_hold,
-    resolve,
-    resolve_partly,
-    resolve_text,
-)
+from ralph_bot.onboarding.ci import expressions
+from ralph_bot.onboarding.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
 from ralph_bot.onboarding.ci.script_text import BASE, HEAD, WORKSPACE
 from ralph_bot.onboarding.draft import LeftOut
-from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, own_workflows, selects
+from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, as_tables, own_workflows, selects
 from ralph_bot.project.files import Project
 
 Values = dict[str, str | Unknown]
 Entry = dict[str, Any]
+Context = dict[str, Any]
+# The workflows or actions through which this one was reached.
+Callers = tuple[str, ...]
+_LOCAL = ("./", "$/")
 _OTHER_SYSTEM = re.compile(r"(?i)windows|macos|\bwin\b|darwin")
 _NAMES_A_SERVICE = re.compile(r"(?i)postgres|mysql|mariadb|mongo|redis|kafka|elasticsearch|rabbitmq")
+_ONE_PORT = re.compile(r"^([\d-]+)(?:/\w+)?$")
 _CHECK = re.compile(r"(?i)lint|check|type|test|format|fmt|clippy")
+# GitHub allows 256 entries, after `exclude`.
+_MOST_COMBINATIONS = 2000
+_UNUSUAL = re.compile(
+    r"nightly|beta|alpha|canary|experimental|\bnext\b|-dev\b|-rc|-ea\b|\btip\b|pypy|graal|\d\.\d+t\b|lowest|oldest"
+    r"|oldstable|\bmin(?:imum|imal)?\b|msrv|arm|aarch|musl|i[3-6]86|wasm|s390|ppc|powerpc|riscv|\bbun\b|\bdeno\b"
+)
+_NEWEST = ("stable", "lts/*", "3.x", "1.x")
+# Each value of such a key is another check, and not the same check on another platform.
+_TASK_KEY = re.compile(r"(task|command|cmd|script|check|package|project|dir|directory|folder|module|workspace|app)s?")
 
 
 @dataclass(frozen=True)
@@ -71,46 +77,40 @@ class Job:
 
     @property
     def origin(self) -> str:
-        return f"{self.file}, job {self.name}" + (f" ({entry})" if (entry := describe(self.matrix)) else "")
+        values = (next(_scalars(value), "") for value in self.matrix.values())
+        entry = ", ".join(value for value in values if 0 < len(value) <= 25)
+        return f"{self.file}, job {self.name}" + (f" ({entry})" if entry else "")
 
 
 class JobReader:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self.left_out: list[LeftOut] = []
-        remote_head = Git(project.root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
-        known = [remote_head.removeprefix("origin/")] if remote_head else []
-        # The names that the default branch may have.
-        self.branches = [*known, "main", "master", "develop", "trunk"]
-        self._workflows = {workflow.file: workflow for workflow in own_workflows(project.root)[0]}
+    def __init__(self, project: Project, branches: list[str]) -> None:
+        """`branches` has the names that the default branch may have."""
+        self._project, self._branches = project, branches
+        self._workflows = {one.file: one for one in own_workflows(project.root)[0] if one.may_be_ci}
 
     @property
     def has_services(self) -> bool:
         """Return whether any job that may check a pull request has one, even a job that is left out."""
-        used = (one for one in self._workflows.values() if one.is_ci or "workflow_call" in one.triggers)
-        jobs = [workflow.job(name) for workflow in used for name in workflow.jobs]
+        jobs = [workflow.job(name) for workflow in self._workflows.values() for name in workflow.jobs]
         # The name of another repository's workflow is all that can be read of it.
         return any(as_table(job.get("services")) or _NAMES_A_SERVICE.search(str(job.get("uses"))) for job in jobs)
 
-    def read(self) -> Iterator[Job]:
+    def read(self) -> Iterator[Job | LeftOut]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):
             targets = workflow.filter("pull_request", "branches")
-            is_wanted = not targets or any(selects(targets, branch) for branch in self.branches)
+            is_wanted = not targets or any(selects(targets, branch) for branch in self._branches)
             event = "pull_request" if "pull_request" in workflow.triggers and is_wanted else "push"
             if event == "push" and "pull_request_target" in workflow.triggers:
-                self._leave_out(workflow.file, "It runs on `pull_request_target`, which has the repository's secrets.")
+                yield LeftOut(workflow.file, "It runs on `pull_request_target`, which has the repository's secrets.")
             elif event == "push" and not workflow.runs_on_work_branches:
-                self._leave_out(workflow.file, "It runs on no pull request into the default branch.")
+                yield LeftOut(workflow.file, "It runs on no pull request into the default branch.")
             else:
                 github = Partial(self._github(event), workflow=workflow.name)
                 context = {"github": github, "runner": Partial(os="Linux", arch="X64"), "inputs": {}}
                 yield from self._jobs(workflow, context, workflow.filter(event, "paths"), ())
 
-    def _leave_out(self, origin: str, reason: str) -> None:
-        self.left_out.append(LeftOut(origin, "", reason))
-
     def _github(self, event: str) -> Partial:
-        branch, base = default_branch_name(1), self.branches[0]
+        branch, base = default_branch_name(1), self._branches[0]
         head = Partial(sha=HEAD, ref=branch, repo=Partial(fork=False))
         pull = Partial(base=Partial(sha=BASE, ref=base), head=head, draft=False, merged=False, labels=[])
         pull["user"] = Partial(login="ralph")
@@ -130,39 +130,33 @@ class JobReader:
         )
 
     def _jobs(
-        self, workflow: WorkflowFile, context: dict[str, Any], paths: list[str], callers: tuple[str, ...]
-    ) -> Iterator[Job]:
+        self, workflow: WorkflowFile, context: Context, paths: list[str], callers: Callers
+    ) -> Iterator[Job | LeftOut]:
+        callers = (*callers, workflow.file)
         for name in workflow.jobs:
             job, origin = workflow.job(name), f"{workflow.file}, job {name}"
-            matrix = resolve(as_table(job.get("strategy")).get("matrix", {}), context)
+            uses = str(job.get("uses", ""))
+            called = self._workflows.get(posixpath.basename(uses)) if uses.startswith(_LOCAL) else None
             if not may_hold(job.get("if"), context):
-                self._leave_out(origin, "Its `if` is false on Ralph's pull requests.")
+                yield LeftOut(origin, "Its `if` is false on Ralph's pull requests.")
             elif job.get("environment"):
-                self._leave_out(origin, "It uses a deployment environment.")
+                yield LeftOut(origin, "It uses a deployment environment.")
             elif job.get("container"):
-                self._leave_out(origin, "It runs in a container, which the work job does not have.")
+                yield LeftOut(origin, "It runs in a container, which the work job does not have.")
+            elif uses and (called is None or called.file in callers):
+                yield LeftOut(origin, f"It calls {uses.partition('@')[0]}, which cannot be read here.")
             else:
-                for entry in _entries(job, matrix, context):
-                    inner = {**context, "matrix": entry}
-                    if "uses" in job:
-                        yield from self._called(job, origin, inner, paths, (*callers, workflow.file))
-                    elif not _is_linux(job, inner):
-                        self._leave_out(origin, "It does not run on Linux.")
-                    else:
+                for inner in ({**context, "matrix": entry} for entry in _entries(job, context)):
+                    if called:
+                        given = resolve(as_table(job.get("with")), inner)
+                        inputs = _inputs(called.triggers.get("workflow_call", {}), given, inner)
+                        yield from self._jobs(called, {**inner, "inputs": inputs}, paths, callers)
+                    elif _is_linux(job, inner):
                         yield self._job(workflow, name, inner, paths)
+                    else:
+                        yield LeftOut(origin, "It does not run on Linux.")
 
-    def _called(
-        self, job: dict[str, Any], origin: str, context: dict[str, Any], paths: list[str], callers: tuple[str, ...]
-    ) -> Iterator[Job]:
-        uses = str(job["uses"])
-        called = self._workflows.get(posixpath.basename(uses)) if uses.startswith(("./", "$/")) else None
-        if called is None or called.file in callers:
-            self._leave_out(origin, f"It calls {uses.partition('@')[0]}, which cannot be read here.")
-            return
-        inputs = _inputs(called.triggers.get("workflow_call", {}), resolve(as_table(job.get("with")), context), context)
-        yield from self._jobs(called, {**context, "inputs": inputs}, paths, callers)
-
-    def _job(self, workflow: WorkflowFile, name: str, context: dict[str, Any], paths: list[str]) -> Job:
+    def _job(self, workflow: WorkflowFile, name: str, context: Context, paths: list[str]) -> Job:
         job, env = workflow.job(name), Values()
         services = {key: _service(one) for key, one in resolve(as_table(job.get("services")), context).items()}
         ports = {key: {"ports": _ports(service)} for key, service in services.items()}
@@ -175,12 +169,7 @@ class JobReader:
         return Job(workflow.file, name, context["matrix"], steps, env, services, paths)
 
     def _steps(
-        self,
-        steps: list[dict[str, Any]],
-        context: dict[str, Any],
-        defaults: dict[str, Any],
-        inherited: Values,
-        callers: tuple[str, ...],
+        self, steps: list[Entry], context: Context, defaults: Entry, inherited: Values, callers: Callers
     ) -> Iterator[Step]:
         outcomes = Partial({str(step["id"]): Partial(outcome="success") for step in steps if "id" in step})
         for written in steps:
@@ -193,30 +182,26 @@ class JobReader:
             if uses not in callers and (action := self._composite(uses)):
                 given = {"inputs": _inputs(action.document, inputs, inner)}
                 given["github"] = Partial(inner["github"], action_path=f"{WORKSPACE}/{posixpath.normpath(uses[2:])}")
-                listed = as_table(action.document["runs"]).get("steps")
-                inside = [as_table(one) for one in listed] if isinstance(listed, list) else []
+                inside = as_tables(action.document["runs"].get("steps"))
                 yield from self._steps(inside, inner | given, {"continue-on-error": may_fail}, env, (*callers, uses))
                 continue
-            run, folder = resolve_text(step.get("run"), inner), resolve_text(step.get("working-directory"), inner)
-            name = title if isinstance(title := resolve_text(step.get("name"), inner), str) else ""
-            text = uses.partition("@")[0] or (run if isinstance(run, str) else str(step["run"]))
-            shell = as_text(resolve(step.get("shell"), inner))
+            run = resolve_text(step.get("run"), inner)
             yield Step(
-                name,
-                text,
-                run,
-                uses,
-                inputs,
-                env,
-                "." if uses else folder or ".",
-                shell,
-                str(may_fail).lower() == "true",
-                _deferred(step.get("with"), inner),
+                name=title if isinstance(title := resolve_text(step.get("name"), inner), str) else "",
+                written=uses.partition("@")[0] or (run if isinstance(run, str) else str(step["run"])),
+                run=run,
+                uses=uses,
+                inputs=inputs,
+                env=env,
+                folder="." if uses else resolve_text(step.get("working-directory"), inner) or ".",
+                shell=as_text(resolve(step.get("shell"), inner)),
+                may_fail=is_on(may_fail),
+                deferred=_deferred(step.get("with"), inner),
             )
 
     def _composite(self, uses: str) -> WorkflowFile | None:
         files = (f"{posixpath.normpath(uses[2:])}/action.{end}" for end in ("yml", "yaml"))
-        if not uses.startswith(("./", "$/")) or not (file := self._project.first(*files)):
+        if not uses.startswith(_LOCAL) or not (file := self._project.first(*files)):
             return None
         try:
             action = WorkflowFile.parse(file, (self._project.root / file).read_bytes())
@@ -225,17 +210,27 @@ class JobReader:
         return action if as_table(action.document.get("runs")).get("using") == "composite" else None
 
 
-def _entries(job: dict[str, Any], matrix: object, context: dict[str, Any]) -> list[Entry]:
-    def merit(entry: Entry) -> tuple[bool, int]:
-        inner = {**context, "matrix": entry}
-        steps = [as_table(step) for step in job.get("steps") or ()]
-        checks = [step for step in steps if "if" in step and _CHECK.search(f"{step.get('name')} {step.get('run')}")]
-        is_usable = _is_linux(job, inner) and str(resolve(job.get("continue-on-error"), inner)).lower() != "true"
-        return is_usable, sum(may_hold(step["if"], inner) for step in checks)
+def is_on(value: object) -> bool:
+    return str(value).lower() == "true"
 
+
+def _entries(job: dict[str, Any], context: Context) -> list[Entry]:
+    """Return, for each task of the job's matrix, the entry that is most like an ordinary checkout on Linux."""
+    matrix = resolve(as_table(job.get("strategy")).get("matrix", {}), context)
     if not isinstance(matrix, dict) or isinstance(matrix.get("include"), Unknown):
         return [Partial()]
-    return choose_entries(matrix, merit)
+    checks = [step for step in as_tables(job.get("steps")) if _CHECK.search(f"{step.get('name')} {step.get('run')}")]
+
+    def rank(candidate: tuple[Entry, bool]) -> tuple[object, ...]:
+        entry, is_added = candidate
+        inner = {**context, "matrix": entry}
+        is_usable = _is_linux(job, inner) and not is_on(resolve(job.get("continue-on-error"), inner))
+        running = sum(may_hold(step.get("if"), inner) for step in checks)
+        versions = [version for value in _scalars(entry) if (version := _version(value))]
+        return is_usable, -len(unusual_values(entry)), running, not is_added, versions
+
+    by_task = grouped((task_of(candidate[0]), candidate) for candidate in _expand(matrix))
+    return [max(candidates, key=rank)[0] for candidates in by_task.values()] or [{}]
 
 
 def _is_linux(job: dict[str, Any], context: Mapping[str, Any]) -> bool:
@@ -250,11 +245,11 @@ def _deferred(table: object, context: Mapping[str, Any]) -> dict[str, str]:
     github = Partial({name: context["github"][name] for name in ("job", "workflow")})
     github.update(event_name="push", head_ref="", base_ref="", event=Partial(pull_request=None))
     on_default_branch = {**context, "github": github, "runner": Partial(), "steps": Partial()}
-    texts = {name: resolve_partly(str(value), on_default_branch).strip() for name, value in as_table(table).items()}
-    return {
-        name: text.replace(WORKSPACE, "${{ github.workspace }}").replace(HEAD, "${{ github.sha }}")
-        for name, text in texts.items()
-    }
+    deferred = {}
+    for name, value in as_table(table).items():
+        text = expressions.resolve_partly(str(value), on_default_branch).strip()
+        deferred[name] = text.replace(WORKSPACE, "${{ github.workspace }}").replace(HEAD, "${{ github.sha }}")
+    return deferred
 
 
 def _inputs(declaring: dict[str, Any], given: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
@@ -265,41 +260,14 @@ def _inputs(declaring: dict[str, Any], given: Mapping[str, Any], context: Mappin
 def _service(written: object) -> dict[str, Any]:
     """Give each port a fixed number, because a gate cannot ask which one the runner chose."""
     service = written if isinstance(written, dict) else {"image": written}
-    if not isinstance(ports := service.get("ports"), list):
-        return service
-    fixed = [
-        f"{port.partition('/')[0]}:{port}" if isinstance(port, str) and ":" not in port else port for port in ports
-    ]
-    return {**service, "ports": fixed}
+    if isinstance(ports := service.get("ports"), list):
+        service["ports"] = [_ONE_PORT.sub(r"\1:\g<0>", port) if isinstance(port, str) else port for port in ports]
+    return service
 
 
 def _ports(service: dict[str, Any]) -> dict[str, str]:
     pairs = (str(port).partition("/")[0].split(":") for port in service.get("ports") or ())
     return {pair[-1]: pair[-2] for pair in pairs if len(pair) > 1}
-
-
-# GitHub allows 256 entries, after `exclude`.
-_MOST_COMBINATIONS = 2000
-_UNUSUAL = re.compile(
-    r"nightly|beta|alpha|canary|experimental|\bnext\b|-dev\b|-rc|-ea\b|\btip\b|pypy|graal|\d\.\d+t\b|lowest|oldest"
-    r"|oldstable|\bmin(?:imum|imal)?\b|msrv|arm|aarch|musl|i[3-6]86|wasm|s390|ppc|powerpc|riscv|\bbun\b|\bdeno\b"
-)
-_NEWEST = ("stable", "lts/*", "3.x", "1.x")
-# Each value of such a key is another check, and not the same check on another platform.
-_TASK_KEY = re.compile(r"(task|command|cmd|script|check|package|project|dir|directory|folder|module|workspace|app)s?")
-
-
-def choose_entries(matrix: Entry, merit: Callable[[Entry], tuple[bool, int]]) -> list[Entry]:
-    """Return one entry for each task. `merit` says if an entry can be used, and how many checks run in it."""
-
-    def rank(candidate: tuple[Entry, bool]) -> tuple[object, ...]:
-        entry, is_added = candidate
-        is_usable, checks = merit(entry)
-        versions = [version for value in _scalars(entry) if (version := _version(value))]
-        return is_usable, -len(unusual_values(entry)), checks, not is_added, versions
-
-    by_task = grouped((task_of(candidate[0]), candidate) for candidate in _expand(matrix))
-    return [max(candidates, key=rank)[0] for candidates in by_task.values()] or [{}]
 
 
 def unusual_values(entry: Entry) -> list[str]:
@@ -312,30 +280,21 @@ def task_of(entry: Entry) -> str:
     return " ".join(next(_scalars(value), "") for key, value in entry.items() if _TASK_KEY.fullmatch(key.lower()))
 
 
-def describe(entry: Entry) -> str:
-    texts = (next(_scalars(value), "") for value in entry.values())
-    return ", ".join(text for text in texts if 0 < len(text) <= 25)
-
-
 def _expand(matrix: Entry) -> list[tuple[Entry, bool]]:
     """Return each entry, and whether `include` added it."""
     axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude") and values}
     choices = (values if isinstance(values, list) else [values] for values in axes.values())
     combinations = islice(product(*choices), _MOST_COMBINATIONS) if axes else ()
     entries = [dict(zip(axes, values, strict=True)) for values in combinations]
-    for excluded in _tables(matrix.get("exclude")):
+    for excluded in as_tables(matrix.get("exclude")):
         entries = [entry for entry in entries if any(entry.get(key) != value for key, value in excluded.items())]
     added = []
-    for extra in _tables(matrix.get("include")):
+    for extra in as_tables(matrix.get("include")):
         matching = [entry for entry in entries if all(entry[key] == extra[key] for key in extra.keys() & axes.keys())]
         for entry in matching:
             entry.update(extra)
         added += [] if matching else [extra]
     return [*((entry, False) for entry in entries), *((entry, True) for entry in added)]
-
-
-def _tables(value: object) -> list[Entry]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _scalars(value: object) -> Iterator[str]:

@@ -1,10 +1,19 @@
-"""Writes the shell text that does, in `setup` or a gate, what a step does in CI."""
+"""Writes the shell text that does, in `setup` or a gate, what a step does in CI.
+
+A command that compares a pull request with its base is rewritten to use `RALPH_BASE_SHA`.
+"""
 
 import re
 import shlex
 from collections.abc import Iterable
 
 from ralph_bot.project.shell import ShellCommand, expand_in_single_quotes
+
+BASE = "${RALPH_BASE_SHA}"
+# This stands for the pull request's last commit. A gate runs before there is one.
+HEAD = "${PULL_REQUEST_HEAD}"
+WORKSPACE = "${GITHUB_WORKSPACE}"
+_HEAD = rf"""["']?(?:HEAD\b|{re.escape(HEAD)})["']?"""
 
 
 def exporting(env: dict[str, str], script: str) -> str:
@@ -41,13 +50,6 @@ def repeatable(script: str) -> str:
 def without_run(script: str) -> str:
     """Give `npm run test` and `npm test` one spelling."""
     return re.sub(r"\b(npm|pnpm|yarn) run ", r"\1 ", script)
-
-
-BASE = "${RALPH_BASE_SHA}"
-# This stands for the pull request's last commit. A gate runs before there is one.
-HEAD = "${PULL_REQUEST_HEAD}"
-WORKSPACE = "${GITHUB_WORKSPACE}"
-_HEAD = rf"""["']?(?:HEAD\b|{re.escape(HEAD)})["']?"""
 
 
 def remote_branch(branches: Iterable[str]) -> re.Pattern[str]:

@@ -1,4 +1,4 @@
-"""Decides whether a command can be a gate, wherever it came from."""
+"""Decides whether a command can be a gate, wherever it came from. In doubt, it counts as one that publishes."""
 
 import re
 from dataclasses import dataclass
@@ -17,39 +17,6 @@ _OUTSIDE_DATA = re.compile(r"\b(?:audit|outdated|govulncheck|snyk|trivy|lychee|l
 _ONE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun run)(?: run| --if-present)* [\w:-]+(?: --if-present)?")
 _ONLY_CHECKS = re.compile(r"(?i)check|diff|dry-run|verify|validate|--test| -[cdl]\b")
 _REWRITES = re.compile(r" (?:--write|-w)\b|\Agofmt .*\Z")
-
-
-def needs_the_machine(reach: Reach) -> str | None:
-    """Return the part of a command that needs root or Docker, or that changes what is read-only in confinement."""
-    if any(command.is_sudo for command in reach.commands):
-        return "sudo"
-    return found[0] if (found := _NEEDS_THE_MACHINE.search(reach.text)) else None
-
-
-def why_no_gate(script: str, reach: Reach) -> str | None:
-    kinds = kinds_of(reach.commands)
-    if publishing := find_publishing(reach):
-        return publishing.reason
-    if need := needs_the_machine(reach):
-        return f"It uses `{need}`, which a confined command cannot, so it is left to CI."
-    if _OUTSIDE_DATA.search(script if "test" in kinds else reach.text):
-        return "Its result depends on data outside the repository, such as advisories or links."
-    if re.search(r"--target[= ]\S*(?:windows|darwin|android|wasm|thumb|riscv|i686|aarch64)", script):
-        return "It builds for another platform."
-    is_known = _ONE_SCRIPT.fullmatch(script) and (reach.scripts or "--if-present" in script)
-    if is_known and all(command.program in ("echo", "exit", "true") for command in reach.commands[1:]):
-        return "Its script is missing or only a placeholder, so it checks nothing."
-    if not kinds:
-        return "Ralph does not recognise it as a test, a linter, a type check or a build."
-    only_checks = _ONLY_CHECKS.search(reach.text) and not _REWRITES.search(reach.text)
-    rewrites = (kinds == ["format"] and not only_checks) or re.search(r"(?::|--)(?:fix|write)(?: |$)", script)
-    if rewrites and "git diff" not in f"{script} {reach.text}":
-        return "It rewrites files, or lists them and passes. A formatter belongs in `fix`."
-    if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", reach.text):
-        return "It reads commits or `git status`, and gates run before Ralph commits."
-    return None
-
-
 _VERBS = {"publish", "unpublish", "deploy", "push", "upload", "shipit"}
 # With one of these, `release` names a kind of build, as in `assembleRelease` and `build:release`.
 _BUILDS = {"assemble", "build", "bundle", "compile", "test", "tests", "check", "lint", "verify"}
@@ -83,6 +50,37 @@ _HARMLESS = re.compile(
 )
 _RUNS_A_FILE = {"", "sh", "bash", "python", "python3", "node", "tsx"}
 _TAKES_A_NAME = {"--profile", "--config", "--configuration", "-c", "--hook-stage", "--group", "--extra", "--features"}
+
+
+def needs_the_machine(reach: Reach) -> str | None:
+    """Return the part of a command that needs root or Docker, or that changes what is read-only in confinement."""
+    if any(command.is_sudo for command in reach.commands):
+        return "sudo"
+    return found[0] if (found := _NEEDS_THE_MACHINE.search(reach.text)) else None
+
+
+def why_no_gate(script: str, reach: Reach) -> str | None:
+    kinds = kinds_of(reach.commands)
+    if publishing := find_publishing(reach):
+        return publishing.reason
+    if need := needs_the_machine(reach):
+        return f"It uses `{need}`, which a confined command cannot, so it is left to CI."
+    if _OUTSIDE_DATA.search(script if "test" in kinds else reach.text):
+        return "Its result depends on data outside the repository, such as advisories or links."
+    if re.search(r"--target[= ]\S*(?:windows|darwin|android|wasm|thumb|riscv|i686|aarch64)", script):
+        return "It builds for another platform."
+    is_known = _ONE_SCRIPT.fullmatch(script) and (reach.scripts or "--if-present" in script)
+    if is_known and all(command.program in ("echo", "exit", "true") for command in reach.commands[1:]):
+        return "Its script is missing or only a placeholder, so it checks nothing."
+    if not kinds:
+        return "Ralph does not recognise it as a test, a linter, a type check or a build."
+    only_checks = _ONLY_CHECKS.search(reach.text) and not _REWRITES.search(reach.text)
+    rewrites = (kinds == ["format"] and not only_checks) or re.search(r"(?::|--)(?:fix|write)(?: |$)", script)
+    if rewrites and "git diff" not in f"{script} {reach.text}":
+        return "It rewrites files, or lists them and passes. A formatter belongs in `fix`."
+    if HEAD in script or re.search(r"\bcommitlint\b|git (status|diff.* HEAD\b)|--to-ref", reach.text):
+        return "It reads commits or `git status`, and gates run before Ralph commits."
+    return None
 
 
 @dataclass(frozen=True)

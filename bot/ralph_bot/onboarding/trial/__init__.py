@@ -13,6 +13,7 @@ from ralph_bot.config import Config
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import submodules_of
+from ralph_bot.onboarding.ci.commands import runs_tests
 from ralph_bot.onboarding.ci.script_text import without_run
 from ralph_bot.onboarding.config_file import demoted_gates, with_commands, with_timeouts
 from ralph_bot.onboarding.console import Console
@@ -21,7 +22,7 @@ from ralph_bot.onboarding.draft import Proposal, read_project
 from ralph_bot.onboarding.file_changes import Changes
 from ralph_bot.onboarding.project_proposal import add_warming, propose, screened
 from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_part
-from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, runs_tests, timeout_for
+from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
 from ralph_bot.onboarding.workflow_file import WorkflowFile
 from ralph_bot.onboarding.yaml_style import as_yaml
 from ralph_bot.project.files import Project as Project

@@ -43,7 +43,7 @@ class _Answer(Model):
 def ask_for_correction(project: Project, failed: Measurement, toolchain: str, console: Console) -> Config:
     """Raise RalphError if there is no usable answer."""
     config, root = failed.config, project.root
-    files = [f"{FOLDER}/{one.file}" for one in own_workflows(root)[0] if one.is_ci or "workflow_call" in one.triggers]
+    files = [f"{FOLDER}/{one.file}" for one in own_workflows(root)[0] if one.may_be_ci]
     ci = shortened("\n".join(f"# {file}\n{project.text(file)}" for file in files), _MAX_CI_CHARACTERS)
     text = prompt("correction", "onboarding", draft=failed, ci=ci, toolchain=toolchain, describe=describe)
     with temporary_copy(root, Git(root)("rev-parse", "HEAD"), config) as copy:

@@ -11,11 +11,10 @@ from ralph_bot.attempt.publish.policy import protected_among
 from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.ci.commands import kinds_of
+from ralph_bot.onboarding.ci.commands import runs_tests
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.project.files import Project
-from ralph_bot.project.scripts import follow
 from ralph_bot.text.sanitize.escape import log_line
 
 _LONGEST_RUN = 3600
@@ -90,10 +89,6 @@ def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Ite
         announce(name, gate)
         yield next(results)
     yield from results
-
-
-def runs_tests(gate: Gate, project: Project) -> bool:
-    return "test" in kinds_of(follow(project, gate.cmd, gate.working_dir).commands)
 
 
 def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
