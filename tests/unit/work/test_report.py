@@ -133,3 +133,25 @@ def test_a_missing_command_is_told_from_a_failing_test(output, missing):
     for line in output.splitlines():
         summary.add(line)
     assert summary.something_is_missing is missing
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome", "summary"),
+    [
+        (
+            '{"outcome": "failed", "summary": "It says "no" twice", "learnings": ["One",]}',
+            "failed",
+            'It says "no" twice',
+        ),
+        (
+            "{'outcome': 'question', 'summary': 'Which one?', 'learnings': ['One']}\nThanks {you}",
+            "question",
+            "Which one?",
+        ),
+        ('{"outcome": "failed", "summary": "Deep", "notes": ' + "[ " * 5000, "failed", ""),
+    ],
+    ids=["quotes", "python", "deep"],
+)
+def test_invalid_json_keeps_its_outcome_and_what_can_be_read(text, outcome, summary):
+    report = read_report(text, Outcome.DONE)
+    assert (report.outcome, report.summary, report.learnings) == (outcome, summary, ["One"] if summary else [])

@@ -3,9 +3,11 @@
 import json
 import re
 from bisect import bisect
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+import json_repair
 from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
@@ -25,11 +27,6 @@ _SYNONYMS = {
     "answered": "answer",
 }
 _LOOSE_OUTCOME = re.compile(r"""(?i)["']outcome["']\s*:\s*["'](done|more|failed|question|answer|partial|blocked)["']""")
-_LOOSE_TEXT = re.compile(
-    r"""["'](summary|notes|question|answer|verify|weakening_reason)["']\s*:\s*(["'])(.*?)\2"""
-    r"""\s*(?=,\s*["']\w+["']\s*:|,?\s*\}[} `]*$)""",
-    re.DOTALL | re.MULTILINE,
-)
 _LONGEST_REPORT = 20_000
 _CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Matches what models write in a field when they have nothing to say.
@@ -81,10 +78,13 @@ def _last_object(text: str, keys: tuple[str, ...]) -> tuple[dict[str, Any], int,
         except (ValueError, RecursionError):
             continue
         if any(key in document for key in keys):
-            # JSON can contain half a surrogate pair, which cannot be stored as UTF-8.
-            storable = json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
-            found = storable, start, position
+            found = _storable(document), start, position
     return found
+
+
+def _storable(document: Any) -> Any:
+    """JSON can contain half a surrogate pair, which cannot be stored as UTF-8."""
+    return json.loads(json.dumps(document, ensure_ascii=False).encode(errors="replace"))
 
 
 def _object_starts(text: str, keys: tuple[str, ...]) -> list[int]:
@@ -108,14 +108,19 @@ def _last_report(text: str) -> tuple[dict[str, Any], str]:
     for outcome in list(_LOOSE_OUTCOME.finditer(text, end))[-1:]:
         start = f"\n{text}".rfind("\n{", end, outcome.start() + 1)
         if start >= 0 and not re.search(r"\n[\n}]", text[start : outcome.start()]):
-            fields = {
-                name: re.sub(r"""\\(["'\\n])""", lambda escape: escape[1].replace("n", "\n"), value)
-                for name, _, value in _LOOSE_TEXT.findall(text[start : start + _LONGEST_REPORT])
-            }
-            # The prompt's own examples have no question and no answer.
-            if outcome[1] not in (Outcome.QUESTION, Outcome.ANSWER) or fields:
+            fields = _repaired(text[start : start + _LONGEST_REPORT])
+            # The prompt's own examples have a placeholder for the question or the answer.
+            if fields.get(outcome[1]) != "TEXT":
                 return {**fields, "outcome": outcome[1]}, text[:start]
     return (valid[0], text[: valid[1]]) if valid else last_object(text, "verify", "weakening_reason") or ({}, text)
+
+
+def _repaired(text: str) -> dict[str, Any]:
+    """Return what can be read of the invalid report with which the text starts. It may be inside another object."""
+    with suppress(RecursionError, ValueError, StopIteration):
+        first = next(found for found in _listed(_storable(json_repair.loads(text))) if isinstance(found, dict))
+        return next(found for found in (first, *first.values()) if isinstance(found, dict) and "outcome" in found)
+    return {}
 
 
 def read_report(text: str, default: Outcome) -> Report:
