@@ -103,14 +103,11 @@ def wait_until(condition):
 def measure(count, rate):
     from ralph_bot.fake_github import apps, issues
     from ralph_bot.fake_github.app_server import AppServer
+    from ralph_bot.fake_github.deployment import add_workflow
     from ralph_bot.fake_github.models import Event, Token
     from ralph_bot.fake_github.web import serving
     from ralph_bot.fake_github.webhooks import payload_of, signed_headers
     from ralph_bot.git.command import Identity
-    from ralph_bot.loop.model.state import State
-    from ralph_bot.loop.model.target import Target
-    from ralph_bot.loop.model.ticket import IssueText
-    from ralph_bot.store.git_ref import state_ref, summary_of, write_state
 
     alice, author = Token("alice"), Identity("Alice", "alice@example.com")
     with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as site:
@@ -118,6 +115,7 @@ def measure(count, rate):
         for repo in repos:
             repo.roles[alice.login] = "admin"
             repo.set_branch(alice, "main", repo.storage.objects.commit_files({"a": b"a"}, None, "Start\n", author))
+            add_workflow(repo)
             apps.install(site, app, repo.name)
         with AppServer(site, app, {"PATH": os.environ["PATH"], "HOME": folder}, Path(folder, "server.log")) as server:
             # After the first sweep, so that only the deliveries can start these loops.
@@ -126,14 +124,6 @@ def measure(count, rate):
                 prepared = [
                     (r, issues.open_issue(r, alice, "Add", BODY, ["ralph"])) for _ in range(ISSUES) for r in repos
                 ]
-            for repo, issue in prepared:
-                # The server leaves the first state to the repository's workflow, and this benchmark has no runner.
-                target = Target(branch=f"ralph/issue-{issue.number}", base="main")
-                state = State(
-                    issue=issue.number, started_at=site.now(), issue_text=IssueText(title="", body=""), target=target
-                )
-                commit = write_state(repo.storage.objects, state, {}, None, "Start", summary_of(state, site.now()))
-                repo.storage.git("update-ref", state_ref(issue.number), commit)
             targets = [prepared[index % len(prepared)] for index in range(count)]
             deliveries = []
             for repo, issue in targets:

@@ -110,6 +110,9 @@ jobs:
       - uses: << source.repo >>/actions/steer@<< source.ref >>
         with:
           issue: ${{ inputs.issue || github.event.issue.number }}
+#% if state_format %#
+          state-format: << state_format >>
+#% endif %#
 #% if token_url %#
           token-url: << token_url >>
 #% else %#

@@ -30,7 +30,7 @@ jobs:
           chmod +x /usr/local/bin/micromamba
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          # The tests of mixed versions run an earlier release from the history.
+          # The tests of upgrades run an earlier release from the history.
           fetch-depth: 0
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

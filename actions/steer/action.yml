@@ -23,6 +23,9 @@ inputs:
   token-url:
     description: "Where a Ralph server gives out the App's tokens. The job needs `id-token: write`."
     default: ""
+  state-format:
+    description: The format that this action's release stores. `ralph init` writes it, and a Ralph server reads it.
+    default: ""
 
 runs:
   using: composite

@@ -26,8 +26,7 @@ def test_with_the_app_only_the_start_costs_a_run_and_pushes_use_exchanged_tokens
 
     assert done.returncode == 0, done.stderr
     outcome = json.loads(done.stdout)
-    first, *rest = (run["step"] for run in outcome["runs"])
-    assert (first, set(rest)) == (None, {"story", "review", "repair"})
+    assert {run["step"] for run in outcome["runs"]} == {"story", "review", "repair"}
     log = [json.loads(line) for line in (tmp_path / "kept/logs/server.log").read_text().splitlines()]
     assert {"delivery", "token granted", "stopped"} <= {entry["message"] for entry in log}
     assert {entry["level"] for entry in log} == {"info"}

@@ -28,7 +28,7 @@ def test_a_killed_server_finishes_its_step_and_finds_what_it_missed(github, agen
             return Response(status=502)
         return None
 
-    # A job starts the loop. The server then steers it, and is killed just before its first dispatch.
+    # The server is killed just before its first dispatch.
     issue = github.open_issue(ONE_STORY, labels=["ralph:plan-first", "ralph"])
     wait_for(lambda: issue.status == "awaiting_approval" and deployment.is_idle, github.run_next)
     assert "/ralph approve" in issue.hear()

@@ -21,7 +21,7 @@ def can_merge(issue):
 
 @pytest.mark.comments(*["ready"] * 8)
 def test_six_pull_requests_are_merged_one_after_another_for_two_agent_calls(github, agent):
-    """The workflows are those of an earlier release, and no scheduled sweep ever runs."""
+    """No push starts a job, and no scheduled sweep ever runs."""
     github.runner.env |= {"RALPH_MAX_PARALLEL": "6", "RALPH_CHECKS_POLL": "15"}
     github.push({"CHANGELOG.md": "# Changelog\n\n- Start\n", "code.py": "start\n"})
     for number in range(1, 7):

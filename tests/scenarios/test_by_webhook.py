@@ -9,6 +9,7 @@ from flask import Response
 
 from ralph_bot.fake_github import apps
 from ralph_bot.fake_github.app_server import AppServer
+from ralph_bot.fake_github.deployment import add_workflow
 from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.server import by_webhook, deliver, errors, labelled, wait_for
 
@@ -31,10 +32,8 @@ def test_two_replicas_that_hear_everything_do_each_thing_once(github, agent, req
     assert [(pull.is_ready, pull.raw.author) for pull in issue.pull_requests] == [(True, deployment.app.login)]
     assert "Ready for review" in issue.status_comment
     assert len(issue.notices) == 1
-    # The workflow creates the state. Both replicas may ask it to, and after that only tickets start runs.
     runs = [(run.event, run.step) for run in github.repo.runs if run.workflow == "ralph.yml"]
-    assert runs[0][1] is None and {event for event, _ in runs} == {"workflow_dispatch"}
-    assert [step for _, step in runs if step] == ["story", "review"]
+    assert runs == [("workflow_dispatch", "story"), ("workflow_dispatch", "review")]
     assert {delivery.status for delivery in deployment.webhook.deliveries} == {200, 202}
     assert errors(first) + errors(second) == []
 
@@ -45,6 +44,7 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
     hanging, app = GitHub(site, agent, zygote, "acme/hanging"), apps.register(site)
     for each in (github, hanging):
         each.delivers_events = False
+        add_workflow(each.repo)
         apps.install(site, app, each.repo.name)
         each.open_issue(ONE_STORY)
     reached, release = threading.Event(), threading.Event()
@@ -62,7 +62,7 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
         wait_for(reached.is_set)
         deliver(server, "issues", labelled("acme/app"))
         wait_for(lambda: server.metric("ralph_tasks_total", outcome="done"))
-        assert [[run.inputs for run in each.repo.runs] for each in (github, hanging)] == [[{"issue": "1"}], []]
+        assert [["ticket" in run.inputs for run in each.repo.runs] for each in (github, hanging)] == [[True], []]
 
         started = psutil.Process(server._process.pid).children(recursive=True)
         git = next(process for process in started if process.name() == "git")
@@ -75,3 +75,13 @@ def test_an_outage_and_a_hanging_repository_hold_up_neither_start_nor_work_nor_s
     assert (code, left) == (0, [])
     assert [entry["unfinished"] for entry in server.entries() if entry["message"] == "stopped"] == [1]
     assert list(scratch.iterdir()) == []
+
+
+def test_the_server_says_so_if_it_cannot_start_the_workflow(github, request):
+    by_webhook(github, request)
+    github.repo.workflows["ralph.yml"] = False
+
+    issue = github.open_issue(ONE_STORY)
+    wait_for(lambda: issue.notices)
+
+    assert "Ralph cannot start its workflow" in issue.hear()

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from ralph_bot.attempt.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import apps
 from ralph_bot.fake_github.app_server import AppServer
+from ralph_bot.fake_github.demo_setup import MAINTAINER
 from ralph_bot.fake_github.oidc import grant_id_token
+from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import SWEEP_INTERVAL, Runner
 from ralph_bot.fake_github.webhooks import Webhook
-from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW
+from ralph_bot.git.command import ACTIONS_BOT
+from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.state import FORMAT
 
 # Longer than the server takes to poll checks that have just begun.
 _QUIET_SECONDS = 4
+_WORKFLOW_PATH = f".github/workflows/{WORKFLOW}"
 
 
 @dataclass
@@ -47,10 +52,20 @@ class Deployment:
         return True
 
 
+def add_workflow(repo: Repo) -> None:
+    """Commit the part of the workflow that the server reads. The runner needs no file."""
+    objects, head = repo.storage.objects, repo.head() or ""
+    text = f"jobs:\n  steer:\n    steps:\n      - with:\n          state-format: {FORMAT}\n"
+    tree = objects.with_files(head, {_WORKFLOW_PATH: text.encode()})
+    repo.set_branch(MAINTAINER, repo.default_branch, objects.commit(tree, [head], "Set up Ralph", ACTIONS_BOT))
+
+
 @contextmanager
 def deployed(runner: Runner, settings: Mapping[str, str]) -> Iterator[Deployment]:
     """Run a server for the repository. The steer job gets its push token from the server's /token."""
     site, repo = runner.site, runner.repo
+    if repo.storage.blob(repo.head() or "", _WORKFLOW_PATH) is None:
+        add_workflow(repo)
     app = apps.register(site)
     apps.install(site, app, repo.name)
     for workflow in (RELAY_WORKFLOW, SWEEP_WORKFLOW):

@@ -105,8 +105,8 @@ def compare(call: Call, one: str, other: str) -> Any:
 
 @route("GET /contents/<path:path>", reads="contents")
 def get_contents(call: Call, path: str) -> Any:
-    ref = request.args.get("ref", call.repo.default_branch)
-    commit = call.repo.head(ref) or ref
+    ref = request.args.get("ref", "HEAD")
+    commit = call.repo.head(None if ref == "HEAD" else ref) or ref
     if (blob := call.repo.storage.blob(commit, path)) is None:
         return _folder(call, commit, path)
     sha, data = blob

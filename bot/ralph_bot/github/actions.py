@@ -157,14 +157,8 @@ class Actions(Endpoints):
         with self._client.download(path, _READ) as response, target.open("wb") as file:
             file.writelines(response.iter_content(1 << 16))
 
-    def wake_ups(self, issue: int) -> set[str]:
-        """Return the statuses of the last hour's runs for the issue that have no ticket."""
-        runs = self._runs_since(self._client.now - timedelta(hours=1))
-        return {run["status"] for run in runs if run["display_title"].split()[-1:] == [f"#{issue}"]}
-
-    def dispatch(self, default_branch: str, issue: int, ticket: str | None = None) -> None:
-        """With no ticket, the run has only a `steer` job."""
-        body = {"ref": default_branch, "inputs": {"issue": str(issue)} | ({"ticket": ticket} if ticket else {})}
+    def dispatch(self, default_branch: str, issue: int, ticket: str) -> None:
+        body = {"ref": default_branch, "inputs": {"issue": str(issue), "ticket": ticket}}
         try:
             self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
         except (Uncertain, RateLimited, NotPermitted):

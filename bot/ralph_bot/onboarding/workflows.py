@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
+from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflow_file import as_pattern
 from ralph_bot.onboarding.yaml_style import as_yaml, with_quotes
@@ -34,6 +35,8 @@ class WorkflowSettings:
     submodules: bool = False
     single_quotes: bool = False
     is_private: bool = False
+    # The format that the source's actions store. It is None if the source may be another release than this one.
+    state_format: int | None = FORMAT
 
 
 def render_workflows(settings: WorkflowSettings) -> dict[str, str]:

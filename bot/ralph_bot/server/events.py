@@ -16,7 +16,6 @@ EVENTS = frozenset(("issues", "issue_comment", "pull_request", "push", *_REVIEWS
 
 _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _RUN_NAME = re.compile(r"#([0-9]{1,9})\b")
-_RUN_WITHOUT_TICKET = re.compile(r"Ralph #[0-9]+ *")
 _ISSUE_ACTIONS = ("opened", "edited", "reopened", "deleted", "transferred")
 _PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review", "dequeued")
 
@@ -26,15 +25,14 @@ def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[T
     cause = f"{event}.{action}"[:80] if action else event
     if event in _INSTALLS:
         added = _list(payload, "repositories" if action in ("created", "unsuspend") else "repositories_added")
-        tasks = [Task(_text(repo, "full_name"), None, True, True, cause, delivery) for repo in added]
+        tasks = [Task(_text(repo, "full_name"), None, True, cause, delivery) for repo in added]
     elif event == "push":
         # A sweep finds the ready pull requests that now have conflicts. Other bases wait for the periodic one.
         is_base = _text(payload, "ref") == f"refs/heads/{_text(payload, 'repository', 'default_branch')}"
-        tasks = [Task(_text(payload, "repository", "full_name"), None, False, True, cause, delivery)] if is_base else []
+        tasks = [Task(_text(payload, "repository", "full_name"), None, False, cause, delivery)] if is_base else []
     else:
         repo, numbers = _text(payload, "repository", "full_name"), _numbers(event, action, payload)
-        delegates = not _RUN_WITHOUT_TICKET.fullmatch(_text(payload, "workflow_run", "display_title"))
-        tasks = [Task(repo, n, False, delegates, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
+        tasks = [Task(repo, n, False, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
     return [task for task in tasks if _REPO.fullmatch(task.repo)]
 
 

@@ -11,8 +11,6 @@ class Task:
     number: int | None = None
     # A thorough sweep also steers loops that wait for a person, in case a comment's webhook was lost.
     thorough: bool = False
-    # False if the task follows a run of Ralph's workflow that had no ticket. See steer/delegation.py.
-    may_delegate: bool = True
     # For the log: why, and the id of the delivery that asked.
     cause: str = field(default="", compare=False)
     delivery: str = field(default="", compare=False)

@@ -60,7 +60,6 @@ def _main(task: Task, address: RepoAddress, token: str, folder: Path, server: Co
     result = TaskResult()
     try:
         session = Session(address, token, folder, partial(logs.info, **task.about), in_actions=False)
-        session.may_delegate = task.may_delegate
         state = run_task(session, task, lambda task, seconds: result.later.append((task, seconds)))
         result.status = state.status if state else None
     except Exception as error:

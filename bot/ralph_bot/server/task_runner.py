@@ -10,6 +10,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import DISPATCH_GRACE
+from ralph_bot.server.action_format import may_steer
 from ralph_bot.server.task import Task
 
 # Asks for a task in so many seconds.
@@ -18,6 +19,8 @@ _SOONEST, _LATEST = 2.0, 120.0
 
 
 def run_task(session: Session, task: Task, later: Later) -> State | None:
+    if not may_steer(session, task):
+        return None
     if task.number is None:
         try:
             sweep(session)

@@ -14,7 +14,7 @@ from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.base_update import BaseUpdate
-from ralph_bot.loop.model.state import FORMAT, State
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.model import Model
@@ -31,8 +31,6 @@ class Stored:
     commit: str
     state: State
     patches: Mapping[str, bytes] = field(default_factory=dict)
-    # The format in the commit. `state` has always been migrated to the current one.
-    format: int = FORMAT
 
 
 class Wait(Model):
@@ -92,12 +90,11 @@ def read_state(objects: Objects, commit: str) -> Stored:
     source = f"The state in {commit[:12]}"
     with reporting_damage(source, "Move its ref back to the commit before, or delete the ref to start again."):
         fields = json.loads(document or b"")
-        stored_format = fields["format"]
         fields |= {"plan": json.loads(plan) if plan else None, "progress": (progress or b"").decode()}
         state = load_state(fields, source)
     names = sorted(state.patches)
     patches = objects.read(f"{commit}:{name}.patch" for name in names) if names else []
-    return Stored(commit, state, {name: data or b"" for name, data in zip(names, patches, strict=True)}, stored_format)
+    return Stored(commit, state, {name: data or b"" for name, data in zip(names, patches, strict=True)})
 
 
 def write_state(

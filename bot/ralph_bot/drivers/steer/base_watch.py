@@ -52,14 +52,11 @@ def switch_base_workflow(batch: Batch) -> None:
     if not session.uses_schedule:
         return
     try:
-        # An installation by an earlier release has no such workflow.
-        if (state := RepoSettings(session.client).workflow_state(BASE_WORKFLOW)) is None:
-            return
-        if (is_wanted := _depends_on_pushes(batch.ref_index)) == (state == "active"):
-            return
-        session.actions.set_enabled(BASE_WORKFLOW, is_wanted)
-        if not is_wanted:
-            # Another `steer` may have recorded a ready loop, and found the workflow enabled, just before that.
+        if _depends_on_pushes(batch.ref_index):
+            session.actions.set_enabled(BASE_WORKFLOW, True)
+        elif RepoSettings(session.client).workflow_state(BASE_WORKFLOW) == "active":
+            session.actions.set_enabled(BASE_WORKFLOW, False)
+            # Another `steer` may have recorded a ready loop, and enabled the workflow, just before that.
             batch.forget_refs()
             if _depends_on_pushes(batch.ref_index):
                 session.actions.set_enabled(BASE_WORKFLOW, True)

@@ -18,14 +18,14 @@ def describe_error(error: Exception) -> str:
     return str(error) if isinstance(error, RalphError) else f"Unexpected {type(error).__name__} in Ralph: {error}"
 
 
-def post_failure(session: Session, number: int, error: Exception) -> None:
-    """Post the error once. If this fails too, only the failed job shows the error."""
+def post_failure(session: Session, number: int, error: Exception, key: str = "") -> None:
+    """Post the error once for each key. If this fails too, only the failed job shows the error."""
     with suppress(Exception):
         ref_index = session.mirror.ref_index()
         view = read_issue(session.client, number, ref_index.branch(number))
         if not (isinstance(view, IssueView) and view.is_open and view.labelled):
             return
-        key = _key(ref_index, number, error)
+        key = f"{Topic.FAILING}-{key or _key(ref_index, number, error)}"
         own = (post for post in view.posts if post.author in (view.viewer, ACTIONS_BOT.name))
         if all(key_of(post.body) != key for post in own):
             notice = Notice(key=key, topic=Topic.FAILING, values={"why": describe_error(error)})
@@ -36,4 +36,4 @@ def _key(ref_index: RefIndex, number: int, error: Exception) -> str:
     """Return a key for where the loop is stuck. The state commit is not used, because each try may change it."""
     loop = ref_index.loops.get(number)
     place = (loop.status, *loop.tickets) if loop else ()
-    return f"{Topic.FAILING}-{digest(*place, ref_index.branch_head(number), type(error).__name__)}"
+    return digest(*place, ref_index.branch_head(number), type(error).__name__)

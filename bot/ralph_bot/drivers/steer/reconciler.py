@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from ralph_bot.config import Config
 from ralph_bot.drivers.steer.artifacts import runs_of
-from ralph_bot.drivers.steer.delegation import delegate, may_write, needs_steering
 from ralph_bot.drivers.steer.earlier_pull import point_to_the_issue
 from ralph_bot.drivers.steer.effects import Effects, worst
 from ralph_bot.drivers.steer.no_loop import post_without_state, steer_without_loop
@@ -100,11 +99,6 @@ class Reconciler:
         if state is None:
             return self._read_again_if(steer_without_loop(session, snapshot))
 
-        if not may_write(session, snapshot.stored):
-            self.loop_view = LoopView(state, snapshot.config)
-            if needs_steering(session, snapshot):
-                delegate(session, self.number, is_new=snapshot.stored is None)
-            return False
         self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
         transition = Transition(session, snapshot, state, self._to_dispatch)
         try:
@@ -187,19 +181,16 @@ class Reconciler:
         """Stop the loop of a deleted or transferred issue, so that it does not keep the sweep enabled."""
         if not (stored and self.ref_index and self.ref_index.loops[self.number].live):
             return
-        if may_write(self.session, stored):
-            session, gone = self.session, Halt(reason=Reason.ISSUE_CLOSED)
-            state = halted(stored.state, gone)
-            # No result can be published any more, so each run is cancelled and charged as a lost one.
-            for ticket in stored.state.tickets.values():
-                runs = runs_of(session, session.actions.runs_of(ticket))
-                for run in (run for run in runs if not run.ended):
-                    session.actions.cancel(run.id)
-                if started := tuple(run for run in runs if run.started):
-                    state = absorb(state, without_result(ticket, started, session.client.now))
-            self._write(stored, halted(state, gone, state.tickets), "the issue is gone", acted=True)
-        else:
-            delegate(self.session, self.number)
+        session, gone = self.session, Halt(reason=Reason.ISSUE_CLOSED)
+        state = halted(stored.state, gone)
+        # No result can be published any more, so each run is cancelled and charged as a lost one.
+        for ticket in stored.state.tickets.values():
+            runs = runs_of(session, session.actions.runs_of(ticket))
+            for run in (run for run in runs if not run.ended):
+                session.actions.cancel(run.id)
+            if started := tuple(run for run in runs if run.started):
+                state = absorb(state, without_result(ticket, started, session.client.now))
+        self._write(stored, halted(state, gone, state.tickets), "the issue is gone", acted=True)
 
     def _write(self, stored: Stored, state: State, subject: str, acted: bool, config: Config | None = None) -> None:
         mirror, summary = self.session.mirror, summary_of(state, self.session.client.now, acted, config)

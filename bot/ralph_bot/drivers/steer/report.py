@@ -14,7 +14,6 @@ from ralph_bot.model import digest
 from ralph_bot.store.all_states import all_states
 from ralph_bot.store.mirror import Mirror, PushUncertain
 from ralph_bot.store.ref_index import RefIndex
-from ralph_bot.store.repo_record import REPO_REF
 from ralph_bot.text.messages.report import with_report
 
 MAX_TRIES = 4
@@ -41,9 +40,7 @@ def _refresh(session: Session, number: int, ref_index: RefIndex) -> None:
     for _ in range(MAX_TRIES):
         loops = sorted(ref_index.loops.items())
         statuses = digest(number, *((issue, loop.status.value, loop.halt, loop.blocked) for issue, loop in loops))
-        # The server must not create the record, which would claim that the repository's action can read one.
-        may_record = session.in_actions or REPO_REF in ref_index.refs
-        if not may_record or (statuses == ref_index.record.reported and not lost_a_race):
+        if statuses == ref_index.record.reported and not lost_a_race:
             return
         _write(session, number, ref_index)
         record = ref_index.record.model_copy(update={"reported": statuses})

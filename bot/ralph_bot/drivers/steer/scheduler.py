@@ -14,7 +14,6 @@ from ralph_bot.loop.model.status import Status
 from ralph_bot.store.archive import archive_finished
 from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain
 from ralph_bot.store.ref_index import RefIndex
-from ralph_bot.store.repo_record import REPO_REF
 from ralph_bot.text.messages.markers import key_of
 from ralph_bot.text.messages.view import LoopView
 
@@ -106,10 +105,8 @@ def _with_unheard_comments(session: Session, ref_index: RefIndex, recent: Recent
 
 def _archive(batch: Batch, labelled: list[int]) -> None:
     session = batch.session
-    # The server may be newer than the repository's action. Only a record shows that the action can restore a state.
-    if session.in_actions or REPO_REF in batch.ref_index.refs:
-        # Nothing depends on it, and the next sweep tries again.
-        with suppress(PushUncertain, PushDenied, PushRefused):
-            if issues := archive_finished(session.mirror, batch.ref_index, labelled, session.client.now):
-                session.log(f"Archived the state of {', '.join(f'#{issue}' for issue in issues)}.")
-                batch.forget_refs()
+    # Nothing depends on it, and the next sweep tries again.
+    with suppress(PushUncertain, PushDenied, PushRefused):
+        if issues := archive_finished(session.mirror, batch.ref_index, labelled, session.client.now):
+            session.log(f"Archived the state of {', '.join(f'#{issue}' for issue in issues)}.")
+            batch.forget_refs()

@@ -33,8 +33,6 @@ class Session:
     in_actions: bool = True
     # True in a job whose repository has a server, which wakes the loops when their time comes.
     has_server: bool = False
-    # False when the server reacts to the end of a delegated run. Delegating again then could repeat for ever.
-    may_delegate: bool = True
     sleep: Callable[[float], None] = time.sleep
 
     def __post_init__(self) -> None:
