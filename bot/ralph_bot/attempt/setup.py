@@ -17,11 +17,11 @@ from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.objects import SUBMODULE, Changed
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.model import digest
+from ralph_bot.project.shell import all_commands_in
 
 _COPIES = re.compile(
-    r"""\bpip[\d.]* (?:[^;&|\n]* )?install\b[^;&|\n]*(?<! -[erc])(?<!--editable) ["']?\.(?:[/\[ "';&]|$)"""
-    r"|--no-editable|setup\.py install|\b(?:run|yarn|pnpm) build\b",
-    re.MULTILINE,
+    r"\bpip[\d.]* (?:.* )?install\b.*(?<! -[erc])(?<!--editable) \.(?:[/\[ ]|$)"
+    r"|--no-editable|setup\.py install|\b(?:run|yarn|pnpm) build\b"
 )
 # Package managers and version managers read these besides the `dependency_files`.
 _TOOL_SETTINGS = (
@@ -48,7 +48,7 @@ def with_plans_commands(config: Config, task: Task) -> Config:
 
 def copies_the_code(setup: str) -> bool:
     """Return whether `setup` installs or builds the project itself, so that tests may run a copy of it."""
-    return bool(_COPIES.search(setup))
+    return any(_COPIES.search(" ".join(word.text for word in one.written)) for one in all_commands_in(setup))
 
 
 def outdates_setup(config: Config, changes: Sequence[Changed]) -> bool:

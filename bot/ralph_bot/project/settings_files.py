@@ -11,6 +11,8 @@ from xml.etree import ElementTree
 
 import yaml
 
+from ralph_bot.project.makefiles import rules_in
+
 # A key's path, and one of its values. A list gives one setting for each item.
 Setting = tuple[tuple[str, ...], str]
 
@@ -22,7 +24,6 @@ _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|/[^/\n]+/|-?[\d.]+|true|false)"""
 _ASSIGNED = re.compile(rf"""(?<![\w@/.-])([\w@/.-]++)["']?(?:[ \t]*+[:=(]|\t*+ )\s*+(\[|{_VALUE})""")
 # These elements name their subject in an attribute. Checkstyle calls a rule a module.
 _NAMING_ELEMENTS = {"rule": "rule", "module": "rule", "suppress": "suppress", "exclude": "exclude"}
-_RULE = re.compile(r"^([\w-]+):(?!=)([^\n]*(?:\n\t[^\n]*)*)", re.MULTILINE)
 
 
 class _IniParser(configparser.ConfigParser):
@@ -62,7 +63,7 @@ def _read(name: str, text: str) -> Iterator[Setting]:
         case str() if name.endswith("ignore"):
             return ((("ignore",), line) for line in map(str.strip, text.splitlines()) if line[:1] not in ("", "#", "!"))
         case str() if name == "Makefile":
-            return ((("scripts", target), _recipe(body)) for target, body in _RULE.findall(text))
+            return _makefile(text)
         case str():
             return _code(text)
         case tables:
@@ -114,11 +115,11 @@ def _code(text: str) -> Iterator[Setting]:
             yield (found[1],), value.strip("\"'")
 
 
-def _recipe(body: str) -> str:
-    first, *rest = body.split("\n")
-    needs, *lines = (line.strip().lstrip("@") for line in (first.partition("##")[0], *rest))
-    steps = [f"{line[1:]} || true" if line.startswith("-") else line for line in lines if not line.startswith("#")]
-    return " && ".join([*needs.split(), *steps])
+def _makefile(text: str) -> Iterator[Setting]:
+    for rule in rules_in(text):
+        # A target with a dot or a slash is a file, and not a command that a gate would run.
+        if re.fullmatch(r"[\w -]+", name := " ".join(rule.targets)):
+            yield ("scripts", name), " && ".join([*rule.prerequisites, *rule.recipe])
 
 
 def _uncommented(text: str) -> str:

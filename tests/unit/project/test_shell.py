@@ -2,11 +2,13 @@
 
 import pytest
 
+from ralph_bot.attempt.setup import copies_the_code
 from ralph_bot.attempt.verify.weakening.scripts import run_by
 from ralph_bot.config import Gate
 from ralph_bot.project.files import Project
 from ralph_bot.project.runners.commands import parse_command
 from ralph_bot.project.scripts import follow
+from ralph_bot.project.settings_files import read_settings
 from ralph_bot.project.shell import commands_in
 
 
@@ -35,12 +37,15 @@ def test_naming_a_runner_does_not_run_it(tmp_path, command):
     assert not parse_command(command, tmp_path).invocations
 
 
-def test_a_script_for_another_shell_is_read():
+def test_a_script_for_another_shell_is_read_and_a_comment_is_not():
+    assert copies_the_code("bash -c 'set -e\npip install .'")
     assert run_by({"g": Gate(cmd="bash -c './check.sh'")}) == {"check.sh": "g"}
     assert run_by({"g": Gate(cmd="sh -c 'make && ./check.sh' && (./lint.sh)")}) == {"check.sh": "g", "lint.sh": "g"}
+    assert not copies_the_code("npm ci # The gate does npm run build.")
 
 
-def test_a_recipe_is_read_across_comments_and_conditionals(tmp_path):
+def test_a_recipe_reads_the_same_for_init_and_for_the_check_of_settings(tmp_path):
     text = "A ::= b\n.PHONY: test\ntest: deps ## Help\n\t@pytest \\\n--strict\n\n# Optional\nifdef A\n\t-mypy\nendif\n"
     (tmp_path / "Makefile").write_text(text)
     assert follow(Project(tmp_path, frozenset(["Makefile"])), "make").text == "make\npytest --strict\nmypy\ntrue"
+    assert read_settings("Makefile", text) == {(("scripts", "test"), "deps && pytest  --strict && mypy || true")}
