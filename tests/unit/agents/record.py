@@ -68,13 +68,17 @@ class Tap:
         self.recording = {"stdout": []}
 
     def around(self, agent):
-        self._agent, self.name, self.launch = agent, agent.name, agent.launch
+        self._agent, self.name, self.remark, self.launch = agent, agent.name, agent.remark, agent.launch
         return self
 
     def reader(self, request):
         self._reader = self._agent.reader(request)
-        self.should_stop, self.feed_error = self._reader.should_stop, self._reader.feed_error
+        self.feed_error = self._reader.feed_error
         return self
+
+    @property
+    def stopped_for(self):
+        return self._reader.stopped_for
 
     def feed(self, line):
         event = Json.parse(line)

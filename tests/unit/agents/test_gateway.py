@@ -146,7 +146,7 @@ class InTwoParts(BaseHTTPRequestHandler):
 
 def test_a_reply_streams_and_is_counted_whole_although_the_agent_hangs_up(stack):
     provider = stack.enter_context(web_server(handler=InTwoParts))
-    provider.may_finish = threading.Json()
+    provider.may_finish = threading.Event()
     client = Client(stack, provider.url)
 
     response = client.send()

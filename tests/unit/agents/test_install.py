@@ -91,7 +91,9 @@ def test_the_real_tests_run_the_versions_that_a_runner_installs():
 
 
 def test_the_install_script_is_allowed_and_the_cli_reports_its_version(runner):
-    assert choose_agent(Config(), runner.env | {"ANTHROPIC_API_KEY": "k"}, HostExecutor()).version == "2.1.358"
+    assert choose_agent(Config(), runner.env | {"ANTHROPIC_API_KEY": "k"}, HostExecutor()).remark.endswith(
+        "reports: 2.1.358"
+    )
 
 
 def test_a_cli_that_was_installed_but_does_not_start_is_refused_and_installed_again_later(runner):
@@ -100,7 +102,7 @@ def test_a_cli_that_was_installed_but_does_not_start_is_refused_and_installed_ag
     with pytest.raises(BadInput, match=r"`claude --version` fails.*ignore-scripts.*postinstall script did not run"):
         choose_agent(Config(), runner.env | {"npm_config_ignore_scripts": "true"}, HostExecutor())
 
-    assert choose_agent(Config(), runner.env, HostExecutor()).version == "2.1.358"
+    assert choose_agent(Config(), runner.env, HostExecutor()).remark.endswith("reports: 2.1.358")
 
 
 def test_the_cli_gets_the_newest_node_and_its_commands_get_the_projects(runner):

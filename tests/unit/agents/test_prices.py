@@ -106,7 +106,7 @@ def test_claude_code_is_stopped_by_the_price_that_ralph_charges(tmp_path, table,
 
     reader.feed(json.dumps({"type": "assistant", "message": message}))
 
-    assert ("--max-budget-usd" in AGENTS["claude"].launch(request).argv, reader.should_stop()) == (has_flag, stops)
+    assert ("--max-budget-usd" in AGENTS["claude"].launch(request).argv, bool(reader.stopped_for)) == (has_flag, stops)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,23 @@
-"""The base class for the adapter of one vendor's CLI."""
+"""The base classes for the adapter of one vendor's CLI, and for the reader of its events."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from ralph_bot.attempt.agents.protocol import Launch, Reader, Request
+from ralph_bot.attempt.agents.events import Json, brief, settings_folder
+from ralph_bot.attempt.agents.faults import ProviderError
+from ralph_bot.attempt.agents.protocol import Agent, Answer, Reader, Request
+from ralph_bot.attempt.agents.providers import Provider
+from ralph_bot.attempt.agents.usage import Meter
+from ralph_bot.loop.model.result import Failure, Fault
 
 # The prefix of a GitHub App's token. An Actions job's token is one of those.
 _JOB_TOKEN_PREFIX = "ghs_"
 # With `copilot_uses_job_token`, this variable takes the job's token as far as the adapter. No process gets it.
 JOB_TOKEN = "RALPH_JOB_TOKEN"
+_NOT_FOUND = 127
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,12 @@ class WhenConfined:
     ecosystems: tuple[str, ...] = ()
 
 
-class Adapter(ABC):
-    name: ClassVar[str]
+@dataclass(frozen=True)
+class Adapter(Agent):
+    # The start of its command line on this machine: the program, after Node.js if Ralph chooses that.
+    command: tuple[str, ...] = ()
+    remark: str = ""
+
     title: ClassVar[str]
     program: ClassVar[str]
     # The variables that can hold its key. The first is the one to suggest.
@@ -65,29 +75,29 @@ class Adapter(ABC):
     takes_base_url: ClassVar[bool] = True
     takes_job_token: ClassVar[bool] = False
     when_confined: ClassVar[WhenConfined]
-    # The provider's address, and the variable that replaces it. The gateway cannot serve a CLI that has none.
-    provider_url: ClassVar[str] = ""
-    provider_url_variable: ClassVar[str] = ""
+    # The gateway cannot serve a CLI that has no provider.
+    provider: ClassVar[Provider | None] = None
+    events: ClassVar[type["EventReader"]]
 
     def route(self, request: Request) -> Route | None:
         """Return where the gateway sends its requests, or None if it must keep its own credential."""
         env, keys = request.env, tuple(self.keys_in(request.env))
-        url = request.base_url or env.get(self.provider_url_variable)
-        if not self.provider_url or any(map(env.get, self.provider_switches)):
+        if not self.provider or any(map(env.get, self.provider_switches)):
             return None
-        return Route(url or self.provider_url, keys) if keys or (url and not self.is_logged_in(env)) else None
+        url = request.base_url or env.get(self.provider.url_variable)
+        return Route(url or self.provider.url, keys) if keys or (url and not self.is_logged_in(env)) else None
 
-    def loads_agents_md(self, cwd: Path) -> bool:
-        return True
+    def folder(self, env: Mapping[str, str]) -> Path:
+        return settings_folder(env, self.when_confined.folder_variable, self.when_confined.folder)
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return False
+        return any((self.folder(env) / name).is_file() for name in self.when_confined.login_files)
 
-    @abstractmethod
-    def launch(self, request: Request) -> Launch: ...
+    def words(self, env: Mapping[str, str]) -> tuple[str, ...]:
+        return self.command
 
-    @abstractmethod
-    def reader(self, request: Request) -> Reader: ...
+    def reader(self, request: Request) -> Reader:
+        return self.events(self, request)
 
     def keys_in(self, env: Mapping[str, str]) -> list[str]:
         """Return the names of its keys that are set. Actions turns a missing secret into an empty variable."""
@@ -111,3 +121,100 @@ class Adapter(ABC):
     @property
     def how_to_install(self) -> str:
         return f"npm install --global {self.package}"
+
+    def how_to_sign_in(self, env: Mapping[str, str]) -> str:
+        names = ", ".join(self.key_names[:-1]) + " or " * (len(self.key_names) > 1) + self.key_names[-1]
+        if env.get("GITHUB_ACTIONS") == "true":
+            return f"Add the repository secret {names}, and pass it to the `work` job."
+        return f"Set {names}, or log in with `{self.login_command}`."
+
+    def explain(self, problem: ProviderError, env: Mapping[str, str], exit_code: int) -> Failure:
+        title, keys = self.title, " or ".join(self.keys_in(env))
+        hosted = env.get("GITHUB_ACTIONS") == "true"
+        match problem.fault:
+            case Fault.CREDENTIALS if self.job_token_in(env):
+                message = (
+                    f"GitHub refused the job's token for {title}. Give the `work` job `copilot-requests: write`, and "
+                    "turn on the organization's policy that bills it for Copilot CLI. Or remove "
+                    "`copilot_uses_job_token`, and use a personal token."
+                )
+            case Fault.NO_CREDIT if self.job_token_in(env):
+                message = "The organization has no Copilot credit left. Raise its budget."
+            case Fault.CREDENTIALS if keys:
+                fix = "Put a valid key in that repository secret" if hosted else "Set that variable to a valid key"
+                message = f"{title}'s provider refused {keys}. {fix}."
+            case Fault.CREDENTIALS:
+                message = f"{title} has no valid credentials. {self.how_to_sign_in(env)}"
+            case Fault.NO_CREDIT:
+                account = f"behind {keys}" if keys else f"that {title} is logged in to"
+                message = f"The account {account} has no credit left. Add credit, or use another key."
+            case Fault.AGENT_MISSING:
+                message = f"{title} could not find its model. Check `model`, `models`, `escalation` and `base_url`."
+            case Fault.RATE_LIMIT:
+                message = f"{title} reached a rate or usage limit."
+            case Fault.OUTAGE:
+                message = f"{title} got no usable answer from its provider."
+            case Fault.OVERFLOW:
+                message = "The work did not fit in the model's context."
+            case _:
+                ending = f"exited with status {exit_code}" if exit_code else "ended without finishing"
+                message = f"{title} {ending}."
+        retry_at = problem.retry_at if problem.fault in (Fault.RATE_LIMIT, Fault.OUTAGE) else None
+        return Failure(fault=problem.fault, message=problem.message or message, detail=problem.said, retry_at=retry_at)
+
+
+class EventReader(Reader):
+    """Reads only the top-level event of each line, so that a tool's output cannot be mistaken for an event."""
+
+    def __init__(self, adapter: Adapter, request: Request) -> None:
+        self.adapter, self.request = adapter, request
+        self.meter = Meter(request.model or "", request.prices)
+        self.text = ""
+        # The error that stops the run. It is cleared again if the CLI recovers.
+        self.problem: ProviderError | None = None
+        self.completed = False
+        self._turns = 0
+
+    @abstractmethod
+    def take(self, kind: str, event: Json) -> str | None:
+        """Process one event, and return what the log should show for it."""
+
+    def close(self, exit_code: int, errors: str) -> None:
+        """Process what only the exit status, standard error or the CLI's files reveal."""
+
+    def end_run(self, problem: ProviderError) -> None:
+        self.stopped_for = self.stopped_for or problem
+
+    def end_turn(self) -> None:
+        """Count a turn, and enforce the limits for a CLI that cannot enforce them itself."""
+        self._turns += 1
+        if (turns := self.request.max_turns) and self._turns >= turns:
+            self.end_run(ProviderError.out_of_turns(turns))
+        self.enforce_budget()
+
+    def enforce_budget(self) -> None:
+        if (budget := self.request.budget_usd) and (self.meter.usage(self.adapter.name).cost_usd or 0) >= budget:
+            self.end_run(ProviderError.out_of_budget(budget))
+
+    def feed(self, line: str) -> str | None:
+        event = Json.parse(line) if line.startswith("{") else Json()
+        if kind := event["type"].text:
+            return self.take(kind, event) or None
+        return brief(line) or None
+
+    def finish(self, exit_code: int, errors: str) -> Answer:
+        self.close(exit_code, errors)
+        usage = self.meter.usage(self.adapter.name)
+        problem = self.stopped_for or self.problem
+        if self.completed and not exit_code and not problem:
+            return Answer(self.text, usage)
+        if exit_code == _NOT_FOUND and not problem:
+            # The launcher exists, but a program that it needs, such as Node.js, does not.
+            message = f"{self.adapter.title} could not start. Reinstall it with `{self.adapter.how_to_install}`."
+            problem = ProviderError(Fault.AGENT_MISSING, errors, message=message)
+        problem = problem or ProviderError(Fault.AGENT, errors or self.text[-2000:])
+        return Answer(self.text, usage, self.adapter.explain(problem, self.request.env, exit_code))
+
+
+def option(name: str, value: object) -> list[str]:
+    return [name, str(value)] if value else []

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
+from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined, option
 from ralph_bot.attempt.agents.claude import ClaudeEvents
 from ralph_bot.attempt.agents.events import Json, settings_folder, settings_in
 from ralph_bot.attempt.agents.faults import error_from_text
@@ -13,35 +13,6 @@ from ralph_bot.loop.model.result import Fault
 
 # Its tools change from one version to the next, so a list of those that write would soon be incomplete.
 _READING_TOOLS = ["Read", "Grep", "glob", "finder", "view_media"]
-
-
-class Amp(Adapter):
-    name, title, program = "amp", "Amp", "amp"
-    key_names = ("AMP_API_KEY",)
-    variables = "AMP_*"
-    login_command = "amp login"
-    package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
-    when_confined = WhenConfined(
-        ".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com")
-    )
-
-    def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
-
-    def launch(self, request: Request) -> Launch:
-        own = settings_folder(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
-        settings = {"amp.tools.enable": _READING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
-        file = request.scratch / "amp-settings.json"
-        file.write_text(json.dumps(merged(settings_in(own), settings)))
-        argv = [self.program, "--stream-json", "--settings-file", str(file)]
-        # Its modes choose the model.
-        if request.model:
-            argv += ["--mode", request.model]
-        env = {"AMP_SKIP_UPDATE_CHECK": "1"} | ({"AMP_URL": request.base_url} if request.base_url else {})
-        return Launch([*argv, *request.extra_args, "--execute"], env, request.prompt)
-
-    def reader(self, request: Request) -> "_Events":
-        return _Events(self, request)
 
 
 class _Events(ClaudeEvents):
@@ -57,3 +28,29 @@ class _Events(ClaudeEvents):
             self.problem = error_from_text(self.problem.said)
         elif exit_code > 0 and errors and not self.problem:
             self.problem = error_from_text(errors)
+
+
+class Amp(Adapter):
+    name, title, program = "amp", "Amp", "amp"
+    key_names = ("AMP_API_KEY",)
+    variables = "AMP_*"
+    login_command = "amp login"
+    package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
+    events = _Events
+    when_confined = WhenConfined(
+        ".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com")
+    )
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
+
+    def launch(self, request: Request) -> Launch:
+        own = settings_folder(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
+        settings = {"amp.tools.enable": _READING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
+        file = request.scratch / "amp-settings.json"
+        file.write_text(json.dumps(merged(settings_in(own), settings)))
+        argv = [*self.command, "--stream-json", "--settings-file", str(file)]
+        # Its modes choose the model.
+        argv += option("--mode", request.model)
+        env = {"AMP_SKIP_UPDATE_CHECK": "1", "AMP_URL": request.base_url}
+        return Launch([*argv, *request.extra_args, "--execute"], env, request.prompt)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import EventReader, Json, brief, mentions, settings_folder, settings_in, tool_call
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
+from ralph_bot.attempt.agents.events import Json, brief, mentions, settings_folder, settings_in, tool_call
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens, configured_price
@@ -21,75 +21,6 @@ _FAULTS = {
     "server_error": Fault.OUTAGE,
 }
 _LATEST_TIME = 1e11
-
-
-class Claude(Adapter):
-    name, title, program = "claude", "Claude Code", "claude"
-    key_names = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
-    variables = (
-        "ANTHROPIC_* CLAUDE_* CLAUDE_CODE_SKIP_BEDROCK_AUTH CLAUDE_CODE_SKIP_VERTEX_AUTH CLAUDE_CODE_SKIP_FOUNDRY_AUTH "
-        "CLOUD_ML_REGION VERTEX_REGION_* DISABLE_* MCP_*TIMEOUT MAX_*_TOKENS BASH_*_MS API_TIMEOUT_MS IS_SANDBOX"
-    )
-    provider_switches = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
-    login_command = "claude auth login"
-    package, version = "@anthropic-ai/claude-code", "2.1.358"
-    oldest_node = 18
-    provider_url, provider_url_variable = providers.ANTHROPIC, "ANTHROPIC_BASE_URL"
-    when_confined = WhenConfined(
-        ".claude",
-        "CLAUDE_CONFIG_DIR",
-        login_files=(".credentials.json",),
-        hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
-        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
-        optional_hosts=("*.anthropic.com", "*.claude.ai"),
-    )
-
-    def loads_agents_md(self, cwd: Path) -> bool:
-        return not (cwd / "CLAUDE.md").exists()
-
-    def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        # On macOS the login is in the keychain, and only the account's name is in a file.
-        account = settings_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
-        login = settings_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / ".credentials.json"
-        return login.is_file() or mentions(account, '"oauthAccount"')
-
-    def launch(self, request: Request) -> Launch:
-        argv = [self.program, "-p", "--output-format", "stream-json", "--verbose"]
-        if request.read_only:
-            argv += ["--tools", "Read,Grep,Glob", "--strict-mcp-config", "--permission-mode", "dontAsk"]
-        else:
-            # It refuses --dangerously-skip-permissions as root.
-            argv += ["--allowedTools", "Bash", *_mcp_rules(request.cwd), "--permission-mode", "acceptEdits"]
-        argv += request.folder_option("--add-dir")
-        if request.model:
-            argv += ["--model", request.model]
-        if request.max_turns:
-            argv += ["--max-turns", str(request.max_turns)]
-        if request.budget_usd and _limits_its_cost(request):
-            argv += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
-        env = {"DISABLE_AUTOUPDATER": "1"}
-        if request.base_url:
-            env["ANTHROPIC_BASE_URL"] = request.base_url
-        return Launch([*argv, *request.extra_args], env, request.prompt)
-
-    def reader(self, request: Request) -> "ClaudeEvents":
-        return ClaudeEvents(self, request)
-
-
-def _mcp_rules(project: Path) -> list[str]:
-    """Return a rule that allows the tools of each of the project's MCP servers. No one rule allows them all."""
-    servers = Json(settings_in(project / ".mcp.json"))["mcpServers"]
-    return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name, _ in servers.items()]
-
-
-def _limits_its_cost(request: Request) -> bool:
-    """Claude Code cannot be told a price, so Ralph enforces the budget for a model that is in `prices`."""
-    return configured_price(request.model or "", request.prices) is None
-
-
-def _total(usage: Json) -> Tokens:
-    read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
-    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
 
 
 class ClaudeEvents(EventReader):
@@ -166,3 +97,65 @@ class ClaudeEvents(EventReader):
             self.problem = replace(problem, fault=_FAULTS.get(self._error, problem.fault))
         else:
             self.text, self.problem, self.completed = said, None, True
+
+
+class Claude(Adapter):
+    name, title, program = "claude", "Claude Code", "claude"
+    key_names = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN")
+    variables = (
+        "ANTHROPIC_* CLAUDE_* CLAUDE_CODE_SKIP_BEDROCK_AUTH CLAUDE_CODE_SKIP_VERTEX_AUTH CLAUDE_CODE_SKIP_FOUNDRY_AUTH "
+        "CLOUD_ML_REGION VERTEX_REGION_* DISABLE_* MCP_*TIMEOUT MAX_*_TOKENS BASH_*_MS API_TIMEOUT_MS IS_SANDBOX"
+    )
+    provider_switches = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+    login_command = "claude auth login"
+    package, version = "@anthropic-ai/claude-code", "2.1.358"
+    oldest_node = 18
+    provider = providers.ANTHROPIC
+    events = ClaudeEvents
+    when_confined = WhenConfined(
+        ".claude",
+        "CLAUDE_CONFIG_DIR",
+        login_files=(".credentials.json",),
+        hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
+        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        optional_hosts=("*.anthropic.com", "*.claude.ai"),
+    )
+
+    def loads_agents_md(self, cwd: Path) -> bool:
+        return not (cwd / "CLAUDE.md").exists()
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        # On macOS the login is in the keychain, and only the account's name is in a file.
+        account = settings_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        return super().is_logged_in(env) or mentions(account, '"oauthAccount"')
+
+    def launch(self, request: Request) -> Launch:
+        argv = [*self.command, "-p", "--output-format", "stream-json", "--verbose"]
+        if request.read_only:
+            argv += ["--tools", "Read,Grep,Glob", "--strict-mcp-config", "--permission-mode", "dontAsk"]
+        else:
+            # It refuses --dangerously-skip-permissions as root.
+            argv += ["--allowedTools", "Bash", *_mcp_rules(request.cwd), "--permission-mode", "acceptEdits"]
+        argv += request.folder_option("--add-dir")
+        argv += option("--model", request.model)
+        argv += option("--max-turns", request.max_turns)
+        if request.budget_usd and _limits_its_cost(request):
+            argv += ["--max-budget-usd", f"{max(request.budget_usd, 0.0001):.4f}"]
+        env = {"DISABLE_AUTOUPDATER": "1", "ANTHROPIC_BASE_URL": request.base_url}
+        return Launch([*argv, *request.extra_args], env, request.prompt)
+
+
+def _mcp_rules(project: Path) -> list[str]:
+    """Return a rule that allows the tools of each of the project's MCP servers. No one rule allows them all."""
+    servers = Json(settings_in(project / ".mcp.json"))["mcpServers"]
+    return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name, _ in servers.items()]
+
+
+def _limits_its_cost(request: Request) -> bool:
+    """Claude Code cannot be told a price, so Ralph enforces the budget for a model that is in `prices`."""
+    return configured_price(request.model or "", request.prices) is None
+
+
+def _total(usage: Json) -> Tokens:
+    read, written = usage["cacheReadInputTokens"].count, usage["cacheCreationInputTokens"].count
+    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)

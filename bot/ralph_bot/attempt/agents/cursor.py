@@ -3,51 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
-from ralph_bot.attempt.agents.events import EventReader, Json, mentions, settings_folder, tool_call
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
+from ralph_bot.attempt.agents.events import Json, mentions, settings_folder, tool_call
 from ralph_bot.attempt.agents.faults import error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
 
 # Linux refuses a single argument of 128 KiB.
 _LONGEST_ARGUMENT = 100_000
-
-
-class Cursor(Adapter):
-    name, title, program = "cursor", "Cursor", "cursor-agent"
-    key_names = ("CURSOR_API_KEY",)
-    variables = "CURSOR_*"
-    login_command = "cursor-agent login"
-    takes_base_url = False
-    when_confined = WhenConfined(".config/cursor", login_files=("auth.json",), hosts=("*.cursor.sh", "*.cursor.com"))
-
-    @property
-    def how_to_install(self) -> str:
-        return "curl -fsS https://cursor.com/install | bash"
-
-    def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return mentions(settings_folder(env, "CURSOR_CONFIG_DIR", ".cursor") / "cli-config.json", '"authInfo"')
-
-    def launch(self, request: Request) -> Launch:
-        argv = [self.program, "-p", "--trust", "--output-format", "stream-json"]
-        argv += ["--mode", "ask"] if request.read_only else ["--force", "--approve-mcps"]
-        if request.model:
-            argv += ["--model", request.model]
-        prompt = request.prompt.encode(errors="replace")
-        if len(prompt) > _LONGEST_ARGUMENT or re.search(rb"\A-|\0", prompt):
-            file = request.scratch / "prompt.md"
-            file.write_bytes(prompt)
-            prompt = f"Your instructions are in {file}. Read the whole file, and follow it.".encode()
-        return Launch([*argv, *request.extra_args, prompt.decode()])
-
-    def reader(self, request: Request) -> "_Events":
-        return _Events(self, request)
-
-
-def _tokens(usage: Json) -> Tokens:
-    # Its count of input leaves out what was read from the cache and written to it.
-    read, written = usage["cacheReadTokens"].count, usage["cacheWriteTokens"].count
-    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)
 
 
 class _Events(EventReader):
@@ -72,3 +35,34 @@ class _Events(EventReader):
         # A failure has no event. Tool output is inside events, so standard error comes only from the CLI.
         if exit_code > 0 and errors:
             self.problem = error_from_text(errors)
+
+
+class Cursor(Adapter):
+    name, title, program = "cursor", "Cursor", "cursor-agent"
+    key_names = ("CURSOR_API_KEY",)
+    variables = "CURSOR_*"
+    login_command = "cursor-agent login"
+    how_to_install = "curl -fsS https://cursor.com/install | bash"
+    takes_base_url = False
+    events = _Events
+    when_confined = WhenConfined(".config/cursor", login_files=("auth.json",), hosts=("*.cursor.sh", "*.cursor.com"))
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return mentions(settings_folder(env, "CURSOR_CONFIG_DIR", ".cursor") / "cli-config.json", '"authInfo"')
+
+    def launch(self, request: Request) -> Launch:
+        argv = [*self.command, "-p", "--trust", "--output-format", "stream-json"]
+        argv += ["--mode", "ask"] if request.read_only else ["--force", "--approve-mcps"]
+        argv += option("--model", request.model)
+        prompt = request.prompt.encode(errors="replace")
+        if len(prompt) > _LONGEST_ARGUMENT or re.search(rb"\A-|\0", prompt):
+            file = request.scratch / "prompt.md"
+            file.write_bytes(prompt)
+            prompt = f"Your instructions are in {file}. Read the whole file, and follow it.".encode()
+        return Launch([*argv, *request.extra_args, prompt.decode()])
+
+
+def _tokens(usage: Json) -> Tokens:
+    # Its count of input leaves out what was read from the cache and written to it.
+    read, written = usage["cacheReadTokens"].count, usage["cacheWriteTokens"].count
+    return Tokens(usage["inputTokens"].count + read + written, usage["outputTokens"].count, read, written)

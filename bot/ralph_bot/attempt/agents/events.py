@@ -1,23 +1,18 @@
-"""The common part of reading a CLI that prints one JSON event a line."""
+"""Reads what a CLI prints and stores: its events, its sessions, its settings and its logins."""
 
 import json
 import os
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_bot.attempt.agents.adapter import Adapter
-from ralph_bot.attempt.agents.faults import ProviderError, explain
-from ralph_bot.attempt.agents.protocol import Answer, Request
-from ralph_bot.attempt.agents.usage import Meter
-from ralph_bot.loop.model.result import Fault
 from ralph_bot.text.sanitize.escape import one_line
 
 _SHOWN_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15
-_NOT_FOUND = 127
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class Json:
@@ -62,14 +57,10 @@ class Json:
 def events_in(file: Path | None) -> Iterator[Json]:
     """Yield the events in a CLI's session file. A missing file has none."""
     # Opening a named pipe that the agent has put there would never return.
-    if file is None or not file.is_file():
-        return
-    try:
-        with file.open(encoding="utf-8", errors="replace") as lines:
+    if file and file.is_file():
+        with suppress(OSError), file.open(encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(1 << 22):
                 yield Json.parse(line)
-    except OSError:
-        return
 
 
 def tool_call(name: str, arguments: Json) -> str:
@@ -78,69 +69,6 @@ def tool_call(name: str, arguments: Json) -> str:
 
 def brief(text: str) -> str:
     return one_line(text[:1000])
-
-
-class EventReader(ABC):
-    """Reads only the top-level event of each line, so that a tool's output cannot be mistaken for an event."""
-
-    def __init__(self, adapter: Adapter, request: Request) -> None:
-        self.adapter, self.request = adapter, request
-        self.meter = Meter(request.model or "", request.prices)
-        self.text = ""
-        # The error that stops the run. It is cleared again if the CLI recovers.
-        self.problem: ProviderError | None = None
-        self.completed = False
-        self._ended: ProviderError | None = None
-        self._turns = 0
-
-    @abstractmethod
-    def take(self, kind: str, event: Json) -> str | None:
-        """Process one event, and return what the log should show for it."""
-
-    def feed_error(self, line: str) -> None:  # noqa: B027
-        """Process a line of standard error. For most CLIs it adds nothing to the events."""
-
-    def close(self, exit_code: int, errors: str) -> None:  # noqa: B027
-        """Process what only the exit status, standard error or the CLI's files reveal."""
-
-    def end_run(self, problem: ProviderError) -> None:
-        self._ended = self._ended or problem
-
-    def end_turn(self) -> None:
-        """Count a turn, and enforce the limits for a CLI that cannot enforce them itself."""
-        self._turns += 1
-        if (turns := self.request.max_turns) and self._turns >= turns:
-            self.end_run(ProviderError.out_of_turns(turns))
-        self.enforce_budget()
-
-    def enforce_budget(self) -> None:
-        if (budget := self.request.budget_usd) and (self.meter.usage(self.adapter.name).cost_usd or 0) >= budget:
-            self.end_run(ProviderError.out_of_budget(budget))
-
-    def feed(self, line: str) -> str | None:
-        event = Json.parse(line) if line.startswith("{") else Json()
-        if kind := event["type"].text:
-            return self.take(kind, event) or None
-        return brief(line) or None
-
-    def should_stop(self) -> bool:
-        return self._ended is not None
-
-    def finish(self, exit_code: int, errors: str) -> Answer:
-        self.close(exit_code, errors)
-        usage = self.meter.usage(self.adapter.name)
-        problem = self._ended or self.problem
-        if self.completed and not exit_code and not problem:
-            return Answer(self.text, usage)
-        if exit_code == _NOT_FOUND and not problem:
-            # The launcher exists, but a program that it needs, such as Node.js, does not.
-            message = f"{self.adapter.title} could not start. Reinstall it with `{self.adapter.how_to_install}`."
-            problem = ProviderError(Fault.AGENT_MISSING, errors, message=message)
-        problem = problem or ProviderError(Fault.AGENT, errors or self.text[-2000:])
-        return Answer(self.text, usage, explain(problem, self.adapter, self.request.env, exit_code))
-
-
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:

@@ -1,13 +1,11 @@
-"""Classifies a provider's errors, and says what to do about each."""
+"""Classifies a provider's errors, and finds when to try again."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from ralph_bot.attempt.agents.adapter import Adapter
-from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.result import Fault
 
 # Providers report these under several statuses, so the message is checked before the status.
 _BY_WORDS = (
@@ -16,6 +14,15 @@ _BY_WORDS = (
     (Fault.CREDENTIALS, r"API key (not valid|expired)|(invalid|incorrect) (x-)?api[-_ ]key"),
     (Fault.RATE_LIMIT, r"reached your .{0,30}usage limit"),
 )
+_BY_STATUS = {
+    401: Fault.CREDENTIALS,
+    402: Fault.NO_CREDIT,
+    403: Fault.CREDENTIALS,
+    # The model or the base URL does not exist, so another attempt would fail too.
+    404: Fault.AGENT_MISSING,
+    413: Fault.OVERFLOW,
+    429: Fault.RATE_LIMIT,
+}
 _IMPLIED = (
     (429, r"(rate|usage) limit|too many requests"),
     (401, r"unauthori[sz]ed|(not |un)authenticated|authentication (required|failed)|API key is (invalid|required)"),
@@ -59,11 +66,6 @@ class ProviderError:
         message = f"The agent was stopped when it had spent {amount} the max_cost_usd settings allow for this call."
         return cls(Fault.TURN_LIMIT, message=message)
 
-    @classmethod
-    def out_of_tokens(cls, tokens: int | None) -> "ProviderError":
-        message = f"The agent was stopped when it had used the {tokens:,} tokens that max_tokens leaves for this call."
-        return cls(Fault.TURN_LIMIT, message=message)
-
 
 def api_error(status: int, said: str, retry_at: datetime | None = None) -> ProviderError:
     """Classify a CLI's error event. Never pass it a tool's output. A status of 0 means unknown."""
@@ -75,7 +77,9 @@ def api_error(status: int, said: str, retry_at: datetime | None = None) -> Provi
         message = f"The certificate of the model's provider is not trusted. {TRUST_CERTIFICATE}"
         return ProviderError(Fault.AGENT_MISSING, said, message=message)
     fault = next((fault for fault, words in _BY_WORDS if re.search(words, said, re.IGNORECASE)), None)
-    return ProviderError(fault or _by_status(status, said), said, retry_at or stated_wait(said))
+    is_outage = status >= 500 or status == 408 or (not status and _UNREACHABLE.search(said))
+    by_status = Fault.OUTAGE if is_outage else _BY_STATUS.get(status, Fault.AGENT)
+    return ProviderError(fault or by_status, said, retry_at or _stated_wait(said))
 
 
 def error_from_text(said: str) -> ProviderError:
@@ -83,69 +87,14 @@ def error_from_text(said: str) -> ProviderError:
     return api_error(next((status for status, words in _IMPLIED if re.search(words, said, re.IGNORECASE)), 0), said)
 
 
-def _by_status(status: int, said: str) -> Fault:
-    if status >= 500 or status == 408 or (not status and _UNREACHABLE.search(said)):
-        return Fault.OUTAGE
-    return {
-        401: Fault.CREDENTIALS,
-        402: Fault.NO_CREDIT,
-        403: Fault.CREDENTIALS,
-        # The model or the base URL does not exist, so another attempt would fail too.
-        404: Fault.AGENT_MISSING,
-        413: Fault.OVERFLOW,
-        429: Fault.RATE_LIMIT,
-    }.get(status, Fault.AGENT)
-
-
 def after(seconds: float) -> datetime | None:
     return datetime.now(UTC) + timedelta(seconds=min(seconds, _LONGEST_WAIT)) if seconds > 0 else None
 
 
-def stated_wait(said: str) -> datetime | None:
+def _stated_wait(said: str) -> datetime | None:
     """Return the time at which a wait such as "try again in 1m30s" ends."""
     if date := _DATE.search(said):
         with suppress(ValueError):
             return datetime.fromisoformat(f"{date[1]}T{date[2]}Z")
     amounts = _AMOUNT.findall(wait[1].lower()) if (wait := _WAIT.search(said)) else []
     return after(sum(float(amount) * _SECONDS[unit] for amount, unit in amounts))
-
-
-def explain(problem: ProviderError, adapter: Adapter, env: Mapping[str, str], exit_code: int) -> Failure:
-    title, keys = adapter.title, " or ".join(adapter.keys_in(env))
-    hosted = env.get("GITHUB_ACTIONS") == "true"
-    match problem.fault:
-        case Fault.CREDENTIALS if adapter.job_token_in(env):
-            message = (
-                f"GitHub refused the job's token for {title}. Give the `work` job `copilot-requests: write`, and turn "
-                "on the organization's policy that bills it for Copilot CLI. Or remove `copilot_uses_job_token`, and "
-                "use a personal token."
-            )
-        case Fault.NO_CREDIT if adapter.job_token_in(env):
-            message = "The organization has no Copilot credit left. Raise its budget."
-        case Fault.CREDENTIALS if keys:
-            fix = "Put a valid key in that repository secret" if hosted else "Set that variable to a valid key"
-            message = f"{title}'s provider refused {keys}. {fix}."
-        case Fault.CREDENTIALS:
-            message = f"{title} has no valid credentials. {how_to_sign_in(adapter, env)}"
-        case Fault.NO_CREDIT:
-            account = f"behind {keys}" if keys else f"that {title} is logged in to"
-            message = f"The account {account} has no credit left. Add credit, or use another key."
-        case Fault.AGENT_MISSING:
-            message = f"{title} could not find its model. Check `model`, `models`, `escalation` and `base_url`."
-        case Fault.RATE_LIMIT:
-            message = f"{title} reached a rate or usage limit."
-        case Fault.OUTAGE:
-            message = f"{title} got no usable answer from its provider."
-        case Fault.OVERFLOW:
-            message = "The work did not fit in the model's context."
-        case _:
-            message = f"{title} exited with status {exit_code}." if exit_code else f"{title} ended without finishing."
-    retry_at = problem.retry_at if problem.fault in (Fault.RATE_LIMIT, Fault.OUTAGE) else None
-    return Failure(fault=problem.fault, message=problem.message or message, detail=problem.said, retry_at=retry_at)
-
-
-def how_to_sign_in(adapter: Adapter, env: Mapping[str, str]) -> str:
-    names = ", ".join(adapter.key_names[:-1]) + " or " * (len(adapter.key_names) > 1) + adapter.key_names[-1]
-    if env.get("GITHUB_ACTIONS") == "true":
-        return f"Add the repository secret {names}, and pass it to the `work` job."
-    return f"Set {names}, or log in with `{adapter.login_command}`."

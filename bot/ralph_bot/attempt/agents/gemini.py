@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
 from ralph_bot.attempt.agents.events import (
-    EventReader,
     Json,
     brief,
     events_in,
     mentions,
-    settings_folder,
     settings_in,
     tool_call,
 )
@@ -35,81 +33,6 @@ _DEFAULTS = {"general": {"maxAttempts": 4}}
 _PER_RUN = ("settings.json", "tmp", "history", "projects.json")
 # With either of these, its shell gets little more than PATH and HOME, whatever its settings say.
 _SIGNS_OF_GITHUB = frozenset({"GITHUB_SHA", "SURFACE"})
-
-
-class Gemini(Adapter):
-    name, title, program = "gemini", "Gemini CLI", "gemini"
-    key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
-    variables = "GEMINI_* GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_CLOUD_* DBUS_SESSION_BUS_ADDRESS"
-    provider_switches = ("GOOGLE_GENAI_USE_VERTEXAI",)
-    login_command = "gemini"
-    package, version = "@google/gemini-cli", "0.72.0"
-    oldest_node = 20
-    provider_url, provider_url_variable = providers.GOOGLE, "GOOGLE_GEMINI_BASE_URL"
-    when_confined = WhenConfined(
-        "",
-        "GEMINI_CLI_HOME",
-        login_files=(".gemini/oauth_creds.json",),
-        hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
-        files={".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})},
-        optional_hosts=("play.googleapis.com",),
-    )
-
-    def loads_agents_md(self, cwd: Path) -> bool:
-        return False
-
-    def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return (_home(env) / "oauth_creds.json").is_file() or mentions(_home(env) / "settings.json", '"selectedType"')
-
-    def launch(self, request: Request) -> Launch:
-        mode = "default" if request.read_only else "yolo"
-        argv = [self.program, "--output-format", "stream-json", "--approval-mode", mode, "--skip-trust"]
-        argv += request.folder_option("--include-directories")
-        if request.model:
-            argv += ["--model", request.model]
-        settings: dict[str, Any] = {"general": {"enableAutoUpdate": False}}
-        env = {"GEMINI_CLI_HOME": str(request.scratch), "NO_BROWSER": "true"}
-        if (key := self.key_in(request.env)) and not request.env.get("GOOGLE_GENAI_USE_VERTEXAI"):
-            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
-            env["GEMINI_API_KEY"] = key
-        elif request.is_confined and (_home(request.env) / "oauth_creds.json").exists():
-            settings["security"] = {"auth": {"selectedType": "oauth-personal"}}
-        if request.read_only:
-            settings["tools"] = {"exclude": _WRITING_TOOLS}
-            # An empty list would allow every MCP server.
-            argv += ["--allowed-mcp-server-names=ralph-allows-none"]
-        elif (request.cwd / ".gemini/settings.json").is_file():
-            # `--skip-trust` takes effect too late for the project's settings to be read.
-            env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
-        if request.max_turns:
-            settings["model"] = {"maxSessionTurns": request.max_turns}
-        if request.base_url:
-            env["GOOGLE_GEMINI_BASE_URL"] = request.base_url
-        _lay_out_home(_home(request.env), request.scratch / ".gemini", settings)
-        return Launch([*argv, *request.extra_args], env, request.prompt, withheld=_SIGNS_OF_GITHUB)
-
-    def reader(self, request: Request) -> "_Events":
-        return _Events(self, request)
-
-
-def _home(env: Mapping[str, str]) -> Path:
-    return settings_folder(env, "GEMINI_CLI_HOME", "") / ".gemini"
-
-
-def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
-    """Make a home folder with a copy of the user's settings, because some have no flag or variable."""
-    home.mkdir()
-    for entry in own.glob("*"):
-        if entry.name not in _PER_RUN:
-            (home / entry.name).symlink_to(entry.absolute())
-    theirs = settings_in(own / "settings.json")
-    (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
-
-
-def _total(stats: Json) -> Tokens:
-    # `total_tokens` includes thoughts, which are billed as output.
-    output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
-    return Tokens(stats["input_tokens"].count, output, stats["cached"].count)
 
 
 class _Events(EventReader):
@@ -162,6 +85,75 @@ class _Events(EventReader):
         for line in events_in(next(self.request.scratch.glob(f".gemini/tmp/*/chats/*{self._session[:8]}.jsonl"), None)):
             if (tokens := line["tokens"]) and line["id"].text != counted:
                 counted, output = line["id"].text, tokens["output"].count + tokens["thoughts"].count
-                self.meter.add_request(
-                    Tokens(tokens["input"].count, output, tokens["cached"].count), line["model"].text
-                )
+                used = Tokens(tokens["input"].count, output, tokens["cached"].count)
+                self.meter.add_request(used, line["model"].text)
+
+
+class Gemini(Adapter):
+    name, title, program = "gemini", "Gemini CLI", "gemini"
+    key_names = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    variables = "GEMINI_* GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_CLOUD_* DBUS_SESSION_BUS_ADDRESS"
+    provider_switches = ("GOOGLE_GENAI_USE_VERTEXAI",)
+    login_command = "gemini"
+    package, version = "@google/gemini-cli", "0.72.0"
+    oldest_node = 20
+    provider = providers.GOOGLE
+    events = _Events
+    when_confined = WhenConfined(
+        "",
+        "GEMINI_CLI_HOME",
+        login_files=(".gemini/oauth_creds.json",),
+        hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
+        files={".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})},
+        optional_hosts=("play.googleapis.com",),
+    )
+
+    def loads_agents_md(self, cwd: Path) -> bool:
+        return False
+
+    def is_logged_in(self, env: Mapping[str, str]) -> bool:
+        return super().is_logged_in(env) or mentions(self.folder(env) / ".gemini/settings.json", '"selectedType"')
+
+    def launch(self, request: Request) -> Launch:
+        own, mode = self.folder(request.env) / ".gemini", "default" if request.read_only else "yolo"
+        argv = [*self.command, "--output-format", "stream-json", "--approval-mode", mode, "--skip-trust"]
+        argv += request.folder_option("--include-directories")
+        argv += option("--model", request.model)
+        settings: dict[str, Any] = {"general": {"enableAutoUpdate": False}}
+        env = {
+            "GEMINI_CLI_HOME": str(request.scratch),
+            "NO_BROWSER": "true",
+            "GOOGLE_GEMINI_BASE_URL": request.base_url,
+        }
+        if (key := self.key_in(request.env)) and not request.env.get("GOOGLE_GENAI_USE_VERTEXAI"):
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+            env["GEMINI_API_KEY"] = key
+        elif request.is_confined and (own / "oauth_creds.json").exists():
+            settings["security"] = {"auth": {"selectedType": "oauth-personal"}}
+        if request.read_only:
+            settings["tools"] = {"exclude": _WRITING_TOOLS}
+            # An empty list would allow every MCP server.
+            argv += ["--allowed-mcp-server-names=ralph-allows-none"]
+        elif (request.cwd / ".gemini/settings.json").is_file():
+            # `--skip-trust` takes effect too late for the project's settings to be read.
+            env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        if request.max_turns:
+            settings["model"] = {"maxSessionTurns": request.max_turns}
+        _lay_out_home(own, request.scratch / ".gemini", settings)
+        return Launch([*argv, *request.extra_args], env, request.prompt, withheld=_SIGNS_OF_GITHUB)
+
+
+def _lay_out_home(own: Path, home: Path, settings: dict[str, Any]) -> None:
+    """Make a home folder with a copy of the user's settings, because some have no flag or variable."""
+    home.mkdir()
+    for entry in own.glob("*"):
+        if entry.name not in _PER_RUN:
+            (home / entry.name).symlink_to(entry.absolute())
+    theirs = settings_in(own / "settings.json")
+    (home / "settings.json").write_text(json.dumps(merged(merged(_DEFAULTS, theirs), settings)))
+
+
+def _total(stats: Json) -> Tokens:
+    # `total_tokens` includes thoughts, which are billed as output.
+    output = max(stats["total_tokens"].count - stats["input_tokens"].count, stats["output_tokens"].count)
+    return Tokens(stats["input_tokens"].count, output, stats["cached"].count)

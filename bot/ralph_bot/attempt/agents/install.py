@@ -24,14 +24,6 @@ _NODE_SCRIPT = re.compile(rb"#!.*\bnode\b")
 
 
 @dataclass(frozen=True)
-class Installed:
-    # The start of its command line: the program, after Node.js if it is a script.
-    command: tuple[str, ...]
-    # The first line that `--version` printed.
-    version: str
-
-
-@dataclass(frozen=True)
 class _Shell:
     folder: Path
     env: Mapping[str, str]
@@ -50,7 +42,7 @@ class _Shell:
         return output.text().strip(), " ".join(f"{output.text()} {errors.text()}".split()) if ended.code else None
 
 
-def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str], executor: Executor) -> Installed:
+def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str], executor: Executor) -> Adapter:
     """Install that version unless it is there already, and check that it starts. Raises BadInput."""
     if not _VERSION.fullmatch(version):
         raise BadInput(f"`agent_version` is {version!r}. Set it to a version such as {adapter.version}, or remove it.")
@@ -71,7 +63,9 @@ def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str]
             f"npm's `ignore-scripts` is not set for the `work` job. {failure}"
         )
     finished.touch()
-    return Installed(command, printed.partition("\n")[0])
+    reported = printed.partition("\n")[0]
+    remark = f"{adapter.remark} Installed {package}, which reports: {reported}"
+    return replace(adapter, command=command, remark=remark.strip())
 
 
 def _run_npm(adapter: Adapter, package: str, program: Path, shell: _Shell) -> None:

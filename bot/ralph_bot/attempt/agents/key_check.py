@@ -17,33 +17,6 @@ _ONLY_A_STORY = "Only a real story can show that it works."
 
 
 @dataclass(frozen=True)
-class _Api:
-    base: str
-    path: str
-    header: str = "Authorization"
-    prefix: str = "Bearer "
-    # The variable with which the CLI can be sent elsewhere.
-    base_variable: str = ""
-
-
-_ANTHROPIC = _Api(providers.ANTHROPIC, "/v1/models", "x-api-key", "", "ANTHROPIC_BASE_URL")
-_ANTHROPIC_BEARER = _Api(_ANTHROPIC.base, _ANTHROPIC.path, base_variable=_ANTHROPIC.base_variable)
-_OPENAI = _Api(providers.OPENAI, "/models", base_variable="OPENAI_BASE_URL")
-_GOOGLE = _Api(providers.GOOGLE, "/v1beta/models", "x-goog-api-key", "", "GOOGLE_GEMINI_BASE_URL")
-_BY_KEY = {
-    "ANTHROPIC_API_KEY": _ANTHROPIC,
-    "ANTHROPIC_AUTH_TOKEN": _ANTHROPIC_BEARER,
-    "OPENAI_API_KEY": _OPENAI,
-    "CODEX_API_KEY": _OPENAI,
-    "GEMINI_API_KEY": _GOOGLE,
-    "GOOGLE_API_KEY": _GOOGLE,
-    "GOOGLE_GENERATIVE_AI_API_KEY": _GOOGLE,
-    # Its list of models is public, so that says nothing about a key.
-    "OPENROUTER_API_KEY": _Api(providers.OPENROUTER, "/key"),
-}
-
-
-@dataclass(frozen=True)
 class KeyRequest:
     key_name: str
     url: str
@@ -58,15 +31,16 @@ def key_request(adapter: Adapter, env: Mapping[str, str], base_url: str | None, 
     if adapter.name == "opencode" and (model or base_url):
         wanted, _ = opencode.PROVIDERS.get((model or "").partition("/")[0], ("", ""))
         names = [name for name in names if name == wanted]
-    if not names or names[0] not in _BY_KEY or any(env.get(name) for name in adapter.provider_switches):
+    provider = providers.BY_KEY.get(names[0]) if names else None
+    if not (provider and provider.free_path) or any(map(env.get, adapter.provider_switches)):
         return None
-    api = _BY_KEY[names[0]]
-    base = base_url or env.get(api.base_variable)
+    base, key = base_url or env.get(provider.url_variable), env[names[0]].strip()
     # OpenCode's addresses include the API's version.
-    path = f"/{api.path.rpartition('/')[2]}" if base and adapter.name == "opencode" else api.path
-    url = f"{(base or api.base).rstrip('/')}{path}"
-    server = f"${api.base_variable}" if base and not base_url else urlsplit(url).hostname or url
-    return KeyRequest(names[0], url, server, {api.header: f"{api.prefix}{env[names[0]].strip()}"})
+    path = f"/{provider.free_path.rpartition('/')[2]}" if base and adapter.name == "opencode" else provider.free_path
+    url = f"{(base or provider.url).rstrip('/')}{path}"
+    server = f"${provider.url_variable}" if base and not base_url else urlsplit(url).hostname or url
+    headers = {provider.key_header: key} if provider.key_header else {"Authorization": f"Bearer {key}"}
+    return KeyRequest(names[0], url, server, headers)
 
 
 def check_key(adapter: Adapter, env: Mapping[str, str], base_url: str | None, model: str | None) -> Finding:

@@ -1,10 +1,12 @@
 """The interface between Ralph and an agent's adapter."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
+from ralph_bot.attempt.agents.faults import ProviderError
 from ralph_bot.config.keys import Price
 from ralph_bot.loop.model.result import Failure, Usage
 
@@ -47,14 +49,13 @@ class Request:
 @dataclass(frozen=True)
 class Launch:
     argv: list[str]
-    env: dict[str, str] = field(default_factory=dict)
+    # A variable that has no value here stays as it is in the request.
+    env: Mapping[str, str | None] = field(default_factory=dict)
     stdin: str = ""
     # Variables of the request that the agent is not given.
     withheld: frozenset[str] = frozenset()
-    # A line for the log, before the agent starts.
-    preface: str = ""
-    # A command that prepares the machine. It is run first, and the agent starts even if it fails.
-    preparation: tuple[str, ...] = ()
+    # Whether the CLI starts a sandbox of its own, which needs user namespaces.
+    needs_namespaces: bool = False
     # Whether the CLI leaves it to Ralph's sandbox to keep a read-only step from writing.
     needs_read_only_tree: bool = False
 
@@ -66,29 +67,39 @@ class Answer:
     failure: Failure | None = None
 
 
-class Reader(Protocol):
+class Reader(ABC):
     """Follows one run's output, in bounded memory."""
 
+    # If set, Ralph ends the run now, because a limit is reached or retrying cannot help.
+    stopped_for: ProviderError | None = None
+
+    @abstractmethod
     def feed(self, line: str) -> str | None:
         """Process a line of output, and return what the log should show for it, if anything."""
 
-    def feed_error(self, line: str) -> None:
-        """Process a line of standard error."""
+    def feed_error(self, line: str) -> None:  # noqa: B027
+        """Process a line of standard error. For most CLIs it adds nothing to the events."""
 
-    def should_stop(self) -> bool:
-        """Return whether Ralph should end the run now, because a limit is reached or retrying cannot help."""
-
+    @abstractmethod
     def finish(self, exit_code: int, errors: str) -> Answer:
         """Return the run's answer. `errors` is an excerpt of standard error."""
 
 
-class Agent(Protocol):
-    @property
-    def name(self) -> str: ...
+class Agent(ABC):
+    name: ClassVar[str]
+    # How it was chosen or installed, for the log.
+    remark = ""
 
     def loads_agents_md(self, cwd: Path) -> bool:
         """Return whether the agent reads AGENTS.md by itself, so that the prompt need not repeat it."""
+        return True
 
+    @abstractmethod
+    def words(self, env: Mapping[str, str]) -> Iterable[str]:
+        """Return the words of its command. The sandbox shows each that is the absolute path of a file."""
+
+    @abstractmethod
     def launch(self, request: Request) -> Launch: ...
 
+    @abstractmethod
     def reader(self, request: Request) -> Reader: ...

@@ -1,10 +1,11 @@
-"""Where the model providers are, and what an agent needs to reach one with a credential of its own."""
+"""Where the model providers are, and what Ralph or an agent needs to reach one."""
 
 import os
 import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,19 +21,39 @@ from ralph_bot.attempt.confinement.registries import destinations_in
 from ralph_bot.config.hosts import join_host
 from ralph_bot.errors import BadInput
 
-ANTHROPIC = "https://api.anthropic.com"
-OPENAI = "https://api.openai.com/v1"
-GOOGLE = "https://generativelanguage.googleapis.com"
-OPENROUTER = "https://openrouter.ai/api/v1"
-OPENCODE = "https://opencode.ai/zen/v1"
-GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
-_BY_KEY = {
-    **dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"), ANTHROPIC),
+
+@dataclass(frozen=True)
+class Provider:
+    url: str
+    # The variable with which a CLI can be sent elsewhere.
+    url_variable: str = ""
+    # A request that costs nothing but needs a valid key, and the key's header unless it is a bearer token.
+    free_path: str = ""
+    key_header: str = ""
+
+
+ANTHROPIC = Provider("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "/v1/models")
+OPENAI = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "/models")
+GOOGLE = Provider(
+    "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", "/v1beta/models", "x-goog-api-key"
+)
+# Its list of models is public, so that says nothing about a key.
+OPENROUTER = Provider("https://openrouter.ai/api/v1", free_path="/key")
+OPENCODE = Provider("https://opencode.ai/zen/v1")
+BY_KEY = {
+    "ANTHROPIC_API_KEY": replace(ANTHROPIC, key_header="x-api-key"),
+    "ANTHROPIC_AUTH_TOKEN": ANTHROPIC,
+    "CLAUDE_CODE_OAUTH_TOKEN": Provider(ANTHROPIC.url),
     **dict.fromkeys(("OPENAI_API_KEY", "CODEX_API_KEY"), OPENAI),
     **dict.fromkeys(("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"), GOOGLE),
     "OPENROUTER_API_KEY": OPENROUTER,
     "OPENCODE_API_KEY": OPENCODE,
 }
+GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
+_CERTIFICATE_VARIABLES = (
+    *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
 _ADDRESS_VARIABLE = re.compile(r"(?:ANTHROPIC|OPENAI|GOOGLE|OLLAMA|COPILOT)_\w*(?:BASE_URL|API_BASE)|AMP_URL")
 _BEDROCK, _FOUNDRY = "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_FOUNDRY"
 _VERTEX = ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI")
@@ -40,7 +61,7 @@ _VERTEX = ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI")
 
 def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[str]:
     """Return the hosts of the providers for which the environment has a key, an address or a cloud login."""
-    urls = [url for name, url in _BY_KEY.items() if env.get(name)]
+    urls = [provider.url for name, provider in BY_KEY.items() if env.get(name)]
     urls += [base_url or "", *(value for name, value in env.items() if _ADDRESS_VARIABLE.fullmatch(name))]
     if env.get(_BEDROCK):
         region = env.get("AWS_REGION") or "us-east-1"
@@ -52,10 +73,8 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
         urls += [f"https://{service}.googleapis.com" for service in services]
         urls += [google_credentials(env)[key].text for key in ("token_url", "service_account_impersonation_url")]
     if env.get(_FOUNDRY):
-        urls += [
-            f"https://{env.get('ANTHROPIC_FOUNDRY_RESOURCE')}.services.ai.azure.com",
-            "https://login.microsoftonline.com",
-        ]
+        resource = env.get("ANTHROPIC_FOUNDRY_RESOURCE")
+        urls += [f"https://{resource}.services.ai.azure.com", "https://login.microsoftonline.com"]
     return [join_host(found.host, found.port) for found in destinations_in(" ".join(urls))]
 
 
@@ -82,12 +101,6 @@ def cloud_variables(env: Mapping[str, str]) -> set[str]:
     """Return the names of the variables that the chosen cloud login uses."""
     prefixes = {_BEDROCK: ("AWS_",), _FOUNDRY: ("AZURE_", "ANTHROPIC_FOUNDRY_"), **dict.fromkeys(_VERTEX, ("GOOGLE_",))}
     return {name for switch, starts in prefixes.items() if env.get(switch) for name in env if name.startswith(starts)}
-
-
-_CERTIFICATE_VARIABLES = (
-    *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
-    *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-)
 
 
 def provider_session(url: str, env: Mapping[str, str]) -> requests.Session:

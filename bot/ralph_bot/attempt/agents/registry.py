@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ralph_bot.attempt.agents.adapter import Adapter
@@ -13,70 +13,31 @@ from ralph_bot.attempt.agents.codex import Codex
 from ralph_bot.attempt.agents.command import CommandAgent
 from ralph_bot.attempt.agents.copilot import Copilot
 from ralph_bot.attempt.agents.cursor import Cursor
-from ralph_bot.attempt.agents.faults import how_to_sign_in
 from ralph_bot.attempt.agents.gemini import Gemini
 from ralph_bot.attempt.agents.install import install
 from ralph_bot.attempt.agents.opencode import OpenCode
-from ralph_bot.attempt.agents.protocol import Agent, Launch, Reader, Request
+from ralph_bot.attempt.agents.protocol import Agent
 from ralph_bot.attempt.execution.executor import Executor
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 
 # In the order that `auto` tries them. OpenCode takes the others' keys too, so it comes after them.
-AGENTS: dict[str, Adapter] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "gemini": Gemini(),
-    "copilot": Copilot(),
-    "opencode": OpenCode(),
-    "cursor": Cursor(),
-    "amp": Amp(),
-}
+AGENTS = {each.name: each for each in (Claude(), Codex(), Gemini(), Copilot(), OpenCode(), Cursor(), Amp())}
 # Every variable that can hold a model key.
 KEY_NAMES: tuple[str, ...] = tuple(dict.fromkeys(key for adapter in AGENTS.values() for key in adapter.key_names))
 INSTALL_IN = "RALPH_INSTALL_AGENTS_IN"
-
-
-@dataclass(frozen=True)
-class Chosen:
-    """An adapter, with the command that starts its CLI here."""
-
-    adapter: Adapter
-    command: tuple[str, ...]
-    # How it was chosen or installed, for the log.
-    remark: str = ""
-    # What its `--version` printed, if Ralph installed it.
-    version: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.adapter.name
-
-    def loads_agents_md(self, cwd: Path) -> bool:
-        return self.adapter.loads_agents_md(cwd)
-
-    def launch(self, request: Request) -> Launch:
-        launch = self.adapter.launch(request)
-        not_its_keys = frozenset(KEY_NAMES) - set(self.adapter.keys_in(request.env))
-        argv = [*self.command, *launch.argv[1:]]
-        return replace(launch, argv=argv, withheld=launch.withheld | not_its_keys, preface=self.remark)
-
-    def reader(self, request: Request) -> Reader:
-        return self.adapter.reader(request)
 
 
 def choose_agent(config: Config, env: Mapping[str, str], executor: Executor, label: str | None = None) -> Agent:
     """Return the agent to run. `label` is the issue's choice. Raises BadInput if no agent is usable."""
     if config.agent_command and not label:
         return CommandAgent(config.agent_command)
-    adapter, remark = _choose(config, env, label or config.agent)
+    adapter = _choose(config, env, label or config.agent)
     if not _can_install(adapter, env):
-        return Chosen(adapter, (_installed(adapter, env) or adapter.program,), remark)
+        return replace(adapter, command=(_installed(adapter, env) or adapter.program,))
     # `agent_version` applies only to the configured agent.
     version = (config.agent_version if label in (None, config.agent) else None) or adapter.version
-    installed = install(adapter, version, Path(env[INSTALL_IN]), env, executor)
-    remark = f"{remark} Installed {adapter.package}@{version}, which reports: {installed.version}"
-    return Chosen(adapter, installed.command, remark.strip(), installed.version)
+    return install(adapter, version, Path(env[INSTALL_IN]), env, executor)
 
 
 def check_present(config: Config, env: Mapping[str, str]) -> None:
@@ -92,15 +53,15 @@ def possible_adapters(config: Config, env: Mapping[str, str]) -> list[Adapter]:
     with suppress(BadInput):
         if not config.agent_command:
             names = (config.agent, *map(str.lower, config.allowed_agents))
-            return [AGENTS.get(name) or _detect(env)[0] for name in names]
+            return [AGENTS.get(name) or _detect(env) for name in names]
     return list(AGENTS.values())
 
 
-def _choose(config: Config, env: Mapping[str, str], name: str) -> tuple[Adapter, str]:
-    adapter, remark = _detect(env) if name == "auto" else (_named(name, config, env), "")
+def _choose(config: Config, env: Mapping[str, str], name: str) -> Adapter:
+    adapter = _detect(env) if name == "auto" else _named(name, config, env)
     if config.base_url and not adapter.takes_base_url:
         raise BadInput(f"{adapter.title} cannot use `base_url`. Remove that key, or choose another `agent`.")
-    return adapter, remark
+    return adapter
 
 
 def _named(name: str, config: Config, env: Mapping[str, str]) -> Adapter:
@@ -110,14 +71,14 @@ def _named(name: str, config: Config, env: Mapping[str, str]) -> Adapter:
         raise BadInput(_not_installed(adapter))
     # A local CLI may have a login that Ralph cannot see, so locally the CLI reports a missing key itself.
     if env.get(INSTALL_IN) and not (config.base_url or adapter.credentials_in(env)):
-        raise BadInput(f"{adapter.title} has no key. {how_to_sign_in(adapter, env)}")
+        raise BadInput(f"{adapter.title} has no key. {adapter.how_to_sign_in(env)}")
     return adapter
 
 
-def _detect(env: Mapping[str, str]) -> tuple[Adapter, str]:
+def _detect(env: Mapping[str, str]) -> Adapter:
     for adapter in AGENTS.values():
         if _is_available(adapter, env) and (credentials := adapter.credentials_in(env)):
-            return adapter, f'agent = "auto" picked {adapter.title}: {credentials}.'
+            return replace(adapter, remark=f'agent = "auto" picked {adapter.title}: {credentials}.')
     keys = ", ".join(adapter.key_names[0] for adapter in AGENTS.values())
     if keyed := next((adapter for adapter in AGENTS.values() if adapter.keys_in(env)), None):
         raise BadInput(f"{keyed.credentials_in(env)}, but {_not_installed(keyed)}")
@@ -125,7 +86,7 @@ def _detect(env: Mapping[str, str]) -> tuple[Adapter, str]:
         raise BadInput(f"No model key is set. Add one of these repository secrets, and pass it to `work`: {keys}.")
     if present := next((adapter for adapter in AGENTS.values() if _installed(adapter, env)), None):
         raise BadInput(
-            f"{present.title} is installed, but Ralph sees no credentials for it. {how_to_sign_in(present, env)} "
+            f"{present.title} is installed, but Ralph sees no credentials for it. {present.how_to_sign_in(env)} "
             f'If it is logged in, set agent = "{present.name}".'
         )
     raise BadInput(

@@ -1,16 +1,17 @@
-"""Reads the usage in a provider's reply, in the formats of Anthropic, OpenAI and Google."""
+"""Counts what one run of an agent spends at the gateway, and admits a request only while something is left."""
 
 import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ralph_bot.attempt.agents.events import Json
+from ralph_bot.attempt.agents.faults import ProviderError
 from ralph_bot.attempt.agents.usage import Cost, Details, Tokens, price
 from ralph_bot.config.keys import Price
-from ralph_bot.loop.model.result import Usage
+from ralph_bot.loop.model.result import Failure, Fault, Usage
 
 BYTES_PER_TOKEN = 4
 _MAX_EVENT_BYTES = 50_000_000
@@ -26,7 +27,7 @@ _CONDITIONS = ("service_tier", "speed")
 
 
 class Reply:
-    """Follows one reply as it streams."""
+    """Reads the usage in one reply as it streams, in the formats of Anthropic, OpenAI and Google."""
 
     def __init__(self, is_stream: bool) -> None:
         self._is_stream = is_stream
@@ -93,9 +94,7 @@ class Reply:
         if (is_complete and counted.input) or (self._has_failed and not self._characters):
             return counted
         output = max(counted.output, self._characters // BYTES_PER_TOKEN)
-        return Tokens(
-            counted.input or request_bytes // BYTES_PER_TOKEN, output, counted.cache_read, counted.cache_write
-        )
+        return replace(counted, input=counted.input or request_bytes // BYTES_PER_TOKEN, output=output)
 
 
 def _text_length(value: Any, key: str = "") -> int:
@@ -145,8 +144,8 @@ class Budget:
         self._is_closed = False
         # By `time.monotonic`.
         self.first_refused_at: float | None = None
-        # This rises whenever the usage changes.
-        self.version = 0
+        # This is set whenever the usage changes.
+        self.has_changed = True
 
     def admit(self, call: ModelCall) -> bool:
         """Wait while the running requests could spend what is left, so that only one request can pass the budget."""
@@ -163,14 +162,14 @@ class Budget:
     def accept(self, call: ModelCall, reply: Reply) -> None:
         with self._changed:
             call.reply = reply
-            self.version += 1
+            self.has_changed = True
 
     def settle(self, call: ModelCall, is_complete: bool) -> None:
         charge = call.charge(self._prices, is_complete)
         with self._changed:
             self._running.remove(call)
             self._charges.append(charge)
-            self.version += 1
+            self.has_changed = True
             self._changed.notify_all()
 
     def close(self, seconds: float) -> None:
@@ -180,9 +179,13 @@ class Budget:
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running, seconds)
 
-    @property
-    def is_out_of_tokens(self) -> bool:
-        return self._reaches_token_budget(self._charges)
+    def failure(self) -> Failure:
+        """Say which budget made it refuse a request."""
+        message = ProviderError.out_of_budget(self._budget_usd).message
+        if self._reaches_token_budget(self._charges):
+            used = f"the {self._budget_tokens:,} tokens that max_tokens leaves for this call"
+            message = f"The agent was stopped when it had used {used}."
+        return Failure(fault=Fault.TURN_LIMIT, message=message)
 
     def _reaches_a_budget(self, charges: list[_Charge]) -> bool:
         usd = sum(charge.cost.usd for charge in charges)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from ralph_bot.attempt.agents.adapter import Adapter
 from ralph_bot.attempt.agents.key_check import check_key
-from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES, Chosen, check_present, choose_agent
+from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES, check_present, choose_agent
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Access
 from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
@@ -65,18 +66,18 @@ def _agent_and_key(ctx: WorkContext) -> Findings:
         agent = choose_agent(config, env, ctx.environment.executor)
     except BadInput as error:
         return {Link.AGENT: [failed("The work job cannot get its agent ready.", str(error))], Link.KEY: []}
-    if not isinstance(agent, Chosen):
+    if not isinstance(agent, Adapter):
         only_a_story = "Only a real story can show that it works."
         return {
             Link.AGENT: [unknown("`agent_command` was not run, because that could cost money.", only_a_story)],
             Link.KEY: [unknown("Ralph cannot know which provider `agent_command` uses.", only_a_story)],
         }
-    key = check_key(agent.adapter, env, config.base_url, config.models.get("story") or config.model)
+    key = check_key(agent, env, config.base_url, config.models.get("story") or config.model)
     return {Link.AGENT: [_version(ctx, agent)], Link.KEY: [key]}
 
 
-def _version(ctx: WorkContext, agent: Chosen) -> Finding:
-    title, output, environment = agent.adapter.title, Excerpt(600), _without_a_model(ctx).environment
+def _version(ctx: WorkContext, agent: Adapter) -> Finding:
+    title, output, environment = agent.title, Excerpt(600), _without_a_model(ctx).environment
     spec = ProcessSpec([*agent.command, "--version"], ctx.workspace.path, environment.for_agent, 120, output.add)
     fix = "Check `agent_version`, and what the work job installs before Ralph."
     try:
