@@ -74,7 +74,7 @@ def figures(answers):
 
 @contextmanager
 def floor_server(folder):
-    from ralph_bot.server.worker import THREADS
+    from ralph_bot.server.wsgi import THREADS
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         options = f"--bind fd://{listener.fileno()} --worker-class gthread --threads {THREADS} --log-level warning"

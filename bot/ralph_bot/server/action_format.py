@@ -8,13 +8,13 @@ from contextlib import suppress
 
 import yaml
 
-from ralph_bot.drivers.steer.failure_comment import post_failure
+from ralph_bot.drivers.steer.replies import post_failure
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.server import logs
-from ralph_bot.server.task import Task
+from ralph_bot.server.tasks import Task
 
 _PATH = f".github/workflows/{WORKFLOW}"
 

@@ -6,7 +6,7 @@ from typing import Any
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.target import issue_named_by
-from ralph_bot.server.task import Task
+from ralph_bot.server.tasks import Task
 from ralph_bot.text.messages.markers import BODY_START, key_of
 
 _REVIEWS = ("pull_request_review", "pull_request_review_comment", "pull_request_review_thread")

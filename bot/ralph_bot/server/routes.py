@@ -15,8 +15,7 @@ from ralph_bot import __version__
 from ralph_bot.github.client import GitHubError, NotPermitted
 from ralph_bot.server import logs
 from ralph_bot.server.events import EVENTS, tasks_for
-from ralph_bot.server.exchange import Exchange
-from ralph_bot.server.oidc import InvalidToken
+from ralph_bot.server.oidc import Exchange, InvalidToken
 from ralph_bot.server.service import Service
 from ralph_bot.server.settings import Settings
 

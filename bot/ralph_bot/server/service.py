@@ -4,23 +4,25 @@ import shutil
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
 from ralph_bot.errors import RalphError
-from ralph_bot.github.app import App
+from ralph_bot.github.app import SERVER_PERMISSIONS, App
 from ralph_bot.server import logs
-from ralph_bot.server.metrics import Metrics
-from ralph_bot.server.pool import Admission, Pool
 from ralph_bot.server.settings import Settings
-from ralph_bot.server.task import Task
-from ralph_bot.server.task_process import TaskResult, run_in_process
-from ralph_bot.server.timers import Timers
-from ralph_bot.server.tokens import Tokens
+from ralph_bot.server.task_runner import TaskResult, run_in_process
+from ralph_bot.server.tasks import Admission, Pool, Task, Timers
 
 THOROUGH_EVERY = 6
 RETRY_PAUSES = (5, 30, 120, 600)
 _TICK = 0.25
+_SECONDS = (0.5, 1, 2, 5, 15, 60, 300)
+# A token must outlast the task that takes it.
+_MARGIN = 20 * 60
 
 
 class Service:
@@ -115,3 +117,39 @@ class Service:
                 complete = False
                 logs.error("repositories could not be listed", **logs.describe_error(error), owner=installation.owner)
         return complete
+
+
+class Metrics:
+    """What /metrics shows. The route is open, so no label names a repository or an owner."""
+
+    def __init__(self, unfinished: Callable[[], float], timers: Callable[[], float]) -> None:
+        self.registry = reg = CollectorRegistry()
+        ProcessCollector(registry=reg)
+        self.deliveries = Counter("ralph_deliveries", "Webhook deliveries.", ("event", "outcome"), registry=reg)
+        self.submitted = Counter("ralph_submissions", "Tasks offered to the pool.", ("outcome",), registry=reg)
+        self.tasks = Counter("ralph_tasks", "Tasks that have ended.", ("kind", "outcome"), registry=reg)
+        self.task_seconds = Histogram("ralph_task_seconds", "Time per task.", ("kind",), buckets=_SECONDS, registry=reg)
+        self.token_requests = Counter("ralph_token_requests", "Requests to /token.", ("outcome",), registry=reg)
+        self.sweeps = Counter("ralph_sweeps", "Listings of the installations.", ("outcome",), registry=reg)
+        self.last_sweep = Gauge("ralph_last_sweep_timestamp_seconds", "The last complete listing.", registry=reg)
+        Gauge("ralph_tasks_unfinished", "Tasks waiting or under way.", registry=reg).set_function(unfinished)
+        Gauge("ralph_alarms", "Tasks set for later.", registry=reg).set_function(timers)
+
+
+class Tokens:
+    """Caches the server's installation tokens. It needs no lock, because a repository's tasks run one at a time."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._held: dict[str, tuple[str, float]] = {}
+
+    def get(self, repo: str) -> str:
+        token, good_until = self._held.get(repo, ("", 0.0))
+        if time.time() >= good_until:
+            grant = self._app.grant(repo, SERVER_PERMISSIONS)
+            token = grant.token
+            self._held[repo] = (token, time.time() + grant.lifetime - _MARGIN)
+        return token
+
+    def forget(self, repo: str) -> None:
+        self._held.pop(repo, None)

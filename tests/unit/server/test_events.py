@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ralph_bot.server.events import EVENTS, tasks_for
-from ralph_bot.server.task import Task
+from ralph_bot.server.tasks import Task
 from ralph_bot.text.messages.markers import BODY_START
 
 REPO = {"id": 1, "full_name": "acme/app"}

@@ -9,10 +9,8 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.stories import CheckWait
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.server.pool import Pool
-from ralph_bot.server.task import Task
 from ralph_bot.server.task_runner import next_wake_up
-from ralph_bot.server.timers import Timers
+from ralph_bot.server.tasks import Pool, Task, Timers
 from tests.rig.server import wait_for
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -4,8 +4,8 @@ import traceback
 from collections.abc import Iterable
 from datetime import datetime
 
-from ralph_bot.drivers.steer.failure_comment import describe_error, post_failure
 from ralph_bot.drivers.steer.reconciler import Reconciler
+from ralph_bot.drivers.steer.replies import describe_error, post_failure
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
 from ralph_bot.github.batch_queries import still_blocked, unfinished_checks

@@ -1,16 +1,21 @@
 """Reads an issue's plan with no model: from its text, from a file that it names, or from other issues."""
 
 import re
+from datetime import datetime
 from typing import Any
 
 from ralph_bot.decoding import decode
-from ralph_bot.drivers.steer.listed_issues import listed_issues
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
+from ralph_bot.drivers.steer.trust import Trust
+from ralph_bot.drivers.steer.vouching import EarlierTexts, is_unchanged_since, title_at
 from ralph_bot.errors import BadInput
-from ralph_bot.github.references import only_issue
+from ralph_bot.github.client import Uncertain
+from ralph_bot.github.link_reader import LinkedIssue, read_links
+from ralph_bot.github.references import IssueLink, only_issue
 from ralph_bot.github.repository import SubIssue
 from ralph_bot.loop.model.facts import IssuePlan
+from ralph_bot.loop.model.links import Omission
 from ralph_bot.loop.model.state import State
 from ralph_bot.plan.file_references import NamedPlan, named_plans, named_specs
 from ralph_bot.plan.limits import check_size
@@ -170,3 +175,24 @@ def _without_hidden_text(value: Any, is_prose: bool = True) -> Any:
     if isinstance(value, str) and _MAY_HIDE.search(value):
         return without_invisibles(visible(value) if is_prose else value)
     return value
+
+
+def listed_issues(session: Session, trust: Trust, links: list[IssueLink], labelled_at: datetime) -> dict[int, SubIssue]:
+    """Return them by number. An outsider's is as it stood at the label, and is left out if that text is unknown."""
+    found = read_links(session.client, list(dict.fromkeys(links))).values()
+    if Omission.UNAVAILABLE in found:
+        raise Uncertain("GitHub did not return the issues that this one lists.")
+    issues = [each for each in found if isinstance(each, LinkedIssue) and not each.is_pull]
+    texts = EarlierTexts(session.client, [(issue.description, labelled_at) for issue in issues], {})
+    listed = {}
+    for issue in issues:
+        post, is_open = issue.description, issue.state == "open"
+        if not is_unchanged_since(post, labelled_at) and trust.is_writers(post):
+            title, body = issue.title, post.body
+        elif (earlier := texts.at(post, labelled_at)) is not None:
+            title, body = title_at(issue, labelled_at) or f"#{issue.number}", earlier
+        else:
+            continue
+        repo = session.address.repo
+        listed[issue.number] = SubIssue(issue.number, repo, title, body, post.author, issue.completed, is_open)
+    return listed

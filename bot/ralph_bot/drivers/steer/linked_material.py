@@ -3,8 +3,7 @@
 import re
 from datetime import datetime
 
-from ralph_bot.drivers.steer.linked_quotes import LinkQuoter
-from ralph_bot.drivers.steer.quotes import Quotes
+from ralph_bot.drivers.steer.linked_quotes import LinkQuoter, Quotes
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.drivers.steer.vouching import EarlierTexts, is_unchanged_since

@@ -1,19 +1,24 @@
-"""Makes the commits that `steer` pushes to the target branch."""
+"""Makes the commits that `steer` pushes to the target branch, and has GitHub sign them where that is needed."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from ralph_bot.attempt.publish.publisher import BRANCH_MOVED
 from ralph_bot.config import Config
 from ralph_bot.drivers.steer.session import Session
-from ralph_bot.drivers.steer.signing import needs_signature, signed_copy, signer
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Identity
+from ralph_bot.github.client import Client, ignoring
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
+
+_REFUSAL = re.compile(r"(?i)verified signatures?|must be signed")
+_INSTALLATION_TOKEN = "ghs_"
 
 
 @dataclass(frozen=True)
@@ -72,3 +77,35 @@ class GitHubPublisher:
             return tree
         changes = objects.changes(tree, objects.with_files(tree, {path: ticked})) if ticked != data else []
         return objects.edited_tree(tree, ((c.path, c.old_mode, c.new_blob) for c in changes)) if changes else tree
+
+
+def asks_for_signatures(refusal: Exception) -> bool:
+    return bool(_REFUSAL.search(str(refusal)))
+
+
+def needs_signature(session: Session, state: State, head: str | None) -> bool:
+    """Return whether the commit after `head` must be signed. A rule on the base blocks the merge, and not the push."""
+    if head and any(iteration.commit == head for iteration in state.ledger):
+        # Ralph decided this for its last commit, and following that saves a request.
+        session.mirror.fetch(head)
+        return session.mirror.objects.is_signed(head)
+    with ignoring(403, 404):
+        return RepoSettings(session.client).ruleset_requires_signatures(state.target.base)
+    return False
+
+
+def signer(session: Session) -> Client:
+    """GitHub signs for an App and for GITHUB_TOKEN. So the job's token stands in for a personal one."""
+    return session.push_client if session.push_remote.token.startswith(_INSTALLATION_TOKEN) else session.client
+
+
+def signed_copy(session: Session, commit: str, tree: str, parents: list[str], message: str) -> str:
+    mirror = session.mirror
+    # The API makes a commit only from objects that GitHub has, so the unsigned one is first pushed to its own ref.
+    mirror.swap({(staging := f"refs/ralph-staging/{commit}"): (None, commit)})
+    try:
+        signed = Repository(signer(session)).signed_commit(tree, parents, message)
+    finally:
+        mirror.swap({staging: (commit, None)})
+    mirror.objects.fetch(mirror.remote, signed, options=["--depth=2"])
+    return signed

@@ -2,15 +2,18 @@
 
 import random
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from ralph_bot.config import Config
 from ralph_bot.drivers.steer.artifacts import runs_of
-from ralph_bot.drivers.steer.earlier_pull import point_to_the_issue
 from ralph_bot.drivers.steer.effects import Effects, worst
-from ralph_bot.drivers.steer.no_loop import post_without_state, steer_without_loop
-from ralph_bot.drivers.steer.polling import Poller
-from ralph_bot.drivers.steer.repo_commands import answer_repo_command
-from ralph_bot.drivers.steer.session import Session
+from ralph_bot.drivers.steer.replies import (
+    answer_repo_command,
+    point_to_the_issue,
+    post_without_state,
+    steer_without_loop,
+)
+from ralph_bot.drivers.steer.session import LONGEST_WAIT, Session
 from ralph_bot.drivers.steer.snapshot import Snapshot, take_snapshot
 from ralph_bot.drivers.steer.transition import Transition, enable_sweep, halt_on
 from ralph_bot.errors import RalphError
@@ -20,6 +23,7 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules.checks import TEST_MERGE
 from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.rules.runs import without_result
 from ralph_bot.loop.updates import halted
@@ -32,6 +36,9 @@ from ralph_bot.text.messages.view import LoopView
 
 MAX_RETRIES = 12
 MAX_ROUNDS = 60
+_CHECK_PAUSES = (1, 2, 4, 8, 15, 30)
+_CANCEL_PAUSES = (0, 2, 5, 10)
+_TEST_MERGE_POLL = 15
 
 
 @dataclass
@@ -206,3 +213,45 @@ def _is_permanent(error: GitHubError, snapshot: Snapshot, stored: Stored) -> boo
     summary = snapshot.ref_index.loops.get(stored.state.issue)
     has_failed_before = stored is snapshot.stored and summary is not None and not summary.acted
     return isinstance(error, NotPermitted) or (has_failed_before and not stored.state.is_live)
+
+
+class Poller:
+    """Polls within one job for what GitHub will settle in seconds or minutes, and may send no event for."""
+
+    def __init__(self, session: Session, is_sweep: bool) -> None:
+        self._session, self._is_sweep = session, is_sweep
+        self.polls = 0
+        # GitHub's time when the job first read the issue.
+        self.started_at: datetime | None = None
+
+    def wait(self, snapshot: Snapshot, state: State, facts: Facts) -> bool:
+        """Sleep if something is worth waiting for, and return whether to read the issue again."""
+        seconds = self._until_cancelled(state, facts)
+        if (seconds := self._until_checks(snapshot, state) if seconds is None else seconds) is None:
+            return False
+        self._session.wait(seconds)
+        self.polls += 1
+        return True
+
+    def _until_cancelled(self, state: State, facts: Facts) -> float | None:
+        """A run that is cancelled before it starts may get no `steer` job, so its ticket must be closed from here."""
+        cancelled = [name for name, ticket in state.tickets.items() if ticket.is_cancelled]
+        is_queued = any(not run.started for name in cancelled for run in facts.runs.get(name, ()))
+        return _CANCEL_PAUSES[self.polls] if is_queued and self.polls < len(_CANCEL_PAUSES) else None
+
+    def _until_checks(self, snapshot: Snapshot, state: State) -> float | None:
+        check_wait, limit = state.check_wait, snapshot.config.checks_poll
+        if not (self._session.in_actions and state.status is Status.AWAITING_CHECKS and check_wait and self.started_at):
+            return None
+        here = (snapshot.now - self.started_at).total_seconds()
+        if check_wait.pending == [TEST_MERGE]:
+            # It takes seconds and sends no event, and by the next sweep the base may have moved again.
+            asked = (snapshot.now - max(check_wait.began, self.started_at)).total_seconds()
+            left = min(limit, _TEST_MERGE_POLL) - asked
+        elif not (self._is_sweep or check_wait.held_url):
+            left = limit - (snapshot.now - check_wait.began).total_seconds()
+        else:
+            return None
+        # One wait can follow another, as when a draft is marked ready, but the job has a time limit.
+        left = min(left, min(2 * limit, LONGEST_WAIT) - here)
+        return min(left, _CHECK_PAUSES[min(self.polls, len(_CHECK_PAUSES) - 1)]) if left > 0 else None

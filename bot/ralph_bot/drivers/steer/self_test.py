@@ -5,9 +5,8 @@ from dataclasses import replace
 from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.config.load import load_config
 from ralph_bot.drivers.steer.artifacts import collect
-from ralph_bot.drivers.steer.publisher import GitHubPublisher
+from ralph_bot.drivers.steer.publisher import GitHubPublisher, asks_for_signatures
 from ralph_bot.drivers.steer.session import Session
-from ralph_bot.drivers.steer.signing import asks_for_signatures
 from ralph_bot.finding import Finding, Verdict, failed, ok
 from ralph_bot.github.client import GitHubError
 from ralph_bot.loop.model.result import Fault, Received, Result

@@ -6,9 +6,8 @@ from ralph_bot.attempt.publish.policy import parents_of
 from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.drivers.steer.artifacts import collect
 from ralph_bot.drivers.steer.lazy_facts import FactLoader
-from ralph_bot.drivers.steer.publisher import GitHubPublisher
+from ralph_bot.drivers.steer.publisher import GitHubPublisher, asks_for_signatures
 from ralph_bot.drivers.steer.session import Session
-from ralph_bot.drivers.steer.signing import asks_for_signatures
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.github.client import GitHubError, NotPermitted
 from ralph_bot.loop import updates

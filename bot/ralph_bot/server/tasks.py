@@ -1,16 +1,39 @@
-"""A fixed number of threads, which repositories share in turn."""
+"""The server's tasks, and where they wait: for a thread, or for their time."""
 
 import threading
+import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ralph_bot.server.task import Task
+
+@dataclass(frozen=True)
+class Task:
+    """Steers one issue or pull request or, with no number, sweeps the repository. Equal tasks run once."""
+
+    repo: str
+    number: int | None = None
+    # A thorough sweep also steers loops that wait for a person, in case a comment's webhook was lost.
+    thorough: bool = False
+    # For the log: why, and the id of the delivery that asked.
+    cause: str = field(default="", compare=False)
+    delivery: str = field(default="", compare=False)
+    failures: int = field(default=0, compare=False)
+
+    @property
+    def about(self) -> dict[str, object]:
+        return {"repo": self.repo, "issue": self.number, "cause": self.cause, "delivery": self.delivery}
+
+    @property
+    def kind(self) -> str:
+        return "sweep" if self.number is None else "wake"
+
 
 Admission = Literal["queued", "coalesced", "refused"]
 
 
 class Pool:
-    """Runs at most one task for each repository at a time, so one that hangs blocks only a single thread."""
+    """Threads that repositories share in turn, with one task each at a time. So one that hangs blocks one thread."""
 
     def __init__(self, run: Callable[[Task], None], workers: int, capacity: int = 20_000, per_repo: int = 500) -> None:
         self._perform, self._workers = run, workers
@@ -87,3 +110,29 @@ class Pool:
                 if not self._open:
                     return None
                 self._work.wait()
+
+
+class Timers:
+    """Holds delayed tasks, in memory only. After a restart the sweep schedules them again."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._lock = clock, threading.Lock()
+        self._set: dict[Task, tuple[float, Task]] = {}
+
+    def __len__(self) -> int:
+        return len(self._set)
+
+    def set(self, task: Task, seconds: float) -> None:
+        """Schedule a task. If it is already scheduled the earlier time wins, since each run schedules the next."""
+        due = self._clock() + seconds
+        with self._lock:
+            if task not in self._set or due < self._set[task][0]:
+                self._set[task] = (due, task)
+
+    def take_due(self) -> list[Task]:
+        now = self._clock()
+        with self._lock:
+            due = [task for moment, task in self._set.values() if moment <= now]
+            for task in due:
+                del self._set[task]
+        return due
