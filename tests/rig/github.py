@@ -5,6 +5,7 @@ import re
 import struct
 import sys
 import threading
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from ralph_bot.text.messages.markers import key_of
 from tests.rig.fake_helpers import upload
 from tests.rig.laptop import TEMPORARY, UNCONFINED, let_the_file_decide_confinement, wait_until
 from tests.rig.people import ROLES, Issue, unread
+from tests.rig.zygote import Zygote
 
 ALICE = Identity("Alice", "alice@example.com")
 GATE = '[quality_gates.test]\ncmd = "if [ -e broken ]; then echo error: $(cat broken); exit 1; fi"\n'
@@ -100,12 +102,28 @@ class GitHub:
             "RALPH_MAX_WAIT": "0",
         }
         steer_env = {"RALPH_PUSH_TOKEN": site.issue_token(APP)}
-        # The benchmarks pass a launcher that cannot interrupt a job.
-        self.runner = Runner(site, self.repo, zygote.launch, getattr(zygote, "interrupt", None), env, steer_env)
+        # The seconds that each job has waited, and what happens after each wait.
+        self.waited, self.meanwhile = [], lambda: None
+        self._runs_at_once = False
+        # The benchmarks pass a launcher of their own, whose jobs really wait and cannot be interrupted.
+        launch, interrupt = (self._launch, zygote.interrupt) if isinstance(zygote, Zygote) else (zygote.launch, None)
+        self.runner = Runner(site, self.repo, launch, interrupt, env, steer_env)
         files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
         self.repo.set_branch(
             Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)
         )
+
+    def _launch(self, arguments, env, cwd, log):
+        """A wait moves the clock and takes no time, unless something else is running that the job may wait for."""
+        job = len(self.waited)
+        self.waited.append(0)
+
+        def wait(seconds):
+            self.waited[job] += seconds
+            (time.sleep if self._runs_at_once or len(self.zygote.running) > 1 else self.site.advance)(seconds)
+            self.meanwhile()
+
+        return self.zygote.launch(arguments, env, cwd, log, wait)
 
     @contextmanager
     def acting(self):
@@ -226,10 +244,12 @@ class GitHub:
             _check(run, may_fail)
 
         def keep_starting():
+            self._runs_at_once = True
             with RunnerPool(self.runner, jobs, execute) as pool:
                 while not (failed.is_set() or (left.is_set() and pool.is_idle)):
                     pool.start_queued()
                     pool.wait()
+            self._runs_at_once = False
 
         with ThreadPoolExecutor(1) as background:
             starting = background.submit(keep_starting)

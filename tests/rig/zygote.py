@@ -11,6 +11,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 import traceback
 from pathlib import Path
 
@@ -26,16 +28,21 @@ class Zygote:
         # Process ids of the jobs under way, by their GITHUB_TOKEN.
         self.running = {}
 
-    def launch(self, arguments, env, cwd, log):
-        """The fake GitHub runner's Launcher."""
-        with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rw") as stream:
+    def launch(self, arguments, env, cwd, log, wait=None):
+        """The fake GitHub runner's Launcher. With `wait`, the job calls that here in place of a long sleep."""
+        with socket.socket(socket.AF_UNIX) as connection, connection.makefile() as stream:
             connection.connect(self._address)
-            print(json.dumps([list(arguments), dict(env), str(cwd), str(log)]), file=stream, flush=True)
+            request = [list(arguments), dict(env), str(cwd), str(log), bool(wait)]
+            connection.sendall(f"{json.dumps(request)}\n".encode())
             key = env.get("GITHUB_TOKEN")
             self.running[key] = int(stream.readline())
-            code = stream.readline()
+            while (line := stream.readline()).startswith("wait "):
+                wait(float(line.removeprefix("wait ")))
+                # The job may have been killed in the meantime.
+                with contextlib.suppress(ConnectionError):
+                    connection.sendall(b"\n")
             self.running.pop(key, None)
-        return int(code or -signal.SIGKILL)
+        return int(line or -signal.SIGKILL)
 
     def interrupt(self, token, number=signal.SIGINT):
         if pid := self.running.get(token):
@@ -50,6 +57,20 @@ class Zygote:
         self.kill_jobs()
         self._parent.kill()
         self._parent.wait()
+
+
+class _Sleep:
+    """Takes the place of `time.sleep`. Short sleeps only poll or spread out a race, so they stay real."""
+
+    def __init__(self):
+        self._real, self.test = time.sleep, None
+
+    def __call__(self, seconds):
+        if self.test and seconds >= 1 and threading.current_thread() is threading.main_thread():
+            print("wait", seconds, file=self.test, flush=True)
+            self.test.readline()
+        else:
+            self._real(seconds)
 
 
 def _warm_up():
@@ -84,7 +105,8 @@ def _job(connection):
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setsid()
     stream = connection.makefile("rw")
-    arguments, env, cwd, log = json.loads(stream.readline())
+    arguments, env, cwd, log, test_waits = json.loads(stream.readline())
+    time.sleep.test = stream if test_waits else None
     print(os.getpid(), file=stream, flush=True)
     os.chdir(cwd)
     os.environ.clear()
@@ -106,6 +128,8 @@ def _job(connection):
 
 
 def _serve():
+    # Before the imports, because some functions have it as a default argument.
+    time.sleep = _Sleep()
     gc.disable()
     _warm_up()
     gc.enable()

@@ -7,9 +7,14 @@ import pytest
 from ralph_bot.fake_github import runs
 from tests.rig.github import ONE_STORY
 from tests.rig.paid_agent import RATE_LIMIT
-from tests.rig.waiting import wait_without_sleeping
 
 pytestmark = pytest.mark.usefixtures("without_review", "polling")
+
+
+@pytest.fixture
+def waiting(github):
+    """Let jobs wait as they do by default."""
+    del github.runner.env["RALPH_MAX_WAIT"]
 
 
 def sweeps(github):
@@ -22,40 +27,38 @@ def limited_for(minutes):
 
 @pytest.mark.parametrize(("minutes", "dispatched"), [(1, 0), (25, 3)])
 @pytest.mark.comments("ready")
-def test_a_short_rate_limit_is_waited_out(github, paid, minutes, dispatched):
+def test_a_short_rate_limit_is_waited_out(github, waiting, paid, minutes, dispatched):
     paid.refuses(limited_for(minutes))
-    waited = wait_without_sleeping(github, lambda: paid.refuses(""))
+    github.meanwhile = lambda: paid.refuses("")
     issue = github.open_issue(ONE_STORY)
 
     github.run_until_idle(sweeps=0)
 
     assert (issue.status, sweeps(github)) == ("ready", ["workflow_dispatch"] * dispatched)
-    assert max(waited) <= 630 and paid.charges == [0, 2]
+    assert max(github.waited) <= 630 and paid.charges == [0, 2]
 
 
 @pytest.mark.comments("ready")
-def test_a_pause_that_ends_while_the_job_is_busy_is_not_left_to_the_schedule(github, paid):
+def test_a_pause_that_ends_while_the_job_is_busy_is_not_left_to_the_schedule(github, waiting, paid):
     def slow_pushes(exchange):
         if exchange.path.endswith("/git-receive-pack") and paid.charges == [0]:
             github.site.advance(70)
             paid.refuses("")
 
     paid.refuses(RATE_LIMIT)
-    wait_without_sleeping(github)
     github.site.after.append(slow_pushes)
     issue = github.open_issue(ONE_STORY)
     github.run_until_idle(sweeps=0)
     assert issue.status == "ready"
 
 
-def test_a_long_pause_starts_no_job_and_says_that_it_needs_the_schedule(github, paid):
+def test_a_long_pause_starts_no_job_and_says_that_it_needs_the_schedule(github, waiting, paid):
     paid.refuses(limited_for(300))
-    waited = wait_without_sleeping(github)
     issue = github.open_issue(ONE_STORY)
 
     github.run_until_idle(sweeps=0)
 
-    assert (issue.status, sweeps(github), sum(waited)) == ("paused: rate_limit", [], 0)
+    assert (issue.status, sweeps(github), sum(github.waited)) == ("paused: rate_limit", [], 0)
     assert "Only the scheduled sweep wakes Ralph then" in issue.status_comment
     assert "or now on `/ralph resume`" in issue.status_comment
 
@@ -75,12 +78,12 @@ def rerun_takes(github, tmp_path, minutes):
                     run.status = began[1].status = "completed"
                     run.conclusion = began[1].conclusion = "success"
 
-    return wait_without_sleeping(github, meanwhile)
+    github.meanwhile = meanwhile
 
 
 @pytest.mark.parametrize(("minutes", "dispatched"), [(5, 0), (15, 1)])
 @pytest.mark.comments("ready")
-def test_a_ci_rerun_is_waited_out(github, agent, tmp_path, minutes, dispatched):
+def test_a_ci_rerun_is_waited_out(github, waiting, agent, tmp_path, minutes, dispatched):
     rerun_takes(github, tmp_path, minutes)
     issue = github.open_issue(ONE_STORY)
 
@@ -89,15 +92,15 @@ def test_a_ci_rerun_is_waited_out(github, agent, tmp_path, minutes, dispatched):
     assert (issue.status, agent.calls, len(sweeps(github))) == ("ready", ["story US-001"], dispatched)
 
 
-def test_the_chain_of_jobs_ends_after_max_wait(github, tmp_path):
-    waited = rerun_takes(github, tmp_path, minutes=600)
+def test_the_chain_of_jobs_ends_after_max_wait(github, waiting, tmp_path):
+    rerun_takes(github, tmp_path, minutes=600)
     issue = github.open_issue(ONE_STORY)
 
     github.run_until_idle(sweeps=0)
 
     assert (issue.status, len(sweeps(github))) == ("awaiting_checks", 2)
     # `max_wait`, after the first poll for checks.
-    assert 1700 < sum(waited) <= 1800 + 180 + 30
+    assert 1700 < sum(github.waited) <= 1800 + 180 + 30
     assert "only the scheduled sweep wakes it" in issue.status_comment and "`/ralph status`" in issue.status_comment
 
 
