@@ -8,7 +8,7 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Change
 from ralph_bot.attempt.publish.offers import as_offered, make_offer
 from ralph_bot.attempt.publish.policy import check_policy, compiled, protected_among
-from ralph_bot.attempt.workspace.conversions import only_converted
+from ralph_bot.attempt.workspace.work_tree import only_converted
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects, printable
 from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
 from ralph_bot.loop.model.steps import MergeStep, RepairStep

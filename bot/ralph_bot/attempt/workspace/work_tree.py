@@ -1,5 +1,6 @@
 """A work tree that Ralph owns. Whatever an agent does to git there, only the files that it leaves count."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -204,3 +205,23 @@ def _is_edited(submodule: Path) -> bool:
     if not (submodule / ".git").exists():
         return submodule.is_dir() and any(submodule.iterdir())
     return bool(Git(submodule)("status", "--porcelain", "--untracked-files=no"))
+
+
+def only_converted(git: Git, changes: Iterable[Changed]) -> list[Changed]:
+    edits = (change for change in changes if change.old_mode == change.new_mode and change.new_mode.startswith("100"))
+    return [change for change in edits if _is_unedited(git, change)]
+
+
+def _is_unedited(git: Git, change: Changed) -> bool:
+    """Return whether the file on disk is the committed blob, as it is stored or as a checkout writes it."""
+    path, committed = change.path, change.old_blob
+    try:
+        data = (git.path / path).read_bytes()
+    except OSError:
+        return False
+    blob = hashlib.new("sha1" if len(committed) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)).hexdigest()
+    # If adding the file gave its own content, nothing was converted.
+    if blob in (committed, change.new_blob):
+        return blob == committed
+    checked_out = git.attempt("cat-file", "--filters", f"--path={path}", committed)
+    return not checked_out.code and checked_out.data == data

@@ -9,8 +9,7 @@ from pathlib import Path
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.drivers.local.locks import work_tree_lock
 from ralph_bot.drivers.local.plan_file import plan_bytes
-from ralph_bot.drivers.local.plan_paths import Layout
-from ralph_bot.drivers.local.plan_selection import layout_in_use
+from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.recovery import recover
 from ralph_bot.errors import BadInput

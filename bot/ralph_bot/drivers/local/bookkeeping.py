@@ -7,7 +7,7 @@ from functools import lru_cache
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.fast_forward import Rewrites
 from ralph_bot.decoding import decode_leniently, exact_encoding_of
-from ralph_bot.drivers.local.live_plan import LivePlan
+from ralph_bot.drivers.local.plan_file import LivePlan
 from ralph_bot.drivers.local.plan_paths import Layout
 from ralph_bot.drivers.local.records import Record
 from ralph_bot.git.atomic_write import write_atomically

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ralph_bot.attempt.workspace.checkout import HEADS, Checkout
 from ralph_bot.attempt.workspace.fast_forward import CannotMove, fast_forward
 from ralph_bot.drivers.local.bookkeeping import Bookkeeping
-from ralph_bot.drivers.local.live_plan import LivePlan
+from ralph_bot.drivers.local.plan_file import LivePlan
 from ralph_bot.drivers.local.records import Record, Waiting
 
 

@@ -24,8 +24,7 @@ from ralph_bot.drivers.local.bookkeeping import unwritten
 from ralph_bot.drivers.local.notes import Inbox
 from ralph_bot.drivers.local.preflight import PreparedLoop
 from ralph_bot.drivers.local.records import Records, write_checkpoint
-from ralph_bot.drivers.local.terminal import messages
-from ralph_bot.drivers.local.terminal.news import News
+from ralph_bot.drivers.local.screen import News
 from ralph_bot.drivers.local.terminal.screen import Screen
 from ralph_bot.drivers.local.tree_variables import variables_for_tree
 from ralph_bot.loop import updates
@@ -38,6 +37,7 @@ from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
+from ralph_bot.text.terminal import messages
 
 _UNDER_WAY: tuple[Run, ...] = (Run(url="", started=True, ended=False),)
 

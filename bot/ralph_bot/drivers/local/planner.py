@@ -16,8 +16,7 @@ from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.drivers.local.driver import local_facts
-from ralph_bot.drivers.local.terminal import messages
-from ralph_bot.drivers.local.terminal.plain import PlainScreen
+from ralph_bot.drivers.local.screen import PlainScreen
 from ralph_bot.errors import RalphError
 from ralph_bot.loop.model.facts import IssuePlan
 from ralph_bot.loop.model.result import Received
@@ -26,6 +25,7 @@ from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.plan.story import Plan
+from ralph_bot.text.terminal import messages
 
 
 def run_planner(root: Path, config: Config, agent: str, title: str, text: str, authored: Plan | None) -> Plan:

@@ -12,11 +12,9 @@ from ralph_bot.decoding import decode_leniently
 from ralph_bot.drivers.local.archive import archive_previous
 from ralph_bot.drivers.local.bookkeeping import Bookkeeping
 from ralph_bot.drivers.local.delivery import Delivery
-from ralph_bot.drivers.local.live_plan import LivePlan
 from ralph_bot.drivers.local.locks import branch_lock, check_git_locks
-from ralph_bot.drivers.local.plan_file import PlanFile, apply_plan_edit, plan_bytes, read_plan_file
-from ralph_bot.drivers.local.plan_paths import Layout
-from ralph_bot.drivers.local.plan_selection import layout_to_run
+from ralph_bot.drivers.local.plan_file import LivePlan, PlanFile, apply_plan_edit, plan_bytes, read_plan_file
+from ralph_bot.drivers.local.plan_paths import Layout, layout_to_run
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.settings import Flags, Settings, read_settings
 from ralph_bot.errors import BadInput

@@ -24,9 +24,8 @@ from ralph_bot.drivers.local.locks import work_tree_lock
 from ralph_bot.drivers.local.preflight import PreparedLoop, open_loop, preview_loop
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.recovery import recover
+from ralph_bot.drivers.local.screen import PlainScreen
 from ralph_bot.drivers.local.settings import Flags, Settings
-from ralph_bot.drivers.local.terminal import messages
-from ralph_bot.drivers.local.terminal.plain import PlainScreen
 from ralph_bot.drivers.local.terminal.screen import Screen, screen_for_terminal
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Reason, Status
@@ -34,6 +33,7 @@ from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.plan.validate import unbuilt_warnings
 from ralph_bot.text.messages.confinement import blocked_hosts_note
 from ralph_bot.text.messages.numbers import listed
+from ralph_bot.text.terminal import messages
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.
 _TIME_TO_UNWIND = 3

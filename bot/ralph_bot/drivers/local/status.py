@@ -12,10 +12,8 @@ from ralph_bot.drivers.local.delivery import waiting_note
 from ralph_bot.drivers.local.locks import is_running
 from ralph_bot.drivers.local.notes import Inbox
 from ralph_bot.drivers.local.plan_file import apply_plan_edit, plan_bytes, read_plan_file
-from ralph_bot.drivers.local.plan_paths import Layout
-from ralph_bot.drivers.local.plan_selection import layout_in_use
+from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
 from ralph_bot.drivers.local.records import Records
-from ralph_bot.drivers.local.terminal import messages
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import GitError, Remote
 from ralph_bot.loop.model.state import State
@@ -28,6 +26,7 @@ from ralph_bot.store.mirror import Mirror
 from ralph_bot.text.messages import evidence
 from ralph_bot.text.messages.confinement import blocked_hosts
 from ralph_bot.text.sanitize.escape import one_line, plain
+from ralph_bot.text.terminal import messages
 
 _MARKS = {"passed": "x", "claimed": "?", "blocked": "!", "skipped": "-"}
 

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from ralph_bot.attempt.context import Display
 from ralph_bot.config import Config
-from ralph_bot.drivers.local.terminal.plain import PlainScreen
+from ralph_bot.drivers.local.screen import PlainScreen
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 
@@ -35,7 +35,7 @@ def screen_for_terminal() -> Iterator[Screen]:
         yield PlainScreen()
         return
     # Rich is slow to import, and only a terminal needs it.
-    from ralph_bot.drivers.local.terminal.live import LiveScreen, without_echo
+    from ralph_bot.drivers.local.live_screen import LiveScreen, without_echo
 
     with without_echo(), contextlib.closing(LiveScreen()) as screen:
         yield screen

@@ -17,13 +17,13 @@ from rich.text import Text
 
 from ralph_bot.attempt.context import Display
 from ralph_bot.config import Config
-from ralph_bot.drivers.local.terminal import messages
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.messages.view import LoopView, Row
 from ralph_bot.text.sanitize.escape import plain
 from ralph_bot.text.streams import unfiltered
+from ralph_bot.text.terminal import messages
 
 OUTPUT_LINES = 6
 STORY_LINES = 10

@@ -9,10 +9,11 @@ from datetime import datetime
 
 from ralph_bot.attempt.context import Display
 from ralph_bot.config import Config
-from ralph_bot.drivers.local.terminal import messages
+from ralph_bot.loop import schedule
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.sanitize.escape import log_line, own_log_line
+from ralph_bot.text.terminal import messages
 
 
 class PlainScreen:
@@ -73,3 +74,25 @@ class _Labelled:
 
     def output(self, line: str) -> None:
         self.display.output(f"[{self.story}] {line}")
+
+
+_SERIAL = "Stories that passed alone keep conflicting or failing together, so Ralph now builds one at a time."
+
+
+class News:
+    def __init__(self) -> None:
+        self._told: set[tuple[str, ...]] = set()
+
+    def about(self, state: State) -> list[str]:
+        """Return what is new since the last call. If nothing is running, the run's last lines say it instead."""
+        if not state.tickets:
+            return []
+        items = [tuple(messages.question(state, story)) for story in state.questions]
+        for story in state.stories_that_are("blocked"):
+            items.append((f"{story.id} is blocked: Ralph could not finish it. The independent stories continue.",))
+        if schedule.is_serial(state):
+            items.append((_SERIAL,))
+        if state.halt:
+            items.append((messages.cause(state.halt), "No more stories start. Those that are running will finish."))
+        told, self._told = self._told, set(items)
+        return [line for item in items if item not in told for line in item]
