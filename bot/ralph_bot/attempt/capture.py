@@ -8,7 +8,6 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Change
 from ralph_bot.attempt.publish.offers import as_offered, make_offer
 from ralph_bot.attempt.publish.policy import check_policy, compiled, protected_among
-from ralph_bot.attempt.workspace.work_tree import only_converted
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects, printable
 from ralph_bot.loop.model.result import MAX_LEFT_OUT, Failure, Fault
 from ralph_bot.loop.model.steps import MergeStep, RepairStep
@@ -100,7 +99,7 @@ def _own_files(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
     if credentials:
         names = ", ".join(change.name for change in credentials[:MAX_LEFT_OUT])
         ctx.display.phase(ctx.environment.secrets.redact(f"Left out, because they may hold credentials: {names}"))
-    not_edited = [*(c for c in changes if c.path in ctx.bookkeeping), *only_converted(workspace.git, changes)]
+    not_edited = [*(c for c in changes if c.path in ctx.bookkeeping), *workspace.only_converted(changes)]
     if credentials or not_edited:
         workspace.restore(tree := objects.without(tree, [*credentials, *not_edited]))
     return tree, tuple(change.name for change in credentials)

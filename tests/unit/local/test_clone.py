@@ -261,7 +261,7 @@ def test_saved_work_with_a_conflict_that_has_no_markers_needs_a_stated_choice(la
     laptop.commit({"logo.png": "\0mine"})
     let_go(laptop)
 
-    assert "Git cannot merge logo.png" in running.result().output
+    assert "Git cannot merge `logo.png`" in running.result().output
     assert (laptop.read("logo.png"), laptop.ticks) == ("\0mine", [False])
 
     takes_it = "git checkout $(grep -Po 'the other one in \\K\\w+' $PROMPT) -- logo.png"

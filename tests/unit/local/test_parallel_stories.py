@@ -96,7 +96,7 @@ def test_a_question_is_shown_at_once_and_a_note_starts_its_story_while_another_r
         [{"step": "story", "story": "US-2"}],
         "Which colour?",
     )
-    assert "US-1 Story 1 (waits for your answer)\n      Question: Which colour?" in text
+    assert "US-1 Story 1 (waits for your reply)\n      Question: Which colour?" in text
     laptop.expect(0, "note", "US-1: Teal.")
 
     assert running.result().code == 0

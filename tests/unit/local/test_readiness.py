@@ -19,7 +19,7 @@ def test_a_bug_that_stands_exits_1(laptop, agent):
 def test_a_review_with_no_verdict_exits_1_until_it_is_skipped(laptop, agent):
     laptop.write({"prd.json": prd("Add")})
     agent.always("review", "echo Looks good")
-    assert "the review gave no verdict" in laptop.expect(1, "run")
+    assert "Not ready. The review gave no verdict" in laptop.expect(1, "run")
 
     laptop.expect(0, "note", "/ralph skip review")
     laptop.expect(0, "run")
@@ -33,7 +33,7 @@ def test_code_that_nothing_verified_exits_1(laptop, agent):
 
     output = laptop.expect(1, "run")
 
-    assert "nothing was verified" in output and "[quality_gates]" in output
+    assert "Not ready. Nothing was verified" in output and "[quality_gates]" in output
     assert laptop.status()["status"] == "needs_help"
 
 

@@ -13,6 +13,7 @@ from ralph_bot.text.messages.comments import halt_text, notice_comment, status_c
 from ralph_bot.text.messages.markers import BODY_END, BODY_START
 from ralph_bot.text.messages.pull import first_body, pull_body
 from ralph_bot.text.messages.view import LoopView
+from ralph_bot.text.terminal.messages import explain
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536
@@ -34,6 +35,14 @@ def test_every_halt_says_why_and_how_to_go_on(reason):
     for text in (status_comment(page_of(loop)), notice_comment(page_of(loop), notice)):
         assert "@bob" not in text and split_commands(text)[0] == ()
         assert '<a href="https://a.test">Details</a>' in MarkdownIt().render(text)
+
+
+@pytest.mark.parametrize("reason", Reason)
+def test_a_terminal_gets_the_cause_and_a_command_that_works_there(reason):
+    cause, advice = explain(Halt(reason=reason, subject="first\nsecond", detail="output"))
+
+    assert cause and "output" not in cause and "/ralph" not in cause
+    assert "`ralph run`" in advice and "`/ralph" not in advice and "second" not in advice
 
 
 def test_no_two_reasons_read_the_same():

@@ -23,11 +23,13 @@ _MAX_SCRIPT_BYTES = 1_000_000
 # An editable install writes these beside the sources.
 _OF_AN_EDITABLE_INSTALL = re.compile(r"(?:\.egg-info/|/_version\.py|\.(?:cpython-[\w-]+|abi3)\.so)$")
 _NEVER_MISSED = re.compile(r"(?:^|/)(?:\.idea|\.vscode|\.DS_Store|\.[tn]ox)(?:/|$)|(?:\.sw[a-p]|~|\.pyc)$")
+_SEARCH_PATHS = {"PATH", "PYTHONPATH", "NODE_PATH", "PWD", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"}
+_SITECUSTOMIZE = Path(__file__).with_name("python_path")
 
 
 class CopiedFiles:
     def __init__(self, checkout: Checkout, patterns: Sequence[str], environ: Mapping[str, str]) -> None:
-        git, self._root = checkout.git, checkout.root
+        git, self._root, self._environ = checkout.git, checkout.root, environ
         listed = untracked(git, "--ignored", "--directory", "--exclude-standard", *ALWAYS_IGNORED)
         wanted = [
             path for path in listed if is_dependency_folder(self._root, path) or _OF_AN_EDITABLE_INSTALL.search(path)
@@ -52,7 +54,22 @@ class CopiedFiles:
     def _is_below_another(self, path: str) -> bool:
         return any(str(parent) in self.sources for parent in Path(path).parents)
 
-    def in_tree(self, path: Path, tree: Path) -> Path:
+    def variables_in(self, tree: Path) -> dict[str, str]:
+        """Return the person's variables, with the active Python environment and the search paths in the tree.
+
+        Otherwise the gates would test the checkout's code, and `setup` would install into the person's environment.
+        """
+        variables = {**self._environ, "RALPH_CHECKOUT": str(self._root), "RALPH_TREE": str(tree)}
+        for name in variables.keys() & _SEARCH_PATHS:
+            entries = variables[name].split(os.pathsep)
+            moved = (str(self._in_tree(Path(each), tree)) if os.path.isabs(each) else each for each in entries)
+            variables[name] = os.pathsep.join(moved)
+        # mise obeys only files in folders that it was told to trust, and Ralph runs this tree's commands in any case.
+        for name, folder in (("PYTHONPATH", _SITECUSTOMIZE), ("MISE_TRUSTED_CONFIG_PATHS", tree.parent)):
+            variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))
+        return variables
+
+    def _in_tree(self, path: Path, tree: Path) -> Path:
         """Return the tree's counterpart of a path in the checkout or the active environment, or else the path."""
         if (outside := self.sources.get(OUTSIDE_ENVIRONMENT)) and path.is_relative_to(outside):
             return Path(os.path.normpath(tree / OUTSIDE_ENVIRONMENT / path.relative_to(outside)))
@@ -70,18 +87,15 @@ class CopiedFiles:
         for path, source in self.sources.items():
             real = source.resolve()
             listing = scan(real.parent, [real.name], is_bytecode)
-            files = sorted(
-                name for name, status in listing.items() if not (stat.S_ISDIR(status.st_mode) or is_cache(name))
-            )
+            files = [name for name in sorted(listing) if not (stat.S_ISDIR(listing[name].st_mode) or is_cache(name))]
             digests[path] = digest(*((name, listing[name].st_size, listing[name].st_mtime_ns) for name in files))
             if digests[path] != known.get(path):
                 clear_path(folder, Path(path), is_folder=None)
                 remove(draft := folder.parent / "draft")
                 draft.mkdir(parents=True)
                 sync(real.parent, listing, draft, {})
-                moves = {str(self._root): str(tree)} | dict.fromkeys(
-                    (str(source), str(real)), os.path.normpath(tree / path)
-                )
+                moved = os.path.normpath(tree / path)
+                moves = {str(self._root): str(tree), str(source): moved, str(real): moved}
                 _relocate(real.parent, listing, draft, moves)
                 (target := folder / path).parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):

@@ -124,6 +124,28 @@ class Workspace:
                 mode = "100755" if os.access(self.path / path, os.X_OK) else "100644"
                 self.git("update-index", "--add", "--replace", "--cacheinfo", mode, blob, path)
 
+    def only_converted(self, changes: Iterable[Changed]) -> list[Changed]:
+        """Return the changes to files that nobody has edited.
+
+        Adding a file again converts it, if it was committed before an attribute such as `eol` or `filter` applied.
+        """
+        edits = (c for c in changes if c.old_mode == c.new_mode and c.new_mode.startswith("100"))
+        return [change for change in edits if self._is_unedited(change)]
+
+    def _is_unedited(self, change: Changed) -> bool:
+        """Return whether the file on disk is the committed blob, as it is stored or as a checkout writes it."""
+        path, committed = change.path, change.old_blob
+        try:
+            data = (self.path / path).read_bytes()
+        except OSError:
+            return False
+        blob = hashlib.new("sha1" if len(committed) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)).hexdigest()
+        # If adding the file gave its own content, nothing was converted.
+        if blob in (committed, change.new_blob):
+            return blob == committed
+        checked_out = self.git.attempt("cat-file", "--filters", f"--path={path}", committed)
+        return not checked_out.code and checked_out.data == data
+
     def keep_untracked(self, but: Sequence[str] = ()) -> None:
         """Add the untracked files to the baseline, as after `setup`. Those in `but` join the change instead."""
         if but and (added := self._add(but)).code:
@@ -205,23 +227,3 @@ def _is_edited(submodule: Path) -> bool:
     if not (submodule / ".git").exists():
         return submodule.is_dir() and any(submodule.iterdir())
     return bool(Git(submodule)("status", "--porcelain", "--untracked-files=no"))
-
-
-def only_converted(git: Git, changes: Iterable[Changed]) -> list[Changed]:
-    edits = (change for change in changes if change.old_mode == change.new_mode and change.new_mode.startswith("100"))
-    return [change for change in edits if _is_unedited(git, change)]
-
-
-def _is_unedited(git: Git, change: Changed) -> bool:
-    """Return whether the file on disk is the committed blob, as it is stored or as a checkout writes it."""
-    path, committed = change.path, change.old_blob
-    try:
-        data = (git.path / path).read_bytes()
-    except OSError:
-        return False
-    blob = hashlib.new("sha1" if len(committed) == 40 else "sha256", b"blob %d\0%b" % (len(data), data)).hexdigest()
-    # If adding the file gave its own content, nothing was converted.
-    if blob in (committed, change.new_blob):
-        return blob == committed
-    checked_out = git.attempt("cat-file", "--filters", f"--path={path}", committed)
-    return not checked_out.code and checked_out.data == data

@@ -2,28 +2,37 @@
 
 import os
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import takewhile
 
+from ralph_bot.attempt.publish.publisher import BRANCH_MOVED
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.fast_forward import Rewrites
+from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently, exact_encoding_of
 from ralph_bot.drivers.local.plan_file import LivePlan
-from ralph_bot.drivers.local.plan_paths import Layout
 from ralph_bot.drivers.local.records import Record
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.objects import ABSENT, Entry
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.loop.updates import with_bookkeeping_commit
+from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
 
 _FILE = "100644"
 _START_MESSAGE = "Uncommitted plan and settings\n\nThis commit is Ralph's starting point, and is on no branch.\n"
 
 
 class Bookkeeping:
+    """The Publisher of a local loop."""
+
     def __init__(
-        self, checkout: Checkout, layout: Layout, record: Record, plan: LivePlan, uncommitted: Collection[str]
+        self, checkout: Checkout, config: Config, record: Record, plan: LivePlan, uncommitted: Collection[str]
     ) -> None:
         """`uncommitted` names the plans and settings that the agent gets as they are on disk now."""
-        self._checkout, self._layout, self._record, self._plan = checkout, layout, record, plan
+        self._checkout, self._config, self._record, self._plan = checkout, config, record, plan
+        self._layout = layout = plan.file.layout
         self._ignored = set(checkout.git.ignored({*layout.files, *uncommitted}))
         self._uncommitted = {path: self._from_disk(path) for path in sorted({*uncommitted, *self._ignored})}
         # Those that join the next commit. While work waits, they have joined an earlier one.
@@ -75,9 +84,27 @@ class Bookkeeping:
             return head
         return objects.commit_edits(objects.tree_of(head), entries.values(), [head], _START_MESSAGE, None)
 
-    def needs_ticks(self) -> bool:
-        committed = self._next_version(self._layout.plan)
-        return committed is not None and self._plan.ticked(committed, self._record.state) != committed
+    @cached_property
+    def style(self) -> CommitStyle:
+        conventional = uses_conventional_commits(self._checkout.objects.subjects(self._record.head))
+        return CommitStyle(self._config, conventional, str(self._checkout.identity))
+
+    def reason_not_to_commit(self, state: State, ticket: Ticket) -> str:
+        if ticket.story in self._plan.changed:
+            return "The story was edited during the attempt."
+        return BRANCH_MOVED if state.tickets[ticket.id].start != self._record.head else ""
+
+    def commit_ticks(self) -> bool:
+        """Commit the plan file if a review has passed or reopened a story, since a review makes no commit."""
+        record, state, plan = self._record, self._record.state, self._plan
+        since_last_commit = takewhile(lambda run: not run.commit, reversed(state.ledger))
+        if plan.is_ignored or all(run.step is not StepName.REVIEW for run in since_last_commit):
+            return False
+        if (committed := self._next_version(self._layout.plan)) is None or plan.ticked(committed, state) == committed:
+            return False
+        tree, message = self._checkout.objects.tree_of(record.head), self.style.for_bookkeeping("update the plan")
+        record.state = with_bookkeeping_commit(state, self.commit(state, tree, [record.head], message))
+        return True
 
     def commit(self, state: State, tree: str, parents: Sequence[str], message: str) -> str:
         """Commit a tree that was made from `parents[0]`, with `state` in the plan and the progress. No branch moves."""
@@ -91,7 +118,7 @@ class Bookkeeping:
             log = _continued(theirs[layout.progress] or b"", log, old[layout.progress])
         contents = {
             layout.plan: plan and self._plan.ticked(plan, state),
-            layout.progress: _appended(log, unwritten(record, state)),
+            layout.progress: _appended(log, record.unwritten_at(state)),
         }
         modes = checkout.modes(record.head, contents)
         entries |= self._joining
@@ -117,12 +144,6 @@ class Bookkeeping:
     def _on_disk(self, path: str) -> bytes | None:
         return file.read_bytes() if (file := self._checkout.root / path).is_file() else None
 
-    def tick_ignored_plan(self) -> None:
-        plan = self._plan
-        if plan.is_ignored and (ticked := plan.current()) != plan.data and plan.on_disk() == plan.data:
-            write_atomically(self._checkout.root / self._layout.plan, ticked)
-            plan.wrote(ticked)
-
     def rewrites(self) -> Rewrites:
         """Return what a fast-forward writes to Ralph's own files, which the person may have edited."""
         objects, layout, record, plan = self._checkout.objects, self._layout, self._record, self._plan
@@ -142,11 +163,6 @@ class Bookkeeping:
         if not plan.is_ignored and plan.on_disk() == plan.data:
             found[layout.plan] = plan.data, plan.current()
         return found
-
-
-def unwritten(record: Record, state: State) -> str:
-    """Return the progress entries that are not yet in the progress file, up to a state that follows the record's."""
-    return record.unwritten + state.progress.removeprefix(record.state.progress)
 
 
 def _unix(data: bytes) -> bytes:

@@ -9,7 +9,7 @@ from ralph_bot.drivers.local.plan_file import LivePlan
 from ralph_bot.drivers.local.records import Record, Waiting
 
 
-class Delivery:
+class BranchSync:
     def __init__(
         self, checkout: Checkout, record: Record, plan: LivePlan, files: Bookkeeping, say: Callable[[str], None]
     ) -> None:
@@ -48,7 +48,7 @@ class Delivery:
     def deliver(self) -> None:
         """Fast-forward the branch, or else leave the work on a branch of its own. Call `follow` first."""
         checkout, record = self._checkout, self._record
-        self._files.tick_ignored_plan()
+        self._plan.tick_if_ignored()
         if record.head != record.delivered:
             try:
                 self._fast_forward()

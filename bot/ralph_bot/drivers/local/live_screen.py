@@ -6,7 +6,7 @@ import sys
 import termios
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 
 from rich.console import Console, Group, RenderableType
@@ -17,6 +17,8 @@ from rich.text import Text
 
 from ralph_bot.attempt.context import Display
 from ralph_bot.config import Config
+from ralph_bot.drivers.local.screen import Screen
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages import numbers
@@ -32,35 +34,36 @@ _MARKS = {"passed": ("✓", "green"), "claimed": ("?", "yellow"), "blocked": ("�
 
 
 @contextlib.contextmanager
-def without_echo() -> Iterator[None]:
-    """Turn off echo, because an echoed key moves the cursor and leaves part of the panel behind."""
-    terminal = sys.stdout.fileno()
-
-    def set_echo(on: int) -> int:
-        # A job in the background would be stopped for touching the terminal, and a closed terminal has no settings.
-        with contextlib.suppress(OSError, termios.error):
-            if os.tcgetpgrp(terminal) == os.getpgrp():
-                modes = termios.tcgetattr(terminal)
-                was: int = modes[_LOCAL_MODES] & termios.ECHO
-                modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | on
-                termios.tcsetattr(terminal, termios.TCSANOW, modes)
-                return was
-        return termios.ECHO
-
-    before = set_echo(0)
+def live_screen() -> Iterator[Screen]:
+    """Echo is off meanwhile, because an echoed key moves the cursor and leaves part of the panel behind."""
+    before = _set_echo(0)
     try:
-        yield
+        with contextlib.closing(LiveScreen()) as screen:
+            yield screen
     finally:
-        set_echo(before)
+        _set_echo(before)
+
+
+def _set_echo(flag: int) -> int:
+    """Return the flag as it was."""
+    # A job in the background would be stopped for touching the terminal, and a closed terminal has no settings.
+    with contextlib.suppress(OSError, termios.error):
+        if os.tcgetpgrp(terminal := sys.stdout.fileno()) == os.getpgrp():
+            modes = termios.tcgetattr(terminal)
+            was: int = modes[_LOCAL_MODES] & termios.ECHO
+            modes[_LOCAL_MODES] = modes[_LOCAL_MODES] & ~termios.ECHO | flag
+            termios.tcsetattr(terminal, termios.TCSANOW, modes)
+            return was
+    return termios.ECHO
 
 
 class _Activity:
     """What one attempt is doing, and the end of its output."""
 
-    def __init__(self, title: str, heading: str = "Ralph", label: str = "") -> None:
+    def __init__(self, title: str, heading: str = "Ralph", label: str = "", until: datetime | None = None) -> None:
         self.heading, self._label, self._spinner = heading, label, Spinner("dots")
         self._output: deque[str] = deque(maxlen=OUTPUT_LINES)
-        self.until: datetime | None = None
+        self._until = until
         self.phase(title)
 
     def phase(self, title: str) -> None:
@@ -72,8 +75,8 @@ class _Activity:
             self._output.append(line)
 
     def render(self, output_lines: int) -> list[RenderableType]:
-        if self.until:
-            text = f"Continuing in {messages.clock(self.until.timestamp() - time.time())}. {self._title}"
+        if self._until:
+            text = f"Continuing in {messages.clock(self._until.timestamp() - time.time())}. {self._title}"
         else:
             text = f"{self._label}{self._title}  {messages.clock(time.monotonic() - self._started)}"
         self._spinner.update(text=_line(text, "bold"))
@@ -81,8 +84,9 @@ class _Activity:
         return [self._spinner, *(_line(f"  {line}", "dim") for line in lines)]
 
 
-class LiveScreen:
+class LiveScreen(Screen):
     def __init__(self) -> None:
+        super().__init__()
         self._console = Console(file=unfiltered(sys.stdout), highlight=False)
         self._started = time.monotonic()
         self._view: LoopView | None = None
@@ -97,9 +101,10 @@ class LiveScreen:
         with contextlib.suppress(OSError):
             self._live.stop()
 
-    def say(self, line: str, style: str = "") -> None:
+    def say(self, *lines: str, style: str = "") -> None:
         with contextlib.suppress(OSError):
-            self._console.print(Text(plain(line), style))
+            for line in lines:
+                self._console.print(Text(plain(line), style))
 
     def begin(self, state: State, config: Config, ticket: Ticket) -> Display:
         label = f"{ticket.story}: " if ticket.story and config.parallel_stories > 1 else ""
@@ -112,48 +117,41 @@ class LiveScreen:
         self._view = self._view and LoopView(state, self._view.config)
         self._running = {name: activity for name, activity in self._running.items() if name != run.ticket}
         self._idle = _Activity("Checking")
-        has_failed = run.failure and not messages.awaits_its_turn(run)
-        self.say(messages.outcome(run), "red" if has_failed else "green" if run.commit else "")
-        for line in messages.detail(run.failure.detail)[-OUTPUT_LINES:] if run.failure else ():
-            self.say(line, "dim")
+        has_failed = run.failure and run.failure.fault is not Fault.OUT_OF_TURN
+        self.say(messages.outcome(run), style="red" if has_failed else "green" if run.commit else "")
+        if run.failure:
+            self.say(*messages.indented(run.failure.detail, OUTPUT_LINES), style="dim")
 
     def pause(self, why: str, until: datetime) -> None:
-        self._idle = _Activity(why, "Paused")
-        self._idle.until = until
+        self._idle = _Activity(why, "Paused", until=until)
 
-    def finish(self, lines: Sequence[str]) -> None:
+    def finish(self, *lines: str) -> None:
         self.close()
         for line in lines:
-            self.say(line, "dim" if line.startswith("  ") else "bold")
+            self.say(line, style="dim" if line.startswith("  ") else "bold")
 
     def _panel(self) -> RenderableType:
-        view, now = self._view, time.monotonic()
-        activities = list(self._running.values()) or [self._idle]
+        view, activities = self._view, list(self._running.values()) or [self._idle]
         parts: list[RenderableType] = []
+        facts = [f"cost {numbers.cost(view.usages)}, limit ${view.budget:.2f}"] if view else []
         if view and view.state.plan and not view.state.plan.open_ended:
-            room = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 7 - len(activities)))
-            rows = view.rows
-            at = next((index for index, row in enumerate(rows) if row.is_current), view.passed)
+            room, rows = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 7 - len(activities))), view.rows
+            at = next((index for index, row in enumerate(rows) if row.ticket), view.passed)
             first = max(0, min(at - room // 2, len(rows) - room))
             parts += [*(_story(view.state, row) for row in rows[first : first + room]), Text()]
+            facts.insert(0, f"{view.passed} of {len(rows)} pass")
         parts += [line for activity in activities for line in activity.render(OUTPUT_LINES // len(activities))]
-        facts = [f"time {messages.clock(now - self._started)}"]
-        if view:
-            if view.last_gated:
-                parts.append(_line(f"Last gates: {messages.gates(view.last_gated.gates)}"))
-            facts.insert(0, f"cost {numbers.cost(view.usages)}, limit ${view.budget:.2f}")
-            if view.state.plan and not view.state.plan.open_ended:
-                facts.insert(0, f"{view.passed} of {len(view.state.plan.user_stories)} pass")
+        if view and view.last_gated:
+            parts.append(_line(f"Last gates: {messages.gates(view.last_gated.gates)}"))
+        facts.append(f"time {messages.clock(time.monotonic() - self._started)}")
         heading = f"{len(activities)} stories are running" if activities[1:] else activities[0].heading
         title, subtitle = _line(heading, "bold"), _line(" · ".join(facts))
         return Panel(Group(*parts), title=title, subtitle=subtitle, title_align="left", subtitle_align="left")
 
 
 def _story(state: State, row: Row) -> Text:
-    mark, style = ("▶", "cyan") if row.is_current else _MARKS.get(row.standing, ("·", ""))
-    attempt = f" (attempt {row.record.attempts + 1})" if row.is_current and row.record.attempts else ""
-    waiting = f" ({reason})" if (reason := messages.waits_for(state, row.story)) else ""
-    return _line(f"{mark} {row.story.id} {row.story.title}{attempt}{waiting}", style)
+    mark, style = ("▶", "cyan") if row.ticket else _MARKS.get(row.standing, ("·", ""))
+    return _line(f"{mark} {messages.story_title(state, row)}", style)
 
 
 def _line(text: str, style: str = "") -> Text:

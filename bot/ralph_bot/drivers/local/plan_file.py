@@ -1,4 +1,4 @@
-"""Reads a local plan file, and detects a person's edits to it."""
+"""A local plan file, which a person may edit during a run, and into which Ralph writes the ticks."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +10,7 @@ from ralph_bot.decoding import decode
 from ralph_bot.drivers.local.plan_paths import Layout
 from ralph_bot.drivers.local.records import Record
 from ralph_bot.errors import BadInput
+from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.lock_files import running_git
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import IssueText
@@ -26,7 +27,7 @@ from ralph_bot.text.sanitize.escape import one_line
 
 @dataclass(frozen=True)
 class PlanFile:
-    name: str
+    layout: Layout
     data: bytes
     text: str
     # None: prose, from which the planner makes the stories.
@@ -42,7 +43,7 @@ class PlanFile:
 
     @property
     def issue_text(self) -> IssueText:
-        title = (self.plan and self.plan.project) or self.name
+        title = (self.plan and self.plan.project) or self.layout.plan
         return IssueText(title=one_line(title), body=self.text, source=digest(self.text))
 
 
@@ -62,7 +63,7 @@ def read_plan_file(data: bytes, layout: Layout) -> PlanFile:
         raise BadInput(f'{name} is empty. Write what to build in it, or make a plan with `ralph prd "your idea"`.')
     if layout.is_bare_prompt:
         story = Story(id="PROMPT", title=f"Follow {name}", description=text.strip())
-        return PlanFile(name, data, text, Plan(user_stories=[story], open_ended=True))
+        return PlanFile(layout, data, text, Plan(user_stories=[story], open_ended=True))
     plan = read_plan(text, name)
     if plan is None and name.lower().endswith((".json", ".yaml", ".yml")):
         raise BadInput(f"{name} has no list of stories. Put them under `userStories`.")
@@ -71,24 +72,24 @@ def read_plan_file(data: bytes, layout: Layout) -> PlanFile:
     if plan:
         # Ralph writes the file itself, with the commit.
         plan.source_file = None
-    return PlanFile(name, data, text, plan)
+    return PlanFile(layout, data, text, plan)
 
 
-def apply_plan_edit(record: Record, file: PlanFile, layout: Layout) -> bool:
+def apply_plan_edit(record: Record, file: PlanFile) -> bool:
     """Return whether a person has changed the file. If so, update the record so that the engine reads it again."""
     if file.text.splitlines() == record.plan_text.splitlines():
         return False
-    before = read_plan_file(record.plan_text.encode(), layout).plan
+    before = read_plan_file(record.plan_text.encode(), file.layout).plan
     record.state, record.plan_text = with_edited_file(record.state, file.issue_text, before, file.plan), file.text
     return True
 
 
 class LivePlan:
-    def __init__(
-        self, checkout: Checkout, layout: Layout, record: Record, file: PlanFile, say: Callable[[str], None]
-    ) -> None:
-        self._checkout, self._layout, self._record, self._say = checkout, layout, record, say
-        self.is_ignored = bool(checkout.git.ignored([layout.plan]))
+    """Follows the file during a run."""
+
+    def __init__(self, checkout: Checkout, record: Record, file: PlanFile, say: Callable[[str], None]) -> None:
+        self._checkout, self._layout, self._record, self._say = checkout, file.layout, record, say
+        self.is_ignored = bool(checkout.git.ignored([file.layout.plan]))
         # The last version that could be read.
         self.file = file
         # Why the version on disk cannot be used, if it cannot.
@@ -128,7 +129,7 @@ class LivePlan:
                 self._say(f"{error}\nRalph continues with the last version that it could read.")
             self.error = str(error)
             return
-        if apply_plan_edit(record, self.file, self._layout):
+        if apply_plan_edit(record, self.file):
             self.changed |= changed_stories(record.state, before.plan, self.file.plan)
             self._say(f"{self._layout.plan} was edited. Ralph follows it.")
 
@@ -147,8 +148,13 @@ class LivePlan:
                 self._say(str(error))
         return data
 
+    def tick_if_ignored(self) -> None:
+        """No commit brings the ticks to a file that git ignores."""
+        if self.is_ignored and (ticked := self.current()) != self.data and self.on_disk() == self.data:
+            write_atomically(self._checkout.root / self._layout.plan, ticked)
+            self.wrote(ticked)
+
     def current(self) -> bytes:
         """Return the person's version with the progress so far. A tick that the rules have yet to read stays."""
         state, plan = self._record.state, self.file.plan
-        is_unread = plan is not None and state.planning.read_from is None
-        return self.ticked(self.data, with_plan(state, plan) if plan and is_unread else state)
+        return self.ticked(self.data, with_plan(state, plan) if plan and state.planning.read_from is None else state)

@@ -1,7 +1,8 @@
 """Finds a project's plan, its progress file and its PROMPT.md."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from ralph_bot.attempt.workspace.checkout import Checkout
@@ -42,19 +43,13 @@ class Layout:
         return (_home(self.plan) / "archive").as_posix()
 
     @property
-    def bookkeeping(self) -> tuple[str, ...]:
-        """Return the paths at which Ralph undoes the agent's changes."""
-        return tuple(path for path in (self.plan, self.progress, self.guidance) if path)
-
-    @property
     def files(self) -> tuple[str, ...]:
-        return (*self.bookkeeping, self.config) if self.config else self.bookkeeping
+        return tuple(filter(None, (self.plan, self.progress, self.guidance, self.config)))
 
     def is_committed_by_ralph(self, path: str) -> bool:
-        archived = re.fullmatch(rf"{re.escape(self.archive)}/\d{{4}}-\d\d-\d\d-[^/]+/([^/]+)", path)
-        if archived:
-            names = (*_PLANS, *_PROGRESS, PROMPT, *(PurePosixPath(file).name for file in self.bookkeeping))
-            return archived[1] in names or archived[1].startswith("prd-")
+        if archived := re.fullmatch(rf"{re.escape(self.archive)}/\d{{4}}-\d\d-\d\d-[^/]+/([^/]+)", path):
+            own = (PurePosixPath(file).name for file in (self.plan, self.progress))
+            return archived[1] in (*_PLANS, *_PROGRESS, PROMPT, *own) or archived[1].startswith("prd-")
         return path == self.progress or (path == self.plan and not self.is_bare_prompt)
 
     def may_be_uncommitted(self, path: str) -> bool:
@@ -65,14 +60,14 @@ class Layout:
 
 def find_layout(root: Path, settings: Settings, named: Path | None, start: Path | None = None) -> Layout:
     """Return the paths for the named plan, or for the one that a search from the folder `start` finds."""
-    plan = _named(root, named) if named else _search(root, settings, package_with_plan(root, start or root))
+    plan = _named(root, named) if named else _search(root, settings, _package_with_plan(root, start or root))
     near = (_home(plan).as_posix(), ".")
     progress = settings.progress_file or _first(root, _under(near, _PROGRESS)) or _under(near, _PROGRESS)[0]
     if (root / progress).is_dir() or (root / progress).is_symlink():
         raise BadInput(f"Ralph keeps its progress in {progress}, which is not a file in the repository. Move it away.")
     guidance = _first(root, _under((*near, *_FOLDERS), (PROMPT,)))
-    is_prompt = PurePosixPath(plan).name.lower() == PROMPT.lower()
-    return Layout(plan, progress, None if is_prompt else guidance, settings.file)
+    layout = Layout(plan, progress, guidance, settings.file)
+    return replace(layout, guidance=None) if layout.is_bare_prompt else layout
 
 
 def _named(root: Path, path: Path) -> str:
@@ -83,28 +78,23 @@ def _named(root: Path, path: Path) -> str:
     return found
 
 
-def package_with_plan(root: Path, start: Path) -> str | None:
+def _package_with_plan(root: Path, start: Path) -> str | None:
     """Return the nearest folder that has a plan of its own, from `start` up to but not including the root."""
     for folder in (start, *start.parents):
         if (package := inside(root, folder)) is None or package == ".":
             break
+        has_plan = _first(root, _under(_under([package], _FOLDERS), (*_PLANS, PROMPT))) or any(folder.glob(_PRDS))
         # The search from the folder above covers ralph/, and an archived plan is finished.
-        if not _HOLDS_NO_PACKAGE.search(package) and (
-            _first(root, _under(_folders_of(package), (*_PLANS, PROMPT))) or any(folder.glob(_PRDS))
-        ):
+        if has_plan and not _HOLDS_NO_PACKAGE.search(package):
             return package
     return None
 
 
-def _folders_of(package: str) -> tuple[str, ...]:
-    return tuple(_under((package,), _FOLDERS))
-
-
 def _search(root: Path, settings: Settings, package: str | None) -> str:
     if package:
-        folders, configured = _folders_of(package), None
+        folders, configured = _under([package], _FOLDERS), None
     else:
-        folders, configured = (*filter(None, [settings.plans_folder]), *_FOLDERS), settings.plan_file
+        folders, configured = [*filter(None, [settings.plans_folder]), *_FOLDERS], settings.plan_file
     if found := _first(root, [*filter(None, [configured]), *_under(folders, _PLANS)]):
         return found
     prds = sorted(path.relative_to(root).as_posix() for path in (root / (package or "")).glob(_PRDS) if path.is_file())
@@ -127,7 +117,7 @@ def _home(plan: str) -> PurePosixPath:
     return folder.parent if folder.name == "tasks" else folder
 
 
-def _under(folders: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+def _under(folders: Sequence[str], names: Sequence[str]) -> list[str]:
     return [PurePosixPath(folder, name).as_posix() for folder in folders for name in names]
 
 
@@ -158,6 +148,6 @@ def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
 
 def _last_loop(checkout: Checkout) -> Record | None:
     """Return the last loop on this branch. In a package that has a plan, only that package's loops count."""
-    branch, package = checkout.branch(), package_with_plan(checkout.root, checkout.started_in)
+    branch, package = checkout.branch(), _package_with_plan(checkout.root, checkout.started_in)
     records = (r for r in Records(checkout).newest_first() if Path(r.plan_file).is_relative_to(package or ""))
     return next((r for r in records if r.branch == branch and (checkout.root / r.plan_file).is_file()), None)

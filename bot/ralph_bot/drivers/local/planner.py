@@ -9,14 +9,13 @@ from pathlib import Path
 from ralph_bot.attempt.agents.registry import choose_agent
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import Environment
-from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
 from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.attempt.stages import attempt
 from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.drivers.local.driver import local_facts
-from ralph_bot.drivers.local.screen import PlainScreen
+from ralph_bot.drivers.local.driver import local_facts, prompt_overrides
+from ralph_bot.drivers.local.screen import Screen
 from ralph_bot.errors import RalphError
 from ralph_bot.loop.model.facts import IssuePlan
 from ralph_bot.loop.model.result import Received
@@ -33,11 +32,11 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     named = {} if agent.lower() == "auto" else {"agent": agent.lower(), "agent_command": None}
     # Reading code needs no installed dependencies.
     config = config.model_copy(update={"setup": None, **named})
-    environment, screen = Environment(os.environ, config), PlainScreen(to_errors=True)
+    environment, screen = Environment(os.environ, config), Screen(to_errors=True)
     environment.executor.check()
     choose_agent(config, environment.for_agent, environment.executor)
     state = begin_locally(IssueText(title=title, body=text), "", datetime.now(UTC))
-    overrides = {str(path): path.read_bytes() for path in (root / PROMPTS_FOLDER).glob("*") if path.is_file()}
+    overrides = prompt_overrides(root)
     with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
         workspace = Workspace.create(Path(folder, "repository"))
         facts = replace(local_facts(state, workspace.fetch_head_of(root), "plan"), issue_plan=IssuePlan(authored))

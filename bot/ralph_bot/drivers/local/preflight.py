@@ -1,101 +1,79 @@
 """Checks a checkout before a loop starts or continues, and switches to the loop's branch."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import os
+import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
+from ralph_bot.attempt.agents.registry import check_present
+from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.attempt.workspace.clone import make_clone_folder
-from ralph_bot.decoding import decode_leniently
+from ralph_bot.attempt.workspace.clone import clone_folder, make_clone_folder
+from ralph_bot.attempt.workspace.copied_files import CopiedFiles
+from ralph_bot.config import Config
 from ralph_bot.drivers.local.archive import archive_previous
-from ralph_bot.drivers.local.bookkeeping import Bookkeeping
-from ralph_bot.drivers.local.delivery import Delivery
+from ralph_bot.drivers.local.driver import Loop
 from ralph_bot.drivers.local.locks import branch_lock, check_git_locks
-from ralph_bot.drivers.local.plan_file import LivePlan, PlanFile, apply_plan_edit, plan_bytes, read_plan_file
-from ralph_bot.drivers.local.plan_paths import Layout, layout_to_run
+from ralph_bot.drivers.local.plan_file import PlanFile, plan_bytes, read_plan_file
+from ralph_bot.drivers.local.plan_paths import layout_to_run
 from ralph_bot.drivers.local.records import Record, Records
+from ralph_bot.drivers.local.screen import Screen
 from ralph_bot.drivers.local.settings import Flags, Settings, read_settings
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.rules.new_loop import begin_locally
-from ralph_bot.loop.updates import with_progress
 
-Say = Callable[[str], None]
-_Found = tuple[Settings, Layout, PlanFile]
-
-
-@dataclass(frozen=True)
-class PreparedLoop:
-    """A loop, and its settings as they were before any agent ran."""
-
-    checkout: Checkout
-    settings: Settings
-    layout: Layout
-    record: Record
-    plan: LivePlan
-    files: Bookkeeping
-    delivery: Delivery
-    # The person's uncommitted work, which the run neither sees nor touches.
-    uncommitted: list[str]
-    plan_was_edited: bool
-    guidance: str
-    overrides: dict[str, bytes]
+_PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
 
 
 @contextlib.contextmanager
-def open_loop(
-    checkout: Checkout, flags: Flags, check_agent: Callable[[Settings], None], say: Say
-) -> Iterator[PreparedLoop]:
+def open_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Iterator[Loop]:
     """Prepare the loop and lock its branch. Nothing is changed until every check has passed."""
-    settings, layout, file = _read(checkout, flags)
+    settings, file = _read(checkout, flags)
     _ = checkout.identity
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
-    _check_plan_is_there(checkout, layout, branch, head, current)
-    check_agent(settings)
+    _check_agent(checkout, settings.config)
     make_clone_folder(checkout)
     with branch_lock(checkout, branch):
         check_git_locks(checkout, branch)
         records, is_new = Records(checkout), branch not in tips
-        record = records.load(branch, layout.plan)
+        record = records.load(branch, file.layout.plan)
         if is_new and record and record.waiting and record.waiting.branch in tips:
             # The branch was deleted during a run, whose work is not paid for again.
-            checkout.switch(branch, create_at=(head := record.delivered))
-            is_new = False
-        elif branch != current:
-            checkout.switch(branch, create_at=head if is_new else None)
+            head, is_new = record.delivered, False
         if branch != current:
-            say(f"{'Checked out' if branch in tips else 'Created'} the branch {branch}.")
+            checkout.switch(branch, create_at=None if branch in tips else head)
+            screen.say(f"{'Checked out' if branch in tips else 'Created'} the branch {branch}.")
         if branch != current and not is_new:
             titles = file.titles
-            settings, layout, file = _read(checkout, flags)
-            check_agent(settings)
+            settings, file = _read(checkout, flags)
+            _check_agent(checkout, settings.config)
             if file.titles != titles:
-                say(f"The branch's own {layout.plan} counts, and it lists other stories than that on {current}.")
-        if is_new and (folder := archive_previous(checkout, layout, current)):
-            say(f"The plan names a new branch, so the last plan and its progress were moved to {folder}.")
-        record = (None if is_new else records.load(branch, layout.plan)) or _new_record(file, branch, head)
-        yield _load(checkout, (settings, layout, file), record, head, say)
+                name = file.layout.plan
+                screen.say(f"The branch's own {name} counts, and it lists other stories than that on {current}.")
+        if is_new and (folder := archive_previous(checkout, file.layout, current)):
+            screen.say(f"The plan names a new branch, so the last plan and its progress were moved to {folder}.")
+        record = None if is_new else records.load(branch, file.layout.plan)
+        yield Loop(checkout, settings, file, _record_at(checkout, branch, head, file, record), screen)
 
 
-def preview_loop(checkout: Checkout, flags: Flags, say: Say) -> PreparedLoop:
+def preview_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Loop:
     """Return the loop as `open_loop` would find it, without making a branch or touching a file."""
-    settings, layout, file = _read(checkout, flags)
+    settings, file = _read(checkout, flags)
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
     check_git_locks(checkout, branch)
-    record = Records(checkout).load(branch, layout.plan) if branch in tips else None
-    _check_plan_is_there(checkout, layout, branch, head, current)
-    if record and branch != current and (data := checkout.objects.file(head, layout.plan)):
-        file = read_plan_file(data, layout)
-    return _load(checkout, (settings, layout, file), record or _new_record(file, branch, head), head, say)
+    record = Records(checkout).load(branch, file.layout.plan) if branch in tips else None
+    if record and branch != current and (data := checkout.objects.file(head, file.layout.plan)):
+        file = read_plan_file(data, file.layout)
+    return Loop(checkout, settings, file, _record_at(checkout, branch, head, file, record), screen)
 
 
-def _read(checkout: Checkout, flags: Flags) -> _Found:
+def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, PlanFile]:
     settings = read_settings(checkout.root, flags)
     layout = layout_to_run(checkout, settings, flags.plan)
-    return settings, layout, read_plan_file(plan_bytes(checkout.root, layout), layout)
+    return settings, read_plan_file(plan_bytes(checkout.root, layout), layout)
 
 
 def _choose_branch(
@@ -110,39 +88,36 @@ def _choose_branch(
     branch = wanted or current
     if branch is None or (current is None and branch in tips and not checkout.is_on_a_branch(here)):
         raise BadInput("HEAD is on no branch, so work here could be lost. Run `git switch -c NAME` first.")
-    return branch, tips.get(branch, here)
+    head, plan = tips.get(branch, here), file.layout.plan
+    if branch == current or checkout.modes(head, [plan]) or checkout.uncommitted(plan) or checkout.git.ignored([plan]):
+        return branch, head
+    advice = "Merge the plan into it, or give the plan another `branchName`."
+    raise BadInput(f"The branch {branch} exists and has no {plan}. {advice}")
 
 
-def _check_plan_is_there(checkout: Checkout, layout: Layout, branch: str, head: str, current: str | None) -> None:
-    if branch == current or checkout.modes(head, [layout.plan]) or checkout.uncommitted(layout.plan):
-        return
-    if not checkout.git.ignored([layout.plan]):
-        raise BadInput(
-            f"The branch {branch} exists and has no {layout.plan}. "
-            "Merge the plan into it, or give the plan another `branchName`."
-        )
-
-
-def _new_record(file: PlanFile, branch: str, head: str) -> Record:
-    state, commits = begin_locally(file.issue_text, branch, datetime.now(UTC)), ("base", "head", "delivered", "start")
-    fields = {"branch": branch, "plan_file": file.name, "state": state, "plan_text": file.text}
-    return Record.model_validate(fields | dict.fromkeys(commits, head))
-
-
-def _load(checkout: Checkout, found: _Found, record: Record, head: str, say: Say) -> PreparedLoop:
-    settings, layout, file = found
+def _check_agent(checkout: Checkout, config: Config) -> None:
     root = checkout.root
-    prompts = [path for path in sorted((root / PROMPTS_FOLDER).rglob("*")) if path.is_file()]
-    overrides = {path.relative_to(root).as_posix(): path.read_bytes() for path in prompts}
-    edited = apply_plan_edit(record, file, layout)
+    check_present(config, os.environ)
+    Environment(os.environ, config).executor.check(clone_folder(checkout))
+    program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
+    # `setup` may be what installs it.
+    if not program or config.setup:
+        return
+    if not os.access(root / (path := os.path.normpath(program[1])), os.X_OK):
+        raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
+    is_there = os.path.isabs(path) or (not path.startswith("../") and checkout.objects.resolve(f"HEAD:{path}"))
+    if not (is_there or CopiedFiles(checkout, config.copy_files, os.environ).has(path)):
+        advice = "Commit it, name it in `copy_files`, or give its full path in `agent_command`."
+        raise BadInput(f"`{program[1]}` is not committed, so Ralph's clone lacks it. {advice}")
+
+
+def _record_at(checkout: Checkout, branch: str, head: str, file: PlanFile, record: Record | None) -> Record:
+    """Return the stored record, moved to the branch's tip unless work waits, or else a new one."""
+    if record is None:
+        state = begin_locally(file.issue_text, branch, datetime.now(UTC))
+        fields = {"branch": branch, "plan_file": file.layout.plan, "state": state, "plan_text": file.text}
+        return Record.model_validate(fields | dict.fromkeys(("base", "head", "delivered", "start"), head))
     if record.head in (record.delivered, head):
         record.head = record.delivered = head
     record.base = record.base if record.state.head and checkout.objects.has(record.base) else head
-    uncommitted = checkout.uncommitted()
-    work = [path for path in uncommitted if not layout.may_be_uncommitted(path)]
-    plan = LivePlan(checkout, layout, record, file, say)
-    files = Bookkeeping(checkout, layout, record, plan, uncommitted.keys() - work)
-    record.state = with_progress(record.state, files.progress)
-    guidance = decode_leniently((root / layout.guidance).read_bytes()).strip() if layout.guidance else ""
-    delivery = Delivery(checkout, record, plan, files, say)
-    return PreparedLoop(checkout, settings, layout, record, plan, files, delivery, work, edited, guidance, overrides)
+    return record

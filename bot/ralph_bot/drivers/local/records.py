@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
 from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.drivers.local.spending import Spending
+from ralph_bot.drivers.local.spending import SpendingJournals
 from ralph_bot.git.atomic_write import write_atomically
-from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import UnreadableState, load_state, migrated_record, reporting_damage
-
-_CHECKPOINT = "checkpoint.json"
 
 
 class Waiting(Model):
@@ -52,6 +49,10 @@ class Record(Model):
     # The paths at which an agent's changes are undone.
     guarded: list[str] = Field(default_factory=list)
 
+    def unwritten_at(self, state: State) -> str:
+        """Return the entries that are not yet in the progress file, up to a state that follows the record's."""
+        return self.unwritten + state.progress.removeprefix(self.state.progress)
+
 
 class Records:
     def __init__(self, checkout: Checkout) -> None:
@@ -60,7 +61,7 @@ class Records:
         self._marker = checkout.folder / "away"
         self._proven = checkout.common_dir / "ralph" / "proven"
         self._kept: set[str] | None = None
-        self.spending = Spending(checkout, _states_in)
+        self.spending = SpendingJournals(checkout, _states_in)
 
     def load(self, branch: str, plan_file: str) -> Record | None:
         return _read(self._path(branch, plan_file))
@@ -89,10 +90,9 @@ class Records:
         write_atomically(self._marker, self._path(record.branch, record.plan_file).name.encode())
 
     def running(self) -> Record | None:
-        try:
+        with suppress(FileNotFoundError):
             return _read(self._loops / self._marker.read_text())
-        except FileNotFoundError:
-            return None
+        return None
 
     def mark_ended(self, record: Record) -> None:
         self.save(record)
@@ -108,17 +108,6 @@ class Records:
 
     def _path(self, branch: str, plan_file: str) -> Path:
         return self._loops / f"{digest(branch, plan_file)}.json"
-
-
-def write_checkpoint(folder: Path, result: Result) -> None:
-    write_atomically(folder / _CHECKPOINT, result.model_dump_json().encode())
-
-
-def read_checkpoint(folder: Path, ticket: str) -> Result | None:
-    with suppress(FileNotFoundError, ValidationError):
-        result = Result.model_validate_json((folder / _CHECKPOINT).read_bytes())
-        return result if result.ticket == ticket else None
-    return None
 
 
 def _states_in(git_dir: Path) -> Iterator[State]:

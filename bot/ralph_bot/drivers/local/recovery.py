@@ -1,12 +1,17 @@
 """Closes the tickets of an interrupted run, and saves what their agents had done. It uses only what is on disk."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
 
 from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import existing_trees
 from ralph_bot.config import Config
-from ralph_bot.drivers.local.records import Record, Records, read_checkpoint
+from ralph_bot.drivers.local.records import Record, Records
+from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason
@@ -14,7 +19,19 @@ from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.updates import halted
 
-_INTERRUPTED = "The run was interrupted."
+_CHECKPOINT = "checkpoint.json"
+_INTERRUPTED = Failure(fault=Fault.INTERRUPTED, message="The run was interrupted.")
+
+
+def write_checkpoint(folder: Path, result: Result) -> None:
+    write_atomically(folder / _CHECKPOINT, result.model_dump_json().encode())
+
+
+def _checkpoint_in(folder: Path, ticket: Ticket) -> Result | None:
+    with suppress(FileNotFoundError, ValidationError):
+        result = Result.model_validate_json((folder / _CHECKPOINT).read_bytes())
+        return result if result.ticket == ticket.id else None
+    return None
 
 
 def recover(checkout: Checkout) -> list[str]:
@@ -31,7 +48,7 @@ def recover(checkout: Checkout) -> list[str]:
 
 
 def _close(checkout: Checkout, record: Record, ticket: Ticket) -> list[str]:
-    result, lines = Result(ticket=ticket.id, failure=Failure(fault=Fault.INTERRUPTED, message=_INTERRUPTED)), []
+    result, lines = Result(ticket=ticket.id, failure=_INTERRUPTED), []
     try:
         result = _left_behind(checkout, record, ticket) or result
     except GitError as error:
@@ -49,13 +66,10 @@ def _close(checkout: Checkout, record: Record, ticket: Ticket) -> list[str]:
 def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result | None:
     """Return the ticket's checkpoint, with its agent's files. Until there is a checkpoint, no agent has started."""
     for tree in existing_trees(checkout):
-        if (result := read_checkpoint(tree.folder, ticket.id)) is None:
+        if (result := _checkpoint_in(tree.folder, ticket)) is None:
             continue
-        if (
-            result.failure
-            and result.failure.fault is Fault.INTERRUPTED
-            and not (result.tree or ticket.step.is_read_only)
-        ):
+        was_cut_off = result.failure and result.failure.fault is Fault.INTERRUPTED
+        if was_cut_off and not (result.tree or ticket.step.is_read_only):
             tree.restore_git_state()
             guarded = [] if isinstance(ticket.step, MergeStep) else record.guarded
             changes = tree.objects.changes(ticket.start, files := tree.snapshot())
@@ -64,8 +78,5 @@ def _left_behind(checkout: Checkout, record: Record, ticket: Ticket) -> Result |
             checkout.objects.copy_tree_from(tree.objects, result.tree)
         return result
     # Formats 1 and 2 kept checkpoints in the checkout's git folder, and in those of its linked work trees.
-    earlier = (
-        read_checkpoint(folder, ticket.id)
-        for folder in (checkout.folder, *checkout.common_dir.glob("worktrees/*/ralph"))
-    )
-    return next(filter(None, earlier), None)
+    folders = (checkout.folder, *checkout.common_dir.glob("worktrees/*/ralph"))
+    return next(filter(None, (_checkpoint_in(folder, ticket) for folder in folders)), None)

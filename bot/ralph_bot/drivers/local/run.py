@@ -1,32 +1,30 @@
 """The entry point of `ralph run`, which returns its exit status."""
 
 import os
-import re
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from ralph_bot.attempt.agents.command import CommandAgent
-from ralph_bot.attempt.agents.registry import check_present, choose_agent
-from ralph_bot.attempt.environment import Environment
-from ralph_bot.attempt.execution.interrupts import Interrupted, ignore_signals, interruptible
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.execution.interrupts import Interrupted, interruptible
 from ralph_bot.attempt.propose.agent import prompt_for
 from ralph_bot.attempt.propose.saved_work import saved_material
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import clone_folder
-from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config.load import CONFIG_FILES
 from ralph_bot.drivers.local.delivery import waiting_note
 from ralph_bot.drivers.local.driver import Loop
 from ralph_bot.drivers.local.locks import work_tree_lock
-from ralph_bot.drivers.local.preflight import PreparedLoop, open_loop, preview_loop
+from ralph_bot.drivers.local.preflight import open_loop, preview_loop
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.recovery import recover
-from ralph_bot.drivers.local.screen import PlainScreen
-from ralph_bot.drivers.local.settings import Flags, Settings
-from ralph_bot.drivers.local.terminal.screen import Screen, screen_for_terminal
+from ralph_bot.drivers.local.screen import Screen
+from ralph_bot.drivers.local.settings import Flags
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep
@@ -38,56 +36,52 @@ from ralph_bot.text.terminal import messages
 # For this long a second signal is ignored, so that the agent is ended cleanly.
 _TIME_TO_UNWIND = 3
 _MAY_LACK_FILES = (Reason.GATE_BROKEN, Reason.GATE_CANNOT_RUN, Reason.SETUP_FAILED, Reason.AGENT_UNUSABLE)
-_PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
+_PERMISSIONS_WARNING = (
+    "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
+    "you can. `confine = true`, the default, prevents that. This warning is shown only once."
+)
 
 
 def run(folder: Path, flags: Flags) -> int:
     checkout = Checkout(folder)
-    with work_tree_lock(checkout), screen_for_terminal() as screen:
+    with work_tree_lock(checkout), _screen_for_terminal() as screen:
         _recover_from_crash(checkout, screen)
         try:
-            with (
-                interruptible(_TIME_TO_UNWIND),
-                open_loop(checkout, flags, partial(_check_agent, checkout), screen.say) as prepared,
-            ):
-                loop = Loop(prepared, screen)
-                _introduce(prepared, screen)
+            with interruptible(_TIME_TO_UNWIND), open_loop(checkout, flags, screen) as loop:
+                screen.say(*_introduction(loop))
                 loop.resume()
-                _run_through_pauses(checkout, loop, screen)
-                return _finish(prepared, loop, screen)
+                loop.run()
+                while (halt := loop.record.state.halt) and halt.until:
+                    screen.pause(messages.cause(halt), halt.until)
+                    while (left := (halt.until - datetime.now(UTC)).total_seconds()) > 0:
+                        # Sleep in short steps, because the clock of one long sleep stops while a laptop is suspended.
+                        time.sleep(min(left, 1))
+                    loop.run()
+                return _finish(loop)
         except Interrupted as interruption:
             screen.say("Interrupted. `ralph run` continues from here.")
             return interruption.exit_code
 
 
-def _run_through_pauses(checkout: Checkout, loop: Loop, screen: Screen) -> None:
-    while True:
-        try:
-            loop.run()
-        except BaseException:
-            ignore_signals()
-            loop.stop()
-            for line in recover(checkout):
-                screen.say(line)
-            raise
-        if not ((halt := loop.record.state.halt) and halt.until):
-            return
-        screen.pause(messages.cause(halt), halt.until)
-        while (left := (halt.until - datetime.now(UTC)).total_seconds()) > 0:
-            # Sleep in short steps, because the clock of one long sleep stops while a laptop is suspended.
-            time.sleep(min(left, 1))
+def _screen_for_terminal() -> AbstractContextManager[Screen]:
+    if not sys.stdout.isatty() or os.environ.get("TERM", "dumb") in ("dumb", "unknown"):
+        return nullcontext(Screen())
+    # Rich is slow to import, and only a terminal needs it.
+    from ralph_bot.drivers.local.live_screen import live_screen
+
+    return live_screen()
 
 
-def _finish(prepared: PreparedLoop, loop: Loop, screen: Screen) -> int:
+def _finish(loop: Loop) -> int:
     record, state = loop.record, loop.record.state
     # Repeat these warnings, or "Complete" would seem to include the items that were not built.
-    lines = _unbuilt(prepared) if state.status is Status.READY and state.iterations else []
-    lines += blocked_hosts_note(state, prepared.settings.config)
+    lines = _unbuilt(loop) if state.status is Status.READY and state.iterations else []
+    lines += blocked_hosts_note(state, loop.config)
     lines += messages.ending(state, record.waiting.branch if record.waiting else record.branch)
     if state.halt and state.halt.reason in _MAY_LACK_FILES and (absent := loop.copied_files.left_behind):
         lines.append(f"Ralph's clone lacks your ignored {listed(absent)}. If it needs one, name it in `copy_files`.")
-    screen.finish([*lines, *waiting_note(record)])
-    if error := prepared.plan.error:
+    loop.screen.finish(*lines, *waiting_note(record))
+    if error := loop.plan.error:
         raise BadInput(f"{error}\nYour last edit to the plan was not followed. Correct it, and run again.")
     is_answered = state.halt and state.halt.reason is Reason.ANSWERED and not state.stories_that_are("open")
     return 0 if (state.status is Status.READY or is_answered) and not record.waiting else 1
@@ -95,21 +89,19 @@ def _finish(prepared: PreparedLoop, loop: Loop, screen: Screen) -> int:
 
 def print_next_prompt(folder: Path, flags: Flags) -> int:
     """Print the next prompt, and nothing else on standard output."""
-    checkout, screen = Checkout(folder), PlainScreen(to_errors=True)
+    checkout, screen = Checkout(folder), Screen(to_errors=True)
     with work_tree_lock(checkout):
         _recover_from_crash(checkout, screen)
-        prepared = preview_loop(checkout, flags, screen.say)
-        for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
-            screen.say(line)
-        loop = Loop(prepared, screen)
+        loop = preview_loop(checkout, flags, screen)
+        screen.say(*loop.settings.no_effect, *_unbuilt(loop))
         loop.resume()
         loop.decide()
         state = loop.record.state
         if state.ticket and isinstance(state.ticket.step, ReviewStep) and not state.ticket.may_use_agent:
-            screen.finish(["There is no next prompt. `ralph run` tests the last commit, with no agent."])
+            screen.say("There is no next prompt. `ralph run` tests the last commit, with no agent.")
             return 0
         if state.ticket is None:
-            screen.finish(["There is no next prompt.", *messages.ending(state, loop.record.branch)])
+            screen.say("There is no next prompt.", *messages.ending(state, loop.record.branch))
             return 0 if state.status is Status.READY else 1
         loop.choose_starts([state.ticket])
         ctx = loop.context(state.ticket, screen, Workspace(checkout.root, checkout.git_dir))
@@ -123,47 +115,30 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
     return 0
 
 
-def _check_agent(checkout: Checkout, settings: Settings) -> None:
-    config, root = settings.config, checkout.root
-    check_present(config, os.environ)
-    Environment(os.environ, config).executor.check(clone_folder(checkout))
-    program = _PROGRAM_BY_PATH.fullmatch((config.agent_command or "").strip())
-    # `setup` may be what installs it.
-    if not program or config.setup:
-        return
-    if not os.access(root / (path := os.path.normpath(program[1])), os.X_OK):
-        raise BadInput(f"`{program[1]}` is not an executable file, seen from {root}. Correct `agent_command`.")
-    is_there = os.path.isabs(path) or (not path.startswith("../") and checkout.objects.resolve(f"HEAD:{path}"))
-    if not (is_there or CopiedFiles(checkout, config.copy_files, os.environ).has(path)):
-        advice = "Commit it, name it in `copy_files`, or give its full path in `agent_command`."
-        raise BadInput(f"`{program[1]}` is not committed, so Ralph's clone lacks it. {advice}")
-
-
 def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:
     if Records(checkout).running():
         screen.say("The last run was interrupted. Cleaning up after it.")
-        for line in recover(checkout):
-            screen.say(line)
+        screen.say(*recover(checkout))
 
 
-def _introduce(prepared: PreparedLoop, screen: Screen) -> None:
-    screen.say(f"Plan {prepared.layout.plan}, branch {prepared.record.branch}.")
-    screen.say(f"Ralph works in its own clone, in {clone_folder(prepared.checkout)}. You can keep working here.")
-    if work := prepared.uncommitted:
-        screen.say(f"The run does not see your uncommitted changes to {listed(work)}, and leaves them alone.")
-    for line in (*prepared.settings.no_effect, *_unbuilt(prepared)):
-        screen.say(line)
-    config, plan = prepared.settings.config, prepared.plan.file.plan
+def _introduction(loop: Loop) -> Iterator[str]:
+    config, plan = loop.config, loop.plan.file.plan
+    yield f"Plan {loop.layout.plan}, branch {loop.record.branch}."
+    yield f"Ralph works in its own clone, in {clone_folder(loop.checkout)}. You can keep working here."
+    if loop.unseen:
+        yield f"The run does not see your uncommitted changes to {listed(loop.unseen)}, and leaves them alone."
+    yield from (*loop.settings.no_effect, *_unbuilt(loop))
     if not (config.has_blocking_gate or (plan and plan.verify_command)):
-        file = prepared.settings.file or CONFIG_FILES[0]
-        screen.say(f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked.")
-    for line in messages.about_parallel_stories(config, plan) if config.parallel_stories > 1 else ():
-        screen.say(line)
-    warned = prepared.checkout.common_dir / "ralph" / "warned"
-    if not (warned.exists() or prepared.settings.config.confine):
-        screen.say(messages.PERMISSIONS_WARNING)
+        file = loop.settings.file or CONFIG_FILES[0]
+        yield f"No blocking gate is configured. Add `quality_gates` to {file} to have changes checked."
+    if config.parallel_stories > 1:
+        yield f"Up to {config.parallel_stories} stories run at once, each in its own work tree."
+        if plan and plan.user_stories[1:] and all(story.depends_on is None for story in plan.user_stories):
+            yield "The plan states no dependencies, so its stories run one at a time. Give each a `dependsOn` list."
+    if not ((warned := loop.checkout.common_dir / "ralph" / "warned").exists() or config.confine):
+        yield _PERMISSIONS_WARNING
         warned.touch()
 
 
-def _unbuilt(prepared: PreparedLoop) -> list[str]:
-    return unbuilt_warnings(plan) if (plan := prepared.plan.file.plan) else []
+def _unbuilt(loop: Loop) -> list[str]:
+    return unbuilt_warnings(plan) if (plan := loop.plan.file.plan) else []

@@ -34,7 +34,7 @@ class Journal(Model):
     charges: dict[str, Charge] = Field(default_factory=dict)
 
 
-class Spending:
+class SpendingJournals:
     def __init__(self, checkout: Checkout, states_in: Callable[[Path], Iterable[State]]) -> None:
         """`states_in` reads the loops in a git folder, for a work tree that has no journal yet."""
         self._checkout, self._states_in = checkout, states_in

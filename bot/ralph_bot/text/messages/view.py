@@ -35,17 +35,24 @@ class Row:
     story: Story
     standing: str
     record: StoryRecord
-    # Its open ticket, and whether its finished work waits for its turn to be verified again.
+    # Its open ticket.
     ticket: Ticket | None
+    # Whether its finished work waits to be verified again.
     is_waiting: bool
-
-    @property
-    def is_current(self) -> bool:
-        return self.ticket is not None
 
     @property
     def files(self) -> list[str]:
         return expected_files(self.story)
+
+
+def story_rows(state: State) -> list[Row]:
+    tickets, rows = {ticket.story: ticket for ticket in state.tickets.values()}, []
+    for story in state.plan.in_order() if state.plan else []:
+        standing, record = state.standing(story), state.stories.get(story.id) or StoryRecord()
+        is_wanted = standing == "open" or bool(schedule.fixable_warnings(state, story))
+        is_waiting = is_wanted and story.id not in tickets and schedule.has_finished_work(state, story)
+        rows.append(Row(story, standing, record, tickets.get(story.id), is_waiting))
+    return rows
 
 
 @dataclass(frozen=True)
@@ -71,19 +78,10 @@ class LoopView:
 
     @property
     def rows(self) -> list[Row]:
-        state = self.state
-        tickets = {ticket.story: ticket for ticket in state.tickets.values()}
-        waiting = {story.id for story in schedule.awaiting_integration(state, self.config)}
-        return [
-            Row(
-                story,
-                state.standing(story),
-                state.stories.get(story.id) or StoryRecord(),
-                tickets.get(story.id),
-                story.id in waiting,
-            )
-            for story in (state.plan.in_order() if state.plan else [])
-        ]
+        return story_rows(self.state)
+
+    def remark_on(self, row: Row) -> Trusted:
+        return post("story", view=self, state=self.state, row=row)
 
     def window(self, most: int) -> list[Row]:
         """Return at most `most` rows, starting just before the first story that has not passed."""

@@ -66,10 +66,8 @@ def _environment(package: str) -> Environment:
 @cache
 def _posts() -> Environment:
     """Return the engine for messages. It escapes every value that is not Trusted, so no template can forget."""
-    environment = _environment("text.messages")
-    environment.finalize = _finalize
     # An included part must end its line, or what follows joins its block of HTML.
-    environment.keep_trailing_newline = True
+    environment = _environment("text.messages").overlay(finalize=_finalize, keep_trailing_newline=True)
     environment.filters.update(
         mention=_mention, title_line=_title_line, cell=lambda text: one_line(str(text)).replace("|", "\\|")
     )

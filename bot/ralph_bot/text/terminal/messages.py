@@ -1,4 +1,4 @@
-"""The messages about a loop for a terminal. Those for GitHub refer to comments, so they cannot be reused."""
+"""The messages about a loop for a terminal."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -12,112 +12,34 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
-from ralph_bot.plan.story import Plan, Story
 from ralph_bot.text.messages import evidence, numbers
+from ralph_bot.text.messages.view import Row
 from ralph_bot.text.messages.warnings import run_warnings, saved_work_note
 from ralph_bot.text.sanitize.escape import one_line
+from ralph_bot.text.sanitize.templates import prompt
 
-PERMISSIONS_WARNING = (
-    "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
-    "you can. `confine = true`, the default, prevents that. "
-    "This warning is shown only once."
-)
 MAX_DETAIL_LINES = 30
-_GUIDE = 'Give guidance with `ralph note "..."` or edit the plan, then `ralph run` continues.'
-_MORE = "`ralph run` continues with a new allowance."
-_AGAIN = "Then `ralph run` continues."
-_TRY_NOW = "`ralph run` tries again."
-# The cause, and what to do about it on a laptop.
-_HALTS = {
-    Reason.PAUSED: ("The loop was paused or interrupted.", "`ralph run` continues."),
-    Reason.RATE_LIMIT: ("The model's provider reports a usage limit. No attempt was used.", _TRY_NOW),
-    Reason.OUTAGE: ("The model's provider is not answering. No attempt was used.", _TRY_NOW),
-    Reason.CALLS_PER_HOUR: (
-        "{} agent calls were made in an hour (max_calls_per_hour).",
-        "`ralph run` waits until then.",
-    ),
-    Reason.COST_PER_DAY: ("Too little is left of {} a day (max_cost_usd_per_day).", "`ralph run` waits until then."),
-    Reason.COST_PER_MONTH: (
-        "Too little is left of {} a month (max_cost_usd_per_month).",
-        "`ralph run` waits until then.",
-    ),
-    Reason.QUESTION: ("The agent has a question: {}", 'Answer with `ralph note "..."`, then `ralph run` continues.'),
-    Reason.ANSWERED: ("The agent changed nothing, and answers: {}", _GUIDE),
-    Reason.STEP_DECLINED: ("The agent says that no change is needed: {}", _GUIDE),
-    Reason.AGENT_UNUSABLE: ("The agent cannot run: {}", _AGAIN),
-    Reason.PROVIDER_DOWN: ("The model's provider has refused every call for a long time.", _TRY_NOW),
-    Reason.SETUP_FAILED: ("{} No attempt was used.", f"Correct `setup` in the configuration. {_AGAIN}"),
-    Reason.GATE_BROKEN: (
-        "The gate {} is already broken: it fails in the same way without the agent's change.",
-        f"Repair it and commit, or set `blocking = false` for it. {_AGAIN}",
-    ),
-    Reason.GATE_TOO_SLOW: (
-        "The gate {} times out with and without the agent's change.",
-        f"Raise its `timeout` under `quality_gates`, or make it faster. {_AGAIN}",
-    ),
-    Reason.HOST_BLOCKED: (
-        "A command failed because confinement blocks {}. No attempt was used.",
-        f'Add what you trust to `allowed_hosts`, or say with `ralph note "..."` how to do without it. {_AGAIN}',
-    ),
-    Reason.HOST_UNREACHABLE: (
-        "A command failed because Ralph's proxy could not reach {}. No attempt was used.",
-        f"Check this machine's network, and that the host exists. {_AGAIN}",
-    ),
-    Reason.GATE_CANNOT_RUN: ("A gate cannot run on the untouched code, so no agent was started. {}", _AGAIN),
-    Reason.FILES_MISSING: (
-        "A gate fails with and without the agent's change, and names your ignored {}, which Ralph's clone lacks. "
-        "No attempt was used.",
-        "If the gate needs that, name it in `copy_files` or have `setup` make it. Then `ralph run` continues, and "
-        "otherwise gives the failure to the agent.",
-    ),
-    Reason.CONFLICT: (
-        "Git cannot merge {}, and the agent did not say which version to keep.",
-        f'Say which with `ralph note "..."`. {_AGAIN}',
-    ),
-    Reason.CHANGE_REFUSED: ("Ralph has refused the agent's change twice for the same reason. {}", _GUIDE),
-    Reason.STEP_FAILED: ("The {} step failed three times in a row.", _GUIDE),
-    Reason.BLOCKED: ("Ralph could not finish {}, and no other story is known to be independent.", _GUIDE),
-    Reason.UNCONFIRMED: (
-        "The agent says that {} needed no change, and nothing confirms it.",
-        "If you agree, mark it done in the plan. Otherwise `ralph run` tries it again.",
-    ),
-    Reason.HEAD_FAILS: (
-        "Not ready: the last commit fails its tests. {}",
-        'Commit a fix, or ask for one with `ralph note "Fix it."`. `ralph note "/ralph skip STORY"` leaves out a story '
-        f"that you have removed. {_AGAIN}",
-    ),
-    Reason.BUG_STANDS: (
-        "Not ready: the review found a bug that Ralph has reproduced, and it is not fixed: {}.",
-        "Commit a fix, or `ralph run` has an agent try again.",
-    ),
-    Reason.NOT_REVIEWED: (
-        "Not ready: the review gave no verdict in three attempts.",
-        f'{_TRY_NOW} After `ralph note "/ralph skip review"` it goes on without one.',
-    ),
-    Reason.NOT_VERIFIED: (
-        "Not ready: nothing was verified. No gate and no `verify` command passed on {}.",
-        f'Add a gate to the configuration, such as `test = "make test"` under `[quality_gates]`. {_AGAIN}',
-    ),
-    Reason.NO_PROGRESS: ("{} iterations in a row made no progress.", _GUIDE),
-    Reason.SAME_ERROR: ("{} iterations in a row ended in the same error.", _GUIDE),
-    Reason.MAX_ITERATIONS: ("The iteration limit is reached (max_iterations).", _MORE),
-    Reason.MAX_COST: ("The limit of {} is reached (max_cost_usd).", _MORE),
-    Reason.MAX_TOKENS: ("The limit of {} tokens is reached (max_tokens).", _MORE),
-}
+_SERIAL = "Stories that passed alone keep conflicting or failing together, so Ralph now builds one at a time."
+
+
+def explain(halt: Halt) -> tuple[str, str]:
+    """Return the cause of a halt, and what to do about it on a laptop."""
+    cause, _, advice = prompt("halt", "text.messages", halt=halt, view=None).rpartition("\n")
+    return cause.strip(), advice
 
 
 def cause(halt: Halt) -> str:
-    if halt.reason in _HALTS:
-        return _HALTS[halt.reason][0].format(halt.subject)
-    return halt.reason.replace("_", " ").capitalize() + (f": {halt.subject}" if halt.subject else ".")
+    return explain(halt)[0]
 
 
-def advice(halt: Halt) -> str:
-    return _HALTS[halt.reason][1] if halt.reason in _HALTS else _TRY_NOW
+def story_title(state: State, row: Row) -> str:
+    remark = prompt("story", "text.messages", state=state, row=row, view=None) or (row.record.commit or "")[:7]
+    return f"{row.story.id} {one_line(row.story.title, 100)}" + (f" ({remark})" if remark else "")
 
 
-def detail(text: str) -> list[str]:
-    return [f"  {line}" for line in text.strip().splitlines()[-MAX_DETAIL_LINES:]]
+def indented(text: str, last: int = 0) -> list[str]:
+    """Return the lines as a quotation: all of them, or only the last ones."""
+    return [f"  {line}" for line in text.strip().splitlines()[-last:]]
 
 
 def totals(state: State) -> str:
@@ -129,45 +51,32 @@ def totals(state: State) -> str:
 
 
 def ending(state: State, branch: str) -> list[str]:
-    if state.status is Status.READY or state.halt is None:
-        remarks = [
-            f"{story.id}: {line}" for story in state.stories_that_are("passed") for line in _doubts(state, story.id)
-        ]
-        remarks += [f"Warning: {evidence.warning_text(warning)}" for warning in state.warnings_about(None)]
-        remarks += [f"Missing: {one_line(part, 600)}" for part in readiness.missing_parts(state)]
-        remarks += [f"The review did not get all of {name}." for name in state.review.cut_files]
-        remarks += [f"The review suspected: {evidence.finding_text(found)}" for found in state.review.not_reproduced]
-        remarks += [f"The agent assumed: {assumption}" for assumption in state.assumptions]
-        return [*remarks, *reverts(state), *run_warnings(state), f"Complete on {branch}: {totals(state)}."]
-    halt = state.halt
-    if halt.reason is Reason.ANSWERED:
-        answer = [f"  {line}" for line in halt.subject.splitlines()]
-        return ["The agent changed nothing, and answers:", *answer, f"Stopped on {branch}: {totals(state)}."]
-    kept = "All work is kept. " if advice(halt) == _MORE else ""
-    stopped = f"Stopped on {branch}: {totals(state)}."
-    return [
-        *run_warnings(state),
-        *reverts(state),
-        *(f"Not fixed: {evidence.finding_text(bug)}" for bug in readiness.standing_bugs(state)),
-        *open_questions(state),
-        *detail(halt.detail),
-        stopped,
-        cause(halt),
-        kept + advice(halt),
-    ]
-
-
-def reverts(state: State) -> list[str]:
-    return [
+    remarks, summary = run_warnings(state), f"on {branch}: {totals(state)}."
+    remarks += [
         f'You reverted {name}, so Ralph leaves it out. `ralph note "/ralph retry {name}"` has it built again.'
         for name, record in state.stories.items()
         if record.removed_in
     ]
+    if state.status is Status.READY or (halt := state.halt) is None:
+        return [*_doubts(state), *remarks, f"Complete {summary}"]
+    if halt.reason is Reason.ANSWERED:
+        return ["The agent changed nothing, and answers:", *indented(halt.subject), f"Stopped {summary}"]
+    remarks += [f"Not fixed: {evidence.finding_text(bug)}" for bug in readiness.standing_bugs(state)]
+    remarks += [*open_questions(state), *indented(halt.detail, MAX_DETAIL_LINES)]
+    return [*remarks, f"Stopped {summary}", *explain(halt)]
 
 
-def _doubts(state: State, story_id: str) -> list[str]:
-    """Repeat what was found about a story at the end of a run, if it has a warning."""
-    return evidence.story_lines(state, story_id) if state.warnings_about(story_id) else []
+def _doubts(state: State) -> list[str]:
+    """Return what a person should still look at in a complete loop."""
+    doubted = [story.id for story in state.stories_that_are("passed") if state.warnings_about(story.id)]
+    return [
+        *(f"{name}: {line}" for name in doubted for line in evidence.story_lines(state, name)),
+        *(f"Warning: {evidence.warning_text(warning)}" for warning in state.warnings_about(None)),
+        *(f"Missing: {one_line(part, 600)}" for part in readiness.missing_parts(state)),
+        *(f"The review did not get all of {name}." for name in state.review.cut_files),
+        *(f"The review suspected: {evidence.finding_text(found)}" for found in state.review.not_reproduced),
+        *(f"The agent assumed: {assumption}" for assumption in state.assumptions),
+    ]
 
 
 def step(state: State, ticket: Ticket) -> str:
@@ -187,17 +96,8 @@ def heading(state: State, config: Config, ticket: Ticket) -> str:
     return f"Iteration {number} of {limits.iteration_cap(state, config) - earlier}: {title}"
 
 
-def waits_for(state: State, story: Story) -> str:
-    """Say what an open story that is not running waits for, unless that is only its turn."""
-    if state.standing(story) != "open" or any(ticket.story == story.id for ticket in state.tickets.values()):
-        return ""
-    if story.id in state.questions:
-        return "waits for your answer"
-    return "waits to be verified" if schedule.has_finished_work(state, story) else ""
-
-
 def question(state: State, story: str) -> list[str]:
-    lines = [f"  {line}" for line in state.questions[story].text.splitlines()]
+    lines = indented(state.questions[story].text)
     return [f"The agent has a question about {story}:", *lines, f'Answer with `ralph note "{story}: ..."`.']
 
 
@@ -207,15 +107,16 @@ def open_questions(state: State) -> list[str]:
     return [] if is_asked else [line for story in state.questions for line in question(state, story)]
 
 
-def about_parallel_stories(config: Config, plan: Plan | None) -> list[str]:
-    lines = [f"Up to {config.parallel_stories} stories run at once, each in its own work tree."]
-    if plan and plan.user_stories[1:] and all(story.depends_on is None for story in plan.user_stories):
-        lines.append("The plan states no dependencies, so its stories run one at a time. Give each a `dependsOn` list.")
-    return lines
-
-
-def awaits_its_turn(run: Iteration) -> bool:
-    return run.failure is not None and run.failure.fault is Fault.OUT_OF_TURN
+def news(state: State) -> list[list[str]]:
+    """Return what a person should know at once while a run carries on with other stories."""
+    items = [question(state, story) for story in state.questions]
+    for story in state.stories_that_are("blocked"):
+        items.append([f"{story.id} is blocked: Ralph could not finish it. The independent stories continue."])
+    if schedule.is_serial(state):
+        items.append([_SERIAL])
+    if state.halt:
+        items.append([cause(state.halt), "No more stories start. Those that are running will finish."])
+    return items
 
 
 def outcome(run: Iteration) -> str:
@@ -245,10 +146,11 @@ def after_iteration(state: State) -> list[str]:
     if run.story and run.step is StepName.STORY and not run.failure and (run.commit or run.fixes_warnings):
         lines += evidence.story_lines(state, run.story)
     for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
-        lines += ["The agent replies:", *(f"  {line}" for line in notice.values["message"].splitlines())]
+        lines += ["The agent replies:", *indented(notice.values["message"])]
     if run.failure and (saved := state.work.get(work_key(run.step, run.story))) and saved.has_clashed:
         lines += [] if run.agent_ran else [f"{run.story} had passed on an older commit. The agent gets its work back."]
-    return lines if awaits_its_turn(run) else [*lines, *filter(None, [saved_work_note(state)])]
+    is_out_of_turn = run.failure and run.failure.fault is Fault.OUT_OF_TURN
+    return lines if is_out_of_turn else [*lines, *filter(None, [saved_work_note(state)])]
 
 
 def gates(results: Sequence[GateResult]) -> str:
