@@ -78,15 +78,6 @@ class Tried:
         return failure.needing(ran.needed_hosts)
 
 
-def try_configuration(ctx: CommandContext) -> Iterator[Tried]:
-    """Run `setup`, and if it passes each gate. The work tree must hold a trusted commit, and nothing of an agent's."""
-    if ctx.config.setup:
-        yield (setup := try_setup(ctx, Role.TRUSTED_SETUP))
-        if not setup.result.passed:
-            return
-    yield from try_gates(ctx, ctx.config.quality_gates)
-
-
 def try_setup(ctx: CommandContext, role: Role) -> Tried:
     """The untracked files that it makes join the baseline if it passes. Its other changes are undone."""
     workspace, tree = ctx.workspace, ctx.workspace.tree

@@ -8,7 +8,7 @@ from tomlkit.items import InlineTable, Table
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import Proposal
+from ralph_bot.onboarding.draft import Proposal, joined
 from ralph_bot.text.sanitize.escape import one_line
 
 # Ralph cannot learn what `agent_command` costs, so `init` limits its calls.
@@ -44,9 +44,9 @@ def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
         '# allowed_hosts = ["example.com"]\n'
         f"{'' if ports else '# '}allowed_ports = {ports or [5432]}\n",
         "# Installs dependencies: before the agent, and again if it changes a dependency file.\n"
-        + _setting("setup", " && ".join(proposal.setup), "make deps"),
+        + _setting("setup", joined(proposal.setup), "make deps"),
         "# Formatters. They run after the agent and before the gates, and their changes are committed.\n"
-        + _setting("fix", " && ".join(proposal.fix), "make format"),
+        + _setting("fix", joined(proposal.fix), "make format"),
         *([] if is_priced else [call_limit]),
         *(f"# {about}\n# {tomlkit.dumps({key: getattr(defaults, key)})}" for key, about in optional.items()),
         "# A change is committed only if every blocking gate passes. A gate also takes `blocking`, `timeout`,\n"
@@ -142,5 +142,5 @@ def _gate_table(gate: Gate, origin: str | None) -> Table:
     return table
 
 
-def _setting(key: str, value: str, example: str) -> str:
+def _setting(key: str, value: str | None, example: str) -> str:
     return ("" if value else "# ") + tomlkit.dumps({key: value or example})

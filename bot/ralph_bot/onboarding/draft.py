@@ -1,6 +1,6 @@
 """What `ralph init` proposes for a project: its commands, and what the work job needs to run them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -69,3 +69,7 @@ def default_branch_of(root: Path) -> list[str]:
     """Return its name, or none if the checkout was not cloned and so does not know it."""
     head = Git(root).find("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD").text
     return head.removeprefix("origin/").split()
+
+
+def joined(commands: Iterable[str]) -> str | None:
+    return " && ".join(commands) or None

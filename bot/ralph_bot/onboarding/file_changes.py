@@ -1,9 +1,8 @@
 """Works out every file that `ralph init` would write, before any is."""
 
 import os
-import re
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -12,7 +11,8 @@ from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
-from ralph_bot.errors import BadInput
+from ralph_bot.errors import BadInput, RalphError
+from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.onboarding.ci.actions import restores_cache
@@ -28,8 +28,6 @@ from ralph_bot.onboarding.workflow_upgrade import Workflow
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.yaml_style import prefers_single_quotes
 
-_YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
-
 
 @dataclass(frozen=True)
 class FileChange:
@@ -44,18 +42,33 @@ class FileChange:
             return "keep"
         return "create" if self.before is None else "remove" if self.after is None else "update"
 
+    def write(self, root: Path) -> None:
+        try:
+            if self.after is None:
+                (root / self.path).unlink()
+            elif self.after != self.before:
+                # A full disk must not leave half of the user's workflow.
+                write_atomically(root / self.path, self.after.encode())
+        except OSError as error:
+            raise RalphError(f"{self.path} cannot be written: {error.strerror}. Fix that and run again.") from error
+
 
 @dataclass
 class Changes:
+    root: Path
     # None if the repository has a configuration already.
     proposal: Proposal | None
     config: Config
     settings: WorkflowSettings
     model_keys: list[str]
+    # The main workflow comes first, and the configuration last.
     changes: list[FileChange]
-    warnings: list[str] = field(default_factory=list)
-    # Whether the project has a formatter that also rewrites workflows.
-    formats_yaml: bool = False
+    warnings: list[str]
+
+    def save_config(self, text: str) -> None:
+        last = self.changes[-1]
+        replace(last, before=last.after, after=text).write(self.root)
+        self.changes[-1], self.config = replace(last, after=text), parse_config(text.encode(), last.path).config
 
 
 def plan_changes(root: Path, options: Options, console: Console, is_private: bool | None = None) -> Changes:
@@ -63,8 +76,8 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
-    proposal = None if existing and config_file else propose(read_project(root))
-    config_change = _config(root, config_file, proposal or Proposal(), options)
+    proposal = Proposal() if existing and config_file else propose(read_project(root))
+    config_change = _config(root, config_file, proposal, options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
         check_secret_name(name, f"`{key}` in {config_change.path}")
@@ -78,18 +91,18 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     settings = WorkflowSettings(
         _source(options, existing, console, warnings),
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
-        toolchain=proposal.toolchain if proposal else (),
+        toolchain=proposal.toolchain,
         ci=ci,
         bases=list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])])),
         token_url=token_url,
-        services=proposal.services if proposal else {},
-        env=proposal.env if proposal else {},
-        submodules=bool(proposal and proposal.submodules),
+        services=proposal.services,
+        env=proposal.env,
+        submodules=proposal.submodules,
         work_writes=_work_writes(existing, config, token_url is not None, warnings),
         single_quotes=prefers_single_quotes(root),
         is_private=_was_private(root) if is_private is None else is_private,
     )
-    if existing and proposal and (proposal.toolchain or proposal.services):
+    if existing and (proposal.toolchain or proposal.services):
         warnings.append(f"{file} keeps its own steps. Check that they install the tools that the new gates need.")
     if text is not None and _lacks_caches(root, text):
         warnings.append(
@@ -120,8 +133,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."
         for path in Git(root).ignored(change.path for change in changes if change.after is not None)
     ]
-    formats_yaml = bool(_YAML_FORMATTERS.search(f"{config.fix} {read_project(root).text('package.json')}"))
-    return Changes(None if config_file else proposal, config, settings, keys, changes, warnings, formats_yaml)
+    return Changes(root, None if config_file else proposal, config, settings, keys, changes, warnings)
 
 
 def _was_private(root: Path) -> bool:
@@ -174,9 +186,7 @@ def _config(root: Path, file: str | None, proposal: Proposal, options: Options) 
 
 
 def _source(options: Options, existing: Workflow | None, console: Console, warnings: list[str]) -> Source:
-    source = (
-        Source.parse(options.source) if options.source is not None else installed_source(options.folder, options.repo)
-    )
+    source = installed_source(options.folder, options.repo) if options.source is None else Source.parse(options.source)
     if source is None and existing and (source := existing.source):
         warnings.append("This copy of Ralph cannot pin its own commit, so the version stays. --source sets another.")
     if source is None:

@@ -4,15 +4,12 @@ import difflib
 import os
 import re
 import textwrap
-from functools import partial
 from pathlib import Path
 
 import yaml
 
 from ralph_bot.config import Gate
-from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.ci.actions import restores_cache
@@ -21,12 +18,13 @@ from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.draft import LeftOut
-from ralph_bot.onboarding.file_changes import Changes, FileChange, plan_changes
+from ralph_bot.onboarding.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.next_steps import next_steps
 from ralph_bot.onboarding.options import Options
 from ralph_bot.onboarding.source_access import source_warnings
 from ralph_bot.onboarding.trial import Trial, check_agent
+from ralph_bot.text.messages.numbers import count
 
 _OFFER = "Test the draft by running `setup` and the gates once? This runs the repository's code on this machine."
 
@@ -49,18 +47,19 @@ def init(options: Options) -> None:
         check_agent(planned.config)
 
     _show_proposal(planned, github, options, console)
+    changes = [change for change in planned.changes if change.verb != "keep"]
     if options.dry_run:
-        for change in planned.changes:
-            if difference := _difference(change):
-                console.say(difference)
+        for change in changes:
+            before, after = ((text or "").splitlines(keepends=True) for text in (change.before, change.after))
+            console.say("".join(difflib.unified_diff(before, after, f"a/{change.path}", f"b/{change.path}")))
         console.say("This was a dry run. Nothing was changed.")
         return
     if not console.confirm("Go ahead?"):
         raise RalphError("Nothing was changed.")
 
-    _write(root, planned.changes)
-    changed = sum(change.verb != "keep" for change in planned.changes)
-    console.say(f"Changed {changed} file{'' if changed == 1 else 's'}." if changed else "The files are up to date.")
+    for change in changes:
+        change.write(root)
+    console.say(f"Changed {count(len(changes), 'file')}." if changes else "The files are up to date.")
     if github:
         github.create_labels()
         github.store_keys(planned.model_keys, console)
@@ -72,17 +71,10 @@ def init(options: Options) -> None:
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0
     can_offer = has_commits and planned.proposal and planned.proposal.gates and not unavailable
     if must_measure or (can_offer and console.offer(_OFFER)):
-        Trial(root, planned, console, partial(_save_config, root, planned), options.correct).run()
+        Trial(planned, console, options.correct).run(has_commits)
     console.say("\nNext:")
     for number, step in enumerate(next_steps(planned, address, github.secrets if github else None, has_commits), 1):
         console.item(f"{number}.", step)
-
-
-def _save_config(root: Path, planned: Changes, text: str) -> None:
-    last = planned.changes[-1]
-    _write(root, [FileChange(last.path, last.after, text)])
-    planned.changes[-1] = FileChange(last.path, last.before, text)
-    planned.config = parse_config(text.encode(), last.path).config
 
 
 def _root(folder: Path) -> Path:
@@ -122,7 +114,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
     actions = [(change.verb, change.path) for change in planned.changes]
     if github:
         there, labels = f"in {github.address.repo}", len(github.missing_labels)
-        actions += [("create", f"{labels} label{'' if labels == 1 else 's'} {there}")] if labels else []
+        actions += [("create", f"{count(labels, 'label')} {there}")] if labels else []
         for name in planned.model_keys:
             if name in github.secrets:
                 actions.append(("keep", f"the secret {name} {there}"))
@@ -163,21 +155,3 @@ def _show_left_out(left_out: list[LeftOut], console: Console) -> None:
         what = f": `{textwrap.shorten(item.what, 70, placeholder=' ...')}`" if item.what else ""
         console.item("-", f"{item.origin}{what}. {item.reason}")
     console.say()
-
-
-def _difference(change: FileChange) -> str:
-    before, after = ((text or "").splitlines(keepends=True) for text in (change.before, change.after))
-    return "".join(difflib.unified_diff(before, after, f"a/{change.path}", f"b/{change.path}"))
-
-
-def _write(root: Path, changes: list[FileChange]) -> None:
-    for change in (change for change in changes if change.verb != "keep"):
-        path = root / change.path
-        try:
-            if change.after is None:
-                path.unlink()
-                continue
-            # A full disk must not leave half of the user's workflow.
-            write_atomically(path, change.after.encode())
-        except OSError as error:
-            raise RalphError(f"{change.path} cannot be written: {error.strerror}. Fix that and run again.") from error

@@ -1,10 +1,13 @@
 """Lists what the user still has to do after `ralph init`."""
 
+import re
 import shlex
 
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.file_changes import Changes
+from ralph_bot.project.files import Project
 
+_YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
 _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 
 
@@ -15,7 +18,8 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
         why = "" if has_commits else " Ralph needs this first commit to branch from."
         # No agent may change a workflow, so none could fix a format check that fails on one.
-        formats = f"format them (`{planned.config.fix}`), " if planned.formats_yaml and planned.config.fix else ""
+        fix, package = planned.config.fix, Project(planned.root).text("package.json")
+        formats = f"format them (`{fix}`), " if fix and _YAML_FORMATTERS.search(f"{fix} {package}") else ""
         steps.append(f"Read the files, {formats}commit them (`git add {folders}`) and push to the default branch.{why}")
     if stored is None:
         connect = "" if address else "Add the GitHub repository as a remote. "

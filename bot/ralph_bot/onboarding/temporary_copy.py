@@ -16,7 +16,7 @@ from ralph_bot.attempt.execution.process import OnLine
 from ralph_bot.attempt.workspace.clone import fill_submodules
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
-from ralph_bot.onboarding.draft import read_project
+from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 
 
@@ -70,11 +70,12 @@ def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[Temp
         environ = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
         environment, venv = Environment(environ, config).with_base_commit(commit), Path(scratch) / "venv"
         venv.mkdir()
-        yield TemporaryCopy(config, workspace, environment, _NoDisplay(), venv, _scripts_of(config, workspace.path))
+        yield TemporaryCopy(config, workspace, environment, _NoDisplay(), venv, _scripts_of(config, workspace))
 
 
-def _scripts_of(config: Config, root: Path) -> str:
-    project, gates = read_project(root), config.quality_gates.values()
+def _scripts_of(config: Config, workspace: Workspace) -> str:
+    project = Project(workspace.path, frozenset(workspace.git.paths("ls-files")))
+    gates = config.quality_gates.values()
     commands = [(config.setup or "", "."), *((gate.cmd, gate.working_dir) for gate in gates)]
     texts = [text for command, folder in commands for text in (command, *follow(project, command, folder).scripts)]
     return "\n".join([*texts, *(name for gate in gates for name in gate.env)])

@@ -2,13 +2,16 @@
 
 import pytest
 
-from ralph_bot.attempt.trial_run import Ending, try_configuration
+from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.trial_run import Ending, try_gates, try_setup
 
 
 def endings(bench, files, **config):
     ctx = (bench.commit(files), bench.context(**config))[1]
     ctx.workspace.begin(bench.start)
-    return {tried.gate: tried.ending for tried in try_configuration(ctx)}
+    results = [try_setup(ctx, Role.TRUSTED_SETUP)] if ctx.config.setup else []
+    results += try_gates(ctx, ctx.config.quality_gates)
+    return {tried.gate: tried.ending for tried in results}
 
 
 @pytest.mark.parametrize(
@@ -31,10 +34,6 @@ def test_a_gate_that_cannot_run_is_told_from_one_that_fails(bench, gate, ending)
     )
 
     assert found == {None: Ending.PASSED, "g": ending}
-
-
-def test_no_gate_runs_after_a_failed_setup(bench):
-    assert endings(bench, {}, setup="false", quality_gates={"g": "true"}) == {None: Ending.FAILED}
 
 
 def test_only_what_setup_made_is_left(bench):

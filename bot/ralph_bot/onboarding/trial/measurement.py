@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import assert_never
 
 from ralph_bot.attempt.confinement.local_services import how_to_reach
 from ralph_bot.attempt.execution.access import Role
@@ -106,27 +105,19 @@ def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
 def describe(tried: Tried) -> str:
     """Return how it ended, as the rest of a sentence that starts with "It"."""
     ran = tried.result
-    match tried.ending:
-        case Ending.PASSED:
-            return f"passed in {ran.seconds:.1f} seconds"
-        case Ending.FAILED:
-            return f"failed with status {ran.code}"
-        case Ending.BLOCKED_HOST:
-            return f"needs {', '.join(ran.needed_hosts)}, which confinement blocks"
-        case Ending.UNREACHABLE_HOST:
-            return f"could not reach a host: {ran.unreachable}"
-        case Ending.TIMED_OUT:
-            return "was ended after an hour"
-        case Ending.REFUSED_WRITE:
-            return "writes outside the work tree, which confinement refuses"
-        case Ending.CLOSED_SERVICE:
-            return f"cannot reach {how_to_reach(ran.closed_services)}"
-        case Ending.MISSING_PROGRAM:
-            return "needs a program that is not on this machine"
-        case Ending.WITHHELD_VARIABLE:
-            return f"names {', '.join(ran.withheld)}, which it gets only through `pass_env` or `gate_secrets`"
-        case _ as other:
-            assert_never(other)
+    return {
+        Ending.PASSED: f"passed in {ran.seconds:.1f} seconds",
+        Ending.FAILED: f"failed with status {ran.code}",
+        Ending.BLOCKED_HOST: f"needs {', '.join(ran.needed_hosts)}, which confinement blocks",
+        Ending.UNREACHABLE_HOST: f"could not reach a host: {ran.unreachable}",
+        Ending.TIMED_OUT: "was ended after an hour",
+        Ending.REFUSED_WRITE: "writes outside the work tree, which confinement refuses",
+        Ending.CLOSED_SERVICE: f"cannot reach {how_to_reach(ran.closed_services)}",
+        Ending.MISSING_PROGRAM: "needs a program that is not on this machine",
+        Ending.WITHHELD_VARIABLE: (
+            f"names {', '.join(ran.withheld)}, which it gets only through `pass_env` or `gate_secrets`"
+        ),
+    }[tried.ending]
 
 
 def _report(tried: Tried, console: Console) -> None:
