@@ -11,7 +11,7 @@ import pytest
 
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.store.self_test import NUMBERS, Link, SelfTest
+from ralph_bot.onboarding.doctor.self_test.request import NUMBERS, Link, SelfTest
 from tests.rig import release
 from tests.rig.fake_helpers import is_write
 from tests.rig.laptop import wait_until

@@ -22,7 +22,7 @@ def steer(
     from ralph_bot.drivers.steer.identity import push_token_source
     from ralph_bot.drivers.steer.session import Session
     from ralph_bot.github.repo_address import RepoAddress, job_token
-    from ralph_bot.store.self_test import is_self_test
+    from ralph_bot.onboarding.doctor.self_test.request import is_self_test
     from ralph_bot.text.messages.comments import status_text
     from ralph_bot.text.sanitize.escape import own_log_line
 
@@ -34,7 +34,7 @@ def steer(
         session = Session(address, token, Path(folder), lambda text: print(own_log_line(text), flush=True), push)
         session.has_server = bool(os.environ.get("RALPH_TOKEN_URL", "").strip())
         if issue and is_self_test(issue):
-            from ralph_bot.drivers.steer.self_test import steer_self_test
+            from ralph_bot.onboarding.doctor.self_test.steer_job import steer_self_test
 
             session.log(steer_self_test(session, issue))
             return
@@ -60,10 +60,12 @@ def work(
     from ralph_bot.attempt.execution.interrupts import Interrupted, interruptible
     from ralph_bot.drivers.work import actions_job
     from ralph_bot.github.repo_address import RepoAddress, job_token
+    from ralph_bot.onboarding.doctor.self_test import work_job
+    from ralph_bot.onboarding.doctor.self_test.request import is_self_test
 
-    address = RepoAddress.from_environment(os.environ, repo)
+    address, job = RepoAddress.from_environment(os.environ, repo), work_job if is_self_test(issue) else actions_job
     try:
         with interruptible():
-            actions_job.work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
+            job.work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
     except Interrupted as interruption:
         raise SystemExit(interruption.exit_code) from None

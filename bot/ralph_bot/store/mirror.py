@@ -17,8 +17,8 @@ from ralph_bot.store.formats import UnreadableState
 from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import REPO_REF, RepoRecord, read_record, write_record
-from ralph_bot.store.self_test import SELF_TEST_REFS, is_self_test, read_self_test
 
+SELF_TEST_REFS = "refs/ralph/self-test/"
 # Maps each ref to its expected commit and its new one. None stands for a ref that does not exist.
 Moves = dict[str, tuple[str | None, str | None]]
 _STATE_REF = re.compile(rf"{STATE_REFS}([1-9][0-9]{{0,9}})")
@@ -113,10 +113,7 @@ class Mirror:
         return read_state(self.objects, self.objects.git("rev-parse", ref))
 
     def latest(self, issue: int) -> tuple[Stored | None, RepoRecord]:
-        """Read one loop's state and the repository's record, with one fetch. No record applies to a self-test."""
-        if is_self_test(issue):
-            test = read_self_test(index := self.ref_index(), issue)
-            return Stored(index.refs[test.ref], test.state) if test else None, RepoRecord()
+        """Read one loop's state and the repository's record, with one fetch."""
         ref = state_ref(issue)
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}", f"+{REPO_REF}*:{REPO_REF}*"):
             return None, RepoRecord()

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ralph_bot.attempt.agents.google_login import move_credentials_out
@@ -20,8 +22,7 @@ from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config.load import load_config
 from ralph_bot.drivers.work.checkout import prepare_checkout, trusted_commit
 from ralph_bot.drivers.work.result_files import ResultFiles
-from ralph_bot.drivers.work.self_test import attempt_self_test
-from ralph_bot.drivers.work.stop_check import StopCheck, read_latest
+from ralph_bot.drivers.work.stop_check import Latest, StopCheck, read_latest
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
@@ -33,7 +34,6 @@ from ralph_bot.loop.model.steps import StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.repo_record import RepoRecord
-from ralph_bot.store.self_test import is_self_test
 from ralph_bot.text.sanitize.escape import log_line, own_log_line
 
 MAX_LOG_BYTES = 20_000_000
@@ -55,18 +55,27 @@ class RunnerLog:
             print(log_line(line if self._room > 0 else "[the rest of this output is not shown]"), flush=True)
 
 
-def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
+def work(
+    address: RepoAddress,
+    token: str,
+    issue: int,
+    ticket_id: str,
+    folder: Path,
+    out: Path,
+    read: Callable[[Remote, int], Latest] = read_latest,
+    run: Callable[[WorkContext, Stopwatch], Result] = attempt,
+) -> Result | None:
     """Work on the ticket, and write result/ and files/ to `out`. Return None if there is nothing to do."""
     log, remote, files = RunnerLog(), Remote(address.git_url, token), ResultFiles(out / "result")
     not_started = Failure(fault=Fault.INTERRUPTED, message="The run ended before any agent had started.")
     files.save_checkpoint(Result(ticket=ticket_id, failure=not_started))
-    stored, record = read_latest(remote, issue)
+    stored, record = read(remote, issue)
     if stored is None or (ticket := stored.state.tickets.get(ticket_id)) is None:
         files.remove_checkpoint()
         log.phase(f"Ticket {ticket_id} is closed. Nothing to do.")
         return None
     actions = Actions(client := Client(address, token))
-    stops = StopCheck(actions, remote, issue, ticket, actions.newest_runs(ticket))
+    stops = StopCheck(actions, partial(read, remote, issue), ticket, actions.newest_runs(ticket))
     if actions.earlier_result_exists(ticket, stops.runs, address.run_id):
         files.remove_checkpoint()
         log.phase(f"An earlier run of ticket {ticket_id} holds a result. Nothing to do.")
@@ -84,14 +93,14 @@ def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: P
             downloads = download_attachments(client, wanted, Path(attached))
             if wanted:
                 log.phase(f"Downloaded {len(downloads.files)} of {len(wanted)} attachments.")
-            private = address.is_private
-            result = _attempt(stored, ticket, workspace, log, out, private, files, downloads, record, watch, stops)
+            ctx = _context(stored, ticket, workspace, log, out, address.is_private, files, downloads, record, stops)
+            result = ctx if isinstance(ctx, Result) else run(ctx, watch)
     result = files.save_result(result)
     log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
     return result
 
 
-def _attempt(
+def _context(
     stored: Stored,
     ticket: Ticket,
     workspace: Workspace,
@@ -101,9 +110,8 @@ def _attempt(
     files: ResultFiles,
     downloads: Downloads,
     record: RepoRecord,
-    watch: Stopwatch,
     stops: StopCheck,
-) -> Result:
+) -> WorkContext | Result:
     objects = workspace.objects
     try:
         config = load_config(lambda path: objects.file(ticket.config_commit, path)).config
@@ -129,6 +137,4 @@ def _attempt(
     ctx = replace(ctx, why_not_to_start=stops.before_agent, shows_agent=keeps_transcript)
     earlier_heads = workspace.git("rev-list", "--first-parent", ticket.base).split() if ticket.base else []
     ctx = replace(ctx, trusted_commit=trusted_commit(ticket, earlier_heads))
-    if is_self_test(stored.state.issue):
-        return attempt_self_test(ctx)
-    return attempt(replace(ctx, needs_trial=record.proven != fingerprint(config)), watch)
+    return replace(ctx, needs_trial=record.proven != fingerprint(config))

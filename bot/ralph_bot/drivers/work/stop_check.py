@@ -1,6 +1,7 @@
 """Finds out whether someone has stopped the loop since its ticket was opened."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.mirror import Mirror
 from ralph_bot.store.repo_record import RepoRecord
 
+Latest = tuple[Stored | None, RepoRecord]
 _HALTED = Failure(fault=Fault.WITHDRAWN, message="The loop was halted first.")
 
 
-def read_latest(remote: Remote, issue: int) -> tuple[Stored | None, RepoRecord]:
+def read_latest(remote: Remote, issue: int) -> Latest:
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         return Mirror(Path(scratch), remote).latest(issue)
 
@@ -24,15 +26,14 @@ def read_latest(remote: Remote, issue: int) -> tuple[Stored | None, RepoRecord]:
 @dataclass
 class StopCheck:
     actions: Actions
-    remote: Remote
-    issue: int
+    read: Callable[[], Latest]
     ticket: Ticket
     # The workflow's newest runs, as listed when the job began.
     runs: list[TicketRun]
 
     def before_agent(self) -> Failure | None:
         """Read the state again, because `setup` can take many minutes."""
-        stored, record = read_latest(self.remote, self.issue)
+        stored, record = self.read()
         if stored and not all(run.has_ended for run in self._earlier_runs(stored)):
             self.runs = self.actions.newest_runs(self.ticket)
         return self.reason(stored, record)

@@ -1,9 +1,13 @@
-"""Checks that the work job gets the model's key and the gates' secrets."""
+"""Checks the secrets that the work job gets, and who Ralph pushes and opens pull requests as."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
+from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
+from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS, App, read_private_key
+from ralph_bot.github.client import NotPermitted
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.workflow_file import secrets_in
@@ -52,3 +56,62 @@ def _supply(context: DoctorContext, given: dict[str, str], name: str) -> str:
     if not given.get(name):
         steps.append(f"Add `{name}: ${{{{ secrets.{secret} }}}}` to the `env` of Ralph's work step in {WORKFLOW}.")
     return " ".join(steps)
+
+
+def pull_requests(context: DoctorContext) -> Iterator[Finding]:
+    if context.has_identity:
+        yield ok("Ralph opens them under an identity of its own.")
+    elif context.settings.actions_may_open_pulls():
+        yield ok("GitHub Actions may create them.")
+    else:
+        above = " If it is greyed out, the organisation must allow it first." * context.summary.in_organization
+        yield failed(
+            "GitHub Actions may not create them.",
+            'Run `ralph init --app`, or turn on "Allow GitHub Actions to create and approve pull requests" at '
+            f"{context.page('settings/actions')}{above}",
+        )
+
+
+def identity(context: DoctorContext) -> Iterator[Finding]:
+    if context.has_server:
+        yield _app(context, SERVER_PERMISSIONS)
+    elif context.steer_has("push-token"):
+        yield unknown(
+            "Ralph pushes with the token in RALPH_PUSH_TOKEN, which cannot be read from here.",
+            "Check that it has not expired, and may write contents and pull requests.",
+        )
+    elif context.steer_has("app-id") != context.steer_has("private-key"):
+        absent = "RALPH_PRIVATE_KEY" if context.steer_has("app-id") else "RALPH_APP_ID"
+        fix = f"Run `gh secret set {absent} --repo {context.address.repo}`, or `ralph init --app`."
+        yield failed(f"Only half of the App's credentials are stored: {absent} is missing.", fix)
+    elif context.has_identity:
+        yield _app(context, PUSH_PERMISSIONS)
+    elif context.ci:
+        names = ", ".join(ci.name for ci in context.ci)
+        yield warning(
+            f"Ralph pushes as GitHub Actions, so CI ({names}) will not start on its pushes without a person.",
+            "Run `ralph init --app`.",
+        )
+    else:
+        yield ok("Ralph pushes as GitHub Actions. With no CI workflow, it needs no App.")
+
+
+def _app(context: DoctorContext, permissions: dict[str, str]) -> Finding:
+    env = context.environ
+    app_id, pem, file = (env.get(f"RALPH_{name}", "") for name in ("APP_ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE"))
+    if not (app_id and (pem or file)):
+        return unknown(
+            "Ralph has an App. Only its key can show its installation and permissions, and secrets cannot be read.",
+            f"Look at {context.page('settings/installations')}, or set RALPH_APP_ID and RALPH_PRIVATE_KEY_FILE here.",
+        )
+    try:
+        key = read_private_key(pem or Path(file).read_text(errors="replace"), "RALPH_PRIVATE_KEY" if pem else file)
+    except OSError as error:
+        return unknown(f"The App's key in {file} cannot be read: {error.strerror}.", "Correct RALPH_PRIVATE_KEY_FILE.")
+    except BadInput as error:
+        return unknown("The App's key that is given here cannot be used.", str(error))
+    try:
+        App(app_id, key, context.address.api_url).grant(context.address.repo, permissions)
+    except NotPermitted as error:
+        return failed("The App has no access to this repository.", str(error))
+    return ok(f"The App {app_id} is installed, with the permissions that Ralph needs.")

@@ -1,6 +1,7 @@
-"""Runs `setup`, `fix` and the gates in a temporary clone, to find problems before any agent runs."""
+"""Checks that the repository's commands can run: their confinement, and `setup`, `fix` and the gates in a copy."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,15 @@ from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.confinement import unavailable_here
+from ralph_bot.onboarding.confinement import published_ports, unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.onboarding.trial.measurement import run_gates, try_fix
+from ralph_bot.onboarding.workflow_file import as_table
 from ralph_bot.text.messages.confinement import line_that_allows
 
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
+_OR_TURN_IT_OFF = "Use `ubuntu-latest` with no `container`, or set `confine = false`."
 
 
 def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str], None]) -> Iterator[Finding]:
@@ -117,3 +120,22 @@ class _Trial:
             return unknown(text, "The runner has that. Read the output to see whether it is the cause.", ran.output)
         verdict = Verdict.FAILED if gate.blocking else Verdict.WARNING
         return Finding(verdict, f"{what} already fails on {self.base}: `{gate.cmd}` {how}.", fix, ran.output)
+
+
+def confinement(context: DoctorContext) -> Iterator[Finding]:
+    config = context.config
+    if not config.confine:
+        yield ok("It is off, so the agent holds its key and has the whole network. `confine = true` prevents that.")
+        return
+    job = context.main.job("work")
+    if system := re.search(r"(?i)macos|windows|ubuntu-slim", str(job.get("runs-on"))):
+        yield failed(f"The work job runs on {system[0]}, where bubblewrap cannot run.", _OR_TURN_IT_OFF)
+    if (container := job.get("container")) and not re.search("unconfined|--privileged", str(container)):
+        yield failed("The work job runs in a container, where bubblewrap cannot start.", _OR_TURN_IT_OFF)
+    if missing := [port for port in published_ports(as_table(job.get("services"))) if port not in config.allowed_ports]:
+        fix = f"If the tests need them, set `allowed_ports = {[*config.allowed_ports, *missing]}`."
+        yield warning("Confined commands cannot reach all of the work job's services.", fix)
+    if error := unavailable_here(config):
+        fix = f"{error.choices} Or set RALPH_CONFINE=false in this shell. The work job prepares its own runner."
+        yield warning(f"`ralph run` would stop on this machine, because {error.cause}", fix)
+    yield ok("bubblewrap works on this machine. `ralph doctor --live` tries it on the runner.")

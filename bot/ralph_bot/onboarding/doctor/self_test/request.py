@@ -19,9 +19,9 @@ from ralph_bot.loop.model.ticket import IssueText, Ticket
 from ralph_bot.model import Model
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.store.formats import reporting_damage
+from ralph_bot.store.mirror import SELF_TEST_REFS
 from ralph_bot.store.ref_index import RefIndex
 
-SELF_TEST_REFS = "refs/ralph/self-test/"
 NUMBERS = range(900_000_000, 1_000_000_000)
 # The file that the self-test commits, and the one in which `work` uploads its findings.
 TEST_FILE, TEST_TEXT = "ralph-self-test.txt", "Written by ralph doctor --live."

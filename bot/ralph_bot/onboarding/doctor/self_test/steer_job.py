@@ -10,8 +10,15 @@ from ralph_bot.drivers.steer.session import Session
 from ralph_bot.finding import Finding, Verdict, failed, ok
 from ralph_bot.github.client import GitHubError
 from ralph_bot.loop.model.result import Fault, Received, Result
+from ralph_bot.onboarding.doctor.self_test.request import (
+    TEST_FILE,
+    TEST_TEXT,
+    Link,
+    SelfTest,
+    for_self_test,
+    read_self_test,
+)
 from ralph_bot.store.mirror import Moves, PushDenied, PushRefused, PushUncertain
-from ralph_bot.store.self_test import TEST_FILE, TEST_TEXT, Link, SelfTest, for_self_test, read_self_test
 from ralph_bot.text.messages.commits import pull_title, uses_conventional_commits
 
 _BODY = "`ralph doctor --live` opened this to test the set-up, and closes it in a moment. Do not merge it."

@@ -2,6 +2,7 @@
 
 import copy
 import shlex
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,27 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Access
 from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
 from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.stopwatch import Stopwatch
+from ralph_bot.drivers.work import actions_job
+from ralph_bot.drivers.work.stop_check import Latest
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.github.repo_address import WORKFLOW
+from ralph_bot.git.command import Remote
+from ralph_bot.github.repo_address import WORKFLOW, RepoAddress
 from ralph_bot.loop.model.result import Fault, GateResult, Result
-from ralph_bot.store.self_test import FINDINGS, FINDINGS_FILE, TEST_FILE, TEST_TEXT, Findings, Link, for_self_test
+from ralph_bot.onboarding.doctor.self_test.request import (
+    FINDINGS,
+    FINDINGS_FILE,
+    TEST_FILE,
+    TEST_TEXT,
+    Findings,
+    Link,
+    for_self_test,
+    read_self_test,
+)
+from ralph_bot.store.git_ref import Stored
+from ralph_bot.store.mirror import Mirror
+from ralph_bot.store.repo_record import RepoRecord
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
 _NO_OP_AGENT = f"""\
@@ -27,12 +44,23 @@ echo '{{"outcome": "done", "summary": "No model was called."}}'
 """
 
 
-def attempt_self_test(ctx: WorkContext) -> Result:
+def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
+    return actions_job.work(address, token, issue, ticket_id, folder, out, _read_request, _attempt)
+
+
+def _read_request(remote: Remote, number: int) -> Latest:
+    """The repository's record, with its pause and its lessons, does not apply to a self-test."""
+    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
+        test = read_self_test(index := Mirror(Path(scratch), remote).ref_index(), number)
+    return Stored(index.refs[test.ref], test.state) if test else None, RepoRecord()
+
+
+def _attempt(ctx: WorkContext, watch: Stopwatch) -> Result:
     """The findings are saved after each part, so that a job that is ended early still uploads some."""
     findings = _agent_and_key(ctx)
     findings[Link.KEY] += _missing_secrets(ctx)
     _save(ctx, findings)
-    result = attempt(_without_a_model(ctx))
+    result = attempt(_without_a_model(ctx), watch)
     _save(ctx, findings | _setup_and_gates(ctx, result))
     return result
 
@@ -43,7 +71,7 @@ def _without_a_model(ctx: WorkContext) -> WorkContext:
     environment.for_agent = {name: value for name, value in environment.for_agent.items() if name not in keys}
     environment.for_gates = {name: value for name, value in environment.for_gates.items() if name not in keys}
     config = for_self_test(ctx.config).model_copy(update={"agent_command": _NO_OP_AGENT})
-    return replace(ctx, config=config, environment=environment, keeps_transcript=False)
+    return replace(ctx, config=config, environment=environment, keeps_transcript=False, needs_trial=False)
 
 
 def _save(ctx: WorkContext, findings: Findings) -> None:
