@@ -1,15 +1,14 @@
 """The commands that try Ralph out, set it up and check the set-up."""
 
-import os
 from pathlib import Path
 
 import typer
 
 from ralph_bot.cli.local import project_root
 
-skills = typer.Typer(help="Agent Skills that teach a coding agent to use Ralph.", no_args_is_help=True)
 commands = typer.Typer()
-commands.add_typer(skills, name="skills")
+skill_commands = typer.Typer(help="Agent Skills that teach a coding agent to use Ralph.", no_args_is_help=True)
+commands.add_typer(skill_commands, name="skills")
 
 
 @commands.command()
@@ -87,16 +86,14 @@ def serve(
     serve(load_settings(), host, port)
 
 
-@skills.command()
+@skill_commands.command()
 def install(
     agent: str | None = typer.Option(None, metavar="NAME", help="Install only for this agent. Default: all."),
     everywhere: bool = typer.Option(False, "--global", help="Install in your home folder, for every project."),
     force: bool = typer.Option(False, "--force", help="Replace skills of the same names that differ."),
 ) -> None:
     """Install three skills: write a PRD, convert it, and run it or file it as an issue."""
-    from ralph_bot.onboarding.skills import installer
+    from ralph_bot.onboarding import skills
 
-    root = project_root()
-    folders = installer.home_folders(agent, os.environ) if everywhere else installer.folders(agent, root)
-    for path, is_new in installer.install(folders, force).items():
+    for path, is_new in skills.install(agent, None if everywhere else project_root(), force).items():
         typer.echo(f"{'Wrote' if is_new else 'Up to date:'} {path}")

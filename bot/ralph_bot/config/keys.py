@@ -91,6 +91,11 @@ class Gate(Model):
     keep: list[str] = Field(default_factory=list)
     confine: bool = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_bare_command(cls, gate: object) -> object:
+        return {"cmd": gate} if isinstance(gate, str) else gate
+
     @field_validator("cmd")
     @classmethod
     def _is_a_command(cls, command: str) -> str:
@@ -224,13 +229,6 @@ class Config(Model):
     max_progress_lines: CountOrZero = 100
     include_full_agents_md: bool = True
     warning_after_iterations: CountOrZero = 3
-
-    @field_validator("quality_gates", mode="before")
-    @classmethod
-    def _a_bare_command_is_a_gate(cls, gates: object) -> object:
-        if not isinstance(gates, dict):
-            return gates
-        return {name: {"cmd": gate} if isinstance(gate, str) else gate for name, gate in gates.items()}
 
     @field_validator("agent_command")
     @classmethod

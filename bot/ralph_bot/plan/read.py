@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ralph_bot.decoding import unix_lines
 from ralph_bot.errors import BadInput
@@ -112,13 +113,10 @@ def _with_surroundings(found: FoundPlan, outline: Outline, margin: int) -> Found
 
 
 def _fenced(outline: Outline, lines: list[str], name: str) -> FoundPlan | None:
-    plans: list[FoundPlan] = []
-    for fence in outline.fences:
-        if found := _in_fence(fence, outline, lines, name):
-            plans.append(found)
-        if len(plans) > 1:
-            first, second = (each.lines.start for each in plans)
-            raise BadInput(f"{name} holds two plans, in the code blocks at lines {first} and {second}. Keep one.")
+    plans = list(islice(filter(None, (_in_fence(fence, outline, lines, name) for fence in outline.fences)), 2))
+    if len(plans) > 1:
+        first, second = (each.lines.start for each in plans)
+        raise BadInput(f"{name} holds two plans, in the code blocks at lines {first} and {second}. Keep one.")
     return _with_surroundings(plans[0], outline, 1) if plans else None
 
 

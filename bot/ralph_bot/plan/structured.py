@@ -74,9 +74,6 @@ def plan_from(data: object, name: str) -> tuple[Plan, list[ListedTask]]:
         raise BadInput(f"{name} must hold its stories as a list. Write `{key}` as [{{...}}, {{...}}].")
     check_count(len(entries), name)
     fields = _Fields(document, name)
-    # Ralph decides these for itself, whatever a document says.
-    for ignored in ("sourcefile", "openended"):
-        fields.take(ignored)
     tasks = _tasks(entries, name)
     selected = select(tasks, name)
     subtasks = [each for story in selected.user_stories for each in _remove_subtasks_left_out(story)]
@@ -173,6 +170,7 @@ class _Fields:
         return bool(done)
 
     def rest(self, model: type[Plan] | type[Story]) -> dict[str, Any]:
+        """Ralph sets the model's other fields, such as `sourceFile`, for itself, whatever a document says."""
         reserved = {key_aliases.fold(field) for field in model.model_fields}
         return {key: value for key, value in self.values.items() if key_aliases.fold(key) not in reserved}
 

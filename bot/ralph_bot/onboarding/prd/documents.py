@@ -23,7 +23,7 @@ Text = Annotated[str, AfterValidator(lambda text: " ".join(plain(text).split()))
 Filled = Annotated[Text, Field(min_length=1)]
 
 
-class Question(Model):
+class PrdQuestion(Model):
     question: Filled
     options: list[Text] = Field(default_factory=list, max_length=8)
     # What the agent takes for the answer if it gets none.
@@ -31,7 +31,7 @@ class Question(Model):
 
 
 class Questions(Model):
-    questions: list[Question] = Field(min_length=1, max_length=10)
+    questions: list[PrdQuestion] = Field(min_length=1, max_length=10)
     assumptions: list[Text] = Field(default_factory=list)
 
 

@@ -20,22 +20,12 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.model import validation_errors
-from ralph_bot.onboarding.prd.documents import PLAN_FILE, Draft, Question, Questions, files_of, render
+from ralph_bot.onboarding.prd.documents import PLAN_FILE, Draft, PrdQuestion, Questions, files_of, render
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.sanitize.escape import log_line, plain
 
 MAX_ROUNDS = 3
 _HOW = 'Answer with a letter or in words. Enter: the agent decides. "?": its assumptions. "done": no more questions.'
-
-
-@dataclass
-class _Interview:
-    idea: str
-    specs: bool
-    rounds_left: int
-    # Each question, with the user's answer or "".
-    answers: list[tuple[Question, str]] = field(default_factory=list)
-    usages: list[Usage] = field(default_factory=list)
 
 
 def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> None:
@@ -51,12 +41,12 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
     environment.executor.check()
     check_present(config, environment.for_agent)
     agent = choose_agent(config, environment.for_agent, environment.executor)
-    interview = _Interview(idea.strip(), specs, MAX_ROUNDS if ask else 0)
+    interview = _Interview(agent, config, environment, idea.strip(), specs, MAX_ROUNDS if ask else 0)
     with tempfile.TemporaryDirectory(prefix="ralph-prd-", ignore_cleanup_errors=True) as folder:
         workspace = Workspace.create(Path(folder, "repository"))
         workspace.begin(workspace.fetch_head_of(root))
         try:
-            files = _run_interview(interview, _Writer(agent, config, environment, workspace.path), root)
+            files = interview.run(workspace.path, root)
         except RalphError as error:
             given = [f"{question.question} {answer}" for question, answer in interview.answers if answer]
             again = "\n".join(["", "Your answers, to add to the idea when you try again:", *given]) if given else ""
@@ -66,66 +56,70 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
     print(f"Read and commit {'them' if specs else 'it'}, then: ralph run {list(files)[-1]}")
 
 
-@dataclass(frozen=True)
-class _Writer:
+@dataclass
+class _Interview:
     agent: Agent
     config: Config
     environment: Environment
-    folder: Path
+    idea: str
+    specs: bool
+    rounds_left: int
+    # Each question, with the user's answer or "".
+    answers: list[tuple[PrdQuestion, str]] = field(default_factory=list)
+    usages: list[Usage] = field(default_factory=list)
 
-    def answer(self, interview: _Interview, errors: str) -> str:
+    def run(self, copy: Path, root: Path) -> dict[str, str]:
+        """Return the files to write under `root`. The agent works in `copy`."""
+        errors, failures = "", 0
+        while failures < MAX_ATTEMPTS:
+            document, _ = last_object(self._ask_agent(copy, errors), "stories", "questions") or ({}, "")
+            try:
+                if "stories" in document:
+                    return files_of(Draft.model_validate(document), root, self.specs)
+                if not (document and self.rounds_left):
+                    raise BadInput("The final message holds no JSON object with `stories`.")
+                self._ask_user(Questions.model_validate(document))
+                errors = ""
+            except (ValidationError, BadInput) as error:
+                errors = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
+                failures += 1
+        raise RalphError(plain(f"The agent gave no usable PRD in {MAX_ATTEMPTS} attempts. The last one:\n{errors}"))
+
+    def _ask_agent(self, copy: Path, errors: str) -> str:
         config, redact = self.config, self.environment.secrets.redact
-        budget = config.max_cost_usd - sum(usage.cost_usd or 0 for usage in interview.usages)
+        budget = config.max_cost_usd - sum(usage.cost_usd or 0 for usage in self.usages)
         if budget <= 0:
             raise RalphError(f"The interview has used up max_cost_usd (${config.max_cost_usd:g}). Raise it.")
-        prompt = redact(render("interview", interview=interview, errors=errors))
+        prompt = redact(render("interview", interview=self, errors=errors))
         print(f"Asking {self.agent.name}…", file=sys.stderr, flush=True)
 
         def show(line: str) -> None:
             if len(line) < 200:
                 print(log_line(redact(line)), file=sys.stderr, flush=True)
 
-        call = AgentCall(prompt, self.folder, "prd", None, config.models.get("plan") or config.model, budget)
+        call = AgentCall(prompt, copy, "prd", None, config.models.get("plan") or config.model, budget)
         answer = call.run(self.agent, config, self.environment, show)
-        interview.usages.append(answer.usage)
+        self.usages.append(answer.usage)
         if failure := answer.failure:
             raise RalphError(plain(redact(f"The agent wrote no PRD. {failure.in_full}")))
         return answer.text
 
-
-def _run_interview(interview: _Interview, writer: _Writer, root: Path) -> dict[str, str]:
-    errors, failures = "", 0
-    while failures < MAX_ATTEMPTS:
-        document, _ = last_object(writer.answer(interview, errors), "stories", "questions") or ({}, "")
-        try:
-            if "stories" in document:
-                return files_of(Draft.model_validate(document), root, interview.specs)
-            if not (document and interview.rounds_left):
-                raise BadInput("The final message holds no JSON object with `stories`.")
-            _ask_user(interview, Questions.model_validate(document))
-            errors = ""
-        except (ValidationError, BadInput) as error:
-            errors = "\n".join(validation_errors(error)[:20]) if isinstance(error, ValidationError) else str(error)
-            failures += 1
-    raise RalphError(plain(f"The agent gave no usable PRD in {MAX_ATTEMPTS} attempts. The last one:\n{errors}"))
-
-
-def _ask_user(interview: _Interview, asked: Questions) -> None:
-    interview.rounds_left -= 1
-    print(f"\n{_HOW}")
-    for number, question in enumerate(asked.questions, 1):
-        options = dict(zip(ascii_uppercase, question.options, strict=False))
-        print(f"\n{number}. {question.question}", *(f"   {key}. {text}" for key, text in options.items()), sep="\n")
-        while (line := _read()).lower() in ("?", "assumptions"):
-            assumed = [f"{q.question} {q.assumption}" for q in asked.questions if q.assumption] + asked.assumptions
-            print("Unless you say otherwise, it assumes:", *(f"- {text}" for text in assumed or ["nothing"]), sep="\n")
-        if line.lower() == "done":
-            interview.answers += [(unanswered, "") for unanswered in asked.questions[number - 1 :]]
-            interview.rounds_left = 0
-            return
-        letters = line.upper().replace(",", " ").split()
-        chosen = "; ".join(options[key] for key in letters) if set(letters) <= options.keys() else line
-        interview.answers.append((question, chosen))
+    def _ask_user(self, asked: Questions) -> None:
+        self.rounds_left -= 1
+        print(f"\n{_HOW}")
+        for number, question in enumerate(asked.questions, 1):
+            options = dict(zip(ascii_uppercase, question.options, strict=False))
+            print(f"\n{number}. {question.question}", *map(". ".join, options.items()), sep="\n   ")
+            while (line := _read()).lower() in ("?", "assumptions"):
+                assumed = [f"{q.question} {q.assumption}" for q in asked.questions if q.assumption] + asked.assumptions
+                print("Unless you say otherwise, it assumes:", *assumed or ["nothing"], sep="\n- ")
+            if line.lower() == "done":
+                self.answers += [(unanswered, "") for unanswered in asked.questions[number - 1 :]]
+                self.rounds_left = 0
+                return
+            letters = line.upper().replace(",", " ").split()
+            chosen = "; ".join(options[key] for key in letters) if set(letters) <= options.keys() else line
+            self.answers.append((question, chosen))
 
 
 def _read() -> str:
