@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ralph_bot.attempt.test_run import run_tests
+from ralph_bot.config import Gate
 from tests.rig import ROOT
 from tests.rig.bench import Bench
 
@@ -79,7 +80,7 @@ def test_each_test_is_listed_and_a_file_that_does_not_load_is_told_apart(tmp_pat
     bench.commit({**projects, path: text})
     (bench.path / "node_modules").symlink_to(TOOLS / "node_modules")
 
-    run = run_tests(bench.context(), command, 200)
+    run = run_tests(bench.context(), Gate(cmd=command, timeout=200))
     endings = {test.declared_name.lower().removeprefix("test").strip("_"): test.ending.name for test in run.tests}
     assert endings == {"good": "PASSED", "bad": "FAILED", "later": "SKIPPED"}, run.result.output
     assert (run.ran_tests, run.has_load_error, run.result.passed) == (True, False, False)
@@ -87,4 +88,4 @@ def test_each_test_is_listed_and_a_file_that_does_not_load_is_told_apart(tmp_pat
     assert "written to /" not in run.result.output
 
     (bench.path / path).write_text(unloadable + text)
-    assert run_tests(bench.context(), command, 200).has_load_error
+    assert run_tests(bench.context(), Gate(cmd=command, timeout=200)).has_load_error

@@ -11,9 +11,8 @@ from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.results import needs_checks, result_of
 from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
-from ralph_bot.attempt.verify.head import check_head, reproduce_findings
+from ralph_bot.attempt.verify.head import check_head, recheck, reproduce_findings
 from ralph_bot.attempt.verify.pipeline import verify
-from ralph_bot.attempt.verify.proof import recheck
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result

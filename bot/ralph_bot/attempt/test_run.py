@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.environment import role_of
+from ralph_bot.config import Gate
 from ralph_bot.project.runners.commands import ParsedCommand, parse_command
 from ralph_bot.project.runners.console import ConsoleTests
 from ralph_bot.project.runners.reports import CaseResult, Ending, read_report
@@ -44,22 +45,14 @@ class TestRun:
         return self.result.ran_tests or (may_be_silent and not self.result.ran_no_tests)
 
 
-def run_tests(
-    ctx: WorkContext,
-    command: str,
-    timeout: float,
-    folder: str = ".",
-    env: Mapping[str, str] | None = None,
-    *,
-    role: Role = Role.COMMAND,
-) -> TestRun:
+def run_tests(ctx: WorkContext, gate: Gate) -> TestRun:
     """Run the command on the files that are in the work tree now."""
-    parsed = parse_command(command, ctx.workspace.path, folder)
-    run = _run(ctx, parsed, timeout, folder, env or {}, role, asks_for_reports=True)
+    parsed = parse_command(gate.cmd, ctx.workspace.path, gate.working_dir)
+    run = _run(ctx, gate, parsed, asks_for_reports=True)
     if not _may_have_refused_the_options(run):
         return run
     ctx.show("The command failed, but no test did. Ralph runs it again without its own reporting options.")
-    return _run(ctx, parsed, timeout, folder, env or {}, role, asks_for_reports=False)
+    return _run(ctx, gate, parsed, asks_for_reports=False)
 
 
 def _may_have_refused_the_options(run: TestRun) -> bool:
@@ -70,15 +63,7 @@ def _may_have_refused_the_options(run: TestRun) -> bool:
     return "--junitxml=" in result.output or (not run.tests and with_reports(run.command, Path()) != run.command.text)
 
 
-def _run(
-    ctx: WorkContext,
-    parsed: ParsedCommand,
-    timeout: float,
-    folder: str,
-    env: Mapping[str, str],
-    role: Role,
-    asks_for_reports: bool,
-) -> TestRun:
+def _run(ctx: WorkContext, gate: Gate, parsed: ParsedCommand, asks_for_reports: bool) -> TestRun:
     root, console, began = ctx.workspace.path, ConsoleTests(), ctx.workspace.now()
     with tempfile.TemporaryDirectory(prefix="ralph-reports-") as scratch:
         reports = Path(scratch)
@@ -90,14 +75,15 @@ def _run(
             if _PYTEST_END.search(line[:500]) and pytest_report.exists():
                 pytest_report.rename(reports / f"pytest-{len(os.listdir(reports))}.xml")
 
+        command, env = gate.cmd, gate.env
         if asks_for_reports:
             # A variable also reaches a pytest that `make` or a script starts.
             options = {**ctx.environment.for_gates, **env}.get("PYTEST_ADDOPTS", "")
             env = {**env, "PYTEST_ADDOPTS": f"{options} --junitxml={shlex.quote(str(pytest_report))}"}
-        command = with_reports(parsed, reports) if asks_for_reports else parsed.text
-        result = ctx.run(command, timeout, folder, env, on_line, writable=(reports,), role=role)
-        files = [*sorted(reports.iterdir()), *_own_reports(root, parsed, began), *_java_reports(root, parsed, began)]
-        tests = [test for file in files for test in read_report(file)] or console.tests
+            command = with_reports(parsed, reports)
+        result = ctx.run(command, gate.timeout, gate.working_dir, env, on_line, writable=(reports,), role=role_of(gate))
+        written = (path for path in _reports_in_the_tree(root, parsed) if path.lstat().st_ctime_ns >= began)
+        tests = [test for file in (*sorted(reports.iterdir()), *written) for test in read_report(file)] or console.tests
     if unmatched := _files_without_a_match(root, parsed, tests):
         tests = [test for test in tests if test not in unmatched]
         if all(test.ending is Ending.SKIPPED for test in tests):
@@ -107,13 +93,9 @@ def _run(
     redact = ctx.environment.secrets.redact
     tests = [replace(test, output=redact(test.output).replace(f"{root}/", "")) for test in tests]
     # An import error in another script says nothing about the tests, and Python's runners list their own.
-    is_python = {call.runner for call in parsed.invocations} & {"pytest", "unittest"}
-    is_foreign = parsed.has_other_check or bool(is_python and parsed.has_other_program)
-    printed_load_error = console.has_load_error and not is_foreign
-    has_load_error = printed_load_error or any(test.is_load_error for test in tests)
-    if tests and any(
-        call.runner == "mocha" or (own_report(call) and not result.ran_tests) for call in parsed.invocations
-    ):
+    is_foreign = parsed.has_other_check or (parsed.uses("pytest", "unittest") and parsed.has_other_program)
+    has_load_error = (console.has_load_error and not is_foreign) or any(test.is_load_error for test in tests)
+    if tests and (parsed.uses("mocha") or (not result.ran_tests and any(map(own_report, parsed.invocations)))):
         # Mocha prints nothing while it writes a report, and nor does Vitest with only a JUnit reporter.
         lines = [f"{test.ending.name.lower()}: {test.name}\n{test.output}".strip() for test in tests]
         result = replace(result, output="\n".join([result.output, *sorted(lines, reverse=True)])[-6000:].strip())
@@ -127,20 +109,13 @@ def _files_without_a_match(root: Path, command: ParsedCommand, tests: list[CaseR
     return {test for test in passed if any(os.path.isfile(folder / test.name) for folder in folders)}
 
 
-def _own_reports(root: Path, command: ParsedCommand, since: int) -> Iterator[Path]:
-    """Find the reports that the command itself asks for, and that this run has written."""
+def _reports_in_the_tree(root: Path, command: ParsedCommand) -> Iterator[Path]:
+    """Find the reports that the command itself asks for, and those that Maven and Gradle write unasked."""
     for call in command.invocations:
         if (name := own_report(call)) and os.path.isfile(path := root / call.folder / name):
-            yield from [path] if path.stat().st_ctime_ns >= since else []
-
-
-def _java_reports(root: Path, command: ParsedCommand, since: int) -> Iterator[Path]:
-    """Find the reports that Maven and Gradle have written, unasked, during this run."""
-    is_named = any(invocation.runner in ("maven", "gradle") for invocation in command.invocations)
-    if not (is_named or any((root / name).exists() for name in _JAVA_BUILD_FILES)):
-        return
-    for parent, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules", "src", "classes"))
-        if _JAVA_REPORT_FOLDER.search(parent):
-            paths = (Path(parent, name) for name in sorted(files) if name.startswith("TEST-"))
-            yield from (path for path in paths if path.lstat().st_ctime_ns >= since)
+            yield path
+    if command.uses("maven", "gradle") or any((root / name).exists() for name in _JAVA_BUILD_FILES):
+        for parent, folders, files in os.walk(root):
+            folders[:] = sorted(name for name in folders if name not in (".git", "node_modules", "src", "classes"))
+            if _JAVA_REPORT_FOLDER.search(parent):
+                yield from (Path(parent, name) for name in sorted(files) if name.startswith("TEST-"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ralph_bot.project.path_kinds import is_test
-from ralph_bot.project.syntax_trees import Node, code_in, language_of, parse, read_rules
+from ralph_bot.project.syntax_trees import Node, attributes_before, code_in, language_of, parse, read_rules, span_of
 
 _NAME_FIELDS = {"variable_declarator": "name", "public_field_definition": "name", "pair": "key"}
 _NAME_FIELDS |= {"assignment_expression": "left", "assignment": "left"}
@@ -89,3 +89,13 @@ def statements(body: Node) -> list[Node]:
         return [body]
     inner = code_in(body)
     return statements(inner[0]) if len(inner) == 1 else inner
+
+
+def split_rust(path: str, text: str) -> tuple[str, str]:
+    """Return the code, and the test modules with their attributes. Together they compile as the file did."""
+    source, code, tests, position = Source(path, text), "", "", 0
+    for item in source.find("inline_test"):
+        if item.kind() == "mod_item" and item.parent() == source.root:
+            start, end = min(map(span_of, attributes_before(item)))[0], span_of(item)[1]
+            code, tests, position = code + text[position:start], f"{tests}\n{text[start:end]}\n", end
+    return f"{(code + text[position:]).rstrip()}\n", tests

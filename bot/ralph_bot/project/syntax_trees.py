@@ -66,6 +66,6 @@ def _is_docstring(node: Node) -> bool:
 
 
 def attributes_before(item: Node) -> Iterator[Node]:
-    """Yield the attributes of an item in Rust, the nearest first."""
-    while (before := item.prev()) and before.kind() == "attribute_item":
+    """Yield the attributes of an item in Rust, or its decorators, the nearest first."""
+    while (before := item.prev()) and before.kind() in ("attribute_item", "decorator"):
         yield (item := before)

@@ -167,8 +167,7 @@ def _parts(test: Node) -> tuple[str, str, str, bool]:
     """Return a test's name, its header, its code, and whether it returns before its last statement."""
     body = test.named_children()[-1]
     if test.kind() == "function_definition":
-        decorators = parent.children()[:-1] if (parent := test.parent()) and parent.field("definition") else []
-        header, statements = [*decorators, *test.field_children("parameters")], code_in(body)
+        header, statements = [*attributes_before(test), *test.field_children("parameters")], code_in(body)
         returns_early = any(node.kind() == "return_statement" for node in statements[:-1])
         return _joined(test.field_children("name")), _joined(header), _joined(statements), returns_early
     if arguments := test.field("arguments"):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening import scripts, settings, suites
-from ralph_bot.attempt.verify.weakening.edit import Edit
 from ralph_bot.config import Gate
 
 SOURCES = {

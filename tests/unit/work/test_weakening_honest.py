@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening import settings, suites
-from ralph_bot.attempt.verify.weakening.edit import Edit
 from ralph_bot.project.path_kinds import is_test
 
 PY, JS, GO, RS, JAVA = "tests/test_a.py", "src/a.test.js", "a_test.go", "src/lib.rs", "src/test/java/ATest.java"

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening import scripts, settings, suites
-from ralph_bot.attempt.verify.weakening.edit import Edit
 from ralph_bot.config import Gate
 from ralph_bot.project.settings_files import read_settings
 from ralph_bot.project.test_suites import read_suite

@@ -1,30 +1,34 @@
 """Finds all that a story has changed, and reads a change's files as they are before and after it."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Proposal, StoryChange
+from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.project.path_kinds import is_source
-from ralph_bot.project.syntax_trees import attributes_before, parse
+from ralph_bot.project.source_files import split_rust
 from ralph_bot.project.test_suites import read_suite
 
 MAX_FILE_BYTES = 1_000_000
 
 
-def contents(objects: Objects, files: Iterable[Changed]) -> list[tuple[Changed, bytes, bytes]]:
-    """Return each file, and its bytes before and after. They are empty where it does not exist."""
+class Edit(NamedTuple):
+    path: str
+    # Empty where the file does not exist.
+    old: str
+    new: str
+
+
+def read_edits(objects: Objects, files: Iterable[Changed], max_bytes: int = MAX_FILE_BYTES) -> dict[Changed, Edit]:
+    """Return the old and the new text of each file that is not too large."""
     files = list(files)
     blobs = objects.read(blob for file in files for blob in (file.old_blob, file.new_blob)) if files else []
-    return [(file, old or b"", new or b"") for file, old, new in zip(files, blobs[::2], blobs[1::2], strict=True)]
-
-
-def read_sources(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tuple[str, str]]:
-    """Return the old and the new text of each file that is not too large. Invalid bytes are replaced."""
     return {
-        file: (old.decode("utf-8-sig", "replace"), new.decode("utf-8-sig", "replace"))
-        for file, old, new in contents(ctx.workspace.objects, files)
-        if max(len(old), len(new)) <= MAX_FILE_BYTES
+        file: Edit(file.name, decode_leniently(old or b""), decode_leniently(new or b""))
+        for file, old, new in zip(files, blobs[::2], blobs[1::2], strict=True)
+        if max(len(old or b""), len(new or b"")) <= max_bytes
     }
 
 
@@ -38,7 +42,7 @@ def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
     if not parents:
         return StoryChange(proposal.start, tree, proposal.change.files)
     paths = {change.path for commit, parent in parents.items() for change in objects.changes(parent, commit)}
-    paths = paths | {change.path for change in proposal.change.files}
+    paths |= {change.path for change in proposal.change.files}
     paths -= {*ctx.bookkeeping, ctx.task.plan.source_file}
     files = [change for change in objects.changes(next(iter(parents.values())), tree) if change.path in paths]
     return StoryChange(objects.without(tree, files), tree, tuple(files))
@@ -46,37 +50,26 @@ def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
 
 def written_tests(ctx: WorkContext, change: StoryChange) -> dict[str, bool]:
     """Return the name of each test that the story added or edited, and whether it is new."""
-    old_tests, new_tests = [], []
-    for file, (old, new) in read_sources(ctx, (file for file in change.files if is_source(file.name))).items():
-        old_tests += read_suite(file.name, old).tests
-        new_tests += read_suite(file.name, new).tests
-    unchanged, old_names = {(test.name, test.words) for test in old_tests}, {test.name for test in old_tests}
-    return {test.name: test.name not in old_names for test in new_tests if (test.name, test.words) not in unchanged}
+    edits = read_edits(ctx.workspace.objects, (file for file in change.files if is_source(file.name))).values()
+    before = {(test.name, test.words) for path, old, _ in edits for test in read_suite(path, old).tests}
+    after = {(test.name, test.words) for path, _, new in edits for test in read_suite(path, new).tests}
+    old_names = {name for name, _ in before}
+    return {name: name not in old_names for name, _ in after - before}
 
 
-_TEST_MODULE = {
-    "kind": "mod_item",
-    "follows": {
-        "kind": "attribute_item",
-        "regex": r"^#\[cfg\(test\)\]$",
-        "stopBy": {"not": {"kind": "attribute_item"}},
-    },
-    "inside": {"kind": "source_file"},
-}
+def inline_tests(ctx: WorkContext, files: Iterable[Changed]) -> dict[Changed, tuple[Edit, Edit]]:
+    """Return the edit to the code and the edit to the tests, for each Rust file whose test modules were edited."""
+    edited = (file for file in files if file.path.endswith(".rs") and ABSENT not in (file.old_mode, file.new_mode))
+    found = {}
+    for file, (path, old, new) in read_edits(ctx.workspace.objects, edited).items():
+        (old_code, old_tests), (new_code, new_tests) = split_rust(path, old), split_rust(path, new)
+        if old_tests != new_tests:
+            found[file] = Edit(path, old_code, new_code), Edit(path, old_tests, new_tests)
+    return found
 
 
-def split_sources(ctx: WorkContext, files: list[Changed]) -> dict[Changed, tuple[tuple[str, str], tuple[str, str]]]:
-    """Return the old and the new (code, tests) of each edited Rust file whose test modules differ."""
-    edited = [file for file in files if file.path.endswith(".rs") and ABSENT not in (file.old_mode, file.new_mode)]
-    parts = {file: (split(old), split(new)) for file, (old, new) in read_sources(ctx, edited).items()}
-    return {file: (old, new) for file, (old, new) in parts.items() if old[1] != new[1]}
-
-
-def split(source: str) -> tuple[str, str]:
-    """Return the code, and the test modules with their attributes. Together they compile as the source did."""
-    code, tests, position = "", "", 0
-    for module in parse(source, "rust").find_all(**_TEST_MODULE):  # type: ignore[call-overload]
-        *_, first = module, *attributes_before(module)
-        start, end = first.range().start.index, module.range().end.index
-        code, tests, position = code + source[position:start], f"{tests}\n{source[start:end]}\n", end
-    return f"{(code + source[position:]).rstrip()}\n", tests
+def variation(ctx: WorkContext, change: StoryChange, undone: Iterable[Changed], texts: dict[Changed, str]) -> str:
+    """Return the story's tree, with the changes to some files undone, and with other texts in some."""
+    objects = ctx.workspace.objects
+    tree = objects.without(change.tree, undone)
+    return objects.with_files(tree, {file.path: text.encode() for file, text in texts.items()}) if texts else tree

@@ -14,20 +14,14 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     changes = objects.changes(proposal.start, proposal.change.tree or proposal.start)
     written = [change for change in changes if change.name in paths and change.new_mode != ABSENT]
     contents = objects.read(change.new_blob for change in written)
-    if names := ", ".join(
-        c.name for c, data in zip(written, contents, strict=True) if CONFLICT_MARKER.search(data or b"")
-    ):
-        return Evidence(Failure(fault=Fault.CONFLICT, message=f"Conflict markers remain in {names}."))
+    if marked := [c.name for c, data in zip(written, contents, strict=True) if CONFLICT_MARKER.search(data or b"")]:
+        return Evidence(Failure(fault=Fault.CONFLICT, message=f"Conflict markers remain in {', '.join(marked)}."))
     unmarked = [conflict for conflict in proposal.conflicts if conflict.problem]
     if undecided := [conflict for conflict in unmarked if not choices.get(conflict.path, "").strip()]:
-        names, detail = (
-            ", ".join(each.path for each in undecided),
-            "\n".join(f"{each.path}: {each.problem}" for each in undecided),
-        )
-        message = f"The report does not say which version to keep of {names}."
-        return Evidence(
-            Failure(fault=Fault.CONFLICT, message=message, detail=detail, paths=[each.path for each in undecided])
-        )
+        names = [each.path for each in undecided]
+        message = f"The report does not say which version to keep of {', '.join(names)}."
+        detail = "\n".join(f"{each.path}: {each.problem}" for each in undecided)
+        return Evidence(Failure(fault=Fault.CONFLICT, message=message, detail=detail, paths=names))
     return Evidence(warnings=tuple(_choice(ctx, proposal, conflict) for conflict in unmarked))
 
 
@@ -39,8 +33,5 @@ def _choice(ctx: WorkContext, proposal: Proposal, conflict: Conflict) -> CheckWa
     whose = "the branch's" if kept == ours else other if kept == theirs else "a new"
     outcome = f"It now has {whose} version" if kept else "It is deleted"
     message = f"Git could not merge `{conflict.path}`: {conflict.problem}. {outcome}."
-    return CheckWarning(
-        kind=WarningKind.CONFLICT,
-        message=message,
-        detail=f"The agent's reason: {proposal.report.choices[conflict.path]}",
-    )
+    detail = f"The agent's reason: {proposal.report.choices[conflict.path]}"
+    return CheckWarning(kind=WarningKind.CONFLICT, message=message, detail=detail)

@@ -3,31 +3,16 @@
 import re
 from dataclasses import replace
 
-from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.models import Change, Proposal
 from ralph_bot.attempt.propose.verify_command import repeatable
 from ralph_bot.attempt.setup import run_setup
+from ralph_bot.attempt.test_run import run_tests
 from ralph_bot.attempt.verify import gates
+from ralph_bot.attempt.verify.trials import as_gate, build, run_gate, run_on
 from ralph_bot.loop.model.result import Fault, Finding, HeadCheck
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.project.path_kinds import is_documentation
-
-
-def check_head(ctx: WorkContext, step: ReviewStep) -> HeadCheck:
-    """Run every gate if the step asks for that, and then the findings' commands."""
-    start = ctx.ticket.start
-    if not step.runs_gates:
-        return HeadCheck(bugs=run_again(ctx, step.bugs))
-    found = gates.check(ctx, Proposal(start, Change(start)))
-    own = (*ctx.bookkeeping, ctx.task.plan.source_file)
-    paths = (change.path for change in ctx.workspace.objects.changes(ctx.ticket.merge_base or start, start))
-    return HeadCheck(
-        gates=[gate.replace(output="") for gate in found.gates],
-        failure=found.failure,
-        is_documentation=all(is_documentation(path) for path in paths if path not in own),
-        bugs=run_again(ctx, step.bugs),
-    )
-
 
 MAX_COMMANDS = 5
 TIMEOUT = 120
@@ -39,30 +24,54 @@ _OWN_SYNTAX_ERROR = re.compile(
 )
 
 
+def check_head(ctx: WorkContext, step: ReviewStep) -> HeadCheck:
+    """Run every gate if the step asks for that, and label the earlier findings by what their commands do now."""
+    start, check = ctx.ticket.start, HeadCheck()
+    if step.runs_gates:
+        found = gates.check(ctx, Proposal(start, Change(start)))
+        paths = {change.path for change in ctx.workspace.objects.changes(ctx.ticket.merge_base or start, start)}
+        is_prose = all(is_documentation(path) for path in paths - {*ctx.bookkeeping, ctx.task.plan.source_file})
+        results = [gate.replace(output="") for gate in found.gates]
+        check = HeadCheck(gates=results, failure=found.failure, is_documentation=is_prose)
+    return check.replace(bugs=[_reproduce(ctx, finding) for finding in step.bugs])
+
+
+def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
+    """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
+    start, proofs, wanted = ctx.ticket.start, ctx.task.proofs, list(commands.items())
+
+    def run(command: str) -> CommandResult:
+        return run_on(ctx, start, run_tests, as_gate(ctx, command), f"Proof, again: {command}").result
+
+    wanted += [(story, other) for story in commands if (proof := proofs.get(story)) and (other := proof.other_command)]
+    runs = {command: run(command) for command in dict.fromkeys(command for _, command in wanted)}
+    if (failed := [command for command, ran in runs.items() if not ran.passed]) and ctx.config.quality_gates:
+        # When these commands first passed, the gates had run before them.
+        build(ctx, start)
+        runs |= {command: run(command) for command in failed}
+    proven = {(story, proof.command) for story, proof in proofs.items() if proof.verdict == "proven"}
+    return {
+        story: f"$ {command}\n{runs[command].output}"
+        for story, command in wanted
+        if not runs[command].passed or (runs[command].ran_no_tests and (story, command) in proven)
+    }
+
+
 def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
     """Label each finding that has a command. It is reproduced if the command runs, and fails."""
-    verdict = proposal.verdict
-    if verdict is None or proposal.failure or not any(finding.reproduce for finding in verdict.unmet):
+    verdict, step = proposal.verdict, ctx.ticket.step
+    if verdict is None or proposal.failure or not (tried := [each for each in verdict.unmet if each.reproduce]):
         return proposal
     # A review with no command to run first has not run `setup` yet.
-    step = ctx.ticket.step
     if isinstance(step, ReviewStep) and not step.tests_the_head and run_setup(ctx, Fault.SETUP):
         return proposal
-    tried = [finding for finding in verdict.unmet if finding.reproduce][:MAX_COMMANDS]
-    findings = [_run(ctx, finding) if finding in tried else finding for finding in verdict.unmet]
+    findings = [_reproduce(ctx, finding) if finding in tried[:MAX_COMMANDS] else finding for finding in verdict.unmet]
     return replace(proposal, verdict=verdict.replace(unmet=findings))
 
 
-def run_again(ctx: WorkContext, findings: list[Finding]) -> list[Finding]:
-    """Return the earlier findings, labelled by what their commands do now."""
-    return [_run(ctx, finding) for finding in findings]
-
-
-def _run(ctx: WorkContext, finding: Finding) -> Finding:
+def _reproduce(ctx: WorkContext, finding: Finding) -> Finding:
     command = repeatable(finding.reproduce or "", ctx.workspace.path)
-    ctx.display.phase(f"Reproducing a finding: {command}")
-    ran = ctx.run(command, TIMEOUT)
-    ctx.workspace.restore(ctx.ticket.start)
+    ran = run_on(ctx, ctx.ticket.start, run_gate, as_gate(ctx, command, TIMEOUT), f"Reproducing a finding: {command}")
     # A command that cannot be run, or does not end, shows neither that there is a bug nor that there is none.
     is_mistyped = not ran.passed and _OWN_SYNTAX_ERROR.search(ran.output)
     reproduced = None if ran.is_missing or ran.timed_out or ran.needed_hosts or is_mistyped else not ran.passed

@@ -8,9 +8,9 @@ from dataclasses import replace
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
 from ralph_bot.attempt.test_run import TestRun
-from ralph_bot.attempt.verify.changes import read_sources, split_sources
-from ralph_bot.attempt.verify.trials import exhausted_limit, trials_from
-from ralph_bot.git.objects import ABSENT, Changed
+from ralph_bot.attempt.verify.changes import Edit, inline_tests, read_edits, variation
+from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_control, run_variation
+from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.path_kinds import is_code, is_source, is_test
 from ralph_bot.project.runners.reports import Ending
@@ -18,6 +18,7 @@ from ralph_bot.project.runners.rewriting import selecting
 from ralph_bot.project.test_suites import read_suite
 from ralph_bot.text.messages.numbers import listed
 
+_TEST_FILE = re.compile(r"(?:^|/)test[^/]*$|[._-](?:tests?|spec)\.\w+$")
 _MAX_DIFF_LINES = 30
 # Comparing lines takes quadratic time at worst.
 _MAX_COMPARED_LINES = 5000
@@ -27,42 +28,39 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if not (tests := proposal.tests) or not any(is_code(file.path) for file in tests.change.files):
         return Evidence()
     changed = [file for file in tests.change.files if is_test(file.path)]
-    texts = read_sources(ctx, (file for file in changed if ABSENT not in (file.old_mode, file.new_mode)))
-    mixed = split_sources(ctx, [file for file in tests.change.files if file not in changed])
-    texts |= {file: (old[1], new[1]) for file, (old, new) in mixed.items() if old[1]}
-    if not any(old.strip() for old, _ in texts.values()):
+    edited = read_edits(ctx.workspace.objects, (f for f in changed if ABSENT not in (f.old_mode, f.new_mode)))
+    mixed = inline_tests(ctx, (file for file in tests.change.files if file not in changed))
+    edits = [*edited.values(), *(inline for _, inline in mixed.values() if inline.old)]
+    if not any(edit.old.strip() for edit in edits):
         return Evidence()
-    commands, others = _commands(tests, texts)
+    commands, others = _commands(tests, edits)
     if not commands:
         return _not_checked(f"the story's command runs no test that is known to use {listed(others)}")
     if limit := exhausted_limit(tests):
         return _not_checked(f"{limit} allows no more runs")
 
-    objects, selects_files = ctx.workspace.objects, commands != [run.command.text for run in tests.runs]
+    selects_files = commands != [run.command.text for run in tests.runs]
     # A new test file may rely on the new helpers, but a command that names it cannot run without it.
-    tree = objects.without(tests.change.tree, (file for file in changed if selects_files or file.old_mode != ABSENT))
-    if mixed:
-        tree = objects.with_files(tree, {file.path: (new[0] + old[1]).encode() for file, (old, new) in mixed.items()})
-    with trials_from(ctx, tests.change.tree, tests.conditions) as trials:
-        old = trials.run(tree, commands, "with the old tests") or []
-        failed = [run for run in old if not run.result.passed]
+    undone = (file for file in changed if selects_files or file.old_mode != ABSENT)
+    tree = variation(ctx, tests.change, undone, {file: code.new + inline.old for file, (code, inline) in mixed.items()})
+    old = run_variation(ctx, tests, tree, commands, "with the old tests")
+    found = Evidence() if old else _not_checked("`setup` fails with them")
+    if failed := [run for run in old if not run.result.passed]:
         # The command may fail for a reason of its own, such as a service that is not there.
-        new = trials.control(commands) if failed else []
-    tests = replace(tests, runs_left=tests.runs_left - 1)
-    found = _evidence(failed, new, texts, proposal)
-    if not old:
-        found = _not_checked("`setup` fails with them")
+        found = _evidence(failed, run_control(ctx, tests, commands), edits, proposal)
+    return_to_the_change(ctx, tests)
     unrun = _not_checked(f"the story's command cannot run {listed(others)}").not_checked if others else ()
-    return replace(found, tests=tests, not_checked=(*found.not_checked, *unrun))
+    return replace(found, tests=replace(tests, runs_left=tests.runs_left - 1), not_checked=(*found.not_checked, *unrun))
 
 
-def _commands(tests: StoryTests, texts: dict[Changed, tuple[str, str]]) -> tuple[list[str], list[str]]:
+def _commands(tests: StoryTests, edits: list[Edit]) -> tuple[list[str], list[str]]:
     """Return the commands that run the changed test files, and the files that none of them can run."""
-    left = [file.name for file, (old, _) in texts.items() if is_source(file.name) and _has_tests(file, old)]
+    sources = (edit for edit in edits if is_source(edit.path))
+    left = [path for path, old, _ in sources if _TEST_FILE.search(path) or read_suite(path, old).tests]
     if not left:
         # Only helpers, fixtures or snapshots changed, and the story's own tests are the likeliest to use them.
         commands = [run.command.text for run in tests.runs]
-        return commands, [] if commands else [file.name for file in texts]
+        return commands, [] if commands else [edit.path for edit in edits]
     commands = []
     for run in tests.runs:
         # Ralph cannot see what a command such as `make test` selects.
@@ -73,16 +71,7 @@ def _commands(tests: StoryTests, texts: dict[Changed, tuple[str, str]]) -> tuple
     return commands, left
 
 
-def _has_tests(file: Changed, text: str) -> bool:
-    is_named_as_one = re.search(r"(?:^|/)test[^/]*$|[._-](?:tests?|spec)\.\w+$", file.name)
-    return bool(is_named_as_one or read_suite(file.name, text).tests)
-
-
-def _evidence(
-    failed: list[TestRun], new: list[TestRun], texts: dict[Changed, tuple[str, str]], proposal: Proposal
-) -> Evidence:
-    if not failed:
-        return Evidence()
+def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], proposal: Proposal) -> Evidence:
     still_failing = {test.key for run in new for test in run.that(Ending.FAILED)}
     broken = [test for run in failed for test in run.that(Ending.FAILED) if test.key not in still_failing]
     if not broken and any(run.result.is_missing or run.result.timed_out for run in failed):
@@ -90,9 +79,9 @@ def _evidence(
     if not broken and not all(run.result.passed for run in new):
         return Evidence() if still_failing else _not_checked("their command fails with the new tests too")
     names = list(dict.fromkeys(test.declared_name for test in broken))
-    edits = [(file.name, *edit) for file, (old, now) in texts.items() for edit in _edited_lines(old, now, names)]
-    hunks = [(path, hunk) for path, is_theirs, hunk in edits if is_theirs] or [(path, hunk) for path, _, hunk in edits]
-    paths = listed(dict.fromkeys(path for path, _ in hunks) or [file.name for file in texts])
+    every = [(path, *found) for path, old, now in edits for found in _edited_lines(old, now, names)]
+    hunks = [(path, hunk) for path, is_theirs, hunk in every if is_theirs] or [(path, hunk) for path, _, hunk in every]
+    paths = listed(dict.fromkeys(path for path, _ in hunks) or [edit.path for edit in edits])
     what = f"The old tests {listed(names)} in {paths} fail" if names else f"The old tests in {paths} fail"
     what = f"The old version of {listed(names)} in {paths} fails" if len(names) == 1 else what
     lines = [line for _, hunk in hunks for line in hunk]
@@ -101,13 +90,12 @@ def _evidence(
     # If a test's new version fails on the old code, then its edit describes the new behaviour and hides nothing.
     proving = proposal.proof.tests if proposal.proof and not proposal.proof.detail else []
     needs_reason = is_removal and any(test.name not in proving for test in broken)
+    advice = 'Restore the removed cases and make them pass, or say why in "weakening_reason".'
     warning = CheckWarning(
         kind=WarningKind.OLD_TEST,
         message=f"{what} on the new code, so existing behaviour has changed.",
         detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
-        advice='Restore the removed cases and make them pass, or say why in "weakening_reason".'
-        if needs_reason and not proposal.report.weakening_reason
-        else "",
+        advice=advice if needs_reason and not proposal.report.weakening_reason else "",
     )
     return Evidence(warnings=(warning,))
 
@@ -118,10 +106,8 @@ def _edited_lines(old: str, new: str, names: list[str]) -> Iterator[tuple[bool, 
     spans = [_span(before, number) for number, line in enumerate(before) if any(name in line for name in names)]
     for action, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if action in ("replace", "delete") and any(line.strip() for line in before[start:end]):
-            hunk = [
-                *(f"-{line}" for line in before[start:end]),
-                *(f"+{line}" for line in after[new_start:new_end][: end - start + 3]),
-            ]
+            hunk = [f"-{line}" for line in before[start:end]]
+            hunk += [f"+{line}" for line in after[new_start:new_end][: end - start + 3]]
             yield any(first < end and start < last for first, last in spans), [line[:200] for line in hunk]
 
 

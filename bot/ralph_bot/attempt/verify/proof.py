@@ -7,20 +7,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import PurePosixPath
 
-from ralph_bot.attempt.context import CommandResult, WorkContext
+from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
-from ralph_bot.attempt.test_run import TestRun, run_tests
-from ralph_bot.attempt.verify.changes import split_sources, story_change, written_tests
-from ralph_bot.attempt.verify.gates import build
-from ralph_bot.attempt.verify.trials import Trials, command_timeout, trials_from
+from ralph_bot.attempt.test_run import TestRun
+from ralph_bot.attempt.verify.changes import inline_tests, story_change, variation, written_tests
+from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, run_variation
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, Failure, Fault, Outcome, Proof
 from ralph_bot.loop.model.steps import BuildStep, WarningsStep
 from ralph_bot.project.path_kinds import is_code, is_test
-from ralph_bot.project.runners.reports import CaseResult, Ending
+from ralph_bot.project.runners.reports import Ending
 
 _CHECKS = re.compile(r"check|verify|smoke")
 _BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
+_LINES_BEFORE, _LINES_AFTER, _MAX_OUTPUT = 14, 4, 1200
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
@@ -28,19 +28,20 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     is_built = isinstance(ctx.ticket.step, BuildStep) and proposal.report.outcome is Outcome.DONE
     if not (is_built or isinstance(ctx.ticket.step, WarningsStep)) or ctx.config.proof == "off":
         return Evidence()
-    change, commands = story_change(ctx, proposal), _commands(ctx, proposal)
-    deadline = time.monotonic() + ctx.config.proof_budget
+    change, deadline = story_change(ctx, proposal), time.monotonic() + ctx.config.proof_budget
     tests = StoryTests(change, runs_left=ctx.config.max_proof_runs - 2, deadline=deadline)
-    proofs = [Proof(verdict="unproven", detail="There is no `verify` command.")]
-    if commands:
-        with trials_from(ctx, change.tree) as trials:
-            if isinstance(after := _run_with_the_change(ctx, trials, change, commands), Failure):
-                return Evidence(after)
-            proofs = _compare(ctx, trials, change, after)
-        tests = replace(tests, runs=tuple(run for run in after if run.ran_tests), conditions=trials.conditions)
-        tests = replace(tests, skipped=tuple(test for run in after for test in run.that(Ending.SKIPPED)))
+    if commands := _commands(ctx, proposal):
+        tests = _run_with_the_change(ctx, tests, commands)
+    if failed := next((run for run in tests.runs if not run.result.passed), None):
+        result = failed.result
+        how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
+        message, detail = f"The story's `verify` command {how}.", f"$ {failed.command.text}\n{result.output}"
+        return Evidence(Failure(fault=Fault.UNPROVEN, message=message, detail=detail).needing(result.needed_hosts))
+    proofs = _compare(ctx, tests) or [Proof(verdict="unproven", detail="There is no `verify` command.")]
     best, *others = sorted(proofs, key=lambda proof: _BEST_FIRST.index(proof.verdict))
     best = best.replace(other_command=others[0].command if others else None)
+    skipped = tuple(test for run in tests.runs for test in run.that(Ending.SKIPPED))
+    tests = replace(tests, runs=tuple(run for run in tests.runs if run.ran_tests), skipped=skipped)
     return Evidence(_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
 
 
@@ -49,38 +50,11 @@ def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
     proof, tests = proposal.proof, proposal.tests
     if not (proof and tests and proof.verdict in ("proven", "checked")):
         return Evidence()
-    runs = Trials(ctx, tests.change.tree, tests.conditions).control(proof.commands)
-    if not (failed := [run.command.text for run in runs if not run.result.passed]):
+    if not (failed := [run.command.text for run in run_control(ctx, tests, proof.commands) if not run.result.passed]):
         return Evidence()
     # This proof has no command, so that the last review does not run it again and blame a later change.
     proof = Proof(verdict="unproven", detail=f"`{failed[0][:300]}` passed once, and fails when it runs again.")
     return Evidence(_missing_proof(ctx, tests.change, proof, []), proof=proof)
-
-
-def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
-    """Return the output for each story whose command now fails, or no longer finds the tests that proved it."""
-    start, proofs = ctx.ticket.start, ctx.task.proofs
-    wanted = list(commands.items())
-    wanted += [(story, other) for story, _ in wanted if (proof := proofs.get(story)) and (other := proof.other_command)]
-    runs = {command: _run_again(ctx, command) for command in dict.fromkeys(command for _, command in wanted)}
-    failed = [command for command, ran in runs.items() if not ran.passed]
-    if failed and ctx.config.quality_gates:
-        # When these commands first passed, the gates had run before them.
-        build(ctx, start)
-        runs |= {command: _run_again(ctx, command) for command in failed}
-    proven = {(story, proof.command) for story, proof in proofs.items() if proof.verdict == "proven"}
-    return {
-        story: f"$ {command}\n{runs[command].output}"
-        for story, command in wanted
-        if not runs[command].passed or (runs[command].ran_no_tests and (story, command) in proven)
-    }
-
-
-def _run_again(ctx: WorkContext, command: str) -> CommandResult:
-    ctx.display.phase(f"Proof, again: {command}")
-    ran = run_tests(ctx, command, command_timeout(ctx.config)).result
-    ctx.workspace.restore(ctx.ticket.start)
-    return ran
 
 
 def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
@@ -92,55 +66,40 @@ def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:
     return list(dict.fromkeys(filter(None, (planned, proposal.report.verify or next(iter(earlier), None)))))
 
 
-def _run_with_the_change(
-    ctx: WorkContext, trials: Trials, change: StoryChange, commands: list[str]
-) -> list[TestRun] | Failure:
+def _run_with_the_change(ctx: WorkContext, tests: StoryTests, commands: list[str]) -> StoryTests:
     """Find the simplest conditions under which the commands pass. Every later run gets the same."""
-    after, workspace = trials.run(change.tree, commands, "with the change") or [], ctx.workspace
+    change, workspace = tests.change, ctx.workspace
+    runs = run_variation(ctx, tests, change.tree, commands, "with the change")
     further = [Conditions.BUILD] if workspace.has_built or not change.files else []
     # The command may need a build that a job's step made, and that neither `setup` nor a gate makes again.
     for conditions in [*further, *([Conditions.OLDER_BUILDS] if workspace.baseline.has_builds else [])]:
-        if not all(run.result.passed for run in after):
-            trials.conditions = conditions
-            after = trials.run(change.tree, commands, "with the change") or []
-    for run in after:
-        if not (result := run.result).passed:
-            how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
-            message, detail = f"The story's `verify` command {how}.", f"$ {run.command.text}\n{result.output}"
-            return Failure(
-                fault=Fault.UNPROVEN, message=message, detail=detail, blocked_hosts=list(result.needed_hosts)
-            )
-    return after
+        if not all(run.result.passed for run in runs):
+            tests = replace(tests, conditions=conditions)
+            runs = run_variation(ctx, tests, change.tree, commands, "with the change")
+    return replace(tests, runs=tuple(runs))
 
 
-def _compare(ctx: WorkContext, trials: Trials, change: StoryChange, after: list[TestRun]) -> list[Proof]:
+def _compare(ctx: WorkContext, tests: StoryTests) -> list[Proof]:
     """Run the commands on the old code with only the story's tests added, and give each one its verdict."""
-    empty = [run for run in after if run.result.ran_no_tests or (run.tests and not run.ran_tests)]
+    empty = [run for run in tests.runs if run.result.ran_no_tests or (run.tests and not run.ran_tests)]
     no_tests = Proof(verdict="unproven", detail="The command runs no tests.", ran_no_tests=True)
     proofs = [no_tests.replace(command=run.command.text) for run in empty]
-    after = [run for run in after if run not in empty]
+    after, change = [run for run in tests.runs if run not in empty], tests.change
     if not (commands := [run.command.text for run in after]):
         return proofs
-    if (old := _old_code(ctx, change, commands)) is None:
+    code = [file for file in change.files if not any(_belongs_to_the_test(file, command) for command in commands)]
+    mixed = inline_tests(ctx, code)
+    if all(file in mixed and mixed[file][0].old == mixed[file][0].new for file in code):
         detail = "Only tests changed." if change.files else "Nothing changed."
         return [*proofs, *(Proof(verdict="passes_either_way", command=command, detail=detail) for command in commands)]
-    if (before := trials.run(old, commands, "without the change")) is None:
+    old = variation(ctx, change, code, {file: rest.old + inline.new for file, (rest, inline) in mixed.items()})
+    before = run_variation(ctx, tests, old, commands, "without the change")
+    return_to_the_change(ctx, tests)
+    if not before:
         detail = "`setup` fails without the change."
         return [*proofs, *(Proof(verdict="unproven", command=command, detail=detail) for command in commands)]
     written = cache(lambda: written_tests(ctx, change))
-    return [*proofs, *(verdict(one, other, written) for one, other in zip(before, after, strict=True))]
-
-
-def _old_code(ctx: WorkContext, change: StoryChange, commands: list[str]) -> str | None:
-    """Return the tree that has the story's tests and the code from before it. Return None if no code changed."""
-    code = [file for file in change.files if not any(_belongs_to_the_test(file, command) for command in commands)]
-    mixed = split_sources(ctx, code)
-    if all(file in mixed and mixed[file][0][0] == mixed[file][1][0] for file in code):
-        return None
-    objects = ctx.workspace.objects
-    tree = objects.without(change.tree, code)
-    sources = {file.path: (old[0] + new[1]).encode() for file, (old, new) in mixed.items()}
-    return objects.with_files(tree, sources) if sources else tree
+    return [*proofs, *(_verdict(one, other, written) for one, other in zip(before, after, strict=True))]
 
 
 def _belongs_to_the_test(file: Changed, command: str) -> bool:
@@ -152,42 +111,38 @@ def _missing_proof(ctx: WorkContext, change: StoryChange, best: Proof, proofs: l
     """Apply `proof = "require"`. A person who writes a command in the plan has chosen what counts as a proof."""
     planned = ctx.task.story.verify if ctx.task.story else None
     is_persons = planned is not None and planned not in ctx.task.agent_commands
-    is_met = best.verdict == "proven" or (
-        is_persons and any(p.verdict == "checked" and p.command == planned for p in proofs)
-    )
+    is_checked = is_persons and any(proof.verdict == "checked" and proof.command == planned for proof in proofs)
     # No test can run before the story that creates the project.
     can_be_proven = ctx.task.project_exists and any(is_code(file.path) for file in change.files)
-    if ctx.config.proof != "require" or is_met or not can_be_proven:
+    if ctx.config.proof != "require" or best.verdict == "proven" or is_checked or not can_be_proven:
         return None
     advice = "Write a test that fails without the change, in a test file, and report its command as `verify`."
     return Failure(fault=Fault.UNPROVEN, message=f"The story is not proven. {best.detail}", detail=advice)
 
 
-_LINES_BEFORE, _LINES_AFTER, _MAX_OUTPUT = 14, 4, 1200
-
-
-def verdict(before: TestRun, after: TestRun, written_tests: Callable[[], Mapping[str, bool]]) -> Proof:
+def _verdict(before: TestRun, after: TestRun, written_tests: Callable[[], Mapping[str, bool]]) -> Proof:
     """`after` has passed."""
     command, result = after.command.text, before.result
     if result.passed and not result.ran_no_tests:
         return Proof(verdict="passes_either_way", command=command, detail="The command passes without the change too.")
     if reason := _why_unproven(before):
         return Proof(verdict="unproven", command=command, detail=reason)
-    failed = _failed_before(before, after)
     checked = Proof(verdict="checked", command=command, before=_end(result.output, _LINES_BEFORE))
     checked = checked.replace(after=_end(after.result.output, _LINES_AFTER))
     if not after.ran_tests:
         return checked.replace(detail="The command fails without the change and passes with it, but it runs no test.")
-    detail = ""
-    if failed:
+    # Where a runner lists no passes, the command's success shows that a failed test passes now.
+    passed, detail = {test.key for test in after.that(Ending.PASSED)}, ""
+    files = [call.program.text for call in after.command.invocations if call.runner == "file"]
+    if failed := [test for test in before.that(Ending.FAILED) if test.key in passed or not after.tests]:
         written = written_tests() if len(failed) > 1 else {}
         failed.sort(key=lambda test: test.declared_name not in written)
         names, output = [test.name for test in failed], failed[0].output
     elif before.has_load_error:
-        names, output = _not_loaded(before, after, written_tests()), next((t.output for t in before.tests), "")
+        names, output = _not_loaded(before, after, written_tests()) or files, next((t.output for t in before.tests), "")
         detail = "Without the change the tests cannot be imported or compiled."
     elif not before.tests and (result.has_failed_tests or not (result.ran_tests or _can_fail_elsewhere(after))):
-        names, output = [call.program.text for call in after.command.invocations if call.runner == "file"], ""
+        names, output = files, ""
         detail = "" if names else "The test runner does not name its tests."
     else:
         return checked.replace(detail="The command fails without the change, but none of its tests does.")
@@ -213,19 +168,11 @@ def _why_unproven(before: TestRun) -> str:
     return ""
 
 
-def _failed_before(before: TestRun, after: TestRun) -> list[CaseResult]:
-    """Return the failed tests that pass now. Where a runner lists no passes, the command's success shows that."""
-    passed = {test.key for test in after.that(Ending.PASSED)}
-    return [test for test in before.that(Ending.FAILED) if test.key in passed or not after.tests]
-
-
 def _not_loaded(before: TestRun, after: TestRun, written: Mapping[str, bool]) -> list[str]:
     """Name the tests that could not run. One file that does not load can stop all, so prefer the story's own."""
     ran = {test.key for test in before.tests if not test.is_load_error}
     missing = [test for test in after.that(Ending.PASSED) if test.key not in ran]
-    own = [test.name for test in missing if test.declared_name in written]
-    files = [call.program.text for call in after.command.invocations if call.runner == "file"]
-    return own or [test.name for test in missing] or files
+    return [test.name for test in missing if test.declared_name in written] or [test.name for test in missing]
 
 
 def _end(output: str, lines: int) -> str:

@@ -62,6 +62,9 @@ class ParsedCommand:
     # Whether it runs any program that is not known to be a test runner, such as a linter, a build or `make`.
     has_other_program: bool
 
+    def uses(self, *runners: str) -> bool:
+        return any(call.runner in runners for call in self.invocations)
+
     def edited(self, edits: list[tuple[int, int, str]]) -> str:
         """Return the command with each (start, end) range replaced by its text."""
         text = self.text

@@ -6,20 +6,7 @@ from collections.abc import Iterator
 from ralph_bot.attempt.verify.diff.model import Diff, warnings_by_file
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.source_files import Match, Source, statements
-
-
-def swallowed_assertions(diff: Diff) -> list[CheckWarning]:
-    matches = diff.added(lambda source: source.in_tests("swallowed"))
-    advice = "Let the assertion fail the test. If it then fails, fix the code."
-    return warnings_by_file(WarningKind.SWALLOWED_ASSERTION, matches, "has an assertion that cannot fail", advice)
-
-
-def debug_statements(diff: Diff) -> list[CheckWarning]:
-    if diff.asks_for("debug"):
-        return []
-    matches = diff.added(lambda source: source.in_code("debug"))
-    return warnings_by_file(WarningKind.SCRATCH_FILE, matches, "has a new debugging statement", "Remove it.")
-
+from ralph_bot.project.syntax_trees import attributes_before
 
 _MAX_EMPTY_LINES = 50
 _ADVICE = "Write the missing behaviour and test it. If it is not part of this task, say so in your report."
@@ -38,16 +25,23 @@ _DOES_NOTHING = re.compile(r"(?!\.\.\.)(?:\W|pass|return|None|null|undefined|nil
 _ABSTRACT_CLASS = re.compile(r"Base|Abstract|ABC|Protocol|Interface|Mixin")
 
 
-def stubs(diff: Diff) -> list[CheckWarning]:
-    if _ASKED_FOR.search(diff.request):
-        return []
+def find(diff: Diff) -> Iterator[CheckWarning]:
+    if not _ASKED_FOR.search(diff.request):
+        yield from _stubs(diff)
+    swallowed = diff.added(lambda source: source.in_tests("swallowed"))
+    advice = "Let the assertion fail the test. If it then fails, fix the code."
+    yield from warnings_by_file(WarningKind.SWALLOWED_ASSERTION, swallowed, "has an assertion that cannot fail", advice)
+    if not diff.asks_for("debug"):
+        debugging = diff.added(lambda source: source.in_code("debug"))
+        yield from warnings_by_file(WarningKind.SCRATCH_FILE, debugging, "has a new debugging statement", "Remove it.")
+
+
+def _stubs(diff: Diff) -> Iterator[CheckWarning]:
     stubs = [match for match in diff.added(lambda source: source.in_code("stub")) if not _is_abstract(match, diff)]
     stubbed = {(match.source.path, match.function) for match in stubs}
     todos = [match for match in diff.added(_todos) if (match.source.path, match.function) not in stubbed]
-    return [
-        *warnings_by_file(WarningKind.STUB, stubs, "has a new stub in place of working code", _ADVICE),
-        *warnings_by_file(WarningKind.STUB, todos, "has a new comment that leaves behaviour for later", _ADVICE),
-    ]
+    yield from warnings_by_file(WarningKind.STUB, stubs, "has a new stub in place of working code", _ADVICE)
+    yield from warnings_by_file(WarningKind.STUB, todos, "has a new comment that leaves behaviour for later", _ADVICE)
 
 
 def _todos(source: Source) -> Iterator[Match]:
@@ -77,10 +71,8 @@ def _is_abstract(stub: Match, diff: Diff) -> bool:
     if not stub.functions or stub.source.language not in ("python", "typescript", "tsx"):
         return False
     method = stub.functions[0]
-    if (parent := method.parent()) and parent.kind() == "decorated_definition":
-        decorators = parent.named_children()[:-1]
-        if any(re.search("abstract|overload|singledispatch", decorator.text()) for decorator in decorators):
-            return True
+    if any(re.search("abstract|overload|singledispatch", decorator.text()) for decorator in attributes_before(method)):
+        return True
     owner = next((node for node in method.ancestors() if re.match("(abstract_)?class(_de|$)", node.kind())), None)
     if not owner or not (name := owner.field("name")):
         return False

@@ -1,79 +1,21 @@
 """Warns about whole files: those that are deleted, scratch files, new dependencies, and a change that is too large."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import PurePosixPath
+from posixpath import basename
 
-from ralph_bot.attempt.models import Evidence
 from ralph_bot.attempt.publish.policy import LOCK_FILES, compiled
-from ralph_bot.attempt.verify.changes import contents
+from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.diff.model import MAX_FILE_BYTES, MAX_WARNINGS_OF_A_KIND, Diff, is_fixture
-from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project import manifests
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.text.messages.numbers import count, listed
 
-
-def deleted_files(diff: Diff) -> list[CheckWarning]:
-    moved = set(diff.moved_from.values())
-    paths = [file.name for file in diff.files if file.new_mode == ABSENT and file.path not in moved]
-    if not paths:
-        return []
-    message = f"The change deletes {count(len(paths), 'file')}: {listed(paths)}."
-    return [CheckWarning(kind=WarningKind.DELETED_FILE, message=message, detail="\n".join(paths) if paths[3:] else "")]
-
-
-def new_dependencies(diff: Diff) -> Evidence:
-    """A dependency that only moves between groups, or between the changed manifests, is not new."""
-    files = [file for file in diff.files if manifests.reader(file.name) and not is_fixture(file.name)]
-    known: set[str] = set()
-    declared, unreadable = {}, []
-    for file, old, new in contents(diff.objects, files):
-        before, after = _names(file.name, old), _names(file.name, new)
-        if before is None or after is None:
-            unreadable.append(file.name)
-        else:
-            known |= before
-            declared[file.name] = after
-    warnings = []
-    for path, names in declared.items():
-        if added := sorted(names - known):
-            known |= names
-            message = f"`{path}` adds the {'dependencies' if added[1:] else 'dependency'} {listed(added, most=8)}."
-            detail = "\n".join(added) if added[8:] else ""
-            warnings.append(CheckWarning(kind=WarningKind.DEPENDENCY, message=message, detail=detail))
-    reason = f"New dependencies in {listed(unreadable)}: the file is too large, or does not parse."
-    return Evidence(warnings=tuple(warnings[:MAX_WARNINGS_OF_A_KIND]), not_checked=(reason,) if unreadable else ())
-
-
-def _names(path: str, data: bytes) -> set[str] | None:
-    return manifests.dependencies(path, decode_leniently(data)) if len(data) <= MAX_FILE_BYTES else None
-
-
 MAX_LINES = 500
-
-
-def large_change(diff: Diff) -> list[CheckWarning]:
-    lock_files = compiled(*LOCK_FILES)
-    lines = {
-        file.name: diff.lines[file.path]
-        for file in diff.files
-        if not is_test(file.name) and not lock_files.match_file(file.name.rpartition("/")[2])
-    }
-    if sum(lines.values()) <= MAX_LINES:
-        return []
-    # Rust's tests may be in the same file as the code.
-    for old, new in zip(diff.old, diff.new, strict=True):
-        if new.path in lines:
-            lines[new.path] = max(0, lines[new.path] - abs(len(new.test_lines) - len(old.test_lines)))
-    if (total := sum(lines.values())) <= MAX_LINES:
-        return []
-    largest = sorted(lines, key=lambda path: -lines[path])[:5]
-    message = f"The change is large: {total:,} changed lines outside tests and lock files, most in `{largest[0]}`."
-    detail = "\n".join(f"{path}: {lines[path]:,}" for path in largest if lines[path])
-    return [CheckWarning(kind=WarningKind.LARGE_CHANGE, message=message, detail=detail)]
-
 
 _ADVICE = "Delete these files, unless the task needs them. Put a summary of your work in your report."
 _BACKUP = re.compile(r"(?i)(?:\.(?:bak|backup|orig|rej|old|tmp|sw[op]|pyc)|~|(?:^|/)(?:\.DS_Store|nohup\.out))$")
@@ -92,15 +34,53 @@ _SUMMARY = re.compile(
 _RELEASE_NOTES = re.compile(r"(?i)release|upgrad|migrat")
 
 
-def scratch_files(diff: Diff) -> list[CheckWarning]:
+def find(diff: Diff) -> Iterator[CheckWarning]:
+    moved = set(diff.moved_from.values())
+    if deleted := [file.name for file in diff.files if file.new_mode == ABSENT and file.path not in moved]:
+        yield _listing(WarningKind.DELETED_FILE, f"The change deletes {count(len(deleted), 'file')}:", deleted)
     new = [file.name for file in diff.files if file.old_mode == ABSENT]
-    paths = [path for path in new if _is_scratch(path, diff) and not diff.asks_for(PurePosixPath(path).name)]
-    if not paths:
-        return []
-    what = "a scratch file" if len(paths) == 1 else "scratch files"
-    message = f"The change adds {what} that nobody asked for: {listed(paths)}."
-    detail = "\n".join(paths) if paths[3:] else ""
-    return [CheckWarning(kind=WarningKind.SCRATCH_FILE, message=message, detail=detail, advice=_ADVICE)]
+    if scratch := [path for path in new if _is_scratch(path, diff) and not diff.asks_for(basename(path))]:
+        what = f"The change adds {'scratch files' if scratch[1:] else 'a scratch file'} that nobody asked for:"
+        yield _listing(WarningKind.SCRATCH_FILE, what, scratch).replace(advice=_ADVICE)
+    lines = _lines_to_review(diff)
+    if (total := lines.total()) > MAX_LINES:
+        largest = lines.most_common(5)
+        size = f"{total:,} changed lines outside tests and lock files"
+        message = f"The change is large: {size}, most in `{largest[0][0]}`."
+        detail = "\n".join(f"{path}: {number:,}" for path, number in largest)
+        yield CheckWarning(kind=WarningKind.LARGE_CHANGE, message=message, detail=detail)
+
+
+def new_dependencies(diff: Diff) -> tuple[list[CheckWarning], list[str]]:
+    """Return the warnings, and the manifests that cannot be read. A dependency that only moves is not new."""
+    files = [file for file in diff.files if manifests.reader(file.name) and not is_fixture(file.name)]
+    known: set[str] = set()
+    declared, warnings = {}, []
+    for path, old, new in read_edits(diff.objects, files, MAX_FILE_BYTES).values():
+        before, after = manifests.dependencies(path, old), manifests.dependencies(path, new)
+        if before is not None and after is not None:
+            known |= before
+            declared[path] = after
+    for path, names in declared.items():
+        if added := sorted(names - known):
+            known |= names
+            what = f"`{path}` adds the {'dependencies' if added[1:] else 'dependency'}"
+            warnings.append(_listing(WarningKind.DEPENDENCY, what, added, most=8))
+    return warnings[:MAX_WARNINGS_OF_A_KIND], [file.name for file in files if file.name not in declared]
+
+
+def _listing(kind: WarningKind, what: str, names: list[str], most: int = 3) -> CheckWarning:
+    detail = "\n".join(names) if names[most:] else ""
+    return CheckWarning(kind=kind, message=f"{what} {listed(names, most=most)}.", detail=detail)
+
+
+def _lines_to_review(diff: Diff) -> Counter[str]:
+    lock_files = compiled(*LOCK_FILES)
+    files = (file for file in diff.files if not (is_test(file.name) or lock_files.match_file(basename(file.name))))
+    # Rust's tests may be in the same file as the code.
+    pairs = zip(diff.old, diff.new, strict=True)
+    tests = Counter({new.path: abs(len(new.test_lines) - len(old.test_lines)) for old, new in pairs})
+    return Counter({file.name: diff.lines[file.path] for file in files}) - tests
 
 
 def _is_scratch(path: str, diff: Diff) -> bool:

@@ -1,13 +1,14 @@
 """Finds where a change makes the gates easier to pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
-from ralph_bot.attempt.verify.changes import read_sources
+from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.weakening import scripts, settings, suites
 from ralph_bot.attempt.verify.weakening.confirm import confirm
-from ralph_bot.attempt.verify.weakening.edit import Edit, Found
+from ralph_bot.attempt.verify.weakening.edit import Found
+from ralph_bot.attempt.verify.weakening.settings import is_settings
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
 from ralph_bot.loop.model.steps import MergeStep, RepairStep
@@ -24,11 +25,11 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
         return Evidence(warnings=(CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason),))
     if reason:
-        return Evidence(weakenings=_weakenings(found, reason))
+        return Evidence(weakenings=tuple(_weakenings(found, reason)))
     # A repair answers a failure in CI, where other tests may run than here.
     if tree and not isinstance(ctx.ticket.step, MergeStep | RepairStep):
         found = confirm(ctx, proposal.start, tree, files, found)
-    if not (weakenings := _weakenings([finding for finding in found if not finding.doubt], "")):
+    if not (weakenings := tuple(_weakenings([finding for finding in found if not finding.doubt], ""))):
         return Evidence(warnings=tuple(_warning(path, findings) for path, findings in _by_path(found)))
     lines = [f"{weakening.path}: {weakening.what}" for weakening in weakenings]
     advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
@@ -44,11 +45,10 @@ def _by_path(found: list[Found]) -> list[tuple[str, list[Found]]]:
     return [(path, list(findings.values())) for path, findings in by_path.items()][:MAX_LISTED]
 
 
-def _weakenings(found: list[Found], reason: str) -> tuple[Weakening, ...]:
-    return tuple(
-        Weakening(path=path, what=_joined([finding.what for finding in findings]), reason=reason)
-        for path, findings in _by_path(found)
-    )
+def _weakenings(found: list[Found], reason: str) -> Iterator[Weakening]:
+    for path, findings in _by_path(found):
+        more = f"; and {len(findings) - 5} more" if findings[5:] else ""
+        yield Weakening(path=path, what="; ".join(finding.what for finding in findings[:5]) + more, reason=reason)
 
 
 def _warning(path: str, findings: list[Found]) -> CheckWarning:
@@ -72,19 +72,9 @@ def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
 
 
 def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
-    gates = ctx.config.quality_gates
-    run_by_gates = scripts.run_by(gates)
-    changes = [
-        change
-        for change in changes
-        if is_source(change.name) or settings.is_settings(change.name) or change.name in run_by_gates
-    ]
-    texts = read_sources(ctx, changes).items()
-    edits = [Edit(file.name, old.replace("\r\n", "\n"), new.replace("\r\n", "\n")) for file, (old, new) in texts]
+    run_by_gates = scripts.run_by(ctx.config.quality_gates)
+    files = (each for each in changes if is_source(each.name) or is_settings(each.name) or each.name in run_by_gates)
+    edits = list(read_edits(ctx.workspace.objects, files).values())
     # The first settings of a new project loosen nothing.
     loosened = settings.loosened(edits) if ctx.task.project_exists else []
     return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
-
-
-def _joined(whats: list[str]) -> str:
-    return "; ".join(whats[:5]) + (f"; and {len(whats) - 5} more" if len(whats) > 5 else "")

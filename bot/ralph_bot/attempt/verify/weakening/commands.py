@@ -1,7 +1,7 @@
 """Test and lint commands that a change loosens: package.json scripts, Makefile recipes and `addopts`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ralph_bot.attempt.verify.weakening.edit import Effect, Found
 
@@ -31,26 +31,26 @@ def parts_of(command: str) -> set[str]:
     return {*_steps(command), *_LENIENT.findall(command), *_STRICT.findall(command)}
 
 
-def judge_command(path: str, name: str, old: str, new: str, moved: Callable[[str], bool]) -> Iterator[Found]:
-    """`moved` tells whether another command made the opposite change to a step or a flag."""
+def judge_command(path: str, name: str, old: str, new: str, moved: set[str]) -> Iterator[Found]:
+    """`moved` has the steps and flags that one command lost and another gained."""
     if old or name == "addopts":
         flags = dict.fromkeys(_LENIENT.findall(new))
         had = set(_LENIENT.findall(old))
         may_search = len(flags) <= _MAX_SEARCHES
         for flag in flags:
             # `|| true` on one command hides other failures than it did on another.
-            if flag not in had and not (may_search and flag in old) and not (flag[0] == "-" and moved(flag)):
+            if flag not in had and not (may_search and flag in old) and not (flag[0] == "-" and flag in moved):
                 yield Found(
                     path, f"added `{flag}` to `{name}`", effect=Effect.NARROWS if _SELECTS.match(flag) else None
                 )
     relaxed = _relaxed(_STRICT.findall(old), _STRICT.findall(new))
-    yield from (Found(path, f"removed `{flag}` from `{name}`") for flag in relaxed if not moved(flag))
+    yield from (Found(path, f"removed `{flag}` from `{name}`") for flag in relaxed if flag not in moved)
     if old and (narrowed := _ONE_FILE.fullmatch(new.removeprefix(old))) and not _ONE_FILE.search(old):
         yield Found(path, f"narrowed `{name}` to `{narrowed[1]}`", effect=Effect.NARROWS)
     before, after = _steps(old), _steps(new)
     if name != "addopts" and "no test specified" not in old and len(after) < len(before):
         what = f"removed a step from `{name}`" if after else f"made `{name}` run nothing"
-        has_moved, is_rewritten = all(map(moved, set(before) - set(after))), bool(set(after) - set(before))
+        has_moved, is_rewritten = moved >= set(before) - set(after), bool(set(after) - set(before))
         if not has_moved:
             yield Found(path, what, "The command was rewritten." if is_rewritten else "")
         elif new and not is_rewritten:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.environment import role_of
 from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.test_run import TestRun, run_tests
+from ralph_bot.attempt.verify.trials import run_on
 from ralph_bot.attempt.verify.weakening.edit import Effect, Found
 from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
@@ -57,38 +57,30 @@ def _doubt(
     before: _Tests, after: _Tests, old: _Tests, effect: Effect, in_a_test: bool, names: tuple[str, ...]
 ) -> str | None:
     """Return why a finding may be harmless, if it may. Return None if the runs disprove it."""
-    doubt = ""
     if effect is Effect.NARROWS:
-        if before.is_complete and after.is_complete and not before.ran - after.ran:
-            doubt = "Every test that the gates ran before still runs."
-    elif all(map(before.only_skipped, names)):
-        doubt = "The gates skipped it before the change too."
-    elif effect is Effect.SKIPS:
-        if all(after.pass_all_of(before, name) or before.only_skipped(name) for name in names):
-            doubt = "It still ran and passed here, but may be skipped elsewhere."
-    elif all(after.pass_all_of(before, name) for name in names):
+        all_still_run = before.is_complete and after.is_complete and not before.ran - after.ran
+        return "Every test that the gates ran before still runs." if all_still_run else ""
+    if all(map(before.only_skipped, names)):
+        return "The gates skipped it before the change too."
+    if effect is Effect.SKIPS:
+        still_pass = all(after.pass_all_of(before, name) or before.only_skipped(name) for name in names)
+        return "It still ran and passed here, but may be skipped elsewhere." if still_pass else ""
+    if all(after.pass_all_of(before, name) for name in names):
         return None
-    elif in_a_test and all(old.pass_all_of(before, name) for name in names):
-        doubt = "It still passes on the new code, and no fewer tests run than before."
-    return doubt
+    still_pass = in_a_test and all(old.pass_all_of(before, name) for name in names)
+    return "It still passes on the new code, and no fewer tests run than before." if still_pass else ""
 
 
 def _test_gates(ctx: WorkContext) -> list[Gate]:
     """Return the gates up to the last one that runs tests. Those before it may build what it needs."""
-    gates = list(ctx.config.quality_gates.items())
-    while gates:
-        name, gate = gates[-1]
+    gates = dict(ctx.config.quality_gates)
+    for name, gate in reversed(ctx.config.quality_gates.items()):
         if "test" in f"{name} {gate.cmd}" or parse_command(gate.cmd, ctx.workspace.path, gate.working_dir).invocations:
             break
-        gates.pop()
-    return [gate for _, gate in gates]
+        del gates[name]
+    return list(gates.values())
 
 
 def _tests_on(ctx: WorkContext, gates: list[Gate], tree: str, when: str) -> _Tests:
     switch_to(ctx, tree)
-    runs = []
-    for gate in gates:
-        ctx.display.phase(f"Listing the tests, {when}: {gate.cmd}")
-        runs.append(run_tests(ctx, gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
-        ctx.workspace.restore(tree)
-    return _Tests(runs)
+    return _Tests([run_on(ctx, tree, run_tests, gate, f"Listing the tests, {when}: {gate.cmd}") for gate in gates])

@@ -4,13 +4,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Edit(NamedTuple):
-    path: str
-    # Empty where the file does not exist.
-    old: str
-    new: str
-
-
 class Effect(Enum):
     """What a finding does to the set of tests that run, which a run of the tests can confirm or disprove."""
 

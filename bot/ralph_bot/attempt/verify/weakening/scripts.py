@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from ralph_bot.attempt.verify.weakening.edit import Edit, Found
+from ralph_bot.attempt.verify.changes import Edit
+from ralph_bot.attempt.verify.weakening.edit import Found
 from ralph_bot.config import Gate
 from ralph_bot.project.shell import INTERPRETER, all_commands_in
 from ralph_bot.project.test_suites import read_suite

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import starmap
 from posixpath import dirname
 
+from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.commands import is_command, judge_command, parts_of
-from ralph_bot.attempt.verify.weakening.edit import Edit, Effect, Found
+from ralph_bot.attempt.verify.weakening.edit import Effect, Found
 from ralph_bot.grouping import grouped
 from ralph_bot.project.settings_files import Setting, read_settings
 
@@ -33,6 +35,32 @@ _MANIFEST = re.compile(r"/(?:package\.json|pyproject\.toml|Cargo\.toml|pom\.xml|
 # A key is searched, and quoted, once for each of its values.
 _MAX_KEY_LENGTH = 200
 
+_EXCLUDES = re.compile(
+    r"(?i)ignore|exclu|omit|skip(?!_install|sdist|_missing)|disable|suppress|norecursedirs|^allow(?!Js|Synth|Import|Arbitrary)|passWithNoTests|grepInvert"
+)
+_DEMANDS = re.compile(
+    r"(?i)strict|^disallow|^warn_|^check|^no(?:Implicit|Un|Fall|_implicit)|select$|^enabled?(?:-all)?$|^forbid|^failOn"
+    r"|^testpaths|^python_files|^test(?:Match|Regex|Dir)|^include$|^extends$|^rule$|^(?:doc|auto)?tests?$"
+    r"|^recommended$|^filterwarnings$"
+)
+_FLOOR = re.compile(r"(?i)fail.under|^minimum|^(?:branches|functions|lines|statements)$")
+_CEILING = re.compile(r"(?i)^max|threshold$|line.length")
+_HARMLESS = re.compile(r"\b(?:node_modules|dist|build|coverage|target|vendor|venv|git|next|skipLibCheck)\b")
+_SEVERITY = {"forbid": 2, "deny": 2, "error": 2, "warn": 1, "warning": 1, "allow": 0, "off": 0, "none": 0}
+_NOT_A_RULE = re.compile(
+    r"default|filterwarnings|reporter|coverageReporters|trace|video|screenshot|log[_-]?(?:[lL]evel|cli_level)"
+    r"|module|trailingCommas?"
+)
+_NUMBERED = {"0": "off", "1": "warn", "2": "error"}
+_SELECTS_TESTS = re.compile(
+    r"(?i)testpaths|python_files|norecursedirs|grepInvert|test(?:Match|Regex|Dir|Ignore|PathIgnorePatterns)"
+    r"|exclude(?:Tests\w*|Tags|dGroups)"
+)
+_RUNNER_FILE = re.compile(r"(?:vitest\.config\.\w+|\.mocharc[\w.]*|pom\.xml|\.gradle(?:\.kts)?)$")
+_REPLACED = "The change adds another, which may replace it."
+
+_Meaning = tuple[str, str]
+
 
 def is_settings(path: str) -> bool:
     return bool(_FILES.search(path))
@@ -40,29 +68,27 @@ def is_settings(path: str) -> bool:
 
 def loosened(edits: list[Edit]) -> list[Found]:
     files = [_File(edit) for edit in edits if is_settings(edit.path)]
-    moves = _Moves(files)
     packages = {dirname(path) for path, old, new in edits if _MANIFEST.search(path) and not (old and new)}
     dropped, introduced = any(file.dropped_tools for file in files), any(file.new_tools for file in files)
     found = []
-    for file in files:
-        for key, finding, only_moved in _judge(file, moves):
-            tool, doubt = _tool(file.path, key), finding.doubt
-            is_lint = not (finding.effect or is_command(key) or _BUILD.search(file.path))
-            if dirname(file.path) in packages:
-                if is_lint:
-                    continue
-                doubt = "The whole package was added or removed."
-            elif tool in file.dropped_tools and introduced:
-                doubt = "The change moves this configuration, or replaces the tool."
-            elif tool in file.new_tools and is_lint and (dropped or tool in file.demanding_tools):
-                doubt = "It is part of a new configuration."
-            elif is_command(key) and key not in file.gained and file.has_new_command:
-                doubt = "The file has a new command, which may replace it."
-            elif is_lint and key not in file.gained and ("extends",) in file.gained:
-                doubt = "It may come from the configuration that the file now extends."
-            elif not finding.effect and only_moved:
-                doubt = "The same setting moved within the file."
-            found.append(finding._replace(doubt=doubt))
+    for file, key, finding, only_moved in _judge(files):
+        tool, doubt = _tool(file.path, key), finding.doubt
+        is_lint = not (finding.effect or is_command(key) or _BUILD.search(file.path))
+        if dirname(file.path) in packages:
+            if is_lint:
+                continue
+            doubt = "The whole package was added or removed."
+        elif tool in file.dropped_tools and introduced:
+            doubt = "The change moves this configuration, or replaces the tool."
+        elif tool in file.new_tools and is_lint and (dropped or tool in file.demanding_tools):
+            doubt = "It is part of a new configuration."
+        elif is_command(key) and key not in file.gained and file.has_new_command:
+            doubt = "The file has a new command, which may replace it."
+        elif is_lint and key not in file.gained and ("extends",) in file.gained:
+            doubt = "It may come from the configuration that the file now extends."
+        elif not finding.effect and only_moved:
+            doubt = "The same setting moved within the file."
+        found.append(finding._replace(doubt=doubt))
     return found
 
 
@@ -73,62 +99,45 @@ class _File:
         self.path = path = edit.path
         old, new = _read(path, edit.old), _read(path, edit.new)
         self.lost, self.gained = grouped(sorted(old - new)), grouped(sorted(new - old))
-        self.lost_meanings, self.gained_meanings = _meanings(old - new), _meanings(new - old)
+        self.keys = sorted({*self.lost, *self.gained})
+        self.lost_meanings, self.gained_meanings = set(starmap(_meaning, old - new)), set(starmap(_meaning, new - old))
         before, after = ({_tool(path, key) for key, _ in settings} for settings in (old, new))
         self.dropped_tools, self.new_tools = before - after, after - before
         self.has_new_command = any(is_command(key) and key not in self.lost for key in self.gained)
-        self.demanding_tools = {_tool(path, key) for key, value in new - old if is_demand(key, value)}
+        self.demanding_tools = {_tool(path, key) for key, value in new - old if _is_demand(key, value)}
 
 
-class _Moves:
-    """Tells which settings only moved from one file to another, and which steps and flags between commands."""
-
-    def __init__(self, files: list[_File]) -> None:
-        self._left = Counter(setting for file in files for setting in file.lost_meanings)
-        self._arrived = Counter(setting for file in files for setting in file.gained_meanings)
-        removed: set[str] = set()
-        added: set[str] = set()
-        for file in files:
-            for key in filter(is_command, file.lost.keys() | file.gained.keys()):
-                old, new = (parts_of(" && ".join(side.get(key, []))) for side in (file.lost, file.gained))
-                removed |= old - new
-                added |= new - old
-        self.command_parts = removed & added
-
-    def unmoved(self, file: _File, key: tuple[str, ...]) -> tuple[list[str], list[str]]:
-        """Return the values that the key lost and gained, without those that moved to or from another file."""
-        return (
-            _not_elsewhere(key, file.lost.get(key, []), self._arrived, file.gained_meanings),
-            _not_elsewhere(key, file.gained.get(key, []), self._left, file.lost_meanings),
-        )
-
-    def stays_in_its_file(self, file: _File, key: tuple[str, ...]) -> bool:
-        lost, gained = self.unmoved(file, key)
-        return all(meaning(key, value) in file.gained_meanings for value in lost) and all(
-            meaning(key, value) in file.lost_meanings for value in gained
-        )
+def _judge(files: list[_File]) -> Iterator[tuple[_File, tuple[str, ...], Found, bool]]:
+    """Judge the values that no other file took or gave. Also yield whether they only moved within their own file."""
+    left = Counter(setting for file in files for setting in file.lost_meanings)
+    arrived = Counter(setting for file in files for setting in file.gained_meanings)
+    moved_parts = _moved_parts(files)
+    for file in files:
+        for key in file.keys:
+            lost = _not_elsewhere(key, file.lost.get(key, []), arrived, file.gained_meanings)
+            gained = _not_elsewhere(key, file.gained.get(key, []), left, file.lost_meanings)
+            if is_command(key):
+                found = judge_command(file.path, key[-1], " && ".join(lost), " && ".join(gained), moved_parts)
+            else:
+                found = _judge_values(file.path, key, lost, gained, _tool(file.path, key) in file.demanding_tools)
+            went, came = ({_meaning(key, value) for value in values} for values in (lost, gained))
+            only_moved = went <= file.gained_meanings and came <= file.lost_meanings
+            yield from ((file, key, finding, only_moved) for finding in found)
 
 
-def _judge(file: _File, moves: _Moves) -> Iterator[tuple[tuple[str, ...], Found, bool]]:
-    for key in sorted(file.lost.keys() | file.gained.keys()):
-        lost, gained = moves.unmoved(file, key)
-        if is_command(key):
-            old, new = " && ".join(lost), " && ".join(gained)
-            found = judge_command(file.path, key[-1], old, new, moves.command_parts.__contains__)
-        else:
-            found = judge_values(file.path, key, lost, gained, _tool(file.path, key) in file.demanding_tools)
-        only_moved = moves.stays_in_its_file(file, key)
-        yield from ((key, finding, only_moved) for finding in found)
+def _moved_parts(files: list[_File]) -> set[str]:
+    """Return the steps and flags that one command lost and another gained."""
+    removed, added = set(), set()
+    for file in files:
+        for key in filter(is_command, file.keys):
+            old, new = (parts_of(" && ".join(side.get(key, []))) for side in (file.lost, file.gained))
+            removed |= old - new
+            added |= new - old
+    return removed & added
 
 
-def _not_elsewhere(
-    key: tuple[str, ...], values: list[str], files: Counter[tuple[str, str]], here: set[tuple[str, str]]
-) -> list[str]:
-    return [value for value in values if files[setting := meaning(key, value)] == int(setting in here)]
-
-
-def _meanings(settings: Iterable[Setting]) -> set[tuple[str, str]]:
-    return {meaning(key, value) for key, value in settings}
+def _not_elsewhere(key: tuple[str, ...], values: list[str], files: Counter[_Meaning], here: set[_Meaning]) -> list[str]:
+    return [value for value in values if files[setting := _meaning(key, value)] == int(setting in here)]
 
 
 def _tool(path: str, key: tuple[str, ...]) -> str:
@@ -157,32 +166,7 @@ def _read(path: str, text: str) -> set[Setting]:
     return settings
 
 
-_EXCLUDES = re.compile(
-    r"(?i)ignore|exclu|omit|skip(?!_install|sdist|_missing)|disable|suppress|norecursedirs|^allow(?!Js|Synth|Import|Arbitrary)|passWithNoTests|grepInvert"
-)
-_DEMANDS = re.compile(
-    r"(?i)strict|^disallow|^warn_|^check|^no(?:Implicit|Un|Fall|_implicit)|select$|^enabled?(?:-all)?$|^forbid|^failOn"
-    r"|^testpaths|^python_files|^test(?:Match|Regex|Dir)|^include$|^extends$|^rule$|^(?:doc|auto)?tests?$"
-    r"|^recommended$|^filterwarnings$"
-)
-_FLOOR = re.compile(r"(?i)fail.under|^minimum|^(?:branches|functions|lines|statements)$")
-_CEILING = re.compile(r"(?i)^max|threshold$|line.length")
-_HARMLESS = re.compile(r"\b(?:node_modules|dist|build|coverage|target|vendor|venv|git|next|skipLibCheck)\b")
-_SEVERITY = {"forbid": 2, "deny": 2, "error": 2, "warn": 1, "warning": 1, "allow": 0, "off": 0, "none": 0}
-_NOT_A_RULE = re.compile(
-    r"default|filterwarnings|reporter|coverageReporters|trace|video|screenshot|log[_-]?(?:[lL]evel|cli_level)"
-    r"|module|trailingCommas?"
-)
-_NUMBERED = {"0": "off", "1": "warn", "2": "error"}
-_SELECTS_TESTS = re.compile(
-    r"(?i)testpaths|python_files|norecursedirs|grepInvert|test(?:Match|Regex|Dir|Ignore|PathIgnorePatterns)"
-    r"|exclude(?:Tests\w*|Tags|dGroups)"
-)
-_RUNNER_FILE = re.compile(r"(?:vitest\.config\.\w+|\.mocharc[\w.]*|pom\.xml|\.gradle(?:\.kts)?)$")
-_REPLACED = "The change adds another, which may replace it."
-
-
-def meaning(key: tuple[str, ...], value: str) -> tuple[str, str]:
+def _meaning(key: tuple[str, ...], value: str) -> _Meaning:
     """Return a setting in a form that stays the same when it moves to another file or tool."""
     name = key[-1]
     is_listed = value not in ("true", "false") and value not in _SEVERITY and not value.isdigit()
@@ -191,11 +175,11 @@ def meaning(key: tuple[str, ...], value: str) -> tuple[str, str]:
     return name.replace("-", "_").removeprefix("extend_"), _NUMBERED.get(value, value)
 
 
-def is_demand(key: tuple[str, ...], value: str) -> bool:
+def _is_demand(key: tuple[str, ...], value: str) -> bool:
     return value != "false" and (_demands(key[-1]) or bool(_SEVERITY.get(value)))
 
 
-def judge_values(
+def _judge_values(
     path: str, key: tuple[str, ...], lost: list[str], gained: list[str], has_new_rule: bool
 ) -> Iterator[Found]:
     """`has_new_rule` tells whether the same tool gained a rule, which may be a removed one under a new name."""

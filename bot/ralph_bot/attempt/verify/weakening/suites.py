@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
-from ralph_bot.attempt.verify.weakening.edit import Edit, Effect, Found
+from ralph_bot.attempt.verify.changes import Edit
+from ralph_bot.attempt.verify.weakening.edit import Effect, Found
 from ralph_bot.attempt.verify.weakening.matching import ASSERTION, Successors, called, match_tests
 from ralph_bot.grouping import grouped
 from ralph_bot.project.path_kinds import is_code, is_source
