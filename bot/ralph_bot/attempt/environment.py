@@ -1,6 +1,5 @@
 """How the agent and the gates are run: their executor, and the variables that each of them gets."""
 
-import os
 import sys
 from collections.abc import Mapping
 from copy import copy
@@ -10,7 +9,7 @@ from typing import Self
 
 from ralph_bot.attempt.agents.adapter import JOB_TOKEN
 from ralph_bot.attempt.agents.providers import cloud_variables
-from ralph_bot.attempt.agents.registry import KEY_NAMES, possible_adapters
+from ralph_bot.attempt.agents.registry import KEY_NAMES, possible_adapters, without_keys
 from ralph_bot.attempt.confinement.bubblewrap import BubblewrapExecutor
 from ralph_bot.attempt.confinement.executor import ConfinedExecutor
 from ralph_bot.attempt.confinement.sandbox_runtime import SandboxRuntimeExecutor
@@ -47,7 +46,7 @@ class Environment:
         passed = {name for name in shell if any(fnmatchcase(name, pattern) for pattern in config.pass_env)}
         if config.confine:
             agents |= cloud_variables(common) - passed
-            common = _without_copies_of_keys(common, agents | gates)
+            common = without_keys(common, but=agents | gates)
         # A name in both lists is given to both.
         for_agent = {name: value for name, value in common.items() if name in agents or name not in gates}
         for_gates = {name: value for name, value in common.items() if name in gates or name not in agents}
@@ -80,11 +79,6 @@ def _needed_by_agent(config: Config, environ: Mapping[str, str]) -> set[str]:
     # Only these agents' own settings can choose a cloud login.
     cloud = cloud_variables({name: value if name in settings else "" for name, value in environ.items()})
     return settings | keys | cloud | named_by_commands(environ, config.agent_command)
-
-
-def _without_copies_of_keys(environ: Mapping[str, str], named: set[str]) -> dict[str, str]:
-    keys = Secrets({name: environ[name] for name in KEY_NAMES if name in environ})
-    return {name: value for name, value in environ.items() if name in named or not keys.found_in(os.fsencode(value))}
 
 
 def without_github(environ: Mapping[str, str]) -> dict[str, str]:

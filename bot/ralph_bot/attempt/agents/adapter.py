@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from ralph_bot.attempt.agents.events import Json, brief, settings_folder
+from ralph_bot.attempt.agents.events import Json, folder_in
 from ralph_bot.attempt.agents.faults import ProviderError
 from ralph_bot.attempt.agents.protocol import Agent, Answer, Reader, Request
 from ralph_bot.attempt.agents.providers import Provider
 from ralph_bot.attempt.agents.usage import Meter
 from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.text.sanitize.escape import one_line
 
 # The prefix of a GitHub App's token. An Actions job's token is one of those.
 _JOB_TOKEN_PREFIX = "ghs_"
 # With `copilot_uses_job_token`, this variable takes the job's token as far as the adapter. No process gets it.
 JOB_TOKEN = "RALPH_JOB_TOKEN"
 _NOT_FOUND = 127
+_SHOWN_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,6 @@ class Route:
     # Further variables for the CLI, and headers for the provider.
     env: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class WhenConfined:
-    """What a CLI needs in the sandbox, where it has an empty settings folder in place of the user's."""
-
-    # The settings folder under HOME, and the variable that moves only that folder, if there is one.
-    folder: str
-    folder_variable: str = ""
-    # The files in it that hold a login, and the hosts that a login needs. The gateway makes both unnecessary.
-    login_files: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()
-    # Settings files and variables that turn off its background traffic, and the hosts that it tries regardless.
-    files: Mapping[str, str] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
-    optional_hosts: tuple[str, ...] = ()
-    # The ecosystems from whose registries it installs parts of itself.
-    ecosystems: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -74,10 +58,22 @@ class Adapter(Agent):
     oldest_node: ClassVar[int] = 0
     takes_base_url: ClassVar[bool] = True
     takes_job_token: ClassVar[bool] = False
-    when_confined: ClassVar[WhenConfined]
     # The gateway cannot serve a CLI that has no provider.
     provider: ClassVar[Provider | None] = None
     events: ClassVar[type["EventReader"]]
+
+    # Its settings folder under HOME, and the variable that moves only that folder. In the sandbox it has an empty one.
+    settings_folder: ClassVar[str]
+    settings_variable: ClassVar[str] = ""
+    # The files in it that hold a login, and the hosts that a login needs. The gateway makes both unnecessary.
+    login_files: ClassVar[tuple[str, ...]]
+    login_hosts: ClassVar[tuple[str, ...]]
+    # Settings files and variables that turn off its background traffic, and the hosts that it tries regardless.
+    confined_files: ClassVar[Mapping[str, str]] = {}
+    confined_env: ClassVar[Mapping[str, str]] = {}
+    optional_hosts: ClassVar[tuple[str, ...]] = ()
+    # The ecosystems from whose registries it installs parts of itself.
+    ecosystems: ClassVar[tuple[str, ...]] = ()
 
     def route(self, request: Request) -> Route | None:
         """Return where the gateway sends its requests, or None if it must keep its own credential."""
@@ -88,10 +84,10 @@ class Adapter(Agent):
         return Route(url or self.provider.url, keys) if keys or (url and not self.is_logged_in(env)) else None
 
     def folder(self, env: Mapping[str, str]) -> Path:
-        return settings_folder(env, self.when_confined.folder_variable, self.when_confined.folder)
+        return folder_in(env, self.settings_variable, self.settings_folder)
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return any((self.folder(env) / name).is_file() for name in self.when_confined.login_files)
+        return any((self.folder(env) / name).is_file() for name in self.login_files)
 
     def words(self, env: Mapping[str, str]) -> tuple[str, ...]:
         return self.command
@@ -218,3 +214,11 @@ class EventReader(Reader):
 
 def option(name: str, value: object) -> list[str]:
     return [name, str(value)] if value else []
+
+
+def tool_call(name: str, arguments: Json) -> str:
+    return f"> {name} {brief(next((text for key in _SHOWN_ARGUMENTS if (text := arguments[key].text)), ''))}".strip()
+
+
+def brief(text: str) -> str:
+    return one_line(text[:1000])

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
-from ralph_bot.attempt.agents.adapter import Adapter, WhenConfined, option
+from ralph_bot.attempt.agents.adapter import Adapter, option
 from ralph_bot.attempt.agents.claude import ClaudeEvents
-from ralph_bot.attempt.agents.events import Json, settings_folder, settings_in
+from ralph_bot.attempt.agents.events import Json, folder_in, settings_in
 from ralph_bot.attempt.agents.faults import error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.config.load import merged
@@ -37,15 +37,15 @@ class Amp(Adapter):
     login_command = "amp login"
     package, version = "@ampcode/cli", "0.0.1790142911-g7618fb"
     events = _Events
-    when_confined = WhenConfined(
-        ".local/share/amp", login_files=("secrets.json",), hosts=("ampcode.com", "*.ampcode.com")
-    )
+    settings_folder = ".local/share/amp"
+    login_files = ("secrets.json",)
+    login_hosts = ("ampcode.com", "*.ampcode.com")
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return (settings_folder(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
+        return (folder_in(env, "XDG_DATA_HOME", ".local/share") / "amp/secrets.json").is_file()
 
     def launch(self, request: Request) -> Launch:
-        own = settings_folder(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
+        own = folder_in(request.env, "XDG_CONFIG_HOME", ".config") / "amp/settings.json"
         settings = {"amp.tools.enable": _READING_TOOLS} if request.read_only else {"amp.dangerouslyAllowAll": True}
         file = request.scratch / "amp-settings.json"
         file.write_text(json.dumps(merged(settings_in(own), settings)))

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
-from ralph_bot.attempt.agents.events import Json, brief, mentions, settings_folder, settings_in, tool_call
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, brief, option, tool_call
+from ralph_bot.attempt.agents.events import Json, folder_in, mentions, settings_in
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens, configured_price
@@ -112,21 +113,18 @@ class Claude(Adapter):
     oldest_node = 18
     provider = providers.ANTHROPIC
     events = ClaudeEvents
-    when_confined = WhenConfined(
-        ".claude",
-        "CLAUDE_CONFIG_DIR",
-        login_files=(".credentials.json",),
-        hosts=("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai"),
-        env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
-        optional_hosts=("*.anthropic.com", "*.claude.ai"),
-    )
+    settings_folder, settings_variable = ".claude", "CLAUDE_CONFIG_DIR"
+    login_files = (".credentials.json",)
+    login_hosts = ("api.anthropic.com", "console.anthropic.com", "platform.claude.com", "claude.ai")
+    confined_env: ClassVar = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    optional_hosts = ("*.anthropic.com", "*.claude.ai")
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return not (cwd / "CLAUDE.md").exists()
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
         # On macOS the login is in the keychain, and only the account's name is in a file.
-        account = settings_folder(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        account = folder_in(env, "CLAUDE_CONFIG_DIR", "") / ".claude.json"
         return super().is_logged_in(env) or mentions(account, '"oauthAccount"')
 
     def launch(self, request: Request) -> Launch:

@@ -5,10 +5,11 @@ import re
 import tomllib
 from datetime import datetime
 from pathlib import Path
+from typing import ClassVar
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
-from ralph_bot.attempt.agents.events import Json, brief, events_in
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, brief, option
+from ralph_bot.attempt.agents.events import Json, events_in
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
@@ -90,14 +91,11 @@ class Codex(Adapter):
     oldest_node = 16
     provider = providers.OPENAI
     events = _Events
-    when_confined = WhenConfined(
-        ".codex",
-        "CODEX_HOME",
-        login_files=("auth.json",),
-        hosts=("chatgpt.com", "auth.openai.com", "api.openai.com"),
-        files={"config.toml": "[analytics]\nenabled = false\n[feedback]\nenabled = false\n"},
-        optional_hosts=("chatgpt.com", "*.chatgpt.com"),
-    )
+    settings_folder, settings_variable = ".codex", "CODEX_HOME"
+    login_files = ("auth.json",)
+    login_hosts = ("chatgpt.com", "auth.openai.com", "api.openai.com")
+    confined_files: ClassVar = {"config.toml": "[analytics]\nenabled = false\n[feedback]\nenabled = false\n"}
+    optional_hosts = ("chatgpt.com", "*.chatgpt.com")
 
     def launch(self, request: Request) -> Launch:
         argv = [*self.command, "exec", "--json", "--disable", "plugins", "-c", "check_for_update_on_startup=false"]

@@ -4,8 +4,8 @@ import re
 import uuid
 from collections.abc import Mapping
 
-from ralph_bot.attempt.agents.adapter import JOB_TOKEN, Adapter, EventReader, Route, WhenConfined
-from ralph_bot.attempt.agents.events import Json, brief, events_in, mentions, tool_call
+from ralph_bot.attempt.agents.adapter import JOB_TOKEN, Adapter, EventReader, Route, brief, tool_call
+from ralph_bot.attempt.agents.events import Json, events_in, mentions
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
@@ -70,12 +70,9 @@ class Copilot(Adapter):
     package, version = "@github/copilot", "1.0.102"
     takes_job_token = True
     events = _Events
-    when_confined = WhenConfined(
-        ".copilot",
-        "COPILOT_HOME",
-        login_files=("config.json",),
-        hosts=("api.github.com", "*.githubcopilot.com"),
-    )
+    settings_folder, settings_variable = ".copilot", "COPILOT_HOME"
+    login_files = ("config.json",)
+    login_hosts = ("api.github.com", "*.githubcopilot.com")
 
     def route(self, request: Request) -> Route | None:
         keys, offline = self.keys_in(request.env), {"COPILOT_OFFLINE": "true"}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
-from ralph_bot.attempt.agents.events import Json, mentions, settings_folder, tool_call
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, option, tool_call
+from ralph_bot.attempt.agents.events import Json, folder_in, mentions
 from ralph_bot.attempt.agents.faults import error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
@@ -45,10 +45,12 @@ class Cursor(Adapter):
     how_to_install = "curl -fsS https://cursor.com/install | bash"
     takes_base_url = False
     events = _Events
-    when_confined = WhenConfined(".config/cursor", login_files=("auth.json",), hosts=("*.cursor.sh", "*.cursor.com"))
+    settings_folder = ".config/cursor"
+    login_files = ("auth.json",)
+    login_hosts = ("*.cursor.sh", "*.cursor.com")
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return mentions(settings_folder(env, "CURSOR_CONFIG_DIR", ".cursor") / "cli-config.json", '"authInfo"')
+        return mentions(folder_in(env, "CURSOR_CONFIG_DIR", ".cursor") / "cli-config.json", '"authInfo"')
 
     def launch(self, request: Request) -> Launch:
         argv = [*self.command, "-p", "--trust", "--output-format", "stream-json"]

@@ -8,9 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ralph_bot.text.sanitize.escape import one_line
-
-_SHOWN_ARGUMENTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 _LARGEST_NUMBER = 1e15
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
@@ -63,15 +60,7 @@ def events_in(file: Path | None) -> Iterator[Json]:
                 yield Json.parse(line)
 
 
-def tool_call(name: str, arguments: Json) -> str:
-    return f"> {name} {brief(next((text for key in _SHOWN_ARGUMENTS if (text := arguments[key].text)), ''))}".strip()
-
-
-def brief(text: str) -> str:
-    return one_line(text[:1000])
-
-
-def settings_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+def folder_in(env: Mapping[str, str], variable: str, default: str) -> Path:
     """Return the folder that the variable names, or else `default` under the home folder."""
     return Path(env.get(variable) or Path(env.get("HOME") or os.devnull, default))
 

@@ -4,18 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, EventReader, WhenConfined, option
-from ralph_bot.attempt.agents.events import (
-    Json,
-    brief,
-    events_in,
-    mentions,
-    settings_in,
-    tool_call,
-)
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, brief, option, tool_call
+from ralph_bot.attempt.agents.events import Json, events_in, mentions, settings_in
 from ralph_bot.attempt.agents.faults import ProviderError, api_error
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
@@ -99,14 +92,11 @@ class Gemini(Adapter):
     oldest_node = 20
     provider = providers.GOOGLE
     events = _Events
-    when_confined = WhenConfined(
-        "",
-        "GEMINI_CLI_HOME",
-        login_files=(".gemini/oauth_creds.json",),
-        hosts=("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
-        files={".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})},
-        optional_hosts=("play.googleapis.com",),
-    )
+    settings_folder, settings_variable = "", "GEMINI_CLI_HOME"
+    login_files = (".gemini/oauth_creds.json",)
+    login_hosts = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
+    confined_files: ClassVar = {".gemini/settings.json": json.dumps({"privacy": {"usageStatisticsEnabled": False}})}
+    optional_hosts = ("play.googleapis.com",)
 
     def loads_agents_md(self, cwd: Path) -> bool:
         return False

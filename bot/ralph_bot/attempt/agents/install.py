@@ -23,10 +23,10 @@ _VERSION = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+-]*")
 _NODE_SCRIPT = re.compile(rb"#!.*\bnode\b")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Shell:
     folder: Path
-    env: Mapping[str, str]
+    env: dict[str, str]
     executor: Executor
 
     def run(self, *argv: str) -> tuple[str, str | None]:
@@ -50,7 +50,7 @@ def install(adapter: Adapter, version: str, folder: Path, env: Mapping[str, str]
     prefix.mkdir(parents=True, exist_ok=True)
     shell = _Shell(prefix, {name: value for name, value in env.items() if _FOR_NPM.fullmatch(name)}, executor)
     if node := _newest_node(adapter, shell):
-        shell = replace(shell, env={**shell.env, "PATH": f"{node.parent}{os.pathsep}{shell.env['PATH']}"})
+        shell.env["PATH"] = f"{node.parent}{os.pathsep}{shell.env['PATH']}"
     program, finished = prefix / "node_modules/.bin" / adapter.program, prefix / "installed"
     if not (finished.exists() and program.exists()):
         _run_npm(adapter, package, program, shell)
@@ -86,16 +86,14 @@ def _newest_node(adapter: Adapter, shell: _Shell) -> Path | None:
     for node in dict.fromkeys(shutil.which("node", path=folder) for folder in os.get_exec_path(shell.env)):
         if node and os.path.isabs(node) and (stated := re.match(r"v(\d+)\.", shell.run(node, "--version")[0])):
             majors[node] = int(stated[1])
-    if not majors:
-        return None
-    newest = max(majors, key=majors.__getitem__)
-    if majors[newest] < adapter.oldest_node:
+    newest = max(majors, key=majors.__getitem__, default=None)
+    if newest and majors[newest] < adapter.oldest_node:
         raise BadInput(
             f"{adapter.title} needs Node.js {adapter.oldest_node} or later, and the newest on PATH is "
             f"{majors[newest]}. In the `work` job, add an actions/setup-node step with `node-version: lts/*` "
             "before the project's own."
         )
-    return Path(newest)
+    return Path(newest) if newest else None
 
 
 def _is_node_script(program: Path) -> bool:

@@ -6,11 +6,11 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ralph_bot.attempt.agents import providers
-from ralph_bot.attempt.agents.adapter import Adapter, EventReader, Route, WhenConfined, option
-from ralph_bot.attempt.agents.events import Json, brief, mentions, settings_folder, tool_call
+from ralph_bot.attempt.agents.adapter import Adapter, EventReader, Route, brief, option, tool_call
+from ralph_bot.attempt.agents.events import Json, folder_in, mentions
 from ralph_bot.attempt.agents.faults import ProviderError, after, api_error, error_from_text
 from ralph_bot.attempt.agents.protocol import Launch, Request
 from ralph_bot.attempt.agents.usage import Tokens
@@ -26,6 +26,7 @@ PROVIDERS = {
     "openai": ("OPENAI_API_KEY", providers.OPENAI.url),
     "google": ("GOOGLE_GENERATIVE_AI_API_KEY", f"{providers.GOOGLE.url}/v1beta"),
 }
+_LOGIN_HOSTS = ("opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "openrouter.ai")
 _FAILED_REQUEST = re.compile(r'timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false .*error="(.*)"')
 _SCHEMA_LINE = b'\n  "$schema": "https://opencode.ai/config.json",'
 _FAULTS = {"ContextOverflowError": Fault.OVERFLOW, "ProviderAuthError": Fault.CREDENTIALS}
@@ -90,14 +91,12 @@ class OpenCode(Adapter):
     login_command = "opencode auth login"
     package, version = "opencode-ai", "1.19.5"
     events = _Events
-    when_confined = WhenConfined(
-        ".local/share/opencode",
-        login_files=("auth.json",),
-        hosts=("opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "openrouter.ai"),
-        env={"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"},
-        optional_hosts=("models.dev", "*.opencode.ai"),
-        ecosystems=("node",),
-    )
+    settings_folder = ".local/share/opencode"
+    login_files = ("auth.json",)
+    login_hosts = _LOGIN_HOSTS
+    confined_env: ClassVar = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"}
+    optional_hosts = ("models.dev", "*.opencode.ai")
+    ecosystems = ("node",)
 
     def route(self, request: Request) -> Route | None:
         key, url = PROVIDERS.get(self._provider_of(request), ("", ""))
@@ -113,7 +112,7 @@ class OpenCode(Adapter):
         return request.model.partition("/")[0] if request.model else with_key
 
     def is_logged_in(self, env: Mapping[str, str]) -> bool:
-        return mentions(settings_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json", '"type"')
+        return mentions(folder_in(env, "XDG_DATA_HOME", ".local/share") / "opencode/auth.json", '"type"')
 
     def launch(self, request: Request) -> Launch:
         # Without a title it asks the model for one.

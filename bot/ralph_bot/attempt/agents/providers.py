@@ -14,7 +14,7 @@ import requests
 import truststore
 from requests.adapters import HTTPAdapter
 
-from ralph_bot.attempt.agents.events import Json, settings_folder, settings_in
+from ralph_bot.attempt.agents.events import Json, folder_in, settings_in
 from ralph_bot.attempt.confinement.allowlist import Destination
 from ralph_bot.attempt.confinement.proxy import machine_proxy
 from ralph_bot.attempt.confinement.registries import destinations_in
@@ -80,7 +80,7 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
 
 def cloud_files(env: Mapping[str, str]) -> list[Path]:
     if env.get(_BEDROCK):
-        return [settings_folder(env, "", ".aws")]
+        return [folder_in(env, "", ".aws")]
     if file := google_file(env):
         token_file = google_credentials(env)["credential_source"]["file"].text
         return [file, Path(token_file)] if token_file else [file]
@@ -90,7 +90,7 @@ def cloud_files(env: Mapping[str, str]) -> list[Path]:
 def google_file(env: Mapping[str, str]) -> Path | None:
     """Return the credentials file, if the agent uses Vertex."""
     default = ".config/gcloud/application_default_credentials.json"
-    return settings_folder(env, GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
+    return folder_in(env, GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
 
 
 def google_credentials(env: Mapping[str, str]) -> Json:

@@ -1,12 +1,13 @@
 """The agents that Ralph knows, and the choice among them."""
 
+import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ralph_bot.attempt.agents.adapter import Adapter
+from ralph_bot.attempt.agents.adapter import JOB_TOKEN, Adapter
 from ralph_bot.attempt.agents.amp import Amp
 from ralph_bot.attempt.agents.claude import Claude
 from ralph_bot.attempt.agents.codex import Codex
@@ -20,6 +21,7 @@ from ralph_bot.attempt.agents.protocol import Agent
 from ralph_bot.attempt.execution.executor import Executor
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
+from ralph_bot.text.sanitize.secrets import Secrets
 
 # In the order that `auto` tries them. OpenCode takes the others' keys too, so it comes after them.
 AGENTS = {each.name: each for each in (Claude(), Codex(), Gemini(), Copilot(), OpenCode(), Cursor(), Amp())}
@@ -57,21 +59,23 @@ def possible_adapters(config: Config, env: Mapping[str, str]) -> list[Adapter]:
     return list(AGENTS.values())
 
 
+def without_keys(env: Mapping[str, str], but: Container[str] = ()) -> dict[str, str]:
+    """Remove every model key, and any other variable that holds one."""
+    keys = {name: env[name] for name in (*KEY_NAMES, JOB_TOKEN) if name in env}
+    found_in = Secrets(keys).found_in
+    return {n: v for n, v in env.items() if n in but or not (n in keys or found_in(os.fsencode(v)))}
+
+
 def _choose(config: Config, env: Mapping[str, str], name: str) -> Adapter:
-    adapter = _detect(env) if name == "auto" else _named(name, config, env)
-    if config.base_url and not adapter.takes_base_url:
-        raise BadInput(f"{adapter.title} cannot use `base_url`. Remove that key, or choose another `agent`.")
-    return adapter
-
-
-def _named(name: str, config: Config, env: Mapping[str, str]) -> Adapter:
-    if (adapter := AGENTS.get(name)) is None:
+    if (adapter := _detect(env) if name == "auto" else AGENTS.get(name)) is None:
         raise BadInput(f"There is no agent called {name!r}. Set `agent` to one of: auto, {', '.join(AGENTS)}.")
     if not _is_available(adapter, env):
         raise BadInput(_not_installed(adapter))
     # A local CLI may have a login that Ralph cannot see, so locally the CLI reports a missing key itself.
     if env.get(INSTALL_IN) and not (config.base_url or adapter.credentials_in(env)):
         raise BadInput(f"{adapter.title} has no key. {adapter.how_to_sign_in(env)}")
+    if config.base_url and not adapter.takes_base_url:
+        raise BadInput(f"{adapter.title} cannot use `base_url`. Remove that key, or choose another `agent`.")
     return adapter
 
 

@@ -13,7 +13,7 @@ from ralph_bot.attempt.agents.gateway import Gateway
 from ralph_bot.attempt.agents.google_login import with_token_relay
 from ralph_bot.attempt.agents.protocol import Agent, Answer, Launch, Request
 from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credentials
-from ralph_bot.attempt.agents.registry import KEY_NAMES
+from ralph_bot.attempt.agents.registry import KEY_NAMES, without_keys
 from ralph_bot.attempt.agents.spending import Budget
 from ralph_bot.attempt.confinement.runner_setup import allow_namespaces
 from ralph_bot.attempt.execution.access import Access, Role
@@ -25,7 +25,6 @@ from ralph_bot.errors import BadInput
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.text.sanitize.excerpt import Excerpt
-from ralph_bot.text.sanitize.secrets import Secrets
 
 # Some CLIs, such as Copilot's, would sign in with these.
 _GITHUB_TOKENS = frozenset({"GITHUB_TOKEN", "GH_TOKEN", JOB_TOKEN})
@@ -59,29 +58,28 @@ class _Runner:
     def run_confined(self, request: Request) -> Answer:
         agent = self.agent
         request, services = with_token_relay(replace(request, is_confined=True))
-        programs = tuple(
-            Path(word) for word in agent.words(request.env) if os.path.isabs(word) and os.path.isfile(word)
-        )
-        access = Access(request.cwd, writable=(request.scratch,), readable=request.attachments, programs=programs)
-        access = replace(access, services=services, role=Role.AGENT)
+        files = (word for word in agent.words(request.env) if os.path.isabs(word) and os.path.isfile(word))
+        access = Access(request.cwd, writable=(request.scratch,), readable=request.attachments, role=Role.AGENT)
+        access = replace(access, services=services, programs=tuple(map(Path, files)))
         if not isinstance(agent, Adapter):
             return self._run_with_own_credential(request, access)
-        needs, route = agent.when_confined, agent.route(request)
-        users_folder, folder = agent.folder(request.env), request.scratch / "settings"
+        route, users_folder, folder = agent.route(request), agent.folder(request.env), request.scratch / "settings"
         folder.mkdir()
-        for name, text in needs.files.items():
+        for name, text in agent.confined_files.items():
             _write(folder / name, text.encode())
-        env = {**request.env, **needs.env, **({needs.folder_variable: str(folder)} if needs.folder_variable else {})}
-        replaced = {} if needs.folder_variable else {users_folder: folder}
-        request = replace(request, env=env)
-        access = replace(access, replaced=replaced, ecosystems=needs.ecosystems, unreported_hosts=needs.optional_hosts)
+        request = replace(request, env={**request.env, **agent.confined_env})
+        access = replace(access, ecosystems=agent.ecosystems, unreported_hosts=agent.optional_hosts)
+        if agent.settings_variable:
+            request = replace(request, env={**request.env, agent.settings_variable: str(folder)})
+        else:
+            access = replace(access, replaced={users_folder: folder})
         if route:
             return self._run_behind_gateway(request, access, route)
         with ExitStack() as stack:
-            for name in needs.login_files:
+            for name in agent.login_files:
                 if (users_folder / name).is_file():
                     stack.enter_context(_login_lent(users_folder / name, folder / name))
-            return self._run_with_own_credential(request, replace(access, hosts=needs.hosts))
+            return self._run_with_own_credential(request, replace(access, hosts=agent.login_hosts))
 
     def _run_with_own_credential(self, request: Request, access: Access) -> Answer:
         hosts = (*access.hosts, *hosts_for_credentials(request.env, request.base_url))
@@ -105,7 +103,7 @@ class _Runner:
             return budget.first_refused_at is not None and time.monotonic() > budget.first_refused_at + _TIME_TO_END
 
         with closing(Gateway(route, request.env, budget)) as gateway:
-            request = replace(request, env=_without_keys(request.env) | gateway.dummies, base_url=gateway.base_url)
+            request = replace(request, env=without_keys(request.env) | gateway.dummies, base_url=gateway.base_url)
             access = replace(access, services={GATEWAY_PORT: gateway.serve})
             env = {**route.env, **({route.passed_as: gateway.dummies[route.key_names[0]]} if route.passed_as else {})}
             remark = "The agent is confined. Ralph's gateway holds its key and counts what it spends."
@@ -142,10 +140,10 @@ class _Runner:
         if launch.needs_namespaces:
             allow_namespaces(request.env, self.show)
         env = {**_environment(self.agent, request, launch), **route_env}
-        spec = ProcessSpec(launch.argv, request.cwd, env, self.timeout, on_line, on_error_line, launch.stdin)
-        spec = replace(
-            spec, until=lambda: is_over_budget() or bool(reader.stopped_for) or is_interrupted(), grace=_GRACE
+        spec = ProcessSpec(
+            launch.argv, request.cwd, env, self.timeout, on_line, on_error_line, launch.stdin, grace=_GRACE
         )
+        spec = replace(spec, until=lambda: is_over_budget() or bool(reader.stopped_for) or is_interrupted())
         try:
             ended = self.executor.run(spec, replace(access, tree_is_read_only=launch.needs_read_only_tree))
         except CannotStart as error:
@@ -167,12 +165,6 @@ def _environment(agent: Agent, request: Request, launch: Launch) -> dict[str, st
     withheld = launch.withheld | _GITHUB_TOKENS | not_its_keys
     kept = {name: value for name, value in request.env.items() if name not in withheld}
     return kept | {name: value for name, value in launch.env.items() if value}
-
-
-def _without_keys(env: Mapping[str, str]) -> dict[str, str]:
-    """Remove every model key, and any other variable that holds one."""
-    keys = Secrets({name: env[name] for name in (*KEY_NAMES, JOB_TOKEN) if name in env})
-    return {n: v for n, v in env.items() if n not in (*KEY_NAMES, JOB_TOKEN) and not keys.found_in(os.fsencode(v))}
 
 
 def _write(file: Path, content: bytes) -> None:

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from ralph_bot.attempt.agents.events import Json
 from ralph_bot.attempt.agents.faults import ProviderError
@@ -105,6 +105,13 @@ def _text_length(value: Any, key: str = "") -> int:
     return len(value) if isinstance(value, str) and key in _TEXT_KEYS else 0
 
 
+class _Charge(NamedTuple):
+    model: str
+    tokens: Tokens = Tokens()
+    cost: Cost = Cost(0, "provider")
+    is_estimate: bool = False
+
+
 @dataclass(eq=False)
 class ModelCall:
     """One request to the model."""
@@ -115,24 +122,16 @@ class ModelCall:
     # None until the provider has accepted the request.
     reply: Reply | None = None
 
-    def most(self, prices: Mapping[str, Price]) -> "_Charge":
+    def most(self, prices: Mapping[str, Price]) -> _Charge:
         tokens = Tokens(self.request_bytes, self.max_output_tokens)
         return _Charge(self.model, tokens, price([self.model], tokens, prices))
 
-    def charge(self, prices: Mapping[str, Price], is_complete: bool) -> "_Charge":
+    def charge(self, prices: Mapping[str, Price], is_complete: bool) -> _Charge:
         if self.reply is None:
             return _Charge(self.model)
         tokens = self.reply.tokens(self.request_bytes, is_complete)
         cost = price([self.reply.model, self.model], tokens, prices, self.reply.details)
         return _Charge(self.model or self.reply.model, tokens, cost, not (is_complete and cost.source == "provider"))
-
-
-@dataclass(frozen=True)
-class _Charge:
-    model: str
-    tokens: Tokens = field(default_factory=Tokens)
-    cost: Cost = field(default_factory=lambda: Cost(0, "provider"))
-    is_estimate: bool = False
 
 
 class Budget:
@@ -199,10 +198,7 @@ class Budget:
         """Return the usage so far, with an estimate for the replies that are under way."""
         with self._changed:
             charges = [*self._charges, *(call.charge(self._prices, is_complete=False) for call in self._running)]
-        total, usd = (
-            sum((charge.tokens for charge in charges), Tokens()),
-            sum(charge.cost.usd for charge in charges),
-        )
+        total = sum((charge.tokens for charge in charges), Tokens())
         largest = max(charges, key=lambda charge: charge.tokens.input, default=_Charge(""))
         return Usage(
             agent=agent,
@@ -210,7 +206,7 @@ class Budget:
             input_tokens=total.input,
             output_tokens=total.output,
             peak_context_tokens=largest.tokens.input or None,
-            cost_usd=usd,
+            cost_usd=sum(charge.cost.usd for charge in charges),
             cost_is_estimate=any(charge.cost.usd and charge.is_estimate for charge in charges),
             cost_is_assumed=any(charge.cost.usd and charge.cost.source == "assumed" for charge in charges),
             was_confined=True,

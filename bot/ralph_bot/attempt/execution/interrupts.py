@@ -45,11 +45,9 @@ def interruptible(force_after: float = float("inf")) -> Iterator[None]:
             if is_repeated or not _thread.is_deferred:
                 raise Interrupted(number)
 
-    before = {number: signal.getsignal(number) for number in _SIGNALS}
-    for number in _SIGNALS:
-        # `nohup` asks that a closed terminal should not end the run.
-        if not (number == signal.SIGHUP and before[number] == signal.SIG_IGN):
-            signal.signal(number, interrupt)
+    # `nohup` asks that a closed terminal should not end the run.
+    ignored = {signal.SIGHUP} if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else set()
+    before = {number: signal.signal(number, interrupt) for number in _SIGNALS if number not in ignored}
     try:
         yield
     except Exception as error:
