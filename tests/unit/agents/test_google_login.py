@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_bot.attempt.agents.google_login import move_credentials_out
-from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credentials
+from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credentials, move_credentials_out
 
 VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 FEDERATION = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_bot.attempt.confinement.runner_setup import prepare_runner
+from ralph_bot.attempt.confinement.bubblewrap import prepare_runner
 from tests.rig import demo
 from tests.rig.github import ONE_STORY
 from tests.rig.laptop import prd

@@ -1,11 +1,15 @@
 """Where the model providers are, and what Ralph or an agent needs to reach one."""
 
+import json
 import os
 import re
+import shutil
 import ssl
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,10 +19,13 @@ import truststore
 from requests.adapters import HTTPAdapter
 
 from ralph_bot.attempt.agents.events import Json, folder_in, settings_in
+from ralph_bot.attempt.agents.protocol import Request
 from ralph_bot.attempt.confinement.allowlist import Destination
+from ralph_bot.attempt.confinement.connections import HttpConnection
 from ralph_bot.attempt.confinement.proxy import machine_proxy
 from ralph_bot.attempt.confinement.registries import destinations_in
-from ralph_bot.config.hosts import join_host
+from ralph_bot.attempt.execution.access import Handler
+from ralph_bot.config.hosts import GATEWAY_PORT, join_host
 from ralph_bot.errors import BadInput
 
 
@@ -49,7 +56,7 @@ BY_KEY = {
     "OPENROUTER_API_KEY": OPENROUTER,
     "OPENCODE_API_KEY": OPENCODE,
 }
-GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
+_GOOGLE_FILE_VARIABLE = "GOOGLE_APPLICATION_CREDENTIALS"
 _CERTIFICATE_VARIABLES = (
     *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"),
     *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -71,7 +78,7 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
         # With federation, a client that was given no project asks the resource manager for it.
         services = (f"{region}-aiplatform", "aiplatform", "oauth2", "sts", "cloudresourcemanager")
         urls += [f"https://{service}.googleapis.com" for service in services]
-        urls += [google_credentials(env)[key].text for key in ("token_url", "service_account_impersonation_url")]
+        urls += [_google_credentials(env)[key].text for key in ("token_url", "service_account_impersonation_url")]
     if env.get(_FOUNDRY):
         resource = env.get("ANTHROPIC_FOUNDRY_RESOURCE")
         urls += [f"https://{resource}.services.ai.azure.com", "https://login.microsoftonline.com"]
@@ -81,20 +88,20 @@ def hosts_for_credentials(env: Mapping[str, str], base_url: str | None) -> list[
 def cloud_files(env: Mapping[str, str]) -> list[Path]:
     if env.get(_BEDROCK):
         return [folder_in(env, "", ".aws")]
-    if file := google_file(env):
-        token_file = google_credentials(env)["credential_source"]["file"].text
+    if file := _google_file(env):
+        token_file = _google_credentials(env)["credential_source"]["file"].text
         return [file, Path(token_file)] if token_file else [file]
     return []
 
 
-def google_file(env: Mapping[str, str]) -> Path | None:
+def _google_file(env: Mapping[str, str]) -> Path | None:
     """Return the credentials file, if the agent uses Vertex."""
     default = ".config/gcloud/application_default_credentials.json"
-    return folder_in(env, GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
+    return folder_in(env, _GOOGLE_FILE_VARIABLE, default) if any(map(env.get, _VERTEX)) else None
 
 
-def google_credentials(env: Mapping[str, str]) -> Json:
-    return Json(settings_in(file) if (file := google_file(env)) else {})
+def _google_credentials(env: Mapping[str, str]) -> Json:
+    return Json(settings_in(file) if (file := _google_file(env)) else {})
 
 
 def cloud_variables(env: Mapping[str, str]) -> set[str]:
@@ -143,3 +150,45 @@ class _CertificateAdapter(HTTPAdapter):
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         return super().proxy_manager_for(proxy, ssl_context=self._context, proxy_ssl_context=self._context, **options)
+
+
+def move_credentials_out(tree: Path, env: MutableMapping[str, str]) -> None:
+    """google-github-actions/auth writes its file into the work tree, where every confined command could read it."""
+    if (file := _google_file(env)) and file.is_file() and file.resolve().is_relative_to(tree):
+        moved = shutil.move(file, tempfile.mkdtemp(prefix="ralph-google-", dir=env.get("RUNNER_TEMP")))
+        env[_GOOGLE_FILE_VARIABLE] = str(moved)
+
+
+def with_token_relay(request: Request) -> tuple[Request, dict[int, Handler]]:
+    """Return the request with a credentials file that asks Ralph for the token, and the service that answers.
+
+    With Vertex's workload identity federation, the credentials file of an Actions job holds the runner's token, which
+    can get an OIDC token for any audience. So Ralph keeps that file, and fetches the one token that it names.
+    """
+    credentials = _google_credentials(request.env)
+    source = credentials["credential_source"]
+    # With an `environment_id`, the address is not that of a token.
+    if not source["url"].text or source["environment_id"]:
+        return request, {}
+    url, headers = source["url"].text, {name: value.text for name, value in source["headers"].items()}
+    fetch = partial(provider_session(url, request.env).get, url, headers=headers, timeout=30, allow_redirects=False)
+    # The gateway does not serve an agent that uses Vertex, so its port is free.
+    relayed = {"url": f"http://127.0.0.1:{GATEWAY_PORT}/", "format": source["format"].value or {"type": "text"}}
+    (file := request.scratch / "google.json").write_text(json.dumps(credentials.value | {"credential_source": relayed}))
+    env = {**request.env, _GOOGLE_FILE_VARIABLE: str(file)}
+    return replace(request, env=env), {GATEWAY_PORT: partial(_TokenConnection, fetch)}
+
+
+class _TokenConnection(HttpConnection[Callable[[], requests.Response]]):
+    """Uses nothing from the agent's request, so the agent cannot choose the audience."""
+
+    def do_GET(self) -> None:
+        try:
+            response = self.owner()
+        except requests.RequestException as error:
+            self.send_error(502, f"Ralph could not fetch the OIDC token ({type(error).__name__})")
+            return
+        self.send_response(response.status_code)
+        self.send_header("content-type", response.headers.get("content-type", "text/plain"))
+        self.end_headers()
+        self.wfile.write(response.content)

@@ -10,12 +10,11 @@ from pathlib import Path
 
 from ralph_bot.attempt.agents.adapter import JOB_TOKEN, Adapter, Route
 from ralph_bot.attempt.agents.gateway import Gateway
-from ralph_bot.attempt.agents.google_login import with_token_relay
 from ralph_bot.attempt.agents.protocol import Agent, Answer, Launch, Request
-from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credentials
+from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credentials, with_token_relay
 from ralph_bot.attempt.agents.registry import KEY_NAMES, without_keys
 from ralph_bot.attempt.agents.spending import Budget
-from ralph_bot.attempt.confinement.runner_setup import allow_namespaces
+from ralph_bot.attempt.confinement.bubblewrap import allow_namespaces
 from ralph_bot.attempt.execution.access import Access, Role
 from ralph_bot.attempt.execution.executor import Executor
 from ralph_bot.attempt.execution.interrupts import is_interrupted

@@ -1,15 +1,16 @@
-"""The executor for Linux, which runs each process under bubblewrap."""
+"""The executor for Linux, which runs each process under bubblewrap, and what that needs of the machine."""
 
 import errno
 import json
 import marshal
 import os
+import shlex
 import shutil
 import socket
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from ralph_bot.attempt.confinement import launcher
 from ralph_bot.attempt.confinement.connections import in_thread, serve
 from ralph_bot.attempt.confinement.executor import PYTHON, ConfinedExecutor, Unavailable
 from ralph_bot.attempt.confinement.git_folder import GitFolder
+from ralph_bot.attempt.confinement.home import is_disposable
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.execution import process
@@ -38,11 +40,15 @@ _IGNORING_SIGTERM = ("/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh")
 _LAUNCHER = OWN / "launcher.py"
 # The most that Linux passes in one message.
 _MAX_SOCKETS = 253
+# With -e, sysctl skips a setting that this kernel does not have.
+_ALLOW_NAMESPACES = ("sudo", "-n", "sysctl", "-e", "-w", f"{APPARMOR_SETTING}=0", "kernel.unprivileged_userns_clone=1")
+_APT = ("apt-get", "--quiet", "--yes", "-o", "DPkg::Lock::Timeout=120")
+_INSTALL_TIMEOUT = 300
 
 
 class BubblewrapExecutor(ConfinedExecutor):
     def _check_machine(self) -> None:
-        self._program = working_bubblewrap(self._env)
+        self._program = _working_bubblewrap(self._env)
 
     def _run_in_sandbox(
         self, spec: process.ProcessSpec, mounts: Mounts, network: Network, git: GitFolder | None, scratch: Path
@@ -90,15 +96,15 @@ def _wait_until_empty(info: bytes) -> None:
             time.sleep(0.001)
 
 
-def find_bubblewrap(env: Mapping[str, str]) -> str | None:
+def _find_bubblewrap(env: Mapping[str, str]) -> str | None:
     return shutil.which("bwrap", path=env.get("PATH", os.defpath))
 
 
-def working_bubblewrap(env: Mapping[str, str]) -> str:
+def _working_bubblewrap(env: Mapping[str, str]) -> str:
     """Return the program's path. Raises Unavailable, which says what a person can do."""
     if sys.platform != "linux":
         raise Unavailable("that needs Linux or macOS.", "Run Ralph in GitHub Actions or in a Linux virtual machine.")
-    if (program := find_bubblewrap(env)) is None:
+    if (program := _find_bubblewrap(env)) is None:
         raise Unavailable("bubblewrap is not installed.", "Install it, as with `sudo apt-get install bubblewrap`.")
     output = Excerpt(300)
     argv = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/sh", "-c", ":"]
@@ -121,3 +127,36 @@ def _choices(said: str) -> str:
         "It needs user namespaces. Run Ralph outside the container, or start Docker with `--security-opt` "
         "`seccomp=unconfined`, `apparmor=unconfined` and `systempaths=unconfined`."
     )
+
+
+def prepare_runner(env: Mapping[str, str], show: process.OnLine) -> None:
+    """Install bubblewrap if it is missing. If that fails, the executor's check explains what is left to do."""
+    path = env.get("PATH", os.defpath)
+    if not _find_bubblewrap(env) and shutil.which("apt-get", path=path):
+        apt = ("sudo", "-n", *_APT) if shutil.which("sudo", path=path) else _APT
+        install = (*apt, "install", "--no-install-recommends", "bubblewrap")
+        # A runner's image may have no package lists, or old ones.
+        if not _run(install, env, show):
+            _run((*apt, "update"), env, show)
+            _run(install, env, show)
+    if is_disposable(env) and _find_bubblewrap(env):
+        try:
+            _working_bubblewrap(env)
+        except Unavailable:
+            allow_namespaces(env, show)
+
+
+def allow_namespaces(env: Mapping[str, str], show: process.OnLine) -> None:
+    """This changes only a machine that GitHub discards after the job."""
+    if is_disposable(env):
+        _run(_ALLOW_NAMESPACES, env, show)
+
+
+def _run(argv: Sequence[str], env: Mapping[str, str], show: process.OnLine) -> bool:
+    show(f"Running `{shlex.join(argv)}`.")
+    spec = process.ProcessSpec(argv, Path("/"), {"PATH": env.get("PATH", os.defpath)}, _INSTALL_TIMEOUT, show)
+    try:
+        return process.run(spec).code == 0
+    except process.CannotStart as error:
+        show(f"`{argv[0]}` could not be started ({error.strerror}).")
+        return False

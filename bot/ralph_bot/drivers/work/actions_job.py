@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ralph_bot.attempt.agents.google_login import move_credentials_out
+from ralph_bot.attempt.agents.providers import move_credentials_out
 from ralph_bot.attempt.attachments import Downloads, download_attachments
-from ralph_bot.attempt.confinement.runner_setup import prepare_runner
+from ralph_bot.attempt.confinement.bubblewrap import prepare_runner
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import Environment, without_github
 from ralph_bot.attempt.preparation import fingerprint
