@@ -25,8 +25,7 @@ from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names
 from ralph_bot.onboarding.workflow_upgrade import Workflow
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.yaml_style import prefers_single_quotes
+from ralph_bot.onboarding.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,7 @@ from ralph_bot.onboarding.ci.jobs import Job, JobReader, task_of, unusual_values
 from ralph_bot.onboarding.ci.script_text import exporting, in_folder, without_run
 from ralph_bot.onboarding.confinement import published_ports
 from ralph_bot.onboarding.draft import LeftOut, Proposal, default_branch_of, run_step, step
-from ralph_bot.onboarding.draft import read_project as read_project
 from ralph_bot.onboarding.workflow_file import FOLDER
-from ralph_bot.onboarding.yaml_style import as_yaml as as_yaml
 from ralph_bot.project.files import Project
 
 _OTHER_VERSIONS = re.compile(

@@ -21,8 +21,7 @@ from ralph_bot.onboarding.project_proposal import add_warming, propose, screened
 from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_part
 from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
 from ralph_bot.onboarding.workflow_file import WorkflowFile
-from ralph_bot.onboarding.yaml_style import as_yaml
-from ralph_bot.project.files import Project as Project
+from ralph_bot.onboarding.workflows import as_yaml
 
 _AGAIN = "run `ralph init --measure`"
 _OFFER = "Let the agent read the CI files and these results, and correct the draft? That is one paid call."
