@@ -8,7 +8,7 @@ from tomlkit.items import InlineTable, Table
 
 from ralph_bot.config import Config, Gate
 from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import Proposal, joined
+from ralph_bot.onboarding.draft import InitDraft, joined
 from ralph_bot.text.sanitize.escape import one_line
 
 # Ralph cannot learn what `agent_command` costs, so `init` limits its calls.
@@ -27,7 +27,7 @@ _OFTEN_CHANGED = {
 }
 
 
-def new_config(proposal: Proposal, agent: Mapping[str, object]) -> str:
+def new_config(proposal: InitDraft, agent: Mapping[str, object]) -> str:
     defaults, is_priced = Config(), "agent_command" not in agent
     optional = (_MONEY if is_priced else {}) | _OFTEN_CHANGED
     call_limit = f"# {NO_MONEY_LIMITS}\n# This limits the calls of all issues together.\n" + tomlkit.dumps(

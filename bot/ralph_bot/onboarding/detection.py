@@ -4,7 +4,7 @@ import re
 import shlex
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.draft import Proposal, step
+from ralph_bot.onboarding.draft import InitDraft, step
 from ralph_bot.project.files import Project
 from ralph_bot.project.makefiles import MAKEFILES, rules_in
 
@@ -53,7 +53,7 @@ _VERSION = re.compile(
 )
 
 
-def detect_languages(project: Project) -> dict[str, Proposal]:
+def detect_languages(project: Project) -> dict[str, InitDraft]:
     return {name: detector(project) for name, (detector, files, _) in _LANGUAGES.items() if project.first(*files)}
 
 
@@ -61,8 +61,8 @@ def languages_in(commands: str) -> set[str]:
     return {name for name, (_, _, programs) in _LANGUAGES.items() if re.search(rf"\b(?:{programs})\b", commands)}
 
 
-def detect(project: Project) -> Proposal:
-    found, whole = detect_languages(project), Proposal()
+def detect(project: Project) -> InitDraft:
+    found, whole = detect_languages(project), InitDraft()
     for language, part in found.items():
         whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
     # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
@@ -71,7 +71,7 @@ def detect(project: Project) -> Proposal:
     return whole
 
 
-def _python(project: Project) -> Proposal:
+def _python(project: Project) -> InitDraft:
     tools = project.table(_PYPROJECT, "tool")
     # A tool's own settings do not show that it gets installed.
     declared = f"{_declared(project)} {project.text('setup.py', *_REQUIREMENTS)}"
@@ -125,7 +125,7 @@ def _poetry_options(project: Project, extras: list[str]) -> list[str]:
     ]
 
 
-def _python_install(project: Project, missing: list[str]) -> tuple[Proposal, str]:
+def _python_install(project: Project, missing: list[str]) -> tuple[InitDraft, str]:
     """Return how to install the project and the `missing` tools, and the prefix that runs a command there."""
     extras = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "project", "optional-dependencies")]
     groups = [name for name in _FOR_DEVELOPERS if name in project.table(_PYPROJECT, "dependency-groups")]
@@ -133,7 +133,7 @@ def _python_install(project: Project, missing: list[str]) -> tuple[Proposal, str
     if project.first("uv.lock"):
         setup = [shlex.join(["uv", "sync", "--locked", *options])]
         setup += [shlex.join(["uv", "pip", "install", *missing])] if missing else []
-        return Proposal(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), _BIN
+        return InitDraft(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), _BIN
 
     version: dict[str, str | bool] = {"python-version": "3.x"}
     if project.first(".python-version") or "requires-python" in project.table(_PYPROJECT, "project"):
@@ -142,7 +142,7 @@ def _python_install(project: Project, missing: list[str]) -> tuple[Proposal, str
     if project.first("poetry.lock") or project.table(_PYPROJECT, "tool", "poetry"):
         setup = [shlex.join(["poetry", "install", *_poetry_options(project, extras)])]
         setup += [shlex.join(["poetry", "run", "pip", "install", *missing])] if missing else []
-        return Proposal(["Python (Poetry)"], setup, toolchain=[*toolchain, "run: pipx install poetry"]), "poetry run "
+        return InitDraft(["Python (Poetry)"], setup, toolchain=[*toolchain, "run: pipx install poetry"]), "poetry run "
 
     wanted = [word for name in _REQUIREMENTS if project.first(name) for word in ("-r", name)]
     if project.first("setup.py") or project.table(_PYPROJECT, "project") or project.table(_PYPROJECT, "build-system"):
@@ -152,16 +152,16 @@ def _python_install(project: Project, missing: list[str]) -> tuple[Proposal, str
     # --group came with pip 25.1.
     setup += [".venv/bin/pip install --upgrade pip"] if groups else []
     setup += [shlex.join([".venv/bin/pip", "install", *wanted])] if wanted else []
-    return Proposal(["Python (pip)"], setup, toolchain=toolchain), _BIN
+    return InitDraft(["Python (pip)"], setup, toolchain=toolchain), _BIN
 
 
-def _node(project: Project) -> Proposal:
+def _node(project: Project) -> InitDraft:
     pinned = str(project.table(_PACKAGE).get("packageManager", "")).partition("@")[0]
     lock = project.first(*_LOCKS)
     tool = pinned if pinned in _LOCKS.values() else _LOCKS.get(lock or "", "npm")
     # `npm init` writes a test script that always fails.
     scripts = {name: script for name, script in project.package_scripts().items() if "no test specified" not in script}
-    proposal = Proposal([f"Node ({tool})"], [_node_install(project, tool, lock is not None)])
+    proposal = InitDraft([f"Node ({tool})"], [_node_install(project, tool, lock is not None)])
     for gate, names in _GATES.items():
         if name := next((name for name in names if name in scripts), None):
             proposal.gates[gate] = Gate(cmd=f"{tool} run {name}")
@@ -196,7 +196,7 @@ def _node_install(project: Project, tool: str, is_locked: bool) -> str:
     return f"{tool} install {'--immutable' if is_modern_yarn else '--frozen-lockfile'}"
 
 
-def _java(project: Project) -> Proposal:
+def _java(project: Project) -> InitDraft:
     build = project.text("pom.xml", *_GRADLE)
     if project.first("pom.xml"):
         kind, run = "Maven", f"{_launcher(project, 'mvnw', 'mvn')} --batch-mode"
@@ -209,7 +209,7 @@ def _java(project: Project) -> Proposal:
     version = max(int(stated[1]), 17) if stated else 21
     toolchain = [step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})]
     formatters = [fix] if "spotless" in build else []
-    return Proposal([f"Java ({kind})"], fix=formatters, gates={"test": Gate(cmd=test)}, toolchain=toolchain)
+    return InitDraft([f"Java ({kind})"], fix=formatters, gates={"test": Gate(cmd=test)}, toolchain=toolchain)
 
 
 def _maven_options(project: Project) -> str:
@@ -228,8 +228,8 @@ def _launcher(project: Project, wrapper: str, program: str) -> str:
     return f"./{wrapper}" if (project.root / wrapper).stat().st_mode & 0o100 else f"sh {wrapper}"
 
 
-def _go(project: Project) -> Proposal:
-    return Proposal(
+def _go(project: Project) -> InitDraft:
+    return InitDraft(
         ["Go"],
         setup=["go mod download"],
         fix=["go fmt ./..."],
@@ -238,9 +238,9 @@ def _go(project: Project) -> Proposal:
     )
 
 
-def _rust(project: Project) -> Proposal:
+def _rust(project: Project) -> InitDraft:
     scope = " --workspace" if "workspace" in project.table("Cargo.toml") else ""
-    return Proposal(
+    return InitDraft(
         ["Rust"],
         setup=["cargo fetch"],
         fix=["cargo fmt --all"],
@@ -250,15 +250,15 @@ def _rust(project: Project) -> Proposal:
     )
 
 
-def _php(project: Project) -> Proposal:
+def _php(project: Project) -> InitDraft:
     gates = {"test": Gate(cmd="vendor/bin/phpunit")} if project.first("phpunit.xml", "phpunit.xml.dist") else {}
     if "test" in project.table("composer.json", "scripts"):
         gates = {"test": Gate(cmd="composer test")}
     # GitHub's runners have PHP and Composer.
-    return Proposal(["PHP"], setup=["composer install"], gates=gates)
+    return InitDraft(["PHP"], setup=["composer install"], gates=gates)
 
 
-def _make(text: str) -> Proposal:
+def _make(text: str) -> InitDraft:
     targets = {target for rule in rules_in(text) for target in rule.targets}
 
     def first(*names: str) -> list[str]:
@@ -268,7 +268,7 @@ def _make(text: str) -> Proposal:
     commands = {"lint": first("lint"), "test": test, "build": [] if test else first("build", "all")}
     gates = {name: Gate(cmd=found[0]) for name, found in commands.items() if found}
     # Not `install`, which by convention installs the product.
-    return Proposal(["Make"], first("setup", "deps", "bootstrap"), fix=first("format", "fmt"), gates=gates)
+    return InitDraft(["Make"], first("setup", "deps", "bootstrap"), fix=first("format", "fmt"), gates=gates)
 
 
 # Each language's detector, the files that show that a project uses it, and the programs that show that a command does.

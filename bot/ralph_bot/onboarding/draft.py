@@ -20,7 +20,7 @@ class LeftOut:
 
 
 @dataclass
-class Proposal:
+class InitDraft:
     kinds: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
     # The lines of `setup` that only download what a gate would on first use.
@@ -41,7 +41,7 @@ class Proposal:
     # Which of `setup` and `test` need something that Ralph cannot give them, so that no other command would do either.
     unavailable: set[str] = field(default_factory=set)
 
-    def add(self, other: "Proposal", prefix: str) -> None:
+    def add(self, other: "InitDraft", prefix: str) -> None:
         self.kinds += other.kinds
         self.setup += other.setup
         self.fix += other.fix

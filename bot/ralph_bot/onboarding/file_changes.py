@@ -19,7 +19,7 @@ from ralph_bot.onboarding.ci.actions import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.draft import Proposal, default_branch_of, read_project
+from ralph_bot.onboarding.draft import InitDraft, default_branch_of, read_project
 from ralph_bot.onboarding.options import Options, agent_setting, check_secret_name, model_keys
 from ralph_bot.onboarding.project_proposal import propose
 from ralph_bot.onboarding.source import Source, installed_source
@@ -56,7 +56,7 @@ class FileChange:
 class Changes:
     root: Path
     # None if the repository has a configuration already.
-    proposal: Proposal | None
+    proposal: InitDraft | None
     config: Config
     settings: WorkflowSettings
     model_keys: list[str]
@@ -75,7 +75,7 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
-    proposal = Proposal() if existing and config_file else propose(read_project(root))
+    proposal = InitDraft() if existing and config_file else propose(read_project(root))
     config_change = _config(root, config_file, proposal, options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
@@ -171,7 +171,7 @@ def _work_writes(existing: Workflow | None, config: Config, has_server: bool, wa
     return writes
 
 
-def _config(root: Path, file: str | None, proposal: Proposal, options: Options) -> FileChange:
+def _config(root: Path, file: str | None, proposal: InitDraft, options: Options) -> FileChange:
     agent = agent_setting(options, os.environ)
     if file is None:
         return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))

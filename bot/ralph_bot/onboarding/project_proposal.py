@@ -11,7 +11,7 @@ from ralph_bot.onboarding.ci.commands import kinds_of, runs_tests
 from ralph_bot.onboarding.ci.script_text import in_folder, without_run
 from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine, why_no_gate
 from ralph_bot.onboarding.detection import detect, detect_languages, languages_in
-from ralph_bot.onboarding.draft import LeftOut, Proposal, run_step
+from ralph_bot.onboarding.draft import InitDraft, LeftOut, run_step
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
@@ -34,7 +34,7 @@ _DOWNLOADS = (
 )
 
 
-def propose(project: Project) -> Proposal:
+def propose(project: Project) -> InitDraft:
     proposal, detected = learn_from_ci(project), screened(detect(project), project)
     proposal.kinds = detected.kinds
     if proposal.gates:
@@ -55,14 +55,14 @@ def propose(project: Project) -> Proposal:
     return proposal
 
 
-def _leave_tests_to_ci(proposal: Proposal, project: Project, reason: str) -> None:
+def _leave_tests_to_ci(proposal: InitDraft, project: Project, reason: str) -> None:
     for name, gate in list(proposal.gates.items()):
         if runs_tests(gate, project):
             proposal.left_out.append(LeftOut(proposal.origins.get(name, _FROM_FILES), reason, gate.cmd))
             del proposal.gates[name]
 
 
-def _complete(proposal: Proposal, language: str, found: Proposal) -> None:
+def _complete(proposal: InitDraft, language: str, found: InitDraft) -> None:
     """Add what CI did not show for a language: its tests, the install of its dependencies, and its formatter."""
     commands = [*proposal.setup, *(gate.cmd for gate in proposal.gates.values()), *proposal.toolchain]
     if test := None if proposal.has_tests or proposal.unavailable else found.gates.get("test"):
@@ -81,7 +81,7 @@ def _complete(proposal: Proposal, language: str, found: Proposal) -> None:
     proposal.fix += [] if language == "python" else found.fix
 
 
-def _choose_fix(proposal: Proposal, project: Project) -> None:
+def _choose_fix(proposal: InitDraft, project: Project) -> None:
     """Keep a formatter only if a gate checks the format, which shows that it is installed and has been applied."""
     gates = [gate for gate in proposal.gates.values() if gate.working_dir == "."]
     if not any("format" in kinds_of(follow(project, gate.cmd).commands) for gate in gates):
@@ -90,7 +90,7 @@ def _choose_fix(proposal: Proposal, project: Project) -> None:
     proposal.fix += [re.sub(r" --(?:check|diff)\b", "", command) for command in checks]
 
 
-def screened(found: Proposal, project: Project) -> Proposal:
+def screened(found: InitDraft, project: Project) -> InitDraft:
     """Remove the commands that publish or cannot run confined. A line of `setup` that needs the machine is a step."""
     lines, found.setup = found.setup, []
     for line in lines:
@@ -112,7 +112,7 @@ def screened(found: Proposal, project: Project) -> Proposal:
     return found
 
 
-def add_warming(project: Project, proposal: Proposal) -> None:
+def add_warming(project: Project, proposal: InitDraft) -> None:
     """Add to `setup` the downloads that a gate would make on first use. Only `setup` may reach every host."""
     for gate in proposal.gates.values():
         for sign, command in _needs(project, gate):

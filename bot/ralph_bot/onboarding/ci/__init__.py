@@ -7,11 +7,11 @@ from dataclasses import replace
 from ralph_bot.config import Gate
 from ralph_bot.onboarding.ci.actions import NotUsable, as_restore, merged_tools
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.job_plan import SLOW, Check, Install, JobPlan
-from ralph_bot.onboarding.ci.jobs import Job, JobReader, task_of, unusual_values
+from ralph_bot.onboarding.ci.job_plan import SLOW, CiCheck, Install, JobPlan
+from ralph_bot.onboarding.ci.jobs import CiJob, JobReader, task_of, unusual_values
 from ralph_bot.onboarding.ci.script_text import exporting, in_folder, without_run
 from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import LeftOut, Proposal, default_branch_of, run_step, step
+from ralph_bot.onboarding.draft import InitDraft, LeftOut, default_branch_of, run_step, step
 from ralph_bot.onboarding.workflow_file import FOLDER
 from ralph_bot.project.files import Project
 
@@ -29,9 +29,9 @@ _SELECTS_MORE = re.compile(r"--(?:all-extras|all-groups|all-packages|(?:extras?|
 _SELECTS_LESS = re.compile(r" --(?:no-root|no-install-\w+|no-dev|(?:omit|only|without)[= ]\S+|prod|production)(?!\S)")
 
 
-def learn_from_ci(project: Project) -> Proposal:
+def learn_from_ci(project: Project) -> InitDraft:
     branches = [*default_branch_of(project.root), "main", "master", "develop", "trunk"]
-    reader, proposal, plans = JobReader(project, branches), Proposal(), []
+    reader, proposal, plans = JobReader(project, branches), InitDraft(), []
     for job in reader.read():
         if isinstance(job, LeftOut):
             proposal.left_out.append(job)
@@ -57,7 +57,7 @@ def learn_from_ci(project: Project) -> Proposal:
     return proposal
 
 
-def _why_not(job: Job) -> str | None:
+def _why_not(job: CiJob) -> str | None:
     name = f"{job.file} {job.name}"
     if slow := SLOW.search(name):
         return f"It looks slow ({slow[0]}), and gates run after every attempt."
@@ -88,7 +88,7 @@ def _priority(plan: JobPlan) -> tuple[bool, ...]:
     return tuple(not one for one in wanted)
 
 
-def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
+def _choose_gates(plans: list[JobPlan], proposal: InitDraft) -> list[JobPlan]:
     """Add each check once, and return the jobs that gave one."""
     used: list[JobPlan] = []
     seen: set[tuple[str, str]] = set()
@@ -117,7 +117,7 @@ def _choose_gates(plans: list[JobPlan], proposal: Proposal) -> list[JobPlan]:
     return used
 
 
-def _repeats(check: Check, plan: JobPlan, used: list[JobPlan]) -> bool:
+def _repeats(check: CiCheck, plan: JobPlan, used: list[JobPlan]) -> bool:
     """Return whether it is another way to test or build code that an earlier gate tests."""
     place = plan.checks.index(check)
     if check.kinds == ["build"]:
@@ -130,11 +130,11 @@ def _repeats(check: Check, plan: JobPlan, used: list[JobPlan]) -> bool:
     return check.runs_tests and any(same_code)
 
 
-def _are_apart(one: Check, other: Check) -> bool:
+def _are_apart(one: CiCheck, other: CiCheck) -> bool:
     return bool(one.languages and other.languages) and one.languages.isdisjoint(other.languages)
 
 
-def _name(check: Check, job: Job, proposal: Proposal) -> str:
+def _name(check: CiCheck, job: CiJob, proposal: InitDraft) -> str:
     """Name a gate after what it checks, or else after its script, its step or its job."""
     kind = "test" if "test" in check.kinds else check.kinds[0] if len(check.kinds) == 1 else ""
     task, script = task_of(job.matrix).replace(kind, "", 1), _SCRIPT_NAME.search(check.script)
@@ -157,7 +157,7 @@ def _as_ignore_patterns(paths: list[str]) -> list[str]:
     return [re.sub(r"\*\*(?=[^/])", "**/*", path) for path in paths]
 
 
-def _add_toolchain(used: list[JobPlan], proposal: Proposal, workflows: str) -> None:
+def _add_toolchain(used: list[JobPlan], proposal: InitDraft, workflows: str) -> None:
     """Each step gets the version comment that the repository's workflows have for its action."""
     tools = merged_tools(tool for plan in used for tool in plan.tools)
     for job, cache in ((plan.job, cache) for plan in used for cache in plan.caches):

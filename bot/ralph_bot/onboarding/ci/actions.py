@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ralph_bot.onboarding.ci.expressions import Unknown, references_in
-from ralph_bot.onboarding.ci.jobs import Job, Step, is_on
+from ralph_bot.onboarding.ci.jobs import CiJob, CiStep, is_on
 from ralph_bot.onboarding.ci.script_text import BASE
 from ralph_bot.onboarding.workflow_file import as_table
 
@@ -61,11 +61,11 @@ class Tool:
         return self.run or (str(self) if re.search(r"/install(-action)?$|cargo-install", action) else action)
 
 
-def is_incidental(step: Step) -> bool:
+def is_incidental(step: CiStep) -> bool:
     return bool(_INCIDENTAL.search(step.action)) and "arguments" not in step.inputs
 
 
-def as_tool(step: Step) -> Tool | None:
+def as_tool(step: CiStep) -> Tool | None:
     """Return the step for the work job, if the action installs a tool."""
     if not (_INSTALLS.search(step.action) or is_on(step.inputs.get("install-only"))):
         return None
@@ -80,7 +80,7 @@ def as_tool(step: Step) -> Tool | None:
     return Tool(step.uses, inputs | _cache_inputs(step))
 
 
-def _cache_inputs(step: Step) -> dict[str, str]:
+def _cache_inputs(step: CiStep) -> dict[str, str]:
     """Return the inputs with which a set-up action restores CI's cache."""
     is_uv = step.action == "astral-sh/setup-uv"
     if not _KEEPS_CACHE.match(step.uses.lower()):
@@ -93,7 +93,7 @@ def _cache_inputs(step: Step) -> dict[str, str]:
     return inputs | ({"save-cache": "false"} if is_uv else {})
 
 
-def as_command(step: Step, lock: str) -> tuple[str, Tool | None] | None:
+def as_command(step: CiStep, lock: str) -> tuple[str, Tool | None] | None:
     """Return the command that a well-known action runs, and the step that installs its program. `lock` is uv's."""
     given = {name: value.strip() for name, value in step.inputs.items() if isinstance(value, str)}
     version, source = given.get("version", ""), given.get("src", "")
@@ -127,7 +127,7 @@ def _lower_boolean(value: str) -> str:
     return value.lower() if value.lower() in ("true", "false") else value
 
 
-def _golangci(step: Step, version: str) -> Tool:
+def _golangci(step: CiStep, version: str) -> Tool:
     """The action can install without running from its version 9, which takes only version 2 of the linter."""
     if version.startswith("v1") or (not version.startswith("v2") and re.search(r"@v[1-6]\b", step.uses)):
         package = f"github.com/golangci/golangci-lint/cmd/golangci-lint@{version or 'latest'}"
@@ -135,7 +135,7 @@ def _golangci(step: Step, version: str) -> Tool:
     return Tool(_GOLANGCI, {"version": version or "latest", "install-only": "true"})
 
 
-def as_restore(job: Job, step: Step, tools: list[Tool]) -> Tool | None:
+def as_restore(job: CiJob, step: CiStep, tools: list[Tool]) -> Tool | None:
     """Return the step that restores the same cache, unless one of `tools` does."""
     if version := _CACHE.fullmatch(step.uses):
         # The path is part of an entry's identity, so it must stay as CI has it.
@@ -159,7 +159,7 @@ def as_restore(job: Job, step: Step, tools: list[Tool]) -> Tool | None:
     return restore
 
 
-def _rust_cache(job: Job, step: Step) -> Tool:
+def _rust_cache(job: CiJob, step: CiStep) -> Tool:
     inputs = {name: value for name, value in step.deferred.items() if value and name != "cache-on-failure"}
     if "shared-key" not in inputs and inputs.get("add-job-id-key") != "false":
         # The action would put the name of the work job into the key.

@@ -9,8 +9,8 @@ from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import ShellCommand, Statement
 
 
-class Role(IntEnum):
-    # In rising order: a statement has the highest role of its commands.
+class Purpose(IntEnum):
+    # In rising order: a statement has the highest purpose of its commands.
     # It only prints or prepares the runner.
     INCIDENTAL = auto()
     # It changes the shell's state, or prepares files for the commands after it.
@@ -25,8 +25,8 @@ class Role(IntEnum):
 
 
 _NODE = r"(?:npm|pnpm|yarn|bun)(?: -\S+(?: (?!install|i\b|ci\b|run)[^-\s]\S*)?)*"
-_ROLES = {
-    Role.INCIDENTAL: (
+_PURPOSES = {
+    Purpose.INCIDENTAL: (
         r"(?:echo|printf|cat|ls|pwd|which|env|printenv|tree|df|du|free|nproc|uname|date|true|:|tee|head|tail)\b"
         r"|.* (?:--version|--help|--exit-zero)\b(?![ =]\d)|\S+ (?:-[vV]+|-?version)$(?<!test -v)|go env"
         r"|git (?:config|fetch|log|show|branch|rev-parse|remote)"
@@ -34,20 +34,20 @@ _ROLES = {
         r"|(?:uv )?pip3? (?:list|freeze|show|cache)|uv (?:cache|tree)|rustup (?:show|toolchain list)|sccache"
         r"|docker (?:ps|logs|info|images)|docker[ -]compose (?:.* )?(?:logs|down|ps)|coverage (?:xml|html|lcov)"
     ),
-    Role.CONTEXT: r"(?:cd|pushd|popd|set|source|shopt|ulimit|mkdir|cp|mv|ln|touch|chmod|rm|trap|sleep)\b|\. ",
-    Role.VARIANT: (
+    Purpose.CONTEXT: r"(?:cd|pushd|popd|set|source|shopt|ulimit|mkdir|cp|mv|ln|touch|chmod|rm|trap|sleep)\b|\. ",
+    Purpose.VARIANT: (
         rf"sed (?:.* )?-i|patch |git (?:apply|checkout|switch|merge|reset|clone|stash)|go (?:get -u|mod edit)"
         rf"|{_NODE} (?:add|remove|update|upgrade|up|pkg set)\b(?!.* (?:-g|--global))"
         r"|(?:uv|poetry) (?:add|remove|update)|composer (?:require|remove|.*--prefer-lowest)"
         r"|cargo (?:\+\S+ )?(?:update|generate-lockfile|add|remove)|uv (?:sync|lock|pip) .*(?:lowest|--upgrade$)"
         r"|(?:uv )?pip3? (?:uninstall|install .*(?:dist/|\.whl|\.tar\.gz))"
     ),
-    Role.TOOL: (
+    Purpose.TOOL: (
         r"(?:apt|apt-get|brew|snap|rustup|corepack) |(?:pipx|uv tool|cargo|gem) b?install(?! --path)"
         rf"|go install \S+@|{_NODE} (?:.* )?(?:-g|--global|global)(?: |$)|docker[ -]compose (?:.* )?up|docker run .*-d "
         r"|(?:curl|wget) (?!.*(?:localhost|127\.0\.0\.1))"
     ),
-    Role.SETUP: (
+    Purpose.SETUP: (
         rf"{_NODE} (?:install|i|ci|clean-install)(?: |$)|yarn(?: --(?!cwd)\S+)*$|(?:uv )?pip3? (?:install|sync)"
         r"|uv (?:sync|venv|python install)|(?:poetry|pipenv|pdm|bundle|composer|deno) (?:install|sync|update)"
         r"|venv |virtualenv |hatch env|dotnet (?:tool )?restore|mix (?:deps\.get|local\.)|(?:dart|flutter) pub get"
@@ -77,35 +77,39 @@ _OPTION = re.compile(r" --(?:(?:filter|features|projects|group)[= ]\S+|(?!target
 _TAKES_FILES = re.compile(r"(?:ruff \w+|\S*lint|mypy|pyright|flake8|black|isort|prettier|codespell|phpcs|tsc|ty \w+)\b")
 
 
-def role_of(statement: Statement) -> Role:
+def purpose_of(statement: Statement) -> Purpose:
     if statement.sets_variables:
-        return Role.CONTEXT
-    role = max(map(_role, statement.commands), default=Role.INCIDENTAL)
-    if role is Role.CHECK and re.search(r"\|\| *(?:true|:|exit 0)$", statement.text):
-        return Role.INCIDENTAL
-    return Role.CONTEXT if role is Role.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else role
+        return Purpose.CONTEXT
+    purpose = max(map(_purpose, statement.commands), default=Purpose.INCIDENTAL)
+    if purpose is Purpose.CHECK and re.search(r"\|\| *(?:true|:|exit 0)$", statement.text):
+        return Purpose.INCIDENTAL
+    return (
+        Purpose.CONTEXT if purpose is Purpose.INCIDENTAL and re.search(r"(?<!2)> *[\w.]", statement.text) else purpose
+    )
 
 
-def role_behind(commands: list[ShellCommand], step_name: str) -> Role:
-    """Return the role of a script or a make target, from the commands that it runs and the name of its step."""
-    roles = {_role(command) for command in commands}
+def purpose_behind(commands: list[ShellCommand], step_name: str) -> Purpose:
+    """Return the purpose of a script or a make target, from the commands that it runs and the name of its step."""
+    purposes = {_purpose(command) for command in commands}
     is_named = re.match(r"(?i)install|set ?up|bootstrap", step_name)
-    if kinds_of(commands) or not (is_named or roles & {Role.SETUP, Role.TOOL}):
-        return Role.CHECK
+    if kinds_of(commands) or not (is_named or purposes & {Purpose.SETUP, Purpose.TOOL}):
+        return Purpose.CHECK
     # Apart from the command that starts the script, any unknown command may be a check.
-    if not is_named and sum(_role(command) is Role.CHECK for command in commands) > 1:
-        return Role.CHECK
-    return Role.TOOL if Role.TOOL in roles and Role.SETUP not in roles else Role.SETUP
+    if not is_named and sum(_purpose(command) is Purpose.CHECK for command in commands) > 1:
+        return Purpose.CHECK
+    return Purpose.TOOL if Purpose.TOOL in purposes and Purpose.SETUP not in purposes else Purpose.SETUP
 
 
-def _role(command: ShellCommand) -> Role:
-    role = next((role for role, pattern in _ROLES.items() if re.match(pattern, command.text)), Role.CHECK)
-    return Role.TOOL if command.is_sudo and role is not Role.INCIDENTAL else role
+def _purpose(command: ShellCommand) -> Purpose:
+    purpose = next(
+        (purpose for purpose, pattern in _PURPOSES.items() if re.match(pattern, command.text)), Purpose.CHECK
+    )
+    return Purpose.TOOL if command.is_sudo and purpose is not Purpose.INCIDENTAL else purpose
 
 
 def kinds_of(commands: list[ShellCommand]) -> list[str]:
     """Return what these commands check, such as `test` and `lint`."""
-    checks = [command for command in commands if _role(command) is Role.CHECK and command.program != "test"]
+    checks = [command for command in commands if _purpose(command) is Purpose.CHECK and command.program != "test"]
     texts = [_OPTION.sub("", command.text) for command in checks]
     texts = [found[0] if (found := _TAKES_FILES.match(text)) else text for text in texts]
     return [kind for kind, pattern in _KINDS.items() if any(re.search(pattern, text) for text in texts)]

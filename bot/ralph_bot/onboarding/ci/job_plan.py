@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from ralph_bot.onboarding.ci import actions
 from ralph_bot.onboarding.ci.actions import NotUsable, Tool
-from ralph_bot.onboarding.ci.commands import Role, kinds_of, role_behind, role_of
+from ralph_bot.onboarding.ci.commands import Purpose, kinds_of, purpose_behind, purpose_of
 from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.jobs import Job, Step, Values, is_on
+from ralph_bot.onboarding.ci.jobs import CiJob, CiStep, Values, is_on
 from ralph_bot.onboarding.ci.script_text import (
     BASE,
     HEAD,
@@ -45,7 +45,7 @@ _STORES = re.compile(r"(?<![2&])>(?!&| */dev/null)|\btee |\b(?:git|npm|pnpm|yarn
 
 
 @dataclass(frozen=True)
-class Check:
+class CiCheck:
     step_name: str
     script: str
     folder: str
@@ -65,12 +65,12 @@ class Install:
 
 
 class JobPlan:
-    def __init__(self, job: Job, project: Project, branches: list[str]) -> None:
+    def __init__(self, job: CiJob, project: Project, branches: list[str]) -> None:
         self.job, self._project, self._branches, self._env = job, project, branches, dict(job.env)
         self.tools: list[Tool] = []
-        self.caches: list[Step] = []
+        self.caches: list[CiStep] = []
         self.installs: list[Install] = []
-        self.checks: list[Check] = []
+        self.checks: list[CiCheck] = []
         self.left_out: list[LeftOut] = []
         # Which of `setup` and `test` were left out because they need a secret or Docker.
         self.unavailable: set[str] = set()
@@ -100,7 +100,7 @@ class JobPlan:
         # No gate needs what is installed after the last one.
         del self.tools[tools:], self.installs[installs:]
 
-    def _action(self, step: Step) -> None:
+    def _action(self, step: CiStep) -> None:
         if is_on(step.inputs.get("bundler-cache")):
             env = {name: str(value) for name, value in self._env.items() if name == "BUNDLE_GEMFILE"}
             self.installs.append(Install("bundle install", str(step.inputs.get("working-directory", ".")), env))
@@ -130,7 +130,7 @@ class JobPlan:
         else:
             raise NotUsable("It is an action, and Ralph knows no command that does the same.")
 
-    def _script(self, step: Step) -> None:
+    def _script(self, step: CiStep) -> None:
         if isinstance(step.folder, Unknown):
             raise NotUsable(step.folder.reason)
         folder = _inside(".", step.folder)
@@ -146,7 +146,7 @@ class JobPlan:
         else:
             self._statements(step, with_base_commit(step.run, self._branches), folder)
 
-    def _stored_secret(self, step: Step) -> Unknown | None:
+    def _stored_secret(self, step: CiStep) -> Unknown | None:
         """Return a secret that the step writes down for later steps, as in `.npmrc`, `.env` or `$GITHUB_ENV`."""
         given = {**self._env, **step.env}
         for statement in statements_in(step.written):
@@ -165,41 +165,41 @@ class JobPlan:
         raise NotUsable(reason, ends_job=True)
 
     def _refuse(self, script: str, reach: Reach, unknown: Unknown) -> None:
-        installs = any(role_of(statement) is Role.SETUP for statement in statements_in(script))
+        installs = any(purpose_of(statement) is Purpose.SETUP for statement in statements_in(script))
         if unknown.is_secret:
             self.unavailable |= {"setup"} if installs else {"test"}.intersection(kinds_of(reach.commands))
         raise NotUsable(unknown.reason, ends_job=installs and unknown.is_secret)
 
-    def _statements(self, step: Step, script: str, folder: str) -> None:
+    def _statements(self, step: CiStep, script: str, folder: str) -> None:
         """Split a step, which may install a tool, install the dependencies and run a check."""
         context: list[Statement] = []
-        groups: list[tuple[Role, str, list[Statement]]] = []
+        groups: list[tuple[Purpose, str, list[Statement]]] = []
         for statement in statements_in(re.sub(r" --shard[= ]\S+| --scan\b", "", script)):
-            role, words = role_of(statement), statement.commands[0].words if statement.commands else ()
+            purpose, words = purpose_of(statement), statement.commands[0].words if statement.commands else ()
             reach = follow(self._project, statement.text, folder)
-            role = role_behind(reach.commands, step.name) if role is Role.CHECK else role
+            purpose = purpose_behind(reach.commands, step.name) if purpose is Purpose.CHECK else purpose
             if publishing := find_publishing(reach):
                 self.left_out.append(LeftOut(self.job.origin, publishing.reason, statement.text.partition("\n")[0]))
             elif re.search(r"\$\{?GITHUB_(ENV|PATH|OUTPUT|STEP_SUMMARY)", statement.text):
                 self._runner_file(statement)
             elif words[:2] == ("git", "submodule"):
                 self.submodules = True
-            elif role is Role.VARIANT:
+            elif purpose is Purpose.VARIANT:
                 raise NotUsable("It changes the code or its dependencies before testing them.", ends_job=True)
             elif re.fullmatch(r"cd [\w./-]+", statement.text):
                 folder = _inside(folder, words[1])
-            elif role is Role.CONTEXT:
+            elif purpose is Purpose.CONTEXT:
                 context.append(statement)
                 if groups and groups[-1][1] == folder:
                     groups[-1][2].append(statement)
-            elif role is not Role.INCIDENTAL:
-                if not groups or groups[-1][:2] != (role, folder):
-                    groups.append((role, folder, list(context)))
+            elif purpose is not Purpose.INCIDENTAL:
+                if not groups or groups[-1][:2] != (purpose, folder):
+                    groups.append((purpose, folder, list(context)))
                 groups[-1][2].append(statement)
         if not groups and any(re.match(r"cp|mkdir|ln|touch|echo|cat", statement.text) for statement in context):
-            groups.append((Role.SETUP, folder, context))
-        for role, place, statements in groups:
-            self._add(step, role, place, statements)
+            groups.append((Purpose.SETUP, folder, context))
+        for purpose, place, statements in groups:
+            self._add(step, purpose, place, statements)
 
     def _runner_file(self, statement: Statement) -> None:
         """Follow a write to one of the runner's files, which a gate does not have."""
@@ -211,27 +211,29 @@ class JobPlan:
                 is_plain = statement.is_simple and not re.search(r"[$`\\]", value)
                 self._env[name] = value if is_plain else Unknown(f"env.{name}")
 
-    def _add(self, step: Step, role: Role, folder: str, statements: list[Statement]) -> None:
+    def _add(self, step: CiStep, purpose: Purpose, folder: str, statements: list[Statement]) -> None:
         texts, are_simple = [one.text for one in statements], all(one.is_simple for one in statements)
-        if role is Role.SETUP and re.search(r"uv pip .*(--system|UV_SYSTEM_PYTHON)", f"{texts} {self._env | step.env}"):
+        if purpose is Purpose.SETUP and re.search(
+            r"uv pip .*(--system|UV_SYSTEM_PYTHON)", f"{texts} {self._env | step.env}"
+        ):
             # The runner's own Python is read-only.
             texts = ["uv venv --seed", *(text.replace(" --system", "") for text in texts)]
             self._activate = ["source .venv/bin/activate"]
-        script = as_one_script([*self._activate, *texts] if role is Role.CHECK else texts, are_simple)
+        script = as_one_script([*self._activate, *texts] if purpose is Purpose.CHECK else texts, are_simple)
         if step.shell == "bash" and re.search(r"[^|]\|[^|]", script):
             script = f"set -o pipefail; {script}"
         if re.search(r"(?:^|\bcd )dist\b", f"{folder}\n{script}"):
             raise NotUsable("It works on a built package, and not on the checkout.", ends_job=True)
         reach = follow(self._project, script, folder)
-        env = self._variables(step, role, script, reach)
-        if role is Role.TOOL:
+        env = self._variables(step, purpose, script, reach)
+        if purpose is Purpose.TOOL:
             own = {name: value for name, value in env.items() if name in script or name in step.env}
             self.tools.append(Tool(run=in_folder(exporting(own, script), folder)))
             return
         if runner := _RUNNER_VARIABLE.search(script):
             raise NotUsable(f"It uses ${runner[1]}, which describes a CI run.")
-        if role is Role.SETUP:
-            are_installs = are_simple and all(role_of(statement) is Role.SETUP for statement in statements)
+        if purpose is Purpose.SETUP:
+            are_installs = are_simple and all(purpose_of(statement) is Purpose.SETUP for statement in statements)
             self.installs += [Install(repeatable(text), folder, env) for text in (texts if are_installs else [script])]
             return
         self._check_is_suitable(script, reach, env)
@@ -245,7 +247,7 @@ class JobPlan:
         kinds = [kind for kind in behind if kind in stated] or stated or behind
         languages = languages_in(f"{script} {reach.text}")
         script, runs_tests = exporting(computed, script), "test" in kinds + (behind if kinds == ["build"] else [])
-        self.checks.append(Check(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
+        self.checks.append(CiCheck(step.name, script, folder, literal, kinds, runs_tests, step.may_fail, languages))
 
     def _check_is_suitable(self, script: str, reach: Reach, env: dict[str, str]) -> None:
         if needs_the_machine(reach):
@@ -261,23 +263,31 @@ class JobPlan:
             if name not in env and not re.search(rf"\b{name}(=| in )", script):
                 raise NotUsable(Unknown(f"${name}").reason)
 
-    def _variables(self, step: Step, role: Role, script: str, reach: Reach) -> dict[str, str]:
+    def _variables(self, step: CiStep, purpose: Purpose, script: str, reach: Reach) -> dict[str, str]:
         """Return the variables that a command needs, and refuse it if one is a secret or is unknown."""
         text, env = "\n".join([script, *reach.scripts]), {}
         given: Values = {**self._env, **step.env}
         # A test may read any variable, which a linter or a build tool does not.
-        reads_any = role is Role.CHECK and set(kinds_of(reach.commands)) - {"lint", "format", "types", "build", "docs"}
+        reads_any = purpose is Purpose.CHECK and set(kinds_of(reach.commands)) - {
+            "lint",
+            "format",
+            "types",
+            "build",
+            "docs",
+        }
         for name, value in given.items():
             is_named = bool(re.search(rf"\b{re.escape(name)}\b", text))
             is_own = is_named or name in step.env
             if isinstance(value, Unknown):
-                may_read = bool(reads_any) or (role is Role.SETUP and bool(re.search(r"NPM|NODE_AUTH|INDEX", name)))
+                may_read = bool(reads_any) or (
+                    purpose is Purpose.SETUP and bool(re.search(r"NPM|NODE_AUTH|INDEX", name))
+                )
                 is_optional = _OPTIONAL_SECRETS.match(name) or _UNWANTED_VARIABLES.match(name)
                 if is_named or (not is_optional and (is_own or (value.is_secret and may_read))):
                     self._refuse(script, reach, value)
             elif HEAD in value or (_UNWANTED_VARIABLES.match(name) and not is_named):
                 continue
-            elif is_own or role is Role.CHECK or _INSTALLER_VARIABLES.match(name):
+            elif is_own or purpose is Purpose.CHECK or _INSTALLER_VARIABLES.match(name):
                 env[name] = remote_branch(self._branches).sub(BASE, value)
         for name in re.findall(r"\$\{?(\w*(?:TOKEN|SECRET|API_KEY|PASSWORD))\b(?!:?[-+=])", text):
             if name not in given and f"{name}=" not in text:

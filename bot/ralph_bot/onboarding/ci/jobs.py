@@ -39,7 +39,7 @@ _TASK_KEY = re.compile(r"(task|command|cmd|script|check|package|project|dir|dire
 
 
 @dataclass(frozen=True)
-class Step:
+class CiStep:
     name: str
     # The command as the workflow has it, or the action's name.
     written: str
@@ -65,11 +65,11 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Job:
+class CiJob:
     file: str
     name: str
     matrix: Entry
-    steps: list[Step]
+    steps: list[CiStep]
     env: Values
     services: dict[str, Any]
     # The workflow runs only if one of these paths changed.
@@ -95,7 +95,7 @@ class JobReader:
         # The name of another repository's workflow is all that can be read of it.
         return any(as_table(job.get("services")) or _NAMES_A_SERVICE.search(str(job.get("uses"))) for job in jobs)
 
-    def read(self) -> Iterator[Job | LeftOut]:
+    def read(self) -> Iterator[CiJob | LeftOut]:
         for workflow in (workflow for workflow in self._workflows.values() if workflow.is_ci):
             targets = workflow.filter("pull_request", "branches")
             is_wanted = not targets or any(selects(targets, branch) for branch in self._branches)
@@ -131,7 +131,7 @@ class JobReader:
 
     def _jobs(
         self, workflow: WorkflowFile, context: Context, paths: list[str], callers: Callers
-    ) -> Iterator[Job | LeftOut]:
+    ) -> Iterator[CiJob | LeftOut]:
         callers = (*callers, workflow.file)
         for name in workflow.jobs:
             job, origin = workflow.job(name), f"{workflow.file}, job {name}"
@@ -156,7 +156,7 @@ class JobReader:
                     else:
                         yield LeftOut(origin, "It does not run on Linux.")
 
-    def _job(self, workflow: WorkflowFile, name: str, context: Context, paths: list[str]) -> Job:
+    def _job(self, workflow: WorkflowFile, name: str, context: Context, paths: list[str]) -> CiJob:
         job, env = workflow.job(name), Values()
         services = {key: _service(one) for key, one in resolve(as_table(job.get("services")), context).items()}
         ports = {key: {"ports": _ports(service)} for key, service in services.items()}
@@ -166,11 +166,11 @@ class JobReader:
             env |= _values(holder.get("env"), {**context, "env": Partial(env)})
             defaults |= as_table(as_table(holder.get("defaults")).get("run"))
         steps = list(self._steps(workflow.steps(name), {**context, "env": Partial(env)}, defaults, {}, ()))
-        return Job(workflow.file, name, context["matrix"], steps, env, services, paths)
+        return CiJob(workflow.file, name, context["matrix"], steps, env, services, paths)
 
     def _steps(
         self, steps: list[Entry], context: Context, defaults: Entry, inherited: Values, callers: Callers
-    ) -> Iterator[Step]:
+    ) -> Iterator[CiStep]:
         outcomes = Partial({str(step["id"]): Partial(outcome="success") for step in steps if "id" in step})
         for written in steps:
             env = inherited | _values(written.get("env"), {**context, "steps": outcomes})
@@ -186,7 +186,7 @@ class JobReader:
                 yield from self._steps(inside, inner | given, {"continue-on-error": may_fail}, env, (*callers, uses))
                 continue
             run = resolve_text(step.get("run"), inner)
-            yield Step(
+            yield CiStep(
                 name=title if isinstance(title := resolve_text(step.get("name"), inner), str) else "",
                 written=uses.partition("@")[0] or (run if isinstance(run, str) else str(step["run"])),
                 run=run,

@@ -15,7 +15,7 @@ from ralph_bot.onboarding.ci.script_text import without_run
 from ralph_bot.onboarding.config_file import demoted_gates, with_commands, with_timeouts
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.detection import detect
-from ralph_bot.onboarding.draft import Proposal, joined, read_project
+from ralph_bot.onboarding.draft import InitDraft, joined, read_project
 from ralph_bot.onboarding.file_changes import Changes
 from ralph_bot.onboarding.project_proposal import add_warming, propose, screened
 from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_part
@@ -50,7 +50,7 @@ class Trial:
         try:
             self._proposal = proposal = planned.proposal or propose(self._project)
         except BadInput:
-            self._proposal = proposal = Proposal()
+            self._proposal = proposal = InitDraft()
         has_own_fix = first.fix not in (None, joined(proposal.fix))
         has_own_gates = _without_results(gates) != _without_results(proposal.gates)
         # Only then can the commands be replaced without losing what a person wrote.

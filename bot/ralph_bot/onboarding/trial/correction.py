@@ -13,7 +13,7 @@ from ralph_bot.config import Config, Gate
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.model import Model, validation_errors
-from ralph_bot.onboarding.ci.commands import Role, role_of
+from ralph_bot.onboarding.ci.commands import Purpose, purpose_of
 from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.temporary_copy import temporary_copy
@@ -71,7 +71,7 @@ def corrected(config: Config, text: str, project: Project) -> Config:
     setup = (answer.setup or "").strip() or None if "setup" in answer.model_fields_set else config.setup
     new = [gate for gate in gates.values() if gate not in config.quality_gates.values()]
     for gate in new:
-        if all(role_of(statement) is not Role.CHECK for statement in statements_in(gate.cmd)):
+        if all(purpose_of(statement) is not Purpose.CHECK for statement in statements_in(gate.cmd)):
             raise RalphError(f"`{gate.cmd}` checks nothing.")
     commands = [(gate.cmd, gate.working_dir) for gate in new] + [(setup, ".")] * bool(setup and setup != config.setup)
     for command, folder in commands:
