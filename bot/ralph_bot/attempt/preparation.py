@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.setup import SetupRecord, skips_setup
-from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
+from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.steps import ReviewStep
@@ -111,7 +111,7 @@ def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, ne
 def _set_up(ctx: WorkContext, role: Role) -> Tried:
     (record := SetupRecord(ctx)).forget()
     tried = try_setup(ctx, role)
-    if tried.ending is Ending.PASSED and ctx.workspace.is_kept:
+    if tried.ending is TrialEnd.PASSED and ctx.workspace.is_kept:
         record.remember(warm_for=ctx.trusted_commit)
     return tried
 

@@ -13,7 +13,7 @@ from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.signature import signature
 
 
-class Ending(Enum):
+class TrialEnd(Enum):
     PASSED = auto()
     # It ran and reported a fault, which a change to the code may fix.
     FAILED = auto()
@@ -34,24 +34,24 @@ class Tried:
     result: CommandResult
 
     @property
-    def ending(self) -> Ending:
+    def ending(self) -> TrialEnd:
         ran = self.result
         signs = {
-            Ending.PASSED: ran.passed,
-            Ending.BLOCKED_HOST: ran.needed_hosts,
-            Ending.UNREACHABLE_HOST: ran.unreachable,
-            Ending.TIMED_OUT: ran.timed_out,
-            Ending.REFUSED_WRITE: ran.write_was_refused,
-            Ending.CLOSED_SERVICE: ran.closed_services,
+            TrialEnd.PASSED: ran.passed,
+            TrialEnd.BLOCKED_HOST: ran.needed_hosts,
+            TrialEnd.UNREACHABLE_HOST: ran.unreachable,
+            TrialEnd.TIMED_OUT: ran.timed_out,
+            TrialEnd.REFUSED_WRITE: ran.write_was_refused,
+            TrialEnd.CLOSED_SERVICE: ran.closed_services,
             # Writing the tests may be the task.
-            Ending.MISSING_PROGRAM: ran.is_missing and not (ran.has_failed_tests or ran.lacks_tests),
-            Ending.WITHHELD_VARIABLE: ran.withheld and not ran.has_failed_tests,
+            TrialEnd.MISSING_PROGRAM: ran.is_missing and not (ran.has_failed_tests or ran.lacks_tests),
+            TrialEnd.WITHHELD_VARIABLE: ran.withheld and not ran.has_failed_tests,
         }
-        return next((ending for ending, sign in signs.items() if sign), Ending.FAILED)
+        return next((ending for ending, sign in signs.items() if sign), TrialEnd.FAILED)
 
     @property
     def cannot_run(self) -> bool:
-        return self.ending not in (Ending.PASSED, Ending.FAILED)
+        return self.ending not in (TrialEnd.PASSED, TrialEnd.FAILED)
 
     def failure(self, config: Config, fault: Fault = Fault.SETUP) -> Failure | None:
         """Return the failure, whose message says what to change if the command cannot run."""
@@ -63,15 +63,15 @@ class Tried:
         )
         how = f"failed with status {ran.code}" + (" after the change" if fault is Fault.GATE else "")
         match self.ending:
-            case Ending.TIMED_OUT:
+            case TrialEnd.TIMED_OUT:
                 how = f"timed out after {seconds:g} seconds. Raise its `{key}`, or make it faster"
-            case Ending.REFUSED_WRITE:
+            case TrialEnd.REFUSED_WRITE:
                 how += ", because it writes outside the work tree. Add that folder to `writable_paths`"
-            case Ending.CLOSED_SERVICE:
+            case TrialEnd.CLOSED_SERVICE:
                 how += f", because it cannot reach {how_to_reach(ran.closed_services)}"
-            case Ending.WITHHELD_VARIABLE:
+            case TrialEnd.WITHHELD_VARIABLE:
                 how += f", and it names {', '.join(ran.withheld)}, which Ralph withheld"
-            case Ending.MISSING_PROGRAM if gate:
+            case TrialEnd.MISSING_PROGRAM if gate:
                 how += ", because a program or file is missing. Correct the command, or have `setup` install that"
         message = f"The gate {gate} {how}." if gate else f"The `setup` command {how}."
         failure = Failure(fault=fault, message=message, detail=ran.output, unreachable=ran.unreachable)
@@ -97,7 +97,7 @@ def try_gates(ctx: CommandContext, gates: Mapping[str, Gate]) -> Iterator[Tried]
     for name, gate in gates.items():
         ctx.display.phase(f"Gate: {name}, to see that it can run")
         tried = Tried(name, ctx.run(gate.cmd, gate.timeout, gate.working_dir, gate.env, role=role_of(gate)))
-        yield _with_made_up_values(ctx, gate, tried) if tried.ending is Ending.WITHHELD_VARIABLE else tried
+        yield _with_made_up_values(ctx, gate, tried) if tried.ending is TrialEnd.WITHHELD_VARIABLE else tried
         workspace.restore(tree)
     workspace.baseline.restore()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.attempt.execution.access import Role
-from ralph_bot.attempt.trial_run import Ending, try_gates, try_setup
+from ralph_bot.attempt.trial_run import TrialEnd, try_gates, try_setup
 
 
 def endings(bench, files, **config):
@@ -17,15 +17,15 @@ def endings(bench, files, **config):
 @pytest.mark.parametrize(
     ("gate", "ending"),
     [
-        ("test -e installed", Ending.PASSED),
-        ("false", Ending.FAILED),
-        ("echo '1 failed, 2 passed'; exit 127", Ending.FAILED),
-        ("python3 -m unittest discover -s tests", Ending.FAILED),
-        ("no-such-linter", Ending.MISSING_PROGRAM),
-        ("make lint", Ending.MISSING_PROGRAM),
-        ("python -m no_such_linter", Ending.MISSING_PROGRAM),
-        ({"cmd": "true", "working_dir": "absent"}, Ending.MISSING_PROGRAM),
-        ({"cmd": "sleep 600", "timeout": 0.1}, Ending.TIMED_OUT),
+        ("test -e installed", TrialEnd.PASSED),
+        ("false", TrialEnd.FAILED),
+        ("echo '1 failed, 2 passed'; exit 127", TrialEnd.FAILED),
+        ("python3 -m unittest discover -s tests", TrialEnd.FAILED),
+        ("no-such-linter", TrialEnd.MISSING_PROGRAM),
+        ("make lint", TrialEnd.MISSING_PROGRAM),
+        ("python -m no_such_linter", TrialEnd.MISSING_PROGRAM),
+        ({"cmd": "true", "working_dir": "absent"}, TrialEnd.MISSING_PROGRAM),
+        ({"cmd": "sleep 600", "timeout": 0.1}, TrialEnd.TIMED_OUT),
     ],
 )
 def test_a_gate_that_cannot_run_is_told_from_one_that_fails(bench, gate, ending):
@@ -33,7 +33,7 @@ def test_a_gate_that_cannot_run_is_told_from_one_that_fails(bench, gate, ending)
         bench, {"Makefile": "lint:\n\tno-such-linter\n"}, setup="touch installed", quality_gates={"g": gate}
     )
 
-    assert found == {None: Ending.PASSED, "g": ending}
+    assert found == {None: TrialEnd.PASSED, "g": ending}
 
 
 def test_only_what_setup_made_is_left(bench):
@@ -46,7 +46,7 @@ def test_only_what_setup_made_is_left(bench):
 
 @pytest.mark.parametrize(
     ("gate", "ending"),
-    [("python3 app.py", Ending.WITHHELD_VARIABLE), ("! grep '== None' app.py", Ending.FAILED)],
+    [("python3 app.py", TrialEnd.WITHHELD_VARIABLE), ("! grep '== None' app.py", TrialEnd.FAILED)],
 )
 def test_a_gate_that_only_quotes_a_withheld_variables_name_merely_fails(bench, gate, ending):
     bench.env["SERVICE_URL"] = "https://service.example"

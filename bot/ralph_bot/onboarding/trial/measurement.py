@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ralph_bot.attempt.confinement.local_services import how_to_reach
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.publish.policy import protected_among
-from ralph_bot.attempt.trial_run import Ending, Tried, try_gates, try_setup
+from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.ci.commands import runs_tests
@@ -106,15 +106,15 @@ def describe(tried: Tried) -> str:
     """Return how it ended, as the rest of a sentence that starts with "It"."""
     ran = tried.result
     return {
-        Ending.PASSED: f"passed in {ran.seconds:.1f} seconds",
-        Ending.FAILED: f"failed with status {ran.code}",
-        Ending.BLOCKED_HOST: f"needs {', '.join(ran.needed_hosts)}, which confinement blocks",
-        Ending.UNREACHABLE_HOST: f"could not reach a host: {ran.unreachable}",
-        Ending.TIMED_OUT: "was ended after an hour",
-        Ending.REFUSED_WRITE: "writes outside the work tree, which confinement refuses",
-        Ending.CLOSED_SERVICE: f"cannot reach {how_to_reach(ran.closed_services)}",
-        Ending.MISSING_PROGRAM: "needs a program that is not on this machine",
-        Ending.WITHHELD_VARIABLE: (
+        TrialEnd.PASSED: f"passed in {ran.seconds:.1f} seconds",
+        TrialEnd.FAILED: f"failed with status {ran.code}",
+        TrialEnd.BLOCKED_HOST: f"needs {', '.join(ran.needed_hosts)}, which confinement blocks",
+        TrialEnd.UNREACHABLE_HOST: f"could not reach a host: {ran.unreachable}",
+        TrialEnd.TIMED_OUT: "was ended after an hour",
+        TrialEnd.REFUSED_WRITE: "writes outside the work tree, which confinement refuses",
+        TrialEnd.CLOSED_SERVICE: f"cannot reach {how_to_reach(ran.closed_services)}",
+        TrialEnd.MISSING_PROGRAM: "needs a program that is not on this machine",
+        TrialEnd.WITHHELD_VARIABLE: (
             f"names {', '.join(ran.withheld)}, which it gets only through `pass_env` or `gate_secrets`"
         ),
     }[tried.ending]
