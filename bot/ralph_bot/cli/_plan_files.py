@@ -10,7 +10,7 @@ from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, load_config_from
 from ralph_bot.decoding import decode
 from ralph_bot.drivers.local.plan_paths import find_layout
-from ralph_bot.drivers.local.settings import Flags, Settings, read_settings
+from ralph_bot.drivers.local.settings import Flags, LocalSettings, read_settings
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.loop.limits import configured_iterations
 from ralph_bot.plan.limits import MAX_BYTES, MAX_STORIES, check_size
@@ -84,7 +84,7 @@ def _is_configuration(file: Path) -> bool:
     return file.name.lower().endswith((".toml", ".ralph.json")) or file.name.lower() == "ralph.json"
 
 
-def _configuration_warnings(root: Path, settings: Settings) -> Iterator[str]:
+def _configuration_warnings(root: Path, settings: LocalSettings) -> Iterator[str]:
     # `approve_plan` has no effect locally, but it does on GitHub.
     yield from (sentence for sentence in settings.no_effect if "`approve_plan`" not in sentence)
     if settings.file == CONFIG_FILES[0] and (root / CONFIG_FILES[1]).is_file():
@@ -96,7 +96,7 @@ def _configuration_warnings(root: Path, settings: Settings) -> Iterator[str]:
             yield f"The gate {name} runs in {gate.working_dir}, which does not exist yet."
 
 
-def _usual_plan(root: Path, settings: Settings) -> list[Path]:
+def _usual_plan(root: Path, settings: LocalSettings) -> list[Path]:
     """Return the plan that `ralph run` would use. A repository whose plans are all in issues has none."""
     try:
         layout = find_layout(root, settings, None, Path.cwd())

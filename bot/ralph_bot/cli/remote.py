@@ -26,11 +26,11 @@ def report(
     as_json: bool = typer.Option(False, "--json", help="Print JSON."),
 ) -> None:
     """Show what needs a person, what is ready, running and queued, and what Ralph has delivered and cost."""
-    from ralph_bot.drivers.local.terminal.report import as_document, as_text
     from ralph_bot.drivers.steer.report import gather
     from ralph_bot.github.client import Client
     from ralph_bot.loop.report.overview import parse_since
     from ralph_bot.onboarding.connection import find_address, find_token
+    from ralph_bot.text.terminal.report import as_document, as_text
 
     start = None if since is None else parse_since(since)
     address = find_address(Path.cwd(), repo)

@@ -6,7 +6,6 @@ from datetime import timedelta
 import pytest
 from inline_snapshot import snapshot
 
-from ralph_bot.drivers.local.terminal.report import as_document, as_text
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.model.state import Origin
@@ -15,6 +14,7 @@ from ralph_bot.loop.report.overview import build_overview, parse_since
 from ralph_bot.loop.report.pulls import PullFacts, pull_keys
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.messages.report import report_text, with_report
+from ralph_bot.text.terminal.report import as_document, as_text
 from tests.rig.engine import START, Loop
 from tests.unit.loop.test_base_updates import waiting
 

@@ -24,12 +24,12 @@ from ralph_bot.decoding import decode_leniently
 from ralph_bot.drivers.local.attempts import Attempts
 from ralph_bot.drivers.local.bookkeeping import Bookkeeping
 from ralph_bot.drivers.local.delivery import BranchSync
-from ralph_bot.drivers.local.notes import Inbox
+from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.plan_file import LivePlan, PlanFile, apply_plan_edit
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.recovery import recover, write_checkpoint
 from ralph_bot.drivers.local.screen import Screen
-from ralph_bot.drivers.local.settings import Settings
+from ralph_bot.drivers.local.settings import LocalSettings
 from ralph_bot.loop import updates
 from ralph_bot.loop.model.facts import Checks, Facts, IssuePlan, Labelling, LazyFact, OtherLoops, Push, Run
 from ralph_bot.loop.model.result import Received, Result
@@ -59,7 +59,9 @@ def prompt_overrides(root: Path) -> dict[str, bytes]:
 class Loop:
     """A loop, with its settings as they were before any agent ran."""
 
-    def __init__(self, checkout: Checkout, settings: Settings, file: PlanFile, record: Record, screen: Screen) -> None:
+    def __init__(
+        self, checkout: Checkout, settings: LocalSettings, file: PlanFile, record: Record, screen: Screen
+    ) -> None:
         self.checkout, self.settings, self.record, self.screen = checkout, settings, record, screen
         self.layout, self.config = file.layout, settings.config
         if self.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
@@ -75,7 +77,7 @@ class Loop:
         self.plan = LivePlan(checkout, record, file, screen.say)
         self._files = Bookkeeping(checkout, self.config, record, self.plan, uncommitted.keys() - self.unseen)
         self._branch = BranchSync(checkout, record, self.plan, self._files, screen.say)
-        self._records, self._inbox = Records(checkout), Inbox(checkout.folder)
+        self._records, self._inbox = Records(checkout), NoteFiles(checkout.folder)
         record.state = updates.with_progress(record.state, self._files.progress)
         self._copied_files = lru_cache(maxsize=1)(lambda _: CopiedFiles(checkout, self.config.copy_files, os.environ))
         self._environment_for = cache(self._make_environment)

@@ -15,7 +15,7 @@ from ralph_bot.text.commands import split_commands
 AUTHOR = "the person running this loop"
 
 
-class Inbox:
+class NoteFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "notes"
 

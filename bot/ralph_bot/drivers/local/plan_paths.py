@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config.load import CONFIG_FILES
 from ralph_bot.drivers.local.records import Record, Records
-from ralph_bot.drivers.local.settings import Flags, Settings, inside, read_settings
+from ralph_bot.drivers.local.settings import Flags, LocalSettings, inside, read_settings
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Status
 
@@ -58,7 +58,7 @@ class Layout:
         return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
 
 
-def find_layout(root: Path, settings: Settings, named: Path | None, start: Path | None = None) -> Layout:
+def find_layout(root: Path, settings: LocalSettings, named: Path | None, start: Path | None = None) -> Layout:
     """Return the paths for the named plan, or for the one that a search from the folder `start` finds."""
     plan = _named(root, named) if named else _search(root, settings, _package_with_plan(root, start or root))
     near = (_home(plan).as_posix(), ".")
@@ -90,7 +90,7 @@ def _package_with_plan(root: Path, start: Path) -> str | None:
     return None
 
 
-def _search(root: Path, settings: Settings, package: str | None) -> str:
+def _search(root: Path, settings: LocalSettings, package: str | None) -> str:
     if package:
         folders, configured = _under([package], _FOLDERS), None
     else:
@@ -126,7 +126,7 @@ def _first(root: Path, paths: list[str]) -> str | None:
     return next((found for path in paths if (root / path).is_file() and (found := inside(root, root / path))), None)
 
 
-def layout_to_run(checkout: Checkout, settings: Settings, named: Path | None) -> Layout:
+def layout_to_run(checkout: Checkout, settings: LocalSettings, named: Path | None) -> Layout:
     """Continue an unfinished loop, unless a person has since written the plan that the search finds."""
     root, last = checkout.root, None if named else _last_loop(checkout)
     if last is None or last.state.status is Status.READY:

@@ -19,7 +19,7 @@ from ralph_bot.drivers.local.plan_file import PlanFile, plan_bytes, read_plan_fi
 from ralph_bot.drivers.local.plan_paths import layout_to_run
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.screen import Screen
-from ralph_bot.drivers.local.settings import Flags, Settings, read_settings
+from ralph_bot.drivers.local.settings import Flags, LocalSettings, read_settings
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.rules.new_loop import begin_locally
 
@@ -70,14 +70,14 @@ def preview_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Loop:
     return Loop(checkout, settings, file, _record_at(checkout, branch, head, file, record), screen)
 
 
-def _read(checkout: Checkout, flags: Flags) -> tuple[Settings, PlanFile]:
+def _read(checkout: Checkout, flags: Flags) -> tuple[LocalSettings, PlanFile]:
     settings = read_settings(checkout.root, flags)
     layout = layout_to_run(checkout, settings, flags.plan)
     return settings, read_plan_file(plan_bytes(checkout.root, layout), layout)
 
 
 def _choose_branch(
-    checkout: Checkout, settings: Settings, file: PlanFile, current: str | None, tips: dict[str, str]
+    checkout: Checkout, settings: LocalSettings, file: PlanFile, current: str | None, tips: dict[str, str]
 ) -> tuple[str, str]:
     """Return the branch to work on, and the commit that it is at or will be made at."""
     if operation := checkout.unfinished_operation():

@@ -20,7 +20,7 @@ class Flags:
 
 
 @dataclass(frozen=True)
-class Settings:
+class LocalSettings:
     config: Config
     # Relative to the work tree. None: there is no file, or it lies outside.
     file: str | None
@@ -38,7 +38,7 @@ def inside(root: Path, path: Path) -> str | None:
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
 
 
-def read_settings(root: Path, flags: Flags) -> Settings:
+def read_settings(root: Path, flags: Flags) -> LocalSettings:
     loaded = _load(root, flags.config)
     foreign = dict(loaded.foreign)
     file = inside(root, flags.config) if flags.config else loaded.file and inside(root, root / loaded.file)
@@ -69,7 +69,7 @@ def read_settings(root: Path, flags: Flags) -> Settings:
         for key, value in foreign.items()
         if _DEFAULT_BEHAVIOUR.get(key, object()) != value
     )
-    return Settings(loaded.config.model_copy(update=changes), file, *places, creates_branch, no_effect)
+    return LocalSettings(loaded.config.model_copy(update=changes), file, *places, creates_branch, no_effect)
 
 
 # Values that ask for what Ralph does anyway.

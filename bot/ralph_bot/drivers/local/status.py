@@ -8,7 +8,7 @@ from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import clone_folder
 from ralph_bot.drivers.local.delivery import waiting_note
 from ralph_bot.drivers.local.locks import is_running
-from ralph_bot.drivers.local.notes import Inbox
+from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.plan_file import apply_plan_edit, plan_bytes, read_plan_file
 from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
 from ralph_bot.drivers.local.records import Records
@@ -47,7 +47,7 @@ def local_report(folder: Path, named: Path | None = None) -> LoopStatus:
         advice = "\n".join([*waiting_note(record), advice])
     place = {"plan": plan, "branch": state.target.base, "running": running, "clone": str(clone_folder(checkout))}
     place["waiting_branch"] = record.waiting.branch if record and record.waiting else None
-    waiting = len(Inbox(checkout.folder).comments())
+    waiting = len(NoteFiles(checkout.folder).comments())
     return LoopStatus(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
 
 

@@ -1,1 +1,0 @@
-"""Shows a local run in a terminal or a log."""
