@@ -5,6 +5,7 @@ from pathlib import Path
 
 import typer
 
+from ralph_bot.cli.remote import statuses_on_github
 from ralph_bot.errors import BadInput
 
 commands = typer.Typer()
@@ -85,18 +86,14 @@ def status(
     issue: int | None = typer.Option(None, min=1, metavar="N", help="Show only this issue's loop on GitHub."),
 ) -> None:
     """Show the progress of the loop in this work tree, or of the loops on GitHub."""
-    from ralph_bot.drivers.local.status import local_report, remote_reports
+    from ralph_bot.drivers.local.status import local_status
 
     if repo is None and issue is None:
-        reports = [local_report(Path.cwd(), plan)]
+        reports = [local_status(Path.cwd(), plan)]
     elif plan:
         raise BadInput("Give either a plan file or --repo and --issue, not both.")
     else:
-        from ralph_bot.git.command import Remote
-        from ralph_bot.onboarding.connection import find_address, find_token
-
-        address = find_address(Path.cwd(), repo)
-        reports = remote_reports(address.repo, address.url, Remote(address.git_url, find_token(address) or ""), issue)
+        reports = statuses_on_github(repo, issue)
     is_list = repo is not None and issue is None
     if as_json:
         documents = [report.document(verbose) for report in reports]
@@ -113,9 +110,9 @@ def note(text: list[str] = typer.Argument(..., help="Guidance, or the answer to 
     from ralph_bot.drivers.local.locks import is_running
     from ralph_bot.drivers.local.notes import NoteFiles
 
-    checkout = Checkout(Path.cwd())
-    NoteFiles(checkout.folder).leave(" ".join(text))
-    print("Noted. The next iteration reads it." if is_running(checkout) else "Noted. The next `ralph run` reads it.")
+    folder = Checkout(Path.cwd()).folder
+    NoteFiles(folder).leave(" ".join(text))
+    print("Noted. The next iteration reads it." if is_running(folder) else "Noted. The next `ralph run` reads it.")
 
 
 @commands.command()

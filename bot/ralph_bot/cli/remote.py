@@ -14,6 +14,7 @@ from ralph_bot.errors import BadInput, RalphError
 if TYPE_CHECKING:
     from ralph_bot.github.repo_address import RepoAddress
     from ralph_bot.store.mirror import Mirror
+    from ralph_bot.text.terminal.status import LoopStatus
 
 MAX_TRIES = 5
 commands = typer.Typer()
@@ -77,6 +78,25 @@ def lessons(
     else:
         texts = [f"{x.number}. {x.text}\n   For: {', '.join(x.paths)}\n   From {x.author}: {x.url}" for x in lessons]
         print(plain("\n".join(texts)) or f"Ralph has no lessons for {address.repo}.")
+
+
+def statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus]":
+    """Read the loops from the state refs, which uses no API quota."""
+    from ralph_bot.onboarding.connection import find_address, find_token
+    from ralph_bot.store.git_ref import archive_ref
+    from ralph_bot.text.terminal.status import status_on_github
+
+    address = find_address(Path.cwd(), repo)
+    with _mirror_of(address, find_token(address)) as mirror:
+        index = mirror.ref_index()
+        if issue is None:
+            mirror.fetch(*filter(None, map(index.state_commit, index.loops)))
+            found = [stored for number in sorted(index.loops) if (stored := mirror.stored(index, number))]
+        elif stored := mirror.stored(index, issue) or mirror.stored_at(archive_ref(issue)):
+            found = [stored]
+        else:
+            raise BadInput(f"Ralph has no loop for {address.repo}#{issue}. Label the issue `ralph` to start one.")
+    return [status_on_github(stored.state, address.repo, address.url) for stored in found]
 
 
 @contextmanager

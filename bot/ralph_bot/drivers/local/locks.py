@@ -38,11 +38,7 @@ def check_git_locks(checkout: Checkout, branch: str) -> None:
     raise BadInput("\n".join(explain_lock(lock, running_git([checkout.root])) for lock in locks))
 
 
-def is_running(checkout: Checkout) -> bool:
-    return is_locked(checkout.folder)
-
-
-def is_locked(folder: Path) -> bool:
+def is_running(folder: Path) -> bool:
     """Return whether a run has locked the work tree to which this folder of Ralph's belongs."""
     if not (folder / "lock").exists():
         return False

@@ -67,9 +67,9 @@ def read_plan_file(data: bytes, layout: Layout) -> PlanFile:
     plan = read_plan(text, name)
     if plan is None and name.lower().endswith((".json", ".yaml", ".yml")):
         raise BadInput(f"{name} has no list of stories. Put them under `userStories`.")
-    if plan and (errors := plan_errors(plan)):
-        raise BadInput("\n".join(f"{name}: {error}" for error in errors))
     if plan:
+        if errors := plan_errors(plan):
+            raise BadInput("\n".join(f"{name}: {error}" for error in errors))
         # Ralph writes the file itself, with the commit.
         plan.source_file = None
     return PlanFile(layout, data, text, plan)

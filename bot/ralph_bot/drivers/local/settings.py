@@ -6,8 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Config
-from ralph_bot.config.load import Loaded, load_config_from, parse_config, read_config_file
+from ralph_bot.config.load import load_config_from, parse_config, read_config_file
 from ralph_bot.errors import BadInput
+
+# Values that ask for what Ralph does anyway.
+_DEFAULT_BEHAVIOUR = {
+    "context_window_strategy": "synthesized",
+    "files.patterns": "AGENTS.md",
+    "git.require_clean_tree": False,
+}
+_INSTEAD = {
+    "context_window_strategy": "each prompt is synthesized within `token_budget`",
+    "files.patterns": "patterns are read from AGENTS.md",
+    "files.orchestrator_log": "for a log, use `ralph run | tee ../ralph.log`",
+    "git.require_clean_tree": "Ralph works in its own clone, and leaves uncommitted work alone",
+    "approve_plan": "starting `ralph run` approves the plan",
+}
 
 
 @dataclass(frozen=True)
@@ -39,9 +53,13 @@ def inside(root: Path, path: Path) -> str | None:
 
 
 def read_settings(root: Path, flags: Flags) -> LocalSettings:
-    loaded = _load(root, flags.config)
+    named = flags.config
+    try:
+        loaded = parse_config(read_config_file(named, str(named)), str(named)) if named else load_config_from(root)
+    except OSError as error:
+        raise BadInput(f"{error.filename} cannot be read ({error.strerror}). Check its path.") from error
     foreign = dict(loaded.foreign)
-    file = inside(root, flags.config) if flags.config else loaded.file and inside(root, root / loaded.file)
+    file = inside(root, named) if named else loaded.file and inside(root, root / loaded.file)
 
     def place(key: str) -> str | None:
         if (value := foreign.pop(key, None)) is None:
@@ -70,27 +88,3 @@ def read_settings(root: Path, flags: Flags) -> LocalSettings:
         if _DEFAULT_BEHAVIOUR.get(key, object()) != value
     )
     return LocalSettings(loaded.config.model_copy(update=changes), file, *places, creates_branch, no_effect)
-
-
-# Values that ask for what Ralph does anyway.
-_DEFAULT_BEHAVIOUR = {
-    "context_window_strategy": "synthesized",
-    "files.patterns": "AGENTS.md",
-    "git.require_clean_tree": False,
-}
-_INSTEAD = {
-    "context_window_strategy": "each prompt is synthesized within `token_budget`",
-    "files.patterns": "patterns are read from AGENTS.md",
-    "files.orchestrator_log": "for a log, use `ralph run | tee ../ralph.log`",
-    "git.require_clean_tree": "Ralph works in its own clone, and leaves uncommitted work alone",
-    "approve_plan": "starting `ralph run` approves the plan",
-}
-
-
-def _load(root: Path, named: Path | None) -> Loaded:
-    try:
-        if named:
-            return parse_config(read_config_file(named, str(named)), str(named))
-        return load_config_from(root)
-    except OSError as error:
-        raise BadInput(f"{error.filename} cannot be read ({error.strerror}). Check its path.") from error

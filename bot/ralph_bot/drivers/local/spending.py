@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, Field
 
 from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.drivers.local.locks import is_locked
+from ralph_bot.drivers.local.locks import is_running
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
@@ -64,7 +64,7 @@ class SpendingJournals:
             git_dir = git_dirs.get(path)
             found = self._charges_of(git_dir) if git_dir else _read(path) or {}
             charges |= {ticket: charge for ticket, charge in found.items() if ticket not in own}
-            if git_dir and git_dir != self._checkout.git_dir and is_locked(git_dir / "ralph"):
+            if git_dir and git_dir != self._checkout.git_dir and is_running(git_dir / "ralph"):
                 running |= {ticket for ticket, charge in found.items() if charge.is_open} - own
         ended = [charge for ticket, charge in charges.items() if ticket not in running]
         return OtherLoops(

@@ -1,6 +1,5 @@
-"""`ralph status`: a loop in this work tree, or those of a repository on GitHub."""
+"""`ralph status`: where the loop in this work tree stands."""
 
-import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,22 +11,17 @@ from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.plan_file import apply_plan_edit, plan_bytes, read_plan_file
 from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
 from ralph_bot.drivers.local.records import Records
-from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.git.command import GitError, Remote
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
-from ralph_bot.store.git_ref import archive_ref
-from ralph_bot.store.mirror import Mirror
-from ralph_bot.text.sanitize.escape import one_line
 from ralph_bot.text.terminal import messages
 from ralph_bot.text.terminal.status import LoopStatus
 
 
-def local_report(folder: Path, named: Path | None = None) -> LoopStatus:
+def local_status(folder: Path, named: Path | None) -> LoopStatus:
     checkout = Checkout(folder)
-    running, records = is_running(checkout), Records(checkout)
+    running, records = is_running(checkout.folder), Records(checkout)
     if record := records.running():
         state, plan = record.state, record.plan_file
         status = "running" if running else "interrupted"
@@ -72,30 +66,3 @@ def _stored_status(state: State) -> str:
     if state.plan and not state.stories_that_are("open", "claimed", "blocked"):
         return "complete" if state.status is Status.READY or state.head is None else "open"
     return "open" if state.ledger else "not_started"
-
-
-def remote_reports(repo: str, url: str, remote: Remote, issue: int | None) -> list[LoopStatus]:
-    """Read the loops from the state refs, which uses no API quota."""
-    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        mirror = Mirror(Path(scratch), remote)
-        try:
-            ref_index = mirror.ref_index()
-        except GitError as error:
-            raise RalphError(f"{repo} cannot be read. Check its name and your token's access.\n{error}") from error
-        if issue is None:
-            mirror.fetch(*filter(None, map(ref_index.state_commit, ref_index.loops)))
-            states = [stored.state for n in sorted(ref_index.loops) if (stored := mirror.stored(ref_index, n))]
-        elif stored := mirror.stored(ref_index, issue) or mirror.stored_at(archive_ref(issue)):
-            states = [stored.state]
-        else:
-            raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
-    reports = []
-    for state in states:
-        link = f"{url}/issues/{state.issue}"
-        place = {"repo": repo, "issue": state.issue, "title": state.issue_text.title}
-        place |= {"branch": state.target.branch, "url": link}
-        needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
-        advice = f"The status comment says what to do: {link}" if needs_person else link
-        title = f"#{state.issue} {one_line(state.issue_text.title)}"
-        reports.append(LoopStatus(title, state.status.value, state, advice, place))
-    return reports

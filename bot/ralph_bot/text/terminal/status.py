@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.status import Status
 from ralph_bot.text.messages import evidence
 from ralph_bot.text.messages.confinement import blocked_hosts
 from ralph_bot.text.messages.view import Row, story_rows
@@ -92,3 +93,11 @@ class LoopStatus:
             details += [f"Notes: {one_line(story.notes, 500)}"] if story.notes else []
         heading = f"[{_MARKS.get(row.standing, ' ')}] {messages.story_title(state, row)}"
         return [heading, *(f"      {one_line(line, 1100)}" for line in details)]
+
+
+def status_on_github(state: State, repo: str, url: str) -> LoopStatus:
+    link, title = f"{url}/issues/{state.issue}", state.issue_text.title
+    place = {"repo": repo, "issue": state.issue, "title": title, "branch": state.target.branch, "url": link}
+    needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
+    advice = f"The status comment says what to do: {link}" if needs_person else link
+    return LoopStatus(f"#{state.issue} {one_line(title)}", state.status.value, state, advice, place)
