@@ -40,7 +40,7 @@ def _write(level: int, message: str, /, **fields: object) -> None:
 info, warning, error = (partial(_write, level) for level in (logging.INFO, logging.WARNING, logging.ERROR))
 
 
-def describe_error(failure: Exception) -> dict[str, str]:
+def error_fields(failure: Exception) -> dict[str, str]:
     """Return the log fields for an error. Only an unexpected one gets a traceback."""
     trace = "" if isinstance(failure, RalphError) else "".join(traceback.format_exception(failure))
     return {"error": str(failure), "traceback": trace}

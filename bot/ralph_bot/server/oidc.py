@@ -1,18 +1,17 @@
 """Verifies the OIDC token of a steer job, and exchanges it for a token that can push to that job's repository."""
 
 import math
-import os
-import ssl
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import jwt
 import requests
 from jwt.types import Options
 from pydantic import ValidationError
-from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from ralph_bot.errors import RalphError
 from ralph_bot.github.app import PUSH_PERMISSIONS, App, Grant
@@ -36,10 +35,8 @@ class InvalidToken(RalphError):
 class Issuer:
     def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._url, self._clock, self._lock = url, clock, threading.Lock()
-        self._client: jwt.PyJWKClient | None = None
-        self._failed_at = -math.inf
-        # Each key that was used, and when.
-        self._used: dict[str, tuple[jwt.PyJWK, float]] = {}
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._tried_at = self._fetched_at = -math.inf
 
     def verified(self, token: str) -> dict[str, Any]:
         """Verify the token and return its claims. The caller must check the audience."""
@@ -57,29 +54,25 @@ class Issuer:
             ) from error
 
     def _key(self, name: str) -> jwt.PyJWK:
-        """PyJWKClient caches the keys. It does no discovery, and it neither pauses nor keeps them if a fetch fails."""
+        """PyJWKClient is not used: it does no discovery, and neither pauses nor keeps its keys if a fetch fails."""
         with self._lock:
             now = self._clock()
-            try:
-                if now - self._failed_at >= _FETCH_PAUSE:
-                    self._client = self._client or self._discover()
-                    self._used[name] = self._client.get_signing_key(name), now
-            except (jwt.PyJWTError, OSError, ValueError, LookupError, TypeError) as error:
-                if str(error).startswith("Unable to find a signing key"):
-                    self._used.pop(name, None)
-                    raise jwt.InvalidTokenError("Its signing key is unknown") from error
-                self._failed_at = now
-            if name in self._used and now - self._used[name][1] < 2 * _KEY_LIFETIME:
-                return self._used[name][0]
+            is_fresh = name in self._keys and now - self._fetched_at < _KEY_LIFETIME
+            if not is_fresh and now - self._tried_at >= _FETCH_PAUSE:
+                self._tried_at = now
+                with suppress(jwt.PyJWTError, OSError, ValueError, LookupError, TypeError):
+                    keys = jwt.PyJWKSet(requests.get(self._keys_url, timeout=4, allow_redirects=False).json()["keys"])
+                    self._keys = {key.key_id: key for key in keys if key.public_key_use in ("sig", None)}
+                    self._fetched_at = now
+            if name in self._keys and now - self._fetched_at < 2 * _KEY_LIFETIME:
+                return self._keys[name]
+            if self._fetched_at == self._tried_at:
+                raise jwt.InvalidTokenError("Its signing key is unknown")
         raise Uncertain(f"The signing keys of {self._url} could not be fetched.")
 
-    def _discover(self) -> jwt.PyJWKClient:
-        uri = requests.get(f"{self._url}/.well-known/openid-configuration", timeout=4).json()["jwks_uri"]
-        # PyJWKClient uses urllib, which must trust the same certificates as every other request.
-        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or DEFAULT_CA_BUNDLE_PATH
-        is_folder = os.path.isdir(bundle)
-        tls = ssl.create_default_context(cafile=None if is_folder else bundle, capath=bundle if is_folder else None)
-        return jwt.PyJWKClient(uri, lifespan=_KEY_LIFETIME, timeout=4, ssl_context=tls, cooldown_duration=_FETCH_PAUSE)
+    @cached_property
+    def _keys_url(self) -> str:
+        return str(requests.get(f"{self._url}/.well-known/openid-configuration", timeout=4).json()["jwks_uri"])
 
 
 class Claims(Model):

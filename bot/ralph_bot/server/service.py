@@ -4,36 +4,39 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-
 from ralph_bot.errors import RalphError
-from ralph_bot.github.app import SERVER_PERMISSIONS, App
-from ralph_bot.server import logs
+from ralph_bot.github.app import SERVER_PERMISSIONS, App, Installation
+from ralph_bot.server import logs, metrics
 from ralph_bot.server.settings import Settings
 from ralph_bot.server.task_runner import TaskResult, run_in_process
 from ralph_bot.server.tasks import Admission, Pool, Task, Timers
 
 THOROUGH_EVERY = 6
-RETRY_PAUSES = (5, 30, 120, 600)
+# Seconds, by the number of earlier failures.
+RETRY_PAUSES = {0: 5, 1: 30, 2: 120, 3: 600}
 _TICK = 0.25
-_SECONDS = (0.5, 1, 2, 5, 15, 60, 300)
 # A token must outlast the task that takes it.
 _MARGIN = 20 * 60
 
 
 class Service:
     def __init__(self, settings: Settings, app: App) -> None:
-        self._settings, self._app, self._tokens = settings, app, Tokens(app)
+        self._settings, self._app = settings, app
         self._pool, self._timers = Pool(self._perform, settings.workers), Timers()
         self._stopping = threading.Event()
         self._folder = Path(tempfile.mkdtemp(prefix="ralph-server-"))
-        self.metrics = Metrics(lambda: self._pool.unfinished, lambda: len(self._timers))
+        # Each repository's token, and until when it is good. No lock is needed, because its tasks run one at a time.
+        self._tokens: dict[str, tuple[str, float]] = {}
+        # Sweeps made, by installation: one that cannot be listed does not make the others' sweeps thorough.
+        self._sweeps: Counter[int] = Counter()
 
     def start(self) -> None:
+        metrics.unfinished.set_function(lambda: self._pool.unfinished)
+        metrics.alarms.set_function(lambda: len(self._timers))
         self._pool.start()
         for job in (self._submit_due_tasks, self._sweep_for_ever):
             threading.Thread(target=job, daemon=True).start()
@@ -47,109 +50,70 @@ class Service:
 
     def submit(self, task: Task) -> Admission:
         admission = self._pool.submit(task)
-        self.metrics.submitted.labels(admission).inc()
+        metrics.submitted.labels(admission).inc()
         if admission == "refused":
             self._timers.set(Task(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
         return admission
-
-    def _later(self, task: Task, seconds: float) -> None:
-        if seconds <= 0:
-            self.submit(task)
-        else:
-            self._timers.set(task, seconds)
 
     def _submit_due_tasks(self) -> None:
         while not self._stopping.wait(_TICK):
             for task in self._timers.take_due():
                 self.submit(task)
 
+    def _token(self, repo: str) -> str:
+        if repo not in self._tokens or time.time() >= self._tokens[repo][1]:
+            grant = self._app.grant(repo, SERVER_PERMISSIONS)
+            self._tokens[repo] = grant.token, time.time() + grant.lifetime - _MARGIN
+        return self._tokens[repo][0]
+
     def _perform(self, task: Task) -> None:
         started = time.monotonic()
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            result = run_in_process(task, self._settings.address(task.repo), self._tokens.get(task.repo), self._folder)
+            result = run_in_process(task, self._settings.address(task.repo), self._token(task.repo), self._folder)
         except Exception as error:
-            result = TaskResult(fault=logs.describe_error(error))
-        for follow_up, pause in result.later:
-            self._later(follow_up, pause)
+            result = TaskResult(fault=logs.error_fields(error))
+        for follow_up, pause in result.later.items():
+            if pause > 0:
+                self._timers.set(follow_up, pause)
+            else:
+                self.submit(follow_up)
         seconds = time.monotonic() - started
         if result.fault:
-            self._tokens.forget(task.repo)
-            retry_in = RETRY_PAUSES[task.failures] if task.failures < len(RETRY_PAUSES) else None
-            if retry_in:
+            self._tokens.pop(task.repo, None)
+            if retry_in := RETRY_PAUSES.get(task.failures):
                 self._timers.set(replace(task, failures=task.failures + 1), retry_in)
             logs.error(f"{task.kind} failed", **task.about, **result.fault, retry_in=retry_in)
         else:
             logs.info(f"{task.kind} done", **task.about, status=result.status, seconds=round(seconds, 3))
-        self.metrics.tasks.labels(task.kind, "failed" if result.fault else "done").inc()
-        self.metrics.task_seconds.labels(task.kind).observe(seconds)
+        metrics.tasks.labels(task.kind, "failed" if result.fault else "done").inc()
+        metrics.task_seconds.labels(task.kind).observe(seconds)
 
     def _sweep_for_ever(self) -> None:
         """Sweep at each interval. The first sweep is thorough, because webhooks were lost before the start."""
         interval, pause, failures = self._settings.sweep_interval, 0.0, 0
-        # Sweeps made, by installation: one that cannot be listed does not make the others' sweeps thorough.
-        counts: dict[int, int] = {}
         while not self._stopping.wait(pause):
             try:
-                complete = self._sweep_installations(counts)
+                swept = [self._sweep(each) for each in self._app.installations() if self._settings.allows(each.owner)]
             except Exception as error:
-                complete = False
-                logs.error("the installations could not be listed", **logs.describe_error(error))
-            self.metrics.sweeps.labels("done" if complete else "failed").inc()
-            if complete:
-                self.metrics.last_sweep.set_to_current_time()
-            failures = 0 if complete else failures + 1
-            pause = min(interval, RETRY_PAUSES[failures - 1]) if 0 < failures <= len(RETRY_PAUSES) else interval
+                swept = [False]
+                logs.error("the installations could not be listed", **logs.error_fields(error))
+            metrics.sweeps.labels("done" if all(swept) else "failed").inc()
+            if all(swept):
+                metrics.last_sweep.set_to_current_time()
+                pause, failures = interval, 0
+            else:
+                pause, failures = min(interval, RETRY_PAUSES.get(failures, interval)), failures + 1
 
-    def _sweep_installations(self, counts: dict[int, int]) -> bool:
-        complete = True
-        for installation in self._app.installations():
-            if not self._settings.allows(installation.owner):
-                continue
-            count = counts.get(installation.id, 0)
-            thorough = count % THOROUGH_EVERY == 0
-            try:
-                for repo in self._app.repositories(installation):
-                    if thorough or repo.has_open_issues:
-                        self.submit(Task(repo.name, thorough=thorough, cause="sweep"))
-                counts[installation.id] = count + 1
-            except RalphError as error:
-                complete = False
-                logs.error("repositories could not be listed", **logs.describe_error(error), owner=installation.owner)
-        return complete
-
-
-class Metrics:
-    """What /metrics shows. The route is open, so no label names a repository or an owner."""
-
-    def __init__(self, unfinished: Callable[[], float], timers: Callable[[], float]) -> None:
-        self.registry = reg = CollectorRegistry()
-        ProcessCollector(registry=reg)
-        self.deliveries = Counter("ralph_deliveries", "Webhook deliveries.", ("event", "outcome"), registry=reg)
-        self.submitted = Counter("ralph_submissions", "Tasks offered to the pool.", ("outcome",), registry=reg)
-        self.tasks = Counter("ralph_tasks", "Tasks that have ended.", ("kind", "outcome"), registry=reg)
-        self.task_seconds = Histogram("ralph_task_seconds", "Time per task.", ("kind",), buckets=_SECONDS, registry=reg)
-        self.token_requests = Counter("ralph_token_requests", "Requests to /token.", ("outcome",), registry=reg)
-        self.sweeps = Counter("ralph_sweeps", "Listings of the installations.", ("outcome",), registry=reg)
-        self.last_sweep = Gauge("ralph_last_sweep_timestamp_seconds", "The last complete listing.", registry=reg)
-        Gauge("ralph_tasks_unfinished", "Tasks waiting or under way.", registry=reg).set_function(unfinished)
-        Gauge("ralph_alarms", "Tasks set for later.", registry=reg).set_function(timers)
-
-
-class Tokens:
-    """Caches the server's installation tokens. It needs no lock, because a repository's tasks run one at a time."""
-
-    def __init__(self, app: App) -> None:
-        self._app = app
-        self._held: dict[str, tuple[str, float]] = {}
-
-    def get(self, repo: str) -> str:
-        token, good_until = self._held.get(repo, ("", 0.0))
-        if time.time() >= good_until:
-            grant = self._app.grant(repo, SERVER_PERMISSIONS)
-            token = grant.token
-            self._held[repo] = (token, time.time() + grant.lifetime - _MARGIN)
-        return token
-
-    def forget(self, repo: str) -> None:
-        self._held.pop(repo, None)
+    def _sweep(self, installation: Installation) -> bool:
+        """Submit a sweep of each of its repositories, and return whether all could be listed."""
+        thorough = self._sweeps[installation.id] % THOROUGH_EVERY == 0
+        try:
+            for repo in self._app.repositories(installation):
+                if thorough or repo.has_open_issues:
+                    self.submit(Task(repo.name, thorough=thorough, cause="sweep"))
+        except RalphError as error:
+            logs.error("repositories could not be listed", **logs.error_fields(error), owner=installation.owner)
+            return False
+        self._sweeps[installation.id] += 1
+        return True

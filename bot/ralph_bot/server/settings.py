@@ -12,10 +12,10 @@ from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 
 _URL = r"^https?://[^\s/]+\S*$"
 _REQUIRED = {
-    "RALPH_APP_ID": "the number on the App's settings page",
-    "RALPH_PRIVATE_KEY": "the text of the App's .pem file, or set RALPH_PRIVATE_KEY_FILE to its path",
-    "RALPH_WEBHOOK_SECRET": "the webhook secret on the App's settings page",
-    "RALPH_GITHUB_API_URL": f"{DEFAULT_API_URL}, or for Enterprise Server to https://HOST/api/v3",
+    "app_id": "the number on the App's settings page",
+    "private_key": "the text of the App's .pem file, or set RALPH_PRIVATE_KEY_FILE to its path",
+    "webhook_secret": "the webhook secret on the App's settings page",
+    "github_api_url": f"{DEFAULT_API_URL}, or for Enterprise Server to https://HOST/api/v3",
 }
 _PATTERNS = {"app_id": "It is not an App's id. Use the number on the App's settings page."}
 
@@ -88,16 +88,9 @@ def load_settings() -> Settings:
                 why = _PATTERNS.get(key, "Give a URL that starts with https://.")
             lines.append(f"RALPH_{key.upper()} is not valid. {why}")
         raise BadInput("\n".join(lines)) from None
-    given = (
-        settings.app_id,
-        settings.private_key.get_secret_value() or settings.private_key_file,
-        settings.webhook_secret.get_secret_value().strip(),
-        settings.github_api_url,
-    )
+    given = dict(settings) | {"private_key": settings.private_key or settings.private_key_file}
     missing = [
-        f"{name} is missing. Set it to {what}."
-        for (name, what), value in zip(_REQUIRED.items(), given, strict=True)
-        if not value
+        f"RALPH_{key.upper()} is missing. Set it to {what}." for key, what in _REQUIRED.items() if not given[key]
     ]
     if missing:
         raise BadInput("\n".join([*missing, "`ralph init --app --server URL` creates an App and these values."]))

@@ -8,7 +8,7 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -27,8 +27,6 @@ from ralph_bot.server import logs
 from ralph_bot.server.action_format import may_steer
 from ralph_bot.server.tasks import Task
 
-# Asks for a task in so many seconds.
-Later = Callable[[Task, float], None]
 _SOONEST, _LATEST = 2.0, 120.0
 # Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
 # and a socket's path is short; where it does not fit, each task starts a new interpreter.
@@ -38,58 +36,11 @@ _PROCESSES.set_forkserver_preload([__name__])
 _NICENESS = 15
 
 
-def run_task(session: Session, task: Task, later: Later) -> State | None:
-    if not may_steer(session, task):
-        return None
-    if task.number is None:
-        try:
-            sweep(session)
-        except RalphError:
-            # One damaged loop fails every sweep. The other loops still need their follow-up tasks.
-            _follow_up(session, task, later)
-            raise
-        _follow_up(session, task, later)
-        return None
-    view = wake(session, task.number)
-    if view and (seconds := next_wake_up(view.state, session.client.now)) is not None:
-        later(Task(task.repo, view.state.issue, cause="timer"), seconds)
-    return view.state if view else None
-
-
-def next_wake_up(state: State, now: datetime) -> float | None:
-    """Return the seconds until the loop may be able to continue without any webhook."""
-    if state.tickets:
-        # A dispatch may start no run, and then no webhook follows.
-        left = DISPATCH_GRACE - (now - max(ticket.dispatched_at for ticket in state.tickets.values())).total_seconds()
-        return left + 1 if left > 0 else None
-    if state.halt:
-        return max(_SOONEST, (state.halt.until - now).total_seconds() + 1) if state.halt.until else None
-    if state.status is Status.AWAITING_CHECKS and state.check_wait:
-        # Neither the end of the grace period nor GitHub's test merge sends an event.
-        waited = (now - state.check_wait.began).total_seconds()
-        return min(_LATEST, max(_SOONEST, waited / 2))
-    return None
-
-
-def _follow_up(session: Session, task: Task, later: Later) -> None:
-    loops = session.mirror.ref_index().loops
-    labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
-    for number, loop in loops.items():
-        wake_up = replace(task, number=number, thorough=False, failures=0)
-        is_over = loop.status is Status.MERGED or (loop.status is Status.STOPPED and number not in labelled)
-        if task.thorough and not is_over and (loop.wakes_at or not loop.live):
-            later(wake_up, 0)
-        elif loop.wakes_at:
-            later(wake_up, (loop.wakes_at - session.client.now).total_seconds() + 1)
-        elif loop.status is Status.AWAITING_CHECKS:
-            later(wake_up, _SOONEST)
-
-
 @dataclass
 class TaskResult:
     status: Status | None = None
     # Follow-up tasks, each with its delay in seconds.
-    later: list[tuple[Task, float]] = field(default_factory=list)
+    later: dict[Task, float] = field(default_factory=dict)
     fault: dict[str, str] | None = None
 
 
@@ -119,10 +70,10 @@ def _main(task: Task, address: RepoAddress, token: str, folder: Path, server: Co
     result = TaskResult()
     try:
         session = Session(address, token, folder, partial(logs.info, **task.about), in_actions=False)
-        state = run_task(session, task, lambda task, seconds: result.later.append((task, seconds)))
-        result.status = state.status if state else None
+        if may_steer(session, task):
+            _steer(session, task, result)
     except Exception as error:
-        result.fault = logs.describe_error(error)
+        result.fault = logs.error_fields(error)
     server.send(result)
 
 
@@ -136,3 +87,46 @@ def _end_group(leader: int | None) -> None:
     if leader:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
+
+
+def _steer(session: Session, task: Task, result: TaskResult) -> None:
+    if task.number is None:
+        try:
+            sweep(session)
+        except RalphError as error:
+            # One damaged loop fails every sweep. The other loops still need their follow-up tasks.
+            result.fault = logs.error_fields(error)
+        result.later = dict(_follow_ups(session, task))
+    elif view := wake(session, task.number):
+        result.status = view.state.status
+        if (seconds := next_wake_up(view.state, session.client.now)) is not None:
+            result.later[Task(task.repo, view.state.issue, cause="timer")] = seconds
+
+
+def next_wake_up(state: State, now: datetime) -> float | None:
+    """Return the seconds until the loop may be able to continue without any webhook."""
+    if state.tickets:
+        # A dispatch may start no run, and then no webhook follows.
+        left = DISPATCH_GRACE - (now - max(ticket.dispatched_at for ticket in state.tickets.values())).total_seconds()
+        return left + 1 if left > 0 else None
+    if state.halt:
+        return max(_SOONEST, (state.halt.until - now).total_seconds() + 1) if state.halt.until else None
+    if state.status is Status.AWAITING_CHECKS and state.check_wait:
+        # Neither the end of the grace period nor GitHub's test merge sends an event.
+        waited = (now - state.check_wait.began).total_seconds()
+        return min(_LATEST, max(_SOONEST, waited / 2))
+    return None
+
+
+def _follow_ups(session: Session, task: Task) -> Iterator[tuple[Task, float]]:
+    loops = session.mirror.ref_index().loops
+    labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
+    for number, loop in loops.items():
+        wake_up = replace(task, number=number, thorough=False, failures=0)
+        is_over = loop.status is Status.MERGED or (loop.status is Status.STOPPED and number not in labelled)
+        if task.thorough and not is_over and (loop.wakes_at or not loop.live):
+            yield wake_up, 0
+        elif loop.wakes_at:
+            yield wake_up, (loop.wakes_at - session.client.now).total_seconds() + 1
+        elif loop.status is Status.AWAITING_CHECKS:
+            yield wake_up, _SOONEST

@@ -44,16 +44,12 @@ class Pool:
         self._lanes: dict[str, dict[str, dict[Task, None]]] = {"wake": {}, "sweep": {}}
         self._busy: set[str] = set()
         self._open = True
-        self.waiting = 0
-
-    @property
-    def running(self) -> int:
-        return len(self._busy)
+        self._waiting = 0
 
     @property
     def unfinished(self) -> int:
         with self._work:
-            return self.waiting + self.running
+            return self._waiting + len(self._busy)
 
     def start(self) -> None:
         for number in range(self._workers):
@@ -66,10 +62,10 @@ class Pool:
             tasks = lane.get(task.repo, {})
             if task in tasks:
                 return "coalesced"
-            if not self._open or self.waiting >= self._capacity or len(tasks) >= self._per_repo:
+            if not self._open or self._waiting >= self._capacity or len(tasks) >= self._per_repo:
                 return "refused"
             lane.setdefault(task.repo, tasks)[task] = None
-            self.waiting += 1
+            self._waiting += 1
             self._work.notify()
             return "queued"
 
@@ -77,11 +73,11 @@ class Pool:
         """Stop accepting tasks, finish the wake-ups if time allows, and return the number of tasks left."""
         with self._work:
             self._open = False
-            self.waiting -= sum(map(len, self._lanes["sweep"].values()))
+            self._waiting -= sum(map(len, self._lanes["sweep"].values()))
             self._lanes["sweep"].clear()
             self._work.notify_all()
-            self._idle.wait_for(lambda: not (self.waiting or self._busy), timeout)
-            left, self.waiting = self.waiting + self.running, 0
+            self._idle.wait_for(lambda: not (self._waiting or self._busy), timeout)
+            left, self._waiting = self._waiting + len(self._busy), 0
             self._lanes["wake"].clear()
             return left
 
@@ -105,7 +101,7 @@ class Pool:
                         if tasks:
                             lane[repo] = tasks
                         self._busy.add(repo)
-                        self.waiting -= 1
+                        self._waiting -= 1
                         return task
                 if not self._open:
                     return None
@@ -130,9 +126,6 @@ class Timers:
                 self._set[task] = (due, task)
 
     def take_due(self) -> list[Task]:
-        now = self._clock()
         with self._lock:
-            due = [task for moment, task in self._set.values() if moment <= now]
-            for task in due:
-                del self._set[task]
-        return due
+            due = [task for task, (moment, _) in self._set.items() if moment <= self._clock()]
+            return [self._set.pop(task)[1] for task in due]

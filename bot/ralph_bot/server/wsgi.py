@@ -13,6 +13,7 @@ from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped
 
 from ralph_bot import __version__
 from ralph_bot.errors import RalphError
+from ralph_bot.github.app import App
 from ralph_bot.server import logs
 from ralph_bot.server.oidc import Exchange
 from ralph_bot.server.routes import MAX_TOKEN_REQUESTS, create_app
@@ -30,19 +31,17 @@ _READ_SECONDS_WHEN_STOPPING = 1
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
-    server = _Server(settings, host, port)
-    logs.write_json_lines()
-    logs.info("listening", url=server.url, version=__version__, github=settings.github_api_url)
-    server.run()
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """Open the socket here, because gunicorn would retry a used port for seconds and not name the fix."""
+    app = settings.app()
+    # The socket is opened here, because gunicorn would retry a used port for seconds and not name the fix.
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         why = (error.strerror or str(error)).partition(" (while")[0]
         raise RalphError(f"Cannot listen on {host} port {port}: {why}. Pass another --host or --port.") from error
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    logs.write_json_lines()
+    logs.info("listening", url=url, version=__version__, github=settings.github_api_url)
+    _Server(settings, app, listener.detach()).run()
 
 
 class _Log(Logger):  # type: ignore[misc]
@@ -55,12 +54,9 @@ class _Log(Logger):  # type: ignore[misc]
 class _Server(BaseApplication):  # type: ignore[misc]
     """Uses one process, so that there is one pool and one set of metrics. To scale, run replicas."""
 
-    def __init__(self, settings: Settings, host: str, port: int) -> None:
-        self._settings, self._app = settings, settings.app()
+    def __init__(self, settings: Settings, app: App, descriptor: int) -> None:
+        self._settings, self._app, self._descriptor = settings, app, descriptor
         self._service: Service | None = None
-        listener = _listen(host, port)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        self._descriptor = listener.detach()
         super().__init__()
 
     def load_config(self) -> None:
