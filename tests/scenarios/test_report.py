@@ -8,8 +8,8 @@ from inline_snapshot import snapshot
 
 from ralph_bot.fake_github import issues, pulls
 from ralph_bot.fake_github.models import Token
+from ralph_bot.github.batch_queries import read_pulls
 from ralph_bot.github.client import Client
-from ralph_bot.github.pull_history import read_pulls
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.store.git_ref import state_ref
 from tests.released.test_format_1 import FIXTURES

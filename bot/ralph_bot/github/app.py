@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
+from urllib.parse import quote
 
 import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -173,3 +174,33 @@ class App:
 
 def _installed(found: Json) -> InstalledRepo:
     return InstalledRepo(found["id"], found["full_name"], found["default_branch"], found.get("open_issues_count") != 0)
+
+
+@dataclass(frozen=True)
+class AppCredentials:
+    app_id: str
+    slug: str
+    owner: str
+    html_url: str
+    private_key: str = field(repr=False)
+    # None for an App with no webhook.
+    webhook_secret: str | None = field(repr=False)
+
+    @property
+    def install_url(self) -> str:
+        return f"{self.html_url}/installations/new"
+
+
+def redeem(address: RepoAddress, code: str) -> AppCredentials:
+    """Exchange the code for the App's credentials. It works once, and GitHub never shows the key again."""
+    app = Client(address, "").call("POST", f"/app-manifests/{quote(code, safe='')}/conversions")
+    owner = app["owner"].get("login", "")
+    return AppCredentials(str(app["id"]), app["slug"], owner, app["html_url"], app["pem"], app["webhook_secret"])
+
+
+def owned_by_organization(address: RepoAddress, token: str) -> bool | None:
+    """Return whether an organisation owns the repository, or None if the request fails."""
+    try:
+        return bool(Client(address, token).call("GET", "")["owner"]["type"] == "Organization")
+    except GitHubError:
+        return None

@@ -1,8 +1,12 @@
 """Reads the settings of a repository that decide whether Ralph can run in it."""
 
+import base64
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from urllib.parse import quote
+
+from nacl.public import PublicKey, SealedBox
 
 from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, ignoring
 
@@ -134,3 +138,17 @@ class RepoSettings(Endpoints):
             if not (error.status == 404 or (isinstance(error, NotPermitted) and "Upgrade to" in str(error))):
                 raise
             return []
+
+
+class Admin(RepoSettings):
+    def create_label(self, name: str, colour: str, description: str) -> None:
+        self._client.call("POST", "labels", {"name": name, "color": colour, "description": description})
+
+    def store_secret(self, name: str, value: str) -> None:
+        sealed = SealedBox(PublicKey(base64.b64decode(self._public_key["key"]))).encrypt(value.encode())
+        body = {"encrypted_value": base64.b64encode(sealed).decode(), "key_id": self._public_key["key_id"]}
+        self._client.call("PUT", f"actions/secrets/{name}", body)
+
+    @cached_property
+    def _public_key(self) -> Json:
+        return self._client.call("GET", "actions/secrets/public-key")

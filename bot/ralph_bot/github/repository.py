@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ralph_bot.github.client import Endpoints, GitHubError
+from ralph_bot.github.client import Client, Endpoints, GitHubError
 from ralph_bot.github.models import Blob
 from ralph_bot.loop.model.state import LABEL
 
@@ -89,3 +89,13 @@ class Repository(Endpoints):
             )
             for issue in self._client.pages(f"issues/{number}/sub_issues", needs="issues: read")
         ]
+
+
+def read_body(client: Client, number: int) -> str | None:
+    """Return None if there is no such issue, or if it is a pull request."""
+    issue = client.find(f"issues/{number}", needs="issues: read")
+    return None if issue is None or "pull_request" in issue else str(issue["body"] or "")
+
+
+def write_body(client: Client, number: int, body: str) -> None:
+    client.call("PATCH", f"issues/{number}", {"body": body}, needs="issues: write")

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ralph_bot.errors import RalphError
-from ralph_bot.github.manifest import AppCredentials
+from ralph_bot.github.app import AppCredentials
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.manifest import create_app

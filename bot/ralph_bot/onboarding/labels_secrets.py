@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from ralph_bot.drivers.steer.effects import STATUS_LABELS
 from ralph_bot.errors import RalphError
-from ralph_bot.github.admin import Admin
 from ralph_bot.github.client import Client, GitHubError
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.github.repo_settings import RepoSettings
+from ralph_bot.github.repo_settings import Admin, RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console

@@ -2,8 +2,8 @@
 
 from ralph_bot.drivers.steer.batch import Batch
 from ralph_bot.drivers.steer.transition import enable_sweep
+from ralph_bot.github.batch_queries import Mergeability, mergeability
 from ralph_bot.github.client import GitHubError, RateLimited
-from ralph_bot.github.mergeability import Mergeability, mergeability
 from ralph_bot.github.repo_address import BASE_WORKFLOW
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.status import Status

@@ -5,9 +5,9 @@ from datetime import datetime
 from ralph_bot.config import Config
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
+from ralph_bot.github.batch_queries import read_pulls
 from ralph_bot.github.client import Client, GitHubError
-from ralph_bot.github.issue_body import read_body, write_body
-from ralph_bot.github.pull_history import read_pulls
+from ralph_bot.github.repository import read_body, write_body
 from ralph_bot.loop.report.overview import Overview, build_overview
 from ralph_bot.loop.report.pulls import pull_keys
 from ralph_bot.model import digest

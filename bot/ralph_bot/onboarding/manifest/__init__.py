@@ -7,9 +7,8 @@ import webbrowser
 from collections.abc import Callable
 
 from ralph_bot.errors import RalphError
-from ralph_bot.github.app import App, read_private_key
+from ralph_bot.github.app import App, AppCredentials, owned_by_organization, read_private_key
 from ralph_bot.github.client import GitHubError
-from ralph_bot.github.manifest import AppCredentials, owned_by_organization
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest.page import Registration, serving
 from ralph_bot.onboarding.manifest.permissions import manifest_for, webhook_of

@@ -12,8 +12,8 @@ from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from ralph_bot.github.app import AppCredentials, redeem
 from ralph_bot.github.client import GitHubError, Json
-from ralph_bot.github.manifest import AppCredentials, redeem
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest.permissions import PURPOSES
 
