@@ -1,9 +1,10 @@
-"""Makes requests as a GitHub App, to list its installations and to get tokens for one repository."""
+"""Creates a GitHub App, lists its installations, and gets tokens for one repository."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -11,7 +12,6 @@ import jwt
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from github import Auth
 
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
@@ -61,18 +61,12 @@ def read_private_key(pem: str, source: str) -> RSAPrivateKey:
     return key
 
 
-class _AppClient(Client):
-    def __init__(self, address: RepoAddress, signed: str) -> None:
-        super().__init__(address, "")
-        # GitHub takes an App's JWT only under the scheme `Bearer`.
-        self._requester = self._requester.withAuth(Auth.AppAuthToken(signed))
-
-
 class App:
     """Can be shared between threads, because each request has its own client."""
 
     def __init__(self, app_id: str, key: RSAPrivateKey, api_url: str) -> None:
-        self._id, self._key, self._api_url = app_id, key, api_url
+        self._id, self._key = app_id, key
+        self._client = partial(Client, RepoAddress.at("", api_url))
         # How far GitHub's clock is ahead of this machine's.
         self._skew = 0.0
 
@@ -100,8 +94,8 @@ class App:
         return self._create_token(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
     def repository(self, repo: str) -> InstalledRepo:
-        token = self.grant(repo, _METADATA).token
-        return _installed(Client(RepoAddress.at(repo, self._api_url), token).call("GET", ""))
+        client = self._client(self.grant(repo, _METADATA).token)
+        return _installed(client.call("GET", f"/repos/{repo}"))
 
     def installations(self) -> list[Installation]:
         """Return the installations that are not suspended."""
@@ -115,8 +109,7 @@ class App:
         """Yield the repositories in which a loop can run."""
         path, terms = "/installation/repositories", {"permissions": _METADATA}
         grant = self._create_token(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
-        client = Client(RepoAddress.at("", self._api_url), grant.token)
-        for found in client.pages(path, "repositories"):
+        for found in self._client(grant.token).pages(path, "repositories"):
             if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
                 yield _installed(found)
 
@@ -136,26 +129,22 @@ class App:
                 raise
             fix = "Check the repositories and permissions of the App's installation."
             raise NotPermitted(f"The App gets no token. {str(error).rstrip('.')}. {fix}", error.status) from error
-        self._wait_until_known(grant.token, trial)
-        return grant
-
-    def _wait_until_known(self, token: str, trial: Callable[[Client], object]) -> None:
-        """Wait until GitHub accepts a new token, which can take seconds. Its first use reports a lasting refusal."""
-        client = Client(RepoAddress.at("", self._api_url), token)
+        # GitHub can take seconds to accept a new token. Its first use reports a lasting refusal.
         for pause in _REPLICATION_PAUSES:
             try:
-                trial(client)
-                return
+                trial(self._client(grant.token))
+                break
             except GitHubError as error:
                 if not error.is_refusal:
-                    return
+                    break
             time.sleep(pause)
+        return grant
 
     def _as_app(self, request: Callable[[Client], T], may_set_clock: bool = True) -> T:
         used = self._skew
         now = int(time.time() + used)
         claims = {"iss": self._id, "iat": now - _CLOCK_SLACK, "exp": now + 5 * 60}
-        client = _AppClient(RepoAddress.at("", self._api_url), jwt.encode(claims, self._key, "RS256"))
+        client = self._client(jwt.encode(claims, self._key, "RS256"))
         try:
             return request(client)
         except GitHubError as error:

@@ -1,4 +1,4 @@
-"""Batched queries for pending checks and blocking issues."""
+"""Asks one question about many commits, issues or branches, with one request for every 50."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from ralph_bot.github import queries
-from ralph_bot.github.client import Client, GitHubError, Json, RateLimited
+from ralph_bot.github.client import Client, GitHubError, Json, batched, unless_rate_limited
 from ralph_bot.loop.report.pulls import PullFacts, PullsByKey
 
 Key = TypeVar("Key", int, str)
@@ -14,31 +14,65 @@ Key = TypeVar("Key", int, str)
 BATCH = 50
 
 
+class Mergeability(StrEnum):
+    MERGEABLE = "MERGEABLE"
+    CONFLICTING = "CONFLICTING"
+    # GitHub forgets the answer whenever the base moves. Asking makes it work the answer out again.
+    UNKNOWN = "UNKNOWN"
+    NOT_OPEN = "NOT_OPEN"
+
+
 def unfinished_checks(client: Client, commits: Sequence[str]) -> dict[str, set[str]]:
     """Return, for each commit, the names of the checks and workflows that are running or await approval."""
-    return {commit: set(_unfinished(node)) for commit, node in _batched(client, queries.COMMIT_CHECKS, commits)}
+    return {commit: set(_unfinished(node)) for commit, node in _readable(client, queries.COMMIT_CHECKS, commits)}
 
 
 def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
     return {
         number
-        for number, node in _batched(client, queries.ISSUE_BLOCKERS, issues)
+        for number, node in _readable(client, queries.ISSUE_BLOCKERS, issues)
         if any(other and other["state"] == "OPEN" for other in node.get("blockedBy", {}).get("nodes", ()))
     }
 
 
-def _batched(client: Client, query: queries.BatchQuery, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
-    """Query the keys in batches. A batch that fails is left out, so its loops are then read one by one."""
-    for start in range(0, len(keys), BATCH):
-        batch = {f"k{index}": key for index, key in enumerate(keys[start : start + BATCH])}
-        variables: dict[str, Json] = {**client.address.owner_and_name, **batch}
+def mergeability(client: Client, branches: Mapping[int, str]) -> dict[int, tuple[int, Mergeability]]:
+    """Given each loop's branch, return the number of its open pull request, or 0, and whether that can be merged."""
+    found = {}
+    for issues in batched(list(branches), BATCH):
+        pages = _read(client, "Mergeability", [(queries.MERGEABLE, branches[issue]) for issue in issues])
+        found |= {issue: _of_loop(issue, page["nodes"]) for issue, page in zip(issues, pages, strict=True)}
+    return found
+
+
+def read_pulls(client: Client, keys: Sequence[str | int], size: int = BATCH) -> PullsByKey:
+    """Read what became of pull requests. A key is a branch of this repository, or a pull request's number."""
+    found: dict[str | int, list[PullFacts]] = {}
+    for batch in batched(keys, size):
+        asked = [(queries.BRANCH_OUTCOMES if isinstance(key, str) else queries.PULL_OUTCOME, key) for key in batch]
         try:
-            found = client.graphql(query.document(batch), **variables)["repository"]
-        except RateLimited:
-            raise
-        except GitHubError:
-            continue
-        yield from ((key, found[alias]) for alias, key in batch.items() if found[alias])
+            nodes = _read(client, "PullHistory", asked, needs="pull-requests: read")
+        except GitHubError as error:
+            if error.status != 404 or "Repository" in str(error):
+                raise
+            # GitHub hides the pull requests of a banned account, and one missing number fails the whole query.
+            found |= read_pulls(client, batch, (len(batch) + 1) // 2) if len(batch) > 1 else {}
+        else:
+            found |= {key: _outcomes(node) for key, node in zip(batch, nodes, strict=True) if node}
+    return found
+
+
+def _read(client: Client, name: str, asked: Sequence[queries.Asked], needs: str = "") -> list[Json]:
+    document, keys = queries.batch(name, asked)
+    found = client.graphql(document, needs=needs, **client.address.owner_and_name, **keys)["repository"]
+    return [found[alias] for alias in keys]
+
+
+def _readable(client: Client, query: queries.BatchQuery, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
+    """A batch that fails is left out, so its loops are then read one by one."""
+    for batch in batched(keys, BATCH):
+        with unless_rate_limited():
+            nodes = _read(client, "Batch", [(query, key) for key in batch])
+            yield from ((key, node) for key, node in zip(batch, nodes, strict=True) if node)
 
 
 def _unfinished(commit: Json) -> Iterator[str]:
@@ -52,37 +86,6 @@ def _unfinished(commit: Json) -> Iterator[str]:
             yield suite["workflowRun"]["workflow"]["name"]
 
 
-class Mergeability(StrEnum):
-    MERGEABLE = "MERGEABLE"
-    CONFLICTING = "CONFLICTING"
-    # GitHub forgets the answer whenever the base moves. Asking makes it work the answer out again.
-    UNKNOWN = "UNKNOWN"
-    NOT_OPEN = "NOT_OPEN"
-
-
-def mergeability(client: Client, branches: Mapping[int, str]) -> dict[int, tuple[int, Mergeability]]:
-    """Given each loop's branch, return the number of its open pull request, or 0, and whether that can be merged."""
-    issues = list(branches)
-    found: dict[int, tuple[int, Mergeability]] = {}
-    for start in range(0, len(issues), BATCH):
-        batch = {f"k{index}": issue for index, issue in enumerate(issues[start : start + BATCH])}
-        variables: dict[str, Json] = {**client.address.owner_and_name, **{k: branches[n] for k, n in batch.items()}}
-        answer = client.graphql(_document(list(batch)), **variables)["repository"]
-        found |= {issue: _of_loop(issue, answer[alias]["nodes"]) for alias, issue in batch.items()}
-    return found
-
-
-def _document(aliases: list[str]) -> str:
-    variables = " ".join(f"${alias}: String!" for alias in aliases)
-    fields = " ".join(
-        f"{alias}: pullRequests(headRefName: ${alias}, first: 5, orderBy: {{field: CREATED_AT, direction: DESC}}) "
-        "{ nodes { number state isCrossRepository mergeable } }"
-        for alias in aliases
-    )
-    repository = f"repository(owner: $owner, name: $name) {{ {fields} }}"
-    return f"query Mergeability($owner: String!, $name: String!, {variables}) {{ {repository} }}"
-
-
 def _of_loop(issue: int, pulls: list[Json]) -> tuple[int, Mergeability]:
     """A fork can have a branch of the same name. Its pull request counts only if it is the loop's issue itself."""
     for pull in pulls:
@@ -91,51 +94,10 @@ def _of_loop(issue: int, pulls: list[Json]) -> tuple[int, Mergeability]:
     return 0, Mergeability.NOT_OPEN
 
 
-_OUTCOME = (
-    "fragment Outcome on PullRequest { number state isCrossRepository createdAt closedAt"
-    " commits(last: 100) { totalCount nodes { commit { author { name } } } } }"
-)
-_NEWEST = "first: 10, orderBy: {field: CREATED_AT, direction: DESC}"
-
-
-def read_pulls(client: Client, keys: Sequence[str | int]) -> PullsByKey:
-    """A key is a branch of this repository, or a pull request's number."""
-    found: dict[str | int, list[PullFacts]] = {}
-    for start in range(0, len(keys), BATCH):
-        found |= _read_batch(client, keys[start : start + BATCH])
-    return found
-
-
-def _read_batch(client: Client, keys: Sequence[str | int]) -> dict[str | int, list[PullFacts]]:
-    batch = {f"k{index}": key for index, key in enumerate(keys)}
-    variables: dict[str, Json] = {**client.address.owner_and_name, **batch}
-    try:
-        answer = client.graphql(_history_document(batch), needs="pull-requests: read", **variables)["repository"]
-    except GitHubError as error:
-        if error.status != 404 or "Repository" in str(error):
-            raise
-        # GitHub hides the pull requests of a banned account, and one missing number fails the whole query.
-        half = len(keys) // 2
-        return _read_batch(client, keys[:half]) | _read_batch(client, keys[half:]) if half else {}
-    return {
-        key: [_facts(node) for node in answer[alias]["nodes"] if node and not node["isCrossRepository"]]
-        if isinstance(key, str)
-        else [_facts(answer[alias])]
-        for alias, key in batch.items()
-        if answer[alias]
-    }
-
-
-def _history_document(batch: dict[str, str | int]) -> str:
-    parameters = " ".join(f"${alias}: {'String' if isinstance(key, str) else 'Int'}!" for alias, key in batch.items())
-    fields = " ".join(
-        f"{alias}: pullRequests(headRefName: ${alias}, {_NEWEST}) {{ nodes {{ ...Outcome }} }}"
-        if isinstance(key, str)
-        else f"{alias}: issueOrPullRequest(number: ${alias}) {{ ...Outcome }}"
-        for alias, key in batch.items()
-    )
-    repository = f"repository(owner: $owner, name: $name) {{ {fields} }}"
-    return f"query PullHistory($owner: String!, $name: String!, {parameters}) {{ {repository} }} {_OUTCOME}"
+def _outcomes(found: Json) -> list[PullFacts]:
+    if "nodes" in found:
+        return [_facts(node) for node in found["nodes"] if node and not node["isCrossRepository"]]
+    return [_facts(found)]
 
 
 def _facts(node: Json) -> PullFacts:

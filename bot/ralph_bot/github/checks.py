@@ -14,9 +14,9 @@ from ralph_bot.loop.model.steps import FailedCheck
 from ralph_bot.text.sanitize.escape import plain, shortened
 from ralph_bot.text.sanitize.excerpt import failing_step
 
-Verdict = Literal["pending", "passed", "skipped", "failed", "held", "needs_person"]
+CheckVerdict = Literal["pending", "passed", "skipped", "failed", "held", "needs_person"]
 _OWN = {f".github/workflows/{name}" for name in OWN_WORKFLOWS}
-_VERDICTS: dict[str | None, Verdict] = {
+_VERDICTS: dict[str | None, CheckVerdict] = {
     "success": "passed",
     "pending": "pending",
     "neutral": "skipped",
@@ -154,7 +154,7 @@ def _latest(jobs: Iterable[Json], by_suite: dict[int, Json]) -> Iterable[Json]:
 
 def _job_check(job: Json, run: Json, was_rerun: bool) -> Check:
     cannot_rerun = job["conclusion"] == "cancelled" and (was_rerun or not run)
-    verdict: Verdict = _VERDICTS.get(job["conclusion"], "failed")
+    verdict: CheckVerdict = _VERDICTS.get(job["conclusion"], "failed")
     if job["status"] != "completed":
         verdict = "held" if job["status"] == "waiting" else "pending"
     elif verdict == "failed" and run and run["status"] != "completed":
@@ -178,7 +178,7 @@ def _job_check(job: Json, run: Json, was_rerun: bool) -> Check:
 
 def _run_check(run: Json, explained: bool) -> Check | None:
     """Return a check for what a run's jobs do not show. Jobs that wait for others do not exist yet."""
-    verdict: Verdict
+    verdict: CheckVerdict
     if "action_required" in (run["status"], run["conclusion"]):
         verdict = "held"
     elif explained:
@@ -199,7 +199,7 @@ def _is_a_formality(name: str) -> bool:
 
 
 def _status_check(status: Json) -> Check:
-    verdict: Verdict = _VERDICTS.get(status["state"], "failed")
+    verdict: CheckVerdict = _VERDICTS.get(status["state"], "failed")
     if verdict == "failed" and _is_a_formality(status["context"]):
         verdict = "needs_person"
     url, summary = status["target_url"] or "", status["description"] or ""

@@ -3,11 +3,11 @@
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 from github import Auth, Github
@@ -16,6 +16,7 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.repo_address import RepoAddress
 
 Json = Any
+T = TypeVar("T")
 _Query = Mapping[str, object]
 # A job does not wait for longer than this. The next event or sweep tries again.
 MAX_WAIT = 120
@@ -67,6 +68,20 @@ def ignoring(*statuses: int) -> Iterator[None]:
             raise
 
 
+@contextmanager
+def unless_rate_limited() -> Iterator[None]:
+    """Give up on a read that Ralph can do without. A rate limit would fail the next request too, so it is raised."""
+    try:
+        yield
+    except GitHubError as error:
+        if isinstance(error, RateLimited):
+            raise
+
+
+def batched(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
 class Client:
     """Must not be shared between threads, because PyGithub keeps each request's state on the connection."""
 
@@ -75,7 +90,8 @@ class Client:
         self._sleep = sleep
         # PyGithub's own retry repeats POSTs, and its pauses would add seconds to every run.
         self._requester = Github(
-            auth=Auth.Token(token) if token else None,
+            # This sends the scheme `Bearer`, which every token may have and an App's JWT must have.
+            auth=Auth.AppAuthToken(token) if token else None,
             base_url=address.api_url,
             retry=None,
             timeout=30,

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 from urllib.parse import quote
 
-from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Endpoints, Json, ignoring
+from ralph_bot.github.client import COMMENTS, PULLS, PULLS_AND_CONTENTS, Endpoints, Json, batched, ignoring
 from ralph_bot.github.models import Post
 
 _ISSUES = "issues: write"
@@ -55,15 +55,14 @@ class Comments(Endpoints):
 
     def react(self, changes: Sequence[tuple[str, str, bool]]) -> None:
         """Add or remove reactions. Each change is a node id, a reaction, and whether it should be there."""
-        for start in range(0, len(changes), _REACTIONS_AT_ONCE):
-            batch = list(enumerate(changes[start : start + _REACTIONS_AT_ONCE]))
-            parameters = ", ".join(f"$id{n}: ID!" for n, _ in batch)
+        for batch in batched(changes, _REACTIONS_AT_ONCE):
+            variables: dict[str, Json] = {f"id{n}": node for n, (node, _, _) in enumerate(batch)}
+            parameters = ", ".join(f"${name}: ID!" for name in variables)
             fields = " ".join(
                 f"r{n}: {'add' if wanted else 'remove'}Reaction(input: {{subjectId: $id{n}, content: {content}}})"
                 " { clientMutationId }"
-                for n, (_, content, wanted) in batch
+                for n, (_, content, wanted) in enumerate(batch)
             )
-            variables: dict[str, Json] = {f"id{n}": node for n, (node, _, _) in batch}
             with ignoring(404):
                 self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=COMMENTS, **variables)
 

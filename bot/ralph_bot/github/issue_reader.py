@@ -8,7 +8,7 @@ from typing import Literal
 
 from ralph_bot.github import queries
 from ralph_bot.github.client import COMMENTS, Client, GitHubError, Json
-from ralph_bot.github.models import Blob, Event, IssueView, LabelChange, Post, PullView, Revision
+from ralph_bot.github.models import Blob, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.model.facts import OtherPull, Pull
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.ticket import DiffPosition
@@ -69,7 +69,7 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
             if event["__typename"] == "RenamedTitleEvent"
         ],
         labels=labels,
-        labelled=labelled and Event(labelled["id"], _login(labelled["actor"]), _created(labelled)),
+        labelled=labelled and _label_change(labelled),
         reactions=_reactions(issue),
         blocked_by=[
             f"{other['repository']['nameWithOwner']}#{other['number']}".removeprefix(client.address.repo)
@@ -82,11 +82,7 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
         pull=pull and _pull_view(pull),
         other_pull=_other_pull(issue) if as_pull else None,
         posts=[*posts, *(_pull_posts(client, pull) if pull else ())],
-        label_changes=[
-            LabelChange(event["label"]["name"].lower(), event["__typename"] == "LabeledEvent", _login(event["actor"]))
-            for event in later
-            if "label" in event
-        ],
+        label_changes=[_label_change(event) for event in later if "label" in event],
         reopened_by=next((_login(e["actor"]) for e in reversed(later) if e["__typename"] == "ReopenedEvent"), None),
     )
 
@@ -128,6 +124,11 @@ def _own_pull(client: Client, page: Json, where: dict[str, Json]) -> Json:
             return min(own, key=lambda pull: pull["state"] != "OPEN", default=None)
         more = client.graphql(queries.MORE_PULLS, **where, after=page["pageInfo"]["endCursor"])
         page = more["repository"]["pullRequests"]
+
+
+def _label_change(event: Json) -> LabelChange:
+    label, is_added = event["label"]["name"].lower(), event["__typename"] == "LabeledEvent"
+    return LabelChange(event["id"], label, is_added, _login(event["actor"]), _created(event))
 
 
 def _adds_the_label(event: Json) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ralph_bot.github import queries
-from ralph_bot.github.client import Client, GitHubError, Json, RateLimited
+from ralph_bot.github.client import Client, Json, batched, unless_rate_limited
 from ralph_bot.github.issue_reader import post_from, revisions_from
 from ralph_bot.github.models import Post, Revision
 from ralph_bot.github.references import CommitLink, IssueLink, RepoLink
@@ -37,39 +37,28 @@ Linked = LinkedIssue | str | Omission
 
 
 def read_links(client: Client, links: Sequence[RepoLink]) -> dict[RepoLink, Linked]:
-    found: dict[RepoLink, Linked] = {}
-    for start in range(0, len(links), BATCH):
-        batch = {f"k{index}": link for index, link in enumerate(links[start : start + BATCH])}
-        asked = {alias: _query(link) for alias, link in batch.items()}
-        document = queries.batch_document({alias: query for alias, (query, _) in asked.items()})
-        values = {alias: value for alias, (_, value) in asked.items()}
-        try:
-            data, errors = client.graphql_in_part(document, **client.address.owner_and_name, **values)
-        except RateLimited:
-            raise
-        except GitHubError:
-            data, errors = {"repository": None}, {"FAILED"}
-        missing = Omission.NOT_FOUND if errors <= {"NOT_FOUND"} else Omission.UNAVAILABLE
-        nodes = data["repository"] or {}
-        found |= {link: _parsed(nodes[alias]) if nodes.get(alias) else missing for alias, link in batch.items()}
+    found: dict[RepoLink, Linked] = dict.fromkeys(links, Omission.UNAVAILABLE)
+    for batch in batched(links, BATCH):
+        document, keys = queries.batch("Batch", [_query(link) for link in batch])
+        with unless_rate_limited():
+            data, errors = client.graphql_in_part(document, **client.address.owner_and_name, **keys)
+            missing = Omission.NOT_FOUND if errors <= {"NOT_FOUND"} else Omission.UNAVAILABLE
+            nodes = map((data["repository"] or {}).get, keys)
+            found |= {link: _parsed(node) if node else missing for link, node in zip(batch, nodes, strict=True)}
     return found
 
 
 def read_histories(client: Client, posts: Sequence[Post]) -> dict[str, list[Revision]]:
     """Return the latest revisions of each post by its node, oldest first. One that cannot be read is left out."""
-    if not posts:
-        return {}
-    try:
-        data, _ = client.graphql_in_part(queries.HISTORIES, ids=[post.node for post in posts[:MAX_HISTORIES]])
-    except RateLimited:
-        raise
-    except GitHubError:
-        return {}
-    edited = [node for node in data["nodes"] if node and node["userContentEdits"]]
+    nodes = []
+    if ids := [post.node for post in posts[:MAX_HISTORIES]]:
+        with unless_rate_limited():
+            nodes = client.graphql_in_part(queries.HISTORIES, ids=ids)[0]["nodes"]
+    edited = [node for node in nodes if node and node["userContentEdits"]]
     return {node["id"]: revisions_from(node["userContentEdits"]["nodes"]) for node in edited}
 
 
-def _query(link: RepoLink) -> tuple[queries.BatchQuery, int | str]:
+def _query(link: RepoLink) -> queries.Asked:
     if isinstance(link, IssueLink):
         return queries.LINKED_COMMENT if link.comment else queries.LINKED_ISSUE, link.number
     return queries.LINKED_OBJECT, link.sha if isinstance(link, CommitLink) else f"{link.revision}:{link.path}"

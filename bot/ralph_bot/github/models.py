@@ -45,17 +45,13 @@ class Post:
 
 
 @dataclass(frozen=True)
-class Event:
-    id: str
-    actor: str
-    at: datetime
-
-
-@dataclass(frozen=True)
 class LabelChange:
+    id: str
+    # In lower case.
     label: str
     added: bool
     actor: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -102,7 +98,7 @@ class IssueView:
     # Oldest first, each with the title that it replaced.
     renames: list[tuple[str, Revision]]
     labels: list[str]
-    labelled: Event | None
+    labelled: LabelChange | None
     reactions: frozenset[str]
     blocked_by: list[str]
     has_sub_issues: bool
@@ -113,7 +109,7 @@ class IssueView:
     # The address of the issue that it is a sub-issue of.
     parent: str = ""
     posts: list[Post] = field(default_factory=list)
-    # Since `labelled`, oldest first, in lower case.
+    # Since `labelled`, oldest first.
     label_changes: list[LabelChange] = field(default_factory=list)
     # Who last reopened it since `labelled`, if anyone did.
     reopened_by: str | None = None

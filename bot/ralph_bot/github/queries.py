@@ -1,8 +1,9 @@
-"""The GraphQL documents with which Ralph reads issues."""
+"""The GraphQL documents with which Ralph reads issues, pull requests and commits."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
+
+from ralph_bot.github.client import Json
 
 _RENAMES = """timelineItems(last: 10, itemTypes: [RENAMED_TITLE_EVENT]) {
     pageInfo { hasPreviousPage } nodes { ...Renamed } }"""
@@ -48,12 +49,13 @@ _FRAGMENTS = {
         ... on Issue { comments(first: 100) { ...Comments } }
         ... on PullRequest { comments(first: 100) { ...Comments }
           reviews(first: 50) { ...Reviews } reviewThreads(first: 50) { ...Threads } } }""",
-    "LinkedObject": "on GitObject { __typename ... on Commit { message } ... on Blob { text } }",
     "Edit": "on UserContentEdit { editedAt deletedAt diff editor { ...Who } }",
-    "Blockers": "on Issue { blockedBy(first: 50) { nodes { state } } }",
+    "Outcome": """on PullRequest { number state isCrossRepository createdAt closedAt
+        commits(last: 100) { totalCount nodes { commit { author { name } } } } }""",
 }
 _FRAGMENTS["PullEvents"] = _FRAGMENTS["Events"].replace("on Issue", "on PullRequest", 1)
-_PULLS = "pullRequests(headRefName: $branch, first: 2, after: $after, orderBy: {field: CREATED_AT, direction: DESC})"
+_NEWEST = "orderBy: {field: CREATED_AT, direction: DESC}"
+_PULLS = f"pullRequests(headRefName: $branch, first: 2, after: $after, {_NEWEST})"
 _EVENTS = """timelineItems(last: 100, before: $before,
     itemTypes: [LABELED_EVENT, UNLABELED_EVENT, RENAMED_TITLE_EVENT, REOPENED_EVENT])"""
 # Enterprise Server may not have these.
@@ -138,31 +140,24 @@ def more(owner_type: str, connection: str, fragment: str) -> str:
     }}""")
 
 
-@dataclass(frozen=True)
-class BatchQuery:
-    """One field of the repository, asked for under many aliases."""
-
-    field: str
-    argument: str
-    kind: str
-    fragment: str
-
-    def document(self, aliases: Collection[str]) -> str:
-        return batch_document(dict.fromkeys(aliases, self))
-
-
-def batch_document(asked: Mapping[str, BatchQuery]) -> str:
-    """Return a query for each field under its alias. The alias is also the name of its variable."""
-    variables = " ".join(f"${alias}: {query.kind}" for alias, query in asked.items())
-    fields = " ".join(f"{key}: {it.field}({it.argument}: ${key}) {{ ...{it.fragment} }}" for key, it in asked.items())
-    return _document(f"""
-    query Batch($owner: String!, $name: String!, {variables}) {{
-      repository(owner: $owner, name: $name) {{ {fields} }}
-    }}""")
+# The type of `$key`, and a field of the repository that is asked for with many keys in one request.
+BatchQuery = tuple[str, str]
+Asked = tuple[BatchQuery, int | str]
+_NUMBERED, _FROM_BRANCH = "issueOrPullRequest(number: $key)", f"pullRequests(headRefName: $key, {_NEWEST}"
+COMMIT_CHECKS = "GitObjectID", "object(oid: $key) { ...Unfinished }"
+ISSUE_BLOCKERS = "Int", _NUMBERED + " { ... on Issue { blockedBy(first: 50) { nodes { state } } } }"
+LINKED_ISSUE = "Int", _NUMBERED + " { ...LinkedIssue }"
+LINKED_COMMENT = "Int", _NUMBERED + " { ...LinkedComment }"
+LINKED_OBJECT = "String", "object(expression: $key) { __typename ... on Commit { message } ... on Blob { text } }"
+PULL_OUTCOME = "Int", _NUMBERED + " { ...Outcome }"
+BRANCH_OUTCOMES = "String", _FROM_BRANCH + ", first: 10) { nodes { ...Outcome } }"
+MERGEABLE = "String", _FROM_BRANCH + ", first: 5) { nodes { number state isCrossRepository mergeable } }"
 
 
-COMMIT_CHECKS = BatchQuery("object", "oid", "GitObjectID!", "Unfinished")
-ISSUE_BLOCKERS = BatchQuery("issueOrPullRequest", "number", "Int!", "Blockers")
-LINKED_ISSUE = BatchQuery("issueOrPullRequest", "number", "Int!", "LinkedIssue")
-LINKED_COMMENT = BatchQuery("issueOrPullRequest", "number", "Int!", "LinkedComment")
-LINKED_OBJECT = BatchQuery("object", "expression", "String!", "LinkedObject")
+def batch(name: str, asked: Sequence[Asked]) -> tuple[str, dict[str, Json]]:
+    """Return a query for each field, and each key by its variable. That is also the alias of its answer."""
+    parameters = " ".join(f"$k{n}: {kind}!" for n, ((kind, _), _) in enumerate(asked))
+    fields = " ".join(f"k{n}: {field.replace('$key', f'$k{n}')}" for n, ((_, field), _) in enumerate(asked))
+    repository = f"repository(owner: $owner, name: $name) {{ {fields} }}"
+    document = _document(f"query {name}($owner: String!, $name: String!, {parameters}) {{ {repository} }}")
+    return document, {f"k{n}": key for n, (_, key) in enumerate(asked)}

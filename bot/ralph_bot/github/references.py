@@ -134,14 +134,14 @@ def _absolute(written: str, address: RepoAddress) -> str | None:
 
 
 def _parts(html: str) -> Iterator[tuple[str, str]]:
-    parser = _Parser()
+    parser = _LinkCollector()
     # HTMLParser fails on a marked section that it does not know. GitHub shows none of them.
     parser.feed(html.replace("<![", "&lt;!["))
     parser.close()
     yield from parser.parts
 
 
-class _Parser(HTMLParser):
+class _LinkCollector(HTMLParser):
     """Collects each `href`, each `src`, and each `text` in which GitHub would make links."""
 
     _NO_AUTOLINKS = ("a", "code", "pre")

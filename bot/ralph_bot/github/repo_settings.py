@@ -1,4 +1,4 @@
-"""Reads the settings of a repository that decide whether Ralph can run in it."""
+"""Reads the settings that decide whether Ralph can run in a repository, and creates its labels and secrets."""
 
 import base64
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, 
 
 
 @dataclass(frozen=True)
-class Summary:
+class RepoSummary:
     default_branch: str
     archived: bool
     has_issues: bool
@@ -52,12 +52,12 @@ class Rule:
 
 
 class RepoSettings(Endpoints):
-    def summary(self) -> Summary | None:
+    def summary(self) -> RepoSummary | None:
         if (found := self._client.find("")) is None:
             return None
         in_organization = found["owner"]["type"] == "Organization"
         features = found["default_branch"], found["archived"], found["has_issues"]
-        return Summary(*features, in_organization, found["full_name"], found["private"])
+        return RepoSummary(*features, in_organization, found["full_name"], found["private"])
 
     def files_in(self, folder: str, commit: str) -> list[str]:
         found = self._client.find(f"contents/{quote(folder)}", ref=commit)
@@ -129,18 +129,6 @@ class RepoSettings(Endpoints):
             return bool(self._client.call("GET", f"branches/{name}/protection/required_signatures")["enabled"])
         return None
 
-    @staticmethod
-    def _if_offered(items: Iterator[Json]) -> list[Json]:
-        """Enterprise Server may lack a feature. So does a private repository on the free plan, which answers 403."""
-        try:
-            return list(items)
-        except GitHubError as error:
-            if not (error.status == 404 or (isinstance(error, NotPermitted) and "Upgrade to" in str(error))):
-                raise
-            return []
-
-
-class Admin(RepoSettings):
     def create_label(self, name: str, colour: str, description: str) -> None:
         self._client.call("POST", "labels", {"name": name, "color": colour, "description": description})
 
@@ -152,3 +140,13 @@ class Admin(RepoSettings):
     @cached_property
     def _public_key(self) -> Json:
         return self._client.call("GET", "actions/secrets/public-key")
+
+    @staticmethod
+    def _if_offered(items: Iterator[Json]) -> list[Json]:
+        """Enterprise Server may lack a feature. So does a private repository on the free plan, which answers 403."""
+        try:
+            return list(items)
+        except GitHubError as error:
+            if not (error.status == 404 or (isinstance(error, NotPermitted) and "Upgrade to" in str(error))):
+                raise
+            return []

@@ -9,7 +9,7 @@ from ralph_bot.drivers.steer.effects import STATUS_LABELS
 from ralph_bot.errors import RalphError
 from ralph_bot.github.client import Client, GitHubError
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.github.repo_settings import Admin, RepoSettings
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
@@ -42,21 +42,21 @@ class RepoSetup:
     token: str
 
     def __post_init__(self) -> None:
-        self._admin = Admin(client := Client(self.address, self.token))
+        self._settings = RepoSettings(Client(self.address, self.token))
         with self._explaining("read the labels and secrets of"):
-            present = self._admin.labels()
-            self.secrets = self._admin.secret_names()
-            self.is_private = summary.is_private if (summary := RepoSettings(client).summary()) else None
+            present = self._settings.labels()
+            self.secrets = self._settings.secret_names()
+            self.is_private = summary.is_private if (summary := self._settings.summary()) else None
         self.missing_labels = [name for name in LABELS if name not in present]
 
     def create_labels(self) -> None:
         with self._explaining("create labels in"):
             for name in self.missing_labels:
-                self._admin.create_label(name, *LABELS[name])
+                self._settings.create_label(name, *LABELS[name])
 
     def store(self, name: str, value: str) -> None:
         with self._explaining(f"store the secret {name} in"):
-            self._admin.store_secret(name, value)
+            self._settings.store_secret(name, value)
         self.secrets.add(name)
 
     def store_keys(self, names: Sequence[str], console: Console) -> None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown
 from ralph_bot.github.client import Client, GitHubError, ignoring
 from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
-from ralph_bot.github.repo_settings import RepoSettings, Summary
+from ralph_bot.github.repo_settings import RepoSettings, RepoSummary
 from ralph_bot.github.repository import Repository
 from ralph_bot.onboarding.source import Source
 
 USE_ANOTHER = "run `ralph init --source OWNER/REPO@REF` with a public copy of Ralph"
 
 
-def check_source(source: Source, address: RepoAddress, token: str, user: Summary) -> Finding:
+def check_source(source: Source, address: RepoAddress, token: str, user: RepoSummary) -> Finding:
     """`user` is the repository at `address`, whose workflows name the source."""
     client = Client(replace(address, repo=source.repo), token)
     if (found := RepoSettings(client).summary()) is None:
@@ -47,7 +47,7 @@ def _invisible(source: Source, address: RepoAddress) -> Finding:
     return failed(text, f"Correct its name, or {USE_ANOTHER}.")
 
 
-def _private(source: Source, client: Client, found: Summary, user: Summary) -> Finding:
+def _private(source: Source, client: Client, found: RepoSummary, user: RepoSummary) -> Finding:
     text = f"{source.repo}, which holds Ralph's actions, is private"
     make_public = f"Make it public, or {USE_ANOTHER}."
     if not user.is_private:

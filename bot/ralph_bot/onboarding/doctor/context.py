@@ -9,7 +9,7 @@ from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
-from ralph_bot.github.repo_settings import RepoSettings, Summary
+from ralph_bot.github.repo_settings import RepoSettings, RepoSummary
 from ralph_bot.github.repository import Repository
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, secrets_in
 
@@ -19,7 +19,7 @@ class Blocked(Exception):
 
 
 class DoctorContext:
-    def __init__(self, client: Client, token: str, summary: Summary, environ: Mapping[str, str]) -> None:
+    def __init__(self, client: Client, token: str, summary: RepoSummary, environ: Mapping[str, str]) -> None:
         self.client, self.token = client, token
         self.address, self.summary, self.environ = client.address, summary, environ
         self.settings, self.repository = RepoSettings(client), Repository(client)
