@@ -104,7 +104,7 @@ def measure(count, rate):
     from ralph_bot.fake_github import apps, issues
     from ralph_bot.fake_github.app_server import AppServer
     from ralph_bot.fake_github.deployment import add_workflow
-    from ralph_bot.fake_github.models import Event, Token
+    from ralph_bot.fake_github.models import RepoEvent, Token
     from ralph_bot.fake_github.web import serving
     from ralph_bot.fake_github.webhooks import payload_of, signed_headers
     from ralph_bot.git.command import Identity
@@ -127,7 +127,7 @@ def measure(count, rate):
             targets = [prepared[index % len(prepared)] for index in range(count)]
             deliveries = []
             for repo, issue in targets:
-                event = Event("issues", "labeled", alice, issue, label="ralph")
+                event = RepoEvent("issues", "labeled", alice, issue, label="ralph")
                 body = json.dumps(payload_of(site, repo, event)).encode()
                 deliveries.append((signed_headers(app.webhook_secret, event.name, body), body))
             with floor_server(folder) as port:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cmarkgfm import Options, github_flavored_markdown_to_html
 
-from ralph_bot.fake_github.demo_setup import Options as DemoOptions
+from ralph_bot.fake_github.demo_setup import DemoOptions
 
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parent.parent / ".tools"

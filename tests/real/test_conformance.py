@@ -8,7 +8,6 @@ import requests
 
 from ralph_bot.cli import main
 from ralph_bot.fake_github import issues, pulls, runs
-from ralph_bot.fake_github.apps import apps_of
 from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.github.app import App, read_private_key
@@ -186,7 +185,7 @@ def set_up_and_examined(github, agent, monkeypatch, folder):
         main(["init", "--yes", "--repo", place.repo, *source, "--app", "--server", "https://ralph.example.com"])
 
     # What the server asks as it starts and sweeps.
-    (created,) = apps_of(site)
+    (created,) = site.apps
     app = App(str(created.id), read_private_key(created.pem, "The key"), site.api_url)
     (installation,) = app.installations()
     assert list(app.repositories(installation)) == [app.repository(place.repo)]

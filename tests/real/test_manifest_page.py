@@ -5,7 +5,6 @@ import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from ralph_bot.fake_github.apps import apps_of
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.manifest import create_app
@@ -29,9 +28,9 @@ def test_a_person_creates_and_installs_the_app_and_a_wrong_state_is_refused(site
     assert "ralph-for-acme is installed" in seen["done"]
     assert seen["errors"] == []
 
-    (_, app), credentials = apps_of(site), result.result()
+    (_, app), credentials = site.apps, result.result()
     assert (credentials.app_id, credentials.private_key, credentials.webhook_secret) == (str(app.id), app.pem, None)
     assert app.permissions == {"contents": "write", "pull_requests": "write", "metadata": "read"}
-    assert app.installation_on("acme/app")
+    assert [installation.repos for installation in app.installations] == [["acme/app"]]
     assert sum("conversions" in exchange.path for exchange in site.traffic) == 1
     assert faults(site.traffic) == []

@@ -21,6 +21,10 @@ def unreached(traffic):
         for name, text in vars(queries).items()
         if name.isupper() and isinstance(text, str) and _GRAPHQL.match(text) and text not in documents
     ]
+    batch_queries = {name: value[1] for name, value in vars(queries).items() if isinstance(value, tuple)}
+    for name, field in batch_queries.items():
+        if not any(re.search(_pattern(field.replace("$key", "$k{}")), document) for document in documents):
+            missing.append(f"queries.py: {name}")
     for file in sorted(Path(github.__file__).parent.glob("*.py")):
         tree = ast.parse(file.read_text())
         for verb, path in _rest_calls(tree) if file.name != "client.py" else ():

@@ -4,8 +4,8 @@ from flask import Blueprint, redirect, request
 from werkzeug import Response
 
 from ralph_bot.fake_github.attachments import signature_of, signed_link
+from ralph_bot.fake_github.instance import Repo
 from ralph_bot.fake_github.models import Refusal, or_404
-from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.routing import current_site
 
 blueprint = Blueprint("attachments", __name__)
@@ -20,7 +20,7 @@ def _repo_with(key: str) -> Repo:
 def attachment(key: str, name: str = "") -> Response:
     if (repo := _repo_with(key)).settings.private:
         raise Refusal(404, "Not Found")
-    return redirect(signed_link(current_site().url, repo, key))
+    return redirect(signed_link(repo, key))
 
 
 @blueprint.get("/storage/user/1/files/<key>")

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from flask import Blueprint, redirect, render_template_string, request
 
-from ralph_bot.fake_github.apps import App, apps_of, install, register
+from ralph_bot.fake_github.apps import install, register
 from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.models import Refusal
+from ralph_bot.fake_github.models import Refusal, RegisteredApp
 from ralph_bot.fake_github.payloads import Json, integration
 from ralph_bot.fake_github.routing import current_site
 
@@ -35,7 +35,7 @@ _FORM = """<!doctype html><title>Fake GitHub</title><h1>Fake GitHub: {{ title }}
 
 @dataclass
 class _Created:
-    app: App
+    app: RegisteredApp
     owner: str
     at: datetime
     # Empty once it has been used.
@@ -53,7 +53,7 @@ def new_app(organization: str = "") -> Any:
         fields = {"name": manifest.get("name", ""), "manifest": request.form["manifest"]}
         return render_template_string(_FORM, title="Create GitHub App", fields=fields)
     slug = re.sub(r"\W+", "-", request.form["name"].lower())
-    if len(slug) > 34 or any(app.slug == slug for app in apps_of(site)):
+    if len(slug) > 34 or any(app.slug == slug for app in site.apps):
         raise Refusal(422, "Name is already in use, or is longer than 34 characters")
     app = register(site, slug, manifest.get("default_permissions", {}))
     app.events, app.webhook_url = manifest.get("default_events", []), manifest.get("hook_attributes", {}).get("url", "")
@@ -79,7 +79,7 @@ def convert(code: str) -> Any:
         raise Refusal(404, "Not Found")
     created.code, app = "", created.app
     return {
-        **integration(site.url, app.id, app.slug, created.owner, created.at),
+        **integration(site, app.id, app.slug, created.owner, created.at),
         "permissions": app.permissions,
         "events": app.events,
         "client_id": app.client_id,

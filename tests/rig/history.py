@@ -1,7 +1,7 @@
 """Stores many finished loops and their pull requests in the fake GitHub, without running any."""
 
 from ralph_bot.fake_github import issues
-from ralph_bot.fake_github.models import Pull, Token
+from ralph_bot.fake_github.models import PullData, Token
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.status import Status
@@ -26,7 +26,7 @@ def store_merged_loops(github, count):
         for run in state.ledger:
             run.at = run.ready_at = now
             run.usage = Usage(agent="claude", model=f"model-{index % 3}", cost_usd=0.01 * (1 + index % 7))
-        pull = Pull(state.target.branch, "main", repo.head(), False, merged=True, closed_at=now)
+        pull = PullData(state.target.branch, "main", repo.head(), False, merged=True, closed_at=now)
         pull.merged_authors = [ACTIONS_BOT.name] * 5
         opened = issues.new_issue(repo, Token(ACTIONS_BOT.name), "A feature", "")
         opened.pull, opened.is_open = pull, False

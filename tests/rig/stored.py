@@ -23,7 +23,7 @@ def restore(github, fixture):
     while site.next_id() < recorded["next_id"]:
         pass
     repo.issues = {issue.number: issue for issue in load("issues", models.Issue)}
-    repo.runs, repo.artifacts = load("runs", models.Run), load("artifacts", models.Artifact)
+    repo.runs, repo.artifacts = load("runs", models.WorkflowRun), load("artifacts", models.RunArtifact)
     repo.workflows = recorded["workflows"]
     repo.storage.git("fast-import", "--quiet", "--force", stdin=(fixture / "refs.fast-export").read_bytes())
     repo.refs = repo.storage.objects.refs()

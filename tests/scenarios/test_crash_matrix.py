@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 from flask import Response
 
-from ralph_bot.fake_github.models import Exchange
+from ralph_bot.fake_github.models import HttpExchange
 from tests.rig import ROOT
 from tests.rig.agent import says
 from tests.rig.fake_helpers import is_write
@@ -46,7 +46,7 @@ class Saboteur:
     def __init__(self, github, fault=None, target=None):
         self.github, self.fault, self.target = github, fault, target
         self.writes = 0
-        self.struck: Exchange | None = None
+        self.struck: HttpExchange | None = None
         github.site.before.append(self.before)
         github.site.after.append(self.after)
 

@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.drivers.steer.identity import push_token_source
 from ralph_bot.fake_github import apps
-from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.models import RegisteredApp, Token
 from ralph_bot.github.client import NotPermitted, Uncertain
 from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.github import ONE_STORY
@@ -26,7 +26,7 @@ def test_a_wrong_key_halts_with_the_fix_and_the_right_one_pushes_the_same_work_a
     for name in ("acme/app", site.create_repo("acme/other").name):
         apps.install(site, app, name)
     github.add_ci()
-    github.runner.steer_env = credentials(app) | {"RALPH_PRIVATE_KEY": apps.App(0, "other", {}).pem}
+    github.runner.steer_env = credentials(app) | {"RALPH_PRIVATE_KEY": RegisteredApp(0, "other", {}).pem}
     issue = github.open_issue(ONE_STORY)
 
     github.run_next()

@@ -25,9 +25,9 @@ def demo(
 ) -> None:
     """Run the whole loop against a local fake GitHub. Exits 0 only if the pull request ends up ready."""
     from ralph_bot.fake_github.demo import run_demo
-    from ralph_bot.fake_github.demo_setup import Options
+    from ralph_bot.fake_github.demo_setup import DemoOptions
 
-    ready = run_demo(Options(repo, issue, agent, agent_command, ci, keep, as_json, serve, app))
+    ready = run_demo(DemoOptions(repo, issue, agent, agent_command, ci, keep, as_json, serve, app))
     raise typer.Exit(0 if ready else 1)
 
 

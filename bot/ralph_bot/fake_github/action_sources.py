@@ -2,8 +2,7 @@
 
 import re
 
-from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.github.repo_address import WORKFLOW
 
 

@@ -15,14 +15,15 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from ralph_bot.errors import RalphError
-from ralph_bot.fake_github.apps import App
 from ralph_bot.fake_github.instance import Instance
+from ralph_bot.fake_github.models import RegisteredApp
+from ralph_bot.fake_github.webhooks import direct
 
 _TIMEOUT = 120
 
 
 class AppServer:
-    def __init__(self, site: Instance, app: App, env: Mapping[str, str], log: Path) -> None:
+    def __init__(self, site: Instance, app: RegisteredApp, env: Mapping[str, str], log: Path) -> None:
         self.log, self.url, self._port = log, "", "0"
         self.env = {
             **env,
@@ -96,8 +97,6 @@ class AppServer:
 
     def _get(self, path: str) -> str:
         try:
-            with requests.Session() as http:
-                http.trust_env = False
-                return http.get(f"{self.url}{path}", timeout=_TIMEOUT).text
+            return direct("GET", f"{self.url}{path}", timeout=_TIMEOUT).text
         except requests.RequestException as error:
             raise RalphError(f"The App server has ended.\n{self.log.read_text(errors='replace')[-2000:]}") from error

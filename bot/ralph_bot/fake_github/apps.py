@@ -1,78 +1,123 @@
-"""GitHub Apps and their installations."""
+"""GitHub Apps, their installations, and the routes that an App calls with its JWT."""
 
-import secrets
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+import time
+from collections.abc import Sequence
+from datetime import timedelta
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
+import jwt
+from flask import request
 
 from ralph_bot.fake_github.instance import Instance
+from ralph_bot.fake_github.models import AppInstallation, Refusal, RegisteredApp, Token, or_404
+from ralph_bot.fake_github.payloads import Json, Payloads, account, stamp, times
+from ralph_bot.fake_github.routing import Routes, caller
 from ralph_bot.github.app import SERVER_PERMISSIONS
 
-
-def new_key() -> rsa.RSAPrivateKey:
-    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
-
-
-@dataclass
-class Installation:
-    id: int
-    owner: str
-    repos: list[str]
-    # What its owner has accepted, which can be less than the App asks for.
-    permissions: dict[str, str]
-    suspended: bool = False
+route = Routes(__name__)
+_MAX_JWT_SECONDS = 600
 
 
-@dataclass
-class App:
-    id: int
-    slug: str
-    permissions: dict[str, str]
-    key: rsa.RSAPrivateKey = field(default_factory=new_key)
-    events: list[str] = field(default_factory=list)
-    webhook_url: str = ""
-    webhook_secret: str = field(default_factory=lambda: secrets.token_hex(20))
-    installations: list[Installation] = field(default_factory=list)
-
-    @property
-    def login(self) -> str:
-        return f"{self.slug}[bot]"
-
-    @property
-    def client_id(self) -> str:
-        return f"Iv23{self.id}"
-
-    @property
-    def pem(self) -> str:
-        return self.key.private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-        ).decode()
-
-    def installation_on(self, repo: str) -> Installation | None:
-        return next((installation for installation in self.installations if repo in installation.repos), None)
-
-
-_APPS: WeakKeyDictionary[Instance, list[App]] = WeakKeyDictionary()
-
-
-def apps_of(site: Instance) -> list[App]:
-    return _APPS.setdefault(site, [])
-
-
-def register(site: Instance, slug: str = "ralph-app", permissions: dict[str, str] | None = None) -> App:
-    permissions = SERVER_PERMISSIONS if permissions is None else permissions
-    app = App(site.next_id(), slug, {"metadata": "read", **permissions})
-    apps_of(site).append(app)
+def register(
+    site: Instance, slug: str = "ralph-app", permissions: dict[str, str] = SERVER_PERMISSIONS
+) -> RegisteredApp:
+    site.apps.append(app := RegisteredApp(site.next_id(), slug, {"metadata": "read", **permissions}))
     return app
 
 
-def install(site: Instance, app: App, repo: str) -> Installation:
+def install(site: Instance, app: RegisteredApp, repo: str) -> AppInstallation:
     """Install the App on a repository. An App has one installation for each owner."""
     owner = repo.partition("/")[0]
     installation = next((other for other in app.installations if other.owner == owner), None)
     if installation is None:
-        app.installations.append(installation := Installation(site.next_id(), owner, [], dict(app.permissions)))
+        app.installations.append(installation := AppInstallation(site.next_id(), owner, [], dict(app.permissions)))
     installation.repos.append(repo)
     return installation
+
+
+def _calling_app(site: Instance) -> RegisteredApp:
+    """Authenticate an App's JWT. This uses the real clock, because the fake one jumps ahead."""
+    scheme, _, signed = request.headers.get("Authorization", "").partition(" ")
+    try:
+        issuer = jwt.decode(signed, options={"verify_signature": False}).get("iss")
+        app = next((app for app in site.apps if issuer in (str(app.id), app.client_id)), None)
+        if app is None or scheme.lower() != "bearer":
+            raise jwt.InvalidIssuerError
+        claims = jwt.decode(signed, app.key.public_key(), ["RS256"], options={"require": ["iat", "exp"]})
+    except jwt.PyJWTError:
+        raise Refusal(401, "A JSON web token could not be decoded") from None
+    if claims["exp"] > time.time() + _MAX_JWT_SECONDS:
+        raise Refusal(401, "'Expiration time' claim ('exp') is too far in the future")
+    return app
+
+
+def _installation(site: Instance, app: RegisteredApp, installation: AppInstallation) -> Json:
+    owner = account(site, installation.owner)
+    return {
+        "id": installation.id,
+        "app_id": app.id,
+        "app_slug": app.slug,
+        "account": owner,
+        "target_id": owner["id"],
+        "target_type": owner["type"],
+        "repository_selection": "selected",
+        "permissions": installation.permissions,
+        "events": app.events,
+        "single_file_name": None,
+        "access_tokens_url": f"{site.api_url}/app/installations/{installation.id}/access_tokens",
+        "repositories_url": f"{site.api_url}/installation/repositories",
+        "html_url": f"{site.url}/settings/installations/{installation.id}",
+        **times(site.now()),
+        "suspended_at": stamp(site.now()) if installation.suspended else None,
+        "suspended_by": owner if installation.suspended else None,
+    }
+
+
+@route("GET /app/hook/config")
+def get_hook(site: Instance) -> Json:
+    url = or_404(_calling_app(site).webhook_url or None)
+    return {"url": url, "content_type": "json", "insecure_ssl": "0", "secret": "********"}
+
+
+@route("GET /app/installations")
+def list_installations(site: Instance) -> list[Json]:
+    app = _calling_app(site)
+    return [_installation(site, app, installation) for installation in app.installations]
+
+
+@route("GET /repos/<owner>/<name>/installation")
+def get_installation(site: Instance, owner: str, name: str) -> Json:
+    app = _calling_app(site)
+    found = (installation for installation in app.installations if f"{owner}/{name}" in installation.repos)
+    return _installation(site, app, or_404(next(found, None)))
+
+
+@route("POST /app/installations/<int:number>/access_tokens")
+def create_token(
+    site: Instance, number: int, permissions: Json, repositories: Sequence[str] = (), repository_ids: Sequence[int] = ()
+) -> Json:
+    app = _calling_app(site)
+    installation = or_404(next((installation for installation in app.installations if installation.id == number), None))
+    if installation.suspended:
+        raise Refusal(403, "This installation has been suspended")
+    by_id = {site.repos[name].id: name for name in installation.repos}
+    repos = [f"{installation.owner}/{name}" for name in repositories] + [by_id.get(each, "") for each in repository_ids]
+    if not set(repos) <= set(installation.repos):
+        why = "There is at least one repository that does not exist or is not accessible to the parent installation."
+        raise Refusal(422, why)
+    if any(installation.permissions.get(name) not in (level, "write") for name, level in permissions.items()):
+        raise Refusal(422, "The permissions requested are not granted to this installation.")
+    secret = site.issue_token(Token(app.login, permissions, tuple(repos or installation.repos)))
+    site.lagging[secret] = site.token_lag
+    return {
+        "token": secret,
+        "expires_at": stamp(site.now() + timedelta(hours=1)),
+        "permissions": {"metadata": "read", **permissions},
+        "repository_selection": "selected",
+    }
+
+
+@route("GET /installation/repositories", key="repositories")
+def list_repositories(site: Instance) -> list[Json]:
+    if (names := caller().repos) is None:
+        raise Refusal(403, "You must authenticate with an installation access token to list its repositories.")
+    return [Payloads(site.repos[name]).repository() for name in names]

@@ -9,22 +9,22 @@ import secrets
 
 from markdown_it import MarkdownIt
 
-from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.instance import Repo
 
 LINK_LIFETIME = 300
 _KEY = secrets.token_bytes()
 
 
-def body_html(site_url: str, repo: Repo, body: str) -> str:
+def body_html(repo: Repo, body: str) -> str:
     def signed(image: re.Match[str]) -> str:
-        return signed_link(site_url, repo, image[1]) if image[1] in repo.uploads else image[0]
+        return signed_link(repo, image[1]) if image[1] in repo.uploads else image[0]
 
-    return re.sub(rf"{re.escape(site_url)}/user-attachments/assets/([\w-]+)", signed, MarkdownIt().render(body))
+    return re.sub(rf"{re.escape(repo.site.url)}/user-attachments/assets/([\w-]+)", signed, MarkdownIt().render(body))
 
 
-def signed_link(site_url: str, repo: Repo, key: str) -> str:
+def signed_link(repo: Repo, key: str) -> str:
     expires = int(repo.now().timestamp()) + LINK_LIFETIME
-    return f"{site_url}/storage/user/1/files/{key}?jwt={expires}.{signature_of(key, str(expires))}"
+    return f"{repo.site.url}/storage/user/1/files/{key}?jwt={expires}.{signature_of(key, str(expires))}"
 
 
 def signature_of(key: str, expires: str) -> str:

@@ -9,9 +9,8 @@ from ralph_bot.attempt.execution import process
 from ralph_bot.attempt.execution.access import Access
 from ralph_bot.attempt.execution.executor import Executor, HostExecutor
 from ralph_bot.fake_github import pulls, runs
-from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.models import CheckRun, Event, Run
-from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.instance import Instance, Repo
+from ralph_bot.fake_github.models import CheckRun, RepoEvent, WorkflowRun
 from ralph_bot.git.command import Git
 
 TIMEOUT = 1800
@@ -38,7 +37,7 @@ class Ci:
     def workflow(self) -> str:
         return f"{self.name}.yml"
 
-    def _on_event(self, event: Event) -> None:
+    def _on_event(self, event: RepoEvent) -> None:
         pull = event.issue.pull if event.issue else None
         types = ("opened", "synchronize", "reopened")
         readied = event.action == "ready_for_review" and self.skips_drafts and not event.sender.is_actions
@@ -54,7 +53,7 @@ class Ci:
             if event.sender.is_actions:
                 run.status, run.conclusion = "completed", "action_required"
 
-    def execute(self, run: Run) -> None:
+    def execute(self, run: WorkflowRun) -> None:
         with self.site.lock:
             check = runs.new_check(self.repo, self.name, run.commit, run.suite)
             run.status = check.status = "in_progress"

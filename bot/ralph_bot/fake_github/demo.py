@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github import issues
 from ralph_bot.fake_github.demo_result import DemoResult
-from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, Options, set_up_demo
+from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, DemoOptions, set_up_demo
 from ralph_bot.fake_github.deployment import Deployment, deployed
 from ralph_bot.fake_github.models import Refusal
 from ralph_bot.fake_github.pool import RunnerPool
@@ -25,7 +25,7 @@ MAX_TICKS = 12
 _FAST_SERVER_SETTINGS = {"RALPH_SWEEP_INTERVAL": "15"}
 
 
-def run_demo(options: Options) -> bool:
+def run_demo(options: DemoOptions) -> bool:
     """Run the demo, and return whether the loop ended ready."""
     options.check()
     text = options.read_issue()
@@ -49,7 +49,7 @@ def run_demo(options: Options) -> bool:
                     issues.open_issue(runner.repo, MAINTAINER, *text, [LABEL])
             except Refusal as refusal:
                 advice = "Shorten it, or name a plan file in it."
-                raise BadInput(f"GitHub would refuse this issue: {refusal.detail}. {advice}") from None
+                raise BadInput(f"GitHub would refuse this issue: {refusal.errors[0]['message']}. {advice}") from None
         with (
             RunnerPool(runner, execute=timeline.execute) as pool,
             closing(processes),

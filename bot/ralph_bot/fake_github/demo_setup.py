@@ -14,10 +14,9 @@ from ralph_bot.config.load import load_config
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github.ci import Ci
-from ralph_bot.fake_github.instance import Instance
+from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import Token
 from ralph_bot.fake_github.processes import JobProcesses
-from ralph_bot.fake_github.repository import Repo
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Git, Identity
@@ -40,7 +39,7 @@ _PRODUCTION_VARIABLES = (
 
 
 @dataclass(frozen=True)
-class Options:
+class DemoOptions:
     repo: Path | None = None
     issue: Path | None = None
     agent: str | None = None
@@ -107,7 +106,7 @@ class Options:
         return title.lstrip("# ").strip(), body.strip("\n")
 
 
-def set_up_demo(site: Instance, options: Options, processes: JobProcesses) -> Runner:
+def set_up_demo(site: Instance, options: DemoOptions, processes: JobProcesses) -> Runner:
     repo = _clone(site, options.repo) if options.repo else _sample(site, options.sample_config)
     repo.notice_pushes(MAINTAINER)
     repo.roles[MAINTAINER.login] = "admin"

@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from ralph_bot.attempt.agents.registry import KEY_NAMES
-from ralph_bot.fake_github import apps
+from ralph_bot.fake_github import apps, oidc
 from ralph_bot.fake_github.app_server import AppServer
 from ralph_bot.fake_github.demo_setup import MAINTAINER
-from ralph_bot.fake_github.oidc import grant_id_token
-from ralph_bot.fake_github.repository import Repo
-from ralph_bot.fake_github.runner import SWEEP_INTERVAL, Runner
+from ralph_bot.fake_github.instance import Repo
+from ralph_bot.fake_github.models import RegisteredApp
+from ralph_bot.fake_github.runner import ID_TOKEN_URL, SWEEP_INTERVAL, Runner
 from ralph_bot.fake_github.webhooks import Webhook
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_address import RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
@@ -25,7 +25,7 @@ _WORKFLOW_PATH = f".github/workflows/{WORKFLOW}"
 @dataclass
 class Deployment:
     runner: Runner
-    app: apps.App
+    app: RegisteredApp
     server: AppServer
     webhook: Webhook
 
@@ -67,17 +67,16 @@ def deployed(runner: Runner, settings: Mapping[str, str]) -> Iterator[Deployment
     if repo.storage.blob(repo.head() or "", _WORKFLOW_PATH) is None:
         add_workflow(repo)
     app = apps.register(site)
-    apps.install(site, app, repo.name)
+    installation = apps.install(site, app, repo.name)
     for workflow in (RELAY_WORKFLOW, SWEEP_WORKFLOW):
         repo.workflows.pop(workflow, None)
     env = {name: value for name, value in runner.env.items() if name not in KEY_NAMES} | dict(settings)
     with (
         AppServer(site, app, env, site.folder / "logs" / "server.log") as server,
-        Webhook(site, app).sending() as webhook,
+        closing(Webhook(app, installation.id, repo)) as webhook,
     ):
         app.webhook_url = f"{server.url}/webhook"
-        webhook.listen_to(repo)
         # The server has a timer, so the job need not wait for checks.
         runner.steer_env = {"RALPH_TOKEN_URL": f"{server.url}/token", "RALPH_CHECKS_POLL": "0"}
-        grant_id_token(runner)
+        runner.steer_env[ID_TOKEN_URL] = f"{site.url}{oidc.PATH}/request?api-version=2.0"
         yield Deployment(runner, app, server, webhook)

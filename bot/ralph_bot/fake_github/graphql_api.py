@@ -1,57 +1,56 @@
 """The GraphQL endpoint."""
 
-from functools import cache, lru_cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import Any
 
-from flask import Blueprint, g
+from flask import g
 from graphql import DocumentNode, GraphQLError, GraphQLSchema, build_schema, execute_sync, parse, validate
 
 from ralph_bot.fake_github import issues, pulls
 from ralph_bot.fake_github.graphql_nodes import Nodes
-from ralph_bot.fake_github.models import Issue, Refusal, Text, Thread
+from ralph_bot.fake_github.instance import Repo
+from ralph_bot.fake_github.models import Issue, Refusal, Thread
 from ralph_bot.fake_github.payloads import Json
-from ralph_bot.fake_github.repository import Repo
-from ralph_bot.fake_github.routing import caller, current_site, find_repo
+from ralph_bot.fake_github.routing import Routes, caller, current_site, find_repo
 
-blueprint = Blueprint("graphql", __name__)
+route = Routes(__name__)
 _ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND"}
+# The key of its input that names a node, and what is done to that node.
+_MUTATIONS: dict[str, tuple[str, Callable[..., object]]] = {
+    "addReaction": ("subjectId", partial(issues.react, wanted=True)),
+    "removeReaction": ("subjectId", partial(issues.react, wanted=False)),
+    "addPullRequestReviewThreadReply": ("pullRequestReviewThreadId", pulls.reply),
+    "resolveReviewThread": ("threadId", pulls.resolve),
+    "convertPullRequestToDraft": ("pullRequestId", partial(pulls.set_draft, is_draft=True)),
+    "markPullRequestReadyForReview": ("pullRequestId", partial(pulls.set_draft, is_draft=False)),
+}
 
 
 @cache
-def schema() -> GraphQLSchema:
+def _schema() -> GraphQLSchema:
     return build_schema(files(__package__).joinpath("schema.graphql").read_text())
 
 
 @lru_cache(128)
 def _checked(query: str) -> tuple[DocumentNode, list[GraphQLError]]:
-    document = parse(query)
-    return document, validate(schema(), document)
-
-
-@blueprint.post("/api/graphql")
-def answer() -> Json:
-    viewer, body = caller(), g.exchange.body
     try:
-        document, errors = _checked(body["query"])
+        return (document := parse(query)), validate(_schema(), document)
     except GraphQLError as error:
-        return {"errors": [_error(error)]}
+        return DocumentNode(), [error]
+
+
+@route.post("/api/graphql")
+def answer() -> Json:
+    root = {"viewer": {"login": caller().login}, "repository": _repository, "node": _node, "nodes": _nodes}
+    root |= {name: partial(_mutate, *how) for name, how in _MUTATIONS.items()}
+    document, errors = _checked((g.exchange.body or {})["query"])
     if errors:
         return {"errors": [_error(error) for error in errors]}
-    root = {
-        "viewer": {"login": viewer.login},
-        "repository": _repository,
-        "node": _node,
-        "nodes": _nodes,
-        "addReaction": lambda _, input: _react(input, True),
-        "removeReaction": lambda _, input: _react(input, False),
-        "addPullRequestReviewThreadReply": _reply,
-        "resolveReviewThread": _resolve,
-        "convertPullRequestToDraft": _convert_to_draft,
-        "markPullRequestReadyForReview": _mark_ready,
-    }
     with current_site().lock:
-        result = execute_sync(schema(), document, root, variable_values=body.get("variables"))
+        result = execute_sync(_schema(), document, root, variable_values=g.exchange.body.get("variables"))
     return {"data": result.data} | ({"errors": [_error(error) for error in result.errors]} if result.errors else {})
 
 
@@ -64,73 +63,38 @@ def _error(error: GraphQLError) -> Json:
 
 
 def _repository(_: object, owner: str, name: str) -> Json:
-    try:
-        return Nodes(current_site().url, find_repo(owner, name), caller()).repository()
-    except Refusal as refusal:
-        raise Refusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.") from refusal
+    with suppress(Refusal):
+        return Nodes(find_repo(owner, name), caller()).repository()
+    raise Refusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
 
 
 def _find(node_id: str) -> tuple[Repo, Issue, Any]:
     for repo in current_site().repos.values():
-        for issue in repo.issues.values():
-            things: list[Text | Thread] = [issue, *issue.comments]
-            if pull := issue.pull:
-                things += [*pull.reviews, *pull.threads, *(text for thread in pull.threads for text in thread.comments)]
-            if found := next((thing for thing in things if f"N_{thing.id}" == node_id), None):
-                return repo, issue, found
+        with suppress(Refusal, ValueError):
+            issue, _, item = repo.find(int(node_id.removeprefix("N_")))
+            return repo, issue, item
     raise Refusal(404, f"Could not resolve to a node with the global id of '{node_id}'")
 
 
-def _node(_: object, id: str) -> Json:
-    repo, issue, thing = _find(id)
-    nodes = Nodes(current_site().url, repo, caller())
-    if isinstance(thing, Thread):
-        return nodes.thread(issue, thing)
-    return nodes.issue(issue) if thing is issue else nodes.comment(issue, thing)
+def _node(_: object, id: str) -> Json | Refusal:
+    """A node that fails is null, with an error of its own."""
+    try:
+        repo, issue, item = _find(id)
+        nodes = Nodes(repo, caller())
+        if isinstance(item, Thread):
+            return nodes.thread(issue, item)
+        return nodes.issue(issue) if item is issue else nodes.comment(issue, repo.find(item.id)[1], item)
+    except Refusal as refusal:
+        return refusal
 
 
 def _nodes(info: object, ids: list[str]) -> list[Json | Refusal]:
-    """A node that fails is null, with an error of its own."""
     if len(ids) > 100:
         raise Refusal(422, "You may not provide more than 100 node ids.")
-    found: list[Json | Refusal] = []
-    for node_id in ids:
-        try:
-            found.append(_node(info, node_id))
-        except Refusal as refusal:
-            found.append(refusal)
-    return found
+    return [_node(info, node_id) for node_id in ids]
 
 
-def _react(given: Json, wanted: bool) -> Json:
-    repo, issue, text = _find(given["subjectId"])
-    issues.may_converse(repo, caller(), issue)
-    reaction = (given["content"].lower(), caller().login)
-    if wanted != (reaction in text.reactions):
-        (text.reactions.append if wanted else text.reactions.remove)(reaction)
-    return {}
-
-
-def _reply(_: object, input: Json) -> Json:
-    repo, issue, thread = _find(input["pullRequestReviewThreadId"])
-    pulls.reply(repo, caller(), issue, thread, input["body"])
-    return {}
-
-
-def _resolve(_: object, input: Json) -> Json:
-    repo, _issue, thread = _find(input["threadId"])
-    repo.require(caller(), "contents", "write")
-    thread.resolved = True
-    return {}
-
-
-def _convert_to_draft(_: object, input: Json) -> Json:
-    repo, issue, _thing = _find(input["pullRequestId"])
-    pulls.convert_to_draft(repo, caller(), repo.pull(issue.number)[1])
-    return {}
-
-
-def _mark_ready(_: object, input: Json) -> Json:
-    repo, issue, _thing = _find(input["pullRequestId"])
-    pulls.mark_ready(repo, caller(), *repo.pull(issue.number))
+def _mutate(subject: str, change: Callable[..., object], _: object, input: Json) -> Json:
+    repo, issue, item = _find(input.pop(subject))
+    change(repo, caller(), issue, item, **input)
     return {}

@@ -5,10 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from ralph_bot.fake_github import attachments, graphql_checks, issues, pulls
-from ralph_bot.fake_github.models import Issue, Pull, Refusal, Review, Text, Thread, TimelineEvent, Token
+from ralph_bot.fake_github import attachments, issues, pulls, runs
+from ralph_bot.fake_github.instance import Repo
+from ralph_bot.fake_github.models import (
+    Issue,
+    PullData,
+    PullReview,
+    Refusal,
+    Text,
+    Thread,
+    TimelineEvent,
+    Token,
+    WorkflowRun,
+)
 from ralph_bot.fake_github.payloads import Json, Payloads, stamp
-from ralph_bot.fake_github.repository import Repo
 
 T = TypeVar("T")
 _EVENTS = {
@@ -39,7 +49,6 @@ def actor(login: str) -> Json:
 
 @dataclass(frozen=True)
 class Nodes:
-    site_url: str
     repo: Repo
     viewer: Token
 
@@ -61,7 +70,7 @@ class Nodes:
         revision, _, path = expression.partition(":")
         if revision == "HEAD":
             return self._blob(path)
-        self.repo.require(self.viewer, "contents", "read")
+        self._may_read("contents")
         found = self.repo.storage.git.attempt("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         if found.code:
             return None
@@ -69,21 +78,35 @@ class Nodes:
 
     def _commit(self, commit: str) -> Json:
         def history(_: object, first: int) -> Json:
-            return {"nodes": [{"messageHeadline": line} for line in self.repo.storage.subjects(commit, first)]}
+            subjects = self.repo.storage.log(f"-{first}", "--format=%s", commit).split("\n")
+            return {"nodes": [{"messageHeadline": subject} for subject in subjects]}
 
-        def rollup(_: object) -> Json | None:
-            found = graphql_checks.contexts(self.repo, self.viewer, commit)
-            return {"contexts": connection(found, dict)} if found else None
+        return {
+            "__typename": "Commit",
+            "oid": commit,
+            "message": lambda _: self.repo.storage.log("-1", "--format=%B", commit),
+            "history": history,
+            "statusCheckRollup": partial(self._rollup, commit),
+            "checkSuites": partial(self._suites, commit),
+        }
 
-        def suites(info: object, first: int) -> Json:
-            return connection(graphql_checks.suites(self.repo, self.viewer, commit), dict)(info, first)
+    def _may_read(self, *permissions: str) -> None:
+        for permission in permissions:
+            self.repo.require(self.viewer, permission, "read")
 
-        fields = {"history": history, "statusCheckRollup": rollup, "checkSuites": suites}
-        message = {"message": lambda _: self.repo.storage.git("log", "-1", "--format=%B", commit)}
-        return {"__typename": "Commit", "oid": commit, **fields, **message}
+    def _rollup(self, commit: str, _: object) -> Json | None:
+        self._may_read("checks", "statuses")
+        jobs, statuses = runs.checks_on(self.repo, commit), runs.statuses_on(self.repo, commit)
+        found = [{"__typename": "CheckRun", "name": job.name, "status": job.status.upper()} for job in jobs]
+        found += [{"__typename": "StatusContext", "context": s.context, "state": s.state.upper()} for s in statuses]
+        return {"contexts": connection(found, dict)} if found else None
+
+    def _suites(self, commit: str, info: object, first: int) -> Json:
+        self._may_read("checks", "actions")
+        return connection([run for run in self.repo.runs if run.commit == commit], _suite)(info, first)
 
     def _blob(self, path: str, commit: str = "") -> Json | None:
-        self.repo.require(self.viewer, "contents", "read")
+        self._may_read("contents")
         head = commit or self.repo.head()
         if not (blob := head and self.repo.storage.blob(head, path)):
             return None
@@ -91,11 +114,11 @@ class Nodes:
         return {"__typename": "Blob", "oid": blob[0], "text": text, "isTruncated": False}
 
     def _pulls(self, info: object, **arguments: Any) -> Json:
-        self.repo.require(self.viewer, "pull_requests", "read")
+        self._may_read("pull_requests")
         found = [issue for issue, pull in reversed(self.repo.pulls()) if pull.branch == arguments["headRefName"]]
         return connection(found, self.issue)(info, **arguments)
 
-    def _text(self, kind: str, text: Text, url: str = "") -> Json:
+    def _text(self, kind: str, text: Text, url: str) -> Json:
         mine = {content for content, login in text.reactions if login == self.viewer.login}
         edits = [
             {"editor": actor(login), "editedAt": stamp(at)}
@@ -104,42 +127,42 @@ class Nodes:
         ]
         return {
             "__typename": kind,
-            "userContentEdits": connection(edits, lambda edit: edit),
-            "bodyHTML": lambda _: attachments.body_html(self.site_url, self.repo, text.body),
+            "userContentEdits": connection(edits, dict),
+            "bodyHTML": lambda _: attachments.body_html(self.repo, text.body),
             "id": f"N_{text.id}",
             "fullDatabaseId": str(text.id),
             "body": text.body,
             "url": url,
             "author": actor(text.author),
             "editor": actor(text.editor) if text.editor else None,
-            "createdAt": stamp(text.created_at),
-            "publishedAt": stamp(text.created_at),
+            **dict.fromkeys(("createdAt", "publishedAt", "submittedAt"), stamp(text.created_at)),
             "lastEditedAt": stamp(text.edited_at),
             "reactionGroups": [{"content": key.upper(), "viewerHasReacted": key in mine} for key in ("eyes", "rocket")],
         }
 
-    def comment(self, issue: Issue, text: Text) -> Json:
-        self.repo.require(self.viewer, "pull_requests" if issue.pull else "issues", "read")
-        on_the_diff = "PullRequestReview" if isinstance(text, Review) else "PullRequestReviewComment"
-        return self._text("IssueComment" if text in issue.comments else on_the_diff, text)
+    def comment(self, issue: Issue, thread: Thread | None, text: Text) -> Json:
+        self._may_read("pull_requests" if issue.pull else "issues")
+        url = Payloads(self.repo).page_of(issue, thread, text)
+        if isinstance(text, PullReview):
+            return self._text("PullRequestReview", text, url) | {"state": text.state}
+        if thread:
+            return self._text("PullRequestReviewComment", text, url) | {"state": "SUBMITTED", "diffHunk": thread.hunk}
+        return self._text("IssueComment", text, url)
 
     def issue(self, issue: Issue) -> Json:
-        self.repo.require(self.viewer, "pull_requests" if issue.pull else "issues", "read")
-        url = Payloads(self.site_url, self.repo).page_of(issue)
+        self._may_read("pull_requests" if issue.pull else "issues")
         common = {
-            **self._text("PullRequest" if issue.pull else "Issue", issue, url),
+            **self._text("PullRequest" if issue.pull else "Issue", issue, Payloads(self.repo).page_of(issue)),
             "title": issue.title,
             "number": issue.number,
-            "state": "MERGED" if issue.pull and issue.pull.merged else "OPEN" if issue.is_open else "CLOSED",
-            "comments": connection(
-                issue.comments, lambda text: self._text("IssueComment", text, f"{url}#issuecomment-{text.id}")
-            ),
+            "state": "MERGED" if issue.pull and issue.pull.merged else issue.state.upper(),
+            "comments": connection(issue.comments, partial(self.comment, issue, None)),
             "closed": not issue.is_open,
             "labels": connection(issue.labels, lambda name: {"name": name}),
             "timelineItems": partial(_timeline, issue),
         }
         if issue.pull:
-            return common | self._pull(issue, issue.pull, url)
+            return common | self._pull(issue, issue.pull)
         parents = [other for other in self.repo.issues.values() if issue.number in other.sub_issues]
         return common | {
             "repository": lambda _: self.repository(),
@@ -150,7 +173,7 @@ class Nodes:
             "parent": lambda _: self.issue(parents[0]) if parents else None,
         }
 
-    def _pull(self, issue: Issue, pull: Pull, url: str) -> Json:
+    def _pull(self, issue: Issue, pull: PullData) -> Json:
         return {
             "isDraft": pull.draft,
             "closedAt": stamp(pull.closed_at),
@@ -163,29 +186,23 @@ class Nodes:
             "isInMergeQueue": pull.is_queued and issue.is_open,
             "baseRefName": pull.base,
             "headRepository": {"pushedAt": stamp(pull.fork_pushed_at or issue.created_at)},
-            "reviews": connection(
-                pull.reviews,
-                lambda review: (
-                    self._text("PullRequestReview", review, f"{url}#pullrequestreview-{review.id}")
-                    | {"state": review.state, "submittedAt": stamp(review.created_at)}
-                ),
-            ),
-            "reviewThreads": connection(pull.threads, lambda thread: self.thread(issue, thread)),
+            "reviews": connection(pull.reviews, partial(self.comment, issue, None)),
+            "reviewThreads": connection(pull.threads, partial(self.thread, issue)),
         }
 
-    def _pull_commits(self, info: object, pull: Pull, last: int) -> Json:
+    def _pull_commits(self, info: object, pull: PullData, last: int) -> Json:
         authors = pulls.commit_authors(self.repo, pull)
         page = connection(authors, lambda name: {"commit": {"author": {"name": name}}})(info, last=last)
         return page | {"totalCount": len(authors)}
 
-    def _mergeable(self, issue: Issue, pull: Pull) -> str:
+    def _mergeable(self, issue: Issue, pull: PullData) -> str:
         pair = (self.repo.head(pull.base) or "", pull.head)
         if pair not in self.repo.test_merges or not issue.is_open:
             self.repo.test_merges.add(pair)
             return "UNKNOWN"
         return "CONFLICTING" if pulls.conflicts(self.repo, pull) else "MERGEABLE"
 
-    def _merge_state(self, pull: Pull) -> str:
+    def _merge_state(self, pull: PullData) -> str:
         base = self.repo.head(pull.base) or ""
         if pull.draft:
             return "DRAFT"
@@ -193,9 +210,7 @@ class Nodes:
         return "BEHIND" if is_behind else "BLOCKED" if pulls.lacks_signatures(self.repo, pull) else "CLEAN"
 
     def thread(self, issue: Issue, thread: Thread) -> Json:
-        url = Payloads(self.site_url, self.repo).page_of(issue)
         is_current = issue.pull is not None and issue.pull.head == thread.commit
-        shared = {"state": "SUBMITTED", "diffHunk": thread.hunk}
         return {
             "__typename": "PullRequestReviewThread",
             "id": f"N_{thread.id}",
@@ -205,11 +220,13 @@ class Nodes:
             "originalLine": thread.line,
             "startLine": thread.start_line if is_current else None,
             "originalStartLine": thread.start_line,
-            "comments": connection(
-                thread.comments,
-                lambda text: self._text("PullRequestReviewComment", text, f"{url}#discussion_r{text.id}") | shared,
-            ),
+            "comments": connection(thread.comments, partial(self.comment, issue, thread)),
         }
+
+
+def _suite(run: WorkflowRun) -> Json:
+    conclusion = run.conclusion and run.conclusion.upper()
+    return {"status": run.status.upper(), "conclusion": conclusion, "workflowRun": {"workflow": {"name": run.name}}}
 
 
 def _timeline(issue: Issue, info: object, **arguments: Any) -> Json:

@@ -1,9 +1,13 @@
 """The data that the fake GitHub stores."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeVar
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 T = TypeVar("T")
 ACTIONS_LOGIN = "github-actions[bot]"
@@ -11,10 +15,13 @@ ACTIONS_APP = 15368
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str, detail: str = "", field: str = "") -> None:
-        """For an invalid `field` GitHub gives only its name. Any other failed validation has a `detail`."""
+    def __init__(self, status: int, message: str, *errors: dict[str, str]) -> None:
         super().__init__(message)
-        self.status, self.message, self.detail, self.field = status, message, detail, field
+        self.status, self.errors = status, errors
+
+
+def invalid(detail: str) -> Refusal:
+    return Refusal(422, "Validation Failed", {"code": "custom", "message": detail})
 
 
 def or_404(value: T | None) -> T:
@@ -50,9 +57,13 @@ class Text:
     # As (text, editor, time), oldest first. Empty until the first edit.
     edits: list[tuple[str, str, datetime]] = field(default_factory=list)
 
+    @property
+    def updated_at(self) -> datetime:
+        return self.edited_at or self.created_at
+
 
 @dataclass
-class Review(Text):
+class PullReview(Text):
     state: str = "COMMENTED"
     commit: str = ""
 
@@ -83,7 +94,7 @@ class TimelineEvent:
 
 
 @dataclass
-class Pull:
+class PullData:
     branch: str
     base: str
     head: str
@@ -93,7 +104,7 @@ class Pull:
     merged: bool = False
     is_queued: bool = False
     reviewers: list[str] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)
+    reviews: list[PullReview] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
     closed_at: datetime | None = None
     # The authors of its commits, once the merge has made them part of the base.
@@ -110,12 +121,16 @@ class Issue(Text):
     timeline: list[TimelineEvent] = field(default_factory=list)
     blocked_by: list[int] = field(default_factory=list)
     sub_issues: list[int] = field(default_factory=list)
-    pull: Pull | None = None
+    pull: PullData | None = None
     issue_type: str = ""
+
+    @property
+    def state(self) -> str:
+        return "open" if self.is_open else "closed"
 
 
 @dataclass
-class Run:
+class WorkflowRun:
     id: int
     suite: int
     # The workflow's file name.
@@ -184,7 +199,7 @@ class CommitStatus:
 
 
 @dataclass
-class Artifact:
+class RunArtifact:
     id: int
     run: int
     name: str
@@ -193,7 +208,7 @@ class Artifact:
 
 
 @dataclass
-class Settings:
+class RepoOptions:
     private: bool = True
     # Who may use the actions of a private repository: none, user or organization.
     shares_actions_with: str = "none"
@@ -208,6 +223,8 @@ class Settings:
     requires_signatures: bool = False
     # The same rule for the default branch alone, in a "ruleset" or in "classic" branch protection.
     base_requires_signatures: str = ""
+    # Rules that are reported and not enforced, as (pattern of branches, rule).
+    other_rules: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     # Whether a new branch counts as changing each workflow in which it differs from the default branch.
     compares_new_branches: bool = False
     # A message with which every push to a branch of Ralph's is refused, and text that push protection blocks.
@@ -218,22 +235,58 @@ class Settings:
     search_lag: float = 0
 
 
+@dataclass
+class AppInstallation:
+    id: int
+    owner: str
+    repos: list[str]
+    # What its owner has accepted, which can be less than the App asks for.
+    permissions: dict[str, str]
+    suspended: bool = False
+
+
+def new_key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+
+
+@dataclass
+class RegisteredApp:
+    id: int
+    slug: str
+    permissions: dict[str, str]
+    key: rsa.RSAPrivateKey = field(default_factory=new_key)
+    events: list[str] = field(default_factory=list)
+    webhook_url: str = ""
+    webhook_secret: str = field(default_factory=lambda: secrets.token_hex(20))
+    installations: list[AppInstallation] = field(default_factory=list)
+
+    @property
+    def login(self) -> str:
+        return f"{self.slug}[bot]"
+
+    @property
+    def client_id(self) -> str:
+        return f"Iv23{self.id}"
+
+    @property
+    def pem(self) -> str:
+        return self.key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+
+
 @dataclass(frozen=True)
-class Event:
+class RepoEvent:
     name: str
     action: str
     sender: Token
     issue: Issue | None = None
     comment: Text | None = None
     label: str = ""
-    run: Run | None = None
-    check: CheckRun | CommitStatus | None = None
-    # The branch of a push.
-    branch: str = ""
+    run: WorkflowRun | None = None
+    status: CommitStatus | None = None
 
 
 @dataclass
-class Exchange:
+class HttpExchange:
     """One HTTP request, and once it is answered, its response."""
 
     method: str

@@ -2,30 +2,24 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import jwt
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from flask import request
+from jwt.algorithms import RSAAlgorithm
 
-from ralph_bot.fake_github.apps import new_key
-from ralph_bot.fake_github.instance import Instance
-from ralph_bot.fake_github.models import ACTIONS_LOGIN, Run, Token
-from ralph_bot.fake_github.repository import Repo
-from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.instance import Instance, Repo
+from ralph_bot.fake_github.models import Refusal, WorkflowRun, new_key
+from ralph_bot.fake_github.payloads import Json
+from ralph_bot.fake_github.routing import Routes, caller, current_site
 
+route = Routes(__name__)
 PATH = "/_services/token"
 KEY_ID = "sandbox"
+signing_key = cache(new_key)
 
 
-@cache
-def signing_key() -> RSAPrivateKey:
-    return new_key()
-
-
-def claims_of(site: Instance, repo: Repo, run: Run, audience: str) -> dict[str, Any]:
+def claims_of(site: Instance, repo: Repo, run: WorkflowRun, audience: str) -> Json:
     """Return a job's claims. They use the real time, because that is what a verifier compares them with."""
     now, ref = int(time.time()), f"refs/heads/{run.branch}"
     workflow = f"{repo.name}/.github/workflows/{run.workflow}@{ref}"
@@ -50,25 +44,27 @@ def claims_of(site: Instance, repo: Repo, run: Run, audience: str) -> dict[str, 
     }
 
 
-def signed(claims: dict[str, Any]) -> str:
+def signed(claims: Json) -> str:
     return jwt.encode(claims, signing_key(), "RS256", headers={"kid": KEY_ID})
 
 
-def grant_id_token(runner: Runner) -> None:
-    """Let the steer job request OIDC tokens, as `id-token: write` does."""
-    site, launch = runner.site, runner.launch
+@route.get(f"{PATH}/.well-known/openid-configuration")
+def describe_provider() -> Json:
+    issuer = f"{current_site().url}{PATH}"
+    return {"issuer": issuer, "jwks_uri": f"{issuer}/.well-known/jwks"}
 
-    def launch_with_grant(arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:
-        if arguments[0] != "steer":
-            return launch(arguments, env, cwd, log)
-        terms = Token(ACTIONS_LOGIN, {"id-token": "write"}, (runner.repo.name,), int(env["GITHUB_RUN_ID"]))
-        grant = {
-            "ACTIONS_ID_TOKEN_REQUEST_URL": f"{site.url}{PATH}/request?api-version=2.0",
-            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": (secret := site.issue_token(terms)),
-        }
-        try:
-            return launch(arguments, {**env, **grant}, cwd, log)
-        finally:
-            del site.tokens[secret]
 
-    runner.launch = launch_with_grant
+@route.get(f"{PATH}/.well-known/jwks")
+def list_keys() -> Json:
+    key = RSAAlgorithm.to_jwk(signing_key().public_key(), as_dict=True)
+    return {"keys": [{**key, "kid": KEY_ID, "alg": "RS256", "use": "sig"}]}
+
+
+@route.get(f"{PATH}/request")
+def issue_id_token() -> Json:
+    site, token = current_site(), caller()
+    if not (token.repos and token.run and (token.permissions or {}).get("id-token") == "write"):
+        raise Refusal(403, "This job may not request an ID token.")
+    repo = site.repos[token.repos[0]]
+    audience = request.args.get("audience") or f"{site.url}/{repo.name.partition('/')[0]}"
+    return {"value": signed(claims_of(site, repo, repo.run(token.run), audience))}

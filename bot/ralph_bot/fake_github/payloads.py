@@ -7,25 +7,30 @@ from typing import Any
 from urllib.parse import quote
 
 from ralph_bot.fake_github import models
-from ralph_bot.fake_github.models import Artifact, CheckRun, CommitStatus, Issue, Pull, Review, Run, Text, Thread
-from ralph_bot.fake_github.payloads_urls import links, repository_links, user_links
-from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.instance import Instance, Repo
+from ralph_bot.fake_github.models import CheckRun, Issue, PullData, Text, Thread, WorkflowRun
 
 Json = dict[str, Any]
-# What GitHub always sends and the fake GitHub does not keep.
-_OF_REPOSITORIES = {
-    **dict.fromkeys(("description", "homepage", "language", "license", "mirror_url")),
-    **dict.fromkeys(("fork", "archived", "disabled", "has_downloads", "has_projects", "has_wiki"), False),
-    **dict.fromkeys(("has_pages", "has_discussions"), False),
-    **dict.fromkeys(("forks", "watchers", "size", "open_issues", "open_issues_count", "forks_count"), 0),
-    **dict.fromkeys(("stargazers_count", "watchers_count", "network_count", "subscribers_count"), 0),
-}
-_OF_PULLS = {
-    **dict.fromkeys(("merge_commit_sha", "merged_by", "auto_merge", "mergeable")),
-    **dict.fromkeys(("additions", "deletions", "changed_files", "commits"), 0),
-    "mergeable_state": "unknown",
-    "maintainer_can_modify": False,
-}
+_USER_LINKS = "events followers following gists organizations received_events repos starred subscriptions"
+_REPOSITORY_LINKS = (
+    "archive assignees blobs branches collaborators comments commits compare contents contributors deployments "
+    "downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys labels "
+    "languages merges milestones notifications pulls releases stargazers statuses subscribers subscription tags teams "
+    "trees"
+)
+
+
+def nulls(keys: str) -> Json:
+    """Return fields that GitHub always sends and the fake GitHub does not keep."""
+    return dict.fromkeys(keys.split())
+
+
+def zeros(keys: str) -> Json:
+    return dict.fromkeys(keys.split(), 0)
+
+
+def links(base: str, names: str) -> Json:
+    return {f"{name}_url": f"{base}/{name}" for name in names.split()}
 
 
 def stamp(moment: datetime | None) -> str | None:
@@ -41,18 +46,21 @@ def times(created: datetime, updated: datetime | None = None) -> Json:
     return {"created_at": stamp(created), "updated_at": stamp(updated or created)}
 
 
-def account(site_url: str, login: str, is_organization: bool = False) -> Json:
+def account(site: Instance, login: str) -> Json:
+    # An owner who has no role in any repository is not a person.
+    repos = site.repos.values()
+    is_organization = any(r.name.startswith(f"{login}/") for r in repos) and not any(login in r.roles for r in repos)
     kind = "Organization" if is_organization else "Bot" if login.endswith("[bot]") else "User"
-    fixed = {"gravatar_id": "", "site_admin": False}
-    return {"login": login, **ids(login), "type": kind, **fixed, **user_links(site_url, login)}
+    url, page = f"{site.api_url}/users/{login}", f"{site.url}/{login}"
+    urls = {"url": url, "html_url": page, "avatar_url": f"{page}.png", **links(url, _USER_LINKS)}
+    return {"login": login, **ids(login), "type": kind, "gravatar_id": "", "site_admin": False, **urls}
 
 
-def integration(site_url: str, app_id: int, slug: str, owner: str, created: datetime) -> Json:
+def integration(site: Instance, app_id: int, slug: str, owner: str, created: datetime) -> Json:
     """Return the JSON for a GitHub App."""
-    url = f"{site_url}/apps/{slug}"
+    url = f"{site.url}/apps/{slug}"
     about = {"slug": slug, "name": slug, "description": None, "external_url": url, "html_url": url}
-    rights: Json = {"permissions": {}, "events": []}
-    return {**ids(app_id), **about, "owner": account(site_url, owner), **times(created), **rights}
+    return {**ids(app_id), **about, "owner": account(site, owner), **times(created), "permissions": {}, "events": []}
 
 
 def _hrefs(**urls: str) -> Json:
@@ -61,35 +69,39 @@ def _hrefs(**urls: str) -> Json:
 
 @dataclass(frozen=True)
 class Payloads:
-    site_url: str
     repo: Repo
 
     @property
     def html(self) -> str:
-        return f"{self.site_url}/{self.repo.name}"
+        return f"{self.repo.site.url}/{self.repo.name}"
 
     @property
     def api(self) -> str:
-        return f"{self.site_url}/api/v3/repos/{self.repo.name}"
+        return f"{self.repo.site.api_url}/repos/{self.repo.name}"
 
-    def page_of(self, issue: Issue) -> str:
-        return f"{self.html}/{'pull' if issue.pull else 'issues'}/{issue.number}"
-
-    def user(self, login: str) -> Json:
-        # An owner who has no role in the repository is not a person.
-        return account(self.site_url, login, self.repo.name.startswith(f"{login}/") and login not in self.repo.roles)
+    def page_of(self, issue: Issue, thread: Thread | None = None, text: Text | None = None) -> str:
+        kind = "pullrequestreview-" if isinstance(text, models.PullReview) else "issuecomment-"
+        anchor = f"#{'discussion_r' if thread else kind}{text.id}" if text else ""
+        return f"{self.html}/{'pull' if issue.pull else 'issues'}/{issue.number}{anchor}"
 
     def repository(self) -> Json:
         repo = self.repo
         owner, name = repo.name.split("/")
         return {
-            **_OF_REPOSITORIES,
             **ids(repo.id),
             **times(repo.created_at),
-            **repository_links(self.api, self.html),
+            **links(self.api, _REPOSITORY_LINKS),
+            **nulls("description homepage language license mirror_url"),
+            **zeros("size forks forks_count watchers watchers_count stargazers_count network_count subscribers_count"),
+            **dict.fromkeys(("fork", "archived", "disabled", "has_downloads", "has_projects", "has_wiki"), False),
+            **dict.fromkeys(("has_pages", "has_discussions"), False),
+            **dict.fromkeys(("open_issues", "open_issues_count"), sum(each.is_open for each in repo.issues.values())),
+            **dict.fromkeys(("clone_url", "git_url", "ssh_url"), f"{self.html}.git"),
+            **dict.fromkeys(("html_url", "svn_url"), self.html),
+            "url": self.api,
             "name": name,
             "full_name": repo.name,
-            "owner": self.user(owner),
+            "owner": account(repo.site, owner),
             "private": repo.settings.private,
             "default_branch": repo.default_branch,
             "has_issues": True,
@@ -105,7 +117,7 @@ class Payloads:
             **ids(text.id),
             **times(text.created_at, text.edited_at),
             "url": f"{self.api}/{path}",
-            "user": self.user(text.author),
+            "user": account(self.repo.site, text.author),
             "author_association": "COLLABORATOR" if text.author in self.repo.roles else "NONE",
             "body": text.body,
         }
@@ -115,12 +127,12 @@ class Payloads:
         return {
             **self._text(issue, f"{folder}/{issue.number}"),
             **links(f"{self.api}/issues/{issue.number}", "comments events labels"),
-            **dict.fromkeys(("assignee", "milestone")),
+            **nulls("assignee milestone"),
             "body": issue.body or None,
             "number": issue.number,
             "title": issue.title,
-            "state": "open" if issue.is_open else "closed",
-            "closed_at": None if issue.is_open else stamp(issue.edited_at or issue.created_at),
+            "state": issue.state,
+            "closed_at": None if issue.is_open else stamp(issue.updated_at),
             "locked": False,
             "labels": [self.label(name) for name in issue.labels],
             "comments": len(issue.comments),
@@ -128,86 +140,69 @@ class Payloads:
         }
 
     def issue(self, issue: Issue) -> Json:
-        as_pull = {"pull_request": self._pull_urls(issue)} if issue.pull else {}
-        reason = None if issue.is_open else "completed"
-        return {**self._numbered(issue, "issues"), "state_reason": reason, "repository_url": self.api, **as_pull}
+        as_pull = {"pull_request": self.diff_page(f"{self.api}/pulls/{issue.number}", self.page_of(issue))}
+        own = {"state_reason": None if issue.is_open else "completed", "repository_url": self.api}
+        return self._numbered(issue, "issues") | own | (as_pull if issue.pull else {})
 
-    def _pull_urls(self, issue: Issue) -> Json:
-        url, page = f"{self.api}/pulls/{issue.number}", self.page_of(issue)
+    def diff_page(self, url: str, page: str) -> Json:
         return {"url": url, "html_url": page, "diff_url": f"{page}.diff", "patch_url": f"{page}.patch"}
 
-    def comment(self, issue: Issue, text: Text) -> Json:
-        return {
-            **self._text(text, f"issues/comments/{text.id}"),
-            "html_url": f"{self.page_of(issue)}#issuecomment-{text.id}",
-            "issue_url": f"{self.api}/issues/{issue.number}",
-        }
-
-    def reaction(self, content: str, login: str) -> Json:
-        when = stamp(self.repo.created_at)
-        return {**ids(content + login), "content": content, "user": self.user(login), "created_at": when}
-
-    def pull(self, issue: Issue, pull: Pull) -> Json:
-        shared, url = self._numbered(issue, "pulls"), f"{self.api}/pulls/{issue.number}"
-        related = {
-            "issue": f"{self.api}/issues/{issue.number}",
-            "comments": shared["comments_url"],
-            "commits": f"{url}/commits",
-            "statuses": f"{self.api}/statuses/{pull.head}",
-            "review_comments": f"{url}/comments",
-            "review_comment": f"{self.api}/pulls/comments{{/number}}",
-        }
-        return {
-            **_OF_PULLS,
-            **shared,
-            **self._pull_urls(issue),
-            **{f"{name}_url": link for name, link in related.items()},
-            **_hrefs(self=url, html=self.page_of(issue), **related),
-            "draft": pull.draft,
-            "merged": pull.merged,
-            "merged_at": shared["closed_at"] if pull.merged else None,
-            "head": self._end(pull.branch, pull.head),
-            "base": self._end(pull.base, self.repo.head(pull.base)),
-            "requested_reviewers": [self.user(login) for login in pull.reviewers],
-            "review_comments": sum(len(thread.comments) for thread in pull.threads),
-        }
-
-    def _pull_reference(self, issue: Issue, pull: Pull) -> Json:
-        repo = {"id": self.repo.id, "url": self.api, "name": self.repo.name.partition("/")[2]}
-        head = {"ref": pull.branch, "sha": pull.head, "repo": repo}
-        base = {"ref": pull.base, "sha": self.repo.head(pull.base) or "", "repo": repo}
-        return {
-            "id": issue.id,
-            "number": issue.number,
-            "url": f"{self.api}/pulls/{issue.number}",
-            "head": head,
-            "base": base,
-        }
-
-    def _end(self, branch: str, sha: str | None) -> Json:
-        repository = self.repository()
-        owner = repository["owner"]
-        return {"label": f"{owner['login']}:{branch}", "ref": branch, "sha": sha, "repo": repository, "user": owner}
-
-    def _on_pull(self, issue: Issue, text: Text, path: str, anchor: str) -> Json:
-        html, pull = f"{self.page_of(issue)}#{anchor}{text.id}", f"{self.api}/pulls/{issue.number}"
-        related = _hrefs(self=f"{self.api}/{path}", html=html, pull_request=pull)
-        return {**self._text(text, path), **related, "html_url": html, "pull_request_url": pull}
-
-    def review(self, issue: Issue, review: Review) -> Json:
-        shared = self._on_pull(issue, review, f"pulls/{issue.number}/reviews/{review.id}", "pullrequestreview-")
-        return {**shared, "state": review.state, "commit_id": review.commit}
-
-    def review_comment(self, issue: Issue, thread: Thread, text: Text) -> Json:
-        return {
-            **self._on_pull(issue, text, f"pulls/comments/{text.id}", "discussion_r"),
+    def comment(self, text: Text, place: tuple[Issue, Thread | None] | None = None) -> Json:
+        """Return a comment on an issue, a review or a comment in a review thread."""
+        issue, thread = place or self.repo.find(text.id)[:2]
+        page, pull = self.page_of(issue, thread, text), f"{self.api}/pulls/{issue.number}"
+        shared = self._text(text, f"{'pulls' if thread else 'issues'}/comments/{text.id}") | {"html_url": page}
+        on_pull = shared | {"pull_request_url": pull} | _hrefs(self=shared["url"], html=page, pull_request=pull)
+        if isinstance(text, models.PullReview):
+            return on_pull | {"state": text.state, "commit_id": text.commit}
+        if thread is None:
+            return shared | {"issue_url": f"{self.api}/issues/{issue.number}"}
+        return on_pull | {
             **dict.fromkeys(("commit_id", "original_commit_id"), thread.commit),
             "pull_request_review_id": thread.review,
             "path": thread.path,
             "line": thread.line,
             "diff_hunk": thread.hunk,
-            **({"in_reply_to_id": thread.comments[0].id} if text is not thread.comments[0] else {}),
+            **({"in_reply_to_id": thread.comments[0].id} if text in thread.comments[1:] else {}),
         }
+
+    def reaction(self, reaction: tuple[str, str]) -> Json:
+        (content, login), when = reaction, stamp(self.repo.created_at)
+        return {**ids(content + login), "content": content, "user": account(self.repo.site, login), "created_at": when}
+
+    def pull(self, issue: Issue) -> Json:
+        shared, pull = self._numbered(issue, "pulls"), models.or_404(issue.pull)
+        related = {
+            "issue": f"{self.api}/issues/{issue.number}",
+            "comments": shared["comments_url"],
+            "commits": f"{shared['url']}/commits",
+            "statuses": f"{self.api}/statuses/{pull.head}",
+            "review_comments": f"{shared['url']}/comments",
+            "review_comment": f"{self.api}/pulls/comments{{/number}}",
+        }
+        return {
+            **shared,
+            **self.diff_page(shared["url"], shared["html_url"]),
+            **{f"{name}_url": link for name, link in related.items()},
+            **_hrefs(self=shared["url"], html=shared["html_url"], **related),
+            **self._ends(pull),
+            **nulls("merge_commit_sha merged_by auto_merge mergeable"),
+            **zeros("additions deletions changed_files commits"),
+            "mergeable_state": "unknown",
+            "maintainer_can_modify": False,
+            "draft": pull.draft,
+            "merged": pull.merged,
+            "merged_at": shared["closed_at"] if pull.merged else None,
+            "requested_reviewers": [account(self.repo.site, login) for login in pull.reviewers],
+            "review_comments": sum(len(thread.comments) for thread in pull.threads),
+        }
+
+    def _ends(self, pull: PullData) -> Json:
+        def end(branch: str, sha: str) -> Json:
+            return {"label": f"{owner['login']}:{branch}", "ref": branch, "sha": sha, "repo": repo, "user": owner}
+
+        owner = (repo := self.repository())["owner"]
+        return {"head": end(pull.branch, pull.head), "base": end(pull.base, self.repo.head(pull.base) or "")}
 
     def workflow(self, file: str) -> Json:
         page = f"{self.html}/actions/workflows/{file}"
@@ -222,7 +217,7 @@ class Payloads:
             "badge_url": f"{page}/badge.svg",
         }
 
-    def run(self, run: Run) -> Json:
+    def run(self, run: WorkflowRun) -> Json:
         url = f"{self.api}/actions/runs/{run.id}"
         return {
             **ids(run.id),
@@ -242,26 +237,30 @@ class Payloads:
             "head_branch": run.branch,
             "head_sha": run.commit,
             "head_commit": None,
-            "pull_requests": [self._pull_reference(*pair) for pair in self.repo.pulls_from(run.branch)],
+            "pull_requests": [
+                {"id": issue.id, "number": issue.number, "url": f"{self.api}/pulls/{issue.number}", **self._ends(pull)}
+                for issue, pull in self.repo.pulls_from(run.branch)
+            ],
             "url": url,
             "html_url": f"{self.html}/actions/runs/{run.id}",
             "check_suite_url": f"{self.api}/check-suites/{run.suite}",
             "workflow_url": f"{self.api}/actions/workflows/{run.workflow}",
         }
 
-    def job(self, run: Run, job: CheckRun) -> Json:
+    def _check(self, check: CheckRun) -> Json:
+        """Return the fields that jobs and check runs share."""
+        when = {"started_at": stamp(check.created_at), "completed_at": check.conclusion and stamp(check.created_at)}
+        outcome = {"status": check.status, "conclusion": check.conclusion}
+        return {**ids(check.id), "name": check.name, "head_sha": check.commit, **outcome, **when}
+
+    def job(self, run: WorkflowRun, job: CheckRun) -> Json:
         return {
-            **ids(job.id),
-            "status": job.status,
-            "conclusion": job.conclusion,
-            **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
-            **dict.fromkeys(("created_at", "started_at"), stamp(job.created_at)),
-            "completed_at": stamp(job.created_at) if job.conclusion else None,
-            "name": job.name,
+            **self._check(job),
+            **nulls("runner_id runner_name runner_group_id runner_group_name"),
+            "created_at": stamp(job.created_at),
             "workflow_name": run.name,
             "run_id": run.id,
             "run_url": f"{self.api}/actions/runs/{run.id}",
-            "head_sha": run.commit,
             "head_branch": run.branch,
             "url": f"{self.api}/actions/jobs/{job.id}",
             "html_url": f"{self.html}/actions/runs/{run.id}/job/{job.id}",
@@ -273,7 +272,7 @@ class Payloads:
             ],
         }
 
-    def artifact(self, artifact: Artifact) -> Json:
+    def artifact(self, artifact: models.RunArtifact) -> Json:
         url = f"{self.api}/actions/artifacts/{artifact.id}"
         return {
             **ids(artifact.id),
@@ -291,37 +290,27 @@ class Payloads:
         output = {"title": None, "summary": check.summary or None, "text": None, **links(url, "annotations")}
         slug = "github-actions" if check.app == models.ACTIONS_APP else f"app-{check.app}"
         return {
-            **ids(check.id),
+            **self._check(check),
             **dict.fromkeys(("html_url", "details_url"), f"{self.html}/runs/{check.id}"),
             "url": url,
-            "name": check.name,
-            "head_sha": check.commit,
-            "status": check.status,
-            "conclusion": check.conclusion,
-            "started_at": stamp(check.created_at),
-            "completed_at": stamp(check.created_at) if check.conclusion else None,
             "external_id": None,
             "pull_requests": [],
             "check_suite": {"id": check.suite},
-            "app": integration(self.site_url, check.app, slug, "github", self.repo.created_at),
+            "app": integration(self.repo.site, check.app, slug, "github", self.repo.created_at),
             "output": {**output, "annotations_count": len(check.annotations)},
         }
 
-    def annotation(self, path: str, line: int, message: str) -> Json:
-        return {
-            **dict.fromkeys(("start_column", "end_column", "title", "raw_details")),
-            **dict.fromkeys(("start_line", "end_line"), line),
-            "path": path,
-            "blob_href": f"{self.html}/blob/HEAD/{path}",
-            "annotation_level": "failure",
-            "message": message,
-        }
+    def annotation(self, annotation: tuple[str, int, str]) -> Json:
+        path, line, message = annotation
+        place = {"path": path, "blob_href": f"{self.html}/blob/HEAD/{path}", "start_line": line, "end_line": line}
+        unused = nulls("start_column end_column title raw_details")
+        return {**place, **unused, "annotation_level": "failure", "message": message}
 
-    def status(self, status: CommitStatus) -> Json:
+    def status(self, status: models.CommitStatus) -> Json:
         return {
             **ids(status.id),
             **times(status.created_at),
-            **dict.fromkeys(("avatar_url", "creator")),
+            **nulls("avatar_url creator"),
             "url": f"{self.api}/statuses/{status.commit}",
             "context": status.context,
             "state": status.state,
@@ -335,14 +324,20 @@ class Payloads:
 
     def commit(self, sha: str) -> Json:
         """Return a commit in which only the id is real. Ralph reads commits with git, so it needs no more."""
-        nobody = dict.fromkeys(("author", "committer"))
+        nobody = nulls("author committer")
         named = {**self.git_object("commits", sha), **links(f"{self.api}/commits/{sha}", "comments")}
         inner = {**nobody, "url": named["url"], "message": "", "comment_count": 0, "tree": {"sha": "", "url": ""}}
         return {**named, **nobody, "commit": inner, "parents": []}
 
-    def entry(self, path: str, sha: str, size: int, kind: str = "file") -> Json:
-        """Return a file or folder without its content."""
+    def verification(self, sha: str) -> Json:
+        is_signed = self.repo.storage.objects.is_signed(sha)
+        reason, at = ("valid", stamp(self.repo.now())) if is_signed else ("unsigned", None)
+        return {"verified": is_signed, "reason": reason, "verified_at": at, **nulls("signature payload")}
+
+    def entry(self, path: str, sha: str, size: int | None) -> Json:
+        """Return a file without its content, or with no size a folder."""
+        kind = "dir" if size is None else "file"
         url, git, html = f"{self.api}/contents/{path}", f"{self.api}/git/blobs/{sha}", f"{self.html}/blob/HEAD/{path}"
-        about = {"type": kind, "name": path.rpartition("/")[2], "path": path, "sha": sha, "size": size}
+        about = {"type": kind, "name": path.rpartition("/")[2], "path": path, "sha": sha, "size": size or 0}
         urls = {"url": url, "git_url": git, "html_url": html, "download_url": None}
         return {**about, **urls, "_links": {"self": url, "git": git, "html": html}}

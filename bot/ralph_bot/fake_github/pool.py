@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from time import sleep
 
-from ralph_bot.fake_github.models import Run
+from ralph_bot.fake_github.models import WorkflowRun
 from ralph_bot.fake_github.runner import Runner
 
 # As many as an account on GitHub's free plan has.
@@ -15,7 +15,9 @@ _POLL_SECONDS = 0.05
 class RunnerPool:
     """Leaving the `with` block waits for the runs that have started."""
 
-    def __init__(self, runner: Runner, size: int = RUNNERS, execute: Callable[[Run], None] | None = None) -> None:
+    def __init__(
+        self, runner: Runner, size: int = RUNNERS, execute: Callable[[WorkflowRun], None] | None = None
+    ) -> None:
         self._runner, self._size, self._execute = runner, size, execute or runner.execute
         self._threads = ThreadPoolExecutor(size)
         self._running: set[Future[None]] = set()
@@ -30,7 +32,7 @@ class RunnerPool:
     def is_idle(self) -> bool:
         return not self._running and self._runner.queued() is None
 
-    def start_queued(self) -> list[Run]:
+    def start_queued(self) -> list[WorkflowRun]:
         """Start the queued runs for which a runner is free, oldest first, and return them."""
         started = []
         with self._runner.site.lock:

@@ -2,16 +2,14 @@
 # GitHub's reasons to refuse a push. The fake GitHub sets the FAKE_* variables for each request.
 refuse() { echo "$1" >&2; exit 1; }
 
+tips= workflows=
 while read -r old new ref; do
   case $new in *[!0]*) ;; *) continue ;; esac
-  if [ -n "$FAKE_NO_WORKFLOWS" ]; then
-    file=$(git log -m --full-history --format= --name-only "$new" --not --all -- .github/workflows | grep -m1 .)
-    case $FAKE_COMPARES_NEW_BRANCHES:$ref:$(echo "$old" | tr -d 0) in
-      yes:refs/heads/*:) file=$(git diff --name-only HEAD "$new" -- .github/workflows | grep -m1 .) ;;
-    esac
-    [ -z "$file" ] ||
-      refuse "refusing to allow a GitHub App to create or update workflow \`$file\` without \`workflows\` permission"
-  fi
+  case $old in *[!0]*) compared= ;; *) compared=$FAKE_COMPARES_NEW_BRANCHES ;; esac
+  case $compared:$ref in
+    yes:refs/heads/*) workflows=${workflows:-$(git diff --name-only HEAD "$new" -- .github/workflows)} ;;
+    *) tips="$tips $new" ;;
+  esac
   if [ -n "$FAKE_BLOCKED_SECRET" ] && git log -p "$new" --not --all | grep -qF "$FAKE_BLOCKED_SECRET"; then
     refuse "error: GH013: Repository rule violations found for $ref. Push cannot contain secrets"
   fi
@@ -26,4 +24,9 @@ while read -r old new ref; do
         refuse "error: GH013: Repository rule violations found for $ref. Commits must have verified signatures."
     done
   fi
+done
+
+[ -n "$FAKE_NO_WORKFLOWS" ] || exit 0
+for file in $workflows $(git log -m --full-history --format= --name-only $tips --not --all -- .github/workflows); do
+  refuse "refusing to allow a GitHub App to create or update workflow \`$file\` without \`workflows\` permission"
 done

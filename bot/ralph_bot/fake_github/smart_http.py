@@ -4,18 +4,18 @@ import gzip
 import os
 import subprocess
 
-from flask import Blueprint, Response, request
+from flask import Response, request
 
+from ralph_bot.fake_github.instance import Repo
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.repository import Repo
-from ralph_bot.fake_github.routing import caller, current_site, find_repo
+from ralph_bot.fake_github.routing import Routes, caller, current_site, find_repo
 
-blueprint = Blueprint("git", __name__)
+route = Routes(__name__)
 _greeting: list[bytes] = []
 
 
-@blueprint.get("/<owner>/<name>.git/info/refs")
-@blueprint.post("/<owner>/<name>.git/git-<any('upload-pack', 'receive-pack'):service>")
+@route.get("/<owner>/<name>.git/info/refs")
+@route.post("/<owner>/<name>.git/git-<any('upload-pack', 'receive-pack'):service>")
 def serve(owner: str, name: str, service: str = "") -> Response:
     repo, token = find_repo(owner, name), caller()
     service = service or ("receive-pack" if request.args["service"] == "git-receive-pack" else "upload-pack")

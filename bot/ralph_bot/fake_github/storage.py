@@ -1,6 +1,7 @@
 """The bare git repository behind a fake GitHub repository."""
 
-from functools import lru_cache
+from datetime import datetime
+from functools import lru_cache, partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,6 +17,8 @@ fsckObjects = true
 hideRefs = refs/pull
 [gc]
 auto = 0
+[core]
+hooksPath = hooks
 """
 _GITHUB = Identity("GitHub", "noreply@github.com")
 
@@ -27,23 +30,26 @@ class Storage:
         self.git = self.objects.git
         (path / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n")
         with (path / "config").open("a") as config:
-            config.write(f"{_CONFIG}[core]\nhooksPath = hooks\n")
+            config.write(_CONFIG)
         hook = path / "hooks" / "pre-receive"
         hook.parent.mkdir()
         hook.write_bytes(files(__package__).joinpath("pre-receive.sh").read_bytes())
         hook.chmod(0o755)
-        # What a commit holds never changes.
-        self.blob = lru_cache(256)(self._blob)
-        self.subjects = lru_cache(64)(self.objects.subjects)
-        self.authors = lru_cache(256)(self._authors)
+        # What a commit holds never changes, so these take only ids.
+        self.entries = lru_cache(64)(self._entries)
+        self._read = lru_cache(256)(lambda sha: self.objects.read([sha])[0])
+        self.log = lru_cache(256)(partial(self.git, "log"))
         self.merged_tree = lru_cache(64)(self._merged_tree)
 
-    def _blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
-        data = self.objects.file(commit, path)
-        return None if data is None else (self.git("rev-parse", f"{commit}:{path}"), data)
+    def _entries(self, commit: str) -> dict[str, tuple[str, int | None]]:
+        """Return the id and size of everything in the commit, by its path. Only a file has a size."""
+        listing = self.git.attempt("ls-tree", "-r", "-t", "--long", "-z", commit).text
+        rows = (line.split(maxsplit=4) for line in listing.split("\0") if line)
+        return {path: (sha, int(size) if kind == "blob" else None) for _, kind, sha, size, path in rows}
 
-    def _authors(self, base: str, head: str) -> list[str]:
-        return self.git("log", "--reverse", "--format=%an", f"{base}..{head}").splitlines()
+    def blob(self, commit: str, path: str) -> tuple[str, bytes] | None:
+        sha, size = self.entries(commit).get(path, ("", None))
+        return None if size is None else (sha, self._read(sha) or b"")
 
     def _merged_tree(self, base: str, head: str) -> str | None:
         """Return the tree of the merge, or None if the commits conflict."""
@@ -54,10 +60,10 @@ class Storage:
         tree = self.merged_tree(into, other)
         return tree and self.objects.commit(tree, [into, other], message, _GITHUB)
 
-    def signed_commit(self, tree: str, parents: list[str], message: str, author: str, seconds: int) -> str:
-        """Make a commit with a dummy signature. The fake only distinguishes signed commits from unsigned ones."""
+    def commit(self, tree: str, parents: list[str], message: str, author: str, at: datetime, is_signed: bool) -> str:
+        """The signature is a dummy. The fake only distinguishes signed commits from unsigned ones."""
         head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         people = (f"author {author} <bot@users.noreply.github.com>", f"committer {_GITHUB}")
-        head += [f"{person} {seconds} +0000" for person in people]
-        head += ["gpgsig -----BEGIN PGP SIGNATURE-----", " sandbox", " -----END PGP SIGNATURE-----"]
+        head += [f"{person} {at.timestamp():.0f} +0000" for person in people]
+        head += ["gpgsig -----BEGIN PGP SIGNATURE-----\n sandbox\n -----END PGP SIGNATURE-----"] if is_signed else []
         return self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin="\n".join([*head, "", message]).encode())

@@ -15,8 +15,8 @@ from rich.text import Text
 
 from ralph_bot.fake_github.app_server import AppServer
 from ralph_bot.fake_github.demo_result import DemoResult
-from ralph_bot.fake_github.demo_setup import Options
-from ralph_bot.fake_github.models import Run
+from ralph_bot.fake_github.demo_setup import DemoOptions
+from ralph_bot.fake_github.models import WorkflowRun
 from ralph_bot.fake_github.runner import Runner
 from ralph_bot.github.repo_address import RELAY_WORKFLOW
 from ralph_bot.loop.model.ledger import Iteration
@@ -45,7 +45,7 @@ class Timeline:
         finally:
             self._has_ended = True
 
-    def introduce(self, options: Options) -> None:
+    def introduce(self, options: DemoOptions) -> None:
         self._console.print("Ralph, against a local fake GitHub", style="bold")
         if options.is_scripted:
             self._console.print("The agent is scripted, not a model. It breaks a gate and CI once, on purpose.")
@@ -70,7 +70,7 @@ class Timeline:
         ]
         print("\n".join(lines), file=sys.stderr if self._quiet else sys.stdout, flush=True)
 
-    def execute(self, run: Run) -> None:
+    def execute(self, run: WorkflowRun) -> None:
         runner = self._runner
         if is_ci := any(ci.workflow == run.workflow for ci in runner.ci):
             what = f"CI on {run.commit[:7]}{', run again' if run.attempt > 1 else ''}"
@@ -98,7 +98,7 @@ class Timeline:
             elif entry["message"].startswith("#"):
                 self._line(what, entry["message"], good=None)
 
-    def _report(self, run: Run, what: str) -> None:
+    def _report(self, run: WorkflowRun, what: str) -> None:
         outcome = DemoResult(self._runner, number=int(run.inputs.get("issue", 1)))
         ledger = outcome.state.ledger if outcome.state else []
         if done := next((entry for entry in ledger if entry.ticket == run.inputs.get("ticket")), None):

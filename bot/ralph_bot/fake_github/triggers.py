@@ -1,8 +1,8 @@
 """Which events start Ralph's workflows: the `on:` and job-level `if:` of the files in workflows/."""
 
 from ralph_bot.fake_github import pulls, runs
-from ralph_bot.fake_github.models import Event
-from ralph_bot.fake_github.repository import Repo
+from ralph_bot.fake_github.instance import Repo
+from ralph_bot.fake_github.models import RepoEvent
 from ralph_bot.github.repo_address import BASE_WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.target import issue_named_by
@@ -18,7 +18,7 @@ RELAYED = {
 }
 
 
-def start_workflows(repo: Repo, event: Event) -> None:
+def start_workflows(repo: Repo, event: RepoEvent) -> None:
     """Queue the runs for an event. GITHUB_TOKEN's events start none, and its pushes leave runs to approve."""
     pull = event.issue.pull if event.issue and event.name.startswith("pull_request") else None
     if pull and event.label and repo.settings.private and not event.sender.is_actions:
@@ -49,7 +49,7 @@ def start_workflows(repo: Repo, event: Event) -> None:
         runs.ralph_run(repo, SWEEP_WORKFLOW, event.name, event.sender, {})
 
 
-def _wakes(repo: Repo, event: Event) -> bool:
+def _wakes(repo: Repo, event: RepoEvent) -> bool:
     """Return whether the event starts ralph.yml. Actions compares text without regard to case."""
     assert event.issue
     issue = event.issue
@@ -65,13 +65,13 @@ def _wakes(repo: Repo, event: Event) -> bool:
     return not words.startswith("<!-- ralph:") and (labelled or BODY_START in issue.body.lower() or "/ralph" in words)
 
 
-def _relayed_number(repo: Repo, event: Event) -> int | None:
+def _relayed_number(repo: Repo, event: RepoEvent) -> int | None:
     if event.action not in RELAYED.get(event.name, ()):
         return None
     if run := event.run:
         if run.workflow in _OWN or not (number := issue_named_by(run.branch)):
             return None
-        return None if MORE_STORIES in repo.storage.git("log", "-1", "--format=%B", run.commit) else number
+        return None if MORE_STORIES in repo.storage.log("-1", "--format=%B", run.commit) else number
     if not (event.issue and (pull := event.issue.pull)):
         return None
     own = None if pull.fork else issue_named_by(pull.branch)
@@ -83,6 +83,6 @@ def _relayed_number(repo: Repo, event: Event) -> int | None:
     return own or (event.issue.number if is_request or LABEL in map(str.lower, event.issue.labels) else None)
 
 
-def _ends_ci_on_another_branch(repo: Repo, event: Event) -> bool:
+def _ends_ci_on_another_branch(repo: Repo, event: RepoEvent) -> bool:
     run = event.run if (event.name, event.action) == ("workflow_run", "completed") else None
     return bool(run and run.workflow not in _OWN and not issue_named_by(run.branch) and repo.pulls_from(run.branch))

@@ -1,7 +1,5 @@
 """Serves an Instance on loopback."""
 
-import importlib
-import pkgutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +11,9 @@ from flask import Blueprint, Flask, Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from ralph_bot import fake_github
-from ralph_bot.fake_github import graphql_api, smart_http
+from ralph_bot.fake_github import apps, graphql_api, issues, oidc, pulls, rest_repo, rest_settings, runs, smart_http
 from ralph_bot.fake_github.instance import Instance, Interceptor
-from ralph_bot.fake_github.models import Exchange, Refusal
+from ralph_bot.fake_github.models import HttpExchange, Refusal
 from ralph_bot.fake_github.routing import current_site
 
 
@@ -49,16 +46,10 @@ def serving(folder: Path, *more_routes: Blueprint) -> Iterator[Instance]:
 def _application(*more_routes: Blueprint) -> Flask:
     """All instances share one application, because compiling its routes takes longer than most tests."""
     app = Flask(__name__)
-    for blueprint in (graphql_api.blueprint, smart_http.blueprint, *more_routes):
-        app.register_blueprint(blueprint)
-    for name in (found.name for found in pkgutil.iter_modules(fake_github.__path__) if found.name.startswith("rest_")):
-        # Each has routes under a repository, a blueprint for any others, or both.
-        routes = importlib.import_module(f"{fake_github.__name__}.{name}")
-        if hasattr(routes, "route"):
-            app.register_blueprint(routes.route.blueprint)
-        if hasattr(routes, "blueprint"):
-            app.register_blueprint(routes.blueprint)
-    app.add_url_rule("/storage/<owner>/<name>/<int:item>", view_func=_stored)
+    for module in (apps, graphql_api, issues, oidc, pulls, rest_repo, rest_settings, runs, smart_http):
+        app.register_blueprint(module.route)
+    for routes in more_routes:
+        app.register_blueprint(routes)
     app.before_request(_receive)
     app.after_request(_send)
     app.register_error_handler(Refusal, _refuse)
@@ -71,11 +62,8 @@ def _receive() -> Response | None:
     site, given = current_site(), request.authorization
     secret = (given.password if given.type == "basic" else given.token) if given else None
     body = request.get_json(force=True, silent=True) if request.path.startswith("/api/") else None
-    g.exchange = Exchange(request.method, request.path, request.args.to_dict(), body, site.identify(secret or ""))
-    g.intercepted = _intercept(site.before)
-    if request.path.startswith("/api/") and request.method in ("POST", "PATCH") and body is None:
-        g.exchange.body = {}
-    response: Response | None = g.intercepted
+    g.exchange = HttpExchange(request.method, request.path, request.args.to_dict(), body, site.identify(secret or ""))
+    g.intercepted = response = _intercept(site.before)
     return response
 
 
@@ -91,23 +79,9 @@ def _intercept(interceptors: list[Interceptor]) -> Response | None:
 
 
 def _refuse(refusal: Refusal) -> Response:
-    detail = refusal.detail
-    error = {"code": "invalid", "field": refusal.field} if refusal.field else {"code": "custom", "message": detail}
-    errors = {"errors": [error]} if refusal.detail or refusal.field else {}
-    response = jsonify({"message": refusal.message, "documentation_url": "https://docs.github.com/rest", **errors})
+    errors = {"errors": refusal.errors} if refusal.errors else {}
+    response = jsonify({"message": str(refusal), "documentation_url": "https://docs.github.com/rest", **errors})
     response.status_code = refusal.status
     if refusal.status == 401:
         response.headers["WWW-Authenticate"] = 'Basic realm="GitHub"'
     return response
-
-
-def _stored(owner: str, name: str, item: int) -> bytes:
-    """Serve an artifact or a log after a redirect. Like GitHub's storage, this refuses a GitHub token."""
-    if request.authorization:
-        raise Refusal(401, "Server failed to authenticate the request.")
-    repo = current_site().repos[f"{owner}/{name}"]
-    jobs = [*repo.check_runs, *(job for run in repo.runs for job in run.own_jobs)]
-    stored = {item.id: item.zipped for item in repo.artifacts} | {job.id: job.log for job in jobs}
-    if not stored.get(item):
-        raise Refusal(404, "The specified blob does not exist.")
-    return stored[item]

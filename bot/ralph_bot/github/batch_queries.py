@@ -37,7 +37,7 @@ def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
 
 def mergeability(client: Client, branches: Mapping[int, str]) -> dict[int, tuple[int, Mergeability]]:
     """Given each loop's branch, return the number of its open pull request, or 0, and whether that can be merged."""
-    found = {}
+    found: dict[int, tuple[int, Mergeability]] = {}
     for issues in batched(list(branches), BATCH):
         pages = _read(client, "Mergeability", [(queries.MERGEABLE, branches[issue]) for issue in issues])
         found |= {issue: _of_loop(issue, page["nodes"]) for issue, page in zip(issues, pages, strict=True)}
@@ -46,7 +46,7 @@ def mergeability(client: Client, branches: Mapping[int, str]) -> dict[int, tuple
 
 def read_pulls(client: Client, keys: Sequence[str | int], size: int = BATCH) -> PullsByKey:
     """Read what became of pull requests. A key is a branch of this repository, or a pull request's number."""
-    found: dict[str | int, list[PullFacts]] = {}
+    found: dict[str | int, Sequence[PullFacts]] = {}
     for batch in batched(keys, size):
         asked = [(queries.BRANCH_OUTCOMES if isinstance(key, str) else queries.PULL_OUTCOME, key) for key in batch]
         try:
@@ -63,7 +63,8 @@ def read_pulls(client: Client, keys: Sequence[str | int], size: int = BATCH) -> 
 
 def _read(client: Client, name: str, asked: Sequence[queries.Asked], needs: str = "") -> list[Json]:
     document, keys = queries.batch(name, asked)
-    found = client.graphql(document, needs=needs, **client.address.owner_and_name, **keys)["repository"]
+    variables: dict[str, Json] = keys | client.address.owner_and_name
+    found = client.graphql(document, needs=needs, **variables)["repository"]
     return [found[alias] for alias in keys]
 
 

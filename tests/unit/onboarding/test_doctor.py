@@ -87,7 +87,7 @@ def test_each_missing_piece_is_named_with_its_fix(patient, site):
     repo.settings.actions_may_open_pulls = False
     repo.set_branch(Token("alice"), "ralph", repo.head())
     patient.policy.allowed_actions = "selected"
-    patient.policy.rules += [
+    patient.repo.settings.other_rules += [
         ("*", {"type": "creation"}),
         ("main", {"type": "pull_request"}),
         ("*", {"type": "required_linear_history"}),

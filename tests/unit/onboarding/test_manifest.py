@@ -9,7 +9,6 @@ import pytest
 import requests
 
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.fake_github.apps import apps_of
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RepoAddress
@@ -42,7 +41,7 @@ def test_a_server_gets_its_webhook_events_and_permissions_in_a_personal_account(
         assert [address.partition("?")[0] for address, _ in page.forms] == [f"{site.url}/settings/apps/new"]
         click_through(page.url)
 
-    (app,), credentials = apps_of(site), result.result()
+    (app,), credentials = site.apps, result.result()
     assert app.webhook_url == "https://ralph.example.com/webhook"
     assert app.permissions == {**SERVER_PERMISSIONS, "metadata": "read"}
     assert {"issues", "issue_comment", "workflow_run"} <= set(app.events)
@@ -66,7 +65,7 @@ def test_only_this_set_ups_link_counts_a_failed_exchange_can_be_retried_and_the_
         assert "First transfer it to acme" in run_task(back).text
         assert run_task(back).links == [f"{site.url}/apps/ralph-for-acme/installations/new"]
 
-    assert result.result().private_key == apps_of(site)[0].pem
+    assert result.result().private_key == site.apps[0].pem
     assert said[-1].startswith("The App is not installed on acme/app yet.")
 
 

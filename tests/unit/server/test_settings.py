@@ -6,10 +6,10 @@ import socket
 import pytest
 
 from ralph_bot.cli import main
-from ralph_bot.fake_github.apps import App
+from ralph_bot.fake_github.models import RegisteredApp
 from ralph_bot.server.settings import Settings
 
-PEM = App(1, "app", {}).pem
+PEM = RegisteredApp(1, "app", {}).pem
 
 
 @pytest.fixture
