@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from ralph_bot.drivers.steer.vouching import is_unchanged_since
+from ralph_bot.drivers.steer.trust import is_unchanged_since
 from ralph_bot.github.issue_reader import post_from
 
 DRAFTED, LABELLED, SUBMITTED = (f"2026-01-05T{hour}:00:00Z" for hour in (10, 11, 12))

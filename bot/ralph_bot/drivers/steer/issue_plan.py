@@ -7,8 +7,7 @@ from typing import Any
 from ralph_bot.decoding import decode
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
-from ralph_bot.drivers.steer.trust import Trust
-from ralph_bot.drivers.steer.vouching import EarlierTexts, is_unchanged_since, title_at
+from ralph_bot.drivers.steer.trust import EarlierTexts, Trust, is_unchanged_since, title_at
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Uncertain
 from ralph_bot.github.link_reader import LinkedIssue, read_links

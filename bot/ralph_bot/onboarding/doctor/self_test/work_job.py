@@ -16,7 +16,7 @@ from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
 from ralph_bot.attempt.stages import attempt
 from ralph_bot.attempt.stopwatch import Stopwatch
 from ralph_bot.drivers.work import actions_job
-from ralph_bot.drivers.work.stop_check import Latest
+from ralph_bot.drivers.work.actions_job import Latest
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import Remote
