@@ -65,9 +65,9 @@ def doctor(
     as_json: bool = typer.Option(False, "--json", help="Print a redacted report for a bug report."),
 ) -> None:
     """Find what would make the first run fail, and say how to fix it."""
-    from ralph_bot.onboarding.doctor.command import Options, doctor
+    from ralph_bot.onboarding.doctor.command import doctor as examine
 
-    raise typer.Exit(doctor(Path.cwd(), Options(repo, gates, live, yes, as_json)))
+    raise typer.Exit(examine(Path.cwd(), repo, runs_gates=gates, live=live, yes=yes, as_json=as_json))
 
 
 @commands.command()

@@ -261,7 +261,7 @@ def test_doctor_keeps_an_install_behind_a_script_out_of_the_users_python(checkou
     )
     checkout.commit()
 
-    assert [finding.verdict for finding in gates(checkout.path, None, print)] == [Verdict.OK]
+    assert [finding.verdict for finding in gates(checkout.path, None)] == [Verdict.OK]
 
 
 @pytest.mark.parametrize(("seconds", "timeout"), [(0.1, 300), (75, 300), (76, 360), (900, 3600)])

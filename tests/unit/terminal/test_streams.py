@@ -11,7 +11,7 @@ from tests.rig.laptop import prd
 
 TITLE = "Add \x1b]0;owned\x07\x1b[2J\x9b2J\u202e widgets"
 IMPORTS = """from ralph_bot.finding import ok
-from ralph_bot.onboarding.doctor.report import Report
+from ralph_bot.onboarding.doctor.report import DoctorReport
 from ralph_bot.text.streams import text_only_output"""
 
 
@@ -52,7 +52,7 @@ def test_in_a_job_no_line_is_a_workflow_command(laptop, env, is_kept):
 
 def test_ralphs_own_colours_still_reach_a_terminal(laptop):
     ours, theirs = os.openpty()
-    report = "Report().add_check('topic', ok('Fine \\x1b]0;owned\\x07'))"
+    report = "DoctorReport().add_check('topic', ok('Fine \\x1b]0;owned\\x07'))"
     script = f"{IMPORTS}\nwith text_only_output(): {report}"
     subprocess.run([sys.executable, "-c", script], stdout=theirs, env=laptop.env, check=True)
     os.close(theirs)

@@ -1,12 +1,10 @@
 """Runs the checks of `ralph doctor` in order, and then the gates or the self-test."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+
+import typer
 
 from ralph_bot.attempt.execution.interrupts import Interrupted
 from ralph_bot.errors import BadInput, RalphError
@@ -18,7 +16,7 @@ from ralph_bot.onboarding.connection import find_address, find_token, is_checkou
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.doctor import credentials, gates, repository, workflows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.doctor.report import Report, json_report, progress
+from ralph_bot.onboarding.doctor.report import DoctorReport, progress
 from ralph_bot.onboarding.doctor.self_test import links
 
 # Each check yields its problems, and may yield an `ok` that is shown only if it found none.
@@ -40,75 +38,38 @@ _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Options:
-    repo: str | None
-    gates: bool
-    live: bool
-    yes: bool
-    as_json: bool
-
-
-def doctor(folder: Path, options: Options) -> int:
+def doctor(folder: Path, repo: str | None, *, runs_gates: bool, live: bool, yes: bool, as_json: bool) -> int:
     """Return the exit status."""
-    if options.live and not options.gates:
+    if live and not runs_gates:
         raise BadInput("The self-test runs `setup` and the gates on the runner, and never here. Leave out --no-gates.")
-    address = find_address(folder, options.repo)
-    connection, report, interruption = connect(address), Report(is_quiet=options.as_json), 0
-    context = connection if isinstance(connection, DoctorContext) else None
-    for topic, finding in examine(connection):
-        report.add_check(topic, finding)
-    if options.live:
-        try:
-            _self_test(context, report, Console(may_ask=not options.yes))
-        except Blocked as blocked:
-            report.add_check("Self-test", unknown("It was not run.", f"It can run once {blocked}."))
-        except Interrupted as interrupted:
-            interruption = interrupted.exit_code
-    elif options.gates:
-        for finding in try_gates(folder, address, connection, progress):
-            report.add_check("Gates", finding)
-    else:
+    address, report = find_address(folder, repo), DoctorReport(is_quiet=as_json)
+    context = _examine_github(address, report)
+    if live:
+        _self_test(context, report, Console(may_ask=not yes))
+    elif not runs_gates:
         report.add_check("Gates", unknown("They were not run.", "Leave out --no-gates."))
-    if options.as_json:
-        print(json_report(report, address, context, is_complete=not interruption))
+    elif not is_checkout_of(folder, address):
+        report.add_check("Gates", unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it."))
     else:
-        report.print_summary(is_complete=not interruption)
-    return interruption or int(report.count(Verdict.FAILED) > 0)
+        report.add_check("Gates", *_findings(gates.gates(folder, context)))
+    typer.echo(report.as_json(address, context) if as_json else report.summary())
+    return report.exit_code
 
 
-def _self_test(context: DoctorContext | None, report: Report, console: Console) -> None:
-    if context is None:
-        raise Blocked("the repository can be read")
-    test = links.prepare(context)
-    # Standard output is kept for the report.
-    with redirect_stdout(sys.stderr):
-        console.say(f"\n{links.describe(context)}")
-        if not console.confirm("Go ahead?"):
-            raise RalphError("The self-test was not run. Nothing was changed.")
-    links.run_self_test(context, test, report.add_link, progress)
-
-
-def examine(context: DoctorContext | Finding) -> Iterator[tuple[str, Finding]]:
-    """Run the checks that read GitHub, and yield each finding with its topic. `context` is what `connect` gave."""
-    if isinstance(context, DoctorContext):
-        for topic, check in _ON_GITHUB.items():
-            yield from ((topic, finding) for finding in _findings(partial(check, context)))
-    else:
-        yield "Repository", context
+def _examine_github(address: RepoAddress, report: DoctorReport) -> DoctorContext | None:
+    """Run the checks that read GitHub. Return None if the repository cannot be read."""
+    if isinstance(context := _connect(address), Finding):
+        report.add_check("Repository", context)
         skipped = ", ".join(topic.lower() for topic in list(_ON_GITHUB)[1:])
-        yield "GitHub", unknown(f"Not checked: {skipped}.", "They can be checked once the repository can be read.")
+        later = "They can be checked once the repository can be read."
+        report.add_check("GitHub", unknown(f"Not checked: {skipped}.", later))
+        return None
+    for topic, check in _ON_GITHUB.items():
+        report.add_check(topic, *_findings(check(context)))
+    return context
 
 
-def try_gates(
-    folder: Path, address: RepoAddress, context: DoctorContext | Finding, progress: Callable[[str], None]
-) -> list[Finding]:
-    if not is_checkout_of(folder, address):
-        return [unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it.")]
-    return _findings(partial(gates.gates, folder, context if isinstance(context, DoctorContext) else None, progress))
-
-
-def connect(address: RepoAddress) -> DoctorContext | Finding:
+def _connect(address: RepoAddress) -> DoctorContext | Finding:
     sign_in = "Run `gh auth login`, or set GH_TOKEN (for Enterprise Server, GH_ENTERPRISE_TOKEN) to a valid one."
     if not (token := find_token(address)):
         return failed(f"There is no token for {address.server_url}.", sign_in)
@@ -126,10 +87,10 @@ def connect(address: RepoAddress) -> DoctorContext | Finding:
     return DoctorContext(client, token, summary, os.environ)
 
 
-def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
+def _findings(check: Iterator[Finding]) -> list[Finding]:
     found: list[Finding] = []
     try:
-        found.extend(check())
+        found.extend(check)
     except Blocked as blocked:
         found.append(unknown("Not checked.", f"It can be checked once {blocked}."))
     except RalphError as error:
@@ -138,3 +99,14 @@ def _findings(check: Callable[[], Iterator[Finding]]) -> list[Finding]:
         else:
             found.append(unknown("The check failed with an error.", "Run this again.", str(error)))
     return [finding for finding in found if finding.verdict is not Verdict.OK] or found
+
+
+def _self_test(context: DoctorContext | None, report: DoctorReport, console: Console) -> None:
+    try:
+        if context is None:
+            raise Blocked("the repository can be read")
+        links.run_self_test(context, console, report.add_link, progress)
+    except Blocked as blocked:
+        report.add_check("Self-test", unknown("It was not run.", f"It can run once {blocked}."))
+    except Interrupted as interrupted:
+        report.interruption = interrupted

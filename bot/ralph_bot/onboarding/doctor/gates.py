@@ -2,20 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.attempt.context import CommandResult
 from ralph_bot.attempt.execution.access import Role
 from ralph_bot.attempt.trial_run import try_setup
-from ralph_bot.config import Config, Gate
+from ralph_bot.config import Gate
 from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
-from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
+from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.confinement import published_ports, unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
+from ralph_bot.onboarding.doctor.report import progress
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
 from ralph_bot.onboarding.trial.measurement import run_gates, try_fix
 from ralph_bot.onboarding.workflow_file import as_table
@@ -25,7 +26,7 @@ _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a t
 _OR_TURN_IT_OFF = "Use `ubuntu-latest` with no `container`, or set `confine = false`."
 
 
-def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str], None]) -> Iterator[Finding]:
+def gates(folder: Path, context: DoctorContext | None) -> Iterator[Finding]:
     """Run them on the commit that Ralph would start from. With no pushed configuration, use the local HEAD."""
     git = Git(folder)
     if git.attempt("rev-parse", "--verify", "HEAD").code:
@@ -54,7 +55,7 @@ def gates(folder: Path, context: DoctorContext | None, progress: Callable[[str],
             yield unknown(f"They were not run, because {lack.cause}", "`ralph doctor --live` runs them on the runner.")
             return
         with temporary_copy(top, commit, config) as copy:
-            yield from _Trial(copy, config, base, absent, progress).run(commit)
+            yield from _Trial(copy, base, absent).run(commit)
 
 
 def _services(context: DoctorContext | None) -> list[str]:
@@ -67,36 +68,35 @@ def _services(context: DoctorContext | None) -> list[str]:
 @dataclass
 class _Trial:
     copy: TemporaryCopy
-    config: Config
     base: str
     # The secrets and services that the runner has and this machine may lack.
     absent: list[str]
-    progress: Callable[[str], None]
 
     def run(self, commit: str) -> Iterator[Finding]:
-        if setup := self.config.setup:
-            self.progress(f"Running `{setup}` in a temporary copy")
-            gate, tried = Gate(cmd=setup, timeout=self.config.setup_timeout), try_setup(self.copy, Role.TRUSTED_SETUP)
+        config = self.copy.config
+        if setup := config.setup:
+            progress(f"Running `{setup}` in a temporary copy")
+            gate, tried = Gate(cmd=setup, timeout=config.setup_timeout), try_setup(self.copy, Role.TRUSTED_SETUP)
             if fault := self._fault("`setup`", gate, tried.result, "Correct `setup` in the configuration."):
                 yield fault
-                if self.config.quality_gates:
+                if config.quality_gates:
                     yield unknown("They were not run.", "They can be checked once `setup` passes.")
                 return
-        if self.config.fix:
-            yield from self._formatters(self.config.fix)
-        for tried in run_gates(self.copy, lambda _, gate: self.progress(f"Running `{gate.cmd}` in a temporary copy")):
-            gate = self.config.quality_gates[name := tried.gate or ""]
+        if config.fix:
+            yield from self._formatters(config.fix)
+        for tried in run_gates(self.copy, lambda _, gate: progress(f"Running `{gate.cmd}` in a temporary copy")):
+            gate = config.quality_gates[name := tried.gate or ""]
             fix = "Repair it, or set `blocking = false` for it." if gate.blocking else "Repair it, or remove it."
             if not (self.copy.workspace.path / gate.working_dir).is_dir():
                 yield failed(f"The gate {name} cannot start in {gate.working_dir}.", "Correct its `working_dir`.")
             elif fault := self._fault(f"The gate {name}", gate, tried.result, fix):
                 yield fault
-        names = [*(["setup"] if setup else []), *(["fix"] if self.config.fix else []), *self.config.quality_gates]
+        names = [*(["setup"] if setup else []), *(["fix"] if config.fix else []), *config.quality_gates]
         yield ok(f"Passed on {self.base} ({commit[:7]}), on this machine: {', '.join(names)}.")
 
     def _formatters(self, command: str) -> Iterator[Finding]:
         """Warn about files that `fix` rewrites, since it would do so in every attempt. Its exit status is ignored."""
-        self.progress(f"Running `{command}` in a temporary copy")
+        progress(f"Running `{command}` in a temporary copy")
         tried, names = try_fix(self.copy, command)
         if tried.result.is_missing:
             yield unknown("`fix` needs a program that is not on this machine.", _INSTALL_IT, tried.result.output)
@@ -108,18 +108,19 @@ class _Trial:
     def _fault(self, what: str, gate: Gate, ran: CommandResult, fix: str) -> Finding | None:
         if ran.passed:
             return None
+        fault = failed if gate.blocking else warning
         if ran.needed_hosts:
-            allow = f"If you trust that, put `{line_that_allows(self.config, ran.needed_hosts)}` in the configuration."
-            text = f"{what} fails, because confinement blocks {', '.join(ran.needed_hosts)}."
-            return Finding(Verdict.FAILED if gate.blocking else Verdict.WARNING, text, allow, ran.output)
+            allow = (
+                f"If you trust that, put `{line_that_allows(self.copy.config, ran.needed_hosts)}` in the configuration."
+            )
+            return fault(f"{what} fails, because confinement blocks {', '.join(ran.needed_hosts)}.", allow, ran.output)
         if ran.is_missing:
             return unknown(f"{what} needs a program that is not on this machine.", _INSTALL_IT, ran.output)
         how = f"timed out after {gate.timeout:g} seconds" if ran.timed_out else f"exited with {ran.code}"
         if self.absent:
             text = f"{what} {how}, perhaps because this machine lacks {', '.join(self.absent)}."
             return unknown(text, "The runner has that. Read the output to see whether it is the cause.", ran.output)
-        verdict = Verdict.FAILED if gate.blocking else Verdict.WARNING
-        return Finding(verdict, f"{what} already fails on {self.base}: `{gate.cmd}` {how}.", fix, ran.output)
+        return fault(f"{what} already fails on {self.base}: `{gate.cmd}` {how}.", fix, ran.output)
 
 
 def confinement(context: DoctorContext) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import typer
 
 from ralph_bot import __version__
+from ralph_bot.attempt.execution.interrupts import Interrupted
 from ralph_bot.finding import Finding, Verdict
 from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
@@ -31,39 +32,61 @@ _LOOKS_SECRET = re.compile(r"\b(?:gh[opsur]_|github_pat_|sk-|AIza)[\w.-]{16,}|(?
 
 
 @dataclass
-class Report:
+class DoctorReport:
     """Collects the findings. Unless it is quiet, it prints each one as it comes."""
 
     is_quiet: bool = False
     checks: list[tuple[str, Finding]] = field(default_factory=list)
     # The findings of the self-test, if one ran.
     links: list[tuple[str, Finding]] = field(default_factory=list)
+    interruption: Interrupted | None = None
 
-    def add_check(self, topic: str, finding: Finding) -> None:
-        self.checks.append((topic, finding))
-        self._print(topic, finding)
+    def add_check(self, topic: str, *findings: Finding) -> None:
+        for finding in findings:
+            self.checks.append((topic, finding))
+            self._print(topic, finding)
 
     def add_link(self, topic: str, finding: Finding) -> None:
         self.links.append((topic, finding))
         self._print(topic, finding)
 
-    def count(self, verdict: Verdict) -> int:
+    @property
+    def exit_code(self) -> int:
+        return self.interruption.exit_code if self.interruption else int(self._count(Verdict.FAILED) > 0)
+
+    def summary(self) -> str:
+        failures, warnings, unknowns = map(self._count, (Verdict.FAILED, Verdict.WARNING, Verdict.UNKNOWN))
+        totals = f"\n{failures} failed, {warnings} warned, {unknowns} not checked."
+        if broken := self._first_broken_link():
+            return plain(f"{totals}\nThe first broken link is {broken[0]}. {broken[1].text}\nFix: {broken[1].fix}")
+        if self.interruption:
+            return f"{totals}\nThe self-test was interrupted."
+        more = "" if self.links else ", or test a whole run at no model cost with `ralph doctor --live`"
+        return totals if failures else f"{totals}\nThe checks found no problem. Label an issue `ralph` to start{more}."
+
+    def as_json(self, address: RepoAddress, context: DoctorContext | None) -> str:
+        redact = _redactor(address, context)
+
+        def entry(topic: str, finding: Finding) -> dict[str, str]:
+            output = "" if topic in _OWN_COMMANDS else finding.output
+            texts = {"text": redact(finding.text), "fix": redact(finding.fix), "output": redact(output)}
+            return {"topic": topic, "verdict": finding.verdict.name.lower(), **texts}
+
+        document = {
+            "version": __version__,
+            "passed": self.exit_code == 0,
+            "interrupted": self.interruption is not None,
+            "first_broken_link": (broken := self._first_broken_link()) and broken[0],
+            "checks": [entry(*found) for found in self.checks],
+            "links": [entry(*found) for found in self.links],
+        }
+        return json.dumps(document, indent=2, ensure_ascii=False)
+
+    def _count(self, verdict: Verdict) -> int:
         return sum(finding.verdict is verdict for _, finding in (*self.checks, *self.links))
 
-    @property
-    def first_broken_link(self) -> tuple[str, Finding] | None:
+    def _first_broken_link(self) -> tuple[str, Finding] | None:
         return next((link for link in self.links if link[1].verdict is Verdict.FAILED), None)
-
-    def print_summary(self, is_complete: bool) -> None:
-        failures, warnings, unknowns = map(self.count, (Verdict.FAILED, Verdict.WARNING, Verdict.UNKNOWN))
-        typer.echo(f"\n{failures} failed, {warnings} warned, {unknowns} not checked.")
-        if broken := self.first_broken_link:
-            typer.echo(plain(f"The first broken link is {broken[0]}. {broken[1].text}\nFix: {broken[1].fix}"))
-        elif not is_complete:
-            typer.echo("The self-test was interrupted.")
-        elif not failures:
-            more = "" if self.links else ", or test a whole run at no model cost with `ralph doctor --live`"
-            typer.echo(f"The checks found no problem. Label an issue `ralph` to start{more}.")
 
     def _print(self, topic: str, finding: Finding) -> None:
         if self.is_quiet:
@@ -85,26 +108,6 @@ def _wrapped(text: str) -> str:
     width = shutil.get_terminal_size((10_000, 24)).columns
     wrapper = textwrap.TextWrapper(max(width, 60), _MARGIN, _MARGIN, break_long_words=False, break_on_hyphens=False)
     return wrapper.fill(plain(text))
-
-
-def json_report(report: Report, address: RepoAddress, context: DoctorContext | None, is_complete: bool) -> str:
-    redact = _redactor(address, context)
-
-    def entry(topic: str, finding: Finding) -> dict[str, str]:
-        output = "" if topic in _OWN_COMMANDS else finding.output
-        texts = {"text": finding.text, "fix": finding.fix, "output": output}
-        return {"topic": topic, "verdict": finding.verdict.name.lower(), **{k: redact(v) for k, v in texts.items()}}
-
-    broken = report.first_broken_link
-    document = {
-        "version": __version__,
-        "passed": is_complete and not report.count(Verdict.FAILED),
-        "interrupted": not is_complete,
-        "first_broken_link": broken and broken[0],
-        "checks": [entry(*found) for found in report.checks],
-        "links": [entry(*found) for found in report.links],
-    }
-    return json.dumps(document, indent=2, ensure_ascii=False)
 
 
 def _redactor(address: RepoAddress, context: DoctorContext | None) -> Callable[[str], str]:

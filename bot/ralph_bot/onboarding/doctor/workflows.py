@@ -27,8 +27,7 @@ _ACTIONS_ACTORS = ({"type": "Bot", "id": 41898282}, {"type": "App", "id": 15368}
 
 
 def workflows(context: DoctorContext) -> Iterator[Finding]:
-    faults = list(_faults_of(context, WORKFLOW))
-    yield from faults
+    yield from _faults_of(context, WORKFLOW)
     try:
         files = [WORKFLOW] if context.has_server else [WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW]
     except Blocked:
@@ -89,8 +88,8 @@ def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
             _how_to_update(context),
         )
     # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
-    for job in main.jobs:
-        if context.has_server and job != "steer" and not main.lacks(job, _OIDC):
+    for job in main.jobs if context.has_server else ():
+        if job != "steer" and not main.lacks(job, _OIDC):
             yield warning(
                 f"The job {job} in {WORKFLOW} has `id-token: write`, so it can get the App's token and push.",
                 "Leave that permission to the job steer alone.",

@@ -1,9 +1,11 @@
 """Starts the self-test's run, follows it, and reports on each link from the run to CI."""
 
 import secrets
+import sys
 import tempfile
 import zipfile
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from ralph_bot.attempt.execution import interrupts
@@ -12,12 +14,12 @@ from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
 from ralph_bot.github.actions import Job, TicketRun
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import NotPermitted
-from ralph_bot.github.pulls import OpenPull
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.loop.model.facts import Check
 from ralph_bot.loop.model.result import MAX_RESULT_BYTES
 from ralph_bot.loop.rules.runs import DISPATCH_GRACE
+from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.doctor import repository, workflows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.self_test.request import (
@@ -35,27 +37,32 @@ from ralph_bot.onboarding.source_access import USE_ANOTHER
 from ralph_bot.onboarding.workflow_file import WorkflowFile
 from ralph_bot.store.mirror import PushDenied, PushRefused
 
-CLEAN_UP = "Clean-up"
 # After this many seconds, a second Ctrl-C ends the clean-up too.
 _FORCE_AFTER = 10
 LONGEST_QUEUE = 15 * 60
 _READ_THE_LOG = "Correct what the output shows. The run's page has the whole log."
 
 
-def describe(context: DoctorContext) -> str:
-    return (
-        f"The self-test runs {WORKFLOW} once in {context.address.repo}, with an agent that calls no model. It uses "
-        "Actions minutes, pushes a branch and opens a draft pull request, on which your CI and any review bots start. "
-        "Then it closes the pull request and deletes the branch."
-    )
+def run_self_test(
+    context: DoctorContext, console: Console, show: Callable[[str, Finding], None], progress: Callable[[str], None]
+) -> None:
+    """Show a finding for each link, and one for the clean-up. After a signal this raises Interrupted at the end.
 
-
-def prepare(context: DoctorContext) -> SelfTest:
-    """Raises Blocked if the repository is not ready for a self-test."""
+    Raises Blocked if the repository is not ready for a self-test.
+    """
     context.required(WORKFLOW)
     if not (context.head and (start := context.repository.branch_head(context.base))):
         raise Blocked(f"{context.base} exists")
-    return SelfTest(
+    # Standard output is kept for the report.
+    with redirect_stdout(sys.stderr):
+        console.say(
+            f"\nThe self-test runs {WORKFLOW} once in {context.address.repo}, with an agent that calls no model. It "
+            "uses Actions minutes, pushes a branch and opens a draft pull request, on which your CI and any review "
+            "bots start. Then it closes the pull request and deletes the branch."
+        )
+        if not console.confirm("Go ahead?"):
+            raise RalphError("The self-test was not run. Nothing was changed.")
+    test = SelfTest(
         number=secrets.choice(NUMBERS),
         issued_at=context.client.now,
         default_branch=context.branch,
@@ -63,12 +70,6 @@ def prepare(context: DoctorContext) -> SelfTest:
         base=context.base,
         start=start,
     )
-
-
-def run_self_test(
-    context: DoctorContext, test: SelfTest, show: Callable[[str, Finding], None], progress: Callable[[str], None]
-) -> None:
-    """Show a finding for each link, and one for the clean-up. After a signal this raises Interrupted at the end."""
     findings: Findings = {}
     with tempfile.TemporaryDirectory(prefix="ralph-doctor-") as folder, interrupts.interruptible(_FORCE_AFTER):
         session = LiveSession(context, test, Path(folder), progress)
@@ -82,19 +83,21 @@ def run_self_test(
                 # First, because showing fails if the terminal has been closed.
                 removed = remove_everything(session)
                 _show_links(findings, show)
-                show(CLEAN_UP, removed)
+                show("Clean-up", removed)
 
 
 def _examine(session: LiveSession, findings: Findings) -> None:
     if refusal := _start(session):
         findings[Link.RUN] = [refusal]
         return
-    findings |= follow_the_run(session)
+    findings |= _follow_the_run(session)
     if head := session.mirror.ref_index().branch_head(session.test.number):
-        findings[Link.SIGNATURE] = [signature(session, head)]
+        findings[Link.SIGNATURE] = [_signature(session, head)]
         if pull := session.pulls.open_from(session.test.branch):
-            findings[Link.PULL] = [opened(pull)]
-            findings[Link.CI] = [ci(session, head)]
+            no_draft = f"{pull.url}, which is no draft because this repository has none."
+            what = f"the draft {pull.url}" if pull.is_draft else no_draft
+            findings[Link.PULL] = [ok(f"Ralph opened {what}")]
+            findings[Link.CI] = [_ci(session, head)]
 
 
 def _start(session: LiveSession) -> Finding | None:
@@ -127,7 +130,7 @@ def _show_links(findings: Findings, show: Callable[[str, Finding], None]) -> Non
             show(link, finding)
 
 
-def follow_the_run(session: LiveSession) -> Findings:
+def _follow_the_run(session: LiveSession) -> Findings:
     run = _wait(session)
     if isinstance(run, Finding):
         return {Link.RUN: [run]}
@@ -143,13 +146,12 @@ def follow_the_run(session: LiveSession) -> Findings:
     findings: Findings = {Link.RUN: [ok(f"{WORKFLOW} ran: {run.url}")], **from_steer, **from_work}
     if from_work or from_steer:
         findings[Link.ACTION] = [ok("The runner fetched and installed Ralph.")]
+    failures = [job for job in jobs if job.conclusion == "failure"]
     # The work job's failure comes last, so that it is the one shown if both failed in the same way.
-    for job in reversed([job for job in jobs if job.conclusion == "failure"]):
+    for job in reversed(failures):
         link, finding = _explain(session, job, run, from_work)
         findings[link] = [finding]
-    if not any(job.conclusion == "failure" for job in jobs):
-        findings |= _what_is_missing(from_work, from_steer)
-    return findings
+    return findings if failures else findings | _what_is_missing(from_work, from_steer)
 
 
 def _wait(session: LiveSession) -> TicketRun | Finding:
@@ -219,7 +221,7 @@ def _what_is_missing(from_work: Findings, from_steer: Findings) -> Findings:
     return {}
 
 
-def signature(session: LiveSession, head: str) -> Finding:
+def _signature(session: LiveSession, head: str) -> Finding:
     context = session.context
     if context.repository.is_verified(head):
         return ok("GitHub shows the commit as verified.")
@@ -230,13 +232,7 @@ def signature(session: LiveSession, head: str) -> Finding:
     return ok(f"The commit is not signed, and {finding.text}") if finding.verdict is Verdict.OK else finding
 
 
-def opened(pull: OpenPull) -> Finding:
-    if pull.is_draft:
-        return ok(f"Ralph opened the draft {pull.url}")
-    return ok(f"Ralph opened {pull.url}, which is no draft because this repository has none.")
-
-
-def ci(session: LiveSession, head: str) -> Finding:
+def _ci(session: LiveSession, head: str) -> Finding:
     """Wait for a check to start, for as long as a loop would. Its result does not matter."""
     context = session.context
     session.progress("Waiting for CI to start")
@@ -274,7 +270,7 @@ def _not_started(context: DoctorContext) -> Finding:
             "Without CI, only the gates test a change.",
         )
     names = ", ".join(workflow.name for workflow in context.ci)
-    if all(_filters_paths(workflow) for workflow in context.ci):
+    if all(map(_filters_paths, context.ci)):
         return unknown(f"{names} did not start {within}.", f"Its `paths` may leave out the only new file, {TEST_FILE}.")
     fix = f"Check that it is enabled, and that its `on:` covers pull requests to {context.base}."
     return failed(

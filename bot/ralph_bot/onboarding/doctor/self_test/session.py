@@ -51,24 +51,22 @@ class LiveSession:
 
 def remove_everything(session: LiveSession) -> Finding:
     session.progress("Removing what the self-test created")
-    left, errors = [], []
-
-    def remove(how_by_hand: str, action: Callable[[], None]) -> None:
+    # Each action by the advice for doing it by hand. One is tried even if an earlier one fails.
+    actions = {}
+    for test in (session.test, *_abandoned(session)):
+        # The ref goes first, because `steer` can push only while it exists.
+        actions[f"Run `git push origin --delete {test.ref}`."] = partial(_delete, session, test.ref)
+        actions[f"Close the pull request from {test.branch}."] = partial(_close_pull, session, test)
+        actions[f"Delete the branch {test.branch}."] = partial(_delete, session, f"refs/heads/{test.branch}")
+    actions["Cancel the self-test's run, and delete its artifacts."] = partial(_end_run, session)
+    left = {}
+    for by_hand, action in actions.items():
         try:
             action()
         except RalphError as error:
-            left.append(how_by_hand)
-            errors.append(str(error))
-
-    for test in (session.test, *_abandoned(session)):
-        # The ref goes first, because `steer` can push only while it exists.
-        remove(f"Run `git push origin --delete {test.ref}`.", partial(_delete, session, test.ref))
-        remove(f"Close the pull request from {test.branch}.", partial(_close_pull, session, test))
-        branch = f"refs/heads/{test.branch}"
-        remove(f"Delete the branch {test.branch}.", partial(_delete, session, branch))
-    remove("Cancel the self-test's run, and delete its artifacts.", partial(_end_run, session))
+            left[by_hand] = str(error)
     if left:
-        return failed("Not everything could be removed.", " ".join(left), "\n".join(dict.fromkeys(errors)))
+        return failed("Not everything could be removed.", " ".join(left), "\n".join(dict.fromkeys(left.values())))
     return ok("No branch, ref, open pull request or artifact is left. GitHub keeps logs and closed pull requests.")
 
 
