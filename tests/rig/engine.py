@@ -13,7 +13,17 @@ from datetime import UTC, datetime, timedelta
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Push, Run
-from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Received, Report, Result, Usage, Verdict
+from ralph_bot.loop.model.result import (
+    Failure,
+    Fault,
+    GateResult,
+    HeadCheck,
+    Received,
+    Report,
+    Result,
+    ReviewVerdict,
+    Usage,
+)
 from ralph_bot.loop.model.steps import FailedCheck, ReviewStep
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
@@ -180,7 +190,7 @@ class Loop:
         if fields.get("agent_ran", ticket.may_use_agent):
             defaults["usage"] = Usage(agent="scripted")
         if isinstance(ticket.step, ReviewStep):
-            defaults["verdict"] = Verdict(unmet=[]) if ticket.may_use_agent else None
+            defaults["verdict"] = ReviewVerdict(unmet=[]) if ticket.may_use_agent else None
             fixed = [bug.replace(reproduced=False) for bug in ticket.step.bugs]
             defaults["head_check"] = HeadCheck(gates=self.gates if ticket.step.runs_gates else [], bugs=fixed)
         elif ticket.step.is_read_only:

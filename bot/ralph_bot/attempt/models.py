@@ -14,8 +14,8 @@ from ralph_bot.loop.model.result import (
     Outcome,
     Proof,
     Report,
+    ReviewVerdict,
     Usage,
-    Verdict,
     Weakening,
 )
 from ralph_bot.plan.story import Plan
@@ -82,7 +82,7 @@ class Proposal:
     patch_did_not_apply: bool = False
     failure: Failure | None = None
     plan: Plan | None = None
-    verdict: Verdict | None = None
+    verdict: ReviewVerdict | None = None
     not_shown: tuple[str, ...] = ()
     conflicts: tuple[Conflict, ...] = ()
     # Finished work that changes nothing now, because another commit has made the same change.

@@ -1,7 +1,7 @@
 """The definition of ready. The status comes from it, and all that people see of a pull request comes from the two."""
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Finding
+from ralph_bot.loop.model.result import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
 
@@ -27,7 +27,7 @@ def needs_review(state: State, config: Config) -> bool:
     return config.review and state.review.due and not state.review.is_skipped
 
 
-def standing_bugs(state: State) -> list[Finding]:
+def standing_bugs(state: State) -> list[ReviewFinding]:
     """Return the reproduced bugs whose command Ralph has not seen pass on the head."""
     fixed = state.review.fixed if state.review.rechecked == state.head else []
     return [bug for bug in state.review.bugs if bug.reproduced and bug.reproduce not in fixed]

@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.loop.model.facts import Push
-from ralph_bot.loop.model.result import Finding, Proof, Verdict
+from ralph_bot.loop.model.result import Proof, ReviewFinding, ReviewVerdict
 from ralph_bot.text.messages.comments import status_comment
 from ralph_bot.text.messages.pull import pull_body
 from ralph_bot.text.messages.view import LoopView
@@ -32,14 +32,14 @@ def test_after_a_rebase_the_proofs_run_again_and_a_failure_waits_for_a_person():
 
 @pytest.mark.parametrize(("confirmed", "status"), [(["US-001"], "ready"), ([], "needs_help: unconfirmed")])
 def test_a_story_whose_commit_was_rewritten_is_not_said_to_have_needed_no_change(confirmed, status):
-    loop = rebased().finish(verdict=Verdict(unmet=[], confirmed=confirmed))
+    loop = rebased().finish(verdict=ReviewVerdict(unmet=[], confirmed=confirmed))
     text = shown(loop).lower()
     assert loop.status == status
     assert "rewritten" in text and "no change" not in text and "none needed" not in text
 
 
 def test_a_story_that_a_rewrite_has_dropped_is_not_built_again():
-    verdict = Verdict(unmet=[Finding(story="US-001", title="It is not there")])
+    verdict = ReviewVerdict(unmet=[ReviewFinding(story="US-001", title="It is not there")])
     assert rebased().finish(verdict=verdict).status == "needs_help: unconfirmed"
 
 
@@ -54,7 +54,7 @@ def test_a_review_brought_forward_by_claims_does_not_stand_for_running_the_proof
     claims = ["US-003", "US-004", "US-005"]
     for _ in claims:
         loop.finish(commit=False)
-    loop.finish(verdict=Verdict(unmet=[], confirmed=claims))
+    loop.finish(verdict=ReviewVerdict(unmet=[], confirmed=claims))
 
     assert AGAIN not in shown(loop)
     assert (loop.ticket.step.recheck, loop.ticket.may_use_agent) == ({"US-001": "make one"}, False)

@@ -13,7 +13,17 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Check, Checks, Labelling, Push, Run
-from ralph_bot.loop.model.result import Failure, Fault, Finding, HeadCheck, Proof, Received, Result, Usage, Verdict
+from ralph_bot.loop.model.result import (
+    Failure,
+    Fault,
+    HeadCheck,
+    Proof,
+    Received,
+    Result,
+    ReviewFinding,
+    ReviewVerdict,
+    Usage,
+)
 from ralph_bot.loop.model.steps import ReviewStep, StepName, StoryStep
 from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import GREEN, PASSED, Loop
@@ -23,7 +33,7 @@ PENDING = Checks((Check("ci", "pending"),))
 COMMANDS = ["pause", "stop", "resume", "resume 2", "approve", "replan", "retry", "skip US-002", "split US-001", "do it"]
 COMMANDS += ["skip review", "retry US-001"]
 NO_CI = Checks()
-BUG = Finding(title="Zero crashes", reproduce="./zero", reproduced=True)
+BUG = ReviewFinding(title="Zero crashes", reproduce="./zero", reproduced=True)
 
 
 class Watched(Loop):
@@ -151,7 +161,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(is_running)
     @rule(outcome=st.sampled_from(["done", "more", "failed", "question"]), unmet=st.booleans())
     def the_agent_changes_nothing(self, outcome, unmet):
-        verdict = Verdict(unmet=[Finding(title="Missing")] if unmet else [])
+        verdict = ReviewVerdict(unmet=[ReviewFinding(title="Missing")] if unmet else [])
         self.deliver(lambda: self.loop.finish(commit=False, report={"outcome": outcome}, verdict=verdict))
 
     @precondition(lambda self: self.is_running() and isinstance(self.loop.ticket.step, StoryStep))
@@ -166,7 +176,7 @@ class Machine(RuleBasedStateMachine):
         red = Failure(fault=Fault.GATE, message="The gate failed.") if ticket.step.runs_gates else None
         fields = {
             "no verdict": {"verdict": None},
-            "a bug": {"verdict": Verdict(unmet=[BUG]) if ticket.may_use_agent else None},
+            "a bug": {"verdict": ReviewVerdict(unmet=[BUG]) if ticket.may_use_agent else None},
             "the bug stands": {"head_check": HeadCheck(bugs=ticket.step.bugs)},
             "a red gate": {"head_check": HeadCheck(failure=red)},
             "a regression": {"regressions": dict.fromkeys(ticket.step.recheck, "boom")},

@@ -8,22 +8,22 @@ from ralph_bot.loop.model.facts import Check, Checks, Push
 from ralph_bot.loop.model.result import (
     Failure,
     Fault,
-    Finding,
     GateResult,
     HeadCheck,
     Offer,
     Proof,
     Received,
     Result,
+    ReviewFinding,
+    ReviewVerdict,
     Usage,
-    Verdict,
 )
 from ralph_bot.store.formats import load_state
 from ralph_bot.text.messages.pull import pull_body
 from ralph_bot.text.messages.view import LoopView
 from tests.rig.engine import GREEN, PASSED, Loop, plan, story
 
-BUG = Finding(title="Zero crashes", reproduce="./zero", reproduced=True, output="ZeroDivisionError")
+BUG = ReviewFinding(title="Zero crashes", reproduce="./zero", reproduced=True, output="ZeroDivisionError")
 PROOF = Proof(verdict="proven", command="make one")
 RED_GATE = HeadCheck(failure=Failure(fault=Fault.GATE, message="The gate test failed."))
 US_002 = frozenset({"US-002"})
@@ -45,8 +45,8 @@ def pushed(loop, commit="by-hand", **fields):
 def with_a_bug_that_stands():
     loop = Loop().finish()
     for number in (1, 2):
-        loop.finish(verdict=Verdict(unmet=[Finding(title=f"Nit {number}")])).finish()
-    return loop.finish(verdict=Verdict(unmet=[BUG])).finish(head_check=HeadCheck(bugs=[BUG]))
+        loop.finish(verdict=ReviewVerdict(unmet=[ReviewFinding(title=f"Nit {number}")])).finish()
+    return loop.finish(verdict=ReviewVerdict(unmet=[BUG])).finish(head_check=HeadCheck(bugs=[BUG]))
 
 
 def test_a_bug_that_stands_after_the_last_round_needs_help_and_skipping_the_review_does_not_hide_it():
@@ -74,7 +74,7 @@ def test_resume_gives_a_bug_that_stands_to_an_agent():
 
 @pytest.mark.parametrize("now", [True, None])
 def test_a_fix_does_not_count_until_the_command_passes_although_the_next_review_finds_nothing(now):
-    loop = Loop(proof="off").finish().finish(verdict=Verdict(unmet=[BUG])).finish()
+    loop = Loop(proof="off").finish().finish(verdict=ReviewVerdict(unmet=[BUG])).finish()
     assert loop.finish(head_check=HeadCheck(bugs=[BUG.replace(reproduced=now)])).status == "needs_help: bug_stands"
 
 
@@ -205,7 +205,11 @@ def test_red_ci_after_a_revert_is_repaired_only_on_request():
 
 def test_a_review_does_not_bring_a_reverted_story_back_as_a_finding():
     loop = pushed(Loop(stories=2).finish().finish(), edited=US_002, reverted=US_002)
-    loop.finish(verdict=Verdict(unmet=[Finding(title="Story 2 is missing"), Finding(title="Gone", story="US-002")]))
+    loop.finish(
+        verdict=ReviewVerdict(
+            unmet=[ReviewFinding(title="Story 2 is missing"), ReviewFinding(title="Gone", story="US-002")]
+        )
+    )
     assert loop.run_out().status == "ready" and [run.story for run in loop.state.ledger[2:] if run.story] == []
 
 
@@ -261,15 +265,15 @@ def test_a_story_that_the_planner_leaves_out_is_still_missing(why):
 
 def test_a_verdict_from_before_a_force_push_confirms_no_story():
     loop = pushed(Loop(stories=2).finish().finish(), history_kept=False)
-    loop.finish(verdict=Verdict(unmet=[], confirmed=["US-001", "US-002"]))
+    loop.finish(verdict=ReviewVerdict(unmet=[], confirmed=["US-001", "US-002"]))
     assert (loop.step, loop.state.stories_that_are("passed")) == ("review", [])
     assert (loop.ticket.start, loop.ticket.may_use_agent) == ("by-hand", True)
 
 
 def test_each_bug_that_is_found_in_a_claimed_story_must_be_fixed():
-    other = Finding(title="No docs", story="US-002")
+    other = ReviewFinding(title="No docs", story="US-002")
     loop = Loop(stories=2).finish().finish(commit=False)
-    loop.finish(verdict=Verdict(unmet=[BUG.replace(story="US-002"), other])).finish()
+    loop.finish(verdict=ReviewVerdict(unmet=[BUG.replace(story="US-002"), other])).finish()
     assert [bug.reproduce for bug in loop.ticket.step.bugs] == ["./zero"]
     assert loop.finish(head_check=HeadCheck(bugs=[BUG])).status == "needs_help: bug_stands"
 

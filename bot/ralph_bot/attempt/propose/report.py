@@ -11,7 +11,7 @@ import json_repair
 from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
-from ralph_bot.loop.model.result import CriterionTests, Failure, Fault, Finding, Outcome, Report, Verdict
+from ralph_bot.loop.model.result import CriterionTests, Failure, Fault, Outcome, Report, ReviewFinding, ReviewVerdict
 from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
 from ralph_bot.text.sanitize.escape import shortened
@@ -186,13 +186,13 @@ def read_planned(text: str) -> Plan | Failure | None:
         return Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail=detail)
 
 
-def read_verdict(text: str) -> Verdict | None:
+def read_verdict(text: str) -> ReviewVerdict | None:
     """Read the review leniently, because a missing verdict costs another call."""
     if (found := last_object(text, "unmet")) is None:
         return None
     fields = found[0]
     try:
-        return Verdict(
+        return ReviewVerdict(
             summary=fields.get("summary") or "",
             confirmed=list(map(str, _listed(fields.get("confirmed")))),
             unmet=list(map(_finding, _listed(fields["unmet"])[:MAX_FINDINGS])),
@@ -201,14 +201,14 @@ def read_verdict(text: str) -> Verdict | None:
         return None
 
 
-def _finding(item: Any) -> Finding:
+def _finding(item: Any) -> ReviewFinding:
     fields = item if isinstance(item, dict) else {"title": item}
     criteria, detail = _listed(fields.get("criteria")), fields.get("detail") or ""
     story = str(fields["story"]) if fields.get("story") else None
     title = fields.get("title") or next(iter(criteria), detail or None)
     command = " && ".join(map(str, _listed(fields.get("reproduce")))) or None
     known = {"story": story, "title": title, "criteria": criteria, "detail": detail, "reproduce": command}
-    return Finding.model_validate(known)
+    return ReviewFinding.model_validate(known)
 
 
 def _listed(value: Any) -> list[Any]:

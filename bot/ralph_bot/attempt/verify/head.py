@@ -10,7 +10,7 @@ from ralph_bot.attempt.setup import run_setup
 from ralph_bot.attempt.test_run import run_tests
 from ralph_bot.attempt.verify import gates
 from ralph_bot.attempt.verify.trials import as_gate, build, run_gate, run_on
-from ralph_bot.loop.model.result import Fault, Finding, HeadCheck
+from ralph_bot.loop.model.result import Fault, HeadCheck, ReviewFinding
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.project.path_kinds import is_documentation
 
@@ -69,7 +69,7 @@ def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
     return replace(proposal, verdict=verdict.replace(unmet=findings))
 
 
-def _reproduce(ctx: WorkContext, finding: Finding) -> Finding:
+def _reproduce(ctx: WorkContext, finding: ReviewFinding) -> ReviewFinding:
     command = repeatable(finding.reproduce or "", ctx.workspace.path)
     ran = run_on(ctx, ctx.ticket.start, run_gate, as_gate(ctx, command, TIMEOUT), f"Reproducing a finding: {command}")
     # A command that cannot be run, or does not end, shows neither that there is a bug nor that there is none.

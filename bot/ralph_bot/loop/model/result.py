@@ -283,7 +283,7 @@ class Report(FrozenModel):
     is_missing: bool = False
 
 
-class Finding(FrozenModel):
+class ReviewFinding(FrozenModel):
     """Something that the reviewing agent wants changed, such as an unmet criterion or a bug."""
 
     story: Line | None = None
@@ -296,11 +296,11 @@ class Finding(FrozenModel):
     output: Prose = ""
 
 
-class Verdict(FrozenModel):
+class ReviewVerdict(FrozenModel):
     summary: Prose = ""
     # Ids of claimed stories that the code really satisfies.
     confirmed: list[Line] = Field(default_factory=list)
-    unmet: list[Finding] = Field(max_length=50)
+    unmet: list[ReviewFinding] = Field(max_length=50)
 
 
 class HeadCheck(FrozenModel):
@@ -310,7 +310,7 @@ class HeadCheck(FrozenModel):
     failure: Failure | None = None
     # The branch changes nothing but documentation.
     is_documentation: bool = False
-    bugs: list[Finding] = Field(default_factory=list)
+    bugs: list[ReviewFinding] = Field(default_factory=list)
 
 
 class OfferedFile(FrozenModel):
@@ -364,7 +364,7 @@ class Result(FrozenModel):
     # All the conflicts that the agent was given. They stay with the saved work until that is committed.
     open_conflicts: list[Conflict] = Field(default_factory=list)
     plan: Plan | None = None
-    verdict: Verdict | None = None
+    verdict: ReviewVerdict | None = None
     # The files that the reviewing agent did not get in full, each with the reason.
     not_shown: list[Line] = Field(default_factory=list, max_length=MAX_NOT_SHOWN)
     head_check: HeadCheck | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import CheckWarning, Finding
+from ralph_bot.loop.model.result import CheckWarning, ReviewFinding
 from ralph_bot.model import FrozenModel
 
 
@@ -110,7 +110,7 @@ class ReviewStep(Step):
     # What is run on the head before the agent: every gate, `verify` commands by story, and these findings' commands.
     runs_gates: bool = False
     recheck: dict[str, str] = Field(default_factory=dict)
-    bugs: list[Finding] = Field(default_factory=list)
+    bugs: list[ReviewFinding] = Field(default_factory=list)
 
     @property
     def tests_the_head(self) -> bool:

@@ -9,9 +9,9 @@ from ralph_bot.loop.model.result import (
     CheckWarning,
     CriterionTests,
     Failure,
-    Finding,
     GateResult,
     Proof,
+    ReviewFinding,
 )
 from ralph_bot.model import Model
 
@@ -105,12 +105,12 @@ class Review(Model):
     summary: str | None = None
     commit: str | None = None
     not_shown: list[str] = Field(default_factory=list)
-    remaining: list[Finding] = Field(default_factory=list)
+    remaining: list[ReviewFinding] = Field(default_factory=list)
     # Findings that became stories, by the story's id, and those whose command showed no bug.
-    built: dict[str, Finding] = Field(default_factory=dict)
-    not_reproduced: list[Finding] = Field(default_factory=list)
+    built: dict[str, ReviewFinding] = Field(default_factory=dict)
+    not_reproduced: list[ReviewFinding] = Field(default_factory=list)
     # Every finding whose command did not pass at first, and the commands that passed on `rechecked`.
-    bugs: list[Finding] = Field(default_factory=list)
+    bugs: list[ReviewFinding] = Field(default_factory=list)
     fixed: list[str] = Field(default_factory=list)
     # A person has asked for another try at the bugs that stand.
     wants_fixes: bool = False

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from itertools import product
 
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import Finding
+from ralph_bot.loop.model.result import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import StoryRecord
@@ -114,7 +114,7 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
         state.plan.proposed.from_story = parts[-1].id
 
 
-def add_story(state: State, finding: Finding) -> None:
+def add_story(state: State, finding: ReviewFinding) -> None:
     """Add a story for the finding. The command that reproduced a bug must pass before the fix is committed."""
     assert state.plan
     shown = f"\n\nThis command reproduces it:\n$ {finding.reproduce}\n{finding.output}" if finding.reproduced else ""

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from ralph_bot.loop.model.result import (
     Failure,
     Fault,
-    Finding,
     GateResult,
     HeadCheck,
     Outcome,
     Proof,
     Received,
     Result,
-    Verdict,
+    ReviewFinding,
+    ReviewVerdict,
 )
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import PlanStep, ReviewStep, SplitStep, StoryStep
@@ -185,13 +185,13 @@ def _apply_head_check(state: State, step: ReviewStep, head: str, result: Result)
         review.bugs = [failing.get(bug.reproduce, bug) for bug in review.bugs]
 
 
-def _track_bugs(state: State, findings: list[Finding]) -> None:
+def _track_bugs(state: State, findings: list[ReviewFinding]) -> None:
     review, bugs = state.review, {finding.reproduce: finding for finding in findings if finding.reproduce}
     review.bugs = [*(bug for bug in review.bugs if bug.reproduce not in bugs), *bugs.values()]
     review.fixed = [command for command in review.fixed if command not in bugs]
 
 
-def _apply_verdict(state: State, ticket: Ticket, verdict: Verdict) -> None:
+def _apply_verdict(state: State, ticket: Ticket, verdict: ReviewVerdict) -> None:
     review, is_final = state.review, not state.stories_that_are("open")
     state.streaks.claims = 0
     review.due = not is_final

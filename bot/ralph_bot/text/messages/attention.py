@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import CheckWarning, Finding, WarningKind
+from ralph_bot.loop.model.result import CheckWarning, ReviewFinding, WarningKind
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.readiness import standing_bugs
@@ -85,7 +85,7 @@ def _warning(story: str | None, warning: CheckWarning) -> Point:
     return Point(text, _shortened(lines), "diff" if is_diff else "")
 
 
-def _finding(introduction: str, finding: Finding) -> Point:
+def _finding(introduction: str, finding: ReviewFinding) -> Point:
     shown = [f"$ {finding.reproduce}", *finding.output.splitlines()[-4:]] if finding.reproduce else []
     return Point(f"{introduction}: {finding_text(finding)}", _shortened("\n".join(shown).splitlines()))
 

@@ -1,6 +1,6 @@
 """Words for what the checks found about a story. The pull request, the status and the terminal share them."""
 
-from ralph_bot.loop.model.result import CheckWarning, Finding
+from ralph_bot.loop.model.result import CheckWarning, ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.plan.story import Story
@@ -41,7 +41,7 @@ def criteria_summary(story: Story, record: StoryRecord) -> str:
     return f"{total}, not checked" if record.criteria else f"{total}, no mapping to tests"
 
 
-def finding_text(finding: Finding) -> str:
+def finding_text(finding: ReviewFinding) -> str:
     labels = {True: "reproduced", False: "not reproduced", None: "its command could not be run"}
     return f"{finding.title} ({labels[finding.reproduced]})" if finding.reproduce else finding.title
 
