@@ -7,9 +7,12 @@ from datetime import datetime
 from ralph_bot.drivers.steer.reconciler import Reconciler
 from ralph_bot.drivers.steer.replies import describe_error, post_failure
 from ralph_bot.drivers.steer.session import Session
+from ralph_bot.drivers.steer.transition import enable_sweep
 from ralph_bot.errors import RalphError
-from ralph_bot.github.batch_queries import still_blocked, unfinished_checks
+from ralph_bot.github.batch_queries import Mergeability, mergeability, still_blocked, unfinished_checks
 from ralph_bot.github.client import GitHubError, RateLimited
+from ralph_bot.github.repo_address import BASE_WORKFLOW
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import SLOW_START
 from ralph_bot.store.formats import UnreadableState
@@ -19,6 +22,7 @@ from ralph_bot.text.messages.view import LoopView
 
 # GitHub's own failures end by themselves, and its refusals have their own comments.
 _TEMPORARY_OR_REPORTED = (GitHubError, PushUncertain, PushDenied, PushRefused)
+_PAUSES = (0, 0.5, 2, 4, 8, 15)
 
 
 class Batch:
@@ -126,3 +130,62 @@ class Batch:
     def report(self) -> None:
         if self._failures:
             raise RalphError("\n".join(dict.fromkeys(self._failures)))
+
+
+def steer_conflicting(batch: Batch) -> None:
+    """Steer each idle loop whose state no longer says the truth about its pull request, oldest pull request first."""
+    session, index = batch.session, batch.ref_index
+    unknown = {issue: index.branch(issue) for issue in index.watching_the_base()}
+    outdated: list[tuple[int, int]] = []
+    for pause in _PAUSES:
+        if not unknown:
+            break
+        session.wait(pause)
+        try:
+            answers = mergeability(session.client, unknown)
+        except RateLimited:
+            raise
+        except GitHubError as error:
+            # The other loops must still be steered. Only a person can end a refusal, so no sweep repeats that.
+            session.log(f"The ready pull requests could not be checked for conflicts. {error}")
+            unknown = {} if error.is_refusal else unknown
+            break
+        for issue, (pull, answer) in answers.items():
+            if answer is not Mergeability.UNKNOWN:
+                del unknown[issue]
+                is_ready = index.loops[issue].status is Status.READY
+                if answer is not (Mergeability.MERGEABLE if is_ready else Mergeability.CONFLICTING):
+                    outdated.append((pull, issue))
+    for _, issue in sorted(outdated):
+        batch.steer(issue)
+    if unknown:
+        names = ", ".join(f"#{issue}" for issue in unknown)
+        session.log(f"GitHub has not said whether the pull requests of {names} can be merged. A sweep will ask again.")
+        batch.must_try_again = True
+        if session.uses_schedule:
+            enable_sweep(session)
+
+
+def switch_base_workflow(batch: Batch) -> None:
+    """Enable the workflow that reacts to pushes while a pull request depends on it, and disable it otherwise."""
+    session = batch.session
+    if not session.uses_schedule:
+        return
+    try:
+        if _depends_on_pushes(batch.ref_index):
+            session.actions.set_enabled(BASE_WORKFLOW, True)
+        elif RepoSettings(session.client).workflow_state(BASE_WORKFLOW) == "active":
+            session.actions.set_enabled(BASE_WORKFLOW, False)
+            # Another `steer` may have recorded a ready loop, and enabled the workflow, just before that.
+            batch.forget_refs()
+            if _depends_on_pushes(batch.ref_index):
+                session.actions.set_enabled(BASE_WORKFLOW, True)
+    except GitHubError as error:
+        if not error.is_refusal:
+            raise
+        session.log(f"{BASE_WORKFLOW} could not be enabled or disabled. {error}")
+
+
+def _depends_on_pushes(index: RefIndex) -> bool:
+    """A loop that is being updated counts, because it will be ready again soon."""
+    return bool(index.watching_the_base()) or any(loop.base_update for loop in index.loops.values())

@@ -9,8 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from ralph_bot.drivers.steer.base_watch import steer_conflicting, switch_base_workflow
-from ralph_bot.drivers.steer.batch import Batch
+from ralph_bot.drivers.steer.batch import Batch, steer_conflicting, switch_base_workflow
 from ralph_bot.drivers.steer.reconciler import Reconciler
 from ralph_bot.drivers.steer.report import refresh_report_issue
 from ralph_bot.drivers.steer.session import Session
