@@ -68,7 +68,7 @@ def init(options: Options) -> None:
         github.store_keys(planned.model_keys, console)
         if options.app:
             # Only this needs Flask.
-            from ralph_bot.onboarding.app_identity import set_up_app
+            from ralph_bot.onboarding.manifest import set_up_app
 
             set_up_app(github, planned.settings.token_url, console)
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0

@@ -1,4 +1,4 @@
-"""The page on loopback that sends a browser to GitHub, and takes the new App's code when it comes back."""
+"""The App's manifest, and the page on loopback that sends it to GitHub and takes the new App's code in return."""
 
 import hmac
 import json
@@ -7,15 +7,32 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from ralph_bot.github.app import AppCredentials, redeem
+from ralph_bot.errors import BadInput
+from ralph_bot.github.app import PUSH_PERMISSIONS, SERVER_PERMISSIONS, AppCredentials, redeem
 from ralph_bot.github.client import GitHubError, Json
-from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.manifest.permissions import PURPOSES
+from ralph_bot.github.repo_address import RepoAddress, server_url
+
+EVENTS = (
+    *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
+    *("pull_request_review_thread", "workflow_run", "check_suite", "status", "push"),
+)
+# As GitHub's own pages name them.
+PURPOSES = {
+    "contents": ("Contents", "Push Ralph's branch and its state"),
+    "pull_requests": ("Pull requests", "Open the pull request and mark it ready"),
+    "issues": ("Issues", "Read the issue; post the status, labels and reactions"),
+    "actions": ("Actions", "Start iterations; fetch results and failed jobs' logs"),
+    "checks": ("Checks", "See whether CI passes"),
+    "statuses": ("Commit statuses", "See whether other CI passes"),
+    "metadata": ("Metadata", "GitHub requires it of every App"),
+}
+_MAX_NAME = 34
 
 
 @dataclass
@@ -108,3 +125,26 @@ def _application(registration: Registration, home: str) -> Flask:
         return response
 
     return app
+
+
+def manifest_for(address: RepoAddress, webhook: str | None) -> Json:
+    """Return the App's manifest, without its `redirect_url`."""
+    manifest = {
+        "name": f"Ralph for {address.repo.partition('/')[0]}"[:_MAX_NAME],
+        "description": "Turns a labelled issue into a pull request whose checks pass.",
+        "url": address.url,
+        "public": False,
+        "default_permissions": {**(SERVER_PERMISSIONS if webhook else PUSH_PERMISSIONS), "metadata": "read"},
+    }
+    # GitHub refuses `hook_attributes` with no URL, even with `active: false`.
+    return {**manifest, "hook_attributes": {"url": webhook}, "default_events": list(EVENTS)} if webhook else manifest
+
+
+def webhook_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
+        raise BadInput(f"{url!r} is not a server's address. Give one such as https://ralph.example.com.")
+    return f"{server_url(url)}/webhook"
