@@ -22,7 +22,6 @@ from ralph_bot.onboarding.draft import LeftOut
 from ralph_bot.onboarding.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.labels_secrets import RepoSetup
 from ralph_bot.onboarding.options import Options
-from ralph_bot.onboarding.source_access import source_warnings
 from ralph_bot.onboarding.trial import Trial, check_agent
 from ralph_bot.project.files import Project
 from ralph_bot.text.messages.numbers import count
@@ -130,7 +129,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options,
         console.say("".join(f"  {name:{width}}  {value}\n" for name, value in indented))
         if table is rows and proposal and proposal.left_out:
             _show_left_out(proposal.left_out, console)
-    of_source = source_warnings(planned.settings.source, github.address, github.token) if github else []
+    of_source = github.source_warnings(planned.settings.source) if github else []
     for warning in (*planned.warnings, *of_source):
         console.item("!", warning)
     if planned.warnings or of_source:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from ralph_bot.drivers.steer.effects import STATUS_LABELS
 from ralph_bot.errors import RalphError
+from ralph_bot.finding import Verdict
 from ralph_bot.github.client import Client, GitHubError
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source_access import check_source
 
 _PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
 _STATUSES = {
@@ -46,8 +49,16 @@ class RepoSetup:
         with self._explaining("read the labels and secrets of"):
             present = self._settings.labels()
             self.secrets = self._settings.secret_names()
-            self.is_private = summary.is_private if (summary := self._settings.summary()) else None
+            self._summary = self._settings.summary()
+        self.is_private = self._summary.is_private if self._summary else None
         self.missing_labels = [name for name in LABELS if name not in present]
+
+    def source_warnings(self, source: Source) -> list[str]:
+        try:
+            finding = self._summary and check_source(source, self.address, self.token, self._summary)
+        except GitHubError as error:
+            return [f"Ralph could not check that jobs can fetch {source}. {error}"]
+        return [f"{finding.text} {finding.fix}"] if finding and finding.verdict is not Verdict.OK else []
 
     def create_labels(self) -> None:
         with self._explaining("create labels in"):

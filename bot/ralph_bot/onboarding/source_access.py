@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ralph_bot.finding import Finding, Verdict, failed, ok, unknown
-from ralph_bot.github.client import Client, GitHubError, ignoring
+from ralph_bot.finding import Finding, failed, ok, unknown
+from ralph_bot.github.client import Client, ignoring
 from ralph_bot.github.repo_address import DEFAULT_API_URL, RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings, RepoSummary
 from ralph_bot.github.repository import Repository
@@ -26,16 +26,6 @@ def check_source(source: Source, address: RepoAddress, token: str, user: RepoSum
     if not found.is_private or found.name == user.name:
         return ok(f"Jobs can fetch Ralph from {source}.")
     return _private(source, client, found, user)
-
-
-def source_warnings(source: Source, address: RepoAddress, token: str) -> list[str]:
-    """Return what `ralph init` should say about the source."""
-    try:
-        user = RepoSettings(Client(address, token)).summary()
-        finding = user and check_source(source, address, token, user)
-    except GitHubError as error:
-        return [f"Ralph could not check that jobs can fetch {source}. {error}"]
-    return [f"{finding.text} {finding.fix}"] if finding and finding.verdict is not Verdict.OK else []
 
 
 def _invisible(source: Source, address: RepoAddress) -> Finding:

@@ -45,7 +45,7 @@ class Workflow:
         return [name for name, value in variables.items() if _SECRET.search(str(value))]
 
     def has_trigger(self, event: str) -> bool:
-        return isinstance(triggers := self._document.get("on"), dict) and event in triggers
+        return event in self._document["on"]
 
     def has_write(self, permission: str) -> bool:
         """Return whether the work job has this write permission."""

@@ -16,7 +16,7 @@ from ralph_bot.github.client import GitHubError
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.labels_secrets import RepoSetup
-from ralph_bot.onboarding.manifest.page import Registration, manifest_for, serving, webhook_of
+from ralph_bot.onboarding.manifest.page import Registration, manifest_for, serving
 
 Say = Callable[[str], object]
 _POLL = 1.5
@@ -32,8 +32,7 @@ def create_app(
     timeout: float = 1800,
 ) -> AppCredentials:
     """Create the App, for `ralph serve` if there is a `server_url`. Return its key even if it is not installed."""
-    manifest = manifest_for(address, webhook_of(server_url) if server_url else None)
-    registration = Registration(address, manifest, owned_by_organization(address, token))
+    registration = Registration(address, manifest_for(address, server_url), owned_by_organization(address, token))
     with serving(registration) as url:
         say(f"Open {url} in a browser on this machine to create the App.")
         # A browser that runs in the terminal does not return until it is closed.

@@ -2,12 +2,12 @@
 
 import hmac
 import json
+import re
 import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
@@ -127,24 +127,18 @@ def _application(registration: Registration, home: str) -> Flask:
     return app
 
 
-def manifest_for(address: RepoAddress, webhook: str | None) -> Json:
+def manifest_for(address: RepoAddress, server: str | None) -> Json:
     """Return the App's manifest, without its `redirect_url`."""
-    manifest = {
+    if server and not re.fullmatch(r"https?://[^/?#\s]+[^?#]*", server):
+        raise BadInput(f"{server!r} is not a server's address. Give one such as https://ralph.example.com.")
+    manifest: Json = {
         "name": f"Ralph for {address.repo.partition('/')[0]}"[:_MAX_NAME],
         "description": "Turns a labelled issue into a pull request whose checks pass.",
         "url": address.url,
         "public": False,
-        "default_permissions": {**(SERVER_PERMISSIONS if webhook else PUSH_PERMISSIONS), "metadata": "read"},
+        "default_permissions": {**(SERVER_PERMISSIONS if server else PUSH_PERMISSIONS), "metadata": "read"},
     }
     # GitHub refuses `hook_attributes` with no URL, even with `active: false`.
-    return {**manifest, "hook_attributes": {"url": webhook}, "default_events": list(EVENTS)} if webhook else manifest
-
-
-def webhook_of(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        parts = urlsplit("")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
-        raise BadInput(f"{url!r} is not a server's address. Give one such as https://ralph.example.com.")
-    return f"{server_url(url)}/webhook"
+    if server:
+        manifest |= {"hook_attributes": {"url": f"{server_url(server)}/webhook"}, "default_events": list(EVENTS)}
+    return manifest
