@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from dataclasses import dataclass
 
-from ralph_bot.fake_github.processes import JobProcesses
+from ralph_bot.fake_github.runner import JobProcesses
 from ralph_bot.fake_github.web import serving
 from tests.rig.agent import Agent, says
 from tests.rig.github import GitHub, independent_stories

@@ -102,8 +102,7 @@ def wait_until(condition):
 
 def measure(count, rate):
     from ralph_bot.fake_github import apps, issues
-    from ralph_bot.fake_github.app_server import AppServer
-    from ralph_bot.fake_github.deployment import add_workflow
+    from ralph_bot.fake_github.app_server import AppServer, add_workflow
     from ralph_bot.fake_github.models import RepoEvent, Token
     from ralph_bot.fake_github.web import serving
     from ralph_bot.fake_github.webhooks import payload_of, signed_headers

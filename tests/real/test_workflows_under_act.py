@@ -6,7 +6,7 @@ import yaml
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
-from ralph_bot.github.run_endings import CANNOT_UPLOAD
+from ralph_bot.github.actions import CANNOT_UPLOAD
 from ralph_bot.onboarding.doctor.self_test.request import Link
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows

@@ -18,8 +18,7 @@ from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.pool import RUNNERS, RunnerPool
-from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.runner import RUNNERS, Runner, RunnerPool
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import requests
 
-from ralph_bot.fake_github.deployment import deployed
+from ralph_bot.fake_github.app_server import deployed
 from ralph_bot.fake_github.webhooks import signed_headers
 
 

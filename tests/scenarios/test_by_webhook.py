@@ -8,8 +8,7 @@ import pytest
 from flask import Response
 
 from ralph_bot.fake_github import apps
-from ralph_bot.fake_github.app_server import AppServer
-from ralph_bot.fake_github.deployment import add_workflow
+from ralph_bot.fake_github.app_server import AppServer, add_workflow
 from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.server import by_webhook, deliver, errors, labelled, wait_for
 

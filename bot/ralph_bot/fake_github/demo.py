@@ -8,14 +8,11 @@ from pathlib import Path
 
 from ralph_bot.errors import BadInput
 from ralph_bot.fake_github import issues
-from ralph_bot.fake_github.demo_result import DemoResult
+from ralph_bot.fake_github.app_server import Deployment, deployed
+from ralph_bot.fake_github.demo_report import DemoResult, Timeline
 from ralph_bot.fake_github.demo_setup import MAINTAINER, OUTSIDER, DemoOptions, set_up_demo
-from ralph_bot.fake_github.deployment import Deployment, deployed
 from ralph_bot.fake_github.models import Refusal
-from ralph_bot.fake_github.pool import RunnerPool
-from ralph_bot.fake_github.processes import JobProcesses
-from ralph_bot.fake_github.runner import Runner
-from ralph_bot.fake_github.timeline import Timeline
+from ralph_bot.fake_github.runner import JobProcesses, Runner, RunnerPool
 from ralph_bot.fake_github.web import serving
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.status import Status

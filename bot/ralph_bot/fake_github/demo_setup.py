@@ -16,8 +16,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.processes import JobProcesses
-from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.runner import JobProcesses, Runner
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Git, Identity
 from ralph_bot.git.objects import Objects

@@ -3,9 +3,15 @@
 import json
 import random
 import shutil
+import signal
+import subprocess
+import sys
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ralph_bot.attempt.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
@@ -13,10 +19,8 @@ from ralph_bot.fake_github.action_sources import resolve_error
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Token, WorkflowRun
-from ralph_bot.fake_github.processes import Launcher
-from ralph_bot.github.actions import result_artifact_prefix
+from ralph_bot.github.actions import CANNOT_UPLOAD, result_artifact_prefix
 from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
-from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.store.git_ref import read_state, state_ref
 
 WORK_PERMISSIONS = dict.fromkeys(("contents", "actions", "issues", "pull_requests"), "read")
@@ -29,7 +33,12 @@ ID_TOKEN_URL = "ACTIONS_ID_TOKEN_REQUEST_URL"
 SWEEP_INTERVAL = 600
 # GitHub drops most ticks of a frequent schedule.
 TICKS_KEPT = 0.25
+# As many as an account on GitHub's free plan has.
+RUNNERS = 20
+_POLL_SECONDS = 0.05
 _ACTIONS = Token(ACTIONS_LOGIN)
+# Runs `ralph` with these arguments, environment and folder, appends its output to the file, and gives its exit status.
+Launcher = Callable[[Sequence[str], Mapping[str, str], Path, Path], int]
 
 
 def _conclusion(run: WorkflowRun, failed: bool) -> str:
@@ -189,3 +198,80 @@ class Runner:
             if (folder / "STEP_SUMMARY").exists():
                 run.summary += (folder / "STEP_SUMMARY").read_text()
             shutil.rmtree(folder, ignore_errors=True)
+
+
+class JobProcesses:
+    """Runs the jobs' `ralph` commands as processes."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.is_closed = False
+        # By their job's token.
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+
+    def launch(self, arguments: Sequence[str], env: Mapping[str, str], cwd: Path, log: Path) -> int:
+        # -P keeps the work tree off the import path.
+        command, token = [sys.executable, "-P", "-m", "ralph_bot", *arguments], env["GITHUB_TOKEN"]
+        with self._lock, log.open("ab") as output:
+            if self.is_closed:
+                return -signal.SIGKILL
+            process = subprocess.Popen(
+                command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+            self._running[token] = process
+        try:
+            return process.wait()
+        finally:
+            with self._lock:
+                self._running.pop(token).kill()
+
+    def interrupt(self, token: str) -> None:
+        """Send the signal with which Actions cancels a job."""
+        if process := self._running.get(token):
+            process.send_signal(signal.SIGINT)
+
+    def close(self) -> None:
+        """End the running jobs, and start no more. SIGTERM lets `work` end its agent too."""
+        with self._lock:
+            self.is_closed = True
+            for process in self._running.values():
+                process.terminate()
+
+
+class RunnerPool:
+    """Executes queued runs at the same time. Leaving the `with` block waits for the runs that have started."""
+
+    def __init__(
+        self, runner: Runner, size: int = RUNNERS, execute: Callable[[WorkflowRun], None] | None = None
+    ) -> None:
+        self._runner, self._size, self._execute = runner, size, execute or runner.execute
+        self._threads = ThreadPoolExecutor(size)
+        self._running: set[Future[None]] = set()
+
+    def __enter__(self) -> "RunnerPool":
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self._threads.shutdown()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._running and self._runner.queued() is None
+
+    def start_queued(self) -> list[WorkflowRun]:
+        """Start the queued runs for which a runner is free, oldest first, and return them."""
+        started = []
+        with self._runner.site.lock:
+            while len(self._running) < self._size and (run := self._runner.queued()):
+                run.status = "in_progress"
+                self._running.add(self._threads.submit(self._execute, run))
+                started.append(run)
+        return started
+
+    def wait(self) -> None:
+        """Wait a moment, or until a run ends. An error of the fake's own in that run is raised here."""
+        if not self._running:
+            time.sleep(_POLL_SECONDS)
+        ended, self._running = wait(self._running, _POLL_SECONDS, FIRST_COMPLETED)
+        for each in ended:
+            each.result()

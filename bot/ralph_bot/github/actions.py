@@ -1,14 +1,17 @@
-"""Starts workflow runs, finds them and downloads their artifacts."""
+"""Starts workflow runs, finds them and how they ended, and downloads their artifacts."""
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from pathlib import Path
 
-from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, RateLimited, Uncertain, ignoring
+from ralph_bot.github.client import Client, Endpoints, GitHubError, Json, NotPermitted, RateLimited, Uncertain, ignoring
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.facts import Run
+from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.ticket import Ticket
 
 _READ, _WRITE = "actions: read", "actions: write"
@@ -16,6 +19,14 @@ _READ, _WRITE = "actions: read", "actions: write"
 _CUT_SHORT = ("failure", "cancelled", "timed_out", "startup_failure")
 # A ticket's runs are among the newest, and each entry is large because it includes two repository objects.
 _SHORT_PAGE = 30
+# A job that runs out of time also ends as cancelled. Only its annotation tells the two apart.
+_TIMED_OUT = "exceeded the maximum execution time"
+# actions/work/action.yml writes these.
+NO_AGENT = "Ralph started no agent, because"
+CANNOT_UPLOAD = f"{NO_AGENT} an artifact could not be uploaded."
+# The result of a `work` job that finds a cancel which came too late for the run that it was meant for.
+CANCELLED_EARLIER = Failure(fault=Fault.WITHDRAWN, message="Someone cancelled the run before this one.")
+_WORK_ACTION = "/actions/work@"
 
 
 @dataclass(frozen=True)
@@ -195,3 +206,35 @@ class Actions(Endpoints):
             # With the App server there is no sweep workflow; and disabling a disabled one is refused.
             if error.status != 404 and "not active" not in str(error):
                 raise
+
+
+def ending_of(client: Client, run: TicketRun, is_over: bool) -> Run:
+    """`is_over` says that the run's `work` job is known to have ended."""
+    jobs = list(client.pages(f"actions/runs/{run.id}/jobs", "jobs", needs="actions: read"))
+    # If someone has renamed it, it is still the first, because `steer` waits for it.
+    work = min(jobs, key=lambda job: (job["name"] != "work", job["id"]), default=None)
+    if work is None:
+        return Run(run.url, run.has_started, is_over, run.is_cancelled, agent_may_have_run=not run.is_cancelled)
+    if not (is_over or work["status"] == "completed"):
+        return Run(run.url, started=True, ended=False)
+    messages = _annotations(client, work) if work["conclusion"] != "success" else ""
+    steps = work.get("steps") or []
+    was_skipped = any(_WORK_ACTION in step["name"] and step["conclusion"] == "skipped" for step in steps)
+    # A job whose runner was lost can have no steps either.
+    never_started = not steps and work["conclusion"] == "cancelled"
+    return Run(
+        run.url,
+        started=True,
+        ended=True,
+        cancelled=work["conclusion"] == "cancelled" and _TIMED_OUT not in messages,
+        agent_may_have_run=not (NO_AGENT in messages or was_skipped or never_started),
+        cannot_upload=CANNOT_UPLOAD in messages,
+    )
+
+
+def _annotations(client: Client, job: Json) -> str:
+    """Without the permission, a job that timed out is taken for a cancelled one, which spends nothing more."""
+    with suppress(NotPermitted):
+        found = client.find(f"check-runs/{job['id']}/annotations", needs="checks: read", per_page=100)
+        return "\n".join(annotation["message"] or "" for annotation in found or ())
+    return ""

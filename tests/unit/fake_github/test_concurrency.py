@@ -7,8 +7,7 @@ import pytest
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.pool import RunnerPool
-from ralph_bot.fake_github.runner import Runner
+from ralph_bot.fake_github.runner import Runner, RunnerPool
 from ralph_bot.fake_github.runs import group_of
 from tests.unit.onboarding.test_workflows import workflows
 

@@ -13,8 +13,7 @@ from pydantic import ValidationError
 from ralph_bot.attempt.publish.policy import parents_of
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.git.command import GitError
-from ralph_bot.github.actions import Artifact, TicketRun
-from ralph_bot.github.run_endings import CANCELLED_EARLIER, ending_of
+from ralph_bot.github.actions import CANCELLED_EARLIER, Artifact, TicketRun, ending_of
 from ralph_bot.loop.model.facts import Run
 from ralph_bot.loop.model.result import (
     BUNDLE_FILE,

@@ -24,11 +24,10 @@ from ralph_bot.drivers.work.checkout import prepare_checkout, trusted_commit
 from ralph_bot.drivers.work.result_files import ResultFiles
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Remote
-from ralph_bot.github.actions import Actions, TicketRun
+from ralph_bot.github.actions import CANCELLED_EARLIER, Actions, TicketRun
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
-from ralph_bot.github.run_endings import CANCELLED_EARLIER
 from ralph_bot.loop.model.result import Failure, Fault, Result
 from ralph_bot.loop.model.steps import StoryStep
 from ralph_bot.loop.model.ticket import Ticket

@@ -11,11 +11,10 @@ from pathlib import Path
 from ralph_bot.attempt.execution import interrupts
 from ralph_bot.errors import RalphError
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
-from ralph_bot.github.actions import Job, TicketRun
+from ralph_bot.github.actions import CANNOT_UPLOAD, Job, TicketRun
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import NotPermitted
 from ralph_bot.github.repo_address import WORKFLOW
-from ralph_bot.github.run_endings import CANNOT_UPLOAD
 from ralph_bot.loop.model.facts import Check
 from ralph_bot.loop.model.result import MAX_RESULT_BYTES
 from ralph_bot.loop.rules.runs import DISPATCH_GRACE
