@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ralph_bot.project.source_files import Match, Source, function_name, statements
-from ralph_bot.project.syntax_trees import Node, language_of, span_of
+from ralph_bot.project.syntax_trees import Match, Node, Source, function_name, language_of, span_of, statements
 
 _NOT_MUTATED = ("lambda", "lambda_expression", "func_literal", "closure_expression", "constructor_declaration")
 _CLASSES = ("class_definition", "class_declaration", "impl_item")

@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.attempt.setup import copies_the_code
-from ralph_bot.attempt.verify.weakening.scripts import run_by
+from ralph_bot.attempt.verify.weakening.commands import run_by
 from ralph_bot.config import Gate
 from ralph_bot.project.files import Project
 from ralph_bot.project.runners.commands import parse_command

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ralph_bot.attempt.verify.changes import Edit
-from ralph_bot.attempt.verify.weakening import scripts, settings, suites
+from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.config import Gate
 
 SOURCES = {
@@ -208,4 +208,4 @@ def test_ordinary_changes_to_settings_are_no_weakening(edits):
     ],
 )
 def test_a_gates_script_may_only_grow(command, path, new, count):
-    assert len(scripts.edited([Edit(path, "lint\ntest", new)], scripts.run_by({"g": Gate(cmd=command)}))) == count
+    assert len(commands.edited([Edit(path, "lint\ntest", new)], commands.run_by({"g": Gate(cmd=command)}))) == count

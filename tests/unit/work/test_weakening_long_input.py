@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from ralph_bot.attempt.verify.changes import Edit
-from ralph_bot.attempt.verify.weakening import scripts, settings, suites
+from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.config import Gate
 from ralph_bot.project.settings_files import read_settings
 from ralph_bot.project.test_suites import read_suite
@@ -75,7 +75,7 @@ def test_many_settings_files():
 
 @pytest.mark.parametrize("unit", ["|", "(", ";a=", "(/", " ", "a=b "])
 def test_finding_the_script_of_a_gate(unit):
-    assert scripts.run_by({"test": Gate(cmd=f"a{repeated(unit, 400_000)};./check.sh")}) == {"check.sh": "test"}
+    assert commands.run_by({"test": Gate(cmd=f"a{repeated(unit, 400_000)};./check.sh")}) == {"check.sh": "test"}
 
 
 @pytest.mark.parametrize("unit", ["test/", "aTest/"])

@@ -8,7 +8,7 @@ from ralph_bot.attempt.models import Proposal, StoryChange
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.project.path_kinds import is_source
-from ralph_bot.project.source_files import split_rust
+from ralph_bot.project.syntax_trees import split_rust
 from ralph_bot.project.test_suites import read_suite
 
 MAX_FILE_BYTES = 1_000_000

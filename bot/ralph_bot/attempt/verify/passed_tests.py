@@ -12,6 +12,13 @@ from ralph_bot.project.runners.reports import CaseResult, Ending
 from ralph_bot.text.messages.numbers import listed
 from ralph_bot.text.sanitize.escape import one_line
 
+_GATE = r"(?:type.?check(?:s|ing)?|lint(?:er|ing|s)?|(?:(?:existing|unit|quality) )?(?:tests?|gates|checks)|build)"
+# Many plans end each story with a criterion such as "Typecheck passes", which no test of its own can show.
+_ABOUT_THE_GATES = re.compile(
+    rf"(?i)(?:(?:all|the) )*{_GATE}(?:(?:,? and|,| ?/) ?{_GATE})* (?:still )?(?:pass(?:es)?|succeeds?)\.?"
+)
+_EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
+
 
 def check_skipped(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if not (tests := proposal.tests) or not tests.skipped:
@@ -29,14 +36,6 @@ def check_skipped(ctx: WorkContext, proposal: Proposal) -> Evidence:
         advice="" if passed else "Make them run here, or add tests that do.",
     )
     return Evidence(warnings=(warning,))
-
-
-_GATE = r"(?:type.?check(?:s|ing)?|lint(?:er|ing|s)?|(?:(?:existing|unit|quality) )?(?:tests?|gates|checks)|build)"
-# Many plans end each story with a criterion such as "Typecheck passes", which no test of its own can show.
-_ABOUT_THE_GATES = re.compile(
-    rf"(?i)(?:(?:all|the) )*{_GATE}(?:(?:,? and|,| ?/) ?{_GATE})* (?:still )?(?:pass(?:es)?|succeeds?)\.?"
-)
-_EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
 
 
 def check_criteria(ctx: WorkContext, proposal: Proposal) -> Evidence:

@@ -15,6 +15,10 @@ from ralph_bot.text.sanitize.escape import plain
 _ARGUMENTS = re.compile(r"(?<=\w)(?:\[.*\]|\(.*\)(?:\[.*\])?)$", re.DOTALL)
 _PATH_PREFIX = re.compile(r"^(?:\w+::)+")
 _GO_SUBTEST = re.compile(r"^((?:Test|Example|Fuzz)\w*)/.*")
+MAX_REPORT_BYTES = 20_000_000
+# Vitest and `node --test` report a file that fails to load as one test with the file's name.
+_SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
+_JEST_ENDINGS = {"passed": Ending.PASSED, "failed": Ending.FAILED}
 
 
 class Ending(Enum):
@@ -42,12 +46,6 @@ class CaseResult:
     def declared_name(self) -> str:
         """Return the name as the source has it, without the parameters, module or subtest that the runner adds."""
         return _GO_SUBTEST.sub(r"\1", _PATH_PREFIX.sub("", _ARGUMENTS.sub("", self.name)))
-
-
-MAX_REPORT_BYTES = 20_000_000
-# Vitest and `node --test` report a file that fails to load as one test with the file's name.
-_SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
-_JEST_ENDINGS = {"passed": Ending.PASSED, "failed": Ending.FAILED}
 
 
 def read_report(path: Path) -> list[CaseResult]:

@@ -19,6 +19,28 @@ _OPTIONS = {
 }
 _NODE_OPTIONS = "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit"
 _OWN_REPORT = re.compile(r"--(?:junit-?xml|output-?[fF]ile(?:\.junit)?)[= ]['\"]?([^\s'\"]+)")
+# The options that select tests, each followed by a value.
+_FILTERS = {
+    "pytest": ("-k",),
+    "unittest": ("-k", "-p", "--pattern"),
+    "jest": ("-t", "--testNamePattern", "--testPathPattern", "--testPathPatterns"),
+    "vitest": ("-t", "--testNamePattern"),
+    "mocha": ("-g", "--grep", "-f", "--fgrep"),
+    "node": ("--test-name-pattern",),
+    "go": ("-run", "--run"),
+    "cargo": ("--test",),
+    "maven": ("-Dtest",),
+    "gradle": ("--tests",),
+}
+# The options whose value could be taken for a test's path or name.
+_WITH_VALUES = (
+    *("-c", "--config", "-r", "--require", "--import", "--loader", "--ignore", "--deselect", "--rootdir", "--root"),
+    *("-C", "--junitxml", "--junit-xml", "--outputFile", "--reporter"),
+    *("-s", "-t", "-p", "--package", "-F", "--features", "--manifest-path", "--bin", "--target", "--profile", "-j"),
+)
+_EXTENSIONS: dict[str, tuple[str, ...]] = {"pytest": (".py",), "unittest": (".py",), "go": (".go",), "cargo": (".rs",)}
+_EXTENSIONS |= dict.fromkeys(("maven", "gradle"), (".java", ".kt"))
+_EXTENSIONS |= dict.fromkeys(("jest", "vitest", "mocha", "node"), ("js", "jsx", "ts", "tsx"))
 
 
 def own_report(invocation: Invocation) -> str | None:
@@ -53,30 +75,6 @@ def _report_edits(invocation: Invocation, text: str, report: str) -> list[tuple[
     # Go takes `-C FOLDER` only as the first option.
     after = arguments[1] if runner == "go" and len(arguments) > 1 and arguments[0].text == "-C" else program
     return [(after.end, after.end, f" {options}")]
-
-
-# The options that select tests, each followed by a value.
-_FILTERS = {
-    "pytest": ("-k",),
-    "unittest": ("-k", "-p", "--pattern"),
-    "jest": ("-t", "--testNamePattern", "--testPathPattern", "--testPathPatterns"),
-    "vitest": ("-t", "--testNamePattern"),
-    "mocha": ("-g", "--grep", "-f", "--fgrep"),
-    "node": ("--test-name-pattern",),
-    "go": ("-run", "--run"),
-    "cargo": ("--test",),
-    "maven": ("-Dtest",),
-    "gradle": ("--tests",),
-}
-# The options whose value could be taken for a test's path or name.
-_WITH_VALUES = (
-    *("-c", "--config", "-r", "--require", "--import", "--loader", "--ignore", "--deselect", "--rootdir", "--root"),
-    *("-C", "--junitxml", "--junit-xml", "--outputFile", "--reporter"),
-    *("-s", "-t", "-p", "--package", "-F", "--features", "--manifest-path", "--bin", "--target", "--profile", "-j"),
-)
-_EXTENSIONS: dict[str, tuple[str, ...]] = {"pytest": (".py",), "unittest": (".py",), "go": (".go",), "cargo": (".rs",)}
-_EXTENSIONS |= dict.fromkeys(("maven", "gradle"), (".java", ".kt"))
-_EXTENSIONS |= dict.fromkeys(("jest", "vitest", "mocha", "node"), ("js", "jsx", "ts", "tsx"))
 
 
 def selecting(command: ParsedCommand, files: Sequence[str]) -> tuple[str, list[str]] | None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.models import Evidence, Proposal
 from ralph_bot.attempt.verify.changes import read_edits
-from ralph_bot.attempt.verify.weakening import scripts, settings, suites
-from ralph_bot.attempt.verify.weakening.confirm import confirm
-from ralph_bot.attempt.verify.weakening.edit import Found
+from ralph_bot.attempt.verify.weakening import commands, settings, suites
+from ralph_bot.attempt.verify.weakening.findings import Found, confirm
 from ralph_bot.attempt.verify.weakening.settings import is_settings
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
@@ -72,9 +71,9 @@ def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
 
 
 def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
-    run_by_gates = scripts.run_by(ctx.config.quality_gates)
+    run_by_gates = commands.run_by(ctx.config.quality_gates)
     files = (each for each in changes if is_source(each.name) or is_settings(each.name) or each.name in run_by_gates)
     edits = list(read_edits(ctx.workspace.objects, files).values())
     # The first settings of a new project loosen nothing.
     loosened = settings.loosened(edits) if ctx.task.project_exists else []
-    return [*suites.weakened(edits), *loosened, *scripts.edited(edits, run_by_gates)]
+    return [*suites.weakened(edits), *loosened, *commands.edited(edits, run_by_gates)]

@@ -9,7 +9,7 @@ from posixpath import dirname
 
 from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.commands import is_command, judge_command, parts_of
-from ralph_bot.attempt.verify.weakening.edit import Effect, Found
+from ralph_bot.attempt.verify.weakening.findings import Effect, Found
 from ralph_bot.grouping import grouped
 from ralph_bot.project.settings_files import Setting, read_settings
 

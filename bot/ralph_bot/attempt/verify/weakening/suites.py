@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
 from ralph_bot.attempt.verify.changes import Edit
-from ralph_bot.attempt.verify.weakening.edit import Effect, Found
+from ralph_bot.attempt.verify.weakening.findings import Effect, Found
 from ralph_bot.attempt.verify.weakening.matching import ASSERTION, Successors, called, match_tests
 from ralph_bot.grouping import grouped
 from ralph_bot.project.path_kinds import is_code, is_source
@@ -23,6 +23,9 @@ _SILENCER = re.compile(
     re.MULTILINE,
 )
 _BUILD_TAG = re.compile(r"^//(?:go:build| \+build) +\S+", re.MULTILINE)
+_ALWAYS, _CONDITIONAL = MarkerKind.SKIP, MarkerKind.CONDITIONAL_SKIP
+# A class can have thousands of markers and tests. All its markers are counted, but only the last few are named.
+_MAX_NAMED = 10
 
 
 def weakened(edits: list[Edit]) -> list[Found]:
@@ -84,11 +87,6 @@ def _silencers(path: str, text: str, old: str) -> set[str]:
     """Return the markers that silence a whole file. A first build tag excludes a Go test from `go test`."""
     tags = _BUILD_TAG.findall(text) if path.endswith("_test.go") and not _BUILD_TAG.search(old) else []
     return {*_SILENCER.findall(text), *tags}
-
-
-_ALWAYS, _CONDITIONAL = MarkerKind.SKIP, MarkerKind.CONDITIONAL_SKIP
-# A class can have thousands of markers and tests. All its markers are counted, but only the last few are named.
-_MAX_NAMED = 10
 
 
 class Skips:

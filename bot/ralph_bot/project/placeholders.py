@@ -1,32 +1,69 @@
-"""Finds new code that answers a test's input with the result that the test expects."""
+"""Finds what stands in place of working code: a stub, a TODO comment, or a constant result for one particular input."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
-from ralph_bot.attempt.verify.diff.model import MAX_FILE_BYTES, Diff, warnings_by_file
-from ralph_bot.decoding import decode_leniently
-from ralph_bot.git.command import paths_in
-from ralph_bot.loop.model.result import CheckWarning, WarningKind
-from ralph_bot.project.path_kinds import is_test
-from ralph_bot.project.source_files import Match, Source, statements
-from ralph_bot.project.syntax_trees import Node, language_of
+from ralph_bot.project.syntax_trees import Match, Node, Source, attributes_before, statements
 
-MAX_SHORTCUTS = 200
-MAX_TEST_FILES = 50
-# How many lines may lie between a test's input and the result that it expects.
-_NEAR = 3
-_ADVICE = "Make the code work for every input, and not only for the tests. If the task needs this case, keep it."
-# Honest code treats these inputs specially all the time.
-_EDGE_CASE = re.compile(r"[01]|\W{0,2}|\\\w")
-_KEYWORD = re.compile(r"[a-z_-]+")
+_MAX_EMPTY_LINES = 50
+_TODO = re.compile(r"^\W*(?:(?:TODO|FIXME)\b|(?i:todo|fixme)\s*[:(])")
+_UNWRITTEN = re.compile(r"(?i)\b(?:implement|not (?:yet )?(?:implemented|handled|supported)|hard.?coded|placeholder)\b")
+# A note about tidying up, speed or a later release, a question, or work that is tracked elsewhere.
+_NOTE = re.compile(
+    r"(?i)\b(?:remov|drop|delet|deprecat|renam|refactor|clean|simplif|mov|merg|dedup|optimi|perf|fast|slow|alloc|cach"
+    r"|replac|switch|migrat|revisit|consider|investigat|maybe|perhaps|probabl|could|might|better|document|typ|upstream)"
+    r"|\b(?:use|when|once|after|until|future|next|major|v?\d+\.[\dx]+|v\d+)\b|\?|#\d|https?:|\b(?:todo|fixme)\("
+)
+_ADMISSION = re.compile(r"(?i)\bin a real (?:implementation|app\w*)\b|^\W*(?:placeholder|stub) implementation\b")
+# A body of `...` declares a method, as in a Protocol.
+_DOES_NOTHING = re.compile(r"(?!\.\.\.)(?:\W|pass|return|None|null|undefined|nil|[tT]rue|[fF]alse|0|Ok)*")
+_ABSTRACT_CLASS = re.compile(r"Base|Abstract|ABC|Protocol|Interface|Mixin")
 # Names that build a value, such as `Some`, `String::from` and `vec!`.
 _CONSTRUCTOR = re.compile(r"(?!Err$|\w*(?:Error|Exception)$)[A-Z][a-z]\w*|from|vec|nil|undefined")
 # A property, an item, the length or the type of an argument is not the argument.
 _PART = re.compile(r"\.\w++(?!\()|\w\[|\b(?:len|length|size|count|type|typeof|charAt|get\w*)\b")
 _BOOLEAN = re.compile(r"(?i)\b(?:true|false)\b")
+
+
+def todos(source: Source) -> Iterator[Match]:
+    for comment in source.in_code("comment"):
+        text = comment.node.text()[:500]
+        is_todo = any(_TODO.match(line) for line in text.split("\n"))
+        if _ADMISSION.search(text) or (is_todo and _is_missing_behaviour(comment)):
+            yield comment
+
+
+def _is_missing_behaviour(todo: Match) -> bool:
+    # A line comment may go on in the next line.
+    following = todo.node.next()
+    text = todo.node.text() + (following.text() if following and following.kind() == todo.node.kind() else "")
+    return bool(_UNWRITTEN.search(text) or not _NOTE.search(text)) or _is_in_empty_function(todo)
+
+
+def _is_in_empty_function(comment: Match) -> bool:
+    body = comment.functions[0].field("body") if comment.functions else None
+    if not body or body.range().end.line - body.range().start.line > _MAX_EMPTY_LINES:
+        return False
+    return all(_DOES_NOTHING.fullmatch(node.text()[:80]) for node in statements(body))
+
+
+def is_abstract(stub: Match, sources: Sequence[Source]) -> bool:
+    """Return whether the stub is a method that subclasses are meant to write."""
+    if not stub.functions or stub.source.language not in ("python", "typescript", "tsx"):
+        return False
+    method = stub.functions[0]
+    if any(re.search("abstract|overload|singledispatch", decorator.text()) for decorator in attributes_before(method)):
+        return True
+    owner = next((node for node in method.ancestors() if re.match("(abstract_)?class(_de|$)", node.kind())), None)
+    if not owner or not (name := owner.field("name")):
+        return False
+    subclass = re.compile(rf"\bclass \w+.*[ (.]{re.escape(name.text())}\b")
+    return bool(
+        _ABSTRACT_CLASS.search(owner.text().partition("\n")[0])
+        or re.search(r"(?i)subclass|overrid", method.text())
+        or any(subclass.search(source.text) for source in sources)
+    )
 
 
 @dataclass(frozen=True)
@@ -108,58 +145,3 @@ def value_of(literal: Node) -> str:
     if text[-1:] in ("'", '"', "`"):
         return text.lstrip("rbufRBUF").strip(text[-1])
     return re.sub(r"_|(?:[iuf]\d+|usize|[Ln]|\.0)$", "", text)
-
-
-def find(diff: Diff) -> Iterator[CheckWarning]:
-    suspects = [shortcut for shortcut in diff.added(shortcuts) if _particular(shortcut, diff)][:MAX_SHORTCUTS]
-    tests = [_Test(source) for source in _tests_that_mention(suspects, diff)] if suspects else []
-    copied = [each for each in suspects if any(test.expects(each, _particular(each, diff)) for test in tests)]
-    # Where other cases beside it are old or untested, a case is one row of a real table.
-    others = {other for source in {each.source for each in copied} for other in shortcuts(source)} - set(copied)
-    tables = {(other.source, other.function) for other in others if _particular(other, diff)}
-    copied = [shortcut for shortcut in copied if (shortcut.source, shortcut.function) not in tables]
-    kind = WarningKind.SPECIAL_CASE
-    yield from warnings_by_file(kind, copied, "returns a test's expected result for exactly that test's input", _ADVICE)
-    runner_checks = diff.added(lambda source: [] if "config" in source.path else source.in_code("runner_check"))
-    yield from warnings_by_file(kind, runner_checks, "checks whether a test is running", _ADVICE)
-
-
-def _particular(shortcut: Shortcut, diff: Diff) -> list[str]:
-    """Return the inputs that are neither a usual edge case nor a keyword that the task names."""
-    inputs = (value for value in shortcut.inputs if not _EDGE_CASE.fullmatch(value))
-    return [value for value in inputs if not (_KEYWORD.fullmatch(value) and diff.asks_for(value))]
-
-
-def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[Source]:
-    """Return the changed tests, and those in the whole tree that name one of the functions or their files."""
-    names = {shortcut.function or PurePosixPath(shortcut.source.path).stem for shortcut in suspects}
-    patterns = [word for name in sorted(names) for word in ("-e", name)]
-    listing = diff.objects.git.find("grep", "-lzIFw", *patterns, diff.tree).data
-    changed = [source for source in diff.new if source.test_lines]
-    paths = [name.partition(":")[2] for name in paths_in(listing)]
-    paths = [path for path in paths if language_of(path) and is_test(path) and "\n" not in path]
-    paths = [path for path in paths if all(path != source.path for source in changed)][:MAX_TEST_FILES]
-    blobs = zip(paths, diff.objects.read(f"{diff.tree}:{path}" for path in paths), strict=True)
-    unchanged = [Source(path, decode_leniently(blob)) for path, blob in blobs if blob and len(blob) <= MAX_FILE_BYTES]
-    return changed + unchanged
-
-
-class _Test:
-    """The literals of a test file, each with the lines that it is on."""
-
-    def __init__(self, source: Source) -> None:
-        self.text = source.text.split("\n")
-        self.lines: defaultdict[str, set[int]] = defaultdict(set)
-        for literal in source.in_tests("literal"):
-            self.lines[value_of(literal.node)].add(literal.line)
-
-    def expects(self, shortcut: Shortcut, inputs: list[str]) -> bool:
-        return all(any(self._has_result(shortcut, line) for line in self.lines[value]) for value in inputs)
-
-    def _has_result(self, shortcut: Shortcut, line: int) -> bool:
-        near = set(range(line - _NEAR, line + _NEAR + 1))
-        # A result such as 0 or true is in any test, so the test must pass the input to this very function.
-        is_common = all(_EDGE_CASE.fullmatch(value) for value in shortcut.results)
-        if is_common and not (shortcut.function and f"{shortcut.function}(" in self.text[line - 1]):
-            return False
-        return all(near & self.lines[value] for value in shortcut.results)

@@ -1,19 +1,40 @@
-"""Checks a finding against the tests that really run before and after the change."""
+"""What the search finds, and how a finding is checked against the tests that really run before and after."""
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import Enum, auto
 from functools import cache, partial
+from typing import NamedTuple
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.test_run import TestRun, run_tests
 from ralph_bot.attempt.verify.trials import run_on
-from ralph_bot.attempt.verify.weakening.edit import Effect, Found
 from ralph_bot.config import Gate
 from ralph_bot.git.objects import Changed
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.project.runners.commands import parse_command
 from ralph_bot.project.runners.reports import Ending
+
+
+class Effect(Enum):
+    """What a finding does to the set of tests that run, which a run of the tests can confirm or disprove."""
+
+    DELETES = auto()
+    # It skips them under a condition.
+    SKIPS = auto()
+    # It may leave any test out, as `.only` and `--ignore` do.
+    NARROWS = auto()
+
+
+class Found(NamedTuple):
+    path: str
+    what: str
+    # Why this may be harmless. A finding with a doubt is a warning, and one without is refused.
+    doubt: str = ""
+    effect: Effect | None = None
+    # The tests that it deletes or skips, by the names that they had before the change.
+    tests: tuple[str, ...] = ()
 
 
 def confirm(ctx: WorkContext, start: str, tree: str, changes: Sequence[Changed], found: list[Found]) -> list[Found]:
