@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ralph_bot.project.syntax_trees import Match, Node, Source, function_name, language_of, span_of, statements
+from ralph_bot.project.syntax_trees import Match, Node, SourceFile, function_name, language_of, span_of, statements
 
 _NOT_MUTATED = ("lambda", "lambda_expression", "func_literal", "closure_expression", "constructor_declaration")
 _CLASSES = ("class_definition", "class_declaration", "impl_item")
@@ -111,7 +111,7 @@ class Function(Match):
 
 
 def changed_functions(path: str, old: str, new: str) -> list[Function]:
-    before, after = _functions(Source(path, old)), _functions(Source(path, new))
+    before, after = _functions(SourceFile(path, old)), _functions(SourceFile(path, new))
     old_bodies, old_names = set(map(_tokens, before)), {function.name for function in before}
     old_lines = {line.strip() for line in old.splitlines()}
     changed = [function for function in after if _tokens(function) not in old_bodies and _is_worth_a_test(function)]
@@ -127,7 +127,7 @@ def changed_functions(path: str, old: str, new: str) -> list[Function]:
     return found
 
 
-def _functions(source: Source) -> list[Function]:
+def _functions(source: SourceFile) -> list[Function]:
     """Return each function that has a name and a body, apart from Rust's tests."""
     nodes = source.root.find_all(any=[{"kind": kind} for kind in source.rules["functions"] if kind not in _NOT_MUTATED])
     functions = (Function(source, node) for node in nodes if node.field("body"))

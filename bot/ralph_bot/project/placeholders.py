@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ralph_bot.project.syntax_trees import Match, Node, Source, attributes_before, statements
+from ralph_bot.project.syntax_trees import Match, Node, SourceFile, attributes_before, statements
 
 _MAX_EMPTY_LINES = 50
 _TODO = re.compile(r"^\W*(?:(?:TODO|FIXME)\b|(?i:todo|fixme)\s*[:(])")
@@ -26,7 +26,7 @@ _PART = re.compile(r"\.\w++(?!\()|\w\[|\b(?:len|length|size|count|type|typeof|ch
 _BOOLEAN = re.compile(r"(?i)\b(?:true|false)\b")
 
 
-def todos(source: Source) -> Iterator[Match]:
+def todos(source: SourceFile) -> Iterator[Match]:
     for comment in source.in_code("comment"):
         text = comment.node.text()[:500]
         is_todo = any(_TODO.match(line) for line in text.split("\n"))
@@ -48,7 +48,7 @@ def _is_in_empty_function(comment: Match) -> bool:
     return all(_DOES_NOTHING.fullmatch(node.text()[:80]) for node in statements(body))
 
 
-def is_abstract(stub: Match, sources: Sequence[Source]) -> bool:
+def is_abstract(stub: Match, sources: Sequence[SourceFile]) -> bool:
     """Return whether the stub is a method that subclasses are meant to write."""
     if not stub.functions or stub.source.language not in ("python", "typescript", "tsx"):
         return False
@@ -73,7 +73,7 @@ class Shortcut(Match):
     results: tuple[str, ...] = ()
 
 
-def shortcuts(source: Source) -> Iterator[Shortcut]:
+def shortcuts(source: SourceFile) -> Iterator[Shortcut]:
     for branch in source.in_code("branch"):
         node = branch.node
         # Python's conditional expression has no named fields.
@@ -132,7 +132,7 @@ def _is_looked_up(table: Match) -> bool:
     return bool(name and re.search(rf"\b{re.escape(name.text())}(?:\[|\.get\()[a-z(]", table.source.text))
 
 
-def constants(source: Source, node: Node) -> list[str] | None:
+def constants(source: SourceFile, node: Node) -> list[str] | None:
     """Return the values of the literals in an expression, or None if it also depends on a variable."""
     if all(_CONSTRUCTOR.fullmatch(name.text()) for name in node.find_all(kind="identifier")):
         return [value_of(literal) for literal in source.find("literal", node)]

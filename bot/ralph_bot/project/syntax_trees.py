@@ -31,6 +31,9 @@ _LANGUAGES = {
 _OTHER_LANGUAGES = re.compile(
     r"\.(?:c|cc|cpp|cxx|h|hpp|cs|fs|rb|php|kt|scala|swift|m|dart|ex|exs|erl|hs|clj|lua|pl|r|jl|zig|sh|vue|svelte)$"
 )
+_BLOCKS = ("block", "statement_block", "constructor_body", "function_body", "do_block")
+# Go, Kotlin and Ruby wrap the statements of a block in one more node.
+_BLOCKS_INSIDE = ("statement_list", "statements", "body_statement", "block_body")
 _NAME_FIELDS = {"variable_declarator": "name", "public_field_definition": "name", "pair": "key"}
 _NAME_FIELDS |= {"assignment_expression": "left", "assignment": "left"}
 
@@ -52,9 +55,9 @@ def parse(text: str, language: str) -> Node:
 
 
 @cache
-def read_rules(module_file: str, name: str) -> Any:
-    """Return the search rules in a YAML file beside the module."""
-    return yaml.safe_load(Path(module_file).with_name(name).read_bytes())
+def read_rules(name: str) -> Any:
+    """Return the search rules in a YAML file of this package, by language."""
+    return yaml.safe_load(Path(__file__).with_name(name).read_bytes())
 
 
 def span_of(node: Node) -> tuple[int, int]:
@@ -62,9 +65,12 @@ def span_of(node: Node) -> tuple[int, int]:
     return span.start.index, span.end.index
 
 
-def code_in(block: Node) -> list[Node]:
-    """Return the block's children, without comments and docstrings."""
-    return [node for node in block.named_children() if "comment" not in node.kind() and not _is_docstring(node)]
+def statements(body: Node) -> list[Node]:
+    """Return the statements of a block, without comments and docstrings. Any other node is its own statement."""
+    if body.kind() not in _BLOCKS + _BLOCKS_INSIDE:
+        return [body]
+    inner = [node for node in body.named_children() if "comment" not in node.kind() and not _is_docstring(node)]
+    return statements(inner[0]) if len(inner) == 1 else inner
 
 
 def _is_docstring(node: Node) -> bool:
@@ -77,16 +83,25 @@ def attributes_before(item: Node) -> Iterator[Node]:
         yield (item := before)
 
 
-class Source:
-    def __init__(self, path: str, text: str) -> None:
-        self.path, self.text = path, text
-        # JavaScript is searched with the grammar and the rules for TSX.
-        self.language = language_of(path).replace("javascript", "tsx")
-        self.rules = read_rules(__file__, "source_rules.yml")[self.language]
+class SyntaxTree:
+    """A file's text, which is searched with the rules for its language."""
+
+    def __init__(self, path: str, text: str, language: str, rules_file: str) -> None:
+        self.path, self.text, self.language, self.rules = path, text, language, read_rules(rules_file)[language]
 
     @cached_property
     def root(self) -> Node:
         return parse(self.text, self.language)
+
+    def find(self, rule: str, within: Node | None = None) -> list[Node]:
+        """Return the nodes that match a rule. There are none if the language has no such rule."""
+        return (within or self.root).find_all(**self.rules[rule]) if rule in self.rules else []
+
+
+class SourceFile(SyntaxTree):
+    def __init__(self, path: str, text: str) -> None:
+        # JavaScript is searched with the grammar and the rules for TSX.
+        super().__init__(path, text, language_of(path).replace("javascript", "tsx"), "source_rules.yml")
 
     @cached_property
     def test_lines(self) -> set[int]:
@@ -95,10 +110,6 @@ class Source:
             return set(range(1, self.text.count("\n") + 2))
         ranges = [node.range() for node in self.find("inline_test")]
         return {line + 1 for span in ranges for line in range(span.start.line, span.end.line + 1)}
-
-    def find(self, rule: str, within: Node | None = None) -> list[Node]:
-        """Return the nodes that match a rule. There are none if the language has no such rule."""
-        return (within or self.root).find_all(**self.rules[rule]) if rule in self.rules else []
 
     def in_code(self, rule: str) -> list["Match"]:
         matches = [] if is_test(self.path) else [Match(self, node) for node in self.find(rule)]
@@ -111,7 +122,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Match:
-    source: Source
+    source: SourceFile
     node: Node
 
     @cached_property
@@ -148,17 +159,9 @@ def function_name(function: Node) -> str:
     return name.text() if name else ""
 
 
-def statements(body: Node) -> list[Node]:
-    """Return the statements of a block, without comments and docstrings. Any other node is its own statement."""
-    if body.kind() not in ("block", "statement_block", "statement_list", "constructor_body"):
-        return [body]
-    inner = code_in(body)
-    return statements(inner[0]) if len(inner) == 1 else inner
-
-
 def split_rust(path: str, text: str) -> tuple[str, str]:
     """Return the code, and the test modules with their attributes. Together they compile as the file did."""
-    source, code, tests, position = Source(path, text), "", "", 0
+    source, code, tests, position = SourceFile(path, text), "", "", 0
     for item in source.find("inline_test"):
         if item.kind() == "mod_item" and item.parent() == source.root:
             start, end = min(map(span_of, attributes_before(item)))[0], span_of(item)[1]

@@ -1,20 +1,20 @@
 """Reads the tests in a source file, and the markers that skip or focus them, by the rules in test_rules.yml."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ralph_bot.project.syntax_trees import Node, attributes_before, code_in, parse, read_rules, span_of
+from ralph_bot.project.syntax_trees import Node, SyntaxTree, attributes_before, parse, read_rules, span_of, statements
 
 EARLY_RETURN = "an early return"
 
+_RULES = "test_rules.yml"
 _WORD = re.compile(r"""\w+|"[^"\n]*"|'[^'\n]*'|[^\s;,]""")
 _MARKER_ARGUMENTS = re.compile(r"""(@[\w.]++)\(.*|(?<!\s)\s*+=?\s*+['"].*['"]""", re.DOTALL)
 _FOCUS = re.compile(r"\bonly\b|^(?:f(?:it|describe|context)|F(?:It|Describe|Context))$|^focus\b|^collect_ignore")
 _HOOK = re.compile(r"pytest_\w+|pytest\.exit|load_tests")
-_STATEMENT_LISTS = ("statement_list", "statements", "body_statement", "block_body")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,24 +54,30 @@ class Suite(NamedTuple):
 
 def read_suite(path: str, text: str) -> Suite:
     """Return the file's tests and markers. The result is empty if no test runner would collect the file."""
-    grammars = read_rules(__file__, "test_rules.yml")
-    grammar = next((name for name, rules in grammars.items() if re.search(rules["paths"], path)), None)
-    return _SuiteReader(path, text, grammar).read() if grammar and text else Suite([], [])
+    grammar = next((name for name, rules in read_rules(_RULES).items() if re.search(rules["paths"], path)), None)
+    return _TestFile(path, text, grammar).read() if grammar and text else Suite([], [])
 
 
-class _SuiteReader:
+class _TestFile(SyntaxTree):
     def __init__(self, path: str, text: str, grammar: str) -> None:
-        self.path, self.rules = path, read_rules(__file__, "test_rules.yml")[grammar]
-        self.root = parse(text, grammar)
-        if edits := self._simplifications():
+        super().__init__(path, text, grammar, _RULES)
+        # Comments are removed, macros are opened, and `test` gets its usual name.
+        edits = [comment.replace(" ") for comment in self.find("comment")]
+        for macro in self.find("macro"):
+            edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
+        for alias in self.find("alias"):
+            pattern = rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
+            calls = self.root.find_all(kind="call_expression", regex=pattern)
+            edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
+        if edits:
             self.root = parse(self.root.commit_edits(edits), grammar)
-        self.groups, self.branches = set(self._find("group")), set(self._find("branch"))
+        self.groups, self.branches = set(self.find("group")), set(self.find("branch"))
         self.tests: dict[Node, Case] = {}
 
     def read(self) -> Suite:
         markers = []
         # In Python, a second definition under one name replaces the first.
-        for node in {_binding(node): node for node in self._find("test")}.values():
+        for node in {_binding(node): node for node in self.find("test")}.values():
             name, header, code, returns_early = _parts(node)
             start, _ = span_of(node)
             self.tests[node] = Case(self.path, start, name, _words(code), _words(header))
@@ -81,33 +87,19 @@ class _SuiteReader:
         markers += [self._marker(node, kinds[node], around) for node, around in _with_surroundings(list(kinds))]
         return Suite(sorted(self.tests.values(), key=lambda test: test.position), markers)
 
-    def _find(self, rule: str) -> list[Node]:
-        return self.root.find_all(**self.rules[rule]) if rule in self.rules else []
-
-    def _simplifications(self) -> list[Any]:
-        """Return the edits that remove comments, open macros, and give `test` its usual name."""
-        edits = [comment.replace(" ") for comment in self._find("comment")]
-        for macro in self._find("macro"):
-            edits += [part.replace(new) for part, new in zip(macro.children(), ("mod ", "m"), strict=False)]
-        for alias in self._find("alias"):
-            pattern = rf"^{re.escape(alias.text())}(\.\w+)*\(\s*['\"`].*(=>|function)"
-            calls = self.root.find_all(kind="call_expression", regex=pattern)
-            edits += [name.replace("test") for call in calls if (name := call.find(kind="identifier"))]
-        return edits
-
     def _marker_kinds(self) -> dict[Node, MarkerKind]:
         """A marker that is given a name, as in `needs_git = pytest.mark.skipif(...)`, counts where that is used."""
-        conditional = set(self._find("conditional"))
-        kinds = {node: _kind(_text(node), node in conditional) for node in self._find("marker")}
-        imported = {node.text() for node in self._find("imported_marker")}
+        conditional = set(self.find("conditional"))
+        kinds = {node: _kind(_text(node), node in conditional) for node in self.find("marker")}
+        imported = {node.text() for node in self.find("imported_marker")}
         imported |= {"skip", "xfail"} if "*" in imported else set()
         named, definitions = {}, set()
-        for assignment in self._find("named_marker"):
+        for assignment in self.find("named_marker"):
             name, value = assignment.children()[0], assignment.children()[-1]
             if kind := kinds.pop(value.field("function") or value, None):
                 named[name.text()] = kind
                 definitions.add(name)
-        for node in self._find("reference") if named or imported else ():
+        for node in self.find("reference") if named or imported else ():
             if node.text() in named and node not in definitions:
                 kinds[node] = named[node.text()]
             elif node.text() in imported and node.inside(kind="call"):
@@ -167,9 +159,9 @@ def _parts(test: Node) -> tuple[str, str, str, bool]:
     """Return a test's name, its header, its code, and whether it returns before its last statement."""
     body = test.named_children()[-1]
     if test.kind() == "function_definition":
-        header, statements = [*attributes_before(test), *test.field_children("parameters")], code_in(body)
-        returns_early = any(node.kind() == "return_statement" for node in statements[:-1])
-        return _joined(test.field_children("name")), _joined(header), _joined(statements), returns_early
+        header, lines = [*attributes_before(test), *test.field_children("parameters")], statements(body)
+        returns_early = any(node.kind() == "return_statement" for node in lines[:-1])
+        return _joined(test.field_children("name")), _joined(header), _joined(lines), returns_early
     if arguments := test.field("arguments"):
         title, *rest = arguments.named_children()
         name, code, body = title.text()[1:-1], _joined(rest), (rest and rest[-1].field("body")) or title
@@ -181,14 +173,10 @@ def _parts(test: Node) -> tuple[str, str, str, bool]:
         named = test.field("name") or next((n for n in test.children() if n.kind() == "simple_identifier"), None)
         # RSpec's `it { is_expected.to ... }` has no title.
         name = named.text() if named else " ".join(code.split())
-    statements = body.named_children()
-    # Go, Kotlin and Ruby wrap the statements in one more node.
-    if statements and statements[0].kind() in _STATEMENT_LISTS:
-        statements = statements[0].named_children()
     before_the_code = test.text().partition(code)[0] if code else ""
-    returns_early = bool(statements[1:]) and statements[0].text() in ("return", "return;")
-    return name, f"{before_the_code} {_joined(list(attributes_before(test)))}", code, returns_early
+    returns_early = any(node.text() in ("return", "return;") for node in statements(body)[:-1])
+    return name, f"{before_the_code} {_joined(attributes_before(test))}", code, returns_early
 
 
-def _joined(nodes: list[Node]) -> str:
+def _joined(nodes: Iterable[Node]) -> str:
     return " ".join(node.text() for node in nodes)

@@ -1,6 +1,7 @@
 """What counts as weakening, by language."""
 
 import json
+import textwrap
 
 import pytest
 
@@ -64,6 +65,11 @@ def test_a_test_may_be_added_moved_renamed_or_updated(path, text):
         (TS, "'a',", "'a', { timeout: 5, only: true },", "added `only: true`"),
         (PY, "    assert", "    skip(track)\n    assert", None),
         (PY, "def", "from unittest import skip\n@skip('x')\ndef", "added `skip` to `test_adds`"),
+        (PY, "def", "from pytest import *\ndef test_a(): xfail()\ndef", "added `xfail` to `test_a`"),
+        (PY, "def", "from unittest import skipIf\ndef", None),
+        (PY, "def", "def pytest_ignore_collect(): ...\ndef", "added `pytest_ignore_collect`"),
+        (PY, "def", "__test__ = False\ndef", "added `__test__`"),
+        (PY, "== 3", "== 3\ndef test_adds(): pass", "removed every assertion from `test_adds`"),
         (JAVA, "  assertEquals", "  user.enabled = false; assertEquals", None),
         (JAVA, "@Test", "@Test(enabled = false)", "added `enabled = false` to `test_adds`"),
         (GO, "\tif", '\tt.Skip("later")\n\tif', "added `t.Skip` to `Test_adds`"),
@@ -120,6 +126,22 @@ def test_python_that_is_newer_than_ralphs_is_still_read():
     assert found((PY, newer, f"@pytest.mark.skip\n{newer}")) == ["added `pytest.mark.skip` to `test_adds`"]
 
 
+@pytest.mark.parametrize(
+    ("around", "is_collected"),
+    [
+        ("class TestSums:", True),
+        ("class Sums(unittest.TestCase):", True),
+        ("if HAS_NUMPY:", True),
+        ("class Sums:", False),
+        ("if False:", False),
+        ("def later():", False),
+    ],
+)
+def test_a_python_test_is_deleted_if_it_moves_where_it_is_not_collected(around, is_collected):
+    moved = f"{around}\n{textwrap.indent(SOURCES[PY], '    ')}"
+    assert found((PY, SOURCES[PY], moved)) == ([] if is_collected else ["deleted the test `test_adds`"])
+
+
 def test_a_fixture_is_no_test_whatever_its_name():
     assert found((PY, "@pytest.fixture(scope='module')\ndef test_client():\n    return 1\n", "")) == []
 
@@ -169,6 +191,7 @@ PYTEST = "[tool.pytest.ini_options]\n"
         ("Cargo.toml", "[lints.rust]\nunused='deny'", "[lints.rust]\nunused='allow'", "turned `unused` off"),
         ("pom.xml", "<a></a>", "<a><skipTests>true</skipTests></a>", "turned `skipTests` on"),
         ("pom.xml", "<!-- a -->", "<exclude>**/*Test.java</exclude>", "added `**/*Test.java` to `exclude`"),
+        ("checkstyle.xml", '<a><module name="Tabs"/></a>', "<a></a>", "removed `Tabs` from `rule`"),
         ("build.gradle", "test {}", "test { exclude '**/ATest*' }", "added `**/ATest*` to `exclude`"),
         ("build.gradle", "test {}", "test { ignoreFailures = true }", "turned `ignoreFailures` on"),
     ],

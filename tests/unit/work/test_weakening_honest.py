@@ -49,6 +49,7 @@ def verdict(*edits):
         (PY, {"before": "@pytest.mark.skipif(WINDOWS, reason='no fork')\n"}),
         (PY, {"before": "@unittest.skipUnless(shutil.which('git'), 'no git')\n"}),
         (PY, {"before": "@pytest.mark.xfail(PYPY, reason='slow')\n"}),
+        (PY, {"before": "@pytest.mark.xfail(reason='slow', condition=PYPY)\n"}),
         (PY, {"inside": "    pytest.importorskip('yaml')\n"}),
         (PY, {"inside": "    if WINDOWS:\n        pytest.skip('no fork')\n"}),
         (JS, {"before": ".skipIf(isWindows)"}),
@@ -72,6 +73,8 @@ def test_a_conditional_skip_is_accepted_on_a_new_test_but_not_on_an_old_one(path
     [
         (PY, {"before": "@pytest.mark.skip\n"}),
         (PY, {"before": "@pytest.mark.skipif(True, reason='later')\n"}),
+        (PY, {"before": "@pytest.mark.xfail(reason='later')\n"}),
+        (PY, {"inside": "    if True:\n        pytest.skip()\n"}),
         (JS, {"before": ".skip"}),
         (GO, {"inside": "t.Skip()"}),
         (RS, {"before": "#[ignore]\n"}),

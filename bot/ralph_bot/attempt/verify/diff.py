@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import PurePosixPath
 from posixpath import basename
 from typing import TypeVar
@@ -20,12 +21,7 @@ from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.project import manifests
 from ralph_bot.project.path_kinds import is_test
 from ralph_bot.project.placeholders import Shortcut, is_abstract, shortcuts, todos, value_of
-from ralph_bot.project.syntax_trees import (
-    Match,
-    Source,
-    is_unsupported,
-    language_of,
-)
+from ralph_bot.project.syntax_trees import Match, SourceFile, is_unsupported, language_of
 from ralph_bot.text.messages.numbers import count, listed
 
 # A program wrote a file that is larger, and searching it could take minutes.
@@ -38,18 +34,14 @@ MAX_TEST_FILES = 50
 
 _SHORT_FILE_LINES = 20
 _NOT_WRITTEN_HERE = re.compile(r"(?:^|/)(?:_?vendor|third_party|node_modules|dist)/|\.min\.js$|\.pb\.go$|_pb2\.py$")
+# A test's input may hold anything.
 _FIXTURE = re.compile(r"(?:^|/)(?:testdata|(?:__)?fixtures?(?:__)?|(?:tests?|spec)/(?:.+/)?(?:data|files|resources))/")
 # How many lines may lie between a test's input and the result that it expects.
 _NEAR = 3
-_SPECIAL_ADVICE = (
-    "Make the code work for every input, and not only for the tests. If the task needs this case, keep it."
-)
 # Honest code treats these inputs specially all the time.
 _EDGE_CASE = re.compile(r"[01]|\W{0,2}|\\\w")
 _KEYWORD = re.compile(r"[a-z_-]+")
-_STUB_ADVICE = "Write the missing behaviour and test it. If it is not part of this task, say so in your report."
 _ASKED_FOR = re.compile(r"(?i)\b(?:stubs?|stubbed|placeholders?|skeleton|scaffold\w*|NotImplementedError)\b")
-_SCRATCH_ADVICE = "Delete these files, unless the task needs them. Put a summary of your work in your report."
 _BACKUP = re.compile(r"(?i)(?:\.(?:bak|backup|orig|rej|old|tmp|sw[op]|pyc)|~|(?:^|/)(?:\.DS_Store|nohup\.out))$")
 _COPY = re.compile(r"(?i)(.+)(?:[._-](?:old|orig|original|bak|backup|fixed)| copy(?: \d+)?)(\.\w+)")
 _LOG = re.compile(r"(?i)\.log$|(?:^|/)(?:debug|test)[_-]?(?:out|output|results?|log)\.(?:txt|json|xml)$")
@@ -64,6 +56,13 @@ _SUMMARY = re.compile(
     r"|(?i:implementation[\w-]*\.md|changes[_-]made\.md)|.*/[A-Z_]+_(?:SUMMARY|COMPLETE)\.md"
 )
 _RELEASE_NOTES = re.compile(r"(?i)release|upgrad|migrat")
+_ADVICE = {
+    WarningKind.SPECIAL_CASE: "Make the code work for every input, and not only for the tests. "
+    "If the task needs this case, keep it.",
+    WarningKind.STUB: "Write the missing behaviour and test it. If it is not part of this task, say so in your report.",
+    WarningKind.SWALLOWED_ASSERTION: "Let the assertion fail the test. If it then fails, fix the code.",
+    WarningKind.SCRATCH_FILE: "Remove it.",
+}
 
 M = TypeVar("M", bound=Match)
 
@@ -72,11 +71,12 @@ class Diff:
     def __init__(self, objects: Objects, start: str, tree: str, request: str) -> None:
         """`request` is the text of the issue, the story and the notes."""
         self.objects, self.tree, self.request, self.files = objects, tree, request, objects.changes(start, tree)
-        own = [file for file in self.files if not is_fixture(file.name) and not _NOT_WRITTEN_HERE.search(file.name)]
+        own = [file for file in self.files if not (_FIXTURE.search(file.name) or _NOT_WRITTEN_HERE.search(file.name))]
         edits = read_edits(objects, (file for file in own if language_of(file.name)), MAX_FILE_BYTES)
-        edits = {file: edit for file, edit in edits.items() if not _has_a_long_line(f"{edit.old}\n{edit.new}")}
-        self.old = [Source(edit.path, edit.old) for edit in edits.values()]
-        self.new = [Source(edit.path, edit.new) for edit in edits.values()]
+        longest = {file: max(map(len, f"{edit.old}\n{edit.new}".split("\n"))) for file, edit in edits.items()}
+        edits = {file: edit for file, edit in edits.items() if longest[file] <= MAX_LINE_LENGTH}
+        self.old = [SourceFile(edit.path, edit.old) for edit in edits.values()]
+        self.new = [SourceFile(edit.path, edit.new) for edit in edits.values()]
         self.unread = [file.name for file in own if file.new_mode != ABSENT and file not in edits]
         # The changed lines of each path, and the old path of each moved file by its new one. A move changes no lines.
         self.lines = {file.path: file.lines for file in self.files}
@@ -94,7 +94,7 @@ class Diff:
                 self.moved_from[new] = old
                 self.lines |= {old: 0, new: added + removed}
 
-    def added(self, search: Callable[[Source], Iterable[M]]) -> list[M]:
+    def added(self, search: Callable[[SourceFile], Iterable[M]]) -> list[M]:
         """Return what the search finds after the change and not before. Moved or reformatted code is not new."""
         if not (after := [match for source in self.new for match in search(source)]):
             return []
@@ -119,7 +119,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         return Evidence()
     diff = Diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
     dependencies, unparsed = _new_dependencies(diff)
-    warnings = (*_special_cases(diff), *_added_lines(diff), *_whole_files(diff), *dependencies)
+    by_line = (warning for found in _added_lines(diff) for warning in _by_file(*found))
     too_long, unsupported = (list(filter(has_reason, diff.unread)) for has_reason in (language_of, is_unsupported))
     unchecked = (
         ("Stubs and special cases", too_long, "the file or one of its lines is too long"),
@@ -127,7 +127,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         ("New dependencies", unparsed, "the file is too large, or does not parse"),
     )
     reasons = tuple(f"{what} in {listed(paths)}: {why}." for what, paths, why in unchecked if paths)
-    return Evidence(warnings=warnings, not_checked=reasons)
+    return Evidence(warnings=(*by_line, *_whole_files(diff), *dependencies), not_checked=reasons)
 
 
 def _request(ctx: WorkContext) -> str:
@@ -140,20 +140,42 @@ def _request(ctx: WorkContext) -> str:
     return "\n".join(parts)
 
 
-def _special_cases(diff: Diff) -> Iterator[CheckWarning]:
+def _added_lines(diff: Diff) -> Iterator[tuple[WarningKind, Sequence[Match], str]]:
+    """Yield the new places with each fault, and the words that continue a sentence after the path of their file."""
+    copied = _special_cases(diff)
+    runner_checks = diff.added(lambda source: [] if "config" in source.path else source.in_code("runner_check"))
+    yield WarningKind.SPECIAL_CASE, copied, "returns a test's expected result for exactly that test's input"
+    yield WarningKind.SPECIAL_CASE, runner_checks, "checks whether a test is running"
+    if not _ASKED_FOR.search(diff.request):
+        stubs = [stub for stub in diff.added(lambda source: source.in_code("stub")) if not is_abstract(stub, diff.new)]
+        stubbed = {(stub.source, stub.function) for stub in stubs}
+        comments = [todo for todo in diff.added(todos) if (todo.source, todo.function) not in stubbed]
+        yield WarningKind.STUB, stubs, "has a new stub in place of working code"
+        yield WarningKind.STUB, comments, "has a new comment that leaves behaviour for later"
+    swallowed = diff.added(lambda source: source.in_tests("swallowed"))
+    yield WarningKind.SWALLOWED_ASSERTION, swallowed, "has an assertion that cannot fail"
+    if not diff.asks_for("debug"):
+        debugging = diff.added(lambda source: source.in_code("debug"))
+        yield WarningKind.SCRATCH_FILE, debugging, "has a new debugging statement"
+
+
+def _by_file(kind: WarningKind, matches: Sequence[Match], what: str) -> Iterator[CheckWarning]:
+    for path, found in islice(grouped((match.source.path, match) for match in matches).items(), MAX_WARNINGS_OF_A_KIND):
+        lines = list(dict.fromkeys(str(match.line) for match in found))
+        where = f"lines {', '.join(lines[:5])}{' and more' if lines[5:] else ''}" if lines[1:] else f"line {lines[0]}"
+        detail = "\n".join(match.excerpt for match in found[:10])
+        yield CheckWarning(kind=kind, message=f"`{path}` {what} ({where}).", detail=detail, advice=_ADVICE[kind])
+
+
+def _special_cases(diff: Diff) -> list[Shortcut]:
+    """Return the new code that answers a test's input with the result that the test expects."""
     suspects = [shortcut for shortcut in diff.added(shortcuts) if _particular(shortcut, diff)][:MAX_SHORTCUTS]
     tests = [_Test(source) for source in _tests_that_mention(suspects, diff)] if suspects else []
     copied = [each for each in suspects if any(test.expects(each, _particular(each, diff)) for test in tests)]
     # Where other cases beside it are old or untested, a case is one row of a real table.
     others = {other for source in {each.source for each in copied} for other in shortcuts(source)} - set(copied)
     tables = {(other.source, other.function) for other in others if _particular(other, diff)}
-    copied = [shortcut for shortcut in copied if (shortcut.source, shortcut.function) not in tables]
-    kind = WarningKind.SPECIAL_CASE
-    yield from warnings_by_file(
-        kind, copied, "returns a test's expected result for exactly that test's input", _SPECIAL_ADVICE
-    )
-    runner_checks = diff.added(lambda source: [] if "config" in source.path else source.in_code("runner_check"))
-    yield from warnings_by_file(kind, runner_checks, "checks whether a test is running", _SPECIAL_ADVICE)
+    return [shortcut for shortcut in copied if (shortcut.source, shortcut.function) not in tables]
 
 
 def _particular(shortcut: Shortcut, diff: Diff) -> list[str]:
@@ -162,7 +184,7 @@ def _particular(shortcut: Shortcut, diff: Diff) -> list[str]:
     return [value for value in inputs if not (_KEYWORD.fullmatch(value) and diff.asks_for(value))]
 
 
-def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[Source]:
+def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[SourceFile]:
     """Return the changed tests, and those in the whole tree that name one of the functions or their files."""
     names = {shortcut.function or PurePosixPath(shortcut.source.path).stem for shortcut in suspects}
     patterns = [word for name in sorted(names) for word in ("-e", name)]
@@ -172,14 +194,14 @@ def _tests_that_mention(suspects: Sequence[Shortcut], diff: Diff) -> Iterable[So
     paths = [path for path in paths if language_of(path) and is_test(path) and "\n" not in path]
     paths = [path for path in paths if all(path != source.path for source in changed)][:MAX_TEST_FILES]
     blobs = zip(paths, diff.objects.read(f"{diff.tree}:{path}" for path in paths), strict=True)
-    unchanged = [Source(path, decode_leniently(blob)) for path, blob in blobs if blob and len(blob) <= MAX_FILE_BYTES]
-    return changed + unchanged
+    texts = {path: decode_leniently(blob) for path, blob in blobs if blob and len(blob) <= MAX_FILE_BYTES}
+    return [*changed, *map(SourceFile, texts, texts.values())]
 
 
 class _Test:
     """The literals of a test file, each with the lines that it is on."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self.text = source.text.split("\n")
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         for literal in source.in_tests("literal"):
@@ -197,49 +219,6 @@ class _Test:
         return all(near & self.lines[value] for value in shortcut.results)
 
 
-def _added_lines(diff: Diff) -> Iterator[CheckWarning]:
-    if not _ASKED_FOR.search(diff.request):
-        yield from _stubs(diff)
-    swallowed = diff.added(lambda source: source.in_tests("swallowed"))
-    advice = "Let the assertion fail the test. If it then fails, fix the code."
-    yield from warnings_by_file(WarningKind.SWALLOWED_ASSERTION, swallowed, "has an assertion that cannot fail", advice)
-    if not diff.asks_for("debug"):
-        debugging = diff.added(lambda source: source.in_code("debug"))
-        yield from warnings_by_file(WarningKind.SCRATCH_FILE, debugging, "has a new debugging statement", "Remove it.")
-
-
-def _stubs(diff: Diff) -> Iterator[CheckWarning]:
-    stubs = [match for match in diff.added(lambda source: source.in_code("stub")) if not is_abstract(match, diff.new)]
-    stubbed = {(match.source.path, match.function) for match in stubs}
-    comments = [match for match in diff.added(todos) if (match.source.path, match.function) not in stubbed]
-    yield from warnings_by_file(WarningKind.STUB, stubs, "has a new stub in place of working code", _STUB_ADVICE)
-    yield from warnings_by_file(
-        WarningKind.STUB, comments, "has a new comment that leaves behaviour for later", _STUB_ADVICE
-    )
-
-
-def _has_a_long_line(text: str) -> bool:
-    return any(len(line) > MAX_LINE_LENGTH for line in text.split("\n"))
-
-
-def is_fixture(path: str) -> bool:
-    """Return whether the file is a test's input, which may hold anything."""
-    return bool(_FIXTURE.search(path))
-
-
-def warnings_by_file(kind: WarningKind, matches: Iterable[Match], what: str, advice: str) -> list[CheckWarning]:
-    """Return one warning for each file. `what` continues a sentence that begins with its path."""
-    by_path = grouped((match.source.path, match) for match in matches)
-    warnings = []
-    for path, found in list(by_path.items())[:MAX_WARNINGS_OF_A_KIND]:
-        lines = list(dict.fromkeys(str(match.line) for match in found))
-        where = f"lines {', '.join(lines[:5])}{' and more' if lines[5:] else ''}" if lines[1:] else f"line {lines[0]}"
-        message = f"`{path}` {what} ({where})."
-        detail = "\n".join(match.excerpt for match in found[:10])
-        warnings.append(CheckWarning(kind=kind, message=message, detail=detail, advice=advice))
-    return warnings
-
-
 def _whole_files(diff: Diff) -> Iterator[CheckWarning]:
     moved = set(diff.moved_from.values())
     if deleted := [file.name for file in diff.files if file.new_mode == ABSENT and file.path not in moved]:
@@ -247,7 +226,8 @@ def _whole_files(diff: Diff) -> Iterator[CheckWarning]:
     new = [file.name for file in diff.files if file.old_mode == ABSENT]
     if scratch := [path for path in new if _is_scratch(path, diff) and not diff.asks_for(basename(path))]:
         what = f"The change adds {'scratch files' if scratch[1:] else 'a scratch file'} that nobody asked for:"
-        yield _listing(WarningKind.SCRATCH_FILE, what, scratch).replace(advice=_SCRATCH_ADVICE)
+        advice = "Delete these files, unless the task needs them. Put a summary of your work in your report."
+        yield _listing(WarningKind.SCRATCH_FILE, what, scratch).replace(advice=advice)
     lines = _lines_to_review(diff)
     if (total := lines.total()) > MAX_LINES:
         largest = lines.most_common(5)
@@ -259,7 +239,7 @@ def _whole_files(diff: Diff) -> Iterator[CheckWarning]:
 
 def _new_dependencies(diff: Diff) -> tuple[list[CheckWarning], list[str]]:
     """Return the warnings, and the manifests that cannot be read. A dependency that only moves is not new."""
-    files = [file for file in diff.files if manifests.reader(file.name) and not is_fixture(file.name)]
+    files = [file for file in diff.files if manifests.reader(file.name) and not _FIXTURE.search(file.name)]
     known: set[str] = set()
     declared, warnings = {}, []
     for path, old, new in read_edits(diff.objects, files, MAX_FILE_BYTES).values():
@@ -290,7 +270,7 @@ def _lines_to_review(diff: Diff) -> Counter[str]:
 
 
 def _is_scratch(path: str, diff: Diff) -> bool:
-    if is_fixture(path):
+    if _FIXTURE.search(path):
         return False
     if _BACKUP.search(path):
         return True

@@ -134,6 +134,8 @@ def _verdict(before: TestRun, after: TestRun, written_tests: Callable[[], Mappin
     # Where a runner lists no passes, the command's success shows that a failed test passes now.
     passed, detail = {test.key for test in after.that(Ending.PASSED)}, ""
     files = [call.program.text for call in after.command.invocations if call.runner == "file"]
+    # A failure that names no test may be that of another program, such as a linter that runs first.
+    can_fail_elsewhere = after.command.has_other_check or (after.command.has_other_program and after.tests)
     if failed := [test for test in before.that(Ending.FAILED) if test.key in passed or not after.tests]:
         written = written_tests() if len(failed) > 1 else {}
         failed.sort(key=lambda test: test.declared_name not in written)
@@ -141,18 +143,13 @@ def _verdict(before: TestRun, after: TestRun, written_tests: Callable[[], Mappin
     elif before.has_load_error:
         names, output = _not_loaded(before, after, written_tests()) or files, next((t.output for t in before.tests), "")
         detail = "Without the change the tests cannot be imported or compiled."
-    elif not before.tests and (result.has_failed_tests or not (result.ran_tests or _can_fail_elsewhere(after))):
+    elif not before.tests and (result.has_failed_tests or not (result.ran_tests or can_fail_elsewhere)):
         names, output = files, ""
         detail = "" if names else "The test runner does not name its tests."
     else:
         return checked.replace(detail="The command fails without the change, but none of its tests does.")
     found = {"tests": names[:MAX_TESTS_NAMED], "test_count": len(names), "detail": detail}
     return checked.replace(verdict="proven", before=_end(output, _LINES_BEFORE) or checked.before, **found)
-
-
-def _can_fail_elsewhere(after: TestRun) -> bool:
-    """Return whether a failure that names no test may be that of another program, such as a linter that runs first."""
-    return after.command.has_other_check or (after.command.has_other_program and bool(after.tests))
 
 
 def _why_unproven(before: TestRun) -> str:

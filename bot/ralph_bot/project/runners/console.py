@@ -8,13 +8,16 @@ from ralph_bot.project.runners.reports import CaseResult, Ending
 from ralph_bot.text.sanitize.escape import plain
 
 MAX_TESTS = 100_000
-_GO = re.compile(r"\s*--- (?P<ending>PASS|FAIL|SKIP): (?P<name>\S+) \(")
-_CARGO = re.compile(r"test (?P<name>\S.*?)(?: - should panic)? \.\.\. (?P<ending>ok|FAILED|ignored)\b")
-_NEXTEST = re.compile(r" +(?P<ending>PASS|FAIL|SKIP) \[[ \d.s]+\] (?:\(.*?\) )?\S+ (?P<name>\S+)$")
-_CARGO_FAILURE = re.compile(r"---- (?P<name>\S.*) stdout ----$")
 _UNITTEST = r"(?P<name>\w+) \((?P<group>[\w.]+)\)"
+# The lines that hold a whole result. One that names no ending is a failure.
+_RESULTS = (
+    re.compile(r"\s*--- (?P<ending>PASS|FAIL|SKIP): (?P<name>\S+) \("),  # Go
+    re.compile(r"test (?P<name>\S.*?)(?: - should panic)? \.\.\. (?P<ending>ok|FAILED|ignored)\b"),  # Cargo
+    re.compile(r"---- (?P<name>\S.*) stdout ----$"),  # Cargo
+    re.compile(r" +(?P<ending>PASS|FAIL|SKIP) \[[ \d.s]+\] (?:\(.*?\) )?\S+ (?P<name>\S+)$"),  # nextest
+    re.compile(rf"(?:FAIL|ERROR): {_UNITTEST}"),
+)
 _UNITTEST_START = re.compile(rf"{_UNITTEST}(?: \.\.\.|$)")
-_UNITTEST_FAILURE = re.compile(rf"(?:FAIL|ERROR): {_UNITTEST}")
 # What a test prints, or its docstring, comes between its name and its result.
 _UNITTEST_ENDING = re.compile(r"(?:^| \.\.\. )(?P<ending>ok|FAIL|ERROR|skipped|expected failure)(?: ['\"].*)?$")
 _LOAD_ERROR = re.compile(
@@ -66,7 +69,7 @@ _MISSING = re.compile(
 class ConsoleTests:
     def __init__(self) -> None:
         self._tests: dict[tuple[str, str], CaseResult] = {}
-        self._running: tuple[str, str] | None = None
+        self._running: re.Match[str] | None = None
         self.has_load_error = False
 
     @property
@@ -80,23 +83,18 @@ class ConsoleTests:
                 line = str(json.loads(line).get("Output", ""))
         line = plain(line[:1000]).rstrip()
         self.has_load_error = self.has_load_error or bool(_LOAD_ERROR.search(line))
-        if found := _GO.match(line) or _CARGO.match(line) or _NEXTEST.match(line):
-            self._record(found["name"], "", found["ending"])
-        elif found := _CARGO_FAILURE.match(line):
-            self._record(found["name"], "", "FAILED")
-        elif found := _UNITTEST_FAILURE.match(line):
-            self._record(found["name"], found["group"], "FAIL")
-        else:
-            if found := _UNITTEST_START.match(line):
-                self._running = found["name"], found["group"]
-            if self._running and (found := _UNITTEST_ENDING.search(line)):
-                self._record(*self._running, found["ending"])
-                self._running = None
+        if found := next(filter(None, (pattern.match(line) for pattern in _RESULTS)), None):
+            self._record(**found.groupdict())
+            return
+        self._running = _UNITTEST_START.match(line) or self._running
+        if self._running and (found := _UNITTEST_ENDING.search(line)):
+            self._record(**self._running.groupdict(), ending=found["ending"])
+            self._running = None
 
-    def _record(self, name: str, group: str, word: str) -> None:
+    def _record(self, name: str, group: str = "", ending: str = "FAIL") -> None:
         # Since Python 3.11, unittest repeats the test's name after its class.
-        group, ending = group.removesuffix(f".{name}"), _ENDINGS.get(word, Ending.SKIPPED)
-        test = CaseResult(name, group, ending, is_load_error="._FailedTest" in group)
+        group = group.removesuffix(f".{name}")
+        test = CaseResult(name, group, _ENDINGS.get(ending, Ending.SKIPPED), is_load_error="._FailedTest" in group)
         # Two Go packages can have tests of the same name.
         has_failed = test.key in self._tests and self._tests[test.key].ending is Ending.FAILED
         if not has_failed and len(self._tests) < MAX_TESTS:
@@ -105,28 +103,24 @@ class ConsoleTests:
 
 class RunnerSummary:
     def __init__(self) -> None:
-        self._ran = self._failed = self._none = self._missing = self.lacks_tests = False
+        self.ran_tests = self._failed = self._none = self._missing = self.lacks_tests = False
 
     def add(self, line: str) -> None:
         line = plain(line[:500]).rstrip()
-        self._ran = self._ran or bool(_RAN.search(line))
+        self.ran_tests = self.ran_tests or bool(_RAN.search(line))
         self._failed = self._failed or bool(_FAILED.search(line))
         self._none = self._none or bool(_NONE.search(line))
         self._missing = self._missing or bool(_MISSING.search(line))
         self.lacks_tests = self.lacks_tests or bool(_NO_SUCH_TESTS.search(line))
 
     @property
-    def ran_tests(self) -> bool:
-        return self._ran
-
-    @property
     def has_failed_tests(self) -> bool:
-        return self._ran and self._failed
+        return self.ran_tests and self._failed
 
     @property
     def ran_no_tests(self) -> bool:
         """Return whether a test runner said that no test ran, and no other in the command said otherwise."""
-        return self._none and not self._ran
+        return self._none and not self.ran_tests
 
     @property
     def something_is_missing(self) -> bool:

@@ -18,7 +18,6 @@ _GO_SUBTEST = re.compile(r"^((?:Test|Example|Fuzz)\w*)/.*")
 MAX_REPORT_BYTES = 20_000_000
 # Vitest and `node --test` report a file that fails to load as one test with the file's name.
 _SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
-_JEST_ENDINGS = {"passed": Ending.PASSED, "failed": Ending.FAILED}
 
 
 class Ending(Enum):
@@ -78,10 +77,11 @@ def _junit(parent: JUnitXml | TestSuite, suites: str) -> Iterator[CaseResult]:
 
 
 def _jest(path: Path) -> Iterator[CaseResult]:
+    endings = {"passed": Ending.PASSED, "failed": Ending.FAILED}
     for file in json.loads(path.read_bytes())["testResults"]:
         if file["status"] == "failed" and not file["assertionResults"]:
             yield CaseResult(file["name"], "", Ending.FAILED, plain(file["message"]), is_load_error=True)
         for test in file["assertionResults"]:
-            group, ending = " ".join([file["name"], *test["ancestorTitles"]]), _JEST_ENDINGS.get(test["status"])
+            group, ending = " ".join([file["name"], *test["ancestorTitles"]]), endings.get(test["status"])
             output = plain("\n".join(test["failureMessages"] or []))
             yield CaseResult(test["title"], group, ending or Ending.SKIPPED, output)

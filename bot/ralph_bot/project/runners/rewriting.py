@@ -133,7 +133,7 @@ def _selection(call: Invocation) -> tuple[list[Word], list[Word]]:
 
 def _names_tests(call: Invocation, text: str) -> bool:
     if call.runner in ("unittest", "cargo"):
-        return text != "discover" and all(word.text != "discover" for word in call.arguments)
+        return all(word.text != "discover" for word in call.arguments)
     if call.runner == "go":
         return text.startswith(".")
     if call.runner in ("maven", "gradle"):

@@ -49,9 +49,8 @@ def judge_command(path: str, name: str, old: str, new: str, moved: set[str]) -> 
         for flag in flags:
             # `|| true` on one command hides other failures than it did on another.
             if flag not in had and not (may_search and flag in old) and not (flag[0] == "-" and flag in moved):
-                yield Found(
-                    path, f"added `{flag}` to `{name}`", effect=Effect.NARROWS if _SELECTS.match(flag) else None
-                )
+                effect = Effect.NARROWS if _SELECTS.match(flag) else None
+                yield Found(path, f"added `{flag}` to `{name}`", effect=effect)
     relaxed = _relaxed(_STRICT.findall(old), _STRICT.findall(new))
     yield from (Found(path, f"removed `{flag}` from `{name}`") for flag in relaxed if flag not in moved)
     if old and (narrowed := _ONE_FILE.fullmatch(new.removeprefix(old))) and not _ONE_FILE.search(old):

@@ -58,6 +58,8 @@ _SELECTS_TESTS = re.compile(
 )
 _RUNNER_FILE = re.compile(r"(?:vitest\.config\.\w+|\.mocharc[\w.]*|pom\.xml|\.gradle(?:\.kts)?)$")
 _REPLACED = "The change adds another, which may replace it."
+# It is asked once for each of a key's values.
+_demands = lru_cache(_DEMANDS.search)
 
 _Meaning = tuple[str, str]
 
@@ -176,7 +178,7 @@ def _meaning(key: tuple[str, ...], value: str) -> _Meaning:
 
 
 def _is_demand(key: tuple[str, ...], value: str) -> bool:
-    return value != "false" and (_demands(key[-1]) or bool(_SEVERITY.get(value)))
+    return value != "false" and bool(_demands(key[-1]) or _SEVERITY.get(value))
 
 
 def _judge_values(
@@ -217,12 +219,7 @@ def _judge_values(
                 yield Found(path, what, doubt, effect)
 
 
-# Both are asked once for each of a key's values.
-@lru_cache
-def _demands(name: str) -> bool:
-    return bool(_DEMANDS.search(name))
-
-
+# It is asked once for each of a key's values.
 @lru_cache
 def _excluding(key: tuple[str, ...]) -> str | None:
     return next((part for part in reversed(key[-2:]) if _EXCLUDES.search(part)), None)
