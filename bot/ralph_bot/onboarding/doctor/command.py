@@ -1,6 +1,5 @@
 """Runs the checks of `ralph doctor` in order, and then the gates or the self-test."""
 
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -84,7 +83,7 @@ def _connect(address: RepoAddress) -> DoctorContext | Finding:
     if summary is None:
         fix = "Pass --repo OWNER/NAME, or use a token that can see it."
         return failed(f"{address.server_url} has no repository {address.repo} that your token can see.", fix)
-    return DoctorContext(client, token, summary, os.environ)
+    return DoctorContext(client, token, summary)
 
 
 def _findings(check: Iterator[Finding]) -> list[Finding]:

@@ -1,8 +1,7 @@
 """The repository that `doctor` examines. Each part is fetched from GitHub once, when a check first needs it."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, Loaded, load_config
@@ -19,21 +18,19 @@ class Blocked(Exception):
 
 
 class DoctorContext:
-    def __init__(self, client: Client, token: str, summary: RepoSummary, environ: Mapping[str, str]) -> None:
-        self.client, self.token = client, token
-        self.address, self.summary, self.environ = client.address, summary, environ
+    def __init__(self, client: Client, token: str, summary: RepoSummary) -> None:
+        self.client, self.address, self.token, self.summary = client, client.address, token, summary
         self.settings, self.repository = RepoSettings(client), Repository(client)
         self.branch = summary.default_branch
-        self._files: dict[str, bytes | None] = {}
+        self.how_to_update = f"Run `ralph init`, commit what it writes, and push it to {self.branch}."
+        self.file = cache(self._file)
 
     @cached_property
     def head(self) -> str | None:
         return self.repository.branch_head(self.branch)
 
-    def file(self, path: str) -> bytes | None:
-        if path not in self._files:
-            self._files[path] = self.repository.file(path, self.head) if self.head else None
-        return self._files[path]
+    def _file(self, path: str) -> bytes | None:
+        return self.repository.file(path, self.head) if self.head else None
 
     @cached_property
     def loaded(self) -> Loaded:

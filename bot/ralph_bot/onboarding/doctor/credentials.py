@@ -1,5 +1,6 @@
 """Checks the secrets that the work job gets, and who Ralph pushes and opens pull requests as."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -97,8 +98,7 @@ def identity(context: DoctorContext) -> Iterator[Finding]:
 
 
 def _app(context: DoctorContext, permissions: dict[str, str]) -> Finding:
-    env = context.environ
-    app_id, pem, file = (env.get(f"RALPH_{name}", "") for name in ("APP_ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE"))
+    app_id, pem, file = (os.getenv(f"RALPH_{name}", "") for name in ("APP_ID", "PRIVATE_KEY", "PRIVATE_KEY_FILE"))
     if not (app_id and (pem or file)):
         return unknown(
             "Ralph has an App. Only its key can show its installation and permissions, and secrets cannot be read.",

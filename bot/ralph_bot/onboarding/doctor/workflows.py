@@ -51,22 +51,18 @@ def _base_workflow(context: DoctorContext) -> Iterator[Finding]:
     if found is None or not selects(found.filter("push", "branches"), base):
         yield warning(
             f"No {BASE_WORKFLOW} watches {base}, so a push there can leave a pull request ready despite conflicts.",
-            _how_to_update(context),
+            context.how_to_update,
         )
-
-
-def _how_to_update(context: DoctorContext) -> str:
-    return f"Run `ralph init`, commit what it writes, and push it to {context.branch}."
 
 
 def _faults_of(context: DoctorContext, file: str) -> Iterator[Finding]:
     try:
         found = context.workflow(file)
     except BadInput as error:
-        yield failed(str(error), f"Correct that, or delete the file and start again. {_how_to_update(context)}")
+        yield failed(str(error), f"Correct that, or delete the file and start again. {context.how_to_update}")
         return
     if found is None:
-        yield failed(f"{FOLDER}/{file} is not on {context.branch}.", _how_to_update(context))
+        yield failed(f"{FOLDER}/{file} is not on {context.branch}.", context.how_to_update)
     # Ralph itself turns the sweep on and off.
     elif file != SWEEP_WORKFLOW and (state := context.settings.workflow_state(file)) != "active":
         how = state.replace("_", " ") if state else "unknown to Actions"
@@ -77,15 +73,15 @@ def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
     main = context.main
     events = ["workflow_dispatch"] if context.has_server else ["workflow_dispatch", "issues", "issue_comment"]
     if missing := [event for event in events if event not in main.triggers]:
-        yield failed(f"{WORKFLOW} does not start on {', '.join(missing)}.", _how_to_update(context))
+        yield failed(f"{WORKFLOW} does not start on {', '.join(missing)}.", context.how_to_update)
     for job, needs in _NEEDS.items():
         oidc = _OIDC if job == "steer" and context.has_server else {}
         if lacking := main.lacks(job, needs | oidc):
-            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", _how_to_update(context))
+            yield failed(f"The job {job} in {WORKFLOW} lacks `{'`, `'.join(lacking)}`.", context.how_to_update)
     if lacking := main.lacks("work", {"issues": "read", "pull-requests": "read"}):
         yield warning(
             f"The job work in {WORKFLOW} lacks `{'`, `'.join(lacking)}`, so the agent cannot see private images.",
-            _how_to_update(context),
+            context.how_to_update,
         )
     # An OIDC token names its workflow and not its job, so the server cannot tell them apart.
     for job in main.jobs if context.has_server else ():
