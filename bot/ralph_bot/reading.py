@@ -6,6 +6,8 @@ import select
 import stat
 from pathlib import Path
 
+from ralph_bot.errors import BadInput
+
 _WRITER_SECONDS = 2
 
 
@@ -16,6 +18,14 @@ def read_up_to(path: Path, limit: int) -> bytes:
         start = _start_of_pipe(file.fileno(), path) if stat.S_ISFIFO(os.fstat(file.fileno()).st_mode) else b""
         os.set_blocking(file.fileno(), True)
         return start + file.read(limit + 1 - len(start))
+
+
+def read_input(path: Path, name: str, limit: int) -> bytes:
+    """Read a person's plan or configuration as `read_up_to` does, but raise BadInput."""
+    try:
+        return read_up_to(path, limit)
+    except OSError as error:
+        raise BadInput(f"{name} cannot be read ({error.strerror}). Check its path and its permissions.") from error
 
 
 def _start_of_pipe(descriptor: int, path: Path) -> bytes:

@@ -17,7 +17,7 @@ from ralph_bot.plan.limits import MAX_BYTES, MAX_STORIES, check_size
 from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.validate import plan_errors, plan_warnings
-from ralph_bot.reading import read_up_to
+from ralph_bot.reading import read_input
 from ralph_bot.text.streams import as_text
 
 
@@ -128,12 +128,8 @@ def _read_plan(file: Path) -> tuple[str, str, Plan | None]:
 
 def _read(path: Path) -> bytes:
     """Read a file, or standard input for `-`. Anything larger than a plan may be is refused."""
-    try:
-        data = sys.stdin.buffer.read(MAX_BYTES + 1) if str(path) == "-" else read_up_to(path, MAX_BYTES)
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from error
-    check_size(len(data), str(path))
-    return data
+    data = sys.stdin.buffer.read(MAX_BYTES + 1) if str(path) == "-" else read_input(path, str(path), MAX_BYTES)
+    return check_size(data, str(path))
 
 
 def _warn(warnings: Iterable[str], err: bool = False) -> None:

@@ -17,7 +17,7 @@ from ralph_bot.config.keys import AGENT_NAMES, Config, Gate, Price
 from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.key_aliases import fold
-from ralph_bot.reading import read_up_to
+from ralph_bot.reading import read_input
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
 MAX_BYTES = 1024 * 1024
@@ -56,25 +56,20 @@ def load_config_from(root: Path) -> Loaded:
 
 def read_config_file(path: Path, name: str) -> bytes:
     """Return the file's content. One that is too large is refused without reading the rest."""
-    try:
-        data = read_up_to(path, MAX_BYTES)
-    except OSError as error:
-        raise BadInput(f"{name} cannot be read ({error.strerror}). Check its path.") from error
-    _check_size(data, name)
-    return data
+    return _check_size(read_input(path, name, MAX_BYTES), name)
 
 
-def _check_size(data: bytes, name: str) -> None:
+def _check_size(data: bytes, name: str) -> bytes:
     if len(data) > MAX_BYTES:
         raise BadInput(
             f"{name} is larger than 1 MB, the limit for a configuration. "
             "Check that it is the right file, and move long commands into scripts."
         )
+    return data
 
 
 def parse_config(data: bytes, name: str) -> Loaded:
-    _check_size(data, name)
-    text = decode(data, name)
+    text = decode(_check_size(data, name), name)
     document = parse_json(text, name) if name.lower().endswith(".json") else _parse_toml(text, name)
     if not isinstance(document, dict):
         raise BadInput(f'{name} must hold an object of keys and values, such as {{"max_iterations": 20}}.')

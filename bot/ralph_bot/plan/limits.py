@@ -7,9 +7,10 @@ MAX_STORIES = 2000
 MAX_NESTING = 50
 
 
-def check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
+def check_size(data: bytes, name: str) -> bytes:
+    if len(data) > MAX_BYTES:
         raise BadInput(f"{name} is larger than 2 MB, the limit for a plan. Split it into several plans.")
+    return data
 
 
 def check_count(stories: int, name: str) -> None:

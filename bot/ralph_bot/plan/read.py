@@ -60,8 +60,7 @@ def read_plan(text: str, name: str) -> Plan | None:
 
 
 def find_plan(text: str, name: str) -> FoundPlan | None:
-    data = text.encode(errors="replace")
-    check_size(len(data), name)
+    data = check_size(text.encode(errors="replace"), name)
     text = unicodedata.normalize("NFC", unix_lines(data.decode()))
     lines = text.split("\n")
     if not text.strip():

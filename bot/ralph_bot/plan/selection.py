@@ -29,10 +29,8 @@ def select(tasks: Sequence[ListedTask], name: str, removed_ids: Collection[str] 
     graph = _Graph(tasks, name)
     needs = {task: graph.dependencies(task) for task in tasks}
     for task in tasks:
-        task.left_out = "" if task.story.passes else task.left_out
-    for task in tasks:
-        if not (task.story.passes or task.left_out):
-            task.left_out = next((parent.left_out for parent in graph.ancestors(task) if parent.left_out), "")
+        reasons = (each.left_out for each in (task, *graph.ancestors(task)) if not each.story.passes)
+        task.left_out = "" if task.story.passes else next(filter(None, reasons), "")
     _leave_out_waiting(needs)
     left_out = [f"{_name(task.story)} ({reason})" for task in tasks if (reason := graph.reason_to_report(task))]
     if not (built := [task for task in tasks if task.is_story]):

@@ -21,7 +21,7 @@ from ralph_bot.plan.read import read_plan
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.validate import plan_errors
 from ralph_bot.plan.write_back import write_back
-from ralph_bot.reading import read_up_to
+from ralph_bot.reading import read_input
 from ralph_bot.text.sanitize.escape import one_line
 
 
@@ -48,12 +48,7 @@ class PlanFile:
 
 
 def plan_bytes(root: Path, layout: Layout) -> bytes:
-    try:
-        data = read_up_to(root / layout.plan, MAX_BYTES)
-    except OSError as error:
-        raise BadInput(f"{layout.plan} cannot be read ({error.strerror}). Check its permissions.") from error
-    check_size(len(data), layout.plan)
-    return data
+    return check_size(read_input(root / layout.plan, layout.plan, MAX_BYTES), layout.plan)
 
 
 def read_plan_file(data: bytes, layout: Layout) -> PlanFile:

@@ -84,8 +84,7 @@ class _Reader:
                 "Correct the path, or push the file and comment `/ralph resume`."
             )
         try:
-            check_size(len(data), path)
-            plan = read_plan(decode(data, path), path)
+            plan = read_plan(decode(check_size(data, path), path), path)
         except BadInput:
             # "Complete openapi.yaml" asks for work on a file, and names no plan.
             if named.is_certain or re.search(r"(?i)prd|plan|stories|tasks", path):
