@@ -11,8 +11,7 @@ from ralph_bot.attempt.agents.gateway import Gateway
 from ralph_bot.attempt.agents.spending import Budget
 from ralph_bot.attempt.confinement.executor import Unavailable
 from ralph_bot.attempt.environment import confining_executor
-from ralph_bot.attempt.execution.access import Access
-from ralph_bot.attempt.execution.executor import HostExecutor
+from ralph_bot.attempt.execution.executor import Access, HostExecutor
 from ralph_bot.attempt.execution.process import ProcessSpec
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import GATEWAY_PORT

@@ -12,7 +12,7 @@ from ralph_bot.attempt.attachments import Downloads
 from ralph_bot.attempt.confinement.local_services import how_to_reach, services_named_in
 from ralph_bot.attempt.confinement.proxy import hosts_that_explain, outage_that_explains
 from ralph_bot.attempt.environment import Environment
-from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.executor import Access, Role
 from ralph_bot.attempt.execution.interrupts import is_interrupted, raise_if_interrupted
 from ralph_bot.attempt.execution.process import OnLine, ProcessSpec, shell
 from ralph_bot.attempt.task import Task

@@ -15,8 +15,7 @@ from ralph_bot.attempt.confinement.bubblewrap import BubblewrapExecutor
 from ralph_bot.attempt.confinement.executor import ConfinedExecutor
 from ralph_bot.attempt.confinement.registries import destinations_in
 from ralph_bot.attempt.confinement.sandbox_runtime import SandboxRuntimeExecutor
-from ralph_bot.attempt.execution.access import Role
-from ralph_bot.attempt.execution.executor import Executor, HostExecutor
+from ralph_bot.attempt.execution.executor import Executor, HostExecutor, Role
 from ralph_bot.config import Config, Gate
 from ralph_bot.text.sanitize.secrets import Secrets
 

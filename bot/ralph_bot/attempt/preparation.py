@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.setup import SetupRecord, skips_setup
 from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
 from ralph_bot.config import Config

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from ralph_bot.attempt.capture import secrets_added
 from ralph_bot.attempt.confinement.git_folder import STORE
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.publish.policy import compiled, matching, protected_among
 from ralph_bot.attempt.task import Task
 from ralph_bot.attempt.trial_run import Tried

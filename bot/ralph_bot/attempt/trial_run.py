@@ -7,7 +7,7 @@ from enum import Enum, auto
 from ralph_bot.attempt.confinement.local_services import how_to_reach
 from ralph_bot.attempt.context import CommandContext, CommandResult
 from ralph_bot.attempt.environment import role_of
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.config import Config, Gate
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.signature import signature

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ralph_bot.attempt.execution import process
-from ralph_bot.attempt.execution.access import Access
-from ralph_bot.attempt.execution.executor import Executor, HostExecutor
+from ralph_bot.attempt.execution.executor import Access, Executor, HostExecutor
 from ralph_bot.fake_github import pulls, runs
 from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import CheckRun, RepoEvent, WorkflowRun

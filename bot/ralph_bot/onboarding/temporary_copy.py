@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ralph_bot.attempt.context import CommandContext, CommandResult
 from ralph_bot.attempt.environment import Environment
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.execution.process import OnLine
 from ralph_bot.attempt.workspace.clone import fill_submodules
 from ralph_bot.attempt.workspace.work_tree import Workspace

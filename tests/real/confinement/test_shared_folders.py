@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from ralph_bot.attempt.environment import confining_executor
-from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.executor import Access, Role
 from ralph_bot.attempt.execution.process import ProcessSpec, shell
 from ralph_bot.config import Config
 from tests.real.confinement.test_clone_confined import ConfinedLaptop

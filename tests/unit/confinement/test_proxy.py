@@ -7,7 +7,7 @@ import pytest
 from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.confinement.proxy import Proxy
-from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.executor import Access, Role
 from ralph_bot.config import Config
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.trial_run import TrialEnd, try_gates, try_setup
 
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ralph_bot.attempt.agents.adapter import Adapter
-from ralph_bot.attempt.execution.access import Access
-from ralph_bot.attempt.execution.executor import Executor
+from ralph_bot.attempt.execution.executor import Access, Executor
 from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
 from ralph_bot.errors import BadInput
 from ralph_bot.text.sanitize.excerpt import Excerpt

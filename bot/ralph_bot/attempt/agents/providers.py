@@ -24,7 +24,7 @@ from ralph_bot.attempt.confinement.allowlist import Destination
 from ralph_bot.attempt.confinement.connections import HttpConnection
 from ralph_bot.attempt.confinement.proxy import machine_proxy
 from ralph_bot.attempt.confinement.registries import destinations_in
-from ralph_bot.attempt.execution.access import Handler
+from ralph_bot.attempt.execution.executor import Handler
 from ralph_bot.config.hosts import GATEWAY_PORT, join_host
 from ralph_bot.errors import BadInput
 

@@ -15,8 +15,7 @@ from ralph_bot.attempt.agents.providers import cloud_files, hosts_for_credential
 from ralph_bot.attempt.agents.registry import KEY_NAMES, without_keys
 from ralph_bot.attempt.agents.spending import Budget
 from ralph_bot.attempt.confinement.bubblewrap import allow_namespaces
-from ralph_bot.attempt.execution.access import Access, Role
-from ralph_bot.attempt.execution.executor import Executor
+from ralph_bot.attempt.execution.executor import Access, Executor, Role
 from ralph_bot.attempt.execution.interrupts import is_interrupted
 from ralph_bot.attempt.execution.process import CannotStart, OnLine, ProcessSpec
 from ralph_bot.config.hosts import GATEWAY_PORT

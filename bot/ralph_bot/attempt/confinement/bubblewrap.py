@@ -26,7 +26,7 @@ from ralph_bot.attempt.confinement.home import is_disposable
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.execution import process
-from ralph_bot.attempt.execution.access import Handler
+from ralph_bot.attempt.execution.executor import Handler
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
 APPARMOR_SETTING = "kernel.apparmor_restrict_unprivileged_userns"

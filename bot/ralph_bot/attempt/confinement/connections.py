@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Generic, TypeVar
 
-from ralph_bot.attempt.execution.access import Handler
+from ralph_bot.attempt.execution.executor import Handler
 
 MAX_CONNECTIONS = 256
 CONNECT_TIMEOUT = 30

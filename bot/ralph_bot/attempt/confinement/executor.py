@@ -18,8 +18,7 @@ from ralph_bot.attempt.confinement.mounts import Mounts
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.confinement.registries import ecosystems_of
 from ralph_bot.attempt.execution import process
-from ralph_bot.attempt.execution.access import Access, Role
-from ralph_bot.attempt.execution.executor import Executor
+from ralph_bot.attempt.execution.executor import Access, Executor, Role
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 

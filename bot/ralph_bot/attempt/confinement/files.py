@@ -11,7 +11,7 @@ from ralph_bot.attempt.confinement import toolchains
 from ralph_bot.attempt.confinement.git_folder import GitFolder
 from ralph_bot.attempt.confinement.home import Home
 from ralph_bot.attempt.confinement.mounts import Mounts, is_inside
-from ralph_bot.attempt.execution.access import Access, Role
+from ralph_bot.attempt.execution.executor import Access, Role
 from ralph_bot.config import Config
 from ralph_bot.file_sync import scan
 from ralph_bot.text.sanitize.secrets import Secrets

@@ -7,7 +7,7 @@ from pathlib import Path
 from ralph_bot.attempt.confinement.mounts import OWN, Mounts, clear_path
 from ralph_bot.attempt.confinement.registries import find_mirrors
 from ralph_bot.attempt.confinement.toolchains import global_choices, uv_pythons
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.config import Config
 from ralph_bot.file_sync import remove, scan, sync
 

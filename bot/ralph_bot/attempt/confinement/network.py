@@ -11,7 +11,7 @@ from ralph_bot.attempt.confinement.allowlist import Allowlist, Destination
 from ralph_bot.attempt.confinement.connections import relay_to_port
 from ralph_bot.attempt.confinement.proxy import Proxy, ProxyConnection
 from ralph_bot.attempt.confinement.registries import registries_of
-from ralph_bot.attempt.execution.access import Access, Handler, Role
+from ralph_bot.attempt.execution.executor import Access, Handler, Role
 from ralph_bot.config import Config
 from ralph_bot.config.hosts import PROXY_PORT, is_localhost, join_host, relayed_port
 

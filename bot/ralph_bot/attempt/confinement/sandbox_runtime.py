@@ -27,7 +27,7 @@ from ralph_bot.attempt.confinement.git_folder import GitFolder
 from ralph_bot.attempt.confinement.mounts import Mounts, clear_path
 from ralph_bot.attempt.confinement.network import Network
 from ralph_bot.attempt.execution import process
-from ralph_bot.attempt.execution.access import Access
+from ralph_bot.attempt.execution.executor import Access
 from ralph_bot.config.hosts import GATEWAY_PORT, PROXY_PORT
 from ralph_bot.text.sanitize.excerpt import Excerpt
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ralph_bot.attempt.context import CommandResult
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.config import Gate
 from ralph_bot.config.load import load_config_from

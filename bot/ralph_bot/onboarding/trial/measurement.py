@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ralph_bot.attempt.confinement.local_services import how_to_reach
-from ralph_bot.attempt.execution.access import Role
+from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.publish.policy import protected_among
 from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
 from ralph_bot.config import Config, Gate

@@ -11,7 +11,7 @@ from ralph_bot.attempt.agents.adapter import Adapter
 from ralph_bot.attempt.agents.key_check import check_key
 from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES, check_present, choose_agent
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.execution.access import Access
+from ralph_bot.attempt.execution.executor import Access
 from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
 from ralph_bot.attempt.stages import attempt
 from ralph_bot.attempt.stopwatch import Stopwatch
