@@ -1,4 +1,4 @@
-"""Checks that a story's tests fail before its change and pass after it, and that earlier stories' still pass."""
+"""Checks that a story's tests fail before its change and pass after it, and gives each command its verdict."""
 
 import re
 import time
