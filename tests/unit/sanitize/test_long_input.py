@@ -1,8 +1,6 @@
-"""No text makes a search backtrack.
+"""No text makes a search backtrack."""
 
-Nothing is timed. The inputs are so long that a quadratic search would take minutes, and so meet pytest's limit for a
-test that hangs; a linear one takes a fraction of a second.
-"""
+from math import isqrt
 
 import pytest
 
@@ -10,11 +8,12 @@ from ralph_bot.loop.note_filter import is_thanks
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.sanitize.escape import escape_markdown, log_line
 from ralph_bot.text.sanitize.hidden import visible
+from tests.rig.growth import grows_linearly
 
-pytestmark = pytest.mark.timeout(120)
+LENGTH = 100_000
 
 
-def repeated(start, unit, length=400_000):
+def repeated(start, unit, length):
     return f"{start}{unit * (length // len(unit))}end"
 
 
@@ -33,8 +32,9 @@ def repeated(start, unit, length=400_000):
         ("[", "\\[\n"),
     ],
 )
-def test_making_text_inert(start, unit):
-    text = repeated(start, unit)
+@grows_linearly(LENGTH)
+def test_making_text_inert(start, unit, size):
+    text = repeated(start, unit, size)
     assert all(clean(text).endswith("nd") for clean in (escape_markdown, log_line))
 
 
@@ -51,12 +51,14 @@ def test_making_text_inert(start, unit):
         ("<div>", "<?"),
     ],
 )
-def test_removing_hidden_text(start, unit):
-    assert visible(repeated(start, unit)).endswith("end")
+@grows_linearly(LENGTH)
+def test_removing_hidden_text(start, unit, size):
+    assert visible(repeated(start, unit, size)).endswith("end")
 
 
-def test_backticks_that_never_close():
-    text = "/ralph stop\n" + " ".join("`" * length for length in range(1, 1000))
+@grows_linearly(5 * LENGTH)
+def test_backticks_that_never_close(size):
+    text = "/ralph stop\n" + " ".join("`" * length for length in range(1, isqrt(2 * size)))
     assert visible(text) == text
     assert split_commands(text)[0][0].verb == "stop"
 
@@ -65,10 +67,11 @@ def test_backticks_that_never_close():
     ("start", "unit"),
     [("/ralph a", " "), ("/ralph", " :"), ("/ralph include ", "#"), ("/ralph stop ", "now "), ("/ralph skip ", "a")],
 )
-def test_reading_commands(start, unit):
-    assert len(split_commands(repeated(start, unit))[0]) == 1
+@grows_linearly(LENGTH)
+def test_reading_commands(start, unit, size):
+    assert len(split_commands(repeated(start, unit, size))[0]) == 1
 
 
-@pytest.mark.parametrize("length", [190, 400_000])
-def test_telling_pleasantries(length):
-    assert not is_thanks(repeated("", "ok ", length))
+@grows_linearly(LENGTH)
+def test_telling_pleasantries(size):
+    assert not any(is_thanks(repeated("", "ok ", length)) for length in (190, size))

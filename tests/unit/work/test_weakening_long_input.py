@@ -1,8 +1,4 @@
-"""The search for weakened tests and settings takes linear time.
-
-Nothing is timed. A test either counts steps, or has an input so long that a quadratic search would take minutes, and so
-meet pytest's limit for a test that hangs.
-"""
+"""The search for weakened tests and settings takes linear time."""
 
 import sys
 
@@ -13,11 +9,13 @@ from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.config import Gate
 from ralph_bot.project.settings_files import read_settings
 from ralph_bot.project.test_suites import read_suite
+from tests.rig.growth import grows_linearly
 
-pytestmark = [pytest.mark.timeout(120), pytest.mark.slow]
+pytestmark = pytest.mark.slow
+LENGTH, COUNT = 128_000, 8000
 
 
-def repeated(unit, length=900_000):
+def repeated(unit, length):
     return unit * (length // len(unit))
 
 
@@ -30,75 +28,87 @@ def loosened(path, old, new):
 
 
 @pytest.mark.parametrize("unit", ["-", "a", "/", "a.", " ", "\t", " \n", "|", '\\"', "a:[", "a:/", "'", ","])
-def test_reading_a_configuration_that_is_a_program(unit):
-    assert (("lines",), "80") in read_settings("jest.config.js", f"a{repeated(unit)};\nlines: 80\n")
+@grows_linearly(LENGTH)
+def test_reading_a_configuration_that_is_a_program(unit, size):
+    assert (("lines",), "80") in read_settings("jest.config.js", f"a{repeated(unit, size)};\nlines: 80\n")
 
 
 @pytest.mark.parametrize("unit", [" ", "\t", "\na", "\n="])
-def test_reading_an_ini_file(unit):
-    found = read_settings("mypy.ini", f"[mypy]\na{repeated(unit)}b = 1\nstrict = True\n")
+@grows_linearly(LENGTH)
+def test_reading_an_ini_file(unit, size):
+    found = read_settings("mypy.ini", f"[mypy]\na{repeated(unit, size)}b = 1\nstrict = True\n")
     assert (("mypy", "strict"), "true") in found
 
 
 @pytest.mark.parametrize("unit", ["-", " ", "|", "|| ", "; ", " --ignore", " -k", " test.", " --strict"])
-def test_judging_a_command(unit):
-    old = f"test:\n\tpytest {repeated(unit)} a"
+@grows_linearly(LENGTH)
+def test_judging_a_command(unit, size):
+    old = f"test:\n\tpytest {repeated(unit, size)} a"
     assert "added `|| true` to `test`" in loosened("Makefile", old, f"{old} || true")
 
 
-def test_a_command_with_many_flags():
-    old = "test:\n\tpytest" + numbered(" --strict-{0} --max-warnings={0}", 25_000)
-    new = "test:\n\tpytest" + numbered(" --strict-{0}a -k {0}", 25_000)
-    assert len(loosened("Makefile", old, new)) == 75_000
+@grows_linearly(COUNT)
+def test_a_command_with_many_flags(size):
+    old = "test:\n\tpytest" + numbered(" --strict-{0} --max-warnings={0}", size)
+    new = "test:\n\tpytest" + numbered(" --strict-{0}a -k {0}", size)
+    assert len(loosened("Makefile", old, new)) == 3 * size
 
 
-def test_many_keys():
-    old = "[mypy]\n" + numbered("strict{}=True\n", 50_000)
-    assert len(loosened("mypy.ini", old, "")) == 50_000
+@grows_linearly(COUNT)
+def test_many_keys(size):
+    old = "[mypy]\n" + numbered("strict{}=True\n", size)
+    assert len(loosened("mypy.ini", old, "")) == size
 
 
-def test_many_selected_rules():
-    old, new = (f"[flake8]\nselect ={numbered(template, 50_000)}" for template in (" A{}", " B{}"))
-    assert len(loosened(".flake8", old, new)) == 50_000
+@grows_linearly(COUNT)
+def test_many_selected_rules(size):
+    old, new = (f"[flake8]\nselect ={numbered(template, size)}" for template in (" A{}", " B{}"))
+    assert len(loosened(".flake8", old, new)) == size
 
 
-def test_a_long_key_with_many_values():
-    assert (
-        len(loosened(".flake8", "", f"[flake8]\n{repeated('ignore-', 400_000)} ={numbered(' A{}', 50_000)}")) == 50_000
-    )
+@grows_linearly(COUNT)
+def test_a_long_key_with_many_values(size):
+    assert len(loosened(".flake8", "", f"[flake8]\n{repeated('ignore-', 8 * size)} ={numbered(' A{}', size)}")) == size
 
 
-def test_many_settings_files():
-    edits = [Edit(f"{number}/ruff.toml", f"strict{number} = true", "") for number in range(30_000)]
-    assert len(settings.loosened(edits)) == 30_000
+@grows_linearly(COUNT)
+def test_many_settings_files(size):
+    edits = [Edit(f"{number}/ruff.toml", f"strict{number} = true", "") for number in range(size)]
+    assert len(settings.loosened(edits)) == size
 
 
 @pytest.mark.parametrize("unit", ["|", "(", ";a=", "(/", " ", "a=b "])
-def test_finding_the_script_of_a_gate(unit):
-    assert commands.run_by({"test": Gate(cmd=f"a{repeated(unit, 400_000)};./check.sh")}) == {"check.sh": "test"}
+@grows_linearly(LENGTH)
+def test_finding_the_script_of_a_gate(unit, size):
+    assert commands.run_by({"test": Gate(cmd=f"a{repeated(unit, size)};./check.sh")}) == {"check.sh": "test"}
 
 
 @pytest.mark.parametrize("unit", ["test/", "aTest/"])
-def test_telling_a_test_file_by_its_path(unit):
-    assert read_suite(f"{repeated(unit)}a.go", "func TestA(t *testing.T) {}").tests == []
+@grows_linearly(LENGTH)
+def test_telling_a_test_file_by_its_path(unit, size):
+    assert read_suite(f"{repeated(unit, size)}a.go", "func TestA(t *testing.T) {}").tests == []
 
 
-def test_naming_a_marker():
-    suite = read_suite("a.test.js", f"it('a', {{ skip:{repeated(' ')}true }}, () => {{}});")
+@grows_linearly(LENGTH)
+def test_naming_a_marker(size):
+    suite = read_suite("a.test.js", f"it('a', {{ skip:{repeated(' ', size)}true }}, () => {{}});")
     assert [marker.test for marker in suite.markers] == ["a"]
 
 
-def test_many_markers_in_python_that_cannot_be_parsed():
-    suite = read_suite("test_a.py", "?\n" + numbered("def test{}():\n __test__\n", 60_000))
-    assert (len(suite.markers), suite.markers[-1].test) == (60_000, "test59999")
+@grows_linearly(COUNT)
+def test_many_markers_in_python_that_cannot_be_parsed(size):
+    suite = read_suite("test_a.py", "?\n" + numbered("def test{}():\n __test__\n", size))
+    assert (len(suite.markers), suite.markers[-1].test) == (size, f"test{size - 1}")
 
 
-def test_many_markers_side_by_side():
-    assert len(read_suite("a.test.js", "[" + "xit,\n" * 50_000 + "]").markers) == 50_000
+@grows_linearly(COUNT)
+def test_many_markers_side_by_side(size):
+    assert len(read_suite("a.test.js", "[" + "xit,\n" * size + "]").markers) == size
 
 
-def test_a_long_test_that_is_renamed_and_grows():
-    old = "?\ndef test_a():\n" + repeated(" assert a\n")
+@grows_linearly(LENGTH)
+def test_a_long_test_that_is_renamed_and_grows(size):
+    old = "?\ndef test_a():\n" + repeated(" assert a\n", size)
     assert suites.weakened([Edit("test_a.py", old, old.replace("test_a", "test_b") + " assert b\n")]) == []
 
 
