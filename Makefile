@@ -16,7 +16,7 @@ PYTEST = $(IN_MEMORY) $(BIN)/pytest -n auto --dist worksteal -o tmp_path_retenti
 test: .venv/.dev
 	$(PYTEST) --ignore tests/real
 
-# The unit tests that start no `ralph` process, no server and no agent, without the slowest.
+# The unit tests that tests/conftest.py does not mark as slow.
 test-fast: .venv/.dev
 	$(PYTEST) -m "not slow" tests/unit
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import is_hypothesis_test, settings
 
 from ralph_bot.fake_github.web import serving
 from tests.rig import fake_downloads, fake_manifest
@@ -24,6 +24,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # Importing and collecting make a million objects that stay, so searching them for garbage is wasted.
 gc.set_threshold(50_000)
+SLOW_FIXTURES = {"zygote", "site", "bench", "propose"}
 
 
 def pytest_collection_finish():
@@ -31,9 +32,9 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(items):
-    """Mark as slow every test that starts `ralph` as a process, serves the fake GitHub or makes a whole attempt."""
+    """Mark as slow every test that starts `ralph`, serves the fake GitHub, works in a repository or generates cases."""
     for item in items:
-        if {"zygote", "site", "bench"} & set(item.fixturenames):
+        if SLOW_FIXTURES.intersection(item.fixturenames) or is_hypothesis_test(getattr(item, "obj", None)):
             item.add_marker("slow")
 
 

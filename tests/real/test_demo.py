@@ -6,12 +6,12 @@ import subprocess
 import pytest
 import requests
 
-from tests.rig.demo import AGENT, COMMAND, ISSUE, demo, environment, own_project
+from tests.rig.demo import AGENT, COMMAND, ISSUE, demo, environment, own_project, without_bubblewrap
 from tests.rig.server import wait_for
 
 
-def test_the_default_demo_recovers_from_a_race_a_gate_and_ci(tmp_path):
-    done = demo(tmp_path)
+def test_the_default_demo_needs_no_bubblewrap_and_recovers_from_a_race_a_gate_and_ci(tmp_path):
+    done = demo(tmp_path, **without_bubblewrap(tmp_path / "programs"))
 
     assert (done.returncode, done.stderr) == (0, "")
     for words in ("scripted", "The gate test failed", "failure", "repair", "Status comment", "git log"):

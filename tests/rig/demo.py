@@ -23,6 +23,15 @@ def demo(folder, *arguments, **variables):
     return subprocess.run([*COMMAND, *arguments], cwd=folder, env=env, capture_output=True, text=True)
 
 
+def without_bubblewrap(folder):
+    """The variables of a shell that has every program of this machine but `bwrap`, and no setting of Ralph's."""
+    folder.mkdir(exist_ok=True)
+    for program in Path("/usr/bin").iterdir():
+        if program.name != "bwrap":
+            (folder / program.name).symlink_to(program)
+    return {"PATH": str(folder), "RALPH_CONFINE": ""}
+
+
 def git(folder, *arguments):
     identity = ["-c", "user.name=Alice", "-c", "user.email=alice@example.com"]
     return subprocess.check_output(["git", *identity, *arguments], cwd=folder, env=environment(folder), text=True)

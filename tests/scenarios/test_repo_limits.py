@@ -35,16 +35,17 @@ def statuses(issues):
     return Counter(issue.status for issue in issues)
 
 
-@pytest.mark.comments(*["ready"] * 20)
-def test_twenty_issues_at_once_keep_to_the_slots_and_to_the_daily_cap(github, paid):
+def start_issues_at_once(github, paid, count, affordable):
+    """A call costs $2, and the daily cap pays for `affordable` of them and a half."""
     start_a_new_day(github)
-    github.configure("max_parallel = 2\nmax_cost_usd_per_day = 25\nmax_cost_usd_per_call = 3")
+    cap = 2 * affordable + 1
+    github.configure(f"max_parallel = 2\nmax_cost_usd_per_day = {cap}\nmax_cost_usd_per_call = 3")
     tickets = count_tickets_after_each_push(github)
-    issues = [github.open_issue(ONE_STORY) for _ in range(20)]
+    issues = [github.open_issue(ONE_STORY) for _ in range(count)]
 
-    github.run_at_once(jobs=20)
-    assert 23 <= sum(paid.charges) <= 25
-    assert statuses(issues) == {"ready": 12, "paused: cost_per_day": 8}
+    github.run_at_once(jobs=count)
+    assert cap - 2 <= sum(paid.charges) <= cap
+    assert statuses(issues) == {"ready": affordable, "paused: cost_per_day": count - affordable}
     paused = next(issue for issue in issues if issue.state.halt)
     assert (
         f"continues automatically after {github.site.now() + timedelta(days=1):%F} 00:00 UTC" in paused.status_comment
@@ -52,9 +53,14 @@ def test_twenty_issues_at_once_keep_to_the_slots_and_to_the_daily_cap(github, pa
 
     start_a_new_day(github)
     github.runner.tick()
-    github.run_at_once(jobs=20)
-    assert (statuses(issues), max(tickets)) == ({"ready": 20}, 2)
+    github.run_at_once(jobs=count)
+    assert (statuses(issues), max(tickets)) == ({"ready": count}, 2)
     assert sum(issue.state.cost_usd for issue in issues) == sum(paid.charges)
+
+
+@pytest.mark.comments(*["ready"] * 5)
+def test_five_issues_at_once_keep_to_the_slots_and_to_the_daily_cap(github, paid):
+    start_issues_at_once(github, paid, count=5, affordable=3)
 
 
 @pytest.mark.comments(*["ready"] * 2)

@@ -1,7 +1,6 @@
 """Machines that cannot confine. `bwrap`, `sudo` and `apt-get` on the PATH are scripts that the test has written."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -88,11 +87,7 @@ def test_the_job_installs_bubblewrap_and_changes_a_setting_only_on_a_hosted_runn
 
 @pytest.fixture
 def without_bubblewrap(programs):
-    """The variables of a shell that has every program of this machine but `bwrap`, and no setting of Ralph's."""
-    for program in Path("/usr/bin").iterdir():
-        if program.name != "bwrap":
-            (programs / program.name).symlink_to(program)
-    return {"PATH": str(programs), "RALPH_CONFINE": ""}
+    return demo.without_bubblewrap(programs)
 
 
 @pytest.mark.parametrize("arguments", [("run",), ("plan", "idea.md", "--agent", "auto"), ("prd", "A clock")])
@@ -105,12 +100,7 @@ def test_by_default_no_command_starts_an_agent_that_it_cannot_confine(laptop, ag
     assert agent.calls == []
 
 
-def test_the_scripted_demo_needs_no_bubblewrap(tmp_path, without_bubblewrap):
-    ran = demo.demo(tmp_path, **without_bubblewrap)
-
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("has_own_project", [False, True])
 def test_the_demo_starts_no_other_agent_that_it_cannot_confine(tmp_path, without_bubblewrap, has_own_project):
     options = demo.own_project(tmp_path) if has_own_project else []
