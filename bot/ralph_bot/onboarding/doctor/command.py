@@ -51,7 +51,10 @@ def doctor(folder: Path, repo: str | None, *, runs_gates: bool, live: bool, yes:
         report.add_check("Gates", unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it."))
     else:
         report.add_check("Gates", *_findings(gates.gates(folder, context)))
-    typer.echo(report.as_json(address, context) if as_json else report.summary())
+    if as_json:
+        print(report.as_json(address, context))
+    else:
+        typer.echo(report.summary())
     return report.exit_code
 
 
