@@ -4,12 +4,11 @@ import pytest
 
 from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflow_upgrade import Workflow
 from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.server.action_format import action_format
 from tests.rig import ROOT
-from tests.rig.checkout import SOURCE
-from tests.rig.github import ONE_STORY
+from tests.rig.checkout import SOURCE, Checkout
+from tests.rig.github import GATE, ONE_STORY
 from tests.rig.server import by_webhook, errors, wait_for
 from tests.rig.stored import restore
 
@@ -25,12 +24,17 @@ def refs(github):
     return github.repo.storage.git("for-each-ref", "refs/ralph", "refs/heads/ralph")
 
 
-def test_init_records_the_format_in_a_workflow_that_has_none():
-    old = workflow(state_format=None)
-    upgraded = Workflow(old, MAIN).upgraded(workflow())
+def test_init_records_the_format_only_when_it_sets_the_pin(tmp_path, zygote):
+    checkout = Checkout(tmp_path / "app", zygote, {MAIN: workflow(state_format=None), ".ralph/config.toml": GATE})
+    # No installed copy of Ralph has its commit on this host, so without --source the pin stays.
+    checkout.git("remote", "add", "origin", "https://git.example.com/acme/app.git")
 
-    assert (action_format(old.encode()), action_format(upgraded.encode())) == (0, FORMAT)
-    assert Workflow(upgraded, MAIN).upgraded(old) == upgraded
+    def format_after(*arguments):
+        ran = checkout.run("--yes", *arguments)
+        assert (ran.code, "the version stays" in ran.output) == (0, not arguments), ran.output
+        return action_format(checkout.files[MAIN].encode())
+
+    assert [format_after(), format_after("--source", SOURCE), format_after()] == [0, FORMAT, FORMAT]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -195,9 +195,6 @@ class Actions(Endpoints):
             if not error.is_refusal:
                 raise
 
-    def set_sweep(self, enabled: bool) -> None:
-        self.set_enabled(SWEEP_WORKFLOW, enabled)
-
     def set_enabled(self, workflow: str, enabled: bool) -> None:
         verb = "enable" if enabled else "disable"
         try:

@@ -15,6 +15,7 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.atomic_write import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
+from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.ci.actions import restores_cache
 from ralph_bot.onboarding.config_file import new_config, with_agent
 from ralph_bot.onboarding.confinement import unavailable_here
@@ -87,8 +88,13 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     ci, unreadable = ci_names(root)
     token_url = options.token_url or (existing.token_url if existing and not options.no_server else None)
     defaults = default_branch_of(root) or ["main", "master"]
+    own = installed_source(options.folder, options.repo) if options.source is None else Source.parse(options.source)
+    kept = existing.source if existing and own is None else None
+    if kept:
+        warnings.append("This copy of Ralph cannot pin its own commit, so the version stays. --source sets another.")
     settings = WorkflowSettings(
-        _source(options, existing, console, warnings),
+        _source(own or kept, console, warnings),
+        state_format=None if kept else FORMAT,
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
         toolchain=proposal.toolchain,
         ci=ci,
@@ -184,10 +190,7 @@ def _config(root: Path, file: str | None, proposal: InitDraft, options: Options)
     return FileChange(file, text, with_agent(text, agent))
 
 
-def _source(options: Options, existing: Workflow | None, console: Console, warnings: list[str]) -> Source:
-    source = installed_source(options.folder, options.repo) if options.source is None else Source.parse(options.source)
-    if source is None and existing and (source := existing.source):
-        warnings.append("This copy of Ralph cannot pin its own commit, so the version stays. --source sets another.")
+def _source(source: Source | None, console: Console, warnings: list[str]) -> Source:
     if source is None:
         unknown = "This copy of Ralph cannot find its own commit in a repository on this project's GitHub host"
         if not (answer := console.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):

@@ -29,6 +29,7 @@ def may_steer(session: Session, task: Task) -> bool:
     else:
         cause = "pins an older release of Ralph than this server, or is not valid" if text else "is missing"
         why = f"{_PATH} {cause}. Install the server's release, run `ralph init --server URL`, and push what it writes."
+        why += " If it says that the version stays, pass `--source` too."
     error = RalphError(f"{why} Until then the server changes no loop in this repository.")
     for issue in session.repository.labelled_issues() if task.thorough else filter(None, [task.number]):
         post_failure(session, issue, error, key=f"format-{found}-{FORMAT}")

@@ -119,7 +119,7 @@ def next_wake_up(state: State, now: datetime) -> float | None:
 
 
 def _follow_ups(session: Session, task: Task) -> Iterator[tuple[Task, float]]:
-    loops = session.mirror.ref_index().loops
+    loops = session.refs.loops
     labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
     for number, loop in loops.items():
         wake_up = replace(task, number=number, thorough=False, failures=0)

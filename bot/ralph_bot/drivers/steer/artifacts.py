@@ -14,23 +14,14 @@ from ralph_bot.attempt.publish.policy import parents_of
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.git.command import GitError
 from ralph_bot.github.actions import CANCELLED_EARLIER, Artifact, TicketRun, ending_of
+from ralph_bot.loop.model import result as files
 from ralph_bot.loop.model.facts import Run
-from ralph_bot.loop.model.result import (
-    BUNDLE_FILE,
-    BUNDLE_REF,
-    CHECKPOINT_BUNDLE_FILE,
-    CHECKPOINT_FILE,
-    MAX_BUNDLE_BYTES,
-    MAX_RESULT_BYTES,
-    RESULT_FILE,
-    Failure,
-    Fault,
-    Received,
-    Result,
-)
+from ralph_bot.loop.model.result import MAX_BUNDLE_BYTES, MAX_RESULT_BYTES, Failure, Fault, Received, Result
 from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.model import validation_errors
+
+_DETECTED_BY_STEER = (Fault.SUPERSEDED, Fault.OUT_OF_TURN, Fault.LOST, Fault.CANNOT_UPLOAD)
 
 
 class _Unusable(Exception):
@@ -90,30 +81,22 @@ def _open(session: Session, ticket: Ticket, artifact: Artifact) -> tuple[Result,
         if artifact.size > 2 * (MAX_BUNDLE_BYTES + MAX_RESULT_BYTES):
             raise _Unusable("it is too large")
         with tempfile.TemporaryDirectory(dir=session.folder) as folder:
-            path = Path(folder, "result.zip")
-            session.actions.download(artifact, path)
+            session.actions.download(artifact, path := Path(folder, "result.zip"))
             with zipfile.ZipFile(path) as archive:
-                is_checkpoint = CHECKPOINT_FILE in archive.namelist() and RESULT_FILE not in archive.namelist()
-                names = (CHECKPOINT_FILE, CHECKPOINT_BUNDLE_FILE) if is_checkpoint else (RESULT_FILE, BUNDLE_FILE)
-                return _unpack(session, ticket, archive, Path(folder), *names), is_checkpoint
+                if files.CHECKPOINT_FILE in archive.namelist() and files.RESULT_FILE not in archive.namelist():
+                    return _unpack(session, ticket, archive, files.CHECKPOINT_FILE, files.CHECKPOINT_BUNDLE_FILE), True
+                return _unpack(session, ticket, archive, files.RESULT_FILE, files.BUNDLE_FILE), False
     except (_Unusable, ValidationError, zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError) as error:
         cause = validation_errors(error)[0] if isinstance(error, ValidationError) else error
         failure = Failure(fault=Fault.INVALID, message=f"The run's result cannot be used: {cause}.")
         return Result(ticket=ticket.id, agent_ran=ticket.may_use_agent, failure=failure), False
 
 
-def _unpack(
-    session: Session, ticket: Ticket, archive: zipfile.ZipFile, folder: Path, document: str, bundle_name: str
-) -> Result:
-    result = Result.model_validate_json(_extract(archive, document, MAX_RESULT_BYTES, folder).read_bytes())
+def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, document: str, bundle: str) -> Result:
+    result = Result.model_validate_json(_extract(archive, document, MAX_RESULT_BYTES).read_bytes())
     if result.ticket != ticket.id:
         raise _Unusable("it is for another ticket")
-    if result.failure and result.failure.fault in (
-        Fault.SUPERSEDED,
-        Fault.OUT_OF_TURN,
-        Fault.LOST,
-        Fault.CANNOT_UPLOAD,
-    ):
+    if result.failure and result.failure.fault in _DETECTED_BY_STEER:
         raise _Unusable("it reports a fault that only `steer` can detect")
     # No result may escape `max_iterations` by saying that its change needed no agent.
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
@@ -124,8 +107,7 @@ def _unpack(
     parents = parents_of(ticket)
     session.mirror.fetch(*parents, *([ticket.merge_base] if len(parents) > 1 and ticket.merge_base else []))
     try:
-        bundle = _extract(archive, bundle_name, MAX_BUNDLE_BYTES, folder)
-        bundled = session.mirror.objects.read_bundle(bundle, BUNDLE_REF)
+        bundled = session.mirror.objects.read_bundle(_extract(archive, bundle, MAX_BUNDLE_BYTES), files.BUNDLE_REF)
     except GitError as error:
         raise _Unusable(f"git refuses its bundle ({error})") from error
     if bundled != (result.tree, parents):
@@ -133,10 +115,11 @@ def _unpack(
     return result
 
 
-def _extract(archive: zipfile.ZipFile, name: str, limit: int, folder: Path) -> Path:
+def _extract(archive: zipfile.ZipFile, name: str, limit: int) -> Path:
+    """Extract the file into the archive's own folder."""
     if name not in archive.namelist():
         raise _Unusable(f"{name} is missing")
     # The zipfile module reads no more than the size that an entry declares.
     if archive.getinfo(name).file_size > limit:
         raise _Unusable(f"{name} is too large")
-    return Path(archive.extract(name, folder))
+    return Path(archive.extract(name, Path(str(archive.filename)).parent))

@@ -1,9 +1,7 @@
 """Makes GitHub show what the state says. Each effect compares first, so all are safe to repeat."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
 from ralph_bot.loop import readiness
@@ -22,20 +20,18 @@ STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Statu
 
 @dataclass
 class Effects:
-    session: Session
     snapshot: Snapshot
     state: State
     facts: Facts
     # Whether something was created. The next round must read it, to use it or to remove a duplicate.
     created: bool = False
 
-    @property
-    def loop_view(self) -> LoopView:
-        pull = self.facts.pull
+    def __post_init__(self) -> None:
+        self.session, pull = self.snapshot.session, self.facts.pull
         number = pull.number if pull and pull.number > self.state.target.pull_floor else None
         view = LoopView(self.state, self.snapshot.config, self.session.address.url, number, self.facts.starts_ci)
         view = replace(view, merge_is_blocked=bool(pull and pull.blocked))
-        return replace(view, uses_schedule=self.session.uses_schedule, now=self.snapshot.now)
+        self.loop_view = replace(view, uses_schedule=self.session.uses_schedule, now=self.snapshot.now)
 
     def open_pull(self) -> None:
         state, pull, config = self.state, self.facts.pull, self.snapshot.config
@@ -54,10 +50,10 @@ class Effects:
             raise NotPermitted(f"Ralph cannot open the pull request. {error}. Fix that.") from error
         self.created = True
 
-    def show(self) -> list[GitHubError]:
-        """Apply every effect but opening the pull request and dispatching. Return the errors that occurred."""
+    def show(self) -> None:
+        """Apply every effect but opening the pull request and dispatching. One that fails does not stop the others."""
         failures: list[GitHubError] = []
-        steps: Iterable[Callable[[], None]] = (
+        for step in (
             self._cancel_runs,
             self._react,
             self._rerun_failed_jobs,
@@ -65,16 +61,17 @@ class Effects:
             self._update_status_comment,
             self._post_notices,
             self._set_label,
-            lambda: remove_duplicates(self.session, self.snapshot),
-        )
-        for step in steps:
+            self.snapshot.remove_duplicates,
+        ):
             try:
                 step()
             except RateLimited:
                 raise
             except GitHubError as error:
                 failures.append(error)
-        return failures
+        if failures:
+            # A temporary error comes first, because it may explain the others.
+            raise next((failure for failure in failures if isinstance(failure, Uncertain)), failures[0])
 
     def _cancel_runs(self) -> None:
         for ticket in self.state.tickets.values():
@@ -92,11 +89,9 @@ class Effects:
             # An edited note is unread again, so its rocket reaction is removed.
             if post.key in read and read[post.key] != ("ROCKET" in post.reactions):
                 changes.append((post.node, "ROCKET", read[post.key]))
-        try:
+        # A locked conversation takes no reactions, and that is no reason to halt.
+        with self.session.logging_refusal("No reactions.", NotPermitted):
             self.session.comments.react(changes)
-        except NotPermitted as refusal:
-            # A locked conversation takes no reactions, and that is no reason to halt.
-            self.session.log(f"No reactions. {refusal}")
 
     def _rerun_failed_jobs(self) -> None:
         check_wait, checks = self.state.check_wait, self.facts.checks
@@ -143,13 +138,9 @@ class Effects:
         # A draft would leave the merge queue, where a person has put it.
         stays = self.state.is_adopted or (pull and pull.facts.in_merge_queue)
         if pull and pull.facts.state == "open" and not (pull.facts.draft or stays):
-            try:
+            # Some plans have no drafts, and the notice must be posted all the same.
+            with self.session.logging_refusal("The pull request cannot be a draft."):
                 self.session.pulls.convert_to_draft(pull.node)
-            except GitHubError as error:
-                if isinstance(error, RateLimited | Uncertain):
-                    raise
-                # Some plans have no drafts, and the notice must be posted all the same.
-                self.session.log(f"The pull request cannot be a draft. {error}")
 
     def _request_reviews(self) -> None:
         if pull := self.snapshot.view.pull:
@@ -186,18 +177,6 @@ class Effects:
             self.session.comments.add_label(self.state.issue, wanted)
         for label in labels.intersection(STATUS_LABELS.values()) - {wanted}:
             self.session.comments.remove_label(self.state.issue, label)
-
-
-def remove_duplicates(session: Session, snapshot: Snapshot) -> None:
-    """Delete the newer comment when two processes have created the same one."""
-    for _, *duplicates in snapshot.own.values():
-        for duplicate in duplicates:
-            session.comments.delete(duplicate)
-
-
-def worst(failures: list[GitHubError]) -> GitHubError:
-    """Return the error to raise. A temporary one comes first, because it may explain the others."""
-    return next((failure for failure in failures if isinstance(failure, Uncertain)), failures[0])
 
 
 def _differs(ours: str, theirs: str) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from ralph_bot.attempt.publish.pushes import read_push
-from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.git.command import GitError
 from ralph_bot.github.checks import CommitChecks
@@ -17,24 +16,23 @@ MAX_LOGS = 5
 
 @dataclass(frozen=True)
 class FactLoader:
-    session: Session
     snapshot: Snapshot
     # The parents of the loop's head, if that commit was just made and GitHub does not have it yet.
     unpushed_parents: list[str] | None = None
 
     def __call__(self, fact: LazyFact, state: State, facts: Facts) -> Facts:
-        session, base_head = self.session, facts.base_head or ""
+        session, base_head = self.snapshot.session, facts.base_head or ""
         checks = CommitChecks(session.client, self.snapshot.config.ignore_checks)
         match fact:
             case LazyFact.ISSUE_PLAN:
                 # The readers of plans are slow to import, and a steady run reads none.
-                from ralph_bot.drivers.steer.issue_plan import read_issue_plan
+                from ralph_bot.drivers.steer.issue_plan import PlanReader
 
-                return replace(facts, issue_plan=read_issue_plan(session, self.snapshot, state))
+                return replace(facts, issue_plan=PlanReader(self.snapshot, state).read())
             case LazyFact.LINKED_MATERIAL:
                 from ralph_bot.drivers.steer.linked_material import read_linked_material
 
-                return replace(facts, linked_material=read_linked_material(session, self.snapshot, state, facts))
+                return replace(facts, linked_material=read_linked_material(self.snapshot, state, facts))
             case LazyFact.OTHER_LOOPS:
                 return replace(facts, other_loops=self.snapshot.ref_index.other_loops(state, self.snapshot.now))
             case LazyFact.PUSH:
@@ -54,9 +52,10 @@ class FactLoader:
                 assert_never(fact)
 
     def _read_push(self, state: State, old: str, new: str) -> Push:
-        if self.session.repository.merge_base(old, new) != old:
+        if self.snapshot.session.repository.merge_base(old, new) != old:
             return Push(history_kept=False)
-        mirror, built = self.session.mirror, [commit for record in state.stories.values() for commit in record.commits]
+        mirror = self.snapshot.session.mirror
+        built = [commit for record in state.stories.values() for commit in record.commits]
         mirror.fetch(old, new)
         # An earlier force push may have removed one of them.
         with suppress(GitError):

@@ -74,14 +74,14 @@ class Quotes:
                 self.material.unread.append(Unread(kind="image", url=each.url, reason=Omission.OTHER_HOST))
 
 
-def read_linked_material(session: Session, snapshot: Snapshot, state: State, facts: Facts) -> LinkedMaterial:
+def read_linked_material(snapshot: Snapshot, state: State, facts: Facts) -> LinkedMaterial:
     assert facts.labelling, "the rule asks only while the issue has its label"
-    return _Reader(session, snapshot, state, facts.labelling.at).read(material_source(state, facts, snapshot.config))
+    return _Reader(snapshot, state, facts.labelling.at).read(material_source(state, facts, snapshot.config))
 
 
 class _Reader:
-    def __init__(self, session: Session, snapshot: Snapshot, state: State, labelled_at: datetime) -> None:
-        self._session, self._snapshot, self._state, self._labelled_at = session, snapshot, state, labelled_at
+    def __init__(self, snapshot: Snapshot, state: State, labelled_at: datetime) -> None:
+        self._session, self._snapshot, self._state, self._labelled_at = snapshot.session, snapshot, state, labelled_at
         # A new label vouches for everything as it stands then, so nothing of the earlier reading is kept.
         fresh = LinkedMaterial(label_event=state.label_event, parent=snapshot.view.parent)
         self._earlier = state.linked if state.linked.label_event == state.label_event else fresh

@@ -9,7 +9,7 @@ from ralph_bot.config import Config
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import ACTIONS_BOT, Identity
-from ralph_bot.github.client import Client, ignoring
+from ralph_bot.github.client import ignoring
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.github.repository import Repository
 from ralph_bot.loop.model.state import State
@@ -21,7 +21,7 @@ _REFUSAL = re.compile(r"(?i)verified signatures?|must be signed")
 _INSTALLATION_TOKEN = "ghs_"
 
 
-@dataclass(frozen=True)
+@dataclass
 class GitHubPublisher:
     session: Session
     config: Config
@@ -35,13 +35,27 @@ class GitHubPublisher:
 
     @cached_property
     def _signs(self) -> bool:
-        return self.must_sign or self.config.sign_commits or needs_signature(self.session, self.loop, self.branch_head)
+        """A rule on the base blocks the merge, and not the push, so no refusal would show it."""
+        if self.must_sign or self.config.sign_commits:
+            return True
+        if self.branch_head and any(iteration.commit == self.branch_head for iteration in self.loop.ledger):
+            # Ralph decided this for its last commit, and following that saves a request.
+            self.session.mirror.fetch(self.branch_head)
+            return self.session.mirror.objects.is_signed(self.branch_head)
+        with ignoring(403, 404):
+            return RepoSettings(self.session.client).ruleset_requires_signatures(self.loop.target.base)
+        return False
+
+    @property
+    def _signer(self) -> Repository:
+        """GitHub signs for an App and for GITHUB_TOKEN. So the job's token stands in for a personal one."""
+        is_app = self.session.push_remote.token.startswith(_INSTALLATION_TOKEN)
+        return Repository(self.session.push_client if is_app else self.session.client)
 
     @cached_property
     def _author(self) -> Identity:
         # A sign-off must name the author, and the author of a signed commit is whoever asks GitHub for it.
-        is_signer = self.config.sign_off and self._signs
-        return Identity(*Repository(signer(self.session)).committer()) if is_signer else ACTIONS_BOT
+        return Identity(*self._signer.committer()) if self.config.sign_off and self._signs else ACTIONS_BOT
 
     @property
     def style(self) -> CommitStyle:
@@ -56,8 +70,18 @@ class GitHubPublisher:
     def commit(self, state: State, tree: str, parents: list[str], message: str) -> str:
         if state.ledger and state.ledger[-1].step is StepName.STORY:
             tree = self.with_plan_updated(tree, state)
-        commit = self.session.mirror.objects.commit(tree, parents, message, self._author)
-        return signed_copy(self.session, commit, tree, parents, message) if self._signs else commit
+        mirror = self.session.mirror
+        commit = mirror.objects.commit(tree, parents, message, self._author)
+        if not self._signs:
+            return commit
+        # The API makes a commit only from objects that GitHub has, so the unsigned one is first pushed to its own ref.
+        mirror.swap({(staging := f"refs/ralph-staging/{commit}"): (None, commit)})
+        try:
+            signed = self._signer.signed_commit(tree, parents, message)
+        finally:
+            mirror.swap({staging: (commit, None)})
+        mirror.objects.fetch(mirror.remote, signed, options=["--depth=2"])
+        return signed
 
     def with_plan_updated(self, tree: str, state: State) -> str:
         """Return the tree with the passed stories ticked in the plan's file, if the plan came from one."""
@@ -81,31 +105,3 @@ class GitHubPublisher:
 
 def asks_for_signatures(refusal: Exception) -> bool:
     return bool(_REFUSAL.search(str(refusal)))
-
-
-def needs_signature(session: Session, state: State, head: str | None) -> bool:
-    """Return whether the commit after `head` must be signed. A rule on the base blocks the merge, and not the push."""
-    if head and any(iteration.commit == head for iteration in state.ledger):
-        # Ralph decided this for its last commit, and following that saves a request.
-        session.mirror.fetch(head)
-        return session.mirror.objects.is_signed(head)
-    with ignoring(403, 404):
-        return RepoSettings(session.client).ruleset_requires_signatures(state.target.base)
-    return False
-
-
-def signer(session: Session) -> Client:
-    """GitHub signs for an App and for GITHUB_TOKEN. So the job's token stands in for a personal one."""
-    return session.push_client if session.push_remote.token.startswith(_INSTALLATION_TOKEN) else session.client
-
-
-def signed_copy(session: Session, commit: str, tree: str, parents: list[str], message: str) -> str:
-    mirror = session.mirror
-    # The API makes a commit only from objects that GitHub has, so the unsigned one is first pushed to its own ref.
-    mirror.swap({(staging := f"refs/ralph-staging/{commit}"): (None, commit)})
-    try:
-        signed = Repository(signer(session)).signed_commit(tree, parents, message)
-    finally:
-        mirror.swap({staging: (commit, None)})
-    mirror.objects.fetch(mirror.remote, signed, options=["--depth=2"])
-    return signed

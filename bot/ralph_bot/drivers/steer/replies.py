@@ -4,14 +4,13 @@ import re
 from contextlib import suppress
 
 from ralph_bot.config import Config
-from ralph_bot.drivers.steer.effects import remove_duplicates
 from ralph_bot.drivers.steer.report import gather
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.drivers.steer.trust import Trust
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.github.client import GitHubError, RateLimited
+from ralph_bot.github.client import RateLimited
 from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView
 from ralph_bot.loop.model.facts import Command
@@ -32,32 +31,30 @@ from ralph_bot.text.messages.report import report_text
 from ralph_bot.text.sanitize.templates import post
 
 
-def steer_without_loop(session: Session, snapshot: Snapshot) -> bool:
+def steer_without_loop(snapshot: Snapshot) -> bool:
     """Carry out a command for all loops, label the issue, or say why no loop starts. Return whether GitHub changed."""
-    ref_index = snapshot.ref_index
     if needs_label(snapshot.facts, snapshot.now):
-        session.comments.add_label(snapshot.facts.issue, LABEL)
+        snapshot.session.comments.add_label(snapshot.facts.issue, LABEL)
         return True
     if (command := command_for_all_loops(snapshot.facts, snapshot.now)) is None:
-        return post_without_state(session, snapshot, refusals(snapshot.facts))
+        return post_without_state(snapshot, refusals(snapshot.facts))
     pause, reply = command
     if pause:
-        record = ref_index.record.model_copy(update={"pause": pause})
-        session.mirror.swap(session.mirror.record_move(ref_index, record, reply.values["verb"]))
-    return post_without_state(session, snapshot, [reply])
+        snapshot.session.update_record(reply.values["verb"], pause=pause)
+    return post_without_state(snapshot, [reply])
 
 
-def post_without_state(session: Session, snapshot: Snapshot, notices: list[Notice]) -> bool:
-    remove_duplicates(session, snapshot)
+def post_without_state(snapshot: Snapshot, notices: list[Notice]) -> bool:
+    snapshot.remove_duplicates()
     unposted = [notice for notice in notices if notice.key not in snapshot.own]
     for notice in unposted:
-        session.comments.create(snapshot.facts.issue, notice_comment(None, notice))
+        snapshot.session.comments.create(snapshot.facts.issue, notice_comment(None, notice))
     return bool(unposted)
 
 
-def point_to_the_issue(session: Session, ref_index: RefIndex, pull: int, issue: int) -> None:
+def point_to_the_issue(session: Session, pull: int, issue: int) -> None:
     """Answer the newest command on a merged pull request that its loop has left for a follow-up."""
-    stored = session.mirror.stored(ref_index, issue)
+    stored = session.mirror.stored(session.refs, issue)
     branch = next((each.branch for each in stored.state.merged_pulls if each.number == pull), None) if stored else None
     view = read_issue(session.client, pull, branch, as_pull=True) if branch else None
     if not (stored and isinstance(view, IssueView)):
@@ -71,33 +68,29 @@ def point_to_the_issue(session: Session, ref_index: RefIndex, pull: int, issue: 
             session.comments.create(pull, notice_comment(None, notice))
 
 
-def answer_repo_command(session: Session, snapshot: Snapshot) -> bool:
+def answer_repo_command(snapshot: Snapshot) -> bool:
     """Answer the oldest `/ralph report`, `lessons` or `forget lesson N` with no reply. Return whether GitHub changed.
 
     A reply is posted before the loop records that it has read the comment, so a crash cannot lose it.
     """
+    session, pull = snapshot.session, snapshot.facts.pull
     for key, comment, command in unanswered(snapshot.facts, snapshot.now):
         try:
-            body = _carry_out(session, snapshot, command)
+            body = _carry_out(snapshot, command)
         except (PushUncertain, RateLimited):
             raise
         except RalphError as error:
             body = post("command_failed", why=str(error))
-        pull = snapshot.facts.pull
-        try:
+        # A locked conversation takes no reply, and that is no reason to stop steering.
+        with session.logging_refusal(f"No reply to `/ralph {command.verb}`."):
             place = pull.number if pull and comment.on_pull else snapshot.facts.issue
             session.comments.create(place, markers.marked(key, body))
             return True
-        except GitHubError as error:
-            if not error.is_refusal:
-                raise
-            # A locked conversation takes no reply, and that is no reason to stop steering.
-            session.log(f"No reply to `/ralph {command.verb}`. {error}")
     return False
 
 
-def _carry_out(session: Session, snapshot: Snapshot, command: Command) -> str:
-    ref_index = snapshot.ref_index
+def _carry_out(snapshot: Snapshot, command: Command) -> str:
+    session, ref_index = snapshot.session, snapshot.ref_index
     if command.verb == "report":
         since = parse_since(command.argument) if command.argument else None
         return report_text(gather(session.client, session.mirror, ref_index, since))
@@ -116,7 +109,7 @@ def describe_error(error: Exception) -> str:
 def post_failure(session: Session, number: int, error: Exception, key: str = "") -> None:
     """Post the error once for each key. If this fails too, only the failed job shows the error."""
     with suppress(Exception):
-        ref_index = session.mirror.ref_index()
+        ref_index = session.read_refs()
         view = read_issue(session.client, number, ref_index.branch(number))
         if not (isinstance(view, IssueView) and view.is_open and view.labelled):
             return

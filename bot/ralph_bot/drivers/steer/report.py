@@ -2,11 +2,10 @@
 
 from datetime import datetime
 
-from ralph_bot.config import Config
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
 from ralph_bot.github.batch_queries import read_pulls
-from ralph_bot.github.client import Client, GitHubError
+from ralph_bot.github.client import Client
 from ralph_bot.github.repository import read_body, write_body
 from ralph_bot.loop.report.overview import Overview, build_overview
 from ralph_bot.loop.report.pulls import pull_keys
@@ -24,44 +23,34 @@ def gather(client: Client, mirror: Mirror, ref_index: RefIndex, since: datetime 
     return build_overview(states, unreadable, read_pulls(client, pull_keys(states)), since)
 
 
-def refresh_report_issue(session: Session, ref_index: RefIndex) -> None:
+def refresh_report_issue(session: Session) -> None:
     """Rewrite the report if a loop's status, or the reason for it, has changed. No loop depends on that succeeding."""
-    config = session.last_config or Config()
-    if config.report_issue is None:
+    if not (session.last_config and (number := session.last_config.report_issue)):
         return
+    lost_a_race = False
     try:
-        _refresh(session, config.report_issue, ref_index)
+        for _ in range(MAX_TRIES):
+            loops = sorted(session.refs.loops.items())
+            statuses = digest(number, *((issue, loop.status.value, loop.halt, loop.blocked) for issue, loop in loops))
+            if statuses == session.refs.record.reported and not lost_a_race:
+                return
+            _write(session, number)
+            try:
+                session.update_record("update the report", reported=statuses)
+                lost_a_race = False
+            except PushUncertain:
+                # This process may have written its report over a newer one.
+                lost_a_race = True
+            session.read_refs()
     except RalphError as error:
-        session.log(f"The report in #{config.report_issue} was not updated. The next run tries again. {error}")
+        session.log(f"The report in #{number} was not updated. The next run tries again. {error}")
 
 
-def _refresh(session: Session, number: int, ref_index: RefIndex) -> None:
-    mirror, lost_a_race = session.mirror, False
-    for _ in range(MAX_TRIES):
-        loops = sorted(ref_index.loops.items())
-        statuses = digest(number, *((issue, loop.status.value, loop.halt, loop.blocked) for issue, loop in loops))
-        if statuses == ref_index.record.reported and not lost_a_race:
-            return
-        _write(session, number, ref_index)
-        record = ref_index.record.model_copy(update={"reported": statuses})
-        try:
-            mirror.swap(mirror.record_move(ref_index, record, "update the report"))
-            lost_a_race = False
-        except PushUncertain:
-            # This process may have written its report over a newer one.
-            lost_a_race = True
-        ref_index = mirror.ref_index()
-
-
-def _write(session: Session, number: int, ref_index: RefIndex) -> None:
+def _write(session: Session, number: int) -> None:
     """A refusal is only logged, so that it is not met again before the next change of status."""
     client = session.client
-    try:
-        if number in ref_index.loops or (body := read_body(client, number)) is None:
+    with session.logging_refusal(f"The report in #{number} was not updated."):
+        if number in session.refs.loops or (body := read_body(client, number)) is None:
             session.log(f"`report_issue` must be an issue that has no loop, and #{number} is not. Open one for it.")
         else:
-            write_body(client, number, with_report(body, gather(client, session.mirror, ref_index), client.now))
-    except GitHubError as error:
-        if not error.is_refusal:
-            raise
-        session.log(f"The report in #{number} was not updated. {error}")
+            write_body(client, number, with_report(body, gather(client, session.mirror, session.refs), client.now))

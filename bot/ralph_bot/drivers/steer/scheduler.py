@@ -5,16 +5,16 @@ it can. Otherwise it dispatches the sweep, which waits for every loop and dispat
 concurrency group keeps that to one chain, and each loop's wait period bounds it.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from ralph_bot.drivers.steer.batch import Batch, steer_conflicting, switch_base_workflow
+from ralph_bot.drivers.steer.batch import Batch
 from ralph_bot.drivers.steer.reconciler import Reconciler
 from ralph_bot.drivers.steer.report import refresh_report_issue
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.github.actions import Recent
-from ralph_bot.github.client import GitHubError
+from ralph_bot.github.repo_address import BASE_WORKFLOW, SWEEP_WORKFLOW
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period
@@ -31,22 +31,22 @@ POLL_SECONDS = 30
 
 def wake(session: Session, number: int) -> LoopView | None:
     """Steer one issue or pull request, and then the loops that this has released or made room for."""
-    reconciler = Reconciler(session, number).run()
-    batch, view = Batch(session, reconciler.ref_index), reconciler.loop_view
+    (reconciler := Reconciler(session, number)).run()
+    batch, view = Batch(session), reconciler.loop_view
     if reconciler.is_closed:
         batch.steer_blocked()
-    batch.steer_released()
+    batch.steer(*session.refs.released())
     if reconciler.base_may_have_moved or (view and view.state.status is Status.MERGED):
-        steer_conflicting(batch)
+        batch.steer_conflicting()
     batch.steer_waiting_updates()
-    if reconciler.is_closed or batch.ref_index.record.pause.halt or (view and _queue_may_move(batch.ref_index, view)):
+    if reconciler.is_closed or session.refs.record.pause.halt or (view and _queue_may_move(session.refs, view)):
         batch.steer_queue()
     if session.uses_schedule:
-        wait_after_event(batch, reconciler.number)
-    if any(each and not each.state.is_live for each in (view, *batch.views.values())):
-        switch_base_workflow(batch)
-    refresh_report_issue(session, batch.ref_index)
-    batch.report()
+        _wait_after_event(batch, reconciler.number)
+        if any(each and not each.state.is_live for each in (view, *batch.views.values())):
+            _switch_base_workflow(session)
+    refresh_report_issue(session)
+    batch.raise_failures()
     return batch.views.get(reconciler.number, view)
 
 
@@ -61,79 +61,78 @@ def _queue_may_move(ref_index: RefIndex, view: LoopView) -> bool:
 
 def sweep(session: Session) -> None:
     """Steer the loops that missed an event, lost a process, reached the end of a pause or now have conflicts."""
-    labelled = session.repository.labelled_issues()
-    batch = Batch(session, None)
-    ref_index = batch.ref_index
-    recent = _recent_runs(session, ref_index)
-    live = [issue for issue, loop in ref_index.loops.items() if loop.live]
-    unlabelled = [issue for issue in live if issue not in labelled]
-    due = batch.due([issue for issue in live if issue in labelled], session.client.now, recent.unfinished)
-    unstarted = [issue for issue in labelled if ref_index.state_commit(issue) is None]
-    unhandled = []
-    if session.in_actions:
-        # A loop's state does not show that a `steer` job died before it recorded anything, but the failed run does.
-        in_a_run = {issue for issue in live if ref_index.loops[issue].tickets}
-        unhandled = [*_with_unheard_comments(session, ref_index, recent), *sorted(recent.failed - in_a_run)]
-    for issue in dict.fromkeys((*unlabelled, *unhandled, *due, *unstarted)):
-        batch.steer(issue)
+    batch, labelled = Batch(session), session.repository.labelled_issues()
+    batch.steer(*dict.fromkeys(_neglected(batch, labelled)))
     batch.steer_blocked()
-    batch.steer_released()
-    steer_conflicting(batch)
+    batch.steer(*session.refs.released())
+    batch.steer_conflicting()
     batch.steer_waiting_updates()
     batch.steer_queue()
-    _archive(batch, labelled)
-    if session.uses_schedule:
-        wait_in_sweep(batch)
-    switch_base_workflow(batch)
-    refresh_report_issue(session, batch.ref_index)
-    if session.in_actions and not (batch.must_try_again or batch.any_live()):
-        session.actions.set_sweep(False)
-        # A `steer` may have recorded a live state, and enabled the sweep, just before that.
-        batch.forget_refs()
-        if batch.any_live():
-            session.actions.set_sweep(True)
-    batch.report()
-
-
-def _recent_runs(session: Session, ref_index: RefIndex) -> Recent:
-    moments = [loop.ticket_since for loop in ref_index.loops.values() if loop.live and loop.ticket_since]
-    moments += [session.client.now - LOOK_BACK] if session.in_actions else []
-    return session.actions.recent(min(moments)) if moments else Recent()
-
-
-def _with_unheard_comments(session: Session, ref_index: RefIndex, recent: Recent) -> list[int]:
-    """Return the issues and pull requests with a comment for Ralph that no run has followed, oldest first."""
-    return [
-        comment.number
-        for comment in reversed(session.comments.since(session.client.now - LOOK_BACK))
-        if not key_of(comment.body) and (comment.number in ref_index.loops or "/ralph" in comment.body.lower())
-        if comment.number not in recent.last_run or recent.last_run[comment.number] < comment.at
-    ]
-
-
-def _archive(batch: Batch, labelled: list[int]) -> None:
-    session = batch.session
-    # Nothing depends on it, and the next sweep tries again.
+    # Nothing depends on the archive, and the next sweep tries again.
     with suppress(PushUncertain, PushDenied, PushRefused):
-        if issues := archive_finished(session.mirror, batch.ref_index, labelled, session.client.now):
+        if issues := archive_finished(session.mirror, session.refs, labelled, session.client.now):
             session.log(f"Archived the state of {', '.join(f'#{issue}' for issue in issues)}.")
-            batch.forget_refs()
+            session.known_refs = None
+    if session.uses_schedule:
+        if not _wait(batch, None):
+            _dispatch_sweep(session)
+        _switch_base_workflow(session)
+    refresh_report_issue(session)
+    if session.in_actions and not batch.needs_sweep(session.refs):
+        _disable(session, SWEEP_WORKFLOW, batch.needs_sweep)
+    batch.raise_failures()
 
 
-def wait_after_event(batch: Batch, issue: int) -> None:
+def _neglected(batch: Batch, labelled: list[int]) -> Iterator[int]:
+    """Yield the issues that nothing but the sweep will steer."""
+    session, index = batch.session, batch.session.refs
+    live = {issue: loop for issue, loop in index.loops.items() if loop.live}
+    moments = [loop.ticket_since for loop in live.values() if loop.ticket_since]
+    moments += [session.client.now - LOOK_BACK] if session.in_actions else []
+    recent = session.actions.recent(min(moments)) if moments else Recent()
+    yield from (issue for issue in live if issue not in labelled)
+    if session.in_actions:
+        for comment in reversed(session.comments.since(session.client.now - LOOK_BACK)):
+            is_unheard = comment.number not in recent.last_run or recent.last_run[comment.number] < comment.at
+            is_for_ralph = comment.number in index.loops or "/ralph" in comment.body.lower()
+            if is_unheard and is_for_ralph and not key_of(comment.body):
+                yield comment.number
+        # A loop's state does not show that a `steer` job died before it recorded anything, but the failed run does.
+        yield from sorted(recent.failed - {issue for issue, loop in live.items() if loop.tickets})
+    yield from batch.due([issue for issue in live if issue in labelled], session.client.now, recent.unfinished)
+    yield from (issue for issue in labelled if index.state_commit(issue) is None)
+
+
+def _disable(session: Session, workflow: str, is_needed: Callable[[RefIndex], bool]) -> None:
+    session.actions.set_enabled(workflow, False)
+    # Another `steer` may have recorded a state that needs it, and enabled it, just before that.
+    if is_needed(session.read_refs()):
+        session.actions.set_enabled(workflow, True)
+
+
+def _switch_base_workflow(session: Session) -> None:
+    """Enable the workflow that reacts to pushes while a pull request depends on it, and disable it otherwise."""
+    with session.logging_refusal(f"{BASE_WORKFLOW} could not be enabled or disabled."):
+        if _depends_on_pushes(session.refs):
+            session.actions.set_enabled(BASE_WORKFLOW, True)
+        elif RepoSettings(session.client).workflow_state(BASE_WORKFLOW) == "active":
+            _disable(session, BASE_WORKFLOW, _depends_on_pushes)
+
+
+def _depends_on_pushes(index: RefIndex) -> bool:
+    """A loop that is being updated counts, because it will be ready again soon."""
+    return bool(index.watching_the_base()) or any(loop.base_update for loop in index.loops.values())
+
+
+def _wait_after_event(batch: Batch, issue: int) -> None:
     """Wait for the issue's loop, and for any other that this job has left waiting."""
     session = batch.session
     if _periods(batch, session.client.now, {issue, *batch.views}).keys() == {issue}:
-        wakes_at = batch.ref_index.loops[issue].wakes_at or session.client.now
+        wakes_at = session.refs.loops[issue].wakes_at or session.client.now
         if (wakes_at - session.client.now).total_seconds() < session.seconds_left:
             _wait(batch, {issue})
     if _periods(batch, session.client.now, {issue, *batch.views}):
-        _dispatch_sweep(batch)
-
-
-def wait_in_sweep(batch: Batch) -> None:
-    if not _wait(batch, None):
-        _dispatch_sweep(batch)
+        _dispatch_sweep(session)
 
 
 def _wait(batch: Batch, issues: Collection[int] | None) -> bool:
@@ -143,14 +142,11 @@ def _wait(batch: Batch, issues: Collection[int] | None) -> bool:
         if session.seconds_left <= 0:
             return False
         first_end = min(period.end for period in periods.values())
-        seconds = min(POLL_SECONDS, max(0, (first_end - now).total_seconds()) + 1)
-        session.wait(seconds)
+        session.wait(seconds := min(POLL_SECONDS, max(0, (first_end - now).total_seconds()) + 1))
         now += timedelta(seconds=seconds)
-        batch.forget_refs()
-        loops = batch.ref_index.loops
+        loops = session.read_refs().loops
         if due := batch.due([issue for issue in periods if issue in loops and loops[issue].wait_period], now, {}):
-            for issue in due:
-                batch.steer(issue)
+            batch.steer(*due)
             batch.steer_queue()
         # The client learns the time only from a response, and waiting for a pause makes no request.
         now = max(now, session.client.now)
@@ -160,21 +156,16 @@ def _wait(batch: Batch, issues: Collection[int] | None) -> bool:
 def _periods(batch: Batch, now: datetime, issues: Collection[int] | None) -> dict[int, Period]:
     """Return the loops to wait for. That includes one whose pause ended while this job was busy with something else."""
     found: dict[int, Period] = {}
-    for issue, loop in batch.ref_index.loops.items():
+    for issue, loop in batch.session.refs.loops.items():
         if (period := loop.wait_period) and (issues is None or issue in issues):
             is_overdue = loop.wakes_at and batch.steered_at.get(issue, period.start) < loop.wakes_at <= now
             found |= {issue: period} if period.covers(now) or is_overdue else {}
     return found
 
 
-def _dispatch_sweep(batch: Batch) -> None:
-    session = batch.session
-    try:
+def _dispatch_sweep(session: Session) -> None:
+    with session.logging_refusal("The sweep could not be started, so only its schedule can wake the waiting loops."):
         if repository := RepoSettings(session.client).summary():
-            session.actions.set_sweep(True)
+            session.actions.set_enabled(SWEEP_WORKFLOW, True)
             session.actions.dispatch_sweep(repository.default_branch)
             session.log("The sweep was started, to wait for the loops that will continue soon.")
-    except GitHubError as error:
-        if not error.is_refusal:
-            raise
-        session.log(f"The sweep could not be started, so only its schedule can wake the waiting loops. {error}")

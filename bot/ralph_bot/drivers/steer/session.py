@@ -1,7 +1,8 @@
 """The clients and the mirror that one `steer` process uses for one repository."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,12 +10,13 @@ from pathlib import Path
 from ralph_bot.config import Config
 from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import Actions
-from ralph_bot.github.client import Client
+from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.comments import Comments
 from ralph_bot.github.pulls import Pulls
-from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_address import SWEEP_WORKFLOW, RepoAddress
 from ralph_bot.github.repository import Repository
 from ralph_bot.store.mirror import Mirror
+from ralph_bot.store.ref_index import RefIndex
 
 # The cheapest runner ends a job after 15 minutes.
 LONGEST_WAIT = 600
@@ -46,6 +48,35 @@ class Session:
         self.writers: dict[str, bool] = {}
         # The configuration, once an issue has been read.
         self.last_config: Config | None = None
+        # The refs as they were last read. Whatever moves a ref, or waits for others to, sets this to None.
+        self.known_refs: RefIndex | None = None
+
+    @property
+    def refs(self) -> RefIndex:
+        return self.known_refs or self.read_refs()
+
+    def read_refs(self) -> RefIndex:
+        self.known_refs = self.mirror.ref_index()
+        return self.known_refs
+
+    def update_record(self, subject: str, **changes: object) -> None:
+        """Change the repository's record, provided that nobody has since the refs were read."""
+        self.mirror.swap(self.mirror.record_move(self.refs, self.refs.record.model_copy(update=changes), subject))
+
+    @contextmanager
+    def logging_refusal(self, consequence: str, kind: type[GitHubError] = GitHubError) -> Iterator[None]:
+        """Continue without a request that GitHub refuses. Only a person can end a refusal, so nothing repeats it."""
+        try:
+            yield
+        except kind as error:
+            if not error.is_refusal:
+                raise
+            self.log(f"{consequence} {error}")
+
+    def enable_sweep(self) -> None:
+        # The dispatch needs the same permission, and its refusal gets a comment.
+        with self.logging_refusal("The sweep could not be enabled.", NotPermitted):
+            self.actions.set_enabled(SWEEP_WORKFLOW, True)
 
     @property
     def uses_schedule(self) -> bool:
@@ -61,16 +92,12 @@ class Session:
         self.sleep(seconds)
 
     @cached_property
-    def _pusher(self) -> str:
-        return self.push_token() if self.push_token else self.token
-
-    @property
     def push_remote(self) -> Remote:
-        return Remote(self.address.git_url, self._pusher)
+        return Remote(self.address.git_url, self.push_token() if self.push_token else self.token)
 
     @cached_property
     def push_client(self) -> Client:
-        return Client(self.address, self._pusher, self.sleep) if self.push_token else self.client
+        return Client(self.address, self.push_remote.token, self.sleep) if self.push_token else self.client
 
     @property
     def pulls(self) -> Pulls:

@@ -21,6 +21,7 @@ from ralph_bot.text.messages.commits import MORE_STORIES
 
 @dataclass(frozen=True)
 class Snapshot:
+    session: Session
     ref_index: RefIndex
     stored: Stored | None
     view: IssueView
@@ -31,11 +32,17 @@ class Snapshot:
     own: dict[str, list[Post]]
     now: datetime
 
+    def remove_duplicates(self) -> None:
+        """Delete the newer comment when two processes have created the same one."""
+        for _, *duplicates in self.own.values():
+            for duplicate in duplicates:
+                self.session.comments.delete(duplicate)
 
-def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapshot | int | None:
+
+def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
     """Read an issue. For Ralph's own pull request return its issue's number, and for one that is gone None."""
-    stored = session.mirror.stored(ref_index, number)
-    branch = ref_index.branch(number)
+    ref_index = session.refs
+    stored, branch = session.mirror.stored(ref_index, number), ref_index.branch(number)
     view = read_issue(session.client, number, branch, as_pull=stored is not None and stored.state.is_pull)
     if isinstance(view, str):
         if (owner := ref_index.issue_of(view)) not in (None, number):
@@ -94,7 +101,7 @@ def take_snapshot(session: Session, number: int, ref_index: RefIndex) -> Snapsho
         repo_pause=ref_index.record.pause,
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
-    return Snapshot(ref_index, stored, view, config, facts, trust, own, now)
+    return Snapshot(session, ref_index, stored, view, config, facts, trust, own, now)
 
 
 def _outlives_its_issue(state: State | None, view: IssueView) -> bool:

@@ -7,7 +7,6 @@ from ralph_bot.attempt.publish.publisher import publish
 from ralph_bot.drivers.steer.artifacts import collect
 from ralph_bot.drivers.steer.lazy_facts import FactLoader
 from ralph_bot.drivers.steer.publisher import GitHubPublisher, asks_for_signatures
-from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.github.client import GitHubError, NotPermitted
 from ralph_bot.loop import updates
@@ -45,11 +44,11 @@ class _Draft:
 class Transition:
     """Publishes at most one result. If `has_more` is set, the caller needs another transition."""
 
-    def __init__(self, session: Session, snapshot: Snapshot, state: State, to_dispatch: dict[str, set[str]]) -> None:
+    def __init__(self, snapshot: Snapshot, state: State, to_dispatch: dict[str, set[str]]) -> None:
         """Before the push, whose answer can be lost, `to_dispatch` gets the state commit and its new tickets."""
-        self._session, self._snapshot, self._state, self._to_dispatch = session, snapshot, state, to_dispatch
+        self._session, self._snapshot, self._state, self._to_dispatch = snapshot.session, snapshot, state, to_dispatch
         self._facts, subjects = snapshot.facts, snapshot.view.recent_subjects
-        self._publisher = GitHubPublisher(session, snapshot.config, state, snapshot.facts.branch_head, subjects)
+        self._publisher = GitHubPublisher(self._session, snapshot.config, state, self._facts.branch_head, subjects)
         self._received: Received | None = None
         self.has_more = False
 
@@ -79,33 +78,33 @@ class Transition:
             is_merge = self._received and isinstance(self._state.tickets[self._received.result.ticket].step, MergeStep)
             if not (draft and draft.commit) or is_merge:
                 raise
-            return self._record(self._draft(halt_on(refusal)))
+            halt: Halt | None = halt_on(refusal)
         except (PushRefused, PushDenied) as refusal:
             if draft and not draft.commit:
                 raise
             if asks_for_signatures(refusal) and not self._publisher.must_sign:
                 self._publisher = replace(self._publisher, must_sign=True)
                 return self._deliver()
-            if self._lacks_a_newer_workflow(refusal):
-                # The change is saved as finished work, which the next ticket applies to the base's new head.
-                self._publisher = replace(self._publisher, was_refused=True)
-                return self._record(self._draft())
-            return self._record(self._draft(self._halt_for(refusal)))
+            halt = self._halt_for(refusal)
+        self._publisher.was_refused = True
+        return self._record(self._draft(halt))
 
-    def _lacks_a_newer_workflow(self, refusal: PushRefused | PushDenied) -> bool:
-        """Return whether the loop's first commit was refused over a workflow, and its base has moved since."""
-        if self._state.head or not self._received or _WORKFLOW_CHANGE not in str(refusal):
-            return False
-        if self._session.repository.branch_head(self._facts.base_branch) != self._facts.base_head:
-            raise PushUncertain(f"{self._facts.base_branch} moved during the push.")
-        return self._state.tickets[self._received.result.ticket].start != self._facts.base_head
+    def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt | None:
+        """Return None if the loop's first commit was refused over a workflow, and its base has moved since.
 
-    def _halt_for(self, refusal: PushRefused | PushDenied) -> Halt:
+        The change is then saved as finished work, which the next ticket applies to the base's new head.
+        """
+        is_about_workflow, facts = _WORKFLOW_CHANGE in str(refusal), self._facts
+        if is_about_workflow and self._received and not self._state.head:
+            if self._session.repository.branch_head(facts.base_branch) != facts.base_head:
+                raise PushUncertain(f"{facts.base_branch} moved during the push.")
+            if self._state.tickets[self._received.result.ticket].start != facts.base_head:
+                return None
         if isinstance(refusal, PushDenied):
             return halt_on(refusal)
-        if self._facts.pull and self._facts.pull.in_merge_queue:
+        if facts.pull and facts.pull.in_merge_queue:
             return Halt(reason=Reason.MERGE_QUEUE)
-        if self._state.head and _WORKFLOW_CHANGE in str(refusal):
+        if is_about_workflow and self._state.head:
             return Halt(reason=Reason.UPDATE_BRANCH, detail=str(refusal))
         url = self._received.run_url if self._received else ""
         return Halt(reason=Reason.PUSH_REFUSED, detail=str(refusal), url=url)
@@ -114,8 +113,7 @@ class Transition:
         # The rules first take in what people did during the run, which decides whether its result may be published.
         self._settle(draft := _Draft(self._state, self._facts))
         if self._received and (ticket := draft.state.tickets.get(self._received.result.ticket)):
-            publisher = replace(self._publisher, was_refused=True) if refused else self._publisher
-            self._publish(draft, ticket, self._received, publisher)
+            self._publish(draft, ticket, self._received)
             draft.state = updates.halted(draft.state, refused) if refused else draft.state
             self._settle(draft, parents_of(ticket))
         elif refused:
@@ -133,30 +131,25 @@ class Transition:
         """`parents` are those of the draft's commit, which GitHub does not have yet."""
         snapshot, pushed = self._snapshot, draft.commit is None
         facts = self._facts if pushed else replace(self._facts, branch_head=draft.commit, head_expects_more=False)
-        loader = FactLoader(self._session, snapshot, None if pushed else parents)
+        loader = FactLoader(snapshot, None if pushed else parents)
         facts = replace(facts, repo_pause=draft.repo.pause or facts.repo_pause)
         settled = settle(draft.state, facts, snapshot.config, snapshot.now, loader)
         draft.state, draft.facts, draft.repo = settled.state, settled.facts, draft.repo.then(settled.repo)
         draft.moves += settled.moves
 
-    def _publish(self, draft: _Draft, ticket: Ticket, received: Received, publisher: GitHubPublisher) -> None:
+    def _publish(self, draft: _Draft, ticket: Ticket, received: Received) -> None:
+        publisher, mirror = self._publisher, self._session.mirror
         may_commit = not draft.state.status.is_over and not publisher.reason_not_to_commit(draft.state, ticket)
-        objects, config = self._session.mirror.objects, self._snapshot.config
         if received.result.offered:
-            self._session.mirror.fetch(ticket.start)
-        published = publish(draft.state, ticket, received, objects, config, publisher)
+            mirror.fetch(ticket.start)
+        published = publish(draft.state, ticket, received, mirror.objects, publisher.config, publisher)
         draft.state, draft.commit, draft.patches = published.state, published.commit, published.patches
         draft.saved = published.saved
         draft.moves[-1] = f"absorb {ticket.key}"
         # A review can pass the last open stories, and no story's commit follows that would tick them in the plan file.
-        state, has_file = draft.state, draft.state.plan and draft.state.plan.source_file
-        if (
-            isinstance(ticket.step, ReviewStep)
-            and may_commit
-            and has_file
-            and state.head
-            and not state.stories_that_are("open")
-        ):
+        state = draft.state
+        has_passed_all = isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")
+        if has_passed_all and may_commit and state.head and state.plan and state.plan.source_file:
             ticked = publisher.with_plan_updated(tree := self._tree_of(state.head), state)
             if ticked != tree:
                 self._commit_bookkeeping(draft, state.head, ticked, "update the plan")
@@ -175,7 +168,7 @@ class Transition:
             return stored, draft.facts
         summary = self._snapshot.ref_index.loops.get(draft.state.issue)
         if self._session.in_actions and not (summary and summary.live):
-            enable_sweep(self._session)
+            self._session.enable_sweep()
         try:
             return self._swap(draft), draft.facts
         except PushRefused:
@@ -214,11 +207,3 @@ class Transition:
 
 def halt_on(refusal: GitHubError | PushDenied) -> Halt:
     return Halt(reason=Reason.NOT_PERMITTED, subject=f"{str(refusal).rstrip('.')}.")
-
-
-def enable_sweep(session: Session) -> None:
-    try:
-        session.actions.set_sweep(True)
-    except NotPermitted as refusal:
-        # The dispatch needs the same permission, and its refusal gets a comment.
-        session.log(f"The sweep could not be enabled. {refusal}")
