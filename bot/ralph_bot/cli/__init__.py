@@ -23,7 +23,7 @@ def application() -> typer.Typer:
     )
     app.callback()(_options)
     # By name, so that the graph of imports shows what the two jobs need, without the other commands.
-    for name in ("setup", "local", "remote", "actions"):
+    for name in ("commands", "actions"):
         app.add_typer(importlib.import_module(f"{__name__}.{name}").commands)
     return app
 
