@@ -1,4 +1,4 @@
-"""Makes the files in one folder match those in another, and copies only what differs."""
+"""Changes files on disk: makes one folder match another by copying what differs, and writes a file atomically."""
 
 import filecmp
 import os
@@ -98,3 +98,11 @@ def remove(path: Path) -> None:
             remove(child)
     with suppress(OSError):
         path.rmdir()
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """A crash leaves either the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    draft.write_bytes(data)
+    draft.replace(path)

@@ -13,7 +13,7 @@ from ralph_bot.attempt.publish.policy import compiled, matching, protected_among
 from ralph_bot.attempt.task import Task
 from ralph_bot.attempt.trial_run import Tried
 from ralph_bot.config import Config, Gate
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.objects import SUBMODULE, Changed
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.model import digest

@@ -12,7 +12,7 @@ from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput, RalphError
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import FORMAT

@@ -20,7 +20,7 @@ from ralph_bot.attempt.execution.interrupts import is_interrupted
 from ralph_bot.attempt.execution.process import CannotStart, OnLine, ProcessSpec
 from ralph_bot.config.hosts import GATEWAY_PORT
 from ralph_bot.errors import BadInput
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.text.sanitize.excerpt import Excerpt
 

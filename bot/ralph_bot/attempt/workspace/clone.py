@@ -16,8 +16,7 @@ from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.errors import BadInput
-from ralph_bot.file_sync import remove
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import remove, write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.git.objects import Objects
 from ralph_bot.git.submodules import submodules_of

@@ -13,7 +13,7 @@ from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.recovery import recover
 from ralph_bot.errors import BadInput
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 
 
 def archive(checkout: Checkout, name: str) -> str:

@@ -12,7 +12,7 @@ from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently, exact_encoding_of
 from ralph_bot.drivers.local.plan_file import LivePlan
 from ralph_bot.drivers.local.records import Record
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.objects import ABSENT, Entry
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName

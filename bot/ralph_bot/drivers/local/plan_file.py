@@ -10,7 +10,7 @@ from ralph_bot.decoding import decode
 from ralph_bot.drivers.local.plan_paths import Layout
 from ralph_bot.drivers.local.records import Record
 from ralph_bot.errors import BadInput
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.lock_files import running_git
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import IssueText

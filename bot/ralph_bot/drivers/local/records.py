@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.drivers.local.spending import SpendingJournals
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import UnreadableState, load_state, migrated_record, reporting_damage

@@ -11,7 +11,7 @@ from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import existing_trees
 from ralph_bot.config import Config
 from ralph_bot.drivers.local.records import Record, Records
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import Failure, Fault, Received, Result
 from ralph_bot.loop.model.status import Halt, Reason

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, Field
 
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.drivers.local.locks import is_running
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import Model, digest

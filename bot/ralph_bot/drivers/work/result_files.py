@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ralph_bot.git.atomic_write import write_atomically
+from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model import result as files
