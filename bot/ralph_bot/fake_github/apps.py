@@ -9,7 +9,7 @@ from flask import request
 
 from ralph_bot.fake_github.instance import Instance
 from ralph_bot.fake_github.models import AppInstallation, Refusal, RegisteredApp, Token, or_404
-from ralph_bot.fake_github.payloads import Json, Payloads, account, stamp, times
+from ralph_bot.fake_github.payloads import Json, Payloads, account, links, stamp, times
 from ralph_bot.fake_github.routing import Routes, caller
 from ralph_bot.github.app import SERVER_PERMISSIONS
 
@@ -63,9 +63,7 @@ def _installation(site: Instance, app: RegisteredApp, installation: AppInstallat
         "permissions": installation.permissions,
         "events": app.events,
         "single_file_name": None,
-        "access_tokens_url": f"{site.api_url}/app/installations/{installation.id}/access_tokens",
-        "repositories_url": f"{site.api_url}/installation/repositories",
-        "html_url": f"{site.url}/settings/installations/{installation.id}",
+        **links(f"{site.api_url}/app/installations/{installation.id}", "access_tokens repositories html"),
         **times(site.now()),
         "suspended_at": stamp(site.now()) if installation.suspended else None,
         "suspended_by": owner if installation.suspended else None,

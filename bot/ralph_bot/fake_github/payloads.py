@@ -30,6 +30,7 @@ def zeros(keys: str) -> Json:
 
 
 def links(base: str, names: str) -> Json:
+    """Return links that GitHub always sends and Ralph does not follow."""
     return {f"{name}_url": f"{base}/{name}" for name in names.split()}
 
 
@@ -64,7 +65,7 @@ def integration(site: Instance, app_id: int, slug: str, owner: str, created: dat
 
 
 def _hrefs(**urls: str) -> Json:
-    return {"_links": {name: {"href": url} for name, url in urls.items()}}
+    return {"_links": {name.removesuffix("_url"): {"href": url} for name, url in urls.items()}}
 
 
 @dataclass(frozen=True)
@@ -172,18 +173,11 @@ class Payloads:
 
     def pull(self, issue: Issue) -> Json:
         shared, pull = self._numbered(issue, "pulls"), models.or_404(issue.pull)
-        related = {
-            "issue": f"{self.api}/issues/{issue.number}",
-            "comments": shared["comments_url"],
-            "commits": f"{shared['url']}/commits",
-            "statuses": f"{self.api}/statuses/{pull.head}",
-            "review_comments": f"{shared['url']}/comments",
-            "review_comment": f"{self.api}/pulls/comments{{/number}}",
-        }
+        related = links(shared["url"], "issue comments commits statuses review_comments review_comment")
         return {
             **shared,
             **self.diff_page(shared["url"], shared["html_url"]),
-            **{f"{name}_url": link for name, link in related.items()},
+            **related,
             **_hrefs(self=shared["url"], html=shared["html_url"], **related),
             **self._ends(pull),
             **nulls("merge_commit_sha merged_by auto_merge mergeable"),
@@ -205,7 +199,6 @@ class Payloads:
         return {"head": end(pull.branch, pull.head), "base": end(pull.base, self.repo.head(pull.base) or "")}
 
     def workflow(self, file: str) -> Json:
-        page = f"{self.html}/actions/workflows/{file}"
         return {
             **ids(file),
             **times(self.repo.created_at),
@@ -213,8 +206,7 @@ class Payloads:
             "path": f".github/workflows/{file}",
             "state": "active" if self.repo.workflows.get(file) else "disabled_manually",
             "url": f"{self.api}/actions/workflows/{file}",
-            "html_url": page,
-            "badge_url": f"{page}/badge.svg",
+            **links(f"{self.html}/actions/workflows/{file}", "html badge"),
         }
 
     def run(self, run: WorkflowRun) -> Json:
@@ -222,7 +214,7 @@ class Payloads:
         return {
             **ids(run.id),
             **times(run.created_at),
-            **links(url, "jobs logs cancel rerun artifacts"),
+            **links(url, "jobs logs cancel rerun artifacts check_suite workflow"),
             **dict.fromkeys(("repository", "head_repository"), self.repository()),
             "name": run.name,
             "display_title": run.title,
@@ -243,8 +235,6 @@ class Payloads:
             ],
             "url": url,
             "html_url": f"{self.html}/actions/runs/{run.id}",
-            "check_suite_url": f"{self.api}/check-suites/{run.suite}",
-            "workflow_url": f"{self.api}/actions/workflows/{run.workflow}",
         }
 
     def _check(self, check: CheckRun) -> Json:
@@ -260,11 +250,10 @@ class Payloads:
             "created_at": stamp(job.created_at),
             "workflow_name": run.name,
             "run_id": run.id,
-            "run_url": f"{self.api}/actions/runs/{run.id}",
+            **links(f"{self.api}/actions/jobs/{job.id}", "run check_run"),
             "head_branch": run.branch,
             "url": f"{self.api}/actions/jobs/{job.id}",
             "html_url": f"{self.html}/actions/runs/{run.id}/job/{job.id}",
-            "check_run_url": f"{self.api}/check-runs/{job.id}",
             "labels": ["ubuntu-latest"],
             "steps": [
                 {"name": name, "number": number, "status": job.status, "conclusion": conclusion}

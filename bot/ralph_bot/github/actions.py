@@ -48,13 +48,19 @@ class Artifact:
 
 
 @dataclass(frozen=True)
-class Job:
+class RunJob:
     id: int
     name: str
     status: str
     conclusion: str | None
-    # The step that is running, or else the first that failed.
-    step: str
+    steps: list[Json]
+
+    @property
+    def step(self) -> str:
+        """Return the name of the step that is running, or else of the first that failed."""
+        running = [step for step in self.steps if step["status"] == "in_progress"]
+        failed = [step for step in self.steps if step["conclusion"] == "failure"]
+        return next((step["name"] for step in running or failed), "")
 
 
 @dataclass(frozen=True)
@@ -71,35 +77,20 @@ def result_artifact_prefix(ticket_id: str) -> str:
     return f"ralph-result-{ticket_id}-"
 
 
-def _has_started(run: Json) -> bool:
-    return run["status"] not in ("queued", "pending", "requested", "waiting")
-
-
-def _has_ended(run: Json) -> bool:
-    return bool(run["status"] == "completed")
-
-
-def _is_for(ticket: Ticket, run: Json) -> bool:
-    """Another branch's copy of the workflow is not trusted."""
-    return bool(
-        run["event"] == "workflow_dispatch"
+def _ticket_run(run: Json, ticket: Ticket) -> TicketRun:
+    return TicketRun(
+        id=run["id"],
+        url=run["html_url"],
+        has_started=run["status"] not in ("queued", "pending", "requested", "waiting"),
+        has_ended=run["status"] == "completed",
+        attempt=run.get("run_attempt", 1),
+        is_cancelled=run["conclusion"] == "cancelled",
+        # Another branch's copy of the workflow is not trusted.
+        is_for_ticket=run["event"] == "workflow_dispatch"
         and ticket.id in run["display_title"].split()
         and run["head_branch"] == ticket.default_branch
-        and run["head_repository"]["id"] == run["repository"]["id"]
+        and run["head_repository"]["id"] == run["repository"]["id"],
     )
-
-
-def _ticket_run(run: Json, ticket: Ticket) -> TicketRun:
-    attempt, is_cancelled = run.get("run_attempt", 1), run["conclusion"] == "cancelled"
-    stage = _has_started(run), _has_ended(run)
-    return TicketRun(run["id"], run["html_url"], *stage, attempt, is_cancelled, _is_for(ticket, run))
-
-
-def _job(job: Json) -> Job:
-    steps = job.get("steps") or ()
-    running = [step for step in steps if step["status"] == "in_progress"]
-    names = (step["name"] for step in running or (step for step in steps if step["conclusion"] == "failure"))
-    return Job(job["id"], job["name"], job["status"], job["conclusion"], next(names, ""))
 
 
 class Actions(Endpoints):
@@ -110,12 +101,13 @@ class Actions(Endpoints):
         """Return each ticket's runs, oldest first, from one listing."""
         listed = self._runs_since(min(ticket.issued_at for ticket in tickets), _SHORT_PAGE) if tickets else []
         listed.sort(key=lambda run: run["id"])
-        return {each.id: [_ticket_run(run, each) for run in listed if _is_for(each, run)] for each in tickets}
+        parsed = ((each, [_ticket_run(run, each) for run in listed]) for each in tickets)
+        return {each.id: [run for run in runs if run.is_for_ticket] for each, runs in parsed}
 
     def recent(self, since: datetime) -> Recent:
         recent = Recent()
         for run in reversed(self._runs_since(since)):
-            if run["event"] == "workflow_dispatch" and not _has_ended(run):
+            if run["event"] == "workflow_dispatch" and run["status"] != "completed":
                 recent.unfinished.update(dict.fromkeys(run["display_title"].split(), run["status"]))
             for number in map(int, re.findall(r"#(\d+)", run["display_title"])):
                 if run["conclusion"] != "skipped":
@@ -147,13 +139,15 @@ class Actions(Endpoints):
         with ignoring(404):
             self._client.call("DELETE", f"actions/artifacts/{artifact.id}", needs=_WRITE)
 
-    def jobs_of(self, run: TicketRun) -> list[Job]:
-        jobs = self._client.pages(f"actions/runs/{run.id}/jobs", "jobs", needs=_READ)
-        return [_job(job) for job in sorted(jobs, key=lambda job: job["id"])]
+    def jobs_of(self, run: TicketRun) -> list[RunJob]:
+        jobs = sorted(self._client.pages(f"actions/runs/{run.id}/jobs", "jobs", needs=_READ), key=lambda job: job["id"])
+        return [
+            RunJob(job["id"], job["name"], job["status"], job["conclusion"], job.get("steps") or []) for job in jobs
+        ]
 
     def unfinished_on(self, commit: str) -> list[int]:
         runs = self._client.pages("actions/runs", "workflow_runs", needs=_READ, head_sha=commit)
-        return [run["id"] for run in runs if not _has_ended(run)]
+        return [run["id"] for run in runs if run["status"] != "completed"]
 
     def newest_runs(self, ticket: Ticket) -> list[TicketRun]:
         """Return the runs since the ticket was opened, and the older ones that the same request lists."""
@@ -206,32 +200,27 @@ class Actions(Endpoints):
 
 
 def ending_of(client: Client, run: TicketRun, is_over: bool) -> Run:
-    """`is_over` says that the run's `work` job is known to have ended."""
-    jobs = list(client.pages(f"actions/runs/{run.id}/jobs", "jobs", needs="actions: read"))
+    """Find out how the run's `work` job ended. `is_over` says that it is known to have ended."""
     # If someone has renamed it, it is still the first, because `steer` waits for it.
-    work = min(jobs, key=lambda job: (job["name"] != "work", job["id"]), default=None)
+    work = min(Actions(client).jobs_of(run), key=lambda job: job.name != "work", default=None)
     if work is None:
         return Run(run.url, run.has_started, is_over, run.is_cancelled, agent_may_have_run=not run.is_cancelled)
-    if not (is_over or work["status"] == "completed"):
+    if not (is_over or work.status == "completed"):
         return Run(run.url, started=True, ended=False)
-    messages = _annotations(client, work) if work["conclusion"] != "success" else ""
-    steps = work.get("steps") or []
-    was_skipped = any(_WORK_ACTION in step["name"] and step["conclusion"] == "skipped" for step in steps)
+    notes = None
+    if work.conclusion != "success":
+        # Without the permission, a job that timed out is taken for a cancelled one, which spends nothing more.
+        with suppress(NotPermitted):
+            notes = client.find(f"check-runs/{work.id}/annotations", needs="checks: read", per_page=100)
+    messages = "\n".join(note["message"] or "" for note in notes or ())
+    was_skipped = any(_WORK_ACTION in step["name"] and step["conclusion"] == "skipped" for step in work.steps)
     # A job whose runner was lost can have no steps either.
-    never_started = not steps and work["conclusion"] == "cancelled"
+    never_started = not work.steps and work.conclusion == "cancelled"
     return Run(
         run.url,
         started=True,
         ended=True,
-        cancelled=work["conclusion"] == "cancelled" and _TIMED_OUT not in messages,
+        cancelled=work.conclusion == "cancelled" and _TIMED_OUT not in messages,
         agent_may_have_run=not (NO_AGENT in messages or was_skipped or never_started),
         cannot_upload=CANNOT_UPLOAD in messages,
     )
-
-
-def _annotations(client: Client, job: Json) -> str:
-    """Without the permission, a job that timed out is taken for a cancelled one, which spends nothing more."""
-    with suppress(NotPermitted):
-        found = client.find(f"check-runs/{job['id']}/annotations", needs="checks: read", per_page=100)
-        return "\n".join(annotation["message"] or "" for annotation in found or ())
-    return ""

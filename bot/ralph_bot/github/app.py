@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from ralph_bot.errors import BadInput
 from ralph_bot.github.client import Client, GitHubError, Json, NotPermitted
 from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_settings import RepoSummary
 
 T = TypeVar("T")
 PUSH_PERMISSIONS = {"contents": "write", "pull_requests": "write"}
@@ -37,14 +38,6 @@ class Grant:
 class Installation:
     id: int
     owner: str
-
-
-@dataclass(frozen=True)
-class InstalledRepo:
-    id: int
-    name: str
-    default_branch: str
-    has_open_issues: bool
 
 
 def read_private_key(pem: str, source: str) -> RSAPrivateKey:
@@ -93,9 +86,9 @@ class App:
         terms = {**narrowed, "permissions": dict(permissions)}
         return self._create_token(installation["id"], terms, lambda client: client.call("GET", f"/repos/{repo}"))
 
-    def repository(self, repo: str) -> InstalledRepo:
+    def repository(self, repo: str) -> RepoSummary:
         client = self._client(self.grant(repo, _METADATA).token)
-        return _installed(client.call("GET", f"/repos/{repo}"))
+        return RepoSummary.of(client.call("GET", f"/repos/{repo}"))
 
     def installations(self) -> list[Installation]:
         """Return the installations that are not suspended."""
@@ -105,13 +98,13 @@ class App:
             if not found.get("suspended_at")
         ]
 
-    def repositories(self, installation: Installation) -> Iterator[InstalledRepo]:
+    def repositories(self, installation: Installation) -> Iterator[RepoSummary]:
         """Yield the repositories in which a loop can run."""
         path, terms = "/installation/repositories", {"permissions": _METADATA}
         grant = self._create_token(installation.id, terms, lambda client: client.call("GET", path, per_page=1))
         for found in self._client(grant.token).pages(path, "repositories"):
             if found.get("has_issues", True) and not (found.get("archived") or found.get("disabled")):
-                yield _installed(found)
+                yield RepoSummary.of(found)
 
     def webhook_url(self) -> str:
         return str((self._as_app(lambda client: client.find("/app/hook/config")) or {}).get("url", ""))
@@ -159,10 +152,6 @@ class App:
                 "Check the id on the App's settings page, generate a new private key there, and store it.",
                 401,
             ) from error
-
-
-def _installed(found: Json) -> InstalledRepo:
-    return InstalledRepo(found["id"], found["full_name"], found["default_branch"], found.get("open_issues_count") != 0)
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,7 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
 
 def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     """Return the body's revisions, oldest first. Despite its name, `diff` has the whole text after an edit."""
-    first = client.graphql(queries.EDITS, id=issue.node)["node"]["page"]
-    return revisions_from(list(_following(client, first, queries.EDITS, issue.node)))
+    return revisions_from(list(_all(client, {"id": issue.node}, "Comment", "userContentEdits", "Edits")))
 
 
 def revisions_from(nodes: list[Json]) -> list[Revision]:
@@ -148,13 +147,12 @@ def _events(client: Client, issue: Json) -> list[Json]:
 
 
 def _all(client: Client, owner: Json, owner_type: str, connection: str, fragment: str) -> Iterator[Json]:
-    return _following(client, owner[connection], queries.more(owner_type, connection, fragment), owner["id"])
-
-
-def _following(client: Client, page: Json, document: str, node: str) -> Iterator[Json]:
+    """Yield the nodes of a connection: those that its owner came with, if any, and then the rest."""
+    page = owner.get(connection, {"nodes": (), "pageInfo": {"hasNextPage": True, "endCursor": None}})
     yield from page["nodes"]
     while page["pageInfo"]["hasNextPage"]:
-        page = client.graphql(document, id=node, after=page["pageInfo"]["endCursor"])["node"]["page"]
+        document = queries.more(owner_type, connection, fragment)
+        page = client.graphql(document, id=owner["id"], after=page["pageInfo"]["endCursor"])["node"]["page"]
         yield from page["nodes"]
 
 

@@ -50,6 +50,7 @@ _FRAGMENTS = {
         ... on PullRequest { comments(first: 100) { ...Comments }
           reviews(first: 50) { ...Reviews } reviewThreads(first: 50) { ...Threads } } }""",
     "Edit": "on UserContentEdit { editedAt deletedAt diff editor { ...Who } }",
+    "Edits": "on UserContentEditConnection { pageInfo { ...More } nodes { ...Edit } }",
     "Outcome": """on PullRequest { number state isCrossRepository createdAt closedAt
         commits(last: 100) { totalCount nodes { commit { author { name } } } } }""",
 }
@@ -117,13 +118,6 @@ query EarlierEvents($id: ID!, $before: String) {{
     ... on Issue {{ {_EVENTS} {{ ...Events }} }}
     ... on PullRequest {{ events: {_EVENTS} {{ ...PullEvents }} }}
   }}
-}}""")
-
-_EDITS = """page: userContentEdits(first: 100, after: $after) {
-    pageInfo { ...More } nodes { ...Edit } }"""
-EDITS = _document(f"""
-query Edits($id: ID!, $after: String) {{
-  node(id: $id) {{ ... on Issue {{ {_EDITS} }} ... on PullRequest {{ {_EDITS} }} }}
 }}""")
 
 HISTORIES = _document("""

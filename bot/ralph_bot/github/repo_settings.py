@@ -13,12 +13,20 @@ from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, 
 
 @dataclass(frozen=True)
 class RepoSummary:
+    id: int
+    name: str
     default_branch: str
+    is_private: bool
+    in_organization: bool
     archived: bool
     has_issues: bool
-    in_organization: bool
-    name: str
-    is_private: bool
+    has_open_issues: bool
+
+    @classmethod
+    def of(cls, found: Json) -> "RepoSummary":
+        basics = found["id"], found["full_name"], found["default_branch"], found["private"]
+        issues = found.get("has_issues", True), found.get("open_issues_count") != 0
+        return cls(*basics, found["owner"]["type"] == "Organization", found.get("archived", False), *issues)
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,7 @@ class Rule:
 
 class RepoSettings(Endpoints):
     def summary(self) -> RepoSummary | None:
-        if (found := self._client.find("")) is None:
-            return None
-        in_organization = found["owner"]["type"] == "Organization"
-        features = found["default_branch"], found["archived"], found["has_issues"]
-        return RepoSummary(*features, in_organization, found["full_name"], found["private"])
+        return RepoSummary.of(found) if (found := self._client.find("")) else None
 
     def files_in(self, folder: str, commit: str) -> list[str]:
         found = self._client.find(f"contents/{quote(folder)}", ref=commit)

@@ -11,7 +11,7 @@ from pathlib import Path
 from ralph_bot.attempt.execution import interrupts
 from ralph_bot.errors import RalphError
 from ralph_bot.finding import Finding, Verdict, failed, ok, unknown, warning
-from ralph_bot.github.actions import CANNOT_UPLOAD, Job, TicketRun
+from ralph_bot.github.actions import CANNOT_UPLOAD, RunJob, TicketRun
 from ralph_bot.github.checks import CommitChecks
 from ralph_bot.github.client import NotPermitted
 from ralph_bot.github.repo_address import WORKFLOW
@@ -187,7 +187,7 @@ def _uploaded(session: LiveSession, run: TicketRun) -> Findings:
     return {}
 
 
-def _explain(session: LiveSession, job: Job, run: TicketRun, from_work: Findings) -> tuple[Link, Finding]:
+def _explain(session: LiveSession, job: RunJob, run: TicketRun, from_work: Findings) -> tuple[Link, Finding]:
     check = Check(job.name, "failed", id=job.id, has_annotations=True, run=run.id)
     output = CommitChecks(session.context.client, ()).explain(check).excerpt
     if CANNOT_UPLOAD in output:
