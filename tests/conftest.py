@@ -8,7 +8,7 @@ import pytest
 from hypothesis import is_hypothesis_test, settings
 
 from ralph_bot.fake_github.web import serving
-from tests.rig import fake_downloads, fake_manifest
+from tests.rig import fake_downloads, fake_manifest, fake_settings
 from tests.rig.agent import Agent
 from tests.rig.bench import Bench
 from tests.rig.github import GitHub
@@ -59,7 +59,9 @@ def zygote():
 
 @pytest.fixture
 def site(tmp_path):
-    with serving(tmp_path / "sandbox", fake_manifest.blueprint, fake_downloads.blueprint) as served:
+    with serving(
+        tmp_path / "sandbox", fake_manifest.blueprint, fake_downloads.blueprint, fake_settings.route
+    ) as served:
         yield served
 
 

@@ -9,7 +9,6 @@ import requests
 from ralph_bot.cli import main
 from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.rest_settings import policy_of
 from ralph_bot.github.app import App, read_private_key
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
@@ -17,6 +16,7 @@ from tests.rig.agent import says
 from tests.rig.browser import click_through
 from tests.rig.call_sites import unreached
 from tests.rig.conformance import faults, query_faults, subset_faults
+from tests.rig.fake_settings import policy_of
 from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.self_test import Installation, provider
 

@@ -1,16 +1,7 @@
 """What only tests do to the fake GitHub, or ask of it."""
 
-import uuid
-
 from ralph_bot.fake_github import runs
 from ralph_bot.fake_github.models import Token
-
-
-def upload(site_url, repo, data, name=""):
-    """Store an image, or with a name any other file. Return the address that GitHub writes into the Markdown."""
-    key = str(repo.next_id() if name else uuid.uuid4())
-    repo.uploads[key] = data
-    return f"{site_url}/user-attachments/{f'files/{key}/{name}' if name else f'assets/{key}'}"
 
 
 def run_ci_on(ci, branch):

@@ -18,12 +18,13 @@ from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
-from ralph_bot.fake_github.runner import RUNNERS, Runner, RunnerPool
+from ralph_bot.fake_github.runner import RUNNERS, RunnerPool
 from ralph_bot.fake_github.triggers import start_workflows
 from ralph_bot.git.command import Identity
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.text.messages.markers import key_of
-from tests.rig.fake_helpers import upload
+from tests.rig.fake_downloads import upload
+from tests.rig.fake_sources import RunnerWithSources
 from tests.rig.laptop import TEMPORARY, UNCONFINED, let_the_file_decide_confinement, wait_until
 from tests.rig.people import ROLES, Issue, unread
 from tests.rig.zygote import Zygote
@@ -106,7 +107,7 @@ class GitHub:
         self._runs_at_once = False
         # The benchmarks pass a launcher of their own, whose jobs really wait and cannot be interrupted.
         launch, interrupt = (self._launch, zygote.interrupt) if isinstance(zygote, Zygote) else (zygote.launch, None)
-        self.runner = Runner(site, self.repo, launch, interrupt, env, steer_env)
+        self.runner = RunnerWithSources(site, self.repo, launch, interrupt, env, steer_env)
         files = {"README.md": b"# App\n", ".ralph/config.toml": GATE.encode()}
         self.repo.set_branch(
             Token("alice"), default_branch, self.repo.storage.objects.commit_files(files, None, "Start\n", ALICE)
@@ -197,7 +198,7 @@ class GitHub:
 
     def upload(self, data=None, name=""):
         """Attach an image, or with a name another file, and return its address."""
-        return upload(self.site.url, self.repo, PNG if data is None else data, name)
+        return upload(self.repo, PNG if data is None else data, name)
 
     def wake(self, issue):
         """Queue a wake-up, as any event would."""

@@ -191,7 +191,8 @@ class PullRequest(Conversation):
 
     def queue(self, is_queued=True, by="alice"):
         with self.github.acting():
-            pulls.set_queued(self.repo, Token(by), self.number, is_queued)
+            self.raw.pull.is_queued = is_queued
+            self.repo.announce("enqueued" if is_queued else "dequeued", Token(by), self.raw)
 
     def merge(self, by="alice"):
         with self.github.acting():

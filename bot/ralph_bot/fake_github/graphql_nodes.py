@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from ralph_bot.fake_github import attachments, issues, pulls, runs
+from markdown_it import MarkdownIt
+
+from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.instance import Repo
 from ralph_bot.fake_github.models import (
     Issue,
@@ -128,7 +130,7 @@ class Nodes:
         return {
             "__typename": kind,
             "userContentEdits": connection(edits, dict),
-            "bodyHTML": lambda _: attachments.body_html(self.repo, text.body),
+            "bodyHTML": lambda _: self.repo.sign_links(MarkdownIt().render(text.body)),
             "id": f"N_{text.id}",
             "fullDatabaseId": str(text.id),
             "body": text.body,

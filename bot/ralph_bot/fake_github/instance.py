@@ -90,8 +90,8 @@ class Repo:
         self.check_runs: list[models.CheckRun] = []
         self.statuses: list[models.CommitStatus] = []
         self.artifacts: list[models.RunArtifact] = []
-        # Attachments, by an image's GUID or a file's number.
-        self.uploads: dict[str, bytes] = {}
+        # Gives the attachments in a text's HTML addresses that need no login.
+        self.sign_links: Callable[[str], str] = lambda html: html
         self.listeners: list[Callable[[RepoEvent], None]] = []
         # Pairs of base and head whose mergeability someone has asked for. The first answer is "unknown".
         self.test_merges: set[tuple[str, str]] = set()

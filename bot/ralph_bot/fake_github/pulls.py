@@ -72,12 +72,6 @@ def set_draft(repo: Repo, by: Token, issue: Issue, _: Issue, is_draft: bool) -> 
         repo.announce("ready_for_review", by, issue)
 
 
-def set_queued(repo: Repo, by: Token, number: int, is_queued: bool) -> None:
-    issue, pull = repo.pull(number)
-    pull.is_queued = is_queued
-    repo.announce("enqueued" if is_queued else "dequeued", by, issue)
-
-
 @route("POST pulls/<int:pull>/requested_reviewers", Payloads.pull, needs="pull_requests")
 def request_review(repo: Repo, issue: Issue, pull: PullData, reviewers: list[str]) -> Issue:
     if issue.author in reviewers:

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from ralph_bot.attempt.agents.registry import KEY_NAMES
 from ralph_bot.fake_github import runs
-from ralph_bot.fake_github.action_sources import resolve_error
 from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Token, WorkflowRun
@@ -124,9 +123,7 @@ class Runner:
         run.step = (self.step_of(run) or (None,))[0]
         ticket, out = run.inputs["ticket"], self.site.folder / "jobs" / f"{run.id}-out"
         arguments = ["work", "--issue", run.inputs["issue"], "--ticket", ticket, "--out", str(out)]
-        run.work_job = job = self._new_job(run, "work")
-        if self._fails_to_start(job):
-            return 1
+        run.work_job = job = self.new_job(run, "work")
         # The action first uploads a test artifact.
         can_upload = not self.repo.settings.artifact_storage_is_full
         code = self._job(run, arguments, self.work_permissions, self.env) if can_upload else 1
@@ -140,9 +137,7 @@ class Runner:
     def steer(self, run: WorkflowRun) -> int:
         arguments = ["steer", "--issue", run.inputs["issue"]] if "issue" in run.inputs else ["steer", "--sweep"]
         env = {name: value for name, value in self.env.items() if name not in KEY_NAMES} | self.steer_env
-        run.steer_job = job = self._new_job(run, "steer")
-        if self._fails_to_start(job):
-            return 1
+        run.steer_job = job = self.new_job(run, "steer")
         before = len(run.log)
         code = self._job(run, arguments, self.steer_permissions, env)
         _end_job(job, "failure" if code else "success", run.log[before:])
@@ -152,14 +147,8 @@ class Runner:
             self.repo.workflows[SWEEP_WORKFLOW] = True
         return code
 
-    def _new_job(self, run: WorkflowRun, name: str) -> CheckRun:
+    def new_job(self, run: WorkflowRun, name: str) -> CheckRun:
         return CheckRun(self.site.next_id(), name, run.commit, run.suite, ACTIONS_APP, self.site.now(), "in_progress")
-
-    def _fails_to_start(self, job: CheckRun) -> bool:
-        if error := resolve_error(self.site, self.repo):
-            _end_job(job, "failure", f"##[error]{error}\n", error)
-            job.steps = {"Set up job": "failure"}
-        return bool(error)
 
     def _job(self, run: WorkflowRun, args: list[str], permissions: dict[str, str], env: Mapping[str, str]) -> int:
         folder, log = self.site.folder / "jobs" / f"{run.id}-{args[0]}", self.site.folder / "logs" / f"{run.id}.log"

@@ -175,11 +175,6 @@ def list_artifacts(repo: Repo, run_id: int) -> list[RunArtifact]:
     return [artifact for artifact in repo.artifacts if artifact.run == run_id]
 
 
-@route("DELETE actions/artifacts/<int:item>", needs="actions")
-def delete_artifact(repo: Repo, item: int) -> None:
-    repo.artifacts.remove(or_404(next((found for found in repo.artifacts if found.id == item), None)))
-
-
 @route("GET actions/artifacts/<int:item>/zip", needs="actions")
 @route("GET actions/jobs/<int:item>/logs", needs="actions")
 def download(repo: Repo, item: int) -> Response:

@@ -11,7 +11,7 @@ from flask import Blueprint, Flask, Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from ralph_bot.fake_github import apps, graphql_api, issues, oidc, pulls, rest_repo, rest_settings, runs, smart_http
+from ralph_bot.fake_github import apps, graphql_api, issues, oidc, pulls, rest_repo, runs, smart_http
 from ralph_bot.fake_github.instance import Instance, Interceptor
 from ralph_bot.fake_github.models import HttpExchange, Refusal
 from ralph_bot.fake_github.routing import current_site
@@ -46,7 +46,7 @@ def serving(folder: Path, *more_routes: Blueprint) -> Iterator[Instance]:
 def _application(*more_routes: Blueprint) -> Flask:
     """All instances share one application, because compiling its routes takes longer than most tests."""
     app = Flask(__name__)
-    for module in (apps, graphql_api, issues, oidc, pulls, rest_repo, rest_settings, runs, smart_http):
+    for module in (apps, graphql_api, issues, oidc, pulls, rest_repo, runs, smart_http):
         app.register_blueprint(module.route)
     for routes in more_routes:
         app.register_blueprint(routes)

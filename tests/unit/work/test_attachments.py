@@ -10,7 +10,7 @@ from ralph_bot.github.client import Client
 from ralph_bot.github.references import reference_to
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.loop.model.links import MAX_ATTACHMENT_BYTES, Attachment, LinkedMaterial, Material, Omission, Unread
-from tests.rig.fake_helpers import upload
+from tests.rig.fake_downloads import upload
 from tests.rig.github import PNG
 
 pytestmark = pytest.mark.slow
@@ -47,7 +47,7 @@ def test_a_public_repositorys_files_need_no_api_request_and_get_no_login(site, r
     log = "\x1b[31mErreur\x1b[0m: caf\u00e9\u200b\U000e0041\r\n"
     uploads = [(PNG, ""), (log.encode("utf-16"), "build.LOG"), (log.encode("utf-8-sig"), "AGENTS.md")]
 
-    found = fetch(*(upload(site.url, repo, *each) for each in uploads))
+    found = fetch(*(upload(repo, *each) for each in uploads))
 
     text = "Erreur: caf\u00e9\n".encode()
     assert found == [("attachment-1.png", PNG), ("attachment-2.txt", text), ("attachment-3.txt", text)]
@@ -62,15 +62,15 @@ def test_size_and_type_are_limited(site, repo, fetch):
         (b"\x7fELF\2\1" + bytes(99), "a.log"),
     ]
 
-    found = fetch(*(upload(site.url, repo, *each) for each in uploads))
+    found = fetch(*(upload(repo, *each) for each in uploads))
 
     assert found == [Omission.TOO_LARGE, *[Omission.FILE_TYPE] * 3]
 
 
 def test_a_private_repository_gives_its_images_for_one_request_and_keeps_its_logs(site, repo, fetch):
     repo.settings.private = True
-    first, second, removed = (upload(site.url, repo, PNG + bytes([n])) for n in range(3))
-    log = upload(site.url, repo, b"Error", "a.log")
+    first, second, removed = (upload(repo, PNG + bytes([n])) for n in range(3))
+    log = upload(repo, b"Error", "a.log")
 
     found = fetch(first, second, removed, log, body=f"![]({second}) ![]({first}) [a.log]({log})")
 
@@ -91,7 +91,7 @@ def test_a_private_repository_gives_its_images_for_one_request_and_keeps_its_log
     ],
 )
 def test_a_redirect_is_followed_only_to_an_attachment_and_not_for_ever(site, repo, fetch, target, reason, requests):
-    url = upload(site.url, repo, b"Error", "a.log")
+    url = upload(repo, b"Error", "a.log")
     site.before.append(lambda exchange: redirect(target))
 
     assert fetch(url) == [reason]

@@ -1,4 +1,4 @@
-"""What only `init` and `doctor` ask of the fake GitHub: labels, secrets, and the settings that let a workflow run."""
+"""What only `init` and `doctor` ask of the fake GitHub: labels, secrets and settings, and cleaning up."""
 
 import base64
 import hashlib
@@ -102,6 +102,11 @@ def get_commit(repo: Repo, sha: str) -> Json:
     or_404(repo.storage.git.attempt("cat-file", "-t", sha).text or None)
     commit = Payloads(repo).commit(sha)
     return {**commit, "commit": {**commit["commit"], "verification": Payloads(repo).verification(sha)}}
+
+
+@route("DELETE actions/artifacts/<int:item>", needs="actions")
+def delete_artifact(repo: Repo, item: int) -> None:
+    repo.artifacts.remove(or_404(next((found for found in repo.artifacts if found.id == item), None)))
 
 
 @route("GET labels", Payloads.label, needs="issues")
