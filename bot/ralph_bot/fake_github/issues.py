@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
 
+from flask import request
+
 from ralph_bot.fake_github.instance import WRITERS, Repo
 from ralph_bot.fake_github.models import Issue, Refusal, RepoEvent, Text, TimelineEvent, Token, invalid, or_404
 from ralph_bot.fake_github.payloads import Payloads
@@ -151,10 +153,12 @@ def list_comments(issue: Issue) -> list[Text]:
 
 
 @route("GET issues/comments", Payloads.comment, needs="issues")
-def list_all_comments(repo: Repo, since: str = "", sort: str = "created", direction: str = "asc") -> list[Text]:
-    start = datetime.fromisoformat(since) if since else repo.created_at
+def list_all_comments(repo: Repo, sort: str = "created", direction: str = "asc") -> list[Text]:
+    start = request.args.get("since", repo.created_at, datetime.fromisoformat)
     found = [text for issue in repo.issues.values() for text in issue.comments if text.updated_at >= start]
-    return sorted(found, key=attrgetter(f"{sort}_at"), reverse=direction == "desc")
+    return sorted(
+        found, key=attrgetter("updated_at" if sort == "updated" else "created_at"), reverse=direction == "desc"
+    )
 
 
 @route("GET issues/comments/<int:comment_id>", Payloads.comment, needs="issues")

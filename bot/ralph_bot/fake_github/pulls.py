@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from flask import g
+
 from ralph_bot.fake_github import issues
 from ralph_bot.fake_github.instance import Repo
 from ralph_bot.fake_github.models import (
@@ -110,14 +112,20 @@ def review(repo: Repo, by: Token, number: int, event: str, body: str, comments: 
 
 @route("POST pulls/<int:number>/reviews", Payloads.comment, status=200)
 def post_review(repo: Repo, by: Token, number: int, event: str, body: str = "", comments: Sequence[Json] = ()) -> Text:
-    inline = [Inline(each["path"], each.get("line", 1), each["body"], each.get("start_line")) for each in comments]
-    return review(repo, by, number, event, body, inline)
+    return review(repo, by, number, event, body, [_inline(comment) for comment in comments])
 
 
 @route("POST pulls/<int:number>/comments", Payloads.comment)
-def start_thread(repo: Repo, by: Token, number: int, path: str, body: str, line: int = 1) -> Text:
-    review(repo, by, number, "COMMENT", "", [Inline(path, line, body)])
+def post_review_comment(repo: Repo, by: Token, number: int, body: str, in_reply_to: int = 0) -> Text:
+    if in_reply_to:
+        return reply_to_comment(repo, by, in_reply_to, body)
+    review(repo, by, number, "COMMENT", "", [_inline(g.exchange.body)])
     return repo.pull(number)[1].threads[-1].comments[0]
+
+
+def _inline(comment: Json) -> Inline:
+    line = comment.get("line") or comment.get("position", 1)
+    return Inline(comment["path"], line, comment["body"], comment.get("start_line"))
 
 
 @route("GET pulls/<int:pull>/<any(reviews, comments):kind>", Payloads.comment, needs="pull_requests")

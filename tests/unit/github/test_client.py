@@ -153,3 +153,12 @@ def test_a_run_that_is_gone_is_not_run_again_but_an_outage_is_no_answer(github, 
     github.fail("POST", "/rerun-failed-jobs")
     with pytest.raises(Uncertain):
         Actions(client).rerun_failed_jobs(1)
+
+
+def test_where_drafts_are_not_offered_the_pull_request_is_opened_ready(github, client):
+    github.settings.has_drafts = False
+    github.push({"a.txt": "a\n"}, "topic")
+
+    Pulls(client).open(Target(branch="topic", base="main"), "Title", "")
+
+    assert [(pull.branch, pull.draft) for _, pull in github.repo.pulls()] == [("topic", False)]
