@@ -80,15 +80,13 @@ def parse_command(text: str, root: Path, folder: str = ".", *, is_script: bool =
     for command in commands_under(tree):
         if len(command.words) == 2 and command.program in ("cd", "pushd"):
             folder = posixpath.normpath(posixpath.join(folder, command.words[1]))
-        elif _TEXT_TOOL.fullmatch(command.program):
-            has_other_program = has_other_check = True
         elif found := _direct(command, folder) or (not is_script and _through_script(command, root, folder)):
             invocations.append(found)
             if found.script:
                 has_other_program |= parse_command(found.script, root, is_script=True).has_other_program
         else:
             has_other_program |= command.program not in _PREPARATION
-            has_other_check |= _is_inline(command.written)
+            has_other_check |= bool(_TEXT_TOOL.fullmatch(command.program)) or _is_inline(command.written)
     return ParsedCommand(text, tuple(invocations), has_other_check, has_other_program)
 
 
@@ -106,8 +104,9 @@ def _direct(command: ShellCommand, folder: str) -> Invocation | None:
         return Invocation(runner, command.start, words[index], words[index + 1 :], folder)
 
     words, texts = command.written, [word.text for word in command.written]
+    is_launched = command.may_start_another and not _TEXT_TOOL.fullmatch(command.program)
     # The words after `install` name packages, as does the first `pytest` in `uv run --with pytest pytest`.
-    names = takewhile(lambda name: name != "install", map(_name, words if command.may_start_another else words[:1]))
+    names = takewhile(lambda name: name != "install", map(_name, words if is_launched else words[:1]))
     programs = [(index, name) for index, name in enumerate(names) if texts[index - 1] not in ("--with", "--from")]
     for index, name in programs:
         if name in _RUNNERS:
