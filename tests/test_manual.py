@@ -14,7 +14,7 @@ from ralph_bot import __version__
 from ralph_bot.cli import application
 from ralph_bot.config import Config, Gate
 from ralph_bot.config.load import parse_config
-from ralph_bot.onboarding.labels_secrets import LABELS
+from ralph_bot.onboarding.init.labels_secrets import LABELS
 from ralph_bot.server.routes import create_app
 from ralph_bot.server.settings import Settings
 from ralph_bot.text.commands import _GRAMMAR, split_commands

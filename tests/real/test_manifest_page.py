@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.manifest import create_app
+from ralph_bot.onboarding.init.manifest import create_app
 from tests.rig.conformance import faults
 
 HERE = Path(__file__).parent

@@ -8,8 +8,8 @@ from ralph_bot.fake_github.demo_setup import APP
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.actions import CANNOT_UPLOAD
 from ralph_bot.onboarding.doctor.self_test.request import Link
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.text.messages.commits import MORE_STORIES
 from ralph_bot.text.messages.markers import BODY_START
 from tests.rig.act import ActRunner, act, workflow_payload

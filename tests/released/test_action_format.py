@@ -3,8 +3,8 @@
 import pytest
 
 from ralph_bot.loop.model.state import FORMAT
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.server.action_format import action_format
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE, Checkout

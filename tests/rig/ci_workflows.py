@@ -6,8 +6,8 @@ from textwrap import dedent
 import yaml
 
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.file_changes import plan_changes
-from ralph_bot.onboarding.options import Options
+from ralph_bot.onboarding.init.file_changes import plan_changes
+from ralph_bot.onboarding.init.options import Options
 from tests.rig.checkout import SOURCE
 
 CI = ".github/workflows/ci.yml"

@@ -9,8 +9,8 @@ import pytest
 from ralph_bot.cli import main
 from ralph_bot.fake_github.models import Token
 from ralph_bot.git.objects import ABSENT
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig.fake_settings import policy_of
 from tests.rig.github import ALICE, publish_source
 

@@ -7,8 +7,8 @@ import yaml
 
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
 from ralph_bot.fake_github.runner import STEER_PERMISSIONS
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 

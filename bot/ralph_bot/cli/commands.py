@@ -59,8 +59,8 @@ def init(
     correct: bool = typer.Option(False, "--correct", help="Also let the agent correct what fails, in one call."),
 ) -> None:
     """Set a repository up for Ralph, or upgrade it."""
-    from ralph_bot.onboarding.init import init
-    from ralph_bot.onboarding.options import Options
+    from ralph_bot.onboarding.init.command import init
+    from ralph_bot.onboarding.init.options import Options
 
     keys = tuple(key or ())
     flags = {"yes": yes, "dry_run": dry_run, "measure": measure, "correct": correct}

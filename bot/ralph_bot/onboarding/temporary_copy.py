@@ -4,18 +4,21 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ralph_bot.attempt.confinement.executor import Unavailable
 from ralph_bot.attempt.context import CommandContext, CommandResult
 from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.execution.process import OnLine
+from ralph_bot.attempt.publish.policy import protected_among
+from ralph_bot.attempt.trial_run import Tried, try_gates
 from ralph_bot.attempt.workspace.clone import fill_submodules
 from ralph_bot.attempt.workspace.work_tree import Workspace
-from ralph_bot.config import Config
+from ralph_bot.config import Config, Gate
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 
@@ -79,3 +82,32 @@ def _scripts_of(config: Config, workspace: Workspace) -> str:
     commands = [(config.setup or "", "."), *((gate.cmd, gate.working_dir) for gate in gates)]
     texts = [text for command, folder in commands for text in (command, *follow(project, command, folder).scripts)]
     return "\n".join([*texts, *(name for gate in gates for name in gate.env)])
+
+
+def unavailable_here(config: Config) -> Unavailable | None:
+    """Return why this machine cannot confine, if the configuration asks for it."""
+    try:
+        Environment(os.environ, config).executor.check()
+    except Unavailable as error:
+        return error
+    return None
+
+
+def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Iterator[Tried]:
+    results = try_gates(copy, copy.config.quality_gates)
+    for name, gate in copy.config.quality_gates.items():
+        announce(name, gate)
+        yield next(results)
+    yield from results
+
+
+def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
+    """Also return the files that it rewrites, which would join every first commit."""
+    workspace, before = copy.workspace, copy.workspace.snapshot()
+    ran = copy.run(command, copy.config.setup_timeout)
+    workspace.remove_new_files()
+    changes = workspace.objects.changes(before, workspace.snapshot())
+    workspace.restore(before)
+    # A run undoes those.
+    protected = protected_among(changes, copy.config)
+    return Tried("fix", ran), [change.name for change in changes if change not in protected]

@@ -1,6 +1,8 @@
 """Reads a workflow file's triggers, permissions and secrets."""
 
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -148,3 +150,12 @@ def as_tables(value: object) -> list[dict[str, Any]]:
 
 def _words(value: object) -> list[str]:
     return [str(word) for word in value] if isinstance(value, list) else [str(value)] if value else []
+
+
+def published_ports(services: Mapping[str, Any]) -> Iterator[int]:
+    """Yield the fixed ports on which a job's services are reached, as the first number in `5432:5432`."""
+    for service in services.values():
+        ports = as_table(service).get("ports")
+        for mapping in ports if isinstance(ports, list) else ():
+            with suppress(IndexError, ValueError):
+                yield int(str(mapping).split(":")[-2])

@@ -3,8 +3,8 @@
 import pytest
 
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.file_changes import plan_changes
-from ralph_bot.onboarding.options import Options
+from ralph_bot.onboarding.init.file_changes import plan_changes
+from ralph_bot.onboarding.init.options import Options
 from tests.rig.checkout import SOURCE
 from tests.rig.ci_workflows import job, workflow
 

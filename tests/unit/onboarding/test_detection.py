@@ -6,9 +6,9 @@ import yaml
 
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
-from ralph_bot.onboarding.config_file import new_config
-from ralph_bot.onboarding.detection import detect
-from ralph_bot.onboarding.draft import read_project
+from ralph_bot.onboarding.init.config_file import new_config
+from ralph_bot.onboarding.init.detection import detect
+from ralph_bot.onboarding.init.draft import read_project
 from ralph_bot.onboarding.workflow_file import as_pattern, ci_names
 
 

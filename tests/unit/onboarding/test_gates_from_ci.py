@@ -7,7 +7,7 @@ from textwrap import indent
 
 import pytest
 
-from ralph_bot.onboarding.ci.expressions import Partial, Unknown, may_hold, resolve
+from ralph_bot.onboarding.init.ci.expressions import Partial, Unknown, may_hold, resolve
 from tests.rig.ci_workflows import job, workflow
 
 

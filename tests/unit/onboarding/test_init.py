@@ -12,8 +12,8 @@ import pytest
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.file_changes import plan_changes
-from ralph_bot.onboarding.options import Options, model_keys
+from ralph_bot.onboarding.init.file_changes import plan_changes
+from ralph_bot.onboarding.init.options import Options, model_keys
 from tests.rig import ROOT
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout

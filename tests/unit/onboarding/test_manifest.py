@@ -12,7 +12,7 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.manifest import create_app
+from ralph_bot.onboarding.init.manifest import create_app
 from tests.rig.browser import click_through, run_task
 
 

@@ -8,12 +8,12 @@ import tomllib
 import pytest
 
 from ralph_bot.finding import Verdict
-from ralph_bot.onboarding.config_file import with_timeouts
 from ralph_bot.onboarding.doctor.gates import gates
-from ralph_bot.onboarding.init import init
-from ralph_bot.onboarding.options import Options
-from ralph_bot.onboarding.trial.correction import trusted_part
-from ralph_bot.onboarding.trial.measurement import timeout_for
+from ralph_bot.onboarding.init.command import init
+from ralph_bot.onboarding.init.config_file import with_timeouts
+from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.trial.correction import trusted_part
+from ralph_bot.onboarding.init.trial.measurement import timeout_for
 from tests.rig.checkout import SOURCE, Checkout
 
 pytestmark = pytest.mark.slow

@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name
 from ralph_bot.fake_github.runner import STEER_PERMISSIONS, WORK_PERMISSIONS
 from ralph_bot.fake_github.triggers import RELAYED
 from ralph_bot.github.actions import result_artifact_prefix
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import WorkflowSettings, render_workflows
 from ralph_bot.text.messages.commits import MORE_STORIES
 from ralph_bot.text.messages.markers import BODY_START
 from tests.rig import ROOT

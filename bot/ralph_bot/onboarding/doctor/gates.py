@@ -14,12 +14,10 @@ from ralph_bot.config.load import load_config_from
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.confinement import published_ports, unavailable_here
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.report import progress
-from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
-from ralph_bot.onboarding.trial.measurement import run_gates, try_fix
-from ralph_bot.onboarding.workflow_file import as_table
+from ralph_bot.onboarding.temporary_copy import TemporaryCopy, run_gates, temporary_copy, try_fix, unavailable_here
+from ralph_bot.onboarding.workflow_file import as_table, published_ports
 from ralph_bot.text.messages.confinement import line_that_allows
 
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."

@@ -9,8 +9,8 @@ from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.github.repo_settings import Rule
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.target import default_branch_name
-from ralph_bot.onboarding.config_file import NO_MONEY_LIMITS, PROPOSED_CALLS_PER_HOUR
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
+from ralph_bot.onboarding.init.config_file import NO_MONEY_LIMITS, PROPOSED_CALLS_PER_HOUR
 
 _BRANCH = default_branch_name(1)
 _REFUSING = {

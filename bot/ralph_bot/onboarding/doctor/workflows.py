@@ -11,8 +11,7 @@ from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.github.repo_settings import ActionsPolicy, TriggerPolicy
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.source_access import check_source
+from ralph_bot.onboarding.source import Source, check_source
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, selects
 
 _OWN_ACTION = re.compile(r"([\w.-]+/[\w.-]+)/actions/(?:work|steer)@(.+)")

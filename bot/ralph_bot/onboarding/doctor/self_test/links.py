@@ -32,7 +32,7 @@ from ralph_bot.onboarding.doctor.self_test.request import (
     read_self_test,
 )
 from ralph_bot.onboarding.doctor.self_test.session import LiveSession, remove_everything
-from ralph_bot.onboarding.source_access import USE_ANOTHER
+from ralph_bot.onboarding.source import USE_ANOTHER
 from ralph_bot.onboarding.workflow_file import WorkflowFile
 from ralph_bot.store.mirror import PushDenied, PushRefused
 

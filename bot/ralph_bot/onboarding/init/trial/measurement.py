@@ -1,18 +1,16 @@
 """Runs a configuration once in a temporary copy of the last commit, as a job would, and reports each command."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ralph_bot.attempt.confinement.local_services import how_to_reach
 from ralph_bot.attempt.execution.executor import Role
-from ralph_bot.attempt.publish.policy import protected_among
-from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
-from ralph_bot.config import Config, Gate
+from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_setup
+from ralph_bot.config import Config
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.ci.commands import runs_tests
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.temporary_copy import TemporaryCopy, temporary_copy
+from ralph_bot.onboarding.init.ci.commands import runs_tests
+from ralph_bot.onboarding.temporary_copy import run_gates, temporary_copy, try_fix
 from ralph_bot.project.files import Project
 from ralph_bot.text.sanitize.escape import log_line
 
@@ -80,26 +78,6 @@ def measure(project: Project, config: Config, console: Console, trusted_setup: s
             else:
                 _report(tried, console)
     return found
-
-
-def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Iterator[Tried]:
-    results = try_gates(copy, copy.config.quality_gates)
-    for name, gate in copy.config.quality_gates.items():
-        announce(name, gate)
-        yield next(results)
-    yield from results
-
-
-def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
-    """Also return the files that it rewrites, which would join every first commit."""
-    workspace, before = copy.workspace, copy.workspace.snapshot()
-    ran = copy.run(command, copy.config.setup_timeout)
-    workspace.remove_new_files()
-    changes = workspace.objects.changes(before, workspace.snapshot())
-    workspace.restore(before)
-    # A run undoes those.
-    protected = protected_among(changes, copy.config)
-    return Tried("fix", ran), [change.name for change in changes if change not in protected]
 
 
 def describe(tried: Tried) -> str:

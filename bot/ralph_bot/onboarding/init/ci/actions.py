@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ralph_bot.onboarding.ci.expressions import Unknown, references_in
-from ralph_bot.onboarding.ci.jobs import CiJob, CiStep, is_on
-from ralph_bot.onboarding.ci.script_text import BASE
+from ralph_bot.onboarding.init.ci.expressions import Unknown, references_in
+from ralph_bot.onboarding.init.ci.jobs import CiJob, CiStep, is_on
+from ralph_bot.onboarding.init.ci.script_text import BASE
 from ralph_bot.onboarding.workflow_file import as_table
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"

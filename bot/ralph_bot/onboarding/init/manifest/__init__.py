@@ -15,8 +15,8 @@ from ralph_bot.github.app import App, AppCredentials, owned_by_organization, rea
 from ralph_bot.github.client import GitHubError
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.labels_secrets import RepoSetup
-from ralph_bot.onboarding.manifest.page import Registration, manifest_for, serving
+from ralph_bot.onboarding.init.labels_secrets import RepoSetup
+from ralph_bot.onboarding.init.manifest.page import Registration, manifest_for, serving
 
 Say = Callable[[str], object]
 _POLL = 1.5

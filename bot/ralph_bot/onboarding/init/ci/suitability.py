@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from ralph_bot.onboarding.ci.commands import kinds_of
-from ralph_bot.onboarding.ci.script_text import HEAD
+from ralph_bot.onboarding.init.ci.commands import kinds_of
+from ralph_bot.onboarding.init.ci.script_text import HEAD
 from ralph_bot.project.scripts import Reach
 from ralph_bot.project.shell import ShellCommand
 

@@ -13,16 +13,16 @@ from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.ci.actions import restores_cache
-from ralph_bot.onboarding.config_file import NO_MONEY_LIMITS
-from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.draft import LeftOut
-from ralph_bot.onboarding.file_changes import Changes, plan_changes
-from ralph_bot.onboarding.labels_secrets import RepoSetup
-from ralph_bot.onboarding.options import Options
-from ralph_bot.onboarding.trial import Trial, check_agent
+from ralph_bot.onboarding.init.ci.actions import restores_cache
+from ralph_bot.onboarding.init.config_file import NO_MONEY_LIMITS
+from ralph_bot.onboarding.init.draft import LeftOut
+from ralph_bot.onboarding.init.file_changes import Changes, plan_changes
+from ralph_bot.onboarding.init.labels_secrets import RepoSetup
+from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.trial import Trial, check_agent
+from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.project.files import Project
 from ralph_bot.text.messages.numbers import count
 
@@ -67,7 +67,7 @@ def init(options: Options) -> None:
         github.store_keys(planned.model_keys, console)
         if options.app:
             # Only this needs Flask.
-            from ralph_bot.onboarding.manifest import set_up_app
+            from ralph_bot.onboarding.init.manifest import set_up_app
 
             set_up_app(github, planned.settings.token_url, console)
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0

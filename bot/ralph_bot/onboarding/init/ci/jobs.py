@@ -10,10 +10,10 @@ from typing import Any
 from ralph_bot.errors import BadInput
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.target import default_branch_name
-from ralph_bot.onboarding.ci import expressions
-from ralph_bot.onboarding.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
-from ralph_bot.onboarding.ci.script_text import BASE, HEAD, WORKSPACE
-from ralph_bot.onboarding.draft import LeftOut
+from ralph_bot.onboarding.init.ci import expressions
+from ralph_bot.onboarding.init.ci.expressions import Partial, Unknown, as_text, may_hold, resolve, resolve_text
+from ralph_bot.onboarding.init.ci.script_text import BASE, HEAD, WORKSPACE
+from ralph_bot.onboarding.init.draft import LeftOut
 from ralph_bot.onboarding.workflow_file import WorkflowFile, as_table, as_tables, own_workflows, selects
 from ralph_bot.project.files import Project
 

@@ -14,8 +14,7 @@ from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.source_access import check_source
+from ralph_bot.onboarding.source import Source, check_source
 
 _PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
 _STATUSES = {

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.draft import InitDraft, step
+from ralph_bot.onboarding.init.draft import InitDraft, step
 from ralph_bot.project.files import Project
 from ralph_bot.project.makefiles import MAKEFILES, rules_in
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ralph_bot.config import Gate
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.workflows import as_yaml
+from ralph_bot.onboarding.init.workflows import as_yaml
 from ralph_bot.project.files import Project
 
 

@@ -10,18 +10,18 @@ from ralph_bot.config import Config, Gate
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.git.submodules import submodules_of
-from ralph_bot.onboarding.ci.commands import runs_tests
-from ralph_bot.onboarding.ci.script_text import without_run
-from ralph_bot.onboarding.config_file import demoted_gates, with_commands, with_timeouts
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.detection import detect
-from ralph_bot.onboarding.draft import InitDraft, joined, read_project
-from ralph_bot.onboarding.file_changes import Changes
-from ralph_bot.onboarding.project_proposal import add_warming, propose, screened
-from ralph_bot.onboarding.trial.correction import ask_for_correction, trusted_part
-from ralph_bot.onboarding.trial.measurement import Measurement, describe, measure, timeout_for
+from ralph_bot.onboarding.init.ci.commands import runs_tests
+from ralph_bot.onboarding.init.ci.script_text import without_run
+from ralph_bot.onboarding.init.config_file import demoted_gates, with_commands, with_timeouts
+from ralph_bot.onboarding.init.detection import detect
+from ralph_bot.onboarding.init.draft import InitDraft, joined, read_project
+from ralph_bot.onboarding.init.file_changes import Changes
+from ralph_bot.onboarding.init.project_proposal import add_warming, propose, screened
+from ralph_bot.onboarding.init.trial.correction import ask_for_correction, trusted_part
+from ralph_bot.onboarding.init.trial.measurement import Measurement, describe, measure, timeout_for
+from ralph_bot.onboarding.init.workflows import as_yaml
 from ralph_bot.onboarding.workflow_file import WorkflowFile
-from ralph_bot.onboarding.workflows import as_yaml
 
 _AGAIN = "run `ralph init --measure`"
 _OFFER = "Let the agent read the CI files and these results, and correct the draft? That is one paid call."

@@ -13,11 +13,11 @@ from ralph_bot.config import Config, Gate
 from ralph_bot.errors import RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.model import Model, validation_errors
-from ralph_bot.onboarding.ci.commands import Purpose, purpose_of
-from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine
 from ralph_bot.onboarding.console import Console
+from ralph_bot.onboarding.init.ci.commands import Purpose, purpose_of
+from ralph_bot.onboarding.init.ci.suitability import find_publishing, needs_the_machine
+from ralph_bot.onboarding.init.trial.measurement import Measurement, describe
 from ralph_bot.onboarding.temporary_copy import temporary_copy
-from ralph_bot.onboarding.trial.measurement import Measurement, describe
 from ralph_bot.onboarding.workflow_file import FOLDER, own_workflows
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
@@ -45,7 +45,7 @@ def ask_for_correction(project: Project, failed: Measurement, toolchain: str, co
     config, root = failed.config, project.root
     files = [f"{FOLDER}/{one.file}" for one in own_workflows(root)[0] if one.may_be_ci]
     ci = shortened("\n".join(f"# {file}\n{project.text(file)}" for file in files), _MAX_CI_CHARACTERS)
-    text = prompt("correction", "onboarding", draft=failed, ci=ci, toolchain=toolchain, describe=describe)
+    text = prompt("correction", "onboarding.init", draft=failed, ci=ci, toolchain=toolchain, describe=describe)
     with temporary_copy(root, Git(root)("rev-parse", "HEAD"), config) as copy:
         environment, model = copy.environment, config.models.get("plan") or config.model
         agent = choose_agent(config, environment.for_agent, environment.executor)

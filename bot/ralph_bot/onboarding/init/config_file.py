@@ -7,8 +7,8 @@ import tomlkit
 from tomlkit.items import InlineTable, Table
 
 from ralph_bot.config import Config, Gate
-from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import InitDraft, joined
+from ralph_bot.onboarding.init.draft import InitDraft, joined
+from ralph_bot.onboarding.workflow_file import published_ports
 from ralph_bot.text.sanitize.escape import one_line
 
 # Ralph cannot learn what `agent_command` costs, so `init` limits its calls.

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.ci.actions import NotUsable, as_restore, merged_tools
-from ralph_bot.onboarding.ci.expressions import Unknown
-from ralph_bot.onboarding.ci.job_plan import SLOW, CiCheck, Install, JobPlan
-from ralph_bot.onboarding.ci.jobs import CiJob, JobReader, task_of, unusual_values
-from ralph_bot.onboarding.ci.script_text import exporting, in_folder, without_run
-from ralph_bot.onboarding.confinement import published_ports
-from ralph_bot.onboarding.draft import InitDraft, LeftOut, default_branch_of, run_step, step
-from ralph_bot.onboarding.workflow_file import FOLDER
+from ralph_bot.onboarding.init.ci.actions import NotUsable, as_restore, merged_tools
+from ralph_bot.onboarding.init.ci.expressions import Unknown
+from ralph_bot.onboarding.init.ci.job_plan import SLOW, CiCheck, Install, JobPlan
+from ralph_bot.onboarding.init.ci.jobs import CiJob, JobReader, task_of, unusual_values
+from ralph_bot.onboarding.init.ci.script_text import exporting, in_folder, without_run
+from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, default_branch_of, run_step, step
+from ralph_bot.onboarding.workflow_file import FOLDER, published_ports
 from ralph_bot.project.files import Project
 
 _OTHER_VERSIONS = re.compile(

@@ -16,17 +16,17 @@ from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, RELAY_WORKFLOW, WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
-from ralph_bot.onboarding.ci.actions import restores_cache
-from ralph_bot.onboarding.config_file import new_config, with_agent
-from ralph_bot.onboarding.confinement import unavailable_here
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.draft import InitDraft, default_branch_of, read_project
-from ralph_bot.onboarding.options import Options, agent_setting, check_secret_name, model_keys
-from ralph_bot.onboarding.project_proposal import propose
+from ralph_bot.onboarding.init.ci.actions import restores_cache
+from ralph_bot.onboarding.init.config_file import new_config, with_agent
+from ralph_bot.onboarding.init.draft import InitDraft, default_branch_of, read_project
+from ralph_bot.onboarding.init.options import Options, agent_setting, check_secret_name, model_keys
+from ralph_bot.onboarding.init.project_proposal import propose
+from ralph_bot.onboarding.init.workflow_upgrade import Workflow
+from ralph_bot.onboarding.init.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
 from ralph_bot.onboarding.source import Source, installed_source
+from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names
-from ralph_bot.onboarding.workflow_upgrade import Workflow
-from ralph_bot.onboarding.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
 
 
 @dataclass(frozen=True)

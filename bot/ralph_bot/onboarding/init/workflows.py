@@ -19,7 +19,7 @@ from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.source import Source
 from ralph_bot.onboarding.workflow_file import as_pattern
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and at the root of a checkout.
 _FOLDERS = (_PACKAGE / "workflows", _PACKAGE.parents[1] / "workflows")
 _PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json", ".oxfmtrc*")

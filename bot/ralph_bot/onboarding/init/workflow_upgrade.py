@@ -12,8 +12,8 @@ from ruamel.yaml.scalarstring import FoldedScalarString, LiteralScalarString
 from ruamel.yaml.tokens import CommentToken
 
 from ralph_bot.errors import BadInput
+from ralph_bot.onboarding.init.workflows import round_trip_yaml
 from ralph_bot.onboarding.source import Source
-from ralph_bot.onboarding.workflows import round_trip_yaml
 
 _OWN_ACTION = re.compile(r"(?P<repo>.+)/actions/(?P<verb>work|steer)(?:@(?P<ref>.+))?")
 _SECRET = re.compile(r"\bsecrets\.(\w+)")

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.ci import learn_from_ci
-from ralph_bot.onboarding.ci.commands import kinds_of, runs_tests
-from ralph_bot.onboarding.ci.script_text import in_folder, without_run
-from ralph_bot.onboarding.ci.suitability import find_publishing, needs_the_machine, why_no_gate
-from ralph_bot.onboarding.detection import detect, detect_languages, languages_in
-from ralph_bot.onboarding.draft import InitDraft, LeftOut, run_step
+from ralph_bot.onboarding.init.ci import learn_from_ci
+from ralph_bot.onboarding.init.ci.commands import kinds_of, runs_tests
+from ralph_bot.onboarding.init.ci.script_text import in_folder, without_run
+from ralph_bot.onboarding.init.ci.suitability import find_publishing, needs_the_machine, why_no_gate
+from ralph_bot.onboarding.init.detection import detect, detect_languages, languages_in
+from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, run_step
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
