@@ -9,7 +9,7 @@ from ralph_bot.fake_github.models import Token
 from ralph_bot.github.actions import CANNOT_UPLOAD
 from ralph_bot.onboarding.doctor.self_test.request import Link
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from ralph_bot.text.messages.commits import MORE_STORIES
 from ralph_bot.text.messages.markers import BODY_START
 from tests.rig.act import ActRunner, act, workflow_payload
@@ -123,7 +123,7 @@ def test_the_self_test_runs_in_the_installed_workflow(github, tmp_path, storage_
 
 @pytest.mark.timeout(600)
 def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
-    files = render_workflows(WorkflowSettings(Source.parse(SOURCE)))
+    files = render_workflows(WorkflowSettings(ActionSource.parse(SOURCE)))
     github.push({f".github/workflows/{name}": text for name, text in files.items()})
     github.repo.workflows["ralph-sweep.yml"] = False
     runner, issue = ActRunner(github, tmp_path / "act"), github.open_issue(ONE_STORY)
@@ -149,7 +149,7 @@ def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_pa
     repo.listeners.append(hear)
     _do_everything(github)
 
-    files = render_workflows(WorkflowSettings(Source.parse(SOURCE), ci=["ci"]))
+    files = render_workflows(WorkflowSettings(ActionSource.parse(SOURCE), ci=["ci"]))
     assert {frozenset(started) for _, _, started in heard} == {
         frozenset(names) for names in ((), ["ralph.yml"], ["ralph-relay.yml"], ["ralph-sweep.yml"])
     }

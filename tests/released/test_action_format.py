@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from ralph_bot.server.action_format import action_format
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE, Checkout
@@ -16,7 +16,7 @@ MAIN = ".github/workflows/ralph.yml"
 
 
 def workflow(**settings):
-    settings = WorkflowSettings(Source.parse(SOURCE), token_url="https://ralph.example.com/token", **settings)
+    settings = WorkflowSettings(ActionSource.parse(SOURCE), token_url="https://ralph.example.com/token", **settings)
     return render_workflows(settings)["ralph.yml"]
 
 

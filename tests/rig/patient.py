@@ -10,14 +10,14 @@ from ralph_bot.cli import main
 from ralph_bot.fake_github.models import Token
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from tests.rig.fake_settings import policy_of
 from tests.rig.github import ALICE, publish_source
 
 
 def workflows(**settings):
     rendered = render_workflows(
-        WorkflowSettings(Source("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **settings})
+        WorkflowSettings(ActionSource("tools/ralph", "a" * 40), **{"secrets": ["ANTHROPIC_API_KEY"], **settings})
     )
     return {f".github/workflows/{name}": text for name, text in rendered.items()}
 

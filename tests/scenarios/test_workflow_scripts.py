@@ -8,7 +8,7 @@ import yaml
 from ralph_bot.fake_github.models import ACTIONS_LOGIN, Token
 from ralph_bot.fake_github.runner import STEER_PERMISSIONS
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from tests.rig import ROOT
 from tests.rig.checkout import SOURCE
 
@@ -16,7 +16,7 @@ SWEEP = "ralph-sweep.yml"
 STEER = yaml.safe_load((ROOT / "actions/steer/action.yml").read_text())
 CALL_THE_SWEEP = STEER["runs"]["steps"][-1]
 WORKFLOWS = {
-    name: yaml.safe_load(text) for name, text in render_workflows(WorkflowSettings(Source.parse(SOURCE))).items()
+    name: yaml.safe_load(text) for name, text in render_workflows(WorkflowSettings(ActionSource.parse(SOURCE))).items()
 }
 
 
@@ -81,7 +81,7 @@ def test_the_relay_dispatches_for_the_loop_of_a_branch(github, run_step, branch,
 
 
 def test_a_label_on_a_fork_wakes_its_own_number_whatever_its_branch_is_called(github, run_step):
-    text = render_workflows(WorkflowSettings(Source.parse(SOURCE), is_private=True))["ralph-relay.yml"]
+    text = render_workflows(WorkflowSettings(ActionSource.parse(SOURCE), is_private=True))["ralph-relay.yml"]
     job = yaml.safe_load(text)["jobs"]["relay"]
     values = {"head_branch": "ralph/issue-12", "number": "15", "full_name": "true", "default_branch": '"main"'}
 

@@ -27,12 +27,12 @@ USE_ANOTHER = "run `ralph init --source OWNER/REPO@REF` with a public copy of Ra
 
 
 @dataclass(frozen=True)
-class Source:
+class ActionSource:
     repo: str
     ref: str
 
     @classmethod
-    def parse(cls, text: str) -> "Source":
+    def parse(cls, text: str) -> "ActionSource":
         if not (match := _FORM.fullmatch(text.strip())):
             raise BadInput(f"{text!r} is not a source. Give Ralph's own repository and commit as OWNER/REPO@REF.")
         return cls(match["repo"], match["ref"])
@@ -45,7 +45,7 @@ class Source:
         return f"{self.repo}@{self.ref}"
 
 
-def installed_source(folder: Path, repo: str | None) -> Source | None:
+def installed_source(folder: Path, repo: str | None) -> ActionSource | None:
     """Return the installed commit, if a repository on the same GitHub host as the project in `folder` has it."""
     try:
         installed = metadata.distribution("ralph-bot")
@@ -65,13 +65,13 @@ def _server_of(folder: Path, repo: str | None) -> str:
         return DEFAULT_SERVER_URL
 
 
-def source_of(url: str, commit: str | None, server_url: str) -> Source | None:
+def source_of(url: str, commit: str | None, server_url: str) -> ActionSource | None:
     if url.startswith("file:"):
         return _pushed(Path(url2pathname(urlsplit(url).path)), commit, server_url) if commit else None
     if not commit and (archive := _ARCHIVE.fullmatch(url)):
         url, commit = archive["url"], archive["ref"]
     repo = _repo_on(server_url, url)
-    return Source(repo, commit) if repo and commit else None
+    return ActionSource(repo, commit) if repo and commit else None
 
 
 def _repo_on(server_url: str, url: str) -> str | None:
@@ -82,7 +82,7 @@ def _repo_on(server_url: str, url: str) -> str | None:
     return address.repo if address and urlsplit(address.server_url).hostname == host and not is_guessed else None
 
 
-def _pushed(checkout: Path, revision: str, server_url: str) -> Source | None:
+def _pushed(checkout: Path, revision: str, server_url: str) -> ActionSource | None:
     """Return the source only if a remote has the commit, because Actions must be able to fetch it."""
     if not (checkout / ".git").exists():
         return None
@@ -92,11 +92,11 @@ def _pushed(checkout: Path, revision: str, server_url: str) -> Source | None:
     for remote in sorted(git("remote").split(), key=lambda name: name != "origin"):
         repo = _repo_on(server_url, git("remote", "get-url", remote))
         if repo and git("for-each-ref", "--count=1", "--contains", commit, f"refs/remotes/{remote}"):
-            return Source(repo, commit)
+            return ActionSource(repo, commit)
     return None
 
 
-def check_source(source: Source, address: RepoAddress, token: str, user: RepoSummary) -> Finding:
+def check_source(source: ActionSource, address: RepoAddress, token: str, user: RepoSummary) -> Finding:
     """`user` is the repository at `address`, whose workflows name the source."""
     client = Client(replace(address, repo=source.repo), token)
     if (found := RepoSettings(client).summary()) is None:
@@ -112,7 +112,7 @@ def check_source(source: Source, address: RepoAddress, token: str, user: RepoSum
     return _private(source, client, found, user)
 
 
-def _invisible(source: Source, address: RepoAddress) -> Finding:
+def _invisible(source: ActionSource, address: RepoAddress) -> Finding:
     text = f"{source.repo}, which holds Ralph's actions, is private or does not exist."
     if _owner(source.repo) == _owner(address.repo):
         return unknown(text, "Your token cannot see it. If it is private, it must share its actions.")
@@ -121,7 +121,7 @@ def _invisible(source: Source, address: RepoAddress) -> Finding:
     return failed(text, f"Correct its name, or {USE_ANOTHER}.")
 
 
-def _private(source: Source, client: Client, found: RepoSummary, user: RepoSummary) -> Finding:
+def _private(source: ActionSource, client: Client, found: RepoSummary, user: RepoSummary) -> Finding:
     text = f"{source.repo}, which holds Ralph's actions, is private"
     make_public = f"Make it public, or {USE_ANOTHER}."
     if not user.is_private:

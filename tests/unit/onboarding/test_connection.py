@@ -5,7 +5,7 @@ import pytest
 
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.onboarding.connection import address_of_url, find_address, find_token
-from ralph_bot.onboarding.source import Source, source_of
+from ralph_bot.onboarding.source import ActionSource, source_of
 
 CLOUD = "https://api.github.com"
 
@@ -63,9 +63,9 @@ def test_a_token_for_github_com_goes_to_no_other_host(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("url", "commit", "source"),
     [
-        ("https://github.com/acme/ralph.git", "abc", Source("acme/ralph", "abc")),
-        ("ssh://git@github.com/acme/ralph", "abc", Source("acme/ralph", "abc")),
-        ("https://github.com/acme/ralph/archive/refs/tags/v1.zip", None, Source("acme/ralph", "v1")),
+        ("https://github.com/acme/ralph.git", "abc", ActionSource("acme/ralph", "abc")),
+        ("ssh://git@github.com/acme/ralph", "abc", ActionSource("acme/ralph", "abc")),
+        ("https://github.com/acme/ralph/archive/refs/tags/v1.zip", None, ActionSource("acme/ralph", "v1")),
         ("https://example.com/wheels/ralph_bot-1-py3-none-any.whl", None, None),
         ("", None, None),
         ("https://gitlab.com/team/ralph.git", "abc", None),
@@ -80,7 +80,7 @@ def test_the_source_is_where_ralph_was_installed_from(url, commit, source):
 
 def test_a_project_on_an_enterprise_server_takes_only_a_source_there():
     server = "https://github.acme.example"
-    assert source_of(f"{server}/team/ralph", "abc", server) == Source("team/ralph", "abc")
+    assert source_of(f"{server}/team/ralph", "abc", server) == ActionSource("team/ralph", "abc")
     assert source_of("https://github.com/team/ralph", "abc", server) is None
 
 
@@ -94,5 +94,5 @@ def test_a_checkout_is_a_source_once_the_installed_commit_is_pushed_to_github(tm
     git(tmp_path, "update-ref", "refs/remotes/origin/main", "HEAD")
     assert source_of(tmp_path.as_uri(), installed, "https://github.com") is None
     git(tmp_path, "update-ref", "refs/remotes/mirror/main", "HEAD")
-    assert source_of(tmp_path.as_uri(), installed, "https://github.com") == Source("acme/ralph", installed)
+    assert source_of(tmp_path.as_uri(), installed, "https://github.com") == ActionSource("acme/ralph", installed)
     assert source_of(tmp_path.as_uri(), None, "https://github.com") is None

@@ -13,7 +13,7 @@ from ralph_bot.fake_github.runner import STEER_PERMISSIONS, WORK_PERMISSIONS
 from ralph_bot.fake_github.triggers import RELAYED
 from ralph_bot.github.actions import result_artifact_prefix
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, render_workflows
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from ralph_bot.text.messages.commits import MORE_STORIES
 from ralph_bot.text.messages.markers import BODY_START
 from tests.rig import ROOT
@@ -29,7 +29,9 @@ def load(text):
 
 
 def workflows(**options):
-    settings = WorkflowSettings(Source.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options)
+    settings = WorkflowSettings(
+        ActionSource.parse(SOURCE), secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["CI"], **options
+    )
     return {name: load(text) for name, text in render_workflows(settings).items()}
 
 

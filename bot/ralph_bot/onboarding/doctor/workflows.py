@@ -11,7 +11,7 @@ from ralph_bot.github.app import SERVER_PERMISSIONS
 from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
 from ralph_bot.github.repo_settings import ActionsPolicy, TriggerPolicy
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
-from ralph_bot.onboarding.source import Source, check_source
+from ralph_bot.onboarding.source import ActionSource, check_source
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, selects
 
 _OWN_ACTION = re.compile(r"([\w.-]+/[\w.-]+)/actions/(?:work|steer)@(.+)")
@@ -92,7 +92,7 @@ def _missing_parts(context: DoctorContext) -> Iterator[Finding]:
 
 
 def source(context: DoctorContext) -> Iterator[Finding]:
-    sources = {Source(*found.groups()) for uses in context.used_actions if (found := _OWN_ACTION.fullmatch(uses))}
+    sources = {ActionSource(*found.groups()) for uses in context.used_actions if (found := _OWN_ACTION.fullmatch(uses))}
     for each in sorted(sources, key=str):
         yield check_source(each, context.address, context.token, context.summary)
     if not sources:

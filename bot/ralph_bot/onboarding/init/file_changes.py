@@ -24,7 +24,7 @@ from ralph_bot.onboarding.init.options import Options, agent_setting, check_secr
 from ralph_bot.onboarding.init.project_proposal import propose
 from ralph_bot.onboarding.init.workflow_upgrade import Workflow
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
-from ralph_bot.onboarding.source import Source, installed_source
+from ralph_bot.onboarding.source import ActionSource, installed_source
 from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names
 
@@ -88,7 +88,9 @@ def plan_changes(root: Path, options: Options, console: Console, is_private: boo
     ci, unreadable = ci_names(root)
     token_url = options.token_url or (existing.token_url if existing and not options.no_server else None)
     defaults = default_branch_of(root) or ["main", "master"]
-    own = installed_source(options.folder, options.repo) if options.source is None else Source.parse(options.source)
+    own = (
+        installed_source(options.folder, options.repo) if options.source is None else ActionSource.parse(options.source)
+    )
     kept = existing.source if existing and own is None else None
     if kept:
         warnings.append("This copy of Ralph cannot pin its own commit, so the version stays. --source sets another.")
@@ -190,12 +192,12 @@ def _config(root: Path, file: str | None, proposal: InitDraft, options: Options)
     return FileChange(file, text, with_agent(text, agent))
 
 
-def _source(source: Source | None, console: Console, warnings: list[str]) -> Source:
+def _source(source: ActionSource | None, console: Console, warnings: list[str]) -> ActionSource:
     if source is None:
         unknown = "This copy of Ralph cannot find its own commit in a repository on this project's GitHub host"
         if not (answer := console.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
             raise BadInput(f"{unknown}, and the workflows must name them. Pass --source OWNER/REPO@REF.")
-        source = Source.parse(answer)
+        source = ActionSource.parse(answer)
     if not source.is_pinned:
         warnings.append(f"The owner of {source.repo} can move {source.ref}. A full commit id in --source is safer.")
     return source

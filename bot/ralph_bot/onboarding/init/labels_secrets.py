@@ -14,7 +14,7 @@ from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.state import LABEL, PLAN_FIRST_LABEL
 from ralph_bot.loop.model.status import Status
 from ralph_bot.onboarding.console import Console
-from ralph_bot.onboarding.source import Source, check_source
+from ralph_bot.onboarding.source import ActionSource, check_source
 
 _PURPLE, _BLUE, _YELLOW, _RED, _GREEN, _GREY = "5319e7", "1d76db", "fbca04", "d93f0b", "0e8a16", "cfd3d7"
 _STATUSES = {
@@ -52,7 +52,7 @@ class RepoSetup:
         self.is_private = self._summary.is_private if self._summary else None
         self.missing_labels = [name for name in LABELS if name not in present]
 
-    def source_warnings(self, source: Source) -> list[str]:
+    def source_warnings(self, source: ActionSource) -> list[str]:
         try:
             finding = self._summary and check_source(source, self.address, self.token, self._summary)
         except GitHubError as error:

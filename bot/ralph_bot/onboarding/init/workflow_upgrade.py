@@ -13,7 +13,7 @@ from ruamel.yaml.tokens import CommentToken
 
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.init.workflows import round_trip_yaml
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 
 _OWN_ACTION = re.compile(r"(?P<repo>.+)/actions/(?P<verb>work|steer)(?:@(?P<ref>.+))?")
 _SECRET = re.compile(r"\bsecrets\.(\w+)")
@@ -28,9 +28,9 @@ class Workflow:
         self._document = self._load(text)
 
     @property
-    def source(self) -> Source | None:
+    def source(self) -> ActionSource | None:
         found = _OWN_ACTION.fullmatch(self._step("steer", "steer")["uses"])
-        return Source(found["repo"], found["ref"]) if found and found["ref"] else None
+        return ActionSource(found["repo"], found["ref"]) if found and found["ref"] else None
 
     @property
     def token_url(self) -> str | None:

@@ -16,7 +16,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
-from ralph_bot.onboarding.source import Source
+from ralph_bot.onboarding.source import ActionSource
 from ralph_bot.onboarding.workflow_file import as_pattern
 
 _PACKAGE = Path(__file__).parents[2]
@@ -27,7 +27,7 @@ _PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json", ".oxf
 
 @dataclass(frozen=True)
 class WorkflowSettings:
-    source: Source
+    source: ActionSource
     # What the work job gets.
     secrets: Sequence[str] = ()
     toolchain: Sequence[str] = ()
