@@ -10,6 +10,7 @@ from ralph_bot.cli import main
 from ralph_bot.fake_github import issues, pulls, runs
 from ralph_bot.fake_github.models import Token
 from ralph_bot.github.app import App, read_private_key
+from ralph_bot.github.batch_queries import read_pulls
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.agent import says
@@ -159,6 +160,8 @@ def an_adopted_pull_request_whose_base_moves(github, agent):
     github.repo.workflows["ralph-sweep.yml"] = True
     github.run_until_idle()
     assert pull.status == "ready"
+    client = Client(RepoAddress.at(github.repo.name, github.site.api_url), github.site.issue_token(ALICE))
+    assert list(read_pulls(client, [pull.number])) == [pull.number]
 
 
 def set_up_and_examined(github, agent, monkeypatch, folder):
