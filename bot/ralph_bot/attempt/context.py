@@ -21,7 +21,7 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Failure, Result
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.project.runners.console import RunnerSummary
+from ralph_bot.project.runners.reports import RunnerSummary
 from ralph_bot.text.sanitize.excerpt import Excerpt
 
 _CANNOT_START = 126

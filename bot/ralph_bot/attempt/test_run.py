@@ -12,8 +12,7 @@ from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.environment import role_of
 from ralph_bot.config import Gate
 from ralph_bot.project.runners.commands import ParsedCommand, parse_command
-from ralph_bot.project.runners.console import ConsoleTests
-from ralph_bot.project.runners.reports import CaseResult, Ending, read_report
+from ralph_bot.project.runners.reports import CaseResult, ConsoleTests, Ending, read_report
 from ralph_bot.project.runners.rewriting import own_report, with_reports
 
 _PYTEST_END = re.compile(r"\b\d+ (?:passed|failed|errors?|skipped)\b.* in [\d.]+s")

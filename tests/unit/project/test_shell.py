@@ -6,9 +6,9 @@ from ralph_bot.attempt.setup import copies_the_code
 from ralph_bot.attempt.verify.weakening.commands import run_by
 from ralph_bot.config import Gate
 from ralph_bot.project.files import Project
+from ralph_bot.project.manifests import read_settings
 from ralph_bot.project.runners.commands import parse_command
 from ralph_bot.project.scripts import follow
-from ralph_bot.project.settings_files import read_settings
 from ralph_bot.project.shell import commands_in
 
 

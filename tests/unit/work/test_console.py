@@ -1,7 +1,7 @@
 """Tests are read from the output of a runner that `make tools` does not install."""
 
 from ralph_bot.project.runners.commands import parse_command
-from ralph_bot.project.runners.console import ConsoleTests
+from ralph_bot.project.runners.reports import ConsoleTests
 
 
 def test_nextest_is_a_runner_and_its_tests_are_named(tmp_path):

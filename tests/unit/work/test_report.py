@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.attempt.propose.report import read_report, read_verdict
 from ralph_bot.loop.model.result import Outcome
-from ralph_bot.project.runners.console import RunnerSummary
+from ralph_bot.project.runners.reports import RunnerSummary
 
 
 @pytest.mark.parametrize(

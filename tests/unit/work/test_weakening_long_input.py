@@ -7,7 +7,7 @@ import pytest
 from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.config import Gate
-from ralph_bot.project.settings_files import read_settings
+from ralph_bot.project.manifests import read_settings
 from ralph_bot.project.test_suites import read_suite
 from tests.rig.growth import grows_linearly
 

@@ -11,7 +11,7 @@ from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.commands import is_command, judge_command, parts_of
 from ralph_bot.attempt.verify.weakening.findings import Effect, Found
 from ralph_bot.grouping import grouped
-from ralph_bot.project.settings_files import Setting, read_settings
+from ralph_bot.project.manifests import Setting, read_settings
 
 _FILES = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.cfg|(?:tox|\.?pytest|\.?mypy)\.ini|\.?(?:ruff|pytest)\.toml|\.flake8|\.coveragerc"
