@@ -58,14 +58,14 @@ def work(
 ) -> None:
     """Run one agent and the gates for one ticket. Runs in Actions."""
     from ralph_bot.attempt.execution.interrupts import Interrupted, interruptible
-    from ralph_bot.drivers.work import actions_job
+    from ralph_bot.drivers.work.actions_job import WorkJob
     from ralph_bot.github.repo_address import RepoAddress, job_token
-    from ralph_bot.onboarding.doctor.self_test import work_job
     from ralph_bot.onboarding.doctor.self_test.request import is_self_test
+    from ralph_bot.onboarding.doctor.self_test.work_job import SelfTestJob
 
-    address, job = RepoAddress.from_environment(os.environ, repo), work_job if is_self_test(issue) else actions_job
+    address, job = RepoAddress.from_environment(os.environ, repo), SelfTestJob if is_self_test(issue) else WorkJob
     try:
         with interruptible():
-            job.work(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve())
+            job(address, job_token(os.environ), issue, ticket, folder.resolve(), out.resolve()).run()
     except Interrupted as interruption:
         raise SystemExit(interruption.exit_code) from None

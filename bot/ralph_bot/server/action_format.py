@@ -14,12 +14,12 @@ from ralph_bot.errors import RalphError
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.server import logs
-from ralph_bot.server.tasks import Task
+from ralph_bot.server.tasks import RepoTask
 
 _PATH = f".github/workflows/{WORKFLOW}"
 
 
-def may_steer(session: Session, task: Task) -> bool:
+def may_steer(session: Session, task: RepoTask) -> bool:
     """Return whether the formats are the same. If not, say so once on each labelled issue."""
     text = session.repository.file(_PATH, "HEAD")
     if (found := action_format(text or b"")) == FORMAT:

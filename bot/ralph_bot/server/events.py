@@ -6,7 +6,7 @@ from typing import Any
 from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.target import issue_named_by
-from ralph_bot.server.tasks import Task
+from ralph_bot.server.tasks import RepoTask
 from ralph_bot.text.messages.markers import BODY_START, key_of
 
 _REVIEWS = ("pull_request_review", "pull_request_review_comment", "pull_request_review_thread")
@@ -20,19 +20,19 @@ _ISSUE_ACTIONS = ("opened", "edited", "reopened", "deleted", "transferred")
 _PULL_ACTIONS = ("closed", "reopened", "synchronize", "ready_for_review", "dequeued")
 
 
-def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[Task]:
+def tasks_for(event: str, payload: dict[str, Any], delivery: str = "") -> list[RepoTask]:
     action = _text(payload, "action")
     cause = f"{event}.{action}"[:80] if action else event
     if event in _INSTALLS:
         added = _list(payload, "repositories" if action in ("created", "unsuspend") else "repositories_added")
-        tasks = [Task(_text(repo, "full_name"), None, True, cause, delivery) for repo in added]
+        tasks = [RepoTask(_text(repo, "full_name"), None, True, cause, delivery) for repo in added]
     elif event == "push":
         # A sweep finds the ready pull requests that now have conflicts. Other bases wait for the periodic one.
         is_base = _text(payload, "ref") == f"refs/heads/{_text(payload, 'repository', 'default_branch')}"
-        tasks = [Task(_text(payload, "repository", "full_name"), None, False, cause, delivery)] if is_base else []
+        tasks = [RepoTask(_text(payload, "repository", "full_name"), None, False, cause, delivery)] if is_base else []
     else:
         repo, numbers = _text(payload, "repository", "full_name"), _numbers(event, action, payload)
-        tasks = [Task(repo, n, False, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
+        tasks = [RepoTask(repo, n, False, cause, delivery) for n in numbers if type(n) is int and 0 < n < 2**31]
     return [task for task in tasks if _REPO.fullmatch(task.repo)]
 
 

@@ -13,7 +13,7 @@ from ralph_bot.github.app import SERVER_PERMISSIONS, App, Installation
 from ralph_bot.server import logs, metrics
 from ralph_bot.server.settings import Settings
 from ralph_bot.server.task_runner import TaskResult, run_in_process
-from ralph_bot.server.tasks import Admission, Pool, Task, Timers
+from ralph_bot.server.tasks import Admission, Pool, RepoTask, Timers
 
 THOROUGH_EVERY = 6
 # Seconds, by the number of earlier failures.
@@ -48,11 +48,11 @@ class Service:
         shutil.rmtree(self._folder, ignore_errors=True)
         logs.info("stopped", unfinished=left)
 
-    def submit(self, task: Task) -> Admission:
+    def submit(self, task: RepoTask) -> Admission:
         admission = self._pool.submit(task)
         metrics.submitted.labels(admission).inc()
         if admission == "refused":
-            self._timers.set(Task(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
+            self._timers.set(RepoTask(task.repo, thorough=True, cause="overflow"), RETRY_PAUSES[1])
         return admission
 
     def _submit_due_tasks(self) -> None:
@@ -66,7 +66,7 @@ class Service:
             self._tokens[repo] = grant.token, time.time() + grant.lifetime - _MARGIN
         return self._tokens[repo][0]
 
-    def _perform(self, task: Task) -> None:
+    def _perform(self, task: RepoTask) -> None:
         started = time.monotonic()
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -111,7 +111,7 @@ class Service:
         try:
             for repo in self._app.repositories(installation):
                 if thorough or repo.has_open_issues:
-                    self.submit(Task(repo.name, thorough=thorough, cause="sweep"))
+                    self.submit(RepoTask(repo.name, thorough=thorough, cause="sweep"))
         except RalphError as error:
             logs.error("repositories could not be listed", **logs.error_fields(error), owner=installation.owner)
             return False

@@ -25,7 +25,7 @@ from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import DISPATCH_GRACE
 from ralph_bot.server import logs
 from ralph_bot.server.action_format import may_steer
-from ralph_bot.server.tasks import Task
+from ralph_bot.server.tasks import RepoTask
 
 _SOONEST, _LATEST = 2.0, 120.0
 # Forked from a process that has done the imports and has no threads. That one listens on a socket under TMPDIR,
@@ -40,11 +40,11 @@ _NICENESS = 15
 class TaskResult:
     status: Status | None = None
     # Follow-up tasks, each with its delay in seconds.
-    later: dict[Task, float] = field(default_factory=dict)
+    later: dict[RepoTask, float] = field(default_factory=dict)
     fault: dict[str, str] | None = None
 
 
-def run_in_process(task: Task, address: RepoAddress, token: str, parent: Path) -> TaskResult:
+def run_in_process(task: RepoTask, address: RepoAddress, token: str, parent: Path) -> TaskResult:
     ours, theirs = _PROCESSES.Pipe()
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder, ours:
         process = _PROCESSES.Process(target=_main, args=(task, address, token, Path(folder), theirs), daemon=True)
@@ -59,7 +59,7 @@ def run_in_process(task: Task, address: RepoAddress, token: str, parent: Path) -
     return result
 
 
-def _main(task: Task, address: RepoAddress, token: str, folder: Path, server: Connection) -> None:
+def _main(task: RepoTask, address: RepoAddress, token: str, folder: Path, server: Connection) -> None:
     os.nice(_NICENESS)
     # A group of its own: the git that it runs ends with it, and Ctrl+C reaches only the server.
     # Not a session: Linux shares the cores equally between sessions, whatever their niceness.
@@ -89,7 +89,7 @@ def _end_group(leader: int | None) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
-def _steer(session: Session, task: Task, result: TaskResult) -> None:
+def _steer(session: Session, task: RepoTask, result: TaskResult) -> None:
     if task.number is None:
         try:
             sweep(session)
@@ -100,7 +100,7 @@ def _steer(session: Session, task: Task, result: TaskResult) -> None:
     elif view := wake(session, task.number):
         result.status = view.state.status
         if (seconds := next_wake_up(view.state, session.client.now)) is not None:
-            result.later[Task(task.repo, view.state.issue, cause="timer")] = seconds
+            result.later[RepoTask(task.repo, view.state.issue, cause="timer")] = seconds
 
 
 def next_wake_up(state: State, now: datetime) -> float | None:
@@ -118,7 +118,7 @@ def next_wake_up(state: State, now: datetime) -> float | None:
     return None
 
 
-def _follow_ups(session: Session, task: Task) -> Iterator[tuple[Task, float]]:
+def _follow_ups(session: Session, task: RepoTask) -> Iterator[tuple[RepoTask, float]]:
     loops = session.refs.loops
     labelled = set(session.repository.labelled_issues() if task.thorough and loops else ())
     for number, loop in loops.items():

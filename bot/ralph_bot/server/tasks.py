@@ -8,7 +8,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Task:
+class RepoTask:
     """Steers one issue or pull request or, with no number, sweeps the repository. Equal tasks run once."""
 
     repo: str
@@ -35,13 +35,15 @@ Admission = Literal["queued", "coalesced", "refused"]
 class Pool:
     """Threads that repositories share in turn, with one task each at a time. So one that hangs blocks one thread."""
 
-    def __init__(self, run: Callable[[Task], None], workers: int, capacity: int = 20_000, per_repo: int = 500) -> None:
+    def __init__(
+        self, run: Callable[[RepoTask], None], workers: int, capacity: int = 20_000, per_repo: int = 500
+    ) -> None:
         self._perform, self._workers = run, workers
         self._capacity, self._per_repo = capacity, per_repo
         lock = threading.Lock()
         self._work, self._idle = threading.Condition(lock), threading.Condition(lock)
         # Repositories in the order of their turns, each with its tasks in order of arrival. Wake-ups go first.
-        self._lanes: dict[str, dict[str, dict[Task, None]]] = {"wake": {}, "sweep": {}}
+        self._lanes: dict[str, dict[str, dict[RepoTask, None]]] = {"wake": {}, "sweep": {}}
         self._busy: set[str] = set()
         self._open = True
         self._waiting = 0
@@ -55,7 +57,7 @@ class Pool:
         for number in range(self._workers):
             threading.Thread(target=self._serve, name=f"steer-{number}", daemon=True).start()
 
-    def submit(self, task: Task) -> Admission:
+    def submit(self, task: RepoTask) -> Admission:
         """Queue a task. One that is already running is queued again, because it may have read GitHub too early."""
         with self._work:
             lane = self._lanes[task.kind]
@@ -91,7 +93,7 @@ class Pool:
                     self._work.notify()
                     self._idle.notify_all()
 
-    def _take(self) -> Task | None:
+    def _take(self) -> RepoTask | None:
         with self._work:
             while True:
                 for lane in self._lanes.values():
@@ -113,19 +115,19 @@ class Timers:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._lock = clock, threading.Lock()
-        self._set: dict[Task, tuple[float, Task]] = {}
+        self._set: dict[RepoTask, tuple[float, RepoTask]] = {}
 
     def __len__(self) -> int:
         return len(self._set)
 
-    def set(self, task: Task, seconds: float) -> None:
+    def set(self, task: RepoTask, seconds: float) -> None:
         """Schedule a task. If it is already scheduled the earlier time wins, since each run schedules the next."""
         due = self._clock() + seconds
         with self._lock:
             if task not in self._set or due < self._set[task][0]:
                 self._set[task] = (due, task)
 
-    def take_due(self) -> list[Task]:
+    def take_due(self) -> list[RepoTask]:
         with self._lock:
             due = [task for task, (moment, _) in self._set.items() if moment <= self._clock()]
             return [self._set.pop(task)[1] for task in due]

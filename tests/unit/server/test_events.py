@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ralph_bot.server.events import EVENTS, tasks_for
-from ralph_bot.server.tasks import Task
+from ralph_bot.server.tasks import RepoTask
 from ralph_bot.text.messages.markers import BODY_START
 
 REPO = {"id": 1, "full_name": "acme/app"}
@@ -71,11 +71,11 @@ def run(path=".github/workflows/ci.yml", branch="ralph/issue-7", title="Fix #3")
 def test_an_event_wakes_its_issue_or_nothing(event, fields, wakes):
     name, action = event.split(".")
 
-    assert tasks_for(name, {"action": action, "repository": REPO, **fields}) == [Task("acme/app", 7)] * wakes
+    assert tasks_for(name, {"action": action, "repository": REPO, **fields}) == [RepoTask("acme/app", 7)] * wakes
 
 
 def test_a_new_installation_is_swept_and_a_removed_one_is_not():
-    swept = [Task("acme/app", thorough=True)]
+    swept = [RepoTask("acme/app", thorough=True)]
 
     assert tasks_for("installation", {"action": "created", "repositories": [REPO]}) == swept
     assert tasks_for("installation_repositories", {"action": "added", "repositories_added": [REPO]}) == swept
@@ -95,7 +95,7 @@ ANY = st.recursive(
 def test_a_payload_of_any_shape_gives_only_valid_tasks(fields):
     for event in EVENTS:
         tasks = tasks_for(event, {"action": "closed", "repository": REPO, **fields})
-        assert set(tasks) <= {Task("acme/app", 7)}
+        assert set(tasks) <= {RepoTask("acme/app", 7)}
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,4 @@ def test_a_payload_of_any_shape_gives_only_valid_tasks(fields):
 )
 def test_only_a_push_to_the_default_branch_starts_a_sweep(ref, sweeps):
     tasks = tasks_for("push", {"ref": ref, "repository": {**REPO, "default_branch": "main"}})
-    assert tasks == ([Task("acme/app")] if sweeps else [])
+    assert tasks == ([RepoTask("acme/app")] if sweeps else [])

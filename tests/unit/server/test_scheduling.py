@@ -10,7 +10,7 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.stories import CheckWait
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.server.task_runner import next_wake_up
-from ralph_bot.server.tasks import Pool, Task, Timers
+from ralph_bot.server.tasks import Pool, RepoTask, Timers
 from tests.rig.server import wait_for
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -20,7 +20,7 @@ def test_an_event_during_a_task_causes_one_more_and_a_hanging_repository_holds_u
     begun, release = [], threading.Event()
     pool = Pool(lambda task: (begun.append(task), task.repo == "a/stuck" and release.wait()), workers=2)
     pool.start()
-    stuck, behind, free = Task("a/stuck", 1), Task("a/stuck", 2), Task("a/free", 1)
+    stuck, behind, free = RepoTask("a/stuck", 1), RepoTask("a/stuck", 2), RepoTask("a/free", 1)
     pool.submit(stuck)
     wait_for(lambda: begun)
 
@@ -37,28 +37,28 @@ def test_an_event_during_a_task_causes_one_more_and_a_hanging_repository_holds_u
 def test_repositories_take_turns_and_wake_ups_go_before_sweeps():
     done = []
     pool = Pool(done.append, workers=1)
-    for task in (Task("a/c"), Task("a/a", 1), Task("a/a", 2), Task("a/b", 1)):
+    for task in (RepoTask("a/c"), RepoTask("a/a", 1), RepoTask("a/a", 2), RepoTask("a/b", 1)):
         pool.submit(task)
 
     pool.start()
     wait_for(lambda: not pool.unfinished)
 
-    assert done == [Task("a/a", 1), Task("a/b", 1), Task("a/a", 2), Task("a/c")]
+    assert done == [RepoTask("a/a", 1), RepoTask("a/b", 1), RepoTask("a/a", 2), RepoTask("a/c")]
 
 
 def test_the_pool_is_bounded_for_each_repository_and_in_all_and_takes_nothing_once_closed():
     pool = Pool(print, workers=1, capacity=3, per_repo=2)
 
-    admissions = [pool.submit(Task(repo, n)) for repo in ("a/a", "a/b") for n in (1, 2, 3)]
+    admissions = [pool.submit(RepoTask(repo, n)) for repo in ("a/a", "a/b") for n in (1, 2, 3)]
 
     assert admissions == ["queued", "queued", "refused", "queued", "refused", "refused"]
     assert pool.close(timeout=0) == 3
-    assert pool.submit(Task("a/c", 1)) == "refused"
+    assert pool.submit(RepoTask("a/c", 1)) == "refused"
 
 
 def test_the_earlier_alarm_rings_and_only_once():
     now = [0]
-    timers, task = Timers(lambda: now[0]), Task("a/a", 1)
+    timers, task = Timers(lambda: now[0]), RepoTask("a/a", 1)
     for seconds in (60, 5, 30):
         timers.set(task, seconds)
 

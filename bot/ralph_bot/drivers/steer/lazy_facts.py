@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import assert_never
 
 from ralph_bot.attempt.publish.pushes import read_push
 from ralph_bot.drivers.steer.snapshot import Snapshot
@@ -48,8 +47,6 @@ class FactLoader:
             case LazyFact.FAILURE_LOGS:
                 ours = [check for check in _failed(facts) if check.name not in (facts.red_on_base or ())]
                 return replace(facts, failure_logs=tuple(map(checks.explain, ours[:MAX_LOGS])))
-            case _:
-                assert_never(fact)
 
     def _read_push(self, state: State, old: str, new: str) -> Push:
         if self.snapshot.session.repository.merge_base(old, new) != old:

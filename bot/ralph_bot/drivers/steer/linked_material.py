@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -109,7 +110,7 @@ class _Reader:
         room = self._budget - sum(quote.size for quote in self._own.material.quotes)
         links_source, links = digest(list(self._links.items()), room), self._earlier.links
         if links_source != self._earlier.links_source:
-            quoter = LinkQuoter(self._session, self._snapshot.trust, state, Quotes(room, self._budget // 4))
+            quoter = _LinkQuoter(self._session, self._snapshot.trust, state, Quotes(room, self._budget // 4))
             links = quoter.quote(self._links, self._accepted)
         changes = {"source": source, "links_source": links_source, "links": links, "conversation": self._own.material}
         kept = {"outsiders": sorted(self._outsiders), "not_downloaded": state.linked.not_downloaded}
@@ -171,10 +172,13 @@ class _Reader:
         return False
 
 
-class LinkQuoter:
-    def __init__(self, session: Session, trust: Trust, state: State, quotes: Quotes) -> None:
-        self._session, self._trust, self._state, self._quotes = session, trust, state, quotes
-        self._looked_up: dict[str, bool | None] = {}
+@dataclass
+class _LinkQuoter:
+    session: Session
+    trust: Trust
+    state: State
+    quotes: Quotes
+    _looked_up: dict[str, bool | None] = field(default_factory=dict)
 
     def quote(self, links: Mapping[RepoLink, datetime], accepted: Mapping[str, str]) -> Material:
         """`links` has the time at which a writer vouched for each. Descriptions get the budget before comments."""
@@ -182,23 +186,21 @@ class LinkQuoter:
         ordered = sorted(links, key=_is_guess)
         for link in ordered[MAX_LINKS:]:
             if not _is_guess(link):
-                self._quotes.leave_out("link", link.url, Omission.TOO_MANY_LINKS)
-        found = read_links(self._session.client, ordered[:MAX_LINKS])
-        issues = [
-            (link, it) for link, it in found.items() if isinstance(link, IssueLink) and isinstance(it, LinkedIssue)
-        ]
+                self.quotes.leave_out("link", link.url, Omission.TOO_MANY_LINKS)
+        found = read_links(self.session.client, ordered[:MAX_LINKS])
         authors_posts = [
             (post, links[link])
-            for link, issue in issues
+            for link, issue in found.items()
+            if isinstance(issue, LinkedIssue)
             for post in (issue.description, *issue.comments)
             if post.author == issue.description.author
         ]
-        texts = EarlierTexts(self._session.client, authors_posts, accepted)
+        texts = EarlierTexts(self.session.client, authors_posts, accepted)
         quoted = []
         for link, target in found.items():
             if isinstance(target, Omission):
                 if not _is_guess(link):
-                    self._quotes.leave_out("link", link.url, target)
+                    self.quotes.leave_out("link", link.url, target)
             elif isinstance(target, str):
                 self._quote_object(link, target)
             elif isinstance(link, IssueLink) and self._quote_description(target, links[link], texts):
@@ -208,7 +210,7 @@ class LinkQuoter:
                     quoted.append((link, target))
         for link, issue in quoted:
             self._quote_comments(link, issue, links[link], texts)
-        return self._quotes.material
+        return self.quotes.material
 
     def _quote_object(self, link: RepoLink, text: str) -> None:
         heading = "The message of a commit, without its diff"
@@ -220,9 +222,9 @@ class LinkQuoter:
             elif link.path.lower().endswith((".md", ".markdown")):
                 text = visible(text)
         if text.strip():
-            self._quotes.add(Quote(url=link.url, heading=heading, text=without_invisibles(text)), "link")
+            self.quotes.add(Quote(url=link.url, heading=heading, text=without_invisibles(text)), "link")
         else:
-            self._quotes.leave_out("link", link.url, Omission.NOT_FOUND)
+            self.quotes.leave_out("link", link.url, Omission.NOT_FOUND)
 
     def _quote_description(self, issue: LinkedIssue, at: datetime, texts: EarlierTexts) -> bool:
         post = issue.description
@@ -231,32 +233,32 @@ class LinkQuoter:
         elif (earlier := texts.at(post, at)) is not None:
             title, text = title_at(issue, at), earlier
             if not is_unchanged_since(post, at) or title != without_invisibles(issue.title):
-                self._quotes.leave_out("edit", post.url, Omission.LINKED_LATER)
+                self.quotes.leave_out("edit", post.url, Omission.LINKED_LATER)
         else:
-            self._quotes.leave_out("link", post.url, Omission.LINKED_LATER)
+            self.quotes.leave_out("link", post.url, Omission.LINKED_LATER)
             return False
         heading = f"{'Pull request' if issue.is_pull else 'Issue'} #{issue.number} by {_name(post)}, {issue.state}"
-        story = self._state.plan.story(f"GH-{issue.number}") if self._state.plan else None
+        story = self.state.plan.story(f"GH-{issue.number}") if self.state.plan else None
         # A story has its issue's text already, unless an edit has been accepted since.
-        is_newer = not is_unchanged_since(post, self._state.started_at) and text == visible(post.body)
+        is_newer = not is_unchanged_since(post, self.state.started_at) and text == visible(post.body)
         is_a_story = story is not None and story.title == title and not is_newer
-        if not (is_a_story or self._quotes.add(Quote(url=post.url, heading=heading, title=title, text=text), "link")):
+        if not (is_a_story or self.quotes.add(Quote(url=post.url, heading=heading, title=title, text=text), "link")):
             return False
-        self._quotes.attach(references_in(text, self._session.address), post.node)
+        self.quotes.attach(references_in(text, self.session.address), post.node)
         return True
 
     def _quote_comments(self, link: IssueLink, issue: LinkedIssue, at: datetime, texts: EarlierTexts) -> None:
         posts = [post for post in issue.comments if link.comment in ("", post.key)]
         if issue.has_more_comments and not (link.comment and posts):
-            self._quotes.leave_out("link", link.url, Omission.TOO_MANY_COMMENTS)
+            self.quotes.leave_out("link", link.url, Omission.TOO_MANY_COMMENTS)
         elif link.comment and not posts:
-            self._quotes.leave_out("link", link.url, Omission.NOT_FOUND)
+            self.quotes.leave_out("link", link.url, Omission.NOT_FOUND)
         for post in posts:
-            if self._trust.own_key(post) or not (text := self._accepted_text(post, issue, at, texts)):
+            if self.trust.own_key(post) or not (text := self._accepted_text(post, issue, at, texts)):
                 continue
             quote = Quote(url=post.url, heading=f"Comment by {_name(post)} on #{issue.number}", text=text)
-            if self._quotes.add(quote, "comment"):
-                self._quotes.attach(references_in(text, self._session.address), post.node)
+            if self.quotes.add(quote, "comment"):
+                self.quotes.attach(references_in(text, self.session.address), post.node)
 
     def _accepted_text(self, post: Post, issue: LinkedIssue, at: datetime, texts: EarlierTexts) -> str | None:
         is_authors = bool(post.author) and post.author == issue.description.author
@@ -264,20 +266,20 @@ class LinkQuoter:
             return visible(post.body)
         if not is_authors:
             reason = Omission.UNKNOWN_AUTHOR if is_writers is None else Omission.LINKED_OUTSIDER
-            self._quotes.leave_out("comment", post.url, reason)
+            self.quotes.leave_out("comment", post.url, reason)
             return None
         text = texts.at(post, at)
-        self._quotes.leave_out("comment" if text is None else "edit", post.url, Omission.LINKED_LATER)
+        self.quotes.leave_out("comment" if text is None else "edit", post.url, Omission.LINKED_LATER)
         return text
 
     def _is_writers(self, post: Post) -> bool | None:
         return self._is_writer(post.author) and self._is_writer(post.editor or post.author)
 
     def _is_writer(self, login: str) -> bool | None:
-        if login in self._session.writers or login.endswith("[bot]"):
-            return self._trust.is_writer(login)
+        if login in self.session.writers or login.endswith("[bot]"):
+            return self.trust.is_writer(login)
         if login not in self._looked_up and len(self._looked_up) < MAX_LOOK_UPS:
-            self._looked_up[login] = self._trust.is_writer(login)
+            self._looked_up[login] = self.trust.is_writer(login)
         return self._looked_up.get(login)
 
 

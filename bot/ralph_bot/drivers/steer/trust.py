@@ -110,16 +110,13 @@ class Trust:
         if view.edited_at and view.edited_at >= labelling.at:
             revisions = body_revisions(self._session.client, view)
             # The oldest revision is the text as first written.
-            body = accepted_text(
-                revisions, revisions[0].text if revisions and revisions[0].at <= view.created_at else ""
-            )
+            original = revisions[0].text if revisions and revisions[0].at <= view.created_at else ""
+            body = accepted_text(revisions, original)
             # An author can delete revisions, so the text accepted before is kept unless a writer has edited since.
             by_later_edit = any(revision.at >= labelling.at and revision.text == body for revision in revisions)
             if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
                 body = state.issue_text.body
-        title = (
-            accepted_text([rename for _, rename in view.renames], view.renames[0][0]) if view.renames else view.title
-        )
+        title = accepted_text([each for _, each in view.renames], view.renames[0][0] if view.renames else view.title)
         answers.append(by_writer := self.is_writer(view.author))
         issue_text = IssueText(
             title=without_invisibles(title),
@@ -140,9 +137,9 @@ class Trust:
                 continue
             by_writer = self.is_writers(post)
             if by_writer is None:
-                comments.append(replace(_bare(post, False), fingerprint=UNVERIFIED))
+                comments.append(replace(_comment_of(post, False), fingerprint=UNVERIFIED))
             else:
-                comments.append(self._comment(post) if by_writer else _bare(post, False))
+                comments.append(self._comment(post) if by_writer else _comment_of(post, False))
         return tuple(comments)
 
     def _comment(self, post: Post) -> Comment:
@@ -150,18 +147,16 @@ class Trust:
         if post.position and post.first_line and "```suggestion" in text:
             text += f"\n\nThe suggestion replaces lines {post.first_line} to {post.position.line}."
         includes = {
-            command.argument: replace(_bare(other, False), text=visible(other.body))
+            command.argument: _comment_of(other, False, visible(other.body))
             for command in commands
             for other in self._view.posts
             if command.verb == "include"
             and command.argument.endswith((f"#{_ANCHORS[other.kind]}{other.id}", f"#r{other.id}"))
         }
         if any(command.verb == "say" and not is_thanks(command.argument) for command in commands):
-            answered = {
-                other.url: replace(_bare(other, False), text=visible(other.body)) for other in self._answered(post)
-            }
+            answered = {other.url: _comment_of(other, False, visible(other.body)) for other in self._answered(post)}
             commands, includes = (*(Command("include", url) for url in answered), *commands), includes | answered
-        return replace(_bare(post, True), text=text, commands=commands, includes=includes)
+        return replace(_comment_of(post, True, text), commands=commands, includes=includes)
 
     def _answered(self, reply: Post) -> list[Post]:
         """Return the outsiders' comments that a reply answers: its thread's first, and the one just before it."""
@@ -170,14 +165,14 @@ class Trust:
         return [post for post in (*earlier[:1], *earlier[1:][-1:]) if not self.is_writers(post)]
 
 
-def _bare(post: Post, by_writer: bool) -> Comment:
+def _comment_of(post: Post, by_writer: bool, text: str = "") -> Comment:
     return Comment(
         key=post.key,
         author=post.author,
         by_writer=by_writer,
         at=post.moment,
         fingerprint=digest(post.body),
-        text="",
+        text=text,
         url=post.url,
         on_pull=post.on_pull,
         requests_changes=post.requests_changes,

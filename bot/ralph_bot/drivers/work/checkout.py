@@ -24,10 +24,8 @@ def prepare_checkout(folder: Path, remote: Remote, ticket: Ticket, repository: R
     # Git LFS would download each file that git writes, and fail without the credentials that are removed below.
     os.environ.setdefault("GIT_LFS_SKIP_SMUDGE", "1")
     workspace = Workspace.create(folder)
-    if ticket.merge_base or not ticket.base or ticket.base == ticket.start:
-        _fetch(workspace, remote, ticket)
-    else:
-        _fetch(workspace, remote, ticket)
+    _fetch(workspace, remote, ticket)
+    if ticket.base and ticket.base != ticket.start and not ticket.merge_base:
         found = _certain_merge_base(workspace, ticket.base, ticket.start)
         ticket = ticket.model_copy(update={"merge_base": found or repository.merge_base(ticket.base, ticket.start)})
         if not found:
@@ -77,13 +75,11 @@ def _fetch(workspace: Workspace, remote: Remote, ticket: Ticket) -> None:
 
 def forget_credentials(workspace: Workspace) -> None:
     """Remove the token that actions/checkout leaves in git's configuration by default."""
-    removed: set[str] = set()
-    for entry in workspace.git.paths("config", "--local", "--list"):
-        key, _, value = entry.partition("\n")
-        if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key):
-            # A key with several values is listed once for each.
-            if key not in removed:
-                workspace.git("config", "--local", "--unset-all", key)
-            removed.add(key)
-        elif _LOGIN_IN_URL.search(value):
+    entries = [entry.partition("\n") for entry in workspace.git.paths("config", "--local", "--list")]
+    # A key with several values is listed once for each.
+    removed = {key for key, _, _ in entries if _CREDENTIAL_KEY.fullmatch(key) or _LOGIN_IN_URL.search(key)}
+    for key in removed:
+        workspace.git("config", "--local", "--unset-all", key)
+    for key, _, value in entries:
+        if key not in removed and _LOGIN_IN_URL.search(value):
             workspace.git("config", "--local", "--replace-all", key, _LOGIN_IN_URL.sub(r"\1", value))

@@ -2,7 +2,6 @@
 
 import copy
 import shlex
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +12,11 @@ from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES, check_present, 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.executor import Access
 from ralph_bot.attempt.execution.process import CannotStart, ProcessSpec
-from ralph_bot.attempt.stages import attempt
 from ralph_bot.attempt.stopwatch import Stopwatch
-from ralph_bot.drivers.work import actions_job
-from ralph_bot.drivers.work.actions_job import Latest
+from ralph_bot.drivers.work.actions_job import Latest, WorkJob
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
-from ralph_bot.git.command import Remote
-from ralph_bot.github.repo_address import WORKFLOW, RepoAddress
+from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.loop.model.result import Fault, GateResult, Result
 from ralph_bot.onboarding.doctor.self_test.request import (
     FINDINGS,
@@ -44,25 +40,20 @@ echo '{{"outcome": "done", "summary": "No model was called."}}'
 """
 
 
-def work(address: RepoAddress, token: str, issue: int, ticket_id: str, folder: Path, out: Path) -> Result | None:
-    return actions_job.work(address, token, issue, ticket_id, folder, out, _read_request, _attempt)
+class SelfTestJob(WorkJob):
+    def read(self, mirror: Mirror) -> Latest:
+        """The repository's record, with its pause and its lessons, does not apply to a self-test."""
+        test = read_self_test(index := mirror.ref_index(), self.issue)
+        return Stored(index.refs[test.ref], test.state) if test else None, RepoRecord()
 
-
-def _read_request(remote: Remote, number: int) -> Latest:
-    """The repository's record, with its pause and its lessons, does not apply to a self-test."""
-    with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
-        test = read_self_test(index := Mirror(Path(scratch), remote).ref_index(), number)
-    return Stored(index.refs[test.ref], test.state) if test else None, RepoRecord()
-
-
-def _attempt(ctx: WorkContext, watch: Stopwatch) -> Result:
-    """The findings are saved after each part, so that a job that is ended early still uploads some."""
-    findings = _agent_and_key(ctx)
-    findings[Link.KEY] += _missing_secrets(ctx)
-    _save(ctx, findings)
-    result = attempt(_without_a_model(ctx), watch)
-    _save(ctx, findings | _setup_and_gates(ctx, result))
-    return result
+    def attempt(self, ctx: WorkContext, watch: Stopwatch) -> Result:
+        """The findings are saved after each part, so that a job that is ended early still uploads some."""
+        findings = _agent_and_key(ctx)
+        findings[Link.KEY] += _missing_secrets(ctx)
+        _save(ctx, findings)
+        result = super().attempt(_without_a_model(ctx), watch)
+        _save(ctx, findings | _setup_and_gates(ctx, result))
+        return result
 
 
 def _without_a_model(ctx: WorkContext) -> WorkContext:
