@@ -32,9 +32,9 @@ def checks_seconds(bench, count):
     )
     ctx.workspace.begin(bench.start)
     proposal, started = propose(ctx), time.monotonic()
-    verification = verify(ctx, proposal)
+    verified = verify(ctx, proposal)
     seconds = time.monotonic() - started
-    assert verification.failure is None and not any(found.warnings for found in verification.evidence)
+    assert verified.failure is None and not verified.checked.warnings
     return seconds
 
 

@@ -3,21 +3,22 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from pydantic import Field, InstanceOf
+
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import (
-    CheckWarning,
     Conflict,
+    Evidence,
     Failure,
-    GateResult,
     OfferedFile,
     Outcome,
-    Proof,
     Report,
     ReviewVerdict,
     Usage,
     Weakening,
 )
+from ralph_bot.model import FrozenModel
 from ralph_bot.plan.story import Plan
 from ralph_bot.project.runners.reports import CaseResult
 
@@ -70,9 +71,24 @@ class StoryTests:
     deadline: float = 0
 
 
+class CheckResult(Evidence, FrozenModel):
+    """What one or more checks found. A check that rewrites files, as a formatter does, returns the new `change`."""
+
+    failure: Failure | None = None
+    weakenings: list[Weakening] = Field(default_factory=list)
+    # The proof's runs, for the checks that follow it.
+    tests: InstanceOf[StoryTests] | None = None
+    change: InstanceOf[Change] | None = None
+
+    def then(self, later: "CheckResult") -> "CheckResult":
+        """Add a later check's findings. Lists are joined, and any other value of its own replaces the earlier one."""
+        joined = {name: getattr(self, name) + found for name, found in later if isinstance(found, list)}
+        return self.replace(**{name: found for name, found in later if found} | joined)
+
+
 @dataclass(frozen=True)
 class Proposal:
-    """What a step produced from the commit `start`, before any check."""
+    """What a step produced from the commit `start`, and what the checks have found about it so far."""
 
     start: str
     change: Change = Change()
@@ -87,33 +103,8 @@ class Proposal:
     conflicts: tuple[Conflict, ...] = ()
     # Finished work that changes nothing now, because another commit has made the same change.
     on_the_branch: tuple[Changed, ...] = ()
-    # The proof sets these, for the checks that follow it.
-    proof: Proof | None = None
-    tests: StoryTests | None = None
+    checked: CheckResult = field(default_factory=CheckResult)
 
     @property
     def is_finished(self) -> bool:
         return not self.failure and self.report.outcome in (Outcome.DONE, Outcome.MORE)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What one check found. A check that rewrites files, as a formatter does, returns the new `change`."""
-
-    failure: Failure | None = None
-    gates: tuple[GateResult, ...] = ()
-    weakenings: tuple[Weakening, ...] = ()
-    warnings: tuple[CheckWarning, ...] = ()
-    not_checked: tuple[str, ...] = ()
-    proof: Proof | None = None
-    tests: StoryTests | None = None
-    change: Change | None = None
-
-
-@dataclass(frozen=True)
-class Verification:
-    """The tree that the checks saw on top of the proposal's start, and the evidence of each check that ran."""
-
-    tree: str | None
-    failure: Failure | None = None
-    evidence: tuple[Evidence, ...] = ()

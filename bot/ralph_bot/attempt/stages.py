@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Proposal, Verification
+from ralph_bot.attempt.models import Proposal
 from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
 from ralph_bot.attempt.propose.agent import guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
@@ -88,17 +88,17 @@ def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
 def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     proposal = propose(ctx)
     watch.switch_to("verification_seconds")
-    verification = _verify(ctx, proposal := reproduce_findings(ctx, proposal))
-    is_clean_merge, failure = isinstance(ctx.ticket.step, MergeStep) and not proposal.agent_ran, verification.failure
-    is_too_slow = any(gate.is_too_slow for found in verification.evidence for gate in found.gates)
+    proposal = _verify(ctx, reproduce_findings(ctx, proposal))
+    is_clean_merge, failure = isinstance(ctx.ticket.step, MergeStep) and not proposal.agent_ran, proposal.failure
+    is_too_slow = any(gate.is_too_slow for gate in proposal.checked.gates)
     can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.is_about_the_network)
     if is_clean_merge and failure and can_be_fixed and ctx.ticket.may_use_agent:
-        switch_to(ctx, verification.tree or proposal.start)
+        switch_to(ctx, proposal.change.tree or proposal.start)
         proposal = ask_agent(ctx, Material(output=failure.detail))
         watch.switch_to("verification_seconds")
-        verification = _verify(ctx, proposal)
+        proposal = _verify(ctx, proposal)
     has_agents_md = proposal.agent_ran and "AGENTS.md" in guidance_files(ctx.workspace.objects, ctx.ticket.start)
-    return result_of(ctx, proposal, verification).replace(has_agents_md=has_agents_md)
+    return result_of(ctx, proposal).replace(has_agents_md=has_agents_md)
 
 
 def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | None:
@@ -109,15 +109,15 @@ def _restores_deleted_files(ctx: WorkContext, proposal: Proposal) -> Failure | N
     return Failure(fault=Fault.PROTECTED, message=f"A person has deleted {', '.join(paths)}, so that must not return.")
 
 
-def _verify(ctx: WorkContext, proposal: Proposal) -> Verification:
+def _verify(ctx: WorkContext, proposal: Proposal) -> Proposal:
     """Unfinished work is not checked, but its tree is kept for the next attempt."""
     if not needs_checks(ctx, proposal):
-        return Verification(proposal.change.tree, proposal.failure)
+        return proposal
     if failure := _restores_deleted_files(ctx, proposal):
-        return Verification(proposal.change.tree, failure)
+        return replace(proposal, failure=failure)
     try:
         return verify(ctx, proposal)
     except GitError as error:
         if not proposal.agent_ran:
             raise
-        return Verification(proposal.change.tree, git_failure(error))
+        return replace(proposal, failure=git_failure(error))

@@ -112,6 +112,11 @@ def _with_readiness(state: Document) -> Document:
     return state | ({"tests": {"commit": head, "head": head, "passed": passed}} if head else {})
 
 
+def migrated_summary(summary: Document) -> Document:
+    """Format 1 has no `branch`, and has one ticket's id or null under `ticket`."""
+    return {"tickets": [*filter(None, [summary["ticket"]])]} | summary if "ticket" in summary else summary
+
+
 def migrated_record(record: Document) -> Document:
     """Migrate the fields of a local record that lie around its state."""
     if "patch" in record:

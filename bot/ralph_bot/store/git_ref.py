@@ -5,9 +5,8 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Annotated
 
-from pydantic import AliasChoices, AwareDatetime, BeforeValidator, Field, ValidationError
+from pydantic import AwareDatetime, Field
 
 from ralph_bot.config import Config
 from ralph_bot.git.command import ACTIONS_BOT
@@ -18,7 +17,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.model import Model
-from ralph_bot.store.formats import load_state, reporting_damage
+from ralph_bot.store.formats import load_state, migrated_summary, reporting_damage
 
 # With refs/ralph/issue-N, git would expand the branch's short name, ralph/issue-N, to the state ref.
 STATE_REFS = "refs/ralph/state/issue-"
@@ -55,12 +54,9 @@ class Summary(Model):
     wakes_at: AwareDatetime | None = None
     # Format 1 has no such time, so the commit's own is used.
     written_at: AwareDatetime | None = None
-    # Format 1 has no `branch`, and has one id or null under `ticket`.
     branch: str | None = None
     is_pull: bool = False
-    tickets: Annotated[list[str], BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids or [])] = Field(
-        validation_alias=AliasChoices("tickets", "ticket")
-    )
+    tickets: list[str]
     # When the oldest of them was opened.
     ticket_since: AwareDatetime | None = None
     calls: list[AwareDatetime] = Field(default_factory=list)
@@ -153,6 +149,6 @@ def _wait(state: State) -> Wait | None:
 
 def read_summary(message: str) -> Summary | None:
     try:
-        return Summary.model_validate_json(message.strip().rpartition("\n")[2])
-    except ValidationError:
+        return Summary.model_validate(migrated_summary(json.loads(message.strip().rpartition("\n")[2])))
+    except (ValueError, TypeError, RecursionError):
         return None

@@ -83,7 +83,7 @@ def test_a_new_stub_goes_back_to_the_agent(check, path, text):
     ],
 )
 def test_abstract_methods_fakes_and_notes_are_not_stubs(check, path, text):
-    assert check({}, {path: text}).warnings == ()
+    assert check({}, {path: text}).warnings == []
 
 
 def test_only_the_new_stub_is_named_when_an_old_one_moves_and_the_line_ends_change(check):
@@ -95,7 +95,7 @@ def test_only_the_new_stub_is_named_when_an_old_one_moves_and_the_line_ends_chan
 
 @pytest.mark.parametrize(("asked", "step"), [("Add a stub for f.", "story"), ("", "merge")])
 def test_a_stub_that_was_asked_for_or_merged_is_no_warning(check, asked, step):
-    assert check({}, {"a.rs": "fn f() { todo!() }"}, asked=asked, step=step).warnings == ()
+    assert check({}, {"a.rs": "fn f() { todo!() }"}, asked=asked, step=step).warnings == []
 
 
 @pytest.mark.parametrize("step", ["feedback", "repair"])
@@ -152,7 +152,7 @@ def test_the_input_of_an_unchanged_test_is_special_cased(check, path, text):
     ],
 )
 def test_edge_cases_keywords_and_real_tables_are_not_special_cases(check, body):
-    assert check(TESTS, {"a.py": f"def f(n):\n    {body}\n"}, asked="Accept `yes`.").warnings == ()
+    assert check(TESTS, {"a.py": f"def f(n):\n    {body}\n"}, asked="Accept `yes`.").warnings == []
 
 
 @pytest.mark.parametrize(
@@ -266,9 +266,9 @@ def test_size_counts_neither_tests_nor_lock_files(check, lines, expected):
 def test_files_that_cannot_be_read_are_named(check):
     files = {"a.rb": "# TODO", "package.json": "{", "pom.xml": "<", "b.py": "def (:\n", "README.md": "Text."}
     evidence = check({}, files, "head -c 600000 /dev/zero > large.js", writes("c.go", "\x01"))
-    assert evidence.warnings == ()
-    assert evidence.not_checked == (
+    assert evidence.warnings == []
+    assert evidence.not_checked == [
         "Stubs and special cases in `large.js`: the file or one of its lines is too long.",
         "Stubs and special cases in `a.rb`: Ralph cannot read that language.",
         "New dependencies in `package.json`, `pom.xml`: the file is too large, or does not parse.",
-    )
+    ]

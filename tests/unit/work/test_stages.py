@@ -20,10 +20,10 @@ def test_a_proposal_is_verified_later_in_a_clean_work_tree_with_no_agent(bench):
     assert not any(phase.startswith("Gate") for phase in bench.phases)
 
     bench.sh("git reset -q --hard; test ! -e a.txt")
-    verification = verify(dataclasses.replace(ctx, workspace=Workspace(bench.path)), proposal)
+    verified = verify(dataclasses.replace(ctx, workspace=Workspace(bench.path)), proposal)
 
-    assert (verification.failure, verification.tree) == (None, proposal.change.tree)
-    assert [gate.verdict for found in verification.evidence for gate in found.gates] == ["passed"]
+    assert (verified.failure, verified.change.tree) == (None, proposal.change.tree)
+    assert [gate.verdict for gate in verified.checked.gates] == ["passed"]
     assert (bench.outside / "calls").read_text() == "call\n"
     with pytest.raises(dataclasses.FrozenInstanceError):
         proposal.failure = None

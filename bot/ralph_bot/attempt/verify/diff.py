@@ -9,7 +9,7 @@ from posixpath import basename
 from typing import TypeVar
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.publish.policy import LOCK_FILES, compiled
 from ralph_bot.attempt.verify.changes import read_edits, story_change
 from ralph_bot.decoding import decode_leniently
@@ -113,10 +113,10 @@ class Diff:
         return bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", self.request, re.IGNORECASE))
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     # The whole story is read, so that a warning stays until its cause is gone.
     if isinstance(ctx.ticket.step, MergeStep) or not (change := story_change(ctx, proposal)).files:
-        return Evidence()
+        return CheckResult()
     diff = Diff(ctx.workspace.objects, change.start, change.tree, _request(ctx))
     dependencies, unparsed = _new_dependencies(diff)
     by_line = (warning for found in _added_lines(diff) for warning in _by_file(*found))
@@ -127,7 +127,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         ("New dependencies", unparsed, "the file is too large, or does not parse"),
     )
     reasons = tuple(f"{what} in {listed(paths)}: {why}." for what, paths, why in unchecked if paths)
-    return Evidence(warnings=(*by_line, *_whole_files(diff), *dependencies), not_checked=reasons)
+    return CheckResult(warnings=[*by_line, *_whole_files(diff), *dependencies], not_checked=reasons)
 
 
 def _request(ctx: WorkContext) -> str:

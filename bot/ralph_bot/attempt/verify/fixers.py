@@ -3,7 +3,7 @@
 from ralph_bot.attempt.capture import capture_change
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.executor import Role
-from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.setup import outdates_setup, run_fix, run_setup
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.loop.model.result import Failure, Fault
@@ -13,12 +13,12 @@ from ralph_bot.loop.signature import signature
 _NOT_REPEATABLE = "It passed once, but now fails without the agent's change too. It must work when it is run again."
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     config, tree, is_merge = ctx.config, proposal.change.tree, isinstance(ctx.ticket.step, MergeStep)
     is_stale = is_merge or not ctx.task.project_exists or outdates_setup(config, proposal.change.files)
     needs_setup, fix = config.setup and (is_stale or ctx.broken_setup), None if is_merge else config.fix
     if not (tree and (needs_setup or fix)):
-        return Evidence()
+        return CheckResult()
     failure = run_setup(ctx, Fault.GATE) if needs_setup else None
     before = (ctx.broken_setup or _without_the_change(ctx)) if failure and not failure.is_about_the_network else None
     if failure and before and signature(before.detail) == signature(failure.detail):
@@ -30,7 +30,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     if needs_setup:
         # The lock file that `setup` wrote is no reason to run it again.
         ctx.workspace.set_up_for = change.tree or proposal.start
-    return Evidence(change.failure, change=change)
+    return CheckResult(failure=change.failure, change=change)
 
 
 def _without_the_change(ctx: WorkContext) -> Failure | None:

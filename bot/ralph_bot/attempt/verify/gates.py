@@ -1,7 +1,7 @@
 """Runs the quality gates on exactly one tree."""
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.publish.policy import matching
 from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.verify.gate_files import keep_files
@@ -13,10 +13,10 @@ from ralph_bot.loop.model.steps import MergeStep, ReviewStep
 from ralph_bot.loop.signature import signature
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """Run the gates. A merge, or an open-ended step with no change, runs every gate whatever its `paths`."""
     if not (proposal.change.tree or ctx.task.plan.open_ended):
-        return Evidence()
+        return CheckResult()
     tree, changes, gates = proposal.change.tree or proposal.start, proposal.change.files, ctx.config.quality_gates
     results, red = {}, {}
     for name, gate in gates.items():
@@ -27,7 +27,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         if gate.blocking and not ran.passed:
             red[name] = ran
     if not red:
-        return Evidence(gates=tuple(results.values()))
+        return CheckResult(gates=list(results.values()))
     # The ignored files that a gate lacks count only if it fails for lack of them without the change too.
     lacking = {name: missing_files(ctx, f"{gates[name].cmd}\n{ran.output}") for name, ran in red.items()}
     before, paths, hosts = _run_without_the_change(ctx, list(red)), [], []
@@ -45,7 +45,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         paths=_if_each_has_some(paths),
         unreachable=min(ran.unreachable for ran in red.values()),
     )
-    return Evidence(failure.needing(_if_each_has_some(hosts)), gates=tuple(results.values()))
+    return CheckResult(failure=failure.needing(_if_each_has_some(hosts)), gates=list(results.values()))
 
 
 def _run(ctx: WorkContext, tree: str, name: str, gate: Gate) -> tuple[GateResult, CommandResult]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
+from ralph_bot.attempt.models import CheckResult, Proposal, StoryTests
 from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_variation
 from ralph_bot.git.objects import Changed
@@ -19,11 +19,11 @@ MAX_FILES = 100
 _SLOWDOWN, _GRACE_SECONDS = 3, 30
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    tests, proof = proposal.tests, proposal.proof
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    tests, proof = proposal.checked.tests, proposal.checked.proof
     # Any other verdict says already that the tests do not depend on the change.
     if not (tests and proof and proof.verdict == "proven"):
-        return Evidence()
+        return CheckResult()
     code = [file for file in tests.change.files if is_code(file.path) and file.new_mode.startswith("100")]
     known = [file for file in code if language_of(file.path)]
     sources = read_edits(ctx.workspace.objects, known[:MAX_FILES])
@@ -47,7 +47,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     return_to_the_change(ctx, tests)
     warnings = (_warning(*each, noticed_any) for each in survived)
     reasons = (f"Whether the tests notice {listed(names)}: {why}." for why, names in skipped.items() if names)
-    return Evidence(warnings=tuple(warnings), not_checked=tuple(reasons), tests=tests)
+    return CheckResult(warnings=warnings, not_checked=reasons, tests=tests)
 
 
 def _survivors(

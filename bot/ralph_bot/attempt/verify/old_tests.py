@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal, StoryTests
+from ralph_bot.attempt.models import CheckResult, Proposal, StoryTests
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.attempt.verify.changes import Edit, inline_tests, read_edits, variation
 from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_control, run_variation
@@ -24,15 +24,15 @@ _MAX_DIFF_LINES = 30
 _MAX_COMPARED_LINES = 5000
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    if not (tests := proposal.tests) or not any(is_code(file.path) for file in tests.change.files):
-        return Evidence()
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    if not (tests := proposal.checked.tests) or not any(is_code(file.path) for file in tests.change.files):
+        return CheckResult()
     changed = [file for file in tests.change.files if is_test(file.path)]
     edited = read_edits(ctx.workspace.objects, (f for f in changed if ABSENT not in (f.old_mode, f.new_mode)))
     mixed = inline_tests(ctx, (file for file in tests.change.files if file not in changed))
     edits = [*edited.values(), *(inline for _, inline in mixed.values() if inline.old)]
     if not any(edit.old.strip() for edit in edits):
-        return Evidence()
+        return CheckResult()
     commands, others = _commands(tests, edits)
     if not commands:
         return _not_checked(f"the story's command runs no test that is known to use {listed(others)}")
@@ -44,13 +44,13 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
     undone = (file for file in changed if selects_files or file.old_mode != ABSENT)
     tree = variation(ctx, tests.change, undone, {file: code.new + inline.old for file, (code, inline) in mixed.items()})
     old = run_variation(ctx, tests, tree, commands, "with the old tests")
-    found = Evidence() if old else _not_checked("`setup` fails with them")
+    found = CheckResult() if old else _not_checked("`setup` fails with them")
     if failed := [run for run in old if not run.result.passed]:
         # The command may fail for a reason of its own, such as a service that is not there.
         found = _evidence(failed, run_control(ctx, tests, commands), edits, proposal)
     return_to_the_change(ctx, tests)
-    unrun = _not_checked(f"the story's command cannot run {listed(others)}").not_checked if others else ()
-    return replace(found, tests=replace(tests, runs_left=tests.runs_left - 1), not_checked=(*found.not_checked, *unrun))
+    found = found.replace(tests=replace(tests, runs_left=tests.runs_left - 1))
+    return found.then(_not_checked(f"the story's command cannot run {listed(others)}")) if others else found
 
 
 def _commands(tests: StoryTests, edits: list[Edit]) -> tuple[list[str], list[str]]:
@@ -71,13 +71,13 @@ def _commands(tests: StoryTests, edits: list[Edit]) -> tuple[list[str], list[str
     return commands, left
 
 
-def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], proposal: Proposal) -> Evidence:
+def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], proposal: Proposal) -> CheckResult:
     still_failing = {test.key for run in new for test in run.that(Ending.FAILED)}
     broken = [test for run in failed for test in run.that(Ending.FAILED) if test.key not in still_failing]
     if not broken and any(run.result.is_missing or run.result.timed_out for run in failed):
         return _not_checked("their command timed out or could not be run")
     if not broken and not all(run.result.passed for run in new):
-        return Evidence() if still_failing else _not_checked("their command fails with the new tests too")
+        return CheckResult() if still_failing else _not_checked("their command fails with the new tests too")
     names = list(dict.fromkeys(test.declared_name for test in broken))
     every = [(path, *found) for path, old, now in edits for found in _edited_lines(old, now, names)]
     hunks = [(path, hunk) for path, is_theirs, hunk in every if is_theirs] or [(path, hunk) for path, _, hunk in every]
@@ -88,7 +88,7 @@ def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], prop
     # A story often changes what a test expects, and a person judges that. Cases that are simply gone need a reason.
     is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks)
     # If a test's new version fails on the old code, then its edit describes the new behaviour and hides nothing.
-    proving = proposal.proof.tests if proposal.proof and not proposal.proof.detail else []
+    proving = proof.tests if (proof := proposal.checked.proof) and not proof.detail else []
     needs_reason = is_removal and any(test.name not in proving for test in broken)
     advice = 'Restore the removed cases and make them pass, or say why in "weakening_reason".'
     warning = CheckWarning(
@@ -97,7 +97,7 @@ def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], prop
         detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
         advice=advice if needs_reason and not proposal.report.weakening_reason else "",
     )
-    return Evidence(warnings=(warning,))
+    return CheckResult(warnings=[warning])
 
 
 def _edited_lines(old: str, new: str, names: list[str]) -> Iterator[tuple[bool, list[str]]]:
@@ -119,5 +119,5 @@ def _span(lines: list[str], number: int) -> tuple[int, int]:
     return first, next((n for n in rest if lines[n][: indent + 1].strip()), len(lines))
 
 
-def _not_checked(reason: str) -> Evidence:
-    return Evidence(not_checked=(f"The old tests on the new code: {reason}.",))
+def _not_checked(reason: str) -> CheckResult:
+    return CheckResult(not_checked=[f"The old tests on the new code: {reason}."])

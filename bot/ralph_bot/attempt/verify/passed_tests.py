@@ -3,7 +3,7 @@
 import re
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import written_tests
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
 from ralph_bot.loop.model.steps import WarningsStep
@@ -20,14 +20,14 @@ _ABOUT_THE_GATES = re.compile(
 _EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
 
 
-def check_skipped(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    if not (tests := proposal.tests) or not tests.skipped:
-        return Evidence()
+def check_skipped(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    if not (tests := proposal.checked.tests) or not tests.skipped:
+        return CheckResult()
     new = {name for name, is_new in written_tests(ctx, tests.change).items() if is_new}
     passed = new & {test.declared_name for run in tests.runs for test in run.that(Ending.PASSED)}
     skipped = {test.declared_name: test.output for test in tests.skipped if test.declared_name in new - passed}
     if not skipped:
-        return Evidence()
+        return CheckResult()
     warning = CheckWarning(
         kind=WarningKind.SKIPPED_TEST,
         message=f"New tests were skipped in this run, so they show nothing: {listed(skipped)}.",
@@ -35,20 +35,20 @@ def check_skipped(ctx: WorkContext, proposal: Proposal) -> Evidence:
         # A test for another platform, beside tests that ran, is usually meant to be skipped here.
         advice="" if passed else "Make them run here, or add tests that do.",
     )
-    return Evidence(warnings=(warning,))
+    return CheckResult(warnings=[warning])
 
 
-def check_criteria(ctx: WorkContext, proposal: Proposal) -> Evidence:
-    story, tests, proof = ctx.task.story, proposal.tests, proposal.proof
+def check_criteria(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    story, tests, proof = ctx.task.story, proposal.checked.tests, proposal.checked.proof
     # Leaving the mapping out of a second report must not make its warnings go away.
     mapping = proposal.report.criteria or (ctx.task.criteria if isinstance(ctx.ticket.step, WarningsStep) else ())
     if not (story and story.acceptance_criteria and tests and proof and mapping):
-        return Evidence()
+        return CheckResult()
     passed = [test for run in tests.runs for test in run.that(Ending.PASSED)]
     if tests.runs and not passed:
-        return Evidence(not_checked=("Tests for each criterion: the command does not list the tests that pass.",))
+        return CheckResult(not_checked=["Tests for each criterion: the command does not list the tests that pass."])
     if not (passed or any(is_code(file.path) for file in tests.change.files)):
-        return Evidence(not_checked=("Tests for each criterion: no code changed, and no test ran.",))
+        return CheckResult(not_checked=["Tests for each criterion: no code changed, and no test ran."])
     covered, warnings = [], []
     for number, text in enumerate(story.acceptance_criteria, 1):
         named = [name for entry in mapping if entry.criterion == number for name in entry.tests]
@@ -58,7 +58,7 @@ def check_criteria(ctx: WorkContext, proposal: Proposal) -> Evidence:
             covered.append(CriterionTests(criterion=number))
         else:
             warnings.append(_warning(number, text, named))
-    return Evidence(warnings=tuple(warnings), proof=proof.replace(criteria=covered))
+    return CheckResult(warnings=warnings, proof=proof.replace(criteria=covered))
 
 
 def _warning(number: int, text: str, named: list[str]) -> CheckWarning:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal, Verification
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.verify import conflicts, diff, fixers, gates, mutation, old_tests, passed_tests, proof, weakening
 from ralph_bot.attempt.verify.untracked_files import discard_uncommitted_edits, missing_files
 from ralph_bot.loop.model.result import Fault
 
-CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
+CHECKS: tuple[Callable[[WorkContext, Proposal], CheckResult], ...] = (
     conflicts.check,
     fixers.check,
     weakening.check,
@@ -24,22 +24,19 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], Evidence], ...] = (
 )
 
 
-def verify(ctx: WorkContext, proposal: Proposal) -> Verification:
-    """Put the proposal's files in the work tree, and run the checks on them until one fails."""
+def verify(ctx: WorkContext, proposal: Proposal) -> Proposal:
+    """Put the proposal's files in the work tree, run the checks on them until one fails, and add what they found."""
     hint, not_checked = discard_uncommitted_edits(ctx, proposal)
-    evidence = [Evidence(not_checked=not_checked)]
+    proposal = replace(proposal, checked=CheckResult(not_checked=not_checked))
     for check in CHECKS:
-        evidence.append(found := check(ctx, proposal))
-        proposal = replace(
-            proposal,
-            change=found.change or proposal.change,
-            proof=found.proof or proposal.proof,
-            tests=found.tests or proposal.tests,
-        )
+        found, change = check(ctx, proposal), proposal.change
+        if new := found.change:
+            change = replace(new, left_out=change.left_out + new.left_out, offered=change.offered)
+        proposal = replace(proposal, change=change, checked=proposal.checked.then(found))
         if failure := found.failure:
             break
     if failure and failure.fault in (Fault.GATE, Fault.UNPROVEN) and not failure.paths:
         if absent := ", ".join(missing_files(ctx, failure.detail)):
             hint += f"The work tree lacks these ignored files, because `copy_files` does not name them: {absent}\n"
         failure = failure.replace(detail=f"{hint}\n{failure.detail}") if hint else failure
-    return Verification(proposal.change.tree, failure, tuple(evidence))
+    return replace(proposal, failure=failure)

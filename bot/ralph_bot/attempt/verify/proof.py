@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Conditions, Evidence, Proposal, StoryChange, StoryTests
+from ralph_bot.attempt.models import CheckResult, Conditions, Proposal, StoryChange, StoryTests
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.attempt.verify.changes import inline_tests, story_change, variation, written_tests
 from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, run_variation
@@ -23,11 +23,11 @@ _BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
 _LINES_BEFORE, _LINES_AFTER, _MAX_OUTPUT = 14, 4, 1200
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """Prove a finished story. The check fails if one of its commands fails, or if a required proof is missing."""
     is_built = isinstance(ctx.ticket.step, BuildStep) and proposal.report.outcome is Outcome.DONE
     if not (is_built or isinstance(ctx.ticket.step, WarningsStep)) or ctx.config.proof == "off":
-        return Evidence()
+        return CheckResult()
     change, deadline = story_change(ctx, proposal), time.monotonic() + ctx.config.proof_budget
     tests = StoryTests(change, runs_left=ctx.config.max_proof_runs - 2, deadline=deadline)
     if commands := _commands(ctx, proposal):
@@ -36,25 +36,27 @@ def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
         result = failed.result
         how = "timed out" if result.timed_out else "could not be run" if result.is_missing else "fails"
         message, detail = f"The story's `verify` command {how}.", f"$ {failed.command.text}\n{result.output}"
-        return Evidence(Failure(fault=Fault.UNPROVEN, message=message, detail=detail).needing(result.needed_hosts))
+        return CheckResult(
+            failure=Failure(fault=Fault.UNPROVEN, message=message, detail=detail).needing(result.needed_hosts)
+        )
     proofs = _compare(ctx, tests) or [Proof(verdict="unproven", detail="There is no `verify` command.")]
     best, *others = sorted(proofs, key=lambda proof: _BEST_FIRST.index(proof.verdict))
     best = best.replace(other_command=others[0].command if others else None)
     skipped = tuple(test for run in tests.runs for test in run.that(Ending.SKIPPED))
     tests = replace(tests, runs=tuple(run for run in tests.runs if run.ran_tests), skipped=skipped)
-    return Evidence(_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
+    return CheckResult(failure=_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
 
 
-def control(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def control(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """Run the commands on the new code once more. If they fail now, their failures on other code showed nothing."""
-    proof, tests = proposal.proof, proposal.tests
+    proof, tests = proposal.checked.proof, proposal.checked.tests
     if not (proof and tests and proof.verdict in ("proven", "checked")):
-        return Evidence()
+        return CheckResult()
     if not (failed := [run.command.text for run in run_control(ctx, tests, proof.commands) if not run.result.passed]):
-        return Evidence()
+        return CheckResult()
     # This proof has no command, so that the last review does not run it again and blame a later change.
     proof = Proof(verdict="unproven", detail=f"`{failed[0][:300]}` passed once, and fails when it runs again.")
-    return Evidence(_missing_proof(ctx, tests.change, proof, []), proof=proof)
+    return CheckResult(failure=_missing_proof(ctx, tests.change, proof, []), proof=proof)
 
 
 def _commands(ctx: WorkContext, proposal: Proposal) -> list[str]:

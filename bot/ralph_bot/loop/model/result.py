@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, Field
 
 from ralph_bot.loop.model.links import MAX_ATTACHMENTS, Unread
-from ralph_bot.model import FrozenModel
+from ralph_bot.model import FrozenModel, Model
 from ralph_bot.plan.story import Plan
 
 RESULT_FILE = "result.json"
@@ -239,6 +239,16 @@ class CheckWarning(FrozenModel):
     advice: Line = ""
 
 
+class Evidence(Model):
+    """What Ralph's checks have found about a change. A check returns it, a result carries it and a story keeps it."""
+
+    gates: list[GateResult] = Field(default_factory=list)
+    proof: Proof | None = None
+    warnings: list[CheckWarning] = Field(default_factory=list)
+    # One sentence for each check that could not run, with the reason.
+    not_checked: list[Line] = Field(default_factory=list)
+
+
 class Conflict(FrozenModel):
     path: Line
     # The commit that has the other version.
@@ -333,7 +343,7 @@ class Offer(FrozenModel):
         return f"offer-{self.patch}"
 
 
-class Result(FrozenModel):
+class Result(Evidence, FrozenModel):
     ticket: Line
     agent_ran: bool = False
     # The fingerprint of the configuration, if this run has shown that `setup` and the gates can run.
@@ -346,11 +356,8 @@ class Result(FrozenModel):
     failure: Failure | None = None
     usage: Usage = Field(default_factory=Usage)
     timing: Timing | None = None
-    gates: list[GateResult] = Field(default_factory=list)
-    proof: Proof | None = None
     weakenings: list[Weakening] = Field(default_factory=list)
     warnings: list[CheckWarning] = Field(default_factory=list, max_length=MAX_WARNINGS)
-    # One sentence for each check that could not run, with the reason.
     not_checked: list[Line] = Field(default_factory=list, max_length=MAX_WARNINGS)
     # New credential files that were kept out of the change.
     left_out: list[Line] = Field(default_factory=list, max_length=MAX_LEFT_OUT)

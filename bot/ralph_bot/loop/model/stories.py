@@ -6,11 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.result import (
-    CheckWarning,
     CriterionTests,
+    Evidence,
     Failure,
-    GateResult,
-    Proof,
     ReviewFinding,
 )
 from ralph_bot.model import Model
@@ -43,7 +41,7 @@ class Question(Model):
     is_posted: bool = False
 
 
-class StoryRecord(Model):
+class StoryRecord(Evidence):
     """Holds what Ralph observed about a story. Whether the story passes is stored in the plan."""
 
     standing: Literal["open", "claimed", "blocked", "skipped"] = "open"
@@ -66,10 +64,6 @@ class StoryRecord(Model):
     may_restore: bool = False
     summary: str = ""
     run_url: str = ""
-    gates: list[GateResult] = Field(default_factory=list)
-    proof: Proof | None = None
-    warnings: list[CheckWarning] = Field(default_factory=list)
-    not_checked: list[str] = Field(default_factory=list)
     # Whether the agent has had its one chance to fix the warnings, or the limits allowed none.
     was_warned: bool = False
     # What the agent said about the story, which Ralph has not verified.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Evidence, Proposal
+from ralph_bot.attempt.models import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.attempt.verify.weakening.findings import Found, confirm
@@ -16,25 +16,25 @@ from ralph_bot.project.path_kinds import is_source
 MAX_LISTED = 50
 
 
-def check(ctx: WorkContext, proposal: Proposal) -> Evidence:
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """List what the change weakens. Without a reason from the agent, what is certain fails and the rest warns."""
     tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
     found = _in_merge(ctx, tree) if isinstance(ctx.ticket.step, MergeStep) and tree and files else _in(ctx, files)
     if reason and not found:
         message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
-        return Evidence(warnings=(CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason),))
+        return CheckResult(warnings=[CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason)])
     if reason:
-        return Evidence(weakenings=tuple(_weakenings(found, reason)))
+        return CheckResult(weakenings=list(_weakenings(found, reason)))
     # A repair answers a failure in CI, where other tests may run than here.
     if tree and not isinstance(ctx.ticket.step, MergeStep | RepairStep):
         found = confirm(ctx, proposal.start, tree, files, found)
     if not (weakenings := tuple(_weakenings([finding for finding in found if not finding.doubt], ""))):
-        return Evidence(warnings=tuple(_warning(path, findings) for path, findings in _by_path(found)))
+        return CheckResult(warnings=[_warning(path, findings) for path, findings in _by_path(found)])
     lines = [f"{weakening.path}: {weakening.what}" for weakening in weakenings]
     advice = 'Undo this. If the task really calls for it, say why in your report\'s "weakening_reason".'
     message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
     failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
-    return Evidence(failure, weakenings=weakenings)
+    return CheckResult(failure=failure, weakenings=weakenings)
 
 
 def _by_path(found: list[Found]) -> list[tuple[str, list[Found]]]:
