@@ -7,7 +7,7 @@ import yaml
 
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.file_changes import plan_changes
-from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.options import InitOptions
 from tests.rig.checkout import SOURCE
 
 CI = ".github/workflows/ci.yml"
@@ -28,7 +28,7 @@ def propose_in(folder, workflow, files=()):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    return Proposed(plan_changes(folder, Options(folder, source=SOURCE), Console(may_ask=False)))
+    return Proposed(plan_changes(folder, InitOptions(folder, source=SOURCE), Console(may_ask=False)))
 
 
 def job(*steps, **keys):

@@ -60,11 +60,11 @@ def init(
 ) -> None:
     """Set a repository up for Ralph, or upgrade it."""
     from ralph_bot.onboarding.init.command import init
-    from ralph_bot.onboarding.init.options import Options
+    from ralph_bot.onboarding.init.options import InitOptions
 
     keys = tuple(key or ())
     flags = {"yes": yes, "dry_run": dry_run, "measure": measure, "correct": correct}
-    init(Options(folder.resolve(), repo, source, agent, agent_command, keys, app, server, no_server, **flags))
+    init(InitOptions(folder.resolve(), repo, source, agent, agent_command, keys, app, server, no_server, **flags))
 
 
 @commands.command()

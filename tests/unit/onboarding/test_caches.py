@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.file_changes import plan_changes
-from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.options import InitOptions
 from tests.rig.checkout import SOURCE
 from tests.rig.ci_workflows import job, workflow
 
@@ -125,7 +125,7 @@ def test_an_upgrade_keeps_the_steps_and_says_how_to_get_the_caches(propose, tmp_
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(exist_ok=True)
             (tmp_path / path).write_text(text)
-        planned = plan_changes(tmp_path, Options(tmp_path, source=SOURCE), Console(may_ask=False))
+        planned = plan_changes(tmp_path, InitOptions(tmp_path, source=SOURCE), Console(may_ask=False))
         assert {change.verb for change in planned.changes} == {"keep"}
         return "CI caches dependencies" in " ".join(planned.warnings)
 

@@ -13,7 +13,7 @@ from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.file_changes import plan_changes
-from ralph_bot.onboarding.init.options import Options, model_keys
+from ralph_bot.onboarding.init.options import InitOptions, model_keys
 from tests.rig import ROOT
 from tests.rig.browser import click_through
 from tests.rig.checkout import SOURCE, Checkout
@@ -142,13 +142,13 @@ def test_nothing_is_written_without_a_yes_or_with_a_token_that_cannot_finish(che
     ],
 )
 def test_the_work_job_gets_only_the_keys_of_its_agents(config, wired, expected):
-    assert model_keys(Options(Path()), Config(**config), wired, {"GOOGLE_API_KEY": "made-up"}) == expected
+    assert model_keys(InitOptions(Path()), Config(**config), wired, {"GOOGLE_API_KEY": "made-up"}) == expected
 
 
 def test_an_ignored_configuration_is_pointed_out(checkout, fake_bwrap):
     fake_bwrap()
     checkout.write({".gitignore": ".ralph/\n"})
-    (warning,) = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False)).warnings
+    (warning,) = plan_changes(checkout.path, InitOptions(checkout.path, source=SOURCE), Console(may_ask=False)).warnings
     assert warning.startswith("git ignores .ralph/config.toml")
 
 
@@ -177,7 +177,7 @@ def test_ralph_zeros_configuration_is_not_shadowed(checkout):
 def test_bad_input_is_explained(checkout, files, options, message):
     checkout.write(files)
     with pytest.raises(BadInput, match=re.escape(message)):
-        plan_changes(checkout.path, Options(checkout.path, **{"source": SOURCE, **options}), Console(may_ask=False))
+        plan_changes(checkout.path, InitOptions(checkout.path, **{"source": SOURCE, **options}), Console(may_ask=False))
 
 
 def with_an_app(checkout, *options):
@@ -222,7 +222,7 @@ def test_the_manuals_example_survives_an_upgrade(checkout, fake_bwrap):
     checkout.edit(MAIN, own_job, job.replace("OWNER/REPO", "acme/ralph").replace("@REF", "@" + "a" * 40))
     checkout.write({CONFIG: config})
 
-    drafted = plan_changes(checkout.path, Options(checkout.path, source=SOURCE), Console(may_ask=False))
+    drafted = plan_changes(checkout.path, InitOptions(checkout.path, source=SOURCE), Console(may_ask=False))
 
     assert ({change.verb for change in drafted.changes}, drafted.warnings) == ({"keep"}, [])
 

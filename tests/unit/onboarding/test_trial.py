@@ -11,7 +11,7 @@ from ralph_bot.finding import Verdict
 from ralph_bot.onboarding.doctor.gates import gates
 from ralph_bot.onboarding.init.command import init
 from ralph_bot.onboarding.init.config_file import with_timeouts
-from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.options import InitOptions
 from ralph_bot.onboarding.init.trial.correction import trusted_part
 from ralph_bot.onboarding.init.trial.measurement import timeout_for
 from tests.rig.checkout import SOURCE, Checkout
@@ -214,7 +214,7 @@ def test_a_bad_answer_leaves_the_measured_draft(checkout, answering, answer, rea
 @pytest.mark.parametrize(("typed", "is_asked"), [("y\ny\ny\n", True), ("y\ny\n\n", False)])
 def test_the_call_is_offered_at_the_prompt(checkout, monkeypatch, answering, typed, is_asked):
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-    init(Options(checkout.path, source=SOURCE, agent_command=answering({"gates": GOOD})))
+    init(InitOptions(checkout.path, source=SOURCE, agent_command=answering({"gates": GOOD})))
     assert (blocking(checkout) == GOOD) is is_asked
 
 
@@ -240,7 +240,7 @@ def test_measure_alone_pays_for_no_call(checkout, tmp_path, answering):
 @pytest.mark.parametrize(("typed", "timeout"), [("y\ny\n", 300), ("y\n\n", None), ("y\n", None)])
 def test_only_a_typed_yes_accepts_the_offer(checkout, tmp_path, monkeypatch, typed, timeout):
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-    init(Options(checkout.path, source=SOURCE, agent_command="false"))
+    init(InitOptions(checkout.path, source=SOURCE, agent_command="false"))
     assert (timeouts(checkout.files[CONFIG])["test"], (tmp_path / "ran").exists()) == (timeout, bool(timeout))
 
 

@@ -20,7 +20,7 @@ from ralph_bot.onboarding.init.config_file import NO_MONEY_LIMITS
 from ralph_bot.onboarding.init.draft import LeftOut
 from ralph_bot.onboarding.init.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.init.labels_secrets import RepoSetup
-from ralph_bot.onboarding.init.options import Options
+from ralph_bot.onboarding.init.options import InitOptions
 from ralph_bot.onboarding.init.trial import Trial, check_agent
 from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.project.files import Project
@@ -31,7 +31,7 @@ _YAML_FORMATTERS = re.compile(r"prettier|dprint|oxfmt|yamlfmt")
 _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 
 
-def init(options: Options) -> None:
+def init(options: InitOptions) -> None:
     console = Console(may_ask=not options.yes)
     root = _root(options.folder)
     address = _address(root, options)
@@ -86,7 +86,7 @@ def _root(folder: Path) -> Path:
     return Path(os.fsdecode(found.data).removesuffix("\n"))
 
 
-def _address(root: Path, options: Options) -> RepoAddress | None:
+def _address(root: Path, options: InitOptions) -> RepoAddress | None:
     """Return the repository's address, if it has one. The files can be written before it is on GitHub."""
     try:
         return find_address(root, options.repo)
@@ -96,7 +96,7 @@ def _address(root: Path, options: Options) -> RepoAddress | None:
         return None
 
 
-def _show_proposal(planned: Changes, github: RepoSetup | None, options: Options, console: Console) -> None:
+def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOptions, console: Console) -> None:
     config, proposal = planned.config, planned.proposal
     origins = proposal.origins if proposal else {}
     rows = [

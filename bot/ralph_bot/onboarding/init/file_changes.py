@@ -20,7 +20,7 @@ from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.ci.actions import restores_cache
 from ralph_bot.onboarding.init.config_file import new_config, with_agent
 from ralph_bot.onboarding.init.draft import InitDraft, default_branch_of, read_project
-from ralph_bot.onboarding.init.options import Options, agent_setting, check_secret_name, model_keys
+from ralph_bot.onboarding.init.options import InitOptions, agent_setting, check_secret_name, model_keys
 from ralph_bot.onboarding.init.project_proposal import propose
 from ralph_bot.onboarding.init.workflow_upgrade import Workflow
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
@@ -71,7 +71,7 @@ class Changes:
         self.changes[-1], self.config = replace(last, after=text), parse_config(text.encode(), last.path).config
 
 
-def plan_changes(root: Path, options: Options, console: Console, is_private: bool | None = None) -> Changes:
+def plan_changes(root: Path, options: InitOptions, console: Console, is_private: bool | None = None) -> Changes:
     """`is_private` is None if GitHub cannot be asked about the repository."""
     file = f"{FOLDER}/{WORKFLOW}"
     existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
@@ -179,7 +179,7 @@ def _work_writes(existing: Workflow | None, config: Config, has_server: bool, wa
     return writes
 
 
-def _config(root: Path, file: str | None, proposal: InitDraft, options: Options) -> FileChange:
+def _config(root: Path, file: str | None, proposal: InitDraft, options: InitOptions) -> FileChange:
     agent = agent_setting(options, os.environ)
     if file is None:
         return FileChange(CONFIG_FILES[0], None, new_config(proposal, agent))

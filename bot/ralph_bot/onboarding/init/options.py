@@ -16,7 +16,7 @@ STEER_SECRETS = ("RALPH_APP_ID", "RALPH_PRIVATE_KEY", "RALPH_PUSH_TOKEN")
 
 
 @dataclass(frozen=True)
-class Options:
+class InitOptions:
     folder: Path
     repo: str | None = None
     source: str | None = None
@@ -68,7 +68,7 @@ def _is_server_url(url: str) -> bool:
     return url.startswith("https:") or urlsplit(url).hostname in ("localhost", "127.0.0.1")
 
 
-def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str | list[str]]:
+def agent_setting(options: InitOptions, env: Mapping[str, str]) -> dict[str, str | list[str]]:
     """Return the settings for the agent. The default is the first agent whose key is in the environment."""
     if options.agent_command:
         own = [name for name in options.keys if name not in KEY_NAMES]
@@ -76,7 +76,7 @@ def agent_setting(options: Options, env: Mapping[str, str]) -> dict[str, str | l
     return {"agent": options.agent or _agent_with(options.keys or [name for name in env if env[name]])}
 
 
-def model_keys(options: Options, config: Config, wired: Sequence[str], env: Mapping[str, str]) -> list[str]:
+def model_keys(options: InitOptions, config: Config, wired: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """Return the keys for the work job, one for each agent. `wired` has those that the workflow passes now."""
     present = [name for name in wired if name in KEY_NAMES]
     if options.keys:
