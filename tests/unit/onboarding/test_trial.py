@@ -12,8 +12,7 @@ from ralph_bot.onboarding.doctor.gates import gates
 from ralph_bot.onboarding.init.command import init
 from ralph_bot.onboarding.init.config_file import with_timeouts
 from ralph_bot.onboarding.init.options import InitOptions
-from ralph_bot.onboarding.init.trial.correction import trusted_part
-from ralph_bot.onboarding.init.trial.measurement import timeout_for
+from ralph_bot.onboarding.init.trial import timeout_for, trusted_part
 from tests.rig.checkout import SOURCE, Checkout
 
 pytestmark = pytest.mark.slow
