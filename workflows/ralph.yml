@@ -45,11 +45,11 @@ jobs:
       << name >>: write
 #% endfor %#
     cache-mode: read
-#% if services %#
-    << {"services": services} | yaml | indent(4) >>
+#% if draft.services %#
+    << {"services": draft.services} | yaml | indent(4) >>
 #% endif %#
-#% if env %#
-    << {"env": env} | yaml | indent(4) >>
+#% if draft.env %#
+    << {"env": draft.env} | yaml | indent(4) >>
 #% endif %#
     steps:
       # Toolchain steps go between the checkout and Ralph. They see the default branch, and Ralph then moves to
@@ -57,11 +57,11 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-#% if submodules %#
+#% if draft.submodules %#
           submodules: recursive
 #% endif %#
-#% for step in toolchain %#
-      - << step | indent(8) >>
+#% for tool in draft.toolchain %#
+      - << tool | step | indent(8) >>
 #% endfor %#
       - uses: << source.repo >>/actions/work@<< source.ref >>
         with:

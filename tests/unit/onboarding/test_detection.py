@@ -9,6 +9,7 @@ from ralph_bot.errors import BadInput
 from ralph_bot.onboarding.init.config_file import new_config
 from ralph_bot.onboarding.init.detection import detect
 from ralph_bot.onboarding.init.draft import read_project
+from ralph_bot.onboarding.init.workflows import as_step
 from ralph_bot.onboarding.workflow_file import as_pattern, ci_names
 
 
@@ -141,14 +142,14 @@ def test_a_project_gets_a_configuration_that_loads(tmp_path, files, setup, fix, 
     config = parse_config(text.encode(), "config.toml").config
     assert (config.setup, config.fix) == (setup, fix)
     assert {name: gate.cmd for name, gate in config.quality_gates.items()} == gates
-    steps = map(yaml.safe_load, proposal.toolchain)
+    steps = (yaml.safe_load(as_step(tool)) for tool in proposal.toolchain)
     assert [step.get("run") or step["uses"].partition("@")[0] for step in steps] == toolchain
 
 
 @pytest.mark.parametrize(("lock", "pnpm"), [("5.4", "7"), ("'6.0'", "8"), ("'9.0'", "10")])
 def test_pnpm_is_of_a_version_that_reads_the_lock_file(tmp_path, lock, pnpm):
     proposal = detect_in(lay_out(tmp_path, package() | {"pnpm-lock.yaml": f"lockfileVersion: {lock}\n"}))
-    assert yaml.safe_load(proposal.toolchain[-1])["with"] == {"version": pnpm}
+    assert yaml.safe_load(as_step(proposal.toolchain[-1]))["with"] == {"version": pnpm}
 
 
 @pytest.mark.parametrize(("file", "gates"), [("src/a.test.ts", {"test": "bun test"}), ("src/latest.ts", {})])
@@ -215,4 +216,4 @@ def test_a_script_that_says_it_fixes_is_preferred_as_the_formatter(tmp_path):
 
 def test_go_is_installed_by_a_version_of_the_action_whose_downloads_work(tmp_path):
     (step,) = detect_in(lay_out(tmp_path, {"go.mod": ""})).toolchain
-    assert step.startswith("uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0\n")
+    assert as_step(step).startswith("uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0\n")

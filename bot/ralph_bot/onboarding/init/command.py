@@ -7,8 +7,6 @@ import shlex
 import textwrap
 from pathlib import Path
 
-import yaml
-
 from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
@@ -17,7 +15,7 @@ from ralph_bot.onboarding.connection import find_address, find_token
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.ci.actions import restores_cache
 from ralph_bot.onboarding.init.config_file import NO_MONEY_LIMITS
-from ralph_bot.onboarding.init.draft import LeftOut
+from ralph_bot.onboarding.init.draft import LeftOut, Tool
 from ralph_bot.onboarding.init.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.init.labels_secrets import RepoSetup
 from ralph_bot.onboarding.init.options import InitOptions
@@ -107,8 +105,8 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOpti
         ("setup", config.setup),
         ("fix", config.fix),
         *((f"gate {name}", _gate_text(gate, origins.get(name))) for name, gate in config.quality_gates.items()),
-        ("toolchain", "\n".join(map(_step_text, planned.settings.toolchain)) if origins else None),
-        ("services", ", ".join(planned.settings.services)),
+        ("toolchain", "\n".join(map(_step_text, planned.settings.draft.toolchain)) if origins else None),
+        ("services", ", ".join(planned.settings.draft.services)),
         ("CI", ", ".join(planned.settings.ci)),
         ("actions", str(planned.settings.source)),
         ("server", planned.settings.token_url),
@@ -143,11 +141,10 @@ def _gate_text(gate: Gate, origin: str | None) -> str:
     return gate.cmd + (f"\n  {'; '.join(notes)}" if notes else "")
 
 
-def _step_text(text: str) -> str:
-    step = yaml.load(text, yaml.BaseLoader)
-    versions = [value for name, value in step.get("with", {}).items() if re.search("version|toolchain|^path$", name)]
-    cache = ["(restores CI's cache)"] if restores_cache(step) else []
-    what = step.get("run", "").strip() or re.sub(r"@[0-9a-f]{40}", "", step["uses"])
+def _step_text(tool: Tool) -> str:
+    versions = [value for name, value in tool.inputs.items() if re.search("version|toolchain|^path$", name)]
+    cache = ["(restores CI's cache)"] if restores_cache(tool.uses, tool.inputs) else []
+    what = tool.run.strip() or re.sub(r"@[0-9a-f]{40}", "", tool.uses)
     return " ".join([what, *" ".join(versions).split(), *cache])
 
 

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from ralph_bot.config import Gate
-from ralph_bot.onboarding.init.draft import InitDraft, step
+from ralph_bot.onboarding.init.draft import InitDraft, Tool
 from ralph_bot.project.files import Project
 from ralph_bot.project.makefiles import MAKEFILES, rules_in
 
@@ -25,7 +25,7 @@ _TOOLS = ("pytest", "ruff", "black", "mypy")
 _PYTHON_PROGRAMS = "python3?|pip3?|uv|poetry|pytest|[tn]ox|ruff"
 _BIN = ".venv/bin/"
 # Node.js comes without Corepack from version 25 on.
-_COREPACK = "run: corepack enable || npm install --global corepack@0.36.0 # zizmor: ignore[adhoc-packages]"
+_COREPACK = "corepack enable || npm install --global corepack@0.36.0"
 _PACKAGE = "package.json"
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -63,12 +63,23 @@ def languages_in(commands: str) -> set[str]:
 
 def detect(project: Project) -> InitDraft:
     found, whole = detect_languages(project), InitDraft()
-    for language, part in found.items():
-        whole.add(part, prefix=f"{language}-" if len(found) > 1 else "")
+    parts = [(f"{language}-" if len(found) > 1 else "", part) for language, part in found.items()]
+    gates = [name for part in found.values() for name in part.gates]
     # A Makefile's targets often need tools that nothing here installs, so they only fill a gap.
-    if not any(name.endswith("test") for name in whole.gates) and (file := project.first(*MAKEFILES)):
-        whole.add(_make(project.text(file)), prefix="make-" if whole.gates else "")
+    if "test" not in gates and (file := project.first(*MAKEFILES)):
+        parts.append(("make-" if gates else "", _make(project.text(file))))
+    for prefix, part in parts:
+        whole.kinds += part.kinds
+        whole.setup += part.setup
+        whole.fix += part.fix
+        whole.gates |= {prefix + name: gate for name, gate in part.gates.items()}
+        whole.toolchain += part.toolchain
     return whole
+
+
+def _action(pinned: str, inputs: dict[str, str]) -> Tool:
+    uses, _, version = pinned.partition(" # ")
+    return Tool(uses, inputs, comment=version)
 
 
 def _python(project: Project) -> InitDraft:
@@ -133,16 +144,18 @@ def _python_install(project: Project, missing: list[str]) -> tuple[InitDraft, st
     if project.first("uv.lock"):
         setup = [shlex.join(["uv", "sync", "--locked", *options])]
         setup += [shlex.join(["uv", "pip", "install", *missing])] if missing else []
-        return InitDraft(["Python (uv)"], setup, toolchain=[step(_SETUP_UV, {"enable-cache": False})]), _BIN
+        return InitDraft(["Python (uv)"], setup, toolchain=[_action(_SETUP_UV, {"enable-cache": "false"})]), _BIN
 
-    version: dict[str, str | bool] = {"python-version": "3.x"}
+    version = {"python-version": "3.x"}
     if project.first(".python-version") or "requires-python" in project.table(_PYPROJECT, "project"):
         version = {"python-version-file": project.first(".python-version") or _PYPROJECT}
-    toolchain = [step(_SETUP_PYTHON, version)]
+    toolchain = [_action(_SETUP_PYTHON, version)]
     if project.first("poetry.lock") or project.table(_PYPROJECT, "tool", "poetry"):
         setup = [shlex.join(["poetry", "install", *_poetry_options(project, extras)])]
         setup += [shlex.join(["poetry", "run", "pip", "install", *missing])] if missing else []
-        return InitDraft(["Python (Poetry)"], setup, toolchain=[*toolchain, "run: pipx install poetry"]), "poetry run "
+        return InitDraft(
+            ["Python (Poetry)"], setup, toolchain=[*toolchain, Tool(run="pipx install poetry")]
+        ), "poetry run "
 
     wanted = [word for name in _REQUIREMENTS if project.first(name) for word in ("-r", name)]
     if project.first("setup.py") or project.table(_PYPROJECT, "project") or project.table(_PYPROJECT, "build-system"):
@@ -172,13 +185,13 @@ def _node(project: Project) -> InitDraft:
 
     file = project.first(".nvmrc", ".node-version")
     version = {"node-version-file": file} if file else {"node-version": "lts/*"}
-    proposal.toolchain.append(step(_SETUP_NODE, {**version, "package-manager-cache": False}))
+    proposal.toolchain.append(_action(_SETUP_NODE, {**version, "package-manager-cache": "false"}))
     if tool == "pnpm":
-        proposal.toolchain.append(step(_SETUP_PNPM, {} if pinned else {"version": _pnpm_version(project)}))
+        proposal.toolchain.append(_action(_SETUP_PNPM, {} if pinned else {"version": _pnpm_version(project)}))
     elif tool == "bun":
-        proposal.toolchain.append(step(_SETUP_BUN, {"no-cache": True}))
+        proposal.toolchain.append(_action(_SETUP_BUN, {"no-cache": "true"}))
     elif tool == "yarn" and pinned:
-        proposal.toolchain.append(_COREPACK)
+        proposal.toolchain.append(Tool(run=_COREPACK, comment="zizmor: ignore[adhoc-packages]"))
     return proposal
 
 
@@ -207,7 +220,7 @@ def _java(project: Project) -> InitDraft:
     stated = _VERSION.search(build)
     # A JDK compiles for older releases, and the build tools themselves need 17.
     version = max(int(stated[1]), 17) if stated else 21
-    toolchain = [step(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})]
+    toolchain = [_action(_SETUP_JAVA, {"distribution": "temurin", "java-version": str(version)})]
     formatters = [fix] if "spotless" in build else []
     return InitDraft([f"Java ({kind})"], fix=formatters, gates={"test": Gate(cmd=test)}, toolchain=toolchain)
 
@@ -234,7 +247,7 @@ def _go(project: Project) -> InitDraft:
         setup=["go mod download"],
         fix=["go fmt ./..."],
         gates={"lint": Gate(cmd="go vet ./..."), "test": Gate(cmd="go test ./...")},
-        toolchain=[step(_SETUP_GO, {"go-version-file": "go.mod", "cache": False})],
+        toolchain=[_action(_SETUP_GO, {"go-version-file": "go.mod", "cache": "false"})],
     )
 
 
@@ -246,7 +259,7 @@ def _rust(project: Project) -> InitDraft:
         fix=["cargo fmt --all"],
         gates={"lint": Gate(cmd=f"cargo clippy{scope} --all-targets"), "test": Gate(cmd=f"cargo test{scope}")},
         # GitHub's runners have rustup, which follows rust-toolchain.toml.
-        toolchain=["run: rustup component add clippy rustfmt"],
+        toolchain=[Tool(run="rustup component add clippy rustfmt")],
     )
 
 

@@ -1,13 +1,13 @@
 """What `ralph init` proposes for a project: its commands, and what the work job needs to run them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ralph_bot.config import Gate
 from ralph_bot.git.command import Git
-from ralph_bot.onboarding.init.workflows import as_yaml
 from ralph_bot.project.files import Project
 
 
@@ -20,6 +20,26 @@ class LeftOut:
 
 
 @dataclass
+class Tool:
+    """A step for the work job."""
+
+    uses: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)
+    run: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    comment: str = ""
+
+    @property
+    def key(self) -> str:
+        """Return what it installs. The work job has one version of each."""
+        action = self.uses.partition("@")[0].lower()
+        if re.search(r"rust-toolchain|actions-rs/toolchain", action):
+            return "rust"
+        # One such action installs many tools, named by its version or its inputs.
+        return self.run or (str(self) if re.search(r"/install(-action)?$|cargo-install", action) else action)
+
+
+@dataclass
 class InitDraft:
     kinds: list[str] = field(default_factory=list)
     setup: list[str] = field(default_factory=list)
@@ -27,8 +47,7 @@ class InitDraft:
     warming: list[str] = field(default_factory=list)
     fix: list[str] = field(default_factory=list)
     gates: dict[str, Gate] = field(default_factory=dict)
-    # Steps for the work job, as YAML.
-    toolchain: list[str] = field(default_factory=list)
+    toolchain: list[Tool] = field(default_factory=list)
     services: dict[str, Any] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     # Whether the work job's checkout needs them.
@@ -40,23 +59,6 @@ class InitDraft:
     has_tests: bool = False
     # Which of `setup` and `test` need something that Ralph cannot give them, so that no other command would do either.
     unavailable: set[str] = field(default_factory=set)
-
-    def add(self, other: "InitDraft", prefix: str) -> None:
-        self.kinds += other.kinds
-        self.setup += other.setup
-        self.fix += other.fix
-        self.gates |= {prefix + name: gate for name, gate in other.gates.items()}
-        self.toolchain += other.toolchain
-
-
-def step(action: str, inputs: Mapping[str, object], env: Mapping[str, str] | None = None) -> str:
-    """`action` may end in a comment."""
-    tables = {key: table for key, table in (("with", inputs), ("env", env)) if table}
-    return f"uses: {action}" + (f"\n{as_yaml(tables)}" if tables else "")
-
-
-def run_step(script: str) -> str:
-    return as_yaml({"run": script})
 
 
 def read_project(root: Path) -> Project:

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
 from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
 from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
@@ -26,7 +24,7 @@ from ralph_bot.onboarding.init.workflow_upgrade import Workflow
 from ralph_bot.onboarding.init.workflows import WorkflowSettings, prefers_single_quotes, render_workflows
 from ralph_bot.onboarding.source import ActionSource, installed_source
 from ralph_bot.onboarding.temporary_copy import unavailable_here
-from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, ci_names
+from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, as_table, ci_names
 
 
 @dataclass(frozen=True)
@@ -98,13 +96,10 @@ def plan_changes(root: Path, options: InitOptions, console: Console, is_private:
         _source(own or kept, console, warnings),
         state_format=None if kept else FORMAT,
         secrets=list(dict.fromkeys([*keys, *config.gate_secrets])),
-        toolchain=proposal.toolchain,
+        draft=proposal,
         ci=ci,
         bases=list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])])),
         token_url=token_url,
-        services=proposal.services,
-        env=proposal.env,
-        submodules=proposal.submodules,
         work_writes=_work_writes(existing, config, token_url is not None, warnings),
         single_quotes=prefers_single_quotes(root),
         is_private=_was_private(root) if is_private is None else is_private,
@@ -151,11 +146,12 @@ def _was_private(root: Path) -> bool:
 
 def _lacks_caches(root: Path, text: str) -> bool:
     """Return whether a new work job would restore a cache, and the one in this workflow restores none."""
-    if any(map(restores_cache, WorkflowFile.parse(WORKFLOW, text.encode()).steps("work"))):
+    steps = WorkflowFile.parse(WORKFLOW, text.encode()).steps("work")
+    if any(restores_cache(str(step.get("uses")), as_table(step.get("with"))) for step in steps):
         return False
     # A project file that cannot be read must not stop an upgrade.
     with suppress(BadInput):
-        return any(restores_cache(yaml.load(step, yaml.BaseLoader)) for step in propose(read_project(root)).toolchain)
+        return any(restores_cache(tool.uses, tool.inputs) for tool in propose(read_project(root)).toolchain)
     return False
 
 

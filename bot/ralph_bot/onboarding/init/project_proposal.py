@@ -11,7 +11,7 @@ from ralph_bot.onboarding.init.ci.commands import kinds_of, runs_tests
 from ralph_bot.onboarding.init.ci.script_text import in_folder, without_run
 from ralph_bot.onboarding.init.ci.suitability import find_publishing, needs_the_machine, why_no_gate
 from ralph_bot.onboarding.init.detection import detect, detect_languages, languages_in
-from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, run_step
+from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, Tool
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
@@ -64,7 +64,8 @@ def _leave_tests_to_ci(proposal: InitDraft, project: Project, reason: str) -> No
 
 def _complete(proposal: InitDraft, language: str, found: InitDraft) -> None:
     """Add what CI did not show for a language: its tests, the install of its dependencies, and its formatter."""
-    commands = [*proposal.setup, *(gate.cmd for gate in proposal.gates.values()), *proposal.toolchain]
+    commands = [*proposal.setup, *(gate.cmd for gate in proposal.gates.values())]
+    commands += [f"{tool.uses} {tool.run} {tool.inputs}" for tool in proposal.toolchain]
     if test := None if proposal.has_tests or proposal.unavailable else found.gates.get("test"):
         name = f"{language}-test" if "test" in proposal.gates else "test"
         proposal.gates[name], proposal.origins[name] = test, f"{_FROM_FILES}, because no test in CI could be used"
@@ -75,8 +76,8 @@ def _complete(proposal: InitDraft, language: str, found: InitDraft) -> None:
     if lacks_packages or (test and language not in ("node", "php")):
         proposal.setup += [command for command in found.setup if command not in proposal.setup]
     if test or language == "rust":
-        present = {step.partition("@")[0] for step in proposal.toolchain}
-        proposal.toolchain += [step for step in found.toolchain if step.partition("@")[0] not in present]
+        present = {tool.key for tool in proposal.toolchain}
+        proposal.toolchain += [tool for tool in found.toolchain if tool.key not in present]
     # CI may install Python's tools anywhere, so only a gate shows how to start one.
     proposal.fix += [] if language == "python" else found.fix
 
@@ -95,12 +96,12 @@ def screened(found: InitDraft, project: Project) -> InitDraft:
     lines, found.setup = found.setup, []
     for line in lines:
         if re.search(r"playwright install\b.* --with-deps", line):
-            found.toolchain.append(run_step("npx --yes playwright install-deps"))
+            found.toolchain.append(Tool(run="npx --yes playwright install-deps"))
             line = line.replace(" --with-deps", "")
         if publishing := find_publishing(reach := follow(project, line)):
             found.left_out.append(LeftOut(_FROM_FILES, publishing.reason, line))
         elif needs_the_machine(reach):
-            found.toolchain.append(run_step(re.sub(r".*(?= playwright install-deps)", "npx --yes", line)))
+            found.toolchain.append(Tool(run=re.sub(r".*(?= playwright install-deps)", "npx --yes", line)))
         else:
             found.setup.append(line)
     for name, gate in list(found.gates.items()):

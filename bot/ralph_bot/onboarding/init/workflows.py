@@ -16,6 +16,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
+from ralph_bot.onboarding.init.draft import InitDraft, Tool
 from ralph_bot.onboarding.source import ActionSource
 from ralph_bot.onboarding.workflow_file import as_pattern
 
@@ -29,18 +30,15 @@ _PRETTIER_SETTINGS = (".prettierrc*", "prettier.config.*", "package.json", ".oxf
 class WorkflowSettings:
     source: ActionSource
     # What the work job gets.
+    draft: InitDraft = field(default_factory=InitDraft)
     secrets: Sequence[str] = ()
-    toolchain: Sequence[str] = ()
     ci: Sequence[str] = ()
     # The branches that pull requests go to.
     bases: Sequence[str] = ("main",)
     # This is set if a server receives the events.
     token_url: str | None = None
-    services: Mapping[str, object] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
     # The write permissions of the work job. None of them can change the repository.
     work_writes: Sequence[str] = ()
-    submodules: bool = False
     single_quotes: bool = False
     is_private: bool = False
     # The format that the source's actions store. It is None if the source may be another release than this one.
@@ -60,7 +58,7 @@ def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
         undefined=StrictUndefined,
         keep_trailing_newline=True,
     )
-    templates.filters["yaml"] = as_yaml
+    templates.filters.update(yaml=as_yaml, step=as_step)
     values = vars(settings) | {key: [as_pattern(name) for name in getattr(settings, key)] for key in ("ci", "bases")}
     names = (WORKFLOW,) if settings.token_url else OWN_WORKFLOWS
     return {name: with_quotes(templates.get_template(name).render(values), settings.single_quotes) for name in names}
@@ -76,6 +74,13 @@ def round_trip_yaml() -> YAML:
 def as_yaml(table: Mapping[str, object]) -> str:
     round_trip_yaml().dump(_styled(table), written := io.StringIO())
     return written.getvalue().rstrip("\n")
+
+
+def as_step(tool: Tool) -> str:
+    inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs.items()}
+    parts = {"uses": tool.uses, "run": tool.run, "with": inputs, "env": tool.env}
+    first, *rest = as_yaml({key: part for key, part in parts.items() if part}).split("\n")
+    return "\n".join([f"{first} # {tool.comment}" if tool.comment else first, *rest])
 
 
 def _styled(value: object) -> object:

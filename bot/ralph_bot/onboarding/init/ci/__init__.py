@@ -10,7 +10,7 @@ from ralph_bot.onboarding.init.ci.expressions import Unknown
 from ralph_bot.onboarding.init.ci.job_plan import SLOW, CiCheck, Install, JobPlan
 from ralph_bot.onboarding.init.ci.jobs import CiJob, JobReader, task_of, unusual_values
 from ralph_bot.onboarding.init.ci.script_text import exporting, in_folder, without_run
-from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, default_branch_of, run_step, step
+from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, default_branch_of
 from ralph_bot.onboarding.workflow_file import FOLDER, published_ports
 from ralph_bot.project.files import Project
 
@@ -167,10 +167,8 @@ def _add_toolchain(used: list[JobPlan], proposal: InitDraft, workflows: str) -> 
             proposal.left_out.append(LeftOut(job.origin, unusable.reason, what))
     for tool in tools:
         pinned = re.escape(tool.uses).replace("/restore@", "(?:/restore)?@")
-        comment = re.search(rf"""{pinned}["']? +(# *v?\d\S*)""", workflows)
-        inputs = {name: {"true": True, "false": False}.get(value, value) for name, value in tool.inputs.items()}
-        uses = f"{tool.uses} {comment[1]}" if comment else tool.uses
-        proposal.toolchain.append(run_step(tool.run) if tool.run else step(uses, inputs, tool.env))
+        comment = re.search(rf"""{pinned}["']? +# *(v?\d\S*)""", workflows) if tool.uses else None
+        proposal.toolchain.append(replace(tool, comment=comment[1] if comment else ""))
 
 
 def _merged_setup(installs: Iterable[Install]) -> list[str]:

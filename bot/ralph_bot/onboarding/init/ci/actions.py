@@ -6,13 +6,11 @@ from saving one.
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
 
 from ralph_bot.onboarding.init.ci.expressions import Unknown, references_in
 from ralph_bot.onboarding.init.ci.jobs import CiJob, CiStep, is_on
 from ralph_bot.onboarding.init.ci.script_text import BASE
-from ralph_bot.onboarding.workflow_file import as_table
+from ralph_bot.onboarding.init.draft import Tool
 
 _GOLANGCI = "golangci/golangci-lint-action@0a35821d5c230e903fcfe077583637dea1b27b47"
 _INCIDENTAL = re.compile(
@@ -40,25 +38,6 @@ class NotUsable(Exception):
 
     def __init__(self, reason: str, ends_job: bool = False) -> None:
         self.reason, self.ends_job = reason, ends_job
-
-
-@dataclass
-class Tool:
-    """A step for the work job."""
-
-    uses: str = ""
-    inputs: dict[str, str] = field(default_factory=dict)
-    run: str = ""
-    env: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def key(self) -> str:
-        """Return what it installs. The work job has one version of each."""
-        action = self.uses.partition("@")[0].lower()
-        if re.search(r"rust-toolchain|actions-rs/toolchain", action):
-            return "rust"
-        # One such action installs many tools, named by its version or its inputs.
-        return self.run or (str(self) if re.search(r"/install(-action)?$|cargo-install", action) else action)
 
 
 def is_incidental(step: CiStep) -> bool:
@@ -176,9 +155,8 @@ def _holds_dependencies(path: str) -> bool:
     return not _NOT_FOR_GATES.search(path) and bool(_OUTSIDE.match(path) or _DEPENDENCIES.search(path))
 
 
-def restores_cache(step: Mapping[str, Any]) -> bool:
+def restores_cache(uses: str, inputs: Mapping[str, object]) -> bool:
     """Return whether a workflow's step restores a cache, as far as that can be seen from its text."""
-    uses, inputs = str(step.get("uses", "")), as_table(step.get("with"))
     is_default = re.match(r"actions/setup-go@(?!v[1-3]\b)|astral-sh/setup-uv@(?!v[1-4]\b)", uses)
     switch = inputs.get("cache", inputs.get("enable-cache", "true" if is_default else "false"))
     return bool(_CACHE.match(uses) or _RUST_CACHE.match(uses)) or switch not in ("", "false")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ralph_bot.onboarding.init.ci import actions
-from ralph_bot.onboarding.init.ci.actions import NotUsable, Tool
+from ralph_bot.onboarding.init.ci.actions import NotUsable
 from ralph_bot.onboarding.init.ci.commands import Purpose, kinds_of, purpose_behind, purpose_of
 from ralph_bot.onboarding.init.ci.expressions import Unknown
 from ralph_bot.onboarding.init.ci.jobs import CiJob, CiStep, Values, is_on
@@ -23,7 +23,7 @@ from ralph_bot.onboarding.init.ci.script_text import (
 )
 from ralph_bot.onboarding.init.ci.suitability import find_publishing, needs_the_machine, why_no_gate
 from ralph_bot.onboarding.init.detection import languages_in
-from ralph_bot.onboarding.init.draft import LeftOut
+from ralph_bot.onboarding.init.draft import LeftOut, Tool
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import Reach, follow
 from ralph_bot.project.shell import Statement, commands_in, statements_in
