@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Change
+from ralph_bot.attempt.proposal import Change
 from ralph_bot.attempt.publish.offers import as_offered, make_offer
 from ralph_bot.attempt.publish.policy import check_policy, compiled, protected_among
 from ralph_bot.git.objects import ABSENT, SUBMODULE, Changed, Objects, printable

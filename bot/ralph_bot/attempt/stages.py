@@ -4,11 +4,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Proposal
 from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
+from ralph_bot.attempt.proposal import Proposal, needs_checks, result_of
 from ralph_bot.attempt.propose.agent import guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
-from ralph_bot.attempt.results import needs_checks, result_of
 from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
 from ralph_bot.attempt.verify.head import check_head, recheck, reproduce_findings

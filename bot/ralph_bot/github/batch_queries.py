@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ralph_bot.github import queries
 from ralph_bot.github.client import Client, GitHubError, Json, batched, unless_rate_limited
-from ralph_bot.loop.report.pulls import PullFacts, PullsByKey
+from ralph_bot.loop.report.totals import PullFacts, PullsByKey
 
 Key = TypeVar("Key", int, str)
 # GitHub gives a query 10 seconds.

@@ -8,7 +8,7 @@ from itertools import islice
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.model.facts import Command
-from ralph_bot.loop.note_filter import is_thanks
+from ralph_bot.loop.notes import is_thanks
 from ralph_bot.text.sanitize.spans import spans
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")

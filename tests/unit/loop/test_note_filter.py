@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH, is_thanks, note_text
+from ralph_bot.loop.notes import MAX_NOTE_LENGTH, is_thanks, note_text
 
 PLEASANTRIES = [
     "thanks",

@@ -11,7 +11,7 @@ from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.loop.model.state import Origin
 from ralph_bot.loop.model.target import MergedPull
 from ralph_bot.loop.report.overview import build_overview, parse_since
-from ralph_bot.loop.report.pulls import PullFacts, pull_keys
+from ralph_bot.loop.report.totals import PullFacts, pull_keys
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.messages.report import report_text, with_report
 from ralph_bot.text.terminal.report import as_document, as_text

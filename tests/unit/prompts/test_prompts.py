@@ -21,7 +21,7 @@ from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import Planning
 from ralph_bot.loop.model.target import Target
 from ralph_bot.loop.model.ticket import IssueText, Note, Ticket
-from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
+from ralph_bot.loop.notes import CHARS_PER_TOKEN
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.results.progress import remember
 from ralph_bot.plan.read import read_plan

@@ -4,7 +4,7 @@ from math import isqrt
 
 import pytest
 
-from ralph_bot.loop.note_filter import is_thanks
+from ralph_bot.loop.notes import is_thanks
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.sanitize.escape import escape_markdown, log_line
 from ralph_bot.text.sanitize.hidden import visible

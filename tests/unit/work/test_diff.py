@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ralph_bot.attempt.models import Change, Proposal
+from ralph_bot.attempt.proposal import Change, Proposal
 from ralph_bot.attempt.verify import diff
 from ralph_bot.loop.model.ticket import IssueText
 from tests.rig.bench import writes

@@ -8,14 +8,13 @@ from ralph_bot.attempt.agents.run import INTERRUPTED
 from ralph_bot.attempt.capture import capture_with_offer
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution import interrupts
-from ralph_bot.attempt.models import Change, Proposal
+from ralph_bot.attempt.proposal import Change, Proposal, checkpoint
 from ralph_bot.attempt.propose.agent import ask
 from ralph_bot.attempt.propose.conflicts import resolve_without_agent
 from ralph_bot.attempt.propose.report import read_planned, read_report, read_verdict
 from ralph_bot.attempt.propose.review_diff import review_diff
 from ralph_bot.attempt.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
 from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
-from ralph_bot.attempt.results import checkpoint
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage

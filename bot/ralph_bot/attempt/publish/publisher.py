@@ -1,5 +1,6 @@
 """Applies a result to the state. Its change becomes a commit or, if that is not possible, saved work."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -7,6 +8,8 @@ from ralph_bot.attempt.publish.offers import make_offer
 from ralph_bot.attempt.publish.policy import check_policy, parents_of, protected_among
 from ralph_bot.config import Config
 from ralph_bot.git.objects import Objects
+from ralph_bot.git.pushes import compare_push
+from ralph_bot.loop.model.facts import Push
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import MergeStep, StoryStep, WarningsStep
@@ -103,3 +106,12 @@ def why_deferred(state: State, ticket: Ticket, publisher: Publisher | None) -> F
     else:
         reason = publisher.reason_not_to_commit(state, ticket)
     return Failure(fault=Fault.SUPERSEDED, message=reason) if reason else None
+
+
+def read_push(objects: Objects, state: State, new_head: str, bookkeeping: Collection[str]) -> Push:
+    """The new head descends from the loop's. A story's commit may still be gone, after an earlier rebase."""
+    stories = {
+        name: [commit for commit in record.commits if objects.resolve(f"{commit}^")]
+        for name, record in state.stories.items()
+    }
+    return compare_push(objects, state.head or new_head, new_head, stories, bookkeeping)

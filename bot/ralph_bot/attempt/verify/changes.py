@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import Proposal, StoryChange
+from ralph_bot.attempt.proposal import Proposal, StoryChange
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT, Changed, Objects
 from ralph_bot.project.path_kinds import is_source

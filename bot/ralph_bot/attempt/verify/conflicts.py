@@ -1,7 +1,7 @@
 """Checks that no conflict marker remains, and that each conflict that has no markers was decided openly."""
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.workspace.work_tree import CONFLICT_MARKER
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, Conflict, Failure, Fault, WarningKind

@@ -9,7 +9,7 @@ from posixpath import basename
 from typing import TypeVar
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.publish.policy import LOCK_FILES, compiled
 from ralph_bot.attempt.verify.changes import read_edits, story_change
 from ralph_bot.decoding import decode_leniently

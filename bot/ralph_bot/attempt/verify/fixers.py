@@ -3,7 +3,7 @@
 from ralph_bot.attempt.capture import capture_change
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution.executor import Role
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.setup import outdates_setup, run_fix, run_setup
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.loop.model.result import Failure, Fault

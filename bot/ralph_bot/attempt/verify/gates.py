@@ -1,7 +1,7 @@
 """Runs the quality gates on exactly one tree."""
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.publish.policy import matching
 from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.verify.gate_files import keep_files

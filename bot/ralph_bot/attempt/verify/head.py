@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
-from ralph_bot.attempt.models import Change, Proposal
+from ralph_bot.attempt.proposal import Change, Proposal
 from ralph_bot.attempt.propose.verify_command import repeatable
 from ralph_bot.attempt.setup import run_setup
 from ralph_bot.attempt.test_run import run_tests

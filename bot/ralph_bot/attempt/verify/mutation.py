@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal, StoryTests
+from ralph_bot.attempt.proposal import CheckResult, Proposal, StoryTests
 from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_variation
 from ralph_bot.git.objects import Changed

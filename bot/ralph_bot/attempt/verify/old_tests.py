@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal, StoryTests
+from ralph_bot.attempt.proposal import CheckResult, Proposal, StoryTests
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.attempt.verify.changes import Edit, inline_tests, read_edits, variation
 from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_control, run_variation

@@ -3,7 +3,7 @@
 import re
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import written_tests
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
 from ralph_bot.loop.model.steps import WarningsStep

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.verify import conflicts, diff, fixers, gates, mutation, old_tests, passed_tests, proof, weakening
 from ralph_bot.attempt.verify.untracked_files import discard_uncommitted_edits, missing_files
 from ralph_bot.loop.model.result import Fault

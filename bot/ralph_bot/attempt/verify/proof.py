@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Conditions, Proposal, StoryChange, StoryTests
+from ralph_bot.attempt.proposal import CheckResult, Conditions, Proposal, StoryChange, StoryTests
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.attempt.verify.changes import inline_tests, story_change, variation, written_tests
 from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, run_variation

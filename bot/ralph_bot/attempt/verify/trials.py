@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.environment import role_of
-from ralph_bot.attempt.models import Conditions, StoryTests
+from ralph_bot.attempt.proposal import Conditions, StoryTests
 from ralph_bot.attempt.setup import switch_to
 from ralph_bot.attempt.test_run import TestRun, run_tests
 from ralph_bot.config import Gate

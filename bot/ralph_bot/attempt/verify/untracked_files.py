@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.environment import BASE_SHA
-from ralph_bot.attempt.models import Proposal
+from ralph_bot.attempt.proposal import Proposal
 from ralph_bot.attempt.publish.policy import matching
 from ralph_bot.attempt.workspace.file_kinds import is_cache, is_installed
 from ralph_bot.git.objects import printable

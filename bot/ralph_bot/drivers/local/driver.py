@@ -13,8 +13,7 @@ from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.preparation import fingerprint
 from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER
-from ralph_bot.attempt.publish.publisher import publish
-from ralph_bot.attempt.publish.pushes import read_push
+from ralph_bot.attempt.publish.publisher import publish, read_push
 from ralph_bot.attempt.task import task_for
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import CloneTree

@@ -8,7 +8,7 @@ from pathlib import Path
 from ralph_bot.errors import BadInput
 from ralph_bot.file_sync import write_atomically
 from ralph_bot.loop.model.facts import Command, Comment
-from ralph_bot.loop.note_filter import MAX_NOTE_LENGTH
+from ralph_bot.loop.notes import MAX_NOTE_LENGTH
 from ralph_bot.model import digest
 from ralph_bot.text.commands import split_commands
 

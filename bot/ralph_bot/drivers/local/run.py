@@ -29,8 +29,8 @@ from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.plan.validate import unbuilt_warnings
-from ralph_bot.text.messages.confinement import blocked_hosts_note
 from ralph_bot.text.messages.numbers import listed
+from ralph_bot.text.messages.runs import blocked_hosts_note
 from ralph_bot.text.terminal import messages
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.

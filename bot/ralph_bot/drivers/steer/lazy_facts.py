@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ralph_bot.attempt.publish.pushes import read_push
+from ralph_bot.attempt.publish.publisher import read_push
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.git.command import GitError
 from ralph_bot.github.checks import CommitChecks

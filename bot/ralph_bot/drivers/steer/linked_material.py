@@ -25,9 +25,8 @@ from ralph_bot.github.references import (
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.links import MAX_LINKS, Attachment, LinkedMaterial, Material, Omission, Quote, Unread
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
-from ralph_bot.loop.note_filter import note_text
-from ralph_bot.loop.rules.links import material_source
+from ralph_bot.loop.notes import CHARS_PER_TOKEN, note_text
+from ralph_bot.loop.rules.plan import material_source
 from ralph_bot.model import digest
 from ralph_bot.text.sanitize.hidden import visible, without_invisibles
 

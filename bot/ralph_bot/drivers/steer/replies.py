@@ -18,14 +18,13 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.report.overview import parse_since
 from ralph_bot.loop.rules.new_loop import command_for_all_loops, needs_label, refusals
-from ralph_bot.loop.rules.repo_commands import unanswered
+from ralph_bot.loop.rules.repository import unanswered
 from ralph_bot.model import digest
 from ralph_bot.store import lessons
 from ralph_bot.store.mirror import PushUncertain
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages import markers
-from ralph_bot.text.messages.comments import notice_comment
-from ralph_bot.text.messages.lessons import forgotten_text, lessons_text
+from ralph_bot.text.messages.comments import forgotten_text, lessons_text, notice_comment
 from ralph_bot.text.messages.markers import key_of
 from ralph_bot.text.messages.report import report_text
 from ralph_bot.text.sanitize.templates import post

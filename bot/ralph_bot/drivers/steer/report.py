@@ -8,9 +8,9 @@ from ralph_bot.github.batch_queries import read_pulls
 from ralph_bot.github.client import Client
 from ralph_bot.github.repository import read_body, write_body
 from ralph_bot.loop.report.overview import Overview, build_overview
-from ralph_bot.loop.report.pulls import pull_keys
+from ralph_bot.loop.report.totals import pull_keys
 from ralph_bot.model import digest
-from ralph_bot.store.all_states import all_states
+from ralph_bot.store.archive import all_states
 from ralph_bot.store.mirror import Mirror, PushUncertain
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages.report import with_report

@@ -15,7 +15,7 @@ from ralph_bot.loop.model.facts import Command, Comment, Labelling
 from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import IssueText
-from ralph_bot.loop.note_filter import is_thanks
+from ralph_bot.loop.notes import is_thanks
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.new_loop import starting_request
 from ralph_bot.model import digest

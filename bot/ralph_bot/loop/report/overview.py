@@ -8,8 +8,7 @@ from enum import StrEnum
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.report.pulls import Delivery, PullFacts, PullsByKey, deliveries
-from ralph_bot.loop.report.totals import Totals, add_up
+from ralph_bot.loop.report.totals import Delivery, PullFacts, PullsByKey, Totals, add_up, deliveries
 
 # Ralph has stopped by itself, and the issue is still open. Closing it replaces the halt.
 _STOPS_TO_READ = (Reason.ANSWERED, Reason.NOTHING_TO_DO, Reason.BRANCH_PROTECTED)

@@ -10,11 +10,11 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import Review, StoryRecord
 from ralph_bot.loop.model.ticket import Note, work_key
-from ralph_bot.loop.note_filter import is_thanks, note_text
-from ralph_bot.loop.rules import repo_pause
+from ralph_bot.loop.notes import is_thanks, note_text
+from ralph_bot.loop.rules import repository
 from ralph_bot.loop.rules.moves import RuleContext
 from ralph_bot.loop.rules.plan import has_unread_text
-from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
+from ralph_bot.loop.rules.repository import REPO_COMMANDS
 from ralph_bot.plan.story import Story
 
 # The name and values of a reply in answer.md.j2. None means that the status comment says enough.
@@ -146,7 +146,7 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
         return {"answer": "cannot_resume"}
     was_halted = ctx.state.halt is not None
     if ctx.halted_for(Reason.KEY_REFUSED):
-        repo_pause.resume_after_refused_key(ctx)
+        repository.resume_after_refused_key(ctx)
     granted = resume(ctx, int(argument) if argument else None)
     if any(granted.values()):
         return {"answer": "granted", **granted}
@@ -157,7 +157,7 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 def _for_all_loops(verb: str) -> Callable[[RuleContext, Comment, str], Answer]:
     def command(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
-        pause = repo_pause.after_command(ctx.repo_pause, verb, comment, ctx.state.issue)
+        pause = repository.after_command(ctx.repo_pause, verb, comment, ctx.state.issue)
         ctx.repo.pause = pause or ctx.repo.pause
         return {"answer": "all_loops", "applied": "yes" if pause else ""}
 
@@ -294,7 +294,7 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "pause": _halt_for(Reason.PAUSED),
     "stop": _halt_for(Reason.STOPPED),
     "resume": _resume,
-    **{verb: _for_all_loops(verb) for verb in repo_pause.COMMANDS},
+    **{verb: _for_all_loops(verb) for verb in repository.COMMANDS},
     # These have had their reply before the loop reads them.
     **{verb: lambda *_: None for verb in REPO_COMMANDS},
     "approve": _approve,

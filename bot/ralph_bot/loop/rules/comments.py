@@ -8,11 +8,10 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.ticket import Note
-from ralph_bot.loop.note_budget import over_budget
-from ralph_bot.loop.note_filter import addressee, is_question, is_thanks, note_text
+from ralph_bot.loop.notes import addressee, is_question, is_thanks, note_text, over_budget
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
-from ralph_bot.loop.rules.repo_pause import COMMANDS
+from ralph_bot.loop.rules.repository import COMMANDS
 from ralph_bot.model import digest
 
 # The fingerprint of a comment whose author could not be looked up. It is not marked as seen, so Ralph tries again.

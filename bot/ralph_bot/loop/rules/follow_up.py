@@ -9,17 +9,17 @@ from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.stories import Review
 from ralph_bot.loop.model.target import MergedPull, Target, default_branch_name
 from ralph_bot.loop.model.ticket import Note
-from ralph_bot.loop.note_filter import is_thanks, note_text
+from ralph_bot.loop.notes import is_thanks, note_text
 from ralph_bot.loop.results.lessons import wording
-from ralph_bot.loop.rules import repo_pause
+from ralph_bot.loop.rules import repository
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.new_loop import recent_requests
-from ralph_bot.loop.rules.repo_commands import REPO_COMMANDS
+from ralph_bot.loop.rules.repository import REPO_COMMANDS
 from ralph_bot.model import digest
 
-_NEED_NO_OPEN_LOOP = {"say", "base", "include", *REPO_COMMANDS, *repo_pause.COMMANDS}
+_NEED_NO_OPEN_LOOP = {"say", "base", "include", *REPO_COMMANDS, *repository.COMMANDS}
 _LABELLED_AGAIN = "The issue was labelled again after the merge. Build only what it and the new notes still ask for."
 
 
@@ -138,7 +138,7 @@ def _read_comments(ctx: RuleContext, since: Moment | None) -> None:
             note = Note(key=each.key, author=each.author, text=text, url=each.url, position=each.position)
             state.inbox.notes.append(note)
         # Commands for all loops have been carried out already.
-        commands = tuple(command for command in each.commands if command.verb not in ("say", *repo_pause.COMMANDS))
+        commands = tuple(command for command in each.commands if command.verb not in ("say", *repository.COMMANDS))
         apply_commands(ctx, replace(each, commands=commands, on_pull=False))
 
 

@@ -9,9 +9,9 @@ from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.target import Target, default_branch_name
 from ralph_bot.loop.model.ticket import IssueText
-from ralph_bot.loop.note_filter import is_thanks
-from ralph_bot.loop.rules import adoption, repo_pause
-from ralph_bot.loop.rules.repo_commands import is_about_the_loop
+from ralph_bot.loop.notes import is_thanks
+from ralph_bot.loop.rules import adoption, repository
+from ralph_bot.loop.rules.repository import is_about_the_loop
 
 
 def begin(facts: Facts, now: datetime) -> State | None:
@@ -68,13 +68,13 @@ def begin_locally(issue_text: IssueText, branch: str, now: datetime) -> State:
 
 def command_for_all_loops(facts: Facts, now: datetime) -> tuple[RepoPause | None, Notice] | None:
     """Return the new pause and the reply for the last `pause all` or `resume all` on an issue that has no loop."""
-    given = [(c, command.verb) for c in facts.comments for command in c.commands if command.verb in repo_pause.COMMANDS]
+    given = [(c, command.verb) for c in facts.comments for command in c.commands if command.verb in repository.COMMANDS]
     if not given:
         return None
     comment, verb = max(reversed(given), key=lambda found: found[0].at)
     if (key := f"no-loop-{comment.key}") in facts.posted or not comment.is_recent(now):
         return None
-    pause = repo_pause.after_command(facts.repo_pause, verb, comment, facts.issue)
+    pause = repository.after_command(facts.repo_pause, verb, comment, facts.issue)
     return pause, Notice(key=key, topic=Topic.ALL_LOOPS, values={"verb": verb, "applied": "yes" if pause else ""})
 
 

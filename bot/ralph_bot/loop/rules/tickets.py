@@ -18,7 +18,7 @@ from ralph_bot.loop.model.steps import (
     WarningsStep,
 )
 from ralph_bot.loop.model.ticket import Note, SavedWork, Ticket, work_key
-from ralph_bot.loop.note_budget import within_budget
+from ralph_bot.loop.notes import within_budget
 from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest

@@ -18,7 +18,7 @@ from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.report import progress
 from ralph_bot.onboarding.temporary_copy import TemporaryCopy, run_gates, temporary_copy, try_fix, unavailable_here
 from ralph_bot.onboarding.workflow_file import as_table, published_ports
-from ralph_bot.text.messages.confinement import line_that_allows
+from ralph_bot.text.messages.runs import line_that_allows
 
 _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a toolchain step must install it."
 _OR_TURN_IT_OFF = "Use `ubuntu-latest` with no `container`, or set `confine = false`."

@@ -9,7 +9,7 @@ from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.readiness import standing_bugs
 from ralph_bot.plan.validate import left_out_warnings
 from ralph_bot.text.messages.evidence import finding_text, warning_text
-from ralph_bot.text.messages.warnings import labelled_lists, run_warnings
+from ralph_bot.text.messages.runs import labelled_lists, run_warnings
 
 MAX_SHOWN = 5
 _MAX_DETAIL_LINES = 8

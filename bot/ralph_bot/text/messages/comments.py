@@ -1,11 +1,14 @@
-"""The status comment and the notices."""
+"""The status comment, the notices and the replies about lessons."""
 
+from collections.abc import Sequence
+
+from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.text.messages import markers
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
-from ralph_bot.text.sanitize.templates import Trusted, post
+from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 
 def halt_text(view: LoopView, halt: Halt) -> Trusted:
@@ -53,3 +56,17 @@ def _offer_text(view: LoopView, notice: Notice) -> Trusted:
         diff=Trusted(fenced(shown, "diff")),
         has_invisible=shown != values["diff"],
     )
+
+
+def lessons_text(lessons: Sequence[Lesson], proposed: int) -> Trusted:
+    """`proposed` is the number of this loop's lessons that wait for its merge."""
+    shown = list(lessons)
+    while len(text := post("lessons", lessons=shown, total=len(lessons), proposed=proposed)) > MAX_BODY:
+        shown = shown[len(shown) // 4 + 1 :]
+    return text
+
+
+def forgotten_text(numbers: Sequence[int], last_number: int) -> Trusted:
+    """A lesson that is gone already counts as deleted, because an earlier try may have died before its reply."""
+    deleted = [number for number in numbers if 0 < number <= last_number]
+    return post("forgotten", deleted=deleted, unknown=[number for number in numbers if number not in deleted])

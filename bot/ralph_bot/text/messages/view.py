@@ -20,10 +20,9 @@ from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.plan.expected_files import expected_files
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
-from ralph_bot.text.messages import confinement, evidence, numbers
+from ralph_bot.text.messages import evidence, numbers, runs
 from ralph_bot.text.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.text.messages.commits import is_bug_fix
-from ralph_bot.text.messages.warnings import dropped_work, run_warnings, saved_work_note
 from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 # Models degrade beyond about this many tokens of context.
@@ -148,22 +147,22 @@ class LoopView:
 
     @property
     def saved_work_note(self) -> str:
-        return saved_work_note(self.state)
+        return runs.saved_work_note(self.state)
 
     @property
     def work_is_kept(self) -> str:
-        return dropped_work(self.state) or "All work is kept."
+        return runs.dropped_work(self.state) or "All work is kept."
 
     @property
     def run_warnings(self) -> list[str]:
-        return run_warnings(self.state)
+        return runs.run_warnings(self.state)
 
     @property
     def blocked_hosts(self) -> list[str]:
-        return confinement.blocked_hosts(self.state, self.config.allowed_hosts)
+        return runs.blocked_hosts(self.state, self.config.allowed_hosts)
 
     def line_that_allows(self, hosts: list[str]) -> str:
-        return confinement.line_that_allows(self.config, hosts)
+        return runs.line_that_allows(self.config, hosts)
 
     @property
     def wait_period(self) -> Period | None:
@@ -178,8 +177,8 @@ class LoopView:
     @property
     def feedback(self) -> Iteration | None:
         """Return the last `feedback` run, unless a story has run since or an earlier ready notice has told of it."""
-        steps, runs = (StepName.FEEDBACK, StepName.STORY), self.state.current_runs
-        untold = [*runs[-1:], *takewhile(lambda run: not run.ready_at, reversed(runs[:-1]))]
+        steps, ledger = (StepName.FEEDBACK, StepName.STORY), self.state.current_runs
+        untold = [*ledger[-1:], *takewhile(lambda run: not run.ready_at, reversed(ledger[:-1]))]
         run = next((run for run in untold if run.step in steps and not run.failure), None)
         return run if run and run.step is StepName.FEEDBACK else None
 

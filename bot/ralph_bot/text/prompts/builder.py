@@ -13,7 +13,7 @@ from ralph_bot.loop.model.result import Conflict, Failure
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import PlanStep, ReviewStep
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
+from ralph_bot.loop.notes import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story

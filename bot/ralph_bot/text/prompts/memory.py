@@ -10,7 +10,7 @@ from ralph_bot.loop.model.lesson import Lesson, covers
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import PlanStep, RepairStep, StoryStep
 from ralph_bot.loop.model.ticket import Note, Ticket
-from ralph_bot.loop.note_budget import CHARS_PER_TOKEN
+from ralph_bot.loop.notes import CHARS_PER_TOKEN
 
 _LINK = re.compile(r"https?://\S+")
 _WORD = re.compile(r"[\w./-]+")

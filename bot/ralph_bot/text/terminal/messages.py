@@ -13,8 +13,8 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.text.messages import evidence, numbers
+from ralph_bot.text.messages.runs import run_warnings, saved_work_note
 from ralph_bot.text.messages.view import Row
-from ralph_bot.text.messages.warnings import run_warnings, saved_work_note
 from ralph_bot.text.sanitize.escape import one_line
 from ralph_bot.text.sanitize.templates import prompt
 

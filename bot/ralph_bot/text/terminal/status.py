@@ -6,7 +6,7 @@ from typing import Any
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.text.messages import evidence
-from ralph_bot.text.messages.confinement import blocked_hosts
+from ralph_bot.text.messages.runs import blocked_hosts
 from ralph_bot.text.messages.view import Row, story_rows
 from ralph_bot.text.sanitize.escape import one_line, plain
 from ralph_bot.text.terminal import messages

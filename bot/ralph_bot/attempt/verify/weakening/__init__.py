@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ralph_bot.attempt.context import WorkContext
-from ralph_bot.attempt.models import CheckResult, Proposal
+from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.attempt.verify.weakening.findings import Found, confirm

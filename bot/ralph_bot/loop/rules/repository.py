@@ -1,14 +1,17 @@
-"""Pauses and resumes all of a repository's loops."""
+"""The commands and rules that concern the whole repository: its report and lessons, and pausing all of its loops."""
 
 from datetime import datetime
 
-from ralph_bot.loop.model.facts import Comment
+from ralph_bot.loop.model.facts import Command, Comment, Facts
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.status import Halt, Reason, RepoPause
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.model import digest
 
 COMMANDS = ("pause all", "resume all")
+REPO_COMMANDS = ("report", "lessons", "forget")
+# The limit for one comment. Each command gets a reply, and GitHub limits how fast those are posted.
+MAX_REPLIES = 10
 
 
 def changed(pause: RepoPause, halt: Halt | None, at: datetime) -> RepoPause:
@@ -52,3 +55,19 @@ def share_refused_key(ctx: RuleContext) -> Move | None:
     for_others = Halt(reason=Reason.KEY_REFUSED, subject=halt.subject, issue=state.issue)
     ctx.repo.pause = changed(pause, for_others, ctx.now)
     return ctx.halt_with_repository(halt)
+
+
+def unanswered(facts: Facts, now: datetime) -> list[tuple[str, Comment, Command]]:
+    """Return each recent command of a writer that has no reply, oldest first, with the key for its reply."""
+    found = []
+    for comment in sorted(facts.comments, key=lambda comment: comment.at):
+        if comment.by_writer and "ignore" not in comment.verbs and comment.is_recent(now):
+            commands = [command for command in dict.fromkeys(comment.commands) if command.verb in REPO_COMMANDS]
+            for command in commands[:MAX_REPLIES]:
+                if (key := f"{command.verb}-{digest(comment.key, command.argument)}") not in facts.posted:
+                    found.append((key, comment, command))
+    return found
+
+
+def is_about_the_loop(comment: Comment) -> bool:
+    return any(command.verb not in REPO_COMMANDS for command in comment.commands)
