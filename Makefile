@@ -10,15 +10,17 @@ demo: .venv/.runtime
 	$(BIN)/ralph demo
 
 # The tests make and delete many small files, which is faster in memory. A container's /dev/shm is small and noexec.
-IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | awk '$$1 > 2e9 && !/noexec/ {print "TMPDIR=/dev/shm"}')
-PYTEST = $(IN_MEMORY) $(BIN)/pytest -n auto --dist worksteal -o tmp_path_retention_policy=failed
+IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | tail -1 | awk '$$1 > 2e9 && !/noexec/ {print "TMPDIR=/dev/shm"}')
+PYTEST = $(IN_MEMORY) $(BIN)/pytest --dist worksteal -o tmp_path_retention_policy=failed
+# One more than there are cores, because some tests wait for a server's timer or a time-out.
+WORKERS = $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
 
 test: .venv/.dev
-	$(PYTEST) --ignore tests/real
+	$(PYTEST) -n $(WORKERS) --ignore tests/real
 
 # The unit tests that tests/conftest.py does not mark as slow.
 test-fast: .venv/.dev
-	$(PYTEST) -m "not slow" tests/unit
+	$(PYTEST) -n auto -m "not slow" tests/unit
 
 # The tests that need third-party programs, which this installs: all of them, or those of `GROUP="agents server"`.
 test-real: .venv/.dev
@@ -34,7 +36,7 @@ tools: .venv/.dev
 
 # Every case of tests/scenarios/test_crash_matrix*.py, of which `make test` runs a sample.
 crash-matrix: .venv/.dev
-	CRASH_MATRIX=all $(PYTEST) tests/scenarios/test_crash_matrix*.py
+	CRASH_MATRIX=all $(PYTEST) -n auto tests/scenarios/test_crash_matrix*.py
 
 bench: .venv/.dev
 	$(BIN)/python -m bench
