@@ -32,7 +32,7 @@ class Reservation(Model):
     summary: Summary
 
 
-class Totals(Model):
+class ArchivedTotals(Model):
     loops: int = 0
     agent_calls: int = 0
     tokens: int = 0
@@ -50,7 +50,7 @@ class RepoRecord(Model):
     last_reservation: Reservation | None = None
     # The dollars that each issue has cost on each day of the month.
     spent: dict[int, dict[date, float]] = Field(default_factory=dict)
-    archived: Totals = Field(default_factory=Totals)
+    archived: ArchivedTotals = Field(default_factory=ArchivedTotals)
     # Oldest first, and the highest number that any has had.
     lessons: list[Lesson] = Field(default_factory=list)
     last_lesson: int = 0

@@ -23,7 +23,7 @@ from ralph_bot.github.references import (
     references_in,
 )
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.links import MAX_LINKS, Attachment, LinkedMaterial, Material, Omission, Quote, Unread
+from ralph_bot.loop.model.links import MAX_LINKS, Attachment, LinkedMaterial, Omission, Quote, QuotedMaterial, Unread
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.notes import CHARS_PER_TOKEN, note_text
 from ralph_bot.loop.rules.plan import material_source
@@ -43,7 +43,7 @@ class Quotes:
 
     def __init__(self, room: int, longest: int) -> None:
         """`room` is the number of characters for all quotes, and `longest` for the text of one."""
-        self.material = Material()
+        self.material = QuotedMaterial()
         self.room, self._longest = room, longest
 
     def add(self, quote: Quote, kind: Kind) -> bool:
@@ -179,7 +179,7 @@ class _LinkQuoter:
     quotes: Quotes
     _looked_up: dict[str, bool | None] = field(default_factory=dict)
 
-    def quote(self, links: Mapping[RepoLink, datetime], accepted: Mapping[str, str]) -> Material:
+    def quote(self, links: Mapping[RepoLink, datetime], accepted: Mapping[str, str]) -> QuotedMaterial:
         """`links` has the time at which a writer vouched for each. Descriptions get the budget before comments."""
         # A log that is full of hexadecimal words must not crowd out real links.
         ordered = sorted(links, key=_is_guess)

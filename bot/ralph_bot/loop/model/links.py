@@ -65,7 +65,7 @@ class Attachment(FrozenModel):
     holder: str
 
 
-class Material(Model):
+class QuotedMaterial(Model):
     quotes: list[Quote] = Field(default_factory=list)
     attachments: list[Attachment] = Field(default_factory=list)
     unread: list[Unread] = Field(default_factory=list)
@@ -81,8 +81,8 @@ class LinkedMaterial(Model):
     # Logins without write access, so that a new comment does not make Ralph look up every earlier author.
     outsiders: list[str] = Field(default_factory=list)
     # From the issue and its pull request, and from what they link to.
-    conversation: Material = Field(default_factory=Material)
-    links: Material = Field(default_factory=Material)
+    conversation: QuotedMaterial = Field(default_factory=QuotedMaterial)
+    links: QuotedMaterial = Field(default_factory=QuotedMaterial)
     # The attachments that the last run with an agent could not get.
     not_downloaded: list[Unread] = Field(default_factory=list)
 
