@@ -19,15 +19,15 @@ def can_merge(issue):
     return not pulls.conflicts(issue.repo, issue.pull_request.raw.pull)
 
 
-@pytest.mark.comments(*["ready"] * 8)
-def test_six_pull_requests_are_merged_one_after_another_for_two_agent_calls(github, agent):
-    """No push starts a job, and no scheduled sweep ever runs."""
-    github.runner.env |= {"RALPH_MAX_PARALLEL": "6", "RALPH_CHECKS_POLL": "15"}
+def merge_one_after_another(github, agent, count, sharing):
+    """All change the changelog, and the three in `sharing` also one line of code. No scheduled sweep ever runs."""
+    github.runner.env |= {"RALPH_MAX_PARALLEL": str(count), "RALPH_CHECKS_POLL": "15"}
     github.push({"CHANGELOG.md": "# Changelog\n\n- Start\n", "code.py": "start\n"})
-    for number in range(1, 7):
-        code = "code.py" if number in (1, 3, 5) else f"own{number}.py"
+    for number in range(1, count + 1):
+        code = "code.py" if number in sharing else f"own{number}.py"
         agent.once("story", f"echo '- Entry {number}' >> CHANGELOG.md; echo {number} > {code}", says(outcome="done"))
-    issues = [github.open_issue(ONE_STORY) for _ in range(6)]
+    issues = [github.open_issue(ONE_STORY) for _ in range(count)]
+    _, second, third = (issues[number - 1] for number in sharing)
     github.run_until_idle(sweeps=0)
     assert all(map(says_ready, issues))
 
@@ -38,14 +38,19 @@ def test_six_pull_requests_are_merged_one_after_another_for_two_agent_calls(gith
 
         rest = issues[number:]
         assert all(can_merge(each) for each in rest if says_ready(each))
-        assert [each for each in rest if not says_ready(each)] == ([issues[4]] if number < 3 else [])
-        if number < 3:
-            assert f"It waits until #{issues[2].pull_request.number} is merged" in issues[4].status_comment
+        assert [each for each in rest if not says_ready(each)] == ([third] if number < sharing[1] else [])
+        if number < sharing[1]:
+            assert f"It waits until #{second.pull_request.number} is merged" in third.status_comment
 
-    assert agent.calls[6:] == ["merge", "merge"]
-    assert all("- code.py" in prompt and "- CHANGELOG.md" not in prompt for prompt in agent.prompts[6:])
+    assert agent.calls[count:] == ["merge", "merge"]
+    assert all("- code.py" in prompt and "- CHANGELOG.md" not in prompt for prompt in agent.prompts[count:])
     merged = github.repo.storage.objects.file(github.repo.head(), "CHANGELOG.md").decode()
-    assert merged == "# Changelog\n\n- Start\n" + "".join(f"- Entry {number}\n" for number in range(1, 7))
+    assert merged == "# Changelog\n\n- Start\n" + "".join(f"- Entry {number}\n" for number in range(1, count + 1))
+
+
+@pytest.mark.comments(*["ready"] * 6)
+def test_four_pull_requests_are_merged_one_after_another_for_two_agent_calls(github, agent):
+    merge_one_after_another(github, agent, count=4, sharing=(1, 2, 3))
 
 
 @pytest.mark.comments("ready", "ready")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rig.agent import plans, says
-from tests.rig.github import ONE_STORY, stories
+from tests.rig.github import ONE_STORY
 
 
 @pytest.mark.comments("ready")
@@ -63,16 +63,3 @@ def test_a_red_gate_keeps_the_change_off_the_branch_and_informs_the_next_attempt
     assert "Try turning it" in agent.prompts[1]
     assert "+half" in agent.prompts[1]
     assert issue.changed_files == ["feature.txt"]
-
-
-@pytest.mark.comments("ready", "halt")
-def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not(github, agent):
-    github.configure("max_iterations = 2")
-    fits, too_long = github.open_issue(stories(2)), github.open_issue(stories(3))
-
-    github.run_until_idle(sweeps=1)
-
-    assert fits.status == "ready"
-    assert too_long.status == "needs_help: max_iterations"
-    assert "limit of 2 iterations" in too_long.notices[0]
-    assert "`/ralph resume`" in too_long.notices[0]

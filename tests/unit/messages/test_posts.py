@@ -45,6 +45,14 @@ def test_a_terminal_gets_the_cause_and_a_command_that_works_there(reason):
     assert "`ralph run`" in advice and "`/ralph" not in advice and "second" not in advice
 
 
+def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not():
+    fits, too_long = (Loop(stories=count, max_iterations=2).run_out() for count in (2, 3))
+
+    assert (fits.status, too_long.status) == ("ready", "needs_help: max_iterations")
+    (said,) = (notice_comment(page_of(too_long), notice) for notice in too_long.notices)
+    assert "limit of 2 iterations" in said and "`/ralph resume`" in said
+
+
 def test_no_two_reasons_read_the_same():
     page = page_of(Loop())
     assert len({halt_text(page, Halt(reason=reason, subject="7")) for reason in Reason}) == len(Reason)
