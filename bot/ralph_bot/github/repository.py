@@ -37,8 +37,10 @@ class Repository(Endpoints):
             return blob.text.encode()
         return base64.b64decode(self._client.call("GET", f"git/blobs/{blob.id}", needs="contents: read")["content"])
 
-    def file(self, path: str, commit: str) -> bytes | None:
-        found = self._client.find(f"contents/{quote(path)}", ref=commit, needs="contents: read", accept=_ANY_SIZE)
+    def file(self, path: str, commit: str | None = None) -> bytes | None:
+        """With no commit, read it from the default branch."""
+        query = {"ref": commit} if commit else {}
+        found = self._client.find(f"contents/{quote(path)}", needs="contents: read", accept=_ANY_SIZE, **query)
         if not isinstance(found, dict) or found["type"] != "file":
             return None
         # Above 1 MB the content is left out.

@@ -21,7 +21,7 @@ _PATH = f".github/workflows/{WORKFLOW}"
 
 def may_steer(session: Session, task: RepoTask) -> bool:
     """Return whether the formats are the same. If not, say so once on each labelled issue."""
-    text = session.repository.file(_PATH, "HEAD")
+    text = session.repository.file(_PATH)
     if (found := action_format(text or b"")) == FORMAT:
         return True
     if found > FORMAT:
