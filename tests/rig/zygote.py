@@ -85,6 +85,7 @@ def _warm_up():
     for module in pkgutil.walk_packages(ralph_bot.__path__, "ralph_bot."):
         if not {"__main__", "fake_github", "server"} & set(module.name.split(".")):
             importlib.import_module(module.name)
+    importlib.import_module("ast_grep_py")
     # Running a command also loads what Typer imports late.
     with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
         main(["steer", "--help"])
@@ -96,6 +97,9 @@ def _warm_up():
     for engine in (templates._posts(), templates._environment("text.prompts")):
         for name in engine.list_templates():
             engine.get_template(name)
+    # The terminal renders these two without escaping.
+    for name in ("halt", "story"):
+        templates._environment("text.messages").get_template(f"{name}.md.j2")
     gc.freeze()
 
 

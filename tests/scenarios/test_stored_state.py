@@ -63,7 +63,9 @@ def test_two_open_tickets_are_both_published_and_the_later_one_is_verified_again
     issue = github.open_issue(INDEPENDENT)
     github.run_next()
     state = issue.state
-    state.tickets["1-second"] = state.ticket.model_copy(update={"id": "1-second", "story": "B"})
+    state.tickets["1-second"] = state.ticket.model_copy(
+        update={"id": "1-second", "step": state.ticket.step.replace(story="B")}
+    )
     store(issue, state)
     runs.dispatch(github.repo, Token("alice"), "ralph.yml", "main", {"issue": "1", "ticket": "1-second"})
     github.runner.execute(github.wake(issue))

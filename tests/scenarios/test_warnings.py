@@ -4,7 +4,7 @@ import pytest
 
 from tests.rig.agent import says
 from tests.rig.bench import writes
-from tests.rig.github import ONE_STORY, stories
+from tests.rig.github import ONE_STORY
 from tests.rig.projects import PYTHON
 
 WEAK = PYTHON.code("double", 2), PYTHON.tests("double", None), PYTHON.report("double")
@@ -44,17 +44,6 @@ def test_the_work_stays_committed_whatever_becomes_of_the_fix(github, agent, sec
     assert f"Warning: {SURVIVES}" in agent.prompts[2]
     assert f"1. US-001: {SURVIVES}" in issue.pull_request.body
     assert "| ⚠️ proven, with 1 warning: `test_double` | 1, no mapping to tests |" in issue.pull_request.body
-
-
-def test_a_warning_never_takes_the_iteration_that_another_story_needs(github, agent):
-    github.configure("max_iterations = 2")
-    agent.once("story", *WEAK)
-    issue = github.open_issue(stories(2))
-
-    github.run_until_idle(sweeps=1)
-
-    assert (agent.calls, issue.status) == (["story US-001", "story US-002", "review"], "ready")
-    assert SURVIVES in issue.pull_request.body
 
 
 def test_a_bug_that_the_reviewer_reproduces_is_fixed_and_shown_before_and_after(github, agent):

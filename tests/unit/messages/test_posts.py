@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.messages.comments import halt_text, notice_comment, status_comment
@@ -51,6 +52,14 @@ def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not():
     assert (fits.status, too_long.status) == ("ready", "needs_help: max_iterations")
     (said,) = (notice_comment(page_of(too_long), notice) for notice in too_long.notices)
     assert "limit of 2 iterations" in said and "`/ralph resume`" in said
+
+
+def test_a_warning_never_takes_the_iteration_that_another_story_needs():
+    warning = CheckWarning(kind=WarningKind.STUB, message="It is only a stub.", advice="Write it.")
+    loop = Loop(stories=2, max_iterations=2).finish(warnings=[warning])
+
+    assert [loop.step, loop.finish().step, loop.finish().status] == ["story US-002", "review", "ready"]
+    assert warning.message in pull_body(page_of(loop), "")
 
 
 def test_no_two_reasons_read_the_same():
