@@ -9,8 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.runtime
 	$(BIN)/ralph demo
 
-# The tests make and delete many small files, which is faster in memory. A container's /dev/shm is small and noexec.
-IN_MEMORY = $(shell findmnt -bno AVAIL,OPTIONS /dev/shm 2>/dev/null | tail -1 | awk '$$1 > 2e9 && !/noexec/ {print "TMPDIR=/dev/shm"}')
+IN_MEMORY = $(shell .ci/memory-folder)
 PYTEST = $(IN_MEMORY) $(BIN)/pytest --dist worksteal -o tmp_path_retention_policy=failed
 # One more than there are cores, because some tests wait for a server's timer or a time-out.
 WORKERS = $(shell expr $$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) + 1)
