@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import quote
 
-from nacl.public import PublicKey, SealedBox
-
 from ralph_bot.github.client import Endpoints, GitHubError, Json, NotPermitted, ignoring
 
 
@@ -136,8 +134,12 @@ class RepoSettings(Endpoints):
     def create_label(self, name: str, colour: str, description: str) -> None:
         self._client.call("POST", "labels", {"name": name, "color": colour, "description": description})
 
-    def store_secret(self, name: str, value: str) -> None:
-        sealed = SealedBox(PublicKey(base64.b64decode(self._public_key["key"]))).encrypt(value.encode())
+    @property
+    def key_for_secrets(self) -> bytes:
+        return base64.b64decode(self._public_key["key"])
+
+    def store_secret(self, name: str, sealed: bytes) -> None:
+        """The caller seals the value with `key_for_secrets`, so that `steer` need not install a library for that."""
         body = {"encrypted_value": base64.b64encode(sealed).decode(), "key_id": self._public_key["key_id"]}
         self._client.call("PUT", f"actions/secrets/{name}", body)
 

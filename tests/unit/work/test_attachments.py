@@ -9,7 +9,14 @@ from ralph_bot.fake_github.models import Token
 from ralph_bot.github.client import Client
 from ralph_bot.github.references import reference_to
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.loop.model.links import MAX_ATTACHMENT_BYTES, Attachment, LinkedMaterial, Material, Omission, Unread
+from ralph_bot.loop.model.links import (
+    MAX_ATTACHMENT_BYTES,
+    Attachment,
+    LinkedMaterial,
+    Omission,
+    QuotedMaterial,
+    Unread,
+)
 from tests.rig.fake_downloads import upload
 from tests.rig.github import PNG
 
@@ -100,7 +107,7 @@ def test_a_redirect_is_followed_only_to_an_attachment_and_not_for_ever(site, rep
 
 def test_the_count_is_limited_and_a_result_cannot_add_to_the_list():
     linked = LinkedMaterial(
-        conversation=Material(attachments=[Attachment(kind="image", url=f"u{n}", holder="") for n in range(11)])
+        conversation=QuotedMaterial(attachments=[Attachment(kind="image", url=f"u{n}", holder="") for n in range(11)])
     )
 
     linked.record_downloads([Unread(kind="link", url=url, reason=Omission.TOO_LARGE) for url in ("u0", "forged")], True)

@@ -190,7 +190,7 @@ def _model(ctx: RuleContext, step: Step) -> str | None:
         retries = state.record(step.story).attempts
     else:
         retries = state.streaks.repairs if isinstance(step, RepairStep) else state.streaks.failures.get(step.name, 0)
-    own = config.models.get(step.name.value)
+    own = next((model for name, model in config.models.items() if name == step.name), None)
     if config.escalation and (retries or not own):
         return config.escalation[min(retries, len(config.escalation) - 1)]
     return own or config.model

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from nacl.public import PublicKey, SealedBox
+
 from ralph_bot.drivers.steer.effects import STATUS_LABELS
 from ralph_bot.errors import RalphError
 from ralph_bot.finding import Verdict
@@ -66,7 +68,8 @@ class RepoSetup:
 
     def store(self, name: str, value: str) -> None:
         with self._explaining(f"store the secret {name} in"):
-            self._settings.store_secret(name, value)
+            box = SealedBox(PublicKey(self._settings.key_for_secrets))
+            self._settings.store_secret(name, box.encrypt(value.encode()))
         self.secrets.add(name)
 
     def store_keys(self, names: Sequence[str], console: Console) -> None:
