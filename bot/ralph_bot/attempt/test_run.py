@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ralph_bot.attempt.context import CommandResult, WorkContext
+from ralph_bot.attempt.context import CommandContext, CommandResult
 from ralph_bot.attempt.environment import role_of
 from ralph_bot.config import Gate
 from ralph_bot.project.runners.commands import ParsedCommand, parse_command
@@ -44,7 +44,7 @@ class TestRun:
         return self.result.ran_tests or (may_be_silent and not self.result.ran_no_tests)
 
 
-def run_tests(ctx: WorkContext, gate: Gate) -> TestRun:
+def run_tests(ctx: CommandContext, gate: Gate) -> TestRun:
     """Run the command on the files that are in the work tree now."""
     parsed = parse_command(gate.cmd, ctx.workspace.path, gate.working_dir)
     run = _run(ctx, gate, parsed, asks_for_reports=True)
@@ -62,7 +62,7 @@ def _may_have_refused_the_options(run: TestRun) -> bool:
     return "--junitxml=" in result.output or (not run.tests and with_reports(run.command, Path()) != run.command.text)
 
 
-def _run(ctx: WorkContext, gate: Gate, parsed: ParsedCommand, asks_for_reports: bool) -> TestRun:
+def _run(ctx: CommandContext, gate: Gate, parsed: ParsedCommand, asks_for_reports: bool) -> TestRun:
     root, console, began = ctx.workspace.path, ConsoleTests(), ctx.workspace.now()
     with tempfile.TemporaryDirectory(prefix="ralph-reports-") as scratch:
         reports = Path(scratch)

@@ -224,6 +224,19 @@ def archive(name: str = typer.Argument(..., help="The folder is archive/DATE-NAM
     print(f"The plan and its progress were moved to {folder}. Nothing was committed.")
 
 
+@commands.command(name="eval")
+def evaluate(
+    tasks: int = typer.Option(10, min=1, metavar="N", help="How many past changes to replay."),
+    variant: list[str] | None = typer.Option(None, metavar="NAME=CONFIG", help="Also try these settings. Repeatable."),
+    yes: bool = typer.Option(False, "--yes", "-y", help="Start the agents without asking."),
+    as_json: bool = typer.Option(False, "--json", help="Print JSON."),
+) -> None:
+    """Replay this repository's recent changes, and compare Ralph with the same agent called once."""
+    from ralph_bot.evaluation.command import evaluate
+
+    raise typer.Exit(evaluate(Path.cwd(), tasks, variant or [], yes, as_json))
+
+
 def _project_root() -> Path:
     start = Path.cwd().resolve()
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)

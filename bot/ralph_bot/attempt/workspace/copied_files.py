@@ -23,7 +23,7 @@ _MAX_SCRIPT_BYTES = 1_000_000
 # An editable install writes these beside the sources.
 _OF_AN_EDITABLE_INSTALL = re.compile(r"(?:\.egg-info/|/_version\.py|\.(?:cpython-[\w-]+|abi3)\.so)$")
 _NEVER_MISSED = re.compile(r"(?:^|/)(?:\.idea|\.vscode|\.DS_Store|\.[tn]ox)(?:/|$)|(?:\.sw[a-p]|~|\.pyc)$")
-_SEARCH_PATHS = {"PATH", "PYTHONPATH", "NODE_PATH", "PWD", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"}
+SEARCH_PATHS = {"PATH", "PYTHONPATH", "NODE_PATH", "PWD", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"}
 _SITECUSTOMIZE = Path(__file__).with_name("python_path")
 
 
@@ -60,7 +60,7 @@ class CopiedFiles:
         Otherwise the gates would test the checkout's code, and `setup` would install into the person's environment.
         """
         variables = {**self._environ, "RALPH_CHECKOUT": str(self._root), "RALPH_TREE": str(tree)}
-        for name in variables.keys() & _SEARCH_PATHS:
+        for name in variables.keys() & SEARCH_PATHS:
             entries = variables[name].split(os.pathsep)
             moved = (str(self._in_tree(Path(each), tree)) if os.path.isabs(each) else each for each in entries)
             variables[name] = os.pathsep.join(moved)

@@ -79,7 +79,7 @@ class Loop:
         self._records, self._inbox = Records(checkout), NoteFiles(checkout.folder)
         record.state = updates.with_progress(record.state, self._files.progress)
         self._copied_files = lru_cache(maxsize=1)(lambda _: CopiedFiles(checkout, self.config.copy_files, os.environ))
-        self._environment_for = cache(self._make_environment)
+        self._environment_for = cache(self.make_environment)
         self._news: list[list[str]] = []
         # A refused key pauses all loops. Here that lasts until the run ends.
         self._pause = RepoPause()
@@ -161,7 +161,7 @@ class Loop:
         for ticket in tickets:
             record.starts[ticket.id] = record.head if isinstance(ticket.step, MergeStep) else record.start
 
-    def _make_environment(self, tree: Path) -> Environment:
+    def make_environment(self, tree: Path) -> Environment:
         config, variables = self.config, self.copied_files.variables_in(tree)
         # Where `setup` may install into the active environment, it may install into the tree's copy of it.
         active = Path(os.environ.get("VIRTUAL_ENV", ""))

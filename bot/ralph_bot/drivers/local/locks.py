@@ -19,13 +19,13 @@ from ralph_bot.model import digest
 
 def work_tree_lock(checkout: Checkout) -> AbstractContextManager[None]:
     advice = "Wait for it or stop it; for a second loop, use `git worktree add`."
-    return _held(checkout.folder / "lock", "in this work tree", advice)
+    return exclusive_lock(checkout.folder / "lock", "in this work tree", advice)
 
 
 def branch_lock(checkout: Checkout, branch: str) -> AbstractContextManager[None]:
     """Lock the branch. Git cannot tell that it is in use, because the person may switch away from it."""
     path = checkout.common_dir / "ralph" / "branches" / digest(branch)
-    return _held(path, f"on {branch} in another work tree", "Give this plan another `branchName`.")
+    return exclusive_lock(path, f"on {branch} in another work tree", "Give this plan another `branchName`.")
 
 
 def check_git_locks(checkout: Checkout, branch: str) -> None:
@@ -47,7 +47,7 @@ def is_running(folder: Path) -> bool:
 
 
 @contextmanager
-def _held(path: Path, where: str, advice: str) -> Iterator[None]:
+def exclusive_lock(path: Path, where: str, advice: str) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
         # `ralph status` holds it for an instant to see whether it is free.

@@ -55,7 +55,7 @@ def open_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Iterator[Loop
         if is_new and (folder := archive_previous(checkout, file.layout, current)):
             screen.say(f"The plan names a new branch, so the last plan and its progress were moved to {folder}.")
         record = None if is_new else records.load(branch, file.layout.plan)
-        yield Loop(checkout, settings, file, _record_at(checkout, branch, head, file, record), screen)
+        yield Loop(checkout, settings, file, record_at(checkout, branch, head, file, record), screen)
 
 
 def preview_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Loop:
@@ -67,7 +67,7 @@ def preview_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Loop:
     record = Records(checkout).load(branch, file.layout.plan) if branch in tips else None
     if record and branch != current and (data := checkout.objects.file(head, file.layout.plan)):
         file = read_plan_file(data, file.layout)
-    return Loop(checkout, settings, file, _record_at(checkout, branch, head, file, record), screen)
+    return Loop(checkout, settings, file, record_at(checkout, branch, head, file, record), screen)
 
 
 def _read(checkout: Checkout, flags: Flags) -> tuple[LocalSettings, PlanFile]:
@@ -111,7 +111,7 @@ def _check_agent(checkout: Checkout, config: Config) -> None:
         raise BadInput(f"`{program[1]}` is not committed, so Ralph's clone lacks it. {advice}")
 
 
-def _record_at(checkout: Checkout, branch: str, head: str, file: PlanFile, record: Record | None) -> Record:
+def record_at(checkout: Checkout, branch: str, head: str, file: PlanFile, record: Record | None) -> Record:
     """Return the stored record, moved to the branch's tip unless work waits, or else a new one."""
     if record is None:
         state = begin_locally(file.issue_text, branch, datetime.now(UTC))

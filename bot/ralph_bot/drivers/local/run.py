@@ -34,7 +34,7 @@ from ralph_bot.text.messages.runs import blocked_hosts_note
 from ralph_bot.text.terminal import messages
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.
-_TIME_TO_UNWIND = 3
+TIME_TO_UNWIND = 3
 _MAY_LACK_FILES = (Reason.GATE_BROKEN, Reason.GATE_CANNOT_RUN, Reason.SETUP_FAILED, Reason.AGENT_UNUSABLE)
 _PERMISSIONS_WARNING = (
     "The agent runs with your own permissions and does not ask before it acts: it can read, change and send whatever "
@@ -47,20 +47,25 @@ def run(folder: Path, flags: Flags) -> int:
     with work_tree_lock(checkout), _screen_for_terminal() as screen:
         _recover_from_crash(checkout, screen)
         try:
-            with interruptible(_TIME_TO_UNWIND), open_loop(checkout, flags, screen) as loop:
+            with interruptible(TIME_TO_UNWIND), open_loop(checkout, flags, screen) as loop:
                 screen.say(*_introduction(loop))
-                loop.resume()
-                loop.run()
-                while (halt := loop.record.state.halt) and halt.until:
-                    screen.pause(messages.cause(halt), halt.until)
-                    while (left := (halt.until - datetime.now(UTC)).total_seconds()) > 0:
-                        # Sleep in short steps, because the clock of one long sleep stops while a laptop is suspended.
-                        time.sleep(min(left, 1))
-                    loop.run()
+                run_to_the_end(loop)
                 return _finish(loop)
         except Interrupted as interruption:
             screen.say("Interrupted. `ralph run` continues from here.")
             return interruption.exit_code
+
+
+def run_to_the_end(loop: Loop) -> None:
+    """Run the loop, and wait out each pause that has an end."""
+    loop.resume()
+    loop.run()
+    while (halt := loop.record.state.halt) and halt.until:
+        loop.screen.pause(messages.cause(halt), halt.until)
+        while (left := (halt.until - datetime.now(UTC)).total_seconds()) > 0:
+            # Sleep in short steps, because the clock of one long sleep stops while a laptop is suspended.
+            time.sleep(min(left, 1))
+        loop.run()
 
 
 def _screen_for_terminal() -> AbstractContextManager[Screen]:

@@ -1,0 +1,158 @@
+"""Lets a variant attempt a task, keeps what it wrote, and judges that with the hidden tests."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import Field
+
+from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER, AgentCall
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.config import Config
+from ralph_bot.drivers.local.driver import Loop, prompt_overrides
+from ralph_bot.drivers.local.plan_file import PlanFile
+from ralph_bot.drivers.local.plan_paths import find_layout
+from ralph_bot.drivers.local.preflight import record_at
+from ralph_bot.drivers.local.records import Records
+from ralph_bot.drivers.local.recovery import recover
+from ralph_bot.drivers.local.run import run_to_the_end
+from ralph_bot.drivers.local.settings import LocalSettings
+from ralph_bot.evaluation.replay import BRANCH, OWN_FOLDER, NoResult, Replay, run_hidden_tests
+from ralph_bot.evaluation.tasks import PastChange
+from ralph_bot.evaluation.variants import ALONE, Variant
+from ralph_bot.file_sync import remove, write_atomically
+from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.result import Failure, Fault, Usage
+from ralph_bot.loop.model.steps import StepName
+from ralph_bot.model import Model, digest
+from ralph_bot.store.formats import reporting_damage
+from ralph_bot.text.messages.attention import attention_points
+
+_NOT_THE_VARIANTS = (
+    *(Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.AGENT_MISSING),
+    *(Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED),
+)
+
+
+class AttemptRecord(Model):
+    # One for each agent call.
+    usages: list[Usage]
+    agent_seconds: float
+    # How the loop or the call ended.
+    ending: str
+    attention: list[str] = Field(default_factory=list)
+    # Added plus removed.
+    lines: int = 0
+    # None until the hidden tests have run.
+    solved: bool | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    replay: Replay
+    task: PastChange
+    variant: Variant
+    # The folder for the records of all attempts.
+    records: Path
+
+    @property
+    def folder(self) -> Path:
+        """Other settings or prompts make another attempt."""
+        prompts = {} if self.variant.name == ALONE else prompt_overrides(self.replay.checkout.root)
+        key = digest(self.task.text, self.variant.config.model_dump_json(exclude_defaults=True), prompts)
+        return self.records / f"{self.task.commit[:12]}-{self.variant.name}-{key[:8]}"
+
+    def stored(self) -> AttemptRecord | None:
+        file = self.folder / "record.json"
+        with reporting_damage(str(file), "Delete it: the attempt is then made again."):
+            return AttemptRecord.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    def finish(self, judged_with: Config) -> AttemptRecord:
+        """Do what is left of the attempt. Paid work is saved before it is judged."""
+        record = self.stored() or (self._call_once() if self.variant.name == ALONE else self._run_loop())
+        if record.solved is None:
+            record.solved = self._judge(judged_with)
+            self._save(record)
+        return record
+
+    def _call_once(self) -> AttemptRecord:
+        config = self.variant.config
+        ctx = self.replay.set_up(self.task.commit, config)
+        workspace, environment, base = ctx.workspace, ctx.environment, ctx.workspace.tree
+        gates = config.quality_gates.values()
+        commands = [g.cmd if g.working_dir == "." else f"(cd {g.working_dir} && {g.cmd})" for g in gates if g.blocking]
+        prompt = "\n\n".join([self.task.text, "Make this change. These commands must then pass:", *commands])
+        model = config.models.get("story") or next(iter(config.escalation), config.model)
+        agent = choose_agent(config, environment.for_agent, environment.executor)
+        call = AgentCall(f"{prompt}\n", workspace.path, StepName.STORY, None, model, self.variant.most_usd)
+        workspace.save_git_state()
+        ctx.display.phase(f"Agent: {agent.name}")
+        began = time.monotonic()
+        answer = replace(call, budget_tokens=config.max_tokens).run(agent, config, environment, ctx.display.output)
+        seconds, ending = time.monotonic() - began, answer.failure.fault.value if answer.failure else "done"
+        _raise_if_not_the_variants(answer.failure)
+        workspace.restore_git_state()
+        record = AttemptRecord(usages=[answer.usage], agent_seconds=seconds, ending=ending)
+        return self._keep(record, workspace.objects, base, workspace.snapshot())
+
+    def _run_loop(self) -> AttemptRecord:
+        loop = self._open_loop()
+        run_to_the_end(loop)
+        state, calls = loop.record.state, [run for run in loop.record.state.ledger if run.agent_ran]
+        _raise_if_not_the_variants(state.ledger[-1].failure if state.halt and state.ledger else None)
+        write_atomically(self.folder / "state.json", state.model_dump_json(indent=2, by_alias=True).encode())
+        record = AttemptRecord(
+            usages=[run.usage for run in calls],
+            agent_seconds=sum(run.timing.agent_seconds if run.timing else run.usage.seconds for run in calls),
+            ending=state.halt.reason.value if state.halt else state.status.value,
+            attention=[f"{point.text}\n{point.detail}".strip() for point in attention_points(state, loop.config, True)],
+        )
+        return self._keep(record, loop.checkout.objects, loop.record.base, loop.record.head)
+
+    def _open_loop(self) -> Loop:
+        """The text counts as prose, even if it has a list that `ralph run` would take for stories."""
+        replay, text, plan = self.replay, self.task.text, f"{OWN_FOLDER}/task.md"
+        if not (replay.marker.exists() and replay.marker.read_text() == self.folder.name):
+            replay.create(self.task.commit)
+            remove(replay.path / PROMPTS_FOLDER)
+            for path, data in {plan: text.encode(), **prompt_overrides(replay.checkout.root)}.items():
+                write_atomically(replay.path / path, data)
+            write_atomically(replay.marker, self.folder.name.encode())
+        checkout = Checkout(replay.path)
+        replay.screen.say(*recover(checkout))
+        settings = LocalSettings(self.variant.config, None, None, None, f"{OWN_FOLDER}/progress.txt", False, ())
+        file = PlanFile(find_layout(checkout.root, settings, checkout.root / plan), text.encode(), text, None)
+        record = record_at(checkout, BRANCH, checkout.tips()[BRANCH], file, Records(checkout).load(BRANCH, plan))
+
+        class ReplayLoop(Loop):
+            def make_environment(self, tree: Path) -> Environment:
+                return replay.environment(self.config, tree)
+
+        return ReplayLoop(checkout, settings, file, record, replay.screen)
+
+    def _keep(self, record: AttemptRecord, objects: Objects, base: str, result: str) -> AttemptRecord:
+        record.lines = sum(change.lines for change in objects.changes(base, result))
+        write_atomically(self.folder / "change.diff", objects.patch(base, result))
+        self._save(record)
+        return record
+
+    def _save(self, record: AttemptRecord) -> None:
+        write_atomically(self.folder / "record.json", record.model_dump_json(indent=2).encode())
+
+    def _judge(self, config: Config) -> bool:
+        """Only the diff is taken from the attempt, so nothing that it did to its dependencies or to git counts."""
+        if not (patch := (self.folder / "change.diff").read_bytes()):
+            return False
+        ctx = self.replay.set_up(self.task.commit, config)
+        ctx.display.phase("Hidden tests")
+        ctx.workspace.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        runs = run_hidden_tests(ctx, ctx.workspace.git("write-tree"), self.replay.copy_tree(self.task.commit))
+        write_atomically(self.folder / "tests.txt", "\n".join(run.result.output for run in runs).encode())
+        return self.task.is_solved_in(runs)
+
+
+def _raise_if_not_the_variants(failure: Failure | None) -> None:
+    if failure and (failure.fault in _NOT_THE_VARIANTS or failure.unreachable):
+        raise NoResult(failure)
