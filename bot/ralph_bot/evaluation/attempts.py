@@ -24,16 +24,15 @@ from ralph_bot.evaluation.tasks import PastChange
 from ralph_bot.evaluation.variants import ALONE, Variant
 from ralph_bot.file_sync import remove, write_atomically
 from ralph_bot.git.objects import Objects
+from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.text.messages.attention import attention_points
 
-_NOT_THE_VARIANTS = (
-    *(Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.AGENT_MISSING),
-    *(Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED),
-)
+_REFUSALS = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT)
+_NOT_THE_VARIANTS = (*_REFUSALS, Fault.AGENT_MISSING, Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED)
 
 
 class AttemptRecord(Model):
@@ -100,7 +99,8 @@ class Attempt:
     def _run_loop(self) -> AttemptRecord:
         loop = self._open_loop()
         run_to_the_end(loop)
-        state, calls = loop.record.state, [run for run in loop.record.state.ledger if run.agent_ran]
+        state = loop.record.state
+        calls = [run for run in state.ledger if run.agent_ran and not _was_refused(run)]
         _raise_if_not_the_variants(state.ledger[-1].failure if state.halt and state.ledger else None)
         write_atomically(self.folder / "state.json", state.model_dump_json(indent=2, by_alias=True).encode())
         record = AttemptRecord(
@@ -151,6 +151,11 @@ class Attempt:
         runs = run_hidden_tests(ctx, ctx.workspace.git("write-tree"), self.replay.copy_tree(self.task.commit))
         write_atomically(self.folder / "tests.txt", "\n".join(run.result.output for run in runs).encode())
         return self.task.is_solved_in(runs)
+
+
+def _was_refused(run: Iteration) -> bool:
+    """Return whether the provider ended the call before it used anything."""
+    return bool(run.failure and run.failure.fault in _REFUSALS and not (run.usage.tokens or run.usage.cost_usd))
 
 
 def _raise_if_not_the_variants(failure: Failure | None) -> None:

@@ -42,7 +42,7 @@ def comparisons(records: ByVariant) -> list[dict[str, Any]]:
 def is_decisive(wins: int, losses: int) -> bool:
     """Apply the two-sided sign test to the tasks that only one of two variants solved."""
     as_uneven = 2 * sum(comb(wins + losses, number) for number in range(min(wins, losses) + 1))
-    return as_uneven < _SIGNIFICANCE * (1 << wins + losses)
+    return as_uneven / (1 << (wins + losses)) < _SIGNIFICANCE
 
 
 def as_lines(records: ByVariant) -> list[str]:

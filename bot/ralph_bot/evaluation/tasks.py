@@ -15,7 +15,7 @@ from ralph_bot.evaluation.task_text import TaskTexts, unstated_name
 from ralph_bot.file_sync import remove, write_atomically
 from ralph_bot.git.objects import SUBMODULE, Changed
 from ralph_bot.model import Model, digest
-from ralph_bot.project.path_kinds import is_code, is_test
+from ralph_bot.project.path_kinds import is_code, is_part_of_a_project, is_test
 from ralph_bot.project.runners.reports import Ending
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.text.messages.numbers import count
@@ -84,10 +84,10 @@ def find_tasks(replay: Replay, config: Config, wanted: int, folder: Path) -> lis
 
 
 def _unsuitable(changes: list[Changed], config: Config) -> str:
-    paths = [change.path for change in changes]
+    paths = [change.path for change in changes if is_part_of_a_project(change.path)]
     if not (any(map(is_test, paths)) and any(map(is_code, paths))):
         return "it does not change both code and test files"
-    if len(paths) > MAX_FILES:
+    if len(changes) > MAX_FILES:
         return f"it changes more than {MAX_FILES} files"
     if matching(config.dependency_files, changes) or any(SUBMODULE in (c.old_mode, c.new_mode) for c in changes):
         return "it changes dependencies or a submodule"
