@@ -95,7 +95,8 @@ def test_each_kind_of_unsuitable_commit_is_named(project, agent, tmp_path):
     project.commit({"half.sh": "\n", "tests/a.sh": flaky}, "Add half.sh as a file")
     project.commit({"package.json": "{}\n", "tests/a.sh": "false\n"}, "Add a list of packages")
     project.commit({"double.sh": "echo 4\n", "tests/more.sh": ":\n"}, "Always say that it is four")
-    project.commit({".gitattributes": "*.bin filter=lfs\n", "tests/more.sh": "\n"}, "Keep large files somewhere else")
+    large = {".gitattributes": "*.bin filter=lfs\n", "double.sh": "\n", "tests/more.sh": "\n"}
+    project.commit(large, "Keep large files somewhere else")
 
     said = project.expect(2, "eval", "--yes")
 
