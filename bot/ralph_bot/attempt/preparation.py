@@ -8,7 +8,6 @@ from ralph_bot.attempt.setup import SetupRecord, skips_setup
 from ralph_bot.attempt.trial_run import TrialEnd, Tried, try_gates, try_setup
 from ralph_bot.config import Config
 from ralph_bot.loop.model.result import Failure, Fault
-from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.model import digest
 from ralph_bot.project.path_kinds import is_part_of_a_project
 
@@ -49,7 +48,7 @@ def prepare(ctx: WorkContext, config: Config) -> Prepared:
         _check_out(ctx, ctx.ticket.start)
     if obstacle and trusted == ctx.ticket.start:
         return Prepared(obstacle)
-    prepared = _second_phase(ctx, first, trusted if ctx.config.setup == config.setup else None, needs_trial)
+    prepared = _second_phase(ctx, first, trusted if ctx.config.setup == config.setup else None)
     if is_new_project and (failure := prepared.failure) and not failure.is_about_the_network:
         return Prepared(broken_setup=failure)
     if needs_trial and not prepared.failure:
@@ -77,13 +76,12 @@ def _first_phase(ctx: WorkContext, trusted: str) -> Tried | None:
     return _set_up(ctx, Role.TRUSTED_SETUP)
 
 
-def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None, needs_trial: bool) -> Prepared:
+def _second_phase(ctx: WorkContext, first: Tried | None, trusted: str | None) -> Prepared:
     """Run `setup` on the ticket's commit with the allowlist. If it fails, find out whether the branch is the cause."""
-    start, step = ctx.ticket.start, ctx.ticket.step
-    only_reads = isinstance(step, ReviewStep) and not step.tests_the_head
+    start = ctx.ticket.start
     if first and trusted == start:
         return Prepared(first.failure(ctx.config))
-    if not ctx.config.setup or (only_reads and not needs_trial) or skips_setup(ctx):
+    if not ctx.config.setup or skips_setup(ctx):
         return Prepared()
     failure = _set_up(ctx, Role.SETUP).failure(ctx.config)
     if not (failure and trusted) or (first and not first.result.passed):

@@ -24,6 +24,7 @@ from ralph_bot.loop.model.result import (
     Usage,
     Weakening,
 )
+from ralph_bot.loop.model.steps import FirstStep
 from ralph_bot.model import FrozenModel
 from ralph_bot.plan.story import Plan
 from ralph_bot.project.runners.reports import CaseResult
@@ -146,7 +147,9 @@ def result_of(ctx: WorkContext, proposal: Proposal) -> Result:
 
 
 def needs_checks(ctx: WorkContext, proposal: Proposal) -> bool:
-    return proposal.is_finished and not ctx.ticket.step.is_read_only
+    step = ctx.ticket.step
+    is_only_an_answer = step.is_read_only or (isinstance(step, FirstStep) and not proposal.change.tree)
+    return proposal.is_finished and not is_only_an_answer
 
 
 def checkpoint(ctx: WorkContext, proposal: Proposal) -> None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
 from ralph_bot.attempt.proposal import Proposal, needs_checks, result_of
-from ralph_bot.attempt.propose.agent import guidance_files
+from ralph_bot.attempt.propose.agent import custom_prompts, guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
@@ -15,7 +15,7 @@ from ralph_bot.attempt.verify.pipeline import verify
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
-from ralph_bot.loop.model.steps import FeedbackStep, MergeStep, ReviewStep
+from ralph_bot.loop.model.steps import FeedbackStep, FirstStep, MergeStep, PlanStep, ReviewStep
 from ralph_bot.text.prompts.builder import Material
 
 
@@ -33,6 +33,9 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
         watch.switch_to("agent_seconds")
         save(timed_and_redacted(result))
 
+    if isinstance(ctx.ticket.step, FirstStep) and custom_prompts(ctx).get("plan", "").strip():
+        # That prompt asks only for stories.
+        ctx = replace(ctx, task=replace(ctx.task, ticket=ctx.ticket.model_copy(update={"step": PlanStep()})))
     config = with_plans_commands(ctx.config, ctx.task)
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx.workspace.begin(ctx.ticket.start)
@@ -87,6 +90,9 @@ def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
 def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
     proposal = propose(ctx)
     watch.switch_to("verification_seconds")
+    if isinstance(ctx.ticket.step, FirstStep):
+        task = ctx.task.as_built(proposal.report)
+        ctx = replace(ctx, task=task, config=with_plans_commands(ctx.config, task)) if proposal.change.tree else ctx
     proposal = _verify(ctx, reproduce_findings(ctx, proposal))
     is_clean_merge, failure = isinstance(ctx.ticket.step, MergeStep) and not proposal.agent_ran, proposal.failure
     is_too_slow = any(gate.is_too_slow for gate in proposal.checked.gates)

@@ -1,23 +1,25 @@
 """What an attempt is asked to do, and the little that it needs to know of its loop."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import CriterionTests, Outcome, Proof
+from ralph_bot.loop.model.result import Outcome, Proof, Report
 from ralph_bot.loop.model.state import Origin, State
-from ralph_bot.loop.model.steps import BuildStep, WarningsStep
+from ralph_bot.loop.model.steps import BuildStep, StepName
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.text.messages.commits import is_refactoring
 from ralph_bot.text.prompts.builder import Material, build_prompt
 
 
 @dataclass(frozen=True)
 class Task:
     ticket: Ticket
-    write_prompt: Callable[[Config, Material], str]
+    write_prompt: Callable[[Ticket, Config, Material], str]
     plan: Plan = field(default_factory=lambda: Plan(user_stories=[]))
     # The issue's title and text, and what a follow-up asks for.
     request: str = ""
@@ -27,9 +29,13 @@ class Task:
     can_offer: bool = False
     # The story's commits that the checks count as part of its change, oldest first.
     earlier_commits: tuple[str, ...] = ()
-    # Each story's last proof, and the tests that this story's agent has named for its criteria.
+    # The branch's head, and the commits on it that Ralph made for any step but a merge.
+    head: str | None = None
+    own_commits: tuple[str, ...] = ()
+    # Whether the issue's labels or a title ask for a change that keeps the behaviour.
+    is_refactoring: bool = False
+    # Each story's last proof.
     proofs: Mapping[str, Proof] = field(default_factory=dict)
-    criteria: tuple[CriterionTests, ...] = ()
     # The plan's `verify` commands that an agent wrote, and no person.
     agent_commands: tuple[str, ...] = ()
     # The files that a person has deleted, and that the change must not bring back.
@@ -39,32 +45,35 @@ class Task:
     def story(self) -> Story | None:
         return self.plan.story(self.ticket.story)
 
+    def as_built(self, report: Report) -> "Task":
+        """Return the task of a first call that has done the work itself, which is now that of its one story."""
+        plan = report.as_plan(self.request.partition("\n")[0])
+        is_new_project = bool(plan.proposed and plan.proposed.from_story)
+        return replace(self, ticket=self.ticket.as_built(), plan=plan, project_exists=not is_new_project)
+
 
 def task_for(state: State, ticket: Ticket) -> Task:
     plan, record = state.plan or Plan(user_stories=[]), state.stories.get(ticket.story or "", StoryRecord())
     scaffold = plan.story(plan.proposed.from_story) if plan.proposed else None
     return Task(
         ticket,
-        partial(build_prompt, state, ticket),
+        partial(build_prompt, state),
         plan,
         request="\n".join([state.issue_text.title, state.issue_text.body, state.follow_up]),
         project_exists=scaffold is None or state.standing(scaffold) in ("passed", "claimed"),
         can_offer=state.origin is not Origin.LOCAL,
         earlier_commits=_earlier_commits(state, ticket),
+        head=state.head,
+        own_commits=tuple(run.commit for run in state.current_runs if run.commit and run.step is not StepName.MERGE),
+        is_refactoring=is_refactoring(state, story.title if (story := plan.story(ticket.story)) else ""),
         proofs={name: each.proof for name, each in state.stories.items() if each.proof},
-        criteria=tuple(record.criteria),
         agent_commands=tuple(state.planning.agent_commands),
         deleted_paths=() if record.may_restore else tuple(state.target.deleted_paths),
     )
 
 
 def _earlier_commits(state: State, ticket: Ticket) -> tuple[str, ...]:
-    """Return the story's commits since it last passed. A fix of its warnings includes the one that passed."""
-    if not isinstance(ticket.step, BuildStep | WarningsStep):
-        return ()
-    commits: list[str] = []
-    for run in reversed([run for run in state.current_runs if run.commit and run.story == ticket.story]):
-        if (run.outcome is not Outcome.MORE or run.fixes_warnings) and (commits or isinstance(ticket.step, BuildStep)):
-            break
-        commits.insert(0, str(run.commit))
-    return tuple(commits)
+    """Return the story's commits since it last passed."""
+    runs = [run for run in state.current_runs if run.commit and run.story == ticket.story]
+    unfinished = [str(run.commit) for run in takewhile(lambda run: run.outcome is Outcome.MORE, reversed(runs))]
+    return tuple(reversed(unfinished)) if isinstance(ticket.step, BuildStep) else ()

@@ -202,6 +202,7 @@ class Config(Model):
     max_wait: Annotated[Seconds, Field(le=86400)] = 1800
 
     # People
+    planning: Annotated[Literal["auto", "always"], _ANY_CASE] = "auto"
     approve_plan: bool = False
     questions: Annotated[Literal["ask", "assume"], _ANY_CASE] = "ask"
     progress_comments: Annotated[Literal["status", "each"], _ANY_CASE] = "status"

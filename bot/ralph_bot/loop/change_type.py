@@ -1,4 +1,4 @@
-"""Reads from an issue's labels whether it is a bug, documentation or a chore."""
+"""Reads from an issue's labels whether it is a bug, documentation, a refactoring or a chore."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ _LABEL = re.compile(r"\W*(?:(?:type|kind|category|[ct])\W+)?([a-z]+)\W*")
 _TYPES = {
     "fix": ("bug", "bugfix", "defect", "regression"),
     "docs": ("documentation", "docs", "doc"),
+    "refactor": ("refactor", "refactoring", "cleanup"),
     "chore": ("chore", "maintenance", "dependencies"),
 }
 

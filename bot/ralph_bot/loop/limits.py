@@ -8,7 +8,7 @@ from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.steps import WarningsStep
+from ralph_bot.loop.model.steps import StepName
 
 DEFAULT_ITERATIONS = 20
 MAX_ATTEMPTS = 3
@@ -25,6 +25,7 @@ SMALLEST_FIRST_SHARE = 0.2
 ENOUGH_USD = 5
 # Sums of floats are compared with this tolerance.
 _ROUNDING = 1e-9
+_READING = (StepName.PLAN, StepName.SPLIT, StepName.REVIEW)
 
 
 def configured_iterations(config: Config, open_stories: int) -> int:
@@ -78,20 +79,6 @@ def out_of_money(state: State, config: Config) -> Halt | None:
 def out_of_iterations(state: State, config: Config, reserved: int = 0) -> Halt | None:
     cap = iteration_cap(state, config)
     return Halt(reason=Reason.MAX_ITERATIONS, subject=str(cap)) if state.iterations + reserved >= cap else None
-
-
-def can_spare_a_call(state: State, config: Config) -> bool:
-    """Return whether an optional call leaves an iteration for each open story, and the money that they may need."""
-    fixes = sum(isinstance(each.step, WarningsStep) and each.may_use_agent for each in state.tickets.values())
-    open_stories = len(state.stories_that_are("open")) + fixes
-    if (
-        out_of_money(state, config)
-        or open_breaker(state)
-        or state.iterations + open_stories >= iteration_cap(state, config)
-    ):
-        return False
-    average = state.cost_usd / max(1, sum(run.agent_ran for run in state.ledger))
-    return state.cost_usd + average * (open_stories + 1) <= cost_cap(state, config)
 
 
 def open_breaker(state: State) -> Halt | None:
@@ -158,7 +145,7 @@ def _highest_call_cost(state: State) -> float:
     """Return the highest cost of a call that could change files. A lost call's cost may be only its reservation."""
     cut_short = (Fault.LOST, Fault.INTERRUPTED)
     calls = [run for run in state.ledger if not (run.failure and run.failure.fault in cut_short)]
-    return max((run.usage.cost_usd or 0 for run in calls if not run.step.is_read_only), default=0)
+    return max((run.usage.cost_usd or 0 for run in calls if run.commit or run.step not in _READING), default=0)
 
 
 def _day(moment: datetime) -> date:

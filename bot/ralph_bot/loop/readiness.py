@@ -60,8 +60,7 @@ def is_ready_to_merge(state: State, config: Config) -> bool:
 
 def missing_parts(state: State) -> list[str]:
     """Name what the issue asks for and the branch lacks. The pull request closes the issue only if there is none."""
-    bug_fixes = {name for name, finding in state.review.built.items() if finding.reproduced}
-    parts = []
+    bug_fixes, parts = state.review.bug_fixes, []
     for story in state.stories_that_are("skipped"):
         record = state.stories[story.id]
         if story.id not in bug_fixes and (record.removed_in or state.offered_paths or not record.has_offer):

@@ -1,9 +1,8 @@
 """Which stories may run now, and in which order finished work reaches the branch."""
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import AnyStep, BuildStep, GoalStep, StepName, WarningsStep
+from ralph_bot.loop.model.steps import AnyStep, BuildStep, GoalStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.plan.story import Story
@@ -27,17 +26,7 @@ def has_room(state: State, config: Config) -> bool:
     return len(tickets) < config.parallel_stories and all(each.story and not each.is_cancelled for each in tickets)
 
 
-def fixable_warnings(state: State, story: Story) -> list[CheckWarning]:
-    """Return the warnings about a story that has passed, if its agent still has a chance to fix them."""
-    record = state.stories.get(story.id)
-    return (
-        [each for each in record.warnings if each.advice] if story.passes and record and not record.was_warned else []
-    )
-
-
 def step_for(state: State, story: Story) -> AnyStep:
-    if warnings := fixable_warnings(state, story):
-        return WarningsStep(story=story.id, warnings=warnings)
     return GoalStep(story=story.id) if state.plan and state.plan.open_ended else BuildStep(story=story.id)
 
 
@@ -48,7 +37,7 @@ def awaiting_integration(state: State, config: Config) -> list[Story]:
     running = {ticket.story for ticket in state.tickets.values()}
     finished = (saved.story for saved in state.work.values() if saved.step is StepName.STORY and saved.finished)
     stories = filter(None, (state.plan.story(name) for name in finished if name not in running))
-    return [story for story in stories if state.standing(story) == "open" or fixable_warnings(state, story)]
+    return [story for story in stories if state.standing(story) == "open"]
 
 
 def under_way(state: State, config: Config) -> list[Story]:

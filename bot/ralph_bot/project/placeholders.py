@@ -13,7 +13,7 @@ _UNWRITTEN = re.compile(r"(?i)\b(?:implement|not (?:yet )?(?:implemented|handled
 _NOTE = re.compile(
     r"(?i)\b(?:remov|drop|delet|deprecat|renam|refactor|clean|simplif|mov|merg|dedup|optimi|perf|fast|slow|alloc|cach"
     r"|replac|switch|migrat|revisit|consider|investigat|maybe|perhaps|probabl|could|might|better|document|typ|upstream)"
-    r"|\b(?:use|when|once|after|until|future|next|major|v?\d+\.[\dx]+|v\d+)\b|\?|#\d|https?:|\b(?:todo|fixme)\("
+    r"|\b(?:use|once|after|until|future|next|major|v?\d+\.[\dx]+|v\d+)\b|\?|#\d|https?:|\b(?:todo|fixme)\("
 )
 _ADMISSION = re.compile(r"(?i)\bin a real (?:implementation|app\w*)\b|^\W*(?:placeholder|stub) implementation\b")
 # A body of `...` declares a method, as in a Protocol.

@@ -93,8 +93,10 @@ def _origin(state: Document) -> str:
 
 def _typed_step(ticket: Document, is_open_ended: bool | None) -> Document:
     """Every ticket had the payloads of all kinds of step. Each kind now takes its own from them."""
-    of_story = "warnings" if ticket.get("warnings") else "goal" if is_open_ended else "build"
-    return ticket | {"kind": of_story if ticket["step"] == "story" else ticket["step"]}
+    if ticket.get("warnings"):
+        # No step fixes warnings any more, and its story has passed. As feedback, its result is still committed.
+        return {"kind": "feedback"}
+    return ticket | {"kind": ("goal" if is_open_ended else "build") if ticket["step"] == "story" else ticket["step"]}
 
 
 def _with_readiness(state: Document) -> Document:
@@ -104,6 +106,8 @@ def _with_readiness(state: Document) -> Document:
         review["due"] = False
     elif review.get("summary") is None and not (state.get("is_pull") or state["ready_after"]):
         review["due"] = True
+    review["built"] = {name: [finding] for name, finding in review.get("built", {}).items()}
+    review["was_fixed"] = review.get("rounds", 0) > 1
     review["bugs"] = [finding for finding in review.get("remaining", []) if finding.get("reproduced")]
     gates = [gate for run in state.get("ledger", []) if run.get("commit") == head for gate in run.get("gates", [])]
     passed = ["gates"] if any(gate["verdict"] == "passed" for gate in gates) else []

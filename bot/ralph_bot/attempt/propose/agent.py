@@ -19,7 +19,6 @@ from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import Objects, printable
 from ralph_bot.loop.model.result import Usage
-from ralph_bot.loop.model.steps import StepName
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.store.lessons import existing_paths, limited_to
 from ralph_bot.text.prompts.builder import Material
@@ -54,6 +53,10 @@ def _lfs_patterns(objects: Objects, commit: str, found: list[str]) -> list[str]:
     ]
 
 
+def custom_prompts(ctx: WorkContext) -> dict[str, str]:
+    return {Path(path).name.removesuffix(".md").lower(): decode_leniently(data) for path, data in ctx.overrides.items()}
+
+
 def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
     objects, start = ctx.workspace.objects, ctx.ticket.start
     found = guidance_files(objects, start)
@@ -69,7 +72,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
         lfs=_lfs_patterns(objects, start, found),
         has_submodules=".gitmodules" in found,
         guidance=ctx.guidance,
-        overrides={Path(p).name.removesuffix(".md").lower(): decode_leniently(d) for p, d in ctx.overrides.items()},
+        overrides=custom_prompts(ctx),
         specs=list(dict.fromkeys(specs)),
         lessons=limited_to(ctx.lessons, existing_paths(objects, start, ctx.lessons)),
         changed_paths=[change.name for change in changed],
@@ -77,7 +80,7 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
         attachments=ctx.downloads.files,
         not_downloaded=ctx.downloads.failed,
     )
-    return ctx.environment.secrets.redact(ctx.task.write_prompt(ctx.config, material))
+    return ctx.environment.secrets.redact(ctx.task.write_prompt(ctx.ticket, ctx.config, material))
 
 
 def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:
@@ -87,6 +90,7 @@ def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[
     call = replace(
         call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
     )
+    call = replace(call, read_only=not ticket.step.may_run_code)
     if not ctx.shows_agent:
         ctx.show("The agent's messages and commands are not shown. `keep_transcripts = true` shows them.")
     show = (lambda line: transcript.append(ctx.show(line))) if ctx.shows_agent else (lambda line: None)
@@ -107,6 +111,7 @@ class AgentCall:
     story: str | None
     model: str | None
     budget_usd: float | None
+    read_only: bool = True
     attachments: tuple[Path, ...] = ()
     budget_tokens: int | None = None
     on_usage: Callable[[Usage], None] = lambda usage: None
@@ -120,7 +125,7 @@ class AgentCall:
                 cwd=self.cwd,
                 scratch=Path(scratch),
                 env={**environment.for_agent, "RALPH_STEP": self.step, "RALPH_STORY_ID": self.story or ""},
-                read_only=not isinstance(self.step, StepName) or self.step.is_read_only,
+                read_only=self.read_only,
                 model=self.model,
                 extra_args=tuple(config.agent_args),
                 base_url=config.base_url,

@@ -31,7 +31,7 @@ _LONGEST_REPORT = 20_000
 _CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Matches what models write in a field when they have nothing to say.
 _NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
-_LISTS = ("decisions", "learnings", "assumptions")
+_LISTS = ("decisions", "learnings", "assumptions", "acceptanceCriteria")
 # A marker's text ends at the next marker, so that many unclosed ones take linear time.
 MARKER = re.compile(r"<promise>\s*+(COMPLETE|FAILED)\b:?((?:(?!</?promise>).)*+)</promise>", re.DOTALL)
 _CONTEXT = 300
@@ -171,6 +171,18 @@ def _criteria(value: Any) -> list[CriterionTests]:
     ]
 
 
+def has_stories(text: str) -> bool:
+    """Return whether the message ends with a plan, and not with a report on work that is done."""
+    fields, _ = last_object(text, "userStories", "stories", "outcome") or ({}, "")
+    is_broken_plan = not fields and '"userStories"' in text
+    return bool(fields.get("userStories") or (fields.get("stories") and "outcome" not in fields) or is_broken_plan)
+
+
+def read_learnings(text: str) -> list[str]:
+    fields, _ = last_object(text, "userStories", "stories") or ({}, "")
+    return list(map(str, _listed(fields.get("learnings"))))
+
+
 def read_planned(text: str) -> Plan | Failure | None:
     if (found := last_object(text, "userStories", "stories")) is None:
         return None
@@ -196,9 +208,19 @@ def read_verdict(text: str) -> ReviewVerdict | None:
             summary=fields.get("summary") or "",
             confirmed=list(map(str, _listed(fields.get("confirmed")))),
             unmet=list(map(_finding, _listed(fields["unmet"])[:MAX_FINDINGS])),
+            dismissed=_dismissed(fields.get("dismissed")),
         )
     except ValidationError:
         return None
+
+
+def _dismissed(value: Any) -> dict[int, str]:
+    """Read the dismissed warnings, also as `{"W1": REASON}`. One with no reason stays."""
+    if isinstance(value, dict) and "warning" not in value:
+        value = [{"warning": key, "reason": value[key]} for key in value]
+    entries = (entry for entry in _listed(value) if isinstance(entry, dict) and entry.get("reason"))
+    numbered = ((re.fullmatch(r"(?i)W?([0-9]{1,4})", str(each.get("warning"))), each["reason"]) for each in entries)
+    return {int(number[1]): str(reason) for number, reason in numbered if number}
 
 
 def _finding(item: Any) -> ReviewFinding:

@@ -13,9 +13,10 @@ _MARKED = (":(attr:linguist-generated)", ":(attr:linguist-generated=true)")
 _HEADER = re.compile(rb"(?im)\A(?:.*\n){0,4}[ \t]*(?:#|//|/?\*|<!--|--).*(?:@generated|generated.*do not edit)")
 
 
-def review_diff(ctx: WorkContext) -> tuple[str, tuple[str, ...]]:
+def review_diff(ctx: WorkContext, since: str | None) -> tuple[str, tuple[str, ...]]:
     """Return the diff, and the files that it does not show in full, each with the reason."""
     git, old, new = ctx.workspace.git, ctx.ticket.merge_base or ctx.ticket.start, ctx.ticket.start
+    old = since if since and ctx.workspace.objects.has(since) else old
     fields, files = iter(git.paths("diff-tree", "-r", "-M", "--name-status", old, new)), {}
     for status in fields:
         names = [next(fields) for _ in range(2 if status.startswith("R") else 1)]

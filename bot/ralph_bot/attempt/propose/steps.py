@@ -11,14 +11,14 @@ from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.proposal import Change, Proposal, checkpoint
 from ralph_bot.attempt.propose.agent import ask
 from ralph_bot.attempt.propose.conflicts import resolve_without_agent
-from ralph_bot.attempt.propose.report import read_planned, read_report, read_verdict
+from ralph_bot.attempt.propose.report import has_stories, read_learnings, read_planned, read_report, read_verdict
 from ralph_bot.attempt.propose.review_diff import review_diff
 from ralph_bot.attempt.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
 from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
-from ralph_bot.loop.model.steps import GoalStep, MergeStep, ReviewStep
+from ralph_bot.loop.model.steps import FirstStep, GoalStep, MergeStep, ReviewStep
 from ralph_bot.loop.model.ticket import is_commit
 from ralph_bot.plan.story import Plan
 from ralph_bot.text.prompts.builder import Material
@@ -28,7 +28,7 @@ def propose(ctx: WorkContext) -> Proposal:
     """The work tree must be at the ticket's starting commit."""
     ticket = ctx.ticket
     if isinstance(ticket.step, ReviewStep):
-        diff, not_shown = review_diff(ctx)
+        diff, not_shown = review_diff(ctx, ticket.step.since)
         return ask_agent(ctx, Material(output=diff), not_shown[:MAX_NOT_SHOWN])
     if ticket.step.is_read_only:
         return ask_agent(ctx, Material())
@@ -108,7 +108,8 @@ def _run(ctx: WorkContext, agent: Agent, material: Material, started: Proposal) 
     try:
         with interrupts.blocked_for_children():
             workspace.restore_git_state()
-            if ticket.step.is_read_only:
+            builds_nothing = has_stories(answer.text) or report.outcome is Outcome.ANSWER
+            if ticket.step.is_read_only or (isinstance(ticket.step, FirstStep) and builds_nothing):
                 workspace.restore(ticket.start)
                 workspace.baseline.restore()
                 return _with_answer(ctx, proposal, answer.text)
@@ -121,9 +122,13 @@ def _report(ctx: WorkContext, answer: Answer) -> Report:
     is_open_ended = isinstance(ctx.ticket.step, GoalStep)
     report = read_report(answer.text, Outcome.MORE if is_open_ended else Outcome.DONE)
     # A read-only step answers in another form, and an open-ended one is asked only for a marker at the very end.
-    is_missing = report.is_missing and not (answer.failure or is_open_ended or ctx.ticket.step.is_read_only)
+    step = ctx.ticket.step
+    has_other_form = step.is_read_only or (isinstance(step, FirstStep) and has_stories(answer.text))
+    is_missing = report.is_missing and not (answer.failure or is_open_ended or has_other_form)
     if is_missing:
         ctx.display.phase("The agent gave no report.")
+    if report.proposed:
+        make_repeatable(Plan(user_stories=[], proposed=report.proposed), ctx.workspace.path)
     return report.replace(verify=report.verify and repeatable(report.verify, ctx.workspace.path), is_missing=is_missing)
 
 
@@ -147,7 +152,8 @@ def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
     if not isinstance(plan := read_planned(text), Plan):
         return replace(proposal, failure=proposal.failure or plan)
     make_repeatable(plan, ctx.workspace.path)
-    return replace(proposal, plan=plan, report=report.replace(summary=f"Wrote {len(plan.user_stories)} stories."))
+    summary, learnings = f"Wrote {len(plan.user_stories)} stories.", read_learnings(text)
+    return replace(proposal, plan=plan, report=report.replace(summary=summary, learnings=learnings))
 
 
 def _failed(ctx: WorkContext, fault: Fault, message: str) -> Proposal:

@@ -12,10 +12,11 @@ from ralph_bot.git.pushes import compare_push
 from ralph_bot.loop.model.facts import Push
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import MergeStep, StoryStep, WarningsStep
+from ralph_bot.loop.model.steps import MergeStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.schedule import must_wait_its_turn
+from ralph_bot.project.path_kinds import is_code
 from ralph_bot.text.messages.commits import CommitStyle
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
@@ -60,7 +61,8 @@ def publish(
 def _publish_change(
     state: State, ticket: Ticket, received: Received, objects: Objects, config: Config, publisher: Publisher | None
 ) -> Published:
-    result, tree = received.result, received.result.tree
+    # The edits of a call that returns stories are discarded.
+    result, tree = received.result, None if received.result.plan else received.result.tree
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
         result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
     plan_file = state.plan.source_file if state.plan and isinstance(ticket.step, StoryStep) else None
@@ -72,13 +74,15 @@ def _publish_change(
     if not (tree and policy and (policy.changes or is_replay or isinstance(ticket.step, MergeStep))):
         return Published(absorb(state, received.replace(result=result.replace(tree=None))))
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
-    received = received.replace(result=result, files=[change.name for change in policy.changes])
+    files = [change.name for change in policy.changes]
+    received = received.replace(result=result, files=files, changes_code=any(map(is_code, files)))
+    named = ticket.as_built() if ticket.was_built(result) else ticket
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         deferral = why_deferred(state, ticket, publisher)
         if publisher and not deferral:
             # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
             after = absorb(state, received.replace(commit=tree))
-            message = publisher.style.for_step(after, ticket, result.report.summary)
+            message = publisher.style.for_step(after, named, result.report.summary)
             commit = publisher.commit(after, tree, parents_of(ticket), message)
             return Published(absorb(state, received.replace(commit=commit)), commit)
         received = received.replace(result=result.replace(failure=deferral))
@@ -88,18 +92,19 @@ def _publish_change(
     saved = ticket.change if is_replay and not policy.changes else None
     # Git can repeat a merge that no agent worked on.
     if changes and (not isinstance(ticket.step, MergeStep) or result.agent_ran or ticket.change):
-        saved = objects.save_change(changes, f"Saved work: {ticket.key}")
+        saved = objects.save_change(changes, f"Saved work: {named.key}")
     return Published(absorb(state, received.replace(saved=saved)), saved=saved)
 
 
 def why_deferred(state: State, ticket: Ticket, publisher: Publisher | None) -> Failure | None:
     """Return why finished work cannot be committed now."""
-    wanted = state.stories_that_are("passed" if isinstance(ticket.step, WarningsStep) else "open")
     if publisher is None or state.status.is_over:
         reason = "The loop was stopped before this work arrived."
     elif state.head is None and ticket.base_branch not in ("", state.target.base):
         reason = "Another base branch was chosen during the attempt."
-    elif isinstance(ticket.step, StoryStep) and all(story.id != ticket.story for story in wanted):
+    elif isinstance(ticket.step, StoryStep) and all(
+        story.id != ticket.story for story in state.stories_that_are("open")
+    ):
         reason = "The story was skipped or replaced during the attempt."
     elif must_wait_its_turn(state, ticket):
         return Failure(fault=Fault.OUT_OF_TURN, message="Another story went first.")

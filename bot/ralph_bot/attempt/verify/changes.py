@@ -48,6 +48,15 @@ def story_change(ctx: WorkContext, proposal: Proposal) -> StoryChange:
     return StoryChange(objects.without(tree, files), tree, tuple(files))
 
 
+def before_own_commits(ctx: WorkContext) -> str:
+    """Return the commit before Ralph's own at the end of the branch. What a person has pushed or merged is in it."""
+    own, head = ctx.task.own_commits, ctx.task.head
+    if head not in own:
+        return ctx.ticket.start
+    history = ctx.workspace.git("rev-list", "--first-parent", f"--max-count={len(own) + 1}", str(head)).split()
+    return next((commit for commit in history if commit not in own), ctx.ticket.start)
+
+
 def written_tests(ctx: WorkContext, change: StoryChange) -> dict[str, bool]:
     """Return the name of each test that the story added or edited, and whether it is new."""
     edits = read_edits(ctx.workspace.objects, (file for file in change.files if is_source(file.name))).values()

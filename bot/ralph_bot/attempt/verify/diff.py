@@ -11,10 +11,10 @@ from typing import TypeVar
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.publish.policy import LOCK_FILES, compiled
-from ralph_bot.attempt.verify.changes import read_edits, story_change
+from ralph_bot.attempt.verify.changes import before_own_commits, read_edits, story_change
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.command import paths_in
-from ralph_bot.git.objects import ABSENT, Objects
+from ralph_bot.git.objects import ABSENT, Objects, printable
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.loop.model.steps import MergeStep
@@ -56,13 +56,6 @@ _SUMMARY = re.compile(
     r"|(?i:implementation[\w-]*\.md|changes[_-]made\.md)|.*/[A-Z_]+_(?:SUMMARY|COMPLETE)\.md"
 )
 _RELEASE_NOTES = re.compile(r"(?i)release|upgrad|migrat")
-_ADVICE = {
-    WarningKind.SPECIAL_CASE: "Make the code work for every input, and not only for the tests. "
-    "If the task needs this case, keep it.",
-    WarningKind.STUB: "Write the missing behaviour and test it. If it is not part of this task, say so in your report.",
-    WarningKind.SWALLOWED_ASSERTION: "Let the assertion fail the test. If it then fails, fix the code.",
-    WarningKind.SCRATCH_FILE: "Remove it.",
-}
 
 M = TypeVar("M", bound=Match)
 
@@ -127,7 +120,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
         ("New dependencies", unparsed, "the file is too large, or does not parse"),
     )
     reasons = tuple(f"{what} in {listed(paths)}: {why}." for what, paths, why in unchecked if paths)
-    return CheckResult(warnings=[*by_line, *_whole_files(diff), *dependencies], not_checked=reasons)
+    return CheckResult(warnings=[*by_line, *_whole_files(ctx, diff), *dependencies], not_checked=reasons)
 
 
 def _request(ctx: WorkContext) -> str:
@@ -164,7 +157,7 @@ def _by_file(kind: WarningKind, matches: Sequence[Match], what: str) -> Iterator
         lines = list(dict.fromkeys(str(match.line) for match in found))
         where = f"lines {', '.join(lines[:5])}{' and more' if lines[5:] else ''}" if lines[1:] else f"line {lines[0]}"
         detail = "\n".join(match.excerpt for match in found[:10])
-        yield CheckWarning(kind=kind, message=f"`{path}` {what} ({where}).", detail=detail, advice=_ADVICE[kind])
+        yield CheckWarning(kind=kind, message=f"`{path}` {what} ({where}).", detail=detail)
 
 
 def _special_cases(diff: Diff) -> list[Shortcut]:
@@ -219,15 +212,15 @@ class _Test:
         return all(near & self.lines[value] for value in shortcut.results)
 
 
-def _whole_files(diff: Diff) -> Iterator[CheckWarning]:
+def _whole_files(ctx: WorkContext, diff: Diff) -> Iterator[CheckWarning]:
     moved = set(diff.moved_from.values())
-    if deleted := [file.name for file in diff.files if file.new_mode == ABSENT and file.path not in moved]:
+    gone = [file.path for file in diff.files if file.new_mode == ABSENT and file.path not in moved]
+    if deleted := gone and [printable(path) for path in diff.objects.files_under(before_own_commits(ctx), *gone)]:
         yield _listing(WarningKind.DELETED_FILE, f"The change deletes {count(len(deleted), 'file')}:", deleted)
     new = [file.name for file in diff.files if file.old_mode == ABSENT]
     if scratch := [path for path in new if _is_scratch(path, diff) and not diff.asks_for(basename(path))]:
         what = f"The change adds {'scratch files' if scratch[1:] else 'a scratch file'} that nobody asked for:"
-        advice = "Delete these files, unless the task needs them. Put a summary of your work in your report."
-        yield _listing(WarningKind.SCRATCH_FILE, what, scratch).replace(advice=advice)
+        yield _listing(WarningKind.SCRATCH_FILE, what, scratch)
     lines = _lines_to_review(diff)
     if (total := lines.total()) > MAX_LINES:
         largest = lines.most_common(5)

@@ -6,11 +6,10 @@ from dataclasses import replace
 from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.proposal import Change, Proposal
 from ralph_bot.attempt.propose.verify_command import repeatable
-from ralph_bot.attempt.setup import run_setup
 from ralph_bot.attempt.test_run import run_tests
 from ralph_bot.attempt.verify import gates
 from ralph_bot.attempt.verify.trials import as_gate, build, run_gate, run_on
-from ralph_bot.loop.model.result import Fault, HeadCheck, ReviewFinding
+from ralph_bot.loop.model.result import HeadCheck, ReviewFinding
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.project.path_kinds import is_documentation
 
@@ -59,11 +58,8 @@ def recheck(ctx: WorkContext, commands: dict[str, str]) -> dict[str, str]:
 
 def reproduce_findings(ctx: WorkContext, proposal: Proposal) -> Proposal:
     """Label each finding that has a command. It is reproduced if the command runs, and fails."""
-    verdict, step = proposal.verdict, ctx.ticket.step
+    verdict = proposal.verdict
     if verdict is None or proposal.failure or not (tried := [each for each in verdict.unmet if each.reproduce]):
-        return proposal
-    # A review with no command to run first has not run `setup` yet.
-    if isinstance(step, ReviewStep) and not step.tests_the_head and run_setup(ctx, Fault.SETUP):
         return proposal
     findings = [_reproduce(ctx, finding) if finding in tried[:MAX_COMMANDS] else finding for finding in verdict.unmet]
     return replace(proposal, verdict=verdict.replace(unmet=findings))

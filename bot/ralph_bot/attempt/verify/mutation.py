@@ -32,21 +32,18 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
         "they are too large, or too many": [file.name for file in known if file not in sources],
     }
     functions = [(file, function) for file, edit in sources.items() for function in changed_functions(*edit)]
-    survived, noticed_any = [], False
+    warnings = []
     for file, function in sorted(functions, key=lambda pair: -pair[1].weight):
         if limit := exhausted_limit(tests):
             skipped.setdefault(f"{limit} allows no more runs", []).append(function.name)
             continue
         survivors, tests = _survivors(ctx, tests, file, function)
         if survivors:
-            survived.append((function, survivors))
+            warnings.append(_warning(function, survivors))
         elif survivors is None:
             skipped.setdefault("a trivial version does not build", []).append(function.name)
-        else:
-            noticed_any = True
     return_to_the_change(ctx, tests)
-    warnings = (_warning(*each, noticed_any) for each in survived)
-    reasons = (f"Whether the tests notice {listed(names)}: {why}." for why, names in skipped.items() if names)
+    reasons = [f"Whether the tests notice {listed(names)}: {why}." for why, names in skipped.items() if names]
     return CheckResult(warnings=warnings, not_checked=reasons, tests=tests)
 
 
@@ -78,11 +75,8 @@ def _survivors(
     return survivors, tests
 
 
-def _warning(function: Function, survivors: list[str], noticed_any: bool) -> CheckWarning:
+def _warning(function: Function, survivors: list[str]) -> CheckWarning:
     values = " or ".join(f"`{value}`" for value in survivors if value)
     what = f"only returns {values}" if values else "does nothing"
     message = f"The story's tests still pass if `{function.name}` in `{function.source.path}` {what}."
-    # An existing function that was adapted beside the tested work usually has tests outside the story's command.
-    is_incidental = noticed_any and not function.is_new
-    advice = "" if is_incidental else "Add a test that calls the real function and checks its exact result or effect."
-    return CheckWarning(kind=WarningKind.UNTESTED_FUNCTION, message=message, advice=advice)
+    return CheckWarning(kind=WarningKind.UNTESTED_FUNCTION, message=message)

@@ -8,8 +8,9 @@ from dataclasses import replace
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal, StoryTests
 from ralph_bot.attempt.test_run import TestRun
-from ralph_bot.attempt.verify.changes import Edit, inline_tests, read_edits, variation
+from ralph_bot.attempt.verify.changes import Edit, before_own_commits, inline_tests, read_edits, variation
 from ralph_bot.attempt.verify.trials import exhausted_limit, return_to_the_change, run_control, run_variation
+from ralph_bot.decoding import decode_leniently
 from ralph_bot.git.objects import ABSENT
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.project.path_kinds import is_code, is_source, is_test
@@ -47,7 +48,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     found = CheckResult() if old else _not_checked("`setup` fails with them")
     if failed := [run for run in old if not run.result.passed]:
         # The command may fail for a reason of its own, such as a service that is not there.
-        found = _evidence(failed, run_control(ctx, tests, commands), edits, proposal)
+        found = _evidence(ctx, failed, run_control(ctx, tests, commands), edits)
     return_to_the_change(ctx, tests)
     found = found.replace(tests=replace(tests, runs_left=tests.runs_left - 1))
     return found.then(_not_checked(f"the story's command cannot run {listed(others)}")) if others else found
@@ -71,7 +72,7 @@ def _commands(tests: StoryTests, edits: list[Edit]) -> tuple[list[str], list[str
     return commands, left
 
 
-def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], proposal: Proposal) -> CheckResult:
+def _evidence(ctx: WorkContext, failed: list[TestRun], new: list[TestRun], edits: list[Edit]) -> CheckResult:
     still_failing = {test.key for run in new for test in run.that(Ending.FAILED)}
     broken = [test for run in failed for test in run.that(Ending.FAILED) if test.key not in still_failing]
     if not broken and any(run.result.is_missing or run.result.timed_out for run in failed):
@@ -79,23 +80,23 @@ def _evidence(failed: list[TestRun], new: list[TestRun], edits: list[Edit], prop
     if not broken and not all(run.result.passed for run in new):
         return CheckResult() if still_failing else _not_checked("their command fails with the new tests too")
     names = list(dict.fromkeys(test.declared_name for test in broken))
+    if (base := before_own_commits(ctx)) != ctx.ticket.start:
+        # A test that Ralph itself has added to the pull request describes no existing behaviour.
+        blobs = ctx.workspace.objects.read(f"{base}:{edit.path}" for edit in edits)
+        on_base, at_start = "".join(decode_leniently(b or b"") for b in blobs), "".join(edit.old for edit in edits)
+        names = [name for name in names if name in on_base or name not in at_start]
+        if not on_base or (broken and not names):
+            return CheckResult()
     every = [(path, *found) for path, old, now in edits for found in _edited_lines(old, now, names)]
     hunks = [(path, hunk) for path, is_theirs, hunk in every if is_theirs] or [(path, hunk) for path, _, hunk in every]
     paths = listed(dict.fromkeys(path for path, _ in hunks) or [edit.path for edit in edits])
     what = f"The old tests {listed(names)} in {paths} fail" if names else f"The old tests in {paths} fail"
     what = f"The old version of {listed(names)} in {paths} fails" if len(names) == 1 else what
     lines = [line for _, hunk in hunks for line in hunk]
-    # A story often changes what a test expects, and a person judges that. Cases that are simply gone need a reason.
-    is_removal = any(not any(line.startswith("+") for line in hunk) for _, hunk in hunks)
-    # If a test's new version fails on the old code, then its edit describes the new behaviour and hides nothing.
-    proving = proof.tests if (proof := proposal.checked.proof) and not proof.detail else []
-    needs_reason = is_removal and any(test.name not in proving for test in broken)
-    advice = 'Restore the removed cases and make them pass, or say why in "weakening_reason".'
     warning = CheckWarning(
         kind=WarningKind.OLD_TEST,
         message=f"{what} on the new code, so existing behaviour has changed.",
         detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
-        advice=advice if needs_reason and not proposal.report.weakening_reason else "",
     )
     return CheckResult(warnings=[warning])
 

@@ -1,13 +1,12 @@
 """Warns about new tests that were skipped, and about acceptance criteria for which no named test ran and passed."""
 
 import re
+from posixpath import basename
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
-from ralph_bot.attempt.verify.changes import written_tests
+from ralph_bot.attempt.verify.changes import before_own_commits, written_tests
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
-from ralph_bot.loop.model.steps import WarningsStep
-from ralph_bot.project.path_kinds import is_code
 from ralph_bot.project.runners.reports import CaseResult, Ending
 from ralph_bot.text.messages.numbers import listed
 from ralph_bot.text.sanitize.escape import one_line
@@ -17,6 +16,11 @@ _GATE = r"(?:type.?check(?:s|ing)?|lint(?:er|ing|s)?|(?:(?:existing|unit|quality
 _ABOUT_THE_GATES = re.compile(
     rf"(?i)(?:(?:all|the) )*{_GATE}(?:(?:,? and|,| ?/) ?{_GATE})* (?:still )?(?:pass(?:es)?|succeeds?)\.?"
 )
+_NEEDS_NO_TEST = re.compile(
+    r"(?i)\b(?:document(?:ation|ed|s)|docs|docstrings?|doc comments?|readme|change ?log|release notes?|man page)\b"
+    r"|\.(?:md|rst|adoc)\b|^(?:remove|delete|drop)\b|\b(?:is|are|been) (?:removed|deleted|dropped|gone)\b"
+)
+_KNOWN_BY_STEM = {"readme", "changelog"}
 _EXTENSION = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt)\b")
 
 
@@ -33,32 +37,49 @@ def check_skipped(ctx: WorkContext, proposal: Proposal) -> CheckResult:
         message=f"New tests were skipped in this run, so they show nothing: {listed(skipped)}.",
         detail="\n".join(f"{name}: {reason}" for name, reason in skipped.items() if reason),
         # A test for another platform, beside tests that ran, is usually meant to be skipped here.
-        advice="" if passed else "Make them run here, or add tests that do.",
     )
     return CheckResult(warnings=[warning])
 
 
 def check_criteria(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     story, tests, proof = ctx.task.story, proposal.checked.tests, proposal.checked.proof
-    # Leaving the mapping out of a second report must not make its warnings go away.
-    mapping = proposal.report.criteria or (ctx.task.criteria if isinstance(ctx.ticket.step, WarningsStep) else ())
-    if not (story and story.acceptance_criteria and tests and proof and mapping):
+    if not (story and tests and proof and (mapping := proposal.report.criteria)) or proof.verdict == "not_needed":
         return CheckResult()
     passed = [test for run in tests.runs for test in run.that(Ending.PASSED)]
     if tests.runs and not passed:
         return CheckResult(not_checked=["Tests for each criterion: the command does not list the tests that pass."])
-    if not (passed or any(is_code(file.path) for file in tests.change.files)):
-        return CheckResult(not_checked=["Tests for each criterion: no code changed, and no test ran."])
-    covered, warnings = [], []
+    covered, exempt, warnings = [], [], []
     for number, text in enumerate(story.acceptance_criteria, 1):
         named = [name for entry in mapping if entry.criterion == number for name in entry.tests]
         if seen := [name for name in named if any(_is_named(test, name) for test in passed)]:
             covered.append(CriterionTests(criterion=number, tests=seen[:MAX_TESTS_NAMED]))
         elif ctx.config.has_blocking_gate and _ABOUT_THE_GATES.fullmatch(text.strip()):
             covered.append(CriterionTests(criterion=number))
+        elif _NEEDS_NO_TEST.search(text):
+            exempt.append(number)
         else:
             warnings.append(_warning(number, text, named))
-    return CheckResult(warnings=warnings, proof=proof.replace(criteria=covered))
+    return CheckResult(warnings=warnings, proof=proof.replace(criteria=covered, untestable=exempt))
+
+
+def check_named_files(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    """A criterion that needs no test can still name a file, which must then have changed on the branch."""
+    story, tests, warnings = ctx.task.story, proposal.checked.tests, []
+    for number, text in enumerate(story.acceptance_criteria if story and tests else (), 1):
+        if tests and _NEEDS_NO_TEST.search(text) and (named := _files_named(ctx, text, tests.change.tree)):
+            changes = ctx.workspace.objects.changes(before_own_commits(ctx), tests.change.tree)
+            if not any(change.name in named for change in changes):
+                message = f'Criterion {number} names {listed(named)}, which did not change: "{one_line(text, 200)}".'
+                warnings.append(CheckWarning(kind=WarningKind.CRITERION, message=message))
+    return CheckResult(warnings=warnings)
+
+
+def _files_named(ctx: WorkContext, text: str, tree: str) -> list[str]:
+    """Return the files whose path or name is in the text. README and CHANGELOG may lack their suffix."""
+    words = {word.strip(".").lower() for word in re.findall(r"[\w./-]+", text)}
+    paths = {*ctx.workspace.objects.files_under(ctx.ticket.start), *ctx.workspace.objects.files_under(tree)}
+    named = (path for path in paths if path.lower() in words or ("." in path and basename(path).lower() in words))
+    return sorted({*named, *(path for path in paths if path.partition(".")[0].lower() in words & _KNOWN_BY_STEM)})
 
 
 def _warning(number: int, text: str, named: list[str]) -> CheckWarning:
@@ -66,7 +87,6 @@ def _warning(number: int, text: str, named: list[str]) -> CheckWarning:
     return CheckWarning(
         kind=WarningKind.CRITERION,
         message=f'Criterion {number} has no test: "{one_line(text, 200).rstrip(".")}".{why}',
-        advice='Add a test that your `verify` command runs, and name it under "criteria".',
     )
 
 

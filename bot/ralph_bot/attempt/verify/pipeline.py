@@ -17,6 +17,7 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], CheckResult], ...] = (
     proof.check,
     passed_tests.check_skipped,
     passed_tests.check_criteria,
+    passed_tests.check_named_files,
     old_tests.check,
     mutation.check,
     proof.control,

@@ -14,19 +14,20 @@ from ralph_bot.attempt.verify.changes import inline_tests, story_change, variati
 from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, run_variation
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, Failure, Fault, Outcome, Proof
-from ralph_bot.loop.model.steps import BuildStep, WarningsStep
+from ralph_bot.loop.model.steps import BuildStep
 from ralph_bot.project.path_kinds import is_code, is_test
 from ralph_bot.project.runners.reports import Ending
 
 _CHECKS = re.compile(r"check|verify|smoke")
 _BEST_FIRST = ("proven", "checked", "passes_either_way", "unproven")
 _LINES_BEFORE, _LINES_AFTER, _MAX_OUTPUT = 14, 4, 1200
+_ONLY_TESTS = "Only tests changed."
 
 
 def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """Prove a finished story. The check fails if one of its commands fails, or if a required proof is missing."""
     is_built = isinstance(ctx.ticket.step, BuildStep) and proposal.report.outcome is Outcome.DONE
-    if not (is_built or isinstance(ctx.ticket.step, WarningsStep)) or ctx.config.proof == "off":
+    if not is_built or ctx.config.proof == "off":
         return CheckResult()
     change, deadline = story_change(ctx, proposal), time.monotonic() + ctx.config.proof_budget
     tests = StoryTests(change, runs_left=ctx.config.max_proof_runs - 2, deadline=deadline)
@@ -44,7 +45,21 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     best = best.replace(other_command=others[0].command if others else None)
     skipped = tuple(test for run in tests.runs for test in run.that(Ending.SKIPPED))
     tests = replace(tests, runs=tuple(run for run in tests.runs if run.ran_tests), skipped=skipped)
-    return CheckResult(failure=_missing_proof(ctx, change, best, proofs), proof=best, tests=tests)
+    failure = _missing_proof(ctx, change, best, proofs)
+    if best.verdict != "proven" and (why := _why_not_needed(ctx, change, best)):
+        best = best.replace(verdict="not_needed", detail=why, before="", after="")
+    return CheckResult(failure=failure, proof=best, tests=tests)
+
+
+def _why_not_needed(ctx: WorkContext, change: StoryChange, best: Proof) -> str:
+    """Say why no test could fail without the change, if its kind is the reason."""
+    paths = [file.path for file in change.files]
+    if paths and not any(map(is_code, paths)):
+        kinds = sorted({"tests" if is_test(path) else "documentation" for path in paths})
+        return f"Only {' and '.join(kinds)} changed."
+    if paths and best.verdict == "passes_either_way" and ctx.task.is_refactoring:
+        return "It is a refactoring, and its tests pass before and after."
+    return best.detail if best.detail == _ONLY_TESTS else ""
 
 
 def control(ctx: WorkContext, proposal: Proposal) -> CheckResult:
@@ -92,7 +107,7 @@ def _compare(ctx: WorkContext, tests: StoryTests) -> list[Proof]:
     code = [file for file in change.files if not any(_belongs_to_the_test(file, command) for command in commands)]
     mixed = inline_tests(ctx, code)
     if all(file in mixed and mixed[file][0].old == mixed[file][0].new for file in code):
-        detail = "Only tests changed." if change.files else "Nothing changed."
+        detail = _ONLY_TESTS if change.files else "Nothing changed."
         return [*proofs, *(Proof(verdict="passes_either_way", command=command, detail=detail) for command in commands)]
     old = variation(ctx, change, code, {file: rest.old + inline.new for file, (rest, inline) in mixed.items()})
     before = run_variation(ctx, tests, old, commands, "without the change")

@@ -41,8 +41,6 @@ class Iteration(Model):
     blocked_hosts: list[str] = Field(default_factory=list)
     # The warnings about a commit that belongs to no story. A story's are in its record.
     warnings: list[CheckWarning] = Field(default_factory=list)
-    # Whether the run was to fix the warnings about a story that had passed.
-    fixes_warnings: bool = False
     # When the pull request was announced as ready, if this was the last run before that.
     ready_at: datetime | None = None
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, Field
 
 from ralph_bot.loop.model.links import MAX_ATTACHMENTS, Unread
 from ralph_bot.model import FrozenModel, Model
-from ralph_bot.plan.story import Plan
+from ralph_bot.plan.story import Plan, ProposedGates, Story
 
 RESULT_FILE = "result.json"
 BUNDLE_FILE = "change.bundle"
@@ -17,6 +17,7 @@ BUNDLE_FILE = "change.bundle"
 CHECKPOINT_FILE = "checkpoint.json"
 CHECKPOINT_BUNDLE_FILE = "checkpoint.bundle"
 BUNDLE_REF = "refs/ralph-result/change"
+ONLY_STORY = "US-001"
 MAX_RESULT_BYTES = 4_000_000
 MAX_BUNDLE_BYTES = 100_000_000
 MAX_LEFT_OUT = 20
@@ -174,7 +175,7 @@ class CriterionTests(FrozenModel):
 
 
 class Proof(FrozenModel):
-    verdict: Literal["proven", "checked", "passes_either_way", "unproven"]
+    verdict: Literal["proven", "checked", "not_needed", "passes_either_way", "unproven"]
     # The command that gave the verdict, and the other one if both the plan and the agent named one.
     command: Prose | None = None
     other_command: Prose | None = None
@@ -188,6 +189,14 @@ class Proof(FrozenModel):
     after: Prose = ""
     # The criteria whose tests Ralph saw pass. None if it could not check any.
     criteria: list[CriterionTests] | None = None
+    # The numbers of the others that need no test, because they are about documentation or a removal.
+    untestable: list[int] = Field(default_factory=list)
+
+    @property
+    def doubt(self) -> str:
+        """Say how the proof falls short, if it does."""
+        is_enough = self.verdict in ("proven", "not_needed")
+        return "" if is_enough else f"{self.verdict.replace('_', ' ')}. {self.detail}".strip()[:500]
 
     @property
     def commands(self) -> list[str]:
@@ -235,8 +244,6 @@ class CheckWarning(FrozenModel):
     # A full sentence that names the file. `detail` holds the lines or the output that show it.
     message: Line
     detail: Prose = ""
-    # What the agent should do about it. A warning without advice is only for people.
-    advice: Line = ""
 
 
 class Evidence(Model):
@@ -291,6 +298,19 @@ class Report(FrozenModel):
     lessons: list[ProposedLesson] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
     is_missing: bool = False
+    # A first call that does the work itself describes its story, and may propose gates if there are none.
+    title: Line = ""
+    acceptance_criteria: list[Line] = Field(default_factory=list, max_length=50, validation_alias="acceptanceCriteria")
+    proposed: ProposedGates | None = None
+
+    def as_plan(self, default_title: str) -> Plan:
+        """Return the plan whose one story is the reported work."""
+        title = " ".join(self.title.split()) or default_title
+        story = Story(id=ONLY_STORY, title=title, acceptance_criteria=self.acceptance_criteria)
+        # Nothing has run the proposed `setup` yet, just as for the story that creates a project.
+        first = ONLY_STORY if self.proposed and (self.proposed.from_story or self.proposed.setup) else None
+        proposed = self.proposed and self.proposed.model_copy(update={"from_story": first})
+        return Plan(user_stories=[story], proposed=proposed)
 
 
 class ReviewFinding(FrozenModel):
@@ -306,11 +326,23 @@ class ReviewFinding(FrozenModel):
     output: Prose = ""
 
 
+class Doubt(FrozenModel):
+    """A warning, or a proof that fell short, as the reviewing agent gets it to judge."""
+
+    story: Line | None = None
+    text: Line
+    detail: Prose = ""
+    # Why the agent has dismissed it.
+    reason: Line = ""
+
+
 class ReviewVerdict(FrozenModel):
     summary: Prose = ""
     # Ids of claimed stories that the code really satisfies.
     confirmed: list[Line] = Field(default_factory=list)
     unmet: list[ReviewFinding] = Field(max_length=50)
+    # The reason for each doubt that it dismisses, by the doubt's number in the prompt.
+    dismissed: dict[int, Line] = Field(default_factory=dict)
 
 
 class HeadCheck(FrozenModel):
@@ -402,5 +434,7 @@ class Received(FrozenModel):
     commit: str | None = None
     saved: str | None = None
     offer: Offer | None = None
+    # Whether any of the files is neither a test nor documentation.
+    changes_code: bool = True
     # Whether someone cancelled the run.
     cancelled: bool = False

@@ -247,7 +247,7 @@ class State(PullWork):
         return bool(runs and runs[-1].commit)
 
     def warnings_about(self, story_id: str | None) -> list[CheckWarning]:
-        """Return the story's warnings, the most important first. None stands for the commits of no story."""
+        """Return the story's warnings that stand, the most important first. None means the commits of no story."""
         weakened = [
             CheckWarning(
                 kind=WarningKind.WEAKENING,
@@ -261,7 +261,15 @@ class State(PullWork):
             own = [warning for run in self.current_runs for warning in run.warnings]
         else:
             own = self.stories[story_id].warnings if story_id in self.stories else []
-        return sorted([*weakened, *own], key=lambda warning: warning.kind.rank)
+        standing = (each for each in (*weakened, *own) if not self.review.has_dismissed(story_id, each.message))
+        return sorted(standing, key=lambda warning: warning.kind.rank)
+
+    @property
+    def doubted_proofs(self) -> dict[str, str]:
+        """Return how the proof of each passed story falls short, unless the review has dismissed that."""
+        records = {story.id: self.stories.get(story.id) for story in self.stories_that_are("passed")}
+        doubts = {name: each.proof.doubt for name, each in records.items() if each and each.proof}
+        return {name: doubt for name, doubt in doubts.items() if doubt and not self.review.has_dismissed(name, doubt)}
 
     def queue_notice(self, notice: Notice) -> bool:
         """Queue a notice unless its key has been used. Return whether it was queued."""

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import CheckWarning, ReviewFinding
+from ralph_bot.loop.model.result import Doubt, ReviewFinding
 from ralph_bot.model import FrozenModel
 
 
@@ -20,10 +20,6 @@ class StepName(StrEnum):
     MERGE = "merge"
     REVIEW = "review"
 
-    @property
-    def is_read_only(self) -> bool:
-        return self in (StepName.PLAN, StepName.SPLIT, StepName.REVIEW)
-
 
 class FailedCheck(FrozenModel):
     name: str
@@ -35,6 +31,9 @@ class Step(FrozenModel):
     name: ClassVar[StepName]
     # What Ralph is doing, as a heading. A story's id and title follow it.
     title: ClassVar[str]
+    # Whether its agent's edits are discarded, and whether that agent may run commands all the same.
+    is_read_only: ClassVar[bool] = False
+    may_run_code: ClassVar[bool] = True
     # Whether its agent is to act on new notes. Otherwise they stay unread.
     acts_on_notes: ClassVar[bool] = True
     # Whether it can succeed with no change to the files.
@@ -46,18 +45,22 @@ class Step(FrozenModel):
 
     story: str | None = None
 
-    @property
-    def is_read_only(self) -> bool:
-        return self.name.is_read_only
-
 
 class PlanStep(Step):
-    name, title = StepName.PLAN, "Planning"
+    name, title, is_read_only, may_run_code = StepName.PLAN, "Planning", True, False
     kind: Literal["plan"] = "plan"
+
+
+class FirstStep(Step):
+    """The first call on prose. It returns stories as a planner does, or does the work, which becomes the one story."""
+
+    name, title = StepName.PLAN, "Building, or planning if it is too large"
+    kind: Literal["first"] = "first"
 
 
 class SplitStep(Step):
     name, title, acts_on_notes, can_unblock = StepName.SPLIT, "Splitting", False, True
+    is_read_only, may_run_code = True, False
     kind: Literal["split"] = "split"
     story: str
 
@@ -79,14 +82,6 @@ class GoalStep(StoryStep):
     kind: Literal["goal"] = "goal"
 
 
-class WarningsStep(StoryStep):
-    """The agent's one chance to fix the warnings about a story that has passed."""
-
-    title, acts_on_notes, commit_type = "Fixing warnings about", False, "chore"
-    kind: Literal["warnings"] = "warnings"
-    warnings: list[CheckWarning]
-
-
 class RepairStep(Step):
     name, title = StepName.REPAIR, "Repairing"
     kind: Literal["repair"] = "repair"
@@ -106,18 +101,18 @@ class MergeStep(Step):
 
 class ReviewStep(Step):
     name, title, acts_on_notes, can_unblock = StepName.REVIEW, "Reviewing", False, True
+    is_read_only = True
     kind: Literal["review"] = "review"
     # What is run on the head before the agent: every gate, `verify` commands by story, and these findings' commands.
     runs_gates: bool = False
     recheck: dict[str, str] = Field(default_factory=dict)
     bugs: list[ReviewFinding] = Field(default_factory=list)
-
-    @property
-    def tests_the_head(self) -> bool:
-        return bool(self.recheck or self.runs_gates or self.bugs)
+    doubts: list[Doubt] = Field(default_factory=list)
+    # The commit that the last review saw, if only the fix of its findings is to be reviewed.
+    since: str | None = None
 
 
 AnyStep = Annotated[
-    PlanStep | SplitStep | BuildStep | GoalStep | WarningsStep | RepairStep | FeedbackStep | MergeStep | ReviewStep,
+    PlanStep | FirstStep | SplitStep | BuildStep | GoalStep | RepairStep | FeedbackStep | MergeStep | ReviewStep,
     Field(discriminator="kind"),
 ]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ralph_bot.loop.model.result import (
     CriterionTests,
+    Doubt,
     Evidence,
     Failure,
     ReviewFinding,
@@ -64,8 +65,6 @@ class StoryRecord(Evidence):
     may_restore: bool = False
     summary: str = ""
     run_url: str = ""
-    # Whether the agent has had its one chance to fix the warnings, or the limits allowed none.
-    was_warned: bool = False
     # What the agent said about the story, which Ralph has not verified.
     criteria: list[CriterionTests] = Field(default_factory=list)
     decisions: list[str] = Field(default_factory=list)
@@ -94,14 +93,16 @@ class Review(Model):
     # Only a verdict clears this.
     due: bool = True
     is_skipped: bool = False
-    rounds: int = 0
+    # Whether the findings about this plan have had their one fix.
+    was_fixed: bool = False
     # The last verdict's summary, its commit, and the files that the agent did not get in full.
     summary: str | None = None
     commit: str | None = None
     not_shown: list[str] = Field(default_factory=list)
     remaining: list[ReviewFinding] = Field(default_factory=list)
-    # Findings that became stories, by the story's id, and those whose command showed no bug.
-    built: dict[str, ReviewFinding] = Field(default_factory=dict)
+    dismissed: list[Doubt] = Field(default_factory=list)
+    # The findings that each fix is for, by its story's id, and those whose command showed no bug.
+    built: dict[str, list[ReviewFinding]] = Field(default_factory=dict)
     not_reproduced: list[ReviewFinding] = Field(default_factory=list)
     # Every finding whose command did not pass at first, and the commands that passed on `rechecked`.
     bugs: list[ReviewFinding] = Field(default_factory=list)
@@ -110,6 +111,14 @@ class Review(Model):
     wants_fixes: bool = False
     # The head on which every `verify` command last passed, and the findings' commands last ran.
     rechecked: str | None = None
+
+    @property
+    def bug_fixes(self) -> set[str]:
+        """Return the stories that are only for reproduced bugs."""
+        return {name for name, findings in self.built.items() if findings and all(each.reproduced for each in findings)}
+
+    def has_dismissed(self, story: str | None, text: str) -> bool:
+        return any((doubt.story, doubt.text) == (story, text) for doubt in self.dismissed)
 
     @property
     def cut_files(self) -> list[str]:

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import Conflict, Failure, Report
-from ralph_bot.loop.model.steps import AnyStep, StepName
+from ralph_bot.loop.model.result import ONLY_STORY, Conflict, Failure, Report, Result
+from ralph_bot.loop.model.steps import AnyStep, BuildStep, FirstStep, StepName
 from ralph_bot.model import Model, digest
 
 
@@ -145,6 +145,13 @@ class Ticket(Model):
     @property
     def key(self) -> str:
         return work_key(self.step.name, self.story)
+
+    def was_built(self, result: Result) -> bool:
+        """Return whether this is a first call that has changed files, and has not returned stories."""
+        return isinstance(self.step, FirstStep) and result.plan is None and bool(result.tree or result.offered)
+
+    def as_built(self) -> "Ticket":
+        return self.model_copy(update={"step": BuildStep(story=ONLY_STORY)})
 
     @property
     def change(self) -> str | None:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received
+from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received, Report
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import (
     BuildStep,
     FeedbackStep,
+    FirstStep,
     GoalStep,
     MergeStep,
     PlanStep,
@@ -17,19 +18,20 @@ from ralph_bot.loop.model.steps import (
     ReviewStep,
     SplitStep,
     Step,
-    WarningsStep,
+    StepName,
 )
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import failures, interruptions, progress, replies, step_results, story_results
+from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.results.saved_work import clear_work
 
 # What each kind of step does to the state when it succeeds, besides recording its commit.
 _ON_SUCCESS: dict[type[Step], Callable[[State, Ticket, Received], None]] = {
     PlanStep: step_results.apply_plan,
+    FirstStep: step_results.apply_plan,
     SplitStep: step_results.apply_split,
     BuildStep: story_results.advance_story,
     GoalStep: story_results.advance_story,
-    WarningsStep: story_results.advance_story,
     RepairStep: step_results.count_repair,
     FeedbackStep: replies.close_feedback,
     ReviewStep: step_results.apply_review,
@@ -42,9 +44,12 @@ def absorb(state: State, received: Received) -> State:
         return state
     state = state.model_copy(deep=True)
     ticket = state.tickets.pop(received.result.ticket)
+    name = ticket.step.name
+    if ticket.was_built(received.result):
+        ticket = _adopt_as_the_story(state, ticket, received.result.report)
     received = step_results.checked(state, ticket, received)
     result, failure = received.result, received.result.failure
-    _enter_in_ledger(state, ticket, received)
+    _enter_in_ledger(state, ticket, name, received)
     state.linked.record_downloads(result.not_downloaded, result.agent_ran)
     if received.offer:
         _record_offer(state, ticket, received.offer)
@@ -67,12 +72,18 @@ def absorb(state: State, received: Received) -> State:
     return state
 
 
+def _adopt_as_the_story(state: State, ticket: Ticket, report: Report) -> Ticket:
+    """Make the first call's work the loop's one story. Passed or not, it counts as an attempt at that story."""
+    adopt(state, report.as_plan(state.follow_up.partition("\n")[0] or state.issue_text.title), by_agent=True)
+    state.work.pop(ticket.key, None)
+    state.streaks.failures.pop(ticket.step.name, None)
+    return ticket.as_built()
+
+
 def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | None:
     report = received.result.report
     if report.outcome not in (Outcome.QUESTION, Outcome.ANSWER):
         _succeeded(state, ticket, received)
-    elif isinstance(ticket.step, WarningsStep):
-        story_results.keep_warnings(state, ticket, received)
     elif report.outcome is Outcome.QUESTION:
         return story_results.apply_question(state, ticket, received)
     else:
@@ -80,7 +91,7 @@ def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | N
     return None
 
 
-def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
+def _enter_in_ledger(state: State, ticket: Ticket, name: StepName, received: Received) -> None:
     result, failure = received.result, received.result.failure
     final_review = isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")
     # Only the newest failures are ever shown whole.
@@ -90,7 +101,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
     state.ledger.append(
         Iteration(
             ticket=ticket.id,
-            step=ticket.step.name,
+            step=name,
             story=ticket.story,
             at=received.at,
             agent_ran=result.agent_ran,
@@ -108,7 +119,6 @@ def _enter_in_ledger(state: State, ticket: Ticket, received: Received) -> None:
             left_out=result.left_out,
             blocked_hosts=result.blocked_hosts,
             warnings=result.warnings if received.commit and not ticket.story else [],
-            fixes_warnings=isinstance(ticket.step, WarningsStep),
         )
     )
 

@@ -6,9 +6,8 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.steps import RepairStep, StoryStep, WarningsStep
+from ralph_bot.loop.model.steps import RepairStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.loop.results import story_results
 from ralph_bot.loop.results.interruptions import count_failure, halt_for_network
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
 from ralph_bot.loop.signature import signature
@@ -20,23 +19,20 @@ _REFUSALS = (Fault.PROTECTED, Fault.SECRET, Fault.UNSUPPORTED, Fault.TOO_LARGE, 
 def apply(state: State, ticket: Ticket, received: Received, failure: Failure) -> Halt | None:
     """Save the work, and return the halt that the failure calls for."""
     result, url = received.result, received.run_url
-    fixes_warnings = isinstance(ticket.step, WarningsStep)
     slow = [gate for gate in result.gates if gate.is_too_slow]
     if failure.is_only_deferred:
         save_finished_work(state, ticket, received)
-    elif failure.is_about_the_network and not fixes_warnings:
+    elif failure.is_about_the_network:
         save_finished_work(state, ticket, received)
         return halt_for_network(failure, url)
-    elif failure.paths and failure.fault is Fault.GATE and not (fixes_warnings or _names_them_again(ticket, failure)):
+    elif failure.paths and failure.fault is Fault.GATE and not _names_them_again(ticket, failure):
         save_finished_work(state, ticket, received)
         return Halt(reason=Reason.FILES_MISSING, subject=", ".join(failure.paths), detail=failure.detail)
-    elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran and not fixes_warnings:
+    elif failure.paths and failure.fault is Fault.CONFLICT and result.agent_ran:
         save_work(state, ticket, received)
         return Halt(reason=Reason.CONFLICT, subject=", ".join(failure.paths), detail=failure.detail, url=url)
     elif _is_clash(ticket, received) and not slow:
         _apply_clash(state, ticket, received)
-    elif fixes_warnings:
-        story_results.keep_warnings(state, ticket, received)
     elif slow:
         save_finished_work(state, ticket, received)
         return Halt(reason=Reason.GATE_TOO_SLOW, subject=slow[0].name, url=url)

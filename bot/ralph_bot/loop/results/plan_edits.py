@@ -37,7 +37,7 @@ def adopt(state: State, plan: Plan, by_agent: bool = False) -> None:
     state.planning.approved = not state.stories_that_are("open")
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.PLAN]
     state.planning.most_stories = max(state.planning.most_stories, len(state.stories_that_are("open")))
-    state.review.due = True
+    state.review.due, state.review.was_fixed = True, False
 
 
 def _carry_over(state: State, plan: Plan, successors: dict[str, Story]) -> None:
@@ -106,6 +106,8 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
     position = state.plan.user_stories.index(parent)
     state.plan.user_stories[position : position + 1] = parts
     del state.stories[parent.id]
+    if parent.id in state.review.built:
+        state.review.built |= {part.id: [] for part in parts}
     state.work.pop(work_key(StepName.STORY, parent.id), None)
     for story in state.plan.user_stories:
         if story.depends_on and parent.id in story.depends_on:
@@ -114,26 +116,32 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
         state.plan.proposed.from_story = parts[-1].id
 
 
-def add_story(state: State, finding: ReviewFinding) -> None:
-    """Add a story for the finding. The command that reproduced a bug must pass before the fix is committed."""
+def add_fix(state: State, findings: list[ReviewFinding]) -> None:
+    """Add one story for all the findings. The commands that reproduced bugs must pass before it is committed."""
     assert state.plan
-    shown = f"\n\nThis command reproduces it:\n$ {finding.reproduce}\n{finding.output}" if finding.reproduced else ""
     stories, taken = state.plan.user_stories, {story.id for story in state.plan.user_stories}
-    stories.append(
-        Story(
-            id=_free_id(f"R-{sum(name.startswith('R-') for name in taken) + 1}", taken),
-            title=finding.title,
-            description=(finding.detail + shown).strip(),
-            acceptance_criteria=finding.criteria or [finding.title],
-            priority=max(story.priority for story in stories) + 1,
-            verify=finding.reproduce if finding.reproduced else None,
-        )
+    commands = list(dict.fromkeys(str(finding.reproduce) for finding in findings if finding.reproduced))
+    # A command may end in a comment or a here-document, so its bracket closes on a new line.
+    verify = " && ".join(f"({command}\n)" for command in commands) if commands[1:] else next(iter(commands), None)
+    story = Story(
+        id=_free_id(f"R-{sum(name.startswith('R-') for name in taken) + 1}", taken),
+        title=f"Fix the review's {len(findings)} findings" if findings[1:] else findings[0].title,
+        description="\n\n".join(_described(finding, with_title=len(findings) > 1) for finding in findings),
+        acceptance_criteria=[criterion for finding in findings for criterion in finding.criteria or [finding.title]],
+        priority=max(story.priority for story in stories) + 1,
+        verify=verify,
     )
-    state.review.built[stories[-1].id] = finding
-    if command := stories[-1].verify:
-        state.planning.agent_commands.append(command)
-        # One bug has no parts, so the story is blocked instead of split.
-        state.record(stories[-1].id).was_split = True
+    stories.append(story)
+    state.review.built[story.id] = findings
+    if verify:
+        state.planning.agent_commands.append(verify)
+    # One bug has no parts, so its story is blocked instead of split.
+    state.record(story.id).was_split = bool(verify) and len(findings) == 1
+
+
+def _described(finding: ReviewFinding, with_title: bool) -> str:
+    shown = f"This command reproduces it:\n$ {finding.reproduce}\n{finding.output}" if finding.reproduced else ""
+    return "\n\n".join(filter(None, (f"### {finding.title}" if with_title else "", finding.detail, shown))).strip()
 
 
 def reopen(state: State, story: Story, why: str) -> None:

@@ -4,7 +4,7 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
-from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, GoalStep
+from ralph_bot.loop.model.steps import FeedbackStep, StoryStep
 from ralph_bot.loop.model.ticket import Note, Ticket
 from ralph_bot.loop.results.lessons import propose_lessons
 from ralph_bot.model import digest
@@ -22,7 +22,7 @@ def post_replies(state: State, ticket: Ticket, received: Received) -> None:
         if not (note.thread and note.needs_answer and _ends_feedback(ticket, received)):
             _queue_reply(state, note, reply.message, received.commit if reply.addressed else None)
         note.missed_stories = []
-    for note in notes.values() if isinstance(ticket.step, BuildStep | GoalStep) else ():
+    for note in notes.values() if isinstance(ticket.step, StoryStep) else ():
         if received.commit:
             note.missed_stories = [story for story in note.missed_stories if story != ticket.story]
 

@@ -15,14 +15,12 @@ from ralph_bot.loop.model.result import (
     ReviewVerdict,
 )
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import PlanStep, ReviewStep, SplitStep, StoryStep
+from ralph_bot.loop.model.steps import FirstStep, PlanStep, ReviewStep, SplitStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import plan_edits
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.validate import plan_errors
-
-MAX_REVIEW_ROUNDS = 2
 
 
 def checked(state: State, ticket: Ticket, received: Received) -> Received:
@@ -40,7 +38,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
             failure = Failure(fault=Fault.INVALID, message='The outcome is "answer", but the report has no "answer".')
     elif result.report.outcome is Outcome.FAILED:
         failure = Failure(fault=Fault.AGENT, message=f"The agent gave up: {result.report.summary}")
-    elif isinstance(ticket.step, PlanStep | SplitStep):
+    elif isinstance(ticket.step, PlanStep | FirstStep | SplitStep):
         if errors := _plan_errors(state, ticket, result.plan):
             failure = Failure(fault=Fault.INVALID, message="The answer is not a valid plan.", detail="\n".join(errors))
     elif not received.commit:
@@ -59,7 +57,7 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
 
 def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:
     if plan is None:
-        return ["The final message holds no JSON object with `userStories`."]
+        return ["The final message holds no JSON object with `userStories`, and no change was made."]
     passed = {story.id for story in state.stories_that_are("passed")}
     errors = [
         f"{story.id} needs a title and at least one acceptance criterion."
@@ -153,8 +151,14 @@ def apply_review(state: State, ticket: Ticket, received: Received) -> None:
         # The agent saw commits that the branch may have lost since.
         return
     if result.verdict and not result.head_fails:
+        review, reasons = state.review, result.verdict.dismissed
+        review.dismissed += [
+            doubt.replace(detail="", reason=reasons[number])
+            for number, doubt in enumerate(ticket.step.doubts, 1)
+            if number in reasons
+        ]
+        review.not_shown = [*review.not_shown, *result.not_shown] if ticket.step.since else result.not_shown
         _apply_verdict(state, ticket, result.verdict)
-        state.review.not_shown = result.not_shown
 
 
 def _apply_head_check(state: State, step: ReviewStep, head: str, result: Result) -> None:
@@ -221,8 +225,7 @@ def _apply_verdict(state: State, ticket: Ticket, verdict: ReviewVerdict) -> None
     if any(record.removed_in for record in state.stories.values()):
         # A finding about no story may ask for the one that was reverted.
         findings = [finding for finding in findings if finding.story]
-    if findings and review.rounds < MAX_REVIEW_ROUNDS:
-        review.rounds, review.due = review.rounds + 1, True
+    if findings and not review.was_fixed:
+        review.was_fixed = True
         review.remaining = [finding for finding in review.remaining if finding not in findings]
-        for finding in findings:
-            plan_edits.add_story(state, finding)
+        plan_edits.add_fix(state, findings)

@@ -3,7 +3,7 @@
 from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, PlanStep, WarningsStep
+from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, PlanStep
 from ralph_bot.loop.model.stories import Question, StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import replies
@@ -13,21 +13,17 @@ MAX_DECISIONS = 10
 
 
 def advance_story(state: State, ticket: Ticket, received: Received) -> None:
-    result, fixes_warnings = received.result, isinstance(ticket.step, WarningsStep)
-    story = state.story(ticket.story)
+    result, story = received.result, state.story(ticket.story)
     if state.plan is None or story is None:
         return
     record = state.record(story.id)
     if received.commit:
         record.earlier_commits, record.was_edited = [] if state.plan.open_ended else record.commits, False
         record.commit, record.run_url, record.gates = received.commit, received.run_url, state.ledger[-1].gates
-    if received.commit or fixes_warnings:
         # A story that was reopened, and an open-ended loop, are checked one change at a time.
-        is_whole = not (state.plan.open_ended or (record.proof and not fixes_warnings))
-        _record_evidence(record, result, is_whole)
-    if fixes_warnings:
-        record.proof, record.was_warned = result.proof, True
-        return
+        _record_evidence(record, result, is_whole=not (state.plan.open_ended or record.proof))
+        # A fix that changes only tests or documentation is not worth another review.
+        state.review.due = state.review.due or (story.id in state.review.built and received.changes_code)
     # The author's notes are kept. The note that reopened the story is removed when it is done again.
     was_reopened = story.notes.partition("\n")[0] in record.tried and result.report.outcome is Outcome.DONE
     story.notes = result.report.notes or ("" if was_reopened else story.notes)
@@ -36,8 +32,6 @@ def advance_story(state: State, ticket: Ticket, received: Received) -> None:
         return
     if received.commit or state.plan.open_ended:
         story.passes, record.standing, record.proof = True, "open", result.proof
-        # An open-ended loop has one story, whose commits were each checked alone.
-        record.was_warned = record.was_warned or state.plan.open_ended
     elif record.standing == "open" and received.offer and not record.commit:
         # All of the story is in protected files, so only a person can finish it.
         record.standing = "skipped"
@@ -50,19 +44,10 @@ def advance_story(state: State, ticket: Ticket, received: Received) -> None:
         state.review.due = True
 
 
-def keep_warnings(state: State, ticket: Ticket, received: Received) -> None:
-    """End a fix of warnings that gave no commit. The story is on the branch already, so it stays as it is."""
-    assert ticket.story
-    state.record(ticket.story).was_warned = True
-    state.work.pop(ticket.key, None)
-    if answer := received.result.report.answer:
-        replies.post_answer(state, ticket, answer)
-
-
 def _record_evidence(record: StoryRecord, result: Result, is_whole: bool) -> None:
     """Keep the earlier warnings about changes that this attempt's checks did not look at again."""
     earlier = [
-        warning.replace(advice="")
+        warning
         for warning in record.warnings
         if (warning.kind.has_reason or not is_whole) and warning not in result.warnings
     ]

@@ -4,7 +4,7 @@ from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Checks, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.results.plan_edits import add_story
+from ralph_bot.loop.results.plan_edits import add_fix
 from ralph_bot.loop.rules.checks import confirm_ready
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start_review
@@ -56,8 +56,8 @@ def review(ctx: RuleContext) -> Move | None:
     if not state.review.wants_fixes:
         return None
     state.review.wants_fixes = False
-    for bug in readiness.standing_bugs(state):
-        add_story(state, bug)
+    if bugs := readiness.standing_bugs(state):
+        add_fix(state, bugs)
     return ctx.update("fix the bugs that stand")
 
 

@@ -63,7 +63,6 @@ RULES: tuple[Rule, ...] = (
     alone(completion.stay_ready),
     alone(base_updates.merge_conflicts),
     alone(stories.answer_reviewers),
-    stories.fix_warnings,
     alone(completion.review_claims_early),
     stories.split_a_story,
     stories.work_on_a_story,

@@ -5,7 +5,7 @@ from ralph_bot.loop.model.facts import Facts, LazyFact
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
-from ralph_bot.loop.model.steps import PlanStep, StepName
+from ralph_bot.loop.model.steps import FirstStep, PlanStep, StepName
 from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
@@ -48,7 +48,14 @@ def plan(ctx: RuleContext) -> Move | None:
         state.planning.needs_criteria = False
         return ctx.update("continue without criteria")
     wanted = state.plan is None or state.planning.wanted or state.planning.needs_criteria
-    return start(ctx, PlanStep()) if wanted else None
+    return start(ctx, FirstStep() if _may_build(ctx) else PlanStep()) if wanted else None
+
+
+def _may_build(ctx: RuleContext) -> bool:
+    """Return whether the first call may do the work. The `work` job knows whether there is a custom prompt."""
+    state, config = ctx.state, ctx.config
+    wants_a_plan = config.planning == "always" or "plan" in config.models or ctx.facts.delivery == "plan"
+    return state.plan is None and not (wants_a_plan or state.planning.wanted or ctx.needs_approval)
 
 
 def await_approval(ctx: RuleContext) -> Move | None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-from ralph_bot.loop import limits, schedule
+from ralph_bot.loop import schedule
 from ralph_bot.loop.limits import MAX_ATTEMPTS
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import FeedbackStep, SplitStep, StepName
-from ralph_bot.loop.model.ticket import work_key
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.runs import wait_for_runs
 from ralph_bot.loop.rules.tickets import start
@@ -17,23 +16,6 @@ Rule = Callable[[RuleContext], Move | None]
 
 def answer_reviewers(ctx: RuleContext) -> Move | None:
     return start(ctx, FeedbackStep()) if any(note.needs_answer for note in ctx.state.inbox.notes) else None
-
-
-def fix_warnings(ctx: RuleContext) -> Move | None:
-    """Give a story that has passed back to the agent once, with the warnings that it can act on."""
-    state = ctx.state
-    for story in state.stories_that_are("passed"):
-        if not schedule.fixable_warnings(state, story):
-            continue
-        busy = schedule.under_way(state, ctx.config)
-        if (busy and schedule.is_serial(state)) or not schedule.may_run_beside(story, busy):
-            continue
-        if schedule.has_finished_work(state, story) or limits.can_spare_a_call(state, ctx.config):
-            return start(ctx, schedule.step_for(state, story))
-        state.record(story.id).was_warned = True
-        state.work.pop(work_key(StepName.STORY, story.id), None)
-        return ctx.update(f"keep the warnings about {story.id}")
-    return None
 
 
 def split_a_story(ctx: RuleContext) -> Move | None:

@@ -1,21 +1,24 @@
 """Opens a ticket, if the queue, the circuit breaker and the limits allow it."""
 
+from itertools import takewhile
+
 from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
+from ralph_bot.loop.model.ledger import Iteration
+from ralph_bot.loop.model.result import Doubt
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import (
     AnyStep,
     FeedbackStep,
+    FirstStep,
     MergeStep,
-    PlanStep,
     RepairStep,
     ReviewStep,
     Step,
     StepName,
     StoryStep,
-    WarningsStep,
 )
 from ralph_bot.loop.model.ticket import Note, SavedWork, Ticket, work_key
 from ralph_bot.loop.notes import within_budget
@@ -23,6 +26,7 @@ from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
 
+MAX_DOUBTS = 60
 _WAIT = "wait for the run"
 
 
@@ -47,8 +51,8 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     if facts.other_loops is None:
         return Fetch(LazyFact.OTHER_LOOPS)
     may_use_agent = needs_agent and halt is None
-    fixes_warnings, has_siblings = isinstance(step, WarningsStep), story and config.parallel_stories > 1
-    calls = len(schedule.next_stories(state, config)) + fixes_warnings if has_siblings else 1
+    has_siblings = story and config.parallel_stories > 1
+    calls = len(schedule.next_stories(state, config)) if has_siblings else 1
     budget = _admit(ctx.copy() if state.tickets else ctx, facts.other_loops, step, may_use_agent, max(1, calls))
     if not isinstance(budget, int | float):
         return ctx.idle(_WAIT) if state.tickets else budget
@@ -61,7 +65,6 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     state.tickets_issued += 1
     state.change_type = change_type([*facts.labels, facts.issue_type])
     agent = _chosen(ctx, "agent", config.allowed_agents)
-    asks_for_learnings = _agents_md_is_due(ctx) and not fixes_warnings
     ticket = Ticket(
         # The time keeps ids apart if the state ref is ever deleted and begun again.
         id=f"{state.issue}-{state.tickets_issued}-{digest(ctx.now)[:6]}",
@@ -83,7 +86,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
         budget_tokens=limits.call_tokens(state, config) if config.confine and may_use_agent else None,
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
         reserved_usd=budget if agent or not config.agent_command else 0,
-        ask_for_learnings=saved.was_asked_for_learnings if saved and is_integration else asks_for_learnings,
+        ask_for_learnings=saved.was_asked_for_learnings if saved and is_integration else _agents_md_is_due(ctx),
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
@@ -91,7 +94,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     # If the agent only answers a question, the loop is ready again at once, on the checks that have passed.
     if not (isinstance(step, FeedbackStep) and state.status is Status.READY):
         state.check_wait = None
-    state.status = Status.PLANNING if isinstance(step, PlanStep) else Status.WORKING
+    state.status = Status.PLANNING if step.name is StepName.PLAN else Status.WORKING
     name = f"{'verify' if is_integration else 'start'} {ticket.key}"
     return ctx.update(name) if has_siblings else ctx.idle(name)
 
@@ -102,7 +105,28 @@ def start_review(ctx: RuleContext, needs_agent: bool, recheck: dict[str, str] | 
     if is_final_review(ctx, step):
         bugs = state.review.bugs if state.review.rechecked != state.head else []
         step = step.replace(runs_gates=readiness.is_untested(state), bugs=bugs)
+    if needs_agent:
+        step = step.replace(doubts=_doubts(state)[:MAX_DOUBTS], since=_reviewed_before_the_fix(state))
     return start(ctx, step, needs_agent=needs_agent)
+
+
+def _doubts(state: State) -> list[Doubt]:
+    warnings = [(name, warning) for name in (*state.stories, None) for warning in state.warnings_about(name)]
+    warnings.sort(key=lambda pair: pair[1].kind.rank)
+    proofs = (Doubt(story=name, text=text) for name, text in state.doubted_proofs.items())
+    return [*(Doubt(story=name, text=each.message, detail=each.detail[:1000]) for name, each in warnings), *proofs]
+
+
+def _reviewed_before_the_fix(state: State) -> str | None:
+    """Return the commit that was last reviewed, if all of Ralph's commits since then are fixes of findings."""
+    since = list(takewhile(lambda run: not _is_verdict(run), reversed(state.current_runs)))
+    built = {run.story for run in since if run.commit}
+    is_fix = built and built <= state.review.built.keys() and not state.stories_that_are("claimed")
+    return state.review.commit if is_fix else None
+
+
+def _is_verdict(run: Iteration) -> bool:
+    return run.step is StepName.REVIEW and run.agent_ran and not run.failure
 
 
 def _notes_for(state: State, story: str | None, finished: SavedWork | None) -> list[Note]:
@@ -190,7 +214,9 @@ def _model(ctx: RuleContext, step: Step) -> str | None:
         retries = state.record(step.story).attempts
     else:
         retries = state.streaks.repairs if isinstance(step, RepairStep) else state.streaks.failures.get(step.name, 0)
-    own = next((model for name, model in config.models.items() if name == step.name), None)
+    # A first call that may build needs the model that builds.
+    wanted = StepName.STORY if isinstance(step, FirstStep) else step.name
+    own = next((model for name, model in config.models.items() if name == wanted), None)
     if config.escalation and (retries or not own):
         return config.escalation[min(retries, len(config.escalation) - 1)]
     return own or config.model

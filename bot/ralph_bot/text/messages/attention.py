@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ralph_bot.config import Config
+from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, ReviewFinding, WarningKind
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
@@ -91,10 +92,7 @@ def _finding(introduction: str, finding: ReviewFinding) -> Point:
 
 
 def _doubted_proofs(state: State) -> list[Point]:
-    doubted: dict[str, list[str]] = {}
-    for story in state.stories_that_are("passed"):
-        if (record := state.stories.get(story.id)) and (proof := record.proof) and proof.verdict != "proven":
-            doubted.setdefault(f"{proof.verdict.replace('_', ' ')}. {proof.detail}".strip(), []).append(story.id)
+    doubted = grouped((doubt, name) for name, doubt in state.doubted_proofs.items())
     return [Point(f"{', '.join(names)}: {doubt}") for doubt, names in doubted.items()]
 
 

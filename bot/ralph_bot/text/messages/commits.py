@@ -7,7 +7,7 @@ from textwrap import TextWrapper
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import Origin, State
-from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep, WarningsStep
+from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.sanitize.escape import defuse_closing, escape, one_line, shortened
 
@@ -18,6 +18,7 @@ _FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
 BODY_WIDTH = 72
 _LIST_ITEM = re.compile(r" *(?:[-*]|\d+\.) ")
 _BUG = re.compile(r"(?i)\W*(?:fix(?:es)?|bug(?:fix)?|repair|correct|regression|crash)\b")
+_REFACTORING = re.compile(r"(?i)\W*(?:refactor|rename|extract|simplify|inline|clean ?up|tidy|restructure)")
 _TYPES = (
     ("fix", r"fix|repair|correct|bug"),
     ("docs", r"document|docs?\b|readme"),
@@ -47,8 +48,6 @@ class CommitStyle:
                 title = "Address review feedback"
             case MergeStep():
                 title = f"Merge {state.target.base} into {state.target.branch}"
-            case WarningsStep():
-                title = f"Address warnings about {ticket.story}"
             case GoalStep() if summary:
                 # An open-ended loop has one story, so all its commits would have the same title.
                 title = summary.splitlines()[0]
@@ -87,6 +86,11 @@ def _wrapped(body: str) -> str:
 def is_bug_fix(state: State, title: str) -> bool:
     """Return whether the issue's labels, its title or the story's title say that a bug is being fixed."""
     return state.change_type == "fix" or any(_BUG.match(text) for text in (state.issue_text.title, title))
+
+
+def is_refactoring(state: State, title: str) -> bool:
+    is_named = any(_REFACTORING.match(text) for text in (state.issue_text.title, title))
+    return state.change_type == "refactor" or (is_named and not is_bug_fix(state, title))
 
 
 def pull_title(state: State, config: Config, conventional: bool) -> str:

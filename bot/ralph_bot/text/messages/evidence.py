@@ -25,7 +25,8 @@ def mark(state: State, story_id: str) -> str:
     record = state.stories.get(story_id, StoryRecord())
     if state.warnings_about(story_id):
         return "⚠️"
-    return {"proven": "✅", "checked": "☑️"}.get(record.proof.verdict, "⚠️") if record.proof else ""
+    doubt = "⚠️" if story_id in state.doubted_proofs else "➖"
+    return {"proven": "✅", "checked": "☑️"}.get(record.proof.verdict, doubt) if record.proof else ""
 
 
 def proving_tests(record: StoryRecord, most: int = 3) -> str:
@@ -34,10 +35,11 @@ def proving_tests(record: StoryRecord, most: int = 3) -> str:
 
 def criteria_summary(story: Story, record: StoryRecord) -> str:
     total, covered = len(story.acceptance_criteria), record.proof.criteria if record.proof else None
-    if not total or not record.proof:
+    if not total or not record.proof or record.proof.verdict == "not_needed":
         return str(total or "none")
     if covered is not None:
-        return f"{len(covered)} of {total} tested"
+        exempt = len(record.proof.untestable)
+        return f"{len(covered)} of {total - exempt} tested" + (f", {exempt} needing no test" if exempt else "")
     return f"{total}, not checked" if record.criteria else f"{total}, no mapping to tests"
 
 
@@ -49,10 +51,11 @@ def finding_text(finding: ReviewFinding) -> str:
 def story_lines(state: State, story_id: str) -> list[str]:
     """Return the verdict and the warnings as lines for a terminal."""
     record = state.stories.get(story_id, StoryRecord())
-    lines = []
+    lines, dismissed = [], [each for each in state.review.dismissed if each.story == story_id]
     if record.proof:
         tests = proving_tests(record)
         why = f"Failed before and passes now: {tests}." if tests else record.proof.detail
         lines.append(f"Proof: {verdict(state, story_id)}. {why}".strip())
     lines += [f"Warning: {warning_text(warning)}" for warning in state.warnings_about(story_id)]
+    lines += [f"Dismissed by the reviewing agent: {each.text} {each.reason}" for each in dismissed]
     return [*lines, *(f"Not checked: {reason}" for reason in record.not_checked)]

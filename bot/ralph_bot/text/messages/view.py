@@ -48,8 +48,7 @@ def story_rows(state: State) -> list[Row]:
     tickets, rows = {ticket.story: ticket for ticket in state.tickets.values()}, []
     for story in state.plan.in_order() if state.plan else []:
         standing, record = state.standing(story), state.stories.get(story.id) or StoryRecord()
-        is_wanted = standing == "open" or bool(schedule.fixable_warnings(state, story))
-        is_waiting = is_wanted and story.id not in tickets and schedule.has_finished_work(state, story)
+        is_waiting = standing == "open" and story.id not in tickets and schedule.has_finished_work(state, story)
         rows.append(Row(story, standing, record, tickets.get(story.id), is_waiting))
     return rows
 
@@ -205,7 +204,7 @@ class LoopView:
     @property
     def bug_fixes(self) -> list[Row]:
         """Return the stories that fix a bug, and have their test's output from before and after."""
-        found = {name for name, finding in self.state.review.built.items() if finding.reproduced}
+        found = {name for name, fixed in self.state.review.built.items() if any(each.reproduced for each in fixed)}
         rows = [row for row in self.rows if row.story.passes and row.record.proof and row.record.proof.before]
         return [row for row in rows if row.story.id in found or is_bug_fix(self.state, row.story.title)]
 

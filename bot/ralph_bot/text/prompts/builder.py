@@ -11,7 +11,7 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Conflict, Failure
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import PlanStep, ReviewStep
+from ralph_bot.loop.model.steps import FirstStep, StepName
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.notes import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
@@ -73,7 +73,7 @@ def build_prompt(state: State, ticket: Ticket, config: Config, material: Materia
 def _render(state: State, ticket: Ticket, config: Config, material: Material, history_room: int | None) -> str:
     plan, story, step = state.plan, state.story(ticket.story), ticket.step.name
     stories = plan.in_order() if plan else []
-    sees_everything = isinstance(ticket.step, PlanStep | ReviewStep)
+    sees_everything = step in (StepName.PLAN, StepName.REVIEW)
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
     goal_room = MAX_GOAL if sees_everything else config.token_budget * CHARS_PER_TOKEN
@@ -101,11 +101,11 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "patch_excerpt": PATCH_EXCERPT if material.patch_applied else UNAPPLIED_PATCH_EXCERPT,
         "earlier_patch_excerpt": UNAPPLIED_PATCH_EXCERPT // max(1, len(material.earlier_patches)),
         "built_by_others": {each.id for each in under_way(state, config) if each is not story and not each.passes},
-        "warnings_about": state.warnings_about,
     }
-    overrides = material.overrides
+    overrides, is_first = material.overrides, isinstance(ticket.step, FirstStep)
     parts = (
-        overrides.get(step, "").strip() or prompt(step, **values),
+        overrides.get(step, "").strip() or prompt("first" if is_first else step, **values),
+        *(overrides.get(name) for name in ("story", "story.extra") if is_first),
         overrides.get("all.extra"),
         overrides.get(f"{step}.extra"),
         prompt("answer", **values),

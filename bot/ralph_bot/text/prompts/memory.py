@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson, covers
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import PlanStep, RepairStep, StoryStep
+from ralph_bot.loop.model.steps import RepairStep, StepName
 from ralph_bot.loop.model.ticket import Note, Ticket
 from ralph_bot.loop.notes import CHARS_PER_TOKEN
 
@@ -106,7 +106,7 @@ def lessons_in_play(
         return is_named or covers(path, "") or any(covers(path, file) for file in changed)
 
     relevant = [lesson for lesson in lessons if any(map(is_in_play, lesson.paths))]
-    if isinstance(ticket.step, PlanStep | StoryStep) and not any(map(_FILE_NAME.search, task)):
+    if ticket.step.name in (StepName.PLAN, StepName.STORY) and not any(map(_FILE_NAME.search, task)):
         return [*(lesson for lesson in lessons if lesson not in relevant), *relevant]
     return relevant
 

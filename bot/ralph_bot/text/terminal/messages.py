@@ -120,13 +120,9 @@ def news(state: State) -> list[list[str]]:
 
 
 def outcome(run: Iteration) -> str:
-    name = run.story if run.story and run.step is StepName.STORY else f"{run.step} {run.story or ''}".strip()
+    name = run.story if run.story and run.step is not StepName.SPLIT else f"{run.step} {run.story or ''}".strip()
     if run.failure and run.failure.is_only_deferred:
         return f"{name} passed its checks. {run.failure.message}"
-    if run.fixes_warnings:
-        if run.failure:
-            return f"{name} stays as it was. The fix of its warnings failed: {run.failure.message}"
-        return f"{name} was revised: commit {run.commit[:7]}." if run.commit else f"{name} stays as it was."
     if run.failure:
         return f"{name} failed: {run.failure.message}"
     if run.outcome is Outcome.QUESTION:
@@ -143,7 +139,7 @@ def outcome(run: Iteration) -> str:
 def after_iteration(state: State) -> list[str]:
     """Return what the checks found, the agent's replies, and what became of work that was not committed."""
     run, lines = state.ledger[-1], []
-    if run.story and run.step is StepName.STORY and not run.failure and (run.commit or run.fixes_warnings):
+    if run.story and run.commit:
         lines += evidence.story_lines(state, run.story)
     for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
         lines += ["The agent replies:", *indented(notice.values["message"])]

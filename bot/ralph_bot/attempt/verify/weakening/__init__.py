@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
-from ralph_bot.attempt.verify.changes import read_edits
+from ralph_bot.attempt.verify.changes import before_own_commits, read_edits
 from ralph_bot.attempt.verify.weakening import commands, settings, suites
 from ralph_bot.attempt.verify.weakening.findings import Found, confirm
 from ralph_bot.attempt.verify.weakening.settings import is_settings
@@ -21,8 +21,10 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
     found = _in_merge(ctx, tree) if isinstance(ctx.ticket.step, MergeStep) and tree and files else _in(ctx, files)
     if reason and not found:
-        message = f"Ralph found no weakened test or setting, but the agent gave a reason for one: {reason}"
+        message = "Ralph found no weakened test or setting, but the agent gave a reason for one:"
         return CheckResult(warnings=[CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason)])
+    if found and tree and not isinstance(ctx.ticket.step, MergeStep):
+        found = _against_the_base(ctx, tree, found)
     if reason:
         return CheckResult(weakenings=list(_weakenings(found, reason)))
     # A repair answers a failure in CI, where other tests may run than here.
@@ -51,11 +53,19 @@ def _weakenings(found: list[Found], reason: str) -> Iterator[Weakening]:
 
 
 def _warning(path: str, findings: list[Found]) -> CheckWarning:
-    """Return a warning for people only. Most of these are honest work, so none costs another call of the agent."""
     first, *others = (f"{finding.what}. {finding.doubt}" for finding in findings)
     more = f" There {'is' if len(others) == 1 else 'are'} {len(others)} more in this file." if others else ""
     detail = "\n".join(f"It {other}" for other in others)
     return CheckWarning(kind=WarningKind.WEAKENING, message=f"In {path}, the change {first}{more}", detail=detail)
+
+
+def _against_the_base(ctx: WorkContext, tree: str, found: list[Found]) -> list[Found]:
+    """Judge the files again without Ralph's earlier commits, so that a test which those added does not count."""
+    if (base := before_own_commits(ctx)) == ctx.ticket.start:
+        return found
+    changes, paths = ctx.workspace.objects.changes, {finding.path for finding in found}
+    earlier = {(finding.path, finding.what) for finding in _in(ctx, changes(base, ctx.ticket.start))}
+    return [new for new in _in(ctx, changes(base, tree)) if new.path in paths and (new.path, new.what) not in earlier]
 
 
 def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
