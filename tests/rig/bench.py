@@ -82,7 +82,7 @@ class Bench:
         config = Config.model_validate({"agent_command": 'bash "$OUTSIDE/agent"', "confine": False, **config})
         config.pass_env.append("OUTSIDE")
         fields = {"start": self.start, "config_commit": self.start, "issued_at": NOW, "dispatched_at": NOW}
-        of_story = "goal" if self.state.plan.open_ended else "warnings" if "warnings" in (ticket or {}) else "build"
+        of_story = "goal" if self.state.plan.open_ended else "build"
         kind = {"kind": of_story, "story": "S-1"} if step == "story" else {"kind": step}
         # The ticket and its step each take their own fields.
         fields |= ticket or {}

@@ -24,7 +24,7 @@ from ralph_bot.loop.model.result import (
     ReviewVerdict,
     Usage,
 )
-from ralph_bot.loop.model.steps import FailedCheck, ReviewStep
+from ralph_bot.loop.model.steps import FailedCheck, FirstStep, ReviewStep
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
@@ -33,6 +33,7 @@ from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.project.path_kinds import is_code
 from ralph_bot.text.commands import split_commands
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
@@ -179,13 +180,15 @@ class Loop:
         moved = replace(pull, head=commit, conflicts=False) if pull and pull.state == "open" else pull
         self.facts = replace(self.facts, branch_head=commit, pull=moved)
 
-    def finish(self, commit=True, files=("file",), report=None, has_patch=False, story=None, **fields):
+    def finish(self, commit=True, files=("file",), report=None, has_patch=False, story=None, builds=False, **fields):
         """The result of the story's ticket, or of the oldest. `report` is a dict; the rest are fields of Result."""
         ticket = self.ticket_of(story)
-        if commit and not ticket.step.is_read_only and must_wait_its_turn(self.state, ticket):
+        # A first call returns stories, unless the test has it build.
+        only_reads = ticket.step.is_read_only or (isinstance(ticket.step, FirstStep) and not builds)
+        if commit and not only_reads and must_wait_its_turn(self.state, ticket):
             return self.fail(Fault.OUT_OF_TURN, story=story, report=report, **fields)
         self.now += timedelta(minutes=1)
-        made = f"commit-{self._next_id()}" if commit and not ticket.step.is_read_only else None
+        made = f"commit-{self._next_id()}" if commit and not only_reads else None
         defaults = {"agent_ran": ticket.may_use_agent, "tree": made and digest(made).ljust(40, "0")}
         if fields.get("agent_ran", ticket.may_use_agent):
             defaults["usage"] = Usage(agent="scripted")
@@ -193,14 +196,17 @@ class Loop:
             defaults["verdict"] = ReviewVerdict(unmet=[]) if ticket.may_use_agent else None
             fixed = [bug.replace(reproduced=False) for bug in ticket.step.bugs]
             defaults["head_check"] = HeadCheck(gates=self.gates if ticket.step.runs_gates else [], bugs=fixed)
-        elif ticket.step.is_read_only:
+        elif only_reads:
             defaults["plan"] = two_more_stories()
         elif made:
             defaults["gates"] = self.gates
+        if builds and has_patch:
+            defaults["tree"] = "0" * 40
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
+        code = any(map(is_code, files))
         saved = ticket.id.rjust(40, "0") if has_patch else None
-        self.absorb(Received(result=result, at=self.now, commit=made, files=files, saved=saved))
+        self.absorb(Received(result=result, at=self.now, commit=made, files=files, saved=saved, changes_code=code))
         if made:
             self.move_branch(made)
         return self.settle()

@@ -1,4 +1,4 @@
-"""Warnings go back to the agent once, and a reviewer sees those that remain."""
+"""The review judges the warnings, and all of its findings go to one call."""
 
 import pytest
 
@@ -12,38 +12,20 @@ SURVIVES = "The story's tests still pass if `double` in `double.py` only returns
 pytestmark = pytest.mark.comments("ready")
 
 
-def test_a_warning_that_the_agent_fixes_is_gone(github, agent):
-    agent.once("story", *WEAK)
-    mapping = [{"criterion": 1, "tests": ["test_double"]}]
-    agent.once(
-        "story", PYTHON.tests("double", 2), says(outcome="done", summary="Checked the result.", criteria=mapping)
-    )
+def test_a_warning_gets_no_call_and_needs_attention_unless_the_review_dismisses_it(github, agent):
+    agent.once("story", *WEAK, "echo x > double.py.bak")
+    agent.once("review", says(summary="Fine.", unmet=[], dismissed=[{"warning": "W2", "reason": "It is a sample."}]))
     issue = github.open_issue(ONE_STORY)
 
     github.run_until_idle(sweeps=1)
 
-    assert agent.calls == ["story US-001", "story US-001", "review"]
-    assert SURVIVES in agent.prompts[1]
-    assert issue.commits == ["US-001: Story 1", "US-001: Address warnings about US-001"]
-    assert "| ✅ proven: `test_double` | 1 of 1 tested |" in issue.pull_request.body
-    assert "Needs your attention" not in issue.pull_request.body
-
-
-@pytest.mark.parametrize(
-    "second", [says(outcome="done"), PYTHON.tests("double", 9), says(outcome="question", question="Why?")]
-)
-def test_the_work_stays_committed_whatever_becomes_of_the_fix(github, agent, second):
-    agent.once("story", *WEAK)
-    agent.once("story", second)
-    issue = github.open_issue(ONE_STORY)
-
-    github.run_until_idle(sweeps=1)
-
-    assert (agent.calls, issue.status) == (["story US-001", "story US-001", "review"], "ready")
-    assert issue.commits == ["US-001: Story 1"]
-    assert f"Warning: {SURVIVES}" in agent.prompts[2]
-    assert f"1. US-001: {SURVIVES}" in issue.pull_request.body
-    assert "| ⚠️ proven, with 1 warning: `test_double` | 1, no mapping to tests |" in issue.pull_request.body
+    assert (agent.calls, issue.status) == (["story US-001", "review"], "ready")
+    assert f"W1, about US-001: {SURVIVES}" in agent.prompts[1]
+    visible, _, collapsed = issue.pull_request.body.partition("<details>")
+    assert f"1. US-001: {SURVIVES}" in visible and "double.py.bak" not in visible
+    assert "| ⚠️ proven, with 1 warning: `test_double` | 1, no mapping to tests |" in visible
+    assert "1 warning that the reviewing agent dismissed" in collapsed
+    assert "`double.py.bak`. *Dismissed:* It is a sample." in collapsed
 
 
 def test_a_bug_that_the_reviewer_reproduces_is_fixed_and_shown_before_and_after(github, agent):

@@ -15,7 +15,7 @@ from ralph_bot.drivers.steer.publisher import GitHubPublisher
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import IssuePlan, Run
 from ralph_bot.loop.model.result import Fault, Received, Result, Usage
-from ralph_bot.loop.model.steps import PlanStep, StoryStep
+from ralph_bot.loop.model.steps import StoryStep
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import Loop, independent, plan, story
@@ -86,7 +86,7 @@ class Watched(Loop):
         """Do as `steer` does: take in what has happened, and then publish the result."""
         self.runs.pop(ticket.id, None)
         self.decide()
-        state, builds = self.state, not ticket.step.is_read_only
+        state, builds = self.state, not (ticket.step.is_read_only or ticket.step.name == "plan")
         fields = {"story": ticket.story, "usage": Usage(agent="paid", cost_usd=share * ticket.reserved_usd)}
         publisher = GitHubPublisher(None, self.config, state, self.facts.branch_head, [])
         if builds and not fault and outcome == "done" and (why := why_deferred(state, ticket, publisher)):
@@ -100,7 +100,7 @@ class Watched(Loop):
             self.fail(fault, has_patch=builds and fault is not Fault.CONFLICT, **fields)
             if ticket.is_integration and ticket.saved_work.start != ticket.start:
                 assert attempts(self.state) <= attempts(state), "a clash counted towards a split"
-        elif ticket.step.is_read_only:
+        elif not builds:
             self.finish(plan=self._answer(ticket), **fields)
         else:
             self.finish(commits, report={"outcome": outcome, "question": "Which?"}, has_patch=not commits, **fields)
@@ -117,7 +117,7 @@ class Watched(Loop):
 
     def _answer(self, ticket):
         """A new plan has the same stories in the opposite order, where their dependencies allow that."""
-        if isinstance(ticket.step, PlanStep):
+        if ticket.step.name == "plan":
             stories = self.state.plan.user_stories
             return plan(*(each.model_copy(update={"priority": len(stories) - n}) for n, each in enumerate(stories)))
         # The parts start afresh.

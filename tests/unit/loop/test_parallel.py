@@ -6,7 +6,7 @@ import pytest
 
 from ralph_bot.loop.model.facts import OtherLoops, Run
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import CheckWarning, Fault, Usage, WarningKind
+from ralph_bot.loop.model.result import Fault, Usage
 from ralph_bot.plan.story import ProposedGates
 from tests.rig.engine import Loop, independent, plan, story
 
@@ -106,17 +106,6 @@ def test_after_a_story_clashes_twice_the_loop_goes_serial_and_says_so_once():
 
     assert [(notice.topic, notice.values) for notice in loop.notices[:-1]] == [(Topic.SERIAL, {"stories": B})]
     assert loop.status == "ready"
-
-
-def test_the_fix_of_a_warning_holds_back_the_next_story_of_a_serial_plan():
-    warning = CheckWarning(kind=WarningKind.STUB, message="A stub.", advice="Write it.")
-    loop = Loop(2, parallel_stories=2).finish(warnings=[warning])
-    assert (loop.step, loop.ticket.step.warnings) == ("story US-001", [warning])
-
-    loop = wide(3, 2).finish(story=A, warnings=[warning]).finish(story=B).finish(story=A)
-    assert loop.step == "verify US-002, story US-003"
-    assert loop.finish(story=B).ticket_of(A).step.warnings == [warning]
-    assert loop.run_out().status == "ready"
 
 
 def test_running_calls_count_against_the_iteration_limit_and_finished_work_is_still_committed():

@@ -43,9 +43,7 @@ def pushed(loop, commit="by-hand", **fields):
 
 
 def with_a_bug_that_stands():
-    loop = Loop().finish()
-    for number in (1, 2):
-        loop.finish(verdict=ReviewVerdict(unmet=[ReviewFinding(title=f"Nit {number}")])).finish()
+    loop = Loop().finish().finish(verdict=ReviewVerdict(unmet=[ReviewFinding(title="Nit")])).finish()
     return loop.finish(verdict=ReviewVerdict(unmet=[BUG])).finish(head_check=HeadCheck(bugs=[BUG]))
 
 
@@ -67,8 +65,8 @@ def test_a_persons_fix_of_a_bug_is_confirmed_by_its_command_with_no_agent():
 def test_resume_gives_a_bug_that_stands_to_an_agent():
     loop = with_a_bug_that_stands()
     loop.say("/ralph resume")
-    assert loop.finish(head_check=HeadCheck(bugs=[BUG])).step == "story R-3"
-    assert loop.state.plan.story("R-3").verify == "./zero"
+    assert loop.finish(head_check=HeadCheck(bugs=[BUG])).step == "story R-2"
+    assert loop.state.plan.story("R-2").verify == "./zero"
     assert loop.run_out().status == "ready"
 
 

@@ -55,7 +55,7 @@ def test_finishing_on_the_last_iteration_is_success_and_one_more_story_is_not():
 
 
 def test_a_warning_never_takes_the_iteration_that_another_story_needs():
-    warning = CheckWarning(kind=WarningKind.STUB, message="It is only a stub.", advice="Write it.")
+    warning = CheckWarning(kind=WarningKind.STUB, message="It is only a stub.")
     loop = Loop(stories=2, max_iterations=2).finish(warnings=[warning])
 
     assert [loop.step, loop.finish().step, loop.finish().status] == ["story US-002", "review", "ready"]

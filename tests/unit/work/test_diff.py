@@ -59,7 +59,7 @@ def java(body):
 )
 def test_a_new_stub_goes_back_to_the_agent(check, path, text):
     (warning,) = check({}, {path: text}).warnings
-    assert (warning.kind, warning.message.split()[0], bool(warning.advice)) == ("stub", f"`{path}`", True)
+    assert (warning.kind, warning.message.split()[0]) == ("stub", f"`{path}`")
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_scratch_files_are_listed_unless_the_task_asks_for_them(check):
         "The change adds scratch files that nobody asked for: "
         "`IMPLEMENTATION_SUMMARY.md`, `debug_parse.py`, `output.txt` and 3 more."
     )
-    assert (warning.detail.split(), bool(warning.advice)) == (scratch, True)
+    assert warning.detail.split() == scratch
 
 
 def test_debugging_statements_are_named_and_ordinary_output_is_not(check):
@@ -207,7 +207,7 @@ def test_a_deleted_fixture_is_shown_to_people_and_a_move_is_not(check):
     text = "".join(f"line {number}\n" for number in range(600))
     before = {"tests/data/bad one.toml": "a =", "old.txt": text}
     (warning,) = check(before, {"new.txt": text + "more\n"}, "rm -r old.txt tests").warnings
-    assert (warning.message, warning.advice) == ("The change deletes 1 file: `tests/data/bad one.toml`.", "")
+    assert warning.message == "The change deletes 1 file: `tests/data/bad one.toml`."
 
 
 def test_a_short_file_is_not_moved_to_one_that_only_has_the_same_imports(check):
@@ -252,7 +252,7 @@ def pom(*artifacts):
 )
 def test_a_new_dependency_is_shown_to_people(check, path, before, after, name):
     (warning,) = check({path: before}, {path: after}).warnings
-    assert (warning.message, warning.advice) == (f"`{path}` adds the dependency `{name}`.", "")
+    assert warning.message == f"`{path}` adds the dependency `{name}`."
 
 
 @pytest.mark.parametrize(("lines", "expected"), [(500, []), (501, ["large_change"])])
@@ -260,7 +260,7 @@ def test_size_counts_neither_tests_nor_lock_files(check, lines, expected):
     inline = "#[cfg(test)] mod tests {\n" + "// A test.\n" * 50 + "}\n"
     files = {"a.py": "a = 1\n" * lines, "tests/test_a.py": "b = 1\n" * 600, "uv.lock": "c\n" * 600, "a.rs": inline}
     evidence = check({}, files)
-    assert (kinds(evidence), any(warning.advice for warning in evidence.warnings)) == (expected, False)
+    assert kinds(evidence) == expected
 
 
 def test_files_that_cannot_be_read_are_named(check):

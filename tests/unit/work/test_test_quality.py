@@ -3,7 +3,6 @@
 import pytest
 
 from ralph_bot.loop.model.ledger import Iteration
-from ralph_bot.loop.model.result import CheckWarning
 from tests.rig.agent import says
 from tests.rig.bench import NOW, writes
 
@@ -113,13 +112,12 @@ def test_the_plans_inline_script_does_not_replace_the_agents_tests(project):
 def test_a_function_that_the_tests_do_not_notice_is_named(project, body):
     result = project.attempt(ADDS_SLUG, new_tests(test_slug=body), says(verify=VERIFY))
     assert messages(result) == ['The story\'s tests still pass if `slug` in `shop.py` only returns `"A"` or `"B"`.']
-    assert result.warnings[0].advice
 
 
-def test_an_existing_function_that_was_adapted_beside_tested_work_is_only_shown_to_people(project):
+def test_an_existing_function_that_was_adapted_beside_tested_work_is_named_too(project):
     code = writes("shop.py", "def price(n):\n    return n + n\n" + SLUG)
     (warning,) = project.attempt(code, new_tests(test_slug=EXACT), says(verify=VERIFY)).warnings
-    assert ("`price`" in warning.message, warning.advice) == (True, "")
+    assert "`price`" in warning.message
 
 
 def test_a_test_that_expects_the_trivial_value_by_chance_still_counts(project):
@@ -154,26 +152,23 @@ def test_a_changed_expectation_is_shown_though_the_storys_command_does_not_run_i
         "The old version of `test_price` in `tests/test_shop.py` fails on the new code, "
         "so existing behaviour has changed."
     ]
-    assert (result.warnings[0].detail.split(), result.warnings[0].advice) == (
-        ["-", "(10,", "20),", "+", "(10,", "19),"],
-        "",
-    )
+    assert result.warnings[0].detail.split() == ["-", "(10,", "20),", "+", "(10,", "19),"]
 
 
-def test_a_removed_row_is_shown_and_goes_back_to_the_agent(project):
+def test_a_removed_row_is_shown(project):
     result = project.attempt(
         DISCOUNT, PROVES_DISCOUNT, writes("tests/test_shop.py", table(ROWS[0])), says(verify=VERIFY)
     )
     (warning,) = [each for each in result.warnings if each.kind == "old_test"]
-    assert (warning.detail, bool(warning.advice)) == ("-            (10, 20),", True)
+    assert warning.detail == "-            (10, 20),"
 
 
-def test_a_line_removed_from_the_test_that_proves_the_story_is_only_shown_to_people(project):
+def test_a_line_removed_from_the_test_that_proves_the_story_is_shown(project):
     wanted = "(20, 39), " + ROWS[0].lstrip()
     project.commit({"tests/test_shop.py": table(ROWS[0] + "            (3, 6),\n" + ROWS[1])})
     edited = writes("tests/test_shop.py", table(wanted + "            (3, 6),\n"))
     (warning,) = project.attempt(DISCOUNT, edited, says(verify="python -S -m unittest tests.test_shop")).warnings
-    assert (warning.kind, warning.detail.splitlines()[-1], warning.advice) == ("old_test", "-            (10, 20),", "")
+    assert (warning.kind, warning.detail.splitlines()[-1]) == ("old_test", "-            (10, 20),")
 
 
 def test_a_test_added_to_an_old_file_is_no_warning(project):
@@ -206,24 +201,88 @@ def test_with_no_mapping_the_verdict_stands(project):
     assert (result.proof.verdict, result.proof.criteria, messages(result)) == ("proven", None, [])
 
 
-def test_a_fix_of_warnings_is_checked_with_the_storys_commit_and_without_other_peoples(project):
-    commit = project.commit({"shop.py": OLD_CODE + SLUG, "tests/test_new.py": suite(test_slug="shop.slug")})
-    fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "done"}
+def committed_by_ralph(project, files, outcome="done", story="S-0"):
+    commit = project.state.target.head = project.commit(files)
+    fields = {"step": "story", "story": story, "agent_ran": True, "counted": True, "outcome": outcome}
     project.state.ledger.append(Iteration(ticket="1-0", at=NOW, commit=commit, **fields))
+
+
+def test_a_story_is_checked_with_its_earlier_commits_and_without_other_peoples(project):
+    files = {"shop.py": OLD_CODE + SLUG, "tests/test_new.py": suite(test_slug="shop.slug")}
+    committed_by_ralph(project, files, "more", "S-1")
     project.commit({"theirs.py": "def untested(n):\n    return n + 1\n"})
-    ticket = {"warnings": [CheckWarning(kind="untested_function", message="Untested.", advice="Test it.")]}
-    assert len(messages(project.attempt(says(verify=VERIFY), ticket=ticket))) == 1
-    result = project.attempt(new_tests(test_slug=EXACT), says(verify=VERIFY), ticket=ticket)
+    assert len(messages(project.attempt(says(verify=VERIFY)))) == 1
+    result = project.attempt(new_tests(test_slug=EXACT), says(verify=VERIFY))
     assert (result.proof.verdict, messages(result)) == ("proven", [])
 
 
 def test_a_warning_about_the_diff_stays_until_its_cause_is_gone(project):
-    commit = project.commit({"shop.py.bak": OLD_CODE})
-    fields = {"step": "story", "story": "S-1", "agent_ran": True, "counted": True, "outcome": "done"}
-    project.state.ledger.append(Iteration(ticket="1-0", at=NOW, commit=commit, **fields))
-    ticket = {"warnings": [CheckWarning(kind="scratch_file", message="Scratch.", advice="Remove it.")]}
-    assert "shop.py.bak" in messages(project.attempt(says(outcome="done"), ticket=ticket))[0]
-    assert messages(project.attempt("rm shop.py.bak", says(outcome="done"), ticket=ticket)) == []
+    committed_by_ralph(project, {"shop.py.bak": OLD_CODE}, "more", "S-1")
+    assert "shop.py.bak" in messages(project.attempt(says(outcome="done")))[0]
+    assert messages(project.attempt("rm shop.py.bak", says(outcome="done"))) == []
+
+
+@pytest.mark.parametrize("reason", ["", "It tested only wording."])
+@pytest.mark.parametrize("edit", ["rm tests/test_new.py", new_tests(test_other="assert shop.price(1) == 2")])
+def test_a_test_that_ralph_added_to_the_pull_request_may_go(project, edit, reason):
+    committed_by_ralph(project, {"tests/test_new.py": suite(test_words="assert shop.__name__ == 'shop'")})
+    result = project.attempt(edit, says(outcome="done", weakening_reason=reason))
+    assert (messages(result), result.weakenings) == ([], [])
+
+
+def test_a_test_of_the_base_or_of_a_person_may_not_go(project):
+    committed_by_ralph(
+        project, {"tests/test_shop.py": table("".join(ROWS)) + "    def test_more(self):\n        assert 1\n"}
+    )
+    result = project.attempt("rm tests/test_shop.py", says(outcome="done"))
+    assert "test_price" in result.failure.detail and "test_more" not in result.failure.detail
+
+    project.state.target.head = project.commit({"tests/test_new.py": suite(test_theirs="assert shop.price(2) == 4")})
+    committed_by_ralph(project, {"notes.txt": "More."})
+    assert project.attempt("rm tests/test_new.py", says(outcome="done")).failure.fault == "weakened"
+
+
+def test_changing_what_an_earlier_story_of_the_pull_request_expected_changes_no_existing_behaviour(project):
+    committed_by_ralph(project, {"shop.py": OLD_CODE + SLUG, "tests/test_new.py": suite(test_slug=EXACT)})
+    code = writes("shop.py", OLD_CODE + SLUG.replace("'-'", "'_'"))
+    result = project.attempt(code, new_tests(test_slug=EXACT.replace("-", "_")), says(verify=VERIFY))
+    assert (result.proof.verdict, messages(result)) == ("proven", [])
+
+
+def test_a_criterion_about_documentation_or_a_removal_needs_no_test_but_its_file_must_change(project):
+    project.commit({"README.md": "Shop\n", "CHANGELOG.md": "Changes\n", "docs/use.rst": "Use\n"})
+    project.story.acceptance_criteria = [
+        "Lower case",
+        "The README describes `slug`",
+        "CHANGELOG.md has an entry",
+        "The unused import is removed",
+        "It has a docstring",
+    ]
+    report = says(outcome="done", verify=VERIFY, criteria={"1": "test_slug"})
+    result = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), "echo slug >> README.md", report)
+    assert messages(result) == ['Criterion 3 names `CHANGELOG.md`, which did not change: "CHANGELOG.md has an entry".']
+    assert result.proof.untestable == [2, 3, 4, 5]
+
+
+OLD_TESTS = "python -S -m unittest tests.test_shop"
+SAME_PRICE = writes("shop.py", "def price(n):\n    return n + n\n")
+
+
+@pytest.mark.parametrize(
+    ("title", "edit", "verify", "verdict", "detail"),
+    [
+        ("Explain prices", "echo Prices > README.md", None, "not_needed", "Only documentation changed."),
+        ("Explain prices", "echo Prices > README.md", "grep Prices README.md", "not_needed", "Only documentation"),
+        ("Test prices", new_tests(test_zero="assert shop.price(0) == 0"), VERIFY, "not_needed", "Only tests changed."),
+        ("Simplify price", SAME_PRICE, OLD_TESTS, "not_needed", "It is a refactoring"),
+        ("Simplify price", SAME_PRICE, None, "unproven", "There is no `verify` command."),
+        ("Fix the price", SAME_PRICE, OLD_TESTS, "passes_either_way", "The command passes without the change too."),
+    ],
+)
+def test_a_change_that_no_test_could_show_gets_a_neutral_verdict(project, title, edit, verify, verdict, detail):
+    project.story.title = title
+    result = project.attempt(edit, says(outcome="done", verify=verify))
+    assert (result.proof.verdict, messages(result)) == (verdict, []) and result.proof.detail.startswith(detail)
 
 
 def test_mavens_reports_are_read_and_those_of_an_earlier_run_are_not(project):

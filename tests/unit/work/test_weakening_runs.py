@@ -39,7 +39,6 @@ def extra_runs(project):
 
 def messages(result):
     assert result.failure is None
-    assert [warning.advice for warning in result.warnings] == [""] * len(result.warnings)
     return [warning.message for warning in result.warnings if warning.kind == "weakening"]
 
 
