@@ -86,10 +86,11 @@ class Attempt:
         model = config.models.get("story") or next(iter(config.escalation), config.model)
         agent = choose_agent(config, environment.for_agent, environment.executor)
         call = AgentCall(f"{prompt}\n", workspace.path, StepName.STORY, None, model, self.variant.most_usd)
+        call = replace(call, read_only=False, budget_tokens=config.max_tokens)
         workspace.save_git_state()
         ctx.display.phase(f"Agent: {agent.name}")
         began = time.monotonic()
-        answer = replace(call, budget_tokens=config.max_tokens).run(agent, config, environment, ctx.display.output)
+        answer = call.run(agent, config, environment, ctx.display.output)
         seconds, ending = time.monotonic() - began, answer.failure.fault.value if answer.failure else "done"
         _raise_if_not_the_variants(answer.failure)
         workspace.restore_git_state()

@@ -71,7 +71,7 @@ def _confirm(screen: Screen, unpaid: list[Attempt], yes: bool) -> None:
 def _print(finished: list[tuple[Attempt, AttemptRecord]], tasks: int, as_json: bool) -> None:
     records = grouped((attempt.variant.name, record) for attempt, record in finished)
     if not as_json:
-        Screen().say(*summary.as_lines(records))
+        print("\n".join(summary.as_lines(records)))
         return
     results = [
         {"commit": attempt.task.commit, "title": attempt.task.title, "variant": attempt.variant.name}

@@ -58,7 +58,15 @@ def test_it_compares_the_loop_with_one_call_and_leaves_the_checkout_alone(projec
 
     said = project.expect(0, "eval", "--tasks", "2")
     assert len(agent.calls) == 4 and "Found 1 task." in said and "$0" not in said
+    assert "\nVariant  Solved  Calls  Agent minutes" in said and "\nalone    0 of 1  1      " in said
     assert "ralph against alone: 1 win, 0 losses. The sample is too small to name a winner." in said
+
+
+def test_the_loops_first_call_may_build(project, agent):
+    commit_fix(project)
+    agent.once("plan", FIX, says(outcome="done"))
+    ralph = evaluate(project)["variants"][0]
+    assert (ralph["solved"], ralph["agent_calls"], ralph["lines"]) == (1, 2, 2)
 
 
 def test_no_git_object_file_or_prompt_of_an_attempt_holds_the_answer(project, agent, tmp_path):
@@ -159,6 +167,19 @@ def test_a_variant_is_laid_over_the_configuration_and_a_refused_key_is_no_loss(p
     assert [call.split()[0] for call in agent.calls] == ["plan", "story", "review", "story", "plan", "story"]
     cheap = document["variants"][2]
     assert (cheap["name"], cheap["solved"], cheap["cost_usd"], cheap["cost_per_solved_usd"]) == ("cheap", 1, 4, 4)
+
+
+def test_the_one_call_starts_the_agent_as_a_story_does(project, agent, tmp_path):
+    paid, program = PaidAgent(tmp_path / "paid", agent), tmp_path / "paid/claude"
+    program.rename(tmp_path / "paid/real")
+    program.write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/arguments\nexec {tmp_path}/paid/real "$@"\n')
+    program.chmod(0o755)
+    commit_fix(project)
+
+    evaluate(project, RALPH_AGENT_COMMAND="auto", RALPH_MODELS__STORY="small", RALPH_REVIEW="false", **paid.env)
+
+    *_, story, alone = (tmp_path / "arguments").read_text().splitlines()
+    assert alone == story and "small" in alone
 
 
 def test_a_failure_of_setup_is_no_loss_and_paid_work_is_judged_later(project, agent, tmp_path):
