@@ -30,7 +30,8 @@ class Variant:
 
 def read_variants(checkout: Checkout, options: list[str]) -> list[Variant]:
     """Return `ralph`, `alone`, and a variant for each NAME=CONFIG."""
-    own = read_settings(checkout.root, Flags()).config
+    # Nobody is there to answer a question.
+    own = read_settings(checkout.root, Flags()).config.model_copy(update={"questions": "assume"})
     if not own.has_blocking_gate:
         raise BadInput("No blocking gate is configured, so no test can judge an attempt. Set `quality_gates` first.")
     configs = {"ralph": own, ALONE: own}

@@ -155,6 +155,15 @@ def test_a_changed_expectation_is_shown_though_the_storys_command_does_not_run_i
     assert result.warnings[0].detail.split() == ["-", "(10,", "20),", "+", "(10,", "19),"]
 
 
+def test_the_agents_reason_is_shown_once(project):
+    edited = writes("tests/test_shop.py", table(ROWS[0] + ROWS[1].replace("20", "19")))
+    report = says(verify=VERIFY, weakening_reason="Ten get a discount.")
+    (message,) = messages(project.attempt(DISCOUNT, PROVES_DISCOUNT, edited, report))
+    assert message.endswith("existing behaviour has changed. The agent says: Ten get a discount.")
+    (warning,) = project.attempt(ADDS_SLUG, new_tests(test_slug=EXACT), report).warnings
+    assert f"{warning.message} {warning.detail}".count("Ten get a discount.") == 1
+
+
 def test_a_removed_row_is_shown(project):
     result = project.attempt(
         DISCOUNT, PROVES_DISCOUNT, writes("tests/test_shop.py", table(ROWS[0])), says(verify=VERIFY)
@@ -225,7 +234,8 @@ def test_a_warning_about_the_diff_stays_until_its_cause_is_gone(project):
 @pytest.mark.parametrize("reason", ["", "It tested only wording."])
 @pytest.mark.parametrize("edit", ["rm tests/test_new.py", new_tests(test_other="assert shop.price(1) == 2")])
 def test_a_test_that_ralph_added_to_the_pull_request_may_go(project, edit, reason):
-    committed_by_ralph(project, {"tests/test_new.py": suite(test_words="assert shop.__name__ == 'shop'")})
+    both = suite(test_words="assert shop.__name__ == 'shop'", test_other="assert shop.price(1) == 2")
+    committed_by_ralph(project, {"tests/test_new.py": both})
     result = project.attempt(edit, says(outcome="done", weakening_reason=reason))
     assert (messages(result), result.weakenings) == ([], [])
 

@@ -20,7 +20,8 @@ def review_diff(ctx: WorkContext, since: str | None) -> tuple[str, tuple[str, ..
     fields, files = iter(git.paths("diff-tree", "-r", "-M", "--name-status", old, new)), {}
     for status in fields:
         names = [next(fields) for _ in range(2 if status.startswith("R") else 1)]
-        files[names[-1]] = names
+        if names[-1] not in ctx.bookkeeping:
+            files[names[-1]] = names
     is_generated, left_out, diffs = compiled(*_GENERATED).match_file, {}, {}
     is_lock_file = compiled(*LOCK_FILES).match_file
     marked = set(git.paths("ls-files", *_MARKED, env={"GIT_LITERAL_PATHSPECS": "0"}))

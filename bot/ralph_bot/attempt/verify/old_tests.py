@@ -48,7 +48,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     found = CheckResult() if old else _not_checked("`setup` fails with them")
     if failed := [run for run in old if not run.result.passed]:
         # The command may fail for a reason of its own, such as a service that is not there.
-        found = _evidence(ctx, failed, run_control(ctx, tests, commands), edits)
+        found = _evidence(ctx, failed, run_control(ctx, tests, commands), edits, proposal)
     return_to_the_change(ctx, tests)
     found = found.replace(tests=replace(tests, runs_left=tests.runs_left - 1))
     return found.then(_not_checked(f"the story's command cannot run {listed(others)}")) if others else found
@@ -72,7 +72,9 @@ def _commands(tests: StoryTests, edits: list[Edit]) -> tuple[list[str], list[str
     return commands, left
 
 
-def _evidence(ctx: WorkContext, failed: list[TestRun], new: list[TestRun], edits: list[Edit]) -> CheckResult:
+def _evidence(
+    ctx: WorkContext, failed: list[TestRun], new: list[TestRun], edits: list[Edit], proposal: Proposal
+) -> CheckResult:
     still_failing = {test.key for run in new for test in run.that(Ending.FAILED)}
     broken = [test for run in failed for test in run.that(Ending.FAILED) if test.key not in still_failing]
     if not broken and any(run.result.is_missing or run.result.timed_out for run in failed):
@@ -93,9 +95,12 @@ def _evidence(ctx: WorkContext, failed: list[TestRun], new: list[TestRun], edits
     what = f"The old tests {listed(names)} in {paths} fail" if names else f"The old tests in {paths} fail"
     what = f"The old version of {listed(names)} in {paths} fails" if len(names) == 1 else what
     lines = [line for _, hunk in hunks for line in hunk]
+    # A weakening that was found shows the reason already.
+    reason = "" if proposal.checked.weakenings else proposal.report.weakening_reason.strip()
     warning = CheckWarning(
         kind=WarningKind.OLD_TEST,
-        message=f"{what} on the new code, so existing behaviour has changed.",
+        message=f"{what} on the new code, so existing behaviour has changed."
+        + (reason and f" The agent says: {reason}"),
         detail="\n".join(lines[:_MAX_DIFF_LINES]) or failed[0].result.output[-1500:],
     )
     return CheckResult(warnings=[warning])

@@ -19,6 +19,7 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], CheckResult], ...] = (
     passed_tests.check_criteria,
     passed_tests.check_named_files,
     old_tests.check,
+    weakening.check_reason,
     mutation.check,
     proof.control,
     diff.check,

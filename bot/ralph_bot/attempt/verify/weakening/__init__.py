@@ -20,9 +20,6 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     """List what the change weakens. Without a reason from the agent, what is certain fails and the rest warns."""
     tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
     found = _in_merge(ctx, tree) if isinstance(ctx.ticket.step, MergeStep) and tree and files else _in(ctx, files)
-    if reason and not found:
-        message = "Ralph found no weakened test or setting, but the agent gave a reason for one:"
-        return CheckResult(warnings=[CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason)])
     if found and tree and not isinstance(ctx.ticket.step, MergeStep):
         found = _against_the_base(ctx, tree, found)
     if reason:
@@ -37,6 +34,17 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     message = f"The change weakens the tests or their configuration, and gives no reason. {lines[0]}"
     failure = Failure(fault=Fault.WEAKENED, message=message, detail="\n".join([advice, *lines]))
     return CheckResult(failure=failure, weakenings=weakenings)
+
+
+def check_reason(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    """Pass on the agent's reason for a weakening if no other check has shown what it is about."""
+    reason, checked = proposal.report.weakening_reason.strip(), proposal.checked
+    is_shown = checked.weakenings or any(warning.kind is WarningKind.OLD_TEST for warning in checked.warnings)
+    # What is found only here is about a test that Ralph itself had added.
+    if not reason or is_shown or _in(ctx, proposal.change.files):
+        return CheckResult()
+    message = "Ralph found no weakened test or setting, but the agent gave a reason for one:"
+    return CheckResult(warnings=[CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason)])
 
 
 def _by_path(found: list[Found]) -> list[tuple[str, list[Found]]]:
