@@ -1,13 +1,19 @@
 """Lets a variant attempt a task, keeps what it wrote, and judges that with the hidden tests."""
 
+import os
+import shutil
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field
 
+from ralph_bot import __version__
 from ralph_bot.attempt.agents.registry import choose_agent
+from ralph_bot.attempt.agents.run import INTERRUPTED
 from ralph_bot.attempt.environment import Environment
+from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.propose.agent import PROMPTS_FOLDER, AgentCall
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config import Config
@@ -16,9 +22,9 @@ from ralph_bot.drivers.local.plan_file import PlanFile
 from ralph_bot.drivers.local.plan_paths import find_layout
 from ralph_bot.drivers.local.preflight import record_at
 from ralph_bot.drivers.local.records import Records
-from ralph_bot.drivers.local.recovery import recover
 from ralph_bot.drivers.local.run import run_to_the_end
 from ralph_bot.drivers.local.settings import LocalSettings
+from ralph_bot.evaluation.caps import within_caps
 from ralph_bot.evaluation.replay import BRANCH, OWN_FOLDER, NoResult, Replay, run_hidden_tests
 from ralph_bot.evaluation.tasks import PastChange
 from ralph_bot.evaluation.variants import ALONE, Variant
@@ -26,13 +32,17 @@ from ralph_bot.file_sync import remove, write_atomically
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Failure, Fault, Usage
+from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import reporting_damage
+from ralph_bot.text import prompts
 from ralph_bot.text.messages.attention import attention_points
 
 _REFUSALS = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT)
 _NOT_THE_VARIANTS = (*_REFUSALS, Fault.AGENT_MISSING, Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED)
+_BUDGET_SPENT = (Reason.MAX_COST, Reason.MAX_TOKENS)
+_PLAN = f"{OWN_FOLDER}/task.md"
 
 
 class AttemptRecord(Model):
@@ -56,11 +66,14 @@ class Attempt:
     # The folder for the records of all attempts.
     records: Path
 
-    @property
+    @cached_property
     def folder(self) -> Path:
-        """Other settings or prompts make another attempt."""
-        prompts = {} if self.variant.name == ALONE else prompt_overrides(self.replay.checkout.root)
-        key = digest(self.task.text, self.variant.config.model_dump_json(exclude_defaults=True), prompts)
+        """Other settings or prompts, or another release, make another attempt. Raising a cap does not."""
+        caps = {"max_cost_usd_per_day", "max_cost_usd_per_month"}
+        settings = self.variant.config.model_dump_json(exclude_defaults=True, exclude=caps)
+        own = (file.read_bytes() for file in sorted(Path(prompts.__file__).parent.glob("templates/*")))
+        texts = () if self.variant.name == ALONE else (*own, prompt_overrides(self.replay.checkout.root))
+        key = digest(__version__, self.task.text, settings, *texts)
         return self.records / f"{self.task.commit[:12]}-{self.variant.name}-{key[:8]}"
 
     def stored(self) -> AttemptRecord | None:
@@ -70,13 +83,15 @@ class Attempt:
 
     def finish(self, judged_with: Config) -> AttemptRecord:
         """Do what is left of the attempt. Paid work is saved before it is judged."""
-        record = self.stored() or (self._call_once() if self.variant.name == ALONE else self._run_loop())
+        if (record := self.stored()) is None:
+            with within_caps(self.replay.checkout, self.variant) as costs:
+                record = self._call_once(costs) if self.variant.name == ALONE else self._run_loop(costs)
         if record.solved is None:
             record.solved = self._judge(judged_with)
             self._save(record)
         return record
 
-    def _call_once(self) -> AttemptRecord:
+    def _call_once(self, costs: list[float]) -> AttemptRecord:
         config = self.variant.config
         ctx = self.replay.set_up(self.task.commit, config)
         workspace, environment, base = ctx.workspace, ctx.environment, ctx.workspace.tree
@@ -90,19 +105,30 @@ class Attempt:
         workspace.save_git_state()
         ctx.display.phase(f"Agent: {agent.name}")
         began = time.monotonic()
-        answer = call.run(agent, config, environment, ctx.display.output)
-        seconds, ending = time.monotonic() - began, answer.failure.fault.value if answer.failure else "done"
-        _raise_if_not_the_variants(answer.failure)
-        workspace.restore_git_state()
-        record = AttemptRecord(usages=[answer.usage], agent_seconds=seconds, ending=ending)
-        return self._keep(record, workspace.objects, base, workspace.snapshot())
+        # On Ctrl+C the agent is stopped, and still reports its cost.
+        with interrupts.deferred():
+            answer = call.run(agent, config, environment, ctx.display.output)
+            seconds, ending = time.monotonic() - began, answer.failure.fault.value if answer.failure else "done"
+            costs.append(answer.usage.cost_usd or 0)
+            if ending != Fault.INTERRUPTED:
+                _raise_if_not_the_variants(answer.failure)
+                workspace.restore_git_state()
+                record = AttemptRecord(usages=[answer.usage], agent_seconds=seconds, ending=ending)
+                return self._keep(record, workspace.objects, base, workspace.snapshot())
+        raise NoResult(INTERRUPTED)
 
-    def _run_loop(self) -> AttemptRecord:
+    def _run_loop(self, costs: list[float]) -> AttemptRecord:
         loop = self._open_loop()
-        run_to_the_end(loop)
+        spent_before = loop.record.state.cost_usd
+        try:
+            run_to_the_end(loop)
+        finally:
+            # Only the stored record has the calls that an interruption has ended.
+            costs.append((Records(loop.checkout).load(BRANCH, _PLAN) or loop.record).state.cost_usd - spent_before)
         state = loop.record.state
         calls = [run for run in state.ledger if run.agent_ran and not _was_refused(run)]
-        _raise_if_not_the_variants(state.ledger[-1].failure if state.halt and state.ledger else None)
+        if state.halt and state.ledger and state.halt.reason not in _BUDGET_SPENT:
+            _raise_if_not_the_variants(state.ledger[-1].failure)
         write_atomically(self.folder / "state.json", state.model_dump_json(indent=2, by_alias=True).encode())
         record = AttemptRecord(
             usages=[run.usage for run in calls],
@@ -110,24 +136,34 @@ class Attempt:
             ending=state.halt.reason.value if state.halt else state.status.value,
             attention=[f"{point.text}\n{point.detail}".strip() for point in attention_points(state, loop.config, True)],
         )
-        return self._keep(record, loop.checkout.objects, loop.record.base, loop.record.head)
+        self._keep(record, loop.checkout.objects, loop.record.base, loop.record.head)
+        self.replay.marker.unlink()
+        return record
 
     def _open_loop(self) -> Loop:
         """The text counts as prose, even if it has a list that `ralph run` would take for stories."""
-        replay, text, plan = self.replay, self.task.text, f"{OWN_FOLDER}/task.md"
-        if not (replay.marker.exists() and replay.marker.read_text() == self.folder.name):
+        replay, text, unfinished = self.replay, self.task.text, self.folder / "repository"
+        replay.remove()
+        if unfinished.exists():
+            shutil.move(unfinished, replay.path)
+        else:
             replay.create(self.task.commit)
             remove(replay.path / PROMPTS_FOLDER)
-            for path, data in {plan: text.encode(), **prompt_overrides(replay.checkout.root)}.items():
+            for path, data in {_PLAN: text.encode(), **prompt_overrides(replay.checkout.root)}.items():
                 write_atomically(replay.path / path, data)
-            write_atomically(replay.marker, self.folder.name.encode())
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(replay.marker, os.fsencode(unfinished))
         checkout = Checkout(replay.path)
-        replay.screen.say(*recover(checkout))
         settings = LocalSettings(self.variant.config, None, None, None, f"{OWN_FOLDER}/progress.txt", False, ())
-        file = PlanFile(find_layout(checkout.root, settings, checkout.root / plan), text.encode(), text, None)
-        record = record_at(checkout, BRANCH, checkout.tips()[BRANCH], file, Records(checkout).load(BRANCH, plan))
+        file = PlanFile(find_layout(checkout.root, settings, checkout.root / _PLAN), text.encode(), text, None)
+        record = record_at(checkout, BRANCH, checkout.tips()[BRANCH], file, Records(checkout).load(BRANCH, _PLAN))
 
         class ReplayLoop(Loop):
+            def resume(self) -> None:
+                """Unlike `ralph run`, continuing grants no new budget."""
+                super().resume()
+                self.record.state.grants.cost_usd = self.record.state.grants.tokens = 0
+
             def make_environment(self, tree: Path) -> Environment:
                 return replay.environment(self.config, tree)
 

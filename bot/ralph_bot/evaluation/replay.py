@@ -1,6 +1,7 @@
 """The repository of one commit in which a past change is attempted or tested, apart from the person's checkout."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ralph_bot.attempt.workspace.clone import clone_folder, fill_submodules
 from ralph_bot.attempt.workspace.copied_files import SEARCH_PATHS, CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
+from ralph_bot.drivers.local.recovery import recover
 from ralph_bot.drivers.local.screen import Screen
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.file_sync import remove
@@ -48,7 +50,7 @@ class Replay:
     def __init__(self, checkout: Checkout) -> None:
         self.checkout, self.screen = checkout, Progress(to_errors=True)
         self.path = clone_folder(checkout) / "eval" / "-".join(checkout.root.name.split())
-        # Names the attempt whose loop the repository holds, so that an interrupted one can continue.
+        # While the repository holds an unfinished loop, this names the folder in which to keep it.
         self.marker = self.path / ".git/ralph-attempt"
         self._active = os.environ.get("VIRTUAL_ENV")
 
@@ -85,8 +87,14 @@ class Replay:
         return workspace
 
     def remove(self) -> None:
+        """An unfinished loop is moved to its attempt's folder, so that its calls are not paid for again."""
         if (self.path / ".git/objects").exists():
-            remove(clone_folder(Checkout(self.path)))
+            clone = clone_folder(checkout := Checkout(self.path))
+            if self.marker.exists() and (kept := Path(os.fsdecode(self.marker.read_bytes()))).parent.exists():
+                self.screen.say(*recover(checkout))
+                remove(kept)
+                shutil.move(self.path, kept)
+            remove(clone)
         remove(self.path)
 
     def copy_tree(self, commit: str) -> str:

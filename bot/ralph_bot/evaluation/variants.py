@@ -58,4 +58,5 @@ def _without_the_answer(checkout: Checkout, config: Config) -> Config:
             advice = "Name narrower folders in `readable_paths` and `writable_paths`."
             raise BadInput(f"{text} would show your checkout, and so the answers, to the agent. {advice}")
     hosts = [host for host in config.allowed_hosts if not f".{split_host(host)[0]}".endswith(_GITHUB)]
-    return config.model_copy(update={"allowed_hosts": hosts})
+    # Nobody would answer a question, so asking one would lose the task.
+    return config.model_copy(update={"allowed_hosts": hosts, "questions": "assume"})

@@ -54,9 +54,17 @@ class SpendingJournals:
         kept = {ticket: charge for ticket, charge in (ended | _charges_in(state)).items() if charge.at > oldest}
         write_atomically(self._path(git_dir), Journal(charges=kept).model_dump_json().encode())
 
-    def other_loops(self, state: State) -> OtherLoops:
+    def charge_evaluation(self, name: str, usd: float) -> None:
+        """Set what an attempt of `ralph eval` costs. Its loop, if it has one, is in another repository."""
+        path, now = self._folder / f"eval-{self._checkout.id}.json", datetime.now(UTC)
+        charges = (_read(path) or {}) | {name: Charge(at=now, usd=usd)}
+        kept = {name: charge for name, charge in charges.items() if charge.usd and charge.at > now - _KEPT_FOR}
+        write_atomically(path, Journal(charges=kept).model_dump_json().encode())
+
+    def other_loops(self, state: State | None) -> OtherLoops:
         """A reservation whose process has died counts as spent, until the next run in its work tree corrects it."""
-        common, own = self._checkout.common_dir, {*state.tickets, *(run.ticket for run in state.ledger)}
+        common = self._checkout.common_dir
+        own = {*state.tickets, *(run.ticket for run in state.ledger)} if state else set()
         charges: dict[str, Charge] = {}
         running: set[str] = set()
         git_dirs = {self._path(git_dir): git_dir for git_dir in (common, *common.glob("worktrees/*"))}
