@@ -24,6 +24,8 @@ _TAKES_A_VALUE = (
     *("--group", "--only-group", "--extra", "--with", "--python", "--package", "-p", "--from", "--spec"),
     *("--project", "--directory", "--with-requirements", "--env-file", "-e"),
 )
+_CHAINING = re.compile(r"\|[|&]*|&&+|<{4,}")
+_MAX_OPERATORS = 2000
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,14 @@ def statements_in(script: str) -> list[Statement]:
 
 
 def commands_in(script: str) -> list[ShellCommand]:
-    return commands_under(parse(script, "bash"))
+    return commands_under(parse_unchained(script))
+
+
+def parse_unchained(script: str) -> Node:
+    """The parser needs quadratic time for a chain of operators. If there are very many, each is read as `;`."""
+    if sum(map(script.count, "|&<")) > _MAX_OPERATORS:
+        script = _CHAINING.sub(lambda found: ";".ljust(len(found[0])), script)
+    return parse(script, "bash")
 
 
 def all_commands_in(script: str) -> Iterator[ShellCommand]:

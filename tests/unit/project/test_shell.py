@@ -9,7 +9,7 @@ from ralph_bot.project.files import Project
 from ralph_bot.project.manifests import read_settings
 from ralph_bot.project.runners.commands import parse_command
 from ralph_bot.project.scripts import follow
-from ralph_bot.project.shell import commands_in
+from ralph_bot.project.shell import commands_in, parse_unchained
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,11 @@ def test_a_recipe_reads_the_same_for_init_and_for_the_check_of_settings(tmp_path
     (tmp_path / "Makefile").write_text(text)
     assert follow(Project(tmp_path, frozenset(["Makefile"])), "make").text == "make\npytest --strict\nmypy\ntrue"
     assert read_settings("Makefile", text) == {(("scripts", "test"), "deps && pytest  --strict && mypy || true")}
+
+
+@pytest.mark.parametrize("operator", ["|", "|&", "||", "&&"])
+def test_a_very_long_chain_is_not_parsed_as_one_and_keeps_its_commands(operator):
+    script = f"a{operator}" * 2500 + "pytest -q"
+
+    assert {node.kind() for node in parse_unchained(script).named_children()} == {"command"}
+    assert (last := commands_in(script)[-1]).text == script[last.start :] == "pytest -q"

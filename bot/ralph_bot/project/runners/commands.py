@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ralph_bot.project.files import Project
 from ralph_bot.project.path_kinds import is_test
-from ralph_bot.project.shell import INTERPRETER, ShellCommand, Word, commands_under
-from ralph_bot.project.syntax_trees import parse
+from ralph_bot.project.shell import INTERPRETER, ShellCommand, Word, commands_under, parse_unchained
 
 _RUNNERS = {
     **{name: name for name in ("pytest", "unittest", "jest", "vitest", "mocha")},
@@ -74,7 +73,7 @@ class ParsedCommand:
 
 
 def parse_command(text: str, root: Path, folder: str = ".", *, is_script: bool = False) -> ParsedCommand:
-    tree = parse(text, "bash")
+    tree = parse_unchained(text)
     invocations, has_other_check = [], tree.find(kind="test_command") is not None
     has_other_program = False
     for command in commands_under(tree):
