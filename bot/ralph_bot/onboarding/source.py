@@ -5,6 +5,7 @@ If they cannot, no job starts and nothing comments.
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +15,7 @@ from urllib.request import url2pathname
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown
 from ralph_bot.git.command import Git
-from ralph_bot.github.client import Client, ignoring
+from ralph_bot.github.client import Client, GitHubError, ignoring
 from ralph_bot.github.repo_address import DEFAULT_API_URL, DEFAULT_SERVER_URL, RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings, RepoSummary
 from ralph_bot.github.repository import Repository
@@ -23,6 +24,7 @@ from ralph_bot.onboarding.connection import address_of_url, find_address
 _FORM = re.compile(r"(?P<repo>[A-Za-z0-9][\w.-]*/[\w.-]+)@(?P<ref>\w[\w./+-]*)", re.ASCII)
 _NAMES_GITHUB = re.compile(r"(?i)(?:[\w+]+://)?(?:[^@/]+@)?[^:/]*github")
 _ARCHIVE = re.compile(r"(?P<url>.+)/archive/(?:refs/(?:tags|heads)/)?(?P<ref>.+)\.(?:zip|tar\.gz)")
+_STEER = "actions/steer/action.yml"
 USE_ANOTHER = "run `ralph init --source OWNER/REPO@REF` with a public copy of Ralph"
 
 
@@ -104,12 +106,22 @@ def check_source(source: ActionSource, address: RepoAddress, token: str, user: R
     if found.name.lower() != source.repo.lower():
         text = f"{source.repo} is now {found.name}, and Actions does not follow a rename."
         return failed(text, f"Run `ralph init --source {found.name}@{source.ref}`.")
-    if Repository(client).file("actions/steer/action.yml", source.ref) is None:
+    if Repository(client).file(_STEER, source.ref) is None:
         text = f"{source.repo} has no commit, tag or branch {source.ref} that holds Ralph's actions."
         return failed(text, "Push it there, or name another with `ralph init --source`.")
     if not found.is_private or found.name == user.name:
         return ok(f"Jobs can fetch Ralph from {source}.")
     return _private(source, client, found, user)
+
+
+def refuse_older_source(source: ActionSource, address: RepoAddress, token: str) -> None:
+    """A server would take its action for one of this release, and write states that it cannot read."""
+    # `check_source` reports a source that cannot be read.
+    with suppress(GitHubError):
+        action = Repository(Client(replace(address, repo=source.repo), token)).file(_STEER, source.ref)
+        if action and b"state-format" not in action:
+            why = f"{source} is an older release of Ralph, which cannot read what this release's server stores."
+            raise BadInput(f"{why} Nothing was changed. Name this release with --source.")
 
 
 def _invisible(source: ActionSource, address: RepoAddress) -> Finding:

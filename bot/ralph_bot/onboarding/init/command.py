@@ -20,6 +20,7 @@ from ralph_bot.onboarding.init.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.init.labels_secrets import RepoSetup
 from ralph_bot.onboarding.init.options import InitOptions
 from ralph_bot.onboarding.init.trial import Trial, check_agent
+from ralph_bot.onboarding.source import refuse_older_source
 from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.project.files import Project
 from ralph_bot.text.messages.numbers import count
@@ -40,6 +41,8 @@ def init(options: InitOptions) -> None:
     planned = plan_changes(root, options, console, github.is_private if github else None)
     if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.settings.token_url:
         raise BadInput("This repository has an App already. To replace it, first run `gh secret delete RALPH_APP_ID`.")
+    if github and planned.settings.token_url:
+        refuse_older_source(planned.settings.source, github.address, github.token)
     must_measure, unavailable = options.measure or options.correct, unavailable_here(planned.config)
     if must_measure and unavailable:
         raise unavailable
