@@ -349,3 +349,11 @@ def test_sources_with_a_byte_order_mark_or_in_another_encoding_are_checked(proje
     result = project.attempt(ADDS_SLUG, latin, new_tests(test_slug="shop.slug('A b')"), marked, says(verify=VERIFY))
     assert result.proof.tests == ["test_slug"]
     assert any("still pass if `slug`" in message for message in messages(result))
+
+
+def test_a_test_of_the_base_may_not_go_after_ralph_has_moved_it(project):
+    project.commit({"tests/test_old.py": suite(test_two="assert shop.price(2) == 4")})
+    moved = suite(test_two="assert shop.price(2) == 4", test_zero="assert shop.price(0) == 0")
+    committed_by_ralph(project, {"tests/test_old.py": "", "tests/test_new.py": moved})
+    result = project.attempt(new_tests(test_zero="assert shop.price(0) == 0"), says(outcome="done"))
+    assert result.failure.fault == "weakened" and "test_two" in result.failure.detail

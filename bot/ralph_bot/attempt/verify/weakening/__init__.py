@@ -71,9 +71,9 @@ def _against_the_base(ctx: WorkContext, tree: str, found: list[Found]) -> list[F
     """Judge the files again without Ralph's earlier commits, so that a test which those added does not count."""
     if (base := before_own_commits(ctx)) == ctx.ticket.start:
         return found
-    changes, paths = ctx.workspace.objects.changes, {finding.path for finding in found}
+    changes = ctx.workspace.objects.changes
     earlier = {(finding.path, finding.what) for finding in _in(ctx, changes(base, ctx.ticket.start))}
-    return [new for new in _in(ctx, changes(base, tree)) if new.path in paths and (new.path, new.what) not in earlier]
+    return [new for new in _in(ctx, changes(base, tree)) if (new.path, new.what) not in earlier]
 
 
 def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
