@@ -102,3 +102,26 @@ def test_a_custom_planning_prompt_keeps_the_call_from_building(github, agent):
 
     assert agent.calls[:3] == ["plan", "plan", "story P-1"] and issue.file("double.py") is None
     assert agent.prompts[0].startswith("Plan it our way.") and "If you did the work" not in agent.prompts[0]
+
+
+def test_one_wrong_finding_does_not_hold_back_the_fixes_of_the_others(github, agent):
+    agent.once("plan", *BUILDS)
+    agent.once("review", says(unmet=[bug("Text", 'double("2") == 4'), bug("Wrong", "double(5) == 11")]))
+    agent.always("story", writes("double.py", "def double(n):\n    return int(n) * 2\n"), says(outcome="done"))
+    issue = github.open_issue(PROSE)
+
+    github.run_until_idle(sweeps=1)
+
+    assert agent.calls == ["plan", "review", "story R-1", "story R-1", "review"]
+    assert "int(n)" in issue.file("double.py") and issue.pull_request.raw.pull.draft
+    unfixed = [line for line in issue.pull_request.body.splitlines() if "it is not fixed" in line]
+    assert len(unfixed) == 1 and "Wrong" in unfixed[0]
+
+
+def test_work_whose_invalid_report_lists_no_stories_is_kept(github, agent):
+    agent.once("plan", *BUILDS[:2], """echo '{"outcome": "done", "title": "Add double", "userStories": [],}'""")
+    issue = github.open_issue(PROSE)
+
+    github.run_until_idle(sweeps=1)
+
+    assert (agent.calls, issue.commits) == (["plan", "review"], ["US-001: Add double"])

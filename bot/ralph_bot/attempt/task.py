@@ -32,8 +32,8 @@ class Task:
     # The branch's head, and the commits on it that Ralph made for any step but a merge.
     head: str | None = None
     own_commits: tuple[str, ...] = ()
-    # Whether the issue's labels or a title ask for a change that keeps the behaviour.
-    is_refactoring: bool = False
+    # Whether the issue, or a story with this title, asks for a change that keeps the behaviour.
+    is_refactoring: Callable[[str], bool] = lambda title: False
     # Each story's last proof.
     proofs: Mapping[str, Proof] = field(default_factory=dict)
     # The plan's `verify` commands that an agent wrote, and no person.
@@ -65,7 +65,7 @@ def task_for(state: State, ticket: Ticket) -> Task:
         earlier_commits=_earlier_commits(state, ticket),
         head=state.head,
         own_commits=tuple(run.commit for run in state.current_runs if run.commit and run.step is not StepName.MERGE),
-        is_refactoring=is_refactoring(state, story.title if (story := plan.story(ticket.story)) else ""),
+        is_refactoring=partial(is_refactoring, state),
         proofs={name: each.proof for name, each in state.stories.items() if each.proof},
         agent_commands=tuple(state.planning.agent_commands),
         deleted_paths=() if record.may_restore else tuple(state.target.deleted_paths),

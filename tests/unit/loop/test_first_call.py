@@ -3,6 +3,7 @@
 import pytest
 
 from ralph_bot.loop.model.result import CheckWarning, Fault, Proof, ReviewFinding, ReviewVerdict
+from ralph_bot.text.messages.commits import is_refactoring
 from tests.rig.engine import Loop
 
 FINDINGS = ReviewVerdict(unmet=[ReviewFinding(title=title) for title in ("One", "Two", "Three")])
@@ -74,3 +75,27 @@ def test_the_review_can_dismiss_a_warning_and_a_doubted_proof_but_nothing_else()
     loop.finish(verdict=ReviewVerdict(unmet=[], dismissed={1: "It is abstract.", 3: "I ran it.", 9: "No such."}))
     assert (loop.state.warnings_about("US-001"), loop.state.doubted_proofs) == (warnings[1:], {})
     assert [doubt.reason for doubt in loop.state.review.dismissed] == ["It is abstract.", "I ran it."]
+
+
+def test_a_dismissal_does_not_cover_the_same_warning_about_a_later_commit():
+    stub, other = (CheckWarning(kind="stub", message=text) for text in ("A stub.", "Another."))
+    loop = Loop()
+    loop.say("Use tabs.")
+    loop.finish().finish(warnings=[stub, other])
+    loop.finish(verdict=ReviewVerdict(unmet=[], dismissed={1: "It is abstract.", 2: "So is this."}))
+    assert (loop.status, loop.state.warnings_about(None)) == ("ready", [])
+    loop.say("/ralph say Handle errors too.")
+    loop.finish(warnings=[stub]).run_out()
+    assert {warning.message for warning in loop.state.warnings_about(None)} == {"A stub."}
+
+
+def test_a_follow_up_is_no_refactoring_only_because_its_issue_was():
+    state = Loop().state.model_copy(update={"change_type": "refactor"})
+    assert is_refactoring(state, "Add a flag")
+    state.issue_text, state.follow_up = state.issue_text.model_copy(update={"title": "Refactor it"}), "add a flag"
+    assert (is_refactoring(state, "Add a flag"), is_refactoring(state, "Rename it")) == (False, True)
+
+
+@pytest.mark.parametrize("title", ["Extraction skips the last page", "Renamed files are lost"])
+def test_a_bug_whose_title_only_begins_like_a_refactoring_is_none(title):
+    assert not is_refactoring(Loop().state, title)

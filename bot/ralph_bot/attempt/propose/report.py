@@ -174,7 +174,7 @@ def _criteria(value: Any) -> list[CriterionTests]:
 def has_stories(text: str) -> bool:
     """Return whether the message ends with a plan, and not with a report on work that is done."""
     fields, _ = last_object(text, "userStories", "stories", "outcome") or ({}, "")
-    is_broken_plan = not fields and '"userStories"' in text
+    is_broken_plan = not fields and re.search(r'"userStories"\s*:\s*\[\s*[^\s\]]', text)
     return bool(fields.get("userStories") or (fields.get("stories") and "outcome" not in fields) or is_broken_plan)
 
 

@@ -53,11 +53,11 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
 
 def _why_not_needed(ctx: WorkContext, change: StoryChange, best: Proof) -> str:
     """Say why no test could fail without the change, if its kind is the reason."""
-    paths = [file.path for file in change.files]
+    paths, story = [file.path for file in change.files], ctx.task.story
     if paths and not any(map(is_code, paths)):
         kinds = sorted({"tests" if is_test(path) else "documentation" for path in paths})
         return f"Only {' and '.join(kinds)} changed."
-    if paths and best.verdict == "passes_either_way" and ctx.task.is_refactoring:
+    if paths and best.verdict == "passes_either_way" and story and ctx.task.is_refactoring(story.title):
         return "It is a refactoring, and its tests pass before and after."
     return best.detail if best.detail == _ONLY_TESTS else ""
 

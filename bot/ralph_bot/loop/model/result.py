@@ -304,9 +304,11 @@ class Report(FrozenModel):
     proposed: ProposedGates | None = None
 
     def as_plan(self, default_title: str) -> Plan:
-        """Return the plan whose one story is the reported work."""
-        title = " ".join(self.title.split()) or default_title
-        story = Story(id=ONLY_STORY, title=title, acceptance_criteria=self.acceptance_criteria)
+        """Return the plan whose one story is the reported work. An unfinished report describes only a part of that."""
+        story = Story(id=ONLY_STORY, title=default_title, description="Do all that the goal asks for.")
+        if self.outcome is Outcome.DONE:
+            story.title = " ".join(self.title.split()) or default_title
+            story.acceptance_criteria = self.acceptance_criteria
         # Nothing has run the proposed `setup` yet, just as for the story that creates a project.
         first = ONLY_STORY if self.proposed and (self.proposed.from_story or self.proposed.setup) else None
         proposed = self.proposed and self.proposed.model_copy(update={"from_story": first})

@@ -135,9 +135,12 @@ def _mark_notes_read(state: State, ticket: Ticket) -> None:
 
 
 def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
-    streaks, result = state.streaks, received.result
+    streaks, review, result = state.streaks, state.review, received.result
     clear_work(state, ticket)
     streaks.failures.pop(ticket.step.name, None)
+    # The review has not seen this work, so it has dismissed nothing about it, even if the words are the same.
+    raised = [*(warning.message for warning in result.warnings), result.proof.doubt if result.proof else ""]
+    review.dismissed = [each for each in review.dismissed if each.story != ticket.story or each.text not in raised]
     if received.commit:
         state.target.head = received.commit
         if not isinstance(ticket.step, MergeStep):

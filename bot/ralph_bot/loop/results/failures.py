@@ -66,6 +66,10 @@ def _use_an_attempt(state: State, ticket: Ticket, received: Received, failure: F
         record.attempts += 1
         record.wants_split = record.wants_split or failure.fault is Fault.OVERFLOW
         record.tried = [*record.tried[-5:], failure.message]
+        story, findings = state.story(ticket.story), state.review.built.get(ticket.step.story, [])
+        if story and findings[1:] and failure.fault is Fault.UNPROVEN:
+            # One wrong finding must not hold back the other fixes. Each bug's command still runs on the head.
+            story.verify = None
     elif isinstance(ticket.step, RepairStep):
         streaks.repairs += 1
     else:

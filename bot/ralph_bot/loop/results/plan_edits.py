@@ -117,7 +117,7 @@ def split(state: State, parent: Story, parts: list[Story]) -> None:
 
 
 def add_fix(state: State, findings: list[ReviewFinding]) -> None:
-    """Add one story for all the findings. The commands that reproduced bugs must pass before it is committed."""
+    """Add one story for all the findings. Its first attempt must pass every command that reproduced a bug."""
     assert state.plan
     stories, taken = state.plan.user_stories, {story.id for story in state.plan.user_stories}
     commands = list(dict.fromkeys(str(finding.reproduce) for finding in findings if finding.reproduced))

@@ -18,7 +18,7 @@ _FIELD = re.compile(r"\{\{? ?(\w+) ?\}?\}")
 BODY_WIDTH = 72
 _LIST_ITEM = re.compile(r" *(?:[-*]|\d+\.) ")
 _BUG = re.compile(r"(?i)\W*(?:fix(?:es)?|bug(?:fix)?|repair|correct|regression|crash)\b")
-_REFACTORING = re.compile(r"(?i)\W*(?:refactor|rename|extract|simplify|inline|clean ?up|tidy|restructure)")
+_REFACTORING = re.compile(r"(?i)\W*(?:refactor(?:ing)?|rename|extract|simplify|inline|clean ?up|tidy|restructure)\b")
 _TYPES = (
     ("fix", r"fix|repair|correct|bug"),
     ("docs", r"document|docs?\b|readme"),
@@ -89,8 +89,8 @@ def is_bug_fix(state: State, title: str) -> bool:
 
 
 def is_refactoring(state: State, title: str) -> bool:
-    is_named = any(_REFACTORING.match(text) for text in (state.issue_text.title, title))
-    return state.change_type == "refactor" or (is_named and not is_bug_fix(state, title))
+    is_named = any(_REFACTORING.match(text) for text in (state.follow_up or state.issue_text.title, title))
+    return (state.change_type == "refactor" and not state.follow_up) or (is_named and not is_bug_fix(state, title))
 
 
 def pull_title(state: State, config: Config, conventional: bool) -> str:
