@@ -104,6 +104,7 @@ def test_a_custom_planning_prompt_keeps_the_call_from_building(github, agent):
     assert agent.prompts[0].startswith("Plan it our way.") and "If you did the work" not in agent.prompts[0]
 
 
+@pytest.mark.comments("halt")
 def test_one_wrong_finding_does_not_hold_back_the_fixes_of_the_others(github, agent):
     agent.once("plan", *BUILDS)
     agent.once("review", says(unmet=[bug("Text", 'double("2") == 4'), bug("Wrong", "double(5) == 11")]))
@@ -115,7 +116,7 @@ def test_one_wrong_finding_does_not_hold_back_the_fixes_of_the_others(github, ag
     assert agent.calls == ["plan", "review", "story R-1", "story R-1", "review"]
     assert "int(n)" in issue.file("double.py") and issue.pull_request.raw.pull.draft
     unfixed = [line for line in issue.pull_request.body.splitlines() if "it is not fixed" in line]
-    assert len(unfixed) == 1 and "Wrong" in unfixed[0]
+    assert unfixed and all("Wrong" in line and "Text" not in line for line in unfixed)
 
 
 def test_work_whose_invalid_report_lists_no_stories_is_kept(github, agent):
