@@ -33,7 +33,7 @@ from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.model import digest
 from ralph_bot.plan.story import Plan, Story
-from ralph_bot.project.path_kinds import is_code
+from ralph_bot.project.path_kinds import is_product
 from ralph_bot.text.commands import split_commands
 
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
@@ -204,7 +204,7 @@ class Loop:
             defaults["tree"] = "0" * 40
         result = Result(ticket=ticket.id, report=Report(**(report or {})), **{**defaults, **fields})
         files = list(files) if made or has_patch else []
-        code = any(map(is_code, files))
+        code = any(map(is_product, files))
         saved = ticket.id.rjust(40, "0") if has_patch else None
         self.absorb(Received(result=result, at=self.now, commit=made, files=files, saved=saved, changes_code=code))
         if made:

@@ -25,6 +25,12 @@ class Project:
         body = self.assertion.format(name=name, result=5 * factor) if factor else f"{name}(5)"
         return writes(self.test_path.format(name=name), self.test.format(name=name, body=body))
 
+    def files(self, name, factor):
+        """A function and its test, by path."""
+        test = self.test.format(name=name, body=self.assertion.format(name=name, result=5 * factor))
+        source = self.source.format(name=name, factor=factor)
+        return {self.source_path.format(name=name): source, self.test_path.format(name=name): test}
+
     def report(self, name, **fields):
         return says(outcome="done", summary=f"Made {name} work.", verify=self.verify.format(name=name), **fields)
 
@@ -56,12 +62,14 @@ def show_regression_and_review(github, agent, project):
     """The gate runs none of the tests, so only the proofs can show that the second story breaks the first."""
     shots = 'cmd = "echo picture > home.png"\nkeep = ["*.png"]'
     github.configure(gates=f"[quality_gates.browser]\n{shots}")
+    # The test that the fix empties is the base's. One that Ralph had added could go without a word.
+    github.push(project.files("same", 1))
     agent.once("story", *project.story("double", 2), story="US-001")
     agent.once("story", project.code("double", 7), *project.story("triple", 3), story="US-002")
     agent.once("story", project.code("double", 2), story="US-001")
     missed = {"title": "Multiply by four", "criteria": ["quadruple(5) is 20"]}
     agent.once("review", says(summary="One is missing.", unmet=[missed]))
-    emptied = project.tests("triple", None)
+    emptied = project.tests("same", None)
     agent.always("story", emptied, *project.story("quadruple", 4, weakening_reason="It is covered elsewhere."))
     issue = github.open_issue(stories(2) + "\n## Also\n\nA way to multiply by four.\n")
 

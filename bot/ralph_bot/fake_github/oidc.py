@@ -1,10 +1,12 @@
 """The OIDC provider for Actions, at the address that it has on Enterprise Server."""
 
+import threading
 import time
 import uuid
 from functools import cache
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from flask import request
 from jwt.algorithms import RSAAlgorithm
 
@@ -16,7 +18,13 @@ from ralph_bot.fake_github.routing import Routes, caller, current_site
 route = Routes(__name__)
 PATH = "/_services/token"
 KEY_ID = "sandbox"
-signing_key = cache(new_key)
+_first_key, _KEY_LOCK = cache(new_key), threading.Lock()
+
+
+def signing_key() -> RSAPrivateKey:
+    """Two jobs can ask at once, and without the lock each would make a key of its own."""
+    with _KEY_LOCK:
+        return _first_key()
 
 
 def claims_of(site: Instance, repo: Repo, run: WorkflowRun, audience: str) -> Json:

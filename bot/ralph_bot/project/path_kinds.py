@@ -45,6 +45,10 @@ def is_documentation(path: str) -> bool:
     return bool(_DOCUMENTATION.search(path))
 
 
+def is_product(path: str) -> bool:
+    return not (is_test(path) or is_documentation(path))
+
+
 def is_code(path: str) -> bool:
     return not is_test(path) and not _PROSE.search(path)
 

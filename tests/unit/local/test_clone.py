@@ -273,12 +273,12 @@ def test_saved_work_with_a_conflict_that_has_no_markers_needs_a_stated_choice(la
 
 def test_two_stories_that_make_the_same_change_both_pass(laptop, agent):
     set_up(laptop, 2)
-    fix = ("echo fixed > same.md", says(outcome="done", verify="grep fixed same.md"))
+    fix = ("echo fixed > same.cfg", says(outcome="done", verify="grep fixed same.cfg"))
     agent.always("story", arrives(), after("US-1", "US-2"), *fix)
 
     laptop.expect(0, "run")
 
-    assert (len(agent.calls), laptop.ticks, laptop.git("show", f"{BRANCH}:same.md")) == (2, [True, True], "fixed")
+    assert (len(agent.calls), laptop.ticks, laptop.git("show", f"{BRANCH}:same.cfg")) == (2, [True, True], "fixed")
     assert [story["proof"]["verdict"] for story in laptop.status()["stories"]] == ["checked", "checked"]
 
 

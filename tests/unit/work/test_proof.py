@@ -86,7 +86,7 @@ def test_only_the_folder_and_an_ending_that_hides_failure_are_taken_from_a_comma
 def test_require_wants_a_command_for_code_but_not_for_documentation(project):
     assert project.attempt(FIXES, proof="require").failure.fault == "unproven"
     result = project.attempt("echo Use it > README.md", proof="require")
-    assert (result.failure, result.proof.verdict) == (None, "unproven")
+    assert (result.failure, result.proof.verdict) == (None, "not_needed")
 
 
 def test_the_plans_command_must_pass_unless_proof_is_off(project):
@@ -210,7 +210,8 @@ def test_a_proof_whose_command_no_longer_finds_its_test_does_not_hold(project, v
     assert list(result.regressions) == regressed
 
 
-def test_a_review_with_nothing_to_recheck_runs_no_setup_and_changes_nothing(project):
-    result = project.attempt(BREAKS, says(summary="Fine.", unmet=[]), step="review", setup="false")
+def test_a_reviewer_has_what_setup_installs_and_changes_nothing(project):
+    agent = "test -e installed || exit 1", BREAKS, says(summary="Fine.", unmet=[])
+    result = project.attempt(*agent, step="review", setup="touch installed")
     assert (result.failure, result.tree, result.verdict.summary) == (None, None, "Fine.")
     assert (project.path / "calc.py").read_text() == BUG

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ralph_bot.text.messages.evidence import warning_text
 from tests.rig.agent import says
 from tests.rig.bench import writes
 
@@ -100,7 +101,7 @@ def test_what_no_run_could_excuse_is_refused_without_one(project):
 
 def test_a_reason_is_shown_even_if_nothing_was_found(project):
     result = attempt(project, with_tests(ZERO, a_test("seven", 8, 16)), says(weakening_reason="Seven is special."))
-    assert messages(result) == [
+    assert list(map(warning_text, result.warnings)) == [
         "Ralph found no weakened test or setting, but the agent gave a reason for one: Seven is special."
     ]
     result = attempt(project, with_tests(ZERO), says(weakening_reason="Seven is special."))

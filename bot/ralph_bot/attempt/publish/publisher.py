@@ -16,7 +16,7 @@ from ralph_bot.loop.model.steps import MergeStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.schedule import must_wait_its_turn
-from ralph_bot.project.path_kinds import is_code
+from ralph_bot.project.path_kinds import is_product
 from ralph_bot.text.messages.commits import CommitStyle
 
 BRANCH_MOVED = "Someone moved the branch during the attempt."
@@ -75,7 +75,7 @@ def _publish_change(
         return Published(absorb(state, received.replace(result=result.replace(tree=None))))
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     files = [change.name for change in policy.changes]
-    received = received.replace(result=result, files=files, changes_code=any(map(is_code, files)))
+    received = received.replace(result=result, files=files, changes_code=any(map(is_product, files)))
     named = ticket.as_built() if ticket.was_built(result) else ticket
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         deferral = why_deferred(state, ticket, publisher)

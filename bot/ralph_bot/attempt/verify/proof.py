@@ -15,7 +15,7 @@ from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, r
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import MAX_TESTS_NAMED, Failure, Fault, Outcome, Proof
 from ralph_bot.loop.model.steps import BuildStep
-from ralph_bot.project.path_kinds import is_code, is_test
+from ralph_bot.project.path_kinds import is_code, is_product, is_test
 from ralph_bot.project.runners.reports import Ending
 
 _CHECKS = re.compile(r"check|verify|smoke")
@@ -54,7 +54,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
 def _why_not_needed(ctx: WorkContext, change: StoryChange, best: Proof) -> str:
     """Say why no test could fail without the change, if its kind is the reason."""
     paths, story = [file.path for file in change.files], ctx.task.story
-    if paths and not any(map(is_code, paths)):
+    if paths and not any(map(is_product, paths)):
         kinds = sorted({"tests" if is_test(path) else "documentation" for path in paths})
         return f"Only {' and '.join(kinds)} changed."
     if paths and best.verdict == "passes_either_way" and story and ctx.task.is_refactoring(story.title):
