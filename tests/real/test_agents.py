@@ -20,11 +20,11 @@ def model():
         yield served
 
 
-def put_to_work(cli, github, model, home):
+def put_to_work(cli, github, model, home, body=ONE_STORY, settings=""):
     del github.runner.env["RALPH_AGENT_COMMAND"]
     github.runner.env |= cli.environment(home, model)
-    github.configure(f'model = "{cli.model}"\nbase_url = "{model.url}{cli.api_path}"')
-    return github.open_issue(ONE_STORY)
+    github.configure(f'model = "{cli.model}"\nbase_url = "{model.url}{cli.api_path}"\n{settings}')
+    return github.open_issue(body)
 
 
 @each_cli
@@ -126,16 +126,14 @@ def test_opencode_reaches_a_local_model_with_no_key(model, tmp_path):
 
 
 def test_a_codex_sandbox_that_cannot_start_halts_the_loop_and_its_cost_is_counted(github, model, tmp_path):
-    model.script = [CODEX.shell("echo hello > hello.txt")]
-    issue = put_to_work(CODEX, github, model, tmp_path / "home")
+    model.script, model.final = [CODEX.shell("ls")], json.dumps({"userStories": [{"title": "Greet"}]})
+    issue = put_to_work(CODEX, github, model, tmp_path / "home", "Please add a greeting.", 'planning = "always"')
     # Codex prefers a bubblewrap on PATH to its own. This one fails as on Ubuntu 24.04.
     (bwrap := tmp_path / "home/bin/bwrap").write_text(
         '#!/bin/sh\n[ "$1" = --help ] && echo --argv0 --perms --as-pid-1 --ro-bind-fd && exit\n'
         'echo "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted" >&2; exit 1\n'
     )
     bwrap.chmod(0o755)
-    github.run_until(iterations=1)
-    model.script, model.final = [CODEX.shell("cat hello.txt")], json.dumps({"summary": "All there.", "unmet": []})
 
     github.run_until_idle()
 
