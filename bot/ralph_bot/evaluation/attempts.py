@@ -34,6 +34,7 @@ from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.updates import without_granted_budget
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.text import prompts
@@ -162,7 +163,7 @@ class Attempt:
             def resume(self) -> None:
                 """Unlike `ralph run`, continuing grants no new budget."""
                 super().resume()
-                self.record.state.grants.cost_usd = self.record.state.grants.tokens = 0
+                self.record.state = without_granted_budget(self.record.state)
 
             def make_environment(self, tree: Path) -> Environment:
                 return replay.environment(self.config, tree)

@@ -92,6 +92,13 @@ def for_new_run(ctx: RuleContext, plan_was_edited: bool) -> State:
     return ctx.state
 
 
+def without_granted_budget(state: State) -> State:
+    """Take back the money and the tokens that resuming has granted, so that the configured limits cover every call."""
+    state = state.model_copy(deep=True)
+    state.grants.cost_usd = state.grants.tokens = 0
+    return state
+
+
 def with_plan(state: State, plan: Plan) -> State:
     adopt(state := state.model_copy(deep=True), plan)
     return state
