@@ -41,7 +41,8 @@ from ralph_bot.text import prompts
 from ralph_bot.text.messages.attention import attention_points
 
 _REFUSALS = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT)
-_NOT_THE_VARIANTS = (*_REFUSALS, Fault.AGENT_MISSING, Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED)
+# These say nothing about how good a variant is, so they stop the evaluation and count as no loss.
+_EXTERNAL_FAULTS = (*_REFUSALS, Fault.AGENT_MISSING, Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED)
 _BUDGET_SPENT = (Reason.MAX_COST, Reason.MAX_TOKENS)
 _PLAN = f"{OWN_FOLDER}/task.md"
 
@@ -112,7 +113,7 @@ class Attempt:
             seconds, ending = time.monotonic() - began, answer.failure.fault.value if answer.failure else "done"
             costs.append(answer.usage.cost_usd or 0)
             if ending != Fault.INTERRUPTED:
-                _raise_if_not_the_variants(answer.failure)
+                _raise_if_external(answer.failure)
                 workspace.restore_git_state()
                 record = AttemptRecord(usages=[answer.usage], agent_seconds=seconds, ending=ending)
                 return self._keep(record, workspace.objects, base, workspace.snapshot())
@@ -129,7 +130,7 @@ class Attempt:
         state = loop.record.state
         calls = [run for run in state.ledger if run.agent_ran and not _was_refused(run)]
         if state.halt and state.ledger and state.halt.reason not in _BUDGET_SPENT:
-            _raise_if_not_the_variants(state.ledger[-1].failure)
+            _raise_if_external(state.ledger[-1].failure)
         write_atomically(self.folder / "state.json", state.model_dump_json(indent=2, by_alias=True).encode())
         record = AttemptRecord(
             usages=[run.usage for run in calls],
@@ -196,6 +197,6 @@ def _was_refused(run: Iteration) -> bool:
     return bool(run.failure and run.failure.fault in _REFUSALS and not (run.usage.tokens or run.usage.cost_usd))
 
 
-def _raise_if_not_the_variants(failure: Failure | None) -> None:
-    if failure and (failure.fault in _NOT_THE_VARIANTS or failure.unreachable):
+def _raise_if_external(failure: Failure | None) -> None:
+    if failure and (failure.fault in _EXTERNAL_FAULTS or failure.unreachable):
         raise NoResult(failure)
