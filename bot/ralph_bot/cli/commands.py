@@ -310,13 +310,15 @@ def lessons(
 
 
 def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus]":
-    """Read the loops from the state refs, which uses no API quota."""
+    """Read the loops from the state refs, which uses no API quota. One listing finds the runs that are under way."""
+    from ralph_bot.github.actions import Actions
+    from ralph_bot.github.client import Client
     from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.store.git_ref import archive_ref
     from ralph_bot.text.terminal.status import status_on_github
 
     address = find_address(Path.cwd(), repo)
-    with _mirror_of(address, find_token(address)) as mirror:
+    with _mirror_of(address, token := find_token(address)) as mirror:
         index = mirror.ref_index()
         if issue is None:
             mirror.fetch(*filter(None, map(index.state_commit, index.loops)))
@@ -325,7 +327,9 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
             found = [stored]
         else:
             raise BadInput(f"Ralph has no loop for {address.repo}#{issue}. Label the issue `ralph` to start one.")
-    return [status_on_github(stored.state, address.repo, address.url) for stored in found]
+    tickets = [ticket for stored in found for ticket in stored.state.tickets.values()]
+    urls = Actions(Client(address, token or "")).run_urls(tickets)
+    return [status_on_github(stored.state, address.repo, address.url, urls) for stored in found]
 
 
 @contextmanager

@@ -58,7 +58,20 @@ def ralph_run(repo: Repo, workflow: str, event: str, by: Token, inputs: dict[str
     return run
 
 
-@route("POST actions/workflows/<workflow>/dispatches", needs="actions", status=204)
+@route("POST actions/workflows/<workflow>/dispatches", needs="actions", status=200)
+def answer_dispatch(
+    repo: Repo,
+    by: Token,
+    workflow: str,
+    ref: str,
+    inputs: dict[str, str] | None = None,
+    return_run_details: bool = False,
+) -> object:
+    run = Payloads(repo).run(dispatch(repo, by, workflow, ref, inputs))
+    details = {"workflow_run_id": run["id"], "run_url": run["url"], "html_url": run["html_url"]}
+    return details if return_run_details else ("", 204)
+
+
 def dispatch(repo: Repo, by: Token, workflow: str, ref: str, inputs: dict[str, str] | None = None) -> WorkflowRun:
     if not or_404(repo.workflows.get(workflow)):
         raise Refusal(422, "Cannot trigger a 'workflow_dispatch' on a disabled workflow")

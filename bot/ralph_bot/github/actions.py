@@ -27,6 +27,8 @@ CANNOT_UPLOAD = f"{NO_AGENT} an artifact could not be uploaded."
 # The result of a `work` job that finds a cancel which came too late for the run that it was meant for.
 CANCELLED_EARLIER = Failure(fault=Fault.WITHDRAWN, message="Someone cancelled the run before this one.")
 _WORK_ACTION = "/actions/work@"
+# Enterprise Server 3.19 refuses a dispatch that has this key.
+_RUN_DETAILS = "return_run_details"
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,13 @@ class Actions(Endpoints):
         parsed = ((each, [_ticket_run(run, each) for run in listed]) for each in tickets)
         return {each.id: [run for run in runs if run.is_for_ticket] for each, runs in parsed}
 
+    def run_urls(self, tickets: Collection[Ticket]) -> dict[str, str]:
+        """Return the address of each ticket's run, as far as GitHub tells."""
+        with suppress(GitHubError):
+            listed = self.runs_by_ticket(tickets).items()
+            return {ticket: min(runs, key=lambda run: run.has_ended).url for ticket, runs in listed if runs}
+        return {}
+
     def recent(self, since: datetime) -> Recent:
         recent = Recent()
         for run in reversed(self._runs_since(since)):
@@ -162,13 +171,17 @@ class Actions(Endpoints):
         with self._client.download(path, _READ) as response, target.open("wb") as file:
             file.writelines(response.iter_content(1 << 16))
 
-    def dispatch(self, default_branch: str, issue: int, ticket: str) -> None:
-        body = {"ref": default_branch, "inputs": {"issue": str(issue), "ticket": ticket}}
+    def dispatch(self, default_branch: str, issue: int, ticket: str, asks_for_run: bool = True) -> str:
+        """Return the address of the new run, if GitHub gives it."""
+        path, details = f"actions/workflows/{WORKFLOW}/dispatches", {_RUN_DETAILS: True} if asks_for_run else {}
+        body = {"ref": default_branch, "inputs": {"issue": str(issue), "ticket": ticket}, **details}
         try:
-            self._client.call("POST", f"actions/workflows/{WORKFLOW}/dispatches", body, needs=_WRITE)
+            return str((self._client.call("POST", path, body, needs=_WRITE) or {}).get("html_url", ""))
         except (Uncertain, RateLimited, NotPermitted):
             raise
         except GitHubError as error:
+            if asks_for_run and _RUN_DETAILS in str(error):
+                return self.dispatch(default_branch, issue, ticket, asks_for_run=False)
             fix = f"Make sure that .github/workflows/{WORKFLOW} is on the default branch, and enabled."
             raise NotPermitted(f"Ralph cannot start its workflow. {error}. {fix}", error.status) from error
 

@@ -28,6 +28,8 @@ def without_saved(state: State, names: Collection[str]) -> State:
     for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
         if saved and saved.change in names:
             saved.change, saved.finished, saved.is_dropped = None, None, True
+    for run in state.ledger:
+        run.saved = None if run.saved in names else run.saved
     return state
 
 

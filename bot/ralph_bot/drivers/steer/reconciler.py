@@ -1,7 +1,7 @@
 """Steers one issue: read, decide, record and act, until a round finds nothing more to do."""
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
@@ -56,6 +56,8 @@ class Reconciler:
     # succeeds dispatches them. Others wait until the dispatch is overdue.
     _to_dispatch: dict[str, set[str]] = field(default_factory=dict)
     _undispatched: set[str] = field(default_factory=set)
+    # By ticket. A run that was just dispatched is not yet in GitHub's lists.
+    _run_urls: dict[str, str] = field(default_factory=dict)
     _polls: int = 0
     # GitHub's time when the job first read the issue.
     _started_at: datetime | None = None
@@ -119,7 +121,7 @@ class Reconciler:
             return self._read_again_if(True)
 
         effects = Effects(snapshot, stored.state, facts)
-        self.loop_view = effects.loop_view
+        self.loop_view = effects.loop_view = replace(effects.loop_view, run_urls=self._run_urls)
         is_unknown = facts.pull is not None and facts.pull.conflicts is None
         self.base_may_have_moved = stored.state.status is Status.READY and is_unknown
         try:
@@ -151,8 +153,10 @@ class Reconciler:
 
     def _dispatch(self, state: State, facts: Facts) -> None:
         for ticket in state.tickets.values():
-            if ticket.id in self._undispatched and not facts.runs.get(ticket.id):
-                self.session.actions.dispatch(ticket.default_branch, state.issue, ticket.id)
+            if runs := facts.runs.get(ticket.id):
+                self._run_urls[ticket.id] = min(runs, key=lambda run: run.ended).url
+            elif ticket.id in self._undispatched:
+                self._run_urls[ticket.id] = self.session.actions.dispatch(ticket.default_branch, state.issue, ticket.id)
             self._undispatched.discard(ticket.id)
 
     def _halt(self, stored: Stored, refusal: GitHubError) -> bool:

@@ -35,6 +35,8 @@ class Iteration(Model):
     gates: list[GateResult] = Field(default_factory=list)
     commit: str | None = None
     tree: str | None = None
+    # The commit that holds its change, if that was saved instead.
+    saved: str | None = None
     run_url: str = ""
     has_no_report: bool = False
     left_out: list[str] = Field(default_factory=list)

@@ -16,7 +16,7 @@ from ralph_bot.loop.model.result import (
     WarningKind,
     Weakening,
 )
-from ralph_bot.loop.model.status import Halt, Reason, Status
+from ralph_bot.loop.model.status import ATTEMPT_HALTS, Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
@@ -92,6 +92,8 @@ class State(PullWork):
     halt: Halt | None = None
     # The length of the ledger when a halt was last lifted. A cancel of one of those runs no longer counts.
     resumed_after: int = 0
+    # The length of the ledger when the last halt that listed its attempts was lifted.
+    attempts_listed: int = 0
     # Why a `queued` loop waits: for open issues that block it, for money that other calls have reserved, or for a slot.
     blocked_by: list[str] = Field(default_factory=list)
     waits_for_budget: bool = False
@@ -295,6 +297,8 @@ class State(PullWork):
 
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
+        if self.halt and self.halt.reason in ATTEMPT_HALTS:
+            self.attempts_listed = len(self.ledger)
         # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
         self.resumed_after = len(self.ledger)

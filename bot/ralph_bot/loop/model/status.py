@@ -127,6 +127,12 @@ CHECK_HALTS = {
     *(Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.RED_AFTER_REMOVAL),
     *(Reason.MAX_REPAIRS, Reason.NOT_VERIFIED),
 }
+# These follow from attempts that failed, so their notice lists those.
+ATTEMPT_HALTS = {
+    *(Reason.BLOCKED, Reason.STEP_FAILED, Reason.NO_PROGRESS, Reason.SAME_ERROR, Reason.CHANGE_REFUSED),
+    *(Reason.GATE_BROKEN, Reason.NOT_REVIEWED, Reason.MAX_REPAIRS),
+    *(Reason.MAX_ITERATIONS, Reason.MAX_COST, Reason.MAX_TOKENS),
+}
 
 
 class Halt(Model):

@@ -66,6 +66,8 @@ def absorb(state: State, received: Received) -> State:
         progress.remember(state, ticket, received)
         replies.post_replies(state, ticket, received)
         halt = failures.apply(state, ticket, received, failure) if failure else _apply_outcome(state, ticket, received)
+    if received.saved in state.saved_commits:
+        state.ledger[-1].saved = received.saved
     # A pause or a stop that a person asked for during the run takes priority.
     if halt and state.halt is None:
         state.stop(halt)
@@ -107,7 +109,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, name: StepName, received: Rec
             agent_ran=result.agent_ran,
             counted=result.agent_ran and not final_review and not (failure and failure.fault in interruptions.FREE),
             outcome=Outcome.FAILED if failure else result.report.outcome,
-            summary=result.report.summary[:500],
+            summary=(result.report.summary or (result.report.notes if failure else ""))[:500],
             failure=failure,
             usage=interruptions.charged(state, ticket, received),
             timing=result.timing,

@@ -56,9 +56,8 @@ def report_blocked(ctx: RuleContext) -> Move | None:
     stuck = state.stories_that_are("blocked") or state.stories_that_are("open")
     if not stuck:
         return None
-    tried = [f"{story.id}: {attempt}" for story in stuck for attempt in state.record(story.id).tried]
     failures = [run.failure for run in state.ledger if run.failure and run.step is StepName.STORY]
-    detail = "\n".join([*tried, "", failures[-1].detail if failures else ""]).strip()
+    detail = failures[-1].detail if failures else ""
     return ctx.halt(Reason.BLOCKED, ", ".join(story.id for story in stuck), detail=detail)
 
 

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.notices import Notice, Topic
-from ralph_bot.loop.model.status import Halt
+from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.text.messages import markers
+from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
 from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 
-def halt_text(view: LoopView, halt: Halt) -> Trusted:
-    """Return why the loop has halted, and how to continue."""
-    return view.render("halt", halt=halt)
+def halt_text(view: LoopView, halt: Halt, is_brief: bool = False) -> Trusted:
+    """Return why the loop has halted, and how to continue. A brief text leaves the rest to the halt's notice."""
+    return view.render("halt", halt=halt, attempts=attempts_before(view.state, halt), is_brief=is_brief)
 
 
 def next_text(view: LoopView) -> Trusted:
-    return halt_text(view, view.state.halt) if view.state.halt else view.render("next")
+    if (halt := view.state.halt) is None:
+        return view.render("next")
+    # The detail of these two is the cause itself.
+    has_notice = halt.reason.status is Status.NEEDS_HELP and halt.reason not in (Reason.BAD_CONFIG, Reason.BAD_PLAN)
+    return halt_text(view, halt, is_brief=has_notice)
 
 
 def status_text(view: LoopView) -> Trusted:

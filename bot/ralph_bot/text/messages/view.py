@@ -1,7 +1,8 @@
 """The values about a loop that the message templates use."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import takewhile
 
@@ -64,6 +65,8 @@ class LoopView:
     uses_schedule: bool = False
     now: datetime | None = None
     merge_is_blocked: bool = False
+    # The run of each open ticket, where it is known.
+    run_urls: Mapping[str, str] = field(default_factory=dict)
 
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""
@@ -231,6 +234,9 @@ class LoopView:
     def unread_groups(self, most: int) -> list[UnreadGroup]:
         # A remedy is Ralph's own text, and escaping would break a command that someone copies from it.
         return [replace(group, remedy=Trusted(group.remedy)) for group in unread_groups(self.unread, most)]
+
+    def run_url(self, ticket: Ticket) -> str:
+        return self.run_urls.get(ticket.id) or f"{self.repo_url}/actions"
 
     def commit(self, sha: str) -> str:
         is_linked = self.repo_url and re.fullmatch(r"[\w-]+", sha)

@@ -13,6 +13,7 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.text.messages import evidence, numbers
+from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.runs import run_warnings, saved_work_note
 from ralph_bot.text.messages.view import Row
 from ralph_bot.text.sanitize.escape import one_line
@@ -42,12 +43,12 @@ def indented(text: str, last: int = 0) -> list[str]:
     return [f"  {line}" for line in text.strip().splitlines()[-last:]]
 
 
-def totals(state: State) -> str:
+def totals(state: State, running_seconds: float = 0) -> str:
     usages = [run.usage for run in state.ledger if run.agent_ran]
     parts = [numbers.count(state.iterations, "iteration"), f"cost {numbers.cost(usages)}"]
     if state.plan and not state.plan.open_ended:
         parts.insert(0, f"{len(state.stories_that_are('passed'))} of {len(state.plan.user_stories)} stories pass")
-    return ", ".join([*parts, clock(sum(run.usage.seconds for run in state.ledger))])
+    return ", ".join([*parts, clock(running_seconds + sum(run.usage.seconds for run in state.ledger))])
 
 
 def ending(state: State, branch: str) -> list[str]:
@@ -62,8 +63,15 @@ def ending(state: State, branch: str) -> list[str]:
     if halt.reason is Reason.ANSWERED:
         return ["The agent changed nothing, and answers:", *indented(halt.subject), f"Stopped {summary}"]
     remarks += [f"Not fixed: {evidence.finding_text(bug)}" for bug in readiness.standing_bugs(state)]
-    remarks += [*open_questions(state), *indented(halt.detail, MAX_DETAIL_LINES)]
+    remarks += [*open_questions(state), *_attempts(state, halt), *indented(halt.detail, MAX_DETAIL_LINES)]
     return [*remarks, f"Stopped {summary}", *explain(halt)]
+
+
+def _attempts(state: State, halt: Halt) -> list[str]:
+    lines = []
+    for heading, runs in attempts_before(state, halt):
+        lines += [heading, *(f"  {n}. {one_line(run.summary, 500) or 'No summary.'}" for n, run in enumerate(runs, 1))]
+    return [*lines, "`ralph logs --all --diff` shows each attempt and its change."] if lines else []
 
 
 def _doubts(state: State) -> list[str]:

@@ -1,10 +1,13 @@
 """`ralph status` for one loop, as text and as JSON."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages import evidence
 from ralph_bot.text.messages.runs import blocked_hosts
 from ralph_bot.text.messages.view import Row, story_rows
@@ -24,6 +27,8 @@ class LoopStatus:
     # The JSON fields that differ between a local loop and one on GitHub.
     place: dict[str, Any]
     waiting_notes: int = 0
+    # On GitHub, the run of each open ticket.
+    run_urls: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def unread_notes(self) -> int:
@@ -37,7 +42,7 @@ class LoopStatus:
             "status": self.status,
             "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause", "issue", "pause_version"}),
             "current": state.ticket and {"step": state.ticket.step.name, "story": state.ticket.story},
-            "steps": [{"step": ticket.step.name, "story": ticket.story} for ticket in state.tickets.values()],
+            "steps": [self._step_document(ticket) for ticket in state.tickets.values()],
             "passed": len(state.stories_that_are("passed")),
             "total": len(stories),
             "iterations": state.iterations,
@@ -47,6 +52,10 @@ class LoopStatus:
             "unread_notes": self.unread_notes,
             "stories": stories,
         } | ({"ledger": [run.model_dump(mode="json") for run in state.ledger]} if verbose else {})
+
+    def _step_document(self, ticket: Ticket) -> dict[str, Any]:
+        run = {"started_at": ticket.dispatched_at.isoformat(), "url": self.run_urls.get(ticket.id)}
+        return {"step": ticket.step.name, "story": ticket.story} | (run if self.run_urls else {})
 
     def _story_document(self, row: Row) -> dict[str, Any]:
         story, record, asked = row.story, row.record, self.state.questions.get(row.story.id)
@@ -60,9 +69,14 @@ class LoopStatus:
         }
 
     def text(self, verbose: bool, with_stories: bool = True) -> str:
-        state = self.state
-        lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state)]
-        lines += [f"Step: {messages.step(state, ticket)}" for ticket in state.tickets.values()]
+        state, now = self.state, datetime.now(UTC)
+        running = state.tickets.values() if self.status != "interrupted" else ()
+        seconds = sum(max(0, (now - ticket.dispatched_at).total_seconds()) for ticket in running)
+        lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state, seconds)]
+        for ticket in state.tickets.values():
+            lines.append(f"Step: {messages.step(state, ticket)}")
+            if url := self.run_urls.get(ticket.id):
+                lines.append(f"      Started {ticket.dispatched_at.astimezone():%Y-%m-%d %H:%M}: {url}")
         if state.blocked_by:
             lines.append(f"Waiting for {', '.join(state.blocked_by)}")
         if self.unread_notes:
@@ -95,9 +109,10 @@ class LoopStatus:
         return [heading, *(f"      {one_line(line, 1100)}" for line in details)]
 
 
-def status_on_github(state: State, repo: str, url: str) -> LoopStatus:
+def status_on_github(state: State, repo: str, url: str, run_urls: Mapping[str, str]) -> LoopStatus:
     link, title = f"{url}/issues/{state.issue}", state.issue_text.title
     place = {"repo": repo, "issue": state.issue, "title": title, "branch": state.target.branch, "url": link}
     needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
     advice = f"The status comment says what to do: {link}" if needs_person else link
-    return LoopStatus(f"#{state.issue} {one_line(title)}", state.status.value, state, advice, place)
+    urls = {ticket: run_urls.get(ticket, f"{url}/actions") for ticket in state.tickets}
+    return LoopStatus(f"#{state.issue} {one_line(title)}", state.status.value, state, advice, place, run_urls=urls)
