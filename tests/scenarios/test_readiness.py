@@ -94,9 +94,10 @@ def test_the_review_gets_the_source_and_only_the_names_of_lock_and_generated_fil
     github.run_until_idle()
 
     prompt = agent.prompts[agent.calls.index("review")]
-    assert "+small = 1" in prompt and "+wide 0" in prompt and "locked 0" not in prompt and "by_a_tool" not in prompt
-    for name in ("a.lock (lock file)", "made.js (generated)", "big.py (cut)"):
+    assert "+small = 1" in prompt and "part-N.txt" in prompt and "locked 0" not in prompt and "by_a_tool" not in prompt
+    for name in ("a.lock (lock file)", "made.js (generated)"):
         assert name in prompt and name in issue.pull_request.body
+    assert "big.py (not read)" in issue.pull_request.body
 
 
 @pytest.mark.comments("ready", "reverted")

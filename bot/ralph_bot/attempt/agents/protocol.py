@@ -27,7 +27,7 @@ class Request:
     budget_tokens: int | None = None
     prices: Mapping[str, Price] = field(default_factory=dict)
     max_turns: int | None = None
-    # Images and text files that the prompt names, all in one folder outside the work tree.
+    # Images and text files that the prompt names, outside the work tree.
     attachments: tuple[Path, ...] = ()
     # This is applied to each line before it is truncated, because a partial secret would not be recognised.
     redact: Callable[[str], str] = str
@@ -42,8 +42,8 @@ class Request:
         return [path for path in self.attachments if path.suffix != ".txt"]
 
     def folder_option(self, name: str) -> list[str]:
-        """Return the option that lets a CLI read the attachments' folder, if there are any."""
-        return [f"{name}={path.parent}" for path in self.attachments[:1]]
+        """Return the options that let a CLI read the attachments' folders."""
+        return list(dict.fromkeys(f"{name}={path.parent}" for path in self.attachments))
 
 
 @dataclass(frozen=True)

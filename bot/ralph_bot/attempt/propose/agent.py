@@ -87,9 +87,8 @@ def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[
     ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
     call = AgentCall(prompt, ctx.workspace.path, ticket.step.name, ticket.story, ticket.model, ticket.budget_usd)
-    call = replace(
-        call, attachments=tuple(ctx.downloads.files.values()), budget_tokens=ticket.budget_tokens, on_usage=on_usage
-    )
+    files = (*ctx.downloads.files.values(), *material.diff_parts)
+    call = replace(call, attachments=files, budget_tokens=ticket.budget_tokens, on_usage=on_usage)
     call = replace(call, read_only=not ticket.step.may_run_code)
     if not ctx.shows_agent:
         ctx.show("The agent's messages and commands are not shown. `keep_transcripts = true` shows them.")

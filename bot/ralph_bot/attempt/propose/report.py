@@ -209,6 +209,7 @@ def read_verdict(text: str) -> ReviewVerdict | None:
             confirmed=list(map(str, _listed(fields.get("confirmed")))),
             unmet=list(map(_finding, _listed(fields["unmet"])[:MAX_FINDINGS])),
             dismissed=_dismissed(fields.get("dismissed")),
+            read=re.findall(r"\b[0-9a-f]{6}\b", str(fields.get("read"))),
         )
     except ValidationError:
         return None

@@ -1,6 +1,8 @@
 """Makes a Proposal for each kind of step. Only the steps that need an agent call one."""
 
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 from ralph_bot.attempt.agents.protocol import Agent, Answer
 from ralph_bot.attempt.agents.registry import choose_agent
@@ -12,7 +14,7 @@ from ralph_bot.attempt.proposal import Change, Proposal, checkpoint
 from ralph_bot.attempt.propose.agent import ask
 from ralph_bot.attempt.propose.conflicts import resolve_without_agent
 from ralph_bot.attempt.propose.report import has_stories, read_learnings, read_planned, read_report, read_verdict
-from ralph_bot.attempt.propose.review_diff import review_diff
+from ralph_bot.attempt.propose.review_diff import ReviewDiff
 from ralph_bot.attempt.propose.saved_work import apply_saved_work, describe_conflicts, resume_merge, saved_material
 from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.errors import BadInput
@@ -28,11 +30,15 @@ def propose(ctx: WorkContext) -> Proposal:
     """The work tree must be at the ticket's starting commit."""
     ticket = ctx.ticket
     if isinstance(ticket.step, ReviewStep):
-        diff, not_shown = review_diff(ctx, ticket.step.since)
-        return ask_agent(ctx, Material(output=diff), not_shown[:MAX_NOT_SHOWN])
+        return _review(ctx, ReviewDiff(ctx, ticket.step.since))
     if ticket.step.is_read_only:
         return ask_agent(ctx, Material())
     return _merge(ctx) if isinstance(ticket.step, MergeStep) else _build(ctx)
+
+
+def _review(ctx: WorkContext, diff: ReviewDiff) -> Proposal:
+    with tempfile.TemporaryDirectory(prefix="ralph-diff-", ignore_cleanup_errors=True) as folder:
+        return ask_agent(ctx, Material(output=diff.in_prompt, diff_parts=diff.write_parts(Path(folder))), diff)
 
 
 def _merge(ctx: WorkContext) -> Proposal:
@@ -74,7 +80,7 @@ def _build(ctx: WorkContext) -> Proposal:
     return _failed(ctx, Fault.CONFLICT, "The saved work conflicts with the branch.")
 
 
-def ask_agent(ctx: WorkContext, material: Material, not_shown: tuple[str, ...] = ()) -> Proposal:
+def ask_agent(ctx: WorkContext, material: Material, diff: ReviewDiff | None = None) -> Proposal:
     """Run the agent once, and propose the files or the answer that it leaves."""
     try:
         agent = choose_agent(ctx.config, ctx.environment.for_agent, ctx.environment.executor, ctx.ticket.agent)
@@ -86,10 +92,13 @@ def ask_agent(ctx: WorkContext, material: Material, not_shown: tuple[str, ...] =
     ctx.workspace.save_git_state()
     did_not_apply = bool(material.patch) and not material.patch_applied
     started = Proposal(ctx.ticket.start, agent_ran=True, patch_did_not_apply=did_not_apply, failure=INTERRUPTED)
-    started = replace(started, conflicts=tuple(material.conflicts), not_shown=not_shown)
+    started = replace(started, conflicts=tuple(material.conflicts))
     with interrupts.deferred():
         checkpoint(ctx, started)
-        checkpoint(ctx, proposal := _run(ctx, agent, material, started))
+        proposal = _run(ctx, agent, material, started)
+        if diff and proposal.verdict:
+            proposal = replace(proposal, not_shown=diff.not_read(proposal.verdict.read)[:MAX_NOT_SHOWN])
+        checkpoint(ctx, proposal)
     return proposal
 
 

@@ -345,6 +345,8 @@ class ReviewVerdict(FrozenModel):
     unmet: list[ReviewFinding] = Field(max_length=50)
     # The reason for each doubt that it dismisses, by the doubt's number in the prompt.
     dismissed: dict[int, Line] = Field(default_factory=dict)
+    # The code at the end of each part of a large diff that it has read.
+    read: list[Line] = Field(default_factory=list)
 
 
 class HeadCheck(FrozenModel):

@@ -122,7 +122,7 @@ class Review(Model):
 
     @property
     def cut_files(self) -> list[str]:
-        return [name.removesuffix(" (cut)") for name in self.not_shown if name.endswith(" (cut)")]
+        return [name.rpartition(" (")[0] for name in self.not_shown if name.endswith((" (cut)", " (not read)"))]
 
 
 class CheckWait(Model):

@@ -55,6 +55,8 @@ class Material:
     conflicts: list[Conflict] = field(default_factory=list)
     # For `merge`: the gates' output on a merge with no conflicts. For `review`: the diff.
     output: str = ""
+    # The files that hold the rest of a large diff.
+    diff_parts: list[Path] = field(default_factory=list)
     # How `setup` fails on the commit that the agent starts from.
     broken_setup: Failure | None = None
     # The files that hold the issue's attachments, by address, and the attachments that could not be saved.
