@@ -101,11 +101,14 @@ def test_hostile_words_stay_words_in_comments_commits_the_pull_request_and_logs(
     github.run_until_idle()
 
     pull = issue.pull_request
-    section = pull.body.removeprefix("<!-- ralph:begin -->").removesuffix("<!-- ralph:end -->")
+    section = pull.body.removeprefix("<!-- ralph:begin -->").rpartition("<!-- ralph:wrote ")[0]
     message = github.repo.storage.git("log", "-1", "--format=%B", issue.head)
-    for text in (issue.hear(), issue.status_comment, section, pull.raw.title, message):
+    for text in (issue.hear(), issue.status_comment, section):
         assert "@\u200bbob fixes issue #1 (skip ci)" in text
         assert not re.search(r"@bob|fixes #1|\[skip ci\]|!\[|<!--|/ralph stop", text)
+    for text in (pull.raw.title, message):
+        assert "`@bob` fixes issue #1 (skip ci)" in text
+        assert not re.search(r"[^`]@bob|fixes #1|\[skip ci\]|\u200b", text)
     logs = "".join(run.log for run in github.repo.runs)
     assert "forged" in logs and not re.search(r"(?m)^\s*::error|##\[error", logs)
     assert issue.changed_files == ["a"]

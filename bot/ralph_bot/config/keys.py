@@ -222,6 +222,7 @@ class Config(Model):
     commit_message: str | None = None
     commit_prefix: str = ""
     pr_title: str | None = None
+    allowed_labels: list[str] | None = None
     sign_off: bool = False
     sign_commits: bool = False
 

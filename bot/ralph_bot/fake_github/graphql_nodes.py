@@ -176,7 +176,11 @@ class Nodes:
         }
 
     def _pull(self, issue: Issue, pull: PullData) -> Json:
+        size = partial(self.repo.storage.size, self.repo.head(pull.base) or pull.head, pull.head)
         return {
+            "changedFiles": lambda _: size()[0],
+            "additions": lambda _: size()[1],
+            "deletions": lambda _: size()[2],
             "isDraft": pull.draft,
             "closedAt": stamp(pull.closed_at),
             "commits": lambda info, last: self._pull_commits(info, pull, last),

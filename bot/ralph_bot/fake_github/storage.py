@@ -40,6 +40,7 @@ class Storage:
         self._read = lru_cache(256)(lambda sha: self.objects.read([sha])[0])
         self.log = lru_cache(256)(partial(self.git, "log"))
         self.merged_tree = lru_cache(64)(self._merged_tree)
+        self.size = lru_cache(64)(self._size)
 
     def _entries(self, commit: str) -> dict[str, tuple[str, int | None]]:
         """Return the id and size of everything in the commit, by its path. Only a file has a size."""
@@ -55,6 +56,13 @@ class Storage:
         """Return the tree of the merge, or None if the commits conflict."""
         output = self.git.attempt("merge-tree", "--write-tree", base, head)
         return None if output.code else output.text
+
+    def _size(self, base: str, head: str) -> tuple[int, ...]:
+        """Return the numbers of changed files, added lines and removed lines. A binary file has no lines."""
+        rows = [
+            line.split("\t") for line in self.git.attempt("diff", "--numstat", f"{base}...{head}").text.splitlines()
+        ]
+        return len(rows), *(sum(int(row[side]) for row in rows if row[side] != "-") for side in (0, 1))
 
     def merge(self, into: str, other: str, message: str) -> str | None:
         tree = self.merged_tree(into, other)

@@ -10,6 +10,7 @@ from ralph_bot.github import queries
 from ralph_bot.github.client import COMMENTS, Client, GitHubError, Json
 from ralph_bot.github.models import Blob, IssueView, LabelChange, Post, PullView, Revision
 from ralph_bot.loop.model.facts import OtherPull, Pull
+from ralph_bot.loop.model.pull_text import PullSize
 from ralph_bot.loop.model.state import LABEL
 from ralph_bot.loop.model.ticket import DiffPosition
 
@@ -167,9 +168,11 @@ def _pull_view(pull: Json) -> PullView:
         behind=pull["mergeStateStatus"] == "BEHIND",
         blocked=pull["mergeStateStatus"] == "BLOCKED" and not (pull["isDraft"] or lacks_review),
         in_merge_queue=pull["isInMergeQueue"],
+        size=PullSize(files=pull["changedFiles"], added=pull["additions"], removed=pull["deletions"]),
     )
     reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
-    return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by)
+    labels = [label["name"] for label in pull["labels"]["nodes"]]
+    return PullView(facts, pull["id"], pull["body"] or "", _login(pull["author"]), reopened_by, pull["title"], labels)
 
 
 def _pull_posts(client: Client, pull: Json) -> Iterator[Post]:

@@ -70,6 +70,8 @@ class PullView:
     body: str
     author: str
     reopened_by: str | None = None
+    title: str = ""
+    labels: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,8 @@ class Pulls(Endpoints):
     def close(self, number: int) -> None:
         self._client.call("PATCH", f"pulls/{number}", {"state": "closed"}, needs=PULLS)
 
-    def set_body(self, number: int, body: str) -> None:
-        self._client.call("PATCH", f"pulls/{number}", {"body": body}, needs=PULLS)
+    def edit(self, number: int, body: str, title: str | None = None) -> None:
+        self._client.call("PATCH", f"pulls/{number}", {"body": body} | ({"title": title} if title else {}), needs=PULLS)
 
     def mark_ready(self, node: str) -> None:
         query = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"

@@ -24,7 +24,8 @@ _FRAGMENTS = {
     "Pulls": "on PullRequestConnection { pageInfo { ...More } nodes { ...Pull } }",
     "Pull": """on PullRequest {
         id number state isDraft isCrossRepository headRefOid mergeable mergeStateStatus reviewDecision
-        isInMergeQueue body author { ...Who }
+        isInMergeQueue title body author { ...Who } additions deletions changedFiles
+        labels(first: 100) { nodes { name } }
         comments(first: 100) { ...Comments }
         reviews(first: 100) { ...Reviews }
         timelineItems(last: 1, itemTypes: [REOPENED_EVENT]) { nodes { ... on ReopenedEvent { actor { ...Who } } } }
@@ -93,8 +94,7 @@ query ReadIssue($owner: String!, $name: String!, $number: Int!, $branch: String!
 
 READ_PULL = _reading(f"""
       ... on PullRequest {{
-        ...Pull ...Text ...Reacted title closed headRefName baseRefName headRepository {{ pushedAt }}
-        labels(first: 100) {{ nodes {{ name }} }}
+        ...Pull ...Text ...Reacted closed headRefName baseRefName headRepository {{ pushedAt }}
         events: {_EVENTS} {{ ...PullEvents }}
       }}""")
 

@@ -12,7 +12,8 @@ from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.messages.comments import halt_text, notice_comment, status_comment
 from ralph_bot.text.messages.markers import BODY_END, BODY_START
-from ralph_bot.text.messages.pull import first_body, pull_body
+from ralph_bot.text.messages.pull import pull_body
+from ralph_bot.text.messages.pull_edits import PullEditor
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.terminal.messages import explain
 from tests.rig.engine import START, Loop, plan, story
@@ -84,9 +85,9 @@ def test_a_huge_plan_fits_and_says_where_the_rest_is(count):
     page = page_of(loop)
 
     posted, status = notice_comment(page, loop.notices[0]), status_comment(page)
-    body = pull_body(page, "x" * 50_000)
+    body = PullEditor(page, "", False).text("Mine", "x" * 50_000)[1]
 
-    assert max(map(len, (posted, status, body, first_body(page, "y" * 70_000)))) < LIMIT
+    assert max(map(len, (posted, status, body, PullEditor(page, "y" * 70_000, False).first_text()[1]))) < LIMIT
     assert "git show FETCH_HEAD:prd.json" in posted
     assert status.endswith("</sub>") and body.endswith(BODY_END)
 
@@ -109,10 +110,10 @@ def test_the_plan_shows_every_command_that_approval_would_let_run():
     ],
 )
 def test_peoples_words_in_the_pull_request_survive_whatever_they_did_to_the_markers(edited):
-    page = page_of(Loop().run_out())
-    once = pull_body(page, edited)
+    editor = PullEditor(page_of(Loop().run_out()), "", False)
+    once = editor.text("Mine", edited)[1]
     assert "Mine" in once and once.count("Closes #1") == 1
-    assert pull_body(page, once) == once
+    assert editor.text("Mine", once) == ("Mine", once)
 
 
 def test_the_status_comment_renders_as_it_reads():
@@ -128,12 +129,12 @@ def test_two_harmless_values_do_not_join_into_a_closing_keyword():
 
 
 def test_a_pull_request_template_gets_answers_but_no_ticks():
-    body = first_body(page_of(Loop().run_out()), "## Related issue\r\n## Checklist\r\n- [ ] I signed the agreement")
+    body = pull_body(page_of(Loop().run_out()), "## Related issue\r\n## Checklist\r\n- [ ] I signed the agreement")
     assert body.endswith("## Related issue\n\n#1\n\n## Checklist\n- [ ] I signed the agreement")
 
 
 def test_a_templates_own_ticks_and_examples_do_not_become_ralphs():
-    body = first_body(page_of(Loop().run_out()), "Fixes #123\n\n- [x] I signed the agreement")
+    body = pull_body(page_of(Loop().run_out()), "Fixes #123\n\n- [x] I signed the agreement")
     assert body.endswith("Fixes issue #123\n\n- [ ] I signed the agreement")
 
 

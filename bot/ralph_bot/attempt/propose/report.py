@@ -11,6 +11,7 @@ import json_repair
 from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
+from ralph_bot.loop.model.pull_text import PullAnswer
 from ralph_bot.loop.model.result import CriterionTests, Failure, Fault, Outcome, Report, ReviewFinding, ReviewVerdict
 from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
@@ -139,6 +140,8 @@ def read_report(text: str, default: Outcome) -> Report:
         if isinstance(fields.get(name), list):
             fields[name] = between.join(map(str, fields[name]))
     fields["criteria"] = _criteria(fields.get("criteria"))
+    # A review's answer has no outcome, so it is not among these fields.
+    fields["pull_request"] = _pull_answer((last_object(text, "pull_request") or (fields,))[0].get("pull_request"))
     try:
         report = Report.model_validate(fields)
     except ValidationError as error:
@@ -157,6 +160,15 @@ def read_report(text: str, default: Outcome) -> Report:
         answer=report.answer or (report.summary or prose if outcome == Outcome.ANSWER else ""),
         question=report.question or (summary or report.notes if outcome == Outcome.QUESTION else ""),
     )
+
+
+def _pull_answer(value: Any) -> PullAnswer | None:
+    """Read each part that can be used. An empty text leaves its part as it is."""
+    if not isinstance(value, dict):
+        return None
+    texts = {part: text for part in ("title", "template") if isinstance(text := value.get(part), str)}
+    labels = None if value.get("labels") is None else list(map(str, _listed(value["labels"])))[:100]
+    return PullAnswer(**{part: text for part, text in texts.items() if not _NOTHING.fullmatch(text)}, labels=labels)
 
 
 def _criteria(value: Any) -> list[CriterionTests]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.github.client import GitHubError, NotPermitted, RateLimited, Uncertain
+from ralph_bot.github.models import PullView
+from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.notices import Notice, Topic
@@ -11,8 +13,8 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.text.messages import markers
 from ralph_bot.text.messages.comments import notice_comment, status_comment
-from ralph_bot.text.messages.commits import pull_title, uses_conventional_commits
-from ralph_bot.text.messages.pull import first_body, pull_body
+from ralph_bot.text.messages.commits import uses_conventional_commits
+from ralph_bot.text.messages.pull_edits import PullEditor
 from ralph_bot.text.messages.view import LoopView
 
 STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
@@ -33,6 +35,11 @@ class Effects:
         view = replace(view, merge_is_blocked=bool(pull and pull.blocked))
         self.loop_view = replace(view, uses_schedule=self.session.uses_schedule, now=self.snapshot.now)
 
+    @property
+    def _editor(self) -> PullEditor:
+        view = self.snapshot.view
+        return PullEditor(self.loop_view, view.pull_template, uses_conventional_commits(view.recent_subjects))
+
     def open_pull(self) -> None:
         state, pull, config = self.state, self.facts.pull, self.snapshot.config
         exists = pull is not None and (pull.state == "open" or pull.number > state.target.pull_floor)
@@ -40,10 +47,8 @@ class Effects:
         refused = state.halt is not None and state.halt.reason in (Reason.NOT_PERMITTED, Reason.BAD_CONFIG)
         if exists or state.is_adopted or not wanted or refused or state.status.is_over:
             return
-        view = self.snapshot.view
-        title = pull_title(state, config, uses_conventional_commits(view.recent_subjects))
         try:
-            self.session.pulls.open(state.target, title, first_body(self.loop_view, view.pull_template))
+            self.session.pulls.open(state.target, *self._editor.first_text())
         except GitHubError as error:
             if error.status not in (404, 422):
                 raise
@@ -105,12 +110,29 @@ class Effects:
         # An adopted pull request's text, and whether it is a draft, are its author's.
         if pull is None or pull.facts.state != "open" or state.head is None or state.is_adopted:
             return
-        body = pull_body(self.loop_view, pull.body)
-        if _differs(body, pull.body):
-            self.session.pulls.set_body(pull.facts.number, body)
+        with self.session.logging_refusal("The pull request's labels were not changed."):
+            self._label_pull(pull)
+        title, body = self._editor.text(pull.title, pull.body)
+        if _differs(body, pull.body) or title != pull.title:
+            self.session.pulls.edit(pull.facts.number, body, None if title == pull.title else title)
         check_wait = state.check_wait if state.status is Status.AWAITING_CHECKS else None
         if pull.facts.draft and check_wait and check_wait.undraft:
             self.session.pulls.mark_ready(pull.node)
+
+    def _label_pull(self, pull: PullView) -> None:
+        allowed = self.facts.pull_form.allowed_labels if self.facts.pull_form else []
+        added, removed = self._editor.label_changes(pull.body, pull.labels, allowed)
+        # GitHub would create a label that does not exist.
+        known = set(map(str.lower, self.snapshot.view.labels))
+        if not known.issuperset(map(str.lower, added)):
+            known = RepoSettings(self.session.client).labels()
+        for label in added:
+            if label.lower() in known:
+                self.session.comments.add_label(pull.facts.number, label)
+            else:
+                self.session.log(f"The label {label} in `allowed_labels` does not exist. Create it, or correct that.")
+        for label in removed:
+            self.session.comments.remove_label(pull.facts.number, label)
 
     def _update_status_comment(self) -> None:
         body = status_comment(self.loop_view)
@@ -180,4 +202,4 @@ class Effects:
 
 
 def _differs(ours: str, theirs: str) -> bool:
-    return ours.strip() != theirs.replace("\r\n", "\n").strip()
+    return ours.replace("\r\n", "\n").strip() != theirs.replace("\r\n", "\n").strip()

@@ -12,7 +12,8 @@ from ralph_bot.errors import BadInput
 from ralph_bot.github.issue_reader import read_issue
 from ralph_bot.github.models import IssueView, Post
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.pull_text import MAX_TEMPLATE, PullForm
+from ralph_bot.loop.model.state import LABEL, State
 from ralph_bot.loop.rules.commands import chosen_base
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.ref_index import RefIndex
@@ -94,6 +95,7 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
         head_expects_more=MORE_STORIES in ref_index.messages.get(head or "", ""),
         pull=view.pull.facts if view.pull else None,
         pull_reopened_by_outsider=trust.pull_reopened_by_outsider(),
+        pull_form=_pull_form(view, config),
         starts_ci=session.push_token is not None or not session.in_actions,
         comments=comments,
         comment_keys=_comment_keys(view, state),
@@ -102,6 +104,18 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
         posted={key: (posts[0].created_at, posts[0].id) for key, posts in own.items()},
     )
     return Snapshot(session, ref_index, stored, view, config, facts, trust, own, now)
+
+
+def _pull_form(view: IssueView, config: Config) -> PullForm:
+    allowed = view.labels if config.allowed_labels is None else filter(None, map(str.strip, config.allowed_labels))
+    pull = view.pull if view.pull and view.pull.facts.state == "open" else None
+    return PullForm(
+        title=pull.title if pull else "",
+        labels=pull.labels if pull else [],
+        template=view.pull_template[:MAX_TEMPLATE],
+        subjects=[subject for subject in view.recent_subjects if not subject.startswith("Merge ")][:8],
+        allowed_labels=[label for label in allowed if label.lower().partition(":")[0].strip() != LABEL],
+    )
 
 
 def _outlives_its_issue(state: State | None, view: IssueView) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ralph_bot.loop.model.base_update import BaseUpdate
 from ralph_bot.loop.model.links import LinkedMaterial
+from ralph_bot.loop.model.pull_text import PullForm, PullSize
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.loop.model.steps import FailedCheck
 from ralph_bot.loop.model.ticket import DiffPosition, IssueText
@@ -96,6 +97,7 @@ class Pull:
     blocked: bool = False
     # GitHub refuses every push to its branch meanwhile.
     in_merge_queue: bool = False
+    size: PullSize | None = None
 
 
 @dataclass(frozen=True)
@@ -219,6 +221,8 @@ class Facts:
     runs: dict[str, tuple[Run, ...]] = field(default_factory=dict)
     pull: Pull | None = None
     pull_reopened_by_outsider: bool = False
+    # None where Ralph opens no pull request.
+    pull_form: PullForm | None = None
     # Whether Ralph's pushes and pull requests start workflows, as GITHUB_TOKEN's do not.
     starts_ci: bool = False
     comments: tuple[Comment, ...] = ()

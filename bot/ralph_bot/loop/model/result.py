@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, Field
 
 from ralph_bot.loop.model.links import MAX_ATTACHMENTS, Unread
+from ralph_bot.loop.model.pull_text import PullAnswer
 from ralph_bot.model import FrozenModel, Model
 from ralph_bot.plan.story import Plan, ProposedGates, Story
 
@@ -296,6 +297,7 @@ class Report(FrozenModel):
     choices: dict[Line, Line] = Field(default_factory=dict)
     replies: list[NoteReply] = Field(default_factory=list)
     lessons: list[ProposedLesson] = Field(default_factory=list)
+    pull_request: PullAnswer | None = None
     # The agent ended with no report and no marker, so `outcome` is only the default.
     is_missing: bool = False
     # A first call that does the work itself describes its story, and may propose gates if there are none.

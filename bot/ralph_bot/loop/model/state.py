@@ -11,6 +11,7 @@ from ralph_bot.loop.model.ledger import Grants, Iteration, Streaks
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.notices import Notice, Outbox, Topic
+from ralph_bot.loop.model.pull_text import PullSize, PullText
 from ralph_bot.loop.model.result import (
     CheckWarning,
     WarningKind,
@@ -75,6 +76,9 @@ class PullWork(Model):
     assumptions: list[str] = Field(default_factory=list)
     weakenings: list[Weakening] = Field(default_factory=list)
     review: Review = Field(default_factory=Review)
+    pull_text: PullText = Field(default_factory=PullText)
+    # As it was when the loop last waited for checks or for a person.
+    size: PullSize | None = None
     tests: HeadTests | None = None
     check_wait: CheckWait | None = None
     # The length of the ledger when it was last announced as ready.

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from ralph_bot.loop.model.pull_text import PullForm
 from ralph_bot.loop.model.result import ONLY_STORY, Conflict, Failure, Report, Result
 from ralph_bot.loop.model.steps import AnyStep, BuildStep, FirstStep, StepName
 from ralph_bot.model import Model, digest
@@ -134,6 +135,8 @@ class Ticket(Model):
     # The loop was stopped, so Ralph cancels this ticket's runs.
     is_cancelled: bool = False
     ask_for_learnings: bool = False
+    # Set if its agent may describe the pull request.
+    pull_form: PullForm | None = None
     issued_at: datetime
     dispatched_at: datetime
     dispatches: int = 1

@@ -23,6 +23,7 @@ from ralph_bot.loop.model.steps import (
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import failures, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.plan_edits import adopt
+from ralph_bot.loop.results.pull_text import apply_pull_answer
 from ralph_bot.loop.results.saved_work import clear_work
 
 # What each kind of step does to the state when it succeeds, besides recording its commit.
@@ -84,6 +85,8 @@ def _adopt_as_the_story(state: State, ticket: Ticket, report: Report) -> Ticket:
 
 def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | None:
     report = received.result.report
+    if report.pull_request and report.outcome is not Outcome.QUESTION:
+        apply_pull_answer(state, ticket, report.pull_request)
     if report.outcome not in (Outcome.QUESTION, Outcome.ANSWER):
         _succeeded(state, ticket, received)
     elif report.outcome is Outcome.QUESTION:

@@ -36,6 +36,7 @@ def needs_final_commit(state: State, facts: Facts) -> bool:
 def wait_for_checks(ctx: RuleContext) -> Move:
     state, pull, checks = ctx.state, ctx.facts.pull, ctx.facts.checks
     assert state.head
+    ctx.record_size()
     if state.check_wait is None or state.check_wait.head != state.head:
         state.check_wait, state.status = CheckWait(head=state.head, since=ctx.now), Status.AWAITING_CHECKS
         return ctx.update("watch the checks")

@@ -69,4 +69,7 @@ def lift_expired_halt(ctx: RuleContext) -> Move | None:
 
 
 def stay_halted(ctx: RuleContext) -> Move | None:
-    return ctx.idle("stay halted") if ctx.state.halt else None
+    if ctx.state.halt is None:
+        return None
+    ctx.record_size()
+    return ctx.idle("stay halted")

@@ -73,6 +73,11 @@ class RuleContext:
         pull = self.facts.pull
         return pull is not None and pull.state == state and pull.number > self.state.target.pull_floor
 
+    def record_size(self) -> None:
+        """A rule that returns a move anyway calls this, so that the size costs no write of its own."""
+        if (pull := self.facts.pull) and pull.head == self.state.head and self.pull_is("open"):
+            self.state.size = pull.size
+
     def copy(self) -> "RuleContext":
         """Return a context in which a rule can be tried without changing this one's state."""
         return RuleContext(self.state.model_copy(deep=True), self.facts, self.config, self.now, deepcopy(self.repo))

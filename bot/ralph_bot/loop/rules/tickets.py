@@ -87,6 +87,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
         # Ralph never learns what a custom command costs, so there is nothing to reserve for it.
         reserved_usd=budget if agent or not config.agent_command else 0,
         ask_for_learnings=saved.was_asked_for_learnings if saved and is_integration else _agents_md_is_due(ctx),
+        pull_form=facts.pull_form if _may_describe_the_pull(ctx, step) else None,
         issued_at=ctx.now,
         dispatched_at=ctx.now,
     )
@@ -196,6 +197,18 @@ def _agents_md_is_due(ctx: RuleContext) -> bool:
         return False
     is_wanted = ctx.state.has_agents_md or "warning_after_iterations" in ctx.config.model_fields_set
     return is_wanted and 0 < ctx.config.warning_after_iterations <= ctx.state.changes_since_agents_md
+
+
+def _may_describe_the_pull(ctx: RuleContext, step: Step) -> bool:
+    """The review does, or the last step if there is none. So does a step that gets a request."""
+    state = ctx.state
+    if state.is_adopted or step.is_read_only:
+        return not state.is_adopted and is_final_review(ctx, step)
+    is_unreviewed = not ctx.config.review or state.review.is_skipped
+    left = [story for story in state.stories_that_are("open") if story.id != step.story]
+    # Of stories that are built at the same time, any may be the last.
+    may_be_last = isinstance(step, FirstStep | StoryStep) and len(left) < ctx.config.parallel_stories
+    return (is_unreviewed and may_be_last) or (step.acts_on_notes and state.inbox.asks_for_work)
 
 
 def is_final_review(ctx: RuleContext, step: Step) -> bool:

@@ -9,7 +9,8 @@ from ralph_bot.config import Config
 from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.text.sanitize.escape import defuse_closing, escape, one_line, shortened
+from ralph_bot.text.sanitize.escape import defuse_closing, escape_commit, one_line, plain, shortened
+from ralph_bot.text.sanitize.hidden import without_invisibles
 
 # The relay workflow looks for this, so that CI finishing between two stories costs no wake-up.
 MORE_STORIES = "Ralph-More-Stories: yes"
@@ -56,12 +57,12 @@ class CommitStyle:
         kind = ticket.step.commit_type or (state.change_type if story else None)
         default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
         template, name = self.config.commit_message or default, story.id if story else ticket.step.name
-        trailers = [f"Ralph-Story: {escape(one_line(story.id))}"] if story else []
+        trailers = [f"Ralph-Story: {_escaped(one_line(story.id))}"] if story else []
         if state.origin is not Origin.LOCAL:
             trailers += [MORE_STORIES] if story and state.stories_that_are("open") else []
             trailers += [f"Refs: #{state.issue}"]
         subject = _fill(template, title, kind, name, state.issue)
-        return self._message(subject, _wrapped(escape(shortened(summary, 2000))), trailers)
+        return self._message(subject, _wrapped(_escaped(shortened(summary, 2000))), trailers)
 
     def for_bookkeeping(self, action: str) -> str:
         """Return the message of a commit that changes no code. `action` starts in lower case."""
@@ -71,6 +72,10 @@ class CommitStyle:
         trailers = [*trailers, f"Signed-off-by: {self.author}"] if self.config.sign_off else trailers
         parts = (f"{self.config.commit_prefix} {subject}".strip(), body, "\n".join(trailers))
         return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return escape_commit(without_invisibles(plain(text)))
 
 
 def _wrapped(body: str) -> str:
@@ -96,16 +101,19 @@ def is_refactoring(state: State, title: str) -> bool:
 def pull_title(state: State, config: Config, conventional: bool) -> str:
     default = "{type}: {subject}" if conventional else "{title}"
     title = state.follow_up[:1].upper() + state.follow_up.partition("\n")[0][1:] or state.issue_text.title
+    if not config.pr_title and (answer := _escaped(state.pull_text.title or "").strip()):
+        is_finished = "title" in state.pull_text.requests or _CONVENTIONAL.match(answer)
+        title, default = answer, "{title}" if is_finished else default
     return one_line(_fill(config.pr_title or default, title, state.change_type, "", state.issue), 250)
 
 
 def _fill(template: str, title: str, kind: str | None, story_id: str, issue: int) -> str:
-    title = escape(one_line(title, 90))
+    title = _escaped(one_line(title, 90))
     bare = title
     if prefix := _CONVENTIONAL.match(title):
         kind, bare = prefix[1], title[prefix.end() :]
     values = {
-        "id": escape(one_line(story_id)),
+        "id": _escaped(one_line(story_id)),
         "title": title,
         # commitlint refuses a subject that starts with a capital, but an acronym keeps its case.
         "subject": bare if bare[1:2].isupper() else bare[:1].lower() + bare[1:],

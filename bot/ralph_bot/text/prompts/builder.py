@@ -111,6 +111,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         overrides.get("all.extra"),
         overrides.get(f"{step}.extra"),
         prompt("answer", **values),
+        ticket.pull_form and prompt("pull_request", **values),
         prompt("situation", **values),
     )
     return "\n\n".join(part.strip() for part in parts if part) + "\n"

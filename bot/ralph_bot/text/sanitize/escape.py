@@ -18,6 +18,8 @@ _TRAILER = re.compile(r"(?im)^([ \t]*+(?:skip-checks|co-authored-by|signed-off-b
 _LIVE = re.compile(
     r"(?ai)(?<![a-z0-9])@(?=[\w&\\])|&(?=#|commat;|num;|lt;|excl;)|<(?=[a-z!/?])|!(?=\[)|(?<![\w/])/(?=ralph\b)"
 )
+# A code span, which is left alone, or a mention.
+_MENTION = re.compile(r"(?a)`[^`\n]++`|(?<![A-Za-z0-9])(@[\w-]++(?:/[\w-]++)?)")
 # The end of a link's text, or of the label that a definition gives to an address.
 _LINK = re.compile(r"(?ms)\](?=\()|^[ \t>*+.)\d-]*+\[(?:[^\[\]\\]|\\.)*+\](?=:)")
 
@@ -28,9 +30,15 @@ def plain(text: str) -> str:
 
 
 def escape(text: str) -> str:
-    """Make text safe for a comment or a commit message. It reads the same, and triggers nothing on GitHub."""
+    """Make text safe for a comment. It reads the same, and triggers nothing on GitHub."""
     text = _TRAILER.sub(rf"\1{_BREAK}", _SKIP_CI.sub(r"(\1)", defuse_closing(plain(text))))
     return _LIVE.sub(rf"\g<0>{_BREAK}", text)
+
+
+def escape_commit(text: str) -> str:
+    """Make text safe for a commit message or a title. People search and copy those, so nothing invisible is added."""
+    text = _TRAILER.sub(r'"\1"', _SKIP_CI.sub(r"(\1)", defuse_closing(plain(text))))
+    return _MENTION.sub(lambda found: f"`{found[1]}`" if found[1] else found[0], text)
 
 
 def escape_markdown(text: str) -> str:
@@ -44,7 +52,10 @@ def defuse_closing(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    return shortened(" ".join(text.split()), limit)
+    """Return the text as one line, cut between two words if a space is near the limit."""
+    line = " ".join(text.split())
+    space = line.rfind(" ", max(limit - 25, limit // 2), limit)
+    return f"{line[:space]}…" if len(line) > limit and space > 0 else shortened(line, limit)
 
 
 def shortened(text: str, limit: int) -> str:
