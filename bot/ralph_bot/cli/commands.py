@@ -53,6 +53,7 @@ def init(
     app: bool = typer.Option(False, "--app", help="Create a GitHub App, so that CI runs on Ralph's pull requests."),
     server: str | None = typer.Option(None, metavar="URL", help="The Ralph server that receives the webhooks."),
     no_server: bool = typer.Option(False, "--no-server", help="Go back from a server to Actions alone."),
+    local: bool = typer.Option(False, "--local", help="Write only the configuration, for `ralph run`."),
     yes: bool = typer.Option(False, "--yes", "-y", help="Accept the proposal and ask nothing."),
     dry_run: bool = typer.Option(False, "--dry-run", help="Show every change, and make none."),
     measure: bool = typer.Option(False, "--measure", help="Test the draft: run `setup` and the gates, confined."),
@@ -63,7 +64,7 @@ def init(
     from ralph_bot.onboarding.init.options import InitOptions
 
     keys = tuple(key or ())
-    flags = {"yes": yes, "dry_run": dry_run, "measure": measure, "correct": correct}
+    flags = {"yes": yes, "dry_run": dry_run, "measure": measure, "correct": correct, "local": local}
     init(InitOptions(folder.resolve(), repo, source, agent, agent_command, keys, app, server, no_server, **flags))
 
 
@@ -158,6 +159,7 @@ def validate(
 @commands.command()
 def run(
     plan: Path | None = typer.Argument(None, help="Default: prd.json, IMPLEMENTATION_PLAN.md, PROMPT.md or the like."),
+    task: str | None = typer.Option(None, metavar="TEXT", help="What to do, in place of a plan file."),
     max_iterations: int | None = typer.Option(None, min=1, metavar="N", help="Run at most N iterations."),
     once: bool = typer.Option(False, "--once", help="Run one iteration."),
     config: Path | None = typer.Option(None, metavar="PATH", help="Default: .ralph/config.toml or ralph.json."),
@@ -169,10 +171,12 @@ def run(
     _check_agent_flags(agent, agent_command)
     if once and max_iterations not in (None, 1):
         raise BadInput("Give either --once or --max-iterations, not both.")
+    if task is not None and (plan or not task.strip()):
+        raise BadInput('Give either a plan file or a task in words, as in `ralph run --task "Fix the login"`.')
     from ralph_bot.drivers.local.run import print_next_prompt, run
     from ralph_bot.drivers.local.settings import Flags
 
-    flags = Flags(plan, config, 1 if once else max_iterations, agent, agent_command)
+    flags = Flags(plan, config, 1 if once else max_iterations, agent, agent_command, task)
     raise typer.Exit((print_next_prompt if dry_run else run)(Path.cwd(), flags))
 
 

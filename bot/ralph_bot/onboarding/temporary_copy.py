@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from ralph_bot.attempt.confinement.executor import Unavailable
@@ -16,9 +17,13 @@ from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.execution.process import OnLine
 from ralph_bot.attempt.publish.policy import protected_among
 from ralph_bot.attempt.trial_run import Tried, try_gates
-from ralph_bot.attempt.workspace.clone import fill_submodules
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.attempt.workspace.clone import CloneTree, fill_submodules, make_clone_folder
+from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config, Gate
+from ralph_bot.drivers.local.driver import clone_environment
+from ralph_bot.file_sync import remove
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 
@@ -76,6 +81,20 @@ def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[Temp
         yield TemporaryCopy(config, workspace, environment, _NoDisplay(), venv, _scripts_of(config, workspace))
 
 
+@contextmanager
+def temporary_clone(root: Path, commit: str, config: Config) -> Iterator[CommandContext]:
+    """Unlike a runner's checkout, a tree of `ralph run` has the person's dependencies and `copy_files`."""
+    make_clone_folder(checkout := Checkout(root))
+    copied = CopiedFiles(checkout, config.copy_files, os.environ)
+    tree = CloneTree(checkout, os.getpid(), lambda: copied, datetime.now(UTC))
+    try:
+        tree.begin(commit)
+        environment = clone_environment(checkout, config, copied, tree.path).with_base_commit(commit)
+        yield CommandContext(config, tree, environment, _NoDisplay())
+    finally:
+        remove(tree.path.parent)
+
+
 def _scripts_of(config: Config, workspace: Workspace) -> str:
     project = Project(workspace.path, frozenset(workspace.git.paths("ls-files")))
     gates = config.quality_gates.values()
@@ -93,7 +112,7 @@ def unavailable_here(config: Config) -> Unavailable | None:
     return None
 
 
-def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Iterator[Tried]:
+def run_gates(copy: CommandContext, announce: Callable[[str, Gate], None]) -> Iterator[Tried]:
     results = try_gates(copy, copy.config.quality_gates)
     for name, gate in copy.config.quality_gates.items():
         announce(name, gate)
@@ -101,7 +120,7 @@ def run_gates(copy: TemporaryCopy, announce: Callable[[str, Gate], None]) -> Ite
     yield from results
 
 
-def try_fix(copy: TemporaryCopy, command: str) -> tuple[Tried, list[str]]:
+def try_fix(copy: CommandContext, command: str) -> tuple[Tried, list[str]]:
     """Also return the files that it rewrites, which would join every first commit."""
     workspace, before = copy.workspace, copy.workspace.snapshot()
     ran = copy.run(command, copy.config.setup_timeout)

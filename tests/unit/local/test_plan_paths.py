@@ -20,6 +20,8 @@ def layout_of(root, files, start="."):
         ("IMPLEMENTATION_PLAN.md PROMPT.md", ("IMPLEMENTATION_PLAN.md", "progress.txt", "PROMPT.md")),
         ("ralph/fix_plan.md PROMPT.md PROGRESS.md", ("ralph/fix_plan.md", "PROGRESS.md", "PROMPT.md")),
         ("scripts/ralph/prd.json", ("scripts/ralph/prd.json", "scripts/ralph/progress.txt", None)),
+        ("PRD.md", ("PRD.md", "progress.txt", None)),
+        ("PRD.md prd.json", ("prd.json", "progress.txt", None)),
         (".ralph/PROMPT.md", (".ralph/PROMPT.md", ".ralph/progress.txt", None)),
         ("tasks/prd-a.md .ralph/PROMPT.md", ("tasks/prd-a.md", "progress.txt", ".ralph/PROMPT.md")),
     ],

@@ -22,7 +22,7 @@ def archive(checkout: Checkout, name: str) -> str:
         raise BadInput(f"{name!r} cannot name a folder. Use letters or digits, as in `ralph archive login-page`.")
     with work_tree_lock(checkout):
         recover(checkout)
-        root, layout, records = checkout.root, layout_in_use(checkout), Records(checkout)
+        root, layout, records = checkout.root, layout_in_use(checkout, with_tasks=False), Records(checkout)
         files = {layout.plan: plan_bytes(root, layout)}
         files |= {layout.progress: (root / layout.progress).read_bytes()} if (root / layout.progress).is_file() else {}
         folder = _write_archive(root, layout, name, files)

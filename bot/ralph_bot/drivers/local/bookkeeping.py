@@ -78,7 +78,7 @@ class Bookkeeping:
         objects, head, layout = self._checkout.objects, self._record.head, self._layout
         uncommitted = (self._uncommitted | self._joining).items()
         entries = {path: entry for path, entry in uncommitted if entry[1] != ABSENT or path not in self._ignored}
-        if _unix(plan := self._plan.current()) != _unix(self._files_in(head)[layout.plan] or b""):
+        if not layout.task and _unix(plan := self._plan.current()) != _unix(self._files_in(head)[layout.plan] or b""):
             entries[layout.plan] = layout.plan, _FILE, plan
         if not entries:
             return head
@@ -130,7 +130,7 @@ class Bookkeeping:
         if layout.progress in self._ignored:
             write_atomically(checkout.root / layout.progress, contents[layout.progress] or b"")
             self._uncommitted[layout.progress] = self._from_disk(layout.progress)
-        record.unwritten, self._joining = "", {}
+        record.unwritten, self._joining = record.unwritten_at(state) if layout.task else "", {}
         return record.head
 
     def _next_version(self, path: str) -> bytes | None:

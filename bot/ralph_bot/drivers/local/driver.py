@@ -19,6 +19,7 @@ from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import CloneTree
 from ralph_bot.attempt.workspace.copied_files import CopiedFiles
 from ralph_bot.attempt.workspace.work_tree import Workspace
+from ralph_bot.config import Config
 from ralph_bot.decoding import decode_leniently
 from ralph_bot.drivers.local.attempts import Attempts
 from ralph_bot.drivers.local.bookkeeping import Bookkeeping
@@ -53,6 +54,14 @@ def local_facts(state: State, start: str, delivery: Literal["branch", "plan"]) -
 def prompt_overrides(root: Path) -> dict[str, bytes]:
     files = filter(Path.is_file, sorted((root / PROMPTS_FOLDER).rglob("*")))
     return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
+
+
+def clone_environment(checkout: Checkout, config: Config, copied: CopiedFiles, tree: Path) -> Environment:
+    variables, active = copied.variables_in(tree), Path(os.environ.get("VIRTUAL_ENV", ""))
+    # Where `setup` may install into the active environment, it may install into the tree's copy of it.
+    if any(active.is_relative_to(Path(path).expanduser()) for path in config.writable_paths):
+        config = config.model_copy(update={"writable_paths": [*config.writable_paths, variables["VIRTUAL_ENV"]]})
+    return Environment(variables, config, checkout.root)
 
 
 class Loop:
@@ -162,12 +171,7 @@ class Loop:
             record.starts[ticket.id] = record.head if isinstance(ticket.step, MergeStep) else record.start
 
     def make_environment(self, tree: Path) -> Environment:
-        config, variables = self.config, self.copied_files.variables_in(tree)
-        # Where `setup` may install into the active environment, it may install into the tree's copy of it.
-        active = Path(os.environ.get("VIRTUAL_ENV", ""))
-        if any(active.is_relative_to(Path(path).expanduser()) for path in config.writable_paths):
-            config = config.model_copy(update={"writable_paths": [*config.writable_paths, variables["VIRTUAL_ENV"]]})
-        return Environment(variables, config, self.checkout.root)
+        return clone_environment(self.checkout, self.config, self.copied_files, tree)
 
     def _has_news(self) -> bool:
         """Return whether another story might start now, although no attempt has ended."""

@@ -43,12 +43,12 @@ class PlanFile:
 
     @property
     def issue_text(self) -> IssueText:
-        title = (self.plan and self.plan.project) or self.layout.plan
+        title = (self.plan and self.plan.project) or self.layout.task.partition("\n")[0] or self.layout.plan
         return IssueText(title=one_line(title), body=self.text, source=digest(self.text))
 
 
 def plan_bytes(root: Path, layout: Layout) -> bytes:
-    return check_size(read_input(root / layout.plan, layout.plan, MAX_BYTES), layout.plan)
+    return check_size(layout.task.encode() or read_input(root / layout.plan, layout.plan, MAX_BYTES), layout.plan)
 
 
 def read_plan_file(data: bytes, layout: Layout) -> PlanFile:
@@ -84,7 +84,8 @@ class LivePlan:
 
     def __init__(self, checkout: Checkout, record: Record, file: PlanFile, say: Callable[[str], None]) -> None:
         self._checkout, self._layout, self._record, self._say = checkout, file.layout, record, say
-        self.is_ignored = bool(checkout.git.ignored([file.layout.plan]))
+        # No commit holds it.
+        self.is_ignored = bool(file.layout.task or checkout.git.ignored([file.layout.plan]))
         # The last version that could be read.
         self.file = file
         # Why the version on disk cannot be used, if it cannot.
@@ -98,7 +99,8 @@ class LivePlan:
 
     @property
     def lists_stories(self) -> bool:
-        return self.file.plan is not None and not self.file.plan.open_ended
+        """Return whether there is a file with stories to tick."""
+        return self.file.plan is not None and not (self.file.plan.open_ended or self._layout.task)
 
     def follow(self) -> None:
         """Read the file again. On another branch, or in the middle of a git command, it is not this loop's."""

@@ -7,13 +7,17 @@ from pathlib import Path, PurePosixPath
 
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config.load import CONFIG_FILES
+from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.settings import Flags, LocalSettings, inside, read_settings
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.status import Status
+from ralph_bot.model import digest
 
 PROMPT = "PROMPT.md"
 _PLANS = ("prd.json", ".plans/prd.json", "IMPLEMENTATION_PLAN.md", "fix_plan.md", "@fix_plan.md")
+# These are the plan only if there is no other, since one often lies beside the plan that was made from it.
+_FALLBACKS = (PROMPT, "PRD.md", "prd.md")
 _FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
 _PROGRESS = ("progress.txt", "PROGRESS.md")
 _PRDS = "tasks/prd-*.md"
@@ -33,6 +37,14 @@ class Layout:
     progress: str
     guidance: str | None
     config: str | None
+    # The text of `--task`. Its plan and progress are only names: the loop's record holds both.
+    task: str = ""
+
+    @classmethod
+    def of_task(cls, text: str, settings: LocalSettings) -> "Layout":
+        # Bytes of an argument that are not UTF-8 cannot be stored.
+        text = text.encode(errors="replace").decode().removeprefix("\ufeff").strip()
+        return cls(name := f"task-{digest(text)[:8]}", f"{name}-progress", None, settings.file, text)
 
     @property
     def is_bare_prompt(self) -> bool:
@@ -44,9 +56,12 @@ class Layout:
 
     @property
     def files(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.plan, self.progress, self.guidance, self.config)))
+        own = () if self.task else (self.plan, self.progress)
+        return tuple(filter(None, (*own, self.guidance, self.config)))
 
     def is_committed_by_ralph(self, path: str) -> bool:
+        if self.task:
+            return False
         if archived := re.fullmatch(rf"{re.escape(self.archive)}/\d{{4}}-\d\d-\d\d-[^/]+/([^/]+)", path):
             own = (PurePosixPath(file).name for file in (self.plan, self.progress))
             return archived[1] in (*_PLANS, *_PROGRESS, PROMPT, *own) or archived[1].startswith("prd-")
@@ -83,7 +98,7 @@ def _package_with_plan(root: Path, start: Path) -> str | None:
     for folder in (start, *start.parents):
         if (package := inside(root, folder)) is None or package == ".":
             break
-        has_plan = _first(root, _under(_under([package], _FOLDERS), (*_PLANS, PROMPT))) or any(folder.glob(_PRDS))
+        has_plan = _first(root, _under(_under([package], _FOLDERS), (*_PLANS, *_FALLBACKS))) or any(folder.glob(_PRDS))
         # The search from the folder above covers ralph/, and an archived plan is finished.
         if has_plan and not _HOLDS_NO_PACKAGE.search(package):
             return package
@@ -102,12 +117,12 @@ def _search(root: Path, settings: LocalSettings, package: str | None) -> str:
         return _named(root, root / prds[0])
     if prds:
         raise BadInput(f"There are several plans: {', '.join(prds)}. Name one, as in `ralph run {prds[0]}`.")
-    if found := _first(root, _under(folders, (PROMPT,))):
+    if found := _first(root, _under(folders, _FALLBACKS)):
         return found
     raise BadInput(
-        f"There is no plan in {root}. Ralph looks for prd.json, .plans/prd.json, IMPLEMENTATION_PLAN.md, fix_plan.md "
-        f"and {PROMPT} (also under ralph/ and .ralph/), and {_PRDS}. "
-        'Name a file, as in `ralph run PLAN`, or write one with `ralph prd "your idea"`.'
+        f"There is no plan in {root}. Ralph looks for prd.json, .plans/prd.json, IMPLEMENTATION_PLAN.md, fix_plan.md, "
+        f"{PROMPT} and PRD.md (also under ralph/ and .ralph/), and {_PRDS}. "
+        'Name a file, as in `ralph run PLAN`, give `--task "what to do"`, or write a plan with `ralph prd "your idea"`.'
     )
 
 
@@ -126,12 +141,15 @@ def _first(root: Path, paths: list[str]) -> str | None:
     return next((found for path in paths if (root / path).is_file() and (found := inside(root, root / path))), None)
 
 
-def layout_to_run(checkout: Checkout, settings: LocalSettings, named: Path | None) -> Layout:
+def layout_to_run(checkout: Checkout, settings: LocalSettings, flags: Flags) -> Layout:
     """Continue an unfinished loop, unless a person has since written the plan that the search finds."""
-    root, last = checkout.root, None if named else _last_loop(checkout)
-    if last is None or last.state.status is Status.READY:
-        return find_layout(root, settings, named, checkout.started_in)
-    unfinished = find_layout(root, settings, root / last.plan_file)
+    if flags.task:
+        return Layout.of_task(flags.task, settings)
+    root, last = checkout.root, None if flags.plan else _last_loop(checkout)
+    has_notes = NoteFiles(checkout.folder).has_notes()
+    if last is None or (last.state.status is Status.READY and not (last.waiting or has_notes)):
+        return find_layout(root, settings, flags.plan, checkout.started_in)
+    unfinished = _layout_of(last, root, settings)
     try:
         found = find_layout(root, settings, None, checkout.started_in)
     except BadInput:
@@ -139,15 +157,25 @@ def layout_to_run(checkout: Checkout, settings: LocalSettings, named: Path | Non
     return unfinished if any(checkout.is_as_in(commit, found.plan) for commit in (last.start, last.head)) else found
 
 
-def layout_in_use(checkout: Checkout, named: Path | None = None) -> Layout:
+def layout_in_use(checkout: Checkout, named: Path | None = None, with_tasks: bool = True) -> Layout:
     """Return the paths of the last run on this branch, or else those that `ralph run` would find."""
-    root, last = checkout.root, _last_loop(checkout)
-    plan = named or (root / last.plan_file if last else None)
-    return find_layout(root, read_settings(root, Flags()), plan, checkout.started_in)
+    root, last = checkout.root, None if named else _last_loop(checkout, with_tasks)
+    settings = read_settings(root, Flags())
+    return _layout_of(last, root, settings) if last else find_layout(root, settings, named, checkout.started_in)
 
 
-def _last_loop(checkout: Checkout) -> Record | None:
-    """Return the last loop on this branch. In a package that has a plan, only that package's loops count."""
-    branch, package = checkout.branch(), _package_with_plan(checkout.root, checkout.started_in)
-    records = (r for r in Records(checkout).newest_first() if Path(r.plan_file).is_relative_to(package or ""))
-    return next((r for r in records if r.branch == branch and (checkout.root / r.plan_file).is_file()), None)
+def _layout_of(record: Record, root: Path, settings: LocalSettings) -> Layout:
+    if record.is_task:
+        return Layout.of_task(record.plan_text, settings)
+    return find_layout(root, settings, root / record.plan_file)
+
+
+def _last_loop(checkout: Checkout, with_tasks: bool = True) -> Record | None:
+    """Return the last loop on this branch. In a package that has a plan, no other package's plan counts."""
+    root, branch = checkout.root, checkout.branch()
+    package = root / (_package_with_plan(root, checkout.started_in) or "")
+    for record in (record for record in Records(checkout).newest_first() if record.branch == branch):
+        file = root / record.plan_file
+        if with_tasks if record.is_task else file.is_relative_to(package) and file.is_file():
+            return record
+    return None

@@ -15,12 +15,14 @@ from ralph_bot.config import Config
 from ralph_bot.drivers.local.archive import archive_previous
 from ralph_bot.drivers.local.driver import Loop
 from ralph_bot.drivers.local.locks import branch_lock, check_git_locks
+from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.plan_file import PlanFile, plan_bytes, read_plan_file
 from ralph_bot.drivers.local.plan_paths import layout_to_run
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.screen import Screen
 from ralph_bot.drivers.local.settings import Flags, LocalSettings, read_settings
 from ralph_bot.errors import BadInput
+from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.new_loop import begin_locally
 
 _PROGRAM_BY_PATH = re.compile(r"([\w.+-]*/[\w./+-]+)(?: [^;&|()\n]*)?")
@@ -33,7 +35,7 @@ def open_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Iterator[Loop
     _ = checkout.identity
     current, tips = checkout.branch(), checkout.tips()
     branch, head = _choose_branch(checkout, settings, file, current, tips)
-    _check_agent(checkout, settings.config)
+    check_agent(checkout, settings.config)
     make_clone_folder(checkout)
     with branch_lock(checkout, branch):
         check_git_locks(checkout, branch)
@@ -48,7 +50,7 @@ def open_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Iterator[Loop
         if branch != current and not is_new:
             titles = file.titles
             settings, file = _read(checkout, flags)
-            _check_agent(checkout, settings.config)
+            check_agent(checkout, settings.config)
             if file.titles != titles:
                 name = file.layout.plan
                 screen.say(f"The branch's own {name} counts, and it lists other stories than that on {current}.")
@@ -72,7 +74,7 @@ def preview_loop(checkout: Checkout, flags: Flags, screen: Screen) -> Loop:
 
 def _read(checkout: Checkout, flags: Flags) -> tuple[LocalSettings, PlanFile]:
     settings = read_settings(checkout.root, flags)
-    layout = layout_to_run(checkout, settings, flags.plan)
+    layout = layout_to_run(checkout, settings, flags)
     return settings, read_plan_file(plan_bytes(checkout.root, layout), layout)
 
 
@@ -89,13 +91,14 @@ def _choose_branch(
     if branch is None or (current is None and branch in tips and not checkout.is_on_a_branch(here)):
         raise BadInput("HEAD is on no branch, so work here could be lost. Run `git switch -c NAME` first.")
     head, plan = tips.get(branch, here), file.layout.plan
-    if branch == current or checkout.modes(head, [plan]) or checkout.uncommitted(plan) or checkout.git.ignored([plan]):
+    needs_file = branch != current and not file.layout.task
+    if not needs_file or checkout.modes(head, [plan]) or checkout.uncommitted(plan) or checkout.git.ignored([plan]):
         return branch, head
     advice = "Merge the plan into it, or give the plan another `branchName`."
     raise BadInput(f"The branch {branch} exists and has no {plan}. {advice}")
 
 
-def _check_agent(checkout: Checkout, config: Config) -> None:
+def check_agent(checkout: Checkout, config: Config) -> None:
     root = checkout.root
     check_present(config, os.environ)
     Environment(os.environ, config).executor.check(clone_folder(checkout))
@@ -113,10 +116,13 @@ def _check_agent(checkout: Checkout, config: Config) -> None:
 
 def record_at(checkout: Checkout, branch: str, head: str, file: PlanFile, record: Record | None) -> Record:
     """Return the stored record, moved to the branch's tip unless work waits, or else a new one."""
-    if record is None:
+    # A finished task that is given again after other commits is new work.
+    was_done = record and record.is_task and record.state.status is Status.READY and not record.waiting
+    if record is None or (was_done and record.head != head and not NoteFiles(checkout.folder).has_notes()):
         state = begin_locally(file.issue_text, branch, datetime.now(UTC))
         fields = {"branch": branch, "plan_file": file.layout.plan, "state": state, "plan_text": file.text}
-        return Record.model_validate(fields | dict.fromkeys(("base", "head", "delivered", "start"), head))
+        fields |= dict.fromkeys(("base", "head", "delivered", "start"), head)
+        return Record.model_validate(fields | {"is_task": bool(file.layout.task)})
     if record.head in (record.delivered, head):
         record.head = record.delivered = head
     record.base = record.base if record.state.head and checkout.objects.has(record.base) else head

@@ -36,6 +36,8 @@ class Record(Model):
     patches: dict[str, bytes] = Field(default_factory=dict)
     # The plan file as Ralph last read or wrote it. Any difference is a person's edit.
     plan_text: str
+    # That text came from `--task`, so there is no file.
+    is_task: bool = False
     # Entries of progress that wait for the next commit.
     unwritten: str = ""
     # The commit that the loop began at, its newest commit, and the newest one that the branch has had.

@@ -31,6 +31,7 @@ class Flags:
     max_iterations: int | None = None
     agent: str | None = None
     agent_command: str | None = None
+    task: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from pathlib import Path
 import typer
 
 from ralph_bot.attempt.execution.interrupts import Interrupted
+from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.config.load import CONFIG_FILES
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.finding import Finding, Verdict, failed, unknown
+from ralph_bot.git.command import Git
 from ralph_bot.github.client import Client, GitHubError, NotPermitted
-from ralph_bot.github.repo_address import RepoAddress
+from ralph_bot.github.repo_address import WORKFLOW, RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.onboarding.connection import find_address, find_token, is_checkout_of
 from ralph_bot.onboarding.console import Console
@@ -17,6 +20,7 @@ from ralph_bot.onboarding.doctor import credentials, gates, repository, workflow
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.report import DoctorReport, progress
 from ralph_bot.onboarding.doctor.self_test import links
+from ralph_bot.onboarding.workflow_file import FOLDER
 
 # Each check yields its problems, and may yield an `ok` that is shown only if it found none.
 _ON_GITHUB: dict[str, Callable[[DoctorContext], Iterator[Finding]]] = {
@@ -41,21 +45,38 @@ def doctor(folder: Path, repo: str | None, *, runs_gates: bool, live: bool, yes:
     """Return the exit status."""
     if live and not runs_gates:
         raise BadInput("The self-test runs `setup` and the gates on the runner, and never here. Leave out --no-gates.")
-    address, report = find_address(folder, repo), DoctorReport(is_quiet=as_json)
-    context = _examine_github(address, report)
+    address = find_address(folder, repo) if repo or live else _address_in_use(folder)
+    report = DoctorReport(is_quiet=as_json, is_local=address is None)
+    context = _examine_github(address, report) if address else None
+    if address is None:
+        report.add_check("GitHub", unknown("This checkout is not set up for it.", "`ralph init` does that."))
+        report.add_check("This machine", gates.local_run(Checkout(folder)))
     if live:
         _self_test(context, report, Console(may_ask=not yes))
     elif not runs_gates:
         report.add_check("Gates", unknown("They were not run.", "Leave out --no-gates."))
-    elif not is_checkout_of(folder, address):
+    elif address and not is_checkout_of(folder, address):
         report.add_check("Gates", unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it."))
     else:
-        report.add_check("Gates", *_findings(gates.gates(folder, context)))
+        report.add_check("Gates", *_findings(gates.gates(folder, context, in_clone=address is None)))
     if as_json:
         print(report.as_json(address, context))
     else:
         typer.echo(report.summary())
     return report.exit_code
+
+
+def _address_in_use(folder: Path) -> RepoAddress | None:
+    """Return None if Ralph runs only on this machine: there is no remote, or a configuration and no workflow."""
+    root = Path(Git(folder).attempt("rev-parse", "--show-toplevel").text or folder)
+    try:
+        address = find_address(folder)
+    except BadInput:
+        if (root / ".git").exists():
+            return None
+        raise
+    is_local = any((root / file).exists() for file in CONFIG_FILES) and not (root / FOLDER / WORKFLOW).exists()
+    return None if is_local else address
 
 
 def _examine_github(address: RepoAddress, report: DoctorReport) -> DoctorContext | None:

@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ralph_bot.attempt.context import CommandResult
+from ralph_bot.attempt.context import CommandContext, CommandResult
 from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.trial_run import try_setup
+from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config import Gate
 from ralph_bot.config.load import load_config_from
+from ralph_bot.drivers.local.preflight import check_agent
+from ralph_bot.drivers.local.settings import Flags, read_settings
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.git.command import Git
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.doctor.report import progress
-from ralph_bot.onboarding.temporary_copy import TemporaryCopy, run_gates, temporary_copy, try_fix, unavailable_here
+from ralph_bot.onboarding.temporary_copy import run_gates, temporary_clone, temporary_copy, try_fix, unavailable_here
 from ralph_bot.onboarding.workflow_file import as_table, published_ports
 from ralph_bot.text.messages.runs import line_that_allows
 
@@ -24,7 +27,18 @@ _INSTALL_IT = "Install it here and run this again; on the runner, `setup` or a t
 _OR_TURN_IT_OFF = "Use `ubuntu-latest` with no `container`, or set `confine = false`."
 
 
-def gates(folder: Path, context: DoctorContext | None) -> Iterator[Finding]:
+def local_run(checkout: Checkout) -> Finding:
+    """Make the checks with which `ralph run` begins."""
+    try:
+        check_agent(checkout, config := read_settings(checkout.root, Flags()).config)
+        how = "confined" if config.confine else "unconfined"
+        _ = checkout.identity
+    except BadInput as error:
+        return failed("`ralph run` would not start.", str(error))
+    return ok(f"The configuration is valid, git knows who you are, and the agent is installed and would run {how}.")
+
+
+def gates(folder: Path, context: DoctorContext | None, in_clone: bool) -> Iterator[Finding]:
     """Run them on the commit that Ralph would start from. With no pushed configuration, use the local HEAD."""
     git = Git(folder)
     if git.attempt("rev-parse", "--verify", "HEAD").code:
@@ -50,9 +64,10 @@ def gates(folder: Path, context: DoctorContext | None) -> Iterator[Finding]:
     if config.quality_gates or config.setup or config.fix:
         absent = [name for name in config.gate_secrets if name not in os.environ] + _services(context)
         if lack := unavailable_here(config):
-            yield unknown(f"They were not run, because {lack.cause}", "`ralph doctor --live` runs them on the runner.")
+            advice = lack.choices if in_clone else "`ralph doctor --live` runs them on the runner."
+            yield unknown(f"They were not run, because {lack.cause}", advice)
             return
-        with temporary_copy(top, commit, config) as copy:
+        with (temporary_clone if in_clone else temporary_copy)(top, commit, config) as copy:
             yield from _Trial(copy, base, absent).run(commit)
 
 
@@ -65,7 +80,7 @@ def _services(context: DoctorContext | None) -> list[str]:
 
 @dataclass
 class _Trial:
-    copy: TemporaryCopy
+    copy: CommandContext
     base: str
     # The secrets and services that the runner has and this machine may lack.
     absent: list[str]

@@ -36,6 +36,8 @@ class DoctorReport:
     """Collects the findings. Unless it is quiet, it prints each one as it comes."""
 
     is_quiet: bool = False
+    # Only `ralph run` is examined.
+    is_local: bool = False
     checks: list[tuple[str, Finding]] = field(default_factory=list)
     # The findings of the self-test, if one ran.
     links: list[tuple[str, Finding]] = field(default_factory=list)
@@ -62,9 +64,10 @@ class DoctorReport:
         if self.interruption:
             return f"{totals}\nThe self-test was interrupted."
         more = "" if self.links else ", or test a whole run at no model cost with `ralph doctor --live`"
-        return totals if failures else f"{totals}\nThe checks found no problem. Label an issue `ralph` to start{more}."
+        start = 'Start with `ralph run --task "..."`' if self.is_local else f"Label an issue `ralph` to start{more}"
+        return totals if failures else f"{totals}\nThe checks found no problem. {start}."
 
-    def as_json(self, address: RepoAddress, context: DoctorContext | None) -> str:
+    def as_json(self, address: RepoAddress | None, context: DoctorContext | None) -> str:
         redact = _redactor(address, context)
 
         def entry(topic: str, finding: Finding) -> dict[str, str]:
@@ -110,10 +113,11 @@ def _wrapped(text: str) -> str:
     return wrapper.fill(plain(text))
 
 
-def _redactor(address: RepoAddress, context: DoctorContext | None) -> Callable[[str], str]:
+def _redactor(address: RepoAddress | None, context: DoctorContext | None) -> Callable[[str], str]:
     """Hide secrets, and the names of the repository, its owner, private hosts and the home folder."""
-    names = {address.repo: "OWNER/REPO", address.repo.partition("/")[0]: "OWNER", str(Path.home()): "~"}
-    hosts = [] if address.api_url == DEFAULT_API_URL else [address.server_url, address.api_url]
+    names = {address.repo: "OWNER/REPO", address.repo.partition("/")[0]: "OWNER"} if address else {}
+    names[str(Path.home())] = "~"
+    hosts = [address.server_url, address.api_url] if address and address.api_url != DEFAULT_API_URL else []
     named = {}
     if context:
         with suppress(Blocked):

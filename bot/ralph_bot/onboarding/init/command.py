@@ -20,6 +20,7 @@ from ralph_bot.onboarding.init.file_changes import Changes, plan_changes
 from ralph_bot.onboarding.init.labels_secrets import RepoSetup
 from ralph_bot.onboarding.init.options import InitOptions
 from ralph_bot.onboarding.init.trial import Trial, check_agent
+from ralph_bot.onboarding.init.workflows import WorkflowSettings
 from ralph_bot.onboarding.source import refuse_older_source
 from ralph_bot.onboarding.temporary_copy import unavailable_here
 from ralph_bot.project.files import Project
@@ -33,15 +34,16 @@ _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 def init(options: InitOptions) -> None:
     console = Console(may_ask=not options.yes)
     root = _root(options.folder)
-    address = _address(root, options)
+    address = None if options.local else _address(root, options)
     token = find_token(address) if address else None
     if options.app and not token:
         raise BadInput("--app needs a token to store the App's credentials. Run `gh auth login`, or set GH_TOKEN.")
     github = RepoSetup(address, token) if address and token else None
     planned = plan_changes(root, options, console, github.is_private if github else None)
-    if options.app and github and "RALPH_APP_ID" in github.secrets and not planned.settings.token_url:
+    token_url = planned.settings.token_url if planned.settings else None
+    if options.app and github and "RALPH_APP_ID" in github.secrets and not token_url:
         raise BadInput("This repository has an App already. To replace it, first run `gh secret delete RALPH_APP_ID`.")
-    if github and planned.settings.token_url:
+    if github and planned.settings and token_url:
         refuse_older_source(planned.settings.source, github.address, github.token)
     must_measure, unavailable = options.measure or options.correct, unavailable_here(planned.config)
     if must_measure and unavailable:
@@ -70,7 +72,7 @@ def init(options: InitOptions) -> None:
             # Only this needs Flask.
             from ralph_bot.onboarding.init.manifest import set_up_app
 
-            set_up_app(github, planned.settings.token_url, console)
+            set_up_app(github, token_url, console)
     has_commits = Git(root).attempt("rev-parse", "--verify", "HEAD").code == 0
     can_offer = has_commits and planned.proposal and planned.proposal.gates and not unavailable
     if must_measure or (can_offer and console.offer(_OFFER)):
@@ -98,7 +100,7 @@ def _address(root: Path, options: InitOptions) -> RepoAddress | None:
 
 
 def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOptions, console: Console) -> None:
-    config, proposal = planned.config, planned.proposal
+    config, proposal, settings = planned.config, planned.proposal, planned.settings
     origins = proposal.origins if proposal else {}
     rows = [
         ("project", (", ".join(proposal.kinds) or "not recognised") if proposal else None),
@@ -108,12 +110,15 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOpti
         ("setup", config.setup),
         ("fix", config.fix),
         *((f"gate {name}", _gate_text(gate, origins.get(name))) for name, gate in config.quality_gates.items()),
-        ("toolchain", "\n".join(map(_step_text, planned.settings.draft.toolchain)) if origins else None),
-        ("services", ", ".join(planned.settings.draft.services)),
-        ("CI", ", ".join(planned.settings.ci)),
-        ("actions", str(planned.settings.source)),
-        ("server", planned.settings.token_url),
     ]
+    if settings:
+        rows += [
+            ("toolchain", "\n".join(map(_step_text, settings.draft.toolchain)) if origins else None),
+            ("services", ", ".join(settings.draft.services)),
+            ("CI", ", ".join(settings.ci)),
+            ("actions", str(settings.source)),
+            ("server", settings.token_url),
+        ]
     actions = [(change.verb, change.path) for change in planned.changes]
     if github:
         there, labels = f"in {github.address.repo}", len(github.missing_labels)
@@ -130,7 +135,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOpti
         console.say("".join(f"  {name:{width}}  {value}\n" for name, value in indented))
         if table is rows and proposal and proposal.left_out:
             _show_left_out(proposal.left_out, console)
-    of_source = github.source_warnings(planned.settings.source) if github else []
+    of_source = github.source_warnings(settings.source) if github and settings else []
     for warning in (*planned.warnings, *of_source):
         console.item("!", warning)
     if planned.warnings or of_source:
@@ -161,6 +166,9 @@ def _show_left_out(left_out: list[LeftOut], console: Console) -> None:
 
 def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] | None, has_commits: bool) -> list[str]:
     """Return the steps. `stored` has the repository's secrets, or is None if GitHub was not asked."""
+    if (settings := planned.settings) is None:
+        commit = [] if has_commits else ["Commit your files. Ralph needs a first commit to start from."]
+        return [*commit, 'Run `ralph doctor`, and then `ralph run --task "what to do"`.']
     steps = []
     if paths := [change.path for change in planned.changes if change.verb != "keep"]:
         folders = shlex.join(sorted({path.rpartition("/")[0] for path in paths}))
@@ -174,29 +182,29 @@ def next_steps(planned: Changes, address: RepoAddress | None, stored: set[str] |
         what = f" and store {', '.join(planned.model_keys)}" if planned.model_keys else ""
         steps.append(f"{connect}Run `gh auth login` or set GH_TOKEN, then `ralph init`, to create the labels{what}.")
     known = planned.model_keys if stored is None else stored
-    if missing := [name for name in planned.settings.secrets if name not in known]:
+    if missing := [name for name in settings.secrets if name not in known]:
         commands = ", ".join(f"`gh secret set {name}`" for name in missing)
         steps.append(f"Store what the work job needs, unless your organisation provides it: {commands}.")
-    if planned.settings.token_url:
-        server = planned.settings.token_url.removesuffix("/token")
+    if settings.token_url:
+        server = settings.token_url.removesuffix("/token")
         steps.append(f"Check that `ralph serve` runs at {server}, and that its App is installed on this repository.")
         if stored and "RALPH_PRIVATE_KEY" in stored:
             steps.append("The repository no longer needs the App's key: `gh secret delete RALPH_PRIVATE_KEY`.")
     elif not (identities := _IDENTITIES & (stored or set())):
-        steps.append(_without_identity(planned, address))
+        steps.append(_without_identity(settings, address))
     elif identities == _IDENTITIES:
         steps.append("A personal token overrides the App. To use the App: `gh secret delete RALPH_PUSH_TOKEN`.")
     steps.append("Run `ralph doctor`, and then label an issue `ralph`.")
     return steps
 
 
-def _without_identity(planned: Changes, address: RepoAddress | None) -> str:
+def _without_identity(settings: WorkflowSettings, address: RepoAddress | None) -> str:
     where = f"{address.url}/settings/actions" if address else "Settings → Actions → General"
     allow = f'"Allow GitHub Actions to create and approve pull requests" at {where}'
-    if not planned.settings.ci:
+    if not settings.ci:
         return f"Turn on {allow}, or give Ralph an identity of its own with `ralph init --app`."
     return (
-        f"Recommended: run `ralph init --app`. Your CI ({', '.join(planned.settings.ci)}) checks Ralph's work, but on "
+        f"Recommended: run `ralph init --app`. Your CI ({', '.join(settings.ci)}) checks Ralph's work, but on "
         "pushes made with GITHUB_TOKEN GitHub starts no run, or holds it until a person approves it. An App's pushes "
         f"start CI at once. Without an App, turn on {allow}."
     )

@@ -35,7 +35,7 @@ def new_config(proposal: InitDraft, agent: Mapping[str, object]) -> str:
     )
     ports = list(dict.fromkeys(published_ports(proposal.services)))
     parts = [
-        "# Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
+        "# On GitHub, Ralph reads this file from the default branch. `ralph doctor` checks it.\n",
         "# The coding agent. `agent_command` is any command that takes the prompt on standard input.\n"
         + tomlkit.dumps(agent),
         "# Runs the agent and every command without the key, your other files or the network.\n"

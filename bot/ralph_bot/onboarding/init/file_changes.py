@@ -57,7 +57,8 @@ class Changes:
     # None if the repository has a configuration already.
     proposal: InitDraft | None
     config: Config
-    settings: WorkflowSettings
+    # None with `--local`.
+    settings: WorkflowSettings | None
     model_keys: list[str]
     # The main workflow comes first, and the configuration last.
     changes: list[FileChange]
@@ -72,15 +73,19 @@ class Changes:
 def plan_changes(root: Path, options: InitOptions, console: Console, is_private: bool | None = None) -> Changes:
     """`is_private` is None if GitHub cannot be asked about the repository."""
     file = f"{FOLDER}/{WORKFLOW}"
-    existing = Workflow(text, file) if (text := _read(root, file)) is not None else None
+    existing = Workflow(text, file) if (text := _read(root, file)) is not None and not options.local else None
     config_file = next((name for name in CONFIG_FILES if (root / name).exists()), None)
-    proposal = InitDraft() if existing and config_file else propose(read_project(root))
+    proposal = InitDraft() if (existing or options.local) and config_file else propose(read_project(root))
     config_change = _config(root, config_file, proposal, options)
     config = parse_config((config_change.after or "").encode(), config_change.path).config
     for name, key in config.named_secrets.items():
         check_secret_name(name, f"`{key}` in {config_change.path}")
 
-    warnings: list[str] = []
+    no_gate = f"There is no gate, so any change passes. Add your test command to {config_change.path}."
+    warnings = [] if config.quality_gates else [no_gate]
+    if options.local:
+        warnings += [str(error)] if (error := unavailable_here(config)) else []
+        return Changes(root, None if config_file else proposal, config, None, [], [config_change], warnings)
     wired = existing.secrets if existing else []
     keys = model_keys(options, config, wired, os.environ)
     ci, unreadable = ci_names(root)
@@ -128,8 +133,6 @@ def plan_changes(root: Path, options: InitOptions, console: Console, is_private:
             f"The work job confines the agent, but on this machine {error.cause} So `ralph run` stops here, unless "
             "you set RALPH_CONFINE=false."
         )
-    if not config.quality_gates:
-        warnings.append(f"There is no gate, so any change passes. Add your test command to {config_change.path}.")
     changes = [*_workflows(root, settings), config_change]
     warnings += [
         f"git ignores {path}, and Ralph reads it from the default branch. Add it with `git add --force`."

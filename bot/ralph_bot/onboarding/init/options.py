@@ -30,6 +30,7 @@ class InitOptions:
     dry_run: bool = False
     measure: bool = False
     correct: bool = False
+    local: bool = False
 
     def __post_init__(self) -> None:
         if self.agent and self.agent_command:
@@ -39,6 +40,8 @@ class InitOptions:
         if (self.measure or self.correct) and self.dry_run:
             flag = "--correct" if self.correct else "--measure"
             raise BadInput(f"{flag} runs the gates, and --dry-run runs nothing. Pass one of them.")
+        if self.local and (self.repo or self.source or self.app or self.server or self.no_server):
+            raise BadInput("--local sets nothing up on GitHub. Leave out --repo, --source, --app and the server.")
         if self.server and self.no_server:
             raise BadInput("Pass either --server or --no-server, not both.")
         if self.server and not _is_server_url(self.server):
@@ -73,7 +76,9 @@ def agent_setting(options: InitOptions, env: Mapping[str, str]) -> dict[str, str
     if options.agent_command:
         own = [name for name in options.keys if name not in KEY_NAMES]
         return {"agent_command": options.agent_command, **({"agent_secrets": own} if own else {})}
-    return {"agent": options.agent or _agent_with(options.keys or [name for name in env if env[name]])}
+    # On a laptop the agent is the one that is installed, and it may have a login in place of a key.
+    default = "auto" if options.local else _agent_with(options.keys or [name for name in env if env[name]])
+    return {"agent": options.agent or default}
 
 
 def model_keys(options: InitOptions, config: Config, wired: Sequence[str], env: Mapping[str, str]) -> list[str]:

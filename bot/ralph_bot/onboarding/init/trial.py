@@ -86,7 +86,8 @@ class Trial:
         self._planned, self._console, self._corrects = planned, console, corrects
         self._project, workflow, file = read_project(planned.root), planned.changes[0], planned.changes[-1]
         self._path, self._text, self._is_toml = file.path, file.after or "", file.path.endswith(".toml")
-        steps = WorkflowFile.parse(workflow.path, (workflow.after or "").encode()).steps("work")
+        data = (workflow.after or "").encode()
+        steps = WorkflowFile.parse(workflow.path, data).steps("work") if planned.settings else []
         self._toolchain = as_yaml({"steps": steps[1:-1]})
         self._demoted = demoted_gates(self._text) if self._is_toml else []
         gates = {
@@ -155,7 +156,8 @@ class Trial:
         found.gates = found.gates if best.setup_failed else tests
         add_warming(project, found)
         setup, gates, fix = found.setup, found.gates, joined(found.fix)
-        if not tests or any(one not in self._toolchain for one in _NEEDS_A_STEP.findall(" ".join(setup))):
+        needed = _NEEDS_A_STEP.findall(" ".join(setup)) if self._planned.settings else []
+        if not tests or any(one not in self._toolchain for one in needed):
             return best
         if not best.setup_failed:
             setup = [*filter(None, [config.setup]), *(line for line in setup if line not in (config.setup or ""))]
