@@ -14,25 +14,4 @@ permissions: {}
 concurrency:
   group: ralph-base
 
-jobs:
-  relay:
-    runs-on: ubuntu-slim
-    timeout-minutes: 5
-    permissions:
-      actions: write
-    cache-mode: none
-    steps:
-      - id: dispatch
-        shell: bash
-        env:
-          TOKEN: ${{ github.token }}
-          REF_JSON: ${{ toJSON(github.event.repository.default_branch) }}
-        run: |
-          sweep="$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/ralph-sweep.yml"
-          call() {
-            curl --silent --show-error --fail --retry 3 --max-time 30 \
-              --header "Authorization: Bearer $TOKEN" --header "Content-Type: application/json" "$@"
-          }
-          start() { call --request PUT "$sweep/enable" && call --data "{\"ref\": $REF_JSON}" "$sweep/dispatches"; }
-          # A sweep that is just ending can disable the workflow between the two calls.
-          start || start
+#% include "start-sweep.j2" %#

@@ -16,6 +16,7 @@ from ralph_bot.github.repo_address import RepoAddress
 from tests.rig.agent import says
 from tests.rig.browser import click_through
 from tests.rig.call_sites import unreached
+from tests.rig.chores import opened, tick
 from tests.rig.conformance import faults, query_faults, subset_faults
 from tests.rig.fake_settings import policy_of
 from tests.rig.github import ONE_STORY, GitHub
@@ -164,6 +165,15 @@ def an_adopted_pull_request_whose_base_moves(github, agent):
     assert list(read_pulls(client, [pull.number])) == [pull.number]
 
 
+def a_chore_whose_reply_is_lost(github, agent):
+    github.configure(f'approve_plan = true\n[chores.tidy]\nschedule = "daily"\ntext = """{ONE_STORY}"""')
+    github.fail("POST", "Chore: tidy", after=True)
+    for days in (0, 1):
+        tick(github, days)
+        github.run_until_idle()
+    assert len(opened(github)) == 1
+
+
 def set_up_and_examined(github, agent, monkeypatch, folder):
     site, place = github.site, RepoAddress.at(github.repo.name, github.site.api_url)
     github.repo.storage.git("clone", "--quiet", ".", str(folder))
@@ -211,6 +221,7 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         an_approved_run_that_fails,
         a_report_in_a_pinned_issue,
         an_adopted_pull_request_whose_base_moves,
+        a_chore_whose_reply_is_lost,
     ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)
     a_self_test(GitHub(site, agent, zygote, "acme/tested"), tmp_path / "user")

@@ -51,8 +51,8 @@ def test_a_sweep_pays_nothing_for_loops_that_are_running_and_one_read_for_the_qu
     github.runner.tick()
     sweep = github.run_next()
 
-    # The labelled issues, the runs, the recent comments, the first in the queue, and the base workflow's state.
-    assert requests_by_run(github)[sweep.id] == 5
+    # The labelled issues, the runs, the recent comments, the chores, the first in the queue, and the base workflow.
+    assert requests_by_run(github)[sweep.id] == 6
 
 
 @pytest.mark.comments("halt", "halt", "held", "ready")
@@ -80,8 +80,8 @@ def test_a_sweep_queries_waiting_loops_together_and_steers_those_that_can_move(g
         return requests_by_run(github)[run.id]
 
     sweep()
-    # The labelled issues, the runs, the recent comments, the heads' checks, the blockers and the base workflow.
-    assert sweep() == 6
+    # The labelled issues, the runs, the comments, the heads' checks, the chores, the blockers and the base workflow.
+    assert sweep() == 7
 
     runs.set_status(github.repo, Token("alice"), outside.commit, "build", "success", "", None)
     sweep()

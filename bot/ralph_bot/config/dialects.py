@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ralph_bot.config.chores import Chore
 from ralph_bot.config.keys import Config, Gate
 from ralph_bot.errors import BadInput
 from ralph_bot.plan.key_aliases import flag, fold
@@ -47,12 +48,13 @@ def translate(document: dict[str, Any], name: str) -> tuple[dict[str, Any], dict
     foreign = {key: value for key, value in foreign.items() if value is not None}
     if foreign.pop("librarian.check_enabled", True) is False:
         values["warning_after_iterations"] = 0
-    if isinstance(gates := values.get("quality_gates"), dict):
-        spellings = _spellings(Gate.model_fields) | {"command": "cmd"}
-        values["quality_gates"] = {
-            label: _renamed(gate.items(), spellings, name) if isinstance(gate, dict) else gate
-            for label, gate in gates.items()
-        }
+    gate_keys, chore_keys = _spellings(Gate.model_fields) | {"command": "cmd"}, _spellings(Chore.model_fields)
+    for key, spellings in (("quality_gates", gate_keys), ("chores", chore_keys)):
+        if isinstance(tables := values.get(key), dict):
+            values[key] = {
+                label: _renamed(table.items(), spellings, name) if isinstance(table, dict) else table
+                for label, table in tables.items()
+            }
     return values, foreign
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from pydantic_settings import NoDecode
 
+from ralph_bot.config.chores import Chore
 from ralph_bot.config.hosts import host_pattern, outside_path, relayed_port
 from ralph_bot.model import Model
 
@@ -209,6 +210,7 @@ class Config(Model):
     trusted_bots: list[str] = Field(default_factory=list)
     keep_transcripts: bool | None = None
     report_issue: Count | None = None
+    chores: dict[str, Chore] = Field(default_factory=dict)
 
     # Checks
     ignore_checks: list[str] = Field(default_factory=list)

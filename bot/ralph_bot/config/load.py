@@ -12,16 +12,19 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from ralph_bot.config.chores import Chore
 from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import AGENT_NAMES, Config, Gate, Price
 from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
+from ralph_bot.model import Model
 from ralph_bot.plan.key_aliases import fold
 from ralph_bot.reading import read_input
 
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
 MAX_BYTES = 1024 * 1024
 _AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'
+_TABLES: dict[str, type[Model]] = {"quality_gates": Gate, "prices": Price, "chores": Chore}
 # Keys of other tools that Ralph does not support, and what to use instead.
 _INSTEAD = {
     "validate": "Put each command under `quality_gates`.",
@@ -146,7 +149,7 @@ def _explain(fault: ErrorDetails, name: str, overrides: Mapping[str, Any]) -> st
         return f"{source}: `{key}` is {fault['input']!r:.200}. {fault['msg'].removeprefix('Value error, ')}.{advice}"
     if instead := _INSTEAD.get(fold(key)):
         return f"{source}: the key `{key}` is not understood. {instead}"
-    known = Config.model_fields if len(path) == 1 else Price.model_fields if path[0] == "prices" else Gate.model_fields
+    known = (Config if len(path) == 1 else _TABLES[path[0]]).model_fields
     last = key.rpartition(".")[2]
     if last in Config.model_fields:
         return f"{source}: the key `{key}` is not understood. Move `{last}` to the top, above the first [table]."

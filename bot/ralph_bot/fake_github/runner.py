@@ -19,7 +19,14 @@ from ralph_bot.fake_github.ci import Ci
 from ralph_bot.fake_github.instance import Instance, Repo
 from ralph_bot.fake_github.models import ACTIONS_APP, ACTIONS_LOGIN, CheckRun, Token, WorkflowRun
 from ralph_bot.github.actions import CANNOT_UPLOAD, result_artifact_prefix
-from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import (
+    BASE_WORKFLOW,
+    CHORES_WORKFLOW,
+    OWN_WORKFLOWS,
+    RELAY_WORKFLOW,
+    SWEEP_WORKFLOW,
+    WORKFLOW,
+)
 from ralph_bot.store.git_ref import read_state, state_ref
 
 WORK_PERMISSIONS = dict.fromkeys(("contents", "actions", "issues", "pull_requests"), "read")
@@ -100,7 +107,7 @@ class Runner:
         with self.site.lock:
             if run.workflow == RELAY_WORKFLOW:
                 self._relay(run)
-            elif run.workflow == BASE_WORKFLOW:
+            elif run.workflow in (BASE_WORKFLOW, CHORES_WORKFLOW):
                 run.jobs, self.repo.workflows[SWEEP_WORKFLOW] = 1, True
                 runs.dispatch(self.repo, _ACTIONS, SWEEP_WORKFLOW, self.repo.default_branch)
             runs.finish(self.repo, run, _conclusion(run, failed))

@@ -34,7 +34,6 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
     if issue["__typename"] == "PullRequest" and not as_pull:
         return "" if issue["isCrossRepository"] else str(issue["headRefName"])
 
-    default = repository["defaultBranchRef"]
     is_adopted = as_pull and not issue["isCrossRepository"] and issue["headRefName"] == branch
     pull = issue if is_adopted else _own_pull(client, repository["pullRequests"], where)
     labels = [label["name"] for label in issue["labels"]["nodes"]]
@@ -45,19 +44,10 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
         posts = [] if is_adopted else [replace(post, on_pull=False) for post in _pull_posts(client, issue)]
     else:
         posts = [post_from("comment", node, False) for node in _all(client, issue, "Issue", "comments", "Comments")]
-    return IssueView(
+    return replace(
+        _blank_issue(data, client.now),
         number=number,
         node=issue["id"],
-        viewer=data["viewer"]["login"],
-        default_branch=default["name"] if default else "",
-        default_head=default["target"]["oid"] if default else None,
-        recent_subjects=[c["messageHeadline"] for c in default["target"]["history"]["nodes"]] if default else [],
-        pull_template=next((template["body"] or "" for template in repository["pullRequestTemplates"] or ()), ""),
-        config_files={
-            path: Blob(blob["oid"], None if blob["isTruncated"] or "\ufffd" in (blob["text"] or "") else blob["text"])
-            for path, blob in ((".ralph/config.toml", repository["toml"]), ("ralph.json", repository["json"]))
-            if blob
-        },
         is_open=not issue["closed"],
         author=_login(issue["author"]),
         title=issue["title"],
@@ -85,6 +75,29 @@ def read_issue(client: Client, number: int, branch: str, as_pull: bool = False) 
         posts=[*posts, *(_pull_posts(client, pull) if pull else ())],
         label_changes=[_label_change(event) for event in later if "label" in event],
         reopened_by=next((_login(e["actor"]) for e in reversed(later) if e["__typename"] == "ReopenedEvent"), None),
+    )
+
+
+def read_defaults(client: Client) -> IssueView:
+    """Return a blank issue, for the default branch and the configuration that come with it."""
+    where: dict[str, Json] = client.address.owner_and_name
+    return _blank_issue(client.graphql(queries.READ_DEFAULTS, **where), client.now)
+
+
+def _blank_issue(data: Json, now: datetime) -> IssueView:
+    repository, default = data["repository"], data["repository"]["defaultBranchRef"]
+    return IssueView(
+        viewer=data["viewer"]["login"],
+        default_branch=default["name"] if default else "",
+        default_head=default["target"]["oid"] if default else None,
+        recent_subjects=[c["messageHeadline"] for c in default["target"]["history"]["nodes"]] if default else [],
+        pull_template=next((template["body"] or "" for template in repository["pullRequestTemplates"] or ()), ""),
+        config_files={
+            path: Blob(blob["oid"], None if blob["isTruncated"] or "\ufffd" in (blob["text"] or "") else blob["text"])
+            for path, blob in ((".ralph/config.toml", repository["toml"]), ("ralph.json", repository["json"]))
+            if blob
+        },
+        created_at=now,
     )
 
 

@@ -83,28 +83,28 @@ class Blob:
 
 @dataclass(frozen=True)
 class IssueView:
-    number: int
-    node: str
     viewer: str
     default_branch: str
     default_head: str | None
     recent_subjects: list[str]
     pull_template: str
     config_files: dict[str, Blob]
-    is_open: bool
-    author: str
-    title: str
-    body: str
     created_at: datetime
-    edited_at: datetime | None
+    number: int = 0
+    node: str = ""
+    is_open: bool = True
+    author: str = ""
+    title: str = ""
+    body: str = ""
+    edited_at: datetime | None = None
     # Oldest first, each with the title that it replaced.
-    renames: list[tuple[str, Revision]]
-    labels: list[str]
-    labelled: LabelChange | None
-    reactions: frozenset[str]
-    blocked_by: list[str]
-    has_sub_issues: bool
-    pull: PullView | None
+    renames: list[tuple[str, Revision]] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    labelled: LabelChange | None = None
+    reactions: frozenset[str] = frozenset()
+    blocked_by: list[str] = field(default_factory=list)
+    has_sub_issues: bool = False
+    pull: PullView | None = None
     # Set if the number is a pull request's. The fields above then describe that.
     other_pull: OtherPull | None = None
     issue_type: str = ""

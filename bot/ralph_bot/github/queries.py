@@ -13,6 +13,12 @@ _FRAGMENTS = {
     "Text": "on Comment { id body createdAt lastEditedAt author { ...Who } editor { ...Who } }",
     "Reacted": "on Reactable { reactionGroups { content viewerHasReacted } }",
     "File": "on Blob { oid text isTruncated }",
+    "Defaults": """on Repository {
+        defaultBranchRef {
+          name target { oid ... on Commit { history(first: 20) { nodes { messageHeadline } } } } }
+        pullRequestTemplates { body }
+        toml: object(expression: "HEAD:.ralph/config.toml") { ...File }
+        json: object(expression: "HEAD:ralph.json") { ...File } }""",
     "Comments": "on IssueCommentConnection { pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url } }",
     "Reviews": """on PullRequestReviewConnection {
         pageInfo { ...More } nodes { ...Text ...Reacted fullDatabaseId url state submittedAt } }""",
@@ -81,11 +87,7 @@ def _reading(fields: str) -> str:
 query ReadIssue($owner: String!, $name: String!, $number: Int!, $branch: String!, $after: String, $before: String) {{
   viewer {{ login }}
   repository(owner: $owner, name: $name) {{
-    defaultBranchRef {{
-      name target {{ oid ... on Commit {{ history(first: 20) {{ nodes {{ messageHeadline }} }} }} }} }}
-    pullRequestTemplates {{ body }}
-    toml: object(expression: "HEAD:.ralph/config.toml") {{ ...File }}
-    json: object(expression: "HEAD:ralph.json") {{ ...File }}
+    ...Defaults
     {_PULLS} {{ ...Pulls }}
     issueOrPullRequest(number: $number) {{ __typename {fields} }}
   }}
@@ -106,6 +108,10 @@ READ_ISSUE = _reading(f"""
         {_EVENTS} {{ ...Events }}
         comments(first: 100) {{ ...Comments }}
       }}""")
+
+READ_DEFAULTS = _document("""
+query ReadDefaults($owner: String!, $name: String!) {
+  viewer { login } repository(owner: $owner, name: $name) { ...Defaults } }""")
 
 MORE_PULLS = _document(f"""
 query MorePulls($owner: String!, $name: String!, $branch: String!, $after: String) {{

@@ -15,7 +15,8 @@ WORKFLOW = "ralph.yml"
 RELAY_WORKFLOW = "ralph-relay.yml"
 SWEEP_WORKFLOW = "ralph-sweep.yml"
 BASE_WORKFLOW = "ralph-base.yml"
-OWN_WORKFLOWS = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, BASE_WORKFLOW)
+CHORES_WORKFLOW = "ralph-chores.yml"
+OWN_WORKFLOWS = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW, BASE_WORKFLOW, CHORES_WORKFLOW)
 
 
 def job_token(env: Mapping[str, str]) -> str:

@@ -2,9 +2,11 @@
 
 import base64
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, Endpoints, GitHubError
+from ralph_bot.github.client import Client, Endpoints, GitHubError, ignoring
 from ralph_bot.github.models import Blob
 from ralph_bot.loop.model.state import LABEL
 
@@ -77,6 +79,23 @@ class Repository(Endpoints):
         """Return the open issues and pull requests that have Ralph's label."""
         issues = self._client.pages("issues", labels=LABEL, state="open", direction="asc", needs="issues: read")
         return [issue["number"] for issue in issues]
+
+    def issues_since(self, moment: datetime) -> list[tuple[int, str, str]]:
+        """Return the number, author and text of each issue that was opened since then."""
+        issues = self._client.pages("issues", state="all", needs="issues: read")
+        recent = takewhile(lambda issue: datetime.fromisoformat(issue["created_at"]) >= moment, issues)
+        return [(issue["number"], (issue["user"] or {}).get("login", ""), issue["body"] or "") for issue in recent]
+
+    def is_open(self, number: int) -> bool:
+        # 301 is the answer for an issue that was transferred.
+        with ignoring(301):
+            return bool((self._client.find(f"issues/{number}", needs="issues: read") or {}).get("state") == "open")
+        return False
+
+    def open_issue(self, title: str, body: str) -> int:
+        """Open an issue that has Ralph's label."""
+        issue = {"title": title, "body": body, "labels": [LABEL]}
+        return int(self._client.call("POST", "issues", issue, needs="issues: write")["number"])
 
     def sub_issues(self, number: int) -> list[SubIssue]:
         return [

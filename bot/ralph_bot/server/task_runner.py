@@ -101,6 +101,9 @@ def _steer(session: Session, task: RepoTask, result: TaskResult) -> None:
         result.status = view.state.status
         if (seconds := next_wake_up(view.state, session.client.now)) is not None:
             result.later[RepoTask(task.repo, view.state.issue, cause="timer")] = seconds
+    if session.next_chore_at:
+        seconds = (session.next_chore_at - session.client.now).total_seconds() + 1
+        result.later[RepoTask(task.repo, cause="chore")] = max(_SOONEST, seconds)
 
 
 def next_wake_up(state: State, now: datetime) -> float | None:

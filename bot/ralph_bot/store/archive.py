@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ralph_bot.loop.model.state import State
+from ralph_bot.store.chores import MEASUREMENTS
 from ralph_bot.store.formats import UnreadableState, load_state, reporting_damage
 from ralph_bot.store.git_ref import ARCHIVE_REFS, STATE_REFS, archive_ref, read_state, state_ref
 from ralph_bot.store.mirror import Mirror, Moves
@@ -62,6 +63,7 @@ def all_states(mirror: Mirror, ref_index: RefIndex) -> tuple[list[State], dict[i
     # The refs are sorted, so if an issue is caught in both places, its archived state is the one left out.
     refs = mirror.objects.refs("refs/ralph/")
     commits = {int(found[1]): commit for ref, commit in refs.items() if (found := _REF.fullmatch(ref))}
+    commits = {issue: commit for issue, commit in commits.items() if issue not in MEASUREMENTS}
     states, unreadable = [], {}
     documents = mirror.objects.read(f"{commit}:state.json" for commit in commits.values())
     for issue, document in zip(commits, documents, strict=True):

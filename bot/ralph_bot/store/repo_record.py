@@ -16,6 +16,7 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import RepoPause
 from ralph_bot.model import Model
+from ralph_bot.store.chores import ChoreRecord
 from ralph_bot.store.git_ref import Summary
 
 REPO_REF = "refs/ralph/repository"
@@ -58,6 +59,7 @@ class RepoRecord(Model):
     reported: str = ""
     # The fingerprint of the last configuration whose `setup` and gates were seen to run.
     proven: str = ""
+    chores: dict[str, ChoreRecord] = Field(default_factory=dict)
     # Two racing processes must never build the same commit, or both pushes would succeed.
     nonce: str = ""
 

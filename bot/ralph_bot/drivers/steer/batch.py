@@ -21,6 +21,7 @@ from ralph_bot.text.messages.view import LoopView
 
 # GitHub's own failures end by themselves, and its refusals have their own comments.
 _TEMPORARY_OR_REPORTED = (GitHubError, PushUncertain, PushDenied, PushRefused)
+_LASTING = (UnreadableState, PushDenied, PushRefused)
 _PAUSES = (0, 0.5, 2, 4, 8, 15)
 
 
@@ -79,19 +80,28 @@ class Batch:
             if not isinstance(error, RalphError):
                 for line in traceback.format_exc().splitlines():
                     session.log(line)
-            self._failures.append(f"#{issue}: {describe_error(error)}")
             if not isinstance(error, _TEMPORARY_OR_REPORTED):
                 post_failure(session, reconciler.number, error)
                 if isinstance(error, UnreadableState) or (loop and loop.status is Status.QUEUED):
                     session.mirror.unusable.add(commit)
-            if isinstance(error, (UnreadableState, PushDenied, PushRefused)):
+            if isinstance(error, _LASTING):
                 self._stuck.add(commit)
-            elif not (isinstance(error, GitHubError) and error.is_refusal):
-                self.must_try_again = True
-            session.known_refs = None
+            self.fail(f"#{issue}", error)
         if view := reconciler.loop_view:
             self.views[view.state.issue] = view
         return view.state.status if view else None
+
+    def fail(self, what: str, error: Exception, is_lasting: bool = False) -> None:
+        """Make the job fail at its end, and keep the sweep on unless only a person can help."""
+        self._failures.append(f"{what}: {describe_error(error)}")
+        if not (is_lasting or isinstance(error, _LASTING) or (isinstance(error, GitHubError) and error.is_refusal)):
+            self.must_try_again = True
+        self.session.known_refs = None
+
+    def try_again(self) -> None:
+        self.must_try_again = True
+        if self.session.uses_schedule:
+            self.session.enable_sweep()
 
     def steer_blocked(self) -> None:
         for_a_pull = self.session.refs.waiting_updates()
@@ -139,9 +149,7 @@ class Batch:
         if names := ", ".join(f"#{issue}" for issue in unknown):
             why = f"GitHub has not said whether the pull requests of {names} can be merged."
             session.log(f"{why} A sweep will ask again.")
-            self.must_try_again = True
-            if session.uses_schedule:
-                session.enable_sweep()
+            self.try_again()
 
     def raise_failures(self) -> None:
         if self._failures:

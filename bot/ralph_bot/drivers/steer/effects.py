@@ -169,7 +169,7 @@ class Effects:
             if pull.facts.draft and not self.state.is_adopted:
                 self.session.pulls.mark_ready(pull.node)
             for login in dict.fromkeys([self.state.labeller, *self._reviewers()]):
-                if login != pull.author and not login.endswith("[bot]"):
+                if login not in ("", pull.author) and not login.endswith("[bot]"):
                     self.session.pulls.request_review(pull.facts.number, login)
 
     def _reviewers(self) -> list[str]:

@@ -129,7 +129,8 @@ class Reconciler:
             if not (stored.state.halt and stored.state.halt.reason in CONDITION_HALTS):
                 effects.open_pull()
             self._dispatch(stored.state, facts)
-            effects.show()
+            if facts.delivery == "pull_request":
+                effects.show()
         except GitHubError as error:
             if not _is_permanent(error, snapshot, stored):
                 raise

@@ -44,6 +44,8 @@ def steer_without_loop(snapshot: Snapshot) -> bool:
 
 
 def post_without_state(snapshot: Snapshot, notices: list[Notice]) -> bool:
+    if snapshot.facts.delivery != "pull_request":
+        return False
     snapshot.remove_duplicates()
     unposted = [notice for notice in notices if notice.key not in snapshot.own]
     for notice in unposted:

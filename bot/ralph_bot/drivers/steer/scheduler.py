@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ralph_bot.drivers.steer.batch import Batch
+from ralph_bot.drivers.steer.chores import steer_chores
 from ralph_bot.drivers.steer.reconciler import Reconciler
 from ralph_bot.drivers.steer.report import refresh_report_issue
 from ralph_bot.drivers.steer.session import Session
@@ -19,6 +20,7 @@ from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period
 from ralph_bot.store.archive import archive_finished
+from ralph_bot.store.chores import MEASUREMENTS
 from ralph_bot.store.mirror import PushDenied, PushRefused, PushUncertain
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages.markers import key_of
@@ -33,6 +35,8 @@ def wake(session: Session, number: int) -> LoopView | None:
     """Steer one issue or pull request, and then the loops that this has released or made room for."""
     (reconciler := Reconciler(session, number)).run()
     batch, view = Batch(session), reconciler.loop_view
+    if number in MEASUREMENTS:
+        steer_chores(batch)
     if reconciler.is_closed:
         batch.steer_blocked()
     batch.steer(*session.refs.released())
@@ -60,9 +64,10 @@ def _queue_may_move(ref_index: RefIndex, view: LoopView) -> bool:
 
 
 def sweep(session: Session) -> None:
-    """Steer the loops that missed an event, lost a process, reached the end of a pause or now have conflicts."""
+    """Steer the loops that missed an event, lost a process, ended a pause or now have conflicts, and the chores."""
     batch, labelled = Batch(session), session.repository.labelled_issues()
     batch.steer(*dict.fromkeys(_neglected(batch, labelled)))
+    steer_chores(batch)
     batch.steer_blocked()
     batch.steer(*session.refs.released())
     batch.steer_conflicting()

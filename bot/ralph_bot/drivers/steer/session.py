@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -48,6 +49,7 @@ class Session:
         self.writers: dict[str, bool] = {}
         # The configuration, once an issue has been read.
         self.last_config: Config | None = None
+        self.next_chore_at: datetime | None = None
         # The refs as they were last read. Whatever moves a ref, or waits for others to, sets this to None.
         self.known_refs: RefIndex | None = None
 

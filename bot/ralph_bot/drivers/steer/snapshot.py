@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ralph_bot.config import Config
+from ralph_bot.config.chores import Chore
 from ralph_bot.config.load import load_config
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.trust import Trust
 from ralph_bot.errors import BadInput
-from ralph_bot.github.issue_reader import read_issue
-from ralph_bot.github.models import IssueView, Post
+from ralph_bot.github.issue_reader import read_defaults, read_issue
+from ralph_bot.github.models import IssueView, LabelChange, Post
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.pull_text import MAX_TEMPLATE, PullForm
 from ralph_bot.loop.model.state import LABEL, State
 from ralph_bot.loop.rules.commands import chosen_base
+from ralph_bot.store.chores import MEASUREMENTS, measurement_number
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages.commits import MORE_STORIES
@@ -44,7 +46,8 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
     """Read an issue. For Ralph's own pull request return its issue's number, and for one that is gone None."""
     ref_index = session.refs
     stored, branch = session.mirror.stored(ref_index, number), ref_index.branch(number)
-    view = read_issue(session.client, number, branch, as_pull=stored is not None and stored.state.is_pull)
+    is_measurement, as_pull = number in MEASUREMENTS, stored is not None and stored.state.is_pull
+    view = _chore_as_issue(session, number) if is_measurement else read_issue(session.client, number, branch, as_pull)
     if isinstance(view, str):
         if (owner := ref_index.issue_of(view)) not in (None, number):
             return owner
@@ -52,7 +55,7 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
     if not isinstance(view, IssueView):
         return None
     now, state = session.client.now, stored.state if stored else None
-    config, config_error = _configuration(session, view)
+    config, config_error = configuration(session, view)
     trust = Trust(session, view, state, config)
     labelling = trust.labelling()
     issue_text, edit_ignored = trust.issue_text(labelling)
@@ -80,12 +83,13 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
         base_head=base_head,
         config_commit=view.default_head or "",
         labelling=labelling,
+        delivery="measurement" if is_measurement else "pull_request",
         default_branch=view.default_branch,
         identity=view.viewer,
         issue_open=trust.is_open() or _outlives_its_issue(state, view),
         labels=trust.labels(),
         issue_type=view.issue_type,
-        has_links=True,
+        has_links=not is_measurement,
         blocked_by=tuple(view.blocked_by),
         edit_ignored=edit_ignored,
         config_error=config_error,
@@ -118,6 +122,23 @@ def _pull_form(view: IssueView, config: Config) -> PullForm:
     )
 
 
+def measured_chore(session: Session, config: Config, number: int) -> Chore | None:
+    """Return the chore whose goal the loop of this number measures, if that chore is due."""
+    for name, entry in session.refs.record.chores.items():
+        if (chore := config.chores.get(name)) and measurement_number(name) == number:
+            return chore if entry.is_due(chore, session.client.now) else None
+    return None
+
+
+def _chore_as_issue(session: Session, number: int) -> IssueView | None:
+    """Return the issue that the chore would open."""
+    view = read_defaults(session.client)
+    if (chore := measured_chore(session, configuration(session, view)[0], number)) is None:
+        return None
+    labelled = LabelChange("chore", LABEL, True, view.viewer, session.client.now)
+    return replace(view, number=number, author=view.viewer, body=chore.body, labelled=labelled)
+
+
 def _outlives_its_issue(state: State | None, view: IssueView) -> bool:
     """Return whether a closed issue is no request to stop.
 
@@ -136,7 +157,7 @@ def _base(session: Session, view: IssueView, state: State | None, wanted: str | 
     return name, head
 
 
-def _configuration(session: Session, view: IssueView) -> tuple[Config, str]:
+def configuration(session: Session, view: IssueView) -> tuple[Config, str]:
     files = view.config_files
     try:
         return load_config(lambda path: session.repository.blob(files[path]) if path in files else None).config, ""

@@ -19,6 +19,7 @@ from ralph_bot.loop.notes import is_thanks
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.new_loop import starting_request
 from ralph_bot.model import digest
+from ralph_bot.store.chores import MEASUREMENTS
 from ralph_bot.text.commands import split_commands
 from ralph_bot.text.messages.markers import key_of
 from ralph_bot.text.sanitize.hidden import visible, without_invisibles
@@ -52,11 +53,21 @@ class Trust:
         """Return the marker's key if the post is one of Ralph's own comments."""
         return key_of(post.body) if post.author in self._identities else None
 
+    def _is_chore(self) -> bool:
+        """Return whether Ralph opened the issue, with a text from the configuration."""
+        view, state = self._view, self._state
+        if view.number in MEASUREMENTS or (state and state.issue_text.by_writer and view.author in self._identities):
+            return True
+        chores = self._session.refs.record.chores.values() if view.author.endswith("[bot]") else ()
+        return any(chore.is_issue(view.number, view.author, key_of(view.body)) for chore in chores)
+
     def labelling(self) -> Labelling | None:
         event = self._view.labelled
         if event is None:
             return None
         accepted = self._state is not None and self._state.label_event == event.id
+        if self._state is None and event.actor == self._view.author and self._is_chore():
+            return Labelling(event.id, "", event.at, True)
         # Ralph adds the label itself for a writer's request, which then vouches for the issue as it stood.
         if event.actor in self._identities:
             if self._state and accepted and self._state.labeller != event.actor:
@@ -117,7 +128,7 @@ class Trust:
             if state and state.label_event == labelling.event and not (by_later_edit and (body or not view.body)):
                 body = state.issue_text.body
         title = accepted_text([each for _, each in view.renames], view.renames[0][0] if view.renames else view.title)
-        answers.append(by_writer := self.is_writer(view.author))
+        answers.append(by_writer := self._is_chore() or self.is_writer(view.author))
         issue_text = IssueText(
             title=without_invisibles(title),
             body=visible(body),

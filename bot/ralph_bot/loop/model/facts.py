@@ -196,7 +196,8 @@ class Facts:
     config_commit: str
     labelling: Labelling | None
     # What the loop is to deliver. `ralph run` ends with a branch, and `ralph plan --agent` with a plan.
-    delivery: Literal["pull_request", "branch", "plan"] = "pull_request"
+    # A chore's goal gets a measurement before any issue is opened.
+    delivery: Literal["pull_request", "branch", "plan", "measurement"] = "pull_request"
     default_branch: str = ""
     identity: str = ""
     issue_open: bool = True

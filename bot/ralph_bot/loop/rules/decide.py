@@ -57,6 +57,7 @@ RULES: tuple[Rule, ...] = (
     alone(adoption.wait_for_branch),
     alone(base_updates.update_from_base),
     alone(plan.read_the_issue),
+    alone(completion.end_measurement),
     stories.integrate_a_story,
     alone(plan.plan),
     alone(plan.await_approval),

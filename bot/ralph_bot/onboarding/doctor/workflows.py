@@ -5,14 +5,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from ralph_bot.config.chores import trigger_times
 from ralph_bot.errors import BadInput
 from ralph_bot.finding import Finding, failed, ok, unknown, warning
 from ralph_bot.github.app import SERVER_PERMISSIONS
-from ralph_bot.github.repo_address import BASE_WORKFLOW, OWN_WORKFLOWS, RELAY_WORKFLOW, SWEEP_WORKFLOW, WORKFLOW
+from ralph_bot.github.repo_address import (
+    BASE_WORKFLOW,
+    CHORES_WORKFLOW,
+    OWN_WORKFLOWS,
+    RELAY_WORKFLOW,
+    SWEEP_WORKFLOW,
+    WORKFLOW,
+)
 from ralph_bot.github.repo_settings import ActionsPolicy, TriggerPolicy
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
 from ralph_bot.onboarding.source import ActionSource, check_source
-from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, selects
+from ralph_bot.onboarding.workflow_file import FOLDER, WorkflowFile, as_table, as_tables, selects
 
 _OWN_ACTION = re.compile(r"([\w.-]+/[\w.-]+)/actions/(?:work|steer)@(.+)")
 _OIDC = {"id-token": "write"}
@@ -36,6 +44,7 @@ def workflows(context: DoctorContext) -> Iterator[Finding]:
         yield from _faults_of(context, file)
     if not context.has_server:
         yield from _base_workflow(context)
+        yield from _chores_workflow(context)
     yield ok(f"On {context.branch}: {', '.join(files)}.")
 
 
@@ -52,6 +61,17 @@ def _base_workflow(context: DoctorContext) -> Iterator[Finding]:
             f"No {BASE_WORKFLOW} watches {base}, so a push there can leave a pull request ready despite conflicts.",
             context.how_to_update,
         )
+
+
+def _chores_workflow(context: DoctorContext) -> Iterator[Finding]:
+    with suppress(Blocked):
+        if wanted := trigger_times(context.config.chores.values()):
+            yield from _faults_of(context, CHORES_WORKFLOW)
+            schedule = as_tables(as_table(context.required(CHORES_WORKFLOW).document.get("on")).get("schedule"))
+            if set(wanted) - {str(entry.get("cron")) for entry in schedule}:
+                yield warning(
+                    f"{CHORES_WORKFLOW} has other times than the chores, so one may be late.", context.how_to_update
+                )
 
 
 def _faults_of(context: DoctorContext, file: str) -> Iterator[Finding]:

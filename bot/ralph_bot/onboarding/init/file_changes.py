@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ralph_bot.attempt.agents.registry import AGENTS, KEY_NAMES
 from ralph_bot.config import Config
+from ralph_bot.config.chores import trigger_times
 from ralph_bot.config.load import CONFIG_FILES, parse_config, read_config_file
 from ralph_bot.decoding import decode
 from ralph_bot.errors import BadInput, RalphError
@@ -104,6 +105,7 @@ def plan_changes(root: Path, options: InitOptions, console: Console, is_private:
         draft=proposal,
         ci=ci,
         bases=list(dict.fromkeys([*defaults, *filter(None, [config.base_branch])])),
+        chore_times=trigger_times(config.chores.values()),
         token_url=token_url,
         work_writes=_work_writes(existing, config, token_url is not None, warnings),
         single_quotes=prefers_single_quotes(root),

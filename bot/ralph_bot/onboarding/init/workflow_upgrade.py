@@ -12,6 +12,7 @@ from ruamel.yaml.scalarstring import FoldedScalarString, LiteralScalarString
 from ruamel.yaml.tokens import CommentToken
 
 from ralph_bot.errors import BadInput
+from ralph_bot.github.repo_address import SWEEP_WORKFLOW
 from ralph_bot.onboarding.init.workflows import round_trip_yaml
 from ralph_bot.onboarding.source import ActionSource
 
@@ -71,7 +72,7 @@ class Workflow:
 
     def _upgrade_triggers(self, fresh: Any) -> None:
         mine = self._document["on"]
-        if "schedule" in mine and "schedule" in fresh:
+        if "schedule" in mine and self._file.endswith(SWEEP_WORKFLOW):
             fresh["schedule"] = mine["schedule"]
         if listed := (mine.get("workflow_run") or {}).get("workflows"):
             listed = [listed] if isinstance(listed, str) else listed

@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from ralph_bot.github.repo_address import OWN_WORKFLOWS, WORKFLOW
+from ralph_bot.github.repo_address import CHORES_WORKFLOW, OWN_WORKFLOWS, WORKFLOW
 from ralph_bot.loop.model.state import FORMAT
 from ralph_bot.onboarding.init.draft import InitDraft, Tool
 from ralph_bot.onboarding.source import ActionSource
@@ -35,6 +35,8 @@ class WorkflowSettings:
     ci: Sequence[str] = ()
     # The branches that pull requests go to.
     bases: Sequence[str] = ("main",)
+    # When to look for chores that are due, as cron lines.
+    chore_times: Sequence[str] = ()
     # This is set if a server receives the events.
     token_url: str | None = None
     # The write permissions of the work job. None of them can change the repository.
@@ -60,7 +62,8 @@ def render_workflows(settings: WorkflowSettings) -> dict[str, str]:
     )
     templates.filters.update(yaml=as_yaml, step=as_step)
     values = vars(settings) | {key: [as_pattern(name) for name in getattr(settings, key)] for key in ("ci", "bases")}
-    names = (WORKFLOW,) if settings.token_url else OWN_WORKFLOWS
+    wanted = [name for name in OWN_WORKFLOWS if name != CHORES_WORKFLOW or settings.chore_times]
+    names = [WORKFLOW] if settings.token_url else wanted
     return {name: with_quotes(templates.get_template(name).render(values), settings.single_quotes) for name in names}
 
 
