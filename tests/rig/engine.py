@@ -26,6 +26,7 @@ from ralph_bot.loop.model.result import (
 )
 from ralph_bot.loop.model.steps import FailedCheck, FirstStep, ReviewStep
 from ralph_bot.loop.model.ticket import IssueText
+from ralph_bot.loop.preview import touches_pages
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RepoChange
@@ -206,7 +207,8 @@ class Loop:
         files = list(files) if made or has_patch else []
         code = any(map(is_product, files))
         saved = ticket.id.rjust(40, "0") if has_patch else None
-        self.absorb(Received(result=result, at=self.now, commit=made, files=files, saved=saved, changes_code=code))
+        received = Received(result=result, at=self.now, commit=made, files=files, saved=saved, changes_code=code)
+        self.absorb(received.replace(changes_pages=touches_pages(self.config, files)))
         if made:
             self.move_branch(made)
         return self.settle()

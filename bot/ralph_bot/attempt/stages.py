@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.preparation import Prepared, fingerprint, prepare
+from ralph_bot.attempt.preview.comparison import photographed
 from ralph_bot.attempt.proposal import Proposal, needs_checks, result_of
 from ralph_bot.attempt.propose.agent import custom_prompts, guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
@@ -79,12 +80,13 @@ def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
     check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx, step)
     regressions = {} if ctx.broken_setup else recheck(ctx, step.recheck)
     result = Result(ticket=ctx.ticket.id, head_check=check, regressions=regressions)
-    if ctx.ticket.may_use_agent and not result.head_fails:
-        watch.switch_to("setup_seconds")
-        return _propose_and_verify(ctx, watch).replace(head_check=check)
+    with photographed(ctx, [] if result.head_fails else step.pages) as (ctx, pictures):
+        if ctx.ticket.may_use_agent and not result.head_fails:
+            watch.switch_to("setup_seconds")
+            return _propose_and_verify(ctx, watch).replace(head_check=check, pictures=pictures)
     summary = check.failure.message if check.failure else "Ralph tested the last commit. No agent was used."
     summary = f"Later changes broke {', '.join(result.regressions)}." if result.regressions else summary
-    return result.replace(report=Report(summary=summary))
+    return result.replace(report=Report(summary=summary), pictures=pictures)
 
 
 def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:

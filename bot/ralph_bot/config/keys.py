@@ -9,6 +9,7 @@ from pydantic_settings import NoDecode
 
 from ralph_bot.config.chores import Chore
 from ralph_bot.config.hosts import host_pattern, outside_path, relayed_port
+from ralph_bot.config.preview import Preview
 from ralph_bot.model import Model
 
 
@@ -187,6 +188,7 @@ class Config(Model):
     max_proof_runs: Annotated[int, Field(ge=2), _NUMBER] = 6
     proof_budget: Seconds = 600
     review: bool = True
+    preview: Preview | None = None
 
     # Limits
     max_iterations: Count | None = None

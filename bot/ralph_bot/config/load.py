@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from ralph_bot.config.chores import Chore
 from ralph_bot.config.dialects import translate
 from ralph_bot.config.keys import AGENT_NAMES, Config, Gate, Price
+from ralph_bot.config.preview import Preview
 from ralph_bot.decoding import decode, parse_json, typing_hint
 from ralph_bot.errors import BadInput
 from ralph_bot.model import Model
@@ -24,7 +25,7 @@ from ralph_bot.reading import read_input
 CONFIG_FILES = (".ralph/config.toml", "ralph.json")
 MAX_BYTES = 1024 * 1024
 _AS_JSON = 'Write a list or a table as JSON, such as ["a", "b"] or {"test": "make test"}.'
-_TABLES: dict[str, type[Model]] = {"quality_gates": Gate, "prices": Price, "chores": Chore}
+_TABLES: dict[str, type[Model]] = {"quality_gates": Gate, "prices": Price, "chores": Chore, "preview": Preview}
 # Keys of other tools that Ralph does not support, and what to use instead.
 _INSTEAD = {
     "validate": "Put each command under `quality_gates`.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ralph_bot.loop.model.result import Pictures
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.ticket import IssueText
@@ -21,8 +22,10 @@ def halted(state: State, halt: Halt, withdrawn: Collection[str] = ()) -> State:
 
 
 def without_saved(state: State, names: Collection[str]) -> State:
-    """Forget these offers and commits of saved work, which GitHub has refused."""
+    """Forget these offers, commits of saved work and pictures, which GitHub has refused."""
     state = state.model_copy(deep=True)
+    if state.preview.pictures.commit in names:
+        state.preview.pictures = Pictures(not_checked=["GitHub refused the push that held the pictures."])
     state.offers = {name: paths for name, paths in state.offers.items() if name not in names}
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.values.get("patch") not in names]
     for saved in (*state.work.values(), *(ticket.saved_work for ticket in state.tickets.values())):
@@ -38,6 +41,8 @@ def with_bookkeeping_commit(state: State, commit: str) -> State:
     state = state.model_copy(deep=True)
     if state.review.rechecked == state.head:
         state.review.rechecked = commit
+    if state.preview.head == state.head:
+        state.preview.head = commit
     if tests := state.head_tests:
         tests.head = commit
     state.target.head = commit

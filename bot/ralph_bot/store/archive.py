@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from ralph_bot.loop.model.state import State
 from ralph_bot.store.chores import MEASUREMENTS
 from ralph_bot.store.formats import UnreadableState, load_state, reporting_damage
-from ralph_bot.store.git_ref import ARCHIVE_REFS, STATE_REFS, archive_ref, read_state, state_ref
+from ralph_bot.store.git_ref import ARCHIVE_REFS, PICTURE_REFS, STATE_REFS, archive_ref, read_state, state_ref
 from ralph_bot.store.mirror import Mirror, Moves
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import REPO_REF
@@ -36,6 +36,9 @@ def archive_finished(mirror: Mirror, ref_index: RefIndex, labelled: Collection[i
         with suppress(UnreadableState):
             record.archived.add(read_state(mirror.objects, commit).state)
             moves |= {state_ref(issue): (commit, None), archive_ref(issue): (None, commit)}
+            moves |= {
+                ref: (old, None) for ref, old in ref_index.refs.items() if ref.startswith(f"{PICTURE_REFS}{issue}/")
+            }
             issues.append(issue)
     if moves:
         mirror.swap(moves | mirror.record_move(ref_index, record, "archive finished loops"))

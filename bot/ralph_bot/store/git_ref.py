@@ -22,6 +22,7 @@ from ralph_bot.store.formats import load_state, migrated_summary, reporting_dama
 # With refs/ralph/issue-N, git would expand the branch's short name, ralph/issue-N, to the state ref.
 STATE_REFS = "refs/ralph/state/issue-"
 ARCHIVE_REFS = "refs/ralph/archive/issue-"
+PICTURE_REFS = "refs/ralph/pictures/issue-"
 _FILES = ("state.json", "prd.json", "progress.txt")
 
 
@@ -79,6 +80,11 @@ def state_ref(issue: int) -> str:
 
 def archive_ref(issue: int) -> str:
     return f"{ARCHIVE_REFS}{issue}"
+
+
+def pictures_ref(state: State) -> str:
+    """Each of the loop's pull requests has its own, so that a follow-up leaves a merged one's pictures in place."""
+    return f"{PICTURE_REFS}{state.issue}/{len(state.merged_pulls) + 1}"
 
 
 def read_state(objects: Objects, commit: str) -> Stored:

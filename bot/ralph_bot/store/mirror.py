@@ -14,7 +14,16 @@ from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.target import BRANCH_PREFIX
 from ralph_bot.store.formats import UnreadableState
-from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
+from ralph_bot.store.git_ref import (
+    PICTURE_REFS,
+    STATE_REFS,
+    Stored,
+    Summary,
+    read_state,
+    read_summary,
+    state_ref,
+    summary_of,
+)
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import REPO_REF, RepoRecord, read_record, write_record
 
@@ -61,7 +70,13 @@ class Mirror:
 
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
-        prefixes = (REPO_REF, STATE_REFS, SELF_TEST_REFS, *(f"refs/heads/{name}" for name in self._branches))
+        prefixes = (
+            REPO_REF,
+            STATE_REFS,
+            PICTURE_REFS,
+            SELF_TEST_REFS,
+            *(f"refs/heads/{name}" for name in self._branches),
+        )
         wanted = [f"+{ref}*:{ref}*" for ref in prefixes]
         # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
         self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))

@@ -32,7 +32,7 @@ _LONGEST_REPORT = 20_000
 _CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Matches what models write in a field when they have nothing to say.
 _NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
-_LISTS = ("decisions", "learnings", "assumptions", "acceptanceCriteria")
+_LISTS = ("decisions", "learnings", "assumptions", "acceptanceCriteria", "pages")
 # A marker's text ends at the next marker, so that many unclosed ones take linear time.
 MARKER = re.compile(r"<promise>\s*+(COMPLETE|FAILED)\b:?((?:(?!</?promise>).)*+)</promise>", re.DOTALL)
 _CONTEXT = 300

@@ -14,6 +14,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import MergeStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.loop.preview import touches_pages
 from ralph_bot.loop.results.absorb import absorb
 from ralph_bot.loop.schedule import must_wait_its_turn
 from ralph_bot.project.path_kinds import is_product
@@ -76,6 +77,7 @@ def _publish_change(
     result = result.replace(tree=tree, failure=result.failure or policy.failure)
     files = [change.name for change in policy.changes]
     received = received.replace(result=result, files=files, changes_code=any(map(is_product, files)))
+    received = received.replace(changes_pages=touches_pages(config, files))
     named = ticket.as_built() if ticket.was_built(result) else ticket
     if not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE):
         deferral = why_deferred(state, ticket, publisher)

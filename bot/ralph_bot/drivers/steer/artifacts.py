@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ralph_bot.attempt.publish.policy import parents_of
+from ralph_bot.drivers.steer.pictures import commit_pictures
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.git.command import GitError
 from ralph_bot.github.actions import CANCELLED_EARLIER, Artifact, TicketRun, ending_of
@@ -102,6 +103,8 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, document
     is_replay = ticket.saved_work is not None and ticket.saved_work.finished is not None
     if result.tree and not isinstance(ticket.step, MergeStep) and not is_replay:
         result = result.replace(agent_ran=True)
+    if result.pictures:
+        result = result.replace(pictures=commit_pictures(session.mirror.objects, archive, result.pictures))
     if result.tree is None or ticket.step.is_read_only:
         return result.replace(tree=None)
     parents = parents_of(ticket)

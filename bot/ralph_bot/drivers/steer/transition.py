@@ -20,7 +20,7 @@ from ralph_bot.loop.rules.adoption import lacks_its_branch
 from ralph_bot.loop.rules.checks import needs_final_commit
 from ralph_bot.loop.rules.decide import settle
 from ralph_bot.loop.rules.moves import RepoChange
-from ralph_bot.store.git_ref import Stored, state_ref, summary_of, write_state
+from ralph_bot.store.git_ref import Stored, pictures_ref, state_ref, summary_of, write_state
 from ralph_bot.store.lessons import with_lessons
 from ralph_bot.store.mirror import Moves, PushDenied, PushRefused, PushUncertain
 from ralph_bot.store.repo_record import Reservation
@@ -172,11 +172,15 @@ class Transition:
         try:
             return self._swap(draft), draft.facts
         except PushRefused:
-            if not (new := [*draft.patches, *filter(None, [draft.saved])]):
+            if not (new := [*draft.patches, *filter(None, [draft.saved, self._new_pictures(draft.state)])]):
                 raise
             # Push protection also reads the saved work. That then survives only in the run's artifact.
             draft.state = updates.without_saved(draft.state, new)
             return self._swap(draft), draft.facts
+
+    def _new_pictures(self, state: State) -> str | None:
+        commit = state.preview.pictures.commit
+        return commit if commit != self._state.preview.pictures.commit else None
 
     def _swap(self, draft: _Draft) -> Stored:
         session, snapshot, state = self._session, self._snapshot, draft.state
@@ -198,6 +202,8 @@ class Transition:
             record.spent = snapshot.ref_index.spending_with(state.issue, summary, snapshot.now)
         if record != snapshot.ref_index.record:
             moves |= session.mirror.record_move(snapshot.ref_index, record, f"#{state.issue}: {subject}")
+        if pictures := self._new_pictures(state):
+            moves[pictures_ref(state)] = (snapshot.ref_index.refs.get(pictures_ref(state)), pictures)
         if draft.commit:
             moves[f"refs/heads/{state.target.branch}"] = (snapshot.facts.branch_head, draft.commit)
         session.mirror.swap(moves, session.push_remote if draft.commit else None)

@@ -1,6 +1,7 @@
 """`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
 
 import os
+import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -91,6 +92,8 @@ class WorkJob:
             return
         failure = self._why_stopped(stored, record)
         result = Result(ticket=ticket.id, failure=failure) if failure else self._work(stored, record, ticket)
+        if result.pictures and result.pictures.folder:
+            shutil.move(result.pictures.folder, self.out / "result")
         result = self._files.save_result(result)
         self._log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
 

@@ -17,6 +17,7 @@ BUNDLE_FILE = "change.bundle"
 # What `work` has saved so far. They have the same formats, and count only if the job left no result.
 CHECKPOINT_FILE = "checkpoint.json"
 CHECKPOINT_BUNDLE_FILE = "checkpoint.bundle"
+PICTURES_FOLDER = "preview"
 BUNDLE_REF = "refs/ralph-result/change"
 ONLY_STORY = "US-001"
 MAX_RESULT_BYTES = 4_000_000
@@ -28,6 +29,7 @@ MAX_WARNINGS = 30
 MAX_TESTS_NAMED = 10
 MAX_BLOCKED_HOSTS = 20
 MAX_NOT_SHOWN = 1000
+MAX_PICTURED_PAGES = 6
 
 Line = Annotated[str, AfterValidator(lambda text: text[:500])]
 Prose = Annotated[str, AfterValidator(lambda text: text[:8000])]
@@ -298,6 +300,8 @@ class Report(FrozenModel):
     replies: list[NoteReply] = Field(default_factory=list)
     lessons: list[ProposedLesson] = Field(default_factory=list)
     pull_request: PullAnswer | None = None
+    # More pages for the preview to photograph.
+    pages: list[Line] = Field(default_factory=list)
     # The agent ended with no report and no marker, so `outcome` is only the default.
     is_missing: bool = False
     # A first call that does the work itself describes its story, and may propose gates if there are none.
@@ -361,6 +365,30 @@ class HeadCheck(FrozenModel):
     bugs: list[ReviewFinding] = Field(default_factory=list)
 
 
+class Pictures(FrozenModel):
+    """What the comparison of the app's pages showed. It is empty if the change touches none of the preview's paths."""
+
+    # The pages that differ, and the number of those that do not.
+    pages: list[Line] = Field(default_factory=list, max_length=MAX_PICTURED_PAGES)
+    same: Count = 0
+    not_checked: Annotated[list[Line], AfterValidator(lambda causes: causes[:MAX_WARNINGS])] = Field(
+        default_factory=list
+    )
+    # Where the files are: in a folder of the machine that took them, or in a commit that `steer` has made.
+    folder: str = ""
+    commit: ObjectId | None = None
+
+    @property
+    def pairs(self) -> list[tuple[str, tuple[str, str]]]:
+        """Return each page with the names of its two files."""
+        return [(page, (f"{n}-before.png", f"{n}-after.png")) for n, page in enumerate(self.pages, 1)]
+
+    @property
+    def files(self) -> list[tuple[str, str, str]]:
+        """Return the page, the side and the name of each file."""
+        return [(page, *each) for page, pair in self.pairs for each in zip(("before", "after"), pair, strict=True)]
+
+
 class OfferedFile(FrozenModel):
     """A protected file as the agent left it. The mode 000000 means that it was deleted."""
 
@@ -413,6 +441,7 @@ class Result(Evidence, FrozenModel):
     # The files that the reviewing agent did not get in full, each with the reason.
     not_shown: list[Line] = Field(default_factory=list, max_length=MAX_NOT_SHOWN)
     head_check: HeadCheck | None = None
+    pictures: Pictures | None = None
     # Earlier stories whose `verify` command now fails, with its output.
     regressions: dict[Line, Prose] = Field(default_factory=dict)
     # The tree that the gates saw, if it differs from the start.
@@ -442,5 +471,7 @@ class Received(FrozenModel):
     offer: Offer | None = None
     # Whether any of the files is neither a test nor documentation.
     changes_code: bool = True
+    # Whether any of them matches the preview's `paths`.
+    changes_pages: bool = False
     # Whether someone cancelled the run.
     cancelled: bool = False

@@ -14,12 +14,13 @@ from ralph_bot.loop.model.notices import Notice, Outbox, Topic
 from ralph_bot.loop.model.pull_text import PullSize, PullText
 from ralph_bot.loop.model.result import (
     CheckWarning,
+    Pictures,
     WarningKind,
     Weakening,
 )
 from ralph_bot.loop.model.status import ATTEMPT_HALTS, Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
-from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, Question, Review, StoryRecord
+from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, PreviewRecord, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Ticket, is_commit
 from ralph_bot.model import Model
@@ -80,6 +81,7 @@ class PullWork(Model):
     # As it was when the loop last waited for checks or for a person.
     size: PullSize | None = None
     tests: HeadTests | None = None
+    preview: PreviewRecord = Field(default_factory=PreviewRecord)
     check_wait: CheckWait | None = None
     # The length of the ledger when it was last announced as ready.
     ready_after: int | None = None
@@ -148,6 +150,11 @@ class State(PullWork):
     @property
     def head_tests(self) -> HeadTests | None:
         return self.tests if self.tests and self.tests.head == self.head else None
+
+    @property
+    def pictures(self) -> Pictures:
+        """Return those of the head. An earlier commit's are never shown."""
+        return self.preview.pictures if self.preview.head == self.head else Pictures()
 
     @property
     def ticket(self) -> Ticket | None:

@@ -110,6 +110,8 @@ class ReviewStep(Step):
     doubts: list[Doubt] = Field(default_factory=list)
     # The commit that the last review saw, if only the fix of its findings is to be reviewed.
     since: str | None = None
+    # The app's pages to photograph before the agent, if the branch touches the preview's `paths`.
+    pages: list[str] = Field(default_factory=list)
 
 
 AnyStep = Annotated[

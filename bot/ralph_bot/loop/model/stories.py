@@ -10,6 +10,7 @@ from ralph_bot.loop.model.result import (
     Doubt,
     Evidence,
     Failure,
+    Pictures,
     ReviewFinding,
 )
 from ralph_bot.model import Model
@@ -123,6 +124,16 @@ class Review(Model):
     @property
     def cut_files(self) -> list[str]:
         return [name.rpartition(" (")[0] for name in self.not_shown if name.endswith((" (cut)", " (not read)"))]
+
+
+class PreviewRecord(Model):
+    # Whether the branch is known to touch the preview's `paths`, so that each new head needs pictures.
+    is_wanted: bool = False
+    # The pages that agents' reports have named.
+    pages: list[str] = Field(default_factory=list)
+    # The last pictures, and the head that they show.
+    pictures: Pictures = Field(default_factory=Pictures)
+    head: str | None = None
 
 
 class CheckWait(Model):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ralph_bot.config.preview import MAX_PAGES, is_page
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received, Report
@@ -148,6 +149,10 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     review.dismissed = [each for each in review.dismissed if each.story != ticket.story or each.text not in raised]
     if received.commit:
         state.target.head = received.commit
+        state.preview.is_wanted |= received.changes_pages
+        state.preview.pages = list(dict.fromkeys([*state.preview.pages, *filter(is_page, result.report.pages)]))[
+            -MAX_PAGES:
+        ]
         if not isinstance(ticket.step, MergeStep):
             state.target.removal_head = None
         state.target.deleted_paths = [path for path in state.target.deleted_paths if path not in received.files]

@@ -8,6 +8,7 @@ from ralph_bot.loop.model.result import (
     GateResult,
     HeadCheck,
     Outcome,
+    Pictures,
     Proof,
     Received,
     Result,
@@ -147,6 +148,10 @@ def apply_review(state: State, ticket: Ticket, received: Received) -> None:
     # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
     if state.head in (None, ticket.start):
         _apply_head_check(state, ticket.step, ticket.start, result)
+        # An agent's checkpoint has no pictures, so a step without an agent takes them again.
+        if ticket.step.pages and not result.head_fails and (result.pictures or not ticket.may_use_agent):
+            preview, pictures = state.preview, result.pictures or Pictures()
+            preview.pictures, preview.head, preview.is_wanted = pictures, state.head, pictures != Pictures()
     elif any(state.was_rewritten(story.id) for story in state.stories_that_are("claimed")):
         # The agent saw commits that the branch may have lost since.
         return

@@ -4,6 +4,7 @@ from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Checks, LazyFact
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.preview import needs_pictures
 from ralph_bot.loop.results.plan_edits import add_fix
 from ralph_bot.loop.rules.checks import confirm_ready
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
@@ -55,7 +56,7 @@ def review(ctx: RuleContext) -> Move | None:
         return None
     is_stale, wanted = state.review.rechecked != state.head, readiness.needs_review(state, config)
     recheck = _verify_commands(state) if config.proof != "off" and is_stale else {}
-    if wanted or recheck or (is_stale and state.review.bugs):
+    if wanted or recheck or (is_stale and state.review.bugs) or needs_pictures(state, config):
         return start_review(ctx, needs_agent=wanted, recheck=recheck)
     if not state.review.wants_fixes:
         return None

@@ -4,6 +4,7 @@ from ralph_bot.loop.model.facts import LazyFact, Push
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.preview import touches_pages
 from ralph_bot.loop.rules.adoption import report_newer_fork_commit
 from ralph_bot.loop.rules.commands import resume
 from ralph_bot.loop.rules.comments import read_commands_for_all_loops
@@ -88,6 +89,7 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
                 state.review.due = True
     state.target.head = state.target.pushed_head = facts.branch_head
     _keep_removals(state, facts.push)
+    state.preview.is_wanted |= touches_pages(ctx.config, facts.push.changed_paths)
     state.streaks.repairs = 0
     if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT, Reason.HEAD_FAILS, Reason.BUG_STANDS):
         state.lift_halt()

@@ -22,6 +22,7 @@ from ralph_bot.loop.model.steps import (
 )
 from ralph_bot.loop.model.ticket import Note, SavedWork, Ticket, work_key
 from ralph_bot.loop.notes import within_budget
+from ralph_bot.loop.preview import pages_to_photograph
 from ralph_bot.loop.results.saved_work import work_for
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.model import digest
@@ -106,6 +107,8 @@ def start_review(ctx: RuleContext, needs_agent: bool, recheck: dict[str, str] | 
     if is_final_review(ctx, step):
         bugs = state.review.bugs if state.review.rechecked != state.head else []
         step = step.replace(runs_gates=readiness.is_untested(state), bugs=bugs)
+        if needs_agent or state.preview.head != state.head:
+            step = step.replace(pages=pages_to_photograph(state, ctx.config))
     if needs_agent:
         step = step.replace(doubts=_doubts(state)[:MAX_DOUBTS], since=_reviewed_before_the_fix(state))
     return start(ctx, step, needs_agent=needs_agent)

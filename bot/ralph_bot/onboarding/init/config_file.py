@@ -18,6 +18,7 @@ _MONEY = {
     "max_cost_usd": "The most that one issue may cost, in dollars.",
     "max_cost_usd_per_day": "The most that all issues together may cost in one day (UTC), in dollars.",
 }
+_ABOUT_PREVIEW = "# A pull request that touches `paths` shows these pages before and after, if they differ.\n"
 _DEMOTED = "`ralph init --measure` makes it block once it passes."
 _OFTEN_CHANGED = {
     "agent_timeout": "Seconds for one run of the agent.",
@@ -56,6 +57,7 @@ def new_config(proposal: InitDraft, agent: Mapping[str, object]) -> str:
             for name, gate in proposal.gates.items()
         ),
         *([] if proposal.gates else ['# [quality_gates.test]\n# cmd = "make test"\n']),
+        *([_ABOUT_PREVIEW + tomlkit.dumps({"preview": proposal.preview})] if proposal.preview else []),
     ]
     return "\n".join(parts)
 

@@ -47,6 +47,7 @@ class InitDraft:
     warming: list[str] = field(default_factory=list)
     fix: list[str] = field(default_factory=list)
     gates: dict[str, Gate] = field(default_factory=dict)
+    preview: dict[str, object] | None = None
     toolchain: list[Tool] = field(default_factory=list)
     services: dict[str, Any] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)

@@ -12,6 +12,7 @@ from ralph_bot.onboarding.init.ci.script_text import in_folder, without_run
 from ralph_bot.onboarding.init.ci.suitability import find_publishing, needs_the_machine, why_no_gate
 from ralph_bot.onboarding.init.detection import detect, detect_languages, languages_in
 from ralph_bot.onboarding.init.draft import InitDraft, LeftOut, Tool
+from ralph_bot.onboarding.init.web_apps import propose_preview
 from ralph_bot.project.files import Project
 from ralph_bot.project.scripts import follow
 from ralph_bot.project.shell import statements_in
@@ -52,6 +53,7 @@ def propose(project: Project) -> InitDraft:
     if "testcontainers" in _COMMENTS.sub("", project.text(*_MANIFESTS)).lower():
         _leave_tests_to_ci(proposal, project, "The project uses Testcontainers, which needs Docker.")
     add_warming(project, screened(proposal, project))
+    proposal.preview = propose_preview(project, proposal)
     return proposal
 
 

@@ -83,6 +83,8 @@ def _doubts(state: State) -> list[str]:
         *(f"Missing: {one_line(part, 600)}" for part in readiness.missing_parts(state)),
         *(f"The review did not get all of {name}." for name in state.review.cut_files),
         *(f"The review suspected: {evidence.finding_text(found)}" for found in state.review.not_reproduced),
+        *(f"Pictures of {page}: {state.pictures.folder}/{old} and {new}" for page, (old, new) in state.pictures.pairs),
+        *(f"Pictures not checked: {cause}" for cause in state.pictures.not_checked),
         *(f"The agent assumed: {assumption}" for assumption in state.assumptions),
     ]
 

@@ -1,0 +1,1 @@
+"""Before and after pictures of a web app's pages."""

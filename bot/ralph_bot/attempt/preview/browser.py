@@ -1,0 +1,193 @@
+"""Starts the app, and photographs its pages with Chromium. It runs as a script, with only the standard library.
+
+A sandbox has its own localhost, so the app and the browser must be started by one process. Chromium's `--screenshot`
+takes only the top of a page, follows any redirect and gives no status, so this uses its DevTools protocol instead.
+For each page it prints a line with the page's number and its HTTP status, or else what went wrong.
+"""
+
+import base64
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+WIDTH, HEIGHT, MAX_HEIGHT = 1280, 720, 8000
+PAGE_SECONDS, IDLE_SECONDS = 60, 10
+# On Ubuntu `chromium` can be a snap, which does not start in a sandbox.
+_BROWSERS = (
+    "google-chrome",
+    "chromium",
+    "chromium-browser",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+_OPTIONS = (
+    # Its own sandbox cannot start inside Ralph's.
+    *("--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu"),
+    *("--hide-scrollbars", "--force-prefers-reduced-motion", "--ignore-certificate-errors", "--use-mock-keychain"),
+    # The browser's own requests, as for updates, go nowhere. Each page gets the real proxy.
+    *("--proxy-server=none.invalid:1", "--host-resolver-rules=MAP none.invalid ~NOTFOUND"),
+)
+# Whatever moves or loads late would make two pictures of the same page differ.
+_SETTLE = """(async () => {
+  document.documentElement.style.caretColor = "transparent";
+  const loading = [...document.images].map((image) => ((image.loading = "eager"), image.decode()));
+  const limit = new Promise((resolve) => setTimeout(resolve, 5000));
+  await Promise.race([Promise.allSettled([document.fonts.ready, ...loading]), limit]);
+  for (const animation of document.getAnimations()) try { animation.finish(); } catch { animation.cancel(); }
+})()"""
+
+
+class PageError(Exception):
+    pass
+
+
+class Browser:
+    def __init__(self, program: str, url: str, profile: str) -> None:
+        self._origin, self._unread, self._last_id = urlsplit(url)[:2], bytearray(), 0
+        self._received: list[dict[str, Any]] = []
+        self._refused = ""
+        # Chromium reads from descriptor 3 and writes to 4.
+        argv = [
+            "sh",
+            "-c",
+            'exec "$@" 3<&0 4>&1 </dev/null >&2',
+            "sh",
+            program,
+            *_OPTIONS,
+            f"--user-data-dir={profile}",
+        ]
+        self._log = Path(profile, "log")
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(argv, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
+        # This covers frames and new windows too.
+        self._call("Fetch.enable", patterns=[{"resourceType": "Document"}])
+
+    def photograph(self, url: str, file: Path) -> int:
+        """Return the page's HTTP status. Each page has its own cookies and storage."""
+        context = self._call("Target.createBrowserContext", proxyServer=os.environ.get("https_proxy") or "direct://")
+        try:
+            target = self._call("Target.createTarget", url="about:blank", **context)
+            tab = self._call("Target.attachToTarget", flatten=True, **target)["sessionId"]
+            self._load(tab, url)
+            self._call("Runtime.evaluate", tab, expression=_SETTLE, awaitPromise=True)
+            height = min(self._call("Page.getLayoutMetrics", tab)["cssContentSize"]["height"], MAX_HEIGHT)
+            clip = {"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1}
+            picture = self._call("Page.captureScreenshot", tab, clip=clip, captureBeyondViewport=True)
+            status = 'performance.getEntriesByType("navigation")[0].responseStatus'
+            if not (status := self._call("Runtime.evaluate", tab, expression=status)["result"].get("value")):
+                raise PageError(self._refused or "it did not load")
+            file.write_bytes(base64.b64decode(picture["data"]))
+            return int(status)
+        finally:
+            self._call("Target.disposeBrowserContext", **context)
+
+    def _load(self, tab: str, url: str) -> None:
+        self._received, self._refused = [], ""
+        size = {"width": WIDTH, "height": HEIGHT, "deviceScaleFactor": 1, "mobile": False}
+        self._call("Emulation.setDeviceMetricsOverride", tab, **size)
+        self._call("Page.enable", tab)
+        self._call("Page.setLifecycleEventsEnabled", tab, enabled=True)
+        if error := (opened := self._call("Page.navigate", tab, url=url)).get("errorText"):
+            raise PageError(self._refused or error)
+        # A page that keeps a request open is never idle, and is photographed all the same.
+        for name, seconds in (("load", PAGE_SECONDS), ("networkIdle", IDLE_SECONDS)):
+            wanted = {"name": name, "frameId": opened["frameId"]}
+            self._wait(lambda said: wanted.items() <= said.get("params", {}).items(), seconds)  # noqa: B023
+
+    def _call(self, method: str, tab: str = "", /, **params: object) -> dict[str, Any]:
+        number = self._send(method, tab, params)
+        if (answer := self._wait(lambda said: said.get("id") == number, PAGE_SECONDS)) is None:
+            raise PageError(f"it did not answer within {PAGE_SECONDS} seconds")
+        if "error" in answer:
+            raise PageError(answer["error"]["message"])
+        return dict(answer["result"])
+
+    def _send(self, method: str, tab: str, params: dict[str, object]) -> int:
+        assert self.process.stdin
+        self._last_id += 1
+        message = {"id": self._last_id, "method": method, "params": params} | ({"sessionId": tab} if tab else {})
+        self.process.stdin.write(json.dumps(message).encode() + b"\0")
+        return self._last_id
+
+    def _wait(self, is_wanted: Callable[[dict[str, Any]], bool], seconds: float) -> dict[str, Any] | None:
+        assert self.process.stdout
+        deadline = time.monotonic() + seconds
+        while (found := next(filter(is_wanted, self._received), None)) is None:
+            if (left := deadline - time.monotonic()) < 0 or not select.select([self.process.stdout], [], [], left)[0]:
+                break
+            if not (chunk := self.process.stdout.read(1 << 20)):
+                sys.exit(f"The browser ended. {_end_of(self._log)}")
+            *whole, self._unread = (self._unread + chunk).split(b"\0")
+            for message in map(json.loads, whole):
+                self._receive(message)
+        return found
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        if message.get("method") != "Fetch.requestPaused":
+            self._received.append(message)
+            return
+        request, address = {"requestId": message["params"]["requestId"]}, urlsplit(message["params"]["request"]["url"])
+        if address[:2] == self._origin:
+            self._send("Fetch.continueRequest", "", request)
+        else:
+            self._refused = f"it leads away from the app, to {address.hostname}"
+            self._send("Fetch.failRequest", "", request | {"errorReason": "BlockedByClient"})
+
+
+def _end_of(log: Path) -> str:
+    return log.read_bytes()[-300:].decode(errors="replace")
+
+
+def _is_listening(url: str) -> bool:
+    try:
+        socket.create_connection((urlsplit(url).hostname, urlsplit(url).port or 0), 5).close()
+    except OSError:
+        return False
+    return True
+
+
+def _start_app(argv: list[str], url: str, timeout: float, log: Path) -> subprocess.Popen[bytes]:
+    """Whoever runs this script ends the app afterwards, with all that it has started."""
+    if _is_listening(url):
+        sys.exit(f"Another program already listens at {url}. Give the preview a port of its own.")
+    with log.open("wb") as output:
+        # Some development servers end when their input does.
+        app = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=output, stderr=output)
+    deadline = time.monotonic() + timeout
+    while not _is_listening(url):
+        # A command that succeeds may have left the app running in the background.
+        if app.poll():
+            sys.exit(f"The app ended with status {app.returncode}: {_end_of(log)}")
+        if time.monotonic() > deadline:
+            sys.exit(f"The app did not listen at {url} within {timeout:g} seconds: {_end_of(log)}")
+        time.sleep(0.1)
+    return app
+
+
+def main(argv: list[str], url: str, timeout: float, pages: list[str]) -> None:
+    names = [named] if (named := os.environ.get("CHROME_BIN")) else _BROWSERS
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        sys.exit("No browser was found. Install Chromium or Chrome, or name it in CHROME_BIN.")
+    scratch = tempfile.mkdtemp(dir=(folder := Path(__file__).parent))
+    app = _start_app(argv, url, timeout, Path(scratch, "app"))
+    browser = Browser(program, url, scratch)
+    for number, page in enumerate(pages):
+        try:
+            outcome: object = browser.photograph(url + page, folder / f"{number}.png")
+        except PageError as error:
+            outcome = error
+        print(f"Page {number}: {outcome}", flush=True)
+    app.kill()
+
+
+if __name__ == "__main__":
+    main(*json.loads(sys.argv[1]))
