@@ -19,13 +19,14 @@ from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config import Config
 from ralph_bot.drivers.local.driver import Loop, prompt_overrides
 from ralph_bot.drivers.local.plan_file import PlanFile
-from ralph_bot.drivers.local.plan_paths import find_layout
+from ralph_bot.drivers.local.plan_paths import Layout
 from ralph_bot.drivers.local.preflight import record_at
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.run import run_to_the_end
 from ralph_bot.drivers.local.settings import LocalSettings
 from ralph_bot.evaluation.caps import within_caps
-from ralph_bot.evaluation.replay import BRANCH, OWN_FOLDER, NoResult, Replay, run_hidden_tests
+from ralph_bot.evaluation.hidden_tests import HiddenTests
+from ralph_bot.evaluation.replay import BRANCH, NoResult, Replay
 from ralph_bot.evaluation.tasks import PastChange
 from ralph_bot.evaluation.variants import ALONE, Variant
 from ralph_bot.file_sync import remove, write_atomically
@@ -34,7 +35,6 @@ from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import StepName
-from ralph_bot.loop.updates import without_granted_budget
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import reporting_damage
 from ralph_bot.text import prompts
@@ -44,7 +44,6 @@ _REFUSALS = (Fault.RATE_LIMIT, Fault.OUTAGE, Fault.CREDENTIALS, Fault.NO_CREDIT)
 # These say nothing about how good a variant is, so they stop the evaluation and count as no loss.
 _EXTERNAL_FAULTS = (*_REFUSALS, Fault.AGENT_MISSING, Fault.SETUP, Fault.CANNOT_RUN, Fault.INTERRUPTED)
 _BUDGET_SPENT = (Reason.MAX_COST, Reason.MAX_TOKENS)
-_PLAN = f"{OWN_FOLDER}/task.md"
 
 
 class AttemptRecord(Model):
@@ -123,10 +122,12 @@ class Attempt:
         loop = self._open_loop()
         spent_before = loop.record.state.cost_usd
         try:
+            loop.resume(grants_budget=False)
             run_to_the_end(loop)
         finally:
             # Only the stored record has the calls that an interruption has ended.
-            costs.append((Records(loop.checkout).load(BRANCH, _PLAN) or loop.record).state.cost_usd - spent_before)
+            stored = Records(loop.checkout).load(BRANCH, loop.layout.plan)
+            costs.append((stored or loop.record).state.cost_usd - spent_before)
         state = loop.record.state
         calls = [run for run in state.ledger if run.agent_ran and not _was_refused(run)]
         if state.halt and state.ledger and state.halt.reason not in _BUDGET_SPENT:
@@ -149,23 +150,19 @@ class Attempt:
         if unfinished.exists():
             shutil.move(unfinished, replay.path)
         else:
-            replay.create(self.task.commit)
+            replay.create(self.task.commit, self.variant.config)
             remove(replay.path / PROMPTS_FOLDER)
-            for path, data in {_PLAN: text.encode(), **prompt_overrides(replay.checkout.root)}.items():
+            for path, data in prompt_overrides(replay.checkout.root).items():
                 write_atomically(replay.path / path, data)
             self.folder.mkdir(parents=True, exist_ok=True)
             write_atomically(replay.marker, os.fsencode(unfinished))
         checkout = Checkout(replay.path)
-        settings = LocalSettings(self.variant.config, None, None, None, f"{OWN_FOLDER}/progress.txt", False, ())
-        file = PlanFile(find_layout(checkout.root, settings, checkout.root / _PLAN), text.encode(), text, None)
-        record = record_at(checkout, BRANCH, checkout.tips()[BRANCH], file, Records(checkout).load(BRANCH, _PLAN))
+        settings = LocalSettings(self.variant.config, None, None, None, None, False, ())
+        layout = Layout.of_task(text, settings)
+        file = PlanFile(layout, layout.task.encode(), layout.task, None)
+        record = record_at(checkout, BRANCH, checkout.tips()[BRANCH], file, Records(checkout).load(BRANCH, layout.plan))
 
         class ReplayLoop(Loop):
-            def resume(self) -> None:
-                """Unlike `ralph run`, continuing grants no new budget."""
-                super().resume()
-                self.record.state = without_granted_budget(self.record.state)
-
             def make_environment(self, tree: Path) -> Environment:
                 return replay.environment(self.config, tree)
 
@@ -187,7 +184,7 @@ class Attempt:
         ctx = self.replay.set_up(self.task.commit, config)
         ctx.display.phase("Hidden tests")
         ctx.workspace.git("apply", "--cached", "--whitespace=nowarn", stdin=patch)
-        runs = run_hidden_tests(ctx, ctx.workspace.git("write-tree"), self.replay.copy_tree(self.task.commit))
+        runs = HiddenTests(ctx, self.replay.copy_tree(self.task.commit)).run_on(ctx.workspace.git("write-tree"))
         write_atomically(self.folder / "tests.txt", "\n".join(run.result.output for run in runs).encode())
         return self.task.is_solved_in(runs)
 

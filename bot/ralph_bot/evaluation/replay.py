@@ -8,12 +8,13 @@ from pathlib import Path
 from ralph_bot.attempt.context import CommandContext
 from ralph_bot.attempt.environment import Environment
 from ralph_bot.attempt.execution.executor import Role
-from ralph_bot.attempt.setup import outdates_setup
-from ralph_bot.attempt.test_run import TestRun, run_tests
+from ralph_bot.attempt.publish.policy import compiled
+from ralph_bot.attempt.setup import copies_the_code
 from ralph_bot.attempt.trial_run import try_setup
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.clone import clone_folder, fill_submodules
 from ralph_bot.attempt.workspace.copied_files import SEARCH_PATHS, CopiedFiles
+from ralph_bot.attempt.workspace.file_kinds import is_build, is_installed
 from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.drivers.local.recovery import recover
@@ -22,11 +23,8 @@ from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.file_sync import remove
 from ralph_bot.git.command import ACTIONS_BOT, Git
 from ralph_bot.loop.model.result import Failure
-from ralph_bot.project.path_kinds import is_test
 
 BRANCH = "main"
-# Holds the task's text and Ralph's progress. Git ignores it, so they are in no variant's change.
-OWN_FOLDER = ".ralph/task"
 
 
 class NoResult(RalphError):
@@ -67,11 +65,11 @@ class Replay:
         for name in os.environ.keys() & SEARCH_PATHS:
             os.environ[name] = os.pathsep.join(map(moved, os.environ[name].split(os.pathsep)))
 
-    def create(self, commit: str) -> Workspace:
+    def create(self, commit: str, config: Config) -> Workspace:
         """Make the repository, with the files that the commit's parent has and none of its history."""
         self.remove()
         (self.path / ".git/info").mkdir(parents=True)
-        (self.path / ".git/info/exclude").write_text(f"/{OWN_FOLDER}/\n/.venv/\n")
+        (self.path / ".git/info/exclude").write_text("/.venv/\n")
         git, object_format = Git(self.path), self.checkout.git("rev-parse", "--show-object-format")
         git("init", "--quiet", "--template=", f"--initial-branch={BRANCH}", f"--object-format={object_format}")
         git("config", "user.name", ACTIONS_BOT.name)
@@ -80,11 +78,23 @@ class Replay:
         base = workspace.objects.commit(self.copy_tree(f"{commit}^"), [], "Start", ACTIONS_BOT)
         git("reset", "--quiet", "--hard", base)
         fill_submodules(git, self.checkout.root)
+        self._copy_named_files(config)
         if self._active:
             command = [f"{self._active}/bin/python", "-m", "venv", str(self.path / ".venv")]
             if not os.path.exists(command[0]) or subprocess.run(command, capture_output=True).returncode:
                 raise BadInput(f"`{' '.join(command)}` failed. Install Python's `venv` module, or run `deactivate`.")
         return workspace
+
+    def _copy_named_files(self, config: Config) -> None:
+        """Copy `copy_files`, but no dependency or build, which may hold the project's later code."""
+        copied, root = CopiedFiles(self.checkout, config.copy_files, {}), self.checkout.root
+        copied.sources = {
+            path: source
+            for path, source in copied.sources.items()
+            if compiled(*config.copy_files).match_file(path)
+            and not (is_installed(root, path) or is_build(path) or os.path.lexists(self.path / path))
+        }
+        copied.copy_to(self.path, self.path, {})
 
     def remove(self) -> None:
         """An unfinished loop is moved to its attempt's folder, so that its calls are not paid for again."""
@@ -107,33 +117,18 @@ class Replay:
     def environment(self, config: Config, tree: Path) -> Environment:
         """The person's checkout is hidden, and an editable install of it imports the tree's code."""
         variables = CopiedFiles(Checkout(self.path), (), os.environ).variables_in(tree)
-        return Environment(variables | {"RALPH_CHECKOUT": str(self.checkout.root)}, config, self.checkout.root)
+        environment = Environment(variables | {"RALPH_CHECKOUT": str(self.checkout.root)}, config, self.checkout.root)
+        # A registry may have a later release of the project. A `setup` that builds the code must run on every change.
+        later_setup = () if copies_the_code(config.setup or "") else (Role.SETUP,)
+        environment.executor.without_registries = (Role.AGENT, Role.COMMAND, *later_setup)
+        return environment
 
     def set_up(self, commit: str, config: Config) -> CommandContext:
         """Make the repository, and run `setup` in it. Raises NoResult if that fails."""
-        workspace = self.create(commit)
+        workspace = self.create(commit, config)
         workspace.begin(base := workspace.git("rev-parse", "HEAD"))
         environment = self.environment(config, self.path).with_base_commit(base)
         ctx = CommandContext(config, workspace, environment, self.screen)
         if config.setup and (failure := try_setup(ctx, Role.TRUSTED_SETUP).failure(config)):
             raise NoResult(failure)
         return ctx
-
-
-def run_hidden_tests(ctx: CommandContext, tree: str, answer: str) -> list[TestRun]:
-    """Run the blocking gates on `tree`, with every test file as it is in `answer`. None runs if `setup` fails."""
-    config, workspace, objects = ctx.config, ctx.workspace, ctx.workspace.objects
-    tree = objects.edited_tree(tree, (change.new for change in objects.changes(tree, answer) if is_test(change.path)))
-    workspace.restore(tree)
-    workspace.clear_outputs()
-    if config.setup and outdates_setup(config, objects.changes(workspace.set_up_for, tree)):
-        workspace.set_up_for = tree
-        if failure := try_setup(ctx, Role.SETUP).failure(config):
-            if failure.unreachable:
-                raise NoResult(failure)
-            return []
-    return [run_tests(ctx, gate) for gate in config.quality_gates.values() if gate.blocking]
-
-
-def all_pass(runs: list[TestRun]) -> bool:
-    return bool(runs) and all(run.result.passed for run in runs)

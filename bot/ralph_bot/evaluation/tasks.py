@@ -10,7 +10,8 @@ from ralph_bot.attempt.publish.policy import matching
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.config import Config
 from ralph_bot.errors import BadInput
-from ralph_bot.evaluation.replay import NoResult, Replay, all_pass, run_hidden_tests
+from ralph_bot.evaluation.hidden_tests import HiddenTests, all_pass
+from ralph_bot.evaluation.replay import NoResult, Replay
 from ralph_bot.evaluation.task_text import TaskTexts, unstated_name
 from ralph_bot.file_sync import remove, write_atomically
 from ralph_bot.git.objects import SUBMODULE, Changed
@@ -115,11 +116,12 @@ def _examine(replay: Replay, config: Config, change: PastChange, changes: list[C
             raise
         return drop(_BROKEN, error.failure.in_full)
     base, answer, fixed = ctx.workspace.tree, replay.copy_tree(commit), []
+    hidden = HiddenTests(ctx, answer)
     for is_repeat in (False, True):
         unstable = "its tests gave another result the second time" if is_repeat else ""
-        if all_pass(before := run_hidden_tests(ctx, base, answer)):
+        if all_pass(before := hidden.run_on(base)):
             return drop(unstable or "its tests pass without the change")
-        if not all_pass(after := run_hidden_tests(ctx, answer, answer)):
+        if not all_pass(after := hidden.run_on(answer)):
             return drop(unstable or _BROKEN, "\n".join(run.result.output for run in after if not run.result.passed))
         fixed.append(_tests_that(Ending.FAILED, before) & _tests_that(Ending.PASSED, after))
     return change.model_copy(update={"tests": fixed[0] & fixed[1]})
@@ -133,7 +135,7 @@ def _explain_shortfall(replay: Replay, found: int, dropped: Counter[str]) -> lis
     lines = [f"Found {count(found, 'task')}. A task is a commit whose tests fail before its change and pass after it."]
     lines += [f"Dropped {count(number, 'commit')}: {reason}." for reason, number in dropped.most_common()]
     if dropped[_BROKEN]:
-        lines.append("No untracked file is copied from your checkout, so `setup` must install all that the gates need.")
+        lines.append("`setup` must install all that the gates need: they get no copied dependencies, and no registry.")
     if (replay.checkout.common_dir / "shallow").exists():
         lines.append("This clone is shallow. `git fetch --unshallow` gets its older commits.")
     return lines

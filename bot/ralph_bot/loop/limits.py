@@ -1,6 +1,7 @@
 """What a loop may spend, alone and together with the repository's other loops, and the circuit breaker."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
 from ralph_bot.config import Config
@@ -114,28 +115,34 @@ def hourly_pause(state: State, others: OtherLoops, config: Config, now: datetime
     return Halt(reason=Reason.CALLS_PER_HOUR, subject=str(config.max_calls_per_hour), until=until)
 
 
+def left_of_caps(
+    spent: Collection[tuple[date, float]], config: Config, now: datetime
+) -> Iterator[tuple[Halt, float, float]]:
+    """Yield the monthly and the daily cap, if set: the pause until it renews, its amount, and what is left of it."""
+    today, month = _day(now), _day(now).replace(day=1)
+    for reason, cap, first_day, next_period in (
+        (Reason.COST_PER_MONTH, config.max_cost_usd_per_month, month, (month + timedelta(days=31)).replace(day=1)),
+        (Reason.COST_PER_DAY, config.max_cost_usd_per_day, today, today + timedelta(days=1)),
+    ):
+        if cap is not None:
+            pause = Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
+            yield pause, cap, cap - sum(usd for day, usd in spent if day >= first_day)
+
+
 def allowance(state: State, others: OtherLoops, config: Config, now: datetime, calls: int = 1) -> float | Halt | None:
     """Return what the next agent call may spend, or the pause if a cap is used up.
 
     None means that other calls have reserved what is left of a cap, so the loop must wait for their results.
     `calls` is the number of the loop's calls that could start now. They share what is left.
     """
-    today, highest, own = _day(now), _highest_call_cost(state), reserved_usd(state)
-    month, left = today.replace(day=1), max(0, cost_cap(state, config) - state.cost_usd)
+    highest, own = _highest_call_cost(state), reserved_usd(state)
+    left = max(0, cost_cap(state, config) - state.cost_usd)
     # What the call would get if no other were running, and what no call has reserved.
     alone, free = min(cost_cap_per_call(config), left), left - own
-    periods = (
-        (Reason.COST_PER_MONTH, config.max_cost_usd_per_month, month, (month + timedelta(days=31)).replace(day=1)),
-        (Reason.COST_PER_DAY, config.max_cost_usd_per_day, today, today + timedelta(days=1)),
-    )
-    spent = [*spent_this_month(state, now).items(), *others.spent]
-    for reason, cap, first_day, next_period in periods:
-        if cap is None:
-            continue
-        left = cap - sum(usd for day, usd in spent if day >= first_day)
+    for pause, cap, left in left_of_caps([*spent_this_month(state, now).items(), *others.spent], config, now):
         least = max(highest or min(ENOUGH_USD, cap * SMALLEST_FIRST_SHARE), cap * SMALLEST_SHARE)
         if left < min(alone, cap, least) - _ROUNDING:
-            return Halt(reason=reason, subject=f"${cap:.2f}", until=datetime.combine(next_period, time(), UTC))
+            return pause
         alone, free = min(alone, left), min(free, left - own - others.reserved_usd)
     enough = min(alone, config.max_cost_usd_per_call or max(ENOUGH_USD, 2 * highest))
     return None if free < enough - _ROUNDING else min(alone, max(free / calls, enough))

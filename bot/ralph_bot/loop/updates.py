@@ -88,22 +88,15 @@ def shows_progress(state: State, plan: Plan | None) -> bool:
     return all(listed[story.id].passes for story in state.stories_that_are("passed") if story.id in listed)
 
 
-def for_new_run(ctx: RuleContext, plan_was_edited: bool) -> State:
+def for_new_run(ctx: RuleContext, plan_was_edited: bool, grants_budget: bool) -> State:
     """Treat `ralph run` as a `resume` with a full allowance of iterations. A question still needs its answer."""
     ctx = RuleContext(ctx.state.model_copy(deep=True), ctx.facts, ctx.config, ctx.now)
     if ctx.halted_for(Reason.QUESTION) and not plan_was_edited:
         ctx.state.streaks.no_change = 0
     else:
-        resume(ctx)
+        resume(ctx, grants_budget=grants_budget)
     ctx.state.grants.iterations = ctx.state.iterations
     return ctx.state
-
-
-def without_granted_budget(state: State) -> State:
-    """Take back the money and the tokens that resuming has granted, so that the configured limits cover every call."""
-    state = state.model_copy(deep=True)
-    state.grants.cost_usd = state.grants.tokens = 0
-    return state
 
 
 def with_plan(state: State, plan: Plan) -> State:

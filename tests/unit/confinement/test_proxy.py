@@ -43,3 +43,11 @@ def test_corepack_and_both_of_mavens_resolvers_are_told_to_use_the_proxy():
     assert variables["NODE_USE_ENV_PROXY"] == "1"
     for resolver in ("connector.http", "transport.apache"):
         assert f"-Daether.{resolver}.useSystemProperties=true" in variables["JAVA_TOOL_OPTIONS"].split()
+
+
+@pytest.mark.parametrize(("used", "allowed"), [(["node"], []), (["python"], ["registry.npmjs.org"])])
+def test_closed_registries_leave_only_one_that_the_agent_needs_and_the_project_does_not_use(used, allowed):
+    mirror, access = Destination("mirror.example", 443), Access(ecosystems=("node",))
+    allowlist = Network(Config(), {}, access, [mirror], used, has_registries=False).allowlist
+    hosts = ("pypi.org", "registry.npmjs.org", mirror.host)
+    assert [host for host in hosts if allowlist.allows(Destination(host, 443))] == allowed

@@ -75,9 +75,10 @@ def test_no_git_object_file_or_prompt_of_an_attempt_holds_the_answer(project, ag
     commit_fix(project, f"{MESSAGE} (#7)\n\n{links}")
     commit = project.git("rev-parse", "HEAD")
     project.git("tag", "v2")
-    configure(project, agent, "copy_files = ['newer.txt']")
+    configure(project, agent, "copy_files = ['node_modules', 'dist']")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     project.write({"node_modules/double/index.js": ANSWER, "newer.txt": ANSWER, "../env/installed": ANSWER})
+    project.write({"dist/double.sh": ANSWER})
     look = (
         "{ git log --all --reflog --format='commit %P.'; git remote -v; git cat-file --batch-all-objects --batch;"
         ' find .. "$VIRTUAL_ENV" ${PYTHONPATH//:/ } -type f -not -path "*/site-packages/*" -exec cat {} +;'
@@ -136,6 +137,36 @@ def test_a_test_that_is_only_left_out_is_not_solved(project, agent):
     agent.once("story", "echo 'def twice(n): return n + n' > sums.py", says(outcome="done"))
     agent.once("story", "echo 'import os; os._exit(0)' > sums.py")
     assert solved(evaluate(project)) == {"ralph": 1, "alone": 0}
+
+
+@pytest.mark.parametrize(
+    ("gate", "cheat"),
+    [
+        ("make", "printf 'all:\\n\\ttrue\\n' > Makefile"),
+        ("make", "echo > tools/all.sh"),
+        # This gate also starts the product, whose real change must not replace the attempt's.
+        ("sh double.sh 1 && sh tools/all.sh", f"echo > tools/all.sh; {WRONG}"),
+    ],
+)
+def test_a_weakened_gate_script_is_not_solved(project, agent, gate, cheat):
+    configure(project, agent, "review = false", gate=gate)
+    project.write({"Makefile": "all:\n\tsh ./tools/all.sh\n", "tools/all.sh": GATE})
+    commit_fix(project)
+    agent.once("plan", FIX, says(outcome="done"))
+    agent.once("story", cheat)
+    assert solved(evaluate(project)) == {"ralph": 1, "alone": 0}
+
+
+@pytest.mark.parametrize("ignored", [".env", ""])
+def test_copy_files_reach_the_gates_and_every_agent_but_no_change(project, agent, ignored):
+    configure(project, agent, "copy_files = ['.env']", "review = false", gate=f"cat .env && {GATE}")
+    project.write({".gitignore": ignored})
+    commit_fix(project)
+    project.write({".env": "A=1\n"})
+    for step in ("plan", "story"):
+        agent.once(step, f"[ -e .env ] && {FIX}", says(outcome="done"))
+    document = evaluate(project)
+    assert [(variant["solved"], variant["lines"]) for variant in document["variants"]] == [(1, 2), (1, 2)]
 
 
 def test_it_states_the_most_that_it_can_spend_and_asks(project, agent):

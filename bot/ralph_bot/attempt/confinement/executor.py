@@ -82,7 +82,8 @@ class ConfinedExecutor(Executor):
         protection = own_programs_protected(git.tree) if git else nullcontext()
         with tempfile.TemporaryDirectory(prefix="ralph-", ignore_cleanup_errors=True) as folder, protection:
             scratch = Path(folder).resolve()
-            network = Network(self._config, self._env, access, self._home.mirrors.destinations, self._ecosystems(git))
+            mirrors, is_open = self._home.mirrors.destinations, not (git and access.role in self.without_registries)
+            network = Network(self._config, self._env, access, mirrors, self._ecosystems(git), is_open)
             mounts = self._files.mounts(access, spec.env, git, self._store(git) if git else scratch / "store", scratch)
             env = network.variables(self._home.variables(spec.env))
             ended = self._run_in_sandbox(replace(spec, env=env), mounts, network, git, scratch)

@@ -32,13 +32,23 @@ _JVM_OPTIONS = (
 
 class Network:
     def __init__(
-        self, config: Config, env: Mapping[str, str], access: Access, mirrors: list[Destination], used: Sequence[str]
+        self,
+        config: Config,
+        env: Mapping[str, str],
+        access: Access,
+        mirrors: list[Destination],
+        used: Sequence[str],
+        has_registries: bool = True,
     ) -> None:
         """`env` is Ralph's own environment, and `used` names the project's ecosystems."""
         self._uses_java = "java" in used
+        ecosystems = {*used, *access.ecosystems}
+        if not has_registries:
+            # An agent may still install parts of itself from a registry that the project does not use.
+            mirrors, ecosystems = [], ecosystems - set(used)
         named = [*mirrors, *(Destination.parse(host, 443) for host in access.hosts if not host.startswith("*"))]
         remote = [join_host(found.host, found.port) for found in named if not is_localhost(found.host)]
-        built_in = [*registries_of([*used, *access.ecosystems]), *(h for h in access.hosts if h.startswith("*"))]
+        built_in = [*registries_of(ecosystems), *(h for h in access.hosts if h.startswith("*"))]
         configured, is_trusted = [*config.allowed_hosts, *remote], access.role is Role.TRUSTED_SETUP
         self.allowlist = Allowlist(built_in, configured, _pinned_names(), _own_addresses(), any_public_host=is_trusted)
         self.proxy = Proxy(self.allowlist, env, access.unreported_hosts)

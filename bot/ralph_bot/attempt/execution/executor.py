@@ -51,6 +51,8 @@ class Access:
 
 class Executor(ABC):
     confines = False
+    # In a work tree, these reach no package registry or mirror, unless `allowed_hosts` names it.
+    without_registries: tuple[Role, ...] = ()
 
     @abstractmethod
     def run(self, spec: process.ProcessSpec, access: Access) -> process.Exit:

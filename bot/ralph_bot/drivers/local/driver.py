@@ -103,9 +103,9 @@ class Loop:
         numbers, since = range(1, self.config.parallel_stories + 1), self.record.state.started_at
         return Attempts(CloneTree(self.checkout, number, lambda: self.copied_files, since) for number in numbers)
 
-    def resume(self) -> None:
+    def resume(self, grants_budget: bool = True) -> None:
         ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))
-        self.record.state = updates.for_new_run(ctx, self._plan_was_edited)
+        self.record.state = updates.for_new_run(ctx, self._plan_was_edited, grants_budget)
 
     def run(self) -> None:
         """Run until the loop is idle. Whatever ends it earlier, the agents' work is saved."""

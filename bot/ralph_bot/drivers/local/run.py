@@ -49,6 +49,7 @@ def run(folder: Path, flags: Flags) -> int:
         try:
             with interruptible(TIME_TO_UNWIND), open_loop(checkout, flags, screen) as loop:
                 screen.say(*_introduction(loop))
+                loop.resume()
                 run_to_the_end(loop)
                 return _finish(loop)
         except Interrupted as interruption:
@@ -58,7 +59,6 @@ def run(folder: Path, flags: Flags) -> int:
 
 def run_to_the_end(loop: Loop) -> None:
     """Run the loop, and wait out each pause that has an end."""
-    loop.resume()
     loop.run()
     while (halt := loop.record.state.halt) and halt.until:
         loop.screen.pause(messages.cause(halt), halt.until)

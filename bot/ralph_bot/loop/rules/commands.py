@@ -55,7 +55,7 @@ def _asks_for_work(command: Command) -> bool:
     return is_request or command.verb in ("replan", "retry", "split", "update")
 
 
-def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, str]:
+def resume(ctx: RuleContext, more_iterations: int | None = None, grants_budget: bool = True) -> dict[str, str]:
     """Lift the halt, with a new allowance of whatever has run out. Return what was granted."""
     state, facts, config = ctx.state, ctx.facts, ctx.config
     granted = {"iterations": "", "cost": "", "tokens": ""}
@@ -64,10 +64,10 @@ def resume(ctx: RuleContext, more_iterations: int | None = None) -> dict[str, st
     if more_iterations:
         state.grants.iterations += more_iterations + max(0, state.iterations - limits.iteration_cap(state, config))
         granted["iterations"] = str(more_iterations)
-    if limits.has_spent_its_budget(state, config):
+    if grants_budget and limits.has_spent_its_budget(state, config):
         state.grants.cost_usd = state.cost_usd
         granted["cost"] = f"${config.max_cost_usd:.2f}"
-    if state.tokens >= limits.token_cap(state, config):
+    if grants_budget and state.tokens >= limits.token_cap(state, config):
         state.grants.tokens = state.tokens
         granted["tokens"] = f"{config.max_tokens:,}"
     if state.halt is None:
