@@ -35,7 +35,7 @@ TABLE = "[preview]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value 
 REPORT = says(outcome="done", summary="Added the Team plan.", pages=["/pricing.html"])
 STYLES = "body { font: 14px sans-serif } img { max-width: 100% } td, th { border: 1px solid #ccc; padding: 6px }"
 APP = """
-import http.server, os
+import http.server, os, time
 class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/away":
@@ -44,6 +44,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             return self.end_headers()
         if self.path == "/secret":
             return self.send_error(500 if os.environ.get("DB_PASSWORD") else 404)
+        time.sleep(2 * (self.path == "/late.txt"))
         super().do_GET()
 http.server.test(Handler, port=4380)
 """
@@ -110,21 +111,23 @@ def test_whole_pages_are_compared_and_none_outside_the_app_is_opened(bench):
             "script.html": f'<script>location = "{away}"</script>',
             "frame.html": f'<iframe src="{away}"></iframe>',
         }
+        late = '<script>fetch("/late.txt").then(async (got) => document.write(await got.text()))</script>'
+        bench.commit({"late.html": late, "late.txt": "Old"})
         base = bench.commit({"app.py": APP, "other": away, "long.html": f"{long}Old", **leaves})
-        bench.commit({"long.html": f"{long}New", "new.html": "New"})
-        pages = ["/long.html", "/new.html", "/frame.html", "/away", "/script.html", "/secret"]
+        bench.commit({"long.html": f"{long}New", "new.html": "New", "late.txt": "New"})
+        pages = ["/late.html", "/long.html", "/new.html", "/frame.html", "/away", "/script.html", "/secret"]
         config = {"preview": {"cmd": "python3 app.py", "url": PREVIEW["url"]}, "gate_secrets": ["DB_PASSWORD"]}
 
         result = review(bench, base, pages, allowed_ports=[other.server_port], **config)
 
         assert (other.requests, result.blocked_hosts) == ([], [])
-    assert (result.pictures.pages, result.pictures.same) == (["/long.html", "/new.html"], 1)
+    assert (result.pictures.pages, result.pictures.same) == (["/late.html", "/long.html", "/new.html"], 1)
     assert result.pictures.not_checked == [
         "/away, after the change: it leads away from the app, to 127.0.0.1.",
         "/script.html, after the change: it leads away from the app, to 127.0.0.1.",
         "/secret answers with status 404 before the change and 404 after it.",
     ]
-    width, height = struct.unpack_from(">II", Path(result.pictures.folder, "1-after.png").read_bytes(), 16)
+    width, height = struct.unpack_from(">II", Path(result.pictures.folder, "2-after.png").read_bytes(), 16)
     assert width == 1280 and height > 3000
 
 

@@ -16,12 +16,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 WIDTH, HEIGHT, MAX_HEIGHT = 1280, 720, 8000
 PAGE_SECONDS, IDLE_SECONDS = 60, 10
+_TRIES_TO_BE_STILL = 4
 # On Ubuntu `chromium` can be a snap, which does not start in a sandbox.
 _BROWSERS = (
     "google-chrome",
@@ -54,7 +56,8 @@ class Browser:
     def __init__(self, program: str, url: str, profile: str) -> None:
         self._origin, self._unread, self._last_id = urlsplit(url)[:2], bytearray(), 0
         self._received: list[dict[str, Any]] = []
-        self._refused = ""
+        # The id of the tab's latest document, and why the page was not let through.
+        self._document = self._refused = ""
         # Chromium reads from descriptor 3 and writes to 4.
         argv = [
             "sh",
@@ -78,30 +81,41 @@ class Browser:
             target = self._call("Target.createTarget", url="about:blank", **context)
             tab = self._call("Target.attachToTarget", flatten=True, **target)["sessionId"]
             self._load(tab, url)
-            self._call("Runtime.evaluate", tab, expression=_SETTLE, awaitPromise=True)
-            height = min(self._call("Page.getLayoutMetrics", tab)["cssContentSize"]["height"], MAX_HEIGHT)
-            clip = {"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1}
-            picture = self._call("Page.captureScreenshot", tab, clip=clip, captureBeyondViewport=True)
+            picture = self._capture(tab)
+            for _ in range(_TRIES_TO_BE_STILL):
+                self._wait(lambda said: False, 0.2)
+                if picture == (picture := self._capture(tab)):
+                    break
             status = 'performance.getEntriesByType("navigation")[0].responseStatus'
             if not (status := self._call("Runtime.evaluate", tab, expression=status)["result"].get("value")):
                 raise PageError(self._refused or "it did not load")
-            file.write_bytes(base64.b64decode(picture["data"]))
+            file.write_bytes(picture)
             return int(status)
         finally:
             self._call("Target.disposeBrowserContext", **context)
 
     def _load(self, tab: str, url: str) -> None:
-        self._received, self._refused = [], ""
+        self._received, self._document, self._refused = [], "", ""
         size = {"width": WIDTH, "height": HEIGHT, "deviceScaleFactor": 1, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", tab, **size)
         self._call("Page.enable", tab)
         self._call("Page.setLifecycleEventsEnabled", tab, enabled=True)
-        if error := (opened := self._call("Page.navigate", tab, url=url)).get("errorText"):
+        if error := self._call("Page.navigate", tab, url=url).get("errorText"):
             raise PageError(self._refused or error)
         # A page that keeps a request open is never idle, and is photographed all the same.
         for name, seconds in (("load", PAGE_SECONDS), ("networkIdle", IDLE_SECONDS)):
-            wanted = {"name": name, "frameId": opened["frameId"]}
-            self._wait(lambda said: wanted.items() <= said.get("params", {}).items(), seconds)  # noqa: B023
+            self._wait(partial(self._has_reached, name), seconds)
+
+    def _has_reached(self, stage: str, said: dict[str, Any]) -> bool:
+        return {"name": stage, "loaderId": self._document}.items() <= dict(said.get("params", {})).items()
+
+    def _capture(self, tab: str) -> bytes:
+        self._call("Runtime.evaluate", tab, expression=_SETTLE, awaitPromise=True)
+        height = min(self._call("Page.getLayoutMetrics", tab)["cssContentSize"]["height"], MAX_HEIGHT)
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1}
+        return base64.b64decode(
+            self._call("Page.captureScreenshot", tab, clip=clip, captureBeyondViewport=True)["data"]
+        )
 
     def _call(self, method: str, tab: str = "", /, **params: object) -> dict[str, Any]:
         number = self._send(method, tab, params)
@@ -132,6 +146,11 @@ class Browser:
         return found
 
     def _receive(self, message: dict[str, Any]) -> None:
+        if message.get("method") == "Page.frameNavigated":
+            frame = message["params"]["frame"]
+            # The empty page with which a tab starts reports its stages too, and a page may reload itself.
+            if "parentId" not in frame and frame["url"] != "about:blank":
+                self._document = frame["loaderId"]
         if message.get("method") != "Fetch.requestPaused":
             self._received.append(message)
             return
