@@ -179,8 +179,9 @@ class Transition:
             return self._swap(draft), draft.facts
 
     def _new_pictures(self, state: State) -> str | None:
-        commit = state.preview.pictures.commit
-        return commit if commit != self._state.preview.pictures.commit else None
+        """Return the commit of the result's pictures, if the state has taken them."""
+        pictures = self._received.result.pictures if self._received else None
+        return pictures.commit if pictures and pictures == state.preview.pictures else None
 
     def _swap(self, draft: _Draft) -> Stored:
         session, snapshot, state = self._session, self._snapshot, draft.state
