@@ -6,12 +6,11 @@ from datetime import datetime
 from functools import cached_property
 
 from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.errors import BadInput
 from ralph_bot.git.objects import Changed
 from ralph_bot.github.client import Client
 from ralph_bot.github.link_reader import LinkedIssue, read_links
 from ralph_bot.github.references import only_issue
-from ralph_bot.onboarding.connection import find_address, find_token
+from ralph_bot.onboarding.connection import find_token, known_address
 from ralph_bot.project.path_kinds import is_code, is_test
 from ralph_bot.text.sanitize.hidden import visible
 
@@ -49,11 +48,8 @@ class TaskTexts:
 
     @cached_property
     def _client(self) -> Client | None:
-        try:
-            address = find_address(self._checkout.root)
-        except BadInput:
-            return None
-        return Client(address, token) if (token := find_token(address)) else None
+        address = known_address(self._checkout.root)
+        return Client(address, token) if address and (token := find_token(address)) else None
 
 
 def unstated_name(checkout: Checkout, commit: str, changes: Sequence[Changed], text: str) -> str | None:

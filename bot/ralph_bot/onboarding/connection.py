@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -77,9 +78,7 @@ def _ask_gh(host: str) -> str | None:
     return (answer.stdout.strip() or None) if answer.returncode == 0 else None
 
 
-def is_checkout_of(folder: Path, address: RepoAddress) -> bool:
-    """Return whether the folder is a checkout of the repository. One with no remote is assumed to be."""
-    try:
-        return find_address(folder).repo.lower() == address.repo.lower()
-    except BadInput:
-        return True
+def known_address(folder: Path, repo_option: str | None = None) -> RepoAddress | None:
+    with suppress(BadInput):
+        return find_address(folder, repo_option)
+    return None

@@ -19,7 +19,7 @@ from ralph_bot.github.client import Client, GitHubError, ignoring
 from ralph_bot.github.repo_address import DEFAULT_API_URL, DEFAULT_SERVER_URL, RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings, RepoSummary
 from ralph_bot.github.repository import Repository
-from ralph_bot.onboarding.connection import address_of_url, find_address
+from ralph_bot.onboarding.connection import address_of_url, known_address
 
 _FORM = re.compile(r"(?P<repo>[A-Za-z0-9][\w.-]*/[\w.-]+)@(?P<ref>\w[\w./+-]*)", re.ASCII)
 _NAMES_GITHUB = re.compile(r"(?i)(?:[\w+]+://)?(?:[^@/]+@)?[^:/]*github")
@@ -57,14 +57,8 @@ def installed_source(folder: Path, repo: str | None) -> ActionSource | None:
     record = json.loads(installed.read_text("direct_url.json") or "{}")
     commit = record.get("vcs_info", {}).get("commit_id") or (installed.read_text("extra_metadata/commit") or "").strip()
     is_editable = record.get("dir_info", {}).get("editable")
-    return source_of(record.get("url", ""), "HEAD" if is_editable else commit, _server_of(folder, repo))
-
-
-def _server_of(folder: Path, repo: str | None) -> str:
-    try:
-        return find_address(folder, repo).server_url
-    except BadInput:
-        return DEFAULT_SERVER_URL
+    server_url = address.server_url if (address := known_address(folder, repo)) else DEFAULT_SERVER_URL
+    return source_of(record.get("url", ""), "HEAD" if is_editable else commit, server_url)
 
 
 def source_of(url: str, commit: str | None, server_url: str) -> ActionSource | None:

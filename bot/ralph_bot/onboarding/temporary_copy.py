@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,16 +66,10 @@ class TemporaryCopy(CommandContext):
 
 @contextmanager
 def temporary_copy(checkout: Path, commit: str, config: Config) -> Iterator[TemporaryCopy]:
-    with tempfile.TemporaryDirectory(prefix="ralph-copy-", ignore_cleanup_errors=True) as scratch:
-        # It has no remote, so a gate's git commands cannot affect the user's checkout.
-        workspace = Workspace.create(Path(scratch) / "work")
-        if workspace.git.attempt("fetch", "--quiet", "--depth=50", "--no-tags", str(checkout), commit).code:
-            # A partial clone lacks the files of earlier commits.
-            workspace.git("fetch", "--quiet", "--depth=1", "--no-tags", str(checkout), commit)
-        workspace.begin(commit)
+    with Workspace.temporary(checkout, commit) as workspace:
         fill_submodules(workspace.git, checkout)
         environ = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
-        environment, venv = Environment(environ, config).with_base_commit(commit), Path(scratch) / "venv"
+        environment, venv = Environment(environ, config).with_base_commit(commit), workspace.path.with_name("venv")
         venv.mkdir()
         yield TemporaryCopy(config, workspace, environment, _NoDisplay(), venv, _scripts_of(config, workspace))
 

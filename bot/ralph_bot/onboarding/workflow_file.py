@@ -77,9 +77,6 @@ class WorkflowFile:
     def steps(self, job: str) -> list[dict[str, Any]]:
         return as_tables(self.job(job).get("steps"))
 
-    def services(self, job: str) -> list[str]:
-        return list(as_table(self.job(job).get("services")))
-
     def lacks(self, job: str, wanted: dict[str, str]) -> list[str]:
         granted = self.job(job).get("permissions", self.document.get("permissions"))
         if granted == "write-all":

@@ -82,7 +82,6 @@ class Mutant(NamedTuple):
 
 @dataclass(frozen=True)
 class Function(Match):
-    is_new: bool = False
     # The number of its lines that are new.
     weight: int = 0
 
@@ -123,7 +122,7 @@ def changed_functions(path: str, old: str, new: str) -> list[Function]:
         # A new function stands for those inside it. An existing one may have changed only because they did.
         if added.isdisjoint(function.functions) and (is_new or node not in holders):
             weight = sum(line.strip() not in old_lines for line in node.text().splitlines())
-            found.append(Function(function.source, node, is_new, weight))
+            found.append(Function(function.source, node, weight))
     return found
 
 

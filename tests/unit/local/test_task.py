@@ -9,7 +9,7 @@ import pytest
 from tests.rig.agent import says
 from tests.rig.laptop import prd
 
-TASK = "Add a widget\n\nIt must be round."
+TASK = "\ufeffAdd a widget\r\n\r\nIt must be round. \r\n"
 
 
 def builds(name):

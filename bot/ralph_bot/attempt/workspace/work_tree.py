@@ -3,7 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ralph_bot.attempt.workspace.baseline import Baseline
@@ -46,12 +48,23 @@ class Workspace:
             Git(path)("init", "--quiet")
         return cls(path)
 
-    def fetch_head_of(self, source: Path) -> str:
-        """Fetch the last commit of another local repository and return it. If it has none, return an empty one."""
-        if not ((source / ".git").exists() and (head := Objects(Git(source)).resolve("HEAD"))):
-            return self.objects.commit(self.git("write-tree"), [], "Empty", ACTIONS_BOT)
-        self.git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", "--depth=50", str(source), "HEAD")
-        return head
+    @staticmethod
+    @contextmanager
+    def temporary(source: Path, revision: str = "HEAD") -> Iterator["Workspace"]:
+        """Check out a commit of another local repository, or an empty one if that has none, in a folder of its own.
+
+        It has no remote, so git commands there cannot affect the source.
+        """
+        with tempfile.TemporaryDirectory(prefix="ralph-copy-", ignore_cleanup_errors=True) as folder:
+            workspace = Workspace.create(Path(folder, "work"))
+            fetch = ("-c", "protocol.file.allow=always", "fetch", "--quiet", "--no-tags", str(source))
+            if not ((source / ".git").exists() and (commit := Objects(Git(source)).resolve(revision))):
+                commit = workspace.objects.commit_files({}, None, "Empty", ACTIONS_BOT)
+            elif workspace.git.attempt(*fetch, "--depth=50", commit).code:
+                # A partial clone lacks the files of earlier commits.
+                workspace.git(*fetch, "--depth=1", commit)
+            workspace.begin(commit)
+            yield workspace
 
     def begin(self, commit: str) -> None:
         """Check out the commit on a detached HEAD. The untracked files that are there, as from a job's steps, stay."""

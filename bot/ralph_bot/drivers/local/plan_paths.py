@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.config.load import CONFIG_FILES
+from ralph_bot.decoding import unix_lines
 from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.records import Record, Records
 from ralph_bot.drivers.local.settings import Flags, LocalSettings, inside, read_settings
@@ -42,8 +43,8 @@ class Layout:
 
     @classmethod
     def of_task(cls, text: str, settings: LocalSettings) -> "Layout":
-        # Bytes of an argument that are not UTF-8 cannot be stored.
-        text = text.encode(errors="replace").decode().removeprefix("\ufeff").strip()
+        # The name must be the same for the text as the record stores it.
+        text = unix_lines(text.encode(errors="replace").decode()).strip()
         return cls(name := f"task-{digest(text)[:8]}", f"{name}-progress", None, settings.file, text)
 
     @property

@@ -1,7 +1,6 @@
 """Runs only the `plan` step, in a temporary copy of the repository's last commit."""
 
 import os
-import tempfile
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,12 +36,11 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     choose_agent(config, environment.for_agent, environment.executor)
     state = begin_locally(IssueText(title=title, body=text), "", datetime.now(UTC))
     overrides = prompt_overrides(root)
-    with tempfile.TemporaryDirectory(prefix="ralph-plan-", ignore_cleanup_errors=True) as folder:
-        workspace = Workspace.create(Path(folder, "repository"))
-        facts = replace(local_facts(state, workspace.fetch_head_of(root), "plan"), issue_plan=IssuePlan(authored))
+    with Workspace.temporary(root) as workspace:
+        facts = replace(local_facts(state, workspace.tree, "plan"), issue_plan=IssuePlan(authored))
         while ticket := (state := settle(state, facts, config, datetime.now(UTC), lambda *_: facts).state).ticket:
             task = task_for(state, ticket)
-            ctx = WorkContext(config, workspace, environment, screen, task, Path(folder), overrides=overrides)
+            ctx = WorkContext(config, workspace, environment, screen, task, workspace.path.parent, overrides=overrides)
             received = Received(result=attempt(ctx), at=datetime.now(UTC))
             state = publish(state, ticket, received, workspace.objects, config, None).state
     if state.halt and state.halt.reason is Reason.QUESTION:

@@ -14,7 +14,7 @@ from ralph_bot.git.command import Git
 from ralph_bot.github.client import Client, GitHubError, NotPermitted
 from ralph_bot.github.repo_address import WORKFLOW, RepoAddress
 from ralph_bot.github.repo_settings import RepoSettings
-from ralph_bot.onboarding.connection import find_address, find_token, is_checkout_of
+from ralph_bot.onboarding.connection import find_address, find_token, known_address
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.doctor import credentials, gates, repository, workflows
 from ralph_bot.onboarding.doctor.context import Blocked, DoctorContext
@@ -55,7 +55,7 @@ def doctor(folder: Path, repo: str | None, *, runs_gates: bool, live: bool, yes:
         _self_test(context, report, Console(may_ask=not yes))
     elif not runs_gates:
         report.add_check("Gates", unknown("They were not run.", "Leave out --no-gates."))
-    elif address and not is_checkout_of(folder, address):
+    elif address and (known_address(folder) or address).repo.lower() != address.repo.lower():
         report.add_check("Gates", unknown(f"This is not a checkout of {address.repo}.", "Run this in a clone of it."))
     else:
         report.add_check("Gates", *_findings(gates.gates(folder, context, in_clone=address is None)))
@@ -69,14 +69,10 @@ def doctor(folder: Path, repo: str | None, *, runs_gates: bool, live: bool, yes:
 def _address_in_use(folder: Path) -> RepoAddress | None:
     """Return None if Ralph runs only on this machine: there is no remote, or a configuration and no workflow."""
     root = Path(Git(folder).attempt("rev-parse", "--show-toplevel").text or folder)
-    try:
-        address = find_address(folder)
-    except BadInput:
-        if (root / ".git").exists():
-            return None
-        raise
     is_local = any((root / file).exists() for file in CONFIG_FILES) and not (root / FOLDER / WORKFLOW).exists()
-    return None if is_local else address
+    if not (root / ".git").exists():
+        return find_address(folder)
+    return None if is_local else known_address(folder)
 
 
 def _examine_github(address: RepoAddress, report: DoctorReport) -> DoctorContext | None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,10 +36,12 @@ def local_run(checkout: Checkout) -> Finding:
         _ = checkout.identity
     except BadInput as error:
         return failed("`ralph run` would not start.", str(error))
+    if checkout.objects.resolve("HEAD") is None:
+        return failed("The repository has no commit yet.", "Commit your files.")
     return ok(f"The configuration is valid, git knows who you are, and the agent is installed and would run {how}.")
 
 
-def gates(folder: Path, context: DoctorContext | None, in_clone: bool) -> Iterator[Finding]:
+def gates(folder: Path, context: DoctorContext | None, in_clone: bool = False) -> Iterator[Finding]:
     """Run them on the commit that Ralph would start from. With no pushed configuration, use the local HEAD."""
     git = Git(folder)
     if git.attempt("rev-parse", "--verify", "HEAD").code:
@@ -72,10 +75,9 @@ def gates(folder: Path, context: DoctorContext | None, in_clone: bool) -> Iterat
 
 
 def _services(context: DoctorContext | None) -> list[str]:
-    try:
-        return [f"the service {name}" for name in context.main.services("work")] if context else []
-    except Blocked:
-        return []
+    with suppress(Blocked):
+        return [f"the service {name}" for name in as_table(context.main.job("work").get("services"))] if context else []
+    return []
 
 
 @dataclass

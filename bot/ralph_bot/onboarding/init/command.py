@@ -11,7 +11,7 @@ from ralph_bot.config import Gate
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import Git
 from ralph_bot.github.repo_address import RepoAddress
-from ralph_bot.onboarding.connection import find_address, find_token
+from ralph_bot.onboarding.connection import find_address, find_token, known_address
 from ralph_bot.onboarding.console import Console
 from ralph_bot.onboarding.init.ci.actions import restores_cache
 from ralph_bot.onboarding.init.config_file import NO_MONEY_LIMITS
@@ -34,7 +34,9 @@ _IDENTITIES = {"RALPH_PUSH_TOKEN", "RALPH_PRIVATE_KEY"}
 def init(options: InitOptions) -> None:
     console = Console(may_ask=not options.yes)
     root = _root(options.folder)
-    address = None if options.local else _address(root, options)
+    # The files can be written before the repository is on GitHub.
+    find = find_address if options.repo or options.app else known_address
+    address = None if options.local else find(root, options.repo)
     token = find_token(address) if address else None
     if options.app and not token:
         raise BadInput("--app needs a token to store the App's credentials. Run `gh auth login`, or set GH_TOKEN.")
@@ -87,16 +89,6 @@ def _root(folder: Path) -> Path:
     if found is None or found.code:
         raise BadInput(f"{folder} is not in a git checkout. Run `ralph init` in your project, after `git init`.")
     return Path(os.fsdecode(found.data).removesuffix("\n"))
-
-
-def _address(root: Path, options: InitOptions) -> RepoAddress | None:
-    """Return the repository's address, if it has one. The files can be written before it is on GitHub."""
-    try:
-        return find_address(root, options.repo)
-    except BadInput:
-        if options.repo or options.app:
-            raise
-        return None
 
 
 def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOptions, console: Console) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import ascii_uppercase
@@ -42,9 +41,7 @@ def write_prd(root: Path, config: Config, idea: str, specs: bool, ask: bool) -> 
     check_present(config, environment.for_agent)
     agent = choose_agent(config, environment.for_agent, environment.executor)
     interview = _Interview(agent, config, environment, idea.strip(), specs, MAX_ROUNDS if ask else 0)
-    with tempfile.TemporaryDirectory(prefix="ralph-prd-", ignore_cleanup_errors=True) as folder:
-        workspace = Workspace.create(Path(folder, "repository"))
-        workspace.begin(workspace.fetch_head_of(root))
+    with Workspace.temporary(root) as workspace:
         try:
             files = interview.run(workspace.path, root)
         except RalphError as error:
