@@ -60,6 +60,8 @@ def _environment(package: str) -> Environment:
         optimized=False,
     )
     environment.filters.update(fenced=fenced, line=one_line, quoted=_quoted, code=_code, shortened=shortened)
+    # The terminal renders some of the messages' templates with this engine too.
+    environment.filters.update(title_line=_title_line)
     return environment
 
 
@@ -68,9 +70,7 @@ def _posts() -> Environment:
     """Return the engine for messages. It escapes every value that is not Trusted, so no template can forget."""
     # An included part must end its line, or what follows joins its block of HTML.
     environment = _environment("text.messages").overlay(finalize=_finalize, keep_trailing_newline=True)
-    environment.filters.update(
-        mention=_mention, title_line=_title_line, cell=lambda text: one_line(str(text)).replace("|", "\\|")
-    )
+    environment.filters.update(mention=_mention, cell=lambda text: one_line(str(text)).replace("|", "\\|"))
     return environment
 
 
