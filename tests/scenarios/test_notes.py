@@ -107,6 +107,9 @@ def test_ralph_does_not_finish_with_an_unread_note_even_beyond_the_first_page(gi
     assert issue.hear() == snapshot("""\
 @alice #2 is ready for review: 1 of 1 stories pass.
 
+unproven · 1 warning · +1 -0 in 1 file · cost unknown
+- ⚠️ US-001: unproven. There is no `verify` command.
+
 **No CI check ran on COMMIT. Only the quality gates tested it.**
 
 Your comments led to no change. The agent says:

@@ -111,7 +111,7 @@ def test_proposed_gates_are_shown_and_bind_from_the_scaffolding_story(github, ag
     issue = github.open_issue("Build a thing from nothing.")
 
     github.run_until(iterations=1)
-    assert all(part in issue.status_comment for part in ("`test -e project`", "It is a CLI", "looks enough"))
+    assert all(part in issue.status_comment for part in ("`test -e project`", "It is a CLI"))
     github.run_until(iterations=2)
     assert [(run.story, run.outcome) for run in issue.state.ledger[1:]] == [("P-1", "done"), ("P-2", "failed")]
 

@@ -104,36 +104,24 @@ def test_the_command_works_on_any_issue_and_the_pinned_issue_follows_the_statuse
     github.run_until_idle()
 
     assert re.sub(r"[\w ]+ min ", " TIME ", pinned.hear()) == snapshot("""\
-### Needs a person (0)
-
-Nothing.
-
 ### Ready for review (1)
 
-- #2 Add the feature: ready (pull request #3)
-
-### Running (0)
-
-Nothing.
-
-### Queued (0)
-
-Nothing.
+- #2 Add the feature: ready (pull request #3) · no proof · no warnings · +2 -0 in 2 files · cost $4.00
 
 ### Totals
 
-|  | All | claude |
-|---|--:|--:|
-| Pull requests opened | 1 | 1 |
-| Adopted | 0 | 0 |
-| Merged | 0 | 0 |
-| Merged with no human commit | 0 | 0 |
-| Closed unmerged | 0 | 0 |
-| Review rounds | 0 | 0 |
-| Median time to ready | TIME | TIME |
-| Agent calls | 2 | 2 |
-| Cost | $4.00 | $4.00 |
-| Cost per merged pull request | - | - |\
+|  | claude |
+|---|--:|
+| Pull requests opened | 1 |
+| Adopted | 0 |
+| Merged | 0 |
+| Merged with no human commit | 0 |
+| Closed unmerged | 0 |
+| Review rounds | 0 |
+| Median time to ready | TIME |
+| Agent calls | 2 |
+| Cost | $4.00 |
+| Cost per merged pull request | - |\
 """)
     assert "'2026-02-30' is not a date" in issue.pull_request.hear()
     assert (pinned.state, issue.status, len(agent.calls)) == (None, "ready", 2)
@@ -150,4 +138,4 @@ def test_an_answered_issue_is_on_the_pinned_report_until_it_is_closed(github, ag
 
     issue.close()
     github.run_until_idle(sweeps=0)
-    assert "### Needs a person (0)" in pinned.body
+    assert "Needs a person" not in pinned.body

@@ -71,6 +71,10 @@ Not changed.
     assert issue.hear() == snapshot("""\
 @alice #2 is ready for review: 1 of 1 stories pass.
 
+unproven · 2 warnings · +3 -0 in 1 file · cost unknown
+- ⚠️ US-001: unproven. There is no `verify` command.
+- ⚠️ The agent gave no report for: US-001.
+
 1 check passed on COMMIT: ci.
 
 Your comments led to COMMIT. The agent says:
@@ -96,6 +100,9 @@ def test_a_request_wakes_a_ready_loop_and_what_people_added_to_the_body_stays(gi
     assert issue.head[:7] in pull.body
     assert issue.hear() == snapshot("""\
 @alice #2 is ready for review: 1 of 1 stories pass.
+
+unproven · 1 warning · +2 -0 in 2 files · cost unknown
+- ⚠️ US-001: unproven. There is no `verify` command.
 
 **No CI check ran on COMMIT. Only the quality gates tested it.**
 

@@ -47,6 +47,6 @@ def test_a_bug_that_the_reviewer_reproduces_is_fixed_and_shown_before_and_after(
     body = issue.pull_request.body
     visible = body.partition("<details>")[0]
     order = ["## Summary", "Zero crashes (not reproduced)", "| Story |", "AssertionError: '22' != 4", "After it:", "OK"]
-    assert sorted(order, key=visible.index) == order
+    assert sorted(order, key=body.index) == order
     assert "**R-1** Text is repeated (reproduced)" in body
-    assert all(text in body and text not in visible for text in ("adding is slower", "-m unittest", "Ledger"))
+    assert all(text in body and text not in visible for text in ("adding is slower", "-m unittest", "AssertionError"))

@@ -137,7 +137,7 @@ class Attempt:
             usages=[run.usage for run in calls],
             agent_seconds=sum(run.timing.agent_seconds if run.timing else run.usage.seconds for run in calls),
             ending=state.halt.reason.value if state.halt else state.status.value,
-            attention=[f"{point.text}\n{point.detail}".strip() for point in attention_points(state, loop.config, True)],
+            attention=[f"{point.text}\n{point.detail}".strip() for point in attention_points(state)],
         )
         self._keep(record, loop.checkout.objects, loop.record.base, loop.record.head)
         self.replay.marker.unlink()

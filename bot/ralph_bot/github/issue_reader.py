@@ -181,7 +181,9 @@ def _pull_view(pull: Json) -> PullView:
         behind=pull["mergeStateStatus"] == "BEHIND",
         blocked=pull["mergeStateStatus"] == "BLOCKED" and not (pull["isDraft"] or lacks_review),
         in_merge_queue=pull["isInMergeQueue"],
-        size=PullSize(files=pull["changedFiles"], added=pull["additions"], removed=pull["deletions"]),
+        size=PullSize(
+            head=pull["headRefOid"], files=pull["changedFiles"], added=pull["additions"], removed=pull["deletions"]
+        ),
     )
     reopened_by = next((_login(event["actor"]) for event in pull["timelineItems"]["nodes"]), None)
     labels = [label["name"] for label in pull["labels"]["nodes"]]

@@ -60,13 +60,13 @@ Needs a person (1)
   #5 Add the feature: the agent asks: Which colour?
 
 Ready for review (1)
-  #3 Add the feature: ready (pull request #4)
+  #3 Add the feature: ready (pull request #4) · no proof · no warnings · cost $0.25
 
 Running (1)
   #7 Add the feature: working on story US-001
 
 Queued (2)
-  #6 Add the feature: paused until 2026-01-05 10:00 UTC, rate_limit
+  #6 Add the feature: paused until 2026-01-05 10:00 UTC. The model's provider reports a usage limit. No attempt was used.
   #8 Add the feature: blocked by #7
 
 Totals                                                       All    big  scripted  small
@@ -157,7 +157,7 @@ def test_a_long_report_fits_a_comment_and_titles_trigger_nothing():
     body = with_report(with_report("Our own words.", overview, START), overview, START)
 
     assert body.startswith("Our own words.\n\n<!-- ralph:report -->\n") and body.count("### Running (2000)") == 1
-    assert len(body) < 65_536 and "More are left out" in body
+    assert len(body) < 65_536 and "and 1900 more" in body
     assert "@everyone" not in body and "fixes #3" not in body
 
 

@@ -167,7 +167,7 @@ def test_a_persons_title_and_labels_stay_until_they_ask_for_others():
 
 
 def test_a_later_review_keeps_what_a_person_asked_for():
-    pull = Pull(review=False).ask("change the title to Mine", title="Mine")
+    pull = Pull(review=False).answer().ask("change the title to Mine", title="Mine")
     pull.loop.config.review = True
     pull.loop.state.status = Status.WORKING
     assert pull.loop.settle().step == "review"

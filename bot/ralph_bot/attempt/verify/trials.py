@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ralph_bot.attempt.context import CommandResult, WorkContext
+from ralph_bot.attempt.context import CommandResult, Display, WorkContext
 from ralph_bot.attempt.environment import role_of
 from ralph_bot.attempt.proposal import Conditions, StoryTests
 from ralph_bot.attempt.setup import switch_to
@@ -14,6 +15,19 @@ from ralph_bot.config import Gate
 SHORTEST_TIMEOUT = 600
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _PhasesOnly:
+    """Hides the output of runs that are meant to fail, whose stack traces would look like faults of the change."""
+
+    display: Display
+
+    def phase(self, title: str) -> None:
+        self.display.phase(title)
+
+    def output(self, line: str) -> None:
+        pass
 
 
 def run_gate(ctx: WorkContext, gate: Gate) -> CommandResult:
@@ -52,6 +66,8 @@ def run_variation(
     failure = switch_to(ctx, tree, tests.conditions is not Conditions.OLDER_BUILDS, forces_setup=builds)
     if failure and tree != tests.change.tree and ctx.task.project_exists:
         return []
+    if tree != tests.change.tree:
+        ctx = replace(ctx, display=_PhasesOnly(ctx.display))
     if builds:
         build(ctx, tree)
     gates = (as_gate(ctx, command, timeout) for command in commands)

@@ -30,7 +30,7 @@ from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.plan.validate import unbuilt_warnings
 from ralph_bot.text.messages.numbers import listed
-from ralph_bot.text.messages.runs import blocked_hosts_note
+from ralph_bot.text.messages.runs import blocked_hosts_note, gates_to_keep
 from ralph_bot.text.terminal import messages
 
 # For this long a second signal is ignored, so that the agent is ended cleanly.
@@ -82,6 +82,8 @@ def _finish(loop: Loop) -> int:
     # Repeat these warnings, or "Complete" would seem to include the items that were not built.
     lines = _unbuilt(loop) if state.status is Status.READY and state.iterations else []
     lines += blocked_hosts_note(state, loop.config)
+    if state.status is Status.READY and (gates := gates_to_keep(state, loop.config)):
+        lines += ["To keep the gates that an agent proposed, add this at the top of .ralph/config.toml:", *gates]
     lines += messages.ending(state, record.waiting.branch if record.waiting else record.branch)
     if state.halt and state.halt.reason in _MAY_LACK_FILES and (absent := loop.copied_files.left_behind):
         lines.append(f"Ralph's clone lacks your ignored {listed(absent)}. If it needs one, name it in `copy_files`.")

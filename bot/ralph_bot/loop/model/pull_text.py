@@ -39,6 +39,7 @@ class PullText(PullAnswer):
 class PullSize(FrozenModel):
     """The size of the pull request's diff, as GitHub counts it."""
 
+    head: str
     files: int
     added: int
     removed: int

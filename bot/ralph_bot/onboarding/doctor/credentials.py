@@ -13,6 +13,8 @@ from ralph_bot.github.repo_address import WORKFLOW
 from ralph_bot.onboarding.doctor.context import DoctorContext
 from ralph_bot.onboarding.workflow_file import secrets_in
 
+_NO_GATEWAY = "The gateway cannot serve this agent, so it keeps its own credential and counts its own cost."
+
 
 def secrets(context: DoctorContext) -> Iterator[Finding]:
     named, given = context.config.named_secrets, context.main.given("work", "env")
@@ -27,12 +29,13 @@ def secrets(context: DoctorContext) -> Iterator[Finding]:
 
 def _model_key(context: DoctorContext, given: dict[str, str], reaching: dict[str, str]) -> Iterator[Finding]:
     config = context.config
+    own_count = f" {_NO_GATEWAY}" if config.confine else ""
     if config.agent_command:
         if not config.agent_secrets:
             fix = "If it needs one, name it in `agent_secrets` and run `ralph init`."
-            yield unknown("Ralph cannot know which key `agent_command` needs.", fix)
+            yield unknown(f"Ralph cannot know which key `agent_command` needs.{own_count}", fix)
         elif reaching.keys() >= set(config.agent_secrets):
-            yield ok(f"The work job gets {', '.join(config.agent_secrets)}, for `agent_command`.")
+            yield ok(f"The work job gets {', '.join(config.agent_secrets)}, for `agent_command`.{own_count}")
         return
     if config.agent == "copilot" and config.copilot_uses_job_token:
         yield unknown(
@@ -41,7 +44,9 @@ def _model_key(context: DoctorContext, given: dict[str, str], reaching: dict[str
         return
     agents = [agent for name, agent in AGENTS.items() if config.agent in (name, "auto")]
     if agent := next((agent for agent in agents if agent.credentials_in(reaching)), None):
-        yield ok(f"{agent.credentials_in(reaching)}, for {agent.title}. Only a run can show that its value is right.")
+        is_served = agent.provider and not any(map(reaching.get, agent.provider_switches))
+        found = f"{agent.credentials_in(reaching)}, for {agent.title}. Only a run can show that its value is right."
+        yield ok(found if is_served else found + own_count)
     elif config.base_url and config.agent != "auto":
         yield unknown("The work job gets no model key.", f"That is right only if {config.base_url} needs none.")
     else:

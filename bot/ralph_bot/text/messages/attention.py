@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from ralph_bot.config import Config
 from ralph_bot.grouping import grouped
 from ralph_bot.loop.model.result import CheckWarning, ReviewFinding, WarningKind
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.readiness import standing_bugs
 from ralph_bot.plan.validate import left_out_warnings
 from ralph_bot.text.messages.evidence import finding_text, warning_text
@@ -26,7 +24,7 @@ class Point:
     language: str = ""
 
 
-def attention_points(state: State, config: Config, has_gates: bool) -> list[Point]:
+def attention_points(state: State) -> list[Point]:
     records = {story.id: seen for story in state.stories_that_are("passed") if (seen := state.stories.get(story.id))}
     gates = [gate for record in records.values() for gate in record.gates]
     warnings = [(name, warning) for name in (*state.stories, None) for warning in state.warnings_about(name)]
@@ -34,10 +32,9 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     remaining = [*standing_bugs(state), *(finding for finding in state.review.remaining if not finding.reproduced)]
     found = [name for name, record in records.items() if record.confirmed_by_review and not record.commit]
 
-    is_gated = has_gates or any(gate.blocking for gate in gates)
-    points = (
-        [] if is_gated else [Point("No gates are configured, so nothing shows that the existing code still works.")]
-    )
+    runs, points = state.current_runs, []
+    if any(run.commit for run in runs) and not any(gate.blocking for run in runs for gate in run.gates):
+        points.append(Point("No gates are configured, so nothing shows that the existing code still works."))
     points += [_warning(name, warning) for name, warning in warnings if warning.kind is WarningKind.WEAKENING]
     points += [_finding("The review found this, and it is not fixed", finding) for finding in remaining]
     points += map(Point, _left_to_people(state))
@@ -46,9 +43,8 @@ def attention_points(state: State, config: Config, has_gates: bool) -> list[Poin
     points += [_warning(name, warning) for name, warning in warnings if warning.kind in _SERIOUS]
     points += _doubted_proofs(state)
     points += [_warning(name, warning) for name, warning in warnings if warning.kind not in _SERIOUS]
-    if state.status in (Status.READY, Status.MERGED) and state.review.summary is None and state.stories:
-        why = "it was skipped" if config.review else "`review` is off"
-        points.append(Point(f"Not reviewed by a second agent: {why}."))
+    if state.review.is_skipped and state.review.summary is None:
+        points.append(Point("Not reviewed by a second agent: it was skipped."))
     lists = {
         "Too large for the reviewing agent to get in full": state.review.cut_files,
         "Two agents say that no change was needed": [name for name in found if not state.was_rewritten(name)],

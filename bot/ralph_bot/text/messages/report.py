@@ -7,11 +7,12 @@ from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.report.overview import OpenLoop, Overview, Section, waits_for_approved_run
 from ralph_bot.loop.report.totals import Totals
 from ralph_bot.text.messages import numbers
+from ralph_bot.text.messages.triage import triage
 from ralph_bot.text.sanitize.escape import one_line
-from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
+from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post, prompt
 
 REPORT_START = "<!-- ralph:report -->"
-HEADINGS = {
+_HEADINGS = {
     Section.NEEDS_PERSON: "Needs a person",
     Section.READY: "Ready for review",
     Section.RUNNING: "Running",
@@ -20,9 +21,9 @@ HEADINGS = {
 
 
 def report_text(overview: Overview, room: int = MAX_BODY) -> Trusted:
-    values = {"headings": HEADINGS, "describe": describe, "totals_heading": totals_heading(overview)}
+    values = {"sections": sections(overview), "table": table(overview), "totals_heading": totals_heading(overview)}
     for most in (100, 25, 5):
-        if len(text := post("report", overview=overview, table=table(overview), most=most, **values)) <= room:
+        if len(text := post("report", most=most, **values)) <= room:
             break
     return text
 
@@ -32,6 +33,27 @@ def with_report(body: str, overview: Overview, now: datetime) -> str:
     own = body.partition(REPORT_START)[0].rstrip()
     footer = f"Ralph rewrites this report when a loop's status changes. It last did at {now:%Y-%m-%d %H:%M} UTC."
     return f"{own}\n\n{REPORT_START}\n{report_text(overview, MAX_BODY - len(own))}\n\n{footer}".lstrip()
+
+
+def in_order(overview: Overview, section: Section) -> list[OpenLoop]:
+    """Ready pull requests are listed the safest to merge first, and other loops the oldest first."""
+    loops = overview.sections[section]
+    return sorted(loops, key=lambda loop: triage(loop.state).risk) if section is Section.READY else loops
+
+
+def sections(overview: Overview) -> dict[str, list[str]]:
+    """Return the lines under each heading that has any."""
+    found = {}
+    for section, heading in _HEADINGS.items():
+        entries = [
+            f"#{loop.state.issue} {one_line(loop.state.issue_text.title, 80)}: {describe(loop)}"
+            + (f" · {triage(loop.state).text}" if loop.pull else "")
+            for loop in in_order(overview, section)
+        ]
+        if section is Section.NEEDS_PERSON:
+            entries += [f"#{issue} is in no total. {why}" for issue, why in overview.unreadable.items()]
+        found |= {f"{heading} ({len(entries)})": entries} if entries else {}
+    return found
 
 
 def describe(loop: OpenLoop) -> str:
@@ -52,7 +74,8 @@ def _activity(loop: OpenLoop) -> str:
         if halt.reason in (Reason.PAUSED, Reason.PAUSED_ALL):
             return f"paused by {halt.subject}" + (", with all loops" if halt.reason is Reason.PAUSED_ALL else "")
         until = f" until {halt.until:%Y-%m-%d %H:%M} UTC" if halt.until else ""
-        return f"{status}{until}, {halt.reason}" + (f": {one_line(halt.subject, 160)}" if halt.subject else "")
+        cause = prompt("halt", "text.messages", halt=halt, view=None).rpartition("\n")[0]
+        return f"{status}{until}. {one_line(cause)}"
     if state.status is Status.AWAITING_APPROVAL:
         return "the plan awaits approval"
     if waits_for_approved_run(state):
@@ -75,9 +98,11 @@ def totals_heading(overview: Overview) -> str:
 
 
 def table(overview: Overview) -> list[list[str]]:
-    """Return the totals as rows under a header, with a column for all models and one for each."""
-    columns = [overview.totals, *overview.by_model.values()]
-    header = ["", "All", *(one_line(model, 40) for model in overview.by_model)]
+    """Return the totals as rows under a header, with a column for each model, and for all if there are several."""
+    columns, names = list(overview.by_model.values()), [one_line(model, 40) for model in overview.by_model]
+    if len(columns) != 1:
+        columns, names = [overview.totals, *columns], ["All", *names]
+    header = ["", *names]
     return [header, *([label, *(str(value(totals)) for totals in columns)] for label, value in _ROWS.items())]
 
 

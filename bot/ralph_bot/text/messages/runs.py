@@ -41,9 +41,6 @@ def run_warnings(state: State) -> list[str]:
         "Not committed, because they may hold credentials (see `allowed_credential_files`)": [
             path for run in runs for path in run.left_out
         ],
-        "The gateway cannot serve this confined agent, so it kept its own credential and its own count of the cost": [
-            run.usage.agent for run in runs if run.agent_ran and run.usage.was_confined and not run.usage.from_gateway
-        ],
         "The agent gave no report for": [run.story or run.step for run in runs if run.has_no_report and run.commit],
     }
     return labelled_lists(lists)
@@ -55,6 +52,20 @@ def labelled_lists(lists: dict[str, list[str]]) -> list[str]:
 
 def line_that_allows(config: Config, hosts: Iterable[str]) -> str:
     return f"allowed_hosts = {json.dumps(list(dict.fromkeys([*config.allowed_hosts, *hosts])))}"
+
+
+def gates_to_keep(state: State, config: Config) -> list[str]:
+    """Return the lines of configuration that give later loops the planner's gates, once those have passed here."""
+    proposed = state.plan.proposed if state.plan and not config.quality_gates else None
+    passed = {gate.name for run in state.current_runs if run.commit for gate in run.gates if gate.verdict == "passed"}
+    if not (proposed and (gates := {name: cmd for name, cmd in proposed.gates.items() if name in passed})):
+        return []
+    lines = [f"setup = {_in_toml(proposed.setup)}"] if proposed.setup and not config.setup else []
+    return lines + [f"quality_gates.{_in_toml(name)}.cmd = {_in_toml(cmd)}" for name, cmd in gates.items()]
+
+
+def _in_toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def blocked_hosts(state: State, allowed: Collection[str] = ()) -> list[str]:

@@ -24,6 +24,8 @@ from ralph_bot.plan.validate import plan_warnings
 from ralph_bot.text.messages import evidence, numbers, runs
 from ralph_bot.text.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.text.messages.commits import is_bug_fix
+from ralph_bot.text.messages.triage import Triage, triage
+from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
 from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 # Models degrade beyond about this many tokens of context.
@@ -177,12 +179,45 @@ class LoopView:
         return next((iteration for iteration in reversed(self.state.current_runs) if iteration.gates), None)
 
     @property
+    def _untold(self) -> list[Iteration]:
+        """Return the runs since the previous ready notice, the newest first."""
+        ledger = self.state.current_runs
+        return [*ledger[-1:], *takewhile(lambda run: not run.ready_at, reversed(ledger[:-1]))]
+
+    @property
     def feedback(self) -> Iteration | None:
         """Return the last `feedback` run, unless a story has run since or an earlier ready notice has told of it."""
-        steps, ledger = (StepName.FEEDBACK, StepName.STORY), self.state.current_runs
-        untold = [*ledger[-1:], *takewhile(lambda run: not run.ready_at, reversed(ledger[:-1]))]
-        run = next((run for run in untold if run.step in steps and not run.failure), None)
+        steps = (StepName.FEEDBACK, StepName.STORY)
+        run = next((run for run in self._untold if run.step in steps and not run.failure), None)
         return run if run and run.step is StepName.FEEDBACK else None
+
+    @property
+    def upkeep(self) -> list[Iteration]:
+        """Return the merges and repairs since the previous ready notice, if there was one."""
+        untold, steps = self._untold, (StepName.MERGE, StepName.REPAIR)
+        was_ready = len(untold) < len(self.state.current_runs)
+        return [run for run in reversed(untold) if was_ready and run.commit and run.step in steps]
+
+    @property
+    def triage(self) -> Triage:
+        return triage(self.state)
+
+    @property
+    def gates_to_keep(self) -> Trusted:
+        """Escaping would change the commands. GitHub acts on nothing in a code block."""
+        lines = runs.gates_to_keep(self.state, self.config)
+        return Trusted(fenced(with_visible_characters("\n".join(lines)), "toml") if lines else "")
+
+    @property
+    def short_summary(self) -> str:
+        """Return the review's summary, or if it is long as many of its sentences as are quick to read."""
+        summary = self.state.review.summary or ""
+        # With the table's rows, the whole pull request should stay within 150 words.
+        most = max(35, 60 - 8 * len(self.rows))
+        if len(words := summary.split()) <= most:
+            return summary
+        start = " ".join(words[:most])
+        return f"{start[: start.rfind('. ') + 1] or start} …"
 
     @property
     def has_config(self) -> bool:
@@ -201,7 +236,7 @@ class LoopView:
     @property
     def attention(self) -> tuple[list[Point], list[Point]]:
         """Return the points that the pull request shows at once, and those that it collapses."""
-        points = attention_points(self.state, self.config, self.has_gates)
+        points = attention_points(self.state)
         return points[:MAX_SHOWN], points[MAX_SHOWN:]
 
     @property

@@ -46,7 +46,7 @@ def indented(text: str, last: int = 0) -> list[str]:
 def totals(state: State, running_seconds: float = 0) -> str:
     usages = [run.usage for run in state.ledger if run.agent_ran]
     parts = [numbers.count(state.iterations, "iteration"), f"cost {numbers.cost(usages)}"]
-    if state.plan and not state.plan.open_ended:
+    if state.plan and state.plan.user_stories and not state.plan.open_ended:
         parts.insert(0, f"{len(state.stories_that_are('passed'))} of {len(state.plan.user_stories)} stories pass")
     return ", ".join([*parts, clock(running_seconds + sum(run.usage.seconds for run in state.ledger))])
 

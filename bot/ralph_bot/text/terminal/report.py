@@ -4,20 +4,15 @@ from typing import Any
 
 from ralph_bot.loop.report.overview import OpenLoop, Overview, Section
 from ralph_bot.loop.report.totals import Totals, usages_of
-from ralph_bot.text.messages.report import HEADINGS, describe, table, totals_heading
-from ralph_bot.text.sanitize.escape import one_line, plain
+from ralph_bot.text.messages.report import describe, in_order, sections, table, totals_heading
+from ralph_bot.text.messages.triage import triage
+from ralph_bot.text.sanitize.escape import plain
 
 
 def as_text(overview: Overview) -> str:
     lines = []
-    for section, heading in HEADINGS.items():
-        entries = [
-            f"#{loop.state.issue} {one_line(loop.state.issue_text.title, 80)}: {describe(loop)}"
-            for loop in overview.sections[section]
-        ]
-        if section is Section.NEEDS_PERSON:
-            entries += [f"#{issue} is in no total. {why}" for issue, why in overview.unreadable.items()]
-        lines += [f"{heading} ({len(entries)})", *(f"  {entry}" for entry in entries), ""]
+    for heading, entries in sections(overview).items():
+        lines += [heading, *(f"  {entry}" for entry in entries), ""]
     rows = table(overview)
     rows[0][0] = totals_heading(overview)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -30,7 +25,7 @@ def as_document(overview: Overview, repo: str, url: str) -> dict[str, Any]:
     return {
         "repo": repo,
         "since": overview.since and overview.since.isoformat(),
-        **{section.value: [_loop(loop, url) for loop in loops] for section, loops in overview.sections.items()},
+        **{section.value: [_loop(loop, url) for loop in in_order(overview, section)] for section in Section},
         "unreadable": [{"issue": issue, "error": why} for issue, why in overview.unreadable.items()],
         "totals": _totals(overview.totals),
         "by_model": {model: _totals(totals) for model, totals in overview.by_model.items()},
@@ -59,6 +54,7 @@ def _loop(loop: OpenLoop, url: str) -> dict[str, Any]:
         "status": state.status.value,
         "halt": state.halt and state.halt.reason.value,
         "detail": describe(loop),
+        **triage(state).document,
         **_cost(Totals(usages=usages_of(state.ledger))),
     }
 

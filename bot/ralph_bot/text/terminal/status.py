@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.messages import evidence
 from ralph_bot.text.messages.runs import blocked_hosts
+from ralph_bot.text.messages.triage import triage
 from ralph_bot.text.messages.view import Row, story_rows
 from ralph_bot.text.sanitize.escape import one_line, plain
 from ralph_bot.text.terminal import messages
@@ -39,6 +40,7 @@ class LoopStatus:
         is_priced = any(run.usage.cost_usd is not None for run in state.ledger)
         return {
             **self.place,
+            **triage(state).document,
             "status": self.status,
             "halt": state.halt and state.halt.model_dump(mode="json", exclude={"cause", "issue", "pause_version"}),
             "current": state.ticket and {"step": state.ticket.step.name, "story": state.ticket.story},
@@ -73,6 +75,8 @@ class LoopStatus:
         running = state.tickets.values() if self.status != "interrupted" else ()
         seconds = sum(max(0, (now - ticket.dispatched_at).total_seconds()) for ticket in running)
         lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state, seconds)]
+        if state.head and state.origin is not Origin.LOCAL:
+            lines.append(f"Pull request: {triage(state).text}")
         for ticket in state.tickets.values():
             lines.append(f"Step: {messages.step(state, ticket)}")
             if url := self.run_urls.get(ticket.id):
