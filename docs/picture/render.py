@@ -11,8 +11,6 @@ from pathlib import Path
 
 from cmarkgfm import Options, github_flavored_markdown_to_html
 
-from ralph_bot.fake_github.demo_setup import DemoOptions
-
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parent.parent / ".tools"
 STYLES = "github-markdown-css@5.9.0"
@@ -44,7 +42,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, STYLES], check=True)
         page = Path(folder, "page.html")
-        page.write_text(PAGE.format(comment=comment, pull=pull, title=DemoOptions().read_issue()[0]), encoding="utf-8")
+        page.write_text(PAGE.format(comment=comment, pull=pull, title=demo["pull_request"]["title"]), encoding="utf-8")
         subprocess.run(["node", HERE / "screenshot.cjs", TOOLS, page.as_uri(), HERE / "demo.png"], check=True)
 
 

@@ -85,7 +85,9 @@ class DemoResult:
                 if run.workflow in (WORKFLOW, SWEEP_WORKFLOW)
             ],
             "comments": self.comments,
-            "pull_request": {"draft": pull.pull.draft, "body": pull.body} if pull and pull.pull else None,
+            "pull_request": {"draft": pull.pull.draft, "title": pull.title, "body": pull.body}
+            if pull and pull.pull
+            else None,
         }
 
 

@@ -80,7 +80,7 @@ Median time to ready                                       2 min  2 min         
 Agent calls                                                    5      2         1      2
 Cost                          at least $3.75 (unknown for 1 run)  $3.00   unknown  $0.75
 Cost per merged pull request                      at least $3.75  $3.00         -      -\
-""")
+""")  # noqa: E501
 
 
 def test_an_unknown_cost_is_never_zero():

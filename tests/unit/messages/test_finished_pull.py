@@ -107,6 +107,11 @@ def test_the_title_follows_the_repository_and_triggers_nothing(options, given, t
     assert Pull(**options).answer(title=given).title == title
 
 
+def test_a_first_call_that_does_the_work_titles_the_draft():
+    loop = Loop(stories=None).finish(builds=True, report={"title": "Fix negative ordinals"})
+    assert PullEditor(LoopView(loop.state, loop.config), "", False).first_text()[0] == "Fix negative ordinals"
+
+
 def test_only_boxes_that_ralph_verified_are_ticked():
     added, passing, command = (line[6:] for line in TEMPLATE.splitlines()[5:8])
     assert Pull().answer(template=FILLED).ticked == [added, passing, command]

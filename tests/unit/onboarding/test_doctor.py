@@ -76,6 +76,13 @@ def test_a_formatter_that_would_rewrite_the_base_is_found(patient, fix, finding)
     assert found.startswith(finding)
 
 
+@pytest.mark.parametrize(("config", "times"), [("", 0), ('agent_command = "acme"', 1)])
+def test_it_says_once_that_the_gateway_cannot_serve_an_agent(patient, config, times):
+    patient.env.delenv("RALPH_CONFINE")
+    patient.push({**workflows(), CONFIG: config})
+    assert " ".join(patient.examine("--no-gates").values()).count("The gateway cannot serve") == times
+
+
 def test_each_missing_piece_is_named_with_its_fix(patient, site):
     files = workflows(secrets=["ANTHROPIC_API_KEY", "NPM_TOKEN"], ci=["Old name"])
     files[MAIN] = files[MAIN].replace("      issues: write\n", "")

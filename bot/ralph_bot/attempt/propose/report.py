@@ -141,7 +141,8 @@ def read_report(text: str, default: Outcome) -> Report:
             fields[name] = between.join(map(str, fields[name]))
     fields["criteria"] = _criteria(fields.get("criteria"))
     # A review's answer has no outcome, so it is not among these fields.
-    fields["pull_request"] = _pull_answer((last_object(text, "pull_request") or (fields,))[0].get("pull_request"))
+    verdict, _ = last_object(text, "unmet") or ({}, "")
+    fields["pull_request"] = _pull_answer(fields.get("pull_request") or verdict.get("pull_request"))
     try:
         report = Report.model_validate(fields)
     except ValidationError as error:

@@ -65,7 +65,8 @@ def answer(step: str, story: str, prompt: str) -> dict[str, object]:
             readme.write("Pass `max_length` to `shorten` to set the limit.\n")
         return {"outcome": "done", "summary": "The README describes `max_length`."}
     if step == "review":
-        return {"summary": "Slugs lose punctuation and accents, and can be limited in length.", "unmet": []}
+        summary = "Slugs lose punctuation and accents, and can be limited in length."
+        return {"summary": summary, "unmet": [], "pull_request": {"title": "Clean up slugs and limit their length"}}
     return {"outcome": "failed", "summary": "The scripted agent knows only the sample. Use --agent or --agent-command."}
 
 

@@ -79,6 +79,8 @@ def absorb(state: State, received: Received) -> State:
 def _adopt_as_the_story(state: State, ticket: Ticket, report: Report) -> Ticket:
     """Make the first call's work the loop's one story. Passed or not, it counts as an attempt at that story."""
     adopt(state, report.as_plan(state.follow_up.partition("\n")[0] or state.issue_text.title), by_agent=True)
+    if report.outcome is Outcome.DONE:
+        state.pull_text.title = state.pull_text.title or report.title or None
     state.work.pop(ticket.key, None)
     state.streaks.failures.pop(ticket.step.name, None)
     return ticket.as_built()

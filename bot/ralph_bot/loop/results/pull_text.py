@@ -10,9 +10,9 @@ from ralph_bot.loop.model.ticket import Ticket
 
 # An agent may answer unasked, so only a note with such a word lets it undo what a person chose.
 _ASKS_FOR = {
-    "title": r"titl|(?:name|call) (?:it|th\w+ (?:pr|pull))",
-    "template": r"templ|descri|body",
-    "labels": "label|tag",
+    "title": r"\b(?:re)?titl|(?:name|call) (?:it|th\w+ (?:pr|pull))",
+    "template": r"\b(?:templ|descri|body)",
+    "labels": r"label|\btag",
 }
 
 
@@ -27,7 +27,7 @@ def apply_pull_answer(state: State, ticket: Ticket, answer: PullAnswer) -> None:
     labels = None if answer.labels is None else [allowed[label] for label in chosen if label in allowed]
     for part, value in (dict(answer) | {"labels": labels}).items():
         is_requested = re.search(_ASKS_FOR[part], words)
-        is_unwanted = part in text.requests or (part == "template" and not form.template)
+        is_unwanted = part in text.requests or (part == "template" and not (form.template or words))
         if value is not None and (is_requested or not is_unwanted):
             setattr(text, part, value)
             text.requests |= {part: ticket.id} if is_requested else {}
