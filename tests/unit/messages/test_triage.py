@@ -115,6 +115,16 @@ def test_the_report_words_every_halt(reason):
     assert "_" not in re.sub("`.*?`", "", describe(OpenLoop(loop.state, None)))
 
 
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [(Reason.STEP_FAILED, "The merge step failed three times"), (Reason.RED_ON_BASE, "Checks fail on the base too")],
+)
+def test_the_report_gives_the_cause_of_a_halt(reason, words):
+    loop = Loop()
+    loop.state.stop(Halt(reason=reason, subject="merge"))
+    assert f"needs help. {words}" in as_text(overview(loop))
+
+
 def test_the_ledger_words_a_fault():
     assert "| failed: no change |" in status_comment(page(Loop().fail(Fault.NO_CHANGE)))
 

@@ -43,7 +43,7 @@ def in_order(overview: Overview, section: Section) -> list[OpenLoop]:
 
 def sections(overview: Overview) -> dict[str, list[str]]:
     """Return the lines under each heading that has any."""
-    found = {}
+    found: dict[str, list[str]] = {}
     for section, heading in _HEADINGS.items():
         entries = [
             f"#{loop.state.issue} {one_line(loop.state.issue_text.title, 80)}: {describe(loop)}"

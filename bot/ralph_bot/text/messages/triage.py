@@ -59,7 +59,8 @@ class Triage:
 def triage(state: State) -> Triage:
     """The warnings are the points that the pull request lists as needing attention."""
     records = (state.stories.get(story.id) for story in state.stories_that_are("passed"))
-    counts = Counter(record.proof and record.proof.verdict for record in records if record and record.commit)
+    proofs = (record.proof for record in records if record and record.commit)
+    counts = Counter[str | None](proof.verdict if proof else None for proof in proofs)
     verdicts = {verdict: counts[verdict] for verdict in _VERDICTS if verdict in counts} or {None: 1}
     size = state.size if state.size and state.size.head == state.head else None
     warnings = [point.text for point in attention_points(state)]
