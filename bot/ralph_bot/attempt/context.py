@@ -20,6 +20,7 @@ from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.result import Failure, Result
+from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.project.runners.reports import RunnerSummary
 from ralph_bot.text.sanitize.excerpt import Excerpt
@@ -171,3 +172,12 @@ class WorkContext(CommandContext):
     @property
     def ticket(self) -> Ticket:
         return self.task.ticket
+
+    @property
+    def base_commit(self) -> str:
+        """Return the newest commit of the base that the attempt's files include. The rest is the branch's own."""
+        ticket = self.ticket
+        if isinstance(ticket.step, MergeStep) and ticket.base:
+            return ticket.base
+        base = ticket.base or ticket.start
+        return ticket.merge_base or self.workspace.objects.merge_base(base, ticket.start) or ticket.start

@@ -8,6 +8,7 @@ from pydantic import Field, InstanceOf
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.git.objects import Changed
+from ralph_bot.loop.model.goal import Reading
 from ralph_bot.loop.model.result import (
     MAX_CONFLICTS,
     MAX_LEFT_OUT,
@@ -85,6 +86,7 @@ class CheckResult(Evidence, FrozenModel):
 
     failure: Failure | None = None
     weakenings: list[Weakening] = Field(default_factory=list)
+    reading: Reading | None = None
     # The proof's runs, for the checks that follow it.
     tests: InstanceOf[StoryTests] | None = None
     change: InstanceOf[Change] | None = None
@@ -135,6 +137,7 @@ def result_of(ctx: WorkContext, proposal: Proposal) -> Result:
         failure=failure,
         gates=found.gates,
         proof=found.proof,
+        reading=found.reading,
         weakenings=found.weakenings,
         warnings=sorted(found.warnings, key=lambda warning: warning.kind.rank)[:MAX_WARNINGS],
         not_checked=found.not_checked[:MAX_WARNINGS],

@@ -12,11 +12,12 @@ from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
 from ralph_bot.attempt.verify.head import check_head, recheck, reproduce_findings
+from ralph_bot.attempt.verify.measurement import measure_head
 from ralph_bot.attempt.verify.pipeline import verify
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
-from ralph_bot.loop.model.steps import FeedbackStep, FirstStep, MergeStep, PlanStep, ReviewStep
+from ralph_bot.loop.model.steps import FeedbackStep, FirstStep, MeasureStep, MergeStep, PlanStep, ReviewStep
 from ralph_bot.text.prompts.builder import Material
 
 
@@ -40,7 +41,7 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     config = with_plans_commands(ctx.config, ctx.task)
     ctx = replace(ctx, config=config, checkpoint=checkpoint)
     ctx.workspace.begin(ctx.ticket.start)
-    ctx = replace(ctx, environment=ctx.environment.with_base_commit(_base_commit(ctx)))
+    ctx = replace(ctx, environment=ctx.environment.with_base_commit(ctx.base_commit))
     prepared = _check_executor(ctx) or prepare(ctx, own_config)
     ctx = replace(ctx, broken_setup=prepared.broken_setup)
     result = Result(ticket=ctx.ticket.id, failure=prepared.failure) if prepared.failure else _run_step(ctx, watch)
@@ -54,15 +55,6 @@ def attempt(ctx: WorkContext, stopwatch: Stopwatch | None = None) -> Result:
     return timed_and_redacted(result)
 
 
-def _base_commit(ctx: WorkContext) -> str:
-    """Return the newest commit of the base that the attempt's files include. All that differs is the branch's own."""
-    ticket = ctx.ticket
-    if isinstance(ticket.step, MergeStep) and ticket.base:
-        return ticket.base
-    base = ticket.base or ticket.start
-    return ticket.merge_base or ctx.workspace.objects.merge_base(base, ticket.start) or ticket.start
-
-
 def _check_executor(ctx: WorkContext) -> Prepared | None:
     """Return a failure if confinement is requested and not available. Nothing is ever run without it instead."""
     try:
@@ -74,9 +66,11 @@ def _check_executor(ctx: WorkContext) -> Prepared | None:
 
 def _run_step(ctx: WorkContext, watch: Stopwatch) -> Result:
     """A review first tests the head, and calls its agent only if that passes."""
-    if not isinstance(step := ctx.ticket.step, ReviewStep):
+    if not isinstance(step := ctx.ticket.step, ReviewStep | MeasureStep):
         return _propose_and_verify(ctx, watch)
     watch.switch_to("verification_seconds")
+    if isinstance(step, MeasureStep):
+        return Result(ticket=ctx.ticket.id, reading=measure_head(ctx), report=Report(summary="Measured the goal."))
     check = HeadCheck(failure=ctx.broken_setup) if ctx.broken_setup else check_head(ctx, step)
     regressions = {} if ctx.broken_setup else recheck(ctx, step.recheck)
     result = Result(ticket=ctx.ticket.id, head_check=check, regressions=regressions)

@@ -6,11 +6,13 @@ from functools import partial
 from itertools import takewhile
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.goal import Reading
 from ralph_bot.loop.model.result import Outcome, Proof, Report
 from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import BuildStep, StepName
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.plan.goal import Goal
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.text.messages.commits import is_refactoring
 from ralph_bot.text.prompts.builder import Material, build_prompt
@@ -40,6 +42,10 @@ class Task:
     agent_commands: tuple[str, ...] = ()
     # The files that a person has deleted, and that the change must not bring back.
     deleted_paths: tuple[str, ...] = ()
+    # The loop's measured goal, its last reading, and whether that is of the ticket's commit.
+    goal: Goal | None = None
+    reading: Reading | None = None
+    is_start_measured: bool = False
 
     @property
     def story(self) -> Story | None:
@@ -55,6 +61,7 @@ class Task:
 def task_for(state: State, ticket: Ticket) -> Task:
     plan, record = state.plan or Plan(user_stories=[]), state.stories.get(ticket.story or "", StoryRecord())
     scaffold = plan.story(plan.proposed.from_story) if plan.proposed else None
+    goal = state.goal
     return Task(
         ticket,
         partial(build_prompt, state),
@@ -69,6 +76,9 @@ def task_for(state: State, ticket: Ticket) -> Task:
         proofs={name: each.proof for name, each in state.stories.items() if each.proof},
         agent_commands=tuple(state.planning.agent_commands),
         deleted_paths=() if record.may_restore else tuple(state.target.deleted_paths),
+        goal=goal.lines if goal else None,
+        reading=goal.latest if goal else None,
+        is_start_measured=goal is not None and goal.commit == state.tickets.get(ticket.id, ticket).start,
     )
 
 

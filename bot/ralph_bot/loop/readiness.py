@@ -1,6 +1,7 @@
 """The definition of ready. The status comes from it, and all that people see of a pull request comes from the two."""
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.goal import Reading
 from ralph_bot.loop.model.result import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
@@ -16,11 +17,19 @@ def why_not_ready(state: State, config: Config) -> Halt | None:
     if bugs := standing_bugs(state):
         shown = "\n\n".join(f"$ {bug.reproduce}\n{bug.output}" for bug in bugs)
         return Halt(reason=Reason.BUG_STANDS, subject="; ".join(bug.title for bug in bugs), detail=shown)
+    if (goal := state.goal) and not (goal.commit == state.head and goal.allows_ready):
+        return goal_halt(state, Reason.GOAL_UNMET)
     if needs_review(state, config):
         return Halt(reason=Reason.NOT_REVIEWED)
     if not (tests and (tests.passed or tests.is_documentation)):
         return Halt(reason=Reason.NOT_VERIFIED, subject=state.head[:12])
     return None
+
+
+def goal_halt(state: State, reason: Reason) -> Halt:
+    reading = (state.goal and state.goal.latest) or Reading()
+    detail = reading.output if reading.error or reading.is_done is False else ""
+    return Halt(reason=reason, subject=reading.error, detail=detail, cause=state.issue_text.source)
 
 
 def needs_review(state: State, config: Config) -> bool:
@@ -66,5 +75,6 @@ def missing_parts(state: State) -> list[str]:
         if story.id not in bug_fixes and (record.removed_in or state.offered_paths or not record.has_offer):
             why = "reverted" if record.removed_in else "offered as a diff" if record.has_offer else "skipped"
             parts.append(f"{story.id} {story.title} ({why})")
+    parts += ["the rest of the goal"] if state.goal and state.goal.has_stopped and not state.goal.is_met else []
     parts += [f"the change to {path} (offered as a diff)" for path in state.offered_paths]
     return parts + [f"{found.title} (found by the review)" for found in state.review.remaining if not found.reproduced]

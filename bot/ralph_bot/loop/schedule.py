@@ -2,7 +2,7 @@
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import AnyStep, BuildStep, GoalStep, StepName
+from ralph_bot.loop.model.steps import AnyStep, BuildStep, GainStep, GoalStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.plan.story import Story
@@ -27,6 +27,8 @@ def has_room(state: State, config: Config) -> bool:
 
 
 def step_for(state: State, story: Story) -> AnyStep:
+    if state.is_batch(story.id):
+        return GainStep(story=story.id)
     return GoalStep(story=story.id) if state.plan and state.plan.open_ended else BuildStep(story=story.id)
 
 

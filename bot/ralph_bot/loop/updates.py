@@ -43,6 +43,8 @@ def with_bookkeeping_commit(state: State, commit: str) -> State:
         state.review.rechecked = commit
     if state.preview.head == state.head:
         state.preview.head = commit
+    if state.goal and state.goal.commit == state.head:
+        state.goal.commit = commit
     if tests := state.head_tests:
         tests.head = commit
     state.target.head = commit
@@ -100,5 +102,5 @@ def for_new_run(ctx: RuleContext, plan_was_edited: bool, grants_budget: bool) ->
 
 
 def with_plan(state: State, plan: Plan) -> State:
-    adopt(state := state.model_copy(deep=True), plan)
+    adopt(state := state.model_copy(deep=True), plan.model_copy(deep=True))
     return state

@@ -9,6 +9,7 @@ from itertools import islice
 
 from ralph_bot.decoding import unix_lines
 from ralph_bot.errors import BadInput
+from ralph_bot.plan.goal import read_goal
 from ralph_bot.plan.limits import MAX_STORIES, check_size
 from ralph_bot.plan.markdown import plan_of, tasks_in
 from ralph_bot.plan.outline import Fence, Outline, outline_of
@@ -54,7 +55,7 @@ _INTRODUCTION = re.compile(r"\b(?:plan|prd|stories|fix_plan)\b", re.IGNORECASE)
 
 
 def read_plan(text: str, name: str) -> Plan | None:
-    """Return the plan that the text lists, or None for prose that needs the planner. Raises BadInput."""
+    """Return the text's stories and its measured goal, or None for prose that has neither. Raises BadInput."""
     found = find_plan(text, name)
     return found.plan if found else None
 
@@ -77,12 +78,16 @@ def find_plan(text: str, name: str) -> FoundPlan | None:
         return _structured(lines, everything, Syntax.JSON, name)
     _refuse_early(lines, name)
     outline = outline_of(text, name)
-    tasks = tasks_in(outline, name)
+    goal = read_goal(outline, name)
+    tasks, found = tasks_in(outline, name), None
     if not any(task.heading_line is not None for task in tasks):
         found = _fenced(outline, lines, name) or (None if tasks else _unfenced(outline, lines, name))
-        if found:
-            return found
-    return FoundPlan(plan_of(outline, tasks, name), tasks, Syntax.MARKDOWN, everything) if tasks else None
+    if not found and (tasks or goal):
+        plan = plan_of(outline, tasks, name) if tasks else Plan(user_stories=[], context=outline.text(everything))
+        found = FoundPlan(plan, tasks, Syntax.MARKDOWN, everything)
+    if found:
+        found.plan.measured_goal = found.plan.measured_goal or goal
+    return found
 
 
 def _refuse_early(lines: list[str], name: str) -> None:

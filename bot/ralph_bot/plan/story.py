@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from ralph_bot.grouping import grouped
 from ralph_bot.model import Model, digest
+from ralph_bot.plan.goal import Goal
 
 
 class _Camel(Model):
@@ -53,6 +54,8 @@ class Plan(_Camel):
     source_file: str | None = None
     # A bare PROMPT.md: its one story repeats until the agent promises that it is complete.
     open_ended: bool = False
+    # A loop moves this into its own state. Authors use a plain `goal` key for prose.
+    measured_goal: Goal | None = None
 
     def story(self, story_id: str | None) -> Story | None:
         return next((story for story in self.user_stories if story.id == story_id), None)
@@ -68,13 +71,16 @@ class Plan(_Camel):
     @property
     def totals(self) -> str:
         count, done = len(self.user_stories), sum(story.passes for story in self.user_stories)
-        return f"{count} {'story' if count == 1 else 'stories'}, {done} done."
+        totals = f"{count} {'story' if count == 1 else 'stories'}, {done} done"
+        return f"{totals}, and a goal to measure." if self.measured_goal else f"{totals}."
 
     def as_json(self) -> str:
         """Return the plan as prd.json, without empty keys."""
         optional = ("context", "assumptions", "specs", "left_out", "open_ended")
         empty = {name for name in optional if not getattr(self, name)}
-        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=empty, indent=2) + "\n"
+        keys = self.measured_goal.model_dump(by_alias=True, exclude_none=True) if self.measured_goal else {}
+        flat = self.model_copy(update={"measured_goal": None, **keys})
+        return flat.model_dump_json(by_alias=True, exclude_none=True, exclude=empty, indent=2) + "\n"
 
     def fingerprint(self) -> str:
         return digest(self.model_dump_json())

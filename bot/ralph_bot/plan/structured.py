@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ralph_bot.errors import BadInput
 from ralph_bot.model import validation_errors
 from ralph_bot.plan import key_aliases
+from ralph_bot.plan.goal import Goal, goal_of
 from ralph_bot.plan.key_aliases import text_of, texts_of, value_of
 from ralph_bot.plan.limits import check_count, check_nesting
 from ralph_bot.plan.selection import ListedTask, select
@@ -62,20 +63,22 @@ def plan_from(data: object, name: str) -> tuple[Plan, list[ListedTask]]:
     """Return the plan, and every task in the document's list."""
     document = _storable(data, name, 1)
     document = document if isinstance(document, dict) else {"userStories": document}
+    if (goal := _take_goal(document, name)) and not key_aliases.key_for(document, key_aliases.STORY_LIST):
+        document["userStories"] = []
     *chosen, key = path_to_stories(document, name)
     tags = _tags(document) if chosen else {}
     other_tags = [f"{tag} (another tag)" for tag in tags if tag not in chosen and any(map(is_open, tags[tag]))]
     if chosen:
         document = {label: value for label, value in document.items() if label not in tags} | document[chosen[0]]
-    entries = document.pop(key)
-    if not entries:
+    entries = document.pop(key) or []
+    if not (entries or goal):
         raise BadInput(f'{name} has no stories. Add at least one, such as {{"title": "Add a login page"}}.')
     if not isinstance(entries, list):
         raise BadInput(f"{name} must hold its stories as a list. Write `{key}` as [{{...}}, {{...}}].")
     check_count(len(entries), name)
     fields = _Fields(document, name)
     tasks = _tasks(entries, name)
-    selected = select(tasks, name)
+    selected = select(tasks, name) if tasks else Plan(user_stories=[])
     subtasks = [each for story in selected.user_stories for each in _remove_subtasks_left_out(story)]
     epics = [task.story for task in tasks if task.is_epic and not (task.story.passes or task.left_out)]
     context = [fields.text("context"), *(f"Epic {epic.id}: {epic.title}\n{epic.description}" for epic in epics)]
@@ -90,11 +93,23 @@ def plan_from(data: object, name: str) -> tuple[Plan, list[ListedTask]]:
         "proposed": fields.take("proposed"),
         "leftOut": [*texts_of(fields.take("leftout")), *selected.left_out, *subtasks, *other_tags],
         "userStories": selected.user_stories,
+        "measuredGoal": goal,
     }
     try:
         return Plan.model_validate(fields.rest(Plan) | values), tasks
     except ValidationError as error:
         raise BadInput(f"{name}: {'; '.join(validation_errors(error))}. Correct or remove that key.") from error
+
+
+def _take_goal(document: dict[str, Any], name: str) -> Goal | None:
+    """Remove the goal's keys. One that holds no text, and a `target` with no `measure`, are the author's own."""
+    keys = {field: key_aliases.key_for(document, [key_aliases.fold(field)]) for field in Goal.model_fields}
+    commands = {field: key for field, key in keys.items() if key and isinstance(document[key], str)}
+    commands.pop("target", None)
+    if "measure" in commands and (target := keys["target"]):
+        commands["target"] = target
+    texts = {field: text_of(document.pop(key)).replace("\xa0", " ") for field, key in commands.items()}
+    return goal_of({field: re.sub(r"^`([^`]+)`$", r"\1", text) for field, text in texts.items()}, name)
 
 
 def _tasks(entries: list[Any], name: str) -> list[ListedTask]:

@@ -39,7 +39,7 @@ _PHASE_FIELDS = re.compile(
 
 
 def plan_errors(plan: Plan) -> list[str]:
-    if not plan.user_stories:
+    if not (plan.user_stories or plan.measured_goal):
         return ["The plan has no stories. Add at least one."]
     counts = Counter(story.id for story in plan.user_stories)
     duplicates = [f"The id {name} is used {n} times. Give each story its own." for name, n in counts.items() if n > 1]

@@ -4,6 +4,7 @@ import pytest
 
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import Check, Checks
+from ralph_bot.loop.model.result import Report
 from ralph_bot.text.messages.commits import CommitStyle, pull_title
 from tests.rig.engine import Loop, independent
 
@@ -95,7 +96,7 @@ def test_a_reply_about_a_change_waits_for_its_commit_and_other_replies_do_not():
 def test_labels_give_the_type_of_the_change(labels, kind):
     assert change_type(labels) == kind
     loop = Loop(1, facts={"labels": frozenset(labels)})
-    subject = CommitStyle(loop.config, True, "").for_step(loop.state, loop.ticket, "")
+    subject = CommitStyle(loop.config, True, "").for_step(loop.state, loop.ticket, Report())
     assert subject.startswith(f"{kind or 'feat'}: ")
     assert pull_title(loop.state, loop.config, True) == f"{kind or 'feat'}: add the feature"
 

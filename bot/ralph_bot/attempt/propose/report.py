@@ -32,6 +32,7 @@ _LONGEST_REPORT = 20_000
 _CODE_SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Matches what models write in a field when they have nothing to say.
 _NOTHING = re.compile(r"(?i)\s*(?:none|null|n/?a|not applicable|-)?\.?\s*")
+_PLAN_KEYS = ("userStories", "stories", "measuredGoal")
 _LISTS = ("decisions", "learnings", "assumptions", "acceptanceCriteria", "pages")
 # A marker's text ends at the next marker, so that many unclosed ones take linear time.
 MARKER = re.compile(r"<promise>\s*+(COMPLETE|FAILED)\b:?((?:(?!</?promise>).)*+)</promise>", re.DOTALL)
@@ -186,21 +187,23 @@ def _criteria(value: Any) -> list[CriterionTests]:
 
 def has_stories(text: str) -> bool:
     """Return whether the message ends with a plan, and not with a report on work that is done."""
-    fields, _ = last_object(text, "userStories", "stories", "outcome") or ({}, "")
+    fields, _ = last_object(text, *_PLAN_KEYS, "outcome") or ({}, "")
     is_broken_plan = not fields and re.search(r'"userStories"\s*:\s*\[\s*[^\s\]]', text)
-    return bool(fields.get("userStories") or (fields.get("stories") and "outcome" not in fields) or is_broken_plan)
+    return bool(
+        fields.get("userStories") or (any(map(fields.get, _PLAN_KEYS)) and "outcome" not in fields) or is_broken_plan
+    )
 
 
 def read_learnings(text: str) -> list[str]:
-    fields, _ = last_object(text, "userStories", "stories") or ({}, "")
+    fields, _ = last_object(text, *_PLAN_KEYS) or ({}, "")
     return list(map(str, _listed(fields.get("learnings"))))
 
 
 def read_planned(text: str) -> Plan | Failure | None:
-    if (found := last_object(text, "userStories", "stories")) is None:
+    if (found := last_object(text, *_PLAN_KEYS)) is None:
         return None
     document = found[0]
-    stories = document.pop("stories", None) if "userStories" not in document else document["userStories"]
+    stories = document.pop("stories", []) if "userStories" not in document else document["userStories"]
     if isinstance(stories, list):
         stories = [{"priority": n, **story} if isinstance(story, dict) else story for n, story in enumerate(stories, 1)]
     try:

@@ -20,7 +20,7 @@ from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
 from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
-from ralph_bot.loop.model.steps import FirstStep, GoalStep, MergeStep, ReviewStep
+from ralph_bot.loop.model.steps import FirstStep, GainStep, GoalStep, MergeStep, ReviewStep
 from ralph_bot.loop.model.ticket import is_commit
 from ralph_bot.plan.story import Plan
 from ralph_bot.text.prompts.builder import Material
@@ -136,6 +136,9 @@ def _report(ctx: WorkContext, answer: Answer) -> Report:
     is_missing = report.is_missing and not (answer.failure or is_open_ended or has_other_form)
     if is_missing:
         ctx.display.phase("The agent gave no report.")
+    if isinstance(step, GainStep) and report.outcome is not Outcome.QUESTION:
+        # Ralph's measurement decides, so a part of a batch counts even if the agent has given up on the rest.
+        report = report.replace(outcome=Outcome.DONE, summary=report.summary or report.answer)
     if report.proposed:
         make_repeatable(Plan(user_stories=[], proposed=report.proposed), ctx.workspace.path)
     return report.replace(verify=report.verify and repeatable(report.verify, ctx.workspace.path), is_missing=is_missing)
@@ -161,7 +164,8 @@ def _with_answer(ctx: WorkContext, proposal: Proposal, text: str) -> Proposal:
     if not isinstance(plan := read_planned(text), Plan):
         return replace(proposal, failure=proposal.failure or plan)
     make_repeatable(plan, ctx.workspace.path)
-    summary, learnings = f"Wrote {len(plan.user_stories)} stories.", read_learnings(text)
+    summary = f"Wrote {len(plan.user_stories)} stories." if plan.user_stories else "Proposed a goal to measure."
+    learnings = read_learnings(text)
     return replace(proposal, plan=plan, report=report.replace(summary=summary, learnings=learnings))
 
 

@@ -12,7 +12,7 @@ from ralph_bot.git.pushes import compare_push
 from ralph_bot.loop.model.facts import Push
 from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import MergeStep, StoryStep
+from ralph_bot.loop.model.steps import GainStep, MergeStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.preview import touches_pages
 from ralph_bot.loop.results.absorb import absorb
@@ -66,6 +66,9 @@ def _publish_change(
     result, tree = received.result, None if received.result.plan else received.result.tree
     if not result.failure and (red := [gate.name for gate in result.gates if gate.blocking and gate.is_red]):
         result = result.replace(failure=Failure(fault=Fault.GATE, message=f"The gate {red[0]} failed."))
+    is_finished = tree and not result.failure and result.report.outcome in (Outcome.DONE, Outcome.MORE)
+    if isinstance(ticket.step, GainStep) and is_finished and not (result.reading and result.reading.is_gain):
+        result = result.replace(failure=Failure(fault=Fault.NO_GAIN, message="Ralph measured no gain."))
     plan_file = state.plan.source_file if state.plan and isinstance(ticket.step, StoryStep) else None
     if tree and plan_file and (edits := [c for c in objects.changes(ticket.start, tree) if c.path == plan_file]):
         tree = objects.without(tree, edits)
@@ -84,7 +87,7 @@ def _publish_change(
         if publisher and not deferral:
             # The commit contains the plan as it is after this result, so the tree stands in for the commit at first.
             after = absorb(state, received.replace(commit=tree))
-            message = publisher.style.for_step(after, named, result.report.summary)
+            message = publisher.style.for_step(after, named, result.report)
             commit = publisher.commit(after, tree, parents_of(ticket), message)
             return Published(absorb(state, received.replace(commit=commit)), commit)
         received = received.replace(result=result.replace(failure=deferral))

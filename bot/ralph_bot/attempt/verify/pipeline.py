@@ -5,7 +5,18 @@ from dataclasses import replace
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
-from ralph_bot.attempt.verify import conflicts, diff, fixers, gates, mutation, old_tests, passed_tests, proof, weakening
+from ralph_bot.attempt.verify import (
+    conflicts,
+    diff,
+    fixers,
+    gates,
+    measurement,
+    mutation,
+    old_tests,
+    passed_tests,
+    proof,
+    weakening,
+)
 from ralph_bot.attempt.verify.untracked_files import discard_uncommitted_edits, missing_files
 from ralph_bot.loop.model.result import Fault
 
@@ -14,6 +25,7 @@ CHECKS: tuple[Callable[[WorkContext, Proposal], CheckResult], ...] = (
     fixers.check,
     weakening.check,
     gates.check,
+    measurement.check,
     proof.check,
     passed_tests.check_skipped,
     passed_tests.check_criteria,

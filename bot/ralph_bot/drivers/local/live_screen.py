@@ -134,7 +134,9 @@ class LiveScreen(Screen):
         view, activities = self._view, list(self._running.values()) or [self._idle]
         parts: list[RenderableType] = []
         facts = [f"cost {numbers.cost(view.usages)}, limit ${view.budget:.2f}"] if view else []
-        if view and view.state.plan and not view.state.plan.open_ended:
+        if view and view.state.goal:
+            parts += [_line(f"Goal: {view.goal_text.summary(view.state.goal)}"), Text()]
+        if view and view.rows and view.state.plan and not view.state.plan.open_ended:
             room, rows = max(1, min(STORY_LINES, self._console.height - OUTPUT_LINES - 7 - len(activities))), view.rows
             at = next((index for index, row in enumerate(rows) if row.ticket), view.passed)
             first = max(0, min(at - room // 2, len(rows) - room))

@@ -48,4 +48,4 @@ def run_planner(root: Path, config: Config, agent: str, title: str, text: str, a
     if state.halt:
         raise RalphError(f"The planner gave no plan. {messages.cause(state.halt)}\n{state.halt.detail}".strip())
     assert state.plan
-    return state.plan
+    return state.plan.model_copy(update={"measured_goal": state.goal and state.goal.lines})

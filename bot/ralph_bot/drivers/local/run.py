@@ -104,8 +104,9 @@ def print_next_prompt(folder: Path, flags: Flags) -> int:
         loop.resume()
         loop.decide()
         state = loop.record.state
-        if state.ticket and isinstance(state.ticket.step, ReviewStep) and not state.ticket.may_use_agent:
-            screen.say("There is no next prompt. `ralph run` tests the last commit, with no agent.")
+        if state.ticket and state.ticket.step.is_read_only and not state.ticket.may_use_agent:
+            action = "tests the last commit" if isinstance(state.ticket.step, ReviewStep) else "measures the goal"
+            screen.say(f"There is no next prompt. `ralph run` {action}, with no agent.")
             return 0
         if state.ticket is None:
             screen.say("There is no next prompt.", *messages.ending(state, loop.record.branch))

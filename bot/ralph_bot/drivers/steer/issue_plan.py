@@ -46,9 +46,10 @@ class PlanReader:
         plan = read_plan(body, "The issue") if body.strip() and not any(each.is_certain for each in named) else None
         plan = self._with_listed_issues(plan) if plan else self._from_files(named[:5])
         if plan and not self.issue_text.by_writer:
-            plan.verify_command = plan.proposed = plan.branch_name = None
+            plan.verify_command = plan.proposed = plan.branch_name = plan.measured_goal = None
             for story in plan.user_stories:
                 story.verify = None
+            plan = plan if plan.user_stories else None
         if self.snapshot.view.has_sub_issues:
             plan = self._with_sub_issues(plan)
         if plan is None:

@@ -7,9 +7,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field
 
+from ralph_bot.loop.model.goal import Reading
 from ralph_bot.loop.model.links import MAX_ATTACHMENTS, Unread
 from ralph_bot.loop.model.pull_text import PullAnswer
 from ralph_bot.model import FrozenModel, Model
+from ralph_bot.plan.goal import Goal
 from ralph_bot.plan.story import Plan, ProposedGates, Story
 
 RESULT_FILE = "result.json"
@@ -84,6 +86,7 @@ class Fault(StrEnum):
     CONFLICT = "conflict"
     WEAKENED = "weakened"
     UNPROVEN = "unproven"
+    NO_GAIN = "no_gain"
     INVALID = "invalid"
     LOST = "lost"
 
@@ -308,6 +311,7 @@ class Report(FrozenModel):
     title: Line = ""
     acceptance_criteria: list[Line] = Field(default_factory=list, max_length=50, validation_alias="acceptanceCriteria")
     proposed: ProposedGates | None = None
+    measured_goal: Goal | None = Field(default=None, validation_alias="measuredGoal")
 
     def as_plan(self, default_title: str) -> Plan:
         """Return the plan whose one story is the reported work. An unfinished report describes only a part of that."""
@@ -318,7 +322,7 @@ class Report(FrozenModel):
         # Nothing has run the proposed `setup` yet, just as for the story that creates a project.
         first = ONLY_STORY if self.proposed and (self.proposed.from_story or self.proposed.setup) else None
         proposed = self.proposed and self.proposed.model_copy(update={"from_story": first})
-        return Plan(user_stories=[story], proposed=proposed)
+        return Plan(user_stories=[story], proposed=proposed, measured_goal=self.measured_goal)
 
 
 class ReviewFinding(FrozenModel):
@@ -441,6 +445,7 @@ class Result(Evidence, FrozenModel):
     # The files that the reviewing agent did not get in full, each with the reason.
     not_shown: list[Line] = Field(default_factory=list, max_length=MAX_NOT_SHOWN)
     head_check: HeadCheck | None = None
+    reading: Reading | None = None
     pictures: Pictures | None = None
     # Earlier stories whose `verify` command now fails, with its output.
     regressions: dict[Line, Prose] = Field(default_factory=dict)

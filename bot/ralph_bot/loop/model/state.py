@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.goal import GoalProgress
 from ralph_bot.loop.model.ledger import Grants, Iteration, Streaks
 from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
@@ -18,7 +19,7 @@ from ralph_bot.loop.model.result import (
     WarningKind,
     Weakening,
 )
-from ralph_bot.loop.model.status import ATTEMPT_HALTS, Halt, Reason, Status
+from ralph_bot.loop.model.status import ATTEMPT_HALTS, GOAL_HALTS, Halt, Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, PreviewRecord, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
@@ -70,6 +71,7 @@ class PullWork(Model):
     # Stored beside state.json, as prd.json.
     plan: Plan | None = None
     planning: Planning = Field(default_factory=Planning)
+    goal: GoalProgress | None = None
     stories: dict[str, StoryRecord] = Field(default_factory=dict)
     # The saved work of each story and step, by `work_key`.
     work: dict[str, SavedWork] = Field(default_factory=dict)
@@ -225,6 +227,10 @@ class State(PullWork):
     def story(self, story_id: str | None) -> Story | None:
         return self.plan.story(story_id) if self.plan else None
 
+    def is_batch(self, story_id: str | None) -> bool:
+        """Return whether the story is a piece of work on the goal, and so no part of what a person has planned."""
+        return self.goal is not None and story_id in self.goal.batches
+
     def record(self, story_id: str) -> StoryRecord:
         """Return the story's record, and create it if there is none."""
         return self.stories.setdefault(story_id, StoryRecord())
@@ -310,6 +316,8 @@ class State(PullWork):
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         if self.halt and self.halt.reason in ATTEMPT_HALTS:
             self.attempts_listed = len(self.ledger)
+        if self.goal and self.halt and self.halt.reason in GOAL_HALTS:
+            self.goal.resume()
         # The time spent halted does not count towards the timeout for checks.
         self.halt = self.check_wait = None
         self.resumed_after = len(self.ledger)

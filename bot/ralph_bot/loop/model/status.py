@@ -75,6 +75,8 @@ class Reason(StrEnum):
     BUG_STANDS = "bug_stands"
     NOT_REVIEWED = "not_reviewed"
     NOT_VERIFIED = "not_verified"
+    GOAL_BROKEN = "goal_broken"
+    GOAL_UNMET = "goal_unmet"
     NO_PROGRESS = "no_progress"
     SAME_ERROR = "same_error"
     MAX_ITERATIONS = "max_iterations"
@@ -122,6 +124,8 @@ CONDITION_HALTS = {
     Reason.NO_BASE,
     Reason.FOREIGN_BRANCH,
 }
+# When one of these is lifted, the work on the goal begins afresh.
+GOAL_HALTS = (Reason.GOAL_BROKEN, Reason.GOAL_UNMET)
 # These end by themselves when the checks or the head commit change.
 CHECK_HALTS = {
     *(Reason.CHECKS_TIMEOUT, Reason.CHECKS_NEED_PERSON, Reason.RED_ON_BASE, Reason.RED_AFTER_REMOVAL),

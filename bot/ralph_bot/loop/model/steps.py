@@ -19,6 +19,7 @@ class StepName(StrEnum):
     FEEDBACK = "feedback"
     MERGE = "merge"
     REVIEW = "review"
+    MEASURE = "measure"
 
 
 class FailedCheck(FrozenModel):
@@ -82,6 +83,20 @@ class GoalStep(StoryStep):
     kind: Literal["goal"] = "goal"
 
 
+class GainStep(StoryStep):
+    """One piece of work towards a measured goal. It is committed only if Ralph measures a gain."""
+
+    title, may_change_nothing, can_unblock = "Working on", False, True
+    kind: Literal["gain"] = "gain"
+
+
+class MeasureStep(Step):
+    """Runs the goal's commands on the head. It has no agent."""
+
+    name, title, is_read_only, acts_on_notes = StepName.MEASURE, "Measuring", True, False
+    kind: Literal["measure"] = "measure"
+
+
 class RepairStep(Step):
     name, title = StepName.REPAIR, "Repairing"
     kind: Literal["repair"] = "repair"
@@ -115,6 +130,16 @@ class ReviewStep(Step):
 
 
 AnyStep = Annotated[
-    PlanStep | FirstStep | SplitStep | BuildStep | GoalStep | RepairStep | FeedbackStep | MergeStep | ReviewStep,
+    PlanStep
+    | FirstStep
+    | SplitStep
+    | BuildStep
+    | GoalStep
+    | GainStep
+    | MeasureStep
+    | RepairStep
+    | FeedbackStep
+    | MergeStep
+    | ReviewStep,
     Field(discriminator="kind"),
 ]

@@ -12,7 +12,9 @@ from ralph_bot.loop.model.steps import (
     BuildStep,
     FeedbackStep,
     FirstStep,
+    GainStep,
     GoalStep,
+    MeasureStep,
     MergeStep,
     PlanStep,
     RepairStep,
@@ -22,7 +24,7 @@ from ralph_bot.loop.model.steps import (
     StepName,
 )
 from ralph_bot.loop.model.ticket import Ticket
-from ralph_bot.loop.results import failures, interruptions, progress, replies, step_results, story_results
+from ralph_bot.loop.results import failures, goal_results, interruptions, progress, replies, step_results, story_results
 from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.results.pull_text import apply_pull_answer
 from ralph_bot.loop.results.saved_work import clear_work
@@ -34,6 +36,8 @@ _ON_SUCCESS: dict[type[Step], Callable[[State, Ticket, Received], None]] = {
     SplitStep: step_results.apply_split,
     BuildStep: story_results.advance_story,
     GoalStep: story_results.advance_story,
+    GainStep: goal_results.apply_gain,
+    MeasureStep: goal_results.apply_reading,
     RepairStep: step_results.count_repair,
     FeedbackStep: replies.close_feedback,
     ReviewStep: step_results.apply_review,
@@ -102,6 +106,9 @@ def _apply_outcome(state: State, ticket: Ticket, received: Received) -> Halt | N
 def _enter_in_ledger(state: State, ticket: Ticket, name: StepName, received: Received) -> None:
     result, failure = received.result, received.result.failure
     final_review = isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")
+    is_free = (
+        final_review or (result.reading and result.reading.is_gain) or (failure and failure.fault in interruptions.FREE)
+    )
     # Only the newest failures are ever shown whole.
     for iteration in state.ledger[-6:-5]:
         if iteration.failure:
@@ -113,7 +120,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, name: StepName, received: Rec
             story=ticket.story,
             at=received.at,
             agent_ran=result.agent_ran,
-            counted=result.agent_ran and not final_review and not (failure and failure.fault in interruptions.FREE),
+            counted=result.agent_ran and not is_free,
             outcome=Outcome.FAILED if failure else result.report.outcome,
             summary=(result.report.summary or (result.report.notes if failure else ""))[:500],
             failure=failure,
@@ -126,7 +133,7 @@ def _enter_in_ledger(state: State, ticket: Ticket, name: StepName, received: Rec
             has_no_report=result.report.is_missing,
             left_out=result.left_out,
             blocked_hosts=result.blocked_hosts,
-            warnings=result.warnings if received.commit and not ticket.story else [],
+            warnings=result.warnings if received.commit and (not ticket.story or state.is_batch(ticket.story)) else [],
         )
     )
 

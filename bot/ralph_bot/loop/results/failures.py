@@ -6,8 +6,9 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
-from ralph_bot.loop.model.steps import RepairStep, StoryStep
+from ralph_bot.loop.model.steps import GainStep, RepairStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.loop.results.goal_results import apply_miss
 from ralph_bot.loop.results.interruptions import count_failure, halt_for_network
 from ralph_bot.loop.results.saved_work import save_finished_work, save_work
 from ralph_bot.loop.signature import signature
@@ -39,6 +40,9 @@ def apply(state: State, ticket: Ticket, received: Received, failure: Failure) ->
     elif (update := state.base_update) and update.stage is UpdateStage.AUTOMATIC:
         # This merge had no agent, so it uses up no attempt.
         update.stage, update.conflicts = UpdateStage.WAITING, list(result.conflicts)
+    elif isinstance(ticket.step, GainStep):
+        apply_miss(state, ticket, received, failure)
+        return _count_broken_gates(state, received, count_failure(state, ticket))
     elif _is_refused_again(state, ticket, failure):
         save_work(state, ticket, received)
         return Halt(reason=Reason.CHANGE_REFUSED, subject=failure.message, detail=failure.detail, url=url)
@@ -84,13 +88,20 @@ def _lengthen_streaks(state: State, ticket: Ticket, received: Received, failure:
     streaks.error, streaks.claims = error, 0
     if not ticket.step.is_read_only:
         streaks.no_change = 0 if received.files else streaks.no_change + step
+    if halt := _count_broken_gates(state, received, step):
+        return halt
+    # The same failure twice means that the approach is wrong, unless the agent only ran out of time or turns.
+    saved.starts_clean = is_repeated and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT)
+    return None
+
+
+def _count_broken_gates(state: State, received: Received, step: int) -> Halt | None:
+    streaks = state.streaks
     broken = [gate for gate in received.result.gates if gate.blocking and gate.already_broken]
     streaks.broken_gate = streaks.broken_gate + step if broken else 0
     if streaks.broken_gate >= 2:
         names = ", ".join(gate.name for gate in broken)
         return Halt(reason=Reason.GATE_BROKEN, subject=names, detail=broken[0].output, url=received.run_url)
-    # The same failure twice means that the approach is wrong, unless the agent only ran out of time or turns.
-    saved.starts_clean = is_repeated and failure.fault not in (Fault.TIMEOUT, Fault.TURN_LIMIT)
     return None
 
 

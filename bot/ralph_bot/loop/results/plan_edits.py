@@ -10,12 +10,17 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.loop.model.ticket import work_key
+from ralph_bot.loop.results.goal_results import set_goal
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan, Story
 
 
 def adopt(state: State, plan: Plan, by_agent: bool = False) -> None:
     """Replace the plan. Stories that have passed are kept, and only a person can drop one that is skipped."""
+    if by_agent:
+        set_goal(state, plan.measured_goal, is_proposed=True)
+    plan.measured_goal = None
+    plan.user_stories += [story for story in state.stories_that_are("open") if state.is_batch(story.id)]
     old, settled = state.plan, state.stories_that_are("passed", *(["skipped"] if by_agent else []))
     successors = match_stories(old, plan)
     taken, kept = {story.id for story in (*settled, *plan.user_stories)}, []
@@ -34,7 +39,7 @@ def adopt(state: State, plan: Plan, by_agent: bool = False) -> None:
     _carry_over(state, plan, successors)
     state.plan, state.planning.notice, state.planning.clashes = plan, "", []
     # A plan that leaves nothing to build has nothing to approve.
-    state.planning.approved = not state.stories_that_are("open")
+    state.planning.approved = not (state.stories_that_are("open") or (state.goal and state.goal.is_open))
     state.outbox.notices = [notice for notice in state.outbox.notices if notice.topic is not Topic.PLAN]
     state.planning.most_stories = max(state.planning.most_stories, len(state.stories_that_are("open")))
     state.review.due, state.review.was_fixed = True, False
@@ -128,7 +133,7 @@ def add_fix(state: State, findings: list[ReviewFinding]) -> None:
         title=f"Fix the review's {len(findings)} findings" if findings[1:] else findings[0].title,
         description="\n\n".join(_described(finding, with_title=len(findings) > 1) for finding in findings),
         acceptance_criteria=[criterion for finding in findings for criterion in finding.criteria or [finding.title]],
-        priority=max(story.priority for story in stories) + 1,
+        priority=max((story.priority for story in stories), default=0) + 1,
         verify=verify,
     )
     stories.append(story)

@@ -16,7 +16,7 @@ from ralph_bot.loop.model.result import (
     ReviewVerdict,
 )
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import FirstStep, PlanStep, ReviewStep, SplitStep, StoryStep
+from ralph_bot.loop.model.steps import FirstStep, MeasureStep, PlanStep, ReviewStep, SplitStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import plan_edits
 from ralph_bot.plan.expected_files import inherit_files
@@ -33,6 +33,9 @@ def checked(state: State, ticket: Ticket, received: Received) -> Received:
     if isinstance(ticket.step, ReviewStep):
         if ticket.may_use_agent and result.verdict is None and not result.head_fails:
             failure = Failure(fault=Fault.INVALID, message="The review gave no verdict.", detail=result.report.summary)
+        result = result.replace(report=result.report.replace(outcome=Outcome.DONE))
+    elif isinstance(ticket.step, MeasureStep):
+        failure = None if result.reading else Failure(fault=Fault.INVALID, message="The result holds no measurement.")
         result = result.replace(report=result.report.replace(outcome=Outcome.DONE))
     elif result.report.outcome is Outcome.ANSWER:
         if not result.report.answer.strip():
@@ -72,7 +75,7 @@ def _plan_errors(state: State, ticket: Ticket, plan: Plan | None) -> list[str]:
     whole = [story for story in state.stories_that_are("passed") if not plan.story(story.id)]
     earlier = [story.model_copy(update={"priority": 0, "depends_on": None}) for story in whole]
     if not plan.user_stories:
-        return plan_errors(plan)
+        return plan_errors(plan if state.issue_text.by_writer else plan.model_copy(update={"measured_goal": None}))
     return errors + plan_errors(plan.model_copy(update={"user_stories": [*earlier, *plan.user_stories]}))
 
 

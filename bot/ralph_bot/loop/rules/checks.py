@@ -183,5 +183,5 @@ def _announce(ctx: RuleContext, check_wait: CheckWait, checks: Checks) -> Move:
 def _was_only_updated(state: State) -> bool:
     """Return whether all that happened since the last ready notice is tests, or a merge that needs no review."""
     since, update = state.ready_after, state.base_update
-    steps = (StepName.MERGE, StepName.REVIEW) if update and not update.is_requested else (StepName.REVIEW,)
+    steps = (StepName.REVIEW, StepName.MEASURE, *([StepName.MERGE] if update and not update.is_requested else []))
     return since is not None and all(run.step in steps and not run.agent_ran for run in state.ledger[since:])

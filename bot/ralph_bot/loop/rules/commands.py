@@ -71,6 +71,8 @@ def resume(ctx: RuleContext, more_iterations: int | None = None, grants_budget: 
         state.grants.tokens = state.tokens
         granted["tokens"] = f"{config.max_tokens:,}"
     if state.halt is None:
+        if state.goal and state.goal.has_stopped:
+            state.goal.resume()
         return granted
 
     if ctx.halted_for(Reason.QUESTION):
@@ -144,7 +146,7 @@ def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     labelling = ctx.facts.labelling
     if not ctx.facts.issue_open or labelling is None or labelling.event != ctx.state.label_event:
         return {"answer": "cannot_resume"}
-    was_halted = ctx.state.halt is not None
+    was_halted = ctx.state.halt is not None or bool(ctx.state.goal and ctx.state.goal.has_stopped)
     if ctx.halted_for(Reason.KEY_REFUSED):
         repository.resume_after_refused_key(ctx)
     granted = resume(ctx, int(argument) if argument else None)

@@ -29,7 +29,7 @@ def stay_ready(ctx: RuleContext) -> Move | None:
     """Keep a ready loop idle unless someone asks for more or its head changes."""
     state, facts = ctx.state, ctx.facts
     has_work = state.inbox.asks_for_work or state.stories_that_are("open", "claimed", "blocked")
-    if state.status is not Status.READY or has_work:
+    if state.status is not Status.READY or has_work or (state.goal and state.goal.is_open):
         return None
     is_ready = readiness.why_not_ready(state, ctx.config) is None
     if facts.delivery == "branch":
@@ -87,5 +87,8 @@ def report_known_faults(ctx: RuleContext) -> Move | None:
 
 def finish_without_pull_request(ctx: RuleContext) -> Move | None:
     if ctx.facts.delivery == "branch":
-        return confirm_ready(ctx, Checks()) or ctx.idle("ready", Status.READY)
+        # With no pull request to say "Part of", the exit status must tell that the goal is not met.
+        is_short = ctx.state.goal is not None and not ctx.state.goal.is_met
+        halt = readiness.goal_halt(ctx.state, Reason.GOAL_UNMET)
+        return confirm_ready(ctx, Checks()) or (ctx.stop(halt) if is_short else ctx.idle("ready", Status.READY))
     return None if ctx.state.head else ctx.halt(Reason.NOTHING_TO_DO, cause=ctx.state.issue_text.source)

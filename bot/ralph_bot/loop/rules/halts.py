@@ -1,13 +1,13 @@
 """The rules that halt a loop because of outside facts, and that lift such halts."""
 
 from ralph_bot.loop.model.facts import LazyFact
-from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
+from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, GOAL_HALTS, Halt, Reason, Status
 from ralph_bot.loop.rules.adoption import why_off_limits
 from ralph_bot.loop.rules.checks import fingerprint
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.questions import assume_an_answer
 
-_ABOUT_THE_ISSUE = (Reason.BAD_PLAN, Reason.NOTHING_TO_DO, Reason.ANSWERED)
+_ABOUT_THE_ISSUE = (Reason.BAD_PLAN, Reason.NOTHING_TO_DO, Reason.ANSWERED, *GOAL_HALTS)
 
 
 def _halting_condition(ctx: RuleContext) -> Halt | None:

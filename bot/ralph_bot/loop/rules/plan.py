@@ -6,6 +6,7 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import FirstStep, PlanStep, StepName
+from ralph_bot.loop.results.goal_results import set_goal
 from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.rules.moves import Fetch, Move, RuleContext
 from ralph_bot.loop.rules.tickets import start
@@ -28,12 +29,16 @@ def read_the_issue(ctx: RuleContext) -> Move | None:
     if issue_plan.error:
         return ctx.halt(Reason.BAD_PLAN, detail=issue_plan.error, cause=state.issue_text.source)
     state.planning.read_from = digest(state.issue_text.body)
-    state.planning.is_authored = issue_plan.plan is not None
-    if issue_plan.plan:
-        adopt(state, issue_plan.plan.model_copy(deep=True))
+    listed, goal = issue_plan.plan, issue_plan.plan.measured_goal if issue_plan.plan else None
+    set_goal(state, goal)
+    # A figure says what to work on. `Done when` alone leaves that to the first call, as prose does.
+    listed = listed if listed and (listed.user_stories or (goal and goal.wanted)) else None
+    state.planning.is_authored = listed is not None
+    if listed:
+        adopt(state, listed.model_copy(deep=True))
         # The planner adds criteria to stories that have none. `ralph run` uses a checklist as it is.
         stories = state.stories_that_are("open") if ctx.facts.delivery != "branch" else []
-        state.planning.needs_criteria = any(not story.acceptance_criteria for story in stories)
+        state.planning.needs_criteria = any(not (s.acceptance_criteria or state.is_batch(s.id)) for s in stories)
     elif state.plan and ctx.needs_approval:
         state.planning.wanted = True
     return ctx.update("read the issue")

@@ -23,7 +23,7 @@ def split_a_story(ctx: RuleContext) -> Move | None:
     if state.plan is None or story is None or story.id not in state.stories:
         return None
     record = state.record(story.id)
-    if not (record.wants_split or record.attempts >= MAX_ATTEMPTS) or state.plan.open_ended:
+    if not (record.wants_split or record.attempts >= MAX_ATTEMPTS) or state.plan.open_ended or state.is_batch(story.id):
         return None
     if record.was_split or state.streaks.failures.get(StepName.SPLIT, 0) >= MAX_SPLIT_ATTEMPTS:
         record.standing, record.was_split, record.wants_split = "blocked", True, False

@@ -3,7 +3,7 @@
 from ralph_bot.loop.model.facts import LazyFact, Push
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Reason, Status
+from ralph_bot.loop.model.status import GOAL_HALTS, Reason, Status
 from ralph_bot.loop.preview import touches_pages
 from ralph_bot.loop.rules.adoption import report_newer_fork_commit
 from ralph_bot.loop.rules.commands import resume
@@ -91,7 +91,7 @@ def follow_the_branch(ctx: RuleContext) -> Move | None:
     _keep_removals(state, facts.push)
     state.preview.is_wanted |= touches_pages(ctx.config, facts.push.changed_paths)
     state.streaks.repairs = 0
-    if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT, Reason.HEAD_FAILS, Reason.BUG_STANDS):
+    if ctx.halted_for(Reason.UPDATE_BRANCH, Reason.CONFLICT, Reason.HEAD_FAILS, Reason.BUG_STANDS, *GOAL_HALTS):
         state.lift_halt()
     return ctx.update("follow a push")
 

@@ -13,6 +13,7 @@ from ralph_bot.loop.model.steps import (
     AnyStep,
     FeedbackStep,
     FirstStep,
+    MeasureStep,
     MergeStep,
     RepairStep,
     ReviewStep,
@@ -42,7 +43,7 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
     has_unread = not isinstance(step, MergeStep) and state.inbox.has_unread
     needs_agent = needs_agent and (has_unread or not is_replay)
     halt = _forbidden(ctx, step) if needs_agent else None
-    if isinstance(step, ReviewStep):
+    if isinstance(step, ReviewStep | MeasureStep):
         halt = _failed_too_often(state, step, Reason.NOT_REVIEWED if needs_agent else Reason.STEP_FAILED) or halt
     # Finished work that only needs the gates again costs nothing, so no limit holds it back.
     if halt and not (saved and saved.finished):
@@ -156,7 +157,11 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
     # A test of the head costs no call and pushes nothing.
-    if ctx.facts.pull and ctx.facts.pull.in_merge_queue and (may_use_agent or not isinstance(step, ReviewStep)):
+    if (
+        ctx.facts.pull
+        and ctx.facts.pull.in_merge_queue
+        and (may_use_agent or not isinstance(step, ReviewStep | MeasureStep))
+    ):
         return ctx.halt(Reason.MERGE_QUEUE)
     # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
     ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from textwrap import TextWrapper
 
 from ralph_bot.config import Config
+from ralph_bot.loop.model.result import Report
 from ralph_bot.loop.model.state import Origin, State
-from ralph_bot.loop.model.steps import FeedbackStep, GoalStep, MergeStep, RepairStep
+from ralph_bot.loop.model.steps import FeedbackStep, GainStep, GoalStep, MergeStep, RepairStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.text.sanitize.escape import defuse_closing, escape_commit, one_line, plain, shortened
 from ralph_bot.text.sanitize.hidden import without_invisibles
@@ -39,9 +40,9 @@ class CommitStyle:
     conventional: bool
     author: str
 
-    def for_step(self, state: State, ticket: Ticket, summary: str) -> str:
+    def for_step(self, state: State, ticket: Ticket, report: Report) -> str:
         """`state` is the state after the step."""
-        story, summary = state.story(ticket.story), summary.strip()
+        story, summary = state.story(ticket.story), report.summary.strip()
         match ticket.step:
             case RepairStep(failed_checks=checks):
                 title = f"Fix failing checks: {', '.join(check.name for check in checks)}"
@@ -49,17 +50,20 @@ class CommitStyle:
                 title = "Address review feedback"
             case MergeStep():
                 title = f"Merge {state.target.base} into {state.target.branch}"
+            case GainStep():
+                title = report.title or summary.partition("\n")[0] or state.issue_text.title
             case GoalStep() if summary:
                 # An open-ended loop has one story, so all its commits would have the same title.
                 title = summary.splitlines()[0]
             case _:
                 title = story.title if story else state.issue_text.title
-        kind = ticket.step.commit_type or (state.change_type if story else None)
+        kind = ticket.step.commit_type or (state.change_type if ticket.story else None)
         default = "{type}: {subject}" if self.conventional else "{id}: {title}" if story else "{title}"
         template, name = self.config.commit_message or default, story.id if story else ticket.step.name
         trailers = [f"Ralph-Story: {_escaped(one_line(story.id))}"] if story else []
         if state.origin is not Origin.LOCAL:
-            trailers += [MORE_STORIES] if story and state.stories_that_are("open") else []
+            has_more = (story and state.stories_that_are("open")) or (state.goal and state.goal.is_open)
+            trailers += [MORE_STORIES] if has_more else []
             trailers += [f"Refs: #{state.issue}"]
         subject = _fill(template, title, kind, name, state.issue)
         return self._message(subject, _wrapped(_escaped(shortened(summary, 2000))), trailers)

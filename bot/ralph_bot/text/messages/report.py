@@ -6,6 +6,7 @@ from datetime import datetime
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.report.overview import OpenLoop, Overview, Section, waits_for_approved_run
 from ralph_bot.loop.report.totals import Totals
+from ralph_bot.text import goal
 from ralph_bot.text.messages import numbers
 from ralph_bot.text.messages.triage import triage
 from ralph_bot.text.sanitize.escape import one_line
@@ -59,7 +60,7 @@ def sections(overview: Overview) -> dict[str, list[str]]:
 def describe(loop: OpenLoop) -> str:
     """Say what the loop is doing, or what it waits for."""
     pull = f" (pull request #{loop.pull})" if loop.pull not in (None, loop.state.issue) else ""
-    return _activity(loop) + pull
+    return _activity(loop) + pull + (f" · goal: {goal.summary(loop.state.goal)}" if loop.state.goal else "")
 
 
 def _activity(loop: OpenLoop) -> str:

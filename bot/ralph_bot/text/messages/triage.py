@@ -14,6 +14,7 @@ from ralph_bot.text.messages.attention import attention_points
 # The strongest first. The last is for a change that has no proof.
 _VERDICTS = {
     "proven": "proven",
+    "measured": "measured",
     "not_needed": "needs no proof",
     "checked": "checked",
     "passes_either_way": "passes either way",
@@ -61,6 +62,7 @@ def triage(state: State) -> Triage:
     records = (state.stories.get(story.id) for story in state.stories_that_are("passed"))
     proofs = (record.proof for record in records if record and record.commit)
     counts = Counter[str | None](proof.verdict if proof else None for proof in proofs)
+    counts.update(["measured"] if state.goal and state.goal.commit == state.head and state.goal.allows_ready else [])
     verdicts = {verdict: counts[verdict] for verdict in _VERDICTS if verdict in counts} or {None: 1}
     size = state.size if state.size and state.size.head == state.head else None
     warnings = [point.text for point in attention_points(state)]

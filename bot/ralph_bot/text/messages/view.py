@@ -21,6 +21,7 @@ from ralph_bot.loop.waits import Period, wait_period
 from ralph_bot.plan.expected_files import expected_files
 from ralph_bot.plan.story import Story
 from ralph_bot.plan.validate import plan_warnings
+from ralph_bot.text import goal
 from ralph_bot.text.messages import evidence, numbers, runs
 from ralph_bot.text.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.text.messages.commits import is_bug_fix
@@ -50,6 +51,8 @@ class Row:
 def story_rows(state: State) -> list[Row]:
     tickets, rows = {ticket.story: ticket for ticket in state.tickets.values()}, []
     for story in state.plan.in_order() if state.plan else []:
+        if state.is_batch(story.id):
+            continue
         standing, record = state.standing(story), state.stories.get(story.id) or StoryRecord()
         is_waiting = standing == "open" and story.id not in tickets and schedule.has_finished_work(state, story)
         rows.append(Row(story, standing, record, tickets.get(story.id), is_waiting))
@@ -69,6 +72,8 @@ class LoopView:
     merge_is_blocked: bool = False
     # The run of each open ticket, where it is known.
     run_urls: Mapping[str, str] = field(default_factory=dict)
+
+    goal_text = goal
 
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""

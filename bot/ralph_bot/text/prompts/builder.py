@@ -11,12 +11,13 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import Unread
 from ralph_bot.loop.model.result import Conflict, Failure
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import FirstStep, StepName
+from ralph_bot.loop.model.steps import FirstStep, GainStep, StepName
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.notes import CHARS_PER_TOKEN
 from ralph_bot.loop.schedule import under_way
 from ralph_bot.loop.unread import unread_groups, unread_summary
 from ralph_bot.plan.story import Plan, Story
+from ralph_bot.text import goal as goal_text
 from ralph_bot.text.prompts.memory import lessons_in_play, select_memory
 from ralph_bot.text.sanitize.templates import prompt
 
@@ -26,6 +27,8 @@ PATCH_EXCERPT = 6000
 UNAPPLIED_PATCH_EXCERPT = 100_000
 MAX_GOAL = 200_000
 HISTORY_SHARE = 0.33
+# A goal may take hundreds of iterations, so each gets only this many characters of learnings and earlier progress.
+GOAL_HISTORY = 2500
 _TOOL_SETTINGS = "settings and hooks of agents, editors, shells and git (.mcp.json, .vscode/, .envrc, .husky/ etc.)"
 _TYPECHECK = re.compile(r"(?i)^typ(?:es?|ing) |\b(?:type.?check\w*|check.types|tsc|mypy|(?:based)?pyright)\b")
 
@@ -65,6 +68,8 @@ class Material:
 
 
 def build_prompt(state: State, ticket: Ticket, config: Config, material: Material) -> str:
+    if isinstance(ticket.step, GainStep):
+        return _render(state, ticket, config, material, GOAL_HISTORY)
     if not state.plan or len(state.plan.user_stories) <= NEARBY_STORIES:
         return _render(state, ticket, config, material, None)
     # A long plan would otherwise fill the whole budget with history, and pay for it at every story.
@@ -73,8 +78,9 @@ def build_prompt(state: State, ticket: Ticket, config: Config, material: Materia
 
 
 def _render(state: State, ticket: Ticket, config: Config, material: Material, history_room: int | None) -> str:
-    plan, story, step = state.plan, state.story(ticket.story), ticket.step.name
-    stories = plan.in_order() if plan else []
+    plan, step = state.plan, ticket.step.name
+    story = None if state.is_batch(ticket.story) else state.story(ticket.story)
+    stories = [each for each in plan.in_order() if not state.is_batch(each.id)] if plan else []
     sees_everything = step in (StepName.PLAN, StepName.REVIEW)
     shown = stories if sees_everything else _nearby(stories, story)
     goal = _goal(state)
@@ -91,6 +97,7 @@ def _render(state: State, ticket: Ticket, config: Config, material: Material, hi
         "protected": ", ".join([*ALWAYS_PROTECTED, _TOOL_SETTINGS, *config.protected_paths]),
         "goal": goal[:goal_room],
         "goal_left_out": max(0, len(goal) - goal_room),
+        "goal_text": goal_text,
         "story": story,
         "criteria": _criteria(story, config) if story else [],
         "details": _own_keys(story) if story else "",

@@ -10,12 +10,13 @@ from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.steps import ReviewStep, StepName
+from ralph_bot.loop.model.steps import GainStep, MeasureStep, ReviewStep, StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
+from ralph_bot.text import goal
 from ralph_bot.text.messages import evidence, numbers
 from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.runs import run_warnings, saved_work_note
-from ralph_bot.text.messages.view import Row
+from ralph_bot.text.messages.view import Row, story_rows
 from ralph_bot.text.sanitize.escape import one_line
 from ralph_bot.text.sanitize.templates import prompt
 
@@ -46,8 +47,11 @@ def indented(text: str, last: int = 0) -> list[str]:
 def totals(state: State, running_seconds: float = 0) -> str:
     usages = [run.usage for run in state.ledger if run.agent_ran]
     parts = [numbers.count(state.iterations, "iteration"), f"cost {numbers.cost(usages)}"]
-    if state.plan and state.plan.user_stories and not state.plan.open_ended:
-        parts.insert(0, f"{len(state.stories_that_are('passed'))} of {len(state.plan.user_stories)} stories pass")
+    if state.goal:
+        # Iterations that gain are not counted, so their number would say little.
+        parts[:1] = [f"goal: {goal.summary(state.goal)}", numbers.count(len(usages), "agent call")]
+    if state.plan and not state.plan.open_ended and (rows := story_rows(state)):
+        parts.insert(0, f"{len(state.stories_that_are('passed'))} of {len(rows)} stories pass")
     return ", ".join([*parts, clock(running_seconds + sum(run.usage.seconds for run in state.ledger))])
 
 
@@ -58,6 +62,9 @@ def ending(state: State, branch: str) -> list[str]:
         for name, record in state.stories.items()
         if record.removed_in
     ]
+    remarks += goal_lines(state)
+    if state.goal and state.goal.is_met and not state.head:
+        remarks.append("The goal was met already, so nothing was changed.")
     if state.status is Status.READY or (halt := state.halt) is None:
         return [*_doubts(state), *remarks, f"Complete {summary}"]
     if halt.reason is Reason.ANSWERED:
@@ -72,6 +79,14 @@ def _attempts(state: State, halt: Halt) -> list[str]:
     for heading, runs in attempts_before(state, halt):
         lines += [heading, *(f"  {n}. {one_line(run.summary, 500) or 'No summary.'}" for n, run in enumerate(runs, 1))]
     return [*lines, "`ralph logs --all --diff` shows each attempt and its change."] if lines else []
+
+
+def goal_lines(state: State) -> list[str]:
+    """Return the goal's commands if an agent chose them, and the items that Ralph has given up on."""
+    if (progress := state.goal) is None:
+        return []
+    lines = [f"The agent proposed this goal: `{each}`" for each in progress.lines.commands if progress.is_proposed]
+    return [*lines, f"Left to do: {numbers.listed(progress.left_over, most=20)}."] if progress.left_over else lines
 
 
 def _doubts(state: State) -> list[str]:
@@ -99,7 +114,12 @@ def step(state: State, ticket: Ticket) -> str:
 def heading(state: State, config: Config, ticket: Ticket) -> str:
     """Return the title of the ticket's iteration. Iterations are counted from the start of this run."""
     title, earlier = step(state, ticket), state.grants.iterations
-    if ticket.is_integration or (isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open")):
+    is_for_the_goal = isinstance(ticket.step, GainStep | MeasureStep)
+    if (
+        ticket.is_integration
+        or is_for_the_goal
+        or (isinstance(ticket.step, ReviewStep) and not state.stories_that_are("open"))
+    ):
         return title
     older = takewhile(lambda other: other.id != ticket.id, state.tickets.values())
     number = state.iterations - earlier + sum(other.may_use_agent for other in older) + 1
@@ -149,7 +169,9 @@ def outcome(run: Iteration) -> str:
 def after_iteration(state: State) -> list[str]:
     """Return what the checks found, the agent's replies, and what became of work that was not committed."""
     run, lines = state.ledger[-1], []
-    if run.story and run.commit:
+    if state.goal and (run.step is StepName.MEASURE or (run.commit and run.commit == state.goal.commit)):
+        lines.append(f"Goal: {goal.summary(state.goal)}.")
+    elif run.story and run.commit:
         lines += evidence.story_lines(state, run.story)
     for notice in (notice for notice in state.outbox.notices if notice.topic is Topic.REPLY):
         lines += ["The agent replies:", *indented(notice.values["message"])]

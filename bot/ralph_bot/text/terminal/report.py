@@ -4,6 +4,7 @@ from typing import Any
 
 from ralph_bot.loop.report.overview import OpenLoop, Overview, Section
 from ralph_bot.loop.report.totals import Totals, usages_of
+from ralph_bot.text import goal
 from ralph_bot.text.messages.report import describe, in_order, sections, table, totals_heading
 from ralph_bot.text.messages.triage import triage
 from ralph_bot.text.sanitize.escape import plain
@@ -55,6 +56,7 @@ def _loop(loop: OpenLoop, url: str) -> dict[str, Any]:
         "halt": state.halt and state.halt.reason.value,
         "detail": describe(loop),
         **triage(state).document,
+        "goal": state.goal and goal.document(state.goal),
         **_cost(Totals(usages=usages_of(state.ledger))),
     }
 

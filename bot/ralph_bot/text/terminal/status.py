@@ -8,6 +8,7 @@ from typing import Any
 from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.ticket import Ticket
+from ralph_bot.text import goal
 from ralph_bot.text.messages import evidence
 from ralph_bot.text.messages.runs import blocked_hosts
 from ralph_bot.text.messages.triage import triage
@@ -47,6 +48,7 @@ class LoopStatus:
             "steps": [self._step_document(ticket) for ticket in state.tickets.values()],
             "passed": len(state.stories_that_are("passed")),
             "total": len(stories),
+            "goal": state.goal and goal.document(state.goal),
             "iterations": state.iterations,
             "cost_usd": state.cost_usd if is_priced else None,
             "calls_with_unknown_cost": sum(run.agent_ran and run.usage.cost_usd is None for run in state.ledger),
@@ -75,6 +77,7 @@ class LoopStatus:
         running = state.tickets.values() if self.status != "interrupted" else ()
         seconds = sum(max(0, (now - ticket.dispatched_at).total_seconds()) for ticket in running)
         lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state, seconds)]
+        lines += messages.goal_lines(state)
         if state.head and state.origin is not Origin.LOCAL:
             lines.append(f"Pull request: {triage(state).text}")
         for ticket in state.tickets.values():

@@ -1,0 +1,211 @@
+"""Runs the goal's commands: on the head, and on a change, which must improve on the commit that it was made from."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from statistics import median
+
+from ralph_bot.attempt.context import CommandResult, WorkContext
+from ralph_bot.attempt.proposal import CheckResult, Proposal
+from ralph_bot.attempt.setup import switch_to
+from ralph_bot.attempt.verify.noise import RUNS, is_gain
+from ralph_bot.attempt.verify.trials import as_gate
+from ralph_bot.grouping import grouped
+from ralph_bot.loop.model.goal import MAX_ITEMS, MAX_LINES_OF_AN_ITEM, Item, Reading, meets_target
+from ralph_bot.loop.model.result import Failure, Fault
+from ralph_bot.loop.model.steps import GainStep
+from ralph_bot.plan.figures import last_figure
+from ralph_bot.plan.goal import Goal
+from ralph_bot.text.goal import figure_text
+from ralph_bot.text.sanitize.escape import plain
+
+MAX_LINES = 1_000_000
+# How often the first figure must repeat before it counts as exact.
+_FIRST_RUNS = 3
+_CANNOT_RUN = (126, 127)
+# `grep` exits so when it finds nothing, and `xargs grep` too.
+_FOUND_NOTHING = (1, 123)
+_OUTPUT, _STATUSES = "Ralph: standard output", "Ralph: exit statuses"
+# Prints what the command wrote to standard error, the statuses of its last pipeline, and then its standard output.
+_LISTING = f"""set -o pipefail
+listed=$(eval "$RALPH_COMMAND"'
+status=$? statuses=${{PIPESTATUS[*]}}; echo "{_STATUSES} $statuses" >&2; exit $status')
+status=$?; printf '\\n%s\\n' "{_OUTPUT}" "$listed"; exit $status"""
+_WITH_PIPEFAIL = 'set -o pipefail; eval "$RALPH_COMMAND"'
+_PATH = re.compile(r"[^\s:(\"',]*[\w\]]\.[A-Za-z]\w{0,9}(?![\w/])")
+
+
+class _Broken(Exception):
+    def __init__(self, label: str, how: str, ran: CommandResult) -> None:
+        self.message, self.ran = f"The command of `{label}` {'timed out' if ran.timed_out else how}.", ran
+
+
+class _Meter:
+    """Runs the goal's commands on trees, and keeps every figure."""
+
+    def __init__(self, ctx: WorkContext, goal: Goal) -> None:
+        self.ctx, self.goal, self.last = ctx, goal, ctx.task.reading
+        self.values: dict[str, list[float]] = defaultdict(list)
+        self.items: dict[str, list[Item]] = {}
+        self.outputs: dict[str, str] = {}
+        is_first = self.last is None or self.last.value is None
+        # What earlier readings have settled. None until there is one.
+        self.status = None if is_first or not self.last else self.last.status
+        wanted = goal.wanted.figure.unit if goal.wanted and goal.wanted.figure else ""
+        self.unit = wanted or (self.last.unit if self.last else "")
+        self.needs_base = is_first or bool(goal.wanted and not goal.wanted.figure)
+        self.is_noisy = bool(self.last and self.last.is_noisy)
+
+    def sample(self, tree: str) -> float:
+        self.values[tree].append(self._count(tree) if self.goal.remaining else self._figure(tree))
+        self.is_noisy = self.is_noisy or len(set(self.values[tree])) > 1
+        return self.values[tree][-1]
+
+    def reading(self, tree: str) -> Reading:
+        """Run `Done when`, and add the figures that the tree has had."""
+        reading = Reading(output=self.outputs.get(tree, ""))
+        if self.goal.wanted:
+            start = self._start(tree)
+            found = {"items": self.items.get(tree, []), "unit": self.unit, "status": self.status or 0}
+            reading = reading.replace(value=median(self.values[tree]), start=start, is_noisy=self.is_noisy, **found)
+        if not self.goal.done_when:
+            return reading
+        ran, _ = self._run(tree, "Done when", self.goal.done_when, self.goal.done_when)
+        if ran.code in _CANNOT_RUN:
+            raise _Broken("Done when", "could not be run", ran)
+        return reading.replace(is_done=ran.passed, output=reading.output if ran.passed else ran.output)
+
+    def _start(self, tree: str) -> float:
+        """Return the base's figure. A target that depends on it never uses a time from another machine."""
+        base = self.ctx.base_commit
+        if self.needs_base and not self.values[base]:
+            # A story may have added the command.
+            with suppress(_Broken):
+                self.values[tree] = self.values[tree][-1:]
+                while not self.values[base] or (self.is_noisy and len(self.values[base]) < RUNS):
+                    self.sample(base)
+                    if self.is_noisy:
+                        self.sample(tree)
+        if self.needs_base and self.values[base]:
+            return median(self.values[base])
+        return self.last.start if self.last and self.last.start is not None else median(self.values[tree])
+
+    def _run(self, tree: str, label: str, command: str, script: str) -> tuple[CommandResult, list[str]]:
+        ctx, lines = self.ctx, list[str]()
+        if failure := switch_to(ctx, tree):
+            raise _Broken(label, "could not be run, because `setup` fails", CommandResult(1, False, 0, failure.detail))
+        ctx.display.phase(f"{label}: {command}")
+
+        def keep(line: str) -> None:
+            if len(lines) <= MAX_LINES and (line := plain(line).strip()):
+                lines.append(line)
+
+        ran = ctx.run(script, as_gate(ctx, command).timeout, env={"RALPH_COMMAND": command}, read_line=keep)
+        ctx.workspace.restore(tree)
+        if len(lines) > MAX_LINES:
+            raise _Broken(label, f"printed more than {MAX_LINES:,} lines", ran)
+        return ran, lines
+
+    def _figure(self, tree: str) -> float:
+        ran, lines = self._run(tree, "Measure", str(self.goal.measure), _WITH_PIPEFAIL)
+        # A program that counts faults exits with an error, as in `mypy | wc -l`, and so does `grep -c` for none.
+        is_count = len(lines) == 1 and lines[0].isdigit() and not ran.timed_out
+        if not (ran.passed or (is_count and self._is_usual(ran.code, lines[0] != "0"))):
+            raise _Broken("Measure", f"failed with exit status {ran.code}", ran)
+        if (figure := next(filter(None, map(last_figure, reversed(lines))), None)) is None:
+            raise _Broken("Measure", "printed no number", ran)
+        self.unit, self.outputs[tree] = self.unit or figure.unit, ran.output
+        return figure.in_unit(self.unit)
+
+    def _count(self, tree: str) -> float:
+        ran, lines = self._run(tree, "Remaining", str(self.goal.remaining), _LISTING)
+        split = lines.index(_OUTPUT) if _OUTPUT in lines else len(lines)
+        errors, listed = [line for line in lines[:split] if not line.startswith(_STATUSES)], lines[split + 1 :]
+        # In `tsc | grep error`, a notice on standard error does not matter if only the filter has failed.
+        only_filter_failed = any(re.fullmatch(rf"{_STATUSES} (?:0 )+1(?: 0)*", line) for line in lines[:split])
+        is_silent = bool(listed) or not errors or only_filter_failed
+        if not (ran.passed or (is_silent and not ran.timed_out and self._is_usual(ran.code, bool(listed)))):
+            raise _Broken("Remaining", f"failed with exit status {ran.code}", ran)
+        # The plan names what is to go, so a search finds that too.
+        own = {*self.ctx.bookkeeping, self.ctx.task.plan.source_file}
+        by_name = grouped((found, line) for line in listed if (found := self._subject(line))[0] not in own)
+        self.items[tree] = [
+            Item(name=name, is_file=is_file, count=len(each), lines=each[:MAX_LINES_OF_AN_ITEM] * (each != [name]))
+            for (name, is_file), each in list(by_name.items())[:MAX_ITEMS]
+        ]
+        return sum(map(len, by_name.values()))
+
+    def _is_usual(self, status: int, has_findings: bool) -> bool:
+        """A checker that stops early, as at a syntax error, reports less, and exits differently than it did."""
+        if has_findings and self.status is None and status not in _CANNOT_RUN:
+            self.status = status
+        return status in _FOUND_NOTHING or (has_findings and status == self.status)
+
+    def _subject(self, line: str) -> tuple[str, bool]:
+        """Return the file that the line is about, or else the line, and whether it is a file."""
+        root = self.ctx.workspace.path
+        text = line.replace(f"{root}/", "").removeprefix("./")
+        with suppress(OSError, ValueError):
+            if (root / (name := text.partition(":")[0])).is_file():
+                return name, True
+        return (found[0].removeprefix("./"), True) if (found := _PATH.search(text)) else (line, False)
+
+
+def measure_head(ctx: WorkContext) -> Reading:
+    if ctx.task.goal is None:
+        return Reading(error="The goal was removed.")
+    meter, tree = _Meter(ctx, ctx.task.goal), ctx.ticket.start
+    runs = _FIRST_RUNS if ctx.task.goal.measure and meter.status is None else 1
+    try:
+        while ctx.task.goal.wanted and len(meter.values[tree]) < (RUNS if meter.is_noisy else runs):
+            meter.sample(tree)
+        return meter.reading(tree)
+    except _Broken as broken:
+        return Reading(error=broken.message, output=broken.ran.output)
+
+
+def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
+    """Fail the work on a goal unless its figure has improved, or `Done when` passes at last."""
+    goal, tree = ctx.task.goal, proposal.change.tree
+    if not (isinstance(ctx.ticket.step, GainStep) and goal and tree):
+        return CheckResult()
+    try:
+        return _compare(_Meter(ctx, goal), ctx.ticket.start, tree)
+    except _Broken as broken:
+        failure = Failure(fault=Fault.UNPROVEN, message=broken.message, detail=broken.ran.output)
+        return CheckResult(failure=failure.needing(broken.ran.needed_hosts))
+    finally:
+        switch_to(ctx, tree)
+
+
+def _compare(meter: _Meter, old: str, new: str) -> CheckResult:
+    goal, last = meter.goal, meter.last or Reading()
+    if goal.wanted and not meets_target(goal, last):
+        if not _has_improved(meter, old, new):
+            before, after = (figure_text(median(meter.values[tree]), meter.unit) for tree in (old, new))
+            noise = " The runs vary, and the change is not clearly better." if meter.is_noisy else ""
+            message = f"No gain: Ralph measured {after}, against {before} without the change.{noise}"
+            return CheckResult(failure=Failure(fault=Fault.NO_GAIN, message=message))
+        reading = meter.reading(new)
+        problem = "passes without the change, and fails with it" if last.is_done and not reading.is_done else ""
+    else:
+        while goal.wanted and len(meter.values[new]) < (RUNS if meter.is_noisy else 1):
+            meter.sample(new)
+        reading = meter.reading(new)
+        problem = "" if meets_target(goal, reading) else "may pass only while the target is still met, which it is not"
+        problem = problem if reading.is_done else "still fails"
+    if problem:
+        message = f"The command of `Done when` {problem}."
+        return CheckResult(failure=Failure(fault=Fault.UNPROVEN, message=message, detail=reading.output))
+    return CheckResult(reading=reading.replace(is_gain=True))
+
+
+def _has_improved(meter: _Meter, old: str, new: str) -> bool:
+    assert meter.goal.wanted
+    sign = 1 if meter.goal.wanted.is_lower else -1
+    known = meter.last.value if meter.last and meter.ctx.task.is_start_measured else None
+    if meter.goal.remaining:
+        meter.values[old] = [meter.sample(old) if known is None else known]
+        return meter.sample(new) < meter.values[old][0]
+    is_exact = not meter.is_noisy and known is not None
+    return is_gain(lambda: sign * meter.sample(old), lambda: sign * meter.sample(new), sign * (known or 0), is_exact)

@@ -1,0 +1,92 @@
+"""The rules that measure a loop's goal, and work towards it once the stories are built."""
+
+from ralph_bot.loop import batches, readiness, schedule
+from ralph_bot.loop.model.goal import MAX_WITHOUT_GAIN, GoalProgress
+from ralph_bot.loop.model.status import Reason
+from ralph_bot.loop.model.steps import MeasureStep
+from ralph_bot.loop.results.goal_results import close_batch, open_batch
+from ralph_bot.loop.results.plan_edits import adopt
+from ralph_bot.loop.rules.moves import Move, RuleContext
+from ralph_bot.loop.rules.runs import wait_for_runs
+from ralph_bot.loop.rules.tickets import start
+from ralph_bot.plan.story import Plan
+
+
+def measure_before_the_first_call(ctx: RuleContext) -> Move | None:
+    """A goal that is met already leaves nothing to plan."""
+    state, goal = ctx.state, ctx.state.goal
+    if goal is None or state.plan or state.planning.wanted or ctx.facts.delivery == "plan":
+        return None
+    if goal.latest is None:
+        return start(ctx, MeasureStep(), needs_agent=False)
+    if not goal.is_met:
+        return None
+    adopt(state, Plan(user_stories=[]))
+    return ctx.update("the goal is met already")
+
+
+def measure(ctx: RuleContext) -> Move | None:
+    """Measure each head that no gain has made, such as that of the last story, a repair or a person's push."""
+    goal = _goal_if_due(ctx)
+    return start(ctx, MeasureStep(), needs_agent=False) if goal and not _is_measured(ctx, goal) else None
+
+
+def work_towards_the_goal(ctx: RuleContext) -> Move | None:
+    """Add a story for the next piece of work, or stop if the work gains nothing."""
+    state, goal = ctx.state, _goal_if_due(ctx)
+    if not (goal and goal.latest and _is_measured(ctx, goal)):
+        return None
+    # A person may have skipped one, or their push may have met the goal.
+    unwanted = [story.id for story in state.stories_that_are("skipped") if story.id in goal.batches]
+    if unwanted or (goal.batches and (goal.is_met or goal.latest.error)):
+        if state.tickets:
+            return wait_for_runs(ctx)
+        goal.has_stopped = bool(unwanted)
+        _close_batches(ctx, goal)
+        return ctx.update("drop the work on the goal")
+    if not goal.is_open or goal.latest.error:
+        return None
+    width = schedule.width(state, ctx.config)
+    items = batches.next_batch(goal, width) if len(goal.batches) < width else []
+    has_no_items = goal.needs_only_done_when or not goal.lines.remaining
+    if goal.without_gain < MAX_WITHOUT_GAIN:
+        if items or (has_no_items and not goal.batches):
+            return ctx.update(f"add {open_batch(state, goal, items)}")
+        if goal.batches:
+            return None
+    if state.tickets:
+        return wait_for_runs(ctx)
+    goal.has_stopped = True
+    if goal.needs_only_done_when:
+        # Its story keeps the work so far, for when a person resumes.
+        return ctx.stop(readiness.goal_halt(state, Reason.GOAL_UNMET))
+    _close_batches(ctx, goal)
+    return ctx.update("stop short of the goal")
+
+
+def report_the_goal(ctx: RuleContext) -> Move | None:
+    """Halt before the review is paid for, if the goal cannot be measured or there is nothing that could be ready."""
+    if not ((goal := _goal_if_due(ctx)) and goal.latest):
+        return None
+    if goal.latest.error:
+        return ctx.stop(readiness.goal_halt(ctx.state, Reason.GOAL_BROKEN))
+    if goal.latest.is_done is False or not (goal.is_met or ctx.state.head):
+        return ctx.stop(readiness.goal_halt(ctx.state, Reason.GOAL_UNMET))
+    return None
+
+
+def _goal_if_due(ctx: RuleContext) -> GoalProgress | None:
+    state, goal = ctx.state, ctx.state.goal
+    if goal is None or state.plan is None:
+        return None
+    return goal if all(story.id in goal.batches for story in state.stories_that_are("open", "blocked")) else None
+
+
+def _is_measured(ctx: RuleContext, goal: GoalProgress) -> bool:
+    # Until its first commit, the loop does not measure again whenever the base moves.
+    return goal.commit is not None and ctx.state.head in (None, goal.commit)
+
+
+def _close_batches(ctx: RuleContext, goal: GoalProgress) -> None:
+    for name in list(goal.batches):
+        close_batch(ctx.state, name)
