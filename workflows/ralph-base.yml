@@ -1,13 +1,17 @@
 ---
 # yamllint disable rule:comments rule:line-length rule:truthy
 # Written by `ralph init`. Starts the sweep when a base branch moves, so that a ready pull request with conflicts is
-# brought up to date. Ralph enables this workflow only while a pull request is ready. It holds no secret.
+# brought up to date. Ralph enables this workflow only while a pull request is ready, or while a loop waits for an
+# issue that its text names. It holds no secret.
 name: Ralph base
 
 on:
   push:
     # The branches that Ralph's pull requests go to. `ralph init` keeps those that you add.
     << {"branches": bases} | yaml | indent(4) >>
+  # ralph.yml hears only of the blockers that GitHub has linked.
+  issues:
+    types: [closed]
 
 permissions: {}
 

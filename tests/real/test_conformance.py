@@ -55,7 +55,8 @@ def failing_ci_and_a_review(github, agent):
 
 def waiting_loops(github, agent):
     github.configure("review = false\nchecks_timeout = 100000")
-    blocker, blocked, waiting = github.open_issue(labels=()), github.open_issue(), github.open_issue(ONE_STORY)
+    blocker, blocked = github.open_issue(labels=()), github.open_issue("Blocked by hidden/lib#1")
+    waiting = github.open_issue(ONE_STORY)
     blocked.raw.blocked_by = [blocker.number]
     github.settings.required_checks = ["build"]
     github.run_until(iterations=1)
@@ -106,7 +107,7 @@ def signing_on_another_base_with_sub_issues(github, agent):
     github.push({"tasks/plan.md": ONE_STORY}, "dev")
     child = github.open_issue("It works.", labels=(), title="A part")
     parent = github.open_issue("Do the parts.", labels=())
-    parent.raw.sub_issues.append(child.number)
+    parent.add_sub_issue(child)
     parent.label()
     from_file = github.open_issue("prd: tasks/plan.md")
     github.run_until(lambda: parent.head and from_file.head)

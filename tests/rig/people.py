@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ralph_bot.fake_github import issues, pulls
-from ralph_bot.fake_github.models import Token
+from ralph_bot.fake_github.models import TimelineEvent, Token
 from ralph_bot.loop.model.target import default_branch_name
 from ralph_bot.store.git_ref import read_state, state_ref
 from ralph_bot.text.messages.markers import key_of
@@ -100,6 +100,12 @@ class Issue(Conversation):
 
     def unlabel(self, name="ralph", by="alice"):
         self.label(name, by, present=False)
+
+    def add_sub_issue(self, child, by="alice"):
+        with self.github.acting():
+            self.raw.sub_issues.append(child.number)
+            event = TimelineEvent(self.repo.next_id(), "sub_issue_added", by, self.repo.now(), str(child.number))
+            self.raw.timeline.append(event)
 
     def delete_revision(self, index):
         """Delete a revision's text. The history still shows who edited and when."""

@@ -82,6 +82,7 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 | `/ralph stop` | cancel the current run and push nothing more; its work is kept |
 | `/ralph resume [N more iterations]` | continue, with a fresh allowance if a limit was reached |
 | `/ralph pause all`, `/ralph resume all` | pause or continue every loop in this repository |
+| `/ralph each` | give each child issue its own loop and pull request |
 | `/ralph approve` | accept the posted plan |
 | `/ralph replan` | plan again, keeping the stories that pass |
 | `/ralph retry [STORY]` | try a story, or whatever is stuck, again |

@@ -28,6 +28,7 @@ _EVENTS = {
     "unlabeled": "UnlabeledEvent",
     "renamed": "RenamedTitleEvent",
     "reopened": "ReopenedEvent",
+    "sub_issue_added": "SubIssueAddedEvent",
 }
 _TEMPLATES = (".github/pull_request_template.md", ".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md")
 
@@ -161,7 +162,7 @@ class Nodes:
             "comments": connection(issue.comments, partial(self.comment, issue, None)),
             "closed": not issue.is_open,
             "labels": connection(issue.labels, lambda name: {"name": name}),
-            "timelineItems": partial(_timeline, issue),
+            "timelineItems": partial(_timeline, self, issue),
         }
         if issue.pull:
             return common | self._pull(issue, issue.pull)
@@ -235,12 +236,13 @@ def _suite(run: WorkflowRun) -> Json:
     return {"status": run.status.upper(), "conclusion": conclusion, "workflowRun": {"workflow": {"name": run.name}}}
 
 
-def _timeline(issue: Issue, info: object, **arguments: Any) -> Json:
+def _timeline(nodes: Nodes, issue: Issue, info: object, **arguments: Any) -> Json:
     wanted = [name.title().replace("_", "") for name in arguments["itemTypes"]]
-    return connection([e for e in issue.timeline if _EVENTS[e.kind] in wanted], _timeline_event)(info, **arguments)
+    events = [event for event in issue.timeline if _EVENTS[event.kind] in wanted]
+    return connection(events, partial(_timeline_event, nodes))(info, **arguments)
 
 
-def _timeline_event(entry: TimelineEvent) -> Json:
+def _timeline_event(nodes: Nodes, entry: TimelineEvent) -> Json:
     return {
         "__typename": _EVENTS[entry.kind],
         "id": f"N_{entry.id}",
@@ -249,4 +251,5 @@ def _timeline_event(entry: TimelineEvent) -> Json:
         "label": {"name": entry.value},
         "previousTitle": entry.previous,
         "currentTitle": entry.value,
+        "subIssue": lambda _: nodes.issue(nodes.repo.issue(int(entry.value))),
     }

@@ -86,7 +86,7 @@ class TimelineEvent:
     """An entry in an issue's timeline."""
 
     id: int
-    kind: Literal["labeled", "unlabeled", "renamed", "reopened"]
+    kind: Literal["labeled", "unlabeled", "renamed", "reopened", "sub_issue_added"]
     actor: str
     at: datetime
     value: str

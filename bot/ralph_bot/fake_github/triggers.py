@@ -34,9 +34,12 @@ def start_workflows(repo: Repo, event: RepoEvent) -> None:
             # Approval comes before any job's `if:`.
             held = runs.new_run(repo, RELAY_WORKFLOW, "Ralph relay", event.name, event.sender, pull.branch, pull.head)
             held.status, held.conclusion = "completed", "action_required"
-    elif event.name == "push" and repo.workflows.get(BASE_WORKFLOW):
+        return
+    if repo.workflows.get(BASE_WORKFLOW) and (
+        event.name == "push" or (event.name, event.action) == ("issues", "closed")
+    ):
         runs.ralph_run(repo, BASE_WORKFLOW, event.name, event.sender, {})
-    elif event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
+    if event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
         runs.ralph_run(repo, WORKFLOW, event.name, event.sender, {"issue": str(event.issue.number)})
     elif repo.workflows.get(RELAY_WORKFLOW) and (number := _relayed_number(repo, event)):
         # A pull request's own events run on its branch, and so show among its checks.

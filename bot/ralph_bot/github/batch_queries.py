@@ -1,15 +1,13 @@
-"""Asks one question about many commits, issues or branches, with one request for every 50."""
+"""Asks one question about many commits, pull requests or branches, with one request for every 50."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import TypeVar
 
 from ralph_bot.github import queries
 from ralph_bot.github.client import Client, GitHubError, Json, batched, unless_rate_limited
 from ralph_bot.loop.report.totals import PullFacts, PullsByKey
 
-Key = TypeVar("Key", int, str)
 # GitHub gives a query 10 seconds.
 BATCH = 50
 
@@ -24,15 +22,13 @@ class Mergeability(StrEnum):
 
 def unfinished_checks(client: Client, commits: Sequence[str]) -> dict[str, set[str]]:
     """Return, for each commit, the names of the checks and workflows that are running or await approval."""
-    return {commit: set(_unfinished(node)) for commit, node in _readable(client, queries.COMMIT_CHECKS, commits)}
-
-
-def still_blocked(client: Client, issues: Sequence[int]) -> set[int]:
-    return {
-        number
-        for number, node in _readable(client, queries.ISSUE_BLOCKERS, issues)
-        if any(other and other["state"] == "OPEN" for other in node.get("blockedBy", {}).get("nodes", ()))
-    }
+    found: dict[str, set[str]] = {}
+    for batch in batched(commits, BATCH):
+        # A batch that fails is left out, so its loops are then read one by one.
+        with unless_rate_limited():
+            nodes = _read(client, "Batch", [(queries.COMMIT_CHECKS, commit) for commit in batch])
+            found |= {commit: set(_unfinished(node)) for commit, node in zip(batch, nodes, strict=True) if node}
+    return found
 
 
 def mergeability(client: Client, branches: Mapping[int, str]) -> dict[int, tuple[int, Mergeability]]:
@@ -66,14 +62,6 @@ def _read(client: Client, name: str, asked: Sequence[queries.Asked], needs: str 
     variables: dict[str, Json] = keys | client.address.owner_and_name
     found = client.graphql(document, needs=needs, **variables)["repository"]
     return [found[alias] for alias in keys]
-
-
-def _readable(client: Client, query: queries.BatchQuery, keys: Sequence[Key]) -> Iterator[tuple[Key, Json]]:
-    """A batch that fails is left out, so its loops are then read one by one."""
-    for batch in batched(keys, BATCH):
-        with unless_rate_limited():
-            nodes = _read(client, "Batch", [(query, key) for key in batch])
-            yield from ((key, node) for key, node in zip(batch, nodes, strict=True) if node)
 
 
 def _unfinished(commit: Json) -> Iterator[str]:

@@ -30,7 +30,7 @@ _LIMITED = re.compile(r"(?i)rate limit|submitted too quickly")
 # GraphQL's own faults come with status 200.
 _TEMPORARY = re.compile(r"(?i)something went wrong|timeout|timed out|request in time|resource limits")
 # What these fields name may be hidden from the token. It then comes back as null, with an error beside the data.
-_MAY_BE_HIDDEN = {"blockedBy", "parent", "issueType"}
+_MAY_BE_HIDDEN = {"blockedBy", "parent", "issueType", "subIssue"}
 _ERROR_KEYS = {"message", "documentation_url", "status"}
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 

@@ -106,6 +106,16 @@ def body_revisions(client: Client, issue: IssueView) -> list[Revision]:
     return revisions_from(list(_all(client, {"id": issue.node}, "Comment", "userContentEdits", "Edits")))
 
 
+def sub_issue_additions(client: Client, issue: IssueView, since: datetime) -> dict[tuple[str, int], str] | None:
+    """Return who has added each sub-issue since then, by its repository and number. None means too many to read."""
+    page = client.graphql(queries.ADDED_SUB_ISSUES, id=issue.node)["node"]["timelineItems"]
+    events = [event for event in page["nodes"] if _created(event) >= since]
+    if page["pageInfo"]["hasPreviousPage"] and events == page["nodes"]:
+        return None
+    added = [(event["subIssue"], _login(event["actor"])) for event in events if event["subIssue"]]
+    return {(child["repository"]["nameWithOwner"], child["number"]): actor for child, actor in added}
+
+
 def revisions_from(nodes: list[Json]) -> list[Revision]:
     # Newest first in practice, which is all that orders two edits within one second.
     edits = nodes[::-1]

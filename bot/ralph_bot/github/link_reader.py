@@ -1,11 +1,11 @@
 """Reads linked issues, pull requests, commits and files, many in one request."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from ralph_bot.github import queries
-from ralph_bot.github.client import Client, Json, batched, unless_rate_limited
+from ralph_bot.github.client import Client, Json, Uncertain, batched, ignoring, unless_rate_limited
 from ralph_bot.github.issue_reader import post_from, revisions_from
 from ralph_bot.github.models import Post, Revision
 from ralph_bot.github.references import CommitLink, IssueLink, RepoLink
@@ -45,6 +45,25 @@ def read_links(client: Client, links: Sequence[RepoLink]) -> dict[RepoLink, Link
             missing = Omission.NOT_FOUND if errors <= {"NOT_FOUND"} else Omission.UNAVAILABLE
             nodes = map((data["repository"] or {}).get, keys)
             found |= {link: _parsed(node) if node else missing for link, node in zip(batch, nodes, strict=True)}
+    return found
+
+
+def read_issues(client: Client, numbers: Iterable[int]) -> dict[int, LinkedIssue]:
+    """Return the issues and pull requests that exist, by number."""
+    found = read_links(client, [IssueLink("", number) for number in dict.fromkeys(numbers)]).values()
+    if Omission.UNAVAILABLE in found:
+        raise Uncertain("GitHub did not return the issues that this one names.")
+    return {each.number: each for each in found if isinstance(each, LinkedIssue)}
+
+
+def open_among(client: Client, names: Collection[str]) -> set[str]:
+    """Take names such as `#5` and `owner/name#5`. As with GitHub's own links, one that is hidden is not open."""
+    here = read_issues(client, (int(name[1:]) for name in names if name.startswith("#")))
+    found = {f"#{number}" for number, issue in here.items() if issue.state == "open"}
+    for repo, _, number in (name.partition("#") for name in names if not name.startswith("#")):
+        with ignoring(301, 403):
+            if (issue := client.find(f"/repos/{repo}/issues/{number}")) and issue["state"] == "open":
+                found.add(f"{repo}#{number}")
     return found
 
 

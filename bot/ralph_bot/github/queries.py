@@ -126,6 +126,13 @@ query EarlierEvents($id: ID!, $before: String) {{
   }}
 }}""")
 
+ADDED_SUB_ISSUES = _document("""
+query AddedSubIssues($id: ID!) {
+  node(id: $id) { ... on Issue { timelineItems(last: 100, itemTypes: [SUB_ISSUE_ADDED_EVENT]) {
+    pageInfo { hasPreviousPage } nodes { ... on SubIssueAddedEvent {
+      createdAt actor { ...Who } subIssue { number repository { nameWithOwner } } } } } } }
+}""")
+
 HISTORIES = _document("""
 query Histories($ids: [ID!]!) {
   nodes(ids: $ids) { ... on Comment { id userContentEdits(first: 20) { nodes { ...Edit } } } } }""")
@@ -145,7 +152,6 @@ BatchQuery = tuple[str, str]
 Asked = tuple[BatchQuery, int | str]
 _NUMBERED, _FROM_BRANCH = "issueOrPullRequest(number: $key)", f"pullRequests(headRefName: $key, {_NEWEST}"
 COMMIT_CHECKS = "GitObjectID", "object(oid: $key) { ...Unfinished }"
-ISSUE_BLOCKERS = "Int", _NUMBERED + " { ... on Issue { blockedBy(first: 50) { nodes { state } } } }"
 LINKED_ISSUE = "Int", _NUMBERED + " { ...LinkedIssue }"
 LINKED_COMMENT = "Int", _NUMBERED + " { ...LinkedComment }"
 LINKED_OBJECT = "String", "object(expression: $key) { __typename ... on Commit { message } ... on Blob { text } }"

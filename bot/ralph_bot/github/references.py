@@ -14,7 +14,7 @@ from ralph_bot.github.repo_address import RepoAddress
 
 MAX_URL = 2000
 # With emphasis, `__init__.py` in a bare address would lose its underscores.
-_MARKDOWN = MarkdownIt("commonmark").enable("table").disable("emphasis")
+MARKDOWN = MarkdownIt("commonmark").enable("table").disable("emphasis")
 _AUTOLINK = re.compile(
     r"""(?P<url>https?://[^\s<>"]++)
     |(?<![^\W_])(?<![/.-])(?:(?P<repo>[\w.-]{1,100}+/[\w.-]{1,100}+)?\#|GH-)(?P<number>[1-9]\d{0,8})(?![^\W_])
@@ -74,7 +74,7 @@ Reference = RepoLink | Upload | OtherLink
 def references_in(markdown: str, address: RepoAddress) -> list[Reference]:
     """Return each reference once, in the order of the text."""
     found: list[Reference] = []
-    for kind, value in _parts(_MARKDOWN.render(markdown)):
+    for kind, value in _parts(MARKDOWN.render(markdown)):
         if kind == "text":
             found += (_autolink(match, address) for match in _AUTOLINK.finditer(value))
         elif url := _absolute(value, address):
@@ -91,6 +91,13 @@ def only_issue(text: str, address: RepoAddress) -> IssueLink | None:
     match = _AUTOLINK.fullmatch(text.strip().strip("<>").rstrip("."))
     link = _autolink(match, address) if match else None
     return link if isinstance(link, IssueLink) and not link.comment else None
+
+
+def with_short_references(text: str, address: RepoAddress) -> str:
+    """Write each reference to an issue or a pull request as `#5`, or as `owner/name#5` in another repository."""
+    url = rf"{re.escape(address.server_url)}/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)(?:[/#?][\w/#?=-]*)?"
+    text = re.sub(url, r"\1#\2", text, flags=re.IGNORECASE)
+    return re.sub(rf"(?i)(?<![\w/.-])(?:{re.escape(address.repo)}#|GH-)(?=\d)", "#", text)
 
 
 def reference_to(url: str, address: RepoAddress, is_image: bool = False) -> Reference:

@@ -24,6 +24,9 @@ class SubIssue:
     completed: bool
     is_open: bool
 
+    def name_in(self, repo: str) -> str:
+        return f"{'' if self.repo.lower() == repo.lower() else self.repo}#{self.number}"
+
 
 class Repository(Endpoints):
     def can_write(self, login: str) -> bool | None:

@@ -5,6 +5,8 @@ from ralph_bot.loop.model.goal import Reading
 from ralph_bot.loop.model.result import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
+from ralph_bot.loop.model.stories import StoryRecord
+from ralph_bot.plan.story import Story
 
 
 def why_not_ready(state: State, config: Config) -> Halt | None:
@@ -65,6 +67,29 @@ def is_ready_to_merge(state: State, config: Config) -> bool:
     if state.ready_after is None or (state.halt and state.halt.reason in CHECK_HALTS):
         return False
     return not (state.stories_that_are("open", "claimed", "blocked") or why_not_ready(state, config))
+
+
+def built_children(state: State) -> list[str]:
+    """Return the child issues that the branch has built in full. A story that was split has ids such as `GH-12.1`."""
+    is_replanned = not state.planning.is_authored
+    # What the review or a planner has left undone may belong to any child.
+    if any(not found.reproduced for found in state.review.remaining) or (is_replanned and missing_parts(state)):
+        return []
+    if any(story.id in state.review.built for story in state.stories_that_are("skipped")):
+        return []
+    stories, built = state.plan.user_stories if state.plan else [], []
+    for name, issue in state.child_issues.items():
+        parts = [(story, state.stories.get(story.id)) for story in stories if f"{story.id}.".startswith(f"{name}.")]
+        if parts and all(record and _is_built(state, story, record) for story, record in parts):
+            built.append(issue)
+    return built
+
+
+def _is_built(state: State, story: Story, record: StoryRecord) -> bool:
+    """A story that was ticked or closed beforehand passes too, but has no record of any work."""
+    if record.has_offer:
+        return not (state.offered_paths or record.removed_in)
+    return story.passes and bool(record.commit or record.confirmed_by_review)
 
 
 def missing_parts(state: State) -> list[str]:

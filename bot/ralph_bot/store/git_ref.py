@@ -13,6 +13,7 @@ from ralph_bot.git.command import ACTIONS_BOT
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.epic import ChildOf, Epic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.waits import Period, wait_period
@@ -50,6 +51,11 @@ class Summary(Model):
     acted: bool
     since: AwareDatetime
     blocked: bool = False
+    # The issues that a queued loop waits for, and whether GitHub may not know of one as a blocker.
+    blocked_by: list[str] = Field(default_factory=list)
+    has_named_blocker: bool = False
+    epic: Epic | None = None
+    child_of: ChildOf | None = None
     # The reason of the halt. It is text, so that a newer release's reasons can be read.
     halt: str | None = None
     wakes_at: AwareDatetime | None = None
@@ -117,11 +123,16 @@ def write_state(
 
 def summary_of(state: State, now: datetime, acted: bool = False, config: Config | None = None) -> Summary:
     """Without a `config`, no job waits for the loop."""
+    blocked_by = state.blocked_by if state.status is Status.QUEUED else []
     return Summary(
         status=state.status,
         live=state.is_live or not acted,
         since=state.started_at,
         blocked=state.is_blocked,
+        blocked_by=blocked_by,
+        has_named_blocker=any(name in state.named_blockers for name in blocked_by),
+        epic=state.epic,
+        child_of=state.active_child_of,
         halt=state.halt.reason.value if state.halt else None,
         acted=acted,
         wakes_at=state.halt.until if state.halt and not state.tickets else None,

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
 from ralph_bot.loop.model.base_update import BaseUpdate, find_blocker
+from ralph_bot.loop.model.epic import ChildOf, Epic
 from ralph_bot.loop.model.facts import OtherLoops
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.status import Status
+from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.target import default_branch_name, issue_named_by
 from ralph_bot.store.git_ref import Summary, state_ref
 from ralph_bot.store.repo_record import RepoRecord
@@ -45,6 +46,40 @@ class RefIndex:
         """Return the loops, oldest first, whose halt has ended because all loops were paused or resumed since."""
         unchanged = (None, self.record.pause.version)
         return [n for _, n in sorted((s.since, n) for n, s in self.loops.items() if s.pause_version not in unchanged)]
+
+    def epics(self) -> dict[int, Epic]:
+        return {issue: loop.epic for issue, loop in self.loops.items() if loop.epic}
+
+    def vouching_epic(self, child: int) -> tuple[int, Epic] | None:
+        """Return an epic whose command covers the issue, preferring one that is not paused or stopped."""
+        found = [(issue, epic) for issue, epic in self.epics().items() if child in epic.open_children]
+        return min(found, key=lambda each: each[1].halt is not None, default=None)
+
+    def asked_of(self, child: int, parent: int) -> ChildOf | None:
+        epic = self.loops[parent].epic if parent in self.loops else None
+        listed = epic and (epic.children or {}).get(f"#{child}")
+        return ChildOf(epic=parent, base=epic.base, halt=epic.halt, after=listed.after) if epic and listed else None
+
+    def outdated_children(self) -> list[int]:
+        """Return the children that have yet to start, or to do what their epic now asks."""
+        found = []
+        for parent, epic in self.epics().items():
+            for child in epic.open_children:
+                link = self.loops[child].child_of if child in self.loops else None
+                is_unstarted = self.state_commit(child) is None and not epic.halt
+                if is_unstarted or (link and link.epic == parent and link != self.asked_of(child, parent)):
+                    found.append(child)
+        return found
+
+    def outdated_epics(self) -> list[int]:
+        """Return the open epics that show a child's loop otherwise than it is."""
+        shown = {issue: (loop.status, loop.blocked_by) for issue, loop in self.loops.items()}
+        return [
+            parent
+            for parent, epic in self.epics().items()
+            if self.loops[parent].halt not in (Reason.ISSUE_CLOSED, Reason.NOT_PERMITTED)
+            if any(shown.get(n, (None, [])) != (each.status, each.blocked_by) for n, each in epic.open_children.items())
+        ]
 
     def waiting_updates(self) -> dict[int, BaseUpdate]:
         """Return the loops whose conflicts wait for another pull request."""
@@ -100,4 +135,5 @@ class RefIndex:
             spent=tuple(day for days in (*(loop.spent for loop in others), *outside) for day in days.items()),
             reserved_usd=sum(loop.reserved_usd for loop in others),
             base_updates=tuple(loop.base_update for loop in others if loop.base_update),
+            blocked_by={f"#{issue}": loop.blocked_by for issue, loop in loops.items()},
         )

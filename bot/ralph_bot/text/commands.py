@@ -24,6 +24,7 @@ _GRAMMAR = {
     "help": "",
     "pause": _THE_WORK,
     "stop": _THE_WORK,
+    "each": r"(?:child(?: issue)?|children|(?:sub-?)?(?:issue|task)s?|one|of (?:them|these))?",
     "approve": r"(?:it|this|(?:the |this )?plan)?",
     "replan": r"(?P<argument>.+)?",
     # Words that could be a request, as in "ignore the lint errors", are its argument.
@@ -53,6 +54,7 @@ _SYNONYMS = {
     **dict.fromkeys(("accept", "lgtm"), "approve"),
     **dict.fromkeys(("reports", "reprot", "overview"), "report"),
     "lesson": "lessons",
+    **dict.fromkeys(("epic", "foreach", "for-each"), "each"),
 }
 
 

@@ -10,8 +10,9 @@ from ralph_bot.drivers.steer.reconciler import Reconciler
 from ralph_bot.drivers.steer.replies import describe_error, post_failure
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.errors import RalphError
-from ralph_bot.github.batch_queries import Mergeability, mergeability, still_blocked, unfinished_checks
-from ralph_bot.github.client import GitHubError, RateLimited
+from ralph_bot.github.batch_queries import Mergeability, mergeability, unfinished_checks
+from ralph_bot.github.client import GitHubError, RateLimited, unless_rate_limited
+from ralph_bot.github.link_reader import open_among
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.rules.runs import SLOW_START
 from ralph_bot.store.formats import UnreadableState
@@ -40,7 +41,7 @@ class Batch:
 
     def needs_sweep(self, index: RefIndex) -> bool:
         live = [*(issue for issue, loop in index.loops.items() if loop.live), *index.released()]
-        live += index.with_outdated_blocker()
+        live += [*index.with_outdated_blocker(), *index.outdated_epics()]
         return self.must_try_again or any(index.state_commit(issue) not in self._stuck for issue in live)
 
     def due(self, issues: Iterable[int], now: datetime, unfinished: dict[str, str]) -> list[int]:
@@ -104,10 +105,20 @@ class Batch:
             self.session.enable_sweep()
 
     def steer_blocked(self) -> None:
-        for_a_pull = self.session.refs.waiting_updates()
-        queued = [issue for issue in self._queued(blocked=True) if issue not in for_a_pull]
-        blocked = still_blocked(self.session.client, queued)
-        self.steer(*(issue for issue in queued if issue not in blocked))
+        """Steer the loops of which a blocker has closed. If GitHub does not say, each is read by itself."""
+        index, still_open = self.session.refs, set[str]()
+        for_a_pull = index.waiting_updates()
+        queued = {issue: index.loops[issue].blocked_by for issue in self._queued(True) if issue not in for_a_pull}
+        with unless_rate_limited():
+            still_open = open_among(self.session.client, {name for names in queued.values() for name in names})
+        self.steer(*(issue for issue, names in queued.items() if not (names and still_open.issuperset(names))))
+
+    def steer_epics(self) -> None:
+        """Start, pause or stop the children, which no event does, and then show their progress on the epic."""
+        if children := self.session.refs.outdated_children():
+            self.steer(*children)
+            self.steer_queue()
+        self.steer(*self.session.refs.outdated_epics())
 
     def steer_waiting_updates(self) -> None:
         """Steering one loop can end another's wait, so the list is read again each time."""

@@ -5,15 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from ralph_bot.decoding import decode
+from ralph_bot.drivers.steer.children import late_sub_issues
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.drivers.steer.trust import EarlierTexts, is_unchanged_since, title_at
 from ralph_bot.errors import BadInput
-from ralph_bot.github.client import Uncertain
-from ralph_bot.github.link_reader import LinkedIssue, read_links
-from ralph_bot.github.references import IssueLink, only_issue
+from ralph_bot.github.link_reader import read_issues
+from ralph_bot.github.references import only_issue
+from ralph_bot.github.relations import relations_in
 from ralph_bot.github.repository import SubIssue
 from ralph_bot.loop.model.facts import IssuePlan
-from ralph_bot.loop.model.links import Omission
 from ralph_bot.loop.model.state import State
 from ralph_bot.plan.file_references import NamedPlan, named_plans, named_specs
 from ralph_bot.plan.limits import check_size
@@ -32,13 +32,16 @@ _OUTSIDER = "Someone who is not a maintainer wrote this story. It says what to b
 class PlanReader:
     def __init__(self, snapshot: Snapshot, state: State) -> None:
         self.session, self.snapshot, self.state, self.issue_text = snapshot.session, snapshot, state, state.issue_text
+        # The issue that each story was made from, by the story's id.
+        self._children: dict[str, str] = {}
 
     def read(self) -> IssuePlan:
         try:
             plan = self._plan()
         except BadInput as error:
             return IssuePlan(error=str(error))
-        return IssuePlan(error="\n".join(errors)) if plan and (errors := plan_errors(plan)) else IssuePlan(plan)
+        errors = plan_errors(plan) if plan else []
+        return IssuePlan(error="\n".join(errors)) if errors else IssuePlan(plan, children=self._children)
 
     def _plan(self) -> Plan | None:
         body, repo = self.issue_text.body, self.session.address.repo
@@ -91,13 +94,17 @@ class PlanReader:
             plan.source_file, plan.context = path, f"{self.issue_text.body}\n\n{plan.context}".strip()
         return plan
 
-    def _with_listed_issues(self, plan: Plan) -> Plan:
+    def _with_listed_issues(self, plan: Plan) -> Plan | None:
         """Replace each story that only names an issue, as `- [ ] #12` does, by that issue."""
         address, labelling = self.session.address, self.snapshot.facts.labelling
         links = {story.id: link for story in plan.user_stories if (link := only_issue(story.title, address))}
         if not links or labelling is None:
             return plan
-        listed = self._listed_issues(list(dict.fromkeys(links.values())), labelling.at)
+        # A box under "Blocked by" names an issue to wait for.
+        blockers = relations_in(self.issue_text.body, address).own_blockers
+        waits = {name for name, link in links.items() if f"#{link.number}" in blockers}
+        plan.user_stories = [story for story in plan.user_stories if story.id not in waits]
+        listed = self._listed_issues([link.number for link in links.values()], labelling.at)
         stories: dict[str, Story] = {}
         new_ids: dict[str, str | None] = {}
         for own in plan.user_stories:
@@ -115,16 +122,13 @@ class PlanReader:
             if story.depends_on:
                 story.depends_on = [name for old in story.depends_on if (name := new_ids.get(old, old))]
         plan.user_stories = list(stories.values()) or plan.user_stories
-        return plan
+        return plan if plan.user_stories or plan.measured_goal else None
 
-    def _listed_issues(self, links: list[IssueLink], labelled_at: datetime) -> dict[int, SubIssue]:
+    def _listed_issues(self, numbers: list[int], labelled_at: datetime) -> dict[int, SubIssue]:
         """Return them by number. An outsider's is as it stood at the label, and is left out if that text is unknown."""
-        found, repo = read_links(self.session.client, links).values(), self.session.address.repo
-        if Omission.UNAVAILABLE in found:
-            raise Uncertain("GitHub did not return the issues that this one lists.")
-        issues = [each for each in found if isinstance(each, LinkedIssue) and not each.is_pull]
+        issues = [each for each in read_issues(self.session.client, numbers).values() if not each.is_pull]
         texts = EarlierTexts(self.session.client, [(issue.description, labelled_at) for issue in issues], {})
-        listed = {}
+        listed, repo = {}, self.session.address.repo
         for issue in issues:
             post, is_open = issue.description, issue.state == "open"
             if not is_unchanged_since(post, labelled_at) and self.snapshot.trust.is_writers(post):
@@ -147,7 +151,9 @@ class PlanReader:
         return story
 
     def _with_sub_issues(self, plan: Plan | None) -> Plan | None:
-        children = self.session.repository.sub_issues(self.state.issue)
+        children, labelling = self.session.repository.sub_issues(self.state.issue), self.snapshot.facts.labelling
+        late = late_sub_issues(self.snapshot, children, labelling.at if labelling else self.state.started_at)
+        children = [child for child in children if child not in late]
         # One that was closed as not planned is no longer asked for.
         added = [self._story(child) for child in children if child.is_open or child.completed]
         if not added:
@@ -165,6 +171,7 @@ class PlanReader:
     def _story(self, child: SubIssue) -> Story:
         is_ours = child.repo.lower() == self.session.address.repo.lower()
         story_id = f"{'GH' if is_ours else child.repo.rpartition('/')[2]}-{child.number}"
+        self._children[story_id] = child.name_in(self.session.address.repo)
         story = story_of(story_id, child.title, outline_of(visible(child.body), f"Sub-issue #{child.number}"))
         story.passes, story.depends_on = child.completed and not child.is_open, None
         if not self.snapshot.trust.is_writer(child.author):

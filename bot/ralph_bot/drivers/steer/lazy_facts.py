@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ralph_bot.attempt.publish.publisher import read_push
+from ralph_bot.drivers.steer.children import read_children
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.git.command import GitError
 from ralph_bot.github.checks import CommitChecks
@@ -28,6 +29,8 @@ class FactLoader:
                 from ralph_bot.drivers.steer.issue_plan import PlanReader
 
                 return replace(facts, issue_plan=PlanReader(self.snapshot, state).read())
+            case LazyFact.CHILDREN:
+                return replace(facts, children=read_children(self.snapshot, state))
             case LazyFact.LINKED_MATERIAL:
                 from ralph_bot.drivers.steer.linked_material import read_linked_material
 

@@ -179,7 +179,7 @@ class Reconciler:
 
     def _retire(self, stored: Stored | None) -> None:
         """Stop the loop of a deleted or transferred issue, so that it does not keep the sweep enabled."""
-        if not (stored and self.session.refs.loops[self.number].live):
+        if not (stored and (self.session.refs.loops[self.number].live or stored.state.status is Status.QUEUED)):
             return
         session, gone = self.session, Halt(reason=Reason.ISSUE_CLOSED)
         state = halted(stored.state, gone)

@@ -45,6 +45,7 @@ def wake(session: Session, number: int) -> LoopView | None:
     batch.steer_waiting_updates()
     if reconciler.is_closed or session.refs.record.pause.halt or (view and _queue_may_move(session.refs, view)):
         batch.steer_queue()
+    batch.steer_epics()
     if session.uses_schedule:
         _wait_after_event(batch, reconciler.number)
         if any(each and not each.state.is_live for each in (view, *batch.views.values())):
@@ -73,6 +74,7 @@ def sweep(session: Session) -> None:
     batch.steer_conflicting()
     batch.steer_waiting_updates()
     batch.steer_queue()
+    batch.steer_epics()
     # Nothing depends on the archive, and the next sweep tries again.
     with suppress(PushUncertain, PushDenied, PushRefused):
         if issues := archive_finished(session.mirror, session.refs, labelled, session.client.now):
@@ -82,6 +84,9 @@ def sweep(session: Session) -> None:
         if not _wait(batch, None):
             _dispatch_sweep(session)
         _switch_base_workflow(session)
+        if any(loop.has_named_blocker for loop in session.refs.loops.values()):
+            # Without that workflow, only the sweep notices that such a blocker has closed.
+            batch.must_try_again |= RepoSettings(session.client).workflow_state(BASE_WORKFLOW) != "active"
     refresh_report_issue(session)
     if session.in_actions and not batch.needs_sweep(session.refs):
         _disable(session, SWEEP_WORKFLOW, batch.needs_sweep)
@@ -116,7 +121,7 @@ def _disable(session: Session, workflow: str, is_needed: Callable[[RefIndex], bo
 
 
 def _switch_base_workflow(session: Session) -> None:
-    """Enable the workflow that reacts to pushes while a pull request depends on it, and disable it otherwise."""
+    """Enable the workflow that reacts to pushes and closed issues, for only as long as a loop depends on it."""
     with session.logging_refusal(f"{BASE_WORKFLOW} could not be enabled or disabled."):
         if _depends_on_pushes(session.refs):
             session.actions.set_enabled(BASE_WORKFLOW, True)
@@ -126,7 +131,8 @@ def _switch_base_workflow(session: Session) -> None:
 
 def _depends_on_pushes(index: RefIndex) -> bool:
     """A loop that is being updated counts, because it will be ready again soon."""
-    return bool(index.watching_the_base()) or any(loop.base_update for loop in index.loops.values())
+    loops = index.loops.values()
+    return bool(index.watching_the_base()) or any(loop.base_update or loop.has_named_blocker for loop in loops)
 
 
 def _wait_after_event(batch: Batch, issue: int) -> None:

@@ -11,10 +11,14 @@ from ralph_bot.drivers.steer.session import Session
 from ralph_bot.drivers.steer.trust import Trust
 from ralph_bot.errors import BadInput
 from ralph_bot.github.issue_reader import read_defaults, read_issue
+from ralph_bot.github.link_reader import open_among
 from ralph_bot.github.models import IssueView, LabelChange, Post
+from ralph_bot.github.relations import relations_in
+from ralph_bot.loop.model.epic import ChildOf
 from ralph_bot.loop.model.facts import Facts
 from ralph_bot.loop.model.pull_text import MAX_TEMPLATE, PullForm
 from ralph_bot.loop.model.state import LABEL, State
+from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.rules.commands import chosen_base
 from ralph_bot.store.chores import MEASUREMENTS, measurement_number
 from ralph_bot.store.git_ref import Stored
@@ -65,7 +69,11 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
             own.setdefault(key, []).append(post)
 
     comments = trust.comments()
+    link = state.active_child_of if state else ChildOf(epic=labelling.epic) if labelling and labelling.epic else None
+    link = link and (ref_index.asked_of(number, link.epic) or link)
+    named = {} if view.other_pull else _named_blockers(session, number, state, issue_text, link)
     chosen = chosen_base(comments) or (state.target.chosen_base if state else None)
+    chosen = chosen or (link.base if link else None)
     other, head = view.other_pull, ref_index.branch_head(number)
     if other and state is None and not other.is_from_fork:
         # Ralph's refs do not list this branch before the loop has a state.
@@ -90,7 +98,9 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
         labels=trust.labels(),
         issue_type=view.issue_type,
         has_links=not is_measurement,
-        blocked_by=tuple(view.blocked_by),
+        blocked_by=tuple(dict.fromkeys([*view.blocked_by, *filter(named.get, named)])),
+        named_blockers=named,
+        child_of=link,
         edit_ignored=edit_ignored,
         config_error=config_error,
         branch=branch,
@@ -137,6 +147,19 @@ def _chore_as_issue(session: Session, number: int) -> IssueView | None:
         return None
     labelled = LabelChange("chore", LABEL, True, view.viewer, session.client.now)
     return replace(view, number=number, author=view.viewer, body=chore.body, labelled=labelled)
+
+
+def _named_blockers(
+    session: Session, number: int, state: State | None, text: IssueText, link: ChildOf | None
+) -> dict[str, bool]:
+    """Return the blockers that the issue's text or its epic names, and whether each is open."""
+    relations = relations_in(f"{text.title}\n\n{text.body}", session.address)
+    names = [*relations.own_blockers, *relations.blockers.get(f"#{number}", ()), *(link.after if link else ())]
+    # An epic stays open until its children are closed.
+    names = [name for name in names if name not in (f"#{number}", link and f"#{link.epic}")]
+    known = state.named_blockers if state else {}
+    still_open = open_among(session.client, {name for name in names if known.get(name, True)})
+    return {name: name in still_open for name in names}
 
 
 def _outlives_its_issue(state: State | None, view: IssueView) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ralph_bot.config import Config
 from ralph_bot.drivers.steer.session import Session
@@ -12,7 +12,7 @@ from ralph_bot.github.issue_reader import body_revisions
 from ralph_bot.github.link_reader import LinkedIssue, read_histories
 from ralph_bot.github.models import IssueView, Post, Revision
 from ralph_bot.loop.model.facts import Command, Comment, Labelling
-from ralph_bot.loop.model.state import PLAN_FIRST_LABEL, State
+from ralph_bot.loop.model.state import CHOICE_LABELS, PLAN_FIRST_LABEL, State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.notes import is_thanks
@@ -69,12 +69,18 @@ class Trust:
         if self._state is None and event.actor == self._view.author and self._is_chore():
             return Labelling(event.id, "", event.at, True)
         # Ralph adds the label itself for a writer's request, which then vouches for the issue as it stood.
-        if event.actor in self._identities:
-            if self._state and accepted and self._state.labeller != event.actor:
-                return Labelling(event.id, self._state.labeller, self._state.started_at, True)
-            if self._state is None and (request := starting_request(self.comments(), event.at)):
-                return Labelling(event.id, request.author, request.at[0], True)
-        return Labelling(event.id, event.actor, event.at, accepted or self.is_writer(event.actor))
+        state, is_ours = self._state, event.actor in self._identities
+        if state and accepted and state.labeller != event.actor and (is_ours or state.child_of):
+            return Labelling(event.id, state.labeller, state.started_at, True)
+        if state is None and is_ours and (request := starting_request(self.comments(), event.at)):
+            return Labelling(event.id, request.author, request.at[0], True)
+        by_writer = accepted or self.is_writer(event.actor)
+        if state is None and not by_writer and (found := self._session.refs.vouching_epic(self._view.number)):
+            # The queue is in the order of these times, so the children keep their epic's order.
+            parent, epic = found
+            earlier = timedelta(microseconds=list(epic.open_children)[::-1].index(self._view.number))
+            return Labelling(event.id, epic.by, epic.at - earlier, True, parent)
+        return Labelling(event.id, event.actor, event.at, by_writer)
 
     def is_open(self) -> bool:
         """Return whether the issue counts as open. Only a writer's reopening starts or resumes a loop."""
@@ -93,7 +99,7 @@ class Trust:
         """Return the labels in lower case. A triage user cannot lift plan approval, or choose an agent or model."""
         labels = {label.lower() for label in self._view.labels}
         for change in {change.label: change for change in self._view.label_changes}.values():
-            chooses = change.added and change.label.startswith(("ralph:agent:", "ralph:model:"))
+            chooses = change.added and change.label.startswith(CHOICE_LABELS)
             lifts = not change.added and change.label == PLAN_FIRST_LABEL
             if (chooses or lifts) and not self.is_writer(change.actor):
                 (labels.discard if chooses else labels.add)(change.label)

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Literal
 
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.epic import Child, ChildOf
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.pull_text import PullForm, PullSize
 from ralph_bot.loop.model.status import RepoPause
@@ -22,6 +23,7 @@ class LazyFact(Enum):
     """Names an expensive fact after its field in Facts."""
 
     ISSUE_PLAN = auto()
+    CHILDREN = auto()
     LINKED_MATERIAL = auto()
     OTHER_LOOPS = auto()
     PUSH = auto()
@@ -38,6 +40,8 @@ class Labelling:
     at: datetime
     # None if the permission could not be looked up. That counts as no for now.
     by_writer: bool | None
+    # The epic whose `/ralph each` stands for the label.
+    epic: int | None = None
 
 
 @dataclass(frozen=True)
@@ -168,6 +172,8 @@ class IssuePlan:
 
     plan: Plan | None = None
     error: str = ""
+    # The issue that a story was made from, by the story's id.
+    children: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -185,6 +191,7 @@ class OtherLoops:
     spent: tuple[tuple[date, float], ...] = ()
     reserved_usd: float = 0
     base_updates: tuple[BaseUpdate, ...] = ()
+    blocked_by: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -206,7 +213,10 @@ class Facts:
     issue_type: str = ""
     # Whether the text is on GitHub, where it can link to other issues and have attachments.
     has_links: bool = False
+    # The open blockers, whether GitHub links them or a text names them.
     blocked_by: tuple[str, ...] = ()
+    named_blockers: dict[str, bool] = field(default_factory=dict)
+    child_of: ChildOf | None = None
     edit_ignored: bool = False
     config_error: str = ""
     # The branch that `branch_head` and `pull` are about, if the driver names it.
@@ -235,6 +245,7 @@ class Facts:
     posted: dict[str, Moment] = field(default_factory=dict)
 
     issue_plan: IssuePlan | None = None
+    children: dict[str, Child] | None = None
     linked_material: LinkedMaterial | None = None
     other_loops: OtherLoops | None = None
     push: Push | None = None

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from ralph_bot.loop.model.base_update import BaseUpdate
+from ralph_bot.loop.model.epic import ChildOf, Epic
 from ralph_bot.loop.model.goal import GoalProgress
 from ralph_bot.loop.model.ledger import Grants, Iteration, Streaks
 from ralph_bot.loop.model.lesson import Lesson
@@ -30,7 +31,11 @@ from ralph_bot.plan.story import Plan, Story
 FORMAT = 3
 LABEL = "ralph"
 PLAN_FIRST_LABEL = "ralph:plan-first"
-_ANNOUNCED_STOPS = (Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED)
+CHOICE_LABELS = ("ralph:agent:", "ralph:model:")
+_ANNOUNCED_STOPS = (
+    *(Reason.NOTHING_TO_DO, Reason.ANSWERED, Reason.NO_OPEN_CHILD),
+    *(Reason.BRANCH_DELETED, Reason.BRANCH_PROTECTED),
+)
 
 
 class Inbox(Model):
@@ -73,6 +78,8 @@ class PullWork(Model):
     planning: Planning = Field(default_factory=Planning)
     goal: GoalProgress | None = None
     stories: dict[str, StoryRecord] = Field(default_factory=dict)
+    # The issue that a story was made from, such as "#12", by the story's id.
+    child_issues: dict[str, str] = Field(default_factory=dict)
     # The saved work of each story and step, by `work_key`.
     work: dict[str, SavedWork] = Field(default_factory=dict)
     streaks: Streaks = Field(default_factory=Streaks)
@@ -105,6 +112,10 @@ class State(PullWork):
     # Why a `queued` loop waits: for open issues that block it, for money that other calls have reserved, or for a slot.
     blocked_by: list[str] = Field(default_factory=list)
     waits_for_budget: bool = False
+    # The blockers that a text names, and whether each is open. One that has closed is not looked up again.
+    named_blockers: dict[str, bool] = Field(default_factory=dict)
+    epic: Epic | None = None
+    child_of: ChildOf | None = None
 
     labeller: str = ""
     label_event: str = ""
@@ -144,6 +155,11 @@ class State(PullWork):
     def is_adopted(self) -> bool:
         """Return whether the branch is someone else's. That of a follow-up never is."""
         return self.origin is Origin.ADOPTED and not self.merged_pulls
+
+    @property
+    def active_child_of(self) -> ChildOf | None:
+        """An epic has no say after the merge."""
+        return None if self.merged_pulls or self.status is Status.MERGED else self.child_of
 
     @property
     def head(self) -> str | None:

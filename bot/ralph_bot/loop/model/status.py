@@ -50,6 +50,7 @@ class Reason(StrEnum):
     BRANCH_PROTECTED = "branch_protected"
     NOTHING_TO_DO = "nothing_to_do"
     ANSWERED = "answered"
+    NO_OPEN_CHILD = "no_open_child"
 
     QUESTION = "question"
     BAD_CONFIG = "bad_config"
@@ -112,6 +113,7 @@ _STOPS = {
     Reason.BRANCH_PROTECTED,
     Reason.NOTHING_TO_DO,
     Reason.ANSWERED,
+    Reason.NO_OPEN_CHILD,
 }
 # Each of these lasts exactly as long as its cause, and replaces any other halt.
 CONDITION_HALTS = {

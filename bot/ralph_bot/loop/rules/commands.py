@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ralph_bot.loop import limits
+from ralph_bot.loop.model.epic import Epic
 from ralph_bot.loop.model.facts import Command, Comment
 from ralph_bot.loop.model.ledger import Streaks
 from ralph_bot.loop.model.notices import Notice, Topic
@@ -34,7 +35,9 @@ def apply_commands(ctx: RuleContext, comment: Comment) -> None:
         if answer := _COMMANDS[command.verb](ctx, comment, command.argument):
             _answer(ctx, comment, {"verb": command.verb, "argument": command.argument, **answer})
     waits_for_a_person = halt is not None and state.halt is halt and halt.until is None
-    if waits_for_a_person and len(state.outbox.keys) == queued and any(map(_asks_for_work, comment.commands)):
+    if state.epic and any(map(_asks_for_work, comment.commands)):
+        _answer(ctx, comment, {"answer": "on_epic"})
+    elif waits_for_a_person and len(state.outbox.keys) == queued and any(map(_asks_for_work, comment.commands)):
         _answer(ctx, comment, {"answer": "still_halted"}, halt)
     if verbs != {"say"} and comment.key not in state.inbox.applied:
         state.inbox.applied.append(comment.key)
@@ -142,9 +145,26 @@ def _wake(ctx: RuleContext) -> None:
         ctx.state.lift_halt()
 
 
-def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+def _is_open_and_labelled(ctx: RuleContext) -> bool:
     labelling = ctx.facts.labelling
-    if not ctx.facts.issue_open or labelling is None or labelling.event != ctx.state.label_event:
+    return ctx.facts.issue_open and labelling is not None and labelling.event == ctx.state.label_event
+
+
+def _each(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    state = ctx.state
+    if not _is_open_and_labelled(ctx):
+        return {"answer": "cannot_resume"}
+    if state.is_pull or state.merged_pulls or (state.head and ctx.facts.branch_head):
+        return {"answer": "already_building"}
+    for ticket in state.tickets.values():
+        ticket.is_cancelled = True
+    resume(ctx)
+    state.epic = Epic(by=comment.author, at=comment.at[0])
+    return None
+
+
+def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    if not _is_open_and_labelled(ctx):
         return {"answer": "cannot_resume"}
     was_halted = ctx.state.halt is not None or bool(ctx.state.goal and ctx.state.goal.has_stopped)
     if ctx.halted_for(Reason.KEY_REFUSED):
@@ -299,6 +319,7 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     **{verb: _for_all_loops(verb) for verb in repository.COMMANDS},
     # These have had their reply before the loop reads them.
     **{verb: lambda *_: None for verb in REPO_COMMANDS},
+    "each": _each,
     "approve": _approve,
     "replan": _replan,
     "retry": _retry,

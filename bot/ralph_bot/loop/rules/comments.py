@@ -9,7 +9,7 @@ from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.ticket import Note
 from ralph_bot.loop.notes import addressee, is_question, is_thanks, note_text, over_budget
-from ralph_bot.loop.rules.commands import apply_commands, chosen_base, is_about_the_plan
+from ralph_bot.loop.rules.commands import apply_commands, is_about_the_plan
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.repository import COMMANDS
 from ralph_bot.model import digest
@@ -40,12 +40,13 @@ def read_comments(ctx: RuleContext) -> Move | None:
         if not comment.by_writer:
             continue
         _take_note(ctx, comment, fresh)
-        # A command from before the label was not meant for this loop, unless it chooses the base. An edit around a
+        # A command from before the label was not meant for this loop, unless it says how to start. An edit around a
         # command does not repeat it.
         if commands != applied_before and comment.at[0] >= state.started_at:
             apply_commands(ctx, comment)
-        elif commands != applied_before and chosen_base([comment]):
-            apply_commands(ctx, replace(comment, commands=tuple(c for c in comment.commands if c.verb == "base")))
+        elif commands != applied_before and "ignore" not in comment.verbs:
+            verbs = ("base", "each") if comment.is_recent(state.started_at) else ("base",)
+            apply_commands(ctx, replace(comment, commands=tuple(c for c in comment.commands if c.verb in verbs)))
     if fresh and not state.tickets_issued and ctx.facts.has_links:
         _leave_out_old_discussion(ctx)
     return ctx.update("read comments") if fresh else _report_unread_comment(ctx)

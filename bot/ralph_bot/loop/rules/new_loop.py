@@ -1,8 +1,9 @@
 """Creates the first state of a loop."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
+from ralph_bot.loop.model.epic import ChildOf
 from ralph_bot.loop.model.facts import Comment, Facts
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import Origin, State
@@ -27,6 +28,7 @@ def begin(facts: Facts, now: datetime) -> State | None:
         issue_text=facts.issue_text,
         target=Target(branch=default_branch_name(facts.issue), base=facts.base_branch, pull_floor=pull_floor),
     )
+    state.child_of = ChildOf(epic=facts.labelling.epic) if facts.labelling.epic else None
     if facts.other_pull:
         adoption.adopt(state, facts)
     return state
@@ -38,19 +40,27 @@ def is_request(comment: Comment) -> bool:
     return comment.by_writer and asks and comment.verbs <= {"say", "base", "include"}
 
 
-def recent_requests(comments: Iterable[Comment], at: datetime) -> list[Comment]:
+def recent_requests(
+    comments: Iterable[Comment], at: datetime, counts: Callable[[Comment], bool] = is_request
+) -> list[Comment]:
     """Return the requests that still count at that time, oldest first."""
     recent = [comment for comment in comments if comment.is_recent(at) and comment.at[0] <= at]
-    return sorted(filter(is_request, recent), key=lambda comment: comment.at)
+    return sorted(filter(counts, recent), key=lambda comment: comment.at)
 
 
 def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
-    return next(reversed(recent_requests(comments, at)), None)
+    return next(reversed(recent_requests(comments, at, _starts_a_loop)), None)
+
+
+def _starts_a_loop(comment: Comment) -> bool:
+    return is_request(comment) or ("each" in comment.verbs and "ignore" not in comment.verbs)
 
 
 def needs_label(facts: Facts, now: datetime) -> bool:
     """Return whether Ralph should label an issue that has no loop, because a writer has asked for work on it."""
     unanswered = [comment for comment in _since_refusal(facts) if f"no-loop-{comment.key}" not in facts.posted]
+    # A pull request has no children.
+    unanswered = [comment for comment in unanswered if not (facts.other_pull and "each" in comment.verbs)]
     return facts.issue_open and facts.labelling is None and starting_request(unanswered, now) is not None
 
 

@@ -29,6 +29,7 @@ def read_the_issue(ctx: RuleContext) -> Move | None:
     if issue_plan.error:
         return ctx.halt(Reason.BAD_PLAN, detail=issue_plan.error, cause=state.issue_text.source)
     state.planning.read_from = digest(state.issue_text.body)
+    state.child_issues |= issue_plan.children
     listed, goal = issue_plan.plan, issue_plan.plan.measured_goal if issue_plan.plan else None
     set_goal(state, goal)
     # A figure says what to work on. `Done when` alone leaves that to the first call, as prose does.

@@ -153,7 +153,9 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
     `calls` is the number of the loop's agent calls that could start now, and that share what is left.
     """
     state, config = ctx.state, ctx.config
-    state.blocked_by, state.waits_for_budget = list(ctx.facts.blocked_by), False
+    # A child that this loop builds is closed only by its pull request.
+    state.blocked_by = [name for name in ctx.facts.blocked_by if name not in state.child_issues.values()]
+    state.waits_for_budget = False
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
     # A test of the head costs no call and pushes nothing.

@@ -26,7 +26,7 @@ def next_text(view: LoopView) -> Trusted:
 
 
 def status_text(view: LoopView) -> Trusted:
-    return view.render("status", next=next_text(view))
+    return view.render("epic" if view.state.epic else "status", next=next_text(view))
 
 
 def status_comment(view: LoopView) -> str:

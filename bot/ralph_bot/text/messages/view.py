@@ -121,6 +121,10 @@ class LoopView:
         return readiness.missing_parts(self.state)
 
     @property
+    def built_children(self) -> list[str]:
+        return readiness.built_children(self.state)
+
+    @property
     def waits_for_review(self) -> bool:
         is_built = self.state.head is not None and not self.state.stories_that_are("open", "blocked")
         return is_built and readiness.needs_review(self.state, self.config)
