@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, clone, commands, confinement, iteration, parallel, parallel_actions, scale
+from bench import checks, clone, commands, confinement, goals, iteration, parallel, parallel_actions, scale
 
 PARTS = {
     "iteration": iteration.measure,
@@ -15,6 +15,7 @@ PARTS = {
     "scale": scale.measure,
     "clone": clone.measure,
     "confinement": confinement.measure,
+    "goals": goals.measure,
     "parallel": parallel.measure,
     "parallel_actions": parallel_actions.measure,
 }
