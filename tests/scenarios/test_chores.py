@@ -1,10 +1,13 @@
 """Chores: an issue for each time that one is due, and only then."""
 
+import re
 from datetime import timedelta
 
 import pytest
 
 from ralph_bot.store.repo_record import REPO_REF, read_record
+from tests.rig import ROOT
+from tests.rig.agent import says
 from tests.rig.chores import DAY, SWEEP, opened, tick
 from tests.rig.github import ONE_STORY
 from tests.rig.server import by_webhook, errors, wait_for
@@ -46,6 +49,38 @@ def test_a_chore_becomes_a_pull_request_and_is_opened_again_only_when_due_and_cl
     tick(github, days=22)
     github.run_until_idle()
     assert [each.status for each in opened(github)] == ["stopped: issue_closed", "awaiting_approval"]
+
+
+@pytest.mark.comments("ready")
+def test_the_manuals_weekly_chore_is_silent_until_there_is_something_to_do(github, agent):
+    recipe = re.search(r"(?s)## A weekly chore.*?```toml\n(.*?)```", (ROOT / "docs/goals.md").read_text())[1]
+    github.configure(f"review = false\nmax_parallel = 1\n{recipe}")
+    github.push({"src/notes.txt": "Done.\n"})
+    tick(github)
+    github.run_until_idle()
+
+    assert (github.repo.issues, agent.calls, github.iterations, github.repo.workflows[SWEEP]) == ({}, [], 1, False)
+    assert [ref for ref in github.repo.refs if ref.startswith("refs/ralph/")] == [REPO_REF]
+    assert {run.conclusion for run in github.repo.runs} == {"success"}
+
+    github.push({"src/notes.txt": "TODO: finish.\n"})
+    agent.always("story", "echo Finished. > src/notes.txt", says(outcome="done"))
+    tick(github, days=7)
+    github.run_until_idle()
+
+    (issue,) = opened(github)
+    assert (issue.status, issue.file("src/notes.txt"), len(agent.calls)) == ("ready", "Finished.\n", 1)
+    assert "Closes #1" in issue.pull_request.body and "Do what each TODO comment asks" in agent.prompts[0]
+
+
+def test_a_goal_that_cannot_be_measured_is_reported_in_an_issue(github, agent):
+    github.configure('[chores.tidy]\nschedule = "daily"\ntext = "Tidy up.\\n\\n**Remaining:** `no-such-program`"')
+    tick(github)
+    github.run_until_idle(sweeps=0)
+
+    (issue,) = opened(github)
+    assert (issue.status, agent.calls) == ("needs_help: goal_broken", [])
+    assert "no-such-program" in issue.hear()
 
 
 @pytest.mark.comments("plan", "label", "label")

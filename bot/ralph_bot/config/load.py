@@ -147,7 +147,8 @@ def _explain(fault: ErrorDetails, name: str, overrides: Mapping[str, Any]) -> st
         return f"{source}: `{key}` is missing. Add it."
     if fault["type"] != "extra_forbidden":
         advice = f" {_AS_JSON}" if source != name and fault["type"] in ("list_type", "dict_type") else ""
-        return f"{source}: `{key}` is {fault['input']!r:.200}. {fault['msg'].removeprefix('Value error, ')}.{advice}"
+        shown = "not valid" if isinstance(fault["input"], dict) and path[0] == "chores" else repr(fault["input"])
+        return f"{source}: `{key}` is {shown:.200}. {fault['msg'].removeprefix('Value error, ')}.{advice}"
     if instead := _INSTEAD.get(fold(key)):
         return f"{source}: the key `{key}` is not understood. {instead}"
     known = (Config if len(path) == 1 else _TABLES[path[0]]).model_fields

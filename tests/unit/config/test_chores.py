@@ -1,5 +1,6 @@
 """A chore's keys and schedule."""
 
+import json
 from datetime import datetime
 
 import pytest
@@ -7,7 +8,11 @@ import pytest
 from ralph_bot.config.chores import trigger_times
 from ralph_bot.config.load import parse_config
 from ralph_bot.errors import BadInput
+from ralph_bot.plan.goal import Goal, read_goal
+from ralph_bot.plan.outline import outline_of
 from ralph_bot.store.chores import ChoreRecord
+from ralph_bot.text.messages.markers import marked
+from ralph_bot.text.sanitize.hidden import visible
 
 WEDNESDAY = datetime.fromisoformat("2027-03-10T12:00Z")
 
@@ -43,6 +48,11 @@ def test_when_a_chore_is_due(schedule, next_time, is_due_when_new):
         ("* * */20 * 1L", 'text = "x"', "That day never comes."),
         ("daily", "", "`chores.a.text` is missing."),
         ("daily", 'text = " "', "`chores.a.text` is ' '."),
+        ("daily", 'text = "x"\nmeasure = "wc"', "`chores.a` is not valid. The chore: `Measure` needs a `Target`."),
+        ("daily", 'text = "Measure: `wc`\\nTarget: good"', "cannot read the target `good`"),
+        ("daily", 'text = "x"\ntarget = "at most 3"', "`target` needs a `measure`."),
+        ("daily", 'text = "Remaining: `a`"\nremaining = "b"', "more than one `Remaining` line"),
+        ("daily", 'text = "x"\ndone_when = "a\\nb"', "Keep it to one line."),
         ("daily", 'text = "x"\ntitel = "y"', "Did you mean `title`?"),
         ("daily", 'text = "x"\nmax_cost_usd = 3', "Move `max_cost_usd` to the top"),
     ],
@@ -51,6 +61,17 @@ def test_a_bad_chore_is_refused_with_its_key(schedule, more, message):
     with pytest.raises(BadInput) as refusal:
         chore(schedule, more)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("text", ["Tidy up.", "```\nnever closed", "### US-001: Tidy\n\n- [ ] It is tidy"])
+@pytest.mark.parametrize("command", ["make", "grep -c '<!-- a -->' `ls  *.md`", "echo '![x](y)' # *_."])
+def test_the_keys_of_a_goal_reach_the_loop_unchanged(text, command):
+    keys = {"text": text, "doneWhen": command, "measure": command, "target": "at most 2.5"}
+    body = chore(more="\n".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())).body
+
+    goal = read_goal(outline_of(visible(marked("chore-1", body)), "The issue"), "The issue")
+
+    assert goal == Goal(done_when=command, measure=command, target="at most 2.5")
 
 
 def test_the_trigger_fires_every_day_at_each_time_and_once_more():

@@ -104,7 +104,10 @@ class _ChoreRun:
         stored = session.mirror.stored(session.refs, self._number)
         if not (stored and (halt := stored.state.halt)) or stored.state.is_live or halt.pause_version:
             return
-        self._open()
+        if stored.state.goal and stored.state.goal.is_met:
+            self._record(entry.model_copy(update={"handled_at": session.client.now}), "is skipped: its goal is met")
+        else:
+            self._open()
 
     def _open(self) -> None:
         session, key = self._session, f"chore-{secrets.token_hex(8)}"

@@ -21,10 +21,6 @@ def withdraw_ready(ctx: RuleContext) -> Move | None:
     return ctx.update("no longer ready")
 
 
-def end_measurement(ctx: RuleContext) -> Move | None:
-    return ctx.halt(Reason.STOPPED) if ctx.facts.delivery == "measurement" else None
-
-
 def stay_ready(ctx: RuleContext) -> Move | None:
     """Keep a ready loop idle unless someone asks for more or its head changes."""
     state, facts = ctx.state, ctx.facts

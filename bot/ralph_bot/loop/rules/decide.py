@@ -63,7 +63,7 @@ RULES: tuple[Rule, ...] = (
     alone(adoption.wait_for_branch),
     alone(base_updates.update_from_base),
     alone(plan.read_the_issue),
-    alone(completion.end_measurement),
+    alone(goals.only_measure),
     stories.integrate_a_story,
     alone(goals.measure_before_the_first_call),
     alone(plan.plan),

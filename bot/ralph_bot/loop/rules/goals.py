@@ -12,6 +12,14 @@ from ralph_bot.loop.rules.tickets import start
 from ralph_bot.plan.story import Plan
 
 
+def only_measure(ctx: RuleContext) -> Move | None:
+    """Stop a chore's measurement as soon as it is known whether an issue is needed."""
+    if ctx.facts.delivery != "measurement":
+        return None
+    is_known = ctx.state.goal is None or ctx.state.goal.latest is not None
+    return ctx.halt(Reason.STOPPED) if is_known else start(ctx, MeasureStep(), needs_agent=False)
+
+
 def measure_before_the_first_call(ctx: RuleContext) -> Move | None:
     """A goal that is met already leaves nothing to plan."""
     state, goal = ctx.state, ctx.state.goal

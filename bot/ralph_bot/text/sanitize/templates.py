@@ -5,6 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ralph_bot.plan.code_span import code_span
 from ralph_bot.text.sanitize.escape import escape_markdown, fenced, one_line, shortened
 from ralph_bot.text.sanitize.spans import spans
 
@@ -21,10 +22,7 @@ def _finalize(value: object) -> str:
 
 
 def _code(text: object, limit: int = 200) -> str:
-    """Return a code span that its content cannot close."""
-    line = one_line(str(text), limit)
-    ticks = "`" * (1 + max(map(len, re.findall(r"`+", line)), default=0))
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+    return code_span(one_line(str(text), limit))
 
 
 def _title_line(text: str, limit: int) -> str:
