@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checks, clone, commands, confinement, goals, iteration, parallel, parallel_actions, scale
+from bench import checks, clone, commands, confinement, goals, iteration, logs, parallel, parallel_actions, scale
 
 PARTS = {
     "iteration": iteration.measure,
     "commands": commands.measure,
+    "logs": logs.measure,
     "checks": checks.measure,
     "scale": scale.measure,
     "clone": clone.measure,

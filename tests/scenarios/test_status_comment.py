@@ -8,8 +8,10 @@ import pytest
 from inline_snapshot import snapshot
 from markdown_it import MarkdownIt
 
+from ralph_bot.store.git_ref import state_ref
 from tests.rig.agent import says
 from tests.rig.github import ONE_STORY, stories
+from tests.rig.history import user_env
 
 pytestmark = pytest.mark.usefixtures("without_review")
 
@@ -58,11 +60,12 @@ Gates: ✅ test
     ],
     ids=["private", "public", "public, on request", "private, turned off"],
 )
-def test_transcripts_are_kept_redacted_unless_anyone_could_read_them(github, agent, private, setting, kept):
+def test_transcripts_are_kept_redacted_unless_anyone_could_read_them(github, agent, laptop, private, setting, kept):
     github.settings.private = private
     github.configure(setting)
     github.runner.env["ANTHROPIC_API_KEY"] = KEY
-    agent.once("story", f"echo Thinking about {KEY}", "echo Grumbling >&2", "touch a")
+    report = says(outcome="done", summary="Done.")
+    agent.once("story", f"echo Thinking about {KEY}", "echo Grumbling >&2", "echo Added > a", report)
     github.open_issue()
 
     github.run_until(iterations=1)
@@ -72,7 +75,33 @@ def test_transcripts_are_kept_redacted_unless_anyone_could_read_them(github, age
     assert ("US-001" in files.get("prompt.md", "")) is kept
     logs = "".join(run.log for run in github.repo.runs)
     assert ("Thinking" in logs, "Grumbling" in logs, "`keep_transcripts = true`" in logs) == (kept, kept, not kept)
-    assert not any(KEY in text for text in (*files.values(), *(run.log for run in github.repo.runs)))
+    summary = "".join(run.summary for run in github.repo.runs)
+    assert ("Thinking about ***" in summary, "\n+Added\n" in summary) == (kept, kept)
+    assert "Gates: test passed" in summary
+    command = ("logs", "--repo", "acme/app", "--issue", "1")
+    shown = laptop.expect(0, *command, "--diff", **user_env(github))
+    assert ("Thinking about ***" in shown, "only with `keep_transcripts`" in shown) == (kept, not kept)
+    assert "Gates: test passed" in shown and "\n+Added\n" in shown
+    assert not any(KEY in text for text in (*files.values(), logs, summary, shown))
+
+
+@pytest.mark.comments("halt")
+def test_each_failed_attempts_diff_can_be_fetched_from_the_halt_and_from_the_logs(github, agent, laptop):
+    github.configure("max_iterations = 2")
+    for number in (1, 2):
+        agent.once("story", f"echo try-{number} > broken", says(outcome="done", summary=f"Idea {number}."))
+    issue = github.open_issue(ONE_STORY)
+
+    github.run_until_idle()
+
+    (notice,) = issue.notices
+    objects, state = github.repo.storage.objects, github.repo.refs[state_ref(issue.number)]
+    links = re.findall(r"\[Diff\]\(\S+/acme/app/commit/(\w+)\).*Idea (\d)", notice)
+    assert [number for _, number in links] == ["1", "2"] and "Idea" not in issue.status_comment
+    for commit, number in links:
+        assert objects.descends(state, commit) and f"+try-{number}" in objects.diff(f"{commit}^", commit)
+    shown = laptop.expect(0, "logs", "--repo", "acme/app", "--issue", "1", "--all", "--diff", **user_env(github))
+    assert re.search(r"(?s)run 1 of 2.*Idea 1.*\+try-1.*run 2 of 2.*Idea 2.*\+try-2", shown)
 
 
 def test_a_change_that_holds_a_secret_is_refused_and_shown_nowhere(github, agent):

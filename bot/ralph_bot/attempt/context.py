@@ -149,10 +149,12 @@ class WorkContext(CommandContext):
     guidance: str = ""
     # Paths that Ralph writes itself. What the agent does to them is undone, and is no change.
     bookkeeping: tuple[str, ...] = ()
-    # Whether the prompt and the end of the agent's output are written to `out`.
+    # Whether the prompt and the transcript go to `out`.
     keeps_transcript: bool = False
     # Whether the display gets the agent's output.
     shows_agent: bool = True
+    # Adds a line of the agent's output to the transcript.
+    record: OnLine = lambda line: None
     downloads: Downloads = field(default_factory=Downloads)
     # Saves the result that counts if this process ends before the attempt does. Each call replaces the last.
     checkpoint: Callable[[Result], None] = lambda result: None

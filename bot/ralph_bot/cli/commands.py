@@ -207,6 +207,34 @@ def status(
 
 
 @commands.command()
+def logs(
+    story: str | None = typer.Argument(None, help="A story's id, or a step such as review. Default: any."),
+    diff: bool = typer.Option(False, "--diff", help="Also show the attempt's change."),
+    every: bool = typer.Option(False, "--all", help="Show every attempt."),
+    follow: bool = typer.Option(False, "--follow", "-f", help="Follow a running attempt to its end."),
+    repo: str | None = typer.Option(None, metavar="OWNER/NAME", help="With --issue. Default: this checkout's remote."),
+    issue: int | None = typer.Option(None, min=1, metavar="N", help="Show this issue's loop on GitHub."),
+) -> None:
+    """Show the latest attempt: what the agent said and did, the gates and the cost."""
+    from ralph_bot.cli.logs.printing import print_attempts
+
+    if issue:
+        from ralph_bot.cli.logs.remote import RemoteSource
+        from ralph_bot.github.client import Client
+        from ralph_bot.onboarding.connection import find_address, find_token
+
+        address = find_address(Path.cwd(), repo)
+        with _mirror_of(address, token := find_token(address)) as mirror:
+            print_attempts(RemoteSource(Client(address, token or ""), mirror, issue), story, diff, every, follow)
+    elif repo:
+        raise BadInput(f"Also give --issue N. `ralph status --repo {repo}` lists the loops.")
+    else:
+        from ralph_bot.cli.logs.local import LocalSource
+
+        print_attempts(LocalSource(Path.cwd()), story, diff, every, follow)
+
+
+@commands.command()
 def note(text: list[str] = typer.Argument(..., help="Guidance, or the answer to the agent's question.")) -> None:
     """Leave a note for the next iteration of `ralph run` in this work tree."""
     from ralph_bot.attempt.workspace.checkout import Checkout

@@ -137,11 +137,16 @@ class Actions(Endpoints):
         return []
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
-        found = (item for item in self.artifacts_of(run) if item.name.startswith(result_artifact_prefix(ticket.id)))
+        found = (item for item in self.artifacts_of(run.id) if item.name.startswith(result_artifact_prefix(ticket.id)))
         return min(found, key=lambda item: item.id, default=None)
 
-    def artifacts_of(self, run: TicketRun) -> list[Artifact]:
-        artifacts = self._client.pages(f"actions/runs/{run.id}/artifacts", "artifacts", needs=_READ)
+    def files_of(self, run: int) -> Artifact | None:
+        """Return the run's files for people. The first upload counts, as it does for the result."""
+        found = (item for item in self.artifacts_of(run) if item.name.startswith("ralph-files-"))
+        return min(found, key=lambda item: item.id, default=None)
+
+    def artifacts_of(self, run: int) -> list[Artifact]:
+        artifacts = self._client.pages(f"actions/runs/{run}/artifacts", "artifacts", needs=_READ)
         return [Artifact(item["id"], item["size_in_bytes"], item["name"]) for item in artifacts if not item["expired"]]
 
     def delete(self, artifact: Artifact) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import tempfile
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -22,6 +21,7 @@ from ralph_bot.loop.model.result import Usage
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.store.lessons import existing_paths, limited_to
 from ralph_bot.text.prompts.builder import Material
+from ralph_bot.text.terminal.timeline import NOT_KEPT
 
 PROMPTS_FOLDER = ".ralph/prompts"
 MAX_FILES_NAMED = 30
@@ -84,20 +84,19 @@ def prompt_for(ctx: WorkContext, agent: Agent, material: Material) -> str:
 
 
 def ask(ctx: WorkContext, agent: Agent, material: Material, on_usage: Callable[[Usage], None]) -> Answer:
-    ticket, prompt, transcript = ctx.ticket, prompt_for(ctx, agent, material), deque[str](maxlen=5000)
+    ticket, prompt = ctx.ticket, prompt_for(ctx, agent, material)
     ctx.display.phase(f"Agent: {agent.name}" + (f" with {ticket.model}" if ticket.model else ""))
     call = AgentCall(prompt, ctx.workspace.path, ticket.step.name, ticket.story, ticket.model, ticket.budget_usd)
     files = (*ctx.downloads.files.values(), *material.diff_parts)
     call = replace(call, attachments=files, budget_tokens=ticket.budget_tokens, on_usage=on_usage)
     call = replace(call, read_only=not ticket.step.may_run_code)
     if not ctx.shows_agent:
-        ctx.show("The agent's messages and commands are not shown. `keep_transcripts = true` shows them.")
-    show = (lambda line: transcript.append(ctx.show(line))) if ctx.shows_agent else (lambda line: None)
+        ctx.show(NOT_KEPT)
+    show = (lambda line: ctx.record(ctx.show(line))) if ctx.shows_agent else (lambda line: None)
     answer = replace(call, remark=ctx.show).run(agent, ctx.config, ctx.environment, show)
     if ctx.keeps_transcript:
         ctx.out.mkdir(exist_ok=True)
-        for name, text in (("prompt.md", prompt), ("transcript.txt", "\n".join(transcript))):
-            (ctx.out / name).write_text(text, encoding="utf-8", errors="replace")
+        (ctx.out / "prompt.md").write_text(prompt, encoding="utf-8", errors="replace")
     return answer
 
 

@@ -7,7 +7,10 @@ from threading import Thread
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.stages import attempt
+from ralph_bot.attempt.transcript import record
+from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.attempt.workspace.work_tree import Workspace
+from ralph_bot.drivers.local.transcripts import delete_oldest, transcript_file
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.ticket import Ticket
 
@@ -17,7 +20,8 @@ _POLL_SECONDS = 0.25
 class Attempts:
     """A tree is used again by later attempts, which may then skip `setup`."""
 
-    def __init__(self, trees: Iterable[Workspace]) -> None:
+    def __init__(self, trees: Iterable[Workspace], checkout: Checkout) -> None:
+        self._checkout = checkout
         # The trees that are not in use, with the story that each had last.
         self._free: dict[Workspace, str | None] = dict.fromkeys(trees)
         self._trees = list(self._free)
@@ -36,6 +40,7 @@ class Attempts:
             self._free, key=lambda tree: (tree.baseline.agents_packages.exists(), self._free[tree] == ticket.story)
         )
         del self._free[tree]
+        delete_oldest(self._checkout)
         thread = Thread(target=self._attempt, args=(context_in(tree),))
         with interrupts.deferred():
             thread.start()
@@ -43,7 +48,7 @@ class Attempts:
 
     def _attempt(self, ctx: WorkContext) -> None:
         try:
-            self._ended.put((ctx, attempt(ctx)))
+            self._ended.put((ctx, record(ctx, transcript_file(self._checkout, ctx.ticket.id), attempt)))
         except BaseException as error:
             self._ended.put((ctx, error))
 

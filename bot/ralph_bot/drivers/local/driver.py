@@ -101,7 +101,8 @@ class Loop:
     @cached_property
     def _attempts(self) -> Attempts:
         numbers, since = range(1, self.config.parallel_stories + 1), self.record.state.started_at
-        return Attempts(CloneTree(self.checkout, number, lambda: self.copied_files, since) for number in numbers)
+        trees = (CloneTree(self.checkout, number, lambda: self.copied_files, since) for number in numbers)
+        return Attempts(trees, self.checkout)
 
     def resume(self, grants_budget: bool = True) -> None:
         ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))

@@ -22,6 +22,7 @@ from ralph_bot.config import Config
 from ralph_bot.config.load import load_config
 from ralph_bot.drivers.work.checkout import prepare_checkout, trusted_commit
 from ralph_bot.drivers.work.result_files import ResultFiles
+from ralph_bot.drivers.work.summary import with_summary
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import Remote
 from ralph_bot.github.actions import CANCELLED_EARLIER, Actions, TicketRun
@@ -70,6 +71,7 @@ class WorkJob:
         self._log, self._files = RunnerLog(), ResultFiles(self.out / "result")
         self._remote, self._client = Remote(self.address.git_url, self.token), Client(self.address, self.token)
         self._actions = Actions(self._client)
+        self._summary_file = os.environ.get("GITHUB_STEP_SUMMARY") or os.devnull
         # The workflow's newest runs.
         self._runs: list[TicketRun] = []
 
@@ -135,7 +137,7 @@ class WorkJob:
             ctx = replace(
                 ctx, downloads=downloads, overrides=overrides, needs_trial=record.proven != fingerprint(config)
             )
-            return self.attempt(ctx, watch)
+            return with_summary(ctx, self._summary_file, lambda ctx: self.attempt(ctx, watch))
 
     def _prepare_environment(self, config: Config, workspace: Workspace) -> Environment:
         if config.confine:

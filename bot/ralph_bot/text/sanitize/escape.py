@@ -64,6 +64,8 @@ def shortened(text: str, limit: int) -> str:
 
 def fenced(text: str, language: str = "") -> str:
     """Return a code block that its content cannot close."""
+    # GitHub's parser counts only 255 of a fence's backticks, so a longer run in the text would close any fence.
+    text = re.sub(r"`{254}(?=`)", r"\g<0> ", text)
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
 

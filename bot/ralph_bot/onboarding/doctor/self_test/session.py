@@ -101,7 +101,7 @@ def _end_run(session: LiveSession) -> None:
     for waited in session.polling():
         run = session.find_run()
         if run and run.has_ended:
-            for artifact in session.actions.artifacts_of(run):
+            for artifact in session.actions.artifacts_of(run.id):
                 session.actions.delete(artifact)
             return
         if run and not is_cancelled:

@@ -1,0 +1,90 @@
+"""Records an attempt as a timeline: Ralph's phases, what the agent said and did, and the output of a failure."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from io import FileIO
+from pathlib import Path
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.loop.model.result import Result
+from ralph_bot.text.sanitize.escape import log_line, one_line, plain
+from ralph_bot.text.terminal.messages import clock
+
+# Beyond this size, only the last lines of each phase are kept.
+MAX_BYTES = 20_000_000
+LAST_LINES = 200
+
+
+def record(ctx: WorkContext, file: Path, attempt: Callable[[WorkContext], Result]) -> Result:
+    """Run the attempt. Each line is written at once, so the file can be followed, and outlasts a killed process."""
+    recorder = _Recorder(ctx, file)
+    try:
+        result = attempt(replace(ctx, display=recorder, record=recorder.quote))
+        if result.failure and result.failure.detail:
+            recorder.start("The failure's output")
+            recorder.quote(result.failure.detail)
+        return result
+    finally:
+        recorder.close()
+
+
+class _Recorder:
+    """Passes everything on to the attempt's display. The output of commands is not recorded."""
+
+    def __init__(self, ctx: WorkContext, file: Path) -> None:
+        self._display, self._secrets = ctx.display, ctx.environment.secrets
+        self._started, self._size, self._held = time.monotonic(), 0, 0
+        self._last: deque[str] = deque(maxlen=LAST_LINES)
+        self._file: FileIO | None = None
+        # A transcript that cannot be written is no reason to lose paid work.
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o600)
+            self._file = FileIO(file, "a")
+
+    def phase(self, title: str) -> None:
+        self._display.phase(title)
+        self.start(title)
+
+    def output(self, line: str) -> None:
+        self._display.output(line)
+
+    def start(self, title: str) -> None:
+        self._write_last_lines()
+        self._write(self._timed(one_line(self._cleaned(title), 1000)))
+
+    def quote(self, text: str) -> None:
+        for line in self._cleaned(text).split("\n"):
+            if self._size < MAX_BYTES:
+                self._write(self._timed(log_line(line)))
+            else:
+                self._held += 1
+                self._last.append(self._timed(log_line(line)))
+
+    def close(self) -> None:
+        self._write_last_lines()
+        if self._file:
+            self._file.close()
+
+    def _write_last_lines(self) -> None:
+        if left_out := self._held - len(self._last):
+            self._write(f"[… {left_out:,} lines left out …]\n")
+        self._write("".join(self._last))
+        self._held = 0
+        self._last.clear()
+
+    def _cleaned(self, text: str) -> str:
+        """Removing an escape code can join the parts of a secret, so that comes first."""
+        return self._secrets.redact(plain(text))
+
+    def _timed(self, line: str) -> str:
+        return f"{clock(time.monotonic() - self._started):>6} {line}\n"
+
+    def _write(self, text: str) -> None:
+        self._size += len(data := text.encode())
+        if self._file:
+            with suppress(OSError):
+                self._file.write(data)

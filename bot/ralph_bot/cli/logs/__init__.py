@@ -1,0 +1,1 @@
+"""`ralph logs`: where a loop's attempts are read from, and how they are printed."""
