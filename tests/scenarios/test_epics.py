@@ -3,6 +3,7 @@
 import pytest
 
 from tests.rig.github import ONE_STORY
+from tests.rig.server import by_webhook, errors, wait_for
 
 
 def children_of(github, *bodies, by="alice"):
@@ -103,12 +104,31 @@ def test_a_blocker_in_the_text_holds_any_issue_until_it_is_closed(github, has_ba
 @pytest.mark.comments("ready")
 def test_merging_one_pull_request_for_an_epic_closes_its_children(github):
     github.configure("review = false")
-    built, late = children_of(github, *["Acceptance criteria:\n\n- [ ] It is there"] * 2)
-    epic = github.open_issue("The whole.", labels=())
+    built, late, listed = children_of(github, *["Acceptance criteria:\n\n- [ ] It is there"] * 3)
+    epic = github.open_issue("The whole.\n\n- [ ] #3: keep it small", labels=())
     epic.add_sub_issue(built)
     epic.label()
     epic.add_sub_issue(late, by="tina")
     github.run_until_idle()
 
     epic.pull_request.merge()
-    assert [each.raw.is_open for each in (epic, built, late)] == [False, False, True]
+    assert [each.raw.is_open for each in (epic, built, listed, late)] == [False, False, False, True]
+    assert "keep it small" in epic.state.story("GH-3").description
+
+
+def test_the_server_starts_the_children_with_the_epics_labels_base_and_order(github, request):
+    deployment = by_webhook(github, request)
+    github.push({"a.txt": "a"}, "dev")
+    first, second = children_of(github, "Build it.", "Show it.")
+    epic = github.open_issue("- [ ] #1\n- [ ] #2 (blocked by #1)", labels=("ralph:plan-first",))
+
+    def wait_until_it_shows(*lines):
+        wait_for(lambda: deployment.is_idle and epic.state and progress(epic) == list(lines))
+
+    epic.comment("/ralph base dev\n/ralph each")
+    wait_until_it_shows("[ ] #1 · planning", "[ ] #2 · waits for #1")
+    first.close()
+    wait_until_it_shows("[x] #1 · done", "[ ] #2 · planning")
+
+    assert (second.state.ticket.base_branch, second.state.ticket.step.kind) == ("dev", "plan")
+    assert errors(deployment.server) == []

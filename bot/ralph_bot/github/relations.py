@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ralph_bot.github.references import MARKDOWN, with_short_references
 from ralph_bot.github.repo_address import RepoAddress
 
-_ISSUE = r"(?<![\w/.-])(?:[\w.-]{1,100}+/[\w.-]{1,100}+)?#[1-9]\d{0,8}+\b"
+_ISSUE = r"(?<![\w/.-])(?a:[\w-]{1,100}+/(?!\.+#)[\w.-]{1,100}+)?#[1-9]\d{0,8}+\b"
 _KIND = r"(?:(?:issues?|prs?|pull requests?) )?"
 _LIST = rf"{_ISSUE}(?:(?: ?\([^()#]{{0,100}}\))?(?:[\s,&+/]|\band\b){{1,8}}{_KIND}{_ISSUE}){{0,50}}"
 _PHRASE = r"(?:blocked[ -]?(?:by|on)|depends (?:up)?on)\b"

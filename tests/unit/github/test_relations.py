@@ -40,6 +40,7 @@ HERE = ADDRESS.url
         ("Blocked by ~~#5~~ #6", "#6"),
         ("`Blocked by #5`\n\n```\nBlocked by #6\n```", ""),
         ("#9 is blocked by #5", ""),
+        ("Blocked by ../..#5. Blocked by acme/..#6", ""),
         ("Blocked by #5\n\n- [ ] #5\n- [ ] #6", ""),
     ],
 )

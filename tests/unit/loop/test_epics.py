@@ -122,11 +122,11 @@ def test_an_issue_with_no_children_builds_nothing_until_it_is_resumed():
     assert loop.step == "plan"
 
 
-def test_an_epic_ends_with_its_last_child_and_takes_in_more():
+def test_an_epic_ends_with_its_last_child_until_one_is_reopened():
     loop = epic().see(children={"#5": Child(standing="completed"), "#6": Child(standing="closed")})
     assert (loop.status, loop.state.epic.halt) == ("stopped: no_open_child", None)
     assert "Close this issue" in notice_comment(page(loop), loop.notices[-1])
-    assert epic(loop=loop).status == "queued"
+    assert loop.see(children=OPEN).status == "queued"
 
 
 def test_a_request_on_an_epic_is_answered_and_starts_no_agent():

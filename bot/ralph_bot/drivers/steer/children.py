@@ -37,7 +37,7 @@ def read_children(snapshot: Snapshot, state: State) -> dict[str, Child]:
         elif issue.state != "open":
             children[name] = Child(standing="completed" if issue.completed else "closed")
         # A task list can name a number that an outsider's issue takes later.
-        elif not loop and (found[name].standing != "open" or issue.description.created_at > epic.at):
+        elif not loop and (found[name].standing != "open" or issue.description.created_at >= epic.at):
             children[name] = Child(standing="late")
         else:
             after = [*inherited, *relations.blockers.get(name, ())]

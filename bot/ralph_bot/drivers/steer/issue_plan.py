@@ -1,6 +1,7 @@
 """Reads an issue's plan with no model: from its text, from a file that it names, or from other issues."""
 
 import re
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
@@ -95,9 +96,10 @@ class PlanReader:
         return plan
 
     def _with_listed_issues(self, plan: Plan) -> Plan | None:
-        """Replace each story that only names an issue, as `- [ ] #12` does, by that issue."""
+        """Replace each story that stands for an issue, as `- [ ] #12` and `- [ ] #12 Log in` do, by that issue."""
         address, labelling = self.session.address, self.snapshot.facts.labelling
-        links = {story.id: link for story in plan.user_stories if (link := only_issue(story.title, address))}
+        first_words = {story.id: story.title.partition(" ")[0].strip("*:") for story in plan.user_stories}
+        links = {name: link for name, word in first_words.items() if (link := only_issue(word, address))}
         if not links or labelling is None:
             return plan
         # A box under "Blocked by" names an issue to wait for.
@@ -106,10 +108,13 @@ class PlanReader:
         plan.user_stories = [story for story in plan.user_stories if story.id not in waits]
         listed = self._listed_issues([link.number for link in links.values()], labelling.at)
         stories: dict[str, Story] = {}
+        uses = Counter(links.values())
         new_ids: dict[str, str | None] = {}
         for own in plan.user_stories:
             number = links[own.id].number if own.id in links else None
-            if number is None or number == self.state.issue:
+            # Several items about one issue are its parts, and more words may ask for more than a closed issue did.
+            is_done_or_divided = number in listed and (uses[links[own.id]] > 1 or not listed[number].is_open)
+            if number is None or number == self.state.issue or (is_done_or_divided and " " in own.title):
                 story: Story | None = own
             elif child := listed.get(number):
                 story = self._listed_story(own, child) if child.is_open or child.completed else None
@@ -146,8 +151,9 @@ class PlanReader:
         story.priority, story.depends_on, story.passes = own.priority, own.depends_on, own.passes or story.passes
         story.acceptance_criteria = list(dict.fromkeys([*story.acceptance_criteria, *own.acceptance_criteria]))
         story.verify = own.verify or story.verify
-        if own.description != own.title and own.description not in story.description:
-            story.description = f"{story.description}\n\n{own.description}".strip()
+        for words in (own.title.partition(" ")[2], own.description):
+            if words not in (own.title, story.title) and words not in story.description:
+                story.description = f"{story.description}\n\n{words}".strip()
         return story
 
     def _with_sub_issues(self, plan: Plan | None) -> Plan | None:

@@ -25,6 +25,9 @@ from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages.commits import MORE_STORIES
 
+# As many as GitHub lets an issue link. Each one in another repository costs a request.
+MAX_BLOCKERS = 50
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -156,7 +159,7 @@ def _named_blockers(
     relations = relations_in(f"{text.title}\n\n{text.body}", session.address)
     names = [*relations.own_blockers, *relations.blockers.get(f"#{number}", ()), *(link.after if link else ())]
     # An epic stays open until its children are closed.
-    names = [name for name in names if name not in (f"#{number}", link and f"#{link.epic}")]
+    names = [name for name in names if name not in (f"#{number}", link and f"#{link.epic}")][:MAX_BLOCKERS]
     known = state.named_blockers if state else {}
     still_open = open_among(session.client, {name for name in names if known.get(name, True)})
     return {name: name in still_open for name in names}

@@ -24,6 +24,8 @@ def follow_the_children(ctx: RuleContext) -> Move | None:
     state.epic = Epic(
         by=epic.by, at=epic.at, children=ctx.facts.children, base=state.target.chosen_base, labels=labels, halt=halt
     )
+    if ctx.halted_for(Reason.NO_OPEN_CHILD) and state.epic.open_children:
+        return ctx.lift_halt("a child is open again")
     return ctx.update("follow the children") if state.epic != epic else None
 
 
