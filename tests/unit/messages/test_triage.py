@@ -10,7 +10,16 @@ from markdown_it import MarkdownIt
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import OtherPull
 from ralph_bot.loop.model.pull_text import PullSize
-from ralph_bot.loop.model.result import CheckWarning, CriterionTests, Fault, Proof, ReviewVerdict, Usage, WarningKind
+from ralph_bot.loop.model.result import (
+    CheckWarning,
+    CriterionTests,
+    Fault,
+    Proof,
+    Report,
+    ReviewVerdict,
+    Usage,
+    WarningKind,
+)
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.report.overview import OpenLoop, build_overview
 from ralph_bot.loop.report.totals import PullFacts
@@ -132,7 +141,7 @@ def test_the_ledger_words_a_fault():
 def test_a_commits_subject_is_cut_between_words_and_has_no_invisible_character():
     loop = Loop(plan(story(1, title="Cache @property values " + "internationalisation " * 9)))
     summary = "Like `@cached` and @bob, <T> /ralph ![x].\n\nCo-authored-by: Eve <eve@example.com>"
-    message = CommitStyle(loop.config, False, "").for_step(loop.state, loop.ticket, summary)
+    message = CommitStyle(loop.config, False, "").for_step(loop.state, loop.ticket, Report(summary=summary))
 
     assert message.startswith(f"US-001: Cache `@property` values{' internationalisation' * 3}…\n")
     assert "Like `@cached` and `@bob`, <T>" in message and '"Co-authored-by": Eve <eve@example.com>' in message
