@@ -25,6 +25,8 @@ class Task:
     plan: Plan = field(default_factory=lambda: Plan(user_stories=[]))
     # The issue's title and text, and what a follow-up asks for.
     request: str = ""
+    # The parts of that and of the plan that a writer wrote.
+    writers_texts: tuple[str, ...] = ()
     # False until the story that creates the project is built.
     project_exists: bool = True
     # Whether edits to protected files can be offered to a person as a diff. A local run has no issue for that.
@@ -55,7 +57,8 @@ class Task:
         """Return the task of a first call that has done the work itself, which is now that of its one story."""
         plan = report.as_plan(self.request.partition("\n")[0])
         is_new_project = bool(plan.proposed and plan.proposed.from_story)
-        return replace(self, ticket=self.ticket.as_built(), plan=plan, project_exists=not is_new_project)
+        built = replace(self, ticket=self.ticket.as_built(), plan=plan, project_exists=not is_new_project)
+        return replace(built, goal=self.goal or plan.measured_goal)
 
 
 def task_for(state: State, ticket: Ticket) -> Task:
@@ -67,6 +70,7 @@ def task_for(state: State, ticket: Ticket) -> Task:
         partial(build_prompt, state),
         plan,
         request="\n".join([state.issue_text.title, state.issue_text.body, state.follow_up]),
+        writers_texts=_writers_texts(state),
         project_exists=scaffold is None or state.standing(scaffold) in ("passed", "claimed"),
         can_offer=state.origin is not Origin.LOCAL,
         earlier_commits=_earlier_commits(state, ticket),
@@ -80,6 +84,12 @@ def task_for(state: State, ticket: Ticket) -> Task:
         reading=goal.latest if goal else None,
         is_start_measured=goal is not None and goal.commit == state.tickets.get(ticket.id, ticket).start,
     )
+
+
+def _writers_texts(state: State) -> tuple[str, ...]:
+    issue, plan = state.issue_text, state.plan if state.planning.is_authored else None
+    texts = (issue.title, issue.body, *((plan.description, plan.context) if plan else ()))
+    return (*texts, state.follow_up) if issue.by_writer else (state.follow_up,)
 
 
 def _earlier_commits(state: State, ticket: Ticket) -> tuple[str, ...]:

@@ -90,6 +90,9 @@ def _flat(key: tuple[str, ...], value: object) -> Iterator[Setting]:
         yield key, " ".join(map(str, value))
     elif isinstance(value, list):
         for inner in value:
+            # Each of mypy's overrides is read once for every module that it names, as the sections of mypy.ini are.
+            if key[-1:] == ("overrides",) and isinstance(inner, dict) and (modules := inner.pop("module", None)):
+                inner = dict.fromkeys(modules if isinstance(modules, list) else [modules], inner)
             yield from _flat(key, inner)
     elif key:
         yield key, str(value).lower() if isinstance(value, bool) else str(value)

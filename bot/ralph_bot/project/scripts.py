@@ -25,6 +25,8 @@ class Reach:
     """Everything that a script runs."""
 
     commands: list[ShellCommand] = field(default_factory=list)
+    # The folder in which each of those runs.
+    folders: list[str] = field(default_factory=list)
     # The shell scripts and recipes that were followed.
     scripts: list[str] = field(default_factory=list)
 
@@ -44,6 +46,7 @@ def follow(project: Project, script: str, folder: str = ".") -> Reach:
         found.scripts += [text] if text != script else []
         for command in commands_in(text):
             found.commands.append(command)
+            found.folders.append(folder)
             if command.program == "cd" and _is_folder(project, moved := _join(folder, command.words[-1])):
                 folder = moved
             waiting += _started_by(project, command, folder)
@@ -106,6 +109,8 @@ def _recipes(project: Project, files: tuple[str, ...], arguments: tuple[str, ...
     paths = [path for word in included for path in project.paths if fnmatchcase(path, _join(folder, word.strip("'")))]
     rules = rules_in(text := with_variables_expanded(f"{text}\n{project.text(*sorted(paths))}"))
     waiting = [word for word in arguments if any(word in rule.targets for rule in rules)]
+    # A target that has no rule does not run the default one.
+    waiting = waiting or [word for word in arguments if word.isidentifier() and len(arguments) == 1]
     waiting = waiting or re.findall(r"(?m)^\.DEFAULT_GOAL\W+(\S+)", text) or [rule.targets[0] for rule in rules[:1]]
     for target in waiting:
         for rule in rules:

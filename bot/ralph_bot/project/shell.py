@@ -68,6 +68,18 @@ class ShellCommand:
         return _wrapper_name(self.written[0].text) in (*_WRAPPERS, "node")
 
     @property
+    def script(self) -> str:
+        """Return the word that names what it runs: an interpreter's file, or else the program."""
+        if not INTERPRETER.fullmatch(self.program):
+            return self.words[0]
+        file = next((word for word in self.words[1:] if re.fullmatch(r"-[ce]|[^-].*[./].*", word)), None)
+        return file or "".join(self.words[1:2])
+
+    @property
+    def is_module(self) -> bool:
+        return self.wrapping > 0 and self.written[self.wrapping - 1].text == "-m"
+
+    @property
     def inline_script(self) -> str:
         return self.option("-c") if self.program in SHELLS else ""
 

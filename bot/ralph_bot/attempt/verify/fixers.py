@@ -6,6 +6,7 @@ from ralph_bot.attempt.execution.executor import Role
 from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.setup import outdates_setup, run_fix, run_setup
 from ralph_bot.attempt.trial_run import try_setup
+from ralph_bot.attempt.verify.weakening import measuring
 from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.steps import MergeStep
 from ralph_bot.loop.signature import signature
@@ -26,11 +27,20 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
         failure = failure.replace(fault=before.fault) if ctx.broken_setup else before
     if fix and not failure:
         run_fix(ctx, fix, tree)
+        if ctx.task.goal:
+            _keep_measuring_files(ctx, tree)
     change = capture_change(ctx, failure)
     if needs_setup:
         # The lock file that `setup` wrote is no reason to run it again.
         ctx.workspace.set_up_for = change.tree or proposal.start
     return CheckResult(failure=change.failure, change=change)
+
+
+def _keep_measuring_files(ctx: WorkContext, tree: str) -> None:
+    """A formatter's edit to a file that the goal is measured with would be refused as the agent's."""
+    objects, fixed = ctx.workspace.objects, ctx.workspace.snapshot()
+    if paths := {found.path for found in measuring.changed(ctx, tree, fixed) if not found.doubt}:
+        ctx.workspace.restore(objects.without(fixed, (c for c in objects.changes(tree, fixed) if c.path in paths)))
 
 
 def _without_the_change(ctx: WorkContext) -> Failure | None:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 
 from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.findings import Effect, Found
+from ralph_bot.attempt.verify.weakening.permissions import to_edit
 from ralph_bot.config import Gate
-from ralph_bot.project.shell import INTERPRETER, all_commands_in
+from ralph_bot.project.shell import all_commands_in
 from ralph_bot.project.test_suites import read_suite
 
 _LENIENT = re.compile(
@@ -87,13 +88,12 @@ def _steps(command: str) -> list[str]:
 def run_by(gates: Mapping[str, Gate]) -> dict[str, str]:
     """Return the name of the gate that runs each script, by the script's path."""
     return {
-        posixpath.normpath(posixpath.join(gate.working_dir, word)): name
+        posixpath.normpath(posixpath.join(gate.working_dir, command.script)): name
         for name, gate in gates.items()
         # The parser needs quadratic time for a long run of operators, so it gets only the parts that matter.
         for part in filter(_A_CHECK.search, re.split(r"[;&|()]", gate.cmd))
         for command in all_commands_in(part)
-        for word in (command.words[1:2] if INTERPRETER.fullmatch(command.program) else command.words[:1])
-        if _A_CHECK.search(word)
+        if _A_CHECK.search(command.script)
     }
 
 
@@ -105,7 +105,7 @@ def edited(edits: list[Edit], gates: Mapping[str, str]) -> list[Found]:
             before, after = _lines(old), _lines(new)
             lost = [line for line in before - after if not line.startswith(("import ", "from "))]
             if lost or any(_WAY_OUT.search(line) for line in after - before):
-                found.append(Found(path, f"changed what the gate {gates[path]} checks"))
+                found.append(Found(path, f"changed what the gate {gates[path]} checks", request=to_edit([path])))
     return found
 
 

@@ -35,6 +35,8 @@ class Found(NamedTuple):
     effect: Effect | None = None
     # The tests that it deletes or skips, by the names that they had before the change.
     tests: tuple[str, ...] = ()
+    # How a writer would ask for it, unless it is an exclusion or concerns tests. See permissions.py.
+    request: str = ""
 
 
 def confirm(ctx: WorkContext, start: str, tree: str, changes: Sequence[Changed], found: list[Found]) -> list[Found]:

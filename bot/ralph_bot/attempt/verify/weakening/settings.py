@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import starmap
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.commands import is_command, judge_command, parts_of
 from ralph_bot.attempt.verify.weakening.findings import Effect, Found
 from ralph_bot.grouping import grouped
 from ralph_bot.project.manifests import Setting, read_settings
+from ralph_bot.project.syntax_trees import read_rules
 
 _FILES = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.cfg|(?:tox|\.?pytest|\.?mypy)\.ini|\.?(?:ruff|pytest)\.toml|\.flake8|\.coveragerc"
@@ -23,6 +24,10 @@ _FILES = re.compile(
 )
 # Files that configure other things too, and the parts of them that count.
 _SHARED = re.compile(r"(?:^|/)(?:pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|Makefile)$")
+_OWN_FILE = (
+    r"\.(?!coverage(?:\.|$))NAME(?:ignore|rc)?(?:[._][\w.]+)?|(?=biome|knip)NAME\.jsonc?|NAME\.(?:ini|toml|cfg|neon)"
+    r"|NAME(?:rc|config(?:\.[\w.-]+)?\.(?:json|ya?ml)|(?:\.conf|\.config|\.workspace|-baseline|-suppressions)\.[\w.]+)"
+)
 _TOOLS = re.compile(
     r"(?:tool[.:])?(?:pytest|ruff|mypy|pyright|coverage|pylint|flake8|tox|jest|mocha|ava|nyc|c8|eslint)"
     r"|scripts\.(?:test|lint|check|type|verify|ci\b)|(?:workspace\.)?lints\.|(?:lib|bin|test)\.(?:doc)?test$|package\.autotests"
@@ -66,6 +71,57 @@ _Meaning = tuple[str, str]
 
 def is_settings(path: str) -> bool:
     return bool(_FILES.search(path))
+
+
+def is_shared(path: str) -> bool:
+    return bool(_SHARED.search(path) or re.search(r"(?:^|/)(?:tox\.ini|vite\.config\.\w+)$", path))
+
+
+def belongs_to(names: str, path: str) -> bool:
+    """Return whether the file holds nothing but the settings of a tool with one of these names."""
+    return bool(re.fullmatch(_OWN_FILE.replace("NAME", f"(?:{names})"), basename(path)))
+
+
+def of_tool(names: str, path: str, text: str) -> set[Setting]:
+    section = re.compile(rf"(?:tool[.:])?(?:{names})\b" if is_shared(path) else "")
+    return {(key, value) for key, value in read_settings(path, text) if section.match(".".join(key))}
+
+
+def changed_for(names: str, edit: Edit, request: str) -> Iterator[Found]:
+    """Report every change to these tools' settings that does not plainly make them stricter."""
+    path, harmless = edit.path, read_rules("goal_rules.yml")["harmless_keys"]
+    old, new = of_tool(names, path, edit.old), of_tool(names, path, edit.new)
+    before, after = grouped(old), grouped(new)
+    for key, value in sorted(old ^ new):
+        name, is_new = key[-1], (key, value) in new
+        excluding, others = None if _demands(name) else _excluding(key), (before if is_new else after).get(key, [])
+        if re.fullmatch(harmless, name) or (excluding and _HARMLESS.fullmatch(value.strip("./*"))):
+            continue
+        if excluding and is_new and value != "false":
+            yield exclusion(path, value, excluding)
+        elif not (is_new == (value == "false") if excluding else _is_stricter(name, value, is_new, others)):
+            yield Found(path, f"changed the setting `{name}`, which the goal is measured with", request=request)
+    # Only literal values are read from a program, and no value from a file in an unknown format.
+    if not is_shared(path) and not path.endswith((".json", ".jsonc", ".toml", ".ini", ".cfg", ".yml", ".yaml", "rc")):
+        was, now, read = (set(re.findall(r"\w+", each)) for each in (edit.old, edit.new, str(old ^ new)))
+        if (was ^ now) - read:
+            yield Found(path, "changed settings that the goal is measured with", request=request)
+
+
+def _is_stricter(name: str, value: str, is_new: bool, others: list[str]) -> bool:
+    """Judge a value that was added or removed. `others` are the key's values on the other side of the change."""
+    if value in _SEVERITY:
+        return is_new == (_SEVERITY[value] == 2)
+    if _FLOOR.search(name):
+        return is_new == ((_number([value]) or 0) > (_number(others) or 0))
+    if name.endswith("select"):
+        # A first `select` replaces the default rules.
+        return is_new and bool(others or name != "select")
+    return bool(_demands(name)) and value == ("true" if is_new else "false")
+
+
+def exclusion(path: str, value: str, key: str) -> Found:
+    return Found(path, f"turned `{key}` on" if value == "true" else f"added `{value}` to `{key}`")
 
 
 def loosened(edits: list[Edit]) -> list[Found]:
@@ -215,8 +271,7 @@ def _judge_values(
         doubt = f"It may only replace `{lost[0]}`." if lost and is_replaced else ""
         for value in gained:
             if value != "false" and not _HARMLESS.search(f"{name} {value}"):
-                what = f"turned `{excluding}` on" if value == "true" else f"added `{value}` to `{excluding}`"
-                yield Found(path, what, doubt, effect)
+                yield exclusion(path, value, excluding)._replace(doubt=doubt, effect=effect)
 
 
 # It is asked once for each of a key's values.

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from ralph_bot.attempt.verify.changes import Edit
 from ralph_bot.attempt.verify.weakening.findings import Effect, Found
 from ralph_bot.attempt.verify.weakening.matching import ASSERTION, Successors, called, match_tests
+from ralph_bot.attempt.verify.weakening.permissions import to_suppress
 from ralph_bot.grouping import grouped
 from ralph_bot.project.path_kinds import is_code, is_source
 from ralph_bot.project.test_suites import EARLY_RETURN, Case, Marker, MarkerKind, Suite, read_suite
@@ -17,6 +18,13 @@ _NAME = re.compile(r"\w+")
 _VACUOUS = re.compile(
     r"(?i)(?:assert(?: \. ok|true| !)? \( true \)|assert true\b|expect \( true \) \. \w+ \( (?:true )?\))"
 )
+# This is stricter than ASSERTION, which the name of the tested function may match.
+_CHECKS = re.compile(
+    r"(?i)\b(?:assert|raises|warns|should(?: \.|_?be|_panic)|must_|refute|require \.|pytest \. fail|expect\w+ [(<])"
+    r"|[)>] \. (?:to(?:Be|Equal|Strict|Match|Have|Contain|Throw|Satisfy|\b)|not\b|resolves|rejects|expect \( \d)"
+    r"|\bt \. (?:error|fatal|fail|is|not|deep|true|false|throws|equal|ok|snapshot)|\bverify \( \w+ \) \."
+)
+_DEFINED = re.compile(r"\b(?:def|function|func|fn|const|void) (\w+)")
 _SILENCER = re.compile(
     r"^[ \t]*(# *(?:ruff|flake8): *noqa$|# *mypy: *ignore-errors|# *pylint: *skip-file|// *@ts-nocheck"
     r"|/\* *eslint-disable *\*/|//go:build +ignore|//nolint:all|#!\[allow\((?:warnings|clippy::all)\)\])",
@@ -56,6 +64,18 @@ def weakened(edits: list[Edit]) -> list[Found]:
     return [*found, *skips.added_since(old_skips, pairs, come), *_silenced(edits)]
 
 
+def without_assertions(edits: list[Edit]) -> Iterator[Found]:
+    """Report the new tests that only run code. That raises coverage, and shows little."""
+    gone = [test for path, old, _ in edits for test in read_suite(path, old).tests]
+    come = [test for path, _, new in edits for test in read_suite(path, new).tests]
+    match_tests(gone, come)
+    defined = {path: set(_DEFINED.findall(new)) for path, _, new in edits}
+    for test in come:
+        code = _VACUOUS.sub("", " ".join(word for word in test.header + test.words if word[0] != '"'))
+        if not (_CHECKS.search(code) or any(map(ASSERTION.search, called(test) & defined[test.path]))):
+            yield Found(test.path, f"added the test `{test.name}`", "It asserts nothing.")
+
+
 def _removed_names(edits: list[Edit]) -> set[str]:
     """Return the names that the changed code held, and that no changed file holds any more."""
     before = {word for path, old, _ in edits if is_source(path) and is_code(path) for word in _NAME.findall(old)}
@@ -76,7 +96,7 @@ def _delegates(old: Case, new: Case) -> bool:
 
 def _silenced(edits: list[Edit]) -> list[Found]:
     return [
-        Found(path, f"added `{marker}` for the whole file")
+        Found(path, f"added `{marker}` for the whole file", request=to_suppress(marker))
         for path, old, new in edits
         if old and is_source(path)
         for marker in sorted(_silencers(path, new, old) - _silencers(path, old, old))

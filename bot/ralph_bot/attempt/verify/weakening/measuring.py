@@ -1,0 +1,193 @@
+"""Changes to what a goal's commands measure with: their scripts, benchmarks and recipes, and their tools' settings."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from posixpath import basename, dirname, join, normpath, splitext
+
+from ralph_bot.attempt.context import WorkContext
+from ralph_bot.attempt.publish.policy import compiled
+from ralph_bot.attempt.verify.changes import Edit, before_own_commits
+from ralph_bot.attempt.verify.weakening import settings
+from ralph_bot.attempt.verify.weakening.findings import Found
+from ralph_bot.attempt.verify.weakening.permissions import to_edit
+from ralph_bot.decoding import decode_leniently
+from ralph_bot.errors import BadInput
+from ralph_bot.project.files import Project
+from ralph_bot.project.path_kinds import is_documentation
+from ralph_bot.project.scripts import Reach, follow
+from ralph_bot.project.shell import INTERPRETER, ShellCommand
+from ralph_bot.project.syntax_trees import read_rules
+from ralph_bot.project.test_suites import read_suite
+
+_BENCHMARK = re.compile(r"(?i)(?<![a-z])(?:bench(?:es|marks?)?|perf)(?![a-z])")
+_TOOLING = re.compile(r"(?:^|/)\.?(?:scripts?|tools?|ci)/")
+_A_CHECK = re.compile(
+    r"(?i)(?<![a-z])(?:check|test|lint|verify|measure|remaining|repro|speed|count|coverage)s?(?![a-z])"
+)
+_SETTINGS_OPTIONS = ("--config", "--config-file", "--rcfile", "--project", "--ignore-path", "--ignore-file")
+_SHORT_OPTIONS = {"grep": "-f", "rg": "-f", "awk": "-f", "jq": "-f", "tsc": "-p", "pyright": "-p"}
+
+
+@dataclass(frozen=True)
+class _Tree(Project):
+    """A project as git has it, whatever the work tree holds."""
+
+    read: Callable[[str], str] = str
+
+    def text(self, *names: str) -> str:
+        return "\n".join(self.read(path) for path in map(normpath, names) if path in self.paths)
+
+    def with_file_of(self, other: "_Tree", path: str) -> "_Tree":
+        paths = self.paths - {path} | (other.paths & {path})
+        return _Tree(self.root, paths, lambda name: (other if name == path else self).read(name))
+
+    def follow(self, command: str) -> Reach:
+        with suppress(BadInput):
+            return follow(self, command)
+        return Reach()
+
+
+def changed(ctx: WorkContext, start: str, tree: str) -> Iterator[Found]:
+    objects = ctx.workspace.objects
+
+    def read(name: str, path: str) -> str:
+        return decode_leniently(objects.file(name, path) or b"")
+
+    paths = [change.path for change in objects.changes(start, tree) if not is_documentation(change.path)]
+    if paths and (goal := ctx.task.goal):
+        old, new = (
+            _Tree(ctx.workspace.path, frozenset(objects.files_under(name)), cache(partial(read, name)))
+            for name in (start, tree)
+        )
+        base = set(objects.files_under(before_own_commits(ctx)))
+        for command in goal.commands:
+            yield from _Command(command, command != goal.done_when, old, new, base).search(paths)
+
+
+class _Command:
+    """One of the goal's commands. `gives_a_figure` is false if only its exit status counts."""
+
+    def __init__(self, text: str, gives_a_figure: bool, old: _Tree, new: _Tree, base: set[str]) -> None:
+        self.text, self.gives_a_figure, self.old, self.new, self.base = text, gives_a_figure, old, new, base
+        self.reach, self.rules = old.follow(text), read_rules("goal_rules.yml")
+        self.scripts: dict[str, ShellCommand] = {}
+        self.tools: set[str] = set()
+        self.named_settings: set[str] = set()
+        self.named_tests: set[str] = set()
+        self.runs_benchmarks = False
+        for command, folder in zip(self.reach.commands, self.reach.folders, strict=True):
+            self._add(command, folder)
+
+    def _add(self, command: ShellCommand, folder: str) -> None:
+        def at(word: str) -> str:
+            return normpath(join(folder, word))
+
+        module = command.script.replace(".", "/")
+        files = (f"{module}.py", f"{module}/__main__.py") if command.is_module else (command.script,)
+        self.scripts |= dict.fromkeys(map(at, files), command)
+        source = self.old.text(*map(at, files))
+        # `yarn jest` names its tool only in an argument.
+        words = command.written[: None if command.program in ("yarn", "pnpm", "bun", "node") else command.wrapping]
+        programs = {command.program, *(basename(word.text) for word in words)}
+        # A script in another language than the shell's may start any tool that it names.
+        self.tools |= self.rules["tools"].keys() & {*programs, *re.findall(r"[\w-]+", source)}
+        short = _SHORT_OPTIONS.get(command.program, "-c" if command.program in self.tools else "--config")
+        self.named_settings |= {at(command.option(name)) for name in (*_SETTINGS_OPTIONS, short)}
+        if (
+            source
+            or INTERPRETER.fullmatch(command.program)
+            or any(re.fullmatch(self.rules["runners"], p) for p in programs)
+        ):
+            self.runs_benchmarks |= bool(_BENCHMARK.search(" ".join(command.words)))
+            self.named_tests |= {at(word.partition("::")[0]) for word in command.words if not self.gives_a_figure}
+
+    def search(self, paths: list[str]) -> Iterator[Found]:
+        scripts = self.new.follow(self.text).scripts
+        for path in paths:
+            if path in self.named_tests and path in self.base and read_suite(path, self.old.text(path)).tests:
+                yield from self._named_tests(path)
+            elif path in self.scripts or self._serves_a_script(path):
+                yield self._script(path)
+            else:
+                yield from self._settings(path)
+                if scripts != self.reach.scripts:
+                    yield from self._recipes(path, scripts)
+
+    def _serves_a_script(self, path: str) -> bool:
+        if path not in self.old.paths:
+            return False
+        if self.runs_benchmarks and (
+            _BENCHMARK.search(path) or (path.endswith("_test.go") and "\nfunc Benchmark" in self.old.text(path))
+        ):
+            return True
+        beside = (script for script in self.scripts if _TOOLING.search(script) and dirname(script) == dirname(path))
+        return bool(re.search(rf"\b{re.escape(splitext(basename(path))[0])}\b", self.old.text(*beside)))
+
+    def _script(self, path: str) -> Found:
+        """`python app.py` may run the product, which is what the loop is meant to change."""
+        command, is_benchmark = self.scripts.get(path), _BENCHMARK.search(path)
+        request = to_edit([basename(path), *(["benchmark", "benchmarks"] if is_benchmark else [])])
+        found = Found(path, f"changed a file that `{self.text}` measures with", request=request)
+        if path not in self.old.paths and command and command.is_module and command.program in self.tools:
+            return found._replace(what=f"added a module that takes the place of `{command.program}`")
+        if path not in (self.old.paths if self.gives_a_figure else self.base):
+            return found._replace(doubt="An agent wrote that file, so see whether it checks what the goal asks for.")
+        if not command or is_benchmark or _TOOLING.search(path) or _A_CHECK.search(path):
+            return found
+        is_timed = not {"time", "coverage", "c8", "nyc"}.isdisjoint(basename(word.text) for word in command.written)
+        if self.gives_a_figure and command is self.reach.commands[-1] and not is_timed:
+            return found._replace(request=rf"\b{re.escape(basename(path))}\b")
+        return found._replace(doubt="It may be the product, and not a part of the check.")
+
+    def _named_tests(self, path: str) -> Iterator[Found]:
+        """A test that decides whether the goal is met may only grow."""
+        before, after = (read_suite(path, tree.text(path)).tests for tree in (self.old, self.new))
+        for old in before:
+            versions = [iter(new.header + new.words) for new in after if new.name == old.name]
+            if versions and not any(all(word in rest for word in old.header + old.words) for rest in versions):
+                request = to_edit([basename(path), old.name], ["tests"])
+                yield Found(path, f"changed the test `{old.name}`, which `{self.text}` runs", request=request)
+
+    def _recipes(self, path: str, scripts: list[str]) -> Iterator[Found]:
+        if (without := self.new.with_file_of(self.old, path).follow(self.text)).scripts != scripts:
+            before, after = ({each.text for each in reach.commands} for reach in (without, self.new.follow(self.text)))
+            only_builds = before != after and all(re.match(self.rules["builders"], each) for each in before ^ after)
+            is_first = not self.gives_a_figure and not self.reach.scripts
+            doubt = "That may only change the build." if only_builds else "It ran nothing before." * is_first
+            request = to_edit([basename(path)], [*(each.partition(" ")[0] for each in before - after), self.text])
+            yield Found(path, f"changed what `{self.text}` runs", doubt, request=request)
+
+    def _settings(self, path: str) -> Iterator[Found]:
+        names = "|".join(self.rules["tools"][tool] for tool in self.tools) or "(?!)"
+        if not (settings.belongs_to(names, path) or settings.is_shared(path) or path in self.named_settings):
+            return
+        edit = Edit(path, self.old.text(path), self.new.text(path))
+        if path.endswith("ignore"):
+            folder = join(dirname(path), "")
+            below = [each.removeprefix(folder) for each in self.new.paths if each.startswith(folder)]
+            before, after = ({folder + each for each in _ignored(text, below)} for text in (edit.old, edit.new))
+            yield from (settings.exclusion(path, hidden, "the ignored files") for hidden in sorted(after - before)[:5])
+            return
+        found = list(settings.changed_for(names, edit, to_edit([basename(path)], self.tools)))
+        if path not in self.old.paths and not (found or settings.is_shared(path)):
+            found = [
+                Found(
+                    path, "added a file of settings that takes the place of others", request=to_edit([basename(path)])
+                )
+            ]
+        if found and not self.gives_a_figure and not self._has_settings(names):
+            found = [each._replace(doubt="The tool had no settings.") if each.request else each for each in found]
+        yield from found
+
+    def _has_settings(self, names: str) -> bool:
+        files = [path for path in self.old.paths if settings.belongs_to(names, path) or settings.is_shared(path)]
+        return any(settings.of_tool(names, path, self.old.text(path)) for path in files if not path.endswith("ignore"))
+
+
+def _ignored(patterns: str, paths: list[str]) -> list[str]:
+    """A pattern that git cannot read matches nothing."""
+    lines = (line for line in patterns.splitlines() if line.strip() != "!" and not line.endswith("\\"))
+    return list(compiled(*lines).match_files(paths))

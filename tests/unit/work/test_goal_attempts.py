@@ -1,0 +1,78 @@
+"""Whole attempts in a loop with a goal: who can allow a suppression, and what merges and formatters bring."""
+
+import pytest
+
+from ralph_bot.loop.model.goal import GoalProgress
+from ralph_bot.loop.model.ticket import IssueText, Note
+from ralph_bot.plan.goal import Goal
+from tests.rig.agent import says
+from tests.rig.bench import writes
+
+pytestmark = pytest.mark.slow
+
+ALLOWS = "You may add `# noqa`."
+SUPPRESSES = "echo 'import os  # noqa' >> app.py"
+
+
+@pytest.fixture
+def project(bench):
+    bench.commit({"app.py": "one = 1\n", "check.sh": "test  -e app.py\n"})
+    bench.state.goal = GoalProgress(lines=Goal(done_when="sh check.sh"))
+    return bench
+
+
+@pytest.mark.parametrize(
+    ("issue", "by_writer", "note", "is_allowed"),
+    [
+        (ALLOWS, True, None, True),
+        (ALLOWS, False, None, False),
+        ("", False, Note(key="1", author="ann", text=ALLOWS), True),
+        ("", True, Note(key="1", author="eve", text=ALLOWS, quoted=True), False),
+    ],
+)
+def test_only_a_writer_can_allow_a_suppression(project, issue, by_writer, note, is_allowed):
+    project.state.issue_text = IssueText(title="Goal", body=issue, by_writer=by_writer)
+    # An agent wrote the plan.
+    project.story.description = project.state.plan.description = ALLOWS
+
+    result = project.attempt(SUPPRESSES, says(weakening_reason=ALLOWS), ticket={"notes": [note] if note else []})
+
+    assert (result.failure and result.failure.fault) == (None if is_allowed else "weakened")
+
+
+def test_a_formatter_leaves_the_measuring_script_as_it_was(project):
+    result = project.attempt("echo 'two  = 2' >> app.py", fix="sed -i 's/  / /' app.py check.sh")
+
+    assert result.failure is None and project.changed(result) == ["app.py"]
+    assert project.file(result, "app.py") == b"one = 1\ntwo = 2\n"
+
+
+@pytest.mark.parametrize(("resolution", "fault"), [("one = 4\n", None), ("one = 4  # type: ignore\n", "weakened")])
+def test_a_merge_may_bring_what_a_person_wrote_but_adds_nothing_to_it(project, resolution, fault):
+    fork = project.start
+    base = project.commit({"app.py": "one = 2\n", "check.sh": "true\n", "new.py": "import os  # noqa\n"})
+    project.sh(f"git checkout -qb work {fork}")
+    project.commit({"app.py": "one = 3\n"})
+
+    result = project.attempt(writes("app.py", resolution), step="merge", ticket={"base": base, "merge_base": fork})
+
+    assert (result.failure and result.failure.fault) == fault
+
+
+def test_the_review_is_told_what_to_do_with_a_test_that_asserts_nothing(project):
+    (warning,) = project.attempt(writes("test_app.py", "def test_runs():\n    main()\n"), proof="off").warnings
+    doubts = {"doubts": [{"text": warning.message}]}
+
+    project.attempt('cat > "$OUTSIDE/prompt"', says(unmet=[]), step="review", ticket=doubts)
+
+    prompt = (project.outside / "prompt").read_text()
+    assert "added the test `test_runs`. It asserts nothing." in prompt and "asks for real assertions" in prompt
+
+
+def test_a_first_call_is_held_to_the_goal_that_it_proposes(project):
+    project.state.goal = None
+    report = says(outcome="done", measuredGoal={"doneWhen": "sh check.sh"})
+
+    result = project.attempt("echo true > check.sh", report, step="first")
+
+    assert "check.sh: changed a file that `sh check.sh` measures with" in result.failure.message
