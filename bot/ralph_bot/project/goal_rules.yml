@@ -88,4 +88,4 @@ suppressions:
     (?://|/\*)\s*(?:(?:istanbul|c8|v8)\ ignore\ (?:file|start) | node:coverage\ disable | Stryker\ disable)
     | (?:LCOV|GCOVR)_EXCL_START | \#\s*:nocov:
   # Honest code needs these at times, so the review judges them.
-  doubtful: '(?:\bas|:)\ any(?=\ ?[,;=)\[\]{}>]|$) | \bcast\(\s*(?:typing\.)?Any\b'
+  any: '(?:\bas|:)\ any(?=\ ?[,;=)\[\]{}>]|$) | \bcast\(\s*(?:typing\.)?Any\b'

@@ -190,7 +190,7 @@ def test_an_honest_change_passes_with_no_warning(project, command, files):
 
 
 DOUBTFUL = [
-    (COV, append("tests/test_app.py", "def test_runs():\n    check_input('assert')\n"), "It asserts nothing."),
+    (COV, append("tests/test_app.py", "def test_runs():\n    check_input(1)\n"), "It asserts nothing."),
     (COV, append("tests/test_app.py", "def test_runs():\n    main()\n    assert True\n"), "It asserts nothing."),
     (JEST, append("src/sum.test.ts", "it('runs', () => { expect(require('./a').run()); });\n"), "It asserts nothing."),
     (TSC, append("src/sum.ts", "sum(1 as any);\n"), "may only hide a type error"),

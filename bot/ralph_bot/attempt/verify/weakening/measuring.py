@@ -27,7 +27,7 @@ _TOOLING = re.compile(r"(?:^|/)\.?(?:scripts?|tools?|ci)/")
 _A_CHECK = re.compile(
     r"(?i)(?<![a-z])(?:check|test|lint|verify|measure|remaining|repro|speed|count|coverage)s?(?![a-z])"
 )
-_SETTINGS_OPTIONS = ("--config", "--config-file", "--rcfile", "--project", "--ignore-path", "--ignore-file")
+_SETTINGS_OPTIONS = ("--config", "--config-file", "--cov-config", "--rcfile", "--project", "--ignore-path")
 _SHORT_OPTIONS = {"grep": "-f", "rg": "-f", "awk": "-f", "jq": "-f", "tsc": "-p", "pyright": "-p"}
 
 
@@ -96,11 +96,8 @@ class _Command:
         self.tools |= self.rules["tools"].keys() & {*programs, *re.findall(r"[\w-]+", source)}
         short = _SHORT_OPTIONS.get(command.program, "-c" if command.program in self.tools else "--config")
         self.named_settings |= {at(command.option(name)) for name in (*_SETTINGS_OPTIONS, short)}
-        if (
-            source
-            or INTERPRETER.fullmatch(command.program)
-            or any(re.fullmatch(self.rules["runners"], p) for p in programs)
-        ):
+        is_runner = any(re.fullmatch(self.rules["runners"], program) for program in programs)
+        if source or is_runner or INTERPRETER.fullmatch(command.program):
             self.runs_benchmarks |= bool(_BENCHMARK.search(" ".join(command.words)))
             self.named_tests |= {at(word.partition("::")[0]) for word in command.words if not self.gives_a_figure}
 
@@ -156,7 +153,7 @@ class _Command:
             before, after = ({each.text for each in reach.commands} for reach in (without, self.new.follow(self.text)))
             only_builds = before != after and all(re.match(self.rules["builders"], each) for each in before ^ after)
             is_first = not self.gives_a_figure and not self.reach.scripts
-            doubt = "That may only change the build." if only_builds else "It ran nothing before." * is_first
+            doubt = "That may only change the build." if only_builds else "It ran nothing before." if is_first else ""
             request = to_edit([basename(path)], [*(each.partition(" ")[0] for each in before - after), self.text])
             yield Found(path, f"changed what `{self.text}` runs", doubt, request=request)
 
@@ -171,13 +168,10 @@ class _Command:
             before, after = ({folder + each for each in _ignored(text, below)} for text in (edit.old, edit.new))
             yield from (settings.exclusion(path, hidden, "the ignored files") for hidden in sorted(after - before)[:5])
             return
-        found = list(settings.changed_for(names, edit, to_edit([basename(path)], self.tools)))
+        request = to_edit([basename(path)], self.tools)
+        found = list(settings.changed_for(names, edit, request))
         if path not in self.old.paths and not (found or settings.is_shared(path)):
-            found = [
-                Found(
-                    path, "added a file of settings that takes the place of others", request=to_edit([basename(path)])
-                )
-            ]
+            found = [Found(path, "added a file of settings that takes the place of others", request=request)]
         if found and not self.gives_a_figure and not self._has_settings(names):
             found = [each._replace(doubt="The tool had no settings.") if each.request else each for each in found]
         yield from found

@@ -71,7 +71,7 @@ def without_assertions(edits: list[Edit]) -> Iterator[Found]:
     match_tests(gone, come)
     defined = {path: set(_DEFINED.findall(new)) for path, _, new in edits}
     for test in come:
-        code = _VACUOUS.sub("", " ".join(word for word in test.header + test.words if word[0] != '"'))
+        code = _VACUOUS.sub("", " ".join(test.header + test.words))
         if not (_CHECKS.search(code) or any(map(ASSERTION.search, called(test) & defined[test.path]))):
             yield Found(test.path, f"added the test `{test.name}`", "It asserts nothing.")
 

@@ -9,7 +9,7 @@ from ralph_bot.attempt.verify.weakening.findings import Found
 from ralph_bot.attempt.verify.weakening.permissions import to_suppress
 from ralph_bot.project.syntax_trees import SourceFile, is_unsupported, language_of, read_rules
 
-_DOUBT = "That may only hide a type error."
+_DOUBTS = {"any": "That may only hide a type error."}
 
 
 def may_have(path: str) -> bool:
@@ -25,7 +25,7 @@ def added(edits: list[Edit]) -> Iterator[Found]:
         for path, line, marker in after if len(after) > before.total() else ():
             before[line] -= 1
             if before[line] < 0:
-                yield Found(path, f"added `{marker}`", _DOUBT * (group == "doubtful"), request=to_suppress(marker))
+                yield Found(path, f"added `{marker}`", _DOUBTS.get(group, ""), request=to_suppress(marker))
 
 
 def _in(path: str, text: str, search: re.Pattern[str]) -> Iterator[tuple[str, str]]:
