@@ -146,12 +146,13 @@ def test_the_server_needs_no_trigger(github, request):
     wait_for(lambda: REPO_REF in github.repo.refs and deployment.is_idle)
     assert opened(github) == []
 
-    # A sweep just before the chore's time sets the server's timer, and nothing else happens afterwards.
+    # A sweep just before the chore's time sets the server's timer, and no event follows.
     due = (github.site.now() + timedelta(minutes=2)).replace(second=0)
     github.site.advance((due - github.site.now()).total_seconds() - 12)
-    github.configure(WAITING.replace('"weekly"', f'"{due:%M %H %d %m} *"'))
-    wait_for(lambda: opened(github) and opened(github)[0].notices, explain=lambda: errors(deployment.server))
+    github.configure(WAITING.replace('"weekly"', f'"{due:%M %H %d %m} *"') + 'done_when = "false"')
+    wait_for(lambda: opened(github) and opened(github)[0].notices, github.run_next, lambda: errors(deployment.server))
+    wait_for(lambda: deployment.is_idle)
 
     (issue,) = opened(github)
-    assert (issue.raw.author, issue.status) == (deployment.app.login, "awaiting_approval")
+    assert (issue.status, github.iterations) == ("awaiting_approval", 1)
     assert issue.raw.created_at >= due.replace(microsecond=0) and errors(deployment.server) == []

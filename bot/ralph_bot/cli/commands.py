@@ -346,6 +346,7 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
     from ralph_bot.github.actions import Actions
     from ralph_bot.github.client import Client
     from ralph_bot.onboarding.connection import find_address, find_token
+    from ralph_bot.store.chores import MEASUREMENTS
     from ralph_bot.store.git_ref import archive_ref
     from ralph_bot.text.terminal.status import status_on_github
 
@@ -353,8 +354,9 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
     with _mirror_of(address, token := find_token(address)) as mirror:
         index = mirror.ref_index()
         if issue is None:
-            mirror.fetch(*filter(None, map(index.state_commit, index.loops)))
-            found = [stored for number in sorted(index.loops) if (stored := mirror.stored(index, number))]
+            issues = sorted(number for number in index.loops if number not in MEASUREMENTS)
+            mirror.fetch(*filter(None, map(index.state_commit, issues)))
+            found = [stored for number in issues if (stored := mirror.stored(index, number))]
         elif stored := mirror.stored(index, issue) or mirror.stored_at(archive_ref(issue)):
             found = [stored]
         else:

@@ -32,6 +32,7 @@ def steer_chores(batch: Batch) -> None:
     defaults = read_defaults(session.client)
     config, error = configuration(session, defaults)
     if error:
+        session.log(f"The configuration is not valid. {error}")
         # No loop may exist to report this.
         if session.refs.record.chores:
             batch.fail("No chore can start", BadInput(error), is_lasting=True)

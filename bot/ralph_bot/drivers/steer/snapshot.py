@@ -74,7 +74,7 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
     comments = trust.comments()
     link = state.active_child_of if state else ChildOf(epic=labelling.epic) if labelling and labelling.epic else None
     link = link and (ref_index.asked_of(number, link.epic) or link)
-    named = {} if view.other_pull else _named_blockers(session, number, state, issue_text, link)
+    named = {} if view.other_pull or is_measurement else _named_blockers(session, number, state, issue_text, link)
     chosen = chosen_base(comments) or (state.target.chosen_base if state else None)
     chosen = chosen or (link.base if link else None)
     other, head = view.other_pull, ref_index.branch_head(number)
