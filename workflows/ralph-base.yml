@@ -9,13 +9,14 @@ on:
   push:
     # The branches that Ralph's pull requests go to. `ralph init` keeps those that you add.
     << {"branches": bases} | yaml | indent(4) >>
-  # ralph.yml hears only of the blockers that GitHub has linked.
+  # ralph.yml hears only of the issues that have Ralph's label, or that GitHub has linked as blockers.
   issues:
     types: [closed]
 
 permissions: {}
 
 concurrency:
-  group: ralph-base
+  group: ralph-base-${{ github.event_name }}
 
+#% set condition = "github.event_name == 'push' || !contains(github.event.issue.labels.*.name, 'ralph')" %#
 #% include "start-sweep.j2" %#

@@ -151,7 +151,7 @@ def group_of(run: WorkflowRun) -> str | None:
     if run.workflow == WORKFLOW:
         # GitHub compares the names of groups without regard to case.
         return f"ralph-{run.inputs.get('ticket') or run.id}".lower()
-    return {SWEEP_WORKFLOW: "ralph-sweep", BASE_WORKFLOW: "ralph-base"}.get(run.workflow)
+    return {SWEEP_WORKFLOW: "ralph-sweep", BASE_WORKFLOW: f"ralph-base-{run.event}"}.get(run.workflow)
 
 
 def _join_group(repo: Repo, run: WorkflowRun) -> None:

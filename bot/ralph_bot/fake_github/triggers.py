@@ -35,9 +35,9 @@ def start_workflows(repo: Repo, event: RepoEvent) -> None:
             held = runs.new_run(repo, RELAY_WORKFLOW, "Ralph relay", event.name, event.sender, pull.branch, pull.head)
             held.status, held.conclusion = "completed", "action_required"
         return
-    if repo.workflows.get(BASE_WORKFLOW) and (
-        event.name == "push" or (event.name, event.action) == ("issues", "closed")
-    ):
+    closed = event.issue if (event.name, event.action) == ("issues", "closed") else None
+    is_unheard = closed is not None and LABEL not in map(str.lower, closed.labels)
+    if repo.workflows.get(BASE_WORKFLOW) and (event.name == "push" or is_unheard):
         runs.ralph_run(repo, BASE_WORKFLOW, event.name, event.sender, {})
     if event.issue and repo.workflows.get(WORKFLOW) and _wakes(repo, event):
         runs.ralph_run(repo, WORKFLOW, event.name, event.sender, {"issue": str(event.issue.number)})

@@ -16,9 +16,8 @@ def test_init_keeps_the_trigger_in_step_with_the_chores(tmp_path, zygote):
 
     workflow = checkout.workflow("ralph-chores.yml")
     assert workflow["on"]["schedule"] == [{"cron": "10 22 * * *"}, {"cron": "43 14 * * *"}]
-    assert workflow["jobs"]["relay"] == checkout.workflow("ralph-base.yml")["jobs"]["relay"] | {
-        "runs-on": "self-hosted"
-    }
+    base = checkout.workflow("ralph-base.yml")["jobs"]["relay"]
+    assert base.pop("if") and workflow["jobs"]["relay"] == base | {"runs-on": "self-hosted"}
 
     checkout.write({CONFIG: 'agent = "claude"\n'})
     checkout.init()
