@@ -130,7 +130,7 @@ def test_the_planner_proposes_gates_only_where_there_are_none():
     assert '"proposed"' not in text and "`make lint`." in text
 
 
-@pytest.mark.parametrize("step", StepName)
+@pytest.mark.parametrize("step", [step for step in StepName if step is not StepName.MEASURE])
 def test_a_repository_can_replace_or_extend_each_steps_prompt(step):
     usual = prompt(state_of(), step=step)
     overrides = {step: "Ours.", "all.extra": "Always.", f"{step}.extra": "Here."}

@@ -2,7 +2,7 @@
 
 from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import MergeStep
+from ralph_bot.loop.model.steps import MeasureStep, MergeStep
 from ralph_bot.loop.model.ticket import Ticket
 
 MAX_LEARNINGS = 50
@@ -12,7 +12,7 @@ INSTRUCTION_FILES = ("agents.md", "claude.md")
 
 def remember(state: State, ticket: Ticket, received: Received) -> None:
     report = received.result.report
-    state.progress += progress_entry(ticket, received)
+    state.progress += "" if isinstance(ticket.step, MeasureStep) else progress_entry(ticket, received)
     if received.result.agent_ran:
         is_added = bool(received.commit) and "AGENTS.md" in received.files
         state.has_agents_md = received.result.has_agents_md or is_added
