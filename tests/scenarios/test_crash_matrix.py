@@ -18,7 +18,7 @@ from tests.rig.agent import says
 from tests.rig.fake_helpers import is_write
 
 FAULTS = ("kill before", "kill after", "lose the reply")
-WRITES = 81
+WRITES = 84
 CASES = [(fault, write) for write in range(1, WRITES + 1) for fault in FAULTS]
 IS_WHOLE = os.environ.get("CRASH_MATRIX") == "all"
 # Outside a git checkout the seed is empty, and the sample is always the same.

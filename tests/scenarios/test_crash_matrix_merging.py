@@ -53,7 +53,7 @@ def update(github, agent, sabotage):
     return saboteur
 
 
-WRITES = {offer: 10, update: 37}
+WRITES = {offer: 10, update: 46}
 CASES = [(play, fault, write) for play, count in WRITES.items() for write in range(1, count + 1) for fault in FAULTS]
 
 

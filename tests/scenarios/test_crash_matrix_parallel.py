@@ -7,7 +7,7 @@ import pytest
 from tests.rig.github import independent_stories
 from tests.scenarios.test_crash_matrix import COMMIT, FAULTS, IS_WHOLE, Saboteur
 
-WRITES = 40
+WRITES = 41
 CASES = [(fault, write) for write in range(1, WRITES + 1) for fault in FAULTS]
 SAMPLE = random.Random(COMMIT).sample(CASES, 1)
 
