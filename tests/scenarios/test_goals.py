@@ -33,3 +33,13 @@ def test_an_outsiders_goal_line_runs_nothing(github, agent, tmp_path):
 
     assert (agent.calls, issue.state.goal, mark.exists()) == (["plan", "plan", "story P-1"], None, False)
     assert "measuredGoal" not in agent.prompts[0]
+
+
+@pytest.mark.parametrize("text", ["Plan: docs/plan.md", "Implement docs/plan.md"])
+def test_an_issues_goal_stands_beside_the_plan_that_it_names(github, text):
+    github.push({"docs/plan.md": "- [ ] Add a\n"})
+    issue = github.open_issue(f"{text}\n\nDone when: `make check`")
+
+    github.run_until(iterations=1)
+
+    assert (issue.state.plan.source_file, issue.state.goal.lines.done_when) == ("docs/plan.md", "make check")

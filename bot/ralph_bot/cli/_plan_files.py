@@ -29,7 +29,8 @@ def convert(root: Path, file: Path, as_json: bool, output: Path | None, force: b
     name, text, plan = _read_plan(file)
     if output and (output.is_dir() or not output.parent.is_dir()):
         raise BadInput(f"{output} cannot be written. Give -o a file in a folder that exists.")
-    if agent and (plan is None or any(not (s.passes or s.acceptance_criteria) for s in plan.user_stories)):
+    listed = plan if plan and plan.names_the_work else None
+    if agent and (listed is None or any(not (s.passes or s.acceptance_criteria) for s in listed.user_stories)):
         from ralph_bot.drivers.local.planner import run_planner
 
         # Check this before the model is paid.

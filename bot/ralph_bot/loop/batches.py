@@ -14,7 +14,7 @@ def next_batch(goal: GoalProgress, width: int) -> list[Item]:
     """Return items that no other agent has, those that have failed least first. Only files are shared out at once."""
     busy = [item for batch in goal.batches.values() for item in batch]
     taken = {*goal.set_aside, *(item.name for item in busy)}
-    free = [item for item in (goal.latest.items if goal.latest else []) if item.name not in taken]
+    free = [item for item in goal.items if item.name not in taken]
     if busy:
         free = [item for item in free if item.is_file] if all(item.is_file for item in busy) else []
     if not free:
@@ -34,7 +34,7 @@ def next_batch(goal: GoalProgress, width: int) -> list[Item]:
 
 def record_gain(goal: GoalProgress, batch: Sequence[Item]) -> None:
     """The goal's latest reading is that of the batch's commit."""
-    counts = {item.name: item.count for item in (goal.latest.items if goal.latest else [])}
+    counts = {item.name: item.count for item in goal.items}
     missed = [item for item in batch if counts.get(item.name, 0) >= item.count]
     if is_first_try(goal, batch):
         done = len(batch) - len(missed)
@@ -52,6 +52,10 @@ def record_failure(goal: GoalProgress, batch: Sequence[Item], output: str) -> No
     if is_first_try(goal, batch):
         goal.batch_size = max(1, len(batch) // 2)
     _record_misses(goal, named if 0 < 2 * len(named) <= len(batch) else batch, was_alone=len(batch) == 1)
+
+
+def set_aside(goal: GoalProgress, batch: Sequence[Item]) -> None:
+    goal.misses |= {item.name: Misses(count=0, largest_batch=1, is_set_aside=True) for item in batch}
 
 
 def is_first_try(goal: GoalProgress, batch: Sequence[Item]) -> bool:

@@ -23,7 +23,8 @@ def why_not_ready(state: State, config: Config) -> Halt | None:
         return goal_halt(state, Reason.GOAL_UNMET)
     if needs_review(state, config):
         return Halt(reason=Reason.NOT_REVIEWED)
-    if not (tests and (tests.passed or tests.is_documentation)):
+    is_done = goal and goal.lines.done_when
+    if not (tests and (tests.passed or tests.is_documentation or (is_done and tests.ran_every_gate))):
         return Halt(reason=Reason.NOT_VERIFIED, subject=state.head[:12])
     return None
 
@@ -31,7 +32,8 @@ def why_not_ready(state: State, config: Config) -> Halt | None:
 def goal_halt(state: State, reason: Reason) -> Halt:
     reading = (state.goal and state.goal.latest) or Reading()
     detail = reading.output if reading.error or reading.is_done is False else ""
-    return Halt(reason=reason, subject=reading.error, detail=detail, cause=state.issue_text.source)
+    subject = reading.error or str((state.goal and state.goal.without_gain) or "")
+    return Halt(reason=reason, subject=subject, detail=detail, cause=state.issue_text.source)
 
 
 def needs_review(state: State, config: Config) -> bool:

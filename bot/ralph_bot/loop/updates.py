@@ -69,7 +69,9 @@ def with_edited_file(state: State, text: IssueText, before: Plan | None, after: 
     for story in state.stories_that_are("passed"):
         story.passes = story.id not in changed or (story.id in listed and listed[story.id].passes)
     state.issue_text, state.planning.read_from = text, None
-    state.planning.wanted = after is None and state.plan is not None
+    # Prose beside `Done when` is planned again like any other, but not for a correction of that line.
+    is_prose = after is None or (not after.names_the_work and after.measured_goal == (before and before.measured_goal))
+    state.planning.wanted = is_prose and state.plan is not None
     return state
 
 

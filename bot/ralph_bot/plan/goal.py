@@ -16,20 +16,25 @@ from ralph_bot.plan.outline import Outline
 MAX_COMMAND = 4000
 _TARGET_FORMS = "Write it as `at least 90`, `at most 0`, `2x lower` or `30% higher`."
 _BOUND = re.compile(
-    r"(?:(?P<least>at least|min(?:imum)?|>=|≥)|(?P<most>at most|max(?:imum)?|<=|≤)"
+    r"(?i)(?:(?P<least>at least|min(?:imum)?|>=|≥)|(?P<most>at most|max(?:imum)?|<=|≤)"
     rf"|(?P<above>above|over|more than|>)|(?P<below>below|under|less than|<)) ?(?P<figure>{NUMBER}[^\d]*)"
 )
+# After a bound, these make it a comparison with the start, as in "at least 2x faster".
+_COMPARISON = re.compile(r"(?i)\d ?(?:x\b|×|times|% ?(?:\w+er\b|less|more|reduc|improve|increase|decrease|speed))")
 _RELATIVE = re.compile(
-    rf"(?:at least )?(?P<figure>{NUMBER}) ?(?P<scale>x|×|times|%) (?:(?P<lower>lower|less|fewer|smaller)"
+    rf"(?i)(?:at least )?(?P<figure>{NUMBER}) ?(?P<scale>x|×|times|%) (?:(?P<lower>lower|less|fewer|smaller)"
     r"|higher|more|larger)"
 )
 _LINE = re.compile(
     r"(?i)\s*(?:#+ |[-*+] |\d+[.)] )?(?:\[[ x]\] )?[*_]*(?P<name>done[ _-]?when|remaining|measure|target)[*_]*"
     r"(?: ?[:：][*_]*\s*(?P<rest>.*))?"
 )
+# A further label in the same line, as in a task that is typed on the command line.
+_NEXT_LABEL = re.compile(r"(?i)(?<=[.!`])[,;]? (?:with |and )?(?=[*_]*(?:done when|remaining|measure|target)[*_]*:)")
 _COMMAND = re.compile(
     r"(?i)[*_]*(?P<ticks>`+)(?!`)(?P<command>(?:(?!(?P=ticks)).)+)(?P=ticks)"
-    r"(?: (?:passes|succeeds|is green|exits(?: with)? 0|prints nothing))?[*_.]*(?: \([^`]*\)\.?)?"
+    r"(?: (?:passes|succeeds|is (?:green|passing)|(?:exits(?: with)?|returns) 0|prints nothing))?"
+    r"[*_.]*(?: \([^`]*\)\.?)? *(?:\\|<br ?/?>)?"
 )
 
 
@@ -50,8 +55,12 @@ class Target:
 
 
 def parse_target(text: str) -> Target | None:
-    words = " ".join(text.lower().split()).strip("*_`. ")
-    if (found := _BOUND.fullmatch(words)) and (figure := last_figure(found["figure"])):
+    words = " ".join(text.split()).strip("*_`. ")
+    if (
+        not _COMPARISON.search(words)
+        and (found := _BOUND.fullmatch(words))
+        and (figure := last_figure(found["figure"]))
+    ):
         return Target(bool(found["most"] or found["below"]), figure, is_strict=bool(found["above"] or found["below"]))
     if not ((found := _RELATIVE.fullmatch(words)) and (figure := last_figure(found["figure"]))):
         return None
@@ -136,11 +145,19 @@ def read_goal(outline: Outline, name: str) -> Goal | None:
 def _labelled_lines(outline: Outline) -> Iterator[tuple[int, str, str]]:
     """Yield each label's line, its key and its text. An issue form puts the text under the label, perhaps fenced."""
     fences = {fence.lines.start - 1: fence.lines for fence in outline.fences}
-    for line, text in enumerate(outline.lines):
-        if line in outline.literal or outline.is_hidden(line) or not (match := _LINE.fullmatch(text)):
-            continue
+    for line, match in _labels(outline):
         key, rest = re.sub(r"done.*", "done_when", match["name"].lower()), match["rest"]
         if not rest and (below := next((n for n in (line + 1, line + 2) if any(outline.lines[n : n + 1])), None)):
             is_one_command = len(fences.get(below, ())) == 1
             rest = f"```{outline.lines[below + 1].removeprefix('$ ')} ```" if is_one_command else outline.lines[below]
         yield line, key, (rest or "").replace("\xa0", " ").strip()
+
+
+def _labels(outline: Outline) -> Iterator[tuple[int, re.Match[str]]]:
+    """A label at the end of a list's item is about that item, and not about the whole."""
+    for line, text in enumerate(outline.lines):
+        if line in outline.literal or outline.is_hidden(line):
+            continue
+        matches = [_LINE.fullmatch(part) for part in _NEXT_LABEL.split(text)]
+        if matches[0] or line not in outline.items:
+            yield from ((line, match) for match in matches if match)

@@ -60,6 +60,12 @@ def read_plan(text: str, name: str) -> Plan | None:
     return found.plan if found else None
 
 
+def read_goal_only(text: str, name: str) -> Plan | None:
+    """Return the goal of a text whose lists are no stories, as a plan that has none. Raises BadInput."""
+    goal = read_goal(outline_of(unix_lines(text), name), name)
+    return Plan(user_stories=[], context=text.strip(), measured_goal=goal) if goal else None
+
+
 def find_plan(text: str, name: str) -> FoundPlan | None:
     data = check_size(text.encode(errors="replace"), name)
     text = unicodedata.normalize("NFC", unix_lines(data.decode()))

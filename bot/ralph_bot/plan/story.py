@@ -69,6 +69,11 @@ class Plan(_Camel):
         return _after_dependencies(stories) if any(story.depends_on for story in stories) else stories
 
     @property
+    def names_the_work(self) -> bool:
+        """Stories or a figure say what to work on. `Done when` alone leaves that to the planner, as prose does."""
+        return bool(self.user_stories or (self.measured_goal and self.measured_goal.wanted))
+
+    @property
     def totals(self) -> str:
         count, done = len(self.user_stories), sum(story.passes for story in self.user_stories)
         totals = f"{count} {'story' if count == 1 else 'stories'}, {done} done"

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from ralph_bot.loop.model.facts import Checks, IssuePlan
 from ralph_bot.loop.model.goal import Item, Reading
 from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.loop.model.ticket import IssueText
@@ -48,8 +49,63 @@ def test_a_loop_is_never_ready_while_done_when_fails_and_keeps_the_work_for_a_re
     for _ in range(5):
         loop.fail(Fault.UNPROVEN)
     assert loop.status == "needs_help: goal_unmet"
+    loop.say("/ralph pause")
     loop.say("/ralph resume")
+    assert loop.status == "needs_help: goal_unmet"
+    loop.say("/ralph resume")
+    assert loop.finish(reading=Reading(is_done=False)).ticket.change
+
+
+def test_a_corrected_line_keeps_the_work_so_far():
+    loop = loop_for(COMMAND, story(1)).see(issue_text=IssueText(title="Add it", body="check", source="check"))
+    loop.finish().finish(reading=Reading(is_done=False))
+    for _ in range(5):
+        loop.fail(Fault.UNPROVEN)
+    for command, reading in (("chekc -q", Reading(error="It is missing.")), ("check -q", Reading(is_done=False))):
+        edited = IssuePlan(plan(story(1), measured_goal=Goal(done_when=command)))
+        loop.see(issue_plan=edited, issue_text=IssueText(title="Add it", body=command, source=command))
+        loop.finish(reading=reading)
     assert loop.ticket.change
+
+
+def test_done_when_tests_a_head_that_has_no_gates_and_no_checks():
+    loop = loop_for(COMMAND, story(1)).see(checks=Checks(), starts_ci=False)
+    loop.gates = []
+    assert loop.finish().finish(reading=Reading(is_done=True)).run_out().status == "ready"
+
+
+def test_a_resume_measures_again_when_there_is_no_branch():
+    loop = loop_for(FILES).finish(reading=listing([], 0))
+    loop.say("/ralph resume")
+    assert loop.finish(reading=listing("ab", 0)).state.goal.start == 2
+    loop.finish(reading=listing([], 2, is_gain=True)).run_out().see(branch_head=None)
+    loop.say("/ralph resume")
+    assert loop.finish(reading=listing("ab", 2)).ticket.step.kind == "gain"
+
+
+def test_skipping_a_batch_sets_only_its_items_aside():
+    loop = loop_for(FILES).finish(reading=listing("abcdefgh", 8))
+    loop.write(f"/ralph skip {loop.ticket.story}")
+    loop.fail()
+    assert [item.name for item in loop.state.goal.batches[loop.ticket.story]] == ["g", "h"]
+    assert loop.finish(reading=listing("abcdef", 8, is_gain=True)).step == "review"
+
+
+def test_a_batch_that_a_person_has_done_costs_no_call():
+    loop = loop_for(FILES, story(1)).finish().finish(reading=listing("abcdefgh", 8))
+    loop.move_branch("by-hand")
+    loop.fail().finish(reading=listing("gh", 8))
+    assert [item.name for item in loop.state.goal.batches[loop.ticket.story]] == ["g", "h"]
+
+
+def test_what_a_person_undoes_is_not_done_again_until_they_ask():
+    loop = loop_for(FILES).finish(reading=listing("ab", 2)).finish(reading=listing([], 2, is_gain=True)).run_out()
+    loop.move_branch("reverted")
+    loop.settle().finish(reading=listing("a", 2))
+    assert (loop.status, missing_parts(loop.state)) == ("ready", ["the rest of the goal"])
+    assert [notice.topic for notice in loop.notices] == ["ready", "ready"]
+    loop.say("/ralph resume")
+    assert loop.finish(reading=listing("a", 2)).ticket.step.kind == "gain"
 
 
 def test_a_later_commit_is_measured_before_the_loop_is_ready_again():
@@ -74,7 +130,7 @@ def test_five_in_a_row_without_a_gain_offer_the_part_that_was_gained():
     assert loop.state.goal.tried[-1] == "Cached it. (It failed: no_gain.)"
     assert (loop.finish().status, missing_parts(loop.state)) == ("ready", ["the rest of the goal"])
     loop.say("/ralph resume")
-    assert (timed(loop, 50).finish().status, missing_parts(loop.state)) == ("ready", [])
+    assert (timed(timed(loop, 80), 50).finish().status, missing_parts(loop.state)) == ("ready", [])
 
 
 def test_with_no_gain_at_all_a_person_is_asked():

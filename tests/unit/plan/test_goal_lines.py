@@ -25,6 +25,7 @@ def goal_in(text, name="The issue"):
         "* __DONE WHEN:__ ``make x``",
         "1. Done when : `make x` passes",
         "- [ ] Done when: `make x`",
+        "Keep the names. Done when: `make x` returns 0<br>",
         "Done\xa0when：\xa0`make\xa0x`\r\n",
         "### Done when\n\n`make x`",
         "**Done when:**\n```sh\n$ make x\n```",
@@ -52,6 +53,13 @@ def test_prose_and_quotations_are_no_goal(text):
     assert read_plan(f"Fix it.\n\n{text}", "The issue") is None
 
 
+def test_one_line_may_hold_the_whole_goal_unless_it_is_a_story():
+    wanted = Goal(measure="x", target="at least 90", done_when="y")
+    assert goal_in("Test it. Measure: `x`, Target: at least 90. Done when: `y`") == wanted
+    assert goal_in("- [ ] Measure: `x` with Target: at least 90. Done when: `y`") == wanted
+    assert goal_in("- [ ] Add a. Done when: `y`") is None
+
+
 def test_a_goal_stands_beside_stories():
     plan = read_plan("- [ ] Add a\n- [ ] Add b\nDone when: `x`\nDone when: `y; z`\n- Remaining: `ls`", "The issue")
     assert [story.title for story in plan.user_stories] == ["Add a", "Add b"]
@@ -63,6 +71,8 @@ def test_a_goal_stands_beside_stories():
     [
         ("Measure: `x`", "needs a `Target`"),
         ("Measure: `x`\nTarget: 2x faster", "cannot read the target `2x faster`"),
+        ("Measure: `x`\nTarget: at least 20% faster", "cannot read the target"),
+        ("Measure: `x`\nTarget: at most 0.5x", "cannot read the target"),
         ("Measure: `x`\nTarget: 90", "at least 90"),
         ("Measure: make bench\nTarget: at most 3", "line 1: put the command of `Measure` in backticks"),
         ("Measure: `x`\nTarget: at most 3\nRemaining: `y`", "Keep one"),
@@ -95,7 +105,9 @@ def test_an_authors_own_keys_stay_theirs():
         ("**≥ 90%**", 90, 89),
         ("At most 0.", 0, 1),
         ("under 1,500 ms", 1499, 1500),
-        ("2x lower", 50, 51),
+        ("at least 5k", 5000, 4999),
+        ("At least 2X Lower", 50, 51),
+        ("at least 20% lower", 80, 81),
         ("1.5× higher", 150, 149),
         ("25% lower", 75, 76),
     ],
@@ -114,7 +126,15 @@ def test_targets(text, met, missed):
         ("delta: -1.5e-3 for p95 in utf-8", -0.0015),
         ("500 loops, best of 5: 900 usec per loop", 0.0009),
         ("done in 12ms.", 0.012),
+        ("real 1m2.500s", 62.5),
+        ("1.5 min", 90),
     ],
 )
 def test_the_last_number_of_a_line(line, seconds):
     assert last_figure(line).in_unit("s") == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(("smaller", "larger"), [("900 kB", "1.2 MB"), ("900K", "1.2M"), ("1000 KiB", "1 MiB")])
+def test_sizes_are_compared_in_one_unit(smaller, larger):
+    first = last_figure(smaller)
+    assert 1 < last_figure(larger).in_unit(first.unit) / first.value < 1.4

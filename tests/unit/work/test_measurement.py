@@ -32,7 +32,11 @@ def bench(bench):
         ("ls *.txt | head -1 | xargs grep absent", 0),
         ("(echo notice >&2; echo fine) | grep error", 0),
         ("printf 'x\\n\\ny'; exit 2", 2),
+        ("yes | head -2", 2),
         ("no-such-checker | grep error", None),
+        ("no-such-checker 2>&1 | grep error", None),
+        ("ls | (cat > /dev/null; echo Traceback >&2; exit 1)", None),
+        ("grep old *.txt | wc -l", None),
         ("(echo Traceback >&2; exit 1) | grep error", None),
         ("(echo Traceback >&2; exit 1) | sort", None),
         ("grep old missing.txt", None),
@@ -51,6 +55,7 @@ def test_remaining_counts_lines_and_a_broken_command_is_never_zero(bench, comman
         ("grep -c absent a.txt", 0),
         ("(echo a; exit 1) | wc -l", 1),
         ("no-such-checker | wc -l", None),
+        ("no-such-checker 2>&1 | grep -c error", None),
         ("echo 'Error in line 3'; exit 1", None),
         ("echo nothing", None),
     ],
@@ -89,6 +94,10 @@ def test_a_noisy_figure_is_measured_on_both_trees_in_turn(bench):
 def test_a_checker_that_stops_early_is_no_gain(bench):
     command = "if [ -e broken ]; then echo 'syntax error'; exit 2; fi; grep old *.txt; exit 1"
     assert "exit status 2" in attempted(bench, "touch broken", remaining=command).failure.message
+
+
+def test_a_checker_may_go_on_failing_for_what_the_filter_leaves_out(bench):
+    assert attempted(bench, "rm a.txt", remaining="(ls; exit 2) | grep a.txt").reading.value == 0
 
 
 def test_a_gain_must_not_break_done_when(bench):

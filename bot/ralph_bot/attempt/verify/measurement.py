@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 from statistics import median
 
 from ralph_bot.attempt.context import CommandResult, WorkContext
@@ -25,13 +26,21 @@ _FIRST_RUNS = 3
 _CANNOT_RUN = (126, 127)
 # `grep` exits so when it finds nothing, and `xargs grep` too.
 _FOUND_NOTHING = (1, 123)
-_OUTPUT, _STATUSES = "Ralph: standard output", "Ralph: exit statuses"
-# Prints what the command wrote to standard error, the statuses of its last pipeline, and then its standard output.
-_LISTING = f"""set -o pipefail
-listed=$(eval "$RALPH_COMMAND"'
-status=$? statuses=${{PIPESTATUS[*]}}; echo "{_STATUSES} $statuses" >&2; exit $status')
-status=$?; printf '\\n%s\\n' "{_OUTPUT}" "$listed"; exit $status"""
-_WITH_PIPEFAIL = 'set -o pipefail; eval "$RALPH_COMMAND"'
+# Exits with the highest status of the last pipeline, so that a filter does not hide a checker that is missing. SIGPIPE
+# is no failure. Nor is it one if only a filter finds nothing, whatever notices the checker prints.
+_PIPELINE = """set -o pipefail
+finish() {
+  highest=$(($1 == 141 ? 0 : $1)); (($1)) || exit 0; shift
+  [[ $RALPH_FILTERS && "$* " =~ ^(0 )+1\\ (0 )*$ ]] && exit 0
+  for each; do ((each > highest && each != 141)) && highest=$each; done; exit $highest
+}
+eval "$RALPH_COMMAND"'
+finish $? "${PIPESTATUS[@]}"'"""
+_ERRORS = "On standard error:"
+# Holds standard error back until the end, so that none of it is counted.
+_LISTING = f"""exec 3>&1; errors=$(exec 2>&1 >&3 3>&-; eval "$RALPH_PIPELINE"); status=$?
+[ -z "$errors" ] || printf '\\n%s\\n%s\\n' "{_ERRORS}" "$errors"; exit $status"""
+_FILTER = re.compile(r"\|\s*(?:[ef]?grep|rg)\s")
 _PATH = re.compile(r"[^\s:(\"',]*[\w\]]\.[A-Za-z]\w{0,9}(?![\w/])")
 
 
@@ -90,7 +99,7 @@ class _Meter:
             return median(self.values[base])
         return self.last.start if self.last and self.last.start is not None else median(self.values[tree])
 
-    def _run(self, tree: str, label: str, command: str, script: str) -> tuple[CommandResult, list[str]]:
+    def _run(self, tree: str, label: str, command: str, script: str, **env: str) -> tuple[CommandResult, list[str]]:
         ctx, lines = self.ctx, list[str]()
         if failure := switch_to(ctx, tree):
             raise _Broken(label, "could not be run, because `setup` fails", CommandResult(1, False, 0, failure.detail))
@@ -100,14 +109,14 @@ class _Meter:
             if len(lines) <= MAX_LINES and (line := plain(line).strip()):
                 lines.append(line)
 
-        ran = ctx.run(script, as_gate(ctx, command).timeout, env={"RALPH_COMMAND": command}, read_line=keep)
+        ran = ctx.run(script, as_gate(ctx, command).timeout, env={"RALPH_COMMAND": command, **env}, read_line=keep)
         ctx.workspace.restore(tree)
         if len(lines) > MAX_LINES:
             raise _Broken(label, f"printed more than {MAX_LINES:,} lines", ran)
         return ran, lines
 
     def _figure(self, tree: str) -> float:
-        ran, lines = self._run(tree, "Measure", str(self.goal.measure), _WITH_PIPEFAIL)
+        ran, lines = self._run(tree, "Measure", str(self.goal.measure), _PIPELINE)
         # A program that counts faults exits with an error, as in `mypy | wc -l`, and so does `grep -c` for none.
         is_count = len(lines) == 1 and lines[0].isdigit() and not ran.timed_out
         if not (ran.passed or (is_count and self._is_usual(ran.code, lines[0] != "0"))):
@@ -118,14 +127,15 @@ class _Meter:
         return figure.in_unit(self.unit)
 
     def _count(self, tree: str) -> float:
-        ran, lines = self._run(tree, "Remaining", str(self.goal.remaining), _LISTING)
-        split = lines.index(_OUTPUT) if _OUTPUT in lines else len(lines)
-        errors, listed = [line for line in lines[:split] if not line.startswith(_STATUSES)], lines[split + 1 :]
-        # In `tsc | grep error`, a notice on standard error does not matter if only the filter has failed.
-        only_filter_failed = any(re.fullmatch(rf"{_STATUSES} (?:0 )+1(?: 0)*", line) for line in lines[:split])
-        is_silent = bool(listed) or not errors or only_filter_failed
-        if not (ran.passed or (is_silent and not ran.timed_out and self._is_usual(ran.code, bool(listed)))):
+        command = str(self.goal.remaining)
+        filters = "yes" if _FILTER.search(command) else ""
+        ran, lines = self._run(tree, "Remaining", command, _LISTING, RALPH_PIPELINE=_PIPELINE, RALPH_FILTERS=filters)
+        listed = list(takewhile(_ERRORS.__ne__, lines))
+        has_only_errors = lines and not listed
+        if not ran.passed and (has_only_errors or ran.timed_out or not self._is_usual(ran.code, bool(listed))):
             raise _Broken("Remaining", f"failed with exit status {ran.code}", ran)
+        if self.needs_base and len(listed) == 1 and listed[0].isdigit():
+            raise _Broken("Remaining", "printed a number. Have it list the things, or use `Measure`", ran)
         # The plan names what is to go, so a search finds that too.
         own = {*self.ctx.bookkeeping, self.ctx.task.plan.source_file}
         by_name = grouped((found, line) for line in listed if (found := self._subject(line))[0] not in own)
@@ -139,7 +149,7 @@ class _Meter:
         """A checker that stops early, as at a syntax error, reports less, and exits differently than it did."""
         if has_findings and self.status is None and status not in _CANNOT_RUN:
             self.status = status
-        return status in _FOUND_NOTHING or (has_findings and status == self.status)
+        return status in _FOUND_NOTHING or status == self.status
 
     def _subject(self, line: str) -> tuple[str, bool]:
         """Return the file that the line is about, or else the line, and whether it is a file."""

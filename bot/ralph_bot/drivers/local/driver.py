@@ -72,7 +72,12 @@ class Loop:
     ) -> None:
         self.checkout, self.settings, self.record, self.screen = checkout, settings, record, screen
         self.layout, self.config = file.layout, settings.config
-        if self.layout.is_bare_prompt and "review" not in self.config.model_fields_set:
+        if (
+            file.plan
+            and file.plan.open_ended
+            and not file.plan.measured_goal
+            and "review" not in self.config.model_fields_set
+        ):
             # Such a loop ends when the agent says that it is complete and the gates pass.
             self.config = self.config.model_copy(update={"review": False})
         root, guidance = checkout.root, self.layout.guidance

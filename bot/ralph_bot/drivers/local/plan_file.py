@@ -17,7 +17,7 @@ from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.updates import changed_stories, with_edited_file, with_plan
 from ralph_bot.model import digest
 from ralph_bot.plan.limits import MAX_BYTES, check_size
-from ralph_bot.plan.read import read_plan
+from ralph_bot.plan.read import read_goal_only, read_plan
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.validate import plan_errors
 from ralph_bot.plan.write_back import write_back
@@ -57,8 +57,10 @@ def read_plan_file(data: bytes, layout: Layout) -> PlanFile:
     if not text.strip():
         raise BadInput(f'{name} is empty. Write what to build in it, or make a plan with `ralph prd "your idea"`.')
     if layout.is_bare_prompt:
-        story = Story(id="PROMPT", title=f"Follow {name}", description=text.strip())
-        return PlanFile(layout, data, text, Plan(user_stories=[story], open_ended=True))
+        if not ((plan := read_goal_only(text, name)) and plan.names_the_work):
+            story = Story(id="PROMPT", title=f"Follow {name}", description=text.strip())
+            plan = Plan(user_stories=[story], open_ended=True, measured_goal=plan and plan.measured_goal)
+        return PlanFile(layout, data, text, plan)
     plan = read_plan(text, name)
     if plan is None and name.lower().endswith((".json", ".yaml", ".yml")):
         raise BadInput(f"{name} has no list of stories. Put them under `userStories`.")
@@ -100,7 +102,7 @@ class LivePlan:
     @property
     def lists_stories(self) -> bool:
         """Return whether there is a file with stories to tick."""
-        return self.file.plan is not None and not (self.file.plan.open_ended or self._layout.task)
+        return bool((plan := self.file.plan) and plan.user_stories and not (plan.open_ended or self._layout.task))
 
     def follow(self) -> None:
         """Read the file again. On another branch, or in the middle of a git command, it is not this loop's."""

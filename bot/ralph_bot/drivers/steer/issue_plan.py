@@ -20,7 +20,7 @@ from ralph_bot.plan.file_references import NamedPlan, named_plans, named_specs
 from ralph_bot.plan.limits import check_size
 from ralph_bot.plan.markdown import story_of
 from ralph_bot.plan.outline import outline_of
-from ralph_bot.plan.read import read_plan
+from ralph_bot.plan.read import read_goal_only, read_plan
 from ralph_bot.plan.story import Plan, Story
 from ralph_bot.plan.validate import plan_errors
 from ralph_bot.text.sanitize.hidden import visible, without_invisibles
@@ -47,8 +47,11 @@ class PlanReader:
     def _plan(self) -> Plan | None:
         body, repo = self.issue_text.body, self.session.address.repo
         named = named_plans(self.issue_text.title, body, repo)
-        plan = read_plan(body, "The issue") if body.strip() and not any(each.is_certain for each in named) else None
-        plan = self._with_listed_issues(plan) if plan else self._from_files(named[:5])
+        read = read_goal_only if any(each.is_certain for each in named) else read_plan
+        own = read(body, "The issue") if body.strip() else None
+        plan = self._with_listed_issues(own) if own and own.user_stories else self._from_files(named[:5]) or own
+        if plan and own:
+            plan.measured_goal = own.measured_goal or plan.measured_goal
         if plan and not self.issue_text.by_writer:
             plan.verify_command = plan.proposed = plan.branch_name = plan.measured_goal = None
             for story in plan.user_stories:

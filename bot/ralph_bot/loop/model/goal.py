@@ -86,12 +86,16 @@ class GoalProgress(Model):
         return self.latest.start if self.latest else None
 
     @property
+    def items(self) -> list[Item]:
+        return self.latest.items if self.latest else []
+
+    @property
     def is_met(self) -> bool:
         return self.latest is not None and self.latest.is_done is not False and meets_target(self.lines, self.latest)
 
     @property
     def is_open(self) -> bool:
-        return not (self.is_met or self.has_stopped)
+        return self.commit is None or not (self.is_met or self.has_stopped)
 
     @property
     def allows_ready(self) -> bool:
@@ -105,19 +109,16 @@ class GoalProgress(Model):
 
     @property
     def set_aside(self) -> list[str]:
-        items = self.latest.items if self.latest else []
-        return [item.name for item in items if item.name in self.misses and self.misses[item.name].is_set_aside]
+        return [item.name for item in self.items if (missed := self.misses.get(item.name)) and missed.is_set_aside]
 
     @property
     def left_over(self) -> list[str]:
         """Name the items that are set aside, or all that remain once Ralph has stopped."""
-        return [item.name for item in self.latest.items] if self.latest and self.has_stopped else self.set_aside
+        return [item.name for item in self.items] if self.has_stopped else self.set_aside
 
     def resume(self) -> None:
-        """Give every item another chance, and measure again if that had failed."""
-        self.has_stopped, self.without_gain, self.misses = False, 0, {}
-        if self.latest and self.latest.error:
-            self.commit = None
+        """Give every item another chance, and measure again: the base or the settings may have changed."""
+        self.has_stopped, self.without_gain, self.misses, self.commit = False, 0, {}, None
 
 
 def meets_target(goal: Goal, reading: Reading) -> bool:

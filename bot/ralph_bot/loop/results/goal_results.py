@@ -3,7 +3,7 @@
 from ralph_bot.loop import batches
 from ralph_bot.loop.model.goal import GoalProgress, Item, Reading
 from ralph_bot.loop.model.result import Failure, Fault, Received
-from ralph_bot.loop.model.state import State
+from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.ticket import Ticket, work_key
 from ralph_bot.loop.results.saved_work import save_work
@@ -21,9 +21,11 @@ def set_goal(state: State, lines: Goal | None, is_proposed: bool = False) -> Non
     if old and (lines == old.lines or (lines is None and old.is_proposed)):
         old.is_proposed = old.is_proposed and (is_proposed or lines is None)
         return
-    for name in list(old.batches if old else ()):
+    # The work under way carries over, so that correcting a command loses none.
+    under_way = old.batches if old else {}
+    for name in [] if lines else list(under_way):
         close_batch(state, name)
-    state.goal = GoalProgress(lines=lines, is_proposed=is_proposed) if lines else None
+    state.goal = GoalProgress(lines=lines, is_proposed=is_proposed, batches=under_way) if lines else None
     if state.goal:
         # Each id is used once, so a result for the old goal is never taken for one of the new.
         state.goal.batches_issued = state.tickets_issued
@@ -52,8 +54,16 @@ def close_batch(state: State, name: str) -> None:
 
 
 def apply_reading(state: State, ticket: Ticket, received: Received) -> None:
-    if (goal := state.goal) and (reading := received.result.reading):
-        _record(goal, reading, ticket.start)
+    if not ((goal := state.goal) and (reading := received.result.reading)):
+        return
+    if state.head is None:
+        reading, goal.history = reading.replace(start=reading.value), []
+    # A person who undoes a finished goal may mean to, so no agent redoes it until they ask. `ralph run` asks.
+    is_by_hand = goal.commit and ticket.start == state.target.pushed_head and state.origin is not Origin.LOCAL
+    was_met = goal.is_met
+    _record(goal, reading, ticket.start)
+    if is_by_hand and was_met and not (goal.is_met or reading.error):
+        goal.has_stopped, state.ready_after = True, None
 
 
 def apply_gain(state: State, ticket: Ticket, received: Received) -> None:

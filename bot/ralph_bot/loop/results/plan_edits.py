@@ -20,7 +20,7 @@ def adopt(state: State, plan: Plan, by_agent: bool = False) -> None:
     if by_agent:
         set_goal(state, plan.measured_goal, is_proposed=True)
     plan.measured_goal = None
-    plan.user_stories += [story for story in state.stories_that_are("open") if state.is_batch(story.id)]
+    plan.user_stories += [story for story in state.stories_that_are("open", "skipped") if state.is_batch(story.id)]
     old, settled = state.plan, state.stories_that_are("passed", *(["skipped"] if by_agent else []))
     successors = match_stories(old, plan)
     taken, kept = {story.id for story in (*settled, *plan.user_stories)}, []

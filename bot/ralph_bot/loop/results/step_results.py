@@ -114,7 +114,7 @@ def _record_agent_commands(state: State, answer: Plan) -> None:
 def _with_criteria(authored: Plan, answer: Plan) -> Plan:
     """Return the author's stories, unchanged except for the criteria, commands and files that the planner added."""
     plan = authored.model_copy(deep=True)
-    plan.assumptions, plan.proposed = answer.assumptions, answer.proposed
+    plan.assumptions, plan.proposed, plan.measured_goal = answer.assumptions, answer.proposed, answer.measured_goal
     for story in plan.user_stories:
         if filled := answer.story(story.id):
             story.acceptance_criteria = story.acceptance_criteria or filled.acceptance_criteria

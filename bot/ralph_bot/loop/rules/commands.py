@@ -73,9 +73,10 @@ def resume(ctx: RuleContext, more_iterations: int | None = None, grants_budget: 
     if grants_budget and state.tokens >= limits.token_cap(state, config):
         state.grants.tokens = state.tokens
         granted["tokens"] = f"{config.max_tokens:,}"
+    # With no branch, the last reading is of an older base, or of commits that are gone.
+    if state.goal and (facts.branch_head is None or (state.goal.has_stopped and state.halt is None)):
+        state.goal.resume()
     if state.halt is None:
-        if state.goal and state.goal.has_stopped:
-            state.goal.resume()
         return granted
 
     if ctx.halted_for(Reason.QUESTION):

@@ -80,7 +80,6 @@ RULES: tuple[Rule, ...] = (
     # No story is running, and none can start.
     stories.answer_last_notes,
     questions.wait_for_replies,
-    goals.report_the_goal,
     stories.report_blocked,
     # Finish.
     completion.review,

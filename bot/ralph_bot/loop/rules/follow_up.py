@@ -59,7 +59,7 @@ def _overtaken(ctx: RuleContext) -> list[Note]:
 
 
 def _left_to_do(ctx: RuleContext) -> list[str]:
-    stories = ctx.state.stories_that_are("open", "blocked")
+    stories = [story for story in ctx.state.stories_that_are("open", "blocked") if not ctx.state.is_batch(story.id)]
     return [*(note.text for note in _overtaken(ctx) if not note.quoted), *(story.title for story in stories)]
 
 

@@ -2,12 +2,14 @@
 
 from ralph_bot.loop import batches, readiness, schedule
 from ralph_bot.loop.model.goal import MAX_WITHOUT_GAIN, GoalProgress
+from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason
 from ralph_bot.loop.model.steps import MeasureStep
 from ralph_bot.loop.results.goal_results import close_batch, open_batch
 from ralph_bot.loop.results.plan_edits import adopt
 from ralph_bot.loop.rules.moves import Move, RuleContext
 from ralph_bot.loop.rules.runs import wait_for_runs
+from ralph_bot.loop.rules.stories import answer_last_notes
 from ralph_bot.loop.rules.tickets import start
 from ralph_bot.plan.story import Plan
 
@@ -44,42 +46,46 @@ def work_towards_the_goal(ctx: RuleContext) -> Move | None:
     state, goal = ctx.state, _goal_if_due(ctx)
     if not (goal and goal.latest and _is_measured(ctx, goal)):
         return None
-    # A person may have skipped one, or their push may have met the goal.
-    unwanted = [story.id for story in state.stories_that_are("skipped") if story.id in goal.batches]
-    if unwanted or (goal.batches and (goal.is_met or goal.latest.error)):
-        if state.tickets:
-            return wait_for_runs(ctx)
-        goal.has_stopped = bool(unwanted)
-        _close_batches(ctx, goal)
-        return ctx.update("drop the work on the goal")
-    if not goal.is_open or goal.latest.error:
-        return None
-    width = schedule.width(state, ctx.config)
-    items = batches.next_batch(goal, width) if len(goal.batches) < width else []
-    has_no_items = goal.needs_only_done_when or not goal.lines.remaining
-    if goal.without_gain < MAX_WITHOUT_GAIN:
+    if goal.latest.error:
+        return _halt(ctx, Reason.GOAL_BROKEN)
+    if name := _needless_batch(state, goal):
+        if state.record(name).standing == "skipped":
+            batches.set_aside(goal, goal.batches[name])
+            goal.has_stopped = not goal.batches[name]
+        close_batch(state, name)
+        return ctx.update(f"drop {name}")
+    if goal.is_open and goal.without_gain < MAX_WITHOUT_GAIN:
+        width = schedule.width(state, ctx.config)
+        items = batches.next_batch(goal, width) if len(goal.batches) < width else []
+        has_no_items = goal.needs_only_done_when or not goal.lines.remaining
         if items or (has_no_items and not goal.batches):
             return ctx.update(f"add {open_batch(state, goal, items)}")
         if goal.batches:
             return None
-    if state.tickets:
-        return wait_for_runs(ctx)
-    goal.has_stopped = True
-    if goal.needs_only_done_when:
-        # Its story keeps the work so far, for when a person resumes.
-        return ctx.stop(readiness.goal_halt(state, Reason.GOAL_UNMET))
-    _close_batches(ctx, goal)
-    return ctx.update("stop short of the goal")
+    if goal.is_open:
+        if state.tickets:
+            return wait_for_runs(ctx)
+        goal.has_stopped = True
+        return ctx.update("stop short of the goal")
+    # Halt before the review is paid for, if there is nothing that could be ready.
+    is_unmet = goal.latest.is_done is False or not (goal.is_met or state.head)
+    return _halt(ctx, Reason.GOAL_UNMET) if is_unmet else None
 
 
-def report_the_goal(ctx: RuleContext) -> Move | None:
-    """Halt before the review is paid for, if the goal cannot be measured or there is nothing that could be ready."""
-    if not ((goal := _goal_if_due(ctx)) and goal.latest):
-        return None
-    if goal.latest.error:
-        return ctx.stop(readiness.goal_halt(ctx.state, Reason.GOAL_BROKEN))
-    if goal.latest.is_done is False or not (goal.is_met or ctx.state.head):
-        return ctx.stop(readiness.goal_halt(ctx.state, Reason.GOAL_UNMET))
+def _halt(ctx: RuleContext, reason: Reason) -> Move:
+    """A note that is waiting may remove the cause."""
+    return wait_for_runs(ctx) or answer_last_notes(ctx) or ctx.stop(readiness.goal_halt(ctx.state, reason))
+
+
+def _needless_batch(state: State, goal: GoalProgress) -> str | None:
+    """Find one that a person has skipped, or that another commit has done. Work on `Done when` outlasts a stop."""
+    listed, running = {item.name for item in goal.items}, {ticket.story for ticket in state.tickets.values()}
+    is_over = goal.is_met or (goal.has_stopped and not goal.needs_only_done_when)
+    skipped = {story.id for story in state.stories_that_are("skipped")}
+    for name, items in goal.batches.items():
+        is_done = items and listed.isdisjoint(item.name for item in items)
+        if name not in running and (is_over or is_done or name in skipped):
+            return name
     return None
 
 
@@ -93,8 +99,3 @@ def _goal_if_due(ctx: RuleContext) -> GoalProgress | None:
 def _is_measured(ctx: RuleContext, goal: GoalProgress) -> bool:
     # Until its first commit, the loop does not measure again whenever the base moves.
     return goal.commit is not None and ctx.state.head in (None, goal.commit)
-
-
-def _close_batches(ctx: RuleContext, goal: GoalProgress) -> None:
-    for name in list(goal.batches):
-        close_batch(ctx.state, name)

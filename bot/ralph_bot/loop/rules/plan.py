@@ -30,10 +30,8 @@ def read_the_issue(ctx: RuleContext) -> Move | None:
         return ctx.halt(Reason.BAD_PLAN, detail=issue_plan.error, cause=state.issue_text.source)
     state.planning.read_from = digest(state.issue_text.body)
     state.child_issues |= issue_plan.children
-    listed, goal = issue_plan.plan, issue_plan.plan.measured_goal if issue_plan.plan else None
-    set_goal(state, goal)
-    # A figure says what to work on. `Done when` alone leaves that to the first call, as prose does.
-    listed = listed if listed and (listed.user_stories or (goal and goal.wanted)) else None
+    set_goal(state, issue_plan.plan.measured_goal if issue_plan.plan else None)
+    listed = issue_plan.plan if issue_plan.plan and issue_plan.plan.names_the_work else None
     state.planning.is_authored = listed is not None
     if listed:
         adopt(state, listed.model_copy(deep=True))
