@@ -20,7 +20,7 @@ def test_a_migration_offers_what_was_gained_and_names_the_rest(github, agent):
     assert (issue.status, len(agent.calls), issue.state.iterations) == ("ready", 2, 1)
     assert "Part of #1" in body and "start 3, now 1, target 0" in body and "Left to do: `c.js`" in body
     assert "xychart-beta" in body and "line [3, 1]" in body
-    assert "start 3, now 1, target 0" in issue.status_comment
+    assert "start 3, now 1, target 0; stopped short. Comment `/ralph resume` to go on.\n\n" in issue.status_comment
 
 
 def test_an_outsiders_goal_line_runs_nothing(github, agent, tmp_path):

@@ -80,8 +80,6 @@ class _Meter:
         if not self.goal.done_when:
             return reading
         ran, _ = self._run(tree, "Done when", self.goal.done_when, self.goal.done_when)
-        if ran.code in _CANNOT_RUN:
-            raise _Broken("Done when", "could not be run", ran)
         return reading.replace(is_done=ran.passed, output=reading.output if ran.passed else ran.output)
 
     def _start(self, tree: str) -> float:
@@ -111,6 +109,8 @@ class _Meter:
 
         ran = ctx.run(script, as_gate(ctx, command).timeout, env={"RALPH_COMMAND": command, **env}, read_line=keep)
         ctx.workspace.restore(tree)
+        if ran.code in _CANNOT_RUN:
+            raise _Broken(label, "names a program that is missing or cannot be run", ran)
         if len(lines) > MAX_LINES:
             raise _Broken(label, f"printed more than {MAX_LINES:,} lines", ran)
         return ran, lines
@@ -147,7 +147,7 @@ class _Meter:
 
     def _is_usual(self, status: int, has_findings: bool) -> bool:
         """A checker that stops early, as at a syntax error, reports less, and exits differently than it did."""
-        if has_findings and self.status is None and status not in _CANNOT_RUN:
+        if has_findings and self.status is None:
             self.status = status
         return status in _FOUND_NOTHING or status == self.status
 
