@@ -32,7 +32,7 @@ def test_an_outsiders_goal_line_runs_nothing(github, agent, tmp_path):
     github.run_until(iterations=3)
 
     assert (agent.calls, issue.state.goal, mark.exists()) == (["plan", "plan", "story P-1"], None, False)
-    assert "measuredGoal" not in agent.prompts[0]
+    assert "measuredGoal" not in agent.prompts[0] and "does not run this issue's commands" in issue.status_comment
 
 
 @pytest.mark.parametrize("text", ["Plan: docs/plan.md", "Implement docs/plan.md"])

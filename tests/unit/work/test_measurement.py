@@ -40,6 +40,9 @@ def bench(bench):
         ("(echo Traceback >&2; exit 1) | grep error", None),
         ("(echo Traceback >&2; exit 1) | sort", None),
         ("grep old missing.txt", None),
+        ("grep absent a.txt || true", 0),
+        ("no-such-checker | grep error || true", None),
+        ("python -m no_such_checker | grep error || true", None),
         ("kill -9 $BASHPID", None),
     ],
 )

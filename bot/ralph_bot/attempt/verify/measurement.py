@@ -40,6 +40,10 @@ _ERRORS = "On standard error:"
 # Holds standard error back until the end, so that none of it is counted.
 _LISTING = f"""exec 3>&1; errors=$(exec 2>&1 >&3 3>&-; eval "$RALPH_PIPELINE"); status=$?
 [ -z "$errors" ] || printf '\\n%s\\n%s\\n' "{_ERRORS}" "$errors"; exit $status"""
+# `|| true` hides the status of a command that never ran.
+_NEVER_RAN = re.compile(
+    r"^\w+: .*: (?:command not found|No such file or directory)$|: No module named \S+$", re.MULTILINE
+)
 _FILTER = re.compile(r"\|\s*(?:[ef]?grep|rg)\s")
 _PATH = re.compile(r"[^\s:(\"',]*[\w\]]\.[A-Za-z]\w{0,9}(?![\w/])")
 
@@ -66,7 +70,10 @@ class _Meter:
         self.is_noisy = bool(self.last and self.last.is_noisy)
 
     def sample(self, tree: str) -> float:
-        self.values[tree].append(self._count(tree) if self.goal.remaining else self._figure(tree))
+        value, ran = self._count(tree) if self.goal.remaining else self._figure(tree)
+        if value == 0 and _NEVER_RAN.search(ran.output):
+            raise _Broken("Remaining" if self.goal.remaining else "Measure", "names something that is missing", ran)
+        self.values[tree].append(value)
         self.is_noisy = self.is_noisy or len(set(self.values[tree])) > 1
         return self.values[tree][-1]
 
@@ -115,7 +122,7 @@ class _Meter:
             raise _Broken(label, f"printed more than {MAX_LINES:,} lines", ran)
         return ran, lines
 
-    def _figure(self, tree: str) -> float:
+    def _figure(self, tree: str) -> tuple[float, CommandResult]:
         ran, lines = self._run(tree, "Measure", str(self.goal.measure), _PIPELINE)
         # A program that counts faults exits with an error, as in `mypy | wc -l`, and so does `grep -c` for none.
         is_count = len(lines) == 1 and lines[0].isdigit() and not ran.timed_out
@@ -124,9 +131,9 @@ class _Meter:
         if (figure := next(filter(None, map(last_figure, reversed(lines))), None)) is None:
             raise _Broken("Measure", "printed no number", ran)
         self.unit, self.outputs[tree] = self.unit or figure.unit, ran.output
-        return figure.in_unit(self.unit)
+        return figure.in_unit(self.unit), ran
 
-    def _count(self, tree: str) -> float:
+    def _count(self, tree: str) -> tuple[float, CommandResult]:
         command = str(self.goal.remaining)
         filters = "yes" if _FILTER.search(command) else ""
         ran, lines = self._run(tree, "Remaining", command, _LISTING, RALPH_PIPELINE=_PIPELINE, RALPH_FILTERS=filters)
@@ -143,7 +150,7 @@ class _Meter:
             Item(name=name, is_file=is_file, count=len(each), lines=each[:MAX_LINES_OF_AN_ITEM] * (each != [name]))
             for (name, is_file), each in list(by_name.items())[:MAX_ITEMS]
         ]
-        return sum(map(len, by_name.values()))
+        return sum(map(len, by_name.values())), ran
 
     def _is_usual(self, status: int, has_findings: bool) -> bool:
         """A checker that stops early, as at a syntax error, reports less, and exits differently than it did."""

@@ -31,6 +31,7 @@ from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 # Models degrade beyond about this many tokens of context.
 LARGE_CONTEXT = 100_000
+_GOAL_LINE = re.compile(r"(?im)^\W{0,12}(?:done when|remaining|measure)\W{1,8}`")
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class LoopView:
         if schedule.is_serial(self.state):
             return "stories that were built at the same time have clashed repeatedly"
         return "" if any(story.depends_on is not None for story in stories) else "the plan states no dependencies"
+
+    @property
+    def ignores_goal(self) -> bool:
+        text = self.state.issue_text
+        return not (text.by_writer or self.state.is_pull) and bool(_GOAL_LINE.search(text.body))
 
     @property
     def passed(self) -> int:
