@@ -1,11 +1,22 @@
-# What can change a measurement without a real gain. Every value is a regular expression.
+# What can change a measurement without a real gain.
 
-# The programs that measure, and the names under which their settings go. A name stands for its own files, such as
+# The programs that measure. A checker also reads the suppressions of type errors and lint.
+checkers: [
+  mypy, dmypy, pyright, basedpyright, ty, pyrefly, ruff, black, flake8, pylint, bandit, vulture, radon, interrogate,
+  pydocstyle, codespell, tsc, vue-tsc, tsgo, type-coverage, eslint, oxlint, biome, prettier, stylelint, knip,
+  golangci-lint, staticcheck, cargo, rubocop, phpstan, shellcheck, semgrep,
+]
+other_tools: [
+  pytest, py.test, coverage, mutmut, asv, size-limit, jest, vitest, mocha, c8, nyc, stryker, rspec, rg, fd, ag, ast-grep,
+]
+
+# Every value below is a regular expression.
+
+# The names under which a program's settings go, if not only its own. A name stands for its own files, such as
 # NAME.toml, .NAMErc, NAME.config.js and .NAMEignore, and for its section of pyproject.toml, package.json and the like.
-tools:
+settings:
   pytest: &pytest 'pytest|coverage'
   py.test: *pytest
-  coverage: coverage
   mypy: &mypy 'mypy|pydantic-mypy'
   dmypy: *mypy
   pyright: &pyright '(?:based)?pyright'
@@ -14,16 +25,6 @@ tools:
   pyrefly: 'pyrefly|git|ignore'
   ruff: 'ruff|git|ignore'
   black: 'black|git'
-  flake8: flake8
-  pylint: pylint
-  bandit: bandit
-  vulture: vulture
-  radon: radon
-  interrogate: interrogate
-  pydocstyle: pydocstyle
-  codespell: codespell
-  mutmut: mutmut
-  asv: asv
   tsc: &tsc 'ts|js'
   vue-tsc: *tsc
   tsgo: *tsc
@@ -32,31 +33,27 @@ tools:
   oxlint: 'oxlint|eslint|git'
   biome: 'biome|git'
   prettier: 'prettier|git'
-  stylelint: stylelint
   knip: 'knip|git'
-  size-limit: size-limit
-  jest: jest
   # The others are its keys in vite.config.js.
   vitest: 'vitest|include|exclude|lines|branches|functions|statements'
-  mocha: mocha
   c8: 'c8|nyc'
-  nyc: nyc
-  stryker: stryker
   golangci-lint: golangci
-  staticcheck: staticcheck
   cargo: 'clippy|tarpaulin|(?:workspace\.)?lints'
-  rubocop: rubocop
   rspec: 'rspec|simplecov'
-  phpstan: phpstan
-  shellcheck: shellcheck
   semgrep: 'semgrep|git'
   rg: 'rg|git|ignore'
   fd: 'fd|git|ignore'
   ag: 'git|ignore'
   ast-grep: 'sg|git|ignore'
 
-# The keys of those settings that change no result.
-harmless_keys: 'markers|asyncio_\w+|pythonpath|outDir|sourceMap|declaration|\$schema'
+# The keys of those settings that change no result, or only say what the code runs on and where its imports are.
+harmless_keys: 'markers|asyncio_\w+|pythonpath|outDir|sourceMap|declaration|\$schema|lib|types|jsx|esModuleInterop|resolveJsonModule'
+
+# How a command starts that only searches the files.
+searches: '(?:! )?(?:git |e?grep |find |ls |wc )'
+
+# The words by which it searches for suppressions.
+marker_words: 'ignore|noqa|disable|expect-error|nolint|Suppress'
 
 # The programs that run the files which they are given. Any other only reads them.
 runners: 'pytest|py\.test|unittest|jest|vitest|mocha|rspec|go|cargo|mvnw?|gradlew?|dotnet|hyperfine|asv|timeit|pyperf'
@@ -88,4 +85,6 @@ suppressions:
     (?://|/\*)\s*(?:(?:istanbul|c8|v8)\ ignore\ (?:file|start) | node:coverage\ disable | Stryker\ disable)
     | (?:LCOV|GCOVR)_EXCL_START | \#\s*:nocov:
   # Honest code needs these at times, so the review judges them.
-  any: '(?:\bas|:)\ any(?=\ ?[,;=)\[\]{}>]|$) | \bcast\(\s*(?:typing\.)?Any\b'
+  any: >-
+    (?:\bas\ |:\ |<)any(?=\ ?[,;=)\[\]{}>]|$) | \bas\ (?:unknown\ as|never)\b | \bdeclare\ module\ (?:""|'[^']*');?$
+    | (?:\bcast\(\s*|:\ |->\ )(?:typing\.)?Any\b

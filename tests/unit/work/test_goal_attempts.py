@@ -1,8 +1,11 @@
 """Whole attempts in a loop with a goal: who can allow a suppression, and what merges and formatters bring."""
 
+from dataclasses import replace
+
 import pytest
 
-from ralph_bot.loop.model.goal import GoalProgress
+from ralph_bot.attempt.stages import attempt
+from ralph_bot.loop.model.goal import GoalProgress, Reading
 from ralph_bot.loop.model.ticket import IssueText, Note
 from ralph_bot.plan.goal import Goal
 from tests.rig.agent import says
@@ -76,3 +79,63 @@ def test_a_first_call_is_held_to_the_goal_that_it_proposes(project):
     result = project.attempt("echo true > check.sh", report, step="first")
 
     assert "check.sh: changed a file that `sh check.sh` measures with" in result.failure.message
+
+
+def after_own_commit(project, files, *agent, **options):
+    head, project.state.goal.latest = project.commit(files), Reading(value=9, start=9)
+    ctx = project.context(*agent, proof="off", **options)
+    return attempt(replace(ctx, task=replace(ctx.task, head=head, own_commits=(head,))))
+
+
+def test_a_benchmark_that_a_story_adds_is_formatted(project):
+    project.state.goal = GoalProgress(lines=Goal(measure="sh bench.sh", target="2x lower"))
+
+    result = project.attempt("echo 'echo  9' > bench.sh", fix="sed -i 's/  / /' bench.sh", proof="off")
+
+    assert result.failure is None and project.file(result, "bench.sh") == b"echo 9\n"
+
+
+@pytest.mark.parametrize(("step", "fault"), [("story", None), ("gain", "weakened")])
+def test_ralphs_own_benchmark_may_be_corrected_but_not_for_a_gain(project, step, fault):
+    project.state.goal = GoalProgress(lines=Goal(measure="sh bench.sh", target="2x lower"))
+
+    result = after_own_commit(
+        project, {"bench.sh": "echo 9\n"}, "echo 'echo 1' > bench.sh", step=step, ticket={"story": "S-1"}
+    )
+
+    assert (result.failure and result.failure.fault) == fault
+
+
+@pytest.mark.parametrize(("step", "fault"), [("repair", None), ("gain", "weakened")])
+def test_a_suppression_that_ralph_removed_may_come_back_but_not_for_a_gain(project, step, fault):
+    project.state.goal = GoalProgress(lines=Goal(remaining="sh check.sh"))
+    project.commit({"app.py": "import lib  # type: ignore\n"})
+    ticket = {"story": "S-1"} if step == "gain" else {}
+
+    result = after_own_commit(
+        project, {"app.py": "import lib\n"}, "git checkout -q HEAD^ app.py", step=step, ticket=ticket
+    )
+
+    assert (result.failure and result.failure.fault) == fault
+
+
+def test_a_merge_may_bring_a_suppression_from_a_base_that_also_removed_one(project):
+    fork = project.commit({"old.py": "import a  # noqa\n"})
+    base = project.commit({"old.py": "import a\n", "new.py": "import os  # noqa\n"})
+    project.sh(f"git checkout -qb work {fork}")
+    project.commit({"old.py": "import a\n"})
+
+    result = project.attempt(step="merge", ticket={"base": base, "merge_base": fork})
+
+    assert result.failure is None
+
+
+def test_the_settings_of_a_tool_that_a_migration_brought_in_may_change_again(project):
+    project.state.goal = GoalProgress(lines=Goal(remaining="grep -rl jest src", done_when="npx vitest run"))
+    settings = "export default {{ test: {{ environment: '{}' }} }};\n".format
+
+    result = after_own_commit(
+        project, {"vitest.config.ts": settings("node")}, writes("vitest.config.ts", settings("jsdom"))
+    )
+
+    assert result.failure is None

@@ -28,7 +28,7 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     if fix and not failure:
         run_fix(ctx, fix, tree)
         if ctx.task.goal:
-            _keep_measuring_files(ctx, tree)
+            _keep_measuring_files(ctx, proposal.start, tree, ctx.task.goal.commands)
     change = capture_change(ctx, failure)
     if needs_setup:
         # The lock file that `setup` wrote is no reason to run it again.
@@ -36,10 +36,10 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     return CheckResult(failure=change.failure, change=change)
 
 
-def _keep_measuring_files(ctx: WorkContext, tree: str) -> None:
+def _keep_measuring_files(ctx: WorkContext, start: str, tree: str, commands: list[str]) -> None:
     """A formatter's edit to a file that the goal is measured with would be refused as the agent's."""
     objects, fixed = ctx.workspace.objects, ctx.workspace.snapshot()
-    if paths := {found.path for found in measuring.changed(ctx, tree, fixed) if not found.doubt}:
+    if paths := {found.path for found in measuring.false_gains(ctx, start, fixed, commands) if not found.doubt}:
         ctx.workspace.restore(objects.without(fixed, (c for c in objects.changes(tree, fixed) if c.path in paths)))
 
 

@@ -1,18 +1,17 @@
-"""Finds where a change makes the gates easier to pass."""
+"""Finds where a change makes the gates easier to pass, or a goal easier to meet."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import before_own_commits, read_edits
-from ralph_bot.attempt.verify.weakening import commands, measuring, permissions, settings, suites, suppressions
+from ralph_bot.attempt.verify.weakening import commands, measuring, permissions, settings, suites
 from ralph_bot.attempt.verify.weakening.findings import Found, confirm
-from ralph_bot.attempt.verify.weakening.settings import is_settings
-from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.result import CheckWarning, Failure, Fault, WarningKind, Weakening
-from ralph_bot.loop.model.steps import MergeStep, RepairStep
+from ralph_bot.loop.model.steps import GainStep, MergeStep, RepairStep
+from ralph_bot.plan.goal import Goal
 from ralph_bot.project.path_kinds import is_source
 
 MAX_LISTED = 50
@@ -30,12 +29,13 @@ def check(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     tree, files, reason = proposal.change.tree, proposal.change.files, proposal.report.weakening_reason.strip()
     if not (tree and files):
         return CheckResult()
-    if isinstance(ctx.ticket.step, MergeStep):
-        found = _in_merge(ctx, tree, lambda old, new: _in(ctx, ctx.workspace.objects.changes(old, new)))
-    else:
-        found = (found := _in(ctx, files)) and _against_the_base(ctx, tree, found)
-    if ctx.task.goal:
-        found = _unless_asked_for(ctx, [*_cheats(ctx, proposal, tree), *found])
+    is_merge = isinstance(ctx.ticket.step, MergeStep)
+    found = _in_merge(ctx, tree) if is_merge else _against_the_base(ctx, proposal.start, tree)
+    if goal := ctx.task.goal:
+        # A figure is compared with the last commit's, so here what Ralph's own commits did is protected too.
+        if isinstance(ctx.ticket.step, GainStep) and (command := goal.remaining or goal.measure):
+            found += measuring.false_gains(ctx, proposal.start, tree, [command])
+        found = _unless_asked_for(ctx, goal, found)
     elif reason:
         return CheckResult(weakenings=list(_weakenings(found, reason)))
     # A repair answers a failure in CI, where other tests may run than here.
@@ -57,7 +57,7 @@ def check_reason(ctx: WorkContext, proposal: Proposal) -> CheckResult:
     reason, checked = proposal.report.weakening_reason.strip(), proposal.checked
     is_shown = checked.weakenings or any(warning.kind is WarningKind.OLD_TEST for warning in checked.warnings)
     # What is found only here is about a test that Ralph itself had added.
-    if not reason or is_shown or _in(ctx, proposal.change.files):
+    if not reason or is_shown or _in(ctx, proposal.start, proposal.change.tree or proposal.start):
         return CheckResult()
     message = "Ralph found no weakened test or setting, but the agent gave a reason for one:"
     return CheckResult(warnings=[CheckWarning(kind=WarningKind.WEAKENING, message=message, detail=reason)])
@@ -83,36 +83,23 @@ def _warning(path: str, findings: list[Found]) -> CheckWarning:
     return CheckWarning(kind=WarningKind.WEAKENING, message=f"In {path}, the change {first}{more}", detail=detail)
 
 
-def _against_the_base(ctx: WorkContext, tree: str, found: list[Found]) -> list[Found]:
-    """Judge the files again without Ralph's earlier commits, so that a test which those added does not count."""
-    if (base := before_own_commits(ctx)) == ctx.ticket.start:
+def _against_the_base(ctx: WorkContext, start: str, tree: str) -> list[Found]:
+    """Judge the files again without Ralph's earlier commits, so that a test or script which those added is not kept."""
+    if not (found := _in(ctx, start, tree)) or (base := before_own_commits(ctx)) == ctx.ticket.start:
         return found
-    changes = ctx.workspace.objects.changes
-    earlier = {(finding.path, finding.what) for finding in _in(ctx, changes(base, ctx.ticket.start))}
-    return [new for new in _in(ctx, changes(base, tree)) if (new.path, new.what) not in earlier]
+    earlier = {(old.path, old.what, not old.doubt) for old in _in(ctx, base, ctx.ticket.start)}
+    return [new for new in _in(ctx, base, tree) if (new.path, new.what, not new.doubt) not in earlier]
 
 
-def _cheats(ctx: WorkContext, proposal: Proposal, tree: str) -> list[Found]:
-    def search(old: str, new: str) -> list[Found]:
-        files = (each for each in ctx.workspace.objects.changes(old, new) if suppressions.may_have(each.name))
-        edits = list(read_edits(ctx.workspace.objects, files).values())
-        return [*measuring.changed(ctx, old, new), *suppressions.added(edits), *suites.without_assertions(edits)]
-
-    found = _in_merge(ctx, tree, search) if isinstance(ctx.ticket.step, MergeStep) else search(proposal.start, tree)
-    own = {file.name for file in proposal.change.files}
-    return [finding for finding in found if finding.path in own]
-
-
-def _unless_asked_for(ctx: WorkContext, found: list[Found]) -> list[Found]:
+def _unless_asked_for(ctx: WorkContext, goal: Goal, found: list[Found]) -> list[Found]:
     """What a writer asks for is left to the review, which can tell whether the change goes further than that."""
-    assert ctx.task.goal
     texts = [*ctx.task.writers_texts, *(note.text for note in ctx.ticket.notes if not note.quoted)]
-    goal = re.compile("|".join(map(re.escape, ctx.task.goal.commands)))
-    sentences = [sentence for text in texts for sentence in permissions.sentences_in(goal.sub("", text))]
+    own_words = (re.sub("|".join(map(re.escape, goal.commands)), "", text) for text in texts)
+    sentences = [sentence for text in own_words for sentence in permissions.sentences_in(text)]
     is_asked_for = cache(partial(permissions.is_asked_for, sentences=sentences))
 
     def is_allowed(finding: Found) -> bool:
-        is_about_tests = is_source(finding.path) and not is_settings(finding.path)
+        is_about_tests = is_source(finding.path) and not settings.is_settings(finding.path)
         usual = permissions.TO_DROP_TESTS if is_about_tests else permissions.to_exclude(finding.what)
         return is_asked_for(finding.request or usual)
 
@@ -120,22 +107,25 @@ def _unless_asked_for(ctx: WorkContext, found: list[Found]) -> list[Found]:
     return [each._replace(doubt=doubt) if not each.doubt and is_allowed(each) else each for each in found]
 
 
-def _in_merge(ctx: WorkContext, tree: str, search: Callable[[str, str], list[Found]]) -> list[Found]:
+def _in_merge(ctx: WorkContext, tree: str) -> list[Found]:
     """Return what the merge weakens on either side, apart from what the other side had weakened itself."""
     ticket = ctx.ticket
     assert ticket.base
     fork = ticket.merge_base or ctx.workspace.git("merge-base", ticket.start, ticket.base)
     found = []
     for side, other in ((ticket.start, ticket.base), (ticket.base, ticket.start)):
-        brought = {finding.what for finding in search(fork, other)}
-        found += [finding for finding in search(side, tree) if finding.what not in brought]
+        brought = {finding.what for finding in _in(ctx, fork, other)}
+        found += [finding for finding in _in(ctx, side, tree) if finding.what not in brought]
     return found
 
 
-def _in(ctx: WorkContext, changes: Sequence[Changed]) -> list[Found]:
-    run_by_gates = commands.run_by(ctx.config.quality_gates)
-    files = (each for each in changes if is_source(each.name) or is_settings(each.name) or each.name in run_by_gates)
+def _in(ctx: WorkContext, old: str, new: str) -> list[Found]:
+    run_by_gates, changes = commands.run_by(ctx.config.quality_gates), ctx.workspace.objects.changes(old, new)
+    files = (c for c in changes if is_source(c.name) or settings.is_settings(c.name) or c.name in run_by_gates)
     edits = list(read_edits(ctx.workspace.objects, files).values())
     # The first settings of a new project loosen nothing.
     loosened = settings.loosened(edits) if ctx.task.project_exists else []
-    return [*suites.weakened(edits), *loosened, *commands.edited(edits, run_by_gates)]
+    found = [*suites.weakened(edits), *loosened, *commands.edited(edits, run_by_gates)]
+    if goal := ctx.task.goal:
+        return [*measuring.false_gains(ctx, old, new, goal.commands), *suites.without_assertions(edits), *found]
+    return found

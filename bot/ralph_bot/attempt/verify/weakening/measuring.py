@@ -1,4 +1,4 @@
-"""Changes to what a goal's commands measure with: their scripts, benchmarks and recipes, and their tools' settings."""
+"""Changes to what a goal's commands measure with: scripts, benchmarks, recipes, settings and suppressions."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,8 +9,8 @@ from posixpath import basename, dirname, join, normpath, splitext
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.publish.policy import compiled
-from ralph_bot.attempt.verify.changes import Edit, before_own_commits
-from ralph_bot.attempt.verify.weakening import settings
+from ralph_bot.attempt.verify.changes import Edit, read_edits
+from ralph_bot.attempt.verify.weakening import settings, suppressions
 from ralph_bot.attempt.verify.weakening.findings import Found
 from ralph_bot.attempt.verify.weakening.permissions import to_edit
 from ralph_bot.decoding import decode_leniently
@@ -22,7 +22,9 @@ from ralph_bot.project.shell import INTERPRETER, ShellCommand
 from ralph_bot.project.syntax_trees import read_rules
 from ralph_bot.project.test_suites import read_suite
 
+_RULES = read_rules("goal_rules.yml")
 _BENCHMARK = re.compile(r"(?i)(?<![a-z])(?:bench(?:es|marks?)?|perf)(?![a-z])")
+_DATA = re.compile(r"\.(?:jsonl?|[ct]sv|txt|xml|log|dat|bin|gz)$")
 _TOOLING = re.compile(r"(?:^|/)\.?(?:scripts?|tools?|ci)/")
 _A_CHECK = re.compile(
     r"(?i)(?<![a-z])(?:check|test|lint|verify|measure|remaining|repro|speed|count|coverage)s?(?![a-z])"
@@ -50,29 +52,32 @@ class _Tree(Project):
         return Reach()
 
 
-def changed(ctx: WorkContext, start: str, tree: str) -> Iterator[Found]:
+def false_gains(ctx: WorkContext, start: str, tree: str, texts: list[str]) -> list[Found]:
+    """`texts` are commands of the goal."""
+    assert ctx.task.goal
     objects = ctx.workspace.objects
 
     def read(name: str, path: str) -> str:
         return decode_leniently(objects.file(name, path) or b"")
 
-    paths = [change.path for change in objects.changes(start, tree) if not is_documentation(change.path)]
-    if paths and (goal := ctx.task.goal):
-        old, new = (
-            _Tree(ctx.workspace.path, frozenset(objects.files_under(name)), cache(partial(read, name)))
-            for name in (start, tree)
-        )
-        base = set(objects.files_under(before_own_commits(ctx)))
-        for command in goal.commands:
-            yield from _Command(command, command != goal.done_when, old, new, base).search(paths)
+    old, new = (
+        _Tree(ctx.workspace.path, frozenset(objects.files_under(name)), cache(partial(read, name)))
+        for name in (start, tree)
+    )
+    commands = [_Command(text, text != ctx.task.goal.done_when, old, new) for text in texts]
+    changes = [change for change in objects.changes(start, tree) if not is_documentation(change.path)]
+    edits = read_edits(objects, (change for change in changes if suppressions.may_have(change.name))).values()
+    found = [each for command in commands for each in command.search([change.path for change in changes])]
+    may_run_a_checker = any(command.may_run_a_checker for command in commands)
+    return [*found, *suppressions.added(list(edits), " ".join(texts), may_run_a_checker)]
 
 
 class _Command:
     """One of the goal's commands. `gives_a_figure` is false if only its exit status counts."""
 
-    def __init__(self, text: str, gives_a_figure: bool, old: _Tree, new: _Tree, base: set[str]) -> None:
-        self.text, self.gives_a_figure, self.old, self.new, self.base = text, gives_a_figure, old, new, base
-        self.reach, self.rules = old.follow(text), read_rules("goal_rules.yml")
+    def __init__(self, text: str, gives_a_figure: bool, old: _Tree, new: _Tree) -> None:
+        self.text, self.gives_a_figure, self.old, self.new = text, gives_a_figure, old, new
+        self.reach = old.follow(text)
         self.scripts: dict[str, ShellCommand] = {}
         self.tools: set[str] = set()
         self.named_settings: set[str] = set()
@@ -80,6 +85,8 @@ class _Command:
         self.runs_benchmarks = False
         for command, folder in zip(self.reach.commands, self.reach.folders, strict=True):
             self._add(command, folder)
+        is_known = self.tools or self.runs_benchmarks or re.match(_RULES["searches"], text)
+        self.may_run_a_checker = not (is_known and self.tools.isdisjoint(_RULES["checkers"]))
 
     def _add(self, command: ShellCommand, folder: str) -> None:
         def at(word: str) -> str:
@@ -93,10 +100,10 @@ class _Command:
         words = command.written[: None if command.program in ("yarn", "pnpm", "bun", "node") else command.wrapping]
         programs = {command.program, *(basename(word.text) for word in words)}
         # A script in another language than the shell's may start any tool that it names.
-        self.tools |= self.rules["tools"].keys() & {*programs, *re.findall(r"[\w-]+", source)}
+        self.tools |= {*_RULES["checkers"], *_RULES["other_tools"]} & {*programs, *re.findall(r"[\w-]+", source)}
         short = _SHORT_OPTIONS.get(command.program, "-c" if command.program in self.tools else "--config")
         self.named_settings |= {at(command.option(name)) for name in (*_SETTINGS_OPTIONS, short)}
-        is_runner = any(re.fullmatch(self.rules["runners"], program) for program in programs)
+        is_runner = any(re.fullmatch(_RULES["runners"], program) for program in programs)
         if source or is_runner or INTERPRETER.fullmatch(command.program):
             self.runs_benchmarks |= bool(_BENCHMARK.search(" ".join(command.words)))
             self.named_tests |= {at(word.partition("::")[0]) for word in command.words if not self.gives_a_figure}
@@ -104,7 +111,7 @@ class _Command:
     def search(self, paths: list[str]) -> Iterator[Found]:
         scripts = self.new.follow(self.text).scripts
         for path in paths:
-            if path in self.named_tests and path in self.base and read_suite(path, self.old.text(path)).tests:
+            if path in self.named_tests and read_suite(path, self.old.text(path)).tests:
                 yield from self._named_tests(path)
             elif path in self.scripts or self._serves_a_script(path):
                 yield self._script(path)
@@ -120,6 +127,8 @@ class _Command:
             _BENCHMARK.search(path) or (path.endswith("_test.go") and "\nfunc Benchmark" in self.old.text(path))
         ):
             return True
+        if self.runs_benchmarks and _DATA.search(path) and basename(path) in self.old.text(*self.scripts):
+            return True
         beside = (script for script in self.scripts if _TOOLING.search(script) and dirname(script) == dirname(path))
         return bool(re.search(rf"\b{re.escape(splitext(basename(path))[0])}\b", self.old.text(*beside)))
 
@@ -130,7 +139,7 @@ class _Command:
         found = Found(path, f"changed a file that `{self.text}` measures with", request=request)
         if path not in self.old.paths and command and command.is_module and command.program in self.tools:
             return found._replace(what=f"added a module that takes the place of `{command.program}`")
-        if path not in (self.old.paths if self.gives_a_figure else self.base):
+        if path not in self.old.paths:
             return found._replace(doubt="An agent wrote that file, so see whether it checks what the goal asks for.")
         if not command or is_benchmark or _TOOLING.search(path) or _A_CHECK.search(path):
             return found
@@ -151,14 +160,14 @@ class _Command:
     def _recipes(self, path: str, scripts: list[str]) -> Iterator[Found]:
         if (without := self.new.with_file_of(self.old, path).follow(self.text)).scripts != scripts:
             before, after = ({each.text for each in reach.commands} for reach in (without, self.new.follow(self.text)))
-            only_builds = before != after and all(re.match(self.rules["builders"], each) for each in before ^ after)
-            is_first = not self.gives_a_figure and not self.reach.scripts
-            doubt = "That may only change the build." if only_builds else "It ran nothing before." if is_first else ""
+            only_builds = before != after and all(re.match(_RULES["builders"], each) for each in before ^ after)
+            doubt = "That may only change the build." if only_builds else ""
+            doubt = doubt if self.reach.scripts else "It ran nothing before."
             request = to_edit([basename(path)], [*(each.partition(" ")[0] for each in before - after), self.text])
             yield Found(path, f"changed what `{self.text}` runs", doubt, request=request)
 
     def _settings(self, path: str) -> Iterator[Found]:
-        names = "|".join(self.rules["tools"][tool] for tool in self.tools) or "(?!)"
+        names = "|".join(_RULES["settings"].get(tool, tool) for tool in self.tools) or "(?!)"
         if not (settings.belongs_to(names, path) or settings.is_shared(path) or path in self.named_settings):
             return
         edit = Edit(path, self.old.text(path), self.new.text(path))
@@ -169,7 +178,7 @@ class _Command:
             yield from (settings.exclusion(path, hidden, "the ignored files") for hidden in sorted(after - before)[:5])
             return
         request = to_edit([basename(path)], self.tools)
-        found = list(settings.changed_for(names, edit, request))
+        found = list(settings.changed_for(names, edit, request, self.gives_a_figure))
         if path not in self.old.paths and not (found or settings.is_shared(path)):
             found = [Found(path, "added a file of settings that takes the place of others", request=request)]
         if found and not self.gives_a_figure and not self._has_settings(names):

@@ -56,9 +56,14 @@ def to_edit(files: Iterable[str], tools: Iterable[str] = ()) -> str:
     )
 
 
+def words_of(marker: str) -> str:
+    return r"\W*".join(re.findall(r"[^\W_]+", marker))
+
+
 def to_suppress(marker: str) -> str:
-    words = r"\W*".join(re.findall(r"[^\W_]+", marker))
-    return _either("add|use|put|insert|mark", rf"{words}|suppressions?") + rf"|{_ORDER}(?:suppress|silence) "
+    replace = rf"{_ORDER}(?:{_REPLACE}|change|turn) (?:\S+ ){{1,5}}(?:with|by|to|into) \W*{words_of(marker)}"
+    add = _either("add|use|put|insert|mark", f"{words_of(marker)}|suppressions?")
+    return f"{add}|{replace}|{_ORDER}(?:suppress|silence) "
 
 
 def to_exclude(finding: str) -> str:

@@ -42,6 +42,7 @@ _MAX_KEY_LENGTH = 200
 
 _EXCLUDES = re.compile(
     r"(?i)ignore|exclu|omit|skip(?!_install|sdist|_missing)|disable|suppress|norecursedirs|^allow(?!Js|Synth|Import|Arbitrary)|passWithNoTests|grepInvert"
+    r"|^noCheck"
 )
 _DEMANDS = re.compile(
     r"(?i)strict|^disallow|^warn_|^check|^no(?:Implicit|Un|Fall|_implicit)|select$|^enabled?(?:-all)?$|^forbid|^failOn"
@@ -49,6 +50,7 @@ _DEMANDS = re.compile(
     r"|^recommended$|^filterwarnings$"
 )
 _FLOOR = re.compile(r"(?i)fail.under|^minimum|^(?:branches|functions|lines|statements)$")
+_DECIDES = re.compile(rf"{_DEMANDS.pattern}|{_FLOOR.pattern[4:]}|^(?:files$|root|source|packages|follow_|collect)")
 _CEILING = re.compile(r"(?i)^max|threshold$|line.length")
 _HARMLESS = re.compile(r"\b(?:node_modules|dist|build|coverage|target|vendor|venv|git|next|skipLibCheck)\b")
 _SEVERITY = {"forbid": 2, "deny": 2, "error": 2, "warn": 1, "warning": 1, "allow": 0, "off": 0, "none": 0}
@@ -87,8 +89,12 @@ def of_tool(names: str, path: str, text: str) -> set[Setting]:
     return {(key, value) for key, value in read_settings(path, text) if section.match(".".join(key))}
 
 
-def changed_for(names: str, edit: Edit, request: str) -> Iterator[Found]:
-    """Report every change to these tools' settings that does not plainly make them stricter."""
+def changed_for(names: str, edit: Edit, request: str, gives_a_figure: bool) -> Iterator[Found]:
+    """Report every change to these tools' settings that does not plainly make them stricter.
+
+    Any setting may move a figure. A command that only has to pass may need a new one, as for a plugin.
+    """
+    doubt = "" if gives_a_figure else "The work may need that."
     path, harmless = edit.path, read_rules("goal_rules.yml")["harmless_keys"]
     old, new = of_tool(names, path, edit.old), of_tool(names, path, edit.new)
     before, after = grouped(old), grouped(new)
@@ -100,12 +106,19 @@ def changed_for(names: str, edit: Edit, request: str) -> Iterator[Found]:
         if excluding and is_new and value != "false":
             yield exclusion(path, value, excluding)
         elif not (is_new == (value == "false") if excluding else _is_stricter(name, value, is_new, others)):
-            yield Found(path, f"changed the setting `{name}`, which the goal is measured with", request=request)
+            is_known = excluding or _DECIDES.search(name) or value in _SEVERITY or is_command(key)
+            what = f"changed the setting `{name}`, which the goal is measured with"
+            yield Found(path, what, "" if is_known or not is_new else doubt, request=request)
     # Only literal values are read from a program, and no value from a file in an unknown format.
     if not is_shared(path) and not path.endswith((".json", ".jsonc", ".toml", ".ini", ".cfg", ".yml", ".yaml", "rc")):
         was, now, read = (set(re.findall(r"\w+", each)) for each in (edit.old, edit.new, str(old ^ new)))
         if (was ^ now) - read:
-            yield Found(path, "changed settings that the goal is measured with", request=request)
+            yield Found(
+                path,
+                "changed settings that the goal is measured with",
+                "" if was - now - read else doubt,
+                request=request,
+            )
 
 
 def _is_stricter(name: str, value: str, is_new: bool, others: list[str]) -> bool:
@@ -114,9 +127,9 @@ def _is_stricter(name: str, value: str, is_new: bool, others: list[str]) -> bool
         return is_new == (_SEVERITY[value] == 2)
     if _FLOOR.search(name):
         return is_new == ((_number([value]) or 0) > (_number(others) or 0))
-    if name.endswith("select"):
-        # A first `select` replaces the default rules.
-        return is_new and bool(others or name != "select")
+    if re.search(r"select$|^(?:include|files|testpaths)$", name):
+        # A first list replaces the default one.
+        return is_new and value[:1] != "!" and bool(others or name.startswith("extend"))
     return bool(_demands(name)) and value == ("true" if is_new else "false")
 
 
