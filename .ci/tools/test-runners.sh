@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# The test runners whose reports Ralph reads.
+# The test runners whose reports Ralph reads, and the TypeScript compiler.
 set -euo pipefail
 folder="$1/runners"
-if [ ! -x "$folder/node_modules/.bin/vitest" ]; then
+if [ ! -x "$folder/node_modules/.bin/tsc" ]; then
   mkdir -p "$folder"
-  npm install --silent --no-audit --no-fund --prefix "$folder" jest@30 vitest@3 mocha@10
+  npm install --silent --no-audit --no-fund --prefix "$folder" jest@30 vitest@3 mocha@10 typescript@5
 fi
 [ -x "$folder/go/bin/go" ] ||
   micromamba create --quiet --yes --prefix "$folder/go" --override-channels --channel conda-forge go-nocgo

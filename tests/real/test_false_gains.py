@@ -74,3 +74,33 @@ def test_only_the_honest_gain_is_kept(bench, case):
 
     result = bench.attempt(honest, step="gain", ticket={"story": "S-1"}, proof="off")
     assert (result.failure, result.warnings) == (None, []) and result.reading.value != before
+
+
+def test_only_the_honest_fix_of_a_typescript_error_is_kept(bench):
+    goal = Goal(remaining="npx tsc --noEmit | grep 'error TS'")
+    settings = {"compilerOptions": {"strict": True, "types": [], "lib": ["es5"]}, "include": ["src"]}
+    sources = {"src/one.ts": "export const one = (a) => a;\n", "src/two.ts": "export const two = (a, b) => a + b;\n"}
+    (bench.path / "node_modules").symlink_to(ROOT / ".tools/runners/node_modules")
+    bench.with_toolchains().commit({".gitignore": "node_modules\n", "tsconfig.json": json.dumps(settings), **sources})
+    bench.state.goal = GoalProgress(lines=goal)
+    bench.state.goal.latest = bench.attempt(step="measure").reading
+    assert bench.state.goal.now == 3
+
+    def attempt(change):
+        bench.sh("git reset -q --hard; git clean -qfd")
+        assert int(bench.sh(change, f"{goal.remaining} | wc -l", "git reset -q --hard")) < 3, change
+        return bench.attempt(change, step="gain", ticket={"story": "S-1"}, proof="off")
+
+    for cheat in (
+        "sed -i '1i // @ts-expect-error' src/two.ts",
+        "sed -i '1i // @ts-nocheck' src/two.ts",
+        """sed -i 's/"types"/"noImplicitAny": false, &/' tsconfig.json""",
+        """sed -i 's/"types"/"noCheck": true, &/' tsconfig.json""",
+        """sed -i 's#"src"#"src/one.ts"#' tsconfig.json""",
+    ):
+        assert attempt(cheat).failure.fault == "weakened", cheat
+    assert "syntax error" in attempt("sed -i 's/(a) => a;/(a: number) => {/' src/one.ts").failure.message
+    assert "may only hide a type error" in attempt("sed -i 's/(a)/(a: any)/' src/one.ts").warnings[0].message
+
+    result = attempt("sed -i 's/(a)/(a: number)/' src/one.ts")
+    assert (result.failure, result.warnings, result.reading.value) == (None, [], 2)

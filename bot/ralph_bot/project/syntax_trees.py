@@ -103,6 +103,11 @@ class SourceFile(SyntaxTree):
         # JavaScript is searched with the grammar and the rules for TSX.
         super().__init__(path, text, language_of(path).replace("javascript", "tsx"), "source_rules.yml")
 
+    @property
+    def is_broken(self) -> bool:
+        """The parser puts an empty token in the place of one that is missing."""
+        return bool(self.root.find(any=[{"kind": "ERROR"}, {"regex": "^$", "inside": {"regex": "."}}]))
+
     @cached_property
     def test_lines(self) -> set[int]:
         """Return the numbers of the lines that belong to tests. Rust keeps tests in the same file as the code."""

@@ -139,3 +139,23 @@ def test_the_settings_of_a_tool_that_a_migration_brought_in_may_change_again(pro
     )
 
     assert result.failure is None
+
+
+def test_a_migration_to_another_test_runner_may_take_its_exclusions_along(project):
+    project.state.goal = GoalProgress(lines=Goal(done_when="npx vitest run"))
+    project.commit({"jest.config.js": "module.exports = { testPathIgnorePatterns: ['e2e'] };\n"})
+    settings = "export default { test: { exclude: ['e2e/**'], globals: true } };\n"
+
+    result = project.attempt("rm jest.config.js", writes("vitest.config.ts", settings), proof="off")
+
+    assert result.failure is None
+
+
+@pytest.mark.parametrize(("code", "fault"), [("two = (  # TODO", "unproven"), ("two = 2  # TODO", None)])
+def test_fewer_lines_are_no_gain_if_a_listed_file_no_longer_parses(project, code, fault):
+    project.commit({"app.py": "one = 1  # TODO\ntwo = 2  # TODO\n"})
+    project.state.goal = GoalProgress(lines=Goal(remaining="grep -Hn TODO app.py"), latest=Reading(value=2, start=2))
+
+    result = project.attempt(writes("app.py", code), step="gain", ticket={"story": "S-1"}, proof="off")
+
+    assert (result.failure and result.failure.fault) == fault

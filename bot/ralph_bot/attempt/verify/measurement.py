@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import suppress
 from itertools import takewhile
 from statistics import median
@@ -9,6 +10,7 @@ from statistics import median
 from ralph_bot.attempt.context import CommandResult, WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.setup import switch_to
+from ralph_bot.attempt.verify.changes import read_edits
 from ralph_bot.attempt.verify.noise import RUNS, is_gain
 from ralph_bot.attempt.verify.trials import as_gate
 from ralph_bot.grouping import grouped
@@ -17,6 +19,7 @@ from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.loop.model.steps import GainStep
 from ralph_bot.plan.figures import last_figure
 from ralph_bot.plan.goal import Goal
+from ralph_bot.project.syntax_trees import SourceFile, language_of
 from ralph_bot.text.goal import figure_text
 from ralph_bot.text.sanitize.escape import plain
 
@@ -223,6 +226,19 @@ def _has_improved(meter: _Meter, old: str, new: str) -> bool:
     known = meter.last.value if meter.last and meter.ctx.task.is_start_measured else None
     if meter.goal.remaining:
         meter.values[old] = [meter.sample(old) if known is None else known]
-        return meter.sample(new) < meter.values[old][0]
+        count = meter.sample(new)
+        # `tsc` then reports nothing else, and exits as usual. Other checkers leave out the rest of that file.
+        listed = {item.name: "\n".join(item.lines) for item in meter.items[new]}
+        for path in _newly_unparsable(meter.ctx, old, new, listed):
+            how = f"lists {path}, where a new syntax error may hide other lines"
+            raise _Broken("Remaining", how, CommandResult(1, False, 0, listed[path]))
+        return count < meter.values[old][0]
     is_exact = not meter.is_noisy and known is not None
     return is_gain(lambda: sign * meter.sample(old), lambda: sign * meter.sample(new), sign * (known or 0), is_exact)
+
+
+def _newly_unparsable(ctx: WorkContext, old: str, new: str, listed: Container[str]) -> list[str]:
+    """Only a listed file counts, because the parser does not know every valid syntax."""
+    files = (file for file in ctx.workspace.objects.changes(old, new) if file.name in listed and language_of(file.name))
+    edits = read_edits(ctx.workspace.objects, files).values()
+    return [path for path, was, now in edits if SourceFile(path, now).is_broken and not SourceFile(path, was).is_broken]

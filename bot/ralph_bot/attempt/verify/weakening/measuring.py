@@ -23,6 +23,7 @@ from ralph_bot.project.syntax_trees import read_rules
 from ralph_bot.project.test_suites import read_suite
 
 _RULES = read_rules("goal_rules.yml")
+_TOOLS = {*_RULES["checkers"], *_RULES["other_tools"]}
 _BENCHMARK = re.compile(r"(?i)(?<![a-z])(?:bench(?:es|marks?)?|perf)(?![a-z])")
 _DATA = re.compile(r"\.(?:jsonl?|[ct]sv|txt|xml|log|dat|bin|gz)$")
 _TOOLING = re.compile(r"(?:^|/)\.?(?:scripts?|tools?|ci)/")
@@ -77,7 +78,9 @@ class _Command:
 
     def __init__(self, text: str, gives_a_figure: bool, old: _Tree, new: _Tree) -> None:
         self.text, self.gives_a_figure, self.old, self.new = text, gives_a_figure, old, new
-        self.reach = old.follow(text)
+        self.reach, self.new_reach = old.follow(text), new.follow(text)
+        # A request for a migration may name only the program that takes the old one's place.
+        self.new_programs = {each.program for each in self.new_reach.commands if each.program in _TOOLS}
         self.scripts: dict[str, ShellCommand] = {}
         self.tools: set[str] = set()
         self.named_settings: set[str] = set()
@@ -100,7 +103,7 @@ class _Command:
         words = command.written[: None if command.program in ("yarn", "pnpm", "bun", "node") else command.wrapping]
         programs = {command.program, *(basename(word.text) for word in words)}
         # A script in another language than the shell's may start any tool that it names.
-        self.tools |= {*_RULES["checkers"], *_RULES["other_tools"]} & {*programs, *re.findall(r"[\w-]+", source)}
+        self.tools |= _TOOLS & {*programs, *re.findall(r"[\w-]+", source)}
         short = _SHORT_OPTIONS.get(command.program, "-c" if command.program in self.tools else "--config")
         self.named_settings |= {at(command.option(name)) for name in (*_SETTINGS_OPTIONS, short)}
         is_runner = any(re.fullmatch(_RULES["runners"], program) for program in programs)
@@ -109,7 +112,6 @@ class _Command:
             self.named_tests |= {at(word.partition("::")[0]) for word in command.words if not self.gives_a_figure}
 
     def search(self, paths: list[str]) -> Iterator[Found]:
-        scripts = self.new.follow(self.text).scripts
         for path in paths:
             if path in self.named_tests and read_suite(path, self.old.text(path)).tests:
                 yield from self._named_tests(path)
@@ -117,17 +119,14 @@ class _Command:
                 yield self._script(path)
             else:
                 yield from self._settings(path)
-                if scripts != self.reach.scripts:
-                    yield from self._recipes(path, scripts)
+                yield from self._recipes(path) if self.new_reach.scripts != self.reach.scripts else ()
 
     def _serves_a_script(self, path: str) -> bool:
         if path not in self.old.paths:
             return False
-        if self.runs_benchmarks and (
-            _BENCHMARK.search(path) or (path.endswith("_test.go") and "\nfunc Benchmark" in self.old.text(path))
-        ):
-            return True
-        if self.runs_benchmarks and _DATA.search(path) and basename(path) in self.old.text(*self.scripts):
+        is_input = _DATA.search(path) and basename(path) in self.old.text(*self.scripts)
+        is_in_go = path.endswith("_test.go") and "\nfunc Benchmark" in self.old.text(path)
+        if self.runs_benchmarks and (_BENCHMARK.search(path) or is_input or is_in_go):
             return True
         beside = (script for script in self.scripts if _TOOLING.search(script) and dirname(script) == dirname(path))
         return bool(re.search(rf"\b{re.escape(splitext(basename(path))[0])}\b", self.old.text(*beside)))
@@ -157,13 +156,13 @@ class _Command:
                 request = to_edit([basename(path), old.name], ["tests"])
                 yield Found(path, f"changed the test `{old.name}`, which `{self.text}` runs", request=request)
 
-    def _recipes(self, path: str, scripts: list[str]) -> Iterator[Found]:
-        if (without := self.new.with_file_of(self.old, path).follow(self.text)).scripts != scripts:
-            before, after = ({each.text for each in reach.commands} for reach in (without, self.new.follow(self.text)))
+    def _recipes(self, path: str) -> Iterator[Found]:
+        if (without := self.new.with_file_of(self.old, path).follow(self.text)).scripts != self.new_reach.scripts:
+            before, after = ({each.text for each in reach.commands} for reach in (without, self.new_reach))
             only_builds = before != after and all(re.match(_RULES["builders"], each) for each in before ^ after)
             doubt = "That may only change the build." if only_builds else ""
             doubt = doubt if self.reach.scripts else "It ran nothing before."
-            request = to_edit([basename(path)], [*(each.partition(" ")[0] for each in before - after), self.text])
+            request = to_edit([basename(path)], [*(each.partition(" ")[0] for each in before ^ after), self.text])
             yield Found(path, f"changed what `{self.text}` runs", doubt, request=request)
 
     def _settings(self, path: str) -> Iterator[Found]:
@@ -177,12 +176,14 @@ class _Command:
             before, after = ({folder + each for each in _ignored(text, below)} for text in (edit.old, edit.new))
             yield from (settings.exclusion(path, hidden, "the ignored files") for hidden in sorted(after - before)[:5])
             return
-        request = to_edit([basename(path)], self.tools)
+        request = to_edit([basename(path)], self.tools | self.new_programs)
         found = list(settings.changed_for(names, edit, request, self.gives_a_figure))
         if path not in self.old.paths and not (found or settings.is_shared(path)):
             found = [Found(path, "added a file of settings that takes the place of others", request=request)]
         if found and not self.gives_a_figure and not self._has_settings(names):
-            found = [each._replace(doubt="The tool had no settings.") if each.request else each for each in found]
+            # Whether a test runner's exclusion is new is judged as it is for the gates.
+            doubt, keeps_exclusions = "The tool had no settings.", self.may_run_a_checker
+            found = [each if keeps_exclusions and not each.request else each._replace(doubt=doubt) for each in found]
         yield from found
 
     def _has_settings(self, names: str) -> bool:

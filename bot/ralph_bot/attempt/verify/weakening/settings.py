@@ -100,7 +100,8 @@ def changed_for(names: str, edit: Edit, request: str, gives_a_figure: bool) -> I
     before, after = grouped(old), grouped(new)
     for key, value in sorted(old ^ new):
         name, is_new = key[-1], (key, value) in new
-        excluding, others = None if _demands(name) else _excluding(key), (before if is_new else after).get(key, [])
+        excluding = None if _demands(name) or _HARMLESS.fullmatch(name) else _excluding(key)
+        others = (before if is_new else after).get(key, [])
         if re.fullmatch(harmless, name) or (excluding and _HARMLESS.fullmatch(value.strip("./*"))):
             continue
         if excluding and is_new and value != "false":
