@@ -131,6 +131,19 @@ def test_whole_pages_are_compared_and_none_outside_the_app_is_opened(bench):
     assert width == 1280 and height > 3000
 
 
+def test_a_page_into_which_setup_has_built_a_secret_is_not_shown(bench):
+    bench.env["DB_PASSWORD"] = "correct-horse-battery"
+    base = bench.commit({**SITE, ".gitignore": "built/\n"})
+    bench.commit({"site/index.html": "New", "site/pricing.html": "New"})
+    setup = 'cp -rT site built; echo "<p>$DB_PASSWORD" >> built/pricing.html'
+    preview = PREVIEW | {"cmd": PREVIEW["cmd"].replace("site", "built")}
+
+    result = review(bench, base, ["/", "/pricing.html"], preview=preview, setup=setup, gate_secrets=["DB_PASSWORD"])
+
+    assert result.pictures.pages == ["/"]
+    assert result.pictures.not_checked == ["/pricing.html, after the change: it holds the secret DB_PASSWORD."]
+
+
 def test_an_app_that_fails_on_the_base_is_not_checked_and_the_reviewer_gets_the_head(bench):
     assert shutil.which("chromium"), "Chromium is missing: run `make tools`."
     base = bench.commit({**SITE, "start": "echo No database; exit 3"})

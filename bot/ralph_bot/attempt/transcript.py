@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from io import FileIO
 from pathlib import Path
 
 from ralph_bot.attempt.context import WorkContext
@@ -28,22 +27,19 @@ def record(ctx: WorkContext, file: Path, attempt: Callable[[WorkContext], Result
             recorder.quote(result.failure.detail)
         return result
     finally:
-        recorder.close()
+        recorder.write_last_lines()
 
 
 class _Recorder:
     """Passes everything on to the attempt's display. The output of commands is not recorded."""
 
     def __init__(self, ctx: WorkContext, file: Path) -> None:
-        self._display, self._secrets = ctx.display, ctx.environment.secrets
+        self._display, self._secrets, self._file = ctx.display, ctx.environment.secrets, file
         self._started, self._size, self._held = time.monotonic(), 0, 0
         self._last: deque[str] = deque(maxlen=LAST_LINES)
-        self._file: FileIO | None = None
-        # A transcript that cannot be written is no reason to lose paid work.
         with suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.touch(0o600)
-            self._file = FileIO(file, "a")
 
     def phase(self, title: str) -> None:
         self._display.phase(title)
@@ -53,7 +49,7 @@ class _Recorder:
         self._display.output(line)
 
     def start(self, title: str) -> None:
-        self._write_last_lines()
+        self.write_last_lines()
         self._write(self._timed(one_line(self._cleaned(title), 1000)))
 
     def quote(self, text: str) -> None:
@@ -64,12 +60,7 @@ class _Recorder:
                 self._held += 1
                 self._last.append(self._timed(log_line(line)))
 
-    def close(self) -> None:
-        self._write_last_lines()
-        if self._file:
-            self._file.close()
-
-    def _write_last_lines(self) -> None:
+    def write_last_lines(self) -> None:
         if left_out := self._held - len(self._last):
             self._write(f"[… {left_out:,} lines left out …]\n")
         self._write("".join(self._last))
@@ -85,6 +76,6 @@ class _Recorder:
 
     def _write(self, text: str) -> None:
         self._size += len(data := text.encode())
-        if self._file:
-            with suppress(OSError):
-                self._file.write(data)
+        # A transcript that cannot be written is no reason to lose paid work.
+        with suppress(OSError), self._file.open("ab") as file:
+            file.write(data)

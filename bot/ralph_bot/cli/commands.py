@@ -347,20 +347,17 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
     from ralph_bot.github.client import Client
     from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.store.chores import MEASUREMENTS
-    from ralph_bot.store.git_ref import archive_ref
     from ralph_bot.text.terminal.status import status_on_github
 
     address = find_address(Path.cwd(), repo)
     with _mirror_of(address, token := find_token(address)) as mirror:
-        index = mirror.ref_index()
         if issue is None:
+            index = mirror.ref_index()
             issues = sorted(number for number in index.loops if number not in MEASUREMENTS)
             mirror.fetch(*filter(None, map(index.state_commit, issues)))
             found = [stored for number in issues if (stored := mirror.stored(index, number))]
-        elif stored := mirror.stored(index, issue) or mirror.stored_at(archive_ref(issue)):
-            found = [stored]
         else:
-            raise BadInput(f"Ralph has no loop for {address.repo}#{issue}. Label the issue `ralph` to start one.")
+            found = [mirror.loop_of(address.repo, issue)]
     tickets = [ticket for stored in found for ticket in stored.state.tickets.values()]
     urls = Actions(Client(address, token or "")).run_urls(tickets)
     return [status_on_github(stored.state, address.repo, address.url, urls) for stored in found]

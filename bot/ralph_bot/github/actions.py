@@ -1,12 +1,15 @@
 """Starts workflow runs, finds them and how they ended, and downloads their artifacts."""
 
 import re
+import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import IO
+from zipfile import ZipFile
 
 from ralph_bot.github.client import Client, Endpoints, GitHubError, Json, NotPermitted, RateLimited, Uncertain, ignoring
 from ralph_bot.github.repo_address import SWEEP_WORKFLOW, WORKFLOW
@@ -107,11 +110,12 @@ class Actions(Endpoints):
         return {each.id: [run for run in runs if run.is_for_ticket] for each, runs in parsed}
 
     def run_urls(self, tickets: Collection[Ticket]) -> dict[str, str]:
-        """Return the address of each ticket's run, as far as GitHub tells."""
+        """Return the address of each ticket's run, or of the list of runs if GitHub does not tell."""
+        urls = {ticket.id: f"{self._client.address.url}/actions" for ticket in tickets}
         with suppress(GitHubError):
             listed = self.runs_by_ticket(tickets).items()
-            return {ticket: min(runs, key=lambda run: run.has_ended).url for ticket, runs in listed if runs}
-        return {}
+            urls |= {ticket: min(runs, key=lambda run: run.has_ended).url for ticket, runs in listed if runs}
+        return urls
 
     def recent(self, since: datetime) -> Recent:
         recent = Recent()
@@ -137,12 +141,19 @@ class Actions(Endpoints):
         return []
 
     def result_of(self, run: TicketRun, ticket: Ticket) -> Artifact | None:
-        found = (item for item in self.artifacts_of(run.id) if item.name.startswith(result_artifact_prefix(ticket.id)))
-        return min(found, key=lambda item: item.id, default=None)
+        return self._first_upload(run.id, result_artifact_prefix(ticket.id))
 
-    def files_of(self, run: int) -> Artifact | None:
-        """Return the run's files for people. The first upload counts, as it does for the result."""
-        found = (item for item in self.artifacts_of(run) if item.name.startswith("ralph-files-"))
+    def open_file(self, run: int, name: str) -> IO[bytes] | None:
+        """Open one of the run's files for people, if it uploaded any. It stays readable without its folder."""
+        if (artifact := self._first_upload(run, "ralph-files-")) is None:
+            return None
+        with tempfile.TemporaryDirectory(prefix="ralph-") as folder:
+            self.download(artifact, path := Path(folder, "files.zip"))
+            with ZipFile(path) as archive:
+                return archive.open(name)
+
+    def _first_upload(self, run: int, prefix: str) -> Artifact | None:
+        found = (item for item in self.artifacts_of(run) if item.name.startswith(prefix))
         return min(found, key=lambda item: item.id, default=None)
 
     def artifacts_of(self, run: int) -> list[Artifact]:

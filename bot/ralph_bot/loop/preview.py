@@ -1,5 +1,6 @@
 """Decides when the app's pages are photographed. The review step does it, with or without its agent."""
 
+import re
 from collections.abc import Iterable
 
 from pathspec import GitIgnoreSpec
@@ -11,9 +12,7 @@ from ralph_bot.loop.model.state import State
 def touches_pages(config: Config, paths: Iterable[str]) -> bool:
     patterns = (config.preview.paths or ["*"]) if config.preview else []
     # Git would match nothing with `./src`.
-    spec = GitIgnoreSpec.from_lines(
-        pattern.removeprefix(".") if pattern[:2] == "./" else pattern for pattern in patterns
-    )
+    spec = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in patterns)
     return any(map(spec.match_file, paths))
 
 

@@ -36,9 +36,8 @@ def archive_finished(mirror: Mirror, ref_index: RefIndex, labelled: Collection[i
         with suppress(UnreadableState):
             record.archived.add(read_state(mirror.objects, commit).state)
             moves |= {state_ref(issue): (commit, None), archive_ref(issue): (None, commit)}
-            moves |= {
-                ref: (old, None) for ref, old in ref_index.refs.items() if ref.startswith(f"{PICTURE_REFS}{issue}/")
-            }
+            pictures = f"{PICTURE_REFS}{issue}/"
+            moves |= {ref: (old, None) for ref, old in ref_index.refs.items() if ref.startswith(pictures)}
             issues.append(issue)
     if moves:
         mirror.swap(moves | mirror.record_move(ref_index, record, "archive finished loops"))

@@ -8,22 +8,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from ralph_bot.errors import RalphError
+from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.git.command import ACTIONS_BOT, Remote
 from ralph_bot.git.objects import Objects
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.target import BRANCH_PREFIX
+from ralph_bot.store import git_ref
 from ralph_bot.store.formats import UnreadableState
-from ralph_bot.store.git_ref import (
-    PICTURE_REFS,
-    STATE_REFS,
-    Stored,
-    Summary,
-    read_state,
-    read_summary,
-    state_ref,
-    summary_of,
-)
+from ralph_bot.store.git_ref import STATE_REFS, Stored, Summary, read_state, read_summary, state_ref, summary_of
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.store.repo_record import REPO_REF, RepoRecord, read_record, write_record
 
@@ -70,13 +62,8 @@ class Mirror:
 
     def ref_index(self) -> RefIndex:
         # Patterns, because a fetch fails if it names a branch that does not exist.
-        prefixes = (
-            REPO_REF,
-            STATE_REFS,
-            PICTURE_REFS,
-            SELF_TEST_REFS,
-            *(f"refs/heads/{name}" for name in self._branches),
-        )
+        branches = (f"refs/heads/{name}" for name in self._branches)
+        prefixes = (REPO_REF, STATE_REFS, git_ref.PICTURE_REFS, SELF_TEST_REFS, *branches)
         wanted = [f"+{ref}*:{ref}*" for ref in prefixes]
         # HEAD is included because a shallow fetch that matches no ref at all fails with no message.
         self._tips.fetch(self.remote, "HEAD", *wanted, options=("--depth=1", "--filter=tree:0", "--prune"))
@@ -126,6 +113,12 @@ class Mirror:
         if not self.objects.fetch(self.remote, f"+{ref}:{ref}"):
             return None
         return read_state(self.objects, self.objects.git("rev-parse", ref))
+
+    def loop_of(self, repo: str, issue: int) -> Stored:
+        """Read the loop that a person asks for, even if it is archived."""
+        if stored := self.stored_at(state_ref(issue)) or self.stored_at(git_ref.archive_ref(issue)):
+            return stored
+        raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
 
     def latest(self, issue: int) -> tuple[Stored | None, RepoRecord]:
         """Read one loop's state and the repository's record, with one fetch."""

@@ -39,7 +39,14 @@ def text_only_output() -> Iterator[None]:
     # Python has no object for a stream that was closed before it started.
     output, errors = (stream and cast(TextIO, _TextOnly(stream)) for stream in (sys.stdout, sys.stderr))
     with redirect_stdout(output), redirect_stderr(errors):
-        yield
+        try:
+            yield
+        finally:
+            try:
+                print(end="", file=output, flush=True)
+            except BrokenPipeError:
+                # A reader such as `head` has gone, and Python would complain as it flushed the rest at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), output.fileno())
 
 
 def unfiltered(stream: TextIO) -> TextIO:

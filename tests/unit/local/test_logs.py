@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 from inline_snapshot import snapshot
@@ -57,6 +59,12 @@ US-1 passed: commit COMMIT.
     assert not any(KEY in file.read_text() for file in (laptop.path / ".git/ralph/transcripts").iterdir())
     assert "no attempt at US-7 yet. There are attempts at US-1, review." in laptop.expect(2, "logs", "US-7")
     assert "Also give --issue" in laptop.expect(2, "logs", "--repo", "acme/app")
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as unread:
+        argv = [sys.executable, "-m", "ralph_bot", "logs"]
+        assert subprocess.run(argv, cwd=laptop.path, stdout=unread, stderr=subprocess.PIPE).stderr == b""
 
     for file in (laptop.path / ".git/ralph/transcripts").iterdir():
         file.unlink()

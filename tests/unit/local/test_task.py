@@ -40,6 +40,26 @@ def test_a_task_survives_an_interruption_takes_notes_and_leaves_only_its_change(
     assert "prd.json" not in laptop.expect(0, "archive", "old") and not (laptop.path / "prd.json").exists()
 
 
+def test_the_review_does_not_take_the_uncommitted_configuration_for_the_change(laptop, agent):
+    laptop.write({".ralph/config.toml": laptop.read(".ralph/config.toml") + "\n# Not committed yet.\n"})
+    agent.once("plan", *builds("widget"))
+
+    assert 'Task "Add a widget", branch main.' in laptop.expect(0, "run", "--task", TASK)
+
+    assert "widget.txt" in agent.prompts[1] and "Not committed yet" not in agent.prompts[1]
+    assert laptop.expect(0, "status").startswith('"Add a widget" on main: complete')
+
+
+def test_the_first_call_is_listed_with_the_other_attempts_at_its_story(laptop, agent):
+    for step in ("plan", "story"):
+        agent.once(step, f"echo BROKEN > {step}.txt", says(outcome="done", summary=f"Idea of {step}."))
+
+    said = laptop.expect(1, "run", "--task", TASK, "--max-iterations", "2")
+
+    assert "ralph: US-001: The gate test failed.\n  | 1. Idea of plan.\n  | 2. Idea of story.\n" in said
+    assert laptop.expect(0, "logs").startswith("US-001 Add a widget: run 2 of 2")
+
+
 def test_a_task_may_list_stories_and_remembers_its_progress_between_runs(laptop, agent):
     laptop.configure("review = false")
     laptop.commit({"progress.txt": "Of another plan.\n", ".gitignore": "task-*\n"})

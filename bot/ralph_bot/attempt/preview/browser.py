@@ -13,9 +13,9 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,13 +24,13 @@ from urllib.parse import urlsplit
 WIDTH, HEIGHT, MAX_HEIGHT = 1280, 720, 8000
 PAGE_SECONDS, IDLE_SECONDS = 60, 10
 _TRIES_TO_BE_STILL = 4
+# The script's own folder, which is made for one run. The pictures go there.
+_FOLDER = Path(__file__).parent
 # On Ubuntu `chromium` can be a snap, which does not start in a sandbox.
-_BROWSERS = (
-    "google-chrome",
-    "chromium",
-    "chromium-browser",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-)
+_BROWSERS = ("google-chrome", "chromium", "chromium-browser")
+_ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+# Chromium reads from descriptor 3 and writes to 4.
+_WITH_PIPES = ("sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh")
 _OPTIONS = (
     # Its own sandbox cannot start inside Ralph's.
     *("--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu"),
@@ -46,6 +46,7 @@ _SETTLE = """(async () => {
   await Promise.race([Promise.allSettled([document.fonts.ready, ...loading]), limit]);
   for (const animation of document.getAnimations()) try { animation.finish(); } catch { animation.cancel(); }
 })()"""
+_STATUS = 'performance.getEntriesByType("navigation")[0].responseStatus'
 
 
 class PageError(Exception):
@@ -53,29 +54,19 @@ class PageError(Exception):
 
 
 class Browser:
-    def __init__(self, program: str, url: str, profile: str) -> None:
+    def __init__(self, program: str, url: str) -> None:
         self._origin, self._unread, self._last_id = urlsplit(url)[:2], bytearray(), 0
         self._received: list[dict[str, Any]] = []
         # The id of the tab's latest document, and why the page was not let through.
         self._document = self._refused = ""
-        # Chromium reads from descriptor 3 and writes to 4.
-        argv = [
-            "sh",
-            "-c",
-            'exec "$@" 3<&0 4>&1 </dev/null >&2',
-            "sh",
-            program,
-            *_OPTIONS,
-            f"--user-data-dir={profile}",
-        ]
-        self._log = Path(profile, "log")
-        with self._log.open("wb") as log:
+        argv = [*_WITH_PIPES, program, *_OPTIONS, f"--user-data-dir={_FOLDER / 'profile'}"]
+        with (_FOLDER / "browser.log").open("wb") as log:
             self.process = subprocess.Popen(argv, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log)
         # This covers frames and new windows too.
         self._call("Fetch.enable", patterns=[{"resourceType": "Document"}])
 
     def photograph(self, url: str, file: Path) -> int:
-        """Return the page's HTTP status. Each page has its own cookies and storage."""
+        """Save the picture and the text, and return the HTTP status. Each page has its own cookies and storage."""
         context = self._call("Target.createBrowserContext", proxyServer=os.environ.get("https_proxy") or "direct://")
         try:
             target = self._call("Target.createTarget", url="about:blank", **context)
@@ -86,9 +77,10 @@ class Browser:
                 self._wait(lambda said: False, 0.2)
                 if picture == (picture := self._capture(tab)):
                     break
-            status = 'performance.getEntriesByType("navigation")[0].responseStatus'
-            if not (status := self._call("Runtime.evaluate", tab, expression=status)["result"].get("value")):
+            if not (status := self._evaluate(tab, _STATUS)):
                 raise PageError(self._refused or "it did not load")
+            texts = self._call("DOMSnapshot.captureSnapshot", tab, computedStyles=[])["strings"]
+            file.with_suffix(".txt").write_text("\n".join(texts), "utf-8", "replace")
             file.write_bytes(picture)
             return int(status)
         finally:
@@ -110,12 +102,14 @@ class Browser:
         return {"name": stage, "loaderId": self._document}.items() <= dict(said.get("params", {})).items()
 
     def _capture(self, tab: str) -> bytes:
-        self._call("Runtime.evaluate", tab, expression=_SETTLE, awaitPromise=True)
+        self._evaluate(tab, _SETTLE)
         height = min(self._call("Page.getLayoutMetrics", tab)["cssContentSize"]["height"], MAX_HEIGHT)
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": height, "scale": 1}
-        return base64.b64decode(
-            self._call("Page.captureScreenshot", tab, clip=clip, captureBeyondViewport=True)["data"]
-        )
+        taken = self._call("Page.captureScreenshot", tab, clip=clip, captureBeyondViewport=True)
+        return base64.b64decode(taken["data"])
+
+    def _evaluate(self, tab: str, script: str) -> Any:
+        return self._call("Runtime.evaluate", tab, expression=script, awaitPromise=True)["result"].get("value")
 
     def _call(self, method: str, tab: str = "", /, **params: object) -> dict[str, Any]:
         number = self._send(method, tab, params)
@@ -139,7 +133,7 @@ class Browser:
             if (left := deadline - time.monotonic()) < 0 or not select.select([self.process.stdout], [], [], left)[0]:
                 break
             if not (chunk := self.process.stdout.read(1 << 20)):
-                sys.exit(f"The browser ended. {_end_of(self._log)}")
+                sys.exit(f"The browser ended. {_end_of('browser.log')}")
             *whole, self._unread = (self._unread + chunk).split(b"\0")
             for message in map(json.loads, whole):
                 self._receive(message)
@@ -162,49 +156,44 @@ class Browser:
             self._send("Fetch.failRequest", "", request | {"errorReason": "BlockedByClient"})
 
 
-def _end_of(log: Path) -> str:
-    return log.read_bytes()[-300:].decode(errors="replace")
+def _end_of(log: str) -> str:
+    return (_FOLDER / log).read_bytes()[-300:].decode(errors="replace")
 
 
 def _is_listening(url: str) -> bool:
-    try:
-        socket.create_connection((urlsplit(url).hostname, urlsplit(url).port or 0), 5).close()
-    except OSError:
-        return False
-    return True
+    with suppress(OSError), socket.create_connection((urlsplit(url).hostname, urlsplit(url).port or 0), 5):
+        return True
+    return False
 
 
-def _start_app(argv: list[str], url: str, timeout: float, log: Path) -> subprocess.Popen[bytes]:
+def _start_app(argv: list[str], url: str, timeout: float) -> subprocess.Popen[bytes]:
     """Whoever runs this script ends the app afterwards, with all that it has started."""
     if _is_listening(url):
         sys.exit(f"Another program already listens at {url}. Give the preview a port of its own.")
-    with log.open("wb") as output:
+    with (_FOLDER / "app.log").open("wb") as output:
         # Some development servers end when their input does.
         app = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=output, stderr=output)
     deadline = time.monotonic() + timeout
     while not _is_listening(url):
         # A command that succeeds may have left the app running in the background.
         if app.poll():
-            sys.exit(f"The app ended with status {app.returncode}: {_end_of(log)}")
+            sys.exit(f"The app ended with status {app.returncode}: {_end_of('app.log')}")
         if time.monotonic() > deadline:
-            sys.exit(f"The app did not listen at {url} within {timeout:g} seconds: {_end_of(log)}")
+            sys.exit(f"The app did not listen at {url} within {timeout:g} seconds: {_end_of('app.log')}")
         time.sleep(0.1)
     return app
 
 
 def main(argv: list[str], url: str, timeout: float, pages: list[str]) -> None:
-    names = [named] if (named := os.environ.get("CHROME_BIN")) else _BROWSERS
+    names = [named] if (named := os.environ.get("CHROME_BIN")) else [*_BROWSERS, _ON_MACOS]
     if not (program := next(filter(None, map(shutil.which, names)), None)):
         sys.exit("No browser was found. Install Chromium or Chrome, or name it in CHROME_BIN.")
-    scratch = tempfile.mkdtemp(dir=(folder := Path(__file__).parent))
-    app = _start_app(argv, url, timeout, Path(scratch, "app"))
-    browser = Browser(program, url, scratch)
+    app, browser = _start_app(argv, url, timeout), Browser(program, url)
     for number, page in enumerate(pages):
         try:
-            outcome: object = browser.photograph(url + page, folder / f"{number}.png")
+            print(f"Page {number}: {browser.photograph(url + page, _FOLDER / f'{number}.png')}", flush=True)
         except PageError as error:
-            outcome = error
-        print(f"Page {number}: {outcome}", flush=True)
+            print(f"Page {number}: {error}", flush=True)
     app.kill()
 
 

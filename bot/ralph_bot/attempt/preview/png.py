@@ -2,10 +2,27 @@
 
 import struct
 import zlib
+from collections.abc import Mapping, Sequence
+
+from ralph_bot.loop.model.result import MAX_PICTURED_PAGES, MAX_WARNINGS, Pictures
 
 MAX_BYTES = 5_000_000
 _MAX_PIXELS = 20_000_000
 _START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+
+
+def accepted(pairs: Mapping[str, Sequence[bytes]], same: int, causes: list[str]) -> tuple[Pictures, dict[str, bytes]]:
+    """Return the pages whose two pictures can be shown, with the reason for each other, and their files by name."""
+    pages, causes = list[str](), list(causes)
+    for page, pair in pairs.items():
+        if refusal := next(filter(None, map(why_refused, pair)), ""):
+            causes.append(f"A picture of {page} is refused, because it {refusal}.")
+        elif len(pages) == MAX_PICTURED_PAGES:
+            causes.append(f"{page} differs too, but only {MAX_PICTURED_PAGES} pages are shown.")
+        else:
+            pages.append(page)
+    pictures = Pictures(pages=pages, same=same, not_checked=causes[:MAX_WARNINGS])
+    return pictures, {name: pairs[page][side] for page, names in pictures.pairs for side, name in enumerate(names)}
 
 
 def why_refused(data: bytes) -> str:

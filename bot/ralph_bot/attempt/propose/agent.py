@@ -21,7 +21,7 @@ from ralph_bot.loop.model.result import Usage
 from ralph_bot.plan.expected_files import expected_files, overlap
 from ralph_bot.store.lessons import existing_paths, limited_to
 from ralph_bot.text.prompts.builder import Material
-from ralph_bot.text.terminal.timeline import NOT_KEPT
+from ralph_bot.text.terminal.messages import NOT_KEPT
 
 PROMPTS_FOLDER = ".ralph/prompts"
 MAX_FILES_NAMED = 30

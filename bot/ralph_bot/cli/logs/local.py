@@ -1,11 +1,10 @@
 """Reads the attempts of the loop that ran last in a work tree."""
 
-from contextlib import ExitStack
+from io import StringIO
 from pathlib import Path
 from typing import TextIO
 
 from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.cli.logs.printing import NoTranscript
 from ralph_bot.drivers.local.locks import is_running
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.drivers.local.transcripts import transcript_file
@@ -20,24 +19,19 @@ class LocalSource:
         self._records = Records(self._checkout)
         if (record := self._records.running() or next(iter(self._records.newest_first()), None)) is None:
             raise BadInput("No loop has run in this work tree. `ralph run` starts one, and --issue N reads GitHub's.")
-        self._record, self.state = record, record.state
+        self._record = record
         self.refresh()
 
     def refresh(self) -> None:
         # A run saves its state before it lets go of the lock.
-        self._is_running = is_running(self._checkout.folder)
+        is_locked = is_running(self._checkout.folder)
         self.state = (self._records.load(self._record.branch, self._record.plan_file) or self._record).state
+        self.running = dict.fromkeys(self.state.tickets if is_locked else (), "in this work tree")
 
-    def whereabouts(self, ticket: str) -> str | None:
-        return "in this work tree" if self._is_running else None
-
-    def transcript(self, ticket: str, stack: ExitStack) -> TextIO | None:
-        try:
-            return stack.enter_context(transcript_file(self._checkout, ticket).open(encoding="utf-8", errors="replace"))
-        except FileNotFoundError:
-            if ticket in self.state.tickets:
-                return None
-            raise NoTranscript("It has no transcript. Only the newest are kept.") from None
+    def transcript(self, ticket: str) -> TextIO | None:
+        if (file := transcript_file(self._checkout, ticket)).exists():
+            return file.open(encoding="utf-8", errors="replace")
+        return None if ticket in self.state.tickets else StringIO("It has no transcript. Only the newest are kept.\n")
 
     def diff(self, commit: str) -> str:
         return self._checkout.objects.diff(f"{commit}^", commit, but=self._record.guarded)

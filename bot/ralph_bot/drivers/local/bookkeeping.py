@@ -15,7 +15,7 @@ from ralph_bot.drivers.local.records import Record
 from ralph_bot.file_sync import write_atomically
 from ralph_bot.git.objects import ABSENT, Entry
 from ralph_bot.loop.model.state import State
-from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.steps import MergeStep, ReviewStep, Step, StepName
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.updates import with_bookkeeping_commit
 from ralph_bot.text.messages.commits import CommitStyle, uses_conventional_commits
@@ -57,6 +57,12 @@ class Bookkeeping:
         """Return the paths at which the agent's changes are undone. One to the configuration fails the attempt."""
         paths = dict.fromkeys([*self._layout.files, *self._uncommitted, *self._joining])
         return tuple(path for path in paths if path != self._layout.config)
+
+    def not_of_the_change(self, step: Step) -> tuple[str, ...]:
+        """A review must not take the person's uncommitted configuration for the agent's work."""
+        if isinstance(step, MergeStep):
+            return self._layout.plan, self._layout.progress
+        return (*self.guarded, *self._uncommitted) if isinstance(step, ReviewStep) else self.guarded
 
     @property
     def progress(self) -> str:

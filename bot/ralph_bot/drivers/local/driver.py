@@ -150,7 +150,7 @@ class Loop:
         return settled.facts
 
     def context(self, ticket: Ticket, display: Display, tree: Workspace) -> WorkContext:
-        record, layout = self.record, self.layout
+        record = self.record
         return WorkContext(
             task=task_for(record.state, ticket.model_copy(update={"start": record.starts[ticket.id]})),
             config=self.config,
@@ -161,7 +161,7 @@ class Loop:
             patches=record.patches,
             overrides=self._overrides,
             guidance=self._guidance,
-            bookkeeping=(layout.plan, layout.progress) if isinstance(ticket.step, MergeStep) else self._files.guarded,
+            bookkeeping=self._files.not_of_the_change(ticket.step),
             checkpoint=partial(write_checkpoint, tree.folder),
             # The first attempts start from the base with the person's uncommitted plan and settings.
             trusted_commit=record.starts[ticket.id] if ticket.start == record.base else record.base,

@@ -13,6 +13,7 @@ from ralph_bot.file_sync import write_atomically
 from ralph_bot.loop.model.state import State
 from ralph_bot.model import Model, digest
 from ralph_bot.store.formats import UnreadableState, load_state, migrated_record, reporting_damage
+from ralph_bot.text.sanitize.escape import one_line
 
 
 class Waiting(Model):
@@ -50,6 +51,11 @@ class Record(Model):
     starts: dict[str, str] = Field(default_factory=dict)
     # The paths at which an agent's changes are undone.
     guarded: list[str] = Field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """Return the plan's name for people. A task's `plan_file` would tell them nothing."""
+        return f'"{one_line(self.state.issue_text.title, 60)}"' if self.is_task else self.plan_file
 
     def unwritten_at(self, state: State) -> str:
         """Return the entries that are not yet in the progress file, up to a state that follows the record's."""

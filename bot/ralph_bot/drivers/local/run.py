@@ -131,7 +131,7 @@ def _recover_from_crash(checkout: Checkout, screen: Screen) -> None:
 
 def _introduction(loop: Loop) -> Iterator[str]:
     config, plan = loop.config, loop.plan.file.plan
-    yield f"Plan {loop.layout.plan}, branch {loop.record.branch}."
+    yield f"{'Task' if loop.record.is_task else 'Plan'} {loop.record.name}, branch {loop.record.branch}."
     yield f"Ralph works in its own clone, in {clone_folder(loop.checkout)}. You can keep working here."
     if loop.unseen:
         yield f"The run does not see your uncommitted changes to {listed(loop.unseen)}, and leaves them alone."

@@ -41,8 +41,8 @@ def local_status(folder: Path, named: Path | None) -> LoopStatus:
         advice = "\n".join([*waiting_note(record), advice])
     place = {"plan": plan, "branch": state.target.base, "running": running, "clone": str(clone_folder(checkout))}
     place["waiting_branch"] = record.waiting.branch if record and record.waiting else None
-    waiting = len(NoteFiles(checkout.folder).comments())
-    return LoopStatus(f"{plan} on {state.target.base}", status, state, advice, place, waiting)
+    name, waiting = record.name if record else plan, len(NoteFiles(checkout.folder).comments())
+    return LoopStatus(f"{name} on {state.target.base}", status, state, advice, place, waiting)
 
 
 def _stored_state(checkout: Checkout, layout: Layout) -> State:

@@ -4,14 +4,15 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from ralph_bot.attempt.preview import png
 from ralph_bot.attempt.publish.policy import parents_of
-from ralph_bot.drivers.steer.pictures import commit_pictures
 from ralph_bot.drivers.steer.session import Session
 from ralph_bot.git.command import GitError
 from ralph_bot.github.actions import CANCELLED_EARLIER, Artifact, TicketRun, ending_of
@@ -104,7 +105,7 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, document
     if result.tree and not isinstance(ticket.step, MergeStep) and not is_replay:
         result = result.replace(agent_ran=True)
     if result.pictures:
-        result = result.replace(pictures=commit_pictures(session.mirror.objects, archive, result.pictures))
+        result = result.replace(pictures=_commit_pictures(session, archive, result.pictures))
     if result.tree is None or ticket.step.is_read_only:
         return result.replace(tree=None)
     parents = parents_of(ticket)
@@ -116,6 +117,18 @@ def _unpack(session: Session, ticket: Ticket, archive: zipfile.ZipFile, document
     if bundled != (result.tree, parents):
         raise _Unusable("its commit does not start from the ticket's, or is not the tree that the gates saw")
     return result
+
+
+def _commit_pictures(session: Session, archive: zipfile.ZipFile, claimed: files.Pictures) -> files.Pictures:
+    def read(name: str) -> bytes:
+        with suppress(KeyError), archive.open(f"{files.PICTURES_FOLDER}/{name}") as file:
+            return file.read(png.MAX_BYTES + 1)
+        return b""
+
+    pairs = {page: list(map(read, names)) for page, names in claimed.pairs}
+    pictures, contents = png.accepted(pairs, claimed.same, claimed.not_checked)
+    entries, commit = [(name, "100644", data) for name, data in contents.items()], session.mirror.objects.commit_edits
+    return pictures.replace(commit=commit(None, entries, [], "Pictures\n", None)) if entries else pictures
 
 
 def _extract(archive: zipfile.ZipFile, name: str, limit: int) -> Path:

@@ -1,7 +1,6 @@
 """`ralph work` on a runner: fetch the ticket, attempt it, and leave a result for `steer`."""
 
 import os
-import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,7 +28,7 @@ from ralph_bot.github.actions import CANCELLED_EARLIER, Actions, TicketRun
 from ralph_bot.github.client import Client
 from ralph_bot.github.repo_address import RepoAddress
 from ralph_bot.github.repository import Repository
-from ralph_bot.loop.model.result import Failure, Fault, Result
+from ralph_bot.loop.model.result import PICTURES_FOLDER, Failure, Fault, Result
 from ralph_bot.loop.model.steps import StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.store.git_ref import Stored
@@ -94,8 +93,8 @@ class WorkJob:
             return
         failure = self._why_stopped(stored, record)
         result = Result(ticket=ticket.id, failure=failure) if failure else self._work(stored, record, ticket)
-        if result.pictures and result.pictures.folder:
-            shutil.move(result.pictures.folder, self.out / "result")
+        if (pictures := self.out / "files" / PICTURES_FOLDER).exists():
+            pictures.replace(self.out / "result" / PICTURES_FOLDER)
         result = self._files.save_result(result)
         self._log.phase(f"Result: {result.failure.message if result.failure else result.report.outcome}")
 

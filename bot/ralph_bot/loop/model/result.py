@@ -20,6 +20,7 @@ BUNDLE_FILE = "change.bundle"
 CHECKPOINT_FILE = "checkpoint.json"
 CHECKPOINT_BUNDLE_FILE = "checkpoint.bundle"
 PICTURES_FOLDER = "preview"
+TRANSCRIPT_FILE = "transcript.txt"
 BUNDLE_REF = "refs/ralph-result/change"
 ONLY_STORY = "US-001"
 MAX_RESULT_BYTES = 4_000_000
@@ -375,9 +376,7 @@ class Pictures(FrozenModel):
     # The pages that differ, and the number of those that do not.
     pages: list[Line] = Field(default_factory=list, max_length=MAX_PICTURED_PAGES)
     same: Count = 0
-    not_checked: Annotated[list[Line], AfterValidator(lambda causes: causes[:MAX_WARNINGS])] = Field(
-        default_factory=list
-    )
+    not_checked: list[Line] = Field(default_factory=list, max_length=MAX_WARNINGS)
     # Where the files are: in a folder of the machine that took them, or in a commit that `steer` has made.
     folder: str = ""
     commit: ObjectId | None = None
@@ -386,11 +385,6 @@ class Pictures(FrozenModel):
     def pairs(self) -> list[tuple[str, tuple[str, str]]]:
         """Return each page with the names of its two files."""
         return [(page, (f"{n}-before.png", f"{n}-after.png")) for n, page in enumerate(self.pages, 1)]
-
-    @property
-    def files(self) -> list[tuple[str, str, str]]:
-        """Return the page, the side and the name of each file."""
-        return [(page, *each) for page, pair in self.pairs for each in zip(("before", "after"), pair, strict=True)]
 
 
 class OfferedFile(FrozenModel):

@@ -328,6 +328,9 @@ class State(PullWork):
             on_pull = halt.reason is Reason.MERGE_QUEUE
             self.queue_notice(Notice(key=self.next_key(Topic.HALT), topic=Topic.HALT, halt=halt, on_pull=on_pull))
 
+    def run_of(self, ticket: str) -> Iteration | None:
+        return next((run for run in self.ledger if run.ticket == ticket), None)
+
     def lift_halt(self) -> None:
         """Lift the halt. A loop with no ticket joins the queue, which it leaves at once if there is room."""
         if self.halt and self.halt.reason in ATTEMPT_HALTS:

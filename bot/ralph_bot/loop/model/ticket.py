@@ -70,6 +70,11 @@ def work_key(step: StepName, story: str | None) -> str:
     return f"{step} {story or ''}".strip()
 
 
+def work_name(step: StepName, story: str | None) -> str:
+    """Return its name for people. A first call that builds its story is an attempt at it like any other."""
+    return story if story and step is not StepName.SPLIT else work_key(step, story)
+
+
 class SavedWork(Model):
     """What the last attempt at a story or a step leaves for the next one, if it committed nothing."""
 

@@ -159,9 +159,8 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     if received.commit:
         state.target.head = received.commit
         state.preview.is_wanted |= received.changes_pages
-        state.preview.pages = list(dict.fromkeys([*state.preview.pages, *filter(is_page, result.report.pages)]))[
-            -MAX_PAGES:
-        ]
+        pages = dict.fromkeys([*state.preview.pages, *filter(is_page, result.report.pages)])
+        state.preview.pages = list(pages)[-MAX_PAGES:]
         if not isinstance(ticket.step, MergeStep):
             state.target.removal_head = None
         state.target.deleted_paths = [path for path in state.target.deleted_paths if path not in received.files]

@@ -41,13 +41,8 @@ def _node_server(project: Project, draft: InitDraft) -> tuple[str, int, list[str
 
 def _other_server(project: Project, draft: InitDraft) -> tuple[str, int, list[str]] | None:
     setup, paths = " ".join(draft.setup), ["*.py", "templates/", "static/"]
-    python = (
-        "poetry run python"
-        if "poetry" in setup
-        else ".venv/bin/python"
-        if re.search(r"venv|uv sync", setup)
-        else "python3"
-    )
+    python = ".venv/bin/python" if re.search(r"venv|uv sync", setup) else "python3"
+    python = "poetry run python" if "poetry" in setup else python
     if "django" in project.text("manage.py"):
         return f"{python} manage.py runserver --noreload {_PORT}", _PORT, paths
     if "Flask(" in project.text("app.py", "wsgi.py") and (project.root / "templates").is_dir():

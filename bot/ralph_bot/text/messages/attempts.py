@@ -6,7 +6,7 @@ from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import ATTEMPT_HALTS, Halt, Reason
 from ralph_bot.loop.model.steps import StepName
-from ralph_bot.loop.model.ticket import work_key
+from ralph_bot.loop.model.ticket import work_name
 
 MAX_LISTED = 12
 
@@ -30,4 +30,4 @@ def attempts_before(state: State, halt: Halt) -> list[tuple[str, list[Iteration]
 
 def _heading(run: Iteration) -> str:
     ending = "It was committed." if run.commit else "Nothing was committed."
-    return f"{work_key(run.step, run.story).removeprefix('story ')}: {run.failure.message if run.failure else ending}"
+    return f"{work_name(run.step, run.story)}: {run.failure.message if run.failure else ending}"

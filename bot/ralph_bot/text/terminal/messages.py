@@ -7,20 +7,21 @@ from ralph_bot.config import Config
 from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Timing
+from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Result, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import GainStep, MeasureStep, ReviewStep, StepName
-from ralph_bot.loop.model.ticket import Ticket, work_key
+from ralph_bot.loop.model.ticket import Ticket, work_key, work_name
 from ralph_bot.text import goal
 from ralph_bot.text.messages import evidence, numbers
 from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.runs import run_warnings, saved_work_note
 from ralph_bot.text.messages.view import Row, story_rows
-from ralph_bot.text.sanitize.escape import one_line
+from ralph_bot.text.sanitize.escape import one_line, plain
 from ralph_bot.text.sanitize.templates import prompt
 
 MAX_DETAIL_LINES = 30
+NOT_KEPT = "The agent's messages and commands are not shown. `keep_transcripts = true` shows them."
 _SERIAL = "Stories that passed alone keep conflicting or failing together, so Ralph now builds one at a time."
 
 
@@ -150,7 +151,7 @@ def news(state: State) -> list[list[str]]:
 
 
 def outcome(run: Iteration) -> str:
-    name = run.story if run.story and run.step is not StepName.SPLIT else f"{run.step} {run.story or ''}".strip()
+    name = work_name(run.step, run.story)
     if run.failure and run.failure.is_only_deferred:
         return f"{name} passed its checks. {run.failure.message}"
     if run.failure:
@@ -188,6 +189,13 @@ def gates(results: Sequence[GateResult]) -> str:
         + (" (flaky)" if gate.flaky else "")
         for gate in results
     )
+
+
+def run_totals(run: Iteration | Result, results: Sequence[GateResult]) -> list[str]:
+    """Return the lines that follow an attempt's transcript."""
+    usage, lines = [run.usage], [f"Gates: {one_line(plain(gates(results)), 1000)}"] if results else []
+    cost = f"{numbers.cost(usage)}, tokens {numbers.tokens(usage)}" if run.agent_ran else "none, because no agent ran"
+    return [*lines, f"Cost: {cost}", f"Time: {clock(run.usage.seconds)}"]
 
 
 def timing(split: Timing) -> str:

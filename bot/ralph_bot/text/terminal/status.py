@@ -116,10 +116,9 @@ class LoopStatus:
         return [heading, *(f"      {one_line(line, 1100)}" for line in details)]
 
 
-def status_on_github(state: State, repo: str, url: str, run_urls: Mapping[str, str]) -> LoopStatus:
+def status_on_github(state: State, repo: str, url: str, urls: Mapping[str, str]) -> LoopStatus:
     link, title = f"{url}/issues/{state.issue}", state.issue_text.title
     place = {"repo": repo, "issue": state.issue, "title": title, "branch": state.target.branch, "url": link}
     needs_person = state.status in (Status.NEEDS_HELP, Status.AWAITING_APPROVAL)
     advice = f"The status comment says what to do: {link}" if needs_person else link
-    urls = {ticket: run_urls.get(ticket, f"{url}/actions") for ticket in state.tickets}
     return LoopStatus(f"#{state.issue} {one_line(title)}", state.status.value, state, advice, place, run_urls=urls)

@@ -176,12 +176,9 @@ def _wait(session: LiveSession) -> TicketRun | Finding:
 
 def _uploaded(session: LiveSession, run: TicketRun) -> Findings:
     """Return the work job's findings. The repository's own commands ran there, so the file may hold anything."""
-    if (artifact := session.actions.files_of(run.id)) is None:
-        return {}
-    session.actions.download(artifact, path := session.folder / "files.zip")
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(FINDINGS_FILE) as file:
-            return FINDINGS.validate_json(file.read(MAX_RESULT_BYTES))
+        file = session.actions.open_file(run.id, FINDINGS_FILE)
+        return FINDINGS.validate_json(file.read(MAX_RESULT_BYTES)) if file else {}
     except (KeyError, ValueError, zipfile.BadZipFile):
         return {Link.ARTIFACT: [failed("The work job's findings cannot be read.", "Run this again.")]}
 

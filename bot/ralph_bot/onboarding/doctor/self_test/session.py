@@ -24,7 +24,7 @@ _LONGEST_WAIT = 60
 
 class LiveSession:
     def __init__(self, context: DoctorContext, test: SelfTest, folder: Path, progress: Callable[[str], None]) -> None:
-        self.context, self.test, self.folder, self._progress = context, test, folder, progress
+        self.context, self.test, self._progress = context, test, progress
         self.actions, self.pulls = Actions(context.client), Pulls(context.client)
         self.mirror = Mirror(folder, Remote(context.address.git_url, context.token))
         self.is_dispatched = False
