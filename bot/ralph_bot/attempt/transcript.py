@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from ralph_bot.attempt.context import WorkContext
@@ -15,6 +16,7 @@ from ralph_bot.text.terminal.messages import clock
 # Beyond this size, only the last lines of each phase are kept.
 MAX_BYTES = 20_000_000
 LAST_LINES = 200
+_KEPT_FILES, _KEPT_BYTES = 500, 200_000_000
 
 
 def record(ctx: WorkContext, file: Path, attempt: Callable[[WorkContext], Result]) -> Result:
@@ -30,11 +32,20 @@ def record(ctx: WorkContext, file: Path, attempt: Callable[[WorkContext], Result
         recorder.write_last_lines()
 
 
+def delete_oldest(folder: Path) -> None:
+    with suppress(OSError):
+        files = sorted(folder.iterdir(), key=lambda file: -file.stat().st_mtime_ns)
+        for count, total in enumerate(accumulate(file.stat().st_size for file in files), 1):
+            if count >= _KEPT_FILES or total > _KEPT_BYTES:
+                files[count - 1].unlink()
+
+
 class _Recorder:
     """Passes everything on to the attempt's display. The output of commands is not recorded."""
 
     def __init__(self, ctx: WorkContext, file: Path) -> None:
-        self._display, self._secrets, self._file = ctx.display, ctx.environment.secrets, file
+        self._show_phase, self.output = ctx.display.phase, ctx.display.output
+        self._secrets, self._file = ctx.environment.secrets, file
         self._started, self._size, self._held = time.monotonic(), 0, 0
         self._last: deque[str] = deque(maxlen=LAST_LINES)
         with suppress(OSError):
@@ -42,11 +53,8 @@ class _Recorder:
             file.touch(0o600)
 
     def phase(self, title: str) -> None:
-        self._display.phase(title)
+        self._show_phase(title)
         self.start(title)
-
-    def output(self, line: str) -> None:
-        self._display.output(line)
 
     def start(self, title: str) -> None:
         self.write_last_lines()

@@ -221,11 +221,9 @@ def logs(
     if issue:
         from ralph_bot.cli.logs.remote import RemoteSource
         from ralph_bot.github.client import Client
-        from ralph_bot.onboarding.connection import find_address, find_token
 
-        address = find_address(Path.cwd(), repo)
-        with _mirror_of(address, token := find_token(address)) as mirror:
-            print_attempts(RemoteSource(Client(address, token or ""), mirror, issue), story, diff, every, follow)
+        with _connected(repo) as (address, token, mirror):
+            print_attempts(RemoteSource(Client(address, token), mirror, issue), story, diff, every, follow)
     elif repo:
         raise BadInput(f"Also give --issue N. `ralph status --repo {repo}` lists the loops.")
     else:
@@ -291,14 +289,12 @@ def report(
     from ralph_bot.drivers.steer.report import gather
     from ralph_bot.github.client import Client
     from ralph_bot.loop.report.overview import parse_since
-    from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.text.terminal.report import as_document, as_text
 
     start = None if since is None else parse_since(since)
-    address = find_address(Path.cwd(), repo)
-    if (token := find_token(address)) is None:
-        raise BadInput("The report needs a token to read pull requests. Run `gh auth login`, or set GH_TOKEN.")
-    with _mirror_of(address, token) as mirror:
+    with _connected(repo) as (address, token, mirror):
+        if not token:
+            raise BadInput("The report needs a token to read pull requests. Run `gh auth login`, or set GH_TOKEN.")
         overview = gather(Client(address, token), mirror, mirror.ref_index(), start)
     print(json.dumps(as_document(overview, address.repo, address.url), indent=2) if as_json else as_text(overview))
 
@@ -310,14 +306,12 @@ def lessons(
     as_json: bool = typer.Option(False, "--json", help="Print JSON."),
 ) -> None:
     """List the lessons that Ralph has kept from reviews, or delete some."""
-    from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.store.lessons import current, forget
     from ralph_bot.store.mirror import PushDenied, PushUncertain
     from ralph_bot.text.sanitize.escape import plain
 
-    address, unwanted = find_address(Path.cwd(), repo), set(numbers or ())
-    with _mirror_of(address, find_token(address)) as mirror:
-        index = mirror.ref_index()
+    with _connected(repo) as (address, _, mirror):
+        index, unwanted = mirror.ref_index(), set(numbers or ())
         if unknown := unwanted - {lesson.number for lesson in index.record.lessons}:
             raise BadInput(f"There is no lesson {min(unknown)}, so nothing was deleted. `ralph lessons` lists them.")
         tries = 0
@@ -345,12 +339,10 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
     """Read the loops from the state refs, which uses no API quota. One listing finds the runs that are under way."""
     from ralph_bot.github.actions import Actions
     from ralph_bot.github.client import Client
-    from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.store.chores import MEASUREMENTS
     from ralph_bot.text.terminal.status import status_on_github
 
-    address = find_address(Path.cwd(), repo)
-    with _mirror_of(address, token := find_token(address)) as mirror:
+    with _connected(repo) as (address, token, mirror):
         if issue is None:
             index = mirror.ref_index()
             issues = sorted(number for number in index.loops if number not in MEASUREMENTS)
@@ -359,18 +351,20 @@ def _statuses_on_github(repo: str | None, issue: int | None) -> "list[LoopStatus
         else:
             found = [mirror.loop_of(address.repo, issue)]
     tickets = [ticket for stored in found for ticket in stored.state.tickets.values()]
-    urls = Actions(Client(address, token or "")).run_urls(tickets)
+    urls = Actions(Client(address, token)).run_urls(tickets)
     return [status_on_github(stored.state, address.repo, address.url, urls) for stored in found]
 
 
 @contextmanager
-def _mirror_of(address: "RepoAddress", token: str | None) -> Iterator["Mirror"]:
+def _connected(repo: str | None) -> Iterator[tuple["RepoAddress", str, "Mirror"]]:
     from ralph_bot.git.command import GitError, Remote
+    from ralph_bot.onboarding.connection import find_address, find_token
     from ralph_bot.store.mirror import Mirror
 
+    token = find_token(address := find_address(Path.cwd(), repo)) or ""
     with tempfile.TemporaryDirectory(prefix="ralph-") as scratch:
         try:
-            yield Mirror(Path(scratch), Remote(address.git_url, token or ""))
+            yield address, token, Mirror(Path(scratch), Remote(address.git_url, token))
         except GitError as error:
             advice = "Check its name and your token's access."
             raise RalphError(f"{address.repo} cannot be read. {advice}\n{error}") from error

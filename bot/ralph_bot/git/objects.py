@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
@@ -123,10 +123,8 @@ class Objects:
         """Return a patch that `git apply` can replay exactly."""
         return self.git.raw("diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", old, new)
 
-    def diff(self, old: str, new: str, but: Container[str] = ()) -> str:
-        """Return a diff for a person or an agent to read, without the paths in `but`."""
-        left_out = [change for change in self.changes(old, new) if change.path in but] if but else []
-        new = self.without(new, left_out) if left_out else new
+    def diff(self, old: str, new: str) -> str:
+        """Return a diff for a person or an agent to read."""
         return self.git.raw("diff-tree", "-r", "-M", "--stat", "-p", old, new).decode(errors="replace")
 
     def edited_tree(self, tree: str, entries: Iterable[tuple[str, str, str]]) -> str:

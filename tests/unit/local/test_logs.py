@@ -9,8 +9,7 @@ import sys
 import pytest
 from inline_snapshot import snapshot
 
-from ralph_bot.attempt.workspace.checkout import Checkout
-from ralph_bot.drivers.local import transcripts
+from ralph_bot.attempt.transcript import delete_oldest
 from tests.rig.agent import says
 from tests.rig.laptop import prd, wait_until
 from tests.unit.agents.test_replay import BY_NAME, each_cli, recorded
@@ -108,15 +107,13 @@ def test_it_follows_a_running_attempt_to_its_end(laptop, agent):
 
 
 @pytest.mark.parametrize(("count", "size", "kept"), [(600, 1, 499), (5, 60_000_000, 3), (5, 1, 5)])
-def test_the_oldest_transcripts_make_room(laptop, count, size, kept):
-    checkout = Checkout(laptop.path)
-    files = [transcripts.transcript_file(checkout, str(number)) for number in range(count)]
-    files[0].parent.mkdir(parents=True)
+def test_the_oldest_transcripts_make_room(tmp_path, count, size, kept):
+    files = [tmp_path / f"{number}.txt" for number in range(count)]
     for number, file in enumerate(files):
         file.touch()
         os.truncate(file, size)
         os.utime(file, (number, number))
 
-    transcripts.delete_oldest(checkout)
+    delete_oldest(tmp_path)
 
     assert [file for file in files if file.exists()] == files[-kept:]

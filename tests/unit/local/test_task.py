@@ -40,6 +40,17 @@ def test_a_task_survives_an_interruption_takes_notes_and_leaves_only_its_change(
     assert "prd.json" not in laptop.expect(0, "archive", "old") and not (laptop.path / "prd.json").exists()
 
 
+def test_an_unfinished_task_goes_on_beside_an_uncommitted_prd(laptop, agent):
+    laptop.configure("review = false")
+    laptop.write({"PRD.md": "- [ ] Another plan\n"})
+    agent.once("story", *builds("one"))
+    agent.once("story", *builds("two"))
+    laptop.expect(1, "run", "--once", "--task", "- [ ] Add one\n- [ ] Add two")
+
+    assert "2 of 2 stories pass" in laptop.expect(0, "run")
+    assert laptop.git("diff", "--name-only", "HEAD~2", "HEAD").split() == ["one.txt", "two.txt"]
+
+
 def test_the_review_does_not_take_the_uncommitted_configuration_for_the_change(laptop, agent):
     laptop.write({".ralph/config.toml": laptop.read(".ralph/config.toml") + "\n# Not committed yet.\n"})
     agent.once("plan", *builds("widget"))

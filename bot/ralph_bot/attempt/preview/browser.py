@@ -16,7 +16,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -95,11 +94,11 @@ class Browser:
         if error := self._call("Page.navigate", tab, url=url).get("errorText"):
             raise PageError(self._refused or error)
         # A page that keeps a request open is never idle, and is photographed all the same.
-        for name, seconds in (("load", PAGE_SECONDS), ("networkIdle", IDLE_SECONDS)):
-            self._wait(partial(self._has_reached, name), seconds)
+        self._wait_for_stage("load", PAGE_SECONDS)
+        self._wait_for_stage("networkIdle", IDLE_SECONDS)
 
-    def _has_reached(self, stage: str, said: dict[str, Any]) -> bool:
-        return {"name": stage, "loaderId": self._document}.items() <= dict(said.get("params", {})).items()
+    def _wait_for_stage(self, name: str, seconds: float) -> None:
+        self._wait(lambda said: said.get("stage") == (name, self._document), seconds)
 
     def _capture(self, tab: str) -> bytes:
         self._evaluate(tab, _SETTLE)
@@ -140,20 +139,19 @@ class Browser:
         return found
 
     def _receive(self, message: dict[str, Any]) -> None:
-        if message.get("method") == "Page.frameNavigated":
-            frame = message["params"]["frame"]
+        match message.get("method"), message.get("params"):
+            case "Page.lifecycleEvent", {"name": name, "loaderId": document}:
+                self._received.append({"stage": (name, document)})
             # The empty page with which a tab starts reports its stages too, and a page may reload itself.
-            if "parentId" not in frame and frame["url"] != "about:blank":
+            case "Page.frameNavigated", {"frame": frame} if "parentId" not in frame and frame["url"] != "about:blank":
                 self._document = frame["loaderId"]
-        if message.get("method") != "Fetch.requestPaused":
-            self._received.append(message)
-            return
-        request, address = {"requestId": message["params"]["requestId"]}, urlsplit(message["params"]["request"]["url"])
-        if address[:2] == self._origin:
-            self._send("Fetch.continueRequest", "", request)
-        else:
-            self._refused = f"it leads away from the app, to {address.hostname}"
-            self._send("Fetch.failRequest", "", request | {"errorReason": "BlockedByClient"})
+            case "Fetch.requestPaused", {"requestId": id, "request": {"url": url}} if urlsplit(url)[:2] == self._origin:
+                self._send("Fetch.continueRequest", "", {"requestId": id})
+            case "Fetch.requestPaused", {"requestId": id, "request": {"url": url}}:
+                self._refused = f"it leads away from the app, to {urlsplit(url).hostname}"
+                self._send("Fetch.failRequest", "", {"requestId": id, "errorReason": "BlockedByClient"})
+            case None, _:
+                self._received.append(message)
 
 
 def _end_of(log: str) -> str:

@@ -34,6 +34,7 @@ class Checkout:
         self.started_in = folder.resolve()
         # Private to this work tree.
         self.folder = self.git_dir / "ralph"
+        self.transcripts = self.folder / "transcripts"
         self.git = Git(self.root)
         self.objects = Objects(self.git)
         self.id = digest(self.git_dir)[:8]

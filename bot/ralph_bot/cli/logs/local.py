@@ -7,7 +7,6 @@ from typing import TextIO
 from ralph_bot.attempt.workspace.checkout import Checkout
 from ralph_bot.drivers.local.locks import is_running
 from ralph_bot.drivers.local.records import Records
-from ralph_bot.drivers.local.transcripts import transcript_file
 from ralph_bot.errors import BadInput
 
 
@@ -29,9 +28,11 @@ class LocalSource:
         self.running = dict.fromkeys(self.state.tickets if is_locked else (), "in this work tree")
 
     def transcript(self, ticket: str) -> TextIO | None:
-        if (file := transcript_file(self._checkout, ticket)).exists():
+        if (file := self._checkout.transcripts / f"{ticket}.txt").exists():
             return file.open(encoding="utf-8", errors="replace")
         return None if ticket in self.state.tickets else StringIO("It has no transcript. Only the newest are kept.\n")
 
     def diff(self, commit: str) -> str:
-        return self._checkout.objects.diff(f"{commit}^", commit, but=self._record.guarded)
+        objects, parent = self._checkout.objects, f"{commit}^"
+        own = (change for change in objects.changes(parent, commit) if change.path in self._record.guarded)
+        return objects.diff(parent, objects.without(commit, own))

@@ -1,16 +1,15 @@
 """Runs a local loop's attempts, each in a thread and in a tree of Ralph's clone."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.execution import interrupts
 from ralph_bot.attempt.stages import attempt
-from ralph_bot.attempt.transcript import record
-from ralph_bot.attempt.workspace.checkout import Checkout
+from ralph_bot.attempt.transcript import delete_oldest, record
 from ralph_bot.attempt.workspace.work_tree import Workspace
-from ralph_bot.drivers.local.transcripts import delete_oldest, transcript_file
 from ralph_bot.loop.model.result import Result
 from ralph_bot.loop.model.ticket import Ticket
 
@@ -20,8 +19,8 @@ _POLL_SECONDS = 0.25
 class Attempts:
     """A tree is used again by later attempts, which may then skip `setup`."""
 
-    def __init__(self, trees: Iterable[Workspace], checkout: Checkout) -> None:
-        self._checkout = checkout
+    def __init__(self, trees: Iterable[Workspace], transcripts: Path) -> None:
+        self._transcripts = transcripts
         # The trees that are not in use, with the story that each had last.
         self._free: dict[Workspace, str | None] = dict.fromkeys(trees)
         self._trees = list(self._free)
@@ -40,7 +39,7 @@ class Attempts:
             self._free, key=lambda tree: (tree.baseline.agents_packages.exists(), self._free[tree] == ticket.story)
         )
         del self._free[tree]
-        delete_oldest(self._checkout)
+        delete_oldest(self._transcripts)
         thread = Thread(target=self._attempt, args=(context_in(tree),))
         with interrupts.deferred():
             thread.start()
@@ -48,7 +47,7 @@ class Attempts:
 
     def _attempt(self, ctx: WorkContext) -> None:
         try:
-            self._ended.put((ctx, record(ctx, transcript_file(self._checkout, ctx.ticket.id), attempt)))
+            self._ended.put((ctx, record(ctx, self._transcripts / f"{ctx.ticket.id}.txt", attempt)))
         except BaseException as error:
             self._ended.put((ctx, error))
 

@@ -107,7 +107,7 @@ class Loop:
     def _attempts(self) -> Attempts:
         numbers, since = range(1, self.config.parallel_stories + 1), self.record.state.started_at
         trees = (CloneTree(self.checkout, number, lambda: self.copied_files, since) for number in numbers)
-        return Attempts(trees, self.checkout)
+        return Attempts(trees, self.checkout.transcripts)
 
     def resume(self, grants_budget: bool = True) -> None:
         ctx = RuleContext(self.record.state, self._facts(), self.config, datetime.now(UTC))

@@ -70,7 +70,7 @@ class Layout:
 
     def may_be_uncommitted(self, path: str) -> bool:
         """Return whether the path is a plan or a setting, and not part of someone's work."""
-        usual = (*_under(_FOLDERS, (*_PLANS, PROMPT, *_PROGRESS)), *CONFIG_FILES)
+        usual = (*_under(_FOLDERS, (*_PLANS, *_FALLBACKS, *_PROGRESS)), *CONFIG_FILES)
         return path in (*self.files, *usual) or self.is_committed_by_ralph(path) or bool(_COMPANION.fullmatch(path))
 
 

@@ -102,6 +102,7 @@ def _show_proposal(planned: Changes, github: RepoSetup | None, options: InitOpti
         ("setup", config.setup),
         ("fix", config.fix),
         *((f"gate {name}", _gate_text(gate, origins.get(name))) for name, gate in config.quality_gates.items()),
+        ("preview", config.preview and config.preview.cmd),
     ]
     if settings:
         rows += [

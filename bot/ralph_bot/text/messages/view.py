@@ -285,9 +285,6 @@ class LoopView:
         # A remedy is Ralph's own text, and escaping would break a command that someone copies from it.
         return [replace(group, remedy=Trusted(group.remedy)) for group in unread_groups(self.unread, most)]
 
-    def run_url(self, ticket: Ticket) -> str:
-        return self.run_urls.get(ticket.id) or f"{self.repo_url}/actions"
-
     def commit(self, sha: str) -> str:
         is_linked = self.repo_url and re.fullmatch(r"[\w-]+", sha)
         return Trusted(f"[`{sha[:7]}`]({self.repo_url}/commit/{sha[:12]})") if is_linked else sha[:7]
