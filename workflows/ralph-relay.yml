@@ -18,9 +18,9 @@ on:
 #% endif %#
   pull_request_review:
     types: [submitted, edited, dismissed]
-  # A new comment arrives as a review.
+  # A new comment arrives as a review too, but without its text. That is needed to see a command in it.
   pull_request_review_comment:
-    types: [edited, deleted]
+    types: [created, edited, deleted]
 #% if ci %#
   workflow_run: # zizmor: ignore[dangerous-triggers] It checks out nothing, and passes on only a number.
     # Your CI workflows, by name. `ralph init` adds new ones.
@@ -39,7 +39,9 @@ jobs:
       !contains(github.event.workflow_run.head_commit.message, 'Ralph-More-Stories: yes')) ||
       github.event.label.name == 'ralph' ||
       (!github.event.label && (startsWith(github.event.pull_request.head.ref, 'ralph/issue-') ||
-      contains(github.event.pull_request.labels.*.name, 'ralph') || contains(github.event.review.body, '/ralph')) &&
+      contains(github.event.pull_request.labels.*.name, 'ralph') || contains(github.event.review.body, '/ralph') ||
+      contains(github.event.comment.body, '/ralph')) &&
+      (github.event.action != 'created' || contains(github.event.comment.body, '/ralph')) &&
       github.event.pull_request.head.repo.full_name == github.repository &&
       (github.event.action != 'synchronize' || github.event.sender.type != 'Bot' ||
       !startsWith(github.event.pull_request.head.ref, 'ralph/issue-')))

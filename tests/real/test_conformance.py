@@ -21,6 +21,7 @@ from tests.rig.conformance import faults, query_faults, subset_faults
 from tests.rig.fake_settings import policy_of
 from tests.rig.github import ONE_STORY, GitHub
 from tests.rig.self_test import Installation, provider
+from tests.scenarios.test_requested_review import asked_to_review, refused_and_doubled
 
 ALICE, OUTSIDER = Token("alice"), Token("mallory")
 SCHEMA = files("ralph_bot.fake_github").joinpath("schema.graphql").read_text()
@@ -206,6 +207,11 @@ def set_up_and_examined(github, agent, monkeypatch, folder):
     assert app.webhook_url() == "https://ralph.example.com/webhook"
 
 
+def a_requested_review(github, agent):
+    asked_to_review(github, agent)
+    github.run_until_idle()
+
+
 def _open(self, url, *options):
     click_through(url)
     return True
@@ -222,6 +228,8 @@ def test_every_call_that_ralph_can_make_fits(site, agent, zygote, monkeypatch, t
         an_approved_run_that_fails,
         a_report_in_a_pinned_issue,
         an_adopted_pull_request_whose_base_moves,
+        a_requested_review,
+        refused_and_doubled,
         a_chore_whose_reply_is_lost,
     ):
         scenario(GitHub(site, agent, zygote, f"acme/{scenario.__name__}"), agent)

@@ -55,7 +55,7 @@ def test_ralph_answers_what_it_cannot_do_and_ignores_what_is_quoted(github):
     github.run_until_idle()
     assert idle.hear() == (
         "Ralph is not working on this. To start it on an open issue or pull request, add the `ralph` label, "
-        "or comment `/ralph` and what you want."
+        "or comment `/ralph` and what you want. `/ralph review` only reviews an open pull request."
     )
 
     issue = github.open_issue()
@@ -87,6 +87,7 @@ That is not a comment on this issue or its pull request. Use **Copy link** in th
 | `/ralph replan` | plan again, keeping the stories that pass |
 | `/ralph retry [STORY]` | try a story, or whatever is stuck, again |
 | `/ralph skip STORY` | leave a story out |
+| `/ralph review` | post a review of the pull request, and change nothing |
 | `/ralph skip review` | go on without the review by a second agent |
 | `/ralph split STORY` | break a story into smaller ones |
 | `/ralph include COMMENT-URL` | pass on someone else's comment as quoted material |

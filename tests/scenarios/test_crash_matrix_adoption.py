@@ -1,4 +1,4 @@
-"""`steer` is killed around each write that adopts a fork or starts a follow-up, and each reply is lost once."""
+"""`steer` is killed around each write that adopts a fork, reviews one or starts a follow-up, and each reply is lost."""
 
 import random
 
@@ -7,6 +7,7 @@ import pytest
 from tests.rig.agent import plans
 from tests.rig.github import ONE_STORY
 from tests.scenarios.test_crash_matrix import COMMIT, FAULTS, IS_WHOLE, Saboteur
+from tests.scenarios.test_requested_review import asked_to_review, reviews
 
 pytestmark = pytest.mark.usefixtures("without_review")
 
@@ -29,6 +30,19 @@ def test_a_fork_is_adopted_once(github, agent, fault, write):
     assert saboteur.struck
     assert (theirs.status, agent.calls, len(theirs.pull_requests)) == ("ready", ["feedback"], 1)
     assert theirs.commits == ["Fix it", "Address review feedback"]
+
+
+@pytest.mark.parametrize(("fault", "write"), cases(11))
+@pytest.mark.comments("finding")
+def test_a_requested_review_is_posted_once(github, agent, fault, write):
+    theirs = asked_to_review(github, agent, by="mallory", fork="mallory/app")
+    saboteur = Saboteur(github, fault, write)
+
+    github.run_until_idle(sweeps=8, may_fail=True)
+
+    assert saboteur.struck
+    assert (theirs.status, agent.calls, theirs.raw.labels, theirs.head) == ("stopped: reviewed", ["review"], [], None)
+    assert (len(theirs.raw.pull.reviews), len(reviews(theirs)), len(theirs.raw.pull.threads)) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(("fault", "write"), cases(8))

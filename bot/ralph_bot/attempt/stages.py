@@ -11,6 +11,7 @@ from ralph_bot.attempt.propose.agent import custom_prompts, guidance_files
 from ralph_bot.attempt.propose.steps import ask_agent, git_failure, propose
 from ralph_bot.attempt.setup import SetupRecord, switch_to, with_plans_commands
 from ralph_bot.attempt.stopwatch import Stopwatch
+from ralph_bot.attempt.verify import pull_review
 from ralph_bot.attempt.verify.head import check_head, recheck, reproduce_findings
 from ralph_bot.attempt.verify.measurement import measure_head
 from ralph_bot.attempt.verify.pipeline import verify
@@ -90,6 +91,8 @@ def _propose_and_verify(ctx: WorkContext, watch: Stopwatch) -> Result:
         task = ctx.task.as_built(proposal.report)
         ctx = replace(ctx, task=task, config=with_plans_commands(ctx.config, task)) if proposal.change.tree else ctx
     proposal = _verify(ctx, reproduce_findings(ctx, proposal))
+    if isinstance(ctx.ticket.step, ReviewStep) and ctx.ticket.step.request:
+        proposal = pull_review.complete(ctx, proposal)
     is_clean_merge, failure = isinstance(ctx.ticket.step, MergeStep) and not proposal.agent_ran, proposal.failure
     is_too_slow = any(gate.is_too_slow for gate in proposal.checked.gates)
     can_be_fixed = failure and failure.fault is Fault.GATE and not (is_too_slow or failure.is_about_the_network)

@@ -23,6 +23,7 @@ _MUTATIONS: dict[str, tuple[str, Callable[..., object]]] = {
     "addReaction": ("subjectId", partial(issues.react, wanted=True)),
     "removeReaction": ("subjectId", partial(issues.react, wanted=False)),
     "addPullRequestReviewThreadReply": ("pullRequestReviewThreadId", pulls.reply),
+    "updatePullRequestReview": ("pullRequestReviewId", pulls.edit_review),
     "resolveReviewThread": ("threadId", pulls.resolve),
     "convertPullRequestToDraft": ("pullRequestId", partial(pulls.set_draft, is_draft=True)),
     "markPullRequestReadyForReview": ("pullRequestId", partial(pulls.set_draft, is_draft=False)),

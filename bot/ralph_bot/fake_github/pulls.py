@@ -25,6 +25,7 @@ from ralph_bot.fake_github.routing import Routes
 
 route = Routes(__name__)
 _CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#(\d+)")
+_HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
 _NO_DRAFTS = "Draft pull requests are not supported in this repository."
 
@@ -112,7 +113,18 @@ def review(repo: Repo, by: Token, number: int, event: str, body: str, comments: 
 
 @route("POST pulls/<int:number>/reviews", Payloads.comment, status=200)
 def post_review(repo: Repo, by: Token, number: int, event: str, body: str = "", comments: Sequence[Json] = ()) -> Text:
-    return review(repo, by, number, event, body, [_inline(comment) for comment in comments])
+    pull, inline = repo.pull(number)[1], [_inline(comment) for comment in comments]
+    compared = f"{repo.head(pull.base)}...{g.exchange.body.get('commit_id', pull.head)}"
+    for path, line, *_ in inline:
+        hunks = _HUNK.findall(repo.storage.git("diff", compared, "--", path))
+        if not any(0 <= line - int(first) < int(length or 1) for first, length in hunks):
+            raise invalid("Line could not be resolved")
+    return review(repo, by, number, event, body, inline)
+
+
+def edit_review(repo: Repo, by: Token, issue: Issue, made: PullReview, body: str) -> None:
+    issues.may_converse(repo, by, issue)
+    made.body = issues.checked(body)
 
 
 @route("POST pulls/<int:number>/comments", Payloads.comment)
@@ -140,6 +152,7 @@ def reply(repo: Repo, by: Token, issue: Issue, thread: Thread, body: str) -> Tex
     thread.comments.append(text := Text(repo.next_id(), by.login, issues.checked(body), repo.now()))
     pull.reviews.append(wrapper := PullReview(repo.next_id(), by.login, "", repo.now(), commit=pull.head))
     repo.emit(RepoEvent("pull_request_review", "submitted", by, issue, wrapper))
+    repo.emit(RepoEvent("pull_request_review_comment", "created", by, issue, text))
     return text
 
 

@@ -13,7 +13,7 @@ _OWN = (WORKFLOW, RELAY_WORKFLOW, SWEEP_WORKFLOW)
 RELAYED = {
     "pull_request": ("closed", "reopened", "synchronize", "dequeued", "labeled", "unlabeled"),
     "pull_request_review": ("submitted", "edited", "dismissed"),
-    "pull_request_review_comment": ("edited", "deleted"),
+    "pull_request_review_comment": ("created", "edited", "deleted"),
     "workflow_run": ("completed",),
 }
 
@@ -82,7 +82,9 @@ def _relayed_number(repo: Repo, event: RepoEvent) -> int | None:
         return own or event.issue.number if event.label.lower() == LABEL else None
     if pull.fork or (own and event.action == "synchronize" and event.sender.login.endswith("[bot]")):
         return None
-    is_request = event.name == "pull_request_review" and event.comment and "/ralph" in event.comment.body.lower()
+    is_request = event.comment and "/ralph" in event.comment.body.lower()
+    if event.action == "created" and not is_request:
+        return None
     return own or (event.issue.number if is_request or LABEL in map(str.lower, event.issue.labels) else None)
 
 

@@ -41,6 +41,11 @@ class Comments(Endpoints):
             self._client.call("PATCH", f"issues/comments/{post.id}", {"body": body}, needs=COMMENTS)
 
     def delete(self, post: Post) -> None:
+        if post.kind == "review":
+            # A submitted review cannot be deleted, so its text is replaced.
+            field = 'updatePullRequestReview(input: {pullRequestReviewId: $id, body: "See the review above."})'
+            self._client.graphql(f"mutation($id: ID!) {{ {field} {{ clientMutationId }} }}", needs=PULLS, id=post.node)
+            return
         with ignoring(404):
             self._client.call("DELETE", f"{'pulls' if post.position else 'issues'}/comments/{post.id}", needs=COMMENTS)
 
@@ -48,6 +53,12 @@ class Comments(Endpoints):
         field = "addPullRequestReviewThreadReply(input: {pullRequestReviewThreadId: $id, body: $body})"
         document = f"mutation($id: ID!, $body: String!) {{ {field} {{ clientMutationId }} }}"
         self._client.graphql(document, needs=PULLS, repeatable=False, id=thread, body=body)
+
+    def review(self, number: int, body: str, comments: Sequence[tuple[str, int, str]], commit: str = "") -> None:
+        """Post a review that neither approves nor requests changes. Each comment has a path, a line and a text."""
+        on_lines = [{"path": path, "line": line, "side": "RIGHT", "body": text} for path, line, text in comments]
+        request = {"event": "COMMENT", "body": body, "comments": on_lines} | ({"commit_id": commit} if commit else {})
+        self._client.call("POST", f"pulls/{number}/reviews", request, needs=PULLS)
 
     def resolve(self, thread: str) -> None:
         document = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }"

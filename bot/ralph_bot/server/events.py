@@ -45,7 +45,8 @@ def _numbers(event: str, action: str, payload: dict[str, Any]) -> list[object]:
     if event in _REVIEWS or (event == "pull_request" and action in _PULL_ACTIONS):
         head = _at(payload, "pull_request", "head")
         is_own = _at(head, "repo", "id") == _at(payload, "repository", "id")
-        is_asked = _is_labelled(payload, "pull_request") or "/ralph" in _text(payload, "review", "body").lower()
+        words = _text(payload, "review", "body") or _text(payload, "comment", "body")
+        is_asked = _is_labelled(payload, "pull_request") or "/ralph" in words.lower()
         issues = _issues_of(_text(head, "ref")) if is_own else []
         return issues or ([_at(payload, "pull_request", "number")] if is_asked else [])
     if event == "status" and _text(payload, "state") != "pending":

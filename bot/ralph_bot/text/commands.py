@@ -27,6 +27,8 @@ _GRAMMAR = {
     "each": r"(?:child(?: issue)?|children|(?:sub-?)?(?:issue|task)s?|one|of (?:them|these))?",
     "approve": r"(?:it|this|(?:the |this )?plan)?",
     "replan": r"(?P<argument>.+)?",
+    # As a request, "review the error handling" would adopt the pull request and might change it.
+    "review": r"(?P<argument>.+)?",
     # Words that could be a request, as in "ignore the lint errors", are its argument.
     "ignore": r"(?:(?:this|that|it|me)(?: comment| one)?)?(?: ?[,;:.(@—–-].*)?|(?P<argument>.+)",
     "resume": rf"{_THE_WORK}|(?:with |for )?\+?(?P<argument>[1-9][0-9]{{0,3}})(?: more)?(?: iterations?)?",
@@ -150,7 +152,7 @@ def _parse(words: str) -> list[Command]:
     near = _SYNONYMS.get(verb) or _nearest(verb, _SUGGESTED)
     if near in ("stop", "pause", "resume") and _ALL_LOOPS.fullmatch(bare):
         return [Command("suggest", "resume all" if near == "resume" else "pause all")]
-    takes_words = near in ("ignore", "replan")
+    takes_words = near in ("ignore", "replan", "review")
     if near and (not bare or (not takes_words and re.fullmatch(_GRAMMAR[near], bare, re.IGNORECASE))):
         return [Command("suggest", near)]
     if verb in ("resume", "approve", "pause", "status", "include") and len(bare.split()) < 3:

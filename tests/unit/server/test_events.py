@@ -63,6 +63,7 @@ def run(path=".github/workflows/ci.yml", branch="ralph/issue-7", title="Fix #3")
         ("pull_request.labeled", {"pull_request": OURS, "label": {"name": "ralph:ready"}}, False),
         ("pull_request_review.submitted", {"pull_request": OURS}, True),
         ("pull_request_review.submitted", {"pull_request": OTHER}, False),
+        ("pull_request_review_comment.created", {"pull_request": OTHER, "comment": {"body": "/ralph fix this"}}, True),
         ("check_suite.completed", {"check_suite": {"head_branch": "bump", "pull_requests": [{"number": 7}]}}, True),
         ("pull_request.closed", pull("ralph/issue-7-2"), True),
         ("star.created", {"issue": OURS}, False),

@@ -247,7 +247,8 @@ def _finding(item: Any) -> ReviewFinding:
     title = fields.get("title") or next(iter(criteria), detail or None)
     command = " && ".join(map(str, _listed(fields.get("reproduce")))) or None
     known = {"story": story, "title": title, "criteria": criteria, "detail": detail, "reproduce": command}
-    return ReviewFinding.model_validate(known)
+    line = re.match(r"L?([0-9]{1,9})", str(fields.get("line")))
+    return ReviewFinding.model_validate(known | {"path": str(fields.get("path") or ""), "line": line and line[1]})
 
 
 def _listed(value: Any) -> list[Any]:

@@ -8,13 +8,14 @@ from ralph_bot.github.models import PullView
 from ralph_bot.github.repo_settings import RepoSettings
 from ralph_bot.loop import readiness
 from ralph_bot.loop.model.facts import Facts
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, PostedReview, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.text.messages import markers
 from ralph_bot.text.messages.comments import notice_comment, status_comment
 from ralph_bot.text.messages.commits import uses_conventional_commits
 from ralph_bot.text.messages.pull_edits import PullEditor
+from ralph_bot.text.messages.review import review_texts
 from ralph_bot.text.messages.view import LoopView
 
 STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
@@ -58,16 +59,16 @@ class Effects:
     def show(self) -> None:
         """Apply every effect but opening the pull request and dispatching. One that fails does not stop the others."""
         failures: list[GitHubError] = []
-        for step in (
-            self._cancel_runs,
-            self._react,
+        steps = (
             self._rerun_failed_jobs,
             self._update_pull,
             self._update_status_comment,
             self._post_notices,
             self._set_label,
-            self.snapshot.remove_duplicates,
-        ):
+        )
+        # A pull request that Ralph only reviews is left as it is.
+        wanted = (self._post_notices,) if self.state.is_review_only else steps
+        for step in (self._cancel_runs, self._react, *wanted, self.snapshot.remove_duplicates):
             try:
                 step()
             except RateLimited:
@@ -153,7 +154,23 @@ class Effects:
                 self._request_reviews()
             elif notice.topic is Topic.HALT and readiness.must_be_a_draft(self.state, self.snapshot.config):
                 self._convert_to_draft()
-            self._post(notice)
+            if notice.review:
+                self._post_review(notice.key, notice.review)
+            else:
+                self._post(notice)
+
+    def _post_review(self, key: str, review: PostedReview) -> None:
+        comments, number, pull = self.session.comments, self.loop_view.pull or self.state.issue, self.facts.pull
+        # The relay cannot dispatch for a fork, and does not run for a pull request with conflicts.
+        hears = not self.session.uses_schedule or (pull is not None and not pull.conflicts)
+        self.created = True
+        try:
+            comments.review(number, *review_texts(self.loop_view, key, review, True, hears), review.commit)
+        except GitHubError as error:
+            if not (error.status == 422 and error.is_refusal):
+                raise
+            # GitHub refuses the whole review for one line that its diff lacks, or after a force push.
+            comments.review(number, *review_texts(self.loop_view, key, review, False, hears))
 
     def _convert_to_draft(self) -> None:
         pull = self.snapshot.view.pull

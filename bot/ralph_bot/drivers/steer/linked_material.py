@@ -75,8 +75,8 @@ class Quotes:
 
 
 def read_linked_material(snapshot: Snapshot, state: State, facts: Facts) -> LinkedMaterial:
-    assert facts.labelling, "the rule asks only while the issue has its label"
-    return _Reader(snapshot, state, facts.labelling.at).read(material_source(state, facts, snapshot.config))
+    vouched_at = facts.labelling.at if facts.labelling and not state.is_review_only else state.started_at
+    return _Reader(snapshot, state, vouched_at).read(material_source(state, facts, snapshot.config))
 
 
 class _Reader:

@@ -23,6 +23,7 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.results.absorb import absorb
+from ralph_bot.loop.rules import requested_review
 from ralph_bot.loop.rules.checks import TEST_MERGE
 from ralph_bot.loop.rules.new_loop import begin
 from ralph_bot.loop.rules.runs import without_result
@@ -100,9 +101,12 @@ class Reconciler:
             return self._read_again_if(True)
         self.is_closed, writes_before = not snapshot.facts.issue_open, session.client.writes
         state = snapshot.stored.state if snapshot.stored else begin(snapshot.facts, snapshot.now)
+        state = state or requested_review.begin(snapshot.facts, snapshot.now)
         self._started_at = self._started_at or snapshot.now
         if state is None:
             return self._read_again_if(steer_without_loop(snapshot))
+        if state.is_review_only and steer_without_loop(snapshot, is_reviewed=True):
+            return self._read_again_if(True)
 
         self._undispatched |= self._to_dispatch.pop(ref_index.state_commit(self.number) or "", set())
         transition = Transition(snapshot, state, self._to_dispatch)

@@ -20,10 +20,12 @@ from ralph_bot.loop.model.pull_text import MAX_TEMPLATE, PullForm
 from ralph_bot.loop.model.state import LABEL, State
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.rules.commands import chosen_base
+from ralph_bot.loop.rules.requested_review import as_labelling
 from ralph_bot.store.chores import MEASUREMENTS, measurement_number
 from ralph_bot.store.git_ref import Stored
 from ralph_bot.store.ref_index import RefIndex
 from ralph_bot.text.messages.commits import MORE_STORIES
+from ralph_bot.text.messages.markers import FINDING
 
 # As many as GitHub lets an issue link. Each one in another repository costs a request.
 MAX_BLOCKERS = 50
@@ -65,13 +67,15 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
     config, config_error = configuration(session, view)
     trust = Trust(session, view, state, config)
     labelling = trust.labelling()
-    issue_text, edit_ignored = trust.issue_text(labelling)
     own: dict[str, list[Post]] = {}
     for post in sorted(view.posts, key=lambda post: post.id):
         if key := trust.own_key(post):
             own.setdefault(key, []).append(post)
 
-    comments = trust.comments()
+    comments, vouching = trust.comments(), labelling
+    if view.other_pull and (state is None or state.is_review_only) and not (labelling and labelling.by_writer):
+        vouching = as_labelling(comments, now)
+    issue_text, edit_ignored = trust.issue_text(vouching)
     link = state.active_child_of if state else ChildOf(epic=labelling.epic) if labelling and labelling.epic else None
     link = link and (ref_index.asked_of(number, link.epic) or link)
     named = {} if view.other_pull or is_measurement else _named_blockers(session, number, state, issue_text, link)
@@ -201,5 +205,5 @@ def _comment_keys(view: IssueView, state: State | None) -> frozenset[str]:
 
 def _resolved(view: IssueView, own: dict[str, list[Post]]) -> frozenset[str]:
     """Return the comments in resolved threads, except threads that Ralph answered: people reply in those."""
-    answered = {post.thread for posts in own.values() for post in posts}
+    answered = {post.thread for key, posts in own.items() for post in posts if not key.startswith(FINDING)}
     return frozenset(post.key for post in view.posts if post.resolved and post.thread not in answered)

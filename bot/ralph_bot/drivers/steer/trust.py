@@ -21,7 +21,7 @@ from ralph_bot.loop.rules.new_loop import starting_request
 from ralph_bot.model import digest
 from ralph_bot.store.chores import MEASUREMENTS
 from ralph_bot.text.commands import split_commands
-from ralph_bot.text.messages.markers import key_of
+from ralph_bot.text.messages.markers import FINDING, key_of
 from ralph_bot.text.sanitize.hidden import visible, without_invisibles
 
 _ANCHORS = {"comment": "issuecomment-", "review": "pullrequestreview-", "thread": "discussion_r"}
@@ -30,7 +30,9 @@ _UNSURE = "unsure"
 
 class Trust:
     def __init__(self, session: Session, view: IssueView, state: State | None, config: Config) -> None:
-        self._session, self._view, self._state = session, view, state
+        self._session, self._view = session, view
+        # A pull request that Ralph only reviews has yet to be vouched for, like one with no loop.
+        self._state = None if state and state.is_review_only else state
         self._bots = {f"{name.lower().removesuffix('[bot]')}[bot]" for name in config.trusted_bots}
         self._identities = {ACTIONS_BOT.name, view.viewer, *(state.identities if state else ())}
 
@@ -176,9 +178,10 @@ class Trust:
         return replace(_comment_of(post, True, text), commands=commands, includes=includes)
 
     def _answered(self, reply: Post) -> list[Post]:
-        """Return the outsiders' comments that a reply answers: its thread's first, and the one just before it."""
+        """Return the finding or outsiders' comments that a reply answers: its thread's first, and the one before it."""
         thread = [post for post in self._view.posts if reply.thread and post.thread == reply.thread]
-        earlier = [post for post in thread[: thread.index(reply)] if not self.own_key(post)] if thread else []
+        earlier = thread[: thread.index(reply)] if thread else []
+        earlier = [post for post in earlier if (self.own_key(post) or FINDING).startswith(FINDING)]
         return [post for post in (*earlier[:1], *earlier[1:][-1:]) if not self.is_writers(post)]
 
 

@@ -116,6 +116,10 @@ class OtherPull:
     fork_pushed_at: datetime | None = None
     is_protected: bool = False
 
+    def may_have_moved_since(self, moment: datetime) -> bool:
+        """Commit dates are a fork's author's to choose, so only GitHub's time of the push shows what a writer saw."""
+        return self.is_from_fork and not (self.fork_pushed_at and self.fork_pushed_at < moment)
+
 
 @dataclass(frozen=True)
 class Push:

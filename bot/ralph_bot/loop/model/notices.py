@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from ralph_bot.loop.model.result import Failure, Proof, ReviewVerdict
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.model import Model
 
@@ -30,6 +31,17 @@ class Topic(StrEnum):
     QUESTION = "question"
     SERIAL = "serial"
     REVERTED = "reverted"
+    REVIEW = "review"
+
+
+class PostedReview(Model):
+    """What `/ralph review` has found about a commit. It has no verdict if `setup` fails there."""
+
+    commit: str
+    verdict: ReviewVerdict | None = None
+    proof: Proof | None = None
+    failure: Failure | None = None
+    not_shown: list[str] = Field(default_factory=list)
 
 
 class Notice(Model):
@@ -42,6 +54,8 @@ class Notice(Model):
     on_pull: bool = False
     thread: str | None = None
     resolve: bool = False
+    # Set if it is posted as a review of the pull request.
+    review: PostedReview | None = None
 
 
 class Outbox(Model):

@@ -337,6 +337,10 @@ class ReviewFinding(FrozenModel):
     reproduce: Prose | None = None
     reproduced: bool | None = None
     output: Prose = ""
+    # Where it is in the new code, and whether the pull request's diff shows that line.
+    path: Line = ""
+    line: int | None = None
+    is_in_diff: bool = False
 
 
 class Doubt(FrozenModel):

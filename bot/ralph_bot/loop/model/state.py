@@ -17,11 +17,12 @@ from ralph_bot.loop.model.pull_text import PullSize, PullText
 from ralph_bot.loop.model.result import (
     CheckWarning,
     Pictures,
+    ReviewFinding,
     WarningKind,
     Weakening,
 )
 from ralph_bot.loop.model.status import ATTEMPT_HALTS, GOAL_HALTS, Halt, Reason, Status
-from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.steps import ReviewRequest, StepName
 from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, PreviewRecord, Question, Review, StoryRecord
 from ralph_bot.loop.model.target import MergedPull, Target
 from ralph_bot.loop.model.ticket import IssueText, Note, SavedWork, Ticket, is_commit
@@ -57,13 +58,15 @@ class Inbox(Model):
 
 
 class Origin(StrEnum):
-    """What a loop began with. For the two kinds of pull request, the loop's `issue` is that pull request's number."""
+    """What a loop began with. For the kinds of pull request, the loop's `issue` is that pull request's number."""
 
     ISSUE = "issue"
     # Someone else's pull request, to whose branch Ralph pushes.
     ADOPTED = "adopted"
     # A pull request from a fork, which Ralph continues on a branch of its own.
     FORK = "fork"
+    # Someone else's pull request, which Ralph only reviews.
+    REVIEWED = "reviewed"
     LOCAL = "local"
 
 
@@ -97,6 +100,9 @@ class PullWork(Model):
     base_update: BaseUpdate | None = None
     # Where someone wrote `/ralph update`, until the update begins.
     update_requested_on: Literal["issue", "pull"] | None = None
+    # The `/ralph review` that has no answer yet, and the findings of the last one.
+    review_request: ReviewRequest | None = None
+    posted_findings: list[ReviewFinding] = Field(default_factory=list)
 
 
 class State(PullWork):
@@ -149,12 +155,16 @@ class State(PullWork):
 
     @property
     def is_pull(self) -> bool:
-        return self.origin in (Origin.ADOPTED, Origin.FORK)
+        return self.origin in (Origin.ADOPTED, Origin.FORK, Origin.REVIEWED)
+
+    @property
+    def is_review_only(self) -> bool:
+        return self.origin is Origin.REVIEWED
 
     @property
     def is_adopted(self) -> bool:
         """Return whether the branch is someone else's. That of a follow-up never is."""
-        return self.origin is Origin.ADOPTED and not self.merged_pulls
+        return self.origin in (Origin.ADOPTED, Origin.REVIEWED) and not self.merged_pulls
 
     @property
     def active_child_of(self) -> ChildOf | None:

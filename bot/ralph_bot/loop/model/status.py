@@ -50,6 +50,7 @@ class Reason(StrEnum):
     BRANCH_PROTECTED = "branch_protected"
     NOTHING_TO_DO = "nothing_to_do"
     ANSWERED = "answered"
+    REVIEWED = "reviewed"
     NO_OPEN_CHILD = "no_open_child"
 
     QUESTION = "question"
@@ -113,6 +114,7 @@ _STOPS = {
     Reason.BRANCH_PROTECTED,
     Reason.NOTHING_TO_DO,
     Reason.ANSWERED,
+    Reason.REVIEWED,
     Reason.NO_OPEN_CHILD,
 }
 # Each of these lasts exactly as long as its cause, and replaces any other halt.

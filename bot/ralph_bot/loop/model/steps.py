@@ -28,6 +28,13 @@ class FailedCheck(FrozenModel):
     excerpt: str = ""
 
 
+class ReviewRequest(FrozenModel):
+    """A writer's `/ralph review`: the key of the comment, and its other words."""
+
+    key: str
+    words: str = ""
+
+
 class Step(FrozenModel):
     name: ClassVar[StepName]
     # What Ralph is doing, as a heading. A story's id and title follow it.
@@ -125,6 +132,8 @@ class ReviewStep(Step):
     doubts: list[Doubt] = Field(default_factory=list)
     # The commit that the last review saw, if only the fix of its findings is to be reviewed.
     since: str | None = None
+    # Set if a person has asked for it. Its findings are then posted, and not fixed.
+    request: ReviewRequest | None = None
     # The app's pages to photograph before the agent, if the branch touches the preview's `paths`.
     pages: list[str] = Field(default_factory=list)
 

@@ -48,6 +48,8 @@ def build_overview(
         every += deliveries(state, pulls)
         pull = next((pull for pull in reversed(every[-1].pulls) if pull.number > state.target.pull_floor), None)
         is_listed = not state.status.is_over or (state.halt and state.halt.reason in _STOPS_TO_READ)
+        # Nothing tells Ralph when a pull request that it only reviews is closed, so its halt is not listed.
+        is_listed = is_listed and (state.is_live or not state.is_review_only)
         # GitHub may know of a merge or a closing that no `steer` has seen yet.
         if is_listed and (pull is None or pull.state == "open"):
             sections[_section(state)].append(OpenLoop(state, pull.number if pull else None))

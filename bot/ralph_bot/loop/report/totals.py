@@ -71,7 +71,7 @@ def deliveries(state: State, found: PullsByKey) -> list[Delivery]:
     for (key, end), last in zip(_parts(state), last_numbers, strict=True):
         pulls = [
             pull
-            for pull in found.get(key, ())
+            for pull in (() if state.is_review_only else found.get(key, ()))
             # The branch's name may have been used before the loop began.
             if pull.number in (state.issue, last) or pull.opened_at >= first_began
             if pull.number not in taken and (last is None or pull.number <= last)
@@ -80,7 +80,8 @@ def deliveries(state: State, found: PullsByKey) -> list[Delivery]:
         began_at = _began(runs[0]) if result and runs else first_began
         ready_at = _ready_at(state, runs, start)
         pulls.sort(key=lambda pull: pull.number)
-        result.append(Delivery(state.issue, pulls, runs, began_at, ready_at, state.is_pull and not result))
+        is_adoption = state.is_pull and not (result or state.is_review_only)
+        result.append(Delivery(state.issue, pulls, runs, began_at, ready_at, is_adoption))
         start, taken = end, taken | {pull.number for pull in pulls}
     return result
 

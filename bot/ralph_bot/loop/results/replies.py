@@ -38,7 +38,7 @@ def close_feedback(state: State, ticket: Ticket, received: Received) -> None:
     for note in answered:
         note.needs_answer, note.read, note.missed_stories = False, True, []
     _answer_threads(state, answered, received)
-    stays_ready = _stay_ready(state, answered, received)
+    stays_ready = stay_ready(state, answered, received)
     replied = {reply.id for reply in report.replies if reply.message.strip()}
     unanswered = [note for note in answered if not note.thread and note.key not in replied]
     # Otherwise the next ready message has the agent's summary, which it does not if a story runs before it.
@@ -91,7 +91,7 @@ def _answer_threads(state: State, answered: list[Note], received: Received) -> N
         state.queue_notice(Notice(key=key, topic=Topic.THREAD, values=values, thread=thread, resolve=resolve))
 
 
-def _stay_ready(state: State, answered: list[Note], received: Received) -> bool:
+def stay_ready(state: State, answered: list[Note], received: Received) -> bool:
     """Put a ready loop back as it was if nothing changed. Someone who requested changes is asked to review again."""
     since = state.ready_after
     is_unchanged = since is not None and not any(run.commit for run in state.ledger[since:])

@@ -19,6 +19,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import FirstStep, MeasureStep, PlanStep, ReviewStep, SplitStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import plan_edits
+from ralph_bot.loop.results.requested_review import post_review
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.validate import plan_errors
@@ -147,6 +148,9 @@ def record_passes(state: State, commit: str, gates: list[GateResult], proofs: It
 
 def apply_review(state: State, ticket: Ticket, received: Received) -> None:
     assert isinstance(ticket.step, ReviewStep)
+    if ticket.step.request:
+        post_review(state, ticket, ticket.step.request, received)
+        return
     result = received.result
     # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
     if state.head in (None, ticket.start):

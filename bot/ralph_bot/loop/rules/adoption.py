@@ -14,11 +14,7 @@ def refusal(facts: Facts) -> Notice | None:
     pull, labelling = facts.other_pull, facts.labelling
     if not (pull and facts.issue_open and labelling and labelling.by_writer):
         return None
-    if pull.is_from_fork:
-        # Commit dates are the author's to choose, so only GitHub's time of the last push shows what the writer saw.
-        why = "" if pull.fork_pushed_at and pull.fork_pushed_at < labelling.at else "pushed"
-    else:
-        why = why_off_limits(facts)
+    why = "pushed" if pull.may_have_moved_since(labelling.at) else "" if pull.is_from_fork else why_off_limits(facts)
     values = {"why": why, "branch": pull.branch}
     return Notice(key=f"not-adopted-{labelling.event}", topic=Topic.NOT_ADOPTED, values=values) if why else None
 

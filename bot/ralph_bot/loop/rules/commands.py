@@ -8,7 +8,7 @@ from ralph_bot.loop.model.facts import Command, Comment
 from ralph_bot.loop.model.ledger import Streaks
 from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
-from ralph_bot.loop.model.steps import StepName
+from ralph_bot.loop.model.steps import ReviewRequest, StepName
 from ralph_bot.loop.model.stories import Review, StoryRecord
 from ralph_bot.loop.model.ticket import Note, work_key
 from ralph_bot.loop.notes import is_thanks, note_text
@@ -55,7 +55,7 @@ def _answer(ctx: RuleContext, comment: Comment, values: dict[str, str], while_in
 
 def _asks_for_work(command: Command) -> bool:
     is_request = command.verb == "say" and not is_thanks(command.argument)
-    return is_request or command.verb in ("replan", "retry", "split", "update")
+    return is_request or command.verb in ("replan", "retry", "review", "split", "update")
 
 
 def resume(ctx: RuleContext, more_iterations: int | None = None, grants_budget: bool = True) -> dict[str, str]:
@@ -165,7 +165,7 @@ def _each(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
 
 
 def _resume(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
-    if not _is_open_and_labelled(ctx):
+    if not (ctx.facts.issue_open if ctx.state.is_review_only else _is_open_and_labelled(ctx)):
         return {"answer": "cannot_resume"}
     was_halted = ctx.state.halt is not None or bool(ctx.state.goal and ctx.state.goal.has_stopped)
     if ctx.halted_for(Reason.KEY_REFUSED):
@@ -247,12 +247,28 @@ def _skip(ctx: RuleContext, story: Story) -> Answer:
 
 def _skip_review(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
     state = ctx.state
-    state.review.is_skipped = True
+    state.review.is_skipped, state.review_request = True, None
     state.streaks.failures.pop(StepName.REVIEW, None)
     caps = (Reason.MAX_COST, Reason.MAX_TOKENS, Reason.COST_PER_DAY, Reason.COST_PER_MONTH)
     is_out_of_money = ctx.halted_for(*caps) and not state.stories_that_are("open")
     if is_out_of_money or ctx.halted_for(Reason.NOT_REVIEWED):
         state.lift_halt()
+    return None
+
+
+def _review(ctx: RuleContext, comment: Comment, argument: str) -> Answer:
+    state, facts = ctx.state, ctx.facts
+    if state.is_review_only and facts.other_pull and facts.issue_open:
+        if facts.other_pull.may_have_moved_since(comment.at[0]):
+            return {"answer": "fork_was_pushed"}
+        # The command vouches for this commit and this text, as a label does.
+        state.target.head, state.issue_text = facts.other_pull.head, facts.issue_text
+        state.labeller, state.label_event, state.started_at = comment.author, comment.key, comment.at[0]
+        state.streaks = Streaks()
+        state.lift_halt()
+    elif not (state.head and ctx.pull_is("open")):
+        return {"answer": "nothing_to_review"}
+    state.review_request = ReviewRequest(key=comment.key, words=note_text(f"{argument}\n{comment.text}"))
     return None
 
 
@@ -325,6 +341,7 @@ _COMMANDS: dict[str, Callable[[RuleContext, Comment, str], Answer]] = {
     "replan": _replan,
     "retry": _retry,
     "skip": _on_story(_skip),
+    "review": _review,
     "skip review": _skip_review,
     "split": _on_story(_split),
     "include": _include,

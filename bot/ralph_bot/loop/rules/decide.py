@@ -20,6 +20,7 @@ from ralph_bot.loop.rules import (
     plan,
     questions,
     repository,
+    requested_review,
     runs,
     stories,
     sync,
@@ -61,6 +62,7 @@ RULES: tuple[Rule, ...] = (
     alone(epics.wait_for_children),
     # Choose a step. Other stories may be running.
     alone(adoption.wait_for_branch),
+    alone(requested_review.start_review),
     alone(base_updates.update_from_base),
     alone(plan.read_the_issue),
     alone(goals.only_measure),
@@ -88,11 +90,29 @@ RULES: tuple[Rule, ...] = (
     completion.finish_without_pull_request,
     checks.wait_for_checks,
 )
+# For a pull request that Ralph only reviews. None of them follows its branch, its checks or its discussion.
+REVIEW_RULES: tuple[Rule, ...] = (
+    sync.drop_posted_notices,
+    requested_review.adopt_when_labelled,
+    requested_review.read_commands,
+    repository.share_refused_key,
+    repository.follow_the_repository,
+    requested_review.stop_when_reviewed,
+    halts.halt_on_condition,
+    halts.lift_expired_halt,
+    plan.read_linked_material,
+    runs.cancel_when_stopped,
+    runs.follow_the_runs,
+    runs.wait_for_runs,
+    requested_review.announce_pause,
+    halts.stay_halted,
+    requested_review.start_review,
+)
 
 
 def decide(state: State, facts: Facts, config: Config, now: datetime) -> Move:
     ctx = RuleContext(state.model_copy(deep=True), facts, config, now)
-    return next(move for rule in RULES if (move := rule(ctx)))
+    return next(move for rule in (REVIEW_RULES if state.is_review_only else RULES) if (move := rule(ctx)))
 
 
 @dataclass

@@ -10,10 +10,8 @@ from ralph_bot.loop.rules.questions import assume_an_answer
 _ABOUT_THE_ISSUE = (Reason.BAD_PLAN, Reason.NOTHING_TO_DO, Reason.ANSWERED, *GOAL_HALTS)
 
 
-def _halting_condition(ctx: RuleContext) -> Halt | None:
+def _why_not_to_push(ctx: RuleContext) -> Halt | None:
     state, facts = ctx.state, ctx.facts
-    if not facts.issue_open:
-        return Halt(reason=Reason.ISSUE_CLOSED)
     if facts.labelling is None or facts.labelling.event != state.label_event:
         # A label that a triage user added again does not count.
         return Halt(reason=Reason.UNLABELLED)
@@ -23,6 +21,15 @@ def _halting_condition(ctx: RuleContext) -> Halt | None:
         return Halt(reason=Reason.PULL_CLOSED)
     if state.is_adopted and (why := why_off_limits(facts)):
         return Halt(reason=Reason.BRANCH_PROTECTED, subject=why)
+    return None
+
+
+def _halting_condition(ctx: RuleContext) -> Halt | None:
+    state, facts = ctx.state, ctx.facts
+    if not facts.issue_open:
+        return Halt(reason=Reason.ISSUE_CLOSED)
+    if not state.is_review_only and (halt := _why_not_to_push(ctx)):
+        return halt
     if facts.config_error:
         return Halt(reason=Reason.BAD_CONFIG, detail=facts.config_error)
     if facts.base_head is None:

@@ -84,7 +84,7 @@ def await_approval(ctx: RuleContext) -> Move | None:
 
 def read_linked_material(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    is_labelled = facts.labelling is not None and facts.labelling.event == state.label_event
+    is_labelled = state.is_review_only or (facts.labelling is not None and facts.labelling.event == state.label_event)
     # The plan is read first, because an issue that has become a story need not be quoted as well.
     if not (facts.has_links and is_labelled) or has_unread_text(state) or facts.config_error:
         return None

@@ -94,12 +94,16 @@ def start(ctx: RuleContext, step: AnyStep, *, needs_agent: bool = True, is_integ
         dispatched_at=ctx.now,
     )
     state.tickets[ticket.id] = ticket
-    # If the agent only answers a question, the loop is ready again at once, on the checks that have passed.
-    if not (isinstance(step, FeedbackStep) and state.status is Status.READY):
+    # If the agent only answers a person, the loop is ready again at once, on the checks that have passed.
+    if not ((isinstance(step, FeedbackStep) or _is_requested(step)) and state.status is Status.READY):
         state.check_wait = None
     state.status = Status.PLANNING if step.name is StepName.PLAN else Status.WORKING
     name = f"{'verify' if is_integration else 'start'} {ticket.key}"
     return ctx.update(name) if has_siblings else ctx.idle(name)
+
+
+def _is_requested(step: Step) -> bool:
+    return isinstance(step, ReviewStep) and step.request is not None
 
 
 def start_review(ctx: RuleContext, needs_agent: bool, recheck: dict[str, str] | None = None) -> Move:
@@ -158,12 +162,8 @@ def _admit(ctx: RuleContext, others: OtherLoops, step: Step, may_use_agent: bool
     state.waits_for_budget = False
     if ctx.repo_pause.halt and not state.blocked_by:
         return ctx.halt_with_repository(ctx.repo_pause.halt)
-    # A test of the head costs no call and pushes nothing.
-    if (
-        ctx.facts.pull
-        and ctx.facts.pull.in_merge_queue
-        and (may_use_agent or not isinstance(step, ReviewStep | MeasureStep))
-    ):
+    leads_to_no_push = _is_requested(step) or (isinstance(step, ReviewStep | MeasureStep) and not may_use_agent)
+    if ctx.facts.pull and ctx.facts.pull.in_merge_queue and not leads_to_no_push:
         return ctx.halt(Reason.MERGE_QUEUE)
     # A ready loop takes a slot again without joining the queue, so the open tickets are counted as well.
     ahead = others.with_tickets if state.status.holds_a_slot else others.running + others.queued_ahead
@@ -213,7 +213,7 @@ def _may_describe_the_pull(ctx: RuleContext, step: Step) -> bool:
     """The review does, or the last step if there is none. So does a step that gets a request."""
     state = ctx.state
     if state.is_adopted or step.is_read_only:
-        return not state.is_adopted and is_final_review(ctx, step)
+        return not (state.is_adopted or _is_requested(step)) and is_final_review(ctx, step)
     is_unreviewed = not ctx.config.review or state.review.is_skipped
     left = [story for story in state.stories_that_are("open") if story.id != step.story]
     # Of stories that are built at the same time, any may be the last.

@@ -3,6 +3,8 @@
 import re
 
 STATUS = "status"
+# The start of the key of a line comment in Ralph's review.
+FINDING = "finding-"
 BODY_START = "<!-- ralph:begin -->"
 BODY_END = "<!-- ralph:end -->"
 _MARKER = re.compile(r"<!-- ralph:([\w=.-]+) -->")
