@@ -34,8 +34,8 @@ def test_a_chore_becomes_a_pull_request_and_is_opened_again_only_when_due_and_cl
     (issue,) = opened(github)
     assert (issue.raw.title, issue.status, agent.calls) == ("Chore: tidy", "ready", ["story US-001"])
     assert issue.state.story("US-001").verify == "test -e US-001.txt"
-    assert issue.notices[0].startswith("#2 is ready for review")
-    assert (issue.pull_request.reviewers, github.repo.workflows[SWEEP]) == ([], False)
+    assert issue.notices[0].startswith("@alice #2 is ready for review")
+    assert (issue.pull_request.reviewers, github.repo.workflows[SWEEP]) == (["alice"], False)
 
     tick(github, days=7)
     github.run_until_idle()

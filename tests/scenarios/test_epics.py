@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rig.chores import DAY, SWEEP
 from tests.rig.github import ONE_STORY
 from tests.rig.server import by_webhook, errors, wait_for
 
@@ -80,6 +81,36 @@ def test_children_queue_in_the_epics_order_and_stop_with_it(github):
     epic.comment("/ralph resume")
     steer_only(github)
     assert progress(epic)[1:3] == ["[ ] #2 · working", "[ ] #1 · waits for a free slot or for money"]
+
+
+def test_a_child_takes_the_epics_model_unless_it_has_its_own_and_waits_for_what_it_depends_on(github):
+    github.configure('allowed_models = ["large", "small"]')
+    plain, own, later = children_of(github, ONE_STORY, ONE_STORY, f"Depends on #1\n\n{ONE_STORY}")
+    own.label("ralph:model:small")
+    github.open_issue("- [ ] #1\n- [ ] #2\n- [ ] #3", labels=("ralph:model:large",)).comment("/ralph each")
+    steer_only(github)
+    assert (plain.state.ticket.model, own.state.ticket.model, later.state.blocked_by) == ("large", "small", ["#1"])
+
+
+def test_an_old_stopped_child_does_not_keep_the_sweep_on(github):
+    child = github.open_issue(f"Blocked by #2\n\n{ONE_STORY}")
+    epic = github.open_issue("- [ ] #1", labels=())
+    steer_only(github)
+    child.unlabel()
+    epic.comment("/ralph each")
+    steer_only(github)
+
+    github.site.advance(40 * DAY)
+    github.runner.tick()
+    steer_only(github)
+    assert (progress(epic), github.repo.workflows[SWEEP]) == (["[ ] #1 · stopped"], False)
+
+
+def test_a_rate_limit_does_not_make_a_blocker_in_another_repository_count_as_closed(github):
+    github.fail("GET", "other/lib", 403, message="API rate limit exceeded", times=6)
+    issue = github.open_issue(f"Blocked by other/lib#1\n\n{ONE_STORY}")
+    github.runner.execute(run := github.repo.runs[-1])
+    assert (issue.status, "rate limit" in run.log) == (None, True)
 
 
 @pytest.mark.parametrize("has_base_workflow", [True, False])

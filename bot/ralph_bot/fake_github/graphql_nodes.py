@@ -80,9 +80,11 @@ class Nodes:
         return self._blob(path, found.text) if path else self._commit(found.text)
 
     def _commit(self, commit: str) -> Json:
-        def history(_: object, first: int) -> Json:
-            subjects = self.repo.storage.log(f"-{first}", "--format=%s", commit).split("\n")
-            return {"nodes": [{"messageHeadline": subject} for subject in subjects]}
+        def history(_: object, first: int, path: str = "") -> Json:
+            """An author's login is the first part of their email address."""
+            lines = self.repo.storage.log(f"-{first}", "--format=%al %s", commit, "--", *filter(None, [path]))
+            found = (line.partition(" ") for line in lines.split("\n"))
+            return {"nodes": [{"messageHeadline": text, "author": {"user": actor(by)}} for by, _, text in found]}
 
         return {
             "__typename": "Commit",

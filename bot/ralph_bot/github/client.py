@@ -64,7 +64,7 @@ def ignoring(*statuses: int) -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        if error.status not in statuses:
+        if error.status not in statuses or isinstance(error, RateLimited):
             raise
 
 

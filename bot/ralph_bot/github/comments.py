@@ -77,8 +77,8 @@ class Comments(Endpoints):
             with ignoring(404):
                 self._client.graphql(f"mutation({parameters}) {{ {fields} }}", needs=COMMENTS, **variables)
 
-    def add_label(self, number: int, *labels: str) -> None:
-        self._client.call("POST", f"issues/{number}/labels", {"labels": list(labels)}, needs=_ISSUES)
+    def add_label(self, number: int, label: str) -> None:
+        self._client.call("POST", f"issues/{number}/labels", {"labels": [label]}, needs=_ISSUES)
 
     def remove_label(self, number: int, label: str) -> None:
         with ignoring(404):

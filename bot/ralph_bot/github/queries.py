@@ -113,6 +113,11 @@ READ_DEFAULTS = _document("""
 query ReadDefaults($owner: String!, $name: String!) {
   viewer { login } repository(owner: $owner, name: $name) { ...Defaults } }""")
 
+EDITORS = _document("""
+query Editors($owner: String!, $name: String!, $path: String!) { repository(owner: $owner, name: $name) {
+  defaultBranchRef { target { ... on Commit {
+    history(first: 20, path: $path) { nodes { author { user { login } } } } } } } } }""")
+
 MORE_PULLS = _document(f"""
 query MorePulls($owner: String!, $name: String!, $branch: String!, $after: String) {{
   repository(owner: $owner, name: $name) {{ {_PULLS} {{ ...Pulls }} }}

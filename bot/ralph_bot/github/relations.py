@@ -10,9 +10,9 @@ from ralph_bot.github.repo_address import RepoAddress
 _ISSUE = r"(?<![\w/.-])(?a:[\w-]{1,100}+/(?!\.+#)[\w.-]{1,100}+)?#[1-9]\d{0,8}+\b"
 _KIND = r"(?:(?:issues?|prs?|pull requests?) )?"
 _LIST = rf"{_ISSUE}(?:(?: ?\([^()#]{{0,100}}\))?(?:[\s,&+/]|\band\b){{1,8}}{_KIND}{_ISSUE}){{0,50}}"
-_PHRASE = r"(?:blocked[ -]?(?:by|on)|depends (?:up)?on)\b"
+_PHRASE = r"(?:blocked[ -]?(?:by|on)|(?P<depends>depends) (?:up)?on)\b"
 _BLOCKED = re.compile(
-    rf"(?P<denied>(?:\bnot|n['’]t|\bno longer|\bwas|\bwere|\bpreviously|\bformerly) )?"
+    rf"(?P<no>(?:\bnot|n['’]t|\bno longer|\bwas|\bwere|\bpreviously|\bformerly) )?"
     rf"(?:(?P<subject>{_ISSUE}),? (?:which )?(?:is |(?=depends)))?\b{_PHRASE}[\s:：]*+"
     rf"(?!no(?:ne|thing)?\b)(?:[\w'’-]{{1,30}}+ ){{0,6}}?\(?(?P<blockers>{_LIST})",
     re.IGNORECASE,
@@ -39,8 +39,9 @@ class Relations:
         return [each for each in dict.fromkeys(self.blockers.get("", ())) if each not in self.listed]
 
 
-def relations_in(markdown: str, address: RepoAddress) -> Relations:
-    found, is_under_heading = Relations(), False
+def relations_in(markdown: str, address: RepoAddress, in_epic: bool = False) -> Relations:
+    """The words "depends on" are often meant loosely, so they count only `in_epic`: in an epic or its child."""
+    found, heading = Relations(), None
     # The issue that each enclosing list item or table row is about.
     subjects: list[str] = []
     for nesting, line in _lines(markdown, address):
@@ -50,17 +51,18 @@ def relations_in(markdown: str, address: RepoAddress) -> Relations:
         box = _BOX.match(line) if subjects else None
         text, is_ticked = (line[box.end() :], box[1] != " ") if box else (line, False)
         first, blockers = _FIRST.match(text), []
-        if first and is_under_heading:
-            blockers = [("", first[1])]
-        elif not (is_under_heading := bool(_HEADING.fullmatch(text))):
-            if subjects and (named := first or (box and _LAST.fullmatch(_BLOCKED.sub("", text)[-300:]))):
+        if first and heading:
+            blockers = [("", first[1], heading)]
+        elif not (heading := _HEADING.fullmatch(text)):
+            if subjects and (named := first or (box and _LAST.fullmatch(_BLOCKED.sub(r"\g<subject>", text)[-300:]))):
                 issues = re.findall(_ISSUE, named[1])
                 subjects[-1] = subjects[-1] or issues[0]
                 found.listed |= dict.fromkeys(issues if box else (), is_ticked)
-            blockers = [(each["subject"], each["blockers"]) for each in _BLOCKED.finditer(text) if not each["denied"]]
-        for subject, names in [] if is_ticked else blockers:
-            subject = subject or next(filter(None, reversed(subjects)), "")
-            found.blockers.setdefault(subject, []).extend(re.findall(_ISSUE, names))
+            blockers = [(each["subject"], each["blockers"], each) for each in _BLOCKED.finditer(text) if not each["no"]]
+        for subject, names, phrase in blockers:
+            if not is_ticked and (in_epic or not phrase["depends"]):
+                subject = subject or next(filter(None, reversed(subjects)), "")
+                found.blockers.setdefault(subject, []).extend(re.findall(_ISSUE, names))
     return found
 
 

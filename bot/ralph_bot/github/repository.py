@@ -6,7 +6,8 @@ from datetime import datetime
 from itertools import takewhile
 from urllib.parse import quote
 
-from ralph_bot.github.client import Client, Endpoints, GitHubError, ignoring
+from ralph_bot.github import queries
+from ralph_bot.github.client import Client, Endpoints, GitHubError, Json
 from ralph_bot.github.models import Blob
 from ralph_bot.loop.model.state import LABEL
 
@@ -51,6 +52,14 @@ class Repository(Endpoints):
         # Above 1 MB the content is left out.
         return base64.b64decode(found["content"]) if found["content"] else self.blob(Blob(found["sha"], None))
 
+    def editors_of(self, path: str) -> list[str]:
+        """Return who made the last changes to a file on the default branch, newest first."""
+        where: dict[str, Json] = {**self._client.address.owner_and_name, "path": path}
+        commits = self._client.graphql(queries.EDITORS, **where)["repository"]["defaultBranchRef"]["target"]["history"][
+            "nodes"
+        ]
+        return [user["login"] for commit in commits if (user := (commit["author"] or {}).get("user"))]
+
     def branch_head(self, branch: str) -> str | None:
         found = self._client.find(f"git/ref/heads/{quote(branch)}", needs="contents: read")
         return found["object"]["sha"] if found else None
@@ -88,12 +97,6 @@ class Repository(Endpoints):
         issues = self._client.pages("issues", state="all", needs="issues: read")
         recent = takewhile(lambda issue: datetime.fromisoformat(issue["created_at"]) >= moment, issues)
         return [(issue["number"], (issue["user"] or {}).get("login", ""), issue["body"] or "") for issue in recent]
-
-    def is_open(self, number: int) -> bool:
-        # 301 is the answer for an issue that was transferred.
-        with ignoring(301):
-            return bool((self._client.find(f"issues/{number}", needs="issues: read") or {}).get("state") == "open")
-        return False
 
     def open_issue(self, title: str, body: str) -> int:
         """Open an issue that has Ralph's label."""

@@ -21,11 +21,14 @@ _REF = re.compile(rf"(?:{ARCHIVE_REFS}|{STATE_REFS})([1-9][0-9]{{0,9}})")
 
 
 def archive_finished(mirror: Mirror, ref_index: RefIndex, labelled: Collection[int], now: datetime) -> list[int]:
-    """Archive the merged or stopped loops whose issue is closed or has lost its label. Return their issues."""
+    """Archive the merged or stopped loops whose issue is closed or has lost its label. Return their issues.
+
+    An epic's open child is kept, or the epic would take it for one that has yet to start.
+    """
     finished = {
         issue: commit
         for issue, loop in ref_index.loops.items()
-        if loop.status.is_over and not loop.live and issue not in labelled
+        if loop.status.is_over and not loop.live and issue not in labelled and not ref_index.vouching_epic(issue)
         if loop.written_at and loop.written_at < now - ARCHIVE_AFTER and (commit := ref_index.state_commit(issue))
     }
     finished = dict(list(finished.items())[:MAX_AT_ONCE])

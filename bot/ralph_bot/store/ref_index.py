@@ -58,7 +58,9 @@ class RefIndex:
     def asked_of(self, child: int, parent: int) -> ChildOf | None:
         epic = self.loops[parent].epic if parent in self.loops else None
         listed = epic and (epic.children or {}).get(f"#{child}")
-        return ChildOf(epic=parent, base=epic.base, halt=epic.halt, after=listed.after) if epic and listed else None
+        if not (epic and listed):
+            return None
+        return ChildOf(epic=parent, base=epic.base, labels=epic.labels, halt=epic.halt, after=listed.after)
 
     def outdated_children(self) -> list[int]:
         """Return the children that have yet to start, or to do what their epic now asks."""

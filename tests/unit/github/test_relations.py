@@ -23,7 +23,7 @@ HERE = ADDRESS.url
         ("#3 added the API. Blocked by #5", "#5"),
         ("Blocked by the migration in #5", "#5"),
         ("Blocked by: the new schema (#5)", "#5"),
-        ("Depends on #5", "#5"),
+        ("Depends on #5\n\n## Depends on\n\n- #6", ""),
         ("Blocked by #5, blocks #9", "#5"),
         ("Blocked by #5 (see #9)", "#5"),
         (f"Blocked by {HERE}/issues/5 and {HERE}/pull/6/files.", "#5 #6"),
@@ -53,6 +53,7 @@ def test_the_blockers_of_the_issue_itself(text, blockers):
     [
         *((item, {"#12": False}) for item in ("- [ ] #12", "* [ ] **#12** Log in", "1. [ ] #12: log in, like #9")),
         *((f"- [ ] {text}", {"#12": False}) for text in ("Log in (#12)", "Log in: #12", "Add login #12.")),
+        ("- [ ] Add login #12, depends on #11", {"#12": False}),
         (f"- Back end\n  - [ ] [Log in]({HERE}/issues/12)", {"#12": False}),
         ("- [X] #12\n- [ ] other/lib#3", {"#12": True, "other/lib#3": False}),
         *((item, {}) for item in ("- #12", "- [ ] Add tests for #12", "- [ ] Log in (see #12)", "[ ] #12")),
@@ -74,7 +75,12 @@ def test_the_issues_on_a_task_list(item, listed):
     ],
 )
 def test_an_epic_can_say_what_blocks_a_child(text):
-    assert relations_in(text, ADDRESS).blockers == {"#12": ["#11"]}
+    assert relations_in(text, ADDRESS, in_epic=True).blockers == {"#12": ["#11"]}
+
+
+@pytest.mark.parametrize("text", ["Depends on #5", "## Depends upon\n\n- [ ] #5"])
+def test_a_child_of_an_epic_also_waits_for_what_it_depends_on(text):
+    assert relations_in(text, ADDRESS, in_epic=True).own_blockers == ["#5"]
 
 
 @pytest.mark.parametrize("unit", ["blocked by ", "#1, ", "a/", "- ", "_", "~~", "blocked by #1 ("])

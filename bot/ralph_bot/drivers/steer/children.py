@@ -11,20 +11,21 @@ from ralph_bot.loop.model.epic import Child, Epic
 from ralph_bot.loop.model.state import State
 
 
-def late_sub_issues(snapshot: Snapshot, children: list[SubIssue], vouched_at: datetime) -> list[SubIssue]:
-    """Return those that someone without write access may have added since. The triage role is enough for that."""
-    additions = sub_issue_additions(snapshot.session.client, snapshot.view, vouched_at)
-    if additions is None:
-        return children
-    late = {child for child, actor in additions.items() if not snapshot.trust.is_writer(actor)}
-    return [child for child in children if (child.repo, child.number) in late]
+def sub_issues(snapshot: Snapshot, vouched_at: datetime) -> dict[SubIssue, bool]:
+    """Return whether each sub-issue was there at that time, or a writer has added it. Triage is enough to add one."""
+    session, view = snapshot.session, snapshot.view
+    if not view.has_sub_issues:
+        return {}
+    found, added = session.repository.sub_issues(view.number), sub_issue_additions(session.client, view, vouched_at)
+    late = {child for child, actor in (added or {}).items() if not snapshot.trust.is_writer(actor)}
+    return {child: added is not None and (child.repo, child.number) not in late for child in found}
 
 
 def read_children(snapshot: Snapshot, state: State) -> dict[str, Child]:
     """Return the children that the command found, as they stand now."""
     epic, session = state.epic, snapshot.session
     assert epic, "the rule asks only for an epic"
-    relations = relations_in(state.issue_text.body, session.address)
+    relations = relations_in(state.issue_text.body, session.address, in_epic=True)
     found = _find(snapshot, epic, relations) if epic.children is None else epic.children
     numbers = {name: int(name[1:]) for name, child in found.items() if child.standing not in ("elsewhere", "late")}
     issues = read_issues(session.client, numbers.values())
@@ -47,14 +48,8 @@ def read_children(snapshot: Snapshot, state: State) -> dict[str, Child]:
 
 
 def _find(snapshot: Snapshot, epic: Epic, relations: Relations) -> dict[str, Child]:
-    view, session = snapshot.view, snapshot.session
-    subs = session.repository.sub_issues(view.number) if view.has_sub_issues else []
-    late = late_sub_issues(snapshot, subs, epic.at) if subs else []
-    is_late = dict.fromkeys((name for name, is_ticked in relations.listed.items() if not is_ticked), False)
-    for sub in subs:
-        is_late.setdefault(sub.name_in(session.address.repo), sub in late)
-    return {
-        name: Child(standing="elsewhere" if not name.startswith("#") else "late" if is_late[name] else "open")
-        for name in is_late
-        if name != f"#{view.number}"
-    }
+    vouched = dict.fromkeys((name for name, is_ticked in relations.listed.items() if not is_ticked), True)
+    for child, is_vouched in sub_issues(snapshot, epic.at).items():
+        vouched.setdefault(child.name_in(snapshot.session.address.repo), is_vouched)
+    vouched.pop(f"#{snapshot.view.number}", None)
+    return {n: Child(standing="elsewhere" if n[0] != "#" else "open" if vouched[n] else "late") for n in vouched}

@@ -7,7 +7,6 @@ looks for its marker, and takes the claim over once that is overdue.
 
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ralph_bot.config.chores import Chore
@@ -16,6 +15,7 @@ from ralph_bot.drivers.steer.snapshot import configuration, measured_chore
 from ralph_bot.errors import BadInput, RalphError
 from ralph_bot.github.client import RateLimited, Uncertain
 from ralph_bot.github.issue_reader import read_defaults
+from ralph_bot.github.link_reader import open_among
 from ralph_bot.store.chores import MEASUREMENTS, ChoreRecord, measurement_number
 from ralph_bot.store.git_ref import state_ref
 from ralph_bot.store.mirror import Moves, PushUncertain
@@ -23,7 +23,6 @@ from ralph_bot.text.messages.markers import key_of, marked
 
 # Longer than a request can take, with its waits for a rate limit.
 OPENING_GRACE = timedelta(minutes=5)
-MAX_TRIES = 4
 
 
 def steer_chores(batch: Batch) -> None:
@@ -40,7 +39,12 @@ def steer_chores(batch: Batch) -> None:
     times = []
     for name, chore in config.chores.items():
         try:
-            times.append(_ChoreRun(batch, name, chore, defaults.viewer).run())
+            times.append(_ChoreRun(batch, name, chore, defaults.viewer).advance())
+        except (PushUncertain, Uncertain) as failure:
+            session.log(f"The chore {name} is left to the next sweep. {failure}")
+            session.known_refs = None
+            batch.try_again()
+            times.append(session.client.now)
         except RateLimited:
             raise
         except RalphError as failure:
@@ -54,88 +58,72 @@ def steer_chores(batch: Batch) -> None:
     session.next_chore_at = min(times, default=None)
 
 
-@dataclass
 class _ChoreRun:
-    batch: Batch
-    name: str
-    chore: Chore
-    login: str
-    # The chore's entry as it was when the next move was chosen.
-    _read: ChoreRecord | None = None
+    def __init__(self, batch: Batch, name: str, chore: Chore, login: str) -> None:
+        self._batch, self._name, self._chore, self._login = batch, name, chore, login
+        self._session, self._number = batch.session, measurement_number(name)
+        self._entry = batch.session.refs.record.chores.get(name)
 
-    def __post_init__(self) -> None:
-        self._session, self._number = self.batch.session, measurement_number(self.name)
-
-    def run(self) -> datetime:
+    def advance(self) -> datetime:
         """Return when to look at the chore again."""
-        for _ in range(MAX_TRIES - 1):
-            try:
-                return self._advance()
-            except (PushUncertain, Uncertain) as error:
-                self._session.log(f"The chore {self.name}: reading it again after: {error}")
-                self._session.known_refs = None
-        return self._advance()
-
-    def _advance(self) -> datetime:
         session, now = self._session, self._session.client.now
-        self._read = entry = session.refs.record.chores.get(self.name)
-        if entry is None:
-            self._record(entry := ChoreRecord(handled_at=self.chore.counts_from(now)), "is new")
+        entry = self._entry or self._record("is new", handled_at=self._chore.counts_from(now))
         if entry.opening:
             # Issues are numbered in order, but GitHub's servers do not share one clock.
             recent = session.repository.issues_since(entry.handled_at - timedelta(minutes=1))
             if found := [number for number, author, body in recent if entry.is_issue(number, author, key_of(body))]:
-                self._start(entry, min(found))
+                self._start(min(found))
             elif now < entry.handled_at + OPENING_GRACE:
-                self.batch.try_again()
+                self._batch.try_again()
                 return entry.handled_at + OPENING_GRACE
             else:
                 self._open()
-        elif entry.is_due(self.chore, now) and not session.refs.record.pause.halt:
-            if entry.issue and session.repository.is_open(entry.issue):
-                self._record(entry.model_copy(update={"handled_at": now}), f"is skipped: #{entry.issue} is still open")
+        elif entry.is_due(self._chore, now) and not session.refs.record.pause.halt:
+            if entry.issue and open_among(session.client, [f"#{entry.issue}"]):
+                self._record(f"is skipped: #{entry.issue} is still open", handled_at=now)
             else:
-                self._measure(entry)
-        return self.chore.next_after(now)
+                self._measure()
+        return self._chore.next_after(now)
 
-    def _measure(self, entry: ChoreRecord) -> None:
+    def _measure(self) -> None:
         """A measurement that fails opens the issue too, where the loop can tell people what is wrong."""
         session = self._session
-        self.batch.steer(self._number)
+        self._batch.steer(self._number)
         stored = session.mirror.stored(session.refs, self._number)
         if not (stored and (halt := stored.state.halt)) or stored.state.is_live or halt.pause_version:
             return
         if stored.state.goal and stored.state.goal.is_met:
-            self._record(entry.model_copy(update={"handled_at": session.client.now}), "is skipped: its goal is met")
+            self._record("is skipped: its goal is met", handled_at=session.client.now)
         else:
             self._open()
 
     def _open(self) -> None:
         session, key = self._session, f"chore-{secrets.token_hex(8)}"
-        self._record(entry := ChoreRecord(handled_at=session.client.now, author=self.login, opening=key), "is due")
-        title = self.chore.title or f"Chore: {self.name}"
-        self._start(entry, session.repository.open_issue(title, marked(key, self.chore.body)))
+        self._record("is due", handled_at=session.client.now, issue=None, author=self._login, opening=key)
+        title = self._chore.title or f"Chore: {self._name}"
+        self._start(session.repository.open_issue(title, marked(key, self._chore.body)))
 
-    def _start(self, entry: ChoreRecord, issue: int) -> None:
+    def _start(self, issue: int) -> None:
         """Steer the issue from here, because one that GITHUB_TOKEN has opened starts no workflow."""
-        self._record(entry.model_copy(update={"issue": issue, "opening": ""}), f"is #{issue}")
-        self.batch.steer(issue)
+        self._record(f"is #{issue}", issue=issue, opening="")
+        self._batch.steer(issue)
         # GitHub may not show its label yet.
         if self._session.refs.state_commit(issue) is None:
-            self.batch.try_again()
+            self._batch.try_again()
 
-    def _record(self, entry: ChoreRecord, news: str) -> None:
-        """Store the entry and delete the measurement, provided that nobody has moved either since they were read."""
-        session, index = self._session, self._session.refs
-        if index.record.chores.get(self.name) != self._read:
+    def _record(self, news: str, **changes: object) -> ChoreRecord:
+        """Change the entry and delete the measurement, provided that nobody has moved either since they were read."""
+        session, index, name = self._session, self._session.refs, self._name
+        if index.record.chores.get(name) != self._entry:
             raise PushUncertain("Another process has dealt with it.")
-        record = index.record.model_copy(update={"chores": index.record.chores | {self.name: entry}})
+        self._entry = ChoreRecord.model_validate(dict(self._entry or ()) | changes)
+        record = index.record.model_copy(update={"chores": index.record.chores | {name: self._entry}})
         moves: Moves = {}
         if commit := index.state_commit(self._number):
             moves[state_ref(self._number)] = (commit, None)
             if record.last_reservation and record.last_reservation.issue == self._number:
                 record.last_reservation = None
         session.known_refs = None
-        session.mirror.swap(moves | session.mirror.record_move(index, record, line := f"The chore {self.name} {news}."))
+        session.mirror.swap(moves | session.mirror.record_move(index, record, line := f"The chore {name} {news}."))
         session.log(line)
-        self._read = entry
+        return self._entry

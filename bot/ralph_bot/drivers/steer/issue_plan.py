@@ -6,13 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from ralph_bot.decoding import decode
-from ralph_bot.drivers.steer.children import late_sub_issues
+from ralph_bot.drivers.steer.children import sub_issues
 from ralph_bot.drivers.steer.snapshot import Snapshot
 from ralph_bot.drivers.steer.trust import EarlierTexts, is_unchanged_since, title_at
 from ralph_bot.errors import BadInput
 from ralph_bot.github.link_reader import read_issues
 from ralph_bot.github.references import only_issue
-from ralph_bot.github.relations import relations_in
 from ralph_bot.github.repository import SubIssue
 from ralph_bot.loop.model.facts import IssuePlan
 from ralph_bot.loop.model.state import State
@@ -57,9 +56,7 @@ class PlanReader:
             for story in plan.user_stories:
                 story.verify = None
             plan = plan if plan.user_stories else None
-        if self.snapshot.view.has_sub_issues:
-            plan = self._with_sub_issues(plan)
-        if plan is None:
+        if (plan := self._with_sub_issues(plan)) is None:
             return None
         specs = [path for path in named_specs(body, repo) if path != plan.source_file and self._file(path) is not None]
         plan.specs = list(dict.fromkeys([*plan.specs, *specs]))
@@ -106,8 +103,7 @@ class PlanReader:
         if not links or labelling is None:
             return plan
         # A box under "Blocked by" names an issue to wait for.
-        blockers = relations_in(self.issue_text.body, address).own_blockers
-        waits = {name for name, link in links.items() if f"#{link.number}" in blockers}
+        waits = {name for name, link in links.items() if f"#{link.number}" in self.snapshot.facts.named_blockers}
         plan.user_stories = [story for story in plan.user_stories if story.id not in waits]
         listed = self._listed_issues([link.number for link in links.values()], labelling.at)
         stories: dict[str, Story] = {}
@@ -160,9 +156,9 @@ class PlanReader:
         return story
 
     def _with_sub_issues(self, plan: Plan | None) -> Plan | None:
-        children, labelling = self.session.repository.sub_issues(self.state.issue), self.snapshot.facts.labelling
-        late = late_sub_issues(self.snapshot, children, labelling.at if labelling else self.state.started_at)
-        children = [child for child in children if child not in late]
+        labelling = self.snapshot.facts.labelling
+        found = sub_issues(self.snapshot, labelling.at if labelling else self.state.started_at)
+        children = [child for child, is_vouched in found.items() if is_vouched]
         # One that was closed as not planned is no longer asked for.
         added = [self._story(child) for child in children if child.is_open or child.completed]
         if not added:

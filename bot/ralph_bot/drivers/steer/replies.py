@@ -32,10 +32,10 @@ from ralph_bot.text.sanitize.templates import post
 
 def steer_without_loop(snapshot: Snapshot, is_reviewed: bool = False) -> bool:
     """Carry out a command for all loops, label the issue, or say why no loop starts. Return whether GitHub changed."""
-    facts, (_, epic) = snapshot.facts, snapshot.ref_index.vouching_epic(snapshot.facts.issue) or (0, None)
-    is_child = epic is not None and not epic.halt and facts.issue_open and facts.labelling is None
+    facts, found = snapshot.facts, snapshot.ref_index.vouching_epic(snapshot.facts.issue)
+    is_child = found and not found[1].halt and facts.issue_open and facts.labelling is None
     if is_child or needs_label(facts, snapshot.now):
-        snapshot.session.comments.add_label(facts.issue, *(epic.labels if epic else ()), LABEL)
+        snapshot.session.comments.add_label(facts.issue, LABEL)
         return True
     if is_reviewed:
         # The review's state answers the commands, so only a label may need an answer.

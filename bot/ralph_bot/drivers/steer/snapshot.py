@@ -102,7 +102,7 @@ def take_snapshot(session: Session, number: int) -> Snapshot | int | None:
         default_branch=view.default_branch,
         identity=view.viewer,
         issue_open=trust.is_open() or _outlives_its_issue(state, view),
-        labels=trust.labels(),
+        labels=trust.labels(link.labels if link else ()),
         issue_type=view.issue_type,
         has_links=not is_measurement,
         blocked_by=tuple(dict.fromkeys([*view.blocked_by, *filter(named.get, named)])),
@@ -160,7 +160,7 @@ def _named_blockers(
     session: Session, number: int, state: State | None, text: IssueText, link: ChildOf | None
 ) -> dict[str, bool]:
     """Return the blockers that the issue's text or its epic names, and whether each is open."""
-    relations = relations_in(f"{text.title}\n\n{text.body}", session.address)
+    relations = relations_in(f"{text.title}\n\n{text.body}", session.address, in_epic=link is not None)
     names = [*relations.own_blockers, *relations.blockers.get(f"#{number}", ()), *(link.after if link else ())]
     # An epic stays open until its children are closed.
     names = [name for name in names if name not in (f"#{number}", link and f"#{link.epic}")][:MAX_BLOCKERS]

@@ -63,13 +63,19 @@ class Trust:
         chores = self._session.refs.record.chores.values() if view.author.endswith("[bot]") else ()
         return any(chore.is_issue(view.number, view.author, key_of(view.body)) for chore in chores)
 
+    def _chore_owner(self) -> str:
+        """Return the writer who last changed the configuration, and who therefore hears about a chore's issue."""
+        paths = () if self._view.number in MEASUREMENTS else self._view.config_files
+        editors = (login for path in paths for login in self._session.repository.editors_of(path))
+        return next((login for login in editors if not login.endswith("[bot]") and self.is_writer(login)), "")
+
     def labelling(self) -> Labelling | None:
         event = self._view.labelled
         if event is None:
             return None
         accepted = self._state is not None and self._state.label_event == event.id
         if self._state is None and event.actor == self._view.author and self._is_chore():
-            return Labelling(event.id, "", event.at, True)
+            return Labelling(event.id, self._chore_owner(), event.at, True)
         # Ralph adds the label itself for a writer's request, which then vouches for the issue as it stood.
         state, is_ours = self._state, event.actor in self._identities
         if state and accepted and state.labeller != event.actor and (is_ours or state.child_of):
@@ -97,7 +103,7 @@ class Trust:
             return False
         return not self.is_writer(pull.author if pull.reopened_by is None else pull.reopened_by)
 
-    def labels(self) -> frozenset[str]:
+    def labels(self, from_epic: Iterable[str]) -> frozenset[str]:
         """Return the labels in lower case. A triage user cannot lift plan approval, or choose an agent or model."""
         labels = {label.lower() for label in self._view.labels}
         for change in {change.label: change for change in self._view.label_changes}.values():
@@ -105,7 +111,8 @@ class Trust:
             lifts = not change.added and change.label == PLAN_FIRST_LABEL
             if (chooses or lifts) and not self.is_writer(change.actor):
                 (labels.discard if chooses else labels.add)(change.label)
-        return frozenset(labels)
+        chosen = tuple(kind for kind in CHOICE_LABELS if any(label.startswith(kind) for label in labels))
+        return frozenset(labels).union(label for label in from_epic if not label.startswith(chosen))
 
     def issue_text(self, labelling: Labelling | None) -> tuple[IssueText, bool]:
         """Return the text that a writer last wrote or accepted, and whether a later edit is being ignored."""

@@ -19,26 +19,28 @@ class Child(Model):
     blocked_by: list[str] = Field(default_factory=list)
 
 
-class Epic(Model):
+class Inherited(Model):
+    """What the children take over: the chosen base, labels such as `ralph:plan-first`, and a pause or a stop."""
+
+    base: str | None = None
+    labels: list[str] = Field(default_factory=list)
+    halt: Reason | None = None
+
+
+class Epic(Inherited):
     """Who gave the command and when, and the children at that time. They are None until Ralph has read them."""
 
     by: str
     at: datetime
     children: dict[str, Child] | None = None
-    # What the children take over: the chosen base, labels such as `ralph:plan-first`, and a pause or a stop.
-    base: str | None = None
-    labels: list[str] = Field(default_factory=list)
-    halt: Reason | None = None
 
     @property
     def open_children(self) -> dict[int, Child]:
         return {int(name[1:]): child for name, child in (self.children or {}).items() if child.standing == "open"}
 
 
-class ChildOf(Model):
+class ChildOf(Inherited):
     """What the epic that started a loop asks of it."""
 
     epic: int
-    base: str | None = None
-    halt: Reason | None = None
     after: list[str] = Field(default_factory=list)

@@ -15,7 +15,7 @@ from ralph_bot.loop.rules import repository
 from ralph_bot.loop.rules.commands import apply_commands, chosen_base
 from ralph_bot.loop.rules.comments import UNVERIFIED
 from ralph_bot.loop.rules.moves import Move, RuleContext
-from ralph_bot.loop.rules.new_loop import recent_requests
+from ralph_bot.loop.rules.new_loop import is_request, recent_comments
 from ralph_bot.loop.rules.repository import REPO_COMMANDS
 from ralph_bot.model import digest
 
@@ -25,7 +25,7 @@ _LABELLED_AGAIN = "The issue was labelled again after the merge. Build only what
 
 def start_follow_up(ctx: RuleContext) -> Move | None:
     state, facts = ctx.state, ctx.facts
-    requests = [request for request in recent_requests(facts.comments, ctx.now) if _is_new(ctx, request)]
+    requests = [each for each in recent_comments(facts.comments, ctx.now) if is_request(each) and _is_new(ctx, each)]
     label = facts.labelling if facts.labelling and facts.labelling.by_writer else None
     is_relabelled = label and label.event != state.label_event and label.at >= ctx.now - COMMANDS_VALID_FOR
     if not (requests or (is_relabelled and facts.issue_open)) or state.tickets:

@@ -1,6 +1,6 @@
 """Creates the first state of a loop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from ralph_bot.loop.model.epic import ChildOf
@@ -40,20 +40,14 @@ def is_request(comment: Comment) -> bool:
     return comment.by_writer and asks and comment.verbs <= {"say", "base", "include"}
 
 
-def recent_requests(
-    comments: Iterable[Comment], at: datetime, counts: Callable[[Comment], bool] = is_request
-) -> list[Comment]:
-    """Return the requests that still count at that time, oldest first."""
-    recent = [comment for comment in comments if comment.is_recent(at) and comment.at[0] <= at]
-    return sorted(filter(counts, recent), key=lambda comment: comment.at)
+def recent_comments(comments: Iterable[Comment], at: datetime) -> list[Comment]:
+    """Return the comments whose requests still count at that time, oldest first."""
+    return sorted((each for each in comments if each.is_recent(at) and each.at[0] <= at), key=lambda each: each.at)
 
 
 def starting_request(comments: Iterable[Comment], at: datetime) -> Comment | None:
-    return next(reversed(recent_requests(comments, at, _starts_a_loop)), None)
-
-
-def _starts_a_loop(comment: Comment) -> bool:
-    return is_request(comment) or ("each" in comment.verbs and "ignore" not in comment.verbs)
+    newest_first = reversed(recent_comments(comments, at))
+    return next((c for c in newest_first if is_request(c) or ("each" in c.verbs and "ignore" not in c.verbs)), None)
 
 
 def needs_label(facts: Facts, now: datetime) -> bool:
