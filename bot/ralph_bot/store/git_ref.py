@@ -51,9 +51,9 @@ class Summary(Model):
     acted: bool
     since: AwareDatetime
     blocked: bool = False
-    # The issues that a queued loop waits for, and whether GitHub may not know of one as a blocker.
+    # The issues that a queued loop waits for, and those of them that only a text names.
     blocked_by: list[str] = Field(default_factory=list)
-    has_named_blocker: bool = False
+    named_blockers: list[str] = Field(default_factory=list)
     epic: Epic | None = None
     child_of: ChildOf | None = None
     # The reason of the halt. It is text, so that a newer release's reasons can be read.
@@ -130,7 +130,7 @@ def summary_of(state: State, now: datetime, acted: bool = False, config: Config 
         since=state.started_at,
         blocked=state.is_blocked,
         blocked_by=blocked_by,
-        has_named_blocker=any(name in state.named_blockers for name in blocked_by),
+        named_blockers=[name for name in blocked_by if name in state.named_blockers],
         epic=state.epic,
         child_of=state.active_child_of,
         halt=state.halt.reason.value if state.halt else None,

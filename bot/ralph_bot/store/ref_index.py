@@ -83,6 +83,11 @@ class RefIndex:
             if any(shown.get(n, (None, [])) != (each.status, each.blocked_by) for n, each in epic.open_children.items())
         ]
 
+    def has_unwatched_blocker(self) -> bool:
+        """Return whether a loop waits for an issue that can close without waking any loop."""
+        watched = {f"#{issue}" for issue, loop in self.loops.items() if loop.status is not Status.STOPPED}
+        return any(not watched.issuperset(loop.named_blockers) for loop in self.loops.values())
+
     def waiting_updates(self) -> dict[int, BaseUpdate]:
         """Return the loops whose conflicts wait for another pull request."""
         queued = {issue: loop.base_update for issue, loop in self.loops.items() if loop.status is Status.QUEUED}

@@ -84,7 +84,7 @@ def sweep(session: Session) -> None:
         if not _wait(batch, None):
             _dispatch_sweep(session)
         _switch_base_workflow(session)
-        if any(loop.has_named_blocker for loop in session.refs.loops.values()):
+        if session.refs.has_unwatched_blocker():
             # Without that workflow, only the sweep notices that such a blocker has closed.
             batch.must_try_again |= RepoSettings(session.client).workflow_state(BASE_WORKFLOW) != "active"
     refresh_report_issue(session)
@@ -131,8 +131,8 @@ def _switch_base_workflow(session: Session) -> None:
 
 def _depends_on_pushes(index: RefIndex) -> bool:
     """A loop that is being updated counts, because it will be ready again soon."""
-    loops = index.loops.values()
-    return bool(index.watching_the_base()) or any(loop.base_update or loop.has_named_blocker for loop in loops)
+    is_updating = any(loop.base_update for loop in index.loops.values())
+    return bool(index.watching_the_base()) or is_updating or index.has_unwatched_blocker()
 
 
 def _wait_after_event(batch: Batch, issue: int) -> None:
