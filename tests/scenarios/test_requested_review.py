@@ -73,7 +73,8 @@ def test_a_fork_is_reviewed_with_no_branch_and_an_outsider_cannot_ask(github, ag
 
 def refused_and_doubled(github, agent):
     theirs = asked_to_review(github, agent)
-    github.fail("POST", "/reviews", 422, message="Line could not be resolved")
+    # The base gains the same commit, so GitHub's diff no longer has the finding's line.
+    github.during_next_iteration(lambda: github.set_branch("main", theirs.raw.pull.head))
     github.run_until(lambda: reviews(theirs))
     (first,) = reviews(theirs)
     with github.acting():

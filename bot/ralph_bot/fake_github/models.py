@@ -15,7 +15,7 @@ ACTIONS_APP = 15368
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, message: str, *errors: dict[str, str]) -> None:
+    def __init__(self, status: int, message: str, *errors: Any) -> None:
         super().__init__(message)
         self.status, self.errors = status, errors
 

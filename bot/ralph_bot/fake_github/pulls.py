@@ -118,7 +118,7 @@ def post_review(repo: Repo, by: Token, number: int, event: str, body: str = "", 
     for path, line, *_ in inline:
         hunks = _HUNK.findall(repo.storage.git("diff", compared, "--", path))
         if not any(0 <= line - int(first) < int(length or 1) for first, length in hunks):
-            raise invalid("Line could not be resolved")
+            raise Refusal(422, "Unprocessable Entity", "Line could not be resolved")
     return review(repo, by, number, event, body, inline)
 
 
