@@ -197,7 +197,7 @@ def _source(source: ActionSource | None, console: Console, warnings: list[str]) 
     if source is None:
         unknown = "This copy of Ralph cannot find its own commit in a repository on this project's GitHub host"
         if not (answer := console.ask(f"{unknown}. Where are its actions (OWNER/REPO@REF)?")):
-            raise BadInput(f"{unknown}, and the workflows must name them. Pass --source OWNER/REPO@REF.")
+            raise BadInput(f"{unknown}, and the workflows fetch its actions from there. Pass --source OWNER/REPO@REF.")
         source = ActionSource.parse(answer)
     if not source.is_pinned:
         warnings.append(f"The owner of {source.repo} can move {source.ref}. A full commit id in --source is safer.")
