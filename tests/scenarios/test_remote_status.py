@@ -27,7 +27,8 @@ def test_it_shows_the_loops_on_github(github, agent, laptop, site):
     assert "[x] US-001" in text and "[ ] US-002" in text and "Which colour?" in text and "ralph note" not in text
     (loop,) = json.loads(laptop.expect(0, *status, "--json", **env))
     assert (loop["issue"], loop["status"], loop["halt"]["reason"], loop["passed"]) == (1, "needs_help", "question", 1)
-    assert "no loop for acme/app#7" in laptop.expect(2, *status, "--issue", "7", **env)
+    refusal = laptop.expect(2, *status, "--issue", "2", **env)
+    assert "no loop for acme/app#2. For a pull request that Ralph opened, give its issue's number." in refusal
 
 
 @pytest.mark.parametrize("gives_the_run", [True, False], ids=["github.com", "Enterprise Server 3.19"])

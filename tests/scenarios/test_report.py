@@ -88,6 +88,7 @@ def test_the_command_on_someone_elses_pull_request_does_not_adopt_it(github):
 def test_the_command_works_on_any_issue_and_the_pinned_issue_follows_the_statuses(github, agent, paid):
     pinned = github.open_issue("What Ralph is doing.", labels=())
     github.configure(f"review = false\nreport_issue = {pinned.number}")
+    agent.once("story", "echo one > one.py", says(outcome="done", verify="test -e one.py"))
     issue = github.open_issue(stories(2))
     github.run_next()
     assert "### Running (1)\n\n- #2 Add the feature: working on story US-001" in pinned.body
@@ -106,7 +107,7 @@ def test_the_command_works_on_any_issue_and_the_pinned_issue_follows_the_statuse
     assert re.sub(r"[\w ]+ min ", " TIME ", pinned.hear()) == snapshot("""\
 ### Ready for review (1)
 
-- #2 Add the feature: ready (pull request #3) · no proof · no warnings · +2 -0 in 2 files · cost $4.00
+- #2 Add the feature: ready (pull request #3) · 1 checked, 1 unproven · 2 warnings · +2 -0 in 2 files · cost $4.00
 
 ### Totals
 

@@ -59,7 +59,7 @@ def restore(mirror: Mirror, ref_index: RefIndex, issue: int) -> bool:
 
 
 def all_states(mirror: Mirror, ref_index: RefIndex) -> tuple[list[State], dict[int, str]]:
-    """Return the states without their plans and progress, and by issue the reason why any other cannot be read."""
+    """Return the states without their progress, and by issue the reason why any other cannot be read."""
     # A shallow fetch fails if it matches no ref. A repository with an archived loop has a record.
     if not (ref_index.loops or REPO_REF in ref_index.refs):
         return [], {}
@@ -71,10 +71,12 @@ def all_states(mirror: Mirror, ref_index: RefIndex) -> tuple[list[State], dict[i
     commits = {issue: commit for issue, commit in commits.items() if issue not in MEASUREMENTS}
     states, unreadable = [], {}
     documents = mirror.objects.read(f"{commit}:state.json" for commit in commits.values())
-    for issue, document in zip(commits, documents, strict=True):
+    plans = mirror.objects.read(f"{commit}:prd.json" for commit in commits.values())
+    for issue, document, plan in zip(commits, documents, plans, strict=True):
         try:
             with reporting_damage("Its state", "Move its ref back to the commit before, or delete the ref."):
-                states.append(load_state(json.loads(document or b""), "Its state"))
+                fields = json.loads(document or b"") | {"plan": json.loads(plan) if plan else None}
+                states.append(load_state(fields, "Its state"))
         except UnreadableState as error:
             unreadable[issue] = str(error)
     return states, unreadable

@@ -118,7 +118,8 @@ class Mirror:
         """Read the loop that a person asks for, even if it is archived."""
         if stored := self.stored_at(state_ref(issue)) or self.stored_at(git_ref.archive_ref(issue)):
             return stored
-        raise BadInput(f"Ralph has no loop for {repo}#{issue}. Label the issue `ralph` to start one.")
+        advice = "For a pull request that Ralph opened, give its issue's number. The label `ralph` starts a loop."
+        raise BadInput(f"Ralph has no loop for {repo}#{issue}. {advice}")
 
     def latest(self, issue: int) -> tuple[Stored | None, RepoRecord]:
         """Read one loop's state and the repository's record, with one fetch."""

@@ -173,7 +173,8 @@ def test_an_ignored_plan_is_written_but_never_committed_and_a_new_branch_name_ar
 
     assert f"archive/{date.today()}-my-paint" in laptop.expect(0, "archive", "../my paint")
     assert "Paint" in laptop.read(f"archive/{date.today()}-my-paint/prd.json")
-    assert "There is no plan" in laptop.expect(2, "status")
+    refusal = laptop.expect(2, "status")
+    assert "There is no plan" in refusal and "For a loop on GitHub, give --issue N" in refusal
 
 
 def test_a_dry_run_prints_the_next_prompt_and_changes_nothing(laptop, agent):

@@ -23,6 +23,12 @@ _FOLDERS = (".", "ralph", ".ralph", "scripts/ralph")
 _PROGRESS = ("progress.txt", "PROGRESS.md")
 _PRDS = "tasks/prd-*.md"
 _HOLDS_NO_PACKAGE = re.compile(r"(?:^|/)(?:\.?ralph|\.plans|archive/\d{4}-\d\d-\d\d-[^/]+)$")
+
+
+class NoPlan(BadInput):
+    """No plan was named, and none is in the usual places."""
+
+
 # Matches the files that `ralph prd`, `ralph skills install` and `ralph init` write.
 _COMPANION = re.compile(
     r"tasks/prd-[^/]*\.md|(\.?ralph/)?specs/.*\.md|\.ralph/prompts/.*"
@@ -120,7 +126,7 @@ def _search(root: Path, settings: LocalSettings, package: str | None) -> str:
         raise BadInput(f"There are several plans: {', '.join(prds)}. Name one, as in `ralph run {prds[0]}`.")
     if found := _first(root, _under(folders, _FALLBACKS)):
         return found
-    raise BadInput(
+    raise NoPlan(
         f"There is no plan in {root}. Ralph looks for prd.json, .plans/prd.json, IMPLEMENTATION_PLAN.md, fix_plan.md, "
         f"{PROMPT} and PRD.md (also under ralph/ and .ralph/), and {_PRDS}. "
         'Name a file, as in `ralph run PLAN`, give `--task "what to do"`, or write a plan with `ralph prd "your idea"`.'

@@ -9,7 +9,7 @@ from ralph_bot.drivers.local.delivery import waiting_note
 from ralph_bot.drivers.local.locks import is_running
 from ralph_bot.drivers.local.notes import NoteFiles
 from ralph_bot.drivers.local.plan_file import apply_plan_edit, plan_bytes, read_plan_file
-from ralph_bot.drivers.local.plan_paths import Layout, layout_in_use
+from ralph_bot.drivers.local.plan_paths import Layout, NoPlan, layout_in_use
 from ralph_bot.drivers.local.records import Records
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
@@ -26,7 +26,10 @@ def local_status(folder: Path, named: Path | None) -> LoopStatus:
         state, plan = record.state, record.plan_file
         status = "running" if running else "interrupted"
     else:
-        layout = layout_in_use(checkout, named)
+        try:
+            layout = layout_in_use(checkout, named)
+        except NoPlan as error:
+            raise NoPlan(f"{error}\nFor a loop on GitHub, give --issue N, or --repo OWNER/NAME for all.") from error
         state, plan = _stored_state(checkout, layout), layout.plan
         status, record = _stored_status(state), records.load(state.target.base, plan)
     if running:
