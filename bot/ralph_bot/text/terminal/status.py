@@ -78,7 +78,7 @@ class LoopStatus:
         seconds = sum(max(0, (now - ticket.dispatched_at).total_seconds()) for ticket in running)
         lines = [f"{self.title}: {self.status.replace('_', ' ')}", messages.totals(state, seconds)]
         lines += messages.goal_lines(state)
-        if state.head and state.origin is not Origin.LOCAL:
+        if state.head and state.origin is not Origin.LOCAL and not state.is_review_only:
             lines.append(f"Pull request: {triage(state).text}")
         for ticket in state.tickets.values():
             lines.append(f"Step: {messages.step(state, ticket)}")
