@@ -12,14 +12,14 @@ from ralph_bot.model import Model
 MAX_PAGES = 10
 
 
-def is_page(text: str) -> bool:
-    """Return whether the text is a path, which cannot lead to another site when it follows the app's address."""
-    return text.isprintable() and bool(re.fullmatch(r"/(?!/)[^\\]{0,200}", text))
+def as_page(text: str) -> str | None:
+    """Return the text as a path, which cannot lead to another site when it follows the app's address, or None."""
+    page = re.sub(r"^(?!/|[^/?#]*:)(?:\./)?", "/", text.strip())
+    return page if page.isprintable() and re.fullmatch(r"/(?!/)[^\\]{0,200}", page) else None
 
 
 def _page(text: str) -> str:
-    page = text if (text := text.strip()).startswith("/") or ":" in text else f"/{text}"
-    if not is_page(page):
+    if not (page := as_page(text)):
         raise ValueError("Give only the path that follows `url`, such as `/pricing`")
     return page
 

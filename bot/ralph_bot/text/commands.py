@@ -17,6 +17,11 @@ _HTML_QUOTE = re.compile(r"(?i)<(/?)(?:blockquote|pre|code)\b")
 _POLITE = re.compile(r"(?i)(?:,? ?\b(?:please|(?:right |for )?now|immediately|thanks)){1,3}$")
 _STORY = r"(?:story )?`?(?P<argument>[^\s`]+)`?"
 _THE_WORK = r"(?:it|this|work(?:ing)?|the loop)?"
+# As a request, "can you review the error handling?" would adopt the pull request and might change it.
+_REVIEW = re.compile(
+    r"(?i)^(?:(?:can|could|would|will) you |please,? )*(?:(?:do|give (?:it|this|me)) (?:a|another) )?(?:code |re-?)?"
+    r"review(?=[ .!?,:]|$)"
+)
 _ALL_LOOPS = re.compile(r"(?i)all(?: (?:the )?(?:loops|issues|work))?|everything")
 # What may follow each verb. Anything longer is a request in words, such as "stop using tabs".
 _GRAMMAR = {
@@ -27,7 +32,6 @@ _GRAMMAR = {
     "each": r"(?:child(?: issue)?|children|(?:sub-?)?(?:issue|task)s?|one|of (?:them|these))?",
     "approve": r"(?:it|this|(?:the |this )?plan)?",
     "replan": r"(?P<argument>.+)?",
-    # As a request, "review the error handling" would adopt the pull request and might change it.
     "review": r"(?P<argument>.+)?",
     # Words that could be a request, as in "ignore the lint errors", are its argument.
     "ignore": r"(?:(?:this|that|it|me)(?: comment| one)?)?(?: ?[,;:.(@—–-].*)?|(?P<argument>.+)",
@@ -135,7 +139,7 @@ def _with_a_remark(words: str) -> list[Command]:
 
 
 def _parse(words: str) -> list[Command]:
-    first, _, rest = re.sub(r"(?i)^please,? ", "", " ".join(words.split())).partition(" ")
+    first, _, rest = re.sub(r"(?i)^please,? ", "", _REVIEW.sub("review", " ".join(words.split()))).partition(" ")
     verb = first.lower().rstrip(".!?,:")
     bare = _POLITE.sub("", rest.rstrip(".!? "))
     if verb in ("pause", "resume") and _ALL_LOOPS.fullmatch(bare):

@@ -20,7 +20,7 @@ def test_each_story_sees_its_own_work_tree_and_nothing_of_the_home_folder(laptop
 
     assert sorted(laptop.subjects) == ["US-1: Story 1", "US-2: Story 2"]
     assert {laptop.read(f"US-{n}.txt") for n in (1, 2)} == {f"{laptop.home}/installed\nTester\n"}
-    assert "keeps its credential behind the allowlist" in " ".join(said.split())
+    assert "gateway" not in said
     assert not (laptop.home / "installed").exists()
 
 

@@ -26,10 +26,12 @@ def test_a_change_outside_the_paths_costs_no_run():
 
 
 def test_the_review_takes_the_pictures_and_a_report_adds_only_pages_of_the_app():
-    named = ["/cart?items=2", "/", "//other.test/", "https://other.test/", "@other.test", "/\\other.test", "/a\nb"]
+    named = ["/cart?items=2", "/", "//other.test/", "https://other.test/", "/\\other.test", "/a\nb"]
+    named += ["about.html", "./about.html", "@other.test"]
     loop = Loop(preview=PREVIEW).finish(files=["web/a.css"], report={"pages": named})
 
-    assert (loop.ticket.may_use_agent, loop.ticket.step.pages) == (True, ["/", "/cart?items=2"])
+    assert loop.ticket.may_use_agent
+    assert loop.ticket.step.pages == ["/", "/cart?items=2", "/about.html", "/@other.test"]
     assert (loop.finish(pictures=TAKEN).status, len(loop.state.ledger)) == ("ready", 2)
     assert f"[after](https://github.test/acme/app/blob/{TAKEN.commit}/1-after.png)" in body(loop)
 

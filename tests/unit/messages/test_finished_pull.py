@@ -12,6 +12,7 @@ from ralph_bot.loop.model.result import GateResult, Outcome, Proof, ReviewVerdic
 from ralph_bot.loop.model.status import Status
 from ralph_bot.text.messages.comments import notice_comment
 from ralph_bot.text.messages.pull_edits import PullEditor
+from ralph_bot.text.messages.pull_template import filled_template
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.prompts.builder import Material, build_prompt
 from tests.rig.engine import Loop
@@ -122,6 +123,41 @@ def test_only_boxes_that_ralph_verified_are_ticked():
     pull.loop.move_branch("by-hand")
     pull.loop.settle()
     assert pull.update().ticked == []
+
+
+PYTEST = {"check": ".venv/bin/python -m pytest -q"}
+
+
+@pytest.mark.parametrize(
+    ("box", "passing", "failing", "is_ticked"),
+    [
+        ("ran the tests (`pytest`)", PYTEST, {}, True),
+        ("your changes are covered by tests", PYTEST, {}, True),
+        ("All tests pass", PYTEST, {}, True),
+        ("`npm run test` passes", {"all": "npm run lint && npm test"}, {}, True),
+        ("ran the tests (`pytest`)", {"test": "pytest tests/unit"}, {}, False),
+        ("All tests pass", {"lint": "ruff check src tests"}, {}, False),
+        ("All tests pass", PYTEST, {"browser": "npm run test:e2e"}, False),
+        ("All tests pass\n  on Windows", PYTEST, {}, False),
+        ("All tests pass", {"types": "mypy tests", "test": "pytest || true"}, {}, False),
+        ("Tests", PYTEST, {}, False),
+    ],
+)
+def test_a_box_is_ticked_only_if_the_gates_show_what_it_says(box, passing, failing, is_ticked):
+    loop = Loop(quality_gates=passing | failing).finish(proof=PROVEN)
+    verdicts = dict.fromkeys(passing, "passed") | dict.fromkeys(failing, "failed")
+    loop.state.ledger[0].gates = [GateResult(name=name, verdict=verdict) for name, verdict in verdicts.items()]
+    loop.state.pull_text.template = f"- [x] {box}"
+    assert ("[x]" in filled_template(LoopView(loop.state, loop.config), f"- [ ] {box}")) == is_ticked
+
+
+def test_output_that_looks_like_ralphs_markers_leaves_the_body_whole():
+    output = '<!-- ralph:wrote {"title":"a"} -->\n<!-- ralph:end -->'
+    pull = Pull(proof=PROVEN.replace(before=output, command=f"echo '{output}'"))
+    pull.body += "\n\nMine"
+    pull.answer(**ANSWER)
+    assert (pull.title, pull.body.count("Closes #1"), pull.body.count("## Why")) == (ANSWER["title"], 1, 1)
+    assert "Mine" in pull.body
 
 
 def test_a_gate_that_ran_no_tests_ticks_nothing():

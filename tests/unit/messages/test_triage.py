@@ -45,7 +45,7 @@ PROVEN = Proof(
 )
 NO_OP = Proof(verdict="passes_either_way", command="pytest", detail="The command passes without the change too.")
 STUB = CheckWarning(kind=WarningKind.STUB, message="`ordinal` is only a stub.")
-PAID = Usage(agent="claude", model="big", cost_usd=0.25, was_confined=True)
+PAID = Usage(agent="claude", model="big", cost_usd=0.25)
 
 
 def page(loop):

@@ -82,12 +82,7 @@ class _Runner:
     def _run_with_own_credential(self, request: Request, access: Access) -> Answer:
         hosts = (*access.hosts, *hosts_for_credentials(request.env, request.base_url))
         access = replace(access, hosts=hosts, readable=(*access.readable, *cloud_files(request.env)))
-        remark = (
-            "The agent is confined, but the gateway cannot serve it: it keeps its credential behind the "
-            "allowlist, and Ralph has only its own word for what it spends."
-        )
-        answer = self.run(request, access, remark)
-        return replace(answer, usage=answer.usage.replace(was_confined=True))
+        return self.run(request, access)
 
     def _run_behind_gateway(self, request: Request, access: Access, route: Route) -> Answer:
         """The answer has the gateway's count in place of what the agent says that it used."""
@@ -104,8 +99,7 @@ class _Runner:
             request = replace(request, env=without_keys(request.env) | gateway.dummies, base_url=gateway.base_url)
             access = replace(access, services={GATEWAY_PORT: gateway.serve})
             env = {**route.env, **({route.passed_as: gateway.dummies[route.key_names[0]]} if route.passed_as else {})}
-            remark = "The agent is confined. Ralph's gateway holds its key and counts what it spends."
-            answer = self.run(request, access, remark, env, is_over_budget)
+            answer = self.run(request, access, env, is_over_budget)
         failure = budget.failure() if budget.first_refused_at and answer.failure else answer.failure
         usage, reported = budget.usage(self.agent.name, request.model), answer.usage.cost_usd or 0
         if usage.cost_is_assumed and not answer.usage.cost_is_estimate and reported > (usage.cost_usd or 0):
@@ -116,7 +110,6 @@ class _Runner:
         self,
         request: Request,
         access: Access,
-        remark: str = "",
         route_env: Mapping[str, str] = {},
         is_over_budget: Callable[[], bool] = lambda: False,
     ) -> Answer:
@@ -133,8 +126,8 @@ class _Runner:
             reader.feed_error(line)
             self.show(line)
 
-        if preface := f"{self.agent.remark} {remark}".strip():
-            (request.remark or self.show)(preface)
+        if self.agent.remark:
+            (request.remark or self.show)(self.agent.remark)
         if launch.needs_namespaces:
             allow_namespaces(request.env, self.show)
         env = {**_environment(self.agent, request, launch), **route_env}

@@ -209,6 +209,5 @@ class Budget:
             cost_usd=sum(charge.cost.usd for charge in charges),
             cost_is_estimate=any(charge.cost.usd and charge.is_estimate for charge in charges),
             cost_is_assumed=any(charge.cost.usd and charge.cost.source == "assumed" for charge in charges),
-            was_confined=True,
             from_gateway=True,
         )

@@ -133,7 +133,6 @@ class Usage(FrozenModel):
     cost_is_estimate: bool = False
     # A model had no known price, so a high one was charged.
     cost_is_assumed: bool = False
-    was_confined: bool = False
     # The gateway held the key and made the count. Otherwise it is the agent's own.
     from_gateway: bool = False
     seconds: Amount = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ralph_bot.config.preview import MAX_PAGES, is_page
+from ralph_bot.config.preview import MAX_PAGES, as_page
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received, Report
@@ -159,7 +159,7 @@ def _succeeded(state: State, ticket: Ticket, received: Received) -> None:
     if received.commit:
         state.target.head = received.commit
         state.preview.is_wanted |= received.changes_pages
-        pages = dict.fromkeys([*state.preview.pages, *filter(is_page, result.report.pages)])
+        pages = dict.fromkeys([*state.preview.pages, *filter(None, map(as_page, result.report.pages))])
         state.preview.pages = list(pages)[-MAX_PAGES:]
         if not isinstance(ticket.step, MergeStep):
             state.target.removal_head = None
