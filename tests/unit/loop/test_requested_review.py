@@ -13,8 +13,7 @@ from ralph_bot.loop.report.overview import build_overview
 from ralph_bot.loop.report.totals import PullFacts
 from ralph_bot.loop.rules import requested_review
 from ralph_bot.text.commands import split_commands
-from ralph_bot.text.messages.comments import notice_comment
-from ralph_bot.text.messages.review import review_texts
+from ralph_bot.text.messages.comments import notice_comment, review_texts
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.prompts.builder import Material, build_prompt
 from tests.rig.engine import START, Loop

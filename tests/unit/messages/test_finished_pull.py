@@ -193,6 +193,12 @@ def test_labels_outside_the_allowed_ones_are_left_out_and_a_person_who_asked_is_
     assert pull.labels == ["ui"] and "has not added `urgent`" in said[0]
 
 
+def test_a_label_that_was_forbidden_during_the_run_is_not_added():
+    pull = Pull()
+    pull.loop.finish(report={"pull_request": {"labels": ["bug", "ui"]}})
+    assert pull.editor.label_changes(pull.body, [], ["ui"]) == (["ui"], [])
+
+
 def test_a_persons_title_and_labels_stay_until_they_ask_for_others():
     pull = Pull()
     pull.title = "My title"

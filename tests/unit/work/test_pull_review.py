@@ -33,6 +33,10 @@ def test_the_pull_requests_tests_run_with_and_without_its_change(bench, example,
     assert [name.endswith("test_double") for name in result.proof.tests] == [True] * (verdict == "proven")
 
 
+def test_a_change_to_the_documentation_needs_no_proof(bench):
+    assert review(bench, {"README.md": "Hello\n"}).proof.verdict == "not_needed"
+
+
 def test_a_finding_is_in_the_diff_only_on_a_line_that_github_shows(bench):
     places = [("./app.py", "22"), ("app.py", "19-22"), ("app.py", 18), ("new.txt", 1), ("gone.py", 1), (None, "none")]
     unmet = [{"title": "Wrong", "path": path, "line": line} for path, line in places]

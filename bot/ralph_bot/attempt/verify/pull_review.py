@@ -10,7 +10,7 @@ from ralph_bot.attempt.verify import proof
 from ralph_bot.git.objects import ABSENT, Changed
 from ralph_bot.loop.model.result import Proof, ReviewFinding
 from ralph_bot.plan.story import Plan
-from ralph_bot.project.path_kinds import is_product, is_source, is_test
+from ralph_bot.project.path_kinds import is_source, is_test
 from ralph_bot.project.runners.commands import parse_command
 from ralph_bot.project.runners.rewriting import selecting
 
@@ -22,26 +22,24 @@ def complete(ctx: WorkContext, proposal: Proposal) -> Proposal:
         return proposal
     base = ctx.ticket.merge_base or proposal.start
     verdict = proposal.verdict.replace(unmet=[_locate(ctx, base, finding) for finding in proposal.verdict.unmet])
-    files = tuple(ctx.workspace.objects.changes(base, proposal.start))
-    found = _prove(ctx, replace(proposal, on_the_branch=files)) if ctx.config.proof != "off" else None
+    found = _prove(ctx, replace(proposal, on_the_branch=tuple(ctx.workspace.objects.changes(base, proposal.start))))
     return replace(proposal, verdict=verdict, checked=proposal.checked.replace(proof=found))
 
 
 def _prove(ctx: WorkContext, proposal: Proposal) -> Proof | None:
     """Prove the whole pull request as if it were one story."""
-    files = proposal.on_the_branch
-    tests = [file for file in files if is_test(file.path) and file.new_mode != ABSENT]
-    if not (command := proposal.report.verify or _from_the_gates(ctx, tests)):
-        if not any(is_product(file.path) for file in files):
-            return Proof(verdict="not_needed", detail="Only tests or documentation changed.")
-        why = "Ralph found no command that runs its tests." if tests else "It adds or changes no test file."
-        return Proof(verdict="unproven", detail=why)
+    tests = [file for file in proposal.on_the_branch if is_test(file.path) and file.new_mode != ABSENT]
+    command = proposal.report.verify or _from_the_gates(ctx, tests)
     task = replace(ctx.task, ticket=ctx.ticket.as_built(), plan=Plan(user_stories=[]), proofs={})
-    ctx = replace(ctx, task=task, config=ctx.config.model_copy(update={"proof": "report"}))
+    mode = "off" if ctx.config.proof == "off" else "report"
+    ctx = replace(ctx, task=task, config=ctx.config.model_copy(update={"proof": mode}))
     found = proof.check(ctx, proposal := replace(proposal, report=proposal.report.replace(verify=command)))
     if found.failure:
         detail = "The command does not pass with the change."
         return Proof(verdict="unproven", command=command, detail=detail, after=found.failure.detail[-3000:])
+    if not command and found.proof and found.proof.verdict == "unproven":
+        why = "Ralph found no command that runs its tests." if tests else "It adds or changes no test file."
+        return found.proof.replace(detail=why)
     return proof.control(ctx, replace(proposal, checked=found)).proof or found.proof
 
 

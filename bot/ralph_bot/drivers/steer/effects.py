@@ -12,10 +12,9 @@ from ralph_bot.loop.model.notices import Notice, PostedReview, Topic
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.text.messages import markers
-from ralph_bot.text.messages.comments import notice_comment, status_comment
+from ralph_bot.text.messages.comments import notice_comment, review_texts, status_comment
 from ralph_bot.text.messages.commits import uses_conventional_commits
 from ralph_bot.text.messages.pull_edits import PullEditor
-from ralph_bot.text.messages.review import review_texts
 from ralph_bot.text.messages.view import LoopView
 
 STATUS_LABELS = {status: f"ralph:{status.replace('_', '-')}" for status in Status}
@@ -59,16 +58,11 @@ class Effects:
     def show(self) -> None:
         """Apply every effect but opening the pull request and dispatching. One that fails does not stop the others."""
         failures: list[GitHubError] = []
-        steps = (
-            self._rerun_failed_jobs,
-            self._update_pull,
-            self._update_status_comment,
-            self._post_notices,
-            self._set_label,
-        )
+        steps = [self._post_notices]
         # A pull request that Ralph only reviews is left as it is.
-        wanted = (self._post_notices,) if self.state.is_review_only else steps
-        for step in (self._cancel_runs, self._react, *wanted, self.snapshot.remove_duplicates):
+        if not self.state.is_review_only:
+            steps = [self._rerun_failed_jobs, self._update_pull, self._update_status_comment, *steps, self._set_label]
+        for step in (self._cancel_runs, self._react, *steps, self.snapshot.remove_duplicates):
             try:
                 step()
             except RateLimited:

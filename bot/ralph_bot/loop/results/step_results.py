@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ralph_bot.loop.model.notices import Notice, PostedReview, Topic
 from ralph_bot.loop.model.result import (
     Failure,
     Fault,
@@ -19,7 +20,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import FirstStep, MeasureStep, PlanStep, ReviewStep, SplitStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket
 from ralph_bot.loop.results import plan_edits
-from ralph_bot.loop.results.requested_review import post_review
+from ralph_bot.loop.results.replies import stay_ready
 from ralph_bot.plan.expected_files import inherit_files
 from ralph_bot.plan.story import Plan
 from ralph_bot.plan.validate import plan_errors
@@ -148,10 +149,19 @@ def record_passes(state: State, commit: str, gates: list[GateResult], proofs: It
 
 def apply_review(state: State, ticket: Ticket, received: Received) -> None:
     assert isinstance(ticket.step, ReviewStep)
-    if ticket.step.request:
-        post_review(state, ticket, ticket.step.request, received)
-        return
     result = received.result
+    if ticket.step.request:
+        # A review that a person has asked for is only posted, and decides nothing.
+        failure = result.head_check.failure if result.head_check else None
+        posted = PostedReview(
+            commit=ticket.start, verdict=result.verdict, proof=result.proof, failure=failure, not_shown=result.not_shown
+        )
+        state.queue_notice(Notice(key=f"review-{ticket.id}", topic=Topic.REVIEW, review=posted))
+        state.posted_findings = result.verdict.unmet if result.verdict else []
+        if state.review_request == ticket.step.request:
+            state.review_request = None
+        stay_ready(state, [], received)
+        return
     # What ran on another commit than the head says nothing about the head, but a verdict names its commit.
     if state.head in (None, ticket.start):
         _apply_head_check(state, ticket.step, ticket.start, result)

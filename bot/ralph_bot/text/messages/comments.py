@@ -1,14 +1,14 @@
-"""The status comment, the notices and the replies about lessons."""
+"""The status comment, the notices, a requested review and the replies about lessons."""
 
 from collections.abc import Sequence
 
 from ralph_bot.loop.model.lesson import Lesson
-from ralph_bot.loop.model.notices import Notice, Topic
+from ralph_bot.loop.model.notices import Notice, PostedReview, Topic
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.text.messages import markers
 from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.view import LoopView
-from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
+from ralph_bot.text.sanitize.escape import with_visible_characters
 from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 
@@ -42,7 +42,8 @@ def notice_comment(view: LoopView | None, notice: Notice) -> str:
     elif notice.halt:
         body = view.render("notice", topic=notice.topic, values=notice.values, text=halt_text(view, notice.halt))
     elif notice.topic is Topic.OFFER:
-        body = _offer_text(view, notice)
+        diff = notice.values["diff"]
+        body = view.render("offer", values=notice.values, has_invisible=with_visible_characters(diff) != diff)
     elif notice.topic is Topic.PLAN:
         body = view.render("plan")
     else:
@@ -50,17 +51,19 @@ def notice_comment(view: LoopView | None, notice: Notice) -> str:
     return markers.marked(notice.key, body)
 
 
-def _offer_text(view: LoopView, notice: Notice) -> Trusted:
-    """Escaping would change what the diff says. It needs none, because GitHub acts on nothing in a code block."""
-    values = notice.values
-    shown = with_visible_characters(values["diff"])
-    return view.render(
-        "offer",
-        values=values,
-        paths=values["paths"].split("\n"),
-        diff=Trusted(fenced(shown, "diff")),
-        has_invisible=shown != values["diff"],
-    )
+def review_texts(
+    view: LoopView, key: str, review: PostedReview, on_lines: bool, hears_replies: bool
+) -> tuple[str, list[tuple[str, int, str]]]:
+    """Return the body, and the path, line and text of each comment. Without `on_lines` the body has every finding."""
+    comments, others = [], []
+    for number, finding in enumerate(review.verdict.unmet if review.verdict else ()):
+        if on_lines and finding.is_in_diff and finding.line and finding.reproduced is not False:
+            text = markers.marked(f"{markers.FINDING}{key}-{number}", view.render("finding", finding=finding))
+            comments.append((finding.path, finding.line, text))
+        else:
+            others.append(finding)
+    body = view.render("review", review=review, others=others, on_lines=len(comments), hears=hears_replies)
+    return markers.marked(key, body), comments
 
 
 def lessons_text(lessons: Sequence[Lesson], proposed: int) -> Trusted:

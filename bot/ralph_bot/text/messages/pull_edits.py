@@ -59,10 +59,11 @@ class PullEditor:
         """Return the labels to add and to remove. What a person has added or removed stays so, unless they ask."""
         last, wanted = self._last_record(body), self.view.state.pull_text.labels or []
         is_requested, has = self._is_requested("labels", last), set(map(_label_key, present))
-        kept, removable = set(map(_label_key, wanted)), set(map(_label_key, allowed)) if is_requested else last.labels
-        settled = has if is_requested else has.union(last.labels)
-        added = [label for label in wanted if _label_key(label) not in settled]
-        return added, [label for label in present if _label_key(label) in set(removable) - kept]
+        permitted, kept = set(map(_label_key, allowed)), set(map(_label_key, wanted))
+        addable = permitted - has.union(() if is_requested else last.labels)
+        removable = (permitted if is_requested else set(last.labels)) - kept
+        added = [label for label in wanted if _label_key(label) in addable]
+        return added, [label for label in present if _label_key(label) in removable]
 
     def _is_requested(self, part: str, last: _Record) -> bool:
         return self.view.state.pull_text.requests.get(part) not in (None, last.requests.get(part))

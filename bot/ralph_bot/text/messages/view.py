@@ -26,7 +26,6 @@ from ralph_bot.text.messages import evidence, numbers, runs
 from ralph_bot.text.messages.attention import MAX_SHOWN, Point, attention_points
 from ralph_bot.text.messages.commits import is_bug_fix
 from ralph_bot.text.messages.triage import Triage, triage
-from ralph_bot.text.sanitize.escape import fenced, with_visible_characters
 from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 # Models degrade beyond about this many tokens of context.
@@ -218,10 +217,8 @@ class LoopView:
         return triage(self.state)
 
     @property
-    def gates_to_keep(self) -> Trusted:
-        """Escaping would change the commands. GitHub acts on nothing in a code block."""
-        lines = runs.gates_to_keep(self.state, self.config)
-        return Trusted(fenced(with_visible_characters("\n".join(lines)), "toml") if lines else "")
+    def gates_to_keep(self) -> list[str]:
+        return runs.gates_to_keep(self.state, self.config)
 
     @property
     def short_summary(self) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ralph_bot.plan.code_span import code_span
-from ralph_bot.text.sanitize.escape import escape_markdown, fenced, one_line, shortened
+from ralph_bot.text.sanitize.escape import escape_markdown, fenced, one_line, shortened, with_visible_characters
 from ralph_bot.text.sanitize.spans import spans
 
 # GitHub refuses 65,536 characters. The rest is room for markers and for what people add.
@@ -41,6 +41,11 @@ def _mention(login: str) -> str:
     return Trusted(f"@{login}" if re.fullmatch(r"[\w-]+", login) else escape_markdown(login))
 
 
+def _verbatim(text: str, language: str) -> str:
+    """Escaping would change a command or a diff. They need none, because GitHub acts on nothing in a code block."""
+    return Trusted(fenced(with_visible_characters(text), language))
+
+
 def _quoted(text: str, limit: int = 4000) -> str:
     """Return a block quote, which also ends any code fence that is left open inside it."""
     return "\n".join(f"> {line}".rstrip() for line in shortened(text.strip(), limit).splitlines())
@@ -68,7 +73,8 @@ def _posts() -> Environment:
     """Return the engine for messages. It escapes every value that is not Trusted, so no template can forget."""
     # An included part must end its line, or what follows joins its block of HTML.
     environment = _environment("text.messages").overlay(finalize=_finalize, keep_trailing_newline=True)
-    environment.filters.update(mention=_mention, cell=lambda text: one_line(str(text)).replace("|", "\\|"))
+    environment.filters.update(mention=_mention, verbatim=_verbatim)
+    environment.filters.update(cell=lambda text: one_line(str(text)).replace("|", "\\|"))
     return environment
 
 

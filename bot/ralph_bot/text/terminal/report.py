@@ -63,12 +63,7 @@ def _loop(loop: OpenLoop, url: str) -> dict[str, Any]:
 
 def _totals(totals: Totals) -> dict[str, Any]:
     return {
-        "opened": totals.opened,
-        "adopted": totals.adopted,
-        "merged": totals.merged,
-        "merged_without_human_commit": totals.merged_without_human_commit,
-        "closed_unmerged": totals.closed_unmerged,
-        "review_rounds": totals.review_rounds,
+        **{name: count for name, count in vars(totals).items() if isinstance(count, int)},
         "median_seconds_to_ready": totals.median_seconds_to_ready,
         "agent_calls": len(totals.usages),
         "tokens": sum(usage.tokens for usage in totals.usages) or None,
