@@ -42,6 +42,7 @@ def test_every_halt_says_why_and_how_to_go_on(reason):
 @pytest.mark.parametrize("reason", Reason)
 def test_a_terminal_gets_the_cause_and_a_command_that_works_there(reason):
     cause, advice = explain(Halt(reason=reason, subject="first\nsecond", detail="output"))
+    assert "the plan" not in advice, "a loop that `--task` started has no plan file"
 
     assert cause and "output" not in cause and "/ralph" not in cause
     assert "`ralph run`" in advice and "`/ralph" not in advice and "second" not in advice

@@ -78,7 +78,7 @@ class LoopView:
     def render(self, template: str, room: int = MAX_BODY, **values: object) -> Trusted:
         """Render in as much detail as fits GitHub's limit. `width` limits each title, and `most` the rows."""
         for width, most in ((200, 2000), (80, 2000), (60, 300), (40, 100), (40, 10)):
-            values |= {"numbers": numbers, "evidence": evidence, "width": width, "most": most}
+            values |= {"numbers": numbers, "evidence": evidence, "runs": runs, "width": width, "most": most}
             text = post(template, view=self, state=self.state, **values)
             if len(text) <= room:
                 return text
@@ -164,23 +164,8 @@ class LoopView:
         return bool(saved and saved.change)
 
     @property
-    def saved_work_note(self) -> str:
-        return runs.saved_work_note(self.state)
-
-    @property
-    def work_is_kept(self) -> str:
-        return runs.dropped_work(self.state) or "All work is kept."
-
-    @property
-    def run_warnings(self) -> list[str]:
-        return runs.run_warnings(self.state)
-
-    @property
     def blocked_hosts(self) -> list[str]:
         return runs.blocked_hosts(self.state, self.config.allowed_hosts)
-
-    def line_that_allows(self, hosts: list[str]) -> str:
-        return runs.line_that_allows(self.config, hosts)
 
     @property
     def wait_period(self) -> Period | None:
@@ -215,10 +200,6 @@ class LoopView:
     @property
     def triage(self) -> Triage:
         return triage(self.state)
-
-    @property
-    def gates_to_keep(self) -> list[str]:
-        return runs.gates_to_keep(self.state, self.config)
 
     @property
     def short_summary(self) -> str:
