@@ -34,7 +34,8 @@ def test_it_shows_the_latest_attempt_or_all_with_their_changes(laptop, agent):
     )
     laptop.expect(0, "run", ANTHROPIC_API_KEY=KEY)
 
-    assert laptop.expect(0, "logs").startswith("review: run 1 of 1\n")
+    assert laptop.expect(0, "logs", "review").startswith("review: run 1 of 1\n")
+    assert laptop.expect(0, "logs") == laptop.expect(0, "logs", "US-1")
     assert steady(laptop.expect(0, "logs", "us-1")) == snapshot("""\
 US-1 Add a widget: run 2 of 2
 Ended DATE

@@ -111,3 +111,11 @@ def test_a_terminal_gets_the_summaries_too():
     lines = ending(block(Loop()).state, "main")
 
     assert lines[:4] == ["US-001: It failed: gate.", *(f"  {number}. {text}" for number, text in enumerate(SAID, 1))]
+
+
+def test_the_summary_of_an_agent_that_gave_up_is_given_once_for_each_attempt():
+    loop = Loop()
+    for _ in range(3):
+        loop.finish(commit=False, report={"outcome": "failed", "summary": "The API is gone."})
+
+    assert "US-001: The agent gave up.\n" in notice_of(loop) and notice_of(loop).count("The API is gone.") == 3

@@ -41,6 +41,8 @@ def print_attempts(source: Source, wanted: str | None, shows_diff: bool, shows_a
     if not shows_all:
         # A run that only repeated the checks is of little interest, and a running or a read-only one has no change.
         passed_over = {run.ticket for run in state.ledger if not (run.agent_ran or run.failure)}
+        # After a review that went well, the work itself is what a person wants to see.
+        passed_over |= {run.ticket for run in state.ledger if run.step is StepName.REVIEW and not run.failure}
         if shows_diff and not (follows and state.tickets.keys() & tickets):
             passed_over |= {*state.tickets, *(run.ticket for run in state.ledger if run.step is StepName.REVIEW)}
         tickets = ([ticket for ticket in tickets if ticket not in passed_over] or tickets)[-1:]

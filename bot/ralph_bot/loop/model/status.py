@@ -138,7 +138,7 @@ CHECK_HALTS = {
 # These follow from attempts that failed, so their notice lists those.
 ATTEMPT_HALTS = {
     *(Reason.BLOCKED, Reason.STEP_FAILED, Reason.NO_PROGRESS, Reason.SAME_ERROR, Reason.CHANGE_REFUSED),
-    *(Reason.GATE_BROKEN, Reason.NOT_REVIEWED, Reason.MAX_REPAIRS),
+    *(Reason.GATE_BROKEN, Reason.NOT_REVIEWED, Reason.MAX_REPAIRS, Reason.GOAL_UNMET),
     *(Reason.MAX_ITERATIONS, Reason.MAX_COST, Reason.MAX_TOKENS),
 }
 

@@ -65,7 +65,8 @@ class DoctorReport:
             return f"{totals}\nThe self-test was interrupted."
         more = "" if self.links else ", or test a whole run at no model cost with `ralph doctor --live`"
         start = 'Start with `ralph run --task "..."`' if self.is_local else f"Label an issue `ralph` to start{more}"
-        return totals if failures else f"{totals}\nThe checks found no problem. {start}."
+        verdict = "No warning stops Ralph from working" if warnings else "The checks found no problem"
+        return totals if failures else f"{totals}\n{verdict}. {start}."
 
     def as_json(self, address: RepoAddress | None, context: DoctorContext | None) -> str:
         redact = _redactor(address, context)

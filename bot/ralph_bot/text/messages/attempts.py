@@ -30,4 +30,8 @@ def attempts_before(state: State, halt: Halt) -> list[tuple[str, list[Iteration]
 
 def _heading(run: Iteration) -> str:
     ending = "It was committed." if run.commit else "Nothing was committed."
-    return f"{work_name(run.step, run.story)}: {run.failure.message if run.failure else ending}"
+    if run.failure:
+        # The failure of an agent that gave up quotes its summary, which the list has already.
+        cause, quotes, _ = run.failure.message.partition(f": {run.summary[:100]}")
+        ending = f"{cause}." if quotes and run.summary else run.failure.message
+    return f"{work_name(run.step, run.story)}: {ending}"
