@@ -13,17 +13,8 @@ from datetime import UTC, datetime, timedelta
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import Check, Checks, Comment, Facts, IssuePlan, Labelling, OtherLoops, Pull, Push, Run
-from ralph_bot.loop.model.result import (
-    Failure,
-    Fault,
-    GateResult,
-    HeadCheck,
-    Received,
-    Report,
-    Result,
-    ReviewVerdict,
-    Usage,
-)
+from ralph_bot.loop.model.report import Report, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Received, Result, Usage
 from ralph_bot.loop.model.steps import FailedCheck, FirstStep, ReviewStep
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.preview import touches_pages

@@ -9,6 +9,7 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.git.objects import Changed
 from ralph_bot.loop.model.goal import Reading
+from ralph_bot.loop.model.report import Outcome, Report, ReviewVerdict
 from ralph_bot.loop.model.result import (
     MAX_CONFLICTS,
     MAX_LEFT_OUT,
@@ -18,10 +19,7 @@ from ralph_bot.loop.model.result import (
     Failure,
     Fault,
     OfferedFile,
-    Outcome,
-    Report,
     Result,
-    ReviewVerdict,
     Usage,
     Weakening,
 )

@@ -17,7 +17,8 @@ from ralph_bot.attempt.verify.measurement import measure_head
 from ralph_bot.attempt.verify.pipeline import verify
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Report, Result
+from ralph_bot.loop.model.report import Report
+from ralph_bot.loop.model.result import MAX_BLOCKED_HOSTS, Failure, Fault, HeadCheck, Result
 from ralph_bot.loop.model.steps import FeedbackStep, FirstStep, MeasureStep, MergeStep, PlanStep, ReviewStep
 from ralph_bot.text.prompts.builder import Material
 

@@ -7,7 +7,8 @@ from itertools import takewhile
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.goal import Reading
-from ralph_bot.loop.model.result import Outcome, Proof, Report
+from ralph_bot.loop.model.report import Outcome, Report
+from ralph_bot.loop.model.result import Proof
 from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import BuildStep, StepName
 from ralph_bot.loop.model.stories import StoryRecord

@@ -2,7 +2,7 @@
 
 from ralph_bot.config import Config
 from ralph_bot.loop.model.goal import Reading
-from ralph_bot.loop.model.result import ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import CHECK_HALTS, CONDITION_HALTS, Halt, Reason, Status
 from ralph_bot.loop.model.stories import StoryRecord

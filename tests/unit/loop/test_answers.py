@@ -4,7 +4,7 @@ import pytest
 
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import Check, Checks
-from ralph_bot.loop.model.result import Report
+from ralph_bot.loop.model.report import Report
 from ralph_bot.text.messages.commits import CommitStyle, pull_title
 from tests.rig.engine import Loop, independent
 

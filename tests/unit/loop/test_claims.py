@@ -3,7 +3,8 @@
 import pytest
 
 from ralph_bot.loop.model.facts import Push
-from ralph_bot.loop.model.result import Proof, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Proof
 from ralph_bot.text.messages.comments import status_comment
 from ralph_bot.text.messages.pull import pull_body
 from ralph_bot.text.messages.view import LoopView

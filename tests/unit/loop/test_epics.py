@@ -7,7 +7,8 @@ import pytest
 
 from ralph_bot.loop.model.epic import Child, ChildOf
 from ralph_bot.loop.model.facts import Command, IssuePlan, Labelling, OtherLoops
-from ralph_bot.loop.model.result import Fault, ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.results.plan_edits import split
 from ralph_bot.text.commands import split_commands

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ralph_bot.loop.model.result import CheckWarning, Fault, Proof, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import CheckWarning, Fault, Proof
 from ralph_bot.text.messages.commits import is_refactoring
 from tests.rig.engine import Loop
 

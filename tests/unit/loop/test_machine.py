@@ -13,17 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from ralph_bot.loop import limits
 from ralph_bot.loop.model.facts import Check, Checks, Labelling, Push, Run
-from ralph_bot.loop.model.result import (
-    Failure,
-    Fault,
-    HeadCheck,
-    Proof,
-    Received,
-    Result,
-    ReviewFinding,
-    ReviewVerdict,
-    Usage,
-)
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault, HeadCheck, Proof, Received, Result, Usage
 from ralph_bot.loop.model.steps import ReviewStep, StepName, StoryStep
 from ralph_bot.loop.results.absorb import absorb
 from tests.rig.engine import GREEN, PASSED, Loop

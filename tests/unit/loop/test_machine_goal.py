@@ -6,7 +6,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from ralph_bot.loop.model.facts import Check, Checks, IssuePlan, Push
 from ralph_bot.loop.model.goal import Item, Reading
-from ralph_bot.loop.model.result import Fault, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Fault
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.readiness import missing_parts
 from ralph_bot.plan.goal import Goal

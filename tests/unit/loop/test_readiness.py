@@ -5,19 +5,8 @@ from dataclasses import replace
 import pytest
 
 from ralph_bot.loop.model.facts import Check, Checks, Push
-from ralph_bot.loop.model.result import (
-    Failure,
-    Fault,
-    GateResult,
-    HeadCheck,
-    Offer,
-    Proof,
-    Received,
-    Result,
-    ReviewFinding,
-    ReviewVerdict,
-    Usage,
-)
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Offer, Proof, Received, Result, Usage
 from ralph_bot.store.formats import load_state
 from ralph_bot.text.messages.pull import pull_body
 from ralph_bot.text.messages.view import LoopView

@@ -8,7 +8,8 @@ import pytest
 from ralph_bot.loop.model.facts import Command, Comment, Labelling, OtherLoops, OtherPull, Pull
 from ralph_bot.loop.model.notices import Topic
 from ralph_bot.loop.model.pull_text import PullForm
-from ralph_bot.loop.model.result import Failure, Fault, HeadCheck, ReviewFinding, ReviewVerdict, Usage
+from ralph_bot.loop.model.report import ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault, HeadCheck, Usage
 from ralph_bot.loop.report.overview import build_overview
 from ralph_bot.loop.report.totals import PullFacts
 from ralph_bot.loop.rules import requested_review

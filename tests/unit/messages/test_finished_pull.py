@@ -8,7 +8,8 @@ from markdown_it import MarkdownIt
 
 from ralph_bot.attempt.propose.report import read_report
 from ralph_bot.loop.model.pull_text import PullAnswer, PullForm
-from ralph_bot.loop.model.result import GateResult, Outcome, Proof, ReviewVerdict
+from ralph_bot.loop.model.report import Outcome, ReviewVerdict
+from ralph_bot.loop.model.result import GateResult, Proof
 from ralph_bot.loop.model.status import Status
 from ralph_bot.text.messages.comments import notice_comment
 from ralph_bot.text.messages.pull_edits import PullEditor

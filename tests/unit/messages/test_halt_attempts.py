@@ -115,6 +115,7 @@ def test_a_terminal_gets_the_summaries_too():
 
 def test_the_summary_of_an_agent_that_gave_up_is_given_once_for_each_attempt():
     loop = Loop()
+    loop.state.record("US-001").was_split = True
     for _ in range(3):
         loop.finish(commit=False, report={"outcome": "failed", "summary": "The API is gone."})
 

@@ -10,16 +10,8 @@ from markdown_it import MarkdownIt
 from ralph_bot.config import Config
 from ralph_bot.loop.model.facts import OtherPull
 from ralph_bot.loop.model.pull_text import PullSize
-from ralph_bot.loop.model.result import (
-    CheckWarning,
-    CriterionTests,
-    Fault,
-    Proof,
-    Report,
-    ReviewVerdict,
-    Usage,
-    WarningKind,
-)
+from ralph_bot.loop.model.report import CriterionTests, Report, ReviewVerdict
+from ralph_bot.loop.model.result import CheckWarning, Fault, Proof, Usage, WarningKind
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.report.overview import OpenLoop, build_overview
 from ralph_bot.loop.report.totals import PullFacts

@@ -15,7 +15,8 @@ from ralph_bot.attempt.workspace.work_tree import Workspace
 from ralph_bot.config import Config
 from ralph_bot.drivers.work.actions_job import RunnerLog
 from ralph_bot.git.command import ACTIONS_BOT
-from ralph_bot.loop.model.result import Failure, Fault, Received, Report, Result, Usage
+from ralph_bot.loop.model.report import Report
+from ralph_bot.loop.model.result import Failure, Fault, Received, Result, Usage
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import Planning

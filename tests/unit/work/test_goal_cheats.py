@@ -8,7 +8,7 @@ import pytest
 
 from ralph_bot.attempt.proposal import Change, Proposal
 from ralph_bot.attempt.verify import weakening
-from ralph_bot.loop.model.result import Report
+from ralph_bot.loop.model.report import Report
 from ralph_bot.plan.goal import Goal
 from tests.rig.bench import Bench
 

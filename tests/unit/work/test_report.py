@@ -3,7 +3,7 @@
 import pytest
 
 from ralph_bot.attempt.propose.report import read_report, read_verdict
-from ralph_bot.loop.model.result import Outcome
+from ralph_bot.loop.model.report import Outcome
 from ralph_bot.project.runners.reports import RunnerSummary
 
 

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from ralph_bot.errors import BadInput
 from ralph_bot.loop.model.pull_text import PullAnswer
-from ralph_bot.loop.model.result import CriterionTests, Failure, Fault, Outcome, Report, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.report import CriterionTests, Outcome, Report, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault
 from ralph_bot.model import validation_errors
 from ralph_bot.plan.story import Plan
 from ralph_bot.text.sanitize.escape import shortened

@@ -19,7 +19,8 @@ from ralph_bot.attempt.propose.saved_work import apply_saved_work, describe_conf
 from ralph_bot.attempt.propose.verify_command import make_repeatable, repeatable
 from ralph_bot.errors import BadInput
 from ralph_bot.git.command import GitError
-from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Outcome, Report, Usage
+from ralph_bot.loop.model.report import Outcome, Report
+from ralph_bot.loop.model.result import MAX_NOT_SHOWN, Failure, Fault, Usage
 from ralph_bot.loop.model.steps import FirstStep, GainStep, GoalStep, MergeStep, ReviewStep
 from ralph_bot.loop.model.ticket import is_commit
 from ralph_bot.plan.story import Plan

@@ -10,7 +10,8 @@ from ralph_bot.config import Config
 from ralph_bot.git.objects import Objects
 from ralph_bot.git.pushes import compare_push
 from ralph_bot.loop.model.facts import Push
-from ralph_bot.loop.model.result import Failure, Fault, Outcome, Received
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import Failure, Fault, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import GainStep, MergeStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket

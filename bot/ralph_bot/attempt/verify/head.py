@@ -9,7 +9,8 @@ from ralph_bot.attempt.propose.verify_command import repeatable
 from ralph_bot.attempt.test_run import run_tests
 from ralph_bot.attempt.verify import gates
 from ralph_bot.attempt.verify.trials import as_gate, build, run_gate, run_on
-from ralph_bot.loop.model.result import HeadCheck, ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import HeadCheck
 from ralph_bot.loop.model.steps import ReviewStep
 from ralph_bot.project.path_kinds import is_documentation
 

@@ -6,7 +6,8 @@ from posixpath import basename
 from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import CheckResult, Proposal
 from ralph_bot.attempt.verify.changes import before_own_commits, written_tests
-from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, CriterionTests, WarningKind
+from ralph_bot.loop.model.report import CriterionTests
+from ralph_bot.loop.model.result import MAX_TESTS_NAMED, CheckWarning, WarningKind
 from ralph_bot.project.runners.reports import CaseResult, Ending
 from ralph_bot.text.messages.numbers import listed
 from ralph_bot.text.sanitize.escape import one_line

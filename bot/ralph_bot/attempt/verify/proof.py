@@ -13,7 +13,8 @@ from ralph_bot.attempt.test_run import TestRun
 from ralph_bot.attempt.verify.changes import inline_tests, story_change, variation, written_tests
 from ralph_bot.attempt.verify.trials import return_to_the_change, run_control, run_variation
 from ralph_bot.git.objects import Changed
-from ralph_bot.loop.model.result import MAX_TESTS_NAMED, Failure, Fault, Outcome, Proof
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import MAX_TESTS_NAMED, Failure, Fault, Proof
 from ralph_bot.loop.model.steps import BuildStep
 from ralph_bot.project.path_kinds import is_code, is_product, is_test
 from ralph_bot.project.runners.reports import Ending

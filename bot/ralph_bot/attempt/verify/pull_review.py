@@ -8,7 +8,8 @@ from ralph_bot.attempt.context import WorkContext
 from ralph_bot.attempt.proposal import Proposal
 from ralph_bot.attempt.verify import proof
 from ralph_bot.git.objects import ABSENT, Changed
-from ralph_bot.loop.model.result import Proof, ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import Proof
 from ralph_bot.plan.story import Plan
 from ralph_bot.project.path_kinds import is_source, is_test
 from ralph_bot.project.runners.commands import parse_command

@@ -4,14 +4,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import (
-    CheckWarning,
-    Failure,
-    GateResult,
-    Outcome,
-    Timing,
-    Usage,
-)
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import CheckWarning, Failure, GateResult, Timing, Usage
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.model import Model
 

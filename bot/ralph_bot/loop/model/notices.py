@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import Failure, Proof, ReviewVerdict
+from ralph_bot.loop.model.report import ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Proof
 from ralph_bot.loop.model.status import Halt
 from ralph_bot.model import Model
 

@@ -14,13 +14,8 @@ from ralph_bot.loop.model.lesson import Lesson
 from ralph_bot.loop.model.links import LinkedMaterial
 from ralph_bot.loop.model.notices import Notice, Outbox, Topic
 from ralph_bot.loop.model.pull_text import PullSize, PullText
-from ralph_bot.loop.model.result import (
-    CheckWarning,
-    Pictures,
-    ReviewFinding,
-    WarningKind,
-    Weakening,
-)
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import CheckWarning, Pictures, WarningKind, Weakening
 from ralph_bot.loop.model.status import ATTEMPT_HALTS, GOAL_HALTS, Halt, Reason, Status
 from ralph_bot.loop.model.steps import ReviewRequest, StepName
 from ralph_bot.loop.model.stories import CheckWait, HeadTests, Planning, PreviewRecord, Question, Review, StoryRecord

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import Doubt, ReviewFinding
+from ralph_bot.loop.model.report import Doubt, ReviewFinding
 from ralph_bot.model import FrozenModel
 
 

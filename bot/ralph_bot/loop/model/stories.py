@@ -5,14 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from ralph_bot.loop.model.result import (
-    CriterionTests,
-    Doubt,
-    Evidence,
-    Failure,
-    Pictures,
-    ReviewFinding,
-)
+from ralph_bot.loop.model.report import CriterionTests, Doubt, ReviewFinding
+from ralph_bot.loop.model.result import Evidence, Failure, Pictures
 from ralph_bot.model import Model
 
 

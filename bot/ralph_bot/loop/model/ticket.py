@@ -5,7 +5,8 @@ from datetime import datetime
 from pydantic import Field
 
 from ralph_bot.loop.model.pull_text import PullForm
-from ralph_bot.loop.model.result import ONLY_STORY, Conflict, Failure, Report, Result
+from ralph_bot.loop.model.report import ONLY_STORY, Report
+from ralph_bot.loop.model.result import Conflict, Failure, Result
 from ralph_bot.loop.model.steps import AnyStep, BuildStep, FirstStep, StepName
 from ralph_bot.model import Model, digest
 

@@ -8,7 +8,8 @@ from statistics import median
 from typing import Literal
 
 from ralph_bot.loop.model.ledger import Iteration
-from ralph_bot.loop.model.result import Outcome, Usage
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import Usage
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 

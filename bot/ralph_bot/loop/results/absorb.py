@@ -5,7 +5,8 @@ from collections.abc import Callable
 from ralph_bot.config.preview import MAX_PAGES, as_page
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import Fault, Offer, Outcome, Received, Report
+from ralph_bot.loop.model.report import Outcome, Report
+from ralph_bot.loop.model.result import Fault, Offer, Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import (

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from markdown_it import MarkdownIt
 
 from ralph_bot.loop.model.lesson import WHOLE_REPOSITORY, Lesson, covers
-from ralph_bot.loop.model.result import ProposedLesson, Received
+from ralph_bot.loop.model.report import ProposedLesson
+from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.ticket import Note
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from itertools import product
 
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import StepName
 from ralph_bot.loop.model.stories import StoryRecord

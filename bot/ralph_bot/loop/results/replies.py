@@ -1,7 +1,8 @@
 """Posts the agent's replies to notes where each note was written, and closes the notes that have their answer."""
 
 from ralph_bot.loop.model.notices import Notice, Topic
-from ralph_bot.loop.model.result import Outcome, Received
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import Received
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Status
 from ralph_bot.loop.model.steps import FeedbackStep, StoryStep

@@ -3,19 +3,8 @@
 from collections.abc import Iterable
 
 from ralph_bot.loop.model.notices import Notice, PostedReview, Topic
-from ralph_bot.loop.model.result import (
-    Failure,
-    Fault,
-    GateResult,
-    HeadCheck,
-    Outcome,
-    Pictures,
-    Proof,
-    Received,
-    Result,
-    ReviewFinding,
-    ReviewVerdict,
-)
+from ralph_bot.loop.model.report import Outcome, ReviewFinding, ReviewVerdict
+from ralph_bot.loop.model.result import Failure, Fault, GateResult, HeadCheck, Pictures, Proof, Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.steps import FirstStep, MeasureStep, PlanStep, ReviewStep, SplitStep, StoryStep
 from ralph_bot.loop.model.ticket import Ticket

@@ -1,6 +1,7 @@
 """Applies the outcome of a step that did not fail: a story that advances, a question, or an answer with no change."""
 
-from ralph_bot.loop.model.result import MAX_WARNINGS, Outcome, Received, Result
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import MAX_WARNINGS, Received, Result
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason
 from ralph_bot.loop.model.steps import BuildStep, FeedbackStep, PlanStep

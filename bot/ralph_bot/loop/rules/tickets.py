@@ -6,7 +6,7 @@ from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.change_type import change_type
 from ralph_bot.loop.model.facts import LazyFact, OtherLoops
 from ralph_bot.loop.model.ledger import Iteration
-from ralph_bot.loop.model.result import Doubt
+from ralph_bot.loop.model.report import Doubt
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import (

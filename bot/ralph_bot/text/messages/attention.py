@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ralph_bot.grouping import grouped
-from ralph_bot.loop.model.result import CheckWarning, ReviewFinding, WarningKind
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.readiness import standing_bugs
 from ralph_bot.plan.validate import left_out_warnings

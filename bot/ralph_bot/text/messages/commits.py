@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textwrap import TextWrapper
 
 from ralph_bot.config import Config
-from ralph_bot.loop.model.result import Report
+from ralph_bot.loop.model.report import Report
 from ralph_bot.loop.model.state import Origin, State
 from ralph_bot.loop.model.steps import FeedbackStep, GainStep, GoalStep, MergeStep, RepairStep
 from ralph_bot.loop.model.ticket import Ticket

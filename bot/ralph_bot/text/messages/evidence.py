@@ -1,6 +1,7 @@
 """Words for what the checks found about a story. The pull request, the status and the terminal share them."""
 
-from ralph_bot.loop.model.result import CheckWarning, ReviewFinding
+from ralph_bot.loop.model.report import ReviewFinding
+from ralph_bot.loop.model.result import CheckWarning
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.stories import StoryRecord
 from ralph_bot.plan.story import Story

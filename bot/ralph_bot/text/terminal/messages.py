@@ -7,7 +7,8 @@ from ralph_bot.config import Config
 from ralph_bot.loop import limits, readiness, schedule
 from ralph_bot.loop.model.ledger import Iteration
 from ralph_bot.loop.model.notices import Topic
-from ralph_bot.loop.model.result import Fault, GateResult, Outcome, Result, Timing
+from ralph_bot.loop.model.report import Outcome
+from ralph_bot.loop.model.result import Fault, GateResult, Result, Timing
 from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.loop.model.steps import GainStep, MeasureStep, ReviewStep, StepName
