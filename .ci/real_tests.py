@@ -9,6 +9,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -39,14 +40,21 @@ def digest(group):
 
 
 def run(tests, tools):
-    """Return whether the tests pass."""
+    """Return the files with a test that did not pass."""
     for tool in sorted(tools):
         subprocess.run(["bash", f".ci/tools/{tool}.sh", ROOT / ".tools"], cwd=ROOT, check=True)
     pytest = [sys.executable, "-m", "pytest", "-n", "2", "--dist", "worksteal", "--durations", "10"]
     isolated = [test for test in tests if test.startswith(ISOLATED)]
     others = [test for test in tests if test not in isolated]
-    commands = [[*prefix, *pytest, *part] for prefix, part in (([".ci/loopback-only"], isolated), ([], others)) if part]
-    return not sum(abs(subprocess.call(command, cwd=ROOT)) for command in commands)
+    failed = set()
+    for prefix, part in (([".ci/loopback-only"], isolated), ([], others)):
+        with tempfile.TemporaryDirectory() as cache:
+            status = part and subprocess.call([*prefix, *pytest, "-o", f"cache_dir={cache}", *part], cwd=ROOT)
+            listing = Path(cache, "v/cache/lastfailed")
+            # With any other status than 1, pytest may not have run every test.
+            names = json.loads(listing.read_text()) if status == 1 and listing.exists() else part if status else []
+            failed |= {name.partition("::")[0] for name in names}
+    return failed
 
 
 def main():
@@ -66,13 +74,13 @@ def main():
 
     skipped = {test for name, group in groups.items() if name not in chosen for test in tests_of(group)}
     tests = [test for test in files(":(glob)tests/real/**/test_*.py") if test not in skipped]
-    if not run(tests, {"bubblewrap", *(tool for name in chosen for tool in groups[name]["tools"])}):
-        return 1
+    failed = run(tests, {"bubblewrap", *(tool for name in chosen for tool in groups[name]["tools"])})
     if not options.changed:
-        recorded = {name: value for name, value in (passed | digests).items() if name in groups}
+        passed |= {name: value for name, value in digests.items() if failed.isdisjoint(tests_of(groups[name]))}
+        recorded = {name: value for name, value in passed.items() if name in groups}
         (ROOT / PASSED).write_text(json.dumps(recorded, indent=2, sort_keys=True) + "\n")
         print(f"Commit {PASSED}, so that CI skips these groups until their files change.")
-    return 0
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
