@@ -50,9 +50,8 @@ def test_a_spent_budget_stops_the_loop_and_resume_says_what_it_grants(github, cl
     github.run_until(iterations=1)
     assert "$5.00" in issue.notices[1]
     assert issue.file("US-001.txt") == "work\nwork\n"
-    for ledger in (issue.status_comment, issue.pull_request.body):
-        assert "| done | claude-sonnet-4-5 | 6,080 | $1.50 | " in ledger
-        assert "tokens 12,160, cost $6.60" in ledger
+    assert "| done | claude-sonnet-4-5 | 6,080 | $1.50 | " in issue.status_comment
+    assert "tokens 12,160, cost $6.60" in issue.status_comment and "**Cost:** $6.60" in issue.pull_request.body
 
 
 @pytest.mark.comments("halt")

@@ -37,7 +37,7 @@ def test_the_groups_are_those_of_the_workflows(runner):
             run = start(runner, ticket, file)
             group = written["group"] and written["group"].replace(
                 "${{ inputs.ticket || github.run_id }}", ticket or str(run.id)
-            )
+            ).replace("${{ github.event_name }}", "workflow_dispatch")
             assert written | {"group": group} == {"group": group_of(run)}
         assert not [name for name, job in workflow["jobs"].items() if "concurrency" in job]
 
