@@ -137,7 +137,7 @@ def test_a_steer_that_fails_turns_the_sweep_on(github, tmp_path):
 
 def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_path):
     repo, heard, known = github.repo, [], set()
-    repo.settings.private = False
+    repo.settings.private, repo.workflows["ralph-base.yml"] = False, True
 
     def hear(event):
         started = {run.id: run.workflow for run in repo.runs if run.workflow.startswith("ralph")}
@@ -150,8 +150,8 @@ def test_the_fake_github_starts_the_runs_that_the_workflows_would(github, tmp_pa
     _do_everything(github)
 
     files = render_workflows(WorkflowSettings(ActionSource.parse(SOURCE), ci=["ci"]))
-    assert {frozenset(started) for _, _, started in heard} == {
-        frozenset(names) for names in ((), ["ralph.yml"], ["ralph-relay.yml"], ["ralph-sweep.yml"])
+    assert {name for _, _, started in heard for name in started or [None]} == {
+        *(None, "ralph.yml", "ralph-relay.yml", "ralph-sweep.yml", "ralph-base.yml")
     }
     for number, (event, payload, started) in enumerate(heard):
         would = {

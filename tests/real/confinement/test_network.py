@@ -128,7 +128,7 @@ def test_a_blocked_host_halts_with_the_line_to_add_and_costs_no_attempt(where, g
 
     assert (issue.status, agent.calls) == ("ready", ["story US-001"])
     assert "Blocked hosts" not in issue.status_comment
-    assert "it kept its own credential" in issue.pull_request.body
+    assert "its own credential" not in issue.pull_request.body
 
 
 def test_corepack_downloads_a_package_manager_through_the_proxy(bench, confined, other_host):
