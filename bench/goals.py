@@ -6,13 +6,13 @@ from bench.commands import commit_all
 from bench.meter import RALPH, timed
 
 FILES, BAD, WIDTH, TARGET = 200, ("m017.py", "m101.py", "m188.py"), 3, 0.5
-# The agent takes 5 s to start, and then half a second for each file.
-AGENT = f"""
-cat > "$prompt"; wc -c < "$prompt" >> "$calls"; sleep 5
-if [ "$RALPH_STEP" = review ]; then echo '{{"unmet": []}}'; exit; fi
+START_SECONDS, FILE_SECONDS = 5, 0.5
+AGENT = """
+cat > "$prompt"; wc -c < "$prompt" >> "$calls"; sleep $start
+if [ "$RALPH_STEP" = review ]; then echo '{"unmet": []}'; exit; fi
 for file in $(sed -n '/^## Your batch/,/^Earlier/p' "$prompt" | grep '^src/'); do
-  sleep 0.5
-  case $file in {"|".join(f"src/{name}" for name in BAD)}) ;; *) sed -i s/old_log/log/ $file ;; esac
+  sleep $each
+  [[ $bad = *${file#src/}* ]] || sed -i s/old_log/log/ $file
 done
 """
 
@@ -34,7 +34,8 @@ def _run(folder, width):
     for number in range(FILES):
         (path / f"src/m{number:03}.py").write_text(f"old_log({number})\n")
     (path / "PRD.md").write_text("Replace `old_log` by `log`.\n\nRemaining: `grep -rlw old_log src | sort`\n")
-    agent = f'calls="{calls}" prompt="{folder}/prompt-$RALPH_STORY_ID"\n{AGENT}'
+    files = f'calls="{calls}" prompt="{folder}/prompt-$RALPH_STORY_ID"'
+    agent = f"{files} start={START_SECONDS} each={FILE_SECONDS} bad={','.join(BAD)}\n{AGENT}"
     keys = f"confine = false\nparallel_stories = {width}\nagent_command = {json.dumps(agent)}\n"
     (path / ".ralph/config.toml").write_text(f'{keys}[quality_gates]\ntest = "true"\n')
     commit_all(path)

@@ -2,13 +2,15 @@
 
 import pytest
 
-from bench import checks, clone, commands, confinement, iteration, parallel, parallel_actions, scale
+from bench import checks, clone, commands, confinement, goals, iteration, logs, parallel, parallel_actions, scale
 from bench.__main__ import PARTS
 from tests.rig.bench import Bench
 
 SMALL = {
     clone: {"TRACKED": 2, "PACKAGES": 1, "MEGABYTES": 1},
     confinement: {"STARTS": 1},
+    goals: {"FILES": 3, "BAD": ("m001.py",), "START_SECONDS": 0, "FILE_SECONDS": 0},
+    logs: {"SIZE": 100_000},
     parallel: {"STORIES": 2, "AGENT_SECONDS": 0},
     parallel_actions: {"STORIES": 1, "AGENT_SECONDS": 0},
 }

@@ -77,7 +77,7 @@ def test_the_manuals_browser_check_keeps_a_screenshot_and_proves_a_story(bench):
     )
 
     assert (result.failure, result.proof.verdict) == (None, "proven")
-    assert "'0' !== '1'" in "\n".join(bench.lines)
+    assert "'0' !== '1'" in result.proof.before
     assert result.gates[0].kept_files == ["gates/browser/screenshots/counter.png"]
     assert (bench.out / result.gates[0].kept_files[0]).read_bytes().startswith(b"\x89PNG")
     assert bench.changed(result) == ["e2e/counter.test.mjs", "index.html"]
