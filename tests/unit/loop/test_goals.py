@@ -10,6 +10,7 @@ from ralph_bot.loop.model.result import Failure, Fault, Usage
 from ralph_bot.loop.model.ticket import IssueText
 from ralph_bot.loop.readiness import missing_parts
 from ralph_bot.plan.goal import Goal
+from ralph_bot.text.prompts.builder import Material, build_prompt
 from tests.rig.engine import Loop, plan, story
 
 SPEED, FILES, COMMAND = Goal(measure="bench", target="2x lower"), Goal(remaining="list"), Goal(done_when="check")
@@ -120,6 +121,15 @@ def test_gains_do_not_count_as_iterations_but_money_does():
     for value in range(99, 69, -1):
         timed(loop, value, usage=Usage(agent="scripted", cost_usd=1))
     assert (loop.status, loop.state.iterations) == ("needs_help: max_cost", 0)
+
+
+def test_the_prompt_does_not_grow_with_the_iterations():
+    loop, sizes = timed(loop_for(SPEED), 100), set()
+    for value in range(99, 59, -1):
+        timed(loop, value, report={"summary": "Made it faster."})
+        sizes.add(len(build_prompt(loop.state, loop.ticket, loop.config, Material())))
+    # The story's number gains a digit.
+    assert max(sizes) - min(sizes) == 1
 
 
 def test_five_in_a_row_without_a_gain_offer_the_part_that_was_gained():

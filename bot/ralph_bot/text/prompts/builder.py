@@ -27,7 +27,7 @@ PATCH_EXCERPT = 6000
 UNAPPLIED_PATCH_EXCERPT = 100_000
 MAX_GOAL = 200_000
 HISTORY_SHARE = 0.33
-# A goal may take hundreds of iterations, so each gets only this many characters of learnings and earlier progress.
+# A goal may take hundreds of iterations, so each gets only the last progress entry and this much of the learnings.
 GOAL_HISTORY = 2500
 _TOOL_SETTINGS = "settings and hooks of agents, editors, shells and git (.mcp.json, .vscode/, .envrc, .husky/ etc.)"
 _TYPECHECK = re.compile(r"(?i)^typ(?:es?|ing) |\b(?:type.?check\w*|check.types|tsc|mypy|(?:based)?pyright)\b")
@@ -69,7 +69,8 @@ class Material:
 
 def build_prompt(state: State, ticket: Ticket, config: Config, material: Material) -> str:
     if isinstance(ticket.step, GainStep):
-        return _render(state, ticket, config, material, GOAL_HISTORY)
+        latest = state.model_copy(update={"progress": state.progress[state.progress.rfind("\n## ") + 1 :]})
+        return _render(latest, ticket, config, material, GOAL_HISTORY)
     if not state.plan or len(state.plan.user_stories) <= NEARBY_STORIES:
         return _render(state, ticket, config, material, None)
     # A long plan would otherwise fill the whole budget with history, and pay for it at every story.
