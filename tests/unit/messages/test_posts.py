@@ -10,12 +10,11 @@ from ralph_bot.loop.model.notices import Notice, Topic
 from ralph_bot.loop.model.result import CheckWarning, WarningKind
 from ralph_bot.loop.model.status import Halt, Reason, Status
 from ralph_bot.text.commands import split_commands
-from ralph_bot.text.messages.comments import halt_text, notice_comment, status_comment
+from ralph_bot.text.messages.comments import explain, halt_text, notice_comment, status_comment
 from ralph_bot.text.messages.markers import BODY_END, BODY_START
 from ralph_bot.text.messages.pull import pull_body
 from ralph_bot.text.messages.pull_edits import PullEditor
 from ralph_bot.text.messages.view import LoopView
-from ralph_bot.text.terminal.messages import explain
 from tests.rig.engine import START, Loop, plan, story
 
 LIMIT = 65_536

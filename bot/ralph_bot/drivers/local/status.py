@@ -15,6 +15,7 @@ from ralph_bot.loop.model.state import State
 from ralph_bot.loop.model.status import Reason, Status
 from ralph_bot.loop.rules.new_loop import begin_locally
 from ralph_bot.loop.updates import with_plan
+from ralph_bot.text.messages.comments import explain
 from ralph_bot.text.terminal import messages
 from ralph_bot.text.terminal.status import LoopStatus
 
@@ -35,7 +36,7 @@ def local_status(folder: Path, named: Path | None) -> LoopStatus:
     if running:
         advice = "The run continues automatically." if state.halt and state.halt.until else ""
     elif state.halt:
-        advice = messages.explain(state.halt)[1]
+        advice = explain(state.halt)[1]
     else:
         advice = {"complete": "", "not_started": "`ralph run` starts it."}.get(status, "`ralph run` continues.")
     if messages.open_questions(state):

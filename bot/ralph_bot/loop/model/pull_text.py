@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from ralph_bot.loop.model.fields import Line
 from ralph_bot.model import FrozenModel, Model
 
 MAX_TEMPLATE = 20_000
@@ -24,7 +25,7 @@ class PullForm(FrozenModel):
 class PullAnswer(Model):
     """The `pull_request` of an agent's report. None leaves that part as it is."""
 
-    title: Annotated[str, AfterValidator(lambda text: text[:500])] | None = None
+    title: Line | None = None
     template: Annotated[str, AfterValidator(lambda text: text[:MAX_TEMPLATE])] | None = None
     labels: Annotated[list[str], Field(max_length=100)] | None = None
 

@@ -9,12 +9,18 @@ from ralph_bot.text.messages import markers
 from ralph_bot.text.messages.attempts import attempts_before
 from ralph_bot.text.messages.view import LoopView
 from ralph_bot.text.sanitize.escape import with_visible_characters
-from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
+from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post, prompt
 
 
 def halt_text(view: LoopView, halt: Halt, is_brief: bool = False) -> Trusted:
     """Return why the loop has halted, and how to continue. A brief text leaves the rest to the halt's notice."""
     return view.render("halt", halt=halt, attempts=attempts_before(view.state, halt), is_brief=is_brief)
+
+
+def explain(halt: Halt) -> tuple[str, str]:
+    """Return the cause of a halt as plain text, and what to do about it on a laptop."""
+    cause, _, advice = prompt("halt", "text.messages", halt=halt, view=None).rpartition("\n")
+    return cause.strip(), advice
 
 
 def next_text(view: LoopView) -> Trusted:

@@ -8,9 +8,10 @@ from ralph_bot.loop.report.overview import OpenLoop, Overview, Section, waits_fo
 from ralph_bot.loop.report.totals import Totals
 from ralph_bot.text import goal
 from ralph_bot.text.messages import numbers
+from ralph_bot.text.messages.comments import explain
 from ralph_bot.text.messages.triage import triage
 from ralph_bot.text.sanitize.escape import one_line
-from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post, prompt
+from ralph_bot.text.sanitize.templates import MAX_BODY, Trusted, post
 
 REPORT_START = "<!-- ralph:report -->"
 _HEADINGS = {
@@ -75,7 +76,7 @@ def _activity(loop: OpenLoop) -> str:
         if halt.reason in (Reason.PAUSED, Reason.PAUSED_ALL):
             return f"paused by {halt.subject}" + (", with all loops" if halt.reason is Reason.PAUSED_ALL else "")
         until = f" until {halt.until:%Y-%m-%d %H:%M} UTC" if halt.until else ""
-        cause = prompt("halt", "text.messages", halt=halt, view=None).rpartition("\n")[0]
+        cause, _ = explain(halt)
         return f"{status}{until}. {one_line(cause)}"
     if state.status is Status.AWAITING_APPROVAL:
         return "the plan awaits approval"

@@ -16,6 +16,7 @@ from ralph_bot.loop.model.ticket import Ticket, work_key, work_name
 from ralph_bot.text import goal
 from ralph_bot.text.messages import evidence, numbers
 from ralph_bot.text.messages.attempts import attempts_before
+from ralph_bot.text.messages.comments import explain
 from ralph_bot.text.messages.runs import run_warnings, saved_work_note
 from ralph_bot.text.messages.view import Row, story_rows
 from ralph_bot.text.sanitize.escape import one_line, plain
@@ -24,12 +25,6 @@ from ralph_bot.text.sanitize.templates import prompt
 MAX_DETAIL_LINES = 30
 NOT_KEPT = "The agent's messages and commands are not shown. `keep_transcripts = true` shows them."
 _SERIAL = "Stories that passed alone keep conflicting or failing together, so Ralph now builds one at a time."
-
-
-def explain(halt: Halt) -> tuple[str, str]:
-    """Return the cause of a halt, and what to do about it on a laptop."""
-    cause, _, advice = prompt("halt", "text.messages", halt=halt, view=None).rpartition("\n")
-    return cause.strip(), advice
 
 
 def cause(halt: Halt) -> str:
